@@ -1,0 +1,1 @@
+//! One-shot execution of a plan.

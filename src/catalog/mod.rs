@@ -1,0 +1,1 @@
+//! Immutable descriptions of relations, jobs and vnode mappings.

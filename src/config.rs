@@ -1,0 +1,16 @@
+//! Names and limits that more than one module must agree on.
+
+/// The one database.
+pub const DATABASE: &str = "dev";
+/// The role that exists from the start and may do everything.
+pub const SUPERUSER: &str = "root";
+/// The PostgreSQL release whose behaviour Freshet follows, as told to clients.
+pub const POSTGRES_VERSION: &str = "15.0";
+
+pub const DEFAULT_VNODE_COUNT: u32 = 256;
+pub const MAX_VNODE_COUNT: u32 = 32_768;
+pub const MAX_WORKERS: u32 = 256;
+pub const DEFAULT_MAX_CREATING_JOBS: u32 = 4;
+
+/// Stack of every thread that binds, plans or evaluates. Only touched pages cost memory.
+pub const THREAD_STACK_BYTES: usize = 256 << 20;

@@ -1,0 +1,1 @@
+//! The commit loop, the only writer of the store.

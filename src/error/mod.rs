@@ -1,0 +1,127 @@
+//! Errors as a PostgreSQL client sees them: a SQLSTATE, a message, and where they help a
+//! detail, a hint and a position.
+
+mod interrupt;
+mod sql_state;
+
+use std::fmt;
+use std::ops::Deref;
+
+use serde::{Deserialize, Serialize};
+
+pub use interrupt::Interrupt;
+pub use sql_state::SqlState;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Boxed, so that a `Result` of a value is no larger than the value.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Error(Box<Report>);
+
+/// The fields of an error or a notice.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Report {
+    pub state: SqlState,
+    pub message: String,
+    pub detail: Option<String>,
+    pub hint: Option<String>,
+    /// What was being done, such as the line of a COPY.
+    pub context: Option<String>,
+    pub constraint: Option<String>,
+    pub position: Option<Position>,
+}
+
+/// A place in the text that the client sent. Both count from 1, and the column in characters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Position {
+    pub line: u64,
+    pub column: u64,
+}
+
+impl Error {
+    pub fn new(state: SqlState, message: impl Into<String>) -> Self {
+        Self(Box::new(Report {
+            state,
+            message: message.into(),
+            detail: None,
+            hint: None,
+            context: None,
+            constraint: None,
+            position: None,
+        }))
+    }
+
+    /// Refuses a construct by name.
+    pub fn unsupported(construct: impl fmt::Display) -> Self {
+        Self::new(SqlState::FeatureNotSupported, format!("{construct} is not supported"))
+    }
+
+    /// A broken invariant: a fault of Freshet's, not of the user's.
+    pub fn internal(message: impl Into<String>) -> Self {
+        Self::new(SqlState::InternalError, message)
+    }
+
+    pub fn with_detail(mut self, detail: impl Into<String>) -> Self {
+        self.0.detail = Some(detail.into());
+        self
+    }
+
+    pub fn with_hint(mut self, hint: impl Into<String>) -> Self {
+        self.0.hint = Some(hint.into());
+        self
+    }
+
+    pub fn with_context(mut self, context: impl Into<String>) -> Self {
+        self.0.context = Some(context.into());
+        self
+    }
+
+    pub fn with_constraint(mut self, constraint: impl Into<String>) -> Self {
+        self.0.constraint = Some(constraint.into());
+        self
+    }
+
+    /// Points at `position`, unless a more deeply nested construct already has the blame.
+    pub fn at(mut self, position: Position) -> Self {
+        self.0.position.get_or_insert(position);
+        self
+    }
+
+    /// Forgets a position that refers to stored text rather than to the client's.
+    pub fn without_position(mut self) -> Self {
+        self.0.position = None;
+        self
+    }
+}
+
+impl Deref for Error {
+    type Target = Report;
+
+    fn deref(&self) -> &Report {
+        &self.0
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// Builds an [`Error`] from the name of a [`SqlState`] and a format string.
+macro_rules! sql_error {
+    ($state:ident, $($format:tt)+) => {
+        $crate::error::Error::new($crate::error::SqlState::$state, format!($($format)+))
+    };
+}
+
+/// Returns early with [`sql_error!`].
+macro_rules! bail {
+    ($($arguments:tt)+) => {
+        return Err($crate::error::sql_error!($($arguments)+))
+    };
+}
+
+pub(crate) use {bail, sql_error};

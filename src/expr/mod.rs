@@ -1,0 +1,1 @@
+//! Expressions, functions, aggregates and casts.

@@ -1,0 +1,1 @@
+//! Sessions, their settings and their statements.

@@ -1,0 +1,20 @@
+//! Freshet keeps materialized views up to date behind the Postgres protocol.
+//!
+//! The product is the `freshet` binary. `docs/architecture.md` explains the modules.
+
+mod batch;
+mod binder;
+mod catalog;
+mod config;
+mod epoch;
+mod error;
+mod expr;
+mod frontend;
+mod meta;
+mod parser;
+mod plan;
+mod storage;
+mod stream;
+mod txn;
+mod types;
+mod wire;

@@ -1,0 +1,1 @@
+//! The coprocessor that owns the catalog and the jobs.

@@ -1,0 +1,1 @@
+//! Relational plans, their rewrites and their fragments.

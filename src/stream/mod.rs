@@ -1,0 +1,1 @@
+//! Incremental execution of views.

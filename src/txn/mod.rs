@@ -1,0 +1,1 @@
+//! Transactions: locks, constraints, sequences and row ids.

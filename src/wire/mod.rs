@@ -1,0 +1,1 @@
+//! The connection loop: Postgres messages in, Postgres messages out.
