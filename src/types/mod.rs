@@ -1,1 +1,40 @@
 //! Values, rows and their encodings.
+//!
+//! A [`Datum`] describes itself, so it can be compared, printed and stored without its
+//! [`DataType`]. It has four encodings:
+//!
+//! | encoding | for | keeps |
+//! |---|---|---|
+//! | `text`, `binary` | clients | what PostgreSQL sends and accepts |
+//! | [`key`] | storage keys, grouping, hashing | order and SQL equality |
+//! | [`row`] | storage values | identity |
+
+mod array;
+mod binary;
+mod data_type;
+pub mod datetime;
+mod datum;
+pub mod float;
+pub mod json;
+pub mod key;
+mod numeric;
+mod order;
+mod quote;
+pub mod row;
+#[cfg(test)]
+mod tests;
+mod text;
+mod typmod;
+
+pub use array::{Array, Record};
+pub use data_type::{Category, DataType, RegKind};
+pub use datetime::{Date, Interval, Time, TimeZone, Timestamp};
+pub use datum::{Datum, Reg};
+pub use json::Jsonb;
+pub use numeric::Numeric;
+pub use order::SortOrder;
+pub use quote::{quote_identifier, quote_literal};
+pub use text::{parse_bool, utf8};
+pub use typmod::{IntervalField, Typmod};
+
+pub type Row = Vec<Datum>;

@@ -1,0 +1,263 @@
+//! The types, and what `pg_type` says of each.
+
+use std::fmt;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum DataType {
+    Bool,
+    Int2,
+    Int4,
+    Int8,
+    Float4,
+    Float8,
+    Numeric,
+    Text,
+    Varchar,
+    Bpchar,
+    Name,
+    /// The one-byte `"char"` of the system catalogs.
+    Char,
+    Bytea,
+    Date,
+    Time,
+    Timestamp,
+    Timestamptz,
+    Interval,
+    Uuid,
+    Json,
+    Jsonb,
+    Oid,
+    Reg(RegKind),
+    Int2Vector,
+    OidVector,
+    Record,
+    Void,
+    /// A literal or a parameter whose context has not yet given it a type.
+    Unknown,
+    Array(&'static DataType),
+}
+
+/// What the OID of a `regclass` or one of its kin refers to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum RegKind {
+    Class,
+    Type,
+    Proc,
+    Procedure,
+    Namespace,
+    Role,
+}
+
+/// The families within which overload resolution looks for a type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Category {
+    Array,
+    Boolean,
+    DateTime,
+    Numeric,
+    Pseudo,
+    String,
+    Timespan,
+    User,
+    Unknown,
+    Internal,
+}
+
+impl Category {
+    /// `pg_type.typcategory`.
+    pub fn code(self) -> char {
+        match self {
+            Self::Array => 'A',
+            Self::Boolean => 'B',
+            Self::DateTime => 'D',
+            Self::Numeric => 'N',
+            Self::Pseudo => 'P',
+            Self::String => 'S',
+            Self::Timespan => 'T',
+            Self::User => 'U',
+            Self::Unknown => 'X',
+            Self::Internal => 'Z',
+        }
+    }
+}
+
+struct Facts {
+    ty: DataType,
+    oid: u32,
+    /// 0 if there is no array of this type.
+    array_oid: u32,
+    /// The element's name is this without the underscore.
+    array_name: &'static str,
+    sql_name: &'static str,
+    length: i16,
+    category: Category,
+}
+
+macro_rules! types {
+    ($($ty:ident $(($kind:path))?:
+        $oid:literal $array_oid:literal $name:literal $sql_name:literal $length:literal
+        $category:ident,)+
+    ) => {
+        impl DataType {
+            /// Every type that is not an array.
+            pub const ALL: &[DataType] = &[$(DataType::$ty $(($kind))?,)+];
+
+            /// Of the type itself or, for an array, of its element.
+            fn facts(self) -> &'static Facts {
+                match self {
+                    $(DataType::$ty $(($kind))? => &Facts {
+                        ty: DataType::$ty $(($kind))?,
+                        oid: $oid,
+                        array_oid: $array_oid,
+                        array_name: concat!("_", $name),
+                        sql_name: $sql_name,
+                        length: $length,
+                        category: Category::$category,
+                    },)+
+                    DataType::Array(element) => element.facts(),
+                }
+            }
+        }
+    };
+}
+
+types! {
+    Bool: 16 1000 "bool" "boolean" 1 Boolean,
+    Int2: 21 1005 "int2" "smallint" 2 Numeric,
+    Int4: 23 1007 "int4" "integer" 4 Numeric,
+    Int8: 20 1016 "int8" "bigint" 8 Numeric,
+    Float4: 700 1021 "float4" "real" 4 Numeric,
+    Float8: 701 1022 "float8" "double precision" 8 Numeric,
+    Numeric: 1700 1231 "numeric" "numeric" -1 Numeric,
+    Text: 25 1009 "text" "text" -1 String,
+    Varchar: 1043 1015 "varchar" "character varying" -1 String,
+    Bpchar: 1042 1014 "bpchar" "character" -1 String,
+    Name: 19 1003 "name" "name" 64 String,
+    Char: 18 1002 "char" "\"char\"" 1 Internal,
+    Bytea: 17 1001 "bytea" "bytea" -1 User,
+    Date: 1082 1182 "date" "date" 4 DateTime,
+    Time: 1083 1183 "time" "time without time zone" 8 DateTime,
+    Timestamp: 1114 1115 "timestamp" "timestamp without time zone" 8 DateTime,
+    Timestamptz: 1184 1185 "timestamptz" "timestamp with time zone" 8 DateTime,
+    Interval: 1186 1187 "interval" "interval" 16 Timespan,
+    Uuid: 2950 2951 "uuid" "uuid" 16 User,
+    Json: 114 199 "json" "json" -1 User,
+    Jsonb: 3802 3807 "jsonb" "jsonb" -1 User,
+    Oid: 26 1028 "oid" "oid" 4 Numeric,
+    Reg(RegKind::Class): 2205 2210 "regclass" "regclass" 4 Numeric,
+    Reg(RegKind::Type): 2206 2211 "regtype" "regtype" 4 Numeric,
+    Reg(RegKind::Proc): 24 1008 "regproc" "regproc" 4 Numeric,
+    Reg(RegKind::Procedure): 2202 2207 "regprocedure" "regprocedure" 4 Numeric,
+    Reg(RegKind::Namespace): 4089 4090 "regnamespace" "regnamespace" 4 Numeric,
+    Reg(RegKind::Role): 4096 4097 "regrole" "regrole" 4 Numeric,
+    Int2Vector: 22 1006 "int2vector" "int2vector" -1 Array,
+    OidVector: 30 1013 "oidvector" "oidvector" -1 Array,
+    Record: 2249 2287 "record" "record" -1 Pseudo,
+    Void: 2278 0 "void" "void" 4 Pseudo,
+    Unknown: 705 0 "unknown" "unknown" -2 Unknown,
+}
+
+impl DataType {
+    pub fn oid(self) -> u32 {
+        if self.is_array() { self.facts().array_oid } else { self.facts().oid }
+    }
+
+    pub fn from_oid(oid: u32) -> Option<Self> {
+        Self::ALL.iter().find_map(|ty| match ty.facts() {
+            facts if facts.oid == oid => Some(*ty),
+            facts if facts.array_oid == oid => ty.array(),
+            _ => None,
+        })
+    }
+
+    /// Takes the names of `pg_type` and those of SQL. As in `pg_type`, `char` is the one-byte type.
+    pub fn from_name(name: &str) -> Option<Self> {
+        if let Some(element) = name.strip_suffix("[]") {
+            return Self::from_name(element.trim_end_matches("[]"))?.array();
+        }
+        match name {
+            "int" => Some(Self::Int4),
+            "float" => Some(Self::Float8),
+            "decimal" | "dec" => Some(Self::Numeric),
+            "char varying" => Some(Self::Varchar),
+            _ => Self::ALL.iter().find_map(|ty| match ty.facts() {
+                facts if ty.name() == name || facts.sql_name == name => Some(*ty),
+                facts if facts.array_name == name => ty.array(),
+                _ => None,
+            }),
+        }
+    }
+
+    /// `pg_type.typname`. `Display` gives the name that SQL uses.
+    pub fn name(self) -> &'static str {
+        &self.facts().array_name[usize::from(!self.is_array())..]
+    }
+
+    /// `pg_type.typlen`.
+    pub fn length(self) -> i16 {
+        if self.is_array() { -1 } else { self.facts().length }
+    }
+
+    /// The array of this type. Arrays, `void` and `unknown` have none.
+    pub fn array(self) -> Option<Self> {
+        let facts = self.facts();
+        (!self.is_array() && facts.array_oid != 0).then_some(Self::Array(&facts.ty))
+    }
+
+    /// The type of the items of an array or a vector.
+    pub fn element(self) -> Option<Self> {
+        match self {
+            Self::Array(element) => Some(*element),
+            Self::Int2Vector => Some(Self::Int2),
+            Self::OidVector => Some(Self::Oid),
+            _ => None,
+        }
+    }
+
+    pub fn category(self) -> Category {
+        if self.is_array() { Category::Array } else { self.facts().category }
+    }
+
+    /// Whether overload resolution favors this type over the rest of its category.
+    pub fn is_preferred(self) -> bool {
+        matches!(
+            self,
+            Self::Bool | Self::Float8 | Self::Oid | Self::Text | Self::Timestamptz | Self::Interval
+        )
+    }
+
+    /// Whether SQL may sort and group values of this type.
+    pub fn is_comparable(self) -> bool {
+        !matches!(self.facts().ty, Self::Json | Self::Void)
+    }
+
+    pub fn is_array(self) -> bool {
+        matches!(self, Self::Array(_))
+    }
+
+    pub fn is_integer(self) -> bool {
+        matches!(self, Self::Int2 | Self::Int4 | Self::Int8)
+    }
+}
+
+impl fmt::Display for DataType {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(self.facts().sql_name)?;
+        formatter.write_str(if self.is_array() { "[]" } else { "" })
+    }
+}
+
+impl Serialize for DataType {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_u32(self.oid())
+    }
+}
+
+impl<'de> Deserialize<'de> for DataType {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let oid = u32::deserialize(deserializer)?;
+        Self::from_oid(oid).ok_or_else(|| serde::de::Error::custom(format!("unknown type {oid}")))
+    }
+}

@@ -1,0 +1,198 @@
+//! Time zones: between instants and what wall clocks show.
+
+use jiff::tz::{AmbiguousOffset, TimeZoneDatabase};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use smol_str::SmolStr;
+
+use super::calendar::DAYS_PER_CYCLE;
+use super::{Interval, MICROS_PER_SECOND, Timestamp, abbreviations, write_offset};
+use crate::error::{Result, sql_error};
+
+/// POSIX allows offsets of less than a week.
+const MAX_OFFSET_SECONDS: i32 = 168 * 3600 - 1;
+/// For a POSIX zone that names a summer time but does not say when it applies.
+const DEFAULT_SUMMER_RULE: &str = ",M3.2.0,M11.1.0";
+
+#[derive(Clone, Debug)]
+pub struct TimeZone {
+    name: SmolStr,
+    rules: Rules,
+}
+
+#[derive(Clone, Debug)]
+enum Rules {
+    /// Seconds east of UTC.
+    Fixed(i32),
+    Varying(jiff::tz::TimeZone),
+}
+
+impl TimeZone {
+    pub const fn utc() -> Self {
+        Self { name: SmolStr::new_inline("UTC"), rules: Rules::Fixed(0) }
+    }
+
+    /// Reads the `TimeZone` setting: hours east of UTC, an interval, or a named or POSIX zone.
+    pub fn parse(setting: &str) -> Result<Self> {
+        let zone = if let Some(quoted) = setting.to_ascii_lowercase().strip_prefix("interval") {
+            let interval = Interval::parse(quoted.trim().trim_matches('\''))?;
+            let is_time = interval.months == 0 && interval.days == 0;
+            Self::fixed(interval.micros / MICROS_PER_SECOND).filter(|_| is_time)
+        } else if let Some(hours) = setting.parse().ok().filter(|hours: &f64| hours.is_finite()) {
+            Self::fixed((hours * 3600.0) as i64)
+        } else {
+            Self::named(setting)
+        };
+        zone.ok_or_else(|| {
+            sql_error!(
+                InvalidParameterValue,
+                "invalid value for parameter \"TimeZone\": \"{setting}\""
+            )
+        })
+    }
+
+    /// Finds the zone of `AT TIME ZONE`: an abbreviation, or else a named or POSIX zone.
+    pub fn lookup(name: &str) -> Result<Self> {
+        let abbreviated = abbreviations::offset(name)
+            .map(|offset| Self { name: name.into(), rules: Rules::Fixed(offset) });
+        abbreviated
+            .or_else(|| Self::named(name))
+            .ok_or_else(|| sql_error!(InvalidParameterValue, "time zone \"{name}\" not recognized"))
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Seconds east of UTC at an instant.
+    pub fn offset_at(&self, instant: Timestamp) -> i32 {
+        match &self.rules {
+            Rules::Fixed(offset) => *offset,
+            Rules::Varying(zone) => zone.to_offset(to_jiff(instant)).seconds(),
+        }
+    }
+
+    /// Such as `CEST`.
+    pub fn abbreviation_at(&self, instant: Timestamp) -> String {
+        match &self.rules {
+            Rules::Fixed(_) => split_posix_name(&self.name).0.to_owned(),
+            Rules::Varying(zone) => zone.to_offset_info(to_jiff(instant)).abbreviation().to_owned(),
+        }
+    }
+
+    /// What the wall clock shows at an instant.
+    pub fn to_local(&self, instant: Timestamp) -> Result<Timestamp> {
+        instant.add_micros((i64::from(self.offset_at(instant)) * MICROS_PER_SECOND).into())
+    }
+
+    /// The instant at which the wall clock shows `local`.
+    pub fn to_utc(&self, local: Timestamp) -> Result<Timestamp> {
+        local.add_micros((i64::from(-self.offset_for(local)) * MICROS_PER_SECOND).into())
+    }
+
+    /// A time that the clock skips is read with the offset from before the change, and one that
+    /// it shows twice with the offset from after.
+    pub(super) fn offset_for(&self, local: Timestamp) -> i32 {
+        let zone = match &self.rules {
+            Rules::Fixed(offset) => return *offset,
+            Rules::Varying(zone) => zone,
+        };
+        let wall_clock = jiff::tz::Offset::UTC.to_datetime(to_jiff(local));
+        match zone.to_ambiguous_timestamp(wall_clock).offset() {
+            AmbiguousOffset::Unambiguous { offset }
+            | AmbiguousOffset::Gap { before: offset, .. }
+            | AmbiguousOffset::Fold { after: offset, .. } => offset.seconds(),
+        }
+    }
+
+    /// Named as POSIX would, with the sign reversed: `<+03>-03`.
+    fn fixed(seconds_east: i64) -> Option<Self> {
+        let offset = i32::try_from(seconds_east).ok()?;
+        let mut name = b"<".to_vec();
+        write_offset(offset, &mut name);
+        name.push(b'>');
+        let sign_at = name.len();
+        write_offset(offset, &mut name);
+        name[sign_at] = if offset < 0 { b'+' } else { b'-' };
+        Self::posix(&String::from_utf8_lossy(&name))
+    }
+
+    pub(super) fn named(name: &str) -> Option<Self> {
+        if name.eq_ignore_ascii_case("UTC") {
+            return Some(Self::utc());
+        }
+        // The bundled database, so that a view's contents do not depend on the host.
+        match TimeZoneDatabase::bundled().get(name) {
+            Ok(zone) => Some(Self { name: zone.iana_name()?.into(), rules: Rules::Varying(zone) }),
+            Err(_) => Self::posix(&name.to_ascii_uppercase()),
+        }
+    }
+
+    /// `UTC+3` is three hours *west* of Greenwich.
+    fn posix(name: &str) -> Option<Self> {
+        let rules = match posix_offset(split_posix_name(name).1) {
+            Some(west) => Rules::Fixed(-west),
+            None => {
+                let rule = if name.contains(',') { "" } else { DEFAULT_SUMMER_RULE };
+                Rules::Varying(jiff::tz::TimeZone::posix(&format!("{name}{rule}")).ok()?)
+            }
+        };
+        Some(Self { name: name.into(), rules })
+    }
+}
+
+/// The abbreviation with which a POSIX zone starts, and the rest.
+fn split_posix_name(name: &str) -> (&str, &str) {
+    name.strip_prefix('<').and_then(|rest| rest.split_once('>')).unwrap_or_else(|| {
+        let ends_name = |c: char| c.is_ascii_digit() || matches!(c, '+' | '-' | ',');
+        name.split_at(name.find(ends_name).unwrap_or(name.len()))
+    })
+}
+
+fn posix_offset(text: &str) -> Option<i32> {
+    let mut parts = text.strip_prefix(['+', '-']).unwrap_or(text).split(':');
+    let mut seconds = 0;
+    for (unit, part) in [3600, 60, 1].into_iter().zip(&mut parts) {
+        let count: u8 = part.parse().ok().filter(|count| unit == 3600 || *count < 60)?;
+        seconds += i32::from(count) * unit;
+    }
+    let is_valid = parts.next().is_none() && seconds <= MAX_OFFSET_SECONDS;
+    is_valid.then_some(if text.starts_with('-') { -seconds } else { seconds })
+}
+
+/// jiff's years end at 9999, so a later time is replaced by one at the same place in the
+/// calendar's cycle.
+fn to_jiff(timestamp: Timestamp) -> jiff::Timestamp {
+    const CYCLE_SECONDS: i64 = DAYS_PER_CYCLE * 86_400;
+    let mut seconds = timestamp.0.max(Timestamp::FIRST.0).div_euclid(MICROS_PER_SECOND);
+    if seconds > CYCLE_SECONDS {
+        seconds = CYCLE_SECONDS + seconds % CYCLE_SECONDS;
+    }
+    jiff::Timestamp::from_second(seconds - Timestamp::UNIX_EPOCH.0 / MICROS_PER_SECOND)
+        .unwrap_or_default()
+}
+
+impl Default for TimeZone {
+    fn default() -> Self {
+        Self::utc()
+    }
+}
+
+impl PartialEq for TimeZone {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}
+
+impl Eq for TimeZone {}
+
+impl Serialize for TimeZone {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&self.name)
+    }
+}
+
+impl<'de> Deserialize<'de> for TimeZone {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::parse(&String::deserialize(deserializer)?).map_err(serde::de::Error::custom)
+    }
+}
