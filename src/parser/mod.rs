@@ -1,1 +1,90 @@
-//! From SQL text to syntax.
+//! From text to statements: sqlparser, plus what it lacks.
+//!
+//! The text is tokenized once. `tokens` then restates the few constructs that sqlparser's query
+//! grammar cannot be taught, and `depth` refuses chains too long to walk. `reader` runs the
+//! statement loop: it hands queries, writes and table definitions to sqlparser, whose expression
+//! grammar `dialect` and `expression` turn into PostgreSQL's, and reads the other statements itself.
+
+mod copy;
+mod definition;
+mod depth;
+mod dialect;
+mod expression;
+mod jobs;
+mod keywords;
+mod reader;
+mod session;
+mod source;
+mod statement;
+#[cfg(test)]
+mod tests;
+mod tokens;
+mod transaction;
+
+use sqlparser::ast;
+use sqlparser::tokenizer::{Location, Token};
+
+pub use expression::{BETWEEN_SYMMETRIC, NOT_BETWEEN_SYMMETRIC};
+pub use statement::*;
+pub use tokens::{ROWS_FROM, conflict_expression, frame_exclusion, is_star};
+
+use crate::error::{Position, Result, bail};
+use reader::Reader;
+
+const MAX_IDENTIFIER_BYTES: usize = 63;
+
+/// Positions in errors and spans are within `sql`.
+pub fn parse(sql: &str) -> Result<Vec<Parsed>> {
+    Reader::read_all(sql, |reader| {
+        let mut statements = Vec::new();
+        loop {
+            while reader.eat_token(&Token::SemiColon) {}
+            if reader.is_at_statement_end() {
+                return Ok(statements);
+            }
+            statements.push(reader.parsed()?);
+            if !reader.is_at_statement_end() {
+                return Err(reader.unexpected());
+            }
+        }
+    })
+}
+
+pub fn parse_query(sql: &str) -> Result<ast::Query> {
+    Reader::read_all(sql, |reader| {
+        let query = reader.query()?;
+        reader.eat_token(&Token::SemiColon);
+        Ok(query)
+    })
+}
+
+pub fn parse_expression(sql: &str) -> Result<ast::Expr> {
+    Reader::read_all(sql, |reader| reader.expression())
+}
+
+pub fn parse_type(sql: &str) -> Result<ast::DataType> {
+    Reader::read_all(sql, |reader| reader.data_type())
+}
+
+/// The name that an identifier stands for: folded unless quoted, and truncated.
+pub fn identifier(ident: &ast::Ident) -> String {
+    fold(&ident.value, ident.quote_style.is_some())
+}
+
+fn fold(word: &str, is_quoted: bool) -> String {
+    let word = &word[..word.floor_char_boundary(MAX_IDENTIFIER_BYTES)];
+    if is_quoted { word.to_owned() } else { word.to_ascii_lowercase() }
+}
+
+pub fn name_parts(name: &ast::ObjectName) -> Result<Name> {
+    let part = |part: &ast::ObjectNamePart| match part.as_ident() {
+        Some(ident) if ident.quote_style != Some('\'') => Ok(identifier(ident)),
+        _ => bail!(SyntaxError, "syntax error at or near \"{part}\""),
+    };
+    name.0.iter().map(part).collect()
+}
+
+/// `None` for a node that sqlparser keeps no place for.
+pub fn position(location: Location) -> Option<Position> {
+    (location.line > 0).then_some(Position { line: location.line, column: location.column })
+}

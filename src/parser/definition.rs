@@ -1,0 +1,271 @@
+//! CREATE, ALTER, DROP, TRUNCATE and COMMENT.
+
+use sqlparser::ast;
+use sqlparser::parser::Parser;
+
+use super::reader::Reader;
+use super::{
+    AlterAction, CommentTarget, CreateTableAs, CreateView, ObjectKind, SequenceOption, Statement,
+    identifier,
+};
+use crate::error::{Error, Result, bail};
+
+const KINDS: [(&str, ObjectKind); 6] = [
+    ("table", ObjectKind::Table),
+    ("view", ObjectKind::View),
+    ("materialized view", ObjectKind::MaterializedView),
+    ("index", ObjectKind::Index),
+    ("sequence", ObjectKind::Sequence),
+    ("schema", ObjectKind::Schema),
+];
+
+/// PostgreSQL's other kinds of object.
+#[rustfmt::skip]
+const REFUSED_KINDS: [&str; 35] = [
+    "access method", "aggregate", "cast", "collation", "constraint", "conversion", "database",
+    "default", "domain", "event trigger", "extension", "foreign", "function", "group", "language",
+    "large object", "operator", "owned", "policy", "procedure", "publication", "recursive view",
+    "role", "routine", "rule", "server", "statistics", "subscription", "tablespace", "text search",
+    "transform", "trigger", "trusted", "type", "user",
+];
+
+impl Reader<'_> {
+    pub fn definition_statement(&mut self) -> Result<Option<Statement>> {
+        let start = self.mark();
+        let own = if self.eat("create") {
+            self.create()?
+        } else if self.eat("alter system") {
+            Some(self.alter_system()?)
+        } else if self.eat("alter") {
+            self.alter()?
+        } else if self.eat("drop") {
+            Some(self.drop_objects()?)
+        } else if self.eat("comment on") {
+            Some(self.comment()?)
+        } else if self.follows("truncate") {
+            None
+        } else {
+            return Ok(None);
+        };
+        if own.is_some() {
+            return Ok(own);
+        }
+        self.rewind(start);
+        Ok(Some(Statement::Sql(Box::new(self.sqlparser(Parser::parse_statement)?))))
+    }
+
+    pub fn object_kind(&mut self, verb: &str) -> Result<ObjectKind> {
+        match REFUSED_KINDS.iter().find(|kind| self.follows(kind)) {
+            Some(kind) => Err(Error::unsupported(format!("{verb} {}", kind.to_uppercase()))),
+            None => self.expect_choice(&KINDS),
+        }
+    }
+
+    /// `None` leaves the statement to sqlparser.
+    fn create(&mut self) -> Result<Option<Statement>> {
+        let or_replace = self.eat("or replace");
+        let has_scope = self.eat_any(&["global", "local"]);
+        let temporary = self.eat_any(&["temporary", "temp"]);
+        if has_scope && !temporary {
+            return Err(self.unexpected());
+        }
+        self.eat_any(&["unlogged", "unique"]);
+        let kind = self.object_kind("CREATE")?;
+        if or_replace && kind != ObjectKind::View {
+            bail!(SyntaxError, "only a plain view can be created with OR REPLACE");
+        }
+        let if_not_exists = self.eat("if not exists");
+        match kind {
+            ObjectKind::Table => self.create_table_as(temporary, if_not_exists),
+            ObjectKind::Index | ObjectKind::Schema => Ok(None),
+            _ if temporary => Err(Error::unsupported("a temporary view or sequence")),
+            ObjectKind::Sequence => {
+                let (name, options) = (self.name()?, self.sequence_options()?);
+                Ok(Some(Statement::CreateSequence { name, if_not_exists, options }))
+            }
+            ObjectKind::View | ObjectKind::MaterializedView => {
+                let materialized = kind == ObjectKind::MaterializedView;
+                let (name, columns) = (self.name()?, self.optional_list(Self::identifier)?);
+                let options = if self.eat("with") { self.options()? } else { Vec::new() };
+                self.expect("as")?;
+                let (query, query_text) = self.with_text(Self::query)?;
+                if materialized {
+                    self.with_data();
+                } else if self.eat_any(&["with check", "with local", "with cascaded"]) {
+                    return Err(Error::unsupported("WITH CHECK OPTION"));
+                }
+                Ok(Some(Statement::CreateView(Box::new(CreateView {
+                    name,
+                    materialized,
+                    or_replace,
+                    if_not_exists,
+                    columns,
+                    options,
+                    query,
+                    query_text,
+                }))))
+            }
+        }
+    }
+
+    pub fn with_data(&mut self) -> bool {
+        self.choose(&[("with data", true), ("with no data", false)]).unwrap_or(true)
+    }
+
+    fn create_table_as(
+        &mut self,
+        temporary: bool,
+        if_not_exists: bool,
+    ) -> Result<Option<Statement>> {
+        let name = self.name()?;
+        if self.eat_any(&["partition of", "of"]) {
+            return Err(Error::unsupported("a partition or a typed table"));
+        }
+        // Columns that have types make it a plain CREATE TABLE.
+        let Ok(columns) = self.optional_list(Self::identifier) else { return Ok(None) };
+        if self.eat("with") {
+            // Storage parameters describe PostgreSQL's heap.
+            self.options()?;
+        }
+        if !self.eat("as") {
+            return Ok(None);
+        }
+        if self.follows("execute") {
+            return Err(Error::unsupported("CREATE TABLE AS EXECUTE"));
+        }
+        let (query, with_data) = (self.query()?, self.with_data());
+        let table = CreateTableAs { name, temporary, if_not_exists, columns, query, with_data };
+        Ok(Some(Statement::CreateTableAs(Box::new(table))))
+    }
+
+    /// Turns `SELECT ... INTO t` into CREATE TABLE AS, and passes anything else on.
+    pub fn select_into(mut statement: ast::Statement) -> Result<Statement> {
+        let ast::Statement::Query(query) = &mut statement else {
+            return Ok(Statement::Sql(Box::new(statement)));
+        };
+        let mut first = &mut *query.body;
+        while let ast::SetExpr::SetOperation { left, .. } = first {
+            first = left;
+        }
+        let into = if let ast::SetExpr::Select(select) = first { select.into.take() } else { None };
+        let Some(ast::SelectInto { temporary, unlogged: _, table: _, targets }) = into else {
+            return Ok(Statement::Sql(Box::new(statement)));
+        };
+        let name = match targets.as_slice() {
+            [ast::Expr::Identifier(name)] => vec![identifier(name)],
+            [ast::Expr::CompoundIdentifier(parts)] => parts.iter().map(identifier).collect(),
+            _ => bail!(SyntaxError, "SELECT INTO needs the name of one table"),
+        };
+        Ok(Statement::CreateTableAs(Box::new(CreateTableAs {
+            name,
+            temporary,
+            if_not_exists: false,
+            columns: Vec::new(),
+            query: (**query).clone(),
+            with_data: true,
+        })))
+    }
+
+    fn sequence_options(&mut self) -> Result<Vec<SequenceOption>> {
+        use SequenceOption::*;
+        let fixed = [
+            ("no minvalue", MinValue(None)),
+            ("no maxvalue", MaxValue(None)),
+            ("no cycle", Cycle(false)),
+            ("cycle", Cycle(true)),
+            ("owned by none", OwnedBy(None)),
+        ];
+        let numbered: [(&str, fn(i64) -> SequenceOption); 8] = [
+            ("increment by", Increment),
+            ("increment", Increment),
+            ("minvalue", |value| MinValue(Some(value))),
+            ("maxvalue", |value| MaxValue(Some(value))),
+            ("start with", Start),
+            ("start", Start),
+            ("restart with", |value| Restart(Some(value))),
+            ("cache", Cache),
+        ];
+        let mut options = Vec::new();
+        loop {
+            let option = if let Some(option) = self.choose(&fixed) {
+                option
+            } else if let Some(option) = self.choose(&numbered) {
+                option(self.integer()?)
+            } else if self.eat("restart") {
+                Restart(self.is_at_number().then(|| self.integer()).transpose()?)
+            } else if self.eat("as") {
+                As(self.data_type()?)
+            } else if self.eat("owned by") {
+                OwnedBy(Some(self.name()?))
+            } else {
+                return Ok(options);
+            };
+            if options
+                .iter()
+                .map(std::mem::discriminant)
+                .any(|o| o == std::mem::discriminant(&option))
+            {
+                bail!(SyntaxError, "conflicting or redundant options");
+            }
+            options.push(option);
+        }
+    }
+
+    /// `None` leaves the statement to sqlparser.
+    fn alter(&mut self) -> Result<Option<Statement>> {
+        let kind = self.object_kind("ALTER")?;
+        let if_exists = self.eat("if exists");
+        self.eat("only");
+        let name = self.name()?;
+        let action = if self.eat("set schema") {
+            AlterAction::SetSchema(self.identifier()?)
+        } else if kind == ObjectKind::Table {
+            return Ok(None);
+        } else if self.eat("rename to") {
+            AlterAction::Rename(self.identifier()?)
+        } else if self.eat_any(&["rename column", "rename"]) {
+            let from = self.identifier()?;
+            self.expect("to")?;
+            AlterAction::RenameColumn { from, to: self.identifier()? }
+        } else if self.eat("owner to") {
+            AlterAction::OwnerTo(self.word()?)
+        } else if self.eat("swap with") {
+            AlterAction::SwapWith(self.name()?)
+        } else if let Some(change) = self.job_change()? {
+            change
+        } else if kind == ObjectKind::Sequence && !self.is_at_statement_end() {
+            AlterAction::Sequence(self.sequence_options()?)
+        } else if self.eat_any(&["alter", "attach", "cluster", "depends", "reset", "set"]) {
+            return Err(Error::unsupported("this form of ALTER"));
+        } else {
+            return Err(self.unexpected());
+        };
+        Ok(Some(Statement::Alter { kind, name, if_exists, action }))
+    }
+
+    fn drop_objects(&mut self) -> Result<Statement> {
+        let kind = self.object_kind("DROP")?;
+        if kind == ObjectKind::Index {
+            self.eat("concurrently");
+        }
+        let if_exists = self.eat("if exists");
+        let names = self.list(Self::name)?;
+        let cascade = !self.eat("restrict") && self.eat("cascade");
+        Ok(Statement::Drop { kind, names, if_exists, cascade })
+    }
+
+    fn comment(&mut self) -> Result<Statement> {
+        let target = if self.eat("column") {
+            let mut relation = self.name()?;
+            match relation.pop() {
+                Some(column) if !relation.is_empty() => CommentTarget::Column { relation, column },
+                _ => bail!(SyntaxError, "column name must be qualified"),
+            }
+        } else {
+            CommentTarget::Object(self.object_kind("COMMENT ON")?, self.name()?)
+        };
+        self.expect("is")?;
+        let text = (!self.eat("null")).then(|| self.string()).transpose()?;
+        Ok(Statement::Comment { target, text: text.filter(|text| !text.is_empty()) })
+    }
+}

@@ -1,0 +1,328 @@
+//! A cursor over the tokens, and the choice of a statement by its first words.
+//!
+//! sqlparser's own statement loop stops in silence at a stray END, which can cost an UPDATE its
+//! WHERE. Here a statement ends at a semicolon or at the end of the text, and nowhere else.
+
+use sqlparser::ast;
+use sqlparser::parser::{Parser, ParserError};
+use sqlparser::tokenizer::{Location, Token, TokenWithSpan, Tokenizer};
+
+use super::dialect::Dialect;
+use super::source::Source;
+use super::{Name, NamedOption, Parsed, Statement};
+use super::{depth, expression, fold, keywords, position, tokens};
+use crate::error::{Error, Result, sql_error};
+
+/// Statements of PostgreSQL's that Freshet does not run.
+const REFUSED: [&str; 13] = [
+    "call",
+    "cluster",
+    "commit prepared",
+    "do",
+    "grant",
+    "import foreign schema",
+    "load",
+    "merge",
+    "notify",
+    "reassign owned",
+    "reindex",
+    "revoke",
+    "security label",
+];
+
+pub struct Reader<'a> {
+    parser: Parser<'a>,
+    dialect: &'a Dialect,
+    source: &'a Source<'a>,
+}
+
+fn error_at(error: Error, location: Location) -> Error {
+    match position(location) {
+        Some(position) => error.at(position),
+        None => error,
+    }
+}
+
+impl<'a> Reader<'a> {
+    /// Runs `read` over `sql`, all of which it must consume.
+    pub fn read_all<T>(sql: &str, read: impl FnOnce(&mut Reader) -> Result<T>) -> Result<T> {
+        let (dialect, source) = (Dialect::default(), Source::new(sql));
+        let tokens = Tokenizer::new(&dialect, sql).tokenize_with_location().map_err(|error| {
+            error_at(sql_error!(SyntaxError, "{}", error.message.to_lowercase()), error.location)
+        })?;
+        let tokens = tokens::restate(tokens, &source);
+        depth::check(&tokens)?;
+        let is_empty_name = |token: &&TokenWithSpan| matches!(&token.token, Token::Word(word) if word.value.is_empty());
+        if let Some(token) = tokens.iter().find(is_empty_name) {
+            let error = sql_error!(SyntaxError, "zero-length delimited identifier");
+            return Err(error_at(error, token.span.start));
+        }
+        let parser = Parser::new(&dialect)
+            .with_recursion_limit(depth::MAX_NESTING)
+            .with_tokens_with_locations(tokens);
+        let mut reader = Reader { parser, dialect: &dialect, source: &source };
+        let result = read(&mut reader)?;
+        if reader.peek() == &Token::EOF { Ok(result) } else { Err(reader.unexpected()) }
+    }
+
+    pub fn parsed(&mut self) -> Result<Parsed> {
+        let (statement, text) = self.with_text(Self::statement)?;
+        Ok(Parsed { statement, text })
+    }
+
+    /// What `read` gives, and the text that it consumed.
+    pub fn with_text<T>(&mut self, read: fn(&mut Self) -> Result<T>) -> Result<(T, String)> {
+        let start = self.parser.peek_token_ref().span.start;
+        let result = read(self)?;
+        let end = self.parser.get_current_token().span.end;
+        Ok((result, self.source.slice(start.span_to(end)).to_owned()))
+    }
+
+    fn statement(&mut self) -> Result<Statement> {
+        if self.is_at_query_or_write() {
+            return self.query_or_write().and_then(Self::select_into);
+        }
+        if let Some(refused) = REFUSED.iter().find(|phrase| self.follows(phrase)) {
+            return Err(Error::unsupported(refused.to_uppercase()));
+        }
+        let families = [
+            Self::transaction_statement,
+            Self::session_statement,
+            Self::definition_statement,
+            Self::job_statement,
+            Self::copy_statement,
+        ];
+        for family in families {
+            if let Some(statement) = family(self)? {
+                return Ok(statement);
+            }
+        }
+        Err(self.unexpected())
+    }
+
+    pub fn is_at_query_or_write(&self) -> bool {
+        let starts = ["insert", "select", "update", "delete", "with", "values"];
+        self.peek() == &Token::LParen || starts.iter().any(|word| self.follows(word))
+    }
+
+    pub fn query_or_write(&mut self) -> Result<ast::Statement> {
+        if !self.is_at_query_or_write() {
+            return Err(self.unexpected());
+        }
+        self.sqlparser(Parser::parse_statement)
+    }
+
+    pub fn query(&mut self) -> Result<ast::Query> {
+        self.sqlparser(Parser::parse_query).map(|query| *query)
+    }
+
+    pub fn expression(&mut self) -> Result<ast::Expr> {
+        self.sqlparser(Parser::parse_expr)
+    }
+
+    pub fn data_type(&mut self) -> Result<ast::DataType> {
+        self.sqlparser(Parser::parse_data_type)
+    }
+
+    /// Lets sqlparser read on from here.
+    pub fn sqlparser<T>(
+        &mut self,
+        parse: impl FnOnce(&mut Parser<'a>) -> Result<T, ParserError>,
+    ) -> Result<T> {
+        let message = match parse(&mut self.parser) {
+            Ok(result) => return Ok(result),
+            Err(ParserError::RecursionLimitExceeded) => return Err(depth::too_deep()),
+            Err(ParserError::ParserError(text) | ParserError::TokenizerError(text)) => text,
+        };
+        let location = message.rsplit_once(" at Line: ").and_then(|(_, place)| {
+            let (line, column) = place.split_once(", Column: ")?;
+            Some(Location::new(line.parse().ok()?, column.parse().ok()?))
+        });
+        let is_blamed = |index: &usize| {
+            let token = self.parser.token_at(*index);
+            token.token == Token::EOF || location.is_some_and(|place| token.span.start >= place)
+        };
+        let index = match location.is_some() || message.ends_with("EOF") {
+            true => (self.dialect.furthest_token.get()..).find(is_blamed),
+            false => None,
+        };
+        Err(self.syntax_error(index.unwrap_or(self.parser.index())))
+    }
+
+    pub fn unexpected(&self) -> Error {
+        self.syntax_error(self.parser.index())
+    }
+
+    fn syntax_error(&self, index: usize) -> Error {
+        let TokenWithSpan { token, span } = self.parser.token_at(index);
+        if *token == Token::EOF {
+            let error = sql_error!(SyntaxError, "syntax error at end of input");
+            return error_at(error, self.source.end());
+        }
+        let near = self.source.slice(*span);
+        error_at(sql_error!(SyntaxError, "syntax error at or near \"{near}\""), span.start)
+    }
+
+    pub fn peek(&self) -> &Token {
+        &self.parser.peek_token_ref().token
+    }
+
+    pub fn is_at_statement_end(&self) -> bool {
+        matches!(self.peek(), Token::SemiColon | Token::EOF)
+    }
+
+    pub fn mark(&self) -> usize {
+        self.parser.index()
+    }
+
+    pub fn rewind(&mut self, mark: usize) {
+        while self.parser.index() > mark {
+            self.parser.prev_token();
+        }
+    }
+
+    /// Whether these words, separated by single spaces, come next.
+    pub fn follows(&self, phrase: &str) -> bool {
+        expression::follows(&self.parser, phrase)
+    }
+
+    pub fn eat(&mut self, phrase: &str) -> bool {
+        expression::eat(&mut self.parser, phrase)
+    }
+
+    pub fn eat_any(&mut self, phrases: &[&str]) -> bool {
+        phrases.iter().any(|phrase| self.eat(phrase))
+    }
+
+    /// Consumes the first phrase that comes next, and gives its meaning.
+    pub fn choose<T: Clone>(&mut self, choices: &[(&str, T)]) -> Option<T> {
+        choices.iter().find(|(phrase, _)| self.eat(phrase)).map(|(_, meaning)| meaning.clone())
+    }
+
+    pub fn expect_choice<T: Clone>(&mut self, choices: &[(&str, T)]) -> Result<T> {
+        self.choose(choices).ok_or_else(|| self.unexpected())
+    }
+
+    pub fn expect(&mut self, phrase: &str) -> Result<()> {
+        self.expect_choice(&[(phrase, ())])
+    }
+
+    pub fn eat_token(&mut self, token: &Token) -> bool {
+        self.parser.consume_token(token)
+    }
+
+    pub fn expect_token(&mut self, token: &Token) -> Result<()> {
+        if self.eat_token(token) { Ok(()) } else { Err(self.unexpected()) }
+    }
+
+    /// `TO` or `=`.
+    pub fn expect_assignment(&mut self) -> Result<()> {
+        if self.eat("to") { Ok(()) } else { self.expect_token(&Token::Eq) }
+    }
+
+    /// Consumes the next token if `accept` makes something of it.
+    fn token<T>(&mut self, accept: impl FnOnce(&Token) -> Option<T>) -> Result<T> {
+        let result = accept(self.peek()).ok_or_else(|| self.unexpected())?;
+        self.parser.advance_token();
+        Ok(result)
+    }
+
+    /// Any word, reserved or not.
+    pub fn word(&mut self) -> Result<String> {
+        self.token(|token| match token {
+            Token::Word(word) => Some(fold(&word.value, word.quote_style.is_some())),
+            _ => None,
+        })
+    }
+
+    pub fn identifier(&mut self) -> Result<String> {
+        match self.peek() {
+            Token::Word(word) if keywords::is_reserved(word.keyword) => Err(self.unexpected()),
+            _ => self.word(),
+        }
+    }
+
+    pub fn name(&mut self) -> Result<Name> {
+        let mut parts = vec![self.identifier()?];
+        while self.eat_token(&Token::Period) {
+            parts.push(self.word()?);
+        }
+        Ok(parts)
+    }
+
+    pub fn string(&mut self) -> Result<String> {
+        self.token(|token| match token {
+            Token::SingleQuotedString(text)
+            | Token::EscapedStringLiteral(text)
+            | Token::UnicodeStringLiteral(text) => Some(text.clone()),
+            Token::DollarQuotedString(quoted) => Some(quoted.value.clone()),
+            _ => None,
+        })
+    }
+
+    pub fn is_at_number(&self) -> bool {
+        matches!(self.peek(), Token::Number(..) | Token::Minus | Token::Plus)
+    }
+
+    fn number(&mut self) -> Result<String> {
+        let sign = if self.eat_token(&Token::Minus) { "-" } else { "" };
+        self.eat_token(&Token::Plus);
+        self.token(|token| match token {
+            Token::Number(digits, _) => Some(format!("{sign}{digits}")),
+            _ => None,
+        })
+    }
+
+    pub fn integer(&mut self) -> Result<i64> {
+        let text = self.number()?;
+        text.parse().map_err(|_| match text.contains(['.', 'e', 'E']) {
+            true => sql_error!(
+                InvalidTextRepresentation,
+                "invalid input syntax for type bigint: \"{text}\""
+            ),
+            false => sql_error!(
+                NumericValueOutOfRange,
+                "value \"{text}\" is out of range for type bigint"
+            ),
+        })
+    }
+
+    /// The value of a setting or an option: a word, a string or a number.
+    pub fn value(&mut self) -> Result<String> {
+        match self.peek() {
+            Token::Word(_) => self.word(),
+            _ if self.is_at_number() => self.number(),
+            _ => self.string(),
+        }
+    }
+
+    pub fn list<T>(&mut self, mut item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
+        let mut items = vec![item(self)?];
+        while self.eat_token(&Token::Comma) {
+            items.push(item(self)?);
+        }
+        Ok(items)
+    }
+
+    /// A list in parentheses, or nothing.
+    pub fn optional_list<T>(&mut self, item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
+        if !self.eat_token(&Token::LParen) {
+            return Ok(Vec::new());
+        }
+        let items = self.list(item)?;
+        self.expect_token(&Token::RParen)?;
+        Ok(items)
+    }
+
+    pub fn is_at_item_end(&self) -> bool {
+        matches!(self.peek(), Token::Comma | Token::RParen)
+    }
+
+    pub fn options(&mut self) -> Result<Vec<NamedOption>> {
+        self.optional_list(|reader| {
+            let name = reader.word()?;
+            let has_value = reader.eat_token(&Token::Eq) || !reader.is_at_item_end();
+            Ok(NamedOption { name, value: has_value.then(|| reader.value()).transpose()? })
+        })
+    }
+}

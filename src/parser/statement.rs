@@ -1,0 +1,344 @@
+//! The statements that Freshet understands.
+//!
+//! Queries, writes and the definitions of tables keep sqlparser's tree. The rest are small enough
+//! to have a shape of their own, in which every name is already folded and truncated.
+
+use sqlparser::ast;
+
+/// A name with its qualifiers: `["public", "orders"]`.
+pub type Name = Vec<String>;
+
+#[derive(Clone, Debug)]
+pub struct Parsed {
+    pub statement: Statement,
+    /// Its own text, trimmed, without the semicolon.
+    pub text: String,
+}
+
+#[derive(Clone, Debug)]
+pub enum Statement {
+    /// `Query`, `Insert`, `Update`, `Delete`, `CreateTable` (never with a query), `CreateIndex`,
+    /// `CreateSchema`, `AlterTable` or `Truncate`.
+    Sql(Box<ast::Statement>),
+    CreateView(Box<CreateView>),
+    CreateTableAs(Box<CreateTableAs>),
+    CreateSequence {
+        name: Name,
+        if_not_exists: bool,
+        options: Vec<SequenceOption>,
+    },
+    Drop {
+        kind: ObjectKind,
+        names: Vec<Name>,
+        if_exists: bool,
+        cascade: bool,
+    },
+    /// Of a table, only `SET SCHEMA` comes this way.
+    Alter {
+        kind: ObjectKind,
+        name: Name,
+        if_exists: bool,
+        action: AlterAction,
+    },
+    /// `None` is DEFAULT or RESET.
+    AlterSystem {
+        name: String,
+        value: Option<String>,
+    },
+    Comment {
+        target: CommentTarget,
+        text: Option<String>,
+    },
+    Refresh(Name),
+
+    /// `WAIT [MATERIALIZED VIEW name]`.
+    Wait(Option<Name>),
+    CancelJobs(Vec<u32>),
+    Recover,
+    Flush,
+    Describe(Name),
+    Show(Show),
+
+    /// Names are in lower case. `SET TIME ZONE` sets `timezone`, `SET NAMES` `client_encoding`
+    /// and `SET SCHEMA` `search_path`. No values means DEFAULT.
+    Set {
+        name: String,
+        values: Vec<String>,
+        local: bool,
+    },
+    /// `None` is ALL.
+    Reset(Option<String>),
+    Discard(Discard),
+
+    Transaction(Transaction),
+    Lock {
+        tables: Vec<Name>,
+        mode: LockMode,
+        nowait: bool,
+    },
+
+    Copy(Box<Copy>),
+    Prepare {
+        name: String,
+        parameter_types: Vec<ast::DataType>,
+        statement: Box<Parsed>,
+    },
+    Execute {
+        name: String,
+        arguments: Vec<ast::Expr>,
+    },
+    /// `None` is ALL.
+    Deallocate(Option<String>),
+    Declare(Box<Declare>),
+    /// FETCH, or MOVE if `discard`.
+    Fetch {
+        cursor: String,
+        direction: FetchDirection,
+        discard: bool,
+    },
+    /// `None` is ALL.
+    Close(Option<String>),
+    /// `EXPLAIN ANALYZE VERBOSE` gives the same options as `EXPLAIN (ANALYZE, VERBOSE)`.
+    Explain {
+        options: Vec<NamedOption>,
+        statement: Box<Parsed>,
+    },
+
+    Vacuum(Vec<Name>),
+    Analyze(Vec<Name>),
+    Checkpoint,
+    Listen(String),
+    /// `None` is `*`.
+    Unlisten(Option<String>),
+}
+
+/// An entry of a list such as `WITH (a = 1, b)` or `(FORMAT csv)`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct NamedOption {
+    pub name: String,
+    pub value: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct CreateView {
+    pub name: Name,
+    pub materialized: bool,
+    pub or_replace: bool,
+    pub if_not_exists: bool,
+    pub columns: Vec<String>,
+    pub options: Vec<NamedOption>,
+    pub query: ast::Query,
+    /// Parses to `query`.
+    pub query_text: String,
+}
+
+/// Also `SELECT ... INTO`.
+#[derive(Clone, Debug)]
+pub struct CreateTableAs {
+    pub name: Name,
+    pub temporary: bool,
+    pub if_not_exists: bool,
+    pub columns: Vec<String>,
+    pub query: ast::Query,
+    pub with_data: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ObjectKind {
+    Table,
+    View,
+    MaterializedView,
+    Index,
+    Sequence,
+    Schema,
+}
+
+#[derive(Clone, Debug)]
+pub enum AlterAction {
+    Rename(String),
+    RenameColumn {
+        from: String,
+        to: String,
+    },
+    SetSchema(String),
+    OwnerTo(String),
+    SwapWith(Name),
+    /// `None` lifts the limit.
+    SetRateLimit(Option<u64>),
+    /// `None` is adaptive.
+    SetParallelism {
+        actors: Option<u64>,
+        deferred: bool,
+    },
+    Sequence(Vec<SequenceOption>),
+}
+
+/// `None` stands for NO MINVALUE, NO MAXVALUE, a bare RESTART, and OWNED BY NONE.
+#[derive(Clone, Debug)]
+pub enum SequenceOption {
+    As(ast::DataType),
+    Increment(i64),
+    MinValue(Option<i64>),
+    MaxValue(Option<i64>),
+    Start(i64),
+    Restart(Option<i64>),
+    Cache(i64),
+    Cycle(bool),
+    /// The last part is the column.
+    OwnedBy(Option<Name>),
+}
+
+#[derive(Clone, Debug)]
+pub enum CommentTarget {
+    Object(ObjectKind, Name),
+    Column { relation: Name, column: String },
+}
+
+#[derive(Clone, Debug)]
+pub enum Show {
+    /// In lower case.
+    Setting(String),
+    All,
+    Jobs,
+    /// Each list may name a schema: `SHOW TABLES FROM s`.
+    Tables(Option<String>),
+    Views(Option<String>),
+    MaterializedViews(Option<String>),
+    InternalTables(Option<String>),
+    Create(ObjectKind, Name),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Discard {
+    All,
+    Plans,
+    Sequences,
+    Temporary,
+}
+
+#[derive(Clone, Debug)]
+pub enum Transaction {
+    Begin(TransactionModes),
+    /// The same as `Begin`, but for its command tag.
+    Start(TransactionModes),
+    Commit {
+        chain: bool,
+    },
+    Rollback {
+        chain: bool,
+    },
+    Savepoint(String),
+    Release(String),
+    RollbackTo(String),
+    /// `SET TRANSACTION`.
+    SetModes(TransactionModes),
+    /// `SET SESSION CHARACTERISTICS AS TRANSACTION`.
+    SetDefaultModes(TransactionModes),
+}
+
+/// DEFERRABLE is accepted and dropped: it matters only to SERIALIZABLE.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct TransactionModes {
+    pub isolation: Option<IsolationLevel>,
+    pub read_only: Option<bool>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum IsolationLevel {
+    ReadUncommitted,
+    ReadCommitted,
+    RepeatableRead,
+    Serializable,
+}
+
+/// From weakest to strongest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum LockMode {
+    AccessShare,
+    RowShare,
+    RowExclusive,
+    ShareUpdateExclusive,
+    Share,
+    ShareRowExclusive,
+    Exclusive,
+    AccessExclusive,
+}
+
+/// COPY to or from the client. Files and programs are refused.
+#[derive(Clone, Debug)]
+pub struct Copy {
+    pub direction: CopyDirection,
+    pub options: CopyOptions,
+}
+
+/// No columns means all of them.
+#[derive(Clone, Debug)]
+pub enum CopyDirection {
+    From {
+        table: Name,
+        columns: Vec<String>,
+        filter: Option<Box<ast::Expr>>,
+    },
+    TableTo {
+        table: Name,
+        columns: Vec<String>,
+    },
+    /// A query, or a write with RETURNING.
+    QueryTo(Box<ast::Statement>),
+}
+
+/// As written, in either syntax. Nothing is repeated; whether they suit each other is unchecked.
+#[derive(Clone, Debug, Default)]
+pub struct CopyOptions {
+    pub format: CopyFormat,
+    pub delimiter: Option<String>,
+    pub null: Option<String>,
+    pub header: CopyHeader,
+    pub quote: Option<String>,
+    pub escape: Option<String>,
+    pub force_quote: Option<ColumnChoice>,
+    pub force_not_null: Vec<String>,
+    pub force_null: Vec<String>,
+    pub encoding: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum CopyFormat {
+    #[default]
+    Text,
+    Csv,
+    Binary,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum CopyHeader {
+    #[default]
+    Absent,
+    Present,
+    Match,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ColumnChoice {
+    All,
+    Named(Vec<String>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Declare {
+    pub name: String,
+    pub binary: bool,
+    pub scroll: bool,
+    pub hold: bool,
+    pub query: ast::Query,
+}
+
+/// NEXT is `Forward(1)`, PRIOR `Forward(-1)`, FIRST `Absolute(1)` and LAST `Absolute(-1)`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FetchDirection {
+    Forward(i64),
+    ForwardAll,
+    BackwardAll,
+    Absolute(i64),
+    Relative(i64),
+}

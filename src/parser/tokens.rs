@@ -1,0 +1,294 @@
+//! Restates, in tokens, what sqlparser's query grammar lacks and has no hook for.
+//!
+//! | written | read as |
+//! |---|---|
+//! | `TABLE t` | `SELECT * FROM t` |
+//! | `FOR NO KEY UPDATE OF a, b`, `FOR KEY SHARE` | `FOR UPDATE OF a.b`, `FOR SHARE` |
+//! | `FETCH FIRST (n) ROWS` | `LIMIT (n) FETCH FIRST ROWS` |
+//! | `ROWS FROM (f(), g())` | a call of [`ROWS_FROM`] |
+//! | `(record).*` | a field that [`is_star`] |
+//! | a frame's `EXCLUDE` | a first partition key: see [`frame_exclusion`] |
+//! | `ON CONFLICT (lower(a))` | a column name: see [`conflict_expression`] |
+//!
+//! The last four use names that no one can write, so they cannot be mistaken.
+
+use sqlparser::ast;
+use sqlparser::keywords::Keyword;
+use sqlparser::tokenizer::{Location, Span, Token, TokenWithSpan, Word};
+
+use super::keywords;
+use super::source::Source;
+
+pub const ROWS_FROM: &str = "rows from";
+const EXCLUSIONS: [&str; 4] =
+    ["exclude current row", "exclude group", "exclude ties", "exclude no others"];
+
+pub fn is_star(field: &ast::Ident) -> bool {
+    field.quote_style.is_none() && field.value == "*"
+}
+
+/// A window's EXCLUDE clause in lower case, and its real partition keys.
+pub fn frame_exclusion(partition_by: &[ast::Expr]) -> (Option<&str>, &[ast::Expr]) {
+    if let [ast::Expr::Value(first), keys @ ..] = partition_by
+        && let ast::Value::Placeholder(clause) = &first.value
+        && EXCLUSIONS.contains(&clause.as_str())
+    {
+        return (Some(clause), keys);
+    }
+    (None, partition_by)
+}
+
+/// The text of an entry of ON CONFLICT's list, unless it is a plain column.
+pub fn conflict_expression(entry: &ast::Ident) -> Option<&str> {
+    (entry.quote_style.is_none() && entry.value.starts_with('(')).then_some(&entry.value)
+}
+
+/// Whether `tokens` starts with these unquoted words.
+pub fn spells<'a>(mut tokens: impl Iterator<Item = &'a Token>, phrase: &str) -> bool {
+    phrase.split(' ').all(|expected| match tokens.next() {
+        Some(Token::Word(word)) => {
+            word.quote_style.is_none() && word.value.eq_ignore_ascii_case(expected)
+        }
+        _ => false,
+    })
+}
+
+pub fn restate(mut tokens: Vec<TokenWithSpan>, source: &Source) -> Vec<TokenWithSpan> {
+    tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
+    let mut restater = Restater {
+        output: Vec::with_capacity(tokens.len()),
+        input: tokens.into_iter(),
+        open: Vec::new(),
+        source,
+    };
+    while let Some(token) = restater.input.next() {
+        restater.take(token);
+    }
+    restater.output
+}
+
+struct Restater<'a> {
+    input: std::vec::IntoIter<TokenWithSpan>,
+    output: Vec<TokenWithSpan>,
+    /// Where in `output` each unclosed parenthesis is.
+    open: Vec<usize>,
+    source: &'a Source<'a>,
+}
+
+fn keyword_of(token: Option<&TokenWithSpan>) -> Option<Keyword> {
+    if let Token::Word(word) = &token?.token { Some(word.keyword) } else { None }
+}
+
+fn words(phrase: &str, span: Span) -> impl Iterator<Item = TokenWithSpan> {
+    phrase.split(' ').map(move |word| TokenWithSpan::new(Token::make_keyword(word), span))
+}
+
+fn unwritable_name(value: String) -> Token {
+    Token::Word(Word { value, quote_style: None, keyword: Keyword::NoKeyword })
+}
+
+impl Restater<'_> {
+    fn take(&mut self, mut next: TokenWithSpan) {
+        let span = next.span;
+        match &mut next.token {
+            Token::Word(word) => {
+                if keywords::is_foreign(word.keyword) || self.behind(0) == &Token::Period {
+                    word.keyword = Keyword::NoKeyword;
+                }
+                return self.take_word(word.keyword, next);
+            }
+            Token::LParen => self.open.push(self.output.len()),
+            Token::RParen => {
+                if let Some(start) = self.open.pop() {
+                    return self.close(start, next);
+                }
+            }
+            Token::Mul if self.behind(0) == &Token::Period && self.behind(1) == &Token::RParen => {
+                next.token = Token::Placeholder("*".into());
+            }
+            // Strings on successive lines are one string.
+            Token::SingleQuotedString(rest) => {
+                if let Some(last) = self.output.last_mut()
+                    && let Token::SingleQuotedString(text) = &mut last.token
+                    && last.span.end.line < span.start.line
+                {
+                    text.push_str(rest);
+                    last.span.end = span.end;
+                    return;
+                }
+            }
+            Token::CustomBinaryOperator(symbol) => {
+                if let Some(parts) = split_signs(symbol) {
+                    return self.output.extend(spread(parts, span.start));
+                }
+            }
+            _ => {}
+        }
+        self.output.push(next);
+    }
+
+    fn take_word(&mut self, keyword: Keyword, mut next: TokenWithSpan) {
+        let span = next.span;
+        match keyword {
+            Keyword::TABLE if self.table_is_a_query() => {
+                self.output.extend(words("SELECT", span));
+                self.output.push(TokenWithSpan::new(Token::Mul, span));
+                return self.output.extend(words("FROM", span));
+            }
+            Keyword::FOR if self.follows("no key update") => self.skip(2),
+            Keyword::FOR if self.follows("key share") => self.skip(1),
+            Keyword::OF if keyword_of(self.output.iter().nth_back(1)) == Some(Keyword::FOR) => {
+                let separators = self.input.as_mut_slice().iter_mut().skip(1).step_by(2);
+                for comma in separators.take_while(|token| token.token == Token::Comma) {
+                    comma.token = Token::Period;
+                }
+            }
+            Keyword::ROWS if self.rows_from_is_a_call() => {
+                self.skip(1);
+                next.token = unwritable_name(ROWS_FROM.into());
+            }
+            Keyword::EXCLUDE if self.move_exclusion(span) => return,
+            _ => {}
+        }
+        self.output.push(next);
+    }
+
+    /// Ends the parenthesis that opens at `start`.
+    fn close(&mut self, start: usize, parenthesis: TokenWithSpan) {
+        let span = parenthesis.span;
+        let before = |back: usize| keyword_of(self.output.get(start.checked_sub(back)?));
+        match (before(2), before(1)) {
+            (Some(Keyword::FETCH), Some(Keyword::FIRST | Keyword::NEXT)) => {
+                self.output.splice(start - 2..start, words("LIMIT", span));
+                self.output.push(parenthesis);
+                return self.output.extend(words("FETCH FIRST", span));
+            }
+            (Some(Keyword::ON), Some(Keyword::CONFLICT)) => self.name_conflict_entries(start + 1),
+            _ => {}
+        }
+        self.output.push(parenthesis);
+    }
+
+    fn name_conflict_entries(&mut self, start: usize) {
+        let list = self.output.split_off(start);
+        let mut depth = 0isize;
+        let entries = list.split(|token| {
+            depth += isize::from(token.token == Token::LParen);
+            depth -= isize::from(token.token == Token::RParen);
+            depth == 0 && token.token == Token::Comma
+        });
+        for (index, entry) in entries.enumerate() {
+            self.output.extend((index > 0).then(|| TokenWithSpan::wrap(Token::Comma)));
+            if let [first, .., last] = entry {
+                let span = first.span.start.span_to(last.span.end);
+                let name = unwritable_name(format!("({})", self.source.slice(span)));
+                self.output.push(TokenWithSpan::new(name, span));
+            } else {
+                self.output.extend_from_slice(entry);
+            }
+        }
+    }
+
+    fn move_exclusion(&mut self, span: Span) -> bool {
+        let ends_frame = matches!(
+            keyword_of(self.output.last()),
+            Some(Keyword::PRECEDING | Keyword::FOLLOWING | Keyword::ROW)
+        );
+        let clause = EXCLUSIONS.iter().find(|clause| self.follows(&clause["exclude ".len()..]));
+        let (true, Some(clause), Some(open)) = (ends_frame, clause, self.open.last()) else {
+            return false;
+        };
+        let mut at = open + 1;
+        let starts_clause = matches!(
+            keyword_of(self.output.get(at)),
+            Some(Keyword::PARTITION | Keyword::ORDER)
+                | Some(Keyword::ROWS | Keyword::RANGE | Keyword::GROUPS)
+        );
+        at += usize::from(!starts_clause);
+        let marker = TokenWithSpan::new(Token::Placeholder((*clause).into()), span);
+        if spells(self.output[at..].iter().map(|token| &token.token), "partition by") {
+            self.output.splice(at + 2..at + 2, [marker, TokenWithSpan::new(Token::Comma, span)]);
+        } else {
+            self.output.splice(at..at, words("PARTITION BY", span).chain([marker]));
+        }
+        self.skip(clause.matches(' ').count());
+        true
+    }
+
+    fn table_is_a_query(&self) -> bool {
+        const INTRODUCERS: [&str; 12] = [
+            "alter",
+            "create",
+            "describe",
+            "drop",
+            "foreign",
+            "into",
+            "lock",
+            "on",
+            "temp",
+            "temporary",
+            "truncate",
+            "unlogged",
+        ];
+        let name = keyword_of(self.input.as_slice().first());
+        name.is_some_and(|name| name == Keyword::ONLY || !keywords::is_reserved(name))
+            && !INTRODUCERS.iter().any(|word| spells([self.behind(0)].into_iter(), word))
+    }
+
+    /// A column may be named `rows` too: `SELECT rows FROM (SELECT ...)`.
+    fn rows_from_is_a_call(&self) -> bool {
+        let [_, open, name, after, ..] = self.input.as_slice() else { return false };
+        let is_name = |word| word != Keyword::VALUES && !keywords::is_reserved(word);
+        self.follows("from")
+            && open.token == Token::LParen
+            && keyword_of(Some(name)).is_some_and(is_name)
+            && matches!(after.token, Token::LParen | Token::Period)
+    }
+
+    fn behind(&self, distance: usize) -> &Token {
+        self.output.iter().nth_back(distance).map_or(&Token::EOF, |token| &token.token)
+    }
+
+    fn follows(&self, phrase: &str) -> bool {
+        spells(self.input.as_slice().iter().map(|token| &token.token), phrase)
+    }
+
+    fn skip(&mut self, count: usize) {
+        self.input.by_ref().take(count).for_each(drop);
+    }
+}
+
+/// No operator of standard characters ends in a sign, so `a<>-1` compares `a` with `-1`.
+fn split_signs(symbol: &str) -> Option<Vec<Token>> {
+    let head = symbol.trim_end_matches(['+', '-']);
+    let operator = match head {
+        "=" => Token::Eq,
+        "<" => Token::Lt,
+        ">" => Token::Gt,
+        "<=" => Token::LtEq,
+        ">=" => Token::GtEq,
+        "<>" => Token::Neq,
+        "<<" => Token::ShiftLeft,
+        ">>" => Token::ShiftRight,
+        "->" => Token::Arrow,
+        "->>" => Token::LongArrow,
+        "*" => Token::Mul,
+        "/" => Token::Div,
+        "+" | "-" | "" => return Some(symbol.chars().map(sign).collect()),
+        _ => return None,
+    };
+    Some([operator].into_iter().chain(symbol[head.len()..].chars().map(sign)).collect())
+}
+
+fn sign(symbol: char) -> Token {
+    if symbol == '+' { Token::Plus } else { Token::Minus }
+}
+
+/// Lays tokens side by side from `at`.
+fn spread(tokens: Vec<Token>, mut at: Location) -> impl Iterator<Item = TokenWithSpan> {
+    tokens.into_iter().map(move |token| {
+        let start = at;
+        at.column += token.to_string().len() as u64;
+        TokenWithSpan::at(token, start, at)
+    })
+}
