@@ -1,1 +1,34 @@
-//! Expressions, functions, aggregates and casts.
+//! Typed expressions, and the functions, operators and casts that they call.
+//!
+//! The binder [resolves](resolve_function) each call to one entry of the registry and casts the
+//! arguments to that entry's types. From then on nothing is looked up: [`Expr::eval`] walks the
+//! tree over a row, in a one-shot query and in a view alike. Whatever an expression needs from
+//! outside, it asks of an [`Env`].
+
+mod call;
+mod cast;
+mod coercion;
+mod display;
+mod env;
+mod eval;
+mod function;
+mod functions;
+mod prelude;
+mod quantified;
+mod regex;
+mod registry;
+mod resolve;
+mod set_call;
+#[cfg(test)]
+mod tests;
+mod tree;
+mod walk;
+
+pub use cast::cast;
+pub use coercion::{CastContext, can_cast, common_type, comparison_types};
+pub use env::{Env, SessionEnv, ZoneEnv};
+pub use function::{Body, Function, FunctionKind, Param, Volatility};
+pub use registry::{FunctionRef, all_functions, function_exists, named_params};
+pub use resolve::{Resolved, resolve_function, resolve_operator};
+pub use set_call::{SetCall, expand};
+pub use tree::{CompareOp, Expr, ExprKind, SortKey};

@@ -1,0 +1,61 @@
+//! What an expression needs from outside.
+
+use crate::error::{Error, Result};
+use crate::types::{Datum, RegKind, TimeZone, Timestamp};
+
+/// The surroundings of one evaluation. A view's have a time zone and nothing else.
+pub trait Env {
+    fn time_zone(&self) -> &TimeZone;
+
+    fn parameter(&self, index: usize) -> Result<Datum> {
+        Err(Error::internal(format!("parameter ${} has no value here", index + 1)))
+    }
+
+    fn outer(&self, index: usize) -> Result<Datum> {
+        Err(Error::internal(format!("outer value {index} has no value here")))
+    }
+
+    fn subquery(&self, _id: usize, _args: &[Datum]) -> Result<Datum> {
+        Err(Error::unsupported("a subquery in this context"))
+    }
+
+    fn check_interrupt(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn session(&self) -> Result<&dyn SessionEnv> {
+        Err(Error::unsupported("in this context, a function that depends on the session"))
+    }
+}
+
+/// For views and for constant folding.
+pub struct ZoneEnv(pub TimeZone);
+
+impl Env for ZoneEnv {
+    fn time_zone(&self) -> &TimeZone {
+        &self.0
+    }
+}
+
+/// What only a session knows: its clock, its settings, its sequences and its catalog.
+pub trait SessionEnv {
+    fn transaction_time(&self) -> Timestamp;
+    fn statement_time(&self) -> Timestamp;
+
+    fn setting(&self, name: &str) -> Result<String>;
+    /// Returns the value as it will be shown.
+    fn set_setting(&self, name: &str, value: &str, is_local: bool) -> Result<String>;
+    fn user(&self) -> String;
+    fn backend_id(&self) -> i32;
+    fn search_path(&self, with_implicit: bool) -> Vec<String>;
+
+    fn next_value(&self, sequence: u32) -> Result<i64>;
+    /// Without a sequence, the value that any sequence last gave to this session.
+    fn current_value(&self, sequence: Option<u32>) -> Result<i64>;
+    fn set_value(&self, sequence: u32, value: i64, is_called: bool) -> Result<()>;
+
+    fn reg_oid(&self, kind: RegKind, name: &str) -> Result<u32>;
+    fn reg_name(&self, kind: RegKind, oid: u32) -> Option<String>;
+    /// The body of a function that reads the catalog, such as `pg_get_viewdef`.
+    fn catalog_function(&self, name: &str, args: &[Datum]) -> Result<Datum>;
+}

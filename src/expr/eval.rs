@@ -1,0 +1,161 @@
+//! Evaluation of an expression over a row.
+//!
+//! Columns and literals are borrowed, and the arguments of a call stay on the stack, so most
+//! expressions allocate nothing. Conditions have a path of their own that makes no [`Datum`].
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::call::Call;
+use super::{Body, CompareOp, Env, Expr, ExprKind, Function, cast, quantified};
+use crate::error::{Error, Result};
+use crate::types::{Datum, Record, Typmod};
+
+/// SQL's three truth values, with `None` for unknown.
+pub(super) type Truth = Option<bool>;
+
+impl Expr {
+    pub fn eval(&self, row: &[Datum], env: &dyn Env) -> Result<Datum> {
+        match &self.kind {
+            ExprKind::Literal(value) => Ok(value.clone()),
+            ExprKind::Column(index) => column(row, *index).cloned(),
+            ExprKind::Outer(index) => env.outer(*index),
+            ExprKind::Parameter(index) => env.parameter(*index),
+            ExprKind::Call { function, args } => call_scalar(function, args, row, env),
+            ExprKind::Cast { arg, typmod, is_explicit } => {
+                let value = cast(arg.eval(row, env)?, arg.ty, self.ty, env)?;
+                if *typmod == Typmod::NONE { Ok(value) } else { typmod.apply(value, *is_explicit) }
+            }
+            ExprKind::Compare { .. }
+            | ExprKind::And(_)
+            | ExprKind::Or(_)
+            | ExprKind::Not(_)
+            | ExprKind::IsNull(_)
+            | ExprKind::Quantified { .. } => self.truth(row, env).map(Datum::from),
+            ExprKind::Case { branches, otherwise } => {
+                for (condition, result) in branches {
+                    if condition.holds(row, env)? {
+                        return result.eval(row, env);
+                    }
+                }
+                otherwise.eval(row, env)
+            }
+            ExprKind::Coalesce(choices) => choices
+                .iter()
+                .map(|choice| choice.eval(row, env))
+                .find(|value| !matches!(value, Ok(Datum::Null)))
+                .unwrap_or(Ok(Datum::Null)),
+            ExprKind::Array(items) => eval_all(items, row, env).map(Datum::array),
+            ExprKind::Record { fields, names } => {
+                let fields = eval_all(fields, row, env)?;
+                Ok(Datum::Record(Arc::new(Record { fields, names: names.clone() })))
+            }
+            ExprKind::Field { record, index } => match &*record.eval_ref(row, env)? {
+                Datum::Record(record) => column(&record.fields, *index).cloned(),
+                _ => Ok(Datum::Null),
+            },
+            ExprKind::Subquery { id, args } => env.subquery(*id, &eval_all(args, row, env)?),
+        }
+    }
+
+    /// Like [`Self::eval`], without a copy of a column or of a literal.
+    #[inline]
+    pub fn eval_ref<'a>(&'a self, row: &'a [Datum], env: &dyn Env) -> Result<Cow<'a, Datum>> {
+        match &self.kind {
+            ExprKind::Column(index) => column(row, *index).map(Cow::Borrowed),
+            ExprKind::Literal(value) => Ok(Cow::Borrowed(value)),
+            _ => self.eval(row, env).map(Cow::Owned),
+        }
+    }
+
+    /// Whether a condition is true, as opposed to false or NULL.
+    #[inline]
+    pub fn holds(&self, row: &[Datum], env: &dyn Env) -> Result<bool> {
+        Ok(self.truth(row, env)? == Some(true))
+    }
+
+    pub(super) fn truth(&self, row: &[Datum], env: &dyn Env) -> Result<Truth> {
+        match &self.kind {
+            ExprKind::Compare { op, left, right } => {
+                Ok(compare(*op, &*left.eval_ref(row, env)?, &*right.eval_ref(row, env)?))
+            }
+            ExprKind::And(terms) => decide(false, terms.iter().map(|term| term.truth(row, env))),
+            ExprKind::Or(terms) => decide(true, terms.iter().map(|term| term.truth(row, env))),
+            ExprKind::Not(inner) => Ok(inner.truth(row, env)?.map(|truth| !truth)),
+            ExprKind::IsNull(inner) => Ok(Some(Datum::is_null(&*inner.eval_ref(row, env)?))),
+            ExprKind::Quantified { all, test, value, array } => {
+                quantified::truth(*all, test, value.eval(row, env)?, array, row, env)
+            }
+            _ => Ok(self.eval_ref(row, env)?.as_bool()),
+        }
+    }
+}
+
+#[inline]
+fn column(row: &[Datum], index: usize) -> Result<&Datum> {
+    #[cold]
+    fn missing(index: usize, width: usize) -> Error {
+        Error::internal(format!("a row of {width} values has no column {index}"))
+    }
+    row.get(index).ok_or_else(|| missing(index, row.len()))
+}
+
+fn eval_all(exprs: &[Expr], row: &[Datum], env: &dyn Env) -> Result<Vec<Datum>> {
+    exprs.iter().map(|expr| expr.eval(row, env)).collect()
+}
+
+#[inline]
+pub(super) fn compare(op: CompareOp, left: &Datum, right: &Datum) -> Truth {
+    let is_known = op == CompareOp::NotDistinct || !(left.is_null() || right.is_null());
+    is_known.then(|| op.accepts(left.compare(right)))
+}
+
+/// AND, which one false term decides, or OR, which one true term does. Later terms do not run.
+#[inline]
+pub(super) fn decide(decisive: bool, terms: impl Iterator<Item = Result<Truth>>) -> Result<Truth> {
+    let mut outcome = Some(!decisive);
+    for term in terms {
+        match term? {
+            Some(truth) if truth == decisive => return Ok(Some(decisive)),
+            Some(_) => {}
+            None => outcome = None,
+        }
+    }
+    Ok(outcome)
+}
+
+fn call_scalar(function: &Function, exprs: &[Expr], row: &[Datum], env: &dyn Env) -> Result<Datum> {
+    let Body::Scalar(body) = function.body else {
+        return Err(Error::internal(format!("{} is not a scalar function", function.name)));
+    };
+    invoke(function, exprs, row, env, body, || Datum::Null)
+}
+
+/// Evaluates the arguments, and runs `body` on them unless a NULL meets a strict function.
+#[inline]
+pub(super) fn invoke<T>(
+    function: &Function,
+    exprs: &[Expr],
+    row: &[Datum],
+    env: &dyn Env,
+    body: fn(&Call) -> Result<T>,
+    on_null: impl Fn() -> T,
+) -> Result<T> {
+    let run = |args: &[&Datum]| {
+        if function.is_strict && args.iter().any(|arg| arg.is_null()) {
+            return Ok(on_null());
+        }
+        body(&Call { args, env, exprs })
+    };
+    match exprs {
+        [only] => run(&[&*only.eval_ref(row, env)?]),
+        [first, second] => run(&[&*first.eval_ref(row, env)?, &*second.eval_ref(row, env)?]),
+        _ => {
+            let values = exprs.iter().map(|expr| expr.eval_ref(row, env));
+            let values = values.collect::<Result<SmallVec<[_; 4]>>>()?;
+            run(&values.iter().map(|value| &**value).collect::<SmallVec<[_; 4]>>())
+        }
+    }
+}

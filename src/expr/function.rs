@@ -1,0 +1,232 @@
+//! What an entry of the registry is made of.
+//!
+//! ```text
+//! scalar("repeat", &[TEXT, INT4], TEXT, repeat),
+//! scalar("now", &[], TIMESTAMPTZ, now).clock(),
+//! scalar("concat", &[ANY], TEXT, concat).variadic().takes_nulls(),
+//! set("unnest", &[ANY_ARRAY], &[ANY_ELEMENT], unnest),
+//! ```
+//!
+//! An entry is immutable and strict (NULL in, NULL out) unless a method says otherwise.
+//! Operators are entries named `+`, `||`, `~~` and so on.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::call::Call;
+use crate::error::Result;
+use crate::types::{DataType, Datum, Row};
+
+/// What a result depends on besides the arguments, from least to most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Volatility {
+    Immutable,
+    /// The time zone. A view pins its zone, so it may use up to this level.
+    Zoned,
+    /// The time at which the transaction or the statement began.
+    Clock,
+    /// The catalog or the session's settings.
+    Stable,
+    Volatile,
+}
+
+/// The declared type of a parameter or of a result.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Param {
+    Exact(DataType),
+    /// Any type, unrelated to the other parameters. An untyped literal becomes text.
+    Any,
+    /// These three stand for one element type, which the arguments must have exactly.
+    AnyElement,
+    AnyNonArray,
+    AnyArray,
+    /// These two stand for one element type, to which the arguments are cast.
+    AnyCompatible,
+    AnyCompatibleArray,
+}
+
+impl Param {
+    /// The OID that `pg_proc` shows.
+    pub fn oid(self) -> u32 {
+        match self {
+            Self::Exact(ty) => ty.oid(),
+            Self::Any => 2276,
+            Self::AnyElement => 2283,
+            Self::AnyNonArray => 2776,
+            Self::AnyArray => 2277,
+            Self::AnyCompatible => 5077,
+            Self::AnyCompatibleArray => 5078,
+        }
+    }
+}
+
+impl fmt::Display for Param {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::Exact(ty) => return write!(formatter, "{ty}"),
+            Self::Any => "\"any\"",
+            Self::AnyElement => "anyelement",
+            Self::AnyNonArray => "anynonarray",
+            Self::AnyArray => "anyarray",
+            Self::AnyCompatible => "anycompatible",
+            Self::AnyCompatibleArray => "anycompatiblearray",
+        })
+    }
+}
+
+/// The rows of a set-returning function, made as they are asked for.
+pub type Rows = Box<dyn Iterator<Item = Result<Row>>>;
+
+pub type ScalarBody = fn(&Call) -> Result<Datum>;
+pub type SetBody = fn(&Call) -> Result<Rows>;
+
+#[derive(Clone, Copy)]
+pub enum Body {
+    Scalar(ScalarBody),
+    /// With the types of its columns.
+    Set(SetBody, &'static [Param]),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FunctionKind {
+    Scalar,
+    Set,
+    Aggregate,
+    OrderedSetAggregate,
+    Window,
+}
+
+/// One overload of a function or of an operator.
+#[derive(Clone, Copy)]
+pub struct Function {
+    pub name: &'static str,
+    pub params: &'static [Param],
+    pub returns: Param,
+    pub body: Body,
+    pub volatility: Volatility,
+    pub is_strict: bool,
+    /// The last parameter may be repeated.
+    pub is_variadic: bool,
+    /// Raises no error, whatever the arguments, so a rewrite may run it on more rows.
+    pub is_infallible: bool,
+    /// How many of the last parameters may be left out.
+    pub optional_count: usize,
+    /// For `name => value` calls: the last parameters' names, each with the text of its default.
+    pub named_params: &'static [(&'static str, &'static str)],
+    /// The names of a set-returning function's columns, if it gives them any.
+    pub column_names: &'static [&'static str],
+}
+
+pub const fn scalar(
+    name: &'static str,
+    params: &'static [Param],
+    returns: Param,
+    body: ScalarBody,
+) -> Function {
+    Function::new(name, params, returns, Body::Scalar(body))
+}
+
+/// A set-returning function. One with several columns returns `record`.
+pub const fn set(
+    name: &'static str,
+    params: &'static [Param],
+    columns: &'static [Param],
+    body: SetBody,
+) -> Function {
+    let returns = match columns {
+        [only] => *only,
+        _ => Param::Exact(DataType::Record),
+    };
+    Function::new(name, params, returns, Body::Set(body, columns))
+}
+
+impl Function {
+    pub const fn new(
+        name: &'static str,
+        params: &'static [Param],
+        returns: Param,
+        body: Body,
+    ) -> Self {
+        Self {
+            name,
+            params,
+            returns,
+            body,
+            volatility: Volatility::Immutable,
+            is_strict: true,
+            is_variadic: false,
+            is_infallible: false,
+            optional_count: 0,
+            named_params: &[],
+            column_names: &[],
+        }
+    }
+
+    pub const fn zoned(self) -> Self {
+        Self { volatility: Volatility::Zoned, ..self }
+    }
+
+    pub const fn clock(self) -> Self {
+        Self { volatility: Volatility::Clock, ..self }
+    }
+
+    pub const fn stable(self) -> Self {
+        Self { volatility: Volatility::Stable, ..self }
+    }
+
+    pub const fn volatile(self) -> Self {
+        Self { volatility: Volatility::Volatile, ..self }
+    }
+
+    pub const fn takes_nulls(self) -> Self {
+        Self { is_strict: false, ..self }
+    }
+
+    pub const fn variadic(self) -> Self {
+        Self { is_variadic: true, ..self }
+    }
+
+    pub const fn infallible(self) -> Self {
+        Self { is_infallible: true, ..self }
+    }
+
+    /// The body sees only the arguments that were given.
+    pub const fn optional(self, optional_count: usize) -> Self {
+        Self { optional_count, ..self }
+    }
+
+    /// Names the last parameters, which makes them optional too.
+    pub const fn named(self, named_params: &'static [(&'static str, &'static str)]) -> Self {
+        Self { named_params, optional_count: named_params.len(), ..self }
+    }
+
+    pub const fn columns(self, column_names: &'static [&'static str]) -> Self {
+        Self { column_names, ..self }
+    }
+
+    pub fn kind(&self) -> FunctionKind {
+        match self.body {
+            Body::Scalar(_) => FunctionKind::Scalar,
+            Body::Set(..) => FunctionKind::Set,
+        }
+    }
+
+    pub fn is_operator(&self) -> bool {
+        is_operator_name(self.name)
+    }
+
+    pub(super) fn accepts_count(&self, count: usize) -> bool {
+        count + self.optional_count >= self.params.len()
+            && (self.is_variadic || count <= self.params.len())
+    }
+
+    /// The parameter that takes argument `index` of a call that [`Self::accepts_count`].
+    pub(super) fn param(&self, index: usize) -> Param {
+        self.params[index.min(self.params.len() - 1)]
+    }
+}
+
+pub(super) fn is_operator_name(name: &str) -> bool {
+    name.starts_with(|first: char| first.is_ascii_punctuation() && first != '_')
+}

@@ -1,0 +1,69 @@
+//! Functions that name or describe what is in the catalog.
+
+use crate::error::SqlState;
+use crate::expr::cast::reg_by_oid;
+use crate::expr::prelude::*;
+use crate::types::{RegKind, Typmod};
+
+/// An entry whose body is the session's [`catalog_function`](crate::expr::SessionEnv).
+macro_rules! delegated {
+    ($name:literal, $params:expr, $returns:expr) => {
+        scalar($name, $params, $returns, |call| delegate(call, $name)).stable()
+    };
+}
+
+/// A cast from text that gives NULL for an unknown name.
+macro_rules! lookup {
+    ($name:literal, $kind:expr) => {
+        scalar($name, &[TEXT], Param::Exact(DataType::Reg($kind)), |call| look_up(call, $kind))
+            .stable()
+    };
+}
+
+const UNKNOWN: Param = Param::Exact(DataType::Unknown);
+
+pub(super) static FUNCTIONS: &[Function] = &[
+    scalar("pg_typeof", &[ANY], REGTYPE, type_of).takes_nulls(),
+    scalar("pg_typeof", &[UNKNOWN], REGTYPE, type_of).takes_nulls(),
+    scalar("format_type", &[OID, INT4], TEXT, format_type).takes_nulls().infallible(),
+    lookup!("to_regclass", RegKind::Class),
+    lookup!("to_regtype", RegKind::Type),
+    lookup!("to_regproc", RegKind::Proc),
+    lookup!("to_regprocedure", RegKind::Procedure),
+    lookup!("to_regnamespace", RegKind::Namespace),
+    lookup!("to_regrole", RegKind::Role),
+    delegated!("pg_get_serial_sequence", &[TEXT, TEXT], TEXT),
+    delegated!("obj_description", &[OID, NAME], TEXT).optional(1),
+    delegated!("col_description", &[OID, INT4], TEXT),
+];
+
+fn delegate(call: &Call, name: &str) -> Result<Datum> {
+    let args: Vec<Datum> = call.args.iter().copied().cloned().collect();
+    call.session()?.catalog_function(name, &args)
+}
+
+fn type_of(call: &Call) -> Result<Datum> {
+    reg_by_oid(RegKind::Type, call.arg_type(0).oid(), call.env)
+}
+
+fn format_type(call: &Call) -> Result<Datum> {
+    let Some(oid) = call.optional(0, Call::oid)? else { return Ok(Datum::Null) };
+    match (DataType::from_oid(oid), call.optional(1, Call::int4)?) {
+        (Some(ty), Some(typmod)) => ok(Typmod(typmod).format(ty)),
+        (Some(ty), None) => ok(ty.to_string()),
+        (None, _) => ok(if oid == 0 { "-" } else { "???" }),
+    }
+}
+
+fn look_up(call: &Call, kind: RegKind) -> Result<Datum> {
+    use SqlState::{InvalidSchemaName, UndefinedFunction, UndefinedObject, UndefinedTable};
+    match call.session()?.reg_oid(kind, call.text(0)?) {
+        Ok(oid) => reg_by_oid(kind, oid, call.env),
+        Err(error) => match error.state {
+            InvalidSchemaName | UndefinedFunction | UndefinedObject | UndefinedTable => {
+                Ok(Datum::Null)
+            }
+            _ => Err(error),
+        },
+    }
+}

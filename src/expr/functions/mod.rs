@@ -1,0 +1,45 @@
+//! The built-in functions and operators, one family to a file.
+
+mod arithmetic;
+mod array;
+mod bitwise;
+mod bytea;
+mod catalog;
+mod conditional;
+mod encoding;
+mod like;
+mod math;
+mod numeric;
+mod random;
+mod regexp;
+mod series;
+mod session;
+mod size;
+mod string;
+mod template;
+mod trigonometry;
+
+use super::Function;
+
+pub(super) static FAMILIES: &[&[Function]] = &[
+    arithmetic::FLOAT_OPERATORS,
+    arithmetic::FUNCTIONS,
+    arithmetic::INTEGER_OPERATORS,
+    array::FUNCTIONS,
+    bitwise::FUNCTIONS,
+    bytea::FUNCTIONS,
+    catalog::FUNCTIONS,
+    conditional::FUNCTIONS,
+    encoding::FUNCTIONS,
+    like::FUNCTIONS,
+    math::FUNCTIONS,
+    numeric::FUNCTIONS,
+    random::FUNCTIONS,
+    regexp::FUNCTIONS,
+    series::FUNCTIONS,
+    session::FUNCTIONS,
+    size::FUNCTIONS,
+    string::FUNCTIONS,
+    template::FUNCTIONS,
+    trigonometry::FUNCTIONS,
+];

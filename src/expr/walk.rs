@@ -1,0 +1,108 @@
+//! Walks over an expression, and the questions that they answer.
+
+use std::collections::BTreeSet;
+
+use smallvec::{SmallVec, smallvec};
+
+use super::{Expr, ExprKind, Volatility, cast};
+use crate::types::Typmod;
+
+/// The children of a node, shared or mutable as `$kind` is.
+macro_rules! children {
+    ($kind:expr, $($mutability:tt)?) => {{
+        let children: SmallVec<[& $($mutability)? Expr; 4]> = match & $($mutability)? $kind {
+            ExprKind::Literal(_)
+            | ExprKind::Column(_)
+            | ExprKind::Outer(_)
+            | ExprKind::Parameter(_) => SmallVec::new(),
+            ExprKind::Cast { arg: child, .. }
+            | ExprKind::Not(child)
+            | ExprKind::IsNull(child)
+            | ExprKind::Field { record: child, .. } => smallvec![& $($mutability)? **child],
+            ExprKind::Compare { left, right, .. }
+            | ExprKind::Quantified { value: left, array: right, .. } => {
+                smallvec![& $($mutability)? **left, & $($mutability)? **right]
+            }
+            ExprKind::Call { args: list, .. }
+            | ExprKind::And(list)
+            | ExprKind::Or(list)
+            | ExprKind::Coalesce(list)
+            | ExprKind::Array(list)
+            | ExprKind::Record { fields: list, .. }
+            | ExprKind::Subquery { args: list, .. } => SmallVec::from_iter(list),
+            ExprKind::Case { branches, otherwise } => IntoIterator::into_iter(branches)
+                .flat_map(|(condition, result)| [condition, result])
+                .chain([& $($mutability)? **otherwise])
+                .collect(),
+        };
+        children.into_iter()
+    }};
+}
+
+impl Expr {
+    pub fn children(&self) -> impl Iterator<Item = &Expr> {
+        children!(self.kind,)
+    }
+
+    pub fn children_mut(&mut self) -> impl Iterator<Item = &mut Expr> {
+        children!(self.kind, mut)
+    }
+
+    /// Parents come before their children.
+    pub fn visit(&self, visitor: &mut impl FnMut(&Expr)) {
+        visitor(self);
+        self.children().for_each(|child| child.visit(visitor));
+    }
+
+    /// Children come before their parents, so a replacement is not itself rewritten.
+    pub fn rewrite(&mut self, rewriter: &mut impl FnMut(&mut Expr)) {
+        self.children_mut().for_each(|child| child.rewrite(rewriter));
+        rewriter(self);
+    }
+
+    pub fn any(&self, test: &impl Fn(&Expr) -> bool) -> bool {
+        test(self) || self.children().any(|child| child.any(test))
+    }
+
+    pub fn columns(&self) -> BTreeSet<usize> {
+        let mut columns = BTreeSet::new();
+        self.visit(&mut |expr| {
+            if let ExprKind::Column(index) = expr.kind {
+                columns.insert(index);
+            }
+        });
+        columns
+    }
+
+    pub fn map_columns(&mut self, map: &impl Fn(usize) -> usize) {
+        self.rewrite(&mut |expr| {
+            if let ExprKind::Column(index) = &mut expr.kind {
+                *index = map(*index);
+            }
+        });
+    }
+
+    /// The greatest within. The plan of a subquery is not within.
+    pub fn volatility(&self) -> Volatility {
+        let own = match &self.kind {
+            ExprKind::Call { function, .. } => function.volatility,
+            ExprKind::Cast { arg, .. } => cast::volatility(arg.ty, self.ty),
+            ExprKind::Quantified { test, .. } => test.volatility(),
+            _ => Volatility::Immutable,
+        };
+        self.children().map(Self::volatility).fold(own, Ord::max)
+    }
+
+    /// False only if no row can make it raise an error.
+    pub fn can_fail(&self) -> bool {
+        self.any(&|expr| match &expr.kind {
+            ExprKind::Call { function, .. } => !function.is_infallible,
+            ExprKind::Cast { arg, typmod, .. } => {
+                *typmod != Typmod::NONE || cast::can_fail(arg.ty, expr.ty)
+            }
+            ExprKind::Quantified { test, .. } => test.can_fail(),
+            ExprKind::Subquery { .. } => true,
+            _ => false,
+        })
+    }
+}
