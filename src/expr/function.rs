@@ -14,7 +14,9 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::aggregate::AggregateBody;
 use super::call::Call;
+use super::window::WindowBody;
 use crate::error::Result;
 use crate::types::{DataType, Datum, Row};
 
@@ -86,6 +88,8 @@ pub enum Body {
     Scalar(ScalarBody),
     /// With the types of its columns.
     Set(SetBody, &'static [Param]),
+    Aggregate(AggregateBody),
+    Window(WindowBody),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -209,6 +213,9 @@ impl Function {
         match self.body {
             Body::Scalar(_) => FunctionKind::Scalar,
             Body::Set(..) => FunctionKind::Set,
+            Body::Aggregate(body) if body.is_ordered_set() => FunctionKind::OrderedSetAggregate,
+            Body::Aggregate(_) => FunctionKind::Aggregate,
+            Body::Window(_) => FunctionKind::Window,
         }
     }
 

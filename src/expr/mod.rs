@@ -5,6 +5,7 @@
 //! tree over a row, in a one-shot query and in a view alike. Whatever an expression needs from
 //! outside, it asks of an [`Env`].
 
+mod aggregate;
 mod call;
 mod cast;
 mod coercion;
@@ -23,7 +24,9 @@ mod set_call;
 mod tests;
 mod tree;
 mod walk;
+mod window;
 
+pub use aggregate::{AggregateCall, Aggregator, Retractable, Upkeep};
 pub use cast::cast;
 pub use coercion::{CastContext, can_cast, common_type, comparison_types};
 pub use env::{Env, SessionEnv, ZoneEnv};
@@ -32,3 +35,4 @@ pub use registry::{FunctionRef, all_functions, function_exists, named_params};
 pub use resolve::{Resolved, resolve_function, resolve_operator};
 pub use set_call::{SetCall, expand};
 pub use tree::{CompareOp, Expr, ExprKind, SortKey};
+pub use window::{Frame, FrameBound, FrameExclusion, FrameUnits, WindowCall, range_offset_type};

@@ -7,8 +7,8 @@ use std::sync::LazyLock;
 use hashbrown::HashMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use super::Function;
-use super::functions::FAMILIES;
+use super::functions::{self, json};
+use super::{Function, aggregate, window};
 
 static BY_NAME: LazyLock<HashMap<&str, Vec<FunctionRef>>> = LazyLock::new(|| {
     let mut by_name = HashMap::<_, Vec<_>>::new();
@@ -23,7 +23,8 @@ static BY_NAME: LazyLock<HashMap<&str, Vec<FunctionRef>>> = LazyLock::new(|| {
 pub struct FunctionRef(&'static Function);
 
 pub fn all_functions() -> impl Iterator<Item = FunctionRef> {
-    FAMILIES.iter().flat_map(|family| family.iter()).map(FunctionRef)
+    let families = [functions::FAMILIES, json::FAMILIES, aggregate::FAMILIES, window::FAMILIES];
+    families.into_iter().flatten().flat_map(|family| family.iter()).map(FunctionRef)
 }
 
 pub fn function_exists(name: &str) -> bool {

@@ -7,6 +7,7 @@ mod bytea;
 mod catalog;
 mod conditional;
 mod encoding;
+pub(super) mod json;
 mod like;
 mod math;
 mod numeric;

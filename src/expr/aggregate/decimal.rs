@@ -1,0 +1,163 @@
+//! Sums, averages and variances whose result is `numeric`.
+//!
+//! A sum prints with as many decimals as the longest of its inputs: `1.5 + 2.250` is `3.750`.
+//! For the scale to fall again when `2.250` is deleted, the state counts its inputs by scale.
+
+use num_bigint::BigInt;
+use smallvec::SmallVec;
+
+use super::Retractable;
+use super::exact::{Exact, NonFinite};
+use super::saved::{Loader, Saver};
+use crate::error::Result;
+use crate::types::{Datum, Numeric};
+
+#[derive(Clone, Copy)]
+pub enum DecimalAggregate {
+    Sum,
+    Average,
+    Spread { is_sample: bool, is_root: bool },
+}
+
+pub struct Decimals {
+    aggregate: DecimalAggregate,
+    count: i64,
+    /// Each scale that a finite input has, in order, with the number of such inputs.
+    scales: SmallVec<[(i32, i64); 1]>,
+    sum: Exact<10>,
+    squares: Exact<10>,
+    non_finite: NonFinite,
+}
+
+impl Decimals {
+    pub fn start(aggregate: DecimalAggregate) -> Box<dyn Retractable> {
+        let (scales, sum, squares, non_finite) = Default::default();
+        Box::new(Self { aggregate, count: 0, scales, sum, squares, non_finite })
+    }
+
+    fn has_squares(&self) -> bool {
+        matches!(self.aggregate, DecimalAggregate::Spread { .. })
+    }
+
+    #[inline]
+    fn add(&mut self, value: &Exact<10>, count: i64) {
+        match self.scales.binary_search_by_key(&value.scale(), |&(scale, _)| scale) {
+            Ok(at) if self.scales[at].1 == -count => drop(self.scales.remove(at)),
+            Ok(at) => self.scales[at].1 += count,
+            Err(_) if count == 0 => {}
+            Err(at) => self.scales.insert(at, (value.scale(), count)),
+        }
+        self.sum.add(value, count);
+        if self.has_squares() {
+            self.squares.add(&value.times(value), count);
+        }
+    }
+
+    fn scale(&self) -> i32 {
+        self.scales.last().map_or(0, |&(scale, _)| scale)
+    }
+
+    fn total(&self) -> Result<Numeric> {
+        match self.non_finite.sum() {
+            Some(sum) => Ok(Numeric::from_f64(sum)),
+            // Addition is what refuses a number with too many digits.
+            None => to_numeric(&self.sum.with_scale(self.scale())).add(&Numeric::ZERO),
+        }
+    }
+
+    fn spread(&self, is_sample: bool, is_root: bool) -> Result<Option<Numeric>> {
+        let freedom = self.count - i64::from(is_sample);
+        if freedom == 0 {
+            return Ok(None);
+        }
+        if self.non_finite.sum().is_some() {
+            return Ok(Some(Numeric::NAN));
+        }
+        let scatter = Exact::scatter(self.count, &self.squares, &self.sum, &self.sum);
+        if scatter.is_zero() {
+            return Ok(Some(Numeric::ZERO));
+        }
+        let divisor = Numeric::new(i128::from(self.count) * i128::from(freedom), 0);
+        let variance = to_numeric(&scatter.with_scale(2 * self.scale())).div(&divisor)?;
+        match to_exact(&variance) {
+            Some(variance) if is_root => Ok(Some(to_numeric(&square_root(&variance)))),
+            _ => Ok(Some(variance)),
+        }
+    }
+}
+
+impl Retractable for Decimals {
+    fn update(&mut self, args: &[Datum], count: i64) {
+        match &args[0] {
+            Datum::Numeric(value) => match to_exact(value) {
+                Some(value) => self.add(&value, count),
+                None => self.non_finite.add(value.to_f64(), count),
+            },
+            other => match other.as_i64() {
+                Some(integer) => self.add(&integer.into(), count),
+                None => return,
+            },
+        }
+        self.count += count;
+    }
+
+    fn value(&self) -> Result<Datum> {
+        Ok(match self.aggregate {
+            _ if self.count <= 0 => Datum::Null,
+            DecimalAggregate::Sum => self.total()?.into(),
+            DecimalAggregate::Average => self.total()?.div(&self.count.into())?.into(),
+            DecimalAggregate::Spread { is_sample, is_root } => {
+                self.spread(is_sample, is_root)?.into()
+            }
+        })
+    }
+
+    fn save(&self) -> Datum {
+        let mut saver = Saver::default();
+        self.non_finite.save(saver.small(self.count));
+        self.sum.save(&mut saver);
+        if self.has_squares() {
+            self.squares.save(&mut saver);
+        }
+        for &(scale, count) in &self.scales {
+            saver.small(scale.into()).small(count);
+        }
+        saver.finish()
+    }
+
+    fn load(&mut self, saved: &Datum) -> Result<()> {
+        let loader = &mut Loader::new(saved)?;
+        (self.count, self.non_finite) = (loader.small()?, NonFinite::load(loader)?);
+        self.sum = Exact::load(loader)?;
+        if self.has_squares() {
+            self.squares = Exact::load(loader)?;
+        }
+        self.scales.clear();
+        while !loader.is_finished() {
+            self.scales.push((loader.scale()?, loader.small()?));
+        }
+        Ok(())
+    }
+}
+
+/// Rounded to the scale of its argument, which is positive.
+fn square_root(value: &Exact<10>) -> Exact<10> {
+    let with_guard_digit: BigInt = value.with_scale(2 * value.scale() + 2).big_digits().sqrt();
+    Exact::big((with_guard_digit + 5) / 10, value.scale())
+}
+
+#[inline]
+fn to_exact(value: &Numeric) -> Option<Exact<10>> {
+    match value.to_small() {
+        Some((digits, scale)) => Some(Exact::small(digits, scale as i32)),
+        None => value.to_big().map(|(digits, scale)| Exact::big(digits, scale as i32)),
+    }
+}
+
+fn to_numeric(value: &Exact<10>) -> Numeric {
+    let scale = value.scale() as u32;
+    match value.small_digits() {
+        Some(digits) => Numeric::new(digits, scale),
+        None => Numeric::from_big(value.big_digits(), scale),
+    }
+}
