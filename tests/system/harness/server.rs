@@ -1,0 +1,118 @@
+//! A `freshet serve` process on a free loopback port, with a folder that outlives restarts.
+
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader};
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+
+use tempfile::TempDir;
+
+use super::Session;
+
+pub struct Server {
+    process: Option<Child>,
+    port: u16,
+    folder: TempDir,
+}
+
+impl Server {
+    pub fn start() -> Self {
+        Self::start_with(&["--workers", "2"])
+    }
+
+    pub fn start_with(flags: &[&str]) -> Self {
+        let mut server = Self { process: None, port: 0, folder: tempfile::tempdir().unwrap() };
+        server.restart(flags);
+        server
+    }
+
+    /// `freshet serve` with no flags yet.
+    pub fn command() -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_freshet"));
+        command.arg("serve");
+        command
+    }
+
+    /// Kills the process if it still runs, and starts another on the same folder and a new port.
+    pub fn restart(&mut self, flags: &[&str]) {
+        assert!(self.try_restart(flags), "the server did not start:\n{}", self.log());
+    }
+
+    /// False if the new process ends before it is ready, as it does at a fail point in recovery.
+    pub fn try_restart(&mut self, flags: &[&str]) -> bool {
+        self.kill();
+        let log = File::options().create(true).append(true).open(self.path("log")).unwrap();
+        let mut command = Self::command();
+        command.args(["--listen", "127.0.0.1:0", "--data-dir"]).arg(self.data_dir()).args(flags);
+        command.env("FRESHET_FAIL_FILE", self.path("fail")).current_dir(self.folder.path());
+        let process = command.stdout(Stdio::piped()).stderr(log).spawn().unwrap();
+        let mut greeting = String::new();
+        let stdout = self.process.insert(process).stdout.as_mut().unwrap();
+        BufReader::new(stdout).read_line(&mut greeting).unwrap();
+        let port = greeting.split(' ').skip_while(|word| *word != "-p").nth(1);
+        self.port = port.map_or(0, |port| port.parse().unwrap());
+        port.is_some()
+    }
+
+    /// kill -9.
+    pub fn kill(&mut self) {
+        if let Some(mut process) = self.process.take() {
+            process.kill().unwrap();
+            process.wait().unwrap();
+        }
+    }
+
+    /// Sends SIGTERM, and tells whether the process ended with success.
+    pub fn terminate(&mut self) -> bool {
+        let mut process = self.process.take().unwrap();
+        let kill = format!("kill -TERM {}", process.id());
+        assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+        process.wait().unwrap().success()
+    }
+
+    /// Arms `crash POINT` or `panic POINT`, once. The points are in `src/server/fail_points.rs`.
+    pub fn arm(&self, order: &str) {
+        fs::write(self.path("fail.next"), order).unwrap();
+        fs::rename(self.path("fail.next"), self.path("fail")).unwrap();
+    }
+
+    /// Tells whether the fail point had been reached.
+    pub fn disarm(&self) -> bool {
+        fs::remove_file(self.path("fail")).is_err()
+    }
+
+    pub fn port(&self) -> u16 {
+        self.port
+    }
+
+    pub fn url(&self) -> String {
+        format!("postgresql://root@127.0.0.1:{}/dev", self.port)
+    }
+
+    #[track_caller]
+    pub fn connect(&self) -> Session {
+        Session::connect(&self.url()).unwrap()
+    }
+
+    pub fn data_dir(&self) -> PathBuf {
+        self.path("data")
+    }
+
+    /// What all its processes wrote to standard error.
+    pub fn log(&self) -> String {
+        fs::read_to_string(self.path("log")).unwrap_or_default()
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.kill();
+        if std::thread::panicking() {
+            eprintln!("server log:\n{}", self.log());
+        }
+    }
+}
