@@ -49,6 +49,8 @@ fn type_of(call: &Call) -> Result<Datum> {
 fn format_type(call: &Call) -> Result<Datum> {
     let Some(oid) = call.optional(0, Call::oid)? else { return Ok(Datum::Null) };
     match (DataType::from_oid(oid), call.optional(1, Call::int4)?) {
+        // A plain `character` would mean `character(1)`.
+        (Some(DataType::Bpchar), Some(-1)) => ok("bpchar"),
         (Some(ty), Some(typmod)) => ok(Typmod(typmod).format(ty)),
         (Some(ty), None) => ok(ty.to_string()),
         (None, _) => ok(if oid == 0 { "-" } else { "???" }),

@@ -33,6 +33,10 @@ pub(super) static FUNCTIONS: &[Function] = &[
     })
     .volatile(),
     scalar("pg_sleep", &[FLOAT8], VOID, |call| sleep(call, call.float8(0)?)).volatile(),
+    scalar("pg_sleep_for", &[INTERVAL], VOID, |call| {
+        sleep(call, call.interval(0)?.span() as f64 / 1e6)
+    })
+    .volatile(),
     scalar("nextval", &[REGCLASS], INT8, |call| ok(call.session()?.next_value(call.oid(0)?)?))
         .volatile(),
     scalar("currval", &[REGCLASS], INT8, |call| {

@@ -1,12 +1,14 @@
 //! Trigonometric and hyperbolic functions. Those in degrees are exact at the well-known angles.
 
-use std::f64::consts::PI;
+use std::f64::consts::{LN_2, PI};
 
 use super::arithmetic::{divide_floats, multiply_floats};
 use super::math::unary;
 use crate::expr::prelude::*;
 
 const RADIANS_PER_DEGREE: f64 = PI / 180.0;
+/// Beyond this, adding 1 to a square changes nothing.
+const HUGE: f64 = (1 << 28) as f64;
 
 pub(super) static FUNCTIONS: &[Function] = &[
     scalar("pi", &[], FLOAT8, |_| ok(PI)).infallible(),
@@ -33,10 +35,10 @@ pub(super) static FUNCTIONS: &[Function] = &[
     unary("sinh", |call| ok(call.float8(0)?.sinh())),
     unary("cosh", |call| ok(call.float8(0)?.cosh())),
     unary("tanh", |call| ok(call.float8(0)?.tanh())),
-    unary("asinh", |call| ok(call.float8(0)?.asinh())),
+    unary("asinh", |call| ok(asinh(call.float8(0)?))),
     unary("acosh", |call| {
         let value = call.float8(0)?;
-        in_domain(value < 1.0, value.acosh())
+        in_domain(value < 1.0, acosh(value))
     }),
     unary("atanh", |call| within(call, 1.0, |value| value.abs().atanh().copysign(value))),
 ];
@@ -109,4 +111,24 @@ fn low_arccosine(cosine: f64) -> f64 {
 
 fn arctangent_degrees(radians: f64) -> f64 {
     radians / 1f64.atan() * 45.0
+}
+
+/// The standard library's `asinh` and `acosh` overflow on the way, and lose the last digit.
+fn asinh(value: f64) -> f64 {
+    let (size, square) = (value.abs(), value * value);
+    let result = match size {
+        HUGE.. => size.ln() + LN_2,
+        ..=2.0 => (size + square / (1.0 + (1.0 + square).sqrt())).ln_1p(),
+        _ => (2.0 * size + (size + (square + 1.0).sqrt()).recip()).ln(),
+    };
+    result.copysign(value)
+}
+
+fn acosh(value: f64) -> f64 {
+    let excess = value - 1.0;
+    match value {
+        HUGE.. => value.ln() + LN_2,
+        ..=2.0 => (excess + (2.0 * excess + excess * excess).sqrt()).ln_1p(),
+        _ => (2.0 * value - (value + (value * value - 1.0).sqrt()).recip()).ln(),
+    }
 }

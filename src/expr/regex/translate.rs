@@ -150,8 +150,10 @@ impl<'a> Translator<'a> {
         let wanted = if is_lazy { Preference::Shortest } else { Preference::Longest };
         let is_fixed = quantifier.starts_with('{') && !quantifier.contains(',');
         let source = match atom.preference {
-            // This idiom overrules the quantifiers within.
-            Some(own) if quantifier == "{1,1}" && own != wanted => format!("(?U:{})", atom.source),
+            // SIMILAR TO's way to make the quantifiers within take as little as they can.
+            Some(Preference::Longest) if is_lazy && quantifier == "{1,1}" => {
+                format!("(?U:{})", atom.source)
+            }
             _ => format!("{}{quantifier}{}", atom.source, if is_lazy { "?" } else { "" }),
         };
         Ok(Piece { source, preference: if is_fixed { atom.preference } else { Some(wanted) } })
