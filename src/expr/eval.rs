@@ -70,10 +70,18 @@ impl Expr {
         }
     }
 
-    /// Whether a condition is true, as opposed to false or NULL.
-    #[inline]
+    /// Whether a condition is true, as opposed to false or NULL. As in PostgreSQL's WHERE, a NULL
+    /// term ends a conjunction, so later terms raise no error.
     pub fn holds(&self, row: &[Datum], env: &dyn Env) -> Result<bool> {
-        Ok(self.truth(row, env)? == Some(true))
+        let ExprKind::And(terms) = &self.kind else {
+            return Ok(self.truth(row, env)? == Some(true));
+        };
+        for term in terms {
+            if !term.holds(row, env)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     pub(super) fn truth(&self, row: &[Datum], env: &dyn Env) -> Result<Truth> {

@@ -14,6 +14,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::Expr;
 use super::aggregate::AggregateBody;
 use super::call::Call;
 use super::window::WindowBody;
@@ -112,8 +113,8 @@ pub struct Function {
     pub is_strict: bool,
     /// The last parameter may be repeated.
     pub is_variadic: bool,
-    /// Raises no error, whatever the arguments, so a rewrite may run it on more rows.
-    pub is_infallible: bool,
+    /// Whether a call with these arguments raises no error, so a rewrite may run it on more rows.
+    pub is_infallible: fn(&[Expr]) -> bool,
     /// How many of the last parameters may be left out.
     pub optional_count: usize,
     /// For `name => value` calls: the last parameters' names, each with the text of its default.
@@ -160,7 +161,7 @@ impl Function {
             volatility: Volatility::Immutable,
             is_strict: true,
             is_variadic: false,
-            is_infallible: false,
+            is_infallible: |_| false,
             optional_count: 0,
             named_params: &[],
             column_names: &[],
@@ -192,7 +193,12 @@ impl Function {
     }
 
     pub const fn infallible(self) -> Self {
-        Self { is_infallible: true, ..self }
+        self.infallible_if(|_| true)
+    }
+
+    /// For a function that fails only on a bad pattern or length, which is most often a literal.
+    pub const fn infallible_if(self, is_infallible: fn(&[Expr]) -> bool) -> Self {
+        Self { is_infallible, ..self }
     }
 
     /// The body sees only the arguments that were given.

@@ -14,6 +14,7 @@ mod env;
 mod eval;
 mod function;
 mod functions;
+mod lacking;
 mod prelude;
 mod quantified;
 mod regex;

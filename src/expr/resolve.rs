@@ -12,7 +12,7 @@
 use super::coercion::select_common_type;
 use super::display::joined;
 use super::registry::overloads;
-use super::{Body, CastContext, FunctionRef, Param, can_cast};
+use super::{Body, CastContext, FunctionRef, Param, can_cast, lacking};
 use crate::error::{Error, Result, bail, sql_error};
 use crate::types::{Category, DataType};
 
@@ -35,6 +35,7 @@ pub(super) enum Mismatch {
 
 /// Untyped literals and parameters are passed as [`DataType::Unknown`].
 pub fn resolve_function(name: &str, args: &[DataType]) -> Result<Resolved> {
+    lacking::refuse_function(name)?;
     let chosen = choose(candidates(name, args.len()), args);
     let call = || format!("{name}({})", joined(args, ", "));
     let function = chosen.map_err(|mismatch| match mismatch {
@@ -50,6 +51,7 @@ pub fn resolve_function(name: &str, args: &[DataType]) -> Result<Resolved> {
 
 /// Not for the six comparisons: see [`super::comparison_types`].
 pub fn resolve_operator(name: &str, args: &[DataType]) -> Result<Resolved> {
+    lacking::refuse_operator(name, args)?;
     let chosen = choose_operator(candidates(name, args.len()), args);
     instantiate(chosen.map_err(|mismatch| operator_error(mismatch, name, args))?, args)
 }

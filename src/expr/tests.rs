@@ -34,6 +34,8 @@ fn overloads_resolve_as_in_postgres() {
         ("round", &[Int4], Ok(Float8)),
         ("round", &[Int4, Int4], Ok(Numeric)),
         ("round", &[Float8, Int4], Err("42883")),
+        ("jsonb_path_query", &[Jsonb, Unknown], Err("0A000")),
+        ("@?", &[Jsonb, Unknown], Err("0A000")),
         ("greatest", &[Int4, Unknown, Float4], Ok(Float4)),
         ("unnest", &[Int2Vector], Ok(Int2)),
         ("unnest", &[Unknown], Err("42804")),
@@ -87,4 +89,29 @@ fn a_searched_list_answers_as_a_scanned_one() {
             }
         }
     }
+}
+
+#[test]
+fn a_match_can_fail_only_if_its_pattern_may_be_bad() {
+    let literal = |pattern: &str| Expr::literal(pattern.into(), Text);
+    let cases = [
+        ("~~", literal("%a"), false),
+        ("~~", literal("%\\"), true),
+        ("~~", Expr::column(1, Text), true),
+        ("~", literal("a+"), false),
+        ("~", literal("("), true),
+    ];
+    for (name, pattern, expected) in cases {
+        let call = Expr::call(name, vec![Expr::column(0, Text), pattern]).unwrap();
+        assert_eq!(call.can_fail(), expected, "{call}");
+    }
+}
+
+#[test]
+fn a_null_term_ends_a_filter() {
+    let one_over_zero = [1, 0].map(|value| Expr::literal(Datum::Int4(value), Int4));
+    let failing = Expr::call("/", one_over_zero.into()).unwrap().is_null();
+    let condition = Expr::and(vec![Expr::null(Bool), failing]);
+    assert_eq!(condition.holds(&[], &ENV), Ok(false));
+    assert_eq!(condition.eval(&[], &ENV).unwrap_err().state.code(), "22012");
 }

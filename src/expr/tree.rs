@@ -198,6 +198,13 @@ impl Expr {
         Self { kind, ty }
     }
 
+    pub fn as_literal(&self) -> Option<&Datum> {
+        match &self.kind {
+            ExprKind::Literal(value) => Some(value),
+            _ => None,
+        }
+    }
+
     /// The terms that must all hold. TRUE has none.
     pub fn into_conjuncts(self) -> Vec<Self> {
         match self.kind {

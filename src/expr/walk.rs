@@ -96,7 +96,7 @@ impl Expr {
     /// False only if no row can make it raise an error.
     pub fn can_fail(&self) -> bool {
         self.any(&|expr| match &expr.kind {
-            ExprKind::Call { function, .. } => !function.is_infallible,
+            ExprKind::Call { function, args } => !(function.is_infallible)(args),
             ExprKind::Cast { arg, typmod, .. } => {
                 *typmod != Typmod::NONE || cast::can_fail(arg.ty, expr.ty)
             }

@@ -7,16 +7,16 @@ use crate::expr::prelude::*;
 
 /// `character` has overloads of its own because its padding takes part in the match.
 pub(super) static FUNCTIONS: &[Function] = &[
-    scalar("~~", &[TEXT, TEXT], BOOL, |call| ok(like(call, Mode::Text)?)),
-    scalar("~~", &[BPCHAR, TEXT], BOOL, |call| ok(like(call, Mode::Text)?)),
+    operator("~~", &[TEXT, TEXT], |call| ok(like(call, Mode::Text)?)),
+    operator("~~", &[BPCHAR, TEXT], |call| ok(like(call, Mode::Text)?)),
     scalar("~~", &[BYTEA, BYTEA], BOOL, |call| ok(like(call, Mode::Bytes)?)),
-    scalar("!~~", &[TEXT, TEXT], BOOL, |call| ok(!like(call, Mode::Text)?)),
-    scalar("!~~", &[BPCHAR, TEXT], BOOL, |call| ok(!like(call, Mode::Text)?)),
+    operator("!~~", &[TEXT, TEXT], |call| ok(!like(call, Mode::Text)?)),
+    operator("!~~", &[BPCHAR, TEXT], |call| ok(!like(call, Mode::Text)?)),
     scalar("!~~", &[BYTEA, BYTEA], BOOL, |call| ok(!like(call, Mode::Bytes)?)),
-    scalar("~~*", &[TEXT, TEXT], BOOL, |call| ok(like(call, Mode::Caseless)?)),
-    scalar("~~*", &[BPCHAR, TEXT], BOOL, |call| ok(like(call, Mode::Caseless)?)),
-    scalar("!~~*", &[TEXT, TEXT], BOOL, |call| ok(!like(call, Mode::Caseless)?)),
-    scalar("!~~*", &[BPCHAR, TEXT], BOOL, |call| ok(!like(call, Mode::Caseless)?)),
+    operator("~~*", &[TEXT, TEXT], |call| ok(like(call, Mode::Caseless)?)),
+    operator("~~*", &[BPCHAR, TEXT], |call| ok(like(call, Mode::Caseless)?)),
+    operator("!~~*", &[TEXT, TEXT], |call| ok(!like(call, Mode::Caseless)?)),
+    operator("!~~*", &[BPCHAR, TEXT], |call| ok(!like(call, Mode::Caseless)?)),
     scalar("like_escape", &[TEXT, TEXT], TEXT, |call| {
         let pattern = with_backslashes(call.text(0)?.chars(), escape_of(call.text(1)?.chars())?);
         ok(String::from_iter(pattern))
@@ -30,6 +30,13 @@ pub(super) static FUNCTIONS: &[Function] = &[
     })
     .optional(1),
 ];
+
+const fn operator(name: &'static str, params: &'static [Param], body: ScalarBody) -> Function {
+    scalar(name, params, BOOL, body).infallible_if(|args| {
+        let pattern = args[1].as_literal().and_then(Datum::as_str);
+        pattern.is_some_and(|pattern| !pattern.ends_with('\\'))
+    })
+}
 
 #[derive(Clone, Copy, PartialEq)]
 enum Mode {

@@ -24,7 +24,7 @@ pub(super) static FUNCTIONS: &[Function] = &[
     scalar("width_bucket", &[FLOAT8, FLOAT8, FLOAT8, INT4], INT4, width_bucket),
 ];
 
-pub(super) const fn unary(name: &'static str, body: fn(&Call) -> Result<Datum>) -> Function {
+pub(super) const fn unary(name: &'static str, body: ScalarBody) -> Function {
     scalar(name, &[FLOAT8], FLOAT8, body)
 }
 

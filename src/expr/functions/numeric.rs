@@ -45,11 +45,11 @@ pub(super) static FUNCTIONS: &[Function] = &[
     scalar("width_bucket", &[NUMERIC, NUMERIC, NUMERIC, INT4], INT4, width_bucket),
 ];
 
-const fn unary(name: &'static str, body: fn(&Call) -> Result<Datum>) -> Function {
+const fn unary(name: &'static str, body: ScalarBody) -> Function {
     scalar(name, &[NUMERIC], NUMERIC, body)
 }
 
-const fn binary(name: &'static str, body: fn(&Call) -> Result<Datum>) -> Function {
+const fn binary(name: &'static str, body: ScalarBody) -> Function {
     scalar(name, &[NUMERIC, NUMERIC], NUMERIC, body)
 }
 

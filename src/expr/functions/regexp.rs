@@ -9,14 +9,14 @@ use crate::expr::prelude::*;
 use crate::expr::regex::{Match, Options, Regex};
 
 pub(super) static FUNCTIONS: &[Function] = &[
-    scalar("~", &[TEXT, TEXT], BOOL, |call| ok(is_match(call, "c")?)),
-    scalar("~", &[BPCHAR, TEXT], BOOL, |call| ok(is_match(call, "c")?)),
-    scalar("!~", &[TEXT, TEXT], BOOL, |call| ok(!is_match(call, "c")?)),
-    scalar("!~", &[BPCHAR, TEXT], BOOL, |call| ok(!is_match(call, "c")?)),
-    scalar("~*", &[TEXT, TEXT], BOOL, |call| ok(is_match(call, "i")?)),
-    scalar("~*", &[BPCHAR, TEXT], BOOL, |call| ok(is_match(call, "i")?)),
-    scalar("!~*", &[TEXT, TEXT], BOOL, |call| ok(!is_match(call, "i")?)),
-    scalar("!~*", &[BPCHAR, TEXT], BOOL, |call| ok(!is_match(call, "i")?)),
+    operator("~", &[TEXT, TEXT], |call| ok(is_match(call, "c")?)),
+    operator("~", &[BPCHAR, TEXT], |call| ok(is_match(call, "c")?)),
+    operator("!~", &[TEXT, TEXT], |call| ok(!is_match(call, "c")?)),
+    operator("!~", &[BPCHAR, TEXT], |call| ok(!is_match(call, "c")?)),
+    operator("~*", &[TEXT, TEXT], |call| ok(is_match(call, "i")?)),
+    operator("~*", &[BPCHAR, TEXT], |call| ok(is_match(call, "i")?)),
+    operator("!~*", &[TEXT, TEXT], |call| ok(!is_match(call, "i")?)),
+    operator("!~*", &[BPCHAR, TEXT], |call| ok(!is_match(call, "i")?)),
     scalar("regexp_like", &[TEXT, TEXT, TEXT], BOOL, |call| {
         ok(is_match(call, local_flags(call, 2, "regexp_like")?)?)
     })
@@ -55,6 +55,15 @@ pub(super) static FUNCTIONS: &[Function] = &[
     })
     .optional(1),
 ];
+
+const fn operator(name: &'static str, params: &'static [Param], body: ScalarBody) -> Function {
+    scalar(name, params, BOOL, body).infallible_if(|args| {
+        let pattern = args[1].as_literal().and_then(Datum::as_str);
+        let regex = pattern.map(|pattern| Regex::cached(pattern, Options::default()));
+        // Only the backtracking engine can give up on a text.
+        regex.is_some_and(|regex| matches!(regex.as_deref(), Ok(Regex::Automaton { .. })))
+    })
+}
 
 /// The pattern of a call that begins `(text, pattern`.
 fn regex(call: &Call, flags: &str) -> Result<Rc<Regex>> {

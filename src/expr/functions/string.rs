@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use smol_str::{SmolStr, StrExt};
 
+use crate::expr::Expr;
 use crate::expr::cast::{cast, out_of_range};
 use crate::expr::prelude::*;
 
@@ -41,8 +42,12 @@ pub(super) static FUNCTIONS: &[Function] = &[
         .optional(1),
     scalar("rpad", &[TEXT, INT4, TEXT], TEXT, |call| pad(call, |text, fill| [text, fill]))
         .optional(1),
-    scalar("substr", &[TEXT, INT4, INT4], TEXT, substring).optional(1),
-    scalar("substring", &[TEXT, INT4, INT4], TEXT, substring).optional(1),
+    scalar("substr", &[TEXT, INT4, INT4], TEXT, substring)
+        .optional(1)
+        .infallible_if(has_sound_length),
+    scalar("substring", &[TEXT, INT4, INT4], TEXT, substring)
+        .optional(1)
+        .infallible_if(has_sound_length),
     scalar("overlay", &[TEXT, TEXT, INT4, INT4], TEXT, overlay).optional(1),
     scalar("left", &[TEXT, INT4], TEXT, left).infallible(),
     scalar("right", &[TEXT, INT4], TEXT, right).infallible(),
@@ -147,6 +152,10 @@ pub(super) fn substring_range(call: &Call) -> Result<Range<usize>> {
         None => usize::MAX,
     };
     Ok(non_negative(start)..end)
+}
+
+fn has_sound_length(args: &[Expr]) -> bool {
+    args.get(2).is_none_or(|length| matches!(length.as_literal(), Some(Datum::Int4(0..))))
 }
 
 fn substring(call: &Call) -> Result<Datum> {

@@ -1,0 +1,40 @@
+//! What PostgreSQL has and the registry lacks. To call it is not the user's mistake, so it is
+//! refused by name and not reported as undefined.
+
+use super::function_exists;
+use crate::error::{Error, Result};
+use crate::types::DataType;
+
+/// A name that ends in `*` stands for all that begin so.
+const FUNCTIONS: &[(&str, &[&str])] = &[
+    ("jsonpath", &["jsonb_path_*"]),
+    ("filling a record from JSON", &["json_populate_record*", "jsonb_populate_record*"]),
+    ("full-text search", &["to_tsvector", "to_tsquery", "plainto_tsquery", "websearch_to_tsquery"]),
+    ("a range", &["int4range", "int8range", "numrange", "daterange", "tsrange", "tstzrange"]),
+    ("Unicode normalization", &["normalize", "is_normalized"]),
+    ("transliteration", &["to_ascii"]),
+    ("seeding random()", &["setseed"]),
+    ("an advisory lock", &["pg_advisory_*", "pg_try_advisory_*"]),
+];
+
+pub(super) fn refuse_function(name: &str) -> Result<()> {
+    if function_exists(name) {
+        return Ok(());
+    }
+    let covers = |listed: &&str| match listed.strip_suffix('*') {
+        Some(prefix) => name.starts_with(prefix),
+        None => name == *listed,
+    };
+    match FUNCTIONS.iter().find(|(_, names)| names.iter().any(covers)) {
+        Some((feature, _)) => Err(Error::unsupported(format!("{feature} ({name})"))),
+        None => Ok(()),
+    }
+}
+
+pub(super) fn refuse_operator(name: &str, args: &[DataType]) -> Result<()> {
+    match (name, args) {
+        ("@?", _) | ("@@", [DataType::Jsonb, _]) => Err(Error::unsupported("jsonpath")),
+        ("@@", _) => Err(Error::unsupported("full-text search")),
+        _ => Ok(()),
+    }
+}
