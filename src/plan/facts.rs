@@ -1,0 +1,43 @@
+//! What the planner may know about a relation.
+
+use serde::{Deserialize, Serialize};
+
+use super::{ColumnId, RelationId};
+use crate::types::{Datum, SortOrder};
+
+/// How a relation's rows are stored.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct StorageKey {
+    /// Empty for a table without a primary key, which is keyed by a hidden row id, and for a view
+    /// of at most one row.
+    pub columns: Vec<(ColumnId, SortOrder)>,
+    /// No two rows share `columns`, NULLs counting as equal. False for a table keyed by row id.
+    pub is_unique: bool,
+    /// The vnode is the hash of the whole encoded key, so a lookup by it visits one vnode.
+    pub is_hashed: bool,
+    pub vnode_count: u32,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct RelationFacts {
+    pub name: String,
+    pub rows: u64,
+    /// None for a system table, or a view that is read by evaluating its query.
+    pub key: Option<StorageKey>,
+    /// Finished indexes on plain columns, without a predicate.
+    pub indexes: Vec<IndexFacts>,
+    /// The value of each column, by [`ColumnId`], in rows stored before it was added.
+    pub missing: Vec<Datum>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct IndexFacts {
+    pub id: RelationId,
+    pub columns: Vec<(ColumnId, SortOrder)>,
+    pub is_unique: bool,
+}
+
+/// The planner's view of the catalog.
+pub trait Facts {
+    fn relation(&self, id: RelationId) -> RelationFacts;
+}

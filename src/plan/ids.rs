@@ -1,0 +1,32 @@
+//! The names by which a plan refers to the catalog. They survive renames.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// A table, view, index, sequence or internal table. It is also the relation's OID and its job's id.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct RelationId(pub u32);
+
+/// A column's place among all that its relation ever had, from 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct ColumnId(pub u16);
+
+impl ColumnId {
+    /// A bytea pseudo-column: where the row is stored (vnode and key).
+    pub const LOCATOR: ColumnId = ColumnId(u16::MAX);
+}
+
+impl fmt::Display for RelationId {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(formatter)
+    }
+}
+
+impl fmt::Display for ColumnId {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(formatter)
+    }
+}

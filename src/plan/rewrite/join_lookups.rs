@@ -1,0 +1,81 @@
+//! Offers a join a way to look up the rows of one side by the keys of the other. The executor takes
+//! it if that other side turns out to be small.
+
+use std::collections::BTreeMap;
+
+use super::Context;
+use super::lookups::{AccessPath, SEEK_COST_ROWS};
+use crate::expr::Expr;
+use crate::plan::{Join, JoinLookup, Plan, Scan, Side, as_column};
+
+/// A guess at how many rows share a value of an index that is not unique.
+const ROWS_PER_KEY: u64 = 8;
+/// The other side is held in memory while it is counted.
+const MAX_ROWS: u64 = 100_000;
+
+pub fn rewrite(plan: &mut Plan, context: &Context) {
+    plan.rewrite(&mut |node| {
+        let Plan::Join(join) = node else { return };
+        let rows = |lookup: &JoinLookup| join.input(lookup.side).estimate_rows(context.facts);
+        let lookups = [Side::Left, Side::Right].map(|side| lookup_into(join, side, context));
+        join.lookup = lookups.into_iter().flatten().max_by(|a, b| rows(a).total_cmp(&rows(b)));
+    });
+}
+
+fn lookup_into(join: &Join, side: Side, context: &Context) -> Option<JoinLookup> {
+    if join.kind.keeps_unmatched(side) {
+        return None;
+    }
+    // The join keys that are columns of a scan, by the path to that scan.
+    let mut scans = BTreeMap::new();
+    for (number, key) in join.keys.iter().enumerate().filter(|(_, key)| !key.nulls_match) {
+        let mut path = Vec::new();
+        if let Some((scan, column)) = origin(join.input(side), key.expr(side), &mut path) {
+            let (_, keys) = scans.entry(path).or_insert((scan, Vec::new()));
+            keys.push((scan.columns[column].0, number));
+        }
+    }
+    let mut lookups = Vec::new();
+    for (path, (scan, keys)) in scans {
+        let relation = context.facts.relation(scan.relation);
+        for access in AccessPath::all(&relation) {
+            let key_for = |(id, _): &_| keys.iter().find(|(column, _)| column == id);
+            let keys: Vec<usize> =
+                access.columns.iter().map_while(key_for).map(|it| it.1).collect();
+            let found = if access.finds_one_row(keys.len()) { 1 } else { ROWS_PER_KEY };
+            let seeks = access.seeks(keys.len()) + access.index.map_or(0, |_| found);
+            let max_rows = (relation.rows / (seeks * SEEK_COST_ROWS)).min(MAX_ROWS) as usize;
+            if !keys.is_empty() && max_rows > 0 {
+                let (path, index) = (path.clone(), access.index);
+                lookups.push(JoinLookup { side, path, index, keys, max_rows });
+            }
+        }
+    }
+    lookups.into_iter().max_by_key(|lookup| (lookup.max_rows, lookup.keys.len()))
+}
+
+/// The scan and the column that `expr` copies, if leaving out the scan's rows with some value takes
+/// from `plan` only rows with that value.
+fn origin<'a>(plan: &'a Plan, expr: &Expr, path: &mut Vec<usize>) -> Option<(&'a Scan, usize)> {
+    let column = as_column(expr)?;
+    let (position, input, expr) = match plan {
+        Plan::Scan(scan) => return scan.lookup.is_none().then_some((scan, column)),
+        Plan::Filter { input, .. } => (0, &**input, expr),
+        Plan::Project { input, exprs } | Plan::Aggregate { input, keys: exprs, .. } => {
+            (0, &**input, exprs.get(column)?)
+        }
+        Plan::Join(join) => {
+            let (side, column) = match column.checked_sub(join.left.width()) {
+                None => (Side::Left, column),
+                Some(column) => (Side::Right, column),
+            };
+            if join.kind.keeps_unmatched(side.other()) {
+                return None;
+            }
+            (side.pick(0, 1), join.input(side), &Expr::column(column, expr.ty))
+        }
+        _ => return None,
+    };
+    path.push(position);
+    origin(input, expr, path)
+}

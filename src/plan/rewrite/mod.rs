@@ -1,0 +1,119 @@
+//! Rewrites that keep a plan's result and make it cheaper. Each runs once, in the order listed.
+//!
+//! Errors are part of the result. A rewrite may spare an expression some rows, but hands one that
+//! can fail a row that a filter or a join would have removed only where PostgreSQL does the same.
+
+mod correlated_filters;
+mod correlation;
+mod exprs;
+mod fold;
+mod implied;
+mod join_keys;
+mod join_lookups;
+mod join_order;
+mod lookups;
+mod merge_projections;
+mod prune;
+mod push_filters;
+mod scalar_joins;
+mod semi_joins;
+mod top_n;
+
+use super::{Facts, Plan, Query, Subquery, SubqueryKind, Volatiles};
+use crate::error::Result;
+use crate::expr::{Expr, ExprKind, ZoneEnv};
+use crate::types::TimeZone;
+
+type Rewrite = fn(&mut Plan, &Context);
+
+const FOR_ALL: &[Rewrite] = &[
+    semi_joins::rewrite,
+    scalar_joins::rewrite,
+    push_filters::rewrite,
+    join_order::rewrite,
+    join_keys::rewrite,
+    prune::rewrite,
+    merge_projections::rewrite,
+    top_n::rewrite,
+];
+
+/// These choose how rows are reached, which a view has no say in.
+const FOR_ONE_SHOT: &[Rewrite] =
+    &[lookups::rewrite, correlated_filters::rewrite, join_lookups::rewrite];
+
+struct Context<'a> {
+    facts: &'a dyn Facts,
+    env: ZoneEnv,
+    /// As the binder made them. A rewrite that turns one into a join works on a copy.
+    subqueries: &'a [Subquery],
+    volatiles: Volatiles,
+}
+
+/// Raises the errors of constant expressions, as PostgreSQL does while it plans. The result holds
+/// for `zone`, and for as long as the indexes in `facts` exist.
+pub fn optimize(query: Query, facts: &dyn Facts, zone: &TimeZone) -> Result<Query> {
+    let Query { mut root, subqueries, mut ctes } = query;
+    let context = Context::new(facts, zone, &subqueries);
+    // The subqueries that survive, by their new ids. Optimizing one may reach more.
+    let mut reached = Vec::new();
+    for plan in ctes.iter_mut().chain([&mut root]) {
+        context.optimize(plan, &mut reached)?;
+    }
+    let mut kept = Vec::new();
+    while let Some(&id) = reached.get(kept.len()) {
+        let Subquery { mut kind, mut plan } = subqueries[id].clone();
+        match &mut kind {
+            SubqueryKind::Exists => plan = plan.project(Vec::new()),
+            SubqueryKind::Any { test, .. } => renumber_subqueries(test, &mut reached),
+            SubqueryKind::Scalar | SubqueryKind::Array => {}
+        }
+        context.optimize(&mut plan, &mut reached)?;
+        kept.push(Subquery { kind, plan });
+    }
+    Ok(Query { root, subqueries: kept, ctes })
+}
+
+/// For a plan without subqueries. A constant expression that fails is left to fail on a row.
+pub fn optimize_for_view(mut plan: Plan, facts: &dyn Facts, zone: &TimeZone) -> Result<Plan> {
+    let context = Context::new(facts, zone, &[]);
+    fold::leniently(&mut plan, &context);
+    FOR_ALL.iter().for_each(|rewrite| rewrite(&mut plan, &context));
+    Ok(plan)
+}
+
+impl<'a> Context<'a> {
+    fn new(facts: &'a dyn Facts, zone: &TimeZone, subqueries: &'a [Subquery]) -> Self {
+        let volatiles = Volatiles::new(subqueries);
+        Self { facts, env: ZoneEnv(zone.clone()), subqueries, volatiles }
+    }
+
+    fn optimize(&self, plan: &mut Plan, reached: &mut Vec<usize>) -> Result<()> {
+        if fold::strictly(plan, self).is_err() {
+            // The error counts only if something reads that expression.
+            prune::rewrite(plan, self);
+            fold::strictly(plan, self)?;
+        }
+        FOR_ALL.iter().chain(FOR_ONE_SHOT).for_each(|rewrite| rewrite(plan, self));
+        if !self.subqueries.is_empty() {
+            plan.rewrite(&mut |node| {
+                node.exprs_mut().into_iter().for_each(|expr| renumber_subqueries(expr, reached));
+            });
+        }
+        Ok(())
+    }
+
+    fn is_volatile(&self, expr: &Expr) -> bool {
+        self.volatiles.in_expr(expr)
+    }
+}
+
+fn renumber_subqueries(expr: &mut Expr, reached: &mut Vec<usize>) {
+    expr.rewrite(&mut |expr| {
+        if let ExprKind::Subquery { id, .. } = &mut expr.kind {
+            *id = reached.iter().position(|known| known == id).unwrap_or_else(|| {
+                reached.push(*id);
+                reached.len() - 1
+            });
+        }
+    });
+}

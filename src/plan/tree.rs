@@ -1,0 +1,329 @@
+//! The relational operators.
+//!
+//! Columns have no names here: an expression reads its operator's input row by position.
+
+use std::ops::Bound;
+
+use serde::{Deserialize, Serialize};
+
+use super::{ColumnId, RelationId, Write};
+use crate::expr::{AggregateCall, Expr, SetCall, SortKey, WindowCall};
+use crate::types::DataType;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Plan {
+    Scan(Scan),
+    Values {
+        rows: Vec<Vec<Expr>>,
+        types: Vec<DataType>,
+    },
+    Filter {
+        input: Box<Plan>,
+        predicate: Expr,
+    },
+    Project {
+        input: Box<Plan>,
+        exprs: Vec<Expr>,
+    },
+    /// The input's columns, then those of the set-returning calls, then an int8 ordinal if asked for.
+    Expand {
+        input: Box<Plan>,
+        calls: Vec<SetCall>,
+        ordinality: bool,
+    },
+    Join(Box<Join>),
+    /// LATERAL, inner or left: `right` runs for each left row, with `args` (over the left row) as
+    /// its `Outer` values. `condition` reads left then right columns, and its `Outer` values are
+    /// those of the enclosing scope.
+    Apply {
+        kind: JoinKind,
+        left: Box<Plan>,
+        right: Box<Plan>,
+        args: Vec<Expr>,
+        condition: Option<Expr>,
+    },
+    /// Keys, then calls. Without keys, exactly one row. DISTINCT has no calls; grouping sets are a
+    /// union of these.
+    Aggregate {
+        input: Box<Plan>,
+        keys: Vec<Expr>,
+        calls: Vec<AggregateCall>,
+    },
+    /// The input's columns, then the calls.
+    Window {
+        input: Box<Plan>,
+        partition: Vec<Expr>,
+        order: Vec<SortKey>,
+        calls: Vec<WindowCall>,
+    },
+    Sort {
+        input: Box<Plan>,
+        order: Vec<SortKey>,
+    },
+    /// The first rows of each partition by `order`, or as they come. Without a partition the output
+    /// is in that order. DISTINCT ON is a partition with limit 1. `offset` and `limit` are int8 and
+    /// read no columns.
+    TopN {
+        input: Box<Plan>,
+        partition: Vec<Expr>,
+        order: Vec<SortKey>,
+        offset: Option<Expr>,
+        limit: Option<Expr>,
+        with_ties: bool,
+    },
+    /// UNION ALL.
+    Union(Vec<Plan>),
+    SetOp {
+        kind: SetOpKind,
+        all: bool,
+        left: Box<Plan>,
+        right: Box<Plan>,
+    },
+    /// The rows of `Query::ctes[index]`.
+    Cte {
+        index: usize,
+        types: Vec<DataType>,
+    },
+    /// `seed`, then `step` over the rows of the round before, until a round gives none.
+    Recursive {
+        id: usize,
+        seed: Box<Plan>,
+        step: Box<Plan>,
+        distinct: bool,
+    },
+    /// The rows of the last round of the enclosing `Recursive` with this id.
+    WorkTable {
+        id: usize,
+        types: Vec<DataType>,
+    },
+    /// FOR UPDATE or SHARE: locks the rows whose locators are in these columns (NULL: none), and
+    /// passes rows on.
+    Lock {
+        input: Box<Plan>,
+        locators: Vec<(RelationId, usize)>,
+        wait: LockWait,
+    },
+    Write(Box<Write>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum SetOpKind {
+    Intersect,
+    Except,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LockWait {
+    Block,
+    NoWait,
+    SkipLocked,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Scan {
+    pub relation: RelationId,
+    pub columns: Vec<(ColumnId, DataType)>,
+    pub lookup: Option<Lookup<Expr>>,
+}
+
+/// Narrows a scan. The rewrite that sets it keeps the filter above, so a source may give more rows
+/// than were asked for. `V` is an expression in a plan and a value at run time.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Lookup<V> {
+    /// None: the storage key.
+    pub index: Option<RelationId>,
+    /// Alternatives (IN, = ANY) for the leading key columns, all of one length. A source drops
+    /// duplicates. A range on the first column has one empty prefix. In a plan, an array stands for
+    /// each of its elements.
+    pub prefixes: Vec<Vec<V>>,
+    /// On the next key column, by value whatever its direction.
+    pub lower: Bound<V>,
+    pub upper: Bound<V>,
+}
+
+/// The binder leaves `keys` empty and puts all of ON in `condition`, which reads left columns, then
+/// right.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Join {
+    pub kind: JoinKind,
+    pub left: Plan,
+    pub right: Plan,
+    pub keys: Vec<JoinKey>,
+    pub condition: Option<Expr>,
+    pub lookup: Option<JoinLookup>,
+}
+
+/// A way to read only the matching rows of one side, if the other turns out to be small.
+#[derive(Clone, Debug, PartialEq)]
+pub struct JoinLookup {
+    /// The side that is narrowed.
+    pub side: Side,
+    /// Which input to take at each node from that side down to the scan.
+    pub path: Vec<usize>,
+    /// None: the storage key.
+    pub index: Option<RelationId>,
+    /// The join key that gives each leading column of the index.
+    pub keys: Vec<usize>,
+    /// With more rows than this on the other side, a scan is cheaper.
+    pub max_rows: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Side {
+    Left,
+    Right,
+}
+
+/// Each side's expression reads that side's own row.
+#[derive(Clone, Debug, PartialEq)]
+pub struct JoinKey {
+    pub left: Expr,
+    pub right: Expr,
+    pub nulls_match: bool,
+}
+
+/// Semi and anti joins give the left columns only.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum JoinKind {
+    Inner,
+    Left,
+    Right,
+    Full,
+    Semi,
+    Anti,
+}
+
+impl Side {
+    pub fn other(self) -> Side {
+        self.pick(Side::Right, Side::Left)
+    }
+
+    pub fn pick<T>(self, left: T, right: T) -> T {
+        match self {
+            Side::Left => left,
+            Side::Right => right,
+        }
+    }
+}
+
+impl Join {
+    pub fn input(&self, side: Side) -> &Plan {
+        side.pick(&self.left, &self.right)
+    }
+}
+
+impl JoinKey {
+    pub fn expr(&self, side: Side) -> &Expr {
+        side.pick(&self.left, &self.right)
+    }
+}
+
+impl JoinKind {
+    /// Whether a row of that side without a match is in the result.
+    pub fn keeps_unmatched(self, side: Side) -> bool {
+        side.pick(self.keeps_unmatched_left(), self.keeps_unmatched_right())
+    }
+
+    /// Whether a left row without a match is in the result.
+    pub fn keeps_unmatched_left(self) -> bool {
+        matches!(self, Self::Left | Self::Full | Self::Anti)
+    }
+
+    /// Whether a right row without a match is in the result.
+    pub fn keeps_unmatched_right(self) -> bool {
+        matches!(self, Self::Right | Self::Full)
+    }
+
+    /// Whether the result has the right side's columns.
+    pub fn gives_right(self) -> bool {
+        !matches!(self, Self::Semi | Self::Anti)
+    }
+}
+
+impl Plan {
+    /// One row, no columns.
+    pub fn unit() -> Plan {
+        Plan::Values { rows: vec![Vec::new()], types: Vec::new() }
+    }
+
+    pub fn filter(self, predicate: Expr) -> Plan {
+        Plan::Filter { input: Box::new(self), predicate }
+    }
+
+    pub fn project(self, exprs: Vec<Expr>) -> Plan {
+        Plan::Project { input: Box::new(self), exprs }
+    }
+
+    pub fn join(kind: JoinKind, left: Plan, right: Plan, condition: Option<Expr>) -> Plan {
+        Plan::Join(Box::new(Join { kind, left, right, keys: Vec::new(), condition, lookup: None }))
+    }
+
+    /// Moves the plan out, for a rewrite in place, and leaves an empty one.
+    pub fn take(&mut self) -> Plan {
+        std::mem::replace(self, Plan::Union(Vec::new()))
+    }
+
+    /// A reference to each output column.
+    pub fn column_exprs(&self) -> Vec<Expr> {
+        self.types().into_iter().enumerate().map(|(index, ty)| Expr::column(index, ty)).collect()
+    }
+
+    pub fn types(&self) -> Vec<DataType> {
+        let mut types = Vec::new();
+        self.for_each_type(&mut |ty| types.push(ty));
+        types
+    }
+
+    pub fn width(&self) -> usize {
+        let mut width = 0;
+        self.for_each_type(&mut |_| width += 1);
+        width
+    }
+
+    pub(super) fn for_each_type(&self, f: &mut impl FnMut(DataType)) {
+        match self {
+            Plan::Scan(scan) => scan.columns.iter().for_each(|(_, ty)| f(*ty)),
+            Plan::Values { types, .. }
+            | Plan::Cte { types, .. }
+            | Plan::WorkTable { types, .. } => types.iter().copied().for_each(f),
+            Plan::Filter { input, .. }
+            | Plan::Sort { input, .. }
+            | Plan::TopN { input, .. }
+            | Plan::Lock { input, .. }
+            | Plan::SetOp { left: input, .. }
+            | Plan::Recursive { seed: input, .. } => input.for_each_type(f),
+            Plan::Project { exprs, .. } => exprs.iter().for_each(|expr| f(expr.ty)),
+            Plan::Expand { input, calls, ordinality } => {
+                input.for_each_type(f);
+                let ordinal = ordinality.then_some(DataType::Int8);
+                calls.iter().flat_map(|call| &call.types).copied().chain(ordinal).for_each(f);
+            }
+            Plan::Join(join) => {
+                join.left.for_each_type(f);
+                if join.kind.gives_right() {
+                    join.right.for_each_type(f);
+                }
+            }
+            Plan::Apply { kind, left, right, .. } => {
+                left.for_each_type(f);
+                if kind.gives_right() {
+                    right.for_each_type(f);
+                }
+            }
+            Plan::Aggregate { keys, calls, .. } => {
+                keys.iter().map(|key| key.ty).chain(calls.iter().map(|call| call.ty)).for_each(f);
+            }
+            Plan::Window { input, calls, .. } => {
+                input.for_each_type(f);
+                calls.iter().for_each(|call| f(call.ty));
+            }
+            Plan::Union(inputs) => inputs.iter().take(1).for_each(|input| input.for_each_type(f)),
+            Plan::Write(write) => {
+                write.target.types.iter().for_each(|ty| f(*ty));
+                if write.action.gives_input() {
+                    write.input.for_each_type(f);
+                }
+            }
+        }
+    }
+}

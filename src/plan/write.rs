@@ -1,0 +1,65 @@
+//! INSERT, UPDATE and DELETE as a plan node.
+//!
+//! A *table row* has one value per [`super::ColumnId`], dropped columns included (NULL, typed int4).
+
+use super::{Plan, RelationId};
+use crate::expr::Expr;
+use crate::types::DataType;
+
+/// Gives, for each row written, the table row (new; old for a delete), then for an update or a
+/// delete the input's columns. RETURNING is a projection above it; without one it is the root.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Write {
+    pub target: WriteTarget,
+    pub input: Plan,
+    pub action: WriteAction,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct WriteTarget {
+    pub table: RelationId,
+    pub types: Vec<DataType>,
+    /// Named CHECK constraints, over the table row.
+    pub checks: Vec<(String, Expr)>,
+    pub unique_indexes: Vec<UniqueIndex>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct UniqueIndex {
+    pub id: RelationId,
+    pub keys: Vec<Expr>,
+    pub predicate: Option<Expr>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum WriteAction {
+    /// The input gives whole table rows, defaults and casts applied.
+    Insert { on_conflict: Option<OnConflict> },
+    /// Input column 0 is the locator, and the old table row follows it. `row` is the new table row,
+    /// over the input.
+    Update { row: Vec<Expr> },
+    /// Input column 0 is the locator, and the old table row follows it.
+    Delete,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct OnConflict {
+    /// Unique indexes, and the table's own id for its storage key.
+    pub arbiters: Vec<RelationId>,
+    /// None for DO NOTHING.
+    pub update: Option<ConflictUpdate>,
+}
+
+/// Its expressions read the existing table row, then EXCLUDED's.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ConflictUpdate {
+    pub row: Vec<Expr>,
+    pub filter: Option<Expr>,
+}
+
+impl WriteAction {
+    /// Whether the input's columns follow the table row in the result.
+    pub fn gives_input(&self) -> bool {
+        !matches!(self, Self::Insert { .. })
+    }
+}
