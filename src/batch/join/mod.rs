@@ -1,0 +1,148 @@
+//! Joins. One side is *built* into a hash table, and the other *probes* it. Without keys every row
+//! falls into one bucket, which makes it a nested loop.
+//!
+//! Estimates of size are often wrong, so the choices that depend on them are made here, from the
+//! rows themselves:
+//!
+//! - Both sides are read in step, and the one that ends first is built.
+//! - If the plan offers a lookup and the other side ends soon enough, only the rows with that
+//!   side's keys are read.
+//! - A join that runs again and again, in a subquery or a recursion, keeps the table of a side that
+//!   does not change. That makes a correlated subquery linear even without an index.
+
+mod kept;
+mod probe;
+mod table;
+
+use std::ops::Bound;
+use std::rc::Rc;
+
+pub use kept::KeptTables;
+
+use super::memory::Reservation;
+use super::scope::{Binding, Scope};
+use super::{Rows, no_rows};
+use crate::error::{Error, Result};
+use crate::plan::{Join, JoinLookup, Lookup, Plan, Side};
+use crate::types::{Datum, Row};
+use table::Table;
+
+/// A right side of up to this many rows is built whatever the left's size, so that small joins
+/// keep the left side's order.
+const HEAD_START_ROWS: usize = 1024;
+
+pub fn open<'q>(scope: Scope<'q>, join: &'q Join) -> Result<Rows<'q>> {
+    let kept_side = kept::side_to_keep(&scope, join);
+    let first_side =
+        join.lookup.as_ref().map(|it| it.side).or(kept_side).map_or(Side::Left, Side::other);
+    let mut first = Input::open(&scope, join, first_side)?;
+    first.read_ahead(1)?;
+    if first.leaves_no_result(join) {
+        return Ok(no_rows());
+    }
+
+    let mut second = if let Some(lookup) = &join.lookup
+        && first.read_ahead(lookup.max_rows.saturating_add(1))?
+    {
+        let narrowed = narrowing(&scope, join, lookup, &first.buffer)?;
+        Input::open(&scope.with(narrowed), join, lookup.side)?
+    } else if kept_side == Some(first_side.other())
+        && let Some(table) = kept::table(&scope, join, first_side.other())?
+    {
+        return Ok(probe::rows(scope, join, table, first.into_rows()));
+    } else {
+        Input::open(&scope, join, first_side.other())?
+    };
+
+    let (left, right) = match first_side {
+        Side::Left => (&mut first, &mut second),
+        Side::Right => (&mut second, &mut first),
+    };
+    let (build, probe) =
+        if smaller_side(left, right)? == first_side { (first, second) } else { (second, first) };
+    if build.leaves_no_result(join) {
+        return Ok(no_rows());
+    }
+    let table = Rc::new(Table::new(&scope, join, build.side, build.buffer, build.memory)?);
+    Ok(probe::rows(scope, join, table, probe.into_rows()))
+}
+
+/// Reads until one side has ended.
+fn smaller_side(left: &mut Input, right: &mut Input) -> Result<Side> {
+    let mut rows = HEAD_START_ROWS;
+    loop {
+        if right.read_ahead(rows)? {
+            return Ok(Side::Right);
+        }
+        if left.read_ahead(rows)? {
+            return Ok(Side::Left);
+        }
+        rows += HEAD_START_ROWS;
+    }
+}
+
+/// Limits the lookup's scan to the keys of `rows`, which are all the rows of the other side.
+fn narrowing<'q>(
+    scope: &Scope<'q>,
+    join: &'q Join,
+    lookup: &JoinLookup,
+    rows: &[Row],
+) -> Result<Binding<'q>> {
+    let leaf =
+        lookup.path.iter().fold(join.input(lookup.side), |plan, input| plan.inputs()[*input]);
+    let Plan::Scan(scan) = leaf else {
+        return Err(Error::internal("a join's lookup does not lead to a scan"));
+    };
+    let mut prefixes = Vec::with_capacity(rows.len());
+    for row in rows {
+        let exprs = lookup.keys.iter().map(|key| join.keys[*key].expr(lookup.side.other()));
+        let prefix = exprs.map(|expr| expr.eval(row, scope)).collect::<Result<Row>>()?;
+        if !prefix.iter().any(Datum::is_null) {
+            prefixes.push(prefix);
+        }
+    }
+    let (lower, upper) = (Bound::Unbounded, Bound::Unbounded);
+    Ok(Binding::Narrowed { scan, lookup: Lookup { index: lookup.index, prefixes, lower, upper } })
+}
+
+/// One side, with the rows that were read ahead to learn its size.
+struct Input<'q> {
+    side: Side,
+    buffer: Vec<Row>,
+    /// None once it has ended.
+    rest: Option<Rows<'q>>,
+    memory: Reservation,
+}
+
+impl<'q> Input<'q> {
+    fn open(scope: &Scope<'q>, join: &'q Join, side: Side) -> Result<Self> {
+        let rest = Some(scope.open(join.input(side))?);
+        Ok(Self { side, buffer: Vec::new(), rest, memory: scope.reserve() })
+    }
+
+    /// Fills the buffer to `rows`, and tells whether the side has ended.
+    fn read_ahead(&mut self, rows: usize) -> Result<bool> {
+        while self.buffer.len() < rows
+            && let Some(rest) = &mut self.rest
+        {
+            match rest.next().transpose()? {
+                Some(row) => {
+                    self.memory.hold(&row)?;
+                    self.buffer.push(row);
+                }
+                None => self.rest = None,
+            }
+        }
+        Ok(self.rest.is_none())
+    }
+
+    fn leaves_no_result(&self, join: &Join) -> bool {
+        self.rest.is_none()
+            && self.buffer.is_empty()
+            && !join.kind.keeps_unmatched(self.side.other())
+    }
+
+    fn into_rows(self) -> Rows<'q> {
+        Box::new(self.buffer.into_iter().map(Ok).chain(self.rest.unwrap_or_else(no_rows)))
+    }
+}

@@ -1,0 +1,36 @@
+//! Window functions: sort, then compute one partition at a time.
+
+use std::iter;
+
+use super::keys::Key;
+use super::scope::Scope;
+use super::{Rows, flatten, sort};
+use crate::error::Result;
+use crate::expr::{Expr, SortKey, WindowCall};
+use crate::plan::Plan;
+
+pub fn open<'q>(
+    scope: Scope<'q>,
+    input: &'q Plan,
+    partition: &'q [Expr],
+    order: &'q [SortKey],
+    calls: &'q [WindowCall],
+) -> Result<Rows<'q>> {
+    let mut entries = sort::sorted(&scope, input, partition, order, None)?.peekable();
+    let mut next_partition = move || -> Result<Option<Rows<'q>>> {
+        let Some(first) = entries.next().transpose()? else { return Ok(None) };
+        let key = Key::from_slice(first.partition());
+        let mut rows = vec![first.row];
+        while let Some(entry) =
+            entries.next_if(|entry| !entry.as_ref().is_ok_and(|it| *it.partition() != *key))
+        {
+            rows.push(entry?.row);
+        }
+        for call in calls {
+            let values = call.eval(&rows, order, &scope)?;
+            rows.iter_mut().zip(values).for_each(|(row, value)| row.push(value));
+        }
+        Ok(Some(scope.ticking(rows.into_iter().map(Ok))))
+    };
+    Ok(flatten(iter::from_fn(move || next_partition().transpose())))
+}

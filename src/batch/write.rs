@@ -1,0 +1,90 @@
+//! INSERT, UPDATE, DELETE and FOR UPDATE. The source checks constraints and takes locks.
+
+use super::scope::Scope;
+use super::{Rows, filter_map};
+use crate::error::{Error, Result, sql_error};
+use crate::plan::{LockWait, OnConflict, Plan, RelationId, Write, WriteAction, WriteTarget};
+use crate::types::{Datum, Row};
+
+pub fn open<'q>(scope: Scope<'q>, write: &'q Write) -> Result<Rows<'q>> {
+    let (source, target) = (scope.statement.source, &write.target);
+    Ok(filter_map(scope.open(&write.input)?, move |input| match &write.action {
+        WriteAction::Insert { on_conflict: None } => {
+            source.insert(target, &input, &scope)?;
+            Ok(Some(input))
+        }
+        WriteAction::Insert { on_conflict: Some(on_conflict) } => {
+            upsert(&scope, target, on_conflict, input)
+        }
+        WriteAction::Update { row } => {
+            let (locator, old) = stored_row(target, &input)?;
+            let mut new = scope.eval_all(row, &input)?;
+            Ok(source.update(target, locator, old, &new, &scope)?.then(|| {
+                new.extend(input);
+                new
+            }))
+        }
+        WriteAction::Delete => {
+            let (locator, old) = stored_row(target, &input)?;
+            Ok(source.delete(target, locator, old, &scope)?.then(|| [old, &input].concat()))
+        }
+    }))
+}
+
+fn upsert(
+    scope: &Scope,
+    target: &WriteTarget,
+    on_conflict: &OnConflict,
+    proposed: Row,
+) -> Result<Option<Row>> {
+    let source = scope.statement.source;
+    let Some(conflict) = source.find_conflict(target, &on_conflict.arbiters, &proposed, scope)?
+    else {
+        source.insert(target, &proposed, scope)?;
+        return Ok(Some(proposed));
+    };
+    let Some(update) = &on_conflict.update else { return Ok(None) };
+    if conflict.written_by_this_statement {
+        let error = sql_error!(
+            CardinalityViolation,
+            "ON CONFLICT DO UPDATE command cannot affect row a second time"
+        );
+        return Err(error.with_hint(
+            "Ensure that no rows proposed for insertion within the same command have duplicate \
+             constrained values.",
+        ));
+    }
+    let both = [&conflict.row[..], &proposed].concat();
+    if !scope.holds(update.filter.as_ref(), &both)? {
+        return Ok(None);
+    }
+    let new = scope.eval_all(&update.row, &both)?;
+    Ok(source.update(target, &conflict.locator, &conflict.row, &new, scope)?.then_some(new))
+}
+
+/// The locator and the table row at the start of an input row.
+fn stored_row<'a>(target: &WriteTarget, input: &'a [Datum]) -> Result<(&'a [u8], &'a [Datum])> {
+    let locator = input.first().and_then(Datum::as_bytes);
+    locator
+        .zip(input.get(1..=target.types.len()))
+        .ok_or_else(|| Error::internal("the input of a write lacks the stored row"))
+}
+
+pub fn lock<'q>(
+    scope: &Scope<'q>,
+    input: &'q Plan,
+    locators: &'q [(RelationId, usize)],
+    wait: LockWait,
+) -> Result<Rows<'q>> {
+    let source = scope.statement.source;
+    Ok(filter_map(scope.open(input)?, move |row| {
+        for (table, column) in locators {
+            if let Some(locator) = row[*column].as_bytes()
+                && !source.lock(*table, locator, wait)?
+            {
+                return Ok(None);
+            }
+        }
+        Ok(Some(row))
+    }))
+}
