@@ -106,7 +106,8 @@ impl Volatiles {
     pub fn in_expr(&self, expr: &Expr) -> bool {
         expr.any(&|expr| match &expr.kind {
             ExprKind::Call { function, .. } => function.volatility == Volatility::Volatile,
-            ExprKind::Subquery { id, .. } => self.in_subquery(*id),
+            // Without arguments, a subquery runs once whatever it holds.
+            ExprKind::Subquery { id, args } => !args.is_empty() && self.in_subquery(*id),
             _ => false,
         })
     }

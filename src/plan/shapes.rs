@@ -10,10 +10,7 @@ pub fn as_column(expr: &Expr) -> Option<usize> {
 }
 
 pub fn literal_count(expr: &Expr) -> Option<i64> {
-    match &expr.kind {
-        ExprKind::Literal(value) => value.as_i64(),
-        _ => None,
-    }
+    expr.as_literal()?.as_i64()
 }
 
 pub fn reads_outer(expr: &Expr) -> bool {

@@ -73,7 +73,7 @@ impl Folder<'_> {
         let mut kept = Vec::with_capacity(terms.len());
         for mut term in terms {
             self.fold(&mut term);
-            if literal(&term).and_then(Datum::as_bool) == Some(decisive) {
+            if term.as_literal().and_then(Datum::as_bool) == Some(decisive) {
                 return vec![term];
             }
             kept.push(term);
@@ -84,7 +84,7 @@ impl Folder<'_> {
     fn case(&mut self, branches: &mut Vec<(Expr, Expr)>, otherwise: &mut Expr) {
         for (mut condition, mut result) in mem::take(branches) {
             self.fold(&mut condition);
-            match literal(&condition) {
+            match condition.as_literal() {
                 Some(Datum::Bool(true)) => {
                     *otherwise = result;
                     break;
@@ -102,7 +102,7 @@ impl Folder<'_> {
     fn coalesce(&mut self, choices: &mut Vec<Expr>) {
         for mut choice in mem::take(choices) {
             self.fold(&mut choice);
-            match literal(&choice) {
+            match choice.as_literal() {
                 Some(Datum::Null) => {}
                 Some(_) => return choices.push(choice),
                 None => choices.push(choice),
@@ -112,11 +112,12 @@ impl Folder<'_> {
 
     /// For a node whose children are folded.
     fn compute(&mut self, expr: &mut Expr) {
-        if is_strict(expr) && expr.children().any(|child| literal(child) == Some(&Datum::Null)) {
+        if is_strict(expr) && expr.children().any(|child| child.as_literal() == Some(&Datum::Null))
+        {
             *expr = Expr::null(expr.ty);
             return;
         }
-        if !expr.children().all(|child| literal(child).is_some()) {
+        if !expr.children().all(|child| child.as_literal().is_some()) {
             return compare_as_dates(expr);
         }
         let volatility = expr.volatility();
@@ -144,18 +145,11 @@ pub fn is_strict(expr: &Expr) -> bool {
     }
 }
 
-fn literal(expr: &Expr) -> Option<&Datum> {
-    match &expr.kind {
-        ExprKind::Literal(value) => Some(value),
-        _ => None,
-    }
-}
-
 /// `day < date '2024-01-01' + interval '1 month'` compares timestamps. If the constant is a
 /// midnight it can compare dates, which needs no cast for each row and can use a key.
 fn compare_as_dates(expr: &mut Expr) {
     if let ExprKind::Compare { left, right, .. } = &mut expr.kind
-        && let Some(Datum::Timestamp(instant)) = literal(right)
+        && let Some(Datum::Timestamp(instant)) = right.as_literal()
         && instant.0 % MICROS_PER_DAY == 0
         && let Ok(days) = i32::try_from(instant.0 / MICROS_PER_DAY)
         && let ExprKind::Cast { arg, typmod, .. } = &mut left.kind
