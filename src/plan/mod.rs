@@ -6,6 +6,7 @@
 mod estimate;
 mod explain;
 mod facts;
+pub mod fragment;
 mod ids;
 mod keys;
 mod query;

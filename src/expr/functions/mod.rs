@@ -5,6 +5,7 @@ mod array;
 mod bitwise;
 mod bytea;
 mod catalog;
+mod checks;
 mod conditional;
 mod encoding;
 pub(super) mod json;
@@ -30,6 +31,7 @@ pub(super) static FAMILIES: &[&[Function]] = &[
     bitwise::FUNCTIONS,
     bytea::FUNCTIONS,
     catalog::FUNCTIONS,
+    checks::FUNCTIONS,
     conditional::FUNCTIONS,
     encoding::FUNCTIONS,
     like::FUNCTIONS,

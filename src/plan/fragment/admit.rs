@@ -1,0 +1,58 @@
+//! What a view may not hold.
+
+use crate::error::{Error, Result};
+use crate::expr::{Expr, ExprKind, FunctionRef, Volatility};
+use crate::plan::Plan;
+
+/// Refuses one node if its result could change while the tables do not, or cannot be maintained.
+/// The clock is judged later, once it is known whether only filters read it.
+pub fn admit_node(plan: &Plan) -> Result<()> {
+    match plan {
+        Plan::Recursive { .. } | Plan::WorkTable { .. } => return Err(refuse("WITH RECURSIVE")),
+        Plan::Lock { .. } => return Err(refuse("FOR UPDATE or FOR SHARE")),
+        Plan::Write(_) => return Err(refuse("a data-modifying statement")),
+        Plan::Expand { calls, .. } => {
+            let is_unsteady = |function: &FunctionRef| function.volatility > Volatility::Zoned;
+            if let Some(function) = calls.iter().map(|call| call.function).find(is_unsteady) {
+                return Err(refuse_function(function));
+            }
+        }
+        _ => {}
+    }
+    plan.exprs().into_iter().try_for_each(|expr| admit_expr(expr, Volatility::Clock))
+}
+
+/// Refuses an expression that is more volatile than `most`, and names the part that makes it so.
+pub fn admit_expr(expr: &Expr, most: Volatility) -> Result<()> {
+    if expr.any(&|node| matches!(node.kind, ExprKind::Parameter(_))) {
+        return Err(refuse("a bound parameter"));
+    }
+    let mut culprit = expr;
+    if culprit.volatility() <= most {
+        return Ok(());
+    }
+    while let Some(child) = culprit.children().find(|child| child.volatility() > most) {
+        culprit = child;
+    }
+    Err(match &culprit.kind {
+        ExprKind::Call { function, .. } => refuse_function(*function),
+        ExprKind::Cast { arg, .. } => refuse(&format!("a cast from {} to {}", arg.ty, culprit.ty)),
+        _ => refuse(&format!("the expression {culprit}")),
+    })
+}
+
+fn refuse_function(function: FunctionRef) -> Error {
+    let name = function.name;
+    match function.volatility {
+        Volatility::Clock => refuse(&format!("this use of {name}()")).with_hint(
+            "A view can read the clock only to filter rows, as in WHERE t > now() - interval '1 hour'.",
+        ),
+        Volatility::Volatile => refuse(&format!("the volatile function {name}()")),
+        _ => refuse(&format!("the function {name}()"))
+            .with_detail("Its result depends on the catalog or on the session."),
+    }
+}
+
+pub fn refuse(construct: &str) -> Error {
+    Error::unsupported(format_args!("{construct} in a materialized view"))
+}

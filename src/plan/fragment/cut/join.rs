@@ -1,0 +1,212 @@
+//! The fragment of a join, and the order in which its sides are filled.
+
+use super::{Cutter, Inputs, Stream};
+use crate::error::Result;
+use crate::expr::{CompareOp, Expr, ExprKind};
+use crate::plan::fragment::{Band, DraftTable, JoinPlan, JoinSide, OperatorPlan, mirrored};
+use crate::plan::{Join, JoinKind, Plan};
+use crate::types::DataType;
+
+/// A column of one side: its port, and its place among that side's inputs.
+type Place = (usize, usize);
+
+/// A term `less < greater` or `less <= greater` between the two sides.
+struct Inequality {
+    less: Place,
+    greater: Place,
+    op: CompareOp,
+}
+
+/// What a join asks of its two inputs.
+struct Sides {
+    inputs: [Inputs; 2],
+    /// Of the left plan.
+    left_width: usize,
+}
+
+impl Cutter<'_> {
+    pub(super) fn join(&mut self, join: Join, wanted: &[usize]) -> Result<Stream> {
+        let Join { kind, left, right, keys, condition, .. } = join;
+        let mut sides = Sides { inputs: Default::default(), left_width: left.width() };
+        let types = [left.types(), right.types()].concat();
+        let output: Vec<_> =
+            wanted.iter().map(|&at| sides.add(Expr::column(at, types[at]))).collect();
+        let nulls_match = keys.iter().map(|key| key.nulls_match).collect();
+        let key: [Vec<_>; 2] = [
+            keys.iter().map(|key| sides.inputs[0].add(key.left.clone())).collect(),
+            keys.iter().map(|key| sides.inputs[1].add(key.right.clone())).collect(),
+        ];
+        let (inequalities, mut others) = sides.split_condition(condition);
+        let mut read = output.clone();
+        for term in &others {
+            read.extend(
+                term.columns().into_iter().map(|at| sides.add(Expr::column(at, types[at]))),
+            );
+        }
+
+        // Only now is it known where the right side's columns begin.
+        for term in &mut others {
+            term.rewrite(&mut |node| {
+                if let ExprKind::Column(_) = node.kind {
+                    let place = sides.add(node.clone());
+                    *node = sides.column(place);
+                }
+            });
+        }
+        let compare = |term: &Inequality| {
+            Expr::compare(term.op, sides.column(term.less), sides.column(term.greater))
+        };
+        let conditions = inequalities.iter().map(compare).chain(others).collect();
+        let plans = [left, right];
+        let stored = [0, 1].map(|port| {
+            let inputs = &sides.inputs[port];
+            let (mut rest, is_unique) = inputs.rest(&plans[port], &key[port], self.facts);
+            // One row for each key needs no order.
+            let band = band(kind, port, &inequalities, &read).filter(|_| !rest.is_empty());
+            if let Some(band) = &band {
+                rest = inputs
+                    .rest(&plans[port], &[&key[port][..], &[band.column]].concat(), self.facts)
+                    .0;
+            }
+            JoinSide { width: inputs.exprs.len(), key: key[port].clone(), band, rest, is_unique }
+        });
+        let hashed_by = hashed_by(kind, &key, &output);
+        let output = output.iter().map(|&place| sides.index(place)).collect();
+        let plan = JoinPlan { kind, sides: stored, nulls_match, conditions, output };
+
+        let tables = vec![table(kind, 0, &sides.inputs[0]), table(kind, 1, &sides.inputs[1])];
+        let [left, right] = self.cut_sides(kind, plans, sides.inputs)?;
+        let ports = vec![(left, &key[0][..]), (right, &key[1][..])];
+        let types = wanted.iter().map(|&at| types[at]).collect();
+        Ok(self.operator(OperatorPlan::Join(Box::new(plan)), ports, tables, types, hashed_by))
+    }
+
+    /// Cuts the sides into successive phases. Whatever one side emits while it fills would be
+    /// multiplied by the rows of the other, so the side whose output is unsettled goes first.
+    fn cut_sides(
+        &mut self,
+        kind: JoinKind,
+        plans: [Plan; 2],
+        inputs: [Inputs; 2],
+    ) -> Result<[Stream; 2]> {
+        let urgency = |plan: &Plan| {
+            let is_global =
+                |node: &Plan| matches!(node, Plan::Aggregate { keys, .. } if keys.is_empty());
+            let revises = |node: &Plan| {
+                matches!(node, Plan::Aggregate { .. } | Plan::Window { .. } | Plan::TopN { .. })
+            };
+            let rows = plan.estimate_rows(self.facts);
+            (rows <= 1.0 && plan.any(&is_global), plan.any(&revises), -rows)
+        };
+        let is_left_first = match kind {
+            JoinKind::Left | JoinKind::Semi | JoinKind::Anti => false,
+            JoinKind::Right => true,
+            JoinKind::Inner | JoinKind::Full => urgency(&plans[0]) > urgency(&plans[1]),
+        };
+        let ([left, right], [left_inputs, right_inputs]) = (plans, inputs);
+        let (mut first, mut second) = ((right, right_inputs), (left, left_inputs));
+        if is_left_first {
+            std::mem::swap(&mut first, &mut second);
+        }
+        let first = self.cut_exprs(first.0, first.1.exprs)?;
+        self.phase += 1;
+        let second = self.cut_exprs(second.0, second.1.exprs)?;
+        Ok(if is_left_first { [first, second] } else { [second, first] })
+    }
+}
+
+impl Sides {
+    /// The one side that an expression over both reads.
+    fn port(&self, expr: &Expr) -> Option<usize> {
+        let columns = expr.columns();
+        let port = |column: &usize| usize::from(*column >= self.left_width);
+        Some(port(columns.first()?)).filter(|first| columns.last().map(port) == Some(*first))
+    }
+
+    /// Asks a side for an expression that reads only its columns.
+    fn add(&mut self, mut expr: Expr) -> Place {
+        let port = self.port(&expr).unwrap_or(0);
+        expr.map_columns(&|column| column - port * self.left_width);
+        (port, self.inputs[port].add(expr))
+    }
+
+    fn index(&self, (port, at): Place) -> usize {
+        port * self.inputs[0].exprs.len() + at
+    }
+
+    fn column(&self, place: Place) -> Expr {
+        Expr::column(self.index(place), self.inputs[place.0].exprs[place.1].ty)
+    }
+
+    /// Separates the inequalities between the sides, whose operands are then computed upstream.
+    /// An operand that can fail stays behind any term that might be there to protect it.
+    fn split_condition(&mut self, condition: Option<Expr>) -> (Vec<Inequality>, Vec<Expr>) {
+        let (mut inequalities, mut others) = (Vec::new(), Vec::new());
+        for term in condition.into_iter().flat_map(Expr::into_conjuncts) {
+            let operands = match &term.kind {
+                ExprKind::Compare { op, left, right } => match op {
+                    CompareOp::Lt | CompareOp::LtEq => Some((*op, left, right)),
+                    CompareOp::Gt | CompareOp::GtEq => Some((mirrored(*op), right, left)),
+                    _ => None,
+                },
+                _ => None,
+            };
+            match operands {
+                Some((op, less, greater))
+                    if self.port(less).zip(self.port(greater)).is_some_and(|(a, b)| a != b)
+                        && (others.is_empty() || !term.can_fail()) =>
+                {
+                    let (less, greater) =
+                        (self.add((**less).clone()), self.add((**greater).clone()));
+                    inequalities.push(Inequality { less, greater, op });
+                }
+                _ => others.push(term),
+            }
+        }
+        (inequalities, others)
+    }
+}
+
+/// The column of a side that the inequalities bound most tightly. `read` holds the columns that
+/// the join uses apart from them.
+fn band(kind: JoinKind, port: usize, inequalities: &[Inequality], read: &[Place]) -> Option<Band> {
+    let operands = || inequalities.iter().flat_map(|term| [term.less, term.greater]);
+    let around = |place: Place| {
+        let lower =
+            inequalities.iter().filter(|term| term.greater == place).map(|term| term.less.1);
+        let upper =
+            inequalities.iter().filter(|term| term.less == place).map(|term| term.greater.1);
+        let (lower, upper): (Vec<_>, Vec<_>) = (lower.collect(), upper.collect());
+        let is_threshold = match [&lower[..], &upper[..]].concat()[..] {
+            [bound] => {
+                let bound = (1 - port, bound);
+                !JoinPlan::counts_partners(kind, 1 - port)
+                    && !read.contains(&bound)
+                    && operands().filter(|operand| *operand == bound).count() == 1
+            }
+            _ => false,
+        };
+        Band { column: place.1, lower, upper, is_threshold }
+    };
+    let bands = operands().filter(|place| place.0 == port).map(around);
+    bands.min_by_key(|band| band.lower.is_empty() || band.upper.is_empty())
+}
+
+/// The output columns that always hold the join key.
+fn hashed_by(kind: JoinKind, key: &[Vec<usize>; 2], output: &[Place]) -> Option<Vec<usize>> {
+    let ports: &[usize] = match kind {
+        JoinKind::Inner => &[0, 1],
+        JoinKind::Left | JoinKind::Semi | JoinKind::Anti => &[0],
+        JoinKind::Right => &[1],
+        JoinKind::Full => &[],
+    };
+    let holds =
+        |at: usize, &(port, column): &Place| ports.contains(&port) && key[port][at] == column;
+    (0..key[0].len()).map(|at| output.iter().position(|place| holds(at, place))).collect()
+}
+
+fn table(kind: JoinKind, port: usize, inputs: &Inputs) -> DraftTable {
+    let counters = [("partners", DataType::Int8), ("count", DataType::Int8)];
+    let skipped = usize::from(!JoinPlan::counts_partners(kind, port));
+    DraftTable::new(["left", "right"][port], &inputs.types(), &counters[skipped..])
+}

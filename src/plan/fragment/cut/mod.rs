@@ -1,0 +1,314 @@
+//! Cuts a plan into fragments.
+//!
+//! Every stateful node starts a fragment, fed by an exchange on its key; filters and projections
+//! are appended to the fragment below them. Each node is asked for just the columns that its
+//! parent wants, so nothing else crosses an exchange or is stored.
+
+mod aggregate;
+mod inputs;
+mod join;
+mod ordered;
+mod temporal;
+
+use std::collections::BTreeSet;
+
+use super::admit::{admit_expr, admit_node};
+use super::{
+    Distribution, DraftTable, FragmentDraft, FragmentPlan, Head, JobGraph, OperatorPlan, Output,
+    ScanHead, Step,
+};
+use crate::error::{Error, Result};
+use crate::expr::{Expr, SetCall, Volatility};
+use crate::plan::as_column;
+use crate::plan::{Facts, JoinKind, Plan, Scan};
+use crate::types::{DataType, SortOrder, TimeZone};
+use inputs::Inputs;
+
+pub fn view(plan: Plan, facts: &dyn Facts, zone: &TimeZone) -> Result<JobGraph> {
+    let mut cutter = Cutter { facts, zone, fragments: Vec::new(), phase: 0 };
+    let keys = plan.unique_keys(facts);
+    let all: Vec<_> = (0..plan.width()).collect();
+    let mut stream = cutter.cut(plan, &all)?;
+
+    // A view with a unique key is hashed by it, so that a read by that key visits one vnode.
+    let hashed_key = stream.hashed_by.clone().filter(|hashed| {
+        let columns: BTreeSet<_> = hashed.iter().copied().collect();
+        columns.len() == hashed.len() && keys.iter().any(|key| key.is_subset(&columns))
+    });
+    let unique_key = hashed_key.clone().or_else(|| Some(keys.first()?.iter().copied().collect()));
+    let is_unique = unique_key.is_some();
+    let key = unique_key.unwrap_or(all);
+    let mut is_hashed = hashed_key.is_some() || cutter.has_one_vnode(&stream);
+    if stream.branches.len() > 1 || (is_unique && !is_hashed) {
+        stream = cutter.merge(stream, &key);
+        is_hashed = true;
+    }
+    let key = key.into_iter().map(|column| (column, SortOrder::default())).collect();
+    Ok(cutter.finish(&stream, Output::Materialize { key, is_unique, is_hashed }))
+}
+
+pub fn index(
+    plan: Plan,
+    orders: &[SortOrder],
+    facts: &dyn Facts,
+    zone: &TimeZone,
+) -> Result<JobGraph> {
+    let mut cutter = Cutter { facts, zone, fragments: Vec::new(), phase: 0 };
+    let all: Vec<_> = (0..plan.width()).collect();
+    // The copies of a view's repeated row share one locator.
+    let is_unique = !plan.any(&|node| {
+        let Plan::Scan(scan) = node else { return false };
+        facts
+            .relation(scan.relation)
+            .key
+            .is_some_and(|key| !key.is_unique && !key.columns.is_empty())
+    });
+    let stream = cutter.cut(plan, &all)?;
+    let stream = cutter.merge(stream, &[]);
+    let key = all.iter().map(|&at| (at, orders.get(at).copied().unwrap_or_default())).collect();
+    Ok(cutter.finish(&stream, Output::Materialize { key, is_unique, is_hashed: false }))
+}
+
+struct Cutter<'a> {
+    facts: &'a dyn Facts,
+    zone: &'a TimeZone,
+    fragments: Vec<FragmentDraft>,
+    /// The backfill phase of the scans that are cut next.
+    phase: u32,
+}
+
+/// Rows on their way out of fragments that have no output yet.
+struct Stream {
+    /// More than one after a UNION ALL.
+    branches: Vec<usize>,
+    types: Vec<DataType>,
+    /// The columns whose hash is each row's vnode.
+    hashed_by: Option<Vec<usize>>,
+}
+
+impl Cutter<'_> {
+    /// The `wanted` columns of `plan`, in that order.
+    fn cut(&mut self, plan: Plan, wanted: &[usize]) -> Result<Stream> {
+        admit_node(&plan)?;
+        let columns = plan.column_exprs();
+        let pick = |exprs: &[Expr]| wanted.iter().map(|&at| exprs[at].clone()).collect::<Vec<_>>();
+        let reads_clock = |expr: &Expr| expr.volatility() == Volatility::Clock;
+        match plan {
+            Plan::Filter { input, predicate } => {
+                return self.filter(*input, predicate, pick(&columns));
+            }
+            Plan::Project { input, exprs } => return self.cut_exprs(*input, pick(&exprs)),
+            Plan::Join(mut join)
+                if join.kind == JoinKind::Inner
+                    && join.condition.as_ref().is_some_and(reads_clock) =>
+            {
+                let terms = join.condition.take().into_iter().flat_map(Expr::into_conjuncts);
+                let (temporal, steady) = terms.partition(reads_clock);
+                join.condition = Some(Expr::and(steady));
+                return self.filter(Plan::Join(join), Expr::and(temporal), pick(&columns));
+            }
+            _ => {
+                plan.exprs().into_iter().try_for_each(|expr| admit_expr(expr, Volatility::Zoned))?
+            }
+        }
+        match plan {
+            Plan::Scan(scan) => Ok(self.scan(&scan, wanted)),
+            Plan::Values { rows, .. } => {
+                let rows = rows.iter().map(|row| pick(row)).collect();
+                Ok(self.values(rows, pick(&columns).iter().map(|column| column.ty).collect()))
+            }
+            Plan::Expand { input, calls, ordinality } => {
+                self.expand(*input, calls, ordinality, wanted)
+            }
+            Plan::Join(join) => self.join(*join, wanted),
+            Plan::Aggregate { input, keys, calls } => {
+                let stream = self.aggregate(*input, keys, calls)?;
+                Ok(self.select(stream, wanted))
+            }
+            Plan::SetOp { kind, all, left, right } => {
+                let stream = self.set_operation(kind, all, *left, *right)?;
+                Ok(self.select(stream, wanted))
+            }
+            Plan::Window { input, partition, order, calls } => {
+                self.window(*input, partition, order, calls, wanted)
+            }
+            Plan::TopN { .. } => self.top_n(plan, wanted),
+            Plan::Sort { input, .. } => self.cut(*input, wanted),
+            Plan::Union(inputs) => self.union(inputs, wanted),
+            _ => Err(Error::internal("a view's plan is not decorrelated")),
+        }
+    }
+
+    /// The values of `exprs` for each row of `plan`.
+    fn cut_exprs(&mut self, plan: Plan, mut exprs: Vec<Expr>) -> Result<Stream> {
+        if let Some(columns) = exprs.iter().map(as_column).collect::<Option<Vec<_>>>() {
+            return self.cut(plan, &columns);
+        }
+        exprs.iter().try_for_each(|expr| admit_expr(expr, Volatility::Zoned))?;
+        let mut inputs = Inputs::default();
+        exprs.iter_mut().for_each(|expr| inputs.add_columns_of(expr));
+        let stream = self.cut_exprs(plan, inputs.exprs)?;
+        Ok(self.project(stream, exprs))
+    }
+
+    fn scan(&mut self, scan: &Scan, wanted: &[usize]) -> Stream {
+        let facts = self.facts.relation(scan.relation);
+        // A scan reads its columns once each, in the order in which they are stored.
+        let mut read: Vec<_> = wanted.iter().map(|&at| scan.columns[at]).collect();
+        read.sort_by_key(|(id, _)| *id);
+        read.dedup();
+        let place = |id| read.iter().position(|(column, _)| *column == id);
+
+        let missing = |id: u16| facts.missing.get(usize::from(id)).cloned().unwrap_or_default();
+        let columns = read.iter().map(|&(id, _)| (id, missing(id.0))).collect();
+        let head = Head::Scan(ScanHead { relation: scan.relation, columns, phase: self.phase });
+        let tables = vec![ScanHead::positions_table()];
+        let hashed_by = facts.key.as_ref().filter(|key| key.is_hashed).and_then(|key| {
+            let place = |&(id, order)| place(id).filter(|_| order == SortOrder::default());
+            key.columns.iter().map(place).collect()
+        });
+        let stream = Stream {
+            branches: vec![self.add_fragment(head, Distribution::Upstream(scan.relation), tables)],
+            types: read.iter().map(|(_, ty)| *ty).collect(),
+            hashed_by,
+        };
+        let places: Vec<_> = wanted.iter().filter_map(|&at| place(scan.columns[at].0)).collect();
+        self.select(stream, &places)
+    }
+
+    fn values(&mut self, rows: Vec<Vec<Expr>>, types: Vec<DataType>) -> Stream {
+        self.operator(OperatorPlan::Values(rows), Vec::new(), Vec::new(), types, None)
+    }
+
+    fn filter(&mut self, input: Plan, predicate: Expr, mut output: Vec<Expr>) -> Result<Stream> {
+        let mut inputs = Inputs::default();
+        let mut terms = predicate.into_conjuncts();
+        output.iter_mut().chain(&mut terms).for_each(|expr| inputs.add_columns_of(expr));
+        let mut stream = self.cut_exprs(input, inputs.exprs)?;
+
+        let (temporal, steady): (Vec<_>, Vec<_>) =
+            terms.into_iter().partition(|term| term.volatility() == Volatility::Clock);
+        if !steady.is_empty() {
+            self.add_step(&stream, &Step::Filter(Expr::and(steady)));
+        }
+        for term in temporal {
+            stream = self.temporal_filter(stream, &term)?;
+        }
+        Ok(self.project(stream, output))
+    }
+
+    fn expand(
+        &mut self,
+        input: Plan,
+        mut calls: Vec<SetCall>,
+        ordinality: bool,
+        wanted: &[usize],
+    ) -> Result<Stream> {
+        let mut inputs = Inputs::default();
+        let passed = inputs.pass_through(&input, wanted);
+        calls.iter_mut().flat_map(|call| &mut call.args).for_each(|arg| inputs.add_columns_of(arg));
+        let output = passed.places(&inputs);
+        let mut stream = self.cut_exprs(input, inputs.exprs)?;
+        stream.types.extend(calls.iter().flat_map(|call| &call.types));
+        stream.types.extend(ordinality.then_some(DataType::Int8));
+        self.add_step(&stream, &Step::Expand { calls, ordinality });
+        Ok(self.select(stream, &output))
+    }
+
+    /// The branches stay apart, and each feeds the consumer's port.
+    fn union(&mut self, inputs: Vec<Plan>, wanted: &[usize]) -> Result<Stream> {
+        let mut union = Stream { branches: Vec::new(), types: Vec::new(), hashed_by: None };
+        for input in inputs {
+            let stream = self.cut(input, wanted)?;
+            union.branches.extend(stream.branches);
+            union.types = stream.types;
+        }
+        Ok(union)
+    }
+
+    fn merge(&mut self, stream: Stream, key: &[usize]) -> Stream {
+        let (types, hashed_by) = (stream.types.clone(), Some(key.to_vec()));
+        self.operator(OperatorPlan::Merge, vec![(stream, key)], Vec::new(), types, hashed_by)
+    }
+
+    /// Starts a fragment, with each port's stream exchanged by its key. Without keys it is single.
+    fn operator(
+        &mut self,
+        plan: OperatorPlan,
+        ports: Vec<(Stream, &[usize])>,
+        tables: Vec<DraftTable>,
+        types: Vec<DataType>,
+        hashed_by: Option<Vec<usize>>,
+    ) -> Stream {
+        let is_single = ports.iter().all(|(_, key)| key.is_empty());
+        let distribution = if is_single { Distribution::Single } else { Distribution::Hash };
+        let to = self.add_fragment(Head::Operator(plan), distribution, tables);
+        for (port, (stream, key)) in ports.into_iter().enumerate() {
+            for branch in stream.branches {
+                let exchange = Output::Exchange { to, port, key: key.to_vec() };
+                self.fragments[branch].plan.outputs.push(exchange);
+            }
+        }
+        Stream { branches: vec![to], types, hashed_by: hashed_by.filter(|_| !is_single) }
+    }
+
+    fn add_fragment(
+        &mut self,
+        head: Head,
+        distribution: Distribution,
+        tables: Vec<DraftTable>,
+    ) -> usize {
+        let zone = self.zone.clone();
+        let plan = FragmentPlan { head, steps: Vec::new(), outputs: Vec::new(), zone };
+        self.fragments.push(FragmentDraft { plan, distribution, tables });
+        self.fragments.len() - 1
+    }
+
+    fn select(&mut self, stream: Stream, columns: &[usize]) -> Stream {
+        let exprs = columns.iter().map(|&at| Expr::column(at, stream.types[at])).collect();
+        self.project(stream, exprs)
+    }
+
+    fn project(&mut self, stream: Stream, exprs: Vec<Expr>) -> Stream {
+        if exprs.iter().map(as_column).eq((0..stream.types.len()).map(Some)) {
+            return stream;
+        }
+        let place = |&column: &usize| exprs.iter().position(|expr| as_column(expr) == Some(column));
+        let hashed_by = stream.hashed_by.as_ref().and_then(|key| key.iter().map(place).collect());
+        let types = exprs.iter().map(|expr| expr.ty).collect();
+        self.add_step(&stream, &Step::Project(exprs));
+        Stream { branches: stream.branches, types, hashed_by }
+    }
+
+    fn add_step(&mut self, stream: &Stream, step: &Step) {
+        for &branch in &stream.branches {
+            let steps = &mut self.fragments[branch].plan.steps;
+            match (steps.last_mut(), step) {
+                // Merely picking columns is not worth a pass of its own.
+                (Some(Step::Project(picked)), Step::Project(exprs))
+                    if picked.iter().all(|expr| as_column(expr).is_some()) =>
+                {
+                    *picked =
+                        exprs.iter().map(|expr| super::substitute(expr.clone(), picked)).collect();
+                }
+                _ => steps.push(step.clone()),
+            }
+        }
+    }
+
+    fn has_one_vnode(&self, stream: &Stream) -> bool {
+        let [branch] = stream.branches[..] else { return false };
+        match self.fragments[branch].distribution {
+            Distribution::Single => true,
+            Distribution::Hash => false,
+            Distribution::Upstream(id) => {
+                self.facts.relation(id).key.is_some_and(|key| key.vnode_count == 1)
+            }
+        }
+    }
+
+    fn finish(mut self, stream: &Stream, output: Output) -> JobGraph {
+        self.fragments[stream.branches[0]].plan.outputs.push(output);
+        JobGraph { fragments: self.fragments }
+    }
+}

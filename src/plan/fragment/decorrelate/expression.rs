@@ -1,0 +1,267 @@
+//! Replaces the subqueries in an expression by columns that are joined to its input.
+//!
+//! A query evaluates `CASE WHEN a THEN (subquery) END` only for the rows where `a` holds, and may
+//! rely on that to avoid an error. So the conditions on the way to a subquery are collected as its
+//! guards, and only rows that pass them enter its domain. For the same reason "more than one row"
+//! is not raised by the subquery, but by the expression that reads its result.
+
+use super::domain::{Domain, or_empty};
+use super::lift::{Lifted, lift};
+use super::order::expose_order;
+use super::{Decorrelator, MAX_NODES, check_size, has_subquery};
+use crate::error::Result;
+use crate::expr::{AggregateCall, CompareOp, Expr, ExprKind};
+use crate::plan::fragment::{aggregate_call, choose, only_if, substitute};
+use crate::plan::{JoinKind, Plan, Subquery, SubqueryKind};
+use crate::types::{DataType, Datum};
+
+/// A node's input, with the subqueries that have been joined to it so far.
+pub struct Extension {
+    pub plan: Plan,
+    /// The input as it was. Domains come from it where they can, lest each copy those before it.
+    base: Plan,
+}
+
+impl Extension {
+    pub fn new(base: Plan) -> Self {
+        Self { plan: base.clone(), base }
+    }
+}
+
+/// One use of a subquery.
+struct Site<'a> {
+    args: Vec<Expr>,
+    domain: Domain,
+    is_guarded: bool,
+    extension: &'a mut Extension,
+}
+
+impl Decorrelator<'_> {
+    /// In a WHERE clause, EXISTS and IN need no column: they are semi and anti joins.
+    pub(super) fn filter(&mut self, input: Plan, predicate: Expr) -> Result<Plan> {
+        let columns = input.column_exprs();
+        let (nested, plain): (Vec<_>, Vec<_>) =
+            predicate.into_conjuncts().into_iter().partition(has_subquery);
+        let mut extension = Extension::new(input.filter(Expr::and(plain)));
+        let mut terms = Vec::new();
+        for term in nested {
+            terms.extend(self.unquantify_term(term)?);
+        }
+        for mut term in terms {
+            let (kind, tested) = match &mut term.kind {
+                ExprKind::Not(tested) => (JoinKind::Anti, tested.as_mut()),
+                _ => (JoinKind::Semi, &mut term),
+            };
+            match &mut tested.kind {
+                ExprKind::Subquery { id, args }
+                    if self.subqueries[*id].kind == SubqueryKind::Exists =>
+                {
+                    let plan = self.flatten(self.subqueries[*id].plan.clone())?;
+                    let site = self.site(args.clone(), &plan, &mut Vec::new(), &mut extension)?;
+                    let lifted = lift(plan, &site.domain, &self.env);
+                    site.join(kind, lifted)?;
+                }
+                _ => {
+                    self.replace_subqueries(&mut term, &mut Vec::new(), &mut extension)?;
+                    extension.plan = extension.plan.take().filter(term);
+                }
+            }
+        }
+        Ok(extension.plan.project(columns))
+    }
+
+    pub(super) fn replace_subqueries(
+        &mut self,
+        expr: &mut Expr,
+        guards: &mut Vec<Expr>,
+        extension: &mut Extension,
+    ) -> Result<()> {
+        if !has_subquery(expr) {
+            return Ok(());
+        }
+        let depth = guards.len();
+        let is = |term: &Expr, value| {
+            Expr::compare(CompareOp::NotDistinct, term.clone(), Expr::boolean(value))
+        };
+        // A term that is false ends an AND, and one that is true an OR.
+        let decisive = matches!(expr.kind, ExprKind::Or(_));
+        match &mut expr.kind {
+            ExprKind::Subquery { id, args } => {
+                *expr = self.subquery(*id, args.clone(), expr.ty, guards, extension)?;
+            }
+            ExprKind::Case { branches, otherwise } => {
+                for (condition, result) in branches {
+                    self.replace_subqueries(condition, guards, extension)?;
+                    guards.push(condition.clone());
+                    self.replace_subqueries(result, guards, extension)?;
+                    guards.pop();
+                    guards.push(is(condition, true).negated());
+                }
+                self.replace_subqueries(otherwise, guards, extension)?;
+            }
+            ExprKind::And(terms) | ExprKind::Or(terms) => {
+                for term in terms {
+                    self.replace_subqueries(term, guards, extension)?;
+                    guards.push(is(term, decisive).negated());
+                }
+            }
+            ExprKind::Coalesce(values) => {
+                for value in values {
+                    self.replace_subqueries(value, guards, extension)?;
+                    guards.push(value.clone().is_null());
+                }
+            }
+            _ => {
+                for child in expr.children_mut() {
+                    self.replace_subqueries(child, guards, extension)?;
+                }
+            }
+        }
+        guards.truncate(depth);
+        Ok(())
+    }
+
+    /// The value of one subquery, over the extended input.
+    fn subquery(
+        &mut self,
+        id: usize,
+        args: Vec<Expr>,
+        ty: DataType,
+        guards: &mut Vec<Expr>,
+        extension: &mut Extension,
+    ) -> Result<Expr> {
+        let Subquery { kind, plan } = self.subqueries[id].clone();
+        let plan = match &kind {
+            SubqueryKind::Any { .. } => {
+                let mut value = self.unquantify(id, &args)?;
+                self.replace_subqueries(&mut value, guards, extension)?;
+                return Ok(value);
+            }
+            SubqueryKind::Scalar => plan,
+            SubqueryKind::Exists => grouped(plan, Vec::new()),
+            SubqueryKind::Array => collected(plan, ty)?,
+        };
+        let plan = self.flatten(plan)?;
+        let site = self.site(args, &plan, guards, extension)?;
+        if kind != SubqueryKind::Exists {
+            return self.scalar(plan, site);
+        }
+        let lifted = site.lift(plan, self);
+        Ok(site.join(JoinKind::Left, lifted)?.swap_remove(0).is_null().negated())
+    }
+
+    fn scalar(&self, mut plan: Plan, site: Site<'_>) -> Result<Expr> {
+        let mut value = plan.column_exprs().swap_remove(0);
+        while let Plan::Project { input, exprs } = plan {
+            (plan, value) = (*input, substitute(value, &exprs));
+        }
+        let (input, calls) = match plan {
+            Plan::Aggregate { input, keys, calls } if keys.is_empty() => (*input, calls),
+            _ => {
+                let lifted = site.lift(plan.clone().project(vec![value.clone()]), self);
+                if lifted.matches_once(self.facts) {
+                    return Ok(site.join(JoinKind::Left, lifted)?.swap_remove(0));
+                }
+                let results = vec![Expr::column(0, DataType::Int8), Expr::column(1, value.ty)];
+                let calls = vec![aggregate_call("count", Vec::new())?, extreme(value, false)?];
+                value = Expr::call("freshet_single_value", results)?;
+                (plan, calls)
+            }
+        };
+
+        let args = site.args.clone();
+        let global = Plan::Aggregate {
+            input: Box::new(input.clone()),
+            keys: Vec::new(),
+            calls: calls.clone(),
+        };
+        let results = if global.is_correlated() {
+            let lifted = site.lift(grouped(input, calls.clone()), self);
+            let results = site.join(JoinKind::Left, lifted)?.into_iter().skip(1);
+            results.zip(&calls).map(|(result, call)| or_empty(result, call, &self.env)).collect()
+        } else {
+            let lifted = site.lift(global, self);
+            site.join(JoinKind::Inner, lifted)?
+        };
+        value.rewrite(&mut |node| match node.kind {
+            ExprKind::Column(at) => *node = results[at].clone(),
+            ExprKind::Outer(index) => *node = args[index].clone(),
+            _ => {}
+        });
+        Ok(value)
+    }
+
+    fn site<'a>(
+        &mut self,
+        mut args: Vec<Expr>,
+        plan: &Plan,
+        guards: &mut Vec<Expr>,
+        extension: &'a mut Extension,
+    ) -> Result<Site<'a>> {
+        for arg in &mut args {
+            self.replace_subqueries(arg, guards, extension)?;
+        }
+        let base_width = extension.base.width();
+        let reads_base = |expr: &Expr| expr.columns().last().is_none_or(|last| *last < base_width);
+        let can_fail = plan.any(&|node| node.exprs().into_iter().any(Expr::can_fail))
+            || args.iter().any(Expr::can_fail);
+        // Guards must be kept if they avert an error. Otherwise they only make the domain smaller.
+        let is_kept = |guard: &Expr| can_fail || (reads_base(guard) && !guard.can_fail());
+        let kept = guards.iter().filter(|guard| is_kept(guard)).cloned().rev();
+        let guard = kept.reduce(|inner, outer| choose(outer, inner, Expr::boolean(false)));
+
+        let rows = if args.iter().chain(&guard).all(reads_base) {
+            &extension.base
+        } else {
+            &extension.plan
+        };
+        let domain = match &guard {
+            Some(guard) => Domain::of_values(&rows.clone().filter(guard.clone()), &args),
+            None => Domain::of_values(rows, &args),
+        };
+        for (arg, guard) in args.iter_mut().filter(|arg| arg.can_fail()).zip(guard.iter().cycle()) {
+            *arg = only_if(guard.clone(), arg.clone());
+        }
+        Ok(Site { args, domain, is_guarded: can_fail && guard.is_some(), extension })
+    }
+}
+
+impl Site<'_> {
+    /// A lifted predicate is evaluated for all outer rows, whatever the guards say.
+    fn lift(&self, plan: Plan, decorrelator: &Decorrelator<'_>) -> Lifted {
+        let lifted = lift(plan.clone(), &self.domain, &decorrelator.env);
+        if self.is_guarded && lifted.predicates.iter().any(Expr::can_fail) {
+            return Lifted::over_domain(plan, &self.domain, &decorrelator.env);
+        }
+        lifted
+    }
+
+    fn join(self, kind: JoinKind, lifted: Lifted) -> Result<Vec<Expr>> {
+        let (plan, columns) = lifted.join(kind, self.extension.plan.take(), &self.args);
+        check_size(&plan, &mut { MAX_NODES })?;
+        self.extension.plan = plan;
+        Ok(columns)
+    }
+}
+
+/// TRUE and then the calls, in one row if the input has any, and otherwise in none.
+fn grouped(input: Plan, calls: Vec<AggregateCall>) -> Plan {
+    Plan::Aggregate { input: Box::new(input), keys: vec![Expr::boolean(true)], calls }
+}
+
+/// The scalar subquery that gives the same as `ARRAY(plan)`.
+fn collected(mut plan: Plan, ty: DataType) -> Result<Plan> {
+    let order_by = expose_order(&mut plan);
+    let call = aggregate_call("array_agg", vec![plan.column_exprs().swap_remove(0)])?;
+    let calls = vec![AggregateCall { order_by, ty, ..call }];
+    let values = vec![Expr::column(0, ty), Expr::literal(Datum::array(Vec::new()), ty)];
+    let array = Expr { kind: ExprKind::Coalesce(values), ty };
+    Ok(Plan::Aggregate { input: Box::new(plan), keys: Vec::new(), calls }.project(vec![array]))
+}
+
+/// `min` or `max` of any type. A view keeps them by the key encoding, which orders every value.
+pub fn extreme(value: Expr, is_greatest: bool) -> Result<AggregateCall> {
+    let name = if is_greatest { "max" } else { "min" };
+    let call = aggregate_call(name, vec![Expr::null(DataType::Int8)])?;
+    Ok(AggregateCall { ty: value.ty, args: vec![value], ..call })
+}

@@ -1,0 +1,133 @@
+//! A job as the lines of EXPLAIN: each fragment with its head, steps, outputs and state.
+
+use std::fmt::Display;
+
+use super::{Arrangement, Distribution, Head, JobGraph, JoinPlan, OperatorPlan, Output, Step};
+use crate::plan::Facts;
+use crate::types::SortOrder;
+
+impl JobGraph {
+    pub fn explain(&self, facts: &dyn Facts) -> Vec<String> {
+        let mut lines = Vec::new();
+        for (number, fragment) in self.fragments.iter().enumerate() {
+            let distribution = match fragment.distribution {
+                Distribution::Hash => "hash".to_owned(),
+                Distribution::Single => "single".to_owned(),
+                Distribution::Upstream(id) => format!("vnodes of {}", facts.relation(id).name),
+            };
+            lines.push(format!("Fragment {number} ({distribution})"));
+            let mut body = vec![match &fragment.plan.head {
+                Head::Scan(scan) => {
+                    format!("Scan {} in phase {}", facts.relation(scan.relation).name, scan.phase)
+                }
+                Head::Operator(operator) => describe_operator(operator),
+            }];
+            body.extend(fragment.plan.steps.iter().map(describe_step));
+            body.extend(fragment.plan.outputs.iter().map(describe_output));
+            if !fragment.tables.is_empty() {
+                body.push(format!(
+                    "State: {}",
+                    list(fragment.tables.iter().map(|table| table.role))
+                ));
+            }
+            lines.extend(body.iter().map(|line| format!("  {line}")));
+        }
+        lines
+    }
+}
+
+fn describe_operator(operator: &OperatorPlan) -> String {
+    match operator {
+        OperatorPlan::Values(rows) => format!("Values: {} rows", rows.len()),
+        OperatorPlan::Merge => "Merge".to_owned(),
+        OperatorPlan::Aggregate(plan) => {
+            let calls = plan.calls.iter().map(|(call, _)| call.function.name);
+            format!("Aggregate{}{}", columns("by", &plan.key), clause("of", calls))
+        }
+        OperatorPlan::Join(plan) => describe_join(plan),
+        OperatorPlan::TopN(plan) => format!(
+            "TopN{}{}{}{}",
+            describe_arrangement(&plan.rows),
+            clause("offset", Some(plan.offset).filter(|offset| *offset > 0)),
+            clause("limit", plan.limit),
+            if plan.with_ties { " with ties" } else { "" },
+        ),
+        OperatorPlan::Window(plan) => {
+            let calls = plan.calls.iter().map(|call| call.function.name);
+            format!("Window{}{}", describe_arrangement(&plan.rows), clause("of", calls))
+        }
+        OperatorPlan::TemporalFilter(plan) => {
+            format!(
+                "Temporal Filter on #{}{}",
+                plan.column,
+                columns("unless", plan.exempt.as_slice())
+            )
+        }
+    }
+}
+
+fn describe_join(plan: &JoinPlan) -> String {
+    let [left, right] = &plan.sides;
+    let keys = left.key.iter().zip(&right.key).map(|(l, r)| format!("#{l} = #{}", left.width + r));
+    let ordered = [("left", left), ("right", right)].into_iter().filter_map(|(name, side)| {
+        let is_threshold = side.band.as_ref()?.is_threshold;
+        Some(format!("{name}{}", if is_threshold { " against a threshold" } else { "" }))
+    });
+    format!(
+        "{:?} Join{}{}{}{}",
+        plan.kind,
+        clause("on", keys),
+        clause("where", &plan.conditions),
+        clause("ordering", ordered),
+        columns("giving", &plan.output),
+    )
+}
+
+fn describe_arrangement(rows: &Arrangement) -> String {
+    format!("{}{}", columns("per", &rows.partition), ordered_columns(&rows.order))
+}
+
+fn describe_step(step: &Step) -> String {
+    match step {
+        Step::Filter(predicate) => format!("Filter: {predicate}"),
+        Step::Project(exprs) => format!("Project: {}", list(exprs)),
+        Step::Expand { calls, .. } => {
+            format!("Expand: {}", list(calls.iter().map(|call| call.function.name)))
+        }
+        Step::Repeat(times) => format!("Repeat: {times}"),
+    }
+}
+
+fn describe_output(output: &Output) -> String {
+    match output {
+        Output::Exchange { to, port, key } => {
+            format!("Exchange to fragment {to}, port {port}{}", columns("by", key))
+        }
+        Output::Materialize { key, is_unique, .. } => {
+            format!(
+                "Materialize{}{}",
+                ordered_columns(key),
+                if *is_unique { " (unique)" } else { "" }
+            )
+        }
+    }
+}
+
+fn ordered_columns(key: &[(usize, SortOrder)]) -> String {
+    let direction = |order: &SortOrder| if order.descending { " DESC" } else { "" };
+    clause("by", key.iter().map(|(column, order)| format!("#{column}{}", direction(order))))
+}
+
+fn columns(word: &str, columns: &[usize]) -> String {
+    clause(word, columns.iter().map(|column| format!("#{column}")))
+}
+
+/// Nothing if there are no items.
+fn clause(word: &str, items: impl IntoIterator<Item = impl Display>) -> String {
+    let items = list(items);
+    if items.is_empty() { items } else { format!(" {word} {items}") }
+}
+
+fn list(items: impl IntoIterator<Item = impl Display>) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+}

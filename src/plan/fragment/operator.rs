@@ -1,0 +1,142 @@
+//! What each operator is to compute. `stream::operators` holds the algorithms.
+//!
+//! Whatever can be computed from one row is computed by steps upstream of the exchange, so an
+//! operator refers to its keys and arguments by column.
+
+use serde::{Deserialize, Serialize};
+
+use crate::expr::{AggregateCall, CompareOp, Expr, SortKey, WindowCall};
+use crate::plan::JoinKind;
+use crate::types::SortOrder;
+
+/// The head of a fragment that scans nothing.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum OperatorPlan {
+    /// Constant rows, emitted once.
+    Values(Vec<Vec<Expr>>),
+    /// Passes on what it receives: the far end of an exchange that needs no state.
+    Merge,
+    Aggregate(AggregatePlan),
+    Join(Box<JoinPlan>),
+    TopN(TopNPlan),
+    Window(WindowPlan),
+    TemporalFilter(TemporalFilterPlan),
+}
+
+impl OperatorPlan {
+    /// Whether its output can change while its input does not.
+    pub fn reads_clock(&self) -> bool {
+        matches!(self, Self::TemporalFilter(_))
+    }
+}
+
+/// Gives the `key` columns and then the calls. Slot 0 holds the groups, and slot `1 + n` bag `n`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AggregatePlan {
+    pub key: Vec<usize>,
+    /// Each call with the bag it needs, if any. A call with a bag reads the bag's columns and not
+    /// the input's. Its expressions are all columns or literals.
+    pub calls: Vec<(AggregateCall, Option<usize>)>,
+    pub bags: Vec<Bag>,
+}
+
+/// Some columns of every group's input rows, kept in order and counted.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Bag {
+    pub columns: Vec<usize>,
+    /// A column that is true for the rows to keep.
+    pub filter: Option<usize>,
+}
+
+/// Joins port 0 with port 1. Each side's rows are in the slot of its port.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct JoinPlan {
+    pub kind: JoinKind,
+    pub sides: [JoinSide; 2],
+    /// For each column of the key, whether NULL matches NULL.
+    pub nulls_match: Vec<bool>,
+    /// What a pair with equal keys must satisfy, over the left and then the right columns. The
+    /// inequalities behind the bands come first, so that a pair outside a band cannot fail.
+    pub conditions: Vec<Expr>,
+    /// The columns to emit, among the left and then the right ones.
+    pub output: Vec<usize>,
+}
+
+impl JoinPlan {
+    /// Whether the output depends on a row of this side having no partner at all.
+    pub fn counts_partners(kind: JoinKind, port: usize) -> bool {
+        match kind {
+            JoinKind::Inner => false,
+            JoinKind::Left | JoinKind::Semi | JoinKind::Anti => port == 0,
+            JoinKind::Right => port == 1,
+            JoinKind::Full => true,
+        }
+    }
+}
+
+/// How one side of a join is stored: by `key`, then by the column of `band`, then by `rest`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct JoinSide {
+    pub width: usize,
+    pub key: Vec<usize>,
+    pub band: Option<Band>,
+    /// The columns that tell rows of one key apart.
+    pub rest: Vec<usize>,
+    /// No two rows agree on `key` and `rest`, so a row can be written without reading its count.
+    pub is_unique: bool,
+}
+
+/// What a join's condition says about one column of a side, given a row of the other side.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Band {
+    pub column: usize,
+    /// Columns of the other side that `column` must not be less than.
+    pub lower: Vec<usize>,
+    /// Columns of the other side that `column` must not be greater than.
+    pub upper: Vec<usize>,
+    /// There is one bound, and the join reads it for nothing else. When only the bound changes,
+    /// only the rows between its old and its new value are affected.
+    pub is_threshold: bool,
+}
+
+/// How the rows of a top-n or a window are stored, in slot 0.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Arrangement {
+    pub partition: Vec<usize>,
+    pub order: Vec<(usize, SortOrder)>,
+    /// The columns that tell peers apart.
+    pub rest: Vec<usize>,
+    /// No two rows agree on all of the above.
+    pub is_unique: bool,
+}
+
+/// Passes on the first rows of each partition. Slot 1 holds where they begin and end.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TopNPlan {
+    pub rows: Arrangement,
+    pub offset: i64,
+    /// Positive.
+    pub limit: Option<i64>,
+    pub with_ties: bool,
+}
+
+/// Gives the input's columns and then the calls.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct WindowPlan {
+    pub rows: Arrangement,
+    /// The same order as that of `rows`, in the form that the calls take.
+    pub order: Vec<SortKey>,
+    pub calls: Vec<WindowCall>,
+}
+
+/// Passes on the rows for which `column op bound` holds at present. Slot 0 holds the rows, and
+/// slot 1 the time up to which the output is right.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TemporalFilterPlan {
+    pub column: usize,
+    pub op: CompareOp,
+    /// Over one column, the time.
+    pub bound: Expr,
+    /// A column that is true for the rows that pass at any time.
+    pub exempt: Option<usize>,
+}

@@ -1,0 +1,63 @@
+//! Turns a filter on `row_number()` or `rank()` into a top-n.
+//!
+//! A window recomputes its whole partition on each change. When only the first few ranks are
+//! wanted, a top-n beneath it keeps the partition that small, or replaces it altogether.
+
+use super::{int8, mirrored};
+use crate::expr::{CompareOp, Expr, ExprKind, WindowCall};
+use crate::plan::Plan;
+
+/// Says whether the plan has changed.
+pub fn limit_ranked_rows(plan: &mut Plan) -> bool {
+    let mut has_changed = false;
+    plan.rewrite(&mut |node| has_changed |= limit_node(node).is_some());
+    has_changed
+}
+
+fn limit_node(node: &mut Plan) -> Option<()> {
+    let Plan::Filter { input: window, predicate } = node else { return None };
+    let Plan::Window { input, partition, order, calls } = window.as_mut() else { return None };
+    // Only these are the same over the first rows as over all rows.
+    let is_rank =
+        |call: &WindowCall| matches!(call.function.name, "row_number" | "rank" | "dense_rank");
+    if !calls.iter().all(is_rank) {
+        return None;
+    }
+    let width = input.width();
+    let mut terms = predicate.clone().into_conjuncts();
+    let (index, name, limit, is_implied) = terms.iter().enumerate().find_map(|(index, term)| {
+        let (column, limit, is_implied) = upper_bound(term)?;
+        let name = calls.get(column.checked_sub(width)?)?.function.name;
+        (name != "dense_rank").then_some((index, name, limit, is_implied))
+    })?;
+    **input = Plan::TopN {
+        input: Box::new(input.take()),
+        partition: partition.clone(),
+        order: order.clone(),
+        offset: None,
+        limit: Some(int8(limit.max(0))),
+        with_ties: name == "rank",
+    };
+    if is_implied {
+        terms.remove(index);
+        *predicate = Expr::and(terms);
+    }
+    Some(())
+}
+
+/// The column that a term bounds, the greatest rank it accepts, and whether it accepts all less.
+fn upper_bound(term: &Expr) -> Option<(usize, i64, bool)> {
+    let ExprKind::Compare { op, left, right } = &term.kind else { return None };
+    let (column, value, op) = match (&left.kind, &right.kind) {
+        (ExprKind::Column(column), ExprKind::Literal(value)) => (*column, value, *op),
+        (ExprKind::Literal(value), ExprKind::Column(column)) => (*column, value, mirrored(*op)),
+        _ => return None,
+    };
+    let value = value.as_i64()?;
+    match op {
+        CompareOp::LtEq => Some((column, value, true)),
+        CompareOp::Lt => Some((column, value.saturating_sub(1), true)),
+        CompareOp::Eq => Some((column, value, value == 1)),
+        _ => None,
+    }
+}
