@@ -7,7 +7,9 @@ mod bytea;
 mod catalog;
 mod checks;
 mod conditional;
+mod datetime;
 mod encoding;
+mod format;
 pub(super) mod json;
 mod like;
 mod math;
@@ -33,7 +35,14 @@ pub(super) static FAMILIES: &[&[Function]] = &[
     catalog::FUNCTIONS,
     checks::FUNCTIONS,
     conditional::FUNCTIONS,
+    datetime::clock::FUNCTIONS,
+    datetime::construct::FUNCTIONS,
+    datetime::extract::FUNCTIONS,
+    datetime::operators::FUNCTIONS,
+    datetime::period::FUNCTIONS,
+    datetime::truncate::FUNCTIONS,
     encoding::FUNCTIONS,
+    format::FUNCTIONS,
     like::FUNCTIONS,
     math::FUNCTIONS,
     numeric::FUNCTIONS,

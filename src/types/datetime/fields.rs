@@ -206,3 +206,18 @@ pub(super) fn clock(text: &str, prefers_minutes: bool) -> Result<(i64, i64, i64)
     }
     Ok((hours, minutes, seconds * super::MICROS_PER_SECOND + fraction_micros(fraction)))
 }
+
+/// Reads `8`, `0800`, `08:00` or `08:00:00` as seconds.
+pub(super) fn zone_offset(is_negative: bool, text: &str) -> Result<i32, Fault> {
+    let mut parts = text.splitn(3, ':').map(integer);
+    let mut next = || parts.next().unwrap_or(Ok(0));
+    let (mut hours, mut minutes, seconds) = (next()?, next()?, next()?);
+    if text.len() > 2 && !text.contains(':') {
+        (hours, minutes) = (hours / 100, hours % 100);
+    }
+    if hours > 15 || minutes > 59 || seconds > 59 {
+        return Err(Fault::OffsetOverflow);
+    }
+    let offset = (hours * 3600 + minutes * 60 + seconds) as i32;
+    Ok(if is_negative { -offset } else { offset })
+}

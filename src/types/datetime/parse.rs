@@ -5,7 +5,7 @@
 //! in `Feb 3 99` the 3 is the day because the month is known, and then the 99 is the year.
 
 use super::calendar::{day_number, days_in_month};
-use super::fields::{self, Fault, Field, fraction_micros, integer, split_fraction};
+use super::fields::{self, Fault, Field, fraction_micros, integer, split_fraction, zone_offset};
 use super::{
     Date, MICROS_PER_DAY, MICROS_PER_HOUR, MICROS_PER_SECOND, Time, TimeZone, Timestamp,
     abbreviations,
@@ -114,21 +114,6 @@ fn iso_timestamp(text: &str) -> Option<(Date, Time, Option<Stated>)> {
         _ => return None,
     };
     Some((iso_date(date)?, time, offset.map(Stated::Offset)))
-}
-
-/// Reads `8`, `0800`, `08:00` or `08:00:00` as seconds.
-fn zone_offset(is_negative: bool, text: &str) -> Result<i32, Fault> {
-    let mut parts = text.splitn(3, ':').map(integer);
-    let mut next = || parts.next().unwrap_or(Ok(0));
-    let (mut hours, mut minutes, seconds) = (next()?, next()?, next()?);
-    if text.len() > 2 && !text.contains(':') {
-        (hours, minutes) = (hours / 100, hours % 100);
-    }
-    if hours > 15 || minutes > 59 || seconds > 59 {
-        return Err(Fault::OffsetOverflow);
-    }
-    let offset = (hours * 3600 + minutes * 60 + seconds) as i32;
-    Ok(if is_negative { -offset } else { offset })
 }
 
 /// The zone that the text itself gives.

@@ -5,8 +5,9 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use smol_str::SmolStr;
 
 use super::calendar::DAYS_PER_CYCLE;
+use super::fields::{Fault, zone_offset};
 use super::{Interval, MICROS_PER_SECOND, Timestamp, abbreviations, write_offset};
-use crate::error::{Result, sql_error};
+use crate::error::{Result, bail, sql_error};
 
 /// POSIX allows offsets of less than a week.
 const MAX_OFFSET_SECONDS: i32 = 168 * 3600 - 1;
@@ -57,6 +58,22 @@ impl TimeZone {
         abbreviated
             .or_else(|| Self::named(name))
             .ok_or_else(|| sql_error!(InvalidParameterValue, "time zone \"{name}\" not recognized"))
+    }
+
+    /// As [`Self::lookup`], but `+03` is east of Greenwich, as it is in a timestamp.
+    pub fn lookup_iso(name: &str) -> Result<Self> {
+        if name.starts_with(|c: char| c.is_ascii_digit()) {
+            let message = format!("invalid input syntax for type numeric time zone: \"{name}\"");
+            return Err(sql_error!(InvalidParameterValue, "{message}")
+                .with_hint("Numeric time zones must have \"-\" or \"+\" as first character."));
+        }
+        match name.strip_prefix(['+', '-']).map(|rest| zone_offset(name.starts_with('-'), rest)) {
+            Some(Ok(offset)) => Ok(Self { name: name.into(), rules: Rules::Fixed(offset) }),
+            Some(Err(Fault::OffsetOverflow)) => {
+                bail!(InvalidParameterValue, "numeric time zone \"{name}\" out of range")
+            }
+            _ => Self::lookup(name),
+        }
     }
 
     pub fn name(&self) -> &str {

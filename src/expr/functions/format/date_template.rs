@@ -1,0 +1,160 @@
+//! The templates for dates and times.
+
+use super::{Case, take_keyword, take_literal};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Field {
+    /// With the number of its last digits that are shown.
+    Year(usize),
+    IsoYear(usize),
+    YearWithComma,
+    Century,
+    Era {
+        has_dots: bool,
+    },
+    Quarter,
+    Month,
+    MonthName {
+        is_short: bool,
+    },
+    RomanMonth,
+    Week,
+    IsoWeek,
+    WeekOfMonth,
+    Day,
+    DayName {
+        is_short: bool,
+    },
+    DayOfWeek,
+    IsoDayOfWeek,
+    DayOfYear,
+    IsoDayOfYear,
+    JulianDay,
+    Hour12,
+    Hour24,
+    Meridiem {
+        has_dots: bool,
+    },
+    Minute,
+    Second,
+    SecondOfDay,
+    Millisecond,
+    Microsecond,
+    /// So many digits of the fraction of the second.
+    Fraction(usize),
+    ZoneName,
+    Offset,
+    OffsetHour,
+    OffsetMinute,
+    /// From here on, input must match the template character for character.
+    Exact,
+}
+
+/// A keyword comes before those that it starts with.
+const KEYWORDS: &[(&str, Field)] = &[
+    ("YYYY", Field::Year(4)),
+    ("YYY", Field::Year(3)),
+    ("YY", Field::Year(2)),
+    ("Y,YYY", Field::YearWithComma),
+    ("Y", Field::Year(1)),
+    ("MM", Field::Month),
+    ("MI", Field::Minute),
+    ("MS", Field::Millisecond),
+    ("Month", Field::MonthName { is_short: false }),
+    ("Mon", Field::MonthName { is_short: true }),
+    ("DDD", Field::DayOfYear),
+    ("DD", Field::Day),
+    ("Day", Field::DayName { is_short: false }),
+    ("Dy", Field::DayName { is_short: true }),
+    ("D", Field::DayOfWeek),
+    ("HH24", Field::Hour24),
+    ("HH12", Field::Hour12),
+    ("HH", Field::Hour12),
+    ("SSSSS", Field::SecondOfDay),
+    ("SSSS", Field::SecondOfDay),
+    ("SS", Field::Second),
+    ("US", Field::Microsecond),
+    ("FF1", Field::Fraction(1)),
+    ("FF2", Field::Fraction(2)),
+    ("FF3", Field::Fraction(3)),
+    ("FF4", Field::Fraction(4)),
+    ("FF5", Field::Fraction(5)),
+    ("FF6", Field::Fraction(6)),
+    ("AM", Field::Meridiem { has_dots: false }),
+    ("PM", Field::Meridiem { has_dots: false }),
+    ("A.M.", Field::Meridiem { has_dots: true }),
+    ("P.M.", Field::Meridiem { has_dots: true }),
+    ("AD", Field::Era { has_dots: false }),
+    ("BC", Field::Era { has_dots: false }),
+    ("A.D.", Field::Era { has_dots: true }),
+    ("B.C.", Field::Era { has_dots: true }),
+    ("IYYY", Field::IsoYear(4)),
+    ("IYY", Field::IsoYear(3)),
+    ("IY", Field::IsoYear(2)),
+    ("IDDD", Field::IsoDayOfYear),
+    ("ID", Field::IsoDayOfWeek),
+    ("IW", Field::IsoWeek),
+    ("I", Field::IsoYear(1)),
+    ("WW", Field::Week),
+    ("W", Field::WeekOfMonth),
+    ("CC", Field::Century),
+    ("J", Field::JulianDay),
+    ("Q", Field::Quarter),
+    ("RM", Field::RomanMonth),
+    ("TZH", Field::OffsetHour),
+    ("TZM", Field::OffsetMinute),
+    ("TZ", Field::ZoneName),
+    ("OF", Field::Offset),
+    ("FX", Field::Exact),
+];
+
+/// A keyword with its modifiers, such as `FMDDth`.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Pattern<'a> {
+    pub field: Field,
+    pub spelling: &'a str,
+    pub case: Case,
+    /// `FM`: no padding.
+    pub is_compact: bool,
+    /// `TM`: names in the locale's language, which are not padded either.
+    pub is_translated: bool,
+    pub ordinal: Option<Case>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Item<'a> {
+    Pattern(Pattern<'a>),
+    /// A space or punctuation outside quotes.
+    Separator(char),
+    Literal(char),
+}
+
+pub(super) fn is_separator(c: char) -> bool {
+    c.is_ascii_whitespace() || c.is_ascii_punctuation()
+}
+
+pub(super) fn parse(mut rest: &str) -> Vec<Item<'_>> {
+    let mut items = Vec::new();
+    while !rest.is_empty() {
+        let is_compact = take_keyword(&mut rest, "FM").is_some();
+        let is_translated = !is_compact && take_keyword(&mut rest, "TM").is_some();
+        let start = rest;
+        let keyword = KEYWORDS
+            .iter()
+            .find_map(|(word, field)| Some((*field, take_keyword(&mut rest, word)?)));
+        if let Some((field, case)) = keyword {
+            let spelling = &start[..start.len() - rest.len()];
+            let ordinal = take_keyword(&mut rest, "TH");
+            rest = rest.strip_prefix("SP").filter(|_| ordinal.is_none()).unwrap_or(rest);
+            let pattern = Pattern { field, spelling, case, is_compact, is_translated, ordinal };
+            items.push(Item::Pattern(pattern));
+        } else {
+            let is_quoted = rest.starts_with('"');
+            take_literal(&mut rest, |c| {
+                let separates = !is_quoted && is_separator(c);
+                items.push(if separates { Item::Separator(c) } else { Item::Literal(c) });
+            });
+        }
+    }
+    items
+}
