@@ -1,1 +1,261 @@
-//! Immutable descriptions of relations, jobs and vnode mappings.
+//! Immutable descriptions of schemas, relations, jobs and vnode mappings.
+//!
+//! A [`Catalog`] is one version of them all. Its maps share structure, so a copy with a few
+//! [`CatalogChange`]s applied is cheap: that is how the meta coprocessor makes the next version,
+//! and how a transaction keeps its private one.
+
+mod change;
+mod definition;
+mod integrity;
+mod job;
+mod relation;
+mod vnode;
+
+use std::sync::Arc;
+
+use imbl::{HashMap, OrdMap, OrdSet};
+use serde::{Deserialize, Serialize};
+
+pub use change::{CatalogChange, Entry, EntryId, StagedChanges};
+pub use definition::{Definition, Pin};
+pub use job::{
+    EndedJob, Ending, Fragment, FragmentFlags, FragmentId, Job, JobOptions, JobState, Parallelism,
+};
+pub use relation::{
+    Check, Column, Identity, Index, IndexKey, InternalTable, KeyConstraint, MaterializedView,
+    Relation, RelationKind, Schema, SchemaId, Sequence, Table,
+};
+pub use vnode::{Actor, ActorId, Vnode, VnodeMapping};
+
+use crate::config;
+use crate::plan::RelationId;
+
+/// Settings of the whole server, and the counters that ids are drawn from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SystemState {
+    /// How many workers the mappings are made for.
+    pub workers: u32,
+    /// `workers` comes from ALTER SYSTEM, and holds until a start with an explicit `--workers`.
+    pub workers_are_pinned: bool,
+    pub max_creating_jobs: u32,
+    /// No relation or schema has ever had this id or a greater one.
+    pub id_limit: u32,
+    pub next_fragment_id: u32,
+    pub next_actor_id: u32,
+}
+
+impl Default for SystemState {
+    fn default() -> Self {
+        Self {
+            workers: 1,
+            workers_are_pinned: false,
+            max_creating_jobs: config::DEFAULT_MAX_CREATING_JOBS,
+            id_limit: Catalog::FIRST_USER_ID,
+            next_fragment_id: 1,
+            next_actor_id: 1,
+        }
+    }
+}
+
+/// Pairs of a relation and another that is tied to it.
+type Links = OrdSet<(RelationId, RelationId)>;
+
+#[derive(Clone, Debug, Default)]
+pub struct Catalog {
+    /// Counts up within one run of the process, and is not stored.
+    pub version: u64,
+    pub system: SystemState,
+    schemas: OrdMap<SchemaId, Arc<Schema>>,
+    relations: OrdMap<RelationId, Arc<Relation>>,
+    jobs: OrdMap<RelationId, Arc<Job>>,
+    ended_jobs: OrdMap<RelationId, Arc<EndedJob>>,
+    fragments: OrdMap<FragmentId, Arc<Fragment>>,
+    mappings: OrdMap<FragmentId, Arc<VnodeMapping>>,
+    // Derived from the above.
+    names: HashMap<SchemaId, HashMap<String, RelationId>>,
+    dependents: Links,
+    indexes: Links,
+    job_fragments: OrdSet<(RelationId, FragmentId)>,
+}
+
+impl Catalog {
+    /// Lower ids belong to built-in schemas and relations, which only the frontend knows.
+    pub const FIRST_USER_ID: u32 = 16_384;
+
+    pub fn schemas(&self) -> impl Iterator<Item = &Arc<Schema>> {
+        self.schemas.values()
+    }
+
+    pub fn schema(&self, id: SchemaId) -> Option<&Arc<Schema>> {
+        self.schemas.get(&id)
+    }
+
+    pub fn schema_named(&self, name: &str) -> Option<&Arc<Schema>> {
+        self.schemas().find(|schema| schema.name == name)
+    }
+
+    /// In order of id, unpublished ones included.
+    pub fn relations(&self) -> impl Iterator<Item = &Arc<Relation>> {
+        self.relations.values()
+    }
+
+    pub fn relation(&self, id: RelationId) -> Option<&Arc<Relation>> {
+        self.relations.get(&id)
+    }
+
+    pub fn relation_named(&self, schema: SchemaId, name: &str) -> Option<&Arc<Relation>> {
+        self.relation(*self.names.get(&schema)?.get(name)?)
+    }
+
+    /// The relations that directly depend on this one, its parts included.
+    pub fn dependents(&self, id: RelationId) -> impl Iterator<Item = &Arc<Relation>> {
+        self.linked(&self.dependents, id)
+    }
+
+    /// Unfinished and unpublished ones included.
+    pub fn indexes_on(&self, id: RelationId) -> impl Iterator<Item = (&Arc<Relation>, &Index)> {
+        self.linked(&self.indexes, id).filter_map(|relation| Some((relation, relation.as_index()?)))
+    }
+
+    fn linked<'a>(
+        &'a self,
+        links: &'a Links,
+        id: RelationId,
+    ) -> impl Iterator<Item = &'a Arc<Relation>> {
+        let pairs = links.range((id, RelationId(0))..=(id, RelationId(u32::MAX)));
+        pairs.filter_map(|(_, other)| self.relation(*other))
+    }
+
+    pub fn jobs(&self) -> impl Iterator<Item = &Arc<Job>> {
+        self.jobs.values()
+    }
+
+    pub fn job(&self, id: RelationId) -> Option<&Arc<Job>> {
+        self.jobs.get(&id)
+    }
+
+    pub fn ended_jobs(&self) -> impl ExactSizeIterator<Item = &Arc<EndedJob>> {
+        self.ended_jobs.values()
+    }
+
+    pub fn ended_job(&self, id: RelationId) -> Option<&Arc<EndedJob>> {
+        self.ended_jobs.get(&id)
+    }
+
+    pub fn fragments(&self) -> impl Iterator<Item = &Arc<Fragment>> {
+        self.fragments.values()
+    }
+
+    /// Upstream first.
+    pub fn fragments_of(&self, job: RelationId) -> impl Iterator<Item = &Arc<Fragment>> {
+        let pairs = self.job_fragments.range((job, FragmentId(0))..=(job, FragmentId(u32::MAX)));
+        pairs.filter_map(|(_, id)| self.fragments.get(id))
+    }
+
+    /// The relations that a job scans, once for each scan.
+    pub fn upstreams_of(&self, job: RelationId) -> impl Iterator<Item = RelationId> {
+        self.fragments_of(job).filter_map(|fragment| match fragment.distribution {
+            crate::plan::fragment::Distribution::Upstream(relation) => Some(relation),
+            _ => None,
+        })
+    }
+
+    /// A relation and all that feed it, directly or not, each once.
+    pub fn lineage(&self, id: RelationId) -> Vec<RelationId> {
+        let mut lineage = vec![id];
+        let mut next = 0;
+        while let Some(&relation) = lineage.get(next) {
+            for upstream in self.upstreams_of(relation) {
+                if !lineage.contains(&upstream) {
+                    lineage.push(upstream);
+                }
+            }
+            next += 1;
+        }
+        lineage
+    }
+
+    pub fn mapping(&self, fragment: FragmentId) -> Option<&Arc<VnodeMapping>> {
+        self.mappings.get(&fragment)
+    }
+
+    pub fn entry(&self, id: EntryId) -> Option<Entry> {
+        match id {
+            EntryId::System => Some(Entry::System(self.system)),
+            EntryId::Schema(id) => self.schemas.get(&id).cloned().map(Entry::Schema),
+            EntryId::Relation(id) => self.relations.get(&id).cloned().map(Entry::Relation),
+            EntryId::Job(id) => self.jobs.get(&id).cloned().map(Entry::Job),
+            EntryId::EndedJob(id) => self.ended_jobs.get(&id).cloned().map(Entry::EndedJob),
+            EntryId::Fragment(id) => self.fragments.get(&id).cloned().map(Entry::Fragment),
+            EntryId::Mapping(id) => self.mappings.get(&id).cloned().map(Entry::Mapping),
+        }
+    }
+
+    /// A copy with the changes applied, and the same version.
+    pub fn with<'a>(&self, changes: impl IntoIterator<Item = &'a CatalogChange>) -> Self {
+        let mut next = self.clone();
+        changes.into_iter().for_each(|change| next.apply(change));
+        next
+    }
+
+    pub fn apply(&mut self, change: &CatalogChange) {
+        self.remove(change.id());
+        if let CatalogChange::Put(entry) = change {
+            self.insert(entry.clone());
+        }
+    }
+
+    fn insert(&mut self, entry: Entry) {
+        match entry {
+            Entry::System(system) => self.system = system,
+            Entry::Schema(schema) => drop(self.schemas.insert(schema.id, schema)),
+            Entry::Job(job) => drop(self.jobs.insert(job.id, job)),
+            Entry::EndedJob(ended) => drop(self.ended_jobs.insert(ended.job.id, ended)),
+            Entry::Mapping(mapping) => drop(self.mappings.insert(mapping.fragment, mapping)),
+            Entry::Fragment(fragment) => {
+                self.job_fragments.insert((fragment.job, fragment.id));
+                self.fragments.insert(fragment.id, fragment);
+            }
+            Entry::Relation(relation) => {
+                let id = relation.id;
+                if relation.is_published {
+                    self.names
+                        .entry(relation.schema)
+                        .or_default()
+                        .insert(relation.name.clone(), id);
+                }
+                self.dependents.extend(relation.dependencies().iter().map(|(on, _)| (*on, id)));
+                self.indexes.extend(relation.as_index().map(|index| (index.on, id)));
+                self.relations.insert(id, relation);
+            }
+        }
+    }
+
+    fn remove(&mut self, id: EntryId) {
+        match id {
+            EntryId::System => {}
+            EntryId::Schema(id) => drop(self.schemas.remove(&id)),
+            EntryId::Job(id) => drop(self.jobs.remove(&id)),
+            EntryId::EndedJob(id) => drop(self.ended_jobs.remove(&id)),
+            EntryId::Mapping(id) => drop(self.mappings.remove(&id)),
+            EntryId::Fragment(id) => {
+                if let Some(fragment) = self.fragments.remove(&id) {
+                    self.job_fragments.remove(&(fragment.job, id));
+                }
+            }
+            EntryId::Relation(id) => {
+                let Some(relation) = self.relations.remove(&id) else { return };
+                // In a swap the name may already have its next holder.
+                if let Some(names) = self.names.get_mut(&relation.schema)
+                    && names.get(&relation.name) == Some(&id)
+                {
+                    names.remove(&relation.name);
+                }
+                for (on, _) in relation.dependencies() {
+                    self.dependents.remove(&(on, id));
+                    self.indexes.remove(&(on, id));
+                }
+            }
+        }
+    }
+}

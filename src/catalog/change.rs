@@ -1,0 +1,120 @@
+//! The unit in which the catalog is stored, announced and edited: one entry, put or deleted.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Catalog, EndedJob, Fragment, FragmentId, Job, Relation, Schema, SchemaId, SystemState,
+    VnodeMapping,
+};
+use crate::plan::RelationId;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Entry {
+    System(SystemState),
+    Schema(Arc<Schema>),
+    Relation(Arc<Relation>),
+    Job(Arc<Job>),
+    EndedJob(Arc<EndedJob>),
+    Fragment(Arc<Fragment>),
+    Mapping(Arc<VnodeMapping>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum EntryId {
+    System,
+    Schema(SchemaId),
+    Relation(RelationId),
+    Job(RelationId),
+    EndedJob(RelationId),
+    Fragment(FragmentId),
+    Mapping(FragmentId),
+}
+
+/// Changes apply in any order and any number of times: a put of what exists replaces it, and a
+/// delete of what does not exist does nothing.
+#[derive(Clone, Debug, PartialEq)]
+pub enum CatalogChange {
+    Put(Entry),
+    Delete(EntryId),
+}
+
+impl Entry {
+    pub fn id(&self) -> EntryId {
+        match self {
+            Self::System(_) => EntryId::System,
+            Self::Schema(schema) => EntryId::Schema(schema.id),
+            Self::Relation(relation) => EntryId::Relation(relation.id),
+            Self::Job(job) => EntryId::Job(job.id),
+            Self::EndedJob(ended) => EntryId::EndedJob(ended.job.id),
+            Self::Fragment(fragment) => EntryId::Fragment(fragment.id),
+            Self::Mapping(mapping) => EntryId::Mapping(mapping.fragment),
+        }
+    }
+}
+
+impl CatalogChange {
+    pub fn id(&self) -> EntryId {
+        match self {
+            Self::Put(entry) => entry.id(),
+            Self::Delete(id) => *id,
+        }
+    }
+}
+
+macro_rules! put_from {
+    ($($variant:ident($value:ty)),+) => {$(
+        impl From<$value> for CatalogChange {
+            fn from(value: $value) -> Self {
+                Self::Put(Entry::$variant(value.into()))
+            }
+        }
+    )+};
+}
+
+put_from!(
+    System(SystemState),
+    Schema(Schema),
+    Relation(Relation),
+    Job(Job),
+    EndedJob(EndedJob),
+    Fragment(Fragment),
+    Mapping(VnodeMapping)
+);
+
+/// A transaction's private edits. Each remembers the entry that it replaced, so that the commit
+/// can tell whether someone else got there first.
+#[derive(Clone, Debug, Default)]
+pub struct StagedChanges {
+    edits: BTreeMap<EntryId, (Option<Entry>, CatalogChange)>,
+}
+
+impl StagedChanges {
+    /// `seen` is the catalog that the change was decided on, earlier edits included.
+    pub fn stage(&mut self, seen: &Catalog, change: impl Into<CatalogChange>) {
+        let change = change.into();
+        let id = change.id();
+        let before = self.edits.remove(&id).map_or_else(|| seen.entry(id), |(before, _)| before);
+        self.edits.insert(id, (before, change));
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.edits.is_empty()
+    }
+
+    pub fn changes(&self) -> impl Iterator<Item = &CatalogChange> {
+        self.edits.values().map(|(_, change)| change)
+    }
+
+    /// Whether the relation exists only in these edits.
+    pub fn creates(&self, relation: RelationId) -> bool {
+        matches!(self.edits.get(&EntryId::Relation(relation)), Some((None, CatalogChange::Put(_))))
+    }
+
+    /// The entries that these edits replace, as they were then.
+    pub fn replaced(&self) -> impl Iterator<Item = &Entry> {
+        self.edits.values().filter_map(|(before, _)| before.as_ref())
+    }
+}

@@ -1,0 +1,30 @@
+//! Stored SQL whose meaning survives renames, added columns and other settings.
+//!
+//! A definition keeps the text together with what each name in it meant when it was written.
+//! Binding it again looks names up in those pins, never in the catalog or the search path, so a
+//! star expands to the same columns for good.
+
+use serde::{Deserialize, Serialize};
+
+use crate::plan::{ColumnId, RelationId};
+use crate::types::TimeZone;
+
+/// A view's query, or an expression: a default, a check, an index key.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Definition {
+    pub sql: String,
+    pub zone: TimeZone,
+    pub pins: Vec<Pin>,
+}
+
+/// What one relation name in a definition stands for.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pin {
+    /// The name's parts as they were written, after case folding.
+    pub written: Vec<String>,
+    pub relation: RelationId,
+    /// The columns that the relation had, under the names they had.
+    pub columns: Vec<(String, ColumnId)>,
+    /// Those that the definition reads, and that cannot be dropped from under it.
+    pub used: Vec<ColumnId>,
+}

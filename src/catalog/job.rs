@@ -1,0 +1,131 @@
+//! Jobs and their fragments. A job fills and then maintains the relation whose id it shares.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::plan::RelationId;
+use crate::plan::fragment::{Distribution, FragmentPlan};
+use crate::types::Timestamp;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Job {
+    pub id: RelationId,
+    pub statement: String,
+    pub state: JobState,
+    pub options: JobOptions,
+    pub started_at: Timestamp,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum JobState {
+    /// The name and the dependencies are reserved.
+    Initial,
+    /// The fragments are stored, but a view that they read is still creating.
+    Waiting,
+    /// The fragments run, and their scans have rows ahead.
+    Creating,
+    Created,
+    /// A fragment panicked. The job no longer runs, and reading its view is an error.
+    Failed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct JobOptions {
+    /// Outlives its session, and recovery.
+    pub is_background: bool,
+    /// Rows a second for the whole job. Zero pauses it.
+    pub rate_limit: Option<u64>,
+    pub parallelism: Parallelism,
+    /// Of the fragments that neither scan nor are singletons.
+    pub vnode_count: u32,
+}
+
+/// Actors per fragment.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Parallelism {
+    /// One per worker.
+    Adaptive,
+    Fixed(u32),
+}
+
+/// What is remembered of a job once it is no longer creating.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct EndedJob {
+    pub job: Job,
+    pub name: String,
+    pub ending: Ending,
+    pub rows_done: u64,
+    pub rows_total: u64,
+    pub ended_at: Timestamp,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Ending {
+    Finished,
+    Cancelled,
+    Failed(crate::error::Error),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct FragmentId(pub u32);
+
+/// A fragment as the scheduler completed it. Its actors are in its [`super::VnodeMapping`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Fragment {
+    pub id: FragmentId,
+    pub job: RelationId,
+    /// Its number within the job. A job's fragments have consecutive ids.
+    pub number: u32,
+    pub distribution: Distribution,
+    pub vnode_count: u32,
+    pub flags: FragmentFlags,
+    /// The fragments of the same job that send to this one.
+    pub upstream: Vec<FragmentId>,
+    /// Its internal tables, by slot.
+    pub tables: Vec<RelationId>,
+    pub plan: FragmentPlan,
+}
+
+/// What recovery and the tracker need to know of a fragment without reading its plan.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FragmentFlags {
+    pub scans: bool,
+    pub materializes: bool,
+    pub reads_clock: bool,
+}
+
+impl Job {
+    pub fn is_unfinished(&self) -> bool {
+        matches!(self.state, JobState::Initial | JobState::Waiting | JobState::Creating)
+    }
+
+    /// Whether changes flow through its fragments.
+    pub fn is_running(&self) -> bool {
+        matches!(self.state, JobState::Creating | JobState::Created)
+    }
+}
+
+impl Fragment {
+    /// The id of the same job's fragment with this number.
+    pub fn sibling(&self, number: usize) -> FragmentId {
+        FragmentId(self.id.0 - self.number + number as u32)
+    }
+}
+
+impl FragmentFlags {
+    pub fn names(self) -> impl Iterator<Item = &'static str> {
+        [(self.scans, "SCAN"), (self.materializes, "MATERIALIZE"), (self.reads_clock, "CLOCK")]
+            .into_iter()
+            .filter_map(|(is_set, name)| is_set.then_some(name))
+    }
+}
+
+impl fmt::Display for Parallelism {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Adaptive => formatter.write_str("ADAPTIVE"),
+            Self::Fixed(actors) => write!(formatter, "FIXED({actors})"),
+        }
+    }
+}

@@ -1,0 +1,249 @@
+//! Schemas and the relations in them.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Definition, FragmentId};
+use crate::plan::{ColumnId, RelationId, StorageKey};
+use crate::types::{DataType, Datum, SortOrder, Typmod};
+
+/// Drawn from the same counter as relation ids, and also the schema's OID.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct SchemaId(pub u32);
+
+impl SchemaId {
+    /// The ids that PostgreSQL gives these two, on which some clients rely.
+    pub const PG_CATALOG: Self = Self(11);
+    pub const PUBLIC: Self = Self(2200);
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Schema {
+    pub id: SchemaId,
+    pub name: String,
+    pub comment: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Relation {
+    pub id: RelationId,
+    pub schema: SchemaId,
+    pub name: String,
+    /// Indexed by [`ColumnId`]. A dropped column keeps its place, so stored rows stay readable.
+    pub columns: Vec<Column>,
+    pub kind: RelationKind,
+    pub comment: Option<String>,
+    /// False while a committing transaction fills it: it then has no name, and recovery drops it.
+    pub is_published: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum RelationKind {
+    Table(Table),
+    View(Definition),
+    MaterializedView(MaterializedView),
+    Index(Index),
+    Sequence(Sequence),
+    Internal(InternalTable),
+    /// Rows that the frontend computes. Never stored.
+    System,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Column {
+    pub name: String,
+    pub ty: DataType,
+    pub typmod: Typmod,
+    pub is_not_null: bool,
+    pub default: Option<Definition>,
+    pub identity: Option<Identity>,
+    /// The value in rows that were stored before the column was added.
+    pub missing: Datum,
+    pub is_dropped: bool,
+    pub comment: Option<String>,
+}
+
+/// The column's `default` draws from its sequence.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Identity {
+    Always,
+    ByDefault,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Table {
+    /// The primary key that the table was created with, or no columns and a hidden row id.
+    pub key: StorageKey,
+    pub checks: Vec<Check>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Check {
+    pub name: String,
+    pub condition: Definition,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct MaterializedView {
+    pub definition: Definition,
+    /// None until the scheduler has placed the job.
+    pub key: Option<StorageKey>,
+}
+
+/// An index is stored like a view of one vnode, whose rows are its keys and then a locator.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Index {
+    /// A table or a materialized view.
+    pub on: RelationId,
+    pub keys: Vec<(IndexKey, SortOrder)>,
+    pub predicate: Option<Definition>,
+    pub is_unique: bool,
+    pub constraint: Option<KeyConstraint>,
+    /// This only names the table's storage key, and has neither rows nor a job.
+    pub is_storage_key: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum IndexKey {
+    Column(ColumnId),
+    Expression(Definition),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum KeyConstraint {
+    PrimaryKey,
+    Unique,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Sequence {
+    pub ty: DataType,
+    pub start: i64,
+    pub increment: i64,
+    pub min: i64,
+    pub max: i64,
+    pub cycles: bool,
+    /// Dropping this column drops the sequence.
+    pub owned_by: Option<(RelationId, ColumnId)>,
+}
+
+/// A fragment's state. Its draft is [`crate::plan::fragment::DraftTable`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct InternalTable {
+    pub job: RelationId,
+    pub fragment: FragmentId,
+    pub vnode_count: u32,
+}
+
+impl Column {
+    pub fn new(name: impl Into<String>, ty: DataType, typmod: Typmod) -> Self {
+        Self {
+            name: name.into(),
+            ty,
+            typmod,
+            is_not_null: false,
+            default: None,
+            identity: None,
+            missing: Datum::Null,
+            is_dropped: false,
+            comment: None,
+        }
+    }
+}
+
+impl Relation {
+    pub fn new(
+        id: RelationId,
+        schema: SchemaId,
+        name: impl Into<String>,
+        columns: Vec<Column>,
+        kind: RelationKind,
+    ) -> Self {
+        Self { id, schema, name: name.into(), columns, kind, comment: None, is_published: true }
+    }
+
+    /// The columns that have not been dropped.
+    pub fn live_columns(&self) -> impl Iterator<Item = (ColumnId, &Column)> {
+        (0..).map(ColumnId).zip(&self.columns).filter(|(_, column)| !column.is_dropped)
+    }
+
+    pub fn column_named(&self, name: &str) -> Option<(ColumnId, &Column)> {
+        self.live_columns().find(|(_, column)| column.name == name)
+    }
+
+    pub fn column(&self, id: ColumnId) -> Option<&Column> {
+        self.columns.get(usize::from(id.0)).filter(|column| !column.is_dropped)
+    }
+
+    pub fn as_table(&self) -> Option<&Table> {
+        if let RelationKind::Table(table) = &self.kind { Some(table) } else { None }
+    }
+
+    pub fn as_index(&self) -> Option<&Index> {
+        if let RelationKind::Index(index) = &self.kind { Some(index) } else { None }
+    }
+
+    /// How a table or a placed materialized view is stored.
+    pub fn storage_key(&self) -> Option<&StorageKey> {
+        match &self.kind {
+            RelationKind::Table(table) => Some(&table.key),
+            RelationKind::MaterializedView(view) => view.key.as_ref(),
+            _ => None,
+        }
+    }
+
+    /// The word for this kind of relation in messages.
+    pub fn noun(&self) -> &'static str {
+        match self.kind {
+            RelationKind::Table(_) | RelationKind::System => "table",
+            RelationKind::View(_) => "view",
+            RelationKind::MaterializedView(_) => "materialized view",
+            RelationKind::Index(_) => "index",
+            RelationKind::Sequence(_) => "sequence",
+            RelationKind::Internal(_) => "internal table",
+        }
+    }
+
+    /// The relation that this one is a part of, and is dropped with.
+    pub fn parent(&self) -> Option<RelationId> {
+        match &self.kind {
+            RelationKind::Index(index) => Some(index.on),
+            RelationKind::Sequence(sequence) => sequence.owned_by.map(|(table, _)| table),
+            RelationKind::Internal(internal) => Some(internal.job),
+            _ => None,
+        }
+    }
+
+    /// All the SQL that is stored with this relation.
+    pub fn definitions(&self) -> Vec<&Definition> {
+        let mut all: Vec<_> = self.live_columns().flat_map(|(_, column)| &column.default).collect();
+        match &self.kind {
+            RelationKind::Table(table) => all.extend(table.checks.iter().map(|c| &c.condition)),
+            RelationKind::View(definition) => all.push(definition),
+            RelationKind::MaterializedView(view) => all.push(&view.definition),
+            RelationKind::Index(index) => {
+                all.extend(&index.predicate);
+                all.extend(index.keys.iter().filter_map(|(key, _)| match key {
+                    IndexKey::Expression(definition) => Some(definition),
+                    IndexKey::Column(_) => None,
+                }));
+            }
+            RelationKind::Sequence(_) | RelationKind::Internal(_) | RelationKind::System => {}
+        }
+        all
+    }
+
+    /// The other relations that must exist for this one to, each with the columns it reads.
+    /// A relation may be listed more than once.
+    pub fn dependencies(&self) -> Vec<(RelationId, Vec<ColumnId>)> {
+        let pins = self.definitions().into_iter().flat_map(|definition| &definition.pins);
+        let mut all: Vec<_> = pins.map(|pin| (pin.relation, pin.used.clone())).collect();
+        let own_keys = self.as_index().into_iter().flat_map(|index| &index.keys);
+        let key_columns = own_keys.filter_map(|(key, _)| match key {
+            IndexKey::Column(column) => Some(*column),
+            IndexKey::Expression(_) => None,
+        });
+        all.extend(self.parent().map(|parent| (parent, key_columns.collect())));
+        all.retain(|(relation, _)| *relation != self.id);
+        all
+    }
+}

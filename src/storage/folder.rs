@@ -1,0 +1,51 @@
+//! The data folder's claim file: it holds the format version, and a lock while a server runs.
+//!
+//! It is read before RocksDB opens, which would already write, so that a folder in a newer
+//! format is refused untouched.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Read, Write};
+use std::path::Path;
+
+use crate::error::{Result, bail, sql_error};
+
+const FORMAT_VERSION: u32 = 1;
+const CLAIM_FILE: &str = "FRESHET";
+
+/// The folder is ours until the returned file is closed.
+pub fn claim(folder: &Path) -> Result<File> {
+    let shown = folder.display();
+    let unwritable =
+        |error: io::Error| sql_error!(IoError, "cannot write to the data folder {shown}: {error}");
+    let path = folder.join(CLAIM_FILE);
+    if !path.exists() && folder.join("CURRENT").exists() {
+        bail!(IoError, "the data folder {shown} holds a RocksDB database that is not Freshet's");
+    }
+    fs::create_dir_all(folder).map_err(unwritable)?;
+    let mut options = File::options();
+    let mut file = options.read(true).append(true).create(true).open(path).map_err(unwritable)?;
+    match file.try_lock() {
+        Ok(()) => {}
+        Err(TryLockError::WouldBlock) => {
+            bail!(ObjectInUse, "the data folder {shown} is in use by another Freshet server")
+        }
+        Err(TryLockError::Error(error)) => return Err(unwritable(error)),
+    }
+
+    let mut text = String::new();
+    file.read_to_string(&mut text).map_err(unwritable)?;
+    if text.is_empty() {
+        let line = format!("format {FORMAT_VERSION}\n");
+        file.write_all(line.as_bytes()).and_then(|()| file.sync_all()).map_err(unwritable)?;
+        return Ok(file);
+    }
+    match text.trim().strip_prefix("format ").and_then(|version| version.parse::<u32>().ok()) {
+        Some(FORMAT_VERSION) => Ok(file),
+        Some(version) => bail!(
+            FeatureNotSupported,
+            "the data folder {shown} has format {version}, and this Freshet reads format \
+             {FORMAT_VERSION}: use a newer release"
+        ),
+        None => bail!(DataCorrupted, "the file {CLAIM_FILE} in the data folder {shown} is damaged"),
+    }
+}

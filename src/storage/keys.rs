@@ -1,0 +1,98 @@
+//! The key space. Integers are big-endian.
+//!
+//! ```text
+//! 0         kind    id      a catalog entry
+//! relation  vnode   key     a row (vnodes are below 0x8000)
+//! relation  0xFFFF  tag …   a record about the relation: its row count, its errors…
+//! ```
+//!
+//! All that belongs to a relation shares its first four bytes, so one range deletion drops it.
+
+use super::Bytes;
+use crate::catalog::{EntryId, Vnode};
+use crate::config::MAX_VNODE_COUNT;
+use crate::plan::RelationId;
+
+const CATALOG: RelationId = RelationId(0);
+const RECORDS: Vnode = Vnode(u16::MAX);
+const HEADER_BYTES: usize = 6;
+
+/// From `start` up to but excluding `end`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct KeyRange {
+    pub start: Bytes,
+    pub end: Bytes,
+}
+
+impl KeyRange {
+    pub fn contains(&self, key: &[u8]) -> bool {
+        self.start.as_slice() <= key && key < self.end.as_slice()
+    }
+}
+
+/// The whole key of a row, which is also its locator.
+pub fn stored(relation: RelationId, vnode: Vnode, key: &[u8]) -> Bytes {
+    let mut stored = Bytes::with_capacity(HEADER_BYTES + key.len());
+    stored.extend_from_slice(&relation.0.to_be_bytes());
+    stored.extend_from_slice(&vnode.0.to_be_bytes());
+    stored.extend_from_slice(key);
+    stored
+}
+
+pub fn vnode(stored: &[u8]) -> Vnode {
+    Vnode(u16::from_be_bytes([stored[4], stored[5]]))
+}
+
+/// The key within its vnode.
+pub fn suffix(stored: &[u8]) -> &[u8] {
+    &stored[HEADER_BYTES..]
+}
+
+/// A relation's rows.
+pub fn relation_range(relation: RelationId) -> KeyRange {
+    let end = Vnode(MAX_VNODE_COUNT as u16);
+    KeyRange { start: stored(relation, Vnode::FIRST, &[]), end: stored(relation, end, &[]) }
+}
+
+/// A relation's rows and the records about it.
+pub fn footprint(relation: RelationId) -> KeyRange {
+    KeyRange { start: stored(relation, Vnode::FIRST, &[]), end: stored(relation, RECORDS, &[0xFF]) }
+}
+
+/// The rows of one vnode from `from` up to `to`, or to the vnode's end.
+pub fn vnode_range(relation: RelationId, vnode: Vnode, from: &[u8], to: Option<&[u8]>) -> KeyRange {
+    let end = match to {
+        Some(to) => stored(relation, vnode, to),
+        None => stored(relation, Vnode(vnode.0 + 1), &[]),
+    };
+    KeyRange { start: stored(relation, vnode, from), end }
+}
+
+/// The least key above all that begin with `prefix`, if there is one.
+pub fn prefix_end(prefix: &[u8]) -> Option<Vec<u8>> {
+    let last = prefix.iter().rposition(|byte| *byte != u8::MAX)?;
+    let mut end = prefix[..=last].to_vec();
+    end[last] += 1;
+    Some(end)
+}
+
+pub(super) fn record(relation: RelationId, tag: u8) -> Bytes {
+    stored(relation, RECORDS, &[tag])
+}
+
+pub(super) fn catalog_entry(id: EntryId) -> Bytes {
+    let (kind, id) = match id {
+        EntryId::System => (0, 0),
+        EntryId::Schema(id) => (1, id.0),
+        EntryId::Relation(id) => (2, id.0),
+        EntryId::Job(id) => (3, id.0),
+        EntryId::EndedJob(id) => (4, id.0),
+        EntryId::Fragment(id) => (5, id.0),
+        EntryId::Mapping(id) => (6, id.0),
+    };
+    stored(CATALOG, Vnode(kind), &id.to_be_bytes())
+}
+
+pub(super) fn catalog_range() -> KeyRange {
+    relation_range(CATALOG)
+}

@@ -1,0 +1,130 @@
+//! A sorted overlay of writes on a snapshot.
+
+use std::cmp::Ordering;
+use std::collections::BTreeMap;
+use std::ops::Bound;
+
+use super::{Bytes, Direction, KeyRange, StoreSnapshot, Write};
+use crate::error::Result;
+
+#[derive(Default)]
+pub struct WriteSet {
+    writes: BTreeMap<Bytes, Option<Bytes>>,
+}
+
+impl WriteSet {
+    pub fn put(&mut self, key: Bytes, value: Bytes) {
+        self.writes.insert(key, Some(value));
+    }
+
+    pub fn delete(&mut self, key: Bytes) {
+        self.writes.insert(key, None);
+    }
+
+    pub fn read<T>(
+        &self,
+        base: &StoreSnapshot,
+        key: &[u8],
+        decode: impl FnOnce(&[u8]) -> Result<T>,
+    ) -> Result<Option<T>> {
+        match self.writes.get(key) {
+            Some(written) => written.as_deref().map(decode).transpose(),
+            None => base.read(key, decode),
+        }
+    }
+
+    /// Decodes each key and value in the range, as it is with these writes on `base`.
+    pub fn scan<'a, T, D>(
+        &'a self,
+        base: &StoreSnapshot,
+        range: &KeyRange,
+        direction: Direction,
+        decode: D,
+    ) -> impl Iterator<Item = Result<T>> + use<'a, T, D>
+    where
+        D: Fn(&[u8], &[u8]) -> Result<T>,
+    {
+        let end = range.end.as_slice().max(&range.start);
+        let bounds = (Bound::Included(range.start.as_slice()), Bound::Excluded(end));
+        let mut own = self.writes.range::<[u8], _>(bounds);
+        let mut next_own = move || match direction {
+            Direction::Forward => own.next(),
+            Direction::Backward => own.next_back(),
+        };
+        let mut cursor = base.cursor(range, direction);
+        let mut own_head = next_own();
+        let mut stored_head: Option<(Bytes, Result<T>)> = None;
+
+        std::iter::from_fn(move || {
+            loop {
+                if stored_head.is_none() {
+                    stored_head = match cursor.next() {
+                        Ok(item) => item.map(|(key, value)| (key.into(), decode(key, value))),
+                        Err(error) => return Some(Err(error)),
+                    };
+                }
+                let Some((key, value)) = own_head else { return Some(stored_head.take()?.1) };
+                let order = match (&stored_head, direction) {
+                    (None, _) => Ordering::Greater,
+                    (Some((stored, _)), Direction::Forward) => stored.cmp(key),
+                    (Some((stored, _)), Direction::Backward) => key.cmp(stored),
+                };
+                match order {
+                    Ordering::Less => return Some(stored_head.take()?.1),
+                    Ordering::Equal => stored_head = None,
+                    Ordering::Greater => {}
+                }
+                own_head = next_own();
+                if let Some(value) = value {
+                    return Some(decode(key, value));
+                }
+            }
+        })
+    }
+
+    /// In key order.
+    pub fn into_writes(self) -> impl Iterator<Item = Write> {
+        self.writes.into_iter()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::btree_map;
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::storage::{Batch, Store};
+
+    #[test]
+    fn a_scan_equals_the_snapshot_with_the_writes_applied() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::open(folder.path(), 64 << 20).unwrap();
+        let byte = |byte: u8| Bytes::from_slice(&[byte]);
+        proptest!(|(
+            stored in btree_map(0..20u8, any::<u8>(), 0..12),
+            own in btree_map(0..20u8, any::<Option<u8>>(), 0..12),
+            (start, end) in (0..21u8, 0..21u8),
+        )| {
+            let writes: Vec<_> = (0..20).map(|k| (byte(k), stored.get(&k).map(|v| byte(*v)))).collect();
+            let mut batch = Batch::default();
+            batch.extend(&writes);
+            store.write(batch).unwrap();
+
+            let (mut set, mut model) = (WriteSet::default(), stored);
+            for (key, value) in own {
+                match value {
+                    Some(value) => (set.put(byte(key), byte(value)), model.insert(key, value)),
+                    None => (set.delete(byte(key)), model.remove(&key)),
+                };
+            }
+            let mut expected: Vec<_> = model.into_iter().filter(|(k, _)| (start..end).contains(k)).collect();
+            let range = KeyRange { start: byte(start), end: byte(end) };
+            for direction in [Direction::Forward, Direction::Backward] {
+                let found = set.scan(&store.snapshot(), &range, direction, |k, v| Ok((k[0], v[0])));
+                prop_assert_eq!(&found.collect::<Result<Vec<_>>>().unwrap(), &expected);
+                expected.reverse();
+            }
+        });
+    }
+}
