@@ -1,0 +1,240 @@
+//! GROUP BY and DISTINCT.
+//!
+//! Each group is one stored row, read and written once however many changes it gets. What a call
+//! keeps there, and what a change costs it, follows from its [`Upkeep`]:
+//!
+//! | upkeep      | in the group's row | in a bag of inputs  | cost of a change              |
+//! |-------------|--------------------|---------------------|-------------------------------|
+//! | retractable | its running state  | only under DISTINCT | nothing more, or a get        |
+//! | extreme     | the extreme        | every value         | a get; a seek if it is lost   |
+//! | recompute   | the result         | every row           | a scan of the group           |
+//!
+//! A group whose result cannot be computed, such as a sum that overflows, gives an error in place
+//! of its row.
+
+mod bag;
+mod tally;
+
+use hashbrown::HashMap;
+
+use super::arranged::{damaged_state, encode_columns};
+use super::{ONLY_VNODE, emit_or_fail, only_input};
+use crate::catalog::Vnode;
+use crate::error::{Error, Result};
+use crate::expr::{AggregateCall, Env, Retractable, Upkeep};
+use crate::plan::fragment::AggregatePlan;
+use crate::stream::{Change, Context, Operator};
+use crate::types::{self, Datum, Row};
+use bag::{GroupBag, Transition};
+use tally::Tally;
+
+const GROUPS: usize = 0;
+const FIRST_BAG: usize = 1;
+
+pub struct Aggregate(pub AggregatePlan);
+
+impl Operator for Aggregate {
+    fn start(&self, context: &mut Context<'_>) -> Result<()> {
+        if self.0.key.is_empty() {
+            Updater::new(&self.0).update(ONLY_VNODE, &[], &[], context)?;
+        }
+        Ok(())
+    }
+
+    fn apply(&self, inputs: Vec<Vec<Change>>, context: &mut Context<'_>) -> Result<()> {
+        let changes = only_input(inputs);
+        let mut groups: HashMap<Vec<u8>, Vec<&Change>> = HashMap::new();
+        let mut key = Vec::new();
+        for change in &changes {
+            key.clear();
+            encode_columns(&change.row, &self.0.key, &mut key);
+            match groups.get_mut(key.as_slice()) {
+                Some(members) => members.push(change),
+                None => drop(groups.insert(key.clone(), vec![change])),
+            }
+        }
+        // Neighbours in the store share its blocks.
+        let mut groups: Vec<_> =
+            groups.into_iter().map(|(key, all)| (all[0].vnode, key, all)).collect();
+        groups.sort_unstable_by(|a, b| (a.0.0, &a.1).cmp(&(b.0.0, &b.1)));
+        let mut updater = Updater::new(&self.0);
+        groups.iter().try_for_each(|(vnode, key, all)| updater.update(*vnode, key, all, context))
+    }
+}
+
+/// One group, as stored: a state for each call, then the key's tally.
+struct Group {
+    states: Row,
+    key: Tally,
+}
+
+/// Updates one group after another, reusing the calls' working state.
+struct Updater<'a> {
+    plan: &'a AggregatePlan,
+    upkeeps: Vec<Upkeep>,
+    /// The states of a group without rows.
+    empty: Row,
+    args: Row,
+}
+
+impl<'a> Updater<'a> {
+    fn new(plan: &'a AggregatePlan) -> Self {
+        let upkeeps: Vec<_> = plan.calls.iter().map(|(call, _)| call.upkeep()).collect();
+        let empty = upkeeps.iter().map(|upkeep| match upkeep {
+            Upkeep::Retractable(state) => state.save(),
+            Upkeep::Extreme(_) | Upkeep::Recompute => Datum::Null,
+        });
+        Self { plan, empty: empty.collect(), upkeeps, args: Row::new() }
+    }
+
+    fn update(
+        &mut self,
+        vnode: Vnode,
+        key: &[u8],
+        changes: &[&Change],
+        context: &mut Context<'_>,
+    ) -> Result<()> {
+        let stored = context.state.get(GROUPS, vnode, key)?;
+        let is_new = stored.is_none();
+        let mut group = match stored {
+            Some(mut states) => {
+                Group { key: Tally::take_from(&mut states, self.plan.key.len())?, states }
+            }
+            None => Group { states: self.empty.clone(), key: Tally::default() },
+        };
+        for (upkeep, saved) in self.upkeeps.iter_mut().zip(&group.states) {
+            if let Upkeep::Retractable(state) = upkeep {
+                state.load(saved)?;
+            }
+        }
+        let old = (!is_new).then(|| self.result(&group));
+
+        changes.iter().for_each(|change| group.key.add(&change.row, &self.plan.key, change.count));
+        group.key.settle();
+        let mut bags = Vec::new();
+        for (index, plan) in self.plan.bags.iter().enumerate() {
+            let bag = GroupBag { plan, slot: FIRST_BAG + index, vnode, group: key };
+            let transitions = bag.update(changes, is_new, &mut context.state)?;
+            bags.push((bag, transitions));
+        }
+        self.update_calls(&mut group.states, changes, &bags, context)?;
+
+        let exists = group.key.shown().is_some() || self.plan.key.is_empty();
+        let new = exists.then(|| self.result(&group));
+        if exists {
+            group.key.append_to(&mut group.states);
+            context.state.put(GROUPS, vnode, key, &group.states);
+        } else if !is_new {
+            context.state.delete(GROUPS, vnode, key);
+        }
+        if old != new {
+            old.into_iter().for_each(|row| emit_or_fail(row, vnode, -1, context));
+            new.into_iter().for_each(|row| emit_or_fail(row, vnode, 1, context));
+        }
+        Ok(())
+    }
+
+    fn update_calls(
+        &mut self,
+        states: &mut [Datum],
+        changes: &[&Change],
+        bags: &[(GroupBag<'_>, Vec<Transition>)],
+        context: &Context<'_>,
+    ) -> Result<()> {
+        // The recomputed calls share one bag.
+        let mut inputs = None;
+        let calls = self.plan.calls.iter().zip(&mut self.upkeeps);
+        for (((call, bag), upkeep), saved) in calls.zip(states) {
+            *saved = match (upkeep, bag.map(|index| &bags[index])) {
+                (Upkeep::Retractable(state), None) => {
+                    let rows = changes.iter().map(|change| (&change.row, change.count));
+                    accumulate(state.as_mut(), call, rows, &mut self.args, context.env)?
+                }
+                (Upkeep::Retractable(state), Some((_, transitions))) => {
+                    let rows = transitions.iter().flat_map(|Transition { before, after }| {
+                        before.iter().map(|row| (row, -1)).chain(after.iter().map(|row| (row, 1)))
+                    });
+                    accumulate(state.as_mut(), call, rows, &mut self.args, context.env)?
+                }
+                (Upkeep::Extreme(order), Some((bag, transitions))) => {
+                    bag.extreme(std::mem::take(saved), *order, transitions, &context.state)?
+                }
+                (Upkeep::Recompute, Some((bag, _))) => {
+                    let rows = match &mut inputs {
+                        Some(rows) => rows,
+                        unread => unread.insert(bag.read(&context.state)?),
+                    };
+                    save_outcome(recompute(call, rows, context.env))?
+                }
+                (Upkeep::Extreme(_) | Upkeep::Recompute, None) => return Err(damaged_state()),
+            };
+        }
+        Ok(())
+    }
+
+    /// The output row of the group whose running states are loaded.
+    fn result(&self, group: &Group) -> Result<Row> {
+        let mut row = Row::with_capacity(self.plan.key.len() + self.upkeeps.len());
+        row.extend_from_slice(group.key.shown().unwrap_or_default());
+        for (upkeep, saved) in self.upkeeps.iter().zip(&group.states) {
+            row.push(match upkeep {
+                Upkeep::Retractable(state) => state.value()?,
+                Upkeep::Extreme(_) => saved.clone(),
+                Upkeep::Recompute => load_outcome(saved)?,
+            });
+        }
+        Ok(row)
+    }
+}
+
+/// Adds rows to a running state, and gives its stored form.
+fn accumulate<'r>(
+    state: &mut dyn Retractable,
+    call: &AggregateCall,
+    rows: impl Iterator<Item = (&'r Row, i64)>,
+    args: &mut Row,
+    env: &dyn Env,
+) -> Result<Datum> {
+    for (row, count) in rows {
+        if call.filter.as_ref().map_or(Ok(true), |filter| filter.holds(row, env))? {
+            args.clear();
+            for arg in &call.args {
+                args.push(arg.eval(row, env)?);
+            }
+            state.update(args, count);
+        }
+    }
+    Ok(state.save())
+}
+
+fn recompute(call: &AggregateCall, rows: &[(Row, i64)], env: &dyn Env) -> Result<Datum> {
+    let mut aggregator = call.start();
+    for (row, count) in rows {
+        (0..*count).try_for_each(|_| aggregator.add(call, row, env))?;
+    }
+    aggregator.finish(call, env)
+}
+
+/// Stores a result or an error as the encoded row `(result)` or `(NULL, error)`.
+fn save_outcome(outcome: Result<Datum>) -> Result<Datum> {
+    let row = match outcome {
+        Ok(value) => vec![value],
+        Err(error) => {
+            let json = serde_json::to_string(&error).map_err(|_| damaged_state())?;
+            vec![Datum::Null, Datum::text(json)]
+        }
+    };
+    let mut bytes = Vec::new();
+    types::row::encode(&row, &mut bytes);
+    Ok(Datum::Bytea(bytes.into()))
+}
+
+fn load_outcome(saved: &Datum) -> Result<Datum> {
+    match types::row::decode(&mut saved.as_bytes().unwrap_or_default())?.as_slice() {
+        [value] => Ok(value.clone()),
+        [_, Datum::Text(json)] => {
+            Err(serde_json::from_str::<Error>(json).map_err(|_| damaged_state())?)
+        }
+        _ => Err(damaged_state()),
+    }
+}

@@ -1,0 +1,90 @@
+//! The incremental operators.
+//!
+//! Each one turns an epoch's changes to its inputs into the changes to its output. They share a
+//! method: sort or hash the changes by key, visit each key's state once, and emit the difference
+//! between what the key gave before and what it gives now. The output goes to the vnode of that
+//! key, so a row is always retracted where it was added.
+//!
+//! A row that makes an expression fail yields an error with the row's count. Expressions in views
+//! are deterministic, so the row's retraction fails alike and takes the error back.
+
+mod aggregate;
+mod arranged;
+mod join;
+mod ranges;
+mod steps;
+mod temporal_filter;
+#[cfg(test)]
+mod tests;
+mod top_n;
+mod window;
+
+pub use steps::apply_steps;
+
+use super::{Change, Context, Operator};
+use crate::catalog::Vnode;
+use crate::error::{Result, bail};
+use crate::expr::Expr;
+use crate::plan::fragment::OperatorPlan;
+use crate::types::Row;
+
+/// The one vnode of a single fragment.
+const ONLY_VNODE: Vnode = Vnode(0);
+
+/// The most rows that one row, group or partition may be unfolded to in memory.
+const MAX_UNFOLDED_ROWS: i64 = 50_000_000;
+
+pub fn build(plan: &OperatorPlan) -> Box<dyn Operator> {
+    match plan.clone() {
+        OperatorPlan::Values(rows) => Box::new(Values(rows)),
+        OperatorPlan::Merge => Box::new(Merge),
+        OperatorPlan::Aggregate(plan) => Box::new(aggregate::Aggregate(plan)),
+        OperatorPlan::Join(plan) => Box::new(join::Join(*plan)),
+        OperatorPlan::TopN(plan) => Box::new(top_n::TopN(plan)),
+        OperatorPlan::Window(plan) => Box::new(window::Window::new(plan)),
+        OperatorPlan::TemporalFilter(plan) => Box::new(temporal_filter::TemporalFilter(plan)),
+    }
+}
+
+struct Values(Vec<Vec<Expr>>);
+
+impl Operator for Values {
+    fn start(&self, context: &mut Context<'_>) -> Result<()> {
+        for exprs in &self.0 {
+            let row: Result<Row> = exprs.iter().map(|expr| expr.eval(&[], context.env)).collect();
+            emit_or_fail(row, ONLY_VNODE, 1, context);
+        }
+        Ok(())
+    }
+
+    fn apply(&self, _inputs: Vec<Vec<Change>>, _context: &mut Context<'_>) -> Result<()> {
+        Ok(())
+    }
+}
+
+struct Merge;
+
+impl Operator for Merge {
+    fn apply(&self, inputs: Vec<Vec<Change>>, context: &mut Context<'_>) -> Result<()> {
+        context.output.append(&mut only_input(inputs));
+        Ok(())
+    }
+}
+
+fn only_input(inputs: Vec<Vec<Change>>) -> Vec<Change> {
+    inputs.into_iter().next().unwrap_or_default()
+}
+
+fn emit_or_fail(row: Result<Row>, vnode: Vnode, count: i64, context: &mut Context<'_>) {
+    match row {
+        Ok(row) => context.emit(vnode, row, count),
+        Err(error) => context.fail(error, count),
+    }
+}
+
+fn check_unfolded(rows: i64, what: &str) -> Result<()> {
+    if rows > MAX_UNFOLDED_ROWS {
+        bail!(ProgramLimitExceeded, "{what} in a view has more than {MAX_UNFOLDED_ROWS} rows");
+    }
+    Ok(())
+}

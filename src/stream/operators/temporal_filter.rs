@@ -1,0 +1,145 @@
+//! A filter such as `seen > now() - interval '1 hour'`, which rows pass and fail by themselves.
+//!
+//! Rows are stored in the order of the compared column, along with the time up to which the
+//! output is right. When the bound has moved since then, only the rows between its old and its new
+//! value can have changed sides. That holds whichever way it moved, and however long the server
+//! was down.
+
+use std::cmp::{max_by, min_by};
+
+use super::arranged::{Arranged, Layout, damaged_state, pop_count};
+use super::{ONLY_VNODE, only_input};
+use crate::error::Result;
+use crate::plan::fragment::TemporalFilterPlan;
+use crate::storage::{Direction, prefix_end};
+use crate::stream::{Change, Context, Operator};
+use crate::types::{Datum, SortOrder, Timestamp, key};
+
+const ROWS: usize = 0;
+const CLOCK: usize = 1;
+
+const TICK_MICROS: i64 = 250_000;
+/// The bound is any function of the time, so the next crossing is found by trying tick after tick.
+const MAX_TICKS_AHEAD: i64 = 240;
+
+pub struct TemporalFilter(pub TemporalFilterPlan);
+
+impl Operator for TemporalFilter {
+    fn start(&self, context: &mut Context<'_>) -> Result<()> {
+        if let Err(error) = self.bound_at(context.now, context) {
+            context.fail(error, 1);
+        }
+        store_time(context);
+        Ok(())
+    }
+
+    fn apply(&self, inputs: Vec<Vec<Change>>, context: &mut Context<'_>) -> Result<()> {
+        let mut changes = only_input(inputs);
+        let is_idle = changes.is_empty();
+        let bound = self.advance(is_idle, context)?;
+
+        if let Some(exempt) = self.0.exempt {
+            let is_exempt = |change: &mut Change| change.row[exempt] == Datum::Bool(true);
+            context.output.extend(changes.extract_if(.., is_exempt));
+        }
+        changes.retain(|change| !change.row[self.0.column].is_null());
+        let rest: Vec<_> = (0..changes.first().map_or(0, |change| change.row.len())).collect();
+        let order = [(self.0.column, SortOrder::default())];
+        let changes = Arranged::new(changes, &Layout { group: &[], order: &order, rest: &rest });
+        changes.store(&changes.entries, false, ROWS, &mut context.state)?;
+        for entry in changes.entries {
+            if self.passes(&entry.row[self.0.column], &bound) {
+                context.emit(ONLY_VNODE, entry.row, entry.count);
+            }
+        }
+
+        let ticks = if is_idle { self.ticks_to_crossing(&bound, context)? } else { 1 };
+        context.wake_at = Some(after_ticks(context.now, ticks));
+        Ok(())
+    }
+}
+
+impl TemporalFilter {
+    /// Brings the output up to the present, and gives the bound. A bound that fails is NULL.
+    fn advance(&self, is_idle: bool, context: &mut Context<'_>) -> Result<Datum> {
+        let then = match context.state.get(CLOCK, ONLY_VNODE, &[])?.as_deref() {
+            Some([Datum::Timestamptz(then)]) => *then,
+            _ => return Err(damaged_state()),
+        };
+        let (old, new) = (self.bound_at(then, context), self.bound_at(context.now, context));
+        if old == new {
+            return Ok(new.unwrap_or_default());
+        }
+        // While nothing happens, the stored time is as good as the present.
+        let mut must_store = !is_idle || old.is_err() || new.is_err();
+        let [old, new] = [(old, -1), (new, 1)].map(|(bound, count)| {
+            bound.unwrap_or_else(|error| {
+                context.fail(error, count);
+                Datum::Null
+            })
+        });
+
+        let (from, to) = if old.is_null() || new.is_null() {
+            (Vec::new(), None)
+        } else {
+            let compare = |a: &&Datum, b: &&Datum| a.compare(b);
+            (encode(min_by(&old, &new, compare)), prefix_end(&encode(max_by(&old, &new, compare))))
+        };
+        for entry in context.state.scan(ROWS, ONLY_VNODE, &from, to.as_deref(), Direction::Forward)
+        {
+            let (_, mut row) = entry?;
+            let count = pop_count(&mut row)?;
+            let passes = |bound| i64::from(self.passes(&row[self.0.column], bound));
+            let count = count * (passes(&new) - passes(&old));
+            if count != 0 {
+                context.output.push(Change { vnode: ONLY_VNODE, row, count });
+            }
+            must_store = true;
+        }
+        if must_store {
+            store_time(context);
+        }
+        Ok(new)
+    }
+
+    /// How long until the bound reaches a stored row, or changes to or from NULL.
+    fn ticks_to_crossing(&self, bound: &Datum, context: &Context<'_>) -> Result<i64> {
+        let at = encode(bound);
+        let mut neighbours = Vec::new();
+        for (from, to, direction) in
+            [(&[][..], Some(&at[..]), Direction::Backward), (&at[..], None, Direction::Forward)]
+        {
+            if let Some(entry) = context.state.scan(ROWS, ONLY_VNODE, from, to, direction).next() {
+                neighbours.push(entry?.1.swap_remove(self.0.column));
+            }
+        }
+        let crosses = |&ticks: &i64| {
+            let later = self.bound_at(after_ticks(context.now, ticks), context).unwrap_or_default();
+            later.is_null() != bound.is_null()
+                || neighbours.iter().any(|value| value.compare(&later) != value.compare(bound))
+        };
+        Ok((1..MAX_TICKS_AHEAD).find(crosses).unwrap_or(MAX_TICKS_AHEAD))
+    }
+
+    fn bound_at(&self, time: Timestamp, context: &Context<'_>) -> Result<Datum> {
+        self.0.bound.eval(&[Datum::Timestamptz(time)], context.env)
+    }
+
+    fn passes(&self, value: &Datum, bound: &Datum) -> bool {
+        !bound.is_null() && self.0.op.accepts(value.compare(bound))
+    }
+}
+
+fn store_time(context: &mut Context<'_>) {
+    context.state.put(CLOCK, ONLY_VNODE, &[], &[Datum::Timestamptz(context.now)]);
+}
+
+fn after_ticks(time: Timestamp, ticks: i64) -> Timestamp {
+    Timestamp(time.0.saturating_add(ticks * TICK_MICROS))
+}
+
+fn encode(value: &Datum) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    key::encode(value, SortOrder::default(), &mut bytes);
+    bytes
+}

@@ -1,0 +1,148 @@
+//! The worker threads, and the one standing timely dataflow on them.
+//!
+//! ```text
+//! input ──► exchange by worker ──► run the fragments of a stage ──┬──► probe
+//!                  ▲                                              │
+//!                  └──────────────── next stage ◄─────────────────┘
+//! ```
+//!
+//! A timestamp is an epoch and a stage. A worker holds each packet until timely tells it that
+//! nothing more can arrive for its fragment's stage, so a fragment runs once an epoch, on all
+//! of its input. The dataflow knows no job, and so never has to change.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use crossbeam_channel::{Receiver, Sender};
+use timely::Config;
+use timely::communication::WorkerGuards;
+use timely::container::CapacityContainerBuilder;
+use timely::dataflow::channels::pact::Exchange;
+use timely::dataflow::operators::{
+    Capability, Concat, ConnectLoop, Feedback, Input, Operator, Probe,
+};
+use timely::dataflow::{InputHandle, ProbeHandle};
+use timely::worker::Worker;
+
+use super::run::Runner;
+use super::{EpochInput, Outcome, Packet, Payload};
+use crate::catalog::FragmentId;
+use crate::config::THREAD_STACK_BYTES;
+use crate::error::{Error, Result};
+
+/// A timestamp is `epoch * STAGES + stage`, counting the epochs that the workers have run.
+const STAGES: u64 = 1 << 20;
+
+type Task = (EpochInput, Vec<Packet>);
+type Packets = CapacityContainerBuilder<Vec<Packet>>;
+type Inboxes = BTreeMap<FragmentId, Vec<Payload>>;
+
+pub struct Workers {
+    tasks: Vec<Sender<Task>>,
+    outcomes: Receiver<Outcome>,
+    /// Joins the threads, which end once `tasks` has been dropped before it.
+    _threads: WorkerGuards<()>,
+}
+
+impl Workers {
+    pub fn start(count: u32) -> Result<Self> {
+        let (report, outcomes) = crossbeam_channel::unbounded();
+        let (tasks, inboxes): (_, Vec<_>) =
+            (0..count).map(|_| crossbeam_channel::bounded(1)).unzip();
+        let threads = timely::execute(Config::process(count as usize), move |worker| {
+            // Timely has no setting for its threads' stacks.
+            stacker::grow(THREAD_STACK_BYTES, || work(worker, &inboxes[worker.index()], &report));
+        });
+        match threads {
+            Ok(threads) => Ok(Self { tasks, outcomes, _threads: threads }),
+            Err(error) => Err(Error::internal(format!("cannot start {count} workers: {error}"))),
+        }
+    }
+
+    pub fn count(&self) -> u32 {
+        self.tasks.len() as u32
+    }
+
+    /// Runs one epoch, with [`super::Placement::Workers`].
+    pub fn run(&self, input: &EpochInput, packets: Vec<Packet>) -> Result<Outcome> {
+        let stopped = || Error::internal("a worker has stopped");
+        let mut shares = vec![Vec::new(); self.tasks.len()];
+        for packet in packets {
+            shares[packet.worker as usize].push(packet);
+        }
+        for (worker, packets) in self.tasks.iter().zip(shares) {
+            worker.send((input.clone(), packets)).map_err(|_| stopped())?;
+        }
+        let mut outcome = Outcome::default();
+        for _ in &self.tasks {
+            outcome.absorb(self.outcomes.recv().map_err(|_| stopped())?);
+        }
+        Ok(outcome)
+    }
+}
+
+fn work(worker: &mut Worker, tasks: &Receiver<Task>, report: &Sender<Outcome>) {
+    let runner = Rc::new(RefCell::new(None));
+    let (mut input, probe) = build_dataflow(worker, runner.clone());
+
+    for (epoch, packets) in tasks {
+        *runner.borrow_mut() = Some(Runner::new(epoch, worker.index() as u32));
+        packets.into_iter().for_each(|packet| input.send(packet));
+        let next_epoch = input.time() + STAGES;
+        input.advance_to(next_epoch);
+        worker.step_or_park_while(None, || probe.less_than(&next_epoch));
+
+        let mut outcome = runner.take().map(|runner| runner.outcome).unwrap_or_default();
+        // Sorted here, in parallel, the writes leave the commit loop only a merge.
+        outcome.writes.sort_by(|a, b| a.0.cmp(&b.0));
+        report.send(outcome).ok();
+    }
+}
+
+fn build_dataflow(
+    worker: &mut Worker,
+    runner: Rc<RefCell<Option<Runner>>>,
+) -> (InputHandle<u64, Packets>, ProbeHandle<u64>) {
+    let (mut input, probe) = (InputHandle::new(), ProbeHandle::new());
+    worker.dataflow::<u64, _, _>(|scope| {
+        let (next_stage, from_earlier_stages) = scope.feedback(1);
+        let by_worker = Exchange::new(|packet: &Packet| u64::from(packet.worker));
+        let mut stages = BTreeMap::<u64, (Capability<u64>, Inboxes)>::new();
+        scope
+            .input_from(&mut input)
+            .concat(from_earlier_stages)
+            .unary_frontier::<Packets, _, _, _>(by_worker, "Fragments", |_, _| {
+                move |(packets, frontier), output| {
+                    let mut runner = runner.borrow_mut();
+                    let Some(runner) = runner.as_mut() else { return };
+                    packets.for_each(|arrival, packets| {
+                        let Some(arrival) = arrival.retain_least(output.output_index()) else {
+                            return;
+                        };
+                        let epoch = arrival.time() - arrival.time() % STAGES;
+                        for packet in packets.drain(..) {
+                            let time =
+                                epoch + u64::from(runner.input.routes.of(packet.fragment).stage);
+                            let stage = stages.entry(time);
+                            let stage =
+                                stage.or_insert_with(|| (arrival.delayed(&time), Inboxes::new()));
+                            stage.1.entry(packet.fragment).or_default().push(packet.payload);
+                        }
+                    });
+                    while let Some(stage) = stages.first_entry()
+                        && !frontier.less_equal(stage.key())
+                    {
+                        let (capability, inboxes) = stage.remove();
+                        let mut session = output.session(&capability);
+                        for (fragment, inbox) in inboxes {
+                            runner.run(fragment, inbox, &mut |packet| session.give(packet));
+                        }
+                    }
+                }
+            })
+            .probe_with(&probe)
+            .connect_loop(next_stage);
+    });
+    (input, probe)
+}
