@@ -1,1 +1,29 @@
 //! The commit loop, the only writer of the store.
+//!
+//! ```text
+//! commits ──┐    commit loop                        syncer
+//!           ├──► compute ─► write ─► compute ─► …
+//! commands ─┘                 └───────────────────► sync ─► publish ─► acknowledge
+//! ```
+//!
+//! An epoch takes every waiting commit and perhaps a chunk of backfill, sends the changes through
+//! the views, and writes table rows, view rows, operator state and positions at once. So there is
+//! no moment at which they disagree, and a restart has nothing to replay. There is no tick: the
+//! loop sleeps until a commit, a command or the next chunk is due.
+//!
+//! A [`Command`] of the meta coprocessor gets an epoch to itself, so that it can be refused
+//! without harm to others.
+
+mod backfills;
+mod commit_loop;
+mod committer;
+mod compute;
+mod pacer;
+mod request;
+mod snapshot;
+mod syncer;
+
+pub use crate::storage::RowWrite;
+pub use committer::{Committer, Options, Threads, start};
+pub use request::{Command, Commit, Event, Report, TableWrites};
+pub use snapshot::Snapshot;

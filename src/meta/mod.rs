@@ -1,1 +1,35 @@
-//! The coprocessor that owns the catalog and the jobs.
+//! The meta coprocessor: one task that owns the catalog and the jobs.
+//!
+//! ```text
+//!           requests                 commands
+//! frontend ──────────► coprocessor ──────────► commit loop
+//!          ◄──────────             ◄──────────
+//!         notifications              events
+//! ```
+//!
+//! It handles one message at a time, to the end, so requests cannot race or deadlock with each
+//! other. It waits for its own epochs, but never for a backfill: whoever wants a job's end leaves
+//! a reply to be sent then.
+//!
+//! ```text
+//! Initial ──► Waiting ──► Creating ──► Created
+//!    └───────────┴───────────┴──► aborted: the job, its relation and its state are gone
+//! ```
+
+mod client;
+mod coprocessor;
+mod ddl;
+mod jobs;
+mod recovery;
+mod removal;
+mod request;
+mod scheduler;
+mod status;
+mod tracker;
+
+pub use client::{MetaClient, Watch};
+pub use coprocessor::{Mailbox, start};
+pub use recovery::WorkerCount;
+pub use request::{DdlCommit, JobChange, JobDraft, Notification, SystemChange};
+pub use status::{ActorStatus, JobStatus};
+pub use tracker::Progress;

@@ -1,0 +1,319 @@
+//! The first half of an epoch: gather, compute, write.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
+
+use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
+
+use super::backfills::Backfills;
+use super::committer::Shared;
+use super::compute::{Work, net_errors};
+use super::request::{Reply, Request};
+use super::syncer::Written;
+use super::{Command, Commit, Event, Options, Snapshot};
+use crate::catalog::{Catalog, CatalogChange, EntryId, FragmentId};
+use crate::error::{Error, Result};
+use crate::plan::RelationId;
+use crate::storage::catalog_write;
+use crate::stream::{EpochInput, Outcome, Payload, Placement, Routes, Workers, run_inline};
+use crate::types::Timestamp;
+
+pub(super) struct CommitLoop {
+    shared: Arc<Shared>,
+    options: Options,
+    to_syncer: Sender<Written>,
+    /// The last epoch written, which may be ahead of the last one published.
+    written: Arc<Snapshot>,
+    graph: Graph,
+    /// Started by the first epoch that needs them.
+    workers: Option<Workers>,
+    backfills: Backfills,
+    /// When each fragment that reads the clock wants to run next.
+    alarms: BTreeMap<FragmentId, Timestamp>,
+}
+
+/// The jobs that changes flow through.
+#[derive(Clone, Default)]
+struct Graph {
+    catalog: Arc<Catalog>,
+    routes: Arc<Routes>,
+    /// Jobs left out because they failed, whether or not the catalog says so yet.
+    failed: BTreeSet<RelationId>,
+}
+
+/// An epoch that is ready to be written.
+struct Computed {
+    graph: Graph,
+    outcome: Outcome,
+    /// All but its store is already that of after the write.
+    next: Snapshot,
+    events: Vec<Event>,
+}
+
+impl Graph {
+    fn reroute(&mut self) -> Result<()> {
+        let is_sound = |job| !self.failed.contains(&job);
+        self.routes = Arc::new(self.routes.rebuilt(&self.catalog, is_sound)?);
+        Ok(())
+    }
+}
+
+impl CommitLoop {
+    pub fn new(
+        shared: Arc<Shared>,
+        options: Options,
+        written: Arc<Snapshot>,
+        to_syncer: Sender<Written>,
+    ) -> Self {
+        let (graph, backfills) = (Graph::default(), Backfills::new());
+        Self {
+            shared,
+            options,
+            to_syncer,
+            written,
+            graph,
+            workers: None,
+            backfills,
+            alarms: BTreeMap::new(),
+        }
+    }
+
+    pub fn run(mut self, inbox: &Receiver<Request>) {
+        loop {
+            let first = match self.next_deadline() {
+                Some(deadline) => inbox.recv_deadline(deadline),
+                None => inbox.recv().map_err(RecvTimeoutError::from),
+            };
+            if matches!(first, Err(RecvTimeoutError::Disconnected)) {
+                return;
+            }
+            self.shared.writer_is_waiting.store(false, Ordering::Relaxed);
+            let mut requests = first.into_iter().chain(inbox.try_iter());
+            let (mut commits, mut replies) = (Vec::new(), Vec::new());
+            let other = loop {
+                match requests.next() {
+                    Some(Request::Commit(commit, reply)) => {
+                        commits.push(commit);
+                        replies.push(reply);
+                    }
+                    other => break other,
+                }
+            };
+            if !commits.is_empty() || other.is_none() {
+                let result = self.commit(commits);
+                self.conclude(result, replies);
+            }
+            match other {
+                Some(Request::Command(command, reply)) => {
+                    let result = self.command(command).map(Some);
+                    self.conclude(result, vec![reply]);
+                }
+                Some(Request::Admit(jobs)) => self.backfills.admit(jobs),
+                Some(Request::Reload(version, reply)) => drop(reply.send(self.reload(version))),
+                Some(Request::Stop) => return,
+                Some(Request::Commit(..)) | None => {}
+            }
+        }
+    }
+
+    fn next_deadline(&self) -> Option<Instant> {
+        let alarm = self.alarms.values().min().and_then(|alarm| {
+            let micros = alarm.0.saturating_sub(Timestamp::now().0).max(0);
+            Instant::now().checked_add(Duration::from_micros(micros as u64))
+        });
+        let deadline = self.backfills.next_chunk_at().into_iter().chain(alarm).min();
+        deadline.filter(|_| self.shared.failure.get().is_none())
+    }
+
+    /// Hands a written epoch to the syncer, or tells those who wait why there is none.
+    fn conclude(&mut self, result: Result<Option<Vec<Event>>>, replies: Vec<Reply>) {
+        match result {
+            Ok(Some(events)) => {
+                self.to_syncer
+                    .send(Written { snapshot: self.written.clone(), replies, events })
+                    .ok();
+            }
+            Ok(None) => {}
+            Err(error) => replies.into_iter().for_each(|reply| reply.send(Err(&error))),
+        }
+    }
+
+    /// An ordinary epoch: commits, a chunk, alarms. None if nothing was due.
+    fn commit(&mut self, commits: Vec<Commit>) -> Result<Option<Vec<Event>>> {
+        let started = Instant::now();
+        let has_commits = !commits.is_empty();
+        if has_commits {
+            self.backfills.budget.note_commit(started);
+        }
+        let mut work = Work::default();
+        for commit in commits {
+            work.add_commit(commit, &self.graph.catalog, &self.graph.routes, &self.written)?;
+        }
+        work.chunk = self.backfills.next_chunk(started);
+        let now = Timestamp::now();
+        let due = self.alarms.iter().filter(|(_, alarm)| **alarm <= now);
+        work.calls.extend(due.map(|(fragment, _)| (*fragment, Payload::Wake)));
+        if !has_commits && work.chunk.is_none() && work.calls.is_empty() {
+            return Ok(None);
+        }
+
+        let computed = self.compute(&work, self.graph.clone(), now)?;
+        let rows_read =
+            computed.outcome.advances.iter().map(|(_, advance)| advance.tally.done).sum();
+        let events = self.write(&work, computed)?;
+        if let Some(chunk) = &work.chunk {
+            self.backfills.note_chunk(chunk, rows_read, started.elapsed(), Instant::now());
+        }
+        Ok(Some(events))
+    }
+
+    fn command(&mut self, command: Command) -> Result<Vec<Event>> {
+        let mut graph = Graph { catalog: command.catalog, ..self.graph.clone() };
+        graph.reroute()?;
+        let mut work = Work::default();
+        for change in &command.changes {
+            work.records.push(catalog_write(change)?);
+            if let CatalogChange::Delete(EntryId::Relation(relation)) = change {
+                work.dropped.push(*relation);
+            }
+        }
+        for job in command.starts {
+            work.add_start(job, &graph.catalog, &graph.routes, &self.written)?;
+        }
+        work.add_commit(command.writes, &graph.catalog, &graph.routes, &self.written)?;
+
+        let computed = self.compute(&work, graph, Timestamp::now())?;
+        for view in command.must_be_readable {
+            computed.check_readable(view)?;
+        }
+        let events = self.write(&work, computed)?;
+        (command.announce)();
+        self.alarms.retain(|fragment, _| self.graph.routes.get(*fragment).is_some());
+        let reconciled =
+            self.backfills.reconcile(&self.graph.catalog, &self.written.store, Instant::now());
+        reconciled.map_err(|error| self.shared.fail(&error))?;
+        self.graph.failed.iter().for_each(|job| self.backfills.forget(*job));
+        Ok(events)
+    }
+
+    /// Sends the work through the views. If a job fails, the epoch is computed again without it,
+    /// and its view is left holding the error, so one bad view cannot stop the writers.
+    fn compute(&mut self, work: &Work, mut graph: Graph, now: Timestamp) -> Result<Computed> {
+        if let Some(failure) = self.shared.failure.get() {
+            return Err(failure.clone());
+        }
+        let mut failures = Vec::new();
+        let mut outcome = self.run_views(work, &graph, now)?;
+        while !outcome.faults.is_empty() {
+            for (job, cause) in outcome.faults {
+                if graph.failed.insert(job) {
+                    tracing::error!(job = job.0, "the job has failed: {cause}");
+                    failures.push((job, job_failure(&cause)));
+                }
+            }
+            graph.reroute()?;
+            outcome = self.run_views(work, &graph, now)?;
+        }
+        outcome.errors.extend(failures.iter().map(|(job, error)| (*job, error.clone(), 1)));
+
+        let mut next = Snapshot::clone(&self.written);
+        next.epoch += 1;
+        next.catalog_version = graph.catalog.version;
+        work.tally(&mut outcome, &mut next)?;
+        let events = failures.into_iter().map(|(job, error)| Event::Failed(job, error)).collect();
+        Ok(Computed { graph, outcome, next, events })
+    }
+
+    fn run_views(&mut self, work: &Work, graph: &Graph, now: Timestamp) -> Result<Outcome> {
+        let is_small = work.input_rows(&graph.routes) <= self.options.inline_rows;
+        let placement = if is_small { Placement::Inline } else { Placement::Workers };
+        let packets = work.packets(&graph.routes, placement);
+        if packets.is_empty() {
+            return Ok(Outcome::default());
+        }
+        let input = EpochInput {
+            routes: graph.routes.clone(),
+            snapshot: self.written.store.clone(),
+            now,
+            placement,
+            writer_is_waiting: self.shared.writer_is_waiting.clone(),
+        };
+        if is_small {
+            return Ok(run_inline(&input, packets));
+        }
+        let count = graph.catalog.system.workers;
+        let workers = match self.workers.take().filter(|workers| workers.count() == count) {
+            Some(workers) => workers,
+            None => Workers::start(count)?,
+        };
+        self.workers.insert(workers).run(&input, packets)
+    }
+
+    /// The point of no return: from here on, memory follows the new epoch.
+    fn write(&mut self, work: &Work, computed: Computed) -> Result<Vec<Event>> {
+        let Computed { graph, mut outcome, mut next, mut events } = computed;
+        for event in &events {
+            if let Event::Failed(job, _) = event {
+                self.backfills.forget(*job);
+            }
+        }
+        let advances = std::mem::take(&mut outcome.advances);
+        let reports =
+            self.backfills.advance(next.epoch, advances, &graph.routes, &mut outcome.writes);
+        events.extend(reports.into_iter().map(Event::Advanced));
+
+        fail::fail_point!("epoch-computed");
+        self.shared.store.write(work.batch(&outcome)).map_err(|error| self.shared.fail(&error))?;
+        fail::fail_point!("epoch-written");
+        next.store = self.shared.store.snapshot();
+        self.written = Arc::new(next);
+        self.graph = graph;
+
+        for (fragment, _) in &work.calls {
+            self.alarms.remove(fragment);
+        }
+        for (fragment, time) in outcome.alarms {
+            let alarm = self.alarms.entry(fragment).or_insert(time);
+            *alarm = time.min(*alarm);
+        }
+        Ok(events)
+    }
+
+    fn reload(&mut self, version: u64) -> Result<Arc<Catalog>> {
+        let store = self.shared.store.snapshot();
+        let mut catalog = store.catalog()?;
+        catalog.version = version;
+        let failed = self.graph.failed.clone();
+        let mut graph = Graph { catalog: Arc::new(catalog), routes: Arc::default(), failed };
+        graph.reroute()?;
+        self.written = Arc::new(Snapshot::load(self.written.epoch, &graph.catalog, store)?);
+        self.workers = None;
+        self.backfills = Backfills::new();
+        self.backfills.reconcile(&graph.catalog, &self.written.store, Instant::now())?;
+        let clocks = graph.catalog.fragments().filter(|fragment| fragment.flags.reads_clock);
+        self.alarms = clocks.map(|fragment| (fragment.id, Timestamp::now())).collect();
+        self.graph = graph;
+        Ok(self.graph.catalog.clone())
+    }
+}
+
+impl Computed {
+    fn check_readable(&self, view: RelationId) -> Result<()> {
+        let lineage = self.graph.catalog.lineage(view).into_iter();
+        for view in lineage.filter(|view| self.next.tally(*view).errors > 0) {
+            let mut added = net_errors(&self.outcome).into_iter();
+            let added = added.find(|((holder, _), count)| *holder == view && *count > 0);
+            if let Some(error) = added.map(|((_, error), _)| error).or(self.next.error_of(view)?) {
+                return Err(error);
+            }
+        }
+        Ok(())
+    }
+}
+
+fn job_failure(cause: &Error) -> Error {
+    let error = Error::internal(format!("a view could not be kept up to date: {cause}"));
+    error.with_hint("Drop the view and create it again.")
+}

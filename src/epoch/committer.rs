@@ -1,0 +1,131 @@
+//! Starting the commit loop, and the handle by which others reach it.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::thread::JoinHandle;
+
+use arc_swap::ArcSwap;
+use crossbeam_channel::Sender;
+use tokio::sync::oneshot;
+
+use super::commit_loop::CommitLoop;
+use super::request::{Reply, Request};
+use super::syncer::Syncer;
+use super::{Command, Commit, Event, Snapshot};
+use crate::catalog::Catalog;
+use crate::config::THREAD_STACK_BYTES;
+use crate::error::{Error, Result, sql_error};
+use crate::plan::RelationId;
+use crate::storage::Store;
+
+/// How many written epochs may wait for their sync.
+const MAX_UNSYNCED_EPOCHS: usize = 64;
+
+pub struct Options {
+    /// An epoch of at most this many rows runs on the commit loop's own thread.
+    pub inline_rows: usize,
+}
+
+/// What the loop, the syncer and the handles share.
+pub(super) struct Shared {
+    pub store: Store,
+    pub published: ArcSwap<Snapshot>,
+    pub writer_is_waiting: Arc<AtomicBool>,
+    /// Set when a write or a sync fails. Nothing is written after that.
+    pub failure: OnceLock<Error>,
+}
+
+#[derive(Clone)]
+pub struct Committer {
+    requests: Sender<Request>,
+    shared: Arc<Shared>,
+}
+
+pub struct Threads {
+    committer: Committer,
+    handles: [JoinHandle<()>; 2],
+}
+
+/// The loop knows no relation until [`Committer::reload`].
+pub fn start(
+    store: Store,
+    options: Options,
+    on_event: impl Fn(Event) + Send + 'static,
+) -> Result<(Committer, Threads)> {
+    let first = Arc::new(Snapshot::load(0, &Catalog::default(), store.snapshot())?);
+    let shared = Arc::new(Shared {
+        store,
+        published: ArcSwap::new(first.clone()),
+        writer_is_waiting: Arc::default(),
+        failure: OnceLock::new(),
+    });
+    let (requests, inbox) = crossbeam_channel::unbounded();
+    let (to_syncer, written) = crossbeam_channel::bounded(MAX_UNSYNCED_EPOCHS);
+    let commit_loop = CommitLoop::new(shared.clone(), options, first, to_syncer);
+    let syncer = Syncer { shared: shared.clone(), on_event: Box::new(on_event) };
+    let handles = [
+        spawn("commit-loop", move || commit_loop.run(&inbox))?,
+        spawn("syncer", move || syncer.run(&written))?,
+    ];
+    let committer = Committer { requests, shared };
+    Ok((committer.clone(), Threads { committer, handles }))
+}
+
+fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> Result<JoinHandle<()>> {
+    let builder = std::thread::Builder::new().name(name.into()).stack_size(THREAD_STACK_BYTES);
+    builder.spawn(body).map_err(|error| Error::internal(format!("cannot start a thread: {error}")))
+}
+
+impl Committer {
+    /// The last snapshot that is durable.
+    pub fn snapshot(&self) -> Arc<Snapshot> {
+        self.shared.published.load_full()
+    }
+
+    /// Blocks until the commit is durable and published. After an I/O error its outcome is unknown.
+    pub fn commit(&self, commit: Commit) -> Result<()> {
+        let (reply, outcome) = std::sync::mpsc::sync_channel(1);
+        self.shared.writer_is_waiting.store(true, Ordering::Relaxed);
+        self.send(Request::Commit(commit, Reply::Session(reply)));
+        outcome.recv().map_err(|_| stopped())?
+    }
+
+    /// Gives the command's own snapshot, once that is durable and published.
+    pub async fn command(&self, command: Command) -> Result<Arc<Snapshot>> {
+        let (reply, outcome) = oneshot::channel();
+        self.shared.writer_is_waiting.store(true, Ordering::Relaxed);
+        self.send(Request::Command(command, Reply::Meta(reply)));
+        outcome.await.map_err(|_| stopped())?
+    }
+
+    /// Names the jobs that may scan.
+    pub fn admit(&self, jobs: Vec<RelationId>) {
+        self.send(Request::Admit(jobs));
+    }
+
+    /// Makes the loop drop all that it has in memory and read the store. Gives the stored catalog,
+    /// as this version. No job scans until it is admitted again.
+    pub async fn reload(&self, catalog_version: u64) -> Result<Arc<Catalog>> {
+        let (reply, outcome) = oneshot::channel();
+        self.send(Request::Reload(catalog_version, reply));
+        outcome.await.map_err(|_| stopped())?
+    }
+
+    /// If the loop has ended, the request is dropped, and with it the way to reply.
+    fn send(&self, request: Request) {
+        self.requests.send(request).ok();
+    }
+}
+
+impl Threads {
+    /// Finishes the epochs under way, and refuses later commits.
+    pub fn stop(self) {
+        self.committer.send(Request::Stop);
+        self.handles.into_iter().for_each(|handle| drop(handle.join()));
+        self.committer.shared.store.close();
+    }
+}
+
+fn stopped() -> Error {
+    sql_error!(AdminShutdown, "the server is shutting down")
+}

@@ -1,0 +1,173 @@
+//! What one epoch consists of, and turning that into packets for the views and a batch for the
+//! store. Nothing here changes anything, so an epoch can be computed again or thrown away.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::backfills::ChunkOrder;
+use super::{Commit, Snapshot};
+use crate::catalog::{Catalog, FragmentId, Vnode};
+use crate::error::{Error, Result};
+use crate::plan::RelationId;
+use crate::plan::fragment::Distribution;
+use crate::storage::{Batch, Direction, Record, RowWrite, Tally, Write, keys};
+use crate::stream::{Outcome, Packet, Payload, Placement, Routes};
+
+/// The causes of an epoch.
+#[derive(Default)]
+pub(super) struct Work {
+    tables: BTreeMap<RelationId, TableChanges>,
+    /// Writes that no view looks at: counters, catalog entries, first positions.
+    pub records: Vec<Write>,
+    pub dropped: Vec<RelationId>,
+    pub chunk: Option<ChunkOrder>,
+    /// Singletons to call without changes.
+    pub calls: Vec<(FragmentId, Payload)>,
+}
+
+#[derive(Default)]
+struct TableChanges {
+    /// Present if the table is truncated: its rows, as deletes, where a view needs them.
+    truncated: Option<Arc<Vec<RowWrite>>>,
+    rows: Arc<Vec<RowWrite>>,
+}
+
+impl Work {
+    /// Writes to relations that `catalog` lacks were made by the transaction that dropped them.
+    pub fn add_commit(
+        &mut self,
+        commit: Commit,
+        catalog: &Catalog,
+        routes: &Routes,
+        base: &Snapshot,
+    ) -> Result<()> {
+        let exists = |relation| catalog.relation(relation).is_some();
+        for writes in commit.tables.into_iter().filter(|writes| exists(writes.table)) {
+            let changes = self.tables.entry(writes.table).or_default();
+            if writes.truncate {
+                let is_scanned = routes.is_scanned(writes.table);
+                let deletes = if is_scanned { delete_all(writes.table, base)? } else { Vec::new() };
+                changes.truncated = Some(Arc::new(deletes));
+            }
+            match Arc::make_mut(&mut changes.rows) {
+                rows if rows.is_empty() => *rows = writes.rows,
+                rows => rows.extend(writes.rows),
+            }
+        }
+        let counters = commit.counters.iter().filter(|(relation, _)| exists(*relation));
+        self.records.extend(counters.map(|(relation, counter)| counter.lock().write(*relation)));
+        Ok(())
+    }
+
+    /// Stores the first positions of a job's scans, and has its singletons started.
+    pub fn add_start(
+        &mut self,
+        job: RelationId,
+        catalog: &Catalog,
+        routes: &Routes,
+        base: &Snapshot,
+    ) -> Result<()> {
+        for fragment in catalog.fragments_of(job) {
+            if let Some(scan) = routes.get(fragment.id).and_then(|route| route.scan()) {
+                let rows = base.tally(scan.upstream).rows;
+                self.records.extend(scan.begin(fragment, &base.store, rows)?);
+            } else if fragment.distribution == Distribution::Single {
+                self.calls.push((fragment.id, Payload::Start));
+            }
+        }
+        Ok(())
+    }
+
+    /// How many rows enter the views.
+    pub fn input_rows(&self, routes: &Routes) -> usize {
+        let changed = self.changes().filter(|(table, _)| routes.is_scanned(*table));
+        let chunk = self.chunk.as_ref().map_or(0, |chunk| chunk.rows as usize);
+        changed.map(|(_, rows)| rows.len()).sum::<usize>() + chunk
+    }
+
+    fn changes(&self) -> impl Iterator<Item = (RelationId, &Arc<Vec<RowWrite>>)> {
+        self.tables.iter().flat_map(|(table, changes)| {
+            changes.truncated.iter().chain([&changes.rows]).map(|rows| (*table, rows))
+        })
+    }
+
+    pub fn packets(&self, routes: &Routes, placement: Placement) -> Vec<Packet> {
+        let mut packets: Vec<_> =
+            self.chunk.iter().flat_map(|chunk| chunk.packets(routes, placement)).collect();
+        for (table, rows) in self.changes().filter(|(_, rows)| !rows.is_empty()) {
+            placement.fan_out(routes.scans_of(table), rows, &mut |packet| packets.push(packet));
+        }
+        packets.extend(self.calls.iter().filter_map(|(fragment, payload)| {
+            let worker = placement.worker(routes.get(*fragment)?, Vnode::FIRST);
+            Some(Packet { worker, fragment: *fragment, payload: payload.clone() })
+        }));
+        packets
+    }
+
+    /// Counts the epoch's rows and errors into `next`, and appends the writes that record them.
+    pub fn tally(&self, outcome: &mut Outcome, next: &mut Snapshot) -> Result<()> {
+        let mut tallies = HashMap::<RelationId, Tally>::default();
+        let mut edit = |relation, edit: &dyn Fn(&mut Tally)| {
+            edit(tallies.entry(relation).or_insert_with(|| next.tally(relation)));
+        };
+        for (table, changes) in &self.tables {
+            let delta =
+                |row: &RowWrite| i64::from(row.new.is_some()) - i64::from(row.old.is_some());
+            let delta: i64 = changes.rows.iter().map(delta).sum();
+            let kept = i64::from(changes.truncated.is_none());
+            edit(*table, &|tally| tally.rows = tally.rows * kept + delta);
+        }
+        for (view, delta) in outcome.rows.iter().filter(|(_, delta)| *delta != 0) {
+            edit(*view, &|tally| tally.rows += delta);
+        }
+        for ((view, error), count) in net_errors(outcome) {
+            let write = next.store.count_error(view, &error, count)?;
+            edit(view, &|tally| tally.errors += count);
+            outcome.writes.push(write);
+        }
+        for (relation, tally) in tallies {
+            if next.tallies.insert(relation, tally) != Some(tally) {
+                outcome.writes.push(tally.write(relation));
+            }
+        }
+        for relation in &self.dropped {
+            next.tallies.remove(relation);
+        }
+        Ok(())
+    }
+
+    pub fn batch<'a>(&'a self, outcome: &'a Outcome) -> Batch<'a> {
+        let mut batch = Batch::default();
+        self.dropped.iter().for_each(|relation| batch.clear_range(keys::footprint(*relation)));
+        for (table, changes) in &self.tables {
+            if changes.truncated.is_some() {
+                batch.clear_range(keys::relation_range(*table));
+            }
+            changes.rows.iter().for_each(|row| batch.write(&row.key, row.new.as_deref()));
+        }
+        batch.extend(&self.records);
+        batch.extend(&outcome.writes);
+        batch
+    }
+}
+
+/// The errors that the epoch adds to each view, or takes from it.
+pub(super) fn net_errors(outcome: &Outcome) -> HashMap<(RelationId, Error), i64> {
+    let mut net = HashMap::default();
+    for (view, error, count) in &outcome.errors {
+        *net.entry((*view, error.clone())).or_default() += count;
+    }
+    net.retain(|_, count| *count != 0);
+    net
+}
+
+fn delete_all(table: RelationId, base: &Snapshot) -> Result<Vec<RowWrite>> {
+    let mut deletes = Vec::new();
+    let mut cursor = base.store.cursor(&keys::relation_range(table), Direction::Forward);
+    while let Some((key, value)) = cursor.next()? {
+        deletes.push(RowWrite { key: key.into(), old: Some(value.into()), new: None });
+    }
+    Ok(deletes)
+}

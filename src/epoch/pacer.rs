@@ -1,0 +1,155 @@
+//! When a backfill may read its next chunk, and how large. Pure: the caller tells the time.
+
+use std::time::{Duration, Instant};
+
+/// What a chunk may add to an epoch while writers are busy.
+const BUSY_BUDGET: Duration = Duration::from_millis(2);
+/// The longest that a writer waits for a chunk after a long silence.
+const IDLE_BUDGET: Duration = Duration::from_millis(250);
+/// Writers count as busy for this long after a commit.
+const BUSY_FOR: Duration = Duration::from_millis(10);
+/// A rate-limited job reads about this many chunks a second.
+const CHUNKS_PER_SECOND: f64 = 20.0;
+/// How many chunks' worth of its allowance a delayed job may make up for.
+const BURST_CHUNKS: f64 = 5.0;
+const MIN_CHUNK_ROWS: f64 = 16.0;
+const FIRST_CHUNK_ROWS: f64 = 256.0;
+/// A chunk's cost is only known afterwards, so sizes grow by at most this factor.
+const MAX_GROWTH: f64 = 4.0;
+
+/// The time that all backfills share.
+pub struct Budget {
+    last_commit: Option<Instant>,
+    rest_until: Option<Instant>,
+}
+
+impl Budget {
+    pub fn new() -> Self {
+        Self { last_commit: None, rest_until: None }
+    }
+
+    pub fn note_commit(&mut self, now: Instant) {
+        self.last_commit = Some(now);
+    }
+
+    /// Busy writers get as much time to themselves as the chunk took.
+    pub fn note_chunk(&mut self, took: Duration, now: Instant) {
+        let is_busy = self.last_commit.is_some_and(|commit| now - commit < took + BUSY_FOR);
+        self.rest_until = is_busy.then(|| now + took.min(BUSY_FOR));
+    }
+
+    pub fn rest_until(&self) -> Option<Instant> {
+        self.rest_until
+    }
+
+    /// Grows with the silence, since the last pause between commits predicts the next.
+    pub fn per_chunk(&self, now: Instant) -> Duration {
+        let silence = self.last_commit.map_or(Duration::MAX, |commit| now - commit);
+        (silence / 4).clamp(BUSY_BUDGET, IDLE_BUDGET)
+    }
+}
+
+/// One job's rate limit, as a token bucket, and what its rows have been costing.
+pub struct Pacer {
+    rate_limit: Option<u64>,
+    /// Rows that may be read as of `refilled`. Negative after a chunk that overshot.
+    allowance: f64,
+    refilled: Instant,
+    /// The last chunk's rows and time.
+    last_chunk: Option<(f64, Duration)>,
+}
+
+impl Pacer {
+    pub fn new(rate_limit: Option<u64>, now: Instant) -> Self {
+        Self { rate_limit, allowance: 0.0, refilled: now, last_chunk: None }
+    }
+
+    pub fn set_rate_limit(&mut self, rate_limit: Option<u64>, now: Instant) {
+        if rate_limit != self.rate_limit {
+            *self = Self { last_chunk: self.last_chunk, ..Self::new(rate_limit, now) };
+        }
+    }
+
+    /// None while paused.
+    pub fn ready_at(&self) -> Option<Instant> {
+        let Some(rate) = self.rate_limit else { return Some(self.refilled) };
+        let lacking = (step(rate) - self.allowance).max(0.0);
+        (rate > 0).then(|| self.refilled + Duration::from_secs_f64(lacking / rate as f64))
+    }
+
+    /// The size of a chunk that begins at or after [`Self::ready_at`].
+    pub fn chunk_rows(&mut self, budget: Duration, now: Instant) -> i64 {
+        let affordable = self.last_chunk.map_or(FIRST_CHUNK_ROWS, |(rows, took)| {
+            (rows * budget.div_duration_f64(took).min(MAX_GROWTH)).max(MIN_CHUNK_ROWS)
+        });
+        let Some(rate) = self.rate_limit else { return affordable as i64 };
+        let earned = (now - self.refilled).as_secs_f64() * rate as f64;
+        self.allowance = (self.allowance + earned).min(step(rate) * BURST_CHUNKS);
+        self.refilled = now;
+        affordable.min(self.allowance).max(1.0) as i64
+    }
+
+    pub fn note_chunk(&mut self, rows: i64, took: Duration) {
+        self.allowance -= rows as f64;
+        self.last_chunk = Some((rows as f64, took));
+    }
+
+    /// The next scan's rows may cost something quite different.
+    pub fn forget_cost(&mut self) {
+        self.last_chunk = None;
+    }
+}
+
+/// The allowance that a job waits for before it reads.
+fn step(rate: u64) -> f64 {
+    (rate as f64 / CHUNKS_PER_SECOND).max(1.0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Runs a job for ten seconds of made-up time, and gives its rows and its longest chunk.
+    fn simulate(rate_limit: Option<u64>, row_cost: Duration, budget: Duration) -> (i64, Duration) {
+        let start = Instant::now();
+        let (mut pacer, mut now) = (Pacer::new(rate_limit, start), start);
+        let (mut total, mut longest) = (0, Duration::ZERO);
+        while let Some(ready) = pacer.ready_at() {
+            now = now.max(ready);
+            if now - start > Duration::from_secs(10) {
+                break;
+            }
+            let rows = pacer.chunk_rows(budget, now);
+            let took = row_cost * rows as u32;
+            pacer.note_chunk(rows, took);
+            (now, total, longest) = (now + took, total + rows, longest.max(took));
+        }
+        (total, longest)
+    }
+
+    #[test]
+    fn a_job_reads_at_its_rate_limit() {
+        for rate in [0, 1, 7, 30, 1000, 50_000] {
+            let (rows, _) = simulate(Some(rate), Duration::from_micros(1), IDLE_BUDGET);
+            let allowed = rate as i64 * 10;
+            assert!(rows <= allowed && rows >= allowed * 98 / 100 - 1, "{rows} rows at {rate}/s");
+        }
+    }
+
+    #[test]
+    fn chunks_grow_to_the_budget_and_no_further() {
+        for budget in [BUSY_BUDGET, IDLE_BUDGET] {
+            let (_, longest) = simulate(None, Duration::from_micros(3), budget);
+            assert!(longest <= budget && longest > budget / 2, "{longest:?} in {budget:?}");
+        }
+    }
+
+    #[test]
+    fn the_budget_is_small_while_writers_are_busy() {
+        let (mut budget, now) = (Budget::new(), Instant::now());
+        assert_eq!(budget.per_chunk(now), IDLE_BUDGET);
+        budget.note_commit(now);
+        assert_eq!(budget.per_chunk(now + Duration::from_millis(1)), BUSY_BUDGET);
+        assert_eq!(budget.per_chunk(now + Duration::from_secs(5)), IDLE_BUDGET);
+    }
+}

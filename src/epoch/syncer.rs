@@ -1,0 +1,64 @@
+//! The second half of an epoch: sync, publish, acknowledge. It has its own thread, so that the
+//! next epoch computes meanwhile, and one sync covers all the epochs written by then.
+
+use std::sync::Arc;
+
+use crossbeam_channel::Receiver;
+
+use super::committer::Shared;
+use super::request::Reply;
+use super::{Event, Snapshot};
+use crate::error::{Error, sql_error};
+
+/// An epoch that is in the store but may not be on the disk.
+pub(super) struct Written {
+    pub snapshot: Arc<Snapshot>,
+    pub replies: Vec<Reply>,
+    pub events: Vec<Event>,
+}
+
+pub(super) struct Syncer {
+    pub shared: Arc<Shared>,
+    pub on_event: Box<dyn Fn(Event) + Send>,
+}
+
+impl Syncer {
+    pub fn run(&self, written: &Receiver<Written>) {
+        let mut epochs = Vec::new();
+        while let Ok(first) = written.recv() {
+            epochs.push(first);
+            epochs.extend(written.try_iter());
+            // After a failed sync the kernel may have dropped the pages, and a second try
+            // would succeed without them.
+            let synced = match self.shared.failure.get() {
+                Some(failure) => Err(failure.clone()),
+                None => self.shared.store.sync().map_err(|error| self.shared.fail(&error)),
+            };
+            fail::fail_point!("epoch-synced");
+            if let (Ok(()), Some(last)) = (&synced, epochs.last()) {
+                self.shared.published.store(last.snapshot.clone());
+            }
+            fail::fail_point!("epoch-published");
+            for epoch in epochs.drain(..) {
+                // Events go first, so that progress is never older than an acknowledged write.
+                if synced.is_ok() {
+                    epoch.events.into_iter().for_each(&self.on_event);
+                }
+                for reply in epoch.replies {
+                    reply.send(synced.as_ref().map(|()| &epoch.snapshot));
+                }
+            }
+        }
+    }
+}
+
+impl Shared {
+    /// Ends all writing, and gives the error for the commits whose outcome is now unknown.
+    pub(super) fn fail(&self, cause: &Error) -> Error {
+        let failure = self.failure.get_or_init(|| {
+            tracing::error!("{cause}; no more writes are accepted");
+            sql_error!(IoError, "{cause}").with_hint("Mend the disk, then restart the server.")
+        });
+        failure.clone()
+    }
+}

@@ -1,0 +1,153 @@
+//! The frontend's way to the coprocessor. Each call blocks the session's own thread.
+
+use std::time::{Duration, Instant};
+
+use crossbeam_channel::{Receiver, RecvTimeoutError};
+use tokio::sync::mpsc::UnboundedSender;
+
+use super::request::{Reply, Request};
+use super::{
+    ActorStatus, DdlCommit, JobChange, JobDraft, JobStatus, Notification, Progress, SystemChange,
+};
+use crate::catalog::{CatalogChange, Entry};
+use crate::error::{Error, Interrupt, Result, sql_error};
+use crate::plan::RelationId;
+
+const PROGRESS_INTERVAL: Duration = Duration::from_secs(3);
+
+#[derive(Clone)]
+pub struct MetaClient {
+    pub(super) requests: UnboundedSender<Request>,
+}
+
+/// How a session follows a job that it waits for.
+pub struct Watch<'a> {
+    pub interrupt: &'a Interrupt,
+    pub on_progress: &'a dyn Fn(Progress),
+}
+
+impl MetaClient {
+    pub fn subscribe(&self) -> Result<Receiver<Notification>> {
+        self.call(Request::Subscribe)
+    }
+
+    /// An id for a relation or a schema, which nothing else has had or will have.
+    pub fn new_id(&self) -> Result<u32> {
+        self.call(Request::NewId)
+    }
+
+    /// Takes the name at once. Returns when a background job is durable, or a foreground job is
+    /// finished; an interrupt aborts the latter.
+    pub fn create_job(&self, draft: JobDraft, watch: &Watch<'_>) -> Result<()> {
+        let (id, is_background) = (draft.relation.id, draft.options.is_background);
+        self.call(|reply| Request::CreateJob(Box::new(draft), reply))?;
+        if is_background {
+            return Ok(());
+        }
+        let Err(error) = self.await_job(id, watch) else { return Ok(()) };
+        if self.cancel_jobs(vec![id])?.is_empty() {
+            // It had already ended, perhaps well, just as the interrupt came.
+            return self.call(|reply| Request::AwaitJob(id, reply));
+        }
+        Err(error)
+    }
+
+    /// Runs the jobs under unpublished ids, then applies the names, the drops and the writes in
+    /// one epoch. A serialization failure means that an edited entry was changed meanwhile.
+    pub fn commit_ddl(&self, commit: DdlCommit, watch: &Watch<'_>) -> Result<()> {
+        let DdlCommit { staged, mut jobs, writes } = commit;
+        jobs.retain(|job| staged.creates(job.relation.id));
+        if jobs.is_empty() {
+            return self.call(|reply| Request::Publish(staged, writes, Vec::new(), reply));
+        }
+        let created = staged.changes().filter_map(|change| match change {
+            CatalogChange::Put(Entry::Relation(relation)) if staged.creates(relation.id) => {
+                Some((**relation).clone())
+            }
+            _ => None,
+        });
+        let created: Vec<_> = created.collect();
+        let prepared: Vec<_> = created.iter().map(|relation| relation.id).collect();
+        let job_ids: Vec<_> = jobs.iter().map(|job| job.relation.id).collect();
+        let result = self
+            .call(|reply| Request::Prepare(created, jobs, reply))
+            .and_then(|()| job_ids.into_iter().try_for_each(|job| self.await_job(job, watch)))
+            .and_then(|()| {
+                self.call(|reply| Request::Publish(staged, writes, prepared.clone(), reply))
+            });
+        if result.is_err() {
+            self.call(|reply| Request::Discard(prepared, reply))?;
+        }
+        result
+    }
+
+    /// Waits for one job, or for all the background jobs that there are now, however they end.
+    pub fn wait(&self, job: Option<RelationId>, interrupt: &Interrupt) -> Result<()> {
+        poll(&self.send(|reply| Request::Wait(job, reply)), || interrupt.check())
+    }
+
+    /// Gives the jobs that were cancelled, which leaves out those that had already ended.
+    pub fn cancel_jobs(&self, ids: Vec<RelationId>) -> Result<Vec<RelationId>> {
+        self.call(|reply| Request::CancelJobs(ids, reply))
+    }
+
+    pub fn alter_job(&self, id: RelationId, change: JobChange) -> Result<()> {
+        self.call(|reply| Request::AlterJob(id, change, reply))
+    }
+
+    pub fn alter_system(&self, change: SystemChange) -> Result<()> {
+        self.call(|reply| Request::AlterSystem(change, reply))
+    }
+
+    pub fn recover(&self) -> Result<()> {
+        self.call(Request::Recover)
+    }
+
+    /// By id, ended jobs included.
+    pub fn jobs(&self) -> Result<Vec<JobStatus>> {
+        self.call(Request::Jobs)
+    }
+
+    pub fn actors(&self) -> Result<Vec<ActorStatus>> {
+        self.call(Request::Actors)
+    }
+
+    fn await_job(&self, id: RelationId, watch: &Watch<'_>) -> Result<()> {
+        let mut reported = Instant::now();
+        poll(&self.send(|reply| Request::AwaitJob(id, reply)), || {
+            if reported.elapsed() >= PROGRESS_INTERVAL {
+                reported = Instant::now();
+                let jobs = self.jobs()?;
+                let status =
+                    jobs.iter().find(|status| status.job.id == id && status.ended_at.is_none());
+                status.inspect(|status| (watch.on_progress)(status.progress));
+            }
+            watch.interrupt.check()
+        })
+    }
+
+    fn call<T>(&self, request: impl FnOnce(Reply<T>) -> Request) -> Result<T> {
+        self.send(request).recv().map_err(|_| stopped())?
+    }
+
+    /// If the coprocessor has ended, the request is dropped, and with it the way to reply.
+    fn send<T>(&self, request: impl FnOnce(Reply<T>) -> Request) -> Receiver<Result<T>> {
+        let (reply, outcome) = crossbeam_channel::bounded(1);
+        self.requests.send(request(reply)).ok();
+        outcome
+    }
+}
+
+fn poll(outcome: &Receiver<Result<()>>, mut meanwhile: impl FnMut() -> Result<()>) -> Result<()> {
+    loop {
+        match outcome.recv_timeout(Interrupt::POLL_INTERVAL) {
+            Ok(result) => return result,
+            Err(RecvTimeoutError::Timeout) => meanwhile()?,
+            Err(RecvTimeoutError::Disconnected) => return Err(stopped()),
+        }
+    }
+}
+
+fn stopped() -> Error {
+    sql_error!(AdminShutdown, "the server is shutting down")
+}

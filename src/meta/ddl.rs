@@ -1,0 +1,93 @@
+//! Committing a transaction's catalog edits.
+//!
+//! Its jobs cannot run inside one epoch, so they run first, on relations that are stored but
+//! unpublished: no name leads to them, and recovery removes them. One last epoch then publishes
+//! them, with the drops and with the writes, which reach the new views as ordinary changes.
+
+use std::sync::Arc;
+
+use super::coprocessor::{Coprocessor, Step};
+use super::{JobDraft, jobs};
+use crate::catalog::{
+    CatalogChange, Ending, Entry, EntryId, JobOptions, Relation, RelationKind, StagedChanges,
+};
+use crate::epoch::Commit;
+use crate::error::{Result, bail};
+use crate::plan::RelationId;
+
+impl Coprocessor {
+    pub(super) async fn prepare(
+        &mut self,
+        created: Vec<Relation>,
+        jobs: Vec<JobDraft>,
+    ) -> Result<()> {
+        let unpublished = |relation| Relation { is_published: false, ..relation };
+        let has_job = |relation: &Relation| jobs.iter().any(|job| job.relation.id == relation.id);
+        let plain = created.into_iter().filter(|relation| !has_job(relation));
+        let changes: Vec<_> = plain.map(|relation| unpublished(relation).into()).collect();
+        self.apply(changes).await?;
+        for draft in jobs {
+            let options = JobOptions { is_background: false, ..draft.options };
+            self.create_job(JobDraft { relation: unpublished(draft.relation), options, ..draft })
+                .await?;
+        }
+        Ok(())
+    }
+
+    pub(super) async fn publish(
+        &mut self,
+        staged: &StagedChanges,
+        writes: Commit,
+        prepared: &[RelationId],
+    ) -> Result<()> {
+        fail::fail_point!("ddl-publishing");
+        if staged.replaced().any(|seen| self.catalog.entry(seen.id()).as_ref() != Some(seen)) {
+            bail!(SerializationFailure, "could not serialize access due to concurrent DDL");
+        }
+        if let Some(gone) = prepared.iter().find(|id| self.catalog.relation(**id).is_none()) {
+            return Err(jobs::cancelled(*gone));
+        }
+        let mut changes = Vec::new();
+        for change in staged.changes() {
+            match change {
+                CatalogChange::Delete(EntryId::Relation(id)) => {
+                    changes.extend(self.removal_of_one(
+                        *id,
+                        &Ending::Cancelled,
+                        self.progress_of(*id),
+                    ));
+                }
+                CatalogChange::Put(Entry::Relation(relation)) => {
+                    changes.extend(self.publication(relation));
+                }
+                other => changes.push(other.clone()),
+            }
+        }
+        let must_be_readable = prepared.to_vec();
+        self.apply(Step { changes, writes, must_be_readable, ..Step::default() }).await.map(drop)
+    }
+
+    /// Only what is still unpublished, since the commit may have landed after all.
+    pub(super) async fn discard(&mut self, mut prepared: Vec<RelationId>) -> Result<()> {
+        prepared
+            .retain(|id| self.catalog.relation(*id).is_some_and(|relation| !relation.is_published));
+        self.abort(&prepared, &Ending::Cancelled).await
+    }
+
+    /// Puts a staged relation, keeping what the scheduler has added to it, and takes its internal
+    /// tables along into its schema.
+    fn publication(&self, staged: &Arc<Relation>) -> Vec<CatalogChange> {
+        let mut relation = (**staged).clone();
+        if let RelationKind::MaterializedView(view) = &mut relation.kind {
+            view.key =
+                self.catalog.relation(staged.id).and_then(|stored| stored.storage_key()).cloned();
+        }
+        let tables = self.catalog.fragments_of(staged.id).flat_map(|fragment| &fragment.tables);
+        let tables = tables.filter_map(|table| self.catalog.relation(*table));
+        let behind = tables.filter(|table| !table.is_published || table.schema != staged.schema);
+        let follow = |table: &Arc<Relation>| {
+            Relation { is_published: true, schema: staged.schema, ..(**table).clone() }.into()
+        };
+        behind.map(follow).chain([relation.into()]).collect()
+    }
+}

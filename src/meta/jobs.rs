@@ -1,0 +1,219 @@
+//! A job's life: creation, the queue, its end, and the changes that users make on the way.
+
+use std::time::Instant;
+
+use super::coprocessor::{Coprocessor, Step};
+use super::request::Reply;
+use super::{JobChange, JobDraft, scheduler};
+use crate::catalog::{CatalogChange, Ending, Job, JobState};
+use crate::epoch::Event;
+use crate::error::{Error, Result, bail, sql_error};
+use crate::plan::RelationId;
+use crate::types::Timestamp;
+
+/// A reply that is due when jobs have ended.
+pub(super) enum Waiter {
+    /// Learns how its job ended.
+    Creator(RelationId, Reply<()>),
+    Bystander(Vec<RelationId>, Reply<()>),
+}
+
+impl Coprocessor {
+    /// Reserves the name and the dependencies, then stores the fragments.
+    pub(super) async fn create_job(&mut self, draft: JobDraft) -> Result<()> {
+        scheduler::check_options(&draft.options)?;
+        let job = Job {
+            id: draft.relation.id,
+            statement: draft.statement,
+            state: JobState::Initial,
+            options: draft.options,
+            started_at: Timestamp::now(),
+        };
+        let mut table_ids = Vec::new();
+        for _ in 0..draft.graph.fragments.iter().map(|fragment| fragment.tables.len()).sum() {
+            table_ids.push(self.new_id().await?);
+        }
+        self.apply(vec![draft.relation.clone().into(), job.clone().into()]).await?;
+        fail::fail_point!("job-reserved");
+
+        let placed =
+            match scheduler::place(&job, draft.relation, draft.graph, table_ids, &self.catalog) {
+                Ok(mut changes) => {
+                    changes.push(Job { state: JobState::Waiting, ..job.clone() }.into());
+                    self.apply(changes).await.map(drop)
+                }
+                Err(error) => Err(error),
+            };
+        fail::fail_point!("job-placed");
+        if let Err(error) = &placed {
+            self.abort(&[job.id], &Ending::Failed(error.clone())).await?;
+        }
+        placed
+    }
+
+    pub(super) async fn note(&mut self, event: Event) -> Result<()> {
+        match event {
+            Event::Advanced(report) => self.tracker.note(&report, Instant::now()),
+            Event::Failed(id, error) => match self.catalog.job(id).cloned() {
+                Some(job) if job.is_unfinished() => {
+                    self.abort(&[id], &Ending::Failed(error)).await?
+                }
+                Some(job) => {
+                    self.apply(vec![Job { state: JobState::Failed, ..(*job).clone() }.into()])
+                        .await?;
+                }
+                None => {}
+            },
+        }
+        Ok(())
+    }
+
+    /// Does all that the state now calls for: finishes, starts, admits, and answers waiters.
+    pub(super) async fn settle(&mut self) -> Result<()> {
+        self.tracker
+            .retain(|job| self.catalog.job(job).is_some_and(|job| job.state == JobState::Creating));
+        loop {
+            if let Some((job, progress)) = self.tracker.take_finished() {
+                self.finish(job, progress).await?;
+            } else if let Some(job) = self.startable() {
+                self.begin(job).await?;
+            } else {
+                break;
+            }
+        }
+        self.admit();
+        for waiter in std::mem::take(&mut self.waiters) {
+            self.add_waiter(waiter);
+        }
+        Ok(())
+    }
+
+    fn startable(&self) -> Option<Job> {
+        let is_filled =
+            |upstream| self.catalog.job(upstream).is_none_or(|job| !job.is_unfinished());
+        let mut waiting = self.catalog.jobs().filter(|job| job.state == JobState::Waiting);
+        waiting
+            .find(|job| self.catalog.upstreams_of(job.id).all(is_filled))
+            .map(|job| (**job).clone())
+    }
+
+    async fn begin(&mut self, job: Job) -> Result<()> {
+        let id = job.id;
+        let changes = vec![Job { state: JobState::Creating, ..job }.into()];
+        let snapshot = self.apply(Step { changes, starts: vec![id], ..Step::default() }).await?;
+        fail::fail_point!("job-started");
+        self.track(id, &snapshot)
+    }
+
+    /// Errors are judged only now: one that partial input caused has been retracted.
+    async fn finish(&mut self, id: RelationId, progress: super::Progress) -> Result<()> {
+        fail::fail_point!("job-scanned");
+        let (Some(job), Some(relation)) = (self.catalog.job(id), self.catalog.relation(id)) else {
+            return Ok(());
+        };
+        // A transaction's job is judged by its last epoch, which has the transaction's writes.
+        if !job.options.is_background
+            && relation.is_published
+            && let Some(error) = self.committer.snapshot().error_reading(id, &self.catalog)?
+        {
+            let changes = self.removal(&[id], &Ending::Failed(error), |_| progress);
+            return self.apply(changes).await.map(drop);
+        }
+        let job = Job { state: JobState::Created, ..(**job).clone() };
+        let mut changes = self.history(&job, &Ending::Finished, progress);
+        changes.push(job.into());
+        self.apply(changes).await?;
+        fail::fail_point!("job-finished");
+        Ok(())
+    }
+
+    /// Gives the places to the oldest jobs that can use one. A job keeps its place until it ends
+    /// or is paused.
+    fn admit(&mut self) {
+        let can_scan =
+            |job: &Job| job.state == JobState::Creating && job.options.rate_limit != Some(0);
+        let mut admitted: Vec<_> =
+            self.catalog.jobs().filter(|job| can_scan(job)).map(|job| job.id).collect();
+        admitted.sort_by_key(|job| !self.admitted.contains(job));
+        admitted.truncate(self.catalog.system.max_creating_jobs as usize);
+        if admitted != self.admitted {
+            for job in admitted.iter().filter(|job| !self.admitted.contains(job)) {
+                self.tracker.restart_clock(*job, Instant::now());
+            }
+            self.committer.admit(admitted.clone());
+            self.admitted = admitted;
+        }
+    }
+
+    pub(super) fn bystander(&self, job: Option<RelationId>, reply: Reply<()>) -> Waiter {
+        let background = self.catalog.jobs().filter(|job| job.options.is_background);
+        let jobs = job.map_or_else(|| background.map(|job| job.id).collect(), |job| vec![job]);
+        Waiter::Bystander(jobs, reply)
+    }
+
+    /// Answers it now if it can.
+    pub(super) fn add_waiter(&mut self, waiter: Waiter) {
+        let has_ended = |id| self.catalog.job(id).is_none_or(|job| !job.is_unfinished());
+        match waiter {
+            Waiter::Creator(job, reply) if has_ended(job) => drop(reply.send(self.ending_of(job))),
+            Waiter::Bystander(jobs, reply) if jobs.iter().copied().all(has_ended) => {
+                reply.send(Ok(())).ok();
+            }
+            waiter => self.waiters.push(waiter),
+        }
+    }
+
+    fn ending_of(&self, job: RelationId) -> Result<()> {
+        match self.catalog.ended_job(job).map(|ended| &ended.ending) {
+            Some(Ending::Finished) => Ok(()),
+            Some(Ending::Failed(error)) => Err(error.clone()),
+            Some(Ending::Cancelled) | None => Err(cancelled(job)),
+        }
+    }
+
+    pub(super) async fn cancel_jobs(
+        &mut self,
+        mut ids: Vec<RelationId>,
+    ) -> Result<Vec<RelationId>> {
+        let is_known = |id| self.catalog.job(id).is_some() || self.catalog.ended_job(id).is_some();
+        if let Some(unknown) = ids.iter().find(|id| !is_known(**id)) {
+            bail!(UndefinedObject, "job {unknown} does not exist");
+        }
+        ids.sort_unstable();
+        ids.dedup();
+        ids.retain(|id| self.catalog.job(*id).is_some_and(|job| job.is_unfinished()));
+        self.abort(&ids, &Ending::Cancelled).await?;
+        Ok(ids)
+    }
+
+    pub(super) async fn alter_job(&mut self, id: RelationId, change: JobChange) -> Result<()> {
+        let Some(job) = self.catalog.job(id) else {
+            bail!(UndefinedTable, "the relation of job {id} does not exist");
+        };
+        let mut job = (**job).clone();
+        let mut changes: Vec<CatalogChange> = Vec::new();
+        match change {
+            JobChange::RateLimit(rate_limit) => job.options.rate_limit = rate_limit,
+            JobChange::Parallelism { parallelism, deferred } => {
+                job.options.parallelism = parallelism;
+                scheduler::check_options(&job.options)?;
+                if !deferred {
+                    let mut system = self.catalog.system;
+                    changes = scheduler::rescale(&job, &self.catalog, &mut system);
+                    changes.push(system.into());
+                }
+            }
+        }
+        let is_tracked = job.state == JobState::Creating;
+        let is_rescaled = !changes.is_empty();
+        changes.push(job.into());
+        let snapshot = self.apply(changes).await?;
+        fail::fail_point!("job-altered");
+        // The old actors will never report again.
+        if is_tracked && is_rescaled { self.track(id, &snapshot) } else { Ok(()) }
+    }
+}
+
+pub(super) fn cancelled(job: RelationId) -> Error {
+    sql_error!(QueryCanceled, "job {job} was cancelled")
+}

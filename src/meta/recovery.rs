@@ -1,0 +1,117 @@
+//! Recovery: one function for start-up, RECOVER and a change of the worker count.
+//!
+//! Every epoch is atomic, so there is nothing to replay. What is in memory is dropped, and derived
+//! again from the store.
+
+use std::time::Instant;
+
+use super::coprocessor::{Coprocessor, Step};
+use super::tracker::Tracker;
+use super::{SystemChange, scheduler};
+use crate::catalog::{Catalog, CatalogChange, Ending, JobState, Schema, SchemaId, SystemState};
+use crate::config::MAX_WORKERS;
+use crate::epoch::Snapshot;
+use crate::error::{Result, bail, sql_error};
+use crate::plan::RelationId;
+use crate::stream::backfill::Standing;
+
+/// How many workers to recover onto.
+#[derive(Clone, Copy, Debug)]
+pub enum WorkerCount {
+    Unchanged,
+    /// The machine's cores, unless ALTER SYSTEM has chosen.
+    Default(u32),
+    /// From the command line, which overrules ALTER SYSTEM.
+    Flag(u32),
+    AlterSystem(u32),
+}
+
+impl Coprocessor {
+    pub(super) async fn recover(&mut self, workers: WorkerCount) -> Result<()> {
+        self.catalog = self.committer.reload(self.catalog.version).await?;
+        self.admitted.clear();
+
+        // What had no owner but a session is removed.
+        let interrupted = sql_error!(QueryCanceled, "the job was interrupted by recovery");
+        let orphans = orphans(&self.catalog);
+        let mut changes =
+            self.removal(&orphans, &Ending::Failed(interrupted), |job| self.progress_of(job));
+        let remaining = self.catalog.with(&changes);
+        if is_new(&remaining) {
+            changes
+                .push(Schema { id: SchemaId::PUBLIC, name: "public".into(), comment: None }.into());
+        }
+
+        let mut system = workers.applied_to(remaining.system);
+        for job in remaining.jobs() {
+            changes.extend(scheduler::rescale(job, &remaining, &mut system));
+        }
+        changes.push(CatalogChange::from(system));
+        let snapshot = self.apply(Step { changes, is_recovery: true, ..Step::default() }).await?;
+        fail::fail_point!("recovery-rescaled");
+
+        // Only now, from the fragments as they are after rescaling. A tracker that knew the old
+        // actors would wait for them forever, and the job would sit at 100%.
+        self.tracker = Tracker::default();
+        let catalog = self.catalog.clone();
+        let mut creating = catalog.jobs().filter(|job| job.state == JobState::Creating);
+        creating.try_for_each(|job| self.track(job.id, &snapshot))
+    }
+
+    /// Tracks a job afresh, from its present actors and its stored positions.
+    pub(super) fn track(&mut self, job: RelationId, snapshot: &Snapshot) -> Result<()> {
+        let mut scans = Vec::new();
+        for fragment in self.catalog.fragments_of(job).filter(|fragment| fragment.flags.scans) {
+            let standing = Standing::load(fragment, &snapshot.store)?;
+            scans.extend(self.catalog.mapping(fragment.id).map(|mapping| (&**mapping, standing)));
+        }
+        self.tracker.track(job, &scans, snapshot.epoch, Instant::now());
+        Ok(())
+    }
+
+    pub(super) async fn alter_system(&mut self, change: SystemChange) -> Result<()> {
+        match change {
+            SystemChange::Workers(workers @ 1..=MAX_WORKERS) => {
+                self.recover(WorkerCount::AlterSystem(workers)).await
+            }
+            SystemChange::Workers(workers) => bail!(
+                InvalidParameterValue,
+                "{workers} is outside the valid range for parameter \"workers\" (1 .. {MAX_WORKERS})"
+            ),
+            SystemChange::MaxCreatingJobs(0) => bail!(
+                InvalidParameterValue,
+                "parameter \"max_concurrent_creating_streaming_jobs\" must be at least 1"
+            ),
+            SystemChange::MaxCreatingJobs(max_creating_jobs) => {
+                let system = SystemState { max_creating_jobs, ..self.catalog.system };
+                self.apply(vec![system.into()]).await.map(drop)
+            }
+        }
+    }
+}
+
+impl WorkerCount {
+    fn applied_to(self, system: SystemState) -> SystemState {
+        let (workers, workers_are_pinned) = match self {
+            Self::Unchanged => return system,
+            Self::Default(_) if system.workers_are_pinned => return system,
+            Self::Default(workers) | Self::Flag(workers) => (workers, false),
+            Self::AlterSystem(workers) => (workers, true),
+        };
+        SystemState { workers, workers_are_pinned, ..system }
+    }
+}
+
+/// Jobs that were never placed, foreground jobs, and what a transaction never published.
+fn orphans(catalog: &Catalog) -> Vec<RelationId> {
+    let jobs = catalog.jobs().filter(|job| {
+        job.state == JobState::Initial || (job.is_unfinished() && !job.options.is_background)
+    });
+    let unpublished = catalog.relations().filter(|relation| !relation.is_published);
+    jobs.map(|job| job.id).chain(unpublished.map(|relation| relation.id)).collect()
+}
+
+/// Nothing was ever created here.
+fn is_new(catalog: &Catalog) -> bool {
+    catalog.system.id_limit == Catalog::FIRST_USER_ID && catalog.schemas().next().is_none()
+}

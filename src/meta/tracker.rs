@@ -1,0 +1,207 @@
+//! The progress tracker: how far each creating job is, and which actors it still waits for.
+//!
+//! It is derived state. It is built from the actors that exist and the positions that are stored,
+//! kept current by the commit loop's reports, and built again whenever the actors change.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::time::{Duration, Instant};
+
+use crate::catalog::{Actor, ActorId, FragmentId, VnodeMapping};
+use crate::epoch::Report;
+use crate::plan::RelationId;
+use crate::storage::ScanTally;
+use crate::stream::backfill::Standing;
+
+const STALLED_AFTER: Duration = Duration::from_secs(30);
+/// The rate is measured over the last one to two of these.
+const RATE_WINDOW: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Progress {
+    pub rows_done: u64,
+    /// Those done and those still ahead, so it follows the writes to the upstream.
+    pub rows_total: u64,
+}
+
+impl fmt::Display for Progress {
+    /// Rounds down, so only a finished job can show 100.00%.
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { rows_done, rows_total } = *self;
+        let basis_points = u128::from(rows_done) * 10_000 / u128::from(rows_total.max(1));
+        let (whole, fraction) = (basis_points / 100, basis_points % 100);
+        write!(formatter, "{whole}.{fraction:02}% ({rows_done}/{rows_total})")
+    }
+}
+
+#[derive(Default)]
+pub struct Tracker {
+    jobs: BTreeMap<RelationId, Tracked>,
+}
+
+struct Tracked {
+    /// Reports up to this epoch were already in the store when this was built.
+    built_at_epoch: u64,
+    tally: ScanTally,
+    unfinished: BTreeMap<ActorId, (FragmentId, Actor)>,
+    quiet_since: Instant,
+    /// Two earlier readings of rows done, the older first.
+    readings: [(Instant, i64); 2],
+}
+
+impl Tracker {
+    pub fn track(
+        &mut self,
+        job: RelationId,
+        scans: &[(&VnodeMapping, Standing)],
+        epoch: u64,
+        now: Instant,
+    ) {
+        let (mut tally, mut unfinished) = (ScanTally::default(), BTreeMap::new());
+        for (mapping, standing) in scans {
+            tally += standing.tally;
+            let actors = standing.unfinished.iter().map(|vnode| mapping.owner(*vnode));
+            unfinished.extend(actors.map(|actor| (actor.id, (mapping.fragment, actor))));
+        }
+        let readings = [(now, tally.done); 2];
+        let tracked =
+            Tracked { built_at_epoch: epoch, tally, unfinished, quiet_since: now, readings };
+        self.jobs.insert(job, tracked);
+    }
+
+    pub fn retain(&mut self, is_creating: impl Fn(RelationId) -> bool) {
+        self.jobs.retain(|job, _| is_creating(*job));
+    }
+
+    pub fn note(&mut self, report: &Report, now: Instant) {
+        let tracked = self.jobs.get_mut(&report.job);
+        let Some(tracked) = tracked.filter(|tracked| tracked.built_at_epoch < report.epoch) else {
+            return;
+        };
+        if report.tally.done > tracked.tally.done {
+            tracked.quiet_since = now;
+        }
+        tracked.tally = report.tally;
+        for actor in &report.finished {
+            tracked.unfinished.remove(actor);
+        }
+        if now - tracked.readings[1].0 >= RATE_WINDOW {
+            tracked.readings = [tracked.readings[1], (now, report.tally.done)];
+        }
+    }
+
+    /// Stops tracking one job that waits for no actor.
+    pub fn take_finished(&mut self) -> Option<(RelationId, Progress)> {
+        let job = *self.jobs.iter().find(|(_, tracked)| tracked.unfinished.is_empty())?.0;
+        Some((job, self.jobs.remove(&job)?.progress()))
+    }
+
+    pub fn progress(&self, job: RelationId) -> Option<Progress> {
+        self.jobs.get(&job).map(Tracked::progress)
+    }
+
+    pub fn rows_per_second(&self, job: RelationId, now: Instant) -> Option<f64> {
+        let tracked = self.jobs.get(&job)?;
+        let (then, done) = tracked.readings[0];
+        (now > then).then(|| (tracked.tally.done - done) as f64 / (now - then).as_secs_f64())
+    }
+
+    pub fn waits_for(&self, job: RelationId, actor: ActorId) -> bool {
+        self.jobs.get(&job).is_some_and(|tracked| tracked.unfinished.contains_key(&actor))
+    }
+
+    /// Time spent paused or queued is neither a stall nor part of the rate.
+    pub fn restart_clock(&mut self, job: RelationId, now: Instant) {
+        if let Some(tracked) = self.jobs.get_mut(&job) {
+            tracked.quiet_since = now;
+            tracked.readings = [(now, tracked.tally.done); 2];
+        }
+    }
+
+    /// Those of `running` that have newly gone too long without progress, with their unfinished actors.
+    pub fn stalled(
+        &mut self,
+        running: &[RelationId],
+        now: Instant,
+    ) -> Vec<(RelationId, Vec<(FragmentId, Actor)>)> {
+        let mut stalled = Vec::new();
+        for (job, tracked) in self.jobs.iter_mut().filter(|(job, _)| running.contains(job)) {
+            if now - tracked.quiet_since >= STALLED_AFTER {
+                tracked.quiet_since = now;
+                stalled.push((*job, tracked.unfinished.values().copied().collect()));
+            }
+        }
+        stalled
+    }
+}
+
+impl Tracked {
+    fn progress(&self) -> Progress {
+        let ScanTally { done, ahead } = self.tally;
+        Progress { rows_done: done as u64, rows_total: (done + ahead) as u64 }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::catalog::Vnode;
+
+    const JOB: RelationId = RelationId(7);
+
+    /// Two actors with two vnodes each, of which only the second actor's last has rows ahead.
+    fn tracker(now: Instant) -> Tracker {
+        let actors = vec![Actor { id: ActorId(1), worker: 0 }, Actor { id: ActorId(2), worker: 1 }];
+        let mapping = VnodeMapping { fragment: FragmentId(3), actors, owners: vec![0, 0, 1, 1] };
+        let standing =
+            Standing { tally: ScanTally { done: 6, ahead: 4 }, unfinished: [Vnode(3)].into() };
+        let mut tracker = Tracker::default();
+        tracker.track(JOB, &[(&mapping, standing)], 10, now);
+        tracker
+    }
+
+    fn report(epoch: u64, done: i64, finished: &[u32]) -> Report {
+        let finished = finished.iter().copied().map(ActorId).collect();
+        Report { epoch, job: JOB, tally: ScanTally { done, ahead: 10 - done }, finished }
+    }
+
+    #[test]
+    fn a_job_ends_when_the_actors_with_positions_have_reported() {
+        let now = Instant::now();
+        let mut tracker = tracker(now);
+        assert!(!tracker.waits_for(JOB, ActorId(1)) && tracker.waits_for(JOB, ActorId(2)));
+        assert_eq!(tracker.take_finished(), None);
+        tracker.note(&report(11, 10, &[2]), now);
+        assert_eq!(
+            tracker.take_finished(),
+            Some((JOB, Progress { rows_done: 10, rows_total: 10 }))
+        );
+    }
+
+    #[test]
+    fn a_report_from_before_the_rebuild_does_not_set_progress_back() {
+        let now = Instant::now();
+        let mut tracker = tracker(now);
+        tracker.note(&report(9, 2, &[]), now);
+        assert_eq!(tracker.progress(JOB).unwrap().to_string(), "60.00% (6/10)");
+    }
+
+    #[test]
+    fn a_stall_names_the_unfinished_actors_of_running_jobs() {
+        let now = Instant::now();
+        let mut tracker = tracker(now);
+        let after = |seconds| now + Duration::from_secs(seconds);
+        tracker.note(&report(11, 7, &[]), after(10));
+        assert_eq!(tracker.stalled(&[JOB], after(39)), []);
+        assert_eq!(tracker.stalled(&[], after(40)), []);
+        let unfinished = vec![(FragmentId(3), Actor { id: ActorId(2), worker: 1 })];
+        assert_eq!(tracker.stalled(&[JOB], after(40)), [(JOB, unfinished)]);
+    }
+
+    #[test]
+    fn progress_rounds_down() {
+        let shown = |rows_done, rows_total| Progress { rows_done, rows_total }.to_string();
+        assert_eq!(shown(999_999, 1_000_000), "99.99% (999999/1000000)");
+        assert_eq!(shown(0, 0), "0.00% (0/0)");
+    }
+}
