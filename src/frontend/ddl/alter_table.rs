@@ -1,0 +1,295 @@
+//! ALTER TABLE.
+//!
+//! Stored rows are left alone where possible: a new column has a value for the rows that lack it,
+//! and a dropped column keeps its place. Views and indexes know columns by id, and so stay intact.
+
+use std::sync::Arc;
+
+use sqlparser::ast;
+
+use super::column::{DefaultValue, check_columns, identity, identity_options};
+use super::constraint::Constraint;
+use super::drop::Removal;
+use super::index::{IndexDefinition, check_comparable};
+use super::names::{check_kind, column_of, no_relation};
+use super::schema::check_role;
+use super::{Ddl, refuse};
+use crate::binder::ExpressionRole;
+use crate::catalog::{Column, IndexKey, Relation, RelationKind};
+use crate::error::{Error, Result, bail, sql_error};
+use crate::expr::{CastContext, Expr, ExprKind, Volatility, can_cast};
+use crate::parser::{ObjectKind, identifier, name_parts};
+use crate::plan::ColumnId;
+use crate::types::{DataType, Typmod};
+
+impl Ddl<'_> {
+    pub(super) fn alter_table(&self, statement: &ast::AlterTable) -> Result<()> {
+        let ast::AlterTable {
+            name,
+            if_exists,
+            only: _,
+            operations,
+            location,
+            on_cluster,
+            table_type,
+            end_token: _,
+        } = statement;
+        let has_options = location.is_some() || on_cluster.is_some() || table_type.is_some();
+        refuse(has_options, "this form of ALTER TABLE")?;
+        let Some(table) = self.find(&name_parts(name)?, *if_exists, no_relation)? else {
+            return Ok(());
+        };
+        self.lock_alone(&table)?;
+        operations
+            .iter()
+            .try_for_each(|operation| self.apply(&*self.relation(table.id)?, operation))
+    }
+
+    fn apply(&self, table: &Relation, operation: &ast::AlterTableOperation) -> Result<()> {
+        use ast::AlterTableOperation::*;
+        // These apply to relations of any kind.
+        if !matches!(operation, RenameTable { .. } | RenameColumn { .. } | OwnerTo { .. }) {
+            check_kind(table, ObjectKind::Table)?;
+        }
+        match operation {
+            RenameTable { table_name: ast::RenameTableNameKind::To(name) } => {
+                match name_parts(name)?.as_slice() {
+                    [name] => self.rename(table, name),
+                    _ => bail!(SyntaxError, "syntax error at or near \".\""),
+                }
+            }
+            RenameColumn { old_column_name: from, new_column_name: to } => {
+                self.rename_column(table, &identifier(from), &identifier(to))
+            }
+            OwnerTo { new_owner: ast::Owner::Ident(role) } => check_role(&identifier(role)),
+            OwnerTo { .. } | SetLogged | SetUnlogged => Ok(()),
+            SwapWith { table_name } => self.swap(table, &name_parts(table_name)?),
+            AddColumn { if_not_exists, column_def, column_position: None, column_keyword: _ } => {
+                self.add_column(table, column_def, *if_not_exists)
+            }
+            DropColumn { column_names, if_exists, drop_behavior, has_column_keyword: _ } => {
+                let [name] = column_names.as_slice() else {
+                    bail!(SyntaxError, "each column needs a DROP of its own");
+                };
+                let cascade = *drop_behavior == Some(ast::DropBehavior::Cascade);
+                match column_of(table, &identifier(name)) {
+                    Ok(column) => self.drop_column(table, column, cascade),
+                    Err(missing) => self.skip_if(*if_exists, missing),
+                }
+            }
+            AlterColumn { column_name, op } => {
+                self.alter_column(table, column_of(table, &identifier(column_name))?, op)
+            }
+            AddConstraint { constraint, not_valid } => {
+                refuse(*not_valid, "NOT VALID")?;
+                self.add_constraint(table.id, &Constraint::of_table(constraint)?, false)
+            }
+            DropConstraint { if_exists, name, drop_behavior: _ } => {
+                self.drop_constraint(table, &identifier(name), *if_exists)
+            }
+            RenameConstraint { old_name, new_name } => {
+                self.rename_constraint(table, &identifier(old_name), &identifier(new_name))
+            }
+            // Every constraint is valid from the start.
+            ValidateConstraint { name } => self.check_has_constraint(table, &identifier(name)),
+            other => Err(Error::unsupported(format!("ALTER TABLE {other}"))),
+        }
+    }
+
+    fn add_column(
+        &self,
+        table: &Relation,
+        column: &ast::ColumnDef,
+        if_not_exists: bool,
+    ) -> Result<()> {
+        if let Err(taken) = check_column_name(table, &identifier(&column.name)) {
+            return self.skip_if(if_not_exists, taken);
+        }
+        let definition = self.column_definition(&table.name, column)?;
+        let is_not_null = definition.column.is_not_null;
+        let place = table.columns.len();
+        self.edit(table.id, |table| table.columns.push(definition.column))?;
+        check_columns(&self.relation(table.id)?.columns)?;
+        let column = ColumnId(place as u16);
+        let mut may_have_nulls = true;
+        if let Some(default) = &definition.default {
+            self.set_default(table.id, column, default)?;
+            let defaults = self.binder(&self.catalog()).defaults(&*self.relation(table.id)?)?;
+            let default = &defaults[place];
+            if default.volatility() == Volatility::Volatile {
+                self.rewrite(table.id, |row| default.eval(&[], self.env).map(|v| row[place] = v))?;
+            } else {
+                let value = default.eval(&[], self.env)?;
+                may_have_nulls = value.is_null();
+                self.edit_column(table.id, column, |column| column.missing = value)?;
+            }
+        }
+        if is_not_null && may_have_nulls {
+            self.set_not_null(table.id, column)?;
+        }
+        definition.constraints.iter().try_for_each(|it| self.add_constraint(table.id, it, false))
+    }
+
+    fn drop_column(&self, table: &Relation, column: ColumnId, cascade: bool) -> Result<()> {
+        let place = usize::from(column.0);
+        let subject = format!("column {} of {}", table.columns[place].name, self.describe(table));
+        let mut removal = Removal::default();
+        for user in self.users_of(table, column) {
+            match user.parent() {
+                Some(_) => removal.relations.push(user),
+                None => removal.dependents.push((user, subject.clone())),
+            }
+        }
+        removal.subjects.push(subject);
+        let checks = self.binder(&self.catalog()).write_target(table)?.checks;
+        let reads_column = |name: &str| {
+            checks.iter().any(|(other, check)| other == name && check.columns().contains(&place))
+        };
+        self.edit_table(table.id, |table| table.checks.retain(|check| !reads_column(&check.name)))?;
+        let name = format!("........pg.dropped.{}........", place + 1);
+        let dropped =
+            Column { is_dropped: true, ..Column::new(name, DataType::Int4, Typmod::NONE) };
+        self.edit_column(table.id, column, |column| *column = dropped)?;
+        self.drop_parts(table, removal, cascade)
+    }
+
+    /// Removes indexes or sequences of a table. If its storage key goes, row ids take over.
+    pub(super) fn drop_parts(
+        &self,
+        table: &Relation,
+        removal: Removal,
+        cascade: bool,
+    ) -> Result<()> {
+        let mut indexes = removal.relations.iter().filter_map(|part| part.as_index());
+        let loses_key = indexes.any(|index| index.is_storage_key);
+        self.remove(removal, cascade)?;
+        if !loses_key {
+            return Ok(());
+        }
+        // Their plans count on the key being unique.
+        refuse(self.feeds_a_job(table.id), "dropping the primary key under a materialized view")?;
+        self.edit_table(table.id, |table| {
+            (table.key.columns, table.key.is_unique) = (vec![], false)
+        })?;
+        self.rewrite(table.id, |_| Ok(()))
+    }
+
+    fn alter_column(
+        &self,
+        table: &Relation,
+        id: ColumnId,
+        operation: &ast::AlterColumnOperation,
+    ) -> Result<()> {
+        use ast::AlterColumnOperation::*;
+        let column = &table.columns[usize::from(id.0)];
+        let subject = format!("column \"{}\" of relation \"{}\"", column.name, table.name);
+        match operation {
+            SetDefault { .. } | DropDefault | DropNotNull if column.identity.is_some() => {
+                bail!(SyntaxError, "{subject} is an identity column")
+            }
+            SetDefault { value } => {
+                self.set_default(table.id, id, &DefaultValue::Expression(value))
+            }
+            DropDefault => self.edit_column(table.id, id, |column| column.default = None),
+            SetNotNull => self.set_not_null(table.id, id),
+            DropNotNull => {
+                if self.primary_key(table.id).is_some_and(|key| key.contains(&IndexKey::Column(id)))
+                {
+                    bail!(InvalidTableDefinition, "column \"{}\" is in a primary key", column.name);
+                }
+                self.edit_column(table.id, id, |column| column.is_not_null = false)
+            }
+            AddGenerated { .. } if column.default.is_some() => {
+                bail!(ObjectNotInPrerequisiteState, "{subject} already has a default value")
+            }
+            AddGenerated { .. } if !column.is_not_null => bail!(
+                ObjectNotInPrerequisiteState,
+                "{subject} must be declared NOT NULL before identity can be added"
+            ),
+            AddGenerated { generated_as: Some(generated), sequence_options } => {
+                let options = identity_options(sequence_options)?;
+                self.set_default(table.id, id, &DefaultValue::Sequence(options))?;
+                self.edit_column(table.id, id, |column| column.identity = Some(identity(generated)))
+            }
+            SetDataType { data_type, using, had_set: _ } => {
+                self.retype_column(table, id, data_type, using.as_ref())
+            }
+            other => Err(Error::unsupported(format!("ALTER COLUMN {other}"))),
+        }
+    }
+
+    fn retype_column(
+        &self,
+        table: &Relation,
+        id: ColumnId,
+        data_type: &ast::DataType,
+        using: Option<&ast::Expr>,
+    ) -> Result<()> {
+        let (catalog, place) = (self.catalog(), usize::from(id.0));
+        let binder = self.binder(&catalog);
+        let (ty, typmod) = binder.bind_type(data_type)?;
+        let old = &table.columns[place];
+        let value = match using {
+            Some(expr) => binder.define_expression(expr, table, ExpressionRole::IndexKey)?.0,
+            None => Expr::column(place, old.ty),
+        };
+        if !can_cast(value.ty, ty, CastContext::Assignment) {
+            let name = &old.name;
+            let error = sql_error!(
+                DatatypeMismatch,
+                "column \"{name}\" cannot be cast automatically to type {ty}"
+            );
+            return Err(error.with_hint("You might need to specify USING, with an explicit cast."));
+        }
+        let value =
+            Expr { kind: ExprKind::Cast { arg: value.into(), typmod, is_explicit: false }, ty };
+        let new = Column { ty, typmod, ..old.clone() };
+        for user in self.users_of(table, id) {
+            self.retype_in(&user, id, &new)?;
+        }
+        self.edit_column(table.id, id, |column| *column = new)?;
+        let retyped = self.relation(table.id)?;
+        check_columns(&retyped.columns)?;
+        self.binder(&self.catalog()).defaults(&retyped)?;
+        self.rewrite(table.id, |row| value.eval(row, self.env).map(|value| row[place] = value))
+    }
+
+    /// A plain index passes values of any type along. Other stored SQL would change its meaning.
+    fn retype_in(&self, user: &Relation, id: ColumnId, column: &Column) -> Result<()> {
+        match &user.kind {
+            RelationKind::Sequence(_) => Ok(()),
+            RelationKind::Index(index) if user.definitions().is_empty() => {
+                check_comparable(column.ty)?;
+                self.edit(user.id, |relation| {
+                    let keys = index.keys.iter().zip(&mut relation.columns);
+                    for (_, key) in keys.filter(|((key, _), _)| *key == IndexKey::Column(id)) {
+                        *key = IndexDefinition::key_column(column);
+                    }
+                })
+            }
+            _ => Err(Error::unsupported(format!(
+                "altering the type of a column that is used by {}",
+                self.describe(user)
+            ))),
+        }
+    }
+
+    /// The views and indexes that read a column, and the sequences that it owns.
+    fn users_of(&self, table: &Relation, column: ColumnId) -> Vec<Arc<Relation>> {
+        let uses = |user: &Relation| match &user.kind {
+            RelationKind::Sequence(sequence) => sequence.owned_by == Some((table.id, column)),
+            _ => (user.dependencies().iter())
+                .any(|(relation, columns)| *relation == table.id && columns.contains(&column)),
+        };
+        let catalog = self.catalog();
+        catalog.dependents(table.id).filter(|it| it.is_published && uses(it)).cloned().collect()
+    }
+}
+
+pub fn check_column_name(relation: &Relation, name: &str) -> Result<()> {
+    if relation.column_named(name).is_some() {
+        let relation = &relation.name;
+        bail!(DuplicateColumn, "column \"{name}\" of relation \"{relation}\" already exists");
+    }
+    Ok(())
+}

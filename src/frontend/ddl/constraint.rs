@@ -1,0 +1,280 @@
+//! CHECK, UNIQUE and PRIMARY KEY. A key constraint is an index of the same name.
+
+use std::sync::Arc;
+
+use sqlparser::ast;
+
+use super::drop::Removal;
+use super::index::{IndexDefinition, check_comparable};
+use super::names::Place;
+use super::{Ddl, refuse};
+use crate::binder::ExpressionRole;
+use crate::catalog::{Check, Index, IndexKey, KeyConstraint, Relation, RelationKind, Table};
+use crate::error::{Error, Result, bail, sql_error};
+use crate::parser::identifier;
+use crate::plan::{ColumnId, RelationId};
+use crate::txn::holds_unless_false;
+use crate::types::SortOrder;
+
+pub struct Constraint<'s> {
+    pub name: Option<String>,
+    pub rule: Rule<'s>,
+}
+
+#[derive(PartialEq)]
+pub enum Rule<'s> {
+    Check(&'s ast::Expr),
+    Key(KeyConstraint, Vec<String>),
+}
+
+impl<'s> Constraint<'s> {
+    pub fn of_table(constraint: &'s ast::TableConstraint) -> Result<Self> {
+        match constraint {
+            ast::TableConstraint::PrimaryKey(key) => Self::primary_key(key),
+            ast::TableConstraint::Unique(key) => Self::unique(key),
+            ast::TableConstraint::Check(check) => Self::check(check),
+            ast::TableConstraint::ForeignKey(_) => Err(Error::unsupported("a foreign key")),
+            other => Err(Error::unsupported(format!("the constraint {other}"))),
+        }
+    }
+
+    pub fn of_column(
+        column: &str,
+        name: &Option<ast::Ident>,
+        option: &'s ast::ColumnOption,
+    ) -> Result<Self> {
+        let mut constraint = match option {
+            ast::ColumnOption::PrimaryKey(key) => Self::primary_key(key),
+            ast::ColumnOption::Unique(key) => Self::unique(key),
+            ast::ColumnOption::Check(check) => Self::check(check),
+            ast::ColumnOption::ForeignKey(_) => Err(Error::unsupported("a foreign key")),
+            other => Err(Error::unsupported(format!("the column option {other}"))),
+        }?;
+        constraint.name = name.as_ref().map(identifier);
+        if let Rule::Key(_, columns) = &mut constraint.rule {
+            *columns = vec![column.to_owned()];
+        }
+        Ok(constraint)
+    }
+
+    fn check(check: &'s ast::CheckConstraint) -> Result<Self> {
+        let ast::CheckConstraint { name, expr, no_inherit: _, enforced } = check;
+        refuse(*enforced == Some(false), "NOT ENFORCED")?;
+        Ok(Self { name: name.as_ref().map(identifier), rule: Rule::Check(expr) })
+    }
+
+    fn primary_key(key: &ast::PrimaryKeyConstraint) -> Result<Self> {
+        Self::key(KeyConstraint::PrimaryKey, &key.name, &key.columns, key.characteristics)
+    }
+
+    fn unique(key: &ast::UniqueConstraint) -> Result<Self> {
+        refuse(key.nulls_distinct == ast::NullsDistinctOption::NotDistinct, "NULLS NOT DISTINCT")?;
+        Self::key(KeyConstraint::Unique, &key.name, &key.columns, key.characteristics)
+    }
+
+    fn key(
+        kind: KeyConstraint,
+        name: &Option<ast::Ident>,
+        columns: &[ast::IndexColumn],
+        characteristics: Option<ast::ConstraintCharacteristics>,
+    ) -> Result<Self> {
+        if let Some(ast::ConstraintCharacteristics { deferrable, initially, enforced }) =
+            characteristics
+        {
+            let is_deferred = initially == Some(ast::DeferrableInitial::Deferred);
+            refuse(deferrable == Some(true) || is_deferred, "a deferrable constraint")?;
+            refuse(enforced == Some(false), "NOT ENFORCED")?;
+        }
+        let column = |column: &ast::IndexColumn| match &column.column.expr {
+            ast::Expr::Identifier(name) => Ok(identifier(name)),
+            other => bail!(SyntaxError, "a key constraint takes column names, not {other}"),
+        };
+        let columns = columns.iter().map(column).collect::<Result<_>>()?;
+        Ok(Self { name: name.as_ref().map(identifier), rule: Rule::Key(kind, columns) })
+    }
+}
+
+impl Ddl<'_> {
+    /// The primary key of a table that `is_new` becomes its storage key.
+    pub(super) fn add_constraint(
+        &self,
+        table: RelationId,
+        constraint: &Constraint,
+        is_new: bool,
+    ) -> Result<()> {
+        let table = self.relation(table)?;
+        let name = constraint.name.clone();
+        match &constraint.rule {
+            Rule::Check(condition) => self.add_check(&table, name, condition),
+            Rule::Key(kind, columns) => self.add_key(&table, name, *kind, columns, is_new),
+        }
+    }
+
+    fn add_check(&self, table: &Relation, name: Option<String>, expr: &ast::Expr) -> Result<()> {
+        let catalog = self.catalog();
+        let (bound, condition) =
+            self.binder(&catalog).define_expression(expr, table, ExpressionRole::Check)?;
+        let name = name.unwrap_or_else(|| {
+            let read = bound.columns().into_iter().map(|place| table.columns[place].name.as_str());
+            let read: Vec<_> = read.collect();
+            self.derived_place(table, if read.len() == 1 { &read } else { &[] }, "check").name
+        });
+        self.check_constraint_name(table, &name)?;
+        if !self.all_rows(table, |row| holds_unless_false(&bound, row, self.env))? {
+            let error = sql_error!(
+                CheckViolation,
+                "check constraint \"{name}\" of relation \"{}\" is violated by some row",
+                table.name
+            );
+            return Err(error.with_constraint(name));
+        }
+        self.edit_table(table.id, |table| table.checks.push(Check { name, condition }))
+    }
+
+    fn add_key(
+        &self,
+        table: &Relation,
+        name: Option<String>,
+        kind: KeyConstraint,
+        names: &[String],
+        is_new: bool,
+    ) -> Result<()> {
+        let is_primary = kind == KeyConstraint::PrimaryKey;
+        if is_primary && self.primary_key(table.id).is_some() {
+            let name = &table.name;
+            bail!(
+                InvalidTableDefinition,
+                "multiple primary keys for table \"{name}\" are not allowed"
+            );
+        }
+        let (mut key, mut columns) = (Vec::new(), Vec::new());
+        for name in names {
+            let Some((id, column)) = table.column_named(name) else {
+                bail!(UndefinedColumn, "column \"{name}\" named in key does not exist");
+            };
+            if key.iter().any(|(other, _)| *other == id) {
+                let kind = if is_primary { "primary key" } else { "unique" };
+                bail!(DuplicateColumn, "column \"{name}\" appears twice in {kind} constraint");
+            }
+            check_comparable(column.ty)?;
+            key.push((id, SortOrder::default()));
+            columns.push(IndexDefinition::key_column(column));
+        }
+        let place = match name {
+            Some(name) => Place { schema: table.schema, name },
+            None if is_primary => self.derived_place(table, &[], "pkey"),
+            None => {
+                self.derived_place(table, &names.iter().map(|n| &**n).collect::<Vec<_>>(), "key")
+            }
+        };
+        self.claim(&place, false)?;
+        self.check_constraint_name(table, &place.name)?;
+        let index = Index {
+            on: table.id,
+            keys: key.iter().map(|(id, order)| (IndexKey::Column(*id), *order)).collect(),
+            predicate: None,
+            is_unique: true,
+            constraint: Some(kind),
+            is_storage_key: is_primary && is_new,
+        };
+        self.add_index(place, IndexDefinition { index, columns })?;
+        if is_primary {
+            key.iter().try_for_each(|(column, _)| self.set_not_null(table.id, *column))?;
+        }
+        if is_primary && is_new {
+            self.edit_table(table.id, |table| {
+                (table.key.columns, table.key.is_unique) = (key, true)
+            })?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn set_not_null(&self, table: RelationId, column: ColumnId) -> Result<()> {
+        let (table, place) = (self.relation(table)?, usize::from(column.0));
+        if !self.all_rows(&table, |row| Ok(!row[place].is_null()))? {
+            let (column, table) = (&table.columns[place].name, &table.name);
+            bail!(
+                NotNullViolation,
+                "column \"{column}\" of relation \"{table}\" contains null values"
+            );
+        }
+        self.edit_column(table.id, column, |column| column.is_not_null = true)
+    }
+
+    pub(super) fn drop_constraint(
+        &self,
+        table: &Relation,
+        name: &str,
+        if_exists: bool,
+    ) -> Result<()> {
+        if let Some(index) = self.key_constraint(table, name) {
+            self.drop_parts(table, Removal { relations: vec![index], ..Removal::default() }, false)
+        } else if has_check(table, name) {
+            self.edit_table(table.id, |table| table.checks.retain(|check| check.name != name))
+        } else {
+            self.skip_if(if_exists, no_constraint(table, name))
+        }
+    }
+
+    pub(super) fn rename_constraint(&self, table: &Relation, from: &str, to: &str) -> Result<()> {
+        self.check_has_constraint(table, from)?;
+        if let Some(index) = self.key_constraint(table, from) {
+            return self.rename(&index, to);
+        }
+        self.check_constraint_name(table, to)?;
+        self.edit_table(table.id, |table| {
+            let renamed = table.checks.iter_mut().filter(|check| check.name == from);
+            renamed.for_each(|check| check.name = to.to_owned());
+        })
+    }
+
+    pub(super) fn check_has_constraint(&self, table: &Relation, name: &str) -> Result<()> {
+        if self.has_constraint(table, name) { Ok(()) } else { Err(no_constraint(table, name)) }
+    }
+
+    /// The columns of the primary key, if there is one.
+    pub(super) fn primary_key(&self, table: RelationId) -> Option<Vec<IndexKey>> {
+        let catalog = self.catalog();
+        let mut indexes = catalog.indexes_on(table).map(|(_, index)| index);
+        let index = indexes.find(|index| index.constraint == Some(KeyConstraint::PrimaryKey))?;
+        Some(index.keys.iter().map(|(key, _)| key.clone()).collect())
+    }
+
+    pub(super) fn edit_table(&self, id: RelationId, change: impl FnOnce(&mut Table)) -> Result<()> {
+        self.edit(id, |relation| {
+            if let RelationKind::Table(table) = &mut relation.kind {
+                change(table);
+                // They are tested in this order, as in PostgreSQL.
+                table.checks.sort_by(|a, b| a.name.cmp(&b.name));
+            }
+        })
+    }
+
+    fn key_constraint(&self, table: &Relation, name: &str) -> Option<Arc<Relation>> {
+        let catalog = self.catalog();
+        let mut indexes = catalog.indexes_on(table.id);
+        let found = indexes.find(|(it, index)| it.name == name && index.constraint.is_some());
+        found.map(|(relation, _)| relation.clone())
+    }
+
+    fn has_constraint(&self, table: &Relation, name: &str) -> bool {
+        has_check(table, name) || self.key_constraint(table, name).is_some()
+    }
+
+    fn check_constraint_name(&self, table: &Relation, name: &str) -> Result<()> {
+        if self.has_constraint(table, name) {
+            let table = &table.name;
+            bail!(DuplicateObject, "constraint \"{name}\" for relation \"{table}\" already exists");
+        }
+        Ok(())
+    }
+}
+
+fn has_check(table: &Relation, name: &str) -> bool {
+    table.as_table().is_some_and(|table| table.checks.iter().any(|check| check.name == name))
+}
+
+fn no_constraint(table: &Relation, name: &str) -> Error {
+    let table = &table.name;
+    sql_error!(UndefinedObject, "constraint \"{name}\" of relation \"{table}\" does not exist")
+}

@@ -1,0 +1,181 @@
+//! DROP, and following it through to all that depends on what is dropped.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::Arc;
+
+use super::Ddl;
+use super::names::{check_kind, noun, with_article};
+use crate::catalog::{CatalogChange, Definition, EntryId, Relation, RelationKind};
+use crate::error::{Error, Result, SqlState, sql_error};
+use crate::parser::{Name, ObjectKind};
+use crate::plan::RelationId;
+
+/// What a statement sets out to remove.
+#[derive(Default)]
+pub struct Removal {
+    /// What the statement names, in words.
+    pub subjects: Vec<String>,
+    /// These go, with their parts.
+    pub relations: Vec<Arc<Relation>>,
+    /// These go only with CASCADE. Each comes with what it depends on, in words.
+    pub dependents: Vec<(Arc<Relation>, String)>,
+}
+
+type Doomed = BTreeMap<RelationId, Arc<Relation>>;
+
+impl Ddl<'_> {
+    pub(super) fn drop_objects(
+        &self,
+        kind: ObjectKind,
+        names: &[Name],
+        if_exists: bool,
+        cascade: bool,
+    ) -> Result<()> {
+        let state = match kind {
+            ObjectKind::Schema => return self.drop_schemas(names, if_exists, cascade),
+            ObjectKind::Index => SqlState::UndefinedObject,
+            _ => SqlState::UndefinedTable,
+        };
+        let missing =
+            |name: &str| Error::new(state, format!("{} \"{name}\" does not exist", noun(kind)));
+        let mut removal = Removal::default();
+        for name in names {
+            let Some(relation) = self.find(name, if_exists, missing)? else { continue };
+            check_kind(&relation, kind).map_err(|error| {
+                let (verb, actual) =
+                    (relation.noun().to_uppercase(), with_article(relation.noun()));
+                error.with_hint(format!("Use DROP {verb} to remove {actual}."))
+            })?;
+            if let Some(parent) = relation.parent() {
+                let parent = self.relation(parent)?;
+                self.check_is_separable(&relation, &parent)?;
+                self.lock_alone(&parent)?;
+            }
+            removal.subjects.push(self.describe(&relation));
+            removal.relations.push(relation);
+        }
+        self.remove(removal, cascade)
+    }
+
+    /// A constraint's index and an identity column's sequence only go with what they serve.
+    fn check_is_separable(&self, part: &Relation, table: &Relation) -> Result<()> {
+        let user = match &part.kind {
+            RelationKind::Index(index) => {
+                index.constraint.map(|_| format!("constraint {} on", part.name))
+            }
+            RelationKind::Sequence(sequence) => (sequence.owned_by)
+                .and_then(|(_, column)| table.column(column))
+                .filter(|column| column.identity.is_some())
+                .map(|column| format!("column {} of", column.name)),
+            _ => None,
+        };
+        let Some(user) = user else { return Ok(()) };
+        let (part, user) = (self.describe(part), format!("{user} {}", self.describe(table)));
+        let error =
+            sql_error!(DependentObjectsStillExist, "cannot drop {part} because {user} requires it");
+        Err(error.with_hint(format!("You can drop {user} instead.")))
+    }
+
+    pub(super) fn remove(&self, removal: Removal, cascade: bool) -> Result<()> {
+        let mut doomed = Doomed::new();
+        let mut pending = VecDeque::new();
+        for relation in removal.relations {
+            self.doom(relation, &mut doomed, &mut pending);
+        }
+        let mut cascaded = Vec::new();
+        for (dependent, on) in removal.dependents {
+            cascaded.push((self.describe(&dependent), on));
+            self.doom(dependent, &mut doomed, &mut pending);
+        }
+        // A table that depends on a relation only loses a default or a check.
+        let mut trimmed = BTreeSet::new();
+        while let Some((dependent, on)) = pending.pop_front() {
+            if doomed.contains_key(&dependent.id) {
+                continue;
+            }
+            let description = self.describe(&dependent);
+            if dependent.as_table().is_none() {
+                cascaded.push((description, on));
+                self.doom(dependent, &mut doomed, &mut pending);
+            } else if trimmed.insert(dependent.id) {
+                cascaded.push((format!("a default value or a check of {description}"), on));
+            }
+        }
+        self.report_cascade(&removal.subjects, &cascaded, cascade)?;
+
+        // The meta coprocessor removes a job's internal tables with the job.
+        let is_internal = |relation: &Relation| matches!(relation.kind, RelationKind::Internal(_));
+        for relation in doomed.values().filter(|relation| !is_internal(relation)) {
+            self.lock_alone(relation)?;
+            self.transaction.stage(CatalogChange::Delete(EntryId::Relation(relation.id)));
+        }
+        trimmed.into_iter().try_for_each(|table| self.trim(table, &doomed))
+    }
+
+    /// Adds a relation and its parts, and queues their other dependents.
+    fn doom(
+        &self,
+        relation: Arc<Relation>,
+        doomed: &mut Doomed,
+        pending: &mut VecDeque<(Arc<Relation>, String)>,
+    ) {
+        if doomed.insert(relation.id, relation.clone()).is_some() {
+            return;
+        }
+        for dependent in self.catalog().dependents(relation.id).filter(|it| it.is_published) {
+            if dependent.parent() == Some(relation.id) {
+                self.doom(dependent.clone(), doomed, pending);
+            } else {
+                pending.push_back((dependent.clone(), self.describe(&relation)));
+            }
+        }
+    }
+
+    /// Removes the defaults and checks that mention something doomed.
+    fn trim(&self, table: RelationId, doomed: &Doomed) -> Result<()> {
+        let is_broken = |definition: &Definition| {
+            definition.pins.iter().any(|pin| doomed.contains_key(&pin.relation))
+        };
+        self.lock_alone(&*self.relation(table)?)?;
+        self.edit(table, |relation| {
+            for column in &mut relation.columns {
+                column.default.take_if(|default| is_broken(default));
+            }
+            if let RelationKind::Table(table) = &mut relation.kind {
+                table.checks.retain(|check| !is_broken(&check.condition));
+            }
+        })
+    }
+
+    /// An error without CASCADE, and a notice with it. `cascaded` pairs each dependent with what it
+    /// depends on.
+    fn report_cascade(
+        &self,
+        subjects: &[String],
+        cascaded: &[(String, String)],
+        cascade: bool,
+    ) -> Result<()> {
+        let lines = |line: fn(&(String, String)) -> String| {
+            cascaded.iter().map(line).collect::<Vec<_>>().join("\n")
+        };
+        if !cascade && !cascaded.is_empty() {
+            let message = match subjects {
+                [subject] => format!("cannot drop {subject} because other objects depend on it"),
+                _ => "cannot drop desired object(s) because other objects depend on them".into(),
+            };
+            return Err(Error::new(SqlState::DependentObjectsStillExist, message)
+                .with_detail(lines(|(dependent, on)| format!("{dependent} depends on {on}")))
+                .with_hint("Use DROP ... CASCADE to drop the dependent objects too."));
+        }
+        let all = lines(|(dependent, _)| format!("drop cascades to {dependent}"));
+        match cascaded.len() {
+            0 => {}
+            1 => self.notice(Error::new(SqlState::SuccessfulCompletion, all)),
+            count => self.notice(
+                sql_error!(SuccessfulCompletion, "drop cascades to {count} other objects")
+                    .with_detail(all),
+            ),
+        }
+        Ok(())
+    }
+}

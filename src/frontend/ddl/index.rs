@@ -1,0 +1,224 @@
+//! CREATE INDEX. An index is a job, like a view of its keys and each row's locator.
+
+use sqlparser::ast;
+
+use super::names::Place;
+use super::{Ddl, refuse};
+use crate::binder::ExpressionRole;
+use crate::catalog::{Column, Index, IndexKey, JobOptions, Parallelism, Relation, RelationKind};
+use crate::error::{Error, Result, bail, sql_error};
+use crate::expr::Expr;
+use crate::frontend::transaction::PlannedJob;
+use crate::parser::{LockMode, identifier, name_parts};
+use crate::plan::fragment::plan_index;
+use crate::plan::{ColumnId, Plan, RelationId, Scan, UniqueIndex};
+use crate::types::{DataType, SortOrder, Typmod};
+
+const MAX_KEYS: usize = 32;
+/// Under the C collation these order as the default classes do.
+const PATTERN_CLASSES: [&str; 3] =
+    ["text_pattern_ops", "varchar_pattern_ops", "bpchar_pattern_ops"];
+
+pub struct IndexDefinition {
+    pub index: Index,
+    /// One for each key.
+    pub columns: Vec<Column>,
+}
+
+impl IndexDefinition {
+    pub fn key_column(column: &Column) -> Column {
+        Column::new(&column.name, column.ty, column.typmod)
+    }
+}
+
+impl Ddl<'_> {
+    pub(super) fn create_index(&self, statement: &ast::CreateIndex) -> Result<()> {
+        // INCLUDE and storage parameters change no result, and building never blocks readers.
+        let ast::CreateIndex {
+            name,
+            table_name,
+            using,
+            columns: keys,
+            unique,
+            concurrently: _,
+            r#async,
+            if_not_exists,
+            include,
+            nulls_distinct,
+            with: _,
+            predicate,
+            index_options,
+            alter_options,
+        } = statement;
+        let has_options = *r#async || !index_options.is_empty() || !alter_options.is_empty();
+        refuse(has_options, "this form of CREATE INDEX")?;
+        refuse(*unique && *nulls_distinct == Some(false), "NULLS NOT DISTINCT")?;
+        if let Some(method) = using
+            && !matches!(method, ast::IndexType::BTree | ast::IndexType::Hash)
+        {
+            return Err(Error::unsupported(format!("the index method {method}")));
+        }
+        let on = self.existing(&name_parts(table_name)?)?;
+        if !matches!(on.kind, RelationKind::Table(_) | RelationKind::MaterializedView(_)) {
+            bail!(WrongObjectType, "cannot create index on relation \"{}\"", on.name);
+        }
+        include.iter().try_for_each(|name| named_column(&on, name).map(drop))?;
+        let keys = keys.iter().map(|key| self.index_key(&on, key));
+        let (keys, columns): (_, Vec<_>) = keys.collect::<Result<_>>()?;
+        let catalog = self.catalog();
+        let role = ExpressionRole::IndexPredicate;
+        let predicate = match predicate {
+            Some(expr) => Some(self.binder(&catalog).define_expression(expr, &on, role)?.1),
+            None => None,
+        };
+        let place = match name.as_ref().map(name_parts).transpose()?.as_deref() {
+            Some([name]) => Place { schema: on.schema, name: name.clone() },
+            Some(_) => bail!(SyntaxError, "syntax error at or near \".\""),
+            None => {
+                let names: Vec<_> = columns.iter().map(|column| column.name.as_str()).collect();
+                self.derived_place(&on, &names, "idx")
+            }
+        };
+        if !self.claim(&place, *if_not_exists)? {
+            return Ok(());
+        }
+        let (is_unique, constraint) = (*unique, None);
+        let index =
+            Index { on: on.id, keys, predicate, is_unique, constraint, is_storage_key: false };
+        self.is_job.set(!is_enforced(&index, &on));
+        self.add_index(place, IndexDefinition { index, columns })
+    }
+
+    /// Stages an index and its job. The name is free.
+    pub(super) fn add_index(&self, place: Place, definition: IndexDefinition) -> Result<()> {
+        let IndexDefinition { index, columns } = definition;
+        if index.keys.len() > MAX_KEYS {
+            bail!(TooManyColumns, "cannot use more than {MAX_KEYS} columns in an index");
+        }
+        let on = self.relation(index.on)?;
+        let mut options = self.session.job_options;
+        if is_enforced(&index, &on) {
+            self.transaction.lock(&on, LockMode::Share, true)?;
+            // Writers wait for this job, so it must not dawdle.
+            options =
+                JobOptions { rate_limit: None, parallelism: Parallelism::Adaptive, ..options };
+        } else if index.is_unique {
+            check_follows_from_query(&index, &on)?;
+        }
+        let id = self.create(place, columns, RelationKind::Index(index.clone()))?;
+        if index.is_storage_key {
+            return Ok(());
+        }
+        let bound = self.bind_index(id, &index, &on)?;
+        if is_enforced(&index, &on) {
+            let reader = self.transaction.latest_reader();
+            self.transaction.workspace().claim_all(&reader, &bound, self.env)?;
+        }
+        let orders: Vec<_> = index.keys.iter().map(|(_, order)| *order).collect();
+        let facts = self.transaction.facts();
+        let graph = plan_index(entries(bound, &on), &orders, &facts, self.env.time_zone())?;
+        let statement = self.text.to_owned();
+        self.transaction.stage_job(PlannedJob { relation: id, graph, statement, options });
+        Ok(())
+    }
+
+    fn index_key(
+        &self,
+        on: &Relation,
+        key: &ast::IndexColumn,
+    ) -> Result<((IndexKey, SortOrder), Column)> {
+        let ast::IndexColumn {
+            column: ast::OrderByExpr { expr, options, with_fill },
+            operator_class,
+        } = key;
+        if let Some(class) = operator_class {
+            let is_known =
+                name_parts(class)?.last().is_some_and(|c| PATTERN_CLASSES.contains(&&**c));
+            refuse(!is_known, &format!("the operator class {class}"))?;
+        }
+        let has_operator = matches!(options.sort, Some(ast::OrderBySort::Using(_)));
+        refuse(has_operator || with_fill.is_some(), "this order of an index column")?;
+        let descending = options.sort == Some(ast::OrderBySort::Desc);
+        let order =
+            SortOrder { descending, nulls_first: options.nulls_first.unwrap_or(descending) };
+
+        let mut expr = expr;
+        while let ast::Expr::Nested(inner) = expr {
+            expr = inner;
+        }
+        let (key, column) = if let ast::Expr::Identifier(name) = expr {
+            let (id, column) = named_column(on, name)?;
+            (IndexKey::Column(id), IndexDefinition::key_column(column))
+        } else {
+            let role = ExpressionRole::IndexKey;
+            let (bound, definition) =
+                self.binder(&self.catalog()).define_expression(expr, on, role)?;
+            let name = match expr {
+                ast::Expr::Function(function) => name_parts(&function.name)?.pop(),
+                _ => None,
+            };
+            let column = Column::new(name.as_deref().unwrap_or("expr"), bound.ty, Typmod::NONE);
+            (IndexKey::Expression(definition), column)
+        };
+        check_comparable(column.ty)?;
+        Ok(((key, order), column))
+    }
+
+    /// The keys and the predicate, over a whole row.
+    fn bind_index(&self, id: RelationId, index: &Index, on: &Relation) -> Result<UniqueIndex> {
+        let catalog = self.catalog();
+        let binder = self.binder(&catalog);
+        let keys = index.keys.iter().map(|(key, _)| match key {
+            IndexKey::Column(ColumnId(place)) => {
+                Ok(Expr::column(usize::from(*place), on.columns[usize::from(*place)].ty))
+            }
+            IndexKey::Expression(key) => binder.bind_expression(key, on, ExpressionRole::IndexKey),
+        });
+        let predicate = (index.predicate.as_ref())
+            .map(|predicate| binder.bind_expression(predicate, on, ExpressionRole::IndexPredicate));
+        Ok(UniqueIndex {
+            id,
+            keys: keys.collect::<Result<_>>()?,
+            predicate: predicate.transpose()?,
+        })
+    }
+}
+
+/// The query that gives an index's rows.
+fn entries(index: UniqueIndex, on: &Relation) -> Plan {
+    let mut columns: Vec<_> = (0..).map(ColumnId).zip(on.columns.iter().map(|c| c.ty)).collect();
+    let locator = Expr::column(columns.len(), DataType::Bytea);
+    columns.push((ColumnId::LOCATOR, DataType::Bytea));
+    let scan = Plan::Scan(Scan { relation: on.id, columns, lookup: None });
+    let rows = index.predicate.into_iter().fold(scan, Plan::filter);
+    rows.project(index.keys.into_iter().chain([locator]).collect())
+}
+
+/// Whether writers check it.
+fn is_enforced(index: &Index, on: &Relation) -> bool {
+    index.is_unique && on.as_table().is_some()
+}
+
+/// No write can be refused on a view's behalf, so its unique index must be one that cannot fail.
+fn check_follows_from_query(index: &Index, view: &Relation) -> Result<()> {
+    let is_indexed = |column| index.keys.iter().any(|(key, _)| *key == IndexKey::Column(column));
+    let key = view.storage_key().filter(|key| key.is_unique);
+    let follows = key.is_some_and(|key| key.columns.iter().all(|(column, _)| is_indexed(*column)));
+    refuse(!follows, "a unique index on columns that the view's query does not make unique")
+}
+
+pub fn check_comparable(ty: DataType) -> Result<()> {
+    if !ty.is_comparable() {
+        bail!(
+            UndefinedObject,
+            "data type {ty} has no default operator class for access method \"btree\""
+        );
+    }
+    Ok(())
+}
+
+fn named_column<'r>(on: &'r Relation, name: &ast::Ident) -> Result<(ColumnId, &'r Column)> {
+    let name = identifier(name);
+    let missing = || sql_error!(UndefinedColumn, "column \"{name}\" does not exist");
+    on.column_named(&name).ok_or_else(missing)
+}

@@ -1,0 +1,127 @@
+//! CREATE, ALTER and DROP SCHEMA.
+
+use std::sync::Arc;
+
+use sqlparser::ast;
+
+use super::drop::Removal;
+use super::names::is_built_in;
+use super::{Ddl, not_ddl, refuse};
+use crate::catalog::{CatalogChange, EntryId, Schema, SchemaId};
+use crate::config;
+use crate::error::{Error, Result, bail, sql_error};
+use crate::parser::{AlterAction, Name, identifier, name_parts};
+
+impl Ddl<'_> {
+    pub(super) fn create_schema(&self, statement: &ast::Statement) -> Result<()> {
+        let ast::Statement::CreateSchema {
+            schema_name,
+            or_replace,
+            if_not_exists,
+            with,
+            options,
+            default_collate_spec,
+            clone,
+        } = statement
+        else {
+            return Err(not_ddl());
+        };
+        let has_options = with.is_some() || options.is_some() || default_collate_spec.is_some();
+        refuse(*or_replace || has_options || clone.is_some(), "this form of CREATE SCHEMA")?;
+        let (name, owner) = match schema_name {
+            ast::SchemaName::Simple(name) => (name_parts(name)?, None),
+            ast::SchemaName::UnnamedAuthorization(role) => (vec![identifier(role)], Some(role)),
+            ast::SchemaName::NamedAuthorization(name, role) => (name_parts(name)?, Some(role)),
+        };
+        owner.map_or(Ok(()), |role| check_role(&identifier(role)))?;
+        let name = unqualified(&name)?;
+        if self.claim_schema_name(name, *if_not_exists)? {
+            let id = SchemaId(self.transaction.new_id()?);
+            self.transaction.stage(Schema { id, name: name.to_owned(), comment: None });
+        }
+        Ok(())
+    }
+
+    pub(super) fn alter_schema(&self, name: &[String], action: &AlterAction) -> Result<()> {
+        let schema = self.own_schema(name)?;
+        match action {
+            AlterAction::Rename(name) => {
+                self.claim_schema_name(name, false)?;
+                self.transaction
+                    .stage(Schema { name: name.clone(), ..Arc::unwrap_or_clone(schema) });
+                Ok(())
+            }
+            AlterAction::OwnerTo(role) => check_role(role),
+            _ => Err(Error::unsupported("this form of ALTER SCHEMA")),
+        }
+    }
+
+    pub(super) fn drop_schemas(
+        &self,
+        names: &[Name],
+        if_exists: bool,
+        cascade: bool,
+    ) -> Result<()> {
+        let catalog = self.catalog();
+        let (mut removal, mut schemas) = (Removal::default(), Vec::new());
+        for name in names {
+            if let Err(missing) = self.schema(unqualified(name)?) {
+                self.skip_if(if_exists, missing)?;
+                continue;
+            }
+            let schema = self.own_schema(name)?;
+            let subject = format!("schema {}", schema.name);
+            let members =
+                catalog.relations().filter(|it| it.schema == schema.id && it.is_published);
+            let wholes = members.filter(|member| member.parent().is_none());
+            removal.dependents.extend(wholes.map(|member| (member.clone(), subject.clone())));
+            removal.subjects.push(subject);
+            schemas.push(schema.id);
+        }
+        self.remove(removal, cascade)?;
+        for schema in schemas {
+            self.transaction.stage(CatalogChange::Delete(EntryId::Schema(schema)));
+        }
+        Ok(())
+    }
+
+    /// A schema that users may change.
+    pub(super) fn own_schema(&self, name: &[String]) -> Result<Arc<Schema>> {
+        let schema = self.schema(unqualified(name)?)?;
+        if is_built_in(schema.id) {
+            bail!(
+                InsufficientPrivilege,
+                "permission denied: \"{}\" is a system schema",
+                schema.name
+            );
+        }
+        Ok(schema)
+    }
+
+    fn claim_schema_name(&self, name: &str, if_not_exists: bool) -> Result<bool> {
+        if name.starts_with("pg_") {
+            let error = sql_error!(ReservedName, "unacceptable schema name \"{name}\"");
+            return Err(error.with_detail("The prefix \"pg_\" is reserved for system schemas."));
+        }
+        if self.schema(name).is_err() {
+            return Ok(true);
+        }
+        let taken = sql_error!(DuplicateSchema, "schema \"{name}\" already exists");
+        self.skip_if(if_not_exists, taken).map(|()| false)
+    }
+}
+
+/// The one role owns everything, so naming it as the owner changes nothing.
+pub fn check_role(role: &str) -> Result<()> {
+    if ![config::SUPERUSER, "current_user", "current_role", "session_user"].contains(&role) {
+        bail!(UndefinedObject, "role \"{role}\" does not exist");
+    }
+    Ok(())
+}
+
+fn unqualified(name: &[String]) -> Result<&str> {
+    match name {
+        [name] => Ok(name),
+        _ => bail!(SyntaxError, "syntax error at or near \".\""),
+    }
+}

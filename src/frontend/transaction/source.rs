@@ -1,0 +1,205 @@
+//! Running a plan in the transaction.
+
+use std::iter;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::Transaction;
+use super::facts::with_upstreams;
+use crate::batch::{self, Conflict, Rows, Source};
+use crate::catalog::{JobState, Relation, RelationKind};
+use crate::error::{Error, Result, sql_error};
+use crate::expr::Env;
+use crate::frontend::{Frontend, system};
+use crate::parser::LockMode;
+use crate::plan::{ColumnId, LockWait, Lookup, Plan, Query, RelationId, WriteAction, WriteTarget};
+use crate::txn::{Reader, Workspace, Writer};
+use crate::types::{Datum, Row};
+
+/// Inserts the rows of a COPY. An insert reads nothing from its snapshot, so it never loses a race.
+pub struct Loader {
+    writer: Writer,
+    target: WriteTarget,
+}
+
+impl Loader {
+    /// Takes a whole table row, defaults applied.
+    pub fn insert(&self, row: &[Datum], env: &dyn Env) -> Result<()> {
+        self.writer.insert(&self.target, row, env)
+    }
+}
+
+impl Transaction {
+    /// Called within [`Self::statement`]. A read is lazy, and may outlive the transaction. A query
+    /// that writes or locks has run to its end; without RETURNING its rows are empty.
+    pub fn run(&self, query: Arc<Query>, env: Rc<dyn Env>) -> Result<Rows<'static>> {
+        let reader = self.reader();
+        let mut writes = false;
+        let mut prepared = Ok(());
+        for plan in query.plans() {
+            plan.visit(&mut |node| {
+                writes |= matches!(node, Plan::Write(_) | Plan::Lock { .. });
+                if prepared.is_ok() {
+                    prepared = self.prepare(node, &reader);
+                }
+            });
+        }
+        prepared?;
+        let is_only_counted = matches!(query.root, Plan::Write(_));
+        let source = StatementSource {
+            frontend: self.frontend.clone(),
+            workspace: self.workspace.clone(),
+            writer: Writer::new(self.workspace.clone(), reader),
+            env: env.clone(),
+        };
+        let mut rows = batch::execute(query, Rc::new(source), env)?;
+        if is_only_counted {
+            let count = rows.try_fold(0, |count, row| row.map(|_| count + 1))?;
+            Ok(Box::new(iter::repeat_n(Ok(Row::new()), count)))
+        } else if writes {
+            Ok(Box::new(rows.collect::<Result<Vec<_>>>()?.into_iter().map(Ok)))
+        } else {
+            Ok(rows)
+        }
+    }
+
+    /// Called within [`Self::statement`], though the loader may be fed after it.
+    pub fn load(&self, target: WriteTarget) -> Result<Loader> {
+        self.check_writable("COPY FROM")?;
+        let reader = self.reader();
+        self.lock(reader.relation(target.table)?, LockMode::RowExclusive, true)?;
+        Ok(Loader { writer: Writer::new(self.workspace.clone(), reader), target })
+    }
+
+    /// Takes the table locks that a node needs, and checks that what it reads can be read.
+    fn prepare(&self, node: &Plan, reader: &Reader) -> Result<()> {
+        match node {
+            Plan::Scan(scan) => self.check_readable(reader.relation(scan.relation)?, reader),
+            Plan::Write(write) => {
+                self.check_writable(match write.action {
+                    WriteAction::Insert { .. } => "INSERT",
+                    WriteAction::Update { .. } => "UPDATE",
+                    WriteAction::Delete => "DELETE",
+                })?;
+                self.lock(reader.relation(write.target.table)?, LockMode::RowExclusive, true)
+            }
+            Plan::Lock { locators, .. } => locators.iter().try_for_each(|(table, _)| {
+                self.check_writable("SELECT FOR UPDATE")?;
+                self.lock(reader.relation(*table)?, LockMode::RowShare, true)
+            }),
+            _ => Ok(()),
+        }
+    }
+
+    /// A view is only as good as its job, and as the views that feed it.
+    fn check_readable(&self, relation: &Relation, reader: &Reader) -> Result<()> {
+        if !matches!(relation.kind, RelationKind::MaterializedView(_)) {
+            return Ok(());
+        }
+        let catalog = &reader.catalog;
+        if catalog.job(relation.id).is_some_and(|job| job.is_unfinished()) {
+            return Err(self.still_creating(relation)?);
+        }
+        for job in with_upstreams(catalog, relation.id).into_iter().filter_map(|id| catalog.job(id))
+        {
+            if job.state == JobState::Failed {
+                let name = &reader.relation(job.id)?.name;
+                let error = sql_error!(
+                    ObjectNotInPrerequisiteState,
+                    "materialized view \"{name}\" is no longer maintained, because its job failed"
+                );
+                return Err(error.with_hint("Drop the view and create it again."));
+            }
+            if let Some(error) = reader.snapshot.error_of(job.id)? {
+                return Err(error);
+            }
+        }
+        Ok(())
+    }
+
+    fn still_creating(&self, view: &Relation) -> Result<Error> {
+        let jobs = self.frontend.meta.jobs()?;
+        let status = jobs.iter().find(|status| status.job.id == view.id);
+        let progress = status.map_or_else(String::new, |status| format!(": {}", status.progress));
+        let error = sql_error!(
+            ObjectNotInPrerequisiteState,
+            "materialized view \"{}\" is still being created{progress}",
+            view.name
+        );
+        Ok(error.with_hint("WAIT returns when it is ready, and SHOW JOBS tells how far it is."))
+    }
+}
+
+struct StatementSource {
+    frontend: Arc<Frontend>,
+    workspace: Rc<Workspace>,
+    writer: Writer,
+    env: Rc<dyn Env>,
+}
+
+impl Source for StatementSource {
+    fn scan(
+        &self,
+        relation: RelationId,
+        columns: &[ColumnId],
+        lookup: Option<&Lookup<Datum>>,
+    ) -> Result<Rows<'static>> {
+        let reader = self.writer.reader();
+        let Reader { catalog, snapshot, .. } = reader;
+        let relation = reader.relation(relation)?;
+        let computed = match relation.kind {
+            RelationKind::System => {
+                system::scan(&self.frontend, catalog, snapshot, relation, self.env.session()?)?
+            }
+            RelationKind::Sequence(_) => {
+                let state = self.workspace.sequence_state(relation.id)?;
+                vec![vec![Datum::Int8(state.last), Datum::Int8(0), Datum::Bool(state.is_called)]]
+            }
+            _ => return reader.scan(relation, columns, lookup),
+        };
+        let columns = columns.to_vec();
+        Ok(Box::new(computed.into_iter().map(move |row| {
+            let value = |column: &ColumnId| row.get(usize::from(column.0)).cloned();
+            Ok(columns.iter().map(|column| value(column).unwrap_or_default()).collect())
+        })))
+    }
+
+    fn insert(&self, target: &WriteTarget, row: &Row, env: &dyn Env) -> Result<()> {
+        self.writer.insert(target, row, env)
+    }
+
+    fn update(
+        &self,
+        target: &WriteTarget,
+        locator: &[u8],
+        old: &[Datum],
+        new: &Row,
+        env: &dyn Env,
+    ) -> Result<bool> {
+        self.writer.update(target, locator, (old, new), env)
+    }
+
+    fn delete(
+        &self,
+        target: &WriteTarget,
+        locator: &[u8],
+        old: &[Datum],
+        env: &dyn Env,
+    ) -> Result<bool> {
+        self.writer.delete(target, locator, old, env)
+    }
+
+    fn find_conflict(
+        &self,
+        target: &WriteTarget,
+        arbiters: &[RelationId],
+        row: &Row,
+        env: &dyn Env,
+    ) -> Result<Option<Conflict>> {
+        self.writer.find_conflict(target, arbiters, row, env)
+    }
+
+    fn lock(&self, table: RelationId, locator: &[u8], wait: LockWait) -> Result<bool> {
+        self.writer.lock(table, locator, wait)
+    }
+}

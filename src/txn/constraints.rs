@@ -1,0 +1,74 @@
+//! NOT NULL and CHECK, and the words in which a violated constraint is reported.
+
+use crate::catalog::{Index, IndexKey, Relation};
+use crate::error::{Error, Result, sql_error};
+use crate::expr::{Env, Expr};
+use crate::types::{Datum, quote_identifier};
+
+/// A value is cut off after this many characters in a message.
+const SHOWN_CHARACTERS: usize = 64;
+
+/// A CHECK constraint lets NULL pass.
+pub fn holds_unless_false(condition: &Expr, row: &[Datum], env: &dyn Env) -> Result<bool> {
+    Ok(condition.eval(row, env)?.as_bool() != Some(false))
+}
+
+pub fn check_row(
+    table: &Relation,
+    checks: &[(String, Expr)],
+    row: &[Datum],
+    env: &dyn Env,
+) -> Result<()> {
+    let table_name = &table.name;
+    let live = || table.columns.iter().zip(row).filter(|(column, _)| !column.is_dropped);
+    let failing_row = || format!("Failing row contains ({}).", listed(live().map(|(_, v)| v), env));
+    if let Some((column, _)) = live().find(|(column, value)| column.is_not_null && value.is_null())
+    {
+        let error = sql_error!(
+            NotNullViolation,
+            "null value in column \"{}\" of relation \"{table_name}\" violates not-null constraint",
+            column.name
+        );
+        return Err(error.with_detail(failing_row()));
+    }
+    for (name, condition) in checks {
+        if !holds_unless_false(condition, row, env)? {
+            let error = sql_error!(
+                CheckViolation,
+                "new row for relation \"{table_name}\" violates check constraint \"{name}\""
+            );
+            return Err(error.with_detail(failing_row()).with_constraint(name));
+        }
+    }
+    Ok(())
+}
+
+/// `key` is from [`describe_key`].
+pub fn duplicate_key(constraint: &str, key: &str) -> Error {
+    sql_error!(UniqueViolation, "duplicate key value violates unique constraint \"{constraint}\"")
+        .with_detail(format!("{key} already exists."))
+        .with_constraint(constraint)
+}
+
+/// `Key (a, b)=(1, 2)`.
+pub fn describe_key(table: &Relation, index: &Index, values: &[Datum], env: &dyn Env) -> String {
+    let name = |(key, _): &(IndexKey, _)| match key {
+        IndexKey::Column(id) => {
+            table.column(*id).map(|column| quote_identifier(&column.name).into_owned())
+        }
+        IndexKey::Expression(definition) => Some(definition.sql.clone()),
+    };
+    let names: Vec<_> = index.keys.iter().filter_map(name).collect();
+    format!("Key ({})=({})", names.join(", "), listed(values.iter(), env))
+}
+
+fn listed<'a>(values: impl Iterator<Item = &'a Datum>, env: &dyn Env) -> String {
+    let shown = |value: &Datum| {
+        let text = if value.is_null() { "null".into() } else { value.to_text(env.time_zone()) };
+        match text.char_indices().nth(SHOWN_CHARACTERS) {
+            Some((end, _)) => format!("{}...", &text[..end]),
+            None => text,
+        }
+    };
+    values.map(shown).collect::<Vec<_>>().join(", ")
+}

@@ -1,0 +1,60 @@
+//! Sequences and row ids.
+//!
+//! A counter lives in memory, outside all transactions: no one waits for it, and a rollback does
+//! not turn it back. A commit stores the counters that its transaction drew from, so after a crash
+//! no value that was committed is given out again.
+
+use std::collections::hash_map::Entry;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use parking_lot::Mutex;
+
+use crate::catalog::Sequence;
+use crate::epoch::Committer;
+use crate::error::{Result, bail};
+use crate::plan::RelationId;
+use crate::storage::Counter;
+
+pub type SharedCounter = Arc<Mutex<Counter>>;
+
+/// The counters that have been used since the server started.
+#[derive(Default)]
+pub struct Counters(Mutex<HashMap<RelationId, SharedCounter>>);
+
+impl Counters {
+    pub fn get(&self, relation: RelationId, committer: &Committer) -> Result<SharedCounter> {
+        match self.0.lock().entry(relation) {
+            Entry::Occupied(entry) => Ok(entry.get().clone()),
+            Entry::Vacant(entry) => {
+                let stored = committer.snapshot().store.counter(relation)?;
+                let counter = stored.unwrap_or(Counter { last: 0, is_called: true });
+                Ok(entry.insert(Arc::new(Mutex::new(counter))).clone())
+            }
+        }
+    }
+
+    pub fn forget(&self, relation: RelationId) {
+        self.0.lock().remove(&relation);
+    }
+}
+
+/// `nextval`.
+pub fn advance(counter: &mut Counter, name: &str, sequence: &Sequence) -> Result<i64> {
+    let Sequence { increment, min, max, cycles, .. } = *sequence;
+    if counter.is_called {
+        let next = counter.last.checked_add(increment);
+        let (end, limit, restart) =
+            if increment > 0 { ("maximum", max, min) } else { ("minimum", min, max) };
+        counter.last = match next.filter(|next| (min..=max).contains(next)) {
+            Some(next) => next,
+            None if cycles => restart,
+            None => bail!(
+                SequenceGeneratorLimitExceeded,
+                "nextval: reached {end} value of sequence \"{name}\" ({limit})"
+            ),
+        };
+    }
+    counter.is_called = true;
+    Ok(counter.last)
+}

@@ -1,0 +1,248 @@
+//! A transaction's writes to one relation, as a list that only grows.
+//!
+//! Each write is a new *version* of its key, linked to the one that it replaces. A length of the
+//! list is therefore a moment in the transaction: a statement reads the versions before the length
+//! at which it began, and rolling back cuts the list short. There is no undo log.
+//!
+//! Appending does nothing else. The means to find versions, by key or in some order, catch up with
+//! the list when they are asked.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::hash::BuildHasher;
+use std::mem;
+use std::rc::Rc;
+
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
+
+use super::spans::Span;
+use crate::error::{Result, bail};
+use crate::plan::RelationId;
+use crate::storage::{Bytes, RowWrite};
+
+pub type SharedLog = Rc<RefCell<WriteLog>>;
+
+/// A place in the list.
+pub type Version = u32;
+const NO_VERSION: Version = Version::MAX;
+
+#[derive(Default)]
+pub struct WriteLog {
+    /// What is stored does not count: the relation was emptied before these writes.
+    pub replaces_stored: bool,
+    writes: Vec<RowWrite>,
+    links: Vec<Link>,
+    /// The newest version of each key among the first `hashed`, with the key's short hash.
+    by_key: HashTable<(Version, u32)>,
+    hashed: Version,
+    hasher: RandomState,
+    /// By index, or `None` for the storage key.
+    orders: BTreeMap<Option<RelationId>, Order>,
+}
+
+#[derive(Clone, Copy)]
+struct Link {
+    older: Version,
+    newer: Version,
+}
+
+/// The first `sorted` versions, by some key of their rows.
+#[derive(Default)]
+struct Order {
+    entries: BTreeSet<(Vec<u8>, Version)>,
+    sorted: Version,
+}
+
+impl WriteLog {
+    pub fn replacing_stored() -> Self {
+        Self { replaces_stored: true, ..Self::default() }
+    }
+
+    pub fn end(&self) -> Version {
+        self.writes.len() as Version
+    }
+
+    pub fn changes_anything(&self) -> bool {
+        self.replaces_stored || !self.writes.is_empty()
+    }
+
+    pub fn write(&self, version: Version) -> &RowWrite {
+        &self.writes[version as usize]
+    }
+
+    /// `older` is the key's newest version so far.
+    pub fn push(&mut self, older: Option<Version>, write: RowWrite) -> Result<()> {
+        let version = self.end();
+        if version == NO_VERSION - 1 {
+            bail!(ProgramLimitExceeded, "a transaction cannot write more than 2^32-2 rows");
+        }
+        if let Some(older) = older {
+            self.links[older as usize].newer = version;
+        }
+        self.links.push(Link { older: older.unwrap_or(NO_VERSION), newer: NO_VERSION });
+        self.writes.push(write);
+        Ok(())
+    }
+
+    pub fn newest(&mut self, key: &[u8]) -> Option<Version> {
+        self.hash_new_versions();
+        let hash = self.short_hash(key);
+        let is_match = |&(version, other): &_| other == hash && *self.write(version).key == *key;
+        self.by_key.find(spread(hash), is_match).map(|(version, _)| *version)
+    }
+
+    /// The key's newest version before `horizon`.
+    pub fn newest_before(&mut self, key: &[u8], horizon: Version) -> Option<Version> {
+        let mut version = self.newest(key)?;
+        while version >= horizon {
+            version = self.links.get(version as usize)?.older;
+        }
+        Some(version)
+    }
+
+    /// The key and value of a version, if that was a row of the relation at `horizon`.
+    pub fn row_at(&self, version: Version, horizon: Version) -> Option<(&[u8], &[u8])> {
+        let link = self.links.get(version as usize)?;
+        let write = self.write(version);
+        let value = write.new.as_ref().filter(|_| version < horizon && link.newer >= horizon)?;
+        Some((&write.key, value))
+    }
+
+    /// The versions whose key in `order` is in one of the spans. `key_of` takes a row's stored key
+    /// and value.
+    pub fn within(
+        &mut self,
+        order: Option<RelationId>,
+        spans: &[Span],
+        key_of: impl Fn(&[u8], &[u8]) -> Result<Vec<u8>>,
+    ) -> Result<Vec<Version>> {
+        let order = self.orders.entry(order).or_default();
+        while let Some(write) = self.writes.get(order.sorted as usize) {
+            if let Some(value) = &write.new {
+                order.entries.insert((key_of(&write.key, value)?, order.sorted));
+            }
+            order.sorted += 1;
+        }
+        let found = spans.iter().flat_map(|span| {
+            let onwards = order.entries.range((span.from.clone(), 0)..);
+            onwards.take_while(|(key, _)| span.to.as_ref().is_none_or(|to| key < to))
+        });
+        Ok(found.map(|(_, version)| *version).collect())
+    }
+
+    /// Forgets the versions from `end` on.
+    pub fn cut(&mut self, end: Version) {
+        for version in (end..self.end()).rev() {
+            let older = self.links[version as usize].older;
+            if let Some(link) = self.links.get_mut(older as usize) {
+                link.newer = NO_VERSION;
+            }
+            if version < self.hashed {
+                self.repoint(version, version, older);
+            }
+        }
+        self.writes.truncate(end as usize);
+        self.links.truncate(end as usize);
+        self.hashed = self.hashed.min(end);
+        self.orders.retain(|_, order| order.sorted <= end);
+    }
+
+    /// The net change to each key, sorted. It empties the log unless a cursor still reads it.
+    pub fn net_changes(log: SharedLog) -> Vec<RowWrite> {
+        let (mut writes, links) = match Rc::try_unwrap(log).map(RefCell::into_inner) {
+            Ok(log) => (log.writes, log.links),
+            Err(log) => (log.borrow().writes.clone(), log.borrow().links.clone()),
+        };
+        // Small entries sort much faster than the writes would, and seldom need the whole key.
+        let mut order: Vec<(u128, usize)> = (writes.iter().zip(&links).enumerate())
+            .filter(|(_, (write, link))| link.newer == NO_VERSION && write.old != write.new)
+            .map(|(place, (write, _))| (leading_bytes(&write.key), place))
+            .collect();
+        order.sort_unstable_by(|(a, first), (b, second)| {
+            a.cmp(b).then_with(|| writes[*first].key.cmp(&writes[*second].key))
+        });
+        let taken = |(_, place): (u128, usize)| {
+            let RowWrite { key, old, new } = &mut writes[place];
+            RowWrite { key: mem::take(key), old: old.take(), new: new.take() }
+        };
+        order.into_iter().map(taken).collect()
+    }
+
+    fn hash_new_versions(&mut self) {
+        for version in self.hashed..self.end() {
+            match self.links[version as usize].older {
+                NO_VERSION => {
+                    let hash = self.short_hash(&self.write(version).key);
+                    self.by_key.insert_unique(spread(hash), (version, hash), |(_, h)| spread(*h));
+                }
+                older => self.repoint(version, older, version),
+            }
+        }
+        self.hashed = self.end();
+    }
+
+    /// Makes the entry for the key of `version`, which now points at `from`, point at `to`.
+    fn repoint(&mut self, version: Version, from: Version, to: Version) {
+        let hash = spread(self.short_hash(&self.write(version).key));
+        if let Ok(mut entry) = self.by_key.find_entry(hash, |(newest, _)| *newest == from) {
+            match to {
+                NO_VERSION => _ = entry.remove(),
+                _ => entry.get_mut().0 = to,
+            }
+        }
+    }
+
+    /// Kept beside each entry, so that growing the table need not visit the keys.
+    fn short_hash(&self, key: &[u8]) -> u32 {
+        self.hasher.hash_one(key) as u32
+    }
+}
+
+/// The table takes its buckets from the low bits and its tags from the high ones.
+fn spread(hash: u32) -> u64 {
+    u64::from(hash).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+}
+
+fn leading_bytes(key: &Bytes) -> u128 {
+    let mut leading = [0; 16];
+    let length = key.len().min(leading.len());
+    leading[..length].copy_from_slice(&key[..length]);
+    u128::from_be_bytes(leading)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn put(log: &mut WriteLog, key: &[u8], value: Option<&[u8]>) {
+        let older = log.newest(key);
+        let write = RowWrite { key: key.into(), old: None, new: value.map(Bytes::from) };
+        log.push(older, write).unwrap();
+    }
+
+    fn read(log: &mut WriteLog, key: &[u8], horizon: Version) -> Option<Vec<u8>> {
+        let version = log.newest_before(key, horizon)?;
+        log.row_at(version, horizon).map(|(_, value)| value.to_vec())
+    }
+
+    #[test]
+    fn each_length_is_a_moment_to_read_at_or_to_return_to() {
+        let mut log = WriteLog::default();
+        put(&mut log, b"b", Some(b"1"));
+        put(&mut log, b"b", Some(b"2"));
+        put(&mut log, b"b", None);
+        put(&mut log, b"c", Some(b"3"));
+        let history: Vec<_> = (0..4).map(|horizon| read(&mut log, b"b", horizon)).collect();
+        assert_eq!(history, [None, Some(b"1".to_vec()), Some(b"2".to_vec()), None]);
+
+        log.cut(1);
+        assert_eq!((log.newest(b"b"), log.newest(b"c")), (Some(0), None));
+        put(&mut log, b"a", Some(b"4"));
+        put(&mut log, b"gone", Some(b"5"));
+        put(&mut log, b"gone", None);
+        let changes = WriteLog::net_changes(Rc::new(RefCell::new(log)));
+        let changes: Vec<_> = changes.iter().map(|row| (&*row.key, row.new.as_deref())).collect();
+        assert_eq!(changes, [(&b"a"[..], Some(&b"4"[..])), (b"b", Some(b"1"))]);
+    }
+}

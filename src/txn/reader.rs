@@ -1,0 +1,291 @@
+//! Scans and lookups over a snapshot and the transaction's own writes.
+//!
+//! First come the stored rows whose keys the transaction has not written, then its own. A lookup
+//! only narrows the two: the plan keeps its filter, so giving too many rows is harmless.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use super::log::Version;
+use super::spans::{self, KeyColumns, Span};
+use super::workspace::{FrozenLog, Mark};
+use crate::batch::Rows;
+use crate::catalog::{Catalog, Index, IndexKey, Relation, Vnode};
+use crate::epoch::Snapshot;
+use crate::error::{Error, Result, sql_error};
+use crate::plan::{ColumnId, Lookup, RelationId, StorageKey};
+use crate::storage::{Bytes, Cursor, Direction, KeyRange, Layout, Projection, StoreSnapshot, keys};
+use crate::types::{Datum, Row, SortOrder};
+
+/// Up to this size a table is read in key order, not vnode by vnode. SQL promises no order, but
+/// people expect a small table's rows as they typed them.
+const SMALL_TABLE_ROWS: u64 = 1000;
+/// About how many rows a scan passes in the time of one seek.
+const ROWS_PER_SEEK: u64 = 8;
+
+/// Takes a stored key and its value.
+type Take<'a> = &'a mut dyn FnMut(&[u8], &[u8]) -> Result<()>;
+/// Each call hands over at most one entry, or gives false at the end.
+type Feed = Box<dyn FnMut(Take) -> Result<bool>>;
+
+/// The database as one statement sees it.
+#[derive(Clone)]
+pub struct Reader {
+    pub snapshot: Arc<Snapshot>,
+    pub catalog: Arc<Catalog>,
+    /// The start of the statement.
+    pub own: Mark,
+}
+
+/// Where in a relation the wanted rows are.
+enum Path {
+    All,
+    Keys(Vec<Bytes>),
+    KeySpans { spans: Vec<Span>, vnode_count: u32 },
+    Index { id: RelationId, columns: Box<KeyColumns>, spans: Vec<Span> },
+}
+
+impl Reader {
+    pub fn relation(&self, id: RelationId) -> Result<&Arc<Relation>> {
+        let missing = || sql_error!(UndefinedTable, "relation with OID {id} does not exist");
+        self.catalog.relation(id).ok_or_else(missing)
+    }
+
+    /// Reads a table, a materialized view or an internal table.
+    pub fn scan(
+        &self,
+        relation: &Relation,
+        columns: &[ColumnId],
+        lookup: Option<&Lookup<Datum>>,
+    ) -> Result<Rows<'static>> {
+        let path = lookup.map_or(Ok(Path::All), |lookup| self.path(relation, lookup))?;
+        let written = self.own.log(relation.id).cloned();
+        let own = written.clone().map(|log| own_rows(log, relation, &path)).transpose()?;
+        let stored = match &written {
+            Some(frozen) if frozen.log.borrow().replaces_stored => None,
+            _ => Some(self.stored_rows(relation, path)?),
+        };
+        let projection = projection(relation, columns.iter().copied());
+        Ok(Box::new(Scan { stored, own, written, projection, ready: VecDeque::new() }))
+    }
+
+    /// Whole table rows, each followed by its locator.
+    pub fn scan_table(&self, table: &Relation) -> Result<Rows<'static>> {
+        let columns = (0..).map(ColumnId).take(table.columns.len()).chain([ColumnId::LOCATOR]);
+        self.scan(table, &columns.collect::<Vec<_>>(), None)
+    }
+
+    fn path(&self, relation: &Relation, lookup: &Lookup<Datum>) -> Result<Path> {
+        if let Some(id) = lookup.index {
+            let columns = self.relation(id)?.as_index().and_then(lookup_columns);
+            let columns = columns.ok_or_else(|| Error::internal("a lookup in an unfit index"))?;
+            let spans = spans::spans(lookup, &columns);
+            return Ok(Path::Index { id, columns: columns.into(), spans });
+        }
+        let Some(key) = relation.storage_key().filter(|key| !key.columns.is_empty()) else {
+            return Ok(Path::All);
+        };
+        let is_whole = lookup.prefixes.iter().all(|prefix| prefix.len() == key.columns.len());
+        if is_whole && (key.is_hashed || key.vnode_count == 1) {
+            let encoded = spans::prefixes(lookup, &key.columns);
+            return Ok(Path::Keys(encoded.iter().map(|k| locator(relation.id, key, k)).collect()));
+        }
+        let spans = spans::spans(lookup, &key.columns);
+        Ok(Path::KeySpans { spans, vnode_count: key.vnode_count })
+    }
+
+    fn stored_rows(&self, relation: &Relation, path: Path) -> Result<Feed> {
+        let (id, store) = (relation.id, self.snapshot.store.clone());
+        let rows = || self.snapshot.row_count(id);
+        let seeks_pay = |seeks: u64| seeks.saturating_mul(ROWS_PER_SEEK) < rows();
+        Ok(match path {
+            Path::Keys(keys) => {
+                let mut keys = keys.into_iter();
+                Box::new(move |take| keys.next().map_or(Ok(false), |key| fetch(&store, &key, take)))
+            }
+            Path::Index { id, columns, spans } => {
+                let ranges = spans.into_iter().map(move |span| span.in_vnode(id, Vnode::FIRST));
+                let mut entries = scan_ranges(store.clone(), ranges);
+                let locators = Locators::new(columns.len());
+                Box::new(move |take| {
+                    entries(&mut |key, value| {
+                        fetch(&store, &locators.of_entry(key, value)?, take).map(drop)
+                    })
+                })
+            }
+            Path::KeySpans { spans, vnode_count }
+                if vnode_count == 1 || seeks_pay(spans.len() as u64 * u64::from(vnode_count)) =>
+            {
+                let ranges = spans.into_iter().flat_map(move |span| {
+                    Vnode::all(vnode_count).map(move |vnode| span.in_vnode(id, vnode))
+                });
+                scan_ranges(store, ranges)
+            }
+            Path::All | Path::KeySpans { .. } => {
+                let all = scan_ranges(store, [keys::relation_range(id)].into_iter());
+                let is_small = relation.as_table().is_some() && rows() <= SMALL_TABLE_ROWS;
+                if is_small { in_key_order(all)? } else { all }
+            }
+        })
+    }
+}
+
+/// The columns of an index that can serve lookups: one of plain columns, over all rows.
+pub fn lookup_columns(index: &Index) -> Option<Vec<(ColumnId, SortOrder)>> {
+    if index.is_storage_key || index.predicate.is_some() {
+        return None;
+    }
+    let column = |(key, order): &(IndexKey, SortOrder)| match key {
+        IndexKey::Column(column) => Some((*column, *order)),
+        IndexKey::Expression(_) => None,
+    };
+    index.keys.iter().map(column).collect()
+}
+
+/// Where the row with this encoded key is stored.
+pub(super) fn locator(relation: RelationId, key: &StorageKey, encoded: &[u8]) -> Bytes {
+    keys::stored(relation, Vnode::of(encoded, key.vnode_count), encoded)
+}
+
+pub(super) fn projection(
+    relation: &Relation,
+    columns: impl Iterator<Item = ColumnId>,
+) -> Projection {
+    let missing = |id| relation.column(id).map_or(Datum::Null, |column| column.missing.clone());
+    let columns: Vec<_> = columns.map(|id| (id, missing(id))).collect();
+    Projection::new(Layout::of(relation), &columns)
+}
+
+/// The only row of an entry, or one of those that share its key.
+pub(super) fn decode_one(projection: &Projection, key: &[u8], value: &[u8]) -> Result<Row> {
+    let mut found = None;
+    projection.decode(key, value, |row, _| found = Some(row))?;
+    found.ok_or_else(|| sql_error!(DataCorrupted, "a stored entry holds no row"))
+}
+
+/// Reads the locator out of index entries.
+pub(super) struct Locators(Projection);
+
+impl Locators {
+    pub fn new(key_count: usize) -> Self {
+        Self(Projection::new(Layout::Bag, &[(ColumnId(key_count as u16), Datum::Null)]))
+    }
+
+    pub fn of_entry(&self, key: &[u8], value: &[u8]) -> Result<Bytes> {
+        let row = decode_one(&self.0, key, value)?;
+        let locator = row.first().and_then(Datum::as_bytes).map(Bytes::from_slice);
+        locator.ok_or_else(|| sql_error!(DataCorrupted, "an index entry has no locator"))
+    }
+}
+
+fn fetch(store: &StoreSnapshot, key: &[u8], take: Take) -> Result<bool> {
+    store.get(key)?.map_or(Ok(()), |value| take(key, &value)).map(|()| true)
+}
+
+fn scan_ranges(store: StoreSnapshot, mut ranges: impl Iterator<Item = KeyRange> + 'static) -> Feed {
+    let mut cursor: Option<Cursor> = None;
+    Box::new(move |take| {
+        if let Some((key, value)) = cursor.as_mut().map_or(Ok(None), Cursor::next)? {
+            return take(key, value).map(|()| true);
+        }
+        cursor = ranges.next().map(|range| store.cursor(&range, Direction::Forward));
+        Ok(cursor.is_some())
+    })
+}
+
+fn in_key_order(mut feed: Feed) -> Result<Feed> {
+    let mut entries = Vec::new();
+    let mut keep = |key: &[u8], value: &[u8]| {
+        entries.push((Bytes::from_slice(key), Bytes::from_slice(value)));
+        Ok(())
+    };
+    while feed(&mut keep)? {}
+    entries.sort_unstable_by(|(a, _), (b, _)| keys::suffix(a).cmp(keys::suffix(b)));
+    let mut entries = entries.into_iter();
+    Ok(Box::new(move |take| {
+        entries.next().map_or(Ok(false), |(key, value)| take(&key, &value).map(|()| true))
+    }))
+}
+
+fn own_rows(frozen: FrozenLog, table: &Relation, path: &Path) -> Result<Feed> {
+    let FrozenLog { log, horizon } = frozen;
+    let chosen = match path {
+        Path::All => None,
+        Path::Keys(keys) => Some(
+            keys.iter().filter_map(|key| log.borrow_mut().newest_before(key, horizon)).collect(),
+        ),
+        Path::KeySpans { spans, .. } => {
+            Some(log.borrow_mut().within(None, spans, |key, _| Ok(keys::suffix(key).to_vec()))?)
+        }
+        Path::Index { id, columns, spans } => {
+            let indexed = projection(table, columns.iter().map(|(column, _)| *column));
+            let key_of = |key: &[u8], value: &[u8]| {
+                Ok(spans::encode_prefix(&decode_one(&indexed, key, value)?, columns))
+            };
+            Some(log.borrow_mut().within(Some(*id), spans, key_of)?)
+        }
+    };
+    let mut versions: Box<dyn Iterator<Item = Version>> = match chosen {
+        Some(versions) => Box::new(versions.into_iter()),
+        None => Box::new(0..horizon),
+    };
+    Ok(Box::new(move |take| {
+        let log = log.borrow();
+        let row = versions.find_map(|version| log.row_at(version, horizon));
+        row.map_or(Ok(false), |(key, value)| take(key, value).map(|()| true))
+    }))
+}
+
+struct Scan {
+    stored: Option<Feed>,
+    own: Option<Feed>,
+    /// The keys whose stored rows no longer count.
+    written: Option<FrozenLog>,
+    projection: Projection,
+    /// Decoded rows, each with how many times it is still to be given.
+    ready: VecDeque<(Row, i64)>,
+}
+
+impl Scan {
+    /// False at the end.
+    fn decode_more(&mut self) -> Result<bool> {
+        let Self { stored, own, written, projection, ready } = self;
+        let mut decode = |key: &[u8], value: &[u8]| {
+            projection.decode(key, value, |row, count| ready.push_back((row, count)))
+        };
+        let Some(feed) = stored else {
+            return own.as_mut().map_or(Ok(false), |feed| feed(&mut decode));
+        };
+        let is_written = |key: &[u8]| {
+            (written.as_ref()).is_some_and(|FrozenLog { log, horizon }| {
+                log.borrow_mut().newest_before(key, *horizon).is_some()
+            })
+        };
+        if !feed(&mut |key, value| if is_written(key) { Ok(()) } else { decode(key, value) })? {
+            *stored = None;
+        }
+        Ok(true)
+    }
+}
+
+impl Iterator for Scan {
+    type Item = Result<Row>;
+
+    fn next(&mut self) -> Option<Result<Row>> {
+        loop {
+            match self.ready.pop_front() {
+                Some((row, 1)) => return Some(Ok(row)),
+                Some((row, count @ 2..)) => {
+                    self.ready.push_front((row.clone(), count - 1));
+                    return Some(Ok(row));
+                }
+                Some(_) => {}
+                None => match self.decode_more() {
+                    Ok(true) => {}
+                    Ok(false) => return None,
+                    Err(error) => return Some(Err(error)),
+                },
+            }
+        }
+    }
+}

@@ -1,0 +1,250 @@
+//! All that one transaction has done and not yet committed.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+
+use super::counters::{self, SharedCounter};
+use super::locks::{Grant, Locks};
+use super::log::{SharedLog, Version, WriteLog};
+use super::{Isolation, Manager};
+use crate::catalog::{Catalog, Relation, Sequence};
+use crate::epoch::{Commit, Committer, Snapshot, TableWrites};
+use crate::error::{Error, Interrupt, Result, bail, sql_error};
+use crate::parser::LockMode;
+use crate::plan::RelationId;
+use crate::storage::Counter;
+
+pub struct Workspace {
+    manager: Arc<Manager>,
+    pub(super) locks: Locks,
+    pub isolation: Cell<Isolation>,
+    /// The running statement read something that has changed since, and must run again.
+    lost_race: Cell<bool>,
+    /// Of tables, and of their unique indexes.
+    logs: RefCell<BTreeMap<RelationId, SharedLog>>,
+    drawn: RefCell<BTreeMap<RelationId, SharedCounter>>,
+    restarts: RefCell<BTreeMap<RelationId, Restart>>,
+}
+
+/// Unlike drawing from a sequence, restarting it is private until the commit.
+#[derive(Clone)]
+struct Restart {
+    private: SharedCounter,
+    /// What others draw from meanwhile. None for a new sequence.
+    public: Option<SharedCounter>,
+}
+
+/// A log as it was at some moment.
+#[derive(Clone)]
+pub(super) struct FrozenLog {
+    pub log: SharedLog,
+    pub horizon: Version,
+}
+
+/// A moment to roll back to. The default is the start of the transaction.
+#[derive(Clone, Default)]
+pub struct Mark {
+    logs: Vec<(RelationId, FrozenLog)>,
+    restarts: BTreeMap<RelationId, Restart>,
+    lock_count: usize,
+}
+
+impl Mark {
+    pub(super) fn log(&self, relation: RelationId) -> Option<&FrozenLog> {
+        let place = self.logs.binary_search_by_key(&relation, |(id, _)| *id).ok()?;
+        Some(&self.logs[place].1)
+    }
+}
+
+impl Workspace {
+    pub fn new(manager: Arc<Manager>, interrupt: Arc<Interrupt>, isolation: Isolation) -> Self {
+        Self {
+            locks: Locks::new(manager.locks.clone(), interrupt),
+            manager,
+            isolation: Cell::new(isolation),
+            lost_race: Cell::new(false),
+            logs: RefCell::default(),
+            drawn: RefCell::default(),
+            restarts: RefCell::default(),
+        }
+    }
+
+    pub fn committer(&self) -> &Committer {
+        &self.manager.committer
+    }
+
+    pub fn latest(&self) -> Arc<Snapshot> {
+        self.manager.committer.snapshot()
+    }
+
+    pub fn set_lock_timeout(&self, timeout: Option<Duration>) {
+        self.locks.set_timeout(timeout);
+    }
+
+    pub fn lock_table(&self, table: RelationId, mode: LockMode, waits: bool) -> Result<Grant> {
+        self.locks.lock_table(table, mode, waits)
+    }
+
+    /// Notes that the statement must run again, and gives the error for where it cannot.
+    pub fn lose_race(&self) -> Error {
+        self.lost_race.set(self.isolation.get() == Isolation::ReadCommitted);
+        sql_error!(SerializationFailure, "could not serialize access due to concurrent update")
+    }
+
+    /// Whether the statement that just ran must run again.
+    pub fn take_lost_race(&self) -> bool {
+        self.lost_race.take()
+    }
+
+    pub fn has_written(&self, table: RelationId) -> bool {
+        self.logs.borrow().get(&table).is_some_and(|log| log.borrow().changes_anything())
+    }
+
+    pub fn has_written_anything(&self) -> bool {
+        !self.logs.borrow().is_empty()
+    }
+
+    /// For the planner: every write counts as a new row.
+    pub fn estimate_rows(&self, table: RelationId, stored: u64) -> u64 {
+        let logs = self.logs.borrow();
+        let Some(log) = logs.get(&table).map(|log| log.borrow()) else { return stored };
+        u64::from(log.end()) + if log.replaces_stored { 0 } else { stored }
+    }
+
+    pub(super) fn log(&self, relation: RelationId) -> SharedLog {
+        self.logs.borrow_mut().entry(relation).or_default().clone()
+    }
+
+    /// Begins a log that hides what is stored. The old one lives on in marks and cursors.
+    pub(super) fn replace_log(&self, relation: RelationId) -> SharedLog {
+        let log = Rc::new(RefCell::new(WriteLog::replacing_stored()));
+        self.logs.borrow_mut().insert(relation, log.clone());
+        log
+    }
+
+    /// The caller has the table to itself.
+    pub fn truncate(&self, table: RelationId, catalog: &Catalog) {
+        self.replace_log(table);
+        for (relation, _) in catalog.indexes_on(table).filter(|(_, index)| index.is_unique) {
+            self.replace_log(relation.id);
+        }
+    }
+
+    pub fn next_value(&self, relation: &Relation, sequence: &Sequence) -> Result<i64> {
+        counters::advance(&mut self.draw_from(relation.id)?.lock(), &relation.name, sequence)
+    }
+
+    pub fn set_value(&self, relation: &Relation, sequence: &Sequence, to: Counter) -> Result<()> {
+        let (name, value, Sequence { min, max, .. }) = (&relation.name, to.last, sequence);
+        if !(*min..=*max).contains(&value) {
+            bail!(
+                NumericValueOutOfRange,
+                "setval: value {value} is out of bounds for sequence \"{name}\" ({min}..{max})"
+            );
+        }
+        *self.draw_from(relation.id)?.lock() = to;
+        Ok(())
+    }
+
+    pub fn sequence_state(&self, sequence: RelationId) -> Result<Counter> {
+        Ok(*self.counter(sequence)?.lock())
+    }
+
+    /// Makes `value` the next one. `is_new`: no one else knows the sequence yet.
+    pub fn restart_sequence(&self, sequence: RelationId, value: i64, is_new: bool) -> Result<()> {
+        let Manager { counters, committer, .. } = &*self.manager;
+        let public = if is_new { None } else { Some(counters.get(sequence, committer)?) };
+        let private = Arc::new(Mutex::new(Counter { last: value, is_called: false }));
+        self.restarts.borrow_mut().insert(sequence, Restart { private, public });
+        Ok(())
+    }
+
+    fn counter(&self, relation: RelationId) -> Result<SharedCounter> {
+        if let Some(restart) = self.restarts.borrow().get(&relation) {
+            return Ok(restart.private.clone());
+        }
+        match self.drawn.borrow().get(&relation) {
+            Some(counter) => Ok(counter.clone()),
+            None => self.manager.counters.get(relation, &self.manager.committer),
+        }
+    }
+
+    /// The counter, which the commit will then store.
+    pub(super) fn draw_from(&self, relation: RelationId) -> Result<SharedCounter> {
+        let counter = self.counter(relation)?;
+        if !self.restarts.borrow().contains_key(&relation) {
+            self.drawn.borrow_mut().entry(relation).or_insert_with(|| counter.clone());
+        }
+        Ok(counter)
+    }
+
+    /// Frees the memory of a dropped relation's counter.
+    pub fn forget_counter(&self, relation: RelationId) {
+        self.manager.counters.forget(relation);
+    }
+
+    pub fn mark(&self) -> Mark {
+        let freeze = |(id, log): (&RelationId, &SharedLog)| {
+            (*id, FrozenLog { log: log.clone(), horizon: log.borrow().end() })
+        };
+        Mark {
+            logs: self.logs.borrow().iter().map(freeze).collect(),
+            restarts: self.restarts.borrow().clone(),
+            lock_count: self.locks.count(),
+        }
+    }
+
+    /// Undoes the writes since `mark`, and keeps the locks.
+    pub fn undo(&self, mark: &Mark) {
+        let mut logs = self.logs.borrow_mut();
+        logs.clear();
+        for (id, FrozenLog { log, horizon }) in &mark.logs {
+            log.borrow_mut().cut(*horizon);
+            logs.insert(*id, log.clone());
+        }
+        self.restarts.borrow_mut().clone_from(&mark.restarts);
+    }
+
+    pub fn roll_back(&self, mark: &Mark) {
+        self.undo(mark);
+        self.locks.release_since(mark.lock_count);
+    }
+
+    /// Hands the writes to `publish`, and unlocks when that returns, whatever its outcome. What
+    /// `catalog` no longer has is left out.
+    pub fn commit(
+        &self,
+        catalog: &Catalog,
+        publish: impl FnOnce(Commit) -> Result<()>,
+    ) -> Result<()> {
+        let mut commit = Commit::default();
+        for (table, log) in self.logs.take() {
+            if catalog.relation(table).is_some_and(|relation| relation.as_table().is_some()) {
+                let truncate = log.borrow().replaces_stored;
+                let rows = WriteLog::net_changes(log);
+                if truncate || !rows.is_empty() {
+                    commit.tables.push(TableWrites { table, truncate, rows });
+                }
+            }
+        }
+        let (mut counters, restarts) = (self.drawn.take(), self.restarts.take());
+        counters.extend(restarts.iter().map(|(id, restart)| (*id, restart.private.clone())));
+        commit
+            .counters
+            .extend(counters.into_iter().filter(|(id, _)| catalog.relation(*id).is_some()));
+
+        let outcome = publish(commit);
+        for Restart { private, public } in restarts.into_values().filter(|_| outcome.is_ok()) {
+            if let Some(public) = public {
+                *public.lock() = *private.lock();
+            }
+        }
+        self.locks.release_since(0);
+        outcome
+    }
+}

@@ -1,0 +1,323 @@
+//! One statement's inserts, updates and deletes.
+//!
+//! Every write follows the same steps: check the row, lock its keys, ask the latest snapshot what
+//! is there, and append to the log. A key that the log already has is locked and known.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::constraints::{check_row, describe_key, duplicate_key};
+use super::counters::SharedCounter;
+use super::log::{SharedLog, Version};
+use super::reader::{self, Reader};
+use super::unique::Claims;
+use super::{Grant, Isolation, Workspace};
+use crate::batch::Conflict;
+use crate::catalog::Relation;
+use crate::error::{Error, Result, bail};
+use crate::expr::Env;
+use crate::plan::{ColumnId, LockWait, RelationId, StorageKey, WriteTarget};
+use crate::storage::{Bytes, RowWrite};
+use crate::types::{Datum, SortOrder, key, row};
+
+/// The caller holds a lock on each table that it writes.
+pub struct Writer {
+    workspace: Rc<Workspace>,
+    reader: Reader,
+    tables: RefCell<Vec<Rc<Table>>>,
+    buffer: RefCell<Vec<u8>>,
+}
+
+/// What the writer has looked up about a table.
+struct Table {
+    relation: Arc<Relation>,
+    log: SharedLog,
+    /// The statement's own versions start here.
+    first_version: Version,
+    /// For a table without a primary key.
+    row_ids: Option<SharedCounter>,
+    unique: Vec<Claims>,
+}
+
+/// What a locked key holds.
+struct Slot {
+    key: Bytes,
+    /// The transaction's newest version of it.
+    version: Option<Version>,
+    stored: Option<Bytes>,
+    is_occupied: bool,
+    /// What is stored is not what the statement's snapshot has. Only found out on request.
+    has_changed: bool,
+}
+
+impl Writer {
+    pub fn new(workspace: Rc<Workspace>, reader: Reader) -> Self {
+        Self { workspace, reader, tables: RefCell::default(), buffer: RefCell::default() }
+    }
+
+    pub fn reader(&self) -> &Reader {
+        &self.reader
+    }
+
+    pub fn insert(&self, target: &WriteTarget, row: &[Datum], env: &dyn Env) -> Result<()> {
+        let table = self.table(target)?;
+        check_row(&table.relation, &target.checks, row, env)?;
+        let slot = match &table.row_ids {
+            Some(counter) => Slot::vacant(self.new_locator(&table, counter)?),
+            None => self.vacant_slot(&table, self.locator_of(&table, row)?, row, env)?,
+        };
+        table.follow(&self.workspace, None, Some((&slot.key, row)), env)?;
+        self.put(&table, slot, Some(row))
+    }
+
+    /// False if the row is left alone: see [`Self::row_to_change`].
+    pub fn update(
+        &self,
+        target: &WriteTarget,
+        locator: &[u8],
+        (old, new): (&[Datum], &[Datum]),
+        env: &dyn Env,
+    ) -> Result<bool> {
+        let table = self.table(target)?;
+        let Some(mut slot) = self.row_to_change(&table, locator)? else { return Ok(false) };
+        check_row(&table.relation, &target.checks, new, env)?;
+        if table.row_ids.is_none() {
+            let moved = self.locator_of(&table, new)?;
+            if *moved != *locator {
+                self.put(&table, slot, None)?;
+                slot = self.vacant_slot(&table, moved, new, env)?;
+            }
+        }
+        table.follow(&self.workspace, Some((locator, old)), Some((&slot.key, new)), env)?;
+        self.put(&table, slot, Some(new)).map(|()| true)
+    }
+
+    pub fn delete(
+        &self,
+        target: &WriteTarget,
+        locator: &[u8],
+        old: &[Datum],
+        env: &dyn Env,
+    ) -> Result<bool> {
+        let table = self.table(target)?;
+        let Some(slot) = self.row_to_change(&table, locator)? else { return Ok(false) };
+        table.follow(&self.workspace, Some((locator, old)), None, env)?;
+        self.put(&table, slot, None).map(|()| true)
+    }
+
+    /// The row that has one of `row`'s keys in the arbiters. If there is none the keys stay locked,
+    /// so inserting the row cannot collide on them.
+    pub fn find_conflict(
+        &self,
+        target: &WriteTarget,
+        arbiters: &[RelationId],
+        row: &[Datum],
+        env: &dyn Env,
+    ) -> Result<Option<Conflict>> {
+        let table = self.table(target)?;
+        check_row(&table.relation, &target.checks, row, env)?;
+        let lock_count = self.workspace.locks.count();
+        let Some(slot) = self.conflicting_slot(&table, arbiters, row, env)? else {
+            return Ok(None);
+        };
+        if !slot.has_changed {
+            // DO NOTHING must not hold others up, and DO UPDATE locks and validates for itself.
+            self.workspace.locks.release_since(lock_count);
+        } else if self.workspace.isolation.get() == Isolation::RepeatableRead {
+            return Err(self.workspace.lose_race());
+        }
+        let log = table.log.borrow();
+        let value = slot.version.map_or(&slot.stored, |version| &log.write(version).new);
+        let value = value.as_ref().ok_or_else(|| Error::internal("a claimed key has no row"))?;
+        let all_columns = (0..).map(ColumnId).take(table.relation.columns.len());
+        let projection = reader::projection(&table.relation, all_columns);
+        Ok(Some(Conflict {
+            row: reader::decode_one(&projection, &slot.key, value)?,
+            locator: slot.key.to_vec(),
+            written_by_this_statement: slot.version >= Some(table.first_version),
+        }))
+    }
+
+    /// FOR UPDATE. False if the row is skipped.
+    pub fn lock(&self, table: RelationId, locator: &[u8], wait: LockWait) -> Result<bool> {
+        let own = self.reader.own.log(table);
+        if own.is_some_and(|own| own.log.borrow_mut().newest(locator).is_some()) {
+            return Ok(true);
+        }
+        if self.workspace.locks.lock_key(table, locator, wait == LockWait::Block)? == Grant::Refused
+        {
+            if wait == LockWait::SkipLocked {
+                return Ok(false);
+            }
+            let name = &self.reader.relation(table)?.name;
+            bail!(LockNotAvailable, "could not obtain lock on row in relation \"{name}\"");
+        }
+        let latest = self.workspace.latest();
+        let seen = &self.reader.snapshot;
+        if latest.epoch != seen.epoch && latest.store.get(locator)? != seen.store.get(locator)? {
+            self.lose_race()?;
+        }
+        Ok(true)
+    }
+
+    /// Under READ COMMITTED the doomed statement goes on, to lock the rest of its rows. Otherwise a
+    /// long one could lose to a different row on each of many runs.
+    fn lose_race(&self) -> Result<()> {
+        let error = self.workspace.lose_race();
+        match self.workspace.isolation.get() {
+            Isolation::ReadCommitted => Ok(()),
+            Isolation::RepeatableRead => Err(error),
+        }
+    }
+
+    /// None if this statement has already changed the row, or has lost the race for it.
+    fn row_to_change(&self, table: &Table, locator: &[u8]) -> Result<Option<Slot>> {
+        let slot = self.slot(table, Bytes::from_slice(locator), true)?;
+        if slot.has_changed {
+            return self.lose_race().map(|()| None);
+        }
+        Ok((slot.version < Some(table.first_version)).then_some(slot))
+    }
+
+    fn vacant_slot(&self, table: &Table, key: Bytes, row: &[Datum], env: &dyn Env) -> Result<Slot> {
+        let slot = self.slot(table, key, false)?;
+        if !slot.is_occupied {
+            return Ok(slot);
+        }
+        let mut indexes = self.reader.catalog.indexes_on(table.relation.id);
+        let (constraint, index) = (indexes.find(|(_, index)| index.is_storage_key))
+            .ok_or_else(|| Error::internal("a primary key has no name"))?;
+        let values: Vec<_> = table.key_values(row)?.map(|(value, _)| value.clone()).collect();
+        Err(duplicate_key(&constraint.name, &describe_key(&table.relation, index, &values, env)))
+    }
+
+    fn conflicting_slot(
+        &self,
+        table: &Table,
+        arbiters: &[RelationId],
+        row: &[Datum],
+        env: &dyn Env,
+    ) -> Result<Option<Slot>> {
+        if table.row_ids.is_none() && arbiters.contains(&table.relation.id) {
+            let slot = self.slot(table, self.locator_of(table, row)?, true)?;
+            if slot.is_occupied {
+                return Ok(Some(slot));
+            }
+        }
+        for claims in table.unique.iter().filter(|claims| arbiters.contains(&claims.relation().id))
+        {
+            if let Some(key) = claims.key_of(row, env)?
+                && let Some(locator) = claims.holder(&self.workspace, &key)?
+            {
+                return self.slot(table, locator, true).map(Some);
+            }
+        }
+        Ok(None)
+    }
+
+    /// Locks a key of the table. `validates`: compare with the statement's snapshot too.
+    fn slot(&self, table: &Table, key: Bytes, validates: bool) -> Result<Slot> {
+        let mut log = table.log.borrow_mut();
+        let mut slot = Slot::vacant(key);
+        slot.version = log.newest(&slot.key);
+        if let Some(write) = slot.version.map(|version| log.write(version)) {
+            (slot.stored, slot.is_occupied) = (write.old.clone(), write.new.is_some());
+        } else if !log.replaces_stored {
+            self.workspace.locks.lock_key(table.relation.id, &slot.key, true)?;
+            let (latest, seen) = (self.workspace.latest(), &self.reader.snapshot);
+            if latest.row_count(table.relation.id) > 0 {
+                slot.stored = latest.store.get(&slot.key)?;
+            }
+            slot.is_occupied = slot.stored.is_some();
+            slot.has_changed = validates
+                && latest.epoch != seen.epoch
+                && seen.store.get(&slot.key)? != slot.stored;
+        }
+        Ok(slot)
+    }
+
+    fn put(&self, table: &Table, slot: Slot, values: Option<&[Datum]>) -> Result<()> {
+        let new = values.map(|values| {
+            let mut buffer = self.buffer.borrow_mut();
+            buffer.clear();
+            row::encode(values, &mut buffer);
+            Bytes::from_slice(&buffer)
+        });
+        table.log.borrow_mut().push(slot.version, RowWrite { key: slot.key, old: slot.stored, new })
+    }
+
+    fn locator_of(&self, table: &Table, row: &[Datum]) -> Result<Bytes> {
+        self.locator(table, table.key_values(row)?)
+    }
+
+    /// No one else can know a new row id, so it needs no lock.
+    fn new_locator(&self, table: &Table, row_ids: &SharedCounter) -> Result<Bytes> {
+        let mut counter = row_ids.lock();
+        counter.last += 1;
+        let id = Datum::Int8(counter.last);
+        drop(counter);
+        self.locator(table, [(&id, SortOrder::default())].into_iter())
+    }
+
+    fn locator<'a>(
+        &self,
+        table: &Table,
+        values: impl Iterator<Item = (&'a Datum, SortOrder)>,
+    ) -> Result<Bytes> {
+        let mut buffer = self.buffer.borrow_mut();
+        buffer.clear();
+        values.for_each(|(value, order)| key::encode(value, order, &mut buffer));
+        Ok(reader::locator(table.relation.id, storage_key(&table.relation)?, &buffer))
+    }
+
+    fn table(&self, target: &WriteTarget) -> Result<Rc<Table>> {
+        let mut tables = self.tables.borrow_mut();
+        if let Some(table) = tables.iter().find(|table| table.relation.id == target.table) {
+            return Ok(table.clone());
+        }
+        let workspace = &self.workspace;
+        let relation = self.reader.relation(target.table)?.clone();
+        let has_row_ids = storage_key(&relation)?.columns.is_empty();
+        let row_ids = has_row_ids.then(|| workspace.draw_from(relation.id)).transpose()?;
+        let unique = (target.unique_indexes.iter())
+            .map(|index| Claims::new(&self.reader, index, workspace.log(index.id)))
+            .collect::<Result<_>>()?;
+        let log = workspace.log(relation.id);
+        let first_version = log.borrow().end();
+        let table = Rc::new(Table { relation, log, first_version, row_ids, unique });
+        tables.push(table.clone());
+        Ok(table)
+    }
+}
+
+impl Table {
+    fn key_values<'a>(
+        &'a self,
+        row: &'a [Datum],
+    ) -> Result<impl Iterator<Item = (&'a Datum, SortOrder)>> {
+        let columns = &storage_key(&self.relation)?.columns;
+        Ok(columns.iter().map(|(column, order)| (&row[usize::from(column.0)], *order)))
+    }
+
+    /// Keeps the unique indexes up with one row's change.
+    fn follow(
+        &self,
+        workspace: &Workspace,
+        old: Option<(&[u8], &[Datum])>,
+        new: Option<(&[u8], &[Datum])>,
+        env: &dyn Env,
+    ) -> Result<()> {
+        self.unique.iter().try_for_each(|claims| claims.change(workspace, old, new, env))
+    }
+}
+
+impl Slot {
+    fn vacant(key: Bytes) -> Self {
+        Self { key, version: None, stored: None, is_occupied: false, has_changed: false }
+    }
+}
+
+fn storage_key(table: &Relation) -> Result<&StorageKey> {
+    table.as_table().map(|table| &table.key).ok_or_else(|| Error::internal("a write to no table"))
+}
