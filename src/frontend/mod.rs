@@ -1,1 +1,49 @@
-//! Sessions, their settings and their statements.
+//! Sessions, and everything between a statement's text and its rows.
+//!
+//! A [`Session`] lives on its connection's thread. What sessions share is the [`Frontend`]: the
+//! way to the meta coprocessor, the cache of its catalog, and the locks.
+
+mod backends;
+mod catalog_cache;
+mod client;
+mod copy;
+mod ddl;
+mod encoding;
+mod session;
+mod settings;
+mod statements;
+mod system;
+mod transaction;
+
+use std::sync::Arc;
+
+pub use backends::BackendKey;
+use backends::Backends;
+use catalog_cache::CatalogCache;
+pub use client::{Client, Format, Formats, RowShape, Severity, Tag};
+pub use session::{Completion, Link, Login, RESULT_TYPE_CHANGED, Session, Status};
+
+use crate::epoch::Committer;
+use crate::error::Result;
+use crate::meta::MetaClient;
+use crate::txn;
+
+pub struct Frontend {
+    meta: MetaClient,
+    catalogs: CatalogCache,
+    transactions: Arc<txn::Manager>,
+    pub backends: Backends,
+}
+
+impl Frontend {
+    pub fn new(committer: Committer, meta: MetaClient) -> Result<Arc<Self>> {
+        let catalogs = CatalogCache::new(committer.clone(), meta.subscribe()?, system::entries()?)?;
+        let transactions = txn::Manager::new(committer);
+        Ok(Arc::new(Self { meta, catalogs, transactions, backends: Backends::default() }))
+    }
+
+    /// Ends every session and admits no more. A commit that is under way finishes first.
+    pub fn terminate_sessions(&self) {
+        self.backends.terminate_all();
+    }
+}

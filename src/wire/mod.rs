@@ -1,1 +1,53 @@
-//! The connection loop: Postgres messages in, Postgres messages out.
+//! The Postgres protocol.
+//!
+//! Tokio only accepts. Each connection then has a thread and a blocking socket of its own, so a
+//! statement is plain synchronous code, a read costs no hand-off between threads, and a long
+//! query holds up no one.
+//!
+//! ```text
+//! socket -> Inbox -> startup, then Connection -> frontend::Session
+//! socket <- Channel <----------------------------------'
+//! ```
+//!
+//! The messages and their codec are `pgwire`'s; the order in which they flow is decided here.
+
+mod channel;
+mod connection;
+mod inbox;
+mod report;
+mod startup;
+
+use std::io;
+use std::sync::Arc;
+use std::thread;
+use std::time::Duration;
+
+use tokio::net::{TcpListener, TcpStream};
+
+use crate::config;
+use crate::frontend::Frontend;
+
+/// Accepting fails while the process is out of file descriptors, and would then spin.
+const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(100);
+
+/// Accepts connections until the future is dropped.
+pub async fn serve(listener: TcpListener, frontend: Arc<Frontend>) {
+    loop {
+        let accepted = listener.accept().await;
+        if let Err(error) = accepted.and_then(|(socket, _)| spawn(socket, frontend.clone())) {
+            tracing::warn!(%error, "cannot accept a connection");
+            tokio::time::sleep(ACCEPT_RETRY_DELAY).await;
+        }
+    }
+}
+
+fn spawn(socket: TcpStream, frontend: Arc<Frontend>) -> io::Result<()> {
+    let socket = socket.into_std()?;
+    let thread = thread::Builder::new().name("session".into());
+    thread.stack_size(config::THREAD_STACK_BYTES).spawn(move || {
+        if let Err(error) = connection::run(socket, frontend) {
+            tracing::debug!(%error, "connection ended");
+        }
+    })?;
+    Ok(())
+}

@@ -1,0 +1,98 @@
+//! The frontend's copy of the catalog, fed by the meta coprocessor's notifications.
+//!
+//! A statement must bind against exactly the catalog version of the snapshot that it reads. The
+//! coprocessor announces a version before any snapshot with it is published, so the notifications
+//! that a session needs are always in the channel already. No thread listens: the first session
+//! to see a newer snapshot applies them up to its version, and leaves later ones waiting.
+//!
+//! The cache assumes nothing of their order. A Delete acts as DROP IF EXISTS, because an abort may
+//! come before any Add; a repeated Add is an Update; a vnode mapping may precede its relation.
+
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+use std::thread;
+
+use arc_swap::ArcSwap;
+use crossbeam_channel::Receiver;
+use parking_lot::Mutex;
+
+use crate::catalog::{Catalog, CatalogChange};
+use crate::epoch::{Committer, Snapshot};
+use crate::error::{Error, Interrupt, Result};
+use crate::meta::Notification;
+
+pub struct CatalogCache {
+    committer: Committer,
+    latest: ArcSwap<Catalog>,
+    replica: Mutex<Replica>,
+}
+
+impl CatalogCache {
+    /// `built_in` are the schemas and relations that only the frontend knows.
+    pub fn new(
+        committer: Committer,
+        notifications: Receiver<Notification>,
+        built_in: Vec<CatalogChange>,
+    ) -> Result<Self> {
+        let replica = Replica::new(notifications, built_in)?;
+        // There is no going back to a version before the first one announced.
+        while committer.snapshot().catalog_version < replica.catalog.version {
+            thread::sleep(Interrupt::POLL_INTERVAL);
+        }
+        let latest = ArcSwap::from_pointee(replica.catalog.clone());
+        Ok(Self { committer, latest, replica: Mutex::new(replica) })
+    }
+
+    /// The latest snapshot with its catalog. Takes no lock unless the catalog has changed.
+    pub fn snapshot(&self) -> (Arc<Snapshot>, Arc<Catalog>) {
+        let (snapshot, catalog) = (self.committer.snapshot(), self.latest.load_full());
+        if catalog.version == snapshot.catalog_version {
+            return (snapshot, catalog);
+        }
+        let mut replica = self.replica.lock();
+        // Taken again under the lock, so that it is no older than what others have applied.
+        let snapshot = self.committer.snapshot();
+        if replica.catalog.version != snapshot.catalog_version {
+            replica.advance_to(snapshot.catalog_version);
+            self.latest.store(Arc::new(replica.catalog.clone()));
+        }
+        (snapshot, self.latest.load_full())
+    }
+}
+
+struct Replica {
+    catalog: Catalog,
+    built_in: Vec<CatalogChange>,
+    notifications: Receiver<Notification>,
+    /// Received, but of a version that no published snapshot has yet.
+    early: Option<Notification>,
+}
+
+impl Replica {
+    fn new(notifications: Receiver<Notification>, built_in: Vec<CatalogChange>) -> Result<Self> {
+        let Ok(Notification::Snapshot(first)) = notifications.recv() else {
+            return Err(Error::internal("the meta coprocessor sent no catalog snapshot"));
+        };
+        Ok(Self { catalog: first.with(&built_in), built_in, notifications, early: None })
+    }
+
+    fn advance_to(&mut self, wanted: u64) {
+        while let Some(next) = self.early.take().or_else(|| self.notifications.try_recv().ok()) {
+            match next {
+                Notification::Snapshot(whole) if whole.version <= wanted => {
+                    self.catalog = whole.with(&self.built_in);
+                }
+                Notification::Changes { version, changes } if version <= wanted => {
+                    changes.iter().for_each(|change| self.catalog.apply(change));
+                }
+                early => {
+                    self.early = Some(early);
+                    break;
+                }
+            }
+        }
+        self.catalog.version = wanted;
+    }
+}

@@ -1,0 +1,249 @@
+//! COPY FROM STDIN. Rows go to the transaction as they arrive, so an error loads nothing.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use sqlparser::ast;
+
+use super::binary::BinaryRows;
+use super::diagnose::{self, HEADER_SEARCH_LINES, Suspect};
+use super::dialect::Dialect;
+use super::fields::{Fields, Splitter};
+use super::input::Input;
+use super::lines::Lines;
+use super::{choose_columns, mark_listed};
+use crate::binder::{BindContext, ExpressionRole};
+use crate::catalog::Relation;
+use crate::error::{Error, Result, bail, sql_error};
+use crate::expr::{self, Expr, ExprKind};
+use crate::frontend::client::{Format, Severity};
+use crate::frontend::session::StatementEnv;
+use crate::frontend::transaction::Loader;
+use crate::parser::{CopyHeader, Name};
+use crate::types::{DataType, Datum, Row, Typmod};
+
+/// How much of a line or a value an error quotes.
+const MAX_QUOTED_BYTES: usize = 100;
+
+pub fn load(
+    env: &Rc<StatementEnv>,
+    dialect: &Dialect,
+    table: &Name,
+    columns: &[String],
+    filter: Option<&ast::Expr>,
+) -> Result<u64> {
+    let (context, client) = (&env.context, &env.context.shared.client);
+    context.transaction.check_writable("COPY FROM")?;
+    let mut sink =
+        context.look_up(|binder| Sink::new(env, binder, dialect, table, columns, filter))?;
+    client.begin_copy_in(dialect.format(), sink.columns.len())?;
+    let input = Input::new(|| client.receive_copy_data());
+    let outcome = match dialect.format() {
+        Format::Text => load_text(&mut sink, input, dialect),
+        Format::Binary => load_binary(&mut sink, input),
+    };
+    outcome.map_err(|error| if error.context.is_some() { error } else { sink.blame(error, "") })?;
+    Ok(sink.loaded)
+}
+
+/// Where one field goes.
+struct Target {
+    index: usize,
+    ty: DataType,
+    typmod: Typmod,
+    forces_null: bool,
+    forces_not_null: bool,
+}
+
+/// Completes rows and hands them to the transaction.
+struct Sink<'a> {
+    env: &'a StatementEnv,
+    table: Arc<Relation>,
+    columns: Vec<Target>,
+    /// Of the columns that the data leaves out, by their place in the row.
+    defaults: Vec<(usize, Expr)>,
+    filter: Option<Expr>,
+    loader: Loader,
+    row: Row,
+    line: u64,
+    read: u64,
+    loaded: u64,
+}
+
+impl<'a> Sink<'a> {
+    fn new(
+        env: &'a StatementEnv,
+        binder: &BindContext,
+        dialect: &Dialect,
+        table: &Name,
+        names: &[String],
+        filter: Option<&ast::Expr>,
+    ) -> Result<Self> {
+        let table = binder.relation(table)?;
+        if table.as_table().is_none() {
+            bail!(WrongObjectType, "cannot copy to {} \"{}\"", table.noun(), table.name);
+        }
+        let chosen = choose_columns(&table, names)?;
+        let indexes: Vec<_> = chosen.iter().map(|id| usize::from(id.0)).collect();
+        let names: Vec<_> = indexes.iter().map(|&index| &*table.columns[index].name).collect();
+        let null = mark_listed(&names, &dialect.options.force_null, "FORCE_NULL")?;
+        let not_null = mark_listed(&names, &dialect.options.force_not_null, "FORCE_NOT_NULL")?;
+        let columns = indexes.iter().enumerate().map(|(place, &index)| Target {
+            index,
+            ty: table.columns[index].ty,
+            typmod: table.columns[index].typmod,
+            forces_null: null[place],
+            forces_not_null: not_null[place],
+        });
+        let defaults =
+            binder.defaults(&table)?.into_iter().enumerate().filter(|(index, default)| {
+                !indexes.contains(index) && default.kind != ExprKind::Literal(Datum::Null)
+            });
+        let filter =
+            filter.map(|filter| binder.define_expression(filter, &table, ExpressionRole::Check));
+        Ok(Self {
+            env,
+            columns: columns.collect(),
+            defaults: defaults.collect(),
+            filter: filter.transpose()?.map(|(filter, _)| filter),
+            loader: env.context.transaction.load(binder.write_target(&table)?)?,
+            row: vec![Datum::Null; table.columns.len()],
+            table,
+            line: 0,
+            read: 0,
+            loaded: 0,
+        })
+    }
+
+    fn set(&mut self, place: usize, value: Result<Datum>) -> Result<()> {
+        let Target { index, typmod, .. } = self.columns[place];
+        self.row[index] =
+            if typmod == Typmod::NONE { value? } else { typmod.apply(value?, false)? };
+        Ok(())
+    }
+
+    fn finish_row(&mut self) -> Result<()> {
+        self.read += 1;
+        self.env.context.shared.check_now_and_then(self.read)?;
+        for (index, default) in &self.defaults {
+            self.row[*index] = default.eval(&[], self.env)?;
+        }
+        if self.filter.as_ref().map_or(Ok(true), |filter| filter.holds(&self.row, self.env))? {
+            self.loader.insert(&self.row, self.env)?;
+            self.loaded += 1;
+        }
+        Ok(())
+    }
+
+    fn name(&self, place: usize) -> &str {
+        &self.table.columns[self.columns[place].index].name
+    }
+
+    fn blame(&self, error: Error, culprit: &str) -> Error {
+        error.with_context(format!("COPY {}, line {}{culprit}", self.table.name, self.line.max(1)))
+    }
+}
+
+fn load_binary(sink: &mut Sink, input: Input) -> Result<()> {
+    let mut rows = BinaryRows::new(input)?;
+    sink.line = 1;
+    while rows.begin_row(sink.columns.len())? {
+        for place in 0..sink.columns.len() {
+            let ty = sink.columns[place].ty;
+            let decode =
+                |bytes: Option<_>| bytes.map_or(Ok(Datum::Null), |b| Datum::from_binary(b, ty));
+            let outcome = sink.set(place, rows.field().and_then(decode));
+            outcome
+                .map_err(|error| sink.blame(error, &format!(", column {}", sink.name(place))))?;
+        }
+        sink.finish_row()?;
+        sink.line += 1;
+    }
+    Ok(())
+}
+
+fn load_text(sink: &mut Sink, input: Input, dialect: &Dialect) -> Result<()> {
+    let names: Vec<_> = (0..sink.columns.len()).map(|place| sink.name(place).to_owned()).collect();
+    let names: Vec<_> = names.iter().map(String::as_str).collect();
+    let mut lines = Lines::new(input, dialect)?;
+    let (mut splitter, mut converted) = (Splitter::default(), String::new());
+    let mut awaits_header = dialect.has_header();
+    // A blank line is an error only if a row follows it.
+    let mut blank_line_error = None;
+    while let Some(line) = lines.next(&mut sink.line)? {
+        let is_first = sink.read == 0;
+        let explain = |error, field_count, value: Option<&str>| {
+            let line = &String::from_utf8_lossy(line.bytes);
+            Suspect { dialect, names: &names, line, field_count, is_first, value }.explain(error)
+        };
+        let text = dialect.encoding.decode(line.bytes, &mut converted);
+        let text = text.map_err(|error| explain(error, 0, None))?;
+        let fields = splitter.split(text, line.is_plain, dialect)?;
+        let blame_line = |sink: &Sink, error| {
+            sink.blame(explain(error, fields.count(), None), &format!(": {}", quoted(text)))
+        };
+        if std::mem::take(&mut awaits_header) {
+            read_header(sink, &fields, &names, dialect).map_err(|error| blame_line(sink, error))?;
+            continue;
+        }
+        // In a table of one column it is a value.
+        if fields.count() < names.len() && diagnose::is_blank(text) {
+            blank_line_error.get_or_insert_with(|| blame_line(sink, missing_data(names[1])));
+            continue;
+        }
+        if let Some(error) = blank_line_error {
+            return Err(error);
+        }
+        if sink.line <= HEADER_SEARCH_LINES {
+            diagnose::refuse_stray_header(&fields, &names, dialect)
+                .map_err(|e| blame_line(sink, e))?;
+        }
+        if fields.count() > names.len() && !(names.is_empty() && text.is_empty()) {
+            let error = sql_error!(BadCopyFileFormat, "extra data after last expected column");
+            return Err(blame_line(sink, error));
+        }
+        for (place, (field, is_null)) in fields.iter().enumerate().take(names.len()) {
+            let value = read_value(field, is_null, &sink.columns[place], dialect, sink.env);
+            sink.set(place, value).map_err(|error| {
+                let culprit = format!(", column {}: {}", names[place], quoted(field));
+                sink.blame(explain(error, fields.count(), Some(field)), &culprit)
+            })?;
+        }
+        if let Some(name) = names.get(fields.count()) {
+            return Err(blame_line(sink, missing_data(name)));
+        }
+        sink.finish_row()?;
+    }
+    Ok(())
+}
+
+fn read_header(sink: &Sink, header: &Fields, names: &[&str], dialect: &Dialect) -> Result<()> {
+    if dialect.options.header == CopyHeader::Match {
+        return diagnose::match_header(header, names);
+    }
+    if let Some(warning) = diagnose::misplaced_name(header, names) {
+        sink.env.context.shared.notify(Severity::Warning, warning);
+    }
+    Ok(())
+}
+
+fn read_value(
+    field: &str,
+    is_null: bool,
+    target: &Target,
+    dialect: &Dialect,
+    env: &StatementEnv,
+) -> Result<Datum> {
+    let is_null =
+        if is_null { !target.forces_not_null } else { target.forces_null && field == dialect.null };
+    if is_null { Ok(Datum::Null) } else { expr::parse_value(field, target.ty, env) }
+}
+
+fn missing_data(column: &str) -> Error {
+    sql_error!(BadCopyFileFormat, "missing data for column \"{column}\"")
+}
+
+fn quoted(text: &str) -> String {
+    let kept = &text[..text.floor_char_boundary(MAX_QUOTED_BYTES)];
+    format!("\"{kept}{}\"", if kept.len() < text.len() { "..." } else { "" })
+}

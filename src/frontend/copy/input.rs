@@ -1,0 +1,69 @@
+//! The data of a COPY FROM as one stream, wherever the client cut it.
+
+use bytes::Bytes;
+
+use crate::error::{Result, sql_error};
+
+/// Also bounds what a quote that is never closed can make the server hold.
+const MAX_ROW_BYTES: usize = 256 << 20;
+
+pub struct Input<'a> {
+    next_piece: Box<dyn FnMut() -> Result<Option<Bytes>> + 'a>,
+    buffer: Vec<u8>,
+    start: usize,
+    has_ended: bool,
+}
+
+impl<'a> Input<'a> {
+    pub fn new(next_piece: impl FnMut() -> Result<Option<Bytes>> + 'a) -> Self {
+        Self { next_piece: Box::new(next_piece), buffer: Vec::new(), start: 0, has_ended: false }
+    }
+
+    /// What has arrived and has not been taken.
+    pub fn pending(&self) -> &[u8] {
+        &self.buffer[self.start..]
+    }
+
+    /// Waits until `count` bytes are pending. False if the data ends first.
+    pub fn wait_for(&mut self, count: usize) -> Result<bool> {
+        while self.pending().len() < count {
+            if self.has_ended {
+                return Ok(false);
+            }
+            if count > MAX_ROW_BYTES {
+                let megabytes = MAX_ROW_BYTES >> 20;
+                let error =
+                    sql_error!(ProgramLimitExceeded, "COPY row is larger than {megabytes} MB");
+                return Err(error.with_hint("Look for a quote that is never closed."));
+            }
+            self.buffer.drain(..self.start);
+            self.start = 0;
+            match (self.next_piece)()? {
+                Some(piece) => self.buffer.extend_from_slice(&piece),
+                None => self.has_ended = true,
+            }
+        }
+        Ok(true)
+    }
+
+    /// The byte `offset` places ahead, once it has arrived.
+    pub fn peek(&mut self, offset: usize) -> Result<Option<u8>> {
+        self.wait_for(offset + 1)?;
+        Ok(self.pending().get(offset).copied())
+    }
+
+    /// Takes no more than is pending.
+    pub fn take(&mut self, count: usize) -> &[u8] {
+        let start = self.start;
+        self.start += count.min(self.pending().len());
+        &self.buffer[start..self.start]
+    }
+
+    /// Reads on until the client ends the COPY, which it may yet do with a failure.
+    pub fn discard_rest(&mut self) -> Result<()> {
+        while self.wait_for(1)? {
+            self.take(usize::MAX);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,141 @@
+//! What the expressions of one statement see of their session.
+
+use std::rc::Rc;
+
+use hashbrown::HashMap;
+
+use super::Context;
+use crate::catalog::SchemaId;
+use crate::error::{Error, Result, bail, sql_error};
+use crate::expr::{Env, SessionEnv};
+use crate::frontend::settings::Values;
+use crate::frontend::system;
+use crate::plan::RelationId;
+use crate::types::{Datum, RegKind, Row, TimeZone, Timestamp};
+
+pub struct StatementEnv {
+    pub context: Rc<Context>,
+    /// The settings when the statement began.
+    pub values: Rc<Values>,
+    pub started_at: Timestamp,
+    pub parameters: Row,
+}
+
+/// What `currval` and `lastval` give. A rollback does not take these back.
+#[derive(Default)]
+pub struct SequenceValues {
+    current: HashMap<u32, i64>,
+    last_drawn: Option<u32>,
+}
+
+impl StatementEnv {
+    /// As of the start of the transaction.
+    pub fn new(context: Rc<Context>, parameters: Row) -> Self {
+        let (values, started_at) = (context.shared.values(), context.started_at);
+        Self { context, values, started_at, parameters }
+    }
+}
+
+impl Env for StatementEnv {
+    fn time_zone(&self) -> &TimeZone {
+        &self.values.effects.zone
+    }
+
+    fn parameter(&self, index: usize) -> Result<Datum> {
+        let missing = || sql_error!(UndefinedParameter, "there is no parameter ${}", index + 1);
+        self.parameters.get(index).cloned().ok_or_else(missing)
+    }
+
+    fn check_interrupt(&self) -> Result<()> {
+        self.context.shared.interrupt.check()
+    }
+
+    fn session(&self) -> Result<&dyn SessionEnv> {
+        Ok(self)
+    }
+}
+
+impl SessionEnv for StatementEnv {
+    fn transaction_time(&self) -> Timestamp {
+        self.context.started_at
+    }
+
+    fn statement_time(&self) -> Timestamp {
+        self.started_at
+    }
+
+    fn setting(&self, name: &str) -> Result<String> {
+        self.context.setting(name)
+    }
+
+    fn set_setting(&self, name: &str, value: &str, is_local: bool) -> Result<String> {
+        self.context.set_setting(name, Some(value), is_local)?;
+        self.context.setting(name)
+    }
+
+    fn user(&self) -> String {
+        self.context.shared.user.clone()
+    }
+
+    fn backend_id(&self) -> i32 {
+        self.context.shared.key.id
+    }
+
+    fn search_path(&self, with_implicit: bool) -> Vec<String> {
+        let catalog = self.context.transaction.catalog();
+        let mut path = self.context.shared.named_schemas(&catalog);
+        if with_implicit && !path.contains(&SchemaId::PG_CATALOG) {
+            path.insert(0, SchemaId::PG_CATALOG);
+        }
+        path.iter().filter_map(|id| Some(catalog.schema(*id)?.name.clone())).collect()
+    }
+
+    fn next_value(&self, sequence: u32) -> Result<i64> {
+        let value = self.context.transaction.next_value(RelationId(sequence))?;
+        let mut sequences = self.context.shared.sequences.borrow_mut();
+        sequences.current.insert(sequence, value);
+        sequences.last_drawn = Some(sequence);
+        Ok(value)
+    }
+
+    fn current_value(&self, sequence: Option<u32>) -> Result<i64> {
+        let sequences = self.context.shared.sequences.borrow();
+        if let Some(value) =
+            sequence.or(sequences.last_drawn).and_then(|id| sequences.current.get(&id))
+        {
+            return Ok(*value);
+        }
+        let Some(id) = sequence else {
+            bail!(ObjectNotInPrerequisiteState, "lastval is not yet defined in this session");
+        };
+        // Fails for a relation of another kind.
+        self.context.transaction.sequence_state(RelationId(id))?;
+        let name = self.reg_name(RegKind::Class, id).unwrap_or_default();
+        bail!(
+            ObjectNotInPrerequisiteState,
+            "currval of sequence \"{name}\" is not yet defined in this session"
+        )
+    }
+
+    fn set_value(&self, sequence: u32, value: i64, is_called: bool) -> Result<()> {
+        self.context.transaction.set_value(RelationId(sequence), value, is_called)?;
+        if is_called {
+            self.context.shared.sequences.borrow_mut().current.insert(sequence, value);
+        }
+        Ok(())
+    }
+
+    fn reg_oid(&self, kind: RegKind, name: &str) -> Result<u32> {
+        self.context
+            .bind(|binder| system::object_id(binder, kind, name))
+            .map_err(Error::without_position)
+    }
+
+    fn reg_name(&self, kind: RegKind, oid: u32) -> Option<String> {
+        self.context.bind(|binder| Ok(system::object_name(binder, kind, oid))).ok()?
+    }
+
+    fn catalog_function(&self, name: &str, args: &[Datum]) -> Result<Datum> {
+        system::call(&self.context, name, args)
+    }
+}

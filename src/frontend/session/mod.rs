@@ -1,0 +1,198 @@
+//! One client's state: its transaction, prepared statements and portals.
+//!
+//! Both protocols take the same road. Text becomes a [`Prepared`] statement, a statement with
+//! values becomes a [`Portal`], and running a portal gives a tag or a lazy stream of rows.
+
+mod block;
+mod context;
+mod cursor;
+mod env;
+mod portal;
+mod prepared;
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use hashbrown::HashMap;
+
+use super::Frontend;
+use super::backends::{BackendKey, StopReading};
+use super::client::{Client, Tag};
+use super::settings::Settings;
+use super::statements::{Outcome, Request};
+use crate::config;
+use crate::error::{Error, Interrupt, Result, sql_error};
+use crate::parser::{self, Parsed};
+use block::Block;
+pub use block::{Place, Status};
+pub(super) use context::{Context, Shared};
+pub(super) use cursor::Cursor;
+pub(super) use env::StatementEnv;
+use portal::Portal;
+pub use prepared::RESULT_TYPE_CHANGED;
+pub(super) use prepared::{Planned, Prepared};
+
+/// Who asks for a session.
+pub struct Login {
+    pub user: String,
+    pub database: String,
+    pub settings: Vec<(String, String)>,
+}
+
+/// A session's ties to its connection.
+pub struct Link {
+    pub client: Rc<dyn Client>,
+    pub interrupt: Arc<Interrupt>,
+    pub stop_reading: StopReading,
+}
+
+/// How a run ended. The caller tells the client.
+pub enum Completion {
+    Done(Tag),
+    /// The portal gave all the rows that were asked for, and may have more.
+    Suspended,
+    /// There was no statement.
+    Empty,
+}
+
+pub struct Session {
+    pub(super) shared: Rc<Shared>,
+    block: Option<Block>,
+    /// The unnamed statement and portal have the empty name.
+    statements: HashMap<String, Rc<Prepared>>,
+    portals: HashMap<String, Portal>,
+    portals_opened: u64,
+    sql: Rc<str>,
+    /// A cancel request that comes between two statements of this round trip still counts.
+    keeps_cancel_requests: bool,
+}
+
+impl Session {
+    pub fn open(frontend: Arc<Frontend>, login: Login, link: Link) -> Result<Self> {
+        let Login { user, database, settings } = login;
+        if user != config::SUPERUSER {
+            let error =
+                sql_error!(InvalidAuthorizationSpecification, "role \"{user}\" does not exist");
+            return Err(error.with_hint(format!("Connect as \"{}\".", config::SUPERUSER)));
+        }
+        if database != config::DATABASE {
+            let error = sql_error!(InvalidCatalogName, "database \"{database}\" does not exist");
+            return Err(error.with_hint(format!("Connect to \"{}\".", config::DATABASE)));
+        }
+        let settings = RefCell::new(Settings::new(&settings)?);
+        let Link { client, interrupt, stop_reading } = link;
+        let key = frontend.backends.join(interrupt.clone(), stop_reading)?;
+        let sequences = RefCell::default();
+        let shared = Shared { frontend, client, interrupt, user, key, settings, sequences };
+        Ok(Self {
+            shared: Rc::new(shared),
+            block: None,
+            statements: HashMap::new(),
+            portals: HashMap::new(),
+            portals_opened: 0,
+            sql: "".into(),
+            keeps_cancel_requests: false,
+        })
+    }
+
+    pub fn key(&self) -> BackendKey {
+        self.shared.key
+    }
+
+    /// The text to which the position of the latest error refers.
+    pub fn sql(&self) -> &str {
+        &self.sql
+    }
+
+    pub fn unreported_settings(&mut self) -> Vec<(&'static str, String)> {
+        self.shared.settings.borrow_mut().take_unreported()
+    }
+
+    /// How long the client may now stay silent.
+    pub fn idle_timeout(&self) -> Option<Duration> {
+        let effects = &self.shared.values().effects;
+        match self.block {
+            Some(_) => effects.idle_in_transaction_timeout,
+            None => effects.idle_session_timeout,
+        }
+    }
+
+    pub fn idle_timeout_error(&self) -> Error {
+        match self.block {
+            Some(_) => sql_error!(
+                IdleInTransactionSessionTimeout,
+                "terminating connection due to idle-in-transaction timeout"
+            ),
+            None => {
+                sql_error!(IdleSessionTimeout, "terminating connection due to idle-session timeout")
+            }
+        }
+    }
+
+    /// The simple protocol. The statements share one implicit transaction, which is committed
+    /// before the last of them is reported done.
+    pub fn run_script(&mut self, sql: &str) -> Result<Completion> {
+        self.sql = sql.into();
+        self.close_statement("");
+        self.close_portal("");
+        let mut statements = parser::parse(sql)?.into_iter().peekable();
+        let mut completion = Completion::Empty;
+        while let Some(parsed) = statements.next() {
+            let is_last = statements.peek().is_none();
+            let tag = self.run_in_script(parsed, Place::Script { is_last })?;
+            if is_last {
+                completion = Completion::Done(tag);
+            } else {
+                self.shared.client.complete(tag)?;
+            }
+        }
+        self.sync()?;
+        Ok(completion)
+    }
+
+    fn run_in_script(&mut self, parsed: Parsed, place: Place) -> Result<Tag> {
+        let env = self.begin_statement(Some(&parsed.statement))?.env(Vec::new());
+        let prepared = Prepared::direct(parsed, self.sql.clone());
+        match self.run(Request { prepared: &prepared, env, place })? {
+            Outcome::Done(tag) => Ok(tag),
+            Outcome::Rows(mut result) => {
+                self.shared.client.describe(&result.shape)?;
+                let count = self.shared.send_rows(&mut result.rows, &result.shape, None)?;
+                Ok(result.tag.with_count(count))
+            }
+        }
+    }
+
+    /// Ends a round trip, and commits its transaction unless BEGIN has made that a block.
+    pub fn sync(&mut self) -> Result<()> {
+        self.keeps_cancel_requests = false;
+        if self.status() == Status::Idle { self.commit() } else { Ok(()) }
+    }
+
+    /// Starts the clock of a statement, or of a message about one, in its transaction.
+    fn begin_statement(&mut self, statement: Option<&parser::Statement>) -> Result<Rc<Context>> {
+        if self.status() == Status::Failed && !statement.is_none_or(block::ends_failure) {
+            return Err(block::aborted());
+        }
+        let values = self.shared.values();
+        let timeout = values.effects.statement_timeout;
+        if !self.keeps_cancel_requests || timeout.is_some() {
+            self.shared.interrupt.arm(timeout);
+        } else {
+            self.shared.interrupt.check()?;
+        }
+        self.keeps_cancel_requests = timeout.is_none();
+        let context = self.block()?.context.clone();
+        context.transaction.set_lock_timeout(values.effects.lock_timeout);
+        Ok(context)
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        self.rollback();
+        self.shared.frontend.backends.leave(self.shared.key);
+    }
+}

@@ -1,0 +1,241 @@
+//! Portals: statements with their values, run at once or a few rows at a time. The protocol's
+//! portals and SQL's cursors are the same thing, and share their names.
+
+use std::cell::RefCell;
+use std::mem;
+use std::rc::Rc;
+
+use bytes::Bytes;
+
+use super::{Completion, Cursor, Place, Prepared, Session, StatementEnv, Status};
+use crate::error::{Error, Result, bail};
+use crate::expr;
+use crate::frontend::client::{Format, Formats, RowShape, Tag};
+use crate::frontend::statements::{Outcome, Request};
+use crate::types::{DataType, Datum, Row, utf8};
+
+pub struct Portal {
+    /// How many portals the session had opened before this one.
+    pub number: u64,
+    pub shape: Option<RowShape>,
+    state: State,
+    lifetime: Lifetime,
+}
+
+enum State {
+    Bound {
+        prepared: Rc<Prepared>,
+        parameters: Row,
+    },
+    /// The tag takes the count of the rows of each Execute.
+    Open {
+        cursor: Rc<RefCell<Cursor>>,
+        tag: Tag,
+    },
+    /// All its rows have been sent.
+    Drained(Tag),
+    /// It is running, has failed, or gives no rows and must not run twice.
+    Spent,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Lifetime {
+    Transaction,
+    /// WITH HOLD, in the transaction that declared it.
+    SessionIfCommitted,
+    Session,
+}
+
+impl Portal {
+    /// At the end of a transaction.
+    pub fn survives(&mut self, is_committed: bool) -> bool {
+        if is_committed && self.lifetime == Lifetime::SessionIfCommitted {
+            self.lifetime = Lifetime::Session;
+        }
+        self.lifetime == Lifetime::Session
+    }
+}
+
+impl Session {
+    /// The Bind message.
+    pub fn bind(
+        &mut self,
+        portal: &str,
+        statement: &str,
+        values: &[Option<Bytes>],
+        value_formats: &Formats,
+        formats: Formats,
+    ) -> Result<()> {
+        let prepared = self.statement(statement)?;
+        let (given, types) = (values.len(), prepared.parameters());
+        value_formats.check_count(given, "parameters")?;
+        if given != types.len() {
+            bail!(
+                ProtocolViolation,
+                "bind message supplies {given} parameters, but prepared statement \
+                 \"{statement}\" requires {}",
+                types.len()
+            );
+        }
+        let env = StatementEnv::new(self.begin_statement(prepared.statement())?, Vec::new());
+        let parameters = values.iter().zip(types).enumerate().map(|(index, (value, ty))| {
+            decode(value.as_deref(), value_formats.get(index), *ty, &env).map_err(|error| {
+                error.with_context(format!("portal \"{portal}\" parameter ${}", index + 1))
+            })
+        });
+        let parameters = parameters.collect::<Result<_>>()?;
+        let columns = self.result_columns(&prepared);
+        if let Some(columns) = &columns {
+            formats.check_count(columns.len(), "result columns")?;
+        }
+        let shape = columns.map(|columns| RowShape { columns, formats });
+        self.add_portal(portal, shape, State::Bound { prepared, parameters }, Lifetime::Transaction)
+    }
+
+    pub fn describe_portal(&mut self, name: &str) -> Result<Option<RowShape>> {
+        Ok(self.portal(name, "portal")?.shape.clone())
+    }
+
+    /// The Execute message.
+    pub fn execute(&mut self, name: &str, limit: Option<u64>) -> Result<Completion> {
+        let portal = self.portal(name, "portal")?;
+        let (number, shape) = (portal.number, portal.shape.clone());
+        let (completion, state) = match mem::replace(&mut portal.state, State::Spent) {
+            State::Bound { prepared, parameters } if prepared.parsed.is_none() => {
+                (Completion::Empty, State::Bound { prepared, parameters })
+            }
+            State::Bound { prepared, parameters } => match self.start(&prepared, parameters)? {
+                Outcome::Done(tag) => (Completion::Done(tag), State::Spent),
+                // The common case, which needs no cursor.
+                Outcome::Rows(mut result) if limit.is_none() => {
+                    let shape = shape.as_ref().unwrap_or(&result.shape);
+                    let count = self.shared.send_rows(&mut result.rows, shape, None)?;
+                    (Completion::Done(result.tag.with_count(count)), State::Drained(result.tag))
+                }
+                Outcome::Rows(result) => {
+                    let shape = shape.unwrap_or(result.shape);
+                    self.resume(Cursor::shared(result.rows, false), result.tag, &shape, limit)?
+                }
+            },
+            State::Open { cursor, tag } => {
+                self.begin_statement(None)?;
+                let shape =
+                    shape.ok_or_else(|| Error::internal("an open portal has no columns"))?;
+                self.resume(cursor, tag, &shape, limit)?
+            }
+            State::Drained(tag) => (Completion::Done(tag.with_count(0)), State::Drained(tag)),
+            State::Spent => bail!(ObjectNotInPrerequisiteState, "portal \"{name}\" cannot be run"),
+        };
+        // The statement may have ended its transaction, and so its own portal.
+        if let Some(portal) = self.portals.get_mut(name).filter(|portal| portal.number == number) {
+            portal.state = state;
+        }
+        Ok(completion)
+    }
+
+    pub fn close_portal(&mut self, name: &str) {
+        self.portals.remove(name);
+    }
+
+    pub(in crate::frontend) fn close_cursor(&mut self, name: Option<&str>) -> Result<()> {
+        match name {
+            Some(name) => {
+                self.portal(name, "cursor")?;
+                self.close_portal(name);
+            }
+            None => self.portals.clear(),
+        }
+        Ok(())
+    }
+
+    pub(in crate::frontend) fn add_cursor(
+        &mut self,
+        name: &str,
+        shape: RowShape,
+        cursor: Rc<RefCell<Cursor>>,
+        is_held: bool,
+    ) -> Result<()> {
+        let lifetime = if is_held { Lifetime::SessionIfCommitted } else { Lifetime::Transaction };
+        let state = State::Open { cursor, tag: Tag::counting("SELECT", 0) };
+        self.add_portal(name, Some(shape), state, lifetime)
+    }
+
+    /// For FETCH and MOVE, which also work on a portal of the protocol.
+    pub(in crate::frontend) fn cursor(
+        &mut self,
+        name: &str,
+    ) -> Result<(Rc<RefCell<Cursor>>, RowShape)> {
+        let portal = self.portal(name, "cursor")?;
+        let shape = portal.shape.clone();
+        let opened = match mem::replace(&mut portal.state, State::Spent) {
+            State::Open { cursor, tag } => Some((cursor, tag)),
+            State::Drained(tag) => Some((Cursor::shared(Box::new(std::iter::empty()), false), tag)),
+            State::Bound { prepared, parameters } if shape.is_some() => {
+                match self.start(&prepared, parameters)? {
+                    Outcome::Rows(result) => Some((Cursor::shared(result.rows, false), result.tag)),
+                    Outcome::Done(_) => None,
+                }
+            }
+            State::Bound { .. } | State::Spent => None,
+        };
+        let Some(((cursor, tag), shape)) = opened.zip(shape) else {
+            bail!(ObjectNotInPrerequisiteState, "portal \"{name}\" cannot be run");
+        };
+        self.portal(name, "cursor")?.state = State::Open { cursor: cursor.clone(), tag };
+        Ok((cursor, shape))
+    }
+
+    fn start(&mut self, prepared: &Prepared, parameters: Row) -> Result<Outcome> {
+        self.sql = prepared.sql.clone();
+        let env = self.begin_statement(prepared.statement())?.env(parameters);
+        self.run(Request { prepared, env, place: Place::Pipeline })
+    }
+
+    fn resume(
+        &self,
+        cursor: Rc<RefCell<Cursor>>,
+        tag: Tag,
+        shape: &RowShape,
+        limit: Option<u64>,
+    ) -> Result<(Completion, State)> {
+        let count = self.shared.send_rows(&mut *cursor.borrow_mut(), shape, limit)?;
+        let completion = match limit == Some(count) {
+            true => Completion::Suspended,
+            false => Completion::Done(tag.with_count(count)),
+        };
+        Ok((completion, State::Open { cursor, tag }))
+    }
+
+    fn add_portal(
+        &mut self,
+        name: &str,
+        shape: Option<RowShape>,
+        state: State,
+        lifetime: Lifetime,
+    ) -> Result<()> {
+        if !name.is_empty() && self.portals.contains_key(name) {
+            bail!(DuplicateCursor, "cursor \"{name}\" already exists");
+        }
+        let number = self.portals_opened;
+        self.portals_opened += 1;
+        self.portals.insert(name.to_owned(), Portal { number, shape, state, lifetime });
+        Ok(())
+    }
+
+    fn portal(&mut self, name: &str, noun: &str) -> Result<&mut Portal> {
+        let is_failed = self.status() == Status::Failed;
+        match self.portals.get_mut(name) {
+            Some(portal) if is_failed && portal.shape.is_some() => Err(super::block::aborted()),
+            Some(portal) => Ok(portal),
+            None => bail!(InvalidCursorName, "{noun} \"{name}\" does not exist"),
+        }
+    }
+}
+
+fn decode(value: Option<&[u8]>, format: Format, ty: DataType, env: &StatementEnv) -> Result<Datum> {
+    match (value, format) {
+        (None, _) => Ok(Datum::Null),
+        (Some(bytes), Format::Text) => expr::parse_value(utf8(bytes)?, ty, env),
+        (Some(bytes), Format::Binary) => Datum::from_binary(bytes, ty),
+    }
+}

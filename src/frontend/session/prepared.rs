@@ -1,0 +1,193 @@
+//! Prepared statements, and the plans that they keep.
+//!
+//! A statement keeps its syntax tree, so it can always be planned again: after DDL, after a change
+//! of the search path or the time zone, or when its tables have grown.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::{Context, Session};
+use crate::binder::{BindContext, Bound, Command};
+use crate::error::{Error, Result, bail, sql_error};
+use crate::frontend::client::{Columns, Formats, RowShape};
+use crate::frontend::settings::Values;
+use crate::frontend::statements;
+use crate::frontend::transaction::PlanStamp;
+use crate::parser::{self, Parsed, Statement};
+use crate::plan::{self, Query};
+use crate::types::DataType;
+
+pub const RESULT_TYPE_CHANGED: &str = "cached plan must not change result type";
+
+pub struct Prepared {
+    /// None for a text without a statement.
+    pub parsed: Option<Parsed>,
+    /// The text that positions refer to.
+    pub sql: Rc<str>,
+    /// None in a script, where `$1` means nothing.
+    pub parameter_types: Option<Vec<DataType>>,
+    /// The result that the client was promised, if this is a query.
+    columns: Option<Columns>,
+    plan: RefCell<Option<Rc<Planned>>>,
+}
+
+/// A query or a write, ready to run.
+pub struct Planned {
+    pub query: Arc<Query>,
+    pub command: Command,
+    pub columns: Option<Columns>,
+    stamp: PlanStamp,
+    settings: Rc<Values>,
+}
+
+impl Planned {
+    pub fn new(context: &Context, bound: Bound) -> Result<Self> {
+        let (transaction, settings) = (&context.transaction, context.shared.values());
+        let query = plan::optimize(bound.query, &transaction.facts(), &settings.effects.zone)?;
+        let (stamp, columns) = (transaction.stamp(&query), bound.columns.map(Columns::from));
+        Ok(Self { query: Arc::new(query), command: bound.command, columns, stamp, settings })
+    }
+
+    fn is_current(&self, context: &Context) -> bool {
+        let settings = context.shared.values();
+        let (then, now) = (&self.settings.effects, &settings.effects);
+        let means_the_same = Rc::ptr_eq(&self.settings, &settings)
+            || (then.search_path == now.search_path && then.zone.name() == now.zone.name());
+        means_the_same && context.transaction.is_current(&self.stamp)
+    }
+}
+
+impl Prepared {
+    /// For a statement that runs once, at once.
+    pub fn direct(parsed: Parsed, sql: Rc<str>) -> Self {
+        let plan = RefCell::default();
+        Self { parsed: Some(parsed), sql, parameter_types: None, columns: None, plan }
+    }
+
+    /// Finds the types of the parameters that are declared `Unknown`, or not at all.
+    pub fn new(
+        context: &Context,
+        parsed: Option<Parsed>,
+        sql: Rc<str>,
+        mut types: Vec<DataType>,
+    ) -> Result<Self> {
+        let (mut columns, mut plan) = (None, None);
+        if let Some(Parsed { statement, .. }) = &parsed
+            && statements::holds_query(statement)
+        {
+            let bound =
+                context.look_up(|binder| statements::bind(binder, statement, Some(&types)))?;
+            types.clone_from(&bound.parameter_types);
+            if matches!(statement, Statement::Sql(_)) {
+                columns = bound.columns.as_deref().map(Columns::from);
+                // What folding its constants raises belongs to the run, which plans it again.
+                plan = Planned::new(context, bound).ok().map(Rc::new);
+            }
+        }
+        types.iter_mut().filter(|ty| **ty == DataType::Unknown).for_each(|ty| *ty = DataType::Text);
+        Ok(Self { parsed, sql, parameter_types: Some(types), columns, plan: RefCell::new(plan) })
+    }
+
+    pub fn statement(&self) -> Option<&Statement> {
+        self.parsed.as_ref().map(|parsed| &parsed.statement)
+    }
+
+    pub fn parameters(&self) -> &[DataType] {
+        self.parameter_types.as_deref().unwrap_or_default()
+    }
+
+    /// Binds the query that the statement is or holds.
+    pub fn bind(&self, binder: &BindContext) -> Result<Bound> {
+        let statement =
+            self.statement().ok_or_else(|| Error::unsupported("an empty query here"))?;
+        statements::bind(binder, statement, self.parameter_types.as_deref())
+    }
+
+    /// Call it within `Transaction::statement`.
+    pub fn plan(&self, context: &Context) -> Result<Rc<Planned>> {
+        if let Some(plan) = self.plan.borrow().as_ref().filter(|plan| plan.is_current(context)) {
+            return Ok(plan.clone());
+        }
+        let plan = Rc::new(Planned::new(context, context.bind(|binder| self.bind(binder))?)?);
+        if let (Some(promised), Some(now)) = (&self.columns, &plan.columns) {
+            let [promised, now] =
+                [promised, now].map(|columns| columns.iter().map(|c| (&c.name, c.ty, c.typmod.0)));
+            if !promised.eq(now) {
+                bail!(FeatureNotSupported, "{RESULT_TYPE_CHANGED}");
+            }
+        }
+        self.plan.replace(Some(plan.clone()));
+        Ok(plan)
+    }
+}
+
+impl Session {
+    /// The Parse message. An OID of zero leaves a parameter's type to be inferred.
+    pub fn prepare(&mut self, name: &str, sql: &str, parameter_oids: &[u32]) -> Result<()> {
+        self.sql = sql.into();
+        if name.is_empty() {
+            self.close_statement(name);
+        }
+        let mut statements = parser::parse(sql)?;
+        if statements.len() > 1 {
+            bail!(SyntaxError, "cannot insert multiple commands into a prepared statement");
+        }
+        let parsed = statements.pop();
+        let context = self.begin_statement(parsed.as_ref().map(|parsed| &parsed.statement))?;
+        let types = parameter_oids.iter().map(|&oid| match oid {
+            0 => Ok(DataType::Unknown),
+            _ => DataType::from_oid(oid)
+                .ok_or_else(|| Error::unsupported(format_args!("the type with OID {oid}"))),
+        });
+        let types = types.collect::<Result<_>>()?;
+        self.add_statement(name, Prepared::new(&context, parsed, self.sql.clone(), types)?)
+    }
+
+    pub fn describe_statement(&mut self, name: &str) -> Result<(Vec<DataType>, Option<RowShape>)> {
+        let prepared = self.statement(name)?;
+        let columns = self.result_columns(&prepared);
+        if columns.is_some() {
+            self.begin_statement(prepared.statement())?;
+        }
+        let shape = columns.map(|columns| RowShape { columns, formats: Formats::default() });
+        Ok((prepared.parameters().to_vec(), shape))
+    }
+
+    pub fn close_statement(&mut self, name: &str) {
+        self.statements.remove(name);
+    }
+
+    pub(in crate::frontend) fn close_named_statements(&mut self) {
+        self.statements.retain(|name, _| name.is_empty());
+    }
+
+    pub(in crate::frontend) fn add_statement(&mut self, name: &str, new: Prepared) -> Result<()> {
+        if self.statements.contains_key(name) {
+            bail!(DuplicatePreparedStatement, "prepared statement \"{name}\" already exists");
+        }
+        self.statements.insert(name.to_owned(), Rc::new(new));
+        Ok(())
+    }
+
+    pub(in crate::frontend) fn statement(&self, name: &str) -> Result<Rc<Prepared>> {
+        self.statements.get(name).cloned().ok_or_else(|| match name {
+            "" => sql_error!(InvalidSqlStatementName, "unnamed prepared statement does not exist"),
+            _ => {
+                sql_error!(InvalidSqlStatementName, "prepared statement \"{name}\" does not exist")
+            }
+        })
+    }
+
+    /// None if the statement gives no rows, or names something that does not exist.
+    pub(super) fn result_columns(&self, prepared: &Prepared) -> Option<Columns> {
+        match prepared.statement()? {
+            Statement::Sql(_) => prepared.columns.clone(),
+            Statement::Execute { name, .. } => self.statements.get(name)?.columns.clone(),
+            Statement::Fetch { cursor, discard: false, .. } => {
+                Some(self.portals.get(cursor)?.shape.as_ref()?.columns.clone())
+            }
+            statement => statements::fixed_columns(statement),
+        }
+    }
+}

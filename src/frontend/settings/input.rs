@@ -1,0 +1,154 @@
+//! Reading the value of a setting. Each reader gives back the text that SHOW will print.
+
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use crate::error::{Error, Result, bail, sql_error};
+use crate::parser::IsolationLevel;
+use crate::types::parse_bool;
+
+/// Largest first, each as a multiple of the unit that a bare number has.
+type Units = [(&'static str, f64)];
+const TIME_UNITS: &Units =
+    &[("d", 864e5), ("h", 36e5), ("min", 6e4), ("s", 1e3), ("ms", 1.0), ("us", 1e-3)];
+const MEMORY_UNITS: &Units =
+    &[("TB", 1_073_741_824.0), ("GB", 1_048_576.0), ("MB", 1024.0), ("kB", 1.0)];
+
+#[derive(Clone, Copy)]
+pub struct Input<'a> {
+    pub name: &'static str,
+    pub text: &'a str,
+}
+
+impl Input<'_> {
+    pub fn invalid(self) -> Error {
+        let Self { name, text } = self;
+        sql_error!(InvalidParameterValue, "invalid value for parameter \"{name}\": \"{text}\"")
+    }
+
+    /// For a value that PostgreSQL takes, and that would change results here too.
+    pub fn unsupported(self) -> Error {
+        Error::unsupported(format_args!("{} = '{}'", self.name, self.text))
+    }
+
+    pub fn boolean(self, effect: &mut bool) -> Result<String> {
+        *effect = parse_switch(self.name, self.text)?;
+        Ok(if *effect { "on" } else { "off" }.into())
+    }
+
+    pub fn choice(self, choices: &[&str]) -> Result<String> {
+        match choices.iter().find(|choice| choice.eq_ignore_ascii_case(self.text)) {
+            Some(choice) => Ok((*choice).into()),
+            None => {
+                Err(self.invalid().with_hint(format!("Available values: {}.", choices.join(", "))))
+            }
+        }
+    }
+
+    /// Takes one value alone: the one that says what Freshet always does.
+    pub fn only(self, value: &str) -> Result<String> {
+        if self.text.eq_ignore_ascii_case(value) {
+            Ok(value.into())
+        } else {
+            Err(self.unsupported())
+        }
+    }
+
+    pub fn integer(self, range: RangeInclusive<i64>) -> Result<i64> {
+        self.within(self.text.trim().parse().map_err(|_| self.invalid())?, range)
+    }
+
+    /// Zero is no limit.
+    pub fn timeout(self, effect: &mut Option<Duration>) -> Result<String> {
+        let (milliseconds, shown) = self.quantity(TIME_UNITS)?;
+        *effect = (milliseconds > 0).then(|| Duration::from_millis(milliseconds as u64));
+        Ok(shown)
+    }
+
+    pub fn memory(self) -> Result<String> {
+        Ok(self.quantity(MEMORY_UNITS)?.1)
+    }
+
+    /// Shown in the largest unit that divides it.
+    fn quantity(self, units: &Units) -> Result<(i64, String)> {
+        let text = self.text.trim();
+        let digits = text.trim_end_matches(|c: char| c.is_ascii_alphabetic());
+        let number: f64 = digits.trim_end().parse().map_err(|_| self.invalid())?;
+        let unit = &text[digits.len()..];
+        let scale = match units.iter().find(|(name, _)| *name == unit) {
+            Some((_, scale)) => *scale,
+            None if unit.is_empty() => 1.0,
+            None => {
+                let names: Vec<_> = units.iter().rev().map(|(name, _)| *name).collect();
+                let hint = format!("Valid units for this parameter are {}.", names.join(", "));
+                return Err(self.invalid().with_hint(hint));
+            }
+        };
+        let value = self.within((number * scale).round_ties_even() as i64, 0..=i32::MAX.into())?;
+        let shown = match units.iter().find(|(_, scale)| value > 0 && value as f64 % scale == 0.0) {
+            Some((name, scale)) => format!("{}{name}", value as f64 / scale),
+            None => value.to_string(),
+        };
+        Ok((value, shown))
+    }
+
+    fn within(self, value: i64, range: RangeInclusive<i64>) -> Result<i64> {
+        if !range.contains(&value) {
+            let (name, min, max) = (self.name, range.start(), range.end());
+            bail!(
+                InvalidParameterValue,
+                "{value} is outside the valid range for parameter \"{name}\" ({min} .. {max})"
+            );
+        }
+        Ok(value)
+    }
+}
+
+pub fn parse_switch(name: &str, text: &str) -> Result<bool> {
+    parse_bool(text).ok_or_else(|| {
+        sql_error!(InvalidParameterValue, "parameter \"{name}\" requires a Boolean value")
+    })
+}
+
+pub fn isolation_name(level: IsolationLevel) -> &'static str {
+    match level {
+        IsolationLevel::ReadUncommitted => "read uncommitted",
+        IsolationLevel::ReadCommitted => "read committed",
+        IsolationLevel::RepeatableRead => "repeatable read",
+        IsolationLevel::Serializable => "serializable",
+    }
+}
+
+pub fn parse_isolation(name: &'static str, text: &str) -> Result<IsolationLevel> {
+    use IsolationLevel::{ReadCommitted, ReadUncommitted, RepeatableRead, Serializable};
+    let mut levels = [ReadUncommitted, ReadCommitted, RepeatableRead, Serializable].into_iter();
+    let level = levels.find(|level| isolation_name(*level).eq_ignore_ascii_case(text));
+    level.ok_or_else(|| Input { name, text }.invalid())
+}
+
+/// Identifiers within a string, folded unless they are quoted: `"$user", public` or `s."T"`.
+pub fn split_names(text: &str, separator: char) -> Option<Vec<String>> {
+    let mut names = Vec::new();
+    let mut rest = text.trim();
+    while !rest.is_empty() {
+        if !names.is_empty() {
+            rest = rest.strip_prefix(separator)?.trim_start();
+        }
+        let mut name = String::new();
+        if rest.starts_with('"') {
+            while let Some(quoted) = rest.strip_prefix('"') {
+                let (part, after) = quoted.split_once('"')?;
+                name += part;
+                name.extend(after.starts_with('"').then_some('"'));
+                rest = after;
+            }
+        } else {
+            let end = rest.find(|c: char| c == separator || c.is_whitespace());
+            let (word, after) = rest.split_at(end.unwrap_or(rest.len()));
+            (name, rest) = ((!word.is_empty()).then(|| word.to_ascii_lowercase())?, after);
+        }
+        names.push(name);
+        rest = rest.trim_start();
+    }
+    Some(names)
+}

@@ -1,0 +1,211 @@
+//! A session's settings.
+//!
+//! [`Values`] are immutable and shared, so a transaction or a savepoint remembers all the settings
+//! by keeping a pointer, and a statement that sets nothing pays nothing.
+
+mod input;
+mod table;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::time::Duration;
+
+use smol_str::SmolStr;
+
+use super::client::Severity;
+use crate::catalog::{JobOptions, Parallelism};
+use crate::error::{Result, bail};
+use crate::parser::IsolationLevel;
+use crate::types::{TimeZone, quote_identifier};
+use input::Input;
+pub use input::{isolation_name, parse_isolation, parse_switch, split_names};
+use table::{Arity, SETTINGS, Setting};
+
+/// The settings that change what Freshet does, in the form in which it uses them.
+#[derive(Clone)]
+pub struct Effects {
+    pub zone: TimeZone,
+    pub search_path: Vec<String>,
+    pub statement_timeout: Option<Duration>,
+    pub lock_timeout: Option<Duration>,
+    pub idle_in_transaction_timeout: Option<Duration>,
+    pub idle_session_timeout: Option<Duration>,
+    pub default_isolation: IsolationLevel,
+    pub is_read_only_by_default: bool,
+    /// The least that the client is told of. None: only errors.
+    pub least_severity: Option<Severity>,
+    pub job_options: JobOptions,
+}
+
+#[derive(Clone)]
+pub struct Values {
+    pub effects: Effects,
+    /// As SHOW gives them, in the order of [`SETTINGS`].
+    texts: Vec<SmolStr>,
+    /// Applications keep their own values under names with a dot.
+    custom: BTreeMap<String, String>,
+}
+
+impl Values {
+    fn defaults() -> Result<Self> {
+        // Each of these is overwritten below, from the table.
+        let effects = Effects {
+            zone: TimeZone::utc(),
+            search_path: Vec::new(),
+            statement_timeout: None,
+            lock_timeout: None,
+            idle_in_transaction_timeout: None,
+            idle_session_timeout: None,
+            default_isolation: IsolationLevel::ReadCommitted,
+            is_read_only_by_default: false,
+            least_severity: None,
+            job_options: JobOptions {
+                is_background: false,
+                rate_limit: None,
+                parallelism: Parallelism::Adaptive,
+                vnode_count: 0,
+            },
+        };
+        let texts = SETTINGS.iter().map(|setting| setting.default.into()).collect();
+        let mut values = Self { effects, texts, custom: BTreeMap::new() };
+        for setting in SETTINGS.iter().filter(|setting| setting.assign.is_some()) {
+            values.assign(setting.name, setting.default)?;
+        }
+        Ok(values)
+    }
+
+    pub fn get(&self, name: &str) -> Result<&str> {
+        match self.custom.get(&name.to_ascii_lowercase()) {
+            Some(text) => Ok(text),
+            None => Ok(&self.texts[find(name)?.0]),
+        }
+    }
+
+    fn assign(&mut self, name: &str, text: &str) -> Result<()> {
+        if is_custom(name) {
+            self.custom.insert(name.to_ascii_lowercase(), text.to_owned());
+            return Ok(());
+        }
+        let (index, setting) = find(name)?;
+        let Some(assign) = setting.assign else {
+            bail!(CantChangeRuntimeParam, "parameter \"{}\" cannot be changed", setting.name);
+        };
+        self.texts[index] = assign(Input { name: setting.name, text }, &mut self.effects)?.into();
+        Ok(())
+    }
+}
+
+/// The settings at one point of a transaction.
+#[derive(Clone)]
+pub struct Mark {
+    current: Rc<Values>,
+    /// `current` without what SET LOCAL did.
+    lasting: Rc<Values>,
+}
+
+pub struct Settings {
+    now: Mark,
+    committed: Rc<Values>,
+    /// What RESET goes back to: the defaults, with the options of the connection.
+    initial: Rc<Values>,
+    reported: Option<Rc<Values>>,
+}
+
+impl Settings {
+    pub fn new(options: &[(String, String)]) -> Result<Self> {
+        let mut values = Values::defaults()?;
+        options.iter().try_for_each(|(name, text)| values.assign(name, text))?;
+        let initial = Rc::new(values);
+        let now = Mark { current: initial.clone(), lasting: initial.clone() };
+        Ok(Self { now, committed: initial.clone(), initial, reported: None })
+    }
+
+    pub fn current(&self) -> &Rc<Values> {
+        &self.now.current
+    }
+
+    /// No text resets the setting.
+    pub fn set(&mut self, name: &str, text: Option<&str>, is_local: bool) -> Result<()> {
+        let text = match text {
+            Some(text) => text,
+            None if is_custom(name) => self.initial.get(name).unwrap_or_default(),
+            None => self.initial.get(name)?,
+        };
+        Rc::make_mut(&mut self.now.current).assign(name, text)?;
+        if is_local { Ok(()) } else { Rc::make_mut(&mut self.now.lasting).assign(name, text) }
+    }
+
+    pub fn reset_all(&mut self) {
+        self.now = Mark { current: self.initial.clone(), lasting: self.initial.clone() };
+    }
+
+    pub fn mark(&self) -> Mark {
+        self.now.clone()
+    }
+
+    pub fn restore(&mut self, mark: Mark) {
+        self.now = mark;
+    }
+
+    pub fn end_transaction(&mut self, is_committed: bool) {
+        if is_committed {
+            self.committed = self.now.lasting.clone();
+        }
+        self.now = Mark { current: self.committed.clone(), lasting: self.committed.clone() };
+    }
+
+    /// The settings that clients track, and whose values they have not been told yet.
+    pub fn take_unreported(&mut self) -> Vec<(&'static str, String)> {
+        let current = &self.now.current;
+        if self.reported.as_ref().is_some_and(|reported| Rc::ptr_eq(reported, current)) {
+            return Vec::new();
+        }
+        let reported = self.reported.replace(current.clone());
+        let is_known = |index: usize| {
+            reported.as_ref().is_some_and(|r| r.texts[index] == current.texts[index])
+        };
+        let settings = SETTINGS.iter().enumerate();
+        let changed = settings.filter(|(index, setting)| setting.is_reported && !is_known(*index));
+        changed.map(|(index, setting)| (setting.name, current.texts[index].to_string())).collect()
+    }
+}
+
+/// The one text that the values of a SET statement stand for. None for DEFAULT.
+pub fn join_values(name: &str, values: &[String]) -> Result<Option<String>> {
+    let arity = find(name).map_or(Arity::One, |(_, setting)| setting.arity);
+    Ok(Some(match (arity, values) {
+        (_, []) => return Ok(None),
+        (Arity::One, [value]) => value.clone(),
+        (Arity::One, _) => bail!(InvalidParameterValue, "SET {name} takes only one argument"),
+        (Arity::Words, _) => values.join(", "),
+        (Arity::Names, _) => {
+            values.iter().map(|name| quote_identifier(name)).collect::<Vec<_>>().join(", ")
+        }
+    }))
+}
+
+/// Each built-in setting's name and description, by name.
+pub fn descriptions() -> Vec<(&'static str, &'static str)> {
+    let mut all: Vec<_> =
+        SETTINGS.iter().map(|setting| (setting.name, setting.description)).collect();
+    all.sort_by_key(|(name, _)| name.to_ascii_lowercase());
+    all
+}
+
+/// The spelling that heads the column of SHOW: `TimeZone`.
+pub fn canonical_name(name: &str) -> &str {
+    find(name).map_or(name, |(_, setting)| setting.name)
+}
+
+fn is_custom(name: &str) -> bool {
+    name.contains('.') && name.split('.').all(|part| !part.is_empty())
+}
+
+fn find(name: &str) -> Result<(usize, &'static Setting)> {
+    match SETTINGS.iter().enumerate().find(|(_, setting)| setting.name.eq_ignore_ascii_case(name)) {
+        Some(found) => Ok(found),
+        None => bail!(UndefinedObject, "unrecognized configuration parameter \"{name}\""),
+    }
+}

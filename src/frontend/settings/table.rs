@@ -1,0 +1,259 @@
+//! Every setting, one entry each.
+
+use super::Effects;
+use super::input::{Input, isolation_name, parse_isolation, parse_switch, split_names};
+use crate::catalog::Parallelism;
+use crate::config;
+use crate::error::Result;
+use crate::frontend::client::Severity;
+use crate::frontend::encoding::Encoding;
+use crate::parser::IsolationLevel;
+use crate::types::TimeZone;
+
+/// Checks a value, records what it does, and gives the text to show.
+type Assign = fn(Input, &mut Effects) -> Result<String>;
+
+pub struct Setting {
+    pub name: &'static str,
+    pub default: &'static str,
+    pub description: &'static str,
+    /// None if a session cannot change it.
+    pub assign: Option<Assign>,
+    pub arity: Arity,
+    /// Clients are told of each change.
+    pub is_reported: bool,
+}
+
+/// What SET may list after the name.
+#[derive(Clone, Copy)]
+pub enum Arity {
+    One,
+    Words,
+    Names,
+}
+
+impl Setting {
+    const fn about(self, description: &'static str) -> Self {
+        Self { description, ..self }
+    }
+
+    const fn reported(self) -> Self {
+        Self { is_reported: true, ..self }
+    }
+
+    const fn listing(self, arity: Arity) -> Self {
+        Self { arity, ..self }
+    }
+}
+
+const fn fixed(name: &'static str, default: &'static str) -> Setting {
+    let description = "Cannot be changed.";
+    Setting { name, default, description, assign: None, arity: Arity::One, is_reported: false }
+}
+
+const fn setting(name: &'static str, default: &'static str, assign: Assign) -> Setting {
+    let description = "Accepted, and changes nothing.";
+    Setting { assign: Some(assign), description, ..fixed(name, default) }
+}
+
+const fn inert_switch(name: &'static str, default: &'static str) -> Setting {
+    setting(name, default, |input, _| input.boolean(&mut false))
+}
+
+const fn inert_text(name: &'static str, default: &'static str) -> Setting {
+    setting(name, default, |input, _| Ok(input.text.into()))
+}
+
+pub static SETTINGS: &[Setting] = &[
+    // Jobs.
+    setting("background_ddl", "off", |input, e| input.boolean(&mut e.job_options.is_background))
+        .about("CREATE returns once its job is durable, and does not wait for the backfill."),
+    setting("backfill_rate_limit", "-1", backfill_rate_limit)
+        .about("Rows a second for new jobs. Zero pauses them; a negative value is no limit."),
+    setting("streaming_parallelism", "ADAPTIVE", streaming_parallelism)
+        .about("Actors per fragment of new jobs. ADAPTIVE is one per worker."),
+    setting("streaming_max_parallelism", "256", streaming_max_parallelism)
+        .about("The vnode count of new jobs."),
+    // Sessions and transactions.
+    setting("search_path", "\"$user\", public", search_path)
+        .listing(Arity::Names)
+        .about("The schemas in which unqualified names are looked up."),
+    setting("TimeZone", "UTC", time_zone)
+        .reported()
+        .about("The zone in which timestamps are read and shown."),
+    inert_text("application_name", "").reported().about("The name that the client goes by."),
+    setting("client_min_messages", "notice", client_min_messages)
+        .about("The least severity of the messages that are sent."),
+    setting("statement_timeout", "0", |input, e| input.timeout(&mut e.statement_timeout))
+        .about("How long a statement may run."),
+    setting("lock_timeout", "0", |input, e| input.timeout(&mut e.lock_timeout))
+        .about("How long a statement may wait for a lock."),
+    setting("idle_in_transaction_session_timeout", "0", |input, effects| {
+        input.timeout(&mut effects.idle_in_transaction_timeout)
+    })
+    .about("How long a session may be idle within a transaction."),
+    setting("idle_session_timeout", "0", |input, e| input.timeout(&mut e.idle_session_timeout))
+        .about("How long a session may be idle outside a transaction."),
+    setting("default_transaction_isolation", "read committed", default_isolation)
+        .about("The isolation level of new transactions."),
+    setting("default_transaction_read_only", "off", |input, effects| {
+        input.boolean(&mut effects.is_read_only_by_default)
+    })
+    .reported()
+    .about("Whether new transactions are read only."),
+    // The transaction itself holds the values of these two.
+    fixed("transaction_isolation", "").about("The isolation level of this transaction."),
+    fixed("transaction_read_only", "").about("Whether this transaction is read only."),
+    // Formats, of which there is one each.
+    setting("client_encoding", "UTF8", client_encoding).reported().about("UTF8 or SQL_ASCII."),
+    setting("DateStyle", "ISO, MDY", date_style).listing(Arity::Words).reported(),
+    setting("IntervalStyle", "postgres", |input, _| input.only("postgres")).reported(),
+    setting("standard_conforming_strings", "on", always_on).reported(),
+    setting("array_nulls", "on", always_on),
+    setting("bytea_output", "hex", |input, _| input.only("hex")),
+    setting("extra_float_digits", "1", extra_float_digits),
+    // Facts about the server.
+    fixed("server_version", config::POSTGRES_VERSION).reported(),
+    fixed("server_version_num", "150000"),
+    fixed("server_encoding", "UTF8").reported(),
+    fixed("integer_datetimes", "on").reported(),
+    fixed("in_hot_standby", "off").reported(),
+    fixed("is_superuser", "on").reported(),
+    setting("session_authorization", config::SUPERUSER, |input, _| input.only(config::SUPERUSER))
+        .reported(),
+    setting("role", "none", |input, _| input.choice(&["none", config::SUPERUSER])),
+    fixed("lc_collate", "C"),
+    fixed("lc_ctype", "C"),
+    fixed("max_connections", "1000"),
+    fixed("max_identifier_length", "63"),
+    fixed("max_index_keys", "32"),
+    fixed("max_prepared_transactions", "0"),
+    // What scripts for RisingWave set.
+    inert_switch("rw_implicit_flush", "on"),
+    inert_switch("implicit_flush", "on"),
+    inert_text("query_mode", "auto"),
+    inert_text("visibility_mode", "default"),
+    inert_switch("streaming_use_arrangement_backfill", "on"),
+    inert_switch("streaming_use_snapshot_backfill", "off"),
+    // What drivers, pg_dump and scripts for PostgreSQL set.
+    inert_switch("check_function_bodies", "on"),
+    inert_switch("default_transaction_deferrable", "off"),
+    inert_switch("transaction_deferrable", "off"),
+    inert_switch("default_with_oids", "off"),
+    inert_switch("escape_string_warning", "on"),
+    inert_switch("row_security", "on"),
+    inert_switch("synchronize_seqscans", "on"),
+    inert_switch("jit", "off"),
+    inert_switch("enable_bitmapscan", "on"),
+    inert_switch("enable_hashagg", "on"),
+    inert_switch("enable_hashjoin", "on"),
+    inert_switch("enable_indexonlyscan", "on"),
+    inert_switch("enable_indexscan", "on"),
+    inert_switch("enable_mergejoin", "on"),
+    inert_switch("enable_nestloop", "on"),
+    inert_switch("enable_seqscan", "on"),
+    inert_switch("enable_sort", "on"),
+    inert_text("default_table_access_method", "heap"),
+    inert_text("default_tablespace", ""),
+    inert_text("lc_messages", "C"),
+    inert_text("lc_monetary", "C"),
+    inert_text("lc_numeric", "C"),
+    inert_text("lc_time", "C"),
+    inert_text("max_parallel_workers_per_gather", "0"),
+    inert_text("restrict_nonsystem_relation_kind", "").listing(Arity::Words),
+    inert_text("synchronous_commit", "on").about("Accepted, but every commit is synced."),
+    setting("plan_cache_mode", "auto", |input, _| {
+        input.choice(&["auto", "force_generic_plan", "force_custom_plan"])
+    }),
+    setting("transaction_timeout", "0", |input, _| input.only("0")),
+    setting("work_mem", "4MB", |input, _| input.memory()),
+    setting("maintenance_work_mem", "64MB", |input, _| input.memory()),
+    setting("xmloption", "content", |input, _| input.choice(&["content", "document"])),
+];
+
+fn backfill_rate_limit(input: Input, effects: &mut Effects) -> Result<String> {
+    let rows = input.integer(i64::MIN..=i64::MAX)?;
+    effects.job_options.rate_limit = u64::try_from(rows).ok();
+    Ok(rows.to_string())
+}
+
+fn streaming_parallelism(input: Input, effects: &mut Effects) -> Result<String> {
+    let is_named = ["adaptive", "default"].iter().any(|word| input.text.eq_ignore_ascii_case(word));
+    let actors = if is_named { 0 } else { input.integer(0..=config::MAX_VNODE_COUNT.into())? };
+    let (parallelism, shown) = match actors {
+        0 => (Parallelism::Adaptive, Parallelism::Adaptive.to_string()),
+        _ => (Parallelism::Fixed(actors as u32), actors.to_string()),
+    };
+    effects.job_options.parallelism = parallelism;
+    Ok(shown)
+}
+
+fn streaming_max_parallelism(input: Input, effects: &mut Effects) -> Result<String> {
+    let vnodes = input.integer(1..=config::MAX_VNODE_COUNT.into())?;
+    effects.job_options.vnode_count = vnodes as u32;
+    Ok(vnodes.to_string())
+}
+
+fn search_path(input: Input, effects: &mut Effects) -> Result<String> {
+    let invalid = || input.invalid().with_detail("List syntax is invalid.");
+    effects.search_path = split_names(input.text, ',').ok_or_else(invalid)?;
+    Ok(input.text.into())
+}
+
+fn time_zone(input: Input, effects: &mut Effects) -> Result<String> {
+    effects.zone = TimeZone::parse(input.text).map_err(|_| input.invalid())?;
+    Ok(effects.zone.name().to_string())
+}
+
+fn client_min_messages(input: Input, effects: &mut Effects) -> Result<String> {
+    let level = input.choice(&[
+        "debug5", "debug4", "debug3", "debug2", "debug1", "debug", "log", "info", "notice",
+        "warning", "error",
+    ])?;
+    effects.least_severity = match &*level {
+        "error" => None,
+        "warning" => Some(Severity::Warning),
+        _ => Some(Severity::Notice),
+    };
+    Ok(level)
+}
+
+fn default_isolation(input: Input, effects: &mut Effects) -> Result<String> {
+    effects.default_isolation = match parse_isolation(input.name, input.text)? {
+        IsolationLevel::Serializable => return Err(input.unsupported()),
+        level => level,
+    };
+    Ok(isolation_name(effects.default_isolation).into())
+}
+
+fn client_encoding(input: Input, _: &mut Effects) -> Result<String> {
+    match Encoding::named(input.text) {
+        Some(encoding) if !encoding.needs_conversion() => Ok(encoding.name().into()),
+        _ => Err(input.unsupported().with_hint("Use UTF8. COPY has an ENCODING option for files.")),
+    }
+}
+
+fn date_style(input: Input, _: &mut Effects) -> Result<String> {
+    for word in split_names(input.text, ',').ok_or_else(|| input.invalid())? {
+        match &*word {
+            "iso" | "mdy" | "us" | "noneuropean" | "default" => {}
+            "sql" | "postgres" | "german" | "dmy" | "ymd" | "euro" | "european" => {
+                return Err(input.unsupported());
+            }
+            _ => return Err(input.invalid()),
+        }
+    }
+    Ok("ISO, MDY".into())
+}
+
+fn always_on(input: Input, _: &mut Effects) -> Result<String> {
+    if parse_switch(input.name, input.text)? { Ok("on".into()) } else { Err(input.unsupported()) }
+}
+
+/// Any positive value means the shortest text that reads back exactly.
+fn extra_float_digits(input: Input, _: &mut Effects) -> Result<String> {
+    match input.integer(-15..=3)? {
+        digits @ 1.. => Ok(digits.to_string()),
+        _ => Err(input.unsupported()),
+    }
+}

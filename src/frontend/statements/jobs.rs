@@ -1,0 +1,129 @@
+//! The statements that watch and steer jobs. They take effect at once, whatever becomes of the
+//! transaction around them.
+
+use std::sync::Arc;
+
+use super::Outcome;
+use crate::catalog::{Parallelism, Relation, RelationKind};
+use crate::config;
+use crate::error::{Error, Result, bail, sql_error};
+use crate::frontend::client::{Severity, columns};
+use crate::frontend::session::Context;
+use crate::meta::{JobChange, SystemChange};
+use crate::parser::{AlterAction, Name, ObjectKind};
+use crate::plan::RelationId;
+use crate::types::{DataType, Datum};
+
+pub const CANCEL_COLUMNS: &[(&str, DataType)] = &[("Id", DataType::Int8)];
+
+pub fn wait(context: &Context, view: Option<&Name>) -> Result<&'static str> {
+    let job = view.map(|name| materialized_view(context, name)).transpose()?;
+    context.shared.frontend.meta.wait(job.map(|view| view.id), &context.shared.interrupt)?;
+    Ok("WAIT")
+}
+
+pub fn cancel(context: &Context, ids: &[u32]) -> Result<Outcome> {
+    context.transaction.check_writable("CANCEL JOBS")?;
+    let ids = ids.iter().copied().map(RelationId).collect();
+    let cancelled = context.shared.frontend.meta.cancel_jobs(ids)?;
+    let rows = cancelled.iter().map(|id| vec![Datum::Int8(id.0.into())]).collect();
+    Ok(Outcome::listing(columns(CANCEL_COLUMNS), rows, "CANCEL JOBS"))
+}
+
+pub fn refresh(context: &Context, view: &Name) -> Result<&'static str> {
+    materialized_view(context, view).map(|_| "REFRESH MATERIALIZED VIEW")
+}
+
+pub fn alter(
+    context: &Context,
+    kind: ObjectKind,
+    name: &Name,
+    if_exists: bool,
+    action: &AlterAction,
+) -> Result<&'static str> {
+    let command = match kind {
+        ObjectKind::MaterializedView => "ALTER MATERIALIZED VIEW",
+        ObjectKind::Index => "ALTER INDEX",
+        _ => bail!(WrongObjectType, "only materialized views and indexes have jobs"),
+    };
+    context.transaction.check_writable(command)?;
+    if if_exists && context.look_up(|binder| binder.find_relation(name))?.is_none() {
+        let name = name.join(".");
+        let notice =
+            sql_error!(SuccessfulCompletion, "relation \"{name}\" does not exist, skipping");
+        context.shared.notify(Severity::Notice, notice);
+        return Ok(command);
+    }
+    let relation = relation_of_kind(context, kind, name)?;
+    if context.transaction.catalog().job(relation.id).is_none() {
+        bail!(ObjectNotInPrerequisiteState, "\"{}\" has no running job", relation.name);
+    }
+    let change = match *action {
+        AlterAction::SetRateLimit(limit) => JobChange::RateLimit(limit),
+        AlterAction::SetParallelism { actors, deferred } => {
+            let parallelism = match actors {
+                None | Some(0) => Parallelism::Adaptive,
+                Some(actors) => Parallelism::Fixed(actors.try_into().map_err(|_| {
+                    sql_error!(InvalidParameterValue, "parallelism {actors} is out of range")
+                })?),
+            };
+            JobChange::Parallelism { parallelism, deferred }
+        }
+        _ => return Err(Error::internal("this ALTER does not change a job")),
+    };
+    context.shared.frontend.meta.alter_job(relation.id, change)?;
+    Ok(command)
+}
+
+/// No value is the default.
+pub fn alter_system(context: &Context, name: &str, value: Option<&str>) -> Result<&'static str> {
+    let count = |default: u32| {
+        value.map_or(Ok(default), |text| {
+            text.trim().parse().map_err(|_| {
+                sql_error!(
+                    InvalidParameterValue,
+                    "invalid value for parameter \"{name}\": \"{text}\""
+                )
+            })
+        })
+    };
+    let change = match name {
+        "workers" => {
+            let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32);
+            SystemChange::Workers(count(cores.min(config::MAX_WORKERS))?)
+        }
+        "max_concurrent_creating_streaming_jobs" => {
+            SystemChange::MaxCreatingJobs(count(config::DEFAULT_MAX_CREATING_JOBS)?)
+        }
+        _ => {
+            let error =
+                sql_error!(UndefinedObject, "unrecognized configuration parameter \"{name}\"");
+            let hint = "ALTER SYSTEM sets workers and max_concurrent_creating_streaming_jobs.";
+            return Err(error.with_hint(hint));
+        }
+    };
+    context.shared.frontend.meta.alter_system(change)?;
+    Ok("ALTER SYSTEM")
+}
+
+fn materialized_view(context: &Context, name: &Name) -> Result<Arc<Relation>> {
+    relation_of_kind(context, ObjectKind::MaterializedView, name)
+}
+
+pub fn relation_of_kind(context: &Context, kind: ObjectKind, name: &Name) -> Result<Arc<Relation>> {
+    let relation = context.look_up(|binder| binder.relation(name))?;
+    let (is_right, noun) = match kind {
+        ObjectKind::Table => (relation.as_table().is_some(), "a table"),
+        ObjectKind::View => (matches!(relation.kind, RelationKind::View(_)), "a view"),
+        ObjectKind::MaterializedView => {
+            (matches!(relation.kind, RelationKind::MaterializedView(_)), "a materialized view")
+        }
+        ObjectKind::Index => (relation.as_index().is_some(), "an index"),
+        ObjectKind::Sequence => (matches!(relation.kind, RelationKind::Sequence(_)), "a sequence"),
+        ObjectKind::Schema => (false, "a schema"),
+    };
+    if !is_right {
+        bail!(WrongObjectType, "\"{}\" is not {noun}", relation.name);
+    }
+    Ok(relation)
+}

@@ -1,0 +1,126 @@
+//! SHOW and DESCRIBE.
+
+use super::Outcome;
+use super::jobs::relation_of_kind;
+use crate::catalog::{Catalog, KeyConstraint, Relation, RelationKind};
+use crate::error::{Result, sql_error};
+use crate::frontend::client::{Columns, columns};
+use crate::frontend::session::Context;
+use crate::frontend::{settings, system};
+use crate::parser::{Name, Show};
+use crate::types::DataType::{self, Int8, Text};
+use crate::types::{Datum, Row};
+
+pub const DESCRIBE_COLUMNS: &[(&str, DataType)] =
+    &[("Name", Text), ("Type", Text), ("Description", Text)];
+
+pub fn columns_of(show: &Show) -> Columns {
+    match show {
+        Show::Setting(name) => columns(&[(settings::canonical_name(name), Text)]),
+        Show::All => columns(&[("name", Text), ("setting", Text), ("description", Text)]),
+        Show::Jobs => columns(&[("Id", Int8), ("Statement", Text), ("Progress", Text)]),
+        Show::Create(..) => columns(&[("Name", Text), ("Create Sql", Text)]),
+        Show::Tables(_) | Show::Views(_) | Show::MaterializedViews(_) | Show::InternalTables(_) => {
+            columns(&[("Name", Text)])
+        }
+    }
+}
+
+pub fn run(context: &Context, show: &Show) -> Result<Outcome> {
+    use RelationKind::{Internal, MaterializedView, Table, View};
+    let rows = match show {
+        Show::Setting(name) => vec![vec![setting(context, name)?.into()]],
+        Show::All => {
+            let row = |(name, about): (&str, &str)| {
+                Ok(vec![name.into(), context.setting(name)?.into(), about.into()])
+            };
+            settings::descriptions().into_iter().map(row).collect::<Result<_>>()?
+        }
+        Show::Jobs => jobs(context)?,
+        Show::Tables(schema) => list(context, schema, |kind| matches!(kind, Table(_)))?,
+        Show::Views(schema) => list(context, schema, |kind| matches!(kind, View(_)))?,
+        Show::MaterializedViews(schema) => {
+            list(context, schema, |kind| matches!(kind, MaterializedView(_)))?
+        }
+        Show::InternalTables(schema) => list(context, schema, |kind| matches!(kind, Internal(_)))?,
+        Show::Create(kind, name) => {
+            let relation = relation_of_kind(context, *kind, name)?;
+            let catalog = context.transaction.catalog();
+            let sql = system::create_statement(&catalog, &relation);
+            vec![vec![system::qualified_name(&catalog, &relation).into(), sql.into()]]
+        }
+    };
+    Ok(Outcome::listing(columns_of(show), rows, "SHOW"))
+}
+
+/// Also shows what ALTER SYSTEM sets.
+fn setting(context: &Context, name: &str) -> Result<String> {
+    let system = || context.shared.frontend.catalogs.snapshot().1.system;
+    match name {
+        "workers" => Ok(system().workers.to_string()),
+        "max_concurrent_creating_streaming_jobs" => Ok(system().max_creating_jobs.to_string()),
+        _ => context.setting(name),
+    }
+}
+
+fn jobs(context: &Context) -> Result<Vec<Row>> {
+    let jobs = context.shared.frontend.meta.jobs()?;
+    let rows = jobs.iter().filter(|status| status.ended_at.is_none()).map(|status| {
+        let (job, progress) = (&status.job, status.progress.to_string());
+        vec![Datum::Int8(job.id.0.into()), job.statement.as_str().into(), progress.into()]
+    });
+    Ok(rows.collect())
+}
+
+/// In one schema, or else in those of the search path.
+fn list(
+    context: &Context,
+    schema: &Option<String>,
+    is_wanted: fn(&RelationKind) -> bool,
+) -> Result<Vec<Row>> {
+    context.look_up(|binder| {
+        let schemas = match schema {
+            Some(name) => {
+                let missing = || sql_error!(InvalidSchemaName, "schema \"{name}\" does not exist");
+                vec![binder.catalog.schema_named(name).ok_or_else(missing)?.id]
+            }
+            None => context.shared.named_schemas(binder.catalog),
+        };
+        let relations = binder.catalog.relations().filter(|relation| {
+            relation.is_published && schemas.contains(&relation.schema) && is_wanted(&relation.kind)
+        });
+        let mut names: Vec<_> = relations.map(|relation| relation.name.as_str()).collect();
+        names.sort_unstable();
+        Ok(names.into_iter().map(|name| vec![name.into()]).collect())
+    })
+}
+
+/// A row for each column, and then one for each index.
+pub fn describe(context: &Context, name: &Name) -> Result<Outcome> {
+    let rows =
+        context.look_up(|binder| Ok(description(binder.catalog, &*binder.relation(name)?)))?;
+    Ok(Outcome::listing(columns(DESCRIBE_COLUMNS), rows, "DESCRIBE"))
+}
+
+fn description(catalog: &Catalog, relation: &Relation) -> Vec<Row> {
+    let row = |name: &str, ty: String, comment: &Option<String>| {
+        vec![name.into(), ty.into(), comment.clone().into()]
+    };
+    let columns = relation
+        .live_columns()
+        .map(|(_, column)| row(&column.name, column.typmod.format(column.ty), &column.comment));
+    let indexes = catalog.indexes_on(relation.id).filter(|(named, _)| named.is_published);
+    let indexes = indexes.map(|(named, index)| {
+        let noun = match index.constraint {
+            Some(KeyConstraint::PrimaryKey) => "primary key",
+            _ if index.is_unique => "unique index",
+            _ => "index",
+        };
+        row(
+            &named.name,
+            format!("{noun} ({})", system::index_keys(relation, index)),
+            &named.comment,
+        )
+    });
+    columns.chain(indexes).collect()
+}

@@ -1,0 +1,201 @@
+//! The tables of `freshet_catalog`: jobs, and the fragments, actors and state that run them.
+
+use super::{Sources, SystemTable, create_statement};
+use crate::catalog::{Catalog, Job, Parallelism, RelationKind};
+use crate::error::Result;
+use crate::plan::fragment::Distribution;
+use crate::types::DataType::{self, Array, Bool, Float8, Int4, Int8, Text, Timestamptz};
+use crate::types::{Datum, Interval, Row};
+
+pub(super) const TABLES: &[SystemTable] = &[
+    SystemTable {
+        id: 11_100,
+        name: "jobs",
+        columns: &[
+            ("id", Int4),
+            ("name", Text),
+            ("statement", Text),
+            ("background", Bool),
+            ("state", Text),
+            ("rows_done", Int8),
+            ("rows_total", Int8),
+            ("rows_per_second", Float8),
+            ("eta", DataType::Interval),
+            ("rate_limit", Int8),
+            ("started_at", Timestamptz),
+            ("ended_at", Timestamptz),
+            ("error", Text),
+            ("progress", Text),
+        ],
+        rows: jobs,
+    },
+    SystemTable {
+        id: 11_101,
+        name: "fragments",
+        columns: &[
+            ("fragment_id", Int4),
+            ("job_id", Int4),
+            ("distribution", Text),
+            ("vnode_count", Int4),
+            ("parallelism", Int4),
+            ("flags", Array(&Text)),
+            ("upstream_fragment_ids", Array(&Int4)),
+        ],
+        rows: fragments,
+    },
+    SystemTable {
+        id: 11_102,
+        name: "actors",
+        columns: &[
+            ("actor_id", Int4),
+            ("fragment_id", Int4),
+            ("job_id", Int4),
+            ("worker", Int4),
+            ("vnode_count", Int4),
+            ("backfill_done", Bool),
+        ],
+        rows: actors,
+    },
+    SystemTable {
+        id: 11_103,
+        name: "internal_tables",
+        columns: &[
+            ("id", Int4),
+            ("name", Text),
+            ("job_id", Int4),
+            ("fragment_id", Int4),
+            ("vnode_count", Int4),
+        ],
+        rows: internal_tables,
+    },
+    SystemTable {
+        id: 11_104,
+        name: "relations",
+        columns: &[
+            ("id", Int4),
+            ("schema_name", Text),
+            ("name", Text),
+            ("kind", Text),
+            ("definition", Text),
+            ("is_creating", Bool),
+            ("parallelism", Text),
+            ("vnode_count", Int4),
+            ("row_count", Int8),
+        ],
+        rows: relations,
+    },
+];
+
+fn jobs(sources: &Sources) -> Result<Vec<Row>> {
+    let rows = sources.frontend.meta.jobs()?.into_iter().map(|status| {
+        let job = &status.job;
+        // To the second, which is all that an estimate is good for.
+        let eta = status.eta.map(|eta| {
+            let micros = i64::try_from(eta.as_secs().saturating_mul(1_000_000)).unwrap_or(i64::MAX);
+            Datum::Interval(Interval { months: 0, days: 0, micros })
+        });
+        vec![
+            int4(job.id.0),
+            status.name.into(),
+            job.statement.as_str().into(),
+            job.options.is_background.into(),
+            status.state.into(),
+            int8(status.progress.rows_done),
+            int8(status.progress.rows_total),
+            status.rows_per_second.into(),
+            eta.unwrap_or_default(),
+            job.options.rate_limit.map(int8).unwrap_or_default(),
+            Datum::Timestamptz(job.started_at),
+            status.ended_at.map(Datum::Timestamptz).unwrap_or_default(),
+            status.error.into(),
+            status.progress.to_string().into(),
+        ]
+    });
+    Ok(rows.collect())
+}
+
+fn fragments(&Sources { catalog, .. }: &Sources) -> Result<Vec<Row>> {
+    let rows = catalog.fragments().map(|fragment| {
+        let is_single = match fragment.distribution {
+            Distribution::Single => true,
+            Distribution::Hash => false,
+            Distribution::Upstream(_) => fragment.vnode_count == 1,
+        };
+        let actors = catalog.mapping(fragment.id).map_or(0, |mapping| mapping.actors.len());
+        vec![
+            int4(fragment.id.0),
+            int4(fragment.job.0),
+            if is_single { "single" } else { "hash" }.into(),
+            int4(fragment.vnode_count),
+            int4(actors as u32),
+            Datum::array(fragment.flags.names().map(Datum::from).collect()),
+            Datum::array(fragment.upstream.iter().map(|id| int4(id.0)).collect()),
+        ]
+    });
+    Ok(rows.collect())
+}
+
+fn actors(sources: &Sources) -> Result<Vec<Row>> {
+    let rows = sources.frontend.meta.actors()?.into_iter().map(|status| {
+        vec![
+            int4(status.actor.id.0),
+            int4(status.fragment.0),
+            int4(status.job.0),
+            int4(status.actor.worker),
+            int4(status.vnode_count),
+            status.backfill_done.into(),
+        ]
+    });
+    Ok(rows.collect())
+}
+
+fn internal_tables(sources: &Sources) -> Result<Vec<Row>> {
+    let rows = sources.catalog.relations().filter_map(|relation| {
+        let RelationKind::Internal(table) = &relation.kind else { return None };
+        Some(vec![
+            int4(relation.id.0),
+            relation.name.as_str().into(),
+            int4(table.job.0),
+            int4(table.fragment.0),
+            int4(table.vnode_count),
+        ])
+    });
+    Ok(rows.collect())
+}
+
+/// Those that users made.
+fn relations(&Sources { catalog, snapshot, .. }: &Sources) -> Result<Vec<Row>> {
+    let listed = catalog.relations().filter(|relation| {
+        let is_internal = matches!(relation.kind, RelationKind::Internal(_));
+        relation.id.0 >= Catalog::FIRST_USER_ID && relation.is_published && !is_internal
+    });
+    let rows = listed.map(|relation| {
+        let job = catalog.job(relation.id).map(|job| &**job);
+        // Any worker may scan a table.
+        let spread = match relation.as_table() {
+            Some(table) => Some((Parallelism::Adaptive, table.key.vnode_count)),
+            None => job.map(|job| (job.options.parallelism, job.options.vnode_count)),
+        };
+        let rows = relation.storage_key().map(|_| int8(snapshot.row_count(relation.id)));
+        vec![
+            int4(relation.id.0),
+            catalog.schema(relation.schema).map(|schema| schema.name.as_str()).into(),
+            relation.name.as_str().into(),
+            relation.noun().into(),
+            create_statement(catalog, relation).into(),
+            job.is_some_and(Job::is_unfinished).into(),
+            spread.map(|(parallelism, _)| parallelism.to_string()).into(),
+            spread.map(|(_, vnodes)| int4(vnodes)).unwrap_or_default(),
+            rows.unwrap_or_default(),
+        ]
+    });
+    Ok(rows.collect())
+}
+
+fn int4(value: u32) -> Datum {
+    Datum::Int4(value as i32)
+}
+
+fn int8(value: u64) -> Datum {
+    Datum::Int8(value.try_into().unwrap_or(i64::MAX))
+}

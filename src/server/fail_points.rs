@@ -1,0 +1,43 @@
+//! Lets a test stop the server between two steps of a commit or of a job's life.
+//!
+//! The file named by `FRESHET_FAIL_FILE` holds `crash POINT` or `panic POINT`. The first thread to
+//! reach that point removes the file and does as it says. A release build has no fail points.
+
+use std::path::{Path, PathBuf};
+
+const POINTS: [&str; 14] = [
+    "fragment-runs",
+    "epoch-computed",
+    "epoch-written",
+    "epoch-synced",
+    "epoch-published",
+    "job-reserved",
+    "job-placed",
+    "job-started",
+    "job-altered",
+    "job-scanned",
+    "job-finished",
+    "job-aborting",
+    "ddl-publishing",
+    "recovery-rescaled",
+];
+
+pub fn arm() {
+    let file = std::env::var_os("FRESHET_FAIL_FILE").filter(|_| fail::has_failpoints());
+    let Some(file) = file.map(PathBuf::from) else { return };
+    for point in POINTS {
+        let file = file.clone();
+        fail::cfg_callback(point, move || reach(point, &file)).ok();
+    }
+}
+
+fn reach(point: &str, file: &Path) {
+    let order = std::fs::read_to_string(file).unwrap_or_default();
+    match order.trim().split_once(' ') {
+        Some((action, target)) if target == point && std::fs::remove_file(file).is_ok() => match action {
+            "panic" => panic!("fail point {point}"),
+            _ => std::process::abort(),
+        },
+        _ => {}
+    }
+}

@@ -1,0 +1,75 @@
+//! The command line.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser};
+
+use crate::config;
+use crate::meta::WorkerCount;
+
+const MIN_MEMORY_BYTES: u64 = 32 << 20;
+
+/// Incrementally maintained materialized views behind the Postgres protocol.
+#[derive(Parser)]
+#[command(name = "freshet", version)]
+pub enum Cli {
+    /// Run the server until SIGTERM or Ctrl-C.
+    Serve(Serve),
+}
+
+#[derive(Args)]
+pub struct Serve {
+    /// The folder that holds all data. It is created if it is missing.
+    #[arg(long, env = "FRESHET_DATA_DIR", value_name = "FOLDER", default_value = "rocksdb-data")]
+    pub data_dir: PathBuf,
+
+    /// Where to accept connections. Port 0 picks a free one.
+    #[arg(long, env = "FRESHET_LISTEN", value_name = "ADDRESS", default_value = "127.0.0.1:4566")]
+    pub listen: String,
+
+    /// Threads that maintain views [default: the number of cores].
+    #[arg(long, env = "FRESHET_WORKERS", value_name = "COUNT",
+          value_parser = clap::value_parser!(u32).range(1..=i64::from(config::MAX_WORKERS)))]
+    workers: Option<u32>,
+
+    /// What the store's caches are sized by, such as 512MB or 4GB [default: half the machine's].
+    #[arg(long, env = "FRESHET_MEMORY", value_name = "SIZE", value_parser = parse_size)]
+    memory: Option<u64>,
+
+    /// For tests and benchmarks: the most rows that an epoch handles without the workers.
+    #[arg(long, env = "FRESHET_INLINE_ROWS", hide = true, default_value_t = 128)]
+    pub inline_rows: usize,
+}
+
+impl Serve {
+    pub fn workers(&self) -> WorkerCount {
+        self.workers.map_or_else(|| WorkerCount::Default(cores()), WorkerCount::Flag)
+    }
+
+    pub fn memory_bytes(&self) -> u64 {
+        self.memory.unwrap_or_else(default_memory)
+    }
+}
+
+fn cores() -> u32 {
+    let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32);
+    cores.min(config::MAX_WORKERS)
+}
+
+/// Half of what the machine or the cgroup has.
+fn default_memory() -> u64 {
+    let mut system = sysinfo::System::new();
+    system.refresh_memory();
+    let total = system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory);
+    (total / 2).max(MIN_MEMORY_BYTES)
+}
+
+fn parse_size(text: &str) -> Result<u64, String> {
+    let upper = text.trim().to_uppercase();
+    let bytes = [("MB", 20), ("GB", 30), ("TB", 40)].into_iter().find_map(|(unit, shift)| {
+        upper.strip_suffix(unit)?.trim().parse::<u64>().ok()?.checked_mul(1 << shift)
+    });
+    let bytes = bytes.filter(|bytes| *bytes >= MIN_MEMORY_BYTES);
+    bytes.ok_or_else(|| "expected a size such as 512MB or 4GB, of at least 32MB".into())
+}
+

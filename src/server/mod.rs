@@ -1,0 +1,79 @@
+//! Wiring the parts into a running server, and stopping it.
+
+mod fail_points;
+mod flags;
+
+use std::io::IsTerminal;
+use std::net::SocketAddr;
+use std::process::ExitCode;
+
+use clap::Parser;
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+use tracing_subscriber::EnvFilter;
+
+use self::flags::{Cli, Serve};
+use crate::error::{Error, Result, sql_error};
+use crate::frontend::Frontend;
+use crate::storage::Store;
+use crate::{config, epoch, meta, wire};
+
+/// Runs the `freshet` command with the process's arguments.
+pub fn main() -> ExitCode {
+    let Cli::Serve(flags) = Cli::parse();
+    let filter = EnvFilter::try_from_env("FRESHET_LOG").unwrap_or_else(|_| EnvFilter::new("warn"));
+    let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr);
+    log.with_ansi(std::io::stderr().is_terminal()).init();
+    fail_points::arm();
+
+    // The runtime only accepts connections and runs the coprocessor. Its thread has the large
+    // stack because the coprocessor copies and compares plans.
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(1)
+        .thread_stack_size(config::THREAD_STACK_BYTES)
+        .enable_all()
+        .build();
+    match runtime.map_err(os_error).and_then(|runtime| runtime.block_on(serve(flags))) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("freshet: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+async fn serve(flags: Serve) -> Result<()> {
+    let mut terminate = signal(SignalKind::terminate()).map_err(os_error)?;
+    let mut interrupt = signal(SignalKind::interrupt()).map_err(os_error)?;
+    let store = Store::open(&flags.data_dir, flags.memory_bytes())?;
+    let listener = TcpListener::bind(&flags.listen)
+        .await
+        .map_err(|error| sql_error!(IoError, "cannot listen on {}: {error}", flags.listen))?;
+    let address = listener.local_addr().map_err(os_error)?;
+
+    let mailbox = meta::Mailbox::new();
+    let options = epoch::Options { inline_rows: flags.inline_rows };
+    let (committer, threads) = epoch::start(store, options, mailbox.event_sink())?;
+    let meta = tokio::spawn(meta::start(mailbox, committer.clone(), flags.workers())).await;
+    let meta = meta.map_err(|error| Error::internal(format!("recovery failed: {error}")))??;
+    let frontend = Frontend::new(committer, meta)?;
+
+    println!("Freshet is ready. Connect with: {}", psql_command(address));
+    tokio::select! {
+        _ = wire::serve(listener, frontend.clone()) => {}
+        _ = terminate.recv() => {}
+        _ = interrupt.recv() => {}
+    }
+    frontend.terminate_sessions();
+    threads.stop();
+    Ok(())
+}
+
+fn psql_command(address: SocketAddr) -> String {
+    let (host, port) = (address.ip(), address.port());
+    format!("psql -h {host} -p {port} -d {} -U {}", config::DATABASE, config::SUPERUSER)
+}
+
+fn os_error(error: std::io::Error) -> Error {
+    sql_error!(IoError, "cannot start: {error}")
+}

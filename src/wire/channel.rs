@@ -1,0 +1,195 @@
+//! A connection as a session sees it. Replies collect in one buffer, in order, which is written
+//! once per round trip, or whenever it fills up.
+
+use std::cell::RefCell;
+use std::io::{self, ErrorKind, Write};
+use std::net::{Shutdown, TcpStream};
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::{Bytes, BytesMut};
+use parking_lot::{Mutex, MutexGuard};
+use pgwire::messages::copy::{
+    CopyDone, CopyInResponse, CopyOutResponse, MESSAGE_TYPE_BYTE_COPY_DATA,
+};
+use pgwire::messages::data::{FieldDescription, MESSAGE_TYPE_BYTE_DATA_ROW, RowDescription};
+use pgwire::messages::extendedquery::MESSAGE_TYPE_BYTE_SYNC;
+use pgwire::messages::response::{CommandComplete, ErrorResponse, NoticeResponse};
+use pgwire::messages::{Message, PgWireFrontendMessage};
+
+use super::inbox::{Inbox, client_lost};
+use super::report;
+use crate::error::{Error, Interrupt, Result, SqlState, bail, sql_error};
+use crate::frontend::{Client, Format, RowShape, Severity, Tag};
+use crate::types::{Datum, TimeZone};
+
+const FLUSH_BYTES: usize = 64 << 10;
+/// How long a wait on the socket may last before it looks for an interrupt.
+const WAIT_SLICE: Duration = Duration::from_millis(100);
+
+pub struct Channel {
+    pub socket: Arc<TcpStream>,
+    pub interrupt: Arc<Interrupt>,
+    inbox: Arc<Mutex<Inbox>>,
+    /// Only ever holds whole messages, even after a panic.
+    outbox: RefCell<Vec<u8>>,
+    message: RefCell<BytesMut>,
+    row: RefCell<Vec<u8>>,
+}
+
+impl Channel {
+    pub fn new(socket: TcpStream) -> io::Result<Self> {
+        socket.set_nonblocking(false)?;
+        socket.set_nodelay(true)?;
+        socket.set_write_timeout(Some(WAIT_SLICE))?;
+        let socket = Arc::new(socket);
+        let inbox = Arc::new(Mutex::new(Inbox::new(socket.clone())));
+        let watched = inbox.clone();
+        let is_gone = move || watched.try_lock().is_some_and(|mut inbox| inbox.is_closed());
+        Ok(Self {
+            socket,
+            interrupt: Arc::new(Interrupt::watching(is_gone)),
+            inbox,
+            outbox: RefCell::default(),
+            message: RefCell::default(),
+            row: RefCell::default(),
+        })
+    }
+
+    pub fn inbox(&self) -> MutexGuard<'_, Inbox> {
+        self.inbox.lock()
+    }
+
+    pub fn send(&self, message: impl Message) -> Result<()> {
+        let mut encoded = self.message.borrow_mut();
+        encoded.clear();
+        message
+            .encode(&mut encoded)
+            .map_err(|error| sql_error!(ProgramLimitExceeded, "{error}"))?;
+        self.append(&[&encoded])
+    }
+
+    pub fn send_error(&self, severity: &str, error: &Error, sql: Option<&str>) -> Result<()> {
+        self.send(ErrorResponse::new(report::fields(severity, error, sql)))?;
+        self.flush()
+    }
+
+    /// Blocks while the client does not read, which is what holds back a large result.
+    pub fn flush(&self) -> Result<()> {
+        let mut outbox = self.outbox.borrow_mut();
+        let mut unsent = &outbox[..];
+        while !unsent.is_empty() {
+            match (&*self.socket).write(unsent).map_err(|error| error.kind()) {
+                Ok(count @ 1..) => unsent = &unsent[count..],
+                Err(ErrorKind::WouldBlock | ErrorKind::TimedOut | ErrorKind::Interrupted)
+                    if !self.is_abandoned() => {}
+                _ => {
+                    // Half a message may be out, so nothing more can follow it.
+                    self.socket.shutdown(Shutdown::Both).ok();
+                    outbox.clear();
+                    return Err(client_lost());
+                }
+            }
+        }
+        outbox.clear();
+        outbox.shrink_to(2 * FLUSH_BYTES);
+        Ok(())
+    }
+
+    /// A mere cancel waits for the end of the message.
+    fn is_abandoned(&self) -> bool {
+        self.interrupt.check().is_err_and(|error| error.state != SqlState::QueryCanceled)
+    }
+
+    /// For the messages that come by the million: no allocation between the value and the buffer.
+    fn send_body(&self, kind: u8, body: &[u8]) -> Result<()> {
+        let Ok(length) = i32::try_from(body.len() + 4) else {
+            bail!(ProgramLimitExceeded, "row is too large to send");
+        };
+        self.append(&[&[kind], &length.to_be_bytes(), body])
+    }
+
+    fn append(&self, parts: &[&[u8]]) -> Result<()> {
+        let mut outbox = self.outbox.borrow_mut();
+        parts.iter().for_each(|part| outbox.extend_from_slice(part));
+        let is_full = outbox.len() >= FLUSH_BYTES;
+        drop(outbox);
+        if is_full { self.flush() } else { Ok(()) }
+    }
+}
+
+impl Client for Channel {
+    fn notify(&self, severity: Severity, notice: &Error) {
+        let notice = NoticeResponse::new(report::fields(severity.name(), notice, None));
+        // A lost client is found by the statement's next look at its interrupt.
+        self.send(notice).and_then(|()| self.flush()).ok();
+    }
+
+    fn describe(&self, shape: &RowShape) -> Result<()> {
+        let fields = shape.columns().map(|(column, format)| {
+            let (table, number) =
+                column.origin.map_or((0, 0), |(table, id)| (table.0 as i32, id.0 as i16 + 1));
+            let (name, ty) = (column.name.clone(), column.ty);
+            let (length, typmod) = (ty.length(), column.typmod.0);
+            FieldDescription::new(name, table, number, ty.oid(), length, typmod, format as i16)
+        });
+        self.send(RowDescription::new(fields.collect()))
+    }
+
+    fn send_row(&self, row: &[Datum], shape: &RowShape, zone: &TimeZone) -> Result<()> {
+        let mut body = self.row.borrow_mut();
+        body.clear();
+        body.shrink_to(FLUSH_BYTES);
+        shape.encode(row, zone, &mut body);
+        self.send_body(MESSAGE_TYPE_BYTE_DATA_ROW, &body)
+    }
+
+    fn complete(&self, tag: Tag) -> Result<()> {
+        self.send(CommandComplete::new(tag.to_string()))
+    }
+
+    fn is_sync_next(&self) -> Result<bool> {
+        Ok(self.inbox().peek_kind()? == MESSAGE_TYPE_BYTE_SYNC)
+    }
+
+    fn begin_copy_in(&self, format: Format, width: usize) -> Result<()> {
+        self.send(CopyInResponse::new(format as i8, width as i16, vec![format as i16; width]))?;
+        self.flush()
+    }
+
+    fn receive_copy_data(&self) -> Result<Option<Bytes>> {
+        loop {
+            let received = self.inbox().receive(Some(WAIT_SLICE));
+            let Some(incoming) = received? else {
+                self.interrupt.check()?;
+                continue;
+            };
+            match incoming.message? {
+                PgWireFrontendMessage::CopyData(copy) => return Ok(Some(copy.data)),
+                PgWireFrontendMessage::CopyDone(_) => return Ok(None),
+                PgWireFrontendMessage::CopyFail(failure) => {
+                    bail!(QueryCanceled, "COPY from stdin failed: {}", failure.message)
+                }
+                // Drivers send these behind every Execute, not knowing that it is a COPY.
+                PgWireFrontendMessage::Flush(_) | PgWireFrontendMessage::Sync(_) => {}
+                _ => bail!(
+                    ProtocolViolation,
+                    "unexpected message type 0x{:02X} during COPY from stdin",
+                    incoming.kind
+                ),
+            }
+        }
+    }
+
+    fn begin_copy_out(&self, format: Format, width: usize) -> Result<()> {
+        self.send(CopyOutResponse::new(format as i8, width as i16, vec![format as i16; width]))
+    }
+
+    fn send_copy_data(&self, data: &[u8]) -> Result<()> {
+        self.send_body(MESSAGE_TYPE_BYTE_COPY_DATA, data)
+    }
+
+    fn end_copy_out(&self) -> Result<()> {
+        self.send(CopyDone::new())
+    }
+}
