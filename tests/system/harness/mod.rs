@@ -1,10 +1,12 @@
 //! Starting, killing and talking to a server.
 
+mod jobs;
 mod server;
 mod session;
 
 use std::time::{Duration, Instant};
 
+pub use jobs::{filled_table, hold_at, start_view};
 pub use server::Server;
 pub use session::{JobProgress, Session};
 

@@ -7,7 +7,7 @@ use std::process::{Child, Command, Stdio};
 
 use tempfile::TempDir;
 
-use super::Session;
+use super::{Session, eventually};
 
 pub struct Server {
     process: Option<Child>,
@@ -96,6 +96,22 @@ impl Server {
 
     pub fn data_dir(&self) -> PathBuf {
         self.path("data")
+    }
+
+    /// The ids of the relations that have any key in the store, read from its files.
+    pub fn stored_relations(&self) -> Vec<u32> {
+        // A live server may compact a file away while it is being opened.
+        let open =
+            || rocksdb::DB::open_for_read_only(&Default::default(), self.data_dir(), false).ok();
+        let db = eventually("the store opens", open);
+        let (mut keys, mut relations) = (db.raw_iterator(), Vec::new());
+        keys.seek(1u32.to_be_bytes());
+        while let Some(key) = keys.key() {
+            let relation = u32::from_be_bytes(*key.first_chunk().unwrap());
+            relations.push(relation);
+            keys.seek((relation + 1).to_be_bytes());
+        }
+        relations
     }
 
     /// What all its processes wrote to standard error.
