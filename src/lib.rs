@@ -13,8 +13,11 @@ mod frontend;
 mod meta;
 mod parser;
 mod plan;
+mod server;
 mod storage;
 mod stream;
 mod txn;
 mod types;
 mod wire;
+
+pub use server::main;

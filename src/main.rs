@@ -1,1 +1,8 @@
-fn main() {}
+//! The `freshet` binary.
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> std::process::ExitCode {
+    freshetdb::main()
+}

@@ -1,4 +1,10 @@
 //! Tests that run the real binary and talk to it as a client would. They are one program, because
 //! linking RocksDB for each would take longer than running them.
 
+mod crash;
 mod harness;
+mod job_control;
+mod job_failures;
+mod layers;
+mod simulation;
+mod startup;
