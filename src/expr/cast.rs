@@ -20,13 +20,13 @@ pub fn cast(value: Datum, from: DataType, to: DataType, env: &dyn Env) -> Result
         (Datum::Text(text), To::Text | To::Varchar) => Datum::Text(text),
         (Datum::Text(text), To::Bpchar) => Datum::Bpchar(text),
         (Datum::Text(text), To::Int4) if from == To::Char => Datum::Int4(char_code(&text).into()),
-        (Datum::Text(text), _) => parse(&text, to, env)?,
-        (Datum::Bpchar(text), _) => parse(text.trim_end_matches(' '), to, env)?,
+        (Datum::Text(text), _) => parse_value(&text, to, env)?,
+        (Datum::Bpchar(text), _) => parse_value(text.trim_end_matches(' '), to, env)?,
         (Datum::Bool(truth), To::Text | To::Varchar | To::Bpchar) => {
-            parse(if truth { "true" } else { "false" }, to, env)?
+            parse_value(if truth { "true" } else { "false" }, to, env)?
         }
         (value, To::Text | To::Varchar | To::Bpchar | To::Name | To::Json | To::Jsonb) => {
-            parse(&value.to_text(zone), to, env)?
+            parse_value(&value.to_text(zone), to, env)?
         }
 
         (Datum::Bool(truth), To::Int4) => Datum::Int4(truth.into()),
@@ -99,12 +99,12 @@ pub(super) fn out_of_range(ty: DataType) -> Error {
 }
 
 /// A type's input function, including those that must look a name up.
-fn parse(text: &str, to: DataType, env: &dyn Env) -> Result<Datum> {
+pub fn parse_value(text: &str, to: DataType, env: &dyn Env) -> Result<Datum> {
     const TEXT_ARRAY: DataType = DataType::Array(&DataType::Text);
     match to {
         DataType::Reg(kind) => reg_by_name(kind, text, env),
         DataType::Array(DataType::Reg(_)) => {
-            cast(parse(text, TEXT_ARRAY, env)?, TEXT_ARRAY, to, env)
+            cast(parse_value(text, TEXT_ARRAY, env)?, TEXT_ARRAY, to, env)
         }
         _ => Datum::parse(text, to, env.time_zone()),
     }
@@ -205,7 +205,7 @@ fn from_numeric(number: &Numeric, to: DataType, env: &dyn Env) -> Result<Datum> 
         DataType::Int2 | DataType::Int4 | DataType::Int8 => fit_integer(number.to_integer(to)?, to),
         DataType::Numeric => Ok(number.clone().into()),
         DataType::Float8 if number.to_f64().is_normal() => Ok(number.to_f64().into()),
-        DataType::Float4 | DataType::Float8 => parse(&number.to_string(), to, env),
+        DataType::Float4 | DataType::Float8 => parse_value(&number.to_string(), to, env),
         _ => Err(no_cast(DataType::Numeric, to)),
     }
 }

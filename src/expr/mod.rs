@@ -28,7 +28,7 @@ mod walk;
 mod window;
 
 pub use aggregate::{AggregateCall, Aggregator, Retractable, Upkeep};
-pub use cast::cast;
+pub use cast::{cast, parse_value};
 pub use coercion::{CastContext, can_cast, common_type, comparison_types};
 pub use env::{Env, SessionEnv, ZoneEnv};
 pub use function::{Body, Function, FunctionKind, Param, Volatility};

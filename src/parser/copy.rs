@@ -84,7 +84,7 @@ impl Reader<'_> {
             "encoding" => options.encoding = Some(self.value()?),
             "header" if self.eat("match") => options.header = CopyHeader::Match,
             "header" if self.copy_flag(name)? => options.header = CopyHeader::Present,
-            "header" => {}
+            "header" => options.header = CopyHeader::Absent,
             // Rows have no visibility stamps to freeze.
             "freeze" => drop(self.copy_flag(name)?),
             "force_quote" if self.eat_token(&Token::Mul) => {

@@ -313,6 +313,7 @@ pub enum CopyFormat {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum CopyHeader {
     #[default]
+    Unstated,
     Absent,
     Present,
     Match,

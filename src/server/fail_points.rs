@@ -34,10 +34,12 @@ pub fn arm() {
 fn reach(point: &str, file: &Path) {
     let order = std::fs::read_to_string(file).unwrap_or_default();
     match order.trim().split_once(' ') {
-        Some((action, target)) if target == point && std::fs::remove_file(file).is_ok() => match action {
-            "panic" => panic!("fail point {point}"),
-            _ => std::process::abort(),
-        },
+        Some((action, target)) if target == point && std::fs::remove_file(file).is_ok() => {
+            match action {
+                "panic" => panic!("fail point {point}"),
+                _ => std::process::abort(),
+            }
+        }
         _ => {}
     }
 }

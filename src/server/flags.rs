@@ -72,4 +72,3 @@ fn parse_size(text: &str) -> Result<u64, String> {
     let bytes = bytes.filter(|bytes| *bytes >= MIN_MEMORY_BYTES);
     bytes.ok_or_else(|| "expected a size such as 512MB or 4GB, of at least 32MB".into())
 }
-

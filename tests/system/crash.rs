@@ -7,7 +7,8 @@ use std::thread;
 use crate::harness::{Server, Session, eventually, filled_table, start_view};
 
 const ROWS: u32 = 6000;
-const QUERY: &str = "SELECT a.k, count(*), sum(a.n), max(b.n) FROM t a LEFT JOIN t b ON b.id = a.n GROUP BY a.k";
+const QUERY: &str =
+    "SELECT a.k, count(*), sum(a.n), max(b.n) FROM t a LEFT JOIN t b ON b.id = a.n GROUP BY a.k";
 
 /// Inserts, updates and deletes until told to stop, and gives the ids whose insert was acknowledged.
 fn write(url: &Mutex<String>, stop: &AtomicBool, first_id: i32, step: i32) -> Vec<i32> {
@@ -72,7 +73,10 @@ fn a_backfill_survives_three_kills_with_changing_workers() {
             session = server.connect();
             let resumed = session.jobs()[0].done;
             assert!(resumed >= done, "rows done fell from {done} to {resumed} in a restart");
-            assert_eq!(session.value("SELECT max(parallelism) FROM freshet_catalog.fragments"), workers);
+            assert_eq!(
+                session.value("SELECT max(parallelism) FROM freshet_catalog.fragments"),
+                workers
+            );
         }
         eventually("the job ends", || session.jobs().is_empty().then_some(()));
         drop(stopper);
@@ -81,7 +85,8 @@ fn a_backfill_survives_three_kills_with_changing_workers() {
 
     assert!(acknowledged.len() > 20);
     let stored = session.sorted("SELECT id FROM t");
-    let lost: Vec<_> = acknowledged.iter().filter(|id| stored.binary_search(&id.to_string()).is_err()).collect();
+    let lost: Vec<_> =
+        acknowledged.iter().filter(|id| stored.binary_search(&id.to_string()).is_err()).collect();
     assert_eq!(lost, [&0; 0]);
     session.assert_view_equals("v", QUERY);
 }
@@ -96,7 +101,10 @@ fn a_panic_fails_its_view_and_nothing_else() {
     session.run("CREATE MATERIALIZED VIEW sound AS SELECT count(*) FROM t");
     for _ in 0..2 {
         assert_eq!(session.sqlstate("SELECT * FROM v"), "XX000");
-        assert_eq!(session.value("SELECT state FROM freshet_catalog.jobs WHERE name = 'v'"), "failed");
+        assert_eq!(
+            session.value("SELECT state FROM freshet_catalog.jobs WHERE name = 'v'"),
+            "failed"
+        );
         session.run("UPDATE t SET k = k + 1");
         assert_eq!(session.value("SELECT * FROM sound"), "101");
         server.restart(&[]);

@@ -6,7 +6,8 @@ use postgres::NoTls;
 
 use crate::harness::{Server, Session, eventually, filled_table, hold_at, start_view};
 
-const CREATE_PAUSED: &str = "CREATE MATERIALIZED VIEW v WITH (backfill_rate_limit = 0) AS SELECT * FROM t";
+const CREATE_PAUSED: &str =
+    "CREATE MATERIALIZED VIEW v WITH (backfill_rate_limit = 0) AS SELECT * FROM t";
 
 fn states(session: &mut Session) -> Vec<String> {
     session.rows("SELECT name, state FROM freshet_catalog.jobs ORDER BY id")
@@ -17,7 +18,10 @@ fn actors_of_v(session: &mut Session) -> String {
 }
 
 /// Runs a paused foreground CREATE, does something to it, and gives the error that it ends with.
-fn interrupt_foreground(server: &Server, act: impl FnOnce(&mut Session, postgres::CancelToken)) -> String {
+fn interrupt_foreground(
+    server: &Server,
+    act: impl FnOnce(&mut Session, postgres::CancelToken),
+) -> String {
     let (mut creator, mut other) = (server.connect(), server.connect());
     let token = creator.client.cancel_token();
     let sqlstate = thread::scope(|scope| {
@@ -35,7 +39,10 @@ fn interrupt_foreground(server: &Server, act: impl FnOnce(&mut Session, postgres
 fn a_foreground_create_is_aborted_by_cancel_drop_and_recovery() {
     let server = Server::start();
     filled_table(&server, 10);
-    assert_eq!(interrupt_foreground(&server, |_, token| token.cancel_query(NoTls).unwrap()), "57014");
+    assert_eq!(
+        interrupt_foreground(&server, |_, token| token.cancel_query(NoTls).unwrap()),
+        "57014"
+    );
     let cancel_job = |other: &mut Session, _| {
         let id = other.jobs()[0].id;
         other.run(&format!("CANCEL JOBS {id}"));
@@ -50,7 +57,10 @@ fn a_foreground_create_is_aborted_by_cancel_drop_and_recovery() {
 fn a_foreground_create_is_aborted_when_its_client_is_lost() {
     let server = Server::start();
     let mut session = filled_table(&server, 10);
-    let mut psql = std::process::Command::new("psql").args([&server.url(), "-Xc", CREATE_PAUSED]).spawn().unwrap();
+    let mut psql = std::process::Command::new("psql")
+        .args([&server.url(), "-Xc", CREATE_PAUSED])
+        .spawn()
+        .unwrap();
     eventually("the job is listed", || session.jobs().pop());
     psql.kill().unwrap();
     psql.wait().unwrap();
@@ -141,7 +151,8 @@ fn readers_see_no_gap_while_views_are_swapped() {
     session.run("CREATE MATERIALIZED VIEW a AS SELECT min(id) FROM t");
     session.run("CREATE MATERIALIZED VIEW b AS SELECT max(id) FROM t");
     thread::scope(|scope| {
-        let swapping = scope.spawn(|| (0..40).for_each(|_| session.run("ALTER MATERIALIZED VIEW a SWAP WITH b")));
+        let swapping = scope
+            .spawn(|| (0..40).for_each(|_| session.run("ALTER MATERIALIZED VIEW a SWAP WITH b")));
         let mut reader = server.connect();
         while !swapping.is_finished() {
             assert!(["1|10", "10|1"].contains(&&*reader.value("SELECT * FROM a, b")));

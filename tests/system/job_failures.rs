@@ -78,7 +78,8 @@ fn an_update_may_move_a_key_across_the_position() {
     session.run("SET streaming_max_parallelism = 1");
     session.run("CREATE TABLE t (id int PRIMARY KEY, n int)");
     session.run("INSERT INTO t SELECT i * 10, i FROM generate_series(1, 1000) i");
-    session.run("CREATE MATERIALIZED VIEW descending AS SELECT * FROM t ORDER BY id DESC LIMIT 900");
+    session
+        .run("CREATE MATERIALIZED VIEW descending AS SELECT * FROM t ORDER BY id DESC LIMIT 900");
     start_view(&mut session, "v", 300, ALL);
     let before = hold_at(&mut session, "v", 100);
     start_view(&mut session, "w", 300, "SELECT * FROM descending");
@@ -133,7 +134,9 @@ fn rescaling_and_recovery_keep_the_rate_limit_and_the_row_count() {
     start_view(&mut session, "v", 500, ALL);
     let held = hold_at(&mut session, "v", 50);
     let expected = format!("{}|1000|paused", held.done);
-    for statement in ["ALTER MATERIALIZED VIEW v SET PARALLELISM = 5", "RECOVER", "ALTER SYSTEM SET workers = 3"] {
+    for statement in
+        ["ALTER MATERIALIZED VIEW v SET PARALLELISM = 5", "RECOVER", "ALTER SYSTEM SET workers = 3"]
+    {
         session.run(statement);
         assert_eq!(rows_done(&mut session), expected, "after {statement}");
     }
@@ -227,7 +230,11 @@ fn rescale_drop_cancel_and_recover_may_race() {
                 let mut session = server.connect();
                 scope.spawn(move || {
                     if let Err(error) = session.try_rows(statement) {
-                        assert_eq!(error.code().map(|code| code.code()), Some("42P01"), "{error:?}");
+                        assert_eq!(
+                            error.code().map(|code| code.code()),
+                            Some("42P01"),
+                            "{error:?}"
+                        );
                     }
                 });
             }
@@ -253,7 +260,10 @@ fn a_transaction_that_began_before_create_reaches_the_view() {
     finish(&mut session, ALL);
     session.assert_view_equals("done", ALL);
     assert_eq!(session.value("SELECT count(*), max(id) FROM v"), "101|500");
-    assert_eq!(session.sorted("SELECT id FROM t WHERE n = 1"), session.sorted("SELECT id FROM t WHERE n + 0 = 1"));
+    assert_eq!(
+        session.sorted("SELECT id FROM t WHERE n = 1"),
+        session.sorted("SELECT id FROM t WHERE n + 0 = 1")
+    );
 }
 
 #[test]
@@ -277,6 +287,7 @@ fn an_error_on_partial_input_does_not_abort_the_job() {
     let query = "SELECT 1000 / count(*), 7 / (count(*) / 1000) AS late FROM t";
     let server = Server::start();
     let mut session = filled_table(&server, 1000);
-    session.run(&format!("CREATE MATERIALIZED VIEW v WITH (backfill_rate_limit = 2000) AS {query}"));
+    session
+        .run(&format!("CREATE MATERIALIZED VIEW v WITH (backfill_rate_limit = 2000) AS {query}"));
     assert_eq!(session.value("SELECT * FROM v"), "1|7");
 }

@@ -68,11 +68,14 @@ fn imports_are_found_in_groups_too() {
 fn modules_import_only_from_below() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
     let mut upward = Vec::new();
-    for file in sources(root.clone()).iter().filter(|file| file.extension().is_some_and(|e| e == "rs")) {
+    for file in
+        sources(root.clone()).iter().filter(|file| file.extension().is_some_and(|e| e == "rs"))
+    {
         let path = file.strip_prefix(&root).unwrap().to_str().unwrap();
         let module = first_word(path);
         let text = fs::read_to_string(file).unwrap();
-        let code: Vec<_> = text.lines().filter(|line| !line.trim_start().starts_with("//")).collect();
+        let code: Vec<_> =
+            text.lines().filter(|line| !line.trim_start().starts_with("//")).collect();
         for import in imports(&code.join("\n")) {
             if import != module && row_of(import) <= row_of(module) {
                 upward.push(format!("{path} imports {import}"));

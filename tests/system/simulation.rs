@@ -35,16 +35,25 @@ const QUERIES: &[&str] = &[
 
 const COMMIT_POINTS: &[&str] =
     &["fragment-runs", "epoch-computed", "epoch-written", "epoch-synced", "epoch-published"];
-const CREATE_POINTS: &[&str] = &["job-reserved", "job-placed", "job-started", "job-scanned", "job-finished"];
+const CREATE_POINTS: &[&str] =
+    &["job-reserved", "job-placed", "job-started", "job-scanned", "job-finished"];
 
 #[derive(Clone, Debug, PartialEq)]
 enum Action {
     /// Adds a row to `ledger` in the same transaction, to tell afterwards whether it landed.
     Write(String),
-    Create { view: usize, settings: String, query: String },
-    Cancel { view: usize },
+    Create {
+        view: usize,
+        settings: String,
+        query: String,
+    },
+    Cancel {
+        view: usize,
+    },
     Run(String),
-    Sleep { millis: u64 },
+    Sleep {
+        millis: u64,
+    },
     Kill,
 }
 
@@ -63,7 +72,8 @@ fn schedule(seed: u64) -> Vec<Step> {
 
 fn step(random: &mut StdRng) -> Step {
     let view = random.random_range(0..VIEWS);
-    let alter = |change: String| Action::Run(format!("ALTER MATERIALIZED VIEW v{view} SET {change}"));
+    let alter =
+        |change: String| Action::Run(format!("ALTER MATERIALIZED VIEW v{view} SET {change}"));
     let rate = [0, 100, 300, 1000, -1].choose(random).unwrap();
     let (action, points): (_, &[&str]) = match random.random_range(0..100) {
         0..30 => (Action::Write(write(random)), &[]),
@@ -78,18 +88,25 @@ fn step(random: &mut StdRng) -> Step {
             (Action::Create { view, settings, query }, CREATE_POINTS)
         }
         55..59 => (Action::Cancel { view }, &["job-aborting"]),
-        59..65 => (Action::Run(format!("DROP MATERIALIZED VIEW v{view} CASCADE")), &["ddl-publishing"]),
+        59..65 => {
+            (Action::Run(format!("DROP MATERIALIZED VIEW v{view} CASCADE")), &["ddl-publishing"])
+        }
         65..74 => {
             let actors = ["1", "2", "5", "ADAPTIVE", "3 DEFERRED"].choose(random).unwrap();
             (alter(format!("PARALLELISM = {actors}")), &["job-altered"])
         }
-        74..83 => (alter(format!("backfill_rate_limit TO {rate}")), &["job-altered", "job-scanned"]),
+        74..83 => {
+            (alter(format!("backfill_rate_limit TO {rate}")), &["job-altered", "job-scanned"])
+        }
         83..87 => (Action::Run("RECOVER".into()), &["recovery-rescaled"]),
         87..91 => {
             let workers = random.random_range(1..5);
             (Action::Run(format!("ALTER SYSTEM SET workers = {workers}")), &["recovery-rescaled"])
         }
-        91..97 => (Action::Sleep { millis: random.random_range(10..80) }, &["job-scanned", "job-finished"]),
+        91..97 => (
+            Action::Sleep { millis: random.random_range(10..80) },
+            &["job-scanned", "job-finished"],
+        ),
         _ => (Action::Kill, &[]),
     };
     let crash_at = [points, points, COMMIT_POINTS].concat().choose(random).copied();
@@ -108,8 +125,12 @@ fn write(random: &mut StdRng) -> String {
         ),
         4..6 => format!("INSERT INTO b SELECT {k}, i % 9 * {k} FROM generate_series(1, 12) i"),
         6..9 => format!("UPDATE a SET n = nullif(n + 1, 50), k = (k + 1) % 6 WHERE id % 6 = {k}"),
-        9..11 => format!("UPDATE a SET id = -id WHERE id % 6 = {k} AND -id NOT IN (SELECT id FROM a)"),
-        11..13 => format!("DELETE FROM a WHERE id BETWEEN {id} AND {id} + 25; UPDATE b SET n = {id} WHERE n % 7 = {k}"),
+        9..11 => {
+            format!("UPDATE a SET id = -id WHERE id % 6 = {k} AND -id NOT IN (SELECT id FROM a)")
+        }
+        11..13 => format!(
+            "DELETE FROM a WHERE id BETWEEN {id} AND {id} + 25; UPDATE b SET n = {id} WHERE n % 7 = {k}"
+        ),
         13..15 => format!("DELETE FROM b WHERE k = {k}"),
         _ => "TRUNCATE b".into(),
     }
@@ -129,7 +150,9 @@ impl Simulation {
     fn new() -> Self {
         let server = Server::start_with(&["--workers", "3", "--inline-rows", "0"]);
         let mut session = server.connect();
-        session.run("CREATE TABLE a (id int PRIMARY KEY, k int, n int); CREATE TABLE ledger (step int)");
+        session.run(
+            "CREATE TABLE a (id int PRIMARY KEY, k int, n int); CREATE TABLE ledger (step int)",
+        );
         session.run("SET streaming_max_parallelism = 7; CREATE TABLE b (k int, n int)");
         session.run("INSERT INTO a SELECT i, i % 6, i * 7 % 90 FROM generate_series(1, 120) i");
         session.run("INSERT INTO b SELECT i % 5, i % 40 FROM generate_series(1, 80) i");
@@ -169,12 +192,15 @@ impl Simulation {
                     self.queries.insert(name.clone(), query.clone());
                 }
                 session.try_rows(&format!("{settings}; SET statement_timeout = 300"))?;
-                let created = session.try_rows(&format!("CREATE MATERIALIZED VIEW {name} AS {query}"));
+                let created =
+                    session.try_rows(&format!("CREATE MATERIALIZED VIEW {name} AS {query}"));
                 session.try_rows("RESET statement_timeout")?;
                 created?;
             }
             Action::Cancel { view } => {
-                for id in session.try_rows(&format!("SELECT id FROM freshet_catalog.jobs WHERE name = 'v{view}'"))? {
+                for id in session.try_rows(&format!(
+                    "SELECT id FROM freshet_catalog.jobs WHERE name = 'v{view}'"
+                ))? {
                     session.try_rows(&format!("CANCEL JOB {id}"))?;
                 }
             }
@@ -192,7 +218,8 @@ impl Simulation {
             assert!(job.done >= before, "rows done fell from {before} to {job:?}");
             assert!(job.done < job.total || job.total == 0, "{job:?} is listed at 100%");
         }
-        for view in session.rows("SELECT name FROM rw_materialized_views WHERE status = 'Created'") {
+        for view in session.rows("SELECT name FROM rw_materialized_views WHERE status = 'Created'")
+        {
             session.assert_view_equals(&view, &self.queries[&view]);
         }
         let ledger: BTreeSet<_> = session.rows("SELECT step FROM ledger").into_iter().collect();
@@ -200,11 +227,14 @@ impl Simulation {
 
         let owners = "SELECT id FROM rw_materialized_views";
         for table in ["internal_tables", "fragments", "actors"] {
-            let orphans = format!("SELECT * FROM freshet_catalog.{table} WHERE job_id NOT IN ({owners})");
+            let orphans =
+                format!("SELECT * FROM freshet_catalog.{table} WHERE job_id NOT IN ({owners})");
             assert_eq!(session.rows(&orphans), [""; 0], "in {table}");
         }
         let tables = "SELECT 'a'::regclass::oid::int UNION SELECT 'b'::regclass::oid::int UNION SELECT 'ledger'::regclass::oid::int";
-        let known = session.rows(&format!("{owners} UNION SELECT id FROM freshet_catalog.internal_tables UNION {tables}"));
+        let known = session.rows(&format!(
+            "{owners} UNION SELECT id FROM freshet_catalog.internal_tables UNION {tables}"
+        ));
         let mut stored = self.server.stored_relations();
         stored.retain(|relation| !known.contains(&relation.to_string()));
         assert_eq!(stored, [], "these relations have data but no owner");
@@ -213,7 +243,8 @@ impl Simulation {
     /// Whatever has happened, every job that is left must be able to finish.
     fn drain(&mut self) {
         for view in self.session.rows("SHOW MATERIALIZED VIEWS") {
-            self.session.run(&format!("ALTER MATERIALIZED VIEW {view} SET backfill_rate_limit TO DEFAULT"));
+            self.session
+                .run(&format!("ALTER MATERIALIZED VIEW {view} SET backfill_rate_limit TO DEFAULT"));
         }
         self.session.run("SET statement_timeout = '60s'");
         self.session.run("WAIT");

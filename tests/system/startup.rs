@@ -7,7 +7,8 @@ use crate::harness::{Server, filled_table};
 
 /// The one line with which the server gives up.
 fn refusal(data_dir: impl AsRef<OsStr>, listen: &str) -> String {
-    let output = Server::command().args(["--listen", listen, "--data-dir"]).arg(data_dir).output().unwrap();
+    let output =
+        Server::command().args(["--listen", listen, "--data-dir"]).arg(data_dir).output().unwrap();
     let message = String::from_utf8(output.stderr).unwrap();
     assert_eq!((output.status.code(), message.lines().count()), (Some(1), 1), "{message}");
     message
@@ -16,7 +17,9 @@ fn refusal(data_dir: impl AsRef<OsStr>, listen: &str) -> String {
 #[test]
 fn a_folder_in_use_is_refused() {
     let server = Server::start();
-    assert!(refusal(server.data_dir(), "127.0.0.1:0").contains("is in use by another Freshet server"));
+    assert!(
+        refusal(server.data_dir(), "127.0.0.1:0").contains("is in use by another Freshet server")
+    );
     assert_eq!(server.connect().value("SELECT 1"), "1");
 }
 
@@ -24,14 +27,19 @@ fn a_folder_in_use_is_refused() {
 fn a_port_in_use_is_refused() {
     let (server, folder) = (Server::start(), tempfile::tempdir().unwrap());
     let address = format!("127.0.0.1:{}", server.port());
-    assert!(refusal(folder.path(), &address).contains(&format!("cannot listen on {address}: Address")));
+    assert!(
+        refusal(folder.path(), &address).contains(&format!("cannot listen on {address}: Address"))
+    );
 }
 
 #[test]
 fn a_folder_that_cannot_be_written_is_refused() {
     // Not even root can make a folder inside a file.
     let file = tempfile::NamedTempFile::new().unwrap();
-    assert!(refusal(file.path().join("data"), "127.0.0.1:0").contains("cannot write to the data folder"));
+    assert!(
+        refusal(file.path().join("data"), "127.0.0.1:0")
+            .contains("cannot write to the data folder")
+    );
 }
 
 #[test]
