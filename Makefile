@@ -1,0 +1,63 @@
+# Each target installs what it needs. docs/testing.md and docs/benchmarks.md describe them.
+
+CARGO ?= cargo
+CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/freshet
+PYTHON := $(CACHE)/venv/bin/python
+DEBUG_BINARY ?= target/debug/freshet
+export CARGO_TARGET_DIR := target
+
+# Random writes after each file of views, and their seeds.
+CHURN ?= 300
+SEEDS ?= 1 2 3
+# The files that `make record` records.
+CASES ?= $(wildcard e2e_test/postgres/*.sql)
+
+BOTH_SERVERS = scripts/with-postgres.sh scripts/with-freshet.sh $(DEBUG_BINARY)
+TWIN = $(BOTH_SERVERS) sh -c '$(PYTHON) tests/twin/twin.py --postgres $$POSTGRES_URL --freshet $$FRESHET_URL "$$@"' twin
+
+.PHONY: build run debug test test-slt twin record lint bench setup
+
+build: setup
+	$(CARGO) build --release --locked
+
+run: build
+	target/release/freshet serve $(ARGS)
+
+debug: setup
+	$(CARGO) build --locked
+
+test: setup
+	@scripts/need.sh psql
+	$(CARGO) test --locked --no-fail-fast $(ARGS)
+
+test-slt: debug
+	@scripts/need.sh sqllogictest
+	for file in e2e_test/*.slt; do PATH="$$PATH:$(CACHE)/bin" scripts/with-freshet.sh $(DEBUG_BINARY) \
+		sh -c 'sqllogictest -h 127.0.0.1 -p $$FRESHET_PORT -d dev -u root $$0' $$file || exit; done
+
+twin: debug
+	@scripts/need.sh postgres python
+	$(TWIN) $(CASES)
+	for seed in $(SEEDS); do $(TWIN) --churn $(CHURN) --seed $$seed e2e_test/views/*.sql || exit; done
+
+record:
+	@scripts/need.sh postgres python
+	scripts/with-postgres.sh sh -c '$(PYTHON) tests/twin/record.py --postgres $$POSTGRES_URL $(CASES)'
+
+lint: setup
+	@scripts/need.sh python
+	$(CARGO) fmt --all --check
+	$(CARGO) clippy --locked --workspace --all-targets -- -D warnings
+	$(PYTHON) -m ruff check .
+	$(PYTHON) -m ruff format --check .
+	$(PYTHON) -m mypy benches tests
+
+bench: build
+	@scripts/need.sh postgres python
+	$(CARGO) build --release --locked --package datagen
+	POSTGRES_OPTIONS='-c fsync=on -c shared_buffers=2GB -c work_mem=128MB -c max_wal_size=8GB' \
+		scripts/with-postgres.sh $(PYTHON) benches/bench.py $(ARGS)
+
+setup:
+	@scripts/need.sh compiler
+	@scripts/rocksdb.sh

@@ -1,0 +1,63 @@
+#!/usr/bin/env bash
+# Usage: need.sh compiler|psql|postgres|python|sqllogictest ...
+# Installs what is missing: system packages with apt, the rest in the cache. Without apt it says what to install.
+source "$(dirname "$0")/common.sh"
+
+# Usage: install WHAT PACKAGE...
+install() {
+    local what=$1 sudo=
+    shift
+    has apt-get || die "Please install $what (Debian calls it: $*), then try again."
+    if [ "$(id -u)" != 0 ]; then
+        has sudo || die "Please run this as root, then try again: apt-get install $*"
+        sudo=sudo
+    fi
+    say "Installing $what: apt-get install $*"
+    # One unreachable source fails the update, but need not fail the installation.
+    $sudo apt-get update -qq || true
+    $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@"
+}
+
+has_libclang() {
+    local folder
+    # On macOS it comes with the compiler.
+    [ -z "${LIBCLANG_PATH:-}" ] && [ "$(uname)" != Darwin ] || return 0
+    for folder in /usr/lib/llvm*/lib /usr/lib/llvm/*/lib* /usr/lib /usr/lib64 /usr/local/lib /usr/local/llvm*/lib; do
+        if compgen -G "$folder/libclang.so*" >/dev/null; then return 0; fi
+    done
+    return 1
+}
+
+need_compiler() {
+    has cargo || die "Please install Rust (https://rustup.rs), then try again."
+    has c++ || install "a C++20 compiler" g++
+    has_libclang || install libclang libclang-dev
+}
+
+need_psql() {
+    psql --version >/dev/null 2>&1 || install psql postgresql-client
+}
+
+need_postgres() {
+    postgres_bin >/dev/null || install "the PostgreSQL server" postgresql
+}
+
+need_python() {
+    local venv=$cache/venv wanted=$root/scripts/requirements.txt
+    if [ -x "$venv/bin/python" ] && cmp -s "$wanted" "$venv/requirements.txt"; then return; fi
+    python3 -c 'import ensurepip' 2>/dev/null || install "Python 3.10 or later, with venv" python3 python3-venv
+    lock_cache
+    python3 -m venv --clear "$venv"
+    "$venv/bin/pip" install --quiet --requirement "$wanted"
+    cp "$wanted" "$venv/requirements.txt"
+}
+
+need_sqllogictest() {
+    has sqllogictest || [ -x "$cache/bin/sqllogictest" ] ||
+        cargo install --debug --locked --root "$cache" sqllogictest-bin --version "$(locked_version sqllogictest)"
+}
+
+for name in "$@"; do
+    has "need_$name" || die "need.sh does not know '$name'."
+    "need_$name"
+done

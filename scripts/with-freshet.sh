@@ -1,0 +1,22 @@
+#!/usr/bin/env bash
+# Usage: with-freshet.sh BINARY COMMAND...
+# Runs the command with a private, empty Freshet on loopback, whose address is in FRESHET_URL and FRESHET_PORT.
+source "$(dirname "$0")/common.sh"
+
+folder=$(mktemp -d)
+mkfifo "$folder/greeting"
+"$1" serve --data-dir "$folder/data" --listen 127.0.0.1:0 >"$folder/greeting" &
+server=$!
+shift
+
+stop() {
+    kill -KILL "$server" 2>/dev/null || true
+    wait "$server" 2>/dev/null || true
+    rm -rf "$folder"
+}
+trap stop EXIT
+
+exec 8<"$folder/greeting"
+read -r greeting <&8 && [[ $greeting =~ -p\ ([0-9]+) ]] || die "Freshet did not start."
+port=${BASH_REMATCH[1]}
+FRESHET_PORT=$port FRESHET_URL=postgresql://root@127.0.0.1:$port/dev "$@"
