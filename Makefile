@@ -9,13 +9,18 @@ export CARGO_TARGET_DIR := target
 # Random writes after each file of views, and their seeds.
 CHURN ?= 300
 SEEDS ?= 1 2 3
+# The first seed of `make fuzz`, and how much it tries.
+SEED ?= 1
+QUERIES ?= 20000
+VIEWS ?= 5000
 # The files that `make record` records.
 CASES ?= $(wildcard e2e_test/postgres/*.sql)
 
 BOTH_SERVERS = scripts/with-postgres.sh scripts/with-freshet.sh $(DEBUG_BINARY)
 TWIN = $(BOTH_SERVERS) sh -c '$(PYTHON) tests/twin/twin.py --postgres $$POSTGRES_URL --freshet $$FRESHET_URL "$$@"' twin
+FUZZ = $(BOTH_SERVERS) sh -c '$(PYTHON) -m tests.fuzz --postgres $$POSTGRES_URL --freshet $$FRESHET_URL "$$@"' fuzz
 
-.PHONY: build run debug test test-slt twin record lint bench setup
+.PHONY: build run debug test test-slt twin fuzz record lint bench setup
 
 build: setup
 	$(CARGO) build --release --locked
@@ -39,6 +44,12 @@ twin: debug
 	@scripts/need.sh postgres python
 	$(TWIN) $(CASES)
 	for seed in $(SEEDS); do $(TWIN) --churn $(CHURN) --seed $$seed e2e_test/views/*.sql || exit; done
+
+fuzz: debug
+	@scripts/need.sh postgres python
+	$(FUZZ) queries --seed $(SEED) --count $(QUERIES)
+	$(FUZZ) views --seed $(SEED) --count $$(($(VIEWS) / 2))
+	FRESHET_INLINE_ROWS=0 $(FUZZ) views --seed $$(($(SEED) + $(VIEWS))) --count $$(($(VIEWS) / 2))
 
 record:
 	@scripts/need.sh postgres python

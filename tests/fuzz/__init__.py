@@ -1,0 +1,1 @@
+"""Random queries and views, compared with PostgreSQL. See docs/fuzzing.md."""
