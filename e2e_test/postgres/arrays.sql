@@ -68,3 +68,5 @@ SELECT * FROM unnest(ARRAY['p', 'q'], ARRAY[1]) WITH ORDINALITY;
 SELECT * FROM information_schema._pg_expandarray('[4:5]={a,b}'::text[]);
 -- fails
 SELECT unnest(1);
+-- fails
+SELECT unnest('{1}');

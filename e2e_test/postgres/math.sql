@@ -47,6 +47,7 @@ SELECT 5::float8 % 2;
 SELECT 0 ^ 0, (-8) ^ 3, 2 ^ -1, |/ 25, ||/ -8, pow(10, 15), 2 ^ 0.5;
 SELECT power('NaN'::float8, 0), power(1, 'NaN'::float8), power(-1, 'Infinity'::float8), power(0.5::float8, '-Infinity'), power('-Infinity'::float8, -3);
 SELECT exp('-Infinity'::float8), exp(1), ln('Infinity'::float8), log10(0.001::float8), log(100.0), log10(1e20), sqrt('NaN'::float8), cbrt(-0.001);
+SELECT cbrt(27), cbrt(-27), ||/ 27;
 -- fails
 SELECT 0 ^ -1;
 -- fails
