@@ -97,6 +97,8 @@ pub struct Index {
     pub keys: Vec<(IndexKey, SortOrder)>,
     pub predicate: Option<Definition>,
     pub is_unique: bool,
+    /// NULLS NOT DISTINCT.
+    pub nulls_collide: bool,
     pub constraint: Option<KeyConstraint>,
     /// This only names the table's storage key, and has neither rows nor a job.
     pub is_storage_key: bool,
@@ -132,6 +134,16 @@ pub struct InternalTable {
     pub job: RelationId,
     pub fragment: FragmentId,
     pub vnode_count: u32,
+}
+
+impl Index {
+    /// The keys that are plain columns.
+    pub fn key_columns(&self) -> impl Iterator<Item = (ColumnId, SortOrder)> {
+        self.keys.iter().filter_map(|(key, order)| match key {
+            IndexKey::Column(column) => Some((*column, *order)),
+            IndexKey::Expression(_) => None,
+        })
+    }
 }
 
 impl Column {
@@ -237,11 +249,7 @@ impl Relation {
     pub fn dependencies(&self) -> Vec<(RelationId, Vec<ColumnId>)> {
         let pins = self.definitions().into_iter().flat_map(|definition| &definition.pins);
         let mut all: Vec<_> = pins.map(|pin| (pin.relation, pin.used.clone())).collect();
-        let own_keys = self.as_index().into_iter().flat_map(|index| &index.keys);
-        let key_columns = own_keys.filter_map(|(key, _)| match key {
-            IndexKey::Column(column) => Some(*column),
-            IndexKey::Expression(_) => None,
-        });
+        let key_columns = self.as_index().into_iter().flat_map(Index::key_columns).map(|key| key.0);
         all.extend(self.parent().map(|parent| (parent, key_columns.collect())));
         all.retain(|(relation, _)| *relation != self.id);
         all

@@ -17,6 +17,12 @@ const FUNCTIONS: &[(&str, &[&str])] = &[
     ("an advisory lock", &["pg_advisory_*", "pg_try_advisory_*"]),
 ];
 
+/// Whether PostgreSQL cannot choose for an untyped literal, because of overloads for types that
+/// are lacking here.
+pub(super) fn is_ambiguous(name: &str, args: &[DataType]) -> bool {
+    matches!((name, args), ("unnest", [DataType::Unknown]))
+}
+
 pub(super) fn refuse_function(name: &str) -> Result<()> {
     if function_exists(name) {
         return Ok(());

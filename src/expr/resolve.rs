@@ -36,7 +36,10 @@ pub(super) enum Mismatch {
 /// Untyped literals and parameters are passed as [`DataType::Unknown`].
 pub fn resolve_function(name: &str, args: &[DataType]) -> Result<Resolved> {
     lacking::refuse_function(name)?;
-    let chosen = choose(candidates(name, args.len()), args);
+    let chosen = match lacking::is_ambiguous(name, args) {
+        true => Err(Mismatch::Ambiguous),
+        false => choose(candidates(name, args.len()), args),
+    };
     let call = || format!("{name}({})", joined(args, ", "));
     let function = chosen.map_err(|mismatch| match mismatch {
         Mismatch::NoCandidate => {

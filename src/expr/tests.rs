@@ -38,7 +38,8 @@ fn overloads_resolve_as_in_postgres() {
         ("@?", &[Jsonb, Unknown], Err("0A000")),
         ("greatest", &[Int4, Unknown, Float4], Ok(Float4)),
         ("unnest", &[Int2Vector], Ok(Int2)),
-        ("unnest", &[Unknown], Err("42804")),
+        ("unnest", &[Unknown], Err("42725")),
+        ("cardinality", &[Unknown], Err("42804")),
     ];
     for (name, types, expected) in cases {
         let call = Expr::call(name, types.iter().copied().map(Expr::null).collect());

@@ -1,14 +1,17 @@
 //! CREATE, ALTER, DROP, TRUNCATE and COMMENT.
 
+use std::mem::discriminant;
+
 use sqlparser::ast;
 use sqlparser::parser::Parser;
 
 use super::reader::Reader;
 use super::{
-    AlterAction, CommentTarget, CreateTableAs, CreateView, ObjectKind, SequenceOption, Statement,
-    identifier,
+    AlterAction, AlterTable, CommentTarget, CreateTable, CreateTableAs, CreateView, ObjectKind,
+    SequenceOption, Statement, identifier, parse_query,
 };
 use crate::error::{Error, Result, bail};
+use crate::types::quote_identifier;
 
 const KINDS: [(&str, ObjectKind); 6] = [
     ("table", ObjectKind::Table),
@@ -21,10 +24,10 @@ const KINDS: [(&str, ObjectKind); 6] = [
 
 /// PostgreSQL's other kinds of object.
 #[rustfmt::skip]
-const REFUSED_KINDS: [&str; 35] = [
+const REFUSED_KINDS: [&str; 34] = [
     "access method", "aggregate", "cast", "collation", "constraint", "conversion", "database",
     "default", "domain", "event trigger", "extension", "foreign", "function", "group", "language",
-    "large object", "operator", "owned", "policy", "procedure", "publication", "recursive view",
+    "large object", "operator", "owned", "policy", "procedure", "publication",
     "role", "routine", "rule", "server", "statistics", "subscription", "tablespace", "text search",
     "transform", "trigger", "trusted", "type", "user",
 ];
@@ -37,7 +40,7 @@ impl Reader<'_> {
         } else if self.eat("alter system") {
             Some(self.alter_system()?)
         } else if self.eat("alter") {
-            self.alter()?
+            Some(self.alter()?)
         } else if self.eat("drop") {
             Some(self.drop_objects()?)
         } else if self.eat("comment on") {
@@ -70,13 +73,14 @@ impl Reader<'_> {
             return Err(self.unexpected());
         }
         self.eat_any(&["unlogged", "unique"]);
+        let is_recursive = self.follows("recursive view") && self.eat("recursive");
         let kind = self.object_kind("CREATE")?;
         if or_replace && kind != ObjectKind::View {
             bail!(SyntaxError, "only a plain view can be created with OR REPLACE");
         }
         let if_not_exists = self.eat("if not exists");
         match kind {
-            ObjectKind::Table => self.create_table_as(temporary, if_not_exists),
+            ObjectKind::Table => self.create_table(temporary, if_not_exists).map(Some),
             ObjectKind::Index | ObjectKind::Schema => Ok(None),
             _ if temporary => Err(Error::unsupported("a temporary view or sequence")),
             ObjectKind::Sequence => {
@@ -88,7 +92,11 @@ impl Reader<'_> {
                 let (name, columns) = (self.name()?, self.optional_list(Self::identifier)?);
                 let options = if self.eat("with") { self.options()? } else { Vec::new() };
                 self.expect("as")?;
-                let (query, query_text) = self.with_text(Self::query)?;
+                let (mut query, mut query_text) = self.with_text(Self::query)?;
+                if is_recursive {
+                    query_text = recursive_query(&name, &columns, &query_text);
+                    query = parse_query(&query_text)?;
+                }
                 if materialized {
                     self.with_data();
                 } else if self.eat_any(&["with check", "with local", "with cascaded"]) {
@@ -112,30 +120,29 @@ impl Reader<'_> {
         self.choose(&[("with data", true), ("with no data", false)]).unwrap_or(true)
     }
 
-    fn create_table_as(
-        &mut self,
-        temporary: bool,
-        if_not_exists: bool,
-    ) -> Result<Option<Statement>> {
+    fn create_table(&mut self, temporary: bool, if_not_exists: bool) -> Result<Statement> {
         let name = self.name()?;
         if self.eat_any(&["partition of", "of"]) {
             return Err(Error::unsupported("a partition or a typed table"));
         }
+        let start = self.mark();
         // Columns that have types make it a plain CREATE TABLE.
-        let Ok(columns) = self.optional_list(Self::identifier) else { return Ok(None) };
-        if self.eat("with") {
-            // Storage parameters describe PostgreSQL's heap.
-            self.options()?;
-        }
-        if !self.eat("as") {
-            return Ok(None);
-        }
+        let Ok(columns) = self.optional_list(Self::identifier) else {
+            if temporary {
+                return Err(Error::unsupported("a temporary table"));
+            }
+            self.rewind(start);
+            let elements = self.table_elements()?;
+            return Ok(Statement::CreateTable(CreateTable { name, if_not_exists, elements }));
+        };
+        self.storage_clauses()?;
+        self.expect("as")?;
         if self.follows("execute") {
             return Err(Error::unsupported("CREATE TABLE AS EXECUTE"));
         }
         let (query, with_data) = (self.query()?, self.with_data());
         let table = CreateTableAs { name, temporary, if_not_exists, columns, query, with_data };
-        Ok(Some(Statement::CreateTableAs(Box::new(table))))
+        Ok(Statement::CreateTableAs(Box::new(table)))
     }
 
     /// Turns `SELECT ... INTO t` into CREATE TABLE AS, and passes anything else on.
@@ -166,7 +173,18 @@ impl Reader<'_> {
         })))
     }
 
-    fn sequence_options(&mut self) -> Result<Vec<SequenceOption>> {
+    pub fn sequence_options(&mut self) -> Result<Vec<SequenceOption>> {
+        let mut options = Vec::new();
+        while let Some(option) = self.sequence_option()? {
+            if options.iter().any(|earlier| discriminant(earlier) == discriminant(&option)) {
+                bail!(SyntaxError, "conflicting or redundant options");
+            }
+            options.push(option);
+        }
+        Ok(options)
+    }
+
+    pub fn sequence_option(&mut self) -> Result<Option<SequenceOption>> {
         use SequenceOption::*;
         let fixed = [
             ("no minvalue", MinValue(None)),
@@ -185,34 +203,22 @@ impl Reader<'_> {
             ("restart with", |value| Restart(Some(value))),
             ("cache", Cache),
         ];
-        let mut options = Vec::new();
-        loop {
-            let option = if let Some(option) = self.choose(&fixed) {
-                option
-            } else if let Some(option) = self.choose(&numbered) {
-                option(self.integer()?)
-            } else if self.eat("restart") {
-                Restart(self.is_at_number().then(|| self.integer()).transpose()?)
-            } else if self.eat("as") {
-                As(self.data_type()?)
-            } else if self.eat("owned by") {
-                OwnedBy(Some(self.name()?))
-            } else {
-                return Ok(options);
-            };
-            if options
-                .iter()
-                .map(std::mem::discriminant)
-                .any(|o| o == std::mem::discriminant(&option))
-            {
-                bail!(SyntaxError, "conflicting or redundant options");
-            }
-            options.push(option);
-        }
+        Ok(Some(if let Some(option) = self.choose(&fixed) {
+            option
+        } else if let Some(option) = self.choose(&numbered) {
+            option(self.integer()?)
+        } else if self.eat("restart") {
+            Restart(self.is_at_number().then(|| self.integer()).transpose()?)
+        } else if self.eat("as") {
+            As(self.data_type()?)
+        } else if self.eat("owned by") {
+            OwnedBy(Some(self.name()?))
+        } else {
+            return Ok(None);
+        }))
     }
 
-    /// `None` leaves the statement to sqlparser.
-    fn alter(&mut self) -> Result<Option<Statement>> {
+    fn alter(&mut self) -> Result<Statement> {
         let kind = self.object_kind("ALTER")?;
         let if_exists = self.eat("if exists");
         self.eat("only");
@@ -220,7 +226,8 @@ impl Reader<'_> {
         let action = if self.eat("set schema") {
             AlterAction::SetSchema(self.identifier()?)
         } else if kind == ObjectKind::Table {
-            return Ok(None);
+            let changes = self.list(Self::table_change)?;
+            return Ok(Statement::AlterTable(AlterTable { name, if_exists, changes }));
         } else if self.eat("rename to") {
             AlterAction::Rename(self.identifier()?)
         } else if self.eat_any(&["rename column", "rename"]) {
@@ -240,7 +247,7 @@ impl Reader<'_> {
         } else {
             return Err(self.unexpected());
         };
-        Ok(Some(Statement::Alter { kind, name, if_exists, action }))
+        Ok(Statement::Alter { kind, name, if_exists, action })
     }
 
     fn drop_objects(&mut self) -> Result<Statement> {
@@ -268,4 +275,12 @@ impl Reader<'_> {
         let text = (!self.eat("null")).then(|| self.string()).transpose()?;
         Ok(Statement::Comment { target, text: text.filter(|text| !text.is_empty()) })
     }
+}
+
+/// What CREATE RECURSIVE VIEW is short for.
+fn recursive_query(name: &[String], columns: &[String], body: &str) -> String {
+    let name = quote_identifier(name.last().map_or("", String::as_str));
+    let columns: Vec<_> = columns.iter().map(|column| quote_identifier(column)).collect();
+    let columns = columns.join(", ");
+    format!("WITH RECURSIVE {name} ({columns}) AS ({body}) SELECT {columns} FROM {name}")
 }

@@ -2,7 +2,7 @@
 //!
 //! The text is tokenized once. `tokens` then restates the few constructs that sqlparser's query
 //! grammar cannot be taught, and `depth` refuses chains too long to walk. `reader` runs the
-//! statement loop: it hands queries, writes and table definitions to sqlparser, whose expression
+//! statement loop: it hands queries, writes and column definitions to sqlparser, whose expression
 //! grammar `dialect` and `expression` turn into PostgreSQL's, and reads the other statements itself.
 
 mod copy;
@@ -16,6 +16,7 @@ mod reader;
 mod session;
 mod source;
 mod statement;
+mod table;
 #[cfg(test)]
 mod tests;
 mod tokens;
@@ -26,6 +27,7 @@ use sqlparser::tokenizer::{Location, Token};
 
 pub use expression::{BETWEEN_SYMMETRIC, NOT_BETWEEN_SYMMETRIC};
 pub use statement::*;
+pub use table::{AlterTable, Copied, CreateTable, IdentityChange, TableChange, TableElement};
 pub use tokens::{ROWS_FROM, conflict_expression, frame_exclusion, is_star};
 
 use crate::error::{Position, Result, bail};

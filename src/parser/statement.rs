@@ -1,9 +1,11 @@
 //! The statements that Freshet understands.
 //!
-//! Queries, writes and the definitions of tables keep sqlparser's tree. The rest are small enough
+//! Queries, writes and the definitions of columns keep sqlparser's tree. The rest are small enough
 //! to have a shape of their own, in which every name is already folded and truncated.
 
 use sqlparser::ast;
+
+use super::{AlterTable, CreateTable};
 
 /// A name with its qualifiers: `["public", "orders"]`.
 pub type Name = Vec<String>;
@@ -17,9 +19,10 @@ pub struct Parsed {
 
 #[derive(Clone, Debug)]
 pub enum Statement {
-    /// `Query`, `Insert`, `Update`, `Delete`, `CreateTable` (never with a query), `CreateIndex`,
-    /// `CreateSchema`, `AlterTable` or `Truncate`.
+    /// `Query`, `Insert`, `Update`, `Delete`, `CreateIndex`, `CreateSchema` or `Truncate`.
     Sql(Box<ast::Statement>),
+    CreateTable(CreateTable),
+    AlterTable(AlterTable),
     CreateView(Box<CreateView>),
     CreateTableAs(Box<CreateTableAs>),
     CreateSequence {

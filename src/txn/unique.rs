@@ -52,7 +52,7 @@ impl Claims {
         }
         let values: Row =
             self.bound.keys.iter().map(|k| k.eval(row, env)).collect::<Result<_>>()?;
-        if values.iter().any(Datum::is_null) {
+        if !self.index.nulls_collide && values.iter().any(Datum::is_null) {
             return Ok(None);
         }
         let mut encoded = Vec::with_capacity(32);

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use sqlparser::ast;
 
-use super::column::{DefaultValue, check_columns, identity, identity_options};
+use super::column::{DefaultValue, check_columns};
 use super::constraint::Constraint;
 use super::drop::Removal;
 use super::index::{IndexDefinition, check_comparable};
@@ -18,31 +18,28 @@ use crate::binder::ExpressionRole;
 use crate::catalog::{Column, IndexKey, Relation, RelationKind};
 use crate::error::{Error, Result, bail, sql_error};
 use crate::expr::{CastContext, Expr, ExprKind, Volatility, can_cast};
-use crate::parser::{ObjectKind, identifier, name_parts};
+use crate::parser::{AlterTable, IdentityChange, ObjectKind, TableChange, identifier, name_parts};
 use crate::plan::ColumnId;
 use crate::types::{DataType, Typmod};
 
 impl Ddl<'_> {
-    pub(super) fn alter_table(&self, statement: &ast::AlterTable) -> Result<()> {
-        let ast::AlterTable {
-            name,
-            if_exists,
-            only: _,
-            operations,
-            location,
-            on_cluster,
-            table_type,
-            end_token: _,
-        } = statement;
-        let has_options = location.is_some() || on_cluster.is_some() || table_type.is_some();
-        refuse(has_options, "this form of ALTER TABLE")?;
-        let Some(table) = self.find(&name_parts(name)?, *if_exists, no_relation)? else {
-            return Ok(());
-        };
+    pub(super) fn alter_table(&self, statement: &AlterTable) -> Result<()> {
+        let AlterTable { name, if_exists, changes } = statement;
+        let Some(table) = self.find(name, *if_exists, no_relation)? else { return Ok(()) };
         self.lock_alone(&table)?;
-        operations
-            .iter()
-            .try_for_each(|operation| self.apply(&*self.relation(table.id)?, operation))
+        let mut changes: Vec<_> = changes.iter().collect();
+        changes.sort_by_key(|change| pass(change));
+        for change in changes {
+            let table = self.relation(table.id)?;
+            match change {
+                TableChange::Sql(operation) => self.apply(&table, operation)?,
+                TableChange::Identity { column, change } => {
+                    check_kind(&table, ObjectKind::Table)?;
+                    self.change_identity(&table, column_of(&table, column)?, change)?;
+                }
+            }
+        }
+        Ok(())
     }
 
     fn apply(&self, table: &Relation, operation: &ast::AlterTableOperation) -> Result<()> {
@@ -199,18 +196,6 @@ impl Ddl<'_> {
                 }
                 self.edit_column(table.id, id, |column| column.is_not_null = false)
             }
-            AddGenerated { .. } if column.default.is_some() => {
-                bail!(ObjectNotInPrerequisiteState, "{subject} already has a default value")
-            }
-            AddGenerated { .. } if !column.is_not_null => bail!(
-                ObjectNotInPrerequisiteState,
-                "{subject} must be declared NOT NULL before identity can be added"
-            ),
-            AddGenerated { generated_as: Some(generated), sequence_options } => {
-                let options = identity_options(sequence_options)?;
-                self.set_default(table.id, id, &DefaultValue::Sequence(options))?;
-                self.edit_column(table.id, id, |column| column.identity = Some(identity(generated)))
-            }
             SetDataType { data_type, using, had_set: _ } => {
                 self.retype_column(table, id, data_type, using.as_ref())
             }
@@ -283,6 +268,25 @@ impl Ddl<'_> {
         };
         let catalog = self.catalog();
         catalog.dependents(table.id).filter(|it| it.is_published && uses(it)).cloned().collect()
+    }
+}
+
+/// As in PostgreSQL, what a statement drops goes first and its new constraints come last.
+fn pass(change: &TableChange) -> u8 {
+    use ast::AlterColumnOperation::*;
+    use ast::AlterTableOperation::*;
+    let TableChange::Sql(operation) = change else {
+        let drops =
+            matches!(change, TableChange::Identity { change: IdentityChange::Drop { .. }, .. });
+        return if drops { 0 } else { 4 };
+    };
+    match &**operation {
+        DropColumn { .. } | DropConstraint { .. } => 0,
+        AlterColumn { op: DropDefault | DropNotNull, .. } => 0,
+        AlterColumn { op: SetDataType { .. }, .. } => 1,
+        AddColumn { .. } => 2,
+        AlterColumn { .. } => 3,
+        _ => 4,
     }
 }
 

@@ -89,7 +89,7 @@ impl Ddl<'_> {
                 self.binder(&self.catalog()).define_expression(expr, &relation, role)?.1
             }
             DefaultValue::Sequence(options) => {
-                self.create_column_sequence(&relation, column, options)?
+                self.create_column_sequence(&relation, column, None, options)?
             }
         };
         self.edit_column(table, column, |column| column.default = Some(definition))
@@ -138,13 +138,11 @@ pub fn check_columns(columns: &[Column]) -> Result<()> {
     Ok(())
 }
 
-pub fn identity(generated: &ast::GeneratedAs) -> Identity {
+fn identity(generated: &ast::GeneratedAs) -> Identity {
     if *generated == ast::GeneratedAs::ByDefault { Identity::ByDefault } else { Identity::Always }
 }
 
-pub fn identity_options(
-    options: &Option<Vec<ast::SequenceOptions>>,
-) -> Result<Vec<SequenceOption>> {
+fn identity_options(options: &Option<Vec<ast::SequenceOptions>>) -> Result<Vec<SequenceOption>> {
     let number = |expr: &ast::Expr| match expr.to_string().parse() {
         Ok(number) => Ok(number),
         Err(_) => {
@@ -168,6 +166,9 @@ pub fn identity_options(
 }
 
 fn serial_type(ty: &ast::DataType) -> Result<Option<DataType>> {
+    if let ast::DataType::Array(ast::ArrayElemTypeDef::SquareBracket(element, _)) = ty {
+        refuse(serial_type(element)?.is_some(), "an array of serial")?;
+    }
     let ast::DataType::Custom(name, modifiers) = ty else { return Ok(None) };
     Ok(match name_parts(name)?.join(".").as_str() {
         _ if !modifiers.is_empty() => None,

@@ -5,16 +5,14 @@ use std::sync::Arc;
 use sqlparser::ast;
 
 use super::drop::Removal;
-use super::index::{IndexDefinition, check_comparable};
-use super::names::Place;
+use super::key::key_definition;
 use super::{Ddl, refuse};
 use crate::binder::ExpressionRole;
-use crate::catalog::{Check, Index, IndexKey, KeyConstraint, Relation, RelationKind, Table};
+use crate::catalog::{Check, IndexKey, KeyConstraint, Relation, RelationKind, Table};
 use crate::error::{Error, Result, bail, sql_error};
 use crate::parser::identifier;
 use crate::plan::{ColumnId, RelationId};
 use crate::txn::holds_unless_false;
-use crate::types::SortOrder;
 
 pub struct Constraint<'s> {
     pub name: Option<String>,
@@ -24,7 +22,13 @@ pub struct Constraint<'s> {
 #[derive(PartialEq)]
 pub enum Rule<'s> {
     Check(&'s ast::Expr),
-    Key(KeyConstraint, Vec<String>),
+    Key {
+        kind: KeyConstraint,
+        columns: Vec<String>,
+        nulls_collide: bool,
+    },
+    /// An index that exists takes the role.
+    UsingIndex(KeyConstraint, String),
 }
 
 impl<'s> Constraint<'s> {
@@ -32,6 +36,12 @@ impl<'s> Constraint<'s> {
         match constraint {
             ast::TableConstraint::PrimaryKey(key) => Self::primary_key(key),
             ast::TableConstraint::Unique(key) => Self::unique(key),
+            ast::TableConstraint::PrimaryKeyUsingIndex(key) => {
+                Self::using_index(KeyConstraint::PrimaryKey, key)
+            }
+            ast::TableConstraint::UniqueUsingIndex(key) => {
+                Self::using_index(KeyConstraint::Unique, key)
+            }
             ast::TableConstraint::Check(check) => Self::check(check),
             ast::TableConstraint::ForeignKey(_) => Err(Error::unsupported("a foreign key")),
             other => Err(Error::unsupported(format!("the constraint {other}"))),
@@ -51,7 +61,7 @@ impl<'s> Constraint<'s> {
             other => Err(Error::unsupported(format!("the column option {other}"))),
         }?;
         constraint.name = name.as_ref().map(identifier);
-        if let Rule::Key(_, columns) = &mut constraint.rule {
+        if let Rule::Key { columns, .. } = &mut constraint.rule {
             *columns = vec![column.to_owned()];
         }
         Ok(constraint)
@@ -64,33 +74,37 @@ impl<'s> Constraint<'s> {
     }
 
     fn primary_key(key: &ast::PrimaryKeyConstraint) -> Result<Self> {
-        Self::key(KeyConstraint::PrimaryKey, &key.name, &key.columns, key.characteristics)
+        check_immediate(key.characteristics)?;
+        Self::key(KeyConstraint::PrimaryKey, &key.name, &key.columns, false)
     }
 
     fn unique(key: &ast::UniqueConstraint) -> Result<Self> {
-        refuse(key.nulls_distinct == ast::NullsDistinctOption::NotDistinct, "NULLS NOT DISTINCT")?;
-        Self::key(KeyConstraint::Unique, &key.name, &key.columns, key.characteristics)
+        check_immediate(key.characteristics)?;
+        let nulls_collide = key.nulls_distinct == ast::NullsDistinctOption::NotDistinct;
+        Self::key(KeyConstraint::Unique, &key.name, &key.columns, nulls_collide)
+    }
+
+    fn using_index(kind: KeyConstraint, key: &ast::ConstraintUsingIndex) -> Result<Self> {
+        check_immediate(key.characteristics)?;
+        let rule = Rule::UsingIndex(kind, identifier(&key.index_name));
+        Ok(Self { name: key.name.as_ref().map(identifier), rule })
     }
 
     fn key(
         kind: KeyConstraint,
         name: &Option<ast::Ident>,
         columns: &[ast::IndexColumn],
-        characteristics: Option<ast::ConstraintCharacteristics>,
+        nulls_collide: bool,
     ) -> Result<Self> {
-        if let Some(ast::ConstraintCharacteristics { deferrable, initially, enforced }) =
-            characteristics
-        {
-            let is_deferred = initially == Some(ast::DeferrableInitial::Deferred);
-            refuse(deferrable == Some(true) || is_deferred, "a deferrable constraint")?;
-            refuse(enforced == Some(false), "NOT ENFORCED")?;
-        }
         let column = |column: &ast::IndexColumn| match &column.column.expr {
             ast::Expr::Identifier(name) => Ok(identifier(name)),
             other => bail!(SyntaxError, "a key constraint takes column names, not {other}"),
         };
         let columns = columns.iter().map(column).collect::<Result<_>>()?;
-        Ok(Self { name: name.as_ref().map(identifier), rule: Rule::Key(kind, columns) })
+        Ok(Self {
+            name: name.as_ref().map(identifier),
+            rule: Rule::Key { kind, columns, nulls_collide },
+        })
     }
 }
 
@@ -106,7 +120,16 @@ impl Ddl<'_> {
         let name = constraint.name.clone();
         match &constraint.rule {
             Rule::Check(condition) => self.add_check(&table, name, condition),
-            Rule::Key(kind, columns) => self.add_key(&table, name, *kind, columns, is_new),
+            Rule::Key { kind, columns, nulls_collide } => {
+                let mut key = key_definition(&table, *kind, columns)?;
+                key.index.nulls_collide = *nulls_collide;
+                key.index.is_storage_key = is_new && *kind == KeyConstraint::PrimaryKey;
+                self.add_key(&table, name, key)
+            }
+            Rule::UsingIndex(..) if is_new => {
+                Err(Error::unsupported("USING INDEX in CREATE TABLE"))
+            }
+            Rule::UsingIndex(kind, index) => self.adopt_index(&table, name, *kind, index),
         }
     }
 
@@ -129,64 +152,6 @@ impl Ddl<'_> {
             return Err(error.with_constraint(name));
         }
         self.edit_table(table.id, |table| table.checks.push(Check { name, condition }))
-    }
-
-    fn add_key(
-        &self,
-        table: &Relation,
-        name: Option<String>,
-        kind: KeyConstraint,
-        names: &[String],
-        is_new: bool,
-    ) -> Result<()> {
-        let is_primary = kind == KeyConstraint::PrimaryKey;
-        if is_primary && self.primary_key(table.id).is_some() {
-            let name = &table.name;
-            bail!(
-                InvalidTableDefinition,
-                "multiple primary keys for table \"{name}\" are not allowed"
-            );
-        }
-        let (mut key, mut columns) = (Vec::new(), Vec::new());
-        for name in names {
-            let Some((id, column)) = table.column_named(name) else {
-                bail!(UndefinedColumn, "column \"{name}\" named in key does not exist");
-            };
-            if key.iter().any(|(other, _)| *other == id) {
-                let kind = if is_primary { "primary key" } else { "unique" };
-                bail!(DuplicateColumn, "column \"{name}\" appears twice in {kind} constraint");
-            }
-            check_comparable(column.ty)?;
-            key.push((id, SortOrder::default()));
-            columns.push(IndexDefinition::key_column(column));
-        }
-        let place = match name {
-            Some(name) => Place { schema: table.schema, name },
-            None if is_primary => self.derived_place(table, &[], "pkey"),
-            None => {
-                self.derived_place(table, &names.iter().map(|n| &**n).collect::<Vec<_>>(), "key")
-            }
-        };
-        self.claim(&place, false)?;
-        self.check_constraint_name(table, &place.name)?;
-        let index = Index {
-            on: table.id,
-            keys: key.iter().map(|(id, order)| (IndexKey::Column(*id), *order)).collect(),
-            predicate: None,
-            is_unique: true,
-            constraint: Some(kind),
-            is_storage_key: is_primary && is_new,
-        };
-        self.add_index(place, IndexDefinition { index, columns })?;
-        if is_primary {
-            key.iter().try_for_each(|(column, _)| self.set_not_null(table.id, *column))?;
-        }
-        if is_primary && is_new {
-            self.edit_table(table.id, |table| {
-                (table.key.columns, table.key.is_unique) = (key, true)
-            })?;
-        }
-        Ok(())
     }
 
     pub(super) fn set_not_null(&self, table: RelationId, column: ColumnId) -> Result<()> {
@@ -261,13 +226,23 @@ impl Ddl<'_> {
         has_check(table, name) || self.key_constraint(table, name).is_some()
     }
 
-    fn check_constraint_name(&self, table: &Relation, name: &str) -> Result<()> {
+    pub(super) fn check_constraint_name(&self, table: &Relation, name: &str) -> Result<()> {
         if self.has_constraint(table, name) {
             let table = &table.name;
             bail!(DuplicateObject, "constraint \"{name}\" for relation \"{table}\" already exists");
         }
         Ok(())
     }
+}
+
+fn check_immediate(characteristics: Option<ast::ConstraintCharacteristics>) -> Result<()> {
+    let Some(ast::ConstraintCharacteristics { deferrable, initially, enforced }) = characteristics
+    else {
+        return Ok(());
+    };
+    let is_deferred = initially == Some(ast::DeferrableInitial::Deferred);
+    refuse(deferrable == Some(true) || is_deferred, "a deferrable constraint")?;
+    refuse(enforced == Some(false), "NOT ENFORCED")
 }
 
 fn has_check(table: &Relation, name: &str) -> bool {

@@ -5,7 +5,9 @@ use sqlparser::ast;
 use super::names::Place;
 use super::{Ddl, refuse};
 use crate::binder::ExpressionRole;
-use crate::catalog::{Column, Index, IndexKey, JobOptions, Parallelism, Relation, RelationKind};
+use crate::catalog::{
+    Column, Index, IndexKey, JobOptions, KeyConstraint, Parallelism, Relation, RelationKind,
+};
 use crate::error::{Error, Result, bail, sql_error};
 use crate::expr::Expr;
 use crate::frontend::transaction::PlannedJob;
@@ -40,7 +42,7 @@ impl Ddl<'_> {
             using,
             columns: keys,
             unique,
-            concurrently: _,
+            concurrently,
             r#async,
             if_not_exists,
             include,
@@ -52,10 +54,18 @@ impl Ddl<'_> {
         } = statement;
         let has_options = *r#async || !index_options.is_empty() || !alter_options.is_empty();
         refuse(has_options, "this form of CREATE INDEX")?;
-        refuse(*unique && *nulls_distinct == Some(false), "NULLS NOT DISTINCT")?;
+        if *concurrently && !self.session.is_alone {
+            bail!(
+                ActiveSqlTransaction,
+                "CREATE INDEX CONCURRENTLY cannot run inside a transaction block"
+            );
+        }
         if let Some(method) = using
             && !matches!(method, ast::IndexType::BTree | ast::IndexType::Hash)
         {
+            if let ast::IndexType::Custom(name) = method {
+                bail!(UndefinedObject, "access method \"{}\" does not exist", identifier(name));
+            }
             return Err(Error::unsupported(format!("the index method {method}")));
         }
         let on = self.existing(&name_parts(table_name)?)?;
@@ -71,22 +81,36 @@ impl Ddl<'_> {
             Some(expr) => Some(self.binder(&catalog).define_expression(expr, &on, role)?.1),
             None => None,
         };
+        let index = Index {
+            on: on.id,
+            keys,
+            predicate,
+            is_unique: *unique,
+            nulls_collide: *nulls_distinct == Some(false),
+            constraint: None,
+            is_storage_key: false,
+        };
+        let definition = IndexDefinition { index, columns };
         let place = match name.as_ref().map(name_parts).transpose()?.as_deref() {
             Some([name]) => Place { schema: on.schema, name: name.clone() },
             Some(_) => bail!(SyntaxError, "syntax error at or near \".\""),
-            None => {
-                let names: Vec<_> = columns.iter().map(|column| column.name.as_str()).collect();
-                self.derived_place(&on, &names, "idx")
-            }
+            None => self.index_place(&on, &definition),
         };
         if !self.claim(&place, *if_not_exists)? {
             return Ok(());
         }
-        let (is_unique, constraint) = (*unique, None);
-        let index =
-            Index { on: on.id, keys, predicate, is_unique, constraint, is_storage_key: false };
-        self.is_job.set(!is_enforced(&index, &on));
-        self.add_index(place, IndexDefinition { index, columns })
+        self.is_job.set(!is_enforced(&definition.index, &on));
+        self.add_index(place, definition)
+    }
+
+    /// For an index that was given no name.
+    pub(super) fn index_place(&self, on: &Relation, definition: &IndexDefinition) -> Place {
+        let names: Vec<_> = definition.columns.iter().map(|column| column.name.as_str()).collect();
+        match definition.index.constraint {
+            Some(KeyConstraint::PrimaryKey) => self.derived_place(on, &[], "pkey"),
+            Some(KeyConstraint::Unique) => self.derived_place(on, &names, "key"),
+            None => self.derived_place(on, &names, "idx"),
+        }
     }
 
     /// Stages an index and its job. The name is free.
@@ -107,7 +131,10 @@ impl Ddl<'_> {
         }
         let id = self.create(place, columns, RelationKind::Index(index.clone()))?;
         if index.is_storage_key {
-            return Ok(());
+            let columns = index.key_columns().collect();
+            return self.edit_table(on.id, |table| {
+                (table.key.columns, table.key.is_unique) = (columns, true);
+            });
         }
         let bound = self.bind_index(id, &index, &on)?;
         if is_enforced(&index, &on) {

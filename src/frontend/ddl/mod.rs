@@ -9,7 +9,10 @@ mod alter_table;
 mod column;
 mod constraint;
 mod drop;
+mod identity;
 mod index;
+mod key;
+mod like;
 mod names;
 mod rows;
 mod schema;
@@ -132,6 +135,8 @@ impl<'a> Ddl<'a> {
         self.is_job.set(false);
         match statement {
             Statement::CreateTableAs(table) => return self.create_table_as(table),
+            Statement::CreateTable(table) => self.create_table(table),
+            Statement::AlterTable(alter) => self.alter_table(alter),
             Statement::CreateView(view) => self.create_view(view),
             Statement::CreateSequence { name, if_not_exists, options } => {
                 self.create_sequence(name, *if_not_exists, options)
@@ -144,9 +149,7 @@ impl<'a> Ddl<'a> {
             }
             Statement::Comment { target, text } => self.comment(target, text.clone()),
             Statement::Sql(statement) => match &**statement {
-                ast::Statement::CreateTable(table) => self.create_table(table),
                 ast::Statement::CreateIndex(index) => self.create_index(index),
-                ast::Statement::AlterTable(alter) => self.alter_table(alter),
                 ast::Statement::Truncate(truncate) => self.truncate(truncate),
                 other => self.create_schema(other),
             },
@@ -220,16 +223,16 @@ fn command_name(statement: &Statement) -> Result<String> {
     let name = match statement {
         Statement::Drop { kind, .. } => return Ok(with_kind("DROP", *kind)),
         Statement::Alter { kind, .. } => return Ok(with_kind("ALTER", *kind)),
+        Statement::CreateTable(_) => "CREATE TABLE",
+        Statement::AlterTable(_) => "ALTER TABLE",
         Statement::CreateTableAs(_) => "CREATE TABLE AS",
         Statement::CreateView(view) if view.materialized => "CREATE MATERIALIZED VIEW",
         Statement::CreateView(_) => "CREATE VIEW",
         Statement::CreateSequence { .. } => "CREATE SEQUENCE",
         Statement::Comment { .. } => "COMMENT",
         Statement::Sql(statement) => match **statement {
-            ast::Statement::CreateTable(_) => "CREATE TABLE",
             ast::Statement::CreateIndex(_) => "CREATE INDEX",
             ast::Statement::CreateSchema { .. } => "CREATE SCHEMA",
-            ast::Statement::AlterTable(_) => "ALTER TABLE",
             ast::Statement::Truncate(_) => "TRUNCATE TABLE",
             _ => return Err(not_ddl()),
         },

@@ -28,6 +28,7 @@ impl Ddl<'_> {
         &self,
         table: &Relation,
         column: ColumnId,
+        given_name: Option<&str>,
         options: &[SequenceOption],
     ) -> Result<Definition> {
         let Column { name, ty, .. } = &table.columns[usize::from(column.0)];
@@ -37,7 +38,11 @@ impl Ddl<'_> {
                 "identity column type must be smallint, integer, or bigint"
             );
         }
-        let place = self.derived_place(table, &[name], "seq");
+        let place = match given_name {
+            Some(name) => Place { schema: table.schema, name: name.to_owned() },
+            None => self.derived_place(table, &[name], "seq"),
+        };
+        self.claim(&place, false)?;
         let mut written = vec![place.name.clone()];
         if Some(table.schema) != self.session.creation_schema {
             let catalog = self.catalog();

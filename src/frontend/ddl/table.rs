@@ -3,43 +3,57 @@
 use std::sync::Arc;
 
 use sqlparser::ast;
-use sqlparser::ast::helpers::stmt_create_table::CreateTableBuilder;
 
 use super::column::{check_columns, columns_of_query};
 use super::constraint::{Constraint, Rule};
+use super::like::Like;
 use super::names::{Place, check_kind};
 use super::{Ddl, refuse};
 use crate::binder::BindContext;
 use crate::catalog::{Column, KeyConstraint, RelationKind, Table};
 use crate::error::Result;
-use crate::parser::{CreateTableAs, ObjectKind, SequenceOption, name_parts};
+use crate::parser::{
+    CreateTable, CreateTableAs, ObjectKind, SequenceOption, TableElement, name_parts,
+};
 use crate::plan::{ColumnId, RelationId, StorageKey, optimize};
 
 impl Ddl<'_> {
     /// Stages the bare columns, then adds defaults and constraints as ALTER TABLE would.
-    pub(super) fn create_table(&self, statement: &ast::CreateTable) -> Result<()> {
-        refuse_other_clauses(statement)?;
-        let place = self.place(&name_parts(&statement.name)?)?;
+    pub(super) fn create_table(&self, statement: &CreateTable) -> Result<()> {
+        let place = self.place(&statement.name)?;
         if !self.claim(&place, statement.if_not_exists)? {
             return Ok(());
         }
-        let (mut columns, mut defaults, mut constraints) = (Vec::new(), Vec::new(), Vec::new());
-        for column in &statement.columns {
-            let definition = self.column_definition(&place.name, column)?;
-            columns.push(definition.column);
-            defaults.push(definition.default);
-            constraints.extend(definition.constraints);
-        }
-        for constraint in &statement.constraints {
-            constraints.push(Constraint::of_table(constraint)?);
+        let (mut columns, mut defaults) = (Vec::new(), Vec::new());
+        let (mut constraints, mut likes) = (Vec::new(), Vec::new());
+        for element in &statement.elements {
+            match element {
+                TableElement::Column(column) => {
+                    let definition = self.column_definition(&place.name, column)?;
+                    defaults.extend(definition.default.map(|default| (columns.len(), default)));
+                    columns.push(definition.column);
+                    constraints.extend(definition.constraints);
+                }
+                TableElement::Constraint(it) => constraints.push(Constraint::of_table(it)?),
+                TableElement::Like { source, including } => {
+                    let source = self.binder(&self.catalog()).relation(source)?;
+                    let like = Like { source, including, offset: columns.len() };
+                    columns.extend(like.columns()?);
+                    likes.push(like);
+                }
+            }
         }
         check_columns(&columns)?;
         let table = self.stage_table(place, columns)?;
-        for (column, default) in (0..).map(ColumnId).zip(&defaults) {
-            default.iter().try_for_each(|default| self.set_default(table, column, default))?;
+        for (place, default) in &defaults {
+            self.set_default(table, ColumnId(*place as u16), default)?;
         }
         let constraints = without_repeated_keys(constraints);
-        constraints.iter().try_for_each(|constraint| self.add_constraint(table, constraint, true))
+        // The storage key is settled before any other index is planned.
+        let (primary, others) = constraints.split_at(constraints.partition_point(is_primary_key));
+        primary.iter().try_for_each(|constraint| self.add_constraint(table, constraint, true))?;
+        likes.iter().try_for_each(|like| self.copy_parts(like, table))?;
+        others.iter().try_for_each(|constraint| self.add_constraint(table, constraint, true))
     }
 
     /// Gives the count of rows, unless none were asked for.
@@ -104,32 +118,20 @@ impl Ddl<'_> {
     }
 }
 
-fn refuse_other_clauses(statement: &ast::CreateTable) -> Result<()> {
-    refuse(statement.temporary, "a temporary table")?;
-    refuse(statement.inherits.is_some(), "table inheritance")?;
-    refuse(statement.partition_by.is_some(), "a partitioned table")?;
-    refuse(statement.like.is_some(), "CREATE TABLE LIKE")?;
-    // sqlparser knows some sixty clauses, so the statement is compared with one that has none.
-    let mut understood = CreateTableBuilder::new(statement.name.clone())
-        .if_not_exists(statement.if_not_exists)
-        .columns(statement.columns.clone())
-        .constraints(statement.constraints.clone())
-        .build();
-    // These ask for less durability, or tune PostgreSQL's heap.
-    understood.unlogged = statement.unlogged;
-    if let ast::CreateTableOptions::With(_) = statement.table_options {
-        understood.table_options = statement.table_options.clone();
-    }
-    refuse(understood != *statement, "this form of CREATE TABLE")
+fn is_primary_key(constraint: &Constraint) -> bool {
+    matches!(constraint.rule, Rule::Key { kind: KeyConstraint::PrimaryKey, .. })
 }
 
 /// The primary key comes first, and a unique constraint that repeats a key only lends it its name.
 fn without_repeated_keys(mut constraints: Vec<Constraint>) -> Vec<Constraint> {
-    constraints.sort_by_key(|it| !matches!(it.rule, Rule::Key(KeyConstraint::PrimaryKey, _)));
+    constraints.sort_by_key(|constraint| !is_primary_key(constraint));
     let mut kept: Vec<Constraint> = Vec::new();
     for constraint in constraints {
         let is_same_key = |earlier: &&mut Constraint| match (&earlier.rule, &constraint.rule) {
-            (Rule::Key(_, a), Rule::Key(KeyConstraint::Unique, b)) => a == b,
+            (
+                Rule::Key { columns: a, nulls_collide: x, .. },
+                Rule::Key { kind: KeyConstraint::Unique, columns: b, nulls_collide: y },
+            ) => (a, x) == (b, y),
             _ => false,
         };
         match kept.iter_mut().find(is_same_key) {

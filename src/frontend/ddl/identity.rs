@@ -1,0 +1,70 @@
+//! Making a column an identity column, changing it, and making it plain again.
+
+use std::sync::Arc;
+
+use super::Ddl;
+use super::drop::Removal;
+use crate::catalog::{Identity, Relation, RelationKind};
+use crate::error::{Error, Result, bail, sql_error};
+use crate::parser::IdentityChange;
+use crate::plan::ColumnId;
+
+impl Ddl<'_> {
+    pub(super) fn change_identity(
+        &self,
+        table: &Relation,
+        id: ColumnId,
+        change: &IdentityChange,
+    ) -> Result<()> {
+        let column = &table.columns[usize::from(id.0)];
+        let subject = format!("column \"{}\" of relation \"{}\"", column.name, table.name);
+        let kind = |is_always| if is_always { Identity::Always } else { Identity::ByDefault };
+        match change {
+            IdentityChange::Add { .. } if column.default.is_some() => {
+                bail!(ObjectNotInPrerequisiteState, "{subject} already has a default value")
+            }
+            IdentityChange::Add { .. } if !column.is_not_null => bail!(
+                ObjectNotInPrerequisiteState,
+                "{subject} must be declared NOT NULL before identity can be added"
+            ),
+            IdentityChange::Add { is_always, sequence, options } => {
+                let name = sequence.as_ref().and_then(|name| name.last()).map(String::as_str);
+                let default = self.create_column_sequence(table, id, name, options)?;
+                self.edit_column(table.id, id, |column| {
+                    (column.default, column.identity) = (Some(default), Some(kind(*is_always)));
+                })
+            }
+            _ if column.identity.is_none() => self.skip_if(
+                matches!(change, IdentityChange::Drop { if_exists: true }),
+                sql_error!(ObjectNotInPrerequisiteState, "{subject} is not an identity column"),
+            ),
+            IdentityChange::Set { is_always, options } => {
+                self.alter_sequence(&*self.identity_sequence(table, id)?, options)?;
+                let identity = is_always.map(kind).or(column.identity);
+                self.edit_column(table.id, id, |column| column.identity = identity)
+            }
+            IdentityChange::Drop { .. } => {
+                let sequence = self.identity_sequence(table, id)?;
+                self.edit_column(table.id, id, |column| {
+                    (column.default, column.identity) = (None, None);
+                })?;
+                let subjects = vec![self.describe(&sequence)];
+                let removal = Removal { subjects, relations: vec![sequence], dependents: vec![] };
+                self.remove(removal, false)
+            }
+        }
+    }
+
+    /// The sequence that an identity column's default draws from.
+    pub(super) fn identity_sequence(
+        &self,
+        table: &Relation,
+        id: ColumnId,
+    ) -> Result<Arc<Relation>> {
+        let default = table.column(id).and_then(|column| column.default.as_ref());
+        let pin = default.and_then(|default| default.pins.first());
+        let sequence = pin.map(|pin| self.relation(pin.relation)).transpose()?;
+        (sequence.filter(|sequence| matches!(sequence.kind, RelationKind::Sequence(_))))
+            .ok_or_else(|| Error::internal("an identity column has no sequence"))
+    }
+}

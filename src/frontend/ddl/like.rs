@@ -1,0 +1,116 @@
+//! LIKE in CREATE TABLE: the columns of another relation, and on request what belongs to them.
+
+use std::sync::Arc;
+
+use super::Ddl;
+use super::column::DefaultValue;
+use super::index::IndexDefinition;
+use crate::catalog::{Column, Definition, IndexKey, KeyConstraint, Relation, RelationKind};
+use crate::error::{Result, bail};
+use crate::parser::{Copied, SequenceOption};
+use crate::plan::{ColumnId, RelationId};
+
+pub struct Like<'s> {
+    pub source: Arc<Relation>,
+    pub including: &'s [Copied],
+    /// Where its columns begin in the new table.
+    pub offset: usize,
+}
+
+impl Like<'_> {
+    pub fn columns(&self) -> Result<Vec<Column>> {
+        if matches!(self.source.kind, RelationKind::Index(_) | RelationKind::Sequence(_)) {
+            bail!(WrongObjectType, "relation \"{}\" is invalid in LIKE clause", self.source.name);
+        }
+        let copy = |(_, column): (_, &Column)| Column {
+            is_not_null: column.is_not_null,
+            identity: column.identity.filter(|_| self.includes(Copied::Identity)),
+            comment: column.comment.clone().filter(|_| self.includes(Copied::Comments)),
+            ..Column::new(&column.name, column.ty, column.typmod)
+        };
+        Ok(self.source.live_columns().map(copy).collect())
+    }
+
+    fn includes(&self, what: Copied) -> bool {
+        self.including.contains(&what)
+    }
+
+    /// Dropped columns are not copied, so the others move up.
+    fn new_id(&self, old: ColumnId) -> ColumnId {
+        let earlier = self.source.live_columns().take_while(|(id, _)| *id != old);
+        ColumnId((self.offset + earlier.count()) as u16)
+    }
+
+    /// Makes an expression over the source's row one over the new table's.
+    fn repin(&self, definition: &mut Definition, table: RelationId) {
+        for pin in definition.pins.iter_mut().filter(|pin| pin.relation == self.source.id) {
+            pin.relation = table;
+            pin.columns.retain(|(_, id)| self.source.column(*id).is_some());
+            let ids = pin.columns.iter_mut().map(|(_, id)| id).chain(&mut pin.used);
+            ids.for_each(|id| *id = self.new_id(*id));
+        }
+    }
+}
+
+impl Ddl<'_> {
+    /// The table is new, and has the columns already.
+    pub(super) fn copy_parts(&self, like: &Like, table: RelationId) -> Result<()> {
+        for (old, column) in like.source.live_columns() {
+            if column.identity.is_some() && like.includes(Copied::Identity) {
+                let options = options_of(&*self.identity_sequence(&like.source, old)?);
+                self.set_default(table, like.new_id(old), &DefaultValue::Sequence(options))?;
+            } else if column.identity.is_none() && like.includes(Copied::Defaults) {
+                let mut default = column.default.clone();
+                default.iter_mut().for_each(|default| like.repin(default, table));
+                self.edit_column(table, like.new_id(old), |column| column.default = default)?;
+            }
+        }
+        let source = like.source.as_table().filter(|_| like.includes(Copied::Constraints));
+        for mut check in source.into_iter().flat_map(|source| source.checks.clone()) {
+            self.check_constraint_name(&*self.relation(table)?, &check.name)?;
+            like.repin(&mut check.condition, table);
+            self.edit_table(table, |table| table.checks.push(check))?;
+        }
+        if like.includes(Copied::Indexes) { self.copy_indexes(like, table) } else { Ok(()) }
+    }
+
+    fn copy_indexes(&self, like: &Like, table: RelationId) -> Result<()> {
+        let catalog = self.catalog();
+        let mut indexes: Vec<_> = catalog.indexes_on(like.source.id).collect();
+        // The others' entries point at the storage key, so it is settled first.
+        indexes.sort_by_key(|(_, index)| index.constraint != Some(KeyConstraint::PrimaryKey));
+        for (relation, index) in indexes.into_iter().filter(|(it, _)| it.is_published) {
+            let (mut index, on) = (index.clone(), self.relation(table)?);
+            let mut columns = relation.columns[..index.keys.len()].to_vec();
+            for ((key, _), column) in index.keys.iter_mut().zip(&mut columns) {
+                match key {
+                    IndexKey::Column(id) => {
+                        *id = like.new_id(*id);
+                        *column = IndexDefinition::key_column(&on.columns[usize::from(id.0)]);
+                    }
+                    IndexKey::Expression(definition) => like.repin(definition, table),
+                }
+            }
+            index.predicate.iter_mut().for_each(|predicate| like.repin(predicate, table));
+            index.on = table;
+            index.is_storage_key = index.constraint == Some(KeyConstraint::PrimaryKey);
+            if index.is_storage_key {
+                self.check_lacks_primary_key(&on)?;
+            }
+            let definition = IndexDefinition { index, columns };
+            self.add_index(self.index_place(&on, &definition), definition)?;
+        }
+        Ok(())
+    }
+}
+
+fn options_of(sequence: &Relation) -> Vec<SequenceOption> {
+    let RelationKind::Sequence(sequence) = &sequence.kind else { return Vec::new() };
+    vec![
+        SequenceOption::Start(sequence.start),
+        SequenceOption::Increment(sequence.increment),
+        SequenceOption::MinValue(Some(sequence.min)),
+        SequenceOption::MaxValue(Some(sequence.max)),
+        SequenceOption::Cycle(sequence.cycles),
+    ]
+}
