@@ -66,7 +66,7 @@ lint: setup
 bench: build
 	@scripts/need.sh postgres python
 	$(CARGO) build --release --locked --package datagen
-	POSTGRES_OPTIONS='-c fsync=on -c shared_buffers=2GB -c work_mem=128MB -c max_wal_size=8GB' \
+	POSTGRES_OPTIONS='-c fsync=on -c shared_buffers=2GB -c work_mem=128MB -c max_wal_size=8GB -c jit=off' \
 		scripts/with-postgres.sh $(PYTHON) benches/bench.py $(ARGS)
 
 setup:

@@ -7,5 +7,8 @@ mod harness;
 mod job_control;
 mod job_failures;
 mod layers;
+mod quickstart;
+mod recorded;
 mod simulation;
+mod slt;
 mod startup;

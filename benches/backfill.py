@@ -1,0 +1,40 @@
+"""Whether ten times the rows take ten times as long to backfill."""
+
+from __future__ import annotations
+
+from functools import partial
+
+import shop
+from databases import Bench, Database, check_same
+from measure import Table, medians
+
+VIEWS = {
+    "aggregate": "SELECT customer_id, sum(amount), max(amount) FROM orders GROUP BY customer_id",
+    "join": "SELECT o.id, c.tier, o.amount FROM orders o JOIN customers c ON c.id = o.customer_id",
+    "join against a global average": "SELECT id, amount FROM orders WHERE amount > (SELECT avg(amount) FROM orders)",
+}
+
+
+def create_seconds(query: str, database: Database) -> float:
+    database.run("DROP MATERIALIZED VIEW IF EXISTS v")
+    return database.seconds(f"CREATE MATERIALIZED VIEW v AS {query}")
+
+
+def run(bench: Bench) -> None:
+    sizes = (2_000, 20_000) if bench.small else (200_000, 2_000_000)
+    seconds: dict[str, list[list[float]]] = {name: [] for name in VIEWS}
+    for database in bench.both:
+        database.run("SET client_min_messages = warning")
+    for orders in sizes:
+        shop.load(orders, *bench.both)
+        bench.settle()
+        for name, query in VIEWS.items():
+            seconds[name].append(medians(bench.both, partial(create_seconds, query)))
+            check_same(name, *(database.checksum("SELECT * FROM v") for database in bench.both))
+        for database in bench.both:
+            database.run("DROP TABLE orders, customers CASCADE")
+
+    few, many = (f"{orders:,} rows" for orders in sizes)
+    table = Table("Backfill: seconds to create a view.", "", few, many, "growth", f"PostgreSQL, {many}", "speed")
+    for name, ((small, _), (large, postgres)) in seconds.items():
+        table.row(name, small, large, large / small, postgres, postgres / large)
