@@ -11,6 +11,7 @@ use super::backfills::Backfills;
 use super::committer::Shared;
 use super::compute::{Work, net_errors};
 use super::request::{Reply, Request};
+use super::subscribers::Subscribers;
 use super::syncer::Written;
 use super::{Command, Commit, Event, Options, Snapshot};
 use crate::catalog::{Catalog, CatalogChange, EntryId, FragmentId};
@@ -32,6 +33,7 @@ pub(super) struct CommitLoop {
     backfills: Backfills,
     /// When each fragment that reads the clock wants to run next.
     alarms: BTreeMap<FragmentId, Timestamp>,
+    subscribers: Subscribers,
 }
 
 /// The jobs that changes flow through.
@@ -77,6 +79,7 @@ impl CommitLoop {
             workers: None,
             backfills,
             alarms: BTreeMap::new(),
+            subscribers: Subscribers::default(),
         }
     }
 
@@ -112,6 +115,10 @@ impl CommitLoop {
                 }
                 Some(Request::Admit(jobs)) => self.backfills.admit(jobs),
                 Some(Request::Reload(version, reply)) => drop(reply.send(self.reload(version))),
+                Some(Request::Subscribe(relation, feed)) => {
+                    self.subscribers.add(relation, feed, &self.graph.catalog, &self.written);
+                    self.conclude(Ok(Some(Vec::new())), Vec::new());
+                }
                 Some(Request::Stop) => return,
                 Some(Request::Commit(..)) | None => {}
             }
@@ -128,7 +135,9 @@ impl CommitLoop {
     }
 
     /// Hands a written epoch to the syncer, or tells those who wait why there is none.
-    fn conclude(&mut self, result: Result<Option<Vec<Event>>>, replies: Vec<Reply>) {
+    fn conclude(&mut self, result: Result<Option<Vec<Event>>>, mut replies: Vec<Reply>) {
+        // Subscribers go first, so that an acknowledged write is already in their feeds.
+        replies.splice(..0, self.subscribers.replies.drain(..));
         match result {
             Ok(Some(events)) => {
                 self.to_syncer
@@ -238,6 +247,7 @@ impl CommitLoop {
             snapshot: self.written.store.clone(),
             now,
             placement,
+            subscribed: self.subscribers.relations.clone(),
             writer_is_waiting: self.shared.writer_is_waiting.clone(),
         };
         if is_small {
@@ -268,6 +278,7 @@ impl CommitLoop {
         self.shared.store.write(work.batch(&outcome)).map_err(|error| self.shared.fail(&error))?;
         fail::fail_point!("epoch-written");
         next.store = self.shared.store.snapshot();
+        self.subscribers.note_epoch((work, &outcome), &graph.catalog, (&self.written, &next));
         self.written = Arc::new(next);
         self.graph = graph;
 

@@ -11,8 +11,8 @@ use tokio::sync::oneshot;
 use super::commit_loop::CommitLoop;
 use super::request::{Reply, Request};
 use super::syncer::Syncer;
-use super::{Command, Commit, Event, Snapshot};
-use crate::catalog::Catalog;
+use super::{Command, Commit, Event, Feed, Snapshot};
+use crate::catalog::{Catalog, Relation};
 use crate::config::THREAD_STACK_BYTES;
 use crate::error::{Error, Result, sql_error};
 use crate::plan::RelationId;
@@ -96,6 +96,13 @@ impl Committer {
         self.shared.writer_is_waiting.store(true, Ordering::Relaxed);
         self.send(Request::Command(command, Reply::Meta(reply)));
         outcome.await.map_err(|_| stopped())?
+    }
+
+    /// The feed's first delta is the whole relation. Dropping the feed ends the subscription.
+    pub fn subscribe(&self, relation: Arc<Relation>) -> Arc<Feed> {
+        let feed = Arc::default();
+        self.send(Request::Subscribe(relation, Arc::downgrade(&feed)));
+        feed
     }
 
     /// Names the jobs that may scan.

@@ -93,6 +93,14 @@ impl Work {
         })
     }
 
+    pub fn rows_of(&self, table: RelationId) -> Option<&Arc<Vec<RowWrite>>> {
+        self.tables.get(&table).map(|changes| &changes.rows)
+    }
+
+    pub fn truncates(&self, table: RelationId) -> bool {
+        self.tables.get(&table).is_some_and(|changes| changes.truncated.is_some())
+    }
+
     pub fn packets(&self, routes: &Routes, placement: Placement) -> Vec<Packet> {
         let mut packets: Vec<_> =
             self.chunk.iter().flat_map(|chunk| chunk.packets(routes, placement)).collect();

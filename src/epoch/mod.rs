@@ -18,12 +18,15 @@ mod backfills;
 mod commit_loop;
 mod committer;
 mod compute;
+mod feed;
 mod pacer;
 mod request;
 mod snapshot;
+mod subscribers;
 mod syncer;
 
 pub use crate::storage::RowWrite;
 pub use committer::{Committer, Options, Threads, start};
+pub use feed::{Delta, Feed};
 pub use request::{Command, Commit, Event, Report, TableWrites};
 pub use snapshot::Snapshot;

@@ -1,12 +1,12 @@
 //! What the commit loop is asked, and what it tells the meta coprocessor.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
-use super::Snapshot;
-use crate::catalog::{ActorId, Catalog, CatalogChange};
+use super::{Delta, Feed, Snapshot};
+use crate::catalog::{ActorId, Catalog, CatalogChange, Relation};
 use crate::error::{Error, Result};
 use crate::plan::RelationId;
 use crate::storage::{Counter, RowWrite, ScanTally};
@@ -68,12 +68,14 @@ pub(super) enum Request {
     Admit(Vec<RelationId>),
     /// Forget all that is in memory, and read the store. The catalog gets this version.
     Reload(u64, oneshot::Sender<Result<Arc<Catalog>>>),
+    Subscribe(Arc<Relation>, Weak<Feed>),
     Stop,
 }
 
 pub(super) enum Reply {
     Session(std::sync::mpsc::SyncSender<Result<()>>),
     Meta(oneshot::Sender<Result<Arc<Snapshot>>>),
+    Subscriber(Weak<Feed>, Result<Delta>),
 }
 
 impl Reply {
@@ -83,6 +85,11 @@ impl Reply {
         match self {
             Self::Session(sender) => drop(sender.send(result.map(drop))),
             Self::Meta(sender) => drop(sender.send(result.cloned())),
+            Self::Subscriber(feed, news) => {
+                if let Some(feed) = feed.upgrade() {
+                    feed.push(result.and(news));
+                }
+            }
         }
     }
 }

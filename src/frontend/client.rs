@@ -18,6 +18,8 @@ pub trait Client {
     fn describe(&self, shape: &RowShape) -> Result<()>;
     fn send_row(&self, row: &[Datum], shape: &RowShape, zone: &TimeZone) -> Result<()>;
     fn complete(&self, tag: Tag) -> Result<()>;
+    /// Sends what has collected, ahead of a wait.
+    fn flush(&self) -> Result<()>;
     /// Waits for the client's next message, and tells whether it ends the pipeline.
     fn is_sync_next(&self) -> Result<bool>;
 

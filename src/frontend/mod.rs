@@ -12,6 +12,7 @@ mod encoding;
 mod session;
 mod settings;
 mod statements;
+mod subscription;
 mod system;
 mod transaction;
 

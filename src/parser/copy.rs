@@ -55,10 +55,13 @@ impl Reader<'_> {
 
     fn copy_direction(&mut self) -> Result<CopyDirection> {
         if self.eat_token(&Token::LParen) {
-            let query = self.query_or_write()?;
+            let direction = match self.subscribe()? {
+                Some(subscribe) => CopyDirection::SubscriptionTo(subscribe),
+                None => CopyDirection::QueryTo(Box::new(self.query_or_write()?)),
+            };
             self.expect_token(&Token::RParen)?;
             self.expect("to")?;
-            return Ok(CopyDirection::QueryTo(Box::new(query)));
+            return Ok(direction);
         }
         let (table, columns) = (self.name()?, self.optional_list(Self::identifier)?);
         Ok(match self.expect_choice(&[("from", true), ("to", false)])? {

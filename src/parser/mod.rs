@@ -16,6 +16,7 @@ mod reader;
 mod session;
 mod source;
 mod statement;
+mod subscribe;
 mod table;
 #[cfg(test)]
 mod tests;

@@ -91,6 +91,7 @@ impl<'a> Reader<'a> {
             Self::definition_statement,
             Self::job_statement,
             Self::copy_statement,
+            Self::subscribe_statement,
         ];
         for family in families {
             if let Some(statement) = family(self)? {

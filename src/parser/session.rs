@@ -3,7 +3,7 @@
 use sqlparser::tokenizer::Token;
 
 use super::reader::Reader;
-use super::{Declare, Discard, FetchDirection, Name, NamedOption, Show, Statement};
+use super::{CursorSource, Declare, Discard, FetchDirection, Name, NamedOption, Show, Statement};
 use crate::error::Result;
 
 /// Settings that have a spelling of their own.
@@ -147,7 +147,11 @@ impl Reader<'_> {
         }
         let hold = !self.eat("without hold") && self.eat("with hold");
         self.expect("for")?;
-        Ok(Declare { name, binary, scroll, hold, query: self.query()? })
+        let source = match self.subscribe()? {
+            Some(subscribe) => CursorSource::Subscription(subscribe),
+            None => CursorSource::Query(Box::new(self.query()?)),
+        };
+        Ok(Declare { name, binary, scroll, hold, source })
     }
 
     fn fetch_direction(&mut self) -> Result<FetchDirection> {

@@ -81,6 +81,7 @@ pub enum Statement {
     },
 
     Copy(Box<Copy>),
+    Subscribe(Subscribe),
     Prepare {
         name: String,
         parameter_types: Vec<ast::DataType>,
@@ -288,6 +289,7 @@ pub enum CopyDirection {
     },
     /// A query, or a write with RETURNING.
     QueryTo(Box<ast::Statement>),
+    SubscriptionTo(Subscribe),
 }
 
 /// As written, in either syntax. Nothing is repeated; whether they suit each other is unchecked.
@@ -334,7 +336,20 @@ pub struct Declare {
     pub binary: bool,
     pub scroll: bool,
     pub hold: bool,
-    pub query: ast::Query,
+    pub source: CursorSource,
+}
+
+#[derive(Clone, Debug)]
+pub enum CursorSource {
+    Query(Box<ast::Query>),
+    Subscription(Subscribe),
+}
+
+#[derive(Clone, Debug)]
+pub struct Subscribe {
+    pub relation: Name,
+    /// Whether the present rows come before the changes.
+    pub snapshot: bool,
 }
 
 /// NEXT is `Forward(1)`, PRIOR `Forward(-1)`, FIRST `Absolute(1)` and LAST `Absolute(-1)`.

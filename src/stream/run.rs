@@ -5,6 +5,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use foldhash::HashSet;
+
 use super::backfill::{Advance, Chunk, Scan};
 use super::materialize::Materialize;
 use super::routes::RunnableHead;
@@ -26,6 +28,8 @@ pub struct EpochInput {
     pub snapshot: StoreSnapshot,
     pub now: Timestamp,
     pub placement: Placement,
+    /// The views whose changes go into the outcome too.
+    pub subscribed: Arc<HashSet<RelationId>>,
     pub writer_is_waiting: Arc<AtomicBool>,
 }
 
@@ -35,6 +39,8 @@ pub struct Outcome {
     pub writes: Vec<Write>,
     /// By how much each view's row count changes.
     pub rows: Vec<(RelationId, i64)>,
+    /// Of the subscribed views.
+    pub changed: Vec<(RelationId, Arc<Vec<RowWrite>>)>,
     pub errors: Vec<(RelationId, Error, i64)>,
     pub advances: Vec<(FragmentId, Advance)>,
     pub alarms: Vec<(FragmentId, Timestamp)>,
@@ -46,6 +52,7 @@ impl Outcome {
     pub(super) fn absorb(&mut self, mut other: Self) {
         self.writes.append(&mut other.writes);
         self.rows.append(&mut other.rows);
+        self.changed.append(&mut other.changed);
         self.errors.append(&mut other.errors);
         self.advances.append(&mut other.advances);
         self.alarms.append(&mut other.alarms);
@@ -230,10 +237,13 @@ impl Turn<'_> {
     ) -> Result<()> {
         let (input, view) = (self.input, materialize.view);
         self.outcome.rows.push((view, changes.iter().map(|change| change.count).sum()));
-        let mut changed = input.routes.is_scanned(view).then(Vec::new);
+        let is_subscribed = input.subscribed.contains(&view);
+        let mut changed = (is_subscribed || input.routes.is_scanned(view)).then(Vec::new);
         materialize.apply(changes, &input.snapshot, &mut self.outcome.writes, changed.as_mut())?;
         if let Some(changed) = changed.filter(|changed| !changed.is_empty()) {
-            input.placement.fan_out(input.routes.scans_of(view), &Arc::new(changed), send);
+            let changed = Arc::new(changed);
+            input.placement.fan_out(input.routes.scans_of(view), &changed, send);
+            self.outcome.changed.extend(is_subscribed.then_some((view, changed)));
         }
         Ok(())
     }

@@ -148,6 +148,10 @@ impl Client for Channel {
         self.send(CommandComplete::new(tag.to_string()))
     }
 
+    fn flush(&self) -> Result<()> {
+        Channel::flush(self)
+    }
+
     fn is_sync_next(&self) -> Result<bool> {
         Ok(self.inbox().peek_kind()? == MESSAGE_TYPE_BYTE_SYNC)
     }

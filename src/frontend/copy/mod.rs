@@ -25,6 +25,7 @@ use std::rc::Rc;
 
 use super::client::Tag;
 use super::session::StatementEnv;
+use super::subscription::Subscription;
 use crate::catalog::Relation;
 use crate::error::{Result, bail};
 use crate::parser::{Copy, CopyDirection};
@@ -41,6 +42,10 @@ pub fn run(copy: &Copy, env: &Rc<StatementEnv>) -> Result<Tag> {
         CopyDirection::TableTo { table, columns } => to::table(env, &dialect, table, columns)?,
         CopyDirection::QueryTo(query) => {
             to::query(env, &dialect, |binder| binder.bind_statement(query, None))?
+        }
+        CopyDirection::SubscriptionTo(subscribe) => {
+            let subscription = Subscription::open(&env.context, subscribe)?;
+            to::send(env, &dialect, subscription.columns.clone(), Box::new(subscription))?
         }
     };
     Ok(Tag::counting("COPY", rows))

@@ -4,10 +4,11 @@ use std::rc::Rc;
 
 use super::dialect::Dialect;
 use super::{binary, choose_columns, fields, mark_listed};
+use crate::batch::Rows;
 use crate::binder::{BindContext, Bound};
 use crate::error::{Result, bail, sql_error};
 use crate::expr::Env;
-use crate::frontend::client::{Format, Formats, RowShape};
+use crate::frontend::client::{Columns, Format, Formats, RowShape};
 use crate::frontend::session::{Planned, StatementEnv};
 use crate::frontend::system::qualified_name;
 use crate::parser::{self, ColumnChoice, Name};
@@ -40,7 +41,7 @@ pub fn query(
     dialect: &Dialect,
     bind: impl Fn(&BindContext) -> Result<Bound>,
 ) -> Result<u64> {
-    let (context, client) = (&env.context, &env.context.shared.client);
+    let context = &env.context;
     let (columns, rows) = context.look_up(|binder| {
         let plan = Planned::new(context, bind(binder)?)?;
         let Some(columns) = plan.columns else {
@@ -48,6 +49,11 @@ pub fn query(
         };
         Ok((columns, context.transaction.run(plan.query, env.clone())?))
     })?;
+    send(env, dialect, columns, rows)
+}
+
+pub fn send(env: &StatementEnv, dialect: &Dialect, columns: Columns, rows: Rows) -> Result<u64> {
+    let (context, client) = (&env.context, &env.context.shared.client);
     let shape = RowShape { columns, formats: Formats::all(dialect.format()) };
     let names: Vec<_> = shape.columns.iter().map(|column| column.name.as_str()).collect();
     let forced = match &dialect.options.force_quote {

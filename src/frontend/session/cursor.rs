@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use crate::batch::Rows;
 use crate::error::{Error, Result, sql_error};
+use crate::frontend::subscription::Subscription;
 use crate::parser::FetchDirection;
 use crate::types::Row;
 
@@ -18,16 +19,37 @@ pub struct Cursor {
     /// The rows drawn so far: all of them if the cursor scrolls, else only the latest.
     kept: Vec<Row>,
     scrolls: bool,
+    /// What `rest` draws from, if that is endless.
+    subscription: Option<Rc<RefCell<Subscription>>>,
 }
 
 impl Cursor {
     pub fn shared(rows: Rows<'static>, scrolls: bool) -> Rc<RefCell<Self>> {
-        let cursor = Self { rest: Some(rows), drawn: 0, position: 0, kept: Vec::new(), scrolls };
+        let cursor = Self {
+            rest: Some(rows),
+            drawn: 0,
+            position: 0,
+            kept: Vec::new(),
+            scrolls,
+            subscription: None,
+        };
         Rc::new(RefCell::new(cursor))
+    }
+
+    pub fn following(subscription: Subscription) -> Rc<RefCell<Self>> {
+        let subscription = Rc::new(RefCell::new(subscription));
+        let drawn = subscription.clone();
+        let cursor =
+            Self::shared(Box::new(iter::from_fn(move || drawn.borrow_mut().next())), false);
+        cursor.borrow_mut().subscription = Some(subscription);
+        cursor
     }
 
     /// The cursor moves as the rows are read.
     pub fn fetch(cursor: Rc<RefCell<Self>>, direction: FetchDirection) -> Result<Rows<'static>> {
+        if let Some(subscription) = &cursor.borrow().subscription {
+            return Subscription::fetch(subscription.clone(), direction);
+        }
         let (is_forward, count) = match direction {
             FetchDirection::ForwardAll => (true, usize::MAX),
             FetchDirection::BackwardAll => (false, usize::MAX),

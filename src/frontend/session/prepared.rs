@@ -12,8 +12,8 @@ use crate::binder::{BindContext, Bound, Command};
 use crate::error::{Error, Result, bail, sql_error};
 use crate::frontend::client::{Columns, Formats, RowShape};
 use crate::frontend::settings::Values;
-use crate::frontend::statements;
 use crate::frontend::transaction::PlanStamp;
+use crate::frontend::{statements, subscription};
 use crate::parser::{self, Parsed, Statement};
 use crate::plan::{self, Query};
 use crate::types::DataType;
@@ -85,6 +85,10 @@ impl Prepared {
                 plan = Planned::new(context, bound).ok().map(Rc::new);
             }
         }
+        if let Some(Parsed { statement: Statement::Subscribe(subscribe), .. }) = &parsed {
+            columns =
+                Some(context.look_up(|binder| subscription::result_columns(binder, subscribe))?);
+        }
         types.iter_mut().filter(|ty| **ty == DataType::Unknown).for_each(|ty| *ty = DataType::Text);
         Ok(Self { parsed, sql, parameter_types: Some(types), columns, plan: RefCell::new(plan) })
     }
@@ -110,15 +114,21 @@ impl Prepared {
             return Ok(plan.clone());
         }
         let plan = Rc::new(Planned::new(context, context.bind(|binder| self.bind(binder))?)?);
-        if let (Some(promised), Some(now)) = (&self.columns, &plan.columns) {
+        plan.columns.as_ref().map_or(Ok(()), |now| self.check_result(now))?;
+        self.plan.replace(Some(plan.clone()));
+        Ok(plan)
+    }
+
+    /// The client may have been told the columns long ago.
+    pub fn check_result(&self, now: &Columns) -> Result<()> {
+        if let Some(promised) = &self.columns {
             let [promised, now] =
                 [promised, now].map(|columns| columns.iter().map(|c| (&c.name, c.ty, c.typmod.0)));
             if !promised.eq(now) {
                 bail!(FeatureNotSupported, "{RESULT_TYPE_CHANGED}");
             }
         }
-        self.plan.replace(Some(plan.clone()));
-        Ok(plan)
+        Ok(())
     }
 }
 
@@ -182,7 +192,7 @@ impl Session {
     /// None if the statement gives no rows, or names something that does not exist.
     pub(super) fn result_columns(&self, prepared: &Prepared) -> Option<Columns> {
         match prepared.statement()? {
-            Statement::Sql(_) => prepared.columns.clone(),
+            Statement::Sql(_) | Statement::Subscribe(_) => prepared.columns.clone(),
             Statement::Execute { name, .. } => self.statements.get(name)?.columns.clone(),
             Statement::Fetch { cursor, discard: false, .. } => {
                 Some(self.portals.get(cursor)?.shape.as_ref()?.columns.clone())

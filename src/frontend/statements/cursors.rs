@@ -5,18 +5,32 @@ use super::{Outcome, Request, ResultSet, query};
 use crate::error::{Error, Result, bail};
 use crate::frontend::client::{Format, Formats, RowShape, Tag};
 use crate::frontend::session::{Cursor, Session};
-use crate::parser::{Declare, FetchDirection};
+use crate::frontend::subscription::Subscription;
+use crate::parser::{CursorSource, Declare, FetchDirection};
 
 impl Session {
     pub(super) fn declare(&mut self, request: &Request, declare: &Declare) -> Result<&'static str> {
         if !declare.hold && self.is_alone(request.place)? {
             bail!(NoActiveSqlTransaction, "DECLARE CURSOR can only be used in transaction blocks");
         }
-        let (plan, rows) = query::start(request.prepared, &request.env)?;
-        let columns =
-            plan.columns.clone().ok_or_else(|| Error::unsupported("a cursor for a write"))?;
+        let (columns, cursor) = match &declare.source {
+            CursorSource::Query(_) => {
+                let (plan, rows) = query::start(request.prepared, &request.env)?;
+                let columns = plan
+                    .columns
+                    .clone()
+                    .ok_or_else(|| Error::unsupported("a cursor for a write"))?;
+                (columns, Cursor::shared(rows, declare.scroll))
+            }
+            CursorSource::Subscription(_) if declare.scroll => {
+                return Err(Error::unsupported("a SCROLL cursor for SUBSCRIBE"));
+            }
+            CursorSource::Subscription(subscribe) => {
+                let subscription = Subscription::open(&request.env.context, subscribe)?;
+                (subscription.columns.clone(), Cursor::following(subscription))
+            }
+        };
         let formats = Formats::all(if declare.binary { Format::Binary } else { Format::Text });
-        let cursor = Cursor::shared(rows, declare.scroll);
         self.add_cursor(&declare.name, RowShape { columns, formats }, cursor, declare.hold)?;
         Ok("DECLARE CURSOR")
     }

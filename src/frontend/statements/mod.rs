@@ -16,10 +16,11 @@ use super::client::{Columns, Formats, RowShape, Severity, Tag, columns};
 use super::copy;
 use super::ddl::DdlContext;
 use super::session::{Context, Place, Prepared, Session, StatementEnv};
+use super::subscription::Subscription;
 use crate::batch::Rows;
 use crate::binder::{BindContext, Bound};
 use crate::error::{Error, Result};
-use crate::parser::{AlterAction, Name, Parsed, Statement};
+use crate::parser::{AlterAction, CursorSource, Name, Parsed, Statement};
 use crate::types::{DataType, Row};
 
 pub struct Request<'a> {
@@ -82,6 +83,12 @@ impl Session {
         let done = |tag: &'static str| Outcome::Done(tag.into());
         Ok(Some(match statement {
             Statement::Copy(copy) => Outcome::Done(copy::run(copy, &request.env)?),
+            Statement::Subscribe(subscribe) => {
+                let subscription = Subscription::open(context, subscribe)?;
+                let columns = subscription.columns.clone();
+                request.prepared.check_result(&columns)?;
+                Outcome::rows(columns, Box::new(subscription), Tag::counting("SUBSCRIBE", 0))
+            }
             Statement::Explain { options, statement } => {
                 self.explain(request, options, statement)?
             }
@@ -194,7 +201,7 @@ fn starts_job(statement: &Statement) -> bool {
 pub fn holds_query(statement: &Statement) -> bool {
     match statement {
         Statement::Sql(sql) => is_query(sql),
-        Statement::Declare(_) => true,
+        Statement::Declare(declare) => matches!(declare.source, CursorSource::Query(_)),
         Statement::Explain { statement, .. } => holds_query(&statement.statement),
         _ => false,
     }
@@ -207,7 +214,9 @@ pub fn bind(
 ) -> Result<Bound> {
     match statement {
         Statement::Sql(sql) if is_query(sql) => binder.bind_statement(sql, parameters),
-        Statement::Declare(declare) => binder.bind_query(&declare.query, parameters),
+        Statement::Declare(declare) if let CursorSource::Query(query) = &declare.source => {
+            binder.bind_query(query, parameters)
+        }
         Statement::Explain { statement, .. } => bind(binder, &statement.statement, parameters),
         _ => Err(Error::unsupported("planning this kind of statement")),
     }

@@ -8,6 +8,7 @@ use super::Transaction;
 use super::facts::with_upstreams;
 use crate::batch::{self, Conflict, Rows, Source};
 use crate::catalog::{JobState, Relation, RelationKind};
+use crate::epoch::Feed;
 use crate::error::{Error, Result, sql_error};
 use crate::expr::Env;
 use crate::frontend::{Frontend, system};
@@ -69,6 +70,18 @@ impl Transaction {
         let reader = self.reader();
         self.lock(reader.relation(target.table)?, LockMode::RowExclusive, true)?;
         Ok(Loader { writer: Writer::new(self.workspace.clone(), reader), target })
+    }
+
+    /// Called within [`Self::statement`]. The feed starts at the latest commit, whatever this
+    /// transaction has seen or written.
+    pub fn subscribe(&self, relation: &Arc<Relation>) -> Result<Arc<Feed>> {
+        if self.seen.borrow().committed.relation(relation.id) != Some(relation) {
+            return Err(Error::unsupported(
+                "SUBSCRIBE to what this transaction created or altered",
+            ));
+        }
+        self.check_readable(relation, &self.reader())?;
+        Ok(self.workspace.committer().subscribe(relation.clone()))
     }
 
     /// Takes the table locks that a node needs, and checks that what it reads can be read.
