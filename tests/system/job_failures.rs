@@ -214,7 +214,7 @@ fn cancel_and_drop_cascade_leave_nothing_behind() {
     session.run("DROP TABLE t CASCADE");
     assert_eq!(session.jobs(), []);
     server.kill();
-    assert_eq!(server.stored_relations(), []);
+    assert_eq!(server.stored_relations(), [0_u32; 0]);
 }
 
 #[test]

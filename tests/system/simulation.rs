@@ -237,7 +237,7 @@ impl Simulation {
         ));
         let mut stored = self.server.stored_relations();
         stored.retain(|relation| !known.contains(&relation.to_string()));
-        assert_eq!(stored, [], "these relations have data but no owner");
+        assert_eq!(stored, [0_u32; 0], "these relations have data but no owner");
     }
 
     /// Whatever has happened, every job that is left must be able to finish.
