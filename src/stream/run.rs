@@ -13,7 +13,7 @@ use super::routes::RunnableHead;
 use super::{
     Change, Context, Operator, Packet, Payload, Placement, Route, Routes, State, operators,
 };
-use crate::catalog::{FragmentId, Vnode};
+use crate::catalog::{Actor, FragmentId, Vnode};
 use crate::error::{Error, Result};
 use crate::plan::RelationId;
 use crate::plan::fragment::Output;
@@ -98,7 +98,17 @@ impl Runner {
     ) {
         let route = self.input.routes.of(fragment);
         let job = route.fragment.job;
-        let _span = tracing::debug_span!("fragment", job = job.0, fragment = fragment.0).entered();
+        let is_ours = |actor: &&Actor| {
+            self.input.placement == Placement::Inline || actor.worker == self.worker
+        };
+        let actors = route.mapping.actors.iter().filter(is_ours).map(|actor| actor.id.0);
+        let span = tracing::debug_span!(
+            "turn",
+            job = job.0,
+            fragment = fragment.0,
+            actors = ?actors.collect::<Vec<_>>()
+        );
+        let _entered = span.enter();
         let mut turn =
             Turn { input: &self.input, worker: self.worker, route, outcome: &mut self.outcome };
         let result = catch_unwind(AssertUnwindSafe(|| turn.run(inbox, send)))
@@ -133,6 +143,7 @@ impl Turn<'_> {
         operators::apply_steps(&fragment.plan.steps, &mut context);
 
         let Context { state, output: mut changes, errors, wake_at, .. } = context;
+        tracing::debug!(changes = changes.len(), errors = errors.len(), "emitted");
         let errors = errors.into_iter().map(|(error, count)| (fragment.job, error, count));
         self.outcome.errors.extend(errors);
         self.outcome.alarms.extend(wake_at.map(|time| (fragment.id, time)));
