@@ -5,6 +5,7 @@
 //! and how a transaction keeps its private one.
 
 mod change;
+mod deferred;
 mod definition;
 mod integrity;
 mod job;
@@ -17,6 +18,7 @@ use imbl::{HashMap, OrdMap, OrdSet};
 use serde::{Deserialize, Serialize};
 
 pub use change::{CatalogChange, Entry, EntryId, StagedChanges};
+pub use deferred::DeferredRelation;
 pub use definition::{Definition, Pin};
 pub use job::{
     EndedJob, Ending, Fragment, FragmentFlags, FragmentId, Job, JobOptions, JobState, Parallelism,
@@ -65,6 +67,7 @@ pub struct Catalog {
     /// Counts up within one run of the process, and is not stored.
     pub version: u64,
     pub system: SystemState,
+    pub deferred: &'static [DeferredRelation],
     schemas: OrdMap<SchemaId, Arc<Schema>>,
     relations: OrdMap<RelationId, Arc<Relation>>,
     jobs: OrdMap<RelationId, Arc<Job>>,
@@ -100,11 +103,14 @@ impl Catalog {
     }
 
     pub fn relation(&self, id: RelationId) -> Option<&Arc<Relation>> {
-        self.relations.get(&id)
+        self.relations.get(&id).or_else(|| self.deferred.iter().find(|it| it.id == id)?.get())
     }
 
     pub fn relation_named(&self, schema: SchemaId, name: &str) -> Option<&Arc<Relation>> {
-        self.relation(*self.names.get(&schema)?.get(name)?)
+        match self.names.get(&schema).and_then(|names| names.get(name)) {
+            Some(id) => self.relation(*id),
+            None => self.deferred.iter().find(|it| it.schema == schema && it.name == name)?.get(),
+        }
     }
 
     /// The relations that directly depend on this one, its parts included.

@@ -194,6 +194,15 @@ impl Relation {
         if let RelationKind::Index(index) = &self.kind { Some(index) } else { None }
     }
 
+    /// That of a view of either kind.
+    pub fn query(&self) -> Option<&Definition> {
+        match &self.kind {
+            RelationKind::View(definition) => Some(definition),
+            RelationKind::MaterializedView(view) => Some(&view.definition),
+            _ => None,
+        }
+    }
+
     /// How a table or a placed materialized view is stored.
     pub fn storage_key(&self) -> Option<&StorageKey> {
         match &self.kind {

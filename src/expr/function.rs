@@ -50,6 +50,15 @@ pub enum Param {
 }
 
 impl Param {
+    pub const POLYMORPHIC: [Self; 6] = [
+        Self::Any,
+        Self::AnyElement,
+        Self::AnyNonArray,
+        Self::AnyArray,
+        Self::AnyCompatible,
+        Self::AnyCompatibleArray,
+    ];
+
     /// The OID that `pg_proc` shows.
     pub fn oid(self) -> u32 {
         match self {

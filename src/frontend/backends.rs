@@ -1,12 +1,14 @@
-//! The open sessions, as other threads see them: to cancel a statement, or to shut down.
+//! The open sessions, as other threads see them: to list them, to cancel a statement, or to shut down.
 
 use std::collections::BTreeMap;
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 
 use crate::error::{Interrupt, Result, bail};
+use crate::types::Timestamp;
 
 pub const MAX_CONNECTIONS: usize = 1_000;
 /// How long shutdown waits for sessions to roll back and say goodbye.
@@ -22,10 +24,70 @@ pub struct BackendKey {
 /// Makes a session that waits for its client see the end of its input.
 pub type StopReading = Box<dyn Fn() + Send>;
 
+#[derive(Clone, Copy)]
+pub enum Signal {
+    Cancel,
+    Terminate,
+}
+
+/// What `pg_stat_activity` shows of a session. The session keeps it current.
+#[derive(Clone)]
+pub struct Activity {
+    pub user: String,
+    pub peer: Option<SocketAddr>,
+    pub application: String,
+    pub state: &'static str,
+    /// The latest, which may have ended.
+    pub query: String,
+    pub connected_at: Timestamp,
+    pub transaction_started_at: Option<Timestamp>,
+    pub query_started_at: Option<Timestamp>,
+    pub state_changed_at: Timestamp,
+}
+
+impl Activity {
+    const MAX_QUERY_BYTES: usize = 1023;
+
+    pub fn new(user: String, peer: Option<SocketAddr>) -> Self {
+        let now = Timestamp::now();
+        Self {
+            user,
+            peer,
+            application: String::new(),
+            state: "idle",
+            query: String::new(),
+            connected_at: now,
+            transaction_started_at: None,
+            query_started_at: None,
+            state_changed_at: now,
+        }
+    }
+
+    pub fn start(&mut self, sql: &str, transaction_started_at: Timestamp) {
+        let now = Timestamp::now();
+        sql[..sql.floor_char_boundary(Self::MAX_QUERY_BYTES)].clone_into(&mut self.query);
+        (self.state, self.state_changed_at, self.query_started_at) = ("active", now, Some(now));
+        self.transaction_started_at = Some(transaction_started_at);
+    }
+}
+
 struct Backend {
+    activity: Arc<Mutex<Activity>>,
     secret: i32,
     interrupt: Arc<Interrupt>,
     stop_reading: StopReading,
+}
+
+impl Backend {
+    fn signal(&self, signal: Signal) {
+        match signal {
+            Signal::Cancel => self.interrupt.cancel(),
+            Signal::Terminate => {
+                self.interrupt.terminate();
+                (self.stop_reading)();
+            }
+        }
+    }
 }
 
 #[derive(Default)]
@@ -44,6 +106,7 @@ struct State {
 impl Backends {
     pub(super) fn join(
         &self,
+        activity: Arc<Mutex<Activity>>,
         interrupt: Arc<Interrupt>,
         stop_reading: StopReading,
     ) -> Result<BackendKey> {
@@ -61,7 +124,7 @@ impl Backends {
             }
         };
         let secret = rand::random();
-        state.open.insert(id, Backend { secret, interrupt, stop_reading });
+        state.open.insert(id, Backend { activity, secret, interrupt, stop_reading });
         Ok(BackendKey { id, secret })
     }
 
@@ -78,13 +141,20 @@ impl Backends {
         }
     }
 
+    /// False if there is no such session.
+    pub(super) fn signal(&self, id: i32, signal: Signal) -> bool {
+        self.state.lock().open.get(&id).map(|backend| backend.signal(signal)).is_some()
+    }
+
+    pub(super) fn activities(&self) -> Vec<(i32, Activity)> {
+        let state = self.state.lock();
+        state.open.iter().map(|(id, backend)| (*id, backend.activity.lock().clone())).collect()
+    }
+
     pub(super) fn terminate_all(&self) {
         let mut state = self.state.lock();
         state.is_closing = true;
-        for backend in state.open.values() {
-            backend.interrupt.terminate();
-            (backend.stop_reading)();
-        }
+        state.open.values().for_each(|backend| backend.signal(Signal::Terminate));
         self.departed.wait_while_for(&mut state, |state| !state.open.is_empty(), TERMINATION_GRACE);
     }
 }

@@ -28,11 +28,13 @@ use crate::epoch::Committer;
 use crate::error::Result;
 use crate::meta::MetaClient;
 use crate::txn;
+use crate::types::Timestamp;
 
 pub struct Frontend {
     meta: MetaClient,
     catalogs: CatalogCache,
     transactions: Arc<txn::Manager>,
+    started_at: Timestamp,
     pub backends: Backends,
 }
 
@@ -40,7 +42,13 @@ impl Frontend {
     pub fn new(committer: Committer, meta: MetaClient) -> Result<Arc<Self>> {
         let catalogs = CatalogCache::new(committer.clone(), meta.subscribe()?, system::entries()?)?;
         let transactions = txn::Manager::new(committer);
-        Ok(Arc::new(Self { meta, catalogs, transactions, backends: Backends::default() }))
+        Ok(Arc::new(Self {
+            meta,
+            catalogs,
+            transactions,
+            started_at: Timestamp::now(),
+            backends: Backends::default(),
+        }))
     }
 
     /// Ends every session and admits no more. A commit that is under way finishes first.

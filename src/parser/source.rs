@@ -1,6 +1,7 @@
 //! The text being parsed, addressed by the tokenizer's lines and columns.
 
 use std::cell::Cell;
+use std::ops::Range;
 
 use sqlparser::tokenizer::{Location, Span};
 
@@ -19,8 +20,12 @@ impl<'a> Source<'a> {
     }
 
     pub fn slice(&self, span: Span) -> &'a str {
-        let start = self.seek(span.start).1;
-        self.text.get(start..self.seek(span.end).1).unwrap_or_default()
+        self.text.get(self.range(span)).unwrap_or_default()
+    }
+
+    /// In bytes.
+    pub fn range(&self, span: Span) -> Range<usize> {
+        self.seek(span.start).1..self.seek(span.end).1
     }
 
     pub fn end(&self) -> Location {

@@ -83,7 +83,7 @@ impl Connection {
     }
 
     fn ready(&mut self) -> Result<()> {
-        for (name, value) in self.session.unreported_settings() {
+        for (name, value) in self.session.become_idle() {
             self.channel.send(ParameterStatus::new(name.to_owned(), value))?;
         }
         self.channel.send(ReadyForQuery::new(match self.session.status() {

@@ -40,6 +40,7 @@ pub fn open(channel: &Rc<Channel>, frontend: Arc<Frontend>) -> Result<Option<Ses
     let socket = channel.socket.clone();
     let link = Link {
         client: channel.clone(),
+        peer: socket.peer_addr().ok(),
         interrupt: channel.interrupt.clone(),
         stop_reading: Box::new(move || drop(socket.shutdown(Shutdown::Read))),
     };

@@ -35,6 +35,34 @@ pub(super) static FUNCTIONS: &[Function] = &[
     delegated!("pg_get_serial_sequence", &[TEXT, TEXT], TEXT),
     delegated!("obj_description", &[OID, NAME], TEXT).optional(1),
     delegated!("col_description", &[OID, INT4], TEXT),
+    delegated!("pg_table_is_visible", &[OID], BOOL),
+    delegated!("pg_function_is_visible", &[OID], BOOL),
+    delegated!("pg_get_userbyid", &[OID], NAME),
+    // The catalog holds expressions as SQL already.
+    scalar("pg_get_expr", &[TEXT, OID, BOOL], TEXT, |call| ok(call.text(0)?)).optional(1).stable(),
+    delegated!("pg_get_viewdef", &[OID, BOOL], TEXT).optional(1),
+    delegated!("pg_get_viewdef", &[OID, INT4], TEXT),
+    delegated!("pg_get_viewdef", &[TEXT, BOOL], TEXT).optional(1),
+    delegated!("pg_get_ruledef", &[OID, BOOL], TEXT).optional(1),
+    delegated!("pg_get_indexdef", &[OID], TEXT),
+    delegated!("pg_get_indexdef", &[OID, INT4, BOOL], TEXT),
+    delegated!("pg_get_constraintdef", &[OID, BOOL], TEXT).optional(1),
+    delegated!("pg_get_functiondef", &[OID], TEXT),
+    delegated!("pg_get_function_arguments", &[OID], TEXT),
+    delegated!("pg_get_function_identity_arguments", &[OID], TEXT),
+    delegated!("pg_get_function_result", &[OID], TEXT),
+    delegated!("pg_sequence_last_value", &[REGCLASS], INT8),
+    delegated!("pg_relation_size", &[REGCLASS, TEXT], INT8).optional(1),
+    delegated!("pg_table_size", &[REGCLASS], INT8),
+    delegated!("pg_indexes_size", &[REGCLASS], INT8),
+    delegated!("pg_total_relation_size", &[REGCLASS], INT8),
+    delegated!("pg_database_size", &[NAME], INT8),
+    delegated!("pg_database_size", &[OID], INT8),
+    delegated!("pg_tablespace_size", &[NAME], INT8),
+    delegated!("pg_tablespace_size", &[OID], INT8),
+    delegated!("pg_postmaster_start_time", &[], TIMESTAMPTZ),
+    delegated!("pg_cancel_backend", &[INT4], BOOL).volatile(),
+    delegated!("pg_terminate_backend", &[INT4, INT8], BOOL).optional(1).volatile(),
 ];
 
 fn delegate(call: &Call, name: &str) -> Result<Datum> {
@@ -53,7 +81,11 @@ fn format_type(call: &Call) -> Result<Datum> {
         (Some(DataType::Bpchar), Some(-1)) => ok("bpchar"),
         (Some(ty), Some(typmod)) => ok(Typmod(typmod).format(ty)),
         (Some(ty), None) => ok(ty.to_string()),
-        (None, _) => ok(if oid == 0 { "-" } else { "???" }),
+        (None, _) if oid == 0 => ok("-"),
+        (None, _) => {
+            let polymorphic = Param::POLYMORPHIC.iter().find(|param| param.oid() == oid);
+            ok(polymorphic.map_or_else(|| "???".into(), Param::to_string))
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! The built-in functions and operators, one family to a file.
 
+mod acl;
 mod arithmetic;
 mod array;
 mod bitwise;
@@ -17,15 +18,18 @@ mod numeric;
 mod random;
 mod regexp;
 mod series;
+mod server;
 mod session;
 mod size;
 mod string;
 mod template;
 mod trigonometry;
+mod type_facts;
 
 use super::Function;
 
 pub(super) static FAMILIES: &[&[Function]] = &[
+    acl::FUNCTIONS,
     arithmetic::FLOAT_OPERATORS,
     arithmetic::FUNCTIONS,
     arithmetic::INTEGER_OPERATORS,
@@ -49,9 +53,11 @@ pub(super) static FAMILIES: &[&[Function]] = &[
     random::FUNCTIONS,
     regexp::FUNCTIONS,
     series::FUNCTIONS,
+    server::FUNCTIONS,
     session::FUNCTIONS,
     size::FUNCTIONS,
     string::FUNCTIONS,
     template::FUNCTIONS,
     trigonometry::FUNCTIONS,
+    type_facts::FUNCTIONS,
 ];

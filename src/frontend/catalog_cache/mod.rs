@@ -18,6 +18,7 @@ use arc_swap::ArcSwap;
 use crossbeam_channel::Receiver;
 use parking_lot::Mutex;
 
+use super::system;
 use crate::catalog::{Catalog, CatalogChange};
 use crate::epoch::{Committer, Snapshot};
 use crate::error::{Error, Interrupt, Result};
@@ -70,19 +71,25 @@ struct Replica {
     early: Option<Notification>,
 }
 
+fn completed(stored: &Catalog, built_in: &[CatalogChange]) -> Catalog {
+    let mut catalog = stored.with(built_in);
+    catalog.deferred = system::views();
+    catalog
+}
+
 impl Replica {
     fn new(notifications: Receiver<Notification>, built_in: Vec<CatalogChange>) -> Result<Self> {
         let Ok(Notification::Snapshot(first)) = notifications.recv() else {
             return Err(Error::internal("the meta coprocessor sent no catalog snapshot"));
         };
-        Ok(Self { catalog: first.with(&built_in), built_in, notifications, early: None })
+        Ok(Self { catalog: completed(&first, &built_in), built_in, notifications, early: None })
     }
 
     fn advance_to(&mut self, wanted: u64) {
         while let Some(next) = self.early.take().or_else(|| self.notifications.try_recv().ok()) {
             match next {
                 Notification::Snapshot(whole) if whole.version <= wanted => {
-                    self.catalog = whole.with(&self.built_in);
+                    self.catalog = completed(&whole, &self.built_in);
                 }
                 Notification::Changes { version, changes } if version <= wanted => {
                     changes.iter().for_each(|change| self.catalog.apply(change));

@@ -11,20 +11,23 @@ mod portal;
 mod prepared;
 
 use std::cell::RefCell;
+use std::net::SocketAddr;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
 use hashbrown::HashMap;
+use parking_lot::Mutex;
 
 use super::Frontend;
-use super::backends::{BackendKey, StopReading};
+use super::backends::{Activity, BackendKey, StopReading};
 use super::client::{Client, Tag};
 use super::settings::Settings;
 use super::statements::{Outcome, Request};
 use crate::config;
 use crate::error::{Error, Interrupt, Result, sql_error};
 use crate::parser::{self, Parsed};
+use crate::types::Timestamp;
 use block::Block;
 pub use block::{Place, Status};
 pub(super) use context::{Context, Shared};
@@ -46,6 +49,7 @@ pub struct Link {
     pub client: Rc<dyn Client>,
     pub interrupt: Arc<Interrupt>,
     pub stop_reading: StopReading,
+    pub peer: Option<SocketAddr>,
 }
 
 /// How a run ended. The caller tells the client.
@@ -59,6 +63,7 @@ pub enum Completion {
 
 pub struct Session {
     pub(super) shared: Rc<Shared>,
+    activity: Arc<Mutex<Activity>>,
     block: Option<Block>,
     /// The unnamed statement and portal have the empty name.
     statements: HashMap<String, Rc<Prepared>>,
@@ -82,12 +87,14 @@ impl Session {
             return Err(error.with_hint(format!("Connect to \"{}\".", config::DATABASE)));
         }
         let settings = RefCell::new(Settings::new(&settings)?);
-        let Link { client, interrupt, stop_reading } = link;
-        let key = frontend.backends.join(interrupt.clone(), stop_reading)?;
+        let Link { client, interrupt, stop_reading, peer } = link;
+        let activity = Arc::new(Mutex::new(Activity::new(user.clone(), peer)));
+        let key = frontend.backends.join(activity.clone(), interrupt.clone(), stop_reading)?;
         let sequences = RefCell::default();
         let shared = Shared { frontend, client, interrupt, user, key, settings, sequences };
         Ok(Self {
             shared: Rc::new(shared),
+            activity,
             block: None,
             statements: HashMap::new(),
             portals: HashMap::new(),
@@ -106,8 +113,21 @@ impl Session {
         &self.sql
     }
 
-    pub fn unreported_settings(&mut self) -> Vec<(&'static str, String)> {
-        self.shared.settings.borrow_mut().take_unreported()
+    /// The client's turn has come. Gives the changed settings of which it must be told.
+    pub fn become_idle(&mut self) -> Vec<(&'static str, String)> {
+        let changed = self.shared.settings.borrow_mut().take_unreported();
+        let mut activity = self.activity.lock();
+        if let Some((_, value)) = changed.iter().find(|(name, _)| *name == "application_name") {
+            activity.application.clone_from(value);
+        }
+        activity.state = match self.status() {
+            Status::Idle => "idle",
+            Status::InBlock => "idle in transaction",
+            Status::Failed => "idle in transaction (aborted)",
+        };
+        activity.state_changed_at = Timestamp::now();
+        activity.transaction_started_at = self.block.as_ref().map(|it| it.context.started_at);
+        changed
     }
 
     /// How long the client may now stay silent.
@@ -186,6 +206,7 @@ impl Session {
         self.keeps_cancel_requests = timeout.is_none();
         let context = self.block()?.context.clone();
         context.transaction.set_lock_timeout(values.effects.lock_timeout);
+        self.activity.lock().start(&self.sql, context.started_at);
         Ok(context)
     }
 }

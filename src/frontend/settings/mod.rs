@@ -186,11 +186,10 @@ pub fn join_values(name: &str, values: &[String]) -> Result<Option<String>> {
     }))
 }
 
-/// Each built-in setting's name and description, by name.
-pub fn descriptions() -> Vec<(&'static str, &'static str)> {
-    let mut all: Vec<_> =
-        SETTINGS.iter().map(|setting| (setting.name, setting.description)).collect();
-    all.sort_by_key(|(name, _)| name.to_ascii_lowercase());
+/// The built-in settings.
+pub fn by_name() -> Vec<&'static Setting> {
+    let mut all: Vec<_> = SETTINGS.iter().collect();
+    all.sort_by_key(|setting| setting.name.to_ascii_lowercase());
     all
 }
 

@@ -34,7 +34,10 @@ pub fn run(context: &Context, show: &Show) -> Result<Outcome> {
             let row = |(name, about): (&str, &str)| {
                 Ok(vec![name.into(), context.setting(name)?.into(), about.into()])
             };
-            settings::descriptions().into_iter().map(row).collect::<Result<_>>()?
+            settings::by_name()
+                .into_iter()
+                .map(|it| row((it.name, it.description)))
+                .collect::<Result<_>>()?
         }
         Show::Jobs => jobs(context)?,
         Show::Tables(schema) => list(context, schema, |kind| matches!(kind, Table(_)))?,
@@ -46,7 +49,7 @@ pub fn run(context: &Context, show: &Show) -> Result<Outcome> {
         Show::Create(kind, name) => {
             let relation = relation_of_kind(context, *kind, name)?;
             let catalog = context.transaction.catalog();
-            let sql = system::create_statement(&catalog, &relation);
+            let sql = system::create_statement(&catalog, &relation)?;
             vec![vec![system::qualified_name(&catalog, &relation).into(), sql.into()]]
         }
     };
@@ -97,12 +100,11 @@ fn list(
 
 /// A row for each column, and then one for each index.
 pub fn describe(context: &Context, name: &Name) -> Result<Outcome> {
-    let rows =
-        context.look_up(|binder| Ok(description(binder.catalog, &*binder.relation(name)?)))?;
+    let rows = context.look_up(|binder| description(binder.catalog, &*binder.relation(name)?))?;
     Ok(Outcome::listing(columns(DESCRIBE_COLUMNS), rows, "DESCRIBE"))
 }
 
-fn description(catalog: &Catalog, relation: &Relation) -> Vec<Row> {
+fn description(catalog: &Catalog, relation: &Relation) -> Result<Vec<Row>> {
     let row = |name: &str, ty: String, comment: &Option<String>| {
         vec![name.into(), ty.into(), comment.clone().into()]
     };
@@ -116,11 +118,8 @@ fn description(catalog: &Catalog, relation: &Relation) -> Vec<Row> {
             _ if index.is_unique => "unique index",
             _ => "index",
         };
-        row(
-            &named.name,
-            format!("{noun} ({})", system::index_keys(relation, index)),
-            &named.comment,
-        )
+        let keys = system::index_keys(catalog, relation, index)?;
+        Ok(row(&named.name, format!("{noun} ({keys})"), &named.comment))
     });
-    columns.chain(indexes).collect()
+    columns.map(Ok).chain(indexes).collect()
 }

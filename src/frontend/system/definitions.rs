@@ -1,87 +1,131 @@
-//! The SQL that would create a relation again. Queries and expressions read as they were written.
+//! The SQL that would create a relation, an index or a constraint again.
 
+use super::names::{Names, qualified_name};
+use super::pg_catalog::constraints::{Constraint, Rule};
+use super::restate;
 use crate::catalog::{
     Catalog, Column, Identity, Index, IndexKey, KeyConstraint, Relation, RelationKind, Sequence,
-    Table,
 };
+use crate::error::Result;
 use crate::types::quote_identifier;
 
-pub fn qualified_name(catalog: &Catalog, relation: &Relation) -> String {
-    let schema = catalog.schema(relation.schema).map_or("", |schema| &schema.name);
-    format!("{}.{}", quote_identifier(schema), quote_identifier(&relation.name))
-}
-
-/// None for what no statement creates.
-pub fn create_statement(catalog: &Catalog, relation: &Relation) -> Option<String> {
+/// None for what no statement creates. A view's query reads as it was written.
+pub fn create_statement(catalog: &Catalog, relation: &Relation) -> Result<Option<String>> {
+    let names = &Names { catalog, search_path: vec![relation.schema] };
     let name = quote_identifier(&relation.name);
-    Some(match &relation.kind {
-        RelationKind::Table(table) => {
-            format!("CREATE TABLE {name} ({})", table_elements(catalog, relation, table))
+    Ok(Some(match &relation.kind {
+        RelationKind::Table(_) => {
+            let columns =
+                relation.live_columns().map(|(_, it)| column_definition(names, relation, it));
+            let constraints = Constraint::all_of(catalog, relation).map(|constraint| {
+                let body = constraint_definition(names, &constraint, true)?;
+                Ok(format!("CONSTRAINT {} {body}", quote_identifier(constraint.name)))
+            });
+            let elements = columns.chain(constraints).collect::<Result<Vec<_>>>()?;
+            format!("CREATE TABLE {name} ({})", elements.join(", "))
         }
         RelationKind::View(definition) => format!("CREATE VIEW {name} AS {}", definition.sql),
         RelationKind::MaterializedView(view) => {
             format!("CREATE MATERIALIZED VIEW {name} AS {}", view.definition.sql)
         }
-        RelationKind::Index(index) => {
-            let on = catalog.relation(index.on)?;
-            let unique = if index.is_unique { "UNIQUE " } else { "" };
-            let (table, keys) = (qualified_name(catalog, on), index_keys(on, index));
-            let predicate = index.predicate.as_ref().map(|filter| format!(" WHERE {}", filter.sql));
-            format!(
-                "CREATE {unique}INDEX {name} ON {table} ({keys}){}",
-                predicate.unwrap_or_default()
-            )
-        }
+        RelationKind::Index(_) => return index_definition(names, relation, 0, false),
         RelationKind::Sequence(Sequence { ty, start, increment, min, max, cycles, .. }) => format!(
             "CREATE SEQUENCE {name} AS {ty} START {start} INCREMENT {increment} MINVALUE {min} \
              MAXVALUE {max}{}",
             if *cycles { " CYCLE" } else { "" }
         ),
-        RelationKind::Internal(_) | RelationKind::System => return None,
-    })
+        RelationKind::Internal(_) | RelationKind::System => return Ok(None),
+    }))
 }
 
-pub fn index_keys(on: &Relation, index: &Index) -> String {
+/// With a `key` other than 0, only that key. A pretty one omits what the search path implies.
+pub(super) fn index_definition(
+    names: &Names,
+    relation: &Relation,
+    key: usize,
+    is_pretty: bool,
+) -> Result<Option<String>> {
+    let catalog = names.catalog;
+    let Some(index) = relation.as_index() else { return Ok(None) };
+    let Some(on) = catalog.relation(index.on) else { return Ok(None) };
+    if let Some(place) = key.checked_sub(1) {
+        let text = index.keys.get(place).map(|(key, _)| index_key(names, on, key));
+        return Ok(Some(text.transpose()?.unwrap_or_default()));
+    }
+    let unique = if index.is_unique { "UNIQUE " } else { "" };
+    let table = if is_pretty { names.shortest(on) } else { qualified_name(catalog, on) };
+    let (name, keys) = (quote_identifier(&relation.name), keys(names, on, index)?);
+    let mut text = format!("CREATE {unique}INDEX {name} ON {table} USING btree ({keys})");
+    text.push_str(nulls_clause(index));
+    if let Some(predicate) = &index.predicate {
+        let predicate = restate::expression(names, on, predicate)?;
+        text += " WHERE ";
+        text += &if is_pretty { predicate.text } else { predicate.enclosed() };
+    }
+    Ok(Some(text))
+}
+
+pub fn index_keys(catalog: &Catalog, on: &Relation, index: &Index) -> Result<String> {
+    keys(&Names { catalog, search_path: vec![on.schema] }, on, index)
+}
+
+fn keys(names: &Names, on: &Relation, index: &Index) -> Result<String> {
     let keys = index.keys.iter().map(|(key, order)| {
-        let key = match key {
-            IndexKey::Column(id) => quote_identifier(on.column(*id).map_or("", |c| &c.name)),
-            IndexKey::Expression(definition) => format!("({})", definition.sql).into(),
-        };
         let order = match (order.descending, order.nulls_first) {
             (false, false) => "",
             (false, true) => " NULLS FIRST",
             (true, true) => " DESC",
             (true, false) => " DESC NULLS LAST",
         };
-        format!("{key}{order}")
+        Ok(index_key(names, on, key)? + order)
     });
-    keys.collect::<Vec<_>>().join(", ")
+    Ok(keys.collect::<Result<Vec<_>>>()?.join(", "))
 }
 
-fn table_elements(catalog: &Catalog, relation: &Relation, table: &Table) -> String {
-    let constraint = |name, body| format!("CONSTRAINT {} {body}", quote_identifier(name));
-    let columns = relation.live_columns().map(|(_, column)| column_definition(column));
-    let keys = catalog.indexes_on(relation.id).filter_map(|(named, index)| {
-        let kind = match index.constraint? {
-            KeyConstraint::PrimaryKey => "PRIMARY KEY",
-            KeyConstraint::Unique => "UNIQUE",
-        };
-        Some(constraint(&named.name, format!("{kind} ({})", index_keys(relation, index))))
-    });
-    let checks = table.checks.iter();
-    let checks =
-        checks.map(|check| constraint(&check.name, format!("CHECK ({})", check.condition.sql)));
-    columns.chain(keys).chain(checks).collect::<Vec<_>>().join(", ")
+fn index_key(names: &Names, on: &Relation, key: &IndexKey) -> Result<String> {
+    Ok(match key {
+        IndexKey::Column(id) => quote_identifier(on.column(*id).map_or("", |it| &it.name)).into(),
+        IndexKey::Expression(definition) => match restate::expression(names, on, definition)? {
+            call if call.is_call => call.text,
+            other => format!("({})", other.text),
+        },
+    })
 }
 
-fn column_definition(column: &Column) -> String {
+fn nulls_clause(index: &Index) -> &'static str {
+    if index.nulls_collide { " NULLS NOT DISTINCT" } else { "" }
+}
+
+pub(super) fn constraint_definition(
+    names: &Names,
+    constraint: &Constraint,
+    is_pretty: bool,
+) -> Result<String> {
+    let table = constraint.table;
+    Ok(match constraint.rule {
+        Rule::Key(KeyConstraint::PrimaryKey, index) => {
+            format!("PRIMARY KEY ({})", keys(names, table, index)?)
+        }
+        Rule::Key(KeyConstraint::Unique, index) => {
+            format!("UNIQUE{} ({})", nulls_clause(index), keys(names, table, index)?)
+        }
+        Rule::Check(check) => {
+            let condition = restate::expression(names, table, &check.condition)?;
+            format!("CHECK ({})", if is_pretty { condition.text } else { condition.enclosed() })
+        }
+    })
+}
+
+fn column_definition(names: &Names, table: &Relation, column: &Column) -> Result<String> {
     let default = match (column.identity, &column.default) {
         (Some(Identity::Always), _) => " GENERATED ALWAYS AS IDENTITY".into(),
         (Some(Identity::ByDefault), _) => " GENERATED BY DEFAULT AS IDENTITY".into(),
-        (None, Some(default)) => format!(" DEFAULT {}", default.sql),
+        (None, Some(default)) => {
+            format!(" DEFAULT {}", restate::expression(names, table, default)?.enclosed())
+        }
         (None, None) => String::new(),
     };
     let not_null = if column.is_not_null { " NOT NULL" } else { "" };
     let (name, ty) = (quote_identifier(&column.name), column.typmod.format(column.ty));
-    format!("{name} {ty}{default}{not_null}")
+    Ok(format!("{name} {ty}{default}{not_null}"))
 }

@@ -1,89 +1,48 @@
 //! The tables of `freshet_catalog`: jobs, and the fragments, actors and state that run them.
 
-use super::{Sources, SystemTable, create_statement};
+use super::table::{SystemTable, table};
+use super::{Sources, create_statement};
 use crate::catalog::{Catalog, Job, Parallelism, RelationKind};
 use crate::error::Result;
 use crate::plan::fragment::Distribution;
-use crate::types::DataType::{self, Array, Bool, Float8, Int4, Int8, Text, Timestamptz};
 use crate::types::{Datum, Interval, Row};
 
 pub(super) const TABLES: &[SystemTable] = &[
-    SystemTable {
-        id: 11_100,
-        name: "jobs",
-        columns: &[
-            ("id", Int4),
-            ("name", Text),
-            ("statement", Text),
-            ("background", Bool),
-            ("state", Text),
-            ("rows_done", Int8),
-            ("rows_total", Int8),
-            ("rows_per_second", Float8),
-            ("eta", DataType::Interval),
-            ("rate_limit", Int8),
-            ("started_at", Timestamptz),
-            ("ended_at", Timestamptz),
-            ("error", Text),
-            ("progress", Text),
-        ],
-        rows: jobs,
-    },
-    SystemTable {
-        id: 11_101,
-        name: "fragments",
-        columns: &[
-            ("fragment_id", Int4),
-            ("job_id", Int4),
-            ("distribution", Text),
-            ("vnode_count", Int4),
-            ("parallelism", Int4),
-            ("flags", Array(&Text)),
-            ("upstream_fragment_ids", Array(&Int4)),
-        ],
-        rows: fragments,
-    },
-    SystemTable {
-        id: 11_102,
-        name: "actors",
-        columns: &[
-            ("actor_id", Int4),
-            ("fragment_id", Int4),
-            ("job_id", Int4),
-            ("worker", Int4),
-            ("vnode_count", Int4),
-            ("backfill_done", Bool),
-        ],
-        rows: actors,
-    },
-    SystemTable {
-        id: 11_103,
-        name: "internal_tables",
-        columns: &[
-            ("id", Int4),
-            ("name", Text),
-            ("job_id", Int4),
-            ("fragment_id", Int4),
-            ("vnode_count", Int4),
-        ],
-        rows: internal_tables,
-    },
-    SystemTable {
-        id: 11_104,
-        name: "relations",
-        columns: &[
-            ("id", Int4),
-            ("schema_name", Text),
-            ("name", Text),
-            ("kind", Text),
-            ("definition", Text),
-            ("is_creating", Bool),
-            ("parallelism", Text),
-            ("vnode_count", Int4),
-            ("row_count", Int8),
-        ],
-        rows: relations,
-    },
+    table(
+        11_100,
+        "jobs",
+        "id int4, name text, statement text, background bool, state text, rows_done int8,
+         rows_total int8, rows_per_second float8, eta interval, rate_limit int8,
+         started_at timestamptz, ended_at timestamptz, error text, progress text",
+        jobs,
+    ),
+    table(
+        11_101,
+        "fragments",
+        "fragment_id int4, job_id int4, distribution text, vnode_count int4, parallelism int4,
+         flags text[], upstream_fragment_ids int4[]",
+        fragments,
+    ),
+    table(
+        11_102,
+        "actors",
+        "actor_id int4, fragment_id int4, job_id int4, worker int4, vnode_count int4,
+         backfill_done bool",
+        actors,
+    ),
+    table(
+        11_103,
+        "internal_tables",
+        "id int4, name text, job_id int4, fragment_id int4, vnode_count int4",
+        internal_tables,
+    ),
+    table(
+        11_104,
+        "relations",
+        "id int4, schema_name text, name text, kind text, definition text, is_creating bool,
+         parallelism text, vnode_count int4, row_count int8",
+        relations,
+    ),
 ];
 
 fn jobs(sources: &Sources) -> Result<Vec<Row>> {
@@ -177,19 +136,19 @@ fn relations(&Sources { catalog, snapshot, .. }: &Sources) -> Result<Vec<Row>> {
             None => job.map(|job| (job.options.parallelism, job.options.vnode_count)),
         };
         let rows = relation.storage_key().map(|_| int8(snapshot.row_count(relation.id)));
-        vec![
+        Ok(vec![
             int4(relation.id.0),
             catalog.schema(relation.schema).map(|schema| schema.name.as_str()).into(),
             relation.name.as_str().into(),
             relation.noun().into(),
-            create_statement(catalog, relation).into(),
+            create_statement(catalog, relation)?.into(),
             job.is_some_and(Job::is_unfinished).into(),
             spread.map(|(parallelism, _)| parallelism.to_string()).into(),
             spread.map(|(_, vnodes)| int4(vnodes)).unwrap_or_default(),
             rows.unwrap_or_default(),
-        ]
+        ])
     });
-    Ok(rows.collect())
+    rows.collect()
 }
 
 fn int4(value: u32) -> Datum {

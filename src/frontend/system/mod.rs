@@ -1,53 +1,44 @@
 //! The built-in schemas. Their tables are computed when they are read, and their views are the SQL
 //! under `sql/system/`. Both are ordinary relations to the binder and the executor.
 //!
-//! A table is one entry in its schema's file. A file of views is one line in [`VIEWS`].
+//! A table is one entry in a file of its schema. A file of views is one line in `views`.
 
+mod activity;
 mod definitions;
 mod freshet_catalog;
 mod functions;
+mod information_schema;
 mod names;
 mod pg_catalog;
+mod restate;
+mod sizes;
+mod table;
+mod views;
 
-pub use definitions::{create_statement, index_keys, qualified_name};
+pub use definitions::{create_statement, index_keys};
 pub use functions::call;
-pub use names::{object_id, object_name};
+pub use names::{object_id, object_name, qualified_name};
+pub use views::views;
 
 use super::Frontend;
-use crate::binder::BindContext;
-use crate::catalog::{
-    Catalog, CatalogChange, Column, Definition, Relation, RelationKind, Schema, SchemaId,
-};
+use crate::catalog::{Catalog, CatalogChange, Relation, Schema, SchemaId};
 use crate::epoch::Snapshot;
 use crate::error::{Error, Result};
 use crate::expr::SessionEnv;
-use crate::parser::{self, Statement};
-use crate::plan::RelationId;
-use crate::types::{DataType, Row, TimeZone, Typmod};
+use crate::types::Row;
+use names::Names;
+use table::SystemTable;
 
 pub const FRESHET_CATALOG: SchemaId = SchemaId(11_000);
 pub const RW_CATALOG: SchemaId = SchemaId(11_001);
-/// The OID that PostgreSQL gives its first role.
-const SUPERUSER_ID: u32 = 10;
-/// Views are numbered from here, in the order of their files.
-const FIRST_VIEW_ID: u32 = 12_000;
+pub const INFORMATION_SCHEMA: SchemaId = SchemaId(11_002);
 
-const SCHEMAS: &[(SchemaId, &str, &[SystemTable])] = &[
-    (SchemaId::PG_CATALOG, "pg_catalog", pg_catalog::TABLES),
-    (FRESHET_CATALOG, "freshet_catalog", freshet_catalog::TABLES),
+const SCHEMAS: &[(SchemaId, &str, &[&[SystemTable]])] = &[
+    (SchemaId::PG_CATALOG, "pg_catalog", pg_catalog::FAMILIES),
+    (INFORMATION_SCHEMA, "information_schema", &[information_schema::TABLES]),
+    (FRESHET_CATALOG, "freshet_catalog", &[freshet_catalog::TABLES]),
     (RW_CATALOG, "rw_catalog", &[]),
 ];
-
-/// CREATE VIEW statements that qualify every relation's name. A view may read those before it.
-const VIEWS: &[&str] = &[include_str!("../../../sql/system/rw_catalog.sql")];
-
-struct SystemTable {
-    /// For a table that PostgreSQL has, its OID there.
-    id: u32,
-    name: &'static str,
-    columns: &'static [(&'static str, DataType)],
-    rows: fn(&Sources) -> Result<Vec<Row>>,
-}
 
 /// What the rows of a system table are made from.
 struct Sources<'a> {
@@ -57,6 +48,25 @@ struct Sources<'a> {
     session: &'a dyn SessionEnv,
 }
 
+impl<'a> Sources<'a> {
+    /// All that have a name, built-in views included.
+    fn relations(&self) -> impl Iterator<Item = &'a Relation> + use<'a> {
+        let views = self.catalog.deferred.iter().filter_map(|view| view.get());
+        views.chain(self.catalog.relations()).map(|it| &**it).filter(|it| it.is_published)
+    }
+
+    fn user_relations(&self) -> impl Iterator<Item = &'a Relation> + use<'a> {
+        let all = self.catalog.relations().map(|relation| &**relation);
+        all.filter(|relation| relation.is_published && relation.id.0 >= Catalog::FIRST_USER_ID)
+    }
+
+    fn names(&self) -> Names<'a> {
+        let path = self.session.search_path(true);
+        let path = path.iter().filter_map(|name| Some(self.catalog.schema_named(name)?.id));
+        Names { catalog: self.catalog, search_path: path.collect() }
+    }
+}
+
 pub fn scan(
     frontend: &Frontend,
     catalog: &Catalog,
@@ -64,51 +74,23 @@ pub fn scan(
     relation: &Relation,
     session: &dyn SessionEnv,
 ) -> Result<Vec<Row>> {
-    let mut tables = SCHEMAS.iter().flat_map(|(_, _, tables)| *tables);
-    let table = tables.find(|table| table.id == relation.id.0);
-    let table = table.ok_or_else(|| Error::internal(format!("no system table {}", relation.id)))?;
-    (table.rows)(&Sources { frontend, catalog, snapshot, session })
+    let table = tables().find(|(_, table)| table.id == relation.id.0);
+    let missing = || Error::internal(format!("no system table {}", relation.id));
+    table.ok_or_else(missing)?.1.scan(relation, &Sources { frontend, catalog, snapshot, session })
 }
 
-/// What every version of the catalog gets in addition to what is stored.
+fn tables() -> impl Iterator<Item = (SchemaId, &'static SystemTable)> {
+    SCHEMAS.iter().flat_map(|&(schema, _, families)| {
+        families.iter().copied().flatten().map(move |table| (schema, table))
+    })
+}
+
+/// What every version of the catalog gets in addition to what is stored, apart from [`views`].
 pub fn entries() -> Result<Vec<CatalogChange>> {
-    let mut entries = Vec::new();
-    for &(schema, name, tables) in SCHEMAS {
-        entries.push(Schema { id: schema, name: name.into(), comment: None }.into());
-        entries.extend(tables.iter().map(|table| table.relation(schema).into()));
-    }
-    let mut catalog = Catalog::default().with(&entries);
-    let files = VIEWS.iter().map(|sql| parser::parse(sql)).collect::<Result<Vec<_>>>()?;
-    for (id, parsed) in (FIRST_VIEW_ID..).zip(files.iter().flatten()) {
-        let view = view(&catalog, RelationId(id), &parsed.statement);
-        let entry = view.map_err(|error| error.with_context(&parsed.text))?.into();
-        catalog.apply(&entry);
-        entries.push(entry);
-    }
-    Ok(entries)
-}
-
-impl SystemTable {
-    fn relation(&self, schema: SchemaId) -> Relation {
-        let columns = self.columns.iter().map(|&(name, ty)| Column::new(name, ty, Typmod::NONE));
-        let id = RelationId(self.id);
-        Relation::new(id, schema, self.name, columns.collect(), RelationKind::System)
-    }
-}
-
-fn view(catalog: &Catalog, id: RelationId, statement: &Statement) -> Result<Relation> {
-    let malformed = || Error::internal("expected CREATE VIEW with a built-in schema");
-    let Statement::CreateView(view) = statement else { return Err(malformed()) };
-    let [schema, name] = &view.name[..] else { return Err(malformed()) };
-    let schema = catalog.schema_named(schema).ok_or_else(malformed)?.id;
-    let zone = TimeZone::utc();
-    let search_path = &[SchemaId::PG_CATALOG];
-    let binder = BindContext { catalog, search_path, zone: &zone, evaluates: &|_| false };
-    let output = binder.bind_query(&view.query, None)?.columns.unwrap_or_default();
-    let columns =
-        output.into_iter().map(|column| Column::new(column.name, column.ty, column.typmod));
-    let definition = Definition { sql: view.query_text.clone(), zone, pins: Vec::new() };
-    Ok(Relation::new(id, schema, name, columns.collect(), RelationKind::View(definition)))
+    let schemas = SCHEMAS
+        .iter()
+        .map(|&(id, name, _)| Ok(Schema { id, name: name.into(), comment: None }.into()));
+    schemas.chain(tables().map(|(schema, table)| Ok(table.relation(schema)?.into()))).collect()
 }
 
 #[cfg(test)]
@@ -118,11 +100,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_view_binds_and_no_id_is_taken_twice() {
-        let entries = entries().unwrap();
-        let ids: BTreeSet<_> = entries.iter().map(CatalogChange::id).collect();
-        assert_eq!(ids.len(), entries.len());
-        let catalog = Catalog::default().with(&entries);
-        assert!(catalog.relations().all(|relation| relation.id.0 < Catalog::FIRST_USER_ID));
+    fn no_id_is_taken_twice_or_from_users() {
+        let ids = tables().map(|(_, table)| table.id).chain(views().iter().map(|view| view.id.0));
+        let ids: Vec<_> = ids.collect();
+        assert_eq!(ids.iter().collect::<BTreeSet<_>>().len(), ids.len());
+        assert!(ids.iter().all(|id| *id < Catalog::FIRST_USER_ID));
     }
 }

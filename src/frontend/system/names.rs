@@ -1,19 +1,53 @@
-//! Between names and OIDs, for the `reg*` types.
+//! Between names and OIDs, for the `reg*` types and for SQL that is shown.
 
-use super::{SUPERUSER_ID, qualified_name};
+use super::RW_CATALOG;
+use super::pg_catalog::{procedures, roles, types};
 use crate::binder::BindContext;
-use crate::catalog::SchemaId;
-use crate::config;
-use crate::error::{Error, Result, bail, sql_error};
+use crate::catalog::{Catalog, Relation, SchemaId};
+use crate::error::{Result, bail, sql_error};
 use crate::frontend::settings::split_names;
 use crate::parser::{self, Name};
 use crate::plan::RelationId;
-use crate::types::{DataType, RegKind, quote_identifier};
+use crate::types::{RegKind, quote_identifier};
+
+/// How a session would write the names of relations.
+pub struct Names<'a> {
+    pub catalog: &'a Catalog,
+    pub search_path: Vec<SchemaId>,
+}
+
+impl<'a> Names<'a> {
+    /// Without `rw_catalog`, whose views tools would otherwise list among the user's own.
+    pub fn of(binder: &BindContext<'a>) -> Self {
+        let path = binder.search_path;
+        let search_path = path.strip_suffix(&[RW_CATALOG]).unwrap_or(path).to_vec();
+        Self { catalog: binder.catalog, search_path }
+    }
+
+    /// Whether its name alone finds it.
+    pub fn is_visible(&self, relation: &Relation) -> bool {
+        let holds =
+            |schema: &&SchemaId| self.catalog.relation_named(**schema, &relation.name).is_some();
+        self.search_path.iter().find(holds) == Some(&relation.schema)
+    }
+
+    pub fn shortest(&self, relation: &Relation) -> String {
+        match self.is_visible(relation) {
+            true => quote_identifier(&relation.name).into(),
+            false => qualified_name(self.catalog, relation),
+        }
+    }
+}
+
+pub fn qualified_name(catalog: &Catalog, relation: &Relation) -> String {
+    let schema = catalog.schema(relation.schema).map_or("", |schema| &schema.name);
+    format!("{}.{}", quote_identifier(schema), quote_identifier(&relation.name))
+}
 
 pub fn object_id(binder: &BindContext, kind: RegKind, text: &str) -> Result<u32> {
     match kind {
         RegKind::Class => Ok(binder.relation(&parse_name(text)?)?.id.0),
-        RegKind::Type => Ok(binder.bind_type(&parser::parse_type(text)?)?.0.oid()),
+        RegKind::Type => type_id(binder, text),
         RegKind::Namespace => {
             let name = parse_name(text)?.join(".");
             match binder.catalog.schema_named(&name) {
@@ -21,32 +55,59 @@ pub fn object_id(binder: &BindContext, kind: RegKind, text: &str) -> Result<u32>
                 None => bail!(InvalidSchemaName, "schema \"{name}\" does not exist"),
             }
         }
-        RegKind::Role => match &*parse_name(text)?.join(".") {
-            config::SUPERUSER => Ok(SUPERUSER_ID),
-            name => bail!(UndefinedObject, "role \"{name}\" does not exist"),
-        },
-        RegKind::Proc | RegKind::Procedure => Err(Error::unsupported("the OID of a function")),
+        RegKind::Role => {
+            let name = parse_name(text)?.join(".");
+            let id = roles::id_of(binder.catalog, &name);
+            id.ok_or_else(|| sql_error!(UndefinedObject, "role \"{name}\" does not exist"))
+        }
+        RegKind::Proc => procedure_id(text, text, None),
+        RegKind::Procedure => {
+            let call = text.trim_end().strip_suffix(')').and_then(|call| call.split_once('('));
+            let Some((name, list)) = call else {
+                bail!(InvalidTextRepresentation, "expected a left parenthesis");
+            };
+            let params = list.split(',').filter(|ty| !ty.trim().is_empty());
+            let params = params.map(|ty| type_id(binder, ty)).collect::<Result<Vec<_>>>()?;
+            procedure_id(text, name, Some(&params))
+        }
+    }
+}
+
+fn type_id(binder: &BindContext, text: &str) -> Result<u32> {
+    match types::polymorphic_named(text.trim()) {
+        Some(oid) => Ok(oid),
+        None => Ok(binder.bind_type(&parser::parse_type(text)?)?.0.oid()),
+    }
+}
+
+fn procedure_id(text: &str, name: &str, params: Option<&[u32]>) -> Result<u32> {
+    let name = parse_name(name)?.join(".");
+    let name = name.strip_prefix("pg_catalog.").unwrap_or(&name);
+    let mut found = procedures::all().iter().filter(|procedure| {
+        procedure.name == name && params.is_none_or(|params| params == procedure.param_oids())
+    });
+    match (found.next(), found.next()) {
+        (Some(only), None) => Ok(only.oid),
+        (Some(_), Some(_)) => bail!(AmbiguousFunction, "more than one function named \"{text}\""),
+        (None, _) => bail!(UndefinedFunction, "function \"{text}\" does not exist"),
     }
 }
 
 /// Qualified only if the search path would not find it.
 pub fn object_name(binder: &BindContext, kind: RegKind, oid: u32) -> Option<String> {
-    match kind {
-        RegKind::Class => {
-            let relation = binder.catalog.relation(RelationId(oid))?;
-            let found = binder.find_relation(std::slice::from_ref(&relation.name)).ok()?;
-            Some(match found.is_some_and(|found| found.id == relation.id) {
-                true => quote_identifier(&relation.name).into(),
-                false => qualified_name(binder.catalog, relation),
-            })
+    let catalog = binder.catalog;
+    Some(match kind {
+        RegKind::Class => Names::of(binder).shortest(catalog.relation(RelationId(oid))?),
+        RegKind::Type => types::param_of(oid)?.to_string(),
+        RegKind::Namespace => quote_identifier(&catalog.schema(SchemaId(oid))?.name).into(),
+        RegKind::Role => quote_identifier(&roles::name_of(catalog, oid)?).into(),
+        RegKind::Proc => quote_identifier(&procedures::find(oid)?.name).into(),
+        RegKind::Procedure => {
+            let procedure = procedures::find(oid)?;
+            let params: Vec<_> = procedure.params.iter().map(ToString::to_string).collect();
+            format!("{}({})", quote_identifier(&procedure.name), params.join(","))
         }
-        RegKind::Type => DataType::from_oid(oid).map(|ty| ty.to_string()),
-        RegKind::Namespace => {
-            Some(quote_identifier(&binder.catalog.schema(SchemaId(oid))?.name).into())
-        }
-        RegKind::Role => (oid == SUPERUSER_ID).then(|| config::SUPERUSER.into()),
-        RegKind::Proc | RegKind::Procedure => None,
-    }
+    })
 }
 
 pub(super) fn parse_name(text: &str) -> Result<Name> {

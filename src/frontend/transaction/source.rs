@@ -1,8 +1,11 @@
 //! Running a plan in the transaction.
 
+use std::cell::RefCell;
 use std::iter;
 use std::rc::Rc;
 use std::sync::Arc;
+
+use hashbrown::HashMap;
 
 use super::Transaction;
 use super::facts::with_upstreams;
@@ -52,6 +55,7 @@ impl Transaction {
             workspace: self.workspace.clone(),
             writer: Writer::new(self.workspace.clone(), reader),
             env: env.clone(),
+            system_rows: RefCell::default(),
         };
         let mut rows = batch::execute(query, Rc::new(source), env)?;
         if is_only_counted {
@@ -148,6 +152,19 @@ struct StatementSource {
     workspace: Rc<Workspace>,
     writer: Writer,
     env: Rc<dyn Env>,
+    /// Computed once, because a correlated subquery scans again for each outer row.
+    system_rows: RefCell<HashMap<RelationId, Rc<[Row]>>>,
+}
+
+impl StatementSource {
+    fn system_rows(&self, table: &Relation) -> Result<Rc<[Row]>> {
+        if let Some(rows) = self.system_rows.borrow().get(&table.id) {
+            return Ok(rows.clone());
+        }
+        let Reader { catalog, snapshot, .. } = self.writer.reader();
+        let rows = system::scan(&self.frontend, catalog, snapshot, table, self.env.session()?)?;
+        Ok(self.system_rows.borrow_mut().entry(table.id).or_insert(rows.into()).clone())
+    }
 }
 
 impl Source for StatementSource {
@@ -158,21 +175,18 @@ impl Source for StatementSource {
         lookup: Option<&Lookup<Datum>>,
     ) -> Result<Rows<'static>> {
         let reader = self.writer.reader();
-        let Reader { catalog, snapshot, .. } = reader;
         let relation = reader.relation(relation)?;
         let computed = match relation.kind {
-            RelationKind::System => {
-                system::scan(&self.frontend, catalog, snapshot, relation, self.env.session()?)?
-            }
+            RelationKind::System => self.system_rows(relation)?,
             RelationKind::Sequence(_) => {
                 let state = self.workspace.sequence_state(relation.id)?;
-                vec![vec![Datum::Int8(state.last), Datum::Int8(0), Datum::Bool(state.is_called)]]
+                [vec![Datum::Int8(state.last), Datum::Int8(0), Datum::Bool(state.is_called)]].into()
             }
             _ => return reader.scan(relation, columns, lookup),
         };
         let columns = columns.to_vec();
-        Ok(Box::new(computed.into_iter().map(move |row| {
-            let value = |column: &ColumnId| row.get(usize::from(column.0)).cloned();
+        Ok(Box::new((0..computed.len()).map(move |place| {
+            let value = |column: &ColumnId| computed[place].get(usize::from(column.0)).cloned();
             Ok(columns.iter().map(|column| value(column).unwrap_or_default()).collect())
         })))
     }

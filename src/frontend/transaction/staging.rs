@@ -119,7 +119,7 @@ impl Transaction {
         Reader { snapshot: self.workspace.latest(), ..self.reader() }
     }
 
-    pub(super) fn reader(&self) -> Reader {
+    pub fn reader(&self) -> Reader {
         Reader { snapshot: self.snapshot(), catalog: self.catalog(), own: self.workspace.mark() }
     }
 }

@@ -76,6 +76,11 @@ impl TimeZone {
         }
     }
 
+    /// Those that have a name.
+    pub fn all() -> Vec<Self> {
+        TimeZoneDatabase::bundled().available().filter_map(|it| Self::named(it.as_str())).collect()
+    }
+
     pub fn name(&self) -> &str {
         &self.name
     }
@@ -94,6 +99,10 @@ impl TimeZone {
             Rules::Fixed(_) => split_posix_name(&self.name).0.to_owned(),
             Rules::Varying(zone) => zone.to_offset_info(to_jiff(instant)).abbreviation().to_owned(),
         }
+    }
+
+    pub fn is_summer_at(&self, instant: Timestamp) -> bool {
+        matches!(&self.rules, Rules::Varying(zone) if zone.to_offset_info(to_jiff(instant)).dst().is_dst())
     }
 
     /// What the wall clock shows at an instant.

@@ -1,0 +1,213 @@
+-- The standard's description of the catalog, with PostgreSQL 15's columns and their base types.
+-- The standard knows no materialized views, so as in PostgreSQL they are in pg_matviews only.
+
+CREATE VIEW information_schema.information_schema_catalog_name AS
+SELECT current_database() AS catalog_name;
+
+CREATE VIEW information_schema.schemata AS
+SELECT current_database() AS catalog_name, nspname AS schema_name,
+       pg_get_userbyid(nspowner) AS schema_owner, NULL::name AS default_character_set_catalog,
+       NULL::name AS default_character_set_schema, NULL::name AS default_character_set_name,
+       NULL::varchar AS sql_path
+FROM pg_namespace;
+
+-- What the other views are about.
+
+CREATE VIEW information_schema._relations AS
+SELECT r.oid AS id, current_database() AS catalog_name, s.nspname AS schema_name,
+       r.relname AS name, r.relkind AS kind, r.relowner AS owner, r.relacl AS acl,
+       CASE WHEN r.relkind = 'r' AND r.oid >= 16384 THEN 'YES' ELSE 'NO' END::varchar AS is_writable
+FROM pg_namespace s
+JOIN pg_class r ON r.relnamespace = s.oid AND r.relkind IN ('r', 'v', 'S');
+
+CREATE VIEW information_schema.tables AS
+SELECT catalog_name AS table_catalog, schema_name AS table_schema, name AS table_name,
+       CASE kind WHEN 'v' THEN 'VIEW' ELSE 'BASE TABLE' END::varchar AS table_type,
+       NULL::name AS self_referencing_column_name, NULL::varchar AS reference_generation,
+       NULL::name AS user_defined_type_catalog, NULL::name AS user_defined_type_schema,
+       NULL::name AS user_defined_type_name, is_writable AS is_insertable_into,
+       'NO'::varchar AS is_typed, NULL::varchar AS commit_action
+FROM information_schema._relations
+WHERE kind <> 'S';
+
+CREATE VIEW information_schema.views AS
+SELECT catalog_name AS table_catalog, schema_name AS table_schema, name AS table_name,
+       pg_get_viewdef(id)::varchar AS view_definition, 'NONE'::varchar AS check_option,
+       is_writable AS is_updatable, is_writable AS is_insertable_into,
+       'NO'::varchar AS is_trigger_updatable, 'NO'::varchar AS is_trigger_deletable,
+       'NO'::varchar AS is_trigger_insertable_into
+FROM information_schema._relations
+WHERE kind = 'v';
+
+CREATE VIEW information_schema.columns AS
+SELECT r.catalog_name AS table_catalog, r.schema_name AS table_schema, r.name AS table_name,
+       attname AS column_name, attnum::integer AS ordinal_position, adbin::varchar AS column_default,
+       CASE WHEN attnotnull THEN 'NO' ELSE 'YES' END::varchar AS is_nullable,
+       CASE typcategory WHEN 'A' THEN 'ARRAY' ELSE format_type(atttypid, NULL) END::varchar
+           AS data_type,
+       _pg_char_max_length(atttypid, atttypmod) AS character_maximum_length,
+       _pg_char_octet_length(atttypid, atttypmod) AS character_octet_length,
+       _pg_numeric_precision(atttypid, atttypmod) AS numeric_precision,
+       _pg_numeric_precision_radix(atttypid, atttypmod) AS numeric_precision_radix,
+       _pg_numeric_scale(atttypid, atttypmod) AS numeric_scale,
+       _pg_datetime_precision(atttypid, atttypmod) AS datetime_precision,
+       _pg_interval_type(atttypid, atttypmod)::varchar AS interval_type,
+       NULL::integer AS interval_precision,
+       NULL::name AS character_set_catalog, NULL::name AS character_set_schema,
+       NULL::name AS character_set_name,
+       NULL::name AS collation_catalog, NULL::name AS collation_schema, NULL::name AS collation_name,
+       NULL::name AS domain_catalog, NULL::name AS domain_schema, NULL::name AS domain_name,
+       r.catalog_name AS udt_catalog, 'pg_catalog'::name AS udt_schema, typname AS udt_name,
+       NULL::name AS scope_catalog, NULL::name AS scope_schema, NULL::name AS scope_name,
+       NULL::integer AS maximum_cardinality, attnum::name AS dtd_identifier,
+       'NO'::varchar AS is_self_referencing,
+       CASE attidentity WHEN '' THEN 'NO' ELSE 'YES' END::varchar AS is_identity,
+       CASE attidentity WHEN 'a' THEN 'ALWAYS' WHEN 'd' THEN 'BY DEFAULT' END::varchar
+           AS identity_generation,
+       seqstart::varchar AS identity_start, seqincrement::varchar AS identity_increment,
+       seqmax::varchar AS identity_maximum, seqmin::varchar AS identity_minimum,
+       CASE WHEN seqcycle THEN 'YES' ELSE 'NO' END::varchar AS identity_cycle,
+       'NEVER'::varchar AS is_generated, NULL::varchar AS generation_expression,
+       r.is_writable AS is_updatable
+FROM information_schema._relations r
+JOIN pg_attribute ON attrelid = r.id AND NOT attisdropped
+JOIN pg_type ty ON ty.oid = atttypid
+LEFT JOIN pg_attrdef ON adrelid = attrelid AND adnum = attnum
+LEFT JOIN (pg_sequence JOIN pg_depend ON objid = seqrelid AND deptype = 'i')
+       ON refobjid = attrelid AND refobjsubid = attnum
+WHERE r.kind <> 'S';
+
+-- Without those that belong to identity columns.
+
+CREATE VIEW information_schema.sequences AS
+SELECT r.catalog_name AS sequence_catalog, r.schema_name AS sequence_schema, r.name AS sequence_name,
+       format_type(seqtypid, NULL)::varchar AS data_type,
+       _pg_numeric_precision(seqtypid, -1) AS numeric_precision, 2 AS numeric_precision_radix,
+       0 AS numeric_scale, seqstart::varchar AS start_value, seqmin::varchar AS minimum_value,
+       seqmax::varchar AS maximum_value, seqincrement::varchar AS increment,
+       CASE WHEN seqcycle THEN 'YES' ELSE 'NO' END::varchar AS cycle_option
+FROM information_schema._relations r
+JOIN pg_sequence ON seqrelid = r.id
+WHERE r.id NOT IN (SELECT objid FROM pg_depend WHERE deptype = 'i');
+
+-- To the standard, NOT NULL is a check too.
+
+CREATE VIEW information_schema._constraints AS
+SELECT r.catalog_name, r.schema_name, r.name AS table_name, r.id AS table_id, c.*
+FROM information_schema._relations r
+JOIN (SELECT conrelid AS on_id, conname AS name, contype::text AS kind, conkey AS columns,
+             '(' || conbin || ')' AS clause
+      FROM pg_constraint
+      UNION ALL
+      SELECT attrelid, concat_ws('_', relnamespace, attrelid, attnum, 'not_null')::name, 'c', NULL,
+             quote_ident(attname) || ' IS NOT NULL'
+      FROM pg_attribute
+      JOIN pg_class t ON t.oid = attrelid
+      WHERE attnotnull) c ON c.on_id = r.id
+WHERE r.kind = 'r';
+
+CREATE VIEW information_schema.table_constraints AS
+SELECT catalog_name AS constraint_catalog, schema_name AS constraint_schema, name AS constraint_name,
+       catalog_name AS table_catalog, schema_name AS table_schema, table_name,
+       CASE kind WHEN 'p' THEN 'PRIMARY KEY' WHEN 'u' THEN 'UNIQUE' ELSE 'CHECK' END::varchar
+           AS constraint_type,
+       'NO'::varchar AS is_deferrable, 'NO'::varchar AS initially_deferred,
+       'YES'::varchar AS enforced, CASE kind WHEN 'u' THEN 'YES' END::varchar AS nulls_distinct
+FROM information_schema._constraints;
+
+CREATE VIEW information_schema.check_constraints AS
+SELECT catalog_name AS constraint_catalog, schema_name AS constraint_schema, name AS constraint_name,
+       clause::varchar AS check_clause
+FROM information_schema._constraints
+WHERE kind = 'c';
+
+CREATE VIEW information_schema.key_column_usage AS
+SELECT catalog_name AS constraint_catalog, schema_name AS constraint_schema, name AS constraint_name,
+       catalog_name AS table_catalog, schema_name AS table_schema, table_name,
+       attname AS column_name, array_position(columns, attnum) AS ordinal_position,
+       NULL::integer AS position_in_unique_constraint
+FROM information_schema._constraints
+JOIN pg_attribute ON attrelid = table_id AND attnum = ANY (columns)
+WHERE kind <> 'c';
+
+CREATE VIEW information_schema.constraint_column_usage AS
+SELECT catalog_name AS table_catalog, schema_name AS table_schema, table_name,
+       attname AS column_name,
+       catalog_name AS constraint_catalog, schema_name AS constraint_schema, name AS constraint_name
+FROM information_schema._constraints
+JOIN pg_attribute ON attrelid = table_id AND attnum = ANY (columns);
+
+CREATE VIEW information_schema.constraint_table_usage AS
+SELECT catalog_name AS table_catalog, schema_name AS table_schema, table_name,
+       catalog_name AS constraint_catalog, schema_name AS constraint_schema, name AS constraint_name
+FROM information_schema._constraints
+WHERE kind <> 'c';
+
+CREATE VIEW information_schema._view_reads AS
+SELECT v.catalog_name, v.schema_name AS view_schema, v.name AS view_name,
+       t.schema_name AS table_schema, t.name AS table_name, t.id AS table_id,
+       refobjsubid AS column_number
+FROM pg_depend
+JOIN information_schema._relations v ON v.id = objid
+JOIN information_schema._relations t ON t.id = refobjid AND t.kind <> 'S'
+WHERE classid = 'pg_rewrite'::regclass AND deptype = 'n';
+
+CREATE VIEW information_schema.view_table_usage AS
+SELECT DISTINCT catalog_name AS view_catalog, view_schema, view_name,
+       catalog_name AS table_catalog, table_schema, table_name
+FROM information_schema._view_reads;
+
+CREATE VIEW information_schema.view_column_usage AS
+SELECT catalog_name AS view_catalog, view_schema, view_name,
+       catalog_name AS table_catalog, table_schema, table_name, attname AS column_name
+FROM information_schema._view_reads
+JOIN pg_attribute ON attrelid = table_id AND attnum = column_number;
+
+CREATE VIEW information_schema.table_privileges AS
+SELECT pg_get_userbyid(item.grantor) AS grantor,
+       CASE item.grantee WHEN 0 THEN 'PUBLIC' ELSE pg_get_userbyid(item.grantee) END AS grantee,
+       r.catalog_name AS table_catalog, r.schema_name AS table_schema, r.name AS table_name,
+       item.privilege_type::varchar AS privilege_type,
+       CASE WHEN item.is_grantable OR item.grantee = r.owner THEN 'YES' ELSE 'NO' END::varchar
+           AS is_grantable,
+       CASE item.privilege_type WHEN 'SELECT' THEN 'YES' ELSE 'NO' END::varchar AS with_hierarchy
+FROM information_schema._relations r, aclexplode(coalesce(r.acl, acldefault('r', r.owner))) item
+WHERE r.kind <> 'S';
+
+CREATE VIEW information_schema.role_table_grants AS
+SELECT * FROM information_schema.table_privileges WHERE grantee <> 'PUBLIC';
+
+CREATE VIEW information_schema.column_privileges AS
+SELECT grantor, grantee, table_catalog, table_schema, table_name, column_name, privilege_type,
+       is_grantable
+FROM information_schema.table_privileges
+JOIN information_schema.columns USING (table_catalog, table_schema, table_name)
+WHERE privilege_type IN ('SELECT', 'INSERT', 'UPDATE', 'REFERENCES');
+
+CREATE VIEW information_schema.routines AS
+SELECT current_database() AS specific_catalog, 'pg_catalog'::name AS specific_schema,
+       (proname || '_' || oid)::name AS specific_name, current_database() AS routine_catalog,
+       'pg_catalog'::name AS routine_schema, proname AS routine_name,
+       CASE prokind WHEN 'f' THEN 'FUNCTION' END::varchar AS routine_type,
+       format_type(prorettype, NULL)::varchar AS data_type, 'EXTERNAL'::varchar AS routine_body,
+       prosrc::varchar AS routine_definition, 'INTERNAL'::varchar AS external_language,
+       CASE provolatile WHEN 'i' THEN 'YES' ELSE 'NO' END::varchar AS is_deterministic
+FROM pg_proc;
+
+CREATE VIEW information_schema.parameters AS
+SELECT current_database() AS specific_catalog, 'pg_catalog'::name AS specific_schema,
+       (p.proname || '_' || p.oid)::name AS specific_name, param.n AS ordinal_position,
+       'IN'::varchar AS parameter_mode, NULL::name AS parameter_name,
+       format_type(param.x, NULL)::varchar AS data_type
+FROM pg_proc p, _pg_expandarray(p.proargtypes) param;
+
+CREATE VIEW information_schema.character_sets AS
+SELECT NULL::name AS character_set_catalog, NULL::name AS character_set_schema,
+       'UTF8'::name AS character_set_name, 'UCS'::name AS character_repertoire,
+       'UTF8'::name AS form_of_use, current_database() AS default_collate_catalog,
+       'pg_catalog'::name AS default_collate_schema, 'C'::name AS default_collate_name;
+
+CREATE VIEW information_schema.collations AS
+SELECT current_database() AS collation_catalog, 'pg_catalog'::name AS collation_schema,
+       collname AS collation_name, 'NO PAD'::varchar AS pad_attribute
+FROM pg_collation;

@@ -1,0 +1,81 @@
+//! What tools ask about the server, and about kinds of object that it does not have.
+
+use sqlparser::keywords::ALL_KEYWORDS;
+
+use crate::expr::prelude::*;
+use crate::types::quote_identifier;
+
+/// With the numbers that PostgreSQL gives them.
+const ENCODINGS: &[(i32, &str)] = &[(0, "SQL_ASCII"), (6, "UTF8"), (8, "LATIN1"), (24, "WIN1252")];
+
+/// No OID is that of such an object, and for an unknown OID these give NULL.
+const fn of_absent(name: &'static str, params: &'static [Param], returns: Param) -> Function {
+    scalar(name, params, returns, |_| Ok(Datum::Null)).optional(params.len() - 1).stable()
+}
+
+/// Every such object is in `pg_catalog`, which is always searched.
+const fn always_visible(name: &'static str) -> Function {
+    scalar(name, &[OID], BOOL, |_| ok(true)).stable()
+}
+
+pub(super) static FUNCTIONS: &[Function] = &[
+    scalar("pg_is_in_recovery", &[], BOOL, |_| ok(false)).stable(),
+    scalar("pg_my_temp_schema", &[], OID, |_| Ok(Datum::Oid(0))).stable(),
+    scalar("pg_is_other_temp_schema", &[OID], BOOL, |_| ok(false)).stable(),
+    scalar("pg_relation_is_publishable", &[REGCLASS], BOOL, |_| ok(false)).stable(),
+    scalar("pg_tablespace_location", &[OID], TEXT, |_| ok("")).stable(),
+    scalar("getdatabaseencoding", &[], NAME, |_| ok("UTF8")).stable(),
+    scalar("pg_encoding_to_char", &[INT4], NAME, |call| {
+        let wanted = call.int4(0)?;
+        ok(ENCODINGS.iter().find(|(number, _)| *number == wanted).map_or("", |(_, name)| *name))
+    }),
+    scalar("pg_char_to_encoding", &[NAME], INT4, |call| {
+        let wanted = call.text(0)?.replace('-', "");
+        let found = ENCODINGS.iter().find(|(_, name)| name.eq_ignore_ascii_case(&wanted));
+        ok(found.map_or(-1, |(number, _)| *number))
+    }),
+    set("pg_get_keywords", &[], &[TEXT, CHAR, TEXT], keywords)
+        .columns(&["word", "catcode", "catdesc"]),
+    set("pg_options_to_table", &[TEXT_ARRAY], &[TEXT, TEXT], options)
+        .columns(&["option_name", "option_value"]),
+    set("pg_partition_ancestors", &[REGCLASS], &[REGCLASS], |_| column_of([]))
+        .columns(&["relid"])
+        .stable(),
+    always_visible("pg_collation_is_visible"),
+    always_visible("pg_opclass_is_visible"),
+    always_visible("pg_operator_is_visible"),
+    always_visible("pg_opfamily_is_visible"),
+    always_visible("pg_type_is_visible"),
+    of_absent("pg_conversion_is_visible", &[OID], BOOL),
+    of_absent("pg_statistics_obj_is_visible", &[OID], BOOL),
+    of_absent("pg_ts_config_is_visible", &[OID], BOOL),
+    of_absent("pg_ts_dict_is_visible", &[OID], BOOL),
+    of_absent("pg_ts_parser_is_visible", &[OID], BOOL),
+    of_absent("pg_ts_template_is_visible", &[OID], BOOL),
+    of_absent("pg_get_function_sqlbody", &[OID], TEXT),
+    of_absent("pg_get_partition_constraintdef", &[OID], TEXT),
+    of_absent("pg_get_partkeydef", &[OID], TEXT),
+    of_absent("pg_get_statisticsobjdef", &[OID], TEXT),
+    of_absent("pg_get_statisticsobjdef_columns", &[OID], TEXT),
+    of_absent("pg_get_triggerdef", &[OID, BOOL], TEXT),
+    of_absent("shobj_description", &[OID, NAME], TEXT),
+];
+
+fn keywords(_: &Call) -> Result<Rows> {
+    let words = ALL_KEYWORDS.iter().filter(|word| !word.contains('-'));
+    Ok(Box::new(words.map(|word| word.to_ascii_lowercase()).map(|word| {
+        let is_free = quote_identifier(&word) == word;
+        let (code, class) = if is_free { ("U", "unreserved") } else { ("R", "reserved") };
+        Ok(vec![word.into(), code.into(), class.into()])
+    })))
+}
+
+/// Each item is `name=value`, or only a name.
+fn options(call: &Call) -> Result<Rows> {
+    let items = call.array(0)?.items.iter().filter_map(Datum::as_str);
+    let rows = items.map(|item| match item.split_once('=') {
+        Some((name, value)) => Ok(vec![name.into(), value.into()]),
+        None => Ok(vec![item.into(), Datum::Null]),
+    });
+    Ok(Box::new(rows.collect::<Vec<_>>().into_iter()))
+}

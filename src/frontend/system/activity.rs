@@ -1,0 +1,59 @@
+//! The open sessions: what they do, and the functions that stop them.
+
+use super::Sources;
+use super::pg_catalog::{DATABASE_ID, roles};
+use super::table::{SystemTable, oid, row, table};
+use crate::config;
+use crate::error::{Result, sql_error};
+use crate::frontend::backends::Signal;
+use crate::frontend::client::Severity;
+use crate::frontend::session::Context;
+use crate::types::{Datum, Row};
+
+pub(super) const TABLES: &[SystemTable] = &[table(
+    11_201,
+    "pg_stat_activity",
+    "datid oid, datname name, pid int4, leader_pid int4 = NULL, usesysid oid, usename name,
+     application_name text, client_addr text, client_hostname text = NULL, client_port int4,
+     backend_start timestamptz, xact_start timestamptz, query_start timestamptz,
+     state_change timestamptz, wait_event_type text, wait_event text, state text,
+     backend_xid oid = NULL, backend_xmin oid = NULL, query_id int8 = NULL, query text,
+     backend_type text = 'client backend'",
+    sessions,
+)];
+
+fn sessions(sources: &Sources) -> Result<Vec<Row>> {
+    let rows = sources.frontend.backends.activities().into_iter().map(|(id, activity)| {
+        let awaits_client = activity.state.starts_with("idle");
+        row![
+            oid(DATABASE_ID),
+            config::DATABASE,
+            id,
+            roles::id_of(sources.catalog, &activity.user).map(oid),
+            activity.user,
+            activity.application,
+            activity.peer.map(|peer| peer.ip().to_string()),
+            activity.peer.map(|peer| i32::from(peer.port())),
+            Datum::Timestamptz(activity.connected_at),
+            activity.transaction_started_at.map(Datum::Timestamptz),
+            activity.query_started_at.map(Datum::Timestamptz),
+            Datum::Timestamptz(activity.state_changed_at),
+            awaits_client.then_some("Client"),
+            awaits_client.then_some("ClientRead"),
+            activity.state,
+            activity.query,
+        ]
+    });
+    Ok(rows.collect())
+}
+
+pub(super) fn signal(context: &Context, id: i32, signal: Signal) -> Result<bool> {
+    let shared = &context.shared;
+    let is_open = shared.frontend.backends.signal(id, signal);
+    if !is_open {
+        let warning = sql_error!(Warning, "PID {id} is not a PostgreSQL backend process");
+        shared.notify(Severity::Warning, warning);
+    }
+    // The session may have signalled itself.
+    shared.interrupt.check().map(|()| is_open)
+}

@@ -1,0 +1,72 @@
+//! The server as a whole: its database, its settings and its time zones.
+
+use super::{BTREE, DATABASE_ID, HEAP};
+use crate::config;
+use crate::error::Result;
+use crate::frontend::settings;
+use crate::frontend::system::Sources;
+use crate::frontend::system::table::{SystemTable, oid, row, table};
+use crate::types::{Interval, Row, TimeZone};
+
+pub(super) const TABLES: &[SystemTable] = &[
+    table(
+        1262,
+        "pg_database",
+        "oid oid, datname name, datdba oid = 10, encoding int4 = 6, datlocprovider char = c,
+         datistemplate bool = f, datallowconn bool = t, datconnlimit int4 = -1,
+         datfrozenxid oid = 0, datminmxid oid = 0, dattablespace oid = 1663, datcollate text = C,
+         datctype text = C, daticulocale text = NULL, datcollversion text = NULL,
+         datacl text[] = NULL",
+        |_| Ok(vec![row![oid(DATABASE_ID), config::DATABASE]]),
+    ),
+    table(
+        1213,
+        "pg_tablespace",
+        "oid oid = 1663, spcname name, spcowner oid = 10, spcacl text[] = NULL,
+         spcoptions text[] = NULL",
+        |_| Ok(vec![row!["pg_default"]]),
+    ),
+    table(2601, "pg_am", "oid oid, amname name, amhandler regproc = -, amtype char", |_| {
+        Ok(vec![row![oid(HEAP), "heap", "t"], row![oid(BTREE), "btree", "i"]])
+    }),
+    table(
+        11_200,
+        "pg_settings",
+        "name text, setting text, unit text = NULL, category text = Settings, short_desc text,
+         extra_desc text = NULL, context text, vartype text, source text, min_val text = NULL,
+         max_val text = NULL, enumvals text[] = NULL, boot_val text, reset_val text,
+         sourcefile text = NULL, sourceline int4 = NULL, pending_restart bool = f",
+        settings,
+    ),
+    table(
+        11_202,
+        "pg_timezone_names",
+        "name text, abbrev text, utc_offset interval, is_dst bool",
+        time_zones,
+    ),
+];
+
+fn settings(sources: &Sources) -> Result<Vec<Row>> {
+    let rows = settings::by_name().into_iter().map(|setting| {
+        let (value, default) = (sources.session.setting(setting.name)?, setting.default);
+        let is_fixed = setting.assign.is_none();
+        let ty = match default {
+            "on" | "off" => "bool",
+            _ if default.parse::<i64>().is_ok() => "integer",
+            _ => "string",
+        };
+        let source = if is_fixed || value == default { "default" } else { "session" };
+        let context = if is_fixed { "internal" } else { "user" };
+        Ok(row![setting.name, value, setting.description, context, ty, source, default, default])
+    });
+    rows.collect()
+}
+
+fn time_zones(sources: &Sources) -> Result<Vec<Row>> {
+    let now = sources.session.transaction_time();
+    let rows = TimeZone::all().into_iter().map(|zone| {
+        let offset = Interval::from_micros(i64::from(zone.offset_at(now)) * 1_000_000);
+        row![zone.name(), zone.abbreviation_at(now), offset, zone.is_summer_at(now)]
+    });
+    Ok(rows.collect())
+}
