@@ -13,6 +13,8 @@ SEEDS ?= 1 2 3
 SEED ?= 1
 QUERIES ?= 20000
 VIEWS ?= 5000
+# The clients or scenarios that `make test-clients` runs. None means all.
+CLIENTS ?=
 # The files that `make record` records.
 CASES ?= $(wildcard e2e_test/postgres/*.sql)
 
@@ -20,7 +22,7 @@ BOTH_SERVERS = scripts/with-postgres.sh scripts/with-freshet.sh $(DEBUG_BINARY)
 TWIN = $(BOTH_SERVERS) sh -c '$(PYTHON) tests/twin/twin.py --postgres $$POSTGRES_URL --freshet $$FRESHET_URL "$$@"' twin
 FUZZ = $(BOTH_SERVERS) sh -c '$(PYTHON) -m tests.fuzz --postgres $$POSTGRES_URL --freshet $$FRESHET_URL "$$@"' fuzz
 
-.PHONY: build run debug test test-slt twin fuzz record lint bench setup
+.PHONY: build run debug test test-slt test-clients twin fuzz record lint bench setup
 
 build: setup
 	$(CARGO) build --release --locked
@@ -39,6 +41,11 @@ test-slt: debug
 	@scripts/need.sh sqllogictest
 	for file in e2e_test/*.slt; do PATH="$$PATH:$(CACHE)/bin" scripts/with-freshet.sh $(DEBUG_BINARY) \
 		sh -c 'sqllogictest -h 127.0.0.1 -p $$FRESHET_PORT -d dev -u root $$0' $$file || exit; done
+
+test-clients: debug
+	@scripts/need.sh psql clients
+	NODE_PATH=$(CACHE)/clients/node_modules scripts/with-freshet.sh $(DEBUG_BINARY) \
+		sh -c '$(CACHE)/clients/bin/python tests/clients/check.py --url $$FRESHET_URL $(CLIENTS:%=--only %)'
 
 twin: debug
 	@scripts/need.sh postgres python

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: need.sh compiler|psql|postgres|python|sqllogictest ...
+# Usage: need.sh compiler|psql|postgres|python|clients|sqllogictest ...
 # Installs what is missing: system packages with apt, the rest in the cache. Without apt it says what to install.
 source "$(dirname "$0")/common.sh"
 
@@ -50,6 +50,22 @@ need_python() {
     python3 -m venv --clear "$venv"
     "$venv/bin/pip" install --quiet --requirement "$wanted"
     cp "$wanted" "$venv/requirements.txt"
+}
+
+need_clients() {
+    local venv=$cache/clients wanted=$root/tests/clients
+    need_postgres
+    has javac || install "a JDK" default-jdk-headless
+    [ -f "${PGJDBC_JAR:-/usr/share/java/postgresql.jar}" ] || install "the JDBC driver" libpostgresql-jdbc-java
+    has npm || install Node.js nodejs npm
+    if cat "$wanted/requirements.txt" "$wanted/package.json" | cmp -s - "$venv/installed"; then return; fi
+    python3 -c 'import ensurepip' 2>/dev/null || install "Python 3.11 or later, with venv" python3 python3-venv
+    lock_cache
+    python3 -m venv --clear "$venv"
+    "$venv/bin/pip" install --quiet --requirement "$wanted/requirements.txt"
+    cp "$wanted/package.json" "$venv"
+    npm install --silent --prefix "$venv"
+    cat "$wanted/requirements.txt" "$wanted/package.json" >"$venv/installed"
 }
 
 need_sqllogictest() {
