@@ -22,7 +22,7 @@ BOTH_SERVERS = scripts/with-postgres.sh scripts/with-freshet.sh $(DEBUG_BINARY)
 TWIN = $(BOTH_SERVERS) sh -c '$(PYTHON) tests/twin/twin.py --postgres $$POSTGRES_URL --freshet $$FRESHET_URL "$$@"' twin
 FUZZ = $(BOTH_SERVERS) sh -c '$(PYTHON) -m tests.fuzz --postgres $$POSTGRES_URL --freshet $$FRESHET_URL "$$@"' fuzz
 
-.PHONY: build run debug test test-slt test-clients twin fuzz record lint bench setup
+.PHONY: build run debug test test-slt test-clients twin fuzz record record-protocol lint bench setup
 
 build: setup
 	$(CARGO) build --release --locked
@@ -61,6 +61,10 @@ fuzz: debug
 record:
 	@scripts/need.sh postgres python
 	scripts/with-postgres.sh sh -c '$(PYTHON) tests/twin/record.py --postgres $$POSTGRES_URL $(CASES)'
+
+record-protocol: setup
+	@scripts/need.sh postgres
+	scripts/with-postgres.sh sh -c 'RECORD_FROM=$$POSTGRES_URL $(CARGO) test --locked --test system protocol::'
 
 lint: setup
 	@scripts/need.sh python

@@ -14,7 +14,16 @@ const FUNCTIONS: &[(&str, &[&str])] = &[
     ("Unicode normalization", &["normalize", "is_normalized"]),
     ("transliteration", &["to_ascii"]),
     ("seeding random()", &["setseed"]),
-    ("an advisory lock", &["pg_advisory_*", "pg_try_advisory_*"]),
+    (
+        "an advisory lock",
+        &[
+            "pg_advisory_lock*",
+            "pg_advisory_xact_*",
+            "pg_advisory_unlock",
+            "pg_advisory_unlock_shared",
+            "pg_try_advisory_*",
+        ],
+    ),
 ];
 
 /// Whether PostgreSQL cannot choose for an untyped literal, because of overloads for types that

@@ -102,13 +102,9 @@ impl Formats {
         formats.collect::<Result<_>>().map(Self)
     }
 
-    /// `noun` is what the values are, for the message.
-    pub fn check_count(&self, count: usize, noun: &str) -> Result<()> {
-        let given = self.0.len();
-        if given > 1 && given != count {
-            bail!(ProtocolViolation, "bind message has {given} formats but {count} {noun}");
-        }
-        Ok(())
+    /// How many formats there are, unless they suit this many values.
+    pub fn count_unless(&self, values: usize) -> Option<usize> {
+        Some(self.0.len()).filter(|count| *count > 1 && *count != values)
     }
 
     pub fn get(&self, index: usize) -> Format {

@@ -3,7 +3,9 @@
 use sqlparser::tokenizer::Token;
 
 use super::reader::Reader;
-use super::{ColumnChoice, Copy, CopyDirection, CopyFormat, CopyHeader, CopyOptions, Statement};
+use super::{
+    ColumnChoice, Copy, CopyDirection, CopyFormat, CopyHeader, CopyOptions, DateOrder, Statement,
+};
 use crate::error::{Error, Result, bail};
 
 /// The options so far, and the names of those that were given.
@@ -85,6 +87,13 @@ impl Reader<'_> {
             "quote" => options.quote = Some(self.value()?),
             "escape" => options.escape = Some(self.value()?),
             "encoding" => options.encoding = Some(self.value()?),
+            "date_order" => {
+                options.date_order = Some(match self.value()?.to_ascii_lowercase().as_str() {
+                    "dmy" => DateOrder::DayFirst,
+                    "mdy" => DateOrder::MonthFirst,
+                    _ => bail!(InvalidParameterValue, "COPY date order must be 'DMY' or 'MDY'"),
+                })
+            }
             "header" if self.eat("match") => options.header = CopyHeader::Match,
             "header" if self.copy_flag(name)? => options.header = CopyHeader::Present,
             "header" => options.header = CopyHeader::Absent,

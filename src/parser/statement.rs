@@ -305,6 +305,13 @@ pub struct CopyOptions {
     pub force_not_null: Vec<String>,
     pub force_null: Vec<String>,
     pub encoding: Option<String>,
+    pub date_order: Option<DateOrder>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DateOrder {
+    DayFirst,
+    MonthFirst,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -37,6 +37,15 @@ pub enum SubqueryKind {
 }
 
 impl Query {
+    /// Whether it writes or locks rows.
+    pub fn writes(&self) -> bool {
+        let mut writes = false;
+        for plan in self.plans() {
+            plan.visit(&mut |node| writes |= matches!(node, Plan::Write(_) | Plan::Lock { .. }));
+        }
+        writes
+    }
+
     pub fn plans(&self) -> impl Iterator<Item = &Plan> {
         let subqueries = self.subqueries.iter().map(|subquery| &subquery.plan);
         iter::once(&self.root).chain(subqueries).chain(&self.ctes)

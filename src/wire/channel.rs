@@ -1,7 +1,7 @@
 //! A connection as a session sees it. Replies collect in one buffer, in order, which is written
 //! once per round trip, or whenever it fills up.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::io::{self, ErrorKind, Write};
 use std::net::{Shutdown, TcpStream};
 use std::sync::Arc;
@@ -30,6 +30,8 @@ const WAIT_SLICE: Duration = Duration::from_millis(100);
 pub struct Channel {
     pub socket: Arc<TcpStream>,
     pub interrupt: Arc<Interrupt>,
+    /// A request came in mid-COPY and was lost, so later replies would answer the wrong ones.
+    pub is_out_of_step: Cell<bool>,
     inbox: Arc<Mutex<Inbox>>,
     /// Only ever holds whole messages, even after a panic.
     outbox: RefCell<Vec<u8>>,
@@ -49,6 +51,7 @@ impl Channel {
         Ok(Self {
             socket,
             interrupt: Arc::new(Interrupt::watching(is_gone)),
+            is_out_of_step: Cell::new(false),
             inbox,
             outbox: RefCell::default(),
             message: RefCell::default(),
@@ -163,11 +166,9 @@ impl Client for Channel {
 
     fn receive_copy_data(&self) -> Result<Option<Bytes>> {
         loop {
+            self.interrupt.check()?;
             let received = self.inbox().receive(Some(WAIT_SLICE));
-            let Some(incoming) = received? else {
-                self.interrupt.check()?;
-                continue;
-            };
+            let Some(incoming) = received? else { continue };
             match incoming.message? {
                 PgWireFrontendMessage::CopyData(copy) => return Ok(Some(copy.data)),
                 PgWireFrontendMessage::CopyDone(_) => return Ok(None),
@@ -176,11 +177,14 @@ impl Client for Channel {
                 }
                 // Drivers send these behind every Execute, not knowing that it is a COPY.
                 PgWireFrontendMessage::Flush(_) | PgWireFrontendMessage::Sync(_) => {}
-                _ => bail!(
-                    ProtocolViolation,
-                    "unexpected message type 0x{:02X} during COPY from stdin",
-                    incoming.kind
-                ),
+                _ => {
+                    self.is_out_of_step.set(true);
+                    let kind = incoming.kind;
+                    bail!(
+                        ProtocolViolation,
+                        "unexpected message type 0x{kind:02X} during COPY from stdin"
+                    )
+                }
             }
         }
     }

@@ -69,6 +69,12 @@ impl Connection {
                 }
                 self.session.fail();
                 self.channel.send_error("ERROR", &error, Some(self.session.sql()))?;
+                if self.channel.is_out_of_step.get() {
+                    bail!(
+                        ProtocolViolation,
+                        "terminating connection because protocol synchronization was lost"
+                    );
+                }
                 is_skipping = !ends_round_trip;
             }
             if ends_round_trip {
@@ -77,7 +83,10 @@ impl Connection {
         }
     }
 
-    fn receive(&self) -> Result<Incoming> {
+    fn receive(&mut self) -> Result<Incoming> {
+        if self.channel.inbox().is_empty() {
+            self.session.note_idle();
+        }
         let incoming = self.channel.inbox().receive(self.session.idle_timeout())?;
         incoming.ok_or_else(|| self.session.idle_timeout_error())
     }
@@ -151,10 +160,10 @@ impl Connection {
     fn describe(&mut self, target: u8, name: &str) -> Result<()> {
         let shape: Option<RowShape> = match target {
             TARGET_TYPE_BYTE_STATEMENT => {
-                let (parameters, shape) = self.session.describe_statement(name)?;
+                let parameters = self.session.describe_parameters(name)?;
                 let oids = parameters.iter().map(|ty| ty.oid()).collect();
                 self.channel.send(ParameterDescription::new(oids))?;
-                shape
+                self.session.describe_result(name)?
             }
             TARGET_TYPE_BYTE_PORTAL => self.session.describe_portal(name)?,
             other => bail!(ProtocolViolation, "invalid DESCRIBE message subtype {other}"),

@@ -92,6 +92,11 @@ impl Inbox {
         }
     }
 
+    /// Whether the next message has yet to be read from the socket.
+    pub fn is_empty(&self) -> bool {
+        self.buffer.is_empty()
+    }
+
     /// The type of the next message, once it has begun to arrive.
     pub fn peek_kind(&mut self) -> Result<u8> {
         while self.buffer.is_empty() {

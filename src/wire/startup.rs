@@ -61,7 +61,10 @@ fn negotiate(channel: &Channel, startup: Startup) -> Result<Login> {
         channel.send(NegotiateProtocolVersion::new(version, extensions))?;
     }
     let Some(user) = parameters.remove("user").filter(|user| !user.is_empty()) else {
-        bail!(InvalidAuthorizationSpecification, "no user name specified in startup packet");
+        bail!(
+            InvalidAuthorizationSpecification,
+            "no PostgreSQL user name specified in startup packet"
+        );
     };
     let database = parameters.remove("database").filter(|database| !database.is_empty());
     let replication = parameters.remove("replication");

@@ -2,13 +2,16 @@
 //! linking RocksDB for each would take longer than running them.
 
 mod concurrency;
+mod copy;
 mod crash;
 mod harness;
 mod job_control;
 mod job_failures;
 mod layers;
+mod protocol;
 mod quickstart;
 mod recorded;
 mod simulation;
 mod slt;
 mod startup;
+mod subscribe;

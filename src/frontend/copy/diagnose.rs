@@ -1,12 +1,11 @@
 //! What is probably wrong with a file that does not load, or would load wrongly.
 
+use super::dates;
 use super::dialect::Dialect;
 use super::fields::Fields;
-use crate::error::{Error, Result, SqlState, bail, sql_error};
-use crate::parser::CopyHeader;
+use super::header::ONE_LINE_HINT;
+use crate::error::{Error, SqlState};
 
-/// How far down a file a header is looked for, below titles and notes.
-pub const HEADER_SEARCH_LINES: u64 = 10;
 const DELIMITERS: [(char, &str); 4] = [(',', "','"), (';', "';'"), ('\t', "E'\\t'"), ('|', "'|'")];
 
 /// A line that failed.
@@ -15,6 +14,8 @@ pub struct Suspect<'a> {
     pub names: &'a [&'a str],
     pub line: &'a str,
     pub field_count: usize,
+    /// How many fields the header had.
+    pub header_count: Option<usize>,
     /// No row came before it.
     pub is_first: bool,
     /// The value that could not be read, if that is what failed.
@@ -24,61 +25,91 @@ pub struct Suspect<'a> {
 impl Suspect<'_> {
     pub fn explain(&self, error: Error) -> Error {
         match self.hint(&error) {
-            Some(hint) if error.hint.is_none() => error.with_hint(hint),
-            _ => error,
+            Some(hint) => error.with_hint(hint),
+            None => error,
         }
     }
 
     fn hint(&self, error: &Error) -> Option<String> {
-        let (width, dialect) = (self.names.len(), self.dialect);
         if error.state == SqlState::CharacterNotInRepertoire {
             let hint = match self.line.contains('\0') {
-                true => "The file may be in UTF-16. Save it as UTF-8.",
+                true => {
+                    "Text cannot hold a NUL. Remove it, or if the file is UTF-16, save it as UTF-8."
+                }
                 false => "If the file is not UTF-8, give its encoding, as in ENCODING 'WIN1252'.",
             };
             return Some(hint.into());
         }
-        if is_blank(self.line) {
-            return Some("The line is blank. Blank lines are skipped only at the end.".into());
+        self.hint_at_shape().or_else(|| self.hint_at_value(error))
+    }
+
+    /// For a line with too few or too many fields.
+    fn hint_at_shape(&self) -> Option<String> {
+        let (width, count, dialect) = (self.names.len(), self.field_count, self.dialect);
+        if count == width {
+            return None;
         }
-        if self.field_count != width
-            && let Some((_, written)) = DELIMITERS.iter().find(|(other, _)| {
-                *other != char::from(dialect.delimiter)
-                    && self.line.split(*other).count() >= width.max(2)
-            })
-        {
+        if let Some((_, written)) = DELIMITERS.iter().find(|(other, _)| {
+            *other != char::from(dialect.delimiter)
+                && self.line.split(*other).count() >= width.max(2)
+        }) {
             let format = if dialect.is_csv { "" } else { "FORMAT csv, " };
             return Some(format!(
                 "The fields seem to be separated otherwise. Try {format}DELIMITER {written}."
             ));
         }
-        if let Some(value) = self.value.filter(|value| is_grouped_number(value)) {
-            return Some(format!(
+        let delimiter = char::from(dialect.delimiter);
+        Some(if count == width + 1 && self.line.ends_with(delimiter) && self.is_first {
+            "The line ends in a delimiter, which starts one more field. Remove it.".into()
+        } else if self.header_count == Some(count) {
+            format!(
+                "The file has {count} columns and {width} are being loaded. List the file's columns \
+                 after the table's name; each needs a column in the table."
+            )
+        } else if count > width {
+            format!(
+                "The line has {count} fields for {width} columns. A value with \"{}\" in it, such \
+                 as a decimal comma, must be quoted.",
+                delimiter.escape_default()
+            )
+        } else if self.is_first && dialect.has_header() {
+            ONE_LINE_HINT.into()
+        } else {
+            format!(
+                "The line has {count} of {width} fields. If it is a title or a note, remove it."
+            )
+        })
+    }
+
+    fn hint_at_value(&self, error: &Error) -> Option<String> {
+        let value = self.value?;
+        let is_date = matches!(
+            error.state,
+            SqlState::InvalidDatetimeFormat | SqlState::DatetimeFieldOverflow
+        );
+        let has_digits = value.contains(|c: char| c.is_numeric());
+        Some(if is_null_marker(value) {
+            format!("If \"{value}\" stands for a missing value, add the option NULL '{value}'.")
+        } else if value.to_ascii_lowercase().contains("total") {
+            "If this line holds totals, remove it.".into()
+        } else if !has_digits && self.is_first && !value.starts_with('#') {
+            match self.dialect.has_header() {
+                true => ONE_LINE_HINT.into(),
+                false => "If this line is a header, add the HEADER option.".into(),
+            }
+        } else if is_date && dates::has_open_order(value) {
+            dates::ORDER_HINT.into()
+        } else if is_date && value.parse::<f64>().is_ok() {
+            "This may be a spreadsheet's number for a date. Save dates as in 2024-01-31.".into()
+        } else if !is_date && is_grouped_number(value) {
+            format!(
                 "\"{}\" may have a decimal comma or a thousands separator. Write numbers as in \
                  1234.5, or load the column as text and convert it.",
                 value.trim()
-            ));
-        }
-        if self.field_count > width {
-            let delimiter = char::from(dialect.delimiter).escape_default();
-            return Some(format!(
-                "The line has {} fields for {width} columns. A value with \"{delimiter}\" in it, \
-                 such as a decimal comma, must be quoted.",
-                self.field_count
-            ));
-        }
-        let is_worded =
-            self.value.is_none_or(|value| !value.contains(|c: char| c.is_ascii_digit()));
-        if self.is_first && is_worded {
-            let hint = match dialect.has_header() {
-                true => "HEADER skips one line. Remove any title or notes above the header.",
-                false if self.field_count < width => "If this line is a title, remove it.",
-                false => "If this line is a header, add the HEADER option.",
-            };
-            return Some(hint.into());
-        }
-        let marker = self.value.filter(|value| is_null_marker(value))?;
-        Some(format!("If \"{marker}\" stands for a missing value, add the option NULL '{marker}'."))
+            )
+        } else {
+            return None;
+        })
     }
 }
 
@@ -100,51 +131,24 @@ fn is_null_marker(value: &str) -> bool {
     markers.iter().any(|marker| marker.eq_ignore_ascii_case(value))
 }
 
-fn is_name(field: &str, name: &str) -> bool {
-    field.trim().eq_ignore_ascii_case(name)
-}
-
-/// A CSV row of nothing but the columns' names would load without complaint if they are all text.
-pub fn refuse_stray_header(fields: &Fields, names: &[&str], dialect: &Dialect) -> Result<()> {
-    let is_header = fields.count() == names.len()
-        && names.len() > 1
-        && fields.iter().zip(names).all(|((field, _), name)| is_name(field, name));
-    let hint = match dialect.options.header {
-        _ if !is_header || !dialect.is_csv => return Ok(()),
-        CopyHeader::Unstated => "Add the HEADER option, or HEADER false to load the line as a row.",
-        CopyHeader::Present => "HEADER skips one line. Remove any title or notes above the header.",
-        CopyHeader::Absent | CopyHeader::Match => return Ok(()),
-    };
-    Err(sql_error!(BadCopyFileFormat, "line holds the names of the columns").with_hint(hint))
-}
-
-/// Fields are matched to columns by place, whatever the header says.
-pub fn misplaced_name(header: &Fields, names: &[&str]) -> Option<Error> {
-    let ((field, _), name) = header.iter().zip(names).find(|((field, _), name)| {
-        !is_name(field, name) && names.iter().any(|other| is_name(field, other))
-    })?;
-    let warning =
-        sql_error!(Warning, "the field headed \"{field}\" is loaded into column \"{name}\"");
-    Some(warning.with_hint("List the columns after the table's name, in the file's order."))
-}
-
-/// HEADER MATCH.
-pub fn match_header(header: &Fields, names: &[&str]) -> Result<()> {
-    if header.count() != names.len() {
-        let (got, expected) = (header.count(), names.len());
-        bail!(
-            BadCopyFileFormat,
-            "wrong number of fields in header line: got {got}, expected {expected}"
-        );
+/// A line that loads, but probably not as its author meant. Gives a message and a hint.
+pub fn oddity(
+    line: &[u8],
+    fields: &Fields,
+    dialect: &Dialect,
+) -> Option<(&'static str, &'static str)> {
+    if dialect.encoding.needs_conversion() && !line.is_ascii() && str::from_utf8(line).is_ok() {
+        return Some(("the data looks like UTF-8", "Leave out the ENCODING option."));
     }
-    for (number, ((field, _), name)) in (1..).zip(header.iter().zip(names)) {
-        if field != *name {
-            bail!(
-                BadCopyFileFormat,
-                "column name mismatch in header line field {number}: got \"{field}\", expected \
-                 \"{name}\""
-            );
-        }
+    if !dialect.is_csv {
+        return None;
     }
-    Ok(())
+    if fields.iter().all(|(field, _)| field.is_empty()) {
+        return Some(("a line without values is loaded as a row", "Remove it if it is not one."));
+    }
+    let is_spaced = fields.count() > 1 && fields.iter().skip(1).all(|(f, _)| f.starts_with(' '));
+    is_spaced.then_some((
+        "the space after each delimiter is loaded as part of the value",
+        "Remove the spaces from the file, or trim the text columns.",
+    ))
 }

@@ -100,6 +100,9 @@ fn check_combination(options: &CopyOptions, is_load: bool) -> Result<()> {
             bail!(FeatureNotSupported, "COPY {name} only available using COPY {other}");
         }
     }
+    if options.date_order.is_some() && (!is_load || options.format == CopyFormat::Binary) {
+        bail!(FeatureNotSupported, "COPY date order only available when loading text or CSV");
+    }
     if options.header == CopyHeader::Match && !is_load {
         bail!(FeatureNotSupported, "cannot use \"match\" with HEADER in COPY TO");
     }

@@ -6,12 +6,13 @@ use std::sync::Arc;
 use sqlparser::ast;
 
 use super::binary::BinaryRows;
-use super::diagnose::{self, HEADER_SEARCH_LINES, Suspect};
+use super::dates::Dates;
+use super::diagnose::{self, Suspect};
 use super::dialect::Dialect;
-use super::fields::{Fields, Splitter};
+use super::fields::Splitter;
 use super::input::Input;
 use super::lines::Lines;
-use super::{choose_columns, mark_listed};
+use super::{choose_columns, header, mark_listed};
 use crate::binder::{BindContext, ExpressionRole};
 use crate::catalog::Relation;
 use crate::error::{Error, Result, bail, sql_error};
@@ -39,7 +40,7 @@ pub fn load(
     client.begin_copy_in(dialect.format(), sink.columns.len())?;
     let input = Input::new(|| client.receive_copy_data());
     let outcome = match dialect.format() {
-        Format::Text => load_text(&mut sink, input, dialect),
+        Format::Text => load_text(&mut sink, input, dialect, !columns.is_empty()),
         Format::Binary => load_binary(&mut sink, input),
     };
     outcome.map_err(|error| if error.context.is_some() { error } else { sink.blame(error, "") })?;
@@ -53,6 +54,13 @@ struct Target {
     typmod: Typmod,
     forces_null: bool,
     forces_not_null: bool,
+}
+
+impl Target {
+    /// `is_marker` tells that the field is the NULL marker, without quotes.
+    fn is_null(&self, field: &str, is_marker: bool, dialect: &Dialect) -> bool {
+        if is_marker { !self.forces_not_null } else { self.forces_null && field == dialect.null }
+    }
 }
 
 /// Completes rows and hands them to the transaction.
@@ -162,81 +170,81 @@ fn load_binary(sink: &mut Sink, input: Input) -> Result<()> {
     Ok(())
 }
 
-fn load_text(sink: &mut Sink, input: Input, dialect: &Dialect) -> Result<()> {
+fn load_text(sink: &mut Sink, input: Input, dialect: &Dialect, is_listed: bool) -> Result<()> {
     let names: Vec<_> = (0..sink.columns.len()).map(|place| sink.name(place).to_owned()).collect();
     let names: Vec<_> = names.iter().map(String::as_str).collect();
     let mut lines = Lines::new(input, dialect)?;
     let (mut splitter, mut converted) = (Splitter::default(), String::new());
-    let mut awaits_header = dialect.has_header();
-    // A blank line is an error only if a row follows it.
-    let mut blank_line_error = None;
+    let mut dates = Dates::new(dialect.options.date_order);
+    let (mut header_count, mut oddities) = (None, Vec::new());
     while let Some(line) = lines.next(&mut sink.line)? {
         let is_first = sink.read == 0;
-        let explain = |error, field_count, value: Option<&str>| {
+        let names = &names[..];
+        let explain = move |error, field_count, value: Option<&str>| {
             let line = &String::from_utf8_lossy(line.bytes);
-            Suspect { dialect, names: &names, line, field_count, is_first, value }.explain(error)
+            Suspect { dialect, names, line, field_count, header_count, is_first, value }
+                .explain(error)
         };
         let text = dialect.encoding.decode(line.bytes, &mut converted);
         let text = text.map_err(|error| explain(error, 0, None))?;
         let fields = splitter.split(text, line.is_plain, dialect)?;
-        let blame_line = |sink: &Sink, error| {
-            sink.blame(explain(error, fields.count(), None), &format!(": {}", quoted(text)))
+        let blame_line = |sink: &Sink, error| sink.blame(error, &format!(": {}", quoted(text)));
+        let warn = |sink: &Sink, warning| {
+            sink.env.context.shared.notify(Severity::Warning, blame_line(sink, warning));
         };
-        if std::mem::take(&mut awaits_header) {
-            read_header(sink, &fields, &names, dialect).map_err(|error| blame_line(sink, error))?;
-            continue;
-        }
         // In a table of one column it is a value.
         if fields.count() < names.len() && diagnose::is_blank(text) {
-            blank_line_error.get_or_insert_with(|| blame_line(sink, missing_data(names[1])));
             continue;
         }
-        if let Some(error) = blank_line_error {
-            return Err(error);
+        if dialect.has_header() && header_count.is_none() {
+            header_count = Some(fields.count());
+            let warning = match dialect.options.header {
+                CopyHeader::Match => header::match_exactly(&fields, names).map(|()| None),
+                _ => header::check(&fields, names, is_listed),
+            };
+            warning
+                .map_err(|error| blame_line(sink, error))?
+                .into_iter()
+                .for_each(|w| warn(sink, w));
+            continue;
         }
-        if sink.line <= HEADER_SEARCH_LINES {
-            diagnose::refuse_stray_header(&fields, &names, dialect)
-                .map_err(|e| blame_line(sink, e))?;
+        match header::stray(&fields, names, sink.line, dialect) {
+            Some(error) if dialect.is_csv => return Err(blame_line(sink, error)),
+            // Dumps are in the text format, and must load whatever they hold.
+            Some(warning) => warn(sink, warning),
+            None => {}
         }
         if fields.count() > names.len() && !(names.is_empty() && text.is_empty()) {
             let error = sql_error!(BadCopyFileFormat, "extra data after last expected column");
-            return Err(blame_line(sink, error));
+            return Err(blame_line(sink, explain(error, fields.count(), None)));
+        }
+        if let Some((message, hint)) = diagnose::oddity(line.bytes, &fields, dialect)
+            && !oddities.contains(&message)
+        {
+            oddities.push(message);
+            warn(sink, sql_error!(Warning, "{message}").with_hint(hint));
         }
         for (place, (field, is_null)) in fields.iter().enumerate().take(names.len()) {
-            let value = read_value(field, is_null, &sink.columns[place], dialect, sink.env);
-            sink.set(place, value).map_err(|error| {
-                let culprit = format!(", column {}: {}", names[place], quoted(field));
-                sink.blame(explain(error, fields.count(), Some(field)), &culprit)
-            })?;
+            let blame = |sink: &Sink, error| {
+                sink.blame(error, &format!(", column {}: {}", names[place], quoted(field)))
+            };
+            let target = &sink.columns[place];
+            let value = match target.ty {
+                _ if target.is_null(field, is_null, dialect) => Ok(Datum::Null),
+                DataType::Date | DataType::Timestamp | DataType::Timestamptz => {
+                    expr::parse_value(&dates.read(field, |e| blame(sink, e)), target.ty, sink.env)
+                }
+                ty => expr::parse_value(field, ty, sink.env),
+            };
+            sink.set(place, value)
+                .map_err(|error| blame(sink, explain(error, fields.count(), Some(field))))?;
         }
         if let Some(name) = names.get(fields.count()) {
-            return Err(blame_line(sink, missing_data(name)));
+            return Err(blame_line(sink, explain(missing_data(name), fields.count(), None)));
         }
         sink.finish_row()?;
     }
-    Ok(())
-}
-
-fn read_header(sink: &Sink, header: &Fields, names: &[&str], dialect: &Dialect) -> Result<()> {
-    if dialect.options.header == CopyHeader::Match {
-        return diagnose::match_header(header, names);
-    }
-    if let Some(warning) = diagnose::misplaced_name(header, names) {
-        sink.env.context.shared.notify(Severity::Warning, warning);
-    }
-    Ok(())
-}
-
-fn read_value(
-    field: &str,
-    is_null: bool,
-    target: &Target,
-    dialect: &Dialect,
-    env: &StatementEnv,
-) -> Result<Datum> {
-    let is_null =
-        if is_null { !target.forces_not_null } else { target.forces_null && field == dialect.null };
-    if is_null { Ok(Datum::Null) } else { expr::parse_value(field, target.ty, env) }
+    dates.doubt().map_or(Ok(()), Err)
 }
 
 fn missing_data(column: &str) -> Error {

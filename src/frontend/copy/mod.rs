@@ -7,14 +7,16 @@
 //! ```
 //!
 //! What PostgreSQL loads, loads the same here. So do files as editors and spreadsheets save them:
-//! with a byte-order mark, any line ending, and blank lines at the end. Where a file could be read
+//! with a byte-order mark, any line ending, and blank lines. Where a file could be read
 //! in two ways nothing is guessed, and the error says which option is likely to be missing.
 
 mod binary;
+mod dates;
 mod diagnose;
 mod dialect;
 mod fields;
 mod from;
+mod header;
 mod input;
 mod lines;
 #[cfg(test)]

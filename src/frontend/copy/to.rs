@@ -6,6 +6,7 @@ use super::dialect::Dialect;
 use super::{binary, choose_columns, fields, mark_listed};
 use crate::batch::Rows;
 use crate::binder::{BindContext, Bound};
+use crate::catalog::RelationKind;
 use crate::error::{Result, bail, sql_error};
 use crate::expr::Env;
 use crate::frontend::client::{Columns, Format, Formats, RowShape};
@@ -22,7 +23,7 @@ pub fn table(
 ) -> Result<u64> {
     query(env, dialect, |binder| {
         let table = binder.relation(name)?;
-        if table.noun() != "table" {
+        if !matches!(table.kind, RelationKind::Table(_) | RelationKind::MaterializedView(_)) {
             let error =
                 sql_error!(WrongObjectType, "cannot copy from {} \"{}\"", table.noun(), table.name);
             return Err(error.with_hint("Try the COPY (SELECT ...) TO variant."));

@@ -33,11 +33,14 @@ use crate::error::{Error, Result, SqlState, bail, sql_error};
 use crate::expr::Env;
 use crate::parser::{LockMode, Name, Parsed, Statement};
 use crate::plan::RelationId;
+use crate::types::DataType;
 
 /// What DDL needs of its session.
 pub struct DdlContext<'a> {
     pub transaction: &'a Transaction,
     pub env: Rc<dyn Env>,
+    /// Those of the values in `env`. Only CREATE TABLE AS may use them.
+    pub parameter_types: Option<&'a [DataType]>,
     pub search_path: &'a [SchemaId],
     /// The first schema of the `search_path` setting that exists.
     pub creation_schema: Option<SchemaId>,

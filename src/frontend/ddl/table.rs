@@ -63,7 +63,7 @@ impl Ddl<'_> {
         let (catalog, transaction) = (self.catalog(), self.transaction);
         let evaluates = |view| transaction.evaluates(view);
         let binder = BindContext { evaluates: &evaluates, ..self.binder(&catalog) };
-        let bound = binder.bind_query(query, None)?;
+        let bound = binder.bind_query(query, self.session.parameter_types)?;
         let place = self.place(name)?;
         if !self.claim(&place, *if_not_exists)? {
             return Ok(None);

@@ -114,6 +114,20 @@ impl Session {
         Ok(())
     }
 
+    /// For what must also be the first of its round trip.
+    pub(in crate::frontend) fn refuse_after_work(&self, command: &str, place: Place) -> Result<()> {
+        self.refuse_in_block(command)?;
+        match place {
+            _ if self.is_first() => Ok(()),
+            Place::Script { .. } => {
+                bail!(ActiveSqlTransaction, "{command} cannot run inside a transaction block")
+            }
+            Place::Pipeline => {
+                bail!(ActiveSqlTransaction, "{command} cannot be executed within a pipeline")
+            }
+        }
+    }
+
     /// For what lasts only as long as the transaction.
     pub(in crate::frontend) fn warn_if_alone(&self, command: &str, place: Place) -> Result<()> {
         if self.is_alone(place)? {

@@ -19,6 +19,7 @@ pub struct Cursor {
     /// The rows drawn so far: all of them if the cursor scrolls, else only the latest.
     kept: Vec<Row>,
     scrolls: bool,
+    pub has_failed: bool,
     /// What `rest` draws from, if that is endless.
     subscription: Option<Rc<RefCell<Subscription>>>,
 }
@@ -31,6 +32,7 @@ impl Cursor {
             position: 0,
             kept: Vec::new(),
             scrolls,
+            has_failed: false,
             subscription: None,
         };
         Rc::new(RefCell::new(cursor))
@@ -66,6 +68,9 @@ impl Cursor {
                 return Ok(Box::new(found.map(Ok).into_iter()));
             }
         };
+        if !is_forward && !cursor.borrow().scrolls {
+            return Err(forward_only());
+        }
         let step = move || {
             let mut cursor = cursor.borrow_mut();
             let target = cursor.position.saturating_add_signed(if is_forward { 1 } else { -1 });
@@ -102,9 +107,7 @@ impl Cursor {
             if !self.scrolls {
                 self.kept.clear();
             }
-            // After an error the rest is gone, and says so again.
-            let row = row
-                .inspect_err(|error| self.rest = Some(Box::new(iter::once(Err(error.clone())))))?;
+            let row = row.inspect_err(|_| self.has_failed = true)?;
             self.kept.push(row);
             self.drawn += 1;
             self.rest = Some(rest);

@@ -191,6 +191,11 @@ impl Session {
         if self.status() == Status::Idle { self.commit() } else { Ok(()) }
     }
 
+    /// A cancel request that comes while the session waits for its client is dropped.
+    pub fn note_idle(&mut self) {
+        self.keeps_cancel_requests = false;
+    }
+
     /// Starts the clock of a statement, or of a message about one, in its transaction.
     fn begin_statement(&mut self, statement: Option<&parser::Statement>) -> Result<Rc<Context>> {
         if self.status() == Status::Failed && !statement.is_none_or(block::ends_failure) {

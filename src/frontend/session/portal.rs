@@ -7,8 +7,9 @@ use std::rc::Rc;
 
 use bytes::Bytes;
 
-use super::{Completion, Cursor, Place, Prepared, Session, StatementEnv, Status};
-use crate::error::{Error, Result, bail};
+use super::{Completion, Context, Cursor, Place, Prepared, Session, StatementEnv, Status};
+use crate::batch::Rows;
+use crate::error::{Error, Result, SqlState, bail, sql_error};
 use crate::expr;
 use crate::frontend::client::{Format, Formats, RowShape, Tag};
 use crate::frontend::statements::{Outcome, Request};
@@ -26,6 +27,11 @@ enum State {
     Bound {
         prepared: Rc<Prepared>,
         parameters: Row,
+    },
+    /// A read has its snapshot from the Bind on, though nothing runs until the Execute.
+    Started {
+        rows: Rows<'static>,
+        sql: Rc<str>,
     },
     /// The tag takes the count of the rows of each Execute.
     Open {
@@ -68,7 +74,12 @@ impl Session {
     ) -> Result<()> {
         let prepared = self.statement(statement)?;
         let (given, types) = (values.len(), prepared.parameters());
-        value_formats.check_count(given, "parameters")?;
+        if let Some(count) = value_formats.count_unless(given) {
+            bail!(
+                ProtocolViolation,
+                "bind message has {count} parameter formats but {given} parameters"
+            );
+        }
         if given != types.len() {
             bail!(
                 ProtocolViolation,
@@ -77,19 +88,60 @@ impl Session {
                 types.len()
             );
         }
-        let env = StatementEnv::new(self.begin_statement(prepared.statement())?, Vec::new());
+        let context = self.begin_statement(prepared.statement())?;
+        let env = StatementEnv::new(context.clone(), Vec::new());
         let parameters = values.iter().zip(types).enumerate().map(|(index, (value, ty))| {
             decode(value.as_deref(), value_formats.get(index), *ty, &env).map_err(|error| {
-                error.with_context(format!("portal \"{portal}\" parameter ${}", index + 1))
+                let number = index + 1;
+                let error = match error.state {
+                    SqlState::InvalidBinaryRepresentation => sql_error!(
+                        InvalidBinaryRepresentation,
+                        "{error} in bind parameter {number}"
+                    ),
+                    _ => error,
+                };
+                error.with_context(format!("portal \"{portal}\" parameter ${number}"))
             })
         });
         let parameters = parameters.collect::<Result<_>>()?;
         let columns = self.result_columns(&prepared);
-        if let Some(columns) = &columns {
-            formats.check_count(columns.len(), "result columns")?;
+        if let Some(width) = columns.as_ref().map(|columns| columns.len())
+            && let Some(count) = formats.count_unless(width)
+        {
+            bail!(
+                ProtocolViolation,
+                "bind message has {count} result formats but query has {width} columns"
+            );
         }
         let shape = columns.map(|columns| RowShape { columns, formats });
-        self.add_portal(portal, shape, State::Bound { prepared, parameters }, Lifetime::Transaction)
+        let state = self.bound_state(context, prepared, parameters)?;
+        self.add_portal(portal, shape, state, Lifetime::Transaction)
+    }
+
+    /// A query or a write is planned here, so that DDL since its Parse fails the Bind.
+    fn bound_state(
+        &mut self,
+        context: Rc<Context>,
+        prepared: Rc<Prepared>,
+        mut parameters: Row,
+    ) -> Result<State> {
+        if !prepared.is_query() {
+            return Ok(State::Bound { prepared, parameters });
+        }
+        self.sql = prepared.sql.clone();
+        let mut env = None;
+        let rows = context.transaction.statement(|| {
+            let plan = prepared.plan(&context)?;
+            if !plan.only_reads {
+                return Ok(None);
+            }
+            let env = env.get_or_insert_with(|| context.clone().env(mem::take(&mut parameters)));
+            context.transaction.run(plan.query.clone(), env.clone()).map(Some)
+        })?;
+        Ok(match rows {
+            Some(rows) => State::Started { rows, sql: prepared.sql.clone() },
+            None => State::Bound { prepared, parameters },
+        })
     }
 
     pub fn describe_portal(&mut self, name: &str) -> Result<Option<RowShape>> {
@@ -106,25 +158,24 @@ impl Session {
             }
             State::Bound { prepared, parameters } => match self.start(&prepared, parameters)? {
                 Outcome::Done(tag) => (Completion::Done(tag), State::Spent),
-                // The common case, which needs no cursor.
-                Outcome::Rows(mut result) if limit.is_none() => {
-                    let shape = shape.as_ref().unwrap_or(&result.shape);
-                    let count = self.shared.send_rows(&mut result.rows, shape, None)?;
-                    (Completion::Done(result.tag.with_count(count)), State::Drained(result.tag))
-                }
                 Outcome::Rows(result) => {
-                    let shape = shape.unwrap_or(result.shape);
-                    self.resume(Cursor::shared(result.rows, false), result.tag, &shape, limit)?
+                    self.send(result.rows, result.tag, &shape.unwrap_or(result.shape), limit)?
                 }
             },
-            State::Open { cursor, tag } => {
+            State::Started { rows, sql } => {
+                self.sql = sql;
                 self.begin_statement(None)?;
-                let shape =
-                    shape.ok_or_else(|| Error::internal("an open portal has no columns"))?;
-                self.resume(cursor, tag, &shape, limit)?
+                self.note_work();
+                self.send(rows, select_tag(), &shape.ok_or_else(no_columns)?, limit)?
+            }
+            State::Open { cursor, tag } if !cursor.borrow().has_failed => {
+                self.begin_statement(None)?;
+                self.resume(cursor, tag, &shape.ok_or_else(no_columns)?, limit)?
             }
             State::Drained(tag) => (Completion::Done(tag.with_count(0)), State::Drained(tag)),
-            State::Spent => bail!(ObjectNotInPrerequisiteState, "portal \"{name}\" cannot be run"),
+            State::Open { .. } | State::Spent => {
+                bail!(ObjectNotInPrerequisiteState, "portal \"{name}\" cannot be run")
+            }
         };
         // The statement may have ended its transaction, and so its own portal.
         if let Some(portal) = self.portals.get_mut(name).filter(|portal| portal.number == number) {
@@ -156,7 +207,7 @@ impl Session {
         is_held: bool,
     ) -> Result<()> {
         let lifetime = if is_held { Lifetime::SessionIfCommitted } else { Lifetime::Transaction };
-        let state = State::Open { cursor, tag: Tag::counting("SELECT", 0) };
+        let state = State::Open { cursor, tag: select_tag() };
         self.add_portal(name, Some(shape), state, lifetime)
     }
 
@@ -168,7 +219,10 @@ impl Session {
         let portal = self.portal(name, "cursor")?;
         let shape = portal.shape.clone();
         let opened = match mem::replace(&mut portal.state, State::Spent) {
-            State::Open { cursor, tag } => Some((cursor, tag)),
+            State::Open { cursor, tag } => {
+                Some((cursor, tag)).filter(|(cursor, _)| !cursor.borrow().has_failed)
+            }
+            State::Started { rows, .. } => Some((Cursor::shared(rows, false), select_tag())),
             State::Drained(tag) => Some((Cursor::shared(Box::new(std::iter::empty()), false), tag)),
             State::Bound { prepared, parameters } if shape.is_some() => {
                 match self.start(&prepared, parameters)? {
@@ -189,6 +243,20 @@ impl Session {
         self.sql = prepared.sql.clone();
         let env = self.begin_statement(prepared.statement())?.env(parameters);
         self.run(Request { prepared, env, place: Place::Pipeline })
+    }
+
+    fn send(
+        &self,
+        mut rows: Rows<'static>,
+        tag: Tag,
+        shape: &RowShape,
+        limit: Option<u64>,
+    ) -> Result<(Completion, State)> {
+        if limit.is_some() {
+            return self.resume(Cursor::shared(rows, false), tag, shape, limit);
+        }
+        let count = self.shared.send_rows(&mut rows, shape, None)?;
+        Ok((Completion::Done(tag.with_count(count)), State::Drained(tag)))
     }
 
     fn resume(
@@ -230,6 +298,14 @@ impl Session {
             None => bail!(InvalidCursorName, "{noun} \"{name}\" does not exist"),
         }
     }
+}
+
+fn select_tag() -> Tag {
+    Tag::counting("SELECT", 0)
+}
+
+fn no_columns() -> Error {
+    Error::internal("an open portal has no columns")
 }
 
 fn decode(value: Option<&[u8]>, format: Format, ty: DataType, env: &StatementEnv) -> Result<Datum> {

@@ -7,7 +7,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::{Context, Session};
+use super::{Context, Session, Status, block};
 use crate::binder::{BindContext, Bound, Command};
 use crate::error::{Error, Result, bail, sql_error};
 use crate::frontend::client::{Columns, Formats, RowShape};
@@ -37,6 +37,8 @@ pub struct Planned {
     pub query: Arc<Query>,
     pub command: Command,
     pub columns: Option<Columns>,
+    /// It neither writes nor locks rows.
+    pub only_reads: bool,
     stamp: PlanStamp,
     settings: Rc<Values>,
 }
@@ -46,7 +48,15 @@ impl Planned {
         let (transaction, settings) = (&context.transaction, context.shared.values());
         let query = plan::optimize(bound.query, &transaction.facts(), &settings.effects.zone)?;
         let (stamp, columns) = (transaction.stamp(&query), bound.columns.map(Columns::from));
-        Ok(Self { query: Arc::new(query), command: bound.command, columns, stamp, settings })
+        let only_reads = !query.writes();
+        Ok(Self {
+            query: Arc::new(query),
+            command: bound.command,
+            columns,
+            only_reads,
+            stamp,
+            settings,
+        })
     }
 
     fn is_current(&self, context: &Context) -> bool {
@@ -89,12 +99,23 @@ impl Prepared {
             columns =
                 Some(context.look_up(|binder| subscription::result_columns(binder, subscribe))?);
         }
-        types.iter_mut().filter(|ty| **ty == DataType::Unknown).for_each(|ty| *ty = DataType::Text);
+        if let Some(index) = types.iter().position(|ty| *ty == DataType::Unknown) {
+            bail!(
+                IndeterminateDatatype,
+                "could not determine data type of parameter ${}",
+                index + 1
+            );
+        }
         Ok(Self { parsed, sql, parameter_types: Some(types), columns, plan: RefCell::new(plan) })
     }
 
     pub fn statement(&self) -> Option<&Statement> {
         self.parsed.as_ref().map(|parsed| &parsed.statement)
+    }
+
+    /// Whether it is a SELECT, an INSERT, an UPDATE or a DELETE.
+    pub fn is_query(&self) -> bool {
+        matches!(self.statement(), Some(Statement::Sql(sql)) if statements::is_query(sql))
     }
 
     pub fn parameters(&self) -> &[DataType] {
@@ -117,6 +138,16 @@ impl Prepared {
         plan.columns.as_ref().map_or(Ok(()), |now| self.check_result(now))?;
         self.plan.replace(Some(plan.clone()));
         Ok(plan)
+    }
+
+    /// Fails if DDL has since changed the result, or has removed what the query names.
+    fn revalidate(&self, context: &Context) -> Result<()> {
+        context.look_up(|binder| {
+            if self.plan.borrow().as_ref().is_some_and(|plan| plan.is_current(context)) {
+                return Ok(());
+            }
+            self.bind(binder)?.columns.map_or(Ok(()), |now| self.check_result(&now.into()))
+        })
     }
 
     /// The client may have been told the columns long ago.
@@ -154,14 +185,23 @@ impl Session {
         self.add_statement(name, Prepared::new(&context, parsed, self.sql.clone(), types)?)
     }
 
-    pub fn describe_statement(&mut self, name: &str) -> Result<(Vec<DataType>, Option<RowShape>)> {
+    /// The first half of a statement's description.
+    pub fn describe_parameters(&self, name: &str) -> Result<Vec<DataType>> {
         let prepared = self.statement(name)?;
-        let columns = self.result_columns(&prepared);
-        if columns.is_some() {
-            self.begin_statement(prepared.statement())?;
+        if self.status() == Status::Failed && self.result_columns(&prepared).is_some() {
+            return Err(block::aborted());
         }
-        let shape = columns.map(|columns| RowShape { columns, formats: Formats::default() });
-        Ok((prepared.parameters().to_vec(), shape))
+        Ok(prepared.parameters().to_vec())
+    }
+
+    pub fn describe_result(&mut self, name: &str) -> Result<Option<RowShape>> {
+        let prepared = self.statement(name)?;
+        let Some(columns) = self.result_columns(&prepared) else { return Ok(None) };
+        if prepared.is_query() {
+            self.sql = prepared.sql.clone();
+            prepared.revalidate(&*self.begin_statement(prepared.statement())?)?;
+        }
+        Ok(Some(RowShape { columns, formats: Formats::default() }))
     }
 
     pub fn close_statement(&mut self, name: &str) {

@@ -30,7 +30,7 @@ impl Session {
                 explain_query(&prepared, &env, analyzes).map_err(Error::without_position)?
             }
             _ if analyzes => return Err(Error::unsupported("EXPLAIN ANALYZE of this statement")),
-            statement => with_ddl(&request.env, false, |ddl| ddl.explain(statement))?,
+            statement => with_ddl(request, false, |ddl| ddl.explain(statement))?,
         };
         let rows = lines.into_iter().map(|line| vec![line.into()]).collect();
         Ok(Outcome::listing(columns(COLUMNS), rows, "EXPLAIN"))

@@ -94,7 +94,7 @@ impl Session {
             }
             Statement::Show(show) => show::run(context, show)?,
             Statement::Describe(name) => show::describe(context, name)?,
-            Statement::Discard(what) => done(self.discard(*what)?),
+            Statement::Discard(what) => done(self.discard(*what, request.place)?),
 
             Statement::Prepare { name, parameter_types, statement } => {
                 done(self.prepare_by_sql(request, name, parameter_types, statement)?)
@@ -152,7 +152,7 @@ impl Session {
             && starts_job(&parsed.statement)
             && matches!(request.place, Place::Script { .. });
         let is_alone = (is_background && self.is_first()) || self.is_alone(request.place)?;
-        let command = with_ddl(&request.env, is_alone, |ddl| ddl.execute(parsed))?;
+        let command = with_ddl(request, is_alone, |ddl| ddl.execute(parsed))?;
         if is_alone {
             self.commit()?;
         }
@@ -162,7 +162,7 @@ impl Session {
 }
 
 fn with_ddl<T>(
-    env: &Rc<StatementEnv>,
+    Request { prepared, env, .. }: &Request,
     is_alone: bool,
     run: impl FnOnce(&DdlContext) -> Result<T>,
 ) -> Result<T> {
@@ -172,6 +172,7 @@ fn with_ddl<T>(
     run(&DdlContext {
         transaction,
         env: env.clone(),
+        parameter_types: prepared.parameter_types.as_deref(),
         search_path: &shared.search_path(&catalog),
         creation_schema: shared.named_schemas(&catalog).first().copied(),
         job_options: env.values.effects.job_options,
@@ -184,7 +185,7 @@ fn check_exist(context: &Context, tables: &[Name]) -> Result<()> {
     context.look_up(|binder| tables.iter().try_for_each(|name| binder.relation(name).map(drop)))
 }
 
-fn is_query(statement: &ast::Statement) -> bool {
+pub fn is_query(statement: &ast::Statement) -> bool {
     use ast::Statement::{Delete, Insert, Query, Update};
     matches!(statement, Query(..) | Insert(..) | Update { .. } | Delete(..))
 }
@@ -201,6 +202,7 @@ fn starts_job(statement: &Statement) -> bool {
 pub fn holds_query(statement: &Statement) -> bool {
     match statement {
         Statement::Sql(sql) => is_query(sql),
+        Statement::CreateTableAs(_) => true,
         Statement::Declare(declare) => matches!(declare.source, CursorSource::Query(_)),
         Statement::Explain { statement, .. } => holds_query(&statement.statement),
         _ => false,
@@ -217,6 +219,7 @@ pub fn bind(
         Statement::Declare(declare) if let CursorSource::Query(query) = &declare.source => {
             binder.bind_query(query, parameters)
         }
+        Statement::CreateTableAs(create) => binder.bind_query(&create.query, parameters),
         Statement::Explain { statement, .. } => bind(binder, &statement.statement, parameters),
         _ => Err(Error::unsupported("planning this kind of statement")),
     }

@@ -2,7 +2,7 @@
 
 use super::{Outcome, Request};
 use crate::error::Result;
-use crate::frontend::session::{Context, Session};
+use crate::frontend::session::{Context, Place, Session};
 use crate::frontend::settings;
 use crate::parser::Discard;
 
@@ -22,10 +22,10 @@ impl Session {
         Ok(Outcome::Done("SET".into()))
     }
 
-    pub(super) fn discard(&mut self, what: Discard) -> Result<&'static str> {
+    pub(super) fn discard(&mut self, what: Discard, place: Place) -> Result<&'static str> {
         Ok(match what {
             Discard::All => {
-                self.refuse_in_block("DISCARD ALL")?;
+                self.refuse_after_work("DISCARD ALL", place)?;
                 self.close_cursor(None)?;
                 self.close_named_statements();
                 self.shared.settings.borrow_mut().reset_all();

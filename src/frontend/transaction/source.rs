@@ -38,11 +38,10 @@ impl Transaction {
     /// that writes or locks has run to its end; without RETURNING its rows are empty.
     pub fn run(&self, query: Arc<Query>, env: Rc<dyn Env>) -> Result<Rows<'static>> {
         let reader = self.reader();
-        let mut writes = false;
+        let writes = query.writes();
         let mut prepared = Ok(());
         for plan in query.plans() {
             plan.visit(&mut |node| {
-                writes |= matches!(node, Plan::Write(_) | Plan::Lock { .. });
                 if prepared.is_ok() {
                     prepared = self.prepare(node, &reader);
                 }
