@@ -64,7 +64,8 @@ impl Inbox {
             return whole(CancelRequest::decode(&mut frame, &self.context)).map(Opening::Cancel);
         }
         if let [_, _, _, _, major_high, major_low, ..] = frame[..]
-            && let major @ (..3 | 4..) = u16::from_be_bytes([major_high, major_low])
+            && let major = u16::from_be_bytes([major_high, major_low])
+            && major != 3
         {
             bail!(FeatureNotSupported, "unsupported frontend protocol {major}: server supports 3");
         }
