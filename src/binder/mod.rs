@@ -1,14 +1,39 @@
 //! From syntax to a typed plan.
+//!
+//! A plan reads columns by position, and a position is only known once the operator's input is.
+//! So while a statement is bound, every column is a *variable*, numbered across the statement:
+//!
+//! ```text
+//! name --resolve--> Column(variable) --place--> Column(position)    the input has the variable
+//!                                           \-> Outer(variable)     an enclosing query has it
+//!                                                 --close--> Outer(argument)
+//! ```
+//!
+//! A call of an aggregate, of a window function or of a set-returning function is a variable too.
+//! The call waits in its query's level until the operator that computes it is built.
 
-use std::sync::Arc;
+mod clause;
+mod coerce;
+mod expression;
+mod names;
+mod position;
+mod query;
+mod scope;
+mod state;
+mod stored;
+mod type_name;
+mod variables;
+mod write;
 
 use sqlparser::ast;
 
-use crate::catalog::{Catalog, Definition, Relation, SchemaId};
+use crate::catalog::{Catalog, SchemaId};
 use crate::error::{Error, Result};
 use crate::expr::Expr;
-use crate::plan::{ColumnId, Query, RelationId, WriteTarget};
+use crate::plan::{ColumnId, Query, RelationId};
 use crate::types::{DataType, TimeZone, Typmod};
+use clause::Clause;
+use state::Binder;
 
 /// What names and literals mean to one statement.
 #[derive(Clone, Copy)]
@@ -55,57 +80,41 @@ pub enum ExpressionRole {
     IndexPredicate,
 }
 
-fn refused<T>() -> Result<T> {
-    Err(Error::unsupported("binding"))
+impl BindContext<'_> {
+    /// `parameters` has the declared types, `Unknown` where one is to be inferred. Without it,
+    /// `$1` is an error.
+    pub fn bind_query(&self, query: &ast::Query, parameters: Option<&[DataType]>) -> Result<Bound> {
+        Binder::run(*self, parameters, |binder| binder.whole_query(query)).map(|(bound, _)| bound)
+    }
+
+    pub fn bind_statement(
+        &self,
+        statement: &ast::Statement,
+        parameters: Option<&[DataType]>,
+    ) -> Result<Bound> {
+        if let ast::Statement::Query(query) = statement {
+            return self.bind_query(query, parameters);
+        }
+        Binder::run(*self, parameters, |binder| binder.write(statement)).map(|(bound, _)| bound)
+    }
+
+    /// An argument of EXECUTE.
+    pub fn bind_constant(&self, expr: &ast::Expr, ty: DataType) -> Result<Expr> {
+        let mut binder = Binder::new(*self, None);
+        binder.in_level(Clause::Execute, |binder| {
+            let value = binder.operand(expr)?;
+            binder.assign(value, ty, Typmod::NONE, |given| {
+                format!("parameter of type {given} cannot be coerced to the expected type {ty}")
+            })
+        })
+    }
 }
 
-impl BindContext<'_> {
-    pub fn relation(&self, _name: &[String]) -> Result<Arc<Relation>> {
-        refused()
-    }
+fn refuse(is_present: bool, construct: &str) -> Result<()> {
+    if is_present { Err(Error::unsupported(construct)) } else { Ok(()) }
+}
 
-    pub fn find_relation(&self, _name: &[String]) -> Result<Option<Arc<Relation>>> {
-        refused()
-    }
-
-    pub fn bind_type(&self, _ty: &ast::DataType) -> Result<(DataType, Typmod)> {
-        refused()
-    }
-
-    pub fn bind_query(&self, _query: &ast::Query, _types: Option<&[DataType]>) -> Result<Bound> {
-        refused()
-    }
-
-    pub fn bind_statement(&self, _: &ast::Statement, _: Option<&[DataType]>) -> Result<Bound> {
-        refused()
-    }
-
-    pub fn bind_constant(&self, _expr: &ast::Expr, _ty: DataType) -> Result<Expr> {
-        refused()
-    }
-
-    pub fn bind_expression(&self, _: &Definition, _: &Relation, _: ExpressionRole) -> Result<Expr> {
-        refused()
-    }
-
-    pub fn define_expression(
-        &self,
-        _expr: &ast::Expr,
-        _on: &Relation,
-        _role: ExpressionRole,
-    ) -> Result<(Expr, Definition)> {
-        refused()
-    }
-
-    pub fn define_view(&self, _query: &ast::Query, _sql: &str) -> Result<(Bound, Definition)> {
-        refused()
-    }
-
-    pub fn defaults(&self, _table: &Relation) -> Result<Vec<Expr>> {
-        refused()
-    }
-
-    pub fn write_target(&self, _table: &Relation) -> Result<WriteTarget> {
-        refused()
-    }
+/// Runs one step of a recursion that is as deep as the syntax tree.
+fn with_stack<T>(step: impl FnOnce() -> T) -> T {
+    stacker::maybe_grow(1 << 20, 16 << 20, step)
 }

@@ -119,6 +119,7 @@ sql_states! {
     ProgramLimitExceeded = "54000",
     StatementTooComplex = "54001",
     TooManyColumns = "54011",
+    TooManyArguments = "54023",
     ObjectNotInPrerequisiteState = "55000",
     ObjectInUse = "55006",
     CantChangeRuntimeParam = "55P02",

@@ -33,7 +33,7 @@ pub use datum::{Datum, Reg};
 pub use json::Jsonb;
 pub use numeric::Numeric;
 pub use order::SortOrder;
-pub use quote::{quote_identifier, quote_literal};
+pub use quote::{quote_identifier, quote_literal, split_names};
 pub use text::{parse_bool, utf8};
 pub use typmod::{IntervalField, Typmod};
 

@@ -136,7 +136,7 @@ impl Ddl<'_> {
                 (table.key.columns, table.key.is_unique) = (columns, true);
             });
         }
-        let bound = self.bind_index(id, &index, &on)?;
+        let bound = self.binder(&self.catalog()).bind_index(id, &index, &on)?;
         if is_enforced(&index, &on) {
             let reader = self.transaction.latest_reader();
             self.transaction.workspace().claim_all(&reader, &bound, self.env)?;
@@ -189,25 +189,6 @@ impl Ddl<'_> {
         };
         check_comparable(column.ty)?;
         Ok(((key, order), column))
-    }
-
-    /// The keys and the predicate, over a whole row.
-    fn bind_index(&self, id: RelationId, index: &Index, on: &Relation) -> Result<UniqueIndex> {
-        let catalog = self.catalog();
-        let binder = self.binder(&catalog);
-        let keys = index.keys.iter().map(|(key, _)| match key {
-            IndexKey::Column(ColumnId(place)) => {
-                Ok(Expr::column(usize::from(*place), on.columns[usize::from(*place)].ty))
-            }
-            IndexKey::Expression(key) => binder.bind_expression(key, on, ExpressionRole::IndexKey),
-        });
-        let predicate = (index.predicate.as_ref())
-            .map(|predicate| binder.bind_expression(predicate, on, ExpressionRole::IndexPredicate));
-        Ok(UniqueIndex {
-            id,
-            keys: keys.collect::<Result<_>>()?,
-            predicate: predicate.transpose()?,
-        })
     }
 }
 

@@ -125,30 +125,3 @@ pub fn parse_isolation(name: &'static str, text: &str) -> Result<IsolationLevel>
     let level = levels.find(|level| isolation_name(*level).eq_ignore_ascii_case(text));
     level.ok_or_else(|| Input { name, text }.invalid())
 }
-
-/// Identifiers within a string, folded unless they are quoted: `"$user", public` or `s."T"`.
-pub fn split_names(text: &str, separator: char) -> Option<Vec<String>> {
-    let mut names = Vec::new();
-    let mut rest = text.trim();
-    while !rest.is_empty() {
-        if !names.is_empty() {
-            rest = rest.strip_prefix(separator)?.trim_start();
-        }
-        let mut name = String::new();
-        if rest.starts_with('"') {
-            while let Some(quoted) = rest.strip_prefix('"') {
-                let (part, after) = quoted.split_once('"')?;
-                name += part;
-                name.extend(after.starts_with('"').then_some('"'));
-                rest = after;
-            }
-        } else {
-            let end = rest.find(|c: char| c == separator || c.is_whitespace());
-            let (word, after) = rest.split_at(end.unwrap_or(rest.len()));
-            (name, rest) = ((!word.is_empty()).then(|| word.to_ascii_lowercase())?, after);
-        }
-        names.push(name);
-        rest = rest.trim_start();
-    }
-    Some(names)
-}

@@ -20,7 +20,7 @@ use crate::error::{Result, bail};
 use crate::parser::IsolationLevel;
 use crate::types::{TimeZone, quote_identifier};
 use input::Input;
-pub use input::{isolation_name, parse_isolation, parse_switch, split_names};
+pub use input::{isolation_name, parse_isolation, parse_switch};
 use table::{Arity, SETTINGS, Setting};
 
 /// The settings that change what Freshet does, in the form in which it uses them.

@@ -1,7 +1,7 @@
 //! Every setting, one entry each.
 
 use super::Effects;
-use super::input::{Input, isolation_name, parse_isolation, parse_switch, split_names};
+use super::input::{Input, isolation_name, parse_isolation, parse_switch};
 use crate::catalog::Parallelism;
 use crate::config;
 use crate::error::Result;
@@ -9,6 +9,7 @@ use crate::frontend::client::Severity;
 use crate::frontend::encoding::Encoding;
 use crate::parser::IsolationLevel;
 use crate::types::TimeZone;
+use crate::types::split_names;
 
 /// Checks a value, records what it does, and gives the text to show.
 type Assign = fn(Input, &mut Effects) -> Result<String>;

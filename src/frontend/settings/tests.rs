@@ -1,6 +1,7 @@
 use super::*;
 use crate::config;
 use crate::frontend::backends::MAX_CONNECTIONS;
+use crate::types::split_names;
 
 fn shown(settings: &Settings, name: &str) -> String {
     settings.current().get(name).unwrap().to_owned()

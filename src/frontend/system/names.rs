@@ -5,10 +5,9 @@ use super::pg_catalog::{procedures, roles, types};
 use crate::binder::BindContext;
 use crate::catalog::{Catalog, Relation, SchemaId};
 use crate::error::{Result, bail, sql_error};
-use crate::frontend::settings::split_names;
 use crate::parser::{self, Name};
 use crate::plan::RelationId;
-use crate::types::{RegKind, quote_identifier};
+use crate::types::{RegKind, quote_identifier, split_names};
 
 /// How a session would write the names of relations.
 pub struct Names<'a> {

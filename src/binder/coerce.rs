@@ -1,0 +1,188 @@
+//! Giving a value the type that its place asks for.
+//!
+//! A quoted literal and a parameter start out `unknown`. The first is read as the wanted type here
+//! and now, and the second takes that type for good.
+
+use std::sync::Arc;
+
+use super::position::{At, Blame, fail};
+use super::state::Binder;
+use crate::error::{Error, Result, SqlState, bail, sql_error};
+use crate::expr::{CastContext, Expr, ExprKind, ZoneEnv, can_cast, cast, common_type};
+use crate::parser;
+use crate::types::{DataType, Datum, Reg, RegKind, Typmod, quote_identifier, split_names};
+
+/// An expression, and where it was written.
+#[derive(Clone)]
+pub struct Operand {
+    pub expr: Expr,
+    pub at: At,
+}
+
+impl From<Expr> for Operand {
+    fn from(expr: Expr) -> Self {
+        Self { expr, at: None }
+    }
+}
+
+pub fn types_of(operands: &[Operand]) -> Vec<DataType> {
+    operands.iter().map(|operand| operand.expr.ty).collect()
+}
+
+/// The type that a construct settles on. An error points at the first operand that does not fit.
+pub fn common_type_of(construct: &str, operands: &[Operand]) -> Result<DataType> {
+    let types = types_of(operands);
+    common_type(construct, &types).map_err(|error| {
+        let counts: Vec<usize> = (1..=types.len()).collect();
+        let fitting = counts.partition_point(|count| common_type("", &types[..*count]).is_ok());
+        error.blame(operands.get(fitting).and_then(|operand| operand.at))
+    })
+}
+
+impl Binder<'_> {
+    /// The caller has made sure that such a cast exists.
+    pub fn coerce(&mut self, Operand { expr, at }: Operand, ty: DataType) -> Result<Expr> {
+        if expr.ty != DataType::Unknown || ty == DataType::Unknown {
+            return Ok(expr.cast(ty));
+        }
+        match &expr.kind {
+            ExprKind::Literal(Datum::Text(text)) => self.read_literal(text, ty).blame(at),
+            ExprKind::Literal(_) => Ok(Expr::null(ty)),
+            ExprKind::Parameter(index) => self.infer_parameter(*index, ty).blame(at),
+            _ => Ok(expr.cast(ty)),
+        }
+    }
+
+    pub fn coerce_all(&mut self, operands: Vec<Operand>, types: &[DataType]) -> Result<Vec<Expr>> {
+        operands.into_iter().zip(types).map(|(operand, ty)| self.coerce(operand, *ty)).collect()
+    }
+
+    /// Where nothing asks for a type, `unknown` is text.
+    pub fn settle(&mut self, operand: Operand) -> Result<Expr> {
+        let ty = operand.expr.ty;
+        self.coerce(operand, if ty == DataType::Unknown { DataType::Text } else { ty })
+    }
+
+    pub fn unify(
+        &mut self,
+        construct: &str,
+        operands: Vec<Operand>,
+    ) -> Result<(Vec<Expr>, DataType)> {
+        let ty = common_type_of(construct, &operands)?;
+        let exprs = operands.into_iter().map(|operand| self.coerce(operand, ty));
+        Ok((exprs.collect::<Result<_>>()?, ty))
+    }
+
+    /// The argument of a construct that takes one type, such as WHERE or LIMIT.
+    pub fn require(&mut self, operand: Operand, ty: DataType, construct: &str) -> Result<Expr> {
+        let given = operand.expr.ty;
+        if !can_cast(given, ty, CastContext::Assignment) {
+            fail!(
+                operand.at,
+                DatatypeMismatch,
+                "argument of {construct} must be type {ty}, not type {given}"
+            );
+        }
+        self.coerce(operand, ty)
+    }
+
+    /// A value that is stored. `mismatch` words the error, given the value's type.
+    pub fn assign(
+        &mut self,
+        operand: Operand,
+        ty: DataType,
+        typmod: Typmod,
+        mismatch: impl FnOnce(DataType) -> String,
+    ) -> Result<Expr> {
+        if !can_cast(operand.expr.ty, ty, CastContext::Assignment) {
+            let error = Error::new(SqlState::DatatypeMismatch, mismatch(operand.expr.ty));
+            let error = error.with_hint("You will need to rewrite or cast the expression.");
+            return Err(error.blame(operand.at));
+        }
+        self.convert(operand, ty, typmod, false)
+    }
+
+    pub fn cast(&mut self, operand: Operand, ty: DataType, typmod: Typmod) -> Result<Expr> {
+        let given = &operand.expr;
+        if !can_cast(given.ty, ty, CastContext::Explicit) {
+            bail!(CannotCoerce, "cannot cast type {} to {ty}", given.ty);
+        }
+        let loses_typmod =
+            given.ty == ty && typmod.is_none() && !self.describe(given).typmod.is_none();
+        if loses_typmod {
+            return Ok(with_typmod(operand.expr, typmod, true));
+        }
+        self.convert(operand, ty, typmod, true)
+    }
+
+    fn convert(
+        &mut self,
+        operand: Operand,
+        ty: DataType,
+        typmod: Typmod,
+        is_explicit: bool,
+    ) -> Result<Expr> {
+        let value = match (&operand.expr.kind, operand.expr.ty, ty) {
+            _ if typmod.is_none() => return self.coerce(operand, ty),
+            (ExprKind::Literal(Datum::Text(text)), DataType::Unknown, DataType::Interval) => {
+                Expr::literal(typmod.parse_interval(text).blame(operand.at)?, ty)
+            }
+            _ => self.coerce(operand, ty)?,
+        };
+        let fits = self.describe(&value).typmod == typmod;
+        Ok(if fits { value } else { with_typmod(value, typmod, is_explicit) })
+    }
+
+    fn infer_parameter(&mut self, index: usize, ty: DataType) -> Result<Expr> {
+        if let Some(known) = self.parameters.as_mut().and_then(|types| types.get_mut(index)) {
+            if *known != DataType::Unknown && *known != ty {
+                let number = index + 1;
+                let error = sql_error!(
+                    AmbiguousParameter,
+                    "inconsistent types deduced for parameter ${number}"
+                );
+                return Err(error.with_detail(format!("{known} versus {ty}")));
+            }
+            *known = ty;
+        }
+        Ok(Expr { kind: ExprKind::Parameter(index), ty })
+    }
+
+    fn read_literal(&mut self, text: &str, ty: DataType) -> Result<Expr> {
+        let is_name = text != "-" && text.parse::<u32>().is_err();
+        let value = match ty {
+            DataType::Reg(RegKind::Class) if is_name => self.regclass(text)?,
+            DataType::Reg(RegKind::Type) if is_name => {
+                let written = parser::parse_type(text).map_err(Error::without_position)?;
+                let named = self.context.bind_type(&written).map_err(Error::without_position)?.0;
+                cast(Datum::Oid(named.oid()), DataType::Oid, ty, &ZoneEnv(self.zone.clone()))?
+            }
+            // Only a session can look these up.
+            DataType::Reg(_) | DataType::Array(DataType::Reg(_)) => {
+                return Ok(Expr::literal(text.into(), DataType::Text).cast(ty));
+            }
+            _ => Datum::parse(text, ty, &self.zone)?,
+        };
+        Ok(Expr::literal(value, ty))
+    }
+
+    /// Found now, so that a stored `nextval('s')` pins its sequence.
+    fn regclass(&mut self, text: &str) -> Result<Datum> {
+        let Some(written) = split_names(text, '.').filter(|parts| !parts.is_empty()) else {
+            bail!(InvalidName, "invalid name syntax");
+        };
+        let (relation, _) = self.relation(&written)?;
+        let visible = self.context.find_relation(std::slice::from_ref(&relation.name))?;
+        let mut name = quote_identifier(&relation.name).into_owned();
+        if visible.is_none_or(|visible| visible.id != relation.id)
+            && let Some(schema) = self.context.catalog.schema(relation.schema)
+        {
+            name = format!("{}.{name}", quote_identifier(&schema.name));
+        }
+        Ok(Datum::Reg(Arc::new(Reg { oid: relation.id.0, name: name.into() })))
+    }
+}
+
+fn with_typmod(value: Expr, typmod: Typmod, is_explicit: bool) -> Expr {
+    Expr { ty: value.ty, kind: ExprKind::Cast { arg: value.into(), typmod, is_explicit } }
+}

@@ -1,0 +1,194 @@
+//! Subscripts, fields of records, and stars.
+
+use std::rc::Rc;
+
+use sqlparser::ast::{self, AccessExpr, Subscript};
+
+use crate::binder::coerce::Operand;
+use crate::binder::position::{self, At, Blame, fail};
+use crate::binder::refuse;
+use crate::binder::state::Binder;
+use crate::binder::variables::Field;
+use crate::error::{Error, Result, bail};
+use crate::expr::{CastContext, Expr, ExprKind, can_cast};
+use crate::parser::{identifier, is_star, name_parts};
+use crate::types::{Category, DataType, Datum};
+
+/// An entry of a select list.
+pub struct Target {
+    pub name: String,
+    pub value: Operand,
+}
+
+pub fn member(record: &Expr, index: usize, ty: DataType) -> Expr {
+    match &record.kind {
+        ExprKind::Record { fields, names: _ } => fields[index].clone(),
+        _ => Expr { kind: ExprKind::Field { record: record.clone().into(), index }, ty },
+    }
+}
+
+fn field_name(step: &AccessExpr) -> Option<&ast::Ident> {
+    if let AccessExpr::Dot(ast::Expr::Identifier(name)) = step { Some(name) } else { None }
+}
+
+impl Binder<'_> {
+    pub fn members(&self, value: &Expr) -> Option<Rc<[Field]>> {
+        (value.ty == DataType::Record).then(|| self.describe(value).members)?
+    }
+
+    pub fn access(&mut self, root: &ast::Expr, mut steps: &[AccessExpr]) -> Result<Expr> {
+        let mut value = if let ast::Expr::Identifier(first) = root {
+            // Without parentheses, the leading names are those of a column.
+            let rest = steps.iter().map_while(field_name);
+            let name: Vec<_> = [first].into_iter().chain(rest).map(identifier).collect();
+            steps = &steps[name.len() - 1..];
+            self.column(&name, position::of_ident(first))?
+        } else {
+            self.operand(root)?.expr
+        };
+        let is_subscript = |step: &AccessExpr| matches!(step, AccessExpr::Subscript(_));
+        for run in steps.chunk_by(|a, b| is_subscript(a) && is_subscript(b)) {
+            value = match (&run[0], field_name(&run[0])) {
+                (_, Some(name)) => self.field(&value, name)?,
+                (AccessExpr::Dot(other), _) => {
+                    bail!(SyntaxError, "syntax error at or near \"{other}\"")
+                }
+                (AccessExpr::Subscript(_), _) => {
+                    let subscripts = run.iter().filter_map(|step| match step {
+                        AccessExpr::Subscript(subscript) => Some(subscript),
+                        AccessExpr::Dot(_) => None,
+                    });
+                    self.subscripts(value, &subscripts.collect::<Vec<_>>())?
+                }
+            };
+        }
+        Ok(value)
+    }
+
+    fn field(&mut self, record: &Expr, name: &ast::Ident) -> Result<Expr> {
+        refuse(is_star(name), "row expansion via \"*\" here")?;
+        let (name, ty) = (identifier(name), record.ty);
+        if ty != DataType::Record {
+            bail!(
+                WrongObjectType,
+                "column notation .{name} applied to type {ty}, which is not a composite type"
+            );
+        }
+        let members = self.members(record).unwrap_or_default();
+        match members.iter().position(|member| member.name == name) {
+            Some(index) => Ok(member(record, index, members[index].ty)),
+            None => {
+                bail!(UndefinedColumn, "could not identify column \"{name}\" in record data type")
+            }
+        }
+    }
+
+    fn subscripts(&mut self, value: Expr, subscripts: &[&Subscript]) -> Result<Expr> {
+        let ty = value.ty;
+        if ty == DataType::Jsonb {
+            let path = subscripts.iter().map(|subscript| self.jsonb_key(subscript));
+            let args = [Ok(value)].into_iter().chain(path).collect::<Result<_>>()?;
+            return Expr::call("jsonb_extract_path", args);
+        }
+        if ty.element().is_none() {
+            bail!(
+                DatatypeMismatch,
+                "cannot subscript type {ty} because it does not support subscripting"
+            );
+        }
+        match subscripts {
+            [Subscript::Index { index }] => {
+                Expr::call("array_get", vec![value, self.array_index(index)?])
+            }
+            [Subscript::Slice { lower_bound, upper_bound, stride: None }] => {
+                let mut bound = |bound: &Option<ast::Expr>, open| match bound {
+                    Some(bound) => self.array_index(bound),
+                    None => Ok(Expr::literal(Datum::Int4(open), DataType::Int4)),
+                };
+                let (lower, upper) = (bound(lower_bound, i32::MIN)?, bound(upper_bound, i32::MAX)?);
+                Expr::call("array_slice", vec![value, lower, upper])
+            }
+            _ => Err(Error::unsupported("a multidimensional array")),
+        }
+    }
+
+    fn array_index(&mut self, index: &ast::Expr) -> Result<Expr> {
+        let index = self.operand(index)?;
+        if !can_cast(index.expr.ty, DataType::Int4, CastContext::Assignment) {
+            fail!(index.at, DatatypeMismatch, "array subscript must have type integer");
+        }
+        self.coerce(index, DataType::Int4)
+    }
+
+    fn jsonb_key(&mut self, subscript: &Subscript) -> Result<Expr> {
+        let Subscript::Index { index } = subscript else {
+            bail!(DatatypeMismatch, "jsonb subscript does not support slices");
+        };
+        let key = self.operand(index)?;
+        let ty = key.expr.ty;
+        if ty.category() != Category::String && !can_cast(ty, DataType::Int4, CastContext::Implicit)
+        {
+            fail!(key.at, DatatypeMismatch, "subscript type {ty} is not supported");
+        }
+        self.coerce(key, DataType::Text)
+    }
+
+    /// The columns that `table.*` or `(record).*` stands for. None for any other expression.
+    pub fn star(&mut self, expr: &ast::Expr) -> Result<Option<Vec<Target>>> {
+        match expr {
+            ast::Expr::QualifiedWildcard(name, _) => self.table_star(name).map(Some),
+            ast::Expr::CompoundFieldAccess { root, access_chain } => match &access_chain[..] {
+                [steps @ .., last] if field_name(last).is_some_and(is_star) => {
+                    let at = position::of_expr(root);
+                    let record = self.access(root, steps).blame(at)?;
+                    self.record_star(&record, at).map(Some)
+                }
+                _ => Ok(None),
+            },
+            _ => Ok(None),
+        }
+    }
+
+    pub fn table_star(&mut self, name: &ast::ObjectName) -> Result<Vec<Target>> {
+        let at = position::of_name(name);
+        let (level, item) = self.item(&name_parts(name)?).blame(at)?;
+        Ok(self.targets_for(self.levels[level].items[item].columns.clone(), at))
+    }
+
+    pub fn targets_for(&mut self, columns: Vec<(String, Expr)>, at: At) -> Vec<Target> {
+        let target = |(name, expr)| {
+            self.note_reference(&expr, at);
+            Target { name, value: Operand { expr, at } }
+        };
+        columns.into_iter().map(target).collect()
+    }
+
+    fn record_star(&mut self, record: &Expr, at: At) -> Result<Vec<Target>> {
+        let Some(members) = self.members(record) else {
+            match record.ty {
+                DataType::Record => bail!(WrongObjectType, "record type has not been registered"),
+                ty => bail!(WrongObjectType, "type {ty} is not composite"),
+            }
+        };
+        let target = |(index, field): (usize, &Field)| Target {
+            name: field.name.clone(),
+            value: Operand { expr: member(record, index, field.ty), at },
+        };
+        Ok(members.iter().enumerate().map(target).collect())
+    }
+
+    /// A list in which stars are expanded.
+    pub fn expanded<'e>(
+        &mut self,
+        items: impl IntoIterator<Item = &'e ast::Expr>,
+    ) -> Result<Vec<Operand>> {
+        let mut values = Vec::new();
+        for item in items {
+            match self.star(item)? {
+                Some(targets) => values.extend(targets.into_iter().map(|target| target.value)),
+                None => values.push(self.operand(item)?),
+            }
+        }
+        Ok(values)
+    }
+}

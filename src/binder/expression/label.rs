@@ -1,0 +1,64 @@
+//! The name of a result column that has no alias.
+
+use sqlparser::ast::{self, AccessExpr};
+
+use crate::binder::state::Binder;
+use crate::parser::identifier;
+
+enum Label {
+    /// The name of a column or of a function, which shows through casts.
+    Strong(String),
+    Weak(&'static str),
+}
+
+impl Binder<'_> {
+    /// Call it right after binding the expression.
+    pub fn label(&self, expr: &ast::Expr) -> String {
+        match self.figure(expr) {
+            Label::Strong(name) => name,
+            Label::Weak(name) => name.to_owned(),
+        }
+    }
+
+    fn figure(&self, expr: &ast::Expr) -> Label {
+        use ast::Expr as Sql;
+        const NONE: Label = Label::Weak("?column?");
+        let named =
+            |name: Option<&ast::Ident>| name.map_or(NONE, |it| Label::Strong(identifier(it)));
+        let last = |name: &ast::ObjectName| named(name.0.last().and_then(|part| part.as_ident()));
+        let or_else = |inner: Option<&Sql>, weak| match inner.map(|inner| self.figure(inner)) {
+            Some(strong @ Label::Strong(_)) => strong,
+            _ => Label::Weak(weak),
+        };
+        match expr {
+            Sql::Identifier(name) => named(Some(name)),
+            Sql::CompoundIdentifier(parts) => named(parts.last()),
+            Sql::QualifiedWildcard(name, _) => last(name),
+            Sql::Function(function) => last(&function.name),
+            Sql::Nested(inner) | Sql::Collate { expr: inner, .. } => self.figure(inner),
+            Sql::CompoundFieldAccess { root, access_chain } => {
+                let field = access_chain.iter().rev().find_map(|step| match step {
+                    AccessExpr::Dot(field) => Some(field),
+                    AccessExpr::Subscript(_) => None,
+                });
+                self.figure(field.unwrap_or(root))
+            }
+            Sql::Cast { expr, data_type, .. } => {
+                let ty = self.context.bind_type(data_type).map(|(ty, _)| ty.name());
+                or_else(Some(expr), ty.unwrap_or_default().trim_start_matches('_'))
+            }
+            Sql::Case { else_result, .. } => or_else(else_result.as_deref(), "case"),
+            Sql::Subquery(_) => {
+                self.subquery_results.last().map_or(NONE, |it| Label::Strong(it.name.clone()))
+            }
+            Sql::Exists { negated: false, .. } => Label::Strong("exists".into()),
+            Sql::Array(_) => Label::Strong("array".into()),
+            Sql::Tuple(_) => Label::Strong("row".into()),
+            Sql::AtTimeZone { .. } => Label::Strong("timezone".into()),
+            Sql::BinaryOp { op: ast::BinaryOperator::Overlaps, .. } => {
+                Label::Strong("overlaps".into())
+            }
+            _ => NONE,
+        }
+    }
+}

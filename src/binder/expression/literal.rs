@@ -1,0 +1,139 @@
+//! Constants, parameters, constructors and casts.
+
+use sqlparser::ast;
+
+use super::unparenthesized;
+use crate::binder::coerce::{Operand, common_type_of};
+use crate::binder::position::{self, Blame, fail};
+use crate::binder::refuse;
+use crate::binder::state::Binder;
+use crate::binder::type_name::array_of;
+use crate::error::{Error, Result, bail, sql_error};
+use crate::expr::{Expr, ExprKind};
+use crate::parser::name_parts;
+use crate::types::{Category, DataType, Datum, Numeric, Typmod};
+
+/// The protocol counts parameters in 16 bits.
+const MAX_PARAMETERS: usize = u16::MAX as usize;
+const MAX_ROW_FIELDS: usize = 1664;
+
+/// The narrowest of integer, bigint and numeric that holds the number.
+pub fn number(text: &str) -> Result<Expr> {
+    Ok(match (text.parse(), text.parse()) {
+        (Ok(narrow), _) => Expr::literal(Datum::Int4(narrow), DataType::Int4),
+        (_, Ok(wide)) => Expr::literal(Datum::Int8(wide), DataType::Int8),
+        _ => Expr::literal(Numeric::parse(text)?.into(), DataType::Numeric),
+    })
+}
+
+pub fn untyped(text: &str) -> Expr {
+    Expr::literal(text.into(), DataType::Unknown)
+}
+
+pub fn record(fields: Vec<Expr>) -> Expr {
+    Expr { kind: ExprKind::Record { fields, names: None }, ty: DataType::Record }
+}
+
+impl Binder<'_> {
+    pub fn literal(&mut self, value: &ast::Value) -> Result<Expr> {
+        use ast::Value::*;
+        match value {
+            Number(text, false) => number(text),
+            SingleQuotedString(text)
+            | EscapedStringLiteral(text)
+            | UnicodeStringLiteral(text)
+            | DollarQuotedString(ast::DollarQuotedString { value: text, tag: _ }) => {
+                if text.contains('\0') {
+                    bail!(
+                        CharacterNotInRepertoire,
+                        "invalid byte sequence for encoding \"UTF8\": 0x00"
+                    );
+                }
+                Ok(untyped(text))
+            }
+            NationalStringLiteral(text) => self.coerce(untyped(text).into(), DataType::Bpchar),
+            Boolean(truth) => Ok(Expr::boolean(*truth)),
+            Null => Ok(Expr::null(DataType::Unknown)),
+            Placeholder(name) => self.parameter(name),
+            HexStringLiteral(_) | SingleQuotedByteStringLiteral(_) => {
+                Err(Error::unsupported("a bit string"))
+            }
+            other => bail!(SyntaxError, "syntax error at or near \"{other}\""),
+        }
+    }
+
+    fn parameter(&mut self, name: &str) -> Result<Expr> {
+        let Some(number) = name.strip_prefix('$').and_then(|it| it.parse::<usize>().ok()) else {
+            bail!(SyntaxError, "syntax error at or near \"{name}\"");
+        };
+        let (Some(types), 1..=MAX_PARAMETERS) = (&mut self.parameters, number) else {
+            bail!(UndefinedParameter, "there is no parameter ${number}");
+        };
+        types.resize(types.len().max(number), DataType::Unknown);
+        Ok(Expr { kind: ExprKind::Parameter(number - 1), ty: types[number - 1] })
+    }
+
+    pub fn row<'e>(&mut self, items: impl IntoIterator<Item = &'e ast::Expr>) -> Result<Expr> {
+        let fields = self.expanded(items)?;
+        if fields.len() > MAX_ROW_FIELDS {
+            bail!(TooManyColumns, "ROW expressions can have at most {MAX_ROW_FIELDS} entries");
+        }
+        Ok(record(fields.into_iter().map(|field| field.expr).collect()))
+    }
+
+    /// Under a cast to an array, each item is cast to its `element` type.
+    pub fn array(&mut self, array: &ast::Array, element: Option<DataType>) -> Result<Expr> {
+        let ast::Array { elem, named } = array;
+        let items = self.operands(elem)?;
+        let is_nested = |item: &ast::Expr| matches!(item, ast::Expr::Array(_));
+        refuse(
+            elem.iter().any(is_nested) || items.iter().any(|item| item.expr.ty.is_array()),
+            "a multidimensional array",
+        )?;
+        if !named && elem.is_empty() {
+            bail!(SyntaxError, "syntax error at or near \"[\"");
+        }
+        let element = match element {
+            Some(element) => element,
+            None if items.is_empty() => {
+                let error =
+                    sql_error!(IndeterminateDatatype, "cannot determine type of empty array");
+                return Err(error.with_hint(
+                    "Explicitly cast to the desired type, for example ARRAY[]::integer[].",
+                ));
+            }
+            None => common_type_of("ARRAY", &items)?,
+        };
+        let items = items.into_iter().map(|item| match item.expr.ty == element {
+            true => Ok(item.expr),
+            false => self.cast(item, element, Typmod::NONE),
+        });
+        Ok(Expr { kind: ExprKind::Array(items.collect::<Result<_>>()?), ty: array_of(element)? })
+    }
+
+    pub fn written_cast(&mut self, value: &ast::Expr, target: &ast::DataType) -> Result<Expr> {
+        let (ty, typmod) = self.context.bind_type(target)?;
+        let operand = match (unparenthesized(value), ty) {
+            (ast::Expr::Array(array), DataType::Array(element)) => {
+                let at = position::of_expr(value);
+                Operand { expr: self.array(array, Some(*element)).blame(at)?, at }
+            }
+            _ => self.operand(value)?,
+        };
+        self.cast(operand, ty, typmod).blame(position::after(value))
+    }
+
+    /// All text is in the C collation, so naming it changes nothing.
+    pub fn collate(&mut self, value: &ast::Expr, collation: &ast::ObjectName) -> Result<Expr> {
+        let value = self.operand(value)?.expr;
+        let (ty, at) = (value.ty, position::of_name(collation));
+        let at = position::back(at, "COLLATE ".len());
+        if !matches!(ty.element().unwrap_or(ty).category(), Category::String | Category::Unknown) {
+            fail!(at, DatatypeMismatch, "collations are not supported by type {ty}");
+        }
+        let name = name_parts(collation)?.pop().unwrap_or_default();
+        let is_c = ["C", "POSIX", "default", "ucs_basic"].contains(&name.as_str());
+        refuse(!is_c, "a collation other than \"C\"").blame(at)?;
+        Ok(value)
+    }
+}

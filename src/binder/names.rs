@@ -1,0 +1,125 @@
+//! The names of relations: looked up in the catalog for a statement, and in the pins for a stored
+//! definition.
+
+use std::mem;
+use std::sync::Arc;
+
+use super::BindContext;
+use super::state::Binder;
+use super::variables::Field;
+use crate::catalog::{Definition, Pin, Relation};
+use crate::config;
+use crate::error::{Error, Result, bail, sql_error};
+use crate::plan::{ColumnId, RelationId};
+
+const MAX_NESTED_DEFINITIONS: usize = 1_000;
+
+#[derive(Default)]
+pub struct Names {
+    /// What the statement's own text has named.
+    recorded: Vec<Pin>,
+    /// The pins of the definitions that are being bound, innermost last.
+    stored: Vec<Vec<Pin>>,
+}
+
+impl Names {
+    pub fn into_pins(self) -> Vec<Pin> {
+        self.recorded
+    }
+
+    pub fn mark_used(&mut self, (relation, column): (RelationId, ColumnId)) {
+        if !self.stored.is_empty() {
+            return;
+        }
+        let pin = self.recorded.iter_mut().find(|pin| pin.relation == relation);
+        if let Some(pin) = pin.filter(|pin| !pin.used.contains(&column)) {
+            pin.used.push(column);
+        }
+    }
+
+    pub fn record(&mut self, pin: &Pin) {
+        if self.stored.is_empty() && !self.recorded.iter().any(|it| it.written == pin.written) {
+            self.recorded.push(pin.clone());
+        }
+    }
+}
+
+/// A relation as it is now.
+pub fn pin(written: &[String], relation: &Relation) -> Pin {
+    let columns = relation.live_columns().map(|(id, column)| (column.name.clone(), id)).collect();
+    Pin { written: written.to_vec(), relation: relation.id, columns, used: Vec::new() }
+}
+
+/// The pinned columns that still exist, under their pinned names.
+pub fn pinned_fields(pin: &Pin, relation: &Relation) -> Vec<(ColumnId, Field)> {
+    let field = |(name, id): &(String, ColumnId)| {
+        let column = relation.column(*id)?;
+        let origin = Some((relation.id, *id));
+        Some((*id, Field { typmod: column.typmod, origin, ..Field::new(name, column.ty) }))
+    };
+    pin.columns.iter().filter_map(field).collect()
+}
+
+impl BindContext<'_> {
+    pub fn relation(&self, name: &[String]) -> Result<Arc<Relation>> {
+        let missing =
+            || sql_error!(UndefinedTable, "relation \"{}\" does not exist", name.join("."));
+        self.find_relation(name)?.ok_or_else(missing)
+    }
+
+    pub fn find_relation(&self, name: &[String]) -> Result<Option<Arc<Relation>>> {
+        let catalog = self.catalog;
+        let found = match name {
+            [name] => self.search_path.iter().find_map(|it| catalog.relation_named(*it, name)),
+            [database, _, _] if database != config::DATABASE => bail!(
+                FeatureNotSupported,
+                "cross-database references are not implemented: \"{}\"",
+                name.join(".")
+            ),
+            [schema, name] | [_, schema, name] => {
+                catalog.schema_named(schema).and_then(|it| catalog.relation_named(it.id, name))
+            }
+            _ => bail!(
+                SyntaxError,
+                "improper qualified name (too many dotted names): {}",
+                name.join(".")
+            ),
+        };
+        Ok(found.cloned())
+    }
+}
+
+impl Binder<'_> {
+    /// The views of the built-in schemas have no pins, and qualify their names.
+    pub fn relation(&mut self, name: &[String]) -> Result<(Arc<Relation>, Pin)> {
+        let mut pins = self.names.stored.last().into_iter().flatten();
+        if let Some(pin) = pins.find(|pin| pin.written == name) {
+            let relation = self.context.catalog.relation(pin.relation).ok_or_else(|| {
+                sql_error!(UndefinedTable, "relation with OID {} does not exist", pin.relation)
+            })?;
+            return Ok((relation.clone(), pin.clone()));
+        }
+        let relation = self.context.relation(name)?;
+        let pin = pin(name, &relation);
+        self.names.record(&pin);
+        Ok((relation, pin))
+    }
+
+    /// Binds stored text, which sees nothing of the statement around it.
+    pub fn in_definition<T>(
+        &mut self,
+        definition: &Definition,
+        bind: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        if self.names.stored.len() == MAX_NESTED_DEFINITIONS {
+            bail!(StatementTooComplex, "views are too deeply nested");
+        }
+        self.names.stored.push(definition.pins.clone());
+        let zone = mem::replace(&mut self.zone, definition.zone.clone());
+        let (levels, ctes) = (mem::take(&mut self.levels), mem::take(&mut self.ctes));
+        let bound = bind(self).map_err(Error::without_position);
+        (self.zone, self.levels, self.ctes) = (zone, levels, ctes);
+        self.names.stored.pop();
+        bound
+    }
+}

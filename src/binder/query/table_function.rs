@@ -1,0 +1,151 @@
+//! Functions in FROM. Several of them advance together, and the shorter are padded with NULLs.
+
+use std::mem;
+
+use sqlparser::ast::{self, FunctionArg, FunctionArgExpr};
+
+use crate::binder::clause::Clause;
+use crate::binder::expression::CallSyntax;
+use crate::binder::position::{self, Blame};
+use crate::binder::scope::Item;
+use crate::binder::state::Binder;
+use crate::binder::type_name::array_of;
+use crate::binder::variables::{Field, Rel};
+use crate::error::{Result, bail};
+use crate::expr::{Expr, ExprKind, SetCall, resolve_function};
+use crate::parser::{ROWS_FROM, identifier};
+use crate::types::DataType;
+
+const DEFINITIONS_REQUIRED: &str =
+    "a column definition list is required for functions returning \"record\"";
+
+/// One function and its columns.
+struct Function {
+    name: String,
+    rows: Rows,
+    fields: Vec<Field>,
+}
+
+enum Rows {
+    One(Expr),
+    Set(SetCall),
+}
+
+impl Binder<'_> {
+    pub fn table_function(
+        &mut self,
+        name: &ast::ObjectName,
+        args: &[FunctionArg],
+        ordinality: bool,
+        mut alias: Option<&ast::TableAlias>,
+    ) -> Result<Rel> {
+        let call = self.plain_call(name, args)?;
+        if call.is_bare && !ordinality && matches!(call.name.as_str(), "tumble" | "hop") {
+            return self.time_window(&call.name, args, alias);
+        }
+        let mut functions = Vec::new();
+        if call.is_bare && call.name == ROWS_FROM {
+            for arg in args {
+                let FunctionArg::Unnamed(FunctionArgExpr::Expr(ast::Expr::Function(function))) =
+                    arg
+                else {
+                    bail!(SyntaxError, "syntax error at or near \"{arg}\"");
+                };
+                let call = self.call_syntax(function)?;
+                functions.extend(self.functions(call).blame(position::of_name(&function.name))?);
+            }
+        } else {
+            functions = self.functions(call)?;
+        }
+
+        let bare_alias;
+        if let [Function { name: _, rows: Rows::Set(call), fields }] = &mut functions[..]
+            && call.needs_columns()
+            && let Some(defining) = alias.filter(|alias| !alias.columns.is_empty())
+        {
+            *fields = self.column_definitions(&defining.columns)?;
+            let columns: Vec<_> =
+                fields.iter().map(|it| (it.name.as_str().into(), it.ty, it.typmod)).collect();
+            *call = call.clone().with_columns(&columns);
+            bare_alias = ast::TableAlias { columns: Vec::new(), ..defining.clone() };
+            alias = Some(&bare_alias);
+        }
+        if functions.iter().any(|function| function.fields.is_empty()) {
+            bail!(SyntaxError, "{DEFINITIONS_REQUIRED}");
+        }
+        let name = functions.first().map(|function| function.name.clone());
+        let mut is_scalar = false;
+        if let [Function { name: _, rows, fields }] = &mut functions[..]
+            && let [only] = &mut fields[..]
+        {
+            is_scalar = !ordinality && !matches!(rows, Rows::Set(call) if call.needs_columns());
+            let is_named = matches!(rows, Rows::Set(call)
+                if call.needs_columns() || !call.column_names().is_empty());
+            if let Some(alias) = alias.filter(|_| !is_named) {
+                only.name = identifier(&alias.name);
+            }
+        }
+        let rel = self.rows_of(functions, ordinality)?;
+        self.add_item(Item { is_scalar, ..Item::new(name, self.columns_of(&rel)) }, alias)?;
+        Ok(rel)
+    }
+
+    /// `unnest` of several arrays is one call for each.
+    fn functions(&mut self, call: CallSyntax) -> Result<Vec<Function>> {
+        if call.name != "unnest" || call.args.len() < 2 {
+            return Ok(vec![self.one_function(call)?]);
+        }
+        let single = |args| CallSyntax { name: call.name.clone(), args, ..call };
+        call.args.chunks(1).map(|args| self.one_function(single(args))).collect()
+    }
+
+    fn one_function(&mut self, call: CallSyntax) -> Result<Function> {
+        let name = call.name.clone();
+        let value = self.in_clause(Clause::FromFunction, |binder| binder.call(call))?;
+        let mut sets = mem::take(&mut self.level().pending.sets);
+        let Some((vars, call)) = sets.pop() else {
+            let fields = vec![self.describe(&value).named(&name)];
+            return Ok(Function { name, rows: Rows::One(value), fields });
+        };
+        if !sets.is_empty() || call.function.name != name {
+            bail!(FeatureNotSupported, "set-returning functions must appear at top level of FROM");
+        }
+        let fields = vars.iter().map(|var| self.variables[*var].field.clone()).collect();
+        Ok(Function { name, rows: Rows::Set(call), fields })
+    }
+
+    fn column_definitions(&self, columns: &[ast::TableAliasColumnDef]) -> Result<Vec<Field>> {
+        let mut fields: Vec<Field> = Vec::new();
+        for ast::TableAliasColumnDef { name, data_type } in columns {
+            let Some(data_type) = data_type else { bail!(SyntaxError, "{DEFINITIONS_REQUIRED}") };
+            let (name, (ty, typmod)) = (identifier(name), self.context.bind_type(data_type)?);
+            if fields.iter().any(|field| field.name == name) {
+                bail!(DuplicateColumn, "column name \"{name}\" specified more than once");
+            }
+            fields.push(Field { typmod, ..Field::new(name, ty) });
+        }
+        Ok(fields)
+    }
+
+    fn rows_of(&mut self, functions: Vec<Function>, ordinality: bool) -> Result<Rel> {
+        if let [Function { name: _, rows: Rows::One(value), fields }] = &functions[..]
+            && !ordinality
+        {
+            return Ok(self.introduce(Rel::unit().project([value.clone()]), fields.clone()));
+        }
+        let (mut calls, mut all) = (Vec::new(), Vec::new());
+        for Function { name: _, rows, fields } in functions {
+            all.extend(fields);
+            calls.push(match rows {
+                Rows::Set(call) => call,
+                Rows::One(value) => {
+                    let array =
+                        Expr { ty: array_of(value.ty)?, kind: ExprKind::Array(vec![value]) };
+                    SetCall::new(&resolve_function("unnest", &[array.ty])?, vec![array])
+                }
+            });
+        }
+        all.extend(ordinality.then(|| Field::new("ordinality", DataType::Int8)));
+        Ok(self.introduce(Rel::unit().expand(calls, ordinality, Vec::new()).plan, all))
+    }
+}

@@ -1,0 +1,146 @@
+//! What is gathered while one statement is bound, and how it becomes the result.
+
+use std::collections::BTreeSet;
+
+use super::names::Names;
+use super::query::{Cte, Output};
+use super::scope::Level;
+use super::variables::{Field, Variable};
+use super::{BindContext, Bound, Command, OutputColumn};
+use crate::catalog::Pin;
+use crate::error::{Result, bail};
+use crate::plan::{Plan, Query, Subquery, Volatiles};
+use crate::types::{DataType, TimeZone};
+
+pub struct Binder<'a> {
+    pub context: BindContext<'a>,
+    /// Of the literals in the text at hand, which may be a stored definition.
+    pub zone: TimeZone,
+    pub names: Names,
+    pub parameters: Option<Vec<DataType>>,
+    pub variables: Vec<Variable>,
+    /// The queries that enclose the place at hand, outermost first.
+    pub levels: Vec<Level>,
+    /// The WITH queries that can be named there, innermost last.
+    pub ctes: Vec<Cte>,
+    pub subqueries: Vec<Subquery>,
+    pub subquery_results: Vec<Field>,
+    pub spools: Vec<Spool>,
+    pub recursions: usize,
+    /// Whether the rows that an outer join may lack get a column that says they are there.
+    pub marks_rows: bool,
+    pub lacks_row_marks: bool,
+}
+
+/// An uncorrelated plan that [`Plan::Cte`] reads.
+pub struct Spool {
+    pub plan: Plan,
+    /// None leaves it to the number of readers.
+    pub is_materialized: Option<bool>,
+}
+
+/// A statement's main plan.
+pub struct Root {
+    pub command: Command,
+    pub output: Output,
+    pub gives_rows: bool,
+}
+
+impl<'a> Binder<'a> {
+    pub fn new(context: BindContext<'a>, parameters: Option<&[DataType]>) -> Self {
+        Self {
+            context,
+            zone: context.zone.clone(),
+            names: Names::default(),
+            parameters: parameters.map(<[_]>::to_vec),
+            variables: Vec::new(),
+            levels: Vec::new(),
+            ctes: Vec::new(),
+            subqueries: Vec::new(),
+            subquery_results: Vec::new(),
+            spools: Vec::new(),
+            recursions: 0,
+            marks_rows: false,
+            lacks_row_marks: false,
+        }
+    }
+
+    /// Few statements read a whole row across an outer join, and that shows only after the join
+    /// is built. Those are bound a second time, so that the others pay nothing.
+    pub fn run(
+        context: BindContext<'a>,
+        parameters: Option<&[DataType]>,
+        bind: impl Fn(&mut Self) -> Result<Root>,
+    ) -> Result<(Bound, Vec<Pin>)> {
+        let mut binder = Self::new(context, parameters);
+        let mut root = bind(&mut binder)?;
+        if binder.lacks_row_marks {
+            binder = Self { marks_rows: true, ..Self::new(context, parameters) };
+            root = bind(&mut binder)?;
+        }
+        binder.finish(root)
+    }
+
+    pub fn spool(&mut self, plan: Plan, is_materialized: Option<bool>) -> Plan {
+        let types = plan.types();
+        self.spools.push(Spool { plan, is_materialized });
+        Plan::Cte { index: self.spools.len() - 1, types }
+    }
+
+    fn finish(self, Root { command, output, gives_rows }: Root) -> Result<(Bound, Vec<Pin>)> {
+        let parameter_types = self.parameters.unwrap_or_default();
+        if let Some(index) = parameter_types.iter().position(|ty| *ty == DataType::Unknown) {
+            bail!(
+                IndeterminateDatatype,
+                "could not determine data type of parameter ${}",
+                index + 1
+            );
+        }
+        let columns = output.columns.into_iter().map(|column| {
+            let Field { name, ty, typmod, origin, members: _ } = column.field;
+            OutputColumn { name, ty, typmod, origin }
+        });
+        let columns = gives_rows.then(|| columns.collect());
+        let mut query = Query { root: output.plan, subqueries: self.subqueries, ctes: Vec::new() };
+        settle_spools(&mut query, self.spools);
+        Ok((Bound { query, command, columns, parameter_types }, self.names.into_pins()))
+    }
+}
+
+/// Puts a plan that has one reader in that reader's place, where filters can reach it, and drops
+/// one that has none. A spool reads only earlier ones, so going backwards sees all its readers.
+fn settle_spools(query: &mut Query, spools: Vec<Spool>) {
+    if spools.is_empty() {
+        return;
+    }
+    let volatiles = Volatiles::new(&query.subqueries);
+    let mut kept = BTreeSet::new();
+    for (id, Spool { plan, is_materialized }) in spools.into_iter().enumerate().rev() {
+        let is_reader = |node: &Plan| matches!(node, Plan::Cte { index, .. } if *index == id);
+        let mut readers = 0;
+        query.plans().for_each(|it| it.visit(&mut |node| readers += usize::from(is_reader(node))));
+        let stays = match readers {
+            0 => plan.any(&|node| matches!(node, Plan::Write(_))),
+            _ => is_materialized.unwrap_or(readers > 1) || volatiles.in_plan(&plan),
+        };
+        if stays {
+            kept.insert(id);
+            query.ctes.insert(0, plan);
+            continue;
+        }
+        for reading in query.plans_mut() {
+            reading.rewrite(&mut |node| {
+                if is_reader(node) {
+                    node.clone_from(&plan);
+                }
+            });
+        }
+    }
+    for plan in query.plans_mut() {
+        plan.rewrite(&mut |node| {
+            if let Plan::Cte { index, .. } = node {
+                *index = kept.range(..*index).count();
+            }
+        });
+    }
+}

@@ -1,0 +1,145 @@
+//! SQL that is stored with a relation: views, defaults, checks and index expressions.
+
+use sqlparser::ast;
+
+use super::clause::Clause;
+use super::coerce::Operand;
+use super::names::{pin, pinned_fields};
+use super::scope::Item;
+use super::state::Binder;
+use super::variables::{Field, Source, placed};
+use super::{BindContext, Bound, ExpressionRole};
+use crate::catalog::{Column, Definition, Index, IndexKey, Pin, Relation};
+use crate::error::Result;
+use crate::expr::Expr;
+use crate::parser;
+use crate::plan::{ColumnId, RelationId, UniqueIndex, WriteTarget};
+use crate::types::DataType;
+
+impl BindContext<'_> {
+    /// `sql` is the text of `query`.
+    pub fn define_view(&self, query: &ast::Query, sql: &str) -> Result<(Bound, Definition)> {
+        let (bound, pins) = Binder::run(*self, None, |binder| binder.whole_query(query))?;
+        Ok((bound, Definition { sql: sql.to_owned(), zone: self.zone.clone(), pins }))
+    }
+
+    /// The expression reads a table row of `on`.
+    pub fn define_expression(
+        &self,
+        expr: &ast::Expr,
+        on: &Relation,
+        role: ExpressionRole,
+    ) -> Result<(Expr, Definition)> {
+        let mut binder = Binder::new(*self, None);
+        let own =
+            (!matches!(role, ExpressionRole::Default(_))).then(|| pin(&[on.name.clone()], on));
+        own.iter().for_each(|own| binder.names.record(own));
+        let bound = binder.row_expression(expr, on, own.as_ref(), role)?;
+        let pins = binder.names.into_pins();
+        Ok((bound, Definition { sql: expr.to_string(), zone: self.zone.clone(), pins }))
+    }
+
+    pub fn bind_expression(
+        &self,
+        definition: &Definition,
+        on: &Relation,
+        role: ExpressionRole,
+    ) -> Result<Expr> {
+        // An expression that can read its relation has that for its first pin.
+        let own = definition.pins.first().filter(|_| !matches!(role, ExpressionRole::Default(_)));
+        Binder::new(*self, None).in_definition(definition, |binder| {
+            binder.row_expression(&parser::parse_expression(&definition.sql)?, on, own, role)
+        })
+    }
+
+    /// One for each column of a table row, NULL where there is none.
+    pub fn defaults(&self, table: &Relation) -> Result<Vec<Expr>> {
+        (0..).map(ColumnId).take(table.columns.len()).map(|id| self.default(table, id)).collect()
+    }
+
+    pub(super) fn default(&self, table: &Relation, id: ColumnId) -> Result<Expr> {
+        let column = &table.columns[usize::from(id.0)];
+        match &column.default {
+            Some(default) => self.bind_expression(default, table, ExpressionRole::Default(id)),
+            None => Ok(Expr::null(column.ty)),
+        }
+    }
+
+    pub fn write_target(&self, table: &Relation) -> Result<WriteTarget> {
+        let mut checks = Vec::new();
+        for check in table.as_table().into_iter().flat_map(|table| &table.checks) {
+            let condition = self.bind_expression(&check.condition, table, ExpressionRole::Check)?;
+            checks.push((check.name.clone(), condition));
+        }
+        // PostgreSQL reports the first by name of those that a row breaks.
+        checks.sort_by(|a, b| a.0.cmp(&b.0));
+        let unique_indexes = (self.catalog.indexes_on(table.id))
+            .filter(|(_, index)| index.is_unique && !index.is_storage_key)
+            .map(|(relation, index)| self.bind_index(relation.id, index, table))
+            .collect::<Result<_>>()?;
+        let types = table.columns.iter().map(|column| column.ty).collect();
+        Ok(WriteTarget { table: table.id, types, checks, unique_indexes })
+    }
+
+    /// The keys and the predicate, over a table row.
+    pub fn bind_index(&self, id: RelationId, index: &Index, on: &Relation) -> Result<UniqueIndex> {
+        let keys = index.keys.iter().map(|(key, _)| match key {
+            IndexKey::Column(ColumnId(place)) => {
+                Ok(Expr::column(usize::from(*place), on.columns[usize::from(*place)].ty))
+            }
+            IndexKey::Expression(key) => self.bind_expression(key, on, ExpressionRole::IndexKey),
+        });
+        let predicate = (index.predicate.as_ref())
+            .map(|predicate| self.bind_expression(predicate, on, ExpressionRole::IndexPredicate));
+        let (keys, predicate) = (keys.collect::<Result<_>>()?, predicate.transpose()?);
+        Ok(UniqueIndex { id, keys, predicate })
+    }
+}
+
+impl Binder<'_> {
+    fn row_expression(
+        &mut self,
+        expr: &ast::Expr,
+        on: &Relation,
+        own: Option<&Pin>,
+        role: ExpressionRole,
+    ) -> Result<Expr> {
+        let clause = match role {
+            ExpressionRole::Default(_) => Clause::Default,
+            ExpressionRole::Check => Clause::Check,
+            ExpressionRole::IndexKey => Clause::IndexKey,
+            ExpressionRole::IndexPredicate => Clause::IndexPredicate,
+        };
+        self.in_level(clause, |binder| {
+            let absent = binder.declare(Field::new("", DataType::Int4), Source::Temporary);
+            let mut row = vec![absent; on.columns.len()];
+            if let Some(own) = own {
+                let mut columns = Vec::new();
+                for (id, field) in pinned_fields(own, on) {
+                    let (name, var) = (field.name.clone(), binder.declare(field, Source::Input));
+                    row[usize::from(id.0)] = var;
+                    columns.push((name, binder.read(var)));
+                }
+                binder.level().items.push(Item::new(own.written.last().cloned(), columns));
+            }
+            let value = binder.operand(expr)?;
+            let value = match role {
+                ExpressionRole::Default(id) => {
+                    binder.store(value, &on.columns[usize::from(id.0)], "default expression")?
+                }
+                ExpressionRole::Check => binder.require(value, DataType::Bool, "CHECK")?,
+                ExpressionRole::IndexKey => binder.settle(value)?,
+                ExpressionRole::IndexPredicate => binder.require(value, DataType::Bool, "WHERE")?,
+            };
+            Ok(placed(&row, value))
+        })
+    }
+
+    /// The value for a column. `noun` is what an error calls it.
+    pub fn store(&mut self, value: Operand, column: &Column, noun: &str) -> Result<Expr> {
+        let Column { name, ty, typmod, .. } = column;
+        self.assign(value, *ty, *typmod, |given| {
+            format!("column \"{name}\" is of type {ty} but {noun} is of type {given}")
+        })
+    }
+}

@@ -1,0 +1,186 @@
+//! INSERT. Its input gives whole table rows, with defaults and casts applied.
+
+use std::mem;
+
+use sqlparser::ast::{self, InsertOverriding};
+
+use super::Destination;
+use crate::binder::clause::Clause;
+use crate::binder::coerce::Operand;
+use crate::binder::position::{self, fail};
+use crate::binder::query::{Tail, check_length, plain_values, rows_of};
+use crate::binder::refuse;
+use crate::binder::state::{Binder, Root};
+use crate::binder::variables::{Rel, placed};
+use crate::catalog::Identity;
+use crate::error::{Error, Result, sql_error};
+use crate::expr::Expr;
+use crate::plan::{ColumnId, Plan, Write, WriteAction};
+
+/// What turns the given values into table rows.
+struct Layout<'s> {
+    destination: &'s Destination,
+    listed: &'s [ast::ObjectName],
+    /// The column of each value.
+    columns: Vec<ColumnId>,
+    overriding: Option<&'s InsertOverriding>,
+    /// By column, bound when first needed.
+    defaults: Vec<Option<Expr>>,
+}
+
+impl Binder<'_> {
+    pub fn insert(&mut self, insert: &ast::Insert) -> Result<Root> {
+        let ast::Insert {
+            insert_token: _,
+            optimizer_hints: _,
+            or,
+            ignore,
+            into,
+            table,
+            table_alias,
+            columns: listed,
+            by_name,
+            overwrite,
+            source,
+            assignments,
+            partitioned,
+            after_columns,
+            overriding,
+            has_table_keyword,
+            on,
+            returning,
+            output,
+            replace_into,
+            priority,
+            insert_alias,
+            settings,
+            format_clause,
+            multi_table_insert_type,
+            multi_table_into_clauses,
+            multi_table_when_clauses,
+            multi_table_else_clause,
+        } = insert;
+        let is_foreign = or.is_some()
+            || (*ignore || !into || *by_name || *overwrite || *has_table_keyword || *replace_into)
+            || !(assignments.is_empty() && after_columns.is_empty())
+            || (partitioned.is_some() || output.is_some() || priority.is_some())
+            || (insert_alias.is_some() || settings.is_some() || format_clause.is_some())
+            || (multi_table_insert_type.is_some() || multi_table_else_clause.is_some())
+            || !(multi_table_into_clauses.is_empty() && multi_table_when_clauses.is_empty());
+        refuse(is_foreign, "this form of INSERT")?;
+        let ast::TableObject::TableName(name) = table else {
+            return Err(Error::unsupported("INSERT into anything but a table"));
+        };
+        let alias = table_alias.as_ref().map(|alias| &alias.alias);
+        let destination = self.destination(name, alias, "insert into")?;
+        let table = &*destination.table;
+        let mut layout = Layout {
+            destination: &destination,
+            listed,
+            columns: listed_columns(&destination, listed)?,
+            overriding: overriding.as_ref(),
+            defaults: vec![None; table.columns.len()],
+        };
+        let input = self.inserted_rows(source.as_deref(), &mut layout)?;
+
+        self.in_level(Clause::Set, |binder| {
+            let target = binder.context.write_target(table)?;
+            let row = binder.add_table_row(table, destination.alias.as_deref());
+            let on_conflict =
+                on.as_ref().map(|on| binder.on_conflict(on, &destination, &target, &row));
+            let action = WriteAction::Insert { on_conflict: on_conflict.transpose()? };
+            binder.finish_write(Write { target, input, action }, &row, &[], returning)
+        })
+    }
+
+    fn inserted_rows(&mut self, source: Option<&ast::Query>, layout: &mut Layout) -> Result<Plan> {
+        let types = layout.destination.table.columns.iter().map(|column| column.ty).collect();
+        let Some(source) = source else {
+            return Ok(Plan::Values { rows: vec![self.table_row(Vec::new(), layout)?], types });
+        };
+        let Some(values) = plain_values(source)? else {
+            let output = self.open_query(source, Tail::default())?;
+            let (rel, targets) = self.reopen(output);
+            let values = targets.into_iter().map(|target| Some(target.value)).collect();
+            return Ok(rel.project(self.table_row(values, layout)?));
+        };
+        let written = rows_of(values)?;
+        let clause = if written.len() == 1 { Clause::InsertedRow } else { Clause::Values };
+        self.in_level(clause, |binder| {
+            let (mut rows, mut length) = (Vec::with_capacity(written.len()), None);
+            for row in written {
+                let values = binder.values_or_defaults(row)?;
+                let at = row.first().and_then(position::of_expr);
+                check_length(*length.get_or_insert(values.len()), values.len(), at)?;
+                rows.push(binder.table_row(values, layout)?);
+            }
+            let sets = mem::take(&mut binder.level().pending.sets);
+            if !sets.is_empty() {
+                return Ok(Rel::unit().with_sets(sets)?.project(rows.concat()));
+            }
+            let place = |row: Vec<_>| row.into_iter().map(|value| placed(&[], value)).collect();
+            Ok(Plan::Values { rows: rows.into_iter().map(place).collect(), types })
+        })
+    }
+
+    /// None among the values is DEFAULT.
+    fn table_row(
+        &mut self,
+        values: Vec<Option<Operand>>,
+        layout: &mut Layout,
+    ) -> Result<Vec<Expr>> {
+        let table = &*layout.destination.table;
+        if let Some(extra) = values.get(layout.columns.len()) {
+            let at = extra.as_ref().and_then(|extra| extra.at);
+            fail!(at, SyntaxError, "INSERT has more expressions than target columns");
+        }
+        if let Some(extra) = layout.listed.get(values.len()) {
+            let at = position::of_name(extra);
+            fail!(at, SyntaxError, "INSERT has more target columns than expressions");
+        }
+        let mut row = vec![None; table.columns.len()];
+        for (value, id) in values.into_iter().zip(&layout.columns) {
+            let (Some(value), index) = (value, usize::from(id.0)) else { continue };
+            let column = &table.columns[index];
+            let value = self.store(value, column, "expression")?;
+            row[index] = match (column.identity, layout.overriding) {
+                (Some(Identity::Always), None) => return Err(always_generated(&column.name)),
+                (Some(_), Some(InsertOverriding::User)) => None,
+                _ => Some(value),
+            };
+        }
+        let slots = row.into_iter().zip(&mut layout.defaults).zip(layout.destination.ids());
+        slots
+            .map(|((value, default), id)| match (value, default) {
+                (Some(value), _) => Ok(value),
+                (None, Some(default)) => Ok(default.clone()),
+                (None, unbound) => Ok(unbound.insert(self.context.default(table, id)?).clone()),
+            })
+            .collect()
+    }
+}
+
+fn listed_columns(destination: &Destination, listed: &[ast::ObjectName]) -> Result<Vec<ColumnId>> {
+    if listed.is_empty() {
+        return Ok(destination.table.live_columns().map(|(id, _)| id).collect());
+    }
+    let mut columns = Vec::new();
+    for name in listed {
+        let id = destination.column(name)?;
+        if columns.contains(&id) {
+            let (at, name) =
+                (position::of_name(name), &destination.table.columns[usize::from(id.0)].name);
+            fail!(at, DuplicateColumn, "column \"{name}\" specified more than once");
+        }
+        columns.push(id);
+    }
+    Ok(columns)
+}
+
+fn always_generated(name: &str) -> Error {
+    sql_error!(GeneratedAlways, "cannot insert a non-DEFAULT value into column \"{name}\"")
+        .with_detail(format!(
+            "Column \"{name}\" is an identity column defined as GENERATED ALWAYS."
+        ))
+        .with_hint("Use OVERRIDING SYSTEM VALUE to override.")
+}

@@ -1,0 +1,194 @@
+//! UPDATE and DELETE. Their input is the locator, the old table row, then any joined columns.
+
+use sqlparser::ast::{self, AssignmentTarget};
+
+use super::Destination;
+use crate::binder::clause::Clause;
+use crate::binder::coerce::Operand;
+use crate::binder::expression::{is_default, row_items, unparenthesized};
+use crate::binder::position::{self, Blame, fail};
+use crate::binder::query::table_name;
+use crate::binder::refuse;
+use crate::binder::state::{Binder, Root};
+use crate::binder::variables::{Field, Rel, Source, Var, outer_among};
+use crate::catalog::{Column, Identity};
+use crate::error::{Error, Result, bail, sql_error};
+use crate::expr::Expr;
+use crate::plan::{ColumnId, JoinKind, Plan, Scan, Write, WriteAction};
+use crate::types::DataType;
+
+impl Binder<'_> {
+    pub fn update(&mut self, update: &ast::Update) -> Result<Root> {
+        let ast::Update {
+            update_token: _,
+            optimizer_hints: _,
+            table,
+            on_cluster,
+            assignments,
+            from,
+            selection,
+            returning,
+            output,
+            or,
+            order_by,
+            limit,
+            settings,
+        } = update;
+        refuse(!order_by.is_empty() || limit.is_some(), "ORDER BY or LIMIT in UPDATE")?;
+        let is_foreign = on_cluster.is_some() || output.is_some() || or.is_some();
+        refuse(is_foreign || settings.is_some(), "this form of UPDATE")?;
+        let from = match from {
+            None => &[][..],
+            Some(ast::UpdateTableFromKind::AfterSet(from)) => from,
+            Some(ast::UpdateTableFromKind::BeforeSet(_)) => {
+                bail!(SyntaxError, "syntax error at or near \"FROM\"")
+            }
+        };
+        let destination = self.changed_table(table, "update")?;
+        let (rel, old) = self.changed_rows(&destination, from, selection.as_ref())?;
+        let row = self.updated_row(&destination, assignments, &old)?;
+        let action = WriteAction::Update { row: row.into_iter().map(|it| rel.place(it)).collect() };
+        let target = self.context.write_target(&destination.table)?;
+        self.finish_write(Write { target, input: rel.plan, action }, &old, &rel.vars, returning)
+    }
+
+    pub fn delete(&mut self, delete: &ast::Delete) -> Result<Root> {
+        let ast::Delete {
+            delete_token: _,
+            optimizer_hints: _,
+            tables,
+            from,
+            on_cluster,
+            using,
+            selection,
+            returning,
+            output,
+            order_by,
+            limit,
+            settings,
+        } = delete;
+        refuse(!order_by.is_empty() || limit.is_some(), "ORDER BY or LIMIT in DELETE")?;
+        let is_foreign = on_cluster.is_some() || output.is_some() || settings.is_some();
+        refuse(is_foreign || !tables.is_empty(), "this form of DELETE")?;
+        let table = match from {
+            ast::FromTable::WithFromKeyword(from) if from.len() == 1 => &from[0],
+            _ => bail!(SyntaxError, "DELETE takes FROM and one table"),
+        };
+        let destination = self.changed_table(table, "delete from")?;
+        let using = using.as_deref().unwrap_or_default();
+        let (rel, old) = self.changed_rows(&destination, using, selection.as_ref())?;
+        let target = self.context.write_target(&destination.table)?;
+        let write = Write { target, input: rel.plan, action: WriteAction::Delete };
+        self.finish_write(write, &old, &rel.vars, returning)
+    }
+
+    fn changed_table(&mut self, table: &ast::TableWithJoins, verb: &str) -> Result<Destination> {
+        let ast::TableWithJoins { relation, joins } = table;
+        let named = table_name(relation)?.filter(|named| {
+            joins.is_empty()
+                && named.args.is_none()
+                && named.alias.is_none_or(|it| it.columns.is_empty())
+        });
+        let Some(named) = named else { bail!(SyntaxError, "can only {verb} one table, by name") };
+        self.destination(named.name, named.alias.map(|alias| &alias.name), verb)
+    }
+
+    /// Also gives the variables of the old table row.
+    fn changed_rows(
+        &mut self,
+        destination: &Destination,
+        from: &[ast::TableWithJoins],
+        selection: Option<&ast::Expr>,
+    ) -> Result<(Rel, Vec<Var>)> {
+        let table = &*destination.table;
+        let old = self.add_table_row(table, destination.alias.as_deref());
+        let locator = self.declare(Field::new("", DataType::Bytea), Source::Temporary);
+        let mut columns = vec![(ColumnId::LOCATOR, DataType::Bytea)];
+        columns.extend(destination.ids().zip(table.columns.iter().map(|column| column.ty)));
+        let plan = Plan::Scan(Scan { relation: table.id, columns, lookup: None });
+        let mut rel = Rel { plan, vars: [&[locator], &old[..]].concat() };
+        if !from.is_empty() {
+            let mut joined = self.sources(from, &[])?;
+            if let Some(var) = outer_among(&mut joined.plan, &old) {
+                return Err(self.misplaced_lateral(var));
+            }
+            rel = self.combine(JoinKind::Inner, rel, joined, None)?;
+        }
+        Ok((rel.filter(self.predicate(selection, Clause::Where)?), old))
+    }
+
+    /// The new table row that SET makes of the `old`.
+    pub fn updated_row(
+        &mut self,
+        destination: &Destination,
+        assignments: &[ast::Assignment],
+        old: &[Var],
+    ) -> Result<Vec<Expr>> {
+        let table = &*destination.table;
+        let mut row = vec![None; old.len()];
+        for ast::Assignment { target, value } in assignments {
+            let (names, values) = self.in_clause(Clause::Set, |binder| match target {
+                AssignmentTarget::ColumnName(name) => {
+                    binder.assigned(value).map(|value| (std::slice::from_ref(name), vec![value]))
+                }
+                AssignmentTarget::Tuple(names) => {
+                    binder.assigned_row(value, names.len()).map(|values| (&names[..], values))
+                }
+            })?;
+            for (name, value) in names.iter().zip(values) {
+                let id = destination.column(name)?;
+                let column = &table.columns[usize::from(id.0)];
+                let value = match value {
+                    Some(_) if column.identity == Some(Identity::Always) => {
+                        return Err(always_generated(&column.name));
+                    }
+                    Some(value) => self.store(value, column, "expression")?,
+                    None => self.context.default(table, id)?,
+                };
+                if row[usize::from(id.0)].replace(value).is_some() {
+                    bail!(SyntaxError, "multiple assignments to same column \"{}\"", column.name);
+                }
+            }
+        }
+        let value = |((value, old), column): ((Option<Expr>, &Var), &Column)| match value {
+            Some(value) => value,
+            None if column.is_dropped => Expr::null(column.ty),
+            None => self.read(*old),
+        };
+        Ok(row.into_iter().zip(old).zip(&table.columns).map(value).collect())
+    }
+
+    /// None is DEFAULT.
+    fn assigned(&mut self, value: &ast::Expr) -> Result<Option<Operand>> {
+        (!is_default(value)).then(|| self.operand(value)).transpose()
+    }
+
+    fn assigned_row(&mut self, row: &ast::Expr, width: usize) -> Result<Vec<Option<Operand>>> {
+        let at = position::of_expr(row);
+        let mismatch =
+            || sql_error!(SyntaxError, "number of columns does not match number of values");
+        let items = match unparenthesized(row) {
+            ast::Expr::Subquery(query) => {
+                let values = self.row_subquery(query, width)?;
+                return Ok(values.into_iter().map(|expr| Some(Operand { expr, at })).collect());
+            }
+            ast::Expr::Tuple(items) => items.clone(),
+            ast::Expr::Function(call) if call.name.to_string().eq_ignore_ascii_case("row") => {
+                row_items(self.call_syntax(call)?.args)?
+            }
+            _ => fail!(
+                at,
+                FeatureNotSupported,
+                "source for a multiple-column UPDATE item must be a sub-SELECT or ROW() expression"
+            ),
+        };
+        let values = self.values_or_defaults(&items)?;
+        if values.len() == width { Ok(values) } else { Err(mismatch().blame(at)) }
+    }
+}
+
+fn always_generated(name: &str) -> Error {
+    sql_error!(GeneratedAlways, "column \"{name}\" can only be updated to DEFAULT").with_detail(
+        format!("Column \"{name}\" is an identity column defined as GENERATED ALWAYS."),
+    )
+}
