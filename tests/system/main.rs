@@ -4,6 +4,7 @@
 mod concurrency;
 mod copy;
 mod crash;
+mod differences;
 mod harness;
 mod job_control;
 mod job_failures;

@@ -1,0 +1,120 @@
+//! What `docs/sql.md` says of the differences from PostgreSQL.
+
+use crate::harness::Server;
+
+const REFUSED: &[&str] = &[
+    "CREATE FUNCTION f() RETURNS int AS 'SELECT 1' LANGUAGE sql",
+    "CREATE TRIGGER g AFTER INSERT ON t EXECUTE FUNCTION f()",
+    "CREATE TYPE mood AS ENUM ('calm')",
+    "CREATE DOMAIN d AS int",
+    "CREATE EXTENSION e",
+    "CREATE TABLE u (a int REFERENCES t)",
+    "CREATE TABLE u (a int, FOREIGN KEY (a) REFERENCES t (id) ON DELETE CASCADE)",
+    "CREATE TEMP TABLE u (a int)",
+    "CREATE TABLE u (a int, b int GENERATED ALWAYS AS (a + 1) STORED)",
+    "CREATE TABLE u (a int) INHERITS (t)",
+    "CREATE TABLE u (a int) PARTITION BY RANGE (a)",
+    "CREATE TABLE u (a int, EXCLUDE USING btree (a WITH =))",
+    "CREATE TABLE u (a int UNIQUE DEFERRABLE)",
+    "ALTER TABLE t ADD CHECK (id > 0) NOT VALID",
+    "ALTER TABLE t ALTER word TYPE varchar",
+    "ALTER TABLE t DROP CONSTRAINT t_pkey",
+    "INSERT INTO v VALUES (1)",
+    "UPDATE v SET id = 1",
+    "DELETE FROM v",
+    "CREATE VIEW w AS TABLE t WITH CHECK OPTION",
+    "CREATE OR REPLACE VIEW v AS SELECT id FROM t WHERE false",
+    "CREATE INDEX ON t USING gin (word)",
+    "CREATE INDEX ON t (id int4_ops)",
+    "SELECT '{{1}}'::int[]",
+    "SELECT ARRAY[[1], [2]]",
+    "SELECT '01:00+02'::timetz",
+    "SELECT current_time",
+    "SELECT '[1,2)'::int4range",
+    "SELECT '(1,2)'::point",
+    "SELECT B'101'",
+    "SELECT '::1'::inet",
+    "SELECT 1::money",
+    "SELECT '<a/>'::xml",
+    "SELECT 'a' COLLATE \"en_US\"",
+    "MERGE INTO t USING v ON true WHEN MATCHED THEN DELETE",
+    "SELECT * FROM t TABLESAMPLE SYSTEM (1)",
+    "WITH RECURSIVE r (n) AS (SELECT 1 UNION ALL TABLE r) CYCLE n SET seen USING path TABLE r",
+    "WITH RECURSIVE r (n) AS (SELECT 1 UNION TABLE r) SEARCH DEPTH FIRST BY n SET o TABLE r",
+    "DELETE FROM t WHERE CURRENT OF c",
+    "SELECT concat(VARIADIC ARRAY[1, 2])",
+    "SELECT jsonb_path_query('{}', '$')",
+    "SELECT '{}'::jsonb @? '$'",
+    "SELECT json_populate_record(NULL::t, '{}')",
+    "SELECT to_tsvector('a')",
+    "SELECT normalize('a')",
+    "SELECT to_ascii('a')",
+    "SELECT setseed(0)",
+    "SELECT pg_advisory_lock(1)",
+    "SELECT regexp_match('a', 'a', 'b')",
+    "SELECT regexp_match('a', 'a', 'e')",
+    "BEGIN ISOLATION LEVEL SERIALIZABLE",
+    "PREPARE TRANSACTION 'x'",
+    "SET TRANSACTION SNAPSHOT 'x'",
+    "LISTEN c",
+    "NOTIFY c",
+    "DO 'BEGIN END'",
+    "SET DateStyle = German",
+    "SET IntervalStyle = iso_8601",
+    "SET bytea_output = escape",
+    "EXPLAIN (FORMAT json) SELECT 1",
+];
+
+#[test]
+fn what_is_lacking_is_refused() {
+    let server = Server::start();
+    server.connect().run(
+        "CREATE TABLE t (id int PRIMARY KEY, word text);
+         CREATE INDEX ON t (lower(word));
+         CREATE VIEW v AS SELECT id FROM t;
+         CREATE MATERIALIZED VIEW m AS TABLE v",
+    );
+    let otherwise = REFUSED.iter().filter_map(|sql| {
+        let error = server.connect().try_rows(sql).err();
+        let state = error.as_ref().and_then(|error| error.code()).map(|state| state.code());
+        (state != Some("0A000")).then(|| format!("{sql}: {state:?}"))
+    });
+    assert_eq!(otherwise.collect::<Vec<_>>(), [""; 0]);
+}
+
+#[test]
+fn regular_expressions_differ_only_as_documented() {
+    let server = Server::start();
+    let mut session = server.connect();
+    assert_eq!(session.value("SELECT substring('ab' FROM 'a|ab')"), "ab");
+    assert_eq!(session.value("SELECT substring('ab' FROM '(?=a)(?:a|ab)')"), "a");
+    let nested = |depth| format!("SELECT 'a' ~ '{}a{}'", "(".repeat(depth), ")".repeat(depth));
+    assert_eq!(session.value(&nested(60)), "t");
+    assert_eq!(session.sqlstate(&nested(61)), "2201B");
+}
+
+#[test]
+fn readers_never_wait_and_shared_row_locks_are_exclusive() {
+    let server = Server::start();
+    let (mut first, mut second) = (server.connect(), server.connect());
+    first.run("CREATE TABLE t AS SELECT 1 AS n");
+    first.run("BEGIN; SELECT * FROM t FOR SHARE");
+    assert_eq!(second.sqlstate("SELECT * FROM t FOR SHARE NOWAIT"), "55P03");
+    first.run("DROP TABLE t");
+    assert_eq!(second.value("TABLE t"), "1");
+}
+
+#[test]
+fn transactions_meet_each_others_ddl_late() {
+    let server = Server::start();
+    let (mut first, mut second) = (server.connect(), server.connect());
+    first.run("BEGIN; CREATE TABLE t AS SELECT 1 AS n");
+    second.run("BEGIN; CREATE TABLE t AS SELECT 2 AS n");
+    first.run("COMMIT");
+    assert_eq!(second.sqlstate("COMMIT"), "42P07");
+
+    first.run("BEGIN ISOLATION LEVEL REPEATABLE READ; TABLE t");
+    second.run("ALTER TABLE t ADD extra int");
+    assert_eq!(first.value("TABLE t"), "1");
+    assert_eq!(first.sqlstate("INSERT INTO t VALUES (3)"), "40001");
+}
