@@ -25,8 +25,7 @@ mod snapshot;
 mod subscribers;
 mod syncer;
 
-pub use crate::storage::RowWrite;
-pub use committer::{Committer, Options, Threads, start};
+pub use committer::{Committer, Options, start};
 pub use feed::{Delta, Feed};
 pub use request::{Command, Commit, Event, Report, TableWrites};
 pub use snapshot::Snapshot;

@@ -37,7 +37,7 @@ impl Binder<'_> {
         name: &ast::ObjectName,
         args: &[FunctionArg],
         ordinality: bool,
-        mut alias: Option<&ast::TableAlias>,
+        alias: Option<&ast::TableAlias>,
     ) -> Result<Rel> {
         let call = self.plain_call(name, args)?;
         if call.is_bare && !ordinality && matches!(call.name.as_str(), "tumble" | "hop") {
@@ -59,6 +59,7 @@ impl Binder<'_> {
         }
 
         let bare_alias;
+        let mut alias = alias;
         if let [Function { name: _, rows: Rows::Set(call), fields }] = &mut functions[..]
             && call.needs_columns()
             && let Some(defining) = alias.filter(|alias| !alias.columns.is_empty())

@@ -13,7 +13,7 @@ use crate::expr::Expr;
 use crate::frontend::transaction::PlannedJob;
 use crate::parser::{LockMode, identifier, name_parts};
 use crate::plan::fragment::plan_index;
-use crate::plan::{ColumnId, Plan, RelationId, Scan, UniqueIndex};
+use crate::plan::{ColumnId, Plan, Scan, UniqueIndex};
 use crate::types::{DataType, SortOrder, Typmod};
 
 const MAX_KEYS: usize = 32;
