@@ -209,7 +209,9 @@ impl Binder<'_> {
     pub fn output(&self, rel: Rel, targets: Vec<Target>) -> Output {
         let columns = targets.iter().map(|target| self.output_field(target)).collect();
         let exprs: Vec<_> = targets.into_iter().map(|it| rel.place(it.value.expr)).collect();
-        let is_unchanged = exprs.iter().map(as_column).eq((0..rel.vars.len()).map(Some));
+        // RETURNING is always a projection.
+        let is_unchanged = exprs.iter().map(as_column).eq((0..rel.vars.len()).map(Some))
+            && !matches!(rel.plan, Plan::Write(_));
         Output { plan: if is_unchanged { rel.plan } else { rel.plan.project(exprs) }, columns }
     }
 

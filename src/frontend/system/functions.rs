@@ -101,7 +101,9 @@ fn body(context: &Context, binder: &BindContext, name: &str, args: &[Datum]) -> 
         }
         ("pg_postmaster_start_time", _) => Datum::Timestamptz(context.shared.frontend.started_at),
         _ => {
-            return Err(Error::internal(format!("function {name} has no body for these arguments")));
+            return Err(Error::internal(format!(
+                "function {name} has no body for these arguments"
+            )));
         }
     })
 }

@@ -15,7 +15,9 @@ pub fn rewrite(plan: &mut Plan, context: &Context) {
             **input = below.take();
         }
         let is_in_place = |(position, expr): (usize, &Expr)| as_column(expr) == Some(position);
-        if exprs.iter().enumerate().all(is_in_place)
+        // A write with nothing above it is one without RETURNING.
+        if !matches!(**input, Plan::Write(_))
+            && exprs.iter().enumerate().all(is_in_place)
             && exprs.iter().map(|expr| expr.ty).eq(input.types())
         {
             *node = input.take();
