@@ -12,7 +12,10 @@ use crate::config;
 use crate::error::{Error, Result, bail, sql_error};
 use crate::expr::{Expr, ExprKind};
 use crate::plan::RelationId;
-use crate::types::DataType;
+use crate::types::{DataType, Datum};
+
+/// The one system column that there is. `*` leaves it out.
+const TABLE_OID: &str = "tableoid";
 
 /// One SELECT, VALUES or write.
 pub struct Level {
@@ -37,6 +40,8 @@ pub struct Item {
     pub columns: Vec<(String, Expr)>,
     /// For a relation without an alias, which may be named with its schema.
     pub schema: Option<SchemaId>,
+    /// For a relation other than a plain view.
+    pub table_oid: Option<RelationId>,
     /// The name that an alias hides.
     pub hidden_name: Option<String>,
     /// The variables of a table's primary key, on which the other columns depend.
@@ -141,11 +146,12 @@ impl Binder<'_> {
             [name] => self.bare_column(name, at)?,
             [table @ .., name] => {
                 let (level, item) = self.item(table)?;
-                let Some(found) = only(self.levels[level].items[item].columns.iter(), name)? else {
+                let found = only(self.levels[level].items[item].columns.iter(), name)?.cloned();
+                let Some(found) = found.or_else(|| self.system_column((level, item), name)) else {
                     let table = &table[table.len() - 1];
                     bail!(UndefinedColumn, "column {table}.{name} does not exist");
                 };
-                found.clone()
+                found
             }
             [] => return Err(Error::internal("a column without a name")),
         };
@@ -154,8 +160,19 @@ impl Binder<'_> {
     }
 
     fn bare_column(&mut self, name: &String, at: At) -> Result<Expr> {
-        for level in self.levels.iter().rev() {
+        for depth in (0..self.levels.len()).rev() {
+            let level = &self.levels[depth];
             if let Some(found) = only(level.columns(), name)? {
+                return Ok(found.clone());
+            }
+            let mut found = Vec::new();
+            for index in level.first_visible..level.items.len() {
+                if self.levels[depth].items[index].has_visible_columns {
+                    let column = self.system_column((depth, index), name);
+                    found.extend(column.map(|column| (name.clone(), column)));
+                }
+            }
+            if let Some(found) = only(found.iter(), name)? {
                 return Ok(found.clone());
             }
         }
@@ -175,6 +192,12 @@ impl Binder<'_> {
             )),
             None => error,
         })
+    }
+
+    fn system_column(&mut self, (level, index): ItemId, name: &str) -> Option<Expr> {
+        let item = &self.levels[level].items[index];
+        let table = item.table_oid.filter(|_| name == TABLE_OID)?;
+        Some(self.if_present(item.presence, Expr::literal(Datum::Oid(table.0), DataType::Oid)))
     }
 
     pub fn item(&self, written: &[String]) -> Result<ItemId> {
@@ -228,21 +251,28 @@ impl Binder<'_> {
         let names = Some(item.columns.iter().map(|column| column.0.as_str().into()).collect());
         let fields = item.columns.iter().map(|column| column.1.clone()).collect();
         let record = Expr { kind: ExprKind::Record { fields, names }, ty: DataType::Record };
-        let row = match item.presence {
-            _ if item.is_scalar => item.columns[0].1.clone(),
-            Presence::Always => record,
-            Presence::Marked(mark) => {
-                let (branches, otherwise) =
-                    (vec![(self.read(mark), record)], Expr::null(DataType::Record).into());
-                Expr { kind: ExprKind::Case { branches, otherwise }, ty: DataType::Record }
-            }
-            Presence::Unmarked => {
-                self.lacks_row_marks = true;
-                record
-            }
+        let row = match item.is_scalar {
+            true => item.columns[0].1.clone(),
+            false => self.if_present(item.presence, record),
         };
         self.note_reference(&row, at);
         row
+    }
+
+    /// NULL where an outer join found no row of the item.
+    fn if_present(&mut self, presence: Presence, value: Expr) -> Expr {
+        match presence {
+            Presence::Always => value,
+            Presence::Marked(mark) => {
+                let ty = value.ty;
+                let (branches, otherwise) = (vec![(self.read(mark), value)], Expr::null(ty).into());
+                Expr { kind: ExprKind::Case { branches, otherwise }, ty }
+            }
+            Presence::Unmarked => {
+                self.lacks_row_marks = true;
+                value
+            }
+        }
     }
 
     pub fn note_reference(&mut self, expr: &Expr, at: At) {

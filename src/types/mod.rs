@@ -34,7 +34,7 @@ pub use json::Jsonb;
 pub use numeric::Numeric;
 pub use order::SortOrder;
 pub use quote::{quote_identifier, quote_literal, split_names};
-pub use text::{parse_bool, utf8};
+pub use text::{MAX_NAME_BYTES, parse_bool, utf8};
 pub use typmod::{IntervalField, Typmod};
 
 pub type Row = Vec<Datum>;

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::error::{Error, Result, bail, sql_error};
 
-const MAX_NAME_BYTES: usize = 63;
+pub const MAX_NAME_BYTES: usize = 63;
 
 impl Datum {
     /// Looking up the name in a `regclass` or one of its kin takes a catalog, so here they are
@@ -90,7 +90,7 @@ impl Datum {
     }
 
     /// A `"char"` is held as it prints: empty for zero, and in octal beyond ASCII.
-    pub(super) fn from_char_byte(byte: u8) -> Self {
+    pub fn from_char_byte(byte: u8) -> Self {
         match byte {
             0 => Self::text(""),
             1..0x80 => Self::text(char::from(byte).encode_utf8(&mut [0; 4])),

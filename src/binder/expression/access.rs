@@ -90,6 +90,9 @@ impl Binder<'_> {
             let args = [Ok(value)].into_iter().chain(path).collect::<Result<_>>()?;
             return Expr::call("jsonb_extract_path", args);
         }
+        if let (DataType::Name, [Subscript::Index { index }]) = (ty, subscripts) {
+            return Expr::call("name_get", vec![value, self.array_index(index)?]);
+        }
         if ty.element().is_none() {
             bail!(
                 DatatypeMismatch,

@@ -215,6 +215,7 @@ impl Binder<'_> {
         let mut rel = self.introduce(plan, fields);
         let mut item = Item::new(name, self.columns_of(&rel));
         item.schema = Some(relation.schema);
+        item.table_oid = (!matches!(relation.kind, RelationKind::View(_))).then_some(relation.id);
         let var_of = |id: &ColumnId| Some(rel.vars[ids.iter().position(|known| known == id)?]);
         let key: Option<Vec<Var>> = self.primary_key(&relation).iter().map(var_of).collect();
         item.key = key.unwrap_or_default();

@@ -7,7 +7,7 @@ use super::string::count;
 use super::template::concat;
 use crate::error::Error;
 use crate::expr::prelude::*;
-use crate::types::Array;
+use crate::types::{Array, MAX_NAME_BYTES};
 
 /// PostgreSQL's limit.
 const MAX_ITEMS: usize = (1 << 27) - 1;
@@ -17,6 +17,7 @@ const ITEM: Param = ANY_COMPATIBLE;
 
 pub(super) static FUNCTIONS: &[Function] = &[
     scalar("array_get", &[ANY_ARRAY, INT4], ANY_ELEMENT, get).infallible(),
+    scalar("name_get", &[NAME, INT4], CHAR, byte_of_name).infallible(),
     scalar("array_slice", &[ANY_ARRAY, INT4, INT4], ANY_ARRAY, slice).infallible(),
     scalar("||", &[ARRAY, ARRAY], ARRAY, concatenate).takes_nulls(),
     scalar("||", &[ARRAY, ITEM], ARRAY, append).takes_nulls(),
@@ -103,6 +104,13 @@ fn get(call: &Call) -> Result<Datum> {
     let array = call.array(0)?;
     let offset = usize::try_from(call.integer(1)? - i64::from(array.lower_bound));
     ok(offset.ok().and_then(|offset| array.items.get(offset)).cloned())
+}
+
+/// A name is an array of bytes from 0, padded with zeros.
+fn byte_of_name(call: &Call) -> Result<Datum> {
+    let bytes = call.text(0)?.as_bytes();
+    let offset = usize::try_from(call.integer(1)?).ok().filter(|offset| *offset <= MAX_NAME_BYTES);
+    ok(offset.map(|offset| Datum::from_char_byte(bytes.get(offset).copied().unwrap_or(0))))
 }
 
 fn slice(call: &Call) -> Result<Datum> {

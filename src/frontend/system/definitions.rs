@@ -49,12 +49,12 @@ pub(super) fn index_definition(
     let Some(index) = relation.as_index() else { return Ok(None) };
     let Some(on) = catalog.relation(index.on) else { return Ok(None) };
     if let Some(place) = key.checked_sub(1) {
-        let text = index.keys.get(place).map(|(key, _)| index_key(names, on, key));
+        let text = index.keys.get(place).map(|(key, _)| index_key(names, on, key, is_pretty));
         return Ok(Some(text.transpose()?.unwrap_or_default()));
     }
     let unique = if index.is_unique { "UNIQUE " } else { "" };
     let table = if is_pretty { names.shortest(on) } else { qualified_name(catalog, on) };
-    let (name, keys) = (quote_identifier(&relation.name), keys(names, on, index)?);
+    let (name, keys) = (quote_identifier(&relation.name), keys(names, on, index, is_pretty)?);
     let mut text = format!("CREATE {unique}INDEX {name} ON {table} USING btree ({keys})");
     text.push_str(nulls_clause(index));
     if let Some(predicate) = &index.predicate {
@@ -66,10 +66,10 @@ pub(super) fn index_definition(
 }
 
 pub fn index_keys(catalog: &Catalog, on: &Relation, index: &Index) -> Result<String> {
-    keys(&Names { catalog, search_path: vec![on.schema] }, on, index)
+    keys(&Names { catalog, search_path: vec![on.schema] }, on, index, true)
 }
 
-fn keys(names: &Names, on: &Relation, index: &Index) -> Result<String> {
+fn keys(names: &Names, on: &Relation, index: &Index, is_pretty: bool) -> Result<String> {
     let keys = index.keys.iter().map(|(key, order)| {
         let order = match (order.descending, order.nulls_first) {
             (false, false) => "",
@@ -77,17 +77,17 @@ fn keys(names: &Names, on: &Relation, index: &Index) -> Result<String> {
             (true, true) => " DESC",
             (true, false) => " DESC NULLS LAST",
         };
-        Ok(index_key(names, on, key)? + order)
+        Ok(index_key(names, on, key, is_pretty)? + order)
     });
     Ok(keys.collect::<Result<Vec<_>>>()?.join(", "))
 }
 
-fn index_key(names: &Names, on: &Relation, key: &IndexKey) -> Result<String> {
+fn index_key(names: &Names, on: &Relation, key: &IndexKey, is_pretty: bool) -> Result<String> {
     Ok(match key {
         IndexKey::Column(id) => quote_identifier(on.column(*id).map_or("", |it| &it.name)).into(),
         IndexKey::Expression(definition) => match restate::expression(names, on, definition)? {
             call if call.is_call => call.text,
-            other => format!("({})", other.text),
+            other => format!("({})", if is_pretty { other.text } else { other.enclosed() }),
         },
     })
 }
@@ -104,10 +104,10 @@ pub(super) fn constraint_definition(
     let table = constraint.table;
     Ok(match constraint.rule {
         Rule::Key(KeyConstraint::PrimaryKey, index) => {
-            format!("PRIMARY KEY ({})", keys(names, table, index)?)
+            format!("PRIMARY KEY ({})", keys(names, table, index, is_pretty)?)
         }
         Rule::Key(KeyConstraint::Unique, index) => {
-            format!("UNIQUE{} ({})", nulls_clause(index), keys(names, table, index)?)
+            format!("UNIQUE{} ({})", nulls_clause(index), keys(names, table, index, is_pretty)?)
         }
         Rule::Check(check) => {
             let condition = restate::expression(names, table, &check.condition)?;
