@@ -89,6 +89,15 @@ fn a_refusal_names_the_place_and_the_cause_and_loads_nothing() {
         (edited(&[("1234.5", "1234,5")]), "line 2", "decimal comma"),
         (edited(&[("1234.5", "\"1234,5\"")]), "line 2, column amount", "decimal comma"),
         (edited(&[("1234.5", "1\u{a0}234.5")]), "line 2, column amount", "thousands"),
+        (edited(&[("id,", "# Exported\n# Source\nid,")]), "line 2", "Remove any title"),
+        (edited(&[("1,Z", "1.0,Z")]), "line 2, column id", "whole numbers"),
+        (edited(&[("1234.5", "#DIV/0!")]), "line 2, column amount", "failed formula"),
+        (edited(&[("1234.5", "$1234.5")]), "line 2, column amount", "currency"),
+        (edited(&[("1234.5", "１２")]), "line 2, column amount", "not ASCII"),
+        (edited(&[("-15", "−15")]), "line 3, column amount", "not ASCII"),
+        (edited(&[("-15", "(15)")]), "line 3, column amount", "negative"),
+        (edited(&[("-15", "15-")]), "line 3, column amount", "negative"),
+        (edited(&[("-15", "\"\"")]), "line 3, column amount", "FORCE_NULL"),
         (edited(&[("1234.5", "n/a")]), "line 2, column amount", "NULL 'n/a'"),
         (edited(&[("2024-01-02", "02/01/2024")]), "line 2, column due_on", "DATE_ORDER"),
         (edited(&[("2024-03-15", "15.03.2024")]), "line 3, column due_on", "DATE_ORDER"),
@@ -107,6 +116,10 @@ fn a_refusal_names_the_place_and_the_cause_and_loads_nothing() {
         assert!(error.hint().unwrap_or_default().contains(cause), "{shown}\n{error:?}");
         assert_eq!(session.value("SELECT count(*) FROM t"), "0");
     }
+    session.run("ALTER TABLE t ALTER id SET NOT NULL");
+    let padded = edited(&[("id,", "Orders,,,,\n,,,,\nid,")]);
+    let error = load(&mut session, "t", ", HEADER", &padded).unwrap_err();
+    assert!(error.hint().unwrap().contains("no values"), "{error:?}");
 }
 
 #[test]
@@ -127,6 +140,9 @@ fn text_columns_which_would_take_anything_are_not_misread_in_silence() {
         ("words (city, code)", ", HEADER", "city,code\nRome,A\n", None),
         ("words (code, city)", ", HEADER", "city,code\nRome,A\n", Some("headed \"city\"")),
         ("words", ", HEADER", "Report\nKey,Town\n", Some("1 of 2 fields")),
+        ("words", "", "\"A\",\"\"\n", Some("looks like NULL")),
+        ("words", ", FORCE_NULL (city)", "\"A\",\"\"\n", None),
+        ("words", "", "A,\"\"\n", None),
         ("words", "", "A, Rome\nB, Oslo\n", Some("space after each delimiter")),
         ("words", "", "A,Rome\n,\n,\n", Some("without values")),
         ("one", "", "a@example.org\n\n", Some("without values")),

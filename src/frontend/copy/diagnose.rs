@@ -8,6 +8,10 @@ use crate::error::{Error, SqlState};
 
 const DELIMITERS: [(char, &str); 4] = [(',', "','"), (';', "';'"), ('\t', "E'\\t'"), ('|', "'|'")];
 
+const FORCE_NULL_HINT: &str =
+    "In quotes it is not NULL. If it should be, list its column in the option FORCE_NULL (...).";
+pub const NO_VALUES_HINT: &str = "The line has no values. Remove it, and any title above it.";
+
 /// A line that failed.
 pub struct Suspect<'a> {
     pub dialect: &'a Dialect<'a>,
@@ -20,6 +24,8 @@ pub struct Suspect<'a> {
     pub is_first: bool,
     /// The value that could not be read, if that is what failed.
     pub value: Option<&'a str>,
+    /// That value was to be a number.
+    pub is_number: bool,
 }
 
 impl Suspect<'_> {
@@ -49,19 +55,13 @@ impl Suspect<'_> {
         if count == width {
             return None;
         }
-        if let Some((_, written)) = DELIMITERS.iter().find(|(other, _)| {
-            *other != char::from(dialect.delimiter)
-                && self.line.split(*other).count() >= width.max(2)
-        }) {
-            let format = if dialect.is_csv { "" } else { "FORMAT csv, " };
-            return Some(format!(
-                "The fields seem to be separated otherwise. Try {format}DELIMITER {written}."
-            ));
+        if let Some(hint) = other_delimiter(self.line, width, dialect) {
+            return Some(hint);
         }
         let delimiter = char::from(dialect.delimiter);
         Some(if count == width + 1 && self.line.ends_with(delimiter) && self.is_first {
             "The line ends in a delimiter, which starts one more field. Remove it.".into()
-        } else if self.header_count == Some(count) {
+        } else if self.header_count == Some(count) && count > 1 {
             format!(
                 "The file has {count} columns and {width} are being loaded. List the file's columns \
                  after the table's name; each needs a column in the table."
@@ -88,8 +88,15 @@ impl Suspect<'_> {
             SqlState::InvalidDatetimeFormat | SqlState::DatetimeFieldOverflow
         );
         let has_digits = value.contains(|c: char| c.is_numeric());
-        Some(if is_null_marker(value) {
+        if !is_date && error.state != SqlState::InvalidTextRepresentation {
+            return None;
+        }
+        Some(if value == self.dialect.null {
+            FORCE_NULL_HINT.into()
+        } else if is_null_marker(value) {
             format!("If \"{value}\" stands for a missing value, add the option NULL '{value}'.")
+        } else if value.starts_with('#') && value.ends_with(['!', '?']) {
+            "This is a spreadsheet's mark for a failed formula. Correct the cell.".into()
         } else if value.to_ascii_lowercase().contains("total") {
             "If this line holds totals, remove it.".into()
         } else if !has_digits && self.is_first && !value.starts_with('#') {
@@ -107,10 +114,33 @@ impl Suspect<'_> {
                  1234.5, or load the column as text and convert it.",
                 value.trim()
             )
+        } else if !is_date && has_digits && self.is_number {
+            number_hint(value.trim()).into()
         } else {
             return None;
         })
     }
+}
+
+fn number_hint(value: &str) -> &'static str {
+    if value.parse::<f64>().is_ok() {
+        "The column holds whole numbers. Write them without a point, or make the column numeric."
+    } else if value.chars().any(|c| !c.is_ascii() && (c.is_numeric() || "−–—".contains(c))) {
+        "The value has a digit or a minus sign that is not ASCII. Write numbers as in -1234.5."
+    } else if value.ends_with([')', '-']) {
+        "If this is a negative number, write it with the minus sign in front, as in -1234.5."
+    } else {
+        "Remove any unit, currency sign or words from the number, or load the column as text."
+    }
+}
+
+/// A hint, if some other delimiter would give the line its fields.
+pub fn other_delimiter(line: &str, width: usize, dialect: &Dialect) -> Option<String> {
+    let (_, written) = DELIMITERS.iter().find(|(other, _)| {
+        *other != char::from(dialect.delimiter) && line.split(*other).count() >= width.max(2)
+    })?;
+    let format = if dialect.is_csv { "" } else { "FORMAT csv, " };
+    Some(format!("The fields seem to be separated otherwise. Try {format}DELIMITER {written}."))
 }
 
 pub fn is_blank(line: &str) -> bool {
@@ -143,8 +173,15 @@ pub fn oddity(
     if !dialect.is_csv {
         return None;
     }
-    if fields.iter().all(|(field, _)| field.is_empty()) {
+    if fields.are_all_empty() {
         return Some(("a line without values is loaded as a row", "Remove it if it is not one."));
+    }
+    // A program that quotes every field has no other way to write NULL.
+    if fields.are_all_quoted()
+        && dialect.options.force_null.is_empty()
+        && fields.iter().any(|(field, _)| field == dialect.null)
+    {
+        return Some(("a quoted field that looks like NULL is loaded as text", FORCE_NULL_HINT));
     }
     let is_spaced = fields.count() > 1 && fields.iter().skip(1).all(|(f, _)| f.starts_with(' '));
     is_spaced.then_some((

@@ -14,6 +14,7 @@ pub struct Field {
     range: Range<usize>,
     /// It is the NULL marker, as written and without quotes.
     pub is_null: bool,
+    is_quoted: bool,
 }
 
 /// Keeps its allocations from line to line.
@@ -31,6 +32,14 @@ pub struct Fields<'a> {
 impl<'a> Fields<'a> {
     pub fn count(&self) -> usize {
         self.fields.len()
+    }
+
+    pub fn are_all_quoted(&self) -> bool {
+        self.fields.iter().all(|field| field.is_quoted)
+    }
+
+    pub fn are_all_empty(&self) -> bool {
+        self.fields.iter().all(|field| field.range.is_empty())
     }
 
     /// Each field's text, and whether that stands for NULL.
@@ -63,7 +72,8 @@ impl Splitter {
             if is_null && !dialect.is_csv {
                 self.unescaped.truncate(start);
             }
-            self.fields.push(Field { range: start..self.unescaped.len(), is_null });
+            let is_quoted = dialect.is_csv && rest.first() == Some(&dialect.quote);
+            self.fields.push(Field { range: start..self.unescaped.len(), is_null, is_quoted });
             // With the delimiters in place, no character can lie across two fields.
             self.unescaped.push(dialect.delimiter);
             match rest.get(length + 1..) {
@@ -77,8 +87,8 @@ impl Splitter {
         let mut start = 0;
         for field in line.split(|&byte| byte == dialect.delimiter) {
             let end = start + field.len();
-            self.fields
-                .push(Field { range: start..end, is_null: field == dialect.null.as_bytes() });
+            let is_null = field == dialect.null.as_bytes();
+            self.fields.push(Field { range: start..end, is_null, is_quoted: false });
             start = end + 1;
         }
     }

@@ -15,13 +15,13 @@ use super::lines::Lines;
 use super::{choose_columns, header, mark_listed};
 use crate::binder::{BindContext, ExpressionRole};
 use crate::catalog::Relation;
-use crate::error::{Error, Result, bail, sql_error};
+use crate::error::{Error, Result, SqlState, bail, sql_error};
 use crate::expr::{self, Expr, ExprKind};
 use crate::frontend::client::{Format, Severity};
 use crate::frontend::session::StatementEnv;
 use crate::frontend::transaction::Loader;
 use crate::parser::{CopyHeader, Name};
-use crate::types::{DataType, Datum, Row, Typmod};
+use crate::types::{Category, DataType, Datum, Row, Typmod};
 
 /// How much of a line or a value an error quotes.
 const MAX_QUOTED_BYTES: usize = 100;
@@ -180,9 +180,11 @@ fn load_text(sink: &mut Sink, input: Input, dialect: &Dialect, is_listed: bool) 
     while let Some(line) = lines.next(&mut sink.line)? {
         let is_first = sink.read == 0;
         let names = &names[..];
-        let explain = move |error, field_count, value: Option<&str>| {
+        let explain = move |error, field_count, culprit: Option<(&str, DataType)>| {
+            let value = culprit.map(|(value, _)| value);
+            let is_number = culprit.is_some_and(|(_, ty)| ty.category() == Category::Numeric);
             let line = &String::from_utf8_lossy(line.bytes);
-            Suspect { dialect, names, line, field_count, header_count, is_first, value }
+            Suspect { dialect, names, line, field_count, header_count, is_first, value, is_number }
                 .explain(error)
         };
         let text = dialect.encoding.decode(line.bytes, &mut converted);
@@ -200,7 +202,7 @@ fn load_text(sink: &mut Sink, input: Input, dialect: &Dialect, is_listed: bool) 
             header_count = Some(fields.count());
             let warning = match dialect.options.header {
                 CopyHeader::Match => header::match_exactly(&fields, names).map(|()| None),
-                _ => header::check(&fields, names, is_listed),
+                _ => header::check(&fields, names, is_listed, dialect),
             };
             warning
                 .map_err(|error| blame_line(sink, error))?
@@ -236,13 +238,19 @@ fn load_text(sink: &mut Sink, input: Input, dialect: &Dialect, is_listed: bool) 
                 }
                 ty => expr::parse_value(field, ty, sink.env),
             };
+            let culprit = Some((field, target.ty));
             sink.set(place, value)
-                .map_err(|error| blame(sink, explain(error, fields.count(), Some(field))))?;
+                .map_err(|error| blame(sink, explain(error, fields.count(), culprit)))?;
         }
         if let Some(name) = names.get(fields.count()) {
             return Err(blame_line(sink, explain(missing_data(name), fields.count(), None)));
         }
-        sink.finish_row()?;
+        sink.finish_row().map_err(|error| match error.state {
+            SqlState::NotNullViolation if fields.are_all_empty() => {
+                error.with_hint(diagnose::NO_VALUES_HINT)
+            }
+            _ => error,
+        })?;
     }
     dates.doubt().map_or(Ok(()), Err)
 }

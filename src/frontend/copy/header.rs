@@ -1,6 +1,7 @@
 //! What a file's header says about the way it is being loaded. Fields go to columns by place, so a
 //! header that is missed, or that disagrees with the columns, would load wrongly without an error.
 
+use super::diagnose::other_delimiter;
 use super::dialect::Dialect;
 use super::fields::Fields;
 use crate::error::{Error, Result, bail, sql_error};
@@ -39,16 +40,19 @@ fn is_all_names(fields: &Fields, names: &[&str]) -> bool {
 }
 
 /// Gives a warning, if there is cause. `is_listed` tells that the user chose the columns' order.
-pub fn check(header: &Fields, names: &[&str], is_listed: bool) -> Result<Option<Error>> {
+pub fn check(
+    header: &Fields,
+    names: &[&str],
+    is_listed: bool,
+    dialect: &Dialect,
+) -> Result<Option<Error>> {
     let named = |field: &str| names.iter().find(|name| is_name(field, name));
     let misplaced = header
         .iter()
         .zip(names)
         .find(|((field, _), name)| !is_name(field, name) && named(field).is_some());
     let Some(((field, _), name)) = misplaced else {
-        let (count, width) = (header.count(), names.len());
-        let warning = sql_error!(Warning, "the header line has {count} of {width} fields");
-        return Ok((count < width).then(|| warning.with_hint(ONE_LINE_HINT)));
+        return Ok(short(header, names, dialect));
     };
     if !is_listed && is_all_names(header, names) {
         let order = header.iter().filter_map(|(field, _)| named(field));
@@ -59,6 +63,21 @@ pub fn check(header: &Fields, names: &[&str], is_listed: bool) -> Result<Option<
     let warning =
         sql_error!(Warning, "the field headed \"{field}\" is loaded into column \"{name}\"");
     Ok(Some(warning.with_hint("List the columns after the table's name, in the file's order.")))
+}
+
+/// A spreadsheet pads a title with delimiters, so empty fields do not count.
+fn short(header: &Fields, names: &[&str], dialect: &Dialect) -> Option<Error> {
+    let filled = || header.iter().map(|(field, _)| field).filter(|field| !field.is_empty());
+    let (count, width) = (filled().count(), names.len());
+    if header.count() >= width && (count > 1 || width <= 2) {
+        return None;
+    }
+    let first = filled().next().unwrap_or_default();
+    let hint = match names.iter().any(|name| is_name(first, name)) {
+        true => "List the file's columns after the table's name.".into(),
+        false => other_delimiter(first, width, dialect).unwrap_or_else(|| ONE_LINE_HINT.into()),
+    };
+    Some(sql_error!(Warning, "the header line has {count} of {width} fields").with_hint(hint))
 }
 
 /// HEADER MATCH.
