@@ -52,6 +52,12 @@ SELECT conname, contype, conkey, conindid::regclass::text, pg_get_constraintdef(
 FROM pg_constraint WHERE connamespace IN ('public'::regnamespace, 'farm'::regnamespace);
 SELECT pg_get_indexdef(0), pg_get_constraintdef(0), pg_get_viewdef(0), pg_table_is_visible(0), pg_relation_size(0);
 
+SELECT k, p, pg_index_column_has_property('farm.harvest_by_day'::regclass, k, p)
+FROM generate_series(0, 3) k, unnest(ARRAY['asc', 'DESC', 'nulls_first', 'nulls_last', 'orderable', 'other']) p;
+BEGIN;
+SET CONSTRAINTS ALL DEFERRED;
+COMMIT;
+
 -- Comments and dependencies
 SELECT classoid::regclass::text, objsubid, description FROM pg_description WHERE objoid IN ('field'::regclass, 'farm'::regnamespace::oid);
 SELECT obj_description('field'::regclass, 'pg_class'), col_description('field'::regclass, 4), obj_description('farm'::regnamespace, 'pg_namespace');
@@ -69,6 +75,7 @@ SELECT proname, prokind, proretset, provolatile, pg_get_function_identity_argume
 SELECT 'repeat'::regproc::text, 'repeat(text, int)'::regprocedure::text, to_regproc('no_such_function');
 -- fails
 SELECT 'abs'::regproc;
+SELECT 'trigger'::regtype::oid, 'pg_catalog.internal'::regtype::text, format_type(3838, NULL), oidvectortypes(proargtypes) FROM pg_proc WHERE proname = 'repeat';
 SELECT pg_encoding_to_char(encoding) FROM pg_database WHERE datname = current_database();
 SELECT * FROM pg_options_to_table(ARRAY['a=1', 'b=x=y', 'c']);
 SELECT word, catcode FROM pg_get_keywords() WHERE word IN ('select', 'vacuum');
@@ -86,6 +93,7 @@ SELECT table_name, constraint_type, count(*) FROM information_schema.table_const
 SELECT constraint_name, column_name, ordinal_position FROM information_schema.key_column_usage WHERE table_schema = 'public';
 SELECT constraint_name, column_name FROM information_schema.constraint_column_usage WHERE table_schema = 'public';
 SELECT check_clause FROM information_schema.check_constraints WHERE constraint_schema IN ('public', 'farm');
+SELECT object_name, collection_type_identifier, data_type, udt_name, dtd_identifier FROM information_schema.element_types WHERE object_schema = 'public';
 SELECT sequence_name, data_type, numeric_precision, start_value, maximum_value, cycle_option FROM information_schema.sequences;
 SELECT view_name, table_name, column_name FROM information_schema.view_column_usage WHERE view_schema = 'public';
 SELECT privilege_type, is_grantable FROM information_schema.table_privileges WHERE table_name = 'field';

@@ -77,6 +77,24 @@ LEFT JOIN (pg_sequence JOIN pg_depend ON objid = seqrelid AND deptype = 'i')
        ON refobjid = attrelid AND refobjsubid = attnum
 WHERE r.kind <> 'S';
 
+-- Of columns only.
+
+CREATE VIEW information_schema.element_types AS
+SELECT table_catalog AS object_catalog, table_schema AS object_schema, table_name AS object_name,
+       'TABLE'::varchar AS object_type, dtd_identifier AS collection_type_identifier,
+       format_type(element.oid, NULL)::varchar AS data_type,
+       NULL::integer AS character_maximum_length, NULL::integer AS character_octet_length,
+       character_set_catalog, character_set_schema, character_set_name,
+       collation_catalog, collation_schema, collation_name,
+       NULL::integer AS numeric_precision, NULL::integer AS numeric_precision_radix,
+       NULL::integer AS numeric_scale, NULL::integer AS datetime_precision,
+       NULL::varchar AS interval_type, interval_precision, NULL::varchar AS domain_default,
+       udt_catalog, udt_schema, element.typname AS udt_name, scope_catalog, scope_schema, scope_name,
+       maximum_cardinality, ('a' || dtd_identifier)::name AS dtd_identifier
+FROM information_schema.columns
+JOIN pg_type list ON list.typname = udt_name AND data_type = 'ARRAY'
+JOIN pg_type element ON element.oid = list.typelem;
+
 -- Without those that belong to identity columns.
 
 CREATE VIEW information_schema.sequences AS

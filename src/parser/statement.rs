@@ -111,6 +111,7 @@ pub enum Statement {
     Vacuum(Vec<Name>),
     Analyze(Vec<Name>),
     Checkpoint,
+    SetAllConstraints,
     Listen(String),
     /// `None` is `*`.
     Unlisten(Option<String>),

@@ -104,6 +104,10 @@ macro_rules! types {
             /// Every type that is not an array.
             pub const ALL: &[DataType] = &[$(DataType::$ty $(($kind))?,)+];
 
+            /// OIDs and names of the types that no value has. Tools pick out functions by them.
+            pub const VALUELESS: [(u32, &str); 4] =
+                [(2275, "cstring"), (2279, "trigger"), (2281, "internal"), (3838, "event_trigger")];
+
             /// Of the type itself or, for an array, of its element.
             fn facts(self) -> &'static Facts {
                 match self {

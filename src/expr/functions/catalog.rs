@@ -26,6 +26,7 @@ pub(super) static FUNCTIONS: &[Function] = &[
     scalar("pg_typeof", &[ANY], REGTYPE, type_of).takes_nulls(),
     scalar("pg_typeof", &[UNKNOWN], REGTYPE, type_of).takes_nulls(),
     scalar("format_type", &[OID, INT4], TEXT, format_type).takes_nulls().infallible(),
+    scalar("oidvectortypes", &[Param::Exact(DataType::OidVector)], TEXT, type_names).stable(),
     lookup!("to_regclass", RegKind::Class),
     lookup!("to_regtype", RegKind::Type),
     lookup!("to_regproc", RegKind::Proc),
@@ -46,6 +47,7 @@ pub(super) static FUNCTIONS: &[Function] = &[
     delegated!("pg_get_ruledef", &[OID, BOOL], TEXT).optional(1),
     delegated!("pg_get_indexdef", &[OID], TEXT),
     delegated!("pg_get_indexdef", &[OID, INT4, BOOL], TEXT),
+    delegated!("pg_index_column_has_property", &[REGCLASS, INT4, TEXT], BOOL),
     delegated!("pg_get_constraintdef", &[OID, BOOL], TEXT).optional(1),
     delegated!("pg_get_functiondef", &[OID], TEXT),
     delegated!("pg_get_function_arguments", &[OID], TEXT),
@@ -84,9 +86,18 @@ fn format_type(call: &Call) -> Result<Datum> {
         (None, _) if oid == 0 => ok("-"),
         (None, _) => {
             let polymorphic = Param::POLYMORPHIC.iter().find(|param| param.oid() == oid);
-            ok(polymorphic.map_or_else(|| "???".into(), Param::to_string))
+            let valueless = DataType::VALUELESS.into_iter().find(|(known, _)| *known == oid);
+            let name = valueless.map_or("???", |(_, name)| name);
+            ok(polymorphic.map_or_else(|| name.into(), Param::to_string))
         }
     }
+}
+
+fn type_names(call: &Call) -> Result<Datum> {
+    let session = call.session()?;
+    let name = |oid: i64| session.reg_name(RegKind::Type, oid as u32).unwrap_or("???".into());
+    let oids = call.array(0)?.items.iter().filter_map(Datum::as_i64);
+    ok(oids.map(name).collect::<Vec<_>>().join(", "))
 }
 
 fn look_up(call: &Call, kind: RegKind) -> Result<Datum> {

@@ -41,6 +41,8 @@ pub(super) static FUNCTIONS: &[Function] = &[
     set("pg_partition_ancestors", &[REGCLASS], &[REGCLASS], |_| column_of([]))
         .columns(&["relid"])
         .stable(),
+    // Scans are not counted.
+    scalar("pg_stat_get_numscans", &[OID], INT8, |_| Ok(Datum::Null)).stable(),
     always_visible("pg_collation_is_visible"),
     always_visible("pg_opclass_is_visible"),
     always_visible("pg_operator_is_visible"),

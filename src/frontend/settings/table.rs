@@ -123,6 +123,7 @@ pub static SETTINGS: &[Setting] = &[
     setting("session_authorization", config::SUPERUSER, |input, _| input.only(config::SUPERUSER))
         .reported(),
     setting("role", "none", |input, _| input.choice(&["none", config::SUPERUSER])),
+    fixed("block_size", "8192").about("The unit of pg_class.relpages."),
     fixed("lc_collate", "C"),
     fixed("lc_ctype", "C"),
     fixed("max_connections", "1000"),
@@ -154,6 +155,12 @@ pub static SETTINGS: &[Setting] = &[
     inert_switch("enable_nestloop", "on"),
     inert_switch("enable_seqscan", "on"),
     inert_switch("enable_sort", "on"),
+    inert_text("cursor_tuple_fraction", "0.1"),
+    inert_text("random_page_cost", "4"),
+    inert_text("seq_page_cost", "1"),
+    inert_text("tcp_keepalives_count", "0"),
+    inert_text("tcp_keepalives_idle", "0"),
+    inert_text("tcp_keepalives_interval", "0"),
     inert_text("default_table_access_method", "heap"),
     inert_text("default_tablespace", ""),
     inert_text("lc_messages", "C"),
@@ -168,6 +175,7 @@ pub static SETTINGS: &[Setting] = &[
     }),
     setting("transaction_timeout", "0", |input, _| input.only("0")),
     setting("work_mem", "4MB", |input, _| input.memory()),
+    setting("temp_buffers", "8MB", |input, _| input.memory()),
     setting("maintenance_work_mem", "64MB", |input, _| input.memory()),
     setting("xmloption", "content", |input, _| input.choice(&["content", "document"])),
 ];

@@ -139,6 +139,8 @@ impl Session {
                 self.refuse_in_block("VACUUM")?;
                 check_exist(context, tables).map(|()| done("VACUUM"))?
             }
+            // It applies to deferrable constraints, and none is.
+            Statement::SetAllConstraints => done("SET CONSTRAINTS"),
             // Pools send UNLISTEN when they take a connection back.
             Statement::Unlisten(_) => done("UNLISTEN"),
             Statement::Listen(_) => return Err(Error::unsupported("LISTEN")),

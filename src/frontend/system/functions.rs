@@ -58,6 +58,9 @@ fn body(context: &Context, binder: &BindContext, name: &str, args: &[Datum]) -> 
                 relation().map(|it| index_definition(&Names::of(binder), it, key, is_pretty));
             text.transpose()?.flatten().into()
         }
+        ("pg_index_column_has_property", [_, Datum::Int4(key), Datum::Text(property)]) => {
+            relation().and_then(|index| key_property(index, *key, property)).into()
+        }
         ("pg_get_constraintdef", _) => {
             let constraint = Constraint::find(catalog, oid);
             let text =
@@ -114,6 +117,20 @@ fn view_definition(binder: &BindContext, relation: Option<&Relation>) -> Result<
         return Ok(None);
     };
     Ok(Some(format!(" {};", restate::view(binder, view, query)?)))
+}
+
+/// Keys are counted from 1.
+fn key_property(index: &Relation, key: i32, property: &str) -> Option<bool> {
+    let (_, order) = index.as_index()?.keys.get(usize::try_from(key).ok()?.checked_sub(1)?)?;
+    Some(match &*property.to_ascii_lowercase() {
+        "asc" => !order.descending,
+        "desc" => order.descending,
+        "nulls_first" => order.nulls_first,
+        "nulls_last" => !order.nulls_first,
+        "orderable" => true,
+        "distance_orderable" => false,
+        _ => return None,
+    })
 }
 
 fn function_definition(procedure: &procedures::Procedure) -> String {

@@ -28,4 +28,16 @@ pub(super) const TABLES: &[SystemTable] = &[
          character_maximum_length int4, numeric_precision int4, numeric_scale int4,
          domain_default varchar, udt_catalog name, udt_schema name, udt_name name",
     ),
+    empty(
+        11_310,
+        "domain_constraints",
+        "constraint_catalog name, constraint_schema name, constraint_name name, domain_catalog name,
+         domain_schema name, domain_name name, is_deferrable varchar, initially_deferred varchar",
+    ),
+    empty(
+        11_311,
+        "foreign_tables",
+        "foreign_table_catalog name, foreign_table_schema name, foreign_table_name name,
+         foreign_server_catalog name, foreign_server_name name",
+    ),
 ];

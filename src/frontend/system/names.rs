@@ -73,7 +73,7 @@ pub fn object_id(binder: &BindContext, kind: RegKind, text: &str) -> Result<u32>
 }
 
 fn type_id(binder: &BindContext, text: &str) -> Result<u32> {
-    match types::polymorphic_named(text.trim()) {
+    match types::abstract_named(text.trim()) {
         Some(oid) => Ok(oid),
         None => Ok(binder.bind_type(&parser::parse_type(text)?)?.0.oid()),
     }
@@ -97,7 +97,7 @@ pub fn object_name(binder: &BindContext, kind: RegKind, oid: u32) -> Option<Stri
     let catalog = binder.catalog;
     Some(match kind {
         RegKind::Class => Names::of(binder).shortest(catalog.relation(RelationId(oid))?),
-        RegKind::Type => types::param_of(oid)?.to_string(),
+        RegKind::Type => types::name_of(oid)?,
         RegKind::Namespace => quote_identifier(&catalog.schema(SchemaId(oid))?.name).into(),
         RegKind::Role => quote_identifier(&roles::name_of(catalog, oid)?).into(),
         RegKind::Proc => quote_identifier(&procedures::find(oid)?.name).into(),

@@ -25,7 +25,7 @@ pub(super) const TABLES: &[SystemTable] = &[
          typstorage char, typnotnull bool = f, typbasetype oid = 0, typtypmod int4 = -1,
          typndims int4 = 0, typcollation oid, typdefaultbin text = NULL, typdefault text = NULL,
          typacl text[] = NULL",
-        |_| Ok(params().map(describe).collect()),
+        types,
     ),
     table(
         2605,
@@ -99,32 +99,41 @@ impl Layout {
     }
 }
 
-fn params() -> impl Iterator<Item = Param> {
-    let arrays = DataType::ALL.iter().filter_map(|ty| ty.array());
-    DataType::ALL.iter().copied().chain(arrays).map(Param::Exact).chain(Param::POLYMORPHIC)
+fn concrete_types() -> impl Iterator<Item = DataType> {
+    DataType::ALL.iter().copied().chain(DataType::ALL.iter().filter_map(|ty| ty.array()))
 }
 
-pub fn param_of(oid: u32) -> Option<Param> {
-    params().find(|param| param.oid() == oid)
+/// The OIDs and the SQL names of those that only signatures use.
+fn abstract_types() -> impl Iterator<Item = (u32, String)> {
+    let polymorphic = Param::POLYMORPHIC.into_iter().map(|it| (it.oid(), it.to_string()));
+    polymorphic.chain(DataType::VALUELESS.map(|(oid, name)| (oid, name.into())))
 }
 
-pub fn polymorphic_named(name: &str) -> Option<u32> {
-    Param::POLYMORPHIC.into_iter().find(|param| param.to_string() == name).map(Param::oid)
+pub fn name_of(oid: u32) -> Option<String> {
+    let concrete = DataType::from_oid(oid).map(|ty| ty.to_string());
+    concrete.or_else(|| Some(abstract_types().find(|(known, _)| *known == oid)?.1))
 }
 
-fn describe(param: Param) -> Row {
-    let (ty, name) = match param {
-        Param::Exact(ty) => (ty, ty.name().to_owned()),
-        // Stored like `void`, which is not at all.
-        _ => (DataType::Void, param.to_string().replace('"', "")),
-    };
+pub fn abstract_named(name: &str) -> Option<u32> {
+    let name = name.strip_prefix("pg_catalog.").unwrap_or(name);
+    abstract_types().find(|(_, known)| known == name).map(|(oid, _)| oid)
+}
+
+fn types(_: &Sources) -> Result<Vec<Row>> {
+    let rows = concrete_types().map(|ty| describe(ty.oid(), ty.name().into(), ty));
+    // Stored like `void`, which is not at all.
+    let like_void = |(id, name): (_, String)| describe(id, name.replace('"', ""), DataType::Void);
+    Ok(rows.chain(abstract_types().map(like_void)).collect())
+}
+
+fn describe(id: u32, name: String, ty: DataType) -> Row {
     let Layout { is_by_value, alignment, storage } = Layout::of(ty);
     let is_pseudo =
         matches!(ty.element().unwrap_or(ty).category(), Category::Pseudo | Category::Unknown);
     let element = if ty == DataType::Name { Some(DataType::Char) } else { ty.element() };
     let [input, output, receive, send] = procedures::converters(ty);
     row![
-        oid(param.oid()),
+        oid(id),
         name,
         ty.length(),
         is_by_value,
