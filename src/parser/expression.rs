@@ -58,6 +58,9 @@ pub fn prefix(parser: &mut Parser) -> Result<Option<Expr>> {
         token if is_string(token) || matches!(token, Token::Number(..) | Token::Placeholder(_)) => {
             return Ok(Some(Expr::Value(parser.parse_value()?)));
         }
+        Token::LParen if opens_hidden_query(parser) => {
+            return parser.parse_parenthesized(Parser::parse_query).map(Expr::Subquery).map(Some);
+        }
         Token::Colon | Token::LBrace => return unexpected(parser),
         Token::Plus => ast::UnaryOperator::Plus,
         Token::Minus => ast::UnaryOperator::Minus,
@@ -76,6 +79,31 @@ pub fn prefix(parser: &mut Parser) -> Result<Option<Expr>> {
         operand = Expr::Nested(Box::new(operand));
     }
     Ok(Some(Expr::UnaryOp { op, expr: Box::new(operand) }))
+}
+
+/// Whether a subquery is next whose start sqlparser would take for an expression: `(VALUES (1))` or
+/// `((SELECT 1) UNION ...)`.
+fn opens_hidden_query(parser: &Parser) -> bool {
+    use Keyword::*;
+    let inside = || (parser.index() + 1..).map(|index| &parser.token_at(index).token);
+    let keyword = |token: Option<&Token>| match token {
+        Some(Token::Word(word)) => word.keyword,
+        _ => NoKeyword,
+    };
+    let first_word = keyword(inside().find(|token| **token != Token::LParen));
+    if inside().next() != Some(&Token::LParen) {
+        return first_word == VALUES && inside().nth(1) == Some(&Token::LParen);
+    }
+    if !matches!(first_word, SELECT | WITH | VALUES) {
+        return false;
+    }
+    let mut depth = 0isize;
+    let mut from_end = inside().skip_while(|token| {
+        depth += isize::from(**token == Token::LParen) - isize::from(**token == Token::RParen);
+        depth > 0 && **token != Token::EOF
+    });
+    let next = keyword(from_end.nth(1));
+    matches!(next, UNION | INTERSECT | EXCEPT | ORDER | LIMIT | OFFSET | FETCH | FOR)
 }
 
 fn word_prefix(keyword: Keyword, parser: &mut Parser) -> Result<Option<Expr>> {
@@ -287,6 +315,7 @@ pub fn infix(parser: &mut Parser, left: &Expr, binding: u8) -> Result<Option<Exp
     let is_all = parser.next_token().token.to_string().eq_ignore_ascii_case("all");
     let right = Box::new(match keyword_ahead(parser, 1) {
         Keyword::SELECT | Keyword::WITH | Keyword::VALUES => parser.parse_subexpr(u8::MAX)?,
+        _ if opens_hidden_query(parser) => parser.parse_subexpr(u8::MAX)?,
         _ => parser.parse_parenthesized(Parser::parse_expr)?,
     });
     Ok(Some(match is_all {

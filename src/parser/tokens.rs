@@ -5,6 +5,7 @@
 //! | `TABLE t` | `SELECT * FROM t` |
 //! | `FOR NO KEY UPDATE OF a, b`, `FOR KEY SHARE` | `FOR UPDATE OF a.b`, `FOR SHARE` |
 //! | `FETCH FIRST (n) ROWS` | `LIMIT (n) FETCH FIRST ROWS` |
+//! | `RANGE '1 day' PRECEDING` | `RANGE ('1 day') PRECEDING`, which keeps the string untyped |
 //! | `ROWS FROM (f(), g())` | a call of [`ROWS_FROM`] |
 //! | `(record).*` | a field that [`is_star`] |
 //! | a frame's `EXCLUDE` | a first partition key: see [`frame_exclusion`] |
@@ -116,6 +117,11 @@ impl Restater<'_> {
                     last.span.end = span.end;
                     return;
                 }
+                if self.frame_bound_is_next() {
+                    let [open, close] =
+                        [Token::LParen, Token::RParen].map(|token| TokenWithSpan::new(token, span));
+                    return self.output.extend([open, next, close]);
+                }
             }
             Token::CustomBinaryOperator(symbol) => {
                 if let Some(parts) = split_signs(symbol) {
@@ -213,6 +219,17 @@ impl Restater<'_> {
         }
         self.skip(clause.matches(' ').count());
         true
+    }
+
+    fn frame_bound_is_next(&self) -> bool {
+        use Keyword::*;
+        let behind = |distance| keyword_of(self.output.iter().nth_back(distance));
+        matches!(
+            (behind(1), behind(0)),
+            (_, Some(ROWS | RANGE | GROUPS))
+                | (Some(ROWS | RANGE | GROUPS), Some(BETWEEN))
+                | (Some(PRECEDING | FOLLOWING | ROW), Some(AND))
+        )
     }
 
     fn table_is_a_query(&self) -> bool {
