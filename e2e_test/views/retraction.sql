@@ -42,6 +42,9 @@ CREATE MATERIALIZED VIEW share_total AS SELECT sum(share) AS total FROM shares;
 CREATE MATERIALIZED VIEW guarded AS SELECT id, CASE WHEN score <> 0 THEN (SELECT max(cents / score) FROM price) END AS most FROM sample;
 CREATE MATERIALIZED VIEW one_saw AS SELECT (SELECT cents FROM price WHERE item = 'saw') AS cents;
 
+-- An operand that is repeated is joined once, or this plan would be too large
+CREATE MATERIALIZED VIEW nested_between AS SELECT aisle FROM shelf s WHERE (SELECT count(*) FROM crate c WHERE (SELECT count(*) FROM price p WHERE (SELECT count(*) FROM sample m WHERE (SELECT count(*) FROM shelf WHERE aisle < m.id + s.aisle) BETWEEN SYMMETRIC p.cents AND 1) BETWEEN SYMMETRIC c.bin AND 1) BETWEEN SYMMETRIC s.bin AND 1) BETWEEN SYMMETRIC s.aisle AND 4;
+
 -- 1e38 passes through a float sum
 INSERT INTO sample VALUES (6, 'x', 1e38, 1e38, NULL, NULL);
 DELETE FROM sample WHERE id = 6;

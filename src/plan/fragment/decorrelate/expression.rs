@@ -20,11 +20,25 @@ pub struct Extension {
     pub plan: Plan,
     /// The input as it was. Domains come from it where they can, lest each copy those before it.
     base: Plan,
+    joined: Vec<Joined>,
+}
+
+/// A subquery whose value is at hand for the rows that pass `guards`. BETWEEN, IN and the like
+/// repeat their operand, and joining it each time would multiply the plan at every level.
+struct Joined {
+    call: Expr,
+    guards: Vec<Expr>,
+    value: Expr,
 }
 
 impl Extension {
     pub fn new(base: Plan) -> Self {
-        Self { plan: base.clone(), base }
+        Self { plan: base.clone(), base, joined: Vec::new() }
+    }
+
+    fn value_of(&self, call: &Expr, guards: &[Expr]) -> Option<Expr> {
+        let serves = |joined: &&Joined| joined.call == *call && guards.starts_with(&joined.guards);
+        self.joined.iter().find(serves).map(|joined| joined.value.clone())
     }
 }
 
@@ -79,6 +93,10 @@ impl Decorrelator<'_> {
         if !has_subquery(expr) {
             return Ok(());
         }
+        if let Some(value) = extension.value_of(expr, guards) {
+            *expr = value;
+            return Ok(());
+        }
         let depth = guards.len();
         let is = |term: &Expr, value| {
             Expr::compare(CompareOp::NotDistinct, term.clone(), Expr::boolean(value))
@@ -87,7 +105,9 @@ impl Decorrelator<'_> {
         let decisive = matches!(expr.kind, ExprKind::Or(_));
         match &mut expr.kind {
             ExprKind::Subquery { id, args } => {
-                *expr = self.subquery(*id, args.clone(), expr.ty, guards, extension)?;
+                let value = self.subquery(*id, args.clone(), expr.ty, guards, extension)?;
+                let call = std::mem::replace(expr, value.clone());
+                extension.joined.push(Joined { call, guards: guards.clone(), value });
             }
             ExprKind::Case { branches, otherwise } => {
                 for (condition, result) in branches {
