@@ -17,3 +17,5 @@ mod simulation;
 mod slt;
 mod startup;
 mod subscribe;
+mod temporal;
+mod view_plans;

@@ -47,6 +47,7 @@ struct Context<'a> {
     /// As the binder made them. A rewrite that turns one into a join works on a copy.
     subqueries: &'a [Subquery],
     volatiles: Volatiles,
+    is_for_view: bool,
 }
 
 /// Raises the errors of constant expressions, as PostgreSQL does while it plans. The result holds
@@ -75,7 +76,7 @@ pub fn optimize(query: Query, facts: &dyn Facts, zone: &TimeZone) -> Result<Quer
 
 /// For a plan without subqueries. A constant expression that fails is left to fail on a row.
 pub fn optimize_for_view(mut plan: Plan, facts: &dyn Facts, zone: &TimeZone) -> Result<Plan> {
-    let context = Context::new(facts, zone, &[]);
+    let context = Context { is_for_view: true, ..Context::new(facts, zone, &[]) };
     fold::leniently(&mut plan, &context);
     FOR_ALL.iter().for_each(|rewrite| rewrite(&mut plan, &context));
     Ok(plan)
@@ -84,7 +85,7 @@ pub fn optimize_for_view(mut plan: Plan, facts: &dyn Facts, zone: &TimeZone) -> 
 impl<'a> Context<'a> {
     fn new(facts: &'a dyn Facts, zone: &TimeZone, subqueries: &'a [Subquery]) -> Self {
         let volatiles = Volatiles::new(subqueries);
-        Self { facts, env: ZoneEnv(zone.clone()), subqueries, volatiles }
+        Self { facts, env: ZoneEnv(zone.clone()), subqueries, volatiles, is_for_view: false }
     }
 
     fn optimize(&self, plan: &mut Plan, reached: &mut Vec<usize>) -> Result<()> {

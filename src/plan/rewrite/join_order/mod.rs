@@ -3,6 +3,9 @@
 //! Each leaf starts as a *tree* of its own, and each step makes one tree of two. The inner side of a
 //! left, semi or anti join waits until one tree has all that its condition reads. Trees that
 //! nothing connects are crossed last. Which side is hashed is left to the executor.
+//!
+//! A view's plan outlives the row counts, which are often zero when it is made. So there, a join on a
+//! unique key goes before one that could multiply rows, whatever the estimates say.
 
 mod graph;
 
@@ -24,7 +27,7 @@ pub fn rewrite(plan: &mut Plan, context: &Context) {
     let outputs = graph.add(plan.take(), 1, context);
     graph.leaves.iter_mut().for_each(|leaf| rewrite(&mut leaf.plan, context));
     let mut forest = Forest::new(graph, context);
-    while let Some(step) = forest.best_step() {
+    while let Some(step) = forest.best_step(context.is_for_view) {
         forest.take(step);
     }
     *plan = forest.finish(outputs);
@@ -47,6 +50,8 @@ struct Tree {
     rows: f64,
     /// Of its largest leaf, unfiltered.
     base_rows: f64,
+    /// Those that come from a single leaf, in the graph's numbers.
+    unique_keys: Vec<BTreeSet<usize>>,
     waiting: Option<Attachment>,
 }
 
@@ -80,6 +85,8 @@ struct Step {
     right: usize,
     rows: f64,
     has_keys: bool,
+    /// For the left and the right tree, whether no row of it is repeated in the result.
+    keeps_unique: [bool; 2],
 }
 
 impl Forest {
@@ -97,11 +104,16 @@ impl Forest {
                 let read = terms.iter().flat_map(|term| graph.leaves_of(term));
                 Attachment { kind, needs: read.filter(|leaf| *leaf != number).collect(), terms }
             });
-            let keys = plan.unique_keys(context.facts).into_iter().filter(|key| key.len() == 1);
-            unique_columns.extend(keys.flatten().map(|column| first + column));
+            let unique_keys: Vec<BTreeSet<usize>> = (plan.unique_keys(context.facts).iter())
+                .map(|key| key.iter().map(|column| first + column).collect())
+                .collect();
+            unique_columns.extend(unique_keys.iter().filter(|key| key.len() == 1).flatten());
             let (columns, rows) =
                 ((first..first + plan.width()).collect(), plan.estimate_rows(context.facts));
-            trees.insert(number, Tree { plan, columns, rows, base_rows: rows, waiting });
+            trees.insert(
+                number,
+                Tree { plan, columns, rows, base_rows: rows, unique_keys, waiting },
+            );
         }
         let classes =
             classes.into_iter().map(|it| Class::new(it, &trees, &unique_columns)).collect();
@@ -126,19 +138,34 @@ impl Forest {
     }
 
     /// None once there is one tree.
-    fn best_step(&self) -> Option<Step> {
+    fn best_step(&self, prefers_unique: bool) -> Option<Step> {
         let joins = self.links().into_iter().map(|((left, right), link)| {
             let (a, b) = (&self.trees[&left], &self.trees[&right]);
             // Several equalities are usually one composite key, not independent tests.
             let domain = link.domain.map(|domain| domain.min(a.base_rows.max(b.base_rows)));
             let rows = a.rows * b.rows * link.selectivity / domain.unwrap_or(1.0);
-            Step { left, right, rows, has_keys: domain.is_some() }
+            let keeps_unique = [(right, left), (left, right)]
+                .map(|(tree, other)| prefers_unique && self.matches_once(tree, other));
+            Step { left, right, rows, has_keys: domain.is_some(), keeps_unique }
         });
         let attachments = self.trees.keys().filter_map(|number| self.attachment_step(*number));
+        let merit =
+            |step: &Step| (step.has_keys, prefers_unique && step.keeps_unique.contains(&true));
         let best = joins
             .chain(attachments)
-            .min_by(|a, b| b.has_keys.cmp(&a.has_keys).then(a.rows.total_cmp(&b.rows)));
+            .min_by(|a, b| merit(b).cmp(&merit(a)).then(a.rows.total_cmp(&b.rows)));
         best.or_else(|| self.cross_step())
+    }
+
+    /// Whether a row of `other` gives a whole unique key of `tree`.
+    fn matches_once(&self, tree: usize, other: usize) -> bool {
+        let is_given = |column: &usize| {
+            self.classes.iter().any(|Class { members, .. }| {
+                members.iter().any(|it| as_column(&it.expr) == Some(*column))
+                    && members.iter().any(|it| self.tree_of[it.leaf] == other)
+            })
+        };
+        self.trees[&tree].unique_keys.iter().any(|key| key.iter().all(is_given))
     }
 
     fn links(&self) -> BTreeMap<(usize, usize), Link> {
@@ -182,7 +209,9 @@ impl Forest {
             _ => EXISTENCE,
         };
         let has_keys = terms.iter().any(|term| equality(term).is_some());
-        Some(Step { left, right, rows: outer.rows * per_row, has_keys })
+        // A left join is taken to be a lookup, as most are.
+        let keeps_unique = [true, false];
+        Some(Step { left, right, rows: outer.rows * per_row, has_keys, keeps_unique })
     }
 
     fn cross_step(&self) -> Option<Step> {
@@ -194,10 +223,11 @@ impl Forest {
             right: *a.max(b),
             rows: first.rows * second.rows,
             has_keys: false,
+            keeps_unique: [false; 2],
         })
     }
 
-    fn take(&mut self, Step { left, right, rows, .. }: Step) {
+    fn take(&mut self, Step { left, right, rows, keeps_unique, .. }: Step) {
         let member_in = |class: &'_ Class, tree| {
             class.members.iter().position(|it| self.tree_of[it.leaf] == tree)
         };
@@ -226,6 +256,8 @@ impl Forest {
         );
         tree.plan = filtered(join, localized(above, &tree.columns));
         tree.rows = rows.max(1.0);
+        tree.unique_keys.retain(|_| keeps_unique[0]);
+        tree.unique_keys.extend(other.unique_keys.into_iter().filter(|_| keeps_unique[1]));
         if kind.gives_right() {
             tree.base_rows = tree.base_rows.max(other.base_rows);
         } else {

@@ -1,0 +1,116 @@
+//! Views that depend on time: filters on `now()`, and TUMBLE and HOP, which PostgreSQL lacks.
+
+use std::thread::sleep;
+use std::time::Duration;
+
+use crate::harness::{Server, Session, eventually};
+
+const FLAGS: &[&str] = &["--workers", "2"];
+
+/// A row is in `current` for two seconds from its `at`.
+fn with_current_view(server: &Server) -> Session {
+    let mut session = server.connect();
+    session.run("CREATE TABLE event (name text PRIMARY KEY, at timestamptz)");
+    session.run(
+        "CREATE MATERIALIZED VIEW current AS SELECT name FROM event
+         WHERE at <= now() AND (name = 'pinned' OR at > now() - interval '2 seconds')",
+    );
+    session.run("CREATE MATERIALIZED VIEW counted AS SELECT count(*) FROM current");
+    session
+}
+
+#[track_caller]
+fn await_names(session: &mut Session, names: &[&str]) {
+    let what = format!("the view holds {names:?}");
+    eventually(&what, || (session.sorted("SELECT name FROM current") == names).then_some(()));
+}
+
+fn age_seconds(session: &mut Session, name: &str) -> f64 {
+    let age = format!("SELECT extract(epoch FROM now() - at) FROM event WHERE name = '{name}'");
+    session.value(&age).parse().unwrap()
+}
+
+#[test]
+fn rows_enter_and_leave_without_a_write() {
+    let server = Server::start_with(FLAGS);
+    let mut session = with_current_view(&server);
+    session.run(
+        "INSERT INTO event VALUES ('pinned', now() - interval '1 day'), ('unknown', NULL),
+         ('past', now() - interval '1 day'), ('soon', now() + interval '2 seconds')",
+    );
+    await_names(&mut session, &["pinned", "soon"]);
+    assert!(age_seconds(&mut session, "soon") >= 0.0, "it entered early");
+    await_names(&mut session, &["pinned"]);
+    assert!(age_seconds(&mut session, "soon") >= 2.0, "it left early");
+    assert_eq!(session.value("SELECT * FROM counted"), "1");
+
+    // A row that has left is not taken out a second time.
+    session.run("DELETE FROM event WHERE name = 'soon'");
+    assert_eq!(session.value("SELECT * FROM counted"), "1");
+}
+
+#[test]
+fn time_passes_while_the_server_is_down_and_after() {
+    let mut server = Server::start_with(FLAGS);
+    let mut session = with_current_view(&server);
+    session.run(
+        "INSERT INTO event VALUES ('leaves', now() - interval '0.1 seconds'),
+         ('missed', now() + interval '0.5 seconds'), ('pinned', now() + interval '2 seconds'),
+         ('later', now() + interval '8 seconds')",
+    );
+    assert!(session.rows("SELECT name FROM current").contains(&"leaves".into()));
+    server.kill();
+    sleep(Duration::from_secs(3));
+    server.restart(FLAGS);
+
+    let mut session = server.connect();
+    await_names(&mut session, &["pinned"]);
+    await_names(&mut session, &["later", "pinned"]);
+    session.run("RECOVER");
+    await_names(&mut session, &["pinned"]);
+    assert_eq!(session.value("SELECT * FROM counted"), "1");
+}
+
+#[test]
+fn the_clock_is_refused_outside_a_filter() {
+    let server = Server::start();
+    let mut session = with_current_view(&server);
+    for query in ["SELECT now() - at FROM event", "SELECT name FROM event WHERE now() - at < '1s'"]
+    {
+        assert_eq!(session.sqlstate(&format!("CREATE MATERIALIZED VIEW v AS {query}")), "0A000");
+    }
+}
+
+#[test]
+fn tumble_and_hop_put_rows_in_their_windows() {
+    let server = Server::start();
+    let mut session = server.connect();
+    session.run("CREATE TABLE bid (id int PRIMARY KEY, at timestamp, price int)");
+    session.run(
+        "INSERT INTO bid VALUES (1, '2024-05-01 10:00', 1), (2, '2024-05-01 10:09:59', 2),
+         (3, '2024-05-01 10:10', 4), (4, NULL, 8), (5, '1969-12-31 23:59', 16)",
+    );
+    let sums = |source: &str| {
+        format!(
+            "SELECT window_start::time AS opens, window_end::time AS closes, sum(price)
+             FROM {source} WHERE at IS NOT NULL GROUP BY window_start, window_end"
+        )
+    };
+    let tumbling = sums("TUMBLE(bid, at, interval '10 minutes')");
+    let hopping = sums("HOP(bid, at, interval '5 minutes', interval '10 minutes')");
+    session.run(&format!("CREATE MATERIALIZED VIEW tumbling AS {tumbling}"));
+    session.run(&format!("CREATE MATERIALIZED VIEW hopping AS {hopping}"));
+    assert_eq!(
+        session.sorted("SELECT * FROM tumbling"),
+        ["10:00:00|10:10:00|3", "10:10:00|10:20:00|4", "23:50:00|00:00:00|16"]
+    );
+
+    session.run("UPDATE bid SET at = '2024-05-01 10:14' WHERE id = 4");
+    session.run("DELETE FROM bid WHERE id IN (1, 5)");
+    assert_eq!(
+        session.sorted("SELECT * FROM hopping"),
+        ["10:00:00|10:10:00|2", "10:05:00|10:15:00|14", "10:10:00|10:20:00|12"]
+    );
+    session.assert_view_equals("tumbling", &tumbling);
+    session.assert_view_equals("hopping", &hopping);
+}

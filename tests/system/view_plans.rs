@@ -1,0 +1,23 @@
+//! Plans of views, where a poor one would give the right rows at a quadratic cost.
+
+use crate::harness::Server;
+
+#[test]
+fn empty_tables_are_joined_by_their_keys_first() {
+    let server = Server::start();
+    let mut session = server.connect();
+    session.run(
+        "CREATE TABLE buyer (id int PRIMARY KEY, town int);
+         CREATE TABLE seller (id int PRIMARY KEY, town int);
+         CREATE TABLE sale (buyer_id int, seller_id int)",
+    );
+    let plan = session.rows(
+        "EXPLAIN CREATE MATERIALIZED VIEW local_sales AS SELECT count(*) FROM buyer, seller, sale
+         WHERE buyer.town = seller.town AND buyer_id = buyer.id AND seller_id = seller.id",
+    );
+    let consumer = |table: &str| {
+        let mut lines = plan.iter().skip_while(|line| !line.contains(&format!("Scan {table} ")));
+        lines.find(|line| line.contains("Exchange")).unwrap().split(',').next()
+    };
+    assert_ne!(consumer("buyer"), consumer("seller"), "{plan:#?}");
+}
