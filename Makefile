@@ -22,7 +22,7 @@ BOTH_SERVERS = scripts/with-postgres.sh scripts/with-freshet.sh $(DEBUG_BINARY)
 TWIN = $(BOTH_SERVERS) sh -c '$(PYTHON) tests/twin/twin.py --postgres $$POSTGRES_URL --freshet $$FRESHET_URL "$$@"' twin
 FUZZ = $(BOTH_SERVERS) sh -c '$(PYTHON) -m tests.fuzz --postgres $$POSTGRES_URL --freshet $$FRESHET_URL "$$@"' fuzz
 
-.PHONY: build run debug test test-slt test-clients twin fuzz record record-protocol lint bench setup
+.PHONY: build run debug test test-slt test-views test-clients twin fuzz record record-protocol lint bench setup
 
 build: setup
 	$(CARGO) build --release --locked
@@ -51,6 +51,11 @@ twin: debug
 	@scripts/need.sh postgres python
 	$(TWIN) $(CASES)
 	for seed in $(SEEDS); do $(TWIN) --churn $(CHURN) --seed $$seed e2e_test/views/*.sql || exit; done
+
+test-views: debug
+	@scripts/need.sh python
+	for rows in 128 0; do FRESHET_INLINE_ROWS=$$rows scripts/with-freshet.sh $(DEBUG_BINARY) \
+		sh -c '$(PYTHON) -m tests.fuzz views --freshet $$FRESHET_URL --seed $$0 --count 100' $$(($(SEED) + rows)) || exit; done
 
 fuzz: debug
 	@scripts/need.sh postgres python
