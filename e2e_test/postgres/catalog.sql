@@ -13,7 +13,7 @@ CREATE TABLE field (
     CONSTRAINT field_names UNIQUE (code, name)
 );
 ALTER TABLE field DROP COLUMN gone;
-CREATE TABLE farm."Harvest" (n bigint GENERATED ALWAYS AS IDENTITY (START 5 INCREMENT 2), field_id integer, tons real CHECK (field_id > 0), day date, note text DEFAULT 'none');
+CREATE TABLE farm."Harvest" (n bigint GENERATED ALWAYS AS IDENTITY (START 5 INCREMENT 2), field_id integer, tons real CHECK (field_id > 0), day date, note text DEFAULT 'none'::TEXT);
 CREATE INDEX harvest_by_day ON farm."Harvest" (day DESC, field_id NULLS FIRST);
 CREATE UNIQUE INDEX harvest_notes ON farm."Harvest" (lower(note), (field_id + 1)) WHERE field_id > 10;
 CREATE SEQUENCE farm.ticket AS smallint START 3 MAXVALUE 90 CYCLE;
@@ -76,6 +76,10 @@ SELECT 'repeat'::regproc::text, 'repeat(text, int)'::regprocedure::text, to_regp
 -- fails
 SELECT 'abs'::regproc;
 SELECT 'trigger'::regtype::oid, 'pg_catalog.internal'::regtype::text, format_type(3838, NULL), oidvectortypes(proargtypes) FROM pg_proc WHERE proname = 'repeat';
+SELECT '+(int, int)'::regoperator::text, '-(none, int8)'::regoperator::text, 'anyarray'::regtype::oid;
+SELECT n, pg_describe_object('pg_class'::regclass, 'field'::regclass, n) FROM unnest(ARRAY[0, 2, 99]) n;
+SELECT pg_describe_object('pg_namespace'::regclass, 'farm'::regnamespace, 0), pg_describe_object('pg_type'::regclass, 23, 0);
+SELECT * FROM pg_partition_tree('field');
 SELECT pg_encoding_to_char(encoding) FROM pg_database WHERE datname = current_database();
 SELECT * FROM pg_options_to_table(ARRAY['a=1', 'b=x=y', 'c']);
 SELECT word, catcode FROM pg_get_keywords() WHERE word IN ('select', 'vacuum');

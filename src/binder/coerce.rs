@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::position::{At, Blame, fail};
 use super::state::Binder;
 use crate::error::{Error, Result, SqlState, bail, sql_error};
-use crate::expr::{CastContext, Expr, ExprKind, ZoneEnv, can_cast, cast, common_type};
+use crate::expr::{CastContext, Expr, ExprKind, Param, ZoneEnv, can_cast, cast, common_type};
 use crate::parser;
 use crate::types::{DataType, Datum, Reg, RegKind, Typmod, quote_identifier, split_names};
 
@@ -152,7 +152,7 @@ impl Binder<'_> {
         let is_name = text != "-" && text.parse::<u32>().is_err();
         let value = match ty {
             DataType::Reg(RegKind::Class) if is_name => self.regclass(text)?,
-            DataType::Reg(RegKind::Type) if is_name => {
+            DataType::Reg(RegKind::Type) if is_name && !is_abstract_type(text) => {
                 let written = parser::parse_type(text).map_err(Error::without_position)?;
                 let named = self.context.bind_type(&written).map_err(Error::without_position)?.0;
                 cast(Datum::Oid(named.oid()), DataType::Oid, ty, &ZoneEnv(self.zone.clone()))?
@@ -181,6 +181,13 @@ impl Binder<'_> {
         }
         Ok(Datum::Reg(Arc::new(Reg { oid: relation.id.0, name: name.into() })))
     }
+}
+
+/// Only signatures have such a type, so there is no [`DataType`] to bind it to.
+fn is_abstract_type(written: &str) -> bool {
+    let name = written.trim().trim_start_matches("pg_catalog.");
+    DataType::VALUELESS.iter().any(|(_, known)| *known == name)
+        || Param::POLYMORPHIC.iter().any(|param| param.to_string() == name)
 }
 
 fn with_typmod(value: Expr, typmod: Typmod, is_explicit: bool) -> Expr {

@@ -1,5 +1,8 @@
 //! SQL that is stored with a relation: views, defaults, checks and index expressions.
 
+use std::convert::Infallible;
+use std::ops::ControlFlow;
+
 use sqlparser::ast;
 
 use super::clause::Clause;
@@ -36,7 +39,7 @@ impl BindContext<'_> {
         own.iter().for_each(|own| binder.names.record(own));
         let bound = binder.row_expression(expr, on, own.as_ref(), role)?;
         let pins = binder.names.into_pins();
-        Ok((bound, Definition { sql: expr.to_string(), zone: self.zone.clone(), pins }))
+        Ok((bound, Definition { sql: with_lowercase_types(expr), zone: self.zone.clone(), pins }))
     }
 
     pub fn bind_expression(
@@ -94,6 +97,19 @@ impl BindContext<'_> {
         let (keys, predicate) = (keys.collect::<Result<_>>()?, predicate.transpose()?);
         Ok(UniqueIndex { id, keys, predicate })
     }
+}
+
+/// Tools pick apart defaults such as `nextval('s'::regclass)`, and expect PostgreSQL's spelling.
+fn with_lowercase_types(expr: &ast::Expr) -> String {
+    let mut expr = expr.clone();
+    let ControlFlow::<Infallible>::Continue(()) = ast::visit_expressions_mut(&mut expr, |node| {
+        if let ast::Expr::Cast { data_type, .. } = node {
+            let name = ast::Ident::new(data_type.to_string().to_ascii_lowercase());
+            *data_type = ast::DataType::Custom(name.into(), Vec::new());
+        }
+        ControlFlow::Continue(())
+    });
+    expr.to_string()
 }
 
 impl Binder<'_> {

@@ -12,7 +12,7 @@ use crate::types::{DataType, IntervalField, RegKind, Typmod};
 const LACKING: &str = "aclitem bit box cid cidr circle datemultirange daterange inet \
     int4multirange int4range int8multirange int8range jsonpath line lseg macaddr macaddr8 money \
     nummultirange numrange path pg_lsn pg_snapshot point polygon refcursor regcollation regconfig \
-    regdictionary regoper regoperator tid timetz tsmultirange tsquery tsrange tstzmultirange \
+    regdictionary regoper tid timetz tsmultirange tsquery tsrange tstzmultirange \
     tstzrange tsvector txid_snapshot varbit xid xid8 xml";
 
 impl BindContext<'_> {

@@ -48,6 +48,7 @@ pub enum RegKind {
     Procedure,
     Namespace,
     Role,
+    Operator,
 }
 
 /// The families within which overload resolution looks for a type.
@@ -156,6 +157,7 @@ types! {
     Reg(RegKind::Procedure): 2202 2207 "regprocedure" "regprocedure" 4 Numeric,
     Reg(RegKind::Namespace): 4089 4090 "regnamespace" "regnamespace" 4 Numeric,
     Reg(RegKind::Role): 4096 4097 "regrole" "regrole" 4 Numeric,
+    Reg(RegKind::Operator): 2204 2209 "regoperator" "regoperator" 4 Numeric,
     Int2Vector: 22 1006 "int2vector" "int2vector" -1 Array,
     OidVector: 30 1013 "oidvector" "oidvector" -1 Array,
     Record: 2249 2287 "record" "record" -1 Pseudo,

@@ -36,6 +36,7 @@ pub(super) static FUNCTIONS: &[Function] = &[
     delegated!("pg_get_serial_sequence", &[TEXT, TEXT], TEXT),
     delegated!("obj_description", &[OID, NAME], TEXT).optional(1),
     delegated!("col_description", &[OID, INT4], TEXT),
+    delegated!("pg_describe_object", &[OID, OID, INT4], TEXT),
     delegated!("pg_table_is_visible", &[OID], BOOL),
     delegated!("pg_function_is_visible", &[OID], BOOL),
     delegated!("pg_get_userbyid", &[OID], NAME),

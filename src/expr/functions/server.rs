@@ -41,6 +41,9 @@ pub(super) static FUNCTIONS: &[Function] = &[
     set("pg_partition_ancestors", &[REGCLASS], &[REGCLASS], |_| column_of([]))
         .columns(&["relid"])
         .stable(),
+    set("pg_partition_tree", &[REGCLASS], &[REGCLASS, REGCLASS, BOOL, INT4], |_| column_of([]))
+        .columns(&["relid", "parentrelid", "isleaf", "level"])
+        .stable(),
     // Scans are not counted.
     scalar("pg_stat_get_numscans", &[OID], INT8, |_| Ok(Datum::Null)).stable(),
     always_visible("pg_collation_is_visible"),

@@ -1,7 +1,7 @@
 //! The bodies of the functions that read the catalog. Their signatures are in `expr`'s registry.
 
 use super::definitions::{constraint_definition, index_definition};
-use super::names::{Names, parse_name, qualified_name};
+use super::names::{Names, describe_object, parse_name, qualified_name};
 use super::pg_catalog::constraints::Constraint;
 use super::pg_catalog::{DATABASE_ID, descriptions, procedures, roles};
 use super::sizes::Sizes;
@@ -37,19 +37,24 @@ fn body(context: &Context, binder: &BindContext, name: &str, args: &[Datum]) -> 
         ("obj_description", [_, class @ ..]) => {
             descriptions::of_object(catalog, oid, class.first().and_then(Datum::as_str)).into()
         }
+        ("pg_describe_object", [_, Datum::Oid(object), Datum::Int4(column)]) => {
+            describe_object(binder, oid, *object, *column)?.into()
+        }
         ("col_description", [_, Datum::Int4(number)]) => {
             descriptions::of_column(catalog, RelationId(oid), *number).into()
         }
 
         ("pg_get_viewdef", [Datum::Text(view), ..]) => {
-            view_definition(binder, Some(&*binder.relation(&parse_name(view)?)?))?.into()
+            view_definition(context, binder, Some(&*binder.relation(&parse_name(view)?)?))?.into()
         }
-        ("pg_get_viewdef", _) => view_definition(binder, relation())?.into(),
+        ("pg_get_viewdef", _) => view_definition(context, binder, relation())?.into(),
         ("pg_get_ruledef", _) => {
-            let rule = relation().zip(view_definition(binder, relation())?).map(|(view, query)| {
-                let view = qualified_name(catalog, view);
-                format!("CREATE RULE \"_RETURN\" AS ON SELECT TO {view} DO INSTEAD{query}")
-            });
+            let rule = relation().zip(view_definition(context, binder, relation())?).map(
+                |(view, query)| {
+                    let view = qualified_name(catalog, view);
+                    format!("CREATE RULE \"_RETURN\" AS ON SELECT TO {view} DO INSTEAD{query}")
+                },
+            );
             rule.into()
         }
         ("pg_get_indexdef", _) => {
@@ -112,11 +117,15 @@ fn body(context: &Context, binder: &BindContext, name: &str, args: &[Datum]) -> 
 }
 
 /// Laid out as tools expect it: they cut off the semicolon.
-fn view_definition(binder: &BindContext, relation: Option<&Relation>) -> Result<Option<String>> {
+fn view_definition(
+    context: &Context,
+    binder: &BindContext,
+    relation: Option<&Relation>,
+) -> Result<Option<String>> {
     let Some((view, query)) = relation.and_then(|it| Some((it, it.query()?))) else {
         return Ok(None);
     };
-    Ok(Some(format!(" {};", restate::view(binder, view, query)?)))
+    Ok(Some(format!(" {};", restate::view(binder, &context.transaction.facts(), view, query)?)))
 }
 
 /// Keys are counted from 1.

@@ -4,7 +4,7 @@ use super::RW_CATALOG;
 use super::pg_catalog::{procedures, roles, types};
 use crate::binder::BindContext;
 use crate::catalog::{Catalog, Relation, SchemaId};
-use crate::error::{Result, bail, sql_error};
+use crate::error::{Error, Result, bail, sql_error};
 use crate::parser::{self, Name};
 use crate::plan::RelationId;
 use crate::types::{RegKind, quote_identifier, split_names};
@@ -61,15 +61,30 @@ pub fn object_id(binder: &BindContext, kind: RegKind, text: &str) -> Result<u32>
         }
         RegKind::Proc => procedure_id(text, text, None),
         RegKind::Procedure => {
-            let call = text.trim_end().strip_suffix(')').and_then(|call| call.split_once('('));
-            let Some((name, list)) = call else {
-                bail!(InvalidTextRepresentation, "expected a left parenthesis");
-            };
-            let params = list.split(',').filter(|ty| !ty.trim().is_empty());
-            let params = params.map(|ty| type_id(binder, ty)).collect::<Result<Vec<_>>>()?;
+            let (name, params) = signature(binder, text)?;
             procedure_id(text, name, Some(&params))
         }
+        RegKind::Operator => {
+            let (name, params) = signature(binder, text)?;
+            let found = procedures::all_operators().find(|(_, operator)| {
+                operator.name == name.trim().trim_start_matches("pg_catalog.")
+                    && operator.params.iter().map(|it| it.oid()).eq(params.iter().copied())
+            });
+            let missing = || sql_error!(UndefinedFunction, "operator does not exist: {text}");
+            Ok(found.ok_or_else(missing)?.0)
+        }
     }
+}
+
+/// `name(type, …)`, where the side that an operator lacks is NONE.
+fn signature<'t>(binder: &BindContext, text: &'t str) -> Result<(&'t str, Vec<u32>)> {
+    let call = text.trim_end().strip_suffix(')').and_then(|call| call.split_once('('));
+    let Some((name, list)) = call else {
+        bail!(InvalidTextRepresentation, "expected a left parenthesis");
+    };
+    let params = list.split(',').map(str::trim);
+    let params = params.filter(|ty| !ty.is_empty() && !ty.eq_ignore_ascii_case("none"));
+    Ok((name, params.map(|ty| type_id(binder, ty)).collect::<Result<_>>()?))
 }
 
 fn type_id(binder: &BindContext, text: &str) -> Result<u32> {
@@ -106,7 +121,40 @@ pub fn object_name(binder: &BindContext, kind: RegKind, oid: u32) -> Option<Stri
             let params: Vec<_> = procedure.params.iter().map(ToString::to_string).collect();
             format!("{}({})", quote_identifier(&procedure.name), params.join(","))
         }
+        RegKind::Operator => {
+            let (_, operator) = procedures::all_operators().find(|(id, _)| *id == oid)?;
+            let (right, left) = operator.params.split_last()?;
+            let left = left.first().map_or("NONE".into(), ToString::to_string);
+            format!("{}({left},{right})", operator.name)
+        }
     })
+}
+
+/// `class` is the table of the catalog that lists the object.
+pub(super) fn describe_object(
+    binder: &BindContext,
+    class: u32,
+    oid: u32,
+    column: i32,
+) -> Result<Option<String>> {
+    let catalog = binder.catalog;
+    let relation = catalog.relation(RelationId(oid));
+    let (noun, kind) = match catalog.relation(RelationId(class)).map_or("", |it| &it.name) {
+        "pg_class" => (relation.map_or("", |it| it.noun()), RegKind::Class),
+        "pg_namespace" => ("schema", RegKind::Namespace),
+        "pg_authid" => ("role", RegKind::Role),
+        "pg_type" => ("type", RegKind::Type),
+        "pg_proc" => ("function", RegKind::Procedure),
+        "pg_operator" => ("operator", RegKind::Operator),
+        _ => return Err(Error::unsupported(format!("describing an object of class {class}"))),
+    };
+    let whole = object_name(binder, kind, oid).map(|name| format!("{noun} {name}"));
+    if column == 0 {
+        return Ok(whole);
+    }
+    let place = usize::try_from(column).ok().map(|number| number - 1);
+    let column = relation.zip(place).and_then(|(relation, place)| relation.columns.get(place));
+    Ok(column.zip(whole).map(|(column, whole)| format!("column {} of {whole}", column.name)))
 }
 
 pub(super) fn parse_name(text: &str) -> Result<Name> {

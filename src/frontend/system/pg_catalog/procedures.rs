@@ -178,9 +178,12 @@ fn aggregates(_: &Sources) -> Result<Vec<Row>> {
     Ok(rows.collect())
 }
 
+pub fn all_operators() -> impl Iterator<Item = (u32, FunctionRef)> {
+    (FIRST_OPERATOR_ID..).zip(all_functions().filter(|function| function.is_operator()))
+}
+
 fn operators(_: &Sources) -> Result<Vec<Row>> {
-    let operators = all_functions().filter(|function| function.is_operator());
-    let rows = (FIRST_OPERATOR_ID..).zip(operators).filter_map(|(id, operator)| {
+    let rows = all_operators().filter_map(|(id, operator)| {
         let (kind, left, right) = match operator.params {
             [right] => ("l", 0, right.oid()),
             [left, right] => ("b", left.oid(), right.oid()),

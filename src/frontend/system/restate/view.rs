@@ -9,10 +9,10 @@ use sqlparser::ast;
 use super::mentions::{Edits, Mentions, RelationMention};
 use crate::binder::{BindContext, Bound};
 use crate::catalog::{Definition, Pin, Relation};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::frontend::system::names::{Names, qualified_name};
 use crate::parser::{self, identifier};
-use crate::plan::ColumnId;
+use crate::plan::{ColumnId, Facts, optimize};
 use crate::types::quote_identifier;
 
 /// How to speak of a relation whose columns have changed.
@@ -26,7 +26,12 @@ enum Wording {
     Subquery,
 }
 
-pub fn view(binder: &BindContext, view: &Relation, definition: &Definition) -> Result<String> {
+pub fn view(
+    binder: &BindContext,
+    facts: &dyn Facts,
+    view: &Relation,
+    definition: &Definition,
+) -> Result<String> {
     let binder = &BindContext { zone: &definition.zone, evaluates: &|id| id == view.id, ..*binder };
     let bind = |sql: &str| binder.bind_query(&parser::parse_query(sql)?, None);
     let mentions = Mentions::of(&parser::parse_query(&definition.sql)?);
@@ -34,7 +39,11 @@ pub fn view(binder: &BindContext, view: &Relation, definition: &Definition) -> R
 
     let mut text = restater.text(Wording::Subquery);
     if definition.pins.iter().any(|pin| restater.has_changed(pin)) {
-        let plan = |from: String| bind(&format!("SELECT * FROM {from} v")).map(|bound| bound.query);
+        // Optimizing drops the added columns that nothing reads.
+        let plan = |from: String| {
+            let query = bind(&format!("SELECT * FROM {from} v"))?.query;
+            Ok::<_, Error>(optimize(query.clone(), facts, &definition.zone).unwrap_or(query))
+        };
         let own = plan(qualified_name(binder.catalog, view))?;
         let mut plainer =
             [Wording::NewNames, Wording::AliasList].into_iter().map(|it| restater.text(it));
