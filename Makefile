@@ -34,7 +34,7 @@ debug: setup
 	$(CARGO) build --locked
 
 test: setup
-	@scripts/need.sh psql
+	@scripts/need.sh psql openssl
 	$(CARGO) test --locked --no-fail-fast $(ARGS)
 
 test-slt: debug

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: need.sh compiler|psql|postgres|python|clients|sqllogictest ...
+# Usage: need.sh compiler|psql|openssl|postgres|python|clients|sqllogictest ...
 # Installs what is missing: system packages with apt, the rest in the cache. Without apt it says what to install.
 source "$(dirname "$0")/common.sh"
 
@@ -36,6 +36,10 @@ need_compiler() {
 
 need_psql() {
     psql --version >/dev/null 2>&1 || install psql postgresql-client
+}
+
+need_openssl() {
+    has openssl || install openssl openssl
 }
 
 need_postgres() {

@@ -9,16 +9,23 @@ SELECT current_database() AS catalog_name, nspname AS schema_name,
        pg_get_userbyid(nspowner) AS schema_owner, NULL::name AS default_character_set_catalog,
        NULL::name AS default_character_set_schema, NULL::name AS default_character_set_name,
        NULL::varchar AS sql_path
-FROM pg_namespace;
+FROM pg_namespace
+WHERE pg_has_role(nspowner, 'USAGE') OR has_schema_privilege(oid, 'CREATE, USAGE');
 
--- What the other views are about.
+-- What the other views are about: the relations that the current role owns or has a privilege on.
 
 CREATE VIEW information_schema._relations AS
 SELECT r.oid AS id, current_database() AS catalog_name, s.nspname AS schema_name,
        r.relname AS name, r.relkind AS kind, r.relowner AS owner, r.relacl AS acl,
        CASE WHEN r.relkind = 'r' AND r.oid >= 16384 THEN 'YES' ELSE 'NO' END::varchar AS is_writable
 FROM pg_namespace s
-JOIN pg_class r ON r.relnamespace = s.oid AND r.relkind IN ('r', 'v', 'S');
+JOIN pg_class r ON r.relnamespace = s.oid AND r.relkind IN ('r', 'v', 'S')
+WHERE pg_has_role(r.relowner, 'USAGE')
+   OR CASE r.relkind
+          WHEN 'S' THEN has_sequence_privilege(r.oid, 'SELECT, UPDATE, USAGE')
+          ELSE has_table_privilege(
+              r.oid, 'SELECT, INSERT, UPDATE, DELETE, TRUNCATE, REFERENCES, TRIGGER')
+      END;
 
 CREATE VIEW information_schema.tables AS
 SELECT catalog_name AS table_catalog, schema_name AS table_schema, name AS table_name,
@@ -190,7 +197,8 @@ SELECT pg_get_userbyid(item.grantor) AS grantor,
            AS is_grantable,
        CASE item.privilege_type WHEN 'SELECT' THEN 'YES' ELSE 'NO' END::varchar AS with_hierarchy
 FROM information_schema._relations r, aclexplode(coalesce(r.acl, acldefault('r', r.owner))) item
-WHERE r.kind <> 'S';
+WHERE r.kind <> 'S'
+  AND (item.grantee = 0 OR pg_has_role(item.grantee, 'USAGE') OR pg_has_role(item.grantor, 'USAGE'));
 
 CREATE VIEW information_schema.role_table_grants AS
 SELECT * FROM information_schema.table_privileges WHERE grantee <> 'PUBLIC';
@@ -201,6 +209,15 @@ SELECT grantor, grantee, table_catalog, table_schema, table_name, column_name, p
 FROM information_schema.table_privileges
 JOIN information_schema.columns USING (table_catalog, table_schema, table_name)
 WHERE privilege_type IN ('SELECT', 'INSERT', 'UPDATE', 'REFERENCES');
+
+CREATE VIEW information_schema.enabled_roles AS
+SELECT rolname AS role_name FROM pg_roles WHERE pg_has_role(oid, 'USAGE');
+
+CREATE VIEW information_schema.applicable_roles AS
+SELECT pg_get_userbyid(member) AS grantee, pg_get_userbyid(roleid) AS role_name,
+       CASE WHEN admin_option THEN 'YES' ELSE 'NO' END::varchar AS is_grantable
+FROM pg_auth_members
+WHERE pg_has_role(member, 'USAGE');
 
 CREATE VIEW information_schema.routines AS
 SELECT current_database() AS specific_catalog, 'pg_catalog'::name AS specific_schema,

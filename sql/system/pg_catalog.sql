@@ -3,8 +3,17 @@
 CREATE VIEW pg_catalog.pg_roles AS
 SELECT rolname, rolsuper, rolinherit, rolcreaterole, rolcreatedb, rolcanlogin, rolreplication,
        rolconnlimit, '********' AS rolpassword, rolvaliduntil, rolbypassrls,
-       NULL::text[] AS rolconfig, oid
-FROM pg_authid;
+       setconfig AS rolconfig, oid
+FROM pg_authid
+LEFT JOIN pg_db_role_setting ON setrole = oid;
+
+CREATE VIEW pg_catalog.pg_shadow AS
+SELECT rolname AS usename, oid AS usesysid, rolcreatedb AS usecreatedb, rolsuper AS usesuper,
+       rolreplication AS userepl, rolbypassrls AS usebypassrls, rolpassword AS passwd,
+       rolvaliduntil AS valuntil, setconfig AS useconfig
+FROM pg_authid
+LEFT JOIN pg_db_role_setting ON setrole = oid
+WHERE rolcanlogin;
 
 CREATE VIEW pg_catalog.pg_user AS
 SELECT rolname AS usename, oid AS usesysid, rolcreatedb AS usecreatedb, rolsuper AS usesuper,
@@ -53,7 +62,8 @@ SELECT s.nspname AS schemaname, named.relname AS sequencename,
        pg_get_userbyid(named.relowner) AS sequenceowner, seqtypid::regtype AS data_type,
        seqstart AS start_value, seqmin AS min_value, seqmax AS max_value,
        seqincrement AS increment_by, seqcycle AS cycle, seqcache AS cache_size,
-       pg_sequence_last_value(seqrelid) AS last_value
+       CASE WHEN has_sequence_privilege(seqrelid, 'SELECT, USAGE')
+            THEN pg_sequence_last_value(seqrelid) END AS last_value
 FROM pg_namespace s
 JOIN pg_class named ON named.relnamespace = s.oid
 JOIN pg_sequence ON seqrelid = named.oid;

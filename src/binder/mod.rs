@@ -25,9 +25,10 @@ mod type_name;
 mod variables;
 mod write;
 
+use smallvec::SmallVec;
 use sqlparser::ast;
 
-use crate::catalog::{Catalog, SchemaId};
+use crate::catalog::{Catalog, Privileges, SchemaId};
 use crate::error::{Error, Result};
 use crate::expr::Expr;
 use crate::plan::{ColumnId, Query, RelationId};
@@ -52,6 +53,8 @@ pub struct Bound {
     /// None for a write without RETURNING.
     pub columns: Option<Vec<OutputColumn>>,
     pub parameter_types: Vec<DataType>,
+    /// The relations that its own text names, and all the privileges that it takes on each.
+    pub needs: SmallVec<[(RelationId, Privileges); 4]>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

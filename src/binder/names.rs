@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::BindContext;
 use super::state::Binder;
 use super::variables::Field;
-use crate::catalog::{Definition, Pin, Relation};
+use crate::catalog::{Definition, Pin, Privileges, Relation};
 use crate::config;
 use crate::error::{Error, Result, bail, sql_error};
 use crate::plan::{ColumnId, RelationId};
@@ -34,6 +34,15 @@ impl Names {
         let pin = self.recorded.iter_mut().find(|pin| pin.relation == relation);
         if let Some(pin) = pin.filter(|pin| !pin.used.contains(&column)) {
             pin.used.push(column);
+            pin.needs = pin.needs | Privileges::SELECT;
+        }
+    }
+
+    /// What a stored definition needs is in its own pins, and is asked of its owner.
+    pub fn need(&mut self, relation: RelationId, privileges: Privileges) {
+        let pin = self.recorded.iter_mut().find(|pin| pin.relation == relation);
+        if let Some(pin) = pin.filter(|_| self.stored.is_empty()) {
+            pin.needs = pin.needs | privileges;
         }
     }
 
@@ -47,7 +56,8 @@ impl Names {
 /// A relation as it is now.
 pub fn pin(written: &[String], relation: &Relation) -> Pin {
     let columns = relation.live_columns().map(|(id, column)| (column.name.clone(), id)).collect();
-    Pin { written: written.to_vec(), relation: relation.id, columns, used: Vec::new() }
+    let (written, needs) = (written.to_vec(), Privileges::NONE);
+    Pin { written, relation: relation.id, columns, used: Vec::new(), needs }
 }
 
 /// The pinned columns that still exist, under their pinned names.

@@ -103,7 +103,9 @@ impl<'a> Binder<'a> {
         let columns = gives_rows.then(|| columns.collect());
         let mut query = Query { root: output.plan, subqueries: self.subqueries, ctes: Vec::new() };
         settle_spools(&mut query, self.spools);
-        Ok((Bound { query, command, columns, parameter_types }, self.names.into_pins()))
+        let pins = self.names.into_pins();
+        let needs = pins.iter().map(|pin| (pin.relation, pin.needs)).collect();
+        Ok((Bound { query, command, columns, parameter_types, needs }, pins))
     }
 }
 

@@ -6,14 +6,16 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Catalog, EndedJob, Fragment, FragmentId, Job, Relation, Schema, SchemaId, SystemState,
-    VnodeMapping,
+    Access, Catalog, EndedJob, Fragment, FragmentId, Job, Relation, Role, RoleId, Schema, SchemaId,
+    SystemState, VnodeMapping,
 };
 use crate::plan::RelationId;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Entry {
     System(SystemState),
+    Database(Arc<Access>),
+    Role(Arc<Role>),
     Schema(Arc<Schema>),
     Relation(Arc<Relation>),
     Job(Arc<Job>),
@@ -25,6 +27,8 @@ pub enum Entry {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum EntryId {
     System,
+    Database,
+    Role(RoleId),
     Schema(SchemaId),
     Relation(RelationId),
     Job(RelationId),
@@ -45,6 +49,8 @@ impl Entry {
     pub fn id(&self) -> EntryId {
         match self {
             Self::System(_) => EntryId::System,
+            Self::Database(_) => EntryId::Database,
+            Self::Role(role) => EntryId::Role(role.id),
             Self::Schema(schema) => EntryId::Schema(schema.id),
             Self::Relation(relation) => EntryId::Relation(relation.id),
             Self::Job(job) => EntryId::Job(job.id),
@@ -76,6 +82,8 @@ macro_rules! put_from {
 
 put_from!(
     System(SystemState),
+    Database(Access),
+    Role(Role),
     Schema(Schema),
     Relation(Relation),
     Job(Job),

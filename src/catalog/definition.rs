@@ -6,6 +6,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Privileges;
 use crate::plan::{ColumnId, RelationId};
 use crate::types::TimeZone;
 
@@ -27,4 +28,6 @@ pub struct Pin {
     pub columns: Vec<(String, ColumnId)>,
     /// Those that the definition reads, and that cannot be dropped from under it.
     pub used: Vec<ColumnId>,
+    /// What the text does with the relation, as the privileges that this takes.
+    pub needs: Privileges,
 }

@@ -14,6 +14,7 @@ impl Catalog {
     pub fn check_integrity(&self, before: &Catalog, changes: &[CatalogChange]) -> Result<()> {
         self.check_names()?;
         for change in changes {
+            self.check_roles(before, change)?;
             match change {
                 CatalogChange::Put(Entry::Relation(relation)) if relation.is_published => {
                     self.check_references(relation)?;

@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::RoleId;
 use crate::plan::RelationId;
 use crate::plan::fragment::{Distribution, FragmentPlan};
 use crate::types::Timestamp;
@@ -15,6 +16,9 @@ pub struct Job {
     pub state: JobState,
     pub options: JobOptions,
     pub started_at: Timestamp,
+    /// Who answers for it once its relation is gone.
+    #[serde(default)]
+    pub first_owner: RoleId,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

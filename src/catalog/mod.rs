@@ -1,15 +1,19 @@
-//! Immutable descriptions of schemas, relations, jobs and vnode mappings.
+//! Immutable descriptions of schemas, relations, roles, jobs and vnode mappings.
 //!
 //! A [`Catalog`] is one version of them all. Its maps share structure, so a copy with a few
 //! [`CatalogChange`]s applied is cheap: that is how the meta coprocessor makes the next version,
 //! and how a transaction keeps its private one.
 
+mod access;
+mod authority;
 mod change;
 mod deferred;
 mod definition;
 mod integrity;
 mod job;
 mod relation;
+mod role;
+mod role_integrity;
 mod vnode;
 
 use std::sync::Arc;
@@ -17,6 +21,8 @@ use std::sync::Arc;
 use imbl::{HashMap, OrdMap, OrdSet};
 use serde::{Deserialize, Serialize};
 
+pub use access::{Access, Grant, ObjectClass, Privileges};
+pub use authority::{Authority, Securable};
 pub use change::{CatalogChange, Entry, EntryId, StagedChanges};
 pub use deferred::DeferredRelation;
 pub use definition::{Definition, Pin};
@@ -27,6 +33,7 @@ pub use relation::{
     Check, Column, Identity, Index, IndexKey, InternalTable, KeyConstraint, MaterializedView,
     Relation, RelationKind, Schema, SchemaId, Sequence, Table,
 };
+pub use role::{DefaultGrants, Membership, Role, RoleId, Verifier};
 pub use vnode::{Actor, ActorId, Vnode, VnodeMapping};
 
 use crate::config;
@@ -68,6 +75,8 @@ pub struct Catalog {
     pub version: u64,
     pub system: SystemState,
     pub deferred: &'static [DeferredRelation],
+    database: Arc<Access>,
+    roles: OrdMap<RoleId, Arc<Role>>,
     schemas: OrdMap<SchemaId, Arc<Schema>>,
     relations: OrdMap<RelationId, Arc<Relation>>,
     jobs: OrdMap<RelationId, Arc<Job>>,
@@ -84,6 +93,27 @@ pub struct Catalog {
 impl Catalog {
     /// Lower ids belong to built-in schemas and relations, which only the frontend knows.
     pub const FIRST_USER_ID: u32 = 16_384;
+
+    pub fn roles(&self) -> impl Iterator<Item = &Arc<Role>> {
+        self.roles.values()
+    }
+
+    pub fn role(&self, id: RoleId) -> Option<&Arc<Role>> {
+        self.roles.get(&id)
+    }
+
+    pub fn role_named(&self, name: &str) -> Option<&Arc<Role>> {
+        self.roles().find(|role| role.name == name)
+    }
+
+    pub fn root_verifier(&self) -> Option<&Verifier> {
+        self.role(RoleId::ROOT)?.verifier.as_ref()
+    }
+
+    /// Without those for schemas that have been dropped.
+    pub fn default_grants<'a>(&'a self, role: &'a Role) -> impl Iterator<Item = &'a DefaultGrants> {
+        role.default_grants.iter().filter(|it| it.schema.is_none_or(|id| self.schema(id).is_some()))
+    }
 
     pub fn schemas(&self) -> impl Iterator<Item = &Arc<Schema>> {
         self.schemas.values()
@@ -188,6 +218,8 @@ impl Catalog {
     pub fn entry(&self, id: EntryId) -> Option<Entry> {
         match id {
             EntryId::System => Some(Entry::System(self.system)),
+            EntryId::Database => Some(Entry::Database(self.database.clone())),
+            EntryId::Role(id) => self.roles.get(&id).cloned().map(Entry::Role),
             EntryId::Schema(id) => self.schemas.get(&id).cloned().map(Entry::Schema),
             EntryId::Relation(id) => self.relations.get(&id).cloned().map(Entry::Relation),
             EntryId::Job(id) => self.jobs.get(&id).cloned().map(Entry::Job),
@@ -214,6 +246,8 @@ impl Catalog {
     fn insert(&mut self, entry: Entry) {
         match entry {
             Entry::System(system) => self.system = system,
+            Entry::Database(access) => self.database = access,
+            Entry::Role(role) => drop(self.roles.insert(role.id, role)),
             Entry::Schema(schema) => drop(self.schemas.insert(schema.id, schema)),
             Entry::Job(job) => drop(self.jobs.insert(job.id, job)),
             Entry::EndedJob(ended) => drop(self.ended_jobs.insert(ended.job.id, ended)),
@@ -239,7 +273,8 @@ impl Catalog {
 
     fn remove(&mut self, id: EntryId) {
         match id {
-            EntryId::System => {}
+            EntryId::System | EntryId::Database => {}
+            EntryId::Role(id) => drop(self.roles.remove(&id)),
             EntryId::Schema(id) => drop(self.schemas.remove(&id)),
             EntryId::Job(id) => drop(self.jobs.remove(&id)),
             EntryId::EndedJob(id) => drop(self.ended_jobs.remove(&id)),

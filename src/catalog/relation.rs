@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Definition, FragmentId};
+use super::{Access, Definition, FragmentId};
 use crate::plan::{ColumnId, RelationId, StorageKey};
 use crate::types::{DataType, Datum, SortOrder, Typmod};
 
@@ -21,6 +21,14 @@ pub struct Schema {
     pub id: SchemaId,
     pub name: String,
     pub comment: Option<String>,
+    #[serde(default)]
+    pub access: Access,
+}
+
+impl Schema {
+    pub fn new(id: SchemaId, name: impl Into<String>) -> Self {
+        Self { id, name: name.into(), comment: None, access: Access::default() }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -32,6 +40,8 @@ pub struct Relation {
     pub columns: Vec<Column>,
     pub kind: RelationKind,
     pub comment: Option<String>,
+    #[serde(default)]
+    pub access: Access,
     /// False while a committing transaction fills it: it then has no name, and recovery drops it.
     pub is_published: bool,
 }
@@ -170,7 +180,16 @@ impl Relation {
         columns: Vec<Column>,
         kind: RelationKind,
     ) -> Self {
-        Self { id, schema, name: name.into(), columns, kind, comment: None, is_published: true }
+        Self {
+            id,
+            schema,
+            name: name.into(),
+            columns,
+            kind,
+            comment: None,
+            access: Access::default(),
+            is_published: true,
+        }
     }
 
     /// The columns that have not been dropped.
@@ -232,6 +251,11 @@ impl Relation {
             RelationKind::Internal(internal) => Some(internal.job),
             _ => None,
         }
+    }
+
+    /// An index or an internal table has its parent's owner, and is for no one else.
+    pub fn takes_grants(&self) -> bool {
+        !matches!(self.kind, RelationKind::Index(_) | RelationKind::Internal(_))
     }
 
     /// All the SQL that is stored with this relation.

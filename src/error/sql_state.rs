@@ -22,6 +22,8 @@ macro_rules! sql_states {
 sql_states! {
     SuccessfulCompletion = "00000",
     Warning = "01000",
+    WarningPrivilegeNotRevoked = "01006",
+    WarningPrivilegeNotGranted = "01007",
     ConnectionFailure = "08006",
     ProtocolViolation = "08P01",
     FeatureNotSupported = "0A000",

@@ -46,6 +46,9 @@ pub trait SessionEnv {
     /// Returns the value as it will be shown.
     fn set_setting(&self, name: &str, value: &str, is_local: bool) -> Result<String>;
     fn user(&self) -> String;
+    fn user_id(&self) -> u32;
+    /// The user before any SET ROLE.
+    fn session_user(&self) -> String;
     fn backend_id(&self) -> i32;
     fn search_path(&self, with_implicit: bool) -> Vec<String>;
 

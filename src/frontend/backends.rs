@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 
+use crate::catalog::RoleId;
 use crate::error::{Interrupt, Result, bail};
 use crate::types::Timestamp;
 
@@ -33,11 +34,11 @@ pub enum Signal {
 /// What `pg_stat_activity` shows of a session. The session keeps it current.
 #[derive(Clone)]
 pub struct Activity {
-    pub user: String,
+    pub role: RoleId,
     pub peer: Option<SocketAddr>,
     pub application: String,
     pub state: &'static str,
-    /// The latest, which may have ended.
+    /// The latest, which may have ended. It may hold a password.
     pub query: String,
     pub connected_at: Timestamp,
     pub transaction_started_at: Option<Timestamp>,
@@ -48,10 +49,10 @@ pub struct Activity {
 impl Activity {
     const MAX_QUERY_BYTES: usize = 1023;
 
-    pub fn new(user: String, peer: Option<SocketAddr>) -> Self {
+    pub fn new(role: RoleId, peer: Option<SocketAddr>) -> Self {
         let now = Timestamp::now();
         Self {
-            user,
+            role,
             peer,
             application: String::new(),
             state: "idle",
@@ -141,9 +142,18 @@ impl Backends {
         }
     }
 
-    /// False if there is no such session.
-    pub(super) fn signal(&self, id: i32, signal: Signal) -> bool {
-        self.state.lock().open.get(&id).map(|backend| backend.signal(signal)).is_some()
+    /// False if there is no such session. `permit` is given the role that the session logged in as.
+    pub(super) fn signal(
+        &self,
+        id: i32,
+        signal: Signal,
+        permit: impl FnOnce(RoleId) -> Result<()>,
+    ) -> Result<bool> {
+        let state = self.state.lock();
+        let Some(backend) = state.open.get(&id) else { return Ok(false) };
+        permit(backend.activity.lock().role)?;
+        backend.signal(signal);
+        Ok(true)
     }
 
     pub(super) fn activities(&self) -> Vec<(i32, Activity)> {

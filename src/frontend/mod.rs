@@ -3,6 +3,7 @@
 //! A [`Session`] lives on its connection's thread. What sessions share is the [`Frontend`]: the
 //! way to the meta coprocessor, the cache of its catalog, and the locks.
 
+mod access;
 mod backends;
 mod catalog_cache;
 mod client;
@@ -18,6 +19,7 @@ mod transaction;
 
 use std::sync::Arc;
 
+pub use access::Challenge;
 pub use backends::BackendKey;
 use backends::Backends;
 use catalog_cache::CatalogCache;
@@ -35,6 +37,7 @@ pub struct Frontend {
     catalogs: CatalogCache,
     transactions: Arc<txn::Manager>,
     started_at: Timestamp,
+    logins: access::Logins,
     pub backends: Backends,
 }
 
@@ -47,6 +50,7 @@ impl Frontend {
             catalogs,
             transactions,
             started_at: Timestamp::now(),
+            logins: access::Logins::default(),
             backends: Backends::default(),
         }))
     }

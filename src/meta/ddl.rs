@@ -9,7 +9,8 @@ use std::sync::Arc;
 use super::coprocessor::{Coprocessor, Step};
 use super::{JobDraft, jobs};
 use crate::catalog::{
-    CatalogChange, Ending, Entry, EntryId, JobOptions, Relation, RelationKind, StagedChanges,
+    Access, CatalogChange, Ending, Entry, EntryId, JobOptions, Relation, RelationKind,
+    StagedChanges,
 };
 use crate::epoch::Commit;
 use crate::error::{Result, bail};
@@ -75,7 +76,7 @@ impl Coprocessor {
     }
 
     /// Puts a staged relation, keeping what the scheduler has added to it, and takes its internal
-    /// tables along into its schema.
+    /// tables along into its schema and to its owner.
     fn publication(&self, staged: &Arc<Relation>) -> Vec<CatalogChange> {
         let mut relation = (**staged).clone();
         if let RelationKind::MaterializedView(view) = &mut relation.kind {
@@ -84,9 +85,15 @@ impl Coprocessor {
         }
         let tables = self.catalog.fragments_of(staged.id).flat_map(|fragment| &fragment.tables);
         let tables = tables.filter_map(|table| self.catalog.relation(*table));
-        let behind = tables.filter(|table| !table.is_published || table.schema != staged.schema);
+        let behind = tables.filter(|table| {
+            !table.is_published
+                || table.schema != staged.schema
+                || table.access.owner != staged.access.owner
+        });
         let follow = |table: &Arc<Relation>| {
-            Relation { is_published: true, schema: staged.schema, ..(**table).clone() }.into()
+            let access = Access { owner: staged.access.owner, grants: None };
+            Relation { is_published: true, schema: staged.schema, access, ..(**table).clone() }
+                .into()
         };
         behind.map(follow).chain([relation.into()]).collect()
     }

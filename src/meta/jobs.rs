@@ -28,6 +28,7 @@ impl Coprocessor {
             state: JobState::Initial,
             options: draft.options,
             started_at: Timestamp::now(),
+            first_owner: draft.relation.access.owner,
         };
         let mut table_ids = Vec::new();
         for _ in 0..draft.graph.fragments.iter().map(|fragment| fragment.tables.len()).sum() {

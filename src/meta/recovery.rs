@@ -8,7 +8,10 @@ use std::time::Instant;
 use super::coprocessor::{Coprocessor, Step};
 use super::tracker::Tracker;
 use super::{SystemChange, scheduler};
-use crate::catalog::{Catalog, CatalogChange, Ending, JobState, Schema, SchemaId, SystemState};
+use crate::catalog::{
+    Access, Catalog, CatalogChange, Ending, JobState, ObjectClass, Privileges, Role, Schema,
+    SchemaId, SystemState,
+};
 use crate::config::MAX_WORKERS;
 use crate::epoch::Snapshot;
 use crate::error::{Result, bail, sql_error};
@@ -38,9 +41,11 @@ impl Coprocessor {
             self.removal(&orphans, &Ending::Failed(interrupted), |job| self.progress_of(job));
         let remaining = self.catalog.with(&changes);
         if is_new(&remaining) {
-            changes
-                .push(Schema { id: SchemaId::PUBLIC, name: "public".into(), comment: None }.into());
+            let access = Access::open_to_all(ObjectClass::Schema, Privileges::USAGE);
+            changes.push(Schema { access, ..Schema::new(SchemaId::PUBLIC, "public") }.into());
         }
+        let missing = Role::built_in().into_iter().filter(|role| remaining.role(role.id).is_none());
+        changes.extend(missing.map(CatalogChange::from));
 
         let mut system = workers.applied_to(remaining.system);
         for job in remaining.jobs() {

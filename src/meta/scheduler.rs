@@ -1,7 +1,7 @@
 //! The scheduler: completes a planned job, and maps its vnodes to actors and workers. Pure.
 
 use crate::catalog::{
-    Actor, ActorId, Catalog, CatalogChange, Column, Fragment, FragmentFlags, FragmentId,
+    Access, Actor, ActorId, Catalog, CatalogChange, Column, Fragment, FragmentFlags, FragmentId,
     InternalTable, Job, JobOptions, Parallelism, Relation, RelationKind, SystemState, VnodeMapping,
 };
 use crate::config::MAX_VNODE_COUNT;
@@ -139,7 +139,8 @@ fn complete(
     let columns = draft.columns.into_iter().map(|(name, ty)| Column::new(name, ty, Typmod::NONE));
     let kind = RelationKind::Internal(internal.clone());
     let table = Relation::new(id, owner.schema, name, columns.collect(), kind);
-    Relation { is_published: owner.is_published, ..table }
+    let access = Access { owner: owner.access.owner, grants: None };
+    Relation { access, is_published: owner.is_published, ..table }
 }
 
 /// The worker of each actor of a fragment.

@@ -235,7 +235,7 @@ impl Reader<'_> {
             self.expect("to")?;
             AlterAction::RenameColumn { from, to: self.identifier()? }
         } else if self.eat("owner to") {
-            AlterAction::OwnerTo(self.word()?)
+            AlterAction::OwnerTo(self.role_name()?)
         } else if self.eat("swap with") {
             AlterAction::SwapWith(self.name()?)
         } else if let Some(change) = self.job_change()? {

@@ -5,6 +5,8 @@
 //! statement loop: it hands queries, writes and column definitions to sqlparser, whose expression
 //! grammar `dialect` and `expression` turn into PostgreSQL's, and reads the other statements itself.
 
+mod access;
+mod access_statement;
 mod copy;
 mod definition;
 mod depth;
@@ -13,6 +15,7 @@ mod expression;
 mod jobs;
 mod keywords;
 mod reader;
+mod role;
 mod session;
 mod source;
 mod statement;
@@ -26,8 +29,10 @@ mod transaction;
 use sqlparser::ast;
 use sqlparser::tokenizer::{Location, Token};
 
+pub use access_statement::*;
 pub use expression::{BETWEEN_SYMMETRIC, NOT_BETWEEN_SYMMETRIC};
 pub use source::Source;
+pub use role::without_passwords;
 pub use statement::*;
 pub use table::{AlterTable, Copied, CreateTable, IdentityChange, TableChange, TableElement};
 pub use tokens::{ROWS_FROM, conflict_expression, frame_exclusion, is_star};

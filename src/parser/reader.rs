@@ -14,19 +14,16 @@ use super::{depth, expression, fold, keywords, position, tokens};
 use crate::error::{Error, Result, sql_error};
 
 /// Statements of PostgreSQL's that Freshet does not run.
-const REFUSED: [&str; 13] = [
+const REFUSED: [&str; 10] = [
     "call",
     "cluster",
     "commit prepared",
     "do",
-    "grant",
     "import foreign schema",
     "load",
     "merge",
     "notify",
-    "reassign owned",
     "reindex",
-    "revoke",
     "security label",
 ];
 
@@ -88,6 +85,7 @@ impl<'a> Reader<'a> {
         let families = [
             Self::transaction_statement,
             Self::session_statement,
+            Self::access_statement,
             Self::definition_statement,
             Self::job_statement,
             Self::copy_statement,

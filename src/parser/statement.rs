@@ -53,6 +53,7 @@ pub enum Statement {
         text: Option<String>,
     },
     Refresh(Name),
+    Access(Box<super::AccessStatement>),
 
     /// `WAIT [MATERIALIZED VIEW name]`.
     Wait(Option<Name>),
@@ -166,7 +167,7 @@ pub enum AlterAction {
         to: String,
     },
     SetSchema(String),
-    OwnerTo(String),
+    OwnerTo(super::RoleName),
     SwapWith(Name),
     /// `None` lifts the limit.
     SetRateLimit(Option<u64>),

@@ -6,6 +6,7 @@ use clap::{Args, Parser};
 
 use crate::config;
 use crate::meta::WorkerCount;
+use crate::wire::Tls;
 
 const MIN_MEMORY_BYTES: u64 = 32 << 20;
 
@@ -23,9 +24,18 @@ pub struct Serve {
     #[arg(long, env = "FRESHET_DATA_DIR", value_name = "FOLDER", default_value = "rocksdb-data")]
     pub data_dir: PathBuf,
 
-    /// Where to accept connections. Port 0 picks a free one.
+    /// Where to accept connections. Port 0 picks a free one. Beyond loopback root needs a
+    /// password, and FRESHET_ROOT_PASSWORD sets its first.
     #[arg(long, env = "FRESHET_LISTEN", value_name = "ADDRESS", default_value = "127.0.0.1:4566")]
     pub listen: String,
+
+    /// A PEM file with the certificate chain for TLS, the server's own first.
+    #[arg(long, env = "FRESHET_TLS_CERT", value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+
+    /// A PEM file with the certificate's private key.
+    #[arg(long, env = "FRESHET_TLS_KEY", value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
 
     /// Threads that maintain views [default: the number of cores].
     #[arg(long, env = "FRESHET_WORKERS", value_name = "COUNT",
@@ -42,6 +52,11 @@ pub struct Serve {
 }
 
 impl Serve {
+    pub fn tls(&self) -> crate::error::Result<Option<Tls>> {
+        let files = self.tls_cert.as_ref().zip(self.tls_key.as_ref());
+        files.map(|(certificate, key)| Tls::load(certificate, key)).transpose()
+    }
+
     pub fn workers(&self) -> WorkerCount {
         self.workers.map_or_else(|| WorkerCount::Default(cores()), WorkerCount::Flag)
     }

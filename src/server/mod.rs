@@ -1,11 +1,13 @@
 //! Wiring the parts into a running server, and stopping it.
 
+mod exposure;
 mod fail_points;
 mod flags;
 
 use std::io::IsTerminal;
 use std::net::SocketAddr;
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use clap::Parser;
 use tokio::net::TcpListener;
@@ -45,8 +47,12 @@ pub fn main() -> ExitCode {
 async fn serve(flags: Serve) -> Result<()> {
     let mut terminate = signal(SignalKind::terminate()).map_err(os_error)?;
     let mut interrupt = signal(SignalKind::interrupt()).map_err(os_error)?;
+    let (tls, password) = (flags.tls()?.map(Arc::new), exposure::first_password()?);
     let store = Store::open(&flags.data_dir, flags.memory_bytes())?;
-    let listener = TcpListener::bind(&flags.listen)
+    let addresses = exposure::addresses(&flags.listen, || {
+        Ok(password.is_some() || store.snapshot().catalog()?.root_verifier().is_some())
+    })?;
+    let listener = TcpListener::bind(&addresses[..])
         .await
         .map_err(|error| sql_error!(IoError, "cannot listen on {}: {error}", flags.listen))?;
     let address = listener.local_addr().map_err(os_error)?;
@@ -57,10 +63,12 @@ async fn serve(flags: Serve) -> Result<()> {
     let meta = tokio::spawn(meta::start(mailbox, committer.clone(), flags.workers())).await;
     let meta = meta.map_err(|error| Error::internal(format!("recovery failed: {error}")))??;
     let frontend = Frontend::new(committer, meta)?;
+    // No connection is accepted before this.
+    password.map_or(Ok(()), |password| frontend.set_first_password(&password))?;
 
     println!("Freshet is ready. Connect with: {}", psql_command(address));
     tokio::select! {
-        _ = wire::serve(listener, frontend.clone()) => {}
+        _ = wire::serve(listener, frontend.clone(), tls) => {}
         _ = terminate.recv() => {}
         _ = interrupt.recv() => {}
     }

@@ -89,6 +89,8 @@ pub(super) fn catalog_entry(id: EntryId) -> Bytes {
         EntryId::EndedJob(id) => (4, id.0),
         EntryId::Fragment(id) => (5, id.0),
         EntryId::Mapping(id) => (6, id.0),
+        EntryId::Role(id) => (7, id.0),
+        EntryId::Database => (8, 0),
     };
     stored(CATALOG, Vnode(kind), &id.to_be_bytes())
 }

@@ -19,6 +19,7 @@ use pgwire::messages::{Message, PgWireFrontendMessage};
 
 use super::inbox::{Inbox, client_lost};
 use super::report;
+use super::tls::Cipher;
 use crate::error::{Error, Interrupt, Result, SqlState, bail, sql_error};
 use crate::frontend::{Client, Format, RowShape, Severity, Tag};
 use crate::types::{Datum, TimeZone};
@@ -32,6 +33,7 @@ pub struct Channel {
     pub interrupt: Arc<Interrupt>,
     /// A request came in mid-COPY and was lost, so later replies would answer the wrong ones.
     pub is_out_of_step: Cell<bool>,
+    pub cipher: Arc<Cipher>,
     inbox: Arc<Mutex<Inbox>>,
     /// Only ever holds whole messages, even after a panic.
     outbox: RefCell<Vec<u8>>,
@@ -45,13 +47,15 @@ impl Channel {
         socket.set_nodelay(true)?;
         socket.set_write_timeout(Some(WAIT_SLICE))?;
         let socket = Arc::new(socket);
-        let inbox = Arc::new(Mutex::new(Inbox::new(socket.clone())));
+        let cipher = Arc::<Cipher>::default();
+        let inbox = Arc::new(Mutex::new(Inbox::new(socket.clone(), cipher.clone())));
         let watched = inbox.clone();
         let is_gone = move || watched.try_lock().is_some_and(|mut inbox| inbox.is_closed());
         Ok(Self {
             socket,
             interrupt: Arc::new(Interrupt::watching(is_gone)),
             is_out_of_step: Cell::new(false),
+            cipher,
             inbox,
             outbox: RefCell::default(),
             message: RefCell::default(),
@@ -80,6 +84,7 @@ impl Channel {
     /// Blocks while the client does not read, which is what holds back a large result.
     pub fn flush(&self) -> Result<()> {
         let mut outbox = self.outbox.borrow_mut();
+        self.cipher.seal(&mut outbox).map_err(|_| client_lost())?;
         let mut unsent = &outbox[..];
         while !unsent.is_empty() {
             match (&*self.socket).write(unsent).map_err(|error| error.kind()) {

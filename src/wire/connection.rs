@@ -20,7 +20,7 @@ use pgwire::messages::startup::ParameterStatus;
 
 use super::channel::Channel;
 use super::inbox::{Incoming, client_lost};
-use super::startup;
+use super::{Tls, startup};
 use crate::error::{Error, Result, SqlState, bail};
 use crate::frontend::{Client, Completion, Formats, Frontend, RowShape, Session, Status};
 
@@ -30,9 +30,9 @@ const SYNC: u8 = b'S';
 const TERMINATE: u8 = b'X';
 
 /// Serves one client until it leaves or a fatal error ends the connection.
-pub fn run(socket: TcpStream, frontend: Arc<Frontend>) -> Result<()> {
+pub fn run(socket: TcpStream, frontend: Arc<Frontend>, tls: Option<&Tls>) -> Result<()> {
     let channel = Rc::new(Channel::new(socket).map_err(|_| client_lost())?);
-    let outcome = startup::open(&channel, frontend).and_then(|session| match session {
+    let outcome = startup::open(&channel, frontend, tls).and_then(|session| match session {
         Some(session) => Connection { channel: channel.clone(), session }.serve(),
         None => Ok(()),
     });

@@ -8,9 +8,10 @@ use std::time::Duration;
 use bytes::BytesMut;
 use pgwire::error::PgWireError;
 use pgwire::messages::cancel::CancelRequest;
-use pgwire::messages::startup::{GssEncRequest, SslRequest, Startup};
+use pgwire::messages::startup::{GssEncRequest, PasswordMessageFamily, SslRequest, Startup};
 use pgwire::messages::{DecodeContext, Message, PgWireFrontendMessage, ProtocolVersion};
 
+use super::tls::{Cipher, Tls};
 use crate::error::{Error, Result, bail, sql_error};
 use crate::types::utf8;
 
@@ -22,8 +23,8 @@ const MAX_READ_AHEAD_BYTES: usize = 1 << 20;
 
 /// The first packet of a connection, which has no type byte.
 pub enum Opening {
-    /// A request for TLS or GSSAPI.
-    Encryption,
+    Tls,
+    Gssapi,
     Cancel(CancelRequest),
     Startup(Startup),
 }
@@ -36,6 +37,7 @@ pub struct Incoming {
 
 pub struct Inbox {
     socket: Arc<TcpStream>,
+    cipher: Arc<Cipher>,
     buffer: BytesMut,
     scratch: Box<[u8]>,
     context: DecodeContext,
@@ -43,22 +45,23 @@ pub struct Inbox {
 }
 
 impl Inbox {
-    pub fn new(socket: Arc<TcpStream>) -> Self {
+    pub fn new(socket: Arc<TcpStream>, cipher: Arc<Cipher>) -> Self {
         let mut context = DecodeContext::new(ProtocolVersion::PROTOCOL3_0);
         context.awaiting_frontend_ssl = false;
         context.awaiting_frontend_startup = false;
         let scratch = vec![0; READ_BYTES].into();
-        Self { socket, buffer: BytesMut::new(), scratch, context, timeout: None }
+        Self { socket, cipher, buffer: BytesMut::new(), scratch, context, timeout: None }
     }
 
     pub fn opening(&mut self, timeout: Duration) -> Result<Opening> {
         let Some(mut frame) = self.frame(0, 8..=MAX_OPENING_BYTES, Some(timeout))? else {
             bail!(ConnectionFailure, "the client sent no startup packet in time");
         };
-        if SslRequest::is_ssl_request_packet(&frame)
-            || GssEncRequest::is_gss_enc_request_packet(&frame)
-        {
-            return Ok(Opening::Encryption);
+        if SslRequest::is_ssl_request_packet(&frame) {
+            return Ok(Opening::Tls);
+        }
+        if GssEncRequest::is_gss_enc_request_packet(&frame) {
+            return Ok(Opening::Gssapi);
         }
         if CancelRequest::is_cancel_request_packet(&frame) {
             return whole(CancelRequest::decode(&mut frame, &self.context)).map(Opening::Cancel);
@@ -70,6 +73,28 @@ impl Inbox {
             bail!(FeatureNotSupported, "unsupported frontend protocol {major}: server supports 3");
         }
         whole(Startup::decode(&mut frame, &self.context)).map(Opening::Startup)
+    }
+
+    /// Follows the reply that accepts a request for TLS.
+    pub fn start_tls(&mut self, tls: &Tls) -> Result<()> {
+        // It would later pass for something that came encrypted.
+        if !self.buffer.is_empty() {
+            bail!(ProtocolViolation, "received unencrypted data after SSL request");
+        }
+        let shaken = self.cipher.shake_hands(tls, &self.socket);
+        // The first message may have come together with the end of the handshake.
+        shaken
+            .and_then(|()| self.cipher.open(&[], &mut self.buffer))
+            .map_err(|cause| sql_error!(ConnectionFailure, "TLS handshake failed: {cause}"))
+    }
+
+    /// A step of authentication. Whoever sends it is still unknown, so it has to be small.
+    pub fn credentials(&mut self, timeout: Duration) -> Result<PasswordMessageFamily> {
+        let frame = self.frame(1, 4..=MAX_OPENING_BYTES, Some(timeout))?;
+        match frame.ok_or_else(client_lost)? {
+            mut frame if frame[0] == b'p' => Ok(PasswordMessageFamily::Raw(frame.split_off(5))),
+            _ => bail!(ProtocolViolation, "expected SASL response"),
+        }
     }
 
     /// None if the client stays silent for `timeout`. An error here ends the connection.
@@ -158,8 +183,8 @@ impl Inbox {
         match (&*self.socket).read(&mut self.scratch) {
             Ok(0) => Err(client_lost()),
             Ok(count) => {
-                self.buffer.extend_from_slice(&self.scratch[..count]);
-                Ok(true)
+                let opened = self.cipher.open(&self.scratch[..count], &mut self.buffer);
+                opened.map(|()| true).map_err(|_| client_lost())
             }
             Err(error) => match error.kind() {
                 ErrorKind::Interrupted => Ok(true),

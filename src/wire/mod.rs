@@ -11,11 +11,13 @@
 //!
 //! The messages and their codec are `pgwire`'s; the order in which they flow is decided here.
 
+mod auth;
 mod channel;
 mod connection;
 mod inbox;
 mod report;
 mod startup;
+mod tls;
 
 use std::io;
 use std::sync::Arc;
@@ -26,26 +28,29 @@ use tokio::net::{TcpListener, TcpStream};
 
 use crate::config;
 use crate::frontend::Frontend;
+pub use tls::Tls;
 
 /// Accepting fails while the process is out of file descriptors, and would then spin.
 const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(100);
 
 /// Accepts connections until the future is dropped.
-pub async fn serve(listener: TcpListener, frontend: Arc<Frontend>) {
+pub async fn serve(listener: TcpListener, frontend: Arc<Frontend>, tls: Option<Arc<Tls>>) {
     loop {
         let accepted = listener.accept().await;
-        if let Err(error) = accepted.and_then(|(socket, _)| spawn(socket, frontend.clone())) {
+        if let Err(error) =
+            accepted.and_then(|(socket, _)| spawn(socket, frontend.clone(), tls.clone()))
+        {
             tracing::warn!(%error, "cannot accept a connection");
             tokio::time::sleep(ACCEPT_RETRY_DELAY).await;
         }
     }
 }
 
-fn spawn(socket: TcpStream, frontend: Arc<Frontend>) -> io::Result<()> {
+fn spawn(socket: TcpStream, frontend: Arc<Frontend>, tls: Option<Arc<Tls>>) -> io::Result<()> {
     let socket = socket.into_std()?;
     let thread = thread::Builder::new().name("session".into());
     thread.stack_size(config::THREAD_STACK_BYTES).spawn(move || {
-        if let Err(error) = connection::run(socket, frontend) {
+        if let Err(error) = connection::run(socket, frontend, tls.as_deref()) {
             tracing::debug!(%error, "connection ended");
         }
     })?;

@@ -13,18 +13,28 @@ use pgwire::messages::startup::{
 
 use super::channel::Channel;
 use super::inbox::Opening;
+use super::{Tls, auth};
 use crate::error::{Result, bail};
-use crate::frontend::{BackendKey, Frontend, Link, Login, Session};
+use crate::frontend::{BackendKey, Challenge, Frontend, Link, Login, Session};
 
 const STARTUP_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// None if the connection was only made to cancel another's statement.
-pub fn open(channel: &Rc<Channel>, frontend: Arc<Frontend>) -> Result<Option<Session>> {
+pub fn open(
+    channel: &Rc<Channel>,
+    frontend: Arc<Frontend>,
+    tls: Option<&Tls>,
+) -> Result<Option<Session>> {
     let startup = loop {
         let opening = channel.inbox().opening(STARTUP_TIMEOUT)?;
         match opening {
             Opening::Startup(startup) => break startup,
-            Opening::Encryption => {
+            Opening::Tls if let Some(tls) = tls.filter(|_| !channel.cipher.is_active()) => {
+                channel.send(SslResponse::Accept)?;
+                channel.flush()?;
+                channel.inbox().start_tls(tls)?;
+            }
+            Opening::Tls | Opening::Gssapi => {
                 channel.send(SslResponse::Refuse)?;
                 channel.flush()?;
             }
@@ -36,7 +46,13 @@ pub fn open(channel: &Rc<Channel>, frontend: Arc<Frontend>) -> Result<Option<Ses
             }
         }
     };
-    let login = negotiate(channel, startup)?;
+    let mut login = negotiate(channel, startup)?;
+    let Challenge { verifier, role } = frontend.challenge(&login.user);
+    if let Some(verifier) = verifier {
+        let tls = tls.filter(|_| channel.cipher.is_active());
+        auth::prove(channel, tls, &login.user, verifier, STARTUP_TIMEOUT)?;
+    }
+    login.role = role;
     let socket = channel.socket.clone();
     let link = Link {
         client: channel.clone(),
@@ -73,7 +89,7 @@ fn negotiate(channel: &Channel, startup: Startup) -> Result<Login> {
     }
     let mut settings = parse_options(&parameters.remove("options").unwrap_or_default())?;
     settings.extend(parameters);
-    Ok(Login { database: database.unwrap_or_else(|| user.clone()), user, settings })
+    Ok(Login { database: database.unwrap_or_else(|| user.clone()), user, role: None, settings })
 }
 
 /// The `options` parameter is a command line of `-c name=value` and `--name=value`.

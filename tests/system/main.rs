@@ -10,6 +10,8 @@ mod harness;
 mod job_control;
 mod job_failures;
 mod layers;
+mod logins;
+mod privileges;
 mod protocol;
 mod quickstart;
 mod recorded;

@@ -32,6 +32,16 @@ fn a_port_in_use_is_refused() {
     );
 }
 
+/// The address is reserved for documentation and is no machine's own, so it could not be bound even
+/// if the guard failed.
+#[test]
+fn listening_beyond_loopback_is_refused_until_root_has_a_password() {
+    let folder = tempfile::tempdir().unwrap();
+    let message = refusal(folder.path(), "192.0.2.1:0");
+    assert!(message.contains("while root has no password"), "{message}");
+    assert!(message.contains("FRESHET_ROOT_PASSWORD"), "{message}");
+}
+
 #[test]
 fn a_folder_that_cannot_be_written_is_refused() {
     // Not even root can make a folder inside a file.

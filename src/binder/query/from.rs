@@ -10,7 +10,7 @@ use crate::binder::refuse;
 use crate::binder::scope::Item;
 use crate::binder::state::Binder;
 use crate::binder::variables::{Field, Rel, Source, Var};
-use crate::catalog::{Definition, IndexKey, KeyConstraint, Relation, RelationKind};
+use crate::catalog::{Definition, IndexKey, KeyConstraint, Privileges, Relation, RelationKind};
 use crate::error::{Error, Result, bail};
 use crate::expr::{Expr, Volatility};
 use crate::parser::{self, identifier, name_parts};
@@ -185,6 +185,8 @@ impl Binder<'_> {
         let (relation, pin) = self.relation(written)?;
         let label = alias.map(|alias| identifier(&alias.name)).or_else(|| name.clone());
         let locks = covering(locks, &label.unwrap_or_default());
+        let locking = if locks.is_empty() { Privileges::NONE } else { Privileges::UPDATE };
+        self.names.need(relation.id, Privileges::SELECT | locking);
         let (ids, fields): (Vec<_>, Vec<_>) = pinned_fields(&pin, &relation).into_iter().unzip();
         let mut columns: Vec<_> = ids.iter().copied().zip(fields.iter().map(|it| it.ty)).collect();
         let is_locked = !locks.is_empty() && relation.as_table().is_some();

@@ -7,7 +7,7 @@ use crate::binder::clause::Clause;
 use crate::binder::position::{self, Blame};
 use crate::binder::state::Binder;
 use crate::binder::variables::{Var, placed};
-use crate::catalog::Relation;
+use crate::catalog::{Privileges, Relation};
 use crate::error::{Error, Result, bail, sql_error};
 use crate::expr::Expr;
 use crate::parser::{self, conflict_expression, name_parts};
@@ -38,6 +38,7 @@ impl Binder<'_> {
             }
             None => keys.iter().map(|key| key.id).collect(),
             Some(ConflictTarget::OnConstraint(name)) => {
+                self.names.need(table.id, Privileges::SELECT);
                 vec![self.constraint_arbiter(table, &name_parts(name)?.join("."))?]
             }
             Some(ConflictTarget::Columns { columns, predicate }) => {
@@ -47,6 +48,7 @@ impl Binder<'_> {
         let OnConflictAction::DoUpdate(ast::DoUpdate { assignments, selection }) = action else {
             return Ok(OnConflict { arbiters, update: None });
         };
+        self.names.need(table.id, Privileges::UPDATE);
         let both = [row, &self.add_table_row(table, Some("excluded"))].concat();
         let new = self.updated_row(destination, assignments, row)?;
         let filter = self.predicate(selection.as_ref(), Clause::Where)?;

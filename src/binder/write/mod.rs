@@ -17,7 +17,7 @@ use super::query::Output;
 use super::scope::Item;
 use super::state::{Binder, Root};
 use super::variables::{Field, Rel, Source, Var};
-use crate::catalog::{Relation, RelationKind};
+use crate::catalog::{Privileges, Relation, RelationKind};
 use crate::error::{Error, Result, bail};
 use crate::parser::{identifier, name_parts};
 use crate::plan::{ColumnId, Plan, Write, WriteAction};
@@ -126,11 +126,12 @@ impl Binder<'_> {
         input: &[Var],
         returning: &Option<Vec<ast::SelectItem>>,
     ) -> Result<Root> {
-        let command = match write.action {
-            WriteAction::Insert { .. } => Command::Insert,
-            WriteAction::Update { .. } => Command::Update,
-            WriteAction::Delete => Command::Delete,
+        let (command, privilege) = match write.action {
+            WriteAction::Insert { .. } => (Command::Insert, Privileges::INSERT),
+            WriteAction::Update { .. } => (Command::Update, Privileges::UPDATE),
+            WriteAction::Delete => (Command::Delete, Privileges::DELETE),
         };
+        self.names.need(write.target.table, privilege);
         let plan = Plan::Write(write.into());
         let Some(returning) = returning else {
             let output = Output { plan, columns: Vec::new() };

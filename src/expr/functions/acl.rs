@@ -50,7 +50,9 @@ fn default_list(call: &Call) -> Result<Datum> {
 fn explode(call: &Call) -> Result<Rows> {
     let role = |name: &str| match name {
         "" => Ok(Datum::Oid(0)),
-        _ => call.session()?.reg_oid(RegKind::Role, name).map(Datum::Oid),
+        _ if name.starts_with('"') => call.session()?.reg_oid(RegKind::Role, name).map(Datum::Oid),
+        // Capitals need no quotes in an item, but they do in SQL.
+        _ => call.session()?.reg_oid(RegKind::Role, &format!("\"{name}\"")).map(Datum::Oid),
     };
     let mut rows = Vec::new();
     for item in call.array(0)?.items.iter().filter_map(Datum::as_str) {

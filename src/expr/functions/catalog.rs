@@ -35,6 +35,7 @@ pub(super) static FUNCTIONS: &[Function] = &[
     lookup!("to_regrole", RegKind::Role),
     delegated!("pg_get_serial_sequence", &[TEXT, TEXT], TEXT),
     delegated!("obj_description", &[OID, NAME], TEXT).optional(1),
+    delegated!("shobj_description", &[OID, NAME], TEXT),
     delegated!("col_description", &[OID, INT4], TEXT),
     delegated!("pg_describe_object", &[OID, OID, INT4], TEXT),
     delegated!("pg_table_is_visible", &[OID], BOOL),
@@ -68,7 +69,7 @@ pub(super) static FUNCTIONS: &[Function] = &[
     delegated!("pg_terminate_backend", &[INT4, INT8], BOOL).optional(1).volatile(),
 ];
 
-fn delegate(call: &Call, name: &str) -> Result<Datum> {
+pub(super) fn delegate(call: &Call, name: &str) -> Result<Datum> {
     let args: Vec<Datum> = call.args.iter().copied().cloned().collect();
     call.session()?.catalog_function(name, &args)
 }

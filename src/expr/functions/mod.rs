@@ -15,6 +15,7 @@ pub(super) mod json;
 mod like;
 mod math;
 mod numeric;
+mod privilege;
 mod random;
 mod regexp;
 mod series;
@@ -30,6 +31,7 @@ use super::Function;
 
 pub(super) static FAMILIES: &[&[Function]] = &[
     acl::FUNCTIONS,
+    privilege::FUNCTIONS,
     arithmetic::FLOAT_OPERATORS,
     arithmetic::FUNCTIONS,
     arithmetic::INTEGER_OPERATORS,

@@ -63,7 +63,6 @@ pub(super) static FUNCTIONS: &[Function] = &[
     of_absent("pg_get_statisticsobjdef", &[OID], TEXT),
     of_absent("pg_get_statisticsobjdef_columns", &[OID], TEXT),
     of_absent("pg_get_triggerdef", &[OID, BOOL], TEXT),
-    of_absent("shobj_description", &[OID, NAME], TEXT),
 ];
 
 fn keywords(_: &Call) -> Result<Rows> {

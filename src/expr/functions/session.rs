@@ -12,7 +12,7 @@ pub(super) static FUNCTIONS: &[Function] = &[
     scalar("version", &[], TEXT, version).stable(),
     scalar("current_database", &[], NAME, |_| ok(DATABASE)).stable(),
     scalar("current_user", &[], NAME, |call| ok(call.session()?.user())).stable(),
-    scalar("session_user", &[], NAME, |call| ok(call.session()?.user())).stable(),
+    scalar("session_user", &[], NAME, |call| ok(call.session()?.session_user())).stable(),
     scalar("current_schema", &[], NAME, |call| {
         ok(call.session()?.search_path(false).into_iter().next())
     })

@@ -14,7 +14,7 @@ use super::input::Input;
 use super::lines::Lines;
 use super::{choose_columns, header, mark_listed};
 use crate::binder::{BindContext, ExpressionRole};
-use crate::catalog::Relation;
+use crate::catalog::{Privileges, Relation};
 use crate::error::{Error, Result, SqlState, bail, sql_error};
 use crate::expr::{self, Expr, ExprKind};
 use crate::frontend::client::{Format, Severity};
@@ -88,6 +88,7 @@ impl<'a> Sink<'a> {
         filter: Option<&ast::Expr>,
     ) -> Result<Self> {
         let table = binder.relation(table)?;
+        env.context.require(&table, Privileges::INSERT)?;
         if table.as_table().is_none() {
             bail!(WrongObjectType, "cannot copy to {} \"{}\"", table.noun(), table.name);
         }

@@ -5,8 +5,7 @@ use std::sync::Arc;
 use super::Ddl;
 use super::alter_table::check_column_name;
 use super::names::{Place, check_kind, column_of, no_relation};
-use super::schema::check_role;
-use crate::catalog::{Relation, Schema};
+use crate::catalog::{Privileges, Relation, Schema};
 use crate::error::{Error, Result, bail};
 use crate::parser::{AlterAction, CommentTarget, LockMode, ObjectKind};
 
@@ -31,7 +30,7 @@ impl Ddl<'_> {
             AlterAction::Rename(name) => self.rename(&relation, name),
             AlterAction::RenameColumn { from, to } => self.rename_column(&relation, from, to),
             AlterAction::SetSchema(schema) => self.set_schema(&relation, schema),
-            AlterAction::OwnerTo(role) => check_role(role),
+            AlterAction::OwnerTo(role) => self.alter_owner(&relation, role),
             AlterAction::SwapWith(other) => self.swap(&relation, other),
             AlterAction::Sequence(options) => self.alter_sequence(&relation, options),
             AlterAction::SetRateLimit(_) | AlterAction::SetParallelism { .. } => {
@@ -41,6 +40,7 @@ impl Ddl<'_> {
     }
 
     pub(super) fn rename(&self, relation: &Relation, name: &str) -> Result<()> {
+        self.require_on_schema(relation.schema, Privileges::CREATE)?;
         self.claim(&Place { schema: relation.schema, name: name.to_owned() }, false)?;
         self.edit(relation.id, |relation| relation.name = name.to_owned())
     }

@@ -12,7 +12,6 @@ use super::constraint::Constraint;
 use super::drop::Removal;
 use super::index::{IndexDefinition, check_comparable};
 use super::names::{check_kind, column_of, no_relation};
-use super::schema::check_role;
 use super::{Ddl, refuse};
 use crate::binder::ExpressionRole;
 use crate::catalog::{Column, IndexKey, Relation, RelationKind};
@@ -58,8 +57,8 @@ impl Ddl<'_> {
             RenameColumn { old_column_name: from, new_column_name: to } => {
                 self.rename_column(table, &identifier(from), &identifier(to))
             }
-            OwnerTo { new_owner: ast::Owner::Ident(role) } => check_role(&identifier(role)),
-            OwnerTo { .. } | SetLogged | SetUnlogged => Ok(()),
+            OwnerTo { new_owner } => self.alter_owner(table, &new_owner.into()),
+            SetLogged | SetUnlogged => Ok(()),
             SwapWith { table_name } => self.swap(table, &name_parts(table_name)?),
             AddColumn { if_not_exists, column_def, column_position: None, column_keyword: _ } => {
                 self.add_column(table, column_def, *if_not_exists)

@@ -40,7 +40,8 @@ impl Ddl<'_> {
             |name: &str| Error::new(state, format!("{} \"{name}\" does not exist", noun(kind)));
         let mut removal = Removal::default();
         for name in names {
-            let Some(relation) = self.find(name, if_exists, missing)? else { continue };
+            let Some(relation) = self.find_any(name, if_exists, missing)? else { continue };
+            self.check_may_drop(&relation)?;
             check_kind(&relation, kind).map_err(|error| {
                 let (verb, actual) =
                     (relation.noun().to_uppercase(), with_article(relation.noun()));

@@ -9,11 +9,14 @@ mod alter_table;
 mod column;
 mod constraint;
 mod drop;
+mod grant;
 mod identity;
 mod index;
 mod key;
 mod like;
 mod names;
+mod owner;
+mod role;
 mod rows;
 mod schema;
 mod sequence;
@@ -26,6 +29,7 @@ use std::sync::Arc;
 
 use sqlparser::ast;
 
+use super::settings::Identity;
 use super::transaction::Transaction;
 use crate::binder::BindContext;
 use crate::catalog::{Catalog, JobOptions, Relation, SchemaId};
@@ -41,13 +45,14 @@ pub struct DdlContext<'a> {
     pub env: Rc<dyn Env>,
     /// Those of the values in `env`. Only CREATE TABLE AS may use them.
     pub parameter_types: Option<&'a [DataType]>,
+    pub identity: Identity,
     pub search_path: &'a [SchemaId],
     /// The first schema of the `search_path` setting that exists.
     pub creation_schema: Option<SchemaId>,
     pub job_options: JobOptions,
     /// The statement is its whole transaction, and commits by itself.
     pub is_alone: bool,
-    /// Sends a NOTICE.
+    /// Sends a NOTICE, or a WARNING if the state is one.
     pub notify: &'a dyn Fn(Error),
 }
 
@@ -98,6 +103,8 @@ impl DdlContext<'_> {
             SerializationFailure => true,
             DuplicateTable
             | DuplicateSchema
+            | DuplicateObject
+            | UndefinedObject
             | DependentObjectsStillExist
             | UndefinedTable
             | UndefinedColumn
@@ -150,6 +157,7 @@ impl<'a> Ddl<'a> {
             Statement::Alter { kind, name, if_exists, action } => {
                 self.alter(*kind, name, *if_exists, action)
             }
+            Statement::Access(statement) => self.change_access(statement),
             Statement::Comment { target, text } => self.comment(target, text.clone()),
             Statement::Sql(statement) => match &**statement {
                 ast::Statement::CreateIndex(index) => self.create_index(index),
@@ -171,6 +179,7 @@ impl<'a> Ddl<'a> {
                 if !matches!(relation.noun(), "table" | "view") {
                     bail!(WrongObjectType, "cannot lock relation \"{}\"", relation.name);
                 }
+                self.check_may_lock(&relation, mode)?;
                 self.transaction.lock(&relation, mode, waits)
             })
         })
@@ -232,6 +241,7 @@ fn command_name(statement: &Statement) -> Result<String> {
         Statement::CreateView(view) if view.materialized => "CREATE MATERIALIZED VIEW",
         Statement::CreateView(_) => "CREATE VIEW",
         Statement::CreateSequence { .. } => "CREATE SEQUENCE",
+        Statement::Access(statement) => statement.command(),
         Statement::Comment { .. } => "COMMENT",
         Statement::Sql(statement) => match **statement {
             ast::Statement::CreateIndex(_) => "CREATE INDEX",

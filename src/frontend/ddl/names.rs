@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use super::Ddl;
-use crate::catalog::{Catalog, Column, Relation, RelationKind, Schema, SchemaId};
+use crate::catalog::{
+    Access, Catalog, Column, Privileges, Relation, RelationKind, Schema, SchemaId, Securable,
+};
 use crate::config;
 use crate::error::{Error, Result, bail, sql_error};
 use crate::parser::ObjectKind;
@@ -38,6 +40,7 @@ impl Ddl<'_> {
                 "permission denied to create \"{name}\" in a system schema"
             );
         }
+        self.require_on_schema(schema, Privileges::CREATE)?;
         Ok(Place { schema, name: name.to_owned() })
     }
 
@@ -57,14 +60,36 @@ impl Ddl<'_> {
         columns: Vec<Column>,
         kind: RelationKind,
     ) -> Result<RelationId> {
+        self.require_on_schema(place.schema, Privileges::CREATE)?;
         let id = RelationId(self.transaction.new_id()?);
-        self.transaction.stage(Relation::new(id, place.schema, place.name, columns, kind));
+        let relation = Relation::new(id, place.schema, place.name, columns, kind);
+        let owner = match relation.parent() {
+            Some(parent) => self.relation(parent)?.access.owner,
+            None => self.session.identity.current,
+        };
+        let access = match relation.takes_grants() {
+            true => self.new_access(owner, Some(place.schema), Securable::from(&relation).class),
+            false => Access { owner, grants: None },
+        };
+        self.transaction.stage(Relation { access, ..relation });
         Ok(id)
+    }
+
+    /// As [`Self::find_any`], but only one that the current role owns.
+    pub(super) fn find(
+        &self,
+        name: &[String],
+        if_exists: bool,
+        missing: impl FnOnce(&str) -> Error,
+    ) -> Result<Option<Arc<Relation>>> {
+        let found = self.find_any(name, if_exists, missing)?;
+        found.iter().try_for_each(|relation| self.require_ownership(relation))?;
+        Ok(found)
     }
 
     /// A relation that users may change. `missing` is given its name and makes the error for when
     /// there is none; the result is None if `if_exists` allows that.
-    pub(super) fn find(
+    pub(super) fn find_any(
         &self,
         name: &[String],
         if_exists: bool,
@@ -77,6 +102,7 @@ impl Ddl<'_> {
         let Some(relation) = self.binder(&self.catalog()).find_relation(name)? else {
             return self.skip_if(if_exists, missing(last)).map(|()| None);
         };
+        self.require_on_schema(relation.schema, Privileges::USAGE)?;
         if relation.id.0 < Catalog::FIRST_USER_ID {
             bail!(InsufficientPrivilege, "permission denied: \"{last}\" is a system catalog");
         }
@@ -88,6 +114,11 @@ impl Ddl<'_> {
 
     pub(super) fn existing(&self, name: &[String]) -> Result<Arc<Relation>> {
         self.find(name, false, no_relation)?.ok_or_else(|| no_relation(&name.join(".")))
+    }
+
+    /// Whoever owns it.
+    pub(super) fn any_existing(&self, name: &[String]) -> Result<Arc<Relation>> {
+        self.find_any(name, false, no_relation)?.ok_or_else(|| no_relation(&name.join(".")))
     }
 
     /// A name such as `orders_customer_key`, numbered until no relation or check has it.

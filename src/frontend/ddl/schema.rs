@@ -7,10 +7,9 @@ use sqlparser::ast;
 use super::drop::Removal;
 use super::names::is_built_in;
 use super::{Ddl, not_ddl, refuse};
-use crate::catalog::{CatalogChange, EntryId, Schema, SchemaId};
-use crate::config;
+use crate::catalog::{CatalogChange, EntryId, ObjectClass, Schema, SchemaId};
 use crate::error::{Error, Result, bail, sql_error};
-use crate::parser::{AlterAction, Name, identifier, name_parts};
+use crate::parser::{AlterAction, Name, RoleName, name_parts};
 
 impl Ddl<'_> {
     pub(super) fn create_schema(&self, statement: &ast::Statement) -> Result<()> {
@@ -29,15 +28,17 @@ impl Ddl<'_> {
         let has_options = with.is_some() || options.is_some() || default_collate_spec.is_some();
         refuse(*or_replace || has_options || clone.is_some(), "this form of CREATE SCHEMA")?;
         let (name, owner) = match schema_name {
-            ast::SchemaName::Simple(name) => (name_parts(name)?, None),
-            ast::SchemaName::UnnamedAuthorization(role) => (vec![identifier(role)], Some(role)),
-            ast::SchemaName::NamedAuthorization(name, role) => (name_parts(name)?, Some(role)),
+            ast::SchemaName::Simple(name) => (name_parts(name)?, RoleName::CurrentUser),
+            ast::SchemaName::UnnamedAuthorization(role) => {
+                (vec![self.role(&role.into())?.name], role.into())
+            }
+            ast::SchemaName::NamedAuthorization(name, role) => (name_parts(name)?, role.into()),
         };
-        owner.map_or(Ok(()), |role| check_role(&identifier(role)))?;
+        let access = self.new_access(self.new_owner(&owner)?, None, ObjectClass::Schema);
         let name = unqualified(&name)?;
         if self.claim_schema_name(name, *if_not_exists)? {
             let id = SchemaId(self.transaction.new_id()?);
-            self.transaction.stage(Schema { id, name: name.to_owned(), comment: None });
+            self.transaction.stage(Schema { access, ..Schema::new(id, name) });
         }
         Ok(())
     }
@@ -51,7 +52,7 @@ impl Ddl<'_> {
                     .stage(Schema { name: name.clone(), ..Arc::unwrap_or_clone(schema) });
                 Ok(())
             }
-            AlterAction::OwnerTo(role) => check_role(role),
+            AlterAction::OwnerTo(role) => self.alter_schema_owner(&schema, role),
             _ => Err(Error::unsupported("this form of ALTER SCHEMA")),
         }
     }
@@ -85,7 +86,7 @@ impl Ddl<'_> {
         Ok(())
     }
 
-    /// A schema that users may change.
+    /// A schema that the current role may change.
     pub(super) fn own_schema(&self, name: &[String]) -> Result<Arc<Schema>> {
         let schema = self.schema(unqualified(name)?)?;
         if is_built_in(schema.id) {
@@ -95,10 +96,14 @@ impl Ddl<'_> {
                 schema.name
             );
         }
+        self.with_authority(|user| {
+            user.require_ownership(&**user.catalog.schema(schema.id).unwrap_or(&schema))
+        })?;
         Ok(schema)
     }
 
     fn claim_schema_name(&self, name: &str, if_not_exists: bool) -> Result<bool> {
+        self.check_may_name_schemas()?;
         if name.starts_with("pg_") {
             let error = sql_error!(ReservedName, "unacceptable schema name \"{name}\"");
             return Err(error.with_detail("The prefix \"pg_\" is reserved for system schemas."));
@@ -109,14 +114,6 @@ impl Ddl<'_> {
         let taken = sql_error!(DuplicateSchema, "schema \"{name}\" already exists");
         self.skip_if(if_not_exists, taken).map(|()| false)
     }
-}
-
-/// The one role owns everything, so naming it as the owner changes nothing.
-pub fn check_role(role: &str) -> Result<()> {
-    if ![config::SUPERUSER, "current_user", "current_role", "session_user"].contains(&role) {
-        bail!(UndefinedObject, "role \"{role}\" does not exist");
-    }
-    Ok(())
 }
 
 fn unqualified(name: &[String]) -> Result<&str> {

@@ -10,7 +10,7 @@ use super::like::Like;
 use super::names::{Place, check_kind};
 use super::{Ddl, refuse};
 use crate::binder::BindContext;
-use crate::catalog::{Column, KeyConstraint, RelationKind, Table};
+use crate::catalog::{Column, KeyConstraint, Privileges, RelationKind, Table};
 use crate::error::Result;
 use crate::parser::{
     CreateTable, CreateTableAs, ObjectKind, SequenceOption, TableElement, name_parts,
@@ -37,6 +37,7 @@ impl Ddl<'_> {
                 TableElement::Constraint(it) => constraints.push(Constraint::of_table(it)?),
                 TableElement::Like { source, including } => {
                     let source = self.binder(&self.catalog()).relation(source)?;
+                    self.require_on(&source, Privileges::SELECT)?;
                     let like = Like { source, including, offset: columns.len() };
                     columns.extend(like.columns()?);
                     likes.push(like);
@@ -67,6 +68,9 @@ impl Ddl<'_> {
         let place = self.place(name)?;
         if !self.claim(&place, *if_not_exists)? {
             return Ok(None);
+        }
+        if *with_data {
+            self.check_may_run(&bound)?;
         }
         let columns = columns_of_query(bound.columns, columns)?;
         if !with_data {
@@ -103,12 +107,14 @@ impl Ddl<'_> {
         let restarts = *identity == Some(ast::TruncateIdentityOption::Restart);
         let catalog = self.catalog();
         for target in table_names {
-            let table = self.existing(&name_parts(&target.name)?)?;
+            let table = self.any_existing(&name_parts(&target.name)?)?;
+            self.require_on(&table, Privileges::TRUNCATE)?;
             check_kind(&table, ObjectKind::Table)?;
             self.lock_alone(&table)?;
             self.transaction.workspace().truncate(table.id, &catalog);
             for part in catalog.dependents(table.id).filter(|_| restarts) {
                 if matches!(part.kind, RelationKind::Sequence(_)) {
+                    self.require_ownership(part)?;
                     self.lock_alone(part)?;
                     self.alter_sequence(part, &[SequenceOption::Restart(None)])?;
                 }

@@ -6,7 +6,9 @@ use std::sync::Arc;
 use super::column::columns_of_query;
 use super::names::check_kind;
 use super::{Ddl, refuse};
-use crate::catalog::{Column, Definition, JobOptions, MaterializedView, Relation, RelationKind};
+use crate::catalog::{
+    Column, Definition, JobOptions, MaterializedView, Privileges, Relation, RelationKind,
+};
 use crate::error::{Error, Result, bail};
 use crate::frontend::transaction::PlannedJob;
 use crate::parser::{CreateView, NamedOption, ObjectKind};
@@ -47,6 +49,13 @@ impl Ddl<'_> {
         let (bound, definition) =
             self.binder(&self.catalog()).define_view(&view.query, &view.query_text)?;
         refuse(!bound.query.written().is_empty(), "a view that writes or locks rows")?;
+        if view.materialized {
+            self.check_may_run(&bound)?;
+        }
+        // A plain view is checked when it is read, but by then its names need no USAGE.
+        for pin in &definition.pins {
+            self.require_on_schema(self.relation(pin.relation)?.schema, Privileges::USAGE)?;
+        }
         Ok((bound.query, definition, columns_of_query(bound.columns, &view.columns)?))
     }
 
@@ -90,6 +99,7 @@ impl Ddl<'_> {
         definition: Definition,
         columns: Vec<Column>,
     ) -> Result<()> {
+        self.require_ownership(old)?;
         check_kind(old, ObjectKind::View)?;
         self.lock_alone(old)?;
         if columns.len() < old.columns.len() {

@@ -6,9 +6,10 @@ use std::sync::Arc;
 
 use super::env::{SequenceValues, StatementEnv};
 use crate::binder::BindContext;
-use crate::catalog::{Catalog, SchemaId};
+use crate::catalog::{Catalog, Privileges, SchemaId};
 use crate::error::{Error, Interrupt, Result};
 use crate::frontend::Frontend;
+use crate::frontend::access::Admission;
 use crate::frontend::backends::BackendKey;
 use crate::frontend::client::{Client, RowShape, Severity};
 use crate::frontend::settings::{self, Settings, Values};
@@ -26,7 +27,7 @@ pub struct Shared {
     pub frontend: Arc<Frontend>,
     pub client: Rc<dyn Client>,
     pub interrupt: Arc<Interrupt>,
-    pub user: String,
+    pub admission: Admission,
     pub key: BackendKey,
     pub settings: RefCell<Settings>,
     pub sequences: RefCell<SequenceValues>,
@@ -67,11 +68,14 @@ impl Shared {
         Ok(count)
     }
 
-    /// The schemas of the `search_path` setting that exist.
+    /// The schemas of the `search_path` setting that exist, and that the current role may use.
     pub fn named_schemas(&self, catalog: &Catalog) -> Vec<SchemaId> {
+        let user = catalog.authority(self.identity().current);
         let mut schemas = Vec::new();
         for name in &self.values().effects.search_path {
-            let schema = catalog.schema_named(if name == "$user" { &self.user } else { name });
+            let own = (name == "$user").then(|| catalog.role(user.role)).flatten();
+            let schema = catalog.schema_named(own.map_or(name, |role| &role.name));
+            let schema = schema.filter(|it| user.require(&***it, Privileges::USAGE).is_ok());
             schemas.extend(schema.map(|schema| schema.id).filter(|id| !schemas.contains(id)));
         }
         schemas
@@ -179,6 +183,8 @@ impl Context {
                 modes.read_only =
                     is_on.transpose()?.or(Some(defaults.effects.is_read_only_by_default));
             }
+            settings::ROLE_SETTING => return self.set_role(text, is_local),
+            settings::AUTHORIZATION_SETTING => return self.set_session_user(text, is_local),
             _ => return self.shared.settings.borrow_mut().set(name, text, is_local),
         }
         self.set_modes(modes)

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use hashbrown::HashMap;
 
 use super::Context;
-use crate::catalog::SchemaId;
+use crate::catalog::{Privileges, SchemaId};
 use crate::error::{Error, Result, bail, sql_error};
 use crate::expr::{Env, SessionEnv};
 use crate::frontend::settings::Values;
@@ -74,7 +74,15 @@ impl SessionEnv for StatementEnv {
     }
 
     fn user(&self) -> String {
-        self.context.shared.user.clone()
+        self.context.role_name(self.context.shared.identity().current)
+    }
+
+    fn user_id(&self) -> u32 {
+        self.context.shared.identity().current.0
+    }
+
+    fn session_user(&self) -> String {
+        self.context.role_name(self.context.shared.identity().session)
     }
 
     fn backend_id(&self) -> i32 {
@@ -91,6 +99,7 @@ impl SessionEnv for StatementEnv {
     }
 
     fn next_value(&self, sequence: u32) -> Result<i64> {
+        self.context.check_may_draw(sequence)?;
         let value = self.context.transaction.next_value(RelationId(sequence))?;
         let mut sequences = self.context.shared.sequences.borrow_mut();
         sequences.current.insert(sequence, value);
@@ -100,6 +109,9 @@ impl SessionEnv for StatementEnv {
 
     fn current_value(&self, sequence: Option<u32>) -> Result<i64> {
         let sequences = self.context.shared.sequences.borrow();
+        if let Some(id) = sequence.or(sequences.last_drawn) {
+            self.context.require_on_sequence(id, Privileges::SELECT | Privileges::USAGE)?;
+        }
         if let Some(value) =
             sequence.or(sequences.last_drawn).and_then(|id| sequences.current.get(&id))
         {
@@ -118,6 +130,7 @@ impl SessionEnv for StatementEnv {
     }
 
     fn set_value(&self, sequence: u32, value: i64, is_called: bool) -> Result<()> {
+        self.context.require_on_sequence(sequence, Privileges::UPDATE)?;
         self.context.transaction.set_value(RelationId(sequence), value, is_called)?;
         if is_called {
             self.context.shared.sequences.borrow_mut().current.insert(sequence, value);

@@ -22,9 +22,8 @@ use parking_lot::Mutex;
 use super::Frontend;
 use super::backends::{Activity, BackendKey, StopReading};
 use super::client::{Client, Tag};
-use super::settings::Settings;
 use super::statements::{Outcome, Request};
-use crate::config;
+use crate::catalog::RoleId;
 use crate::error::{Error, Interrupt, Result, sql_error};
 use crate::parser::{self, Parsed};
 use crate::types::Timestamp;
@@ -40,6 +39,8 @@ pub(super) use prepared::{Planned, Prepared};
 /// Who asks for a session.
 pub struct Login {
     pub user: String,
+    /// The role that the client has shown itself to be, if there is one.
+    pub role: Option<RoleId>,
     pub database: String,
     pub settings: Vec<(String, String)>,
 }
@@ -76,22 +77,13 @@ pub struct Session {
 
 impl Session {
     pub fn open(frontend: Arc<Frontend>, login: Login, link: Link) -> Result<Self> {
-        let Login { user, database, settings } = login;
-        if user != config::SUPERUSER {
-            let error =
-                sql_error!(InvalidAuthorizationSpecification, "role \"{user}\" does not exist");
-            return Err(error.with_hint(format!("Connect as \"{}\".", config::SUPERUSER)));
-        }
-        if database != config::DATABASE {
-            let error = sql_error!(InvalidCatalogName, "database \"{database}\" does not exist");
-            return Err(error.with_hint(format!("Connect to \"{}\".", config::DATABASE)));
-        }
-        let settings = RefCell::new(Settings::new(&settings)?);
+        let (admission, settings) = frontend.admit(&login)?;
+        let settings = RefCell::new(settings);
         let Link { client, interrupt, stop_reading, peer } = link;
-        let activity = Arc::new(Mutex::new(Activity::new(user.clone(), peer)));
+        let activity = Arc::new(Mutex::new(Activity::new(admission.role, peer)));
         let key = frontend.backends.join(activity.clone(), interrupt.clone(), stop_reading)?;
         let sequences = RefCell::default();
-        let shared = Shared { frontend, client, interrupt, user, key, settings, sequences };
+        let shared = Shared { frontend, client, interrupt, admission, key, settings, sequences };
         Ok(Self {
             shared: Rc::new(shared),
             activity,

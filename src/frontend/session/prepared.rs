@@ -1,7 +1,7 @@
 //! Prepared statements, and the plans that they keep.
 //!
 //! A statement keeps its syntax tree, so it can always be planned again: after DDL, after a change
-//! of the search path or the time zone, or when its tables have grown.
+//! of the role, the search path or the time zone, or when its tables have grown.
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -10,6 +10,7 @@ use std::sync::Arc;
 use super::{Context, Session, Status, block};
 use crate::binder::{BindContext, Bound, Command};
 use crate::error::{Error, Result, bail, sql_error};
+use crate::frontend::access::Needs;
 use crate::frontend::client::{Columns, Formats, RowShape};
 use crate::frontend::settings::Values;
 use crate::frontend::transaction::PlanStamp;
@@ -39,12 +40,15 @@ pub struct Planned {
     pub columns: Option<Columns>,
     /// It neither writes nor locks rows.
     pub only_reads: bool,
+    needs: Needs,
     stamp: PlanStamp,
     settings: Rc<Values>,
 }
 
 impl Planned {
     pub fn new(context: &Context, bound: Bound) -> Result<Self> {
+        let needs = Needs(bound.needs);
+        context.check_needs(&needs)?;
         let (transaction, settings) = (&context.transaction, context.shared.values());
         let query = plan::optimize(bound.query, &transaction.facts(), &settings.effects.zone)?;
         let (stamp, columns) = (transaction.stamp(&query), bound.columns.map(Columns::from));
@@ -54,6 +58,7 @@ impl Planned {
             command: bound.command,
             columns,
             only_reads,
+            needs,
             stamp,
             settings,
         })
@@ -63,7 +68,9 @@ impl Planned {
         let settings = context.shared.values();
         let (then, now) = (&self.settings.effects, &settings.effects);
         let means_the_same = Rc::ptr_eq(&self.settings, &settings)
-            || (then.search_path == now.search_path && then.zone.name() == now.zone.name());
+            || (then.search_path == now.search_path
+                && then.identity == now.identity
+                && then.zone.name() == now.zone.name());
         means_the_same && context.transaction.is_current(&self.stamp)
     }
 }
@@ -132,7 +139,7 @@ impl Prepared {
     /// Call it within `Transaction::statement`.
     pub fn plan(&self, context: &Context) -> Result<Rc<Planned>> {
         if let Some(plan) = self.plan.borrow().as_ref().filter(|plan| plan.is_current(context)) {
-            return Ok(plan.clone());
+            return context.check_needs(&plan.needs).map(|()| plan.clone());
         }
         let plan = Rc::new(Planned::new(context, context.bind(|binder| self.bind(binder))?)?);
         plan.columns.as_ref().map_or(Ok(()), |now| self.check_result(now))?;

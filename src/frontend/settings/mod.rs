@@ -3,6 +3,7 @@
 //! [`Values`] are immutable and shared, so a transaction or a savepoint remembers all the settings
 //! by keeping a pointer, and a statement that sets nothing pays nothing.
 
+mod identity;
 mod input;
 mod table;
 #[cfg(test)]
@@ -19,6 +20,7 @@ use crate::catalog::{JobOptions, Parallelism};
 use crate::error::{Result, bail};
 use crate::parser::IsolationLevel;
 use crate::types::{TimeZone, quote_identifier};
+pub use identity::{AUTHORIZATION_SETTING, Identity, NO_ROLE, ROLE_SETTING};
 use input::Input;
 pub use input::{isolation_name, parse_isolation, parse_switch};
 use table::{Arity, SETTINGS, Setting};
@@ -26,6 +28,7 @@ use table::{Arity, SETTINGS, Setting};
 /// The settings that change what Freshet does, in the form in which it uses them.
 #[derive(Clone)]
 pub struct Effects {
+    pub identity: Identity,
     pub zone: TimeZone,
     pub search_path: Vec<String>,
     pub statement_timeout: Option<Duration>,
@@ -52,6 +55,7 @@ impl Values {
     fn defaults() -> Result<Self> {
         // Each of these is overwritten below, from the table.
         let effects = Effects {
+            identity: Identity::default(),
             zone: TimeZone::utc(),
             search_path: Vec::new(),
             statement_timeout: None,
@@ -138,7 +142,9 @@ impl Settings {
     }
 
     pub fn reset_all(&mut self) {
-        self.now = Mark { current: self.initial.clone(), lasting: self.initial.clone() };
+        let [current, lasting] =
+            [&self.now.current, &self.now.lasting].map(|now| self.initial.with_identity_of(now));
+        self.now = Mark { current, lasting };
     }
 
     pub fn mark(&self) -> Mark {

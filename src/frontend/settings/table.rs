@@ -119,10 +119,11 @@ pub static SETTINGS: &[Setting] = &[
     fixed("server_encoding", "UTF8").reported(),
     fixed("integer_datetimes", "on").reported(),
     fixed("in_hot_standby", "off").reported(),
+    // The session sets these three itself, once it has checked the right to.
     fixed("is_superuser", "on").reported(),
-    setting("session_authorization", config::SUPERUSER, |input, _| input.only(config::SUPERUSER))
-        .reported(),
-    setting("role", "none", |input, _| input.choice(&["none", config::SUPERUSER])),
+    fixed("session_authorization", config::SUPERUSER).reported().about("The session user."),
+    fixed("role", "none").about("The role that SET ROLE has chosen."),
+    setting("password_encryption", "scram-sha-256", |input, _| input.only("scram-sha-256")),
     fixed("block_size", "8192").about("The unit of pg_class.relpages."),
     fixed("lc_collate", "C"),
     fixed("lc_ctype", "C"),

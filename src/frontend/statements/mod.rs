@@ -80,6 +80,7 @@ impl Session {
     /// None for a definition.
     fn run_utility(&mut self, request: &Request, statement: &Statement) -> Result<Option<Outcome>> {
         let context = &*request.env.context;
+        context.check_statement(statement)?;
         let done = |tag: &'static str| Outcome::Done(tag.into());
         Ok(Some(match statement {
             Statement::Copy(copy) => Outcome::Done(copy::run(copy, &request.env)?),
@@ -175,11 +176,15 @@ fn with_ddl<T>(
         transaction,
         env: env.clone(),
         parameter_types: prepared.parameter_types.as_deref(),
+        identity: shared.identity(),
         search_path: &shared.search_path(&catalog),
         creation_schema: shared.named_schemas(&catalog).first().copied(),
         job_options: env.values.effects.job_options,
         is_alone,
-        notify: &|notice| shared.notify(Severity::Notice, notice),
+        notify: &|notice| {
+            let is_warning = notice.state.code().starts_with("01");
+            shared.notify(if is_warning { Severity::Warning } else { Severity::Notice }, notice)
+        },
     })
 }
 

@@ -28,7 +28,7 @@ impl Session {
                 self.refuse_after_work("DISCARD ALL", place)?;
                 self.close_cursor(None)?;
                 self.close_named_statements();
-                self.shared.settings.borrow_mut().reset_all();
+                self.shared.settings.borrow_mut().discard();
                 self.shared.sequences.take();
                 "DISCARD ALL"
             }

@@ -67,7 +67,8 @@ fn setting(context: &Context, name: &str) -> Result<String> {
 }
 
 fn jobs(context: &Context) -> Result<Vec<Row>> {
-    let jobs = context.shared.frontend.meta.jobs()?;
+    let (shared, catalog) = (&context.shared, context.transaction.latest_catalog());
+    let jobs = shared.frontend.jobs_seen_by(&catalog.authority(shared.identity().current))?;
     let rows = jobs.iter().filter(|status| status.ended_at.is_none()).map(|status| {
         let (job, progress) = (&status.job, status.progress.to_string());
         vec![Datum::Int8(job.id.0.into()), job.statement.as_str().into(), progress.into()]

@@ -10,6 +10,7 @@ use std::iter;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use super::access::{Needs, Permit};
 use super::client::{Columns, columns};
 use super::session::{Context, Shared};
 use crate::batch::Rows;
@@ -25,6 +26,7 @@ pub struct Subscription {
     pub columns: Columns,
     shared: Rc<Shared>,
     feed: Arc<Feed>,
+    permit: Permit,
     decoder: Decoder,
     /// What is left of the epoch being read.
     rows: Rows<'static>,
@@ -61,12 +63,22 @@ impl Subscription {
     pub fn open(context: &Context, subscribe: &Subscribe) -> Result<Self> {
         let (relation, feed) = context.look_up(|binder| {
             let relation = subject(binder, subscribe)?;
+            context.check_needs(&Needs::reading(relation.id))?;
             context.transaction.subscribe(&relation).map(|feed| (relation, feed))
         })?;
         let (shared, decoder) = (context.shared.clone(), Decoder::new(&relation));
+        let permit = Permit::new(context, relation.id);
         let start = feed.next(&shared.interrupt)?;
         let rows = if subscribe.snapshot { decoder.rows(start)? } else { Box::new(iter::empty()) };
-        Ok(Self { columns: columns_of(&relation), shared, feed, decoder, rows, is_in_fetch: false })
+        Ok(Self {
+            columns: columns_of(&relation),
+            shared,
+            feed,
+            permit,
+            decoder,
+            rows,
+            is_in_fetch: false,
+        })
     }
 
     /// Waits for one row, and then gives only what has been committed by that time.
@@ -113,6 +125,7 @@ impl Subscription {
             // Lets go of the epoch's snapshot.
             self.rows = Box::new(iter::empty());
             let Some(delta) = self.feed.take(horizon) else { return Ok(None) };
+            self.permit.renew(&self.shared.frontend)?;
             self.rows = self.decoder.rows(delta)?;
         }
     }
@@ -123,7 +136,9 @@ impl Subscription {
                 return Ok(row);
             }
             self.shared.client.flush()?;
-            self.rows = self.decoder.rows(self.feed.next(&self.shared.interrupt)?)?;
+            let delta = self.feed.next(&self.shared.interrupt)?;
+            self.permit.renew(&self.shared.frontend)?;
+            self.rows = self.decoder.rows(delta)?;
         }
     }
 }

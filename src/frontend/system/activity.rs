@@ -3,8 +3,10 @@
 use super::Sources;
 use super::pg_catalog::{DATABASE_ID, roles};
 use super::table::{SystemTable, oid, row, table};
+use crate::catalog::RoleId;
 use crate::config;
-use crate::error::{Result, sql_error};
+use crate::parser::without_passwords;
+use crate::error::{Result, bail, sql_error};
 use crate::frontend::backends::Signal;
 use crate::frontend::client::Severity;
 use crate::frontend::session::Context;
@@ -23,15 +25,18 @@ pub(super) const TABLES: &[SystemTable] = &[table(
 )];
 
 fn sessions(sources: &Sources) -> Result<Vec<Row>> {
+    let user = sources.user();
     let rows = sources.frontend.backends.activities().into_iter().map(|(id, activity)| {
-        let awaits_client = activity.state.starts_with("idle");
-        row![
+        let mut row = row![
             oid(DATABASE_ID),
             config::DATABASE,
             id,
-            roles::id_of(sources.catalog, &activity.user).map(oid),
-            activity.user,
+            oid(activity.role.0),
+            roles::name_of(sources.catalog, activity.role.0),
             activity.application,
+        ];
+        let awaits_client = activity.state.starts_with("idle");
+        let details = row![
             activity.peer.map(|peer| peer.ip().to_string()),
             activity.peer.map(|peer| i32::from(peer.port())),
             Datum::Timestamptz(activity.connected_at),
@@ -41,15 +46,34 @@ fn sessions(sources: &Sources) -> Result<Vec<Row>> {
             awaits_client.then_some("Client"),
             awaits_client.then_some("ClientRead"),
             activity.state,
-            activity.query,
-        ]
+        ];
+        if user.acts_as(activity.role) || user.acts_as(RoleId::READ_ALL_STATS) {
+            row.extend(details);
+            row.push(without_passwords(&activity.query).as_ref().into());
+        } else {
+            row.extend(details.iter().map(|_| Datum::Null));
+            row.push("<insufficient privilege>".into());
+        }
+        row
     });
     Ok(rows.collect())
 }
 
 pub(super) fn signal(context: &Context, id: i32, signal: Signal) -> Result<bool> {
-    let shared = &context.shared;
-    let is_open = shared.frontend.backends.signal(id, signal);
+    let (shared, catalog) = (&context.shared, context.transaction.latest_catalog());
+    let user = catalog.authority(shared.identity().current);
+    let is_open = shared.frontend.backends.signal(id, signal, |target| {
+        if catalog.authority(target).is_superuser {
+            user.require_superuser("signal a superuser's session")?;
+        }
+        if !user.acts_as(target) && !user.acts_as(RoleId::SIGNAL_BACKEND) {
+            bail!(
+                InsufficientPrivilege,
+                "must be a member of the session's role or of pg_signal_backend"
+            );
+        }
+        Ok(())
+    })?;
     if !is_open {
         let warning = sql_error!(Warning, "PID {id} is not a PostgreSQL backend process");
         shared.notify(Severity::Warning, warning);

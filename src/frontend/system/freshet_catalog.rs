@@ -46,7 +46,7 @@ pub(super) const TABLES: &[SystemTable] = &[
 ];
 
 fn jobs(sources: &Sources) -> Result<Vec<Row>> {
-    let rows = sources.frontend.meta.jobs()?.into_iter().map(|status| {
+    let rows = sources.frontend.jobs_seen_by(&sources.user())?.into_iter().map(|status| {
         let job = &status.job;
         // To the second, which is all that an estimate is good for.
         let eta = status.eta.map(|eta| {

@@ -5,9 +5,9 @@ use super::names::{Names, describe_object, parse_name, qualified_name};
 use super::pg_catalog::constraints::Constraint;
 use super::pg_catalog::{DATABASE_ID, descriptions, procedures, roles};
 use super::sizes::Sizes;
-use super::{activity, restate};
+use super::{activity, privileges, restate};
 use crate::binder::BindContext;
-use crate::catalog::{Catalog, Relation, RelationKind};
+use crate::catalog::{Catalog, Privileges, Relation, RelationKind, RoleId};
 use crate::config;
 use crate::error::{Error, Result, bail};
 use crate::frontend::backends::Signal;
@@ -39,6 +39,10 @@ fn body(context: &Context, binder: &BindContext, name: &str, args: &[Datum]) -> 
         }
         ("pg_describe_object", [_, Datum::Oid(object), Datum::Int4(column)]) => {
             describe_object(binder, oid, *object, *column)?.into()
+        }
+        ("shobj_description", [_, class]) => {
+            let role = catalog.role(RoleId(oid)).filter(|_| class.as_str() == Some("pg_authid"));
+            role.and_then(|role| role.comment.clone()).into()
         }
         ("col_description", [_, Datum::Int4(number)]) => {
             descriptions::of_column(catalog, RelationId(oid), *number).into()
@@ -83,6 +87,7 @@ fn body(context: &Context, binder: &BindContext, name: &str, args: &[Datum]) -> 
             serial_sequence(binder, table, column)?.into()
         }
         ("pg_sequence_last_value", _) => {
+            context.require_on_sequence(oid, Privileges::SELECT | Privileges::USAGE)?;
             let state = context.transaction.sequence_state(RelationId(oid))?;
             state.is_called.then_some(state.last).into()
         }
@@ -106,6 +111,9 @@ fn body(context: &Context, binder: &BindContext, name: &str, args: &[Datum]) -> 
         }
         ("pg_terminate_backend", [Datum::Int4(id), ..]) => {
             activity::signal(context, *id, Signal::Terminate)?.into()
+        }
+        _ if name == "pg_has_role" || name.ends_with("_privilege") => {
+            privileges::inquire(context, binder, name, args)?.into()
         }
         ("pg_postmaster_start_time", _) => Datum::Timestamptz(context.shared.frontend.started_at),
         _ => {

@@ -10,6 +10,7 @@ mod functions;
 mod information_schema;
 mod names;
 mod pg_catalog;
+mod privileges;
 mod restate;
 mod sizes;
 mod table;
@@ -21,7 +22,7 @@ pub use names::{object_id, object_name, qualified_name};
 pub use views::views;
 
 use super::Frontend;
-use crate::catalog::{Catalog, CatalogChange, Relation, Schema, SchemaId};
+use crate::catalog::{Access, RoleId, Authority, ObjectClass, Privileges, Catalog, CatalogChange, Relation, Schema, SchemaId};
 use crate::epoch::Snapshot;
 use crate::error::{Error, Result};
 use crate::expr::SessionEnv;
@@ -60,6 +61,10 @@ impl<'a> Sources<'a> {
         all.filter(|relation| relation.is_published && relation.id.0 >= Catalog::FIRST_USER_ID)
     }
 
+    fn user(&self) -> Authority<'a> {
+        self.catalog.authority(RoleId(self.session.user_id()))
+    }
+
     fn names(&self) -> Names<'a> {
         let path = self.session.search_path(true);
         let path = path.iter().filter_map(|name| Some(self.catalog.schema_named(name)?.id));
@@ -79,6 +84,14 @@ pub fn scan(
     table.ok_or_else(missing)?.1.scan(relation, &Sources { frontend, catalog, snapshot, session })
 }
 
+/// Everyone may read a built-in relation, unless it shows verifiers.
+fn with_access(relation: Relation) -> Relation {
+    if ["pg_authid", "pg_shadow"].contains(&relation.name.as_str()) {
+        return relation;
+    }
+    Relation { access: Access::open_to_all(ObjectClass::Table, Privileges::SELECT), ..relation }
+}
+
 fn tables() -> impl Iterator<Item = (SchemaId, &'static SystemTable)> {
     SCHEMAS.iter().flat_map(|&(schema, _, families)| {
         families.iter().copied().flatten().map(move |table| (schema, table))
@@ -87,10 +100,10 @@ fn tables() -> impl Iterator<Item = (SchemaId, &'static SystemTable)> {
 
 /// What every version of the catalog gets in addition to what is stored, apart from [`views`].
 pub fn entries() -> Result<Vec<CatalogChange>> {
-    let schemas = SCHEMAS
-        .iter()
-        .map(|&(id, name, _)| Ok(Schema { id, name: name.into(), comment: None }.into()));
-    schemas.chain(tables().map(|(schema, table)| Ok(table.relation(schema)?.into()))).collect()
+    let access = Access::open_to_all(ObjectClass::Schema, Privileges::USAGE);
+    let schema = |id, name| Schema { access: access.clone(), ..Schema::new(id, name) };
+    let schemas = SCHEMAS.iter().map(|&(id, name, _)| Ok(schema(id, name).into()));
+    schemas.chain(tables().map(|(schema, table)| Ok(with_access(table.relation(schema)?).into()))).collect()
 }
 
 #[cfg(test)]

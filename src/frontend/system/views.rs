@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use super::{SCHEMAS, entries};
+use super::{SCHEMAS, entries, with_access};
 use crate::binder::BindContext;
 use crate::catalog::{Catalog, Column, DeferredRelation, Relation, RelationKind, SchemaId};
 use crate::error::Result;
@@ -25,7 +25,7 @@ pub fn views() -> &'static [DeferredRelation] {
         let defer = |view: ViewText| {
             DeferredRelation::new(view.id, view.schema, view.name, move || {
                 let log = |error: &_| tracing::error!("built-in view {}: {error}", view.name);
-                view.bind().inspect_err(log).ok()
+                view.bind().inspect_err(log).ok().map(with_access)
             })
         };
         texts().flatten().map(defer).collect()

@@ -37,6 +37,11 @@ impl Transaction {
     /// Called within [`Self::statement`]. A read is lazy, and may outlive the transaction. A query
     /// that writes or locks has run to its end; without RETURNING its rows are empty.
     pub fn run(&self, query: Arc<Query>, env: Rc<dyn Env>) -> Result<Rows<'static>> {
+        let started = self.start(query.clone(), env.clone());
+        started.map_err(|error| self.hide_rows(&query, &*env, error))
+    }
+
+    fn start(&self, query: Arc<Query>, env: Rc<dyn Env>) -> Result<Rows<'static>> {
         let reader = self.reader();
         let writes = query.writes();
         let mut prepared = Ok(());

@@ -78,6 +78,15 @@ impl Transaction {
         self.staged.borrow().as_ref().is_some_and(|staged| staged.changes.creates(relation))
     }
 
+    /// With the staged changes, whatever the snapshot: what privileges are judged by.
+    pub fn latest_catalog(&self) -> Arc<Catalog> {
+        let (_, latest) = self.frontend.catalogs.snapshot();
+        match Arc::ptr_eq(&latest, &self.seen.borrow().committed) {
+            true => self.catalog(),
+            false => Staged::applied(self.staged.borrow().as_deref(), &latest),
+        }
+    }
+
     pub fn workspace(&self) -> &Workspace {
         &self.workspace
     }

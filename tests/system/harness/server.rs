@@ -13,6 +13,8 @@ pub struct Server {
     process: Option<Child>,
     port: u16,
     folder: TempDir,
+    /// For the environment of the processes that it starts from now on.
+    pub variables: Vec<(&'static str, &'static str)>,
 }
 
 impl Server {
@@ -21,7 +23,8 @@ impl Server {
     }
 
     pub fn start_with(flags: &[&str]) -> Self {
-        let mut server = Self { process: None, port: 0, folder: tempfile::tempdir().unwrap() };
+        let folder = tempfile::tempdir().unwrap();
+        let mut server = Self { process: None, port: 0, folder, variables: Vec::new() };
         server.restart(flags);
         server
     }
@@ -45,6 +48,7 @@ impl Server {
         let mut command = Self::command();
         command.args(["--listen", "127.0.0.1:0", "--data-dir"]).arg(self.data_dir()).args(flags);
         command.env("FRESHET_FAIL_FILE", self.path("fail")).current_dir(self.folder.path());
+        command.envs(self.variables.iter().copied());
         let process = command.stdout(Stdio::piped()).stderr(log).spawn().unwrap();
         let mut greeting = String::new();
         let stdout = self.process.insert(process).stdout.as_mut().unwrap();
@@ -86,7 +90,17 @@ impl Server {
     }
 
     pub fn url(&self) -> String {
-        format!("postgresql://root@127.0.0.1:{}/dev", self.port)
+        self.url_for("root")
+    }
+
+    /// `credentials` is `user` or `user:password`.
+    pub fn url_for(&self, credentials: &str) -> String {
+        format!("postgresql://{credentials}@127.0.0.1:{}/dev", self.port)
+    }
+
+    #[track_caller]
+    pub fn connect_as(&self, credentials: &str) -> Session {
+        Session::connect(&self.url_for(credentials)).unwrap()
     }
 
     #[track_caller]

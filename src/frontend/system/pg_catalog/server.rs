@@ -1,5 +1,6 @@
 //! The server as a whole: its database, its settings and its time zones.
 
+use super::roles::database_acl;
 use super::{BTREE, DATABASE_ID, HEAP};
 use crate::config;
 use crate::error::Result;
@@ -16,8 +17,8 @@ pub(super) const TABLES: &[SystemTable] = &[
          datistemplate bool = f, datallowconn bool = t, datconnlimit int4 = -1,
          datfrozenxid oid = 0, datminmxid oid = 0, dattablespace oid = 1663, datcollate text = C,
          datctype text = C, daticulocale text = NULL, datcollversion text = NULL,
-         datacl text[] = NULL",
-        |_| Ok(vec![row![oid(DATABASE_ID), config::DATABASE]]),
+         datacl text[]",
+        |sources| Ok(vec![row![oid(DATABASE_ID), config::DATABASE, database_acl(sources.catalog)]]),
     ),
     table(
         1213,

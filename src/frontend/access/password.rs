@@ -1,0 +1,43 @@
+//! From a password to its verifier, which is all that is kept.
+
+use pgwire::api::auth::sasl::scram::{SCRAM_ITERATIONS, ScramSecret, gen_salted_password};
+use sha2::{Digest, Sha256};
+
+use crate::catalog::Verifier;
+use crate::error::{Error, Result};
+
+const SALT_BYTES: usize = 16;
+
+/// A text that already is a verifier is taken as one.
+pub fn verifier_of(password: &str) -> Result<Verifier> {
+    if let Some(verifier) = Verifier::parse(password) {
+        return Ok(verifier);
+    }
+    let digits = password.strip_prefix("md5").unwrap_or_default();
+    if digits.len() == 32 && digits.bytes().all(|digit| digit.is_ascii_hexdigit()) {
+        return Err(Error::unsupported("an MD5 password"));
+    }
+    let salt = rand::random::<[u8; SALT_BYTES]>().to_vec();
+    let salted = gen_salted_password(password, &salt, SCRAM_ITERATIONS);
+    match ScramSecret::verifier_from_salted_password(salt, salted, SCRAM_ITERATIONS) {
+        ScramSecret::Verifier { salt, iterations, stored_key, server_key }
+            if let (Ok(stored_key), Ok(server_key)) =
+                (stored_key[..].try_into(), server_key[..].try_into()) =>
+        {
+            Ok(Verifier { iterations: iterations as u32, salt, stored_key, server_key })
+        }
+        _ => Err(Error::internal("cannot derive a verifier")),
+    }
+}
+
+/// No password matches it. Its salt is the same each time, as a real one is, so a client cannot
+/// tell that the role is missing.
+pub fn decoy(user: &str, secret: &Verifier) -> Verifier {
+    let salt = Sha256::new().chain_update(secret.server_key).chain_update(user).finalize();
+    Verifier {
+        iterations: SCRAM_ITERATIONS as u32,
+        salt: salt[..SALT_BYTES].to_vec(),
+        stored_key: rand::random(),
+        server_key: rand::random(),
+    }
+}

@@ -1,0 +1,158 @@
+//! The bodies of `has_table_privilege` and its kin. An unknown name is an error, and an unknown OID
+//! gives NULL.
+
+use super::object_id;
+use super::pg_catalog::{DATABASE_ID, procedures};
+use crate::binder::BindContext;
+use crate::catalog::{
+    Authority, Catalog, ObjectClass, Privileges, Relation, RoleId, SchemaId, Securable,
+};
+use crate::config;
+use crate::error::{Error, Result, bail, sql_error};
+use crate::frontend::session::Context;
+use crate::plan::{ColumnId, RelationId};
+use crate::types::{DataType, Datum, RegKind};
+
+/// One privilege in capitals, and whether the question is about passing it on.
+type Question = (String, bool);
+
+pub fn inquire(
+    context: &Context,
+    binder: &BindContext,
+    function: &str,
+    args: &[Datum],
+) -> Result<Option<bool>> {
+    let catalog = binder.catalog;
+    let subject_length = if function == "has_column_privilege" { 2 } else { 1 };
+    let (role, [object, column @ .., Datum::Text(list)]) =
+        args.split_at(args.len().saturating_sub(subject_length + 1))
+    else {
+        return Err(Error::internal(format!("{function} has no body for these arguments")));
+    };
+    let user = catalog.authority(match role.first() {
+        Some(Datum::Text(name)) if name == "public" && function != "pg_has_role" => RoleId::PUBLIC,
+        Some(role) => role_id(catalog, role)?,
+        None => context.shared.identity().current,
+    });
+    let questions: Vec<_> = list.split(',').map(question).collect();
+    let id = |kind| match object {
+        Datum::Text(name) => object_id(binder, kind, name),
+        id => Ok(oid(id)),
+    };
+    match function {
+        "pg_has_role" => has_role(&user, role_id(catalog, object)?, &questions).map(Some),
+        "has_function_privilege" => {
+            let answer = is_everyones(&user, "EXECUTE", &questions)?;
+            Ok(procedures::find(id(RegKind::Procedure)?).map(|_| answer))
+        }
+        "has_type_privilege" => {
+            let answer = is_everyones(&user, "USAGE", &questions)?;
+            Ok(DataType::from_oid(id(RegKind::Type)?).map(|_| answer))
+        }
+        "has_database_privilege" => match object {
+            Datum::Text(name) if name != config::DATABASE => {
+                bail!(InvalidCatalogName, "database \"{name}\" does not exist")
+            }
+            Datum::Oid(id) if *id != DATABASE_ID => Ok(None),
+            _ => has(&user, catalog.database(), ObjectClass::Database.privileges(), &questions),
+        },
+        "has_schema_privilege" => {
+            let schema = match object {
+                Datum::Text(name) => Some(catalog.schema_named(name).ok_or_else(|| {
+                    sql_error!(InvalidSchemaName, "schema \"{name}\" does not exist")
+                })?),
+                id => catalog.schema(SchemaId(oid(id))),
+            };
+            let known = ObjectClass::Schema.privileges();
+            schema.map_or(Ok(None), |schema| has(&user, (&**schema).into(), known, &questions))
+        }
+        _ => match catalog.relation(RelationId(id(RegKind::Class)?)) {
+            Some(relation) if has_column(relation, column.first())? => {
+                has(&user, (&**relation).into(), known_to(function, relation)?, &questions)
+            }
+            _ => Ok(None),
+        },
+    }
+}
+
+fn oid(value: &Datum) -> u32 {
+    value.as_i64().map_or(0, |oid| oid as u32)
+}
+
+fn role_id(catalog: &Catalog, role: &Datum) -> Result<RoleId> {
+    let Datum::Text(name) = role else { return Ok(RoleId(oid(role))) };
+    let missing = || sql_error!(UndefinedObject, "role \"{name}\" does not exist");
+    catalog.role_named(name).map(|role| role.id).ok_or_else(missing)
+}
+
+fn question(text: &str) -> Question {
+    let text = text.trim().to_ascii_uppercase();
+    let options = [" WITH GRANT OPTION", " WITH ADMIN OPTION"];
+    match options.iter().find_map(|option| text.strip_suffix(option)) {
+        Some(privilege) => (privilege.to_owned(), true),
+        None => (text, false),
+    }
+}
+
+/// Whether any of the answers is yes. `answer` gives None for a privilege that it does not know.
+fn any(questions: &[Question], answer: impl Fn(&str, bool) -> Option<bool>) -> Result<bool> {
+    questions.iter().try_fold(false, |so_far, (name, passes_on)| {
+        let unknown = || sql_error!(InvalidParameterValue, "unrecognized privilege type: \"{name}\"");
+        Ok(answer(name, *passes_on).ok_or_else(unknown)? || so_far)
+    })
+}
+
+fn has(
+    user: &Authority,
+    object: Securable,
+    known: Privileges,
+    questions: &[Question],
+) -> Result<Option<bool>> {
+    let answer = |name: &str, passes_on| {
+        let wanted = Privileges::named(name).filter(|wanted| known.overlaps(*wanted))?;
+        let held = if passes_on { user.grantable(object) } else { user.privileges(object) };
+        Some(user.is_superuser || held.overlaps(wanted))
+    };
+    any(questions, answer).map(Some)
+}
+
+fn has_role(user: &Authority, role: RoleId, questions: &[Question]) -> Result<bool> {
+    any(questions, |name, passes_on| match name {
+        "USAGE" | "MEMBER" if passes_on => Some(user.is_admin_of(role)),
+        "USAGE" => Some(user.acts_as(role)),
+        "MEMBER" => Some(user.is_member_of(role)),
+        _ => None,
+    })
+}
+
+/// Functions and types are all built in.
+fn is_everyones(user: &Authority, privilege: &str, questions: &[Question]) -> Result<bool> {
+    any(questions, |name, passes_on| (name == privilege).then_some(!passes_on || user.is_superuser))
+}
+
+/// A column has its table's privileges.
+fn known_to(function: &str, relation: &Relation) -> Result<Privileges> {
+    use Privileges as P;
+    Ok(match (function, Securable::from(relation).class) {
+        ("has_table_privilege", _) => ObjectClass::Table.privileges(),
+        ("has_sequence_privilege", class @ ObjectClass::Sequence) => class.privileges(),
+        ("has_sequence_privilege", _) => {
+            bail!(WrongObjectType, "\"{}\" is not a sequence", relation.name)
+        }
+        _ => P::SELECT | P::INSERT | P::UPDATE | P::REFERENCES,
+    })
+}
+
+fn has_column(relation: &Relation, column: Option<&Datum>) -> Result<bool> {
+    match column {
+        Some(Datum::Text(name)) if relation.column_named(name).is_none() => {
+            let relation = &relation.name;
+            bail!(UndefinedColumn, "column \"{name}\" of relation \"{relation}\" does not exist")
+        }
+        Some(Datum::Int2(number)) => {
+            let place = u16::try_from(i32::from(*number) - 1);
+            Ok(place.is_ok_and(|place| relation.column(ColumnId(place)).is_some()))
+        }
+        _ => Ok(true),
+    }
+}

@@ -1,0 +1,97 @@
+//! TLS, as a layer that turns bytes into other bytes. After the handshake it never touches the
+//! socket, so timeouts and interrupts work the same with it as without.
+
+use std::fmt::Display;
+use std::io::{self, ErrorKind, Read, Write};
+use std::net::TcpStream;
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+
+use bytes::{BufMut, BytesMut};
+use parking_lot::Mutex;
+use pgwire::api::auth::sasl::scram::ScramServerAuth;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::{ServerConfig, ServerConnection};
+
+use crate::error::{Error, Result, sql_error};
+
+/// The server's certificate and key.
+pub struct Tls {
+    config: Arc<ServerConfig>,
+    /// Binds a login to this certificate.
+    pub(super) scram: ScramServerAuth,
+}
+
+impl Tls {
+    pub fn load(certificate: &Path, key: &Path) -> Result<Self> {
+        let pem = std::fs::read(certificate).map_err(|cause| unusable(certificate, cause))?;
+        let mut scram = ScramServerAuth::new();
+        scram.configure_certificate(&pem).map_err(|cause| unusable(certificate, cause))?;
+        let chain = CertificateDer::pem_slice_iter(&pem).collect::<Result<_, _>>();
+        let chain = chain.map_err(|cause| unusable(certificate, cause))?;
+        let secret = PrivateKeyDer::from_pem_file(key).map_err(|cause| unusable(key, cause))?;
+        #[expect(deprecated, reason = "it lacks post-quantum key exchange, but is quick to build")]
+        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let config = ServerConfig::builder_with_provider(provider)
+            .with_safe_default_protocol_versions()
+            .and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, secret))
+            .map_err(|cause| unusable(key, cause))?;
+        Ok(Self { config: Arc::new(config), scram })
+    }
+}
+
+fn unusable(file: &Path, cause: impl Display) -> Error {
+    sql_error!(IoError, "cannot use {} for TLS: {cause}", file.display())
+}
+
+/// One connection's encryption. Until a handshake it leaves bytes as they are.
+#[derive(Default)]
+pub struct Cipher(OnceLock<Mutex<ServerConnection>>);
+
+impl Cipher {
+    pub fn is_active(&self) -> bool {
+        self.0.get().is_some()
+    }
+
+    pub fn shake_hands(&self, tls: &Tls, mut socket: &TcpStream) -> io::Result<()> {
+        let mut connection = ServerConnection::new(tls.config.clone()).map_err(io::Error::other)?;
+        while connection.is_handshaking() {
+            connection.complete_io(&mut socket)?;
+        }
+        // The outbox bounds what is sealed at once.
+        connection.set_buffer_limit(None);
+        self.0.get_or_init(|| Mutex::new(connection));
+        Ok(())
+    }
+
+    /// Replaces what is to be sent by what goes on the wire.
+    pub fn seal(&self, outbox: &mut Vec<u8>) -> io::Result<()> {
+        let Some(mut connection) = self.0.get().map(Mutex::lock) else { return Ok(()) };
+        let written = connection.writer().write_all(outbox);
+        outbox.clear();
+        while connection.wants_write() {
+            connection.write_tls(outbox)?;
+        }
+        written
+    }
+
+    /// Appends to `plain` all that can be read now that `received` has come.
+    pub fn open(&self, mut received: &[u8], plain: &mut BytesMut) -> io::Result<()> {
+        let Some(mut connection) = self.0.get().map(Mutex::lock) else {
+            plain.extend_from_slice(received);
+            return Ok(());
+        };
+        loop {
+            let state = connection.process_new_packets().map_err(io::Error::other)?;
+            let mut readable = connection.reader().take(state.plaintext_bytes_to_read() as u64);
+            io::copy(&mut readable, &mut (&mut *plain).writer())?;
+            if received.is_empty() || state.peer_has_closed() {
+                return Ok(());
+            }
+            if connection.read_tls(&mut received)? == 0 {
+                return Err(ErrorKind::UnexpectedEof.into());
+            }
+        }
+    }
+}
