@@ -22,7 +22,7 @@ BOTH_SERVERS = scripts/with-postgres.sh scripts/with-freshet.sh $(DEBUG_BINARY)
 TWIN = $(BOTH_SERVERS) sh -c '$(PYTHON) tests/twin/twin.py --postgres $$POSTGRES_URL --freshet $$FRESHET_URL "$$@"' twin
 FUZZ = $(BOTH_SERVERS) sh -c '$(PYTHON) -m tests.fuzz --postgres $$POSTGRES_URL --freshet $$FRESHET_URL "$$@"' fuzz
 
-.PHONY: build run debug test test-slt test-views test-clients twin fuzz record record-protocol lint bench setup
+.PHONY: build dist run debug test test-slt test-views test-clients test-page twin fuzz record record-protocol lint bench setup
 
 build: setup
 	$(CARGO) build --release --locked
@@ -30,11 +30,16 @@ build: setup
 run: build
 	target/release/freshet serve $(ARGS)
 
+# RocksDB is linked statically, so that the binary runs on other machines.
+dist:
+	ROCKSDB_PREBUILT=no $(MAKE) build
+	scripts/dist.sh target/release/freshet target/dist
+
 debug: setup
 	$(CARGO) build --locked
 
 test: setup
-	@scripts/need.sh psql openssl
+	@scripts/need.sh psql openssl curl
 	$(CARGO) test --locked --no-fail-fast $(ARGS)
 
 test-slt: debug
@@ -46,6 +51,11 @@ test-clients: debug
 	@scripts/need.sh psql clients
 	NODE_PATH=$(CACHE)/clients/node_modules scripts/with-freshet.sh $(DEBUG_BINARY) \
 		sh -c '$(CACHE)/clients/bin/python tests/clients/check.py --url $$FRESHET_URL $(CLIENTS:%=--only %)'
+
+test-page: debug
+	@scripts/need.sh psql browser
+	NODE_PATH=$(CACHE)/browser/node_modules FRESHET_HTTP=127.0.0.1:0 scripts/with-freshet.sh $(DEBUG_BINARY) \
+		node --test tests/page/page.test.js
 
 twin: debug
 	@scripts/need.sh postgres python

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: need.sh compiler|psql|openssl|postgres|python|clients|sqllogictest ...
+# Usage: need.sh compiler|psql|openssl|curl|browser|postgres|python|clients|sqllogictest ...
 # Installs what is missing: system packages with apt, the rest in the cache. Without apt it says what to install.
 source "$(dirname "$0")/common.sh"
 
@@ -40,6 +40,22 @@ need_psql() {
 
 need_openssl() {
     has openssl || install openssl openssl
+}
+
+need_curl() {
+    has curl || install curl curl
+}
+
+need_browser() {
+    local folder=$cache/browser wanted=$root/tests/page/package.json
+    [ -n "${CHROMIUM:-}" ] || has chromium || install Chromium chromium fonts-liberation
+    has npm || install Node.js nodejs npm
+    if cmp -s "$wanted" "$folder/installed"; then return; fi
+    lock_cache
+    mkdir -p "$folder"
+    cp "$wanted" "$folder"
+    npm install --silent --prefix "$folder"
+    cp "$wanted" "$folder/installed"
 }
 
 need_postgres() {

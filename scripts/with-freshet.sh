@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Usage: with-freshet.sh BINARY COMMAND...
 # Runs the command with a private, empty Freshet on loopback, whose address is in FRESHET_URL and FRESHET_PORT.
+# If FRESHET_HTTP is set, the address of its page is in FRESHET_PAGE.
 source "$(dirname "$0")/common.sh"
 
 folder=$(mktemp -d)
@@ -19,4 +20,8 @@ trap stop EXIT
 exec 8<"$folder/greeting"
 read -r greeting <&8 && [[ $greeting =~ -p\ ([0-9]+) ]] || die "Freshet did not start."
 port=${BASH_REMATCH[1]}
+if [ -n "${FRESHET_HTTP:-}" ]; then
+    read -r greeting <&8
+    export FRESHET_PAGE=${greeting##* }
+fi
 FRESHET_PORT=$port FRESHET_URL=postgresql://root@127.0.0.1:$port/dev "$@"

@@ -1,5 +1,7 @@
 //! Names and limits that more than one module must agree on.
 
+use std::time::Duration;
+
 /// The one database.
 pub const DATABASE: &str = "dev";
 /// The role that exists from the start and may do everything.
@@ -11,6 +13,9 @@ pub const DEFAULT_VNODE_COUNT: u32 = 256;
 pub const MAX_VNODE_COUNT: u32 = 32_768;
 pub const MAX_WORKERS: u32 = 256;
 pub const DEFAULT_MAX_CREATING_JOBS: u32 = 4;
+
+/// Accepting fails while the process is out of file descriptors, and would then spin.
+pub const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(100);
 
 /// Stack of every thread that binds, plans or evaluates. Only touched pages cost memory.
 pub const THREAD_STACK_BYTES: usize = 256 << 20;

@@ -11,6 +11,7 @@ mod error;
 mod expr;
 mod frontend;
 mod meta;
+mod monitor;
 mod parser;
 mod plan;
 mod server;

@@ -175,10 +175,6 @@ impl Access {
         access
     }
 
-    pub fn grants(&self, class: ObjectClass) -> Vec<Grant> {
-        self.grants.clone().unwrap_or_else(|| class.initial_grants(self.owner))
-    }
-
     pub fn grants_mut(&mut self, class: ObjectClass) -> &mut Vec<Grant> {
         self.grants.get_or_insert_with(|| class.initial_grants(self.owner))
     }

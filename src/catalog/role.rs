@@ -126,7 +126,7 @@ impl Verifier {
             (salting.split_once(':')?, keys.split_once(':')?);
         let key = |text| STANDARD.decode(text).ok()?.try_into().ok();
         Some(Self {
-            iterations: iterations.parse().ok()?,
+            iterations: iterations.parse().ok().filter(|count| *count > 0)?,
             salt: STANDARD.decode(salt).ok()?,
             stored_key: key(stored)?,
             server_key: key(server)?,

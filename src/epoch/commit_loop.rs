@@ -198,6 +198,7 @@ impl CommitLoop {
             computed.check_readable(view)?;
         }
         let events = self.write(&work, computed)?;
+        self.shared.meters.routes.store(self.graph.routes.clone());
         (command.announce)();
         self.alarms.retain(|fragment, _| self.graph.routes.get(*fragment).is_some());
         let reconciled =
@@ -305,6 +306,7 @@ impl CommitLoop {
         self.backfills.reconcile(&graph.catalog, &self.written.store, Instant::now())?;
         let clocks = graph.catalog.fragments().filter(|fragment| fragment.flags.reads_clock);
         self.alarms = clocks.map(|fragment| (fragment.id, Timestamp::now())).collect();
+        self.shared.meters.routes.store(graph.routes.clone());
         self.graph = graph;
         Ok(self.graph.catalog.clone())
     }

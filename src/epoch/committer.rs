@@ -3,12 +3,14 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::thread::JoinHandle;
+use std::time::Instant;
 
 use arc_swap::ArcSwap;
 use crossbeam_channel::Sender;
 use tokio::sync::oneshot;
 
 use super::commit_loop::CommitLoop;
+use super::meters::Meters;
 use super::request::{Reply, Request};
 use super::syncer::Syncer;
 use super::{Command, Commit, Event, Feed, Snapshot};
@@ -33,6 +35,7 @@ pub(super) struct Shared {
     pub writer_is_waiting: Arc<AtomicBool>,
     /// Set when a write or a sync fails. Nothing is written after that.
     pub failure: OnceLock<Error>,
+    pub meters: Meters,
 }
 
 #[derive(Clone)]
@@ -58,6 +61,7 @@ pub fn start(
         published: ArcSwap::new(first.clone()),
         writer_is_waiting: Arc::default(),
         failure: OnceLock::new(),
+        meters: Meters::new()?,
     });
     let (requests, inbox) = crossbeam_channel::unbounded();
     let (to_syncer, written) = crossbeam_channel::bounded(MAX_UNSYNCED_EPOCHS);
@@ -82,16 +86,29 @@ impl Committer {
         self.shared.published.load_full()
     }
 
+    pub fn meters(&self) -> &Meters {
+        &self.shared.meters
+    }
+
+    pub fn check_health(&self) -> Result<()> {
+        self.shared.failure.get().cloned().map_or(Ok(()), Err)
+    }
+
     /// Blocks until the commit is durable and published. After an I/O error its outcome is unknown.
     pub fn commit(&self, commit: Commit) -> Result<()> {
+        let started = Instant::now();
+        self.meters().note_commit(&commit);
         let (reply, outcome) = std::sync::mpsc::sync_channel(1);
         self.shared.writer_is_waiting.store(true, Ordering::Relaxed);
         self.send(Request::Commit(commit, Reply::Session(reply)));
-        outcome.recv().map_err(|_| stopped())?
+        outcome.recv().map_err(|_| stopped())??;
+        self.meters().latency.observe(started.elapsed().as_secs_f64());
+        Ok(())
     }
 
     /// Gives the command's own snapshot, once that is durable and published.
     pub async fn command(&self, command: Command) -> Result<Arc<Snapshot>> {
+        self.meters().note_command(&command);
         let (reply, outcome) = oneshot::channel();
         self.shared.writer_is_waiting.store(true, Ordering::Relaxed);
         self.send(Request::Command(command, Reply::Meta(reply)));

@@ -19,6 +19,7 @@ mod commit_loop;
 mod committer;
 mod compute;
 mod feed;
+mod meters;
 mod pacer;
 mod request;
 mod snapshot;

@@ -32,6 +32,7 @@ pub use cast::{cast, parse_value};
 pub use coercion::{CastContext, can_cast, common_type, comparison_types};
 pub use env::{Env, SessionEnv, ZoneEnv};
 pub use function::{Body, Function, FunctionKind, Param, Volatility};
+pub use functions::pretty_size;
 pub use registry::{FunctionRef, all_functions, function_exists, named_params};
 pub use resolve::{Resolved, resolve_function, resolve_operator};
 pub use set_call::{SetCall, expand};

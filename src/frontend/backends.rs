@@ -156,6 +156,10 @@ impl Backends {
         Ok(true)
     }
 
+    pub(super) fn count(&self) -> usize {
+        self.state.lock().open.len()
+    }
+
     pub(super) fn activities(&self) -> Vec<(i32, Activity)> {
         let state = self.state.lock();
         state.open.iter().map(|(id, backend)| (*id, backend.activity.lock().clone())).collect()

@@ -10,6 +10,8 @@ mod client;
 mod copy;
 mod ddl;
 mod encoding;
+mod overview;
+mod profile;
 mod session;
 mod settings;
 mod statements;
@@ -24,6 +26,7 @@ pub use backends::BackendKey;
 use backends::Backends;
 use catalog_cache::CatalogCache;
 pub use client::{Client, Format, Formats, RowShape, Severity, Tag};
+pub use overview::{Detail, Footprint, JobSummary, Overview, RelationSummary};
 pub use session::{Completion, Link, Login, RESULT_TYPE_CHANGED, Session, Status};
 
 use crate::epoch::Committer;
@@ -34,6 +37,7 @@ use crate::types::Timestamp;
 
 pub struct Frontend {
     meta: MetaClient,
+    committer: Committer,
     catalogs: CatalogCache,
     transactions: Arc<txn::Manager>,
     started_at: Timestamp,
@@ -44,9 +48,10 @@ pub struct Frontend {
 impl Frontend {
     pub fn new(committer: Committer, meta: MetaClient) -> Result<Arc<Self>> {
         let catalogs = CatalogCache::new(committer.clone(), meta.subscribe()?, system::entries()?)?;
-        let transactions = txn::Manager::new(committer);
+        let transactions = txn::Manager::new(committer.clone());
         Ok(Arc::new(Self {
             meta,
+            committer,
             catalogs,
             transactions,
             started_at: Timestamp::now(),

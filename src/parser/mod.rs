@@ -31,8 +31,8 @@ use sqlparser::tokenizer::{Location, Token};
 
 pub use access_statement::*;
 pub use expression::{BETWEEN_SYMMETRIC, NOT_BETWEEN_SYMMETRIC};
-pub use source::Source;
 pub use role::without_passwords;
+pub use source::Source;
 pub use statement::*;
 pub use table::{AlterTable, Copied, CreateTable, IdentityChange, TableChange, TableElement};
 pub use tokens::{ROWS_FROM, conflict_expression, frame_exclusion, is_star};

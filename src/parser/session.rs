@@ -3,7 +3,9 @@
 use sqlparser::tokenizer::Token;
 
 use super::reader::Reader;
-use super::{CursorSource, Declare, Discard, FetchDirection, Name, NamedOption, Show, Statement};
+use super::{
+    CursorSource, Declare, Discard, FetchDirection, Name, NamedOption, ObjectKind, Show, Statement,
+};
 use crate::error::{Error, Result};
 
 /// Settings that have a spelling of their own.
@@ -192,6 +194,11 @@ impl Reader<'_> {
         let words = [("analyze", "analyze"), ("analyse", "analyze"), ("verbose", "verbose")];
         while let Some(name) = self.choose(&words) {
             options.push(NamedOption { name: name.into(), value: None });
+        }
+        let kinds =
+            [("materialized view", ObjectKind::MaterializedView), ("index", ObjectKind::Index)];
+        if let Some(kind) = self.choose(&kinds) {
+            return Ok(Statement::ExplainJob { options, kind, name: self.name()? });
         }
         let explainable = ["create", "declare", "execute", "merge", "refresh"];
         if !self.is_at_query_or_write() && !explainable.iter().any(|word| self.follows(word)) {

@@ -108,6 +108,12 @@ pub enum Statement {
         options: Vec<NamedOption>,
         statement: Box<Parsed>,
     },
+    /// `EXPLAIN [ANALYZE] {MATERIALIZED VIEW | INDEX} name`.
+    ExplainJob {
+        options: Vec<NamedOption>,
+        kind: ObjectKind,
+        name: Name,
+    },
 
     Vacuum(Vec<Name>),
     Analyze(Vec<Name>),

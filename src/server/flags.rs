@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser};
 
+use super::logging::LogFormat;
 use crate::config;
 use crate::meta::WorkerCount;
 use crate::wire::Tls;
@@ -29,6 +30,10 @@ pub struct Serve {
     #[arg(long, env = "FRESHET_LISTEN", value_name = "ADDRESS", default_value = "127.0.0.1:4566")]
     pub listen: String,
 
+    /// Where to serve the monitoring page, /metrics and /healthz [default: nowhere].
+    #[arg(long, env = "FRESHET_HTTP", value_name = "ADDRESS")]
+    pub http: Option<String>,
+
     /// A PEM file with the certificate chain for TLS, the server's own first.
     #[arg(long, env = "FRESHET_TLS_CERT", value_name = "FILE", requires = "tls_key")]
     tls_cert: Option<PathBuf>,
@@ -45,6 +50,10 @@ pub struct Serve {
     /// What the store's caches are sized by, such as 512MB or 4GB [default: half the machine's].
     #[arg(long, env = "FRESHET_MEMORY", value_name = "SIZE", value_parser = parse_size)]
     memory: Option<u64>,
+
+    /// How the log on standard error is written. FRESHET_LOG=debug logs more than warnings.
+    #[arg(long, env = "FRESHET_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]
+    pub log_format: LogFormat,
 
     /// For tests and benchmarks: the most rows that an epoch handles without the workers.
     #[arg(long, env = "FRESHET_INLINE_ROWS", hide = true, default_value_t = 128)]

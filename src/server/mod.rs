@@ -3,8 +3,8 @@
 mod exposure;
 mod fail_points;
 mod flags;
+mod logging;
 
-use std::io::IsTerminal;
 use std::net::SocketAddr;
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -12,24 +12,22 @@ use std::sync::Arc;
 use clap::Parser;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
-use tracing_subscriber::EnvFilter;
 
 use self::flags::{Cli, Serve};
 use crate::error::{Error, Result, sql_error};
 use crate::frontend::Frontend;
 use crate::storage::Store;
-use crate::{config, epoch, meta, wire};
+use crate::{config, epoch, meta, monitor, wire};
 
 /// Runs the `freshet` command with the process's arguments.
 pub fn main() -> ExitCode {
     let Cli::Serve(flags) = Cli::parse();
-    let filter = EnvFilter::try_from_env("FRESHET_LOG").unwrap_or_else(|_| EnvFilter::new("warn"));
-    let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr);
-    log.with_ansi(std::io::stderr().is_terminal()).init();
+    let log = flags.log_format;
+    log.start();
     fail_points::arm();
 
-    // The runtime only accepts connections and runs the coprocessor. Its thread has the large
-    // stack because the coprocessor copies and compares plans.
+    // The runtime accepts connections, frames HTTP and runs the coprocessor. Its thread has the
+    // large stack because the coprocessor copies and compares plans.
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(1)
         .thread_stack_size(config::THREAD_STACK_BYTES)
@@ -38,7 +36,7 @@ pub fn main() -> ExitCode {
     match runtime.map_err(os_error).and_then(|runtime| runtime.block_on(serve(flags))) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("freshet: {error}");
+            log.report_fatal(&error);
             ExitCode::FAILURE
         }
     }
@@ -49,13 +47,13 @@ async fn serve(flags: Serve) -> Result<()> {
     let mut interrupt = signal(SignalKind::interrupt()).map_err(os_error)?;
     let (tls, password) = (flags.tls()?.map(Arc::new), exposure::first_password()?);
     let store = Store::open(&flags.data_dir, flags.memory_bytes())?;
-    let addresses = exposure::addresses(&flags.listen, || {
-        Ok(password.is_some() || store.snapshot().catalog()?.root_verifier().is_some())
-    })?;
-    let listener = TcpListener::bind(&addresses[..])
-        .await
-        .map_err(|error| sql_error!(IoError, "cannot listen on {}: {error}", flags.listen))?;
-    let address = listener.local_addr().map_err(os_error)?;
+    let has_password =
+        || Ok(password.is_some() || store.snapshot().catalog()?.root_verifier().is_some());
+    let (listener, address) = listen(&flags.listen, has_password).await?;
+    let http = match &flags.http {
+        Some(http) => Some(listen(http, has_password).await?),
+        None => None,
+    };
 
     let mailbox = meta::Mailbox::new();
     let options = epoch::Options { inline_rows: flags.inline_rows };
@@ -67,6 +65,11 @@ async fn serve(flags: Serve) -> Result<()> {
     password.map_or(Ok(()), |password| frontend.set_first_password(&password))?;
 
     println!("Freshet is ready. Connect with: {}", psql_command(address));
+    if let Some((listener, address)) = http {
+        let tls = tls.as_ref().map(|tls| tls.config.clone());
+        println!("Watch it at http{}://{address}/", if tls.is_some() { "s" } else { "" });
+        tokio::spawn(monitor::serve(listener, frontend.clone(), tls));
+    }
     tokio::select! {
         _ = wire::serve(listener, frontend.clone(), tls) => {}
         _ = terminate.recv() => {}
@@ -75,6 +78,17 @@ async fn serve(flags: Serve) -> Result<()> {
     frontend.terminate_sessions();
     threads.stop();
     Ok(())
+}
+
+async fn listen(
+    name: &str,
+    has_password: impl FnOnce() -> Result<bool>,
+) -> Result<(TcpListener, SocketAddr)> {
+    let bound = TcpListener::bind(&exposure::addresses(name, has_password)?[..]).await;
+    let listener =
+        bound.map_err(|error| sql_error!(IoError, "cannot listen on {name}: {error}"))?;
+    let address = listener.local_addr().map_err(os_error)?;
+    Ok((listener, address))
 }
 
 fn psql_command(address: SocketAddr) -> String {

@@ -15,7 +15,7 @@ mod write_set;
 pub use keys::{KeyRange, prefix_end};
 pub use records::{Counter, Record, ScanTally, Tally, catalog_write};
 pub use rows::{Layout, Projection, RowWrite, bag};
-pub use snapshot::{Cursor, Direction, StoreSnapshot};
+pub use snapshot::{Cursor, Direction, StoreSnapshot, StoreUsage};
 pub use store::{Batch, Store};
 pub use write_set::WriteSet;
 

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use rocksdb::{DB, DBRawIterator, ReadOptions};
+use rocksdb::{DB, DBRawIterator, ReadOptions, properties};
 use self_cell::self_cell;
+use serde::Serialize;
 
 use super::{Bytes, KeyRange, store_error};
 use crate::error::Result;
@@ -37,6 +38,14 @@ pub struct StoreSnapshot(Arc<OwnedSnapshot>);
 pub enum Direction {
     Forward,
     Backward,
+}
+
+#[derive(Serialize)]
+pub struct StoreUsage {
+    pub cache_bytes: u64,
+    pub cache_capacity_bytes: u64,
+    pub memtable_bytes: u64,
+    pub file_bytes: u64,
 }
 
 impl StoreSnapshot {
@@ -77,6 +86,18 @@ impl StoreSnapshot {
             owner.0.borrow_owner().raw_iterator_opt(options)
         });
         Cursor { iterator: Some(iterator), direction, has_started: false }
+    }
+
+    /// As it is now, whatever the snapshot's age.
+    pub fn usage(&self) -> StoreUsage {
+        let db = self.0.borrow_owner();
+        let property = |name| db.property_int_value(name).ok().flatten().unwrap_or_default();
+        StoreUsage {
+            cache_bytes: property(properties::BLOCK_CACHE_USAGE),
+            cache_capacity_bytes: property(properties::BLOCK_CACHE_CAPACITY),
+            memtable_bytes: property(properties::SIZE_ALL_MEM_TABLES),
+            file_bytes: property(properties::TOTAL_SST_FILES_SIZE),
+        }
     }
 
     /// Roughly what a range takes on disk, not counting what is still in memory.

@@ -14,6 +14,7 @@
 
 pub mod backfill;
 mod materialize;
+mod meter;
 mod operator;
 pub mod operators;
 mod packet;
@@ -24,6 +25,7 @@ mod state;
 pub mod testing;
 mod workers;
 
+pub use meter::Reading;
 pub use operator::{Change, Context, Operator};
 pub use packet::{Packet, Payload, Placement};
 pub use routes::{Route, Routes};

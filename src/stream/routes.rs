@@ -8,6 +8,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::backfill::Scan;
+use super::meter::Meter;
 use super::{Operator, operators};
 use crate::catalog::{Catalog, Fragment, FragmentId, JobState, VnodeMapping};
 use crate::error::{Error, Result};
@@ -33,6 +34,7 @@ pub struct Route {
     pub is_backfilling: bool,
     pub head: Arc<RunnableHead>,
     pub env: ZoneEnv,
+    pub meter: Arc<Meter>,
 }
 
 pub enum RunnableHead {
@@ -72,6 +74,8 @@ impl Routes {
                 Some(route) => route.head.clone(),
                 None => Arc::new(RunnableHead::new(&fragment.plan.head, catalog)?),
             };
+            let is_backfilling = job.state == JobState::Creating;
+            let alike = self.get(fragment.id).filter(|old| old.is_backfilling == is_backfilling);
             let route = Route {
                 fragment: fragment.clone(),
                 mapping: mapping.clone(),
@@ -83,7 +87,8 @@ impl Routes {
                     .unwrap_or(1),
                 stage,
                 ports,
-                is_backfilling: job.state == JobState::Creating,
+                is_backfilling,
+                meter: alike.map(|old| old.meter.clone()).unwrap_or_default(),
                 head,
                 env: ZoneEnv(fragment.plan.zone.clone()),
             };

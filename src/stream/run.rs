@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
 
 use foldhash::HashSet;
 
@@ -111,8 +112,10 @@ impl Runner {
         let _entered = span.enter();
         let mut turn =
             Turn { input: &self.input, worker: self.worker, route, outcome: &mut self.outcome };
+        let started = Instant::now();
         let result = catch_unwind(AssertUnwindSafe(|| turn.run(inbox, send)))
             .unwrap_or_else(|_| Err(Error::internal("an operator panicked")));
+        route.meter.note_turn(started.elapsed());
         if let Err(error) = result {
             self.outcome.faults.push((job, error));
         }
@@ -140,7 +143,9 @@ impl Turn<'_> {
                 self.run_operator(&**operator, inbox, &mut context)?
             }
         }
+        let produced = context.output.len();
         operators::apply_steps(&fragment.plan.steps, &mut context);
+        route.meter.note_changes(produced, context.output.len());
 
         let Context { state, output: mut changes, errors, wake_at, .. } = context;
         tracing::debug!(changes = changes.len(), errors = errors.len(), "emitted");

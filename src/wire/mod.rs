@@ -22,16 +22,12 @@ mod tls;
 use std::io;
 use std::sync::Arc;
 use std::thread;
-use std::time::Duration;
 
 use tokio::net::{TcpListener, TcpStream};
 
 use crate::config;
 use crate::frontend::Frontend;
 pub use tls::Tls;
-
-/// Accepting fails while the process is out of file descriptors, and would then spin.
-const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(100);
 
 /// Accepts connections until the future is dropped.
 pub async fn serve(listener: TcpListener, frontend: Arc<Frontend>, tls: Option<Arc<Tls>>) {
@@ -41,7 +37,7 @@ pub async fn serve(listener: TcpListener, frontend: Arc<Frontend>, tls: Option<A
             accepted.and_then(|(socket, _)| spawn(socket, frontend.clone(), tls.clone()))
         {
             tracing::warn!(%error, "cannot accept a connection");
-            tokio::time::sleep(ACCEPT_RETRY_DELAY).await;
+            tokio::time::sleep(config::ACCEPT_RETRY_DELAY).await;
         }
     }
 }

@@ -18,7 +18,7 @@ use crate::error::{Error, Result, sql_error};
 
 /// The server's certificate and key.
 pub struct Tls {
-    config: Arc<ServerConfig>,
+    pub config: Arc<ServerConfig>,
     /// Binds a login to this certificate.
     pub(super) scram: ScramServerAuth,
 }

@@ -1,10 +1,9 @@
 //! Passwords, TLS, and where the server is willing to listen.
 
 use std::fs;
-use std::path::Path;
 use std::process::Command;
 
-use crate::harness::{Server, Session};
+use crate::harness::{Server, Session, certificate};
 
 /// The SQLSTATE with which a login fails. `credentials` is `user` or `user:password`.
 fn refusal(server: &Server, credentials: &str) -> String {
@@ -19,15 +18,6 @@ fn psql(url: &str, sql: &str) -> Result<String, String> {
     let output = command.output().expect("psql should be installed");
     let text = |bytes| String::from_utf8(bytes).unwrap().trim().to_owned();
     if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }
-}
-
-/// The files of a certificate for 127.0.0.1 and of its key.
-fn certificate(folder: &Path) -> [String; 2] {
-    let request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=freshet \
-                   -addext subjectAltName=IP:127.0.0.1 -out cert.pem -keyout key.pem";
-    let made = Command::new("openssl").args(request.split_whitespace()).current_dir(folder).output();
-    assert!(made.expect("openssl should be installed").status.success());
-    ["cert.pem", "key.pem"].map(|name| folder.join(name).to_str().unwrap().to_owned())
 }
 
 #[test]
@@ -92,7 +82,8 @@ fn roles_and_grants_survive_a_crash_and_no_password_is_kept() {
     let shown = server.connect_as("root:snowdrop").value(others);
     assert_eq!(shown, "CREATE USER ann PASSWORD ********");
 
-    let files = fs::read_dir(server.data_dir()).unwrap().flat_map(|it| fs::read(it.unwrap().path()));
+    let files =
+        fs::read_dir(server.data_dir()).unwrap().flat_map(|it| fs::read(it.unwrap().path()));
     let stored: String = files.map(|it| String::from_utf8_lossy(&it).into_owned()).collect();
     assert!(stored.contains("\"ann\""), "the write-ahead log should hold the catalog as text");
 

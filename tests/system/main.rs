@@ -11,6 +11,7 @@ mod job_control;
 mod job_failures;
 mod layers;
 mod logins;
+mod monitor;
 mod privileges;
 mod protocol;
 mod quickstart;

@@ -40,6 +40,10 @@ fn listening_beyond_loopback_is_refused_until_root_has_a_password() {
     let message = refusal(folder.path(), "192.0.2.1:0");
     assert!(message.contains("while root has no password"), "{message}");
     assert!(message.contains("FRESHET_ROOT_PASSWORD"), "{message}");
+
+    let mut server = Server::start();
+    assert!(!server.try_restart(&["--http", "192.0.2.1:0"]));
+    assert!(server.log().contains("while root has no password"), "{}", server.log());
 }
 
 #[test]

@@ -27,6 +27,8 @@ mod template;
 mod trigonometry;
 mod type_facts;
 
+pub use size::pretty_size;
+
 use super::Function;
 
 pub(super) static FAMILIES: &[&[Function]] = &[

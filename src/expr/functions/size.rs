@@ -6,8 +6,10 @@ use crate::types::Numeric;
 const UNITS: [&str; 6] = ["bytes", "kB", "MB", "GB", "TB", "PB"];
 
 pub(super) static FUNCTIONS: &[Function] = &[
-    scalar("pg_size_pretty", &[INT8], TEXT, |call| pretty(&Numeric::new(call.int8(0)?.into(), 0))),
-    scalar("pg_size_pretty", &[NUMERIC], TEXT, |call| pretty(call.numeric(0)?)),
+    scalar("pg_size_pretty", &[INT8], TEXT, |call| {
+        ok(pretty_size(&Numeric::new(call.int8(0)?.into(), 0))?)
+    }),
+    scalar("pg_size_pretty", &[NUMERIC], TEXT, |call| ok(pretty_size(call.numeric(0)?)?)),
     scalar("pg_size_bytes", &[TEXT], INT8, size_bytes),
 ];
 
@@ -16,13 +18,13 @@ fn unit_bytes(unit: usize) -> Numeric {
 }
 
 /// In the first unit that makes the number less than ten times 1024.
-fn pretty(size: &Numeric) -> Result<Datum> {
+pub fn pretty_size(size: &Numeric) -> Result<String> {
     let (mut amount, mut unit) = (size.clone(), 0);
     while amount.abs().compare(&Numeric::new(10 * 1024, 0)).is_ge() && unit + 1 < UNITS.len() {
         unit += 1;
         amount = size.div_to_scale(&unit_bytes(unit), 0)?;
     }
-    ok(format!("{amount} {}", UNITS[unit]))
+    Ok(format!("{amount} {}", UNITS[unit]))
 }
 
 fn size_bytes(call: &Call) -> Result<Datum> {

@@ -6,7 +6,7 @@ use hashbrown::HashMap;
 use parking_lot::Mutex;
 
 use super::identity::role_to_assume;
-use super::password::{decoy, verifier_of};
+use super::password::{decoy, matches, verifier_of};
 use crate::catalog::{Privileges, Role, RoleId, Verifier};
 use crate::config;
 use crate::error::{Result, bail, sql_error};
@@ -63,6 +63,22 @@ impl Frontend {
             _ => catalog.root_verifier().or(own).map(|secret| decoy(user, secret)),
         };
         Challenge { verifier, role: role.map(|role| role.id) }
+    }
+
+    pub fn needs_passwords(&self) -> bool {
+        self.catalogs.snapshot().1.root_verifier().is_some()
+    }
+
+    /// Whether this login may watch the whole server. One that may not is tried against a decoy,
+    /// so that its refusal takes as long as any other.
+    pub fn may_monitor(&self, user: &str, password: &str) -> bool {
+        let (Challenge { verifier, role }, (_, catalog)) =
+            (self.challenge(user), self.catalogs.snapshot());
+        let is_entitled = role.and_then(|id| catalog.role(id)).is_some_and(|role| {
+            role.can_log_in && catalog.authority(role.id).acts_as(RoleId::READ_ALL_STATS)
+        });
+        let verifier = verifier.map(|own| if is_entitled { own } else { decoy(user, &own) });
+        verifier.is_some_and(|verifier| matches(password, &verifier))
     }
 
     /// For a client that has met its challenge.

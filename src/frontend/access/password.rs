@@ -17,9 +17,19 @@ pub fn verifier_of(password: &str) -> Result<Verifier> {
     if digits.len() == 32 && digits.bytes().all(|digit| digit.is_ascii_hexdigit()) {
         return Err(Error::unsupported("an MD5 password"));
     }
-    let salt = rand::random::<[u8; SALT_BYTES]>().to_vec();
-    let salted = gen_salted_password(password, &salt, SCRAM_ITERATIONS);
-    match ScramSecret::verifier_from_salted_password(salt, salted, SCRAM_ITERATIONS) {
+    derive(password, rand::random::<[u8; SALT_BYTES]>().to_vec(), SCRAM_ITERATIONS)
+}
+
+/// For a login that sends the password itself. What is compared is a salted hash, so the time that
+/// the comparison takes tells nothing.
+pub fn matches(password: &str, verifier: &Verifier) -> bool {
+    let derived = derive(password, verifier.salt.clone(), verifier.iterations as usize);
+    derived.is_ok_and(|derived| derived == *verifier)
+}
+
+fn derive(password: &str, salt: Vec<u8>, iterations: usize) -> Result<Verifier> {
+    let salted = gen_salted_password(password, &salt, iterations);
+    match ScramSecret::verifier_from_salted_password(salt, salted, iterations) {
         ScramSecret::Verifier { salt, iterations, stored_key, server_key }
             if let (Ok(stored_key), Ok(server_key)) =
                 (stored_key[..].try_into(), server_key[..].try_into()) =>

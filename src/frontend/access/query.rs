@@ -12,8 +12,8 @@ use crate::catalog::{Authority, Catalog, Privileges, Relation, RelationKind, Rol
 use crate::error::{Error, Result};
 use crate::expr::Env;
 use crate::frontend::Frontend;
-use crate::frontend::transaction::Transaction;
 use crate::frontend::session::Context;
+use crate::frontend::transaction::Transaction;
 use crate::plan::{Query, RelationId};
 
 /// Relations, each with all the privileges that are needed on it.

@@ -2,8 +2,8 @@
 
 use crate::catalog::{Authority, Privileges, Relation, RoleId};
 use crate::error::{Result, bail};
-use crate::frontend::session::Context;
 use crate::frontend::Frontend;
+use crate::frontend::session::Context;
 use crate::meta::JobStatus;
 use crate::parser::{AlterAction, Name, Show, Statement};
 use crate::plan::RelationId;

@@ -2,7 +2,7 @@
 
 use super::Ddl;
 use super::names::{Place, check_kind, column_of};
-use crate::catalog::{Privileges, Column, Definition, Pin, Relation, RelationKind, Sequence};
+use crate::catalog::{Column, Definition, Pin, Privileges, Relation, RelationKind, Sequence};
 use crate::error::{Result, bail};
 use crate::parser::{ObjectKind, SequenceOption};
 use crate::plan::{ColumnId, RelationId};
@@ -55,7 +55,13 @@ impl Ddl<'_> {
         Ok(Definition {
             sql: format!("nextval({}::regclass)", quote_literal(&quoted.join("."))),
             zone: self.env.time_zone().clone(),
-            pins: vec![Pin { written, relation, columns: Vec::new(), used: Vec::new(), needs: Privileges::NONE }],
+            pins: vec![Pin {
+                written,
+                relation,
+                columns: Vec::new(),
+                used: Vec::new(),
+                needs: Privileges::NONE,
+            }],
         })
     }
 

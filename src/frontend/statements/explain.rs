@@ -32,9 +32,13 @@ impl Session {
             _ if analyzes => return Err(Error::unsupported("EXPLAIN ANALYZE of this statement")),
             statement => with_ddl(request, false, |ddl| ddl.explain(statement))?,
         };
-        let rows = lines.into_iter().map(|line| vec![line.into()]).collect();
-        Ok(Outcome::listing(columns(COLUMNS), rows, "EXPLAIN"))
+        Ok(listing(lines))
     }
+}
+
+pub fn listing(lines: Vec<String>) -> Outcome {
+    let rows = lines.into_iter().map(|line| vec![line.into()]).collect();
+    Outcome::listing(columns(COLUMNS), rows, "EXPLAIN")
 }
 
 fn explain_query(
@@ -55,7 +59,7 @@ fn explain_query(
 }
 
 /// Checks the options. Of PostgreSQL's, the others choose among details that a plan here lacks.
-fn analyzes(options: &[NamedOption]) -> Result<bool> {
+pub fn analyzes(options: &[NamedOption]) -> Result<bool> {
     let mut analyzes = false;
     for NamedOption { name, value } in options {
         let value = value.as_deref().unwrap_or("on");

@@ -2,6 +2,7 @@
 
 mod cursors;
 mod explain;
+mod explain_job;
 mod jobs;
 mod prepare;
 mod query;
@@ -92,6 +93,10 @@ impl Session {
             }
             Statement::Explain { options, statement } => {
                 self.explain(request, options, statement)?
+            }
+            Statement::ExplainJob { options, kind, name } => {
+                let analyzes = explain::analyzes(options)?;
+                explain::listing(explain_job::run(context, *kind, name, analyzes)?)
             }
             Statement::Show(show) => show::run(context, show)?,
             Statement::Describe(name) => show::describe(context, name)?,
@@ -237,7 +242,7 @@ pub fn fixed_columns(statement: &Statement) -> Option<Columns> {
     match statement {
         Statement::Show(show) => Some(show::columns_of(show)),
         Statement::Describe(_) => Some(columns(show::DESCRIBE_COLUMNS)),
-        Statement::Explain { .. } => Some(columns(explain::COLUMNS)),
+        Statement::Explain { .. } | Statement::ExplainJob { .. } => Some(columns(explain::COLUMNS)),
         Statement::CancelJobs(_) => Some(columns(jobs::CANCEL_COLUMNS)),
         _ => None,
     }

@@ -5,11 +5,11 @@ use super::pg_catalog::{DATABASE_ID, roles};
 use super::table::{SystemTable, oid, row, table};
 use crate::catalog::RoleId;
 use crate::config;
-use crate::parser::without_passwords;
 use crate::error::{Result, bail, sql_error};
 use crate::frontend::backends::Signal;
 use crate::frontend::client::Severity;
 use crate::frontend::session::Context;
+use crate::parser::without_passwords;
 use crate::types::{Datum, Row};
 
 pub(super) const TABLES: &[SystemTable] = &[table(

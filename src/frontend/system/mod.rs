@@ -19,10 +19,14 @@ mod views;
 pub use definitions::{create_statement, index_keys};
 pub use functions::call;
 pub use names::{object_id, object_name, qualified_name};
+pub use sizes::Sizes;
 pub use views::views;
 
 use super::Frontend;
-use crate::catalog::{Access, RoleId, Authority, ObjectClass, Privileges, Catalog, CatalogChange, Relation, Schema, SchemaId};
+use crate::catalog::{
+    Access, Authority, Catalog, CatalogChange, ObjectClass, Privileges, Relation, RoleId, Schema,
+    SchemaId,
+};
 use crate::epoch::Snapshot;
 use crate::error::{Error, Result};
 use crate::expr::SessionEnv;
@@ -103,7 +107,9 @@ pub fn entries() -> Result<Vec<CatalogChange>> {
     let access = Access::open_to_all(ObjectClass::Schema, Privileges::USAGE);
     let schema = |id, name| Schema { access: access.clone(), ..Schema::new(id, name) };
     let schemas = SCHEMAS.iter().map(|&(id, name, _)| Ok(schema(id, name).into()));
-    schemas.chain(tables().map(|(schema, table)| Ok(with_access(table.relation(schema)?).into()))).collect()
+    schemas
+        .chain(tables().map(|(schema, table)| Ok(with_access(table.relation(schema)?).into())))
+        .collect()
 }
 
 #[cfg(test)]

@@ -97,7 +97,8 @@ fn question(text: &str) -> Question {
 /// Whether any of the answers is yes. `answer` gives None for a privilege that it does not know.
 fn any(questions: &[Question], answer: impl Fn(&str, bool) -> Option<bool>) -> Result<bool> {
     questions.iter().try_fold(false, |so_far, (name, passes_on)| {
-        let unknown = || sql_error!(InvalidParameterValue, "unrecognized privilege type: \"{name}\"");
+        let unknown =
+            || sql_error!(InvalidParameterValue, "unrecognized privilege type: \"{name}\"");
         Ok(answer(name, *passes_on).ok_or_else(unknown)? || so_far)
     })
 }

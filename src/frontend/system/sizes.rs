@@ -54,9 +54,13 @@ impl Sizes<'_> {
 
     /// With the state that maintains it.
     pub fn table_bytes(&self, relation: &Relation) -> Result<u64> {
+        Ok(self.own_bytes(relation)? + self.state_bytes(relation)?)
+    }
+
+    pub fn state_bytes(&self, relation: &Relation) -> Result<u64> {
         let parts = self.catalog.dependents(relation.id);
         let state = parts.filter(|part| matches!(part.kind, RelationKind::Internal(_)));
-        Ok(self.own_bytes(relation)? + state.map(|it| self.own_bytes(it)).sum::<Result<u64>>()?)
+        state.map(|it| self.own_bytes(it)).sum()
     }
 
     pub fn index_bytes(&self, relation: &Relation) -> Result<u64> {

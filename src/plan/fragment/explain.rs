@@ -2,37 +2,66 @@
 
 use std::fmt::Display;
 
-use super::{Arrangement, Distribution, Head, JobGraph, JoinPlan, OperatorPlan, Output, Step};
-use crate::plan::Facts;
+use serde::Serialize;
+
+use super::{
+    Arrangement, Distribution, FragmentPlan, Head, JobGraph, JoinPlan, OperatorPlan, Output, Step,
+};
+use crate::plan::{Facts, RelationId};
 use crate::types::SortOrder;
+
+#[derive(Serialize)]
+pub struct FragmentText {
+    pub distribution: String,
+    pub head: String,
+    pub steps: Vec<String>,
+    pub outputs: Vec<String>,
+}
 
 impl JobGraph {
     pub fn explain(&self, facts: &dyn Facts) -> Vec<String> {
         let mut lines = Vec::new();
         for (number, fragment) in self.fragments.iter().enumerate() {
-            let distribution = match fragment.distribution {
-                Distribution::Hash => "hash".to_owned(),
-                Distribution::Single => "single".to_owned(),
-                Distribution::Upstream(id) => format!("vnodes of {}", facts.relation(id).name),
-            };
-            lines.push(format!("Fragment {number} ({distribution})"));
-            let mut body = vec![match &fragment.plan.head {
-                Head::Scan(scan) => {
-                    format!("Scan {} in phase {}", facts.relation(scan.relation).name, scan.phase)
-                }
-                Head::Operator(operator) => describe_operator(operator),
-            }];
-            body.extend(fragment.plan.steps.iter().map(describe_step));
-            body.extend(fragment.plan.outputs.iter().map(describe_output));
+            let text = fragment.plan.describe(fragment.distribution, &|id| facts.relation(id).name);
+            lines.extend(text.lines(number));
             if !fragment.tables.is_empty() {
-                body.push(format!(
-                    "State: {}",
-                    list(fragment.tables.iter().map(|table| table.role))
-                ));
+                let roles = fragment.tables.iter().map(|table| table.role);
+                lines.push(format!("  State: {}", list(roles)));
             }
-            lines.extend(body.iter().map(|line| format!("  {line}")));
         }
         lines
+    }
+}
+
+impl FragmentPlan {
+    pub fn describe(
+        &self,
+        distribution: Distribution,
+        name_of: &dyn Fn(RelationId) -> String,
+    ) -> FragmentText {
+        FragmentText {
+            distribution: match distribution {
+                Distribution::Hash => "hash".to_owned(),
+                Distribution::Single => "single".to_owned(),
+                Distribution::Upstream(id) => format!("vnodes of {}", name_of(id)),
+            },
+            head: match &self.head {
+                Head::Scan(scan) => {
+                    format!("Scan {} in phase {}", name_of(scan.relation), scan.phase)
+                }
+                Head::Operator(operator) => describe_operator(operator),
+            },
+            steps: self.steps.iter().map(describe_step).collect(),
+            outputs: self.outputs.iter().map(describe_output).collect(),
+        }
+    }
+}
+
+impl FragmentText {
+    pub fn lines(&self, number: usize) -> Vec<String> {
+        let title = format!("Fragment {number} ({})", self.distribution);
+        let body = [&self.head].into_iter().chain(&self.steps).chain(&self.outputs);
+        [title].into_iter().chain(body.map(|line| format!("  {line}"))).collect()
     }
 }
 

@@ -15,6 +15,7 @@ mod graph;
 mod operator;
 mod ranking;
 
+pub use explain::FragmentText;
 pub use graph::{
     Distribution, DraftTable, FragmentDraft, FragmentPlan, Head, JobGraph, Output, ScanHead, Step,
 };

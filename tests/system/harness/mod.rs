@@ -3,12 +3,14 @@
 mod jobs;
 mod server;
 mod session;
+mod tls;
 
 use std::time::{Duration, Instant};
 
 pub use jobs::{filled_table, hold_at, start_view};
 pub use server::Server;
 pub use session::{JobProgress, Session};
+pub use tls::certificate;
 
 /// Far beyond what anything should take, so that only a hang meets it.
 pub const PATIENCE: Duration = Duration::from_secs(120);

@@ -12,6 +12,7 @@ use super::{Session, eventually};
 pub struct Server {
     process: Option<Child>,
     port: u16,
+    monitor_url: String,
     folder: TempDir,
     /// For the environment of the processes that it starts from now on.
     pub variables: Vec<(&'static str, &'static str)>,
@@ -24,7 +25,13 @@ impl Server {
 
     pub fn start_with(flags: &[&str]) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let mut server = Self { process: None, port: 0, folder, variables: Vec::new() };
+        let mut server = Self {
+            process: None,
+            port: 0,
+            folder,
+            monitor_url: String::new(),
+            variables: Vec::new(),
+        };
         server.restart(flags);
         server
     }
@@ -52,7 +59,12 @@ impl Server {
         let process = command.stdout(Stdio::piped()).stderr(log).spawn().unwrap();
         let mut greeting = String::new();
         let stdout = self.process.insert(process).stdout.as_mut().unwrap();
-        BufReader::new(stdout).read_line(&mut greeting).unwrap();
+        let mut stdout = BufReader::new(stdout);
+        stdout.read_line(&mut greeting).unwrap();
+        if flags.contains(&"--http") {
+            stdout.read_line(&mut greeting).unwrap();
+            self.monitor_url = greeting.split_whitespace().last().unwrap_or_default().into();
+        }
         let port = greeting.split(' ').skip_while(|word| *word != "-p").nth(1);
         self.port = port.map_or(0, |port| port.parse().unwrap());
         port.is_some()
@@ -87,6 +99,11 @@ impl Server {
 
     pub fn port(&self) -> u16 {
         self.port
+    }
+
+    /// For one that was started with `--http`.
+    pub fn monitor_url(&self) -> &str {
+        &self.monitor_url
     }
 
     pub fn url(&self) -> String {

@@ -29,7 +29,12 @@ pub(super) const TABLES: &[SystemTable] = &[
         "oid oid, defaclrole oid, defaclnamespace oid, defaclobjtype char, defaclacl text[]",
         default_grants,
     ),
-    table(2964, "pg_db_role_setting", "setdatabase oid = 0, setrole oid, setconfig text[]", settings),
+    table(
+        2964,
+        "pg_db_role_setting",
+        "setdatabase oid = 0, setrole oid, setconfig text[]",
+        settings,
+    ),
     table(2396, "pg_shdescription", "objoid oid, classoid oid, description text", comments),
 ];
 

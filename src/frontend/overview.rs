@@ -1,0 +1,203 @@
+//! The server at a glance, for the monitor.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use prometheus::Histogram;
+use serde::Serialize;
+
+use super::Frontend;
+use super::profile::FragmentProfile;
+use super::system::{Sizes, create_statement, qualified_name};
+use crate::catalog::{Catalog, Relation, RelationKind, SchemaId};
+use crate::epoch::Snapshot;
+use crate::error::Result;
+use crate::meta::JobStatus;
+use crate::plan::RelationId;
+use crate::storage::StoreUsage;
+
+/// How many of the jobs that have ended are listed.
+const RECENT_JOBS: usize = 5;
+
+#[derive(Serialize)]
+pub struct Overview {
+    pub version: &'static str,
+    pub workers: u32,
+    pub connections: usize,
+    pub commits: u64,
+    pub commit_seconds: f64,
+    pub epochs: u64,
+    pub store: StoreUsage,
+    /// The unfinished ones, and then the last that ended.
+    pub jobs: Vec<JobSummary>,
+    /// In order of id, so each follows its inputs.
+    pub relations: Vec<RelationSummary>,
+}
+
+#[derive(Serialize)]
+pub struct JobSummary {
+    pub id: u32,
+    pub name: String,
+    pub statement: String,
+    pub state: &'static str,
+    pub has_ended: bool,
+    pub rows_done: u64,
+    pub rows_total: u64,
+    pub rows_per_second: Option<f64>,
+    pub eta_seconds: Option<f64>,
+    pub error: Option<String>,
+}
+
+/// A table, or a relation that a job maintains.
+#[derive(Serialize)]
+pub struct RelationSummary {
+    pub id: u32,
+    pub schema: String,
+    pub name: String,
+    /// With its schema, unless that is `public`.
+    pub label: String,
+    pub kind: &'static str,
+    pub is_creating: bool,
+    pub inputs: BTreeSet<u32>,
+    pub rows: u64,
+    /// These two count up, and start again with the meters.
+    pub changes: u64,
+    pub busy_seconds: f64,
+    /// What reading it raises.
+    pub error: Option<String>,
+}
+
+#[derive(Clone, Copy, Default, Serialize)]
+pub struct Footprint {
+    pub row_bytes: u64,
+    pub state_bytes: u64,
+}
+
+#[derive(Serialize)]
+pub struct Detail {
+    pub definition: Option<String>,
+    pub fragments: Vec<FragmentProfile>,
+    pub actors: Vec<ActorSummary>,
+}
+
+#[derive(Serialize)]
+pub struct ActorSummary {
+    pub id: u32,
+    pub fragment: u32,
+    pub worker: u32,
+    pub vnodes: u32,
+    pub backfill_done: Option<bool>,
+}
+
+impl Frontend {
+    pub fn commit_latency(&self) -> &Histogram {
+        &self.committer.meters().latency
+    }
+
+    pub fn overview(&self) -> Result<Overview> {
+        let (snapshot, catalog) = self.catalogs.snapshot();
+        let (mut ended, mut jobs): (Vec<_>, Vec<_>) =
+            self.meta.jobs()?.into_iter().partition(|status| status.ended_at.is_some());
+        ended.sort_by_key(|status| status.ended_at);
+        jobs.extend(ended.into_iter().rev().take(RECENT_JOBS));
+        let relations = stored(&catalog).map(|it| self.summary(it, &catalog, &snapshot));
+        Ok(Overview {
+            version: env!("CARGO_PKG_VERSION"),
+            workers: catalog.system.workers,
+            connections: self.backends.count(),
+            commits: self.commit_latency().get_sample_count(),
+            commit_seconds: self.commit_latency().get_sample_sum(),
+            epochs: snapshot.epoch,
+            store: snapshot.store.usage(),
+            jobs: jobs.into_iter().map(JobSummary::from).collect(),
+            relations: relations.collect::<Result<_>>()?,
+        })
+    }
+
+    fn summary(
+        &self,
+        relation: &Relation,
+        catalog: &Catalog,
+        snapshot: &Snapshot,
+    ) -> Result<RelationSummary> {
+        let (id, meters) = (relation.id, self.committer.meters());
+        let readings: Vec<_> =
+            catalog.fragments_of(id).map(|fragment| meters.of_fragment(fragment.id)).collect();
+        Ok(RelationSummary {
+            id: id.0,
+            schema: catalog.schema(relation.schema).map(|it| it.name.clone()).unwrap_or_default(),
+            name: relation.name.clone(),
+            label: match relation.schema {
+                SchemaId::PUBLIC => relation.name.clone(),
+                _ => qualified_name(catalog, relation),
+            },
+            kind: relation.noun(),
+            is_creating: catalog.job(id).is_some_and(|job| job.is_unfinished()),
+            inputs: catalog.upstreams_of(id).map(|input| input.0).collect(),
+            rows: snapshot.row_count(id),
+            changes: readings.last().map_or_else(|| meters.changes_of(id), |last| last.sent),
+            busy_seconds: readings.iter().map(|it| it.busy).sum::<Duration>().as_secs_f64(),
+            error: snapshot.error_reading(id, catalog)?.map(|error| error.message.clone()),
+        })
+    }
+
+    /// Apart from the overview, because it reads whatever has not been flushed yet.
+    pub fn footprints(&self) -> Result<BTreeMap<u32, Footprint>> {
+        let (snapshot, catalog) = self.catalogs.snapshot();
+        let sizes = Sizes { catalog: &catalog, snapshot: &snapshot };
+        let footprint = |relation: &Relation| {
+            let (row_bytes, state_bytes) =
+                (sizes.own_bytes(relation)?, sizes.state_bytes(relation)?);
+            Ok((relation.id.0, Footprint { row_bytes, state_bytes }))
+        };
+        stored(&catalog).map(footprint).collect()
+    }
+
+    /// None if the relation is gone.
+    pub fn detail(&self, id: u32) -> Result<Option<Detail>> {
+        let (snapshot, catalog) = self.catalogs.snapshot();
+        let Some(relation) = stored(&catalog).find(|it| it.id.0 == id) else { return Ok(None) };
+        let actors = self.meta.actors()?.into_iter().filter(|status| status.job == relation.id);
+        let actors = actors.map(|status| ActorSummary {
+            id: status.actor.id.0,
+            fragment: status.fragment.0,
+            worker: status.actor.worker,
+            vnodes: status.vnode_count,
+            backfill_done: status.backfill_done,
+        });
+        let sizes = Sizes { catalog: &catalog, snapshot: &snapshot };
+        Ok(Some(Detail {
+            definition: create_statement(&catalog, relation)?,
+            fragments: self.profile(RelationId(id), &sizes)?,
+            actors: actors.collect(),
+        }))
+    }
+
+    /// Fails once a write or a sync has, after which nothing more is committed.
+    pub fn check_health(&self) -> Result<()> {
+        self.committer.check_health()
+    }
+}
+
+fn stored(catalog: &Catalog) -> impl Iterator<Item = &Relation> {
+    let is_stored =
+        |it: &&Relation| matches!(it.kind, RelationKind::Table(_)) || catalog.job(it.id).is_some();
+    catalog.relations().map(|it| &**it).filter(|it| it.is_published).filter(is_stored)
+}
+
+impl From<JobStatus> for JobSummary {
+    fn from(status: JobStatus) -> Self {
+        Self {
+            id: status.job.id.0,
+            name: status.name,
+            statement: status.job.statement.clone(),
+            state: status.state,
+            has_ended: status.ended_at.is_some(),
+            rows_done: status.progress.rows_done,
+            rows_total: status.progress.rows_total,
+            rows_per_second: status.rows_per_second,
+            eta_seconds: status.eta.map(|eta| eta.as_secs_f64()),
+            error: status.error,
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! The status in Prometheus's text format. Each scrape has its own registry, so what is dropped
+//! leaves no series behind.
+
+use prometheus::{CounterVec, GaugeVec, Histogram, Opts, Registry, Result, TextEncoder};
+
+use super::status::Status;
+use crate::frontend::{Footprint, JobSummary, RelationSummary};
+
+/// A name, what it means, and its value for one subject. A counter's name ends in `_total`.
+type Metric<T> = (&'static str, &'static str, fn(&T) -> Option<f64>);
+
+#[rustfmt::skip]
+const SERVER: &[Metric<Status>] = &[
+    ("commits_total", "Transactions that wrote rows.", |it| whole(it.overview.commits)),
+    ("epochs_total", "Atomic writes to the store.", |it| whole(it.overview.epochs)),
+    ("connections", "Open sessions.", |it| whole(it.overview.connections as u64)),
+    ("workers", "Threads that maintain views.", |it| whole(it.overview.workers.into())),
+    ("jobs_unfinished", "Jobs that are queued, paused or backfilling.",
+        |it| whole(it.overview.jobs.iter().filter(|job| !job.has_ended).count() as u64)),
+    ("resident_bytes", "The process's memory.", |it| whole(it.resident_bytes)),
+    ("block_cache_bytes", "What the cache of the store holds.",
+        |it| whole(it.overview.store.cache_bytes)),
+    ("block_cache_capacity_bytes", "What it may hold.",
+        |it| whole(it.overview.store.cache_capacity_bytes)),
+    ("memtable_bytes", "Writes that are not yet in the store's files.",
+        |it| whole(it.overview.store.memtable_bytes)),
+    ("disk_bytes", "The store's files, without its log.", |it| whole(it.overview.store.file_bytes)),
+];
+
+#[rustfmt::skip]
+const JOB: &[Metric<JobSummary>] = &[
+    ("job_rows_done", "Rows that a backfill has read.", |it| whole(it.rows_done)),
+    ("job_rows_remaining", "Rows still ahead of it.",
+        |it| whole(it.rows_total.saturating_sub(it.rows_done))),
+    ("job_eta_seconds", "The time that they will take at the present rate.", |it| it.eta_seconds),
+];
+
+#[rustfmt::skip]
+const RELATION: &[Metric<RelationSummary>] = &[
+    ("relation_rows", "Rows of a table, view or index.", |it| whole(it.rows)),
+    ("relation_changes_total", "Changes made to it.", |it| whole(it.changes)),
+    ("relation_busy_seconds_total", "Time spent in its operators.", |it| Some(it.busy_seconds)),
+    ("relation_has_error", "1 if reading it raises an error.",
+        |it| whole(it.error.is_some().into())),
+];
+
+const FOOTPRINT: &[Metric<Footprint>] = &[
+    ("relation_bytes", "The estimated size of its rows.", |it| whole(it.row_bytes)),
+    ("relation_state_bytes", "The estimated size of its state.", |it| whole(it.state_bytes)),
+];
+
+pub fn render(status: &Status, commit_latency: &Histogram) -> Result<String> {
+    let registry = Registry::new();
+    registry.register(Box::new(commit_latency.clone()))?;
+    register(&registry, SERVER, [], &[(status, [])])?;
+
+    let jobs = status.overview.jobs.iter().filter(|job| !job.has_ended);
+    let jobs: Vec<_> = jobs.map(|job| (job, [job.id.to_string(), job.name.clone()])).collect();
+    register(&registry, JOB, ["id", "name"], &jobs)?;
+
+    let relations = status.overview.relations.iter();
+    let relations =
+        relations.map(|it| (it, [it.schema.as_str(), &it.name, it.kind].map(Into::into)));
+    let (labels, relations) = (["schema", "name", "kind"], relations.collect::<Vec<_>>());
+    register(&registry, RELATION, labels, &relations)?;
+    let sized = relations.into_iter();
+    let sized = sized.filter_map(|(it, values)| Some((status.footprints.get(&it.id)?, values)));
+    register(&registry, FOOTPRINT, labels, &sized.collect::<Vec<_>>())?;
+    TextEncoder::new().encode_to_string(&registry.gather())
+}
+
+/// Each subject comes with its values for the labels.
+fn register<T, const N: usize>(
+    registry: &Registry,
+    metrics: &[Metric<T>],
+    labels: [&str; N],
+    subjects: &[(&T, [String; N])],
+) -> Result<()> {
+    for (name, help, measure) in metrics {
+        let options = Opts::new(*name, *help).namespace("freshet");
+        let samples = subjects.iter().filter_map(|(it, values)| Some((values, measure(it)?)));
+        if name.ends_with("_total") {
+            let family = CounterVec::new(options, &labels)?;
+            samples.for_each(|(values, sample)| family.with_label_values(values).inc_by(sample));
+            registry.register(Box::new(family))?;
+        } else {
+            let family = GaugeVec::new(options, &labels)?;
+            samples.for_each(|(values, sample)| family.with_label_values(values).set(sample));
+            registry.register(Box::new(family))?;
+        }
+    }
+    Ok(())
+}
+
+fn whole(number: u64) -> Option<f64> {
+    Some(number as f64)
+}
