@@ -7,7 +7,10 @@ impl Catalog {
     /// `self` already has the change.
     pub(super) fn check_roles(&self, before: &Catalog, change: &CatalogChange) -> Result<()> {
         match change {
-            CatalogChange::Put(Entry::Relation(relation)) => self.check_access(&relation.access),
+            // An unpublished one may name a role that its own transaction has yet to commit.
+            CatalogChange::Put(Entry::Relation(relation)) if relation.is_published => {
+                self.check_access(&relation.access)
+            }
             CatalogChange::Put(Entry::Schema(schema)) => self.check_access(&schema.access),
             CatalogChange::Put(Entry::Database(access)) => self.check_access(access),
             CatalogChange::Put(Entry::Role(role)) => {

@@ -1,7 +1,9 @@
 //! What a role is refused, with the statements and relations that PostgreSQL lacks.
 //! `e2e_test/postgres/access.sql` compares the rules themselves with PostgreSQL's.
 
-use crate::harness::{Server, Session, filled_table, start_view};
+use std::thread;
+
+use crate::harness::{Server, Session, eventually, filled_table, start_view};
 
 /// Root's objects, among them a paused job, and a user `ann` who has no right to any.
 fn with_a_stranger(server: &Server) -> (Session, Session) {
@@ -175,4 +177,20 @@ fn another_users_statements_are_hidden() {
     let (_root, mut ann) = with_a_stranger(&server);
     let sql = "SELECT query FROM pg_stat_activity WHERE usename = 'root'";
     assert_eq!(ann.value(sql), "<insufficient privilege>");
+}
+
+#[test]
+fn of_two_changes_to_one_list_of_grants_neither_is_lost() {
+    let server = Server::start();
+    let (mut first, mut ann) = with_a_stranger(&server);
+    first.run("GRANT SELECT ON t TO ann");
+    first.run("BEGIN; REVOKE SELECT ON t FROM ann");
+    let mut second = server.connect();
+    let waiting = thread::spawn(move || second.run("GRANT SELECT ON t TO bob"));
+    let sql = "SELECT 1 FROM pg_stat_activity WHERE state = 'active' AND query LIKE 'GRANT%'";
+    eventually("the second has begun", || first.rows(sql).pop());
+    first.run("COMMIT");
+    waiting.join().unwrap();
+    assert_eq!(ann.sqlstate("TABLE t"), "42501");
+    assert_eq!(server.connect_as("bob").rows("TABLE t").len(), 10);
 }
