@@ -9,6 +9,8 @@ from .functions import BY_TYPE, OF_ANY_TYPE
 from .values import ARRAYS, Expr, any_type, comparable, literal, pin, small, spelled
 
 COMPARISONS = ["=", "=", "<", ">", "<=", ">=", "<>"]
+# Each reads the clock, and yet stays in the midst of the sample values.
+CLOCK_BOUNDS = ["now() - (now() - '2024-02-15'::timestamptz)", "current_date - (current_date - '2024-02-01'::date)"]
 OPERAND = re.compile(r"([$#@])(T|_?[a-z]+[248]?)\b")
 
 
@@ -91,6 +93,7 @@ def link(cx: Context, left: Scope, right: Scope, operator: str) -> str | None:
 @part
 def predicate(cx: Context, scope: Scope, depth: int = 2) -> Expr:
     dice = cx.dice
+    times = [column for column in scope.local if column.stored and column.type in ("date", "timestamp", "timestamptz")]
     kind = dice.among(
         (1, "true"),
         (8, "compare"),
@@ -100,7 +103,10 @@ def predicate(cx: Context, scope: Scope, depth: int = 2) -> Expr:
         (3, "function"),
         (6 * (depth > 0), "logic"),
         (7 * (scope.subqueries and cx.scans > 0), "subquery"),
+        (1.5 * bool(times), "clock"),
     )
+    if kind == "clock":
+        return Expr(f"({dice.pick(times).sql} {dice.pick(COMPARISONS)} {dice.pick(CLOCK_BOUNDS)})", "bool")
     if kind == "true":
         return leaf(cx, scope, "bool")
     if kind == "subquery":

@@ -39,9 +39,11 @@ fn rows_enter_and_leave_without_a_write() {
          ('past', now() - interval '1 day'), ('soon', now() + interval '2 seconds')",
     );
     await_names(&mut session, &["pinned", "soon"]);
-    assert!(age_seconds(&mut session, "soon") >= 0.0, "it entered early");
+    let entered_late = age_seconds(&mut session, "soon");
     await_names(&mut session, &["pinned"]);
-    assert!(age_seconds(&mut session, "soon") >= 2.0, "it left early");
+    let left_late = age_seconds(&mut session, "soon") - 2.0;
+    // A busy machine may hold up one of the two looks.
+    assert!((0.0..1.0).contains(&entered_late.min(left_late)), "{entered_late}, {left_late}");
     assert_eq!(session.value("SELECT * FROM counted"), "1");
 
     // A row that has left is not taken out a second time.
@@ -72,11 +74,31 @@ fn time_passes_while_the_server_is_down_and_after() {
 }
 
 #[test]
-fn the_clock_is_refused_outside_a_filter() {
+fn a_comparison_with_the_clock_changes_by_itself_anywhere() {
+    let server = Server::start_with(FLAGS);
+    let mut session = with_current_view(&server);
+    session.run(
+        "CREATE MATERIALIZED VIEW states AS
+         SELECT CASE WHEN now() - at < '2 seconds' THEN 'new' WHEN at <= now() THEN 'old' END AS state,
+                count(*) AS events, count(*) FILTER (WHERE NOT at > now() - interval '2 seconds')
+         FROM event GROUP BY 1",
+    );
+    session.run("INSERT INTO event VALUES ('a', now()), ('b', '2000-01-01'), ('c', NULL)");
+    let mut states =
+        || session.rows("SELECT coalesce(state, '?'), events, count FROM states ORDER BY 1");
+    assert_eq!(states(), ["?|1|0", "new|1|0", "old|1|1"]);
+    eventually("a is old", || (states() == ["?|1|0", "old|2|2"]).then_some(()));
+}
+
+#[test]
+fn the_clock_is_refused_outside_a_comparison() {
     let server = Server::start();
     let mut session = with_current_view(&server);
-    for query in ["SELECT now() - at FROM event", "SELECT name FROM event WHERE now() - at < '1s'"]
-    {
+    for query in [
+        "SELECT now() - at FROM event",
+        "SELECT name FROM event WHERE at > now() - length(name) * interval '1s'",
+        "SELECT count(*) OVER (ORDER BY at RANGE now() - '2000-01-01' PRECEDING) FROM event",
+    ] {
         assert_eq!(session.sqlstate(&format!("CREATE MATERIALIZED VIEW v AS {query}")), "0A000");
     }
 }

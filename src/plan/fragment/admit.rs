@@ -5,7 +5,7 @@ use crate::expr::{Expr, ExprKind, FunctionRef, Volatility};
 use crate::plan::Plan;
 
 /// Refuses one node if its result could change while the tables do not, or cannot be maintained.
-/// The clock is judged later, once it is known whether only filters read it.
+/// The clock is judged later, once it is known whether only comparisons read it.
 pub fn admit_node(plan: &Plan) -> Result<()> {
     match plan {
         Plan::Recursive { .. } | Plan::WorkTable { .. } => return Err(refuse("WITH RECURSIVE")),
@@ -45,7 +45,7 @@ fn refuse_function(function: FunctionRef) -> Error {
     let name = function.name;
     match function.volatility {
         Volatility::Clock => refuse(&format!("this use of {name}()")).with_hint(
-            "A view can read the clock only to filter rows, as in WHERE t > now() - interval '1 hour'.",
+            "A view can only compare the clock with a row's value, as in t > now() - interval '1 hour'.",
         ),
         Volatility::Volatile => refuse(&format!("the volatile function {name}()")),
         _ => refuse(&format!("the function {name}()"))

@@ -85,12 +85,8 @@ fn describe_operator(operator: &OperatorPlan) -> String {
             let calls = plan.calls.iter().map(|call| call.function.name);
             format!("Window{}{}", describe_arrangement(&plan.rows), clause("of", calls))
         }
-        OperatorPlan::TemporalFilter(plan) => {
-            format!(
-                "Temporal Filter on #{}{}",
-                plan.column,
-                columns("unless", plan.exempt.as_slice())
-            )
+        OperatorPlan::Temporal(plan) => {
+            format!("Temporal #{} {} the clock's bound", plan.column, plan.op.symbol())
         }
     }
 }

@@ -12,6 +12,7 @@ mod cut;
 mod decorrelate;
 mod explain;
 mod graph;
+mod guards;
 mod operator;
 mod ranking;
 
@@ -20,7 +21,7 @@ pub use graph::{
     Distribution, DraftTable, FragmentDraft, FragmentPlan, Head, JobGraph, Output, ScanHead, Step,
 };
 pub use operator::{
-    AggregatePlan, Arrangement, Bag, Band, JoinPlan, JoinSide, OperatorPlan, TemporalFilterPlan,
+    AggregatePlan, Arrangement, Bag, Band, JoinPlan, JoinSide, OperatorPlan, TemporalPlan,
     TopNPlan, WindowPlan,
 };
 

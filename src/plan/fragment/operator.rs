@@ -20,13 +20,13 @@ pub enum OperatorPlan {
     Join(Box<JoinPlan>),
     TopN(TopNPlan),
     Window(WindowPlan),
-    TemporalFilter(TemporalFilterPlan),
+    Temporal(TemporalPlan),
 }
 
 impl OperatorPlan {
     /// Whether its output can change while its input does not.
     pub fn reads_clock(&self) -> bool {
-        matches!(self, Self::TemporalFilter(_))
+        matches!(self, Self::Temporal(_))
     }
 }
 
@@ -129,14 +129,12 @@ pub struct WindowPlan {
     pub calls: Vec<WindowCall>,
 }
 
-/// Passes on the rows for which `column op bound` holds at present. Slot 0 holds the rows, and
-/// slot 1 the time up to which the output is right.
+/// Gives the input's columns and then whether `column op bound` holds at present. Slot 0 holds the
+/// rows, and slot 1 the time up to which the output is right.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct TemporalFilterPlan {
+pub struct TemporalPlan {
     pub column: usize,
     pub op: CompareOp,
     /// Over one column, the time.
     pub bound: Expr,
-    /// A column that is true for the rows that pass at any time.
-    pub exempt: Option<usize>,
 }

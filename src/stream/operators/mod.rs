@@ -13,7 +13,7 @@ mod arranged;
 mod join;
 mod ranges;
 mod steps;
-mod temporal_filter;
+mod temporal;
 #[cfg(test)]
 mod tests;
 mod top_n;
@@ -42,7 +42,7 @@ pub fn build(plan: &OperatorPlan) -> Box<dyn Operator> {
         OperatorPlan::Join(plan) => Box::new(join::Join(*plan)),
         OperatorPlan::TopN(plan) => Box::new(top_n::TopN(plan)),
         OperatorPlan::Window(plan) => Box::new(window::Window::new(plan)),
-        OperatorPlan::TemporalFilter(plan) => Box::new(temporal_filter::TemporalFilter(plan)),
+        OperatorPlan::Temporal(plan) => Box::new(temporal::Temporal(plan)),
     }
 }
 

@@ -1,10 +1,11 @@
 //! The fragment of a join, and the order in which its sides are filled.
 
-use super::{Cutter, Inputs, Stream};
+use super::{Cutter, Inputs, Stream, reads_clock};
 use crate::error::Result;
-use crate::expr::{CompareOp, Expr, ExprKind};
+use crate::expr::{CompareOp, Expr, ExprKind, Volatility};
+use crate::plan::fragment::admit::admit_expr;
 use crate::plan::fragment::{Band, DraftTable, JoinPlan, JoinSide, OperatorPlan, mirrored};
-use crate::plan::{Join, JoinKind, Plan};
+use crate::plan::{Join, JoinKind, Plan, reads_columns};
 use crate::types::DataType;
 
 /// A column of one side: its port, and its place among that side's inputs.
@@ -38,20 +39,17 @@ impl Cutter<'_> {
         ];
         let (inequalities, mut others) = sides.split_condition(condition);
         let mut read = output.clone();
-        for term in &others {
-            read.extend(
-                term.columns().into_iter().map(|at| sides.add(Expr::column(at, types[at]))),
-            );
+        for term in &mut others {
+            sides.for_each_operand(term, &mut |_, place| read.push(place));
         }
 
         // Only now is it known where the right side's columns begin.
+        let start = [0, sides.inputs[0].exprs.len()];
         for term in &mut others {
-            term.rewrite(&mut |node| {
-                if let ExprKind::Column(_) = node.kind {
-                    let place = sides.add(node.clone());
-                    *node = sides.column(place);
-                }
+            sides.for_each_operand(term, &mut |operand, (port, at)| {
+                operand.kind = ExprKind::Column(start[port] + at);
             });
+            admit_expr(term, Volatility::Zoned)?;
         }
         let compare = |term: &Inequality| {
             Expr::compare(term.op, sides.column(term.less), sides.column(term.greater))
@@ -128,6 +126,18 @@ impl Sides {
         let port = self.port(&expr).unwrap_or(0);
         expr.map_columns(&|column| column - port * self.left_width);
         (port, self.inputs[port].add(expr))
+    }
+
+    /// Asks the sides for what a term reads: columns, and one side's comparisons with the clock.
+    fn for_each_operand(&mut self, expr: &mut Expr, f: &mut impl FnMut(&mut Expr, Place)) {
+        let is_verdict = expr.ty == DataType::Bool
+            && reads_clock(expr)
+            && (!reads_columns(expr) || self.port(expr).is_some());
+        if is_verdict || matches!(expr.kind, ExprKind::Column(_)) {
+            let place = self.add(expr.clone());
+            return f(expr, place);
+        }
+        expr.children_mut().for_each(|child| self.for_each_operand(child, f));
     }
 
     fn index(&self, (port, at): Place) -> usize {

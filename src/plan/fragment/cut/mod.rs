@@ -12,17 +12,18 @@ mod temporal;
 
 use std::collections::BTreeSet;
 
-use super::admit::{admit_expr, admit_node};
+use super::admit::admit_node;
 use super::{
     Distribution, DraftTable, FragmentDraft, FragmentPlan, Head, JobGraph, OperatorPlan, Output,
     ScanHead, Step,
 };
 use crate::error::{Error, Result};
-use crate::expr::{Expr, SetCall, Volatility};
+use crate::expr::{Expr, SetCall};
 use crate::plan::as_column;
 use crate::plan::{Facts, JoinKind, Plan, Scan};
 use crate::types::{DataType, SortOrder, TimeZone};
 use inputs::Inputs;
+use temporal::reads_clock;
 
 pub fn view(plan: Plan, facts: &dyn Facts, zone: &TimeZone) -> Result<JobGraph> {
     let mut cutter = Cutter { facts, zone, fragments: Vec::new(), phase: 0 };
@@ -92,7 +93,6 @@ impl Cutter<'_> {
         admit_node(&plan)?;
         let columns = plan.column_exprs();
         let pick = |exprs: &[Expr]| wanted.iter().map(|&at| exprs[at].clone()).collect::<Vec<_>>();
-        let reads_clock = |expr: &Expr| expr.volatility() == Volatility::Clock;
         match plan {
             Plan::Filter { input, predicate } => {
                 return self.filter(*input, predicate, pick(&columns));
@@ -107,9 +107,11 @@ impl Cutter<'_> {
                 join.condition = Some(Expr::and(steady));
                 return self.filter(Plan::Join(join), Expr::and(temporal), pick(&columns));
             }
-            _ => {
-                plan.exprs().into_iter().try_for_each(|expr| admit_expr(expr, Volatility::Zoned))?
+            Plan::Values { rows, .. } if rows.iter().flatten().any(reads_clock) => {
+                let rows = rows.into_iter().map(|row| Plan::unit().project(row));
+                return self.union(rows.collect(), wanted);
             }
+            _ => {}
         }
         match plan {
             Plan::Scan(scan) => Ok(self.scan(&scan, wanted)),
@@ -144,10 +146,10 @@ impl Cutter<'_> {
         if let Some(columns) = exprs.iter().map(as_column).collect::<Option<Vec<_>>>() {
             return self.cut(plan, &columns);
         }
-        exprs.iter().try_for_each(|expr| admit_expr(expr, Volatility::Zoned))?;
         let mut inputs = Inputs::default();
         exprs.iter_mut().for_each(|expr| inputs.add_columns_of(expr));
         let stream = self.cut_exprs(plan, inputs.exprs)?;
+        let stream = self.read_clock(stream, &mut exprs)?;
         Ok(self.project(stream, exprs))
     }
 
@@ -186,13 +188,13 @@ impl Cutter<'_> {
         output.iter_mut().chain(&mut terms).for_each(|expr| inputs.add_columns_of(expr));
         let mut stream = self.cut_exprs(input, inputs.exprs)?;
 
-        let (temporal, steady): (Vec<_>, Vec<_>) =
-            terms.into_iter().partition(|term| term.volatility() == Volatility::Clock);
+        let (temporal, steady): (Vec<_>, Vec<_>) = terms.into_iter().partition(reads_clock);
         if !steady.is_empty() {
             self.add_step(&stream, &Step::Filter(Expr::and(steady)));
         }
-        for term in temporal {
-            stream = self.temporal_filter(stream, &term)?;
+        for mut term in temporal {
+            stream = self.read_clock(stream, std::slice::from_mut(&mut term))?;
+            self.add_step(&stream, &Step::Filter(term));
         }
         Ok(self.project(stream, output))
     }
@@ -206,7 +208,9 @@ impl Cutter<'_> {
     ) -> Result<Stream> {
         let mut inputs = Inputs::default();
         let passed = inputs.pass_through(&input, wanted);
-        calls.iter_mut().flat_map(|call| &mut call.args).for_each(|arg| inputs.add_columns_of(arg));
+        for arg in calls.iter_mut().flat_map(|call| &mut call.args) {
+            if reads_clock(arg) { inputs.hoist(arg, None) } else { inputs.add_columns_of(arg) }
+        }
         let output = passed.places(&inputs);
         let mut stream = self.cut_exprs(input, inputs.exprs)?;
         stream.types.extend(calls.iter().flat_map(|call| &call.types));

@@ -2,9 +2,9 @@
 
 use super::{Cutter, Inputs, Stream};
 use crate::error::{Error, Result};
-use crate::expr::{Expr, SortKey, WindowCall};
+use crate::expr::{Expr, SortKey, Volatility, WindowCall};
 use crate::plan::Plan;
-use crate::plan::fragment::admit::refuse;
+use crate::plan::fragment::admit::{admit_expr, refuse};
 use crate::plan::fragment::{Arrangement, DraftTable, OperatorPlan, TopNPlan, WindowPlan};
 use crate::plan::shapes::literal_count;
 use crate::types::DataType;
@@ -53,10 +53,12 @@ impl Cutter<'_> {
         let mut inputs = Inputs::default();
         let passed = inputs.pass_through(&input, wanted);
         for WindowCall { args, filter, frame, .. } in &mut calls {
-            let mut offsets =
-                [&frame.start, &frame.end].into_iter().filter_map(|bound| bound.offset());
-            if offsets.any(|offset| !offset.columns().is_empty()) {
-                return Err(refuse("a window frame whose offset is not constant"));
+            for offset in [&frame.start, &frame.end].into_iter().filter_map(|bound| bound.offset())
+            {
+                admit_expr(offset, Volatility::Zoned)?;
+                if !offset.columns().is_empty() {
+                    return Err(refuse("a window frame whose offset is not constant"));
+                }
             }
             args.iter_mut().for_each(|arg| inputs.hoist(arg, filter.as_ref()));
             filter.iter_mut().for_each(|filter| inputs.hoist(filter, None));

@@ -1,77 +1,149 @@
-//! The fragment of a filter that reads the clock.
+//! Fragments that compare rows with the clock.
+//!
+//! Each comparison `value op bound`, in which only the value reads the row and only the bound reads
+//! the clock, is made by an operator that appends its verdict to the row. What is left of the
+//! expression reads that column, and no longer depends on the time.
 
 use super::ordered::rows_table;
 use super::{Cutter, Inputs, Stream};
 use crate::error::Result;
 use crate::expr::{CompareOp, Expr, ExprKind, Volatility};
 use crate::plan::fragment::admit::admit_expr;
-use crate::plan::fragment::{DraftTable, OperatorPlan, TemporalFilterPlan, choose, mirrored};
-use crate::types::DataType;
+use crate::plan::fragment::{DraftTable, OperatorPlan, TemporalPlan, guards, mirrored, only_if};
+use crate::plan::reads_columns;
+use crate::types::{DataType, Datum, Interval, Typmod};
+
+#[derive(PartialEq)]
+struct Comparison {
+    value: Expr,
+    op: CompareOp,
+    bound: Expr,
+}
 
 impl Cutter<'_> {
-    /// Accepts `value op bound`, in which only the value reads the row and only the bound reads
-    /// the clock, perhaps with OR and terms that do not read the clock. The stream keeps its
-    /// columns, and may gain more.
-    pub(super) fn temporal_filter(&mut self, stream: Stream, term: &Expr) -> Result<Stream> {
-        let (temporal, steady): (Vec<_>, Vec<_>) =
-            term.clone().into_disjuncts().into_iter().partition(reads_clock);
-        let (mut value, op, mut bound) = separate(Expr::or(temporal));
-        bound.rewrite(&mut |node| {
-            if matches!(&node.kind, ExprKind::Call { args, .. } if args.is_empty())
-                && reads_clock(node)
-            {
-                *node = Expr::column(0, DataType::Timestamptz).cast(node.ty);
-            }
-        });
+    /// Frees `exprs` of the clock, or refuses them. The stream keeps its columns and may gain more.
+    pub(super) fn read_clock(&mut self, mut stream: Stream, exprs: &mut [Expr]) -> Result<Stream> {
+        let (width, mut comparisons) = (stream.types.len(), Vec::new());
+        for expr in exprs {
+            extract(expr, &mut Vec::new(), width, &mut comparisons)?;
+            admit_expr(expr, Volatility::Zoned)?;
+        }
+        for comparison in comparisons {
+            stream = self.temporal(stream, comparison)?;
+        }
+        Ok(stream)
+    }
+
+    /// Appends one column, the verdict.
+    fn temporal(&mut self, stream: Stream, comparison: Comparison) -> Result<Stream> {
+        let Comparison { value, op, bound } = comparison;
+        let bound = over_time(bound)?;
         [&value, &bound].into_iter().try_for_each(|expr| admit_expr(expr, Volatility::Zoned))?;
 
+        let width = stream.types.len();
         let columns = stream.types.iter().enumerate().map(|(at, ty)| Expr::column(at, *ty));
         let mut inputs = Inputs { exprs: columns.collect() };
-        let mut exempt = None;
-        if !steady.is_empty() {
-            let is_exempt = Expr::or(steady);
-            if value.can_fail() {
-                let null = Expr::null(value.ty);
-                value = choose(is_exempt.clone(), null, value);
-            }
-            exempt = Some(inputs.add(is_exempt));
-        }
-        let plan = TemporalFilterPlan { column: inputs.add(value), op, bound, exempt };
-        let types = inputs.types();
+        let plan = OperatorPlan::Temporal(TemporalPlan { column: inputs.add(value), op, bound });
+        let mut types = inputs.types();
         let clock = DraftTable::new("clock", &[], &[("time", DataType::Timestamptz)]);
         let tables = vec![rows_table(&types), clock];
+        let output: Vec<_> = (0..width).chain([types.len()]).collect();
+        types.push(DataType::Bool);
         let stream = self.project(stream, inputs.exprs);
-        Ok(self.operator(
-            OperatorPlan::TemporalFilter(plan),
-            vec![(stream, &[])],
-            tables,
-            types,
-            None,
-        ))
+        let stream = self.operator(plan, vec![(stream, &[])], tables, types, None);
+        Ok(self.select(stream, &output))
     }
 }
 
-fn reads_clock(expr: &Expr) -> bool {
+pub(super) fn reads_clock(expr: &Expr) -> bool {
     expr.volatility() == Volatility::Clock
 }
 
-/// Splits a term into `value op bound`. If it cannot be split, the value still reads the clock.
-fn separate(term: Expr) -> (Expr, CompareOp, Expr) {
-    let is_bound = |expr: &Expr| expr.columns().is_empty();
-    if is_bound(&term) {
-        return (Expr::boolean(true), CompareOp::Eq, term);
+/// Moves the comparisons in `expr` to `found`, whose verdicts will be the columns from `width` on.
+fn extract(
+    expr: &mut Expr,
+    guards: &mut Vec<Expr>,
+    width: usize,
+    found: &mut Vec<Comparison>,
+) -> Result<()> {
+    if !reads_clock(expr) {
+        return Ok(());
     }
-    match term.kind {
-        ExprKind::Compare { op, left, right }
-            if op != CompareOp::NotDistinct && is_bound(&right) =>
-        {
-            (*left, op, *right)
-        }
-        ExprKind::Compare { op, left, right }
-            if op != CompareOp::NotDistinct && is_bound(&left) =>
-        {
-            (*right, mirrored(op), *left)
-        }
-        _ => (term, CompareOp::Eq, Expr::boolean(true)),
+    let Some(Comparison { mut value, op, bound }) = as_comparison(expr) else {
+        let extract = |child: &mut Expr, guards: &mut _| extract(child, guards, width, found);
+        return guards::for_each_child(expr, guards, extract);
+    };
+    extract(&mut value, guards, width, found)?;
+    if let Some(guard) = guards::all(guards.iter()).filter(|_| value.can_fail()) {
+        value = only_if(guard, value);
     }
+    let comparison = Comparison { value, op, bound };
+    let index = found.iter().position(|known| *known == comparison).unwrap_or_else(|| {
+        found.push(comparison);
+        found.len() - 1
+    });
+    *expr = Expr::column(width + index, DataType::Bool);
+    Ok(())
+}
+
+fn is_bound(expr: &Expr) -> bool {
+    reads_clock(expr) && !reads_columns(expr)
+}
+
+fn as_comparison(expr: &Expr) -> Option<Comparison> {
+    let comparison = |value: &Expr, op, bound: &Expr| Comparison {
+        value: value.clone(),
+        op,
+        bound: bound.clone(),
+    };
+    if expr.ty == DataType::Bool && is_bound(expr) {
+        return Some(comparison(&Expr::boolean(true), CompareOp::Eq, expr));
+    }
+    let ExprKind::Compare { op, left, right } = &expr.kind else { return None };
+    let mut ways = [(left, *op, right), (right, mirrored(*op), left)].into_iter();
+    ways.find_map(|(left, op, right)| match op {
+        CompareOp::NotDistinct => None,
+        _ if is_bound(right) => Some(comparison(left, op, right)),
+        _ => solved(left, op, right),
+    })
+}
+
+/// `now() - at < distance` as `at > now() - distance`, and likewise for `at - now()` and for dates.
+fn solved(difference: &Expr, op: CompareOp, distance: &Expr) -> Option<Comparison> {
+    let ExprKind::Call { function, args } = &difference.kind else { return None };
+    let ("-", [first, second]) = (function.name, args.as_slice()) else { return None };
+    let distance = match (first.ty, distance.as_literal()?) {
+        _ if first.ty != second.ty => return None,
+        (DataType::Date, Datum::Int4(_)) => distance.clone(),
+        // Intervals compare by their spans, while adding a day or a month follows the calendar.
+        (DataType::Timestamp | DataType::Timestamptz, Datum::Interval(interval)) => {
+            let span = Interval::from_micros(interval.span().try_into().ok()?);
+            Expr::literal(span.into(), DataType::Interval)
+        }
+        _ => return None,
+    };
+    let ways = [(first, op, second, "+"), (second, mirrored(op), first, "-")];
+    let (value, op, clock, shift) = ways.into_iter().find(|way| is_bound(way.2))?;
+    let bound = Expr::call(shift, vec![clock.clone(), distance]).ok()?;
+    Some(Comparison { value: value.clone(), op, bound })
+}
+
+/// Makes a bound read the time from column 0.
+fn over_time(mut bound: Expr) -> Result<Expr> {
+    let mut outcome = Ok(());
+    bound.rewrite(&mut |node| {
+        let ExprKind::Call { function, args } = &node.kind else { return };
+        let digits = args.iter().map(|arg| arg.as_literal()?.as_i64()).collect::<Option<Vec<_>>>();
+        let Some(digits) = digits.filter(|_| function.volatility == Volatility::Clock) else {
+            return;
+        };
+        match Typmod::new(node.ty, &digits) {
+            Ok(typmod) => {
+                let arg = Box::new(Expr::column(0, DataType::Timestamptz));
+                node.kind = ExprKind::Cast { arg, typmod, is_explicit: true };
+            }
+            Err(error) => outcome = Err(error),
+        }
+    });
+    outcome.map(|()| bound)
 }

@@ -1,17 +1,15 @@
 //! Replaces the subqueries in an expression by columns that are joined to its input.
 //!
-//! A query evaluates `CASE WHEN a THEN (subquery) END` only for the rows where `a` holds, and may
-//! rely on that to avoid an error. So the conditions on the way to a subquery are collected as its
-//! guards, and only rows that pass them enter its domain. For the same reason "more than one row"
-//! is not raised by the subquery, but by the expression that reads its result.
+//! Only the rows that pass a subquery's [`guards`] enter its domain. For the same reason "more than
+//! one row" is not raised by the subquery, but by the expression that reads its result.
 
 use super::domain::{Domain, or_empty};
 use super::lift::{Lifted, lift};
 use super::order::expose_order;
-use super::{Decorrelator, MAX_NODES, check_size, has_subquery};
+use super::{Decorrelator, MAX_NODES, check_size, has_subquery, rebind};
 use crate::error::Result;
-use crate::expr::{AggregateCall, CompareOp, Expr, ExprKind};
-use crate::plan::fragment::{aggregate_call, choose, only_if, substitute};
+use crate::expr::{AggregateCall, Expr, ExprKind};
+use crate::plan::fragment::{aggregate_call, guards, only_if, substitute};
 use crate::plan::{JoinKind, Plan, Subquery, SubqueryKind};
 use crate::types::{DataType, Datum};
 
@@ -97,47 +95,14 @@ impl Decorrelator<'_> {
             *expr = value;
             return Ok(());
         }
-        let depth = guards.len();
-        let is = |term: &Expr, value| {
-            Expr::compare(CompareOp::NotDistinct, term.clone(), Expr::boolean(value))
+        let ExprKind::Subquery { id, args } = &expr.kind else {
+            let replace =
+                |child: &mut _, guards: &mut _| self.replace_subqueries(child, guards, extension);
+            return guards::for_each_child(expr, guards, replace);
         };
-        // A term that is false ends an AND, and one that is true an OR.
-        let decisive = matches!(expr.kind, ExprKind::Or(_));
-        match &mut expr.kind {
-            ExprKind::Subquery { id, args } => {
-                let value = self.subquery(*id, args.clone(), expr.ty, guards, extension)?;
-                let call = std::mem::replace(expr, value.clone());
-                extension.joined.push(Joined { call, guards: guards.clone(), value });
-            }
-            ExprKind::Case { branches, otherwise } => {
-                for (condition, result) in branches {
-                    self.replace_subqueries(condition, guards, extension)?;
-                    guards.push(condition.clone());
-                    self.replace_subqueries(result, guards, extension)?;
-                    guards.pop();
-                    guards.push(is(condition, true).negated());
-                }
-                self.replace_subqueries(otherwise, guards, extension)?;
-            }
-            ExprKind::And(terms) | ExprKind::Or(terms) => {
-                for term in terms {
-                    self.replace_subqueries(term, guards, extension)?;
-                    guards.push(is(term, decisive).negated());
-                }
-            }
-            ExprKind::Coalesce(values) => {
-                for value in values {
-                    self.replace_subqueries(value, guards, extension)?;
-                    guards.push(value.clone().is_null());
-                }
-            }
-            _ => {
-                for child in expr.children_mut() {
-                    self.replace_subqueries(child, guards, extension)?;
-                }
-            }
-        }
-        guards.truncate(depth);
+        let value = self.subquery(*id, args.clone(), expr.ty, guards, extension)?;
+        let call = std::mem::replace(expr, value.clone());
+        extension.joined.push(Joined { call, guards: guards.clone(), value });
         Ok(())
     }
 
@@ -174,6 +139,9 @@ impl Decorrelator<'_> {
         let mut value = plan.column_exprs().swap_remove(0);
         while let Plan::Project { input, exprs } = plan {
             (plan, value) = (*input, substitute(value, &exprs));
+        }
+        if plan == Plan::unit() {
+            return Ok(rebind(value, 0, &site.args));
         }
         let (input, calls) = match plan {
             Plan::Aggregate { input, keys, calls } if keys.is_empty() => (*input, calls),
@@ -227,8 +195,7 @@ impl Decorrelator<'_> {
             || args.iter().any(Expr::can_fail);
         // Guards must be kept if they avert an error. Otherwise they only make the domain smaller.
         let is_kept = |guard: &Expr| can_fail || (reads_base(guard) && !guard.can_fail());
-        let kept = guards.iter().filter(|guard| is_kept(guard)).cloned().rev();
-        let guard = kept.reduce(|inner, outer| choose(outer, inner, Expr::boolean(false)));
+        let guard = guards::all(guards.iter().filter(|guard| is_kept(guard)));
 
         let rows = if args.iter().chain(&guard).all(reads_base) {
             &extension.base

@@ -1,4 +1,4 @@
-//! A filter such as `seen > now() - interval '1 hour'`, which rows pass and fail by themselves.
+//! A comparison such as `seen > now() - interval '1 hour'`, whose verdict changes by itself.
 //!
 //! Rows are stored in the order of the compared column, along with the time up to which the
 //! output is right. When the bound has moved since then, only the rows between its old and its new
@@ -10,10 +10,10 @@ use std::cmp::{max_by, min_by};
 use super::arranged::{Arranged, Layout, damaged_state, pop_count};
 use super::{ONLY_VNODE, only_input};
 use crate::error::Result;
-use crate::plan::fragment::TemporalFilterPlan;
+use crate::plan::fragment::TemporalPlan;
 use crate::storage::{Direction, prefix_end};
 use crate::stream::{Change, Context, Operator};
-use crate::types::{Datum, SortOrder, Timestamp, key};
+use crate::types::{Datum, Row, SortOrder, Timestamp, key};
 
 const ROWS: usize = 0;
 const CLOCK: usize = 1;
@@ -22,9 +22,9 @@ const TICK_MICROS: i64 = 250_000;
 /// The bound is any function of the time, so the next crossing is found by trying tick after tick.
 const MAX_TICKS_AHEAD: i64 = 240;
 
-pub struct TemporalFilter(pub TemporalFilterPlan);
+pub struct Temporal(pub TemporalPlan);
 
-impl Operator for TemporalFilter {
+impl Operator for Temporal {
     fn start(&self, context: &mut Context<'_>) -> Result<()> {
         if let Err(error) = self.bound_at(context.now, context) {
             context.fail(error, 1);
@@ -38,19 +38,15 @@ impl Operator for TemporalFilter {
         let is_idle = changes.is_empty();
         let bound = self.advance(is_idle, context)?;
 
-        if let Some(exempt) = self.0.exempt {
-            let is_exempt = |change: &mut Change| change.row[exempt] == Datum::Bool(true);
-            context.output.extend(changes.extract_if(.., is_exempt));
+        for change in changes.extract_if(.., |change| change.row[self.0.column].is_null()) {
+            context.emit(ONLY_VNODE, self.judged(change.row, &bound), change.count);
         }
-        changes.retain(|change| !change.row[self.0.column].is_null());
         let rest: Vec<_> = (0..changes.first().map_or(0, |change| change.row.len())).collect();
         let order = [(self.0.column, SortOrder::default())];
         let changes = Arranged::new(changes, &Layout { group: &[], order: &order, rest: &rest });
         changes.store(&changes.entries, false, ROWS, &mut context.state)?;
         for entry in changes.entries {
-            if self.passes(&entry.row[self.0.column], &bound) {
-                context.emit(ONLY_VNODE, entry.row, entry.count);
-            }
+            context.emit(ONLY_VNODE, self.judged(entry.row, &bound), entry.count);
         }
 
         let ticks = if is_idle { self.ticks_to_crossing(&bound, context)? } else { 1 };
@@ -59,7 +55,7 @@ impl Operator for TemporalFilter {
     }
 }
 
-impl TemporalFilter {
+impl Temporal {
     /// Brings the output up to the present, and gives the bound. A bound that fails is NULL.
     fn advance(&self, is_idle: bool, context: &mut Context<'_>) -> Result<Datum> {
         let then = match context.state.get(CLOCK, ONLY_VNODE, &[])?.as_deref() {
@@ -89,10 +85,15 @@ impl TemporalFilter {
         {
             let (_, mut row) = entry?;
             let count = pop_count(&mut row)?;
-            let passes = |bound| i64::from(self.passes(&row[self.0.column], bound));
-            let count = count * (passes(&new) - passes(&old));
-            if count != 0 {
-                context.output.push(Change { vnode: ONLY_VNODE, row, count });
+            if self.verdict(&row, &old) != self.verdict(&row, &new) {
+                let judged = |row, bound, count| Change {
+                    vnode: ONLY_VNODE,
+                    row: self.judged(row, bound),
+                    count,
+                };
+                context
+                    .output
+                    .extend([judged(row.clone(), &old, -count), judged(row, &new, count)]);
             }
             must_store = true;
         }
@@ -125,8 +126,17 @@ impl TemporalFilter {
         self.0.bound.eval(&[Datum::Timestamptz(time)], context.env)
     }
 
-    fn passes(&self, value: &Datum, bound: &Datum) -> bool {
-        !bound.is_null() && self.0.op.accepts(value.compare(bound))
+    fn verdict(&self, row: &[Datum], bound: &Datum) -> Datum {
+        let value = &row[self.0.column];
+        if value.is_null() || bound.is_null() {
+            return Datum::Null;
+        }
+        Datum::Bool(self.0.op.accepts(value.compare(bound)))
+    }
+
+    fn judged(&self, mut row: Row, bound: &Datum) -> Row {
+        row.push(self.verdict(&row, bound));
+        row
     }
 }
 

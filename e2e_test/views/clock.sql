@@ -1,0 +1,48 @@
+-- Comparisons with the clock. The rows are decades from the present, so no verdict changes during a run.
+
+CREATE TABLE u (id int PRIMARY KEY, at timestamptz, d date, ts timestamp, ttl interval, ms bigint);
+CREATE TABLE ev (uid int, at timestamptz, n int);
+INSERT INTO u VALUES (1, '2020-01-01', '2020-01-01', '2020-01-01', '1 day', 5), (2, '2090-01-01', '2090-01-01', '2090-01-01', '1 year', 99999999999999), (3, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO ev VALUES (1, '2020-01-01', 1), (1, '2090-01-01', 2), (2, '2020-01-01', 3), (NULL, NULL, 0), (2, '2091-01-01', 1);
+
+CREATE MATERIALIZED VIEW clock_1 AS SELECT id FROM u WHERE at BETWEEN now() - interval '500 years' AND now();
+CREATE MATERIALIZED VIEW clock_2 AS SELECT id FROM u WHERE at NOT BETWEEN now() - interval '500 years' AND now();
+CREATE MATERIALIZED VIEW clock_3 AS SELECT id FROM u WHERE NOT (at < now());
+CREATE MATERIALIZED VIEW clock_4 AS SELECT id FROM u WHERE d >= current_date - 7;
+CREATE MATERIALIZED VIEW clock_5 AS SELECT id FROM u WHERE ts < localtimestamp AND ts < now();
+CREATE MATERIALIZED VIEW clock_6 AS SELECT id FROM u WHERE at + ttl > current_timestamp(0);
+CREATE MATERIALIZED VIEW clock_7 AS SELECT id FROM u WHERE now() - at < interval '1 hour';
+CREATE MATERIALIZED VIEW clock_8 AS SELECT id FROM u WHERE ms > extract(epoch FROM now()) * 1000;
+CREATE MATERIALIZED VIEW clock_9 AS SELECT id FROM u WHERE date_trunc('year', at) = date_trunc('year', now());
+CREATE MATERIALIZED VIEW clock_10 AS SELECT id FROM u WHERE at::date <> now()::date;
+CREATE MATERIALIZED VIEW clock_11 AS SELECT id FROM u WHERE at > now() AT TIME ZONE 'UTC';
+CREATE MATERIALIZED VIEW clock_12 AS SELECT id FROM u WHERE (id = 1 AND at < now()) OR id = 3;
+CREATE MATERIALIZED VIEW clock_13 AS SELECT id FROM u WHERE at < now() OR d > current_date;
+CREATE MATERIALIZED VIEW clock_14 AS SELECT id FROM u WHERE coalesce(at, 'infinity') > now();
+CREATE MATERIALIZED VIEW clock_15 AS SELECT id FROM u WHERE EXISTS (SELECT FROM ev WHERE uid = id AND ev.at > now());
+CREATE MATERIALIZED VIEW clock_16 AS SELECT id FROM u WHERE NOT EXISTS (SELECT FROM ev WHERE uid = id AND ev.at > now() - interval '1 hour');
+CREATE MATERIALIZED VIEW clock_17 AS SELECT id FROM u WHERE id IN (SELECT uid FROM ev WHERE at > now() - interval '1 hour');
+CREATE MATERIALIZED VIEW clock_18 AS SELECT id FROM u WHERE id NOT IN (SELECT uid FROM ev WHERE at > now() - interval '1 hour');
+CREATE MATERIALIZED VIEW clock_19 AS SELECT id, (SELECT count(*) FROM ev WHERE uid = id AND at > now() - interval '1 hour') FROM u;
+CREATE MATERIALIZED VIEW clock_20 AS SELECT id, (SELECT sum(n) FROM ev WHERE uid < id AND at > now() - interval '1 hour') FROM u;
+CREATE MATERIALIZED VIEW clock_21 AS SELECT id, x.n FROM u, LATERAL (SELECT n FROM ev WHERE uid = id AND at > now() - interval '1 hour' ORDER BY n LIMIT 1) x;
+CREATE MATERIALIZED VIEW clock_22 AS SELECT id, x.n FROM u LEFT JOIN LATERAL (SELECT n FROM ev WHERE uid = id AND at > now() - interval '1 hour') x ON true;
+CREATE MATERIALIZED VIEW clock_23 AS SELECT id, n FROM u LEFT JOIN ev ON uid = id AND ev.at > now() - interval '1 hour';
+CREATE MATERIALIZED VIEW clock_24 AS SELECT id, n FROM u LEFT JOIN ev ON uid = id WHERE ev.at IS NULL OR ev.at > now() - interval '1 hour';
+CREATE MATERIALIZED VIEW clock_25 AS SELECT id, n FROM u JOIN ev ON uid = id WHERE greatest(ev.at, u.at) > now() - interval '1 hour';
+CREATE MATERIALIZED VIEW clock_26 AS SELECT uid FROM ev GROUP BY uid HAVING max(at) < now() - interval '1 hour';
+CREATE MATERIALIZED VIEW clock_27 AS SELECT uid, count(*) FILTER (WHERE at > now() - interval '1 hour') FROM ev GROUP BY uid;
+CREATE MATERIALIZED VIEW clock_28 AS SELECT id, at > now() AS live FROM u;
+CREATE MATERIALIZED VIEW clock_29 AS SELECT id FROM u WHERE (SELECT max(at) FROM ev WHERE uid = id) > now() - interval '1 hour';
+CREATE MATERIALIZED VIEW clock_30 AS SELECT id FROM u WHERE at > (SELECT now() - interval '1 hour');
+CREATE MATERIALIZED VIEW clock_31 AS WITH cutoff AS (SELECT now() - interval '1 hour' AS t) SELECT id FROM u, cutoff WHERE at > t;
+CREATE MATERIALIZED VIEW clock_32 AS SELECT id FROM u WHERE now() > '2020-01-01';
+CREATE MATERIALIZED VIEW clock_33 AS SELECT id FROM u WHERE EXISTS (SELECT FROM ev WHERE uid = id AND u.at > now());
+CREATE MATERIALIZED VIEW clock_34 AS SELECT id FROM u WHERE interval '1 mon' < at - now() OR current_date - d > 30;
+CREATE MATERIALIZED VIEW clock_35 AS SELECT id FROM u WHERE CASE WHEN ms <> 5 THEN at + 1 / (ms - 5) * ttl > now() ELSE true END;
+CREATE MATERIALIZED VIEW clock_36 AS SELECT id, rank() OVER (PARTITION BY at > now() ORDER BY id) FROM u;
+CREATE MATERIALIZED VIEW clock_37 AS SELECT id FROM u ORDER BY at > now(), id LIMIT 1;
+CREATE MATERIALIZED VIEW clock_in_outer_join AS SELECT id, n FROM u FULL JOIN ev ON uid = id AND (u.at > now() OR ev.at < now());
+CREATE MATERIALIZED VIEW clock_in_semi_join AS SELECT id FROM u WHERE EXISTS (SELECT FROM ev WHERE ev.at > now() OR n = id);
+CREATE MATERIALIZED VIEW clock_in_set_call AS SELECT id, generate_series(0, (at > now())::int) AS n FROM u;
+CREATE MATERIALIZED VIEW clock_in_values AS VALUES (now() > '2020-01-01'), (NULL);
