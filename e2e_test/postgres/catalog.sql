@@ -112,6 +112,19 @@ SELECT pg_get_indexdef('harvest_notes'::regclass);
 SELECT column_default FROM information_schema.columns WHERE table_name = 'field' AND column_name = 'id';
 RESET search_path;
 
+-- A view holds on to the key that it groups by, and follows its table to another schema
+CREATE TABLE barn (id integer PRIMARY KEY, name text);
+INSERT INTO barn VALUES (1, 'red');
+CREATE VIEW barn_names AS SELECT public.barn.name FROM barn GROUP BY public.barn.id;
+CREATE VIEW barn_ids AS SELECT public.barn.id FROM public.barn GROUP BY id;
+SELECT ev_class::regclass::text FROM pg_rewrite r JOIN pg_depend ON objid = r.oid AND classid = r.tableoid WHERE refclassid = 'pg_constraint'::regclass;
+ALTER TABLE barn SET SCHEMA farm;
+SELECT * FROM barn_names, barn_ids;
+-- fails
+ALTER TABLE farm.barn DROP CONSTRAINT barn_pkey;
+ALTER TABLE farm.barn DROP CONSTRAINT barn_pkey CASCADE;
+SELECT viewname FROM pg_views WHERE viewname LIKE 'barn%';
+
 -- A transaction sees its own definitions
 BEGIN;
 CREATE TABLE fresh (a integer PRIMARY KEY);

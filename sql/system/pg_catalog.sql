@@ -68,6 +68,9 @@ FROM pg_namespace s
 JOIN pg_class named ON named.relnamespace = s.oid
 JOIN pg_sequence ON seqrelid = named.oid;
 
+CREATE VIEW pg_catalog.pg_timezone_names AS
+SELECT * FROM pg_timezone_names();
+
 -- Row counts are exact. Scans and writes are not counted, so those columns are NULL, and nothing
 -- is ever dead, vacuumed or analyzed.
 

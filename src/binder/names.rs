@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::BindContext;
 use super::state::Binder;
 use super::variables::Field;
-use crate::catalog::{Definition, Pin, Privileges, Relation};
+use crate::catalog::{Definition, Pin, Privileges, Relation, SchemaId};
 use crate::config;
 use crate::error::{Error, Result, bail, sql_error};
 use crate::plan::{ColumnId, RelationId};
@@ -46,6 +46,13 @@ impl Names {
         }
     }
 
+    pub fn mark_key_used(&mut self, relation: RelationId) {
+        if self.stored.is_empty() {
+            let pins = self.recorded.iter_mut().filter(|pin| pin.relation == relation);
+            pins.for_each(|pin| pin.uses_key = true);
+        }
+    }
+
     pub fn record(&mut self, pin: &Pin) {
         if self.stored.is_empty() && !self.recorded.iter().any(|it| it.written == pin.written) {
             self.recorded.push(pin.clone());
@@ -57,7 +64,7 @@ impl Names {
 pub fn pin(written: &[String], relation: &Relation) -> Pin {
     let columns = relation.live_columns().map(|(id, column)| (column.name.clone(), id)).collect();
     let (written, needs) = (written.to_vec(), Privileges::NONE);
-    Pin { written, relation: relation.id, columns, used: Vec::new(), needs }
+    Pin { written, relation: relation.id, columns, used: Vec::new(), needs, uses_key: false }
 }
 
 /// The pinned columns that still exist, under their pinned names.
@@ -113,6 +120,20 @@ impl Binder<'_> {
         let pin = pin(name, &relation);
         self.names.record(&pin);
         Ok((relation, pin))
+    }
+
+    /// The schema that `schema.table.column` means. A definition's table may have moved since.
+    pub fn qualifying_schema(&self, schema: &str, table: &str) -> Option<SchemaId> {
+        let (catalog, pins) = (self.context.catalog, self.names.stored.last());
+        let pinned = |written: &[&str]| {
+            let is_written = |pin: &&Pin| match &pin.written[..] {
+                [_, qualified @ ..] if qualified.len() == 2 => qualified == written,
+                whole => whole == written,
+            };
+            Some(catalog.relation(pins?.iter().find(is_written)?.relation)?.schema)
+        };
+        let pinned = pinned(&[schema, table]).or_else(|| pinned(&[table]));
+        pinned.or_else(|| Some(catalog.schema_named(schema)?.id))
     }
 
     /// Binds stored text, which sees nothing of the statement around it.

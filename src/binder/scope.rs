@@ -208,7 +208,7 @@ impl Binder<'_> {
             [_, _, _] => return Err(Error::unsupported("a cross-database reference")),
             _ => bail!(SyntaxError, "improper qualified name (too many dotted names)"),
         };
-        let schema = schema.map(|name| self.context.catalog.schema_named(name).map(|it| it.id));
+        let schema = schema.map(|schema| self.qualifying_schema(schema, name));
         let is_meant = |item: &Item| {
             item.is_named(name) && schema.is_none_or(|id| id.is_some() && id == item.schema)
         };

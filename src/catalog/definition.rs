@@ -30,4 +30,7 @@ pub struct Pin {
     pub used: Vec<ColumnId>,
     /// What the text does with the relation, as the privileges that this takes.
     pub needs: Privileges,
+    /// It groups by the primary key and reads other columns, so the key cannot be dropped either.
+    #[serde(default)]
+    pub uses_key: bool,
 }

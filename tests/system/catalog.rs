@@ -111,7 +111,9 @@ fn a_session_is_seen_cancelled_and_terminated() {
         assert_eq!(eventually("it sleeps", || admin.rows(cancel).pop()), "t");
         assert_eq!(sleeper.join().unwrap(), "57014");
     });
-    assert_eq!(admin.value(&activity), "report|idle in transaction (aborted)");
+    // The client hears of the error before the session turns idle.
+    let aborted = "report|idle in transaction (aborted)";
+    eventually("it is idle", || (admin.value(&activity) == aborted).then_some(()));
     assert_eq!(admin.value(&format!("SELECT pg_terminate_backend({pid})")), "t");
     eventually("it is gone", || admin.rows(&activity).is_empty().then_some(()));
     assert!(other.try_rows("ROLLBACK").is_err());

@@ -15,7 +15,7 @@ use crate::binder::variables::{Rel, Source, Var, place};
 use crate::error::{Error, Result, bail, sql_error};
 use crate::expr::{AggregateCall, Expr, ExprKind, FunctionKind};
 use crate::parser::identifier;
-use crate::plan::{Plan, Volatiles};
+use crate::plan::{Plan, RelationId, Volatiles};
 use crate::types::{DataType, Datum};
 
 const MAX_SETS: usize = 4096;
@@ -225,7 +225,9 @@ impl Binder<'_> {
             (_, ExprKind::Literal(_) | ExprKind::Parameter(_)) => return Ok(()),
             (Some(key), _) => key,
             (None, ExprKind::Column(var)) if self.reads(expr, Source::Input) => {
-                self.check_dependent(*var, groups, in_subquery)?;
+                if let Some(table) = self.check_dependent(*var, groups, in_subquery)? {
+                    self.names.mark_key_used(table);
+                }
                 let key = self.add_key(groups, expr.clone());
                 groups.sets.iter_mut().for_each(|set| set.push(key));
                 key
@@ -241,8 +243,13 @@ impl Binder<'_> {
         Ok(())
     }
 
-    /// A column is as good as grouped if its table's primary key is in every set.
-    fn check_dependent(&self, var: Var, groups: &Groups, in_subquery: bool) -> Result<()> {
+    /// A column is as good as grouped if its table's primary key is in every set. Gives the table.
+    fn check_dependent(
+        &self,
+        var: Var,
+        groups: &Groups,
+        in_subquery: bool,
+    ) -> Result<Option<RelationId>> {
         let is_grouped = |var: &Var| {
             let key = groups.position(&self.read(*var));
             key.is_some_and(|key| groups.sets.iter().all(|set| set.contains(&key)))
@@ -251,8 +258,9 @@ impl Binder<'_> {
         let mut owners = level.items.iter().filter(|item| {
             item.column_holding(var).is_some() || item.presence == Presence::Marked(var)
         });
-        if owners.clone().any(|item| !item.key.is_empty() && item.key.iter().all(is_grouped)) {
-            return Ok(());
+        let keyed = owners.clone().find(|it| !it.key.is_empty() && it.key.iter().all(is_grouped));
+        if let Some(item) = keyed {
+            return Ok(item.table_oid);
         }
         let owner = owners.next();
         let table = owner.and_then(|item| item.name.as_deref()).unwrap_or("unnamed_subquery");

@@ -3,7 +3,7 @@
 use sqlparser::keywords::ALL_KEYWORDS;
 
 use crate::expr::prelude::*;
-use crate::types::quote_identifier;
+use crate::types::{Interval, TimeZone, quote_identifier};
 
 /// With the numbers that PostgreSQL gives them.
 const ENCODINGS: &[(i32, &str)] = &[(0, "SQL_ASCII"), (6, "UTF8"), (8, "LATIN1"), (24, "WIN1252")];
@@ -44,6 +44,10 @@ pub(super) static FUNCTIONS: &[Function] = &[
     set("pg_partition_tree", &[REGCLASS], &[REGCLASS, REGCLASS, BOOL, INT4], |_| column_of([]))
         .columns(&["relid", "parentrelid", "isleaf", "level"])
         .stable(),
+    set("pg_listening_channels", &[], &[TEXT], |_| column_of([])).stable(),
+    set("pg_timezone_names", &[], &[TEXT, TEXT, INTERVAL, BOOL], time_zones)
+        .columns(&["name", "abbrev", "utc_offset", "is_dst"])
+        .stable(),
     // Scans are not counted.
     scalar("pg_stat_get_numscans", &[OID], INT8, |_| Ok(Datum::Null)).stable(),
     always_visible("pg_collation_is_visible"),
@@ -71,6 +75,15 @@ fn keywords(_: &Call) -> Result<Rows> {
         let is_free = quote_identifier(&word) == word;
         let (code, class) = if is_free { ("U", "unreserved") } else { ("R", "reserved") };
         Ok(vec![word.into(), code.into(), class.into()])
+    })))
+}
+
+fn time_zones(call: &Call) -> Result<Rows> {
+    let now = call.session()?.transaction_time();
+    Ok(Box::new(TimeZone::all().into_iter().map(move |zone| {
+        let offset = Interval::from_micros(i64::from(zone.offset_at(now)) * 1_000_000);
+        let (name, abbreviation) = (zone.name().into(), zone.abbreviation_at(now).into());
+        Ok(vec![name, abbreviation, offset.into(), zone.is_summer_at(now).into()])
     })))
 }
 

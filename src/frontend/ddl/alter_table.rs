@@ -80,8 +80,9 @@ impl Ddl<'_> {
                 refuse(*not_valid, "NOT VALID")?;
                 self.add_constraint(table.id, &Constraint::of_table(constraint)?, false)
             }
-            DropConstraint { if_exists, name, drop_behavior: _ } => {
-                self.drop_constraint(table, &identifier(name), *if_exists)
+            DropConstraint { if_exists, name, drop_behavior } => {
+                let cascade = *drop_behavior == Some(ast::DropBehavior::Cascade);
+                self.drop_constraint(table, &identifier(name), *if_exists, cascade)
             }
             RenameConstraint { old_name, new_name } => {
                 self.rename_constraint(table, &identifier(old_name), &identifier(new_name))

@@ -171,9 +171,21 @@ impl Ddl<'_> {
         table: &Relation,
         name: &str,
         if_exists: bool,
+        cascade: bool,
     ) -> Result<()> {
         if let Some(index) = self.key_constraint(table, name) {
-            self.drop_parts(table, Removal { relations: vec![index], ..Removal::default() }, false)
+            let subject = format!("constraint {name} on {}", self.describe(table));
+            let kind = index.as_index().and_then(|index| index.constraint);
+            let uses_key = |view: &Relation| {
+                let mut pins = view.query().into_iter().flat_map(|query| &query.pins);
+                kind == Some(KeyConstraint::PrimaryKey)
+                    && pins.any(|pin| pin.relation == table.id && pin.uses_key)
+            };
+            let catalog = self.catalog();
+            let views = catalog.dependents(table.id).filter(|it| it.is_published && uses_key(it));
+            let dependents = views.map(|view| (view.clone(), subject.clone())).collect();
+            let removal = Removal { subjects: vec![subject], relations: vec![index], dependents };
+            self.drop_parts(table, removal, cascade)
         } else if has_check(table, name) {
             self.edit_table(table.id, |table| table.checks.retain(|check| check.name != name))
         } else {

@@ -61,6 +61,7 @@ impl Ddl<'_> {
                 columns: Vec::new(),
                 used: Vec::new(),
                 needs: Privileges::NONE,
+                uses_key: false,
             }],
         })
     }

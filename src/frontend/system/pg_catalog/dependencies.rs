@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::constraints::{Constraint, Rule};
 use super::{PG_ATTRDEF, PG_CLASS, PG_CONSTRAINT, PG_EXTENSION, PG_NAMESPACE, PG_REWRITE};
 use super::{column_number, part_oid};
-use crate::catalog::{Catalog, Definition, Relation, RelationKind, SchemaId};
+use crate::catalog::{Catalog, Definition, KeyConstraint, Relation, RelationKind, SchemaId};
 use crate::error::Result;
 use crate::frontend::system::table::{SystemTable, oid, row, table};
 use crate::frontend::system::{FRESHET_CATALOG, RW_CATALOG, Sources, tables};
@@ -120,6 +120,13 @@ impl Edges {
         if let Some(query) = relation.query() {
             self.add((PG_REWRITE, id.0), this, INTERNAL);
             self.add_reads((PG_REWRITE, id.0), query, id);
+            // With this, a dump creates the view after the key.
+            let keyed = query.pins.iter().filter(|pin| pin.uses_key);
+            for (key, index) in keyed.flat_map(|pin| catalog.indexes_on(pin.relation)) {
+                if index.constraint == Some(KeyConstraint::PrimaryKey) {
+                    self.add((PG_REWRITE, id.0), (PG_CONSTRAINT, key.id.0), NORMAL);
+                }
+            }
         }
         for (place, column) in relation.live_columns().filter(|(_, it)| it.identity.is_none()) {
             let Some(default) = &column.default else { continue };

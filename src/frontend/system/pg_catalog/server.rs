@@ -1,4 +1,4 @@
-//! The server as a whole: its database, its settings and its time zones.
+//! The server as a whole: its database and its settings.
 
 use super::roles::database_acl;
 use super::{BTREE, DATABASE_ID, HEAP};
@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::frontend::settings;
 use crate::frontend::system::Sources;
 use crate::frontend::system::table::{SystemTable, oid, row, table};
-use crate::types::{Interval, Row, TimeZone};
+use crate::types::Row;
 
 pub(super) const TABLES: &[SystemTable] = &[
     table(
@@ -39,12 +39,6 @@ pub(super) const TABLES: &[SystemTable] = &[
          sourcefile text = NULL, sourceline int4 = NULL, pending_restart bool = f",
         settings,
     ),
-    table(
-        11_202,
-        "pg_timezone_names",
-        "name text, abbrev text, utc_offset interval, is_dst bool",
-        time_zones,
-    ),
 ];
 
 fn settings(sources: &Sources) -> Result<Vec<Row>> {
@@ -61,13 +55,4 @@ fn settings(sources: &Sources) -> Result<Vec<Row>> {
         Ok(row![setting.name, value, setting.description, context, ty, source, default, default])
     });
     rows.collect()
-}
-
-fn time_zones(sources: &Sources) -> Result<Vec<Row>> {
-    let now = sources.session.transaction_time();
-    let rows = TimeZone::all().into_iter().map(|zone| {
-        let offset = Interval::from_micros(i64::from(zone.offset_at(now)) * 1_000_000);
-        row![zone.name(), zone.abbreviation_at(now), offset, zone.is_summer_at(now)]
-    });
-    Ok(rows.collect())
 }
