@@ -125,6 +125,19 @@ ALTER TABLE farm.barn DROP CONSTRAINT barn_pkey;
 ALTER TABLE farm.barn DROP CONSTRAINT barn_pkey CASCADE;
 SELECT viewname FROM pg_views WHERE viewname LIKE 'barn%';
 
+-- The session's own statements and cursors
+PREPARE sown_on (date, int) AS SELECT $1 + $2;
+SELECT name, parameter_types, from_sql, statement LIKE 'PREPARE sown_on%' FROM pg_prepared_statements WHERE from_sql;
+DEALLOCATE sown_on;
+SELECT name FROM pg_prepared_statements WHERE from_sql;
+BEGIN;
+DECLARE brief BINARY NO SCROLL CURSOR FOR SELECT 1;
+DECLARE lasting SCROLL CURSOR WITH HOLD FOR SELECT 1;
+SELECT name, is_holdable, is_binary, is_scrollable FROM pg_cursors WHERE name <> '';
+COMMIT;
+SELECT name FROM pg_cursors WHERE name <> '';
+CLOSE lasting;
+
 -- A transaction sees its own definitions
 BEGIN;
 CREATE TABLE fresh (a integer PRIMARY KEY);

@@ -1,7 +1,7 @@
 //! What an expression needs from outside.
 
 use crate::error::{Error, Result};
-use crate::types::{Datum, RegKind, TimeZone, Timestamp};
+use crate::types::{Datum, RegKind, Row, TimeZone, Timestamp};
 
 /// The surroundings of one evaluation. A view's have a time zone and nothing else.
 pub trait Env {
@@ -51,6 +51,10 @@ pub trait SessionEnv {
     fn session_user(&self) -> String;
     fn backend_id(&self) -> i32;
     fn search_path(&self, with_implicit: bool) -> Vec<String>;
+    /// The rows of `pg_prepared_statements`.
+    fn prepared_statements(&self) -> Vec<Row>;
+    /// The rows of `pg_cursors`.
+    fn cursors(&self) -> Vec<Row>;
 
     fn next_value(&self, sequence: u32) -> Result<i64>;
     /// Without a sequence, the value that any sequence last gave to this session.

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::env::{SequenceValues, StatementEnv};
+use super::listing::Listing;
 use crate::binder::BindContext;
 use crate::catalog::{Catalog, Privileges, SchemaId};
 use crate::error::{Error, Interrupt, Result};
@@ -31,6 +32,9 @@ pub struct Shared {
     pub key: BackendKey,
     pub settings: RefCell<Settings>,
     pub sequences: RefCell<SequenceValues>,
+    /// The rows of `pg_prepared_statements` and of `pg_cursors`.
+    pub(super) statements: Listing,
+    pub(super) cursors: Listing,
 }
 
 impl Shared {

@@ -18,7 +18,7 @@ pub struct Cursor {
     position: u64,
     /// The rows drawn so far: all of them if the cursor scrolls, else only the latest.
     kept: Vec<Row>,
-    scrolls: bool,
+    pub scrolls: bool,
     pub has_failed: bool,
     /// What `rest` draws from, if that is endless.
     subscription: Option<Rc<RefCell<Subscription>>>,

@@ -73,6 +73,14 @@ impl SessionEnv for StatementEnv {
         self.context.setting(name)
     }
 
+    fn prepared_statements(&self) -> Vec<Row> {
+        self.context.shared.statements.rows()
+    }
+
+    fn cursors(&self) -> Vec<Row> {
+        self.context.shared.cursors.rows()
+    }
+
     fn user(&self) -> String {
         self.context.role_name(self.context.shared.identity().current)
     }

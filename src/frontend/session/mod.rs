@@ -7,6 +7,7 @@ mod block;
 mod context;
 mod cursor;
 mod env;
+mod listing;
 mod portal;
 mod prepared;
 
@@ -32,6 +33,7 @@ pub use block::{Place, Status};
 pub(super) use context::{Context, Shared};
 pub(super) use cursor::Cursor;
 pub(super) use env::StatementEnv;
+use listing::{Listed, Listing};
 use portal::Portal;
 pub use prepared::RESULT_TYPE_CHANGED;
 pub(super) use prepared::{Planned, Prepared};
@@ -67,7 +69,7 @@ pub struct Session {
     activity: Arc<Mutex<Activity>>,
     block: Option<Block>,
     /// The unnamed statement and portal have the empty name.
-    statements: HashMap<String, Rc<Prepared>>,
+    statements: HashMap<String, (Rc<Prepared>, Option<Listed>)>,
     portals: HashMap<String, Portal>,
     portals_opened: u64,
     sql: Rc<str>,
@@ -83,7 +85,17 @@ impl Session {
         let activity = Arc::new(Mutex::new(Activity::new(admission.role, peer)));
         let key = frontend.backends.join(activity.clone(), interrupt.clone(), stop_reading)?;
         let sequences = RefCell::default();
-        let shared = Shared { frontend, client, interrupt, admission, key, settings, sequences };
+        let shared = Shared {
+            frontend,
+            client,
+            interrupt,
+            admission,
+            key,
+            settings,
+            sequences,
+            statements: Listing::default(),
+            cursors: Listing::default(),
+        };
         Ok(Self {
             shared: Rc::new(shared),
             activity,

@@ -7,13 +7,13 @@ use std::rc::Rc;
 
 use bytes::Bytes;
 
-use super::{Completion, Context, Cursor, Place, Prepared, Session, StatementEnv, Status};
+use super::{Completion, Context, Cursor, Listed, Place, Prepared, Session, StatementEnv, Status};
 use crate::batch::Rows;
 use crate::error::{Error, Result, SqlState, bail, sql_error};
 use crate::expr;
 use crate::frontend::client::{Format, Formats, RowShape, Tag};
 use crate::frontend::statements::{Outcome, Request};
-use crate::types::{DataType, Datum, Row, utf8};
+use crate::types::{DataType, Datum, Row, Timestamp, utf8};
 
 pub struct Portal {
     /// How many portals the session had opened before this one.
@@ -21,6 +21,7 @@ pub struct Portal {
     pub shape: Option<RowShape>,
     state: State,
     lifetime: Lifetime,
+    _listed: Option<Listed>,
 }
 
 enum State {
@@ -114,8 +115,9 @@ impl Session {
             );
         }
         let shape = columns.map(|columns| RowShape { columns, formats });
+        let sql = prepared.sql.clone();
         let state = self.bound_state(context, prepared, parameters)?;
-        self.add_portal(portal, shape, state, Lifetime::Transaction)
+        self.add_portal(portal, &sql, shape, state, Lifetime::Transaction)
     }
 
     /// A query or a write is planned here, so that DDL since its Parse fails the Bind.
@@ -208,7 +210,7 @@ impl Session {
     ) -> Result<()> {
         let lifetime = if is_held { Lifetime::SessionIfCommitted } else { Lifetime::Transaction };
         let state = State::Open { cursor, tag: select_tag() };
-        self.add_portal(name, Some(shape), state, lifetime)
+        self.add_portal(name, &self.sql.clone(), Some(shape), state, lifetime)
     }
 
     /// For FETCH and MOVE, which also work on a portal of the protocol.
@@ -277,6 +279,7 @@ impl Session {
     fn add_portal(
         &mut self,
         name: &str,
+        sql: &str,
         shape: Option<RowShape>,
         state: State,
         lifetime: Lifetime,
@@ -284,9 +287,21 @@ impl Session {
         if !name.is_empty() && self.portals.contains_key(name) {
             bail!(DuplicateCursor, "cursor \"{name}\" already exists");
         }
+        let _listed = (!name.is_empty()).then(|| {
+            // Only DECLARE makes a portal that is open from the start.
+            let (is_binary, scrolls) = match (&state, &shape) {
+                (State::Open { cursor, .. }, Some(shape)) => {
+                    (matches!(shape.formats.get(0), Format::Binary), cursor.borrow().scrolls)
+                }
+                _ => (false, false),
+            };
+            let flags = [lifetime != Lifetime::Transaction, is_binary, scrolls].map(Datum::from);
+            let now = Datum::Timestamptz(Timestamp::now());
+            self.shared.cursors.add([&[name.into(), sql.into()], &flags[..], &[now]].concat())
+        });
         let number = self.portals_opened;
         self.portals_opened += 1;
-        self.portals.insert(name.to_owned(), Portal { number, shape, state, lifetime });
+        self.portals.insert(name.to_owned(), Portal { number, shape, state, lifetime, _listed });
         Ok(())
     }
 

@@ -17,7 +17,7 @@ use crate::frontend::transaction::PlanStamp;
 use crate::frontend::{statements, subscription};
 use crate::parser::{self, Parsed, Statement};
 use crate::plan::{self, Query};
-use crate::types::DataType;
+use crate::types::{DataType, Datum, Reg, Timestamp};
 
 pub const RESULT_TYPE_CHANGED: &str = "cached plan must not change result type";
 
@@ -189,7 +189,7 @@ impl Session {
                 .ok_or_else(|| Error::unsupported(format_args!("the type with OID {oid}"))),
         });
         let types = types.collect::<Result<_>>()?;
-        self.add_statement(name, Prepared::new(&context, parsed, self.sql.clone(), types)?)
+        self.add_statement(name, Prepared::new(&context, parsed, self.sql.clone(), types)?, false)
     }
 
     /// The first half of a statement's description.
@@ -219,16 +219,31 @@ impl Session {
         self.statements.retain(|name, _| name.is_empty());
     }
 
-    pub(in crate::frontend) fn add_statement(&mut self, name: &str, new: Prepared) -> Result<()> {
+    pub(in crate::frontend) fn add_statement(
+        &mut self,
+        name: &str,
+        new: Prepared,
+        is_from_sql: bool,
+    ) -> Result<()> {
         if self.statements.contains_key(name) {
             bail!(DuplicatePreparedStatement, "prepared statement \"{name}\" already exists");
         }
-        self.statements.insert(name.to_owned(), Rc::new(new));
+        let listed = (!name.is_empty()).then(|| {
+            let types = new
+                .parameters()
+                .iter()
+                .map(|ty| Reg { oid: ty.oid(), name: ty.to_string().into() });
+            let types = Datum::array(types.map(|ty| Datum::Reg(Arc::new(ty))).collect());
+            let now = Datum::Timestamptz(Timestamp::now());
+            let row = vec![name.into(), Datum::text(&*new.sql), now, types, is_from_sql.into()];
+            self.shared.statements.add(row)
+        });
+        self.statements.insert(name.to_owned(), (Rc::new(new), listed));
         Ok(())
     }
 
     pub(in crate::frontend) fn statement(&self, name: &str) -> Result<Rc<Prepared>> {
-        self.statements.get(name).cloned().ok_or_else(|| match name {
+        self.statements.get(name).map(|(prepared, _)| prepared.clone()).ok_or_else(|| match name {
             "" => sql_error!(InvalidSqlStatementName, "unnamed prepared statement does not exist"),
             _ => {
                 sql_error!(InvalidSqlStatementName, "prepared statement \"{name}\" does not exist")
@@ -240,7 +255,7 @@ impl Session {
     pub(super) fn result_columns(&self, prepared: &Prepared) -> Option<Columns> {
         match prepared.statement()? {
             Statement::Sql(_) | Statement::Subscribe(_) => prepared.columns.clone(),
-            Statement::Execute { name, .. } => self.statements.get(name)?.columns.clone(),
+            Statement::Execute { name, .. } => self.statements.get(name)?.0.columns.clone(),
             Statement::Fetch { cursor, discard: false, .. } => {
                 Some(self.portals.get(cursor)?.shape.as_ref()?.columns.clone())
             }

@@ -24,7 +24,7 @@ impl Session {
         let types =
             context.bind(|binder| types.iter().map(|ty| Ok(binder.bind_type(ty)?.0)).collect())?;
         let sql = request.prepared.sql.clone();
-        self.add_statement(name, Prepared::new(context, Some(parsed.clone()), sql, types)?)?;
+        self.add_statement(name, Prepared::new(context, Some(parsed.clone()), sql, types)?, true)?;
         Ok("PREPARE")
     }
 

@@ -12,17 +12,33 @@ use crate::frontend::session::Context;
 use crate::parser::without_passwords;
 use crate::types::{Datum, Row};
 
-pub(super) const TABLES: &[SystemTable] = &[table(
-    11_201,
-    "pg_stat_activity",
-    "datid oid, datname name, pid int4, leader_pid int4 = NULL, usesysid oid, usename name,
+pub(super) const TABLES: &[SystemTable] = &[
+    table(
+        11_201,
+        "pg_stat_activity",
+        "datid oid, datname name, pid int4, leader_pid int4 = NULL, usesysid oid, usename name,
      application_name text, client_addr text, client_hostname text = NULL, client_port int4,
      backend_start timestamptz, xact_start timestamptz, query_start timestamptz,
      state_change timestamptz, wait_event_type text, wait_event text, state text,
      backend_xid oid = NULL, backend_xmin oid = NULL, query_id int8 = NULL, query text,
      backend_type text = 'client backend'",
-    sessions,
-)];
+        sessions,
+    ),
+    table(
+        11_202,
+        "pg_prepared_statements",
+        "name text, statement text, prepare_time timestamptz, parameter_types regtype[],
+         from_sql bool, generic_plans int8 = NULL, custom_plans int8 = NULL",
+        |sources| Ok(sources.session.prepared_statements()),
+    ),
+    table(
+        11_203,
+        "pg_cursors",
+        "name text, statement text, is_holdable bool, is_binary bool, is_scrollable bool,
+         creation_time timestamptz",
+        |sources| Ok(sources.session.cursors()),
+    ),
+];
 
 fn sessions(sources: &Sources) -> Result<Vec<Row>> {
     let user = sources.user();
