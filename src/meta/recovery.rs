@@ -42,7 +42,10 @@ impl Coprocessor {
         let remaining = self.catalog.with(&changes);
         if is_new(&remaining) {
             let access = Access::open_to_all(ObjectClass::Schema, Privileges::USAGE);
-            changes.push(Schema { access, ..Schema::new(SchemaId::PUBLIC, "public") }.into());
+            // pg_dump writes out any other comment, or the lack of one.
+            let comment = Some("standard public schema".into());
+            changes
+                .push(Schema { access, comment, ..Schema::new(SchemaId::PUBLIC, "public") }.into());
         }
         let missing = Role::built_in().into_iter().filter(|role| remaining.role(role.id).is_none());
         changes.extend(missing.map(CatalogChange::from));

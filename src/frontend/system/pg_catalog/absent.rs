@@ -28,8 +28,6 @@ pub(super) const TABLES: &[SystemTable] = &[
          srvacl text[], srvoptions text[]"),
     empty(3118, "pg_foreign_table", "ftrelid oid, ftserver oid, ftoptions text[]"),
     empty(2611, "pg_inherits", "inhrelid oid, inhparent oid, inhseqno int4, inhdetachpending bool"),
-    empty(3394, "pg_init_privs",
-        "objoid oid, classoid oid, objsubid int4, privtype char, initprivs text[]"),
     empty(2613, "pg_largeobject", "loid oid, pageno int4, data bytea"),
     empty(2995, "pg_largeobject_metadata", "oid oid, lomowner oid, lomacl text[]"),
     empty(6243, "pg_parameter_acl", "oid oid, parname text, paracl text[]"),

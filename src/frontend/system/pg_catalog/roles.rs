@@ -1,9 +1,10 @@
 //! Roles, and what they own and may do.
 
+use super::{PG_CLASS, PG_NAMESPACE};
 use crate::catalog::{Access, Catalog, Grant, ObjectClass, Relation, RoleId, Schema, Verifier};
 use crate::error::Result;
-use crate::frontend::system::Sources;
 use crate::frontend::system::table::{SystemTable, oid, row, table};
+use crate::frontend::system::{SCHEMAS, Sources};
 use crate::types::{Datum, Row};
 
 const PG_AUTHID: u32 = 1260;
@@ -36,6 +37,12 @@ pub(super) const TABLES: &[SystemTable] = &[
         settings,
     ),
     table(2396, "pg_shdescription", "objoid oid, classoid oid, description text", comments),
+    table(
+        3394,
+        "pg_init_privs",
+        "objoid oid, classoid oid, objsubid int4 = 0, privtype char = i, initprivs text[]",
+        initial_grants,
+    ),
 ];
 
 fn roles(sources: &Sources) -> Result<Vec<Row>> {
@@ -78,6 +85,19 @@ fn default_grants(&Sources { catalog, .. }: &Sources) -> Result<Vec<Row>> {
             let schema = oid(defaults.schema.map_or(0, |schema| schema.0));
             row![oid(defaults.id), oid(role.id.0), schema, kind, list(catalog, &defaults.grants)]
         })
+    });
+    Ok(rows.collect())
+}
+
+/// Those of what is built in, which never change. A dump holds only the grants that differ.
+fn initial_grants(sources: &Sources) -> Result<Vec<Row>> {
+    let catalog = sources.catalog;
+    let schemas = SCHEMAS.iter().filter_map(|(id, ..)| catalog.schema(*id));
+    let schemas = schemas.map(|it| (it.id.0, PG_NAMESPACE, &it.access));
+    let relations = sources.relations().filter(|it| it.id.0 < Catalog::FIRST_USER_ID);
+    let relations = relations.map(|it| (it.id.0, PG_CLASS, &it.access));
+    let rows = schemas.chain(relations).filter_map(|(id, class, access)| {
+        Some(row![oid(id), oid(class), list(catalog, access.grants.as_ref()?)])
     });
     Ok(rows.collect())
 }
