@@ -28,8 +28,6 @@ SELECT 1 FROM port, port;
 -- fails
 SELECT * FROM port p (a, b, c, d, e);
 -- fails
-SELECT * FROM (SELECT 1);
--- fails
 SELECT a FROM (SELECT 1 AS a, 2 AS a) s;
 -- fails
 SELECT id AS n FROM port WHERE n = 1;

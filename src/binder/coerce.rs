@@ -157,6 +157,11 @@ impl Binder<'_> {
                 let named = self.context.bind_type(&written).map_err(Error::without_position)?.0;
                 cast(Datum::Oid(named.oid()), DataType::Oid, ty, &ZoneEnv(self.zone.clone()))?
             }
+            DataType::Date | DataType::Time | DataType::Timestamp | DataType::Timestamptz
+                if text.trim().eq_ignore_ascii_case("now") =>
+            {
+                return Ok(Expr::call("now", Vec::new())?.cast(ty));
+            }
             // Only a session can look these up.
             DataType::Reg(_) | DataType::Array(DataType::Reg(_)) => {
                 return Ok(Expr::literal(text.into(), DataType::Text).cast(ty));

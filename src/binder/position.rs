@@ -66,25 +66,30 @@ pub fn of_subquery(query: &ast::Query) -> At {
     }
 }
 
-/// An operator of `length` characters, taken to have at most one space on each side.
+/// An operator of `length` characters. Where the end of its left side is not known, it is taken
+/// to have one space after it.
 pub fn of_operator(left: &Expr, length: usize, right: &Expr) -> At {
-    let left_end = after(left);
-    let right_start = start(right, 1, MAX_DESCENT);
-    match left_end {
-        Some(end) if back(right_start, length) == left_end => Some(end),
-        Some(end) => Some(Position { column: end.column + 1, ..end }),
-        None => back(right_start, length + 1),
-    }
+    after(left).or_else(|| back(start(right, 1, MAX_DESCENT), length + 1))
 }
 
-/// What directly follows a name or a constant.
-pub fn after(expr: &Expr) -> At {
-    match expr {
-        Expr::Identifier(ident) => position(ident.span.end),
-        Expr::CompoundIdentifier(parts) => position(parts.last()?.span.end),
-        Expr::Value(value) => position(value.span.end),
-        _ => None,
-    }
+/// What directly follows an expression. A report moves on from there to the next token.
+pub fn after(mut expr: &Expr) -> At {
+    let mut closing = 0;
+    let end = loop {
+        expr = match expr {
+            Expr::Identifier(ident) => break ident.span.end,
+            Expr::CompoundIdentifier(parts) => break parts.last()?.span.end,
+            Expr::Value(value) => break value.span.end,
+            Expr::Case { end_token, .. } => break end_token.0.span.end,
+            Expr::BinaryOp { right: last, .. } | Expr::UnaryOp { expr: last, .. } => last,
+            Expr::Nested(inner) => {
+                closing += 1;
+                inner
+            }
+            _ => return None,
+        };
+    };
+    position(end).map(|end| Position { column: end.column + closing, ..end })
 }
 
 pub fn back(at: At, characters: usize) -> At {

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::state::Binder;
 use crate::expr::{Expr, ExprKind};
 use crate::plan::{ColumnId, Plan, RelationId};
-use crate::types::{DataType, Typmod};
+use crate::types::{DataType, Datum, Typmod};
 
 /// An index into the binder's variables.
 pub type Var = usize;
@@ -176,6 +176,13 @@ impl Binder<'_> {
             ExprKind::Call { function, args } => match function.name {
                 "array_get" | "array_slice" => shared(&mut args.iter().take(1)),
                 "greatest" | "least" => shared(&mut args.iter()),
+                "current_timestamp" | "localtime" | "localtimestamp"
+                    if let [Expr { kind: ExprKind::Literal(Datum::Int4(digits)), .. }] =
+                        args[..] =>
+                {
+                    let typmod = Typmod::new(expr.ty, &[digits.into()]).unwrap_or(Typmod::NONE);
+                    Field { typmod, ..plain }
+                }
                 _ => plain,
             },
             ExprKind::Record { fields, names } => {

@@ -46,8 +46,9 @@ pub fn needs_as(keyword: Keyword) -> bool {
 pub fn is_foreign(keyword: Keyword) -> bool {
     matches!(
         keyword,
-        ANTI | APPLY | ASOF | CONNECT | DIRECTORY | DISTRIBUTE | FORMAT | GLOBAL | MINUS | OPENJSON
-            | OUTPUT | OVERWRITE | PIVOT | QUALIFY | SAMPLE | SEMI | SETTINGS | SORT
-            | STRAIGHT_JOIN | TOP | UNNEST | UNPIVOT | UNSIGNED
+        ANTI | APPLY | ASOF | AUTOINCREMENT | AUTO_INCREMENT | CONNECT | DIRECTORY | DISTRIBUTE
+            | DUPLICATE | FORMAT | GLOBAL | MINUS | MODIFY | OPENJSON | OUTPUT | OVERWRITE | PIVOT
+            | QUALIFY | SAMPLE | SEMI | SETTINGS | SORT | STRAIGHT_JOIN | TOP | UNNEST | UNPIVOT
+            | UNSIGNED
     )
 }

@@ -14,6 +14,7 @@ mod dialect;
 mod expression;
 mod jobs;
 mod keywords;
+mod lexical;
 mod reader;
 mod role;
 mod session;
@@ -35,7 +36,9 @@ pub use role::without_passwords;
 pub use source::Source;
 pub use statement::*;
 pub use table::{AlterTable, Copied, CreateTable, IdentityChange, TableChange, TableElement};
-pub use tokens::{ROWS_FROM, conflict_expression, frame_exclusion, is_star};
+pub use tokens::{
+    ROWS_FROM, conflict_expression, distinct_grouping, frame_exclusion, is_star, subscripted_target,
+};
 
 use crate::error::{Position, Result, bail};
 use reader::Reader;

@@ -10,7 +10,7 @@ use sqlparser::tokenizer::{Location, Token, TokenWithSpan, Tokenizer};
 use super::dialect::Dialect;
 use super::source::Source;
 use super::{Name, NamedOption, Parsed, Statement};
-use super::{depth, expression, fold, keywords, position, tokens};
+use super::{depth, expression, fold, keywords, lexical, position, tokens};
 use crate::error::{Error, Result, sql_error};
 
 /// Statements of PostgreSQL's that Freshet does not run.
@@ -33,7 +33,7 @@ pub struct Reader<'a> {
     source: &'a Source<'a>,
 }
 
-fn error_at(error: Error, location: Location) -> Error {
+pub fn error_at(error: Error, location: Location) -> Error {
     match position(location) {
         Some(position) => error.at(position),
         None => error,
@@ -44,16 +44,11 @@ impl<'a> Reader<'a> {
     /// Runs `read` over `sql`, all of which it must consume.
     pub fn read_all<T>(sql: &str, read: impl FnOnce(&mut Reader) -> Result<T>) -> Result<T> {
         let (dialect, source) = (Dialect::default(), Source::new(sql));
-        let tokens = Tokenizer::new(&dialect, sql).tokenize_with_location().map_err(|error| {
-            error_at(sql_error!(SyntaxError, "{}", error.message.to_lowercase()), error.location)
-        })?;
+        let tokens = Tokenizer::new(&dialect, sql).tokenize_with_location();
+        let tokens = tokens.map_err(|error| lexical::explain(&error, &source))?;
+        lexical::check(&tokens, &source)?;
         let tokens = tokens::restate(tokens, &source);
         depth::check(&tokens)?;
-        let is_empty_name = |token: &&TokenWithSpan| matches!(&token.token, Token::Word(word) if word.value.is_empty());
-        if let Some(token) = tokens.iter().find(is_empty_name) {
-            let error = sql_error!(SyntaxError, "zero-length delimited identifier");
-            return Err(error_at(error, token.span.start));
-        }
         let parser = Parser::new(&dialect)
             .with_recursion_limit(depth::MAX_NESTING)
             .with_tokens_with_locations(tokens);

@@ -42,7 +42,12 @@ pub struct AlterTable {
 #[derive(Clone, Debug)]
 pub enum TableChange {
     Sql(Box<ast::AlterTableOperation>),
-    Identity { column: String, change: IdentityChange },
+    Identity {
+        column: String,
+        change: IdentityChange,
+    },
+    /// A setting of PostgreSQL's heap, of a column or of the table. It changes no result.
+    Storage(Option<String>),
 }
 
 #[derive(Clone, Debug)]
@@ -121,18 +126,35 @@ impl Reader<'_> {
         let start = self.mark();
         if self.eat_any(&["alter column", "alter"]) && !self.follows("constraint") {
             let column = self.identifier()?;
+            if self.eat_any(&["set statistics", "set storage", "set compression"]) {
+                return self.value().map(|_| TableChange::Storage(Some(column)));
+            }
+            if self.storage_parameters()? {
+                return Ok(TableChange::Storage(Some(column)));
+            }
             if let Some(change) = self.identity_change()? {
                 return Ok(TableChange::Identity { column, change });
             }
-            if self.eat_any(&["set statistics", "set storage", "set compression", "reset"]) {
-                return Err(Error::unsupported("a storage setting of a column"));
-            }
         }
         self.rewind(start);
+        let identities = ["replica identity default", "replica identity full"];
+        if self.eat_any(&identities) || self.storage_parameters()? {
+            return Ok(TableChange::Storage(None));
+        }
         if self.eat_any(&["inherit", "no inherit"]) {
             return Err(Error::unsupported("table inheritance"));
         }
         Ok(TableChange::Sql(Box::new(self.sqlparser(Parser::parse_alter_table_operation)?)))
+    }
+
+    /// `SET (...)` or `RESET (...)`.
+    fn storage_parameters(&mut self) -> Result<bool> {
+        let start = self.mark();
+        if self.eat_any(&["set", "reset"]) && self.peek() == &Token::LParen {
+            return self.options().map(|_| true);
+        }
+        self.rewind(start);
+        Ok(false)
     }
 
     fn identity_change(&mut self) -> Result<Option<IdentityChange>> {

@@ -6,12 +6,15 @@
 //! | `FOR NO KEY UPDATE OF a, b`, `FOR KEY SHARE` | `FOR UPDATE OF a.b`, `FOR SHARE` |
 //! | `FETCH FIRST (n) ROWS` | `LIMIT (n) FETCH FIRST ROWS` |
 //! | `RANGE '1 day' PRECEDING` | `RANGE ('1 day') PRECEDING`, which keeps the string untyped |
+//! | `FOR READ ONLY`, `GROUP BY ALL`, `ON ONLY t` | nothing, `GROUP BY`, `ON t` |
 //! | `ROWS FROM (f(), g())` | a call of [`ROWS_FROM`] |
 //! | `(record).*` | a field that [`is_star`] |
 //! | a frame's `EXCLUDE` | a first partition key: see [`frame_exclusion`] |
 //! | `ON CONFLICT (lower(a))` | a column name: see [`conflict_expression`] |
+//! | `GROUP BY DISTINCT` | a first key: see [`distinct_grouping`] |
+//! | `SET a[1] =` | a column name: see [`subscripted_target`] |
 //!
-//! The last four use names that no one can write, so they cannot be mistaken.
+//! The last six use names that no one can write, so they cannot be mistaken.
 
 use sqlparser::ast;
 use sqlparser::keywords::Keyword;
@@ -21,6 +24,7 @@ use super::keywords;
 use super::source::Source;
 
 pub const ROWS_FROM: &str = "rows from";
+const DISTINCT: &str = "distinct";
 const EXCLUSIONS: [&str; 4] =
     ["exclude current row", "exclude group", "exclude ties", "exclude no others"];
 
@@ -44,6 +48,22 @@ pub fn conflict_expression(entry: &ast::Ident) -> Option<&str> {
     (entry.quote_style.is_none() && entry.value.starts_with('(')).then_some(&entry.value)
 }
 
+/// Whether GROUP BY says DISTINCT, and its real items.
+pub fn distinct_grouping(items: &[ast::Expr]) -> (bool, &[ast::Expr]) {
+    if let [ast::Expr::Value(first), rest @ ..] = items
+        && matches!(&first.value, ast::Value::Placeholder(word) if word == DISTINCT)
+    {
+        return (true, rest);
+    }
+    (false, items)
+}
+
+/// The text and the place of an assignment's target, if it has subscripts.
+pub fn subscripted_target(target: &ast::ObjectName) -> Option<(&str, Span)> {
+    let name = target.0.first()?.as_ident()?;
+    (name.quote_style.is_none() && name.value.ends_with(']')).then_some((&name.value, name.span))
+}
+
 /// Whether `tokens` starts with these unquoted words.
 pub fn spells<'a>(mut tokens: impl Iterator<Item = &'a Token>, phrase: &str) -> bool {
     phrase.split(' ').all(|expected| match tokens.next() {
@@ -60,6 +80,8 @@ pub fn restate(mut tokens: Vec<TokenWithSpan>, source: &Source) -> Vec<TokenWith
         output: Vec::with_capacity(tokens.len()),
         input: tokens.into_iter(),
         open: Vec::new(),
+        open_brackets: 0,
+        update_depth: None,
         source,
     };
     while let Some(token) = restater.input.next() {
@@ -73,6 +95,9 @@ struct Restater<'a> {
     output: Vec<TokenWithSpan>,
     /// Where in `output` each unclosed parenthesis is.
     open: Vec<usize>,
+    open_brackets: usize,
+    /// Within an UPDATE and before its RETURNING, how many parentheses are open around it.
+    update_depth: Option<usize>,
     source: &'a Source<'a>,
 }
 
@@ -101,9 +126,14 @@ impl Restater<'_> {
             Token::LParen => self.open.push(self.output.len()),
             Token::RParen => {
                 if let Some(start) = self.open.pop() {
+                    self.update_depth.take_if(|depth| *depth > self.open.len());
                     return self.close(start, next);
                 }
             }
+            Token::LBracket => self.open_brackets += 1,
+            Token::RBracket => self.open_brackets = self.open_brackets.saturating_sub(1),
+            Token::SemiColon => self.update_depth = None,
+            Token::Eq => self.name_subscripted_target(),
             Token::Mul if self.behind(0) == &Token::Period && self.behind(1) == &Token::RParen => {
                 next.token = Token::Placeholder("*".into());
             }
@@ -125,6 +155,9 @@ impl Restater<'_> {
             }
             Token::CustomBinaryOperator(symbol) => {
                 if let Some(parts) = split_signs(symbol) {
+                    if parts.first() == Some(&Token::Eq) {
+                        self.name_subscripted_target();
+                    }
                     return self.output.extend(spread(parts, span.start));
                 }
             }
@@ -135,7 +168,21 @@ impl Restater<'_> {
 
     fn take_word(&mut self, keyword: Keyword, mut next: TokenWithSpan) {
         let span = next.span;
+        let previous = keyword_of(self.output.last());
         match keyword {
+            Keyword::UPDATE if previous != Some(Keyword::FOR) => {
+                self.update_depth = Some(self.open.len());
+            }
+            Keyword::RETURNING => self.update_depth = None,
+            Keyword::FOR if self.follows("read only") => return self.skip(2),
+            Keyword::ONLY if previous == Some(Keyword::ON) => return,
+            Keyword::BY if previous == Some(Keyword::GROUP) && self.follows("all") => self.skip(1),
+            Keyword::BY if previous == Some(Keyword::GROUP) && self.follows(DISTINCT) => {
+                self.skip(1);
+                let marker = [Token::Placeholder(DISTINCT.into()), Token::Comma];
+                self.output.push(next);
+                return self.output.extend(marker.map(|token| TokenWithSpan::new(token, span)));
+            }
             Keyword::TABLE if self.table_is_a_query() => {
                 self.output.extend(words("SELECT", span));
                 self.output.push(TokenWithSpan::new(Token::Mul, span));
@@ -192,6 +239,29 @@ impl Restater<'_> {
             } else {
                 self.output.extend_from_slice(entry);
             }
+        }
+    }
+
+    /// Called at `=`.
+    fn name_subscripted_target(&mut self) {
+        let is_in_list = self.update_depth == Some(self.open.len()) && self.open_brackets == 0;
+        if !is_in_list || self.behind(0) != &Token::RBracket {
+            return;
+        }
+        let mut depth = 0isize;
+        let name = self.output.iter().rposition(|TokenWithSpan { token, span: _ }| {
+            depth += isize::from(*token == Token::RBracket);
+            depth -= isize::from(*token == Token::LBracket);
+            depth == 0 && *token != Token::LBracket
+        });
+        let Some(start @ 1..) = name else { return };
+        if let [before, first, .., last] = &self.output[start - 1..]
+            && (before.token == Token::Comma || keyword_of(Some(before)) == Some(Keyword::SET))
+        {
+            let span = first.span.union(&last.span);
+            let name = unwritable_name(self.source.slice(span).to_owned());
+            self.output.truncate(start);
+            self.output.push(TokenWithSpan::new(name, span));
         }
     }
 

@@ -26,10 +26,13 @@ pub fn fields(severity: &str, report: &Report, sql: Option<&str>) -> Vec<(u8, St
     fields.into_iter().filter_map(|(code, text)| Some((code, clip(text?)))).collect()
 }
 
-/// In characters, from 1.
+/// In characters, from 1. A position between two tokens means the second.
 fn offset(position: Position, sql: &str) -> u64 {
     let lines_before = sql.split_inclusive('\n').take(position.line.saturating_sub(1) as usize);
-    lines_before.map(|line| line.chars().count() as u64).sum::<u64>() + position.column
+    let offset =
+        lines_before.map(|line| line.chars().count() as u64).sum::<u64>() + position.column;
+    let mut rest = sql.chars().skip(offset.saturating_sub(1) as usize);
+    offset + rest.position(|character| !character.is_whitespace()).unwrap_or(0) as u64
 }
 
 fn clip(text: &str) -> String {
@@ -47,5 +50,6 @@ mod tests {
         let sql = "SELECT 'é',\r\n  nope";
         assert_eq!(offset(Position { line: 1, column: 8 }, sql), 8);
         assert_eq!(offset(Position { line: 2, column: 3 }, sql), 16);
+        assert_eq!(offset(Position { line: 1, column: 12 }, sql), 16);
     }
 }

@@ -86,7 +86,8 @@ impl Binder<'_> {
     fn subscripts(&mut self, value: Expr, subscripts: &[&Subscript]) -> Result<Expr> {
         let ty = value.ty;
         if ty == DataType::Jsonb {
-            let path = subscripts.iter().map(|subscript| self.jsonb_key(subscript));
+            let path =
+                subscripts.iter().map(|it| Ok(self.jsonb_subscript(it)?.cast(DataType::Text)));
             let args = [Ok(value)].into_iter().chain(path).collect::<Result<_>>()?;
             return Expr::call("jsonb_extract_path", args);
         }
@@ -115,7 +116,7 @@ impl Binder<'_> {
         }
     }
 
-    fn array_index(&mut self, index: &ast::Expr) -> Result<Expr> {
+    pub fn array_index(&mut self, index: &ast::Expr) -> Result<Expr> {
         let index = self.operand(index)?;
         if !can_cast(index.expr.ty, DataType::Int4, CastContext::Assignment) {
             fail!(index.at, DatatypeMismatch, "array subscript must have type integer");
@@ -123,17 +124,20 @@ impl Binder<'_> {
         self.coerce(index, DataType::Int4)
     }
 
-    fn jsonb_key(&mut self, subscript: &Subscript) -> Result<Expr> {
+    /// An integer or a text.
+    pub fn jsonb_subscript(&mut self, subscript: &Subscript) -> Result<Expr> {
         let Subscript::Index { index } = subscript else {
             bail!(DatatypeMismatch, "jsonb subscript does not support slices");
         };
         let key = self.operand(index)?;
         let ty = key.expr.ty;
-        if ty.category() != Category::String && !can_cast(ty, DataType::Int4, CastContext::Implicit)
-        {
+        if matches!(ty.category(), Category::String | Category::Unknown) {
+            return self.coerce(key, DataType::Text);
+        }
+        if !can_cast(ty, DataType::Int4, CastContext::Implicit) {
             fail!(key.at, DatatypeMismatch, "subscript type {ty} is not supported");
         }
-        self.coerce(key, DataType::Text)
+        self.coerce(key, DataType::Int4)
     }
 
     /// The columns that `table.*` or `(record).*` stands for. None for any other expression.

@@ -52,6 +52,9 @@ impl Binder<'_> {
                 self.subquery_results.last().map_or(NONE, |it| Label::Strong(it.name.clone()))
             }
             Sql::Exists { negated: false, .. } => Label::Strong("exists".into()),
+            Sql::Value(value) if matches!(value.value, ast::Value::NationalStringLiteral(_)) => {
+                Label::Weak("bpchar")
+            }
             Sql::Array(_) => Label::Strong("array".into()),
             Sql::Tuple(_) => Label::Strong("row".into()),
             Sql::AtTimeZone { .. } => Label::Strong("timezone".into()),

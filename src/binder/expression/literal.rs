@@ -8,7 +8,7 @@ use crate::binder::position::{self, Blame, fail};
 use crate::binder::refuse;
 use crate::binder::state::Binder;
 use crate::binder::type_name::array_of;
-use crate::error::{Error, Result, bail, sql_error};
+use crate::error::{Error, Position, Result, bail, sql_error};
 use crate::expr::{Expr, ExprKind};
 use crate::parser::name_parts;
 use crate::types::{Category, DataType, Datum, Numeric, Typmod};
@@ -111,8 +111,17 @@ impl Binder<'_> {
         Ok(Expr { kind: ExprKind::Array(items.collect::<Result<_>>()?), ty: array_of(element)? })
     }
 
-    pub fn written_cast(&mut self, value: &ast::Expr, target: &ast::DataType) -> Result<Expr> {
-        let (ty, typmod) = self.context.bind_type(target)?;
+    /// `is_postfix`: it is written with `::`.
+    pub fn written_cast(
+        &mut self,
+        value: &ast::Expr,
+        target: &ast::DataType,
+        is_postfix: bool,
+    ) -> Result<Expr> {
+        let end = position::after(value);
+        let separator = if is_postfix { "::" } else { " AS " };
+        let name = end.map(|at| Position { column: at.column + separator.len() as u64, ..at });
+        let (ty, typmod) = self.context.bind_type(target).blame(name)?;
         let operand = match (unparenthesized(value), ty) {
             (ast::Expr::Array(array), DataType::Array(element)) => {
                 let at = position::of_expr(value);
@@ -120,7 +129,7 @@ impl Binder<'_> {
             }
             _ => self.operand(value)?,
         };
-        self.cast(operand, ty, typmod).blame(position::after(value))
+        self.cast(operand, ty, typmod).blame(end.filter(|_| is_postfix))
     }
 
     /// All text is in the C collation, so naming it changes nothing.

@@ -103,11 +103,11 @@ impl Binder<'_> {
             Sql::Tuple(fields) => self.row(fields),
             Sql::Array(array) => self.array(array, None),
             Sql::Cast {
-                kind: ast::CastKind::Cast | ast::CastKind::DoubleColon,
+                kind: kind @ (ast::CastKind::Cast | ast::CastKind::DoubleColon),
                 expr,
                 data_type,
                 format: None,
-            } => self.written_cast(expr, data_type),
+            } => self.written_cast(expr, data_type, *kind == ast::CastKind::DoubleColon),
             Sql::Collate { expr, collation } => self.collate(expr, collation),
 
             Sql::UnaryOp { op, expr } => self.prefix(op, expr),
@@ -132,8 +132,8 @@ impl Binder<'_> {
                 self.in_list(expr, list, *negated)
             }
             Sql::In { expr, target: ast::InTarget::Subquery(query), negated, global: false } => {
-                let test = self.quantified_subquery(expr, "=", query, false)?;
-                Ok(negated_if(*negated, test))
+                let test = self.quantified_subquery(expr, "=", query, false);
+                Ok(negated_if(*negated, test.blame(position::after(expr))?))
             }
             Sql::AnyOp { left, compare_op, right, is_some: _ } => {
                 self.quantified(left, compare_op, right, false)

@@ -191,6 +191,7 @@ impl Binder<'_> {
     }
 
     pub fn not_distinct(&mut self, left: &ast::Expr, right: &ast::Expr) -> Result<Expr> {
+        let at = position::of_operator(left, "IS DISTINCT FROM".len(), right);
         let (left, right) = (self.operand(left)?, self.operand(right)?);
         let is_null = |operand: &Operand| operand.expr == Expr::null(DataType::Unknown);
         let pairs = match (listed_fields(&left), listed_fields(&right)) {
@@ -200,7 +201,7 @@ impl Binder<'_> {
             _ => vec![(left, right)],
         };
         let terms = pairs.into_iter().map(|(a, b)| self.compare(CompareOp::NotDistinct, a, b));
-        terms.collect::<Result<_>>().map(Expr::and)
+        terms.collect::<Result<_>>().map(Expr::and).blame(at)
     }
 
     /// A row is NULL if all its fields are, and is not NULL if none is.

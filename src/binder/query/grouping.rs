@@ -1,5 +1,6 @@
 //! GROUP BY. Above the aggregation, an expression may read only keys and aggregates.
 
+use std::collections::BTreeSet;
 use std::mem;
 
 use sqlparser::ast;
@@ -14,7 +15,7 @@ use crate::binder::state::Binder;
 use crate::binder::variables::{Rel, Source, Var, place};
 use crate::error::{Error, Result, bail, sql_error};
 use crate::expr::{AggregateCall, Expr, ExprKind, FunctionKind};
-use crate::parser::identifier;
+use crate::parser::{distinct_grouping, identifier};
 use crate::plan::{Plan, RelationId, Volatiles};
 use crate::types::{DataType, Datum};
 
@@ -63,8 +64,13 @@ impl Binder<'_> {
         if items.is_empty() {
             return Ok(None);
         }
+        let (is_distinct, items) = distinct_grouping(items);
         let mut groups = Groups::default();
         groups.sets = self.in_clause(Clause::GroupBy, |it| it.sets(items, targets, &mut groups))?;
+        if is_distinct {
+            let mut seen = BTreeSet::new();
+            groups.sets.retain(|set| seen.insert(set.iter().copied().collect::<BTreeSet<_>>()));
+        }
         Ok(Some(groups))
     }
 

@@ -60,8 +60,11 @@ impl Binder<'_> {
             multi_table_when_clauses,
             multi_table_else_clause,
         } = insert;
+        if let (false, ast::TableObject::TableName(name)) = (into, table) {
+            fail!(position::of_name(name), SyntaxError, "syntax error at or near \"{name}\"");
+        }
         let is_foreign = or.is_some()
-            || (*ignore || !into || *by_name || *overwrite || *has_table_keyword || *replace_into)
+            || (*ignore || *by_name || *overwrite || *has_table_keyword || *replace_into)
             || !(assignments.is_empty() && after_columns.is_empty())
             || (partitioned.is_some() || output.is_some() || priority.is_some())
             || (insert_alias.is_some() || settings.is_some() || format_clause.is_some())

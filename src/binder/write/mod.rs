@@ -1,8 +1,10 @@
 //! INSERT, UPDATE and DELETE: what they share.
 
 mod conflict;
+mod element;
 mod insert;
 mod update;
+mod view;
 
 use std::sync::Arc;
 
@@ -76,9 +78,11 @@ impl Binder<'_> {
     ) -> Result<Destination> {
         let (table, _) = self.relation(&name_parts(name)?).blame(position::of_name(name))?;
         let (noun, name) = (table.noun(), &table.name);
-        match table.kind {
+        match &table.kind {
             RelationKind::Table(_) => Ok(Destination { table, alias: alias.map(identifier) }),
-            RelationKind::View(_) => bail!(FeatureNotSupported, "cannot {verb} view \"{name}\""),
+            RelationKind::View(view) => {
+                Err(self.unwritable(view, &format!("{verb} view \"{name}\""))?)
+            }
             RelationKind::System => {
                 bail!(InsufficientPrivilege, "permission denied for table {name}")
             }

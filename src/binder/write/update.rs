@@ -3,6 +3,7 @@
 use sqlparser::ast::{self, AssignmentTarget};
 
 use super::Destination;
+use super::element::split_target;
 use crate::binder::clause::Clause;
 use crate::binder::coerce::Operand;
 use crate::binder::expression::{is_default, row_items, unparenthesized};
@@ -34,7 +35,7 @@ impl Binder<'_> {
             limit,
             settings,
         } = update;
-        refuse(!order_by.is_empty() || limit.is_some(), "ORDER BY or LIMIT in UPDATE")?;
+        check_unlimited(order_by, limit.as_ref())?;
         let is_foreign = on_cluster.is_some() || output.is_some() || or.is_some();
         refuse(is_foreign || settings.is_some(), "this form of UPDATE")?;
         let from = match from {
@@ -67,7 +68,7 @@ impl Binder<'_> {
             limit,
             settings,
         } = delete;
-        refuse(!order_by.is_empty() || limit.is_some(), "ORDER BY or LIMIT in DELETE")?;
+        check_unlimited(order_by, limit.as_ref())?;
         let is_foreign = on_cluster.is_some() || output.is_some() || settings.is_some();
         refuse(is_foreign || !tables.is_empty(), "this form of DELETE")?;
         let table = match from {
@@ -125,7 +126,7 @@ impl Binder<'_> {
         old: &[Var],
     ) -> Result<Vec<Expr>> {
         let table = &*destination.table;
-        let mut row = vec![None; old.len()];
+        let (mut row, mut whole) = (vec![None; old.len()], Vec::new());
         for ast::Assignment { target, value } in assignments {
             let (names, values) = self.in_clause(Clause::Set, |binder| match target {
                 AssignmentTarget::ColumnName(name) => {
@@ -136,18 +137,27 @@ impl Binder<'_> {
                 }
             })?;
             for (name, value) in names.iter().zip(values) {
-                let id = destination.column(name)?;
-                let column = &table.columns[usize::from(id.0)];
-                let value = match value {
+                let element = split_target(name)?;
+                let id = destination.column(element.as_ref().map_or(name, |(name, _)| name))?;
+                let place = usize::from(id.0);
+                let column = &table.columns[place];
+                if whole.contains(&id) || element.is_none() && row[place].is_some() {
+                    bail!(SyntaxError, "multiple assignments to same column \"{}\"", column.name);
+                }
+                whole.extend(element.is_none().then_some(id));
+                row[place] = Some(match value {
                     Some(_) if column.identity == Some(Identity::Always) => {
                         return Err(always_generated(&column.name));
                     }
+                    value if let Some((_, subscripts)) = &element => {
+                        let so_far = row[place].take().unwrap_or_else(|| self.read(old[place]));
+                        self.in_clause(Clause::Set, |binder| {
+                            binder.with_element(column, so_far, subscripts, value)
+                        })?
+                    }
                     Some(value) => self.store(value, column, "expression")?,
                     None => self.context.default(table, id)?,
-                };
-                if row[usize::from(id.0)].replace(value).is_some() {
-                    bail!(SyntaxError, "multiple assignments to same column \"{}\"", column.name);
-                }
+                });
             }
         }
         let value = |((value, old), column): ((Option<Expr>, &Var), &Column)| match value {
@@ -185,6 +195,17 @@ impl Binder<'_> {
         let values = self.values_or_defaults(&items)?;
         if values.len() == width { Ok(values) } else { Err(mismatch().blame(at)) }
     }
+}
+
+/// Other dialects let UPDATE and DELETE have these.
+fn check_unlimited(order_by: &[ast::OrderByExpr], limit: Option<&ast::Expr>) -> Result<()> {
+    let (first, word, length) = match (order_by.first(), limit) {
+        (Some(key), _) => (&key.expr, "ORDER", "ORDER BY ".len()),
+        (None, Some(limit)) => (limit, "LIMIT", "LIMIT ".len()),
+        (None, None) => return Ok(()),
+    };
+    let at = position::back(position::of_expr(first), length);
+    fail!(at, SyntaxError, "syntax error at or near \"{word}\"")
 }
 
 fn always_generated(name: &str) -> Error {

@@ -18,6 +18,7 @@ const ITEM: Param = ANY_COMPATIBLE;
 pub(super) static FUNCTIONS: &[Function] = &[
     scalar("array_get", &[ANY_ARRAY, INT4], ANY_ELEMENT, get).infallible(),
     scalar("name_get", &[NAME, INT4], CHAR, byte_of_name).infallible(),
+    scalar("array_set", &[ANY_ARRAY, INT4, ANY_ELEMENT], ANY_ARRAY, set_item).takes_nulls(),
     scalar("array_slice", &[ANY_ARRAY, INT4, INT4], ANY_ARRAY, slice).infallible(),
     scalar("||", &[ARRAY, ARRAY], ARRAY, concatenate).takes_nulls(),
     scalar("||", &[ARRAY, ITEM], ARRAY, append).takes_nulls(),
@@ -111,6 +112,23 @@ fn byte_of_name(call: &Call) -> Result<Datum> {
     let bytes = call.text(0)?.as_bytes();
     let offset = usize::try_from(call.integer(1)?).ok().filter(|offset| *offset <= MAX_NAME_BYTES);
     ok(offset.map(|offset| Datum::from_char_byte(bytes.get(offset).copied().unwrap_or(0))))
+}
+
+/// The array grows at either end to hold the subscript, with NULLs in the gap.
+fn set_item(call: &Call) -> Result<Datum> {
+    let Some(subscript) = call.optional(1, Call::int4)? else {
+        bail!(NullValueNotAllowed, "array subscript in assignment must not be null");
+    };
+    let (first, items) = contents(call, 0)?;
+    let first = if items.is_empty() { subscript } else { first };
+    let lower_bound = first.min(subscript);
+    let [padding, place] = [first, subscript].map(|at| at.abs_diff(lower_bound) as usize);
+    let length = (padding + items.len()).max(place + 1);
+    check_extent(lower_bound, length)?;
+    let mut all = vec![Datum::Null; length];
+    all[padding..][..items.len()].clone_from_slice(items);
+    all[place] = call.arg(2).clone();
+    build(lower_bound, all)
 }
 
 fn slice(call: &Call) -> Result<Datum> {

@@ -32,6 +32,9 @@ impl Ddl<'_> {
             let table = self.relation(table.id)?;
             match change {
                 TableChange::Sql(operation) => self.apply(&table, operation)?,
+                TableChange::Storage(column) => {
+                    column.iter().try_for_each(|column| column_of(&table, column).map(drop))?;
+                }
                 TableChange::Identity { column, change } => {
                     check_kind(&table, ObjectKind::Table)?;
                     self.change_identity(&table, column_of(&table, column)?, change)?;

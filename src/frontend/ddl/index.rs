@@ -9,7 +9,7 @@ use crate::catalog::{
     Column, Index, IndexKey, JobOptions, KeyConstraint, Parallelism, Relation, RelationKind,
 };
 use crate::error::{Error, Result, bail, sql_error};
-use crate::expr::Expr;
+use crate::expr::{Expr, Volatility};
 use crate::frontend::transaction::PlannedJob;
 use crate::parser::{LockMode, identifier, name_parts};
 use crate::plan::fragment::plan_index;
@@ -78,7 +78,12 @@ impl Ddl<'_> {
         let catalog = self.catalog();
         let role = ExpressionRole::IndexPredicate;
         let predicate = match predicate {
-            Some(expr) => Some(self.binder(&catalog).define_expression(expr, &on, role)?.1),
+            Some(expr) => {
+                let (bound, predicate) =
+                    self.binder(&catalog).define_expression(expr, &on, role)?;
+                check_immutable(&bound, "predicate")?;
+                Some(predicate)
+            }
             None => None,
         };
         let index = Index {
@@ -180,6 +185,7 @@ impl Ddl<'_> {
             let role = ExpressionRole::IndexKey;
             let (bound, definition) =
                 self.binder(&self.catalog()).define_expression(expr, on, role)?;
+            check_immutable(&bound, "expression")?;
             let name = match expr {
                 ast::Expr::Function(function) => name_parts(&function.name)?.pop(),
                 _ => None,
@@ -213,6 +219,13 @@ fn check_follows_from_query(index: &Index, view: &Relation) -> Result<()> {
     let key = view.storage_key().filter(|key| key.is_unique);
     let follows = key.is_some_and(|key| key.columns.iter().all(|(column, _)| is_indexed(*column)));
     refuse(!follows, "a unique index on columns that the view's query does not make unique")
+}
+
+fn check_immutable(expr: &Expr, part: &str) -> Result<()> {
+    if expr.volatility() > Volatility::Zoned {
+        bail!(InvalidObjectDefinition, "functions in index {part} must be marked IMMUTABLE");
+    }
+    Ok(())
 }
 
 pub fn check_comparable(ty: DataType) -> Result<()> {

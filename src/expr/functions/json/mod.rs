@@ -3,6 +3,7 @@
 //! Those that only read a document are written once for both types, over a [`node::Node`].
 
 mod access;
+mod assign;
 mod build;
 mod build_text;
 mod contain;
@@ -22,6 +23,7 @@ use crate::types::Jsonb;
 
 pub static FAMILIES: &[&[Function]] = &[
     access::FUNCTIONS,
+    assign::FUNCTIONS,
     build::FUNCTIONS,
     build_text::FUNCTIONS,
     contain::FUNCTIONS,

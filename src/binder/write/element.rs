@@ -1,0 +1,79 @@
+//! `SET column[subscript] = value`, as the whole new value of the column.
+
+use sqlparser::ast::{self, AccessExpr, Subscript};
+
+use crate::binder::coerce::Operand;
+use crate::binder::state::Binder;
+use crate::catalog::Column;
+use crate::error::{Error, Result, bail};
+use crate::expr::{Expr, ExprKind};
+use crate::parser::{self, subscripted_target};
+use crate::types::DataType;
+
+const BOOLEANS: DataType = DataType::Array(&DataType::Bool);
+const TEXTS: DataType = DataType::Array(&DataType::Text);
+
+/// The column and the subscripts, if the target has any.
+pub fn split_target(target: &ast::ObjectName) -> Result<Option<(ast::ObjectName, Vec<Subscript>)>> {
+    let Some((text, span)) = subscripted_target(target) else { return Ok(None) };
+    let parsed = parser::parse_expression(text).map_err(Error::without_position)?;
+    let ast::Expr::CompoundFieldAccess { root, access_chain } = parsed else {
+        return Err(Error::internal("a target has lost its subscripts"));
+    };
+    let ast::Expr::Identifier(name) = *root else { bail!(SyntaxError, "invalid target {text}") };
+    let subscripts = access_chain.into_iter().filter_map(|step| match step {
+        AccessExpr::Subscript(subscript) => Some(subscript),
+        AccessExpr::Dot(_) => None,
+    });
+    Ok(Some((ast::Ident { span, ..name }.into(), subscripts.collect())))
+}
+
+impl Binder<'_> {
+    /// `whole` is the column's value so far. None is DEFAULT.
+    pub(super) fn with_element(
+        &mut self,
+        column: &Column,
+        whole: Expr,
+        subscripts: &[Subscript],
+        value: Option<Operand>,
+    ) -> Result<Expr> {
+        let Some(value) = value else {
+            bail!(FeatureNotSupported, "cannot set an array element to DEFAULT");
+        };
+        let Column { name, ty, typmod, .. } = column;
+        let element = match *ty {
+            DataType::Jsonb => *ty,
+            DataType::Array(element) => *element,
+            _ => bail!(
+                DatatypeMismatch,
+                "cannot subscript type {ty} because it does not support subscripting"
+            ),
+        };
+        let value = self.assign(value, element, *typmod, |given| {
+            format!(
+                "subscripted assignment to \"{name}\" requires type {element} but expression is \
+                 of type {given}"
+            )
+        })?;
+        match subscripts {
+            _ if *ty == DataType::Jsonb => {
+                let is_index = |key: &Expr| Expr::boolean(key.ty == DataType::Int4);
+                let keys = subscripts.iter().map(|subscript| self.jsonb_subscript(subscript));
+                let keys = keys.collect::<Result<Vec<_>>>().map_err(Error::without_position)?;
+                let array = |items, ty| Expr { kind: ExprKind::Array(items), ty };
+                let indexes = array(keys.iter().map(is_index).collect(), BOOLEANS);
+                let path = keys.into_iter().map(|key| key.cast(DataType::Text));
+                Expr::call(
+                    "jsonb_assign",
+                    vec![whole, array(path.collect(), TEXTS), indexes, value],
+                )
+            }
+            [Subscript::Index { index }] => {
+                let index = self.array_index(index).map_err(Error::without_position)?;
+                Expr::call("array_set", vec![whole, index, value])
+            }
+            [Subscript::Slice { .. }] => Err(Error::unsupported("assigning to a slice")),
+            _ => Err(Error::unsupported("a multidimensional array")),
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! Mistakes within one token, in PostgreSQL's words.
+
+use sqlparser::tokenizer::{Token, TokenWithSpan, TokenizerError};
+
+use super::reader::error_at;
+use super::source::Source;
+use crate::error::{Error, Result, sql_error};
+
+pub fn explain(error: &TokenizerError, source: &Source) -> Error {
+    let rest = source.slice(error.location.span_to(source.end()));
+    let unterminated = |what| sql_error!(SyntaxError, "unterminated {what} at or near \"{rest}\"");
+    let explained = match rest.as_bytes() {
+        [b'\'', ..] => unterminated("quoted string"),
+        [b'"', ..] => unterminated("quoted identifier"),
+        [b'e' | b'E', b'\'', body @ ..] => {
+            bad_escape(body).unwrap_or_else(|| unterminated("quoted string"))
+        }
+        _ => sql_error!(SyntaxError, "{}", error.message.to_lowercase()),
+    };
+    error_at(explained, error.location)
+}
+
+/// What is wrong with an escape string whose text begins here. None if it has no end.
+fn bad_escape(mut rest: &[u8]) -> Option<Error> {
+    let mut bytes = Vec::new();
+    loop {
+        let (radix, most, digits) = match rest {
+            [] => return None,
+            [b'\\', b'x', tail @ ..] => (16, 2, tail),
+            [b'\\', b'u', tail @ ..] => (16, 4, tail),
+            [b'\\', b'U', tail @ ..] => (16, 8, tail),
+            [b'\\', b'0'..=b'7', ..] => (8, 3, &rest[1..]),
+            [b'\'', b'\'', tail @ ..] | [b'\\', _, tail @ ..] => (10, 0, tail),
+            [b'\'', ..] => break,
+            [_, tail @ ..] => (10, 0, tail),
+        };
+        let values = digits.iter().take(most).map_while(|byte| char::from(*byte).to_digit(radix));
+        let (count, value) = values.fold((0, 0), |(count, sum), it| (count + 1, sum * radix + it));
+        match most {
+            4.. if count < most => {
+                let error = sql_error!(InvalidEscapeSequence, "invalid Unicode escape");
+                return Some(error.with_hint("Unicode escapes must be \\uXXXX or \\UXXXXXXXX."));
+            }
+            4.. if !(1..=u32::from(char::MAX)).contains(&value) => {
+                return Some(sql_error!(SyntaxError, "invalid Unicode escape value"));
+            }
+            2..4 if count > 0 => bytes.push(value as u8),
+            _ => bytes.push(b' '),
+        }
+        rest = &digits[count..];
+    }
+    let invalid = str::from_utf8(&bytes).err().map(|error| bytes[error.valid_up_to()]);
+    Some(match invalid.or(bytes.contains(&0).then_some(0)) {
+        Some(byte) => sql_error!(
+            CharacterNotInRepertoire,
+            "invalid byte sequence for encoding \"UTF8\": {byte:#04x}"
+        ),
+        None => Error::unsupported("a character that is spelled by several escapes"),
+    })
+}
+
+/// Finds what the tokenizer lets pass.
+pub fn check(tokens: &[TokenWithSpan], source: &Source) -> Result<()> {
+    for (index, TokenWithSpan { token, span }) in tokens.iter().enumerate() {
+        let error = match (token, tokens.get(index + 1)) {
+            (Token::Word(word), _) if word.value.is_empty() => {
+                sql_error!(SyntaxError, "zero-length delimited identifier")
+            }
+            (Token::Number(..), Some(TokenWithSpan { token: Token::Word(word), span: next }))
+                if word.quote_style.is_none() =>
+            {
+                let junk = source.slice(span.union(next));
+                sql_error!(SyntaxError, "trailing junk after numeric literal at or near \"{junk}\"")
+            }
+            _ => continue,
+        };
+        return Err(error_at(error, span.start));
+    }
+    Ok(())
+}
