@@ -48,7 +48,8 @@ WHERE kind = 'v';
 
 CREATE VIEW information_schema.columns AS
 SELECT r.catalog_name AS table_catalog, r.schema_name AS table_schema, r.name AS table_name,
-       attname AS column_name, attnum::integer AS ordinal_position, adbin::varchar AS column_default,
+       attname AS column_name, attnum::integer AS ordinal_position,
+       CASE attgenerated WHEN '' THEN adbin END::varchar AS column_default,
        CASE WHEN attnotnull THEN 'NO' ELSE 'YES' END::varchar AS is_nullable,
        CASE typcategory WHEN 'A' THEN 'ARRAY' ELSE format_type(atttypid, NULL) END::varchar
            AS data_type,
@@ -74,7 +75,8 @@ SELECT r.catalog_name AS table_catalog, r.schema_name AS table_schema, r.name AS
        seqstart::varchar AS identity_start, seqincrement::varchar AS identity_increment,
        seqmax::varchar AS identity_maximum, seqmin::varchar AS identity_minimum,
        CASE WHEN seqcycle THEN 'YES' ELSE 'NO' END::varchar AS identity_cycle,
-       'NEVER'::varchar AS is_generated, NULL::varchar AS generation_expression,
+       CASE attgenerated WHEN '' THEN 'NEVER' ELSE 'ALWAYS' END::varchar AS is_generated,
+       CASE attgenerated WHEN 's' THEN adbin END::varchar AS generation_expression,
        r.is_writable AS is_updatable
 FROM information_schema._relations r
 JOIN pg_attribute ON attrelid = r.id AND NOT attisdropped
@@ -121,11 +123,12 @@ CREATE VIEW information_schema._constraints AS
 SELECT r.catalog_name, r.schema_name, r.name AS table_name, r.id AS table_id, c.*
 FROM information_schema._relations r
 JOIN (SELECT conrelid AS on_id, conname AS name, contype::text AS kind, conkey AS columns,
-             '(' || conbin || ')' AS clause
+             '(' || conbin || ')' AS clause, condeferrable, condeferred, conindid, confrelid,
+             confkey, confmatchtype::text, confupdtype::text, confdeltype::text
       FROM pg_constraint
       UNION ALL
       SELECT attrelid, concat_ws('_', relnamespace, attrelid, attnum, 'not_null')::name, 'c', NULL,
-             quote_ident(attname) || ' IS NOT NULL'
+             quote_ident(attname) || ' IS NOT NULL', false, false, NULL, NULL, NULL, NULL, NULL, NULL
       FROM pg_attribute
       JOIN pg_class t ON t.oid = attrelid
       WHERE attnotnull) c ON c.on_id = r.id
@@ -134,9 +137,10 @@ WHERE r.kind = 'r';
 CREATE VIEW information_schema.table_constraints AS
 SELECT catalog_name AS constraint_catalog, schema_name AS constraint_schema, name AS constraint_name,
        catalog_name AS table_catalog, schema_name AS table_schema, table_name,
-       CASE kind WHEN 'p' THEN 'PRIMARY KEY' WHEN 'u' THEN 'UNIQUE' ELSE 'CHECK' END::varchar
-           AS constraint_type,
-       'NO'::varchar AS is_deferrable, 'NO'::varchar AS initially_deferred,
+       CASE kind WHEN 'p' THEN 'PRIMARY KEY' WHEN 'u' THEN 'UNIQUE' WHEN 'f' THEN 'FOREIGN KEY'
+           ELSE 'CHECK' END::varchar AS constraint_type,
+       CASE WHEN condeferrable THEN 'YES' ELSE 'NO' END::varchar AS is_deferrable,
+       CASE WHEN condeferred THEN 'YES' ELSE 'NO' END::varchar AS initially_deferred,
        'YES'::varchar AS enforced, CASE kind WHEN 'u' THEN 'YES' END::varchar AS nulls_distinct
 FROM information_schema._constraints;
 
@@ -150,23 +154,43 @@ CREATE VIEW information_schema.key_column_usage AS
 SELECT catalog_name AS constraint_catalog, schema_name AS constraint_schema, name AS constraint_name,
        catalog_name AS table_catalog, schema_name AS table_schema, table_name,
        attname AS column_name, array_position(columns, attnum) AS ordinal_position,
-       NULL::integer AS position_in_unique_constraint
+       (SELECT array_position(indkey::int2[], confkey[array_position(columns, attnum)])
+               - array_lower(indkey::int2[], 1) + 1
+        FROM pg_index WHERE kind = 'f' AND indexrelid = conindid) AS position_in_unique_constraint
 FROM information_schema._constraints
 JOIN pg_attribute ON attrelid = table_id AND attnum = ANY (columns)
 WHERE kind <> 'c';
 
+-- A foreign key uses the table and the columns that it refers to.
+
 CREATE VIEW information_schema.constraint_column_usage AS
-SELECT catalog_name AS table_catalog, schema_name AS table_schema, table_name,
-       attname AS column_name,
-       catalog_name AS constraint_catalog, schema_name AS constraint_schema, name AS constraint_name
-FROM information_schema._constraints
-JOIN pg_attribute ON attrelid = table_id AND attnum = ANY (columns);
+SELECT r.catalog_name AS table_catalog, r.schema_name AS table_schema, r.name AS table_name,
+       attname AS column_name, c.catalog_name AS constraint_catalog,
+       c.schema_name AS constraint_schema, c.name AS constraint_name
+FROM information_schema._constraints c
+JOIN information_schema._relations r ON r.id = CASE c.kind WHEN 'f' THEN confrelid ELSE table_id END
+JOIN pg_attribute ON attrelid = r.id AND attnum = ANY (coalesce(confkey, columns));
 
 CREATE VIEW information_schema.constraint_table_usage AS
-SELECT catalog_name AS table_catalog, schema_name AS table_schema, table_name,
-       catalog_name AS constraint_catalog, schema_name AS constraint_schema, name AS constraint_name
-FROM information_schema._constraints
-WHERE kind <> 'c';
+SELECT r.catalog_name AS table_catalog, r.schema_name AS table_schema, r.name AS table_name,
+       c.catalog_name AS constraint_catalog, c.schema_name AS constraint_schema,
+       c.name AS constraint_name
+FROM information_schema._constraints c
+JOIN information_schema._relations r ON r.id = CASE c.kind WHEN 'f' THEN confrelid ELSE table_id END
+WHERE c.kind <> 'c';
+
+CREATE VIEW information_schema.referential_constraints AS
+WITH rules (code, words) AS (
+    VALUES ('a', 'NO ACTION'), ('r', 'RESTRICT'), ('c', 'CASCADE'), ('n', 'SET NULL'), ('d', 'SET DEFAULT'))
+SELECT c.catalog_name AS constraint_catalog, c.schema_name AS constraint_schema,
+       c.name AS constraint_name, u.catalog_name AS unique_constraint_catalog,
+       u.schema_name AS unique_constraint_schema, u.name AS unique_constraint_name,
+       CASE c.confmatchtype WHEN 'f' THEN 'FULL' ELSE 'NONE' END::varchar AS match_option,
+       on_update.words::varchar AS update_rule, on_delete.words::varchar AS delete_rule
+FROM information_schema._constraints c
+JOIN rules on_update ON on_update.code = c.confupdtype
+JOIN rules on_delete ON on_delete.code = c.confdeltype
+LEFT JOIN information_schema._constraints u ON u.conindid = c.conindid AND u.kind IN ('p', 'u');
 
 CREATE VIEW information_schema._view_reads AS
 SELECT v.catalog_name, v.schema_name AS view_schema, v.name AS view_name,

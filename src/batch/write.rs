@@ -8,17 +8,20 @@ use crate::types::{Datum, Row};
 
 pub fn open<'q>(scope: Scope<'q>, write: &'q Write) -> Result<Rows<'q>> {
     let (source, target) = (scope.statement.source, &write.target);
-    Ok(filter_map(scope.open(&write.input)?, move |input| match &write.action {
+    Ok(filter_map(scope.open(&write.input)?, move |mut input| match &write.action {
         WriteAction::Insert { on_conflict: None } => {
+            target.generate(&mut input, &scope)?;
             source.insert(target, &input, &scope)?;
             Ok(Some(input))
         }
         WriteAction::Insert { on_conflict: Some(on_conflict) } => {
+            target.generate(&mut input, &scope)?;
             upsert(&scope, target, on_conflict, input)
         }
         WriteAction::Update { row } => {
             let (locator, old) = stored_row(target, &input)?;
             let mut new = scope.eval_all(row, &input)?;
+            target.generate(&mut new, &scope)?;
             Ok(source.update(target, locator, old, &new, &scope)?.then(|| {
                 new.extend(input);
                 new
@@ -58,7 +61,8 @@ fn upsert(
     if !scope.holds(update.filter.as_ref(), &both)? {
         return Ok(None);
     }
-    let new = scope.eval_all(&update.row, &both)?;
+    let mut new = scope.eval_all(&update.row, &both)?;
+    target.generate(&mut new, scope)?;
     Ok(source.update(target, &conflict.locator, &conflict.row, &new, scope)?.then_some(new))
 }
 

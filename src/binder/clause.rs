@@ -21,6 +21,7 @@ pub enum Clause {
     Set,
     Returning,
     Default,
+    Generated,
     Check,
     IndexKey,
     IndexPredicate,
@@ -47,6 +48,7 @@ impl Clause {
             Self::Set => "UPDATE",
             Self::Returning => "RETURNING",
             Self::Default => "DEFAULT expressions",
+            Self::Generated => "column generation expressions",
             Self::Check => "check constraints",
             Self::IndexKey => "index expressions",
             Self::IndexPredicate => "index predicates",
@@ -69,6 +71,6 @@ impl Clause {
 
     pub fn allows_subqueries(self) -> bool {
         use Clause::*;
-        !matches!(self, Default | Check | IndexKey | IndexPredicate | Execute)
+        !matches!(self, Default | Generated | Check | IndexKey | IndexPredicate | Execute)
     }
 }

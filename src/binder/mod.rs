@@ -78,6 +78,7 @@ pub struct OutputColumn {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ExpressionRole {
     Default(ColumnId),
+    Generated(ColumnId),
     Check,
     IndexKey,
     IndexPredicate,

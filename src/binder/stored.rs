@@ -63,8 +63,10 @@ impl BindContext<'_> {
     pub(super) fn default(&self, table: &Relation, id: ColumnId) -> Result<Expr> {
         let column = &table.columns[usize::from(id.0)];
         match &column.default {
-            Some(default) => self.bind_expression(default, table, ExpressionRole::Default(id)),
-            None => Ok(Expr::null(column.ty)),
+            Some(default) if !column.is_generated => {
+                self.bind_expression(default, table, ExpressionRole::Default(id))
+            }
+            _ => Ok(Expr::null(column.ty)),
         }
     }
 
@@ -81,7 +83,13 @@ impl BindContext<'_> {
             .map(|(relation, index)| self.bind_index(relation.id, index, table))
             .collect::<Result<_>>()?;
         let types = table.columns.iter().map(|column| column.ty).collect();
-        Ok(WriteTarget { table: table.id, types, checks, unique_indexes })
+        let mut generated = Vec::new();
+        for (id, column) in table.live_columns().filter(|(_, column)| column.is_generated) {
+            let Some(value) = &column.default else { continue };
+            let value = self.bind_expression(value, table, ExpressionRole::Generated(id))?;
+            generated.push((usize::from(id.0), value));
+        }
+        Ok(WriteTarget { table: table.id, types, checks, unique_indexes, generated })
     }
 
     /// The keys and the predicate, over a table row.
@@ -122,6 +130,7 @@ impl Binder<'_> {
     ) -> Result<Expr> {
         let clause = match role {
             ExpressionRole::Default(_) => Clause::Default,
+            ExpressionRole::Generated(_) => Clause::Generated,
             ExpressionRole::Check => Clause::Check,
             ExpressionRole::IndexKey => Clause::IndexKey,
             ExpressionRole::IndexPredicate => Clause::IndexPredicate,
@@ -140,7 +149,7 @@ impl Binder<'_> {
             }
             let value = binder.operand(expr)?;
             let value = match role {
-                ExpressionRole::Default(id) => {
+                ExpressionRole::Default(id) | ExpressionRole::Generated(id) => {
                     binder.store(value, &on.columns[usize::from(id.0)], "default expression")?
                 }
                 ExpressionRole::Check => binder.require(value, DataType::Bool, "CHECK")?,

@@ -9,6 +9,7 @@ mod authority;
 mod change;
 mod deferred;
 mod definition;
+mod foreign_key;
 mod integrity;
 mod job;
 mod relation;
@@ -26,6 +27,7 @@ pub use authority::{Authority, Securable};
 pub use change::{CatalogChange, Entry, EntryId, StagedChanges};
 pub use deferred::DeferredRelation;
 pub use definition::{Definition, Pin};
+pub use foreign_key::{CheckTiming, ForeignKey, ReferentialAction};
 pub use job::{
     EndedJob, Ending, Fragment, FragmentFlags, FragmentId, Job, JobOptions, JobState, Parallelism,
 };
@@ -151,6 +153,12 @@ impl Catalog {
     /// Unfinished and unpublished ones included.
     pub fn indexes_on(&self, id: RelationId) -> impl Iterator<Item = (&Arc<Relation>, &Index)> {
         self.linked(&self.indexes, id).filter_map(|relation| Some((relation, relation.as_index()?)))
+    }
+
+    pub fn has_constraint(&self, table: &Relation, name: &str) -> bool {
+        let mut indexes = self.indexes_on(table.id);
+        table.as_table().is_some_and(|table| table.has_rule(name))
+            || indexes.any(|(it, index)| it.name == name && index.constraint.is_some())
     }
 
     fn linked<'a>(

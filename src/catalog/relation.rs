@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Access, Definition, FragmentId};
+use super::{Access, Definition, ForeignKey, FragmentId};
 use crate::plan::{ColumnId, RelationId, StorageKey};
 use crate::types::{DataType, Datum, SortOrder, Typmod};
 
@@ -66,6 +66,8 @@ pub struct Column {
     pub is_not_null: bool,
     pub default: Option<Definition>,
     pub identity: Option<Identity>,
+    /// Its `default` reads the rest of the row, and is its only value.
+    pub is_generated: bool,
     /// The value in rows that were stored before the column was added.
     pub missing: Datum,
     pub is_dropped: bool,
@@ -84,6 +86,7 @@ pub struct Table {
     /// The primary key that the table was created with, or no columns and a hidden row id.
     pub key: StorageKey,
     pub checks: Vec<Check>,
+    pub foreign_keys: Vec<ForeignKey>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -146,6 +149,14 @@ pub struct InternalTable {
     pub vnode_count: u32,
 }
 
+impl Table {
+    /// Whether a check or a foreign key has this name.
+    pub fn has_rule(&self, name: &str) -> bool {
+        self.checks.iter().any(|check| check.name == name)
+            || self.foreign_keys.iter().any(|key| key.name == name)
+    }
+}
+
 impl Index {
     /// The keys that are plain columns.
     pub fn key_columns(&self) -> impl Iterator<Item = (ColumnId, SortOrder)> {
@@ -165,6 +176,7 @@ impl Column {
             is_not_null: false,
             default: None,
             identity: None,
+            is_generated: false,
             missing: Datum::Null,
             is_dropped: false,
             comment: None,
@@ -284,6 +296,7 @@ impl Relation {
         let mut all: Vec<_> = pins.map(|pin| (pin.relation, pin.used.clone())).collect();
         let key_columns = self.as_index().into_iter().flat_map(Index::key_columns).map(|key| key.0);
         all.extend(self.parent().map(|parent| (parent, key_columns.collect())));
+        all.extend(self.foreign_keys().iter().map(|key| (key.index, Vec::new())));
         all.retain(|(relation, _)| *relation != self.id);
         all
     }

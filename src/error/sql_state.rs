@@ -111,6 +111,7 @@ sql_states! {
     AmbiguousAlias = "42P09",
     InvalidColumnReference = "42P10",
     InvalidTableDefinition = "42P16",
+    InvalidForeignKey = "42830",
     InvalidObjectDefinition = "42P17",
     IndeterminateDatatype = "42P18",
     InvalidRecursion = "42P19",

@@ -75,6 +75,11 @@ pub enum Statement {
     Discard(Discard),
 
     Transaction(Transaction),
+    /// No names means ALL.
+    SetConstraints {
+        names: Vec<Name>,
+        is_deferred: bool,
+    },
     Lock {
         tables: Vec<Name>,
         mode: LockMode,

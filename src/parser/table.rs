@@ -28,6 +28,7 @@ pub enum Copied {
     Comments,
     Constraints,
     Defaults,
+    Generated,
     Identity,
     Indexes,
 }
@@ -102,14 +103,14 @@ impl Reader<'_> {
     fn copied(&mut self) -> Result<Vec<Copied>> {
         use Copied::*;
         const CHOICES: [(&str, &[Copied]); 10] = [
-            ("all", &[Comments, Constraints, Defaults, Identity, Indexes]),
+            ("all", &[Comments, Constraints, Defaults, Generated, Identity, Indexes]),
             ("comments", &[Comments]),
             ("constraints", &[Constraints]),
             ("defaults", &[Defaults]),
             ("identity", &[Identity]),
             ("indexes", &[Indexes]),
             ("compression", &[]),
-            ("generated", &[]),
+            ("generated", &[Generated]),
             ("statistics", &[]),
             ("storage", &[]),
         ];

@@ -48,6 +48,10 @@ impl Reader<'_> {
             Transaction::Savepoint(self.identifier()?)
         } else if self.eat("release") {
             Transaction::Release(self.savepoint_name()?)
+        } else if self.eat("set constraints") {
+            let names = if self.eat("all") { Vec::new() } else { self.list(Self::name)? };
+            let is_deferred = self.expect_choice(&[("deferred", true), ("immediate", false)])?;
+            return Ok(Some(Statement::SetConstraints { names, is_deferred }));
         } else if self.eat("set transaction snapshot") {
             return Err(Error::unsupported("SET TRANSACTION SNAPSHOT"));
         } else if self.eat_any(&[

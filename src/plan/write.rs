@@ -3,8 +3,9 @@
 //! A *table row* has one value per [`super::ColumnId`], dropped columns included (NULL, typed int4).
 
 use super::{Plan, RelationId};
-use crate::expr::Expr;
-use crate::types::DataType;
+use crate::error::Result;
+use crate::expr::{Env, Expr};
+use crate::types::{DataType, Datum};
 
 /// Gives, for each row written, the table row (new; old for a delete), then for an update or a
 /// delete the input's columns. RETURNING is a projection above it; without one it is the root.
@@ -22,6 +23,8 @@ pub struct WriteTarget {
     /// Named CHECK constraints, over the table row.
     pub checks: Vec<(String, Expr)>,
     pub unique_indexes: Vec<UniqueIndex>,
+    /// The generated columns by their places, each over the table row.
+    pub generated: Vec<(usize, Expr)>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -55,6 +58,16 @@ pub struct OnConflict {
 pub struct ConflictUpdate {
     pub row: Vec<Expr>,
     pub filter: Option<Expr>,
+}
+
+impl WriteTarget {
+    /// Computes the generated columns of a new table row.
+    pub fn generate(&self, row: &mut [Datum], env: &dyn Env) -> Result<()> {
+        for (place, value) in &self.generated {
+            row[*place] = value.eval(row, env)?;
+        }
+        Ok(())
+    }
 }
 
 impl WriteAction {

@@ -19,6 +19,7 @@ mod counters;
 mod locks;
 mod log;
 mod reader;
+mod references;
 mod spans;
 mod unique;
 mod workspace;
@@ -29,6 +30,7 @@ use std::sync::Arc;
 pub use constraints::holds_unless_false;
 pub use locks::Grant;
 pub use reader::{Reader, lookup_columns};
+pub use references::{References, Side, Touched, encode_reference, values_at};
 pub use workspace::{Mark, Workspace};
 pub use writer::Writer;
 

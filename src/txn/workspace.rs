@@ -11,13 +11,14 @@ use parking_lot::Mutex;
 use super::counters::{self, SharedCounter};
 use super::locks::{Grant, Locks};
 use super::log::{SharedLog, Version, WriteLog};
-use super::{Isolation, Manager};
-use crate::catalog::{Catalog, Relation, Sequence};
+use super::{Isolation, Manager, Side, encode_reference};
+use crate::catalog::{Catalog, ForeignKey, Relation, Sequence, Vnode};
 use crate::epoch::{Commit, Committer, Snapshot, TableWrites};
 use crate::error::{Error, Interrupt, Result, bail, sql_error};
 use crate::parser::LockMode;
 use crate::plan::RelationId;
-use crate::storage::Counter;
+use crate::storage::{Counter, keys};
+use crate::types::Datum;
 
 pub struct Workspace {
     manager: Arc<Manager>,
@@ -88,6 +89,16 @@ impl Workspace {
 
     pub fn lock_table(&self, table: RelationId, mode: LockMode, waits: bool) -> Result<Grant> {
         self.locks.lock_table(table, mode, waits)
+    }
+
+    pub fn lock_row(&self, table: RelationId, locator: &[u8]) -> Result<Grant> {
+        self.locks.lock_key(table, locator, true)
+    }
+
+    /// Locks a value of a foreign key: children share it, and the parent has it alone.
+    pub fn lock_reference(&self, key: &ForeignKey, values: &[Datum], side: Side) -> Result<()> {
+        let name = keys::stored(key.index, Vnode::FIRST, &encode_reference(values));
+        self.locks.lock_reference(name, side == Side::Parent).map(drop)
     }
 
     /// Notes that the statement must run again, and gives the error for where it cannot.

@@ -11,6 +11,7 @@ use super::constraints::{check_row, describe_key, duplicate_key};
 use super::counters::SharedCounter;
 use super::log::{SharedLog, Version};
 use super::reader::{self, Reader};
+use super::references::Touched;
 use super::unique::Claims;
 use super::{Grant, Isolation, Workspace};
 use crate::batch::Conflict;
@@ -38,6 +39,7 @@ struct Table {
     /// For a table without a primary key.
     row_ids: Option<SharedCounter>,
     unique: Vec<Claims>,
+    references: RefCell<Vec<Touched>>,
 }
 
 /// What a locked key holds.
@@ -58,6 +60,13 @@ impl Writer {
 
     pub fn reader(&self) -> &Reader {
         &self.reader
+    }
+
+    /// What its foreign keys must be checked for, once it has written everything.
+    pub fn take_touched(&self) -> Vec<Touched> {
+        let tables = self.tables.borrow();
+        let all = tables.iter().flat_map(|table| table.references.take());
+        all.filter(|touched| !touched.references.borrow().is_empty()).collect()
     }
 
     pub fn insert(&self, target: &WriteTarget, row: &[Datum], env: &dyn Env) -> Result<()> {
@@ -285,7 +294,8 @@ impl Writer {
             .collect::<Result<_>>()?;
         let log = workspace.log(relation.id);
         let first_version = log.borrow().end();
-        let table = Rc::new(Table { relation, log, first_version, row_ids, unique });
+        let references = Touched::all_of(&relation, &self.reader.catalog).into();
+        let table = Rc::new(Table { relation, log, first_version, row_ids, unique, references });
         tables.push(table.clone());
         Ok(table)
     }
@@ -300,7 +310,7 @@ impl Table {
         Ok(columns.iter().map(|(column, order)| (&row[usize::from(column.0)], *order)))
     }
 
-    /// Keeps the unique indexes up with one row's change.
+    /// Keeps the unique indexes and the foreign keys up with one row's change.
     fn follow(
         &self,
         workspace: &Workspace,
@@ -308,6 +318,9 @@ impl Table {
         new: Option<(&[u8], &[Datum])>,
         env: &dyn Env,
     ) -> Result<()> {
+        for touched in self.references.borrow().iter() {
+            touched.note(old.map(|(_, row)| row), new.map(|(_, row)| row));
+        }
         self.unique.iter().try_for_each(|claims| claims.change(workspace, old, new, env))
     }
 }

@@ -24,8 +24,13 @@ fn naturals() -> Plan {
 
 fn write(input: Plan, action: WriteAction) -> Plan {
     let (checks, unique_indexes) = (Vec::new(), Vec::new());
-    let target =
-        WriteTarget { table: RelationId(0), types: vec![INT; WIDTH], checks, unique_indexes };
+    let target = WriteTarget {
+        table: RelationId(0),
+        types: vec![INT; WIDTH],
+        checks,
+        unique_indexes,
+        generated: Vec::new(),
+    };
     Plan::Write(Box::new(Write { target, input, action }))
 }
 

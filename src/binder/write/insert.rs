@@ -4,7 +4,7 @@ use std::mem;
 
 use sqlparser::ast::{self, InsertOverriding};
 
-use super::Destination;
+use super::{Destination, why_generated};
 use crate::binder::clause::Clause;
 use crate::binder::coerce::Operand;
 use crate::binder::position::{self, fail};
@@ -12,7 +12,7 @@ use crate::binder::query::{Tail, check_length, plain_values, rows_of};
 use crate::binder::refuse;
 use crate::binder::state::{Binder, Root};
 use crate::binder::variables::{Rel, placed};
-use crate::catalog::Identity;
+use crate::catalog::{Column, Identity};
 use crate::error::{Error, Result, sql_error};
 use crate::expr::Expr;
 use crate::plan::{ColumnId, Plan, Write, WriteAction};
@@ -147,7 +147,8 @@ impl Binder<'_> {
             let column = &table.columns[index];
             let value = self.store(value, column, "expression")?;
             row[index] = match (column.identity, layout.overriding) {
-                (Some(Identity::Always), None) => return Err(always_generated(&column.name)),
+                _ if column.is_generated => return Err(always_generated(column)),
+                (Some(Identity::Always), None) => return Err(always_generated(column)),
                 (Some(_), Some(InsertOverriding::User)) => None,
                 _ => Some(value),
             };
@@ -180,10 +181,14 @@ fn listed_columns(destination: &Destination, listed: &[ast::ObjectName]) -> Resu
     Ok(columns)
 }
 
-fn always_generated(name: &str) -> Error {
-    sql_error!(GeneratedAlways, "cannot insert a non-DEFAULT value into column \"{name}\"")
-        .with_detail(format!(
-            "Column \"{name}\" is an identity column defined as GENERATED ALWAYS."
-        ))
-        .with_hint("Use OVERRIDING SYSTEM VALUE to override.")
+fn always_generated(column: &Column) -> Error {
+    let name = &column.name;
+    let error =
+        sql_error!(GeneratedAlways, "cannot insert a non-DEFAULT value into column \"{name}\"")
+            .with_detail(why_generated(column));
+    if column.is_generated {
+        error
+    } else {
+        error.with_hint("Use OVERRIDING SYSTEM VALUE to override.")
+    }
 }

@@ -19,7 +19,7 @@ use super::query::Output;
 use super::scope::Item;
 use super::state::{Binder, Root};
 use super::variables::{Field, Rel, Source, Var};
-use crate::catalog::{Privileges, Relation, RelationKind};
+use crate::catalog::{Column, Privileges, Relation, RelationKind};
 use crate::error::{Error, Result, bail};
 use crate::parser::{identifier, name_parts};
 use crate::plan::{ColumnId, Plan, Write, WriteAction};
@@ -56,6 +56,13 @@ impl Destination {
 
     fn ids(&self) -> impl Iterator<Item = ColumnId> + use<> {
         (0..).map(ColumnId).take(self.table.columns.len())
+    }
+}
+
+fn why_generated(Column { name, is_generated, .. }: &Column) -> String {
+    match is_generated {
+        true => format!("Column \"{name}\" is a generated column."),
+        false => format!("Column \"{name}\" is an identity column defined as GENERATED ALWAYS."),
     }
 }
 

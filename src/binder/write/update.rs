@@ -2,8 +2,8 @@
 
 use sqlparser::ast::{self, AssignmentTarget};
 
-use super::Destination;
 use super::element::split_target;
+use super::{Destination, why_generated};
 use crate::binder::clause::Clause;
 use crate::binder::coerce::Operand;
 use crate::binder::expression::{is_default, row_items, unparenthesized};
@@ -146,8 +146,8 @@ impl Binder<'_> {
                 }
                 whole.extend(element.is_none().then_some(id));
                 row[place] = Some(match value {
-                    Some(_) if column.identity == Some(Identity::Always) => {
-                        return Err(always_generated(&column.name));
+                    Some(_) if column.is_generated || column.identity == Some(Identity::Always) => {
+                        return Err(always_generated(column));
                     }
                     value if let Some((_, subscripts)) = &element => {
                         let so_far = row[place].take().unwrap_or_else(|| self.read(old[place]));
@@ -208,8 +208,7 @@ fn check_unlimited(order_by: &[ast::OrderByExpr], limit: Option<&ast::Expr>) -> 
     fail!(at, SyntaxError, "syntax error at or near \"{word}\"")
 }
 
-fn always_generated(name: &str) -> Error {
-    sql_error!(GeneratedAlways, "column \"{name}\" can only be updated to DEFAULT").with_detail(
-        format!("Column \"{name}\" is an identity column defined as GENERATED ALWAYS."),
-    )
+fn always_generated(column: &Column) -> Error {
+    sql_error!(GeneratedAlways, "column \"{}\" can only be updated to DEFAULT", column.name)
+        .with_detail(why_generated(column))
 }

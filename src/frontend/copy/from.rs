@@ -44,6 +44,7 @@ pub fn load(
         Format::Binary => load_binary(&mut sink, input),
     };
     outcome.map_err(|error| if error.context.is_some() { error } else { sink.blame(error, "") })?;
+    sink.loader.finish(&context.transaction, &**env)?;
     Ok(sink.loaded)
 }
 
@@ -138,7 +139,7 @@ impl<'a> Sink<'a> {
             self.row[*index] = default.eval(&[], self.env)?;
         }
         if self.filter.as_ref().map_or(Ok(true), |filter| filter.holds(&self.row, self.env))? {
-            self.loader.insert(&self.row, self.env)?;
+            self.loader.insert(&mut self.row, self.env)?;
             self.loaded += 1;
         }
         Ok(())

@@ -56,17 +56,21 @@ pub fn run(copy: &Copy, env: &Rc<StatementEnv>) -> Result<Tag> {
 /// No names means all the columns.
 fn choose_columns(table: &Relation, names: &[String]) -> Result<Vec<ColumnId>> {
     if names.is_empty() {
-        return Ok(table.live_columns().map(|(id, _)| id).collect());
+        let stored = table.live_columns().filter(|(_, column)| !column.is_generated);
+        return Ok(stored.map(|(id, _)| id).collect());
     }
     let mut chosen = Vec::new();
     for name in names {
-        let Some((id, _)) = table.column_named(name) else {
+        let Some((id, column)) = table.column_named(name) else {
             bail!(
                 UndefinedColumn,
                 "column \"{name}\" of relation \"{}\" does not exist",
                 table.name
             );
         };
+        if column.is_generated {
+            bail!(InvalidColumnReference, "column \"{name}\" is a generated column");
+        }
         if chosen.contains(&id) {
             bail!(DuplicateColumn, "column \"{name}\" specified more than once");
         }

@@ -8,8 +8,9 @@ use std::sync::Arc;
 use sqlparser::ast;
 
 use super::column::{DefaultValue, check_columns};
-use super::constraint::Constraint;
+use super::constraint::{Constraint, Rule};
 use super::drop::Removal;
+use super::generated::generated_from;
 use super::index::{IndexDefinition, check_comparable};
 use super::names::{check_kind, column_of, no_relation};
 use super::{Ddl, refuse};
@@ -26,6 +27,7 @@ impl Ddl<'_> {
         let AlterTable { name, if_exists, changes } = statement;
         let Some(table) = self.find(name, *if_exists, no_relation)? else { return Ok(()) };
         self.lock_alone(&table)?;
+        self.transaction.check_nothing_deferred(table.id, "ALTER TABLE")?;
         let mut changes: Vec<_> = changes.iter().collect();
         changes.sort_by_key(|change| pass(change));
         for change in changes {
@@ -80,8 +82,12 @@ impl Ddl<'_> {
                 self.alter_column(table, column_of(table, &identifier(column_name))?, op)
             }
             AddConstraint { constraint, not_valid } => {
-                refuse(*not_valid, "NOT VALID")?;
-                self.add_constraint(table.id, &Constraint::of_table(constraint)?, false)
+                let mut constraint = Constraint::of_table(constraint)?;
+                match &mut constraint.rule {
+                    Rule::Foreign { is_valid, .. } => *is_valid = !not_valid,
+                    _ => refuse(*not_valid, "NOT VALID on anything but a foreign key")?,
+                }
+                self.add_constraint(table.id, &constraint, false)
             }
             DropConstraint { if_exists, name, drop_behavior } => {
                 let cascade = *drop_behavior == Some(ast::DropBehavior::Cascade);
@@ -90,8 +96,7 @@ impl Ddl<'_> {
             RenameConstraint { old_name, new_name } => {
                 self.rename_constraint(table, &identifier(old_name), &identifier(new_name))
             }
-            // Every constraint is valid from the start.
-            ValidateConstraint { name } => self.check_has_constraint(table, &identifier(name)),
+            ValidateConstraint { name } => self.validate_constraint(table, &identifier(name)),
             other => Err(Error::unsupported(format!("ALTER TABLE {other}"))),
         }
     }
@@ -106,7 +111,7 @@ impl Ddl<'_> {
             return self.skip_if(if_not_exists, taken);
         }
         let definition = self.column_definition(&table.name, column)?;
-        let is_not_null = definition.column.is_not_null;
+        let Column { is_not_null, is_generated, .. } = definition.column;
         let place = table.columns.len();
         self.edit(table.id, |table| table.columns.push(definition.column))?;
         check_columns(&self.relation(table.id)?.columns)?;
@@ -116,7 +121,9 @@ impl Ddl<'_> {
             self.set_default(table.id, column, default)?;
             let defaults = self.binder(&self.catalog()).defaults(&*self.relation(table.id)?)?;
             let default = &defaults[place];
-            if default.volatility() == Volatility::Volatile {
+            if is_generated {
+                self.rewrite(table.id, |_| Ok(()))?;
+            } else if default.volatility() == Volatility::Volatile {
                 self.rewrite(table.id, |row| default.eval(&[], self.env).map(|v| row[place] = v))?;
             } else {
                 let value = default.eval(&[], self.env)?;
@@ -133,6 +140,16 @@ impl Ddl<'_> {
     fn drop_column(&self, table: &Relation, column: ColumnId, cascade: bool) -> Result<()> {
         let place = usize::from(column.0);
         let subject = format!("column {} of {}", table.columns[place].name, self.describe(table));
+        if let Some(generated) = generated_from(table, column).first() {
+            if !cascade {
+                bail!(
+                    DependentObjectsStillExist,
+                    "cannot drop {subject} because other objects depend on it"
+                );
+            }
+            self.drop_column(table, *generated, true)?;
+            return self.drop_column(&*self.relation(table.id)?, column, true);
+        }
         let mut removal = Removal::default();
         for user in self.users_of(table, column) {
             match user.parent() {
@@ -145,7 +162,10 @@ impl Ddl<'_> {
         let reads_column = |name: &str| {
             checks.iter().any(|(other, check)| other == name && check.columns().contains(&place))
         };
-        self.edit_table(table.id, |table| table.checks.retain(|check| !reads_column(&check.name)))?;
+        self.edit_table(table.id, |table| {
+            table.checks.retain(|check| !reads_column(&check.name));
+            table.foreign_keys.retain(|key| !key.columns.contains(&column));
+        })?;
         let name = format!("........pg.dropped.{}........", place + 1);
         let dropped =
             Column { is_dropped: true, ..Column::new(name, DataType::Int4, Typmod::NONE) };
@@ -187,6 +207,9 @@ impl Ddl<'_> {
             SetDefault { .. } | DropDefault | DropNotNull if column.identity.is_some() => {
                 bail!(SyntaxError, "{subject} is an identity column")
             }
+            SetDefault { .. } | DropDefault if column.is_generated => {
+                bail!(SyntaxError, "{subject} is a generated column")
+            }
             SetDefault { value } => {
                 self.set_default(table.id, id, &DefaultValue::Expression(value))
             }
@@ -217,6 +240,8 @@ impl Ddl<'_> {
         let binder = self.binder(&catalog);
         let (ty, typmod) = binder.bind_type(data_type)?;
         let old = &table.columns[place];
+        let is_read = !generated_from(table, id).is_empty();
+        refuse(is_read, "altering the type of a column that is used by a generated column")?;
         let value = match using {
             Some(expr) => binder.define_expression(expr, table, ExpressionRole::IndexKey)?.0,
             None => Expr::column(place, old.ty),
@@ -239,7 +264,8 @@ impl Ddl<'_> {
         let retyped = self.relation(table.id)?;
         check_columns(&retyped.columns)?;
         self.binder(&self.catalog()).defaults(&retyped)?;
-        self.rewrite(table.id, |row| value.eval(row, self.env).map(|value| row[place] = value))
+        self.rewrite(table.id, |row| value.eval(row, self.env).map(|value| row[place] = value))?;
+        self.recheck_foreign_keys(table.id, id)
     }
 
     /// A plain index passes values of any type along. Other stored SQL would change its meaning.
@@ -289,6 +315,7 @@ fn pass(change: &TableChange) -> u8 {
         AlterColumn { op: SetDataType { .. }, .. } => 1,
         AddColumn { .. } => 2,
         AlterColumn { .. } => 3,
+        AddConstraint { constraint: ast::TableConstraint::ForeignKey(_), .. } => 5,
         _ => 4,
     }
 }

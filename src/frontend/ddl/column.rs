@@ -8,7 +8,7 @@ use super::constraint::Constraint;
 use super::{Ddl, refuse};
 use crate::binder::{ExpressionRole, OutputColumn};
 use crate::catalog::{Column, Identity};
-use crate::error::{Error, Result, bail};
+use crate::error::{Result, bail};
 use crate::parser::{SequenceOption, identifier, name_parts};
 use crate::plan::{ColumnId, RelationId};
 use crate::types::{DataType, Typmod};
@@ -56,7 +56,10 @@ impl Ddl<'_> {
                     defaults.push(DefaultValue::Sequence(identity_options(sequence_options)?));
                     not_null.push(true);
                 }
-                Generated { .. } => return Err(Error::unsupported("a generated column")),
+                Generated { generation_expr: Some(expr), .. } => {
+                    column.is_generated = true;
+                    defaults.push(DefaultValue::Expression(expr));
+                }
                 Collation(collation) => {
                     let is_c = |name: &String| ["C", "POSIX", "default"].contains(&name.as_str());
                     let is_c = name_parts(collation)?.last().is_some_and(is_c);
@@ -84,6 +87,11 @@ impl Ddl<'_> {
     ) -> Result<()> {
         let relation = self.relation(table)?;
         let definition = match default {
+            DefaultValue::Expression(expr)
+                if relation.columns[usize::from(column.0)].is_generated =>
+            {
+                self.define_generated(&relation, column, expr)?
+            }
             DefaultValue::Expression(expr) => {
                 let role = ExpressionRole::Default(column);
                 self.binder(&self.catalog()).define_expression(expr, &relation, role)?.1

@@ -1,4 +1,4 @@
-//! CHECK, UNIQUE and PRIMARY KEY. A key constraint is an index of the same name.
+//! Constraints. A unique or a primary key is an index of the same name.
 
 use std::sync::Arc;
 
@@ -29,6 +29,11 @@ pub enum Rule<'s> {
     },
     /// An index that exists takes the role.
     UsingIndex(KeyConstraint, String),
+    Foreign {
+        columns: Vec<String>,
+        key: &'s ast::ForeignKeyConstraint,
+        is_valid: bool,
+    },
 }
 
 impl<'s> Constraint<'s> {
@@ -43,7 +48,7 @@ impl<'s> Constraint<'s> {
                 Self::using_index(KeyConstraint::Unique, key)
             }
             ast::TableConstraint::Check(check) => Self::check(check),
-            ast::TableConstraint::ForeignKey(_) => Err(Error::unsupported("a foreign key")),
+            ast::TableConstraint::ForeignKey(key) => Ok(Self::foreign(key)),
             other => Err(Error::unsupported(format!("the constraint {other}"))),
         }
     }
@@ -57,11 +62,11 @@ impl<'s> Constraint<'s> {
             ast::ColumnOption::PrimaryKey(key) => Self::primary_key(key),
             ast::ColumnOption::Unique(key) => Self::unique(key),
             ast::ColumnOption::Check(check) => Self::check(check),
-            ast::ColumnOption::ForeignKey(_) => Err(Error::unsupported("a foreign key")),
+            ast::ColumnOption::ForeignKey(key) => Ok(Self::foreign(key)),
             other => Err(Error::unsupported(format!("the column option {other}"))),
         }?;
         constraint.name = name.as_ref().map(identifier);
-        if let Rule::Key { columns, .. } = &mut constraint.rule {
+        if let Rule::Key { columns, .. } | Rule::Foreign { columns, .. } = &mut constraint.rule {
             *columns = vec![column.to_owned()];
         }
         Ok(constraint)
@@ -71,6 +76,12 @@ impl<'s> Constraint<'s> {
         let ast::CheckConstraint { name, expr, no_inherit: _, enforced } = check;
         refuse(*enforced == Some(false), "NOT ENFORCED")?;
         Ok(Self { name: name.as_ref().map(identifier), rule: Rule::Check(expr) })
+    }
+
+    fn foreign(key: &'s ast::ForeignKeyConstraint) -> Self {
+        let columns = key.columns.iter().map(identifier).collect();
+        let rule = Rule::Foreign { columns, key, is_valid: true };
+        Self { name: key.name.as_ref().map(identifier), rule }
     }
 
     fn primary_key(key: &ast::PrimaryKeyConstraint) -> Result<Self> {
@@ -125,6 +136,9 @@ impl Ddl<'_> {
                 key.index.nulls_collide = *nulls_collide;
                 key.index.is_storage_key = is_new && *kind == KeyConstraint::PrimaryKey;
                 self.add_key(&table, name, key)
+            }
+            Rule::Foreign { columns, key, is_valid } => {
+                self.add_foreign_key(&table, name, columns, key, *is_valid)
             }
             Rule::UsingIndex(..) if is_new => {
                 Err(Error::unsupported("USING INDEX in CREATE TABLE"))
@@ -186,8 +200,11 @@ impl Ddl<'_> {
             let dependents = views.map(|view| (view.clone(), subject.clone())).collect();
             let removal = Removal { subjects: vec![subject], relations: vec![index], dependents };
             self.drop_parts(table, removal, cascade)
-        } else if has_check(table, name) {
-            self.edit_table(table.id, |table| table.checks.retain(|check| check.name != name))
+        } else if self.has_constraint(table, name) {
+            self.edit_table(table.id, |table| {
+                table.checks.retain(|check| check.name != name);
+                table.foreign_keys.retain(|key| key.name != name);
+            })
         } else {
             self.skip_if(if_exists, no_constraint(table, name))
         }
@@ -200,8 +217,9 @@ impl Ddl<'_> {
         }
         self.check_constraint_name(table, to)?;
         self.edit_table(table.id, |table| {
-            let renamed = table.checks.iter_mut().filter(|check| check.name == from);
-            renamed.for_each(|check| check.name = to.to_owned());
+            let checks = table.checks.iter_mut().map(|check| &mut check.name);
+            let names = checks.chain(table.foreign_keys.iter_mut().map(|key| &mut key.name));
+            names.filter(|name| *name == from).for_each(|name| *name = to.to_owned());
         })
     }
 
@@ -235,7 +253,7 @@ impl Ddl<'_> {
     }
 
     fn has_constraint(&self, table: &Relation, name: &str) -> bool {
-        has_check(table, name) || self.key_constraint(table, name).is_some()
+        self.catalog().has_constraint(table, name)
     }
 
     pub(super) fn check_constraint_name(&self, table: &Relation, name: &str) -> Result<()> {
@@ -253,12 +271,8 @@ fn check_immediate(characteristics: Option<ast::ConstraintCharacteristics>) -> R
         return Ok(());
     };
     let is_deferred = initially == Some(ast::DeferrableInitial::Deferred);
-    refuse(deferrable == Some(true) || is_deferred, "a deferrable constraint")?;
+    refuse(deferrable == Some(true) || is_deferred, "a deferrable unique or primary key")?;
     refuse(enforced == Some(false), "NOT ENFORCED")
-}
-
-fn has_check(table: &Relation, name: &str) -> bool {
-    table.as_table().is_some_and(|table| table.checks.iter().any(|check| check.name == name))
 }
 
 fn no_constraint(table: &Relation, name: &str) -> Error {

@@ -88,7 +88,7 @@ impl Ddl<'_> {
             cascaded.push((self.describe(&dependent), on));
             self.doom(dependent, &mut doomed, &mut pending);
         }
-        // A table that depends on a relation only loses a default or a check.
+        // A table that depends on a relation only loses a default or a constraint.
         let mut trimmed = BTreeSet::new();
         while let Some((dependent, on)) = pending.pop_front() {
             if doomed.contains_key(&dependent.id) {
@@ -99,7 +99,12 @@ impl Ddl<'_> {
                 cascaded.push((description, on));
                 self.doom(dependent, &mut doomed, &mut pending);
             } else if trimmed.insert(dependent.id) {
-                cascaded.push((format!("a default value or a check of {description}"), on));
+                let mut keys = dependent.foreign_keys().iter();
+                let part = match keys.find(|key| doomed.contains_key(&key.index)) {
+                    Some(key) => format!("constraint {} on", key.name),
+                    None => "a default value or a check of".into(),
+                };
+                cascaded.push((format!("{part} {description}"), on));
             }
         }
         self.report_cascade(&removal.subjects, &cascaded, cascade)?;
@@ -132,7 +137,7 @@ impl Ddl<'_> {
         }
     }
 
-    /// Removes the defaults and checks that mention something doomed.
+    /// Removes the defaults and constraints that mention something doomed.
     fn trim(&self, table: RelationId, doomed: &Doomed) -> Result<()> {
         let is_broken = |definition: &Definition| {
             definition.pins.iter().any(|pin| doomed.contains_key(&pin.relation))
@@ -144,6 +149,7 @@ impl Ddl<'_> {
             }
             if let RelationKind::Table(table) = &mut relation.kind {
                 table.checks.retain(|check| !is_broken(&check.condition));
+                table.foreign_keys.retain(|key| !doomed.contains_key(&key.index));
             }
         })
     }

@@ -25,6 +25,7 @@ impl Like<'_> {
         let copy = |(_, column): (_, &Column)| Column {
             is_not_null: column.is_not_null,
             identity: column.identity.filter(|_| self.includes(Copied::Identity)),
+            is_generated: column.is_generated && self.includes(Copied::Generated),
             comment: column.comment.clone().filter(|_| self.includes(Copied::Comments)),
             ..Column::new(&column.name, column.ty, column.typmod)
         };
@@ -56,10 +57,12 @@ impl Ddl<'_> {
     /// The table is new, and has the columns already.
     pub(super) fn copy_parts(&self, like: &Like, table: RelationId) -> Result<()> {
         for (old, column) in like.source.live_columns() {
+            let source_of_value =
+                if column.is_generated { Copied::Generated } else { Copied::Defaults };
             if column.identity.is_some() && like.includes(Copied::Identity) {
                 let options = options_of(&*self.identity_sequence(&like.source, old)?);
                 self.set_default(table, like.new_id(old), &DefaultValue::Sequence(options))?;
-            } else if column.identity.is_none() && like.includes(Copied::Defaults) {
+            } else if column.identity.is_none() && like.includes(source_of_value) {
                 let mut default = column.default.clone();
                 default.iter_mut().for_each(|default| like.repin(default, table));
                 self.edit_column(table, like.new_id(old), |column| column.default = default)?;

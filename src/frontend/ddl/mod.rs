@@ -9,6 +9,8 @@ mod alter_table;
 mod column;
 mod constraint;
 mod drop;
+mod foreign_key;
+mod generated;
 mod grant;
 mod identity;
 mod index;

@@ -121,12 +121,12 @@ impl Ddl<'_> {
         self.find_any(name, false, no_relation)?.ok_or_else(|| no_relation(&name.join(".")))
     }
 
-    /// A name such as `orders_customer_key`, numbered until no relation or check has it.
+    /// A name such as `orders_customer_key`, numbered until no relation or constraint has it.
     pub(super) fn derived_place(&self, table: &Relation, columns: &[&str], label: &str) -> Place {
         let catalog = self.catalog();
         let is_taken = |name: &str| {
-            let mut checks = table.as_table().into_iter().flat_map(|table| &table.checks);
-            catalog.relation_named(table.schema, name).is_some() || checks.any(|c| c.name == name)
+            catalog.relation_named(table.schema, name).is_some()
+                || catalog.has_constraint(table, name)
         };
         let columns = columns.join("_");
         let mut name = joined(&table.name, &columns, label);

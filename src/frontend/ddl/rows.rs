@@ -36,7 +36,7 @@ impl Ddl<'_> {
             if count % ROWS_PER_INTERRUPT_CHECK == 0 {
                 self.env.check_interrupt()?;
             }
-            loader.insert(&row?, self.env)?;
+            loader.insert(&mut row?, self.env)?;
             count += 1;
         }
         Ok(count)

@@ -86,10 +86,10 @@ impl Ddl<'_> {
         let vnode_count = self.session.job_options.vnode_count;
         let key =
             StorageKey { columns: Vec::new(), is_unique: false, is_hashed: true, vnode_count };
-        self.create(place, columns, RelationKind::Table(Table { key, checks: Vec::new() }))
+        let table = Table { key, checks: Vec::new(), foreign_keys: Vec::new() };
+        self.create(place, columns, RelationKind::Table(table))
     }
 
-    /// With no foreign keys, CASCADE has nothing to reach.
     pub(super) fn truncate(&self, statement: &ast::Truncate) -> Result<()> {
         let ast::Truncate {
             table_names,
@@ -97,7 +97,7 @@ impl Ddl<'_> {
             table: _,
             if_exists,
             identity,
-            cascade: _,
+            cascade,
             on_cluster,
         } = statement;
         refuse(
@@ -106,11 +106,16 @@ impl Ddl<'_> {
         )?;
         let restarts = *identity == Some(ast::TruncateIdentityOption::Restart);
         let catalog = self.catalog();
+        let mut tables = Vec::new();
         for target in table_names {
             let table = self.any_existing(&name_parts(&target.name)?)?;
-            self.require_on(&table, Privileges::TRUNCATE)?;
             check_kind(&table, ObjectKind::Table)?;
+            tables.push(table);
+        }
+        for table in self.with_children(tables, *cascade == Some(ast::CascadeOption::Cascade))? {
+            self.require_on(&table, Privileges::TRUNCATE)?;
             self.lock_alone(&table)?;
+            self.transaction.check_nothing_deferred(table.id, "TRUNCATE")?;
             self.transaction.workspace().truncate(table.id, &catalog);
             for part in catalog.dependents(table.id).filter(|_| restarts) {
                 if matches!(part.kind, RelationKind::Sequence(_)) {
@@ -128,9 +133,10 @@ fn is_primary_key(constraint: &Constraint) -> bool {
     matches!(constraint.rule, Rule::Key { kind: KeyConstraint::PrimaryKey, .. })
 }
 
-/// The primary key comes first, and a unique constraint that repeats a key only lends it its name.
+/// The primary key comes first, and foreign keys, which may refer to the others, last. A unique
+/// constraint that repeats a key only lends it its name.
 fn without_repeated_keys(mut constraints: Vec<Constraint>) -> Vec<Constraint> {
-    constraints.sort_by_key(|constraint| !is_primary_key(constraint));
+    constraints.sort_by_key(|it| (!is_primary_key(it), matches!(it.rule, Rule::Foreign { .. })));
     let mut kept: Vec<Constraint> = Vec::new();
     for constraint in constraints {
         let is_same_key = |earlier: &&mut Constraint| match (&earlier.rule, &constraint.rule) {

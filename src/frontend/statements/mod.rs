@@ -1,5 +1,6 @@
 //! What each statement does, one file per family. Definitions go on to [`super::ddl`].
 
+mod constraints;
 mod cursors;
 mod explain;
 mod explain_job;
@@ -97,6 +98,10 @@ impl Session {
             Statement::ExplainJob { options, kind, name } => {
                 let analyzes = explain::analyzes(options)?;
                 explain::listing(explain_job::run(context, *kind, name, analyzes)?)
+            }
+            Statement::SetConstraints { names, is_deferred } => {
+                self.warn_if_alone("SET CONSTRAINTS", request.place)?;
+                constraints::set(context, names, *is_deferred).map(|()| done("SET CONSTRAINTS"))?
             }
             Statement::Show(show) => show::run(context, show)?,
             Statement::Describe(name) => show::describe(context, name)?,

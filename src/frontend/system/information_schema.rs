@@ -4,14 +4,6 @@ use super::table::{SystemTable, empty};
 
 pub(super) const TABLES: &[SystemTable] = &[
     empty(
-        11_300,
-        "referential_constraints",
-        "constraint_catalog name, constraint_schema name, constraint_name name,
-         unique_constraint_catalog name, unique_constraint_schema name,
-         unique_constraint_name name, match_option varchar, update_rule varchar,
-         delete_rule varchar",
-    ),
-    empty(
         11_301,
         "triggers",
         "trigger_catalog name, trigger_schema name, trigger_name name, event_manipulation varchar,

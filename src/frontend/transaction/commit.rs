@@ -10,6 +10,7 @@ impl Transaction {
     /// Leaves the transaction empty, whatever the outcome. `notify` hears how its jobs progress.
     pub fn commit(&self, notify: &dyn Fn(Error)) -> Result<()> {
         self.savepoints.take();
+        self.check_deferred().inspect_err(|_| self.rollback())?;
         let (catalog, staged) = (self.catalog(), self.staged.borrow().clone());
         let outcome = self.workspace.commit(&catalog, |writes| {
             let Some(staged) = &staged else {

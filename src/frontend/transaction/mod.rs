@@ -7,6 +7,7 @@
 
 mod commit;
 mod facts;
+mod foreign_keys;
 mod sequences;
 mod source;
 mod staging;
@@ -18,6 +19,7 @@ use std::time::Duration;
 
 pub use crate::txn::Isolation;
 pub use facts::PlanStamp;
+pub use foreign_keys::ConstraintId;
 pub use source::Loader;
 pub use staging::PlannedJob;
 
@@ -26,6 +28,7 @@ use crate::catalog::Catalog;
 use crate::epoch::Snapshot;
 use crate::error::{Interrupt, Result, SqlState, bail, sql_error};
 use crate::txn::{Mark, Workspace};
+use foreign_keys::Deferred;
 use staging::Staged;
 
 /// Dropping it rolls it back.
@@ -38,6 +41,7 @@ pub struct Transaction {
     has_read: Cell<bool>,
     seen: RefCell<Seen>,
     staged: RefCell<Option<Rc<Staged>>>,
+    deferred: RefCell<Deferred>,
     savepoints: RefCell<Vec<(String, Checkpoint)>>,
 }
 
@@ -54,6 +58,7 @@ struct Seen {
 struct Checkpoint {
     mark: Mark,
     staged: Option<Rc<Staged>>,
+    deferred: Deferred,
     is_read_only: bool,
 }
 
@@ -74,6 +79,7 @@ impl Transaction {
             has_read: Cell::new(false),
             seen: RefCell::new(Seen { snapshot, committed: catalog.clone(), catalog }),
             staged: RefCell::default(),
+            deferred: RefCell::default(),
             savepoints: RefCell::default(),
         }
     }
@@ -146,6 +152,7 @@ impl Transaction {
             }
             self.workspace.undo(&start.mark);
             self.set_staged(start.staged);
+            self.deferred.replace(start.deferred);
             if !has_lost || outcome.as_ref().is_err_and(|error| ends_any_run(error.state)) {
                 return outcome;
             }
@@ -198,11 +205,12 @@ impl Transaction {
     /// error, so that no one waits for a transaction that can only roll back.
     pub fn fail(&self) {
         let innermost = self.savepoints.borrow().last().map(|(_, checkpoint)| checkpoint.clone());
-        let Some(Checkpoint { mark, staged, is_read_only }) = innermost else {
+        let Some(Checkpoint { mark, staged, deferred, is_read_only }) = innermost else {
             return self.rollback();
         };
         self.workspace.roll_back(&mark);
         self.set_staged(staged);
+        self.deferred.replace(deferred);
         self.is_read_only.set(is_read_only);
     }
 
@@ -210,6 +218,7 @@ impl Transaction {
         self.savepoints.take();
         self.workspace.roll_back(&Mark::default());
         self.set_staged(None);
+        self.deferred.take();
     }
 
     fn find_savepoint(&self, name: &str) -> Result<usize> {
@@ -223,6 +232,7 @@ impl Transaction {
         Checkpoint {
             mark: self.workspace.mark(),
             staged: self.staged.borrow().clone(),
+            deferred: self.deferred.borrow().clone(),
             is_read_only: self.is_read_only(),
         }
     }

@@ -28,8 +28,14 @@ pub struct Loader {
 
 impl Loader {
     /// Takes a whole table row, defaults applied.
-    pub fn insert(&self, row: &[Datum], env: &dyn Env) -> Result<()> {
+    pub fn insert(&self, row: &mut [Datum], env: &dyn Env) -> Result<()> {
+        self.target.generate(row, env)?;
         self.writer.insert(&self.target, row, env)
+    }
+
+    /// Checks the foreign keys of all the rows.
+    pub fn finish(&self, transaction: &Transaction, env: &dyn Env) -> Result<()> {
+        transaction.enforce(self.writer.take_touched(), env)
     }
 }
 
@@ -54,19 +60,23 @@ impl Transaction {
         }
         prepared?;
         let is_only_counted = matches!(query.root, Plan::Write(_));
-        let source = StatementSource {
+        let source = Rc::new(StatementSource {
             frontend: self.frontend.clone(),
             workspace: self.workspace.clone(),
             writer: Writer::new(self.workspace.clone(), reader),
             env: env.clone(),
             system_rows: RefCell::default(),
-        };
-        let mut rows = batch::execute(query, Rc::new(source), env)?;
+        });
+        let mut rows = batch::execute(query, source.clone(), env)?;
+        let enforce = || self.enforce(source.writer.take_touched(), &*source.env);
         if is_only_counted {
             let count = rows.try_fold(0, |count, row| row.map(|_| count + 1))?;
+            enforce()?;
             Ok(Box::new(iter::repeat_n(Ok(Row::new()), count)))
         } else if writes {
-            Ok(Box::new(rows.collect::<Result<Vec<_>>>()?.into_iter().map(Ok)))
+            let rows = rows.collect::<Result<Vec<_>>>()?;
+            enforce()?;
+            Ok(Box::new(rows.into_iter().map(Ok)))
         } else {
             Ok(rows)
         }

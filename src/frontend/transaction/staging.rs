@@ -118,7 +118,11 @@ impl Transaction {
             enforced.map(|(it, _)| it.id).collect()
         };
         let is_same = seen.relation(relation) == latest.relation(relation)
-            && unique_indexes(seen) == unique_indexes(&latest);
+            && unique_indexes(seen) == unique_indexes(&latest)
+            && seen
+                .references_to(relation)
+                .map(|it| it.1)
+                .eq(latest.references_to(relation).map(|it| it.1));
         !is_same && !self.creates(relation)
     }
 

@@ -1,6 +1,7 @@
 //! Locks on tables and on keys.
 //!
-//! Table locks have PostgreSQL's eight modes; key locks are exclusive. Requests are served in order
+//! Table locks have PostgreSQL's eight modes; key locks are exclusive; locks on the values of
+//! foreign keys are shared or exclusive. Requests are served in order
 //! of arrival, so neither a hot row nor a stream of writers starves anyone. A waiter wakes now and
 //! then to look for a cancel request and for a cycle of waits.
 //!
@@ -87,6 +88,10 @@ impl Locks {
         self.acquire(Lock::Key(table, Bytes::from_slice(key)), waits)
     }
 
+    pub fn lock_reference(&self, value: Bytes, is_exclusive: bool) -> Result<Grant> {
+        self.acquire(Lock::Reference(value, is_exclusive), true)
+    }
+
     /// A mark for [`Self::release_since`].
     pub fn count(&self) -> usize {
         self.held.borrow().locks.len()
@@ -101,7 +106,7 @@ impl Locks {
         for lock in held.locks.drain(count..) {
             state.release(self.owner, &lock);
             match lock {
-                Lock::Table(..) => {}
+                Lock::Table(..) | Lock::Reference(..) => {}
                 Lock::Key(table, _) => *held.key_counts.entry(table).or_insert(1) -= 1,
                 Lock::AllKeys(table) => held.escalated.retain(|other| *other != table),
             }
@@ -123,7 +128,7 @@ impl Locks {
         drop(state);
         let mut held = self.held.borrow_mut();
         match lock {
-            Lock::Table(..) => {}
+            Lock::Table(..) | Lock::Reference(..) => {}
             Lock::Key(table, _) => *held.key_counts.entry(table).or_default() += 1,
             Lock::AllKeys(table) => held.escalated.push(table),
         }

@@ -18,6 +18,8 @@ pub enum Lock {
     Table(RelationId, LockMode),
     Key(RelationId, Bytes),
     AllKeys(RelationId),
+    /// A value of a foreign key, and whether it is held alone.
+    Reference(Bytes, bool),
 }
 
 pub enum Cycle {
@@ -32,6 +34,7 @@ pub struct State {
     tables: HashMap<RelationId, Vec<(Owner, LockMode)>>,
     keys: HashMap<Bytes, Owner>,
     all_keys: HashMap<RelationId, Owner>,
+    references: HashMap<Bytes, Vec<(Owner, bool)>>,
     queue: Vec<Waiter>,
 }
 
@@ -47,6 +50,9 @@ impl State {
             Lock::Table(table, mode) => self.users(*table).any(|user| user == (owner, *mode)),
             Lock::Key(_, key) => self.keys.get(key) == Some(&owner),
             Lock::AllKeys(table) => self.all_keys.get(table) == Some(&owner),
+            Lock::Reference(value, is_exclusive) => {
+                self.references.get(value).is_some_and(|it| it.contains(&(owner, *is_exclusive)))
+            }
         }
     }
 
@@ -59,6 +65,9 @@ impl State {
             Lock::Table(table, mode) => self.tables.entry(*table).or_default().push((owner, *mode)),
             Lock::Key(_, key) => _ = self.keys.insert(key.clone(), owner),
             Lock::AllKeys(table) => _ = self.all_keys.insert(*table, owner),
+            Lock::Reference(value, is_exclusive) => {
+                self.references.entry(value.clone()).or_default().push((owner, *is_exclusive));
+            }
         }
     }
 
@@ -73,6 +82,13 @@ impl State {
             }
             Lock::Key(_, key) => _ = self.keys.remove(key),
             Lock::AllKeys(table) => _ = self.all_keys.remove(table),
+            Lock::Reference(value, is_exclusive) => {
+                let Some(users) = self.references.get_mut(value) else { return };
+                users.retain(|user| *user != (owner, *is_exclusive));
+                if users.is_empty() {
+                    self.references.remove(value);
+                }
+            }
         }
     }
 
@@ -116,7 +132,7 @@ impl State {
                 continue;
             };
             // Those ahead of a key's waiter wait for the same holder, and so lead nowhere new.
-            let follows_queue = counts_queue && matches!(lock, Lock::Table(..));
+            let follows_queue = counts_queue && !matches!(lock, Lock::Key(..));
             let ahead = self.ahead(owner, lock).take_while(|_| follows_queue);
             pending
                 .extend(self.holders(owner, lock).chain(ahead).filter(|next| seen.insert(*next)));
@@ -134,12 +150,18 @@ impl State {
             Lock::Table(table, mode) => (Some((*table, *mode)), [None, None]),
             Lock::AllKeys(table) => (Some((*table, LockMode::Exclusive)), [None, None]),
             Lock::Key(table, key) => (None, [self.keys.get(key), self.all_keys.get(table)]),
+            Lock::Reference(..) => (None, [None, None]),
         };
+        let (sharers, wants_alone) = match lock {
+            Lock::Reference(value, is_exclusive) => (self.references.get(value), *is_exclusive),
+            _ => (None, false),
+        };
+        let sharers = sharers.into_iter().flatten().filter(move |user| wants_alone || user.1);
         let table_holders = table_wanted.into_iter().flat_map(|(table, wanted)| {
             self.users(table).filter(move |(_, held)| conflict(wanted, *held)).map(|(user, _)| user)
         });
         let all = table_holders.chain(key_holders.into_iter().flatten().copied());
-        all.filter(move |holder| *holder != owner)
+        all.chain(sharers.map(|user| user.0)).filter(move |holder| *holder != owner)
     }
 
     /// The others who asked first for something that stands in the way.
@@ -151,6 +173,9 @@ impl State {
                     a == b && conflict(*theirs, *ours)
                 }
                 (Lock::Key(_, theirs), Lock::Key(_, ours)) => theirs == ours,
+                (Lock::Reference(a, theirs), Lock::Reference(b, ours)) => {
+                    a == b && (*theirs || *ours)
+                }
                 _ => false,
             };
             // There is no use in standing behind someone who waits for us.

@@ -1,8 +1,11 @@
-//! Indexes, and the constraints that are indexes or checks.
+//! Indexes and constraints.
 
 use super::relations::is_finished;
 use super::{PG_CONSTRAINT, column_number, part_oid, types};
-use crate::catalog::{Catalog, Check, Index, IndexKey, KeyConstraint, Relation};
+use crate::catalog::{
+    Catalog, Check, CheckTiming, ForeignKey, Index, IndexKey, KeyConstraint, ReferentialAction,
+    Relation,
+};
 use crate::error::Result;
 use crate::frontend::system::table::{SystemTable, oid, row, table};
 use crate::frontend::system::{Sources, restate};
@@ -24,11 +27,11 @@ pub(super) const TABLES: &[SystemTable] = &[
     table(
         PG_CONSTRAINT,
         "pg_constraint",
-        "oid oid, conname name, connamespace oid, contype char, condeferrable bool = f,
-         condeferred bool = f, convalidated bool = t, conrelid oid, contypid oid = 0, conindid oid,
-         conparentid oid = 0, confrelid oid = 0, confupdtype char = ' ', confdeltype char = ' ',
-         confmatchtype char = ' ', conislocal bool = t, coninhcount int4 = 0, connoinherit bool,
-         conkey int2[], confkey int2[] = NULL, conpfeqop oid[] = NULL, conppeqop oid[] = NULL,
+        "oid oid, conname name, connamespace oid, contype char, condeferrable bool,
+         condeferred bool, convalidated bool, conrelid oid, contypid oid = 0, conindid oid,
+         conparentid oid = 0, confrelid oid, confupdtype char, confdeltype char,
+         confmatchtype char, conislocal bool = t, coninhcount int4 = 0, connoinherit bool,
+         conkey int2[], confkey int2[], conpfeqop oid[] = NULL, conppeqop oid[] = NULL,
          conffeqop oid[] = NULL, confdelsetcols int2[] = NULL, conexclop oid[] = NULL, conbin text",
         constraints,
     ),
@@ -45,6 +48,7 @@ pub struct Constraint<'a> {
 pub enum Rule<'a> {
     Key(KeyConstraint, &'a Index),
     Check(&'a Check),
+    Foreign(&'a ForeignKey),
 }
 
 impl<'a> Constraint<'a> {
@@ -54,12 +58,14 @@ impl<'a> Constraint<'a> {
             let rule = Rule::Key(index.constraint?, index);
             Some(Self { oid: named.id.0, name: &named.name, table, rule })
         });
-        let checks = table.as_table().into_iter().flat_map(|table| &table.checks).enumerate();
-        keys.chain(checks.map(move |(place, check)| Self {
+        let checks = table.as_table().into_iter().flat_map(|table| &table.checks);
+        let foreign = table.foreign_keys().iter().map(|key| (&key.name, Rule::Foreign(key)));
+        let rules = checks.map(|check| (&check.name, Rule::Check(check))).chain(foreign);
+        keys.chain(rules.enumerate().map(move |(place, (name, rule))| Self {
             oid: part_oid(table.id, place),
-            name: &check.name,
+            name,
             table,
-            rule: Rule::Check(check),
+            rule,
         }))
     }
 
@@ -72,6 +78,7 @@ impl<'a> Constraint<'a> {
             Rule::Key(_, index) => {
                 index.keys.iter().filter_map(|(key, _)| column_of(key)).collect()
             }
+            Rule::Foreign(key) => key.columns.clone(),
             Rule::Check(check) => {
                 let own = check.condition.pins.iter().filter(|pin| pin.relation == self.table.id);
                 own.flat_map(|pin| pin.used.iter().copied()).collect()
@@ -128,23 +135,46 @@ fn constraints(sources: &Sources) -> Result<Vec<Row>> {
         let (kind, index, condition) = match constraint.rule {
             Rule::Key(KeyConstraint::PrimaryKey, _) => ("p", constraint.oid, None),
             Rule::Key(KeyConstraint::Unique, _) => ("u", constraint.oid, None),
+            Rule::Foreign(key) => ("f", key.index.0, None),
             Rule::Check(check) => {
                 ("c", 0, Some(restate::expression(&names, table, &check.condition)?))
             }
         };
-        let columns: Vec<_> =
-            constraint.columns().into_iter().map(|id| column_number(id).into()).collect();
+        let numbers = |columns: &[ColumnId]| {
+            let numbers = columns.iter().map(|id| column_number(*id).into());
+            (!columns.is_empty()).then(|| Datum::array(numbers.collect()))
+        };
+        let foreign = if let Rule::Foreign(key) = constraint.rule { Some(key) } else { None };
+        let timing = foreign.map_or(CheckTiming::NotDeferrable, |key| key.timing);
         Ok(row![
             oid(constraint.oid),
             constraint.name,
             oid(table.schema.0),
             kind,
+            timing != CheckTiming::NotDeferrable,
+            timing == CheckTiming::InitiallyDeferred,
+            foreign.is_none_or(|key| key.is_valid),
             oid(table.id.0),
             oid(index),
+            oid(foreign.map_or(0, |key| key.parent.0)),
+            foreign.map_or(" ", |key| action_code(key.on_update)),
+            foreign.map_or(" ", |key| action_code(key.on_delete)),
+            foreign.map_or(" ", |key| if key.is_full { "f" } else { "s" }),
             condition.is_none(),
-            (!columns.is_empty()).then(|| Datum::array(columns)),
+            numbers(&constraint.columns()),
+            foreign.and_then(|key| numbers(&key.referenced)),
             condition.map(|condition| condition.enclosed()),
         ])
     });
     rows.collect()
+}
+
+fn action_code(action: ReferentialAction) -> &'static str {
+    match action {
+        ReferentialAction::NoAction => "a",
+        ReferentialAction::Restrict => "r",
+        ReferentialAction::Cascade => "c",
+        ReferentialAction::SetNull => "n",
+        ReferentialAction::SetDefault => "d",
+    }
 }

@@ -137,8 +137,13 @@ impl Edges {
         for constraint in Constraint::all_of(catalog, relation) {
             let object = (PG_CONSTRAINT, constraint.oid);
             self.add_columns(object, id, &constraint.columns(), AUTOMATIC);
-            if let Rule::Check(check) = constraint.rule {
-                self.add_reads(object, &check.condition, id);
+            match constraint.rule {
+                Rule::Check(check) => self.add_reads(object, &check.condition, id),
+                Rule::Foreign(key) => {
+                    self.add_columns(object, key.parent, &key.referenced, NORMAL);
+                    self.add(object, (PG_CLASS, key.index.0), NORMAL);
+                }
+                Rule::Key(..) => {}
             }
         }
     }

@@ -25,7 +25,7 @@ pub(super) const TABLES: &[SystemTable] = &[
          relam oid, relfilenode oid, reltablespace oid = 0, relpages int4, reltuples float4,
          relallvisible int4 = 0, reltoastrelid oid = 0, relhasindex bool, relisshared bool = f,
          relpersistence char = p, relkind char, relnatts int2, relchecks int2, relhasrules bool,
-         relhastriggers bool = f, relhassubclass bool = f, relrowsecurity bool = f,
+         relhastriggers bool, relhassubclass bool = f, relrowsecurity bool = f,
          relforcerowsecurity bool = f, relispopulated bool, relreplident char,
          relispartition bool = f, relrewrite oid = 0, relfrozenxid oid = 0, relminmxid oid = 0,
          relacl text[], reloptions text[] = NULL, relpartbound text = NULL",
@@ -37,7 +37,7 @@ pub(super) const TABLES: &[SystemTable] = &[
         "attrelid oid, attname name, atttypid oid, attstattarget int4 = -1, attlen int2,
          attnum int2, attndims int4, attcacheoff int4 = -1, atttypmod int4, attbyval bool,
          attalign char, attstorage char, attcompression char = '', attnotnull bool, atthasdef bool,
-         atthasmissing bool = f, attidentity char, attgenerated char = '', attisdropped bool,
+         atthasmissing bool = f, attidentity char, attgenerated char, attisdropped bool,
          attislocal bool = t, attinhcount int4 = 0, attcollation oid, attacl text[] = NULL,
          attoptions text[] = NULL, attfdwoptions text[] = NULL, attmissingval text[] = NULL",
         attributes,
@@ -95,6 +95,9 @@ fn classes(sources: &Sources) -> Result<Vec<Row>> {
             relation.columns.len() as i16,
             relation.as_table().map_or(0, |table| table.checks.len() as i16),
             relation.query().is_some(),
+            // In PostgreSQL foreign keys are triggers, and psql looks for them only if this is set.
+            !relation.foreign_keys().is_empty()
+                || catalog.references_to(relation.id).next().is_some(),
             kind != "m" || is_finished(catalog, relation),
             if matches!(kind, "r" | "m") { "d" } else { "n" },
             acl,
@@ -138,6 +141,7 @@ fn attribute(relation: &Relation, id: ColumnId, column: &Column) -> Row {
             Some(Identity::ByDefault) => "d",
             None => "",
         },
+        if column.is_generated { "s" } else { "" },
         column.is_dropped,
         oid(types::collation(column.ty)),
     ]

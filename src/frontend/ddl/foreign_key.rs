@@ -1,0 +1,238 @@
+//! Adding foreign keys, and keeping them true when their tables change.
+
+use std::sync::Arc;
+
+use sqlparser::ast;
+
+use super::{Ddl, refuse};
+use crate::catalog::{CheckTiming, ForeignKey, Index, KeyConstraint, Privileges, ReferentialAction, Relation};
+use crate::error::{Error, Result, bail, sql_error};
+use crate::expr::{CastContext, can_cast};
+use crate::parser::{LockMode, identifier, name_parts};
+use crate::plan::{ColumnId, RelationId};
+use crate::types::DataType;
+
+impl Ddl<'_> {
+    pub(super) fn add_foreign_key(
+        &self,
+        child: &Relation,
+        name: Option<String>,
+        columns: &[String],
+        written: &ast::ForeignKeyConstraint,
+        is_valid: bool,
+    ) -> Result<()> {
+        let ast::ForeignKeyConstraint {
+            name: _,
+            columns: _,
+            index_name,
+            foreign_table,
+            referred_columns,
+            on_delete,
+            on_update,
+            match_kind,
+            characteristics,
+        } = written;
+        if let Some(index) = index_name {
+            bail!(SyntaxError, "syntax error at or near \"{index}\"");
+        }
+        refuse(*match_kind == Some(ast::ConstraintReferenceMatchKind::Partial), "MATCH PARTIAL")?;
+        let timing = timing(characteristics.unwrap_or_default())?;
+        let names: Vec<_> = columns.iter().map(String::as_str).collect();
+        let name = name.unwrap_or_else(|| self.derived_place(child, &names, "fkey").name);
+        self.check_constraint_name(child, &name)?;
+
+        let parent = self.any_existing(&name_parts(foreign_table)?)?;
+        self.require_on(&parent, Privileges::REFERENCES)?;
+        if parent.as_table().is_none() {
+            bail!(WrongObjectType, "referenced relation \"{}\" is not a table", parent.name);
+        }
+        self.transaction.lock(&parent, LockMode::ShareRowExclusive, true)?;
+        let columns = column_ids(child, columns.iter().cloned())?;
+        let referenced = column_ids(&parent, referred_columns.iter().map(identifier))?;
+        let (index, referenced) = self.referenced_key(&parent, referenced)?;
+        if columns.len() != referenced.len() {
+            bail!(
+                InvalidForeignKey,
+                "number of referencing and referenced columns for foreign key disagree"
+            );
+        }
+        let key = ForeignKey {
+            name,
+            columns,
+            parent: parent.id,
+            referenced,
+            index,
+            on_delete: action(*on_delete),
+            on_update: action(*on_update),
+            is_full: *match_kind == Some(ast::ConstraintReferenceMatchKind::Full),
+            timing,
+            is_valid,
+        };
+        self.check_foreign_key(child, &key)?;
+        self.edit_table(child.id, |table| table.foreign_keys.push(key))
+    }
+
+    /// The unique index over just these columns, or without any the primary key, and the columns.
+    fn referenced_key(
+        &self,
+        parent: &Relation,
+        columns: Vec<ColumnId>,
+    ) -> Result<(RelationId, Vec<ColumnId>)> {
+        let (catalog, name) = (self.catalog(), &parent.name);
+        let keys = |index: &Index| -> Vec<_> { index.key_columns().map(|(id, _)| id).collect() };
+        let mut unique = (catalog.indexes_on(parent.id)).filter(|(it, index)| {
+            it.is_published && index.is_unique && it.definitions().is_empty()
+        });
+        if columns.is_empty() {
+            let primary = unique.find(|(_, it)| it.constraint == Some(KeyConstraint::PrimaryKey));
+            return primary.map(|(it, index)| (it.id, keys(index))).ok_or_else(|| {
+                sql_error!(
+                    UndefinedObject,
+                    "there is no primary key for referenced table \"{name}\""
+                )
+            });
+        }
+        let covers = |keys: Vec<ColumnId>| {
+            keys.len() == columns.len()
+                && keys.iter().all(|key| columns.contains(key))
+                && columns.iter().all(|column| keys.contains(column))
+        };
+        match unique.find(|(_, index)| covers(keys(index))) {
+            Some((index, _)) => Ok((index.id, columns)),
+            None => bail!(
+                InvalidForeignKey,
+                "there is no unique constraint matching given keys for referenced table \"{name}\""
+            ),
+        }
+    }
+
+    /// Checks its types, and unless it is NOT VALID the rows that there are.
+    fn check_foreign_key(&self, child: &Relation, key: &ForeignKey) -> Result<()> {
+        let parent = self.relation(key.parent)?;
+        for (own, theirs) in key.columns.iter().zip(&key.referenced) {
+            let own = &child.columns[usize::from(own.0)];
+            let theirs = &parent.columns[usize::from(theirs.0)];
+            let (from, to) = (own.ty, theirs.ty);
+            if widest_of_kind(from) == widest_of_kind(to) {
+                continue;
+            }
+            let is_comparable = can_cast(from, to, CastContext::Implicit);
+            refuse(is_comparable, &format!("a foreign key from {from} to {to}"))?;
+            let error = sql_error!(
+                DatatypeMismatch,
+                "foreign key constraint \"{}\" cannot be implemented",
+                key.name
+            );
+            return Err(error.with_detail(format!(
+                "Key columns \"{}\" and \"{}\" are of incompatible types: {from} and {to}.",
+                own.name, theirs.name
+            )));
+        }
+        if !key.is_valid {
+            return Ok(());
+        }
+        for table in [child, &parent] {
+            self.transaction.lock(table, LockMode::ShareRowExclusive, true)?;
+        }
+        self.transaction.validate(child, key, self.env.time_zone())
+    }
+
+    /// Only a foreign key can be in need of it.
+    pub(super) fn validate_constraint(&self, table: &Relation, name: &str) -> Result<()> {
+        self.check_has_constraint(table, name)?;
+        let mut keys = table.foreign_keys().to_vec();
+        for key in keys.iter_mut().filter(|key| key.name == name && !key.is_valid) {
+            key.is_valid = true;
+            self.check_foreign_key(table, key)?;
+        }
+        self.edit_table(table.id, |table| table.foreign_keys = keys)
+    }
+
+    /// After a column has changed its type, and perhaps its values.
+    pub(super) fn recheck_foreign_keys(&self, table: RelationId, column: ColumnId) -> Result<()> {
+        let (catalog, table) = (self.catalog(), self.relation(table)?);
+        let outward = table.foreign_keys().iter().filter(|key| key.columns.contains(&column));
+        let inward = catalog.references_to(table.id).filter(|it| it.1.referenced.contains(&column));
+        let mut keys = outward.map(|key| (&table, key)).chain(inward);
+        keys.try_for_each(|(child, key)| self.check_foreign_key(child, key))
+    }
+
+    /// The tables that TRUNCATE empties: a parent only goes with all its children.
+    pub(super) fn with_children(
+        &self,
+        mut tables: Vec<Arc<Relation>>,
+        cascade: bool,
+    ) -> Result<Vec<Arc<Relation>>> {
+        let (catalog, mut next) = (self.catalog(), 0);
+        while let Some(parent) = tables.get(next).cloned() {
+            next += 1;
+            for (child, _) in catalog.references_to(parent.id) {
+                if tables.iter().any(|table| table.id == child.id) {
+                    continue;
+                }
+                if !cascade {
+                    return Err(still_referenced(&child.name, &parent.name));
+                }
+                let name = &child.name;
+                self.notice(sql_error!(
+                    SuccessfulCompletion,
+                    "truncate cascades to table \"{name}\""
+                ));
+                tables.push(child.clone());
+            }
+        }
+        Ok(tables)
+    }
+}
+
+fn still_referenced(child: &str, parent: &str) -> Error {
+    sql_error!(
+        FeatureNotSupported,
+        "cannot truncate a table referenced in a foreign key constraint"
+    )
+    .with_detail(format!("Table \"{child}\" references \"{parent}\"."))
+    .with_hint(format!("Truncate table \"{child}\" at the same time, or use TRUNCATE ... CASCADE."))
+}
+
+/// Types of one kind encode equal values alike.
+fn widest_of_kind(ty: DataType) -> DataType {
+    match ty {
+        DataType::Int2 | DataType::Int4 => DataType::Int8,
+        DataType::Varchar => DataType::Text,
+        other => other,
+    }
+}
+
+fn column_ids(table: &Relation, names: impl Iterator<Item = String>) -> Result<Vec<ColumnId>> {
+    let id = |name: String| match table.column_named(&name) {
+        Some((id, _)) => Ok(id),
+        None => bail!(
+            UndefinedColumn,
+            "column \"{name}\" referenced in foreign key constraint does not exist"
+        ),
+    };
+    names.map(id).collect()
+}
+
+fn action(written: Option<ast::ReferentialAction>) -> ReferentialAction {
+    match written {
+        None | Some(ast::ReferentialAction::NoAction) => ReferentialAction::NoAction,
+        Some(ast::ReferentialAction::Restrict) => ReferentialAction::Restrict,
+        Some(ast::ReferentialAction::Cascade) => ReferentialAction::Cascade,
+        Some(ast::ReferentialAction::SetNull) => ReferentialAction::SetNull,
+        Some(ast::ReferentialAction::SetDefault) => ReferentialAction::SetDefault,
+    }
+}
+
+fn timing(written: ast::ConstraintCharacteristics) -> Result<CheckTiming> {
+    let ast::ConstraintCharacteristics { deferrable, initially, enforced } = written;
+    refuse(enforced == Some(false), "NOT ENFORCED")?;
+    Ok(match (deferrable, initially == Some(ast::DeferrableInitial::Deferred)) {
+        (Some(false), true) => {
+            bail!(SyntaxError, "constraint declared INITIALLY DEFERRED must be DEFERRABLE")
+        }
+        (_, true) => CheckTiming::InitiallyDeferred,
+        (Some(true), false) => CheckTiming::InitiallyImmediate,
+        (_, false) => CheckTiming::NotDeferrable,
+    })
+}

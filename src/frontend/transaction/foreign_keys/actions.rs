@@ -1,0 +1,72 @@
+//! ON DELETE and ON UPDATE: CASCADE, SET NULL and SET DEFAULT.
+
+use crate::binder::BindContext;
+use crate::catalog::ReferentialAction;
+use crate::error::{Error, Result};
+use crate::expr::{Env, cast};
+use crate::frontend::transaction::Transaction;
+use crate::parser::LockMode;
+use crate::txn::{References, Touched, Writer};
+use crate::types::Datum;
+
+/// The values that were deleted and those that were updated, each with what is to be done.
+pub fn by_action(touched: Touched) -> impl Iterator<Item = (ReferentialAction, Touched)> {
+    let Touched { child, key, side, references } = touched;
+    let (updated, deleted): (References, References) =
+        references.into_inner().into_iter().partition(|(_, it)| it.successor.is_some());
+    let parts = [(key.on_delete, deleted), (key.on_update, updated)];
+    parts.into_iter().filter(|(_, part)| !part.is_empty()).map(move |(action, part)| {
+        (action, Touched { child, key: key.clone(), side, references: part.into() })
+    })
+}
+
+impl Transaction {
+    /// Gives what that has touched in its turn.
+    pub(super) fn change_children(
+        &self,
+        touched: &Touched,
+        action: ReferentialAction,
+        env: &dyn Env,
+    ) -> Result<Vec<Touched>> {
+        let (seen, key, references) = (self.reader(), &touched.key, touched.references.borrow());
+        let (child, parent) = (seen.relation(touched.child)?, seen.relation(key.parent)?);
+        self.lock(child, LockMode::RowExclusive, true)?;
+        self.lock_references(touched)?;
+        let mut children = Vec::new();
+        let reader = self.search(child, &key.columns, &references, |encoded, row| {
+            children.push((&references[encoded].successor, row));
+            Ok(())
+        })?;
+
+        let (catalog, zone) = (&*seen.catalog, env.time_zone());
+        let binder = BindContext { catalog, search_path: &[], zone, evaluates: &|_| false };
+        let (target, defaults) = (binder.write_target(child)?, binder.defaults(child)?);
+        let writer = Writer::new(self.workspace.clone(), reader);
+        for (successor, row) in children {
+            env.check_interrupt()?;
+            let Some((Some(locator), old)) = row.split_last().map(|(it, old)| (it.as_bytes(), old))
+            else {
+                return Err(Error::internal("a stored row has no locator"));
+            };
+            if action == ReferentialAction::Cascade && successor.is_none() {
+                writer.delete(&target, locator, old, env)?;
+                continue;
+            }
+            let mut new = old.to_vec();
+            for (at, (own, theirs)) in key.columns.iter().zip(&key.referenced).enumerate() {
+                let (place, from) = (usize::from(own.0), parent.columns[usize::from(theirs.0)].ty);
+                let column = &child.columns[place];
+                new[place] = match (action, successor) {
+                    (ReferentialAction::SetDefault, _) => defaults[place].eval(&[], env)?,
+                    (ReferentialAction::Cascade, Some(values)) if !values[at].is_null() => column
+                        .typmod
+                        .apply(cast(values[at].clone(), from, column.ty, env)?, false)?,
+                    _ => Datum::Null,
+                };
+            }
+            target.generate(&mut new, env)?;
+            writer.update(&target, locator, (old, &new), env)?;
+        }
+        Ok(writer.take_touched())
+    }
+}

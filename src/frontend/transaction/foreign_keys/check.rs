@@ -1,0 +1,129 @@
+//! The test that no child is left without its parent.
+
+use crate::catalog::{ForeignKey, Relation};
+use crate::error::{Error, Result, sql_error};
+use crate::frontend::transaction::Transaction;
+use crate::plan::ColumnId;
+use crate::txn::{Grant, References, Side, Touched};
+use crate::types::{Datum, TimeZone};
+
+impl Transaction {
+    /// For a key that is new. The caller has locked the writers of both tables out.
+    pub fn validate(&self, child: &Relation, key: &ForeignKey, zone: &TimeZone) -> Result<()> {
+        let touched = Touched::new(child.id, key, Side::Child);
+        for row in self.latest_reader().scan_table(child)? {
+            self.interrupt.check()?;
+            touched.note(None, Some(&row?));
+        }
+        self.check_orphans(&touched, &self.without_parent(&touched)?, zone)
+    }
+
+    pub(super) fn check_references(&self, touched: &Touched, zone: &TimeZone) -> Result<()> {
+        let catalog = self.catalog();
+        let keys = catalog.relation(touched.child).map_or(&[][..], |child| child.foreign_keys());
+        // A deferred check may outlive its key.
+        if !keys
+            .iter()
+            .any(|it| (it.index, &it.columns) == (touched.key.index, &touched.key.columns))
+        {
+            return Ok(());
+        }
+        self.lock_references(touched)?;
+        self.check_orphans(touched, &self.without_parent(touched)?, zone)
+    }
+
+    /// RESTRICT, for which it is no excuse that the parent has the value again.
+    pub(super) fn check_childless(&self, touched: &Touched, zone: &TimeZone) -> Result<()> {
+        self.lock_references(touched)?;
+        self.check_orphans(touched, &touched.references.borrow(), zone)
+    }
+
+    pub(super) fn lock_references(&self, touched: &Touched) -> Result<()> {
+        let Touched { key, side, references, .. } = touched;
+        let references = references.borrow();
+        references.values().try_for_each(|it| self.workspace.lock_reference(key, &it.values, *side))
+    }
+
+    fn without_parent(&self, Touched { key, references, .. }: &Touched) -> Result<References> {
+        let (references, reader) = (references.borrow(), self.reader());
+        let mut missing = references.clone();
+        self.search(reader.relation(key.parent)?, &key.referenced, &references, |encoded, _| {
+            if !references[encoded].values.iter().any(Datum::is_null) {
+                missing.remove(encoded);
+            }
+            Ok(())
+        })?;
+        Ok(missing)
+    }
+
+    fn check_orphans(
+        &self,
+        touched: &Touched,
+        missing: &References,
+        zone: &TimeZone,
+    ) -> Result<()> {
+        if missing.is_empty() {
+            return Ok(());
+        }
+        let (reader, key) = (self.reader(), &touched.key);
+        let (child, parent) = (reader.relation(touched.child)?, reader.relation(key.parent)?);
+        loop {
+            let mut first = None;
+            let found_by = self.search(child, &key.columns, missing, |encoded, mut row| {
+                first.get_or_insert_with(|| (&missing[encoded].values, row.pop()));
+                Ok(())
+            })?;
+            let Some((values, locator)) = first else { return Ok(()) };
+            // Whoever holds that row may be about to delete it.
+            let locator = locator.as_ref().and_then(Datum::as_bytes).unwrap_or_default();
+            let is_settled = touched.side == Side::Child
+                || self.workspace.lock_row(child.id, locator)? == Grant::AtOnce
+                    && self.workspace.latest().store.get(locator)?
+                        == found_by.snapshot.store.get(locator)?;
+            if is_settled {
+                return Err(violation(touched, child, parent, values, zone));
+            }
+        }
+    }
+}
+
+fn violation(
+    Touched { key, side, .. }: &Touched,
+    child: &Relation,
+    parent: &Relation,
+    values: &[Datum],
+    zone: &TimeZone,
+) -> Error {
+    let shown = |table: &Relation, columns: &[ColumnId]| {
+        let names: Vec<_> =
+            columns.iter().filter_map(|id| Some(&*table.column(*id)?.name)).collect();
+        let values: Vec<_> = values.iter().map(|value| value.to_text(zone)).collect();
+        format!("Key ({})=({})", names.join(", "), values.join(", "))
+    };
+    let (name, child_name, parent_name) = (&key.name, &child.name, &parent.name);
+    let (message, detail) = match side {
+        Side::Child => (
+            format!(
+                "insert or update on table \"{child_name}\" violates foreign key constraint \"{name}\""
+            ),
+            match values.iter().any(Datum::is_null) {
+                true => "MATCH FULL does not allow mixing of null and nonnull key values.".into(),
+                false => format!(
+                    "{} is not present in table \"{parent_name}\".",
+                    shown(child, &key.columns)
+                ),
+            },
+        ),
+        Side::Parent => (
+            format!(
+                "update or delete on table \"{parent_name}\" violates foreign key constraint \
+                 \"{name}\" on table \"{child_name}\""
+            ),
+            format!(
+                "{} is still referenced from table \"{child_name}\".",
+                shown(parent, &key.referenced)
+            ),
+        ),
+    };
+    sql_error!(ForeignKeyViolation, "{message}").with_detail(detail).with_constraint(name)
+}

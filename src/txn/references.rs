@@ -1,0 +1,77 @@
+//! The values of foreign keys that a statement has touched, noted for when it ends.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+
+use crate::catalog::{Catalog, ForeignKey, Relation};
+use crate::plan::{ColumnId, RelationId};
+use crate::types::{Datum, Row, SortOrder, key};
+
+/// Values of one foreign key, by their [`encode_reference`].
+pub type References = BTreeMap<Vec<u8>, Reference>;
+
+#[derive(Clone)]
+pub struct Reference {
+    pub values: Row,
+    /// What an update of the parent has made of them.
+    pub successor: Option<Row>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Side {
+    /// Children have taken these values.
+    Child,
+    /// The parent has given them up.
+    Parent,
+}
+
+/// One end of a foreign key, at a table that is being written.
+pub struct Touched {
+    pub child: RelationId,
+    pub key: ForeignKey,
+    pub side: Side,
+    pub references: RefCell<References>,
+}
+
+/// Equal values have one encoding, whatever their width or scale.
+pub fn encode_reference(values: &[Datum]) -> Vec<u8> {
+    let mut encoded = Vec::new();
+    values.iter().for_each(|value| key::encode(value, SortOrder::default(), &mut encoded));
+    encoded
+}
+
+pub fn values_at(columns: &[ColumnId], row: &[Datum]) -> Row {
+    columns.iter().map(|column| row[usize::from(column.0)].clone()).collect()
+}
+
+impl Touched {
+    pub fn new(child: RelationId, key: &ForeignKey, side: Side) -> Self {
+        Self { child, key: key.clone(), side, references: RefCell::default() }
+    }
+
+    /// Parents first, so that their actions come before the checks of a table's own rows.
+    pub(super) fn all_of(table: &Relation, catalog: &Catalog) -> Vec<Self> {
+        let inward = catalog.references_to(table.id);
+        let outward = table.foreign_keys().iter().map(|key| Self::new(table.id, key, Side::Child));
+        inward.map(|(child, key)| Self::new(child.id, key, Side::Parent)).chain(outward).collect()
+    }
+
+    /// Follows one row's change.
+    pub fn note(&self, old: Option<&[Datum]>, new: Option<&[Datum]>) {
+        let (columns, row, other) = match self.side {
+            Side::Child => (&self.key.columns, new, old),
+            Side::Parent => (&self.key.referenced, old, new),
+        };
+        let Some(values) = row.map(|row| values_at(columns, row)) else { return };
+        let nulls = values.iter().filter(|value| value.is_null()).count();
+        let forbids_some_nulls = self.key.is_full && self.side == Side::Child;
+        if nulls == values.len() || nulls > 0 && !forbids_some_nulls {
+            return;
+        }
+        let (encoded, other) = (encode_reference(&values), other.map(|it| values_at(columns, it)));
+        if other.as_ref().is_none_or(|other| encode_reference(other) != encoded) {
+            let successor = other.filter(|_| self.side == Side::Parent);
+            self.references.borrow_mut().insert(encoded, Reference { values, successor });
+        }
+    }
+}
