@@ -22,16 +22,29 @@ pub fn open<'q>(scope: Scope<'q>, write: &'q Write) -> Result<Rows<'q>> {
             let (locator, old) = stored_row(target, &input)?;
             let mut new = scope.eval_all(row, &input)?;
             target.generate(&mut new, &scope)?;
-            Ok(source.update(target, locator, old, &new, &scope)?.then(|| {
+            Ok(once(write, source.update(target, locator, old, &new, &scope)?)?.then(|| {
                 new.extend(input);
                 new
             }))
         }
         WriteAction::Delete => {
             let (locator, old) = stored_row(target, &input)?;
-            Ok(source.delete(target, locator, old, &scope)?.then(|| [old, &input].concat()))
+            let is_deleted = once(write, source.delete(target, locator, old, &scope)?)?;
+            Ok(is_deleted.then(|| [old, &input].concat()))
         }
     }))
+}
+
+/// A statement that has lost a race leaves rows alone too, but then runs again whatever its outcome.
+fn once(write: &Write, is_changed: bool) -> Result<bool> {
+    if write.is_merge && !is_changed {
+        let error =
+            sql_error!(CardinalityViolation, "MERGE command cannot affect row a second time");
+        return Err(
+            error.with_hint("Ensure that not more than one source row matches any one target row.")
+        );
+    }
+    Ok(is_changed)
 }
 
 fn upsert(

@@ -19,6 +19,7 @@ pub enum Clause {
     /// The only row of an INSERT, which is read as a select list.
     InsertedRow,
     Set,
+    When,
     Returning,
     Default,
     Generated,
@@ -46,6 +47,7 @@ impl Clause {
             Self::Offset => "OFFSET",
             Self::Values | Self::InsertedRow => "VALUES",
             Self::Set => "UPDATE",
+            Self::When => "MERGE WHEN conditions",
             Self::Returning => "RETURNING",
             Self::Default => "DEFAULT expressions",
             Self::Generated => "column generation expressions",

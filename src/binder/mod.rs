@@ -63,6 +63,7 @@ pub enum Command {
     Insert,
     Update,
     Delete,
+    Merge,
 }
 
 #[derive(Clone, Debug, PartialEq)]

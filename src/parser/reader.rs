@@ -14,17 +14,24 @@ use super::{depth, expression, fold, keywords, lexical, position, tokens};
 use crate::error::{Error, Result, sql_error};
 
 /// Statements of PostgreSQL's that Freshet does not run.
-const REFUSED: [&str; 10] = [
+const REFUSED: [&str; 9] = [
     "call",
     "cluster",
     "commit prepared",
     "do",
     "import foreign schema",
     "load",
-    "merge",
     "notify",
     "reindex",
     "security label",
+];
+
+/// Clauses at which sqlparser stops: how many of their words it has passed, the words, and a name.
+const UNREAD: [(usize, &str, &str); 4] = [
+    (0, "search depth first", "the SEARCH clause"),
+    (0, "search breadth first", "the SEARCH clause"),
+    (0, "cycle", "the CYCLE clause"),
+    (2, "where current of", "WHERE CURRENT OF"),
 ];
 
 pub struct Reader<'a> {
@@ -95,7 +102,7 @@ impl<'a> Reader<'a> {
     }
 
     pub fn is_at_query_or_write(&self) -> bool {
-        let starts = ["insert", "select", "update", "delete", "with", "values"];
+        let starts = ["insert", "select", "update", "delete", "merge", "with", "values"];
         self.peek() == &Token::LParen || starts.iter().any(|word| self.follows(word))
     }
 
@@ -152,6 +159,16 @@ impl<'a> Reader<'a> {
         if *token == Token::EOF {
             let error = sql_error!(SyntaxError, "syntax error at end of input");
             return error_at(error, self.source.end());
+        }
+        let is_at = |(back, phrase, _): &&(usize, _, _)| {
+            let start = index.saturating_sub(*back);
+            tokens::spells((start..).map(|index| &self.parser.token_at(index).token), phrase)
+        };
+        let follows_list = self.parser.token_at(index.saturating_sub(1)).token == Token::RParen;
+        if let Some((_, _, clause)) =
+            UNREAD.iter().filter(|it| it.0 > 0 || follows_list).find(is_at)
+        {
+            return error_at(Error::unsupported(clause), span.start);
         }
         let near = self.source.slice(*span);
         error_at(sql_error!(SyntaxError, "syntax error at or near \"{near}\""), span.start)

@@ -200,7 +200,7 @@ impl Reader<'_> {
         if let Some(kind) = self.choose(&kinds) {
             return Ok(Statement::ExplainJob { options, kind, name: self.name()? });
         }
-        let explainable = ["create", "declare", "execute", "merge", "refresh"];
+        let explainable = ["create", "declare", "execute", "refresh"];
         if !self.is_at_query_or_write() && !explainable.iter().any(|word| self.follows(word)) {
             return Err(self.unexpected());
         }

@@ -14,6 +14,8 @@ pub struct Write {
     pub target: WriteTarget,
     pub input: Plan,
     pub action: WriteAction,
+    /// To meet a row that the statement has already changed is then an error.
+    pub is_merge: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]

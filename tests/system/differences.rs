@@ -8,10 +8,8 @@ const REFUSED: &[&str] = &[
     "CREATE TYPE mood AS ENUM ('calm')",
     "CREATE DOMAIN d AS int",
     "CREATE EXTENSION e",
-    "CREATE TABLE u (a int REFERENCES t)",
-    "CREATE TABLE u (a int, FOREIGN KEY (a) REFERENCES t (id) ON DELETE CASCADE)",
+    "CREATE TABLE k (n numeric PRIMARY KEY, up int REFERENCES k)",
     "CREATE TEMP TABLE u (a int)",
-    "CREATE TABLE u (a int, b int GENERATED ALWAYS AS (a + 1) STORED)",
     "CREATE TABLE u (a int) INHERITS (t)",
     "CREATE TABLE u (a int) PARTITION BY RANGE (a)",
     "CREATE TABLE u (a int, EXCLUDE USING btree (a WITH =))",
@@ -37,12 +35,12 @@ const REFUSED: &[&str] = &[
     "SELECT 1::money",
     "SELECT '<a/>'::xml",
     "SELECT 'a' COLLATE \"en_US\"",
-    "MERGE INTO t USING v ON true WHEN MATCHED THEN DELETE",
+    "UPDATE t SET list[1:2] = '{1,2}'",
     "SELECT * FROM t TABLESAMPLE SYSTEM (1)",
     "WITH RECURSIVE r (n) AS (SELECT 1 UNION ALL TABLE r) CYCLE n SET seen USING path TABLE r",
     "WITH RECURSIVE r (n) AS (SELECT 1 UNION TABLE r) SEARCH DEPTH FIRST BY n SET o TABLE r",
     "DELETE FROM t WHERE CURRENT OF c",
-    "SELECT concat(VARIADIC ARRAY[1, 2])",
+    "SELECT concat(VARIADIC list) FROM t",
     "SELECT jsonb_path_query('{}', '$')",
     "SELECT '{}'::jsonb @? '$'",
     "SELECT json_populate_record(NULL::t, '{}')",
@@ -69,7 +67,7 @@ const REFUSED: &[&str] = &[
 fn what_is_lacking_is_refused() {
     let server = Server::start();
     server.connect().run(
-        "CREATE TABLE t (id int PRIMARY KEY, word text);
+        "CREATE TABLE t (id int PRIMARY KEY, word text, list int[]);
          CREATE INDEX ON t (lower(word));
          CREATE VIEW v AS SELECT id FROM t;
          CREATE MATERIALIZED VIEW m AS TABLE v",
@@ -80,6 +78,14 @@ fn what_is_lacking_is_refused() {
         (state != Some("0A000")).then(|| format!("{sql}: {state:?}"))
     });
     assert_eq!(otherwise.collect::<Vec<_>>(), [""; 0]);
+}
+
+#[test]
+fn rows_are_records_and_subqueries_need_no_alias() {
+    let server = Server::start();
+    let mut session = server.connect();
+    session.run("CREATE TABLE t AS SELECT * FROM (SELECT 1 AS n)");
+    assert_eq!(session.value("SELECT pg_typeof(t) FROM t"), "record");
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod concurrency;
 mod copy;
 mod crash;
 mod differences;
+mod foreign_keys;
 mod harness;
 mod job_control;
 mod job_failures;

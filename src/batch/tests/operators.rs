@@ -31,7 +31,7 @@ fn write(input: Plan, action: WriteAction) -> Plan {
         unique_indexes,
         generated: Vec::new(),
     };
-    Plan::Write(Box::new(Write { target, input, action }))
+    Plan::Write(Box::new(Write { target, input, action, is_merge: false }))
 }
 
 #[test]

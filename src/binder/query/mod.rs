@@ -174,10 +174,12 @@ impl Binder<'_> {
                 let output = self.set_operation(left, op, set_quantifier, right, &tail)?;
                 self.with_tail(output, &tail, false)
             }
-            ast::SetExpr::Insert(_) | ast::SetExpr::Update(_) | ast::SetExpr::Delete(_) => {
+            ast::SetExpr::Insert(_)
+            | ast::SetExpr::Update(_)
+            | ast::SetExpr::Delete(_)
+            | ast::SetExpr::Merge(_) => {
                 bail!(SyntaxError, "a data-modifying statement is not allowed here")
             }
-            ast::SetExpr::Merge(_) => Err(Error::unsupported("MERGE")),
             ast::SetExpr::Table(_) => Err(Error::unsupported("this form of TABLE")),
         })
     }
@@ -223,9 +225,11 @@ impl Binder<'_> {
 
 /// The write that stands where a query's body would.
 fn written(query: &ast::Query) -> Option<&ast::Statement> {
-    use ast::SetExpr::{Delete, Insert, Update};
+    use ast::SetExpr::{Delete, Insert, Merge, Update};
     match &*query.body {
-        Insert(statement) | Update(statement) | Delete(statement) => Some(statement),
+        Insert(statement) | Update(statement) | Delete(statement) | Merge(statement) => {
+            Some(statement)
+        }
         _ => None,
     }
 }

@@ -107,6 +107,7 @@ impl Binder<'_> {
                     "WITH clause containing a data-modifying statement must be at the top level"
                 );
             }
+            refuse(matches!(*query.body, ast::SetExpr::Merge(_)), "MERGE in a WITH query")?;
             let root = self.top_query(query, false)?;
             (root.output, root.gives_rows)
         } else if is_recursive {

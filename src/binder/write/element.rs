@@ -43,6 +43,9 @@ impl Binder<'_> {
         let Column { name, ty, typmod, .. } = column;
         let element = match *ty {
             DataType::Jsonb => *ty,
+            DataType::Array(_) if matches!(subscripts, [Subscript::Slice { .. }]) => {
+                return Err(Error::unsupported("assigning to a slice"));
+            }
             DataType::Array(element) => *element,
             _ => bail!(
                 DatatypeMismatch,
@@ -72,7 +75,6 @@ impl Binder<'_> {
                 let index = self.array_index(index).map_err(Error::without_position)?;
                 Expr::call("array_set", vec![whole, index, value])
             }
-            [Subscript::Slice { .. }] => Err(Error::unsupported("assigning to a slice")),
             _ => Err(Error::unsupported("a multidimensional array")),
         }
     }

@@ -92,7 +92,12 @@ impl Binder<'_> {
             let on_conflict =
                 on.as_ref().map(|on| binder.on_conflict(on, &destination, &target, &row));
             let action = WriteAction::Insert { on_conflict: on_conflict.transpose()? };
-            binder.finish_write(Write { target, input, action }, &row, &[], returning)
+            binder.finish_write(
+                Write { target, input, action, is_merge: false },
+                &row,
+                &[],
+                returning,
+            )
         })
     }
 
@@ -124,6 +129,20 @@ impl Binder<'_> {
             let place = |row: Vec<_>| row.into_iter().map(|value| placed(&[], value)).collect();
             Ok(Plan::Values { rows: rows.into_iter().map(place).collect(), types })
         })
+    }
+
+    /// The table row of an INSERT within MERGE.
+    pub(super) fn merged_row(
+        &mut self,
+        destination: &Destination,
+        listed: &[ast::ObjectName],
+        row: &[ast::Expr],
+    ) -> Result<Vec<Expr>> {
+        let columns = listed_columns(destination, listed)?;
+        let defaults = vec![None; destination.table.columns.len()];
+        let mut layout = Layout { destination, listed, columns, overriding: None, defaults };
+        let values = self.in_clause(Clause::Values, |binder| binder.values_or_defaults(row))?;
+        self.table_row(values, &mut layout)
     }
 
     /// None among the values is DEFAULT.

@@ -1,8 +1,9 @@
-//! INSERT, UPDATE and DELETE: what they share.
+//! INSERT, UPDATE, DELETE and MERGE: what they share.
 
 mod conflict;
 mod element;
 mod insert;
+mod merge;
 mod update;
 mod view;
 
@@ -59,6 +60,14 @@ impl Destination {
     }
 }
 
+fn privilege_for(action: &WriteAction) -> Privileges {
+    match action {
+        WriteAction::Insert { .. } => Privileges::INSERT,
+        WriteAction::Update { .. } => Privileges::UPDATE,
+        WriteAction::Delete => Privileges::DELETE,
+    }
+}
+
 fn why_generated(Column { name, is_generated, .. }: &Column) -> String {
     match is_generated {
         true => format!("Column \"{name}\" is a generated column."),
@@ -72,6 +81,7 @@ impl Binder<'_> {
             ast::Statement::Insert(insert) => self.insert(insert),
             ast::Statement::Update(update) => self.in_level(Clause::From, |it| it.update(update)),
             ast::Statement::Delete(delete) => self.in_level(Clause::From, |it| it.delete(delete)),
+            ast::Statement::Merge(merge) => self.in_level(Clause::From, |it| it.merge_into(merge)),
             _ => Err(Error::unsupported("this kind of statement here")),
         }
     }
@@ -137,12 +147,12 @@ impl Binder<'_> {
         input: &[Var],
         returning: &Option<Vec<ast::SelectItem>>,
     ) -> Result<Root> {
-        let (command, privilege) = match write.action {
-            WriteAction::Insert { .. } => (Command::Insert, Privileges::INSERT),
-            WriteAction::Update { .. } => (Command::Update, Privileges::UPDATE),
-            WriteAction::Delete => (Command::Delete, Privileges::DELETE),
+        let command = match write.action {
+            WriteAction::Insert { .. } => Command::Insert,
+            WriteAction::Update { .. } => Command::Update,
+            WriteAction::Delete => Command::Delete,
         };
-        self.names.need(write.target.table, privilege);
+        self.names.need(write.target.table, privilege_for(&write.action));
         let plan = Plan::Write(write.into());
         let Some(returning) = returning else {
             let output = Output { plan, columns: Vec::new() };

@@ -50,7 +50,12 @@ impl Binder<'_> {
         let row = self.updated_row(&destination, assignments, &old)?;
         let action = WriteAction::Update { row: row.into_iter().map(|it| rel.place(it)).collect() };
         let target = self.context.write_target(&destination.table)?;
-        self.finish_write(Write { target, input: rel.plan, action }, &old, &rel.vars, returning)
+        self.finish_write(
+            Write { target, input: rel.plan, action, is_merge: false },
+            &old,
+            &rel.vars,
+            returning,
+        )
     }
 
     pub fn delete(&mut self, delete: &ast::Delete) -> Result<Root> {
@@ -79,11 +84,15 @@ impl Binder<'_> {
         let using = using.as_deref().unwrap_or_default();
         let (rel, old) = self.changed_rows(&destination, using, selection.as_ref())?;
         let target = self.context.write_target(&destination.table)?;
-        let write = Write { target, input: rel.plan, action: WriteAction::Delete };
+        let write = Write { target, input: rel.plan, action: WriteAction::Delete, is_merge: false };
         self.finish_write(write, &old, &rel.vars, returning)
     }
 
-    fn changed_table(&mut self, table: &ast::TableWithJoins, verb: &str) -> Result<Destination> {
+    pub(super) fn changed_table(
+        &mut self,
+        table: &ast::TableWithJoins,
+        verb: &str,
+    ) -> Result<Destination> {
         let ast::TableWithJoins { relation, joins } = table;
         let named = table_name(relation)?.filter(|named| {
             joins.is_empty()
@@ -95,7 +104,7 @@ impl Binder<'_> {
     }
 
     /// Also gives the variables of the old table row.
-    fn changed_rows(
+    pub(super) fn changed_rows(
         &mut self,
         destination: &Destination,
         from: &[ast::TableWithJoins],

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use sqlparser::ast;
 
 use super::{Ddl, refuse};
-use crate::catalog::{CheckTiming, ForeignKey, Index, KeyConstraint, Privileges, ReferentialAction, Relation};
+use crate::catalog::{
+    CheckTiming, ForeignKey, Index, KeyConstraint, Privileges, ReferentialAction, Relation,
+};
 use crate::error::{Error, Result, bail, sql_error};
 use crate::expr::{CastContext, can_cast};
 use crate::parser::{LockMode, identifier, name_parts};

@@ -203,8 +203,8 @@ fn check_exist(context: &Context, tables: &[Name]) -> Result<()> {
 }
 
 pub fn is_query(statement: &ast::Statement) -> bool {
-    use ast::Statement::{Delete, Insert, Query, Update};
-    matches!(statement, Query(..) | Insert(..) | Update { .. } | Delete(..))
+    use ast::Statement::{Delete, Insert, Merge, Query, Update};
+    matches!(statement, Query(..) | Insert(..) | Update { .. } | Delete(..) | Merge(..))
 }
 
 fn starts_job(statement: &Statement) -> bool {

@@ -17,6 +17,7 @@ pub fn run(prepared: &Prepared, env: &Rc<StatementEnv>) -> Result<Outcome> {
         Command::Insert => "INSERT 0",
         Command::Update => "UPDATE",
         Command::Delete => "DELETE",
+        Command::Merge => "MERGE",
     };
     Ok(match &plan.columns {
         Some(columns) => Outcome::rows(columns.clone(), rows, Tag::counting(command, 0)),
