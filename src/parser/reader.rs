@@ -160,7 +160,7 @@ impl<'a> Reader<'a> {
             let error = sql_error!(SyntaxError, "syntax error at end of input");
             return error_at(error, self.source.end());
         }
-        let is_at = |(back, phrase, _): &&(usize, _, _)| {
+        let is_at = |(back, phrase, _): &&(usize, &str, &str)| {
             let start = index.saturating_sub(*back);
             tokens::spells((start..).map(|index| &self.parser.token_at(index).token), phrase)
         };

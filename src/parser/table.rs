@@ -92,6 +92,9 @@ impl Reader<'_> {
             return Ok(TableElement::Like { source: self.name()?, including: self.copied()? });
         }
         if let Some(constraint) = self.sqlparser(Parser::parse_optional_table_constraint)? {
+            if self.eat("with") {
+                self.options()?;
+            }
             return Ok(TableElement::Constraint(Box::new(constraint)));
         }
         if !matches!(self.peek(), Token::Word(word) if !keywords::is_reserved(word.keyword)) {
@@ -141,6 +144,9 @@ impl Reader<'_> {
         let identities = ["replica identity default", "replica identity full"];
         if self.eat_any(&identities) || self.storage_parameters()? {
             return Ok(TableChange::Storage(None));
+        }
+        if self.eat("alter constraint") {
+            return Err(Error::unsupported("ALTER CONSTRAINT"));
         }
         if self.eat_any(&["inherit", "no inherit"]) {
             return Err(Error::unsupported("table inheritance"));

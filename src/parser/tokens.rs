@@ -7,6 +7,7 @@
 //! | `FETCH FIRST (n) ROWS` | `LIMIT (n) FETCH FIRST ROWS` |
 //! | `RANGE '1 day' PRECEDING` | `RANGE ('1 day') PRECEDING`, which keeps the string untyped |
 //! | `FOR READ ONLY`, `GROUP BY ALL`, `ON ONLY t` | nothing, `GROUP BY`, `ON t` |
+//! | `[USING INDEX] TABLESPACE pg_default` after a list | nothing |
 //! | `ROWS FROM (f(), g())` | a call of [`ROWS_FROM`] |
 //! | `(record).*` | a field that [`is_star`] |
 //! | a frame's `EXCLUDE` | a first partition key: see [`frame_exclusion`] |
@@ -175,6 +176,12 @@ impl Restater<'_> {
             }
             Keyword::RETURNING => self.update_depth = None,
             Keyword::FOR if self.follows("read only") => return self.skip(2),
+            Keyword::USING if self.follows("index tablespace pg_default") => return self.skip(3),
+            Keyword::TABLESPACE
+                if self.behind(0) == &Token::RParen && self.follows("pg_default") =>
+            {
+                return self.skip(1);
+            }
             Keyword::ONLY if previous == Some(Keyword::ON) => return,
             Keyword::BY if previous == Some(Keyword::GROUP) && self.follows("all") => self.skip(1),
             Keyword::BY if previous == Some(Keyword::GROUP) && self.follows(DISTINCT) => {

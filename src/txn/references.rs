@@ -49,6 +49,11 @@ impl Touched {
         Self { child, key: key.clone(), side, references: RefCell::default() }
     }
 
+    /// The one that is being written.
+    pub fn table(&self) -> RelationId {
+        if self.side == Side::Child { self.child } else { self.key.parent }
+    }
+
     /// Parents first, so that their actions come before the checks of a table's own rows.
     pub(super) fn all_of(table: &Relation, catalog: &Catalog) -> Vec<Self> {
         let inward = catalog.references_to(table.id);

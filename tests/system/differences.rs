@@ -15,6 +15,7 @@ const REFUSED: &[&str] = &[
     "CREATE TABLE u (a int, EXCLUDE USING btree (a WITH =))",
     "CREATE TABLE u (a int UNIQUE DEFERRABLE)",
     "ALTER TABLE t ADD CHECK (id > 0) NOT VALID",
+    "ALTER TABLE t ALTER CONSTRAINT t_pkey DEFERRABLE",
     "ALTER TABLE t ALTER word TYPE varchar",
     "ALTER TABLE t DROP CONSTRAINT t_pkey",
     "INSERT INTO v VALUES (1)",

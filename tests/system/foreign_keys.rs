@@ -88,3 +88,21 @@ fn copy_is_checked_and_keys_outlive_a_crash() {
     assert_eq!(copy("1\n3\n"), Err("23503".into()));
     assert_eq!(copy("1\n2\n"), Ok(2));
 }
+
+#[test]
+fn keys_and_merges_respect_privileges() {
+    let (server, mut root, _) = family("DEFERRABLE INITIALLY DEFERRED");
+    root.run(
+        "INSERT INTO child VALUES (2); CREATE USER ann; GRANT CREATE ON SCHEMA public TO ann;
+         GRANT DELETE, TRUNCATE ON parent TO ann",
+    );
+    let mut ann = server.connect_as("ann");
+    assert_eq!(ann.sqlstate("CREATE TABLE own (id int REFERENCES parent)"), "42501");
+    assert_eq!(ann.sqlstate("TRUNCATE parent CASCADE"), "42501");
+    let error = ann.error("DELETE FROM parent");
+    assert_eq!(error.detail(), Some("Key is still referenced from table \"child\"."));
+    root.run("GRANT SELECT ON parent TO ann");
+    let merge = "MERGE INTO parent USING (VALUES (1)) s (n) ON id = n WHEN MATCHED THEN";
+    assert_eq!(ann.sqlstate(&format!("{merge} UPDATE SET note = 'x'")), "42501");
+    ann.run(&format!("{merge} DELETE"));
+}

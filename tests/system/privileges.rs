@@ -34,6 +34,7 @@ const REFUSED: &str = "
     SELECT pg_cancel_backend({pid}); SELECT pg_terminate_backend({pid});
     SELECT set_config('role', 'root', false); SELECT set_config('session_authorization', 'root', false);
     INSERT INTO t VALUES (0); UPDATE t SET n = 0; DELETE FROM t; TRUNCATE t; DELETE FROM pg_class;
+    MERGE INTO t USING (VALUES (1)) s ON true WHEN MATCHED THEN DELETE;
     COPY t FROM STDIN; COPY t TO STDOUT; COPY m TO STDOUT; COPY (SELECT * FROM v) TO STDOUT;
     COPY (DELETE FROM t RETURNING 1) TO STDOUT;
     SUBSCRIBE t; SUBSCRIBE m; SUBSCRIBE closed.t; COPY (SUBSCRIBE m) TO STDOUT;

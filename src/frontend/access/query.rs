@@ -104,11 +104,15 @@ impl Context {
 }
 
 impl Transaction {
-    /// The detail of a broken constraint quotes a row, which a mere writer must not see.
-    pub fn hide_rows(&self, query: &Query, env: &dyn Env, error: Error) -> Error {
+    pub fn may_read(&self, table: RelationId, env: &dyn Env) -> bool {
         let (catalog, role) = (self.latest_catalog(), env.session().map(|it| it.user_id()));
         let user = catalog.authority(role.map_or(RoleId::PUBLIC, RoleId));
-        let may_read = |table| Needs::reading(table).check(&user, &self.catalog()).is_ok();
+        Needs::reading(table).check(&user, &self.catalog()).is_ok()
+    }
+
+    /// The detail of a broken constraint quotes a row, which a mere writer must not see.
+    pub fn hide_rows(&self, query: &Query, env: &dyn Env, error: Error) -> Error {
+        let may_read = |table| self.may_read(table, env);
         let quotes_a_row = error.state.code().starts_with("23");
         match quotes_a_row && !query.written().into_iter().all(may_read) {
             true => error.without_detail(),

@@ -136,7 +136,7 @@ impl Ddl<'_> {
         for table in [child, &parent] {
             self.transaction.lock(table, LockMode::ShareRowExclusive, true)?;
         }
-        self.transaction.validate(child, key, self.env.time_zone())
+        self.transaction.validate(child, key, self.env)
     }
 
     /// Only a foreign key can be in need of it.

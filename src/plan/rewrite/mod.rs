@@ -11,6 +11,7 @@ mod implied;
 mod join_keys;
 mod join_lookups;
 mod join_order;
+mod key_lists;
 mod lookups;
 mod merge_projections;
 mod prune;
@@ -39,7 +40,7 @@ const FOR_ALL: &[Rewrite] = &[
 
 /// These choose how rows are reached, which a view has no say in.
 const FOR_ONE_SHOT: &[Rewrite] =
-    &[lookups::rewrite, correlated_filters::rewrite, join_lookups::rewrite];
+    &[key_lists::rewrite, lookups::rewrite, correlated_filters::rewrite, join_lookups::rewrite];
 
 struct Context<'a> {
     facts: &'a dyn Facts,

@@ -1,9 +1,9 @@
 //! Locks on tables and on keys.
 //!
 //! Table locks have PostgreSQL's eight modes; key locks are exclusive; locks on the values of
-//! foreign keys are shared or exclusive. Requests are served in order
-//! of arrival, so neither a hot row nor a stream of writers starves anyone. A waiter wakes now and
-//! then to look for a cancel request and for a cycle of waits.
+//! foreign keys are shared or exclusive. Requests are served in order of arrival, so neither a hot
+//! row nor a stream of writers starves anyone. A waiter wakes now and then to look for a cancel
+//! request and for a cycle of waits.
 //!
 //! A transaction with very many keys of one table *escalates* to a lock on all of them. It only
 //! does so at a moment when no one else uses the table, so escalating never waits.

@@ -2,23 +2,37 @@
 
 use crate::catalog::{ForeignKey, Relation};
 use crate::error::{Error, Result, sql_error};
+use crate::expr::Env;
 use crate::frontend::transaction::Transaction;
 use crate::plan::ColumnId;
 use crate::txn::{Grant, References, Side, Touched};
 use crate::types::{Datum, TimeZone};
 
+/// Who is told of a violation, perhaps long after their statement.
+pub struct Audience {
+    zone: TimeZone,
+    may_see_values: bool,
+}
+
 impl Transaction {
+    pub(super) fn audience(&self, touched: &Touched, env: &dyn Env) -> Audience {
+        Audience {
+            zone: env.time_zone().clone(),
+            may_see_values: self.may_read(touched.table(), env),
+        }
+    }
+
     /// For a key that is new. The caller has locked the writers of both tables out.
-    pub fn validate(&self, child: &Relation, key: &ForeignKey, zone: &TimeZone) -> Result<()> {
+    pub fn validate(&self, child: &Relation, key: &ForeignKey, env: &dyn Env) -> Result<()> {
         let touched = Touched::new(child.id, key, Side::Child);
         for row in self.latest_reader().scan_table(child)? {
             self.interrupt.check()?;
             touched.note(None, Some(&row?));
         }
-        self.check_orphans(&touched, &self.without_parent(&touched)?, zone)
+        self.check_orphans(&touched, &self.without_parent(&touched)?, &self.audience(&touched, env))
     }
 
-    pub(super) fn check_references(&self, touched: &Touched, zone: &TimeZone) -> Result<()> {
+    pub(super) fn check_references(&self, touched: &Touched, audience: &Audience) -> Result<()> {
         let catalog = self.catalog();
         let keys = catalog.relation(touched.child).map_or(&[][..], |child| child.foreign_keys());
         // A deferred check may outlive its key.
@@ -29,13 +43,13 @@ impl Transaction {
             return Ok(());
         }
         self.lock_references(touched)?;
-        self.check_orphans(touched, &self.without_parent(touched)?, zone)
+        self.check_orphans(touched, &self.without_parent(touched)?, audience)
     }
 
     /// RESTRICT, for which it is no excuse that the parent has the value again.
-    pub(super) fn check_childless(&self, touched: &Touched, zone: &TimeZone) -> Result<()> {
+    pub(super) fn check_childless(&self, touched: &Touched, audience: &Audience) -> Result<()> {
         self.lock_references(touched)?;
-        self.check_orphans(touched, &touched.references.borrow(), zone)
+        self.check_orphans(touched, &touched.references.borrow(), audience)
     }
 
     pub(super) fn lock_references(&self, touched: &Touched) -> Result<()> {
@@ -60,7 +74,7 @@ impl Transaction {
         &self,
         touched: &Touched,
         missing: &References,
-        zone: &TimeZone,
+        audience: &Audience,
     ) -> Result<()> {
         if missing.is_empty() {
             return Ok(());
@@ -81,7 +95,7 @@ impl Transaction {
                     && self.workspace.latest().store.get(locator)?
                         == found_by.snapshot.store.get(locator)?;
             if is_settled {
-                return Err(violation(touched, child, parent, values, zone));
+                return Err(violation(touched, child, parent, values, audience));
             }
         }
     }
@@ -92,12 +106,15 @@ fn violation(
     child: &Relation,
     parent: &Relation,
     values: &[Datum],
-    zone: &TimeZone,
+    audience: &Audience,
 ) -> Error {
     let shown = |table: &Relation, columns: &[ColumnId]| {
+        if !audience.may_see_values {
+            return "Key".into();
+        }
         let names: Vec<_> =
             columns.iter().filter_map(|id| Some(&*table.column(*id)?.name)).collect();
-        let values: Vec<_> = values.iter().map(|value| value.to_text(zone)).collect();
+        let values: Vec<_> = values.iter().map(|value| value.to_text(&audience.zone)).collect();
         format!("Key ({})=({})", names.join(", "), values.join(", "))
     };
     let (name, child_name, parent_name) = (&key.name, &child.name, &parent.name);

@@ -24,7 +24,7 @@ use crate::expr::Env;
 use crate::parser::LockMode;
 use crate::plan::RelationId;
 use crate::txn::{Side, Touched};
-use crate::types::TimeZone;
+use check::Audience;
 
 /// A foreign key by its child and its name.
 pub type ConstraintId = (RelationId, String);
@@ -32,7 +32,7 @@ pub type ConstraintId = (RelationId, String);
 /// Cheap to copy, because a savepoint keeps it.
 #[derive(Clone, Default)]
 pub(super) struct Deferred {
-    checks: Vector<Rc<(Touched, TimeZone)>>,
+    checks: Vector<Rc<(Touched, Audience)>>,
     /// What SET CONSTRAINTS has said, of one key or of all: whether it is deferred.
     modes: Vector<(Option<ConstraintId>, bool)>,
 }
@@ -61,9 +61,17 @@ impl Transaction {
             for (action, part) in actions::by_action(touched) {
                 match action {
                     ReferentialAction::NoAction => checks.push(part),
-                    ReferentialAction::Restrict => self.check_childless(&part, env.time_zone())?,
+                    ReferentialAction::Restrict => {
+                        self.check_childless(&part, &self.audience(&part, env))?
+                    }
                     _ => {
-                        pending.extend(self.change_children(&part, action, env)?);
+                        let changed = self.change_children(&part, action, env);
+                        pending.extend(changed.map_err(
+                            |error| match self.may_read(part.child, env) {
+                                true => error,
+                                false => error.without_detail(),
+                            },
+                        )?);
                         // The default may be the very value that has gone.
                         checks.extend((action == ReferentialAction::SetDefault).then_some(part));
                     }
@@ -71,11 +79,12 @@ impl Transaction {
             }
         }
         for touched in checks {
+            let audience = self.audience(&touched, env);
             if self.deferred.borrow().defers(touched.child, &touched.key) {
-                let check = Rc::new((touched, env.time_zone().clone()));
+                let check = Rc::new((touched, audience));
                 self.deferred.borrow_mut().checks.push_back(check);
             } else {
-                self.check_references(&touched, env.time_zone())?;
+                self.check_references(&touched, &audience)?;
             }
         }
         Ok(())
@@ -91,10 +100,10 @@ impl Transaction {
         let mut deferred = self.deferred.borrow().clone();
         deferred.modes.extend(named.into_iter().map(|named| (named, is_deferred)));
         for check in std::mem::take(&mut deferred.checks) {
-            let (touched, zone) = &*check;
+            let (touched, audience) = &*check;
             match deferred.defers(touched.child, &touched.key) {
                 true => deferred.checks.push_back(check),
-                false => self.check_references(touched, zone)?,
+                false => self.check_references(touched, audience)?,
             }
         }
         self.deferred.replace(deferred);
@@ -108,10 +117,7 @@ impl Transaction {
 
     /// A table cannot be redefined under the checks that wait for the commit.
     pub fn check_nothing_deferred(&self, table: RelationId, command: &str) -> Result<()> {
-        let is_written = |Touched { child, key, side, .. }: &Touched| {
-            table == if *side == Side::Child { *child } else { key.parent }
-        };
-        if self.deferred.borrow().checks.iter().any(|check| is_written(&check.0)) {
+        if self.deferred.borrow().checks.iter().any(|check| check.0.table() == table) {
             let name = self.reader().relation(table)?.name.clone();
             bail!(ObjectInUse, "cannot {command} \"{name}\" because it has pending trigger events");
         }

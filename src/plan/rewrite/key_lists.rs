@@ -1,0 +1,57 @@
+//! A long OR whose arms each fix one column gets that column's list of values in front of it, which
+//! is searched or looked up and not tried arm by arm. ORMs write such filters for batches of keys:
+//! `id = 1 OR id = 2 ...` and `(a, b) IN ((1, 2), ...)`.
+
+use super::Context;
+use super::exprs::take;
+use crate::expr::{CompareOp, Expr, ExprKind};
+use crate::plan::shapes::restriction;
+use crate::plan::{Plan, conjuncts};
+use crate::types::Datum;
+
+const FEWEST_ARMS: usize = 4;
+
+pub fn rewrite(plan: &mut Plan, _: &Context) {
+    plan.rewrite(&mut |node| {
+        let Plan::Filter { input, predicate } = node else { return };
+        let mut lists: Vec<_> =
+            conjuncts(predicate).iter().filter_map(|term| implied_list(term, input)).collect();
+        if !lists.is_empty() {
+            lists.extend(take(predicate).into_conjuncts());
+            *predicate = Expr::and(lists);
+        }
+    });
+}
+
+/// Only for the first column: a lookup would try every combination of several lists.
+fn implied_list(term: &Expr, input: &Plan) -> Option<Expr> {
+    let ExprKind::Or(arms) = &term.kind else { return None };
+    if arms.len() < FEWEST_ARMS {
+        return None;
+    }
+    let fixes = |term| restriction(term).filter(|it| it.op == CompareOp::Eq && !it.is_list);
+    let first = conjuncts(&arms[0]).iter().find_map(fixes)?;
+    let (column, ty) = (first.column, first.value.ty);
+    let values = arms.iter().map(|arm| {
+        let own = conjuncts(arm).iter().filter_map(fixes).find(|it| it.column == column)?;
+        let is_plain = matches!(own.value.kind, ExprKind::Literal(_) | ExprKind::Parameter(_));
+        (is_plain && own.value.ty == ty).then(|| own.value.clone())
+    });
+    let values: Vec<Expr> = values.collect::<Option<_>>()?;
+    let literal =
+        |it: &Expr| if let ExprKind::Literal(it) = &it.kind { Some(it.clone()) } else { None };
+    let kind = match values.iter().map(literal).collect() {
+        Some(literals) => ExprKind::Literal(Datum::array(literals)),
+        None => ExprKind::Array(values),
+    };
+    let (array, value) =
+        (Expr { kind, ty: ty.array()? }, Expr::column(column, input.types()[column]));
+    let test = Expr::compare(CompareOp::Eq, Expr::column(0, value.ty), Expr::column(1, ty));
+    let kind = ExprKind::Quantified {
+        all: false,
+        test: test.into(),
+        value: value.into(),
+        array: array.into(),
+    };
+    Some(Expr { kind, ty: term.ty })
+}
