@@ -24,7 +24,7 @@ const SERVER: &[Metric<Status>] = &[
         |it| whole(it.overview.store.cache_capacity_bytes)),
     ("memtable_bytes", "Writes that are not yet in the store's files.",
         |it| whole(it.overview.store.memtable_bytes)),
-    ("disk_bytes", "The store's files, without its log.", |it| whole(it.overview.store.file_bytes)),
+    ("disk_bytes", "The files in the data folder.", |it| whole(it.overview.store.file_bytes)),
 ];
 
 #[rustfmt::skip]

@@ -11,7 +11,9 @@ use crate::error::{Error, Result, SqlState, bail, sql_error};
 
 const NOUNS: [&str; 3] = ["role", "user", "group"];
 
-const SWITCHES: [(&str, fn(bool) -> RoleOption); 7] = [
+type Switch = fn(bool) -> RoleOption;
+
+const SWITCHES: [(&str, Switch); 7] = [
     ("superuser", RoleOption::Superuser),
     ("inherit", RoleOption::Inherit),
     ("createrole", RoleOption::CreateRole),

@@ -92,11 +92,12 @@ impl StoreSnapshot {
     pub fn usage(&self) -> StoreUsage {
         let db = self.0.borrow_owner();
         let property = |name| db.property_int_value(name).ok().flatten().unwrap_or_default();
+        let files = std::fs::read_dir(db.path()).into_iter().flatten();
         StoreUsage {
             cache_bytes: property(properties::BLOCK_CACHE_USAGE),
             cache_capacity_bytes: property(properties::BLOCK_CACHE_CAPACITY),
             memtable_bytes: property(properties::SIZE_ALL_MEM_TABLES),
-            file_bytes: property(properties::TOTAL_SST_FILES_SIZE),
+            file_bytes: files.filter_map(|file| Some(file.ok()?.metadata().ok()?.len())).sum(),
         }
     }
 

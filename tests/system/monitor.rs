@@ -53,7 +53,7 @@ fn metrics_follow_commits_views_and_jobs() {
     assert_eq!(metric(&server, table), Some(1002.0));
     assert_eq!([of_view("rows"), of_view("changes_total")], [Some(12.0), Some(2.0)]);
     eventually("the view has a size", || of_view("state_bytes").filter(|bytes| *bytes > 0.0));
-    for name in ["resident_bytes", "block_cache_capacity_bytes", "memtable_bytes"] {
+    for name in ["resident_bytes", "block_cache_capacity_bytes", "memtable_bytes", "disk_bytes"] {
         assert!(metric(&server, name).unwrap() > 0.0, "{name}");
     }
     assert_eq!(of_view("has_error"), Some(0.0));

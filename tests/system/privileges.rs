@@ -195,3 +195,18 @@ fn of_two_changes_to_one_list_of_grants_neither_is_lost() {
     assert_eq!(ann.sqlstate("TABLE t"), "42501");
     assert_eq!(server.connect_as("bob").rows("TABLE t").len(), 10);
 }
+
+#[test]
+fn everyone_may_read_the_catalog_but_no_verifier() {
+    let server = Server::start();
+    let (mut root, mut ann) = with_a_stranger(&server);
+    root.run("ALTER USER bob PASSWORD 'tulip'");
+    let built_in = "SELECT oid::regclass FROM pg_class WHERE oid < 16384 AND relkind IN ('r', 'v')";
+    let mut refused = root.sorted(built_in);
+    assert!(refused.len() > 50);
+    refused.retain(|name| match ann.try_rows(&format!("TABLE {name}")) {
+        Ok(rows) => rows.iter().any(|row| row.contains("SCRAM-SHA-256$")),
+        Err(_) => true,
+    });
+    assert_eq!(refused, ["pg_authid", "pg_shadow"]);
+}

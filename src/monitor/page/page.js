@@ -72,7 +72,7 @@ function server(status, earlier) {
   const waiting = growth(status, earlier, (it) => it.commit_seconds);
   return [
     figure("Commits/s", rate(commits)),
-    figure("Mean commit", commits ? duration(waiting / commits) : "–"),
+    figure("Commit time", commits ? duration(waiting / commits) : "–"),
     figure("Connections", count(status.connections)),
     figure("Workers", count(status.workers)),
     figure("Memory", size(status.resident_bytes)),
@@ -84,7 +84,7 @@ function job(it) {
   const isFinished = it.state === "finished";
   const share = isFinished ? 1 : it.rows_done / Math.max(it.rows_total, 1);
   const facts = [
-    isFinished ? `${count(it.rows_done)} rows` : `${count(it.rows_done)} of ${count(it.rows_total)} rows`,
+    isFinished ? `${count(it.rows_done)} rows read` : `${count(it.rows_done)} of ${count(it.rows_total)} rows`,
     it.rows_per_second !== null && `${count(it.rows_per_second)} rows/s`,
     it.eta_seconds !== null && `${duration(Math.max(it.eta_seconds, 1))} left`,
   ];
@@ -109,13 +109,13 @@ function card(it, status, earlier) {
   const inputs = it.inputs.map((id) => status.known.get(id)?.label).filter(Boolean);
   return html(
     "a",
-    { class: "card", href: `#${it.id}`, "data-id": it.id, "data-kind": it.kind, "aria-current": it.id === chosenId() },
+    { class: "card", href: `#${it.id}`, "data-key": it.id, "data-kind": it.kind, "aria-current": it.id === chosenId() },
     html("span", { class: "kind" }, it.kind, it.is_creating && badge("creating"), it.error !== null && badge("error")),
     html("h3", {}, it.label),
     inputs.length > 0 && html("p", { class: "inputs" }, `from ${inputs.join(", ")}`),
     html(
       "dl",
-      {},
+      { class: "figures" },
       figure("Rows", count(it.rows)),
       figure("Size", footprint ? size(footprint.row_bytes + footprint.state_bytes) : "–"),
       figure("Changes/s", rate(changes)),
@@ -124,34 +124,42 @@ function card(it, status, earlier) {
   );
 }
 
-// A relation lies one layer beyond its furthest input, and near its inputs within the layer.
-function layers(relations) {
-  const [depths, places, result] = [new Map(), new Map(), []];
-  for (const it of relations) {
-    const depth = Math.max(-1, ...it.inputs.map((id) => depths.get(id) ?? -1)) + 1;
-    depths.set(it.id, depth);
-    (result[depth] ??= []).push(it);
+// A relation lies one layer beyond its furthest input, and near its inputs within the layer. An edge gets a lane
+// in each layer that it crosses, because one that ran behind a card would seem to end there.
+function layout(relations) {
+  const [nodes, layers] = [new Map(), []];
+  const add = (node) => {
+    nodes.set(node.key, node);
+    (layers[node.depth] ??= []).push(node);
+    return node;
+  };
+  const reach = (source, depth) => {
+    if (source.depth === depth) return source;
+    const key = `${source.key}:${depth}`;
+    return nodes.get(key) ?? add({ key, depth, from: [reach(source, depth - 1)] });
+  };
+  for (const relation of relations) {
+    const inputs = relation.inputs.map((id) => nodes.get(String(id))).filter(Boolean);
+    const depth = Math.max(-1, ...inputs.map((input) => input.depth)) + 1;
+    const from = inputs.map((input) => reach(input, depth - 1));
+    add({ key: String(relation.id), relation, depth, from });
   }
-  const pull = (it) => it.inputs.reduce((sum, id) => sum + (places.get(id) ?? 0), 0) / (it.inputs.length || 1);
-  for (const layer of result) {
-    layer.sort((a, b) => pull(a) - pull(b)).forEach((it, place) => places.set(it.id, place));
-  }
-  return result;
+  const pull = (node) => node.from.reduce((sum, input) => sum + input.place, 0) / (node.from.length || 1);
+  for (const layer of layers) layer.sort((a, b) => pull(a) - pull(b)).forEach((node, place) => (node.place = place));
+  return layers;
 }
 
-function edges(relations) {
-  const cards = new Map([...byId("layers").querySelectorAll(".card")].map((it) => [Number(it.dataset.id), it]));
+function edges(layers) {
+  const boxes = new Map([...byId("layers").querySelectorAll("[data-key]")].map((it) => [it.dataset.key, it]));
   const edge = (from, to) => {
-    const [a, b] = [cards.get(from), cards.get(to)];
+    const [a, b] = [boxes.get(from.key), boxes.get(to.key)];
     const [x1, y1] = [a.offsetLeft + a.offsetWidth, a.offsetTop + a.offsetHeight / 2];
     const [x2, y2] = [b.offsetLeft, b.offsetTop + b.offsetHeight / 2];
     const middle = (x1 + x2) / 2;
-    return svg("path", {
-      d: `M${x1},${y1} C${middle},${y1} ${middle},${y2} ${x2 - 6},${y2} H${x2} m-6,-4 l6,4 l-6,4`,
-      class: [from, to].includes(chosenId()) ? "near" : "",
-    });
+    const end = to.relation ? `H${x2} m-6,-4 l6,4 l-6,4` : `H${x2 + b.offsetWidth}`;
+    return svg("path", { d: `M${x1},${y1} C${middle},${y1} ${middle},${y2} ${x2 - 8},${y2} ${end}` });
   };
-  return relations.flatMap((it) => it.inputs.filter((id) => cards.has(id)).map((id) => edge(id, it.id)));
+  return layers.flat().flatMap((to) => to.from.map((from) => edge(from, to)));
 }
 
 function workers(actors) {
@@ -178,7 +186,13 @@ function fragment(it, number, actors) {
       html("h3", {}, `Fragment ${number} `, html("small", {}, it.distribution)),
       html("pre", {}, [it.head, ...it.steps, ...it.outputs].join("\n")),
     ),
-    html("dl", {}, figure("Rows out", count(it.sent)), figure("Time", duration(it.busy_seconds)), figure("State", size(state))),
+    html(
+      "dl",
+      { class: "figures" },
+      figure("Rows out", count(it.sent)),
+      figure("Time", duration(it.busy_seconds)),
+      figure("State", size(state)),
+    ),
     workers(actors.filter((actor) => actor.fragment === it.id)),
   );
 }
@@ -197,11 +211,13 @@ function detail(status) {
 const orElse = (nodes, hint) => (nodes.length > 0 ? nodes : [html("p", { class: "hint" }, hint)]);
 
 function show(status, earlier) {
-  const layer = (members) => html("div", { class: "layer" }, members.map((it) => card(it, status, earlier)));
+  const box = ({ key, relation }) =>
+    relation ? card(relation, status, earlier) : html("div", { class: "lane", "data-key": key });
+  const layer = (nodes) => html("div", { class: "layer" }, nodes.map(box));
   patch(byId("server"), server(status, earlier));
   patch(byId("jobs"), orElse(status.jobs.map(job), "None yet. CREATE MATERIALIZED VIEW starts one."));
-  patch(byId("layers"), orElse(layers(status.relations).map(layer), "None yet."));
-  patch(byId("edges"), edges(status.relations));
+  patch(byId("layers"), orElse(status.layers.map(layer), "None yet."));
+  patch(byId("edges"), edges(status.layers));
   patch(byId("detail"), detail(status));
 }
 
@@ -220,7 +236,8 @@ async function fetchStatus(chosen) {
   const response = await fetch(url, { signal: AbortSignal.timeout(TIMEOUT_MS) });
   if (!response.ok) throw new Error((await response.text()).trim());
   const status = await response.json();
-  return { ...status, chosen, known: new Map(status.relations.map((it) => [it.id, it])) };
+  const known = new Map(status.relations.map((it) => [it.id, it]));
+  return { ...status, chosen, known, layers: layout(status.relations) };
 }
 
 async function poll() {
@@ -241,5 +258,5 @@ async function poll() {
 }
 
 addEventListener("hashchange", poll);
-addEventListener("resize", () => latest && patch(byId("edges"), edges(latest.relations)));
+addEventListener("resize", () => latest && patch(byId("edges"), edges(latest.layers)));
 poll();
