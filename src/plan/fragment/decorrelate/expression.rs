@@ -4,41 +4,15 @@
 //! one row" is not raised by the subquery, but by the expression that reads its result.
 
 use super::domain::{Domain, or_empty};
+use super::extension::Extension;
 use super::lift::{Lifted, lift};
 use super::order::expose_order;
-use super::{Decorrelator, MAX_NODES, check_size, has_subquery, rebind};
+use super::{Decorrelator, has_subquery, rebind};
 use crate::error::Result;
 use crate::expr::{AggregateCall, Expr, ExprKind};
 use crate::plan::fragment::{aggregate_call, guards, only_if, substitute};
 use crate::plan::{JoinKind, Plan, Subquery, SubqueryKind};
 use crate::types::{DataType, Datum};
-
-/// A node's input, with the subqueries that have been joined to it so far.
-pub struct Extension {
-    pub plan: Plan,
-    /// The input as it was. Domains come from it where they can, lest each copy those before it.
-    base: Plan,
-    joined: Vec<Joined>,
-}
-
-/// A subquery whose value is at hand for the rows that pass `guards`. BETWEEN, IN and the like
-/// repeat their operand, and joining it each time would multiply the plan at every level.
-struct Joined {
-    call: Expr,
-    guards: Vec<Expr>,
-    value: Expr,
-}
-
-impl Extension {
-    pub fn new(base: Plan) -> Self {
-        Self { plan: base.clone(), base, joined: Vec::new() }
-    }
-
-    fn value_of(&self, call: &Expr, guards: &[Expr]) -> Option<Expr> {
-        let serves = |joined: &&Joined| joined.call == *call && guards.starts_with(&joined.guards);
-        self.joined.iter().find(serves).map(|joined| joined.value.clone())
-    }
-}
 
 /// One use of a subquery.
 struct Site<'a> {
@@ -102,7 +76,7 @@ impl Decorrelator<'_> {
         };
         let value = self.subquery(*id, args.clone(), expr.ty, guards, extension)?;
         let call = std::mem::replace(expr, value.clone());
-        extension.joined.push(Joined { call, guards: guards.clone(), value });
+        extension.remember(call, guards.clone(), value);
         Ok(())
     }
 
@@ -117,11 +91,7 @@ impl Decorrelator<'_> {
     ) -> Result<Expr> {
         let Subquery { kind, plan } = self.subqueries[id].clone();
         let plan = match &kind {
-            SubqueryKind::Any { .. } => {
-                let mut value = self.unquantify(id, &args)?;
-                self.replace_subqueries(&mut value, guards, extension)?;
-                return Ok(value);
-            }
+            SubqueryKind::Any { .. } => return self.unquantify(id, &args, guards, extension),
             SubqueryKind::Scalar => plan,
             SubqueryKind::Exists => grouped(plan, Vec::new()),
             SubqueryKind::Array => collected(plan, ty)?,
@@ -189,22 +159,17 @@ impl Decorrelator<'_> {
         for arg in &mut args {
             self.replace_subqueries(arg, guards, extension)?;
         }
-        let base_width = extension.base.width();
-        let reads_base = |expr: &Expr| expr.columns().last().is_none_or(|last| *last < base_width);
         let can_fail = plan.any(&|node| node.exprs().into_iter().any(Expr::can_fail))
             || args.iter().any(Expr::can_fail);
         // Guards must be kept if they avert an error. Otherwise they only make the domain smaller.
-        let is_kept = |guard: &Expr| can_fail || (reads_base(guard) && !guard.can_fail());
+        let is_kept =
+            |guard: &Expr| can_fail || (extension.reads_only_base(guard) && !guard.can_fail());
         let guard = guards::all(guards.iter().filter(|guard| is_kept(guard)));
 
-        let rows = if args.iter().chain(&guard).all(reads_base) {
-            &extension.base
-        } else {
-            &extension.plan
-        };
+        let rows = extension.rows_with(args.iter().chain(&guard).flat_map(Expr::columns).collect());
         let domain = match &guard {
-            Some(guard) => Domain::of_values(&rows.clone().filter(guard.clone()), &args),
-            None => Domain::of_values(rows, &args),
+            Some(guard) => Domain::of_values(&rows.filter(guard.clone()), &args),
+            None => Domain::of_values(&rows, &args),
         };
         for (arg, guard) in args.iter_mut().filter(|arg| arg.can_fail()).zip(guard.iter().cycle()) {
             *arg = only_if(guard.clone(), arg.clone());
@@ -224,10 +189,7 @@ impl Site<'_> {
     }
 
     fn join(self, kind: JoinKind, lifted: Lifted) -> Result<Vec<Expr>> {
-        let (plan, columns) = lifted.join(kind, self.extension.plan.take(), &self.args);
-        check_size(&plan, &mut { MAX_NODES })?;
-        self.extension.plan = plan;
-        Ok(columns)
+        self.extension.join(kind, lifted, &self.args)
     }
 }
 

@@ -13,6 +13,7 @@
 
 mod domain;
 mod expression;
+mod extension;
 mod lift;
 mod order;
 mod quantified;
@@ -24,7 +25,7 @@ use crate::expr::{Expr, ExprKind, ZoneEnv};
 use crate::plan::{Facts, Join, JoinKind, Plan, Query, Subquery};
 use crate::types::TimeZone;
 use domain::Domain;
-use expression::Extension;
+use extension::Extension;
 
 /// Inlining and decorrelation copy plans, so nesting can make them grow exponentially.
 const MAX_NODES: usize = 10_000;
@@ -38,6 +39,7 @@ pub fn decorrelate(mut query: Query, facts: &dyn Facts, zone: &TimeZone) -> Resu
     let ctes = std::mem::take(&mut query.ctes);
     let mut budget = MAX_NODES;
     query.plans_mut().try_for_each(|plan| inline(plan, &ctes, &mut budget))?;
+    merge_equal_subqueries(&mut query);
     let env = ZoneEnv(zone.clone());
     Decorrelator { subqueries: query.subqueries, facts, env }.flatten(query.root)
 }
@@ -48,6 +50,27 @@ fn inline(plan: &mut Plan, ctes: &[Plan], budget: &mut usize) -> Result<()> {
     }
     spend_node(budget)?;
     plan.inputs_mut().into_iter().try_for_each(|input| inline(input, ctes, budget))
+}
+
+/// Gives equal subqueries one id, so that they are joined once. Inner ones have the lower ids.
+fn merge_equal_subqueries(query: &mut Query) {
+    let renumber = |plan: &mut Plan, firsts: &[usize]| {
+        let renumber = &mut |expr: &mut Expr| {
+            if let ExprKind::Subquery { id, .. } = &mut expr.kind {
+                *id = firsts.get(*id).copied().unwrap_or(*id);
+            }
+        };
+        plan.rewrite(&mut |node| {
+            node.exprs_mut().into_iter().for_each(|expr| expr.rewrite(renumber))
+        });
+    };
+    let mut firsts = Vec::new();
+    for id in 0..query.subqueries.len() {
+        renumber(&mut query.subqueries[id].plan, &firsts);
+        let is_same = |other: &Subquery| *other == query.subqueries[id];
+        firsts.push(query.subqueries[..id].iter().position(is_same).unwrap_or(id));
+    }
+    renumber(&mut query.root, &firsts);
 }
 
 fn check_size(plan: &Plan, budget: &mut usize) -> Result<()> {

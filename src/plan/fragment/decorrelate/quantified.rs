@@ -5,6 +5,7 @@
 //! a comparison is NULL only if an operand is, and that can be asked of each side alone.
 
 use super::expression::extreme;
+use super::extension::Extension;
 use super::{Decorrelator, rebind};
 use crate::error::{Error, Result};
 use crate::expr::{CompareOp, Expr, ExprKind};
@@ -21,8 +22,18 @@ struct Cases {
 
 impl Decorrelator<'_> {
     /// The three-valued result.
-    pub(super) fn unquantify(&mut self, id: usize, args: &[Expr]) -> Result<Expr> {
-        let Cases { is_true, is_unknown } = self.cases(id, args)?;
+    pub(super) fn unquantify(
+        &mut self,
+        id: usize,
+        args: &[Expr],
+        guards: &mut Vec<Expr>,
+        extension: &mut Extension,
+    ) -> Result<Expr> {
+        let Cases { mut is_true, mut is_unknown } = self.cases(id, args)?;
+        // They evaluate the same rows, so none has an error to avert for another.
+        for case in is_unknown.iter_mut().chain([&mut is_true]) {
+            self.replace_subqueries(case, guards, extension)?;
+        }
         let ty = DataType::Bool;
         let branches = vec![(is_true, Expr::boolean(true)), (Expr::or(is_unknown), Expr::null(ty))];
         Ok(Expr {
