@@ -9,7 +9,6 @@ pub const SUPERUSER: &str = "root";
 /// The PostgreSQL release whose behaviour Freshet follows, as told to clients.
 pub const POSTGRES_VERSION: &str = "15.0";
 
-pub const DEFAULT_VNODE_COUNT: u32 = 256;
 pub const MAX_VNODE_COUNT: u32 = 32_768;
 pub const MAX_WORKERS: u32 = 256;
 pub const DEFAULT_MAX_CREATING_JOBS: u32 = 4;

@@ -108,10 +108,6 @@ impl StagedChanges {
         self.edits.insert(id, (before, change));
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.edits.is_empty()
-    }
-
     pub fn changes(&self) -> impl Iterator<Item = &CatalogChange> {
         self.edits.values().map(|(_, change)| change)
     }

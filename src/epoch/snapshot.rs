@@ -41,9 +41,9 @@ impl Snapshot {
         }
     }
 
-    /// The error that reading this view raises: its own, or that of a view that it is built on.
+    /// The error that reading this view raises: that of a view that it is built on, or its own.
     pub fn error_reading(&self, view: RelationId, catalog: &Catalog) -> Result<Option<Error>> {
-        for view in catalog.lineage(view) {
+        for view in catalog.lineage(view).into_iter().rev() {
             if let Some(error) = self.error_of(view)? {
                 return Ok(Some(error));
             }

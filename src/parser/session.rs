@@ -63,10 +63,13 @@ impl Reader<'_> {
         } else if self.eat("checkpoint") {
             Statement::Checkpoint
         } else if self.eat("listen") {
-            Statement::Listen(self.identifier()?)
+            self.identifier().map(|_| Statement::Listen)?
         } else if self.eat("unlisten") {
             let is_all = self.eat_token(&Token::Mul);
-            Statement::Unlisten((!is_all).then(|| self.identifier()).transpose()?)
+            if !is_all {
+                self.identifier()?;
+            }
+            Statement::Unlisten
         } else {
             return Ok(None);
         }))

@@ -124,9 +124,8 @@ pub enum Statement {
     Analyze(Vec<Name>),
     Checkpoint,
     SetAllConstraints,
-    Listen(String),
-    /// `None` is `*`.
-    Unlisten(Option<String>),
+    Listen,
+    Unlisten,
 }
 
 /// An entry of a list such as `WITH (a = 1, b)` or `(FORMAT csv)`.

@@ -1,5 +1,4 @@
 use super::*;
-use crate::config;
 use crate::frontend::backends::MAX_CONNECTIONS;
 use crate::types::split_names;
 
@@ -40,7 +39,7 @@ fn values_are_checked_and_shown_in_one_spelling() {
 #[test]
 fn the_defaults_agree_with_the_limits() {
     let settings = Settings::new(&[]).unwrap();
-    assert_eq!(settings.current().effects.job_options.vnode_count, config::DEFAULT_VNODE_COUNT);
+    assert_eq!(settings.current().effects.job_options.vnode_count, 256);
     assert_eq!(shown(&settings, "max_connections"), MAX_CONNECTIONS.to_string());
 }
 

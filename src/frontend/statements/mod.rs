@@ -153,8 +153,8 @@ impl Session {
             // It applies to deferrable constraints, and none is.
             Statement::SetAllConstraints => done("SET CONSTRAINTS"),
             // Pools send UNLISTEN when they take a connection back.
-            Statement::Unlisten(_) => done("UNLISTEN"),
-            Statement::Listen(_) => return Err(Error::unsupported("LISTEN")),
+            Statement::Unlisten => done("UNLISTEN"),
+            Statement::Listen => return Err(Error::unsupported("LISTEN")),
             _ => return Ok(None),
         }))
     }

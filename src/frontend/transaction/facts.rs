@@ -1,7 +1,5 @@
 //! What planning needs to know of the transaction, and for how long a plan then holds.
 
-use std::collections::BTreeSet;
-
 use super::Transaction;
 use crate::catalog::{Catalog, JobState, RelationKind};
 use crate::plan::{Facts, IndexFacts, Query, RelationFacts, RelationId};
@@ -33,7 +31,7 @@ impl Transaction {
         let kind = catalog.relation(view).map(|relation| &relation.kind);
         let is_fed = || {
             is_created(&catalog, view)
-                && with_upstreams(&catalog, view)
+                && catalog.lineage(view)
                     .into_iter()
                     .any(|id| self.workspace.has_written(id))
         };
@@ -106,14 +104,4 @@ impl Facts for TransactionFacts<'_> {
 
 fn is_created(catalog: &Catalog, job: RelationId) -> bool {
     catalog.job(job).is_some_and(|job| job.state == JobState::Created)
-}
-
-/// A view and all the views and tables that feed it, upstream first.
-pub(super) fn with_upstreams(catalog: &Catalog, view: RelationId) -> BTreeSet<RelationId> {
-    let mut found = BTreeSet::from([view]);
-    let mut pending = vec![view];
-    while let Some(next) = pending.pop() {
-        pending.extend(catalog.upstreams_of(next).filter(|upstream| found.insert(*upstream)));
-    }
-    found
 }

@@ -8,9 +8,8 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 
 use super::Transaction;
-use super::facts::with_upstreams;
 use crate::batch::{self, Conflict, Rows, Source};
-use crate::catalog::{JobState, Relation, RelationKind};
+use crate::catalog::{Relation, RelationKind};
 use crate::epoch::Feed;
 use crate::error::{Error, Result, sql_error};
 use crate::expr::Env;
@@ -131,21 +130,7 @@ impl Transaction {
         if catalog.job(relation.id).is_some_and(|job| job.is_unfinished()) {
             return Err(self.still_creating(relation)?);
         }
-        for job in with_upstreams(catalog, relation.id).into_iter().filter_map(|id| catalog.job(id))
-        {
-            if job.state == JobState::Failed {
-                let name = &reader.relation(job.id)?.name;
-                let error = sql_error!(
-                    ObjectNotInPrerequisiteState,
-                    "materialized view \"{name}\" is no longer maintained, because its job failed"
-                );
-                return Err(error.with_hint("Drop the view and create it again."));
-            }
-            if let Some(error) = reader.snapshot.error_of(job.id)? {
-                return Err(error);
-            }
-        }
-        Ok(())
+        reader.snapshot.error_reading(relation.id, catalog)?.map_or(Ok(()), Err)
     }
 
     fn still_creating(&self, view: &Relation) -> Result<Error> {

@@ -21,11 +21,6 @@ impl Time {
 }
 
 impl Timestamp {
-    /// For a timestamp without time zone.
-    pub fn add_interval(self, interval: Interval) -> Result<Self> {
-        self.add_interval_in(interval, &TimeZone::utc())
-    }
-
     /// Adds the months and then the days on the wall clock of `zone`, and the rest as elapsed time.
     pub fn add_interval_in(self, interval: Interval, zone: &TimeZone) -> Result<Self> {
         if !self.is_finite() {
