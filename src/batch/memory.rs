@@ -1,20 +1,15 @@
-//! A bound on the rows that one statement holds, so that a runaway query fails alone.
-
-use std::cell::Cell;
-use std::rc::Rc;
+//! A bound on the rows that statements hold, so that a runaway query fails alone.
 
 use crate::error::{Result, sql_error};
+use crate::storage::{Claim, Pool};
 use crate::types::{Datum, Row};
 
-/// One operator's share of the statement's memory, given back when it is dropped.
-pub struct Reservation {
-    free_bytes: Rc<Cell<usize>>,
-    held_bytes: usize,
-}
+/// One operator's share of the memory for queries, given back when it is dropped.
+pub struct Reservation(Claim);
 
 impl Reservation {
-    pub fn new(free_bytes: &Rc<Cell<usize>>) -> Self {
-        Self { free_bytes: free_bytes.clone(), held_bytes: 0 }
+    pub fn new(pool: &Pool) -> Self {
+        Self(pool.claim())
     }
 
     /// Accounts for a row, and for the key and the slot that usually go with it.
@@ -23,23 +18,16 @@ impl Reservation {
     }
 
     pub fn hold_bytes(&mut self, bytes: usize) -> Result<()> {
-        let left = self.free_bytes.get().checked_sub(bytes).ok_or_else(|| {
-            sql_error!(OutOfMemory, "out of memory")
-                .with_detail("The rows that the statement sorts or hashes exceed its memory limit.")
-        })?;
-        self.free_bytes.set(left);
-        self.held_bytes += bytes;
-        Ok(())
+        if self.0.grow(bytes) {
+            return Ok(());
+        }
+        Err(sql_error!(OutOfMemory, "out of memory")
+            .with_detail("The rows that queries sort or hash exceed their quarter of --memory.")
+            .with_hint("Narrow the query, keep it as a materialized view, or raise --memory."))
     }
 
     pub fn release(&mut self) {
-        self.free_bytes.set(self.free_bytes.get() + std::mem::take(&mut self.held_bytes));
-    }
-}
-
-impl Drop for Reservation {
-    fn drop(&mut self) {
-        self.release();
+        self.0.release();
     }
 }
 

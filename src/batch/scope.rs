@@ -27,7 +27,6 @@ pub struct Statement<'q> {
     pub memos: Vec<RefCell<Memo>>,
     pub kept_tables: KeptTables,
     env: &'q dyn Env,
-    free_bytes: Rc<Cell<usize>>,
     ticks: Cell<u32>,
 }
 
@@ -62,7 +61,6 @@ impl<'q> Scope<'q> {
             memos: query.subqueries.iter().map(|_| RefCell::default()).collect(),
             kept_tables: KeptTables::default(),
             env,
-            free_bytes: Rc::new(Cell::new(source.memory_limit_bytes())),
             ticks: Cell::new(0),
         };
         Self { statement: Rc::new(statement), innermost: None }
@@ -95,7 +93,7 @@ impl<'q> Scope<'q> {
     }
 
     pub fn reserve(&self) -> Reservation {
-        Reservation::new(&self.statement.free_bytes)
+        Reservation::new(self.statement.source.memory())
     }
 
     /// Counts a unit of work. Every loop that makes rows, rather than passing them on, calls it.

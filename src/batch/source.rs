@@ -4,9 +4,8 @@ use super::Rows;
 use crate::error::Result;
 use crate::expr::Env;
 use crate::plan::{ColumnId, LockWait, Lookup, RelationId, WriteTarget};
+use crate::storage::Pool;
 use crate::types::{Datum, Row};
-
-const DEFAULT_MEMORY_LIMIT_BYTES: usize = 4 << 30;
 
 /// What a plan reads and writes. Scans see the start of the statement, never its own writes.
 ///
@@ -54,10 +53,8 @@ pub trait Source {
     /// False if the row is skipped.
     fn lock(&self, table: RelationId, locator: &[u8], wait: LockWait) -> Result<bool>;
 
-    /// How much a statement's sorts and hash tables may hold before it fails.
-    fn memory_limit_bytes(&self) -> usize {
-        DEFAULT_MEMORY_LIMIT_BYTES
-    }
+    /// What sorts and hash tables draw on. A statement fails when it has run out.
+    fn memory(&self) -> &Pool;
 }
 
 /// The row that stands in the way of an insert.

@@ -17,7 +17,7 @@ use super::{Command, Commit, Event, Options, Snapshot};
 use crate::catalog::{Catalog, CatalogChange, EntryId, FragmentId};
 use crate::error::{Error, Result};
 use crate::plan::RelationId;
-use crate::storage::catalog_write;
+use crate::storage::{Batch, Spill, catalog_write};
 use crate::stream::{EpochInput, Outcome, Payload, Placement, Routes, Workers, run_inline};
 use crate::types::Timestamp;
 
@@ -52,6 +52,8 @@ struct Computed {
     /// All but its store is already that of after the write.
     next: Snapshot,
     events: Vec<Event>,
+    /// Of an epoch that was computed in pieces: all its writes, but for those still in `outcome`.
+    spill: Option<Spill>,
 }
 
 impl Graph {
@@ -158,7 +160,7 @@ impl CommitLoop {
         }
         let mut work = Work::default();
         for commit in commits {
-            work.add_commit(commit, &self.graph.catalog, &self.graph.routes, &self.written)?;
+            self.add_commit(commit, &mut work, &self.graph)?;
         }
         work.chunk = self.backfills.next_chunk(started);
         let now = Timestamp::now();
@@ -168,7 +170,7 @@ impl CommitLoop {
             return Ok(None);
         }
 
-        let computed = self.compute(&work, self.graph.clone(), now)?;
+        let computed = self.compute(&mut work, self.graph.clone(), now)?;
         let rows_read =
             computed.outcome.advances.iter().map(|(_, advance)| advance.tally.done).sum();
         let events = self.write(&work, computed)?;
@@ -191,9 +193,9 @@ impl CommitLoop {
         for job in command.starts {
             work.add_start(job, &graph.catalog, &graph.routes, &self.written)?;
         }
-        work.add_commit(command.writes, &graph.catalog, &graph.routes, &self.written)?;
+        self.add_commit(command.writes, &mut work, &graph)?;
 
-        let computed = self.compute(&work, graph, Timestamp::now())?;
+        let computed = self.compute(&mut work, graph, Timestamp::now())?;
         for view in command.must_be_readable {
             computed.check_readable(view)?;
         }
@@ -208,14 +210,51 @@ impl CommitLoop {
         Ok(events)
     }
 
-    /// Sends the work through the views. If a job fails, the epoch is computed again without it,
-    /// and its view is left holding the error, so one bad view cannot stop the writers.
-    fn compute(&mut self, work: &Work, mut graph: Graph, now: Timestamp) -> Result<Computed> {
+    fn add_commit(&self, commit: Commit, work: &mut Work, graph: &Graph) -> Result<()> {
+        let piece_bytes = self.shared.store.scratch().memory().piece_bytes();
+        work.add_commit(commit, (&graph.catalog, &graph.routes), &self.written, piece_bytes)
+    }
+
+    /// Computes the work and then its bulk, each piece on top of the writes of those before it.
+    fn compute(&mut self, work: &mut Work, graph: Graph, now: Timestamp) -> Result<Computed> {
         if let Some(failure) = self.shared.failure.get() {
             return Err(failure.clone());
         }
+        let mut next = Snapshot::clone(&self.written);
+        next.epoch += 1;
+        next.catalog_version = graph.catalog.version;
+        let mut whole = self.compute_piece(work, graph, next, now)?;
+        if work.bulk.is_empty() {
+            return Ok(whole);
+        }
+        let mut spill = self.shared.store.scratch().spill()?;
+        spill.write(work.batch(&whole.outcome))?;
+        while let Some(piece) = work.bulk.next_piece()? {
+            whole.next.store = self.written.store.under(&spill);
+            let part = self.compute_piece(&piece, whole.graph, whole.next, now)?;
+            spill.write(piece.batch(&part.outcome))?;
+            let Outcome { advances, alarms, .. } = part.outcome;
+            whole.outcome.absorb(Outcome { advances, alarms, ..Outcome::default() });
+            whole.events.extend(part.events);
+            (whole.graph, whole.next) = (part.graph, part.next);
+        }
+        whole.next.store = self.written.store.under(&spill);
+        whole.outcome.writes.clear();
+        whole.outcome.errors.clear();
+        Ok(Computed { spill: Some(spill), ..whole })
+    }
+
+    /// Sends the work through the views. If a job fails, it is computed again without that job,
+    /// whose view is left holding the error, so one bad view cannot stop the writers.
+    fn compute_piece(
+        &mut self,
+        work: &Work,
+        mut graph: Graph,
+        mut next: Snapshot,
+        now: Timestamp,
+    ) -> Result<Computed> {
         let mut failures = Vec::new();
-        let mut outcome = self.run_views(work, &graph, now)?;
+        let mut outcome = self.run_views(work, &graph, &next, now)?;
         while !outcome.faults.is_empty() {
             for (job, cause) in outcome.faults {
                 if graph.failed.insert(job) {
@@ -224,19 +263,15 @@ impl CommitLoop {
                 }
             }
             graph.reroute()?;
-            outcome = self.run_views(work, &graph, now)?;
+            outcome = self.run_views(work, &graph, &next, now)?;
         }
         outcome.errors.extend(failures.iter().map(|(job, error)| (*job, error.clone(), 1)));
-
-        let mut next = Snapshot::clone(&self.written);
-        next.epoch += 1;
-        next.catalog_version = graph.catalog.version;
         work.tally(&mut outcome, &mut next)?;
         let events = failures.into_iter().map(|(job, error)| Event::Failed(job, error)).collect();
-        Ok(Computed { graph, outcome, next, events })
+        Ok(Computed { graph, outcome, next, events, spill: None })
     }
 
-    fn run_views(&mut self, work: &Work, graph: &Graph, now: Timestamp) -> Result<Outcome> {
+    fn run_views(&mut self, work: &Work, graph: &Graph, base: &Snapshot, now: Timestamp) -> Result<Outcome> {
         let is_small = work.input_rows(&graph.routes) <= self.options.inline_rows;
         let placement = if is_small { Placement::Inline } else { Placement::Workers };
         let packets = work.packets(&graph.routes, placement);
@@ -245,7 +280,7 @@ impl CommitLoop {
         }
         let input = EpochInput {
             routes: graph.routes.clone(),
-            snapshot: self.written.store.clone(),
+            snapshot: base.store.clone(),
             now,
             placement,
             subscribed: self.subscribers.relations.clone(),
@@ -264,7 +299,7 @@ impl CommitLoop {
 
     /// The point of no return: from here on, memory follows the new epoch.
     fn write(&mut self, work: &Work, computed: Computed) -> Result<Vec<Event>> {
-        let Computed { graph, mut outcome, mut next, mut events } = computed;
+        let Computed { graph, mut outcome, mut next, mut events, spill } = computed;
         for event in &events {
             if let Event::Failed(job, _) = event {
                 self.backfills.forget(*job);
@@ -276,7 +311,11 @@ impl CommitLoop {
         events.extend(reports.into_iter().map(Event::Advanced));
 
         fail::fail_point!("epoch-computed");
-        self.shared.store.write(work.batch(&outcome)).map_err(|error| self.shared.fail(&error))?;
+        let stored = match spill {
+            None => self.shared.store.write(work.batch(&outcome)),
+            Some(spill) => self.shared.store.write_spilled(spill, Batch::of(&outcome.writes)),
+        };
+        stored.map_err(|error| self.shared.fail(&error))?;
         fail::fail_point!("epoch-written");
         next.store = self.shared.store.snapshot();
         self.subscribers.note_epoch((work, &outcome), &graph.catalog, (&self.written, &next));

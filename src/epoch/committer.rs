@@ -18,7 +18,7 @@ use crate::catalog::{Catalog, Relation};
 use crate::config::THREAD_STACK_BYTES;
 use crate::error::{Error, Result, sql_error};
 use crate::plan::RelationId;
-use crate::storage::Store;
+use crate::storage::{Scratch, Store};
 
 /// How many written epochs may wait for their sync.
 const MAX_UNSYNCED_EPOCHS: usize = 64;
@@ -92,6 +92,10 @@ impl Committer {
 
     pub fn check_health(&self) -> Result<()> {
         self.shared.failure.get().cloned().map_or(Ok(()), Err)
+    }
+
+    pub fn scratch(&self) -> &Scratch {
+        self.shared.store.scratch()
     }
 
     /// Blocks until the commit is durable and published. After an I/O error its outcome is unknown.

@@ -7,7 +7,9 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::backfills::ChunkOrder;
-use super::{Commit, Snapshot};
+use super::bulk::Bulk;
+use super::request::RowStream;
+use super::{Commit, Snapshot, TableRows, TableWrites};
 use crate::catalog::{Catalog, FragmentId, Vnode};
 use crate::error::{Error, Result};
 use crate::plan::RelationId;
@@ -19,6 +21,8 @@ use crate::stream::{Outcome, Packet, Payload, Placement, Routes};
 #[derive(Default)]
 pub(super) struct Work {
     tables: BTreeMap<RelationId, TableChanges>,
+    /// The changes that are too large to be among `tables`.
+    pub bulk: Bulk,
     /// Writes that no view looks at: counters, catalog entries, first positions.
     pub records: Vec<Write>,
     pub dropped: Vec<RelationId>,
@@ -35,29 +39,60 @@ struct TableChanges {
 }
 
 impl Work {
+    /// One piece of a bulk.
+    pub fn of_rows(table: RelationId, rows: Vec<RowWrite>) -> Self {
+        let changes = TableChanges { truncated: None, rows: Arc::new(rows) };
+        Self { tables: [(table, changes)].into(), ..Self::default() }
+    }
+
     /// Writes to relations that `catalog` lacks were made by the transaction that dropped them.
     pub fn add_commit(
         &mut self,
         commit: Commit,
-        catalog: &Catalog,
-        routes: &Routes,
+        (catalog, routes): (&Catalog, &Routes),
         base: &Snapshot,
+        piece_bytes: usize,
     ) -> Result<()> {
         let exists = |relation| catalog.relation(relation).is_some();
         for writes in commit.tables.into_iter().filter(|writes| exists(writes.table)) {
-            let changes = self.tables.entry(writes.table).or_default();
-            if writes.truncate {
-                let is_scanned = routes.is_scanned(writes.table);
-                let deletes = if is_scanned { delete_all(writes.table, base)? } else { Vec::new() };
-                changes.truncated = Some(Arc::new(deletes));
-            }
-            match Arc::make_mut(&mut changes.rows) {
-                rows if rows.is_empty() => *rows = writes.rows,
-                rows => rows.extend(writes.rows),
-            }
+            let scans = routes.scans_of(writes.table).count();
+            self.add_writes(writes, scans, base, piece_bytes)?;
         }
         let counters = commit.counters.iter().filter(|(relation, _)| exists(*relation));
         self.records.extend(counters.map(|(relation, counter)| counter.lock().write(*relation)));
+        Ok(())
+    }
+
+    fn add_writes(
+        &mut self,
+        TableWrites { table, truncate, mut rows }: TableWrites,
+        scans: usize,
+        base: &Snapshot,
+        piece_bytes: usize,
+    ) -> Result<()> {
+        // Each scan makes its own copy of the rows.
+        let piece_bytes = piece_bytes / scans.max(1);
+        let changes = self.tables.entry(table).or_default();
+        if truncate && scans == 0 {
+            changes.truncated = Some(Arc::default());
+        } else if truncate {
+            let mut deletes = delete_all(table, base);
+            let first = Bulk::take_piece(&mut deletes, piece_bytes)?;
+            if first.len() as u64 == base.row_count(table) {
+                changes.truncated = Some(Arc::new(first));
+            } else {
+                let all = first.into_iter().map(Ok).chain(deletes).chain(rows.streamed());
+                rows = TableRows::Spilled(Box::new(all));
+            }
+        }
+        let fits = |rows: &[RowWrite]| {
+            scans == 0 || rows.iter().map(RowWrite::memory_bytes).sum::<usize>() <= piece_bytes
+        };
+        match (rows, Arc::make_mut(&mut changes.rows)) {
+            (TableRows::Held(rows), all) if fits(&rows) && all.is_empty() => *all = rows,
+            (TableRows::Held(rows), all) if fits(&rows) => all.extend(rows),
+            (rows, _) => self.bulk.add(table, rows.streamed(), piece_bytes),
+        }
         Ok(())
     }
 
@@ -171,11 +206,9 @@ pub(super) fn net_errors(outcome: &Outcome) -> HashMap<(RelationId, Error), i64>
     net
 }
 
-fn delete_all(table: RelationId, base: &Snapshot) -> Result<Vec<RowWrite>> {
-    let mut deletes = Vec::new();
+fn delete_all(table: RelationId, base: &Snapshot) -> RowStream {
     let mut cursor = base.store.cursor(&keys::relation_range(table), Direction::Forward);
-    while let Some((key, value)) = cursor.next()? {
-        deletes.push(RowWrite { key: key.into(), old: Some(value.into()), new: None });
-    }
-    Ok(deletes)
+    let delete =
+        |(key, value): (&[u8], &[u8])| RowWrite { key: key.into(), old: Some(value.into()), new: None };
+    Box::new(std::iter::from_fn(move || cursor.next().map(|item| item.map(delete)).transpose()))
 }

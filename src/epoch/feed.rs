@@ -7,7 +7,7 @@ use std::sync::Arc;
 use parking_lot::{Condvar, Mutex};
 
 use crate::error::{Error, Interrupt, Result, sql_error};
-use crate::storage::{Bytes, RowWrite, StoreSnapshot};
+use crate::storage::{RowWrite, StoreSnapshot};
 
 /// How much may wait besides the largest epoch, so that no single commit is too large.
 const MAX_BACKLOG_BYTES: usize = 64 << 20;
@@ -43,14 +43,10 @@ struct Queue {
 
 impl Delta {
     fn bytes(&self) -> usize {
-        let heap = |bytes: &Bytes| if bytes.spilled() { bytes.capacity() } else { 0 };
         let rows = self.writes.iter().flat_map(|writes| writes.iter());
-        let parts = rows.flat_map(|row| [Some(&row.key), row.old.as_ref(), row.new.as_ref()]);
-        let slots: usize = self.writes.iter().map(|writes| writes.capacity()).sum();
         size_of::<Self>()
             + self.whole.as_ref().map_or(0, |_| SNAPSHOT_BYTES)
-            + slots * size_of::<RowWrite>()
-            + parts.flatten().map(heap).sum::<usize>()
+            + rows.map(RowWrite::memory_bytes).sum::<usize>()
     }
 }
 

@@ -15,6 +15,7 @@
 //! without harm to others.
 
 mod backfills;
+mod bulk;
 mod commit_loop;
 mod committer;
 mod compute;
@@ -28,5 +29,5 @@ mod syncer;
 
 pub use committer::{Committer, Options, start};
 pub use feed::{Delta, Feed};
-pub use request::{Command, Commit, Event, Report, TableWrites};
+pub use request::{Command, Commit, Event, Report, TableRows, TableWrites};
 pub use snapshot::Snapshot;

@@ -26,8 +26,24 @@ pub struct TableWrites {
     pub table: RelationId,
     /// Applied first, so no row then has an old value.
     pub truncate: bool,
-    /// In key order, each key once.
-    pub rows: Vec<RowWrite>,
+    pub rows: TableRows,
+}
+
+/// In key order, each key once.
+pub enum TableRows {
+    Held(Vec<RowWrite>),
+    Spilled(RowStream),
+}
+
+pub type RowStream = Box<dyn Iterator<Item = Result<RowWrite>> + Send>;
+
+impl TableRows {
+    pub fn streamed(self) -> RowStream {
+        match self {
+            Self::Held(rows) => Box::new(rows.into_iter().map(Ok)),
+            Self::Spilled(rows) => rows,
+        }
+    }
 }
 
 /// A new version of the catalog. Deleting a relation deletes its data.

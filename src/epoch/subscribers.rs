@@ -14,7 +14,7 @@ use super::compute::Work;
 use super::feed::{Delta, Feed};
 use super::request::Reply;
 use crate::catalog::{Catalog, Relation};
-use crate::error::{Result, bail, sql_error};
+use crate::error::{Error, Result, bail, sql_error};
 use crate::plan::RelationId;
 use crate::stream::Outcome;
 
@@ -68,7 +68,10 @@ impl Subscribers {
             let whole = work.truncates(id).then(|| (before.store.clone(), -1));
             let delta = Delta { epoch: after.epoch, whole, writes };
             let is_empty = delta.whole.is_none() && delta.writes.is_empty();
-            let news = subscriber.check(catalog, after).map(|()| delta);
+            let news = match subscriber.lineage.iter().any(|table| work.bulk.changes(*table)) {
+                true => Err(too_large()),
+                false => subscriber.check(catalog, after).map(|()| delta),
+            };
             if news.is_err() || !is_empty {
                 self.replies.push(Reply::Subscriber(subscriber.feed.clone(), news));
             }
@@ -108,4 +111,9 @@ impl Subscriber {
         }
         self.lineage.iter().try_for_each(|view| snapshot.error_of(*view)?.map_or(Ok(()), Err))
     }
+}
+
+fn too_large() -> Error {
+    sql_error!(ProgramLimitExceeded, "a commit was too large to be sent to subscribers")
+        .with_hint("Subscribe again. Smaller commits or a larger --memory avoid this.")
 }

@@ -24,10 +24,9 @@ pub struct KeyRange {
     pub end: Bytes,
 }
 
-impl KeyRange {
-    pub fn contains(&self, key: &[u8]) -> bool {
-        self.start.as_slice() <= key && key < self.end.as_slice()
-    }
+/// Relation ids never reach `u32::MAX`.
+pub fn everything() -> KeyRange {
+    KeyRange { start: Bytes::new(), end: Bytes::from_slice(&u32::MAX.to_be_bytes()) }
 }
 
 /// The whole key of a row, which is also its locator.

@@ -3,20 +3,28 @@
 //! Everything is in one column family, so that an epoch is one atomic write or one ingestion.
 //! Anyone may read a [`StoreSnapshot`]; only the commit loop holds the [`Store`].
 
+mod batch;
 mod folder;
+mod ingest;
 pub mod keys;
+mod memory;
+mod options;
 mod reclaim;
 mod records;
 mod rows;
 mod snapshot;
+mod spill;
 mod store;
 mod write_set;
 
+pub use batch::Batch;
 pub use keys::{KeyRange, prefix_end};
+pub use memory::{Claim, Memory, Pool};
 pub use records::{Counter, Record, ScanTally, Tally, catalog_write};
 pub use rows::{Layout, Projection, RowWrite, bag};
 pub use snapshot::{Cursor, Direction, StoreSnapshot, StoreUsage};
-pub use store::{Batch, Store};
+pub use spill::{Scratch, Spill};
+pub use store::Store;
 pub use write_set::WriteSet;
 
 use crate::error::{Error, SqlState};

@@ -7,24 +7,25 @@ use std::sync::Weak;
 use std::time::Duration;
 
 use crossbeam_channel::Sender;
-use rocksdb::{CompactOptions, DB};
+use rocksdb::CompactOptions;
 
 use super::KeyRange;
+use super::snapshot::Database;
 
 /// Lets the snapshots from before the deletion go, and gathers a burst of drops into one flush.
 const DELAY: Duration = Duration::from_secs(1);
 
-pub fn spawn(db: Weak<DB>) -> std::io::Result<Sender<KeyRange>> {
+pub(super) fn spawn(database: Weak<Database>) -> std::io::Result<Sender<KeyRange>> {
     let (sender, ranges) = crossbeam_channel::unbounded::<KeyRange>();
     std::thread::Builder::new().name("reclaim".into()).spawn(move || {
         while let Ok(first) = ranges.recv() {
             std::thread::sleep(DELAY);
-            let Some(db) = db.upgrade() else { return };
+            let Some(database) = database.upgrade() else { return };
             let mut options = CompactOptions::default();
             options.set_exclusive_manual_compaction(false);
             let burst: Vec<_> = ranges.try_iter().chain([first]).collect();
             for range in burst {
-                db.compact_range_opt(Some(&range.start), Some(&range.end), &options);
+                database.db.compact_range_opt(Some(&range.start), Some(&range.end), &options);
             }
         }
     })?;

@@ -16,6 +16,14 @@ pub struct RowWrite {
     pub new: Option<Bytes>,
 }
 
+impl RowWrite {
+    pub fn memory_bytes(&self) -> usize {
+        let heap = |bytes: &Bytes| if bytes.spilled() { bytes.capacity() } else { 0 };
+        let values = [&self.old, &self.new].into_iter().flatten();
+        size_of::<Self>() + heap(&self.key) + values.map(heap).sum::<usize>()
+    }
+}
+
 /// What a stored value is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Layout {

@@ -1,13 +1,20 @@
 //! A consistent view of the store, and cursors over it that own what they borrow.
 
+use std::cmp::Ordering;
 use std::sync::Arc;
 
 use rocksdb::{DB, DBRawIterator, ReadOptions, properties};
 use self_cell::self_cell;
 use serde::Serialize;
 
-use super::{Bytes, KeyRange, store_error};
+use super::{Bytes, KeyRange, Spill, store_error};
 use crate::error::Result;
+
+pub(super) struct Database {
+    pub db: DB,
+    /// Of a spill, which is deleted once the database has closed.
+    pub _folder: Option<tempfile::TempDir>,
+}
 
 struct Pinned<'a> {
     // Made once, because making them costs a tenth of a read.
@@ -17,7 +24,7 @@ struct Pinned<'a> {
 
 self_cell!(
     struct OwnedSnapshot {
-        owner: Arc<DB>,
+        owner: Arc<Database>,
         #[covariant]
         dependent: Pinned,
     }
@@ -25,14 +32,18 @@ self_cell!(
 
 self_cell!(
     struct OwnedIterator {
-        owner: StoreSnapshot,
+        owner: Arc<OwnedSnapshot>,
         #[covariant]
         dependent: DBRawIterator,
     }
 );
 
 #[derive(Clone)]
-pub struct StoreSnapshot(Arc<OwnedSnapshot>);
+pub struct StoreSnapshot {
+    stored: Arc<OwnedSnapshot>,
+    /// The earlier pieces of a large epoch, which hide what is stored.
+    overlay: Option<Arc<OwnedSnapshot>>,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Direction {
@@ -49,13 +60,19 @@ pub struct StoreUsage {
 }
 
 impl StoreSnapshot {
-    pub(super) fn new(db: Arc<DB>) -> Self {
-        Self(Arc::new(OwnedSnapshot::new(db, |db| {
-            let snapshot = db.snapshot();
+    pub(super) fn new(database: Arc<Database>) -> Self {
+        let stored = Arc::new(OwnedSnapshot::new(database, |database| {
+            let snapshot = database.db.snapshot();
             let mut point_reads = ReadOptions::default();
             point_reads.set_snapshot(&snapshot);
             Pinned { point_reads, snapshot }
-        })))
+        }));
+        Self { stored, overlay: None }
+    }
+
+    /// As it would be after the writes that are now in the spill, though not its cleared ranges.
+    pub fn under(&self, spill: &Spill) -> Self {
+        Self { stored: self.stored.clone(), overlay: Some(spill.snapshot().stored) }
     }
 
     pub fn get(&self, key: &[u8]) -> Result<Option<Bytes>> {
@@ -68,24 +85,20 @@ impl StoreSnapshot {
         key: &[u8],
         decode: impl FnOnce(&[u8]) -> Result<T>,
     ) -> Result<Option<T>> {
-        let options = &self.0.borrow_dependent().point_reads;
-        let value = self.0.borrow_owner().get_pinned_opt(key, options).map_err(store_error)?;
-        value.map(|value| decode(&value)).transpose()
+        for layer in self.overlay.iter().chain([&self.stored]) {
+            let (db, options) = (&layer.borrow_owner().db, &layer.borrow_dependent().point_reads);
+            if let Some(value) = db.get_pinned_opt(key, options).map_err(store_error)? {
+                return (!value.is_empty()).then(|| decode(&value)).transpose();
+            }
+        }
+        Ok(None)
     }
 
     pub fn cursor(&self, range: &KeyRange, direction: Direction) -> Cursor {
-        if range.start >= range.end {
-            return Cursor { iterator: None, direction, has_started: false };
-        }
-        // The bounds also keep RocksDB from crossing tombstones beyond the range.
-        let mut options = ReadOptions::default();
-        options.set_iterate_lower_bound(range.start.as_slice());
-        options.set_iterate_upper_bound(range.end.as_slice());
-        let iterator = OwnedIterator::new(self.clone(), |owner| {
-            options.set_snapshot(&owner.0.borrow_dependent().snapshot);
-            owner.0.borrow_owner().raw_iterator_opt(options)
-        });
-        Cursor { iterator: Some(iterator), direction, has_started: false }
+        let open = |layer| Run::new(layer, range, direction);
+        let stored = (range.start < range.end).then(|| open(&self.stored));
+        let overlay = self.overlay.as_ref().filter(|_| stored.is_some()).map(open);
+        Cursor { stored, overlay }
     }
 
     /// As it is now, whatever the snapshot's age.
@@ -104,29 +117,89 @@ impl StoreSnapshot {
     /// Roughly what a range takes on disk, not counting what is still in memory.
     pub fn disk_bytes(&self, range: &KeyRange) -> u64 {
         let range = rocksdb::Range::new(&range.start, &range.end);
-        self.0.borrow_owner().get_approximate_sizes(&[range]).iter().sum()
+        self.stored.borrow_owner().db.get_approximate_sizes(&[range]).iter().sum()
     }
 }
 
 /// Lends each key and value in a range, so a scan copies only what it decodes.
 pub struct Cursor {
-    iterator: Option<OwnedIterator>,
-    direction: Direction,
-    has_started: bool,
+    /// None for an empty range.
+    stored: Option<Run>,
+    overlay: Option<Run>,
 }
 
 impl Cursor {
     #[expect(clippy::should_implement_trait, reason = "an Iterator cannot lend")]
+    #[inline]
     pub fn next(&mut self) -> Result<Option<(&[u8], &[u8])>> {
-        let Some(iterator) = &mut self.iterator else { return Ok(None) };
+        let Some(stored) = &mut self.stored else { return Ok(None) };
+        let Some(overlay) = &mut self.overlay else {
+            stored.step();
+            return stored.item();
+        };
+        let first = loop {
+            [&mut *stored, &mut *overlay].into_iter().filter(|run| run.is_taken).for_each(Run::step);
+            let (order, is_deleted) = match (stored.item()?, overlay.item()?) {
+                (None, None) => return Ok(None),
+                (Some(_), None) => (Ordering::Less, false),
+                (None, Some((_, value))) => (Ordering::Greater, value.is_empty()),
+                (Some((a, _)), Some((b, value))) => (stored.direction.order(a, b), value.is_empty()),
+            };
+            (stored.is_taken, overlay.is_taken) = (order.is_le(), order.is_ge());
+            if order.is_lt() || !is_deleted {
+                break order;
+            }
+        };
+        if first.is_lt() { stored.item() } else { overlay.item() }
+    }
+}
+
+impl Direction {
+    /// `Less` if a cursor comes to `a` first.
+    pub(super) fn order(self, a: &[u8], b: &[u8]) -> Ordering {
+        match self {
+            Self::Forward => a.cmp(b),
+            Self::Backward => b.cmp(a),
+        }
+    }
+}
+
+/// One database's part of a cursor.
+struct Run {
+    iterator: OwnedIterator,
+    direction: Direction,
+    has_started: bool,
+    /// A merging cursor is done with its present item.
+    is_taken: bool,
+}
+
+impl Run {
+    fn new(layer: &Arc<OwnedSnapshot>, range: &KeyRange, direction: Direction) -> Self {
+        // The bounds also keep RocksDB from crossing tombstones beyond the range.
+        let mut options = ReadOptions::default();
+        options.set_iterate_lower_bound(range.start.as_slice());
+        options.set_iterate_upper_bound(range.end.as_slice());
+        let iterator = OwnedIterator::new(layer.clone(), |layer| {
+            options.set_snapshot(&layer.borrow_dependent().snapshot);
+            layer.borrow_owner().db.raw_iterator_opt(options)
+        });
+        Self { iterator, direction, has_started: false, is_taken: true }
+    }
+
+    #[inline]
+    fn step(&mut self) {
         let has_started = std::mem::replace(&mut self.has_started, true);
-        iterator.with_dependent_mut(|_, raw| match (has_started, self.direction) {
+        self.iterator.with_dependent_mut(|_, raw| match (has_started, self.direction) {
             (false, Direction::Forward) => raw.seek_to_first(),
             (false, Direction::Backward) => raw.seek_to_last(),
             (true, Direction::Forward) => raw.next(),
             (true, Direction::Backward) => raw.prev(),
         });
-        let raw = iterator.borrow_dependent();
+    }
+
+    #[inline]
+    fn item(&self) -> Result<Option<(&[u8], &[u8])>> {
+        let raw = self.iterator.borrow_dependent();
         match raw.item() {
             Some(item) => Ok(Some(item)),
             None => raw.status().map(|()| None).map_err(store_error),

@@ -1,145 +1,106 @@
 //! Opening RocksDB, and the two ways in which an epoch reaches it.
 
 use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use crossbeam_channel::Sender;
-use rocksdb::{
-    BlockBasedOptions, Cache, DB, DBCompressionType, IngestExternalFileOptions, LogLevel, Options,
-    SstFileWriter, WriteBatch,
-};
+use rocksdb::{DB, Options, WriteBatch};
 
-use super::{KeyRange, StoreSnapshot, Write, folder, reclaim, store_error};
+use super::ingest::Files;
+use super::snapshot::Database;
+use super::{
+    Batch, Direction, KeyRange, Memory, Scratch, Spill, StoreSnapshot, folder, keys, options,
+    reclaim, store_error,
+};
 use crate::error::{Result, sql_error};
 
-/// From this size on, writing a file beats the log and the memtable, flush included.
-const INGEST_FROM_WRITES: usize = 200_000;
-/// Start-up replays at most about two memtables of log.
-const MEMTABLE_BYTES: usize = 32 << 20;
+/// From this size on, writing files beats the log and the memtable, flush included.
+const INGEST_FROM_WRITES: usize = 100_000;
 
 pub struct Store {
-    db: Arc<DB>,
+    database: Arc<Database>,
     options: Options,
-    staging_file: PathBuf,
+    scratch: Scratch,
     reclaim: Sender<KeyRange>,
     _claim: File,
-}
-
-/// One atomic write. Ranges are cleared first, and a key's last write wins.
-#[derive(Default)]
-pub struct Batch<'a> {
-    cleared: Vec<KeyRange>,
-    writes: Vec<(&'a [u8], Option<&'a [u8]>)>,
-}
-
-impl<'a> Batch<'a> {
-    pub fn clear_range(&mut self, range: KeyRange) {
-        self.cleared.push(range);
-    }
-
-    pub fn write(&mut self, key: &'a [u8], value: Option<&'a [u8]>) {
-        self.writes.push((key, value));
-    }
-
-    pub fn extend(&mut self, writes: &'a [Write]) {
-        self.writes.extend(writes.iter().map(|(key, value)| (key.as_slice(), value.as_deref())));
-    }
 }
 
 impl Store {
     pub fn open(folder: &Path, memory_bytes: u64) -> Result<Self> {
         let claim = folder::claim(folder)?;
-        let options = options(memory_bytes);
+        let memory = Memory::new(memory_bytes as usize);
+        let options = options::options(&memory);
         let cannot_open = |error: &dyn std::fmt::Display| {
             sql_error!(IoError, "cannot open the data folder {}: {error}", folder.display())
         };
-        let db = Arc::new(DB::open(&options, folder).map_err(|error| cannot_open(&error))?);
-        let reclaim = reclaim::spawn(Arc::downgrade(&db)).map_err(|error| cannot_open(&error))?;
-        Ok(Self { db, options, staging_file: folder.join("epoch.staging"), reclaim, _claim: claim })
+        let db = DB::open(&options, folder).map_err(|error| cannot_open(&error))?;
+        let database = Arc::new(Database { db, _folder: None });
+        let reclaim =
+            reclaim::spawn(Arc::downgrade(&database)).map_err(|error| cannot_open(&error))?;
+        let scratch = Scratch::new(folder.join("spill"), options.clone(), memory);
+        Ok(Self { database, options, scratch, reclaim, _claim: claim })
     }
 
     pub fn snapshot(&self) -> StoreSnapshot {
-        StoreSnapshot::new(self.db.clone())
+        StoreSnapshot::new(self.database.clone())
+    }
+
+    pub fn scratch(&self) -> &Scratch {
+        &self.scratch
     }
 
     /// Readable at once, and durable after [`Self::sync`].
     pub fn write(&self, mut batch: Batch<'_>) -> Result<()> {
-        // The parts come sorted, so this only merges. Sorted keys insert much faster.
-        batch.writes.sort_by_key(|(key, _)| *key);
-        if batch.writes.len() >= INGEST_FROM_WRITES && batch.cleared.is_empty() {
-            return self.ingest(&batch).map_err(store_error);
+        let entries = batch.sorted();
+        if entries.len() >= INGEST_FROM_WRITES {
+            return self.ingest(batch.cleared, |files| files.add_writes(&entries));
         }
         let mut writes = WriteBatch::default();
         for range in &batch.cleared {
             writes.delete_range(&range.start, &range.end);
         }
-        for (key, value) in batch.writes {
+        for (key, value) in entries {
             match value {
                 Some(value) => writes.put(key, value),
                 None => writes.delete(key),
             }
         }
-        self.db.write(writes).map_err(store_error)?;
-        for range in batch.cleared {
-            self.reclaim.send(range).ok();
-        }
+        self.database.db.write(writes).map_err(store_error)?;
+        self.reclaim(batch.cleared);
         Ok(())
     }
 
+    /// Writes all the batches that the spill was given, and a last one, at once.
+    pub fn write_spilled(&self, mut spill: Spill, last: Batch<'_>) -> Result<()> {
+        spill.write(last)?;
+        let spilled = spill.snapshot().cursor(&keys::everything(), Direction::Forward);
+        self.ingest(spill.cleared, |files| files.add_spilled(spilled))
+    }
+
     pub fn sync(&self) -> Result<()> {
-        self.db.flush_wal(true).map_err(store_error)
+        self.database.db.flush_wal(true).map_err(store_error)
     }
 
     /// Stops compactions, so that the process can end promptly.
     pub fn close(&self) {
-        self.db.cancel_all_background_work(true);
+        self.database.db.cancel_all_background_work(true);
     }
 
-    fn ingest(&self, batch: &Batch<'_>) -> Result<(), rocksdb::Error> {
-        // RocksDB keeps the file it was given by a link, so a leftover must not be written into.
-        std::fs::remove_file(&self.staging_file).ok();
-        let mut file = SstFileWriter::create(&self.options);
-        file.open(&self.staging_file)?;
-        for writes in batch.writes.chunk_by(|a, b| a.0 == b.0) {
-            match writes[writes.len() - 1] {
-                (key, Some(value)) => file.put(key, value)?,
-                (key, None) => file.delete(key)?,
-            }
-        }
-        file.finish()?;
-        // Ingestion does not sync the log, and a power cut must not keep this epoch and lose
-        // the one before.
-        self.db.flush_wal(true)?;
-        let mut options = IngestExternalFileOptions::default();
-        options.set_move_files(true);
-        self.db.ingest_external_file_opts(&options, vec![&self.staging_file])
+    fn ingest(
+        &self,
+        cleared: Vec<KeyRange>,
+        fill: impl FnOnce(&mut Files) -> Result<()>,
+    ) -> Result<()> {
+        let folder = self.scratch.folder()?;
+        let mut files = Files::clearing(&cleared, &self.options, folder.path())?;
+        fill(&mut files)?;
+        files.ingest(&self.database.db)?;
+        self.reclaim(cleared);
+        Ok(())
     }
-}
 
-fn options(memory_bytes: u64) -> Options {
-    let mut table = BlockBasedOptions::default();
-    table.set_block_cache(&Cache::new_lru_cache((memory_bytes / 3) as usize));
-    table.set_bloom_filter(10.0, false);
-
-    let mut options = Options::default();
-    options.create_if_missing(true);
-    options.set_block_based_table_factory(&table);
-    options.set_compression_type(DBCompressionType::Lz4);
-    options.set_write_buffer_size(MEMTABLE_BYTES.min((memory_bytes / 16) as usize));
-    options.set_max_write_buffer_number(3);
-    // Most reads of the memtable are for keys that are not in it.
-    options.set_memtable_prefix_bloom_ratio(0.05);
-    options.set_memtable_whole_key_filtering(true);
-    // There is one writer, and it leaves the log's system calls to the thread that syncs.
-    options.set_allow_concurrent_memtable_write(false);
-    options.set_manual_wal_flush(true);
-    // Seeks would otherwise cross the remains of a mass delete for a long time.
-    options.add_compact_on_deletion_collector_factory(32_768, 16_384, 0.5);
-    options.set_avoid_unnecessary_blocking_io(true);
-    options.set_skip_stats_update_on_db_open(true);
-    options.set_log_level(LogLevel::Warn);
-    options.set_keep_log_file_num(2);
-    options.set_stats_dump_period_sec(0);
-    options
+    fn reclaim(&self, cleared: Vec<KeyRange>) {
+        cleared.into_iter().for_each(|range| drop(self.reclaim.send(range)));
+    }
 }

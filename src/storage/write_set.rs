@@ -64,11 +64,8 @@ impl WriteSet {
                     };
                 }
                 let Some((key, value)) = own_head else { return Some(stored_head.take()?.1) };
-                let order = match (&stored_head, direction) {
-                    (None, _) => Ordering::Greater,
-                    (Some((stored, _)), Direction::Forward) => stored.cmp(key),
-                    (Some((stored, _)), Direction::Backward) => key.cmp(stored),
-                };
+                let stored_key = stored_head.as_ref().map(|(stored, _)| stored);
+                let order = stored_key.map_or(Ordering::Greater, |it| direction.order(it, key));
                 match order {
                     Ordering::Less => return Some(stored_head.take()?.1),
                     Ordering::Equal => stored_head = None,
@@ -107,9 +104,7 @@ mod tests {
             (start, end) in (0..21u8, 0..21u8),
         )| {
             let writes: Vec<_> = (0..20).map(|k| (byte(k), stored.get(&k).map(|v| byte(*v)))).collect();
-            let mut batch = Batch::default();
-            batch.extend(&writes);
-            store.write(batch).unwrap();
+            store.write(Batch::of(&writes)).unwrap();
 
             let (mut set, mut model) = (WriteSet::default(), stored);
             for (key, value) in own {

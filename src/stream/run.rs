@@ -50,7 +50,7 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    pub(super) fn absorb(&mut self, mut other: Self) {
+    pub fn absorb(&mut self, mut other: Self) {
         self.writes.append(&mut other.writes);
         self.rows.append(&mut other.rows);
         self.changed.append(&mut other.changed);

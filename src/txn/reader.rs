@@ -6,7 +6,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::log::Version;
+use super::log::{Feed, Take};
 use super::spans::{self, KeyColumns, Span};
 use super::workspace::{FrozenLog, Mark};
 use crate::batch::Rows;
@@ -22,11 +22,6 @@ use crate::types::{Datum, Row, SortOrder};
 const SMALL_TABLE_ROWS: u64 = 1000;
 /// About how many rows a scan passes in the time of one seek.
 const ROWS_PER_SEEK: u64 = 8;
-
-/// Takes a stored key and its value.
-type Take<'a> = &'a mut dyn FnMut(&[u8], &[u8]) -> Result<()>;
-/// Each call hands over at most one entry, or gives false at the end.
-type Feed = Box<dyn FnMut(Take) -> Result<bool>>;
 
 /// The database as one statement sees it.
 #[derive(Clone)]
@@ -201,39 +196,39 @@ fn in_key_order(mut feed: Feed) -> Result<Feed> {
     };
     while feed(&mut keep)? {}
     entries.sort_unstable_by(|(a, _), (b, _)| keys::suffix(a).cmp(keys::suffix(b)));
+    Ok(listed(entries))
+}
+
+fn listed(entries: Vec<(Bytes, Bytes)>) -> Feed {
     let mut entries = entries.into_iter();
-    Ok(Box::new(move |take| {
+    Box::new(move |take| {
         entries.next().map_or(Ok(false), |(key, value)| take(&key, &value).map(|()| true))
-    }))
+    })
 }
 
 fn own_rows(frozen: FrozenLog, table: &Relation, path: &Path) -> Result<Feed> {
-    let FrozenLog { log, horizon } = frozen;
-    let chosen = match path {
-        Path::All => None,
-        Path::Keys(keys) => Some(
-            keys.iter().filter_map(|key| log.borrow_mut().newest_before(key, horizon)).collect(),
-        ),
+    let (log, horizon) = (frozen.log.borrow(), frozen.horizon);
+    match path {
+        Path::All => Ok(log.rows(horizon)),
+        Path::Keys(keys) => {
+            let mut rows = Vec::new();
+            for key in keys {
+                let value = log.newest_before(key, horizon)?.and_then(|written| written.new);
+                rows.extend(value.map(|value| (key.clone(), value)));
+            }
+            Ok(listed(rows))
+        }
         Path::KeySpans { spans, .. } => {
-            Some(log.borrow_mut().within(None, spans, |key, _| Ok(keys::suffix(key).to_vec()))?)
+            log.rows_within((None, spans), |key, _| Ok(keys::suffix(key).to_vec()), horizon)
         }
         Path::Index { id, columns, spans } => {
             let indexed = projection(table, columns.iter().map(|(column, _)| *column));
             let key_of = |key: &[u8], value: &[u8]| {
                 Ok(spans::encode_prefix(&decode_one(&indexed, key, value)?, columns))
             };
-            Some(log.borrow_mut().within(Some(*id), spans, key_of)?)
+            log.rows_within((Some(*id), spans), key_of, horizon)
         }
-    };
-    let mut versions: Box<dyn Iterator<Item = Version>> = match chosen {
-        Some(versions) => Box::new(versions.into_iter()),
-        None => Box::new(0..horizon),
-    };
-    Ok(Box::new(move |take| {
-        let log = log.borrow();
-        let row = versions.find_map(|version| log.row_at(version, horizon));
-        row.map_or(Ok(false), |(key, value)| take(key, value).map(|()| true))
-    }))
+    }
 }
 
 struct Scan {
@@ -256,12 +251,13 @@ impl Scan {
         let Some(feed) = stored else {
             return own.as_mut().map_or(Ok(false), |feed| feed(&mut decode));
         };
-        let is_written = |key: &[u8]| {
-            (written.as_ref()).is_some_and(|FrozenLog { log, horizon }| {
-                log.borrow_mut().newest_before(key, *horizon).is_some()
-            })
+        let is_written = |key: &[u8]| match written {
+            Some(FrozenLog { log, horizon }) => {
+                log.borrow().newest_before(key, *horizon).map(|version| version.is_some())
+            }
+            None => Ok(false),
         };
-        if !feed(&mut |key, value| if is_written(key) { Ok(()) } else { decode(key, value) })? {
+        if !feed(&mut |key, value| if is_written(key)? { Ok(()) } else { decode(key, value) })? {
             *stored = None;
         }
         Ok(true)

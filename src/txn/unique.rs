@@ -64,9 +64,9 @@ impl Claims {
 
     /// Locks the key, and gives the locator of the row that has it.
     pub fn holder(&self, workspace: &Workspace, key: &UniqueKey) -> Result<Option<Bytes>> {
-        let mut log = self.log.borrow_mut();
-        if let Some(version) = log.newest(&key.stored) {
-            return Ok(log.write(version).new.clone());
+        let log = self.log.borrow();
+        if let Some(claim) = log.newest(&key.stored)? {
+            return Ok(claim.new);
         }
         if log.replaces_stored {
             return Ok(None);
@@ -115,7 +115,7 @@ impl Claims {
 
     fn record(&self, key: UniqueKey, locator: Option<Bytes>) -> Result<()> {
         let mut log = self.log.borrow_mut();
-        let older = log.newest(&key.stored);
+        let older = log.newest(&key.stored)?.map(|claim| claim.version);
         log.push(older, RowWrite { key: key.stored, old: None, new: locator })
     }
 

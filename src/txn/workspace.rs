@@ -2,7 +2,6 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
-use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,7 +12,7 @@ use super::locks::{Grant, Locks};
 use super::log::{SharedLog, Version, WriteLog};
 use super::{Isolation, Manager, Side, encode_reference};
 use crate::catalog::{Catalog, ForeignKey, Relation, Sequence, Vnode};
-use crate::epoch::{Commit, Committer, Snapshot, TableWrites};
+use crate::epoch::{Commit, Committer, Snapshot, TableRows, TableWrites};
 use crate::error::{Error, Interrupt, Result, bail, sql_error};
 use crate::parser::LockMode;
 use crate::plan::RelationId;
@@ -128,12 +127,13 @@ impl Workspace {
     }
 
     pub(super) fn log(&self, relation: RelationId) -> SharedLog {
-        self.logs.borrow_mut().entry(relation).or_default().clone()
+        let begin = || WriteLog::shared(self.committer().scratch(), false);
+        self.logs.borrow_mut().entry(relation).or_insert_with(begin).clone()
     }
 
     /// Begins a log that hides what is stored. The old one lives on in marks and cursors.
     pub(super) fn replace_log(&self, relation: RelationId) -> SharedLog {
-        let log = Rc::new(RefCell::new(WriteLog::replacing_stored()));
+        let log = WriteLog::shared(self.committer().scratch(), true);
         self.logs.borrow_mut().insert(relation, log.clone());
         log
     }
@@ -233,23 +233,13 @@ impl Workspace {
         catalog: &Catalog,
         publish: impl FnOnce(Commit) -> Result<()>,
     ) -> Result<()> {
-        let mut commit = Commit::default();
-        for (table, log) in self.logs.take() {
-            if catalog.relation(table).is_some_and(|relation| relation.as_table().is_some()) {
-                let truncate = log.borrow().replaces_stored;
-                let rows = WriteLog::net_changes(log);
-                if truncate || !rows.is_empty() {
-                    commit.tables.push(TableWrites { table, truncate, rows });
-                }
-            }
-        }
         let (mut counters, restarts) = (self.drawn.take(), self.restarts.take());
         counters.extend(restarts.iter().map(|(id, restart)| (*id, restart.private.clone())));
-        commit
-            .counters
-            .extend(counters.into_iter().filter(|(id, _)| catalog.relation(*id).is_some()));
+        let counters =
+            counters.into_iter().filter(|(id, _)| catalog.relation(*id).is_some()).collect();
 
-        let outcome = publish(commit);
+        let outcome =
+            self.take_writes(catalog).and_then(|tables| publish(Commit { tables, counters }));
         for Restart { private, public } in restarts.into_values().filter(|_| outcome.is_ok()) {
             if let Some(public) = public {
                 *public.lock() = *private.lock();
@@ -257,5 +247,19 @@ impl Workspace {
         }
         self.locks.release_since(0);
         outcome
+    }
+
+    fn take_writes(&self, catalog: &Catalog) -> Result<Vec<TableWrites>> {
+        let mut tables = Vec::new();
+        for (table, log) in self.logs.take() {
+            if catalog.relation(table).is_some_and(|relation| relation.as_table().is_some()) {
+                let truncate = log.borrow().replaces_stored;
+                let rows = WriteLog::net_changes(log)?;
+                if truncate || !matches!(&rows, TableRows::Held(rows) if rows.is_empty()) {
+                    tables.push(TableWrites { table, truncate, rows });
+                }
+            }
+        }
+        Ok(tables)
     }
 }

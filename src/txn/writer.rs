@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use super::constraints::{check_row, describe_key, duplicate_key};
 use super::counters::SharedCounter;
-use super::log::{SharedLog, Version};
+use super::log::{SharedLog, Version, Written};
 use super::reader::{self, Reader};
 use super::references::Touched;
 use super::unique::Claims;
@@ -136,8 +136,7 @@ impl Writer {
         } else if self.workspace.isolation.get() == Isolation::RepeatableRead {
             return Err(self.workspace.lose_race());
         }
-        let log = table.log.borrow();
-        let value = slot.version.map_or(&slot.stored, |version| &log.write(version).new);
+        let value = table.log.borrow().newest(&slot.key)?.map_or(slot.stored, |own| own.new);
         let value = value.as_ref().ok_or_else(|| Error::internal("a claimed key has no row"))?;
         let all_columns = (0..).map(ColumnId).take(table.relation.columns.len());
         let projection = reader::projection(&table.relation, all_columns);
@@ -150,8 +149,9 @@ impl Writer {
 
     /// FOR UPDATE. False if the row is skipped.
     pub fn lock(&self, table: RelationId, locator: &[u8], wait: LockWait) -> Result<bool> {
-        let own = self.reader.own.log(table);
-        if own.is_some_and(|own| own.log.borrow_mut().newest(locator).is_some()) {
+        if let Some(own) = self.reader.own.log(table)
+            && own.log.borrow().newest(locator)?.is_some()
+        {
             return Ok(true);
         }
         if self.workspace.locks.lock_key(table, locator, wait == LockWait::Block)? == Grant::Refused
@@ -227,11 +227,10 @@ impl Writer {
 
     /// Locks a key of the table. `validates`: compare with the statement's snapshot too.
     fn slot(&self, table: &Table, key: Bytes, validates: bool) -> Result<Slot> {
-        let mut log = table.log.borrow_mut();
+        let log = table.log.borrow();
         let mut slot = Slot::vacant(key);
-        slot.version = log.newest(&slot.key);
-        if let Some(write) = slot.version.map(|version| log.write(version)) {
-            (slot.stored, slot.is_occupied) = (write.old.clone(), write.new.is_some());
+        if let Some(Written { version, old, new }) = log.newest(&slot.key)? {
+            (slot.version, slot.stored, slot.is_occupied) = (Some(version), old, new.is_some());
         } else if !log.replaces_stored {
             self.workspace.locks.lock_key(table.relation.id, &slot.key, true)?;
             let (latest, seen) = (self.workspace.latest(), &self.reader.snapshot);

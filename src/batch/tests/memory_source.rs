@@ -1,6 +1,6 @@
 //! Tables of int4 columns in memory. Column 0 is the primary key, and column 1 has an index.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound;
 
@@ -9,6 +9,7 @@ use crate::error::Result;
 use crate::expr::Env;
 use crate::plan::{ColumnId, Facts, IndexFacts, LockWait, Lookup, Plan, RelationFacts};
 use crate::plan::{RelationId, Scan, StorageKey, WriteTarget};
+use crate::storage::Pool;
 use crate::types::{DataType, Datum, Row, SortOrder};
 
 pub const WIDTH: usize = 3;
@@ -20,7 +21,7 @@ pub struct MemorySource {
     pub tables: Vec<RefCell<BTreeMap<i64, Row>>>,
     /// What the planner is told that each table holds, if not the truth.
     pub claimed_rows: Option<u64>,
-    pub memory_limit_bytes: Option<usize>,
+    pub memory: OnceCell<Pool>,
     pub rows_read: Cell<usize>,
     written: RefCell<BTreeSet<i64>>,
 }
@@ -149,7 +150,7 @@ impl Source for MemorySource {
         Ok(true)
     }
 
-    fn memory_limit_bytes(&self) -> usize {
-        self.memory_limit_bytes.unwrap_or(usize::MAX)
+    fn memory(&self) -> &Pool {
+        self.memory.get_or_init(|| Pool::new(usize::MAX))
     }
 }

@@ -16,6 +16,7 @@ use crate::expr::Env;
 use crate::frontend::{Frontend, system};
 use crate::parser::LockMode;
 use crate::plan::{ColumnId, LockWait, Lookup, Plan, Query, RelationId, WriteAction, WriteTarget};
+use crate::storage::Pool;
 use crate::txn::{Reader, Workspace, Writer};
 use crate::types::{Datum, Row};
 
@@ -227,5 +228,9 @@ impl Source for StatementSource {
 
     fn lock(&self, table: RelationId, locator: &[u8], wait: LockWait) -> Result<bool> {
         self.writer.lock(table, locator, wait)
+    }
+
+    fn memory(&self) -> &Pool {
+        &self.workspace.committer().scratch().memory().queries
     }
 }

@@ -1,11 +1,7 @@
-//! A transaction's writes to one relation, as a list that only grows.
+//! The part of a log that is in memory. Its versions count from its own start.
 //!
-//! Each write is a new *version* of its key, linked to the one that it replaces. A length of the
-//! list is therefore a moment in the transaction: a statement reads the versions before the length
-//! at which it began, and rolling back cuts the list short. There is no undo log.
-//!
-//! Appending does nothing else. The means to find versions, by key or in some order, catch up with
-//! the list when they are asked.
+//! Appending only links a version to the one that it replaces. The means to find versions, by key
+//! or in some order, catch up with the list when they are asked.
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
@@ -16,21 +12,15 @@ use std::rc::Rc;
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
-use super::spans::Span;
-use crate::error::{Result, bail};
+use super::{Span, Version};
+use crate::error::Result;
 use crate::plan::RelationId;
 use crate::storage::{Bytes, RowWrite};
 
-pub type SharedLog = Rc<RefCell<WriteLog>>;
-
-/// A place in the list.
-pub type Version = u32;
 const NO_VERSION: Version = Version::MAX;
 
 #[derive(Default)]
-pub struct WriteLog {
-    /// What is stored does not count: the relation was emptied before these writes.
-    pub replaces_stored: bool,
+pub struct Recent {
     writes: Vec<RowWrite>,
     links: Vec<Link>,
     /// The newest version of each key among the first `hashed`, with the key's short hash.
@@ -54,38 +44,29 @@ struct Order {
     sorted: Version,
 }
 
-impl WriteLog {
-    pub fn replacing_stored() -> Self {
-        Self { replaces_stored: true, ..Self::default() }
-    }
-
+impl Recent {
     pub fn end(&self) -> Version {
         self.writes.len() as Version
     }
 
-    pub fn changes_anything(&self) -> bool {
-        self.replaces_stored || !self.writes.is_empty()
+    pub fn writes(&self) -> &[RowWrite] {
+        &self.writes
     }
 
-    pub fn write(&self, version: Version) -> &RowWrite {
+    fn write(&self, version: Version) -> &RowWrite {
         &self.writes[version as usize]
     }
 
-    /// `older` is the key's newest version so far.
-    pub fn push(&mut self, older: Option<Version>, write: RowWrite) -> Result<()> {
+    pub fn push(&mut self, older: Option<Version>, write: RowWrite) {
         let version = self.end();
-        if version == NO_VERSION - 1 {
-            bail!(ProgramLimitExceeded, "a transaction cannot write more than 2^32-2 rows");
-        }
         if let Some(older) = older {
             self.links[older as usize].newer = version;
         }
         self.links.push(Link { older: older.unwrap_or(NO_VERSION), newer: NO_VERSION });
         self.writes.push(write);
-        Ok(())
     }
 
-    pub fn newest(&mut self, key: &[u8]) -> Option<Version> {
+    fn newest(&mut self, key: &[u8]) -> Option<Version> {
         self.hash_new_versions();
         let hash = self.short_hash(key);
         let is_match = |&(version, other): &_| other == hash && *self.write(version).key == *key;
@@ -148,8 +129,7 @@ impl WriteLog {
         self.orders.retain(|_, order| order.sorted <= end);
     }
 
-    /// The net change to each key, sorted. It empties the log unless a cursor still reads it.
-    pub fn net_changes(log: SharedLog) -> Vec<RowWrite> {
+    pub fn net_changes(log: Rc<RefCell<Self>>) -> Vec<RowWrite> {
         let (mut writes, links) = match Rc::try_unwrap(log).map(RefCell::into_inner) {
             Ok(log) => (log.writes, log.links),
             Err(log) => (log.borrow().writes.clone(), log.borrow().links.clone()),
@@ -209,40 +189,4 @@ fn leading_bytes(key: &Bytes) -> u128 {
     let length = key.len().min(leading.len());
     leading[..length].copy_from_slice(&key[..length]);
     u128::from_be_bytes(leading)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn put(log: &mut WriteLog, key: &[u8], value: Option<&[u8]>) {
-        let older = log.newest(key);
-        let write = RowWrite { key: key.into(), old: None, new: value.map(Bytes::from) };
-        log.push(older, write).unwrap();
-    }
-
-    fn read(log: &mut WriteLog, key: &[u8], horizon: Version) -> Option<Vec<u8>> {
-        let version = log.newest_before(key, horizon)?;
-        log.row_at(version, horizon).map(|(_, value)| value.to_vec())
-    }
-
-    #[test]
-    fn each_length_is_a_moment_to_read_at_or_to_return_to() {
-        let mut log = WriteLog::default();
-        put(&mut log, b"b", Some(b"1"));
-        put(&mut log, b"b", Some(b"2"));
-        put(&mut log, b"b", None);
-        put(&mut log, b"c", Some(b"3"));
-        let history: Vec<_> = (0..4).map(|horizon| read(&mut log, b"b", horizon)).collect();
-        assert_eq!(history, [None, Some(b"1".to_vec()), Some(b"2".to_vec()), None]);
-
-        log.cut(1);
-        assert_eq!((log.newest(b"b"), log.newest(b"c")), (Some(0), None));
-        put(&mut log, b"a", Some(b"4"));
-        put(&mut log, b"gone", Some(b"5"));
-        put(&mut log, b"gone", None);
-        let changes = WriteLog::net_changes(Rc::new(RefCell::new(log)));
-        let changes: Vec<_> = changes.iter().map(|row| (&*row.key, row.new.as_deref())).collect();
-        assert_eq!(changes, [(&b"a"[..], Some(&b"4"[..])), (b"b", Some(b"1"))]);
-    }
 }

@@ -1,0 +1,116 @@
+//! How `--memory` is shared out, and the pools that hold queries and write sets to their shares.
+//!
+//! | share | for                                   | when it is used up          |
+//! |-------|---------------------------------------|-----------------------------|
+//! | 1/4   | RocksDB's blocks, filters and indexes | the cache evicts            |
+//! | 3/16  | RocksDB's memtables, at most          | they are flushed            |
+//! | 1/4   | what queries sort and hash            | a query fails, with 53200   |
+//! | 1/16  | the writes of open transactions       | a transaction spills        |
+//! | 1/4   | the epoch under way, and its spill    | it is computed in pieces    |
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+/// A claim takes from its pool in steps of this size. The first is free, so that small statements
+/// neither touch the pool nor suffer from large ones.
+const STEP_BYTES: usize = 128 << 10;
+/// Start-up replays at most about two memtables of log.
+const MAX_MEMTABLE_BYTES: usize = 32 << 20;
+
+#[derive(Clone)]
+pub struct Memory {
+    total_bytes: usize,
+    pub queries: Pool,
+    pub write_sets: Pool,
+}
+
+impl Memory {
+    pub fn new(total_bytes: usize) -> Self {
+        Self {
+            total_bytes,
+            queries: Pool::new(total_bytes / 4),
+            write_sets: Pool::new(total_bytes / 16),
+        }
+    }
+
+    pub(super) fn block_cache_bytes(&self) -> usize {
+        self.total_bytes / 4
+    }
+
+    pub(super) fn memtable_bytes(&self) -> usize {
+        MAX_MEMTABLE_BYTES.min(self.total_bytes / 16)
+    }
+
+    /// How many bytes of stored rows may enter the views at once. Decoded, exchanged and turned
+    /// into writes, they take many times that.
+    pub fn piece_bytes(&self) -> usize {
+        self.total_bytes / 64
+    }
+}
+
+/// Free bytes that several threads draw on.
+#[derive(Clone)]
+pub struct Pool(Arc<AtomicUsize>);
+
+impl Pool {
+    pub fn new(bytes: usize) -> Self {
+        Self(Arc::new(AtomicUsize::new(bytes)))
+    }
+
+    pub fn claim(&self) -> Claim {
+        Claim { pool: self.clone(), used_bytes: 0, taken_bytes: 0 }
+    }
+}
+
+/// One holder's part of a pool, given back when it is dropped.
+pub struct Claim {
+    pool: Pool,
+    used_bytes: usize,
+    taken_bytes: usize,
+}
+
+impl Claim {
+    /// False if the pool cannot cover it.
+    #[inline]
+    pub fn grow(&mut self, bytes: usize) -> bool {
+        self.used_bytes += bytes;
+        self.used_bytes <= self.taken_bytes + STEP_BYTES || self.take_more()
+    }
+
+    fn take_more(&mut self) -> bool {
+        let wanted = self.used_bytes - self.taken_bytes;
+        let take = |free: usize| free.checked_sub(wanted);
+        let is_granted = self.pool.0.fetch_update(Ordering::Relaxed, Ordering::Relaxed, take).is_ok();
+        self.taken_bytes += if is_granted { wanted } else { 0 };
+        is_granted
+    }
+
+    pub fn release(&mut self) {
+        self.used_bytes = 0;
+        if self.taken_bytes > 0 {
+            self.pool.0.fetch_add(std::mem::take(&mut self.taken_bytes), Ordering::Relaxed);
+        }
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        self.release();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn claims_share_a_pool_and_small_ones_always_succeed() {
+        let pool = Pool::new(1 << 20);
+        let (mut first, mut second) = (pool.claim(), pool.claim());
+        assert!(first.grow(1 << 20));
+        assert!(second.grow(STEP_BYTES));
+        assert!(!second.grow(1));
+        drop(first);
+        assert!(second.grow(STEP_BYTES));
+    }
+}

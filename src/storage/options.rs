@@ -1,0 +1,39 @@
+//! How RocksDB is tuned.
+
+use rocksdb::{BlockBasedIndexType, BlockBasedOptions, Cache, DBCompressionType, LogLevel, Options};
+
+use super::Memory;
+
+pub fn options(memory: &Memory) -> Options {
+    let mut table = BlockBasedOptions::default();
+    table.set_block_cache(&Cache::new_lru_cache(memory.block_cache_bytes()));
+    table.set_bloom_filter(10.0, false);
+    // Filters and indexes are read in parts and live in the cache, so that neither memory nor
+    // start-up time grows with the data.
+    table.set_index_type(BlockBasedIndexType::TwoLevelIndexSearch);
+    table.set_partition_filters(true);
+    table.set_cache_index_and_filter_blocks(true);
+    table.set_pin_top_level_index_and_filter(true);
+    table.set_pin_l0_filter_and_index_blocks_in_cache(true);
+
+    let mut options = Options::default();
+    options.create_if_missing(true);
+    options.set_block_based_table_factory(&table);
+    options.set_compression_type(DBCompressionType::Lz4);
+    options.set_write_buffer_size(memory.memtable_bytes());
+    options.set_max_write_buffer_number(3);
+    // Most reads of the memtable are for keys that are not in it.
+    options.set_memtable_prefix_bloom_ratio(0.05);
+    options.set_memtable_whole_key_filtering(true);
+    // There is one writer, and it leaves the log's system calls to the thread that syncs.
+    options.set_allow_concurrent_memtable_write(false);
+    options.set_manual_wal_flush(true);
+    // Seeks would otherwise cross the remains of a mass delete for a long time.
+    options.add_compact_on_deletion_collector_factory(32_768, 16_384, 0.5);
+    options.set_avoid_unnecessary_blocking_io(true);
+    options.set_skip_stats_update_on_db_open(true);
+    options.set_log_level(LogLevel::Warn);
+    options.set_keep_log_file_num(2);
+    options.set_stats_dump_period_sec(0);
+    options
+}

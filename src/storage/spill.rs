@@ -1,0 +1,80 @@
+//! Sorted writes that do not fit in memory.
+//!
+//! A spill is a small RocksDB of its own, without a log, under `spill/` in the data folder. It
+//! lives as long as it or a snapshot of it does. Nothing in it is durable, so start-up deletes
+//! what a crash left.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use rocksdb::{DB, Options, WriteBufferManager, WriteOptions};
+
+use super::snapshot::Database;
+use super::{Batch, KeyRange, Memory, StoreSnapshot};
+use crate::error::{Error, Result, sql_error};
+
+/// Where spills are made.
+#[derive(Clone)]
+pub struct Scratch(Arc<Area>);
+
+struct Area {
+    folder: PathBuf,
+    options: Options,
+    memory: Memory,
+}
+
+pub struct Spill {
+    database: Arc<Database>,
+    /// Only noted: they are for whoever ingests the spill.
+    pub(super) cleared: Vec<KeyRange>,
+}
+
+impl Scratch {
+    pub(super) fn new(folder: PathBuf, mut options: Options, memory: Memory) -> Self {
+        std::fs::remove_dir_all(&folder).ok();
+        options.set_write_buffer_size(memory.memtable_bytes() / 2);
+        options.set_max_write_buffer_number(2);
+        let all_spills = WriteBufferManager::new_write_buffer_manager(memory.memtable_bytes(), false);
+        options.set_write_buffer_manager(&all_spills);
+        // It is written once and read once, so rewriting less is worth more runs to look in.
+        options.set_compaction_style(rocksdb::DBCompactionStyle::Universal);
+        options.set_level_zero_file_num_compaction_trigger(8);
+        Self(Arc::new(Area { folder, options, memory }))
+    }
+
+    pub fn memory(&self) -> &Memory {
+        &self.0.memory
+    }
+
+    pub fn spill(&self) -> Result<Spill> {
+        let folder = self.folder()?;
+        let db = DB::open(&self.0.options, folder.path()).map_err(spill_error)?;
+        Ok(Spill { database: Arc::new(Database { db, _folder: Some(folder) }), cleared: Vec::new() })
+    }
+
+    pub(super) fn folder(&self) -> Result<tempfile::TempDir> {
+        let parent = &self.0.folder;
+        std::fs::create_dir_all(parent).and_then(|()| tempfile::tempdir_in(parent)).map_err(spill_error)
+    }
+}
+
+impl Spill {
+    /// A deletion is kept as an empty value, which no stored value is.
+    pub fn write(&mut self, mut batch: Batch<'_>) -> Result<()> {
+        self.cleared.append(&mut batch.cleared);
+        let mut writes = rocksdb::WriteBatch::default();
+        batch.sorted().iter().for_each(|(key, value)| writes.put(key, value.unwrap_or_default()));
+        let mut options = WriteOptions::default();
+        options.disable_wal(true);
+        self.database.db.write_opt(writes, &options).map_err(spill_error)
+    }
+
+    pub fn snapshot(&self) -> StoreSnapshot {
+        StoreSnapshot::new(self.database.clone())
+    }
+}
+
+/// Not an I/O error of the store: nothing was committed, so the outcome is known.
+fn spill_error(error: impl std::fmt::Display) -> Error {
+    sql_error!(DiskFull, "could not write to a temporary file: {error}")
+}
