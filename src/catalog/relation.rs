@@ -147,6 +147,7 @@ pub struct InternalTable {
     pub job: RelationId,
     pub fragment: FragmentId,
     pub vnode_count: u32,
+    pub is_packed: bool,
 }
 
 impl Table {

@@ -36,6 +36,9 @@ pub(super) struct ChunkOrder {
     fragment: FragmentId,
     vnodes: Vec<Vnode>,
     pub rows: i64,
+    bytes: usize,
+    /// It may take longer than a writer should wait.
+    pub is_long: bool,
 }
 
 impl Backfills {
@@ -83,13 +86,14 @@ impl Backfills {
         self.turns.iter().filter_map(|job| self.ready_at(*job)).min()
     }
 
-    pub fn next_chunk(&mut self, now: Instant) -> Option<ChunkOrder> {
+    pub fn next_chunk(&mut self, now: Instant, bytes: usize) -> Option<ChunkOrder> {
         let is_ready = |job: &RelationId| self.ready_at(*job).is_some_and(|ready| ready <= now);
         let turn = self.turns.iter().position(is_ready)?;
         let job = self.turns.remove(turn)?;
         self.turns.push_back(job);
         let backfill = self.jobs.get_mut(&job)?;
-        let rows = backfill.pacer.chunk_rows(self.budget.per_chunk(now), now);
+        let budget = self.budget.per_chunk(now);
+        let (rows, is_long) = (backfill.pacer.chunk_rows(budget, now), Budget::is_long(budget));
         let (fragment, standing) = backfill.reading()?;
         let vnodes = standing.unfinished.iter().copied().collect();
         Some(ChunkOrder {
@@ -97,6 +101,8 @@ impl Backfills {
             fragment: fragment.id,
             vnodes,
             rows: rows.min(standing.tally.ahead),
+            bytes,
+            is_long,
         })
     }
 
@@ -164,7 +170,7 @@ impl ChunkOrder {
         let workers = shares.len() as i64;
         let packet = |(index, (worker, vnodes))| {
             let rows = self.rows / workers + i64::from(index < self.rows % workers);
-            let payload = Payload::Chunk { vnodes, rows };
+            let payload = Payload::Chunk { vnodes, rows, bytes: self.bytes / workers as usize };
             (rows > 0).then_some(Packet { worker, fragment: self.fragment, payload })
         };
         (0..).zip(shares).filter_map(packet).collect()

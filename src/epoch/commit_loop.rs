@@ -94,7 +94,7 @@ impl CommitLoop {
             if matches!(first, Err(RecvTimeoutError::Disconnected)) {
                 return;
             }
-            self.shared.writer_is_waiting.store(false, Ordering::Relaxed);
+            self.shared.writer_is_waiting.store(false, Ordering::SeqCst);
             let mut requests = first.into_iter().chain(inbox.try_iter());
             let (mut commits, mut replies) = (Vec::new(), Vec::new());
             let other = loop {
@@ -162,7 +162,7 @@ impl CommitLoop {
         for commit in commits {
             self.add_commit(commit, &mut work, &self.graph)?;
         }
-        work.chunk = self.backfills.next_chunk(started);
+        work.chunk = self.backfills.next_chunk(started, self.piece_bytes());
         let now = Timestamp::now();
         let due = self.alarms.iter().filter(|(_, alarm)| **alarm <= now);
         work.calls.extend(due.map(|(fragment, _)| (*fragment, Payload::Wake)));
@@ -170,7 +170,15 @@ impl CommitLoop {
             return Ok(None);
         }
 
-        let computed = self.compute(&mut work, self.graph.clone(), now)?;
+        let is_long = work.chunk.as_ref().is_some_and(|chunk| chunk.is_long);
+        work.is_expendable = is_long && !has_commits && work.calls.is_empty();
+        let computed = match self.compute(&mut work, self.graph.clone(), now) {
+            Err(_) if self.gives_way(&work) => {
+                self.backfills.budget.note_commit(Instant::now());
+                return Ok(None);
+            }
+            computed => computed?,
+        };
         let rows_read =
             computed.outcome.advances.iter().map(|(_, advance)| advance.tally.done).sum();
         let events = self.write(&work, computed)?;
@@ -211,8 +219,15 @@ impl CommitLoop {
     }
 
     fn add_commit(&self, commit: Commit, work: &mut Work, graph: &Graph) -> Result<()> {
-        let piece_bytes = self.shared.store.scratch().memory().piece_bytes();
-        work.add_commit(commit, (&graph.catalog, &graph.routes), &self.written, piece_bytes)
+        work.add_commit(commit, (&graph.catalog, &graph.routes), &self.written, self.piece_bytes())
+    }
+
+    fn piece_bytes(&self) -> usize {
+        self.shared.store.scratch().memory().piece_bytes()
+    }
+
+    fn gives_way(&self, work: &Work) -> bool {
+        work.is_expendable && self.shared.writer_is_waiting.load(Ordering::Relaxed)
     }
 
     /// Computes the work and then its bulk, each piece on top of the writes of those before it.
@@ -255,7 +270,10 @@ impl CommitLoop {
     ) -> Result<Computed> {
         let mut failures = Vec::new();
         let mut outcome = self.run_views(work, &graph, &next, now)?;
-        while !outcome.faults.is_empty() {
+        while let Some((_, cause)) = outcome.faults.first() {
+            if self.gives_way(work) {
+                return Err(cause.clone());
+            }
             for (job, cause) in outcome.faults {
                 if graph.failed.insert(job) {
                     tracing::error!(job = job.0, "the job has failed: {cause}");
@@ -271,7 +289,13 @@ impl CommitLoop {
         Ok(Computed { graph, outcome, next, events, spill: None })
     }
 
-    fn run_views(&mut self, work: &Work, graph: &Graph, base: &Snapshot, now: Timestamp) -> Result<Outcome> {
+    fn run_views(
+        &mut self,
+        work: &Work,
+        graph: &Graph,
+        base: &Snapshot,
+        now: Timestamp,
+    ) -> Result<Outcome> {
         let is_small = work.input_rows(&graph.routes) <= self.options.inline_rows;
         let placement = if is_small { Placement::Inline } else { Placement::Workers };
         let packets = work.packets(&graph.routes, placement);
@@ -285,6 +309,7 @@ impl CommitLoop {
             placement,
             subscribed: self.subscribers.relations.clone(),
             writer_is_waiting: self.shared.writer_is_waiting.clone(),
+            is_expendable: work.is_expendable,
         };
         if is_small {
             return Ok(run_inline(&input, packets));

@@ -103,7 +103,6 @@ impl Committer {
         let started = Instant::now();
         self.meters().note_commit(&commit);
         let (reply, outcome) = std::sync::mpsc::sync_channel(1);
-        self.shared.writer_is_waiting.store(true, Ordering::Relaxed);
         self.send(Request::Commit(commit, Reply::Session(reply)));
         outcome.recv().map_err(|_| stopped())??;
         self.meters().latency.observe(started.elapsed().as_secs_f64());
@@ -114,7 +113,6 @@ impl Committer {
     pub async fn command(&self, command: Command) -> Result<Arc<Snapshot>> {
         self.meters().note_command(&command);
         let (reply, outcome) = oneshot::channel();
-        self.shared.writer_is_waiting.store(true, Ordering::Relaxed);
         self.send(Request::Command(command, Reply::Meta(reply)));
         outcome.await.map_err(|_| stopped())?
     }
@@ -141,7 +139,12 @@ impl Committer {
 
     /// If the loop has ended, the request is dropped, and with it the way to reply.
     fn send(&self, request: Request) {
+        let is_awaited = !matches!(request, Request::Admit(_));
         self.requests.send(request).ok();
+        // Only now, or the loop might lower the flag and yet find no request.
+        if is_awaited {
+            self.shared.writer_is_waiting.store(true, Ordering::SeqCst);
+        }
     }
 }
 

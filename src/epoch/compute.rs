@@ -27,6 +27,8 @@ pub(super) struct Work {
     pub records: Vec<Write>,
     pub dropped: Vec<RelationId>,
     pub chunk: Option<ChunkOrder>,
+    /// Nothing is lost by throwing the epoch away.
+    pub is_expendable: bool,
     /// Singletons to call without changes.
     pub calls: Vec<(FragmentId, Payload)>,
 }
@@ -65,7 +67,7 @@ impl Work {
 
     fn add_writes(
         &mut self,
-        TableWrites { table, truncate, mut rows }: TableWrites,
+        TableWrites { table, truncate, mut rows, .. }: TableWrites,
         scans: usize,
         base: &Snapshot,
         piece_bytes: usize,
@@ -208,7 +210,10 @@ pub(super) fn net_errors(outcome: &Outcome) -> HashMap<(RelationId, Error), i64>
 
 fn delete_all(table: RelationId, base: &Snapshot) -> RowStream {
     let mut cursor = base.store.cursor(&keys::relation_range(table), Direction::Forward);
-    let delete =
-        |(key, value): (&[u8], &[u8])| RowWrite { key: key.into(), old: Some(value.into()), new: None };
+    let delete = |(key, value): (&[u8], &[u8])| RowWrite {
+        key: key.into(),
+        old: Some(value.into()),
+        new: None,
+    };
     Box::new(std::iter::from_fn(move || cursor.next().map(|item| item.map(delete)).transpose()))
 }

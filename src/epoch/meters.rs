@@ -39,7 +39,7 @@ impl Meters {
     pub(super) fn note_commit(&self, commit: &Commit) {
         let mut changes = self.table_changes.lock();
         for writes in &commit.tables {
-            *changes.entry(writes.table).or_default() += writes.rows.len() as u64;
+            *changes.entry(writes.table).or_default() += writes.made;
         }
     }
 

@@ -3,9 +3,11 @@
 use std::time::{Duration, Instant};
 
 /// What a chunk may add to an epoch while writers are busy.
-const BUSY_BUDGET: Duration = Duration::from_millis(2);
-/// The longest that a writer waits for a chunk after a long silence.
-const IDLE_BUDGET: Duration = Duration::from_millis(250);
+const BUSY_BUDGET: Duration = Duration::from_millis(4);
+/// After this much silence chunks are long. They cost far less for each row, since their rows share
+/// groups and are ingested. A writer does not wait for one: it is thrown away.
+const IDLE_AFTER: Duration = Duration::from_millis(100);
+const IDLE_BUDGET: Duration = Duration::from_secs(1);
 /// Writers count as busy for this long after a commit.
 const BUSY_FOR: Duration = Duration::from_millis(10);
 /// A rate-limited job reads about this many chunks a second.
@@ -15,7 +17,7 @@ const BURST_CHUNKS: f64 = 5.0;
 const MIN_CHUNK_ROWS: f64 = 16.0;
 const FIRST_CHUNK_ROWS: f64 = 256.0;
 /// A chunk's cost is only known afterwards, so sizes grow by at most this factor.
-const MAX_GROWTH: f64 = 4.0;
+const MAX_GROWTH: f64 = 8.0;
 
 /// The time that all backfills share.
 pub struct Budget {
@@ -45,7 +47,14 @@ impl Budget {
     /// Grows with the silence, since the last pause between commits predicts the next.
     pub fn per_chunk(&self, now: Instant) -> Duration {
         let silence = self.last_commit.map_or(Duration::MAX, |commit| now - commit);
-        (silence / 4).clamp(BUSY_BUDGET, IDLE_BUDGET)
+        match silence < IDLE_AFTER {
+            true => (silence / 4).max(BUSY_BUDGET),
+            false => silence.saturating_mul(3).min(IDLE_BUDGET),
+        }
+    }
+
+    pub fn is_long(budget: Duration) -> bool {
+        budget >= IDLE_AFTER
     }
 }
 
@@ -80,7 +89,10 @@ impl Pacer {
     /// The size of a chunk that begins at or after [`Self::ready_at`].
     pub fn chunk_rows(&mut self, budget: Duration, now: Instant) -> i64 {
         let affordable = self.last_chunk.map_or(FIRST_CHUNK_ROWS, |(rows, took)| {
-            (rows * budget.div_duration_f64(took).min(MAX_GROWTH)).max(MIN_CHUNK_ROWS)
+            let growth = budget.div_duration_f64(took).min(MAX_GROWTH);
+            // The rows of a much longer chunk cost less than these will.
+            let most = if growth < 1.0 / MAX_GROWTH { FIRST_CHUNK_ROWS } else { f64::MAX };
+            (rows * growth).clamp(MIN_CHUNK_ROWS, most)
         });
         let Some(rate) = self.rate_limit else { return affordable as i64 };
         let earned = (now - self.refilled).as_secs_f64() * rate as f64;

@@ -27,6 +27,8 @@ pub struct TableWrites {
     /// Applied first, so no row then has an old value.
     pub truncate: bool,
     pub rows: TableRows,
+    /// How many writes came to these rows.
+    pub made: u64,
 }
 
 /// In key order, each key once.

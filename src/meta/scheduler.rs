@@ -43,10 +43,10 @@ pub fn place(
         let id = FragmentId(system.next_fragment_id);
         system.next_fragment_id += 1;
         let vnode_count = vnode_count(draft.distribution, job, catalog)?;
-        let internal = InternalTable { job: job.id, fragment: id, vnode_count };
         let tables = draft.tables.into_iter().zip(&mut table_ids);
-        let tables: Vec<_> =
-            tables.map(|(draft, id)| complete(draft, id, &internal, &relation)).collect();
+        let tables: Vec<_> = tables
+            .map(|(draft, table)| complete(draft, table, (id, vnode_count), &relation))
+            .collect();
         for output in &draft.plan.outputs {
             match (output, &mut relation.kind) {
                 (Output::Exchange { to, .. }, _) => upstreams[*to].push(id),
@@ -131,13 +131,15 @@ fn flags(plan: &FragmentPlan) -> FragmentFlags {
 fn complete(
     draft: DraftTable,
     id: RelationId,
-    internal: &InternalTable,
+    (fragment, vnode_count): (FragmentId, u32),
     owner: &Relation,
 ) -> Relation {
     let owner_name = &owner.name[..owner.name.floor_char_boundary(JOB_NAME_BYTES)];
     let name = format!("__internal_{owner_name}_{}_{id}", draft.role);
     let columns = draft.columns.into_iter().map(|(name, ty)| Column::new(name, ty, Typmod::NONE));
-    let kind = RelationKind::Internal(internal.clone());
+    let internal =
+        InternalTable { job: owner.id, fragment, vnode_count, is_packed: draft.is_packed };
+    let kind = RelationKind::Internal(internal);
     let table = Relation::new(id, owner.schema, name, columns.collect(), kind);
     let access = Access { owner: owner.access.owner, grants: None };
     Relation { access, is_published: owner.is_published, ..table }

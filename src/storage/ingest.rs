@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 /// A file's filter and index are built in memory.
 const MAX_FILE_BYTES: u64 = 32 << 20;
 /// Fewer writes are not worth a thread and a file of their own.
-const MIN_WRITES_PER_THREAD: usize = 50_000;
+const MIN_WRITES_PER_THREAD: usize = 30_000;
 
 /// The files of one ingestion. A later one overrides an earlier one.
 pub struct Files<'a> {

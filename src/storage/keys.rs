@@ -75,6 +75,15 @@ pub fn prefix_end(prefix: &[u8]) -> Option<Vec<u8>> {
     Some(end)
 }
 
+/// Orders keys as their first 16 bytes do, without a call or a pointer to follow.
+#[inline]
+pub fn leading_bytes(key: &[u8]) -> u128 {
+    let mut leading = [0; 16];
+    let length = key.len().min(leading.len());
+    leading[..length].copy_from_slice(&key[..length]);
+    u128::from_be_bytes(leading)
+}
+
 pub(super) fn record(relation: RelationId, tag: u8) -> Bytes {
     stored(relation, RECORDS, &[tag])
 }

@@ -80,7 +80,8 @@ impl Claim {
     fn take_more(&mut self) -> bool {
         let wanted = self.used_bytes - self.taken_bytes;
         let take = |free: usize| free.checked_sub(wanted);
-        let is_granted = self.pool.0.fetch_update(Ordering::Relaxed, Ordering::Relaxed, take).is_ok();
+        let is_granted =
+            self.pool.0.fetch_update(Ordering::Relaxed, Ordering::Relaxed, take).is_ok();
         self.taken_bytes += if is_granted { wanted } else { 0 };
         is_granted
     }

@@ -9,6 +9,7 @@ mod ingest;
 pub mod keys;
 mod memory;
 mod options;
+mod pack;
 mod reclaim;
 mod records;
 mod rows;
@@ -18,8 +19,9 @@ mod store;
 mod write_set;
 
 pub use batch::Batch;
-pub use keys::{KeyRange, prefix_end};
+pub use keys::{KeyRange, leading_bytes, prefix_end};
 pub use memory::{Claim, Memory, Pool};
+pub use pack::{Pack, Packing};
 pub use records::{Counter, Record, ScanTally, Tally, catalog_write};
 pub use rows::{Layout, Projection, RowWrite, bag};
 pub use snapshot::{Cursor, Direction, StoreSnapshot, StoreUsage};

@@ -1,6 +1,8 @@
 //! How RocksDB is tuned.
 
-use rocksdb::{BlockBasedIndexType, BlockBasedOptions, Cache, DBCompressionType, LogLevel, Options};
+use rocksdb::{
+    BlockBasedIndexType, BlockBasedOptions, Cache, DBCompressionType, LogLevel, Options,
+};
 
 use super::Memory;
 
@@ -30,6 +32,9 @@ pub fn options(memory: &Memory) -> Options {
     options.set_manual_wal_flush(true);
     // Seeks would otherwise cross the remains of a mass delete for a long time.
     options.add_compact_on_deletion_collector_factory(32_768, 16_384, 0.5);
+    // Each chunk of a backfill may add files, and a writer must not be stalled for them.
+    options.set_level_zero_slowdown_writes_trigger(48);
+    options.set_level_zero_stop_writes_trigger(64);
     options.set_avoid_unnecessary_blocking_io(true);
     options.set_skip_stats_update_on_db_open(true);
     options.set_log_level(LogLevel::Warn);

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Bytes;
+use super::{Bytes, Pack};
 use crate::catalog::{Relation, RelationKind};
 use crate::error::Result;
 use crate::plan::ColumnId;
@@ -31,12 +31,15 @@ pub enum Layout {
     Row,
     /// A [`bag`] of the rows that share the key.
     Bag,
+    /// A [`Pack`] of the rows whose keys begin with the key.
+    Pack,
 }
 
 impl Layout {
     pub fn of(relation: &Relation) -> Self {
-        match relation.kind {
+        match &relation.kind {
             RelationKind::MaterializedView(_) | RelationKind::Index(_) => Self::Bag,
+            RelationKind::Internal(table) if table.is_packed => Self::Pack,
             _ => Self::Row,
         }
     }
@@ -46,6 +49,7 @@ impl Layout {
         match self {
             Self::Row => Ok(1),
             Self::Bag => bag::entries(value).map(|entry| Ok(entry?.1)).sum(),
+            Self::Pack => Pack::rows(value).map(|row| row.map(|_| 1)).sum(),
         }
     }
 }
@@ -114,15 +118,21 @@ impl Projection {
         mut value: &[u8],
         mut emit: impl FnMut(Row, i64),
     ) -> Result<()> {
-        if self.layout == Layout::Row {
-            emit(self.pick(key, &mut row::Reader::new(value)?)?, 1);
-            return Ok(());
-        }
-        while !value.is_empty() {
-            let count = row::take_varint(&mut value)? as i64;
-            let mut reader = row::Reader::new(value)?;
-            emit(self.pick(key, &mut reader)?, count);
-            value = reader.rest()?;
+        match self.layout {
+            Layout::Row => emit(self.pick(key, &mut row::Reader::new(value)?)?, 1),
+            Layout::Bag => {
+                while !value.is_empty() {
+                    let count = row::take_varint(&mut value)? as i64;
+                    let mut reader = row::Reader::new(value)?;
+                    emit(self.pick(key, &mut reader)?, count);
+                    value = reader.rest()?;
+                }
+            }
+            Layout::Pack => {
+                for encoded in Pack::rows(value) {
+                    emit(self.pick(key, &mut row::Reader::new(encoded?)?)?, 1);
+                }
+            }
         }
         Ok(())
     }

@@ -103,7 +103,7 @@ impl StoreSnapshot {
 
     /// As it is now, whatever the snapshot's age.
     pub fn usage(&self) -> StoreUsage {
-        let db = self.0.borrow_owner();
+        let db = &self.stored.borrow_owner().db;
         let property = |name| db.property_int_value(name).ok().flatten().unwrap_or_default();
         let files = std::fs::read_dir(db.path()).into_iter().flatten();
         StoreUsage {
@@ -138,12 +138,17 @@ impl Cursor {
             return stored.item();
         };
         let first = loop {
-            [&mut *stored, &mut *overlay].into_iter().filter(|run| run.is_taken).for_each(Run::step);
+            [&mut *stored, &mut *overlay]
+                .into_iter()
+                .filter(|run| run.is_taken)
+                .for_each(Run::step);
             let (order, is_deleted) = match (stored.item()?, overlay.item()?) {
                 (None, None) => return Ok(None),
                 (Some(_), None) => (Ordering::Less, false),
                 (None, Some((_, value))) => (Ordering::Greater, value.is_empty()),
-                (Some((a, _)), Some((b, value))) => (stored.direction.order(a, b), value.is_empty()),
+                (Some((a, _)), Some((b, value))) => {
+                    (stored.direction.order(a, b), value.is_empty())
+                }
             };
             (stored.is_taken, overlay.is_taken) = (order.is_le(), order.is_ge());
             if order.is_lt() || !is_deleted {

@@ -34,7 +34,8 @@ impl Scratch {
         std::fs::remove_dir_all(&folder).ok();
         options.set_write_buffer_size(memory.memtable_bytes() / 2);
         options.set_max_write_buffer_number(2);
-        let all_spills = WriteBufferManager::new_write_buffer_manager(memory.memtable_bytes(), false);
+        let all_spills =
+            WriteBufferManager::new_write_buffer_manager(memory.memtable_bytes(), false);
         options.set_write_buffer_manager(&all_spills);
         // It is written once and read once, so rewriting less is worth more runs to look in.
         options.set_compaction_style(rocksdb::DBCompactionStyle::Universal);
@@ -49,12 +50,17 @@ impl Scratch {
     pub fn spill(&self) -> Result<Spill> {
         let folder = self.folder()?;
         let db = DB::open(&self.0.options, folder.path()).map_err(spill_error)?;
-        Ok(Spill { database: Arc::new(Database { db, _folder: Some(folder) }), cleared: Vec::new() })
+        Ok(Spill {
+            database: Arc::new(Database { db, _folder: Some(folder) }),
+            cleared: Vec::new(),
+        })
     }
 
     pub(super) fn folder(&self) -> Result<tempfile::TempDir> {
         let parent = &self.0.folder;
-        std::fs::create_dir_all(parent).and_then(|()| tempfile::tempdir_in(parent)).map_err(spill_error)
+        std::fs::create_dir_all(parent)
+            .and_then(|()| tempfile::tempdir_in(parent))
+            .map_err(spill_error)
     }
 }
 

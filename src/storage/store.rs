@@ -16,7 +16,7 @@ use super::{
 use crate::error::{Result, sql_error};
 
 /// From this size on, writing files beats the log and the memtable, flush included.
-const INGEST_FROM_WRITES: usize = 100_000;
+const INGEST_FROM_WRITES: usize = 40_000;
 
 pub struct Store {
     database: Arc<Database>,

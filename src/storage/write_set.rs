@@ -33,6 +33,11 @@ impl WriteSet {
         }
     }
 
+    pub fn touches(&self, range: &KeyRange) -> bool {
+        let from = (Bound::Included(range.start.as_slice()), Bound::Unbounded);
+        self.writes.range::<[u8], _>(from).next().is_some_and(|(key, _)| *key < range.end)
+    }
+
     /// Decodes each key and value in the range, as it is with these writes on `base`.
     pub fn scan<'a, T, D>(
         &'a self,

@@ -100,8 +100,17 @@ pub struct Scan {
 pub struct Chunk<'a> {
     pub vnodes: &'a [Vnode],
     pub rows: i64,
+    /// The most that they may take in memory, however few they are.
+    pub bytes: usize,
     /// Whether to stop early, because a writer is waiting.
     pub gives_way: &'a dyn Fn() -> bool,
+}
+
+impl Chunk<'_> {
+    fn is_full(&self, rows: i64, bytes: usize) -> bool {
+        let gives_way = rows % GIVE_WAY_EVERY_ROWS == 0 && (self.gives_way)();
+        rows >= self.rows || bytes >= self.bytes || gives_way
+    }
 }
 
 /// What one epoch did to a scan.
@@ -149,9 +158,7 @@ impl Scan {
         advance: &mut Advance,
         context: &mut Context<'_>,
     ) -> Result<()> {
-        let mut read = 0;
-        let is_full =
-            |read| read >= chunk.rows || (read % GIVE_WAY_EVERY_ROWS == 0 && (chunk.gives_way)());
+        let (mut read, mut bytes) = (0, 0);
         for &vnode in chunk.vnodes {
             let Some(mut ahead) = Ahead::load(context, vnode)? else { continue };
             let mut cursor =
@@ -162,7 +169,8 @@ impl Scan {
                     read += count;
                     context.emit(vnode, row, count);
                 })?;
-                if is_full(read) {
+                bytes += size_of::<RowWrite>() + value.len();
+                if chunk.is_full(read, bytes) {
                     stopped_at = Some(Arc::from(keys::suffix(key)));
                     break;
                 }

@@ -30,5 +30,5 @@ pub use operator::{Change, Context, Operator};
 pub use packet::{Packet, Payload, Placement};
 pub use routes::{Route, Routes};
 pub use run::{EpochInput, Outcome, run_inline};
-pub use state::State;
+pub use state::{Group, Span, State};
 pub use workers::Workers;

@@ -22,8 +22,8 @@ pub enum Payload {
     /// For a scan: its upstream's changes, still encoded. They are shared by all scans and
     /// workers, and each takes the vnodes that it owns.
     Upstream(Arc<Vec<RowWrite>>),
-    /// For a scan: read this many rows ahead.
-    Chunk { vnodes: Vec<Vnode>, rows: i64 },
+    /// For a scan: read this many rows ahead, or as many as come to these bytes.
+    Chunk { vnodes: Vec<Vnode>, rows: i64, bytes: usize },
     /// For a singleton: this is its job's first epoch.
     Start,
     /// The time that the operator asked for has come.

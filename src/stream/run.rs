@@ -32,6 +32,8 @@ pub struct EpochInput {
     /// The views whose changes go into the outcome too.
     pub subscribed: Arc<HashSet<RelationId>>,
     pub writer_is_waiting: Arc<AtomicBool>,
+    /// The epoch is only a long chunk, and is thrown away if a writer comes.
+    pub is_expendable: bool,
 }
 
 /// What an epoch's fragments want stored.
@@ -135,7 +137,9 @@ impl Turn<'_> {
         fail::fail_point!("fragment-runs");
         let (input, route) = (self.input, self.route);
         let fragment = &*route.fragment;
-        let state = State::new(&input.snapshot, &fragment.tables);
+        let mut state = State::new(&input.snapshot, &fragment.tables);
+        state.is_unwanted = input.is_expendable.then_some(&input.writer_is_waiting);
+        state.check_wanted()?;
         let mut context = Context::new(state, &route.env, input.now);
         match &*route.head {
             RunnableHead::Scan(scan) => self.run_scan(scan, &inbox, &mut context)?,
@@ -143,6 +147,7 @@ impl Turn<'_> {
                 self.run_operator(&**operator, inbox, &mut context)?
             }
         }
+        context.state.check_wanted()?;
         let produced = context.output.len();
         operators::apply_steps(&fragment.plan.steps, &mut context);
         route.meter.note_changes(produced, context.output.len());
@@ -181,8 +186,8 @@ impl Turn<'_> {
         let (input, route, worker) = (self.input, self.route, self.worker);
         let gives_way = || input.writer_is_waiting.load(Ordering::Relaxed);
         let chunk = inbox.iter().find_map(|payload| match payload {
-            Payload::Chunk { vnodes, rows } => {
-                Some(Chunk { vnodes, rows: *rows, gives_way: &gives_way })
+            &Payload::Chunk { ref vnodes, rows, bytes } => {
+                Some(Chunk { vnodes, rows, bytes, gives_way: &gives_way })
             }
             _ => None,
         });

@@ -40,9 +40,7 @@ impl Bench {
         let mut context = Context::new(State::new(&snapshot, &self.tables), &env, self.now);
         run(&mut context).unwrap();
         let writes: Vec<_> = context.state.into_writes().collect();
-        let mut batch = Batch::default();
-        batch.extend(&writes);
-        self.store.write(batch).unwrap();
+        self.store.write(Batch::of(&writes)).unwrap();
         Outcome { output: context.output, errors: context.errors, wake_at: context.wake_at }
     }
 

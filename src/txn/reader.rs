@@ -251,7 +251,7 @@ impl Scan {
         let Some(feed) = stored else {
             return own.as_mut().map_or(Ok(false), |feed| feed(&mut decode));
         };
-        let is_written = |key: &[u8]| match written {
+        let is_written = |key: &[u8]| match &*written {
             Some(FrozenLog { log, horizon }) => {
                 log.borrow().newest_before(key, *horizon).map(|version| version.is_some())
             }

@@ -253,10 +253,10 @@ impl Workspace {
         let mut tables = Vec::new();
         for (table, log) in self.logs.take() {
             if catalog.relation(table).is_some_and(|relation| relation.as_table().is_some()) {
-                let truncate = log.borrow().replaces_stored;
+                let (truncate, made) = (log.borrow().replaces_stored, log.borrow().end().into());
                 let rows = WriteLog::net_changes(log)?;
                 if truncate || !matches!(&rows, TableRows::Held(rows) if rows.is_empty()) {
-                    tables.push(TableWrites { table, truncate, rows });
+                    tables.push(TableWrites { table, truncate, rows, made });
                 }
             }
         }

@@ -14,6 +14,7 @@ const FRAGMENT: FragmentId = FragmentId(1);
 fn put(id: u32, name: &str) -> CatalogChange {
     let kind = match id {
         STATE => RelationKind::Internal(InternalTable {
+            is_packed: false,
             job: RelationId(JOB),
             fragment: FRAGMENT,
             vnode_count: 1,

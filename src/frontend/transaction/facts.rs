@@ -31,9 +31,7 @@ impl Transaction {
         let kind = catalog.relation(view).map(|relation| &relation.kind);
         let is_fed = || {
             is_created(&catalog, view)
-                && catalog.lineage(view)
-                    .into_iter()
-                    .any(|id| self.workspace.has_written(id))
+                && catalog.lineage(view).into_iter().any(|id| self.workspace.has_written(id))
         };
         matches!(kind, Some(RelationKind::MaterializedView(_))) && (self.creates(view) || is_fed())
     }

@@ -40,6 +40,8 @@ pub struct DraftTable {
     /// What the fragment keeps in it: "groups", "left"...
     pub role: &'static str,
     pub columns: Vec<(String, DataType)>,
+    /// Its operator reads it by groups, whose rows share a stored value while they are few.
+    pub is_packed: bool,
 }
 
 impl DraftTable {
@@ -47,7 +49,11 @@ impl DraftTable {
     pub(super) fn new(role: &'static str, values: &[DataType], named: &[(&str, DataType)]) -> Self {
         let values = values.iter().enumerate().map(|(index, ty)| (format!("c{index}"), *ty));
         let named = named.iter().map(|(name, ty)| (name.to_string(), *ty));
-        Self { role, columns: values.chain(named).collect() }
+        Self { role, columns: values.chain(named).collect(), is_packed: false }
+    }
+
+    pub(super) fn packed(self) -> Self {
+        Self { is_packed: true, ..self }
     }
 }
 

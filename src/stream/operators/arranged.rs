@@ -17,6 +17,7 @@ use std::slice;
 use crate::catalog::Vnode;
 use crate::error::{Error, Result};
 use crate::plan::fragment::Arrangement;
+use crate::storage::leading_bytes;
 use crate::stream::{Change, State};
 use crate::types::{self, Datum, Row, SortOrder, key};
 
@@ -56,6 +57,8 @@ pub struct Entry {
     pub vnode: Vnode,
     pub row: Row,
     pub count: i64,
+    /// The vnode and the start of the key, which settle most comparisons.
+    leading: u128,
     key: Range<usize>,
     group_end: usize,
 }
@@ -78,22 +81,25 @@ impl Arranged {
             for &column in layout.rest {
                 types::row::encode(slice::from_ref(&row[column]), &mut keys);
             }
-            entries.push(Entry { vnode, row, count, key: start..keys.len(), group_end });
+            let leading = u128::from(vnode.0) << 112 | leading_bytes(&keys[start..]) >> 16;
+            entries.push(Entry { vnode, row, count, leading, key: start..keys.len(), group_end });
         }
 
         let place = |entry: &Entry| (entry.vnode.0, &keys[entry.key.clone()]);
         entries.sort_unstable_by(|a, b| {
-            place(a).cmp(&place(b)).then_with(|| compare_identities(&a.row, &b.row))
+            let by_key = a.leading.cmp(&b.leading).then_with(|| place(a).cmp(&place(b)));
+            by_key.then_with(|| compare_identities(&a.row, &b.row))
         });
         entries.dedup_by(|next, kept| {
-            let is_same = place(next) == place(kept) && next.row == kept.row;
+            let is_same =
+                next.leading == kept.leading && place(next) == place(kept) && next.row == kept.row;
             if is_same {
                 kept.count = kept.count.wrapping_add(next.count);
             }
             is_same
         });
         entries.retain(|entry| entry.count != 0);
-        for run in entries.chunk_by_mut(|a, b| place(a) == place(b)) {
+        for run in entries.chunk_by_mut(|a, b| a.leading == b.leading && place(a) == place(b)) {
             run.sort_unstable_by_key(|entry| entry.count);
         }
         Self { entries, keys }
@@ -105,6 +111,11 @@ impl Arranged {
 
     pub fn group_key(&self, entry: &Entry) -> &[u8] {
         &self.keys[entry.key.start..entry.group_end]
+    }
+
+    /// What follows the group's key.
+    pub fn suffix(&self, entry: &Entry) -> &[u8] {
+        &self.keys[entry.group_end..entry.key.end]
     }
 
     /// Cuts some of the entries into runs of one group.

@@ -11,7 +11,6 @@
 mod aggregate;
 mod arranged;
 mod join;
-mod ranges;
 mod steps;
 mod temporal;
 #[cfg(test)]

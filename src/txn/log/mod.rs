@@ -137,7 +137,9 @@ impl WriteLog {
         let (recent, recent_horizon) = (self.recent.clone(), horizon.saturating_sub(self.first));
         let mut spilled = self.spilled.as_ref().map(|spilled| spilled.writes_at(horizon));
         Box::new(move |take| {
-            if let Some(RowWrite { key, new, .. }) = spilled.as_mut().and_then(Iterator::next).transpose()? {
+            if let Some(RowWrite { key, new, .. }) =
+                spilled.as_mut().and_then(Iterator::next).transpose()?
+            {
                 let is_newest = recent.borrow_mut().newest_before(&key, recent_horizon).is_none();
                 new.filter(|_| is_newest).map_or(Ok(()), |value| take(&key, &value))?;
                 return Ok(true);
@@ -189,7 +191,8 @@ mod tests {
 
     fn read(mut feed: Feed) -> Rows {
         let mut rows = Rows::new();
-        while feed(&mut |key, value| Ok(assert_eq!(rows.insert(key[0], value[0]), None))).unwrap() {}
+        while feed(&mut |key, value| Ok(assert_eq!(rows.insert(key[0], value[0]), None))).unwrap() {
+        }
         rows
     }
 

@@ -15,7 +15,7 @@ use hashbrown::HashTable;
 use super::{Span, Version};
 use crate::error::Result;
 use crate::plan::RelationId;
-use crate::storage::{Bytes, RowWrite};
+use crate::storage::{RowWrite, leading_bytes};
 
 const NO_VERSION: Version = Version::MAX;
 
@@ -182,11 +182,4 @@ impl Recent {
 /// The table takes its buckets from the low bits and its tags from the high ones.
 fn spread(hash: u32) -> u64 {
     u64::from(hash).wrapping_mul(0x9e37_79b9_7f4a_7c15)
-}
-
-fn leading_bytes(key: &Bytes) -> u128 {
-    let mut leading = [0; 16];
-    let length = key.len().min(leading.len());
-    leading[..length].copy_from_slice(&key[..length]);
-    u128::from_be_bytes(leading)
 }

@@ -61,7 +61,7 @@ impl Cutter<'_> {
         let mut tables = vec![DraftTable::new("groups", &stored_types, TALLY)];
         tables.extend(plan.bags.iter().map(|bag| {
             let types: Vec<_> = bag.columns.iter().map(|&at| inputs.exprs[at].ty).collect();
-            DraftTable::new("inputs", &types, TALLY)
+            DraftTable::new("inputs", &types, TALLY).packed()
         }));
         let stream = self.cut_exprs(input, inputs.exprs)?;
         let hashed_by = Some((0..key.len()).collect());

@@ -218,5 +218,5 @@ fn hashed_by(kind: JoinKind, key: &[Vec<usize>; 2], output: &[Place]) -> Option<
 fn table(kind: JoinKind, port: usize, inputs: &Inputs) -> DraftTable {
     let counters = [("partners", DataType::Int8), ("count", DataType::Int8)];
     let skipped = usize::from(!JoinPlan::counts_partners(kind, port));
-    DraftTable::new(["left", "right"][port], &inputs.types(), &counters[skipped..])
+    DraftTable::new(["left", "right"][port], &inputs.types(), &counters[skipped..]).packed()
 }

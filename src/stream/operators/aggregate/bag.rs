@@ -1,23 +1,18 @@
 //! The inputs of one group, for the aggregates that cannot do with a running state.
 
-use std::cmp::Ordering;
-
 use super::tally::Tally;
-use crate::catalog::Vnode;
 use crate::error::Result;
 use crate::plan::fragment::Bag;
-use crate::storage::{Direction, prefix_end};
+use crate::storage::{Direction, leading_bytes};
 use crate::stream::operators::arranged::encode_columns;
 use crate::stream::operators::check_unfolded;
-use crate::stream::{Change, State};
+use crate::stream::{Change, Group, Span, State};
 use crate::types::{Datum, Row, SortOrder, key};
 
 /// One group's part of a bag: a tally for each distinct value, in ascending order.
 pub struct GroupBag<'a> {
     pub plan: &'a Bag,
-    pub slot: usize,
-    pub vnode: Vnode,
-    pub group: &'a [u8],
+    pub rows: Group,
 }
 
 /// A distinct value that came, went or changed its form.
@@ -27,40 +22,39 @@ pub struct Transition {
 }
 
 impl GroupBag<'_> {
-    /// Stores the changes. A group that `is_new` has nothing stored that would have to be read.
     pub fn update(
-        &self,
+        &mut self,
         changes: &[&Change],
-        is_new: bool,
         state: &mut State<'_>,
     ) -> Result<Vec<Transition>> {
         let Bag { columns, filter } = self.plan;
-        let is_kept =
-            |change: &&Change| filter.is_none_or(|at| change.row[at] == Datum::Bool(true));
-        let compare = |a: &&Change, b: &&Change| {
-            let mut orderings = columns.iter().map(|&at| a.row[at].compare(&b.row[at]));
-            orderings.find(|ordering| ordering.is_ne()).unwrap_or(Ordering::Equal)
-        };
-        let mut changes: Vec<_> = changes.iter().copied().filter(is_kept).collect();
-        changes.sort_by(compare);
+        let (mut keys, mut keyed) = (Vec::new(), Vec::with_capacity(changes.len()));
+        for change in changes {
+            if filter.is_none_or(|at| change.row[at] == Datum::Bool(true)) {
+                let start = keys.len();
+                encode_columns(&change.row, columns, &mut keys);
+                keyed.push((leading_bytes(&keys[start..]), start..keys.len(), *change));
+            }
+        }
+        let mut keyed: Vec<_> = keyed
+            .into_iter()
+            .map(|(leading, key, change)| ((leading, &keys[key]), change))
+            .collect();
+        keyed.sort_by_key(|(key, _)| *key);
+        let values = || keyed.chunk_by(|a, b| a.0 == b.0);
+        let suffixes: Vec<_> = values().map(|equals| equals[0].0.1).collect();
+        let stored = self.rows.get_many(&suffixes, state)?;
 
-        let mut transitions = Vec::new();
-        let (mut key, mut buffer) = (self.group.to_vec(), Row::new());
-        for equals in changes.chunk_by(|a, b| compare(a, b).is_eq()) {
-            key.truncate(self.group.len());
-            encode_columns(&equals[0].row, columns, &mut key);
-            let stored = if is_new { None } else { state.get(self.slot, self.vnode, &key)? };
+        let (mut transitions, mut buffer) = (Vec::with_capacity(suffixes.len()), Row::new());
+        for ((equals, suffix), stored) in values().zip(suffixes.iter()).zip(stored) {
             let mut tally = stored.map(|row| self.tally(row)).transpose()?.unwrap_or_default();
             let before = tally.shown().map(<[Datum]>::to_vec);
-            equals.iter().for_each(|change| tally.add(&change.row, columns, change.count));
+            equals.iter().for_each(|(_, change)| tally.add(&change.row, columns, change.count));
             tally.settle();
-            if tally.shown().is_some() {
-                buffer.clear();
-                tally.append_to(&mut buffer);
-                state.put(self.slot, self.vnode, &key, &buffer);
-            } else if before.is_some() {
-                state.delete(self.slot, self.vnode, &key);
-            }
+            buffer.clear();
+            tally.append_to(&mut buffer);
+            let row = tally.shown().map(|_| buffer.as_slice());
+            self.rows.set(suffix, row, before.is_some(), state);
             let after = tally.into_forms().next().map(|(form, _)| form);
             if before != after {
                 transitions.push(Transition { before, after });
@@ -89,22 +83,21 @@ impl GroupBag<'_> {
             return Ok(old);
         }
         // Starting from the old extreme spares the tombstones of those before it.
-        let mut at = self.group.to_vec();
+        let mut at = Vec::new();
         key::encode(&old, SortOrder::default(), &mut at);
-        let end = prefix_end(self.group);
-        let (from, to, direction) = if order.descending {
-            (self.group, Some(at.as_slice()), Direction::Backward)
+        let (span, direction) = if order.descending {
+            (Span { from: Vec::new(), to: Some(at) }, Direction::Backward)
         } else {
-            (at.as_slice(), end.as_deref(), Direction::Forward)
+            (Span { from: at, to: None }, Direction::Forward)
         };
-        let next = state.scan(self.slot, self.vnode, from, to, direction).next().transpose()?;
+        let next = self.rows.scan(&span, direction, state).next().transpose()?;
         Ok(next.and_then(|(_, row)| row.into_iter().next()).unwrap_or_default())
     }
 
     /// All the rows, with their counts.
     pub fn read(&self, state: &State<'_>) -> Result<Vec<(Row, i64)>> {
         let mut rows = Vec::new();
-        for entry in state.scan_prefix(self.slot, self.vnode, self.group) {
+        for entry in self.rows.scan(&Span::default(), Direction::Forward, state) {
             rows.extend(self.tally(entry?.1)?.into_forms());
         }
         let total = rows.iter().fold(0i64, |total, (_, count)| total.saturating_add(*count));

@@ -36,7 +36,7 @@ pub struct Aggregate(pub AggregatePlan);
 impl Operator for Aggregate {
     fn start(&self, context: &mut Context<'_>) -> Result<()> {
         if self.0.key.is_empty() {
-            Updater::new(&self.0).update(ONLY_VNODE, &[], &[], context)?;
+            Updater::new(&self.0).update_vnode(&[(ONLY_VNODE, Vec::new(), Vec::new())], context)?;
         }
         Ok(())
     }
@@ -58,9 +58,12 @@ impl Operator for Aggregate {
             groups.into_iter().map(|(key, all)| (all[0].vnode, key, all)).collect();
         groups.sort_unstable_by(|a, b| (a.0.0, &a.1).cmp(&(b.0.0, &b.1)));
         let mut updater = Updater::new(&self.0);
-        groups.iter().try_for_each(|(vnode, key, all)| updater.update(*vnode, key, all, context))
+        groups.chunk_by(|a, b| a.0 == b.0).try_for_each(|run| updater.update_vnode(run, context))
     }
 }
+
+/// A group's vnode, its encoded key and its changes.
+type Changed<'a> = (Vnode, Vec<u8>, Vec<&'a Change>);
 
 /// One group, as stored: a state for each call, then the key's tally.
 struct Group {
@@ -87,14 +90,41 @@ impl<'a> Updater<'a> {
         Self { plan, empty: empty.collect(), upkeeps, args: Row::new() }
     }
 
+    /// `groups` are sorted, so that their state is read together.
+    fn update_vnode(&mut self, groups: &[Changed<'_>], context: &mut Context<'_>) -> Result<()> {
+        let (vnode, state) = (groups[0].0, &context.state);
+        let keys: Vec<_> = groups.iter().map(|(_, key, _)| key.as_slice()).collect();
+        let stored = state.get_many((GROUPS, vnode), &keys)?;
+        // A new group has nothing in its bags.
+        let known = keys.iter().zip(&stored).filter(|(_, stored)| stored.is_some());
+        let known: Vec<_> = known.map(|(key, _)| *key).collect();
+        let slots = (FIRST_BAG..).take(self.plan.bags.len());
+        let read = |slot| state.groups((slot, vnode), &known).map(Vec::into_iter);
+        let mut stored_bags = slots.clone().map(read).collect::<Result<Vec<_>>>()?;
+
+        for (group, stored) in groups.iter().zip(stored) {
+            let mut bags = Vec::with_capacity(stored_bags.len());
+            for ((slot, plan), known) in slots.clone().zip(&self.plan.bags).zip(&mut stored_bags) {
+                let rows = stored.as_ref().and_then(|_| known.next());
+                let rows =
+                    rows.unwrap_or_else(|| context.state.empty_group((slot, vnode), &group.1));
+                let mut bag = GroupBag { plan, rows };
+                let transitions = bag.update(&group.2, &mut context.state)?;
+                bags.push((bag, transitions));
+            }
+            self.update(group, stored, &bags, context)?;
+            bags.into_iter().for_each(|(bag, _)| bag.rows.save(&mut context.state));
+        }
+        Ok(())
+    }
+
     fn update(
         &mut self,
-        vnode: Vnode,
-        key: &[u8],
-        changes: &[&Change],
+        &(vnode, ref key, ref changes): &Changed<'_>,
+        stored: Option<Row>,
+        bags: &[(GroupBag<'_>, Vec<Transition>)],
         context: &mut Context<'_>,
     ) -> Result<()> {
-        let stored = context.state.get(GROUPS, vnode, key)?;
         let is_new = stored.is_none();
         let mut group = match stored {
             Some(mut states) => {
@@ -111,13 +141,7 @@ impl<'a> Updater<'a> {
 
         changes.iter().for_each(|change| group.key.add(&change.row, &self.plan.key, change.count));
         group.key.settle();
-        let mut bags = Vec::new();
-        for (index, plan) in self.plan.bags.iter().enumerate() {
-            let bag = GroupBag { plan, slot: FIRST_BAG + index, vnode, group: key };
-            let transitions = bag.update(changes, is_new, &mut context.state)?;
-            bags.push((bag, transitions));
-        }
-        self.update_calls(&mut group.states, changes, &bags, context)?;
+        self.update_calls(&mut group.states, changes, bags, context)?;
 
         let exists = group.key.shown().is_some() || self.plan.key.is_empty();
         let new = exists.then(|| self.result(&group));

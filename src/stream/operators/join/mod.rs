@@ -11,13 +11,13 @@
 
 mod probe;
 
-use super::arranged::{Arranged, Entry, Layout, RowWriter, pop_count};
-use super::ranges::{KeyRange, read_ranges};
+use super::arranged::{Arranged, Entry, Layout, pop_count};
 use crate::catalog::Vnode;
 use crate::error::Result;
 use crate::plan::JoinKind;
 use crate::plan::fragment::JoinPlan;
-use crate::stream::{Change, Context, Operator};
+use crate::storage::Bytes;
+use crate::stream::{Change, Context, Group, Operator, Span, State};
 use crate::types::{Datum, Row, SortOrder};
 
 const LEFT: usize = 0;
@@ -27,7 +27,7 @@ pub struct Join(pub JoinPlan);
 
 /// A row of the side that is being probed.
 struct Stored {
-    key: Vec<u8>,
+    suffix: Bytes,
     row: Row,
     count: i64,
     partners_before: i64,
@@ -37,6 +37,8 @@ struct Stored {
 /// A change of the side that probes.
 struct Arrival<'a> {
     entry: &'a Entry,
+    suffix: &'a [u8],
+    existed: bool,
     /// The row's copies once the change is applied.
     count: i64,
     /// What the change adds to the partners of each row that it matches.
@@ -89,36 +91,79 @@ impl Join {
         entries: &[Entry],
         context: &mut Context<'_>,
     ) -> Result<()> {
-        let (vnode, other) = (entries[0].vnode, 1 - port);
-        let mut arrivals = Vec::with_capacity(entries.len());
-        for entry in entries {
-            let is_unique = self.0.sides[port].is_unique;
-            let before = changes.stored_count(entry, is_unique, port, &context.state)?;
+        let (vnode, side, state) = (entries[0].vnode, &self.0.sides[port], &context.state);
+        let runs: Vec<_> = changes.groups(entries).collect();
+        let keys: Vec<_> = runs.iter().map(|run| changes.group_key(&run[0])).collect();
+        let own = if side.is_unique && side.band.is_none() && side.rest.is_empty() {
+            keys.iter().map(|key| state.empty_group((port, vnode), key)).collect()
+        } else {
+            state.groups((port, vnode), &keys)?
+        };
+        let others = state.groups((1 - port, vnode), &keys)?;
+        for ((run, mut own), mut other) in runs.into_iter().zip(own).zip(others) {
+            let arrivals = self.arrivals(port, changes, run, &own, &context.state)?;
+            self.absorb_key(port, &arrivals, (&mut own, &mut other), context)?;
+            own.save(&mut context.state);
+            other.save(&mut context.state);
+        }
+        Ok(())
+    }
+
+    fn arrivals<'a>(
+        &self,
+        port: usize,
+        changes: &'a Arranged,
+        entries: &'a [Entry],
+        own: &Group,
+        state: &State<'_>,
+    ) -> Result<Vec<Arrival<'a>>> {
+        let arrival = |entry: &'a Entry, before: i64| {
             let count = before.wrapping_add(entry.count);
             let weight = self.weight(port, count).wrapping_sub(self.weight(port, before));
-            arrivals.push(Arrival { entry, count, weight });
+            Arrival { entry, suffix: changes.suffix(entry), existed: before != 0, count, weight }
+        };
+        if self.0.sides[port].is_unique {
+            return Ok(entries
+                .iter()
+                .map(|entry| arrival(entry, (entry.count < 0).into()))
+                .collect());
         }
-        let band = self.0.sides[other].band.as_ref();
-        let probes = probe::plan(band, changes, &arrivals);
-        let mut stored = self.read(other, vnode, &probes, context)?;
+        let suffixes: Vec<_> = entries.iter().map(|entry| changes.suffix(entry)).collect();
+        let counted = |(entry, stored): (_, Option<Row>)| {
+            Ok(arrival(entry, stored.map_or(Ok(0), |mut row| pop_count(&mut row))?))
+        };
+        entries.iter().zip(own.get_many(&suffixes, state)?).map(counted).collect()
+    }
 
-        let mut writer = RowWriter::new(port);
-        let mut pair = Row::new();
+    /// The changes of one join key meet the other side's rows of that key, and are stored.
+    fn absorb_key(
+        &self,
+        port: usize,
+        arrivals: &[Arrival<'_>],
+        (own, others): (&mut Group, &mut Group),
+        context: &mut Context<'_>,
+    ) -> Result<()> {
+        let (vnode, other) = (arrivals[0].entry.vnode, 1 - port);
+        let probes = probe::plan(self.0.sides[other].band.as_ref(), arrivals);
+        let spans = Span::union(probes.iter().map(|probe| probe.span.clone()).collect());
+        let mut stored = self.read(other, others, &spans, &context.state)?;
+
+        let mut buffer = Row::new();
         for probe in &probes {
-            let start = stored.partition_point(|row| row.key < probe.range.from);
-            let length = stored[start..].partition_point(|row| probe.range.ends_after(&row.key));
+            let start = stored.partition_point(|row| *row.suffix < *probe.span.from);
+            let length = stored[start..].partition_point(|row| probe.span.ends_after(&row.suffix));
             for arrival in &arrivals[probe.arrivals.clone()] {
                 let Entry { row, count, .. } = arrival.entry;
                 let candidates = &mut stored[start..start + length];
-                let partners = self.meet(port, arrival, candidates, &mut pair, context);
+                let partners = self.meet(port, arrival, candidates, &mut buffer, context);
                 self.emit_alone(port, vnode, row, *count, partners, context);
-                let (key, counters) = (changes.key(arrival.entry), [partners, arrival.count]);
-                writer.write(&mut context.state, vnode, key, row, self.kept(port, &counters));
+                let kept = self.kept(port, row, [partners, arrival.count], &mut buffer);
+                own.set(arrival.suffix, kept, arrival.existed, &mut context.state);
             }
+            context.state.check_wanted()?;
         }
 
-        let mut writer = RowWriter::new(other);
-        for Stored { key, row, count, partners_before, partners } in stored {
+        for Stored { suffix, row, count, partners_before, partners } in stored {
             if partners == partners_before {
                 continue;
             }
@@ -126,36 +171,25 @@ impl Join {
                 self.emit_alone(other, vnode, &row, count.wrapping_neg(), partners_before, context);
                 self.emit_alone(other, vnode, &row, count, partners, context);
             }
-            writer.write(&mut context.state, vnode, &key, &row, &[partners, count]);
+            let kept = self.kept(other, &row, [partners, count], &mut buffer);
+            others.set(&suffix, kept, true, &mut context.state);
         }
         Ok(())
     }
 
-    /// The rows of a side that some probe asks for, in key order.
     fn read(
         &self,
         port: usize,
-        vnode: Vnode,
-        probes: &[probe::Probe],
-        context: &Context<'_>,
+        group: &Group,
+        spans: &[Span],
+        state: &State<'_>,
     ) -> Result<Vec<Stored>> {
-        let side = &self.0.sides[port];
-        let ranges = probes.iter().map(|probe| &probe.range);
-        let merged;
-        let ranges: Vec<_> = if side.band.is_some() {
-            merged = KeyRange::union(ranges.cloned().collect());
-            merged.iter().collect()
-        } else {
-            ranges.filter(|range| range.ends_after(&range.from)).collect()
-        };
-        let are_points = side.band.is_none() && side.rest.is_empty();
-        let rows = read_ranges(&context.state, port, vnode, &ranges, are_points)?;
-        let decode = |(key, mut row)| {
+        let decode = |(suffix, mut row)| {
             let count = pop_count(&mut row)?;
             let partners = if self.counts_partners(port) { pop_count(&mut row)? } else { 0 };
-            Ok(Stored { key, row, count, partners_before: partners, partners })
+            Ok(Stored { suffix, row, count, partners_before: partners, partners })
         };
-        rows.into_iter().map(decode).collect()
+        group.read_spans(spans, state)?.into_iter().map(decode).collect()
     }
 
     /// Pairs a change with the candidates that it matches, and gives its number of partners.
@@ -227,9 +261,19 @@ impl Join {
         if port == RIGHT && self.is_filter() { i64::from(count != 0) } else { count }
     }
 
-    /// Those of a row's partners and copies that its side stores.
-    fn kept<'a>(&self, port: usize, counters: &'a [i64; 2]) -> &'a [i64] {
-        if self.counts_partners(port) { counters } else { &counters[1..] }
+    /// A row as its side stores it: followed by its partners, if they matter, and its copies.
+    fn kept<'a>(
+        &self,
+        port: usize,
+        row: &[Datum],
+        [partners, count]: [i64; 2],
+        buffer: &'a mut Row,
+    ) -> Option<&'a [Datum]> {
+        buffer.clear();
+        buffer.extend_from_slice(row);
+        buffer.extend(self.counts_partners(port).then_some(Datum::Int8(partners)));
+        buffer.push(Datum::Int8(count));
+        (count != 0).then_some(buffer)
     }
 
     fn is_filter(&self) -> bool {

@@ -24,68 +24,55 @@ use hashbrown::HashMap;
 use super::Arrival;
 use crate::plan::fragment::Band;
 use crate::storage::prefix_end;
-use crate::stream::operators::arranged::Arranged;
-use crate::stream::operators::ranges::KeyRange;
+use crate::stream::Span;
 use crate::types::{Datum, SortOrder, key};
 
 /// A run of changes, and the keys of the other side that they must meet.
 pub struct Probe {
     pub arrivals: Range<usize>,
-    pub range: KeyRange,
+    pub span: Span,
 }
 
-/// Probes that cover all of `arrivals`, in order. `band` is that of the other side.
-pub(super) fn plan(
-    band: Option<&Band>,
-    changes: &Arranged,
-    arrivals: &[Arrival<'_>],
-) -> Vec<Probe> {
-    let group_key = |arrival: &Arrival<'_>| changes.group_key(arrival.entry);
-    let mut probes = Vec::new();
-    let mut next = 0;
-    let mut push = |length: usize, range| {
-        probes.push(Probe { arrivals: next..next + length, range });
-        next += length;
-    };
-    for group in arrivals.chunk_by(|a, b| group_key(a) == group_key(b)) {
-        let prefix = group_key(&group[0]);
-        match band {
-            _ if group.iter().all(|arrival| arrival.weight == 0) => {
-                push(group.len(), KeyRange { from: Vec::new(), to: Some(Vec::new()) });
-            }
-            None => push(group.len(), KeyRange::with_prefix(prefix)),
-            Some(band) => {
-                bands(band, group).into_iter().for_each(|span| push(1, span.keys(prefix)));
-            }
+/// Probes that cover all of `arrivals`, which have one join key. `band` is that of the other side.
+pub(super) fn plan(band: Option<&Band>, arrivals: &[Arrival<'_>]) -> Vec<Probe> {
+    let all = |span| vec![Probe { arrivals: 0..arrivals.len(), span }];
+    match band {
+        _ if arrivals.iter().all(|arrival| arrival.weight == 0) => {
+            all(Span { from: Vec::new(), to: Some(Vec::new()) })
+        }
+        None => all(Span::default()),
+        Some(band) => {
+            let probe =
+                |(at, values): (_, Values)| Probe { arrivals: at..at + 1, span: values.keys() };
+            bands(band, arrivals).into_iter().enumerate().map(probe).collect()
         }
     }
-    probes
 }
 
 /// Values of the band's column, both ends included.
-struct Span<'a> {
+struct Values<'a> {
     least: Option<&'a Datum>,
     greatest: Option<&'a Datum>,
 }
 
-impl Span<'_> {
-    fn keys(&self, prefix: &[u8]) -> KeyRange {
-        let extended = |value: Option<&Datum>| {
-            let mut bytes = prefix.to_vec();
+impl Values<'_> {
+    fn keys(&self) -> Span {
+        let encoded = |value: Option<&Datum>| {
+            let mut bytes = Vec::new();
             if let Some(value) = value {
                 key::encode(value, SortOrder::default(), &mut bytes);
             }
             bytes
         };
-        KeyRange { from: extended(self.least), to: prefix_end(&extended(self.greatest)) }
+        Span { from: encoded(self.least), to: prefix_end(&encoded(self.greatest)) }
     }
 }
 
 /// The span that each change of one key must meet.
-fn bands<'a>(band: &Band, group: &[Arrival<'a>]) -> Vec<Span<'a>> {
+fn bands<'a>(band: &Band, group: &[Arrival<'a>]) -> Vec<Values<'a>> {
     let span = |arrival: &Arrival<'a>| {
         let row = &arrival.entry.row;
-        Span {
+        Values {
             least: band.lower.iter().map(|&column| &row[column]).max_by(compare),
             greatest: band.upper.iter().map(|&column| &row[column]).min_by(compare),
         }
@@ -98,7 +85,7 @@ fn bands<'a>(band: &Band, group: &[Arrival<'a>]) -> Vec<Span<'a>> {
     spans
 }
 
-fn narrow_to_moves<'a>(threshold: usize, group: &[Arrival<'a>], spans: &mut [Span<'a>]) {
+fn narrow_to_moves<'a>(threshold: usize, group: &[Arrival<'a>], spans: &mut [Values<'a>]) {
     let mut alike: HashMap<_, Vec<usize>> = HashMap::new();
     for (index, arrival) in group.iter().enumerate() {
         let row = &arrival.entry.row;
@@ -112,7 +99,7 @@ fn narrow_to_moves<'a>(threshold: usize, group: &[Arrival<'a>], spans: &mut [Spa
         let least = thresholds.clone().min_by(compare);
         let greatest = thresholds.max_by(compare);
         for index in members {
-            spans[index] = Span { least, greatest };
+            spans[index] = Values { least, greatest };
         }
     }
 }

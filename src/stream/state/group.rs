@@ -1,0 +1,151 @@
+//! The rows of an internal table that share the start of their key: a join key, or a group's.
+//!
+//! RocksDB's costs go by the key, hardly by the byte, and a seek costs several gets. So while a
+//! group is small its rows are *packed* into one value under the group's key, which one get reads.
+//! A group that outgrows that is *spread* over a key for each row, so that a change to it still
+//! costs one row's worth, and stays so until it is empty.
+
+use super::{Span, State, Table};
+use crate::error::{Error, Result};
+use crate::storage::{Bytes, Direction, KeyRange, Pack, Packing, prefix_end};
+use crate::types::{Datum, Row, row};
+
+/// A change to one row rewrites up to this much.
+const MAX_PACK_BYTES: usize = if cfg!(test) { 48 } else { 2048 };
+
+/// Rows go by the *suffix* that follows the group's key. Changes last once it has been saved.
+pub struct Group {
+    /// As stored.
+    key: Bytes,
+    packing: Packing,
+    is_changed: bool,
+}
+
+/// A suffix and its row.
+pub type Member = (Bytes, Row);
+
+impl State<'_> {
+    /// `keys` are sorted.
+    pub fn groups(&self, table: Table, keys: &[&[u8]]) -> Result<Vec<Group>> {
+        let packings = self.read_many(table, keys, Packing::decode)?;
+        let group = |(key, packing): (&&[u8], Option<_>)| match packing {
+            Some(packing) => Group { packing, ..self.empty_group(table, key) },
+            None => self.empty_group(table, key),
+        };
+        Ok(keys.iter().zip(packings).map(group).collect())
+    }
+
+    /// For a group that has no rows, or none that its changes do not replace.
+    pub fn empty_group(&self, table: Table, key: &[u8]) -> Group {
+        let packing = Packing::Packed(Pack::default());
+        Group { key: self.key(table, key), packing, is_changed: false }
+    }
+}
+
+impl Group {
+    /// Whether reading a row costs nothing more.
+    pub fn is_packed(&self) -> bool {
+        matches!(self.packing, Packing::Packed(_))
+    }
+
+    /// `suffixes` are sorted.
+    pub fn get_many(&self, suffixes: &[&[u8]], state: &State<'_>) -> Result<Vec<Option<Row>>> {
+        if let Packing::Packed(pack) = &self.packing {
+            return suffixes
+                .iter()
+                .map(|suffix| pack.get(suffix).map(decode).transpose())
+                .collect();
+        }
+        let keys: Vec<_> = suffixes.iter().map(|suffix| self.key_of(suffix)).collect();
+        state.read_keys(&keys, decode_spread)
+    }
+
+    /// `existed` tells whether there was a row with this suffix.
+    pub fn set(
+        &mut self,
+        suffix: &[u8],
+        values: Option<&[Datum]>,
+        existed: bool,
+        state: &mut State<'_>,
+    ) {
+        let rows = match &mut self.packing {
+            Packing::Packed(pack) => {
+                self.is_changed = true;
+                return pack.set(suffix, values);
+            }
+            Packing::Spread { rows } => rows,
+        };
+        *rows = (*rows + u64::from(values.is_some())).saturating_sub(existed.into());
+        self.is_changed |= existed != values.is_some();
+        let Some(values) = values else { return state.writes.delete(self.key_of(suffix)) };
+        let encoded = state.encode(values);
+        self.put_spread(suffix, &encoded, state);
+    }
+
+    pub fn scan<'a>(
+        &'a self,
+        span: &Span,
+        direction: Direction,
+        state: &'a State<'_>,
+    ) -> Box<dyn Iterator<Item = Result<Member>> + 'a> {
+        let Packing::Packed(pack) = &self.packing else {
+            let member = |key: &[u8], value: &[u8]| {
+                Ok((Bytes::from_slice(&key[self.key.len()..]), decode_spread(value)?))
+            };
+            return Box::new(state.scan_keys(&self.range_of(span), direction, member));
+        };
+        let members = pack.range(&span.from, span.to.as_deref());
+        let member = |(suffix, encoded)| Ok((Bytes::from_slice(suffix), decode(encoded)?));
+        match direction {
+            Direction::Forward => Box::new(members.map(member)),
+            Direction::Backward => Box::new(members.rev().map(member)),
+        }
+    }
+
+    pub fn save(self, state: &mut State<'_>) {
+        let value = match &self.packing {
+            _ if !self.is_changed => return,
+            Packing::Spread { rows } => (*rows > 0).then(|| Packing::encode_spread(*rows)),
+            Packing::Packed(pack) if pack.len() > 1 && pack.bytes() > MAX_PACK_BYTES => {
+                pack.range(&[], None).for_each(|(suffix, row)| self.put_spread(suffix, row, state));
+                Some(Packing::encode_spread(pack.len() as u64))
+            }
+            Packing::Packed(pack) => {
+                (pack.len() > 0).then(|| Pack::encode(pack.range(&[], None), &mut state.scratch))
+            }
+        };
+        match value {
+            Some(value) => state.writes.put(self.key, value),
+            None => state.writes.delete(self.key),
+        }
+    }
+
+    fn put_spread(&self, suffix: &[u8], encoded: &[u8], state: &mut State<'_>) {
+        let value = Pack::encode([(&[][..], encoded)], &mut state.scratch);
+        state.writes.put(self.key_of(suffix), value);
+    }
+
+    fn key_of(&self, suffix: &[u8]) -> Bytes {
+        let mut key = self.key.clone();
+        key.extend_from_slice(suffix);
+        key
+    }
+
+    /// Of two rows or more none has an empty suffix, so this leaves out only the group's own key.
+    fn range_of(&self, span: &Span) -> KeyRange {
+        let start = self.key_of(span.from.as_slice().max(&[0]));
+        let end = match &span.to {
+            Some(to) => self.key_of(to),
+            None => prefix_end(&self.key).unwrap_or_default().into(),
+        };
+        KeyRange { start, end }
+    }
+}
+
+fn decode(mut encoded: &[u8]) -> Result<Row> {
+    row::decode(&mut encoded)
+}
+
+fn decode_spread(value: &[u8]) -> Result<Row> {
+    decode(Pack::rows(value).next().ok_or_else(|| Error::internal("a spread row is empty"))??)
+}

@@ -1,0 +1,121 @@
+//! A fragment's internal tables, as its operator sees them during one epoch.
+
+mod group;
+mod ranges;
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use crate::catalog::Vnode;
+use crate::error::{Error, Result};
+use crate::plan::RelationId;
+use crate::storage::{
+    Bytes, Direction, KeyRange, StoreSnapshot, Write, WriteSet, keys, prefix_end,
+};
+use crate::types::{Datum, Row, row};
+pub use group::{Group, Member};
+pub use ranges::Span;
+
+/// One vnode of the table in a slot.
+pub type Table = (usize, Vnode);
+
+/// Tables are named by their slot in the fragment. Reads see this epoch's writes.
+pub struct State<'a> {
+    snapshot: &'a StoreSnapshot,
+    tables: &'a [RelationId],
+    writes: WriteSet,
+    scratch: Vec<u8>,
+    /// Once this is set the epoch is going to be thrown away, so reads fail to end it sooner.
+    pub(super) is_unwanted: Option<&'a AtomicBool>,
+}
+
+impl<'a> State<'a> {
+    pub(super) fn new(snapshot: &'a StoreSnapshot, tables: &'a [RelationId]) -> Self {
+        let (writes, scratch) = Default::default();
+        Self { snapshot, tables, writes, scratch, is_unwanted: None }
+    }
+
+    pub fn get(&self, slot: usize, vnode: Vnode, key: &[u8]) -> Result<Option<Row>> {
+        self.check_wanted()?;
+        let key = self.key((slot, vnode), key);
+        self.writes.read(self.snapshot, &key, |mut value| row::decode(&mut value))
+    }
+
+    /// `keys` are sorted, each once.
+    pub fn get_many(&self, table: Table, keys: &[&[u8]]) -> Result<Vec<Option<Row>>> {
+        self.read_many(table, keys, |mut value| row::decode(&mut value))
+    }
+
+    pub fn put(&mut self, slot: usize, vnode: Vnode, key: &[u8], row: &[Datum]) {
+        let value = self.encode(row);
+        self.writes.put(self.key((slot, vnode), key), value);
+    }
+
+    pub fn delete(&mut self, slot: usize, vnode: Vnode, key: &[u8]) {
+        self.writes.delete(self.key((slot, vnode), key));
+    }
+
+    pub fn scan_prefix(
+        &self,
+        slot: usize,
+        vnode: Vnode,
+        prefix: &[u8],
+    ) -> impl Iterator<Item = Result<(Vec<u8>, Row)>> + use<'_> {
+        self.scan(slot, vnode, prefix, prefix_end(prefix).as_deref(), Direction::Forward)
+    }
+
+    /// The rows from `from` up to but excluding `to`, or to the end of the vnode.
+    pub fn scan(
+        &self,
+        slot: usize,
+        vnode: Vnode,
+        from: &[u8],
+        to: Option<&[u8]>,
+        direction: Direction,
+    ) -> impl Iterator<Item = Result<(Vec<u8>, Row)>> + use<'_> {
+        let range = keys::vnode_range(self.tables[slot], vnode, from, to);
+        self.scan_keys(&range, direction, |key, mut value| {
+            Ok((keys::suffix(key).to_vec(), row::decode(&mut value)?))
+        })
+    }
+
+    pub fn check_wanted(&self) -> Result<()> {
+        match self.is_unwanted.is_some_and(|flag| flag.load(Ordering::Relaxed)) {
+            true => Err(Error::internal("the epoch has given way")),
+            false => Ok(()),
+        }
+    }
+
+    pub(super) fn into_writes(self) -> impl Iterator<Item = Write> + use<> {
+        self.writes.into_writes()
+    }
+
+    fn key(&self, (slot, vnode): Table, key: &[u8]) -> Bytes {
+        keys::stored(self.tables[slot], vnode, key)
+    }
+
+    fn encode(&mut self, row: &[Datum]) -> Bytes {
+        self.scratch.clear();
+        row::encode(row, &mut self.scratch);
+        Bytes::from_slice(&self.scratch)
+    }
+
+    fn read_many<T>(
+        &self,
+        table: Table,
+        keys: &[&[u8]],
+        decode: impl Fn(&[u8]) -> Result<T>,
+    ) -> Result<Vec<Option<T>>> {
+        let keys: Vec<_> = keys.iter().map(|key| self.key(table, key)).collect();
+        self.read_keys(&keys, decode)
+    }
+
+    fn scan_keys<'s, T, D: Fn(&[u8], &[u8]) -> Result<T>>(
+        &'s self,
+        range: &KeyRange,
+        direction: Direction,
+        decode: D,
+    ) -> impl Iterator<Item = Result<T>> + use<'s, T, D> {
+        let is_unwanted = self.check_wanted().err().map(Err);
+        is_unwanted.into_iter().chain(self.writes.scan(self.snapshot, range, direction, decode))
+    }
+}

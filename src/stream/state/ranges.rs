@@ -1,0 +1,136 @@
+//! Reading many keys, or many spans of keys, at the least cost.
+//!
+//! A get or a seek costs as much as stepping over a dozen rows. A backfill asks for most of the keys
+//! of a small table, or for many keys of an empty one, and there one sweep beats a read for each.
+//! Nothing says in advance how dense the table is, so a sweep is tried, and abandoned once it has
+//! stepped over more rows than the reads it saved were worth.
+
+use super::{Group, Member, State};
+use crate::error::Result;
+use crate::storage::{Bytes, Direction, KeyRange};
+
+const MIN_READS_TO_SWEEP: usize = 8;
+const STEPS_PER_READ: usize = 8;
+
+/// The keys from `from` up to but excluding `to`, or to the end.
+#[derive(Clone, Default)]
+pub struct Span {
+    pub from: Vec<u8>,
+    pub to: Option<Vec<u8>>,
+}
+
+impl Span {
+    pub fn ends_after(&self, key: &[u8]) -> bool {
+        self.to.as_deref().is_none_or(|to| key < to)
+    }
+
+    /// Sorted spans that do not overlap, and cover the same keys.
+    pub fn union(mut spans: Vec<Self>) -> Vec<Self> {
+        spans.retain(|span| span.ends_after(&span.from));
+        spans.sort_unstable_by(|a, b| a.from.cmp(&b.from));
+        spans.dedup_by(|next, kept| {
+            let overlaps = kept.ends_after(&next.from);
+            if overlaps {
+                kept.to = kept.to.take().zip(next.to.take()).map(|(a, b)| a.max(b));
+            }
+            overlaps
+        });
+        spans
+    }
+}
+
+fn still_pays(stepped_over: usize, reads_saved: usize) -> bool {
+    stepped_over < (reads_saved + 2) * STEPS_PER_READ
+}
+
+impl State<'_> {
+    /// `keys` are whole stored keys, sorted, each once.
+    pub(super) fn read_keys<T>(
+        &self,
+        keys: &[Bytes],
+        decode: impl Fn(&[u8]) -> Result<T>,
+    ) -> Result<Vec<Option<T>>> {
+        self.check_wanted()?;
+        let mut found = Vec::with_capacity(keys.len());
+        if keys.len() >= MIN_READS_TO_SWEEP {
+            self.sweep_keys(keys, &decode, &mut found)?;
+        }
+        for key in &keys[found.len()..] {
+            found.push(self.writes.read(self.snapshot, key, &decode)?);
+        }
+        Ok(found)
+    }
+
+    /// Finds the first keys, for as long as that pays.
+    fn sweep_keys<T>(
+        &self,
+        keys: &[Bytes],
+        decode: impl Fn(&[u8]) -> Result<T>,
+        found: &mut Vec<Option<T>>,
+    ) -> Result<()> {
+        let (Some(start), Some(mut end)) = (keys.first().cloned(), keys.last().cloned()) else {
+            return Ok(());
+        };
+        end.push(0);
+        let range = KeyRange { start, end };
+        if self.writes.touches(&range) {
+            return Ok(());
+        }
+        let (mut cursor, mut stepped_over) = (self.snapshot.cursor(&range, Direction::Forward), 0);
+        while let Some((key, value)) = cursor.next()? {
+            while *keys[found.len()] < *key {
+                found.push(None);
+            }
+            if *keys[found.len()] == *key {
+                found.push(Some(decode(value)?));
+            } else if still_pays(stepped_over, found.len()) {
+                stepped_over += 1;
+            } else {
+                return Ok(());
+            }
+        }
+        found.resize_with(keys.len(), || None);
+        Ok(())
+    }
+}
+
+impl Group {
+    /// The rows in `spans`, which are sorted and do not overlap.
+    pub fn read_spans(&self, spans: &[Span], state: &State<'_>) -> Result<Vec<Member>> {
+        let mut members = Vec::new();
+        let tries = spans.len() >= MIN_READS_TO_SWEEP && !self.is_packed();
+        let swept = if tries { self.sweep_spans(spans, state, &mut members)? } else { 0 };
+        for span in &spans[swept..] {
+            for member in self.scan(span, Direction::Forward, state) {
+                members.push(member?);
+            }
+        }
+        Ok(members)
+    }
+
+    /// Reads spans with one cursor for as long as that pays, and says how many it has read.
+    fn sweep_spans(
+        &self,
+        spans: &[Span],
+        state: &State<'_>,
+        members: &mut Vec<Member>,
+    ) -> Result<usize> {
+        let (Some(first), Some(last)) = (spans.first(), spans.last()) else { return Ok(0) };
+        let all = Span { from: first.from.clone(), to: last.to.clone() };
+        let (mut finished, mut stepped_over) = (0, 0);
+        for member in self.scan(&all, Direction::Forward, state) {
+            let (suffix, row) = member?;
+            while !spans[finished].ends_after(&suffix) {
+                finished += 1;
+            }
+            if *suffix >= *spans[finished].from {
+                members.push((suffix, row));
+            } else if still_pays(stepped_over, finished) {
+                stepped_over += 1;
+            } else {
+                return Ok(finished);
+            }
+        }
+        Ok(spans.len())
+    }
+}
