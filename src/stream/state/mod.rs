@@ -8,9 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use crate::catalog::Vnode;
 use crate::error::{Error, Result};
 use crate::plan::RelationId;
-use crate::storage::{
-    Bytes, Direction, KeyRange, StoreSnapshot, Write, WriteSet, keys, prefix_end,
-};
+use crate::storage::{Bytes, Direction, KeyRange, StoreSnapshot, Write, WriteSet, keys};
 use crate::types::{Datum, Row, row};
 pub use group::{Group, Member};
 pub use ranges::Span;
@@ -52,15 +50,6 @@ impl<'a> State<'a> {
 
     pub fn delete(&mut self, slot: usize, vnode: Vnode, key: &[u8]) {
         self.writes.delete(self.key((slot, vnode), key));
-    }
-
-    pub fn scan_prefix(
-        &self,
-        slot: usize,
-        vnode: Vnode,
-        prefix: &[u8],
-    ) -> impl Iterator<Item = Result<(Vec<u8>, Row)>> + use<'_> {
-        self.scan(slot, vnode, prefix, prefix_end(prefix).as_deref(), Direction::Forward)
     }
 
     /// The rows from `from` up to but excluding `to`, or to the end of the vnode.
