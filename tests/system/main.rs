@@ -12,6 +12,7 @@ mod job_control;
 mod job_failures;
 mod layers;
 mod logins;
+mod memory;
 mod monitor;
 mod privileges;
 mod protocol;

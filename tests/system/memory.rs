@@ -1,0 +1,96 @@
+//! Work that is larger than the memory that the server is given.
+
+use crate::harness::{Server, Session, eventually};
+
+/// With it, a transaction spills after about 2 MB, and an epoch's pieces are a quarter of that.
+const SMALL: &[&str] = &["--workers", "2", "--memory", "32MB"];
+const FILL: &str =
+    "INSERT INTO t SELECT i, i % 100, repeat('x', 100) || i FROM generate_series(1, 30000) i";
+const VIEWS: [(&str, &str); 3] = [
+    ("grouped", "SELECT k, count(*), max(id) FROM t GROUP BY k"),
+    ("joined", "SELECT name, count(t.id) FROM d LEFT JOIN t USING (k) GROUP BY name"),
+    ("first", "SELECT id FROM t ORDER BY id DESC LIMIT 5"),
+];
+
+fn tables_under_views(server: &Server) -> Session {
+    let mut session = server.connect();
+    session.run("CREATE TABLE t (id int PRIMARY KEY, k int, note text UNIQUE)");
+    session.run("CREATE TABLE d AS SELECT k, 'name ' || k % 7 AS name FROM generate_series(0, 120) k");
+    for (name, query) in VIEWS {
+        session.run(&format!("CREATE MATERIALIZED VIEW {name} AS {query}"));
+    }
+    session
+}
+
+fn check_views(session: &mut Session) {
+    VIEWS.iter().for_each(|(name, query)| session.assert_view_equals(name, query));
+}
+
+fn spills(server: &Server) -> usize {
+    server.data_dir().join("spill").read_dir().map_or(0, Iterator::count)
+}
+
+#[test]
+fn a_spilled_transaction_reads_its_writes_rolls_back_and_commits() {
+    let mut server = Server::start_with(SMALL);
+    let mut session = tables_under_views(&server);
+    session.run(&format!("BEGIN; {FILL}; SAVEPOINT filled"));
+    assert!(spills(&server) > 0);
+    assert_eq!(session.sqlstate("INSERT INTO t VALUES (1, 0, 'new')"), "23505");
+    session.run("ROLLBACK TO filled");
+    assert_eq!(session.sqlstate("INSERT INTO t VALUES (0, 0, repeat('x', 100) || 1)"), "23505");
+    session.run("ROLLBACK TO filled; UPDATE t SET k = 0; ROLLBACK TO filled");
+    session.run("UPDATE t SET k = k + 1 WHERE id % 2 = 0; DELETE FROM t WHERE id > 29000");
+    let expected = "29000|1450000";
+    assert_eq!(session.value("SELECT count(*), sum(k) FROM t"), expected);
+    assert_eq!(server.connect().value("SELECT count(*) FROM t"), "0");
+
+    session.run("COMMIT");
+    eventually("the spills are deleted", || (spills(&server) == 0).then_some(()));
+    server.restart(SMALL);
+    session = server.connect();
+    assert_eq!(session.value("SELECT count(*), sum(k) FROM t"), expected);
+    check_views(&mut session);
+
+    session.run("BEGIN; TRUNCATE t; INSERT INTO t VALUES (7, 7, 'only'); COMMIT");
+    assert_eq!(session.value("SELECT * FROM grouped"), "7|1|7");
+    check_views(&mut session);
+}
+
+#[test]
+fn a_crash_among_the_pieces_of_an_epoch_leaves_none_of_them() {
+    let mut server = Server::start_with(SMALL);
+    let mut session = tables_under_views(&server);
+    server.arm("crash epoch-computed");
+    assert!(session.try_rows(FILL).is_err());
+    server.restart(SMALL);
+    assert_eq!(spills(&server), 0);
+    session = server.connect();
+    assert_eq!(session.value("SELECT count(*) FROM t"), "0");
+    check_views(&mut session);
+}
+
+#[test]
+fn a_large_commit_passes_through_a_backfill_and_keeps_its_errors() {
+    let server = Server::start_with(SMALL);
+    let mut session = server.connect();
+    session.run(&format!("CREATE TABLE t (id int PRIMARY KEY, k int, note text); {FILL}"));
+    let query = "SELECT k, sum(1000 / (k + 1)) FROM t GROUP BY k";
+    crate::harness::start_view(&mut session, "v", 20_000, query);
+    crate::harness::hold_at(&mut session, "v", 1000);
+    session.run("UPDATE t SET k = k - 1");
+    session.run("ALTER MATERIALIZED VIEW v SET backfill_rate_limit TO DEFAULT");
+    session.run("WAIT");
+    assert_eq!(session.sqlstate("SELECT * FROM v"), "22012");
+    session.run("UPDATE t SET k = k + 2");
+    session.assert_view_equals("v", query);
+}
+
+#[test]
+fn a_query_that_needs_too_much_memory_fails_alone() {
+    let server = Server::start_with(SMALL);
+    let mut session = server.connect();
+    let sorted = |rows| format!("SELECT i FROM generate_series(1, {rows}) i ORDER BY -i OFFSET 1");
+    assert_eq!(session.sqlstate(&sorted(1_000_000)), "53200");
+    assert_eq!(session.rows(&sorted(20_000)).len(), 19_999);
+}
