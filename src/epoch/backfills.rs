@@ -5,10 +5,10 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use super::Report;
-use super::pacer::{Budget, Pacer};
+use super::pacer::{Budget, Cost, Pacer};
 use crate::catalog::{ActorId, Catalog, Fragment, FragmentId, JobState, Vnode};
 use crate::error::Result;
 use crate::plan::RelationId;
@@ -106,11 +106,10 @@ impl Backfills {
         })
     }
 
-    /// Tells the pacers what the epoch with this chunk cost, all downstream work included.
-    pub fn note_chunk(&mut self, order: &ChunkOrder, rows: i64, took: Duration, now: Instant) {
-        self.budget.note_chunk(took, now);
+    pub fn note_chunk(&mut self, order: &ChunkOrder, cost: Cost, now: Instant) {
+        self.budget.note_chunk(cost.time, now);
         let Some(backfill) = self.jobs.get_mut(&order.job) else { return };
-        backfill.pacer.note_chunk(rows, took);
+        backfill.pacer.note_chunk(cost);
         if backfill.reading().is_none_or(|(fragment, _)| fragment.id != order.fragment) {
             backfill.pacer.forget_cost();
         }

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
+use crossbeam_channel::Sender;
 
 use super::backfills::Backfills;
 use super::committer::Shared;
 use super::compute::{Work, net_errors};
+use super::pacer::Cost;
 use super::request::{Reply, Request};
 use super::subscribers::Subscribers;
 use super::syncer::Written;
@@ -85,49 +86,47 @@ impl CommitLoop {
         }
     }
 
-    pub fn run(mut self, inbox: &Receiver<Request>) {
-        loop {
-            let first = match self.next_deadline() {
-                Some(deadline) => inbox.recv_deadline(deadline),
-                None => inbox.recv().map_err(RecvTimeoutError::from),
-            };
-            if matches!(first, Err(RecvTimeoutError::Disconnected)) {
-                return;
-            }
-            self.shared.writer_is_waiting.store(false, Ordering::SeqCst);
-            let mut requests = first.into_iter().chain(inbox.try_iter());
-            let (mut commits, mut replies) = (Vec::new(), Vec::new());
-            let other = loop {
-                match requests.next() {
-                    Some(Request::Commit(commit, reply)) => {
-                        commits.push(commit);
-                        replies.push(reply);
-                    }
-                    other => break other,
+    /// Does what was asked, up to the first request that is not a commit. False after a stop.
+    pub fn serve(&mut self, mut requests: impl Iterator<Item = Request>) -> bool {
+        self.shared.writer_is_waiting.store(false, Ordering::SeqCst);
+        let (mut commits, mut replies) = (Vec::new(), Vec::new());
+        let other = loop {
+            match requests.next() {
+                Some(Request::Commit(commit, reply)) => {
+                    commits.push(commit);
+                    replies.push(reply);
                 }
-            };
-            if !commits.is_empty() || other.is_none() {
-                let result = self.commit(commits);
-                self.conclude(result, replies);
+                other => break other,
             }
-            match other {
-                Some(Request::Command(command, reply)) => {
-                    let result = self.command(command).map(Some);
-                    self.conclude(result, vec![reply]);
-                }
-                Some(Request::Admit(jobs)) => self.backfills.admit(jobs),
-                Some(Request::Reload(version, reply)) => drop(reply.send(self.reload(version))),
-                Some(Request::Subscribe(relation, feed)) => {
-                    self.subscribers.add(relation, feed, &self.graph.catalog, &self.written);
-                    self.conclude(Ok(Some(Vec::new())), Vec::new());
-                }
-                Some(Request::Stop) => return,
-                Some(Request::Commit(..)) | None => {}
-            }
+        };
+        if !commits.is_empty() || other.is_none() {
+            let result = self.commit(commits);
+            self.hand_over(result, replies);
         }
+        match other {
+            Some(Request::Command(command, reply)) => {
+                let result = self.command(command).map(Some);
+                self.hand_over(result, vec![reply]);
+            }
+            Some(Request::Admit(jobs)) => self.backfills.admit(jobs),
+            Some(Request::Reload(version, reply)) => drop(reply.send(self.reload(version))),
+            Some(Request::Subscribe(relation, feed)) => {
+                self.subscribers.add(relation, feed, &self.graph.catalog, &self.written);
+                self.hand_over(Ok(Some(Vec::new())), Vec::new());
+            }
+            Some(Request::Stop) => return false,
+            Some(Request::Commit(..) | Request::Wake) | None => {}
+        }
+        true
     }
 
-    fn next_deadline(&self) -> Option<Instant> {
+    /// For a caller that syncs the epoch itself.
+    pub fn commit_alone(&mut self, commit: Commit, reply: Reply) -> Option<Written> {
+        let result = self.commit(vec![commit]);
+        self.conclude(result, vec![reply])
+    }
+
+    pub fn next_deadline(&self) -> Option<Instant> {
         let alarm = self.alarms.values().min().and_then(|alarm| {
             let micros = alarm.0.saturating_sub(Timestamp::now().0).max(0);
             Instant::now().checked_add(Duration::from_micros(micros as u64))
@@ -136,19 +135,24 @@ impl CommitLoop {
         deadline.filter(|_| self.shared.failure.get().is_none())
     }
 
-    /// Hands a written epoch to the syncer, or tells those who wait why there is none.
-    fn conclude(&mut self, result: Result<Option<Vec<Event>>>, mut replies: Vec<Reply>) {
+    fn hand_over(&mut self, result: Result<Option<Vec<Event>>>, replies: Vec<Reply>) {
+        if let Some(written) = self.conclude(result, replies) {
+            self.to_syncer.send(written).ok();
+        }
+    }
+
+    /// Gives the epoch to be synced, or tells those who wait why there is none.
+    fn conclude(
+        &mut self,
+        result: Result<Option<Vec<Event>>>,
+        mut replies: Vec<Reply>,
+    ) -> Option<Written> {
         // Subscribers go first, so that an acknowledged write is already in their feeds.
         replies.splice(..0, self.subscribers.replies.drain(..));
-        match result {
-            Ok(Some(events)) => {
-                self.to_syncer
-                    .send(Written { snapshot: self.written.clone(), replies, events })
-                    .ok();
-            }
-            Ok(None) => {}
-            Err(error) => replies.into_iter().for_each(|reply| reply.send(Err(&error))),
-        }
+        let refuse = |error: &Error| replies.drain(..).for_each(|reply| reply.send(Err(error)));
+        let events = result.inspect_err(refuse).ok()??;
+        self.shared.unsynced_epochs.fetch_add(1, Ordering::SeqCst);
+        Some(Written { snapshot: self.written.clone(), replies, events })
     }
 
     /// An ordinary epoch: commits, a chunk, alarms. None if nothing was due.
@@ -179,11 +183,12 @@ impl CommitLoop {
             }
             computed => computed?,
         };
-        let rows_read =
-            computed.outcome.advances.iter().map(|(_, advance)| advance.tally.done).sum();
+        let memory = self.shared.store.scratch().memory().epoch_share(computed.outcome.emitted);
+        let rows = computed.outcome.advances.iter().map(|(_, advance)| advance.tally.done).sum();
         let events = self.write(&work, computed)?;
         if let Some(chunk) = &work.chunk {
-            self.backfills.note_chunk(chunk, rows_read, started.elapsed(), Instant::now());
+            let cost = Cost { rows, time: started.elapsed(), memory };
+            self.backfills.note_chunk(chunk, cost, Instant::now());
         }
         Ok(Some(events))
     }

@@ -1,18 +1,19 @@
 //! Starting the commit loop, and the handle by which others reach it.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::thread::JoinHandle;
 use std::time::Instant;
 
 use arc_swap::ArcSwap;
-use crossbeam_channel::Sender;
+use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
+use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
 use super::commit_loop::CommitLoop;
 use super::meters::Meters;
 use super::request::{Reply, Request};
-use super::syncer::Syncer;
+use super::syncer::{self, Syncer};
 use super::{Command, Commit, Event, Feed, Snapshot};
 use crate::catalog::{Catalog, Relation};
 use crate::config::THREAD_STACK_BYTES;
@@ -33,6 +34,7 @@ pub(super) struct Shared {
     pub store: Store,
     pub published: ArcSwap<Snapshot>,
     pub writer_is_waiting: Arc<AtomicBool>,
+    pub unsynced_epochs: AtomicUsize,
     /// Set when a write or a sync fails. Nothing is written after that.
     pub failure: OnceLock<Error>,
     pub meters: Meters,
@@ -42,6 +44,14 @@ pub(super) struct Shared {
 pub struct Committer {
     requests: Sender<Request>,
     shared: Arc<Shared>,
+    halves: Arc<Halves>,
+}
+
+/// Each has a thread, but a lone commit borrows them.
+struct Halves {
+    /// Taken out while it runs, so that it is gone after a stop or a panic.
+    commit_loop: Mutex<Option<Box<CommitLoop>>>,
+    syncer: Mutex<Syncer>,
 }
 
 pub struct Threads {
@@ -60,6 +70,7 @@ pub fn start(
         store,
         published: ArcSwap::new(first.clone()),
         writer_is_waiting: Arc::default(),
+        unsynced_epochs: AtomicUsize::new(0),
         failure: OnceLock::new(),
         meters: Meters::new()?,
     });
@@ -67,17 +78,40 @@ pub fn start(
     let (to_syncer, written) = crossbeam_channel::bounded(MAX_UNSYNCED_EPOCHS);
     let commit_loop = CommitLoop::new(shared.clone(), options, first, to_syncer);
     let syncer = Syncer { shared: shared.clone(), on_event: Box::new(on_event) };
+    let commit_loop = Mutex::new(Some(Box::new(commit_loop)));
+    let halves = Arc::new(Halves { commit_loop, syncer: Mutex::new(syncer) });
+    let (first_half, second_half) = (halves.clone(), halves.clone());
     let handles = [
-        spawn("commit-loop", move || commit_loop.run(&inbox))?,
-        spawn("syncer", move || syncer.run(&written))?,
+        spawn("commit-loop", move || first_half.run_commit_loop(&inbox))?,
+        spawn("syncer", move || syncer::run(&second_half.syncer, &written))?,
     ];
-    let committer = Committer { requests, shared };
+    let committer = Committer { requests, shared, halves };
     Ok((committer.clone(), Threads { committer, handles }))
 }
 
 fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> Result<JoinHandle<()>> {
     let builder = std::thread::Builder::new().name(name.into()).stack_size(THREAD_STACK_BYTES);
     builder.spawn(body).map_err(|error| Error::internal(format!("cannot start a thread: {error}")))
+}
+
+impl Halves {
+    fn run_commit_loop(&self, inbox: &Receiver<Request>) {
+        let mut deadline: Option<Instant> = None;
+        loop {
+            let first = match deadline {
+                Some(deadline) => inbox.recv_deadline(deadline),
+                None => inbox.recv().map_err(RecvTimeoutError::from),
+            };
+            let mut place = self.commit_loop.lock();
+            let Some(mut commit_loop) = place.take() else { return };
+            if matches!(first, Err(RecvTimeoutError::Disconnected))
+                || !commit_loop.serve(first.into_iter().chain(inbox.try_iter()))
+            {
+                return;
+            }
+            deadline = place.insert(commit_loop).next_deadline();
+        }
+    }
 }
 
 impl Committer {
@@ -103,10 +137,35 @@ impl Committer {
         let started = Instant::now();
         self.meters().note_commit(&commit);
         let (reply, outcome) = std::sync::mpsc::sync_channel(1);
-        self.send(Request::Commit(commit, Reply::Session(reply)));
+        self.submit(commit, Reply::Session(reply));
         outcome.recv().map_err(|_| stopped())??;
         self.meters().latency.observe(started.elapsed().as_secs_f64());
         Ok(())
+    }
+
+    /// When nothing else is under way, the caller computes and syncs the epoch itself. That spares
+    /// it three hand-offs between threads, which together cost more than the epoch does.
+    fn submit(&self, commit: Commit, reply: Reply) {
+        let is_idle = |commit_loop: &mut Box<CommitLoop>| {
+            self.shared.unsynced_epochs.load(Ordering::SeqCst) == 0
+                && self.requests.is_empty()
+                && commit_loop.next_deadline().is_none()
+        };
+        let place = self.halves.commit_loop.try_lock();
+        let idle = place.and_then(|mut place| Some((place.take_if(is_idle)?, place)));
+        let Some((mut commit_loop, mut place)) = idle else {
+            return self.send(Request::Commit(commit, reply));
+        };
+        let written = commit_loop.commit_alone(commit, reply);
+        let has_deadline = commit_loop.next_deadline().is_some();
+        // Locked before the next epoch can be written, so that this one is published first.
+        let syncer = self.halves.syncer.lock();
+        *place = Some(commit_loop);
+        drop(place);
+        if has_deadline {
+            self.send(Request::Wake);
+        }
+        written.into_iter().for_each(|written| syncer.finish(vec![written]));
     }
 
     /// Gives the command's own snapshot, once that is durable and published.
@@ -153,6 +212,8 @@ impl Threads {
     pub fn stop(self) {
         self.committer.send(Request::Stop);
         self.handles.into_iter().for_each(|handle| drop(handle.join()));
+        // A session may still be syncing its own epoch.
+        drop(self.committer.halves.syncer.lock());
         self.committer.shared.store.close();
     }
 }

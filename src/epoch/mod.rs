@@ -11,6 +11,8 @@
 //! no moment at which they disagree, and a restart has nothing to replay. There is no tick: the
 //! loop sleeps until a commit, a command or the next chunk is due.
 //!
+//! A commit that finds both halves idle runs them on its own thread.
+//!
 //! A [`Command`] of the meta coprocessor gets an epoch to itself, so that it can be refused
 //! without harm to others.
 

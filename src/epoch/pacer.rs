@@ -7,7 +7,9 @@ const BUSY_BUDGET: Duration = Duration::from_millis(4);
 /// After this much silence chunks are long. They cost far less for each row, since their rows share
 /// groups and are ingested. A writer does not wait for one: it is thrown away.
 const IDLE_AFTER: Duration = Duration::from_millis(100);
-const IDLE_BUDGET: Duration = Duration::from_secs(1);
+/// Memory usually ends their growth well before this. A short limit would be a trap: where touching
+/// every group takes that long by itself, chunks would shrink until no two rows shared one.
+const IDLE_BUDGET: Duration = Duration::from_secs(10);
 /// Writers count as busy for this long after a commit.
 const BUSY_FOR: Duration = Duration::from_millis(10);
 /// A rate-limited job reads about this many chunks a second.
@@ -64,8 +66,16 @@ pub struct Pacer {
     /// Rows that may be read as of `refilled`. Negative after a chunk that overshot.
     allowance: f64,
     refilled: Instant,
-    /// The last chunk's rows and time.
-    last_chunk: Option<(f64, Duration)>,
+    last_chunk: Option<Cost>,
+}
+
+/// What a chunk took, all downstream work included.
+#[derive(Clone, Copy)]
+pub struct Cost {
+    pub rows: i64,
+    pub time: Duration,
+    /// The share of an epoch's memory that its changes filled.
+    pub memory: f64,
 }
 
 impl Pacer {
@@ -88,11 +98,11 @@ impl Pacer {
 
     /// The size of a chunk that begins at or after [`Self::ready_at`].
     pub fn chunk_rows(&mut self, budget: Duration, now: Instant) -> i64 {
-        let affordable = self.last_chunk.map_or(FIRST_CHUNK_ROWS, |(rows, took)| {
-            let growth = budget.div_duration_f64(took).min(MAX_GROWTH);
+        let affordable = self.last_chunk.map_or(FIRST_CHUNK_ROWS, |Cost { rows, time, memory }| {
+            let growth = budget.div_duration_f64(time).min(1.0 / memory).min(MAX_GROWTH);
             // The rows of a much longer chunk cost less than these will.
             let most = if growth < 1.0 / MAX_GROWTH { FIRST_CHUNK_ROWS } else { f64::MAX };
-            (rows * growth).clamp(MIN_CHUNK_ROWS, most)
+            (rows as f64 * growth).clamp(MIN_CHUNK_ROWS, most)
         });
         let Some(rate) = self.rate_limit else { return affordable as i64 };
         let earned = (now - self.refilled).as_secs_f64() * rate as f64;
@@ -101,9 +111,9 @@ impl Pacer {
         affordable.min(self.allowance).max(1.0) as i64
     }
 
-    pub fn note_chunk(&mut self, rows: i64, took: Duration) {
-        self.allowance -= rows as f64;
-        self.last_chunk = Some((rows as f64, took));
+    pub fn note_chunk(&mut self, cost: Cost) {
+        self.allowance -= cost.rows as f64;
+        self.last_chunk = Some(cost);
     }
 
     /// The next scan's rows may cost something quite different.
@@ -133,7 +143,7 @@ mod tests {
             }
             let rows = pacer.chunk_rows(budget, now);
             let took = row_cost * rows as u32;
-            pacer.note_chunk(rows, took);
+            pacer.note_chunk(Cost { rows, time: took, memory: 0.0 });
             (now, total, longest) = (now + took, total + rows, longest.max(took));
         }
         (total, longest)
@@ -150,10 +160,18 @@ mod tests {
 
     #[test]
     fn chunks_grow_to_the_budget_and_no_further() {
-        for budget in [BUSY_BUDGET, IDLE_BUDGET] {
+        for budget in [BUSY_BUDGET, IDLE_AFTER] {
             let (_, longest) = simulate(None, Duration::from_micros(3), budget);
             assert!(longest <= budget && longest > budget / 2, "{longest:?} in {budget:?}");
         }
+    }
+
+    #[test]
+    fn a_chunk_that_overfills_memory_is_followed_by_a_smaller_one() {
+        let now = Instant::now();
+        let mut pacer = Pacer::new(None, now);
+        pacer.note_chunk(Cost { rows: 1000, time: BUSY_BUDGET, memory: 2.0 });
+        assert_eq!(pacer.chunk_rows(IDLE_BUDGET, now), 500);
     }
 
     #[test]

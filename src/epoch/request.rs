@@ -87,6 +87,8 @@ pub(super) enum Request {
     /// Forget all that is in memory, and read the store. The catalog gets this version.
     Reload(u64, oneshot::Sender<Result<Arc<Catalog>>>),
     Subscribe(Arc<Relation>, Weak<Feed>),
+    /// The loop has something due that it did not know of when it went to sleep.
+    Wake,
     Stop,
 }
 

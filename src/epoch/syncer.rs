@@ -2,8 +2,10 @@
 //! next epoch computes meanwhile, and one sync covers all the epochs written by then.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use crossbeam_channel::Receiver;
+use parking_lot::Mutex;
 
 use super::committer::Shared;
 use super::request::Reply;
@@ -22,31 +24,35 @@ pub(super) struct Syncer {
     pub on_event: Box<dyn Fn(Event) + Send>,
 }
 
+/// Whoever holds the lock syncs, which keeps the epochs in order.
+pub(super) fn run(syncer: &Mutex<Syncer>, written: &Receiver<Written>) {
+    while let Ok(first) = written.recv() {
+        let syncer = syncer.lock();
+        syncer.finish([first].into_iter().chain(written.try_iter()).collect());
+    }
+}
+
 impl Syncer {
-    pub fn run(&self, written: &Receiver<Written>) {
-        let mut epochs = Vec::new();
-        while let Ok(first) = written.recv() {
-            epochs.push(first);
-            epochs.extend(written.try_iter());
-            // After a failed sync the kernel may have dropped the pages, and a second try
-            // would succeed without them.
-            let synced = match self.shared.failure.get() {
-                Some(failure) => Err(failure.clone()),
-                None => self.shared.store.sync().map_err(|error| self.shared.fail(&error)),
-            };
-            fail::fail_point!("epoch-synced");
-            if let (Ok(()), Some(last)) = (&synced, epochs.last()) {
-                self.shared.published.store(last.snapshot.clone());
+    pub fn finish(&self, epochs: Vec<Written>) {
+        // After a failed sync the kernel may have dropped the pages, and a second try would
+        // succeed without them.
+        let synced = match self.shared.failure.get() {
+            Some(failure) => Err(failure.clone()),
+            None => self.shared.store.sync().map_err(|error| self.shared.fail(&error)),
+        };
+        fail::fail_point!("epoch-synced");
+        if let (Ok(()), Some(last)) = (&synced, epochs.last()) {
+            self.shared.published.store(last.snapshot.clone());
+        }
+        fail::fail_point!("epoch-published");
+        self.shared.unsynced_epochs.fetch_sub(epochs.len(), Ordering::SeqCst);
+        for epoch in epochs {
+            // Events go first, so that progress is never older than an acknowledged write.
+            if synced.is_ok() {
+                epoch.events.into_iter().for_each(&self.on_event);
             }
-            fail::fail_point!("epoch-published");
-            for epoch in epochs.drain(..) {
-                // Events go first, so that progress is never older than an acknowledged write.
-                if synced.is_ok() {
-                    epoch.events.into_iter().for_each(&self.on_event);
-                }
-                for reply in epoch.replies {
-                    reply.send(synced.as_ref().map(|()| &epoch.snapshot));
-                }
+            for reply in epoch.replies {
+                reply.send(synced.as_ref().map(|()| &epoch.snapshot));
             }
         }
     }

@@ -14,6 +14,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 /// A claim takes from its pool in steps of this size. The first is free, so that small statements
 /// neither touch the pool nor suffer from large ones.
 const STEP_BYTES: usize = 128 << 10;
+/// A change of a few columns, and the write that it turns into.
+const CHANGE_BYTES: usize = 400;
 /// Start-up replays at most about two memtables of log.
 const MAX_MEMTABLE_BYTES: usize = 32 << 20;
 
@@ -45,6 +47,11 @@ impl Memory {
     /// into writes, they take many times that.
     pub fn piece_bytes(&self) -> usize {
         self.total_bytes / 64
+    }
+
+    /// About how much of its quarter an epoch has used, if its fragments emitted so many changes.
+    pub fn epoch_share(&self, changes: usize) -> f64 {
+        (changes * CHANGE_BYTES) as f64 / (self.total_bytes / 4) as f64
     }
 }
 

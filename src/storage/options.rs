@@ -6,17 +6,22 @@ use rocksdb::{
 
 use super::Memory;
 
+/// A file's filter takes megabytes. A smaller cache holds it in parts, at a second lookup per read.
+const MIN_CACHE_BYTES_FOR_WHOLE_FILTERS: usize = 1 << 30;
+
 pub fn options(memory: &Memory) -> Options {
     let mut table = BlockBasedOptions::default();
-    table.set_block_cache(&Cache::new_lru_cache(memory.block_cache_bytes()));
+    table.set_block_cache(&Cache::new_hyper_clock_cache(memory.block_cache_bytes(), 0));
     table.set_bloom_filter(10.0, false);
-    // Filters and indexes are read in parts and live in the cache, so that neither memory nor
-    // start-up time grows with the data.
-    table.set_index_type(BlockBasedIndexType::TwoLevelIndexSearch);
-    table.set_partition_filters(true);
+    // Filters and indexes live in the cache, so that neither memory nor start-up time grows with
+    // the data.
     table.set_cache_index_and_filter_blocks(true);
-    table.set_pin_top_level_index_and_filter(true);
     table.set_pin_l0_filter_and_index_blocks_in_cache(true);
+    if memory.block_cache_bytes() < MIN_CACHE_BYTES_FOR_WHOLE_FILTERS {
+        table.set_index_type(BlockBasedIndexType::TwoLevelIndexSearch);
+        table.set_partition_filters(true);
+        table.set_pin_top_level_index_and_filter(true);
+    }
 
     let mut options = Options::default();
     options.create_if_missing(true);

@@ -40,6 +40,8 @@ pub struct EpochInput {
 #[derive(Default)]
 pub struct Outcome {
     pub writes: Vec<Write>,
+    /// How many changes all fragments gave.
+    pub emitted: usize,
     /// By how much each view's row count changes.
     pub rows: Vec<(RelationId, i64)>,
     /// Of the subscribed views.
@@ -54,6 +56,7 @@ pub struct Outcome {
 impl Outcome {
     pub fn absorb(&mut self, mut other: Self) {
         self.writes.append(&mut other.writes);
+        self.emitted += other.emitted;
         self.rows.append(&mut other.rows);
         self.changed.append(&mut other.changed);
         self.errors.append(&mut other.errors);
@@ -151,6 +154,7 @@ impl Turn<'_> {
         let produced = context.output.len();
         operators::apply_steps(&fragment.plan.steps, &mut context);
         route.meter.note_changes(produced, context.output.len());
+        self.outcome.emitted += produced.max(context.output.len());
 
         let Context { state, output: mut changes, errors, wake_at, .. } = context;
         tracing::debug!(changes = changes.len(), errors = errors.len(), "emitted");

@@ -15,7 +15,8 @@ const VIEWS: [(&str, &str); 3] = [
 fn tables_under_views(server: &Server) -> Session {
     let mut session = server.connect();
     session.run("CREATE TABLE t (id int PRIMARY KEY, k int, note text UNIQUE)");
-    session.run("CREATE TABLE d AS SELECT k, 'name ' || k % 7 AS name FROM generate_series(0, 120) k");
+    session
+        .run("CREATE TABLE d AS SELECT k, 'name ' || k % 7 AS name FROM generate_series(0, 120) k");
     for (name, query) in VIEWS {
         session.run(&format!("CREATE MATERIALIZED VIEW {name} AS {query}"));
     }

@@ -21,7 +21,7 @@ use super::spans::Span;
 use crate::epoch::TableRows;
 use crate::error::{Result, bail};
 use crate::plan::RelationId;
-use crate::storage::{Bytes, Claim, RowWrite, Scratch};
+use crate::storage::{Bytes, Claim, RowWrite, Scratch, keys};
 use recent::Recent;
 use spilled::Spilled;
 
@@ -44,6 +44,8 @@ pub struct WriteLog {
     recent: Rc<RefCell<Recent>>,
     /// The version with which `recent` begins.
     first: Version,
+    /// No key ends in more than this, so a load in key order never has to look one up.
+    greatest_suffix: Bytes,
     memory: Claim,
     scratch: Scratch,
 }
@@ -63,6 +65,7 @@ impl WriteLog {
             spilled: None,
             recent: Rc::default(),
             first: 0,
+            greatest_suffix: Bytes::new(),
             memory: scratch.memory().write_sets.claim(),
             scratch: scratch.clone(),
         }))
@@ -82,6 +85,9 @@ impl WriteLog {
             bail!(ProgramLimitExceeded, "a transaction cannot write more than 2^32-2 rows");
         }
         let fits = self.memory.grow(write.memory_bytes() + INDEX_BYTES);
+        if keys::suffix(&write.key) > &*self.greatest_suffix {
+            self.greatest_suffix = Bytes::from_slice(keys::suffix(&write.key));
+        }
         let recent_older = older.and_then(|older| older.checked_sub(self.first));
         if let (Some(spilled), Some(_), None) = (&mut self.spilled, older, recent_older) {
             spilled.is_continued = true;
@@ -106,6 +112,9 @@ impl WriteLog {
     }
 
     pub fn newest_before(&self, key: &[u8], horizon: Version) -> Result<Option<Written>> {
+        if keys::suffix(key) > &*self.greatest_suffix {
+            return Ok(None);
+        }
         let mut recent = self.recent.borrow_mut();
         if let Some(place) = recent.newest_before(key, horizon.saturating_sub(self.first)) {
             let RowWrite { old, new, .. } = &recent.writes()[place as usize];
@@ -185,13 +194,14 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::catalog::Vnode;
     use crate::storage::Store;
 
     type Rows = BTreeMap<u8, u8>;
 
     fn read(mut feed: Feed) -> Rows {
         let mut rows = Rows::new();
-        while feed(&mut |key, value| Ok(assert_eq!(rows.insert(key[0], value[0]), None))).unwrap() {
+        while feed(&mut |key, value| Ok(assert_eq!(rows.insert(key[6], value[0]), None))).unwrap() {
         }
         rows
     }
@@ -201,6 +211,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let store = Store::open(folder.path(), 64 << 20).unwrap();
         let byte = |byte: u8| Bytes::from_slice(&[byte]);
+        let stored = |key: u8| keys::stored(RelationId(1), Vnode(u16::from(key / 3)), &[key]);
         let steps = vec((0..12u8, 0..6u8, any::<Option<u8>>()), 0..40);
         proptest!(ProptestConfig::with_cases(60), |(steps in steps)| {
             let shared = WriteLog::shared(store.scratch(), false);
@@ -215,8 +226,8 @@ mod tests {
                     log.cut(end);
                     rows = earlier;
                 } else {
-                    let older = log.newest(&[key]).unwrap().map(|written| written.version);
-                    let write = RowWrite { key: byte(key), old: None, new: value.map(byte) };
+                    let older = log.newest(&stored(key)).unwrap().map(|written| written.version);
+                    let write = RowWrite { key: stored(key), old: None, new: value.map(byte) };
                     log.push(older, write).unwrap();
                     rows.remove(&key);
                     rows.extend(value.map(|value| (key, value)));
@@ -224,13 +235,13 @@ mod tests {
                 }
                 for (horizon, rows) in &moments {
                     prop_assert_eq!(&read(log.rows(*horizon)), rows);
-                    let found = log.newest_before(&[key], *horizon).unwrap().and_then(|it| it.new);
+                    let found = log.newest_before(&stored(key), *horizon).unwrap().and_then(|it| it.new);
                     prop_assert_eq!(found, rows.get(&key).copied().map(byte));
                 }
             }
             drop(log);
             let changes = WriteLog::net_changes(shared).unwrap().streamed().map(Result::unwrap);
-            let changes: Vec<_> = changes.map(|it| (it.key[0], it.new.unwrap()[0])).collect();
+            let changes: Vec<_> = changes.map(|it| (it.key[6], it.new.unwrap()[0])).collect();
             prop_assert_eq!(changes, Vec::from_iter(rows));
         });
     }

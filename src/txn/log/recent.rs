@@ -62,6 +62,10 @@ impl Recent {
         if let Some(older) = older {
             self.links[older as usize].newer = version;
         }
+        // Pages that are never touched cost nothing, while each copy of a long list touches many.
+        if self.writes.len() == self.writes.capacity() {
+            self.writes.reserve(self.writes.len() * 7);
+        }
         self.links.push(Link { older: older.unwrap_or(NO_VERSION), newer: NO_VERSION });
         self.writes.push(write);
     }
@@ -134,19 +138,26 @@ impl Recent {
             Ok(log) => (log.writes, log.links),
             Err(log) => (log.borrow().writes.clone(), log.borrow().links.clone()),
         };
+        let mut newest = links.iter().map(|link| link.newer == NO_VERSION);
+        writes.retain(|write| newest.next() == Some(true) && write.old != write.new);
         // Small entries sort much faster than the writes would, and seldom need the whole key.
-        let mut order: Vec<(u128, usize)> = (writes.iter().zip(&links).enumerate())
-            .filter(|(_, (write, link))| link.newer == NO_VERSION && write.old != write.new)
-            .map(|(place, (write, _))| (leading_bytes(&write.key), place))
-            .collect();
+        let place = |(write, place): (&RowWrite, _)| (leading_in_relation(&write.key), place);
+        let mut order: Vec<(u64, usize)> = writes.iter().zip(0..).map(place).collect();
         order.sort_unstable_by(|(a, first), (b, second)| {
             a.cmp(b).then_with(|| writes[*first].key.cmp(&writes[*second].key))
         });
-        let taken = |(_, place): (u128, usize)| {
-            let RowWrite { key, old, new } = &mut writes[place];
-            RowWrite { key: mem::take(key), old: old.take(), new: new.take() }
-        };
-        order.into_iter().map(taken).collect()
+        for start in 0..order.len() {
+            let mut place = start;
+            loop {
+                let source = mem::replace(&mut order[place].1, place);
+                if source == start || source == place {
+                    break;
+                }
+                writes.swap(place, source);
+                place = source;
+            }
+        }
+        writes
     }
 
     fn hash_new_versions(&mut self) {
@@ -182,4 +193,9 @@ impl Recent {
 /// The table takes its buckets from the low bits and its tags from the high ones.
 fn spread(hash: u32) -> u64 {
     u64::from(hash).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+}
+
+/// The vnode and the first six bytes of the key.
+fn leading_in_relation(key: &[u8]) -> u64 {
+    (leading_bytes(key) >> 32) as u64
 }
