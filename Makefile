@@ -1,4 +1,4 @@
-# Each target installs what it needs. docs/testing.md and docs/benchmarks.md describe them.
+# Each target installs what it needs. docs/testing.md and docs/performance.md describe them.
 
 CARGO ?= cargo
 CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/freshet

@@ -47,7 +47,7 @@ pub struct Serve {
           value_parser = clap::value_parser!(u32).range(1..=i64::from(config::MAX_WORKERS)))]
     workers: Option<u32>,
 
-    /// What the store's caches are sized by, such as 512MB or 4GB [default: half the machine's].
+    /// What caches, queries and transactions share, such as 512MB or 4GB [default: half the machine's].
     #[arg(long, env = "FRESHET_MEMORY", value_name = "SIZE", value_parser = parse_size)]
     memory: Option<u64>,
 
