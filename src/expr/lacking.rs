@@ -14,6 +14,11 @@ const FUNCTIONS: &[(&str, &[&str])] = &[
     ("Unicode normalization", &["normalize", "is_normalized"]),
     ("transliteration", &["to_ascii"]),
     ("seeding random()", &["setseed"]),
+    ("exporting a snapshot", &["pg_export_snapshot"]),
+    ("a transaction id", &["txid_*", "pg_current_xact_id*", "pg_current_snapshot"]),
+    ("a position in the WAL", &["pg_current_wal_*", "pg_last_wal_*", "pg_wal_lsn_diff"]),
+    ("a network address", &["inet_client_addr", "inet_server_addr"]),
+    ("NOTIFY", &["pg_notify"]),
     (
         "an advisory lock",
         &[

@@ -12,6 +12,8 @@ const REFUSED: &[&str] = &[
     "CREATE TEMP TABLE u (a int)",
     "CREATE TABLE u (a int) INHERITS (t)",
     "CREATE TABLE u (a int) PARTITION BY RANGE (a)",
+    "SELECT pg_export_snapshot()",
+    "SELECT txid_current()",
     "CREATE TABLE u (a int, EXCLUDE USING btree (a WITH =))",
     "CREATE TABLE u (a int UNIQUE DEFERRABLE)",
     "ALTER TABLE t ADD CHECK (id > 0) NOT VALID",
