@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::sync::Arc;
 
-use rocksdb::{DB, DBRawIterator, ReadOptions, properties};
+use rocksdb::{DB, DBRawIterator, ReadOptions, ReadTier, properties};
 use self_cell::self_cell;
 use serde::Serialize;
 
@@ -112,6 +112,20 @@ impl StoreSnapshot {
             memtable_bytes: property(properties::SIZE_ALL_MEM_TABLES),
             file_bytes: files.filter_map(|file| Some(file.ok()?.metadata().ok()?.len())).sum(),
         }
+    }
+
+    /// Reads all of a range that is still only in memory.
+    pub fn unflushed_bytes(&self, range: &KeyRange) -> Result<u64> {
+        let mut options = ReadOptions::default();
+        options.set_iterate_range(range.start.as_slice()..range.end.as_slice());
+        options.set_read_tier(ReadTier::Memtable);
+        let (mut entries, mut bytes) = (self.0.borrow_owner().raw_iterator_opt(options), 0);
+        entries.seek_to_first();
+        while let Some((key, value)) = entries.item() {
+            bytes += (key.len() + value.len()) as u64;
+            entries.next();
+        }
+        entries.status().map(|()| bytes).map_err(store_error)
     }
 
     /// Roughly what a range takes on disk, not counting what is still in memory.

@@ -151,6 +151,19 @@ fn explain_analyze_counts_each_operators_rows_since_the_backfill() {
 }
 
 #[test]
+fn a_size_counts_both_the_files_and_what_is_still_in_memory() {
+    let mut server = Server::start();
+    filled_table(&server, 1000);
+    // Recovery moves the log into a file.
+    server.restart(&[]);
+    let mut session = server.connect();
+    let size = "SELECT pg_relation_size('t')";
+    let before: u64 = session.value(size).parse().unwrap();
+    session.run("INSERT INTO t SELECT i, 1, 1 FROM generate_series(1001, 2000) i");
+    assert!(before > 0 && session.value(size).parse::<u64>().unwrap() > before + 10_000);
+}
+
+#[test]
 fn a_json_log_has_nothing_but_json_even_after_a_panic_or_a_refusal() {
     let mut server = Server::start_with(&["--log-format", "json"]);
     let mut session = filled_table(&server, 10);

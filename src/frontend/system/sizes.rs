@@ -3,12 +3,12 @@
 use crate::catalog::{Catalog, Relation, RelationKind};
 use crate::epoch::Snapshot;
 use crate::error::Result;
-use crate::storage::{Direction, keys};
+use crate::storage::keys;
 
 /// PostgreSQL's, in which `pg_class` counts.
 const PAGE_BYTES: u64 = 8192;
-/// How many entries are read to size a relation that is still only in memory.
-const SAMPLE_ENTRIES: u64 = 256;
+/// Beside this much on disk, what is still in memory is not worth reading.
+const LARGE_BYTES: u64 = 256 << 20;
 
 pub struct Sizes<'a> {
     pub catalog: &'a Catalog,
@@ -34,22 +34,13 @@ impl Sizes<'_> {
         self.snapshot.store.disk_bytes(&keys::relation_range(relation.id)).div_ceil(PAGE_BYTES)
     }
 
-    /// What its own rows take on disk or, before any has been flushed, in memory.
+    /// What its own rows take on disk and, until they are flushed, in memory.
     pub fn own_bytes(&self, relation: &Relation) -> Result<u64> {
         let (store, range) = (&self.snapshot.store, keys::relation_range(relation.id));
-        if let on_disk @ 1.. = store.disk_bytes(&range) {
-            return Ok(on_disk);
+        match store.disk_bytes(&range) {
+            on_disk @ LARGE_BYTES.. => Ok(on_disk),
+            on_disk => Ok(on_disk + store.unflushed_bytes(&range)?),
         }
-        let (mut cursor, mut entries, mut bytes) = (store.cursor(&range, Direction::Forward), 0, 0);
-        while let Some((key, value)) = cursor.next()? {
-            (entries, bytes) = (entries + 1, bytes + (key.len() + value.len()) as u64);
-            if entries == SAMPLE_ENTRIES
-                && let Some(rows) = self.rows(relation)
-            {
-                return Ok(bytes.saturating_mul(rows) / entries);
-            }
-        }
-        Ok(bytes)
     }
 
     /// With the state that maintains it.

@@ -1,6 +1,8 @@
 // Asks for the status every second and shows it. Names and SQL only ever become text nodes.
 
 const POLL_MS = 1000;
+// A slow answer is followed by a pause this many times as long, so that watching never loads the server.
+const REST_FACTOR = 10;
 const TIMEOUT_MS = 10000;
 
 const byId = (id) => document.getElementById(id);
@@ -241,7 +243,7 @@ async function fetchStatus(chosen) {
 }
 
 async function poll() {
-  const own = ++round;
+  const [own, started] = [++round, performance.now()];
   clearTimeout(timer);
   try {
     const status = document.hidden && latest ? null : await fetchStatus(chosenId());
@@ -254,7 +256,8 @@ async function poll() {
   } catch (error) {
     report(`Not up to date, trying again. ${error.message}`, true);
   }
-  if (own === round) timer = setTimeout(poll, POLL_MS);
+  const rest = Math.min((performance.now() - started) * REST_FACTOR, TIMEOUT_MS);
+  if (own === round) timer = setTimeout(poll, Math.max(rest, POLL_MS));
 }
 
 addEventListener("hashchange", poll);
