@@ -1,5 +1,7 @@
 //! Names and limits that more than one module must agree on.
 
+use std::sync::LazyLock;
+
 use std::time::Duration;
 
 /// The one database.
@@ -18,3 +20,10 @@ pub const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(100);
 
 /// Stack of every thread that binds, plans or evaluates. Only touched pages cost memory.
 pub const THREAD_STACK_BYTES: usize = 256 << 20;
+
+/// How many threads can run at once, up to [`MAX_WORKERS`].
+pub fn cores() -> u32 {
+    static CORES: LazyLock<usize> =
+        LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
+    CORES.min(MAX_WORKERS as usize) as u32
+}

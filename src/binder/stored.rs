@@ -34,8 +34,8 @@ impl BindContext<'_> {
         role: ExpressionRole,
     ) -> Result<(Expr, Definition)> {
         let mut binder = Binder::new(*self, None);
-        let own =
-            (!matches!(role, ExpressionRole::Default(_))).then(|| pin(&[on.name.clone()], on));
+        let own = (!matches!(role, ExpressionRole::Default(_)))
+            .then(|| pin(std::slice::from_ref(&on.name), on));
         own.iter().for_each(|own| binder.names.record(own));
         let bound = binder.row_expression(expr, on, own.as_ref(), role)?;
         let pins = binder.names.into_pins();

@@ -25,14 +25,14 @@ impl Catalog {
                         .relation(*id)
                         .map_or(Ok(()), |dropped| self.check_dependents(dropped))?;
                 }
-                CatalogChange::Delete(EntryId::Schema(id)) => {
-                    if self.relations().any(|relation| relation.schema == *id) {
-                        let name = before.schema(*id).map_or("", |schema| &schema.name);
-                        bail!(
-                            DependentObjectsStillExist,
-                            "cannot drop schema {name} because other objects depend on it"
-                        );
-                    }
+                CatalogChange::Delete(EntryId::Schema(id))
+                    if self.relations().any(|relation| relation.schema == *id) =>
+                {
+                    let name = before.schema(*id).map_or("", |schema| &schema.name);
+                    bail!(
+                        DependentObjectsStillExist,
+                        "cannot drop schema {name} because other objects depend on it"
+                    );
                 }
                 _ => {}
             }

@@ -173,6 +173,7 @@ impl Expr {
         }
     }
 
+    #[expect(clippy::wrong_self_convention, reason = "it builds SQL's IS NULL")]
     pub fn is_null(self) -> Self {
         Self::predicate(ExprKind::IsNull(Box::new(self)))
     }

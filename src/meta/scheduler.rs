@@ -56,11 +56,10 @@ pub fn place(
                 ) => {
                     let columns =
                         key.iter().map(|(column, order)| (ColumnId(*column as u16), *order));
-                    let (is_unique, is_hashed) = (*is_unique, *is_hashed);
                     view.key = Some(StorageKey {
                         columns: columns.collect(),
-                        is_unique,
-                        is_hashed,
+                        is_unique: *is_unique,
+                        hashed_values: is_hashed.then_some(key.len()),
                         vnode_count,
                     });
                 }

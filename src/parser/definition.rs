@@ -193,7 +193,8 @@ impl Reader<'_> {
             ("cycle", Cycle(true)),
             ("owned by none", OwnedBy(None)),
         ];
-        let numbered: [(&str, fn(i64) -> SequenceOption); 8] = [
+        type WithNumber = fn(i64) -> SequenceOption;
+        let numbered: [(&str, WithNumber); 8] = [
             ("increment by", Increment),
             ("increment", Increment),
             ("minvalue", |value| MinValue(Some(value))),

@@ -67,17 +67,12 @@ impl Serve {
     }
 
     pub fn workers(&self) -> WorkerCount {
-        self.workers.map_or_else(|| WorkerCount::Default(cores()), WorkerCount::Flag)
+        self.workers.map_or_else(|| WorkerCount::Default(config::cores()), WorkerCount::Flag)
     }
 
     pub fn memory_bytes(&self) -> u64 {
         self.memory.unwrap_or_else(default_memory)
     }
-}
-
-fn cores() -> u32 {
-    let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32);
-    cores.min(config::MAX_WORKERS)
 }
 
 /// Half of what the machine or the cgroup has.

@@ -6,6 +6,7 @@ use rocksdb::{DB, IngestExternalFileOptions, Options, SstFileWriter};
 
 use super::batch::Entry;
 use super::{Cursor, KeyRange, store_error};
+use crate::config;
 use crate::error::{Error, Result};
 
 /// A file's filter and index are built in memory.
@@ -34,7 +35,7 @@ impl<'a> Files<'a> {
 
     /// Shares sorted writes among the cores.
     pub fn add_writes(&mut self, writes: &[Entry<'_>]) -> Result<()> {
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let cores = config::cores() as usize;
         let threads = cores.min(writes.len() / MIN_WRITES_PER_THREAD).max(1);
         let options = self.options;
         std::thread::scope(|scope| {

@@ -35,8 +35,13 @@ pub fn options(memory: &Memory) -> Options {
     // There is one writer, and it leaves the log's system calls to the thread that syncs.
     options.set_allow_concurrent_memtable_write(false);
     options.set_manual_wal_flush(true);
+    // Syncing a log that is overwritten takes half as long as syncing one that grows.
+    options.set_recycle_log_file_num(2);
     // Seeks would otherwise cross the remains of a mass delete for a long time.
     options.add_compact_on_deletion_collector_factory(32_768, 16_384, 0.5);
+    // A flush spans all relations. With a small first level, merging it does not rewrite large ones.
+    options.set_max_bytes_for_level_base(2 * memory.memtable_bytes() as u64);
+    options.set_level_zero_file_num_compaction_trigger(6);
     // Each chunk of a backfill may add files, and a writer must not be stalled for them.
     options.set_level_zero_slowdown_writes_trigger(48);
     options.set_level_zero_stop_writes_trigger(64);

@@ -83,7 +83,9 @@ impl Pack {
     pub fn set(&mut self, suffix: &[u8], values: Option<&[Datum]>) {
         let place = self.find(suffix);
         let Some(values) = values else {
-            place.into_iter().for_each(|place| drop(self.entries.remove(place)));
+            if let Ok(place) = place {
+                self.entries.remove(place);
+            }
             return;
         };
         let start = self.buffer.len();

@@ -90,6 +90,8 @@ pub struct Projection {
     layout: Layout,
     /// What to give for each output, in the order in which a stored row is walked.
     picks: Vec<Pick>,
+    /// The picks are already in the order of the outputs.
+    is_ordered: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -105,7 +107,7 @@ impl Projection {
         let pick = |(output, (column, missing))| Pick { column, output, missing };
         let mut picks: Vec<_> = columns.iter().cloned().enumerate().map(pick).collect();
         picks.sort_by_key(|pick| pick.column);
-        Self { layout, picks }
+        Self { layout, is_ordered: picks.is_sorted_by_key(|pick| pick.output), picks }
     }
 
     pub fn layout(&self) -> Layout {
@@ -138,25 +140,26 @@ impl Projection {
     }
 
     fn pick(&self, key: &[u8], reader: &mut row::Reader<'_>) -> Result<Row> {
-        let mut picked = vec![Datum::Null; self.picks.len()];
+        let mut picked = Row::with_capacity(self.picks.len());
         let width = reader.remaining();
-        let mut previous_output = 0;
         for pick in &self.picks {
-            let column = usize::from(pick.column.0);
-            picked[pick.output] = if pick.column == ColumnId::LOCATOR {
+            let (column, passed) = (usize::from(pick.column.0), width - reader.remaining());
+            picked.push(if (passed..width).contains(&column) {
+                reader.skip(column - passed)?;
+                reader.read()?
+            } else if pick.column == ColumnId::LOCATOR {
                 Datum::Bytea(key.into())
             } else if column >= width {
                 pick.missing.clone()
-            } else if column < width - reader.remaining() {
-                picked[previous_output].clone()
             } else {
-                while width - reader.remaining() < column {
-                    reader.skip()?;
-                }
-                reader.read()?
-            };
-            previous_output = pick.output;
+                picked.last().cloned().unwrap_or_default()
+            });
         }
-        Ok(picked)
+        if self.is_ordered {
+            return Ok(picked);
+        }
+        let mut placed = vec![Datum::Null; picked.len()];
+        self.picks.iter().zip(picked).for_each(|(pick, value)| placed[pick.output] = value);
+        Ok(placed)
     }
 }

@@ -119,7 +119,7 @@ impl StoreSnapshot {
         let mut options = ReadOptions::default();
         options.set_iterate_range(range.start.as_slice()..range.end.as_slice());
         options.set_read_tier(ReadTier::Memtable);
-        let (mut entries, mut bytes) = (self.0.borrow_owner().raw_iterator_opt(options), 0);
+        let (mut entries, mut bytes) = (self.stored.borrow_owner().db.raw_iterator_opt(options), 0);
         entries.seek_to_first();
         while let Some((key, value)) = entries.item() {
             bytes += (key.len() + value.len()) as u64;
@@ -143,7 +143,6 @@ pub struct Cursor {
 }
 
 impl Cursor {
-    #[expect(clippy::should_implement_trait, reason = "an Iterator cannot lend")]
     #[inline]
     pub fn next(&mut self) -> Result<Option<(&[u8], &[u8])>> {
         let Some(stored) = &mut self.stored else { return Ok(None) };
@@ -170,6 +169,18 @@ impl Cursor {
             }
         };
         if first.is_lt() { stored.item() } else { overlay.item() }
+    }
+
+    /// Where it stands. Like the next method, this is for snapshots without an overlay.
+    #[inline]
+    pub(super) fn stored_entry(&self) -> Result<Option<(&[u8], &[u8])>> {
+        self.stored.as_ref().map_or(Ok(None), Run::item)
+    }
+
+    pub(super) fn seek_stored(&mut self, key: &[u8]) {
+        if let Some(run) = &mut self.stored {
+            run.iterator.with_dependent_mut(|_, raw| raw.seek(key));
+        }
     }
 }
 

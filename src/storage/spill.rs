@@ -34,6 +34,8 @@ impl Scratch {
         std::fs::remove_dir_all(&folder).ok();
         options.set_write_buffer_size(memory.memtable_bytes() / 2);
         options.set_max_write_buffer_number(2);
+        // RocksDB refuses writes that skip a recycled log.
+        options.set_recycle_log_file_num(0);
         let all_spills =
             WriteBufferManager::new_write_buffer_manager(memory.memtable_bytes(), false);
         options.set_write_buffer_manager(&all_spills);

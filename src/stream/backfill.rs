@@ -35,6 +35,7 @@
 //! A vnode with nothing ahead has no stored position, so a finished scan leaves nothing behind.
 
 use std::collections::BTreeSet;
+use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashMapExt};
@@ -203,10 +204,11 @@ impl Scan {
         let mut loaded = HashMap::new();
         for change in changes {
             let vnode = keys::vnode(&change.key);
-            if !loaded.contains_key(&vnode) {
-                loaded.insert(vnode, Ahead::load(context, vnode)?);
-            }
-            match &loaded[&vnode] {
+            let ahead = match loaded.entry(vnode) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(unknown) => unknown.insert(Ahead::load(context, vnode)?),
+            };
+            match ahead {
                 Some(ahead) if ahead.contains(keys::suffix(&change.key)) => {
                     advance.tally.ahead += count(change.new.as_deref())?;
                     advance.tally.ahead -= count(change.old.as_deref())?;

@@ -13,8 +13,8 @@ use crate::batch::Rows;
 use crate::catalog::{Catalog, Index, IndexKey, Relation, Vnode};
 use crate::epoch::Snapshot;
 use crate::error::{Error, Result, sql_error};
-use crate::plan::{ColumnId, Lookup, RelationId, StorageKey};
-use crate::storage::{Bytes, Cursor, Direction, KeyRange, Layout, Projection, StoreSnapshot, keys};
+use crate::plan::{ColumnId, Lookup, RelationId};
+use crate::storage::{Bytes, KeyRange, Layout, Projection, Scanner, StoreSnapshot, keys};
 use crate::types::{Datum, Row, SortOrder};
 
 /// Up to this size a table is read in key order, not vnode by vnode. SQL promises no order, but
@@ -74,18 +74,23 @@ impl Reader {
         if let Some(id) = lookup.index {
             let columns = self.relation(id)?.as_index().and_then(lookup_columns);
             let columns = columns.ok_or_else(|| Error::internal("a lookup in an unfit index"))?;
-            let spans = spans::spans(lookup, &columns);
+            let spans = spans::spans(lookup, &columns, |_| Some(Vnode::FIRST));
             return Ok(Path::Index { id, columns: columns.into(), spans });
         }
         let Some(key) = relation.storage_key().filter(|key| !key.columns.is_empty()) else {
             return Ok(Path::All);
         };
         let is_whole = lookup.prefixes.iter().all(|prefix| prefix.len() == key.columns.len());
-        if is_whole && (key.is_hashed || key.vnode_count == 1) {
-            let encoded = spans::prefixes(lookup, &key.columns);
-            return Ok(Path::Keys(encoded.iter().map(|k| locator(relation.id, key, k)).collect()));
+        let vnode_of = |values: &[Datum]| spans::vnode_of(values, key);
+        if is_whole {
+            let locator =
+                |(key, vnode): (Vec<u8>, _)| Some(keys::stored(relation.id, vnode?, &key));
+            let prefixes = spans::prefixes(lookup, &key.columns, vnode_of);
+            if let Some(locators) = prefixes.into_iter().map(locator).collect() {
+                return Ok(Path::Keys(locators));
+            }
         }
-        let spans = spans::spans(lookup, &key.columns);
+        let spans = spans::spans(lookup, &key.columns, vnode_of);
         Ok(Path::KeySpans { spans, vnode_count: key.vnode_count })
     }
 
@@ -93,14 +98,19 @@ impl Reader {
         let (id, store) = (relation.id, self.snapshot.store.clone());
         let rows = || self.snapshot.row_count(id);
         let seeks_pay = |seeks: u64| seeks.saturating_mul(ROWS_PER_SEEK) < rows();
+        let scan = |ranges| {
+            let entries = scan_ranges(self.snapshot.store.clone(), ranges);
+            let is_small = relation.as_table().is_some() && rows() <= SMALL_TABLE_ROWS;
+            if is_small { in_key_order(entries) } else { Ok(entries) }
+        };
         Ok(match path {
             Path::Keys(keys) => {
                 let mut keys = keys.into_iter();
                 Box::new(move |take| keys.next().map_or(Ok(false), |key| fetch(&store, &key, take)))
             }
             Path::Index { id, columns, spans } => {
-                let ranges = spans.into_iter().map(move |span| span.in_vnode(id, Vnode::FIRST));
-                let mut entries = scan_ranges(store.clone(), ranges);
+                let ranges = spans.iter().map(|span| span.in_vnode(id, Vnode::FIRST));
+                let mut entries = scan_ranges(store.clone(), ranges.collect());
                 let locators = Locators::new(columns.len());
                 Box::new(move |take| {
                     entries(&mut |key, value| {
@@ -108,19 +118,17 @@ impl Reader {
                     })
                 })
             }
+            Path::KeySpans { spans, .. } if spans.iter().all(|span| span.vnode.is_some()) => {
+                let ranges = spans.iter().flat_map(|span| Some(span.in_vnode(id, span.vnode?)));
+                scan(ranges.collect())?
+            }
             Path::KeySpans { spans, vnode_count }
-                if vnode_count == 1 || seeks_pay(spans.len() as u64 * u64::from(vnode_count)) =>
+                if seeks_pay(spans.len() as u64 * u64::from(vnode_count)) =>
             {
-                let ranges = spans.into_iter().flat_map(move |span| {
-                    Vnode::all(vnode_count).map(move |vnode| span.in_vnode(id, vnode))
-                });
-                scan_ranges(store, ranges)
+                let in_vnode = |vnode| spans.iter().map(move |span| span.in_vnode(id, vnode));
+                scan(Vnode::all(vnode_count).flat_map(in_vnode).collect())?
             }
-            Path::All | Path::KeySpans { .. } => {
-                let all = scan_ranges(store, [keys::relation_range(id)].into_iter());
-                let is_small = relation.as_table().is_some() && rows() <= SMALL_TABLE_ROWS;
-                if is_small { in_key_order(all)? } else { all }
-            }
+            Path::All | Path::KeySpans { .. } => scan(vec![keys::relation_range(id)])?,
         })
     }
 }
@@ -135,11 +143,6 @@ pub fn lookup_columns(index: &Index) -> Option<Vec<(ColumnId, SortOrder)>> {
         IndexKey::Expression(_) => None,
     };
     index.keys.iter().map(column).collect()
-}
-
-/// Where the row with this encoded key is stored.
-pub(super) fn locator(relation: RelationId, key: &StorageKey, encoded: &[u8]) -> Bytes {
-    keys::stored(relation, Vnode::of(encoded, key.vnode_count), encoded)
 }
 
 pub(super) fn projection(
@@ -174,17 +177,14 @@ impl Locators {
 }
 
 fn fetch(store: &StoreSnapshot, key: &[u8], take: Take) -> Result<bool> {
-    store.get(key)?.map_or(Ok(()), |value| take(key, &value)).map(|()| true)
+    store.read(key, |value| take(key, value)).map(|_| true)
 }
 
-fn scan_ranges(store: StoreSnapshot, mut ranges: impl Iterator<Item = KeyRange> + 'static) -> Feed {
-    let mut cursor: Option<Cursor> = None;
+fn scan_ranges(store: StoreSnapshot, mut ranges: Vec<KeyRange>) -> Feed {
+    ranges.sort_unstable_by(|a, b| a.start.cmp(&b.start));
+    let mut scanner = Scanner::new(store, ranges);
     Box::new(move |take| {
-        if let Some((key, value)) = cursor.as_mut().map_or(Ok(None), Cursor::next)? {
-            return take(key, value).map(|()| true);
-        }
-        cursor = ranges.next().map(|range| store.cursor(&range, Direction::Forward));
-        Ok(cursor.is_some())
+        scanner.next()?.map_or(Ok(false), |(key, value)| take(key, value).map(|()| true))
     })
 }
 

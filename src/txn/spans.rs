@@ -3,9 +3,9 @@
 use std::ops::Bound;
 
 use crate::catalog::Vnode;
-use crate::plan::{ColumnId, Lookup, RelationId};
+use crate::plan::{ColumnId, Lookup, RelationId, StorageKey};
 use crate::storage::{KeyRange, keys, prefix_end};
-use crate::types::{Datum, SortOrder, key};
+use crate::types::{Datum, Row, SortOrder, key};
 
 pub type KeyColumns = [(ColumnId, SortOrder)];
 
@@ -14,6 +14,8 @@ pub type KeyColumns = [(ColumnId, SortOrder)];
 pub struct Span {
     pub from: Vec<u8>,
     pub to: Option<Vec<u8>>,
+    /// None if the keys may be in any.
+    pub vnode: Option<Vnode>,
 }
 
 impl Span {
@@ -31,23 +33,41 @@ pub fn encode_prefix(values: &[Datum], columns: &KeyColumns) -> Vec<u8> {
     encoded
 }
 
-/// The lookup's prefixes, encoded, in order and each once.
-pub fn prefixes(lookup: &Lookup<Datum>, columns: &KeyColumns) -> Vec<Vec<u8>> {
-    let mut all: Vec<_> = lookup.prefixes.iter().map(|p| encode_prefix(p, columns)).collect();
+/// The vnode of all rows whose key begins with these values, if they tell it.
+pub fn vnode_of(values: &[Datum], key: &StorageKey) -> Option<Vnode> {
+    if key.vnode_count == 1 {
+        return Some(Vnode::FIRST);
+    }
+    let hashed = encode_prefix(values.get(..key.hashed_values?)?, &key.columns);
+    Some(Vnode::of(&hashed, key.vnode_count))
+}
+
+/// The lookup's prefixes, encoded, in order and each once, with their vnodes.
+pub fn prefixes(
+    lookup: &Lookup<Datum>,
+    columns: &KeyColumns,
+    vnode_of: impl Fn(&[Datum]) -> Option<Vnode>,
+) -> Vec<(Vec<u8>, Option<Vnode>)> {
+    let placed = |values: &Row| (encode_prefix(values, columns), vnode_of(values));
+    let mut all: Vec<_> = lookup.prefixes.iter().map(placed).collect();
     all.sort_unstable();
     all.dedup();
     all
 }
 
 /// In order. They do not overlap, because no encoded value is a prefix of another.
-pub fn spans(lookup: &Lookup<Datum>, columns: &KeyColumns) -> Vec<Span> {
+pub fn spans(
+    lookup: &Lookup<Datum>,
+    columns: &KeyColumns,
+    vnode_of: impl Fn(&[Datum]) -> Option<Vnode>,
+) -> Vec<Span> {
     let width = lookup.prefixes.first().map_or(0, Vec::len);
     let (order, first, last) = match columns.get(width) {
         Some((_, order)) if order.descending => (*order, &lookup.upper, &lookup.lower),
         Some((_, order)) => (*order, &lookup.lower, &lookup.upper),
         None => (SortOrder::default(), &Bound::Unbounded, &Bound::Unbounded),
     };
-    let span = |prefix: Vec<u8>| {
+    let span = |(prefix, vnode): (Vec<u8>, _)| {
         let extended = |value| {
             let mut encoded = prefix.clone();
             key::encode(value, order, &mut encoded);
@@ -63,9 +83,9 @@ pub fn spans(lookup: &Lookup<Datum>, columns: &KeyColumns) -> Vec<Span> {
             Bound::Included(value) => prefix_end(&extended(value)),
             Bound::Excluded(value) => Some(extended(value)),
         };
-        to.as_ref().is_none_or(|to| from < *to).then_some(Span { from, to })
+        to.as_ref().is_none_or(|to| from < *to).then_some(Span { from, to, vnode })
     };
-    prefixes(lookup, columns).into_iter().filter_map(span).collect()
+    prefixes(lookup, columns, vnode_of).into_iter().filter_map(span).collect()
 }
 
 #[cfg(test)]
@@ -87,7 +107,9 @@ mod tests {
                 lower: range.0.map(Datum::Int4),
                 upper: range.1.map(Datum::Int4),
             };
-            let [span] = &spans(&lookup, &columns)[..] else { panic!("a duplicate was kept") };
+            let [span] = &spans(&lookup, &columns, |_| None)[..] else {
+                panic!("a duplicate was kept")
+            };
             for (a, b) in (6..9).flat_map(|a| (0..7).map(move |b| (a, b))) {
                 let key = encode_prefix(&[Datum::Int4(a), Datum::Int4(b)], &columns);
                 let is_within = span.from <= key && span.to.as_ref().is_none_or(|to| key < *to);

@@ -15,11 +15,11 @@ use super::references::Touched;
 use super::unique::Claims;
 use super::{Grant, Isolation, Workspace};
 use crate::batch::Conflict;
-use crate::catalog::Relation;
+use crate::catalog::{Relation, Vnode};
 use crate::error::{Error, Result, bail};
 use crate::expr::Env;
 use crate::plan::{ColumnId, LockWait, RelationId, StorageKey, WriteTarget};
-use crate::storage::{Bytes, RowWrite};
+use crate::storage::{Bytes, RowWrite, keys};
 use crate::types::{Datum, SortOrder, key, row};
 
 /// The caller holds a lock on each table that it writes.
@@ -275,8 +275,15 @@ impl Writer {
     ) -> Result<Bytes> {
         let mut buffer = self.buffer.borrow_mut();
         buffer.clear();
-        values.for_each(|(value, order)| key::encode(value, order, &mut buffer));
-        Ok(reader::locator(table.relation.id, storage_key(&table.relation)?, &buffer))
+        let (storage_key, mut hashed_bytes) = (storage_key(&table.relation)?, 0);
+        for (place, (value, order)) in values.enumerate() {
+            key::encode(value, order, &mut buffer);
+            if Some(place) < storage_key.hashed_values {
+                hashed_bytes = buffer.len();
+            }
+        }
+        let vnode = Vnode::of(&buffer[..hashed_bytes], storage_key.vnode_count);
+        Ok(keys::stored(table.relation.id, vnode, &buffer))
     }
 
     fn table(&self, target: &WriteTarget) -> Result<Rc<Table>> {

@@ -100,23 +100,29 @@ impl<'a> Reader<'a> {
     }
 
     #[inline]
-    pub fn skip(&mut self) -> Result<()> {
-        self.remaining = self.remaining.checked_sub(1).ok_or_else(damaged)?;
-        let input = &mut self.input;
-        match take_byte(input)? & SHAPE {
-            EMPTY => Ok(()),
-            VARINT | DECIMAL => take_varint(input).map(drop),
-            WORD => take_word(input).map(drop),
-            SIZED => take_sized(input).map(drop),
-            _ => Err(damaged()),
+    pub fn skip(&mut self, values: usize) -> Result<()> {
+        self.remaining = self.remaining.checked_sub(values).ok_or_else(damaged)?;
+        // A copy stays in registers.
+        let mut input = self.input;
+        for _ in 0..values {
+            let (tag, rest) = input.split_first().ok_or_else(damaged)?;
+            input = rest;
+            let length = match tag & SHAPE {
+                EMPTY => 0,
+                VARINT | DECIMAL => rest.iter().take_while(|byte| **byte >= 0x80).count() + 1,
+                WORD => 8,
+                SIZED => take_varint(&mut input)? as usize,
+                _ => return Err(damaged()),
+            };
+            input = input.get(length..).ok_or_else(damaged)?;
         }
+        self.input = input;
+        Ok(())
     }
 
     /// The bytes after the row.
     pub fn rest(mut self) -> Result<&'a [u8]> {
-        while self.remaining > 0 {
-            self.skip()?;
-        }
+        self.skip(self.remaining)?;
         Ok(self.input)
     }
 }

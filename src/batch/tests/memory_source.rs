@@ -71,7 +71,7 @@ impl Facts for MemorySource {
             key: Some(StorageKey {
                 columns: on(0),
                 is_unique: true,
-                is_hashed: true,
+                hashed_values: Some(1),
                 vnode_count: 4,
             }),
             indexes: vec![IndexFacts { id: INDEX, columns: on(1), is_unique: false }],

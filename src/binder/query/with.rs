@@ -27,7 +27,7 @@ enum State {
     /// The right side is, in which its name means the rows of the last round.
     Step { id: usize, fields: Vec<Field>, references: usize },
     /// No fields for a write without RETURNING.
-    Bound { plan: Plan, fields: Option<Vec<Field>> },
+    Bound { plan: Box<Plan>, fields: Option<Vec<Field>> },
 }
 
 impl Cte {
@@ -128,7 +128,7 @@ impl Binder<'_> {
             true => output.plan,
             false => self.spool(output.plan, is_materialized),
         };
-        self.ctes.push(Cte { state: State::Bound { plan, fields }, ..cte });
+        self.ctes.push(Cte { state: State::Bound { plan: Box::new(plan), fields }, ..cte });
         Ok(())
     }
 
@@ -139,7 +139,9 @@ impl Binder<'_> {
     pub fn read_cte(&mut self, name: &str) -> Result<Option<(Plan, Vec<Field>)>> {
         let Some(cte) = self.ctes.iter_mut().rfind(|cte| cte.name == name) else { return Ok(None) };
         match &mut cte.state {
-            State::Bound { plan, fields: Some(fields) } => Ok(Some((plan.clone(), fields.clone()))),
+            State::Bound { plan, fields: Some(fields) } => {
+                Ok(Some((Plan::clone(plan), fields.clone())))
+            }
             State::Bound { plan: _, fields: None } => {
                 bail!(FeatureNotSupported, "WITH query \"{name}\" does not have a RETURNING clause")
             }

@@ -84,8 +84,12 @@ impl Ddl<'_> {
     /// A table keyed by row id.
     fn stage_table(&self, place: Place, columns: Vec<Column>) -> Result<RelationId> {
         let vnode_count = self.session.job_options.vnode_count;
-        let key =
-            StorageKey { columns: Vec::new(), is_unique: false, is_hashed: true, vnode_count };
+        let key = StorageKey {
+            columns: Vec::new(),
+            is_unique: false,
+            hashed_values: Some(1),
+            vnode_count,
+        };
         let table = Table { key, checks: Vec::new(), foreign_keys: Vec::new() };
         self.create(place, columns, RelationKind::Table(table))
     }

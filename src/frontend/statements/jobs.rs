@@ -88,10 +88,7 @@ pub fn alter_system(context: &Context, name: &str, value: Option<&str>) -> Resul
         })
     };
     let change = match name {
-        "workers" => {
-            let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32);
-            SystemChange::Workers(count(cores.min(config::MAX_WORKERS))?)
-        }
+        "workers" => SystemChange::Workers(count(config::cores())?),
         "max_concurrent_creating_streaming_jobs" => {
             SystemChange::MaxCreatingJobs(count(config::DEFAULT_MAX_CREATING_JOBS)?)
         }

@@ -16,13 +16,15 @@ const MAX_ROWS: u64 = 100_000;
 pub fn rewrite(plan: &mut Plan, context: &Context) {
     plan.rewrite(&mut |node| {
         let Plan::Join(join) = node else { return };
-        let rows = |lookup: &JoinLookup| join.input(lookup.side).estimate_rows(context.facts);
         let lookups = [Side::Left, Side::Right].map(|side| lookup_into(join, side, context));
-        join.lookup = lookups.into_iter().flatten().max_by(|a, b| rows(a).total_cmp(&rows(b)));
+        // The scan that it would be best to be spared.
+        let best = lookups.into_iter().flatten().max_by_key(|(scanned_rows, _)| *scanned_rows);
+        join.lookup = best.map(|(_, lookup)| lookup);
     });
 }
 
-fn lookup_into(join: &Join, side: Side, context: &Context) -> Option<JoinLookup> {
+/// With the size of the relation that it looks into.
+fn lookup_into(join: &Join, side: Side, context: &Context) -> Option<(u64, JoinLookup)> {
     if join.kind.keeps_unmatched(side) {
         return None;
     }
@@ -47,11 +49,11 @@ fn lookup_into(join: &Join, side: Side, context: &Context) -> Option<JoinLookup>
             let max_rows = (relation.rows / (seeks * SEEK_COST_ROWS)).min(MAX_ROWS) as usize;
             if !keys.is_empty() && max_rows > 0 {
                 let (path, index) = (path.clone(), access.index);
-                lookups.push(JoinLookup { side, path, index, keys, max_rows });
+                lookups.push((relation.rows, JoinLookup { side, path, index, keys, max_rows }));
             }
         }
     }
-    lookups.into_iter().max_by_key(|lookup| (lookup.max_rows, lookup.keys.len()))
+    lookups.into_iter().max_by_key(|(_, lookup)| (lookup.max_rows, lookup.keys.len()))
 }
 
 /// The scan and the column that `expr` copies, if leaving out the scan's rows with some value takes

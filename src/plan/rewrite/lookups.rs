@@ -18,7 +18,7 @@ pub struct AccessPath<'a> {
     pub index: Option<RelationId>,
     pub columns: &'a [(ColumnId, SortOrder)],
     is_unique: bool,
-    is_hashed: bool,
+    hashed_values: Option<usize>,
     vnode_count: u32,
 }
 
@@ -28,21 +28,21 @@ impl<'a> AccessPath<'a> {
             index: None,
             columns: &key.columns,
             is_unique: key.is_unique,
-            is_hashed: key.is_hashed,
+            hashed_values: key.hashed_values,
             vnode_count: key.vnode_count,
         });
         stored.chain(relation.indexes.iter().map(|index| Self {
             index: Some(index.id),
             columns: &index.columns,
             is_unique: index.is_unique,
-            is_hashed: false,
+            hashed_values: None,
             vnode_count: 1,
         }))
     }
 
     /// To reach the rows with given values in this many leading columns.
     pub fn seeks(&self, prefix_len: usize) -> u64 {
-        let knows_vnode = self.is_hashed && prefix_len == self.columns.len();
+        let knows_vnode = self.hashed_values.is_some_and(|hashed| hashed <= prefix_len);
         if knows_vnode { 1 } else { self.vnode_count.max(1).into() }
     }
 

@@ -201,8 +201,11 @@ mod tests {
 
     fn read(mut feed: Feed) -> Rows {
         let mut rows = Rows::new();
-        while feed(&mut |key, value| Ok(assert_eq!(rows.insert(key[6], value[0]), None))).unwrap() {
-        }
+        let mut take = |key: &[u8], value: &[u8]| {
+            assert_eq!(rows.insert(key[6], value[0]), None);
+            Ok(())
+        };
+        while feed(&mut take).unwrap() {}
         rows
     }
 

@@ -165,9 +165,9 @@ impl Cutter<'_> {
         let columns = read.iter().map(|&(id, _)| (id, missing(id.0))).collect();
         let head = Head::Scan(ScanHead { relation: scan.relation, columns, phase: self.phase });
         let tables = vec![ScanHead::positions_table()];
-        let hashed_by = facts.key.as_ref().filter(|key| key.is_hashed).and_then(|key| {
+        let hashed_by = facts.key.as_ref().and_then(|key| {
             let place = |&(id, order)| place(id).filter(|_| order == SortOrder::default());
-            key.columns.iter().map(place).collect()
+            key.columns.get(..key.hashed_values?)?.iter().map(place).collect()
         });
         let stream = Stream {
             branches: vec![self.add_fragment(head, Distribution::Upstream(scan.relation), tables)],

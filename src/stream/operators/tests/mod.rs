@@ -30,7 +30,7 @@ impl Facts for TwoTables {
     fn relation(&self, id: RelationId) -> RelationFacts {
         let is_unique = id.0 == 1;
         let columns = Vec::from_iter(is_unique.then_some((ColumnId(0), SortOrder::default())));
-        let key = Some(StorageKey { columns, is_unique, is_hashed: false, vnode_count: 4 });
+        let key = Some(StorageKey { columns, is_unique, hashed_values: None, vnode_count: 4 });
         RelationFacts {
             name: format!("t{id}"),
             rows: 100,

@@ -1,0 +1,182 @@
+//! Reading ranges of keys for a query.
+//!
+//! Stepping through RocksDB takes about as long as decoding and filtering the rows. So once a scan
+//! has proved long, a thread of its own reads ahead, and hands the entries over in blocks.
+
+use crossbeam_channel::Receiver;
+
+use super::{Cursor, Direction, KeyRange, StoreSnapshot};
+use crate::config;
+use crate::error::{Error, Result};
+
+/// With fewer ranges each has its own cursor, whose bounds keep it from crossing tombstones.
+const MIN_RANGES_TO_SHARE_CURSOR: usize = 8;
+const ENTRIES_BEFORE_READ_AHEAD: usize = 2048;
+const BLOCK_BYTES: usize = 64 << 10;
+const BLOCKS_AHEAD: usize = 8;
+
+type Entry<'a> = (&'a [u8], &'a [u8]);
+
+pub struct Scanner {
+    /// None once a thread has taken it.
+    walk: Option<Walk>,
+    entries_read: usize,
+    blocks: Option<Receiver<Result<Block>>>,
+    block: Block,
+    next_in_block: usize,
+}
+
+impl Scanner {
+    /// The ranges are sorted and do not overlap.
+    pub fn new(snapshot: StoreSnapshot, mut ranges: Vec<KeyRange>) -> Self {
+        let shares_cursor = ranges.len() >= MIN_RANGES_TO_SHARE_CURSOR;
+        ranges.reverse();
+        let walk = Some(Walk { snapshot, ranges, shares_cursor, cursor: None });
+        Self { walk, entries_read: 0, blocks: None, block: Block::default(), next_in_block: 0 }
+    }
+
+    #[inline]
+    pub fn next(&mut self) -> Result<Option<Entry<'_>>> {
+        self.entries_read += 1;
+        if self.entries_read == ENTRIES_BEFORE_READ_AHEAD && config::cores() > 1 {
+            self.blocks = self.walk.take().map(read_ahead).transpose()?;
+        }
+        if let Some(walk) = &mut self.walk {
+            return walk.next();
+        }
+        if self.next_in_block == self.block.ends.len() {
+            let received = self.blocks.as_ref().and_then(|blocks| blocks.recv().ok());
+            self.block =
+                received.ok_or_else(|| Error::internal("a scan's thread has stopped"))??;
+            self.next_in_block = 0;
+        }
+        self.next_in_block += 1;
+        Ok(self.block.entry(self.next_in_block - 1))
+    }
+}
+
+/// An empty one ends the scan.
+#[derive(Default)]
+struct Block {
+    bytes: Vec<u8>,
+    /// Of each key and its value.
+    ends: Vec<(usize, usize)>,
+}
+
+impl Block {
+    #[inline]
+    fn entry(&self, index: usize) -> Option<Entry<'_>> {
+        let &(key_end, end) = self.ends.get(index)?;
+        let start = index.checked_sub(1).map_or(0, |before| self.ends[before].1);
+        Some((&self.bytes[start..key_end], &self.bytes[key_end..end]))
+    }
+}
+
+/// The thread ends with the scan, or when the scanner is dropped.
+fn read_ahead(mut walk: Walk) -> Result<Receiver<Result<Block>>> {
+    let (sender, blocks) = crossbeam_channel::bounded(BLOCKS_AHEAD);
+    let read = move || {
+        let mut goes_on = true;
+        while goes_on {
+            let block = walk.next_block();
+            goes_on = block.as_ref().is_ok_and(|block| !block.ends.is_empty());
+            goes_on &= sender.send(block).is_ok();
+        }
+    };
+    let thread = std::thread::Builder::new().name("read-ahead".into()).spawn(read);
+    thread
+        .map(|_| blocks)
+        .map_err(|error| Error::internal(format!("cannot start a thread: {error}")))
+}
+
+struct Walk {
+    snapshot: StoreSnapshot,
+    /// Those not yet finished, the next one last.
+    ranges: Vec<KeyRange>,
+    shares_cursor: bool,
+    cursor: Option<Cursor>,
+}
+
+impl Walk {
+    #[inline]
+    fn next(&mut self) -> Result<Option<Entry<'_>>> {
+        if self.shares_cursor {
+            self.step_shared()?
+        } else {
+            self.step_own()?
+        };
+        self.cursor.as_ref().map_or(Ok(None), Cursor::stored_entry)
+    }
+
+    #[inline]
+    fn step_own(&mut self) -> Result<()> {
+        while self.cursor.as_mut().map_or(Ok(None), Cursor::next)?.is_none() {
+            let range = self.ranges.pop();
+            self.cursor = range.map(|range| self.snapshot.cursor(&range, Direction::Forward));
+            if self.cursor.is_none() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// The cursor only moves forward, so it crosses no tombstone twice.
+    fn step_shared(&mut self) -> Result<()> {
+        let (Some(next), Some(last)) = (self.ranges.last(), self.ranges.first()) else {
+            return Ok(());
+        };
+        let cursor = self.cursor.get_or_insert_with(|| {
+            let all = KeyRange { start: next.start.clone(), end: last.end.clone() };
+            self.snapshot.cursor(&all, Direction::Forward)
+        });
+        cursor.next()?;
+        while let (Some((key, _)), Some(range)) = (cursor.stored_entry()?, self.ranges.last()) {
+            if *key >= *range.end {
+                self.ranges.pop();
+            } else if *key < *range.start {
+                cursor.seek_stored(&range.start);
+            } else {
+                return Ok(());
+            }
+        }
+        (self.ranges, self.cursor) = (Vec::new(), None);
+        Ok(())
+    }
+
+    fn next_block(&mut self) -> Result<Block> {
+        let mut block = Block { bytes: Vec::with_capacity(2 * BLOCK_BYTES), ends: Vec::new() };
+        while block.bytes.len() < BLOCK_BYTES
+            && let Some((key, value)) = self.next()?
+        {
+            block.bytes.extend_from_slice(key);
+            block.bytes.extend_from_slice(value);
+            block.ends.push((block.bytes.len() - value.len(), block.bytes.len()));
+        }
+        Ok(block)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::storage::{Batch, Bytes, Store};
+
+    #[test]
+    fn it_gives_the_keys_in_its_ranges_however_many_and_long_they_are() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::open(folder.path(), 64 << 20).unwrap();
+        let bytes = |number: u32| Bytes::from_slice(&number.to_be_bytes());
+        let stored = || (0..40_000).filter(|number| number % 3 > 0 && number / 1000 != 7);
+        let writes: Vec<_> = stored().map(|number| (bytes(number), Some(bytes(!number)))).collect();
+        store.write(Batch::of(&writes)).unwrap();
+        for (step, length) in [(50_000, 50_000), (9000, 5000), (1000, 900), (7, 1), (4, 4)] {
+            let range = |start| KeyRange { start: bytes(start), end: bytes(start + length) };
+            let ranges = (0..45_000).step_by(step as usize).map(range).collect();
+            let mut scanner = Scanner::new(store.snapshot(), ranges);
+            for number in stored().filter(|number| number % step < length) {
+                assert_eq!(scanner.next().unwrap(), Some((&*bytes(number), &*bytes(!number))));
+            }
+            assert_eq!(scanner.next().unwrap(), None);
+        }
+    }
+}
