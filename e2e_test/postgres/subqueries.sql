@@ -110,3 +110,6 @@ WITH RECURSIVE r (n) AS (SELECT 1 UNION SELECT n FROM r ORDER BY 1) SELECT * FRO
 SELECT id FROM part WHERE id = ANY ((SELECT part_id FROM stock) EXCEPT (SELECT 4));
 SELECT id FROM part WHERE id < ALL (((SELECT 3)) UNION ALL (VALUES (4)));
 SELECT ((SELECT 2) UNION (SELECT 1) ORDER BY 1 LIMIT 1), ((SELECT id FROM part) ORDER BY 1 DESC LIMIT 1), ((SELECT 1) + 1), ((SELECT 1), 2);
+
+-- A column named only in an unread WITH query still keeps an aggregate in its own query
+SELECT name, (SELECT sum((WITH unread AS (SELECT s.units) SELECT p.id)) FROM stock s) FROM part p;

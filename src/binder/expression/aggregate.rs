@@ -126,12 +126,13 @@ impl Binder<'_> {
     ) -> Result<Expr> {
         let (function, ty, distinct) = (resolved.function, resolved.returns, syntax.is_distinct);
         let filter = self.call_filter(syntax)?;
+        let is_local = self.level().references.len() > references;
         self.level().references.truncate(references);
         let members = args.first().and_then(|arg| self.describe(arg).members);
         let members = members.filter(|_| ty.element() == Some(DataType::Record));
         let call = AggregateCall { function, args, distinct, filter, order_by, ty };
         let field = Field { members, ..Field::new("", ty) };
-        self.add_aggregation(Aggregation::Call(call.into()), field, "aggregate functions")
+        self.add_aggregation(Aggregation::Call(call.into()), field, is_local, "aggregate functions")
     }
 
     pub fn grouping(&mut self, args: Vec<Operand>) -> Result<Expr> {
@@ -139,18 +140,26 @@ impl Binder<'_> {
             bail!(TooManyArguments, "GROUPING must have fewer than 32 arguments");
         }
         let args = Aggregation::Grouping(args.into_iter().map(|arg| arg.expr).collect());
-        self.add_aggregation(args, Field::new("", DataType::Int4), "grouping operations")
+        self.add_aggregation(args, Field::new("", DataType::Int4), false, "grouping operations")
     }
 
-    /// It belongs to the innermost query whose columns it reads.
-    fn add_aggregation(&mut self, value: Aggregation, field: Field, noun: &str) -> Result<Expr> {
+    /// It belongs to the innermost query whose columns it reads. `is_local` says that it names one
+    /// of the current query, which counts even in a WITH query that nothing reads.
+    fn add_aggregation(
+        &mut self,
+        value: Aggregation,
+        field: Field,
+        is_local: bool,
+        noun: &str,
+    ) -> Result<Expr> {
         let exprs: Vec<_> = match &value {
             Aggregation::Call(call) => call.exprs().collect(),
             Aggregation::Grouping(args) => args.iter().collect(),
         };
         let read: Vec<_> =
             exprs.iter().flat_map(|expr| expr.columns()).map(|var| &self.variables[var]).collect();
-        let depth = read.iter().map(|it| it.level).max().unwrap_or(self.levels.len() - 1);
+        let innermost = read.iter().map(|it| it.level).max().filter(|_| !is_local);
+        let depth = innermost.unwrap_or(self.levels.len() - 1);
         for variable in read.iter().filter(|variable| variable.level == depth) {
             match variable.source {
                 Source::Aggregate => {
