@@ -17,6 +17,7 @@ VIEWS = {
 
 def create_seconds(query: str, database: Database) -> float:
     database.run("DROP MATERIALIZED VIEW IF EXISTS v")
+    database.rest()
     return database.seconds(f"CREATE MATERIALIZED VIEW v AS {query}")
 
 

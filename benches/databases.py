@@ -20,6 +20,7 @@ from psycopg.pq.abc import PGresult
 Row = tuple[bytes | None, ...]
 
 COPY_CHUNK_BYTES = 1 << 20
+REST_SECONDS = 3
 
 
 class Failure(Exception):
@@ -44,6 +45,11 @@ class Database:
         self.run(sql)
         return time.perf_counter() - started
 
+    def rest(self) -> None:
+        """Lets Freshet's compactions end."""
+        if self.name == "Freshet":
+            time.sleep(REST_SECONDS)
+
     def rows(self, sql: str) -> list[Row]:
         result = self.run(sql)
         return [tuple(result.get_value(r, c) for c in range(result.nfields)) for r in range(result.ntuples)]
@@ -53,7 +59,8 @@ class Database:
 
     def checksum(self, query: str) -> list[Row]:
         """Stands for a result too large to fetch, whose first two columns are exact numbers."""
-        return self.rows(f"SELECT count(*), count(b), sum(a), sum(b), sum(a % 1009 * b) FROM ({query}) q (a, b)")
+        sums = "sum(a), sum(b), sum(a % 1009 * b::numeric)"
+        return self.rows(f"SELECT count(*), count(b), {sums} FROM ({query}) q (a, b)")
 
     def copy(self, table: str, csv: bytes) -> float:
         """Loads the rows, and returns the seconds that it took."""
@@ -90,9 +97,10 @@ class Bench:
         return self.freshet, self.postgres
 
     def settle(self) -> None:
-        """Gives PostgreSQL its statistics, and keeps its deferred work out of the measurements."""
+        """Gives PostgreSQL its statistics, and keeps both servers' deferred work out of the measurements."""
         self.postgres.run("VACUUM ANALYZE")
         self.postgres.run("CHECKPOINT")
+        self.freshet.rest()
 
     def generate(self, kind: str, size: float) -> dict[str, bytes]:
         """Each table's CSV."""

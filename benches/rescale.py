@@ -22,6 +22,7 @@ def run(bench: Bench) -> None:
     query = f"SELECT id * 7919 % {groups} AS bucket, sum(amount) FROM orders GROUP BY 1"
     freshet.run(f"SET streaming_parallelism = {PARALLELISMS[0]}")
     freshet.run(f"CREATE MATERIALIZED VIEW v AS {query}")
+    freshet.rest()
     inserts = shop.new_orders(groups)
 
     def watch(statement: str) -> tuple[float, float]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import random
+import time
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
@@ -12,6 +13,7 @@ from databases import Bench, Database, Failure, check_same
 from measure import REPEATS, Table, column_medians, medians, percentile, writer
 
 ORDERS_PER_CUSTOMER = 40
+WRITER_SECONDS = 8
 STATUSES = ("new", "paid", "packed", "shipped", "returned")
 CUSTOMERS = "CREATE TABLE customers (id int PRIMARY KEY, name text NOT NULL, region text NOT NULL, tier int NOT NULL)"
 ORDERS = """CREATE TABLE orders (
@@ -84,19 +86,36 @@ class Shop:
         database.run(f"DROP MATERIALIZED VIEW {', '.join(VIEWS)}")
 
     def backfill_seconds(self, database: Database) -> float:
+        database.rest()
         seconds = self.create_views(database)
         if database is self.bench.freshet:
             self.check_views(against=self.bench.postgres)
         self.drop_views(database)
         return seconds
 
+    def backfill_for_a_while(self, database: Database) -> int:
+        """How many rows it read. Freshet's jobs are left after some seconds, since they yield to a writer."""
+        if database is self.bench.postgres:
+            self.create_views(database)
+            return len(VIEWS) * self.orders + self.customers
+        database.run("SET background_ddl = true")
+        self.create_views(database)
+        database.run("RESET background_ddl")
+        deadline = time.monotonic() + WRITER_SECONDS
+        while database.rows("SHOW JOBS") and time.monotonic() < deadline:
+            time.sleep(0.1)
+        latest = f"SELECT rows_done FROM freshet_catalog.jobs ORDER BY id DESC LIMIT {len(VIEWS)}"
+        return database.number(f"SELECT sum(rows_done) FROM ({latest}) jobs")
+
     def backfill_under_writer(self, database: Database) -> list[float]:
-        """Its seconds, and the writer's median, 99th percentile and longest latency."""
+        """Its rows a second, and the writer's median, 99th percentile and longest latency."""
+        database.rest()
         with writer(database, self.inserts) as latencies_ms:
-            seconds = self.create_views(database)
+            started = time.perf_counter()
+            rate = self.backfill_for_a_while(database) / (time.perf_counter() - started)
         self.acknowledged[database.name] += len(latencies_ms)
         self.drop_views(database)
-        return [seconds, *(percentile(latencies_ms, percent) for percent in (50, 99, 100))]
+        return [rate, *(percentile(latencies_ms, percent) for percent in (50, 99, 100))]
 
     def read_rate(self, protocol: str, database: Database) -> float:
         return database.pgbench(READ, 8, self.run_seconds, protocol, orders=self.orders)[0]
@@ -138,12 +157,15 @@ def run(bench: Bench) -> None:
 
     duration("create the three views, s", *medians(bench.both, shop.backfill_seconds))
     figures = [column_medians(shop.backfill_under_writer(each) for _ in range(REPEATS)) for each in bench.both]
-    names = ("the same under one writer, s", "its median latency, ms", "its 99th percentile, ms", "its longest, ms")
-    for name, freshet, postgres in zip(names, *figures, strict=True):
+    (freshet_rate, *freshet_ms), (postgres_rate, *postgres_ms) = figures
+    rate("the same under one writer, rows/s", freshet_rate, postgres_rate)
+    names = ("its median latency, ms", "its 99th percentile, ms", "its longest, ms")
+    for name, freshet, postgres in zip(names, freshet_ms, postgres_ms, strict=True):
         duration(name, freshet, postgres)
 
     # Only Freshet keeps views from here on.
     shop.create_views(bench.freshet)
+    bench.settle()
     for clients, name in ((8, "8 clients"), (1, "1 client")):
         rate(f"durable INSERT, {name}, commits/s", *medians(bench.both, partial(shop.insert_rate, clients)))
     # The two have taken different numbers of orders by now.

@@ -86,13 +86,18 @@ impl Backfills {
         self.turns.iter().filter_map(|job| self.ready_at(*job)).min()
     }
 
-    pub fn next_chunk(&mut self, now: Instant, bytes: usize) -> Option<ChunkOrder> {
+    pub fn next_chunk(
+        &mut self,
+        now: Instant,
+        alarm: Option<Instant>,
+        bytes: usize,
+    ) -> Option<ChunkOrder> {
         let is_ready = |job: &RelationId| self.ready_at(*job).is_some_and(|ready| ready <= now);
         let turn = self.turns.iter().position(is_ready)?;
         let job = self.turns.remove(turn)?;
         self.turns.push_back(job);
         let backfill = self.jobs.get_mut(&job)?;
-        let budget = self.budget.per_chunk(now);
+        let budget = self.budget.per_chunk(now, alarm);
         let (rows, is_long) = (backfill.pacer.chunk_rows(budget, now), Budget::is_long(budget));
         let (fragment, standing) = backfill.reading()?;
         let vnodes = standing.unfinished.iter().copied().collect();

@@ -126,12 +126,13 @@ impl CommitLoop {
         self.conclude(result, vec![reply])
     }
 
+    fn next_alarm(&self) -> Option<Instant> {
+        let micros = self.alarms.values().min()?.0.saturating_sub(Timestamp::now().0).max(0);
+        Instant::now().checked_add(Duration::from_micros(micros as u64))
+    }
+
     pub fn next_deadline(&self) -> Option<Instant> {
-        let alarm = self.alarms.values().min().and_then(|alarm| {
-            let micros = alarm.0.saturating_sub(Timestamp::now().0).max(0);
-            Instant::now().checked_add(Duration::from_micros(micros as u64))
-        });
-        let deadline = self.backfills.next_chunk_at().into_iter().chain(alarm).min();
+        let deadline = self.backfills.next_chunk_at().into_iter().chain(self.next_alarm()).min();
         deadline.filter(|_| self.shared.failure.get().is_none())
     }
 
@@ -166,7 +167,7 @@ impl CommitLoop {
         for commit in commits {
             self.add_commit(commit, &mut work, &self.graph)?;
         }
-        work.chunk = self.backfills.next_chunk(started, self.piece_bytes());
+        work.chunk = self.backfills.next_chunk(started, self.next_alarm(), self.piece_bytes());
         let now = Timestamp::now();
         let due = self.alarms.iter().filter(|(_, alarm)| **alarm <= now);
         work.calls.extend(due.map(|(fragment, _)| (*fragment, Payload::Wake)));
@@ -175,7 +176,7 @@ impl CommitLoop {
         }
 
         let is_long = work.chunk.as_ref().is_some_and(|chunk| chunk.is_long);
-        work.is_expendable = is_long && !has_commits && work.calls.is_empty();
+        work.is_expendable = is_long && !has_commits;
         let computed = match self.compute(&mut work, self.graph.clone(), now) {
             Err(_) if self.gives_way(&work) => {
                 self.backfills.budget.note_commit(Instant::now());
@@ -183,7 +184,12 @@ impl CommitLoop {
             }
             computed => computed?,
         };
-        let memory = self.shared.store.scratch().memory().epoch_share(computed.outcome.emitted);
+        let memory = self
+            .shared
+            .store
+            .scratch()
+            .memory()
+            .epoch_share(computed.outcome.emitted, &computed.outcome.writes);
         let rows = computed.outcome.advances.iter().map(|(_, advance)| advance.tally.done).sum();
         let events = self.write(&work, computed)?;
         if let Some(chunk) = &work.chunk {

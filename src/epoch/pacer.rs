@@ -10,6 +10,8 @@ const IDLE_AFTER: Duration = Duration::from_millis(100);
 /// Memory usually ends their growth well before this. A short limit would be a trap: where touching
 /// every group takes that long by itself, chunks would shrink until no two rows shared one.
 const IDLE_BUDGET: Duration = Duration::from_secs(10);
+/// How late a chunk may make a view that follows the clock.
+const ALARM_DELAY: Duration = Duration::from_millis(300);
 /// Writers count as busy for this long after a commit.
 const BUSY_FOR: Duration = Duration::from_millis(10);
 /// A rate-limited job reads about this many chunks a second.
@@ -47,11 +49,12 @@ impl Budget {
     }
 
     /// Grows with the silence, since the last pause between commits predicts the next.
-    pub fn per_chunk(&self, now: Instant) -> Duration {
+    pub fn per_chunk(&self, now: Instant, alarm: Option<Instant>) -> Duration {
+        let most = alarm.map_or(IDLE_BUDGET, |alarm| IDLE_BUDGET.min(alarm - now + ALARM_DELAY));
         let silence = self.last_commit.map_or(Duration::MAX, |commit| now - commit);
         match silence < IDLE_AFTER {
             true => (silence / 4).max(BUSY_BUDGET),
-            false => silence.saturating_mul(3).min(IDLE_BUDGET),
+            false => silence.saturating_mul(3).min(most),
         }
     }
 
@@ -99,7 +102,9 @@ impl Pacer {
     /// The size of a chunk that begins at or after [`Self::ready_at`].
     pub fn chunk_rows(&mut self, budget: Duration, now: Instant) -> i64 {
         let affordable = self.last_chunk.map_or(FIRST_CHUNK_ROWS, |Cost { rows, time, memory }| {
-            let growth = budget.div_duration_f64(time).min(1.0 / memory).min(MAX_GROWTH);
+            // Memory stops growth but shrinks nothing: a window may emit its whole partition for
+            // a chunk of any size.
+            let growth = budget.div_duration_f64(time).min((1.0 / memory).clamp(1.0, MAX_GROWTH));
             // The rows of a much longer chunk cost less than these will.
             let most = if growth < 1.0 / MAX_GROWTH { FIRST_CHUNK_ROWS } else { f64::MAX };
             (rows as f64 * growth).clamp(MIN_CHUNK_ROWS, most)
@@ -167,19 +172,21 @@ mod tests {
     }
 
     #[test]
-    fn a_chunk_that_overfills_memory_is_followed_by_a_smaller_one() {
+    fn chunks_grow_no_further_than_memory_allows() {
         let now = Instant::now();
         let mut pacer = Pacer::new(None, now);
-        pacer.note_chunk(Cost { rows: 1000, time: BUSY_BUDGET, memory: 2.0 });
-        assert_eq!(pacer.chunk_rows(IDLE_BUDGET, now), 500);
+        pacer.note_chunk(Cost { rows: 1000, time: BUSY_BUDGET, memory: 0.5 });
+        assert_eq!(pacer.chunk_rows(IDLE_BUDGET, now), 2000);
     }
 
     #[test]
     fn the_budget_is_small_while_writers_are_busy() {
         let (mut budget, now) = (Budget::new(), Instant::now());
-        assert_eq!(budget.per_chunk(now), IDLE_BUDGET);
+        assert_eq!(budget.per_chunk(now, None), IDLE_BUDGET);
         budget.note_commit(now);
-        assert_eq!(budget.per_chunk(now + Duration::from_millis(1)), BUSY_BUDGET);
-        assert_eq!(budget.per_chunk(now + Duration::from_secs(5)), IDLE_BUDGET);
+        assert_eq!(budget.per_chunk(now + Duration::from_millis(1), None), BUSY_BUDGET);
+        assert_eq!(budget.per_chunk(now + Duration::from_secs(5), None), IDLE_BUDGET);
+        let later = now + IDLE_BUDGET;
+        assert_eq!(budget.per_chunk(later, Some(later)), ALARM_DELAY);
     }
 }

@@ -11,6 +11,8 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use super::{Bytes, Write};
+
 /// A claim takes from its pool in steps of this size. The first is free, so that small statements
 /// neither touch the pool nor suffer from large ones.
 const STEP_BYTES: usize = 128 << 10;
@@ -50,8 +52,11 @@ impl Memory {
     }
 
     /// About how much of its quarter an epoch has used, if its fragments emitted so many changes.
-    pub fn epoch_share(&self, changes: usize) -> f64 {
-        (changes * CHANGE_BYTES) as f64 / (self.total_bytes / 4) as f64
+    pub fn epoch_share(&self, changes: usize, writes: &[Write]) -> f64 {
+        let value_bytes = writes.iter().map(|(_, value)| value.as_ref().map_or(0, Bytes::len));
+        // A long value is held decoded, encoded, and in the batch.
+        let bytes = changes * CHANGE_BYTES + 3 * value_bytes.sum::<usize>();
+        bytes as f64 / (self.total_bytes / 4) as f64
     }
 }
 

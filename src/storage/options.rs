@@ -12,6 +12,7 @@ const MIN_CACHE_BYTES_FOR_WHOLE_FILTERS: usize = 1 << 30;
 pub fn options(memory: &Memory) -> Options {
     let mut table = BlockBasedOptions::default();
     table.set_block_cache(&Cache::new_hyper_clock_cache(memory.block_cache_bytes(), 0));
+    table.set_block_size(16 << 10);
     table.set_bloom_filter(10.0, false);
     // Filters and indexes live in the cache, so that neither memory nor start-up time grows with
     // the data.
@@ -45,6 +46,8 @@ pub fn options(memory: &Memory) -> Options {
     // Each chunk of a backfill may add files, and a writer must not be stalled for them.
     options.set_level_zero_slowdown_writes_trigger(48);
     options.set_level_zero_stop_writes_trigger(64);
+    // A file that is synced only when complete holds up the log's syncs meanwhile.
+    options.set_bytes_per_sync(1 << 20);
     options.set_avoid_unnecessary_blocking_io(true);
     options.set_skip_stats_update_on_db_open(true);
     options.set_log_level(LogLevel::Warn);

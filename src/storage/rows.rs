@@ -90,8 +90,6 @@ pub struct Projection {
     layout: Layout,
     /// What to give for each output, in the order in which a stored row is walked.
     picks: Vec<Pick>,
-    /// The picks are already in the order of the outputs.
-    is_ordered: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -107,7 +105,7 @@ impl Projection {
         let pick = |(output, (column, missing))| Pick { column, output, missing };
         let mut picks: Vec<_> = columns.iter().cloned().enumerate().map(pick).collect();
         picks.sort_by_key(|pick| pick.column);
-        Self { layout, is_ordered: picks.is_sorted_by_key(|pick| pick.output), picks }
+        Self { layout, picks }
     }
 
     pub fn layout(&self) -> Layout {
@@ -139,27 +137,24 @@ impl Projection {
         Ok(())
     }
 
+    #[inline(always)]
     fn pick(&self, key: &[u8], reader: &mut row::Reader<'_>) -> Result<Row> {
-        let mut picked = Row::with_capacity(self.picks.len());
-        let width = reader.remaining();
+        let mut picked = row::nulls(self.picks.len());
+        let (width, mut previous_output) = (reader.remaining(), 0);
         for pick in &self.picks {
             let (column, passed) = (usize::from(pick.column.0), width - reader.remaining());
-            picked.push(if (passed..width).contains(&column) {
+            if (passed..width).contains(&column) {
                 reader.skip(column - passed)?;
-                reader.read()?
+                reader.read(&mut picked[pick.output])?;
             } else if pick.column == ColumnId::LOCATOR {
-                Datum::Bytea(key.into())
+                picked[pick.output] = Datum::Bytea(key.into());
             } else if column >= width {
-                pick.missing.clone()
+                picked[pick.output] = pick.missing.clone();
             } else {
-                picked.last().cloned().unwrap_or_default()
-            });
+                picked[pick.output] = picked[previous_output].clone();
+            }
+            previous_output = pick.output;
         }
-        if self.is_ordered {
-            return Ok(picked);
-        }
-        let mut placed = vec![Datum::Null; picked.len()];
-        self.picks.iter().zip(picked).for_each(|(pick, value)| placed[pick.output] = value);
-        Ok(placed)
+        Ok(picked)
     }
 }

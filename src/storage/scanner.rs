@@ -110,7 +110,7 @@ impl Walk {
 
     #[inline]
     fn step_own(&mut self) -> Result<()> {
-        while self.cursor.as_mut().map_or(Ok(None), Cursor::next)?.is_none() {
+        while !self.cursor.as_mut().map_or(Ok(false), Cursor::step_stored)? {
             let range = self.ranges.pop();
             self.cursor = range.map(|range| self.snapshot.cursor(&range, Direction::Forward));
             if self.cursor.is_none() {
@@ -129,7 +129,7 @@ impl Walk {
             let all = KeyRange { start: next.start.clone(), end: last.end.clone() };
             self.snapshot.cursor(&all, Direction::Forward)
         });
-        cursor.next()?;
+        cursor.step_stored()?;
         while let (Some((key, _)), Some(range)) = (cursor.stored_entry()?, self.ranges.last()) {
             if *key >= *range.end {
                 self.ranges.pop();
@@ -144,7 +144,10 @@ impl Walk {
     }
 
     fn next_block(&mut self) -> Result<Block> {
-        let mut block = Block { bytes: Vec::with_capacity(2 * BLOCK_BYTES), ends: Vec::new() };
+        let mut block = Block {
+            bytes: Vec::with_capacity(2 * BLOCK_BYTES),
+            ends: Vec::with_capacity(BLOCK_BYTES / 64),
+        };
         while block.bytes.len() < BLOCK_BYTES
             && let Some((key, value)) = self.next()?
         {

@@ -171,7 +171,14 @@ impl Cursor {
         if first.is_lt() { stored.item() } else { overlay.item() }
     }
 
-    /// Where it stands. Like the next method, this is for snapshots without an overlay.
+    /// False at the end. Like the next two methods, this is for snapshots without an overlay.
+    #[inline]
+    pub(super) fn step_stored(&mut self) -> Result<bool> {
+        let Some(run) = &mut self.stored else { return Ok(false) };
+        run.step();
+        Ok(run.iterator.borrow_dependent().valid() || run.item()?.is_some())
+    }
+
     #[inline]
     pub(super) fn stored_entry(&self) -> Result<Option<(&[u8], &[u8])>> {
         self.stored.as_ref().map_or(Ok(None), Run::item)

@@ -141,7 +141,7 @@ impl Turn<'_> {
         let (input, route) = (self.input, self.route);
         let fragment = &*route.fragment;
         let mut state = State::new(&input.snapshot, &fragment.tables);
-        state.is_unwanted = input.is_expendable.then_some(&input.writer_is_waiting);
+        state.gives_way = input.is_expendable.then_some(&input.writer_is_waiting);
         state.check_wanted()?;
         let mut context = Context::new(state, &route.env, input.now);
         match &*route.head {
@@ -150,9 +150,9 @@ impl Turn<'_> {
                 self.run_operator(&**operator, inbox, &mut context)?
             }
         }
-        context.state.check_wanted()?;
         let produced = context.output.len();
         operators::apply_steps(&fragment.plan.steps, &mut context);
+        context.state.check_wanted()?;
         route.meter.note_changes(produced, context.output.len());
         self.outcome.emitted += produced.max(context.output.len());
 

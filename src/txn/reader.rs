@@ -3,7 +3,6 @@
 //! First come the stored rows whose keys the transaction has not written, then its own. A lookup
 //! only narrows the two: the plan keeps its filter, so giving too many rows is harmless.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::log::{Feed, Take};
@@ -61,7 +60,7 @@ impl Reader {
             _ => Some(self.stored_rows(relation, path)?),
         };
         let projection = projection(relation, columns.iter().copied());
-        Ok(Box::new(Scan { stored, own, written, projection, ready: VecDeque::new() }))
+        Ok(Box::new(Scan { stored, own, written, projection, ready: Vec::new() }))
     }
 
     /// Whole table rows, each followed by its locator.
@@ -238,7 +237,7 @@ struct Scan {
     written: Option<FrozenLog>,
     projection: Projection,
     /// Decoded rows, each with how many times it is still to be given.
-    ready: VecDeque<(Row, i64)>,
+    ready: Vec<(Row, i64)>,
 }
 
 impl Scan {
@@ -246,7 +245,7 @@ impl Scan {
     fn decode_more(&mut self) -> Result<bool> {
         let Self { stored, own, written, projection, ready } = self;
         let mut decode = |key: &[u8], value: &[u8]| {
-            projection.decode(key, value, |row, count| ready.push_back((row, count)))
+            projection.decode(key, value, |row, count| ready.push((row, count)))
         };
         let Some(feed) = stored else {
             return own.as_mut().map_or(Ok(false), |feed| feed(&mut decode));
@@ -269,10 +268,10 @@ impl Iterator for Scan {
 
     fn next(&mut self) -> Option<Result<Row>> {
         loop {
-            match self.ready.pop_front() {
+            match self.ready.pop() {
                 Some((row, 1)) => return Some(Ok(row)),
                 Some((row, count @ 2..)) => {
-                    self.ready.push_front((row.clone(), count - 1));
+                    self.ready.push((row.clone(), count - 1));
                     return Some(Ok(row));
                 }
                 Some(_) => {}

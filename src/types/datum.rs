@@ -199,7 +199,9 @@ impl Serialize for Datum {
 impl<'de> Deserialize<'de> for Datum {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let bytes = hex::decode(String::deserialize(deserializer)?).map_err(D::Error::custom)?;
-        row::Reader::new(&bytes).and_then(|mut reader| reader.read()).map_err(D::Error::custom)
+        let mut value = Datum::Null;
+        let read = row::Reader::new(&bytes).and_then(|mut reader| reader.read(&mut value));
+        read.map(|()| value).map_err(D::Error::custom)
     }
 }
 

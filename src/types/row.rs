@@ -69,11 +69,15 @@ pub fn encode(row: &[Datum], out: &mut Vec<u8>) {
 /// Advances `input` past the row.
 pub fn decode(input: &mut &[u8]) -> Result<Row> {
     let count = take_count(input)?;
-    let mut row = Vec::with_capacity(count);
-    for _ in 0..count {
-        row.push(take_value(input)?);
-    }
+    let mut row = nulls(count);
+    row.iter_mut().try_for_each(|slot| take_into(input, slot))?;
     Ok(row)
+}
+
+/// Unlike `vec!`, this clones nothing.
+#[inline]
+pub fn nulls(count: usize) -> Row {
+    std::iter::repeat_with(Datum::default).take(count).collect()
 }
 
 /// Walks one encoded row, and decodes only the values that are asked for.
@@ -93,10 +97,11 @@ impl<'a> Reader<'a> {
         self.remaining
     }
 
+    /// `slot` holds NULL.
     #[inline]
-    pub fn read(&mut self) -> Result<Datum> {
+    pub fn read(&mut self, slot: &mut Datum) -> Result<()> {
         self.remaining = self.remaining.checked_sub(1).ok_or_else(damaged)?;
-        take_value(&mut self.input)
+        take_into(&mut self.input, slot)
     }
 
     #[inline]
@@ -322,35 +327,46 @@ fn take_name(input: &mut &[u8]) -> Result<SmolStr> {
     }
 }
 
-#[inline]
 fn take_value(input: &mut &[u8]) -> Result<Datum> {
-    Ok(match take_byte(input)? {
-        NULL => Datum::Null,
-        FALSE => Datum::Bool(false),
-        TRUE => Datum::Bool(true),
-        NAN => Datum::Numeric(Numeric::NAN),
-        INFINITY => Datum::Numeric(Numeric::INFINITY),
-        NEG_INFINITY => Datum::Numeric(Numeric::NEG_INFINITY),
-        INT2 => Datum::Int2(take_signed(input)?),
-        INT4 => Datum::Int4(take_signed(input)?),
-        INT8 => Datum::Int8(take_signed(input)?),
-        DATE => Datum::Date(Date(take_signed(input)?)),
-        TIME => Datum::Time(Time(take_signed(input)?)),
-        OID => Datum::Oid(take_signed(input)?),
-        FLOAT4 => Datum::Float4(f32::from_bits(take_signed(input)?)),
-        tag @ DECIMAL..WORD => Numeric::new(take_signed(input)?, (tag - DECIMAL).into()).into(),
-        FLOAT8 => Datum::Float8(f64::from_bits(take_word(input)? as u64)),
-        TIMESTAMP => Datum::Timestamp(Timestamp(take_word(input)?)),
-        TIMESTAMPTZ => Datum::Timestamptz(Timestamp(take_word(input)?)),
-        TEXT => Datum::Text(text(take_sized(input)?)?.into()),
-        tag => sized_value(tag, take_sized(input)?)?,
-    })
+    let mut value = Datum::Null;
+    take_into(input, &mut value).map(|()| value)
+}
+
+/// Each arm writes straight to the slot, which holds NULL. Copying a value that has only just been
+/// put together stalls the processor for longer than decoding it takes.
+#[inline]
+fn take_into(input: &mut &[u8], slot: &mut Datum) -> Result<()> {
+    let mut put = |value| std::mem::forget(std::mem::replace(slot, value));
+    match take_byte(input)? {
+        NULL => {}
+        FALSE => put(Datum::Bool(false)),
+        TRUE => put(Datum::Bool(true)),
+        NAN => put(Datum::Numeric(Numeric::NAN)),
+        INFINITY => put(Datum::Numeric(Numeric::INFINITY)),
+        NEG_INFINITY => put(Datum::Numeric(Numeric::NEG_INFINITY)),
+        INT2 => put(Datum::Int2(take_signed(input)?)),
+        INT4 => put(Datum::Int4(take_signed(input)?)),
+        INT8 => put(Datum::Int8(take_signed(input)?)),
+        DATE => put(Datum::Date(Date(take_signed(input)?))),
+        TIME => put(Datum::Time(Time(take_signed(input)?))),
+        OID => put(Datum::Oid(take_signed(input)?)),
+        FLOAT4 => put(Datum::Float4(f32::from_bits(take_signed(input)?))),
+        tag @ DECIMAL..WORD => {
+            put(Datum::Numeric(Numeric::new(take_signed(input)?, (tag - DECIMAL).into())));
+        }
+        FLOAT8 => put(Datum::Float8(f64::from_bits(take_word(input)? as u64))),
+        TIMESTAMP => put(Datum::Timestamp(Timestamp(take_word(input)?))),
+        TIMESTAMPTZ => put(Datum::Timestamptz(Timestamp(take_word(input)?))),
+        TEXT => put(Datum::Text(text(take_sized(input)?)?.into())),
+        BPCHAR => put(Datum::Bpchar(text(take_sized(input)?)?.into())),
+        tag => put(sized_value(tag, take_sized(input)?)?),
+    }
+    Ok(())
 }
 
 fn sized_value(tag: u8, mut payload: &[u8]) -> Result<Datum> {
     let input = &mut payload;
     Ok(match tag {
-        BPCHAR => Datum::Bpchar(text(input)?.into()),
         BYTEA => Datum::Bytea((*input).into()),
         BIG_NUMERIC => {
             let scale: u16 = take_signed(input)?;

@@ -174,3 +174,29 @@ fn dropping_gives_the_disk_space_back() {
     session.run("DROP TABLE t CASCADE");
     eventually("the space is back", || (bytes() < 500_000).then_some(()));
 }
+
+#[test]
+fn a_view_that_is_still_creating_cannot_be_swapped_in() {
+    let server = Server::start();
+    let mut session = filled_table(&server, 10);
+    session.run("CREATE MATERIALIZED VIEW live AS SELECT count(*) FROM t");
+    start_view(&mut session, "next", 0, "SELECT max(id) FROM t");
+    assert_eq!(session.sqlstate("ALTER MATERIALIZED VIEW live SWAP WITH next"), "55000");
+    assert_eq!(session.value("SELECT * FROM live"), "10");
+}
+
+#[test]
+fn chunks_that_give_way_to_a_writer_lose_and_repeat_nothing() {
+    let server = Server::start();
+    let mut session = filled_table(&server, 4000);
+    let query = "SELECT k, max(md5(repeat(n::text, 2000))), count(*) FROM t GROUP BY k";
+    start_view(&mut session, "v", -1, query);
+    // The pauses are long enough for the chunks to grow long.
+    while !session.jobs().is_empty() {
+        std::thread::sleep(std::time::Duration::from_millis(200));
+        session.run("UPDATE t SET n = n + 1 WHERE id % 500 = 0");
+    }
+    session.assert_view_equals("v", query);
+    let job = "SELECT state, rows_done FROM freshet_catalog.jobs WHERE name = 'v'";
+    assert_eq!(session.value(job), "finished|4000");
+}

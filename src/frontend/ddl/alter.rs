@@ -62,6 +62,13 @@ impl Ddl<'_> {
                 self.describe(&other)
             );
         }
+        let catalog = self.catalog();
+        let is_creating =
+            |view: &&Relation| catalog.job(view.id).is_some_and(|job| job.is_unfinished());
+        // Readers of the other name would get errors, which a swap is there to prevent.
+        if let Some(view) = [relation, &other].into_iter().find(is_creating) {
+            bail!(ObjectNotInPrerequisiteState, "{} is still being created", self.describe(view));
+        }
         self.lock_alone(&other)?;
         self.edit(relation.id, |relation| relation.name.clone_from(&other.name))?;
         self.edit(other.id, |other| other.name.clone_from(&relation.name))

@@ -7,7 +7,7 @@ use crate::plan::fragment::Step;
 use crate::stream::{Change, Context};
 use crate::types::{Datum, Row};
 
-/// Runs the steps over `context.output`, in place.
+/// Runs the steps over `context.output`, in place. It skips the rest of an epoch that is unwanted.
 pub fn apply_steps(steps: &[Step], context: &mut Context<'_>) {
     let env = context.env;
     for step in steps {
@@ -16,6 +16,9 @@ pub fn apply_steps(steps: &[Step], context: &mut Context<'_>) {
             Step::Project(exprs) => project(exprs, context),
             Step::Expand { calls, ordinality } => {
                 for Change { vnode, row, count } in std::mem::take(&mut context.output) {
+                    if context.state.is_unwanted() {
+                        break;
+                    }
                     match expand_row(calls, *ordinality, &row, env) {
                         Ok(rows) => {
                             rows.into_iter().for_each(|row| context.emit(vnode, row, count))
@@ -37,10 +40,11 @@ pub fn apply_steps(steps: &[Step], context: &mut Context<'_>) {
 fn retain(context: &mut Context<'_>, mut keep: impl FnMut(&mut Change) -> Result<bool>) {
     let mut changes = std::mem::take(&mut context.output);
     changes.retain_mut(|change| {
-        keep(change).unwrap_or_else(|error| {
-            context.fail(error, change.count);
-            false
-        })
+        !context.state.is_unwanted()
+            && keep(change).unwrap_or_else(|error| {
+                context.fail(error, change.count);
+                false
+            })
     });
     context.output = changes;
 }

@@ -23,13 +23,13 @@ pub struct State<'a> {
     writes: WriteSet,
     scratch: Vec<u8>,
     /// Once this is set the epoch is going to be thrown away, so reads fail to end it sooner.
-    pub(super) is_unwanted: Option<&'a AtomicBool>,
+    pub(super) gives_way: Option<&'a AtomicBool>,
 }
 
 impl<'a> State<'a> {
     pub(super) fn new(snapshot: &'a StoreSnapshot, tables: &'a [RelationId]) -> Self {
         let (writes, scratch) = Default::default();
-        Self { snapshot, tables, writes, scratch, is_unwanted: None }
+        Self { snapshot, tables, writes, scratch, gives_way: None }
     }
 
     pub fn get(&self, slot: usize, vnode: Vnode, key: &[u8]) -> Result<Option<Row>> {
@@ -67,8 +67,12 @@ impl<'a> State<'a> {
         })
     }
 
+    pub fn is_unwanted(&self) -> bool {
+        self.gives_way.is_some_and(|flag| flag.load(Ordering::Relaxed))
+    }
+
     pub fn check_wanted(&self) -> Result<()> {
-        match self.is_unwanted.is_some_and(|flag| flag.load(Ordering::Relaxed)) {
+        match self.is_unwanted() {
             true => Err(Error::internal("the epoch has given way")),
             false => Ok(()),
         }

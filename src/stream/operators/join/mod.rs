@@ -153,6 +153,7 @@ impl Join {
             let start = stored.partition_point(|row| *row.suffix < *probe.span.from);
             let length = stored[start..].partition_point(|row| probe.span.ends_after(&row.suffix));
             for arrival in &arrivals[probe.arrivals.clone()] {
+                context.state.check_wanted()?;
                 let Entry { row, count, .. } = arrival.entry;
                 let candidates = &mut stored[start..start + length];
                 let partners = self.meet(port, arrival, candidates, &mut buffer, context);
@@ -160,7 +161,6 @@ impl Join {
                 let kept = self.kept(port, row, [partners, arrival.count], &mut buffer);
                 own.set(arrival.suffix, kept, arrival.existed, &mut context.state);
             }
-            context.state.check_wanted()?;
         }
 
         for Stored { suffix, row, count, partners_before, partners } in stored {
