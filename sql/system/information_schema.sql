@@ -17,9 +17,11 @@ WHERE pg_has_role(nspowner, 'USAGE') OR has_schema_privilege(oid, 'CREATE, USAGE
 CREATE VIEW information_schema._relations AS
 SELECT r.oid AS id, current_database() AS catalog_name, s.nspname AS schema_name,
        r.relname AS name, r.relkind AS kind, r.relowner AS owner, r.relacl AS acl,
+       r.relpersistence = 't' AS is_temporary,
        CASE WHEN r.relkind = 'r' AND r.oid >= 16384 THEN 'YES' ELSE 'NO' END::varchar AS is_writable
 FROM pg_namespace s
 JOIN pg_class r ON r.relnamespace = s.oid AND r.relkind IN ('r', 'v', 'S')
+                AND NOT pg_is_other_temp_schema(s.oid)
 WHERE pg_has_role(r.relowner, 'USAGE')
    OR CASE r.relkind
           WHEN 'S' THEN has_sequence_privilege(r.oid, 'SELECT, UPDATE, USAGE')
@@ -29,7 +31,8 @@ WHERE pg_has_role(r.relowner, 'USAGE')
 
 CREATE VIEW information_schema.tables AS
 SELECT catalog_name AS table_catalog, schema_name AS table_schema, name AS table_name,
-       CASE kind WHEN 'v' THEN 'VIEW' ELSE 'BASE TABLE' END::varchar AS table_type,
+       CASE WHEN is_temporary THEN 'LOCAL TEMPORARY' WHEN kind = 'v' THEN 'VIEW'
+            ELSE 'BASE TABLE' END::varchar AS table_type,
        NULL::name AS self_referencing_column_name, NULL::varchar AS reference_generation,
        NULL::name AS user_defined_type_catalog, NULL::name AS user_defined_type_schema,
        NULL::name AS user_defined_type_name, is_writable AS is_insertable_into,

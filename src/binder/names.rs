@@ -7,9 +7,10 @@ use std::sync::Arc;
 use super::BindContext;
 use super::state::Binder;
 use super::variables::Field;
-use crate::catalog::{Definition, Pin, Privileges, Relation, SchemaId};
+use crate::catalog::{Definition, Pin, Privileges, Relation, Schema, SchemaId};
 use crate::config;
 use crate::error::{Error, Result, bail, sql_error};
+use crate::parser::TEMPORARY_SCHEMA;
 use crate::plan::{ColumnId, RelationId};
 
 const MAX_NESTED_DEFINITIONS: usize = 1_000;
@@ -20,6 +21,8 @@ pub struct Names {
     recorded: Vec<Pin>,
     /// The pins of the definitions that are being bound, innermost last.
     stored: Vec<Vec<Pin>>,
+    /// The text has used a relation's name for a type.
+    pub has_row_type: bool,
 }
 
 impl Names {
@@ -84,6 +87,17 @@ impl BindContext<'_> {
         self.find_relation(name)?.ok_or_else(missing)
     }
 
+    /// The only temporary schema in a search path is the session's own.
+    pub fn find_schema(&self, name: &str) -> Option<&Arc<Schema>> {
+        if name != TEMPORARY_SCHEMA {
+            return self.catalog.schema_named(name);
+        }
+        self.search_path
+            .iter()
+            .filter_map(|id| self.catalog.schema(*id))
+            .find(|it| it.is_temporary())
+    }
+
     pub fn find_relation(&self, name: &[String]) -> Result<Option<Arc<Relation>>> {
         let catalog = self.catalog;
         let found = match name {
@@ -94,7 +108,11 @@ impl BindContext<'_> {
                 name.join(".")
             ),
             [schema, name] | [_, schema, name] => {
-                catalog.schema_named(schema).and_then(|it| catalog.relation_named(it.id, name))
+                let Some(schema) = self.find_schema(schema) else { return Ok(None) };
+                if schema.is_temporary() && !self.search_path.contains(&schema.id) {
+                    bail!(FeatureNotSupported, "cannot access temporary tables of other sessions");
+                }
+                catalog.relation_named(schema.id, name)
             }
             _ => bail!(
                 SyntaxError,
@@ -133,7 +151,7 @@ impl Binder<'_> {
             Some(catalog.relation(pins?.iter().find(is_written)?.relation)?.schema)
         };
         let pinned = pinned(&[schema, table]).or_else(|| pinned(&[table]));
-        pinned.or_else(|| Some(catalog.schema_named(schema)?.id))
+        pinned.or_else(|| Some(self.context.find_schema(schema)?.id))
     }
 
     /// Binds stored text, which sees nothing of the statement around it.

@@ -11,7 +11,7 @@ use super::names::{pin, pinned_fields};
 use super::scope::Item;
 use super::state::Binder;
 use super::variables::{Field, Source, placed};
-use super::{BindContext, Bound, ExpressionRole};
+use super::{BindContext, Bound, ExpressionRole, refuse};
 use crate::catalog::{Column, Definition, Index, IndexKey, Pin, Relation};
 use crate::error::Result;
 use crate::expr::Expr;
@@ -22,7 +22,12 @@ use crate::types::DataType;
 impl BindContext<'_> {
     /// `sql` is the text of `query`.
     pub fn define_view(&self, query: &ast::Query, sql: &str) -> Result<(Bound, Definition)> {
-        let (bound, pins) = Binder::run(*self, None, |binder| binder.whole_query(query))?;
+        let (bound, pins) = Binder::run(*self, None, |binder| {
+            let bound = binder.whole_query(query)?;
+            // The view would not follow a change of that relation's name or columns.
+            refuse(binder.names.has_row_type, "in a view, the row type of a relation")?;
+            Ok(bound)
+        })?;
         Ok((bound, Definition { sql: sql.to_owned(), zone: self.zone.clone(), pins }))
     }
 

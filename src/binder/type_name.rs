@@ -65,6 +65,9 @@ impl BindContext<'_> {
                 let (element, typmod) = self.bind_type(element)?;
                 return Ok((if element.is_array() { element } else { array_of(element)? }, typmod));
             }
+            Sql::Custom(name, modifiers) if name.to_string().eq_ignore_ascii_case("nchar") => {
+                (DataType::Bpchar, vec![modifiers.first().map_or(Ok(1), modifier)?])
+            }
             Sql::Custom(name, modifiers) => {
                 let ty = self.named_type(&name_parts(name)?).blame(of_name(name))?;
                 (ty, modifiers.iter().map(modifier).collect::<Result<_>>()?)

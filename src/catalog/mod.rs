@@ -125,6 +125,10 @@ impl Catalog {
         self.schemas.get(&id)
     }
 
+    pub fn is_temporary(&self, schema: SchemaId) -> bool {
+        self.schema(schema).is_some_and(|schema| schema.is_temporary())
+    }
+
     pub fn schema_named(&self, name: &str) -> Option<&Arc<Schema>> {
         self.schemas().find(|schema| schema.name == name)
     }

@@ -29,6 +29,11 @@ impl Schema {
     pub fn new(id: SchemaId, name: impl Into<String>) -> Self {
         Self { id, name: name.into(), comment: None, access: Access::default() }
     }
+
+    /// No user can give a schema such a name.
+    pub fn is_temporary(&self) -> bool {
+        self.name.starts_with("pg_temp_")
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -37,6 +37,20 @@ impl Env for ZoneEnv {
     }
 }
 
+#[derive(Clone, Copy)]
+pub struct AdvisoryLock {
+    /// One number or two. No key of the one kind equals one of the other.
+    pub key: (i64, Option<i32>),
+    pub is_exclusive: bool,
+}
+
+/// How long an advisory lock lasts.
+#[derive(Clone, Copy)]
+pub enum LockScope {
+    Session,
+    Transaction,
+}
+
 /// What only a session knows: its clock, its settings, its sequences and its catalog.
 pub trait SessionEnv {
     fn transaction_time(&self) -> Timestamp;
@@ -60,6 +74,12 @@ pub trait SessionEnv {
     /// Without a sequence, the value that any sequence last gave to this session.
     fn current_value(&self, sequence: Option<u32>) -> Result<i64>;
     fn set_value(&self, sequence: u32, value: i64, is_called: bool) -> Result<()>;
+
+    /// False if another session has it, and this one would not wait.
+    fn lock(&self, lock: AdvisoryLock, scope: LockScope, waits: bool) -> Result<bool>;
+    /// Undoes one [`Self::lock`] for the session. False if there was none.
+    fn unlock(&self, lock: AdvisoryLock) -> bool;
+    fn unlock_all(&self);
 
     fn reg_oid(&self, kind: RegKind, name: &str) -> Result<u32>;
     fn reg_name(&self, kind: RegKind, oid: u32) -> Option<String>;

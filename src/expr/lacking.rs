@@ -7,8 +7,11 @@ use crate::types::DataType;
 
 /// A name that ends in `*` stands for all that begin so.
 const FUNCTIONS: &[(&str, &[&str])] = &[
-    ("jsonpath", &["jsonb_path_*"]),
-    ("filling a record from JSON", &["json_populate_record*", "jsonb_populate_record*"]),
+    ("jsonpath with time zones", &["jsonb_path_*"]),
+    (
+        "outside FROM, filling a record from JSON",
+        &["json_populate_record*", "jsonb_populate_record*"],
+    ),
     ("full-text search", &["to_tsvector", "to_tsquery", "plainto_tsquery", "websearch_to_tsquery"]),
     ("a range", &["int4range", "int8range", "numrange", "daterange", "tsrange", "tstzrange"]),
     ("Unicode normalization", &["normalize", "is_normalized"]),
@@ -19,16 +22,10 @@ const FUNCTIONS: &[(&str, &[&str])] = &[
     ("a position in the WAL", &["pg_current_wal_*", "pg_last_wal_*", "pg_wal_lsn_diff"]),
     ("a network address", &["inet_client_addr", "inet_server_addr"]),
     ("NOTIFY", &["pg_notify"]),
-    (
-        "an advisory lock",
-        &[
-            "pg_advisory_lock*",
-            "pg_advisory_xact_*",
-            "pg_advisory_unlock",
-            "pg_advisory_unlock_shared",
-            "pg_try_advisory_*",
-        ],
-    ),
+    ("listing locks", &["pg_blocking_pids"]),
+    ("a detail of PostgreSQL's storage", &["pg_column_size", "pg_relation_file*"]),
+    ("an internal hash", &["hashint*", "hashtextextended"]),
+    ("a counter of the statistics collector", &["pg_stat_get_*", "pg_stat_reset*"]),
 ];
 
 /// Whether PostgreSQL cannot choose for an untyped literal, because of overloads for types that
@@ -53,8 +50,9 @@ pub(super) fn refuse_function(name: &str) -> Result<()> {
 
 pub(super) fn refuse_operator(name: &str, args: &[DataType]) -> Result<()> {
     match (name, args) {
-        ("@?", _) | ("@@", [DataType::Jsonb, _]) => Err(Error::unsupported("jsonpath")),
-        ("@@", _) => Err(Error::unsupported("full-text search")),
+        ("@@", [DataType::Unknown | DataType::Text | DataType::Varchar, _]) => {
+            Err(Error::unsupported("full-text search"))
+        }
         _ => Ok(()),
     }
 }

@@ -30,7 +30,7 @@ mod window;
 pub use aggregate::{AggregateCall, Aggregator, Retractable, Upkeep};
 pub use cast::{cast, parse_value};
 pub use coercion::{CastContext, can_cast, common_type, comparison_types};
-pub use env::{Env, SessionEnv, ZoneEnv};
+pub use env::{AdvisoryLock, Env, LockScope, SessionEnv, ZoneEnv};
 pub use function::{Body, Function, FunctionKind, Param, Volatility};
 pub use functions::pretty_size;
 pub use registry::{FunctionRef, all_functions, function_exists, named_params};

@@ -49,7 +49,7 @@ impl Frontend {
     pub fn new(committer: Committer, meta: MetaClient) -> Result<Arc<Self>> {
         let catalogs = CatalogCache::new(committer.clone(), meta.subscribe()?, system::entries()?)?;
         let transactions = txn::Manager::new(committer.clone());
-        Ok(Arc::new(Self {
+        let frontend = Arc::new(Self {
             meta,
             committer,
             catalogs,
@@ -57,7 +57,9 @@ impl Frontend {
             started_at: Timestamp::now(),
             logins: access::Logins::default(),
             backends: Backends::default(),
-        }))
+        });
+        frontend.drop_temporary_schemas(|_| true);
+        Ok(frontend)
     }
 
     /// Ends every session and admits no more. A commit that is under way finishes first.

@@ -7,8 +7,8 @@ use sqlparser::parser::Parser;
 
 use super::reader::Reader;
 use super::{
-    AlterAction, AlterTable, CommentTarget, CreateTable, CreateTableAs, CreateView, ObjectKind,
-    SequenceOption, Statement, identifier, parse_query,
+    AlterAction, AlterTable, CommentTarget, CreateTable, CreateTableAs, CreateView, Name,
+    ObjectKind, SequenceOption, Statement, identifier, parse_query, temporary_name,
 };
 use crate::error::{Error, Result, bail};
 use crate::types::quote_identifier;
@@ -54,7 +54,12 @@ impl Reader<'_> {
             return Ok(own);
         }
         self.rewind(start);
-        Ok(Some(Statement::Sql(Box::new(self.sqlparser(Parser::parse_statement)?))))
+        let statement = self.sqlparser(Parser::parse_statement)?;
+        let has_elements = self.follows("create") || self.follows("grant");
+        if has_elements && matches!(statement, ast::Statement::CreateSchema { .. }) {
+            return Err(Error::unsupported("CREATE SCHEMA with statements in it"));
+        }
+        Ok(Some(Statement::Sql(Box::new(statement))))
     }
 
     pub fn object_kind(&mut self, verb: &str) -> Result<ObjectKind> {
@@ -78,18 +83,22 @@ impl Reader<'_> {
         if or_replace && kind != ObjectKind::View {
             bail!(SyntaxError, "only a plain view can be created with OR REPLACE");
         }
+        if temporary && !matches!(kind, ObjectKind::Table | ObjectKind::View | ObjectKind::Sequence)
+        {
+            bail!(SyntaxError, "only a table, a plain view or a sequence can be temporary");
+        }
         let if_not_exists = self.eat("if not exists");
         match kind {
             ObjectKind::Table => self.create_table(temporary, if_not_exists).map(Some),
             ObjectKind::Index | ObjectKind::Schema => Ok(None),
-            _ if temporary => Err(Error::unsupported("a temporary view or sequence")),
             ObjectKind::Sequence => {
-                let (name, options) = (self.name()?, self.sequence_options()?);
+                let (name, options) = (self.new_name(temporary)?, self.sequence_options()?);
                 Ok(Some(Statement::CreateSequence { name, if_not_exists, options }))
             }
             ObjectKind::View | ObjectKind::MaterializedView => {
                 let materialized = kind == ObjectKind::MaterializedView;
-                let (name, columns) = (self.name()?, self.optional_list(Self::identifier)?);
+                let (name, columns) =
+                    (self.new_name(temporary)?, self.optional_list(Self::identifier)?);
                 let options = if self.eat("with") { self.options()? } else { Vec::new() };
                 self.expect("as")?;
                 let (mut query, mut query_text) = self.with_text(Self::query)?;
@@ -120,28 +129,32 @@ impl Reader<'_> {
         self.choose(&[("with data", true), ("with no data", false)]).unwrap_or(true)
     }
 
+    fn new_name(&mut self, temporary: bool) -> Result<Name> {
+        if temporary { temporary_name(self.name()?) } else { self.name() }
+    }
+
     fn create_table(&mut self, temporary: bool, if_not_exists: bool) -> Result<Statement> {
-        let name = self.name()?;
+        let name = self.new_name(temporary)?;
         if self.eat_any(&["partition of", "of"]) {
             return Err(Error::unsupported("a partition or a typed table"));
         }
         let start = self.mark();
         // Columns that have types make it a plain CREATE TABLE.
         let Ok(columns) = self.optional_list(Self::identifier) else {
-            if temporary {
-                return Err(Error::unsupported("a temporary table"));
-            }
             self.rewind(start);
             let elements = self.table_elements()?;
-            return Ok(Statement::CreateTable(CreateTable { name, if_not_exists, elements }));
+            let is_dropped_at_commit = self.storage_clauses(&name)?;
+            let table = CreateTable { name, if_not_exists, is_dropped_at_commit, elements };
+            return Ok(Statement::CreateTable(table));
         };
-        self.storage_clauses()?;
+        let is_dropped_at_commit = self.storage_clauses(&name)?;
         self.expect("as")?;
         if self.follows("execute") {
             return Err(Error::unsupported("CREATE TABLE AS EXECUTE"));
         }
         let (query, with_data) = (self.query()?, self.with_data());
-        let table = CreateTableAs { name, temporary, if_not_exists, columns, query, with_data };
+        let table =
+            CreateTableAs { name, is_dropped_at_commit, if_not_exists, columns, query, with_data };
         Ok(Statement::CreateTableAs(Box::new(table)))
     }
 
@@ -164,8 +177,8 @@ impl Reader<'_> {
             _ => bail!(SyntaxError, "SELECT INTO needs the name of one table"),
         };
         Ok(Statement::CreateTableAs(Box::new(CreateTableAs {
-            name,
-            temporary,
+            name: if temporary { temporary_name(name)? } else { name },
+            is_dropped_at_commit: false,
             if_not_exists: false,
             columns: Vec::new(),
             query: (**query).clone(),

@@ -72,6 +72,14 @@ pub fn check(tokens: &[TokenWithSpan], source: &Source) -> Result<()> {
                 let junk = source.slice(span.union(next));
                 sql_error!(SyntaxError, "trailing junk after numeric literal at or near \"{junk}\"")
             }
+            (Token::Word(word), Some(TokenWithSpan { token: Token::Ampersand, span: _ }))
+                if word.quote_style.is_none()
+                    && word.value.eq_ignore_ascii_case("u")
+                    && matches!(tokens.get(index + 2).map(|it| &it.token),
+                        Some(Token::Word(name)) if name.quote_style.is_some()) =>
+            {
+                Error::unsupported("a name with Unicode escapes")
+            }
             _ => continue,
         };
         return Err(error_at(error, span.start));

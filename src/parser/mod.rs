@@ -43,6 +43,8 @@ pub use tokens::{
 use crate::error::{Position, Result, bail};
 use reader::Reader;
 
+/// Stands for the session's own temporary schema.
+pub const TEMPORARY_SCHEMA: &str = "pg_temp";
 const MAX_IDENTIFIER_BYTES: usize = 63;
 
 /// Positions in errors and spans are within `sql`.
@@ -94,6 +96,22 @@ pub fn name_parts(name: &ast::ObjectName) -> Result<Name> {
         _ => bail!(SyntaxError, "syntax error at or near \"{part}\""),
     };
     name.0.iter().map(part).collect()
+}
+
+pub fn is_temporary_name(name: &[String]) -> bool {
+    let is_temporary = |schema: &str| schema == TEMPORARY_SCHEMA || schema.starts_with("pg_temp_");
+    matches!(name, [.., schema, _] if is_temporary(schema))
+}
+
+/// What a name means after TEMPORARY.
+pub fn temporary_name(mut name: Name) -> Result<Name> {
+    if name.len() == 1 {
+        name.insert(0, TEMPORARY_SCHEMA.into());
+    }
+    if !is_temporary_name(&name) {
+        bail!(InvalidTableDefinition, "cannot create temporary relation in non-temporary schema");
+    }
+    Ok(name)
 }
 
 /// `None` for a node that sqlparser keeps no place for.

@@ -26,12 +26,22 @@ const REFUSED: [&str; 9] = [
     "security label",
 ];
 
-/// Clauses at which sqlparser stops: how many of their words it has passed, the words, and a name.
-const UNREAD: [(usize, &str, &str); 4] = [
-    (0, "search depth first", "the SEARCH clause"),
-    (0, "search breadth first", "the SEARCH clause"),
-    (0, "cycle", "the CYCLE clause"),
+/// Clauses at which sqlparser stops: how many of their tokens it has passed, the tokens, and a name.
+const UNREAD: [(usize, &str, &str); 14] = [
+    (1, ") search depth first", "the SEARCH clause"),
+    (1, ") search breadth first", "the SEARCH clause"),
+    (1, ") cycle", "the CYCLE clause"),
     (2, "where current of", "WHERE CURRENT OF"),
+    (0, "sequence name", "SEQUENCE NAME in a column's definition"),
+    (3, "delete set null (", "a list of columns after SET NULL"),
+    (3, "delete set default (", "a list of columns after SET DEFAULT"),
+    (0, "compression pglz", "COMPRESSION"),
+    (0, "compression lz4", "COMPRESSION"),
+    (0, "compression default", "COMPRESSION"),
+    (0, "collation for (", "COLLATION FOR"),
+    (0, "uescape", "UESCAPE"),
+    (1, "uescape", "UESCAPE"),
+    (1, "nchar varying", "NCHAR VARYING"),
 ];
 
 pub struct Reader<'a> {
@@ -164,10 +174,7 @@ impl<'a> Reader<'a> {
             let start = index.saturating_sub(*back);
             tokens::spells((start..).map(|index| &self.parser.token_at(index).token), phrase)
         };
-        let follows_list = self.parser.token_at(index.saturating_sub(1)).token == Token::RParen;
-        if let Some((_, _, clause)) =
-            UNREAD.iter().filter(|it| it.0 > 0 || follows_list).find(is_at)
-        {
+        if let Some((_, _, clause)) = UNREAD.iter().find(is_at) {
             return error_at(Error::unsupported(clause), span.start);
         }
         let near = self.source.slice(*span);

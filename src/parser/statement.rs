@@ -152,7 +152,7 @@ pub struct CreateView {
 #[derive(Clone, Debug)]
 pub struct CreateTableAs {
     pub name: Name,
-    pub temporary: bool,
+    pub is_dropped_at_commit: bool,
     pub if_not_exists: bool,
     pub columns: Vec<String>,
     pub query: ast::Query,

@@ -5,13 +5,14 @@ use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;
 
 use super::reader::Reader;
-use super::{Name, SequenceOption, keywords};
-use crate::error::{Error, Result};
+use super::{Name, SequenceOption, is_temporary_name, keywords};
+use crate::error::{Error, Result, bail};
 
 #[derive(Clone, Debug)]
 pub struct CreateTable {
     pub name: Name,
     pub if_not_exists: bool,
+    pub is_dropped_at_commit: bool,
     pub elements: Vec<TableElement>,
 }
 
@@ -71,19 +72,26 @@ impl Reader<'_> {
         if let Some(construct) = self.choose(&refused) {
             return Err(Error::unsupported(construct));
         }
-        self.storage_clauses().map(|()| elements)
+        Ok(elements)
     }
 
-    /// They describe PostgreSQL's heap, and change no result.
-    pub fn storage_clauses(&mut self) -> Result<()> {
+    /// Gives whether they say ON COMMIT DROP. The others describe PostgreSQL's heap.
+    pub fn storage_clauses(&mut self, table: &[String]) -> Result<bool> {
         self.eat("using heap");
         if !self.eat("without oids") && self.eat("with") {
             self.options()?;
         }
+        if self.follows("on commit") && !is_temporary_name(table) {
+            bail!(InvalidTableDefinition, "ON COMMIT can only be used on temporary tables");
+        }
+        if self.eat("on commit delete rows") {
+            return Err(Error::unsupported("ON COMMIT DELETE ROWS"));
+        }
+        let is_dropped = !self.eat("on commit preserve rows") && self.eat("on commit drop");
         self.eat("tablespace pg_default");
-        match ["using", "on commit", "tablespace"].iter().find(|clause| self.follows(clause)) {
+        match ["using", "tablespace"].iter().find(|clause| self.follows(clause)) {
             Some(clause) => Err(Error::unsupported(format!("{} here", clause.to_uppercase()))),
-            None => Ok(()),
+            None => Ok(is_dropped),
         }
     }
 
@@ -141,17 +149,29 @@ impl Reader<'_> {
             }
         }
         self.rewind(start);
-        let identities = ["replica identity default", "replica identity full"];
-        if self.eat_any(&identities) || self.storage_parameters()? {
+        let settings = [
+            "replica identity default",
+            "replica identity full",
+            "replica identity nothing",
+            "set tablespace pg_default",
+            "set without cluster",
+        ];
+        if self.eat_any(&settings) || self.storage_parameters()? {
             return Ok(TableChange::Storage(None));
         }
-        if self.eat("alter constraint") {
-            return Err(Error::unsupported("ALTER CONSTRAINT"));
+        if let Some(refused) =
+            ["alter constraint", "cluster on", "set tablespace"].iter().find(|it| self.follows(it))
+        {
+            return Err(Error::unsupported(refused.to_uppercase()));
         }
         if self.eat_any(&["inherit", "no inherit"]) {
             return Err(Error::unsupported("table inheritance"));
         }
-        Ok(TableChange::Sql(Box::new(self.sqlparser(Parser::parse_alter_table_operation)?)))
+        let operation = self.sqlparser(Parser::parse_alter_table_operation)?;
+        if self.follows("collate") {
+            return Err(Error::unsupported("COLLATE in a change of type"));
+        }
+        Ok(TableChange::Sql(Box::new(operation)))
     }
 
     /// `SET (...)` or `RESET (...)`.

@@ -8,6 +8,7 @@
 //! | `RANGE '1 day' PRECEDING` | `RANGE ('1 day') PRECEDING`, which keeps the string untyped |
 //! | `FOR READ ONLY`, `GROUP BY ALL`, `ON ONLY t` | nothing, `GROUP BY`, `ON t` |
 //! | `[USING INDEX] TABLESPACE pg_default` after a list | nothing |
+//! | `NATIONAL CHARACTER` | `CHARACTER` |
 //! | `ROWS FROM (f(), g())` | a call of [`ROWS_FROM`] |
 //! | `(record).*` | a field that [`is_star`] |
 //! | a frame's `EXCLUDE` | a first partition key: see [`frame_exclusion`] |
@@ -65,12 +66,14 @@ pub fn subscripted_target(target: &ast::ObjectName) -> Option<(&str, Span)> {
     (name.quote_style.is_none() && name.value.ends_with(']')).then_some((&name.value, name.span))
 }
 
-/// Whether `tokens` starts with these unquoted words.
+/// Whether `tokens` starts with these unquoted words and parentheses.
 pub fn spells<'a>(mut tokens: impl Iterator<Item = &'a Token>, phrase: &str) -> bool {
     phrase.split(' ').all(|expected| match tokens.next() {
         Some(Token::Word(word)) => {
             word.quote_style.is_none() && word.value.eq_ignore_ascii_case(expected)
         }
+        Some(Token::LParen) => expected == "(",
+        Some(Token::RParen) => expected == ")",
         _ => false,
     })
 }
@@ -182,6 +185,7 @@ impl Restater<'_> {
             {
                 return self.skip(1);
             }
+            Keyword::NATIONAL if self.national_begins_a_type() => return,
             Keyword::ONLY if previous == Some(Keyword::ON) => return,
             Keyword::BY if previous == Some(Keyword::GROUP) && self.follows("all") => self.skip(1),
             Keyword::BY if previous == Some(Keyword::GROUP) && self.follows(DISTINCT) => {
@@ -327,6 +331,16 @@ impl Restater<'_> {
         let name = keyword_of(self.input.as_slice().first());
         name.is_some_and(|name| name == Keyword::ONLY || !keywords::is_reserved(name))
             && !INTRODUCERS.iter().any(|word| spells([self.behind(0)].into_iter(), word))
+    }
+
+    /// A column may be named `national` too: `(national char(2))`.
+    fn national_begins_a_type(&self) -> bool {
+        let is_column = matches!(self.behind(0), Token::LParen | Token::Comma)
+            || matches!(
+                keyword_of(self.output.last()),
+                Some(Keyword::ADD | Keyword::COLUMN | Keyword::EXISTS)
+            );
+        !is_column && (self.follows("character") || self.follows("char"))
     }
 
     /// A column may be named `rows` too: `SELECT rows FROM (SELECT ...)`.

@@ -28,13 +28,14 @@ mod writer;
 use std::sync::Arc;
 
 pub use constraints::holds_unless_false;
-pub use locks::Grant;
+pub use locks::{Grant, Locks};
 pub use reader::{Reader, lookup_columns};
 pub use references::{References, Side, Touched, encode_reference, values_at};
 pub use workspace::{Mark, Workspace};
 pub use writer::Writer;
 
 use crate::epoch::Committer;
+use crate::error::Interrupt;
 use counters::Counters;
 use locks::LockTable;
 
@@ -57,5 +58,10 @@ pub struct Manager {
 impl Manager {
     pub fn new(committer: Committer) -> Arc<Self> {
         Arc::new(Self { committer, locks: Arc::default(), counters: Counters::default() })
+    }
+
+    /// For the advisory locks that outlast a session's transactions.
+    pub fn session_locks(&self, interrupt: Arc<Interrupt>) -> Locks {
+        Locks::new(self.locks.clone(), interrupt)
     }
 }

@@ -21,7 +21,7 @@ use crate::types::Datum;
 
 pub struct Workspace {
     manager: Arc<Manager>,
-    pub(super) locks: Locks,
+    pub locks: Locks,
     pub isolation: Cell<Isolation>,
     /// The running statement read something that has changed since, and must run again.
     lost_race: Cell<bool>,

@@ -11,9 +11,10 @@ use crate::binder::scope::Item;
 use crate::binder::state::Binder;
 use crate::binder::type_name::array_of;
 use crate::binder::variables::{Field, Rel};
-use crate::error::{Result, bail};
+use crate::catalog::Column;
+use crate::error::{Error, Result, bail};
 use crate::expr::{Expr, ExprKind, SetCall, resolve_function};
-use crate::parser::{ROWS_FROM, identifier};
+use crate::parser::{ROWS_FROM, identifier, name_parts};
 use crate::types::DataType;
 
 const DEFINITIONS_REQUIRED: &str =
@@ -61,13 +62,11 @@ impl Binder<'_> {
         let bare_alias;
         let mut alias = alias;
         if let [Function { name: _, rows: Rows::Set(call), fields }] = &mut functions[..]
-            && call.needs_columns()
+            && fields.is_empty()
             && let Some(defining) = alias.filter(|alias| !alias.columns.is_empty())
         {
             *fields = self.column_definitions(&defining.columns)?;
-            let columns: Vec<_> =
-                fields.iter().map(|it| (it.name.as_str().into(), it.ty, it.typmod)).collect();
-            *call = call.clone().with_columns(&columns);
+            define_columns(call, fields);
             bare_alias = ast::TableAlias { columns: Vec::new(), ..defining.clone() };
             alias = Some(&bare_alias);
         }
@@ -93,11 +92,43 @@ impl Binder<'_> {
 
     /// `unnest` of several arrays is one call for each.
     fn functions(&mut self, call: CallSyntax) -> Result<Vec<Function>> {
+        if let Some((family @ ("json" | "jsonb"), shape @ ("record" | "recordset"))) =
+            call.name.split_once("_populate_")
+        {
+            return Ok(vec![self.populate(format!("{family}_to_{shape}"), call)?]);
+        }
         if call.name != "unnest" || call.args.len() < 2 {
             return Ok(vec![self.one_function(call)?]);
         }
         let single = |args| CallSyntax { name: call.name.clone(), args, ..call };
         call.args.chunks(1).map(|args| self.one_function(single(args))).collect()
+    }
+
+    /// `json_populate_record(NULL::t, document)` is `json_to_record` with the columns of `t`.
+    fn populate(&mut self, equivalent: String, call: CallSyntax) -> Result<Function> {
+        let Some(row_type) = call.args.first().and_then(type_of_null) else {
+            return Err(Error::unsupported(format!(
+                "{} of a row other than NULL::name",
+                call.name
+            )));
+        };
+        let (name, args) = (call.name.clone(), &call.args[1..]);
+        let mut function = self.one_function(CallSyntax { name: equivalent, args, ..call })?;
+        let row_type = name_parts(row_type)?;
+        if let Rows::Set(call) = &mut function.rows
+            && row_type != ["record"]
+        {
+            if self.context.find_relation(&row_type)?.is_none() {
+                bail!(UndefinedObject, "type \"{}\" does not exist", row_type.join("."));
+            }
+            let (relation, _) = self.relation(&row_type)?;
+            self.names.has_row_type = true;
+            let field =
+                |(_, it): (_, &Column)| Field { typmod: it.typmod, ..Field::new(&it.name, it.ty) };
+            function.fields = relation.live_columns().map(field).collect();
+            define_columns(call, &function.fields);
+        }
+        Ok(Function { name, ..function })
     }
 
     fn one_function(&mut self, call: CallSyntax) -> Result<Function> {
@@ -149,4 +180,22 @@ impl Binder<'_> {
         all.extend(ordinality.then(|| Field::new("ordinality", DataType::Int8)));
         Ok(self.introduce(Rel::unit().expand(calls, ordinality, Vec::new()).plan, all))
     }
+}
+
+fn define_columns(call: &mut SetCall, fields: &[Field]) {
+    let columns: Vec<_> =
+        fields.iter().map(|it| (it.name.as_str().into(), it.ty, it.typmod)).collect();
+    *call = call.clone().with_columns(&columns);
+}
+
+/// The name in `NULL::name`.
+fn type_of_null(arg: &FunctionArg) -> Option<&ast::ObjectName> {
+    if let FunctionArg::Unnamed(FunctionArgExpr::Expr(ast::Expr::Cast { expr, data_type, .. })) =
+        arg
+        && matches!(&**expr, ast::Expr::Value(value) if value.value == ast::Value::Null)
+        && let ast::DataType::Custom(name, modifiers) = data_type
+    {
+        return modifiers.is_empty().then_some(name);
+    }
+    None
 }

@@ -27,6 +27,8 @@ pub(super) static FUNCTIONS: &[Function] = &[
     scalar("pg_typeof", &[UNKNOWN], REGTYPE, type_of).takes_nulls(),
     scalar("format_type", &[OID, INT4], TEXT, format_type).takes_nulls().infallible(),
     scalar("oidvectortypes", &[Param::Exact(DataType::OidVector)], TEXT, type_names).stable(),
+    delegated!("pg_my_temp_schema", &[], OID),
+    delegated!("pg_is_other_temp_schema", &[OID], BOOL),
     lookup!("to_regclass", RegKind::Class),
     lookup!("to_regtype", RegKind::Type),
     lookup!("to_regproc", RegKind::Proc),

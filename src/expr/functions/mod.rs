@@ -1,6 +1,7 @@
 //! The built-in functions and operators, one family to a file.
 
 mod acl;
+mod advisory;
 mod arithmetic;
 mod array;
 mod bitwise;
@@ -33,6 +34,8 @@ use super::Function;
 
 pub(super) static FAMILIES: &[&[Function]] = &[
     acl::FUNCTIONS,
+    advisory::FUNCTIONS,
+    advisory::LOCKS,
     privilege::FUNCTIONS,
     arithmetic::FLOAT_OPERATORS,
     arithmetic::FUNCTIONS,

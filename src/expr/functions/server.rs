@@ -20,8 +20,6 @@ const fn always_visible(name: &'static str) -> Function {
 
 pub(super) static FUNCTIONS: &[Function] = &[
     scalar("pg_is_in_recovery", &[], BOOL, |_| ok(false)).stable(),
-    scalar("pg_my_temp_schema", &[], OID, |_| Ok(Datum::Oid(0))).stable(),
-    scalar("pg_is_other_temp_schema", &[OID], BOOL, |_| ok(false)).stable(),
     scalar("pg_relation_is_publishable", &[REGCLASS], BOOL, |_| ok(false)).stable(),
     scalar("pg_tablespace_location", &[OID], TEXT, |_| ok("")).stable(),
     scalar("getdatabaseencoding", &[], NAME, |_| ok("UTF8")).stable(),

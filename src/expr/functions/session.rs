@@ -37,8 +37,6 @@ pub(super) static FUNCTIONS: &[Function] = &[
         sleep(call, call.interval(0)?.span() as f64 / 1e6)
     })
     .volatile(),
-    // Pools call this when they take a connection back. No session can hold such a lock.
-    scalar("pg_advisory_unlock_all", &[], VOID, |_| ok("")).volatile(),
     scalar("nextval", &[REGCLASS], INT8, |call| ok(call.session()?.next_value(call.oid(0)?)?))
         .volatile(),
     scalar("currval", &[REGCLASS], INT8, |call| {

@@ -7,7 +7,7 @@ use super::alter_table::check_column_name;
 use super::names::{Place, check_kind, column_of, no_relation};
 use crate::catalog::{Privileges, Relation, Schema};
 use crate::error::{Error, Result, bail};
-use crate::parser::{AlterAction, CommentTarget, LockMode, ObjectKind};
+use crate::parser::{AlterAction, CommentTarget, LockMode, ObjectKind, is_temporary_name};
 
 impl Ddl<'_> {
     pub(super) fn alter(
@@ -79,7 +79,11 @@ impl Ddl<'_> {
             let part = self.describe(relation);
             return Err(Error::unsupported(format!("moving {part} apart from its table")));
         }
-        let place = self.place(&[schema.to_owned(), relation.name.clone()])?;
+        let name = [schema.to_owned(), relation.name.clone()];
+        if self.is_temporary(relation) || is_temporary_name(&name) {
+            bail!(FeatureNotSupported, "cannot move objects into or out of temporary schemas");
+        }
+        let place = self.place(&name)?;
         let catalog = self.catalog();
         let mut pending = if place.schema == relation.schema { vec![] } else { vec![relation] };
         while let Some(moved) = pending.pop() {

@@ -48,6 +48,13 @@ impl Ddl<'_> {
         if parent.as_table().is_none() {
             bail!(WrongObjectType, "referenced relation \"{}\" is not a table", parent.name);
         }
+        if self.is_temporary(child) != self.is_temporary(&parent) {
+            let kind = if self.is_temporary(child) { "temporary" } else { "permanent" };
+            bail!(
+                InvalidTableDefinition,
+                "constraints on {kind} tables may reference only {kind} tables"
+            );
+        }
         self.transaction.lock(&parent, LockMode::ShareRowExclusive, true)?;
         let columns = column_ids(child, columns.iter().cloned())?;
         let referenced = column_ids(&parent, referred_columns.iter().map(identifier))?;

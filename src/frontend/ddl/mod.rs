@@ -23,6 +23,7 @@ mod rows;
 mod schema;
 mod sequence;
 mod table;
+mod temporary;
 mod view;
 
 use std::cell::{Cell, RefCell};
@@ -40,6 +41,7 @@ use crate::expr::Env;
 use crate::parser::{LockMode, Name, Parsed, Statement};
 use crate::plan::RelationId;
 use crate::types::DataType;
+pub use temporary::{Temporaries, creates_temporary};
 
 /// What DDL needs of its session.
 pub struct DdlContext<'a> {
@@ -51,6 +53,7 @@ pub struct DdlContext<'a> {
     pub search_path: &'a [SchemaId],
     /// The first schema of the `search_path` setting that exists.
     pub creation_schema: Option<SchemaId>,
+    pub temporaries: &'a Temporaries,
     pub job_options: JobOptions,
     /// The statement is its whole transaction, and commits by itself.
     pub is_alone: bool,

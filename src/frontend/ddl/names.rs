@@ -8,7 +8,7 @@ use crate::catalog::{
 };
 use crate::config;
 use crate::error::{Error, Result, bail, sql_error};
-use crate::parser::ObjectKind;
+use crate::parser::{ObjectKind, TEMPORARY_SCHEMA};
 use crate::plan::{ColumnId, RelationId};
 use crate::types::quote_identifier;
 
@@ -23,13 +23,15 @@ pub struct Place {
 impl Ddl<'_> {
     pub(super) fn schema(&self, name: &str) -> Result<Arc<Schema>> {
         let missing = || sql_error!(InvalidSchemaName, "schema \"{name}\" does not exist");
-        self.catalog().schema_named(name).cloned().ok_or_else(missing)
+        self.binder(&self.catalog()).find_schema(name).cloned().ok_or_else(missing)
     }
 
     /// Whether or not the name is free.
     pub(super) fn place(&self, name: &[String]) -> Result<Place> {
         let (schema, name) = split(name)?;
+        let own = self.session.temporaries.schema();
         let schema = match (schema, self.session.creation_schema) {
+            (Some(TEMPORARY_SCHEMA), _) if let Some(own) = own => own,
             (Some(schema), _) => self.schema(schema)?.id,
             (None, Some(schema)) => schema,
             (None, None) => bail!(InvalidSchemaName, "no schema has been selected to create in"),
@@ -38,6 +40,14 @@ impl Ddl<'_> {
             bail!(
                 InsufficientPrivilege,
                 "permission denied to create \"{name}\" in a system schema"
+            );
+        }
+        if Some(schema) == own {
+            self.open_temporary_schema(schema)?;
+        } else if self.catalog().is_temporary(schema) {
+            bail!(
+                InvalidTableDefinition,
+                "cannot create relations in temporary schemas of other sessions"
             );
         }
         self.require_on_schema(schema, Privileges::CREATE)?;

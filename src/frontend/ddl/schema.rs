@@ -45,6 +45,7 @@ impl Ddl<'_> {
 
     pub(super) fn alter_schema(&self, name: &[String], action: &AlterAction) -> Result<()> {
         let schema = self.own_schema(name)?;
+        refuse(schema.is_temporary(), "altering a temporary schema")?;
         match action {
             AlterAction::Rename(name) => {
                 self.claim_schema_name(name, false)?;

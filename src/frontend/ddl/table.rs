@@ -45,7 +45,7 @@ impl Ddl<'_> {
             }
         }
         check_columns(&columns)?;
-        let table = self.stage_table(place, columns)?;
+        let table = self.stage_table(place, columns, statement.is_dropped_at_commit)?;
         for (place, default) in &defaults {
             self.set_default(table, ColumnId(*place as u16), default)?;
         }
@@ -59,8 +59,8 @@ impl Ddl<'_> {
 
     /// Gives the count of rows, unless none were asked for.
     pub(super) fn create_table_as(&self, statement: &CreateTableAs) -> Result<Option<u64>> {
-        let CreateTableAs { name, temporary, if_not_exists, columns, query, with_data } = statement;
-        refuse(*temporary, "a temporary table")?;
+        let CreateTableAs { name, is_dropped_at_commit, if_not_exists, columns, query, with_data } =
+            statement;
         let (catalog, transaction) = (self.catalog(), self.transaction);
         let evaluates = |view| transaction.evaluates(view);
         let binder = BindContext { evaluates: &evaluates, ..self.binder(&catalog) };
@@ -73,16 +73,22 @@ impl Ddl<'_> {
             self.check_may_run(&bound)?;
         }
         let columns = columns_of_query(bound.columns, columns)?;
+        let stage = || self.stage_table(place, columns, *is_dropped_at_commit);
         if !with_data {
-            return self.stage_table(place, columns).map(|_| None);
+            return stage().map(|_| None);
         }
         let query = optimize(bound.query, &transaction.facts(), self.env.time_zone())?;
         let rows = transaction.run(Arc::new(query), self.session.env.clone())?;
-        self.fill(self.stage_table(place, columns)?, rows).map(Some)
+        self.fill(stage()?, rows).map(Some)
     }
 
     /// A table keyed by row id.
-    fn stage_table(&self, place: Place, columns: Vec<Column>) -> Result<RelationId> {
+    fn stage_table(
+        &self,
+        place: Place,
+        columns: Vec<Column>,
+        is_dropped_at_commit: bool,
+    ) -> Result<RelationId> {
         let vnode_count = self.session.job_options.vnode_count;
         let key = StorageKey {
             columns: Vec::new(),
@@ -91,7 +97,11 @@ impl Ddl<'_> {
             vnode_count,
         };
         let table = Table { key, checks: Vec::new(), foreign_keys: Vec::new() };
-        self.create(place, columns, RelationKind::Table(table))
+        let table = self.create(place, columns, RelationKind::Table(table))?;
+        if is_dropped_at_commit {
+            self.drop_at_commit(table);
+        }
+        Ok(table)
     }
 
     pub(super) fn truncate(&self, statement: &ast::Truncate) -> Result<()> {

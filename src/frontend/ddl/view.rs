@@ -9,15 +9,15 @@ use super::{Ddl, refuse};
 use crate::catalog::{
     Column, Definition, JobOptions, MaterializedView, Privileges, Relation, RelationKind,
 };
-use crate::error::{Error, Result, bail};
+use crate::error::{Error, Result, bail, sql_error};
 use crate::frontend::transaction::PlannedJob;
-use crate::parser::{CreateView, NamedOption, ObjectKind};
+use crate::parser::{CreateView, Name, NamedOption, ObjectKind, is_temporary_name, temporary_name};
 use crate::plan::fragment::{JobGraph, plan_view};
 use crate::plan::{Query, RelationId};
 
 impl Ddl<'_> {
     pub(super) fn create_view(&self, view: &CreateView) -> Result<()> {
-        let place = self.place(&view.name)?;
+        let place = self.place(&self.view_name(view)?)?;
         let replaced = self.catalog().relation_named(place.schema, &place.name).cloned();
         let replaced = replaced.filter(|_| view.or_replace);
         if replaced.is_none() && !self.claim(&place, view.if_not_exists)? {
@@ -31,6 +31,9 @@ impl Ddl<'_> {
                 None => self.create(place, columns, RelationKind::View(definition)).map(drop),
             };
         }
+        if self.catalog().is_temporary(place.schema) || self.reads_temporary(&definition) {
+            bail!(FeatureNotSupported, "materialized views must not use temporary tables or views");
+        }
         let (options, graph) = (self.job_options(&view.options)?, self.plan_job(query)?);
         let kind = RelationKind::MaterializedView(MaterializedView { definition, key: None });
         let relation = self.create(place, columns, kind)?;
@@ -38,6 +41,25 @@ impl Ddl<'_> {
         self.transaction.stage_job(PlannedJob { relation, graph, statement, options });
         self.is_job.set(true);
         Ok(())
+    }
+
+    /// A plain view of something temporary is temporary too.
+    fn view_name(&self, view: &CreateView) -> Result<Name> {
+        let may_change = self.session.temporaries.schema().is_some()
+            && !view.materialized
+            && !is_temporary_name(&view.name);
+        if !may_change || !self.reads_temporary(&self.define_view(view)?.1) {
+            return Ok(view.name.clone());
+        }
+        let name = view.name.join(".");
+        self.notice(sql_error!(SuccessfulCompletion, "view \"{name}\" will be a temporary view"));
+        temporary_name(view.name.clone())
+    }
+
+    fn reads_temporary(&self, definition: &Definition) -> bool {
+        let mut relations =
+            definition.pins.iter().filter_map(|pin| self.relation(pin.relation).ok());
+        relations.any(|relation| self.is_temporary(&relation))
     }
 
     pub(super) fn explain_view(&self, view: &CreateView) -> Result<Vec<String>> {

@@ -145,7 +145,9 @@ impl Session {
         // Should the commit panic, what is left is rolled back and not kept as a failed block.
         block.status = Status::Idle;
         let notify = |notice| self.shared.notify(Severity::Notice, notice);
-        match block.context.transaction.commit(&notify) {
+        let transaction = &block.context.transaction;
+        let dropped = self.shared.temporaries.drop_at_commit(transaction);
+        match dropped.and_then(|()| transaction.commit(&notify)) {
             Ok(()) => self.end_transaction(true),
             Err(error) => {
                 self.rollback();

@@ -13,10 +13,12 @@ use crate::frontend::Frontend;
 use crate::frontend::access::Admission;
 use crate::frontend::backends::BackendKey;
 use crate::frontend::client::{Client, RowShape, Severity};
+use crate::frontend::ddl::Temporaries;
 use crate::frontend::settings::{self, Settings, Values};
 use crate::frontend::system::RW_CATALOG;
 use crate::frontend::transaction::{Isolation, Transaction};
-use crate::parser::{IsolationLevel, TransactionModes};
+use crate::parser::{IsolationLevel, TEMPORARY_SCHEMA, TransactionModes};
+use crate::txn::Locks;
 use crate::types::{Row, Timestamp};
 
 const ISOLATION_SETTING: &str = "transaction_isolation";
@@ -32,6 +34,9 @@ pub struct Shared {
     pub key: BackendKey,
     pub settings: RefCell<Settings>,
     pub sequences: RefCell<SequenceValues>,
+    pub temporaries: Temporaries,
+    /// The advisory locks that outlast a transaction.
+    pub locks: Locks,
     /// The rows of `pg_prepared_statements` and of `pg_cursors`.
     pub(super) statements: Listing,
     pub(super) cursors: Listing,
@@ -80,17 +85,29 @@ impl Shared {
             let own = (name == "$user").then(|| catalog.role(user.role)).flatten();
             let schema = catalog.schema_named(own.map_or(name, |role| &role.name));
             let schema = schema.filter(|it| user.require(&***it, Privileges::USAGE).is_ok());
-            schemas.extend(schema.map(|schema| schema.id).filter(|id| !schemas.contains(id)));
+            let id = match name == TEMPORARY_SCHEMA {
+                true => self.temporaries.schema(),
+                false => schema.filter(|schema| !schema.is_temporary()).map(|schema| schema.id),
+            };
+            schemas.extend(id.filter(|id| !schemas.contains(id)));
         }
         schemas
     }
 
+    /// With those that PostgreSQL searches first, unless the setting gives them a place.
+    pub fn implied_schemas(&self, catalog: &Catalog) -> Vec<SchemaId> {
+        let mut path = self.named_schemas(catalog);
+        for implied in [SchemaId::PG_CATALOG].into_iter().chain(self.temporaries.schema()) {
+            if !path.contains(&implied) {
+                path.insert(0, implied);
+            }
+        }
+        path
+    }
+
     /// With the built-in schemas that are always searched.
     pub fn search_path(&self, catalog: &Catalog) -> Vec<SchemaId> {
-        let mut path = self.named_schemas(catalog);
-        if !path.contains(&SchemaId::PG_CATALOG) {
-            path.insert(0, SchemaId::PG_CATALOG);
-        }
+        let mut path = self.implied_schemas(catalog);
         path.push(RW_CATALOG);
         path
     }

@@ -5,12 +5,14 @@ use std::rc::Rc;
 use hashbrown::HashMap;
 
 use super::Context;
-use crate::catalog::{Privileges, SchemaId};
+use crate::catalog::Privileges;
 use crate::error::{Error, Result, bail, sql_error};
-use crate::expr::{Env, SessionEnv};
+use crate::expr::{AdvisoryLock, Env, LockScope, SessionEnv};
+use crate::frontend::client::Severity;
 use crate::frontend::settings::Values;
 use crate::frontend::system;
 use crate::plan::RelationId;
+use crate::txn::Grant;
 use crate::types::{Datum, RegKind, Row, TimeZone, Timestamp};
 
 pub struct StatementEnv {
@@ -99,10 +101,10 @@ impl SessionEnv for StatementEnv {
 
     fn search_path(&self, with_implicit: bool) -> Vec<String> {
         let catalog = self.context.transaction.catalog();
-        let mut path = self.context.shared.named_schemas(&catalog);
-        if with_implicit && !path.contains(&SchemaId::PG_CATALOG) {
-            path.insert(0, SchemaId::PG_CATALOG);
-        }
+        let path = match with_implicit {
+            true => self.context.shared.implied_schemas(&catalog),
+            false => self.context.shared.named_schemas(&catalog),
+        };
         path.iter().filter_map(|id| Some(catalog.schema(*id)?.name.clone())).collect()
     }
 
@@ -144,6 +146,29 @@ impl SessionEnv for StatementEnv {
             self.context.shared.sequences.borrow_mut().current.insert(sequence, value);
         }
         Ok(())
+    }
+
+    fn lock(&self, lock: AdvisoryLock, scope: LockScope, waits: bool) -> Result<bool> {
+        let locks = match scope {
+            LockScope::Session => &self.context.shared.locks,
+            LockScope::Transaction => &self.context.transaction.workspace().locks,
+        };
+        locks.set_timeout(self.values.effects.lock_timeout);
+        Ok(locks.lock_advisory(lock, waits)? != Grant::Refused)
+    }
+
+    fn unlock(&self, lock: AdvisoryLock) -> bool {
+        let was_held = self.context.shared.locks.unlock_advisory(lock);
+        if !was_held {
+            let kind = if lock.is_exclusive { "ExclusiveLock" } else { "ShareLock" };
+            let warning = sql_error!(Warning, "you don't own a lock of type {kind}");
+            self.context.shared.notify(Severity::Warning, warning);
+        }
+        was_held
+    }
+
+    fn unlock_all(&self) {
+        self.context.shared.locks.release_since(0);
     }
 
     fn reg_oid(&self, kind: RegKind, name: &str) -> Result<u32> {

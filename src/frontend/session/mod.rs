@@ -23,6 +23,7 @@ use parking_lot::Mutex;
 use super::Frontend;
 use super::backends::{Activity, BackendKey, StopReading};
 use super::client::{Client, Tag};
+use super::ddl::Temporaries;
 use super::statements::{Outcome, Request};
 use crate::catalog::RoleId;
 use crate::error::{Error, Interrupt, Result, sql_error};
@@ -86,6 +87,8 @@ impl Session {
         let key = frontend.backends.join(activity.clone(), interrupt.clone(), stop_reading)?;
         let sequences = RefCell::default();
         let shared = Shared {
+            locks: frontend.transactions.session_locks(interrupt.clone()),
+            temporaries: Temporaries::default(),
             frontend,
             client,
             interrupt,
@@ -223,6 +226,10 @@ impl Session {
 impl Drop for Session {
     fn drop(&mut self) {
         self.rollback();
+        if let Some(own) = self.shared.temporaries.schema() {
+            self.shared.frontend.drop_temporary_schemas(|schema| schema == own);
+        }
+        self.shared.locks.release_since(0);
         self.shared.frontend.backends.leave(self.shared.key);
     }
 }

@@ -52,7 +52,7 @@ pub struct Values {
 }
 
 impl Values {
-    fn defaults() -> Result<Self> {
+    pub fn defaults() -> Result<Self> {
         // Each of these is overwritten below, from the table.
         let effects = Effects {
             identity: Identity::default(),

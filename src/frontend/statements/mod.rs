@@ -16,13 +16,13 @@ use sqlparser::ast;
 
 use super::client::{Columns, Formats, RowShape, Severity, Tag, columns};
 use super::copy;
-use super::ddl::DdlContext;
+use super::ddl::{DdlContext, creates_temporary};
 use super::session::{Context, Place, Prepared, Session, StatementEnv};
 use super::subscription::Subscription;
 use crate::batch::Rows;
 use crate::binder::{BindContext, Bound};
 use crate::error::{Error, Result};
-use crate::parser::{AlterAction, CursorSource, Name, Parsed, Statement};
+use crate::parser::{AlterAction, CursorSource, Name, Parsed, Statement, TEMPORARY_SCHEMA};
 use crate::types::{DataType, Row};
 
 pub struct Request<'a> {
@@ -105,7 +105,7 @@ impl Session {
             }
             Statement::Show(show) => show::run(context, show)?,
             Statement::Describe(name) => show::describe(context, name)?,
-            Statement::Discard(what) => done(self.discard(*what, request.place)?),
+            Statement::Discard(what) => done(self.discard(request, *what)?),
 
             Statement::Prepare { name, parameter_types, statement } => {
                 done(self.prepare_by_sql(request, name, parameter_types, statement)?)
@@ -165,7 +165,12 @@ impl Session {
             && starts_job(&parsed.statement)
             && matches!(request.place, Place::Script { .. });
         let is_alone = (is_background && self.is_first()) || self.is_alone(request.place)?;
-        let command = with_ddl(request, is_alone, |ddl| ddl.execute(parsed))?;
+        let path = &request.env.values.effects.search_path;
+        if creates_temporary(&parsed.statement) || path.iter().any(|it| it == TEMPORARY_SCHEMA) {
+            self.shared.temporaries.reserve_schema(&request.env.context.transaction)?;
+        }
+        let commits_itself = is_alone && !is_dropped_at_commit(&parsed.statement);
+        let command = with_ddl(request, commits_itself, |ddl| ddl.execute(parsed))?;
         if is_alone {
             self.commit()?;
         }
@@ -189,6 +194,7 @@ fn with_ddl<T>(
         identity: shared.identity(),
         search_path: &shared.search_path(&catalog),
         creation_schema: shared.named_schemas(&catalog).first().copied(),
+        temporaries: &shared.temporaries,
         job_options: env.values.effects.job_options,
         is_alone,
         notify: &|notice| {
@@ -205,6 +211,14 @@ fn check_exist(context: &Context, tables: &[Name]) -> Result<()> {
 pub fn is_query(statement: &ast::Statement) -> bool {
     use ast::Statement::{Delete, Insert, Merge, Query, Update};
     matches!(statement, Query(..) | Insert(..) | Update { .. } | Delete(..) | Merge(..))
+}
+
+fn is_dropped_at_commit(statement: &Statement) -> bool {
+    match statement {
+        Statement::CreateTable(table) => table.is_dropped_at_commit,
+        Statement::CreateTableAs(table) => table.is_dropped_at_commit,
+        _ => false,
+    }
 }
 
 fn starts_job(statement: &Statement) -> bool {

@@ -2,7 +2,7 @@
 
 use super::{Outcome, Request};
 use crate::error::Result;
-use crate::frontend::session::{Context, Place, Session};
+use crate::frontend::session::{Context, Session};
 use crate::frontend::settings;
 use crate::parser::Discard;
 
@@ -22,23 +22,28 @@ impl Session {
         Ok(Outcome::Done("SET".into()))
     }
 
-    pub(super) fn discard(&mut self, what: Discard, place: Place) -> Result<&'static str> {
+    pub(super) fn discard(&mut self, request: &Request, what: Discard) -> Result<&'static str> {
+        let transaction = &request.env.context.transaction;
         Ok(match what {
             Discard::All => {
-                self.refuse_after_work("DISCARD ALL", place)?;
+                self.refuse_after_work("DISCARD ALL", request.place)?;
                 self.close_cursor(None)?;
                 self.close_named_statements();
                 self.shared.settings.borrow_mut().discard();
                 self.shared.sequences.take();
+                self.shared.locks.release_since(0);
+                self.shared.temporaries.discard(transaction)?;
                 "DISCARD ALL"
             }
             Discard::Sequences => {
                 self.shared.sequences.take();
                 "DISCARD SEQUENCES"
             }
-            // A plan is never stale, and no table is temporary.
+            // A plan is never stale.
             Discard::Plans => "DISCARD PLANS",
-            Discard::Temporary => "DISCARD TEMP",
+            Discard::Temporary => {
+                self.shared.temporaries.discard(transaction).map(|()| "DISCARD TEMP")?
+            }
         })
     }
 }

@@ -7,11 +7,12 @@ use super::pg_catalog::{DATABASE_ID, descriptions, procedures, roles};
 use super::sizes::Sizes;
 use super::{activity, privileges, restate};
 use crate::binder::BindContext;
-use crate::catalog::{Catalog, Privileges, Relation, RelationKind, RoleId};
+use crate::catalog::{Catalog, Privileges, Relation, RelationKind, RoleId, SchemaId};
 use crate::config;
 use crate::error::{Error, Result, bail};
 use crate::frontend::backends::Signal;
 use crate::frontend::session::Context;
+use crate::parser::TEMPORARY_SCHEMA;
 use crate::plan::RelationId;
 use crate::types::{Datum, quote_identifier};
 
@@ -30,6 +31,13 @@ fn body(context: &Context, binder: &BindContext, name: &str, args: &[Datum]) -> 
         Ok::<_, Error>(Datum::from(bytes.map(u64::cast_signed)))
     };
     Ok(match (name, args) {
+        ("pg_my_temp_schema", _) => {
+            Datum::Oid(binder.find_schema(TEMPORARY_SCHEMA).map_or(0, |it| it.id.0))
+        }
+        ("pg_is_other_temp_schema", _) => {
+            let schema = SchemaId(oid);
+            (catalog.is_temporary(schema) && !binder.search_path.contains(&schema)).into()
+        }
         ("pg_table_is_visible", _) => relation().map(|it| Names::of(binder).is_visible(it)).into(),
         ("pg_get_userbyid", _) => {
             roles::name_of(catalog, oid).unwrap_or_else(|| format!("unknown (OID={oid})")).into()

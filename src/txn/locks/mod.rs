@@ -1,9 +1,9 @@
 //! Locks on tables and on keys.
 //!
 //! Table locks have PostgreSQL's eight modes; key locks are exclusive; locks on the values of
-//! foreign keys are shared or exclusive. Requests are served in order of arrival, so neither a hot
-//! row nor a stream of writers starves anyone. A waiter wakes now and then to look for a cancel
-//! request and for a cycle of waits.
+//! foreign keys and advisory locks are shared or exclusive. Requests are served in order of arrival,
+//! so neither a hot row nor a stream of writers starves anyone. A waiter wakes now and then to look
+//! for a cancel request and for a cycle of waits.
 //!
 //! A transaction with very many keys of one table *escalates* to a lock on all of them. It only
 //! does so at a moment when no one else uses the table, so escalating never waits.
@@ -14,13 +14,13 @@ mod tests;
 
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 use parking_lot::{Mutex, MutexGuard};
 
 use crate::error::{Interrupt, Result, bail};
+use crate::expr::AdvisoryLock;
 use crate::parser::LockMode;
 use crate::plan::RelationId;
 use crate::storage::Bytes;
@@ -32,7 +32,6 @@ const KEYS_BEFORE_ESCALATION: usize = 50_000;
 #[derive(Default)]
 pub struct LockTable {
     state: Mutex<State>,
-    next_owner: AtomicU64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,7 +42,7 @@ pub enum Grant {
     Refused,
 }
 
-/// One transaction's locks. Dropping it releases them.
+/// One transaction's locks, or those that a session keeps beyond it. Dropping it releases them.
 pub struct Locks {
     table: Arc<LockTable>,
     owner: Owner,
@@ -62,7 +61,9 @@ struct Held {
 
 impl Locks {
     pub fn new(table: Arc<LockTable>, interrupt: Arc<Interrupt>) -> Self {
-        let owner = Owner(table.next_owner.fetch_add(1, Ordering::Relaxed));
+        // A session has one interrupt. So its own locks and its transaction's have one owner, who
+        // never waits for itself and whose deadlocks are found.
+        let owner = Owner(Arc::as_ptr(&interrupt).addr());
         Self { table, owner, interrupt, timeout: Cell::new(None), held: RefCell::default() }
     }
 
@@ -92,6 +93,21 @@ impl Locks {
         self.acquire(Lock::Reference(value, is_exclusive), true)
     }
 
+    /// Each call needs a release of its own.
+    pub fn lock_advisory(&self, lock: AdvisoryLock, waits: bool) -> Result<Grant> {
+        self.add(self.table.state.lock(), advisory(lock), waits)
+    }
+
+    /// False if it is not held.
+    pub fn unlock_advisory(&self, lock: AdvisoryLock) -> bool {
+        let (lock, locks) = (advisory(lock), &mut self.held.borrow_mut().locks);
+        let Some(at) = locks.iter().rposition(|held| *held == lock) else { return false };
+        let mut state = self.table.state.lock();
+        state.release(self.owner, &locks.remove(at));
+        state.wake_unblocked();
+        true
+    }
+
     /// A mark for [`Self::release_since`].
     pub fn count(&self) -> usize {
         self.held.borrow().locks.len()
@@ -115,10 +131,14 @@ impl Locks {
     }
 
     fn acquire(&self, lock: Lock, waits: bool) -> Result<Grant> {
-        let mut state = self.table.state.lock();
+        let state = self.table.state.lock();
         if state.is_held(self.owner, &lock) {
             return Ok(Grant::AtOnce);
         }
+        self.add(state, lock, waits)
+    }
+
+    fn add(&self, mut state: MutexGuard<State>, lock: Lock, waits: bool) -> Result<Grant> {
         let grant = match state.is_blocked(self.owner, &lock) {
             false => Grant::AtOnce,
             true if waits => self.wait(&mut state, &lock).map(|()| Grant::AfterWaiting)?,
@@ -164,6 +184,13 @@ impl Locks {
         }
         outcome
     }
+}
+
+/// The name of a foreign key's value begins with the id of an index, which is never zero.
+fn advisory(AdvisoryLock { key: (first, second), is_exclusive }: AdvisoryLock) -> Lock {
+    let second = second.into_iter().flat_map(i32::to_be_bytes);
+    let name = [0; 8].into_iter().chain(first.to_be_bytes()).chain(second);
+    Lock::Reference(name.collect(), is_exclusive)
 }
 
 impl Drop for Locks {

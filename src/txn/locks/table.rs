@@ -9,16 +9,16 @@ use crate::parser::LockMode;
 use crate::plan::RelationId;
 use crate::storage::Bytes;
 
-/// A transaction.
+/// A session.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Owner(pub u64);
+pub struct Owner(pub usize);
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Lock {
     Table(RelationId, LockMode),
     Key(RelationId, Bytes),
     AllKeys(RelationId),
-    /// A value of a foreign key, and whether it is held alone.
+    /// A value of a foreign key or an advisory key, and whether it is held alone.
     Reference(Bytes, bool),
 }
 
@@ -84,7 +84,10 @@ impl State {
             Lock::AllKeys(table) => _ = self.all_keys.remove(table),
             Lock::Reference(value, is_exclusive) => {
                 let Some(users) = self.references.get_mut(value) else { return };
-                users.retain(|user| *user != (owner, *is_exclusive));
+                // An advisory lock may be held several times over.
+                if let Some(at) = users.iter().rposition(|user| *user == (owner, *is_exclusive)) {
+                    users.swap_remove(at);
+                }
                 if users.is_empty() {
                     self.references.remove(value);
                 }

@@ -10,6 +10,7 @@ mod contain;
 mod edit;
 mod expand;
 mod node;
+mod path;
 mod record;
 mod reformat;
 mod scalars;
@@ -29,6 +30,7 @@ pub static FAMILIES: &[&[Function]] = &[
     contain::FUNCTIONS,
     edit::FUNCTIONS,
     expand::FUNCTIONS,
+    path::FUNCTIONS,
     record::FUNCTIONS,
     reformat::FUNCTIONS,
 ];
