@@ -28,6 +28,11 @@ pub struct Report {
     /// What was being done, such as the line of a COPY.
     pub context: Option<String>,
     pub constraint: Option<String>,
+    /// Of a violated constraint. Views store their errors, but violate no constraint.
+    #[serde(skip)]
+    pub table: Option<String>,
+    #[serde(skip)]
+    pub column: Option<String>,
     pub position: Option<Position>,
 }
 
@@ -47,6 +52,8 @@ impl Error {
             hint: None,
             context: None,
             constraint: None,
+            table: None,
+            column: None,
             position: None,
         }))
     }
@@ -81,8 +88,13 @@ impl Error {
         self
     }
 
-    pub fn with_constraint(mut self, constraint: impl Into<String>) -> Self {
-        self.0.constraint = Some(constraint.into());
+    pub fn with_constraint(mut self, table: &str, constraint: &str) -> Self {
+        (self.0.table, self.0.constraint) = (Some(table.into()), Some(constraint.into()));
+        self
+    }
+
+    pub fn with_column(mut self, table: &str, column: &str) -> Self {
+        (self.0.table, self.0.column) = (Some(table.into()), Some(column.into()));
         self
     }
 

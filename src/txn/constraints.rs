@@ -29,7 +29,7 @@ pub fn check_row(
             "null value in column \"{}\" of relation \"{table_name}\" violates not-null constraint",
             column.name
         );
-        return Err(error.with_detail(failing_row()));
+        return Err(error.with_detail(failing_row()).with_column(table_name, &column.name));
     }
     for (name, condition) in checks {
         if !holds_unless_false(condition, row, env)? {
@@ -37,17 +37,17 @@ pub fn check_row(
                 CheckViolation,
                 "new row for relation \"{table_name}\" violates check constraint \"{name}\""
             );
-            return Err(error.with_detail(failing_row()).with_constraint(name));
+            return Err(error.with_detail(failing_row()).with_constraint(table_name, name));
         }
     }
     Ok(())
 }
 
 /// `key` is from [`describe_key`].
-pub fn duplicate_key(constraint: &str, key: &str) -> Error {
+pub fn duplicate_key(table: &Relation, constraint: &str, key: &str) -> Error {
     sql_error!(UniqueViolation, "duplicate key value violates unique constraint \"{constraint}\"")
         .with_detail(format!("{key} already exists."))
-        .with_constraint(constraint)
+        .with_constraint(&table.name, constraint)
 }
 
 /// `Key (a, b)=(1, 2)`.

@@ -6,10 +6,10 @@
 
 use std::sync::Arc;
 
-use super::Workspace;
 use super::constraints::{describe_key, duplicate_key};
 use super::log::SharedLog;
 use super::reader::{Locators, Reader};
+use super::{Grant, Workspace};
 use crate::catalog::{Index, Relation, Vnode};
 use crate::error::{Error, Result, sql_error};
 use crate::expr::Env;
@@ -84,6 +84,20 @@ impl Claims {
         cursor.next()?.map(|(entry, value)| locators.of_entry(entry, value)).transpose()
     }
 
+    /// As [`Self::holder`], and locks that row too. Whoever has the row may need the key next, so
+    /// the key is let go while the row is waited for.
+    pub fn lock_holder(&self, workspace: &Workspace, key: &UniqueKey) -> Result<Option<Bytes>> {
+        let (locks, lock_count) = (&workspace.locks, workspace.locks.count());
+        while let Some(locator) = self.holder(workspace, key)? {
+            if locks.lock_key(self.table.id, &locator, false)? != Grant::Refused {
+                return Ok(Some(locator));
+            }
+            locks.release_since(lock_count);
+            locks.lock_key(self.table.id, &locator, true)?;
+        }
+        Ok(None)
+    }
+
     /// Follows one row's change. Each side is a locator and the row there.
     pub fn change(
         &self,
@@ -108,7 +122,7 @@ impl Claims {
         }
         let Some((key, locator)) = new else { return Ok(()) };
         if self.holder(workspace, &key)?.is_some() {
-            return Err(duplicate_key(&self.relation.name, &self.describe(&key, env)));
+            return Err(duplicate_key(&self.table, &self.relation.name, &self.describe(&key, env)));
         }
         self.record(key, Some(locator))
     }
@@ -137,7 +151,7 @@ impl Workspace {
                 let name = &claims.relation.name;
                 let error = sql_error!(UniqueViolation, "could not create unique index \"{name}\"");
                 let detail = format!("{} is duplicated.", claims.describe(&key, env));
-                return Err(error.with_detail(detail).with_constraint(name));
+                return Err(error.with_detail(detail).with_constraint(&claims.table.name, name));
             }
             claims.record(key, row.last().and_then(Datum::as_bytes).map(Bytes::from_slice))?;
         }

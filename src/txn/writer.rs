@@ -198,7 +198,8 @@ impl Writer {
         let (constraint, index) = (indexes.find(|(_, index)| index.is_storage_key))
             .ok_or_else(|| Error::internal("a primary key has no name"))?;
         let values: Vec<_> = table.key_values(row)?.map(|(value, _)| value.clone()).collect();
-        Err(duplicate_key(&constraint.name, &describe_key(&table.relation, index, &values, env)))
+        let key = describe_key(&table.relation, index, &values, env);
+        Err(duplicate_key(&table.relation, &constraint.name, &key))
     }
 
     fn conflicting_slot(
@@ -217,7 +218,7 @@ impl Writer {
         for claims in table.unique.iter().filter(|claims| arbiters.contains(&claims.relation().id))
         {
             if let Some(key) = claims.key_of(row, env)?
-                && let Some(locator) = claims.holder(&self.workspace, &key)?
+                && let Some(locator) = claims.lock_holder(&self.workspace, &key)?
             {
                 return self.slot(table, locator, true).map(Some);
             }

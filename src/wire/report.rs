@@ -20,6 +20,8 @@ pub fn fields(severity: &str, report: &Report, sql: Option<&str>) -> Vec<(u8, St
         (b'H', report.hint.as_deref()),
         (b'P', offset.as_deref()),
         (b'W', report.context.as_deref()),
+        (b't', report.table.as_deref()),
+        (b'c', report.column.as_deref()),
         (b'n', report.constraint.as_deref()),
         (b'R', routine),
     ];

@@ -163,7 +163,7 @@ impl Ddl<'_> {
                 "check constraint \"{name}\" of relation \"{}\" is violated by some row",
                 table.name
             );
-            return Err(error.with_constraint(name));
+            return Err(error.with_constraint(&table.name, &name));
         }
         self.edit_table(table.id, |table| table.checks.push(Check { name, condition }))
     }

@@ -142,5 +142,7 @@ fn violation(
             ),
         ),
     };
-    sql_error!(ForeignKeyViolation, "{message}").with_detail(detail).with_constraint(name)
+    sql_error!(ForeignKeyViolation, "{message}")
+        .with_detail(detail)
+        .with_constraint(child_name, name)
 }
