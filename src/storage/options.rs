@@ -40,7 +40,10 @@ pub fn options(memory: &Memory) -> Options {
     options.set_recycle_log_file_num(2);
     // Seeks would otherwise cross the remains of a mass delete for a long time.
     options.add_compact_on_deletion_collector_factory(32_768, 16_384, 0.5);
-    // A flush spans all relations. With a small first level, merging it does not rewrite large ones.
+    // A flush spans all relations. With a small first level and small files, merging it rewrites
+    // little of those that have not changed.
+    options.set_target_file_size_base(8 << 20);
+    options.set_target_file_size_multiplier(2);
     options.set_max_bytes_for_level_base(2 * memory.memtable_bytes() as u64);
     options.set_level_zero_file_num_compaction_trigger(6);
     // Each chunk of a backfill may add files, and a writer must not be stalled for them.

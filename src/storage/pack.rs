@@ -137,6 +137,7 @@ impl Pack {
     }
 }
 
+#[inline]
 fn take_sized<'a>(input: &mut &'a [u8]) -> Result<&'a [u8]> {
     let length = row::take_varint(input)? as usize;
     input.split_off(..length).ok_or_else(|| damaged("pack"))

@@ -22,3 +22,9 @@ fn shows_a_jobs_progress_and_then_a_live_view() {
     assert!(0.0 < percent && percent < 100.0, "{job}");
     assert_eq!(view, ["east|500000", "west|500000", "east|500000", "west|500042"]);
 }
+
+#[test]
+fn the_readme_shows_the_file_as_it_is() {
+    let example = include_str!("../../sql/examples/quickstart.sql");
+    assert!(include_str!("../../README.md").contains(example));
+}
