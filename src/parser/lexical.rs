@@ -4,11 +4,15 @@ use sqlparser::tokenizer::{Token, TokenWithSpan, TokenizerError};
 
 use super::reader::error_at;
 use super::source::Source;
+use super::without_passwords;
 use crate::error::{Error, Result, sql_error};
 
-pub fn explain(error: &TokenizerError, source: &Source) -> Error {
+pub fn explain(error: &TokenizerError, sql: &str, source: &Source) -> Error {
     let rest = source.slice(error.location.span_to(source.end()));
-    let unterminated = |what| sql_error!(SyntaxError, "unterminated {what} at or near \"{rest}\"");
+    let unterminated = |what| match without_passwords(sql) == sql {
+        true => sql_error!(SyntaxError, "unterminated {what} at or near \"{rest}\""),
+        false => sql_error!(SyntaxError, "unterminated {what}"),
+    };
     let explained = match rest.as_bytes() {
         [b'\'', ..] => unterminated("quoted string"),
         [b'"', ..] => unterminated("quoted identifier"),

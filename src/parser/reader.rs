@@ -62,7 +62,7 @@ impl<'a> Reader<'a> {
     pub fn read_all<T>(sql: &str, read: impl FnOnce(&mut Reader) -> Result<T>) -> Result<T> {
         let (dialect, source) = (Dialect::default(), Source::new(sql));
         let tokens = Tokenizer::new(&dialect, sql).tokenize_with_location();
-        let tokens = tokens.map_err(|error| lexical::explain(&error, &source))?;
+        let tokens = tokens.map_err(|error| lexical::explain(&error, sql, &source))?;
         lexical::check(&tokens, &source)?;
         let tokens = tokens::restate(tokens, &source);
         depth::check(&tokens)?;

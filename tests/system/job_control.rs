@@ -166,13 +166,18 @@ fn dropping_gives_the_disk_space_back() {
     let mut session = server.connect();
     session.run("CREATE TABLE t AS SELECT i, md5(i::text) || md5((-i)::text) FROM generate_series(1, 40000) i");
     session.run("CREATE MATERIALIZED VIEW v AS SELECT * FROM t");
-    let bytes = || {
+    let sizes = |is_log: bool| -> Vec<u64> {
         let files = std::fs::read_dir(server.data_dir()).unwrap().flatten();
-        files.flat_map(|file| file.metadata()).map(|metadata| metadata.len()).sum::<u64>()
+        let chosen =
+            files.filter(|file| is_log == file.path().extension().is_some_and(|it| it == "log"));
+        chosen.flat_map(|file| file.metadata()).map(|metadata| metadata.len()).collect()
     };
-    assert!(bytes() > 5_000_000);
+    let bytes = || sizes(false).iter().sum::<u64>();
+    assert!(bytes() > 3_000_000);
     session.run("DROP TABLE t CASCADE");
     eventually("the space is back", || (bytes() < 500_000).then_some(()));
+    // The log's files are overwritten in turn, so they stay, but do not add up.
+    assert!(sizes(true).len() <= 3);
 }
 
 #[test]
