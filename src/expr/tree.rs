@@ -102,6 +102,17 @@ impl CompareOp {
         }
     }
 
+    /// The same comparison with its operands swapped.
+    pub fn mirrored(self) -> Self {
+        match self {
+            Self::Lt => Self::Gt,
+            Self::LtEq => Self::GtEq,
+            Self::Gt => Self::Lt,
+            Self::GtEq => Self::LtEq,
+            Self::Eq | Self::NotEq | Self::NotDistinct => self,
+        }
+    }
+
     #[inline]
     pub fn accepts(self, ordering: Ordering) -> bool {
         match self {

@@ -62,7 +62,7 @@ pub fn restriction(expr: &Expr) -> Option<Restriction<'_>> {
         ExprKind::Compare { op, left, right } if as_column(left).is_some() => {
             (left, *op, right, false)
         }
-        ExprKind::Compare { op, left, right } => (right, mirrored(*op), left, false),
+        ExprKind::Compare { op, left, right } => (right, op.mirrored(), left, false),
         ExprKind::Quantified { all: false, test, value, array } => {
             let ExprKind::Compare { op: CompareOp::Eq, left, right } = &test.kind else {
                 return None;
@@ -74,14 +74,4 @@ pub fn restriction(expr: &Expr) -> Option<Restriction<'_>> {
     };
     let column = as_column(column).filter(|_| !reads_columns(value))?;
     Some(Restriction { column, op, value, is_list })
-}
-
-fn mirrored(op: CompareOp) -> CompareOp {
-    match op {
-        CompareOp::Lt => CompareOp::Gt,
-        CompareOp::LtEq => CompareOp::GtEq,
-        CompareOp::Gt => CompareOp::Lt,
-        CompareOp::GtEq => CompareOp::LtEq,
-        CompareOp::Eq | CompareOp::NotEq | CompareOp::NotDistinct => op,
-    }
 }

@@ -25,9 +25,10 @@ pub use operator::{
     TopNPlan, WindowPlan,
 };
 
+use super::rewrite::substitute;
 use super::{Facts, Plan, Query, optimize_for_view};
 use crate::error::Result;
-use crate::expr::{AggregateCall, CompareOp, Expr, ExprKind, resolve_function};
+use crate::expr::{AggregateCall, Expr, ExprKind, resolve_function};
 use crate::types::{DataType, Datum, SortOrder, TimeZone};
 
 /// Refuses (0A000) what a view may not hold, and plans the rest.
@@ -95,24 +96,4 @@ fn aggregate_call(name: &str, args: Vec<Expr>) -> Result<AggregateCall> {
     let args = args.into_iter().zip(resolved.arg_types).map(|(arg, ty)| arg.cast(ty)).collect();
     let (function, ty) = (resolved.function, resolved.returns);
     Ok(AggregateCall { function, args, distinct: false, filter: None, order_by: Vec::new(), ty })
-}
-
-/// Replaces each column by the expression for it.
-fn substitute(mut expr: Expr, columns: &[Expr]) -> Expr {
-    expr.rewrite(&mut |node| {
-        if let ExprKind::Column(index) = node.kind {
-            *node = columns[index].clone();
-        }
-    });
-    expr
-}
-
-fn mirrored(op: CompareOp) -> CompareOp {
-    match op {
-        CompareOp::Lt => CompareOp::Gt,
-        CompareOp::LtEq => CompareOp::GtEq,
-        CompareOp::Gt => CompareOp::Lt,
-        CompareOp::GtEq => CompareOp::LtEq,
-        CompareOp::Eq | CompareOp::NotEq | CompareOp::NotDistinct => op,
-    }
 }

@@ -3,7 +3,7 @@
 //! A window recomputes its whole partition on each change. When only the first few ranks are
 //! wanted, a top-n beneath it keeps the partition that small, or replaces it altogether.
 
-use super::{int8, mirrored};
+use super::int8;
 use crate::expr::{CompareOp, Expr, ExprKind, WindowCall};
 use crate::plan::Plan;
 
@@ -50,7 +50,7 @@ fn upper_bound(term: &Expr) -> Option<(usize, i64, bool)> {
     let ExprKind::Compare { op, left, right } = &term.kind else { return None };
     let (column, value, op) = match (&left.kind, &right.kind) {
         (ExprKind::Column(column), ExprKind::Literal(value)) => (*column, value, *op),
-        (ExprKind::Literal(value), ExprKind::Column(column)) => (*column, value, mirrored(*op)),
+        (ExprKind::Literal(value), ExprKind::Column(column)) => (*column, value, op.mirrored()),
         _ => return None,
     };
     let value = value.as_i64()?;

@@ -20,6 +20,8 @@ mod scalar_joins;
 mod semi_joins;
 mod top_n;
 
+pub(super) use exprs::substitute;
+
 use super::{Facts, Plan, Query, Subquery, SubqueryKind, Volatiles};
 use crate::error::Result;
 use crate::expr::{Expr, ExprKind, ZoneEnv};

@@ -4,7 +4,7 @@ use super::{Cutter, Inputs, Stream, reads_clock};
 use crate::error::Result;
 use crate::expr::{CompareOp, Expr, ExprKind, Volatility};
 use crate::plan::fragment::admit::admit_expr;
-use crate::plan::fragment::{Band, DraftTable, JoinPlan, JoinSide, OperatorPlan, mirrored};
+use crate::plan::fragment::{Band, DraftTable, JoinPlan, JoinSide, OperatorPlan};
 use crate::plan::{Join, JoinKind, Plan, reads_columns};
 use crate::types::DataType;
 
@@ -156,7 +156,7 @@ impl Sides {
             let operands = match &term.kind {
                 ExprKind::Compare { op, left, right } => match op {
                     CompareOp::Lt | CompareOp::LtEq => Some((*op, left, right)),
-                    CompareOp::Gt | CompareOp::GtEq => Some((mirrored(*op), right, left)),
+                    CompareOp::Gt | CompareOp::GtEq => Some((op.mirrored(), right, left)),
                     _ => None,
                 },
                 _ => None,

@@ -9,7 +9,7 @@ use super::{Cutter, Inputs, Stream};
 use crate::error::Result;
 use crate::expr::{CompareOp, Expr, ExprKind, Volatility};
 use crate::plan::fragment::admit::admit_expr;
-use crate::plan::fragment::{DraftTable, OperatorPlan, TemporalPlan, guards, mirrored, only_if};
+use crate::plan::fragment::{DraftTable, OperatorPlan, TemporalPlan, guards, only_if};
 use crate::plan::reads_columns;
 use crate::types::{DataType, Datum, Interval, Typmod};
 
@@ -100,7 +100,7 @@ fn as_comparison(expr: &Expr) -> Option<Comparison> {
         return Some(comparison(&Expr::boolean(true), CompareOp::Eq, expr));
     }
     let ExprKind::Compare { op, left, right } = &expr.kind else { return None };
-    let mut ways = [(left, *op, right), (right, mirrored(*op), left)].into_iter();
+    let mut ways = [(left, *op, right), (right, op.mirrored(), left)].into_iter();
     ways.find_map(|(left, op, right)| match op {
         CompareOp::NotDistinct => None,
         _ if is_bound(right) => Some(comparison(left, op, right)),
@@ -122,7 +122,7 @@ fn solved(difference: &Expr, op: CompareOp, distance: &Expr) -> Option<Compariso
         }
         _ => return None,
     };
-    let ways = [(first, op, second, "+"), (second, mirrored(op), first, "-")];
+    let ways = [(first, op, second, "+"), (second, op.mirrored(), first, "-")];
     let (value, op, clock, shift) = ways.into_iter().find(|way| is_bound(way.2))?;
     let bound = Expr::call(shift, vec![clock.clone(), distance]).ok()?;
     Some(Comparison { value: value.clone(), op, bound })
