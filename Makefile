@@ -17,6 +17,9 @@ VIEWS ?= 5000
 CLIENTS ?=
 # The files that `make record` records.
 CASES ?= $(wildcard e2e_test/postgres/*.sql)
+# What the long runs of docs/reliability.md test. None means the release, built first.
+BINARY ?=
+SOAK_SECONDS ?= 1200
 
 BOTH_SERVERS = scripts/with-postgres.sh scripts/with-freshet.sh $(DEBUG_BINARY)
 TWIN = $(BOTH_SERVERS) sh -c '$(PYTHON) tests/twin/twin.py --postgres $$POSTGRES_URL --freshet $$FRESHET_URL "$$@"' twin
@@ -66,6 +69,25 @@ test-views: debug
 	@scripts/need.sh python
 	for rows in 128 0; do FRESHET_INLINE_ROWS=$$rows scripts/with-freshet.sh $(DEBUG_BINARY) \
 		sh -c '$(PYTHON) -m tests.fuzz views --freshet $$FRESHET_URL --seed $$0 --count 100' $$(($(SEED) + rows)) || exit; done
+
+.PHONY: test-faults test-kill test-power test-disk soak
+
+# Only the binary that cargo builds for tests has fail points.
+test-faults: setup
+	@scripts/need.sh python
+	$(CARGO) test --locked --test system --no-run
+	FRESHET_BINARY=$(DEBUG_BINARY) $(PYTHON) -m unittest discover --start-directory tests/faults --top-level-directory .
+	$(MAKE) test-kill test-power test-disk soak BINARY=$(DEBUG_BINARY) ROUNDS=5 SOAK_SECONDS=16
+
+test-kill: ROUNDS ?= 500
+test-power test-disk: ROUNDS ?= 200
+test-kill test-power test-disk: $(if $(BINARY),,build)
+	@scripts/need.sh python
+	$(PYTHON) -m tests.faults.rounds $(@:test-%=%) --binary $(or $(BINARY),target/release/freshet) --rounds $(ROUNDS) --seed $(SEED)
+
+soak: $(if $(BINARY),,build)
+	@scripts/need.sh python
+	$(PYTHON) -m tests.faults.soak --binary $(or $(BINARY),target/release/freshet) --seconds $(SOAK_SECONDS)
 
 fuzz: debug
 	@scripts/need.sh postgres python

@@ -69,6 +69,18 @@ impl Backfills {
         Ok(())
     }
 
+    /// Forgets the advances of an epoch that was not written, and reads nothing for a while.
+    pub fn rewind(
+        &mut self,
+        catalog: &Catalog,
+        store: &StoreSnapshot,
+        until: Instant,
+    ) -> Result<()> {
+        self.jobs.clear();
+        self.budget.rest(until);
+        self.reconcile(catalog, store, Instant::now())
+    }
+
     pub fn admit(&mut self, jobs: Vec<RelationId>) {
         self.turns = jobs.into();
     }

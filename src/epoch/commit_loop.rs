@@ -1,5 +1,7 @@
 //! The first half of an epoch: gather, compute, write.
 
+mod faults;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -16,7 +18,7 @@ use super::subscribers::Subscribers;
 use super::syncer::Written;
 use super::{Command, Commit, Event, Options, Snapshot};
 use crate::catalog::{Catalog, CatalogChange, EntryId, FragmentId};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, SqlState};
 use crate::plan::RelationId;
 use crate::storage::{Batch, Spill, catalog_write};
 use crate::stream::{EpochInput, Outcome, Payload, Placement, Routes, Workers, run_inline};
@@ -35,6 +37,7 @@ pub(super) struct CommitLoop {
     /// When each fragment that reads the clock wants to run next.
     alarms: BTreeMap<FragmentId, Timestamp>,
     subscribers: Subscribers,
+    is_reopened: bool,
 }
 
 /// The jobs that changes flow through.
@@ -83,6 +86,7 @@ impl CommitLoop {
             backfills,
             alarms: BTreeMap::new(),
             subscribers: Subscribers::default(),
+            is_reopened: false,
         }
     }
 
@@ -92,7 +96,7 @@ impl CommitLoop {
         let (mut commits, mut replies) = (Vec::new(), Vec::new());
         let other = loop {
             match requests.next() {
-                Some(Request::Commit(commit, reply)) => {
+                Some(Request::Commit(commit, reply)) if self.may_share_epoch(&commit) => {
                     commits.push(commit);
                     replies.push(reply);
                 }
@@ -104,18 +108,24 @@ impl CommitLoop {
             self.hand_over(result, replies);
         }
         match other {
+            Some(Request::Commit(commit, reply)) => {
+                let result = self.commit(vec![commit]);
+                self.hand_over(result, vec![reply]);
+            }
             Some(Request::Command(command, reply)) => {
-                let result = self.command(command).map(Some);
+                let result = self.resuming(|this| this.command(command)).map(Some);
                 self.hand_over(result, vec![reply]);
             }
             Some(Request::Admit(jobs)) => self.backfills.admit(jobs),
-            Some(Request::Reload(version, reply)) => drop(reply.send(self.reload(version))),
+            Some(Request::Reload(version, reply)) => {
+                drop(reply.send(self.reopen_and_reload(version)))
+            }
             Some(Request::Subscribe(relation, feed)) => {
                 self.subscribers.add(relation, feed, &self.graph.catalog, &self.written);
                 self.hand_over(Ok(Some(Vec::new())), Vec::new());
             }
             Some(Request::Stop) => return false,
-            Some(Request::Commit(..) | Request::Wake) | None => {}
+            Some(Request::Wake) | None => {}
         }
         true
     }
@@ -133,7 +143,7 @@ impl CommitLoop {
 
     pub fn next_deadline(&self) -> Option<Instant> {
         let deadline = self.backfills.next_chunk_at().into_iter().chain(self.next_alarm()).min();
-        deadline.filter(|_| self.shared.failure.get().is_none())
+        deadline.filter(|_| self.shared.outage.get().is_none())
     }
 
     fn hand_over(&mut self, result: Result<Option<Vec<Event>>>, replies: Vec<Reply>) {
@@ -151,7 +161,8 @@ impl CommitLoop {
         // Subscribers go first, so that an acknowledged write is already in their feeds.
         replies.splice(..0, self.subscribers.replies.drain(..));
         let refuse = |error: &Error| replies.drain(..).for_each(|reply| reply.send(Err(error)));
-        let events = result.inspect_err(refuse).ok()??;
+        let events =
+            result.inspect_err(|error| self.note_lost_epoch(error)).inspect_err(refuse).ok()??;
         self.shared.unsynced_epochs.fetch_add(1, Ordering::SeqCst);
         Some(Written { snapshot: self.written.clone(), replies, events })
     }
@@ -224,12 +235,13 @@ impl CommitLoop {
         self.alarms.retain(|fragment, _| self.graph.routes.get(*fragment).is_some());
         let reconciled =
             self.backfills.reconcile(&self.graph.catalog, &self.written.store, Instant::now());
-        reconciled.map_err(|error| self.shared.fail(&error))?;
+        reconciled.map_err(|error| self.shared.outage.begin(&error))?;
         self.graph.failed.iter().for_each(|job| self.backfills.forget(*job));
         Ok(events)
     }
 
     fn add_commit(&self, commit: Commit, work: &mut Work, graph: &Graph) -> Result<()> {
+        self.check_generation(&commit)?;
         work.add_commit(commit, (&graph.catalog, &graph.routes), &self.written, self.piece_bytes())
     }
 
@@ -243,9 +255,7 @@ impl CommitLoop {
 
     /// Computes the work and then its bulk, each piece on top of the writes of those before it.
     fn compute(&mut self, work: &mut Work, graph: Graph, now: Timestamp) -> Result<Computed> {
-        if let Some(failure) = self.shared.failure.get() {
-            return Err(failure.clone());
-        }
+        self.shared.outage.get().map_or(Ok(()), Err)?;
         let mut next = Snapshot::clone(&self.written);
         next.epoch += 1;
         next.catalog_version = graph.catalog.version;
@@ -286,6 +296,10 @@ impl CommitLoop {
                 return Err(cause.clone());
             }
             for (job, cause) in outcome.faults {
+                // The disk may be mended, and a view that has failed cannot.
+                if cause.state == SqlState::IoError {
+                    return Err(cause);
+                }
                 if graph.failed.insert(job) {
                     tracing::error!(job = job.0, "the job has failed: {cause}");
                     failures.push((job, job_failure(&cause)));
@@ -351,7 +365,7 @@ impl CommitLoop {
             None => self.shared.store.write(work.batch(&outcome)),
             Some(spill) => self.shared.store.write_spilled(spill, Batch::of(&outcome.writes)),
         };
-        stored.map_err(|error| self.shared.fail(&error))?;
+        stored.map_err(|error| self.note_failed_write(error))?;
         fail::fail_point!("epoch-written");
         next.store = self.shared.store.snapshot();
         self.subscribers.note_epoch((work, &outcome), &graph.catalog, (&self.written, &next));
@@ -375,7 +389,8 @@ impl CommitLoop {
         let failed = self.graph.failed.clone();
         let mut graph = Graph { catalog: Arc::new(catalog), routes: Arc::default(), failed };
         graph.reroute()?;
-        self.written = Arc::new(Snapshot::load(self.written.epoch, &graph.catalog, store)?);
+        let moment = (self.written.epoch, self.written.generation);
+        self.written = Arc::new(Snapshot::load(moment, &graph.catalog, store)?);
         self.workers = None;
         self.backfills = Backfills::new();
         self.backfills.reconcile(&graph.catalog, &self.written.store, Instant::now())?;

@@ -1,7 +1,7 @@
 //! Starting the commit loop, and the handle by which others reach it.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Arc, OnceLock};
 use std::thread::JoinHandle;
 use std::time::Instant;
 
@@ -12,6 +12,7 @@ use tokio::sync::oneshot;
 
 use super::commit_loop::CommitLoop;
 use super::meters::Meters;
+use super::outage::Outage;
 use super::request::{Reply, Request};
 use super::syncer::{self, Syncer};
 use super::{Command, Commit, Event, Feed, Snapshot};
@@ -35,8 +36,7 @@ pub(super) struct Shared {
     pub published: ArcSwap<Snapshot>,
     pub writer_is_waiting: Arc<AtomicBool>,
     pub unsynced_epochs: AtomicUsize,
-    /// Set when a write or a sync fails. Nothing is written after that.
-    pub failure: OnceLock<Error>,
+    pub outage: Outage,
     pub meters: Meters,
 }
 
@@ -65,13 +65,13 @@ pub fn start(
     options: Options,
     on_event: impl Fn(Event) + Send + 'static,
 ) -> Result<(Committer, Threads)> {
-    let first = Arc::new(Snapshot::load(0, &Catalog::default(), store.snapshot())?);
+    let first = Arc::new(Snapshot::load((0, 0), &Catalog::default(), store.snapshot())?);
     let shared = Arc::new(Shared {
         store,
         published: ArcSwap::new(first.clone()),
         writer_is_waiting: Arc::default(),
         unsynced_epochs: AtomicUsize::new(0),
-        failure: OnceLock::new(),
+        outage: Outage::default(),
         meters: Meters::new()?,
     });
     let (requests, inbox) = crossbeam_channel::unbounded();
@@ -124,15 +124,24 @@ impl Committer {
         &self.shared.meters
     }
 
+    /// See [`Snapshot::generation`].
+    pub fn generation(&self) -> u64 {
+        self.shared.published.load().generation
+    }
+
+    pub async fn outage_begun(&self) {
+        self.shared.outage.begun().await;
+    }
+
     pub fn check_health(&self) -> Result<()> {
-        self.shared.failure.get().cloned().map_or(Ok(()), Err)
+        self.shared.outage.get().map_or(Ok(()), Err)
     }
 
     pub fn scratch(&self) -> &Scratch {
         self.shared.store.scratch()
     }
 
-    /// Blocks until the commit is durable and published. After an I/O error its outcome is unknown.
+    /// Blocks until the commit is durable and published. An error may be in doubt.
     pub fn commit(&self, commit: Commit) -> Result<()> {
         let started = Instant::now();
         self.meters().note_commit(&commit);
@@ -189,7 +198,8 @@ impl Committer {
     }
 
     /// Makes the loop drop all that it has in memory and read the store. Gives the stored catalog,
-    /// as this version. No job scans until it is admitted again.
+    /// as this version. No job scans until it is admitted again. During an outage the store is
+    /// opened again first, and the next command ends the outage.
     pub async fn reload(&self, catalog_version: u64) -> Result<Arc<Catalog>> {
         let (reply, outcome) = oneshot::channel();
         self.send(Request::Reload(catalog_version, reply));

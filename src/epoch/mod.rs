@@ -23,6 +23,7 @@ mod committer;
 mod compute;
 mod feed;
 mod meters;
+mod outage;
 mod pacer;
 mod request;
 mod snapshot;

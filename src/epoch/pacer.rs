@@ -44,6 +44,10 @@ impl Budget {
         self.rest_until = is_busy.then(|| now + took.min(BUSY_FOR));
     }
 
+    pub fn rest(&mut self, until: Instant) {
+        self.rest_until = Some(until);
+    }
+
     pub fn rest_until(&self) -> Option<Instant> {
         self.rest_until
     }

@@ -20,6 +20,8 @@ pub struct Commit {
     pub tables: Vec<TableWrites>,
     /// Read when the epoch is written, so that a late commit cannot store an old value.
     pub counters: Vec<(RelationId, Arc<Mutex<Counter>>)>,
+    /// Of the snapshots against which it was validated.
+    pub generation: Option<u64>,
 }
 
 pub struct TableWrites {
@@ -107,7 +109,7 @@ impl Reply {
             Self::Meta(sender) => drop(sender.send(result.cloned())),
             Self::Subscriber(feed, news) => {
                 if let Some(feed) = feed.upgrade() {
-                    feed.push(result.and(news));
+                    feed.push(result.map_err(Error::beyond_doubt).and(news));
                 }
             }
         }

@@ -9,6 +9,8 @@ use crate::storage::{StoreSnapshot, Tally};
 pub struct Snapshot {
     /// Counts up within one run of the process.
     pub epoch: u64,
+    /// How often the store had been opened again after an outage.
+    pub generation: u64,
     pub catalog_version: u64,
     pub store: StoreSnapshot,
     /// A copy of what the store holds, because every query asks.
@@ -16,12 +18,16 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    pub(super) fn load(epoch: u64, catalog: &Catalog, store: StoreSnapshot) -> Result<Self> {
+    pub(super) fn load(
+        (epoch, generation): (u64, u64),
+        catalog: &Catalog,
+        store: StoreSnapshot,
+    ) -> Result<Self> {
         let mut tallies = imbl::HashMap::new();
         for relation in catalog.relations() {
             tallies.extend(store.record(relation.id)?.map(|tally: Tally| (relation.id, tally)));
         }
-        Ok(Self { epoch, catalog_version: catalog.version, store, tallies })
+        Ok(Self { epoch, generation, catalog_version: catalog.version, store, tallies })
     }
 
     pub(super) fn tally(&self, relation: RelationId) -> Tally {

@@ -78,6 +78,12 @@ impl Subscribers {
         }
     }
 
+    pub fn end_all(&mut self, error: &Error) {
+        let feeds = self.subscribers.drain(..).filter_map(|subscriber| subscriber.feed.upgrade());
+        feeds.for_each(|feed| feed.push(Err(error.clone())));
+        self.list_relations();
+    }
+
     fn prune(&mut self) {
         let count = self.subscribers.len();
         self.subscribers.retain(|s| s.feed.upgrade().is_some_and(|feed| !feed.has_ended()));

@@ -10,7 +10,6 @@ use parking_lot::Mutex;
 use super::committer::Shared;
 use super::request::Reply;
 use super::{Event, Snapshot};
-use crate::error::{Error, sql_error};
 
 /// An epoch that is in the store but may not be on the disk.
 pub(super) struct Written {
@@ -34,11 +33,10 @@ pub(super) fn run(syncer: &Mutex<Syncer>, written: &Receiver<Written>) {
 
 impl Syncer {
     pub fn finish(&self, epochs: Vec<Written>) {
-        // After a failed sync the kernel may have dropped the pages, and a second try would
-        // succeed without them.
-        let synced = match self.shared.failure.get() {
-            Some(failure) => Err(failure.clone()),
-            None => self.shared.store.sync().map_err(|error| self.shared.fail(&error)),
+        fail::fail_point!("epoch-syncing");
+        let synced = match self.shared.outage.get() {
+            Some(refusal) => Err(refusal.in_doubt()),
+            None => self.shared.store.sync().map_err(|error| self.shared.outage.begin(&error)),
         };
         fail::fail_point!("epoch-synced");
         if let (Ok(()), Some(last)) = (&synced, epochs.last()) {
@@ -55,16 +53,5 @@ impl Syncer {
                 reply.send(synced.as_ref().map(|()| &epoch.snapshot));
             }
         }
-    }
-}
-
-impl Shared {
-    /// Ends all writing, and gives the error for the commits whose outcome is now unknown.
-    pub(super) fn fail(&self, cause: &Error) -> Error {
-        let failure = self.failure.get_or_init(|| {
-            tracing::error!("{cause}; no more writes are accepted");
-            sql_error!(IoError, "{cause}").with_hint("Mend the disk, then restart the server.")
-        });
-        failure.clone()
     }
 }

@@ -34,6 +34,9 @@ pub struct Report {
     #[serde(skip)]
     pub column: Option<String>,
     pub position: Option<Position>,
+    /// What failed may have taken effect all the same.
+    #[serde(skip)]
+    pub is_in_doubt: bool,
 }
 
 /// A place in the text that the client sent. Both count from 1, and the column in characters.
@@ -55,6 +58,7 @@ impl Error {
             table: None,
             column: None,
             position: None,
+            is_in_doubt: false,
         }))
     }
 
@@ -95,6 +99,16 @@ impl Error {
 
     pub fn with_column(mut self, table: &str, column: &str) -> Self {
         (self.0.table, self.0.column) = (Some(table.into()), Some(column.into()));
+        self
+    }
+
+    pub fn in_doubt(mut self) -> Self {
+        self.0.is_in_doubt = true;
+        self
+    }
+
+    pub fn beyond_doubt(mut self) -> Self {
+        self.0.is_in_doubt = false;
         self
     }
 

@@ -45,7 +45,7 @@ impl MetaClient {
             return Ok(());
         }
         let Err(error) = self.await_job(id, watch) else { return Ok(()) };
-        if self.cancel_jobs(vec![id])?.is_empty() {
+        if !error.is_in_doubt && self.cancel_jobs(vec![id])?.is_empty() {
             // It had already ended, perhaps well, just as the interrupt came.
             return self.call(|reply| Request::AwaitJob(id, reply));
         }
@@ -75,7 +75,8 @@ impl MetaClient {
             .and_then(|()| {
                 self.call(|reply| Request::Publish(staged, writes, prepared.clone(), reply))
             });
-        if result.is_err() {
+        // After a doubt there is a recovery, which removes what is unpublished.
+        if result.as_ref().is_err_and(|error| !error.is_in_doubt) {
             self.call(|reply| Request::Discard(prepared, reply))?;
         }
         result

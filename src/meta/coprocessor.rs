@@ -8,6 +8,7 @@ use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 
 use super::jobs::Waiter;
 use super::request::{Reply, Request};
+use super::resume::Attempts;
 use super::tracker::Tracker;
 use super::{MetaClient, Notification, WorkerCount};
 use crate::catalog::{Catalog, CatalogChange, SystemState};
@@ -87,12 +88,14 @@ pub async fn start(
 impl Coprocessor {
     async fn run(mut self, mut requests: UnboundedReceiver<Request>) {
         let mut stall_check = tokio::time::interval(STALL_CHECK_INTERVAL);
+        let mut attempts = Attempts::new();
         loop {
             tokio::select! {
                 request = requests.recv() => match request {
                     Some(request) => self.handle(request).await,
                     None => return,
                 },
+                () = attempts.due(&self.committer) => self.resume(&mut attempts).await,
                 _ = stall_check.tick(), if !self.admitted.is_empty() => self.log_stalls(),
             }
         }
@@ -151,7 +154,7 @@ impl Coprocessor {
     }
 
     /// Draws the consequences of a change before anyone hears of it.
-    async fn conclude<T>(&mut self, result: Result<T>, reply: Option<Reply<T>>) {
+    pub async fn conclude<T>(&mut self, result: Result<T>, reply: Option<Reply<T>>) {
         if let Err(error) = self.settle().await {
             tracing::error!("cannot advance the jobs: {error}");
         }

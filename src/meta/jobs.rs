@@ -46,7 +46,9 @@ impl Coprocessor {
                 Err(error) => Err(error),
             };
         fail::fail_point!("job-placed");
-        if let Err(error) = &placed {
+        if let Err(error) = &placed
+            && !error.is_in_doubt
+        {
             self.abort(&[job.id], &Ending::Failed(error.clone())).await?;
         }
         placed

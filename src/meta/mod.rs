@@ -23,6 +23,7 @@ mod jobs;
 mod recovery;
 mod removal;
 mod request;
+mod resume;
 mod scheduler;
 mod status;
 mod tracker;

@@ -1,4 +1,5 @@
-//! Recovery: one function for start-up, RECOVER and a change of the worker count.
+//! Recovery: one function for start-up, RECOVER, a change of the worker count, and the end of an
+//! outage of the disk.
 //!
 //! Every epoch is atomic, so there is nothing to replay. What is in memory is dropped, and derived
 //! again from the store.

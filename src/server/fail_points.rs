@@ -1,14 +1,16 @@
 //! Lets a test stop the server between two steps of a commit or of a job's life.
 //!
-//! The file named by `FRESHET_FAIL_FILE` holds `crash POINT` or `panic POINT`. The first thread to
-//! reach that point removes the file and does as it says. A release build has no fail points.
+//! The file named by `FRESHET_FAIL_FILE` holds `crash POINT`, `panic POINT` or `hold POINT`. The
+//! first thread to reach that point removes the file and does as it says. `FRESHET_FAIL_SKIP` names
+//! a sync to leave out, `log-sync` or `ingest-sync`. A release build has no fail points.
 
 use std::path::{Path, PathBuf};
 
-const POINTS: [&str; 14] = [
+const POINTS: [&str; 15] = [
     "fragment-runs",
     "epoch-computed",
     "epoch-written",
+    "epoch-syncing",
     "epoch-synced",
     "epoch-published",
     "job-reserved",
@@ -23,6 +25,9 @@ const POINTS: [&str; 14] = [
 ];
 
 pub fn arm() {
+    if let Ok(sync) = std::env::var("FRESHET_FAIL_SKIP") {
+        fail::cfg(format!("skip-{sync}"), "return").ok();
+    }
     let file = std::env::var_os("FRESHET_FAIL_FILE").filter(|_| fail::has_failpoints());
     let Some(file) = file.map(PathBuf::from) else { return };
     for point in POINTS {
@@ -37,6 +42,7 @@ fn reach(point: &str, file: &Path) {
         Some((action, target)) if target == point && std::fs::remove_file(file).is_ok() => {
             match action {
                 "panic" => panic!("fail point {point}"),
+                "hold" => std::thread::sleep(std::time::Duration::MAX),
                 _ => std::process::abort(),
             }
         }

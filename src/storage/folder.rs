@@ -12,6 +12,15 @@ use crate::error::{Result, bail, sql_error};
 const FORMAT_VERSION: u32 = 1;
 const CLAIM_FILE: &str = "FRESHET";
 
+/// Makes the claim file's name durable, and those of the folders on the way, which may be new too.
+fn sync_names(folder: &Path) -> io::Result<()> {
+    // One that cannot be read was not made here.
+    for parent in folder.canonicalize()?.ancestors().skip(1).flat_map(File::open) {
+        parent.sync_all().ok();
+    }
+    File::open(folder)?.sync_all()
+}
+
 /// The folder is ours until the returned file is closed.
 pub fn claim(folder: &Path) -> Result<File> {
     let shown = folder.display();
@@ -19,7 +28,11 @@ pub fn claim(folder: &Path) -> Result<File> {
         |error: io::Error| sql_error!(IoError, "cannot write to the data folder {shown}: {error}");
     let path = folder.join(CLAIM_FILE);
     if !path.exists() && folder.join("CURRENT").exists() {
-        bail!(IoError, "the data folder {shown} holds a RocksDB database that is not Freshet's");
+        bail!(
+            IoError,
+            "the data folder {shown} holds a RocksDB database that is not Freshet's: it has no \
+             file {CLAIM_FILE}"
+        );
     }
     fs::create_dir_all(folder).map_err(unwritable)?;
     let mut options = File::options();
@@ -32,9 +45,11 @@ pub fn claim(folder: &Path) -> Result<File> {
         Err(TryLockError::Error(error)) => return Err(unwritable(error)),
     }
 
-    let mut text = String::new();
-    file.read_to_string(&mut text).map_err(unwritable)?;
-    if text.is_empty() {
+    let mut bytes = Vec::new();
+    file.read_to_end(&mut bytes).map_err(unwritable)?;
+    let text = String::from_utf8_lossy(&bytes);
+    if text.is_empty() && !folder.join("CURRENT").exists() {
+        sync_names(folder).map_err(unwritable)?;
         let line = format!("format {FORMAT_VERSION}\n");
         file.write_all(line.as_bytes()).and_then(|()| file.sync_all()).map_err(unwritable)?;
         return Ok(file);

@@ -88,6 +88,11 @@ pub(super) fn record(relation: RelationId, tag: u8) -> Bytes {
     stored(relation, RECORDS, &[tag])
 }
 
+/// Never has a value.
+pub(super) fn unused() -> Bytes {
+    record(CATALOG, 0)
+}
+
 pub(super) fn catalog_entry(id: EntryId) -> Bytes {
     let (kind, id) = match id {
         EntryId::System => (0, 0),

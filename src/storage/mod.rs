@@ -6,6 +6,7 @@
 mod batch;
 mod folder;
 mod ingest;
+mod instance;
 pub mod keys;
 mod memory;
 mod options;
@@ -16,7 +17,9 @@ mod rows;
 mod scanner;
 mod snapshot;
 mod spill;
+mod stall;
 mod store;
+mod witness;
 mod write_set;
 
 pub use batch::Batch;
@@ -40,11 +43,23 @@ pub type Bytes = smallvec::SmallVec<[u8; 24]>;
 pub type Write = (Bytes, Option<Bytes>);
 
 fn store_error(error: rocksdb::Error) -> Error {
+    let message = instance::without_doors(error.as_ref());
+    // RocksDB's C interface passes on only the text of an error.
+    let is_full =
+        ["No space left on device", "uota exceeded"].iter().any(|it| message.contains(it));
     let state = match error.kind() {
         rocksdb::ErrorKind::Corruption => SqlState::DataCorrupted,
+        _ if is_full => SqlState::DiskFull,
         _ => SqlState::IoError,
     };
-    Error::new(state, format!("the store failed: {error}"))
+    Error::new(state, format!("the store failed: {message}"))
+}
+
+fn file_error(path: &std::path::Path, error: &std::io::Error) -> Error {
+    use std::io::ErrorKind::{QuotaExceeded, StorageFull};
+    let is_full = matches!(error.kind(), StorageFull | QuotaExceeded);
+    let state = if is_full { SqlState::DiskFull } else { SqlState::IoError };
+    Error::new(state, format!("cannot use {}: {error}", path.display()))
 }
 
 fn damaged(what: impl std::fmt::Display) -> Error {

@@ -51,6 +51,8 @@ pub fn options(memory: &Memory) -> Options {
     options.set_level_zero_stop_writes_trigger(64);
     // A file that is synced only when complete holds up the log's syncs meanwhile.
     options.set_bytes_per_sync(1 << 20);
+    // Start-up reads all of it.
+    options.set_max_manifest_file_size(1 << 20);
     options.set_avoid_unnecessary_blocking_io(true);
     options.set_skip_stats_update_on_db_open(true);
     options.set_log_level(LogLevel::Warn);

@@ -7,11 +7,11 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use rocksdb::{DB, Options, WriteBufferManager, WriteOptions};
+use rocksdb::{DB, Options, WriteBufferManager};
 
 use super::snapshot::Database;
-use super::{Batch, KeyRange, Memory, StoreSnapshot};
-use crate::error::{Error, Result, sql_error};
+use super::{Batch, KeyRange, Memory, StoreSnapshot, file_error, stall, store_error};
+use crate::error::{Error, Result};
 
 /// Where spills are made.
 #[derive(Clone)]
@@ -51,7 +51,8 @@ impl Scratch {
 
     pub fn spill(&self) -> Result<Spill> {
         let folder = self.folder()?;
-        let db = DB::open(&self.0.options, folder.path()).map_err(spill_error)?;
+        let db =
+            DB::open(&self.0.options, folder.path()).map_err(store_error).map_err(spill_error)?;
         Ok(Spill {
             database: Arc::new(Database { db, _folder: Some(folder) }),
             cleared: Vec::new(),
@@ -62,7 +63,7 @@ impl Scratch {
         let parent = &self.0.folder;
         std::fs::create_dir_all(parent)
             .and_then(|()| tempfile::tempdir_in(parent))
-            .map_err(spill_error)
+            .map_err(|error| spill_error(file_error(parent, &error)))
     }
 }
 
@@ -70,11 +71,13 @@ impl Spill {
     /// A deletion is kept as an empty value, which no stored value is.
     pub fn write(&mut self, mut batch: Batch<'_>) -> Result<()> {
         self.cleared.append(&mut batch.cleared);
-        let mut writes = rocksdb::WriteBatch::default();
-        batch.sorted().iter().for_each(|(key, value)| writes.put(key, value.unwrap_or_default()));
-        let mut options = WriteOptions::default();
-        options.disable_wal(true);
-        self.database.db.write_opt(writes, &options).map_err(spill_error)
+        let entries = batch.sorted();
+        let writes = || {
+            let mut writes = rocksdb::WriteBatch::default();
+            entries.iter().for_each(|(key, value)| writes.put(key, value.unwrap_or_default()));
+            writes
+        };
+        stall::write(&self.database.db, false, writes).map_err(spill_error)
     }
 
     pub fn snapshot(&self) -> StoreSnapshot {
@@ -82,7 +85,6 @@ impl Spill {
     }
 }
 
-/// Not an I/O error of the store: nothing was committed, so the outcome is known.
-fn spill_error(error: impl std::fmt::Display) -> Error {
-    sql_error!(DiskFull, "could not write to a temporary file: {error}")
+fn spill_error(error: Error) -> Error {
+    Error::new(error.state, format!("could not write to a temporary file: {error}"))
 }

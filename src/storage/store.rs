@@ -1,28 +1,33 @@
 //! Opening RocksDB, and the two ways in which an epoch reaches it.
 
 use std::fs::File;
-use std::path::Path;
+use std::io::Write;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crossbeam_channel::Sender;
-use rocksdb::{DB, Options, WriteBatch};
+use arc_swap::ArcSwap;
+use rocksdb::{Options, WriteBatch};
 
 use super::ingest::Files;
-use super::snapshot::Database;
+use super::instance::Instance;
 use super::{
-    Batch, Direction, KeyRange, Memory, Scratch, Spill, StoreSnapshot, folder, keys, options,
-    reclaim, store_error,
+    Batch, Direction, KeyRange, Memory, Scratch, Spill, StoreSnapshot, file_error, folder, keys,
+    options, stall,
 };
-use crate::error::{Result, sql_error};
+use crate::error::{Error, Result};
 
 /// From this size on, writing files beats the log and the memtable, flush included.
 const INGEST_FROM_WRITES: usize = 40_000;
+/// What a disk must take before opening the store again is worth a try.
+const PROBE_BYTES: usize = 1 << 20;
 
+/// After an error that is in doubt, and after any error of [`Self::sync`], nothing may be written
+/// or synced until [`Self::reopen`]. Any other has left the store as it was.
 pub struct Store {
-    database: Arc<Database>,
+    instance: ArcSwap<Instance>,
+    folder: PathBuf,
     options: Options,
     scratch: Scratch,
-    reclaim: Sender<KeyRange>,
     _claim: File,
 }
 
@@ -31,19 +36,27 @@ impl Store {
         let claim = folder::claim(folder)?;
         let memory = Memory::new(memory_bytes as usize);
         let options = options::options(&memory);
-        let cannot_open = |error: &dyn std::fmt::Display| {
-            sql_error!(IoError, "cannot open the data folder {}: {error}", folder.display())
-        };
-        let db = DB::open(&options, folder).map_err(|error| cannot_open(&error))?;
-        let database = Arc::new(Database { db, _folder: None });
-        let reclaim =
-            reclaim::spawn(Arc::downgrade(&database)).map_err(|error| cannot_open(&error))?;
+        // First, because it frees the space that a crash has left in spills.
         let scratch = Scratch::new(folder.join("spill"), options.clone(), memory);
-        Ok(Self { database, options, scratch, reclaim, _claim: claim })
+        let instance = ArcSwap::from_pointee(open_instance(folder, &options)?);
+        Ok(Self { instance, folder: folder.into(), options, scratch, _claim: claim })
+    }
+
+    /// Goes on from what is in the files, as a restart would. Earlier snapshots stay as they are,
+    /// even if this fails.
+    pub fn reopen(&self) -> Result<()> {
+        let probe = tempfile::tempfile_in(&self.folder).and_then(|mut file| {
+            file.write_all(&vec![1; PROBE_BYTES])?;
+            file.sync_data()
+        });
+        probe.map_err(|error| file_error(&self.folder, &error))?;
+        self.instance.load().retire();
+        self.instance.store(Arc::new(open_instance(&self.folder, &self.options)?));
+        Ok(())
     }
 
     pub fn snapshot(&self) -> StoreSnapshot {
-        StoreSnapshot::new(self.database.clone())
+        StoreSnapshot::new(self.instance.load().database.clone())
     }
 
     pub fn scratch(&self) -> &Scratch {
@@ -56,17 +69,20 @@ impl Store {
         if entries.len() >= INGEST_FROM_WRITES {
             return self.ingest(batch.cleared, |files| files.add_writes(&entries));
         }
-        let mut writes = WriteBatch::default();
-        for range in &batch.cleared {
-            writes.delete_range(&range.start, &range.end);
-        }
-        for (key, value) in entries {
-            match value {
-                Some(value) => writes.put(key, value),
-                None => writes.delete(key),
+        let writes = || {
+            let mut writes = WriteBatch::default();
+            for range in &batch.cleared {
+                writes.delete_range(&range.start, &range.end);
             }
-        }
-        self.database.db.write(writes).map_err(store_error)?;
+            for (key, value) in &entries {
+                match value {
+                    Some(value) => writes.put(key, value),
+                    None => writes.delete(key),
+                }
+            }
+            writes
+        };
+        stall::write(&self.instance.load().database.db, true, writes).map_err(Error::in_doubt)?;
         self.reclaim(batch.cleared);
         Ok(())
     }
@@ -79,12 +95,12 @@ impl Store {
     }
 
     pub fn sync(&self) -> Result<()> {
-        self.database.db.flush_wal(true).map_err(store_error)
+        self.instance.load().sync()
     }
 
     /// Stops compactions, so that the process can end promptly.
     pub fn close(&self) {
-        self.database.db.cancel_all_background_work(true);
+        self.instance.load().retire();
     }
 
     fn ingest(
@@ -95,12 +111,20 @@ impl Store {
         let folder = self.scratch.folder()?;
         let mut files = Files::clearing(&cleared, &self.options, folder.path())?;
         fill(&mut files)?;
-        files.ingest(&self.database.db)?;
+        files.ingest(&self.instance.load().database.db).map_err(Error::in_doubt)?;
         self.reclaim(cleared);
         Ok(())
     }
 
     fn reclaim(&self, cleared: Vec<KeyRange>) {
-        cleared.into_iter().for_each(|range| drop(self.reclaim.send(range)));
+        cleared.into_iter().for_each(|range| drop(self.instance.load().reclaim.send(range)));
     }
+}
+
+fn open_instance(folder: &Path, options: &Options) -> Result<Instance> {
+    Instance::open(folder, options).map_err(|error| {
+        let hint = error.hint.as_ref().map_or(String::new(), |hint| format!(". {hint}"));
+        let message = format!("cannot open the data folder {}: {error}{hint}", folder.display());
+        Error::new(error.state, message)
+    })
 }

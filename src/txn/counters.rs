@@ -18,13 +18,25 @@ use crate::storage::Counter;
 
 pub type SharedCounter = Arc<Mutex<Counter>>;
 
-/// The counters that have been used since the server started.
 #[derive(Default)]
-pub struct Counters(Mutex<HashMap<RelationId, SharedCounter>>);
+pub struct Counters(Mutex<Used>);
+
+/// The counters that have been used since the store was opened.
+#[derive(Default)]
+struct Used {
+    generation: u64,
+    counters: HashMap<RelationId, SharedCounter>,
+}
 
 impl Counters {
     pub fn get(&self, relation: RelationId, committer: &Committer) -> Result<SharedCounter> {
-        match self.0.lock().entry(relation) {
+        let mut used = self.0.lock();
+        let generation = committer.generation();
+        // A restart of a sequence may have landed although its commit failed.
+        if used.generation != generation {
+            *used = Used { generation, ..Used::default() };
+        }
+        match used.counters.entry(relation) {
             Entry::Occupied(entry) => Ok(entry.get().clone()),
             Entry::Vacant(entry) => {
                 let stored = committer.snapshot().store.counter(relation)?;
@@ -35,7 +47,7 @@ impl Counters {
     }
 
     pub fn forget(&self, relation: RelationId) {
-        self.0.lock().remove(&relation);
+        self.0.lock().counters.remove(&relation);
     }
 }
 

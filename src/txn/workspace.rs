@@ -29,6 +29,8 @@ pub struct Workspace {
     logs: RefCell<BTreeMap<RelationId, SharedLog>>,
     drawn: RefCell<BTreeMap<RelationId, SharedCounter>>,
     restarts: RefCell<BTreeMap<RelationId, Restart>>,
+    /// The store's, when the transaction began.
+    generation: Cell<u64>,
 }
 
 /// Unlike drawing from a sequence, restarting it is private until the commit.
@@ -65,6 +67,7 @@ impl Workspace {
     pub fn new(manager: Arc<Manager>, interrupt: Arc<Interrupt>, isolation: Isolation) -> Self {
         Self {
             locks: Locks::new(manager.locks.clone(), interrupt),
+            generation: Cell::new(manager.committer.generation()),
             manager,
             isolation: Cell::new(isolation),
             lost_race: Cell::new(false),
@@ -238,8 +241,9 @@ impl Workspace {
         let counters =
             counters.into_iter().filter(|(id, _)| catalog.relation(*id).is_some()).collect();
 
-        let outcome =
-            self.take_writes(catalog).and_then(|tables| publish(Commit { tables, counters }));
+        let generation = Some(self.generation.replace(self.committer().generation()));
+        let outcome = (self.take_writes(catalog))
+            .and_then(|tables| publish(Commit { tables, counters, generation }));
         for Restart { private, public } in restarts.into_values().filter(|_| outcome.is_ok()) {
             if let Some(public) = public {
                 *public.lock() = *private.lock();

@@ -188,7 +188,8 @@ fn name(name: &Option<String>) -> &str {
     name.as_deref().unwrap_or_default()
 }
 
-/// After an I/O error the outcome of a commit is unknown, and an ERROR would claim that it failed.
+/// Where the outcome of a commit is unknown, an ERROR would claim that it failed.
 fn is_fatal(error: &Error) -> bool {
-    matches!(error.state, SqlState::AdminShutdown | SqlState::ConnectionFailure | SqlState::IoError)
+    error.is_in_doubt
+        || matches!(error.state, SqlState::AdminShutdown | SqlState::ConnectionFailure)
 }

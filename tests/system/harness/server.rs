@@ -132,8 +132,9 @@ impl Server {
     /// The ids of the relations that have any key in the store, read from its files.
     pub fn stored_relations(&self) -> Vec<u32> {
         // A live server may compact a file away while it is being opened.
-        let open =
-            || rocksdb::DB::open_for_read_only(&Default::default(), self.data_dir(), false).ok();
+        let mut options = rocksdb::Options::default();
+        options.set_track_and_verify_wals_in_manifest(true);
+        let open = || rocksdb::DB::open_for_read_only(&options, self.data_dir(), false).ok();
         let db = eventually("the store opens", open);
         let (mut keys, mut relations) = (db.raw_iterator(), Vec::new());
         keys.seek(1u32.to_be_bytes());

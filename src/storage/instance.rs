@@ -1,0 +1,91 @@
+//! One opening of the data folder by RocksDB.
+//!
+//! RocksDB cannot go on after a failed write, so the folder is opened again. The old instance must
+//! outlive that, for the snapshots that are still read, and yet it would delete the new one's files
+//! as strays and, when it closes, put its own MANIFEST back. So each instance reaches the folder
+//! through a *door*, the path `door-XXXXXX/..`. Once that empty folder is removed, the instance can
+//! only read the files that it has open, which are all that it needs.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crossbeam_channel::Sender;
+use parking_lot::Mutex;
+use rocksdb::{DB, Options};
+use tempfile::TempDir;
+
+use super::snapshot::Database;
+use super::witness::Witness;
+use super::{KeyRange, file_error, reclaim, store_error};
+use crate::error::Result;
+
+const DOOR_PREFIX: &str = "door-";
+
+pub(super) struct Instance {
+    pub database: Arc<Database>,
+    pub reclaim: Sender<KeyRange>,
+    witness: Mutex<Witness>,
+    door: Mutex<Option<TempDir>>,
+}
+
+impl Instance {
+    /// No other instance of the folder may be at work.
+    pub fn open(folder: &Path, options: &Options) -> Result<Self> {
+        let failed = |error| file_error(folder, &error);
+        remove_doors(folder);
+        let door =
+            tempfile::Builder::new().prefix(DOOR_PREFIX).tempdir_in(folder).map_err(failed)?;
+        let path = door.path().join("..");
+
+        // The MANIFEST then lists the logs that are complete, so a missing one is noticed.
+        let mut tracking = options.clone();
+        tracking.set_track_and_verify_wals_in_manifest(true);
+        if !Witness::check(folder, &tracking)? && folder.join("CURRENT").exists() {
+            // A backup has neither a witness nor logs. This clears its list of them.
+            DB::open(options, &path).map_err(store_error)?;
+        }
+        let db = DB::open(&tracking, &path).map_err(store_error)?;
+        let witness = Mutex::new(Witness::begin(folder, &db)?);
+        let database = Arc::new(Database { db, _folder: None });
+        let reclaim = reclaim::spawn(Arc::downgrade(&database)).map_err(failed)?;
+        Ok(Self { database, reclaim, witness, door: Mutex::new(Some(door)) })
+    }
+
+    pub fn sync(&self) -> Result<()> {
+        let db = &self.database.db;
+        fail::fail_point!("skip-log-sync", |_| db.flush_wal(false).map_err(store_error));
+        let sequence = db.latest_sequence_number();
+        db.flush_wal(true).map_err(store_error)?;
+        self.witness.lock().note_synced(sequence, db);
+        Ok(())
+    }
+
+    /// From now on it changes nothing in the folder. Its snapshots can still be read.
+    pub fn retire(&self) {
+        self.database.db.cancel_all_background_work(true);
+        self.witness.lock().sync();
+        self.door.lock().take();
+    }
+}
+
+/// Those that a crash has left.
+fn remove_doors(folder: &Path) {
+    let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    let is_door = |path: &PathBuf| {
+        path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(DOOR_PREFIX))
+    };
+    paths.filter(is_door).for_each(|door| drop(fs::remove_dir(door)));
+}
+
+/// A message of RocksDB's, with the paths as the operator knows them.
+pub(super) fn without_doors(message: &str) -> String {
+    let mut parts: Vec<&str> = Vec::new();
+    for part in message.split('/') {
+        match part == ".." && parts.last().is_some_and(|last| last.starts_with(DOOR_PREFIX)) {
+            true => drop(parts.pop()),
+            false => parts.push(part),
+        }
+    }
+    parts.join("/")
+}
