@@ -15,6 +15,8 @@ QUERIES ?= 20000
 VIEWS ?= 5000
 # The clients or scenarios that `make test-clients` runs. None means all.
 CLIENTS ?=
+# The share of its full size at which `make test-memory` runs, on a debug build.
+SIZE ?=
 # The files that `make record` records.
 CASES ?= $(wildcard e2e_test/postgres/*.sql)
 # What the long runs of docs/reliability.md test. None means the release, built first.
@@ -25,7 +27,7 @@ BOTH_SERVERS = scripts/with-postgres.sh scripts/with-freshet.sh $(DEBUG_BINARY)
 TWIN = $(BOTH_SERVERS) sh -c '$(PYTHON) tests/twin/twin.py --postgres $$POSTGRES_URL --freshet $$FRESHET_URL "$$@"' twin
 FUZZ = $(BOTH_SERVERS) sh -c '$(PYTHON) -m tests.fuzz --postgres $$POSTGRES_URL --freshet $$FRESHET_URL "$$@"' fuzz
 
-.PHONY: build dist run debug test test-slt test-views test-clients test-page twin fuzz record record-protocol lint bench setup
+.PHONY: build dist run debug test test-slt test-views test-clients test-page test-memory twin fuzz record record-protocol lint bench setup
 
 build: setup
 	$(CARGO) build --release --locked
@@ -59,6 +61,11 @@ test-page: debug
 	@scripts/need.sh psql browser
 	NODE_PATH=$(CACHE)/browser/node_modules FRESHET_HTTP=127.0.0.1:0 scripts/with-freshet.sh $(DEBUG_BINARY) \
 		node --test tests/page/page.test.js
+
+# At full size a debug build is too slow.
+test-memory: $(if $(SIZE),debug,build)
+	@scripts/need.sh python
+	$(PYTHON) tests/memory.py $(if $(SIZE),$(DEBUG_BINARY) --size $(SIZE),target/release/freshet)
 
 twin: debug
 	@scripts/need.sh postgres python

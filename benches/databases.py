@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import hashlib
+import os
 import re
 import subprocess
 import tempfile
@@ -14,17 +16,26 @@ from pathlib import Path
 
 import psycopg
 from psycopg.conninfo import make_conninfo
-from psycopg.pq import ExecStatus
+from psycopg.pq import DiagnosticField, ExecStatus
 from psycopg.pq.abc import PGresult
 
 Row = tuple[bytes | None, ...]
 
 COPY_CHUNK_BYTES = 1 << 20
-REST_SECONDS = 3
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "freshet"
+DATAGEN_SOURCE = Path(__file__).parent / "datagen" / "src" / "main.rs"
+# A server is at rest once it has used at most one clock tick in this time.
+QUIET_SECONDS = 0.15
+LONGEST_REST_SECONDS = 30
+QUERY_CANCELED = b"57014"
 
 
 class Failure(Exception):
     """A statement failed, or a result is wrong."""
+
+
+class OverLimit(Failure):
+    """A measurement was given up at the time limit."""
 
 
 class Database:
@@ -37,7 +48,8 @@ class Database:
     def run(self, sql: str) -> PGresult:
         result = self.conn.pgconn.exec_(sql.encode())
         if result.status == ExecStatus.FATAL_ERROR:
-            raise Failure(f"{self.name}: {result.error_message.decode().strip()}\nin: {sql[:200]}")
+            kind = OverLimit if result.error_field(DiagnosticField.SQLSTATE) == QUERY_CANCELED else Failure
+            raise kind(f"{self.name}: {result.error_message.decode().strip()}\nin: {sql[:200]}")
         return result
 
     def seconds(self, sql: str) -> float:
@@ -46,9 +58,7 @@ class Database:
         return time.perf_counter() - started
 
     def rest(self) -> None:
-        """Lets Freshet's compactions end."""
-        if self.name == "Freshet":
-            time.sleep(REST_SECONDS)
+        """Lets work in the background end."""
 
     def rows(self, sql: str) -> list[Row]:
         result = self.run(sql)
@@ -81,16 +91,44 @@ class Database:
         return float(figures[2]), int(figures[1])
 
 
+class Freshet(Database):
+    """A connection, and the server's process, which is watched through Linux's /proc."""
+
+    def __init__(self, url: str, process: subprocess.Popen[str]) -> None:
+        super().__init__("Freshet", url)
+        self.process = process
+
+    def cpu_ticks(self) -> int:
+        fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
+        return int(fields[11]) + int(fields[12])
+
+    def resident_megabytes(self) -> float:
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(status.partition("VmRSS:")[2].split()[0]) / 1024
+
+    def rest(self) -> None:
+        deadline = time.monotonic() + LONGEST_REST_SECONDS
+        while time.monotonic() < deadline:
+            before = self.cpu_ticks()
+            time.sleep(QUIET_SECONDS)
+            if self.cpu_ticks() - before <= 1:
+                return
+
+
 @dataclass
 class Bench:
     """What a section is given: two empty databases, a scratch folder and the sizes asked for."""
 
-    freshet: Database
+    freshet: Freshet
     postgres: Database
     folder: Path
+    binary: Path
     datagen: Path
     small: bool
-    scale: float
+    scale: float | None
+    queries: list[str] | None
+    runs: int
+    limit_seconds: float
 
     @property
     def both(self) -> tuple[Database, Database]:
@@ -103,9 +141,28 @@ class Bench:
         self.freshet.rest()
 
     def generate(self, kind: str, size: float) -> dict[str, bytes]:
-        """Each table's CSV."""
-        subprocess.run([self.datagen, kind, str(size), self.folder], check=True)
-        return {path.stem: path.read_bytes() for path in sorted(self.folder.glob("*.csv"))}
+        """Each table's CSV, which is kept in the cache for the next time."""
+        version = hashlib.sha256(DATAGEN_SOURCE.read_bytes()).hexdigest()[:8]
+        folder = CACHE / "bench-data" / f"{kind}-{size}-{version}"
+        if not folder.exists():
+            folder.parent.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+                unfinished = Path(scratch) / kind
+                unfinished.mkdir()
+                subprocess.run([self.datagen, kind, str(size), unfinished], check=True)
+                unfinished.rename(folder)
+        return {path.stem: path.read_bytes() for path in sorted(folder.glob("*.csv"))}
+
+    def chosen(self, queries: dict[str, str]) -> dict[str, str]:
+        """Those that --queries names."""
+        if unknown := [name for name in self.queries or () if name not in queries]:
+            raise Failure(f"there is no query {unknown[0]}; choose from {', '.join(queries)}")
+        return {name: queries[name] for name in self.queries or queries}
+
+    @contextmanager
+    def another_freshet(self) -> Iterator[Freshet]:
+        with scratch_folder() as folder, new_freshet(self.binary, folder / "data") as freshet:
+            yield freshet
 
 
 def check_same(what: str, got: list[Row], want: list[Row]) -> None:
@@ -122,14 +179,14 @@ def scratch_folder() -> Iterator[Path]:
 
 
 @contextmanager
-def new_freshet(binary: Path, folder: Path) -> Iterator[Database]:
+def new_freshet(binary: Path, folder: Path) -> Iterator[Freshet]:
     command = [str(binary), "serve", "--listen", "127.0.0.1:0", "--data-dir", str(folder)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             port = re.search(r"-p (\d+)", server.stdout.readline() if server.stdout else "")
             if not port:
                 raise Failure("Freshet did not start")
-            database = Database("Freshet", f"postgresql://root@127.0.0.1:{port[1]}/dev")
+            database = Freshet(f"postgresql://root@127.0.0.1:{port[1]}/dev", server)
             with database.conn:
                 yield database
         finally:

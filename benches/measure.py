@@ -67,3 +67,35 @@ def figure(cell: float | str) -> str:
     if isinstance(cell, str):
         return cell
     return f"{cell:,.0f}" if isinstance(cell, int) or cell >= 100 else f"{cell:.3g}"
+
+
+class Speeds:
+    """How many times faster Freshet is on each query, where a time limit may have stopped either side."""
+
+    def __init__(self, limit: float) -> None:
+        self.limit = limit
+        self.speeds: list[float] = []
+        self.left_out: list[str] = []
+        self.understated: list[str] = []
+
+    def cells(self, name: str, freshet: float | None, peer: float | None) -> list[float | str]:
+        """Both times and the speed. None stands for a time over the limit."""
+        over = f"> {figure(self.limit)}"
+        if freshet is None:
+            self.left_out.append(name)
+            return [over, over if peer is None else peer, ""]
+        if peer is None:
+            self.understated.append(name)
+            self.speeds.append(self.limit / freshet)
+            return [freshet, over, f"> {figure(self.speeds[-1])}"]
+        self.speeds.append(peer / freshet)
+        return [freshet, peer, self.speeds[-1]]
+
+    def print_mean(self, table: Table) -> None:
+        if self.speeds:
+            mean = ("> " if self.understated else "") + figure(statistics.geometric_mean(self.speeds))
+            table.row(f"geometric mean of {len(self.speeds)}", *[""] * (len(table.widths) - 2), mean)
+        if self.understated:
+            print(f"\nNot compared, and in the mean as if the peer had taken the limit: {', '.join(self.understated)}.")
+        if self.left_out:
+            print(f"\nNot compared, and not in the mean, as Freshet passed the limit: {', '.join(self.left_out)}.")

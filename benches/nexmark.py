@@ -42,6 +42,5 @@ def run(bench: Bench) -> None:
         for table, lines in tables.items():
             database.copy(table, b"".join(lines[: len(lines) // 2]))
     later = stream({table: lines[len(lines) // 2 :] for table, lines in tables.items()})
-    check_views(
-        bench, f"Nexmark over {events:,} events.", read_queries("nexmark_queries.sql"), later, spell_out_windows
-    )
+    queries = bench.chosen(read_queries("nexmark_queries.sql"))
+    check_views(bench, f"Nexmark over {events:,} events.", queries, later, spell_out_windows)

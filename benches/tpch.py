@@ -22,10 +22,12 @@ KEYS = {
 # By the remainder of its key, about one row in a hundred arrives in the stream, and another leaves.
 MODULUS, ARRIVING, LEAVING = 97, 7, 13
 COMMITS = 50
+SCALE = 0.1
 
 
-def queries(scale: float) -> dict[str, str]:
-    return {name: sql.replace(":scale", f"{scale:f}") for name, sql in read_queries("tpch_queries.sql").items()}
+def queries(bench: Bench, scale: float) -> dict[str, str]:
+    chosen = bench.chosen(read_queries("tpch_queries.sql"))
+    return {name: sql.replace(":scale", f"{scale:f}") for name, sql in chosen.items()}
 
 
 def load(bench: Bench, tables: dict[str, bytes]) -> None:
@@ -38,11 +40,12 @@ def load(bench: Bench, tables: dict[str, bytes]) -> None:
 
 
 def run_queries(bench: Bench) -> None:
-    load(bench, bench.generate("tpch", bench.scale))
+    scale = bench.scale or SCALE
+    load(bench, bench.generate("tpch", scale))
     bench.settle()
-    table = Table(f"TPC-H at scale {bench.scale}, in ms.", "query", "rows", "Freshet", "PostgreSQL", "time ratio")
+    table = Table(f"TPC-H at scale {scale}, in ms.", "query", "rows", "Freshet", "PostgreSQL", "time ratio")
     ratios, problems = [], {}
-    for name, sql in queries(bench.scale).items():
+    for name, sql in queries(bench, scale).items():
         try:
             got, want = (database.rows(sql) for database in bench.both)
             check_same("the answer", got, want)
@@ -76,8 +79,9 @@ def stream(rows: dict[str, list[bytes]]) -> Iterator[str]:
 
 
 def run_views(bench: Bench) -> None:
-    tables = bench.generate("tpch", bench.scale)
+    scale = bench.scale or SCALE
+    tables = bench.generate("tpch", scale)
     rows = {table: tables[table].splitlines(keepends=True) for table in KEYS}
     at_first = {table: b"".join(line for line in rows[table] if key(line) % MODULUS != ARRIVING) for table in KEYS}
     load(bench, tables | at_first)
-    check_views(bench, f"TPC-H as views at scale {bench.scale}.", queries(bench.scale), stream(rows))
+    check_views(bench, f"TPC-H as views at scale {scale}.", queries(bench, scale), stream(rows))

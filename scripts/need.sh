@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: need.sh compiler|psql|openssl|curl|browser|postgres|python|clients|sqllogictest ...
+# Usage: need.sh compiler|psql|openssl|curl|browser|postgres|python|flink|clients|sqllogictest ...
 # Installs what is missing: system packages with apt, the rest in the cache. Without apt it says what to install.
 source "$(dirname "$0")/common.sh"
 
@@ -70,6 +70,18 @@ need_python() {
     python3 -m venv --clear "$venv"
     "$venv/bin/pip" install --quiet --requirement "$wanted"
     cp "$wanted" "$venv/requirements.txt"
+}
+
+need_flink() {
+    local folder=$cache/flink version=2.2.1
+    has javac || install "a JDK, 17 or later" default-jdk-headless
+    if [ -e "$folder/$version" ]; then return; fi
+    need_python
+    lock_cache
+    say "Fetching Flink $version from PyPI."
+    rm -rf "$folder"
+    "$cache/venv/bin/pip" install --quiet --no-deps --target "$folder" "apache-flink-libraries==$version"
+    touch "$folder/$version"
 }
 
 need_clients() {

@@ -1,0 +1,152 @@
+#!/usr/bin/env python3
+"""Check that --memory bounds the server while it works on far more data. `make test-memory` runs this."""
+
+from __future__ import annotations
+
+import argparse
+import base64
+import random
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import psycopg
+
+MB = 1 << 20
+# At size 1. The data is measured in budgets, so it shrinks with it.
+BUDGET_MB = 256
+# The join keeps the table's rows a second time, which makes ten budgets. The view's own rows come on top.
+TABLE_BUDGETS, COPY_BUDGETS = 5, 4
+NOTE_BYTES = 500
+ACCOUNTS = 10_000
+LOADING_COMMITS = 20
+ROWS_PER_WRITE = 2_000
+
+TABLES = f"""
+CREATE TABLE accounts (id int PRIMARY KEY, tier int);
+CREATE TABLE events (id bigint PRIMARY KEY, account int, amount int, note text);
+INSERT INTO accounts SELECT i, i % 7 FROM generate_series(0, {ACCOUNTS - 1}) i;
+"""
+JOIN = "SELECT e.id, tier, amount, note FROM events e JOIN accounts a ON a.id = account"
+
+
+def account(event: int) -> int:
+    """Account 0 has a quarter of the events: in the end, more than two budgets of them."""
+    return event % ACCOUNTS if event % 4 else 0
+
+
+class Workload:
+    """The steps, and a model of what the view must hold after each."""
+
+    def __init__(self, conn: psycopg.Connection, budget_mb: int) -> None:
+        self.conn = conn
+        self.rows_per_budget = budget_mb * MB // NOTE_BYTES + 1
+        # Notes are cut from random text, so that the store cannot compress them.
+        self.text = base64.b64encode(random.Random(1).randbytes(3 * MB))
+        self.events = self.updated = 0
+        self.tiers = [id % 7 for id in range(ACCOUNTS)]
+
+    def note_start(self, event: int) -> int:
+        return event * 104_729 % (len(self.text) - NOTE_BYTES)
+
+    def line(self, event: int) -> bytes:
+        start = self.note_start(event)
+        return b"%d,%d,%d,%b\n" % (event, account(event), event % 1000, self.text[start : start + NOTE_BYTES])
+
+    def copy(self, rows: int) -> None:
+        ids = range(self.events, self.events + rows)
+        with self.conn.cursor().copy("COPY events FROM STDIN (FORMAT csv)") as copy:
+            for start in range(0, rows, ROWS_PER_WRITE):
+                copy.write(b"".join(map(self.line, ids[start : start + ROWS_PER_WRITE])))
+        self.events += rows
+
+    def load(self) -> None:
+        self.conn.execute(TABLES)
+        for _ in range(LOADING_COMMITS):
+            self.copy(TABLE_BUDGETS * self.rows_per_budget // LOADING_COMMITS + 1)
+
+    def backfill(self) -> None:
+        self.conn.execute(f"CREATE MATERIALIZED VIEW joined AS {JOIN}")
+
+    def update(self) -> None:
+        self.conn.execute("UPDATE events SET amount = amount + 1")
+        self.updated = self.events
+
+    def copy_under_view(self) -> None:
+        self.copy(COPY_BUDGETS * self.rows_per_budget)
+
+    def fan_out(self) -> None:
+        self.conn.execute("UPDATE accounts SET tier = 100 WHERE id = 0")
+        self.tiers[0] = 100
+
+    def problem(self, has_view: bool) -> str | None:
+        """Compares the view, or the table before there is one, with the model."""
+        ids = range(self.events)
+        sums = {
+            "count(*)": self.events,
+            "sum(length(note))": self.events * NOTE_BYTES,
+            "sum(id * ascii(note))": sum(id * self.text[self.note_start(id)] for id in ids),
+            "sum(id * amount)": sum(id * (id % 1000 + (id < self.updated)) for id in ids),
+        }
+        if has_view:
+            sums["sum(id * tier)"] = sum(id * self.tiers[account(id)] for id in ids)
+        found = self.conn.execute(f"SELECT {', '.join(sums)} FROM {'joined' if has_view else 'events'}").fetchone()
+        return None if found == tuple(sums.values()) else f"WRONG: expected {sums}, found {found}"
+
+
+def take_peak_mb(pid: int) -> float:
+    """The most that the process has had resident since the last call."""
+    peak_kb = int(Path(f"/proc/{pid}/status").read_text().partition("VmHWM:")[2].split()[0])
+    Path(f"/proc/{pid}/clear_refs").write_text("5")
+    return peak_kb / 1024
+
+
+def run_steps(work: Workload, pid: int, budget_mb: int) -> bool:
+    limit_mb = 1.5 * budget_mb + 100
+    steps: dict[str, Callable[[], None]] = {
+        f"load {TABLE_BUDGETS * budget_mb:,} MB": work.load,
+        "backfill a join that keeps as much": work.backfill,
+        "update every row in one statement": work.update,
+        f"COPY {COPY_BUDGETS * budget_mb:,} MB in one commit": work.copy_under_view,
+        "update a row that a quarter of all rows join": work.fan_out,
+    }
+    print(f"With --memory {budget_mb}MB, the peak must stay under {limit_mb:.0f} MB.", flush=True)
+    passed = True
+    for name, step in steps.items():
+        started = time.monotonic()
+        step()
+        seconds = time.monotonic() - started
+        problem = work.problem(has_view=step != work.load)
+        peak_mb = take_peak_mb(pid)
+        problem = problem or ("TOO MUCH MEMORY" if peak_mb >= limit_mb else None)
+        print(f"{name:46}{seconds:7.1f} s{peak_mb:7.0f} MB  {problem or 'ok'}", flush=True)
+        passed = passed and not problem
+    return passed
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("binary", type=Path, help="the server to test")
+    parser.add_argument("--size", type=float, default=1, help=f"scales the data and the budget of {BUDGET_MB} MB")
+    options = parser.parse_args()
+    budget_mb = round(BUDGET_MB * options.size)
+
+    with tempfile.TemporaryDirectory(prefix="freshet-memory-") as folder:
+        flags = ["--listen", "127.0.0.1:0", "--data-dir", f"{folder}/data", "--memory", f"{budget_mb}MB"]
+        with subprocess.Popen([options.binary, "serve", *flags], stdout=subprocess.PIPE, text=True) as server:
+            try:
+                port = re.search(r"-p (\d+)", server.stdout.readline() if server.stdout else "")
+                if not port:
+                    sys.exit("Freshet did not start.")
+                with psycopg.connect(f"postgresql://root@127.0.0.1:{port[1]}/dev", autocommit=True) as conn:
+                    return 0 if run_steps(Workload(conn, budget_mb), server.pid, budget_mb) else 1
+            finally:
+                server.kill()
+
+
+if __name__ == "__main__":
+    sys.exit(main())
