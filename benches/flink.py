@@ -28,6 +28,7 @@ JAVA_OPTIONS = (
     "--add-opens=java.base/java.util=ALL-UNNAMED",
 )
 WARM_UP_SECONDS = 5
+MOST_LINES_IN_ONE_FILE = 500_000
 # At full size a commit has 100,000 events, as many as the mini-batches of two of Flink's tasks.
 COMMITS = 20
 # A column as a number, by the rules of ChecksumSink.java. Flink's average of integers is rounded down.
@@ -94,7 +95,7 @@ def prepare(bench: Bench, events: int, cores: int) -> list[Commit]:
     for table, lines in tables.items():
         # Flink reads a CSV file on one core, so the bids are dealt out. A small file stays whole: a task that read
         # two of them would go back in time, and its windows would drop the rows as late.
-        files = cores if len(lines) > 500_000 else 1
+        files = cores if len(lines) > MOST_LINES_IN_ONE_FILE else 1
         (bench.folder / table).mkdir()
         for file in range(files):
             (bench.folder / table / f"{file}.csv").write_bytes(b"".join(lines[file::files]))

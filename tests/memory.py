@@ -17,8 +17,8 @@ from pathlib import Path
 import psycopg
 
 MB = 1 << 20
-# At size 1. The data is measured in budgets, so it shrinks with it.
-BUDGET_MB = 256
+# The data is measured in budgets. Both shrink with --size, but the server takes no less than the least budget.
+BUDGET_MB, LEAST_BUDGET_MB = 256, 32
 # The join keeps the table's rows a second time, which makes ten budgets. The view's own rows come on top.
 TABLE_BUDGETS, COPY_BUDGETS = 5, 4
 NOTE_BYTES = 500
@@ -42,9 +42,9 @@ def account(event: int) -> int:
 class Workload:
     """The steps, and a model of what the view must hold after each."""
 
-    def __init__(self, conn: psycopg.Connection, budget_mb: int) -> None:
+    def __init__(self, conn: psycopg.Connection, size: float) -> None:
         self.conn = conn
-        self.rows_per_budget = budget_mb * MB // NOTE_BYTES + 1
+        self.rows_per_budget = int(size * BUDGET_MB * MB) // NOTE_BYTES + 1
         # Notes are cut from random text, so that the store cannot compress them.
         self.text = base64.b64encode(random.Random(1).randbytes(3 * MB))
         self.events = self.updated = 0
@@ -107,11 +107,12 @@ def take_peak_mb(pid: int) -> float:
 
 def run_steps(work: Workload, pid: int, budget_mb: int) -> bool:
     limit_mb = 1.5 * budget_mb + 100
+    unit_mb = work.rows_per_budget * NOTE_BYTES / MB
     steps: dict[str, Callable[[], None]] = {
-        f"load {TABLE_BUDGETS * budget_mb:,} MB": work.load,
+        f"load {TABLE_BUDGETS * unit_mb:,.0f} MB": work.load,
         "backfill a join that keeps as much": work.backfill,
         "update every row in one statement": work.update,
-        f"COPY {COPY_BUDGETS * budget_mb:,} MB in one commit": work.copy_under_view,
+        f"COPY {COPY_BUDGETS * unit_mb:,.0f} MB in one commit": work.copy_under_view,
         "update a row that a quarter of all rows join": work.fan_out,
     }
     print(f"With --memory {budget_mb}MB, the peak must stay under {limit_mb:.0f} MB.", flush=True)
@@ -133,7 +134,7 @@ def main() -> int:
     parser.add_argument("binary", type=Path, help="the server to test")
     parser.add_argument("--size", type=float, default=1, help=f"scales the data and the budget of {BUDGET_MB} MB")
     options = parser.parse_args()
-    budget_mb = round(BUDGET_MB * options.size)
+    budget_mb = max(LEAST_BUDGET_MB, round(BUDGET_MB * options.size))
 
     with tempfile.TemporaryDirectory(prefix="freshet-memory-") as folder:
         flags = ["--listen", "127.0.0.1:0", "--data-dir", f"{folder}/data", "--memory", f"{budget_mb}MB"]
@@ -143,7 +144,7 @@ def main() -> int:
                 if not port:
                     sys.exit("Freshet did not start.")
                 with psycopg.connect(f"postgresql://root@127.0.0.1:{port[1]}/dev", autocommit=True) as conn:
-                    return 0 if run_steps(Workload(conn, budget_mb), server.pid, budget_mb) else 1
+                    return 0 if run_steps(Workload(conn, options.size), server.pid, budget_mb) else 1
             finally:
                 server.kill()
 
