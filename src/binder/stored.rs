@@ -31,6 +31,13 @@ impl BindContext<'_> {
         Ok((bound, Definition { sql: sql.to_owned(), zone: self.zone.clone(), pins }))
     }
 
+    pub fn bind_view(&self, definition: &Definition) -> Result<Bound> {
+        let query = parser::parse_query(&definition.sql)?;
+        let bind =
+            |binder: &mut Binder| binder.in_definition(definition, |it| it.whole_query(&query));
+        Binder::run(*self, None, bind).map(|(bound, _)| bound)
+    }
+
     /// The expression reads a table row of `on`.
     pub fn define_expression(
         &self,

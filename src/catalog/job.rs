@@ -19,6 +19,12 @@ pub struct Job {
     /// Who answers for it once its relation is gone.
     #[serde(default)]
     pub first_owner: RoleId,
+    /// The [`super::JOB_LAYOUT`] of the release that planned it.
+    #[serde(default)]
+    pub layout: u32,
+    /// Its relation was complete under another layout, and is not yet complete again.
+    #[serde(default)]
+    pub is_rebuild: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -32,6 +38,10 @@ pub enum JobState {
     Created,
     /// A fragment panicked. The job no longer runs, and reading its view is an error.
     Failed,
+    /// Its outdated fragments are gone, and start-up has not yet been able to make new ones.
+    Unplanned {
+        keeps_rows: bool,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -102,6 +112,21 @@ pub struct FragmentFlags {
 impl Job {
     pub fn is_unfinished(&self) -> bool {
         matches!(self.state, JobState::Initial | JobState::Waiting | JobState::Creating)
+    }
+
+    /// Its relation has never been complete, and cannot be read.
+    pub fn is_first_backfill(&self) -> bool {
+        self.is_unfinished() && !self.is_rebuild
+    }
+
+    /// Its relation can be read, but only by computing it from its definition.
+    pub fn is_bypassed(&self) -> bool {
+        self.is_rebuild || self.state == JobState::Unplanned { keeps_rows: false }
+    }
+
+    /// Whether it goes at a recovery, having never been placed or having only a session for owner.
+    pub fn is_abandoned(&self) -> bool {
+        self.state == JobState::Initial || (self.is_unfinished() && !self.options.is_background)
     }
 
     /// Whether changes flow through its fragments.

@@ -3,6 +3,9 @@
 //! A [`Catalog`] is one version of them all. Its maps share structure, so a copy with a few
 //! [`CatalogChange`]s applied is cheap: that is how the meta coprocessor makes the next version,
 //! and how a transaction keeps its private one.
+//!
+//! Entries are stored as JSON, and but for a job's fragments, mappings and internal tables they
+//! last across releases: no field or variant is renamed, and a new field has a default.
 
 mod access;
 mod authority;
@@ -12,6 +15,7 @@ mod definition;
 mod foreign_key;
 mod integrity;
 mod job;
+mod layout;
 mod relation;
 mod role;
 mod role_integrity;
@@ -31,6 +35,7 @@ pub use foreign_key::{CheckTiming, ForeignKey, ReferentialAction};
 pub use job::{
     EndedJob, Ending, Fragment, FragmentFlags, FragmentId, Job, JobOptions, JobState, Parallelism,
 };
+pub use layout::JOB_LAYOUT;
 pub use relation::{
     Check, Column, Identity, Index, IndexKey, InternalTable, KeyConstraint, MaterializedView,
     Relation, RelationKind, Schema, SchemaId, Sequence, Table,

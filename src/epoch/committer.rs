@@ -1,5 +1,6 @@
 //! Starting the commit loop, and the handle by which others reach it.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::thread::JoinHandle;
@@ -18,7 +19,7 @@ use super::syncer::{self, Syncer};
 use super::{Command, Commit, Event, Feed, Snapshot};
 use crate::catalog::{Catalog, Relation};
 use crate::config::THREAD_STACK_BYTES;
-use crate::error::{Error, Result, sql_error};
+use crate::error::{Error, Interrupt, Result, sql_error};
 use crate::plan::RelationId;
 use crate::storage::{Scratch, Store};
 
@@ -135,6 +136,12 @@ impl Committer {
 
     pub fn check_health(&self) -> Result<()> {
         self.shared.outage.get().map_or(Ok(()), Err)
+    }
+
+    pub fn back_up(&self, to: &Path, interrupt: &Interrupt) -> Result<()> {
+        // It would flush a store that must not be written.
+        self.check_health()?;
+        self.shared.store.back_up(to, interrupt)
     }
 
     pub fn scratch(&self) -> &Scratch {

@@ -18,7 +18,9 @@ impl Outage {
 
     /// Gives the error for the commits whose outcome is now unknown.
     pub fn begin(&self, cause: &Error) -> Error {
-        let refusal = cause.clone().beyond_doubt()
+        let refusal = cause
+            .clone()
+            .beyond_doubt()
             .with_hint("Writes resume by themselves once the disk is mended.");
         self.0.send_if_modified(|outage| {
             let is_new = outage.is_none();

@@ -138,6 +138,7 @@ sql_states! {
     AdminShutdown = "57P01",
     IdleSessionTimeout = "57P05",
     IoError = "58030",
+    DuplicateFile = "58P02",
     InternalError = "XX000",
     DataCorrupted = "XX001",
 }

@@ -165,6 +165,11 @@ impl Backends {
         state.open.iter().map(|(id, backend)| (*id, backend.activity.lock().clone())).collect()
     }
 
+    /// By them the lock table knows the sessions.
+    pub(super) fn interrupts(&self) -> Vec<(i32, Arc<Interrupt>)> {
+        self.state.lock().open.iter().map(|(id, it)| (*id, it.interrupt.clone())).collect()
+    }
+
     pub(super) fn terminate_all(&self) {
         let mut state = self.state.lock();
         state.is_closing = true;

@@ -59,6 +59,7 @@ impl Frontend {
             backends: Backends::default(),
         });
         frontend.drop_temporary_schemas(|_| true);
+        frontend.replan_jobs()?;
         Ok(frontend)
     }
 

@@ -12,6 +12,7 @@ use super::{
 use crate::catalog::{CatalogChange, Entry};
 use crate::error::{Error, Interrupt, Result, sql_error};
 use crate::plan::RelationId;
+use crate::plan::fragment::JobGraph;
 
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(3);
 
@@ -50,6 +51,10 @@ impl MetaClient {
             return self.call(|reply| Request::AwaitJob(id, reply));
         }
         Err(error)
+    }
+
+    pub fn replan(&self, job: RelationId, graph: Result<JobGraph>) -> Result<()> {
+        self.call(|reply| Request::Replan(job, graph, reply))
     }
 
     /// Runs the jobs under unpublished ids, then applies the names, the drops and the writes in

@@ -122,6 +122,10 @@ impl Coprocessor {
                 let result = self.create_job(*draft).await;
                 self.conclude(result, Some(reply)).await;
             }
+            Request::Replan(job, graph, reply) => {
+                let result = self.replan(job, graph).await;
+                self.conclude(result, Some(reply)).await;
+            }
             Request::Prepare(relations, jobs, reply) => {
                 let result = self.prepare(relations, jobs).await;
                 self.conclude(result, Some(reply)).await;

@@ -5,10 +5,11 @@ use std::time::Instant;
 use super::coprocessor::{Coprocessor, Step};
 use super::request::Reply;
 use super::{JobChange, JobDraft, scheduler};
-use crate::catalog::{CatalogChange, Ending, Job, JobState};
+use crate::catalog::{CatalogChange, Ending, JOB_LAYOUT, Job, JobState};
 use crate::epoch::Event;
 use crate::error::{Error, Result, bail, sql_error};
 use crate::plan::RelationId;
+use crate::plan::fragment::JobGraph;
 use crate::types::Timestamp;
 
 /// A reply that is due when jobs have ended.
@@ -29,11 +30,10 @@ impl Coprocessor {
             options: draft.options,
             started_at: Timestamp::now(),
             first_owner: draft.relation.access.owner,
+            layout: JOB_LAYOUT,
+            is_rebuild: false,
         };
-        let mut table_ids = Vec::new();
-        for _ in 0..draft.graph.fragments.iter().map(|fragment| fragment.tables.len()).sum() {
-            table_ids.push(self.new_id().await?);
-        }
+        let table_ids = self.new_table_ids(&draft.graph).await?;
         self.apply(vec![draft.relation.clone().into(), job.clone().into()]).await?;
         fail::fail_point!("job-reserved");
 
@@ -54,10 +54,19 @@ impl Coprocessor {
         placed
     }
 
+    pub(super) async fn new_table_ids(&mut self, graph: &JobGraph) -> Result<Vec<u32>> {
+        let mut ids = Vec::new();
+        for _ in 0..graph.fragments.iter().map(|fragment| fragment.tables.len()).sum() {
+            ids.push(self.new_id().await?);
+        }
+        Ok(ids)
+    }
+
     pub(super) async fn note(&mut self, event: Event) -> Result<()> {
         match event {
             Event::Advanced(report) => self.tracker.note(&report, Instant::now()),
             Event::Failed(id, error) => match self.catalog.job(id).cloned() {
+                Some(job) if job.is_rebuild => self.fail_rebuild(&job, error).await?,
                 Some(job) if job.is_unfinished() => {
                     self.abort(&[id], &Ending::Failed(error)).await?
                 }
@@ -122,7 +131,7 @@ impl Coprocessor {
             let changes = self.removal(&[id], &Ending::Failed(error), |_| progress);
             return self.apply(changes).await.map(drop);
         }
-        let job = Job { state: JobState::Created, ..(**job).clone() };
+        let job = Job { state: JobState::Created, is_rebuild: false, ..(**job).clone() };
         let mut changes = self.history(&job, &Ending::Finished, progress);
         changes.push(job.into());
         self.apply(changes).await?;
@@ -185,6 +194,7 @@ impl Coprocessor {
         ids.sort_unstable();
         ids.dedup();
         ids.retain(|id| self.catalog.job(*id).is_some_and(|job| job.is_unfinished()));
+        ids.iter().try_for_each(|id| self.check_may_cancel(*id))?;
         self.abort(&ids, &Ending::Cancelled).await?;
         Ok(ids)
     }

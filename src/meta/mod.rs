@@ -20,6 +20,7 @@ mod client;
 mod coprocessor;
 mod ddl;
 mod jobs;
+mod rebuild;
 mod recovery;
 mod removal;
 mod request;

@@ -113,9 +113,7 @@ impl WorkerCount {
 
 /// Jobs that were never placed, foreground jobs, and what a transaction never published.
 fn orphans(catalog: &Catalog) -> Vec<RelationId> {
-    let jobs = catalog.jobs().filter(|job| {
-        job.state == JobState::Initial || (job.is_unfinished() && !job.options.is_background)
-    });
+    let jobs = catalog.jobs().filter(|job| job.is_abandoned());
     let unpublished = catalog.relations().filter(|relation| !relation.is_published);
     jobs.map(|job| job.id).chain(unpublished.map(|relation| relation.id)).collect()
 }

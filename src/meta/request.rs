@@ -57,6 +57,8 @@ pub(super) enum Request {
     Subscribe(Reply<Receiver<Notification>>),
     NewId(Reply<u32>),
     CreateJob(Box<JobDraft>, Reply<()>),
+    /// For a job that is unplanned: its new graph, or why it has none.
+    Replan(RelationId, Result<JobGraph>, Reply<()>),
     /// The first step of a [`DdlCommit`] with jobs: store these relations unpublished, and run the jobs.
     Prepare(Vec<Relation>, Vec<JobDraft>, Reply<()>),
     /// The last step. The ids are those that were prepared.

@@ -106,6 +106,11 @@ fn vnode_count(distribution: Distribution, job: &Job, catalog: &Catalog) -> Resu
             None => bail!(UndefinedTable, "a relation that the view reads does not exist"),
             Some(upstream) => match upstream.storage_key() {
                 Some(key) => Ok(key.vnode_count),
+                None if catalog.job(id).is_some() => bail!(
+                    ObjectNotInPrerequisiteState,
+                    "materialized view \"{}\" could not be rebuilt",
+                    upstream.name
+                ),
                 None => bail!(
                     FeatureNotSupported,
                     "a materialized view on the system or internal table \"{}\" is not supported",

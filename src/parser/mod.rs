@@ -7,6 +7,7 @@
 
 mod access;
 mod access_statement;
+mod backup;
 mod copy;
 mod definition;
 mod depth;

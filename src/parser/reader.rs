@@ -102,6 +102,7 @@ impl<'a> Reader<'a> {
             Self::job_statement,
             Self::copy_statement,
             Self::subscribe_statement,
+            Self::backup_statement,
         ];
         for family in families {
             if let Some(statement) = family(self)? {

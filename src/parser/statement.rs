@@ -59,6 +59,8 @@ pub enum Statement {
     Wait(Option<Name>),
     CancelJobs(Vec<u32>),
     Recover,
+    /// To this folder.
+    Backup(String),
     Flush,
     Describe(Name),
     Show(Show),

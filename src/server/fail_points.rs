@@ -6,7 +6,7 @@
 
 use std::path::{Path, PathBuf};
 
-const POINTS: [&str; 15] = [
+const POINTS: &[&str] = &[
     "fragment-runs",
     "epoch-computed",
     "epoch-written",
@@ -20,6 +20,9 @@ const POINTS: [&str; 15] = [
     "job-scanned",
     "job-finished",
     "job-aborting",
+    "job-replanned",
+    "upgrade-discarded",
+    "backup-copying",
     "ddl-publishing",
     "recovery-rescaled",
 ];
@@ -30,7 +33,7 @@ pub fn arm() {
     }
     let file = std::env::var_os("FRESHET_FAIL_FILE").filter(|_| fail::has_failpoints());
     let Some(file) = file.map(PathBuf::from) else { return };
-    for point in POINTS {
+    for &point in POINTS {
         let file = file.clone();
         fail::cfg_callback(point, move || reach(point, &file)).ok();
     }

@@ -5,12 +5,13 @@
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::error::{Result, bail, sql_error};
 
 const FORMAT_VERSION: u32 = 1;
 const CLAIM_FILE: &str = "FRESHET";
+const UNFINISHED_BACKUP: &str = "unfinished backup\n";
 
 /// Makes the claim file's name durable, and those of the folders on the way, which may be new too.
 fn sync_names(folder: &Path) -> io::Result<()> {
@@ -50,9 +51,11 @@ pub fn claim(folder: &Path) -> Result<File> {
     let text = String::from_utf8_lossy(&bytes);
     if text.is_empty() && !folder.join("CURRENT").exists() {
         sync_names(folder).map_err(unwritable)?;
-        let line = format!("format {FORMAT_VERSION}\n");
-        file.write_all(line.as_bytes()).and_then(|()| file.sync_all()).map_err(unwritable)?;
+        write_synced(&mut file, &format_line()).map_err(unwritable)?;
         return Ok(file);
+    }
+    if text == UNFINISHED_BACKUP {
+        bail!(DataCorrupted, "the data folder {shown} holds a backup that was not finished");
     }
     match text.trim().strip_prefix("format ").and_then(|version| version.parse::<u32>().ok()) {
         Some(FORMAT_VERSION) => Ok(file),
@@ -63,4 +66,31 @@ pub fn claim(folder: &Path) -> Result<File> {
         ),
         None => bail!(DataCorrupted, "the file {CLAIM_FILE} in the data folder {shown} is damaged"),
     }
+}
+
+/// Gives a claim file with which no server starts. Of two that race for a folder, one fails.
+pub fn begin_backup(folder: &Path) -> io::Result<PathBuf> {
+    let path = folder.join(CLAIM_FILE);
+    draft(folder, UNFINISHED_BACKUP)?.persist_noclobber(&path)?;
+    File::open(folder)?.sync_all().map(|()| path)
+}
+
+/// The folder's other files are synced.
+pub fn finish_backup(folder: &Path) -> io::Result<()> {
+    sync_names(folder)?;
+    draft(folder, &format_line())?.persist(folder.join(CLAIM_FILE))?;
+    File::open(folder)?.sync_all()
+}
+
+fn draft(folder: &Path, text: &str) -> io::Result<tempfile::NamedTempFile> {
+    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+    write_synced(draft.as_file_mut(), text).map(|()| draft)
+}
+
+fn format_line() -> String {
+    format!("format {FORMAT_VERSION}\n")
+}
+
+fn write_synced(file: &mut File, text: &str) -> io::Result<()> {
+    file.write_all(text.as_bytes()).and_then(|()| file.sync_all())
 }

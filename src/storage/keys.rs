@@ -9,7 +9,7 @@
 //! All that belongs to a relation shares its first four bytes, so one range deletion drops it.
 
 use super::Bytes;
-use crate::catalog::{EntryId, Vnode};
+use crate::catalog::{EntryId, FragmentId, RoleId, SchemaId, Vnode};
 use crate::config::MAX_VNODE_COUNT;
 use crate::plan::RelationId;
 
@@ -106,6 +106,28 @@ pub(super) fn catalog_entry(id: EntryId) -> Bytes {
         EntryId::Database => (8, 0),
     };
     stored(CATALOG, Vnode(kind), &id.to_be_bytes())
+}
+
+/// The inverse of [`catalog_entry`].
+pub(super) fn entry_id(key: &[u8]) -> Option<EntryId> {
+    let id = u32::from_be_bytes(*key.last_chunk()?);
+    let candidates = [
+        EntryId::System,
+        EntryId::Schema(SchemaId(id)),
+        EntryId::Relation(RelationId(id)),
+        EntryId::Job(RelationId(id)),
+        EntryId::EndedJob(RelationId(id)),
+        EntryId::Fragment(FragmentId(id)),
+        EntryId::Mapping(FragmentId(id)),
+        EntryId::Role(RoleId(id)),
+        EntryId::Database,
+    ];
+    candidates.into_iter().find(|candidate| *catalog_entry(*candidate) == *key)
+}
+
+pub(super) fn job_entries() -> KeyRange {
+    let [start, end] = [0, u32::MAX].map(|id| catalog_entry(EntryId::Job(RelationId(id))));
+    KeyRange { start, end }
 }
 
 pub(super) fn catalog_range() -> KeyRange {

@@ -3,6 +3,7 @@
 //! Everything is in one column family, so that an epoch is one atomic write or one ingestion.
 //! Anyone may read a [`StoreSnapshot`]; only the commit loop holds the [`Store`].
 
+mod backup;
 mod batch;
 mod folder;
 mod ingest;
@@ -19,6 +20,7 @@ mod snapshot;
 mod spill;
 mod stall;
 mod store;
+mod upgrade;
 mod witness;
 mod write_set;
 

@@ -1,7 +1,7 @@
 //! What is stored besides rows: the catalog, and a few small records about each relation.
 
 use super::{Bytes, Direction, KeyRange, StoreSnapshot, Write, damaged, keys};
-use crate::catalog::{Catalog, CatalogChange};
+use crate::catalog::{Catalog, CatalogChange, Entry};
 use crate::error::{Error, Result};
 use crate::plan::RelationId;
 
@@ -122,15 +122,18 @@ impl StoreSnapshot {
         let mut catalog = Catalog::default();
         let mut cursor = self.cursor(&keys::catalog_range(), Direction::Forward);
         while let Some((_, value)) = cursor.next()? {
-            let mut json = serde_json::Deserializer::from_slice(value);
-            // The parser has already bounded how deeply an expression nests.
-            json.disable_recursion_limit();
-            let entry = serde::Deserialize::deserialize(&mut json)
-                .map_err(|error| damaged(format_args!("catalog entry ({error})")))?;
-            catalog.apply(&CatalogChange::Put(entry));
+            catalog.apply(&CatalogChange::Put(decode_entry(value)?));
         }
         Ok(catalog)
     }
+}
+
+pub(super) fn decode_entry(value: &[u8]) -> Result<Entry> {
+    let mut json = serde_json::Deserializer::from_slice(value);
+    // The parser has already bounded how deeply an expression nests.
+    json.disable_recursion_limit();
+    serde::Deserialize::deserialize(&mut json)
+        .map_err(|error| damaged(format_args!("catalog entry ({error})")))
 }
 
 pub fn catalog_write(change: &CatalogChange) -> Result<Write> {

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use arc_swap::ArcSwap;
-use rocksdb::{Options, WriteBatch};
+use parking_lot::Mutex;
+use rocksdb::{DB, Options, WriteBatch};
 
 use super::ingest::Files;
 use super::instance::Instance;
@@ -28,6 +29,7 @@ pub struct Store {
     folder: PathBuf,
     options: Options,
     scratch: Scratch,
+    ingestion: Mutex<()>,
     _claim: File,
 }
 
@@ -39,7 +41,14 @@ impl Store {
         // First, because it frees the space that a crash has left in spills.
         let scratch = Scratch::new(folder.join("spill"), options.clone(), memory);
         let instance = ArcSwap::from_pointee(open_instance(folder, &options)?);
-        Ok(Self { instance, folder: folder.into(), options, scratch, _claim: claim })
+        Ok(Self {
+            instance,
+            folder: folder.into(),
+            options,
+            scratch,
+            ingestion: Mutex::new(()),
+            _claim: claim,
+        })
     }
 
     /// Goes on from what is in the files, as a restart would. Earlier snapshots stay as they are,
@@ -111,9 +120,19 @@ impl Store {
         let folder = self.scratch.folder()?;
         let mut files = Files::clearing(&cleared, &self.options, folder.path())?;
         fill(&mut files)?;
-        files.ingest(&self.instance.load().database.db).map_err(Error::in_doubt)?;
+        self.without_ingestion(|db| files.ingest(db)).map_err(Error::in_doubt)?;
         self.reclaim(cleared);
         Ok(())
+    }
+
+    pub(super) fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// No other thread ingests meanwhile.
+    pub(super) fn without_ingestion(&self, act: impl FnOnce(&DB) -> Result<()>) -> Result<()> {
+        let _alone = self.ingestion.lock();
+        act(&self.instance.load().database.db)
     }
 
     fn reclaim(&self, cleared: Vec<KeyRange>) {

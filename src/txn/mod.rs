@@ -3,7 +3,7 @@
 //!
 //! ```text
 //!   Manager ─── one per server: the lock table and the counters
-//!    └ Workspace ─ one per transaction: its locks, and a write log for each table
+//!    └ Workspace ─ one per transaction: its locks, a write log for each table, and one spill
 //!       ├ Reader ─ one per statement: a snapshot, and the logs as they were when it began
 //!       └ Writer ─ one per statement: locks, validates, and appends to the logs
 //! ```
@@ -19,7 +19,9 @@ mod counters;
 mod locks;
 mod log;
 mod reader;
+mod reference_set;
 mod references;
+mod shelves;
 mod spans;
 mod unique;
 mod workspace;
@@ -28,9 +30,10 @@ mod writer;
 use std::sync::Arc;
 
 pub use constraints::holds_unless_false;
-pub use locks::{Grant, Locks};
+pub use locks::{Grant, ListedLock, Locked, Locks};
 pub use reader::{Reader, lookup_columns};
-pub use references::{References, Side, Touched, encode_reference, values_at};
+pub use reference_set::{Reference, References};
+pub use references::{Side, Touched, encode_reference, values_at};
 pub use workspace::{Mark, Workspace};
 pub use writer::Writer;
 
@@ -58,6 +61,10 @@ pub struct Manager {
 impl Manager {
     pub fn new(committer: Committer) -> Arc<Self> {
         Arc::new(Self { committer, locks: Arc::default(), counters: Counters::default() })
+    }
+
+    pub fn list_locks(&self) -> Vec<ListedLock> {
+        self.locks.list()
     }
 
     /// For the advisory locks that outlast a session's transactions.

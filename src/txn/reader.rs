@@ -3,6 +3,7 @@
 //! First come the stored rows whose keys the transaction has not written, then its own. A lookup
 //! only narrows the two: the plan keeps its filter, so giving too many rows is harmless.
 
+use std::rc::Rc;
 use std::sync::Arc;
 
 use super::log::{Feed, Take};
@@ -217,15 +218,18 @@ fn own_rows(frozen: FrozenLog, table: &Relation, path: &Path) -> Result<Feed> {
             }
             Ok(listed(rows))
         }
-        Path::KeySpans { spans, .. } => {
-            log.rows_within((None, spans), |key, _| Ok(keys::suffix(key).to_vec()), horizon)
-        }
+        Path::KeySpans { spans, .. } => log.rows_within(
+            (None, spans),
+            Rc::new(|key, _| Ok(keys::suffix(key).to_vec())),
+            horizon,
+        ),
         Path::Index { id, columns, spans } => {
             let indexed = projection(table, columns.iter().map(|(column, _)| *column));
-            let key_of = |key: &[u8], value: &[u8]| {
-                Ok(spans::encode_prefix(&decode_one(&indexed, key, value)?, columns))
+            let columns = columns.clone();
+            let key_of = move |key: &[u8], value: &[u8]| {
+                Ok(spans::encode_prefix(&decode_one(&indexed, key, value)?, &columns))
             };
-            log.rows_within((Some(*id), spans), key_of, horizon)
+            log.rows_within((Some(*id), spans), Rc::new(key_of), horizon)
         }
     }
 }

@@ -10,7 +10,7 @@ use crate::types::{Datum, Row, SortOrder, key};
 pub type KeyColumns = [(ColumnId, SortOrder)];
 
 /// Encoded keys, without relation and vnode, from `from` up to but not including `to`.
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Span {
     pub from: Vec<u8>,
     pub to: Option<Vec<u8>>,

@@ -7,10 +7,10 @@
 use std::sync::Arc;
 
 use super::constraints::{describe_key, duplicate_key};
-use super::log::SharedLog;
+use super::log::{SharedLog, Version};
 use super::reader::{Locators, Reader};
-use super::{Grant, Workspace};
-use crate::catalog::{Index, Relation, Vnode};
+use super::{Grant, Mark, Workspace};
+use crate::catalog::{Catalog, Index, Relation, Vnode};
 use crate::error::{Error, Result, sql_error};
 use crate::expr::Env;
 use crate::plan::UniqueIndex;
@@ -24,6 +24,8 @@ pub(super) struct Claims {
     index: Index,
     bound: UniqueIndex,
     log: SharedLog,
+    /// Present while the index is being rebuilt, when only its table knows who has a key.
+    bypass: Option<Arc<Catalog>>,
 }
 
 /// A row's key in a unique index.
@@ -38,7 +40,9 @@ impl Claims {
         let relation = reader.relation(bound.id)?.clone();
         let index = relation.as_index().ok_or_else(|| Error::internal("not an index"))?.clone();
         let table = reader.relation(index.on)?.clone();
-        Ok(Self { table, relation, index, bound: bound.clone(), log })
+        let is_bypassed = reader.catalog.job(bound.id).is_some_and(|job| job.is_bypassed());
+        let bypass = is_bypassed.then(|| reader.catalog.clone());
+        Ok(Self { table, relation, index, bound: bound.clone(), log, bypass })
     }
 
     pub fn relation(&self) -> &Relation {
@@ -62,19 +66,39 @@ impl Claims {
         Ok(Some(UniqueKey { stored: keys::stored(self.bound.id, Vnode::FIRST, &encoded), values }))
     }
 
-    /// Locks the key, and gives the locator of the row that has it.
-    pub fn holder(&self, workspace: &Workspace, key: &UniqueKey) -> Result<Option<Bytes>> {
+    /// Locks the key. Gives the transaction's newest claim on it, and the locator of the row that
+    /// has it.
+    fn holder(
+        &self,
+        workspace: &Workspace,
+        key: &UniqueKey,
+        env: &dyn Env,
+    ) -> Result<(Option<Version>, Option<Bytes>)> {
         let log = self.log.borrow();
-        if let Some(claim) = log.newest(&key.stored)? {
-            return Ok(claim.new);
-        }
-        if log.replaces_stored {
-            return Ok(None);
-        }
+        Ok(match log.newest(&key.stored)? {
+            Some(claim) => (Some(claim.version), claim.new),
+            None if log.replaces_stored => (None, None),
+            None => (None, self.stored_holder(workspace, key, env)?),
+        })
+    }
+
+    fn stored_holder(
+        &self,
+        workspace: &Workspace,
+        key: &UniqueKey,
+        env: &dyn Env,
+    ) -> Result<Option<Bytes>> {
         workspace.locks.lock_key(self.table.id, &key.stored, true)?;
         let latest = workspace.latest();
         if latest.row_count(self.table.id) == 0 {
             return Ok(None);
+        }
+        if let Some(catalog) = self.bypass.clone() {
+            return self.scan_for(
+                &Reader { snapshot: latest, catalog, own: Mark::default() },
+                key,
+                env,
+            );
         }
         let prefix = keys::suffix(&key.stored);
         let end = prefix_end(prefix);
@@ -84,11 +108,27 @@ impl Claims {
         cursor.next()?.map(|(entry, value)| locators.of_entry(entry, value)).transpose()
     }
 
-    /// As [`Self::holder`], and locks that row too. Whoever has the row may need the key next, so
-    /// the key is let go while the row is waited for.
-    pub fn lock_holder(&self, workspace: &Workspace, key: &UniqueKey) -> Result<Option<Bytes>> {
+    fn scan_for(&self, reader: &Reader, key: &UniqueKey, env: &dyn Env) -> Result<Option<Bytes>> {
+        for row in reader.scan_table(&self.table)? {
+            env.check_interrupt()?;
+            let row = row?;
+            if self.key_of(&row, env)?.is_some_and(|other| other.stored == key.stored) {
+                return Ok(locator_of(&row));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Locks the key and the row that has it, and gives its locator. Whoever has the row may need
+    /// the key next, so the key is let go while the row is waited for.
+    pub fn lock_holder(
+        &self,
+        workspace: &Workspace,
+        key: &UniqueKey,
+        env: &dyn Env,
+    ) -> Result<Option<Bytes>> {
         let (locks, lock_count) = (&workspace.locks, workspace.locks.count());
-        while let Some(locator) = self.holder(workspace, key)? {
+        while let (_, Some(locator)) = self.holder(workspace, key, env)? {
             if locks.lock_key(self.table.id, &locator, false)? != Grant::Refused {
                 return Ok(Some(locator));
             }
@@ -118,19 +158,19 @@ impl Claims {
         }
         if let Some((key, _)) = old {
             workspace.locks.lock_key(self.table.id, &key.stored, true)?;
-            self.record(key, None)?;
+            let older = self.log.borrow().newest(&key.stored)?.map(|claim| claim.version);
+            self.record(older, key, None)?;
         }
         let Some((key, locator)) = new else { return Ok(()) };
-        if self.holder(workspace, &key)?.is_some() {
+        let (older, holder) = self.holder(workspace, &key, env)?;
+        if holder.is_some() {
             return Err(duplicate_key(&self.table, &self.relation.name, &self.describe(&key, env)));
         }
-        self.record(key, Some(locator))
+        self.record(older, key, Some(locator))
     }
 
-    fn record(&self, key: UniqueKey, locator: Option<Bytes>) -> Result<()> {
-        let mut log = self.log.borrow_mut();
-        let older = log.newest(&key.stored)?.map(|claim| claim.version);
-        log.push(older, RowWrite { key: key.stored, old: None, new: locator })
+    fn record(&self, older: Option<Version>, key: UniqueKey, locator: Option<Bytes>) -> Result<()> {
+        self.log.borrow_mut().push(older, RowWrite { key: key.stored, old: None, new: locator })
     }
 
     fn describe(&self, key: &UniqueKey, env: &dyn Env) -> String {
@@ -147,14 +187,20 @@ impl Workspace {
             env.check_interrupt()?;
             let row = row?;
             let Some(key) = claims.key_of(&row, env)? else { continue };
-            if claims.holder(self, &key)?.is_some() {
+            let (older, holder) = claims.holder(self, &key, env)?;
+            if holder.is_some() {
                 let name = &claims.relation.name;
                 let error = sql_error!(UniqueViolation, "could not create unique index \"{name}\"");
                 let detail = format!("{} is duplicated.", claims.describe(&key, env));
                 return Err(error.with_detail(detail).with_constraint(&claims.table.name, name));
             }
-            claims.record(key, row.last().and_then(Datum::as_bytes).map(Bytes::from_slice))?;
+            claims.record(older, key, locator_of(&row))?;
         }
         Ok(())
     }
+}
+
+/// Of a row from [`Reader::scan_table`].
+fn locator_of(row: &[Datum]) -> Option<Bytes> {
+    row.last().and_then(Datum::as_bytes).map(Bytes::from_slice)
 }

@@ -1,7 +1,8 @@
 //! All that one transaction has done and not yet committed.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeMap;
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,14 +11,14 @@ use parking_lot::Mutex;
 use super::counters::{self, SharedCounter};
 use super::locks::{Grant, Locks};
 use super::log::{SharedLog, Version, WriteLog};
-use super::{Isolation, Manager, Side, encode_reference};
-use crate::catalog::{Catalog, ForeignKey, Relation, Sequence, Vnode};
+use super::shelves::Shelves;
+use super::{Isolation, Manager, Side};
+use crate::catalog::{Catalog, ForeignKey, Relation, Sequence};
 use crate::epoch::{Commit, Committer, Snapshot, TableRows, TableWrites};
 use crate::error::{Error, Interrupt, Result, bail, sql_error};
 use crate::parser::LockMode;
 use crate::plan::RelationId;
-use crate::storage::{Counter, keys};
-use crate::types::Datum;
+use crate::storage::Counter;
 
 pub struct Workspace {
     manager: Arc<Manager>,
@@ -27,6 +28,7 @@ pub struct Workspace {
     lost_race: Cell<bool>,
     /// Of tables, and of their unique indexes.
     logs: RefCell<BTreeMap<RelationId, SharedLog>>,
+    shelves: OnceCell<Rc<Shelves>>,
     drawn: RefCell<BTreeMap<RelationId, SharedCounter>>,
     restarts: RefCell<BTreeMap<RelationId, Restart>>,
     /// The store's, when the transaction began.
@@ -72,6 +74,7 @@ impl Workspace {
             isolation: Cell::new(isolation),
             lost_race: Cell::new(false),
             logs: RefCell::default(),
+            shelves: OnceCell::new(),
             drawn: RefCell::default(),
             restarts: RefCell::default(),
         }
@@ -98,9 +101,8 @@ impl Workspace {
     }
 
     /// Locks a value of a foreign key: children share it, and the parent has it alone.
-    pub fn lock_reference(&self, key: &ForeignKey, values: &[Datum], side: Side) -> Result<()> {
-        let name = keys::stored(key.index, Vnode::FIRST, &encode_reference(values));
-        self.locks.lock_reference(name, side == Side::Parent).map(drop)
+    pub fn lock_reference(&self, key: &ForeignKey, encoded: &[u8], side: Side) -> Result<()> {
+        self.locks.lock_reference(key.index, encoded, side == Side::Parent).map(drop)
     }
 
     /// Notes that the statement must run again, and gives the error for where it cannot.
@@ -129,14 +131,18 @@ impl Workspace {
         u64::from(log.end()) + if log.replaces_stored { 0 } else { stored }
     }
 
+    pub(super) fn shelves(&self) -> Rc<Shelves> {
+        self.shelves.get_or_init(|| Shelves::new(self.committer().scratch())).clone()
+    }
+
     pub(super) fn log(&self, relation: RelationId) -> SharedLog {
-        let begin = || WriteLog::shared(self.committer().scratch(), false);
+        let begin = || WriteLog::shared(self.shelves(), false);
         self.logs.borrow_mut().entry(relation).or_insert_with(begin).clone()
     }
 
     /// Begins a log that hides what is stored. The old one lives on in marks and cursors.
     pub(super) fn replace_log(&self, relation: RelationId) -> SharedLog {
-        let log = WriteLog::shared(self.committer().scratch(), true);
+        let log = WriteLog::shared(self.shelves(), true);
         self.logs.borrow_mut().insert(relation, log.clone());
         log
     }

@@ -218,7 +218,7 @@ impl Writer {
         for claims in table.unique.iter().filter(|claims| arbiters.contains(&claims.relation().id))
         {
             if let Some(key) = claims.key_of(row, env)?
-                && let Some(locator) = claims.lock_holder(&self.workspace, &key)?
+                && let Some(locator) = claims.lock_holder(&self.workspace, &key, env)?
             {
                 return self.slot(table, locator, true).map(Some);
             }
@@ -301,7 +301,7 @@ impl Writer {
             .collect::<Result<_>>()?;
         let log = workspace.log(relation.id);
         let first_version = log.borrow().end();
-        let references = Touched::all_of(&relation, &self.reader.catalog).into();
+        let references = Touched::all_of(&relation, &self.reader.catalog, workspace).into();
         let table = Rc::new(Table { relation, log, first_version, row_ids, unique, references });
         tables.push(table.clone());
         Ok(table)
@@ -326,7 +326,7 @@ impl Table {
         env: &dyn Env,
     ) -> Result<()> {
         for touched in self.references.borrow().iter() {
-            touched.note(old.map(|(_, row)| row), new.map(|(_, row)| row));
+            touched.note(old.map(|(_, row)| row), new.map(|(_, row)| row))?;
         }
         self.unique.iter().try_for_each(|claims| claims.change(workspace, old, new, env))
     }

@@ -4,7 +4,7 @@
 use std::process::Command;
 use std::thread;
 
-use crate::harness::{Server, Session, eventually};
+use crate::harness::{Server, Session, eventually, filled_table};
 
 #[test]
 fn every_built_in_relation_can_be_read() {
@@ -151,4 +151,47 @@ fn every_describing_command_of_psql_runs() {
         complaints.lines().filter(|line| !line.starts_with("Did not find")).collect();
     assert_eq!(errors, [""; 0]);
     assert!(String::from_utf8(output.stdout).unwrap().contains("\"t_n_check\" CHECK (n > 0)"));
+}
+
+#[test]
+fn show_create_keeps_a_views_column_list() {
+    let server = Server::start();
+    let mut session = server.connect();
+    let views = [
+        ("VIEW plain", "AS SELECT 1 AS a"),
+        ("VIEW listed", "(b, \"C\") AS SELECT 1 AS a, 2"),
+        ("MATERIALIZED VIEW kept", "(b) AS SELECT 1 AS a"),
+    ];
+    for (view, rest) in views {
+        let statement = format!("CREATE {view} {rest}");
+        session.run(&statement);
+        let shown = session.value(&format!("SHOW CREATE {view}"));
+        assert_eq!(shown.split_once('|').unwrap().1, statement);
+    }
+}
+
+#[test]
+fn pg_locks_lists_holders_and_waiters() {
+    let server = Server::start();
+    let (mut holder, mut waiter) = (filled_table(&server, 3), server.connect());
+    let [holding, waiting] =
+        [&mut holder, &mut waiter].map(|it| it.value("SELECT pg_backend_pid()"));
+    holder.run("SELECT pg_advisory_lock(4294967298), pg_advisory_lock(4294967298), pg_advisory_lock_shared(3, 4)");
+    holder.run("BEGIN; DELETE FROM t");
+    let waiter = thread::spawn(move || waiter.run("DELETE FROM t"));
+    let locks = |pid| {
+        format!(
+            "SELECT locktype, relation::regclass, classid, objid, objsubid, mode, granted, waitstart IS NULL
+             FROM pg_locks WHERE pid = {pid}"
+        )
+    };
+    let writing = "relation|t|NULL|NULL|NULL|RowExclusiveLock|t|t";
+    let waits = || Some(holder.sorted(&locks(&waiting))).filter(|locks| locks.len() == 2);
+    let waits = eventually("the second writer waits", waits);
+    assert_eq!(waits, [writing, "tuple|t|NULL|NULL|NULL|ExclusiveLock|f|f"]);
+    let advisory = ["advisory|NULL|1|2|1|ExclusiveLock|t|t", "advisory|NULL|3|4|2|ShareLock|t|t"];
+    assert_eq!(holder.sorted(&locks(&holding)), [advisory[0], advisory[1], writing]);
+    holder.run("COMMIT; SELECT pg_advisory_unlock_all()");
+    waiter.join().unwrap();
+    assert_eq!(holder.value("SELECT count(*) FROM pg_locks"), "0");
 }

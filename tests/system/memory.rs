@@ -95,3 +95,57 @@ fn a_query_that_needs_too_much_memory_fails_alone() {
     assert_eq!(session.sqlstate(&sorted(1_000_000)), "53200");
     assert_eq!(session.rows(&sorted(20_000)).len(), 19_999);
 }
+
+#[test]
+fn a_transaction_has_one_spill_and_reads_it_by_index_and_by_range() {
+    let server = Server::start_with(SMALL);
+    let mut session = server.connect();
+    session
+        .run("CREATE TABLE t (id int PRIMARY KEY, k int, note text UNIQUE); CREATE INDEX ON t (k)");
+    session.run("CREATE TABLE lines (id int, n int, note text, PRIMARY KEY (id, n))");
+    session.run(&format!("BEGIN; {FILL}; INSERT INTO lines SELECT id / 3, id, note FROM t"));
+    let check = |session: &mut Session| {
+        let reads = [("t", "k", "= 7"), ("t", "id", "BETWEEN 90 AND 120"), ("lines", "id", "= 50")];
+        for (table, column, test) in reads {
+            let read = |column: &str| format!("SELECT * FROM {table} WHERE {column} {test}");
+            let plans = [column, &format!("{column} + 0")]
+                .map(|it| session.rows(&format!("EXPLAIN {}", read(it))));
+            assert!(
+                plans[0].concat().contains("Lookup") && !plans[1].concat().contains("Lookup"),
+                "{plans:?}"
+            );
+            let found = session.sorted(&read(column));
+            assert!(!found.is_empty() && found == session.sorted(&read(&format!("{column} + 0"))));
+        }
+    };
+    check(&mut session);
+    session.run("SAVEPOINT sorted; UPDATE t SET k = k + 1; DELETE FROM t WHERE id % 3 = 0");
+    check(&mut session);
+    session.run("ROLLBACK TO sorted");
+    check(&mut session);
+    assert_eq!(spills(&server), 1);
+    session.run("ROLLBACK");
+    eventually("the spill is deleted", || (spills(&server) == 0).then_some(()));
+}
+
+#[test]
+fn foreign_keys_hold_and_cascade_over_more_values_than_fit_in_memory() {
+    let server = Server::start_with(SMALL);
+    let mut session = server.connect();
+    session.run("CREATE TABLE parent (id int PRIMARY KEY); INSERT INTO parent SELECT generate_series(1, 20000)");
+    session
+        .run("CREATE TABLE child (id int PRIMARY KEY, of int REFERENCES parent ON UPDATE CASCADE)");
+    let fill = |last| format!("INSERT INTO child SELECT i, i FROM generate_series(1, {last}) i");
+    let error = session.error(&fill(20_001));
+    assert_eq!(error.detail(), Some("Key (of)=(20001) is not present in table \"parent\"."));
+    session.run(&fill(20_000));
+    session.run("UPDATE parent SET id = -id");
+    assert_eq!(session.value("SELECT count(*) FROM child WHERE of = -id"), "20000");
+
+    session.run("DELETE FROM child WHERE id <> 12345");
+    let error = session.error("DELETE FROM parent");
+    assert_eq!(error.detail(), Some("Key (id)=(-12345) is still referenced from table \"child\"."));
+    session.run("CREATE INDEX ON child (of)");
+    assert_eq!(session.sqlstate("DELETE FROM parent"), "23503");
+    session.run("DELETE FROM parent WHERE id <> -12345");
+}

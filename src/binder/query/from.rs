@@ -204,7 +204,8 @@ impl Binder<'_> {
                 let is_moved = view.definition.zone.name() != self.context.zone.name();
                 refuse(
                     is_moved && plan.any(&|node| node.exprs().into_iter().any(reads_zone)),
-                    "reading uncommitted changes through a materialized view of another time zone",
+                    "reading a materialized view of another time zone while it is rebuilt or has \
+                     uncommitted changes",
                 )?;
                 plan
             }

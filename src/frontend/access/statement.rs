@@ -23,6 +23,7 @@ impl Context {
         match statement {
             Statement::AlterSystem { .. } => self.check(|it| it.require_superuser("ALTER SYSTEM")),
             Statement::Recover => self.check(|user| user.require_superuser("RECOVER")),
+            Statement::Backup(_) => self.check(|user| user.require_superuser("BACKUP")),
             Statement::Checkpoint => self.check(|user| user.require_superuser("do CHECKPOINT")),
             Statement::CancelJobs(ids) => {
                 self.check(|user| ids.iter().try_for_each(|id| check_job(user, RelationId(*id))))

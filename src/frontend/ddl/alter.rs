@@ -64,7 +64,7 @@ impl Ddl<'_> {
         }
         let catalog = self.catalog();
         let is_creating =
-            |view: &&Relation| catalog.job(view.id).is_some_and(|job| job.is_unfinished());
+            |view: &&Relation| catalog.job(view.id).is_some_and(|job| job.is_first_backfill());
         // Readers of the other name would get errors, which a swap is there to prevent.
         if let Some(view) = [relation, &other].into_iter().find(is_creating) {
             bail!(ObjectNotInPrerequisiteState, "{} is still being created", self.describe(view));

@@ -12,9 +12,9 @@ use crate::error::{Error, Result, bail, sql_error};
 use crate::expr::{Expr, Volatility};
 use crate::frontend::transaction::PlannedJob;
 use crate::parser::{LockMode, identifier, name_parts};
-use crate::plan::fragment::plan_index;
-use crate::plan::{ColumnId, Plan, Scan, UniqueIndex};
-use crate::types::{DataType, SortOrder, Typmod};
+use crate::plan::fragment::{JobGraph, plan_index};
+use crate::plan::{ColumnId, Facts, Plan, Scan, UniqueIndex};
+use crate::types::{DataType, SortOrder, TimeZone, Typmod};
 
 const MAX_KEYS: usize = 32;
 /// Under the C collation these order as the default classes do.
@@ -146,9 +146,8 @@ impl Ddl<'_> {
             let reader = self.transaction.latest_reader();
             self.transaction.workspace().claim_all(&reader, &bound, self.env)?;
         }
-        let orders: Vec<_> = index.keys.iter().map(|(_, order)| *order).collect();
-        let facts = self.transaction.facts();
-        let graph = plan_index(entries(bound, &on), &orders, &facts, self.env.time_zone())?;
+        let graph =
+            index_graph(&index, bound, &on, &self.transaction.facts(), self.env.time_zone())?;
         let statement = self.text.to_owned();
         self.transaction.stage_job(PlannedJob { relation: id, graph, statement, options });
         Ok(())
@@ -196,6 +195,17 @@ impl Ddl<'_> {
         check_comparable(column.ty)?;
         Ok(((key, order), column))
     }
+}
+
+pub(super) fn index_graph(
+    index: &Index,
+    bound: UniqueIndex,
+    on: &Relation,
+    facts: &dyn Facts,
+    zone: &TimeZone,
+) -> Result<JobGraph> {
+    let orders: Vec<_> = index.keys.iter().map(|(_, order)| *order).collect();
+    plan_index(entries(bound, on), &orders, facts, zone)
 }
 
 /// The query that gives an index's rows.

@@ -18,6 +18,7 @@ mod key;
 mod like;
 mod names;
 mod owner;
+mod replan;
 mod role;
 mod rows;
 mod schema;

@@ -140,6 +140,13 @@ impl Session {
                 context.shared.frontend.meta.recover()?;
                 done("RECOVER")
             }
+            Statement::Backup(folder) => {
+                // It would not hold the transaction's writes.
+                self.refuse_in_block("BACKUP")?;
+                let shared = &context.shared;
+                shared.frontend.committer.back_up(folder.as_ref(), &shared.interrupt)?;
+                done("BACKUP")
+            }
 
             // Views are always current, commits are always synced, and the store compacts itself.
             Statement::Refresh(view) => done(jobs::refresh(context, view)?),

@@ -3,9 +3,10 @@
 use super::names::{Names, qualified_name};
 use super::pg_catalog::constraints::{Constraint, Rule};
 use super::restate;
+use crate::binder::BindContext;
 use crate::catalog::{
-    Catalog, CheckTiming, Column, ForeignKey, Identity, Index, IndexKey, KeyConstraint,
-    ReferentialAction, Relation, RelationKind, Sequence,
+    Catalog, CheckTiming, Column, Definition, ForeignKey, Identity, Index, IndexKey, KeyConstraint,
+    MaterializedView, ReferentialAction, Relation, RelationKind, Sequence,
 };
 use crate::error::Result;
 use crate::plan::ColumnId;
@@ -26,9 +27,11 @@ pub fn create_statement(catalog: &Catalog, relation: &Relation) -> Result<Option
             let elements = columns.chain(constraints).collect::<Result<Vec<_>>>()?;
             format!("CREATE TABLE {name} ({})", elements.join(", "))
         }
-        RelationKind::View(definition) => format!("CREATE VIEW {name} AS {}", definition.sql),
-        RelationKind::MaterializedView(view) => {
-            format!("CREATE MATERIALIZED VIEW {name} AS {}", view.definition.sql)
+        RelationKind::View(definition)
+        | RelationKind::MaterializedView(MaterializedView { definition, .. }) => {
+            let (kind, list) =
+                (relation.noun().to_uppercase(), column_list(catalog, relation, definition));
+            format!("CREATE {kind} {name}{list} AS {}", definition.sql)
         }
         RelationKind::Index(_) => return index_definition(names, relation, 0, false),
         RelationKind::Sequence(Sequence { ty, start, increment, min, max, cycles, .. }) => format!(
@@ -38,6 +41,18 @@ pub fn create_statement(catalog: &Catalog, relation: &Relation) -> Result<Option
         ),
         RelationKind::Internal(_) | RelationKind::System => return Ok(None),
     }))
+}
+
+/// Empty if the view's query names the columns as the view does.
+fn column_list(catalog: &Catalog, view: &Relation, definition: &Definition) -> String {
+    let zone = &definition.zone;
+    let binder = BindContext { catalog, search_path: &[], zone, evaluates: &|_| false };
+    let outputs = binder.bind_view(definition).ok().and_then(|bound| bound.columns);
+    let names = view.columns.iter().map(|column| &column.name);
+    if outputs.iter().flatten().map(|output| &output.name).eq(names.clone()) {
+        return String::new();
+    }
+    format!(" ({})", names.map(|name| quote_identifier(name)).collect::<Vec<_>>().join(", "))
 }
 
 /// With a `key` other than 0, only that key. A pretty one omits what the search path implies.

@@ -8,6 +8,7 @@ mod definitions;
 mod freshet_catalog;
 mod functions;
 mod information_schema;
+mod locks;
 mod names;
 mod pg_catalog;
 mod privileges;

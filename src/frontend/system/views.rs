@@ -10,8 +10,10 @@ use crate::parser;
 use crate::plan::RelationId;
 use crate::types::TimeZone;
 
-/// Views are numbered from here, in the order of their files.
+/// Each file has a block of ids, and its views take them in order. Stored definitions pin those ids
+/// and the places of columns, so a new view goes at the end of its file and a new column last.
 const FIRST_VIEW_ID: u32 = 12_000;
+const IDS_PER_FILE: usize = 500;
 
 /// Each view starts a line with `CREATE VIEW schema.name AS`, and has a semicolon only at its end.
 const FILES: &[&str] = &[
@@ -43,8 +45,11 @@ struct ViewText {
 
 /// None for a view that is not laid out as it should be.
 fn texts() -> impl Iterator<Item = Option<ViewText>> {
-    let statements = FILES.iter().flat_map(|file| file.split("\nCREATE VIEW ").skip(1));
-    (FIRST_VIEW_ID..).map(RelationId).zip(statements).map(|(id, statement)| {
+    let files = (FIRST_VIEW_ID..).step_by(IDS_PER_FILE).zip(FILES);
+    let statements = files.flat_map(|(first, file)| {
+        (first..).map(RelationId).zip(file.split("\nCREATE VIEW ").skip(1))
+    });
+    statements.map(|(id, statement)| {
         let (name, rest) = statement.split_once(" AS\n")?;
         let (schema, name) = name.split_once('.')?;
         let schema = SCHEMAS.iter().find(|(_, known, _)| *known == schema)?.0;

@@ -22,8 +22,11 @@ pub struct PlanStamp {
 
 impl Transaction {
     /// Whether a materialized view is read by evaluating its query, because what is stored lacks
-    /// this transaction's work.
+    /// this transaction's work or is being rebuilt.
     pub fn evaluates(&self, view: RelationId) -> bool {
+        if self.seen.borrow().catalog.job(view).is_some_and(|job| job.is_bypassed()) {
+            return true;
+        }
         if !self.workspace.has_written_anything() && self.staged.borrow().is_none() {
             return false;
         }

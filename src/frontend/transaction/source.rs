@@ -9,9 +9,9 @@ use hashbrown::HashMap;
 
 use super::Transaction;
 use crate::batch::{self, Conflict, Rows, Source};
-use crate::catalog::{Relation, RelationKind};
+use crate::catalog::{Job, Relation, RelationKind};
 use crate::epoch::Feed;
-use crate::error::{Error, Result, sql_error};
+use crate::error::{Error, Result, bail, sql_error};
 use crate::expr::Env;
 use crate::frontend::{Frontend, system};
 use crate::parser::LockMode;
@@ -128,19 +128,26 @@ impl Transaction {
             return Ok(());
         }
         let catalog = &reader.catalog;
-        if catalog.job(relation.id).is_some_and(|job| job.is_unfinished()) {
-            return Err(self.still_creating(relation)?);
+        match catalog.job(relation.id) {
+            Some(job) if job.is_unfinished() => return Err(self.still_filling(relation, job)?),
+            Some(job) if job.is_bypassed() => bail!(
+                ObjectNotInPrerequisiteState,
+                "materialized view \"{}\" could not be rebuilt",
+                relation.name
+            ),
+            _ => {}
         }
         reader.snapshot.error_reading(relation.id, catalog)?.map_or(Ok(()), Err)
     }
 
-    fn still_creating(&self, view: &Relation) -> Result<Error> {
+    fn still_filling(&self, view: &Relation, job: &Job) -> Result<Error> {
+        let verb = if job.is_rebuild { "rebuilt" } else { "created" };
         let jobs = self.frontend.meta.jobs()?;
         let status = jobs.iter().find(|status| status.job.id == view.id);
         let progress = status.map_or_else(String::new, |status| format!(": {}", status.progress));
         let error = sql_error!(
             ObjectNotInPrerequisiteState,
-            "materialized view \"{}\" is still being created{progress}",
+            "materialized view \"{}\" is still being {verb}{progress}",
             view.name
         );
         Ok(error.with_hint("WAIT returns when it is ready, and SHOW JOBS tells how far it is."))

@@ -5,9 +5,12 @@
 //! so neither a hot row nor a stream of writers starves anyone. A waiter wakes now and then to look
 //! for a cancel request and for a cycle of waits.
 //!
-//! A transaction with very many keys of one table *escalates* to a lock on all of them. It only
-//! does so at a moment when no one else uses the table, so escalating never waits.
+//! A transaction with very many keys of one table *escalates* to a lock on all of them, at a moment
+//! when no one else uses the table. If no such moment comes it takes all that are *free*: others
+//! keep the keys that they have, and wait for any more. So memory is bounded, and yet escalating
+//! waits for no one who has not escalated too. The values of a foreign key escalate in that way only.
 
+mod listing;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -24,10 +27,14 @@ use crate::expr::AdvisoryLock;
 use crate::parser::LockMode;
 use crate::plan::RelationId;
 use crate::storage::Bytes;
+pub use listing::{ListedLock, Locked};
 use table::{Cycle, Lock, Owner, State};
 
 /// High enough that only bulk work shuts other writers out.
 const KEYS_BEFORE_ESCALATION: usize = 50_000;
+const LOCKS_BEFORE_TAKING_THE_FREE: usize = 100_000;
+/// A longer key counts as several.
+const SHORT_KEY_BYTES: usize = 64;
 
 #[derive(Default)]
 pub struct LockTable {
@@ -55,15 +62,33 @@ pub struct Locks {
 struct Held {
     /// In order of acquisition.
     locks: Vec<Lock>,
-    key_counts: HashMap<RelationId, usize>,
+    /// Of keys by table, and of references by index.
+    counts: HashMap<RelationId, usize>,
+    /// The tables of which it has all keys.
     escalated: Vec<RelationId>,
+}
+
+impl Held {
+    fn count(&self, relation: RelationId) -> usize {
+        self.counts.get(&relation).copied().unwrap_or_default()
+    }
+
+    fn push(&mut self, lock: Lock) {
+        match &lock {
+            Lock::Table(..) | Lock::Advisory(..) | Lock::FreeKeys(_) | Lock::FreeReferences(..) => {
+            }
+            Lock::Key(id, key) | Lock::Reference(id, key, _) => {
+                *self.counts.entry(*id).or_default() += weight(key);
+            }
+            Lock::AllKeys(table) => self.escalated.push(*table),
+        }
+        self.locks.push(lock);
+    }
 }
 
 impl Locks {
     pub fn new(table: Arc<LockTable>, interrupt: Arc<Interrupt>) -> Self {
-        // A session has one interrupt. So its own locks and its transaction's have one owner, who
-        // never waits for itself and whose deadlocks are found.
-        let owner = Owner(Arc::as_ptr(&interrupt).addr());
+        let owner = Owner::of(&interrupt);
         Self { table, owner, interrupt, timeout: Cell::new(None), held: RefCell::default() }
     }
 
@@ -81,16 +106,50 @@ impl Locks {
         if held.escalated.contains(&table) {
             return Ok(Grant::AtOnce);
         }
-        let has_many = held.key_counts.get(&table).is_some_and(|n| *n >= KEYS_BEFORE_ESCALATION);
+        let may_escalate =
+            (KEYS_BEFORE_ESCALATION..LOCKS_BEFORE_TAKING_THE_FREE).contains(&held.count(table));
         drop(held);
-        if has_many && self.acquire(Lock::AllKeys(table), false)? != Grant::Refused {
+        if may_escalate && self.acquire(Lock::AllKeys(table), false)? != Grant::Refused {
             return Ok(Grant::AtOnce);
         }
-        self.acquire(Lock::Key(table, Bytes::from_slice(key)), waits)
+        let lock = Lock::Key(table, Bytes::from_slice(key));
+        self.acquire_one_of(lock, (table, Lock::FreeKeys(table)), waits)
     }
 
-    pub fn lock_reference(&self, value: Bytes, is_exclusive: bool) -> Result<Grant> {
-        self.acquire(Lock::Reference(value, is_exclusive), true)
+    /// `value` is a key of the unique index that a foreign key refers to.
+    pub fn lock_reference(
+        &self,
+        index: RelationId,
+        value: &[u8],
+        is_exclusive: bool,
+    ) -> Result<Grant> {
+        let lock = Lock::Reference(index, Bytes::from_slice(value), is_exclusive);
+        self.acquire_one_of(lock, (index, Lock::FreeReferences(index, is_exclusive)), true)
+    }
+
+    /// `free` stands in for a lock that no one else has, once the relation's locks are too many.
+    fn acquire_one_of(
+        &self,
+        lock: Lock,
+        (relation, free): (RelationId, Lock),
+        waits: bool,
+    ) -> Result<Grant> {
+        if self.held.borrow().count(relation) < LOCKS_BEFORE_TAKING_THE_FREE {
+            return self.acquire(lock, waits);
+        }
+        let mut state = self.table.state.lock();
+        if state.is_held(self.owner, &lock) {
+            return Ok(Grant::AtOnce);
+        }
+        let mut grant = Grant::AtOnce;
+        if !state.is_held(self.owner, &free) {
+            grant = self.add(state, free, waits)?;
+            state = self.table.state.lock();
+        }
+        if grant != Grant::Refused && state.is_blocked(self.owner, &lock) {
+            return self.add(state, lock, waits);
+        }
+        Ok(grant)
     }
 
     /// Each call needs a release of its own.
@@ -121,10 +180,12 @@ impl Locks {
         let mut state = self.table.state.lock();
         for lock in held.locks.drain(count..) {
             state.release(self.owner, &lock);
-            match lock {
-                Lock::Table(..) | Lock::Reference(..) => {}
-                Lock::Key(table, _) => *held.key_counts.entry(table).or_insert(1) -= 1,
-                Lock::AllKeys(table) => held.escalated.retain(|other| *other != table),
+            match &lock {
+                Lock::Key(id, key) | Lock::Reference(id, key, _) => {
+                    held.counts.entry(*id).and_modify(|count| *count -= weight(key));
+                }
+                Lock::AllKeys(table) => held.escalated.retain(|other| other != table),
+                _ => {}
             }
         }
         state.wake_unblocked();
@@ -146,13 +207,7 @@ impl Locks {
         };
         state.grant(self.owner, &lock);
         drop(state);
-        let mut held = self.held.borrow_mut();
-        match lock {
-            Lock::Table(..) | Lock::Reference(..) => {}
-            Lock::Key(table, _) => *held.key_counts.entry(table).or_default() += 1,
-            Lock::AllKeys(table) => held.escalated.push(table),
-        }
-        held.locks.push(lock);
+        self.held.borrow_mut().push(lock);
         Ok(grant)
     }
 
@@ -186,11 +241,12 @@ impl Locks {
     }
 }
 
-/// The name of a foreign key's value begins with the id of an index, which is never zero.
-fn advisory(AdvisoryLock { key: (first, second), is_exclusive }: AdvisoryLock) -> Lock {
-    let second = second.into_iter().flat_map(i32::to_be_bytes);
-    let name = [0; 8].into_iter().chain(first.to_be_bytes()).chain(second);
-    Lock::Reference(name.collect(), is_exclusive)
+fn advisory(AdvisoryLock { key, is_exclusive }: AdvisoryLock) -> Lock {
+    Lock::Advisory(key, is_exclusive)
+}
+
+fn weight(key: &[u8]) -> usize {
+    1 + key.len() / SHORT_KEY_BYTES
 }
 
 impl Drop for Locks {

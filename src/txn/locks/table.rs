@@ -4,22 +4,39 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 use parking_lot::Condvar;
+use smallvec::SmallVec;
 
+use crate::error::Interrupt;
 use crate::parser::LockMode;
 use crate::plan::RelationId;
 use crate::storage::Bytes;
+use crate::types::Timestamp;
 
 /// A session.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Owner(pub usize);
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Owner(usize);
 
+/// A `bool` says whether it is held alone.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Lock {
     Table(RelationId, LockMode),
     Key(RelationId, Bytes),
+    /// Granted only while no one else can hold a key of the table.
     AllKeys(RelationId),
-    /// A value of a foreign key or an advisory key, and whether it is held alone.
-    Reference(Bytes, bool),
+    /// Those that no one else holds, now or later.
+    FreeKeys(RelationId),
+    /// A value of the index that a foreign key refers to.
+    Reference(RelationId, Bytes, bool),
+    FreeReferences(RelationId, bool),
+    Advisory((i64, Option<i32>), bool),
+}
+
+/// What is locked either shared or alone.
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Shareable {
+    Reference(RelationId, Bytes),
+    FreeReferences(RelationId),
+    Advisory((i64, Option<i32>)),
 }
 
 pub enum Cycle {
@@ -34,14 +51,37 @@ pub struct State {
     tables: HashMap<RelationId, Vec<(Owner, LockMode)>>,
     keys: HashMap<Bytes, Owner>,
     all_keys: HashMap<RelationId, Owner>,
-    references: HashMap<Bytes, Vec<(Owner, bool)>>,
+    shareables: HashMap<Shareable, SmallVec<[(Owner, bool); 1]>>,
     queue: Vec<Waiter>,
 }
 
 struct Waiter {
     owner: Owner,
     lock: Lock,
+    since: Timestamp,
     alarm: Arc<Condvar>,
+}
+
+impl Owner {
+    /// A session has one interrupt. So its own locks and its transaction's have one owner, who
+    /// never waits for itself and whose deadlocks are found.
+    pub fn of(session: &Arc<Interrupt>) -> Self {
+        Self(Arc::as_ptr(session).addr())
+    }
+}
+
+impl Lock {
+    /// With whether it is wanted alone.
+    fn shareable(&self) -> Option<(Shareable, bool)> {
+        Some(match self {
+            Self::Reference(index, value, is_alone) => {
+                (Shareable::Reference(*index, value.clone()), *is_alone)
+            }
+            Self::FreeReferences(index, is_alone) => (Shareable::FreeReferences(*index), *is_alone),
+            Self::Advisory(key, is_alone) => (Shareable::Advisory(*key), *is_alone),
+            Self::Table(..) | Self::Key(..) | Self::AllKeys(_) | Self::FreeKeys(_) => return None,
+        })
+    }
 }
 
 impl State {
@@ -49,10 +89,12 @@ impl State {
         match lock {
             Lock::Table(table, mode) => self.users(*table).any(|user| user == (owner, *mode)),
             Lock::Key(_, key) => self.keys.get(key) == Some(&owner),
-            Lock::AllKeys(table) => self.all_keys.get(table) == Some(&owner),
-            Lock::Reference(value, is_exclusive) => {
-                self.references.get(value).is_some_and(|it| it.contains(&(owner, *is_exclusive)))
+            Lock::AllKeys(table) | Lock::FreeKeys(table) => {
+                self.all_keys.get(table) == Some(&owner)
             }
+            _ => lock.shareable().is_some_and(|(name, is_alone)| {
+                self.shareables.get(&name).is_some_and(|users| users.contains(&(owner, is_alone)))
+            }),
         }
     }
 
@@ -64,9 +106,10 @@ impl State {
         match lock {
             Lock::Table(table, mode) => self.tables.entry(*table).or_default().push((owner, *mode)),
             Lock::Key(_, key) => _ = self.keys.insert(key.clone(), owner),
-            Lock::AllKeys(table) => _ = self.all_keys.insert(*table, owner),
-            Lock::Reference(value, is_exclusive) => {
-                self.references.entry(value.clone()).or_default().push((owner, *is_exclusive));
+            Lock::AllKeys(table) | Lock::FreeKeys(table) => _ = self.all_keys.insert(*table, owner),
+            _ => {
+                let Some((name, is_alone)) = lock.shareable() else { return };
+                self.shareables.entry(name).or_default().push((owner, is_alone));
             }
         }
     }
@@ -81,15 +124,16 @@ impl State {
                 }
             }
             Lock::Key(_, key) => _ = self.keys.remove(key),
-            Lock::AllKeys(table) => _ = self.all_keys.remove(table),
-            Lock::Reference(value, is_exclusive) => {
-                let Some(users) = self.references.get_mut(value) else { return };
+            Lock::AllKeys(table) | Lock::FreeKeys(table) => _ = self.all_keys.remove(table),
+            _ => {
+                let Some((name, is_alone)) = lock.shareable() else { return };
+                let Some(users) = self.shareables.get_mut(&name) else { return };
                 // An advisory lock may be held several times over.
-                if let Some(at) = users.iter().rposition(|user| *user == (owner, *is_exclusive)) {
+                if let Some(at) = users.iter().rposition(|user| *user == (owner, is_alone)) {
                     users.swap_remove(at);
                 }
                 if users.is_empty() {
-                    self.references.remove(value);
+                    self.shareables.remove(&name);
                 }
             }
         }
@@ -98,7 +142,7 @@ impl State {
     /// Gives what the owner sleeps on.
     pub fn enqueue(&mut self, owner: Owner, lock: Lock) -> Arc<Condvar> {
         let alarm = Arc::new(Condvar::new());
-        self.queue.push(Waiter { owner, lock, alarm: alarm.clone() });
+        self.queue.push(Waiter { owner, lock, since: Timestamp::now(), alarm: alarm.clone() });
         alarm
     }
 
@@ -116,6 +160,23 @@ impl State {
                 waiter.alarm.notify_one();
             }
         }
+    }
+
+    /// The holders of table locks and advisory locks, and the waiters with when they began.
+    pub fn listed(&self) -> impl Iterator<Item = (Owner, Lock, Option<Timestamp>)> {
+        let tables = self.tables.iter().flat_map(|(table, users)| {
+            users.iter().map(|(owner, mode)| (*owner, Lock::Table(*table, *mode), None))
+        });
+        let advisory = self.shareables.iter().filter_map(|(name, users)| {
+            let Shareable::Advisory(key) = name else { return None };
+            Some(
+                users
+                    .iter()
+                    .map(|(owner, is_alone)| (*owner, Lock::Advisory(*key, *is_alone), None)),
+            )
+        });
+        let waiters = self.queue.iter().map(|it| (it.owner, it.lock.clone(), Some(it.since)));
+        tables.chain(advisory.flatten()).chain(waiters)
     }
 
     pub fn cycle_through(&self, owner: Owner) -> Option<Cycle> {
@@ -153,13 +214,22 @@ impl State {
             Lock::Table(table, mode) => (Some((*table, *mode)), [None, None]),
             Lock::AllKeys(table) => (Some((*table, LockMode::Exclusive)), [None, None]),
             Lock::Key(table, key) => (None, [self.keys.get(key), self.all_keys.get(table)]),
-            Lock::Reference(..) => (None, [None, None]),
+            Lock::FreeKeys(table) => (None, [self.all_keys.get(table), None]),
+            Lock::Reference(..) | Lock::FreeReferences(..) | Lock::Advisory(..) => {
+                (None, [None, None])
+            }
         };
-        let (sharers, wants_alone) = match lock {
-            Lock::Reference(value, is_exclusive) => (self.references.get(value), *is_exclusive),
-            _ => (None, false),
+        let escalated = match lock {
+            Lock::Reference(index, _, is_alone) => {
+                Some((Shareable::FreeReferences(*index), *is_alone))
+            }
+            _ => None,
         };
-        let sharers = sharers.into_iter().flatten().filter(move |user| wants_alone || user.1);
+        let sharers =
+            lock.shareable().into_iter().chain(escalated).flat_map(|(name, wants_alone)| {
+                let users = self.shareables.get(&name).into_iter().flatten();
+                users.filter(move |user| wants_alone || user.1)
+            });
         let table_holders = table_wanted.into_iter().flat_map(|(table, wanted)| {
             self.users(table).filter(move |(_, held)| conflict(wanted, *held)).map(|(user, _)| user)
         });
@@ -176,10 +246,8 @@ impl State {
                     a == b && conflict(*theirs, *ours)
                 }
                 (Lock::Key(_, theirs), Lock::Key(_, ours)) => theirs == ours,
-                (Lock::Reference(a, theirs), Lock::Reference(b, ours)) => {
-                    a == b && (*theirs || *ours)
-                }
-                _ => false,
+                (theirs, ours) => (theirs.shareable().zip(ours.shareable()))
+                    .is_some_and(|((a, theirs), (b, ours))| a == b && (theirs || ours)),
             };
             // There is no use in standing behind someone who waits for us.
             competes && self.holders(waiter.owner, &waiter.lock).all(|holder| holder != owner)

@@ -55,3 +55,39 @@ fn escalation_waits_for_a_moment_alone() {
     other.lock_table(TABLE, LockMode::RowExclusive, false).unwrap();
     assert_eq!(other.lock_key(TABLE, b"free", false), Ok(Grant::Refused));
 }
+
+#[test]
+fn in_company_the_free_keys_are_taken_and_others_keep_theirs() {
+    let [bulk, other] = writers();
+    other.lock_key(TABLE, b"kept", true).unwrap();
+    for key in 0..2 * LOCKS_BEFORE_TAKING_THE_FREE {
+        assert_eq!(bulk.lock_key(TABLE, &key.to_be_bytes(), true), Ok(Grant::AtOnce));
+    }
+    assert!(bulk.count() < LOCKS_BEFORE_TAKING_THE_FREE + 10);
+    assert_eq!(bulk.lock_key(TABLE, b"kept", false), Ok(Grant::Refused));
+    assert_eq!(other.lock_key(TABLE, b"kept", false), Ok(Grant::AtOnce));
+    assert_eq!(other.lock_key(TABLE, b"free", false), Ok(Grant::Refused));
+    bulk.release_since(0);
+    assert_eq!(other.lock_key(TABLE, b"free", false), Ok(Grant::AtOnce));
+}
+
+#[test]
+fn very_many_references_keep_out_parents_but_not_children() {
+    let [bulk, child, parent] = writers();
+    let index = RelationId(2);
+    bulk.set_timeout(Some(Duration::from_millis(1)));
+    parent.set_timeout(Some(Duration::from_millis(1)));
+    parent.lock_reference(index, b"deleted", true).unwrap();
+    let last = 2 * LOCKS_BEFORE_TAKING_THE_FREE;
+    for value in 0..=last {
+        bulk.lock_reference(index, &value.to_be_bytes(), false).unwrap();
+    }
+    assert!(bulk.count() < LOCKS_BEFORE_TAKING_THE_FREE + 10);
+    let refusal = |grant: Result<Grant>| grant.unwrap_err().state;
+    assert_eq!(refusal(bulk.lock_reference(index, b"deleted", false)), SqlState::LockNotAvailable);
+    assert_eq!(
+        refusal(parent.lock_reference(index, &last.to_be_bytes(), true)),
+        SqlState::LockNotAvailable
+    );
+    assert_eq!(child.lock_reference(index, &last.to_be_bytes(), false), Ok(Grant::AtOnce));
+}

@@ -17,11 +17,12 @@ mod spilled;
 use std::cell::RefCell;
 use std::rc::Rc;
 
+use super::shelves::Shelves;
 use super::spans::Span;
 use crate::epoch::TableRows;
 use crate::error::{Result, bail};
 use crate::plan::RelationId;
-use crate::storage::{Bytes, Claim, RowWrite, Scratch, keys};
+use crate::storage::{Bytes, Claim, RowWrite, keys};
 use recent::Recent;
 use spilled::Spilled;
 
@@ -32,6 +33,8 @@ pub type Version = u32;
 pub type Take<'a> = &'a mut dyn FnMut(&[u8], &[u8]) -> Result<()>;
 /// Each call hands over at most one entry, or gives false at the end.
 pub type Feed = Box<dyn FnMut(Take) -> Result<bool>>;
+/// A row's key in some order, from its stored key and its value.
+pub type KeyOf = Rc<dyn Fn(&[u8], &[u8]) -> Result<Vec<u8>>>;
 
 /// What finds a version takes about this much, beside the version itself.
 const INDEX_BYTES: usize = 24;
@@ -47,7 +50,7 @@ pub struct WriteLog {
     /// No key ends in more than this, so a load in key order never has to look one up.
     greatest_suffix: Bytes,
     memory: Claim,
-    scratch: Scratch,
+    shelves: Rc<Shelves>,
 }
 
 /// One version of a key.
@@ -59,15 +62,15 @@ pub struct Written {
 }
 
 impl WriteLog {
-    pub fn shared(scratch: &Scratch, replaces_stored: bool) -> SharedLog {
+    pub fn shared(shelves: Rc<Shelves>, replaces_stored: bool) -> SharedLog {
         Rc::new(RefCell::new(Self {
             replaces_stored,
             spilled: None,
             recent: Rc::default(),
             first: 0,
             greatest_suffix: Bytes::new(),
-            memory: scratch.memory().write_sets.claim(),
-            scratch: scratch.clone(),
+            memory: shelves.claim(),
+            shelves,
         }))
     }
 
@@ -99,7 +102,7 @@ impl WriteLog {
     fn spill(&mut self) -> Result<()> {
         let spilled = match &mut self.spilled {
             Some(spilled) => spilled,
-            none => none.insert(Spilled::new(self.scratch.spill()?)),
+            none => none.insert(Spilled::new(&self.shelves)?),
         };
         spilled.append(self.recent.borrow().writes(), self.first)?;
         (self.first, self.recent) = (self.end(), Rc::default());
@@ -126,25 +129,32 @@ impl WriteLog {
 
     /// The rows that the transaction had written at `horizon`.
     pub fn rows(&self, horizon: Version) -> Feed {
-        self.feed(0..horizon.saturating_sub(self.first), horizon)
+        let spilled = self.spilled.as_ref().map(|spilled| spilled.writes_at(horizon));
+        self.feed(spilled, 0..horizon.saturating_sub(self.first), horizon)
     }
 
-    /// At least those of [`Self::rows`] whose key in `order` is in one of the spans. `order` is an
-    /// index, or None for the storage key, and `key_of` takes a row's stored key and value.
+    /// Those of [`Self::rows`] whose key in `order` is in one of the spans. `order` is an index, or
+    /// None for the storage key.
     pub fn rows_within(
         &self,
         (order, spans): (Option<RelationId>, &[Span]),
-        key_of: impl Fn(&[u8], &[u8]) -> Result<Vec<u8>>,
+        key_of: KeyOf,
         horizon: Version,
     ) -> Result<Feed> {
-        let places = self.recent.borrow_mut().within(order, spans, key_of)?;
-        Ok(self.feed(places.into_iter(), horizon))
+        let places = self.recent.borrow_mut().within(order, spans, &*key_of)?;
+        let spilled = self.spilled.as_ref().filter(|_| horizon > 0);
+        let spilled = spilled.map(|it| it.writes_within((order, spans), key_of, horizon));
+        Ok(self.feed(spilled.transpose()?, places.into_iter(), horizon))
     }
 
-    /// All spilled rows, and the recent ones at these places.
-    fn feed(&self, mut places: impl Iterator<Item = Version> + 'static, horizon: Version) -> Feed {
+    /// The spilled rows that no recent version replaces, and the recent ones at these places.
+    fn feed(
+        &self,
+        mut spilled: Option<impl Iterator<Item = Result<RowWrite>> + 'static>,
+        mut places: impl Iterator<Item = Version> + 'static,
+        horizon: Version,
+    ) -> Feed {
         let (recent, recent_horizon) = (self.recent.clone(), horizon.saturating_sub(self.first));
-        let mut spilled = self.spilled.as_ref().map(|spilled| spilled.writes_at(horizon));
         Box::new(move |take| {
             if let Some(RowWrite { key, new, .. }) =
                 spilled.as_mut().and_then(Iterator::next).transpose()?
@@ -217,7 +227,7 @@ mod tests {
         let stored = |key: u8| keys::stored(RelationId(1), Vnode(u16::from(key / 3)), &[key]);
         let steps = vec((0..12u8, 0..6u8, any::<Option<u8>>()), 0..40);
         proptest!(ProptestConfig::with_cases(60), |(steps in steps)| {
-            let shared = WriteLog::shared(store.scratch(), false);
+            let shared = WriteLog::shared(Shelves::new(store.scratch()), false);
             let mut log = shared.borrow_mut();
             let (mut rows, mut moments) = (Rows::new(), vec![(0, Rows::new())]);
             for (kind, key, value) in steps {
@@ -237,6 +247,15 @@ mod tests {
                     moments.push((log.end(), rows.clone()));
                 }
                 for (horizon, rows) in &moments {
+                    // Not at every step, so that an order is sometimes first made of many versions.
+                    if kind == 2 {
+                        let span = |from, to: Option<u8>| Span { from: vec![from], to: to.map(|to| vec![to]), vnode: None };
+                        let spans = [span(20, Some(100)), span(180, None)];
+                        let by_value: KeyOf = Rc::new(|_, value| Ok(value.to_vec()));
+                        let mut within = rows.clone();
+                        within.retain(|_, value| matches!(*value, 20..100 | 180..));
+                        prop_assert_eq!(read(log.rows_within((None, &spans), by_value, *horizon).unwrap()), within);
+                    }
                     prop_assert_eq!(&read(log.rows(*horizon)), rows);
                     let found = log.newest_before(&stored(key), *horizon).unwrap().and_then(|it| it.new);
                     prop_assert_eq!(found, rows.get(&key).copied().map(byte));

@@ -2,48 +2,93 @@
 //!
 //! Each key holds its whole history: what the store had, and then each version with its value.
 //! Versions that are rolled back stay where they are, and are passed over.
+//!
+//! The first read by an index or a range sorts the versions into an *order*, which later appends
+//! keep up. An entry there only says that some version of a row had that key, so a read checks it.
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::iter;
 use std::ops::Range;
+use std::rc::Rc;
 
-use super::{Version, Written};
+use super::{KeyOf, Span, Version, Written};
 use crate::error::{Error, Result};
-use crate::storage::{Batch, Bytes, Direction, RowWrite, Spill, StoreSnapshot, keys};
+use crate::plan::RelationId;
+use crate::storage::{Bytes, RowWrite};
+use crate::txn::shelves::{Contents, Entries, Shelf, ShelfCursor, Shelves};
 use crate::types::row::{put_varint, take_varint};
 
+/// An order is first written in batches of this size.
+const SORT_STEP_BYTES: usize = 1 << 20;
+
 pub struct Spilled {
-    spill: Spill,
-    histories: StoreSnapshot,
+    shelves: Rc<Shelves>,
+    histories: Shelf,
+    /// By index, or `None` for the storage key.
+    orders: RefCell<BTreeMap<Option<RelationId>, Order>>,
     cancelled: Vec<Range<Version>>,
     /// Some recent version is of a key that is here, so the next append must read before it writes.
     pub is_continued: bool,
 }
 
+/// From a row's key in the order, followed by its stored key, to the length of the former.
+struct Order {
+    shelf: Shelf,
+    key_of: KeyOf,
+}
+
+/// The histories as they are at one moment of the transaction.
+struct Moment {
+    histories: Contents,
+    horizon: Version,
+    cancelled: Vec<Range<Version>>,
+}
+
 impl Spilled {
-    pub fn new(spill: Spill) -> Self {
-        Self { histories: spill.snapshot(), spill, cancelled: Vec::new(), is_continued: false }
+    pub fn new(shelves: &Rc<Shelves>) -> Result<Self> {
+        Ok(Self {
+            shelves: shelves.clone(),
+            histories: shelves.add()?,
+            orders: RefCell::default(),
+            cancelled: Vec::new(),
+            is_continued: false,
+        })
     }
 
     /// The writes are the versions from `first` on.
     pub fn append(&mut self, writes: &[RowWrite], first: Version) -> Result<()> {
+        // These go first, since after a failure an entry too many does no harm.
+        for order in self.orders.get_mut().values_mut() {
+            let mut entries = order.shelf.entries();
+            for RowWrite { key, new, .. } in writes {
+                order.enter(key, new.as_deref(), &mut entries)?;
+            }
+            order.shelf.write(entries)?;
+        }
         let mut versions: Vec<_> = writes.iter().zip(first..).collect();
         versions.sort_by_key(|(write, _)| &write.key);
-        let (mut buffer, mut histories) = (Vec::new(), Vec::new());
+        let mut entries = self.histories.entries();
         for same_key in versions.chunk_by(|(a, _), (b, _)| a.key == b.key) {
-            let (RowWrite { key, old, .. }, start) = (same_key[0].0, buffer.len());
-            match if self.is_continued { self.histories.get(key)? } else { None } {
-                Some(history) => buffer.extend_from_slice(&history),
-                None => put_value(old.as_deref(), &mut buffer),
-            }
-            for (write, version) in same_key {
-                put_varint((*version).into(), &mut buffer);
-                put_value(write.new.as_deref(), &mut buffer);
-            }
-            histories.push((key, start..buffer.len()));
+            let RowWrite { key, old, .. } = same_key[0].0;
+            let earlier = match self.is_continued {
+                true => self.histories.contents.read(key, |history| Ok(history.to_vec()))?,
+                false => None,
+            };
+            entries.put(&[key], |out| {
+                match earlier {
+                    Some(history) => out.extend_from_slice(&history),
+                    None => put_value(old.as_deref(), out),
+                }
+                for (write, version) in same_key {
+                    put_varint((*version).into(), out);
+                    put_value(write.new.as_deref(), out);
+                }
+            });
         }
-        let mut batch = Batch::default();
-        histories.into_iter().for_each(|(key, place)| batch.write(key, Some(&buffer[place])));
-        self.spill.write(batch)?;
-        (self.histories, self.is_continued) = (self.spill.snapshot(), false);
+        self.histories.write(entries)?;
+        self.is_continued = false;
         Ok(())
     }
 
@@ -54,12 +99,12 @@ impl Spilled {
 
     pub fn newest_before(&self, key: &[u8], horizon: Version) -> Result<Option<Written>> {
         let newest = |history: &[u8]| newest_in(history, horizon, &self.cancelled);
-        self.histories.read(key, newest).map(Option::flatten)
+        self.histories.contents.read(key, newest).map(Option::flatten)
     }
 
     /// Each key's newest version before `horizon`, in key order.
     pub fn writes_at(&self, horizon: Version) -> impl Iterator<Item = Result<RowWrite>> + use<> {
-        let mut cursor = self.histories.cursor(&keys::everything(), Direction::Forward);
+        let mut cursor = self.histories.contents.cursor(&[], None);
         let cancelled = self.cancelled.clone();
         let mut next = move || {
             while let Some((key, history)) = cursor.next()? {
@@ -69,7 +114,84 @@ impl Spilled {
             }
             Ok(None)
         };
-        std::iter::from_fn(move || next().transpose())
+        iter::from_fn(move || next().transpose())
+    }
+
+    /// Those of [`Self::writes_at`] that leave a row whose key in `order` is in one of the spans.
+    pub fn writes_within(
+        &self,
+        (order, spans): (Option<RelationId>, &[Span]),
+        key_of: KeyOf,
+        horizon: Version,
+    ) -> Result<impl Iterator<Item = Result<RowWrite>> + use<>> {
+        let sorted = match self.orders.borrow_mut().entry(order) {
+            Entry::Occupied(order) => order.get().shelf.contents.clone(),
+            Entry::Vacant(place) => place.insert(self.sort(key_of.clone())?).shelf.contents.clone(),
+        };
+        let (histories, cancelled) = (self.histories.contents.clone(), self.cancelled.clone());
+        let moment = Moment { histories, horizon, cancelled };
+        let mut cursors = Vec::from(spans)
+            .into_iter()
+            .map(move |span| sorted.cursor(&span.from, span.to.as_deref()));
+        let mut cursor = None;
+        let mut next = move || {
+            loop {
+                if let Some(cursor) = &mut cursor
+                    && let Some(write) = moment.next_in_order(cursor, &key_of)?
+                {
+                    return Ok(Some(write));
+                }
+                cursor = cursors.next();
+                if cursor.is_none() {
+                    return Ok(None);
+                }
+            }
+        };
+        Ok(iter::from_fn(move || next().transpose()))
+    }
+
+    fn sort(&self, key_of: KeyOf) -> Result<Order> {
+        let mut order = Order { shelf: self.shelves.add()?, key_of };
+        let mut entries = order.shelf.entries();
+        let mut cursor = self.histories.contents.cursor(&[], None);
+        while let Some((key, mut history)) = cursor.next()? {
+            take_value(&mut history)?;
+            while !history.is_empty() {
+                order.enter(key, take_version(&mut history)?.1, &mut entries)?;
+            }
+            if entries.bytes() >= SORT_STEP_BYTES {
+                order.shelf.write(entries)?;
+                entries = order.shelf.entries();
+            }
+        }
+        order.shelf.write(entries)?;
+        Ok(order)
+    }
+}
+
+impl Order {
+    fn enter(&self, key: &[u8], row: Option<&[u8]>, entries: &mut Entries) -> Result<()> {
+        let Some(row) = row else { return Ok(()) };
+        let leading = (self.key_of)(key, row)?;
+        entries.put(&[&leading, key], |out| put_varint(leading.len() as u64, out));
+        Ok(())
+    }
+}
+
+impl Moment {
+    fn next_in_order(&self, order: &mut ShelfCursor, key_of: &KeyOf) -> Result<Option<RowWrite>> {
+        while let Some((entry, mut length)) = order.next()? {
+            let length = take_varint(&mut length)? as usize;
+            let (leading, key) = entry.split_at_checked(length).ok_or_else(damaged)?;
+            let newest = |history: &[u8]| newest_in(history, self.horizon, &self.cancelled);
+            if let Some(Written { old, new: Some(row), .. }) =
+                self.histories.read(key, newest)?.flatten()
+                && key_of(key, &row)? == leading
+            {
+                return Ok(Some(RowWrite { key: key.into(), old, new: Some(row) }));
+            }
+        }
+        Ok(None)
     }
 }
 
@@ -80,7 +202,7 @@ fn newest_in(
 ) -> Result<Option<Written>> {
     let (old, mut newest) = (take_value(&mut history)?, None);
     while !history.is_empty() {
-        let (version, new) = (take_varint(&mut history)? as Version, take_value(&mut history)?);
+        let (version, new) = take_version(&mut history)?;
         if version < horizon && !cancelled.iter().any(|range| range.contains(&version)) {
             newest = Some((version, new));
         }
@@ -96,8 +218,16 @@ fn put_value(value: Option<&[u8]>, out: &mut Vec<u8>) {
     out.extend_from_slice(value);
 }
 
+fn take_version<'a>(input: &mut &'a [u8]) -> Result<(Version, Option<&'a [u8]>)> {
+    Ok((take_varint(input)? as Version, take_value(input)?))
+}
+
 fn take_value<'a>(input: &mut &'a [u8]) -> Result<Option<&'a [u8]>> {
     let length = take_varint(input)? as usize;
-    let value = input.split_off(..length).ok_or_else(|| Error::internal("a spill is damaged"))?;
+    let value = input.split_off(..length).ok_or_else(damaged)?;
     Ok(Some(value).filter(|value| !value.is_empty()))
+}
+
+fn damaged() -> Error {
+    Error::internal("a spill is damaged")
 }

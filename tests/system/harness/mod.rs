@@ -1,5 +1,6 @@
 //! Starting, killing and talking to a server.
 
+mod folders;
 mod jobs;
 mod server;
 mod session;
@@ -7,6 +8,7 @@ mod tls;
 
 use std::time::{Duration, Instant};
 
+pub use folders::outdate;
 pub use jobs::{filled_table, hold_at, start_view};
 pub use server::Server;
 pub use session::{JobProgress, Session};

@@ -13,8 +13,8 @@ pub(super) mod roles;
 mod server;
 pub(super) mod types;
 
-use super::activity;
 use super::table::SystemTable;
+use super::{activity, locks};
 use crate::catalog::SchemaId;
 use crate::plan::{ColumnId, RelationId};
 
@@ -24,6 +24,7 @@ pub(super) const FAMILIES: &[&[SystemTable]] = &[
     constraints::TABLES,
     dependencies::TABLES,
     descriptions::TABLES,
+    locks::TABLES,
     procedures::TABLES,
     relations::TABLES,
     roles::TABLES,

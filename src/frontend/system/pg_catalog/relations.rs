@@ -108,7 +108,7 @@ fn classes(sources: &Sources) -> Result<Vec<Row>> {
 }
 
 pub(super) fn is_finished(catalog: &Catalog, relation: &Relation) -> bool {
-    !catalog.job(relation.id).is_some_and(|job| Job::is_unfinished(job))
+    !catalog.job(relation.id).is_some_and(|job| Job::is_first_backfill(job))
 }
 
 fn attributes(sources: &Sources) -> Result<Vec<Row>> {

@@ -6,18 +6,23 @@ use crate::error::{Error, Result};
 use crate::expr::{Env, cast};
 use crate::frontend::transaction::Transaction;
 use crate::parser::LockMode;
-use crate::txn::{References, Touched, Writer};
+use crate::txn::{Reference, Touched, Writer};
 use crate::types::Datum;
 
 /// The values that were deleted and those that were updated, each with what is to be done.
-pub fn by_action(touched: Touched) -> impl Iterator<Item = (ReferentialAction, Touched)> {
+pub fn by_action(touched: Touched) -> Result<impl Iterator<Item = (ReferentialAction, Touched)>> {
     let Touched { child, key, side, references } = touched;
-    let (updated, deleted): (References, References) =
-        references.into_inner().into_iter().partition(|(_, it)| it.successor.is_some());
+    let references = references.into_inner();
+    let (mut deleted, mut updated) = (references.sibling(), references.sibling());
+    for entry in references.iter() {
+        let (encoded, reference) = entry?;
+        let part = if reference.successor.is_some() { &mut updated } else { &mut deleted };
+        part.insert(encoded, reference)?;
+    }
     let parts = [(key.on_delete, deleted), (key.on_update, updated)];
-    parts.into_iter().filter(|(_, part)| !part.is_empty()).map(move |(action, part)| {
+    Ok(parts.into_iter().filter(|(_, part)| !part.is_empty()).map(move |(action, part)| {
         (action, Touched { child, key: key.clone(), side, references: part.into() })
-    })
+    }))
 }
 
 impl Transaction {
@@ -32,25 +37,19 @@ impl Transaction {
         let (child, parent) = (seen.relation(touched.child)?, seen.relation(key.parent)?);
         self.lock(child, LockMode::RowExclusive, true)?;
         self.lock_references(touched)?;
-        let mut children = Vec::new();
-        let reader = self.search(child, &key.columns, &references, |encoded, row| {
-            children.push((&references[encoded].successor, row));
-            Ok(())
-        })?;
+        let search = self.search(child, &key.columns);
 
         let (catalog, zone) = (&*seen.catalog, env.time_zone());
         let binder = BindContext { catalog, search_path: &[], zone, evaluates: &|_| false };
         let (target, defaults) = (binder.write_target(child)?, binder.defaults(child)?);
-        let writer = Writer::new(self.workspace.clone(), reader);
-        for (successor, row) in children {
-            env.check_interrupt()?;
+        let writer = Writer::new(self.workspace.clone(), search.reader.clone());
+        search.run(&references, &mut |_, Reference { successor, .. }, row| {
             let Some((Some(locator), old)) = row.split_last().map(|(it, old)| (it.as_bytes(), old))
             else {
                 return Err(Error::internal("a stored row has no locator"));
             };
             if action == ReferentialAction::Cascade && successor.is_none() {
-                writer.delete(&target, locator, old, env)?;
-                continue;
+                return writer.delete(&target, locator, old, env).map(drop);
             }
             let mut new = old.to_vec();
             for (at, (own, theirs)) in key.columns.iter().zip(&key.referenced).enumerate() {
@@ -65,8 +64,8 @@ impl Transaction {
                 };
             }
             target.generate(&mut new, env)?;
-            writer.update(&target, locator, (old, &new), env)?;
-        }
+            writer.update(&target, locator, (old, &new), env).map(drop)
+        })?;
         Ok(writer.take_touched())
     }
 }

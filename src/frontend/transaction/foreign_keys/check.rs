@@ -24,10 +24,10 @@ impl Transaction {
 
     /// For a key that is new. The caller has locked the writers of both tables out.
     pub fn validate(&self, child: &Relation, key: &ForeignKey, env: &dyn Env) -> Result<()> {
-        let touched = Touched::new(child.id, key, Side::Child);
+        let touched = Touched::new(child.id, key, Side::Child, &self.workspace);
         for row in self.latest_reader().scan_table(child)? {
             self.interrupt.check()?;
-            touched.note(None, Some(&row?));
+            touched.note(None, Some(&row?))?;
         }
         self.check_orphans(&touched, &self.without_parent(&touched)?, &self.audience(&touched, env))
     }
@@ -54,19 +54,26 @@ impl Transaction {
 
     pub(super) fn lock_references(&self, touched: &Touched) -> Result<()> {
         let Touched { key, side, references, .. } = touched;
-        let references = references.borrow();
-        references.values().try_for_each(|it| self.workspace.lock_reference(key, &it.values, *side))
+        references.borrow().iter().try_for_each(|entry| {
+            self.interrupt.check()?;
+            self.workspace.lock_reference(key, &entry?.0, *side)
+        })
     }
 
     fn without_parent(&self, Touched { key, references, .. }: &Touched) -> Result<References> {
         let (references, reader) = (references.borrow(), self.reader());
-        let mut missing = references.clone();
-        self.search(reader.relation(key.parent)?, &key.referenced, &references, |encoded, _| {
-            if !references[encoded].values.iter().any(Datum::is_null) {
-                missing.remove(encoded);
-            }
-            Ok(())
+        let (mut found, mut missing) = (references.sibling(), references.sibling());
+        let search = self.search(reader.relation(key.parent)?, &key.referenced);
+        search.run(&references, &mut |encoded, reference, _| {
+            found.insert(encoded, reference.clone())
         })?;
+        for entry in references.iter() {
+            self.interrupt.check()?;
+            let (encoded, reference) = entry?;
+            if reference.values.iter().any(Datum::is_null) || found.get(&encoded)?.is_none() {
+                missing.insert(encoded, reference)?;
+            }
+        }
         Ok(missing)
     }
 
@@ -82,9 +89,9 @@ impl Transaction {
         let (reader, key) = (self.reader(), &touched.key);
         let (child, parent) = (reader.relation(touched.child)?, reader.relation(key.parent)?);
         loop {
-            let mut first = None;
-            let found_by = self.search(child, &key.columns, missing, |encoded, mut row| {
-                first.get_or_insert_with(|| (&missing[encoded].values, row.pop()));
+            let (search, mut first) = (self.search(child, &key.columns), None);
+            search.run(missing, &mut |_, reference, mut row| {
+                first.get_or_insert_with(|| (reference.values.clone(), row.pop()));
                 Ok(())
             })?;
             let Some((values, locator)) = first else { return Ok(()) };
@@ -93,9 +100,9 @@ impl Transaction {
             let is_settled = touched.side == Side::Child
                 || self.workspace.lock_row(child.id, locator)? == Grant::AtOnce
                     && self.workspace.latest().store.get(locator)?
-                        == found_by.snapshot.store.get(locator)?;
+                        == search.reader.snapshot.store.get(locator)?;
             if is_settled {
-                return Err(violation(touched, child, parent, values, audience));
+                return Err(violation(touched, child, parent, &values, audience));
             }
         }
     }

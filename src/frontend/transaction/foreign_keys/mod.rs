@@ -58,7 +58,7 @@ impl Transaction {
                 continue;
             }
             self.lock(self.reader().relation(touched.child)?, LockMode::RowShare, true)?;
-            for (action, part) in actions::by_action(touched) {
+            for (action, part) in actions::by_action(touched)? {
                 match action {
                     ReferentialAction::NoAction => checks.push(part),
                     ReferentialAction::Restrict => {

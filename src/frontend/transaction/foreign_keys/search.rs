@@ -1,49 +1,90 @@
 //! Finding the rows that have any of some values, as of the latest commit.
 
+use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::ops::Bound;
 
 use crate::catalog::Relation;
-use crate::error::Result;
+use crate::error::{Interrupt, Result};
 use crate::frontend::transaction::Transaction;
-use crate::plan::{ColumnId, Facts, Lookup};
-use crate::txn::{Reader, References, encode_reference, values_at};
+use crate::plan::{ColumnId, Facts, Lookup, RelationId};
+use crate::txn::{Reader, Reference, References, encode_reference, values_at};
 use crate::types::{Datum, Row, SortOrder};
 
+/// About this much of the wanted values makes one lookup.
+const LOOKUP_BYTES: usize = 1 << 20;
+
+pub(super) struct Search<'a> {
+    pub reader: Reader,
+    table: &'a Relation,
+    columns: &'a [ColumnId],
+    /// An index or the storage key, and for each of its leading columns a place among the values.
+    path: Option<(Option<RelationId>, Vec<usize>)>,
+    interrupt: &'a Interrupt,
+}
+
+/// Takes the encoded values, their reference, and a table row that its locator follows.
+type Visit<'a> = &'a mut dyn FnMut(Vec<u8>, &Reference, Row) -> Result<()>;
+
 impl Transaction {
-    /// Calls `visit` with the encoded values and the table row, which its locator follows. Gives
-    /// the reader that found them.
-    pub(super) fn search(
-        &self,
-        table: &Relation,
-        columns: &[ColumnId],
-        wanted: &References,
-        mut visit: impl FnMut(&[u8], Row) -> Result<()>,
-    ) -> Result<Reader> {
+    pub(super) fn search<'a>(&'a self, table: &'a Relation, columns: &'a [ColumnId]) -> Search<'a> {
         let (snapshot, latest) = self.frontend.catalogs.snapshot();
         let reader = Reader { snapshot, ..self.reader() };
         let facts = self.facts().relation(table.id);
         let indexes = facts.indexes.iter().filter(|index| latest.relation(index.id).is_some());
         let paths = indexes.map(|index| (Some(index.id), &index.columns[..]));
         let paths = paths.chain(facts.key.iter().map(|key| (None, &key.columns[..])));
-        // For each leading column of a path, its place among the values.
         let places = |path: &[(ColumnId, SortOrder)]| -> Vec<usize> {
             path.iter().map_while(|(id, _)| columns.iter().position(|it| it == id)).collect()
         };
         let best = paths.map(|(index, path)| (index, places(path))).max_by_key(|it| it.1.len());
-        let lookup = best.filter(|(_, places)| !places.is_empty()).map(|(index, places)| {
+        let path = best.filter(|(_, places)| !places.is_empty());
+        Search { reader, table, columns, path, interrupt: &self.interrupt }
+    }
+}
+
+impl Search<'_> {
+    /// Without a path the table is read once, however many the values are.
+    pub fn run(&self, wanted: &References, visit: Visit) -> Result<()> {
+        let Some((index, places)) = &self.path else {
+            return self.scan(None, |encoded| wanted.get(encoded), visit);
+        };
+        let mut wanted = wanted.iter();
+        loop {
+            let (mut some, mut bytes) = (BTreeMap::new(), 0);
+            while bytes < LOOKUP_BYTES
+                && let Some((encoded, reference)) = wanted.next().transpose()?
+            {
+                bytes += reference.memory_bytes(&encoded);
+                some.insert(encoded, reference);
+            }
+            if some.is_empty() {
+                return Ok(());
+            }
+            self.interrupt.check()?;
             let prefix = |values: &[Datum]| places.iter().map(|at| values[*at].clone()).collect();
-            let prefixes = wanted.values().map(|it| prefix(&it.values)).collect();
-            Lookup { index, prefixes, lower: Bound::Unbounded, upper: Bound::Unbounded }
-        });
-        let all = (0..).map(ColumnId).take(table.columns.len()).chain([ColumnId::LOCATOR]);
-        for row in reader.scan(table, &all.collect::<Vec<_>>(), lookup.as_ref())? {
+            let prefixes = some.values().map(|it| prefix(&it.values)).collect();
+            let (lower, upper) = (Bound::Unbounded, Bound::Unbounded);
+            let lookup = Lookup { index: *index, prefixes, lower, upper };
+            self.scan(Some(&lookup), |encoded| Ok(some.get(encoded).map(Cow::Borrowed)), visit)?;
+        }
+    }
+
+    fn scan<'r>(
+        &self,
+        lookup: Option<&Lookup<Datum>>,
+        find: impl Fn(&[u8]) -> Result<Option<Cow<'r, Reference>>>,
+        visit: Visit,
+    ) -> Result<()> {
+        let all = (0..).map(ColumnId).take(self.table.columns.len()).chain([ColumnId::LOCATOR]);
+        for row in self.reader.scan(self.table, &all.collect::<Vec<_>>(), lookup)? {
             self.interrupt.check()?;
             let row = row?;
-            let encoded = encode_reference(&values_at(columns, &row));
-            if wanted.contains_key(&encoded) {
-                visit(&encoded, row)?;
+            let encoded = encode_reference(&values_at(self.columns, &row));
+            if let Some(reference) = find(&encoded)? {
+                visit(encoded, &reference, row)?;
             }
         }
-        Ok(reader)
+        Ok(())
     }
 }

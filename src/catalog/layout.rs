@@ -1,0 +1,68 @@
+//! Which jobs a new release must plan again, and what becomes of them until it has.
+
+use std::collections::BTreeSet;
+
+use super::{Catalog, CatalogChange, EntryId, Job, JobOptions, JobState, Relation, RelationKind};
+use crate::plan::RelationId;
+use crate::types::Timestamp;
+
+/// Raise it with any change to what a job stores: the JSON of its fragments and internal tables,
+/// its state, a view's rows, or the result or error of a function. Jobs of another layout are rebuilt.
+pub const JOB_LAYOUT: u32 = 1;
+
+impl Job {
+    pub fn is_outdated(&self) -> bool {
+        self.layout != JOB_LAYOUT
+    }
+}
+
+impl Catalog {
+    /// The outdated jobs and all that are built on them. It needs no fragment.
+    pub fn jobs_to_replan(&self) -> BTreeSet<RelationId> {
+        let outdated = self.jobs().filter(|job| job.is_outdated());
+        let mut pending: Vec<_> = outdated.map(|job| job.id).collect();
+        let mut found = BTreeSet::new();
+        while let Some(id) = pending.pop() {
+            if found.insert(id) {
+                let dependents = self.dependents(id).filter(|it| it.as_table().is_none());
+                pending.extend(dependents.map(|dependent| dependent.id));
+            }
+        }
+        found.retain(|id| self.job(*id).is_some());
+        found
+    }
+
+    /// The entries of a table's index on plain columns belong to the format: no function made them.
+    pub fn keeps_rows(&self, job: &Job) -> bool {
+        let index = self.relation(job.id).and_then(|relation| relation.as_index());
+        matches!(job.state, JobState::Created | JobState::Unplanned { keeps_rows: true })
+            && index.is_some_and(|index| {
+                index.predicate.is_none()
+                    && index.key_columns().count() == index.keys.len()
+                    && self.relation(index.on).is_some_and(|on| on.as_table().is_some())
+            })
+    }
+
+    /// The entries of a job that has lost its fragments, and its rows unless it keeps them.
+    pub fn unplanned(&self, job: &Job) -> Vec<CatalogChange> {
+        let Some(relation) = self.relation(job.id) else { return Vec::new() };
+        let mut job = Job { layout: JOB_LAYOUT, ..job.clone() };
+        let keeps_rows = self.keeps_rows(&job);
+        if job.is_abandoned() || !relation.is_published {
+            // Recovery removes it.
+            return vec![Job { state: JobState::Initial, ..job }.into()];
+        }
+        let state = JobState::Unplanned { keeps_rows };
+        if keeps_rows {
+            return vec![Job { state, ..job }.into()];
+        }
+        job.is_rebuild |= matches!(job.state, JobState::Created | JobState::Failed);
+        let mut relation = Relation::clone(relation);
+        if let RelationKind::MaterializedView(view) = &mut relation.kind {
+            view.key = None;
+        }
+        let options = JobOptions { is_background: true, ..job.options };
+        let job = Job { state, options, started_at: Timestamp::now(), ..job };
+        vec![CatalogChange::Delete(EntryId::EndedJob(job.id)), job.into(), relation.into()]
+    }
+}

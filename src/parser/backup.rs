@@ -1,0 +1,15 @@
+//! `BACKUP TO 'folder'`.
+
+use super::Statement;
+use super::reader::Reader;
+use crate::error::Result;
+
+impl Reader<'_> {
+    pub fn backup_statement(&mut self) -> Result<Option<Statement>> {
+        if !self.eat("backup") {
+            return Ok(None);
+        }
+        self.expect("to")?;
+        Ok(Some(Statement::Backup(self.string()?)))
+    }
+}

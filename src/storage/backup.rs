@@ -1,0 +1,134 @@
+//! A copy of the store that can be served as a data folder, made while writes go on.
+//!
+//! RocksDB first makes a checkpoint of hard links under `spill/`, which is quick. Its files then go
+//! to the backup at leisure. The backup's claim file says that it is unfinished until all are synced.
+
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, ErrorKind, Read};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Component, Path, PathBuf};
+
+use rocksdb::DB;
+use rocksdb::checkpoint::Checkpoint;
+
+use super::{Store, folder, store_error};
+use crate::error::{Error, Interrupt, Result, SqlState, bail, sql_error};
+
+/// A copy looks for a cancel request after this much.
+const COPY_STEP_BYTES: u64 = 8 << 20;
+
+impl Store {
+    /// The backup holds all that was written before the call.
+    pub fn back_up(&self, to: &Path, interrupt: &Interrupt) -> Result<()> {
+        let mut backup = Backup::begin(to, self.folder())?;
+        let staging = self.scratch().folder()?;
+        let source = staging.path().join("checkpoint");
+        self.without_ingestion(|db| checkpoint(db, &source))?;
+        for entry in fs::read_dir(&source).map_err(|error| failure(to, error))? {
+            let path = entry.map_err(|error| failure(to, error))?.path();
+            // The checkpoint has flushed the memtable, so a log has only later epochs. It was also
+            // copied while they overwrote a recycled file, and may have any mixture of the two.
+            if path.extension().is_none_or(|extension| extension != "log") {
+                backup.add(&path, interrupt)?;
+                fail::fail_point!("backup-copying");
+            }
+        }
+        backup.finish().map_err(|error| failure(to, error))
+    }
+}
+
+/// An epoch that was ingested meanwhile could be in it without an earlier one from the memtable.
+fn checkpoint(db: &DB, to: &Path) -> Result<()> {
+    Checkpoint::new(db).and_then(|checkpoint| checkpoint.create_checkpoint(to)).map_err(store_error)
+}
+
+/// Dropping it unfinished takes its files away again.
+struct Backup {
+    folder: PathBuf,
+    is_new_folder: bool,
+    /// The claim file comes first, so that it goes last.
+    files: Vec<PathBuf>,
+}
+
+impl Backup {
+    fn begin(to: &Path, data_folder: &Path) -> Result<Self> {
+        if to.as_os_str().is_empty() {
+            bail!(InvalidParameterValue, "the name of a backup's folder cannot be empty");
+        }
+        let failed = |error| failure(to, error);
+        let folder = resolved(to).map_err(failed)?;
+        if folder.starts_with(resolved(data_folder).map_err(failed)?) {
+            let to = to.display();
+            bail!(InvalidParameterValue, "cannot back up to \"{to}\": it lies in the data folder");
+        }
+        let is_new_folder = !folder.exists();
+        // It will hold every row and every password's verifier.
+        DirBuilder::new().recursive(true).mode(0o700).create(&folder).map_err(failed)?;
+        let mut backup = Self { folder, is_new_folder, files: Vec::new() };
+        if backup.folder.read_dir().map_err(failed)?.next().is_some() {
+            return Err(failed(ErrorKind::AlreadyExists.into()));
+        }
+        backup.files.push(folder::begin_backup(&backup.folder).map_err(failed)?);
+        Ok(backup)
+    }
+
+    /// No file of a checkpoint is ever written again, so a link is as good as a copy.
+    fn add(&mut self, source: &Path, interrupt: &Interrupt) -> Result<()> {
+        interrupt.check()?;
+        let target = self.folder.join(source.file_name().unwrap_or_default());
+        self.files.push(target.clone());
+        if fs::hard_link(source, &target).is_ok() {
+            return Ok(());
+        }
+        let failed = |error| failure(&self.folder, error);
+        let source = File::open(source).map_err(failed)?;
+        let mut target = File::create_new(target).map_err(failed)?;
+        while io::copy(&mut (&source).take(COPY_STEP_BYTES), &mut target).map_err(failed)? > 0 {
+            interrupt.check()?;
+        }
+        target.sync_all().map_err(failed)
+    }
+
+    fn finish(mut self) -> io::Result<()> {
+        folder::finish_backup(&self.folder)?;
+        (self.is_new_folder, self.files) = (false, Vec::new());
+        Ok(())
+    }
+}
+
+impl Drop for Backup {
+    fn drop(&mut self) {
+        let is_gone = |file| fs::remove_file(file).is_ok() || !Path::exists(file);
+        if self.files.iter().rev().map(PathBuf::as_path).all(is_gone) && self.is_new_folder {
+            fs::remove_dir(&self.folder).ok();
+        }
+    }
+}
+
+/// Absolute and without links, though its end need not exist.
+fn resolved(path: &Path) -> io::Result<PathBuf> {
+    let mut resolved = PathBuf::new();
+    for part in std::path::absolute(path)?.components() {
+        match part {
+            Component::ParentDir => drop(resolved.pop()),
+            part => resolved.push(part),
+        }
+        resolved = resolved.canonicalize().unwrap_or(resolved);
+    }
+    Ok(resolved)
+}
+
+fn failure(to: &Path, error: io::Error) -> Error {
+    let to = to.display();
+    let state = match error.kind() {
+        ErrorKind::AlreadyExists => {
+            return sql_error!(
+                DuplicateFile,
+                "cannot back up to \"{to}\": it exists and is not an empty folder"
+            );
+        }
+        ErrorKind::StorageFull | ErrorKind::QuotaExceeded => SqlState::DiskFull,
+        _ => SqlState::IoError,
+    };
+    Error::new(state, format!("cannot back up to \"{to}\": {error}"))
+}
