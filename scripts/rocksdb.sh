@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Puts one RocksDB library in the cache, and points this clone's cargo at it through .cargo/config.toml.
-# Left to itself, cargo compiles RocksDB (15 minutes on two cores) for every profile, for clippy and for every clone.
+# Left to itself, cargo compiles RocksDB (20 minutes on two cores) for every profile, for clippy and for every clone.
 #
 # conda-forge's build is taken if micromamba is at hand. ROCKSDB_PREBUILT=no compiles it all the same, which gives a
 # binary that does not depend on the cache.
@@ -28,7 +28,7 @@ compile() {
     local flags=${CXXFLAGS:-} build=$compiled/build
     # Without these instructions RocksDB's checksums are slow.
     if grep -qsw sse4_2 /proc/cpuinfo && grep -qsw pclmulqdq /proc/cpuinfo; then flags+=" -msse4.2 -mpclmul"; fi
-    say "Compiling RocksDB ${version#*+}, once for this machine. It takes about 15 minutes on two cores."
+    say "Compiling RocksDB ${version#*+}, once for this machine. It takes about 20 minutes on two cores."
     ROCKSDB_COMPILE=1 CXXFLAGS=$flags CARGO_TARGET_DIR=$build CARGO_BUILD_BUILD_DIR=$build \
         cargo build --release --locked --manifest-path "$root/Cargo.toml" --package librocksdb-sys
     mv "$(find "$build" -name librocksdb.a -print -quit)" "$compiled/"

@@ -13,7 +13,7 @@ use crate::catalog::{ActorId, Catalog, Fragment, FragmentId, JobState, Vnode};
 use crate::error::Result;
 use crate::plan::RelationId;
 use crate::plan::fragment::Head;
-use crate::storage::{ScanTally, StoreSnapshot, Write};
+use crate::storage::{ScanTally, StoreSnapshot, Writes};
 use crate::stream::backfill::{Advance, Standing};
 use crate::stream::{Packet, Payload, Placement, Route, Routes};
 
@@ -36,7 +36,6 @@ pub(super) struct ChunkOrder {
     fragment: FragmentId,
     vnodes: Vec<Vnode>,
     pub rows: i64,
-    bytes: usize,
     /// It may take longer than a writer should wait.
     pub is_long: bool,
 }
@@ -98,12 +97,7 @@ impl Backfills {
         self.turns.iter().filter_map(|job| self.ready_at(*job)).min()
     }
 
-    pub fn next_chunk(
-        &mut self,
-        now: Instant,
-        alarm: Option<Instant>,
-        bytes: usize,
-    ) -> Option<ChunkOrder> {
+    pub fn next_chunk(&mut self, now: Instant, alarm: Option<Instant>) -> Option<ChunkOrder> {
         let is_ready = |job: &RelationId| self.ready_at(*job).is_some_and(|ready| ready <= now);
         let turn = self.turns.iter().position(is_ready)?;
         let job = self.turns.remove(turn)?;
@@ -118,7 +112,6 @@ impl Backfills {
             fragment: fragment.id,
             vnodes,
             rows: rows.min(standing.tally.ahead),
-            bytes,
             is_long,
         })
     }
@@ -138,7 +131,7 @@ impl Backfills {
         epoch: u64,
         advances: Vec<(FragmentId, Advance)>,
         routes: &Routes,
-        writes: &mut Vec<Write>,
+        writes: &mut Writes,
     ) -> Vec<Report> {
         let mut by_scan = BTreeMap::<FragmentId, Advance>::new();
         for (fragment, mut advance) in advances {
@@ -186,7 +179,7 @@ impl ChunkOrder {
         let workers = shares.len() as i64;
         let packet = |(index, (worker, vnodes))| {
             let rows = self.rows / workers + i64::from(index < self.rows % workers);
-            let payload = Payload::Chunk { vnodes, rows, bytes: self.bytes / workers as usize };
+            let payload = Payload::Chunk { vnodes, rows };
             (rows > 0).then_some(Packet { worker, fragment: self.fragment, payload })
         };
         (0..).zip(shares).filter_map(packet).collect()

@@ -20,7 +20,7 @@ use super::{Command, Commit, Event, Options, Snapshot};
 use crate::catalog::{Catalog, CatalogChange, EntryId, FragmentId};
 use crate::error::{Error, Result, SqlState};
 use crate::plan::RelationId;
-use crate::storage::{Batch, Spill, catalog_write};
+use crate::storage::{Batch, Overflow, Spill, catalog_write};
 use crate::stream::{EpochInput, Outcome, Payload, Placement, Routes, Workers, run_inline};
 use crate::types::Timestamp;
 
@@ -58,6 +58,8 @@ struct Computed {
     events: Vec<Event>,
     /// Of an epoch that was computed in pieces: all its writes, but for those still in `outcome`.
     spill: Option<Spill>,
+    /// How much of an epoch's memory its first piece took.
+    fullness: f64,
 }
 
 impl Graph {
@@ -178,7 +180,7 @@ impl CommitLoop {
         for commit in commits {
             self.add_commit(commit, &mut work, &self.graph)?;
         }
-        work.chunk = self.backfills.next_chunk(started, self.next_alarm(), self.piece_bytes());
+        work.chunk = self.backfills.next_chunk(started, self.next_alarm());
         let now = Timestamp::now();
         let due = self.alarms.iter().filter(|(_, alarm)| **alarm <= now);
         work.calls.extend(due.map(|(fragment, _)| (*fragment, Payload::Wake)));
@@ -195,12 +197,7 @@ impl CommitLoop {
             }
             computed => computed?,
         };
-        let memory = self
-            .shared
-            .store
-            .scratch()
-            .memory()
-            .epoch_share(computed.outcome.emitted, &computed.outcome.writes);
+        let memory = computed.fullness;
         let rows = computed.outcome.advances.iter().map(|(_, advance)| advance.tally.done).sum();
         let events = self.write(&work, computed)?;
         if let Some(chunk) = &work.chunk {
@@ -260,23 +257,22 @@ impl CommitLoop {
         next.epoch += 1;
         next.catalog_version = graph.catalog.version;
         let mut whole = self.compute_piece(work, graph, next, now)?;
-        if work.bulk.is_empty() {
+        if work.bulk.is_empty() && whole.outcome.spills.is_empty() {
             return Ok(whole);
         }
-        let mut spill = self.shared.store.scratch().spill()?;
-        spill.write(work.batch(&whole.outcome))?;
+        let new_spill = || self.shared.store.scratch().spill();
+        let mut spill = whole.outcome.spills.pop().map_or_else(new_spill, Ok)?;
+        work.spill(&mut whole.outcome, &mut spill)?;
         while let Some(piece) = work.bulk.next_piece()? {
             whole.next.store = self.written.store.under(&spill);
-            let part = self.compute_piece(&piece, whole.graph, whole.next, now)?;
-            spill.write(piece.batch(&part.outcome))?;
-            let Outcome { advances, alarms, .. } = part.outcome;
-            whole.outcome.absorb(Outcome { advances, alarms, ..Outcome::default() });
+            let mut part = self.compute_piece(&piece, whole.graph, whole.next, now)?;
+            piece.spill(&mut part.outcome, &mut spill)?;
+            part.outcome.changed.clear();
+            whole.outcome.absorb(part.outcome);
             whole.events.extend(part.events);
             (whole.graph, whole.next) = (part.graph, part.next);
         }
         whole.next.store = self.written.store.under(&spill);
-        whole.outcome.writes.clear();
-        whole.outcome.errors.clear();
         Ok(Computed { spill: Some(spill), ..whole })
     }
 
@@ -290,9 +286,11 @@ impl CommitLoop {
         now: Timestamp,
     ) -> Result<Computed> {
         let mut failures = Vec::new();
-        let mut outcome = self.run_views(work, &graph, &next, now)?;
+        let overflow = Arc::new(Overflow::new(self.shared.store.scratch().clone()));
+        let mut outcome = self.run_views(work, (&graph, &next), &overflow, now)?;
         while let Some((_, cause)) = outcome.faults.first() {
-            if self.gives_way(work) {
+            // Neither of these is the job's fault.
+            if self.gives_way(work) || cause.state == SqlState::DiskFull {
                 return Err(cause.clone());
             }
             for (job, cause) in outcome.faults {
@@ -306,19 +304,19 @@ impl CommitLoop {
                 }
             }
             graph.reroute()?;
-            outcome = self.run_views(work, &graph, &next, now)?;
+            outcome = self.run_views(work, (&graph, &next), &overflow, now)?;
         }
         outcome.errors.extend(failures.iter().map(|(job, error)| (*job, error.clone(), 1)));
         work.tally(&mut outcome, &mut next)?;
         let events = failures.into_iter().map(|(job, error)| Event::Failed(job, error)).collect();
-        Ok(Computed { graph, outcome, next, events, spill: None })
+        Ok(Computed { graph, outcome, next, events, spill: None, fullness: overflow.fullness() })
     }
 
     fn run_views(
         &mut self,
         work: &Work,
-        graph: &Graph,
-        base: &Snapshot,
+        (graph, base): (&Graph, &Snapshot),
+        overflow: &Arc<Overflow>,
         now: Timestamp,
     ) -> Result<Outcome> {
         let is_small = work.input_rows(&graph.routes) <= self.options.inline_rows;
@@ -330,6 +328,7 @@ impl CommitLoop {
         let input = EpochInput {
             routes: graph.routes.clone(),
             snapshot: base.store.clone(),
+            overflow: overflow.clone(),
             now,
             placement,
             subscribed: self.subscribers.relations.clone(),
@@ -349,7 +348,7 @@ impl CommitLoop {
 
     /// The point of no return: from here on, memory follows the new epoch.
     fn write(&mut self, work: &Work, computed: Computed) -> Result<Vec<Event>> {
-        let Computed { graph, mut outcome, mut next, mut events, spill } = computed;
+        let Computed { graph, mut outcome, mut next, mut events, spill, .. } = computed;
         for event in &events {
             if let Event::Failed(job, _) = event {
                 self.backfills.forget(*job);
@@ -363,7 +362,7 @@ impl CommitLoop {
         fail::fail_point!("epoch-computed");
         let stored = match spill {
             None => self.shared.store.write(work.batch(&outcome)),
-            Some(spill) => self.shared.store.write_spilled(spill, Batch::of(&outcome.writes)),
+            Some(spill) => self.shared.store.write_spilled(spill, Batch::from(&outcome.writes)),
         };
         stored.map_err(|error| self.note_failed_write(error))?;
         fail::fail_point!("epoch-written");

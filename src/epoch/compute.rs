@@ -14,7 +14,7 @@ use crate::catalog::{Catalog, FragmentId, Vnode};
 use crate::error::{Error, Result};
 use crate::plan::RelationId;
 use crate::plan::fragment::Distribution;
-use crate::storage::{Batch, Direction, Record, RowWrite, Tally, Write, keys};
+use crate::storage::{Batch, Direction, Record, RowWrite, Spill, Tally, Write, keys};
 use crate::stream::{Outcome, Packet, Payload, Placement, Routes};
 
 /// The causes of an epoch.
@@ -57,8 +57,8 @@ impl Work {
     ) -> Result<()> {
         let exists = |relation| catalog.relation(relation).is_some();
         for writes in commit.tables.into_iter().filter(|writes| exists(writes.table)) {
-            let scans = routes.scans_of(writes.table).count();
-            self.add_writes(writes, scans, base, piece_bytes)?;
+            let is_scanned = routes.is_scanned(writes.table);
+            self.add_writes(writes, is_scanned, base, piece_bytes)?;
         }
         let counters = commit.counters.iter().filter(|(relation, _)| exists(*relation));
         self.records.extend(counters.map(|(relation, counter)| counter.lock().write(*relation)));
@@ -68,14 +68,12 @@ impl Work {
     fn add_writes(
         &mut self,
         TableWrites { table, truncate, mut rows, .. }: TableWrites,
-        scans: usize,
+        is_scanned: bool,
         base: &Snapshot,
         piece_bytes: usize,
     ) -> Result<()> {
-        // Each scan makes its own copy of the rows.
-        let piece_bytes = piece_bytes / scans.max(1);
         let changes = self.tables.entry(table).or_default();
-        if truncate && scans == 0 {
+        if truncate && !is_scanned {
             changes.truncated = Some(Arc::default());
         } else if truncate {
             let mut deletes = delete_all(table, base);
@@ -87,12 +85,9 @@ impl Work {
                 rows = TableRows::Spilled(Box::new(all));
             }
         }
-        let fits = |rows: &[RowWrite]| {
-            scans == 0 || rows.iter().map(RowWrite::memory_bytes).sum::<usize>() <= piece_bytes
-        };
         match (rows, Arc::make_mut(&mut changes.rows)) {
-            (TableRows::Held(rows), all) if fits(&rows) && all.is_empty() => *all = rows,
-            (TableRows::Held(rows), all) if fits(&rows) => all.extend(rows),
+            (TableRows::Held(rows), all) if all.is_empty() => *all = rows,
+            (TableRows::Held(rows), all) => all.extend(rows),
             (rows, _) => self.bulk.add(table, rows.streamed(), piece_bytes),
         }
         Ok(())
@@ -142,7 +137,8 @@ impl Work {
         let mut packets: Vec<_> =
             self.chunk.iter().flat_map(|chunk| chunk.packets(routes, placement)).collect();
         for (table, rows) in self.changes().filter(|(_, rows)| !rows.is_empty()) {
-            placement.fan_out(routes.scans_of(table), rows, &mut |packet| packets.push(packet));
+            let changes = Payload::TableChanges(rows.clone());
+            placement.fan_out(routes.scans_of(table), &changes, &mut |packet| packets.push(packet));
         }
         packets.extend(self.calls.iter().filter_map(|(fragment, payload)| {
             let worker = placement.worker(routes.get(*fragment)?, Vnode::FIRST);
@@ -170,16 +166,24 @@ impl Work {
         for ((view, error), count) in net_errors(outcome) {
             let write = next.store.count_error(view, &error, count)?;
             edit(view, &|tally| tally.errors += count);
-            outcome.writes.push(write);
+            outcome.writes.extend([write]);
         }
         for (relation, tally) in tallies {
             if next.tallies.insert(relation, tally) != Some(tally) {
-                outcome.writes.push(tally.write(relation));
+                outcome.writes.extend([tally.write(relation)]);
             }
         }
         for relation in &self.dropped {
             next.tallies.remove(relation);
         }
+        Ok(())
+    }
+
+    /// Moves all the writes to the spill, and leaves in `outcome` only what outlasts a piece.
+    pub fn spill(&self, outcome: &mut Outcome, spill: &mut Spill) -> Result<()> {
+        outcome.spills.drain(..).try_for_each(|overflowed| spill.absorb(&overflowed))?;
+        spill.write(self.batch(outcome))?;
+        (outcome.writes, outcome.rows, outcome.errors) = Default::default();
         Ok(())
     }
 
@@ -193,7 +197,7 @@ impl Work {
             changes.rows.iter().for_each(|row| batch.write(&row.key, row.new.as_deref()));
         }
         batch.extend(&self.records);
-        batch.extend(&outcome.writes);
+        batch.append(&outcome.writes);
         batch
     }
 }

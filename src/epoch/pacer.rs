@@ -22,6 +22,8 @@ const MIN_CHUNK_ROWS: f64 = 16.0;
 const FIRST_CHUNK_ROWS: f64 = 256.0;
 /// A chunk's cost is only known afterwards, so sizes grow by at most this factor.
 const MAX_GROWTH: f64 = 8.0;
+/// Chunks aim below an epoch's memory, since one that overflows is slow.
+const TARGET_MEMORY: f64 = 0.75;
 
 /// The time that all backfills share.
 pub struct Budget {
@@ -108,7 +110,8 @@ impl Pacer {
         let affordable = self.last_chunk.map_or(FIRST_CHUNK_ROWS, |Cost { rows, time, memory }| {
             // Memory stops growth but shrinks nothing: a window may emit its whole partition for
             // a chunk of any size.
-            let growth = budget.div_duration_f64(time).min((1.0 / memory).clamp(1.0, MAX_GROWTH));
+            let growth =
+                budget.div_duration_f64(time).min((TARGET_MEMORY / memory).clamp(1.0, MAX_GROWTH));
             // The rows of a much longer chunk cost less than these will.
             let most = if growth < 1.0 / MAX_GROWTH { FIRST_CHUNK_ROWS } else { f64::MAX };
             (rows as f64 * growth).clamp(MIN_CHUNK_ROWS, most)
@@ -179,7 +182,7 @@ mod tests {
     fn chunks_grow_no_further_than_memory_allows() {
         let now = Instant::now();
         let mut pacer = Pacer::new(None, now);
-        pacer.note_chunk(Cost { rows: 1000, time: BUSY_BUDGET, memory: 0.5 });
+        pacer.note_chunk(Cost { rows: 1000, time: BUSY_BUDGET, memory: TARGET_MEMORY / 2.0 });
         assert_eq!(pacer.chunk_rows(IDLE_BUDGET, now), 2000);
     }
 

@@ -64,11 +64,14 @@ impl Subscribers {
         for subscriber in &self.subscribers {
             let id = subscriber.relation.id;
             let changed = outcome.changed.iter().filter(|(view, _)| *view == id);
-            let writes = changed.map(|(_, rows)| rows).chain(work.rows_of(id)).cloned().collect();
+            let is_bulk = subscriber.lineage.iter().any(|table| work.bulk.changes(*table));
+            let is_too_large = is_bulk || changed.clone().any(|(_, rows)| rows.is_none());
+            let writes =
+                changed.flat_map(|(_, rows)| rows).chain(work.rows_of(id)).cloned().collect();
             let whole = work.truncates(id).then(|| (before.store.clone(), -1));
             let delta = Delta { epoch: after.epoch, whole, writes };
             let is_empty = delta.whole.is_none() && delta.writes.is_empty();
-            let news = match subscriber.lineage.iter().any(|table| work.bulk.changes(*table)) {
+            let news = match is_too_large {
                 true => Err(too_large()),
                 false => subscriber.check(catalog, after).map(|()| delta),
             };

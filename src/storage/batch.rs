@@ -1,6 +1,6 @@
 //! One atomic write, borrowed from those who computed it.
 
-use super::{KeyRange, Write};
+use super::{KeyRange, Write, Writes, keys};
 
 /// A key with its new value, or None to delete it.
 pub(super) type Entry<'a> = (&'a [u8], Option<&'a [u8]>);
@@ -31,11 +31,19 @@ impl<'a> Batch<'a> {
         self.writes.extend(writes.iter().map(|(key, value)| (key.as_slice(), value.as_deref())));
     }
 
+    pub fn append(&mut self, writes: &'a Writes) {
+        self.writes.extend(writes.entries());
+    }
+
     /// Each key once. Sorted keys also enter a memtable much faster.
     pub(super) fn sorted(&mut self) -> Vec<Entry<'a>> {
-        let mut writes = std::mem::take(&mut self.writes);
-        // The parts come sorted, so this only merges.
-        writes.sort_by_key(|(key, _)| *key);
+        // Writes come in runs of one relation and vnode, which mostly need only be put in order.
+        let is_alike = |a: &Entry<'_>, b: &Entry<'_>| keys::header(a.0) == keys::header(b.0);
+        let mut runs: Vec<_> = self.writes.chunk_by(is_alike).collect();
+        runs.sort_by_key(|run| keys::header(run[0].0));
+        let mut writes = runs.concat();
+        self.writes = Vec::new();
+        writes.chunk_by_mut(is_alike).for_each(|run| run.sort_by_key(|(key, _)| *key));
         writes.dedup_by(|later, kept| {
             let is_same = later.0 == kept.0;
             if is_same {
@@ -44,5 +52,11 @@ impl<'a> Batch<'a> {
             is_same
         });
         writes
+    }
+}
+
+impl<'a> From<&'a Writes> for Batch<'a> {
+    fn from(writes: &'a Writes) -> Self {
+        Self { cleared: Vec::new(), writes: writes.entries().collect() }
     }
 }

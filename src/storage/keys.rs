@@ -42,6 +42,15 @@ pub fn vnode(stored: &[u8]) -> Vnode {
     Vnode(u16::from_be_bytes([stored[4], stored[5]]))
 }
 
+/// The relation and the vnode, as a number that orders keys as far as they go.
+#[inline]
+pub(super) fn header(key: &[u8]) -> u64 {
+    match key.first_chunk::<HEADER_BYTES>() {
+        Some(&[a, b, c, d, e, f]) => u64::from_be_bytes([0, 0, a, b, c, d, e, f]),
+        None => (leading_bytes(key) >> 80) as u64,
+    }
+}
+
 /// The key within its vnode.
 pub fn suffix(stored: &[u8]) -> &[u8] {
     &stored[HEADER_BYTES..]

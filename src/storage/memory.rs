@@ -6,18 +6,16 @@
 //! | 3/16  | RocksDB's memtables, at most          | they are flushed            |
 //! | 1/4   | what queries sort and hash            | a query fails, with 53200   |
 //! | 1/16  | the writes of open transactions       | a transaction spills        |
-//! | 1/4   | the epoch under way, and its spill    | it is computed in pieces    |
+//! | 1/4   | the epoch under way, and its spill    | it overflows to disk        |
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::{Bytes, Write};
-
 /// A claim takes from its pool in steps of this size. The first is free, so that small statements
 /// neither touch the pool nor suffer from large ones.
 const STEP_BYTES: usize = 128 << 10;
-/// A change of a few columns, and the write that it turns into.
-const CHANGE_BYTES: usize = 400;
+/// Larger slices would only crowd the processor's cache.
+const MAX_SLICE_WEIGHT: usize = 4 << 20;
 /// Start-up replays at most about two memtables of log.
 const MAX_MEMTABLE_BYTES: usize = 32 << 20;
 
@@ -45,18 +43,22 @@ impl Memory {
         MAX_MEMTABLE_BYTES.min(self.total_bytes / 16)
     }
 
-    /// How many bytes of stored rows may enter the views at once. Decoded, exchanged and turned
-    /// into writes, they take many times that.
+    /// How much of a spilled transaction enters the views at once.
     pub fn piece_bytes(&self) -> usize {
-        self.total_bytes / 64
+        self.total_bytes / 32
     }
 
-    /// About how much of its quarter an epoch has used, if its fragments emitted so many changes.
-    pub fn epoch_share(&self, changes: usize, writes: &[Write]) -> f64 {
-        let value_bytes = writes.iter().map(|(_, value)| value.as_ref().map_or(0, Bytes::len));
-        // A long value is held decoded, encoded, and in the batch.
-        let bytes = changes * CHANGE_BYTES + 3 * value_bytes.sum::<usize>();
-        bytes as f64 / (self.total_bytes / 4) as f64
+    /// How much of its changes a worker decodes at once. Decoded, they take several times that.
+    pub fn slice_weight(&self) -> usize {
+        MAX_SLICE_WEIGHT.min(self.total_bytes / 128)
+    }
+
+    pub(super) fn epoch_change_bytes(&self) -> usize {
+        self.total_bytes / 20
+    }
+
+    pub(super) fn epoch_write_bytes(&self) -> usize {
+        self.total_bytes / 10
     }
 }
 

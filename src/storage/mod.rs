@@ -11,6 +11,7 @@ mod instance;
 pub mod keys;
 mod memory;
 mod options;
+mod overflow;
 mod pack;
 mod reclaim;
 mod records;
@@ -23,10 +24,12 @@ mod store;
 mod upgrade;
 mod witness;
 mod write_set;
+mod writes;
 
 pub use batch::Batch;
 pub use keys::{KeyRange, leading_bytes, prefix_end};
 pub use memory::{Claim, Memory, Pool};
+pub use overflow::{Extent, Overflow};
 pub use pack::{Pack, Packing};
 pub use records::{Counter, Record, ScanTally, Tally, catalog_write};
 pub use rows::{Layout, Projection, RowWrite, bag};
@@ -35,6 +38,7 @@ pub use snapshot::{Cursor, Direction, StoreSnapshot, StoreUsage};
 pub use spill::{Scratch, Spill};
 pub use store::Store;
 pub use write_set::WriteSet;
+pub use writes::Writes;
 
 use crate::error::{Error, SqlState};
 

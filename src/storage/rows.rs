@@ -112,25 +112,37 @@ impl Projection {
         self.layout
     }
 
-    pub fn decode(
+    pub fn decode(&self, key: &[u8], value: &[u8], mut emit: impl FnMut(Row, i64)) -> Result<()> {
+        self.decode_into(key, value, &mut Row::new(), |row, count| emit(std::mem::take(row), count))
+    }
+
+    /// Decodes each row in the same place.
+    #[inline(always)]
+    pub fn decode_into(
         &self,
         key: &[u8],
         mut value: &[u8],
-        mut emit: impl FnMut(Row, i64),
+        picked: &mut Row,
+        mut emit: impl FnMut(&mut Row, i64),
     ) -> Result<()> {
         match self.layout {
-            Layout::Row => emit(self.pick(key, &mut row::Reader::new(value)?)?, 1),
+            Layout::Row => {
+                self.pick(key, &mut row::Reader::new(value)?, picked)?;
+                emit(picked, 1);
+            }
             Layout::Bag => {
                 while !value.is_empty() {
                     let count = row::take_varint(&mut value)? as i64;
                     let mut reader = row::Reader::new(value)?;
-                    emit(self.pick(key, &mut reader)?, count);
+                    self.pick(key, &mut reader, picked)?;
+                    emit(picked, count);
                     value = reader.rest()?;
                 }
             }
             Layout::Pack => {
                 for encoded in Pack::rows(value) {
-                    emit(self.pick(key, &mut row::Reader::new(encoded?)?)?, 1);
+                    self.pick(key, &mut row::Reader::new(encoded?)?, picked)?;
+                    emit(picked, 1);
                 }
             }
         }
@@ -138,8 +150,10 @@ impl Projection {
     }
 
     #[inline(always)]
-    fn pick(&self, key: &[u8], reader: &mut row::Reader<'_>) -> Result<Row> {
-        let mut picked = row::nulls(self.picks.len());
+    fn pick(&self, key: &[u8], reader: &mut row::Reader<'_>, picked: &mut Row) -> Result<()> {
+        picked.clear();
+        picked.reserve_exact(self.picks.len());
+        picked.resize_with(self.picks.len(), Datum::default);
         let (width, mut previous_output) = (reader.remaining(), 0);
         for pick in &self.picks {
             let (column, passed) = (usize::from(pick.column.0), width - reader.remaining());
@@ -155,6 +169,6 @@ impl Projection {
             }
             previous_output = pick.output;
         }
-        Ok(picked)
+        Ok(())
     }
 }

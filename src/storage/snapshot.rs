@@ -41,8 +41,8 @@ self_cell!(
 #[derive(Clone)]
 pub struct StoreSnapshot {
     stored: Arc<OwnedSnapshot>,
-    /// The earlier pieces of a large epoch, which hide what is stored.
-    overlay: Option<Arc<OwnedSnapshot>>,
+    /// What a large epoch has spilled so far, the latest first. It hides what is stored.
+    overlays: Vec<Arc<OwnedSnapshot>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,12 +67,13 @@ impl StoreSnapshot {
             point_reads.set_snapshot(&snapshot);
             Pinned { point_reads, snapshot }
         }));
-        Self { stored, overlay: None }
+        Self { stored, overlays: Vec::new() }
     }
 
     /// As it would be after the writes that are now in the spill, though not its cleared ranges.
     pub fn under(&self, spill: &Spill) -> Self {
-        Self { stored: self.stored.clone(), overlay: Some(spill.snapshot().stored) }
+        let overlays = [spill.snapshot().stored].into_iter().chain(self.overlays.clone());
+        Self { stored: self.stored.clone(), overlays: overlays.collect() }
     }
 
     pub fn get(&self, key: &[u8]) -> Result<Option<Bytes>> {
@@ -85,7 +86,7 @@ impl StoreSnapshot {
         key: &[u8],
         decode: impl FnOnce(&[u8]) -> Result<T>,
     ) -> Result<Option<T>> {
-        for layer in self.overlay.iter().chain([&self.stored]) {
+        for layer in self.overlays.iter().chain([&self.stored]) {
             let (db, options) = (&layer.borrow_owner().db, &layer.borrow_dependent().point_reads);
             if let Some(value) = db.get_pinned_opt(key, options).map_err(store_error)? {
                 return (!value.is_empty()).then(|| decode(&value)).transpose();
@@ -97,8 +98,8 @@ impl StoreSnapshot {
     pub fn cursor(&self, range: &KeyRange, direction: Direction) -> Cursor {
         let open = |layer| Run::new(layer, range, direction);
         let stored = (range.start < range.end).then(|| open(&self.stored));
-        let overlay = self.overlay.as_ref().filter(|_| stored.is_some()).map(open);
-        Cursor { stored, overlay }
+        let overlays = self.overlays.iter().filter(|_| stored.is_some()).map(open).collect();
+        Cursor { stored, overlays }
     }
 
     /// As it is now, whatever the snapshot's age.
@@ -139,36 +140,46 @@ impl StoreSnapshot {
 pub struct Cursor {
     /// None for an empty range.
     stored: Option<Run>,
-    overlay: Option<Run>,
+    overlays: Vec<Run>,
 }
 
 impl Cursor {
     #[inline]
     pub fn next(&mut self) -> Result<Option<(&[u8], &[u8])>> {
         let Some(stored) = &mut self.stored else { return Ok(None) };
-        let Some(overlay) = &mut self.overlay else {
+        if self.overlays.is_empty() {
             stored.step();
             return stored.item();
-        };
-        let first = loop {
-            [&mut *stored, &mut *overlay]
-                .into_iter()
-                .filter(|run| run.is_taken)
-                .for_each(Run::step);
-            let (order, is_deleted) = match (stored.item()?, overlay.item()?) {
-                (None, None) => return Ok(None),
-                (Some(_), None) => (Ordering::Less, false),
-                (None, Some((_, value))) => (Ordering::Greater, value.is_empty()),
-                (Some((a, _)), Some((b, value))) => {
-                    (stored.direction.order(a, b), value.is_empty())
+        }
+        Self::merge(&mut self.overlays, stored)
+    }
+
+    fn merge<'a>(
+        overlays: &'a mut [Run],
+        stored: &'a mut Run,
+    ) -> Result<Option<(&'a [u8], &'a [u8])>> {
+        let mut first = Vec::new();
+        loop {
+            let mut winner = None;
+            for (place, run) in overlays.iter_mut().chain([&mut *stored]).enumerate() {
+                if std::mem::take(&mut run.is_taken) {
+                    run.step();
                 }
-            };
-            (stored.is_taken, overlay.is_taken) = (order.is_le(), order.is_ge());
-            if order.is_lt() || !is_deleted {
-                break order;
+                if let Some((key, value)) = run.item()?
+                    && (winner.is_none() || run.direction.order(key, &first).is_lt())
+                {
+                    key.clone_into(&mut first);
+                    winner = Some((place, value.is_empty()));
+                }
             }
-        };
-        if first.is_lt() { stored.item() } else { overlay.item() }
+            let Some((place, is_deleted)) = winner else { return Ok(None) };
+            for run in overlays.iter_mut().chain([&mut *stored]) {
+                run.is_taken = run.item()?.is_some_and(|(key, _)| *key == *first);
+            }
+            if !is_deleted {
+                return overlays.get(place).unwrap_or(stored).item();
+            }
+        }
     }
 
     /// False at the end. Like the next two methods, this is for snapshots without an overlay.

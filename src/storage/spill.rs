@@ -85,6 +85,6 @@ impl Spill {
     }
 }
 
-fn spill_error(error: Error) -> Error {
+pub(super) fn spill_error(error: Error) -> Error {
     Error::new(error.state, format!("could not write to a temporary file: {error}"))
 }

@@ -4,21 +4,39 @@ use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::ops::Bound;
 
-use super::{Bytes, Direction, KeyRange, StoreSnapshot, Write};
+use super::{Bytes, Direction, KeyRange, StoreSnapshot, Write, writes};
 use crate::error::Result;
 
 #[derive(Default)]
 pub struct WriteSet {
     writes: BTreeMap<Bytes, Option<Bytes>>,
+    memory_bytes: usize,
 }
 
 impl WriteSet {
     pub fn put(&mut self, key: Bytes, value: Bytes) {
-        self.writes.insert(key, Some(value));
+        self.write(key, Some(value));
     }
 
     pub fn delete(&mut self, key: Bytes) {
-        self.writes.insert(key, None);
+        self.write(key, None);
+    }
+
+    pub fn write(&mut self, key: Bytes, value: Option<Bytes>) {
+        let key_bytes = key.len();
+        self.memory_bytes += writes::memory_bytes(&key, value.as_deref());
+        if let Some(replaced) = self.writes.insert(key, value) {
+            self.memory_bytes -= key_bytes + writes::memory_bytes(&[], replaced.as_deref());
+        }
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        self.memory_bytes
+    }
+
+    /// What was last written under a key, if anything was.
+    pub fn written(&self, key: &[u8]) -> Option<Option<&[u8]>> {
+        self.writes.get(key).map(Option::as_deref)
     }
 
     pub fn read<T>(
@@ -31,11 +49,6 @@ impl WriteSet {
             Some(written) => written.as_deref().map(decode).transpose(),
             None => base.read(key, decode),
         }
-    }
-
-    pub fn touches(&self, range: &KeyRange) -> bool {
-        let from = (Bound::Included(range.start.as_slice()), Bound::Unbounded);
-        self.writes.range::<[u8], _>(from).next().is_some_and(|(key, _)| *key < range.end)
     }
 
     /// Decodes each key and value in the range, as it is with these writes on `base`.

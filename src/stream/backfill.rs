@@ -41,11 +41,12 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashMapExt};
 
 use super::Context;
+use super::upstream::{StoredChange, Upstream};
 use crate::catalog::{Fragment, Vnode};
 use crate::error::{Error, Result};
 use crate::plan::RelationId;
 use crate::storage::{
-    Direction, KeyRange, Projection, Record, RowWrite, ScanTally, StoreSnapshot, Write, keys,
+    Direction, KeyRange, Projection, Record, ScanTally, StoreSnapshot, Write, keys,
 };
 use crate::types::{Datum, Row};
 
@@ -101,16 +102,14 @@ pub struct Scan {
 pub struct Chunk<'a> {
     pub vnodes: &'a [Vnode],
     pub rows: i64,
-    /// The most that they may take in memory, however few they are.
-    pub bytes: usize,
     /// Whether to stop early, because a writer is waiting.
     pub gives_way: &'a dyn Fn() -> bool,
 }
 
 impl Chunk<'_> {
-    fn is_full(&self, rows: i64, bytes: usize) -> bool {
+    fn is_full(&self, rows: i64) -> bool {
         let gives_way = rows % GIVE_WAY_EVERY_ROWS == 0 && (self.gives_way)();
-        rows >= self.rows || bytes >= self.bytes || gives_way
+        rows >= self.rows || gives_way
     }
 }
 
@@ -124,11 +123,11 @@ pub struct Advance {
 
 impl Scan {
     /// One epoch of a scan whose job is still creating.
-    pub fn backfill<'a>(
+    pub fn backfill(
         &self,
         snapshot: &StoreSnapshot,
         chunk: Option<Chunk<'_>>,
-        changes: impl Iterator<Item = &'a RowWrite>,
+        changes: &Upstream<'_>,
         context: &mut Context<'_>,
     ) -> Result<Advance> {
         let mut advance = Advance::default();
@@ -140,15 +139,21 @@ impl Scan {
     }
 
     /// Once nothing is ahead, this is all that a scan does.
-    pub fn pass(&self, change: &RowWrite, context: &mut Context<'_>) -> Result<()> {
-        let vnode = keys::vnode(&change.key);
-        for (value, sign) in [(&change.old, -1), (&change.new, 1)] {
-            if let Some(value) = value {
-                let emit = |row, count| context.emit(vnode, row, sign * count);
-                self.projection.decode(&change.key, value, emit)?;
-            }
-        }
-        Ok(())
+    pub fn follow(&self, changes: &Upstream<'_>, context: &mut Context<'_>) -> Result<()> {
+        let mut row = Row::new();
+        changes.for_each(|change| self.pass(change, &mut row, context))
+    }
+
+    fn pass(
+        &self,
+        change: StoredChange<'_>,
+        row: &mut Row,
+        context: &mut Context<'_>,
+    ) -> Result<()> {
+        let vnode = keys::vnode(change.key);
+        self.projection.decode_into(change.key, change.value, row, |row, count| {
+            context.emit(vnode, row, change.count.wrapping_mul(count));
+        })
     }
 
     /// Steps 1 and 2.
@@ -159,19 +164,18 @@ impl Scan {
         advance: &mut Advance,
         context: &mut Context<'_>,
     ) -> Result<()> {
-        let (mut read, mut bytes) = (0, 0);
+        let (mut read, mut row) = (0, Row::new());
         for &vnode in chunk.vnodes {
             let Some(mut ahead) = Ahead::load(context, vnode)? else { continue };
             let mut cursor =
                 snapshot.cursor(&ahead.range(self.upstream, vnode), Direction::Forward);
             let mut stopped_at = None;
             while let Some((key, value)) = cursor.next()? {
-                self.projection.decode(key, value, |row, count| {
+                self.projection.decode_into(key, value, &mut row, |row, count| {
                     read += count;
                     context.emit(vnode, row, count);
                 })?;
-                bytes += size_of::<RowWrite>() + value.len();
-                if chunk.is_full(read, bytes) {
+                if chunk.is_full(read) {
                     stopped_at = Some(Arc::from(keys::suffix(key)));
                     break;
                 }
@@ -193,30 +197,25 @@ impl Scan {
     }
 
     /// Step 3. The positions that it loads are those that step 2 has just written.
-    fn filter<'a>(
+    fn filter(
         &self,
-        changes: impl Iterator<Item = &'a RowWrite>,
+        changes: &Upstream<'_>,
         advance: &mut Advance,
         context: &mut Context<'_>,
     ) -> Result<()> {
-        let count =
-            |value: Option<&[u8]>| value.map_or(Ok(0), |v| self.projection.layout().count(v));
-        let mut loaded = HashMap::new();
-        for change in changes {
-            let vnode = keys::vnode(&change.key);
+        let (mut loaded, mut row) = (HashMap::new(), Row::new());
+        changes.for_each(|change| {
+            let vnode = keys::vnode(change.key);
             let ahead = match loaded.entry(vnode) {
                 Entry::Occupied(known) => known.into_mut(),
                 Entry::Vacant(unknown) => unknown.insert(Ahead::load(context, vnode)?),
             };
-            match ahead {
-                Some(ahead) if ahead.contains(keys::suffix(&change.key)) => {
-                    advance.tally.ahead += count(change.new.as_deref())?;
-                    advance.tally.ahead -= count(change.old.as_deref())?;
-                }
-                _ => self.pass(change, context)?,
+            if !ahead.as_ref().is_some_and(|ahead| ahead.contains(keys::suffix(change.key))) {
+                return self.pass(change, &mut row, context);
             }
-        }
-        Ok(())
+            advance.tally.ahead += change.count * self.projection.layout().count(change.value)?;
+            Ok(())
+        })
     }
 
     /// The writes that begin a backfill, with all `upstream_rows` rows in `snapshot` ahead.
@@ -238,7 +237,7 @@ impl Scan {
             remaining.end = keys::stored(self.upstream, vnode, &[]);
         }
         let tally = ScanTally { done: 0, ahead: upstream_rows };
-        Ok(state.into_writes().chain([tally.write(fragment.tables[POSITIONS])]).collect())
+        Ok(state.take_writes().chain([tally.write(fragment.tables[POSITIONS])]).collect())
     }
 }
 

@@ -1,11 +1,14 @@
 //! The end of a job: turning its last fragment's changes into the view's stored rows.
 
+use super::State;
+use super::parcel::{Record, consolidate};
+use crate::catalog::Vnode;
 use crate::error::{Error, Result};
 use crate::plan::RelationId;
-use crate::storage::{Bytes, RowWrite, StoreSnapshot, Write, bag, keys};
-use crate::stream::Change;
-use crate::types::{SortOrder, key, row};
+use crate::storage::{Bytes, RowWrite, Writes, bag, keys};
+use crate::types::{Datum, SortOrder, key, row};
 
+#[derive(Clone, Copy)]
 pub struct Materialize<'a> {
     pub view: RelationId,
     pub key: &'a [(usize, SortOrder)],
@@ -13,91 +16,84 @@ pub struct Materialize<'a> {
     pub is_unique: bool,
 }
 
-/// An encoded row and its count.
-type Entry<'a> = (&'a [u8], i64);
-
 impl Materialize<'_> {
-    /// Appends the view's writes in key order, and hands each key's net change to `changed`.
+    /// Makes a record of the stored key, a bag of one row, and the key's length. Such records sort
+    /// by their keys, of which none begins another.
+    pub fn encode(&self, vnode: Vnode, row: &[Datum], record: &mut Vec<u8>) {
+        record.extend_from_slice(&keys::stored(self.view, vnode, &[]));
+        self.key.iter().for_each(|(column, order)| key::encode(&row[*column], *order, record));
+        let key_bytes = record.len() as u32;
+        row::put_varint(1, record);
+        row::encode(row, record);
+        record.extend_from_slice(&key_bytes.to_le_bytes());
+    }
+
+    /// `records` are consolidated. What need not be read again goes straight to `finished`.
     pub fn apply(
         &self,
-        changes: Vec<Change>,
-        snapshot: &StoreSnapshot,
-        writes: &mut Vec<Write>,
-        mut changed: Option<&mut Vec<RowWrite>>,
+        records: &[Record<'_>],
+        state: &mut State<'_>,
+        finished: &mut Writes,
     ) -> Result<()> {
-        let mut encoded = self.encode(changes);
-        encoded.sort_unstable();
-        let mut net = Vec::new();
-        for same_key in encoded.chunk_by(|a, b| a.0 == b.0) {
-            net.clear();
-            net.extend(same_key.iter().map(|(_, row, count)| (row.as_slice(), *count)));
-            consolidate(&mut net);
-            if net.is_empty() {
-                continue;
+        if self.is_unique {
+            for (key, net) in by_key(records) {
+                let value = match net {
+                    [(_, -1)] => None,
+                    [(new, 1)] | [(new, 1), (_, -1)] | [(_, -1), (new, 1)] => Some(split(new).1),
+                    _ => return Err(Error::internal("two rows of a view have one unique key")),
+                };
+                finished.push(key, value);
             }
-            let key = &same_key[0].0;
-            writes.push((key.clone(), self.merge(key, &net, snapshot)?));
-            if let Some(changed) = &mut changed {
-                let (old, new) = (bag_of(&net, -1), bag_of(&net, 1));
-                changed.push(RowWrite { key: key.clone(), old, new });
+            return Ok(());
+        }
+        let keys: Vec<_> = by_key(records).map(|(key, _)| Bytes::from_slice(key)).collect();
+        let stored = state.read_keys(&keys, |value| Ok(Bytes::from_slice(value)))?;
+        for ((key, stored), (_, net)) in keys.into_iter().zip(stored).zip(by_key(records)) {
+            let stored = stored.unwrap_or_default();
+            let mut rows = bag::entries(&stored).collect::<Result<Vec<_>>>()?;
+            rows.extend(rows_of(net));
+            consolidate(&mut rows);
+            if rows.iter().any(|(_, count)| *count < 0) {
+                return Err(Error::internal(
+                    "a row was retracted from a view that does not hold it",
+                ));
             }
+            state.write(key, bag_of(rows, 1));
         }
         Ok(())
     }
-
-    fn encode(&self, changes: Vec<Change>) -> Vec<(Bytes, Bytes, i64)> {
-        let mut scratch = Vec::new();
-        let encode = |change: Change| {
-            scratch.clear();
-            for (column, order) in self.key {
-                key::encode(&change.row[*column], *order, &mut scratch);
-            }
-            let key = keys::stored(self.view, change.vnode, &scratch);
-            scratch.clear();
-            row::encode(&change.row, &mut scratch);
-            (key, Bytes::from_slice(&scratch), change.count)
-        };
-        changes.into_iter().map(encode).collect()
-    }
-
-    /// What is stored under `key` once `net` is applied.
-    fn merge(
-        &self,
-        key: &[u8],
-        net: &[Entry<'_>],
-        snapshot: &StoreSnapshot,
-    ) -> Result<Option<Bytes>> {
-        if self.is_unique {
-            return match net {
-                [(_, 1 | -1)] | [(_, 1), (_, -1)] | [(_, -1), (_, 1)] => Ok(bag_of(net, 1)),
-                _ => Err(Error::internal("two rows of a view have one unique key")),
-            };
-        }
-        let stored = snapshot.get(key)?.unwrap_or_default();
-        let mut entries = bag::entries(&stored).collect::<Result<Vec<_>>>()?;
-        entries.extend(net);
-        entries.sort_unstable();
-        consolidate(&mut entries);
-        if entries.iter().any(|(_, count)| *count < 0) {
-            return Err(Error::internal("a row was retracted from a view that does not hold it"));
-        }
-        Ok(bag_of(&entries, 1))
-    }
 }
 
-/// Sums the counts of equal neighbours, and drops those that come to zero.
-fn consolidate(entries: &mut Vec<Entry<'_>>) {
-    entries.dedup_by(|next, kept| {
-        kept.1 += if next.0 == kept.0 { next.1 } else { 0 };
-        next.0 == kept.0
+/// The key and the value in a record that [`Materialize::encode`] made.
+pub fn split(record: &[u8]) -> (&[u8], &[u8]) {
+    let parts = record.split_last_chunk().and_then(|(both, key_bytes)| {
+        both.split_at_checked(u32::from_le_bytes(*key_bytes) as usize)
     });
-    entries.retain(|(_, count)| *count != 0);
+    parts.unwrap_or_default()
 }
 
-/// The entries whose count has this sign.
-fn bag_of(entries: &[Entry<'_>], sign: i64) -> Option<Bytes> {
+/// Consolidated records, as subscribers take them.
+pub fn row_writes<'a>(records: &'a [Record<'a>]) -> impl Iterator<Item = RowWrite> {
+    by_key(records).map(|(key, net)| RowWrite {
+        key: key.into(),
+        old: bag_of(rows_of(net), -1),
+        new: bag_of(rows_of(net), 1),
+    })
+}
+
+fn by_key<'a>(records: &'a [Record<'a>]) -> impl Iterator<Item = (&'a [u8], &'a [Record<'a>])> {
+    records.chunk_by(|a, b| split(a.0).0 == split(b.0).0).map(|net| (split(net[0].0).0, net))
+}
+
+/// The encoded rows, without the count of one that is before each.
+fn rows_of<'a>(records: &[Record<'a>]) -> impl Iterator<Item = Record<'a>> {
+    records.iter().map(|(record, count)| (split(record).1.get(1..).unwrap_or_default(), *count))
+}
+
+/// The rows whose count has this sign.
+fn bag_of<'a>(rows: impl IntoIterator<Item = Record<'a>>, sign: i64) -> Option<Bytes> {
     let mut bag = Bytes::new();
-    for (row, count) in entries.iter().filter(|(_, count)| count.signum() == sign) {
+    for (row, count) in rows.into_iter().filter(|(_, count)| count.signum() == sign) {
         bag::push(&mut bag, row, count.unsigned_abs());
     }
     (!bag.is_empty()).then_some(bag)

@@ -13,20 +13,25 @@
 //! changes hands by a change of the [`Routes`] alone.
 
 pub mod backfill;
+mod context;
 mod materialize;
 mod meter;
 mod operator;
 pub mod operators;
+mod outlet;
 mod packet;
+mod parcel;
 mod routes;
 mod run;
 mod state;
 #[cfg(test)]
 pub mod testing;
+mod upstream;
 mod workers;
 
+pub use context::Context;
 pub use meter::Reading;
-pub use operator::{Change, Context, Operator};
+pub use operator::{Change, Operator};
 pub use packet::{Packet, Payload, Placement};
 pub use routes::{Route, Routes};
 pub use run::{EpochInput, Outcome, run_inline};

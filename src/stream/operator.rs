@@ -1,15 +1,16 @@
-//! What an incremental operator is, and what it may touch.
+//! What an incremental operator is, and how it is fed.
 
-use serde::{Deserialize, Serialize};
-
-use super::State;
+use super::Context;
+use super::parcel::{self, Parcel, Record};
 use crate::catalog::Vnode;
-use crate::error::{Error, Result};
-use crate::expr::ZoneEnv;
-use crate::types::{Row, Timestamp};
+use crate::error::Result;
+use crate::types::{Row, row};
+
+/// Light vnodes go to an operator together, up to this weight.
+const GATHERED_WEIGHT: usize = 64 << 10;
 
 /// `count` more copies of `row`, or fewer if it is negative.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Change {
     pub vnode: Vnode,
     pub row: Row,
@@ -26,32 +27,78 @@ pub trait Operator: Send + Sync {
         Ok(())
     }
 
-    /// Called at most once an epoch for any vnode, with all of its changes, by port. They are in
-    /// no order and not consolidated. An operator that reads the clock may get none.
+    /// Takes the changes of some vnodes, by port. They are in no order and not consolidated, but
+    /// could be an epoch by themselves. An operator that reads the clock may get none.
     fn apply(&self, inputs: Vec<Vec<Change>>, context: &mut Context<'_>) -> Result<()>;
+
+    /// Whether a call costs as much as all that a key holds. Its changes are then never sliced.
+    fn rereads_state(&self) -> bool {
+        false
+    }
 }
 
-pub struct Context<'a> {
-    pub state: State<'a>,
-    pub env: &'a ZoneEnv,
-    pub output: Vec<Change>,
-    /// Errors are changes too: when the row is corrected, its error comes with the opposite count.
-    pub errors: Vec<(Error, i64)>,
-    pub now: Timestamp,
-    /// When to be called again even if nothing changes.
-    pub wake_at: Option<Timestamp>,
+/// Gives an operator an epoch's parcels, each with its port, one vnode after another.
+pub(super) fn feed(
+    operator: &dyn Operator,
+    ports: usize,
+    mut parcels: Vec<(usize, Parcel)>,
+    context: &mut Context<'_>,
+) -> Result<()> {
+    let overflow = context.overflow;
+    let most = if operator.rereads_state() { usize::MAX } else { overflow.memory().slice_weight() };
+    let empty = || vec![Vec::new(); ports];
+    if parcels.is_empty() {
+        return operator.apply(empty(), context);
+    }
+    parcels.sort_by_key(|(port, parcel)| (parcel.vnode, *port));
+    let (of_port, parcels): (Vec<_>, Vec<_>) = parcels.into_iter().unzip();
+    let (mut of_port, mut parcels) = (&of_port[..], parcels.into_iter());
+    while !of_port.is_empty() {
+        let share: Vec<_> = {
+            let length = next_share(parcels.as_slice());
+            parcels.by_ref().take(length).collect()
+        };
+        let its_ports = of_port.split_off(..share.len()).unwrap_or_default();
+        if parcel::weight(&share) <= most.max(GATHERED_WEIGHT) {
+            let mut inputs = empty();
+            for (parcel, port) in share.iter().zip(its_ports) {
+                parcel.for_each(overflow, |record| {
+                    decode(parcel.vnode, record).map(|change| inputs[*port].push(change))
+                })?;
+            }
+            operator.apply(inputs, context)?;
+        } else {
+            let (vnode, mut rest) = (share[0].vnode, &share[..]);
+            for port in its_ports.chunk_by(|a, b| a == b) {
+                let parcels = rest.split_off(..port.len()).unwrap_or_default();
+                parcel::for_each_slice(parcels, most, overflow, |slice| {
+                    let mut inputs = empty();
+                    let changes = slice.into_iter().map(|record| decode(vnode, record));
+                    inputs[port[0]] = changes.collect::<Result<_>>()?;
+                    operator.apply(inputs, context)?;
+                    context.relieve()
+                })?;
+            }
+        }
+        context.settle()?;
+    }
+    Ok(())
 }
 
-impl<'a> Context<'a> {
-    pub(super) fn new(state: State<'a>, env: &'a ZoneEnv, now: Timestamp) -> Self {
-        Self { state, env, output: Vec::new(), errors: Vec::new(), now, wake_at: None }
+/// How many of the parcels go together: those of one vnode, or of several that are light.
+fn next_share(parcels: &[Parcel]) -> usize {
+    let (mut length, mut weight) = (0, 0);
+    for of_vnode in parcels.chunk_by(|a, b| a.vnode == b.vnode) {
+        weight += parcel::weight(of_vnode);
+        if length > 0 && weight > GATHERED_WEIGHT {
+            break;
+        }
+        length += of_vnode.len();
     }
+    length
+}
 
-    pub fn emit(&mut self, vnode: Vnode, row: Row, count: i64) {
-        self.output.push(Change { vnode, row, count });
-    }
-
-    pub fn fail(&mut self, error: Error, count: i64) {
-        self.errors.push((error, count));
-    }
+#[inline]
+fn decode(vnode: Vnode, (mut bytes, count): Record<'_>) -> Result<Change> {
+    Ok(Change { vnode, row: row::decode(&mut bytes)?, count })
 }

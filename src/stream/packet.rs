@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Change, Route};
+use super::Route;
+use super::parcel::Parcel;
 use crate::catalog::{FragmentId, Vnode};
 use crate::storage::RowWrite;
 
@@ -18,12 +19,14 @@ pub struct Packet {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Payload {
     /// From an exchange.
-    Changes { port: usize, changes: Vec<Change> },
-    /// For a scan: its upstream's changes, still encoded. They are shared by all scans and
-    /// workers, and each takes the vnodes that it owns.
-    Upstream(Arc<Vec<RowWrite>>),
-    /// For a scan: read this many rows ahead, or as many as come to these bytes.
-    Chunk { vnodes: Vec<Vnode>, rows: i64, bytes: usize },
+    Changes { port: usize, parcels: Vec<Parcel> },
+    /// For a scan: the changes of its table. They are shared by all scans and workers, and each
+    /// takes the vnodes that it owns.
+    TableChanges(Arc<Vec<RowWrite>>),
+    /// The same for a scan of a view.
+    ViewChanges(Arc<Vec<Parcel>>),
+    /// For a scan: read this many rows ahead.
+    Chunk { vnodes: Vec<Vnode>, rows: i64 },
     /// For a singleton: this is its job's first epoch.
     Start,
     /// The time that the operator asked for has come.
@@ -71,14 +74,13 @@ impl Placement {
     pub fn fan_out<'a>(
         self,
         scans: impl Iterator<Item = &'a Route>,
-        changes: &Arc<Vec<RowWrite>>,
+        changes: &Payload,
         send: &mut impl FnMut(Packet),
     ) {
         for scan in scans {
             let workers = if self == Self::Inline { 1 } else { scan.worker_limit };
             for worker in 0..workers {
-                let payload = Payload::Upstream(changes.clone());
-                send(Packet { worker, fragment: scan.fragment.id, payload });
+                send(Packet { worker, fragment: scan.fragment.id, payload: changes.clone() });
             }
         }
     }

@@ -10,16 +10,17 @@ use foldhash::HashSet;
 
 use super::backfill::{Advance, Chunk, Scan};
 use super::materialize::Materialize;
+use super::outlet::{Outlet, Target};
+use super::parcel::Packer;
 use super::routes::RunnableHead;
-use super::{
-    Change, Context, Operator, Packet, Payload, Placement, Route, Routes, State, operators,
-};
-use crate::catalog::{Actor, FragmentId, Vnode};
+use super::upstream::Upstream;
+use super::{Context, Operator, Packet, Payload, Placement, Route, Routes, State, operator};
+use crate::catalog::{Actor, FragmentId};
 use crate::error::{Error, Result};
 use crate::plan::RelationId;
 use crate::plan::fragment::Output;
-use crate::storage::{RowWrite, StoreSnapshot, Write, keys};
-use crate::types::{SortOrder, Timestamp, key};
+use crate::storage::{Overflow, RowWrite, Spill, StoreSnapshot, Writes};
+use crate::types::Timestamp;
 
 /// What all the workers of an epoch share.
 #[derive(Clone)]
@@ -27,6 +28,7 @@ pub struct EpochInput {
     pub routes: Arc<Routes>,
     /// The last epoch written.
     pub snapshot: StoreSnapshot,
+    pub overflow: Arc<Overflow>,
     pub now: Timestamp,
     pub placement: Placement,
     /// The views whose changes go into the outcome too.
@@ -39,13 +41,16 @@ pub struct EpochInput {
 /// What an epoch's fragments want stored.
 #[derive(Default)]
 pub struct Outcome {
-    pub writes: Vec<Write>,
-    /// How many changes all fragments gave.
-    pub emitted: usize,
+    /// The writes that memory could not hold. They come before `writes`.
+    pub spills: Vec<Spill>,
+    pub writes: Writes,
+    /// How much of its writes the overflow has been told of.
+    pub(super) counted_bytes: usize,
     /// By how much each view's row count changes.
     pub rows: Vec<(RelationId, i64)>,
-    /// Of the subscribed views.
-    pub changed: Vec<(RelationId, Arc<Vec<RowWrite>>)>,
+    /// Of the subscribed views. None stands for changes that were too many to keep.
+    pub changed: Vec<(RelationId, Option<Arc<Vec<RowWrite>>>)>,
+    pub(super) subscribed_bytes: usize,
     pub errors: Vec<(RelationId, Error, i64)>,
     pub advances: Vec<(FragmentId, Advance)>,
     pub alarms: Vec<(FragmentId, Timestamp)>,
@@ -55,8 +60,8 @@ pub struct Outcome {
 
 impl Outcome {
     pub fn absorb(&mut self, mut other: Self) {
-        self.writes.append(&mut other.writes);
-        self.emitted += other.emitted;
+        self.spills.append(&mut other.spills);
+        self.writes.append(other.writes);
         self.rows.append(&mut other.rows);
         self.changed.append(&mut other.changed);
         self.errors.append(&mut other.errors);
@@ -115,10 +120,9 @@ impl Runner {
             actors = ?actors.collect::<Vec<_>>()
         );
         let _entered = span.enter();
-        let mut turn =
-            Turn { input: &self.input, worker: self.worker, route, outcome: &mut self.outcome };
+        let turn = Turn { input: &self.input, worker: self.worker, route };
         let started = Instant::now();
-        let result = catch_unwind(AssertUnwindSafe(|| turn.run(inbox, send)))
+        let result = catch_unwind(AssertUnwindSafe(|| turn.run(inbox, &mut self.outcome, send)))
             .unwrap_or_else(|_| Err(Error::internal("an operator panicked")));
         route.meter.note_turn(started.elapsed());
         if let Err(error) = result {
@@ -132,81 +136,98 @@ struct Turn<'a> {
     input: &'a EpochInput,
     worker: u32,
     route: &'a Route,
-    outcome: &'a mut Outcome,
 }
 
-impl Turn<'_> {
-    fn run(&mut self, inbox: Vec<Payload>, send: &mut impl FnMut(Packet)) -> Result<()> {
+impl<'a> Turn<'a> {
+    fn run(
+        &self,
+        inbox: Vec<Payload>,
+        outcome: &mut Outcome,
+        send: &mut impl FnMut(Packet),
+    ) -> Result<()> {
         fail::fail_point!("fragment-runs");
-        let (input, route) = (self.input, self.route);
-        let fragment = &*route.fragment;
-        let mut state = State::new(&input.snapshot, &fragment.tables);
-        state.gives_way = input.is_expendable.then_some(&input.writer_is_waiting);
-        state.check_wanted()?;
-        let mut context = Context::new(state, &route.env, input.now);
+        let (input, route, fragment) = (self.input, self.route, &*self.route.fragment);
+        let mut context = self.context(outcome);
+        context.state.check_wanted()?;
         match &*route.head {
             RunnableHead::Scan(scan) => self.run_scan(scan, &inbox, &mut context)?,
             RunnableHead::Operator(operator) => {
                 self.run_operator(&**operator, inbox, &mut context)?
             }
         }
-        let produced = context.output.len();
-        operators::apply_steps(&fragment.plan.steps, &mut context);
-        context.state.check_wanted()?;
-        route.meter.note_changes(produced, context.output.len());
-        self.outcome.emitted += produced.max(context.output.len());
+        context.settle()?;
 
-        let Context { state, output: mut changes, errors, wake_at, .. } = context;
-        tracing::debug!(changes = changes.len(), errors = errors.len(), "emitted");
-        let errors = errors.into_iter().map(|(error, count)| (fragment.job, error, count));
-        self.outcome.errors.extend(errors);
-        self.outcome.alarms.extend(wake_at.map(|time| (fragment.id, time)));
-        self.outcome.writes.extend(state.into_writes());
-        if changes.is_empty() {
-            return Ok(());
-        }
-        let mut outputs = fragment.plan.outputs.iter().peekable();
-        while let Some(output) = outputs.next() {
-            let is_last = outputs.peek().is_none();
-            let changes = if is_last { std::mem::take(&mut changes) } else { changes.clone() };
-            match output {
-                Output::Exchange { to, port, key } => self.exchange(changes, *to, *port, key, send),
-                Output::Materialize { key, is_unique, .. } => {
-                    let materialize =
-                        Materialize { view: fragment.job, key, is_unique: *is_unique };
-                    self.materialize(&materialize, changes, send)?;
-                }
+        let Context { outlet, outcome, wake_at, for_scans, .. } = context;
+        route.meter.note_changes(outlet.produced, outlet.sent);
+        tracing::debug!(changes = outlet.sent, errors = outlet.errors.len(), "emitted");
+        let errors = outlet.errors.into_iter().map(|(error, count)| (fragment.job, error, count));
+        outcome.errors.extend(errors);
+        outcome.alarms.extend(wake_at.map(|time| (fragment.id, time)));
+        for (output, (_, mut packer)) in fragment.plan.outputs.iter().zip(outlet.outputs) {
+            let &Output::Exchange { to, port, .. } = output else { continue };
+            let (fragment, parcels) = (fragment.sibling(to), packer.take());
+            let shares = input.placement.split(input.routes.of(fragment), parcels, |it| it.vnode);
+            for (worker, parcels) in shares {
+                send(Packet { worker, fragment, payload: Payload::Changes { port, parcels } });
             }
+        }
+        if let Some(parcels) = for_scans.map(|mut packer| packer.take()).filter(|it| !it.is_empty())
+        {
+            let changes = Payload::ViewChanges(Arc::new(parcels));
+            input.placement.fan_out(input.routes.scans_of(fragment.job), &changes, send);
         }
         Ok(())
     }
 
-    fn run_scan(
-        &mut self,
-        scan: &Scan,
-        inbox: &[Payload],
-        context: &mut Context<'_>,
-    ) -> Result<()> {
-        let (input, route, worker) = (self.input, self.route, self.worker);
+    fn context<'t>(&self, outcome: &'t mut Outcome) -> Context<'t>
+    where
+        'a: 't,
+    {
+        let (input, route, fragment) = (self.input, self.route, &*self.route.fragment);
+        let (overflow, view) = (&*input.overflow, fragment.job);
+        let target = |output: &'a Output| match output {
+            Output::Exchange { to, key, .. } => {
+                let vnode_count = input.routes.of(fragment.sibling(*to)).fragment.vnode_count;
+                Target::Exchange { key, vnode_count }
+            }
+            Output::Materialize { key, is_unique, .. } => {
+                Target::View(Materialize { view, key, is_unique: *is_unique })
+            }
+        };
+        let outputs = fragment.plan.outputs.iter().map(|it| (target(it), Packer::new(overflow)));
+        let mut outlet = Outlet::new(&fragment.plan.steps, &route.env, outputs.collect());
+        let mut state = State::new(&input.snapshot, &fragment.tables);
+        state.gives_way = input.is_expendable.then_some(&input.writer_is_waiting);
+        outlet.gives_way = state.gives_way;
+        Context {
+            state,
+            outlet,
+            env: &route.env,
+            now: input.now,
+            wake_at: None,
+            overflow,
+            outcome,
+            for_scans: input.routes.is_scanned(view).then(|| Packer::new(overflow)),
+            is_subscribed: input.subscribed.contains(&view),
+        }
+    }
+
+    fn run_scan(&self, scan: &Scan, inbox: &[Payload], context: &mut Context<'_>) -> Result<()> {
+        let (input, route) = (self.input, self.route);
+        let is_ours = |vnode| input.placement.worker(route, vnode) == self.worker;
+        let changes = Upstream { inbox, is_ours: &is_ours, overflow: &input.overflow };
+        if !route.is_backfilling {
+            return scan.follow(&changes, context);
+        }
         let gives_way = || input.writer_is_waiting.load(Ordering::Relaxed);
         let chunk = inbox.iter().find_map(|payload| match payload {
-            &Payload::Chunk { ref vnodes, rows, bytes } => {
-                Some(Chunk { vnodes, rows, bytes, gives_way: &gives_way })
+            Payload::Chunk { vnodes, rows } => {
+                Some(Chunk { vnodes, rows: *rows, gives_way: &gives_way })
             }
             _ => None,
         });
-        let upstream = inbox.iter().flat_map(|payload| match payload {
-            Payload::Upstream(changes) => changes.as_slice(),
-            _ => &[],
-        });
-        let is_ours =
-            |change: &&RowWrite| input.placement.worker(route, keys::vnode(&change.key)) == worker;
-        let mut changes = upstream.filter(is_ours);
-        if !route.is_backfilling {
-            return changes.try_for_each(|change| scan.pass(change, context));
-        }
-        let advance = scan.backfill(&input.snapshot, chunk, changes, context)?;
-        self.outcome.advances.push((route.fragment.id, advance));
+        let advance = scan.backfill(&input.snapshot, chunk, &changes, context)?;
+        context.outcome.advances.push((route.fragment.id, advance));
         Ok(())
     }
 
@@ -216,60 +237,14 @@ impl Turn<'_> {
         inbox: Vec<Payload>,
         context: &mut Context<'_>,
     ) -> Result<()> {
-        let mut inputs = vec![Vec::new(); self.route.ports];
+        let mut inputs = Vec::new();
         for payload in inbox {
-            match payload {
-                Payload::Changes { port, changes } if inputs[port].is_empty() => {
-                    inputs[port] = changes
-                }
-                Payload::Changes { port, changes } => inputs[port].extend(changes),
-                Payload::Start => operator.start(context)?,
-                Payload::Wake | Payload::Upstream(_) | Payload::Chunk { .. } => {}
+            if let Payload::Changes { port, parcels } = payload {
+                inputs.extend(parcels.into_iter().map(|parcel| (port, parcel)));
+            } else if let Payload::Start = payload {
+                operator.start(context)?;
             }
         }
-        operator.apply(inputs, context)
-    }
-
-    fn exchange(
-        &self,
-        mut changes: Vec<Change>,
-        to: usize,
-        port: usize,
-        columns: &[usize],
-        send: &mut impl FnMut(Packet),
-    ) {
-        let fragment = self.route.fragment.sibling(to);
-        let target = self.input.routes.of(fragment);
-        let mut encoded = Vec::new();
-        for change in &mut changes {
-            encoded.clear();
-            for column in columns {
-                key::encode(&change.row[*column], SortOrder::default(), &mut encoded);
-            }
-            change.vnode = Vnode::of(&encoded, target.fragment.vnode_count);
-        }
-        for (worker, changes) in self.input.placement.split(target, changes, |change| change.vnode)
-        {
-            send(Packet { worker, fragment, payload: Payload::Changes { port, changes } });
-        }
-    }
-
-    fn materialize(
-        &mut self,
-        materialize: &Materialize<'_>,
-        changes: Vec<Change>,
-        send: &mut impl FnMut(Packet),
-    ) -> Result<()> {
-        let (input, view) = (self.input, materialize.view);
-        self.outcome.rows.push((view, changes.iter().map(|change| change.count).sum()));
-        let is_subscribed = input.subscribed.contains(&view);
-        let mut changed = (is_subscribed || input.routes.is_scanned(view)).then(Vec::new);
-        materialize.apply(changes, &input.snapshot, &mut self.outcome.writes, changed.as_mut())?;
-        if let Some(changed) = changed.filter(|changed| !changed.is_empty()) {
-            let changed = Arc::new(changed);
-            input.placement.fan_out(input.routes.scans_of(view), &changed, send);
-            self.outcome.changed.extend(is_subscribed.then_some((view, changed)));
-        }
-        Ok(())
+        operator::feed(operator, self.route.ports, inputs, context)
     }
 }

@@ -1,11 +1,14 @@
 //! Runs an operator against a real store, one epoch at a time, without threads.
 
-use super::{Change, Context, State};
+use super::outlet::{Outlet, Target};
+use super::parcel::Packer;
+use super::{Context, State};
 use crate::error::{Error, Result};
 use crate::expr::ZoneEnv;
 use crate::plan::RelationId;
-use crate::storage::{Batch, Direction, Store, keys};
-use crate::types::{TimeZone, Timestamp};
+use crate::plan::fragment::Step;
+use crate::storage::{Batch, Direction, Overflow, Store, keys};
+use crate::types::{Row, TimeZone, Timestamp, row};
 
 pub struct Bench {
     pub now: Timestamp,
@@ -15,7 +18,7 @@ pub struct Bench {
 }
 
 pub struct Outcome {
-    pub output: Vec<Change>,
+    pub output: Vec<(Row, i64)>,
     pub errors: Vec<(Error, i64)>,
     pub wake_at: Option<Timestamp>,
 }
@@ -35,13 +38,38 @@ impl Bench {
         self.tables.iter_mut().for_each(|table| table.0 += Self::SLOTS);
     }
 
-    pub fn epoch(&mut self, run: impl FnOnce(&mut Context<'_>) -> Result<()>) -> Outcome {
-        let (snapshot, env) = (self.store.snapshot(), ZoneEnv(TimeZone::utc()));
-        let mut context = Context::new(State::new(&snapshot, &self.tables), &env, self.now);
+    pub fn epoch(
+        &mut self,
+        steps: &[Step],
+        run: impl FnOnce(&mut Context<'_>) -> Result<()>,
+    ) -> Outcome {
+        let (snapshot, env) = (self.store.snapshot(), &ZoneEnv(TimeZone::utc()));
+        let overflow = &Overflow::new(self.store.scratch().clone());
+        let output = (Target::Exchange { key: &[], vnode_count: 1 }, Packer::new(overflow));
+        let mut context = Context {
+            state: State::new(&snapshot, &self.tables),
+            outlet: Outlet::new(steps, env, vec![output]),
+            env,
+            now: self.now,
+            wake_at: None,
+            overflow,
+            outcome: &mut super::Outcome::default(),
+            for_scans: None,
+            is_subscribed: false,
+        };
         run(&mut context).unwrap();
-        let writes: Vec<_> = context.state.into_writes().collect();
-        self.store.write(Batch::of(&writes)).unwrap();
-        Outcome { output: context.output, errors: context.errors, wake_at: context.wake_at }
+        context.settle().unwrap();
+        self.store.write(Batch::from(&context.outcome.writes)).unwrap();
+
+        let mut output = Vec::new();
+        for parcel in context.outlet.outputs[0].1.take() {
+            let read = parcel.for_each(overflow, |(mut bytes, count)| {
+                row::decode(&mut bytes).map(|row| output.push((row, count)))
+            });
+            read.unwrap();
+        }
+        let errors = context.outlet.errors.into_iter().collect();
+        Outcome { output, errors, wake_at: context.wake_at }
     }
 
     pub fn stored_rows(&self) -> usize {

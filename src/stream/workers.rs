@@ -93,10 +93,7 @@ fn work(worker: &mut Worker, tasks: &Receiver<Task>, report: &Sender<Outcome>) {
         input.advance_to(next_epoch);
         worker.step_or_park_while(None, || probe.less_than(&next_epoch));
 
-        let mut outcome = runner.take().map(|runner| runner.outcome).unwrap_or_default();
-        // Sorted here, in parallel, the writes leave the commit loop only a merge.
-        outcome.writes.sort_by(|a, b| a.0.cmp(&b.0));
-        report.send(outcome).ok();
+        report.send(runner.take().map(|runner| runner.outcome).unwrap_or_default()).ok();
     }
 }
 

@@ -149,3 +149,31 @@ fn foreign_keys_hold_and_cascade_over_more_values_than_fit_in_memory() {
     assert_eq!(session.sqlstate("DELETE FROM parent"), "23503");
     session.run("DELETE FROM parent WHERE id <> -12345");
 }
+
+#[test]
+fn one_changed_row_may_cause_more_changes_than_memory_holds() {
+    let mut server = Server::start_with(SMALL);
+    let mut session = server.connect();
+    session.run("CREATE TABLE d (k int PRIMARY KEY, name text); INSERT INTO d VALUES (1, 'one')");
+    session.run("CREATE TABLE t (id int PRIMARY KEY, k int)");
+    session.run("INSERT INTO t SELECT i, 1 FROM generate_series(1, 12000) i");
+    let views = [
+        ("wide", "SELECT id, name FROM t LEFT JOIN d USING (k)"),
+        ("repeated", "SELECT id % 5000 AS n, name FROM t JOIN d USING (k)"),
+        ("on_wide", "SELECT name, count(DISTINCT id), min(id) FROM wide GROUP BY name"),
+        ("last", "SELECT id, name FROM wide ORDER BY name, id DESC LIMIT 3"),
+    ];
+    for (name, query) in views {
+        session.run(&format!("CREATE MATERIALIZED VIEW {name} AS {query}"));
+    }
+    session.run("CREATE INDEX ON wide (name, id)");
+    for change in ["UPDATE d SET name = repeat('long', 50)", "UPDATE d SET k = 2, name = 'two'"] {
+        session.run(change);
+        views.iter().for_each(|(name, query)| session.assert_view_equals(name, query));
+    }
+    server.restart(SMALL);
+    session = server.connect();
+    session.run("UPDATE d SET k = 1");
+    views.iter().for_each(|(name, query)| session.assert_view_equals(name, query));
+    assert_eq!(session.value("SELECT count(*) FROM wide WHERE name = 'two'"), "12000");
+}

@@ -25,7 +25,7 @@ pub use operator::{
     TopNPlan, WindowPlan,
 };
 
-use super::rewrite::substitute;
+use super::rewrite::{aggregate_early, substitute};
 use super::{Facts, Plan, Query, optimize_for_view};
 use crate::error::Result;
 use crate::expr::{AggregateCall, Expr, ExprKind, resolve_function};
@@ -38,6 +38,7 @@ pub fn plan_view(query: Query, facts: &dyn Facts, zone: &TimeZone) -> Result<Job
     if ranking::limit_ranked_rows(&mut plan) {
         plan = optimize_for_view(plan, facts, zone)?;
     }
+    aggregate_early(&mut plan, facts)?;
     cut::view(plan, facts, zone)
 }
 
@@ -53,7 +54,7 @@ pub fn plan_index(
 }
 
 /// Whether values of this type that are equal are also identical. 1.0 and 1.00 are not.
-fn has_one_form(ty: DataType) -> bool {
+pub(super) fn has_one_form(ty: DataType) -> bool {
     use DataType::*;
     matches!(
         ty,
@@ -90,7 +91,7 @@ fn only_if(condition: Expr, value: Expr) -> Expr {
     choose(condition, value, null)
 }
 
-fn aggregate_call(name: &str, args: Vec<Expr>) -> Result<AggregateCall> {
+pub(super) fn aggregate_call(name: &str, args: Vec<Expr>) -> Result<AggregateCall> {
     let types: Vec<_> = args.iter().map(|arg| arg.ty).collect();
     let resolved = resolve_function(name, &types)?;
     let args = args.into_iter().zip(resolved.arg_types).map(|(arg, ty)| arg.cast(ty)).collect();

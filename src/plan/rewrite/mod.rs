@@ -5,6 +5,7 @@
 
 mod correlated_filters;
 mod correlation;
+mod early_aggregates;
 mod exprs;
 mod fold;
 mod implied;
@@ -20,6 +21,7 @@ mod scalar_joins;
 mod semi_joins;
 mod top_n;
 
+pub(super) use early_aggregates::aggregate_early;
 pub(super) use exprs::substitute;
 
 use super::{Facts, Plan, Query, Subquery, SubqueryKind, Volatiles};

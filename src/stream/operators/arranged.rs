@@ -18,7 +18,7 @@ use crate::catalog::Vnode;
 use crate::error::{Error, Result};
 use crate::plan::fragment::Arrangement;
 use crate::storage::leading_bytes;
-use crate::stream::{Change, State};
+use crate::stream::{Change, Group, State};
 use crate::types::{self, Datum, Row, SortOrder, key};
 
 /// The columns that make up each part of a key.
@@ -123,38 +123,37 @@ impl Arranged {
         entries.chunk_by(|a, b| a.vnode == b.vnode && self.group_key(a) == self.group_key(b))
     }
 
-    /// How many copies of the entry's row `slot` holds before the entry is applied.
-    pub fn stored_count(
+    /// How many copies of each entry's row their group holds before they are applied.
+    pub fn counts_in(
         &self,
-        entry: &Entry,
-        is_unique: bool,
-        slot: usize,
-        state: &State<'_>,
-    ) -> Result<i64> {
-        if is_unique {
-            return Ok(i64::from(entry.count < 0));
-        }
-        match state.get(slot, entry.vnode, self.key(entry))? {
-            Some(mut row) => pop_count(&mut row),
-            None => Ok(0),
-        }
-    }
-
-    /// Applies the entries to a table of rows and their counts.
-    pub fn store(
-        &self,
+        group: &Group,
         entries: &[Entry],
         is_unique: bool,
-        slot: usize,
-        state: &mut State<'_>,
-    ) -> Result<()> {
+        state: &State<'_>,
+    ) -> Result<Vec<i64>> {
+        if is_unique {
+            return Ok(entries.iter().map(|entry| (entry.count < 0).into()).collect());
+        }
+        let suffixes: Vec<_> = entries.iter().map(|entry| self.suffix(entry)).collect();
+        group.get_many(&suffixes, state)?.into_iter().map(stored_count).collect()
+    }
+
+    /// Applies the entries, all of one vnode, to a table of distinct rows and their counts.
+    pub fn store(&self, slot: usize, state: &mut State<'_>) -> Result<()> {
+        let Some(first) = self.entries.first() else { return Ok(()) };
+        let keys: Vec<_> = self.entries.iter().map(|entry| self.key(entry)).collect();
         let mut writer = RowWriter::new(slot);
-        for entry in entries {
-            let count = self.stored_count(entry, is_unique, slot, state)? + entry.count;
+        for (entry, stored) in self.entries.iter().zip(state.get_many((slot, first.vnode), &keys)?)
+        {
+            let count = stored_count(stored)? + entry.count;
             writer.write(state, entry.vnode, self.key(entry), &entry.row, &[count]);
         }
         Ok(())
     }
+}
+
+fn stored_count(stored: Option<Row>) -> Result<i64> {
+    stored.map_or(Ok(0), |mut row| pop_count(&mut row))
 }
 
 /// Any total order in which only identical rows are equal.

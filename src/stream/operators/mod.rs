@@ -11,14 +11,11 @@
 mod aggregate;
 mod arranged;
 mod join;
-mod steps;
 mod temporal;
 #[cfg(test)]
 mod tests;
 mod top_n;
 mod window;
-
-pub use steps::apply_steps;
 
 use super::{Change, Context, Operator};
 use crate::catalog::Vnode;
@@ -65,7 +62,9 @@ struct Merge;
 
 impl Operator for Merge {
     fn apply(&self, inputs: Vec<Vec<Change>>, context: &mut Context<'_>) -> Result<()> {
-        context.output.append(&mut only_input(inputs));
+        for Change { vnode, row, count } in only_input(inputs) {
+            context.emit(vnode, &row, count);
+        }
         Ok(())
     }
 }
@@ -76,12 +75,12 @@ fn only_input(inputs: Vec<Vec<Change>>) -> Vec<Change> {
 
 fn emit_or_fail(row: Result<Row>, vnode: Vnode, count: i64, context: &mut Context<'_>) {
     match row {
-        Ok(row) => context.emit(vnode, row, count),
+        Ok(row) => context.emit(vnode, &row, count),
         Err(error) => context.fail(error, count),
     }
 }
 
-fn check_unfolded(rows: i64, what: &str) -> Result<()> {
+pub(super) fn check_unfolded(rows: i64, what: &str) -> Result<()> {
     if rows > MAX_UNFOLDED_ROWS {
         bail!(ProgramLimitExceeded, "{what} in a view has more than {MAX_UNFOLDED_ROWS} rows");
     }

@@ -39,14 +39,14 @@ impl Operator for Temporal {
         let bound = self.advance(is_idle, context)?;
 
         for change in changes.extract_if(.., |change| change.row[self.0.column].is_null()) {
-            context.emit(ONLY_VNODE, self.judged(change.row, &bound), change.count);
+            context.emit(ONLY_VNODE, &self.judged(change.row, &bound), change.count);
         }
         let rest: Vec<_> = (0..changes.first().map_or(0, |change| change.row.len())).collect();
         let order = [(self.0.column, SortOrder::default())];
         let changes = Arranged::new(changes, &Layout { group: &[], order: &order, rest: &rest });
-        changes.store(&changes.entries, false, ROWS, &mut context.state)?;
+        changes.store(ROWS, &mut context.state)?;
         for entry in changes.entries {
-            context.emit(ONLY_VNODE, self.judged(entry.row, &bound), entry.count);
+            context.emit(ONLY_VNODE, &self.judged(entry.row, &bound), entry.count);
         }
 
         let ticks = if is_idle { self.ticks_to_crossing(&bound, context)? } else { 1 };
@@ -86,14 +86,8 @@ impl Temporal {
             let (_, mut row) = entry?;
             let count = pop_count(&mut row)?;
             if self.verdict(&row, &old) != self.verdict(&row, &new) {
-                let judged = |row, bound, count| Change {
-                    vnode: ONLY_VNODE,
-                    row: self.judged(row, bound),
-                    count,
-                };
-                context
-                    .output
-                    .extend([judged(row.clone(), &old, -count), judged(row, &new, count)]);
+                context.outlet.emit(ONLY_VNODE, &self.judged(row.clone(), &old), -count);
+                context.outlet.emit(ONLY_VNODE, &self.judged(row, &new), count);
             }
             must_store = true;
         }

@@ -4,18 +4,16 @@
 //! `offset + limit` rows less the first `offset`, so its change is found by reading that head
 //! before and after the changes are stored.
 //!
-//! Each partition also records where its head begins and ends. A change past the end costs no
-//! seek at all, and a seek never crosses the tombstones of former leaders.
-
-use std::collections::BTreeMap;
+//! A small partition is packed into one value. A large one also records where its head begins and
+//! ends. A change past the end then costs no seek at all, and a seek never crosses the tombstones
+//! of former leaders.
 
 use super::arranged::{Arranged, Entry, Layout, damaged_state, pop_count};
 use super::only_input;
-use crate::catalog::Vnode;
 use crate::error::Result;
 use crate::plan::fragment::TopNPlan;
-use crate::storage::{Direction, prefix_end};
-use crate::stream::{Change, Context, Operator, State};
+use crate::storage::{Bytes, Direction, prefix_end};
+use crate::stream::{Change, Context, Group, Operator, Span, State};
 use crate::types::{Datum, Row};
 
 const ROWS: usize = 0;
@@ -23,7 +21,7 @@ const HEADS: usize = 1;
 
 pub struct TopN(pub TopNPlan);
 
-/// The keys of a partition's head. A partition without rows has none.
+/// The suffixes of a partition's head. A partition without rows has none.
 #[derive(PartialEq)]
 struct Bounds {
     first: Vec<u8>,
@@ -31,18 +29,24 @@ struct Bounds {
     end: Option<Vec<u8>>,
 }
 
-/// Net counts by key. A unique key may have belonged to two rows.
-type Difference = BTreeMap<Vec<u8>, Vec<(Row, i64)>>;
+/// Rows that leave or enter the output, each after its suffix.
+type Difference = Vec<(Bytes, Row, i64)>;
 
 impl Operator for TopN {
     fn apply(&self, inputs: Vec<Vec<Change>>, context: &mut Context<'_>) -> Result<()> {
         let changes = Arranged::new(only_input(inputs), &Layout::from(&self.0.rows));
-        for entries in changes.groups(&changes.entries) {
-            self.update_partition(&changes, entries, context)?;
+        for entries in changes.entries.chunk_by(|a, b| a.vnode == b.vnode) {
+            let runs: Vec<_> = changes.groups(entries).collect();
+            let keys: Vec<_> = runs.iter().map(|run| changes.group_key(&run[0])).collect();
+            let partitions = context.state.groups((ROWS, entries[0].vnode), &keys)?;
+            for (run, mut partition) in runs.into_iter().zip(partitions) {
+                self.update_partition(&changes, run, &mut partition, context)?;
+                partition.save(&mut context.state);
+            }
         }
         if self.0.limit.is_none() {
             for Entry { vnode, row, count, .. } in changes.entries {
-                context.emit(vnode, row, count);
+                context.emit(vnode, &row, count);
             }
         }
         Ok(())
@@ -54,31 +58,55 @@ impl TopN {
         &self,
         changes: &Arranged,
         entries: &[Entry],
+        partition: &mut Group,
         context: &mut Context<'_>,
     ) -> Result<()> {
-        let (vnode, least) = (entries[0].vnode, changes.key(&entries[0]));
-        let partition = changes.group_key(&entries[0]);
-        let state = &mut context.state;
-        let old = state.get(HEADS, vnode, partition)?.map(Bounds::from_row).transpose()?;
+        let (vnode, least) = (entries[0].vnode, changes.suffix(&entries[0]));
+        let (key, state) = (changes.group_key(&entries[0]), &mut context.state);
+        let old = if partition.is_packed() { None } else { state.get(HEADS, vnode, key)? };
+        let old = old.map(Bounds::from_row).transpose()?;
         if old.as_ref().and_then(|old| old.end.as_deref()).is_some_and(|end| least >= end) {
-            return changes.store(entries, self.0.rows.is_unique, ROWS, state);
+            return self.store(changes, entries, partition, state);
         }
 
         let mut difference = Difference::new();
-        let mut first = least;
-        if let Some(old) = &old {
-            self.read_head(state, vnode, partition, &old.first, -1, &mut difference)?;
-            first = first.min(old.first.as_slice());
+        let first = old.as_ref().map_or(&[][..], |old| &old.first);
+        self.read_head(partition, first, -1, &mut difference, state)?;
+        self.store(changes, entries, partition, state)?;
+        let new = self.read_head(partition, first.min(least), 1, &mut difference, state)?;
+        match new.filter(|_| !partition.stays_packed()) {
+            new if new == old => {}
+            Some(new) => state.put(HEADS, vnode, key, &new.into_row()),
+            None => state.delete(HEADS, vnode, key),
         }
-        changes.store(entries, self.0.rows.is_unique, ROWS, state)?;
-        let new = self.read_head(state, vnode, partition, first, 1, &mut difference)?;
-        match new {
-            _ if new == old => {}
-            Some(new) => state.put(HEADS, vnode, partition, &new.into_row()),
-            None => state.delete(HEADS, vnode, partition),
+        // A unique key may have belonged to two rows.
+        difference.sort_by(|a, b| a.0.cmp(&b.0));
+        difference.dedup_by(|next, kept| {
+            let is_same = (&next.0, &next.1) == (&kept.0, &kept.1);
+            kept.2 += if is_same { next.2 } else { 0 };
+            is_same
+        });
+        for (_, row, count) in difference.into_iter().filter(|(_, _, count)| *count != 0) {
+            context.emit(vnode, &row, count);
         }
-        for (row, count) in difference.into_values().flatten().filter(|(_, count)| *count != 0) {
-            context.emit(vnode, row, count);
+        Ok(())
+    }
+
+    fn store(
+        &self,
+        changes: &Arranged,
+        entries: &[Entry],
+        partition: &mut Group,
+        state: &mut State<'_>,
+    ) -> Result<()> {
+        let counts = changes.counts_in(partition, entries, self.0.rows.is_unique, state)?;
+        let mut stored = Row::new();
+        for (entry, before) in entries.iter().zip(counts) {
+            let count = before + entry.count;
+            stored.clone_from(&entry.row);
+            stored.push(Datum::Int8(count));
+            let stored = (count != 0).then_some(stored.as_slice());
+            partition.set(changes.suffix(entry), stored, before != 0, state);
         }
         Ok(())
     }
@@ -87,23 +115,23 @@ impl TopN {
     /// is negative: all rows are passed on, and those before the offset are taken back.
     fn read_head(
         &self,
-        state: &State<'_>,
-        vnode: Vnode,
-        partition: &[u8],
+        partition: &Group,
         first: &[u8],
         sign: i64,
         difference: &mut Difference,
+        state: &State<'_>,
     ) -> Result<Option<Bounds>> {
         let TopNPlan { offset, limit, with_ties, .. } = self.0;
         let size = offset.saturating_add(limit.unwrap_or(0));
-        let partition_end = prefix_end(partition);
         let mut bounds = None;
         let mut seen = 0i64;
-        for entry in state.scan(ROWS, vnode, first, partition_end.as_deref(), Direction::Forward) {
+        for entry in
+            partition.scan(&Span { from: first.to_vec(), to: None }, Direction::Forward, state)
+        {
             let (key, mut row) = entry?;
             let count = pop_count(&mut row)?;
-            let bounds = bounds.get_or_insert_with(|| Bounds { first: key.clone(), end: None });
-            if bounds.end.as_ref().is_some_and(|end| key >= *end) {
+            let bounds = bounds.get_or_insert_with(|| Bounds { first: key.to_vec(), end: None });
+            if bounds.end.as_ref().is_some_and(|end| *key >= **end) {
                 break;
             }
             let copies_before = |place: i64| place.saturating_sub(seen).clamp(0, count.max(0));
@@ -118,7 +146,7 @@ impl TopN {
             if is_full {
                 bounds.end = self.end_after(&key, &row);
             }
-            add(difference.entry(key).or_default(), row, sign * shown);
+            difference.push((key, row, sign * shown));
             if is_full && !with_ties {
                 break;
             }
@@ -131,15 +159,8 @@ impl TopN {
             return Some([key, &[0]].concat());
         }
         let mut peers = Vec::new();
-        Layout::from(&self.0.rows).encode_position(row, &mut peers);
-        prefix_end(&peers)
-    }
-}
-
-fn add(rows: &mut Vec<(Row, i64)>, row: Row, count: i64) {
-    match rows.iter_mut().find(|(known, _)| *known == row) {
-        Some((_, total)) => *total += count,
-        None => rows.push((row, count)),
+        let partition_end = Layout::from(&self.0.rows).encode_position(row, &mut peers);
+        prefix_end(&peers[partition_end..])
     }
 }
 

@@ -70,6 +70,10 @@ impl Operator for Window {
         }
         Ok(())
     }
+
+    fn rereads_state(&self) -> bool {
+        self.reaches.is_none()
+    }
 }
 
 impl Window {

@@ -48,6 +48,11 @@ impl Group {
         matches!(self.packing, Packing::Packed(_))
     }
 
+    /// Whether it will be, once it is saved.
+    pub fn stays_packed(&self) -> bool {
+        matches!(&self.packing, Packing::Packed(pack) if !is_oversized(pack))
+    }
+
     /// `suffixes` are sorted.
     pub fn get_many(&self, suffixes: &[&[u8]], state: &State<'_>) -> Result<Vec<Option<Row>>> {
         if let Packing::Packed(pack) = &self.packing {
@@ -106,7 +111,7 @@ impl Group {
         let value = match &self.packing {
             _ if !self.is_changed => return,
             Packing::Spread { rows } => (*rows > 0).then(|| Packing::encode_spread(*rows)),
-            Packing::Packed(pack) if pack.len() > 1 && pack.bytes() > MAX_PACK_BYTES => {
+            Packing::Packed(pack) if is_oversized(pack) => {
                 pack.range(&[], None).for_each(|(suffix, row)| self.put_spread(suffix, row, state));
                 Some(Packing::encode_spread(pack.len() as u64))
             }
@@ -140,6 +145,10 @@ impl Group {
         };
         KeyRange { start, end }
     }
+}
+
+fn is_oversized(pack: &Pack) -> bool {
+    pack.len() > 1 && pack.bytes() > MAX_PACK_BYTES
 }
 
 fn decode(mut encoded: &[u8]) -> Result<Row> {

@@ -3,12 +3,13 @@
 mod group;
 mod ranges;
 
+use std::borrow::Cow;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::catalog::Vnode;
 use crate::error::{Error, Result};
 use crate::plan::RelationId;
-use crate::storage::{Bytes, Direction, KeyRange, StoreSnapshot, Write, WriteSet, keys};
+use crate::storage::{Bytes, Direction, KeyRange, Spill, StoreSnapshot, Write, WriteSet, keys};
 use crate::types::{Datum, Row, row};
 pub use group::{Group, Member};
 pub use ranges::Span;
@@ -18,7 +19,9 @@ pub type Table = (usize, Vnode);
 
 /// Tables are named by their slot in the fragment. Reads see this epoch's writes.
 pub struct State<'a> {
-    snapshot: &'a StoreSnapshot,
+    base: &'a StoreSnapshot,
+    /// The base, under what has been spilled.
+    snapshot: Cow<'a, StoreSnapshot>,
     tables: &'a [RelationId],
     writes: WriteSet,
     scratch: Vec<u8>,
@@ -29,13 +32,20 @@ pub struct State<'a> {
 impl<'a> State<'a> {
     pub(super) fn new(snapshot: &'a StoreSnapshot, tables: &'a [RelationId]) -> Self {
         let (writes, scratch) = Default::default();
-        Self { snapshot, tables, writes, scratch, gives_way: None }
+        Self {
+            base: snapshot,
+            snapshot: Cow::Borrowed(snapshot),
+            tables,
+            writes,
+            scratch,
+            gives_way: None,
+        }
     }
 
     pub fn get(&self, slot: usize, vnode: Vnode, key: &[u8]) -> Result<Option<Row>> {
         self.check_wanted()?;
         let key = self.key((slot, vnode), key);
-        self.writes.read(self.snapshot, &key, |mut value| row::decode(&mut value))
+        self.writes.read(&self.snapshot, &key, |mut value| row::decode(&mut value))
     }
 
     /// `keys` are sorted, each once.
@@ -67,19 +77,29 @@ impl<'a> State<'a> {
         })
     }
 
-    pub fn is_unwanted(&self) -> bool {
-        self.gives_way.is_some_and(|flag| flag.load(Ordering::Relaxed))
-    }
-
     pub fn check_wanted(&self) -> Result<()> {
-        match self.is_unwanted() {
+        match self.gives_way.is_some_and(|flag| flag.load(Ordering::Relaxed)) {
             true => Err(Error::internal("the epoch has given way")),
             false => Ok(()),
         }
     }
 
-    pub(super) fn into_writes(self) -> impl Iterator<Item = Write> + use<> {
-        self.writes.into_writes()
+    /// By its whole key.
+    pub(super) fn write(&mut self, key: Bytes, value: Option<Bytes>) {
+        self.writes.write(key, value);
+    }
+
+    pub(super) fn write_bytes(&self) -> usize {
+        self.writes.memory_bytes()
+    }
+
+    /// Reads no longer see them.
+    pub(super) fn take_writes(&mut self) -> impl Iterator<Item = Write> + use<> {
+        std::mem::take(&mut self.writes).into_writes()
+    }
+
+    pub(super) fn read_through(&mut self, spill: &Spill) {
+        self.snapshot = Cow::Owned(self.base.under(spill));
     }
 
     fn key(&self, (slot, vnode): Table, key: &[u8]) -> Bytes {
@@ -109,6 +129,6 @@ impl<'a> State<'a> {
         decode: D,
     ) -> impl Iterator<Item = Result<T>> + use<'s, T, D> {
         let is_unwanted = self.check_wanted().err().map(Err);
-        is_unwanted.into_iter().chain(self.writes.scan(self.snapshot, range, direction, decode))
+        is_unwanted.into_iter().chain(self.writes.scan(&self.snapshot, range, direction, decode))
     }
 }

@@ -11,6 +11,8 @@ use crate::storage::{Bytes, Direction, KeyRange};
 
 const MIN_READS_TO_SWEEP: usize = 8;
 const STEPS_PER_READ: usize = 8;
+/// How many rows of one group are in memory at once.
+const MAX_MEMBERS: usize = if cfg!(test) { 3 } else { 1024 };
 
 /// The keys from `from` up to but excluding `to`, or to the end.
 #[derive(Clone, Default)]
@@ -45,7 +47,7 @@ fn still_pays(stepped_over: usize, reads_saved: usize) -> bool {
 
 impl State<'_> {
     /// `keys` are whole stored keys, sorted, each once.
-    pub(super) fn read_keys<T>(
+    pub(in crate::stream) fn read_keys<T>(
         &self,
         keys: &[Bytes],
         decode: impl Fn(&[u8]) -> Result<T>,
@@ -54,14 +56,19 @@ impl State<'_> {
         let mut found = Vec::with_capacity(keys.len());
         if keys.len() >= MIN_READS_TO_SWEEP {
             self.sweep_keys(keys, &decode, &mut found)?;
+            for (key, found) in keys.iter().zip(&mut found) {
+                if let Some(written) = self.writes.written(key) {
+                    *found = written.map(&decode).transpose()?;
+                }
+            }
         }
         for key in &keys[found.len()..] {
-            found.push(self.writes.read(self.snapshot, key, &decode)?);
+            found.push(self.writes.read(&self.snapshot, key, &decode)?);
         }
         Ok(found)
     }
 
-    /// Finds the first keys, for as long as that pays.
+    /// Finds the first keys in the snapshot, for as long as that pays.
     fn sweep_keys<T>(
         &self,
         keys: &[Bytes],
@@ -73,9 +80,6 @@ impl State<'_> {
         };
         end.push(0);
         let range = KeyRange { start, end };
-        if self.writes.touches(&range) {
-            return Ok(());
-        }
         let (mut cursor, mut stepped_over) = (self.snapshot.cursor(&range, Direction::Forward), 0);
         while let Some((key, value)) = cursor.next()? {
             while *keys[found.len()] < *key {
@@ -95,20 +99,27 @@ impl State<'_> {
 }
 
 impl Group {
-    /// The rows in `spans`, which are sorted and do not overlap.
-    pub fn read_spans(&self, spans: &[Span], state: &State<'_>) -> Result<Vec<Member>> {
+    /// The first rows in `spans`, which are sorted and do not overlap. It leaves in `spans` what
+    /// is yet to be read.
+    pub fn read_spans(&self, spans: &mut Vec<Span>, state: &State<'_>) -> Result<Vec<Member>> {
         let mut members = Vec::new();
         let tries = spans.len() >= MIN_READS_TO_SWEEP && !self.is_packed();
-        let swept = if tries { self.sweep_spans(spans, state, &mut members)? } else { 0 };
-        for span in &spans[swept..] {
-            for member in self.scan(span, Direction::Forward, state) {
+        let mut finished = if tries { self.sweep_spans(spans, state, &mut members)? } else { 0 };
+        while finished < spans.len() && members.len() < MAX_MEMBERS {
+            let rows = self.scan(&spans[finished], Direction::Forward, state);
+            for member in rows.take(MAX_MEMBERS - members.len()) {
                 members.push(member?);
             }
+            finished += usize::from(members.len() < MAX_MEMBERS);
+        }
+        spans.drain(..finished);
+        if let Some((span, (last, _))) = spans.first_mut().zip(members.last()) {
+            span.from = [last, &[0][..]].concat();
         }
         Ok(members)
     }
 
-    /// Reads spans with one cursor for as long as that pays, and says how many it has read.
+    /// Reads spans with one cursor for as long as that pays, and says how many it has finished.
     fn sweep_spans(
         &self,
         spans: &[Span],
@@ -125,9 +136,10 @@ impl Group {
             }
             if *suffix >= *spans[finished].from {
                 members.push((suffix, row));
-            } else if still_pays(stepped_over, finished) {
-                stepped_over += 1;
             } else {
+                stepped_over += 1;
+            }
+            if members.len() == MAX_MEMBERS || !still_pays(stepped_over, finished) {
                 return Ok(finished);
             }
         }

@@ -30,7 +30,7 @@ impl Cutter<'_> {
         let rows = self.arrange(&input, &mut inputs, partition, order);
         let (key, types, output) = (rows.partition.clone(), inputs.types(), passed.places(&inputs));
         let bounds = [("first_key", DataType::Bytea), ("end_key", DataType::Bytea)];
-        let tables = vec![rows_table(&types), DraftTable::new("heads", &[], &bounds)];
+        let tables = vec![rows_table(&types).packed(), DraftTable::new("heads", &[], &bounds)];
         let with_ties = with_ties && limit.is_some();
         let plan = OperatorPlan::TopN(TopNPlan { rows, offset, limit, with_ties });
 

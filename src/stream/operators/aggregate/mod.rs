@@ -60,6 +60,10 @@ impl Operator for Aggregate {
         let mut updater = Updater::new(&self.0);
         groups.chunk_by(|a, b| a.0 == b.0).try_for_each(|run| updater.update_vnode(run, context))
     }
+
+    fn rereads_state(&self) -> bool {
+        self.0.calls.iter().any(|(call, _)| matches!(call.upkeep(), Upkeep::Recompute))
+    }
 }
 
 /// A group's vnode, its encoded key and its changes.

@@ -117,22 +117,13 @@ impl Join {
         own: &Group,
         state: &State<'_>,
     ) -> Result<Vec<Arrival<'a>>> {
-        let arrival = |entry: &'a Entry, before: i64| {
+        let arrival = |(entry, before): (&'a Entry, i64)| {
             let count = before.wrapping_add(entry.count);
             let weight = self.weight(port, count).wrapping_sub(self.weight(port, before));
             Arrival { entry, suffix: changes.suffix(entry), existed: before != 0, count, weight }
         };
-        if self.0.sides[port].is_unique {
-            return Ok(entries
-                .iter()
-                .map(|entry| arrival(entry, (entry.count < 0).into()))
-                .collect());
-        }
-        let suffixes: Vec<_> = entries.iter().map(|entry| changes.suffix(entry)).collect();
-        let counted = |(entry, stored): (_, Option<Row>)| {
-            Ok(arrival(entry, stored.map_or(Ok(0), |mut row| pop_count(&mut row))?))
-        };
-        entries.iter().zip(own.get_many(&suffixes, state)?).map(counted).collect()
+        let counts = changes.counts_in(own, entries, self.0.sides[port].is_unique, state)?;
+        Ok(entries.iter().zip(counts).map(arrival).collect())
     }
 
     /// The changes of one join key meet the other side's rows of that key, and are stored.
@@ -145,43 +136,63 @@ impl Join {
     ) -> Result<()> {
         let (vnode, other) = (arrivals[0].entry.vnode, 1 - port);
         let probes = probe::plan(self.0.sides[other].band.as_ref(), arrivals);
-        let spans = Span::union(probes.iter().map(|probe| probe.span.clone()).collect());
-        let mut stored = self.read(other, others, &spans, &context.state)?;
-
-        let mut buffer = Row::new();
-        for probe in &probes {
-            let start = stored.partition_point(|row| *row.suffix < *probe.span.from);
-            let length = stored[start..].partition_point(|row| probe.span.ends_after(&row.suffix));
-            for arrival in &arrivals[probe.arrivals.clone()] {
-                context.state.check_wanted()?;
-                let Entry { row, count, .. } = arrival.entry;
-                let candidates = &mut stored[start..start + length];
-                let partners = self.meet(port, arrival, candidates, &mut buffer, context);
-                self.emit_alone(port, vnode, row, *count, partners, context);
-                let kept = self.kept(port, row, [partners, arrival.count], &mut buffer);
-                own.set(arrival.suffix, kept, arrival.existed, &mut context.state);
+        let mut spans = Span::union(probes.iter().map(|probe| probe.span.clone()).collect());
+        let (mut partners, mut buffer) = (vec![0i64; arrivals.len()], Row::new());
+        while !spans.is_empty() {
+            let mut stored = self.read(other, others, &mut spans, &context.state)?;
+            for probe in &probes {
+                let start = stored.partition_point(|row| *row.suffix < *probe.span.from);
+                let length =
+                    stored[start..].partition_point(|it| probe.span.ends_after(&it.suffix));
+                for at in probe.arrivals.clone().filter(|_| length > 0) {
+                    context.state.check_wanted()?;
+                    let candidates = &mut stored[start..start + length];
+                    let met = self.meet(port, &arrivals[at], candidates, &mut buffer, context);
+                    partners[at] = partners[at].wrapping_add(met);
+                }
+            }
+            self.update_partners(other, vnode, stored, others, context);
+            if !spans.is_empty() {
+                context.relieve()?;
             }
         }
+        for (arrival, partners) in arrivals.iter().zip(partners) {
+            let Entry { row, count, .. } = arrival.entry;
+            self.emit_alone(port, vnode, row, *count, partners, context);
+            let kept = self.kept(port, row, [partners, arrival.count], &mut buffer);
+            own.set(arrival.suffix, kept, arrival.existed, &mut context.state);
+        }
+        Ok(())
+    }
 
+    /// Stores the rows that have gained or lost partners, and shows or hides them accordingly.
+    fn update_partners(
+        &self,
+        port: usize,
+        vnode: Vnode,
+        stored: Vec<Stored>,
+        group: &mut Group,
+        context: &mut Context<'_>,
+    ) {
+        let mut buffer = Row::new();
         for Stored { suffix, row, count, partners_before, partners } in stored {
             if partners == partners_before {
                 continue;
             }
             if partners == 0 || partners_before == 0 {
-                self.emit_alone(other, vnode, &row, count.wrapping_neg(), partners_before, context);
-                self.emit_alone(other, vnode, &row, count, partners, context);
+                self.emit_alone(port, vnode, &row, count.wrapping_neg(), partners_before, context);
+                self.emit_alone(port, vnode, &row, count, partners, context);
             }
-            let kept = self.kept(other, &row, [partners, count], &mut buffer);
-            others.set(&suffix, kept, true, &mut context.state);
+            let kept = self.kept(port, &row, [partners, count], &mut buffer);
+            group.set(&suffix, kept, true, &mut context.state);
         }
-        Ok(())
     }
 
     fn read(
         &self,
         port: usize,
         group: &Group,
-        spans: &[Span],
+        spans: &mut Vec<Span>,
         state: &State<'_>,
     ) -> Result<Vec<Stored>> {
         let decode = |(suffix, mut row)| {
@@ -225,7 +236,11 @@ impl Join {
                 candidate.partners = candidate.partners.wrapping_add(arrival.weight);
             }
             if !self.is_filter() {
-                context.emit(arrival.entry.vnode, self.output(Some(left), Some(right)), count);
+                context.emit(
+                    arrival.entry.vnode,
+                    self.output(Some(left), Some(right), pair),
+                    count,
+                );
             }
         }
         partners
@@ -243,16 +258,18 @@ impl Join {
     ) {
         if self.counts_partners(port) && (partners != 0) == (self.0.kind == JoinKind::Semi) {
             let (left, right) = if port == LEFT { (Some(row), None) } else { (None, Some(row)) };
-            context.emit(vnode, self.output(left, right), count);
+            context.emit(vnode, self.output(left, right, &mut Row::new()), count);
         }
     }
 
-    fn output(&self, left: Option<&Row>, right: Option<&Row>) -> Row {
+    fn output<'a>(&self, left: Option<&Row>, right: Option<&Row>, row: &'a mut Row) -> &'a Row {
         let value = |&column: &usize| match column.checked_sub(self.0.sides[LEFT].width) {
             None => left.map_or(Datum::Null, |row| row[column].clone()),
             Some(column) => right.map_or(Datum::Null, |row| row[column].clone()),
         };
-        self.0.output.iter().map(value).collect()
+        row.clear();
+        row.extend(self.0.output.iter().map(value));
+        row
     }
 
     /// How many partners `count` copies of a row are. On the right of a semi or anti join only

@@ -4,7 +4,7 @@ use hashbrown::HashMap;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, TestRunner};
 
-use super::{apply_steps, build};
+use super::build;
 use crate::catalog::Vnode;
 use crate::error::Error;
 use crate::expr::{
@@ -66,13 +66,13 @@ impl<'a> View<'a> {
         let mut inboxes = vec![vec![Vec::new(); 2]; self.graph.fragments.len()];
         for (number, fragment) in self.graph.fragments.iter().enumerate() {
             let inputs = std::mem::take(&mut inboxes[number]);
-            let outcome = self.bench.epoch(|context| {
+            let outcome = self.bench.epoch(&fragment.plan.steps, |context| {
                 match &fragment.plan.head {
                     Head::Scan(scan) => {
                         for (row, count) in &changes[scan.relation.0 as usize] {
                             let read =
                                 scan.columns.iter().map(|(id, _)| row[id.0 as usize].clone());
-                            context.emit(Vnode(0), read.collect(), *count);
+                            context.emit(Vnode(0), &read.collect::<Row>(), *count);
                         }
                     }
                     Head::Operator(plan) if is_first => {
@@ -81,7 +81,6 @@ impl<'a> View<'a> {
                     }
                     Head::Operator(plan) => build(plan).apply(inputs, context)?,
                 }
-                apply_steps(&fragment.plan.steps, context);
                 Ok(())
             });
             self.wake_at = outcome.wake_at.or(self.wake_at);
@@ -90,7 +89,7 @@ impl<'a> View<'a> {
                 .into_iter()
                 .for_each(|(error, count)| add(&mut self.errors, error, count));
             self.emitted = outcome.output.len();
-            for Change { row, count, .. } in outcome.output {
+            for (row, count) in outcome.output {
                 match &fragment.plan.outputs[0] {
                     Output::Materialize { .. } => add(&mut self.rows, row, count),
                     Output::Exchange { to, port, key } => {

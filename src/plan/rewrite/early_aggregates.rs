@@ -1,0 +1,158 @@
+//! Aggregates one side of a join by the join key, before the join.
+//!
+//! ```text
+//! sum(amount) by region                 sum(sums) by region
+//!   join on customer          ==>         join on customer
+//!     orders                                sum(amount) by customer
+//!     customers                               orders
+//!                                           customers
+//! ```
+//!
+//! A view's join then stores one row for each customer instead of each order, and a customer who
+//! moves changes one row instead of all their orders.
+
+use super::exprs::{can_substitute, is_on_side, onto_side, substitute};
+use crate::error::Result;
+use crate::expr::{AggregateCall, Expr, ExprKind};
+use crate::plan::fragment::{aggregate_call, has_one_form};
+use crate::plan::{Facts, Join, JoinKind, Plan, Side, as_column};
+use crate::types::{DataType, Datum};
+
+/// Row counts below this say nothing of what the tables will hold.
+const MIN_TELLING_ROWS: f64 = 1000.0;
+const MIN_ROWS_PER_KEY: f64 = 2.0;
+
+pub fn aggregate_early(plan: &mut Plan, facts: &dyn Facts) -> Result<()> {
+    if let Some(whole) = Whole::of(plan)
+        && let Some(side) =
+            [Side::Left, Side::Right].into_iter().find(|it| whole.splits(*it, facts))
+    {
+        *plan = whole.split(side)?;
+        // The aggregate on top is final, but the sides may hold others.
+        let final_aggregates = plan.inputs_mut().into_iter();
+        let mut joins = final_aggregates.flat_map(Plan::inputs_mut);
+        return joins.try_for_each(|join| aggregate_early(join, facts));
+    }
+    plan.inputs_mut().into_iter().try_for_each(|input| aggregate_early(input, facts))
+}
+
+/// An aggregate, with its expressions over the columns of the inner join below it.
+struct Whole<'a> {
+    keys: Vec<Expr>,
+    calls: Vec<AggregateCall>,
+    join: &'a Join,
+}
+
+impl<'a> Whole<'a> {
+    fn of(plan: &'a Plan) -> Option<Self> {
+        let Plan::Aggregate { input, keys, calls } = plan else { return None };
+        let (mut keys, mut calls, mut input) = (keys.clone(), calls.clone(), &**input);
+        while let Plan::Project { input: below, exprs } = input {
+            for expr in keys.iter_mut().chain(calls.iter_mut().flat_map(|call| call.exprs_mut())) {
+                *expr = can_substitute(expr, exprs).then(|| substitute(expr.clone(), exprs))?;
+            }
+            input = below;
+        }
+        let Plan::Join(join) = input else { return None };
+        (join.kind == JoinKind::Inner && !join.keys.is_empty()).then_some(Self {
+            keys,
+            calls,
+            join,
+        })
+    }
+
+    fn splits(&self, side: Side, facts: &dyn Facts) -> bool {
+        let (join, left_width) = (self.join, self.join.left.width());
+        // The calls will also see the rows that find no partner, so they must not fail on those.
+        let moves = |expr: &Expr| is_on_side(expr, side, left_width) && !expr.can_fail();
+        let stays = |expr: &Expr| {
+            expr.columns().into_iter().all(|column| self.place(column, side, 0).is_some())
+        };
+        let is_unique = |side| {
+            let key = join.keys.iter().filter_map(|key| as_column(key.expr(side))).collect();
+            join.input(side).unique_keys(facts).iter().any(|unique| unique.is_subset(&key))
+        };
+        let rows = |side| join.input(side).estimate_rows(facts);
+        self.calls.iter().all(|call| combines(call) && call.exprs().all(moves))
+            && self.keys.iter().chain(&join.condition).all(stays)
+            && !is_unique(side)
+            && is_unique(side.other())
+            && (rows(side) < MIN_TELLING_ROWS
+                || rows(side) >= MIN_ROWS_PER_KEY * rows(side.other()))
+    }
+
+    /// Where a column of the join is once `side` is its keys and then `partials` more columns.
+    fn place(&self, column: usize, side: Side, partials: usize) -> Option<usize> {
+        let (keys, left_width) = (&self.join.keys, self.join.left.width());
+        let in_key = |column| {
+            let mut exprs = keys.iter().map(|key| key.expr(side));
+            exprs.position(|key| as_column(key) == Some(column) && has_one_form(key.ty))
+        };
+        match (side, column.checked_sub(left_width)) {
+            (Side::Left, None) => in_key(column),
+            (Side::Left, Some(right)) => Some(keys.len() + partials + right),
+            (Side::Right, None) => Some(column),
+            (Side::Right, Some(right)) => in_key(right).map(|at| left_width + at),
+        }
+    }
+
+    fn split(&self, side: Side) -> Result<Plan> {
+        let (mut join, left_width) = (self.join.clone(), self.join.left.width());
+        let first_partial = side.pick(0, left_width) + join.keys.len();
+        let (mut partials, mut finals) = (Vec::new(), Vec::new());
+        let mut results: Vec<_> =
+            self.keys.iter().enumerate().map(|(at, key)| Expr::column(at, key.ty)).collect();
+        for call in &self.calls {
+            // Has `partial` computed before the join and `combined` after it.
+            let mut in_two_steps = |partial: &str, combined: &str| {
+                let filter = call.filter.clone();
+                let mut partial =
+                    AggregateCall { filter, ..aggregate_call(partial, call.args.clone())? };
+                partial.exprs_mut().for_each(|it| *it = onto_side(it.clone(), side, left_width));
+                let column = Expr::column(first_partial + partials.len(), partial.ty);
+                let combined = aggregate_call(combined, vec![column])?;
+                let result = Expr::column(self.keys.len() + finals.len(), combined.ty);
+                partials.push(partial);
+                finals.push(combined);
+                Result::Ok(result)
+            };
+            let result = match call.function.name {
+                "count" => {
+                    let zero = Expr::literal(Datum::Int8(0), DataType::Int8);
+                    let total = in_two_steps("count", "sum")?.cast(DataType::Int8);
+                    Expr { kind: ExprKind::Coalesce(vec![total, zero]), ty: DataType::Int8 }
+                }
+                "avg" => Expr::call(
+                    "/",
+                    vec![in_two_steps("sum", "sum")?, in_two_steps("count", "sum")?],
+                )?,
+                name => in_two_steps(name, name)?,
+            };
+            results.push(result.cast(call.ty));
+        }
+
+        let place = |column| self.place(column, side, partials.len()).unwrap_or(column);
+        let mut keys = self.keys.clone();
+        keys.iter_mut().chain(&mut join.condition).for_each(|expr| expr.map_columns(&place));
+        let by = join.keys.iter_mut().enumerate().map(|(at, key)| {
+            let key = side.pick(&mut key.left, &mut key.right);
+            std::mem::replace(key, Expr::column(at, key.ty))
+        });
+        let (by, input) = (by.collect(), side.pick(&mut join.left, &mut join.right));
+        *input = Plan::Aggregate { input: Box::new(input.take()), keys: by, calls: partials };
+        let input = Box::new(Plan::Join(Box::new(join)));
+        Ok(Plan::Aggregate { input, keys, calls: finals }.project(results))
+    }
+}
+
+/// Whether the results for the parts of a group give exactly the result for the whole.
+fn combines(call: &AggregateCall) -> bool {
+    use DataType::*;
+    let is_exact = call.args.iter().all(|arg| matches!(arg.ty, Int2 | Int4 | Int8 | Numeric));
+    let combines = match call.function.name {
+        "count" | "min" | "max" => true,
+        "sum" | "avg" => is_exact,
+        _ => false,
+    };
+    combines && !call.distinct && call.order_by.is_empty()
+}

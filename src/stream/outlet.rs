@@ -1,0 +1,168 @@
+//! The way out of a fragment. Each row that its head emits goes at once through the stateless steps
+//! and into the parcels of its outputs, so no list of rows is ever built.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use foldhash::HashMap;
+
+use super::materialize::Materialize;
+use super::operators::check_unfolded;
+use super::parcel::Packer;
+use crate::catalog::Vnode;
+use crate::error::{Error, Result};
+use crate::expr::{Expr, ExprKind, SetCall, ZoneEnv, expand};
+use crate::plan::fragment::Step;
+use crate::types::{Datum, Row, SortOrder, key, row};
+
+pub struct Outlet<'a> {
+    steps: &'a [Step],
+    env: &'a ZoneEnv,
+    pub(super) outputs: Vec<(Target<'a>, Packer<'a>)>,
+    /// Errors are changes too: when the row is corrected, its error comes with the opposite count.
+    pub(super) errors: HashMap<Error, i64>,
+    /// Why a parcel could not be filled. Nothing is emitted after that.
+    pub(super) fault: Option<Error>,
+    /// How many changes came from the head, and how many left the last step.
+    pub(super) produced: usize,
+    pub(super) sent: usize,
+    pub(super) gives_way: Option<&'a AtomicBool>,
+    spare_rows: Vec<Row>,
+    record: Vec<u8>,
+}
+
+pub(super) enum Target<'a> {
+    Exchange { key: &'a [usize], vnode_count: u32 },
+    View(Materialize<'a>),
+}
+
+impl<'a> Outlet<'a> {
+    pub(super) fn new(
+        steps: &'a [Step],
+        env: &'a ZoneEnv,
+        outputs: Vec<(Target<'a>, Packer<'a>)>,
+    ) -> Self {
+        let (errors, fault, produced, sent, gives_way, spare_rows) = Default::default();
+        let record = Vec::with_capacity(128);
+        Self { steps, env, outputs, errors, fault, produced, sent, gives_way, spare_rows, record }
+    }
+
+    #[inline]
+    pub fn emit(&mut self, vnode: Vnode, row: &[Datum], count: i64) {
+        self.produced += 1;
+        if self.is_open() {
+            self.pass(self.steps, vnode, row, count);
+        }
+    }
+
+    pub fn fail(&mut self, error: Error, count: i64) {
+        let total = self.errors.entry(error).or_default();
+        *total = total.wrapping_add(count);
+    }
+
+    fn is_open(&self) -> bool {
+        self.fault.is_none() && !self.gives_way.is_some_and(|flag| flag.load(Ordering::Relaxed))
+    }
+
+    #[inline]
+    fn pass(&mut self, steps: &[Step], vnode: Vnode, row: &[Datum], count: i64) {
+        let Some((step, rest)) = steps.split_first() else {
+            if let Err(fault) = self.send(vnode, row, count) {
+                self.fault = Some(fault);
+            }
+            return;
+        };
+        if let Err(error) = self.step(step, rest, vnode, row, count) {
+            self.fail(error, count);
+        }
+    }
+
+    fn step(
+        &mut self,
+        step: &Step,
+        rest: &[Step],
+        vnode: Vnode,
+        row: &[Datum],
+        count: i64,
+    ) -> Result<()> {
+        match step {
+            Step::Filter(predicate) => {
+                if predicate.holds(row, self.env)? {
+                    self.pass(rest, vnode, row, count);
+                }
+            }
+            Step::Project(exprs) => {
+                let mut projected = self.spare_rows.pop().unwrap_or_default();
+                self.project(exprs, row, &mut projected)?;
+                self.pass(rest, vnode, &projected, count);
+                self.spare_rows.push(projected);
+            }
+            Step::Expand { calls, ordinality } => {
+                self.expand((calls, *ordinality), row, |outlet, row| {
+                    outlet.pass(rest, vnode, row, count);
+                })?;
+            }
+            Step::Repeat(times) => {
+                let times = times.eval(row, self.env)?.as_i64().unwrap_or(0);
+                if times > 0 {
+                    self.pass(rest, vnode, row, count.wrapping_mul(times));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn project(&self, exprs: &[Expr], row: &[Datum], projected: &mut Row) -> Result<()> {
+        projected.clear();
+        projected.reserve(exprs.len());
+        for expr in exprs {
+            match expr.kind {
+                ExprKind::Column(index) => projected.push(row[index].clone()),
+                _ => projected.push(expr.eval(row, self.env)?),
+            }
+        }
+        Ok(())
+    }
+
+    fn expand(
+        &mut self,
+        (calls, ordinality): (&[SetCall], bool),
+        row: &[Datum],
+        mut pass: impl FnMut(&mut Self, &[Datum]),
+    ) -> Result<()> {
+        let mut expanded = row.to_vec();
+        for (added, rows) in expand(calls, ordinality, row, self.env)?.zip(1..) {
+            if !self.is_open() {
+                break;
+            }
+            check_unfolded(rows, "the result of a set-returning function")?;
+            expanded.truncate(row.len());
+            expanded.extend(added?);
+            pass(self, &expanded);
+        }
+        Ok(())
+    }
+
+    fn send(&mut self, vnode: Vnode, row: &[Datum], count: i64) -> Result<()> {
+        self.sent += 1;
+        let record = &mut self.record;
+        for (target, packer) in &mut self.outputs {
+            record.clear();
+            let vnode = match target {
+                Target::Exchange { key, vnode_count } => {
+                    key.iter().for_each(|&at| key::encode(&row[at], SortOrder::default(), record));
+                    let vnode = Vnode::of(record, *vnode_count);
+                    record.clear();
+                    row::encode(row, record);
+                    vnode
+                }
+                Target::View(view) => {
+                    view.encode(vnode, row, record);
+                    vnode
+                }
+            };
+            packer.push(vnode, (record, count))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,243 @@
+//! Changes on their way: encoded, and sorted into a *parcel* for each vnode.
+//!
+//! Encoded, a row takes a tenth of the memory and no allocation. Its receiver decodes a few vnodes
+//! at a time, so the rows that an operator works on fit in the processor's cache, however large
+//! the epoch is. A parcel that memory cannot hold lies in the epoch's [`Overflow`].
+
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+
+use crate::catalog::Vnode;
+use crate::error::{Error, Result};
+use crate::storage::{Extent, Overflow};
+use crate::types::row::{put_varint, take_varint};
+
+/// Some bytes, and how many more copies of them there are.
+pub type Record<'a> = (&'a [u8], i64);
+
+/// What a record weighs beside its bytes. Weight predicts the memory that it takes when decoded.
+const RECORD_WEIGHT: usize = 64;
+/// How much is packed between two looks at the epoch's memory.
+const COUNT_EVERY_BYTES: usize = 64 << 10;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Parcel {
+    pub vnode: Vnode,
+    pub weight: usize,
+    has_retractions: bool,
+    moved: Vec<Extent>,
+    held: Vec<u8>,
+}
+
+impl Parcel {
+    fn new(vnode: Vnode) -> Self {
+        Self { vnode, weight: 0, has_retractions: false, moved: Vec::new(), held: Vec::new() }
+    }
+
+    #[inline]
+    fn push(&mut self, (bytes, count): Record<'_>) {
+        self.weight += RECORD_WEIGHT + bytes.len();
+        self.has_retractions |= count < 0;
+        self.held.reserve(bytes.len() + 8);
+        put_varint(count.unsigned_abs(), &mut self.held);
+        put_varint((bytes.len() as u64) << 1 | u64::from(count < 0), &mut self.held);
+        self.held.extend_from_slice(bytes);
+    }
+
+    pub fn for_each(
+        &self,
+        overflow: &Overflow,
+        mut take: impl FnMut(Record<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let mut buffer = Vec::new();
+        for extent in &self.moved {
+            overflow.read(*extent, &mut buffer)?;
+            records(&buffer).try_for_each(|record| take(record?))?;
+        }
+        records(&self.held).try_for_each(|record| take(record?))
+    }
+
+    /// All the records of some parcels, in one that is in memory.
+    fn gather<'a>(
+        parcels: &'a [Self],
+        overflow: &Overflow,
+        spare: &'a mut Self,
+    ) -> Result<&'a Self> {
+        if let [only] = parcels
+            && only.moved.is_empty()
+        {
+            return Ok(only);
+        }
+        for_each(parcels, overflow, |record| {
+            spare.push(record);
+            Ok(())
+        })?;
+        Ok(spare)
+    }
+}
+
+#[inline]
+fn records(mut block: &[u8]) -> impl Iterator<Item = Result<Record<'_>>> {
+    #[inline]
+    fn take<'a>(block: &mut &'a [u8]) -> Result<Record<'a>> {
+        let (copies, header) = (take_varint(block)? as i64, take_varint(block)?);
+        let bytes = block.split_off(..(header >> 1) as usize);
+        let bytes = bytes.ok_or_else(|| Error::internal("a parcel is cut short"))?;
+        Ok((bytes, if header & 1 == 1 { copies.wrapping_neg() } else { copies }))
+    }
+    std::iter::from_fn(move || (!block.is_empty()).then(|| take(&mut block)))
+}
+
+fn for_each(
+    parcels: &[Parcel],
+    overflow: &Overflow,
+    mut take: impl FnMut(Record<'_>) -> Result<()>,
+) -> Result<()> {
+    parcels.iter().try_for_each(|parcel| parcel.for_each(overflow, &mut take))
+}
+
+pub fn weight(parcels: &[Parcel]) -> usize {
+    parcels.iter().map(|parcel| parcel.weight).sum()
+}
+
+/// Parcels that are being filled.
+pub struct Packer<'a> {
+    overflow: &'a Overflow,
+    parcels: HashMap<Vnode, Parcel>,
+    held_bytes: usize,
+    counted_bytes: usize,
+}
+
+impl<'a> Packer<'a> {
+    pub fn new(overflow: &'a Overflow) -> Self {
+        Self { overflow, parcels: HashMap::default(), held_bytes: 0, counted_bytes: 0 }
+    }
+
+    #[inline]
+    pub fn push(&mut self, vnode: Vnode, record: Record<'_>) -> Result<()> {
+        self.parcels.entry(vnode).or_insert_with(|| Parcel::new(vnode)).push(record);
+        self.held_bytes += record.0.len() + 2;
+        if self.held_bytes - self.counted_bytes < COUNT_EVERY_BYTES {
+            return Ok(());
+        }
+        self.count()
+    }
+
+    fn count(&mut self) -> Result<()> {
+        if !self.overflow.may_hold_changes(self.held_bytes - self.counted_bytes, self.held_bytes) {
+            for parcel in self.parcels.values_mut().filter(|parcel| !parcel.held.is_empty()) {
+                parcel.moved.push(self.overflow.write(&std::mem::take(&mut parcel.held))?);
+            }
+            self.held_bytes = 0;
+        }
+        self.counted_bytes = self.held_bytes;
+        Ok(())
+    }
+
+    /// In the order of their vnodes.
+    pub fn take(&mut self) -> Vec<Parcel> {
+        (self.held_bytes, self.counted_bytes) = (0, 0);
+        let mut parcels: Vec<_> = self.parcels.drain().map(|(_, parcel)| parcel).collect();
+        parcels.sort_unstable_by_key(|parcel| parcel.vnode);
+        parcels
+    }
+}
+
+/// Hands over the records of one vnode in *slices* of about `most` weight.
+///
+/// Each slice is valid as an epoch of its own: it retracts only what is there, and gives no unique
+/// key a second row. Insertions alone are so in any order. With retractions among them, equal
+/// records are first brought together and summed, and then all that is retracted goes first.
+pub fn for_each_slice(
+    parcels: &[Parcel],
+    most: usize,
+    overflow: &Overflow,
+    mut take: impl FnMut(Vec<Record<'_>>) -> Result<()>,
+) -> Result<()> {
+    let (mut slice, weight) = (Parcel::new(Vnode::FIRST), weight(parcels));
+    let mut hand_over = |slice: &Parcel| take(records(&slice.held).collect::<Result<_>>()?);
+    if weight <= most {
+        return hand_over(Parcel::gather(parcels, overflow, &mut slice)?);
+    }
+    let mut add = |record: Record<'_>| {
+        slice.push(record);
+        if slice.weight < most {
+            return Ok(());
+        }
+        hand_over(&std::mem::replace(&mut slice, Parcel::new(Vnode::FIRST)))
+    };
+    if parcels.iter().any(|parcel| parcel.has_retractions) {
+        let buckets = bucketed(parcels, weight.div_ceil(most), overflow)?;
+        for sign in [-1, 1] {
+            for bucket in buckets.chunks(1) {
+                let mut spare = Parcel::new(Vnode::FIRST);
+                let bucket = Parcel::gather(bucket, overflow, &mut spare)?;
+                let mut net = records(&bucket.held).collect::<Result<Vec<_>>>()?;
+                consolidate(&mut net);
+                net.into_iter()
+                    .filter(|(_, count)| count.signum() == sign)
+                    .try_for_each(&mut add)?;
+            }
+        }
+    } else {
+        for_each(parcels, overflow, add)?;
+    }
+    hand_over(&slice)
+}
+
+/// Deals the records out by their hash. A bucket's number takes the place of a vnode.
+fn bucketed(parcels: &[Parcel], buckets: usize, overflow: &Overflow) -> Result<Vec<Parcel>> {
+    let (mut packer, buckets) = (Packer::new(overflow), buckets.min(u16::MAX.into()) as u32);
+    // A hash of its own: rows that are nothing but their key all agree in the vnode's.
+    let bucket = |bytes: &[u8]| xxhash_rust::xxh3::xxh3_64_with_seed(bytes, 1) % u64::from(buckets);
+    for parcel in parcels {
+        parcel.for_each(overflow, |record| packer.push(Vnode(bucket(record.0) as u16), record))?;
+    }
+    Ok(packer.take())
+}
+
+/// Sorts the records, sums the counts of equal ones, and drops those that come to zero.
+pub fn consolidate(records: &mut Vec<Record<'_>>) {
+    records.sort_unstable_by_key(|(bytes, _)| *bytes);
+    records.dedup_by(|next, kept| {
+        let is_same = next.0 == kept.0;
+        kept.1 = kept.1.wrapping_add(if is_same { next.1 } else { 0 });
+        is_same
+    });
+    records.retain(|(_, count)| *count != 0);
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use super::*;
+    use crate::storage::Store;
+
+    #[test]
+    fn slices_of_a_parcel_larger_than_memory_retract_first_and_add_up() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::open(folder.path(), 1 << 20).unwrap();
+        let overflow = Overflow::new(store.scratch().clone());
+        let (mut packer, mut expected) = (Packer::new(&overflow), BTreeMap::new());
+        for index in 0..30_000_i64 {
+            let (bytes, count) = (format!("{:040}", index % 7001).into_bytes(), index % 5 - 2);
+            packer.push(Vnode::FIRST, (&bytes, count)).unwrap();
+            *expected.entry(bytes).or_insert(0) += count;
+        }
+        expected.retain(|_, count| *count != 0);
+        let parcels = packer.take();
+        assert!(!parcels[0].moved.is_empty());
+
+        let mut found = Vec::new();
+        for_each_slice(&parcels, 50_000, &overflow, |slice| {
+            assert!(slice.len() <= 500);
+            found.extend(slice.into_iter().map(|(bytes, count)| (bytes.to_vec(), count)));
+            Ok(())
+        })
+        .unwrap();
+        assert!(found.is_sorted_by_key(|(_, count)| *count > 0));
+        found.sort();
+        assert_eq!(found, Vec::from_iter(expected));
+    }
+}
