@@ -23,6 +23,7 @@ mod source;
 mod statement;
 mod subscribe;
 mod table;
+mod template;
 #[cfg(test)]
 mod tests;
 mod tokens;
@@ -37,6 +38,7 @@ pub use role::without_passwords;
 pub use source::Source;
 pub use statement::*;
 pub use table::{AlterTable, Copied, CreateTable, IdentityChange, TableChange, TableElement};
+pub use template::{Template, template};
 pub use tokens::{
     ROWS_FROM, conflict_expression, distinct_grouping, frame_exclusion, is_star, subscripted_target,
 };

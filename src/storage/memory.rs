@@ -16,8 +16,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 const STEP_BYTES: usize = 128 << 10;
 /// Larger slices would only crowd the processor's cache.
 const MAX_SLICE_WEIGHT: usize = 4 << 20;
-/// Start-up replays at most about two memtables of log.
-const MAX_MEMTABLE_BYTES: usize = 32 << 20;
+/// Start-up replays at most about two memtables of log, and a put misses the processor's cache more
+/// often in a larger one.
+const MAX_MEMTABLE_BYTES: usize = 16 << 20;
 
 #[derive(Clone)]
 pub struct Memory {

@@ -8,6 +8,7 @@ mod context;
 mod cursor;
 mod env;
 mod listing;
+mod plan_cache;
 mod portal;
 mod prepared;
 
@@ -35,6 +36,7 @@ pub(super) use context::{Context, Shared};
 pub(super) use cursor::Cursor;
 pub(super) use env::StatementEnv;
 use listing::{Listed, Listing};
+use plan_cache::PlanCache;
 use portal::Portal;
 pub use prepared::RESULT_TYPE_CHANGED;
 pub(super) use prepared::{Planned, Prepared};
@@ -73,6 +75,7 @@ pub struct Session {
     statements: HashMap<String, (Rc<Prepared>, Option<Listed>)>,
     portals: HashMap<String, Portal>,
     portals_opened: u64,
+    plan_cache: PlanCache,
     sql: Rc<str>,
     /// A cancel request that comes between two statements of this round trip still counts.
     keeps_cancel_requests: bool,
@@ -106,6 +109,7 @@ impl Session {
             statements: HashMap::new(),
             portals: HashMap::new(),
             portals_opened: 0,
+            plan_cache: PlanCache::default(),
             sql: "".into(),
             keeps_cancel_requests: false,
         })
@@ -164,6 +168,9 @@ impl Session {
         self.sql = sql.into();
         self.close_statement("");
         self.close_portal("");
+        if let Some(tag) = self.run_cached(sql)? {
+            return self.sync().map(|()| Completion::Done(tag));
+        }
         let mut statements = parser::parse(sql)?.into_iter().peekable();
         let mut completion = Completion::Empty;
         while let Some(parsed) = statements.next() {
@@ -181,8 +188,16 @@ impl Session {
 
     fn run_in_script(&mut self, parsed: Parsed, place: Place) -> Result<Tag> {
         let env = self.begin_statement(Some(&parsed.statement))?.env(Vec::new());
-        let prepared = Prepared::direct(parsed, self.sql.clone());
-        match self.run(Request { prepared: &prepared, env, place })? {
+        self.run_and_send(&Prepared::direct(parsed, self.sql.clone()), env, place)
+    }
+
+    fn run_and_send(
+        &mut self,
+        prepared: &Prepared,
+        env: Rc<StatementEnv>,
+        place: Place,
+    ) -> Result<Tag> {
+        match self.run(Request { prepared, env, place })? {
             Outcome::Done(tag) => Ok(tag),
             Outcome::Rows(mut result) => {
                 self.shared.client.describe(&result.shape)?;

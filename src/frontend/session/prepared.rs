@@ -116,6 +116,18 @@ impl Prepared {
         Ok(Self { parsed, sql, parameter_types: Some(types), columns, plan: RefCell::new(plan) })
     }
 
+    /// If it has a plan that only reads: the same, with no promise about its result's columns.
+    pub fn into_plain_read(self) -> Option<Self> {
+        let only_reads = self.plan.borrow().as_ref().is_some_and(|plan| plan.only_reads);
+        only_reads.then_some(Self { columns: None, ..self })
+    }
+
+    pub fn has_current_plan(&self, context: &Context) -> bool {
+        let is_current =
+            || Ok(self.plan.borrow().as_ref().is_some_and(|it| it.is_current(context)));
+        context.transaction.statement(is_current).unwrap_or(false)
+    }
+
     pub fn statement(&self) -> Option<&Statement> {
         self.parsed.as_ref().map(|parsed| &parsed.statement)
     }
