@@ -199,7 +199,14 @@ impl CommitLoop {
         };
         let memory = computed.fullness;
         let rows = computed.outcome.advances.iter().map(|(_, advance)| advance.tally.done).sum();
-        let events = self.write(&work, computed)?;
+        let events = match self.write(&work, computed) {
+            Err(error) if self.gives_way(&work) && !error.is_in_doubt => {
+                self.backfills.budget.note_commit(Instant::now());
+                self.rewind_backfills(Instant::now());
+                return Ok(None);
+            }
+            events => events?,
+        };
         if let Some(chunk) = &work.chunk {
             let cost = Cost { rows, time: started.elapsed(), memory };
             self.backfills.note_chunk(chunk, cost, Instant::now());
@@ -289,13 +296,12 @@ impl CommitLoop {
         let overflow = Arc::new(Overflow::new(self.shared.store.scratch().clone()));
         let mut outcome = self.run_views(work, (&graph, &next), &overflow, now)?;
         while let Some((_, cause)) = outcome.faults.first() {
-            // Neither of these is the job's fault.
-            if self.gives_way(work) || cause.state == SqlState::DiskFull {
+            if self.gives_way(work) {
                 return Err(cause.clone());
             }
             for (job, cause) in outcome.faults {
                 // The disk may be mended, and a view that has failed cannot.
-                if cause.state == SqlState::IoError {
+                if matches!(cause.state, SqlState::IoError | SqlState::DiskFull) {
                     return Err(cause);
                 }
                 if graph.failed.insert(job) {
@@ -361,7 +367,11 @@ impl CommitLoop {
 
         fail::fail_point!("epoch-computed");
         let stored = match spill {
-            None => self.shared.store.write(work.batch(&outcome)),
+            None => {
+                let mut batch = work.batch(&outcome);
+                batch.gives_way = work.is_expendable.then_some(&self.shared.writer_is_waiting);
+                self.shared.store.write(batch)
+            }
             Some(spill) => self.shared.store.write_spilled(spill, Batch::from(&outcome.writes)),
         };
         stored.map_err(|error| self.note_failed_write(error))?;

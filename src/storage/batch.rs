@@ -1,5 +1,7 @@
 //! One atomic write, borrowed from those who computed it.
 
+use std::sync::atomic::AtomicBool;
+
 use super::{KeyRange, Write, Writes, keys};
 
 /// A key with its new value, or None to delete it.
@@ -10,9 +12,12 @@ pub(super) type Entry<'a> = (&'a [u8], Option<&'a [u8]>);
 pub struct Batch<'a> {
     pub(super) cleared: Vec<KeyRange>,
     writes: Vec<Entry<'a>>,
+    /// A large batch fails, with nothing written, if this is set while its files are made.
+    pub gives_way: Option<&'a AtomicBool>,
 }
 
 impl<'a> Batch<'a> {
+    #[cfg(test)]
     pub fn of(writes: &'a [Write]) -> Self {
         let mut batch = Self::default();
         batch.extend(writes);
@@ -57,6 +62,6 @@ impl<'a> Batch<'a> {
 
 impl<'a> From<&'a Writes> for Batch<'a> {
     fn from(writes: &'a Writes) -> Self {
-        Self { cleared: Vec::new(), writes: writes.entries().collect() }
+        Self { writes: writes.entries().collect(), ..Self::default() }
     }
 }

@@ -1,6 +1,7 @@
 //! Writing a large epoch as sorted files, which enter the store all at once.
 
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use rocksdb::{DB, IngestExternalFileOptions, Options, SstFileWriter};
 
@@ -34,15 +35,29 @@ impl<'a> Files<'a> {
     }
 
     /// Shares sorted writes among the cores.
-    pub fn add_writes(&mut self, writes: &[Entry<'_>]) -> Result<()> {
+    pub fn add_writes(
+        &mut self,
+        writes: &[Entry<'_>],
+        gives_way: Option<&AtomicBool>,
+    ) -> Result<()> {
         let cores = config::cores() as usize;
         let threads = cores.min(writes.len() / MIN_WRITES_PER_THREAD).max(1);
         let options = self.options;
+        let put = move |file: &mut SstFileWriter, writes| match gives_way
+            .is_some_and(|flag| flag.load(Ordering::Relaxed))
+        {
+            true => Err(Error::internal("the epoch has given way")),
+            false => put_all(file, writes),
+        };
         std::thread::scope(|scope| {
             let mut writers = Vec::new();
             for share in writes.chunks(writes.len().div_ceil(threads)) {
                 let path = self.next_path();
-                let write = move || write_file(options, &path, |file| put_all(file, share));
+                let write = move || {
+                    write_file(options, &path, |file| {
+                        share.chunks(1024).try_for_each(|it| put(file, it))
+                    })
+                };
                 writers.push(scope.spawn(write));
             }
             let panicked = |_| Error::internal("the writer of a sorted file panicked");

@@ -10,9 +10,10 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
+use tempfile::TempDir;
 
 use super::spill::spill_error;
-use super::{Batch, Direction, Memory, Scratch, Spill, Writes, keys};
+use super::{Batch, Direction, Memory, Scratch, Spill, Writes, file_error, keys};
 use crate::error::Result;
 
 /// Less than this is not worth a trip to the disk.
@@ -22,7 +23,7 @@ pub struct Overflow {
     scratch: Scratch,
     change_bytes: AtomicUsize,
     write_bytes: AtomicUsize,
-    file: Mutex<Option<(File, tempfile::TempDir)>>,
+    file: Mutex<Option<(File, TempDir)>>,
 }
 
 /// A stretch of the temporary file.
@@ -81,15 +82,18 @@ impl Overflow {
     }
 
     fn with_file<T>(&self, access: impl FnOnce(&mut File) -> std::io::Result<T>) -> Result<T> {
+        let failed = |folder: &TempDir, error| spill_error(file_error(folder.path(), &error));
         let mut place = self.file.lock();
-        let (file, _) = match &mut *place {
+        let (file, folder) = match &mut *place {
             Some(open) => open,
             none => {
                 let folder = self.scratch.folder()?;
-                none.insert((tempfile::tempfile_in(&folder).map_err(spill_error)?, folder))
+                let file =
+                    tempfile::tempfile_in(&folder).map_err(|error| failed(&folder, error))?;
+                none.insert((file, folder))
             }
         };
-        access(file).map_err(spill_error)
+        access(file).map_err(|error| failed(folder, error))
     }
 }
 

@@ -76,7 +76,7 @@ impl Store {
     pub fn write(&self, mut batch: Batch<'_>) -> Result<()> {
         let entries = batch.sorted();
         if entries.len() >= INGEST_FROM_WRITES {
-            return self.ingest(batch.cleared, |files| files.add_writes(&entries));
+            return self.ingest(batch.cleared, |files| files.add_writes(&entries, batch.gives_way));
         }
         let writes = || {
             let mut writes = WriteBatch::default();

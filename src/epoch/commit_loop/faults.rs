@@ -44,7 +44,7 @@ impl CommitLoop {
         if error.is_in_doubt { self.shared.outage.begin(&error) } else { error }
     }
 
-    /// Takes the backfills back to what is stored, after an epoch that the disk did not allow.
+    /// Keeps an epoch that the disk did not allow from being tried again at once.
     pub(super) fn note_lost_epoch(&mut self, error: &Error) {
         use SqlState::*;
         let is_of_disk = matches!(error.state, DiskFull | IoError | DataCorrupted);
@@ -52,13 +52,17 @@ impl CommitLoop {
             return;
         }
         tracing::warn!("an epoch was given up: {error}");
-        let until = Instant::now() + RETRY_AFTER;
+        self.rewind_backfills(Instant::now() + RETRY_AFTER);
+        let until = Timestamp(Timestamp::now().0 + RETRY_AFTER.as_micros() as i64);
+        self.alarms.values_mut().for_each(|alarm| *alarm = until.max(*alarm));
+    }
+
+    /// Takes the backfills back to what is stored, and has them rest.
+    pub(super) fn rewind_backfills(&mut self, until: Instant) {
         if let Err(error) = self.backfills.rewind(&self.graph.catalog, &self.written.store, until) {
             self.shared.outage.begin(&error);
         }
         self.graph.failed.iter().for_each(|job| self.backfills.forget(*job));
-        let until = Timestamp(Timestamp::now().0 + RETRY_AFTER.as_micros() as i64);
-        self.alarms.values_mut().for_each(|alarm| *alarm = until.max(*alarm));
     }
 
     /// The first step of a recovery. The outage lasts until its second, which is a command: till
