@@ -8,7 +8,7 @@ use crate::types::Timestamp;
 
 /// Raise it with any change to what a job stores: the JSON of its fragments and internal tables,
 /// its state, a view's rows, or the result or error of a function. Jobs of another layout are rebuilt.
-pub const JOB_LAYOUT: u32 = 1;
+pub const JOB_LAYOUT: u32 = 2;
 
 impl Job {
     pub fn is_outdated(&self) -> bool {

@@ -1,5 +1,6 @@
 //! Wiring the parts into a running server, and stopping it.
 
+mod allocator;
 mod exposure;
 mod fail_points;
 mod flags;
@@ -24,6 +25,7 @@ pub fn main() -> ExitCode {
     let Cli::Serve(flags) = Cli::parse();
     let log = flags.log_format;
     log.start();
+    allocator::suit(flags.memory_bytes());
     fail_points::arm();
 
     // The runtime accepts connections, frames HTTP and runs the coprocessor. Its thread has the
