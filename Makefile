@@ -13,6 +13,9 @@ SEEDS ?= 1 2 3
 SEED ?= 1
 QUERIES ?= 20000
 VIEWS ?= 5000
+# The parsers that `make fuzz-parsers` runs, and for how long each.
+PARSERS ?= text binary copy stored statements
+SECONDS_EACH ?= 600
 # The clients or scenarios that `make test-clients` runs. None means all.
 CLIENTS ?=
 # The share of its full size at which `make test-memory` runs, on a debug build.
@@ -27,7 +30,7 @@ BOTH_SERVERS = scripts/with-postgres.sh scripts/with-freshet.sh $(DEBUG_BINARY)
 TWIN = $(BOTH_SERVERS) sh -c '$(PYTHON) tests/twin/twin.py --postgres $$POSTGRES_URL --freshet $$FRESHET_URL "$$@"' twin
 FUZZ = $(BOTH_SERVERS) sh -c '$(PYTHON) -m tests.fuzz --postgres $$POSTGRES_URL --freshet $$FRESHET_URL "$$@"' fuzz
 
-.PHONY: build dist run debug test test-slt test-views test-clients test-page test-memory twin fuzz record record-protocol lint bench setup
+.PHONY: build dist run debug test test-slt test-views test-clients test-page test-memory twin fuzz fuzz-parsers record record-protocol lint bench setup
 
 build: setup
 	$(CARGO) build --release --locked
@@ -101,6 +104,10 @@ fuzz: debug
 	$(FUZZ) queries --seed $(SEED) --count $(QUERIES)
 	$(FUZZ) views --seed $(SEED) --count $$(($(VIEWS) / 2))
 	FRESHET_INLINE_ROWS=0 $(FUZZ) views --seed $$(($(SEED) + $(VIEWS))) --count $$(($(VIEWS) / 2))
+
+fuzz-parsers: setup
+	@scripts/need.sh cargo_fuzz
+	fuzz/run.sh $(SECONDS_EACH) $(PARSERS)
 
 record:
 	@scripts/need.sh postgres python

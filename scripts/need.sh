@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: need.sh compiler|psql|openssl|curl|browser|postgres|python|flink|clients|sqllogictest ...
+# Usage: need.sh compiler|psql|openssl|curl|browser|postgres|python|flink|clients|sqllogictest|cargo_fuzz ...
 # Installs what is missing: system packages with apt, the rest in the cache. Without apt it says what to install.
 source "$(dirname "$0")/common.sh"
 
@@ -103,6 +103,10 @@ need_clients() {
 need_sqllogictest() {
     has sqllogictest || [ -x "$cache/bin/sqllogictest" ] ||
         cargo install --debug --locked --root "$cache" sqllogictest-bin --version "$(locked_version sqllogictest)"
+}
+
+need_cargo_fuzz() {
+    has cargo-fuzz || [ -x "$cache/bin/cargo-fuzz" ] || cargo install --debug --locked --root "$cache" cargo-fuzz
 }
 
 for name in "$@"; do

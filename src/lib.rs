@@ -10,6 +10,10 @@ mod epoch;
 mod error;
 mod expr;
 mod frontend;
+#[cfg(any(test, feature = "fuzz"))]
+#[doc(hidden)]
+pub mod fuzz;
+mod limits;
 mod meta;
 mod monitor;
 mod parser;

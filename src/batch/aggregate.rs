@@ -29,7 +29,7 @@ pub fn open<'q>(
         groups.add(Row::new())?;
     }
     let is_volatile = keys.iter().any(|key| scope.statement.volatiles.in_expr(key));
-    let mut key = Vec::new();
+    let (mut key, mut held_bytes) = (Vec::new(), 0);
     for row in input {
         let row = row?;
         let group = if keys.is_empty() {
@@ -43,8 +43,11 @@ pub fn open<'q>(
             groups.find(&key, || scope.eval_all(keys, &row))?
         };
         for (aggregator, call) in groups.aggregators[group * calls.len()..].iter_mut().zip(calls) {
+            held_bytes -= aggregator.held_bytes();
             aggregator.add(call, &row, &scope)?;
+            held_bytes += aggregator.held_bytes();
         }
+        groups.memory.cover(held_bytes)?;
     }
     Ok(groups.finish(scope))
 }
@@ -69,6 +72,7 @@ impl<'q> Groups<'q> {
         if let Some(number) = self.numbers.get(key) {
             return Ok(*number);
         }
+        self.memory.hold_bytes(keys::heap_bytes(key))?;
         self.numbers.insert(Key::from_slice(key), self.rows.len());
         self.add(values()?)
     }

@@ -4,12 +4,18 @@
 use smallvec::SmallVec;
 
 use crate::error::Result;
-use crate::expr::{Env, Expr, SortKey};
+use crate::expr::{self, Env, Expr, SortKey};
 use crate::types::{Datum, SortOrder, key};
 
 /// Most keys are an integer or two, and need no allocation.
-pub type Key = SmallVec<[u8; 16]>;
+const INLINE_BYTES: usize = 16;
+pub type Key = SmallVec<[u8; INLINE_BYTES]>;
 pub type KeyMap<V> = hashbrown::HashMap<Key, V>;
+
+/// What a copy of `key` takes besides its slot.
+pub fn heap_bytes(key: &[u8]) -> usize {
+    if key.len() > INLINE_BYTES { key.len() } else { 0 }
+}
 
 /// Appends the value of `expr`, and tells whether it is NULL.
 pub fn append(
@@ -21,6 +27,7 @@ pub fn append(
 ) -> Result<bool> {
     let value = expr.eval_ref(row, env)?;
     key::encode(&value, order, out);
+    expr::check_size(out.len(), env)?;
     Ok(value.is_null())
 }
 

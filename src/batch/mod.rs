@@ -31,6 +31,7 @@ use std::sync::Arc;
 
 use self_cell::self_cell;
 
+pub use memory::{Reservation, buffered, out_of_memory};
 pub use source::{Conflict, Source};
 
 use crate::error::Result;
@@ -103,8 +104,12 @@ impl Run<'_> {
         }
         let State::Running(rows) = &mut self.state else { return Ok(None) };
         let row = rows.next().transpose()?;
-        if row.is_none() {
-            spool::finish_writes(&self.scope)?;
+        match &row {
+            Some(row) => self.scope.check_row(row)?,
+            None => {
+                spool::finish_writes(&self.scope)?;
+                fail::fail_point!("statement-ran");
+            }
         }
         Ok(row)
     }

@@ -3,6 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::iter;
 use std::rc::Rc;
+use std::time::{Duration, Instant};
 
 use super::join::KeptTables;
 use super::memory::Reservation;
@@ -10,11 +11,14 @@ use super::spool::Spool;
 use super::subquery::Memo;
 use super::{Rows, Source};
 use crate::error::{Error, Result};
-use crate::expr::{Env, Expr, SessionEnv};
+use crate::expr::{self, Env, Expr, SessionEnv};
 use crate::plan::{Lookup, Query, Scan, Volatiles};
 use crate::types::{Datum, Row, TimeZone};
 
-const ROWS_BETWEEN_INTERRUPT_CHECKS: u32 = 1024;
+/// The rows between two checks for an interrupt are as many as take about this long, up to a bound.
+const CHECK_INTERVAL: Duration = Duration::from_millis(2);
+const FIRST_STRIDE: u32 = 4;
+const MAX_STRIDE: u32 = 1024;
 
 /// What all the operators of one execution share.
 pub struct Statement<'q> {
@@ -27,7 +31,12 @@ pub struct Statement<'q> {
     pub memos: Vec<RefCell<Memo>>,
     pub kept_tables: KeptTables,
     env: &'q dyn Env,
-    ticks: Cell<u32>,
+    ticks_left: Cell<u32>,
+    /// The length of the current stride, and when it began.
+    stride: Cell<(u32, Option<Instant>)>,
+    /// The large values that expressions have made since the last tick.
+    pub made_bytes: Cell<usize>,
+    values: RefCell<Option<Reservation>>,
 }
 
 /// The statement, and what the operators above this one have bound for it.
@@ -61,7 +70,10 @@ impl<'q> Scope<'q> {
             memos: query.subqueries.iter().map(|_| RefCell::default()).collect(),
             kept_tables: KeptTables::default(),
             env,
-            ticks: Cell::new(0),
+            ticks_left: Cell::new(FIRST_STRIDE),
+            stride: Cell::new((FIRST_STRIDE, None)),
+            made_bytes: Cell::new(0),
+            values: RefCell::default(),
         };
         Self { statement: Rc::new(statement), innermost: None }
     }
@@ -97,13 +109,30 @@ impl<'q> Scope<'q> {
     }
 
     /// Counts a unit of work. Every loop that makes rows, rather than passing them on, calls it.
+    #[inline]
     pub fn tick(&self) -> Result<()> {
-        let ticks = self.statement.ticks.get().wrapping_add(1);
-        self.statement.ticks.set(ticks);
-        if ticks.is_multiple_of(ROWS_BETWEEN_INTERRUPT_CHECKS) {
-            self.check_interrupt()?;
-        }
-        Ok(())
+        self.statement.made_bytes.set(0);
+        let left = self.statement.ticks_left.get() - 1;
+        self.statement.ticks_left.set(left);
+        if left == 0 { self.end_stride() } else { Ok(()) }
+    }
+
+    #[cold]
+    fn end_stride(&self) -> Result<()> {
+        let ((ticks, began), now) = (self.statement.stride.get(), Instant::now());
+        let ticks = match began {
+            Some(began) if now - began > CHECK_INTERVAL => ticks.div_ceil(4),
+            _ => MAX_STRIDE.min(2 * ticks),
+        };
+        self.statement.stride.set((ticks, Some(now)));
+        self.statement.ticks_left.set(ticks);
+        self.check_interrupt()
+    }
+
+    /// For a row that is about to be sent or stored, which copies what its values share.
+    pub fn check_row(&self, row: &[Datum]) -> Result<()> {
+        let bytes = row.iter().map(Datum::printed_bytes).fold(0, usize::saturating_add);
+        expr::check_size(bytes, self)
     }
 
     /// The same rows, with a tick for each.
@@ -145,11 +174,26 @@ impl Env for Scope<'_> {
     }
 
     fn subquery(&self, id: usize, args: &[Datum]) -> Result<Datum> {
-        super::subquery::evaluate(self, id, args)
+        // The subquery's ticks do not end the row that waits for it.
+        let made_bytes = self.statement.made_bytes.get();
+        let answer = super::subquery::evaluate(self, id, args);
+        self.statement.made_bytes.set(made_bytes);
+        answer
     }
 
     fn check_interrupt(&self) -> Result<()> {
         self.statement.env.check_interrupt()
+    }
+
+    fn make_room(&self, bytes: usize) -> Result<()> {
+        let mut values = self.statement.values.borrow_mut();
+        values.get_or_insert_with(|| self.reserve()).cover(self.statement.made_bytes.get() + bytes)
+    }
+
+    fn count_value(&self, bytes: usize) -> Result<()> {
+        self.make_room(bytes)?;
+        self.statement.made_bytes.update(|made| made + bytes);
+        self.check_interrupt()
     }
 
     fn session(&self) -> Result<&dyn SessionEnv> {

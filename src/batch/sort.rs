@@ -30,6 +30,11 @@ pub struct Entry {
 }
 
 impl Entry {
+    fn hold(&self, memory: &mut Reservation) -> Result<()> {
+        memory.hold(&self.row)?;
+        memory.hold_bytes(keys::heap_bytes(&self.key))
+    }
+
     pub fn partition(&self) -> &[u8] {
         &self.key[..self.partition_len]
     }
@@ -125,8 +130,9 @@ pub fn sorted<'q>(
         if cutoff.as_ref().is_some_and(|cutoff| key[..] > cutoff[..]) {
             continue;
         }
-        memory.hold(&row)?;
-        run.push(Entry { key: Key::from_slice(&key), partition_len, row });
+        let entry = Entry { key: Key::from_slice(&key), partition_len, row };
+        entry.hold(&mut memory)?;
+        run.push(entry);
         if run.len() < full_at {
             continue;
         }
@@ -140,7 +146,7 @@ pub fn sorted<'q>(
         run.truncate(if cut.with_ties { with_ties } else { cut.end() });
         (cutoff, full_at) = (Some(last), run_rows.max(2 * run.len()));
         memory.release();
-        run.iter().try_for_each(|entry| memory.hold(&entry.row))?;
+        run.iter().try_for_each(|entry| entry.hold(&mut memory))?;
     }
     sort_run(&mut run);
     runs.push(run.into_iter());

@@ -13,16 +13,31 @@ use super::scope::{Binding, Scope};
 use crate::error::{Result, bail};
 use crate::expr::Expr;
 use crate::plan::{Plan, Subquery, SubqueryKind, conjuncts, correlated_equality};
-use crate::types::{Datum, Row};
+use crate::types::{Datum, Row, size};
 
-/// When this many answers are known they are all forgotten.
+/// When this many answers are known, or their large values take this much, all are forgotten.
 const MAX_REMEMBERED: usize = 1 << 16;
+const MAX_REMEMBERED_BYTES: usize = 4 << 20;
 
 /// What is known about one subquery.
 #[derive(Default)]
 pub struct Memo {
     answers: HashMap<Row, Datum>,
+    heap_bytes: usize,
+    memory: Option<Reservation>,
     candidates: Option<Rc<Candidates>>,
+}
+
+impl Memo {
+    fn remember(&mut self, scope: &Scope, args: &[Datum], answer: &Datum) -> Result<()> {
+        if self.answers.len() == MAX_REMEMBERED || self.heap_bytes > MAX_REMEMBERED_BYTES {
+            self.answers.clear();
+            self.heap_bytes = 0;
+        }
+        self.answers.insert(args.to_vec(), answer.clone());
+        self.heap_bytes += args.iter().chain([answer]).map(Datum::heap_bytes).sum::<usize>();
+        self.memory.get_or_insert_with(|| scope.reserve()).cover(self.heap_bytes)
+    }
 }
 
 pub fn evaluate(scope: &Scope, id: usize, args: &[Datum]) -> Result<Datum> {
@@ -50,11 +65,7 @@ pub fn evaluate(scope: &Scope, id: usize, args: &[Datum]) -> Result<Datum> {
         }
     };
     if args.is_empty() || !statement.volatiles.in_subquery(id) {
-        let answers = &mut memo.borrow_mut().answers;
-        if answers.len() == MAX_REMEMBERED {
-            answers.clear();
-        }
-        answers.insert(args.to_vec(), answer.clone());
+        memo.borrow_mut().remember(scope, args, &answer)?;
     }
     Ok(answer)
 }
@@ -77,6 +88,7 @@ fn array<'q>(scope: &Scope<'q>, plan: &'q Plan) -> Result<Datum> {
         memory.hold(&row)?;
         items.push(first_value(row));
     }
+    size::check_bytes(size::row_bytes(&items))?;
     Ok(Datum::array(items))
 }
 

@@ -8,6 +8,7 @@ use super::{Rows, flatten, sort};
 use crate::error::Result;
 use crate::expr::{Expr, SortKey, WindowCall};
 use crate::plan::Plan;
+use crate::types::Datum;
 
 pub fn open<'q>(
     scope: Scope<'q>,
@@ -26,11 +27,19 @@ pub fn open<'q>(
         {
             rows.push(entry?.row);
         }
+        let mut memory = scope.reserve();
         for call in calls {
+            scope.tick()?;
             let values = call.eval(&rows, order, &scope)?;
+            // Peers share one result.
+            let results = values.chunk_by(Datum::is_shared_with).map(|peers| peers[0].heap_bytes());
+            memory.hold_bytes(size_of_val(&values[..]) + results.sum::<usize>())?;
             rows.iter_mut().zip(values).for_each(|(row, value)| row.push(value));
         }
-        Ok(Some(scope.ticking(rows.into_iter().map(Ok))))
+        Ok(Some(scope.ticking(rows.into_iter().map(move |row| {
+            let _held = &memory;
+            Ok(row)
+        }))))
     };
     Ok(flatten(iter::from_fn(move || next_partition().transpose())))
 }

@@ -11,6 +11,7 @@ pub fn open<'q>(scope: Scope<'q>, write: &'q Write) -> Result<Rows<'q>> {
     Ok(filter_map(scope.open(&write.input)?, move |mut input| match &write.action {
         WriteAction::Insert { on_conflict: None } => {
             target.generate(&mut input, &scope)?;
+            scope.check_row(&input)?;
             source.insert(target, &input, &scope)?;
             Ok(Some(input))
         }
@@ -22,6 +23,7 @@ pub fn open<'q>(scope: Scope<'q>, write: &'q Write) -> Result<Rows<'q>> {
             let (locator, old) = stored_row(target, &input)?;
             let mut new = scope.eval_all(row, &input)?;
             target.generate(&mut new, &scope)?;
+            scope.check_row(&new)?;
             Ok(once(write, source.update(target, locator, old, &new, &scope)?)?.then(|| {
                 new.extend(input);
                 new
@@ -54,6 +56,7 @@ fn upsert(
     proposed: Row,
 ) -> Result<Option<Row>> {
     let source = scope.statement.source;
+    scope.check_row(&proposed)?;
     let Some(conflict) = source.find_conflict(target, &on_conflict.arbiters, &proposed, scope)?
     else {
         source.insert(target, &proposed, scope)?;
@@ -76,6 +79,7 @@ fn upsert(
     }
     let mut new = scope.eval_all(&update.row, &both)?;
     target.generate(&mut new, scope)?;
+    scope.check_row(&new)?;
     Ok(source.update(target, &conflict.locator, &conflict.row, &new, scope)?.then_some(new))
 }
 

@@ -15,6 +15,7 @@
 mod clause;
 mod coerce;
 mod expression;
+mod growth;
 mod names;
 mod position;
 mod query;

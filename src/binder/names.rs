@@ -10,10 +10,9 @@ use super::variables::Field;
 use crate::catalog::{Definition, Pin, Privileges, Relation, Schema, SchemaId};
 use crate::config;
 use crate::error::{Error, Result, bail, sql_error};
+use crate::limits::MAX_NESTED_VIEWS;
 use crate::parser::TEMPORARY_SCHEMA;
 use crate::plan::{ColumnId, RelationId};
-
-const MAX_NESTED_DEFINITIONS: usize = 1_000;
 
 #[derive(Default)]
 pub struct Names {
@@ -160,7 +159,7 @@ impl Binder<'_> {
         definition: &Definition,
         bind: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<T> {
-        if self.names.stored.len() == MAX_NESTED_DEFINITIONS {
+        if self.names.stored.len() == MAX_NESTED_VIEWS {
             bail!(StatementTooComplex, "views are too deeply nested");
         }
         self.names.stored.push(definition.pins.clone());

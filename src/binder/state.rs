@@ -12,6 +12,9 @@ use crate::error::{Result, bail};
 use crate::plan::{Plan, Query, Subquery, Volatiles};
 use crate::types::{DataType, TimeZone};
 
+/// A WITH query with more readers is computed once, even if it says NOT MATERIALIZED.
+const MAX_SPOOL_COPIES: usize = 16;
+
 pub struct Binder<'a> {
     pub context: BindContext<'a>,
     /// Of the literals in the text at hand, which may be a stored definition.
@@ -27,6 +30,7 @@ pub struct Binder<'a> {
     pub subquery_results: Vec<Field>,
     pub spools: Vec<Spool>,
     pub recursions: usize,
+    pub grown_nodes: usize,
     /// Whether the rows that an outer join may lack get a column that says they are there.
     pub marks_rows: bool,
     pub lacks_row_marks: bool,
@@ -60,6 +64,7 @@ impl<'a> Binder<'a> {
             subquery_results: Vec::new(),
             spools: Vec::new(),
             recursions: 0,
+            grown_nodes: 0,
             marks_rows: false,
             lacks_row_marks: false,
         }
@@ -123,6 +128,8 @@ fn settle_spools(query: &mut Query, spools: Vec<Spool>) {
         query.plans().for_each(|it| it.visit(&mut |node| readers += usize::from(is_reader(node))));
         let stays = match readers {
             0 => plan.any(&|node| matches!(node, Plan::Write(_))),
+            // Copies that read further copies would double with each WITH query.
+            _ if readers > MAX_SPOOL_COPIES => true,
             _ => is_materialized.unwrap_or(readers > 1) || volatiles.in_plan(&plan),
         };
         if stays {

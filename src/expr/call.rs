@@ -1,7 +1,9 @@
 //! What the body of a function is given.
 
+use super::room::{self, Pace};
 use super::{Env, Expr, SessionEnv};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, bail};
+use crate::limits::MAX_PATTERN_BYTES;
 use crate::types::{
     Array, DataType, Date, Datum, Interval, Jsonb, Numeric, Time, TimeZone, Timestamp,
 };
@@ -74,6 +76,35 @@ impl<'a> Call<'a> {
 
     pub fn arg_type(&self, index: usize) -> DataType {
         self.exprs.get(index).map_or(DataType::Unknown, |expr| expr.ty)
+    }
+
+    /// A text argument that is to be compiled into something many times its size.
+    pub fn template(&self, index: usize) -> Result<&'a str> {
+        let template = self.text(index)?;
+        if template.len() > MAX_PATTERN_BYTES {
+            bail!(ProgramLimitExceeded, "format is longer than {MAX_PATTERN_BYTES} bytes");
+        }
+        Ok(template)
+    }
+
+    /// Called before a value is built whose size the arguments do not bound.
+    #[inline]
+    pub fn check_size(&self, bytes: usize) -> Result<()> {
+        room::check_size(bytes, self.env)
+    }
+
+    /// Called before a value is built that holds a copy of every argument.
+    pub fn check_size_of_args(&self) -> Result<()> {
+        self.check_size(self.args.iter().map(|arg| arg.heap_bytes()).sum())
+    }
+
+    /// The items of an array, unless they are too many.
+    pub fn gather(&self, items: impl Iterator<Item = Result<Datum>>) -> Result<Vec<Datum>> {
+        room::gather(items, self.env)
+    }
+
+    pub fn pace(&self) -> Pace<'a> {
+        Pace::new(self.env)
     }
 
     pub fn zone(&self) -> &'a TimeZone {

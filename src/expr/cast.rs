@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use smol_str::{SmolStr, ToSmolStr};
 
-use super::{Env, Volatility};
+use super::{Env, Volatility, room};
 use crate::error::{Error, Result, bail, sql_error};
+use crate::limits::MAX_VALUE_BYTES;
 use crate::types::{
     Array, Category, DataType, Datum, Interval, Jsonb, Numeric, Reg, RegKind, Time,
 };
@@ -26,6 +27,7 @@ pub fn cast(value: Datum, from: DataType, to: DataType, env: &dyn Env) -> Result
             parse_value(if truth { "true" } else { "false" }, to, env)?
         }
         (value, To::Text | To::Varchar | To::Bpchar | To::Name | To::Json | To::Jsonb) => {
+            room::check_size(value.printed_bytes(), env)?;
             parse_value(&value.to_text(zone), to, env)?
         }
 
@@ -57,7 +59,7 @@ pub fn cast(value: Datum, from: DataType, to: DataType, env: &dyn Env) -> Result
         (Datum::Array(array), To::Array(element)) => {
             let from = from.element().ok_or_else(|| no_cast(from, to))?;
             let items = array.items.iter().map(|item| cast(item.clone(), from, *element, env));
-            let items = items.collect::<Result<_>>()?;
+            let items = room::gather(items, env)?;
             Datum::Array(Arc::new(Array { items, is_vector: false, ..*array }))
         }
         _ => return Err(no_cast(from, to)),
@@ -100,11 +102,19 @@ pub(super) fn out_of_range(ty: DataType) -> Error {
 
 /// A type's input function, including those that must look a name up.
 pub fn parse_value(text: &str, to: DataType, env: &dyn Env) -> Result<Datum> {
+    const FEW_ITEMS: usize = 1000;
     const TEXT_ARRAY: DataType = DataType::Array(&DataType::Text);
     match to {
         DataType::Reg(kind) => reg_by_name(kind, text, env),
         DataType::Array(DataType::Reg(_)) => {
             cast(parse_value(text, TEXT_ARRAY, env)?, TEXT_ARRAY, to, env)
+        }
+        DataType::Array(_) | DataType::Jsonb => {
+            let commas = memchr::memchr_iter(b',', text.as_bytes()).count();
+            if commas > FEW_ITEMS {
+                env.make_room(MAX_VALUE_BYTES.min(text.len() + commas * size_of::<Datum>()))?;
+            }
+            Datum::parse(text, to, env.time_zone())
         }
         _ => Datum::parse(text, to, env.time_zone()),
     }

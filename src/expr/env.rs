@@ -1,6 +1,8 @@
 //! What an expression needs from outside.
 
-use crate::error::{Error, Result};
+use std::cell::Cell;
+
+use crate::error::{Error, Result, bail};
 use crate::types::{Datum, RegKind, Row, TimeZone, Timestamp};
 
 /// The surroundings of one evaluation. A view's have a time zone and nothing else.
@@ -23,17 +25,62 @@ pub trait Env {
         Ok(())
     }
 
+    /// Fails if there is no memory for a value that is about to be made.
+    fn make_room(&self, _bytes: usize) -> Result<()> {
+        Ok(())
+    }
+
+    /// The same for one that has been made, and that lasts until the next row.
+    fn count_value(&self, bytes: usize) -> Result<()> {
+        self.make_room(bytes)
+    }
+
     fn session(&self) -> Result<&dyn SessionEnv> {
         Err(Error::unsupported("in this context, a function that depends on the session"))
     }
 }
 
-/// For views and for constant folding.
+/// For views.
 pub struct ZoneEnv(pub TimeZone);
 
 impl Env for ZoneEnv {
     fn time_zone(&self) -> &TimeZone {
         &self.0
+    }
+}
+
+/// For constant folding. A plan is not charged for its constants, so large ones are refused with
+/// 53200 and left to the run.
+pub struct FoldingEnv {
+    zone: TimeZone,
+    made_bytes: Cell<usize>,
+}
+
+impl FoldingEnv {
+    /// An IN list is one value, though no larger than its syntax tree.
+    const MAX_VALUE_BYTES: usize = 64 << 20;
+    const MAX_MADE_BYTES: usize = 8 << 20;
+
+    pub fn new(zone: TimeZone) -> Self {
+        Self { zone, made_bytes: Cell::new(0) }
+    }
+}
+
+impl Env for FoldingEnv {
+    fn time_zone(&self) -> &TimeZone {
+        &self.zone
+    }
+
+    fn make_room(&self, bytes: usize) -> Result<()> {
+        if bytes > Self::MAX_VALUE_BYTES || self.made_bytes.get() > Self::MAX_MADE_BYTES {
+            bail!(OutOfMemory, "constant is too large to fold");
+        }
+        Ok(())
+    }
+
+    fn count_value(&self, bytes: usize) -> Result<()> {
+        self.made_bytes.update(|made| made + bytes);
+        self.make_room(bytes)
     }
 }
 

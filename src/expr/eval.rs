@@ -9,9 +9,9 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::call::Call;
-use super::{Body, CompareOp, Env, Expr, ExprKind, Function, cast, quantified};
+use super::{Body, CompareOp, Env, Expr, ExprKind, Function, cast, quantified, room};
 use crate::error::{Error, Result};
-use crate::types::{Datum, Record, Typmod};
+use crate::types::{Datum, Record, Typmod, size};
 
 /// SQL's three truth values, with `None` for unknown.
 pub(super) type Truth = Option<bool>;
@@ -26,7 +26,11 @@ impl Expr {
             ExprKind::Call { function, args } => call_scalar(function, args, row, env),
             ExprKind::Cast { arg, typmod, is_explicit } => {
                 let value = cast(arg.eval(row, env)?, arg.ty, self.ty, env)?;
-                if *typmod == Typmod::NONE { Ok(value) } else { typmod.apply(value, *is_explicit) }
+                let is_bare = *typmod == Typmod::NONE;
+                room::counted(
+                    if is_bare { Ok(value) } else { typmod.apply(value, *is_explicit) },
+                    env,
+                )
             }
             ExprKind::Compare { .. }
             | ExprKind::And(_)
@@ -47,9 +51,10 @@ impl Expr {
                 .map(|choice| choice.eval(row, env))
                 .find(|value| !matches!(value, Ok(Datum::Null)))
                 .unwrap_or(Ok(Datum::Null)),
-            ExprKind::Array(items) => eval_all(items, row, env).map(Datum::array),
+            ExprKind::Array(items) => gather(items, row, env).map(Datum::array),
             ExprKind::Record { fields, names } => {
-                let fields = eval_all(fields, row, env)?;
+                let fields = gather(fields, row, env)?;
+                size::check_depth(&fields)?;
                 Ok(Datum::Record(Arc::new(Record { fields, names: names.clone() })))
             }
             ExprKind::Field { record, index } => match &*record.eval_ref(row, env)? {
@@ -114,6 +119,10 @@ fn eval_all(exprs: &[Expr], row: &[Datum], env: &dyn Env) -> Result<Vec<Datum>> 
     exprs.iter().map(|expr| expr.eval(row, env)).collect()
 }
 
+fn gather(exprs: &[Expr], row: &[Datum], env: &dyn Env) -> Result<Vec<Datum>> {
+    room::gather(exprs.iter().map(|expr| expr.eval(row, env)), env)
+}
+
 #[inline]
 pub(super) fn compare(op: CompareOp, left: &Datum, right: &Datum) -> Truth {
     let is_known = op == CompareOp::NotDistinct || !(left.is_null() || right.is_null());
@@ -138,7 +147,7 @@ fn call_scalar(function: &Function, exprs: &[Expr], row: &[Datum], env: &dyn Env
     let Body::Scalar(body) = function.body else {
         return Err(Error::internal(format!("{} is not a scalar function", function.name)));
     };
-    invoke(function, exprs, row, env, body, || Datum::Null)
+    room::counted(invoke(function, exprs, row, env, body, || Datum::Null), env)
 }
 
 /// Evaluates the arguments, and runs `body` on them unless a NULL meets a strict function.

@@ -9,9 +9,9 @@ use parking_lot::{Condvar, Mutex};
 
 use crate::catalog::RoleId;
 use crate::error::{Interrupt, Result, bail};
+use crate::limits::MAX_CONNECTIONS;
 use crate::types::Timestamp;
 
-pub const MAX_CONNECTIONS: usize = 1_000;
 /// How long shutdown waits for sessions to roll back and say goodbye.
 const TERMINATION_GRACE: Duration = Duration::from_secs(5);
 

@@ -26,6 +26,8 @@ pub use backends::BackendKey;
 use backends::Backends;
 use catalog_cache::CatalogCache;
 pub use client::{Client, Format, Formats, RowShape, Severity, Tag};
+#[cfg(any(test, feature = "fuzz"))]
+pub use copy::fuzz as fuzz_copy;
 pub use overview::{Detail, Footprint, JobSummary, Overview, RelationSummary};
 pub use session::{Completion, Link, Login, RESULT_TYPE_CHANGED, Session, Status};
 
@@ -61,6 +63,11 @@ impl Frontend {
         frontend.drop_temporary_schemas(|_| true);
         frontend.replan_jobs()?;
         Ok(frontend)
+    }
+
+    /// The share of `--memory` on which statements draw.
+    pub fn query_memory(&self) -> &crate::storage::Pool {
+        &self.committer.scratch().memory().queries
     }
 
     /// Ends every session and admits no more. A commit that is under way finishes first.

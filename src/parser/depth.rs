@@ -7,10 +7,7 @@ use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::{Token, TokenWithSpan};
 
 use crate::error::{Error, Result, sql_error};
-
-/// For sqlparser's own count of nested expressions, queries and joins.
-pub const MAX_NESTING: usize = 1_000;
-const MAX_HEIGHT: usize = 25_000;
+use crate::limits::MAX_TREE_HEIGHT;
 
 pub fn too_deep() -> Error {
     sql_error!(StatementTooComplex, "statement is too deeply nested")
@@ -35,7 +32,7 @@ impl Level {
 
 /// Overestimates: every token that is no name or constant counts as an operator.
 pub fn check(tokens: &[TokenWithSpan]) -> Result<()> {
-    if tokens.len() < MAX_HEIGHT {
+    if tokens.len() < MAX_TREE_HEIGHT {
         return Ok(());
     }
     let (mut level, mut enclosing) = (Level::default(), Vec::new());
@@ -65,7 +62,7 @@ pub fn check(tokens: &[TokenWithSpan]) -> Result<()> {
             (Token::Placeholder(_) | Token::Period, _) => {}
             _ => level.operators += 1,
         }
-        if level.height() > MAX_HEIGHT {
+        if level.height() > MAX_TREE_HEIGHT {
             return Err(too_deep());
         }
     }

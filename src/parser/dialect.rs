@@ -30,16 +30,27 @@ pub mod strength {
     pub const CAST: u8 = 140;
 }
 
+/// sqlparser backtracks, which nesting can make exponential. It may ask so often about a token.
+const STEPS_PER_TOKEN: usize = 32;
+const FREE_STEPS: usize = 20_000;
+
 #[derive(Debug, Default)]
 pub struct Dialect {
+    steps: Cell<usize>,
     /// The last token that an expression reached. When sqlparser backtracks it reports the
     /// failure of its last guess, and the mistake is rather here.
     pub furthest_token: Cell<usize>,
 }
 
 impl Dialect {
-    fn reach(&self, parser: &Parser) {
+    /// The error is the one kind that sqlparser does not backtrack from.
+    fn reach(&self, parser: &Parser) -> Result<(), ParserError> {
         self.furthest_token.set(self.furthest_token.get().max(parser.index()));
+        self.steps.update(|steps| steps + 1);
+        match self.steps.get() > FREE_STEPS + STEPS_PER_TOKEN * self.furthest_token.get() {
+            true => Err(ParserError::RecursionLimitExceeded),
+            false => Ok(()),
+        }
     }
 }
 
@@ -140,7 +151,9 @@ impl dialect::Dialect for Dialect {
     }
 
     fn get_next_precedence(&self, parser: &Parser) -> Option<Result<u8, ParserError>> {
-        self.reach(parser);
+        if let Err(error) = self.reach(parser) {
+            return Some(Err(error));
+        }
         if parser.peek_keyword(Keyword::COLLATE) {
             // Only the base knows whether this is a column definition, where COLLATE is an option.
             return BASE.get_next_precedence(parser).or(Some(Ok(strength::NONE)));
@@ -149,8 +162,7 @@ impl dialect::Dialect for Dialect {
     }
 
     fn parse_prefix(&self, parser: &mut Parser) -> Option<Result<Expr, ParserError>> {
-        self.reach(parser);
-        expression::prefix(parser).transpose()
+        self.reach(parser).and_then(|()| expression::prefix(parser)).transpose()
     }
 
     fn parse_infix(

@@ -1,13 +1,47 @@
-//! Mistakes within one token, in PostgreSQL's words.
+//! From text to tokens, with the mistakes within a token told in PostgreSQL's words.
 
-use sqlparser::tokenizer::{Token, TokenWithSpan, TokenizerError};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
+use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer, TokenizerError};
+
+use super::dialect::Dialect;
 use super::reader::error_at;
 use super::source::Source;
 use super::without_passwords;
 use crate::error::{Error, Result, sql_error};
+use crate::limits::MAX_TOKENS;
 
-pub fn explain(error: &TokenizerError, sql: &str, source: &Source) -> Error {
+/// A token takes a hundred times the byte that may spell it, so they are counted as they are made.
+/// The tokenizer can be stopped only by unwinding, which here runs no panic hook.
+pub fn tokenize(
+    sql: &str,
+    dialect: &Dialect,
+    source: &Source,
+    mut admit: impl FnMut(usize) -> Result<()>,
+) -> Result<Vec<TokenWithSpan>> {
+    let (mut tokens, mut count) = (Vec::new(), 0);
+    let counted = |token| {
+        count += 1;
+        let verdict = match count > MAX_TOKENS {
+            true => {
+                Err(sql_error!(ProgramLimitExceeded, "query has more than {MAX_TOKENS} tokens"))
+            }
+            false => admit(count),
+        };
+        verdict.map_or_else(|refusal| resume_unwind(Box::new(refusal)), |()| token)
+    };
+    let outcome = catch_unwind(AssertUnwindSafe(|| {
+        Tokenizer::new(dialect, sql)
+            .tokenize_with_location_into_buf_with_mapper(&mut tokens, counted)
+    }));
+    match outcome {
+        Ok(Ok(())) => Ok(tokens),
+        Ok(Err(error)) => Err(explain(&error, sql, source)),
+        Err(cause) => Err(*cause.downcast::<Error>().unwrap_or_else(|other| resume_unwind(other))),
+    }
+}
+
+fn explain(error: &TokenizerError, sql: &str, source: &Source) -> Error {
     let rest = source.slice(error.location.span_to(source.end()));
     let unterminated = |what| match without_passwords(sql) == sql {
         true => sql_error!(SyntaxError, "unterminated {what} at or near \"{rest}\""),

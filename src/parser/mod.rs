@@ -51,8 +51,14 @@ pub const TEMPORARY_SCHEMA: &str = "pg_temp";
 const MAX_IDENTIFIER_BYTES: usize = 63;
 
 /// Positions in errors and spans are within `sql`.
+#[cfg(any(test, feature = "fuzz"))]
 pub fn parse(sql: &str) -> Result<Vec<Parsed>> {
-    Reader::read_all(sql, |reader| {
+    parse_metered(sql, |_| Ok(()))
+}
+
+/// `admit` is told the count of tokens as it grows, and may refuse it.
+pub fn parse_metered(sql: &str, admit: impl FnMut(usize) -> Result<()>) -> Result<Vec<Parsed>> {
+    Reader::read_metered(sql, admit, |reader| {
         let mut statements = Vec::new();
         loop {
             while reader.eat_token(&Token::SemiColon) {}

@@ -5,13 +5,14 @@
 
 use sqlparser::ast;
 use sqlparser::parser::{Parser, ParserError};
-use sqlparser::tokenizer::{Location, Token, TokenWithSpan, Tokenizer};
+use sqlparser::tokenizer::{Location, Token, TokenWithSpan};
 
 use super::dialect::Dialect;
 use super::source::Source;
 use super::{Name, NamedOption, Parsed, Statement};
 use super::{depth, expression, fold, keywords, lexical, position, tokens};
 use crate::error::{Error, Result, sql_error};
+use crate::limits::MAX_NESTING;
 
 /// Statements of PostgreSQL's that Freshet does not run.
 const REFUSED: [&str; 9] = [
@@ -60,14 +61,22 @@ pub fn error_at(error: Error, location: Location) -> Error {
 impl<'a> Reader<'a> {
     /// Runs `read` over `sql`, all of which it must consume.
     pub fn read_all<T>(sql: &str, read: impl FnOnce(&mut Reader) -> Result<T>) -> Result<T> {
+        Self::read_metered(sql, |_| Ok(()), read)
+    }
+
+    /// `admit` is told the count of tokens as it grows, and may refuse it.
+    pub fn read_metered<T>(
+        sql: &str,
+        admit: impl FnMut(usize) -> Result<()>,
+        read: impl FnOnce(&mut Reader) -> Result<T>,
+    ) -> Result<T> {
         let (dialect, source) = (Dialect::default(), Source::new(sql));
-        let tokens = Tokenizer::new(&dialect, sql).tokenize_with_location();
-        let tokens = tokens.map_err(|error| lexical::explain(&error, sql, &source))?;
+        let tokens = lexical::tokenize(sql, &dialect, &source, admit)?;
         lexical::check(&tokens, &source)?;
         let tokens = tokens::restate(tokens, &source);
         depth::check(&tokens)?;
         let parser = Parser::new(&dialect)
-            .with_recursion_limit(depth::MAX_NESTING)
+            .with_recursion_limit(MAX_NESTING)
             .with_tokens_with_locations(tokens);
         let mut reader = Reader { parser, dialect: &dialect, source: &source };
         let result = read(&mut reader)?;

@@ -7,6 +7,7 @@
 use std::path::{Path, PathBuf};
 
 const POINTS: &[&str] = &[
+    "statement-ran",
     "fragment-runs",
     "epoch-computed",
     "epoch-written",

@@ -1,13 +1,14 @@
 //! The command line.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::{Args, Parser};
 
 use super::logging::LogFormat;
-use crate::config;
 use crate::meta::WorkerCount;
-use crate::wire::Tls;
+use crate::wire::{Timeouts, Tls};
+use crate::{config, limits};
 
 const MIN_MEMORY_BYTES: u64 = 32 << 20;
 
@@ -51,6 +52,18 @@ pub struct Serve {
     #[arg(long, env = "FRESHET_MEMORY", value_name = "SIZE", value_parser = parse_size)]
     memory: Option<u64>,
 
+    /// How long a client may take to log in.
+    #[arg(long, env = "FRESHET_AUTHENTICATION_TIMEOUT", value_name = "SECONDS",
+          default_value_t = limits::DEFAULT_AUTHENTICATION_SECONDS,
+          value_parser = clap::value_parser!(u64).range(1..=3600))]
+    authentication_timeout: u64,
+
+    /// How long a client may leave a result unread before its connection is closed.
+    #[arg(long, env = "FRESHET_SEND_TIMEOUT", value_name = "SECONDS",
+          default_value_t = limits::DEFAULT_SEND_SECONDS,
+          value_parser = clap::value_parser!(u64).range(1..))]
+    send_timeout: u64,
+
     /// How the log on standard error is written. FRESHET_LOG=debug logs more than warnings.
     #[arg(long, env = "FRESHET_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]
     pub log_format: LogFormat,
@@ -64,6 +77,13 @@ impl Serve {
     pub fn tls(&self) -> crate::error::Result<Option<Tls>> {
         let files = self.tls_cert.as_ref().zip(self.tls_key.as_ref());
         files.map(|(certificate, key)| Tls::load(certificate, key)).transpose()
+    }
+
+    pub fn timeouts(&self) -> Timeouts {
+        Timeouts {
+            authentication: Duration::from_secs(self.authentication_timeout),
+            send: Duration::from_secs(self.send_timeout),
+        }
     }
 
     pub fn workers(&self) -> WorkerCount {

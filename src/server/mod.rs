@@ -27,6 +27,9 @@ pub fn main() -> ExitCode {
     log.start();
     allocator::suit(flags.memory_bytes());
     fail_points::arm();
+    if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
+        tracing::warn!(%error, "cannot raise the limit of open files");
+    }
 
     // The runtime accepts connections, frames HTTP and runs the coprocessor. Its thread has the
     // large stack because the coprocessor copies and compares plans.
@@ -74,7 +77,7 @@ async fn serve(flags: Serve) -> Result<()> {
         tokio::spawn(monitor::serve(listener, frontend.clone(), tls));
     }
     tokio::select! {
-        _ = wire::serve(listener, frontend.clone(), tls) => {}
+        _ = wire::serve(listener, frontend.clone(), tls, flags.timeouts()) => {}
         _ = terminate.recv() => {}
         _ = interrupt.recv() => {}
     }

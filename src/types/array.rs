@@ -7,8 +7,9 @@ use std::sync::Arc;
 use smol_str::SmolStr;
 
 use super::text::{is_space, trim_space};
-use super::{DataType, Datum, TimeZone};
+use super::{DataType, Datum, TimeZone, size};
 use crate::error::{Error, Result, bail, sql_error};
+use crate::limits::MAX_VALUE_BYTES;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Array {
@@ -62,6 +63,7 @@ impl Array {
             body if body.starts_with('{') => return Err(multidimensional()),
             body => split_items(body).map_err(malformed)?,
         };
+        size::check_bytes(items.len() * size_of::<Datum>())?;
         let count = items.len() as i64;
         if bounds.is_some_and(|(lower, upper)| i64::from(upper) - i64::from(lower) + 1 != count) {
             return Err(malformed("Specified array dimensions do not match array contents."));
@@ -69,7 +71,7 @@ impl Array {
         let parse = |item: Option<String>| {
             item.map_or(Ok(Datum::Null), |text| Datum::parse(&text, element, zone))
         };
-        let items = items.into_iter().map(parse).collect::<Result<_>>()?;
+        let items = size::gather(items.into_iter().map(parse), size::check_bytes)?;
         Self::with_lower_bound(items, bounds.map_or(1, |(lower, _)| lower))
     }
 
@@ -121,7 +123,8 @@ fn parse_bounds(text: &str, malformed: impl Fn(&str) -> Error) -> Result<(i32, i
 
 const UNEXPECTED_END: &str = "Unexpected end of input.";
 
-/// Splits what follows the opening brace. The error is a message's detail.
+/// Splits what follows the opening brace. The error is a message's detail. It stops early at more
+/// items than an array may have.
 fn split_items(body: &str) -> Result<Vec<Option<String>>, &'static str> {
     let mut chars = body.chars().peekable();
     let mut items = Vec::new();
@@ -132,6 +135,7 @@ fn split_items(body: &str) -> Result<Vec<Option<String>>, &'static str> {
             None => bare_item(&mut chars)?,
         });
         match chars.find(|c| !is_space(*c)).ok_or(UNEXPECTED_END)? {
+            ',' if items.len() * size_of::<Datum>() >= MAX_VALUE_BYTES => return Ok(items),
             ',' => {}
             '}' if chars.peek().is_none() => return Ok(items),
             '}' => return Err("Junk after closing right brace."),

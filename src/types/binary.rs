@@ -5,7 +5,9 @@ use std::sync::Arc;
 use super::array::multidimensional;
 use super::datetime::out_of_range;
 use super::text::{anonymous_record, char_byte, utf8};
-use super::{Array, DataType, Date, Datum, Interval, Numeric, RegKind, Time, TimeZone, Timestamp};
+use super::{
+    Array, DataType, Date, Datum, Interval, Numeric, RegKind, Time, TimeZone, Timestamp, size,
+};
 use crate::error::{Error, Result, bail, sql_error};
 
 const JSONB_VERSION: u8 = 1;
@@ -172,16 +174,13 @@ fn read_array(mut input: &[u8], element: DataType) -> Result<Array> {
         2.. => return Err(multidimensional()),
         _ => bail!(InvalidBinaryRepresentation, "invalid number of dimensions: {dimensions}"),
     };
-    let mut items = Vec::new();
-    for _ in 0..count {
-        items.push(match word(&mut input)? {
-            -1 => Datum::Null,
-            length => {
-                let bytes = input.split_off(..length as usize).ok_or_else(too_short)?;
-                Datum::from_binary(bytes, element)?
-            }
-        });
-    }
+    let items = (0..count).map(|_| match word(&mut input)? {
+        -1 => Ok(Datum::Null),
+        length => {
+            Datum::from_binary(input.split_off(..length as usize).ok_or_else(too_short)?, element)
+        }
+    });
+    let items = size::gather(items, size::check_bytes)?;
     exactly::<0>(input)?;
     Array::with_lower_bound(items, lower_bound)
 }

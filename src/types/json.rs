@@ -12,8 +12,9 @@ use std::fmt;
 use serde::de::IgnoredAny;
 use smol_str::SmolStr;
 
-use super::Numeric;
+use super::{Numeric, size};
 use crate::error::{Error, Result, bail, sql_error};
+use crate::limits::MAX_JSON_DEPTH;
 
 /// Equality is identity: `1.0` and `1.00` differ. SQL's equality is [`Jsonb::compare`].
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -65,12 +66,9 @@ fn key_order(a: &str, b: &str) -> Ordering {
 }
 
 impl Jsonb {
-    /// Every walk over a document recurses, so none is built with more levels than this.
-    pub const MAX_DEPTH: usize = 500;
-
     pub fn parse(text: &str) -> Result<Self> {
         validate(text)?;
-        Builder { rest: text }.value(0)
+        Builder { rest: text, built_bytes: 0 }.value(0)
     }
 
     /// Of the members that share a key, the last one wins.
@@ -88,8 +86,8 @@ impl Jsonb {
 
     /// Refuses a container that would lie inside `depth` others.
     pub fn check_depth(depth: usize) -> Result<()> {
-        if depth >= Self::MAX_DEPTH {
-            bail!(StatementTooComplex, "JSON is nested more than {} levels deep", Self::MAX_DEPTH);
+        if depth >= MAX_JSON_DEPTH {
+            bail!(StatementTooComplex, "JSON is nested more than {MAX_JSON_DEPTH} levels deep");
         }
         Ok(())
     }
@@ -164,10 +162,13 @@ impl fmt::Display for Jsonb {
 /// Builds the tree of a valid document, in which commas and colons say nothing new.
 struct Builder<'a> {
     rest: &'a str,
+    built_bytes: usize,
 }
 
 impl<'a> Builder<'a> {
     fn value(&mut self, depth: usize) -> Result<Jsonb> {
+        self.built_bytes += size_of::<Jsonb>();
+        size::check_bytes(self.built_bytes)?;
         Ok(match self.token() {
             "[" => {
                 Jsonb::check_depth(depth)?;
@@ -189,7 +190,11 @@ impl<'a> Builder<'a> {
             "true" => Jsonb::Bool(true),
             "false" => Jsonb::Bool(false),
             string if string.starts_with('"') => Jsonb::String(unquote(string)?),
-            number => Jsonb::Number(Numeric::parse(number)?),
+            number => {
+                let number = Numeric::parse(number)?;
+                self.built_bytes += number.heap_bytes();
+                Jsonb::Number(number)
+            }
         })
     }
 

@@ -21,6 +21,7 @@ mod numeric;
 mod order;
 mod quote;
 pub mod row;
+pub mod size;
 #[cfg(test)]
 mod tests;
 mod text;

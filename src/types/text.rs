@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::{
     Array, DataType, Date, Datum, Interval, Jsonb, Numeric, Reg, Time, TimeZone, Timestamp, float,
-    json,
+    json, size,
 };
 use crate::error::{Error, Result, bail, sql_error};
 
@@ -163,7 +163,7 @@ fn parse_oid(text: &str) -> Result<u32> {
 
 fn parse_vector(text: &str, element: DataType, zone: &TimeZone) -> Result<Datum> {
     let items = text.split_ascii_whitespace().map(|item| Datum::parse(item, element, zone));
-    Ok(Datum::vector(items.collect::<Result<_>>()?))
+    Ok(Datum::vector(size::gather(items, size::check_bytes)?))
 }
 
 /// Braces are optional, and a hyphen may follow any group of four digits.

@@ -191,7 +191,8 @@ impl Typmod {
             Datum::Interval(interval) => self.round_interval(interval).into(),
             Datum::Array(array) => {
                 let items = array.items.iter().map(|item| self.apply(item.clone(), is_explicit));
-                Datum::Array(Arc::new(Array { items: items.collect::<Result<_>>()?, ..*array }))
+                let items = super::size::gather(items, super::size::check_bytes)?;
+                Datum::Array(Arc::new(Array { items, ..*array }))
             }
             other => other,
         })

@@ -1,7 +1,5 @@
 //! SCRAM-SHA-256: the client proves that it knows the password, without sending it.
 
-use std::time::Duration;
-
 use pgwire::api::auth::sasl::scram::{ScramSecret, ScramServerAuth};
 use pgwire::error::PgWireError;
 use pgwire::messages::startup::Authentication;
@@ -16,13 +14,7 @@ const PLAIN: &str = "SCRAM-SHA-256";
 const BOUND: &str = "SCRAM-SHA-256-PLUS";
 
 /// `tls` is given if the connection is encrypted.
-pub fn prove(
-    channel: &Channel,
-    tls: Option<&Tls>,
-    user: &str,
-    verifier: Verifier,
-    timeout: Duration,
-) -> Result<()> {
+pub fn prove(channel: &Channel, tls: Option<&Tls>, user: &str, verifier: Verifier) -> Result<()> {
     let refusal = |error| match error {
         PgWireError::InvalidPassword(_) => {
             sql_error!(InvalidPassword, "password authentication failed for user \"{user}\"")
@@ -33,7 +25,7 @@ pub fn prove(
     let ask = |question| {
         channel.send(question)?;
         channel.flush()?;
-        channel.inbox().credentials(timeout)
+        channel.inbox().credentials()
     };
     let offered = if tls.is_some() { &[BOUND, PLAIN][..] } else { &[PLAIN] };
     let first = ask(Authentication::SASL(offered.iter().map(|name| name.to_string()).collect()))?;

@@ -5,7 +5,7 @@ use std::cell::{Cell, RefCell};
 use std::io::{self, ErrorKind, Write};
 use std::net::{Shutdown, TcpStream};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::{Bytes, BytesMut};
 use parking_lot::{Mutex, MutexGuard};
@@ -16,17 +16,23 @@ use pgwire::messages::data::{FieldDescription, MESSAGE_TYPE_BYTE_DATA_ROW, RowDe
 use pgwire::messages::extendedquery::MESSAGE_TYPE_BYTE_SYNC;
 use pgwire::messages::response::{CommandComplete, ErrorResponse, NoticeResponse};
 use pgwire::messages::{Message, PgWireFrontendMessage};
+use socket2::{SockRef, TcpKeepalive};
 
 use super::inbox::{Inbox, client_lost};
 use super::report;
 use super::tls::Cipher;
 use crate::error::{Error, Interrupt, Result, SqlState, bail, sql_error};
 use crate::frontend::{Client, Format, RowShape, Severity, Tag};
+use crate::limits::CANCELLED_SEND_GRACE;
+use crate::storage::Pool;
 use crate::types::{Datum, TimeZone};
 
 const FLUSH_BYTES: usize = 64 << 10;
 /// How long a wait on the socket may last before it looks for an interrupt.
 const WAIT_SLICE: Duration = Duration::from_millis(100);
+/// After so much silence the kernel asks whether the client's machine is still there.
+const KEEPALIVE_IDLE: Duration = Duration::from_secs(60);
+const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(10);
 
 pub struct Channel {
     pub socket: Arc<TcpStream>,
@@ -35,6 +41,7 @@ pub struct Channel {
     pub is_out_of_step: Cell<bool>,
     pub cipher: Arc<Cipher>,
     inbox: Arc<Mutex<Inbox>>,
+    send_timeout: Duration,
     /// Only ever holds whole messages, even after a panic.
     outbox: RefCell<Vec<u8>>,
     message: RefCell<BytesMut>,
@@ -42,13 +49,14 @@ pub struct Channel {
 }
 
 impl Channel {
-    pub fn new(socket: TcpStream) -> io::Result<Self> {
+    pub fn new(socket: Arc<TcpStream>, memory: &Pool, send_timeout: Duration) -> io::Result<Self> {
         socket.set_nonblocking(false)?;
         socket.set_nodelay(true)?;
         socket.set_write_timeout(Some(WAIT_SLICE))?;
-        let socket = Arc::new(socket);
+        let keepalive = TcpKeepalive::new().with_time(KEEPALIVE_IDLE);
+        SockRef::from(&*socket).set_tcp_keepalive(&keepalive.with_interval(KEEPALIVE_INTERVAL))?;
         let cipher = Arc::<Cipher>::default();
-        let inbox = Arc::new(Mutex::new(Inbox::new(socket.clone(), cipher.clone())));
+        let inbox = Arc::new(Mutex::new(Inbox::new(socket.clone(), cipher.clone(), memory)));
         let watched = inbox.clone();
         let is_gone = move || watched.try_lock().is_some_and(|mut inbox| inbox.is_closed());
         Ok(Self {
@@ -57,6 +65,7 @@ impl Channel {
             is_out_of_step: Cell::new(false),
             cipher,
             inbox,
+            send_timeout,
             outbox: RefCell::default(),
             message: RefCell::default(),
             row: RefCell::default(),
@@ -85,12 +94,12 @@ impl Channel {
     pub fn flush(&self) -> Result<()> {
         let mut outbox = self.outbox.borrow_mut();
         self.cipher.seal(&mut outbox).map_err(|_| client_lost())?;
-        let mut unsent = &outbox[..];
+        let (mut unsent, mut stalled_since) = (&outbox[..], None);
         while !unsent.is_empty() {
             match (&*self.socket).write(unsent).map_err(|error| error.kind()) {
-                Ok(count @ 1..) => unsent = &unsent[count..],
+                Ok(count @ 1..) => (unsent, stalled_since) = (&unsent[count..], None),
                 Err(ErrorKind::WouldBlock | ErrorKind::TimedOut | ErrorKind::Interrupted)
-                    if !self.is_abandoned() => {}
+                    if self.may_wait(stalled_since.get_or_insert_with(Instant::now).elapsed()) => {}
                 _ => {
                     // Half a message may be out, so nothing more can follow it.
                     self.socket.shutdown(Shutdown::Both).ok();
@@ -104,9 +113,12 @@ impl Channel {
         Ok(())
     }
 
-    /// A mere cancel waits for the end of the message.
-    fn is_abandoned(&self) -> bool {
-        self.interrupt.check().is_err_and(|error| error.state != SqlState::QueryCanceled)
+    /// A cancel waits a little for the end of the message, which would save the connection.
+    fn may_wait(&self, waited: Duration) -> bool {
+        match self.interrupt.check() {
+            Ok(()) => waited < self.send_timeout,
+            Err(error) => error.state == SqlState::QueryCanceled && waited < CANCELLED_SEND_GRACE,
+        }
     }
 
     /// For the messages that come by the million: no allocation between the value and the buffer.
@@ -147,9 +159,11 @@ impl Client for Channel {
     fn send_row(&self, row: &[Datum], shape: &RowShape, zone: &TimeZone) -> Result<()> {
         let mut body = self.row.borrow_mut();
         body.clear();
-        body.shrink_to(FLUSH_BYTES);
         shape.encode(row, zone, &mut body);
-        self.send_body(MESSAGE_TYPE_BYTE_DATA_ROW, &body)
+        let sent = self.send_body(MESSAGE_TYPE_BYTE_DATA_ROW, &body);
+        body.clear();
+        body.shrink_to(FLUSH_BYTES);
+        sent
     }
 
     fn complete(&self, tag: Tag) -> Result<()> {

@@ -20,9 +20,10 @@ use pgwire::messages::startup::ParameterStatus;
 
 use super::channel::Channel;
 use super::inbox::{Incoming, client_lost};
-use super::{Tls, startup};
+use super::lobby::Ticket;
+use super::{Service, startup};
 use crate::error::{Error, Result, SqlState, bail};
-use crate::frontend::{Client, Completion, Formats, Frontend, RowShape, Session, Status};
+use crate::frontend::{Client, Completion, Formats, RowShape, Session, Status};
 
 const QUERY: u8 = b'Q';
 const FUNCTION_CALL: u8 = b'F';
@@ -30,11 +31,14 @@ const SYNC: u8 = b'S';
 const TERMINATE: u8 = b'X';
 
 /// Serves one client until it leaves or a fatal error ends the connection.
-pub fn run(socket: TcpStream, frontend: Arc<Frontend>, tls: Option<&Tls>) -> Result<()> {
-    let channel = Rc::new(Channel::new(socket).map_err(|_| client_lost())?);
-    let outcome = startup::open(&channel, frontend, tls).and_then(|session| match session {
-        Some(session) => Connection { channel: channel.clone(), session }.serve(),
-        None => Ok(()),
+pub(super) fn run(socket: Arc<TcpStream>, mut ticket: Ticket, service: &Service) -> Result<()> {
+    let Service { frontend, tls, send_timeout } = service;
+    let channel = Channel::new(socket, frontend.query_memory(), *send_timeout);
+    let channel = Rc::new(channel.map_err(|_| client_lost())?);
+    let outcome = startup::open(&channel, frontend.clone(), tls.as_deref()).and_then(|session| {
+        let Some(session) = session else { return Ok(()) };
+        ticket.log_in();
+        Connection { channel: channel.clone(), session }.serve()
     });
     outcome.map_err(|error| {
         // A session is terminated by ending its input, which looks like a lost client.

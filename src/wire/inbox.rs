@@ -2,22 +2,26 @@
 
 use std::io::{ErrorKind, Read};
 use std::net::TcpStream;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::BytesMut;
+use bytes::{Buf, BytesMut};
 use pgwire::error::PgWireError;
 use pgwire::messages::cancel::CancelRequest;
 use pgwire::messages::startup::{GssEncRequest, PasswordMessageFamily, SslRequest, Startup};
 use pgwire::messages::{DecodeContext, Message, PgWireFrontendMessage, ProtocolVersion};
 
+use super::layout::{self, Layout, malformed};
 use super::tls::{Cipher, Tls};
+use crate::batch::out_of_memory;
 use crate::error::{Error, Result, bail, sql_error};
-use crate::types::utf8;
+use crate::limits::MAX_SMALL_MESSAGE_BYTES;
+use crate::storage::{Claim, Pool};
 
 const READ_BYTES: usize = 64 << 10;
-const MAX_OPENING_BYTES: usize = 10_000;
-const MAX_MESSAGE_BYTES: usize = 256 << 20;
+/// A message counts against the memory for queries as far as it is longer than this.
+const FREE_MESSAGE_BYTES: usize = 8 << 20;
 /// How much is taken from the socket, in search of its end, while a statement runs.
 const MAX_READ_AHEAD_BYTES: usize = 1 << 20;
 
@@ -42,21 +46,33 @@ pub struct Inbox {
     scratch: Box<[u8]>,
     context: DecodeContext,
     timeout: Option<Duration>,
+    memory: Claim,
+    claimed_bytes: usize,
+    /// The type of a message that there was no memory for, and how much of it is still to come.
+    skipped: Option<(u8, usize)>,
 }
 
 impl Inbox {
-    pub fn new(socket: Arc<TcpStream>, cipher: Arc<Cipher>) -> Self {
+    pub fn new(socket: Arc<TcpStream>, cipher: Arc<Cipher>, memory: &Pool) -> Self {
         let mut context = DecodeContext::new(ProtocolVersion::PROTOCOL3_0);
         context.awaiting_frontend_ssl = false;
         context.awaiting_frontend_startup = false;
         let scratch = vec![0; READ_BYTES].into();
-        Self { socket, cipher, buffer: BytesMut::new(), scratch, context, timeout: None }
+        Self {
+            socket,
+            cipher,
+            buffer: BytesMut::new(),
+            scratch,
+            context,
+            timeout: None,
+            memory: memory.claim(),
+            claimed_bytes: 0,
+            skipped: None,
+        }
     }
 
-    pub fn opening(&mut self, timeout: Duration) -> Result<Opening> {
-        let Some(mut frame) = self.frame(0, 8..=MAX_OPENING_BYTES, Some(timeout))? else {
-            bail!(ConnectionFailure, "the client sent no startup packet in time");
-        };
+    pub fn opening(&mut self) -> Result<Opening> {
+        let mut frame = self.small_frame(0, 8)?;
         if SslRequest::is_ssl_request_packet(&frame) {
             return Ok(Opening::Tls);
         }
@@ -72,6 +88,7 @@ impl Inbox {
         {
             bail!(FeatureNotSupported, "unsupported frontend protocol {major}: server supports 3");
         }
+        layout::check_parameters(&frame[8..])?;
         whole(Startup::decode(&mut frame, &self.context)).map(Opening::Startup)
     }
 
@@ -89,9 +106,8 @@ impl Inbox {
     }
 
     /// A step of authentication. Whoever sends it is still unknown, so it has to be small.
-    pub fn credentials(&mut self, timeout: Duration) -> Result<PasswordMessageFamily> {
-        let frame = self.frame(1, 4..=MAX_OPENING_BYTES, Some(timeout))?;
-        match frame.ok_or_else(client_lost)? {
+    pub fn credentials(&mut self) -> Result<PasswordMessageFamily> {
+        match self.small_frame(1, 4)? {
             mut frame if frame[0] == b'p' => Ok(PasswordMessageFamily::Raw(frame.split_off(5))),
             _ => bail!(ProtocolViolation, "expected SASL response"),
         }
@@ -99,23 +115,68 @@ impl Inbox {
 
     /// None if the client stays silent for `timeout`. An error here ends the connection.
     pub fn receive(&mut self, timeout: Option<Duration>) -> Result<Option<Incoming>> {
-        let Some(mut frame) = self.frame(1, 4..=MAX_MESSAGE_BYTES, timeout)? else {
-            return Ok(None);
+        if self.buffer.len() < FREE_MESSAGE_BYTES {
+            self.release_memory();
+        }
+        loop {
+            if let Some(incoming) = self.take_message()? {
+                return Ok(Some(incoming));
+            }
+            if self.timeout != timeout {
+                self.socket.set_read_timeout(timeout).map_err(|_| client_lost())?;
+                self.timeout = timeout;
+            }
+            if !self.fill()? {
+                return Ok(None);
+            }
+        }
+    }
+
+    /// None until all of it has arrived.
+    fn take_message(&mut self) -> Result<Option<Incoming>> {
+        if let Some((kind, bytes)) = self.skipped {
+            return Ok(self.skip(kind, bytes));
+        }
+        let Some(&kind) = self.buffer.first() else { return Ok(None) };
+        let Some(layout) = Layout::of(kind) else {
+            bail!(ProtocolViolation, "invalid frontend message type {kind}");
         };
-        let kind = frame[0];
-        if let Err(error) = check_sql_encoding(kind, &frame[5..]) {
-            return Ok(Some(Incoming { kind, message: Err(error) }));
-        }
-        match PgWireFrontendMessage::decode(&mut frame, &self.context) {
-            Err(PgWireError::InvalidMessageType(b'F')) => {
-                let message = Err(Error::unsupported("a fast-path function call"));
-                Ok(Some(Incoming { kind, message }))
+        let Some(bytes) = self.frame_bytes(1, 4..=layout.max_bytes)? else { return Ok(None) };
+        let wanted = bytes.min(self.buffer.len()).saturating_sub(FREE_MESSAGE_BYTES);
+        if wanted > self.claimed_bytes {
+            let more = wanted - std::mem::replace(&mut self.claimed_bytes, wanted);
+            if !self.memory.grow(more) {
+                return Ok(self.skip(kind, bytes));
             }
-            Err(PgWireError::InvalidMessageType(_)) => {
-                bail!(ProtocolViolation, "invalid frontend message type {kind}")
-            }
-            decoded => Ok(Some(Incoming { kind, message: whole(decoded) })),
         }
+        if self.buffer.len() < bytes {
+            return Ok(None);
+        }
+        let mut frame = self.buffer.split_to(bytes);
+        if bytes > MAX_READ_AHEAD_BYTES {
+            // Lets go of the large allocation together with the frame.
+            self.buffer = BytesMut::from(&self.buffer[..]);
+        }
+        let message = layout.check(&frame[5..]).and_then(|()| match kind {
+            b'F' => Err(Error::unsupported("a fast-path function call")),
+            _ => whole(PgWireFrontendMessage::decode(&mut frame, &self.context)),
+        });
+        Ok(Some(Incoming { kind, message }))
+    }
+
+    /// Throws away a message as it arrives, which keeps the connection in step.
+    fn skip(&mut self, kind: u8, bytes: usize) -> Option<Incoming> {
+        let arrived = bytes.min(self.buffer.len());
+        self.buffer.advance(arrived);
+        self.buffer = BytesMut::from(&self.buffer[..]);
+        self.release_memory();
+        self.skipped = (arrived < bytes).then_some((kind, bytes - arrived));
+        self.skipped.is_none().then(|| Incoming { kind, message: Err(out_of_memory("a message")) })
+    }
+
+    fn release_memory(&mut self) {
+        self.memory.release();
+        self.claimed_bytes = 0;
     }
 
     /// Whether the next message has yet to be read from the socket.
@@ -143,39 +204,31 @@ impl Inbox {
         self.socket.set_nonblocking(false).is_err() || filled.is_err()
     }
 
-    /// Waits for a frame whose length word is at `offset`. The buffer grows only with the bytes
-    /// that really arrive, whatever length is claimed.
-    fn frame(
-        &mut self,
-        offset: usize,
-        lengths: std::ops::RangeInclusive<usize>,
-        timeout: Option<Duration>,
-    ) -> Result<Option<BytesMut>> {
+    /// Waits for a frame of the login, for as long as the lobby allows.
+    fn small_frame(&mut self, offset: usize, min_bytes: usize) -> Result<BytesMut> {
         loop {
-            if let Some(word) = self.buffer.get(offset..).and_then(<[u8]>::first_chunk) {
-                let length = u32::from_be_bytes(*word) as usize;
-                if !lengths.contains(&length) {
-                    let error = sql_error!(ProtocolViolation, "invalid message length {length}");
-                    let detail = format!("This message may hold up to {} bytes.", lengths.end());
-                    return Err(error.with_detail(detail));
+            match self.frame_bytes(offset, min_bytes..=MAX_SMALL_MESSAGE_BYTES)? {
+                Some(bytes) if bytes <= self.buffer.len() => {
+                    return Ok(self.buffer.split_to(bytes));
                 }
-                if self.buffer.len() >= offset + length {
-                    let frame = self.buffer.split_to(offset + length);
-                    if length > MAX_READ_AHEAD_BYTES {
-                        // Lets go of the large allocation together with the frame.
-                        self.buffer = BytesMut::from(&self.buffer[..]);
-                    }
-                    return Ok(Some(frame));
-                }
-            }
-            if self.timeout != timeout {
-                self.socket.set_read_timeout(timeout).map_err(|_| client_lost())?;
-                self.timeout = timeout;
-            }
-            if !self.fill()? {
-                return Ok(None);
+                _ => _ = self.fill()?,
             }
         }
+    }
+
+    /// The size of the frame whose length word is at `offset`. The buffer grows only with the
+    /// bytes that really arrive, whatever length is claimed.
+    fn frame_bytes(&self, offset: usize, lengths: RangeInclusive<usize>) -> Result<Option<usize>> {
+        let Some(word) = self.buffer.get(offset..).and_then(<[u8]>::first_chunk) else {
+            return Ok(None);
+        };
+        let length = u32::from_be_bytes(*word) as usize;
+        if !lengths.contains(&length) {
+            let error = sql_error!(ProtocolViolation, "invalid message length {length}");
+            let detail = format!("This message may hold up to {} bytes.", lengths.end());
+            return Err(error.with_detail(detail));
+        }
+        Ok(Some(offset + length))
     }
 
     /// False if nothing came in time.
@@ -201,23 +254,4 @@ pub fn client_lost() -> Error {
 
 fn whole<M>(decoded: Result<Option<M>, PgWireError>) -> Result<M> {
     decoded.map_err(|cause| malformed().with_detail(cause.to_string()))?.ok_or_else(malformed)
-}
-
-fn malformed() -> Error {
-    sql_error!(ProtocolViolation, "invalid message format")
-}
-
-/// The codec would replace bad bytes in SQL, and take a string without its end for an empty one.
-fn check_sql_encoding(kind: u8, mut body: &[u8]) -> Result<()> {
-    let strings = match kind {
-        b'Q' => 1,
-        b'P' => 2,
-        _ => 0,
-    };
-    for _ in 0..strings {
-        let end = memchr::memchr(0, body).ok_or_else(malformed)?;
-        utf8(&body[..end])?;
-        body = &body[end + 1..];
-    }
-    Ok(())
 }

@@ -3,7 +3,6 @@
 use std::net::Shutdown;
 use std::rc::Rc;
 use std::sync::Arc;
-use std::time::Duration;
 
 use pgwire::messages::ProtocolVersion;
 use pgwire::messages::response::SslResponse;
@@ -17,8 +16,6 @@ use super::{Tls, auth};
 use crate::error::{Result, bail};
 use crate::frontend::{BackendKey, Challenge, Frontend, Link, Login, Session};
 
-const STARTUP_TIMEOUT: Duration = Duration::from_secs(60);
-
 /// None if the connection was only made to cancel another's statement.
 pub fn open(
     channel: &Rc<Channel>,
@@ -26,7 +23,7 @@ pub fn open(
     tls: Option<&Tls>,
 ) -> Result<Option<Session>> {
     let startup = loop {
-        let opening = channel.inbox().opening(STARTUP_TIMEOUT)?;
+        let opening = channel.inbox().opening()?;
         match opening {
             Opening::Startup(startup) => break startup,
             Opening::Tls if let Some(tls) = tls.filter(|_| !channel.cipher.is_active()) => {
@@ -50,7 +47,7 @@ pub fn open(
     let Challenge { verifier, role } = frontend.challenge(&login.user);
     if let Some(verifier) = verifier {
         let tls = tls.filter(|_| channel.cipher.is_active());
-        auth::prove(channel, tls, &login.user, verifier, STARTUP_TIMEOUT)?;
+        auth::prove(channel, tls, &login.user, verifier)?;
     }
     login.role = role;
     let socket = channel.socket.clone();

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 const ROWS: &[&[&str]] = &[
-    &["main", "lib", "server"],
+    &["main", "lib", "server", "fuzz"],
     &["wire", "monitor"],
     &["frontend"],
     &["meta"],
@@ -16,7 +16,7 @@ const ROWS: &[&[&str]] = &[
     &["plan", "parser"],
     &["expr"],
     &["types"],
-    &["error", "config"],
+    &["error", "config", "limits"],
 ];
 
 fn row_of(module: &str) -> usize {

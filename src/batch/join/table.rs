@@ -23,7 +23,7 @@ impl Table {
         join: &Join,
         side: Side,
         rows: Vec<Row>,
-        memory: Reservation,
+        mut memory: Reservation,
     ) -> Result<Self> {
         let mut heads = KeyMap::with_capacity(if join.keys.is_empty() { 1 } else { rows.len() });
         let (mut next, mut key) = (vec![None; rows.len()], Vec::new());
@@ -31,6 +31,9 @@ impl Table {
             scope.tick()?;
             if encode_key(scope, join, side, row, &mut key)? {
                 next[position] = heads.insert(Key::from_slice(&key), position);
+                if next[position].is_none() {
+                    memory.hold_bytes(keys::heap_bytes(&key))?;
+                }
             }
         }
         Ok(Self { side, rows, heads, next, _memory: memory })

@@ -159,15 +159,16 @@ impl Binder<'_> {
     pub fn table_star(&mut self, name: &ast::ObjectName) -> Result<Vec<Target>> {
         let at = position::of_name(name);
         let (level, item) = self.item(&name_parts(name)?).blame(at)?;
-        Ok(self.targets_for(self.levels[level].items[item].columns.clone(), at))
+        self.targets_for(self.levels[level].items[item].columns.clone(), at)
     }
 
-    pub fn targets_for(&mut self, columns: Vec<(String, Expr)>, at: At) -> Vec<Target> {
+    pub fn targets_for(&mut self, columns: Vec<(String, Expr)>, at: At) -> Result<Vec<Target>> {
+        self.grow(columns.len())?;
         let target = |(name, expr)| {
             self.note_reference(&expr, at);
             Target { name, value: Operand { expr, at } }
         };
-        columns.into_iter().map(target).collect()
+        Ok(columns.into_iter().map(target).collect())
     }
 
     fn record_star(&mut self, record: &Expr, at: At) -> Result<Vec<Target>> {
@@ -177,11 +178,17 @@ impl Binder<'_> {
                 ty => bail!(WrongObjectType, "type {ty} is not composite"),
             }
         };
-        let target = |(index, field): (usize, &Field)| Target {
+        let target = |(expr, field): (Expr, &Field)| Target {
             name: field.name.clone(),
-            value: Operand { expr: member(record, index, field.ty), at },
+            value: Operand { expr, at },
         };
-        Ok(members.iter().enumerate().map(target).collect())
+        Ok(self.fields_of(record, &members)?.into_iter().zip(&*members).map(target).collect())
+    }
+
+    pub fn fields_of(&mut self, record: &Expr, members: &[Field]) -> Result<Vec<Expr>> {
+        let is_listed = matches!(record.kind, ExprKind::Record { .. });
+        self.grow_by_copies(record, if is_listed { 1 } else { members.len() })?;
+        Ok(members.iter().enumerate().map(|(index, it)| member(record, index, it.ty)).collect())
     }
 
     /// A list in which stars are expanded.

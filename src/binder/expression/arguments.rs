@@ -9,10 +9,9 @@ use crate::binder::refuse;
 use crate::binder::state::Binder;
 use crate::error::{Error, Result, bail};
 use crate::expr::{Expr, ExprKind, all_functions, named_params};
+use crate::limits::MAX_ARGUMENTS;
 use crate::parser::{identifier, name_parts};
 use crate::types::{DataType, Datum};
-
-const MAX_ARGUMENTS: usize = 100;
 
 #[derive(Default)]
 pub struct CallSyntax<'s> {

@@ -39,7 +39,8 @@ impl Binder<'_> {
                 Some(subject) => {
                     let at = position::back(position::of_expr(condition), "WHEN ".len());
                     let value = self.operand(condition)?;
-                    self.binary("=", subject.clone(), value).blame(at)?
+                    let subject = self.copy(subject)?;
+                    self.binary("=", subject, value).blame(at)?
                 }
                 None => self.condition(condition, "CASE/WHEN")?,
             });
@@ -81,7 +82,8 @@ impl Binder<'_> {
         let value = self.coerce(value, ty)?;
         let typmod = self.describe(&value).typmod;
         self.sharing(value.into(), |binder, value| {
-            let is_equal = binder.binary("=", value.clone(), other)?;
+            let compared = binder.copy(value)?;
+            let is_equal = binder.binary("=", compared, other)?;
             let null = binder.cast(Expr::null(ty).into(), ty, typmod)?;
             let (branches, otherwise) = (vec![(is_equal, null)], value.expr.clone().into());
             Ok(Expr { kind: ExprKind::Case { branches, otherwise }, ty })

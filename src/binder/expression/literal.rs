@@ -10,11 +10,10 @@ use crate::binder::state::Binder;
 use crate::binder::type_name::array_of;
 use crate::error::{Error, Position, Result, bail, sql_error};
 use crate::expr::{Expr, ExprKind};
+use crate::limits::MAX_PARAMETERS;
 use crate::parser::name_parts;
 use crate::types::{Category, DataType, Datum, Numeric, Typmod};
 
-/// The protocol counts parameters in 16 bits.
-const MAX_PARAMETERS: usize = u16::MAX as usize;
 const MAX_ROW_FIELDS: usize = 1664;
 
 /// The narrowest of integer, bigint and numeric that holds the number.

@@ -24,6 +24,9 @@ impl Binder<'_> {
         let (value, low, high) = (self.operand(value)?, self.operand(low)?, self.operand(high)?);
         let test = self.sharing(value, |binder, value| {
             let mut within = |low: &Operand, high: &Operand| -> Result<Expr> {
+                [value, low, high]
+                    .into_iter()
+                    .try_for_each(|it| binder.grow_by_copies(&it.expr, 1))?;
                 let above = binder.binary(">=", value.clone(), low.clone())?;
                 Ok(Expr::and(vec![above, binder.binary("<=", value.clone(), high.clone())?]))
             };
@@ -55,6 +58,7 @@ impl Binder<'_> {
                 let array = Expr { kind, ty: array_of(element)? };
                 terms.push(binder.over_array(value.clone(), symbol, array.into(), is_not)?);
             }
+            binder.grow_by_copies(&value.expr, others.len())?;
             for item in others {
                 terms.push(binder.binary(symbol, value.clone(), item)?);
             }

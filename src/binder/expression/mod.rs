@@ -57,7 +57,12 @@ fn negated_if(is_negated: bool, test: Expr) -> Expr {
 impl Binder<'_> {
     pub fn operand(&mut self, expr: &ast::Expr) -> Result<Operand> {
         let at = position::of_expr(expr);
-        Ok(Operand { expr: with_stack(|| self.expression(expr)).blame(at)?, at })
+        let bound = with_stack(|| self.expression(expr)).blame(at)?;
+        if matches!(expr, ast::Expr::Identifier(_) | ast::Expr::QualifiedWildcard(..)) {
+            // A name may stand for a whole row.
+            self.grow(super::growth::nodes(&bound) - 1)?;
+        }
+        Ok(Operand { expr: bound, at })
     }
 
     pub fn operands<'e>(

@@ -2,10 +2,10 @@
 
 use sqlparser::ast::{self, BinaryOperator, UnaryOperator};
 
-use super::access::member;
 use super::literal::number;
 use super::{negated_if, unparenthesized};
 use crate::binder::coerce::{Operand, types_of};
+use crate::binder::growth::nodes;
 use crate::binder::position::{self, Blame};
 use crate::binder::state::Binder;
 use crate::error::{Error, Result, bail};
@@ -167,6 +167,9 @@ impl Binder<'_> {
         let mut terms = Vec::new();
         let op = comparison(symbol);
         for (left, right) in pairs {
+            if !matches!(op, Some(Eq | NotEq)) {
+                self.grow(nodes(&left.expr) + nodes(&right.expr))?;
+            }
             let mut test = |op| self.compare(op, left.clone(), right.clone());
             terms.push(match op {
                 Some(op @ (Eq | NotEq)) => (test(op)?, None),
@@ -210,8 +213,7 @@ impl Binder<'_> {
         let test = |value: Expr| negated_if(is_negated, value.is_null());
         Ok(match self.members(&value) {
             Some(members) => {
-                let fields = members.iter().enumerate().map(|(at, it)| member(&value, at, it.ty));
-                Expr::and(fields.map(test).collect())
+                Expr::and(self.fields_of(&value, &members)?.into_iter().map(test).collect())
             }
             None => test(value),
         })

@@ -8,6 +8,7 @@ use super::negated_if;
 use super::operator::{listed_fields, operand_types};
 use crate::binder::clause::Clause;
 use crate::binder::coerce::Operand;
+use crate::binder::growth::nodes;
 use crate::binder::position::{self, fail};
 use crate::binder::query::Output;
 use crate::binder::state::Binder;
@@ -129,9 +130,7 @@ impl Binder<'_> {
         value: Operand,
         bind: impl FnOnce(&mut Self, &Operand) -> Result<Expr>,
     ) -> Result<Expr> {
-        let mut size = 0;
-        value.expr.visit(&mut |_| size += 1);
-        let is_large = size > MAX_COPIED_NODES;
+        let is_large = nodes(&value.expr) > MAX_COPIED_NODES;
         if !self.level().clause.allows_subqueries() && is_large {
             bail!(StatementTooComplex, "expression is too complex");
         }

@@ -17,6 +17,8 @@ use crate::parser::{self, identifier, name_parts};
 use crate::plan::{ColumnId, JoinKind, Plan, Scan};
 use crate::types::DataType;
 
+const TEXT_BYTES_PER_NODE: usize = 8;
+
 /// What sqlparser takes for a table, which with arguments is a function.
 pub struct TableName<'s> {
     pub name: &'s ast::ObjectName,
@@ -87,6 +89,7 @@ impl Binder<'_> {
     }
 
     pub fn factor(&mut self, factor: &TableFactor, locks: &[Locking]) -> Result<Rel> {
+        self.grow(1)?;
         if let Some(TableName { name, alias, args, with_ordinality }) = table_name(factor)? {
             let at = position::of_name(name);
             let Some(args) = args else {
@@ -237,6 +240,7 @@ impl Binder<'_> {
         columns: &[(ColumnId, DataType)],
         locks: Vec<Locking>,
     ) -> Result<Plan> {
+        self.grow(definition.sql.len() / TEXT_BYTES_PER_NODE)?;
         self.in_definition(definition, |binder| {
             let query = parser::parse_query(&definition.sql)?;
             let output = binder.open_query(&query, Tail { locks, ..Tail::default() })?;

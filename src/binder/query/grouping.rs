@@ -15,11 +15,11 @@ use crate::binder::state::Binder;
 use crate::binder::variables::{Rel, Source, Var, place};
 use crate::error::{Error, Result, bail, sql_error};
 use crate::expr::{AggregateCall, Expr, ExprKind, FunctionKind};
+use crate::limits::MAX_GROUPING_SETS;
 use crate::parser::{distinct_grouping, identifier};
 use crate::plan::{Plan, RelationId, Volatiles};
 use crate::types::{DataType, Datum};
 
-const MAX_SETS: usize = 4096;
 const MAX_CUBE_ELEMENTS: usize = 12;
 
 /// Each set lists indexes of keys.
@@ -45,8 +45,8 @@ impl Groups {
 }
 
 fn product(left: &Sets, right: &Sets) -> Result<Sets> {
-    if left.len() * right.len() > MAX_SETS {
-        bail!(StatementTooComplex, "too many grouping sets present (maximum {MAX_SETS})");
+    if left.len() * right.len() > MAX_GROUPING_SETS {
+        bail!(StatementTooComplex, "too many grouping sets present (maximum {MAX_GROUPING_SETS})");
     }
     Ok(left.iter().flat_map(|a| right.iter().map(move |b| [&a[..], b].concat())).collect())
 }

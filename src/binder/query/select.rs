@@ -13,9 +13,8 @@ use crate::binder::refuse;
 use crate::binder::state::Binder;
 use crate::error::{Error, Result, bail};
 use crate::expr::Expr;
+use crate::limits::MAX_TARGETS;
 use crate::parser::identifier;
-
-const MAX_TARGETS: usize = 1664;
 
 impl Binder<'_> {
     pub fn select(&mut self, select: &ast::Select, tail: &Tail) -> Result<Output> {
@@ -123,7 +122,7 @@ impl Binder<'_> {
                     fail!(at, SyntaxError, "SELECT * with no tables specified is not valid");
                 }
                 let columns = self.level().columns().cloned().collect();
-                return Ok(self.targets_for(columns, at));
+                return self.targets_for(columns, at);
             }
             SelectItem::QualifiedWildcard(
                 SelectItemQualifiedWildcardKind::ObjectName(name),

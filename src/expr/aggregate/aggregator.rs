@@ -24,9 +24,12 @@ impl Aggregator {
         let is_sorted = call.distinct || !call.order_by.is_empty();
         let fold = Fold::new(call.body()).filter(|fold| !(is_sorted && fold.heeds_order()));
         Self(match fold {
-            Some(fold) if call.distinct => {
-                Mode::Distinct(Box::new(Distinct { fold, seen: HashSet::new(), key: Vec::new() }))
-            }
+            Some(fold) if call.distinct => Mode::Distinct(Box::new(Distinct {
+                fold,
+                seen: HashSet::new(),
+                key: Vec::new(),
+                bytes: 0,
+            })),
             Some(fold) => Mode::Streaming(fold),
             None => Mode::Buffered(Box::default()),
         })
@@ -42,6 +45,17 @@ impl Aggregator {
             Mode::Distinct(distinct) => {
                 with_values(&call.args, row, env, |args| distinct.add(args))
             }
+        }
+    }
+
+    /// The memory of the inputs that it keeps.
+    #[inline]
+    pub fn held_bytes(&self) -> usize {
+        match &self.0 {
+            Mode::Streaming(Fold::Extreme(_, best)) => best.heap_bytes(),
+            Mode::Streaming(_) => 0,
+            Mode::Distinct(distinct) => distinct.bytes,
+            Mode::Buffered(buffer) => buffer.bytes,
         }
     }
 
@@ -78,6 +92,7 @@ struct Distinct {
     seen: HashSet<SmallVec<[u8; 16]>>,
     /// Kept only for its capacity.
     key: Vec<u8>,
+    bytes: usize,
 }
 
 impl Distinct {
@@ -86,7 +101,11 @@ impl Distinct {
         for arg in args {
             key::encode(arg, SortOrder::default(), &mut self.key);
         }
-        if self.seen.insert(SmallVec::from_slice(&self.key)) { self.fold.add(args) } else { Ok(()) }
+        if !self.seen.insert(SmallVec::from_slice(&self.key)) {
+            return Ok(());
+        }
+        self.bytes += size_of::<SmallVec<[u8; 16]>>() + self.key.len();
+        self.fold.add(args)
     }
 }
 
@@ -96,6 +115,7 @@ struct Buffer {
     values: Vec<Datum>,
     /// From the group's first row, since they may read the grouping columns.
     direct: Option<Row>,
+    bytes: usize,
 }
 
 impl Buffer {
@@ -112,7 +132,9 @@ impl Buffer {
         }
         if is_wanted {
             for expr in aggregated.iter().chain(call.order_by.iter().map(|key| &key.expr)) {
-                self.values.push(expr.eval(row, env)?);
+                let value = expr.eval(row, env)?;
+                self.bytes += size_of::<Datum>() + value.heap_bytes();
+                self.values.push(value);
             }
         }
         Ok(())
@@ -144,12 +166,8 @@ impl Buffer {
             None => direct.iter().map(|arg| eval_without_row(arg, env)).collect::<Result<_>>()?,
         };
         let zone = env.time_zone();
-        call.body().compute(&Inputs {
-            rows: &rows,
-            direct: &direct,
-            order_by: &call.order_by,
-            zone,
-        })
+        call.body()
+            .compute(&Inputs { rows: &rows, direct: &direct, order_by: &call.order_by, zone }, env)
     }
 }
 

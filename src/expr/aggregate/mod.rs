@@ -26,7 +26,7 @@ pub use aggregator::Aggregator;
 pub(super) use entries::{FAMILIES, aggregate};
 pub(super) use fold::{Fold, supersedes};
 
-use super::{Body, Expr, FunctionRef, SortKey};
+use super::{Body, Env, Expr, FunctionRef, SortKey, room};
 use crate::error::Result;
 use crate::types::{DataType, Datum, SortOrder, TimeZone};
 use exact_float::ExactFloats;
@@ -130,13 +130,18 @@ impl AggregateBody {
         }
     }
 
-    pub(super) fn compute(self, inputs: &Inputs) -> Result<Datum> {
+    pub(super) fn compute(self, inputs: &Inputs, env: &dyn Env) -> Result<Datum> {
         match (self, Fold::new(self)) {
             (_, Some(mut fold)) => {
                 inputs.rows.iter().try_for_each(|args| fold.add(args))?;
                 fold.value()
             }
-            (Self::Collect(compute) | Self::OrderedSet(compute), None) => compute(inputs),
+            (Self::Collect(compute), None) => {
+                let values = inputs.rows.iter().copied().flatten();
+                room::check_size(values.map(Datum::heap_bytes).sum(), env)?;
+                room::counted(compute(inputs), env)
+            }
+            (Self::OrderedSet(compute), None) => room::counted(compute(inputs), env),
             (_, None) => unreachable!("every other aggregate folds"),
         }
     }

@@ -26,9 +26,9 @@ pub(super) static FUNCTIONS: &[Function] = &[
     scalar("array_cat", &[ARRAY, ARRAY], ARRAY, concatenate).takes_nulls(),
     scalar("array_append", &[ARRAY, ITEM], ARRAY, append).takes_nulls(),
     scalar("array_prepend", &[ITEM, ARRAY], ARRAY, prepend).takes_nulls(),
-    scalar("@>", &[ANY_ARRAY, ANY_ARRAY], BOOL, |call| ok(memberships(call, 1, 0)?.all(|is| is))),
-    scalar("<@", &[ANY_ARRAY, ANY_ARRAY], BOOL, |call| ok(memberships(call, 0, 1)?.all(|is| is))),
-    scalar("&&", &[ANY_ARRAY, ANY_ARRAY], BOOL, |call| ok(memberships(call, 0, 1)?.any(|is| is))),
+    scalar("@>", &[ANY_ARRAY, ANY_ARRAY], BOOL, |call| ok(!has_item(call, [1, 0], false)?)),
+    scalar("<@", &[ANY_ARRAY, ANY_ARRAY], BOOL, |call| ok(!has_item(call, [0, 1], false)?)),
+    scalar("&&", &[ANY_ARRAY, ANY_ARRAY], BOOL, |call| ok(has_item(call, [0, 1], true)?)),
     scalar("cardinality", &[ANY_ARRAY], INT4, |call| count(call.array(0)?.items.len()))
         .infallible(),
     scalar("array_ndims", &[ANY_ARRAY], INT4, |call| ok(bounds(call)?.map(|_| 1))),
@@ -125,6 +125,7 @@ fn set_item(call: &Call) -> Result<Datum> {
     let [padding, place] = [first, subscript].map(|at| at.abs_diff(lower_bound) as usize);
     let length = (padding + items.len()).max(place + 1);
     check_extent(lower_bound, length)?;
+    call.check_size(length * size_of::<Datum>())?;
     let mut all = vec![Datum::Null; length];
     all[padding..][..items.len()].clone_from_slice(items);
     all[place] = call.arg(2).clone();
@@ -164,17 +165,15 @@ fn prepend(call: &Call) -> Result<Datum> {
     build(lower_bound, [call.arg(0)].into_iter().chain(items).cloned().collect())
 }
 
-/// For each item of one argument, whether the other has it. NULL is in no array.
-fn memberships<'a>(
-    call: &Call<'a>,
-    needles: usize,
-    haystack: usize,
-) -> Result<impl Iterator<Item = bool> + use<'a>> {
+/// Whether one argument has an item that is, or is not, in the other. NULL is in no array.
+fn has_item(call: &Call, [needles, haystack]: [usize; 2], is_shared: bool) -> Result<bool> {
     check_comparable(call, haystack)?;
-    let haystack = &call.array(haystack)?.items;
-    Ok(call.array(needles)?.items.iter().map(move |needle| {
-        !needle.is_null() && haystack.iter().any(|item| item.compare(needle).is_eq())
-    }))
+    let (haystack, pace) = (&call.array(haystack)?.items, call.pace());
+    pace.any(&call.array(needles)?.items, |needle| {
+        pace.step(haystack.len())?;
+        let is_equal = |item: &Datum| item.compare(needle).is_eq();
+        Ok(is_shared == (!needle.is_null() && haystack.iter().any(is_equal)))
+    })
 }
 
 /// The subscripts at which `(array, item)` has the item, which may be NULL.
@@ -205,7 +204,7 @@ fn substitute(call: &Call, new: Option<&Datum>) -> Result<Datum> {
     let old = call.arg(1);
     let items =
         array.items.iter().map(|item| if item.compare(old).is_eq() { new } else { Some(item) });
-    build(array.lower_bound, items.flatten().cloned().collect())
+    build(array.lower_bound, call.gather(items.flatten().cloned().map(Ok))?)
 }
 
 fn fill(call: &Call) -> Result<Datum> {
@@ -222,6 +221,7 @@ fn fill(call: &Call) -> Result<Datum> {
         (&[Datum::Int4(length)], &[Datum::Int4(lower_bound)]) => {
             let length = length.cast_unsigned() as usize;
             check_extent(lower_bound, length)?;
+            call.check_size(length.saturating_mul(size_of::<Datum>() + call.arg(0).heap_bytes()))?;
             build(lower_bound, vec![call.arg(0).clone(); length])
         }
         ([_], _) => bail!(NullValueNotAllowed, "dimension values cannot be null"),

@@ -2,11 +2,13 @@
 
 use memchr::memmem;
 
-use super::string::{check_size, count, overlay_bounds, substring_range};
+use super::string::{count, overlay_bounds, substring_range};
 use crate::expr::prelude::*;
 
 pub(super) static FUNCTIONS: &[Function] = &[
-    scalar("||", &[BYTEA, BYTEA], BYTEA, |call| concatenate(&[call.bytes(0)?, call.bytes(1)?])),
+    scalar("||", &[BYTEA, BYTEA], BYTEA, |call| {
+        concatenate(call, &[call.bytes(0)?, call.bytes(1)?])
+    }),
     scalar("length", &[BYTEA], INT4, |call| count(call.bytes(0)?.len())).infallible(),
     scalar("octet_length", &[BYTEA], INT4, |call| count(call.bytes(0)?.len())).infallible(),
     scalar("bit_length", &[BYTEA], INT4, |call| count(call.bytes(0)?.len() * 8)),
@@ -32,8 +34,8 @@ pub(super) fn bytea(bytes: &[u8]) -> Result<Datum> {
     Ok(Datum::Bytea(bytes.into()))
 }
 
-fn concatenate(parts: &[&[u8]]) -> Result<Datum> {
-    check_size(parts.iter().map(|part| part.len()).sum())?;
+fn concatenate(call: &Call, parts: &[&[u8]]) -> Result<Datum> {
+    call.check_size(parts.iter().map(|part| part.len()).sum())?;
     bytea(&parts.concat())
 }
 
@@ -45,16 +47,23 @@ fn substring(call: &Call) -> Result<Datum> {
 fn overlay(call: &Call) -> Result<Datum> {
     let (bytes, new) = (call.bytes(0)?, call.bytes(1)?);
     let (head, tail) = overlay_bounds(call, new.len())?;
-    concatenate(&[&bytes[..head.min(bytes.len())], new, &bytes[tail.min(bytes.len())..]])
+    concatenate(call, &[&bytes[..head.min(bytes.len())], new, &bytes[tail.min(bytes.len())..]])
+}
+
+fn byte_set(bytes: &[u8]) -> [bool; 256] {
+    let mut set = [false; 256];
+    bytes.iter().for_each(|byte| set[usize::from(*byte)] = true);
+    set
 }
 
 fn trim_start<'a>(call: &Call<'a>) -> Result<&'a [u8]> {
-    let (bytes, unwanted) = (call.bytes(0)?, call.bytes(1)?);
-    Ok(&bytes[bytes.iter().take_while(|byte| unwanted.contains(byte)).count()..])
+    let (bytes, unwanted) = (call.bytes(0)?, byte_set(call.bytes(1)?));
+    Ok(&bytes[bytes.iter().take_while(|byte| unwanted[usize::from(**byte)]).count()..])
 }
 
 fn trim_end(bytes: &[u8], unwanted: &[u8]) -> Result<Datum> {
-    let last_kept = bytes.iter().rposition(|byte| !unwanted.contains(byte));
+    let unwanted = byte_set(unwanted);
+    let last_kept = bytes.iter().rposition(|byte| !unwanted[usize::from(*byte)]);
     bytea(&bytes[..last_kept.map_or(0, |last| last + 1)])
 }
 

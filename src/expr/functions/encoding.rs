@@ -7,7 +7,7 @@ use md5::{Digest, Md5};
 use sha2::{Sha224, Sha256, Sha384, Sha512};
 
 use super::bytea::bytea;
-use super::string::{check_size, count};
+use super::string::count;
 use crate::error::Error;
 use crate::expr::prelude::*;
 use crate::types::utf8;
@@ -60,7 +60,6 @@ fn encode(call: &Call) -> Result<Datum> {
         }),
         _ => return Err(unrecognized(format)),
     };
-    check_size(text.len())?;
     ok(text)
 }
 

@@ -4,6 +4,7 @@ use memchr::{memchr, memchr2};
 
 use super::bytea::bytea;
 use crate::expr::prelude::*;
+use crate::expr::room::Pace;
 
 /// `character` has overloads of its own because its padding takes part in the match.
 pub(super) static FUNCTIONS: &[Function] = &[
@@ -47,13 +48,13 @@ enum Mode {
 
 fn like(call: &Call, mode: Mode) -> Result<bool> {
     match mode {
-        Mode::Bytes => matches(call.bytes(0)?, call.bytes(1)?, mode),
-        _ => matches(call.text(0)?.as_bytes(), call.text(1)?.as_bytes(), mode),
+        Mode::Bytes => matches(call.bytes(0)?, call.bytes(1)?, mode, call.pace()),
+        _ => matches(call.text(0)?.as_bytes(), call.text(1)?.as_bytes(), mode, call.pace()),
     }
 }
 
 /// On a mismatch only the last `%` need take one more character, so there is no recursion.
-fn matches(mut text: &[u8], mut pattern: &[u8], mode: Mode) -> Result<bool> {
+fn matches(mut text: &[u8], mut pattern: &[u8], mode: Mode, pace: Pace) -> Result<bool> {
     let mut retry = None;
     loop {
         match (pattern, text) {
@@ -78,6 +79,7 @@ fn matches(mut text: &[u8], mut pattern: &[u8], mode: Mode) -> Result<bool> {
                     continue;
                 }
                 let Some((tried, rest)) = retry else { return Ok(false) };
+                pace.step(tried.len() - text.len() + 1)?;
                 (text, pattern) = (seek(skip_character(tried, mode), rest, mode), rest);
                 retry = Some((text, pattern));
             }

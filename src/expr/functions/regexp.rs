@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use super::like::similar_to_regex;
-use super::string::{byte_offset, check_size, count};
+use super::string::{byte_offset, count};
 use crate::expr::prelude::*;
 use crate::expr::regex::{Match, Options, Regex};
 
@@ -98,8 +98,16 @@ fn start(call: &Call, index: usize) -> Result<Option<usize>> {
     Ok((skipped == 0 || skipped <= text.chars().count()).then(|| byte_offset(text, skipped)))
 }
 
-fn matches(regex: &Regex, text: &str, start: Option<usize>) -> impl Iterator<Item = Result<Match>> {
-    start.into_iter().flat_map(|start| regex.matches(text, start))
+/// The search for each match may read all the rest of the text.
+fn matches<'a>(
+    call: &Call<'a>,
+    regex: &'a Regex,
+    text: &'a str,
+    start: Option<usize>,
+) -> impl Iterator<Item = Result<Match>> + use<'a> {
+    let (matches, pace) =
+        (start.into_iter().flat_map(|start| regex.matches(text, start)), call.pace());
+    matches.map(move |found| pace.step(text.len()).and(found))
 }
 
 fn group_text<'a>(text: &'a str, found: &Match, group: usize) -> Option<&'a str> {
@@ -118,7 +126,7 @@ fn substring(text: &str, pattern: &str) -> Result<Datum> {
 
 fn regexp_count(call: &Call) -> Result<Datum> {
     let regex = regex(call, local_flags(call, 3, "regexp_count")?)?;
-    let mut matches = matches(&regex, call.text(0)?, start(call, 2)?);
+    let mut matches = matches(call, &regex, call.text(0)?, start(call, 2)?);
     count(matches.try_fold(0, |total, found| found.map(|_| total + 1))?)
 }
 
@@ -128,7 +136,7 @@ fn locate(call: &Call, flags_index: usize, function: &str) -> Result<Option<Rang
     let (start, nth) = (start(call, 2)?, option(call, 3, "n", 1)?.unwrap_or(1));
     let group = option(call, flags_index + 1, "subexpr", 0)?.unwrap_or(0);
     let regex = regex(call, local_flags(call, flags_index, function)?)?;
-    for (found, ordinal) in matches(&regex, call.text(0)?, start).zip(1..) {
+    for (found, ordinal) in matches(call, &regex, call.text(0)?, start).zip(1..) {
         let found = found?;
         if ordinal == nth {
             return Ok(found.group(group));
@@ -161,7 +169,7 @@ fn groups_of_matches(call: &Call, flags: &str) -> Result<Vec<Datum>> {
         Datum::array(numbers.map(|number| group_text(text, &found, number).into()).collect())
     };
     let limit = if flags.contains('g') { usize::MAX } else { 1 };
-    regex.matches(text, 0).take(limit).map(|found| found.map(groups)).collect()
+    call.gather(matches(call, &regex, text, Some(0)).take(limit).map(|found| found.map(groups)))
 }
 
 /// Replaces the nth match, or every match if `nth` is 0.
@@ -170,11 +178,11 @@ fn replace(call: &Call, flags: &str, start: Option<usize>, nth: usize) -> Result
     let mut output = String::new();
     let mut copied = 0;
     let limit = if nth == 0 { usize::MAX } else { nth };
-    for (found, ordinal) in matches(&regex, text, start).take(limit).zip(1..) {
+    for (found, ordinal) in matches(call, &regex, text, start).take(limit).zip(1..) {
         let found = found?;
         if ordinal >= nth {
             output.push_str(&text[copied..found.whole.start]);
-            expand(replacement, text, &found, &mut output)?;
+            expand(call, replacement, text, &found, &mut output)?;
             copied = found.whole.end;
         }
     }
@@ -182,7 +190,13 @@ fn replace(call: &Call, flags: &str, start: Option<usize>, nth: usize) -> Result
 }
 
 /// Appends a replacement, in which `\1` to `\9` are groups and `\&` is the whole match.
-fn expand(mut replacement: &str, text: &str, found: &Match, output: &mut String) -> Result<()> {
+fn expand(
+    call: &Call,
+    mut replacement: &str,
+    text: &str,
+    found: &Match,
+    output: &mut String,
+) -> Result<()> {
     while let Some((plain, escape)) = replacement.split_once('\\') {
         let (inserted, escape_length) = match escape.as_bytes().first() {
             Some(b'1'..=b'9') if found.groups.is_empty() => (None, 1),
@@ -192,11 +206,11 @@ fn expand(mut replacement: &str, text: &str, found: &Match, output: &mut String)
             _ => (Some("\\"), 0),
         };
         output.extend([plain, inserted.unwrap_or_default()]);
-        check_size(output.len())?;
+        call.check_size(output.len())?;
         replacement = &escape[escape_length..];
     }
     output.push_str(replacement);
-    check_size(output.len())
+    call.check_size(output.len())
 }
 
 /// An empty match does not cut at either end of the text, or right after another match.
@@ -204,10 +218,11 @@ fn split(call: &Call, function: &str) -> Result<Vec<Datum>> {
     let (text, regex) = (call.text(0)?, regex(call, local_flags(call, 2, function)?)?);
     let mut parts = Vec::new();
     let mut part_start = 0;
-    for found in regex.matches(text, 0) {
+    for found in matches(call, &regex, text, Some(0)) {
         let cut = found?.whole;
         if cut.start < text.len() && cut.end > part_start {
             parts.push(Datum::text(&text[part_start..cut.start]));
+            call.check_size(size_of_val(&parts[..]))?;
             part_start = cut.end;
         }
     }

@@ -2,14 +2,15 @@
 
 use std::ops::Range;
 
+use hashbrown::HashSet;
 use smol_str::{SmolStr, StrExt};
 
 use crate::expr::Expr;
 use crate::expr::cast::{cast, out_of_range};
 use crate::expr::prelude::*;
 
-/// PostgreSQL's limit on one value.
-const MAX_VALUE_BYTES: usize = (1 << 30) - 5;
+/// A longer set of characters to trim is hashed.
+const SHORT_SET_BYTES: usize = 64;
 
 pub(super) static FUNCTIONS: &[Function] = &[
     scalar("||", &[TEXT, TEXT], TEXT, join),
@@ -80,14 +81,6 @@ pub(super) fn count(count: usize) -> Result<Datum> {
     ok(i32::try_from(count).map_err(|_| out_of_range(DataType::Int4))?)
 }
 
-/// Called before a value is built whose size the arguments do not bound.
-pub(super) fn check_size(size_bytes: usize) -> Result<()> {
-    if size_bytes > MAX_VALUE_BYTES {
-        bail!(ProgramLimitExceeded, "requested length too large");
-    }
-    Ok(())
-}
-
 /// The byte at which the first `chars` characters end, or the end of the text.
 pub(super) fn byte_offset(text: &str, chars: usize) -> usize {
     let prefix = &text.as_bytes()[..chars.min(text.len())];
@@ -101,19 +94,22 @@ fn non_negative(value: impl Into<i64>) -> usize {
     value.into().try_into().unwrap_or(0)
 }
 
-fn concatenate(parts: &[&str]) -> Result<Datum> {
-    check_size(parts.iter().map(|part| part.len()).sum())?;
+fn concatenate(call: &Call, parts: &[&str]) -> Result<Datum> {
+    call.check_size(parts.iter().map(|part| part.len()).sum())?;
     ok(SmolStr::from_iter(parts.iter().copied()))
 }
 
 fn join(call: &Call) -> Result<Datum> {
-    concatenate(&[call.text(0)?, call.text(1)?])
+    concatenate(call, &[call.text(0)?, call.text(1)?])
 }
 
 fn cast_and_join(call: &Call) -> Result<Datum> {
     let side =
         |index| cast(call.arg(index).clone(), call.arg_type(index), DataType::Text, call.env);
-    concatenate(&[side(0)?.as_str().unwrap_or_default(), side(1)?.as_str().unwrap_or_default()])
+    concatenate(
+        call,
+        &[side(0)?.as_str().unwrap_or_default(), side(1)?.as_str().unwrap_or_default()],
+    )
 }
 
 fn length(call: &Call) -> Result<Datum> {
@@ -131,16 +127,24 @@ fn initcap(call: &Call) -> Result<Datum> {
 
 fn trimmed<'a>(call: &Call<'a>) -> Result<impl Fn(char) -> bool + use<'a>> {
     let unwanted = call.optional(1, Call::text)?.unwrap_or(" ");
-    Ok(move |letter| unwanted.contains(letter))
+    let set = (unwanted.len() > SHORT_SET_BYTES).then(|| {
+        unwanted.chars().fold(HashSet::new(), |mut set, letter| {
+            set.insert(letter);
+            set
+        })
+    });
+    Ok(move |letter| {
+        set.as_ref().map_or_else(|| unwanted.contains(letter), |set| set.contains(&letter))
+    })
 }
 
 fn pad(call: &Call, arrange: for<'a> fn(&'a str, &'a str) -> [&'a str; 2]) -> Result<Datum> {
     let (text, width) = (call.text(0)?, non_negative(call.int4(1)?));
     let fill = call.optional(2, Call::text)?.unwrap_or(" ");
-    check_size(width * char::MAX.len_utf8())?;
+    call.check_size(width * fill.chars().map(char::len_utf8).max().unwrap_or(1))?;
     let text = &text[..byte_offset(text, width)];
     let fill: String = fill.chars().cycle().take(width - text.chars().count()).collect();
-    concatenate(&arrange(text, &fill))
+    concatenate(call, &arrange(text, &fill))
 }
 
 /// What `substring(value, start [, length])` keeps, counted from 0. It may pass the value's end.
@@ -178,7 +182,7 @@ pub(super) fn overlay_bounds(call: &Call, new_length: usize) -> Result<(usize, u
 fn overlay(call: &Call) -> Result<Datum> {
     let (text, new) = (call.text(0)?, call.text(1)?);
     let (head, tail) = overlay_bounds(call, new.chars().count())?;
-    concatenate(&[&text[..byte_offset(text, head)], new, &text[byte_offset(text, tail)..]])
+    concatenate(call, &[&text[..byte_offset(text, head)], new, &text[byte_offset(text, tail)..]])
 }
 
 fn left(call: &Call) -> Result<Datum> {
@@ -208,23 +212,27 @@ fn replace(call: &Call) -> Result<Datum> {
         return ok(text);
     }
     if new.len() > old.len() {
-        check_size(text.len() + text.matches(old).count() * (new.len() - old.len()))?;
+        call.check_size(text.len() + text.matches(old).count() * (new.len() - old.len()))?;
     }
     ok(text.replace(old, new))
 }
 
 fn translate(call: &Call) -> Result<Datum> {
     let (from, to) = (call.text(1)?, call.text(2)?);
-    let map = |letter| match from.chars().position(|candidate| candidate == letter) {
-        Some(index) => to.chars().nth(index),
-        None => Some(letter),
-    };
-    ok(SmolStr::from_iter(call.text(0)?.chars().filter_map(map)))
+    let (pace, mut translated) = (call.pace(), String::new());
+    for letter in call.text(0)?.chars() {
+        pace.step(from.len())?;
+        translated.extend(match from.chars().position(|candidate| candidate == letter) {
+            Some(index) => to.chars().nth(index),
+            None => Some(letter),
+        });
+    }
+    ok(translated)
 }
 
 fn repeat(call: &Call) -> Result<Datum> {
     let (text, times) = (call.text(0)?, non_negative(call.int4(1)?));
-    check_size(text.len().saturating_mul(times))?;
+    call.check_size(text.len().saturating_mul(times))?;
     ok(text.repeat(times))
 }
 
@@ -246,12 +254,12 @@ fn split_part(call: &Call) -> Result<Datum> {
 fn split(call: &Call) -> Result<Option<Vec<Datum>>> {
     let Some(text) = call.optional(0, Call::text)? else { return Ok(None) };
     let null_text = call.optional(2, Call::text)?;
-    let field = |part: &str| Datum::from((Some(part) != null_text).then_some(part));
+    let field = |part: &str| ok((Some(part) != null_text).then_some(part));
     Ok(Some(match call.optional(1, Call::text)? {
         _ if text.is_empty() => Vec::new(),
-        None => text.split_inclusive(|_: char| true).map(field).collect(),
-        Some("") => vec![field(text)],
-        Some(delimiter) => text.split(delimiter).map(field).collect(),
+        None => call.gather(text.split_inclusive(|_: char| true).map(field))?,
+        Some("") => vec![field(text)?],
+        Some(delimiter) => call.gather(text.split(delimiter).map(field))?,
     }))
 }
 

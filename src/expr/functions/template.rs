@@ -4,7 +4,6 @@ use std::borrow::Cow;
 use std::iter::{self, Peekable};
 use std::str::Chars;
 
-use super::string::check_size;
 use crate::error::Error;
 use crate::expr::cast::{cast, out_of_range};
 use crate::expr::prelude::*;
@@ -24,8 +23,9 @@ pub(super) static FUNCTIONS: &[Function] = &[
 ];
 
 /// The output form of a value that is not NULL.
-fn text_of<'a>(value: &'a Datum, call: &Call) -> Cow<'a, str> {
-    value.as_str().map_or_else(|| value.to_text(call.zone()).into(), Cow::from)
+fn text_of<'a>(value: &'a Datum, call: &Call) -> Result<Cow<'a, str>> {
+    call.check_size(value.printed_bytes())?;
+    Ok(value.as_str().map_or_else(|| value.to_text(call.zone()).into(), Cow::from))
 }
 
 /// Skips NULLs.
@@ -35,8 +35,8 @@ pub(super) fn concat(call: &Call, values: &[&Datum], separator: &str) -> Result<
         if index > 0 {
             joined.push_str(separator);
         }
-        joined.push_str(&text_of(value, call));
-        check_size(joined.len())?;
+        joined.push_str(&text_of(value, call)?);
+        call.check_size(joined.len())?;
     }
     ok(joined)
 }
@@ -95,14 +95,14 @@ impl<'a> Formatter<'a> {
             ('I', true) => {
                 bail!(NullValueNotAllowed, "null values cannot be formatted as an SQL identifier")
             }
-            ('I', false) => quote_identifier(&text_of(value, self.call)).into_owned().into(),
+            ('I', false) => quote_identifier(&text_of(value, self.call)?).into_owned().into(),
             ('L', true) => "NULL".into(),
-            ('L', false) => quote_literal(&text_of(value, self.call)).into(),
+            ('L', false) => quote_literal(&text_of(value, self.call)?).into(),
             (_, true) => "".into(),
-            (_, false) => text_of(value, self.call),
+            (_, false) => text_of(value, self.call)?,
         };
         let padding = (width.unsigned_abs() as usize).saturating_sub(text.chars().count());
-        check_size(output.len() + text.len() + padding)?;
+        self.call.check_size(output.len() + text.len() + padding)?;
         let padding = " ".repeat(padding);
         let is_left_aligned = is_left_aligned || width < 0;
         output.extend(if is_left_aligned { [&*text, &*padding] } else { [&*padding, &*text] });
@@ -149,7 +149,7 @@ impl<'a> Formatter<'a> {
         if value.is_null() {
             return Ok(None);
         }
-        let width = Datum::parse(&text_of(value, self.call), DataType::Int4, self.call.zone())?;
+        let width = Datum::parse(&text_of(value, self.call)?, DataType::Int4, self.call.zone())?;
         Ok(width.as_i64().map(|width| width as i32))
     }
 }
@@ -164,11 +164,12 @@ fn parse_ident(call: &Call) -> Result<Datum> {
     let is_strict = call.optional(1, Call::bool)?.unwrap_or(true);
     let invalid =
         || sql_error!(InvalidParameterValue, "string is not a valid identifier: \"{text}\"");
-    let mut parts = Vec::new();
+    let mut parts: Vec<Datum> = Vec::new();
     let mut rest = text;
     loop {
         let (part, after) = split_identifier(rest.trim_ascii_start()).ok_or_else(invalid)?;
         parts.push(part.into());
+        call.check_size(size_of_val(&parts[..]))?;
         let after = after.trim_ascii_start();
         match after.strip_prefix('.') {
             Some(next) => rest = next,

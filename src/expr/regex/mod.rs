@@ -23,8 +23,10 @@ pub use options::Options;
 use translate::{Dialect, Preference, translate};
 
 use crate::error::{Error, Result, sql_error};
+use crate::limits::{MAX_COMPILED_REGEX_BYTES, MAX_PATTERN_BYTES};
 
 const CACHED_PATTERNS: usize = 32;
+const SMALL_REGEX_BYTES: usize = 2 << 20;
 
 thread_local! {
     /// The most recently used first.
@@ -64,6 +66,7 @@ impl Regex {
                 Some(index) => cache[..=index].rotate_right(1),
                 None => {
                     let regex = Rc::new(Self::compile(pattern, options)?);
+                    cache.retain(|entry| entry.2.is_small() || regex.is_small());
                     cache.truncate(CACHED_PATTERNS - 1);
                     cache.insert(0, (pattern.to_owned(), options, regex));
                 }
@@ -72,7 +75,15 @@ impl Regex {
         })
     }
 
+    /// A thread keeps only one regex that is not.
+    fn is_small(&self) -> bool {
+        !matches!(self, Self::Automaton { first, .. } if first.memory_usage() > SMALL_REGEX_BYTES)
+    }
+
     fn compile(pattern: &str, options: Options) -> Result<Self> {
+        if pattern.len() > MAX_PATTERN_BYTES {
+            return Err(too_complex());
+        }
         let translation = translate(pattern, options, Dialect::Automaton)?;
         if translation.needs_backtracking {
             let source = translate(pattern, options, Dialect::Backtracking)?.source;
@@ -80,7 +91,8 @@ impl Regex {
             return regex.map(Self::Backtracking).map_err(|error| invalid(&error.to_string()));
         }
         let build = |kind| {
-            let config = meta::Config::new().match_kind(kind);
+            let config =
+                meta::Config::new().match_kind(kind).nfa_size_limit(Some(MAX_COMPILED_REGEX_BYTES));
             let regex = meta::Builder::new().configure(config).build(&translation.source);
             regex.map_err(|_| too_complex())
         };

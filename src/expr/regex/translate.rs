@@ -3,9 +3,7 @@
 use super::bracket::Member;
 use super::{Options, invalid, too_complex};
 use crate::error::{Error, Result};
-
-const MAX_DEPTH: usize = 60;
-const MAX_REPETITIONS: u32 = 255;
+use crate::limits::{MAX_REGEX_DEPTH, MAX_REGEX_REPETITIONS};
 
 /// Each constraint, for the automaton and for the backtracking engine, which lacks ASCII's `\b`.
 const CONSTRAINTS: &[(&[&str], &str, &str)] = &[
@@ -171,8 +169,9 @@ impl<'a> Translator<'a> {
         let (bound, rest) =
             bound.split_once('}').ok_or_else(|| invalid("braces {} not balanced"))?;
         self.rest = rest;
-        let count =
-            |digits: &str| digits.parse::<u32>().ok().filter(|&count| count <= MAX_REPETITIONS);
+        let count = |digits: &str| {
+            digits.parse::<u32>().ok().filter(|&count| count <= MAX_REGEX_REPETITIONS)
+        };
         let is_valid = match bound.split_once(',') {
             None => count(bound).is_some(),
             Some((least, "")) => count(least).is_some(),
@@ -215,7 +214,7 @@ impl<'a> Translator<'a> {
     }
 
     fn parenthesized(&mut self, opening: &str) -> Result<Piece> {
-        if self.depth == MAX_DEPTH {
+        if self.depth == MAX_REGEX_DEPTH {
             return Err(too_complex());
         }
         self.depth += 1;

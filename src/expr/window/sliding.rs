@@ -11,6 +11,7 @@ use super::partition::Partition;
 use super::{FrameBound, FrameExclusion, WindowCall};
 use crate::error::Result;
 use crate::expr::aggregate::{AggregateBody, Fold, Inputs, Retractable, Upkeep, supersedes};
+use crate::expr::room::Pace;
 use crate::types::{Datum, SortOrder};
 
 /// Floats in a frame of up to this many rows are added afresh, in order, which gives
@@ -41,6 +42,7 @@ pub fn aggregate(
 
     let mut frames = Frames::new(&call.frame, partition)?;
     let mut slider = Slider::new(call, body);
+    let pace = Pace::new(partition.env);
     let mut previous: Option<(Spans, Datum)> = None;
     partition.map(|row| {
         let spans = frames.advance(row)?.0;
@@ -52,8 +54,12 @@ pub fn aggregate(
             Some(value) => value,
             None => {
                 let rows: Vec<_> = spans.rows().map(|row| inputs[row]).collect();
+                pace.step(rows.len())?;
                 let zone = partition.env.time_zone();
-                body.compute(&Inputs { rows: &rows, direct: &[], order_by: &[], zone })?
+                body.compute(
+                    &Inputs { rows: &rows, direct: &[], order_by: &[], zone },
+                    partition.env,
+                )?
             }
         };
         previous = Some((spans, value.clone()));

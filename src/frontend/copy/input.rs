@@ -3,9 +3,7 @@
 use bytes::Bytes;
 
 use crate::error::{Result, sql_error};
-
-/// Also bounds what a quote that is never closed can make the server hold.
-const MAX_ROW_BYTES: usize = 256 << 20;
+use crate::limits::MAX_COPY_ROW_BYTES;
 
 pub struct Input<'a> {
     next_piece: Box<dyn FnMut() -> Result<Option<Bytes>> + 'a>,
@@ -30,8 +28,8 @@ impl<'a> Input<'a> {
             if self.has_ended {
                 return Ok(false);
             }
-            if count > MAX_ROW_BYTES {
-                let megabytes = MAX_ROW_BYTES >> 20;
+            if count > MAX_COPY_ROW_BYTES {
+                let megabytes = MAX_COPY_ROW_BYTES >> 20;
                 let error =
                     sql_error!(ProgramLimitExceeded, "COPY row is larger than {megabytes} MB");
                 return Err(error.with_hint("Look for a quote that is never closed."));

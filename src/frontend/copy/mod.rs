@@ -16,6 +16,8 @@ mod diagnose;
 mod dialect;
 mod fields;
 mod from;
+#[cfg(any(test, feature = "fuzz"))]
+pub mod fuzz;
 mod header;
 mod input;
 mod lines;

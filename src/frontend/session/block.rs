@@ -6,6 +6,7 @@
 
 use std::rc::Rc;
 
+use super::allowance::Charge;
 use super::{Context, Session};
 use crate::error::{Error, Result, bail, sql_error};
 use crate::frontend::client::{Severity, Tag};
@@ -39,6 +40,7 @@ pub struct Block {
 struct Savepoint {
     settings: Mark,
     portals_opened: u64,
+    _charge: Charge,
 }
 
 pub fn aborted() -> Error {
@@ -178,7 +180,8 @@ impl Session {
             Control::Rollback { chain } => self.end_block("ROLLBACK", *chain)?,
             Control::Savepoint(name) => {
                 let settings = self.shared.settings.borrow().mark();
-                let savepoint = Savepoint { settings, portals_opened: self.portals_opened };
+                let (portals_opened, _charge) = (self.portals_opened, self.allowance.charge(0)?);
+                let savepoint = Savepoint { settings, portals_opened, _charge };
                 let block = self.require_block("SAVEPOINT")?;
                 block.context.transaction.savepoint(name);
                 block.savepoints.push(savepoint);

@@ -118,6 +118,8 @@ pub struct Context {
     pub shared: Rc<Shared>,
     pub transaction: Transaction,
     pub started_at: Timestamp,
+    /// How many it has asked for.
+    pub(super) advisory_locks: Cell<usize>,
     /// As it was asked for: READ UNCOMMITTED runs as READ COMMITTED.
     level: Cell<IsolationLevel>,
     /// The first statement starts at the same moment as its transaction.
@@ -139,6 +141,7 @@ impl Context {
             shared,
             transaction,
             started_at,
+            advisory_locks: 0.into(),
             level: level.into(),
             has_run: false.into(),
         }))

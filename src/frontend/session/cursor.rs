@@ -4,10 +4,11 @@ use std::cell::RefCell;
 use std::iter;
 use std::rc::Rc;
 
-use crate::batch::Rows;
+use crate::batch::{Reservation, Rows};
 use crate::error::{Error, Result, sql_error};
 use crate::frontend::subscription::Subscription;
 use crate::parser::FetchDirection;
+use crate::storage::Pool;
 use crate::types::Row;
 
 /// Stands on a row, counted from 1; or before the first, at 0; or just after the last.
@@ -19,19 +20,27 @@ pub struct Cursor {
     /// The rows drawn so far: all of them if the cursor scrolls, else only the latest.
     kept: Vec<Row>,
     pub scrolls: bool,
+    /// For the rows of one that scrolls.
+    memory: Option<Reservation>,
     pub has_failed: bool,
     /// What `rest` draws from, if that is endless.
     subscription: Option<Rc<RefCell<Subscription>>>,
 }
 
 impl Cursor {
-    pub fn shared(rows: Rows<'static>, scrolls: bool) -> Rc<RefCell<Self>> {
+    pub fn forward(rows: Rows<'static>) -> Rc<RefCell<Self>> {
+        Self::shared(rows, None)
+    }
+
+    /// Given memory to keep its rows in, it scrolls.
+    pub fn shared(rows: Rows<'static>, memory: Option<&Pool>) -> Rc<RefCell<Self>> {
         let cursor = Self {
             rest: Some(rows),
             drawn: 0,
             position: 0,
             kept: Vec::new(),
-            scrolls,
+            scrolls: memory.is_some(),
+            memory: memory.map(Reservation::new),
             has_failed: false,
             subscription: None,
         };
@@ -41,8 +50,7 @@ impl Cursor {
     pub fn following(subscription: Subscription) -> Rc<RefCell<Self>> {
         let subscription = Rc::new(RefCell::new(subscription));
         let drawn = subscription.clone();
-        let cursor =
-            Self::shared(Box::new(iter::from_fn(move || drawn.borrow_mut().next())), false);
+        let cursor = Self::forward(Box::new(iter::from_fn(move || drawn.borrow_mut().next())));
         cursor.borrow_mut().subscription = Some(subscription);
         cursor
     }
@@ -107,6 +115,10 @@ impl Cursor {
             if !self.scrolls {
                 self.kept.clear();
             }
+            let row = match &mut self.memory {
+                Some(memory) => row.and_then(|row| memory.hold(&row).map(|()| row)),
+                None => row,
+            };
             let row = row.inspect_err(|_| self.has_failed = true)?;
             self.kept.push(row);
             self.drawn += 1;
@@ -141,7 +153,10 @@ mod tests {
     }
 
     fn one_to_four(scrolls: bool) -> Rc<RefCell<Cursor>> {
-        Cursor::shared(Box::new((1..=4).map(|n| Ok(vec![Datum::Int8(n)]))), scrolls)
+        Cursor::shared(
+            Box::new((1..=4).map(|n| Ok(vec![Datum::Int8(n)]))),
+            scrolls.then(|| Pool::new(0)).as_ref(),
+        )
     }
 
     #[test]

@@ -5,12 +5,14 @@ use std::rc::Rc;
 use hashbrown::HashMap;
 
 use super::Context;
+use crate::batch::Reservation;
 use crate::catalog::Privileges;
 use crate::error::{Error, Result, bail, sql_error};
 use crate::expr::{AdvisoryLock, Env, LockScope, SessionEnv};
 use crate::frontend::client::Severity;
 use crate::frontend::settings::Values;
 use crate::frontend::system;
+use crate::limits::MAX_ADVISORY_LOCKS;
 use crate::plan::RelationId;
 use crate::txn::Grant;
 use crate::types::{Datum, RegKind, Row, TimeZone, Timestamp};
@@ -50,6 +52,11 @@ impl Env for StatementEnv {
 
     fn check_interrupt(&self) -> Result<()> {
         self.context.shared.interrupt.check()
+    }
+
+    /// Outside a query nothing is held, so it is enough that the memory is there.
+    fn make_room(&self, bytes: usize) -> Result<()> {
+        Reservation::new(self.context.shared.frontend.query_memory()).hold_bytes(bytes)
     }
 
     fn session(&self) -> Result<&dyn SessionEnv> {
@@ -149,10 +156,19 @@ impl SessionEnv for StatementEnv {
     }
 
     fn lock(&self, lock: AdvisoryLock, scope: LockScope, waits: bool) -> Result<bool> {
-        let locks = match scope {
-            LockScope::Session => &self.context.shared.locks,
-            LockScope::Transaction => &self.context.transaction.workspace().locks,
+        let Context { shared, transaction, advisory_locks, .. } = &*self.context;
+        let (locks, count) = match scope {
+            LockScope::Session => (&shared.locks, shared.locks.count()),
+            LockScope::Transaction => {
+                (&transaction.workspace().locks, advisory_locks.replace(advisory_locks.get() + 1))
+            }
         };
+        if count >= MAX_ADVISORY_LOCKS {
+            bail!(
+                OutOfMemory,
+                "a session cannot hold more than {MAX_ADVISORY_LOCKS} advisory locks"
+            );
+        }
         locks.set_timeout(self.values.effects.lock_timeout);
         Ok(locks.lock_advisory(lock, waits)? != Grant::Refused)
     }

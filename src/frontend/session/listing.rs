@@ -4,7 +4,9 @@
 use std::cell::RefCell;
 use std::rc::{Rc, Weak};
 
-use crate::types::Row;
+use super::allowance::{Allowance, Charge};
+use crate::error::Result;
+use crate::types::{Row, size};
 
 #[derive(Default)]
 pub struct Listing(RefCell<Vec<Weak<Row>>>);
@@ -12,10 +14,13 @@ pub struct Listing(RefCell<Vec<Weak<Row>>>);
 /// Keeps a row in its listing.
 pub struct Listed {
     _row: Rc<Row>,
+    _charge: Charge,
 }
 
 impl Listing {
-    pub fn add(&self, row: Row) -> Listed {
+    /// `bytes` is what the thing that the row describes takes.
+    pub fn add(&self, row: Row, bytes: usize, allowance: &Allowance) -> Result<Listed> {
+        let _charge = allowance.charge(size::row_bytes(&row) + bytes)?;
         let (mut rows, row) = (self.0.borrow_mut(), Rc::new(row));
         if rows.len() == rows.capacity() {
             rows.retain(|row| row.strong_count() > 0);
@@ -24,7 +29,7 @@ impl Listing {
             rows.reserve(live);
         }
         rows.push(Rc::downgrade(&row));
-        Listed { _row: row }
+        Ok(Listed { _row: row, _charge })
     }
 
     pub fn rows(&self) -> Vec<Row> {

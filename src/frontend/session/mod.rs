@@ -3,6 +3,7 @@
 //! Both protocols take the same road. Text becomes a [`Prepared`] statement, a statement with
 //! values becomes a [`Portal`], and running a portal gives a tag or a lazy stream of rows.
 
+mod allowance;
 mod block;
 mod context;
 mod cursor;
@@ -26,10 +27,12 @@ use super::backends::{Activity, BackendKey, StopReading};
 use super::client::{Client, Tag};
 use super::ddl::Temporaries;
 use super::statements::{Outcome, Request};
+use crate::batch::{Reservation, out_of_memory};
 use crate::catalog::RoleId;
 use crate::error::{Error, Interrupt, Result, sql_error};
 use crate::parser::{self, Parsed};
 use crate::types::Timestamp;
+use allowance::Allowance;
 use block::Block;
 pub use block::{Place, Status};
 pub(super) use context::{Context, Shared};
@@ -40,6 +43,11 @@ use plan_cache::PlanCache;
 use portal::Portal;
 pub use prepared::RESULT_TYPE_CHANGED;
 pub(super) use prepared::{Planned, Prepared};
+
+/// About what a token comes to, with its part of the syntax tree and of the plan.
+const TOKEN_BYTES: usize = 400;
+/// So many are admitted however little memory is free.
+const FREE_TOKENS: usize = 250_000;
 
 /// Who asks for a session.
 pub struct Login {
@@ -77,6 +85,9 @@ pub struct Session {
     portals_opened: u64,
     plan_cache: PlanCache,
     sql: Rc<str>,
+    /// Of the latest text that was parsed.
+    tokens: usize,
+    allowance: Allowance,
     /// A cancel request that comes between two statements of this round trip still counts.
     keeps_cancel_requests: bool,
 }
@@ -111,6 +122,8 @@ impl Session {
             portals_opened: 0,
             plan_cache: PlanCache::default(),
             sql: "".into(),
+            tokens: 0,
+            allowance: Allowance::default(),
             keeps_cancel_requests: false,
         })
     }
@@ -171,7 +184,8 @@ impl Session {
         if let Some(tag) = self.run_cached(sql)? {
             return self.sync().map(|()| Completion::Done(tag));
         }
-        let mut statements = parser::parse(sql)?.into_iter().peekable();
+        let (statements, _memory) = self.parse(sql)?;
+        let mut statements = statements.into_iter().peekable();
         let mut completion = Completion::Empty;
         while let Some(parsed) = statements.next() {
             let is_last = statements.peek().is_none();
@@ -184,6 +198,26 @@ impl Session {
         }
         self.sync()?;
         Ok(completion)
+    }
+
+    /// A long text counts against the memory for queries, for as long as the reservation lives.
+    fn parse(&mut self, sql: &str) -> Result<(Vec<Parsed>, Option<Reservation>)> {
+        let (pool, mut memory) = (self.shared.frontend.query_memory(), None);
+        let statements = parser::parse_metered(sql, |tokens| {
+            self.tokens = tokens;
+            if tokens <= FREE_TOKENS {
+                return Ok(());
+            }
+            let memory = memory.get_or_insert_with(|| Reservation::new(pool));
+            memory.hold_bytes(TOKEN_BYTES).map_err(|_| out_of_memory("the text of a query"))
+        })?;
+        Ok((statements, memory))
+    }
+
+    /// About what a statement takes that has just been parsed, perhaps as part of a script.
+    fn weigh(&self, prepared: &Prepared) -> usize {
+        let text_bytes = prepared.parsed.as_ref().map_or(0, |parsed| parsed.text.len());
+        prepared.sql.len() + TOKEN_BYTES * self.tokens.min(text_bytes)
     }
 
     fn run_in_script(&mut self, parsed: Parsed, place: Place) -> Result<Tag> {

@@ -13,7 +13,10 @@ use crate::error::{Error, Result, SqlState, bail, sql_error};
 use crate::expr;
 use crate::frontend::client::{Format, Formats, RowShape, Tag};
 use crate::frontend::statements::{Outcome, Request};
-use crate::types::{DataType, Datum, Row, Timestamp, utf8};
+use crate::types::{DataType, Datum, Row, Timestamp, size, utf8};
+
+/// About what a run takes that has begun: its operators and its iterators over the store.
+const RUN_BYTES: usize = 16 << 10;
 
 pub struct Portal {
     /// How many portals the session had opened before this one.
@@ -104,7 +107,7 @@ impl Session {
                 error.with_context(format!("portal \"{portal}\" parameter ${number}"))
             })
         });
-        let parameters = parameters.collect::<Result<_>>()?;
+        let parameters = size::gather(parameters, |bytes| expr::check_size(bytes, &env))?;
         let columns = self.result_columns(&prepared);
         if let Some(width) = columns.as_ref().map(|columns| columns.len())
             && let Some(count) = formats.count_unless(width)
@@ -116,8 +119,14 @@ impl Session {
         }
         let shape = columns.map(|columns| RowShape { columns, formats });
         let sql = prepared.sql.clone();
+        let bytes = match (portal, statement) {
+            ("", _) => 0,
+            // The portal keeps the unnamed statement, which nothing else is charged for.
+            (_, "") => size::row_bytes(&parameters) + self.weigh(&prepared),
+            _ => size::row_bytes(&parameters),
+        };
         let state = self.bound_state(context, prepared, parameters)?;
-        self.add_portal(portal, &sql, shape, state, Lifetime::Transaction)
+        self.add_portal(portal, &sql, shape, state, Lifetime::Transaction, bytes)
     }
 
     /// A query or a write is planned here, so that DDL since its Parse fails the Bind.
@@ -210,7 +219,7 @@ impl Session {
     ) -> Result<()> {
         let lifetime = if is_held { Lifetime::SessionIfCommitted } else { Lifetime::Transaction };
         let state = State::Open { cursor, tag: select_tag() };
-        self.add_portal(name, &self.sql.clone(), Some(shape), state, lifetime)
+        self.add_portal(name, &self.sql.clone(), Some(shape), state, lifetime, 0)
     }
 
     /// For FETCH and MOVE, which also work on a portal of the protocol.
@@ -224,11 +233,11 @@ impl Session {
             State::Open { cursor, tag } => {
                 Some((cursor, tag)).filter(|(cursor, _)| !cursor.borrow().has_failed)
             }
-            State::Started { rows, .. } => Some((Cursor::shared(rows, false), select_tag())),
-            State::Drained(tag) => Some((Cursor::shared(Box::new(std::iter::empty()), false), tag)),
+            State::Started { rows, .. } => Some((Cursor::forward(rows), select_tag())),
+            State::Drained(tag) => Some((Cursor::forward(Box::new(std::iter::empty())), tag)),
             State::Bound { prepared, parameters } if shape.is_some() => {
                 match self.start(&prepared, parameters)? {
-                    Outcome::Rows(result) => Some((Cursor::shared(result.rows, false), result.tag)),
+                    Outcome::Rows(result) => Some((Cursor::forward(result.rows), result.tag)),
                     Outcome::Done(_) => None,
                 }
             }
@@ -255,7 +264,7 @@ impl Session {
         limit: Option<u64>,
     ) -> Result<(Completion, State)> {
         if limit.is_some() {
-            return self.resume(Cursor::shared(rows, false), tag, shape, limit);
+            return self.resume(Cursor::forward(rows), tag, shape, limit);
         }
         let count = self.shared.send_rows(&mut rows, shape, None)?;
         Ok((Completion::Done(tag.with_count(count)), State::Drained(tag)))
@@ -283,6 +292,7 @@ impl Session {
         shape: Option<RowShape>,
         state: State,
         lifetime: Lifetime,
+        held_bytes: usize,
     ) -> Result<()> {
         if !name.is_empty() && self.portals.contains_key(name) {
             bail!(DuplicateCursor, "cursor \"{name}\" already exists");
@@ -297,8 +307,10 @@ impl Session {
             };
             let flags = [lifetime != Lifetime::Transaction, is_binary, scrolls].map(Datum::from);
             let now = Datum::Timestamptz(Timestamp::now());
-            self.shared.cursors.add([&[name.into(), sql.into()], &flags[..], &[now]].concat())
+            let row = [&[name.into(), sql.into()], &flags[..], &[now]].concat();
+            self.shared.cursors.add(row, RUN_BYTES + held_bytes, &self.allowance)
         });
+        let _listed = _listed.transpose()?;
         let number = self.portals_opened;
         self.portals_opened += 1;
         self.portals.insert(name.to_owned(), Portal { number, shape, state, lifetime, _listed });

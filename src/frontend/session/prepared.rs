@@ -15,7 +15,7 @@ use crate::frontend::client::{Columns, Formats, RowShape};
 use crate::frontend::settings::Values;
 use crate::frontend::transaction::PlanStamp;
 use crate::frontend::{statements, subscription};
-use crate::parser::{self, Parsed, Statement};
+use crate::parser::{Parsed, Statement};
 use crate::plan::{self, Query};
 use crate::types::{DataType, Datum, Reg, Timestamp};
 
@@ -189,7 +189,7 @@ impl Session {
         if name.is_empty() {
             self.close_statement(name);
         }
-        let mut statements = parser::parse(sql)?;
+        let (mut statements, _memory) = self.parse(sql)?;
         if statements.len() > 1 {
             bail!(SyntaxError, "cannot insert multiple commands into a prepared statement");
         }
@@ -248,8 +248,9 @@ impl Session {
             let types = Datum::array(types.map(|ty| Datum::Reg(Arc::new(ty))).collect());
             let now = Datum::Timestamptz(Timestamp::now());
             let row = vec![name.into(), Datum::text(&*new.sql), now, types, is_from_sql.into()];
-            self.shared.statements.add(row)
+            self.shared.statements.add(row, self.weigh(&new), &self.allowance)
         });
+        let listed = listed.transpose()?;
         self.statements.insert(name.to_owned(), (Rc::new(new), listed));
         Ok(())
     }

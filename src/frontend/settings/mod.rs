@@ -18,6 +18,7 @@ use smol_str::SmolStr;
 use super::client::Severity;
 use crate::catalog::{JobOptions, Parallelism};
 use crate::error::{Result, bail};
+use crate::limits::{MAX_CUSTOM_SETTINGS, MAX_SETTING_BYTES};
 use crate::parser::IsolationLevel;
 use crate::types::{TimeZone, quote_identifier};
 pub use identity::{AUTHORIZATION_SETTING, Identity, NO_ROLE, ROLE_SETTING};
@@ -88,7 +89,16 @@ impl Values {
     }
 
     fn assign(&mut self, name: &str, text: &str) -> Result<()> {
+        if name.len() + text.len() > MAX_SETTING_BYTES {
+            bail!(ProgramLimitExceeded, "setting is longer than {MAX_SETTING_BYTES} bytes");
+        }
         if is_custom(name) {
+            if self.custom.len() >= MAX_CUSTOM_SETTINGS && self.get(name).is_err() {
+                bail!(
+                    ProgramLimitExceeded,
+                    "a session cannot have more than {MAX_CUSTOM_SETTINGS} settings of its own"
+                );
+            }
             self.custom.insert(name.to_ascii_lowercase(), text.to_owned());
             return Ok(());
         }

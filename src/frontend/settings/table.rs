@@ -82,7 +82,11 @@ pub static SETTINGS: &[Setting] = &[
     setting("TimeZone", "UTC", time_zone)
         .reported()
         .about("The zone in which timestamps are read and shown."),
-    inert_text("application_name", "").reported().about("The name that the client goes by."),
+    setting("application_name", "", |input, _| {
+        Ok(input.text[..input.text.floor_char_boundary(crate::types::MAX_NAME_BYTES)].into())
+    })
+    .reported()
+    .about("The name that the client goes by."),
     setting("client_min_messages", "notice", client_min_messages)
         .about("The least severity of the messages that are sent."),
     setting("statement_timeout", "0", |input, e| input.timeout(&mut e.statement_timeout))

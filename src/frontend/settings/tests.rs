@@ -1,5 +1,5 @@
 use super::*;
-use crate::frontend::backends::MAX_CONNECTIONS;
+use crate::limits::MAX_CONNECTIONS;
 use crate::types::split_names;
 
 fn shown(settings: &Settings, name: &str) -> String {

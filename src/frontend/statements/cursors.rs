@@ -20,7 +20,8 @@ impl Session {
                     .columns
                     .clone()
                     .ok_or_else(|| Error::unsupported("a cursor for a write"))?;
-                (columns, Cursor::shared(rows, declare.scroll))
+                let memory = declare.scroll.then(|| self.shared.frontend.query_memory());
+                (columns, Cursor::shared(rows, memory))
             }
             CursorSource::Subscription(_) if declare.scroll => {
                 return Err(Error::unsupported("a SCROLL cursor for SUBSCRIBE"));

@@ -74,9 +74,8 @@ impl Transaction {
             enforce()?;
             Ok(Box::new(iter::repeat_n(Ok(Row::new()), count)))
         } else if writes {
-            let rows = rows.collect::<Result<Vec<_>>>()?;
-            enforce()?;
-            Ok(Box::new(rows.into_iter().map(Ok)))
+            let rows = batch::buffered(rows, self.frontend.query_memory())?;
+            enforce().map(|()| rows)
         } else {
             Ok(rows)
         }

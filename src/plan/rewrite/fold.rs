@@ -7,7 +7,7 @@ use std::mem;
 
 use super::Context;
 use super::exprs::take;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, SqlState};
 use crate::expr::{CompareOp, Env, Expr, ExprKind, Volatility};
 use crate::plan::Plan;
 use crate::types::{DataType, Date, Datum, Typmod};
@@ -126,6 +126,7 @@ impl Folder<'_> {
         }
         match expr.eval(&[], self.env) {
             Ok(value) => expr.kind = ExprKind::Literal(value),
+            Err(error) if error.state == SqlState::OutOfMemory => {}
             // PostgreSQL leaves what depends on the zone until a row needs it.
             Err(error) if volatility == Volatility::Immutable => {
                 _ = self.error.get_or_insert(error)

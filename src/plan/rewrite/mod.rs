@@ -26,7 +26,7 @@ pub(super) use exprs::substitute;
 
 use super::{Facts, Plan, Query, Subquery, SubqueryKind, Volatiles};
 use crate::error::Result;
-use crate::expr::{Expr, ExprKind, ZoneEnv};
+use crate::expr::{Expr, ExprKind, FoldingEnv};
 use crate::types::TimeZone;
 
 type Rewrite = fn(&mut Plan, &Context);
@@ -48,7 +48,7 @@ const FOR_ONE_SHOT: &[Rewrite] =
 
 struct Context<'a> {
     facts: &'a dyn Facts,
-    env: ZoneEnv,
+    env: FoldingEnv,
     /// As the binder made them. A rewrite that turns one into a join works on a copy.
     subqueries: &'a [Subquery],
     volatiles: Volatiles,
@@ -90,7 +90,13 @@ pub fn optimize_for_view(mut plan: Plan, facts: &dyn Facts, zone: &TimeZone) -> 
 impl<'a> Context<'a> {
     fn new(facts: &'a dyn Facts, zone: &TimeZone, subqueries: &'a [Subquery]) -> Self {
         let volatiles = Volatiles::new(subqueries);
-        Self { facts, env: ZoneEnv(zone.clone()), subqueries, volatiles, is_for_view: false }
+        Self {
+            facts,
+            env: FoldingEnv::new(zone.clone()),
+            subqueries,
+            volatiles,
+            is_for_view: false,
+        }
     }
 
     fn optimize(&self, plan: &mut Plan, reached: &mut Vec<usize>) -> Result<()> {

@@ -16,11 +16,8 @@ use num_bigint::BigInt;
 use num_traits::{Signed, ToPrimitive};
 
 use crate::error::{Error, Result, sql_error};
+use crate::limits::{MAX_INTEGER_DIGITS, MAX_SCALE};
 
-/// The most digits before the point.
-const MAX_INTEGER_DIGITS: i64 = 131_072;
-/// The most digits after the point.
-const MAX_SCALE: u32 = 16_383;
 /// An inexact result has at least this many significant digits...
 const MIN_SIGNIFICANT_DIGITS: i64 = 16;
 /// ...and at most this scale.
@@ -138,6 +135,19 @@ impl Numeric {
             _ => return 0,
         };
         digits - 1 - i64::from(self.scale())
+    }
+
+    #[inline]
+    pub fn heap_bytes(&self) -> usize {
+        match &self.0 {
+            Repr::Big(coefficient, _) => coefficient.bits() as usize / 8,
+            _ => 0,
+        }
+    }
+
+    /// About the length of its text.
+    pub fn printed_bytes(&self) -> usize {
+        size_of::<u64>() + (3 * self.heap_bytes()).max(self.scale() as usize)
     }
 
     /// 0 unless finite.

@@ -14,14 +14,14 @@ use crate::expr::prelude::*;
 
 pub(super) static FUNCTIONS: &[Function] = &[
     scalar("to_char", &[TIMESTAMP, TEXT], TEXT, |call| {
-        format_timestamp(call.timestamp(0)?, None, call.text(1)?)
+        format_timestamp(call.timestamp(0)?, None, call.template(1)?)
     }),
     scalar("to_char", &[TIMESTAMPTZ, TEXT], TEXT, |call| {
-        format_timestamp(call.timestamp(0)?, Some(call.zone()), call.text(1)?)
+        format_timestamp(call.timestamp(0)?, Some(call.zone()), call.template(1)?)
     })
     .zoned(),
     scalar("to_char", &[INTERVAL, TEXT], TEXT, |call| {
-        write_date::format_interval(call.interval(0)?, call.text(1)?)
+        write_date::format_interval(call.interval(0)?, call.template(1)?)
     }),
     scalar("to_char", &[INT4, TEXT], TEXT, write_number::to_char),
     scalar("to_char", &[INT8, TEXT], TEXT, write_number::to_char),

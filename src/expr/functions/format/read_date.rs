@@ -13,12 +13,12 @@ use crate::types::{Date, Time, Timestamp, Typmod};
 
 pub(super) fn to_date(call: &Call) -> Result<Datum> {
     let text = call.text(0)?;
-    ok(Parts::read(text, call.text(1)?)?.resolve(text)?.0)
+    ok(Parts::read(text, call.template(1)?)?.resolve(text)?.0)
 }
 
 pub(super) fn to_timestamp(call: &Call) -> Result<Datum> {
     let text = call.text(0)?;
-    let parts = Parts::read(text, call.text(1)?)?;
+    let parts = Parts::read(text, call.template(1)?)?;
     let (date, time) = parts.resolve(text)?;
     let local = Timestamp::from_parts(date, time.0)?;
     let instant = match parts.offset_sign {

@@ -5,10 +5,10 @@ use crate::expr::prelude::*;
 use crate::types::{Numeric, Typmod};
 
 pub(super) fn to_number(call: &Call) -> Result<Datum> {
-    if call.text(1)?.is_empty() {
+    if call.template(1)?.is_empty() {
         return Ok(Datum::Null);
     }
-    let template = Template::parse(call.text(1)?)?;
+    let template = Template::parse(call.template(1)?)?;
     if template.is_scientific || template.is_roman() {
         let pattern = if template.is_scientific { "EEEE" } else { "RN" };
         bail!(FeatureNotSupported, "\"{pattern}\" not supported for input");

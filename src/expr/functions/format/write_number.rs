@@ -15,7 +15,7 @@ const ROMAN_WIDTH: usize = 15;
 const MAX_DIGITS: usize = 16_383;
 
 pub(super) fn to_char(call: &Call) -> Result<Datum> {
-    let (value, template) = (call.arg(0), Template::parse(call.text(1)?)?);
+    let (value, template) = (call.arg(0), Template::parse(call.template(1)?)?);
     if template.fraction_digits.max(template.shift.unwrap_or(0)) > MAX_DIGITS {
         bail!(ProgramLimitExceeded, "a number format has more than {MAX_DIGITS} decimal places");
     }

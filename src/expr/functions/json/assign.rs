@@ -4,8 +4,6 @@ use super::{document, parse_index, position};
 use crate::expr::prelude::*;
 use crate::types::Jsonb;
 
-/// PostgreSQL's limit on the elements of an array.
-const MAX_ELEMENTS: usize = (1 << 25) - 1;
 const MAX_STEPS: usize = 1_000;
 
 /// It takes the document, the path, whether each step was written as an integer, and the value.
@@ -28,9 +26,13 @@ fn assign(call: &Call) -> Result<Datum> {
         Some(root) => root.clone(),
         None => empty(call.array(2)?.items.first() == Some(&Datum::Bool(true))),
     };
-    let mut node = &mut root;
+    let (mut node, mut padded_bytes) = (&mut root, 0);
     for (number, step) in (1..).zip(&steps) {
         let missing = empty(steps.get(number).is_some_and(|next| parse_index(next).is_some()));
+        if let (Jsonb::Array(_), Some(index @ 0..)) = (&*node, parse_index(step)) {
+            padded_bytes += index as usize * size_of::<Jsonb>();
+            call.check_size(padded_bytes)?;
+        }
         node = child(node, step, number, missing)?;
     }
     *node = call.optional(3, Call::jsonb)?.cloned().unwrap_or(Jsonb::Null);
@@ -60,10 +62,6 @@ fn child<'a>(
             };
             let at = match (position(index, items.len()), usize::try_from(index)) {
                 (Some(at), _) => at,
-                (None, Ok(MAX_ELEMENTS..)) => bail!(
-                    ProgramLimitExceeded,
-                    "number of jsonb array elements exceeds the maximum allowed ({MAX_ELEMENTS})"
-                ),
                 (None, Ok(at)) => {
                     items.resize(at, Jsonb::Null);
                     items.push(missing);

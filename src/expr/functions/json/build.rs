@@ -9,7 +9,10 @@ use crate::types::{Jsonb, Numeric, TimeZone};
 pub static FUNCTIONS: &[Function] = &[
     scalar("to_jsonb", &[ANY_ELEMENT], JSONB, |call| document(convert(call.arg(0), call.zone())?))
         .zoned(),
-    builder("jsonb_build_array", |call| document(array(call.args.iter().copied(), call.zone())?)),
+    builder("jsonb_build_array", |call| {
+        call.check_size_of_args()?;
+        document(array(call.args.iter().copied(), call.zone())?)
+    }),
     builder("jsonb_build_object", |call| object(scalars::argument_pairs(call)?, call.zone())),
     scalar("jsonb_object", &[TEXT_ARRAY, TEXT_ARRAY], JSONB, |call| {
         object(scalars::array_pairs(call)?, call.zone())

@@ -14,6 +14,7 @@ pub static FUNCTIONS: &[Function] = &[
     scalar("array_to_json", &[ANY_ARRAY, BOOL], JSON, to_json).optional(1).zoned(),
     scalar("row_to_json", &[RECORD, BOOL], JSON, to_json).optional(1).zoned(),
     builder("json_build_array", |call| {
+        call.check_size_of_args()?;
         let mut writer = Writer::new(call.zone());
         writer.array(call.args.iter().copied(), ", ");
         writer.finish()

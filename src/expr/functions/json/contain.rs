@@ -3,12 +3,13 @@
 use std::slice;
 
 use crate::expr::prelude::*;
+use crate::expr::room::Pace;
 use crate::types::Jsonb;
 
 pub static FUNCTIONS: &[Function] = &[
-    test("@>", &[JSONB, JSONB], |call| ok(contains(call.jsonb(0)?, call.jsonb(1)?))),
-    test("<@", &[JSONB, JSONB], |call| ok(contains(call.jsonb(1)?, call.jsonb(0)?))),
-    test("jsonb_contains", &[JSONB, JSONB], |call| ok(contains(call.jsonb(0)?, call.jsonb(1)?))),
+    test("@>", &[JSONB, JSONB], |call| contains(call, 0, 1)),
+    test("<@", &[JSONB, JSONB], |call| contains(call, 1, 0)),
+    test("jsonb_contains", &[JSONB, JSONB], |call| contains(call, 0, 1)),
     test("?", &[JSONB, TEXT], |call| ok(has_key(call.jsonb(0)?, call.text(1)?))),
     test("?|", &[JSONB, TEXT_ARRAY], has_any_key),
     test("?&", &[JSONB, TEXT_ARRAY], has_all_keys),
@@ -27,23 +28,25 @@ const fn test(
 }
 
 /// Only at the top level does an array contain a bare scalar.
-fn contains(whole: &Jsonb, part: &Jsonb) -> bool {
-    match (whole, part) {
-        (_, Jsonb::Array(_) | Jsonb::Object(_)) => includes(whole, part),
-        (Jsonb::Array(items), scalar) => items.iter().any(|item| includes(item, scalar)),
-        _ => includes(whole, part),
-    }
+fn contains(call: &Call, whole: usize, part: usize) -> Result<Datum> {
+    let (whole, part, pace) = (call.jsonb(whole)?, call.jsonb(part)?, &call.pace());
+    ok(match (whole, part) {
+        (_, Jsonb::Array(_) | Jsonb::Object(_)) => includes(whole, part, pace)?,
+        (Jsonb::Array(items), scalar) => pace.any(items, |item| includes(item, scalar, pace))?,
+        _ => includes(whole, part, pace)?,
+    })
 }
 
-fn includes(whole: &Jsonb, part: &Jsonb) -> bool {
+fn includes(whole: &Jsonb, part: &Jsonb, pace: &Pace) -> Result<bool> {
     match (whole, part) {
-        (Jsonb::Object(members), Jsonb::Object(wanted)) => wanted.iter().all(|(key, value)| {
-            Jsonb::search(members, key).is_ok_and(|at| includes(&members[at].1, value))
+        (Jsonb::Object(members), Jsonb::Object(wanted)) => pace.all(wanted, |(key, value)| {
+            Jsonb::search(members, key)
+                .map_or(Ok(false), |at| includes(&members[at].1, value, pace))
         }),
         (Jsonb::Array(items), Jsonb::Array(wanted)) => {
-            wanted.iter().all(|value| items.iter().any(|item| includes(item, value)))
+            pace.all(wanted, |value| pace.any(items, |item| includes(item, value, pace)))
         }
-        _ => whole.compare(part).is_eq(),
+        _ => Ok(whole.compare(part).is_eq()),
     }
 }
 
@@ -58,11 +61,18 @@ fn has_key(document: &Jsonb, key: &str) -> bool {
 }
 
 fn has_any_key(call: &Call) -> Result<Datum> {
-    let (document, keys) = (call.jsonb(0)?, call.array(1)?);
-    ok(keys.items.iter().filter_map(Datum::as_str).any(|key| has_key(document, key)))
+    ok(names_key(call, true)?)
 }
 
 fn has_all_keys(call: &Call) -> Result<Datum> {
-    let (document, keys) = (call.jsonb(0)?, call.array(1)?);
-    ok(keys.items.iter().filter_map(Datum::as_str).all(|key| has_key(document, key)))
+    ok(!names_key(call, false)?)
+}
+
+/// Whether `(document, keys)` names a key that the document has, or one that it lacks.
+fn names_key(call: &Call, is_present: bool) -> Result<bool> {
+    let (document, keys, pace) = (call.jsonb(0)?, call.array(1)?, call.pace());
+    let work = if let Jsonb::Array(items) = document { items.len() } else { 0 };
+    pace.any(keys.items.iter().filter_map(Datum::as_str), |key| {
+        pace.step(work).map(|()| has_key(document, key) == is_present)
+    })
 }

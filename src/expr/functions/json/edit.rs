@@ -41,7 +41,9 @@ fn concatenate(call: &Call) -> Result<Datum> {
 }
 
 fn delete_keys(call: &Call, keys: &[Datum]) -> Result<Datum> {
-    let is_named = |name: &str| keys.iter().any(|key| key.as_str() == Some(name));
+    let mut keys: Vec<_> = keys.iter().filter_map(Datum::as_str).collect();
+    keys.sort_unstable();
+    let is_named = |name: &str| keys.binary_search(&name).is_ok();
     let mut value = call.jsonb(0)?.clone();
     match &mut value {
         Jsonb::Object(members) => members.retain(|(key, _)| !is_named(key)),

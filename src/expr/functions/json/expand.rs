@@ -24,28 +24,31 @@ pub static FUNCTIONS: &[Function] = &[
 
 fn each(call: &Call) -> Result<Rows> {
     let members = members_for("each", Node::root(call)?)?;
-    rows(members, |(key, value)| Ok(vec![Datum::Text(key), value.to_document()?]))
+    rows(call, members, |(key, value)| Ok(vec![Datum::Text(key), value.to_document()?]))
 }
 
 fn each_text(call: &Call) -> Result<Rows> {
     let members = members_for("each_text", Node::root(call)?)?;
-    rows(members, |(key, value)| Ok(vec![Datum::Text(key), value.to_text()?]))
+    rows(call, members, |(key, value)| Ok(vec![Datum::Text(key), value.to_text()?]))
 }
 
 fn keys(call: &Call) -> Result<Rows> {
-    rows(members_for("object_keys", Node::root(call)?)?, |(key, _)| Ok(vec![Datum::Text(key)]))
+    rows(call, members_for("object_keys", Node::root(call)?)?, |(key, _)| {
+        Ok(vec![Datum::Text(key)])
+    })
 }
 
 fn elements(call: &Call) -> Result<Rows> {
-    rows(elements_of(Node::root(call)?)?, |element| Ok(vec![element.to_document()?]))
+    rows(call, elements_of(Node::root(call)?)?, |element| Ok(vec![element.to_document()?]))
 }
 
 fn elements_text(call: &Call) -> Result<Rows> {
-    rows(elements_of(Node::root(call)?)?, |element| Ok(vec![element.to_text()?]))
+    rows(call, elements_of(Node::root(call)?)?, |element| Ok(vec![element.to_text()?]))
 }
 
 /// Made at once, since the parts borrow from the call.
-pub fn rows<T>(parts: Vec<T>, row: impl FnMut(T) -> Result<Row>) -> Result<Rows> {
+pub fn rows<T>(call: &Call, parts: Vec<T>, row: impl FnMut(T) -> Result<Row>) -> Result<Rows> {
+    call.check_size(parts.len() * size_of::<Datum>())?;
     let rows = parts.into_iter().map(row).collect::<Result<Vec<_>>>()?;
     Ok(Box::new(rows.into_iter().map(Ok)))
 }

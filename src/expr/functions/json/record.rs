@@ -48,7 +48,7 @@ fn to_recordset(call: &Call) -> Result<Rows> {
 }
 
 fn records(function: &str, objects: Vec<Node>, call: &Call) -> Result<Rows> {
-    rows(objects, |object| {
+    rows(call, objects, |object| {
         let members = members_for(function, object)?;
         let column = |at: usize| {
             let name = call.text(at)?;

@@ -61,6 +61,7 @@ fn pretty(call: &Call) -> Result<Datum> {
         let closes = matches!(token, "]" | "}");
         depth -= usize::from(closes);
         if closes || matches!(previous, "[" | "{" | ",") {
+            call.check_size(out.len())?;
             out.push('\n');
             out.extend(iter::repeat_n(' ', depth * INDENT));
         } else if previous == ":" {

@@ -47,6 +47,7 @@ pub type Pairs<'a> = Vec<(&'a Datum, &'a Datum)>;
 
 /// From arguments that alternate.
 pub fn argument_pairs<'a>(call: &Call<'a>) -> Result<Pairs<'a>> {
+    call.check_size_of_args()?;
     let (pairs, []) = call.args.as_chunks() else {
         bail!(InvalidParameterValue, "argument list must have even number of elements");
     };

@@ -1,6 +1,6 @@
 use crate::expr::prelude::*;
 use crate::expr::{Expr, ZoneEnv};
-use crate::types::{Jsonb, TimeZone};
+use crate::types::TimeZone;
 
 /// Arguments are written `type:text`.
 fn run(name: &str, args: &[&str]) -> String {
@@ -47,7 +47,8 @@ fn functions_give_postgresqls_results() {
 
 #[test]
 fn builders_keep_to_the_limit_on_depth() {
-    let deepest = "[".repeat(Jsonb::MAX_DEPTH) + &"]".repeat(Jsonb::MAX_DEPTH);
+    let deepest =
+        "[".repeat(crate::limits::MAX_JSON_DEPTH) + &"]".repeat(crate::limits::MAX_JSON_DEPTH);
     let arg = format!("jsonb:{deepest}");
     assert_eq!(run("to_jsonb", &[&arg]), deepest);
     assert_eq!(run("jsonb_build_array", &[&arg]), "54001");

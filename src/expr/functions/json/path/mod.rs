@@ -15,7 +15,7 @@ const OPTIONS: &[(&str, &str)] = &[("vars", "{}"), ("silent", "false")];
 
 pub static FUNCTIONS: &[Function] = &[
     set("jsonb_path_query", PARAMS, &[JSONB], |call| {
-        rows(items(call)?, |item| Ok(vec![document(item)?]))
+        rows(call, items(call)?, |item| Ok(vec![document(item)?]))
     })
     .named(OPTIONS),
     scalar("jsonb_path_query_array", PARAMS, JSONB, |call| document(Jsonb::Array(items(call)?)))

@@ -7,10 +7,9 @@ use smol_str::SmolStr;
 use super::tree::{Arithmetic, Comparison, LAST_LEVEL, Path, Start, Step, Test};
 use crate::error::{Error, Result, bail, sql_error};
 use crate::expr::regex::{Options, Regex};
+use crate::limits::MAX_JSON_PATH_PARTS;
 use crate::types::{Jsonb, Numeric, json};
 
-/// Parsing and walking recurse, at most once for each operand or step.
-const MAX_PARTS: usize = 400;
 const PUNCTUATION: &str = "?%$.[]{}()|&!=<>@#,*:-+/\\\"";
 
 const SUMS: &[Arithmetic] = &[("+", Numeric::add), ("-", Numeric::sub)];
@@ -285,8 +284,8 @@ impl<'a> Parser<'a> {
 
     fn count_part(&mut self) -> Result<()> {
         self.parts += 1;
-        if self.parts > MAX_PARTS {
-            bail!(StatementTooComplex, "a jsonpath may have at most {MAX_PARTS} parts");
+        if self.parts > MAX_JSON_PATH_PARTS {
+            bail!(StatementTooComplex, "a jsonpath may have at most {MAX_JSON_PATH_PARTS} parts");
         }
         Ok(())
     }

@@ -10,7 +10,7 @@ use smol_str::SmolStr;
 
 use super::tree::{Comparison, LAST_LEVEL, Path, Start, Step, Test};
 use crate::error::{Error, Result, SqlState, bail, sql_error};
-use crate::expr::Env;
+use crate::expr::{Env, check_size};
 use crate::types::{DataType, Datum, Jsonb, Numeric};
 
 /// The items up to the first error that the document caused, if there was one.
@@ -30,6 +30,12 @@ impl Found {
         let is_settled = self.is_lax && !self.items.is_empty();
         self.items(is_settled).map(|items| !items.is_empty())
     }
+}
+
+#[derive(Default)]
+struct Output {
+    items: Vec<Jsonb>,
+    bytes: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -55,14 +61,14 @@ impl<'a> Walk<'a> {
     }
 
     pub fn find(self, path: &Path) -> Result<Found> {
-        let mut items = Vec::new();
-        match self.path(path, &mut items).err() {
+        let mut out = Output::default();
+        match self.path(path, &mut out).err() {
             Some(error) if !error.state.code().starts_with("22") => Err(error),
-            error => Ok(Found { items, error, is_lax: self.is_lax }),
+            error => Ok(Found { items: out.items, error, is_lax: self.is_lax }),
         }
     }
 
-    fn path(self, Path { start, steps }: &Path, out: &mut Vec<Jsonb>) -> Result<()> {
+    fn path(self, Path { start, steps }: &Path, out: &mut Output) -> Result<()> {
         let mut next = |item: &Jsonb| self.steps(item, steps, out);
         match start {
             Start::Root => next(self.root),
@@ -96,10 +102,12 @@ impl<'a> Walk<'a> {
         }
     }
 
-    fn steps(self, item: &Jsonb, steps: &[Step], out: &mut Vec<Jsonb>) -> Result<()> {
+    fn steps(self, item: &Jsonb, steps: &[Step], out: &mut Output) -> Result<()> {
         self.env.check_interrupt()?;
         let Some((step, rest)) = steps.split_first() else {
-            out.push(item.clone());
+            out.bytes += item.bytes();
+            check_size(out.bytes, self.env)?;
+            out.items.push(item.clone());
             return Ok(());
         };
         let items = match step {
@@ -111,7 +119,7 @@ impl<'a> Walk<'a> {
         items.iter().try_for_each(|item| self.step(item, step, rest, out))
     }
 
-    fn step(self, item: &Jsonb, step: &Step, rest: &[Step], out: &mut Vec<Jsonb>) -> Result<()> {
+    fn step(self, item: &Jsonb, step: &Step, rest: &[Step], out: &mut Output) -> Result<()> {
         use SqlState::{SqlJsonArrayNotFound, SqlJsonMemberNotFound, SqlJsonObjectNotFound};
         let mut next = |item: &Jsonb| self.steps(item, rest, out);
         let elements = match item {

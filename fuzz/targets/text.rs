@@ -1,0 +1,5 @@
+#![no_main]
+
+use freshetdb::fuzz::TEXT;
+
+libfuzzer_sys::fuzz_target!(init: TEXT.write_seeds(), |data: &[u8]| (TEXT.run)(data));

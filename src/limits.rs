@@ -1,0 +1,69 @@
+//! What one client may ask of the server. `docs/limits.md` lists these for users.
+
+use std::time::Duration;
+
+// Connections
+
+pub const MAX_CONNECTIONS: usize = 1_000;
+/// Connections that have yet to log in. One more ends the one that has waited longest.
+pub const MAX_PENDING_LOGINS: usize = 1_000;
+pub const DEFAULT_AUTHENTICATION_SECONDS: u64 = 60;
+pub const DEFAULT_SEND_SECONDS: u64 = 600;
+/// How long a client whose statement was cancelled may leave its replies unread.
+pub const CANCELLED_SEND_GRACE: Duration = Duration::from_secs(2);
+
+// Messages
+
+/// A message that carries SQL, parameters or COPY data.
+pub const MAX_MESSAGE_BYTES: usize = 256 << 20;
+/// Any other message, and all before the login.
+pub const MAX_SMALL_MESSAGE_BYTES: usize = 10_000;
+/// Also bounds what a quote that is never closed can make the server hold.
+pub const MAX_COPY_ROW_BYTES: usize = 256 << 20;
+
+// Statements
+
+/// In one message. Each character of white space is a token.
+pub const MAX_TOKENS: usize = 10_000_000;
+/// For sqlparser's own count of nested expressions, queries and joins.
+pub const MAX_NESTING: usize = 1_000;
+/// Of a syntax tree, which a chain of operators makes as high as it is long.
+pub const MAX_TREE_HEIGHT: usize = 25_000;
+/// The columns and expression nodes that binding adds to a statement's own.
+pub const MAX_EXPANDED_NODES: usize = 1_000_000;
+pub const MAX_NESTED_VIEWS: usize = 1_000;
+pub const MAX_TARGETS: usize = 1664;
+pub const MAX_ARGUMENTS: usize = 100;
+pub const MAX_PARAMETERS: usize = u16::MAX as usize;
+pub const MAX_GROUPING_SETS: usize = 4096;
+
+// Values
+
+/// Of a value or a row, in memory and as text. It does not follow `--memory`, because a view must
+/// give a row the same result when it retracts it, perhaps after a restart.
+pub const MAX_VALUE_BYTES: usize = 256 << 20;
+/// Of rows and arrays within one another. Every walk over a value recurses.
+pub const MAX_VALUE_DEPTH: usize = 100;
+pub const MAX_JSON_DEPTH: usize = 500;
+/// The operands and steps of a JSON path. Parsing and walking recurse at most once for each.
+pub const MAX_JSON_PATH_PARTS: usize = 400;
+/// Of a numeric, before the point.
+pub const MAX_INTEGER_DIGITS: i64 = 131_072;
+/// Of a numeric, after the point.
+pub const MAX_SCALE: u32 = 16_383;
+/// Of a regular expression, or of a template of `to_char` and its inverses.
+pub const MAX_PATTERN_BYTES: usize = 256 << 10;
+pub const MAX_REGEX_DEPTH: usize = 60;
+pub const MAX_REGEX_REPETITIONS: u32 = 255;
+/// Of the automaton, which repetitions multiply.
+pub const MAX_COMPILED_REGEX_BYTES: usize = 10 << 20;
+
+// Sessions
+
+/// What a session's prepared statements, portals and savepoints may take together.
+pub const MAX_SESSION_BYTES: usize = 256 << 20;
+/// For the session, and again for its transaction.
+pub const MAX_ADVISORY_LOCKS: usize = 100_000;
+/// The name and the value of a setting.
+pub const MAX_SETTING_BYTES: usize = 1 << 20;
+pub const MAX_CUSTOM_SETTINGS: usize = 1_000;
