@@ -23,7 +23,7 @@ pub const MAX_COPY_ROW_BYTES: usize = 256 << 20;
 
 // Statements
 
-/// In one message. Each character of white space is a token.
+/// In one message. Each character of white space is a token, and a statement counts as several.
 pub const MAX_TOKENS: usize = 10_000_000;
 /// For sqlparser's own count of nested expressions, queries and joins.
 pub const MAX_NESTING: usize = 1_000;
@@ -32,6 +32,12 @@ pub const MAX_TREE_HEIGHT: usize = 25_000;
 /// The columns and expression nodes that binding adds to a statement's own.
 pub const MAX_EXPANDED_NODES: usize = 1_000_000;
 pub const MAX_NESTED_VIEWS: usize = 1_000;
+/// Ordering joins takes time that is cubic in their number, and cannot be interrupted.
+pub const MAX_JOINS: usize = 1_000;
+pub const MAX_WITH_QUERIES: usize = 1_000;
+/// Different ones, in one query.
+pub const MAX_AGGREGATES: usize = 5_000;
+/// Also of a query's sort keys, its grouping keys and its window functions.
 pub const MAX_TARGETS: usize = 1664;
 pub const MAX_ARGUMENTS: usize = 100;
 pub const MAX_PARAMETERS: usize = u16::MAX as usize;

@@ -5,9 +5,10 @@
 
 use super::coerce::Operand;
 use super::state::Binder;
-use crate::error::{Error, Result, sql_error};
+use crate::error::{Error, Result, bail, sql_error};
 use crate::expr::Expr;
-use crate::limits::MAX_EXPANDED_NODES;
+use crate::limits::{MAX_EXPANDED_NODES, MAX_TARGETS};
+use crate::plan::Plan;
 
 impl Binder<'_> {
     /// Each column of each relation counts too.
@@ -26,6 +27,29 @@ impl Binder<'_> {
     pub fn copy(&mut self, operand: &Operand) -> Result<Operand> {
         self.grow_by_copies(&operand.expr, 1).map(|()| operand.clone())
     }
+}
+
+pub fn check_count(count: usize, limit: usize, things: &str) -> Result<()> {
+    if count > limit {
+        bail!(StatementTooComplex, "statement has more than {limit} {things}");
+    }
+    Ok(())
+}
+
+/// PostgreSQL keeps sort keys, grouping keys and window functions in the select list.
+pub fn check_targets(count: usize) -> Result<()> {
+    if count > MAX_TARGETS {
+        bail!(TooManyColumns, "target lists can have at most {MAX_TARGETS} entries");
+    }
+    Ok(())
+}
+
+pub fn plan_nodes(plan: &Plan) -> usize {
+    let mut count = 0;
+    plan.visit(&mut |node| {
+        count += 1 + node.width() + node.exprs().into_iter().map(nodes).sum::<usize>();
+    });
+    count
 }
 
 pub fn nodes(expr: &Expr) -> usize {

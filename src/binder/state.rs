@@ -31,6 +31,7 @@ pub struct Binder<'a> {
     pub spools: Vec<Spool>,
     pub recursions: usize,
     pub grown_nodes: usize,
+    pub joins: usize,
     /// Whether the rows that an outer join may lack get a column that says they are there.
     pub marks_rows: bool,
     pub lacks_row_marks: bool,
@@ -65,6 +66,7 @@ impl<'a> Binder<'a> {
             spools: Vec::new(),
             recursions: 0,
             grown_nodes: 0,
+            joins: 0,
             marks_rows: false,
             lacks_row_marks: false,
         }

@@ -7,7 +7,7 @@ use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::{Token, TokenWithSpan};
 
 use crate::error::{Error, Result, sql_error};
-use crate::limits::MAX_TREE_HEIGHT;
+use crate::limits::{MAX_NESTING, MAX_TREE_HEIGHT};
 
 pub fn too_deep() -> Error {
     sql_error!(StatementTooComplex, "statement is too deeply nested")
@@ -62,7 +62,7 @@ pub fn check(tokens: &[TokenWithSpan]) -> Result<()> {
             (Token::Placeholder(_) | Token::Period, _) => {}
             _ => level.operators += 1,
         }
-        if level.height() > MAX_TREE_HEIGHT {
+        if level.height() > MAX_TREE_HEIGHT || enclosing.len() > MAX_NESTING {
             return Err(too_deep());
         }
     }

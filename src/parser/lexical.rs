@@ -11,6 +11,9 @@ use super::without_passwords;
 use crate::error::{Error, Result, sql_error};
 use crate::limits::MAX_TOKENS;
 
+/// The least statement takes as much memory as so many tokens.
+const TOKENS_PER_STATEMENT: usize = 25;
+
 /// A token takes a hundred times the byte that may spell it, so they are counted as they are made.
 /// The tokenizer can be stopped only by unwinding, which here runs no panic hook.
 pub fn tokenize(
@@ -20,8 +23,8 @@ pub fn tokenize(
     mut admit: impl FnMut(usize) -> Result<()>,
 ) -> Result<Vec<TokenWithSpan>> {
     let (mut tokens, mut count) = (Vec::new(), 0);
-    let counted = |token| {
-        count += 1;
+    let counted = |token: TokenWithSpan| {
+        count += if token.token == Token::SemiColon { TOKENS_PER_STATEMENT } else { 1 };
         let verdict = match count > MAX_TOKENS {
             true => {
                 Err(sql_error!(ProgramLimitExceeded, "query has more than {MAX_TOKENS} tokens"))

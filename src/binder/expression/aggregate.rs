@@ -3,6 +3,8 @@
 use sqlparser::ast;
 
 use super::arguments::CallSyntax;
+use crate::binder::growth::check_count;
+use crate::limits::MAX_AGGREGATES;
 use crate::binder::clause::Clause;
 use crate::binder::coerce::{Operand, common_type_of, types_of};
 use crate::binder::position::{self, Blame, fail};
@@ -183,6 +185,7 @@ impl Binder<'_> {
         if let Some((var, _)) = level.pending.aggregates.iter().find(|known| known.1 == value) {
             return Ok(self.read(*var));
         }
+        check_count(level.pending.aggregates.len() + 1, MAX_AGGREGATES, "aggregates")?;
         let var = self.declare(field, Source::Aggregate);
         self.variables[var].level = depth;
         self.levels[depth].pending.aggregates.push((var, value));

@@ -3,6 +3,7 @@
 use sqlparser::ast::{self, WindowFrameBound, WindowFrameUnits};
 
 use super::arguments::CallSyntax;
+use crate::binder::growth::check_targets;
 use crate::binder::clause::Clause;
 use crate::binder::position::{self, Blame, fail};
 use crate::binder::query::check_equality;
@@ -88,6 +89,7 @@ impl Binder<'_> {
         };
         let frame = window.frame.take().unwrap_or_default();
         let call = WindowCall { function, args, filter, frame, ty };
+        check_targets(self.level().pending.windows.len())?;
         let mut known = self.level().pending.windows.iter();
         let var = known.find(|known| known.1 == window && known.2 == call).map(|known| known.0);
         let var = var.unwrap_or_else(|| {

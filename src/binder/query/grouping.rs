@@ -7,6 +7,7 @@ use sqlparser::ast;
 
 use super::check_equality;
 use super::ordering::Targets;
+use crate::binder::growth::{check_targets, nodes, plan_nodes};
 use crate::binder::clause::Clause;
 use crate::binder::expression::{Aggregation, Pending, Target, unparenthesized};
 use crate::binder::position::{self, Blame, fail};
@@ -136,6 +137,7 @@ impl Binder<'_> {
             None => self.value(key)?,
         };
         check_equality(expr.ty).blame(position::of_expr(key))?;
+        check_targets(groups.keys.len())?;
         Ok(groups.position(&expr).unwrap_or_else(|| self.add_key(groups, expr)))
     }
 
@@ -219,6 +221,8 @@ impl Binder<'_> {
         let plan = match sets.len() {
             1 if groupings.is_empty() => Plan::Aggregate { input: input.into(), keys, calls },
             _ => {
+                let own = keys.iter().chain(calls.iter().flat_map(AggregateCall::exprs)).map(nodes);
+                self.grow(sets.len() * (plan_nodes(&input) + calls.len() + own.sum::<usize>()))?;
                 let branch = |set: &Vec<_>| one_set(input.clone(), &keys, set, &calls, &groupings);
                 Plan::Union(sets.iter().map(branch).collect())
             }

@@ -3,6 +3,8 @@
 use sqlparser::ast::{self, JoinConstraint, JoinOperator};
 
 use super::locking::Locking;
+use crate::binder::growth::check_count;
+use crate::limits::MAX_JOINS;
 use crate::binder::clause::Clause;
 use crate::binder::scope::{Item, Presence};
 use crate::binder::state::Binder;
@@ -156,6 +158,8 @@ impl Binder<'_> {
         mut right: Rel,
         condition: Option<Expr>,
     ) -> Result<Rel> {
+        self.joins += 1;
+        check_count(self.joins, MAX_JOINS, "joins")?;
         let vars = [&left.vars[..], &right.vars].concat();
         let Some(read) = outer_among(&mut right.plan, &left.vars) else {
             let condition = condition.map(|condition| placed(&vars, condition));

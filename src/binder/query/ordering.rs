@@ -6,6 +6,7 @@ use sqlparser::ast;
 
 use super::locking::Lock;
 use super::{Output, Tail};
+use crate::binder::growth::check_targets;
 use crate::binder::clause::Clause;
 use crate::binder::coerce::Operand;
 use crate::binder::expression::{Target, unparenthesized};
@@ -179,6 +180,7 @@ pub fn sort_order(key: &ast::OrderByExpr) -> Result<SortOrder> {
 impl Binder<'_> {
     pub fn ordering(&mut self, targets: &mut Targets, tail: &Tail) -> Result<Ordering> {
         let mut ordering = Ordering::default();
+        check_targets(tail.order_by.len())?;
         for key in tail.order_by {
             let (index, at) = self.sort_target(&key.expr, targets, "ORDER BY")?;
             check_order(targets.all[index].value.expr.ty).blame(at)?;

@@ -11,9 +11,9 @@ use crate::binder::expression::Target;
 use crate::binder::position::{self, At, fail};
 use crate::binder::refuse;
 use crate::binder::state::Binder;
-use crate::error::{Error, Result, bail};
+use crate::error::{Error, Result};
 use crate::expr::Expr;
-use crate::limits::MAX_TARGETS;
+use crate::binder::growth::check_targets;
 use crate::parser::identifier;
 
 impl Binder<'_> {
@@ -105,9 +105,7 @@ impl Binder<'_> {
         let mut targets = Vec::new();
         for item in items {
             targets.extend(self.in_clause(clause, |binder| binder.select_item(item))?);
-            if targets.len() > MAX_TARGETS {
-                bail!(TooManyColumns, "target lists can have at most {MAX_TARGETS} entries");
-            }
+            check_targets(targets.len())?;
         }
         Ok(targets)
     }

@@ -5,6 +5,8 @@ use std::ops::ControlFlow;
 use sqlparser::ast;
 
 use super::{Tail, written};
+use crate::binder::growth::check_count;
+use crate::limits::MAX_WITH_QUERIES;
 use crate::binder::position::{self, Blame, fail};
 use crate::binder::refuse;
 use crate::binder::state::Binder;
@@ -65,6 +67,7 @@ impl Binder<'_> {
         let Some(ast::With { with_token: _, recursive, cte_tables }) = with else {
             return bind(self);
         };
+        check_count(self.spools.len() + cte_tables.len(), MAX_WITH_QUERIES, "WITH queries")?;
         let outer = self.ctes.len();
         let mut waiting: Vec<_> = cte_tables.iter().collect();
         while !waiting.is_empty() {

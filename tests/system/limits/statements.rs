@@ -58,6 +58,7 @@ fn a_long_text_needs_memory_for_its_tokens_but_not_for_its_strings() {
     let mut session = server.connect();
     let list = "1,".repeat(1_000_000);
     assert_eq!(session.sqlstate(&format!("SELECT 1 IN ({list} 1)")), "53200");
+    assert_eq!(session.sqlstate(&"SELECT 1;".repeat(30_000)), "53200");
     assert_eq!(session.value(&format!("SELECT length('{list}')")), "2000000");
 }
 
@@ -76,11 +77,22 @@ fn what_is_too_deep_or_too_wide_is_refused() {
         format!("SELECT 1{}", "+1".repeat(30_000)),
         format!("SELECT 1{}", "::int".repeat(30_000)),
         list(30_000, " UNION ", |_| "SELECT 1".into()),
+        format!("SELECT {}", "(".repeat(200_000)),
+        format!("SELECT FROM {}", list(1002, ",", |i| format!("t t{i}"))),
+        format!("WITH {} SELECT", list(1001, ",", |i| format!("c{i} AS (SELECT)"))),
+        format!("SELECT ARRAY[{}] FROM t", list(5001, ",", |i| format!("sum(a + {i})"))),
     ];
     assert_all_fail(&mut session, "54001", &too_deep);
 
     let ones = |count| list(count, ",", |_| "1".into());
-    assert_eq!(session.sqlstate(&format!("SELECT {}", ones(1665))), "54011");
+    let keys = list(2000, ",", |i| format!("a + {i}"));
+    let too_wide = [
+        format!("SELECT {}", ones(1665)),
+        format!("SELECT FROM t ORDER BY {keys}"),
+        format!("SELECT FROM t GROUP BY {keys}"),
+        format!("SELECT ARRAY[{}] FROM t", list(2000, ",", |i| format!("lag({i}) OVER ()"))),
+    ];
+    assert_all_fail(&mut session, "54011", &too_wide);
     assert_eq!(session.sqlstate(&format!("SELECT concat({})", ones(101))), "54023");
     let columns = list(1601, ",", |i| format!("c{i} int"));
     assert_eq!(session.sqlstate(&format!("CREATE TABLE w ({columns})")), "54011");
@@ -97,6 +109,9 @@ fn what_doubles_with_each_level_is_shared_or_refused() {
         nested(40, "ROW((coalesce(@)).*)", "ROW(a, b)"),
     ];
     assert_all_fail(&mut session, "54001", &doubling.map(|it| format!("SELECT {it} FROM t")));
+
+    let cubes = nested(6, "SELECT a, b FROM (@) s GROUP BY CUBE (a, b, a + 1, a + 2, a + 3)", "TABLE t");
+    assert_eq!(session.sqlstate(&cubes), "54001");
 
     let step = |i| format!("c{} AS NOT MATERIALIZED (TABLE c{i} INTERSECT TABLE c{i})", i + 1);
     let chain = format!("WITH c0 AS (TABLE t), {} TABLE c40", list(40, ", ", step));
