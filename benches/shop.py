@@ -32,8 +32,8 @@ INSERT = r"""
 INSERT INTO orders VALUES (:id, :customer, 'new', :amount);
 """
 READ = r"""
-\set id random(1, :orders)
-SELECT * FROM orders WHERE id = :id;
+\set id random(1, :customers)
+SELECT * FROM by_customer WHERE customer_id = :id;
 """
 
 
@@ -118,7 +118,7 @@ class Shop:
         return [rate, *(percentile(latencies_ms, percent) for percent in (50, 99, 100))]
 
     def read_rate(self, protocol: str, database: Database) -> float:
-        return database.pgbench(READ, 8, self.run_seconds, protocol, orders=self.orders)[0]
+        return database.pgbench(READ, 8, self.run_seconds, protocol, customers=self.customers)[0]
 
     def insert_rate(self, clients: int, database: Database) -> float:
         variables = {"n": 0, "run": next(self.runs), "customers": self.customers}
@@ -152,8 +152,6 @@ def run(bench: Bench) -> None:
         database.copy("customers", customers_csv(shop.orders))
     rate("COPY, rows/s", *medians(bench.both, shop.copy_rate))
     bench.settle()
-    for protocol in ("prepared", "simple"):
-        rate(f"{protocol} read by key, 8 clients, reads/s", *medians(bench.both, partial(shop.read_rate, protocol)))
 
     duration("create the three views, s", *medians(bench.both, shop.backfill_seconds))
     figures = [column_medians(shop.backfill_under_writer(each) for _ in range(REPEATS)) for each in bench.both]
@@ -163,9 +161,17 @@ def run(bench: Bench) -> None:
     for name, freshet, postgres in zip(names, freshet_ms, postgres_ms, strict=True):
         duration(name, freshet, postgres)
 
-    # Only Freshet keeps views from here on.
-    shop.create_views(bench.freshet)
+    for database in bench.both:
+        shop.create_views(database)
+    bench.postgres.run("CREATE UNIQUE INDEX ON by_customer (customer_id)")
     bench.settle()
+    for protocol in ("prepared", "simple"):
+        rate(
+            f"{protocol} read of a view by key, 8 clients, reads/s",
+            *medians(bench.both, partial(shop.read_rate, protocol)),
+        )
+
+    shop.drop_views(bench.postgres)
     for clients, name in ((8, "8 clients"), (1, "1 client")):
         rate(f"durable INSERT, {name}, commits/s", *medians(bench.both, partial(shop.insert_rate, clients)))
     # The two have taken different numbers of orders by now.

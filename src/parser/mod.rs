@@ -51,7 +51,6 @@ pub const TEMPORARY_SCHEMA: &str = "pg_temp";
 const MAX_IDENTIFIER_BYTES: usize = 63;
 
 /// Positions in errors and spans are within `sql`.
-#[cfg(any(test, feature = "fuzz"))]
 pub fn parse(sql: &str) -> Result<Vec<Parsed>> {
     parse_metered(sql, |_| Ok(()))
 }
