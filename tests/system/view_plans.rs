@@ -21,3 +21,23 @@ fn empty_tables_are_joined_by_their_keys_first() {
     };
     assert_ne!(consumer("buyer"), consumer("seller"), "{plan:#?}");
 }
+
+#[test]
+fn a_join_on_a_unique_key_gets_sums_and_not_their_rows() {
+    let server = Server::start();
+    let mut session = server.connect();
+    session.run(
+        "CREATE TABLE buyer (id int PRIMARY KEY, town int);
+         CREATE TABLE sale (buyer_id int, amount int)",
+    );
+    let mut aggregates = |call: &str| {
+        let plan = session.rows(&format!(
+            "EXPLAIN CREATE MATERIALIZED VIEW by_town AS
+             SELECT town, {call} FROM sale JOIN buyer ON buyer_id = id GROUP BY town"
+        ));
+        plan.iter().filter(|line| line.contains("Aggregate")).count()
+    };
+    assert_eq!(aggregates("sum(amount)"), 2);
+    // It could fail on a sale that the join leaves out.
+    assert_eq!(aggregates("sum(1 / amount)"), 1);
+}
