@@ -21,7 +21,9 @@ const BURST_CHUNKS: f64 = 5.0;
 const MIN_CHUNK_ROWS: f64 = 16.0;
 const FIRST_CHUNK_ROWS: f64 = 256.0;
 /// A chunk's cost is only known afterwards, so sizes grow by at most this factor.
-const MAX_GROWTH: f64 = 8.0;
+const MAX_GROWTH: f64 = 32.0;
+/// The rows of a chunk that was this much longer say nothing: they cost less than the next will.
+const MAX_SHRINKING: f64 = 8.0;
 /// Chunks aim below an epoch's memory, since one that overflows is slow.
 const TARGET_MEMORY: f64 = 0.75;
 
@@ -112,8 +114,7 @@ impl Pacer {
             // a chunk of any size.
             let growth =
                 budget.div_duration_f64(time).min((TARGET_MEMORY / memory).clamp(1.0, MAX_GROWTH));
-            // The rows of a much longer chunk cost less than these will.
-            let most = if growth < 1.0 / MAX_GROWTH { FIRST_CHUNK_ROWS } else { f64::MAX };
+            let most = if growth < 1.0 / MAX_SHRINKING { FIRST_CHUNK_ROWS } else { f64::MAX };
             (rows as f64 * growth).clamp(MIN_CHUNK_ROWS, most)
         });
         let Some(rate) = self.rate_limit else { return affordable as i64 };

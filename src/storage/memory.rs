@@ -16,6 +16,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 const STEP_BYTES: usize = 128 << 10;
 /// Larger slices would only crowd the processor's cache.
 const MAX_SLICE_WEIGHT: usize = 4 << 20;
+const MAX_COMBINER_BYTES: usize = 64 << 20;
 /// Start-up replays at most about two memtables of log, and a put misses the processor's cache more
 /// often in a larger one.
 const MAX_MEMTABLE_BYTES: usize = 16 << 20;
@@ -52,6 +53,11 @@ impl Memory {
     /// How much of its changes a worker decodes at once. Decoded, they take several times that.
     pub fn slice_weight(&self) -> usize {
         MAX_SLICE_WEIGHT.min(self.total_bytes / 128)
+    }
+
+    /// For the groups that one worker sums before an exchange.
+    pub fn combiner_bytes(&self) -> usize {
+        MAX_COMBINER_BYTES.min(self.total_bytes / 128)
     }
 
     pub(super) fn epoch_change_bytes(&self) -> usize {

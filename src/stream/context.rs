@@ -60,7 +60,7 @@ impl Context<'_> {
     pub(super) fn settle(&mut self) -> Result<()> {
         let to_view = self.outlet.outputs.iter_mut().find_map(|(target, packer)| match target {
             Target::View(view) => Some((*view, packer.take())),
-            Target::Exchange { .. } => None,
+            Target::Exchange(_) => None,
         });
         if let Some((view, parcels)) = to_view {
             for parcel in parcels {

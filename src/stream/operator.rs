@@ -1,5 +1,7 @@
 //! What an incremental operator is, and how it is fed.
 
+use std::cmp::Reverse;
+
 use super::Context;
 use super::parcel::{self, Parcel, Record};
 use crate::catalog::Vnode;
@@ -50,7 +52,8 @@ pub(super) fn feed(
     if parcels.is_empty() {
         return operator.apply(empty(), context);
     }
-    parcels.sort_by_key(|(port, parcel)| (parcel.vnode, *port));
+    // An aggregate's partials, which are on its last port, must come before any retraction.
+    parcels.sort_by_key(|(port, parcel)| (parcel.vnode, Reverse(*port)));
     let (of_port, parcels): (Vec<_>, Vec<_>) = parcels.into_iter().unzip();
     let (mut of_port, mut parcels) = (&of_port[..], parcels.into_iter());
     while !of_port.is_empty() {

@@ -7,6 +7,7 @@ use foldhash::HashMap;
 
 use super::materialize::Materialize;
 use super::operators::check_unfolded;
+use super::operators::combiner::Combiner;
 use super::parcel::Packer;
 use crate::catalog::Vnode;
 use crate::error::{Error, Result};
@@ -31,8 +32,40 @@ pub struct Outlet<'a> {
 }
 
 pub(super) enum Target<'a> {
-    Exchange { key: &'a [usize], vnode_count: u32 },
+    Exchange(Exchange<'a>),
     View(Materialize<'a>),
+}
+
+pub(super) struct Exchange<'a> {
+    pub key: &'a [usize],
+    pub vnode_count: u32,
+    pub combiner: Option<Box<Combiner<'a>>>,
+}
+
+impl Exchange<'_> {
+    #[inline]
+    fn encode(&self, row: &[Datum], record: &mut Vec<u8>) -> Vnode {
+        self.key.iter().for_each(|&at| key::encode(&row[at], SortOrder::default(), record));
+        let vnode = Vnode::of(record, self.vnode_count);
+        record.clear();
+        row::encode(row, record);
+        vnode
+    }
+
+    /// Packs what the combiner has held back.
+    pub fn finish(mut self, rows: &mut Packer<'_>, partials: &mut Packer<'_>) -> Result<()> {
+        let mut record = Vec::new();
+        for (is_partial, row, count) in self.combiner.take().into_iter().flat_map(|it| it.finish())
+        {
+            record.clear();
+            let vnode = self.encode(&row, &mut record);
+            match is_partial {
+                true => partials.push(vnode, (&record, count))?,
+                false => rows.push(vnode, (&record, count))?,
+            }
+        }
+        Ok(())
+    }
 }
 
 impl<'a> Outlet<'a> {
@@ -149,12 +182,13 @@ impl<'a> Outlet<'a> {
         for (target, packer) in &mut self.outputs {
             record.clear();
             let vnode = match target {
-                Target::Exchange { key, vnode_count } => {
-                    key.iter().for_each(|&at| key::encode(&row[at], SortOrder::default(), record));
-                    let vnode = Vnode::of(record, *vnode_count);
-                    record.clear();
-                    row::encode(row, record);
-                    vnode
+                Target::Exchange(exchange) => {
+                    if let Some(combiner) = &mut exchange.combiner
+                        && combiner.absorb(row, count, self.env)?
+                    {
+                        continue;
+                    }
+                    exchange.encode(row, record)
                 }
                 Target::View(view) => {
                     view.encode(vnode, row, record);

@@ -58,7 +58,9 @@ impl Placement {
         vnode: impl Fn(&T) -> Vnode,
     ) -> Vec<(u32, Vec<T>)> {
         let mut shares = Vec::new();
-        if self == Self::Inline {
+        if items.is_empty() {
+            return shares;
+        } else if self == Self::Inline {
             shares.push((0, items));
         } else {
             shares.extend((0..route.worker_limit).map(|worker| (worker, Vec::new())));

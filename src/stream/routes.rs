@@ -9,6 +9,7 @@ use foldhash::HashMap;
 
 use super::backfill::Scan;
 use super::meter::Meter;
+use super::operators::combiner::{PARTIAL_PORT, combinable};
 use super::{Operator, operators};
 use crate::catalog::{Catalog, Fragment, FragmentId, JobState, VnodeMapping};
 use crate::error::{Error, Result};
@@ -86,7 +87,7 @@ impl Routes {
                     .max()
                     .unwrap_or(1),
                 stage,
-                ports,
+                ports: combinable(&fragment.plan.head).map_or(ports, |_| PARTIAL_PORT + 1),
                 is_backfilling,
                 meter: alike.map(|old| old.meter.clone()).unwrap_or_default(),
                 head,

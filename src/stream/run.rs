@@ -10,7 +10,8 @@ use foldhash::HashSet;
 
 use super::backfill::{Advance, Chunk, Scan};
 use super::materialize::Materialize;
-use super::outlet::{Outlet, Target};
+use super::operators::combiner::{Combiner, PARTIAL_PORT, combinable};
+use super::outlet::{Exchange, Outlet, Target};
 use super::parcel::Packer;
 use super::routes::RunnableHead;
 use super::upstream::Upstream;
@@ -163,12 +164,19 @@ impl<'a> Turn<'a> {
         let errors = outlet.errors.into_iter().map(|(error, count)| (fragment.job, error, count));
         outcome.errors.extend(errors);
         outcome.alarms.extend(wake_at.map(|time| (fragment.id, time)));
-        for (output, (_, mut packer)) in fragment.plan.outputs.iter().zip(outlet.outputs) {
-            let &Output::Exchange { to, port, .. } = output else { continue };
-            let (fragment, parcels) = (fragment.sibling(to), packer.take());
-            let shares = input.placement.split(input.routes.of(fragment), parcels, |it| it.vnode);
-            for (worker, parcels) in shares {
-                send(Packet { worker, fragment, payload: Payload::Changes { port, parcels } });
+        for (output, (target, mut rows)) in fragment.plan.outputs.iter().zip(outlet.outputs) {
+            let (&Output::Exchange { to, port, .. }, Target::Exchange(exchange)) = (output, target)
+            else {
+                continue;
+            };
+            let (fragment, mut partials) = (fragment.sibling(to), Packer::new(&input.overflow));
+            exchange.finish(&mut rows, &mut partials)?;
+            for (port, parcels) in [(port, rows.take()), (PARTIAL_PORT, partials.take())] {
+                let shares =
+                    input.placement.split(input.routes.of(fragment), parcels, |it| it.vnode);
+                for (worker, parcels) in shares {
+                    send(Packet { worker, fragment, payload: Payload::Changes { port, parcels } });
+                }
             }
         }
         if let Some(parcels) = for_scans.map(|mut packer| packer.take()).filter(|it| !it.is_empty())
@@ -187,8 +195,11 @@ impl<'a> Turn<'a> {
         let (overflow, view) = (&*input.overflow, fragment.job);
         let target = |output: &'a Output| match output {
             Output::Exchange { to, key, .. } => {
-                let vnode_count = input.routes.of(fragment.sibling(*to)).fragment.vnode_count;
-                Target::Exchange { key, vnode_count }
+                let receiver = &input.routes.of(fragment.sibling(*to)).fragment;
+                let combiner = combinable(&receiver.plan.head)
+                    .filter(|_| input.placement == Placement::Workers)
+                    .map(|plan| Combiner::new(plan, overflow.memory().combiner_bytes()).into());
+                Target::Exchange(Exchange { key, vnode_count: receiver.vnode_count, combiner })
             }
             Output::Materialize { key, is_unique, .. } => {
                 Target::View(Materialize { view, key, is_unique: *is_unique })

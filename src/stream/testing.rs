@@ -1,6 +1,6 @@
 //! Runs an operator against a real store, one epoch at a time, without threads.
 
-use super::outlet::{Outlet, Target};
+use super::outlet::{Exchange, Outlet, Target};
 use super::parcel::Packer;
 use super::{Context, State};
 use crate::error::{Error, Result};
@@ -45,7 +45,8 @@ impl Bench {
     ) -> Outcome {
         let (snapshot, env) = (self.store.snapshot(), &ZoneEnv(TimeZone::utc()));
         let overflow = &Overflow::new(self.store.scratch().clone());
-        let output = (Target::Exchange { key: &[], vnode_count: 1 }, Packer::new(overflow));
+        let exchange = Exchange { key: &[], vnode_count: 1, combiner: None };
+        let output = (Target::Exchange(exchange), Packer::new(overflow));
         let mut context = Context {
             state: State::new(&snapshot, &self.tables),
             outlet: Outlet::new(steps, env, vec![output]),

@@ -70,11 +70,18 @@ impl Retractable for Bits {
     }
 
     fn load(&mut self, saved: &Datum) -> Result<()> {
-        let mut loader = Loader::new(saved)?;
-        self.count = loader.small()?;
+        self.count = 0;
         self.ones.clear();
+        self.merge(saved)
+    }
+
+    fn merge(&mut self, saved: &Datum) -> Result<()> {
+        let (mut loader, mut bit) = (Loader::new(saved)?, 0);
+        self.count += loader.small()?;
         while !loader.is_finished() {
-            self.ones.push(loader.small()?);
+            self.ones.resize(self.ones.len().max(bit + 1), 0);
+            self.ones[bit] += loader.small()?;
+            bit += 1;
         }
         Ok(())
     }

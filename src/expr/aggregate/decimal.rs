@@ -31,8 +31,12 @@ pub struct Decimals {
 
 impl Decimals {
     pub fn start(aggregate: DecimalAggregate) -> Box<dyn Retractable> {
+        Box::new(Self::new(aggregate))
+    }
+
+    fn new(aggregate: DecimalAggregate) -> Self {
         let (scales, sum, squares, non_finite) = Default::default();
-        Box::new(Self { aggregate, count: 0, scales, sum, squares, non_finite })
+        Self { aggregate, count: 0, scales, sum, squares, non_finite }
     }
 
     fn has_squares(&self) -> bool {
@@ -40,13 +44,18 @@ impl Decimals {
     }
 
     #[inline]
-    fn add(&mut self, value: &Exact<10>, count: i64) {
-        match self.scales.binary_search_by_key(&value.scale(), |&(scale, _)| scale) {
+    fn count_scale(&mut self, scale: i32, count: i64) {
+        match self.scales.binary_search_by_key(&scale, |&(scale, _)| scale) {
             Ok(at) if self.scales[at].1 == -count => drop(self.scales.remove(at)),
             Ok(at) => self.scales[at].1 += count,
             Err(_) if count == 0 => {}
-            Err(at) => self.scales.insert(at, (value.scale(), count)),
+            Err(at) => self.scales.insert(at, (scale, count)),
         }
+    }
+
+    #[inline]
+    fn add(&mut self, value: &Exact<10>, count: i64) {
+        self.count_scale(value.scale(), count);
         self.sum.add(value, count);
         if self.has_squares() {
             self.squares.add(&value.times(value), count);
@@ -136,6 +145,17 @@ impl Retractable for Decimals {
         while !loader.is_finished() {
             self.scales.push((loader.scale()?, loader.small()?));
         }
+        Ok(())
+    }
+
+    fn merge(&mut self, saved: &Datum) -> Result<()> {
+        let mut other = Self::new(self.aggregate);
+        other.load(saved)?;
+        self.count += other.count;
+        self.non_finite.merge(&other.non_finite);
+        self.sum.add(&other.sum, 1);
+        self.squares.add(&other.squares, 1);
+        other.scales.into_iter().for_each(|(scale, count)| self.count_scale(scale, count));
         Ok(())
     }
 }

@@ -229,6 +229,12 @@ impl NonFinite {
         }
     }
 
+    pub fn merge(&mut self, other: &Self) {
+        self.nans += other.nans;
+        self.positive += other.positive;
+        self.negative += other.negative;
+    }
+
     /// The sum of all the inputs, unless they are all finite.
     pub fn sum(&self) -> Option<f64> {
         match (self.nans, self.positive, self.negative) {

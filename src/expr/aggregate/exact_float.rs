@@ -111,6 +111,20 @@ impl Retractable for ExactFloats {
         }
         Ok(())
     }
+
+    fn merge(&mut self, saved: &Datum) -> Result<()> {
+        let mut other = Self::new(self.aggregate);
+        other.load(saved)?;
+        self.count += other.count;
+        self.negative_zeros += other.negative_zeros;
+        for (own, other) in [(&mut self.x, other.x), (&mut self.y, other.y)] {
+            own.sum.add(&other.sum, 1);
+            own.squares.add(&other.squares, 1);
+            own.non_finite.merge(&other.non_finite);
+        }
+        self.products.add(&other.products, 1);
+        Ok(())
+    }
 }
 
 impl Variable {

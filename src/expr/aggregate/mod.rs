@@ -90,6 +90,8 @@ pub trait Retractable {
     fn value(&self) -> Result<Datum>;
     fn save(&self) -> Datum;
     fn load(&mut self, saved: &Datum) -> Result<()>;
+    /// Adds all the inputs of another state of the same aggregate.
+    fn merge(&mut self, saved: &Datum) -> Result<()>;
 }
 
 /// How an aggregate is computed.

@@ -27,7 +27,12 @@ impl Retractable for Count {
     }
 
     fn load(&mut self, saved: &Datum) -> Result<()> {
-        self.0 = saved.as_i64().ok_or_else(damaged)?;
+        self.0 = 0;
+        self.merge(saved)
+    }
+
+    fn merge(&mut self, saved: &Datum) -> Result<()> {
+        self.0 += saved.as_i64().ok_or_else(damaged)?;
         Ok(())
     }
 }
@@ -79,8 +84,14 @@ impl Retractable for IntegerSum {
     }
 
     fn load(&mut self, saved: &Datum) -> Result<()> {
+        (self.count, self.total) = (0, 0);
+        self.merge(saved)
+    }
+
+    fn merge(&mut self, saved: &Datum) -> Result<()> {
         let mut loader = Loader::new(saved)?;
-        (self.count, self.total) = (loader.small()?, loader.wide()?);
+        self.count += loader.small()?;
+        self.total += loader.wide()?;
         Ok(())
     }
 }
@@ -136,9 +147,16 @@ impl Retractable for IntervalSum {
     }
 
     fn load(&mut self, saved: &Datum) -> Result<()> {
+        (self.count, self.totals) = (0, [0; 3]);
+        self.merge(saved)
+    }
+
+    fn merge(&mut self, saved: &Datum) -> Result<()> {
         let mut loader = Loader::new(saved)?;
-        self.count = loader.small()?;
-        self.totals = [loader.wide()?, loader.wide()?, loader.wide()?];
+        self.count += loader.small()?;
+        for total in &mut self.totals {
+            *total += loader.wide()?;
+        }
         Ok(())
     }
 }

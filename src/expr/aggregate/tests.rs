@@ -23,7 +23,7 @@ fn once(call: &AggregateCall, rows: &[Vec<Datum>]) -> Result<Datum> {
     aggregator.finish(call, &env)
 }
 
-/// Applies the changes as a view would, with the state stored between each two.
+/// Applies the changes as a view would, with the state stored between each two, and also by merging.
 fn kept<'a>(
     call: &AggregateCall,
     changes: impl IntoIterator<Item = (&'a Vec<Datum>, i64)>,
@@ -32,13 +32,17 @@ fn kept<'a>(
         Upkeep::Retractable(state) => state,
         _ => panic!("{} does not retract", call.function.name),
     };
-    let mut state = start();
+    let (mut state, mut merged) = (start(), start());
     for (args, count) in changes {
+        let mut partial = start();
+        partial.update(args, count);
+        merged.merge(&partial.save())?;
         state.update(args, count);
         let saved = state.save();
         state = start();
         state.load(&saved)?;
     }
+    assert_eq!(shown(merged.value()), shown(state.value()));
     state.value()
 }
 

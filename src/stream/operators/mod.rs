@@ -23,6 +23,7 @@ use crate::error::{Result, bail};
 use crate::expr::Expr;
 use crate::plan::fragment::OperatorPlan;
 use crate::types::Row;
+pub(super) use aggregate::combiner;
 
 /// The one vnode of a single fragment.
 const ONLY_VNODE: Vnode = Vnode(0);

@@ -13,19 +13,21 @@
 //! of its row.
 
 mod bag;
+pub mod combiner;
 mod tally;
 
 use hashbrown::HashMap;
 
 use super::arranged::{damaged_state, encode_columns};
-use super::{ONLY_VNODE, emit_or_fail, only_input};
+use super::{ONLY_VNODE, emit_or_fail};
 use crate::catalog::Vnode;
 use crate::error::{Error, Result};
-use crate::expr::{AggregateCall, Env, Retractable, Upkeep};
+use crate::expr::{AggregateCall, Env, Expr, ExprKind, Retractable, Upkeep};
 use crate::plan::fragment::AggregatePlan;
 use crate::stream::{Change, Context, Operator};
 use crate::types::{self, Datum, Row};
 use bag::{GroupBag, Transition};
+use combiner::PARTIAL_PORT;
 use tally::Tally;
 
 const GROUPS: usize = 0;
@@ -36,29 +38,30 @@ pub struct Aggregate(pub AggregatePlan);
 impl Operator for Aggregate {
     fn start(&self, context: &mut Context<'_>) -> Result<()> {
         if self.0.key.is_empty() {
-            Updater::new(&self.0).update_vnode(&[(ONLY_VNODE, Vec::new(), Vec::new())], context)?;
+            Updater::new(&self.0)
+                .update_vnode(&[(Vec::new(), Changed::new(ONLY_VNODE))], context)?;
         }
         Ok(())
     }
 
     fn apply(&self, inputs: Vec<Vec<Change>>, context: &mut Context<'_>) -> Result<()> {
-        let changes = only_input(inputs);
-        let mut groups: HashMap<Vec<u8>, Vec<&Change>> = HashMap::new();
-        let mut key = Vec::new();
-        for change in &changes {
-            key.clear();
-            encode_columns(&change.row, &self.0.key, &mut key);
-            match groups.get_mut(key.as_slice()) {
-                Some(members) => members.push(change),
-                None => drop(groups.insert(key.clone(), vec![change])),
+        let (mut groups, mut key) = (HashMap::<Vec<u8>, Changed<'_>>::new(), Vec::new());
+        for (port, changes) in inputs.iter().enumerate() {
+            for change in changes {
+                key.clear();
+                encode_columns(&change.row, &self.0.key, &mut key);
+                let group = groups.entry_ref(key.as_slice());
+                let group = group.or_insert_with(|| Changed::new(change.vnode));
+                if port == PARTIAL_PORT { &mut group.partials } else { &mut group.rows }
+                    .push(change);
             }
         }
         // Neighbours in the store share its blocks.
-        let mut groups: Vec<_> =
-            groups.into_iter().map(|(key, all)| (all[0].vnode, key, all)).collect();
-        groups.sort_unstable_by(|a, b| (a.0.0, &a.1).cmp(&(b.0.0, &b.1)));
+        let mut groups: Vec<_> = groups.into_iter().collect();
+        groups.sort_unstable_by(|a, b| (a.1.vnode, &a.0).cmp(&(b.1.vnode, &b.0)));
         let mut updater = Updater::new(&self.0);
-        groups.chunk_by(|a, b| a.0 == b.0).try_for_each(|run| updater.update_vnode(run, context))
+        let mut runs = groups.chunk_by(|a, b| a.1.vnode == b.1.vnode);
+        runs.try_for_each(|run| updater.update_vnode(run, context))
     }
 
     fn rereads_state(&self) -> bool {
@@ -66,8 +69,18 @@ impl Operator for Aggregate {
     }
 }
 
-/// A group's vnode, its encoded key and its changes.
-type Changed<'a> = (Vnode, Vec<u8>, Vec<&'a Change>);
+/// The changes of one group.
+struct Changed<'a> {
+    vnode: Vnode,
+    rows: Vec<&'a Change>,
+    partials: Vec<&'a Change>,
+}
+
+impl Changed<'_> {
+    fn new(vnode: Vnode) -> Self {
+        Self { vnode, rows: Vec::new(), partials: Vec::new() }
+    }
+}
 
 /// One group, as stored: a state for each call, then the key's tally.
 struct Group {
@@ -95,9 +108,13 @@ impl<'a> Updater<'a> {
     }
 
     /// `groups` are sorted, so that their state is read together.
-    fn update_vnode(&mut self, groups: &[Changed<'_>], context: &mut Context<'_>) -> Result<()> {
-        let (vnode, state) = (groups[0].0, &context.state);
-        let keys: Vec<_> = groups.iter().map(|(_, key, _)| key.as_slice()).collect();
+    fn update_vnode(
+        &mut self,
+        groups: &[(Vec<u8>, Changed<'_>)],
+        context: &mut Context<'_>,
+    ) -> Result<()> {
+        let (vnode, state) = (groups[0].1.vnode, &context.state);
+        let keys: Vec<_> = groups.iter().map(|(key, _)| key.as_slice()).collect();
         let stored = state.get_many((GROUPS, vnode), &keys)?;
         // A new group has nothing in its bags.
         let known = keys.iter().zip(&stored).filter(|(_, stored)| stored.is_some());
@@ -111,9 +128,9 @@ impl<'a> Updater<'a> {
             for ((slot, plan), known) in slots.clone().zip(&self.plan.bags).zip(&mut stored_bags) {
                 let rows = stored.as_ref().and_then(|_| known.next());
                 let rows =
-                    rows.unwrap_or_else(|| context.state.empty_group((slot, vnode), &group.1));
+                    rows.unwrap_or_else(|| context.state.empty_group((slot, vnode), &group.0));
                 let mut bag = GroupBag { plan, rows };
-                let transitions = bag.update(&group.2, &mut context.state)?;
+                let transitions = bag.update(&group.1.rows, &mut context.state)?;
                 bags.push((bag, transitions));
             }
             self.update(group, stored, &bags, context)?;
@@ -124,12 +141,12 @@ impl<'a> Updater<'a> {
 
     fn update(
         &mut self,
-        &(vnode, ref key, ref changes): &Changed<'_>,
+        (key, changes): &(Vec<u8>, Changed<'_>),
         stored: Option<Row>,
         bags: &[(GroupBag<'_>, Vec<Transition>)],
         context: &mut Context<'_>,
     ) -> Result<()> {
-        let is_new = stored.is_none();
+        let (vnode, is_new) = (changes.vnode, stored.is_none());
         let mut group = match stored {
             Some(mut states) => {
                 Group { key: Tally::take_from(&mut states, self.plan.key.len())?, states }
@@ -143,7 +160,9 @@ impl<'a> Updater<'a> {
         }
         let old = (!is_new).then(|| self.result(&group));
 
-        changes.iter().for_each(|change| group.key.add(&change.row, &self.plan.key, change.count));
+        for change in changes.partials.iter().chain(&changes.rows) {
+            group.key.add(&change.row, &self.plan.key, change.count);
+        }
         group.key.settle();
         self.update_calls(&mut group.states, changes, bags, context)?;
 
@@ -165,24 +184,31 @@ impl<'a> Updater<'a> {
     fn update_calls(
         &mut self,
         states: &mut [Datum],
-        changes: &[&Change],
+        changes: &Changed<'_>,
         bags: &[(GroupBag<'_>, Vec<Transition>)],
         context: &Context<'_>,
     ) -> Result<()> {
         // The recomputed calls share one bag.
         let mut inputs = None;
         let calls = self.plan.calls.iter().zip(&mut self.upkeeps);
-        for (((call, bag), upkeep), saved) in calls.zip(states) {
+        for (place, (((call, bag), upkeep), saved)) in calls.zip(states).enumerate() {
             *saved = match (upkeep, bag.map(|index| &bags[index])) {
                 (Upkeep::Retractable(state), None) => {
-                    let rows = changes.iter().map(|change| (&change.row, change.count));
-                    accumulate(state.as_mut(), call, rows, &mut self.args, context.env)?
+                    for Change { row, .. } in &changes.partials {
+                        state.merge(&row[row.len() - self.plan.calls.len() + place])?;
+                    }
+                    let rows = changes.rows.iter().map(|change| (&*change.row, change.count));
+                    accumulate(state.as_mut(), call, rows, &mut self.args, context.env)?;
+                    state.save()
                 }
                 (Upkeep::Retractable(state), Some((_, transitions))) => {
                     let rows = transitions.iter().flat_map(|Transition { before, after }| {
-                        before.iter().map(|row| (row, -1)).chain(after.iter().map(|row| (row, 1)))
+                        [(before, -1), (after, 1)]
+                            .into_iter()
+                            .filter_map(|(row, count)| Some((row.as_deref()?, count)))
                     });
-                    accumulate(state.as_mut(), call, rows, &mut self.args, context.env)?
+                    accumulate(state.as_mut(), call, rows, &mut self.args, context.env)?;
+                    state.save()
                 }
                 (Upkeep::Extreme(order), Some((bag, transitions))) => {
                     bag.extreme(std::mem::take(saved), *order, transitions, &context.state)?
@@ -215,16 +241,21 @@ impl<'a> Updater<'a> {
     }
 }
 
-/// Adds rows to a running state, and gives its stored form.
+/// Adds rows to a running state.
+#[inline]
 fn accumulate<'r>(
     state: &mut dyn Retractable,
     call: &AggregateCall,
-    rows: impl Iterator<Item = (&'r Row, i64)>,
+    rows: impl Iterator<Item = (&'r [Datum], i64)>,
     args: &mut Row,
     env: &dyn Env,
-) -> Result<Datum> {
+) -> Result<()> {
     for (row, count) in rows {
         if call.filter.as_ref().map_or(Ok(true), |filter| filter.holds(row, env))? {
+            if let [Expr { kind: ExprKind::Column(column), .. }] = call.args[..] {
+                state.update(&row[column..=column], count);
+                continue;
+            }
             args.clear();
             for arg in &call.args {
                 args.push(arg.eval(row, env)?);
@@ -232,7 +263,7 @@ fn accumulate<'r>(
             state.update(args, count);
         }
     }
-    Ok(state.save())
+    Ok(())
 }
 
 fn recompute(call: &AggregateCall, rows: &[(Row, i64)], env: &dyn Env) -> Result<Datum> {
