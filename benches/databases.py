@@ -27,6 +27,8 @@ DATAGEN_SOURCE = Path(__file__).parent / "datagen" / "src" / "main.rs"
 # A server is at rest once it has used at most one clock tick in this time.
 QUIET_SECONDS = 0.15
 LONGEST_REST_SECONDS = 30
+# Freshet puts its compactions off until this long after a large commit.
+DEFERRAL_SECONDS = 2
 QUERY_CANCELED = b"57014"
 
 
@@ -107,6 +109,7 @@ class Freshet(Database):
         return int(status.partition("VmRSS:")[2].split()[0]) / 1024
 
     def rest(self) -> None:
+        time.sleep(DEFERRAL_SECONDS)
         deadline = time.monotonic() + LONGEST_REST_SECONDS
         while time.monotonic() < deadline:
             before = self.cpu_ticks()

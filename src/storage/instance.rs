@@ -17,7 +17,7 @@ use tempfile::TempDir;
 
 use super::snapshot::Database;
 use super::witness::Witness;
-use super::{KeyRange, file_error, reclaim, store_error};
+use super::{KeyRange, deferral, file_error, reclaim, store_error};
 use crate::error::Result;
 
 const DOOR_PREFIX: &str = "door-";
@@ -25,6 +25,7 @@ const DOOR_PREFIX: &str = "door-";
 pub(super) struct Instance {
     pub database: Arc<Database>,
     pub reclaim: Sender<KeyRange>,
+    pub ingestions: Sender<()>,
     witness: Mutex<Witness>,
     door: Mutex<Option<TempDir>>,
 }
@@ -49,7 +50,8 @@ impl Instance {
         let witness = Mutex::new(Witness::begin(folder, &db)?);
         let database = Arc::new(Database { db, _folder: None });
         let reclaim = reclaim::spawn(Arc::downgrade(&database)).map_err(failed)?;
-        Ok(Self { database, reclaim, witness, door: Mutex::new(Some(door)) })
+        let ingestions = deferral::spawn(Arc::downgrade(&database)).map_err(failed)?;
+        Ok(Self { database, reclaim, ingestions, witness, door: Mutex::new(Some(door)) })
     }
 
     pub fn sync(&self) -> Result<()> {

@@ -15,7 +15,7 @@ use crate::plan::RelationId;
 
 const CATALOG: RelationId = RelationId(0);
 const RECORDS: Vnode = Vnode(u16::MAX);
-const HEADER_BYTES: usize = 6;
+pub(super) const HEADER_BYTES: usize = 6;
 
 /// From `start` up to but excluding `end`.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -5,6 +5,7 @@
 
 mod backup;
 mod batch;
+mod deferral;
 mod folder;
 mod ingest;
 mod instance;

@@ -1,15 +1,43 @@
 //! How RocksDB is tuned.
 
 use rocksdb::{
-    BlockBasedIndexType, BlockBasedOptions, Cache, DBCompressionType, LogLevel, Options,
+    BlockBasedIndexType, BlockBasedOptions, Cache, DB, DBCompressionType, LogLevel, Options,
 };
 
-use super::Memory;
+use super::{Memory, keys, store_error};
+use crate::error::Result;
 
 /// A file's filter takes megabytes. A smaller cache holds it in parts, at a second lookup per read.
 const MIN_CACHE_BYTES_FOR_WHOLE_FILTERS: usize = 1 << 30;
 
-pub fn options(memory: &Memory) -> Options {
+/// How many files or bytes may gather in the first level, where every read looks at each file.
+#[derive(Clone, Copy)]
+pub struct Merging {
+    files: i32,
+    bytes: u64,
+}
+
+pub const EAGER: Merging = Merging { files: 6, bytes: 32 << 20 };
+pub const PATIENT: Merging = Merging { files: 40, bytes: 1 << 30 };
+
+pub fn change_merging(db: &DB, Merging { files, bytes }: Merging) -> Result<()> {
+    db.set_options(&[
+        ("level0_file_num_compaction_trigger", &files.to_string()),
+        ("max_bytes_for_level_base", &bytes.to_string()),
+    ])
+    .map_err(store_error)
+}
+
+/// A commit waits for these files, and most are soon merged into others, so they are compressed in haste.
+pub fn for_ingestion(options: &Options) -> Options {
+    const DEFAULT_WINDOW_BITS: i32 = -14;
+    const LZ4_ACCELERATION: i32 = 8;
+    let mut options = options.clone();
+    options.set_compression_options(DEFAULT_WINDOW_BITS, -LZ4_ACCELERATION, 0, 0);
+    options
+}
+
+pub fn options(memory: &Memory) -> Result<Options> {
     let mut table = BlockBasedOptions::default();
     table.set_block_cache(&Cache::new_hyper_clock_cache(memory.block_cache_bytes(), 0));
     table.set_block_size(16 << 10);
@@ -24,7 +52,9 @@ pub fn options(memory: &Memory) -> Options {
         table.set_pin_top_level_index_and_filter(true);
     }
 
-    let mut options = Options::default();
+    // A put then starts its search at the last one of its relation and vnode, which is often next to it.
+    let hints = format!("memtable_insert_with_hint_prefix_extractor=capped:{}", keys::HEADER_BYTES);
+    let mut options = Options::default().get_options_from_string(hints).map_err(store_error)?;
     options.create_if_missing(true);
     options.set_block_based_table_factory(&table);
     options.set_compression_type(DBCompressionType::Lz4);
@@ -44,11 +74,11 @@ pub fn options(memory: &Memory) -> Options {
     // little of those that have not changed.
     options.set_target_file_size_base(8 << 20);
     options.set_target_file_size_multiplier(2);
-    options.set_max_bytes_for_level_base(2 * memory.memtable_bytes() as u64);
-    options.set_level_zero_file_num_compaction_trigger(6);
+    options.set_max_bytes_for_level_base(EAGER.bytes);
+    options.set_level_zero_file_num_compaction_trigger(EAGER.files);
     // Each chunk of a backfill may add files, and a writer must not be stalled for them.
-    options.set_level_zero_slowdown_writes_trigger(48);
-    options.set_level_zero_stop_writes_trigger(64);
+    options.set_level_zero_slowdown_writes_trigger(2 * PATIENT.files);
+    options.set_level_zero_stop_writes_trigger(3 * PATIENT.files);
     // A file that is synced only when complete holds up the log's syncs meanwhile.
     options.set_bytes_per_sync(1 << 20);
     // Start-up reads all of it.
@@ -58,5 +88,5 @@ pub fn options(memory: &Memory) -> Options {
     options.set_log_level(LogLevel::Warn);
     options.set_keep_log_file_num(2);
     options.set_stats_dump_period_sec(0);
-    options
+    Ok(options)
 }

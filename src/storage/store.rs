@@ -37,7 +37,7 @@ impl Store {
     pub fn open(folder: &Path, memory_bytes: u64) -> Result<Self> {
         let claim = folder::claim(folder)?;
         let memory = Memory::new(memory_bytes as usize);
-        let options = options::options(&memory);
+        let options = options::options(&memory)?;
         // First, because it frees the space that a crash has left in spills.
         let scratch = Scratch::new(folder.join("spill"), options.clone(), memory);
         let instance = ArcSwap::from_pointee(open_instance(folder, &options)?);
@@ -118,7 +118,9 @@ impl Store {
         fill: impl FnOnce(&mut Files) -> Result<()>,
     ) -> Result<()> {
         let folder = self.scratch.folder()?;
-        let mut files = Files::clearing(&cleared, &self.options, folder.path())?;
+        let options = options::for_ingestion(&self.options);
+        self.instance.load().ingestions.send(()).ok();
+        let mut files = Files::clearing(&cleared, &options, folder.path())?;
         fill(&mut files)?;
         self.without_ingestion(|db| files.ingest(db)).map_err(Error::in_doubt)?;
         self.reclaim(cleared);

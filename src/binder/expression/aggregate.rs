@@ -3,16 +3,16 @@
 use sqlparser::ast;
 
 use super::arguments::CallSyntax;
-use crate::binder::growth::check_count;
-use crate::limits::MAX_AGGREGATES;
 use crate::binder::clause::Clause;
 use crate::binder::coerce::{Operand, common_type_of, types_of};
+use crate::binder::growth::check_count;
 use crate::binder::position::{self, Blame, fail};
 use crate::binder::query::{check_equality, check_order, sort_order};
 use crate::binder::state::Binder;
 use crate::binder::variables::{Field, Source};
 use crate::error::{Result, bail};
 use crate::expr::{AggregateCall, Expr, FunctionKind, Resolved, SortKey, resolve_function};
+use crate::limits::MAX_AGGREGATES;
 use crate::types::DataType;
 
 /// The result of GROUPING has a bit for each.

@@ -3,8 +3,8 @@
 use sqlparser::ast::{self, WindowFrameBound, WindowFrameUnits};
 
 use super::arguments::CallSyntax;
-use crate::binder::growth::check_targets;
 use crate::binder::clause::Clause;
+use crate::binder::growth::check_targets;
 use crate::binder::position::{self, Blame, fail};
 use crate::binder::query::check_equality;
 use crate::binder::state::Binder;

@@ -7,9 +7,9 @@ use sqlparser::ast;
 
 use super::check_equality;
 use super::ordering::Targets;
-use crate::binder::growth::{check_targets, nodes, plan_nodes};
 use crate::binder::clause::Clause;
 use crate::binder::expression::{Aggregation, Pending, Target, unparenthesized};
+use crate::binder::growth::{check_targets, nodes, plan_nodes};
 use crate::binder::position::{self, Blame, fail};
 use crate::binder::scope::Presence;
 use crate::binder::state::Binder;

@@ -3,15 +3,15 @@
 use sqlparser::ast::{self, JoinConstraint, JoinOperator};
 
 use super::locking::Locking;
-use crate::binder::growth::check_count;
-use crate::limits::MAX_JOINS;
 use crate::binder::clause::Clause;
+use crate::binder::growth::check_count;
 use crate::binder::scope::{Item, Presence};
 use crate::binder::state::Binder;
 use crate::binder::variables::{Field, Rel, Source, close, outer_among, placed};
 use crate::binder::{refuse, with_stack};
 use crate::error::{Error, Result, bail, sql_error};
 use crate::expr::{Expr, ExprKind};
+use crate::limits::MAX_JOINS;
 use crate::parser::{identifier, name_parts};
 use crate::plan::{JoinKind, Plan};
 use crate::types::DataType;

@@ -6,10 +6,10 @@ use sqlparser::ast;
 
 use super::locking::Lock;
 use super::{Output, Tail};
-use crate::binder::growth::check_targets;
 use crate::binder::clause::Clause;
 use crate::binder::coerce::Operand;
 use crate::binder::expression::{Target, unparenthesized};
+use crate::binder::growth::check_targets;
 use crate::binder::position::{self, At, Blame, fail};
 use crate::binder::refuse;
 use crate::binder::scope::Item;

@@ -8,12 +8,12 @@ use super::ordering::Targets;
 use super::{Output, Tail, locking};
 use crate::binder::clause::Clause;
 use crate::binder::expression::Target;
+use crate::binder::growth::check_targets;
 use crate::binder::position::{self, At, fail};
 use crate::binder::refuse;
 use crate::binder::state::Binder;
 use crate::error::{Error, Result};
 use crate::expr::Expr;
-use crate::binder::growth::check_targets;
 use crate::parser::identifier;
 
 impl Binder<'_> {

@@ -6,12 +6,12 @@ use sqlparser::ast;
 
 use super::{Tail, written};
 use crate::binder::growth::check_count;
-use crate::limits::MAX_WITH_QUERIES;
 use crate::binder::position::{self, Blame, fail};
 use crate::binder::refuse;
 use crate::binder::state::Binder;
 use crate::binder::variables::Field;
 use crate::error::{Result, bail};
+use crate::limits::MAX_WITH_QUERIES;
 use crate::parser::{identifier, name_parts};
 use crate::plan::{Plan, SetOpKind, Side};
 

@@ -209,7 +209,9 @@ impl Session {
                 return Ok(());
             }
             let memory = memory.get_or_insert_with(|| Reservation::new(pool));
-            memory.cover((tokens - FREE_TOKENS) * TOKEN_BYTES).map_err(|_| out_of_memory("the text of a query"))
+            memory
+                .cover((tokens - FREE_TOKENS) * TOKEN_BYTES)
+                .map_err(|_| out_of_memory("the text of a query"))
         })?;
         Ok((statements, memory))
     }

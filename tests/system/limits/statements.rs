@@ -110,7 +110,8 @@ fn what_doubles_with_each_level_is_shared_or_refused() {
     ];
     assert_all_fail(&mut session, "54001", &doubling.map(|it| format!("SELECT {it} FROM t")));
 
-    let cubes = nested(6, "SELECT a, b FROM (@) s GROUP BY CUBE (a, b, a + 1, a + 2, a + 3)", "TABLE t");
+    let cubes =
+        nested(6, "SELECT a, b FROM (@) s GROUP BY CUBE (a, b, a + 1, a + 2, a + 3)", "TABLE t");
     assert_eq!(session.sqlstate(&cubes), "54001");
 
     let step = |i| format!("c{} AS NOT MATERIALIZED (TABLE c{i} INTERSECT TABLE c{i})", i + 1);

@@ -139,8 +139,10 @@ pub(super) fn parse(mut rest: &str) -> Vec<Item<'_>> {
         let is_compact = take_keyword(&mut rest, "FM").is_some();
         let is_translated = !is_compact && take_keyword(&mut rest, "TM").is_some();
         let start = rest;
+        let initial = rest.bytes().next().map(|byte| byte.to_ascii_uppercase());
         let keyword = KEYWORDS
             .iter()
+            .filter(|(word, _)| word.bytes().next() == initial)
             .find_map(|(word, field)| Some((*field, take_keyword(&mut rest, word)?)));
         if let Some((field, case)) = keyword {
             let spelling = &start[..start.len() - rest.len()];
