@@ -33,7 +33,7 @@ pub struct TableWrites {
     pub made: u64,
 }
 
-/// In key order, each key once.
+/// Each key once.
 pub enum TableRows {
     Held(Vec<RowWrite>),
     Spilled(RowStream),

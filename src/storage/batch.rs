@@ -42,11 +42,13 @@ impl<'a> Batch<'a> {
 
     /// Each key once. Sorted keys also enter a memtable much faster.
     pub(super) fn sorted(&mut self) -> Vec<Entry<'a>> {
-        // Writes come in runs of one relation and vnode, which mostly need only be put in order.
+        // Most writes come in runs of one relation and vnode, which mostly need only be put in order.
         let is_alike = |a: &Entry<'_>, b: &Entry<'_>| keys::header(a.0) == keys::header(b.0);
-        let mut runs: Vec<_> = self.writes.chunk_by(is_alike).collect();
-        runs.sort_by_key(|run| keys::header(run[0].0));
-        let mut writes = runs.concat();
+        let runs = self.writes.chunk_by(is_alike);
+        let mut runs: Vec<_> = runs.map(|run| (keys::header(run[0].0), run)).collect();
+        runs.sort_by_key(|(header, _)| *header);
+        let mut writes = Vec::with_capacity(self.writes.len());
+        runs.into_iter().for_each(|(_, run)| writes.extend_from_slice(run));
         self.writes = Vec::new();
         writes.chunk_by_mut(is_alike).for_each(|run| run.sort_by_key(|(key, _)| *key));
         writes.dedup_by(|later, kept| {

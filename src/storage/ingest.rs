@@ -14,6 +14,8 @@ use crate::error::{Error, Result};
 const MAX_FILE_BYTES: u64 = 32 << 20;
 /// Fewer writes are not worth a thread and a file of their own.
 const MIN_WRITES_PER_THREAD: usize = 30_000;
+const PREFETCHED_WRITES: usize = 64;
+const CACHE_LINE_BYTES: usize = 64;
 
 /// The files of one ingestion. A later one overrides an earlier one.
 pub struct Files<'a> {
@@ -47,7 +49,7 @@ impl<'a> Files<'a> {
             .is_some_and(|flag| flag.load(Ordering::Relaxed))
         {
             true => Err(Error::internal("the epoch has given way")),
-            false => put_all(file, writes),
+            false => put_all(file, prefetched(writes)),
         };
         std::thread::scope(|scope| {
             let mut writers = Vec::new();
@@ -55,7 +57,7 @@ impl<'a> Files<'a> {
                 let path = self.next_path();
                 let write = move || {
                     write_file(options, &path, |file| {
-                        share.chunks(1024).try_for_each(|it| put(file, it))
+                        share.chunks(PREFETCHED_WRITES).try_for_each(|it| put(file, it))
                     })
                 };
                 writers.push(scope.spawn(write));
@@ -118,6 +120,14 @@ fn write_file(
     file.open(path).map_err(store_error)?;
     fill(&mut file)?;
     file.finish().map_err(store_error)
+}
+
+/// Sorted writes lie all over memory. In a tight loop their cache misses overlap.
+fn prefetched<'w, 'a>(writes: &'w [Entry<'a>]) -> &'w [Entry<'a>] {
+    let parts = writes.iter().flat_map(|(key, value)| [*key, value.unwrap_or_default()]);
+    let lines = parts.flat_map(|part| part.iter().step_by(CACHE_LINE_BYTES));
+    std::hint::black_box(lines.fold(0, |sum, byte| sum ^ byte));
+    writes
 }
 
 fn put_all(file: &mut SstFileWriter, writes: &[Entry<'_>]) -> Result<()> {

@@ -180,7 +180,7 @@ impl WriteLog {
         }
     }
 
-    /// The net change to each key, sorted. It empties the log unless a cursor still reads it.
+    /// The net change to each key. It empties the log unless a cursor still reads it.
     pub fn net_changes(log: SharedLog) -> Result<TableRows> {
         if log.borrow().spilled.is_some() {
             log.borrow_mut().spill()?;
@@ -263,7 +263,8 @@ mod tests {
             }
             drop(log);
             let changes = WriteLog::net_changes(shared).unwrap().streamed().map(Result::unwrap);
-            let changes: Vec<_> = changes.map(|it| (it.key[6], it.new.unwrap()[0])).collect();
+            let mut changes: Vec<_> = changes.map(|it| (it.key[6], it.new.unwrap()[0])).collect();
+            changes.sort();
             prop_assert_eq!(changes, Vec::from_iter(rows));
         });
     }

@@ -6,7 +6,6 @@
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::BuildHasher;
-use std::mem;
 use std::rc::Rc;
 
 use foldhash::fast::RandomState;
@@ -15,7 +14,7 @@ use hashbrown::HashTable;
 use super::{Span, Version};
 use crate::error::Result;
 use crate::plan::RelationId;
-use crate::storage::{RowWrite, leading_bytes};
+use crate::storage::RowWrite;
 
 const NO_VERSION: Version = Version::MAX;
 
@@ -133,6 +132,7 @@ impl Recent {
         self.orders.retain(|_, order| order.sorted <= end);
     }
 
+    /// In the order of writing, in which they lie in memory and related rows tend to be close.
     pub fn net_changes(log: Rc<RefCell<Self>>) -> Vec<RowWrite> {
         let (mut writes, links) = match Rc::try_unwrap(log).map(RefCell::into_inner) {
             Ok(log) => (log.writes, log.links),
@@ -140,23 +140,6 @@ impl Recent {
         };
         let mut newest = links.iter().map(|link| link.newer == NO_VERSION);
         writes.retain(|write| newest.next() == Some(true) && write.old != write.new);
-        // Small entries sort much faster than the writes would, and seldom need the whole key.
-        let place = |(write, place): (&RowWrite, _)| (leading_in_relation(&write.key), place);
-        let mut order: Vec<(u64, usize)> = writes.iter().zip(0..).map(place).collect();
-        order.sort_unstable_by(|(a, first), (b, second)| {
-            a.cmp(b).then_with(|| writes[*first].key.cmp(&writes[*second].key))
-        });
-        for start in 0..order.len() {
-            let mut place = start;
-            loop {
-                let source = mem::replace(&mut order[place].1, place);
-                if source == start || source == place {
-                    break;
-                }
-                writes.swap(place, source);
-                place = source;
-            }
-        }
         writes
     }
 
@@ -193,9 +176,4 @@ impl Recent {
 /// The table takes its buckets from the low bits and its tags from the high ones.
 fn spread(hash: u32) -> u64 {
     u64::from(hash).wrapping_mul(0x9e37_79b9_7f4a_7c15)
-}
-
-/// The vnode and the first six bytes of the key.
-fn leading_in_relation(key: &[u8]) -> u64 {
-    (leading_bytes(key) >> 32) as u64
 }
