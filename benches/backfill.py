@@ -15,9 +15,9 @@ VIEWS = {
 }
 
 
-def create_seconds(query: str, database: Database) -> float:
+def create_seconds(bench: Bench, query: str, database: Database) -> float:
     database.run("DROP MATERIALIZED VIEW IF EXISTS v")
-    database.rest()
+    bench.rest()
     return database.seconds(f"CREATE MATERIALIZED VIEW v AS {query}")
 
 
@@ -30,7 +30,7 @@ def run(bench: Bench) -> None:
         shop.load(orders, *bench.both)
         bench.settle()
         for name, query in VIEWS.items():
-            seconds[name].append(medians(bench.both, partial(create_seconds, query)))
+            seconds[name].append(medians(bench.both, partial(create_seconds, bench, query)))
             check_same(name, *(database.checksum("SELECT * FROM v") for database in bench.both))
         for database in bench.both:
             database.run("DROP TABLE orders, customers CASCADE")

@@ -59,9 +59,6 @@ class Database:
         self.run(sql)
         return time.perf_counter() - started
 
-    def rest(self) -> None:
-        """Lets work in the background end."""
-
     def rows(self, sql: str) -> list[Row]:
         result = self.run(sql)
         return [tuple(result.get_value(r, c) for c in range(result.nfields)) for r in range(result.ntuples)]
@@ -109,6 +106,7 @@ class Freshet(Database):
         return int(status.partition("VmRSS:")[2].split()[0]) / 1024
 
     def rest(self) -> None:
+        """Lets work in the background end."""
         time.sleep(DEFERRAL_SECONDS)
         deadline = time.monotonic() + LONGEST_REST_SECONDS
         while time.monotonic() < deadline:
@@ -138,8 +136,12 @@ class Bench:
         return self.freshet, self.postgres
 
     def settle(self) -> None:
-        """Gives PostgreSQL its statistics, and keeps both servers' deferred work out of the measurements."""
+        """Gives PostgreSQL its statistics, and rests."""
         self.postgres.run("VACUUM ANALYZE")
+        self.rest()
+
+    def rest(self) -> None:
+        """Keeps each server's deferred work off both clocks."""
         self.postgres.run("CHECKPOINT")
         self.freshet.rest()
 

@@ -74,7 +74,7 @@ def feeding_views(bench: Bench) -> None:
     queries = {f"view_{number}": aggregate("orders", number) for number in range(FED_VIEWS)}
     for name, query in queries.items():
         freshet.run(f"CREATE MATERIALIZED VIEW {name} AS {query}")
-    freshet.rest()
+    bench.rest()
     table.row(f"feeding {FED_VIEWS} aggregate views", statistics.median(commit_ms() for _ in range(REPEATS)))
     for name, query in queries.items():
         check_same(name, freshet.rows(f"SELECT * FROM {name}"), postgres.rows(query))

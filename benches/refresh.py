@@ -106,7 +106,7 @@ def measure(bench: Bench, query: str, stream: Iterator[Change]) -> tuple[float, 
     if not finishes(bench, freshet, f"CREATE MATERIALIZED VIEW v AS {query}"):
         return bench.limit_seconds, 0, None, None
     backfill_seconds = time.perf_counter() - started
-    freshet.rest()
+    bench.rest()
 
     freshet_ms: list[float] = []
     postgres_ms: list[float] = []

@@ -77,6 +77,7 @@ class Shop:
     def copy_rate(self, database: Database) -> float:
         database.run("DROP TABLE orders")
         database.run(ORDERS)
+        self.bench.rest()
         return self.orders / database.copy("orders", self.csv)
 
     def create_views(self, database: Database) -> float:
@@ -86,7 +87,7 @@ class Shop:
         database.run(f"DROP MATERIALIZED VIEW {', '.join(VIEWS)}")
 
     def backfill_seconds(self, database: Database) -> float:
-        database.rest()
+        self.bench.rest()
         seconds = self.create_views(database)
         if database is self.bench.freshet:
             self.check_views(against=self.bench.postgres)
@@ -109,7 +110,7 @@ class Shop:
 
     def backfill_under_writer(self, database: Database) -> list[float]:
         """Its rows a second, and the writer's median, 99th percentile and longest latency."""
-        database.rest()
+        self.bench.rest()
         with writer(database, self.inserts) as latencies_ms:
             started = time.perf_counter()
             rate = self.backfill_for_a_while(database) / (time.perf_counter() - started)
