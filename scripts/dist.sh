@@ -14,7 +14,7 @@ trap 'rm -rf "$staging"' EXIT
 mkdir -p "$staging/$name/sql" "$folder"
 cp "$binary" "$staging/$name/freshet"
 if has strip; then strip "$staging/$name/freshet"; fi
-cp -R "$root/LICENSE" "$root/README.md" "$root/docs" "$staging/$name"
+cp -R "$root/LICENSE" "$root/README.md" "$root/CONTRIBUTING.md" "$root/docs" "$staging/$name"
 cp -R "$root/sql/examples" "$staging/$name/sql"
 tar -czf "$folder/$name.tar.gz" -C "$staging" "$name"
 

@@ -13,6 +13,8 @@ use crate::limits::MAX_TOKENS;
 
 /// The least statement takes as much memory as so many tokens.
 const TOKENS_PER_STATEMENT: usize = 25;
+/// A space has no part in the syntax tree.
+const SPACES_PER_TOKEN: usize = 4;
 
 /// A token takes a hundred times the byte that may spell it, so they are counted as they are made.
 /// The tokenizer can be stopped only by unwinding, which here runs no panic hook.
@@ -22,14 +24,15 @@ pub fn tokenize(
     source: &Source,
     mut admit: impl FnMut(usize) -> Result<()>,
 ) -> Result<Vec<TokenWithSpan>> {
-    let (mut tokens, mut count) = (Vec::new(), 0);
+    let (mut tokens, mut count, mut spaces) = (Vec::new(), 0, 0);
     let counted = |token: TokenWithSpan| {
         count += if token.token == Token::SemiColon { TOKENS_PER_STATEMENT } else { 1 };
+        spaces += usize::from(matches!(token.token, Token::Whitespace(_)));
         let verdict = match count > MAX_TOKENS {
             true => {
                 Err(sql_error!(ProgramLimitExceeded, "query has more than {MAX_TOKENS} tokens"))
             }
-            false => admit(count),
+            false => admit(count - spaces + spaces / SPACES_PER_TOKEN),
         };
         verdict.map_or_else(|refusal| resume_unwind(Box::new(refusal)), |()| token)
     };

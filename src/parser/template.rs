@@ -25,6 +25,9 @@ pub fn template(sql: &str) -> Option<(Template, Vec<&str>)> {
         return None;
     }
     let tokens = tokens(sql.trim_end().trim_end_matches(';'))?;
+    if tokens.iter().any(|(_, token)| may_read_clock(token)) {
+        return None;
+    }
     let conditions = tokens.iter().position(|(_, token)| is_word(token, "where"))?;
     let mut template = Template { sql: String::with_capacity(sql.len()), types: Vec::new() };
     let (mut literals, mut copied) = (Vec::new(), 0);
@@ -42,6 +45,14 @@ pub fn template(sql: &str) -> Option<(Template, Vec<&str>)> {
     }
     template.sql.push_str(&sql[copied..]);
     Some((template, literals))
+}
+
+/// The binder turns `'today'` into a date, which a plan that is kept would outlive.
+fn may_read_clock(token: &str) -> bool {
+    let is_relative = |word: &str| {
+        ["now", "today", "tomorrow", "yesterday"].iter().any(|it| word.eq_ignore_ascii_case(it))
+    };
+    token.starts_with('\'') && token.split(|c: char| !c.is_ascii_alphabetic()).any(is_relative)
 }
 
 fn literal(token: &str) -> Option<(&str, DataType)> {
@@ -93,6 +104,9 @@ mod tests {
         {
             let sql = format!("SELECT a = 1 FROM t WHERE {kept}");
             assert_eq!(template(&sql).unwrap().0.sql, sql);
+        }
+        for passing in ["d >= 'Today'", "d = date 'yesterday 10:00'", "at = ANY ('{now}')"] {
+            assert_eq!(template(&format!("SELECT 1 FROM t WHERE {passing}")), None);
         }
         for unclear in ["a = 1; SELECT 2", "a = $1", "a = E'\\''", "a = 1 -- '", "a = '"] {
             assert_eq!(template(&format!("SELECT 1 WHERE {unclear}")), None);

@@ -56,7 +56,8 @@ impl Channel {
         let keepalive = TcpKeepalive::new().with_time(KEEPALIVE_IDLE);
         SockRef::from(&*socket).set_tcp_keepalive(&keepalive.with_interval(KEEPALIVE_INTERVAL))?;
         let cipher = Arc::<Cipher>::default();
-        let inbox = Arc::new(Mutex::new(Inbox::new(socket.clone(), cipher.clone(), memory)));
+        let inbox =
+            Arc::new(Mutex::new(Inbox::new(socket.clone(), cipher.clone(), memory, send_timeout)));
         let watched = inbox.clone();
         let is_gone = move || watched.try_lock().is_some_and(|mut inbox| inbox.is_closed());
         Ok(Self {

@@ -4,7 +4,7 @@ use std::io::{ErrorKind, Read};
 use std::net::TcpStream;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::{Buf, BytesMut};
 use pgwire::error::PgWireError;
@@ -48,12 +48,20 @@ pub struct Inbox {
     timeout: Option<Duration>,
     memory: Claim,
     claimed_bytes: usize,
+    claimed_at: Instant,
+    /// How long a message that has stopped arriving may keep its claim.
+    patience: Duration,
     /// The type of a message that there was no memory for, and how much of it is still to come.
     skipped: Option<(u8, usize)>,
 }
 
 impl Inbox {
-    pub fn new(socket: Arc<TcpStream>, cipher: Arc<Cipher>, memory: &Pool) -> Self {
+    pub fn new(
+        socket: Arc<TcpStream>,
+        cipher: Arc<Cipher>,
+        memory: &Pool,
+        patience: Duration,
+    ) -> Self {
         let mut context = DecodeContext::new(ProtocolVersion::PROTOCOL3_0);
         context.awaiting_frontend_ssl = false;
         context.awaiting_frontend_startup = false;
@@ -67,6 +75,8 @@ impl Inbox {
             timeout: None,
             memory: memory.claim(),
             claimed_bytes: 0,
+            claimed_at: Instant::now(),
+            patience,
             skipped: None,
         }
     }
@@ -118,22 +128,28 @@ impl Inbox {
         if self.buffer.len() < FREE_MESSAGE_BYTES {
             self.release_memory();
         }
+        let mut has_stalled = false;
         loop {
-            if let Some(incoming) = self.take_message()? {
+            if let Some(incoming) = self.take_message(has_stalled)? {
                 return Ok(Some(incoming));
             }
-            if self.timeout != timeout {
-                self.socket.set_read_timeout(timeout).map_err(|_| client_lost())?;
-                self.timeout = timeout;
+            let patience = (self.claimed_bytes > 0).then_some(self.patience);
+            let wait = timeout.into_iter().chain(patience).min();
+            if self.timeout != wait {
+                self.socket.set_read_timeout(wait).map_err(|_| client_lost())?;
+                self.timeout = wait;
             }
-            if !self.fill()? {
+            let is_silent = !self.fill()?;
+            has_stalled = is_silent
+                && patience.is_some_and(|it| wait == patience || self.claimed_at.elapsed() >= it);
+            if is_silent && !has_stalled {
                 return Ok(None);
             }
         }
     }
 
     /// None until all of it has arrived.
-    fn take_message(&mut self) -> Result<Option<Incoming>> {
+    fn take_message(&mut self, has_stalled: bool) -> Result<Option<Incoming>> {
         if let Some((kind, bytes)) = self.skipped {
             return Ok(self.skip(kind, bytes));
         }
@@ -142,9 +158,13 @@ impl Inbox {
             bail!(ProtocolViolation, "invalid frontend message type {kind}");
         };
         let Some(bytes) = self.frame_bytes(1, 4..=layout.max_bytes)? else { return Ok(None) };
+        if has_stalled {
+            return Ok(self.skip(kind, bytes));
+        }
         let wanted = bytes.min(self.buffer.len()).saturating_sub(FREE_MESSAGE_BYTES);
         if wanted > self.claimed_bytes {
             let more = wanted - std::mem::replace(&mut self.claimed_bytes, wanted);
+            self.claimed_at = Instant::now();
             if !self.memory.grow(more) {
                 return Ok(self.skip(kind, bytes));
             }

@@ -54,6 +54,21 @@ fn a_client_vanishes_in_a_transaction_or_in_half_a_message() {
 }
 
 #[test]
+fn a_large_message_that_stalls_gives_its_memory_back() {
+    let server = Server::start_with(&["--memory", "32MB", "--send-timeout", "1"]);
+    let (mut raw, mut other) = (Raw::log_in(server.port()), server.connect());
+    let query = message(b'Q', &[&vec![b' '; 15 << 20][..], b"\0"].concat());
+    let (most, last) = query.split_at(query.len() - 1);
+    raw.send(most);
+    other.run("SELECT pg_sleep(5)");
+    let sorted = "SELECT repeat('x', 1000), n FROM generate_series(1, 2000) n ORDER BY -n OFFSET 1";
+    assert_eq!(other.value(&format!("SELECT count(repeat) FROM ({sorted}) s")), "1999");
+    raw.send(last);
+    assert_eq!(raw.replies(), "(53200)Z");
+    assert_eq!(raw.ask("SELECT 1"), "TDCZ");
+}
+
+#[test]
 fn a_client_vanishes_while_its_statement_runs_or_waits_for_a_lock() {
     let server = Server::start();
     for sql in [
