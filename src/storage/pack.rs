@@ -44,7 +44,7 @@ impl Packing {
         let mut entries = Vec::with_capacity(value.len() / 16 + 1);
         while !input.is_empty() {
             let mut take = || {
-                let length = take_sized(&mut input)?.len();
+                let length = row::take_sized(&mut input)?.len();
                 let end = value.len() - input.len();
                 Result::Ok(end - length..end)
             };
@@ -120,8 +120,7 @@ impl Pack {
         scratch.clear();
         scratch.push(PACKED);
         for part in entries.into_iter().flat_map(<[_; 2]>::from) {
-            row::put_varint(part.len() as u64, scratch);
-            scratch.extend_from_slice(part);
+            row::put_sized(part, scratch);
         }
         Bytes::from_slice(scratch)
     }
@@ -131,14 +130,8 @@ impl Pack {
         let mut input = value.strip_prefix(&[PACKED]).unwrap_or_default();
         std::iter::from_fn(move || {
             let entry = (!input.is_empty())
-                .then(|| take_sized(&mut input).and_then(|_| take_sized(&mut input)))?;
+                .then(|| row::take_sized(&mut input).and_then(|_| row::take_sized(&mut input)))?;
             Some(entry.inspect_err(|_| input = &[]))
         })
     }
-}
-
-#[inline]
-fn take_sized<'a>(input: &mut &'a [u8]) -> Result<&'a [u8]> {
-    let length = row::take_varint(input)? as usize;
-    input.split_off(..length).ok_or_else(|| damaged("pack"))
 }

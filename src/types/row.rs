@@ -157,9 +157,16 @@ pub fn take_varint(input: &mut &[u8]) -> Result<u64> {
 
 /// The sign goes in the lowest bit, so that small negative numbers are short too.
 #[inline]
-fn put_signed(value: impl Into<i64>, out: &mut Vec<u8>) {
+pub fn put_signed(value: impl Into<i64>, out: &mut Vec<u8>) {
     let value: i64 = value.into();
     put_varint(((value << 1) ^ (value >> 63)) as u64, out);
+}
+
+/// A length, and that many bytes.
+#[inline]
+pub fn put_sized(bytes: &[u8], out: &mut Vec<u8>) {
+    put_varint(bytes.len() as u64, out);
+    out.extend_from_slice(bytes);
 }
 
 #[inline]
@@ -175,8 +182,7 @@ fn put_word(tag: u8, word: i64, out: &mut Vec<u8>) {
 
 fn put_bytes(tag: u8, bytes: &[u8], out: &mut Vec<u8>) {
     out.push(tag);
-    put_varint(bytes.len() as u64, out);
-    out.extend_from_slice(bytes);
+    put_sized(bytes, out);
 }
 
 /// For a payload whose length is known only once it is written.
@@ -290,7 +296,7 @@ fn take_byte(input: &mut &[u8]) -> Result<u8> {
 }
 
 #[inline]
-fn take_signed<T: TryFrom<i64>>(input: &mut &[u8]) -> Result<T> {
+pub fn take_signed<T: TryFrom<i64>>(input: &mut &[u8]) -> Result<T> {
     let value = take_varint(input)?;
     T::try_from((value >> 1) as i64 ^ -((value & 1) as i64)).map_err(|_| damaged())
 }
@@ -310,7 +316,7 @@ fn take_count(input: &mut &[u8]) -> Result<usize> {
 }
 
 #[inline]
-fn take_sized<'a>(input: &mut &'a [u8]) -> Result<&'a [u8]> {
+pub fn take_sized<'a>(input: &mut &'a [u8]) -> Result<&'a [u8]> {
     let length = take_varint(input)? as usize;
     input.split_off(..length).ok_or_else(damaged)
 }

@@ -5,15 +5,14 @@ use num_bigint::BigInt;
 
 use crate::error::{Error, Result, sql_error};
 use crate::types::Datum;
-use crate::types::row::{put_varint, take_varint};
+use crate::types::row::{put_signed, put_sized, take_signed, take_sized};
 
 #[derive(Default)]
 pub struct Saver(Vec<u8>);
 
 impl Saver {
-    /// Puts the sign in the lowest bit, so that small negative numbers are short too.
     pub fn small(&mut self, value: i64) -> &mut Self {
-        put_varint(((value << 1) ^ (value >> 63)) as u64, &mut self.0);
+        put_signed(value, &mut self.0);
         self
     }
 
@@ -23,9 +22,7 @@ impl Saver {
     }
 
     pub fn big(&mut self, value: &BigInt) -> &mut Self {
-        let bytes = value.to_signed_bytes_le();
-        put_varint(bytes.len() as u64, &mut self.0);
-        self.0.extend(bytes);
+        put_sized(&value.to_signed_bytes_le(), &mut self.0);
         self
     }
 
@@ -46,8 +43,7 @@ impl<'a> Loader<'a> {
     }
 
     pub fn small(&mut self) -> Result<i64> {
-        let bits = take_varint(&mut self.0)?;
-        Ok((bits >> 1) as i64 ^ -((bits & 1) as i64))
+        take_signed(&mut self.0)
     }
 
     pub fn scale(&mut self) -> Result<i32> {
@@ -60,9 +56,7 @@ impl<'a> Loader<'a> {
     }
 
     pub fn big(&mut self) -> Result<BigInt> {
-        let length = take_varint(&mut self.0)? as usize;
-        let bytes = self.0.split_off(..length).ok_or_else(damaged)?;
-        Ok(BigInt::from_signed_bytes_le(bytes))
+        take_sized(&mut self.0).map(BigInt::from_signed_bytes_le)
     }
 }
 
