@@ -35,5 +35,5 @@ pub use operator::{Change, Operator};
 pub use packet::{Packet, Payload, Placement};
 pub use routes::{Route, Routes};
 pub use run::{EpochInput, Outcome, run_inline};
-pub use state::{Group, Span, State};
+pub use state::{Group, GroupSpan, State};
 pub use workers::Workers;

@@ -5,7 +5,7 @@
 //! A group that outgrows that is *spread* over a key for each row, so that a change to it still
 //! costs one row's worth, and stays so until it is empty.
 
-use super::{Span, State, Table};
+use super::{State, Table};
 use crate::error::{Error, Result};
 use crate::storage::{Bytes, Direction, KeyRange, Pack, Packing, prefix_end};
 use crate::types::{Datum, Row, row};
@@ -39,6 +39,33 @@ impl State<'_> {
     pub fn empty_group(&self, table: Table, key: &[u8]) -> Group {
         let packing = Packing::Packed(Pack::default());
         Group { key: self.key(table, key), packing, is_changed: false }
+    }
+}
+
+/// The members of a group whose suffixes run from `from` up to but excluding `to`, or to the end.
+#[derive(Clone, Default)]
+pub struct GroupSpan {
+    pub from: Vec<u8>,
+    pub to: Option<Vec<u8>>,
+}
+
+impl GroupSpan {
+    pub fn ends_after(&self, key: &[u8]) -> bool {
+        self.to.as_deref().is_none_or(|to| key < to)
+    }
+
+    /// Sorted spans that do not overlap, and cover the same keys.
+    pub fn union(mut spans: Vec<Self>) -> Vec<Self> {
+        spans.retain(|span| span.ends_after(&span.from));
+        spans.sort_unstable_by(|a, b| a.from.cmp(&b.from));
+        spans.dedup_by(|next, kept| {
+            let overlaps = kept.ends_after(&next.from);
+            if overlaps {
+                kept.to = kept.to.take().zip(next.to.take()).map(|(a, b)| a.max(b));
+            }
+            overlaps
+        });
+        spans
     }
 }
 
@@ -89,7 +116,7 @@ impl Group {
 
     pub fn scan<'a>(
         &'a self,
-        span: &Span,
+        span: &GroupSpan,
         direction: Direction,
         state: &'a State<'_>,
     ) -> Box<dyn Iterator<Item = Result<Member>> + 'a> {
@@ -137,7 +164,7 @@ impl Group {
     }
 
     /// Of two rows or more none has an empty suffix, so this leaves out only the group's own key.
-    fn range_of(&self, span: &Span) -> KeyRange {
+    fn range_of(&self, span: &GroupSpan) -> KeyRange {
         let start = self.key_of(span.from.as_slice().max(&[0]));
         let end = match &span.to {
             Some(to) => self.key_of(to),

@@ -1,7 +1,7 @@
 //! A fragment's internal tables, as its operator sees them during one epoch.
 
 mod group;
-mod ranges;
+mod sweep;
 
 use std::borrow::Cow;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -11,8 +11,7 @@ use crate::error::{Error, Result};
 use crate::plan::RelationId;
 use crate::storage::{Bytes, Direction, KeyRange, Spill, StoreSnapshot, Write, WriteSet, keys};
 use crate::types::{Datum, Row, row};
-pub use group::{Group, Member};
-pub use ranges::Span;
+pub use group::{Group, GroupSpan, Member};
 
 /// One vnode of the table in a slot.
 pub type Table = (usize, Vnode);

@@ -6,7 +6,7 @@ use crate::plan::fragment::Bag;
 use crate::storage::{Direction, leading_bytes};
 use crate::stream::operators::arranged::encode_columns;
 use crate::stream::operators::check_unfolded;
-use crate::stream::{Change, Group, Span, State};
+use crate::stream::{Change, Group, GroupSpan, State};
 use crate::types::{Datum, Row, SortOrder, key};
 
 /// One group's part of a bag: a tally for each distinct value, in ascending order.
@@ -86,9 +86,9 @@ impl GroupBag<'_> {
         let mut at = Vec::new();
         key::encode(&old, SortOrder::default(), &mut at);
         let (span, direction) = if order.descending {
-            (Span { from: Vec::new(), to: Some(at) }, Direction::Backward)
+            (GroupSpan { from: Vec::new(), to: Some(at) }, Direction::Backward)
         } else {
-            (Span { from: at, to: None }, Direction::Forward)
+            (GroupSpan { from: at, to: None }, Direction::Forward)
         };
         let next = self.rows.scan(&span, direction, state).next().transpose()?;
         Ok(next.and_then(|(_, row)| row.into_iter().next()).unwrap_or_default())
@@ -97,7 +97,7 @@ impl GroupBag<'_> {
     /// All the rows, with their counts.
     pub fn read(&self, state: &State<'_>) -> Result<Vec<(Row, i64)>> {
         let mut rows = Vec::new();
-        for entry in self.rows.scan(&Span::default(), Direction::Forward, state) {
+        for entry in self.rows.scan(&GroupSpan::default(), Direction::Forward, state) {
             rows.extend(self.tally(entry?.1)?.into_forms());
         }
         let total = rows.iter().fold(0i64, |total, (_, count)| total.saturating_add(*count));

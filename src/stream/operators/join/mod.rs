@@ -17,7 +17,7 @@ use crate::error::Result;
 use crate::plan::JoinKind;
 use crate::plan::fragment::JoinPlan;
 use crate::storage::Bytes;
-use crate::stream::{Change, Context, Group, Operator, Span, State};
+use crate::stream::{Change, Context, Group, GroupSpan, Operator, State};
 use crate::types::{Datum, Row, SortOrder};
 
 const LEFT: usize = 0;
@@ -136,7 +136,7 @@ impl Join {
     ) -> Result<()> {
         let (vnode, other) = (arrivals[0].entry.vnode, 1 - port);
         let probes = probe::plan(self.0.sides[other].band.as_ref(), arrivals);
-        let mut spans = Span::union(probes.iter().map(|probe| probe.span.clone()).collect());
+        let mut spans = GroupSpan::union(probes.iter().map(|probe| probe.span.clone()).collect());
         let (mut partners, mut buffer) = (vec![0i64; arrivals.len()], Row::new());
         while !spans.is_empty() {
             let mut stored = self.read(other, others, &mut spans, &context.state)?;
@@ -192,7 +192,7 @@ impl Join {
         &self,
         port: usize,
         group: &Group,
-        spans: &mut Vec<Span>,
+        spans: &mut Vec<GroupSpan>,
         state: &State<'_>,
     ) -> Result<Vec<Stored>> {
         let decode = |(suffix, mut row)| {

@@ -24,13 +24,13 @@ use hashbrown::HashMap;
 use super::Arrival;
 use crate::plan::fragment::Band;
 use crate::storage::prefix_end;
-use crate::stream::Span;
+use crate::stream::GroupSpan;
 use crate::types::{Datum, SortOrder, key};
 
 /// A run of changes, and the keys of the other side that they must meet.
 pub struct Probe {
     pub arrivals: Range<usize>,
-    pub span: Span,
+    pub span: GroupSpan,
 }
 
 /// Probes that cover all of `arrivals`, which have one join key. `band` is that of the other side.
@@ -38,9 +38,9 @@ pub(super) fn plan(band: Option<&Band>, arrivals: &[Arrival<'_>]) -> Vec<Probe> 
     let all = |span| vec![Probe { arrivals: 0..arrivals.len(), span }];
     match band {
         _ if arrivals.iter().all(|arrival| arrival.weight == 0) => {
-            all(Span { from: Vec::new(), to: Some(Vec::new()) })
+            all(GroupSpan { from: Vec::new(), to: Some(Vec::new()) })
         }
-        None => all(Span::default()),
+        None => all(GroupSpan::default()),
         Some(band) => {
             let probe =
                 |(at, values): (_, Values)| Probe { arrivals: at..at + 1, span: values.keys() };
@@ -56,7 +56,7 @@ struct Values<'a> {
 }
 
 impl Values<'_> {
-    fn keys(&self) -> Span {
+    fn keys(&self) -> GroupSpan {
         let encoded = |value: Option<&Datum>| {
             let mut bytes = Vec::new();
             if let Some(value) = value {
@@ -64,7 +64,7 @@ impl Values<'_> {
             }
             bytes
         };
-        Span { from: encoded(self.least), to: prefix_end(&encoded(self.greatest)) }
+        GroupSpan { from: encoded(self.least), to: prefix_end(&encoded(self.greatest)) }
     }
 }
 

@@ -5,7 +5,7 @@
 //! Nothing says in advance how dense the table is, so a sweep is tried, and abandoned once it has
 //! stepped over more rows than the reads it saved were worth.
 
-use super::{Group, Member, State};
+use super::{Group, GroupSpan, Member, State};
 use crate::error::Result;
 use crate::storage::{Bytes, Direction, KeyRange};
 
@@ -13,33 +13,6 @@ const MIN_READS_TO_SWEEP: usize = 8;
 const STEPS_PER_READ: usize = 8;
 /// How many rows of one group are in memory at once.
 const MAX_MEMBERS: usize = if cfg!(test) { 3 } else { 1024 };
-
-/// The keys from `from` up to but excluding `to`, or to the end.
-#[derive(Clone, Default)]
-pub struct Span {
-    pub from: Vec<u8>,
-    pub to: Option<Vec<u8>>,
-}
-
-impl Span {
-    pub fn ends_after(&self, key: &[u8]) -> bool {
-        self.to.as_deref().is_none_or(|to| key < to)
-    }
-
-    /// Sorted spans that do not overlap, and cover the same keys.
-    pub fn union(mut spans: Vec<Self>) -> Vec<Self> {
-        spans.retain(|span| span.ends_after(&span.from));
-        spans.sort_unstable_by(|a, b| a.from.cmp(&b.from));
-        spans.dedup_by(|next, kept| {
-            let overlaps = kept.ends_after(&next.from);
-            if overlaps {
-                kept.to = kept.to.take().zip(next.to.take()).map(|(a, b)| a.max(b));
-            }
-            overlaps
-        });
-        spans
-    }
-}
 
 fn still_pays(stepped_over: usize, reads_saved: usize) -> bool {
     stepped_over < (reads_saved + 2) * STEPS_PER_READ
@@ -101,7 +74,7 @@ impl State<'_> {
 impl Group {
     /// The first rows in `spans`, which are sorted and do not overlap. It leaves in `spans` what
     /// is yet to be read.
-    pub fn read_spans(&self, spans: &mut Vec<Span>, state: &State<'_>) -> Result<Vec<Member>> {
+    pub fn read_spans(&self, spans: &mut Vec<GroupSpan>, state: &State<'_>) -> Result<Vec<Member>> {
         let mut members = Vec::new();
         let tries = spans.len() >= MIN_READS_TO_SWEEP && !self.is_packed();
         let mut finished = if tries { self.sweep_spans(spans, state, &mut members)? } else { 0 };
@@ -122,12 +95,12 @@ impl Group {
     /// Reads spans with one cursor for as long as that pays, and says how many it has finished.
     fn sweep_spans(
         &self,
-        spans: &[Span],
+        spans: &[GroupSpan],
         state: &State<'_>,
         members: &mut Vec<Member>,
     ) -> Result<usize> {
         let (Some(first), Some(last)) = (spans.first(), spans.last()) else { return Ok(0) };
-        let all = Span { from: first.from.clone(), to: last.to.clone() };
+        let all = GroupSpan { from: first.from.clone(), to: last.to.clone() };
         let (mut finished, mut stepped_over) = (0, 0);
         for member in self.scan(&all, Direction::Forward, state) {
             let (suffix, row) = member?;
