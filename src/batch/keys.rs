@@ -47,7 +47,7 @@ pub fn of_exprs<'a>(
 /// Replaces `out` with the key of the values.
 pub fn of_values(values: &[Datum], out: &mut Vec<u8>) {
     out.clear();
-    values.iter().for_each(|value| key::encode(value, SortOrder::default(), out));
+    key::encode_all(values, out);
 }
 
 pub fn append_order(

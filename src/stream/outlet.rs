@@ -13,7 +13,7 @@ use crate::catalog::Vnode;
 use crate::error::{Error, Result};
 use crate::expr::{Expr, ExprKind, SetCall, ZoneEnv, expand};
 use crate::plan::fragment::Step;
-use crate::types::{Datum, Row, SortOrder, key, row};
+use crate::types::{Datum, Row, key, row};
 
 pub struct Outlet<'a> {
     steps: &'a [Step],
@@ -45,7 +45,7 @@ pub(super) struct Exchange<'a> {
 impl Exchange<'_> {
     #[inline]
     fn encode(&self, row: &[Datum], record: &mut Vec<u8>) -> Vnode {
-        self.key.iter().for_each(|&at| key::encode(&row[at], SortOrder::default(), record));
+        key::encode_all(self.key.iter().map(|&at| &row[at]), record);
         let vnode = Vnode::of(record, self.vnode_count);
         record.clear();
         row::encode(row, record);

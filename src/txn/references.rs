@@ -6,7 +6,7 @@ use super::{Reference, References, Workspace};
 use crate::catalog::{Catalog, ForeignKey, Relation};
 use crate::error::Result;
 use crate::plan::{ColumnId, RelationId};
-use crate::types::{Datum, Row, SortOrder, key};
+use crate::types::{Datum, Row, key};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Side {
@@ -27,7 +27,7 @@ pub struct Touched {
 /// Equal values have one encoding, whatever their width or scale.
 pub fn encode_reference(values: &[Datum]) -> Vec<u8> {
     let mut encoded = Vec::new();
-    values.iter().for_each(|value| key::encode(value, SortOrder::default(), &mut encoded));
+    key::encode_all(values, &mut encoded);
     encoded
 }
 

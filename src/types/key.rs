@@ -36,6 +36,12 @@ pub fn encode(value: &Datum, order: SortOrder, out: &mut Vec<u8>) {
     }
 }
 
+/// Appends the values in the default order: the key by which rows are grouped, matched and placed.
+#[inline]
+pub fn encode_all<'a>(values: impl IntoIterator<Item = &'a Datum>, out: &mut Vec<u8>) {
+    values.into_iter().for_each(|value| encode(value, SortOrder::default(), out));
+}
+
 fn invert(bytes: &mut [u8]) {
     bytes.iter_mut().for_each(|byte| *byte = !*byte);
 }

@@ -98,9 +98,7 @@ struct Distinct {
 impl Distinct {
     fn add(&mut self, args: &[Datum]) -> Result<()> {
         self.key.clear();
-        for arg in args {
-            key::encode(arg, SortOrder::default(), &mut self.key);
-        }
+        key::encode_all(args, &mut self.key);
         if !self.seen.insert(SmallVec::from_slice(&self.key)) {
             return Ok(());
         }

@@ -36,7 +36,7 @@ impl<'a> From<&'a Arrangement> for Layout<'a> {
 
 impl Layout<'_> {
     /// Appends what a row's key shares with those of its peers, and gives the group's end.
-    pub fn encode_position(&self, row: &[Datum], out: &mut Vec<u8>) -> usize {
+    pub fn encode_peers(&self, row: &[Datum], out: &mut Vec<u8>) -> usize {
         encode_columns(row, self.group, out);
         let group_end = out.len();
         for &(column, order) in self.order {
@@ -47,9 +47,7 @@ impl Layout<'_> {
 }
 
 pub fn encode_columns(row: &[Datum], columns: &[usize], out: &mut Vec<u8>) {
-    for &column in columns {
-        key::encode(&row[column], SortOrder::default(), out);
-    }
+    key::encode_all(columns.iter().map(|&column| &row[column]), out);
 }
 
 /// The net change to one distinct row.
@@ -77,7 +75,7 @@ impl Arranged {
         let mut entries = Vec::with_capacity(changes.len());
         for Change { vnode, row, count } in changes {
             let start = keys.len();
-            let group_end = layout.encode_position(&row, &mut keys);
+            let group_end = layout.encode_peers(&row, &mut keys);
             for &column in layout.rest {
                 types::row::encode(slice::from_ref(&row[column]), &mut keys);
             }

@@ -13,7 +13,7 @@ use super::only_input;
 use crate::error::Result;
 use crate::plan::fragment::TopNPlan;
 use crate::storage::{Bytes, Direction, prefix_end};
-use crate::stream::{Change, Context, Group, Operator, Span, State};
+use crate::stream::{Change, Context, Group, GroupSpan, Operator, State};
 use crate::types::{Datum, Row};
 
 const ROWS: usize = 0;
@@ -126,7 +126,7 @@ impl TopN {
         let mut bounds = None;
         let mut seen = 0i64;
         for entry in
-            partition.scan(&Span { from: first.to_vec(), to: None }, Direction::Forward, state)
+            partition.scan(&GroupSpan { from: first.to_vec(), to: None }, Direction::Forward, state)
         {
             let (key, mut row) = entry?;
             let count = pop_count(&mut row)?;
@@ -159,7 +159,7 @@ impl TopN {
             return Some([key, &[0]].concat());
         }
         let mut peers = Vec::new();
-        let partition_end = Layout::from(&self.0.rows).encode_position(row, &mut peers);
+        let partition_end = Layout::from(&self.0.rows).encode_peers(row, &mut peers);
         prefix_end(&peers[partition_end..])
     }
 }
