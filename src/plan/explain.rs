@@ -122,11 +122,11 @@ fn call(name: &str, args: &[Expr]) -> String {
 }
 
 /// Nothing if there are no items.
-fn clause(word: &str, items: impl IntoIterator<Item = impl Display>) -> String {
+pub(super) fn clause(word: &str, items: impl IntoIterator<Item = impl Display>) -> String {
     let items = list(items);
     if items.is_empty() { items } else { format!(" {word} {items}") }
 }
 
-fn list(items: impl IntoIterator<Item = impl Display>) -> String {
+pub(super) fn list(items: impl IntoIterator<Item = impl Display>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
 }

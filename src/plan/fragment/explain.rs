@@ -1,12 +1,11 @@
 //! A job as the lines of EXPLAIN: each fragment with its head, steps, outputs and state.
 
-use std::fmt::Display;
-
 use serde::Serialize;
 
 use super::{
     Arrangement, Distribution, FragmentPlan, Head, JobGraph, JoinPlan, OperatorPlan, Output, Step,
 };
+use crate::plan::explain::{clause, list};
 use crate::plan::{Facts, RelationId};
 use crate::types::SortOrder;
 
@@ -145,14 +144,4 @@ fn ordered_columns(key: &[(usize, SortOrder)]) -> String {
 
 fn columns(word: &str, columns: &[usize]) -> String {
     clause(word, columns.iter().map(|column| format!("#{column}")))
-}
-
-/// Nothing if there are no items.
-fn clause(word: &str, items: impl IntoIterator<Item = impl Display>) -> String {
-    let items = list(items);
-    if items.is_empty() { items } else { format!(" {word} {items}") }
-}
-
-fn list(items: impl IntoIterator<Item = impl Display>) -> String {
-    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
 }
