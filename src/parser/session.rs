@@ -6,7 +6,7 @@ use super::reader::Reader;
 use super::{
     CursorSource, Declare, Discard, FetchDirection, Name, NamedOption, ObjectKind, Show, Statement,
 };
-use crate::error::{Error, Result};
+use crate::error::Result;
 
 /// Settings that have a spelling of their own.
 const SPELLED_SETTINGS: [(&str, &str); 3] = [
@@ -25,13 +25,7 @@ const DISCARDS: [(&str, Discard); 5] = [
 
 impl Reader<'_> {
     pub fn session_statement(&mut self) -> Result<Option<Statement>> {
-        Ok(Some(if self.eat("set constraints") {
-            if !self.eat("all") {
-                return Err(Error::unsupported("SET CONSTRAINTS with a list of constraints"));
-            }
-            self.expect_choice(&[("deferred", ()), ("immediate", ())])?;
-            Statement::SetAllConstraints
-        } else if self.eat("set") {
+        Ok(Some(if self.eat("set") {
             self.set()?
         } else if self.eat("reset") {
             Statement::Reset(self.unless_all(Self::setting_name)?)

@@ -125,7 +125,6 @@ pub enum Statement {
     Vacuum(Vec<Name>),
     Analyze(Vec<Name>),
     Checkpoint,
-    SetAllConstraints,
     Listen,
     Unlisten,
 }

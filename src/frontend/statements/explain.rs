@@ -3,7 +3,8 @@
 use std::rc::Rc;
 use std::time::Instant;
 
-use super::{Outcome, Request, holds_query, query, with_ddl};
+use super::define::with_ddl;
+use super::{Outcome, Request, holds_query, query};
 use crate::error::{Error, Result, bail};
 use crate::frontend::client::columns;
 use crate::frontend::session::{Prepared, Session, StatementEnv};

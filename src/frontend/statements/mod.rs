@@ -2,6 +2,7 @@
 
 mod constraints;
 mod cursors;
+mod define;
 mod explain;
 mod explain_job;
 mod jobs;
@@ -12,18 +13,15 @@ mod show;
 
 use std::rc::Rc;
 
-use sqlparser::ast;
-
-use super::client::{Columns, Formats, RowShape, Severity, Tag, columns};
+use super::client::{Columns, Formats, RowShape, Tag, columns};
 use super::copy;
-use super::ddl::{DdlContext, creates_temporary};
 use super::session::{Context, Place, Prepared, Session, StatementEnv};
 use super::subscription::Subscription;
 use crate::batch::Rows;
-use crate::binder::{BindContext, Bound};
 use crate::error::{Error, Result};
-use crate::parser::{AlterAction, CursorSource, Name, Parsed, Statement, TEMPORARY_SCHEMA};
-use crate::types::{DataType, Row};
+use crate::parser::{AlterAction, Name, Statement};
+use crate::types::Row;
+pub use query::{bind, holds_query, is_query};
 
 pub struct Request<'a> {
     pub prepared: &'a Prepared,
@@ -157,110 +155,16 @@ impl Session {
                 self.refuse_in_block("VACUUM")?;
                 check_exist(context, tables).map(|()| done("VACUUM"))?
             }
-            // It applies to deferrable constraints, and none is.
-            Statement::SetAllConstraints => done("SET CONSTRAINTS"),
             // Pools send UNLISTEN when they take a connection back.
             Statement::Unlisten => done("UNLISTEN"),
             Statement::Listen => return Err(Error::unsupported("LISTEN")),
             _ => return Ok(None),
         }))
     }
-
-    fn define(&mut self, request: &Request, parsed: &Parsed) -> Result<Tag> {
-        // A script that asks for a background job would otherwise wait for it in its commit.
-        let is_background = request.env.values.effects.job_options.is_background
-            && starts_job(&parsed.statement)
-            && matches!(request.place, Place::Script { .. });
-        let is_alone = (is_background && self.is_first()) || self.is_alone(request.place)?;
-        let path = &request.env.values.effects.search_path;
-        if creates_temporary(&parsed.statement) || path.iter().any(|it| it == TEMPORARY_SCHEMA) {
-            self.shared.temporaries.reserve_schema(&request.env.context.transaction)?;
-        }
-        let commits_itself = is_alone && !is_dropped_at_commit(&parsed.statement);
-        let command = with_ddl(request, commits_itself, |ddl| ddl.execute(parsed))?;
-        if is_alone {
-            self.commit()?;
-        }
-        self.note_work();
-        Ok(Tag { command: command.into(), rows: None })
-    }
-}
-
-fn with_ddl<T>(
-    Request { prepared, env, .. }: &Request,
-    is_alone: bool,
-    run: impl FnOnce(&DdlContext) -> Result<T>,
-) -> Result<T> {
-    let Context { shared, transaction, .. } = &*env.context;
-    // The transaction's own catalog may be as old as its previous statement.
-    let catalog = transaction.statement(|| Ok(transaction.catalog()))?;
-    run(&DdlContext {
-        transaction,
-        env: env.clone(),
-        parameter_types: prepared.parameter_types.as_deref(),
-        identity: shared.identity(),
-        search_path: &shared.search_path(&catalog),
-        creation_schema: shared.named_schemas(&catalog).first().copied(),
-        temporaries: &shared.temporaries,
-        job_options: env.values.effects.job_options,
-        is_alone,
-        notify: &|notice| {
-            let is_warning = notice.state.code().starts_with("01");
-            shared.notify(if is_warning { Severity::Warning } else { Severity::Notice }, notice)
-        },
-    })
 }
 
 fn check_exist(context: &Context, tables: &[Name]) -> Result<()> {
     context.look_up(|binder| tables.iter().try_for_each(|name| binder.relation(name).map(drop)))
-}
-
-pub fn is_query(statement: &ast::Statement) -> bool {
-    use ast::Statement::{Delete, Insert, Merge, Query, Update};
-    matches!(statement, Query(..) | Insert(..) | Update { .. } | Delete(..) | Merge(..))
-}
-
-fn is_dropped_at_commit(statement: &Statement) -> bool {
-    match statement {
-        Statement::CreateTable(table) => table.is_dropped_at_commit,
-        Statement::CreateTableAs(table) => table.is_dropped_at_commit,
-        _ => false,
-    }
-}
-
-fn starts_job(statement: &Statement) -> bool {
-    match statement {
-        Statement::CreateView(view) => view.materialized,
-        Statement::Sql(sql) => matches!(**sql, ast::Statement::CreateIndex(_)),
-        _ => false,
-    }
-}
-
-/// Whether the statement is a query or a write, or wraps one that may have parameters.
-pub fn holds_query(statement: &Statement) -> bool {
-    match statement {
-        Statement::Sql(sql) => is_query(sql),
-        Statement::CreateTableAs(_) => true,
-        Statement::Declare(declare) => matches!(declare.source, CursorSource::Query(_)),
-        Statement::Explain { statement, .. } => holds_query(&statement.statement),
-        _ => false,
-    }
-}
-
-pub fn bind(
-    binder: &BindContext,
-    statement: &Statement,
-    parameters: Option<&[DataType]>,
-) -> Result<Bound> {
-    match statement {
-        Statement::Sql(sql) if is_query(sql) => binder.bind_statement(sql, parameters),
-        Statement::Declare(declare) if let CursorSource::Query(query) = &declare.source => {
-            binder.bind_query(query, parameters)
-        }
-        Statement::CreateTableAs(create) => binder.bind_query(&create.query, parameters),
-        Statement::Explain { statement, .. } => bind(binder, &statement.statement, parameters),
-        _ => Err(Error::unsupported("planning this kind of statement")),
-    }
 }
 
 /// The result columns of a statement whose text alone decides them.
