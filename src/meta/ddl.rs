@@ -28,6 +28,7 @@ impl Coprocessor {
         let changes: Vec<_> = plain.map(|relation| unpublished(relation).into()).collect();
         self.apply(changes).await?;
         for draft in jobs {
+            // COMMIT waits for it, whatever `background_ddl` says.
             let options = JobOptions { is_background: false, ..draft.options };
             self.create_job(JobDraft { relation: unpublished(draft.relation), options, ..draft })
                 .await?;

@@ -2,7 +2,7 @@
 //! the meta coprocessor.
 
 use super::{PlannedJob, Transaction};
-use crate::catalog::{Catalog, CatalogChange, EntryId, JobOptions};
+use crate::catalog::{Catalog, CatalogChange, EntryId};
 use crate::error::{Error, Result, sql_error};
 use crate::meta::{DdlCommit, JobDraft, Progress, Watch};
 
@@ -19,11 +19,7 @@ impl Transaction {
                 }
                 return self.workspace.committer().commit(writes);
             };
-            let in_foreground = |draft: JobDraft| JobDraft {
-                options: JobOptions { is_background: false, ..draft.options },
-                ..draft
-            };
-            let jobs = staged.jobs.iter().filter_map(|job| job.draft(&catalog)).map(in_foreground);
+            let jobs = staged.jobs.iter().filter_map(|job| job.draft(&catalog));
             let commit = DdlCommit { staged: staged.changes.clone(), jobs: jobs.collect(), writes };
             self.watching(notify, |watch| self.frontend.meta.commit_ddl(commit, watch))?;
             for change in staged.changes.changes() {
