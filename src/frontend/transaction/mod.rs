@@ -8,6 +8,7 @@
 mod commit;
 mod facts;
 mod foreign_keys;
+mod run;
 mod sequences;
 mod source;
 mod staging;
@@ -20,7 +21,7 @@ use std::time::Duration;
 pub use crate::txn::Isolation;
 pub use facts::PlanStamp;
 pub use foreign_keys::ConstraintId;
-pub use source::Loader;
+pub use run::Loader;
 pub use staging::PlannedJob;
 
 use super::Frontend;
