@@ -1,7 +1,6 @@
 //! Names and limits that more than one module must agree on.
 
 use std::sync::LazyLock;
-
 use std::time::Duration;
 
 /// The one database.

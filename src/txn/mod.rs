@@ -30,7 +30,7 @@ mod writer;
 use std::sync::Arc;
 
 pub use constraints::holds_unless_false;
-pub use locks::{Grant, ListedLock, Locked, Locks};
+pub use locks::{ListedLock, LockOutcome, Locked, Locks};
 pub use reader::{Reader, lookup_columns};
 pub use reference_set::{Reference, References};
 pub use references::{Side, Touched, encode_reference, values_at};

@@ -9,13 +9,16 @@ use std::sync::Arc;
 use super::constraints::{describe_key, duplicate_key};
 use super::log::{SharedLog, Version};
 use super::reader::{Locators, Reader};
-use super::{Grant, Mark, Workspace};
+use super::{LockOutcome, Mark, Workspace};
 use crate::catalog::{Catalog, Index, Relation, Vnode};
 use crate::error::{Error, Result, sql_error};
 use crate::expr::Env;
 use crate::plan::UniqueIndex;
 use crate::storage::{Bytes, Direction, RowWrite, keys, prefix_end};
 use crate::types::{Datum, Row, key};
+
+/// A locator, and the row there.
+pub type Located<'a> = (&'a [u8], &'a [Datum]);
 
 /// One unique index of a table, as a writer keeps it.
 pub(super) struct Claims {
@@ -129,7 +132,7 @@ impl Claims {
     ) -> Result<Option<Bytes>> {
         let (locks, lock_count) = (&workspace.locks, workspace.locks.count());
         while let (_, Some(locator)) = self.holder(workspace, key, env)? {
-            if locks.lock_key(self.table.id, &locator, false)? != Grant::Refused {
+            if locks.lock_key(self.table.id, &locator, false)? != LockOutcome::Refused {
                 return Ok(Some(locator));
             }
             locks.release_since(lock_count);
@@ -138,15 +141,15 @@ impl Claims {
         Ok(None)
     }
 
-    /// Follows one row's change. Each side is a locator and the row there.
+    /// Follows one row's change.
     pub fn change(
         &self,
         workspace: &Workspace,
-        old: Option<(&[u8], &[Datum])>,
-        new: Option<(&[u8], &[Datum])>,
+        old: Option<Located<'_>>,
+        new: Option<Located<'_>>,
         env: &dyn Env,
     ) -> Result<()> {
-        let entry = |side: Option<(&[u8], &[Datum])>| -> Result<_> {
+        let entry = |side: Option<Located<'_>>| -> Result<_> {
             let Some((locator, row)) = side else { return Ok(None) };
             Ok(self.key_of(row, env)?.map(|key| (key, Bytes::from_slice(locator))))
         };

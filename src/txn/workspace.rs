@@ -9,7 +9,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use super::counters::{self, SharedCounter};
-use super::locks::{Grant, Locks};
+use super::locks::{LockOutcome, Locks};
 use super::log::{SharedLog, Version, WriteLog};
 use super::shelves::Shelves;
 use super::{Isolation, Manager, Side};
@@ -92,11 +92,16 @@ impl Workspace {
         self.locks.set_timeout(timeout);
     }
 
-    pub fn lock_table(&self, table: RelationId, mode: LockMode, waits: bool) -> Result<Grant> {
+    pub fn lock_table(
+        &self,
+        table: RelationId,
+        mode: LockMode,
+        waits: bool,
+    ) -> Result<LockOutcome> {
         self.locks.lock_table(table, mode, waits)
     }
 
-    pub fn lock_row(&self, table: RelationId, locator: &[u8]) -> Result<Grant> {
+    pub fn lock_row(&self, table: RelationId, locator: &[u8]) -> Result<LockOutcome> {
         self.locks.lock_key(table, locator, true)
     }
 

@@ -12,8 +12,8 @@ use super::counters::SharedCounter;
 use super::log::{SharedLog, Version, Written};
 use super::reader::{self, Reader};
 use super::references::Touched;
-use super::unique::Claims;
-use super::{Grant, Isolation, Workspace};
+use super::unique::{Claims, Located};
+use super::{Isolation, LockOutcome, Workspace};
 use crate::batch::Conflict;
 use crate::catalog::{Relation, Vnode};
 use crate::error::{Error, Result, bail};
@@ -154,7 +154,8 @@ impl Writer {
         {
             return Ok(true);
         }
-        if self.workspace.locks.lock_key(table, locator, wait == LockWait::Block)? == Grant::Refused
+        if self.workspace.locks.lock_key(table, locator, wait == LockWait::Block)?
+            == LockOutcome::Refused
         {
             if wait == LockWait::SkipLocked {
                 return Ok(false);
@@ -321,8 +322,8 @@ impl Table {
     fn follow(
         &self,
         workspace: &Workspace,
-        old: Option<(&[u8], &[Datum])>,
-        new: Option<(&[u8], &[Datum])>,
+        old: Option<Located<'_>>,
+        new: Option<Located<'_>>,
         env: &dyn Env,
     ) -> Result<()> {
         for touched in self.references.borrow().iter() {

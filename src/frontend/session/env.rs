@@ -14,7 +14,7 @@ use crate::frontend::settings::Values;
 use crate::frontend::system;
 use crate::limits::MAX_ADVISORY_LOCKS;
 use crate::plan::RelationId;
-use crate::txn::Grant;
+use crate::txn::LockOutcome;
 use crate::types::{Datum, RegKind, Row, TimeZone, Timestamp};
 
 pub struct StatementEnv {
@@ -170,7 +170,7 @@ impl SessionEnv for StatementEnv {
             );
         }
         locks.set_timeout(self.values.effects.lock_timeout);
-        Ok(locks.lock_advisory(lock, waits)? != Grant::Refused)
+        Ok(locks.lock_advisory(lock, waits)? != LockOutcome::Refused)
     }
 
     fn unlock(&self, lock: AdvisoryLock) -> bool {

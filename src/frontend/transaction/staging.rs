@@ -10,7 +10,7 @@ use crate::error::{Result, bail};
 use crate::parser::LockMode;
 use crate::plan::RelationId;
 use crate::plan::fragment::JobGraph;
-use crate::txn::{Grant, Reader, Workspace};
+use crate::txn::{LockOutcome, Reader, Workspace};
 
 static NEXT_EDITION: AtomicU64 = AtomicU64::new(0);
 
@@ -94,12 +94,12 @@ impl Transaction {
     /// Locks a relation, and makes sure that the statement knows its present definition.
     pub fn lock(&self, relation: &Relation, mode: LockMode, waits: bool) -> Result<()> {
         let grant = self.workspace.lock_table(relation.id, mode, waits)?;
-        if grant == Grant::Refused {
+        if grant == LockOutcome::Refused {
             bail!(LockNotAvailable, "could not obtain lock on relation \"{}\"", relation.name);
         }
         // The statement should also see the rows of those that it waited for.
         let is_behind =
-            grant == Grant::AfterWaiting && self.isolation() == Isolation::ReadCommitted;
+            grant == LockOutcome::AfterWaiting && self.isolation() == Isolation::ReadCommitted;
         if is_behind || self.was_redefined(relation.id) {
             return Err(self.workspace.lose_race());
         }

@@ -42,7 +42,7 @@ pub struct LockTable {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Grant {
+pub enum LockOutcome {
     AtOnce,
     AfterWaiting,
     /// Someone else has it, and the caller would not wait.
@@ -96,21 +96,26 @@ impl Locks {
         self.timeout.set(timeout);
     }
 
-    pub fn lock_table(&self, table: RelationId, mode: LockMode, waits: bool) -> Result<Grant> {
+    pub fn lock_table(
+        &self,
+        table: RelationId,
+        mode: LockMode,
+        waits: bool,
+    ) -> Result<LockOutcome> {
         self.acquire(Lock::Table(table, mode), waits)
     }
 
     /// `key` is of a row of `table` or of one of its unique indexes. The caller has a table lock.
-    pub fn lock_key(&self, table: RelationId, key: &[u8], waits: bool) -> Result<Grant> {
+    pub fn lock_key(&self, table: RelationId, key: &[u8], waits: bool) -> Result<LockOutcome> {
         let held = self.held.borrow();
         if held.escalated.contains(&table) {
-            return Ok(Grant::AtOnce);
+            return Ok(LockOutcome::AtOnce);
         }
         let may_escalate =
             (KEYS_BEFORE_ESCALATION..LOCKS_BEFORE_TAKING_THE_FREE).contains(&held.count(table));
         drop(held);
-        if may_escalate && self.acquire(Lock::AllKeys(table), false)? != Grant::Refused {
-            return Ok(Grant::AtOnce);
+        if may_escalate && self.acquire(Lock::AllKeys(table), false)? != LockOutcome::Refused {
+            return Ok(LockOutcome::AtOnce);
         }
         let lock = Lock::Key(table, Bytes::from_slice(key));
         self.acquire_one_of(lock, (table, Lock::FreeKeys(table)), waits)
@@ -122,7 +127,7 @@ impl Locks {
         index: RelationId,
         value: &[u8],
         is_exclusive: bool,
-    ) -> Result<Grant> {
+    ) -> Result<LockOutcome> {
         let lock = Lock::Reference(index, Bytes::from_slice(value), is_exclusive);
         self.acquire_one_of(lock, (index, Lock::FreeReferences(index, is_exclusive)), true)
     }
@@ -133,27 +138,27 @@ impl Locks {
         lock: Lock,
         (relation, free): (RelationId, Lock),
         waits: bool,
-    ) -> Result<Grant> {
+    ) -> Result<LockOutcome> {
         if self.held.borrow().count(relation) < LOCKS_BEFORE_TAKING_THE_FREE {
             return self.acquire(lock, waits);
         }
         let mut state = self.table.state.lock();
         if state.is_held(self.owner, &lock) {
-            return Ok(Grant::AtOnce);
+            return Ok(LockOutcome::AtOnce);
         }
-        let mut grant = Grant::AtOnce;
+        let mut grant = LockOutcome::AtOnce;
         if !state.is_held(self.owner, &free) {
             grant = self.add(state, free, waits)?;
             state = self.table.state.lock();
         }
-        if grant != Grant::Refused && state.is_blocked(self.owner, &lock) {
+        if grant != LockOutcome::Refused && state.is_blocked(self.owner, &lock) {
             return self.add(state, lock, waits);
         }
         Ok(grant)
     }
 
     /// Each call needs a release of its own.
-    pub fn lock_advisory(&self, lock: AdvisoryLock, waits: bool) -> Result<Grant> {
+    pub fn lock_advisory(&self, lock: AdvisoryLock, waits: bool) -> Result<LockOutcome> {
         self.add(self.table.state.lock(), advisory(lock), waits)
     }
 
@@ -191,19 +196,19 @@ impl Locks {
         state.wake_unblocked();
     }
 
-    fn acquire(&self, lock: Lock, waits: bool) -> Result<Grant> {
+    fn acquire(&self, lock: Lock, waits: bool) -> Result<LockOutcome> {
         let state = self.table.state.lock();
         if state.is_held(self.owner, &lock) {
-            return Ok(Grant::AtOnce);
+            return Ok(LockOutcome::AtOnce);
         }
         self.add(state, lock, waits)
     }
 
-    fn add(&self, mut state: MutexGuard<State>, lock: Lock, waits: bool) -> Result<Grant> {
+    fn add(&self, mut state: MutexGuard<State>, lock: Lock, waits: bool) -> Result<LockOutcome> {
         let grant = match state.is_blocked(self.owner, &lock) {
-            false => Grant::AtOnce,
-            true if waits => self.wait(&mut state, &lock).map(|()| Grant::AfterWaiting)?,
-            true => return Ok(Grant::Refused),
+            false => LockOutcome::AtOnce,
+            true if waits => self.wait(&mut state, &lock).map(|()| LockOutcome::AfterWaiting)?,
+            true => return Ok(LockOutcome::Refused),
         };
         state.grant(self.owner, &lock);
         drop(state);

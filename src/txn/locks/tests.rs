@@ -10,7 +10,7 @@ fn writers<const N: usize>() -> [Locks; N] {
     let table = Arc::<LockTable>::default();
     std::array::from_fn(|_| {
         let locks = Locks::new(table.clone(), Arc::default());
-        assert_eq!(locks.lock_table(TABLE, LockMode::RowExclusive, false), Ok(Grant::AtOnce));
+        assert_eq!(locks.lock_table(TABLE, LockMode::RowExclusive, false), Ok(LockOutcome::AtOnce));
         locks
     })
 }
@@ -22,9 +22,9 @@ fn a_key_is_free_again_once_released() {
     let mark = first.count();
     first.lock_key(TABLE, b"released", true).unwrap();
     first.release_since(mark);
-    assert_eq!(second.lock_key(TABLE, b"released", false), Ok(Grant::AtOnce));
-    assert_eq!(second.lock_key(TABLE, b"kept", false), Ok(Grant::Refused));
-    assert_eq!(second.lock_table(TABLE, LockMode::Share, false), Ok(Grant::Refused));
+    assert_eq!(second.lock_key(TABLE, b"released", false), Ok(LockOutcome::AtOnce));
+    assert_eq!(second.lock_key(TABLE, b"kept", false), Ok(LockOutcome::Refused));
+    assert_eq!(second.lock_table(TABLE, LockMode::Share, false), Ok(LockOutcome::Refused));
     second.set_timeout(Some(Duration::from_millis(1)));
     let error = second.lock_key(TABLE, b"kept", true).unwrap_err();
     assert_eq!(error.state, SqlState::LockNotAvailable);
@@ -49,11 +49,11 @@ fn escalation_waits_for_a_moment_alone() {
     for key in 0..=KEYS_BEFORE_ESCALATION {
         bulk.lock_key(TABLE, &key.to_be_bytes(), true).unwrap();
     }
-    assert_eq!(other.lock_key(TABLE, b"free", false), Ok(Grant::AtOnce));
+    assert_eq!(other.lock_key(TABLE, b"free", false), Ok(LockOutcome::AtOnce));
     other.release_since(0);
     bulk.lock_key(TABLE, b"one more", true).unwrap();
     other.lock_table(TABLE, LockMode::RowExclusive, false).unwrap();
-    assert_eq!(other.lock_key(TABLE, b"free", false), Ok(Grant::Refused));
+    assert_eq!(other.lock_key(TABLE, b"free", false), Ok(LockOutcome::Refused));
 }
 
 #[test]
@@ -61,14 +61,14 @@ fn in_company_the_free_keys_are_taken_and_others_keep_theirs() {
     let [bulk, other] = writers();
     other.lock_key(TABLE, b"kept", true).unwrap();
     for key in 0..2 * LOCKS_BEFORE_TAKING_THE_FREE {
-        assert_eq!(bulk.lock_key(TABLE, &key.to_be_bytes(), true), Ok(Grant::AtOnce));
+        assert_eq!(bulk.lock_key(TABLE, &key.to_be_bytes(), true), Ok(LockOutcome::AtOnce));
     }
     assert!(bulk.count() < LOCKS_BEFORE_TAKING_THE_FREE + 10);
-    assert_eq!(bulk.lock_key(TABLE, b"kept", false), Ok(Grant::Refused));
-    assert_eq!(other.lock_key(TABLE, b"kept", false), Ok(Grant::AtOnce));
-    assert_eq!(other.lock_key(TABLE, b"free", false), Ok(Grant::Refused));
+    assert_eq!(bulk.lock_key(TABLE, b"kept", false), Ok(LockOutcome::Refused));
+    assert_eq!(other.lock_key(TABLE, b"kept", false), Ok(LockOutcome::AtOnce));
+    assert_eq!(other.lock_key(TABLE, b"free", false), Ok(LockOutcome::Refused));
     bulk.release_since(0);
-    assert_eq!(other.lock_key(TABLE, b"free", false), Ok(Grant::AtOnce));
+    assert_eq!(other.lock_key(TABLE, b"free", false), Ok(LockOutcome::AtOnce));
 }
 
 #[test]
@@ -83,11 +83,11 @@ fn very_many_references_keep_out_parents_but_not_children() {
         bulk.lock_reference(index, &value.to_be_bytes(), false).unwrap();
     }
     assert!(bulk.count() < LOCKS_BEFORE_TAKING_THE_FREE + 10);
-    let refusal = |grant: Result<Grant>| grant.unwrap_err().state;
+    let refusal = |grant: Result<LockOutcome>| grant.unwrap_err().state;
     assert_eq!(refusal(bulk.lock_reference(index, b"deleted", false)), SqlState::LockNotAvailable);
     assert_eq!(
         refusal(parent.lock_reference(index, &last.to_be_bytes(), true)),
         SqlState::LockNotAvailable
     );
-    assert_eq!(child.lock_reference(index, &last.to_be_bytes(), false), Ok(Grant::AtOnce));
+    assert_eq!(child.lock_reference(index, &last.to_be_bytes(), false), Ok(LockOutcome::AtOnce));
 }

@@ -5,7 +5,7 @@ use crate::error::{Error, Result, sql_error};
 use crate::expr::Env;
 use crate::frontend::transaction::Transaction;
 use crate::plan::ColumnId;
-use crate::txn::{Grant, References, Side, Touched};
+use crate::txn::{LockOutcome, References, Side, Touched};
 use crate::types::{Datum, TimeZone};
 
 /// Who is told of a violation, perhaps long after their statement.
@@ -98,7 +98,7 @@ impl Transaction {
             // Whoever holds that row may be about to delete it.
             let locator = locator.as_ref().and_then(Datum::as_bytes).unwrap_or_default();
             let is_settled = touched.side == Side::Child
-                || self.workspace.lock_row(child.id, locator)? == Grant::AtOnce
+                || self.workspace.lock_row(child.id, locator)? == LockOutcome::AtOnce
                     && self.workspace.latest().store.get(locator)?
                         == search.reader.snapshot.store.get(locator)?;
             if is_settled {
