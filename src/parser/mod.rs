@@ -44,11 +44,11 @@ pub use tokens::{
 };
 
 use crate::error::{Position, Result, bail};
+use crate::types::MAX_NAME_BYTES;
 use reader::Reader;
 
 /// Stands for the session's own temporary schema.
 pub const TEMPORARY_SCHEMA: &str = "pg_temp";
-const MAX_IDENTIFIER_BYTES: usize = 63;
 
 /// Positions in errors and spans are within `sql`.
 pub fn parse(sql: &str) -> Result<Vec<Parsed>> {
@@ -94,7 +94,7 @@ pub fn identifier(ident: &ast::Ident) -> String {
 }
 
 fn fold(word: &str, is_quoted: bool) -> String {
-    let word = &word[..word.floor_char_boundary(MAX_IDENTIFIER_BYTES)];
+    let word = &word[..word.floor_char_boundary(MAX_NAME_BYTES)];
     if is_quoted { word.to_owned() } else { word.to_ascii_lowercase() }
 }
 

@@ -10,9 +10,7 @@ use crate::config;
 use crate::error::{Error, Result, bail, sql_error};
 use crate::parser::{ObjectKind, TEMPORARY_SCHEMA};
 use crate::plan::{ColumnId, RelationId};
-use crate::types::quote_identifier;
-
-const MAX_NAME_BYTES: usize = 63;
+use crate::types::{MAX_NAME_BYTES, quote_identifier};
 
 /// Where a new relation goes.
 pub struct Place {

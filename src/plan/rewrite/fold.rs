@@ -10,9 +10,8 @@ use super::exprs::take;
 use crate::error::{Error, Result, SqlState};
 use crate::expr::{CompareOp, Env, Expr, ExprKind, Volatility};
 use crate::plan::Plan;
+use crate::types::datetime::MICROS_PER_DAY;
 use crate::types::{DataType, Date, Datum, Typmod};
-
-const MICROS_PER_DAY: i64 = 86_400_000_000;
 
 /// Folds all that it can, then raises the first error that it met.
 pub fn strictly(plan: &mut Plan, context: &Context) -> Result<()> {

@@ -294,7 +294,7 @@ impl Join {
     }
 
     fn is_filter(&self) -> bool {
-        matches!(self.0.kind, JoinKind::Semi | JoinKind::Anti)
+        !self.0.kind.gives_right()
     }
 
     fn counts_partners(&self, port: usize) -> bool {
