@@ -58,7 +58,7 @@ pub struct Serve {
           value_parser = clap::value_parser!(u64).range(1..=3600))]
     authentication_timeout: u64,
 
-    /// How long a client may leave a result unread before its connection is closed.
+    /// How long a client may leave a result unread, or a large message unfinished.
     #[arg(long, env = "FRESHET_SEND_TIMEOUT", value_name = "SECONDS",
           default_value_t = limits::DEFAULT_SEND_SECONDS,
           value_parser = clap::value_parser!(u64).range(1..))]

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use rocksdb::{DB, IngestExternalFileOptions, Options, SstFileWriter};
 
 use super::batch::Entry;
-use super::{Cursor, KeyRange, keys, store_error};
+use super::{Cursor, KeyRange, store_error};
 use crate::config;
 use crate::error::{Error, Result};
 
@@ -90,12 +90,9 @@ impl<'a> Files<'a> {
     }
 
     pub fn ingest(self, db: &DB) -> Result<()> {
-        sync_earlier_epochs(db)?;
         let mut options = IngestExternalFileOptions::default();
         options.set_move_files(true);
-        db.ingest_external_file_opts(&options, self.paths).map_err(store_error)?;
-        // The witness judges the log by the last sequence number, which must therefore be the log's.
-        db.delete(keys::unused()).map_err(store_error)
+        db.ingest_external_file_opts(&options, self.paths).map_err(store_error)
     }
 
     fn next_path(&mut self) -> PathBuf {
@@ -103,12 +100,6 @@ impl<'a> Files<'a> {
         self.paths.push(path.clone());
         path
     }
-}
-
-/// Ingestion does not sync the log, and a power cut must not keep this epoch and lose the one before.
-fn sync_earlier_epochs(db: &DB) -> Result<()> {
-    fail::fail_point!("skip-ingest-sync", |_| Ok(()));
-    db.flush_wal(true).map_err(store_error)
 }
 
 fn write_file(

@@ -15,9 +15,10 @@ use parking_lot::Mutex;
 use rocksdb::{DB, Options};
 use tempfile::TempDir;
 
+use super::ingest::Files;
 use super::snapshot::Database;
 use super::witness::Witness;
-use super::{KeyRange, deferral, file_error, reclaim, store_error};
+use super::{KeyRange, deferral, file_error, reclaim, stall, store_error};
 use crate::error::Result;
 
 const DOOR_PREFIX: &str = "door-";
@@ -25,7 +26,7 @@ const DOOR_PREFIX: &str = "door-";
 pub(super) struct Instance {
     pub database: Arc<Database>,
     pub reclaim: Sender<KeyRange>,
-    pub ingestions: Sender<()>,
+    deferral: Mutex<Option<Sender<()>>>,
     witness: Mutex<Witness>,
     door: Mutex<Option<TempDir>>,
 }
@@ -50,8 +51,9 @@ impl Instance {
         let witness = Mutex::new(Witness::begin(folder, &db)?);
         let database = Arc::new(Database { db, _folder: None });
         let reclaim = reclaim::spawn(Arc::downgrade(&database)).map_err(failed)?;
-        let ingestions = deferral::spawn(Arc::downgrade(&database)).map_err(failed)?;
-        Ok(Self { database, reclaim, ingestions, witness, door: Mutex::new(Some(door)) })
+        let deferral = deferral::spawn(Arc::downgrade(&database)).map_err(failed)?;
+        let deferral = Mutex::new(Some(deferral));
+        Ok(Self { database, reclaim, deferral, witness, door: Mutex::new(Some(door)) })
     }
 
     pub fn sync(&self) -> Result<()> {
@@ -63,12 +65,36 @@ impl Instance {
         Ok(())
     }
 
+    pub fn expect_ingestion(&self) {
+        self.deferral.lock().iter().for_each(|deferral| _ = deferral.send(()));
+    }
+
+    pub fn ingest(&self, files: Files<'_>) -> Result<()> {
+        let db = &self.database.db;
+        // Were it the touch below that began a new log, recovery could take the gap in sequence
+        // numbers for the end of a recycled one.
+        stall::touch(db)?;
+        sync_earlier_epochs(db)?;
+        self.witness.lock().begin_ingestion(db);
+        files.ingest(db)?;
+        self.witness.lock().end_ingestion();
+        // The witness judges the log by the last sequence number, which must therefore be the log's.
+        stall::touch(db)
+    }
+
     /// From now on it changes nothing in the folder. Its snapshots can still be read.
     pub fn retire(&self) {
+        self.deferral.lock().take();
         self.database.db.cancel_all_background_work(true);
         self.witness.lock().sync();
         self.door.lock().take();
     }
+}
+
+/// Ingestion does not sync the log, and a power cut must not keep this epoch and lose the one before.
+fn sync_earlier_epochs(db: &DB) -> Result<()> {
+    fail::fail_point!("skip-ingest-sync", |_| Ok(()));
+    db.flush_wal(true).map_err(store_error)
 }
 
 /// Those that a crash has left.

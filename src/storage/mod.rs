@@ -10,6 +10,7 @@ mod folder;
 mod ingest;
 mod instance;
 pub mod keys;
+mod manifest;
 mod memory;
 mod options;
 mod overflow;

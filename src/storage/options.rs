@@ -1,31 +1,22 @@
 //! How RocksDB is tuned.
 
 use rocksdb::{
-    BlockBasedIndexType, BlockBasedOptions, Cache, DB, DBCompressionType, LogLevel, Options,
+    BlockBasedIndexType, BlockBasedOptions, Cache, DBCompressionType, LogLevel, Options,
 };
 
 use super::{Memory, keys, store_error};
+use crate::config;
 use crate::error::Result;
 
 /// A file's filter takes megabytes. A smaller cache holds it in parts, at a second lookup per read.
 const MIN_CACHE_BYTES_FOR_WHOLE_FILTERS: usize = 1 << 30;
 
-/// How many files or bytes may gather in the first level, where every read looks at each file.
-#[derive(Clone, Copy)]
-pub struct Merging {
-    files: i32,
-    bytes: u64,
-}
+/// How many files may gather in the first level, where every read looks at each, during a load.
+pub const MAX_DEFERRED_FILES: i32 = 40;
 
-pub const EAGER: Merging = Merging { files: 6, bytes: 32 << 20 };
-pub const PATIENT: Merging = Merging { files: 40, bytes: 1 << 30 };
-
-pub fn change_merging(db: &DB, Merging { files, bytes }: Merging) -> Result<()> {
-    db.set_options(&[
-        ("level0_file_num_compaction_trigger", &files.to_string()),
-        ("max_bytes_for_level_base", &bytes.to_string()),
-    ])
-    .map_err(store_error)
+/// Flushes and compactions at once.
+pub fn background_jobs() -> i32 {
+    config::cores().clamp(2, 8) as i32
 }
 
 /// A commit waits for these files, and most are soon merged into others, so they are compressed in haste.
@@ -54,12 +45,15 @@ pub fn options(memory: &Memory) -> Result<Options> {
 
     // A put then starts its search at the last one of its relation and vnode, which is often next to it.
     let hints = format!("memtable_insert_with_hint_prefix_extractor=capped:{}", keys::HEADER_BYTES);
-    let mut options = Options::default().get_options_from_string(hints).map_err(store_error)?;
+    // A spill that is dropped is not worth flushing, and the store has its log.
+    let settings = format!("{hints};avoid_flush_during_shutdown=true");
+    let mut options = Options::default().get_options_from_string(settings).map_err(store_error)?;
     options.create_if_missing(true);
     options.set_block_based_table_factory(&table);
     options.set_compression_type(DBCompressionType::Lz4);
     options.set_write_buffer_size(memory.memtable_bytes());
     options.set_max_write_buffer_number(3);
+    options.set_max_background_jobs(background_jobs());
     // Most reads of the memtable are for keys that are not in it.
     options.set_memtable_prefix_bloom_ratio(0.05);
     options.set_memtable_whole_key_filtering(true);
@@ -74,11 +68,11 @@ pub fn options(memory: &Memory) -> Result<Options> {
     // little of those that have not changed.
     options.set_target_file_size_base(8 << 20);
     options.set_target_file_size_multiplier(2);
-    options.set_max_bytes_for_level_base(EAGER.bytes);
-    options.set_level_zero_file_num_compaction_trigger(EAGER.files);
+    options.set_max_bytes_for_level_base(2 * memory.memtable_bytes() as u64);
+    options.set_level_zero_file_num_compaction_trigger(6);
     // Each chunk of a backfill may add files, and a writer must not be stalled for them.
-    options.set_level_zero_slowdown_writes_trigger(2 * PATIENT.files);
-    options.set_level_zero_stop_writes_trigger(3 * PATIENT.files);
+    options.set_level_zero_slowdown_writes_trigger(2 * MAX_DEFERRED_FILES);
+    options.set_level_zero_stop_writes_trigger(3 * MAX_DEFERRED_FILES);
     // A file that is synced only when complete holds up the log's syncs meanwhile.
     options.set_bytes_per_sync(1 << 20);
     // Start-up reads all of it.

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use rocksdb::{DB, ErrorKind, WriteBatch, WriteOptions, properties};
 
-use super::store_error;
+use super::{keys, store_error};
 use crate::error::{Result, bail};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(1);
@@ -26,6 +26,7 @@ pub(super) fn write(db: &DB, is_logged: bool, batch: impl Fn() -> WriteBatch) ->
     }
     let is_set = |name| db.property_int_value(name).is_ok_and(|value| value > Some(0));
     while is_set(properties::IS_WRITE_STOPPED) {
+        // It also counts errors that have passed. The outage that follows one of those is short.
         if is_set(properties::BACKGROUND_ERRORS) {
             return match attempt(false) {
                 // Every other failure of a flush or a compaction comes back as itself.
@@ -38,4 +39,13 @@ pub(super) fn write(db: &DB, is_logged: bool, batch: impl Fn() -> WriteBatch) ->
         std::thread::sleep(POLL_INTERVAL);
     }
     attempt(true).map_err(store_error)
+}
+
+/// A logged write that changes nothing.
+pub(super) fn touch(db: &DB) -> Result<()> {
+    write(db, true, || {
+        let mut batch = WriteBatch::default();
+        batch.delete(keys::unused());
+        batch
+    })
 }

@@ -119,10 +119,10 @@ impl Store {
     ) -> Result<()> {
         let folder = self.scratch.folder()?;
         let options = options::for_ingestion(&self.options);
-        self.instance.load().ingestions.send(()).ok();
+        self.instance.load().expect_ingestion();
         let mut files = Files::clearing(&cleared, &options, folder.path())?;
         fill(&mut files)?;
-        self.without_ingestion(|db| files.ingest(db)).map_err(Error::in_doubt)?;
+        self.without_ingestion(|_| self.instance.load().ingest(files)).map_err(Error::in_doubt)?;
         self.reclaim(cleared);
         Ok(())
     }

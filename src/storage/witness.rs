@@ -16,7 +16,7 @@ use std::path::{Path, PathBuf};
 use rocksdb::{DB, MemtableFactory, Options, properties};
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
-use super::{file_error, store_error};
+use super::{file_error, manifest, store_error};
 use crate::error::{Error, Result, sql_error};
 
 const WITNESS_FILE: &str = "SYNCED";
@@ -30,6 +30,8 @@ struct Note {
     manifest: u64,
     manifest_bytes: u64,
     manifest_hash: u64,
+    /// What follows in the MANIFEST may be an ingestion that has failed.
+    is_ingesting: bool,
 }
 
 pub(super) struct Witness {
@@ -41,8 +43,8 @@ pub(super) struct Witness {
 }
 
 impl Witness {
-    /// Fails if the store lacks something that was synced, and changes nothing. False if there is
-    /// no note to judge by.
+    /// Fails if the store lacks something that was synced, and then changes nothing. False if there
+    /// is no note to judge by.
     pub fn check(folder: &Path, options: &Options) -> Result<bool> {
         let note = Note::read(folder)?;
         if !folder.join("CURRENT").exists() {
@@ -60,8 +62,21 @@ impl Witness {
         if note.manifest == manifest && synced.map(xxh3_64) != Some(note.manifest_hash) {
             return Err(incomplete(format_args!("the file {name} is damaged or cut short")));
         }
-        if last_readable_sequence(folder, options)? >= note.sequence {
-            return Ok(true);
+        let is_whole = || last_readable_sequence(folder, options).map(|last| last >= note.sequence);
+        match is_whole() {
+            Ok(true) => return Ok(true),
+            Ok(false) => {}
+            Err(error) if note.is_ingesting && note.manifest == manifest && lacks_file(&error) => {
+                let path = folder.join(&name);
+                let cut =
+                    manifest::cut_until(&path, note.manifest_bytes, || is_whole() == Ok(true));
+                if !cut.map_err(|error| file_error(&path, &error))? {
+                    return Err(error);
+                }
+                tracing::warn!("a large write that had failed was taken out of {name}");
+                return Ok(true);
+            }
+            Err(error) => return Err(error),
         }
         let mut logs = numbered(folder, "log");
         logs.insert(note.newest_log);
@@ -93,7 +108,25 @@ impl Witness {
     /// An error here leaves an older note, which is still true.
     pub fn note_synced(&mut self, sequence: u64, db: &DB) {
         self.note.sequence = sequence;
+        if !self.note.is_ingesting {
+            self.follow_manifest(db).ok();
+        }
+        self.write();
+    }
+
+    pub fn begin_ingestion(&mut self, db: &DB) {
         self.follow_manifest(db).ok();
+        self.note.is_ingesting = true;
+        self.write();
+    }
+
+    /// Only after a success.
+    pub fn end_ingestion(&mut self) {
+        self.note.is_ingesting = false;
+        self.write();
+    }
+
+    fn write(&self) {
         self.file.write_all_at(self.note.encode().as_flattened(), 0).ok();
     }
 
@@ -114,7 +147,8 @@ impl Witness {
                 fs::metadata(&self.manifest_path)?.len()
             }
         };
-        if length <= self.note.manifest_bytes {
+        let is_sound = || db.property_int_value(properties::BACKGROUND_ERRORS) == Ok(Some(0));
+        if length <= self.note.manifest_bytes || !is_sound() {
             return Ok(());
         }
         self.note.newest_log = numbered(&self.folder, "log").pop_last().unwrap_or_default();
@@ -123,7 +157,7 @@ impl Witness {
         manifest.read_exact_at(&mut added, self.note.manifest_bytes)?;
         // RocksDB may be about to sync these bytes. If it has failed to, this sync proves nothing.
         manifest.sync_data()?;
-        if db.property_int_value(properties::BACKGROUND_ERRORS) == Ok(Some(0)) {
+        if is_sound() {
             self.manifest_hasher.update(&added);
             self.note.manifest_bytes = length;
             self.note.manifest_hash = self.manifest_hasher.digest();
@@ -134,11 +168,13 @@ impl Witness {
 
 impl Note {
     /// With a checksum. It is far smaller than a sector, so it cannot be torn.
-    fn encode(&self) -> [[u8; 8]; 6] {
-        let Self { sequence, newest_log, manifest, manifest_bytes, manifest_hash } = *self;
-        let mut words = [sequence, newest_log, manifest, manifest_bytes, manifest_hash, 0]
-            .map(u64::to_be_bytes);
-        words[5] = xxh3_64(words[..5].as_flattened()).to_be_bytes();
+    fn encode(&self) -> [[u8; 8]; 7] {
+        let Self { sequence, newest_log, manifest, manifest_bytes, manifest_hash, is_ingesting } =
+            *self;
+        let mut words =
+            [sequence, newest_log, manifest, manifest_bytes, manifest_hash, is_ingesting.into(), 0]
+                .map(u64::to_be_bytes);
+        words[6] = xxh3_64(words[..6].as_flattened()).to_be_bytes();
         words
     }
 
@@ -153,9 +189,11 @@ impl Note {
             return Ok(None);
         }
         let word = |at: usize| bytes.as_chunks().0.get(at).copied().map_or(0, u64::from_be_bytes);
-        let [sequence, newest_log, manifest, manifest_bytes, manifest_hash] =
+        let [sequence, newest_log, manifest, manifest_bytes, manifest_hash, ingestions] =
             std::array::from_fn(word);
-        let note = Self { sequence, newest_log, manifest, manifest_bytes, manifest_hash };
+        let is_ingesting = ingestions > 0;
+        let note =
+            Self { sequence, newest_log, manifest, manifest_bytes, manifest_hash, is_ingesting };
         if note.encode().as_flattened() != bytes {
             let error = sql_error!(DataCorrupted, "the file {WITNESS_FILE} is damaged");
             return Err(error.with_hint("It holds no data, and may be deleted."));
@@ -172,6 +210,10 @@ fn last_readable_sequence(folder: &Path, options: &Options) -> Result<u64> {
     options.set_max_open_files(32);
     let db = DB::open_for_read_only(&options, folder, false).map_err(store_error)?;
     Ok(db.latest_sequence_number())
+}
+
+fn lacks_file(error: &Error) -> bool {
+    error.to_string().contains("No such file")
 }
 
 fn current_manifest(folder: &Path) -> io::Result<u64> {

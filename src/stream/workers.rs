@@ -12,6 +12,7 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 
 use crossbeam_channel::{Receiver, Sender};
@@ -50,13 +51,28 @@ impl Workers {
         let (report, outcomes) = crossbeam_channel::unbounded();
         let (tasks, inboxes): (_, Vec<_>) =
             (0..count).map(|_| crossbeam_channel::bounded(1)).unzip();
+        let (announce, starts) = crossbeam_channel::unbounded();
         let threads = timely::execute(Config::process(count as usize), move |worker| {
-            // Timely has no setting for its threads' stacks.
-            stacker::grow(THREAD_STACK_BYTES, || work(worker, &inboxes[worker.index()], &report));
+            let serve = || {
+                announce.send(true).ok();
+                let work = || work(worker, &inboxes[worker.index()], &report);
+                if catch_unwind(AssertUnwindSafe(work)).is_err() {
+                    // Operators' panics never get here. The other workers would wait for ever.
+                    std::process::abort();
+                }
+            };
+            // Timely has no setting for its threads' stacks, and there may be no room for one.
+            if catch_unwind(AssertUnwindSafe(|| stacker::grow(THREAD_STACK_BYTES, serve))).is_err()
+            {
+                announce.send(false).ok();
+            }
         });
-        match threads {
-            Ok(threads) => Ok(Self { tasks, outcomes, _threads: threads }),
-            Err(error) => Err(Error::internal(format!("cannot start {count} workers: {error}"))),
+        let failed =
+            |cause: &str| Error::internal(format!("cannot start {count} workers: {cause}"));
+        let workers = Self { tasks, outcomes, _threads: threads.map_err(|error| failed(&error))? };
+        match starts.iter().take(count as usize).all(|has_started| has_started) {
+            true => Ok(workers),
+            false => Err(failed("there is no memory for their stacks")),
         }
     }
 
@@ -84,9 +100,10 @@ impl Workers {
 
 fn work(worker: &mut Worker, tasks: &Receiver<Task>, report: &Sender<Outcome>) {
     let runner = Rc::new(RefCell::new(None));
-    let (mut input, probe) = build_dataflow(worker, runner.clone());
-
+    // Not before the first task, which shows that all the workers have started.
+    let mut dataflow = None;
     for (epoch, packets) in tasks {
+        let (input, probe) = dataflow.get_or_insert_with(|| build_dataflow(worker, runner.clone()));
         *runner.borrow_mut() = Some(Runner::new(epoch, worker.index() as u32));
         packets.into_iter().for_each(|packet| input.send(packet));
         let next_epoch = input.time() + STAGES;

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import errno
+import tempfile
 import time
 import unittest
 import urllib.error
@@ -116,6 +117,22 @@ class Outages(unittest.TestCase):
         self.assertEqual(value(self.session, "SELECT count(*) FROM t"), 1000)
         self.end_outage()
         self.assertEqual(value(self.session, "INSERT INTO u (k) VALUES (0) RETURNING id"), 5000)
+
+    def test_an_ingestion_whose_record_is_not_synced_is_taken_back(self) -> None:
+        self.server.memory = "1GB"
+        self.server.start()
+        session, sql = self.connect(), "INSERT INTO u SELECT generate_series(1, 45000)"
+        run(session, "CREATE TABLE u (k int)")
+        # After this flush the ingestion is the next to write to the MANIFEST.
+        run(session, f"BACKUP TO '{self.stack.enter_context(tempfile.TemporaryDirectory())}'")
+        run(session, "INSERT INTO t (k) VALUES (1)")
+        self.disk.fail(errno.EIO, "sync", "MANIFEST")
+        self.assert_fails(self.connect(), sql, "58030", closes=True)
+        self.end_outage()
+        self.assertEqual(rows(session, "SELECT (SELECT count(*) FROM t), count(*) FROM u"), [(1001, 0)])
+        run(session, sql)
+        self.server.start()
+        self.assertEqual(value(self.connect(), "SELECT count(*) FROM u"), 45000)
 
     def test_a_subscription_ends_rather_than_miss_a_change(self) -> None:
         run(self.session, "BEGIN; DECLARE c CURSOR FOR SUBSCRIBE v; FETCH ALL FROM c")
