@@ -16,11 +16,12 @@ done
 [ Cargo.lock -nt ../Cargo.lock ] || cp ../Cargo.lock .
 cargo fuzz build --dev --sanitizer none
 
+# Unoptimized, a numeric of 130,000 digits takes many seconds, so the timeout is long.
 host=$(rustc --print host-tuple)
 for target in "$@"; do
     mkdir -p "corpus/$target" "artifacts/$target"
     FRESHET_CORPUS=corpus/$target "target/$host/debug/$target" "corpus/$target" -artifact_prefix="artifacts/$target/" \
-        -max_total_time="$seconds" -max_len=1024 -timeout=10 \
+        -max_total_time="$seconds" -max_len=1024 -timeout=60 \
         -fork=1 -ignore_crashes=1 -ignore_timeouts=1 -ignore_ooms=1 || true
 done
 

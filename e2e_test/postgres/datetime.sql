@@ -133,3 +133,7 @@ SELECT timestamptz '2031-07-09 12:00Z', extract(timezone_minute FROM timestamptz
 -- fails
 SET TIME ZONE 'Nowhere/Land';
 SET TIME ZONE 'UTC';
+
+SELECT '4714-11-23 21:29:08-03:30:52 BC'::timestamptz AT TIME ZONE 'UTC';
+-- fails
+SELECT '4714-11-23 21:29:08 BC'::timestamp;

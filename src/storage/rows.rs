@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Bytes, Pack};
+use super::{Bytes, Pack, damaged};
 use crate::catalog::{Relation, RelationKind};
 use crate::error::Result;
 use crate::plan::ColumnId;
@@ -48,7 +48,9 @@ impl Layout {
     pub fn count(self, value: &[u8]) -> Result<i64> {
         match self {
             Self::Row => Ok(1),
-            Self::Bag => bag::entries(value).map(|entry| Ok(entry?.1)).sum(),
+            Self::Bag => bag::entries(value).try_fold(0i64, |sum, entry| {
+                sum.checked_add(entry?.1).ok_or_else(|| damaged("bag"))
+            }),
             Self::Pack => Pack::rows(value).map(|row| row.map(|_| 1)).sum(),
         }
     }

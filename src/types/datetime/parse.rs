@@ -50,8 +50,9 @@ impl Timestamp {
     }
 
     fn parse_as(ty: DataType, text: &str, zone: &TimeZone) -> Result<Self> {
-        let place = |date: Date, time: Time, stated: Option<Stated>| {
-            let local = i128::from(date.0) * i128::from(MICROS_PER_DAY) + i128::from(time.0);
+        // West of Greenwich, the first instant falls on the day before the first date.
+        let place = |days: i64, time: Time, stated: Option<Stated>| {
+            let local = i128::from(days) * i128::from(MICROS_PER_DAY) + i128::from(time.0);
             let wall_clock = Self(local.try_into().map_err(|_| Fault::OutOfRange)?);
             let offset = match stated {
                 _ if ty == DataType::Timestamp => 0,
@@ -63,10 +64,10 @@ impl Timestamp {
                 .map_err(|_| Fault::OutOfRange)
         };
         let timestamp = match iso_timestamp(text) {
-            Some((date, time, stated)) => place(date, time, stated),
+            Some((date, time, stated)) => place(date.0.into(), time, stated),
             None => Moment::read(text, zone, false).and_then(|moment| match moment.special {
                 Some(timestamp) => Ok(timestamp),
-                None => place(moment.date()?, moment.time.unwrap_or(Time(0)), moment.zone),
+                None => place(moment.days()?, moment.time.unwrap_or(Time(0)), moment.zone),
             }),
         };
         timestamp.map_err(|fault| fault.into_error(ty, text))
@@ -351,12 +352,15 @@ impl Moment {
         Ok(())
     }
 
+    fn days(&self) -> Result<i64, Fault> {
+        match (self.year, self.month, self.day, self.day_of_year) {
+            (Some(year), Some(month), Some(day), None) => Ok(day_number(year, month, day)),
+            (Some(year), None, None, Some(day)) => Ok(day_number(year, 1, day)),
+            _ => Err(Fault::Syntax),
+        }
+    }
+
     fn date(&self) -> Result<Date, Fault> {
-        let days = match (self.year, self.month, self.day, self.day_of_year) {
-            (Some(year), Some(month), Some(day), None) => day_number(year, month, day),
-            (Some(year), None, None, Some(day)) => day_number(year, 1, day),
-            _ => return Err(Fault::Syntax),
-        };
-        Date::from_days(days).ok_or(Fault::OutOfRange)
+        Date::from_days(self.days()?).ok_or(Fault::OutOfRange)
     }
 }
