@@ -158,6 +158,7 @@ class Outages(unittest.TestCase):
         check_view(self.session, "behind", QUERY)
 
     def test_a_temporary_file_fails_only_its_transaction(self) -> None:
+        run(self.session, "CREATE MATERIALIZED VIEW wide AS SELECT id, padding, generate_series(1, 10) FROM t")
         self.disk.fail(errno.ENOSPC, "write", "/spill/")
         # The first spills in its transaction, and the second in its epoch.
         for count in (1000, 200):
