@@ -57,7 +57,7 @@ struct Halves {
 
 pub struct Threads {
     committer: Committer,
-    handles: [JoinHandle<()>; 2],
+    handles: Vec<JoinHandle<()>>,
 }
 
 /// The loop knows no relation until [`Committer::reload`].
@@ -82,7 +82,7 @@ pub fn start(
     let commit_loop = Mutex::new(Some(Box::new(commit_loop)));
     let halves = Arc::new(Halves { commit_loop, syncer: Mutex::new(syncer) });
     let (first_half, second_half) = (halves.clone(), halves.clone());
-    let handles = [
+    let handles = vec![
         spawn("commit-loop", move || first_half.run_commit_loop(&inbox))?,
         spawn("syncer", move || syncer::run(&second_half.syncer, &written))?,
     ];
@@ -224,11 +224,12 @@ impl Committer {
     }
 }
 
-impl Threads {
-    /// Finishes the epochs under way, and refuses later commits.
-    pub fn stop(self) {
+impl Drop for Threads {
+    /// Finishes the epochs under way, and refuses later commits. Also after a failed start, since
+    /// RocksDB aborts if the process exits while another thread is using it.
+    fn drop(&mut self) {
         self.committer.send(Request::Stop);
-        self.handles.into_iter().for_each(|handle| drop(handle.join()));
+        self.handles.drain(..).for_each(|handle| drop(handle.join()));
         // A session may still be syncing its own epoch.
         drop(self.committer.halves.syncer.lock());
         self.committer.shared.store.close();

@@ -82,7 +82,7 @@ async fn serve(flags: Serve) -> Result<()> {
         _ = interrupt.recv() => {}
     }
     frontend.terminate_sessions();
-    threads.stop();
+    drop(threads);
     Ok(())
 }
 

@@ -43,9 +43,10 @@ impl Instance {
         // The MANIFEST then lists the logs that are complete, so a missing one is noticed.
         let mut tracking = options.clone();
         tracking.set_track_and_verify_wals_in_manifest(true);
-        if !Witness::check(folder, &tracking)? && folder.join("CURRENT").exists() {
-            // A backup has neither a witness nor logs. This clears its list of them.
-            DB::open(options, &path).map_err(store_error)?;
+        // A backup has neither a witness nor logs. Recovery without tracking clears its list of them.
+        let recovering = if Witness::check(folder, &tracking)? { &tracking } else { options };
+        if folder.join("CURRENT").exists() {
+            recover(&path, recovering.clone())?;
         }
         let db = DB::open(&tracking, &path).map_err(store_error)?;
         let witness = Mutex::new(Witness::begin(folder, &db)?);
@@ -89,6 +90,15 @@ impl Instance {
         self.witness.lock().sync();
         self.door.lock().take();
     }
+}
+
+/// After a torn log RocksDB writes to a new one as it opens. If that is flushed manually and the
+/// write fails, it deadlocks. So a first opening, without manual flushes, leaves no torn log.
+fn recover(path: &Path, mut options: Options) -> Result<()> {
+    options.set_manual_wal_flush(false);
+    options.set_disable_auto_compactions(true);
+    options.set_max_open_files(32);
+    DB::open(&options, path).map(drop).map_err(store_error)
 }
 
 /// Ingestion does not sync the log, and a power cut must not keep this epoch and lose the one before.

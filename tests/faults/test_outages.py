@@ -134,6 +134,17 @@ class Outages(unittest.TestCase):
         self.server.start()
         self.assertEqual(value(self.connect(), "SELECT count(*) FROM u"), 45000)
 
+    def test_a_torn_log_is_recovered_once_logs_can_be_written_again(self) -> None:
+        self.server.kill()
+        with max(self.server.data.glob("*.log")).open("ab") as log:
+            log.write(b"\x01\x02\x03\x04\x08\x00\x01 torn record")
+        self.disk.fail(errno.ENOSPC, "write", ".log")
+        self.assertFalse(self.server.try_start())
+        self.assertIn("No space left", self.server.log())
+        self.disk.mend()
+        self.server.start()
+        self.assertEqual(value(self.connect(), "SELECT sum(n) FROM v"), 1000)
+
     def test_a_subscription_ends_rather_than_miss_a_change(self) -> None:
         run(self.session, "BEGIN; DECLARE c CURSOR FOR SUBSCRIBE v; FETCH ALL FROM c")
         self.begin_outage()
