@@ -31,7 +31,8 @@ pub fn for_ingestion(options: &Options) -> Options {
 pub fn options(memory: &Memory) -> Result<Options> {
     let mut table = BlockBasedOptions::default();
     table.set_block_cache(&Cache::new_hyper_clock_cache(memory.block_cache_bytes(), 0));
-    table.set_block_size(16 << 10);
+    // A read by key that misses the cache decompresses a whole block.
+    table.set_block_size(8 << 10);
     table.set_bloom_filter(10.0, false);
     // Filters and indexes live in the cache, so that neither memory nor start-up time grows with
     // the data.

@@ -5,11 +5,13 @@
 //! is fed first. So a retraction still finds its row, however the input is sliced.
 
 use hashbrown::HashMap;
+use smallvec::SmallVec;
 
 use super::accumulate;
 use crate::error::Result;
 use crate::expr::{Env, Retractable, Upkeep};
 use crate::plan::fragment::{AggregatePlan, Head, OperatorPlan};
+use crate::storage::Bytes;
 use crate::types::{Datum, Row, row};
 
 pub const PARTIAL_PORT: usize = 1;
@@ -22,7 +24,7 @@ const MIN_SHARED_IN_TRIAL: usize = TRIAL_GROUPS / 50;
 pub struct Combiner<'a> {
     plan: &'a AggregatePlan,
     /// By the key's row encoding, which keeps 1.0 apart from 1.00.
-    groups: HashMap<Vec<u8>, Partial>,
+    groups: HashMap<Bytes, Partial>,
     free_bytes: usize,
     /// How many rows have found their group.
     shared: usize,
@@ -34,7 +36,7 @@ struct Partial {
     row: Row,
     count: i64,
     /// None until a second row comes.
-    states: Option<Vec<Box<dyn Retractable>>>,
+    states: Option<SmallVec<[Box<dyn Retractable>; 2]>>,
 }
 
 /// The plan of an aggregate that keeps nothing but running states.
@@ -87,7 +89,10 @@ impl<'a> Combiner<'a> {
         let bytes = values + self.key.len() + GROUP_BYTES * (1 + self.plan.calls.len());
         let Some(free_bytes) = self.free_bytes.checked_sub(bytes) else { return false };
         self.free_bytes = free_bytes;
-        self.groups.insert(self.key.clone(), Partial { row: row.to_vec(), count, states: None });
+        self.groups.insert(
+            Bytes::from_slice(&self.key),
+            Partial { row: row.to_vec(), count, states: None },
+        );
         true
     }
 
