@@ -50,6 +50,11 @@ class Outages(unittest.TestCase):
         self.disk.mend()
         self.server.await_writes()
 
+    def files_stay_the_same(self) -> bool:
+        before = set(self.server.data.glob("*.sst"))
+        time.sleep(2)
+        return before == set(self.server.data.glob("*.sst"))
+
     def health(self) -> int:
         try:
             with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"{self.server.monitor_url}healthz"):
@@ -206,6 +211,8 @@ class Outages(unittest.TestCase):
         self.server.start()
         session = self.connect()
         run(session, "INSERT INTO u VALUES (-1)")
+        # Start-up may begin a compaction, and a read that fails in one does begin an outage.
+        eventually("compactions end", self.files_stay_the_same)
         self.disk.fail(errno.EIO, "read", ".sst")
         with self.assertRaisesRegex(psycopg.errors.IoError, r"\d+\.sst"):
             run(session, "SELECT max(padding) FROM t")
