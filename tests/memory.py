@@ -32,6 +32,7 @@ CREATE TABLE events (id bigint PRIMARY KEY, account int, amount int, note text);
 INSERT INTO accounts SELECT i, i % 7 FROM generate_series(0, {ACCOUNTS - 1}) i;
 """
 JOIN = "SELECT e.id, tier, amount, note FROM events e JOIN accounts a ON a.id = account"
+RANKS = "SELECT id, row_number() OVER (ORDER BY id) AS place FROM events WHERE account = 0"
 
 
 def account(event: int) -> int:
@@ -48,6 +49,7 @@ class Workload:
         # Notes are cut from random text, so that the store cannot compress them.
         self.text = base64.b64encode(random.Random(1).randbytes(3 * MB))
         self.events = self.updated = 0
+        self.has_ranks = False
         self.tiers = [id % 7 for id in range(ACCOUNTS)]
 
     def note_start(self, event: int) -> int:
@@ -83,6 +85,10 @@ class Workload:
         self.conn.execute("UPDATE accounts SET tier = 100 WHERE id = 0")
         self.tiers[0] = 100
 
+    def rank(self) -> None:
+        self.conn.execute(f"CREATE MATERIALIZED VIEW ranked AS {RANKS}")
+        self.has_ranks = True
+
     def problem(self, has_view: bool) -> str | None:
         """Compares the view, or the table before there is one, with the model."""
         ids = range(self.events)
@@ -94,6 +100,8 @@ class Workload:
         }
         if has_view:
             sums["sum(id * tier)"] = sum(id * self.tiers[account(id)] for id in ids)
+        if self.has_ranks:
+            sums["(SELECT count(*) FROM ranked WHERE place = id / 4 + 1)"] = len(ids[::4])
         found = self.conn.execute(f"SELECT {', '.join(sums)} FROM {'joined' if has_view else 'events'}").fetchone()
         return None if found == tuple(sums.values()) else f"WRONG: expected {sums}, found {found}"
 
@@ -114,6 +122,7 @@ def run_steps(work: Workload, pid: int, budget_mb: int) -> bool:
         "update every row in one statement": work.update,
         f"COPY {COPY_BUDGETS * unit_mb:,.0f} MB in one commit": work.copy_under_view,
         "update a row that a quarter of all rows join": work.fan_out,
+        "number those rows in one partition": work.rank,
     }
     print(f"With --memory {budget_mb}MB, the peak must stay under {limit_mb:.0f} MB.", flush=True)
     passed = True

@@ -6,9 +6,9 @@ use super::keys::Key;
 use super::scope::Scope;
 use super::{Rows, flatten, sort};
 use crate::error::Result;
-use crate::expr::{Expr, SortKey, WindowCall};
+use crate::expr::{Expr, SortKey, Spool, WindowCall};
 use crate::plan::Plan;
-use crate::types::Datum;
+use crate::types::{Datum, Row};
 
 pub fn open<'q>(
     scope: Scope<'q>,
@@ -21,23 +21,29 @@ pub fn open<'q>(
     let mut next_partition = move || -> Result<Option<Rows<'q>>> {
         let Some(first) = entries.next().transpose()? else { return Ok(None) };
         let key = Key::from_slice(first.partition());
-        let mut rows = vec![first.row];
+        let (mut rows, width) = (Spool::new(None), first.row.len());
+        rows.push(first.row)?;
         while let Some(entry) =
             entries.next_if(|entry| !entry.as_ref().is_ok_and(|it| *it.partition() != *key))
         {
-            rows.push(entry?.row);
+            rows.push(entry?.row)?;
         }
         let mut memory = scope.reserve();
+        let mut columns = Vec::with_capacity(calls.len());
         for call in calls {
             scope.tick()?;
-            let values = call.eval(&rows, order, &scope)?;
+            let values = call.eval(&rows, order, &scope)?.into_values();
             // Peers share one result.
             let results = values.chunk_by(Datum::is_shared_with).map(|peers| peers[0].heap_bytes());
             memory.hold_bytes(size_of_val(&values[..]) + results.sum::<usize>())?;
-            rows.iter_mut().zip(values).for_each(|(row, value)| row.push(value));
+            columns.push(values.into_iter());
         }
-        Ok(Some(scope.ticking(rows.into_iter().map(move |row| {
+        let (count, mut inputs) = (rows.len(), rows.into_values().into_iter());
+        Ok(Some(scope.ticking((0..count).map(move |_| {
             let _held = &memory;
+            let mut row = Row::with_capacity(width + columns.len());
+            row.extend(inputs.by_ref().take(width));
+            row.extend(columns.iter_mut().filter_map(Iterator::next));
             Ok(row)
         }))))
     };

@@ -72,6 +72,10 @@ impl Error {
         Self::new(SqlState::InternalError, message)
     }
 
+    pub fn shutting_down() -> Self {
+        Self::new(SqlState::AdminShutdown, "the server is shutting down")
+    }
+
     pub fn with_detail(mut self, detail: impl Into<String>) -> Self {
         self.0.detail = Some(detail.into());
         self
@@ -100,6 +104,10 @@ impl Error {
     pub fn with_column(mut self, table: &str, column: &str) -> Self {
         (self.0.table, self.0.column) = (Some(table.into()), Some(column.into()));
         self
+    }
+
+    pub fn is_of_disk(&self) -> bool {
+        matches!(self.state, SqlState::DiskFull | SqlState::IoError | SqlState::DataCorrupted)
     }
 
     pub fn in_doubt(mut self) -> Self {

@@ -22,6 +22,7 @@ mod registry;
 mod resolve;
 mod room;
 mod set_call;
+mod spool;
 #[cfg(test)]
 mod tests;
 mod tree;
@@ -38,5 +39,8 @@ pub use registry::{FunctionRef, all_functions, function_exists, named_params};
 pub use resolve::{Resolved, resolve_function, resolve_operator};
 pub use room::check_size;
 pub use set_call::{SetCall, expand};
+#[cfg(test)]
+pub use spool::tests::spool;
+pub use spool::{Disk, Spool};
 pub use tree::{CompareOp, Expr, ExprKind, SortKey};
 pub use window::{Frame, FrameBound, FrameExclusion, FrameUnits, WindowCall, range_offset_type};

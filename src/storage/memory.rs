@@ -55,6 +55,21 @@ impl Memory {
         MAX_SLICE_WEIGHT.min(self.total_bytes / 128)
     }
 
+    /// The same for an operator that reads a whole partition or group for each slice.
+    pub fn rereading_slice_weight(&self) -> usize {
+        self.total_bytes / 32
+    }
+
+    /// How much of a partition or group a worker holds before the rest goes to disk.
+    pub fn spool_bytes(&self) -> usize {
+        self.total_bytes / 64
+    }
+
+    /// What an aggregate in a view may collect from one group: as much as a query may.
+    pub fn group_bytes(&self) -> usize {
+        self.total_bytes / 4
+    }
+
     /// For the groups that one worker sums before an exchange.
     pub fn combiner_bytes(&self) -> usize {
         MAX_COMBINER_BYTES.min(self.total_bytes / 128)

@@ -4,16 +4,13 @@
 //! count what they make here, and once a share of memory is used up they move what they hold to
 //! disk: changes on their way between fragments to one temporary file, and writes to spills.
 
-use std::fs::File;
-use std::io::{Read, Seek, SeekFrom, Write};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use serde::{Deserialize, Serialize};
-use tempfile::TempDir;
 
-use super::spill::spill_error;
-use super::{Batch, Direction, Memory, Scratch, Spill, Writes, file_error, keys};
+use super::scratch_file::ScratchFile;
+use super::{Batch, Direction, Memory, Scratch, Spill, SpoolFile, Writes, keys};
 use crate::error::Result;
 
 /// Less than this is not worth a trip to the disk.
@@ -23,7 +20,8 @@ pub struct Overflow {
     scratch: Scratch,
     change_bytes: AtomicUsize,
     write_bytes: AtomicUsize,
-    file: Mutex<Option<(File, TempDir)>>,
+    file: ScratchFile,
+    large_group: Mutex<()>,
 }
 
 /// A stretch of the temporary file.
@@ -35,8 +33,9 @@ pub struct Extent {
 
 impl Overflow {
     pub fn new(scratch: Scratch) -> Self {
-        let (change_bytes, write_bytes, file) = Default::default();
-        Self { scratch, change_bytes, write_bytes, file }
+        let (change_bytes, write_bytes, large_group) = Default::default();
+        let file = ScratchFile::new(scratch.clone());
+        Self { scratch, change_bytes, write_bytes, file, large_group }
     }
 
     pub fn memory(&self) -> &Memory {
@@ -66,34 +65,22 @@ impl Overflow {
         self.scratch.spill()
     }
 
+    pub fn spool_file(&self) -> SpoolFile {
+        SpoolFile::new(self.scratch.clone())
+    }
+
+    /// Workers take turns at groups that fill much memory and cannot go to disk.
+    pub fn turn_for_large_group(&self) -> MutexGuard<'_, ()> {
+        self.large_group.lock()
+    }
+
     pub fn write(&self, bytes: &[u8]) -> Result<Extent> {
-        self.with_file(|file| {
-            let offset = file.seek(SeekFrom::End(0))?;
-            file.write_all(bytes).map(|()| Extent { offset, bytes: bytes.len() })
-        })
+        Ok(Extent { offset: self.file.append(bytes)?, bytes: bytes.len() })
     }
 
     pub fn read(&self, extent: Extent, buffer: &mut Vec<u8>) -> Result<()> {
         buffer.resize(extent.bytes, 0);
-        self.with_file(|file| {
-            file.seek(SeekFrom::Start(extent.offset))?;
-            file.read_exact(buffer)
-        })
-    }
-
-    fn with_file<T>(&self, access: impl FnOnce(&mut File) -> std::io::Result<T>) -> Result<T> {
-        let failed = |folder: &TempDir, error| spill_error(file_error(folder.path(), &error));
-        let mut place = self.file.lock();
-        let (file, folder) = match &mut *place {
-            Some(open) => open,
-            none => {
-                let folder = self.scratch.folder()?;
-                let file =
-                    tempfile::tempfile_in(&folder).map_err(|error| failed(&folder, error))?;
-                none.insert((file, folder))
-            }
-        };
-        access(file).map_err(|error| failed(folder, error))
+        self.file.read_at(extent.offset, buffer)
     }
 }
 

@@ -33,7 +33,7 @@ pub trait Operator: Send + Sync {
     /// could be an epoch by themselves. An operator that reads the clock may get none.
     fn apply(&self, inputs: Vec<Vec<Change>>, context: &mut Context<'_>) -> Result<()>;
 
-    /// Whether a call costs as much as all that a key holds. Its changes are then never sliced.
+    /// Whether a call costs as much as all that a key holds. Its slices are then larger.
     fn rereads_state(&self) -> bool {
         false
     }
@@ -47,7 +47,10 @@ pub(super) fn feed(
     context: &mut Context<'_>,
 ) -> Result<()> {
     let overflow = context.overflow;
-    let most = if operator.rereads_state() { usize::MAX } else { overflow.memory().slice_weight() };
+    let most = match operator.rereads_state() {
+        true => overflow.memory().rereading_slice_weight(),
+        false => overflow.memory().slice_weight(),
+    };
     let empty = || vec![Vec::new(); ports];
     if parcels.is_empty() {
         return operator.apply(empty(), context);

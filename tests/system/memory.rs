@@ -177,3 +177,40 @@ fn one_changed_row_may_cause_more_changes_than_memory_holds() {
     views.iter().for_each(|(name, query)| session.assert_view_equals(name, query));
     assert_eq!(session.value("SELECT count(*) FROM wide WHERE name = 'two'"), "12000");
 }
+
+#[test]
+fn a_partition_and_a_head_may_be_larger_than_a_worker_holds() {
+    let queries = [
+        "SELECT id, rank() OVER (ORDER BY k), sum(id) OVER (ORDER BY k), lag(note, 3000) OVER \
+         (ORDER BY k, id), min(id) FILTER (WHERE k > 3) OVER (ORDER BY k RANGE 9 PRECEDING) FROM t",
+        "SELECT id, lead(note, 2500) OVER (ORDER BY id) FROM t",
+        "SELECT * FROM t ORDER BY k, id LIMIT 5000 OFFSET 10",
+    ];
+    let mut server = Server::start_with(SMALL);
+    let mut session = server.connect();
+    session.run("CREATE TABLE t (id int PRIMARY KEY, k int, note text)");
+    for (number, query) in queries.iter().enumerate() {
+        session.run(&format!("CREATE MATERIALIZED VIEW v{number} AS {query}"));
+    }
+    session.run(&FILL.replace("30000", "7000"));
+    session.run("UPDATE t SET k = 50 WHERE id = 3000; DELETE FROM t WHERE id % 1000 = 1");
+    eventually("the temporary files are deleted", || (spills(&server) == 0).then_some(()));
+    // The queries need more memory than their views.
+    server.restart(&[]);
+    for (number, query) in queries.iter().enumerate() {
+        server.connect().assert_view_equals(&format!("v{number}"), query);
+    }
+}
+
+#[test]
+fn a_group_that_is_too_large_is_an_error_until_it_shrinks() {
+    let server = Server::start_with(SMALL);
+    let mut session = server.connect();
+    let query = "SELECT k, length(string_agg(note, '')) FROM t GROUP BY k";
+    session.run("CREATE TABLE t (id int PRIMARY KEY, k int, note text)");
+    session.run(&format!("CREATE MATERIALIZED VIEW v AS {query}"));
+    session.run("INSERT INTO t SELECT i, 0, repeat('x', 10000) FROM generate_series(1, 1000) i");
+    assert_eq!(session.sqlstate("SELECT * FROM v"), "53200");
+    session.run("DELETE FROM t WHERE id > 500");
+    assert_eq!(session.value("SELECT * FROM v"), "0|5000000");
+}

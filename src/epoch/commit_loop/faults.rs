@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use super::CommitLoop;
 use crate::catalog::Catalog;
 use crate::epoch::{Commit, Snapshot, TableRows};
-use crate::error::{Error, Result, SqlState, sql_error};
+use crate::error::{Error, Result, sql_error};
 use crate::types::Timestamp;
 
 /// From this size on a commit may need temporary files.
@@ -46,9 +46,7 @@ impl CommitLoop {
 
     /// Keeps an epoch that the disk did not allow from being tried again at once.
     pub(super) fn note_lost_epoch(&mut self, error: &Error) {
-        use SqlState::*;
-        let is_of_disk = matches!(error.state, DiskFull | IoError | DataCorrupted);
-        if !is_of_disk || self.shared.outage.get().is_some() {
+        if !error.is_of_disk() || self.shared.outage.get().is_some() {
             return;
         }
         tracing::warn!("an epoch was given up: {error}");

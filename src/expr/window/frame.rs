@@ -13,7 +13,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::partition::Partition;
+use super::partition::{Partition, Peers};
 use super::range::RangeEdge;
 use crate::error::{Result, bail};
 use crate::expr::Expr;
@@ -110,7 +110,7 @@ enum Edge<'a> {
 }
 
 impl<'a> Edge<'a> {
-    fn new(frame: &Frame, side: Side, partition: &'a Partition<'a>) -> Result<Self> {
+    fn new(frame: &Frame, side: Side, partition: &Partition<'a, 'a>) -> Result<Self> {
         let (bound, name) = match side {
             Side::Start => (&frame.start, "starting"),
             Side::End => (&frame.end, "ending"),
@@ -154,30 +154,25 @@ pub struct Frames<'a> {
     edges: [Edge<'a>; 2],
     exclusion: FrameExclusion,
     row_count: usize,
-    peer_starts: Vec<usize>,
-    /// That of the current row.
-    group: usize,
+    peers: Peers<'a>,
 }
 
 impl<'a> Frames<'a> {
-    pub fn new(frame: &Frame, partition: &'a Partition<'a>) -> Result<Self> {
+    pub fn new(frame: &Frame, partition: &Partition<'a, 'a>) -> Result<Self> {
         let edge = |side| Edge::new(frame, side, partition);
         Ok(Self {
             edges: [edge(Side::Start)?, edge(Side::End)?],
             exclusion: frame.exclusion,
             row_count: partition.rows.len(),
-            peer_starts: partition.peer_starts()?,
-            group: 0,
+            peers: Peers::new(partition)?,
         })
     }
 
     pub fn advance(&mut self, row: usize) -> Result<Spans> {
-        while self.peer_starts[self.group + 1] <= row {
-            self.group += 1;
-        }
+        self.peers.advance(row)?;
         let start = self.locate(Side::Start, row)?;
         let end = self.locate(Side::End, row)?.max(start);
-        let peers = self.peer_starts[self.group]..self.peer_starts[self.group + 1];
+        let peers = self.peers.rows.clone();
         let (hole, kept) = match self.exclusion {
             FrameExclusion::NoOthers => (end..end, end..end),
             FrameExclusion::CurrentRow => (row..row + 1, row..row),
@@ -196,7 +191,8 @@ impl<'a> Frames<'a> {
             Edge::Fixed(place) => *place,
             Edge::Rows(distance) => step(row, *distance, self.row_count),
             Edge::Groups(distance) => {
-                self.peer_starts[step(self.group, *distance, self.peer_starts.len() - 1)]
+                let Peers { starts, group, .. } = &self.peers;
+                starts.number(step(*group, *distance, starts.len() - 1))?
             }
             Edge::Range(edge) => edge.advance(row)?,
         })

@@ -2,7 +2,7 @@
 //!
 //! Ranks come from the partition's groups of peers. Everything that reads a frame relies on one
 //! fact: as the current row moves down, no edge of its frame ever moves up. So a partition costs
-//! one pass, however wide its frames are.
+//! one pass, however wide its frames are, and whatever is kept for each row can lie in a [`Spool`].
 
 mod frame;
 mod partition;
@@ -17,9 +17,8 @@ pub use frame::{Frame, FrameBound, FrameExclusion, FrameUnits};
 pub use range::range_offset_type;
 
 use super::prelude::*;
-use super::{Env, Expr, FunctionRef, SortKey};
+use super::{Env, Expr, FunctionRef, SortKey, Spool};
 use crate::error::Error;
-use crate::types::Row;
 use frame::{Frames, Spans};
 use partition::Partition;
 
@@ -90,8 +89,13 @@ impl WindowCall {
     }
 
     /// One value for each row of a partition that is sorted by `order`.
-    pub fn eval(&self, partition: &[Row], order: &[SortKey], env: &dyn Env) -> Result<Vec<Datum>> {
-        let partition = Partition::new(partition, order, env);
+    pub fn eval<'d>(
+        &self,
+        rows: &Spool<'d>,
+        order: &[SortKey],
+        env: &dyn Env,
+    ) -> Result<Spool<'d>> {
+        let partition = Partition { rows, order, env };
         match self.function.body {
             Body::Window(body) => self.eval_function(body, &partition),
             Body::Aggregate(body) => sliding::aggregate(self, body, &partition),
@@ -99,12 +103,16 @@ impl WindowCall {
         }
     }
 
-    fn eval_function(&self, body: WindowBody, partition: &Partition) -> Result<Vec<Datum>> {
+    fn eval_function<'d>(
+        &self,
+        body: WindowBody,
+        partition: &Partition<'_, 'd>,
+    ) -> Result<Spool<'d>> {
         let size = partition.rows.len();
         let ordinal = |ahead: usize| Datum::Int8(ahead as i64 + 1);
         let share = |part: usize, whole: usize| Datum::Float8(part as f64 / whole.max(1) as f64);
         match body {
-            WindowBody::RowNumber => Ok((0..size).map(ordinal).collect()),
+            WindowBody::RowNumber => partition.map(|row| Ok(ordinal(row))),
             WindowBody::Rank => partition.map_peers(|_, peers| ordinal(peers.start)),
             WindowBody::DenseRank => partition.map_peers(|group, _| ordinal(group)),
             WindowBody::PercentRank => partition.map_peers(|_, peers| share(peers.start, size - 1)),
@@ -127,7 +135,7 @@ impl WindowCall {
     }
 
     /// The first row that names a number of buckets decides it, and the buckets begin there.
-    fn ntile(&self, partition: &Partition) -> Result<Vec<Datum>> {
+    fn ntile<'d>(&self, partition: &Partition<'_, 'd>) -> Result<Spool<'d>> {
         let size = partition.rows.len();
         let mut decision = None;
         partition.map(|row| {
@@ -151,7 +159,7 @@ impl WindowCall {
         })
     }
 
-    fn neighbor(&self, partition: &Partition, direction: i64) -> Result<Vec<Datum>> {
+    fn neighbor<'d>(&self, partition: &Partition<'_, 'd>, direction: i64) -> Result<Spool<'d>> {
         partition.map(|row| {
             let distance = match self.args.get(1) {
                 Some(distance) => partition.eval(distance, row)?.as_i64(),
@@ -169,11 +177,11 @@ impl WindowCall {
     }
 
     /// The first argument's value at the row that `choose` takes from each frame.
-    fn pick(
+    fn pick<'d>(
         &self,
-        partition: &Partition,
+        partition: &Partition<'_, 'd>,
         choose: impl Fn(usize, &Spans) -> Result<Option<usize>>,
-    ) -> Result<Vec<Datum>> {
+    ) -> Result<Spool<'d>> {
         let mut frames = Frames::new(&self.frame, partition)?;
         partition.map(|row| match choose(row, &frames.advance(row)?)? {
             Some(chosen) => partition.eval(&self.args[0], chosen),

@@ -1,65 +1,80 @@
 //! The sorted rows over which a window function runs, and their groups of peers.
 
-use std::iter;
 use std::ops::Range;
 
 use crate::error::Result;
-use crate::expr::{Env, Expr, SortKey};
-use crate::types::{Datum, Row};
+use crate::expr::{Env, Expr, SortKey, Spool};
+use crate::types::Datum;
 
 const ROWS_PER_INTERRUPT_CHECK: usize = 1024;
 
-pub struct Partition<'a> {
-    pub rows: &'a [Row],
+pub struct Partition<'a, 'd> {
+    pub rows: &'a Spool<'d>,
     pub order: &'a [SortKey],
     pub env: &'a dyn Env,
 }
 
-impl<'a> Partition<'a> {
-    pub fn new(rows: &'a [Row], order: &'a [SortKey], env: &'a dyn Env) -> Self {
-        Self { rows, order, env }
-    }
-
+impl<'d> Partition<'_, 'd> {
     pub fn eval(&self, expr: &Expr, row: usize) -> Result<Datum> {
-        expr.eval(&self.rows[row], self.env)
+        expr.eval(&self.rows.get(row)?, self.env)
     }
 
     /// Visits the rows in order, by number.
-    pub fn map<T>(&self, mut value: impl FnMut(usize) -> Result<T>) -> Result<Vec<T>> {
-        let mut values = Vec::with_capacity(self.rows.len());
+    pub fn for_each(&self, mut visit: impl FnMut(usize) -> Result<()>) -> Result<()> {
         for row in 0..self.rows.len() {
             if (row + 1).is_multiple_of(ROWS_PER_INTERRUPT_CHECK) {
                 self.env.check_interrupt()?;
             }
-            values.push(value(row)?);
+            visit(row)?;
         }
+        Ok(())
+    }
+
+    pub fn map(&self, mut value: impl FnMut(usize) -> Result<Datum>) -> Result<Spool<'d>> {
+        let mut values = self.rows.sibling();
+        self.for_each(|row| values.push([value(row)?]))?;
         Ok(values)
     }
 
     /// Gives every row the value of its group of peers, from the group's number and its rows.
-    pub fn map_peers(&self, value: impl Fn(usize, Range<usize>) -> Datum) -> Result<Vec<Datum>> {
-        let starts = self.peer_starts()?;
-        let groups = starts.windows(2).map(|pair| pair[0]..pair[1]).enumerate();
-        let values =
-            groups.flat_map(|(group, rows)| iter::repeat_n(value(group, rows.clone()), rows.len()));
-        Ok(values.collect())
+    pub fn map_peers(&self, value: impl Fn(usize, Range<usize>) -> Datum) -> Result<Spool<'d>> {
+        let mut peers = Peers::new(self)?;
+        self.map(|row| peers.advance(row).map(|()| value(peers.group, peers.rows.clone())))
     }
+}
 
-    /// The first row of each group of rows that sort alike, and then the number of rows.
-    pub fn peer_starts(&self) -> Result<Vec<usize>> {
-        let mut starts = Vec::new();
-        let mut keys = vec![Datum::Null; self.order.len()];
-        self.map(|row| {
+/// The groups of rows that sort alike.
+pub struct Peers<'d> {
+    /// The first row of each group, and then the number of rows.
+    pub starts: Spool<'d>,
+    /// The number of the current row's group, and its rows.
+    pub group: usize,
+    pub rows: Range<usize>,
+}
+
+impl<'d> Peers<'d> {
+    pub fn new(partition: &Partition<'_, 'd>) -> Result<Self> {
+        let mut starts = partition.rows.sibling();
+        let mut keys = vec![Datum::Null; partition.order.len()];
+        partition.for_each(|row| {
             let mut is_first = row == 0;
-            for (key, previous) in self.order.iter().zip(&mut keys) {
-                let value = self.eval(&key.expr, row)?;
+            for (key, previous) in partition.order.iter().zip(&mut keys) {
+                let value = partition.eval(&key.expr, row)?;
                 is_first = is_first || value.compare(previous).is_ne();
                 *previous = value;
             }
-            starts.extend(is_first.then_some(row));
-            Ok(())
+            if is_first { starts.push_number(row) } else { Ok(()) }
         })?;
-        starts.push(self.rows.len());
-        Ok(starts)
+        starts.push_number(partition.rows.len())?;
+        Ok(Self { starts, group: 0, rows: 0..0 })
+    }
+
+    /// Called for each row in turn.
+    pub fn advance(&mut self, row: usize) -> Result<()> {
+        if row == self.rows.end {
+            self.group += usize::from(row > 0);
+            self.rows = row..self.starts.number(self.group + 1)?;
+        }
+        Ok(())
     }
 }

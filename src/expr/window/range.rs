@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use super::frame::Side;
 use super::partition::Partition;
 use crate::error::{Error, Result, bail};
-use crate::expr::{CastContext, Env, Expr, ExprKind, can_cast, cast};
+use crate::expr::{CastContext, Env, Expr, ExprKind, Spool, can_cast, cast};
 use crate::types::{DataType, Datum, SortOrder};
 
 /// The type to which a RANGE offset is cast, given that of the sort key.
@@ -42,7 +42,7 @@ enum Limit {
 }
 
 pub struct RangeEdge<'a> {
-    keys: Vec<Datum>,
+    keys: Spool<'a>,
     order: SortOrder,
     side: Side,
     shift: Shift,
@@ -53,7 +53,7 @@ pub struct RangeEdge<'a> {
 impl<'a> RangeEdge<'a> {
     /// `offset` is a literal, and not NULL.
     pub fn new(
-        partition: &Partition<'a>,
+        partition: &Partition<'a, 'a>,
         side: Side,
         offset: Expr,
         is_preceding: bool,
@@ -97,10 +97,13 @@ impl<'a> RangeEdge<'a> {
 
     /// Moves on to where the edge of `row`'s frame is.
     pub fn advance(&mut self, row: usize) -> Result<usize> {
-        let limit = self.limit(&self.keys[row])?;
+        let limit = self.limit(&self.keys.get(row)?[0])?;
         let is_passed = if self.side == Side::Start { Ordering::is_lt } else { Ordering::is_le };
-        let ahead = self.keys[self.place..].iter();
-        self.place += ahead.take_while(|key| is_passed(self.compare(key, &limit))).count();
+        while self.place < self.keys.len()
+            && is_passed(self.compare(&self.keys.get(self.place)?[0], &limit))
+        {
+            self.place += 1;
+        }
         Ok(self.place)
     }
 

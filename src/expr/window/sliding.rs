@@ -12,59 +12,76 @@ use super::{FrameBound, FrameExclusion, WindowCall};
 use crate::error::Result;
 use crate::expr::aggregate::{AggregateBody, Fold, Inputs, Retractable, Upkeep, supersedes};
 use crate::expr::room::Pace;
-use crate::types::{Datum, SortOrder};
+use crate::expr::{Env, Spool};
+use crate::types::{Datum, Row, SortOrder, size};
 
 /// Floats in a frame of up to this many rows are added afresh, in order, which gives
 /// PostgreSQL's digits. In a wider frame they slide exactly, and are rounded once.
 const WIDEST_REFOLDED_FRAME: usize = 256;
 
-pub fn aggregate(
+pub fn aggregate<'d>(
     call: &WindowCall,
     body: AggregateBody,
-    partition: &Partition,
-) -> Result<Vec<Datum>> {
+    partition: &Partition<'_, 'd>,
+) -> Result<Spool<'d>> {
     // Rows that FILTER rejects are left out, and frames are renumbered to match.
-    let mut values = Vec::new();
-    let mut kept = 0;
-    let mut kept_before = partition.map(|row| {
-        let (row, before) = (&partition.rows[row], kept);
-        if call.filter.as_ref().map_or(Ok(true), |filter| filter.holds(row, partition.env))? {
-            kept += 1;
-            for arg in &call.args {
-                values.push(arg.eval(row, partition.env)?);
+    let (mut inputs, mut kept_before) = (partition.rows.sibling(), partition.rows.sibling());
+    let (env, mut args) = (partition.env, Row::new());
+    partition.for_each(|row| {
+        let row = partition.rows.get(row)?;
+        if let Some(filter) = &call.filter {
+            kept_before.push_number(inputs.len())?;
+            if !filter.holds(&row, env)? {
+                return Ok(());
             }
         }
-        Ok(before)
+        for arg in &call.args {
+            args.push(arg.eval(&row, env)?);
+        }
+        inputs.push(args.drain(..))
     })?;
-    kept_before.push(kept);
-    let width = call.args.len();
-    let inputs: Vec<_> = (0..kept).map(|row| &values[row * width..][..width]).collect();
+    kept_before.push_number(inputs.len())?;
 
     let mut frames = Frames::new(&call.frame, partition)?;
     let mut slider = Slider::new(call, body);
-    let pace = Pace::new(partition.env);
+    let pace = Pace::new(env);
     let mut previous: Option<(Spans, Datum)> = None;
     partition.map(|row| {
-        let spans = frames.advance(row)?.0;
-        let spans = Spans(spans.map(|span| kept_before[span.start]..kept_before[span.end]));
+        let mut spans = frames.advance(row)?;
+        for span in spans.0.iter_mut().filter(|_| call.filter.is_some()) {
+            *span = kept_before.number(span.start)?..kept_before.number(span.end)?;
+        }
         if let Some((_, value)) = previous.as_ref().filter(|(same, _)| *same == spans) {
             return Ok(value.clone());
         }
         let value = match slider.slide(&spans, &inputs)? {
             Some(value) => value,
             None => {
-                let rows: Vec<_> = spans.rows().map(|row| inputs[row]).collect();
-                pace.step(rows.len())?;
-                let zone = partition.env.time_zone();
-                body.compute(
-                    &Inputs { rows: &rows, direct: &[], order_by: &[], zone },
-                    partition.env,
-                )?
+                pace.step(spans.row_count())?;
+                compute_afresh(body, &spans, &inputs, env)?
             }
         };
         previous = Some((spans, value.clone()));
         Ok(value)
     })
+}
+
+fn compute_afresh(
+    body: AggregateBody,
+    spans: &Spans,
+    inputs: &Spool,
+    env: &dyn Env,
+) -> Result<Datum> {
+    let (mut frame, mut bytes) = (Vec::new(), 0);
+    for row in spans.rows() {
+        let args = inputs.get(row)?;
+        // A result that would be too large fails before its frame has all come from the disk.
+        bytes += args.iter().map(Datum::heap_bytes).sum::<usize>();
+        size::check_bytes(bytes)?;
+        frame.push(args);
+    }
+    let rows: Vec<&[Datum]> = frame.iter().map(|args| &**args).collect();
+    body.compute(&Inputs { rows: &rows, direct: &[], order_by: &[], zone: env.time_zone() }, env)
 }
 
 struct Slider {
@@ -99,7 +116,7 @@ impl Slider {
     }
 
     /// The aggregate over the next frame, or `None` if it is better computed afresh.
-    fn slide(&mut self, spans: &Spans, inputs: &[&[Datum]]) -> Result<Option<Datum>> {
+    fn slide(&mut self, spans: &Spans, inputs: &Spool) -> Result<Option<Datum>> {
         let moves = self.held.0.iter().zip(&spans.0);
         let value = match &mut self.state {
             State::None => return Ok(None),
@@ -110,30 +127,39 @@ impl Slider {
             }
             State::Growing(fold) => {
                 let mut rows = moves.flat_map(|(from, to)| entering(from, to));
-                rows.try_for_each(|row| fold.add(inputs[row]))?;
+                rows.try_for_each(|row| fold.add(&inputs.get(row)?))?;
                 fold.value()?
             }
             State::Retracting(state) => {
                 for (from, to) in moves {
-                    entering(from, to).for_each(|row| state.update(inputs[row], 1));
-                    leaving(from, to).for_each(|row| state.update(inputs[row], -1));
+                    for (mut rows, count) in [(entering(from, to), 1), (leaving(from, to), -1)] {
+                        rows.try_for_each(|row| {
+                            inputs.get(row).map(|args| state.update(&args, count))
+                        })?;
+                    }
                 }
                 state.value()?
             }
             State::Extreme(order, queues) => {
-                let beats = |later: usize, earlier: usize| {
-                    supersedes(*order, &inputs[later][0], &inputs[earlier][0])
-                };
-                for ((from, to), queue) in moves.zip(queues.iter_mut()) {
+                let mut best: Option<Datum> = None;
+                for ((from, to), queue) in moves.zip(queues) {
                     while queue.pop_front_if(|row| *row < to.start).is_some() {}
                     for row in entering(from, to) {
-                        while queue.pop_back_if(|earlier| beats(row, *earlier)).is_some() {}
+                        let later = inputs.get(row)?;
+                        while let Some(&earlier) = queue.back()
+                            && supersedes(*order, &later[0], &inputs.get(earlier)?[0])
+                        {
+                            queue.pop_back();
+                        }
                         queue.push_back(row);
                     }
+                    let Some(&first) = queue.front() else { continue };
+                    let extreme = &inputs.get(first)?[0];
+                    if best.as_ref().is_none_or(|best| supersedes(*order, extreme, best)) {
+                        best = Some(extreme.clone());
+                    }
                 }
-                let extremes = queues.iter().filter_map(|queue| queue.front().copied());
-                let best = extremes.reduce(|best, row| if beats(row, best) { row } else { best });
-                best.map(|row| inputs[row][0].clone()).into()
+                best.into()
             }
         };
         self.held = spans.clone();

@@ -4,6 +4,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 
 use super::{Frame, FrameBound, FrameExclusion, FrameUnits, WindowCall};
+use crate::expr::spool::tests::{FakeDisk, spool};
 use crate::expr::{Expr, SortKey, ZoneEnv, resolve_function};
 use crate::types::{DataType, Datum, Row, SortOrder, TimeZone};
 
@@ -16,7 +17,14 @@ fn eval(name: &str, args: Vec<Expr>, frame: &Frame, rows: &[Row], order: SortOrd
     let (function, ty) = (resolved.function, resolved.returns);
     let call = WindowCall { function, args, filter: None, frame: frame.clone(), ty };
     let order = [SortKey { expr: Expr::column(KEY, DataType::Int8), order }];
-    call.eval(rows, &order, &ZoneEnv(TimeZone::utc())).unwrap()
+    let (env, disk) = (ZoneEnv(TimeZone::utc()), FakeDisk::default());
+    let values = call.eval(&spool(rows, None), &order, &env).unwrap().into_values();
+    let paged = call.eval(&spool(rows, Some(&disk)), &order, &env).unwrap();
+    assert_eq!(
+        Vec::from_iter((0..paged.len()).map(|at| paged.get(at).unwrap()[0].clone())),
+        values
+    );
+    values
 }
 
 #[test]

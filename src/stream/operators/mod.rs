@@ -28,7 +28,7 @@ pub(super) use aggregate::combiner;
 /// The one vnode of a single fragment.
 const ONLY_VNODE: Vnode = Vnode(0);
 
-/// The most rows that one row, group or partition may be unfolded to in memory.
+/// The most rows that one row, group or partition may be unfolded to.
 const MAX_UNFOLDED_ROWS: i64 = 50_000_000;
 
 pub fn build(plan: &OperatorPlan) -> Box<dyn Operator> {
@@ -78,6 +78,14 @@ fn emit_or_fail(row: Result<Row>, vnode: Vnode, count: i64, context: &mut Contex
     match row {
         Ok(row) => context.emit(vnode, &row, count),
         Err(error) => context.fail(error, count),
+    }
+}
+
+/// Tells the error of a spool, which ends the epoch, from that of an expression, which is a result.
+fn unless_of_disk<T>(outcome: Result<T>) -> Result<Result<T>> {
+    match outcome {
+        Err(error) if error.is_of_disk() => Err(error),
+        outcome => Ok(outcome),
     }
 }
 

@@ -2,7 +2,7 @@
 //!
 //! All rows are stored in order, since any of them may move up. The output is the first
 //! `offset + limit` rows less the first `offset`, so its change is found by reading that head
-//! before and after the changes are stored.
+//! before and after the changes are stored, and merging the two.
 //!
 //! A small partition is packed into one value. A large one also records where its head begins and
 //! ends. A change past the end then costs no seek at all, and a seek never crosses the tombstones
@@ -11,8 +11,9 @@
 use super::arranged::{Arranged, Entry, Layout, damaged_state, pop_count};
 use super::only_input;
 use crate::error::Result;
+use crate::expr::Spool;
 use crate::plan::fragment::TopNPlan;
-use crate::storage::{Bytes, Direction, prefix_end};
+use crate::storage::{Direction, prefix_end};
 use crate::stream::{Change, Context, Group, GroupSpan, Operator, State};
 use crate::types::{Datum, Row};
 
@@ -29,8 +30,12 @@ struct Bounds {
     end: Option<Vec<u8>>,
 }
 
-/// Rows that leave or enter the output, each after its suffix.
-type Difference = Vec<(Bytes, Row, i64)>;
+/// A partition's part in the output before the changes, in the order of its suffixes.
+struct OldHead<'d> {
+    /// Each is followed by its copies in the output, and then by its suffix.
+    rows: Spool<'d>,
+    next: usize,
+}
 
 impl Operator for TopN {
     fn apply(&self, inputs: Vec<Vec<Change>>, context: &mut Context<'_>) -> Result<()> {
@@ -69,25 +74,20 @@ impl TopN {
             return self.store(changes, entries, partition, state);
         }
 
-        let mut difference = Difference::new();
+        let disk = context.overflow.spool_file();
+        let mut head = OldHead { rows: Spool::new(Some(&disk)), next: 0 };
         let first = old.as_ref().map_or(&[][..], |old| &old.first);
-        self.read_head(partition, first, -1, &mut difference, state)?;
+        self.read_head(partition, first, state, |key, row, shown| head.push(key, row, shown))?;
         self.store(changes, entries, partition, state)?;
-        let new = self.read_head(partition, first.min(least), 1, &mut difference, state)?;
+        let mut emit = |row: &[Datum], count| context.outlet.emit(vnode, row, count);
+        let new = self.read_head(partition, first.min(least), state, |key, row, shown| {
+            head.replace(Some((key, &row, shown)), &mut emit)
+        })?;
+        head.replace(None, &mut emit)?;
         match new.filter(|_| !partition.stays_packed()) {
             new if new == old => {}
             Some(new) => state.put(HEADS, vnode, key, &new.into_row()),
             None => state.delete(HEADS, vnode, key),
-        }
-        // A unique key may have belonged to two rows.
-        difference.sort_by(|a, b| a.0.cmp(&b.0));
-        difference.dedup_by(|next, kept| {
-            let is_same = (&next.0, &next.1) == (&kept.0, &kept.1);
-            kept.2 += if is_same { next.2 } else { 0 };
-            is_same
-        });
-        for (_, row, count) in difference.into_iter().filter(|(_, _, count)| *count != 0) {
-            context.emit(vnode, &row, count);
         }
         Ok(())
     }
@@ -111,15 +111,14 @@ impl TopN {
         Ok(())
     }
 
-    /// Adds `sign` times the head's part in the output to `difference`. Without a limit that part
-    /// is negative: all rows are passed on, and those before the offset are taken back.
+    /// Visits the head's suffixes and rows, with their copies in the output. Without a limit those
+    /// are negative: all rows are passed on, and those before the offset are taken back.
     fn read_head(
         &self,
         partition: &Group,
         first: &[u8],
-        sign: i64,
-        difference: &mut Difference,
         state: &State<'_>,
+        mut visit: impl FnMut(&[u8], Row, i64) -> Result<()>,
     ) -> Result<Option<Bounds>> {
         let TopNPlan { offset, limit, with_ties, .. } = self.0;
         let size = offset.saturating_add(limit.unwrap_or(0));
@@ -146,7 +145,9 @@ impl TopN {
             if is_full {
                 bounds.end = self.end_after(&key, &row);
             }
-            difference.push((key, row, sign * shown));
+            if shown != 0 {
+                visit(&key, row, shown)?;
+            }
             if is_full && !with_ties {
                 break;
             }
@@ -161,6 +162,38 @@ impl TopN {
         let mut peers = Vec::new();
         let partition_end = Layout::from(&self.0.rows).encode_peers(row, &mut peers);
         prefix_end(&peers[partition_end..])
+    }
+}
+
+impl OldHead<'_> {
+    fn push(&mut self, suffix: &[u8], row: Row, shown: i64) -> Result<()> {
+        self.rows.push(row.into_iter().chain([Datum::Int8(shown), Datum::Bytea(suffix.into())]))
+    }
+
+    /// Emits the difference up to the next row of the new head, or to the end.
+    fn replace(
+        &mut self,
+        mut new: Option<(&[u8], &[Datum], i64)>,
+        emit: &mut impl FnMut(&[Datum], i64),
+    ) -> Result<()> {
+        while self.next < self.rows.len() {
+            let [row @ .., Datum::Int8(shown), Datum::Bytea(suffix)] =
+                &*self.rows.get(self.next)?
+            else {
+                return Err(damaged_state());
+            };
+            match &mut new {
+                Some((next, ..)) if **next < **suffix => break,
+                // A unique key may have belonged to another row.
+                Some((next, same, count)) if **next == **suffix && *same == row => *count -= shown,
+                _ => emit(row, -shown),
+            }
+            self.next += 1;
+        }
+        if let Some((_, row, count)) = new.filter(|(.., count)| *count != 0) {
+            emit(row, count);
+        }
+        Ok(())
     }
 }
 

@@ -13,16 +13,16 @@
 //!
 //! Such a segment is evaluated as if it were the partition. Results at its edges come out wrong,
 //! but equally wrong before and after, so nothing is emitted for them.
-
-use std::iter;
+//!
+//! A segment and its results lie in spools, so a partition may be larger than memory.
 
 use super::arranged::{Arranged, Entry, Layout, RowWriter, pop_count};
-use super::{check_unfolded, emit_or_fail, only_input};
+use super::{check_unfolded, emit_or_fail, only_input, unless_of_disk};
 use crate::catalog::Vnode;
-use crate::error::Result;
-use crate::expr::{Env, Expr, ExprKind, FrameBound, FrameExclusion, FrameUnits, WindowCall};
+use crate::error::{Error, Result};
+use crate::expr::{Env, Expr, ExprKind, FrameBound, FrameExclusion, FrameUnits, Spool, WindowCall};
 use crate::plan::fragment::WindowPlan;
-use crate::storage::{Direction, prefix_end};
+use crate::storage::{Direction, SpoolFile, prefix_end};
 use crate::stream::{Change, Context, Operator, State};
 use crate::types::{DataType, Datum, Row};
 
@@ -38,14 +38,20 @@ pub struct Window {
 #[derive(Clone, Copy)]
 struct Reach(i64, i64);
 
-/// A distinct row of a segment, with its copies before and after the changes.
-struct Item {
-    row: Row,
-    copies: [i64; 2],
+struct Segment<'d> {
+    /// Its rows before and after the changes, each copy by itself.
+    versions: [Spool<'d>; 2],
+    /// For each distinct row, its copies in the one and then in the other.
+    copies: Spool<'d>,
 }
 
-/// The calls' values for each row of a segment.
-type Results = Vec<Result<Row>>;
+/// What one call gives for the rows of one version.
+enum Results<'d> {
+    Values(Spool<'d>),
+    Failed(Error),
+    /// An error must stay with the rows whose frames cause it, wherever a segment ends.
+    RowByRow(Reach),
+}
 
 impl Operator for Window {
     fn apply(&self, inputs: Vec<Vec<Change>>, context: &mut Context<'_>) -> Result<()> {
@@ -54,7 +60,9 @@ impl Operator for Window {
         for mut entries in changes.groups(&changes.entries) {
             let vnode = entries[0].vnode;
             while !entries.is_empty() {
-                let (items, counts) = self.read_segment(&changes, entries, &context.state)?;
+                let disk = context.overflow.spool_file();
+                let mut segment = Segment::new(&disk);
+                let counts = self.read_segment(&changes, entries, &mut segment, &context.state)?;
                 for (entry, &count) in entries.iter().zip(&counts) {
                     writer.write(
                         &mut context.state,
@@ -65,7 +73,7 @@ impl Operator for Window {
                     );
                 }
                 entries = &entries[counts.len()..];
-                self.emit_difference(vnode, &items, context)?;
+                self.emit_difference(vnode, &segment, context)?;
             }
         }
         Ok(())
@@ -89,27 +97,29 @@ impl Window {
         last.abs_diff(first) as usize
     }
 
-    /// The segment around the first of a partition's changes, and the new count of each change that
-    /// falls in it.
+    /// Reads the segment around the first of a partition's changes, and gives the new count of each
+    /// change that falls in it.
     fn read_segment(
         &self,
         changes: &Arranged,
         entries: &[Entry],
+        segment: &mut Segment<'_>,
         state: &State<'_>,
-    ) -> Result<(Vec<Item>, Vec<i64>)> {
+    ) -> Result<Vec<i64>> {
         let (vnode, margin) = (entries[0].vnode, self.margin());
         let partition = changes.group_key(&entries[0]);
-        let unchanged = |mut row: Row| pop_count(&mut row).map(|n| Item { row, copies: [n, n] });
 
-        let mut items = Vec::new();
         let mut start = partition;
         if self.reaches.is_some() {
             start = changes.key(&entries[0]);
             let before = state.scan(ROWS, vnode, partition, Some(start), Direction::Backward);
-            for entry in before.take(margin) {
-                items.push(unchanged(entry?.1)?);
+            let mut backwards = segment.copies.sibling();
+            before.take(margin).try_for_each(|entry| backwards.push(entry?.1))?;
+            for at in (0..backwards.len()).rev() {
+                let mut row = backwards.get(at)?.to_vec();
+                let count = pop_count(&mut row)?;
+                segment.push(&row, [count; 2])?;
             }
-            items.reverse();
         }
 
         let end = prefix_end(partition);
@@ -121,86 +131,103 @@ impl Window {
             let change = entries.get(counts.len());
             let is_due = |key: &[u8]| change.is_none_or(|change| key <= changes.key(change));
             match (next.take_if(|(key, _)| is_due(key)), change) {
-                (Some((key, row)), _) => {
-                    let mut item = unchanged(row)?;
+                (Some((key, mut row)), _) => {
+                    let mut copies = [pop_count(&mut row)?; 2];
                     match change.filter(|change| changes.key(change) == key) {
                         Some(change) => {
-                            item.copies[1] += change.count;
-                            counts.push(item.copies[1]);
+                            copies[1] += change.count;
+                            counts.push(copies[1]);
                             since_change = 0;
                         }
                         None if since_change == margin => break,
                         None => since_change += 1,
                     }
-                    items.push(item);
+                    segment.push(&row, copies)?;
                     next = stored.next().transpose()?;
                 }
                 (None, Some(change)) => {
-                    items.push(Item { row: change.row.clone(), copies: [0, change.count] });
+                    segment.push(&change.row, [0, change.count])?;
                     counts.push(change.count);
                     since_change = 0;
                 }
                 (None, None) => break,
             }
         }
-        Ok((items, counts))
+        Ok(counts)
     }
 
     fn emit_difference(
         &self,
         vnode: Vnode,
-        items: &[Item],
+        Segment { versions, copies }: &Segment<'_>,
         context: &mut Context<'_>,
     ) -> Result<()> {
-        let mut old = self.evaluate(items, 0, context.env)?.into_iter();
-        let mut new = self.evaluate(items, 1, context.env)?.into_iter();
-        for Item { row, copies } in items {
-            for copy in 0..copies[0].max(copies[1]) {
-                let old = if copy < copies[0] { old.next() } else { None };
-                let new = if copy < copies[1] { new.next() } else { None };
+        let env = context.env;
+        let results = [self.evaluate(&versions[0], env)?, self.evaluate(&versions[1], env)?];
+        let mut firsts = [0, 0];
+        for distinct in (0..copies.len()).step_by(2) {
+            let counts = [copies.number(distinct)?, copies.number(distinct + 1)?];
+            for copy in 0..counts[0].max(counts[1]) {
+                let [old, new] = [0, 1].map(|version| {
+                    let (rows, at) = (&versions[version], firsts[version] + copy);
+                    (copy < counts[version]).then(|| self.values(&results[version], rows, at, env))
+                });
+                let (old, new) = (old.transpose()?, new.transpose()?);
                 if old == new {
                     continue;
                 }
-                for (values, count) in old.map(|old| (old, -1)).into_iter().chain(new.zip(Some(1)))
-                {
-                    let row = values.map(|values| [row.as_slice(), &values].concat());
-                    emit_or_fail(row, vnode, count, context);
+                for (version, values, count) in [(0, old, -1), (1, new, 1)] {
+                    let Some(values) = values else { continue };
+                    let row = versions[version].get(firsts[version])?;
+                    emit_or_fail(values.map(|it| [&row, &it[..]].concat()), vnode, count, context);
                 }
             }
+            firsts = [firsts[0] + counts[0], firsts[1] + counts[1]];
         }
         Ok(())
     }
 
-    /// Evaluates the calls over the rows before (0) or after (1) the changes.
-    fn evaluate(&self, items: &[Item], version: usize, env: &dyn Env) -> Result<Results> {
-        let size = items.iter().fold(0i64, |size, item| size.saturating_add(item.copies[version]));
-        check_unfolded(size, "a window's partition")?;
-        let copies =
-            |item: &Item| iter::repeat_n(item.row.clone(), item.copies[version].max(0) as usize);
-        let rows: Vec<Row> = items.iter().flat_map(copies).collect();
-        let mut results: Results = rows.iter().map(|_| Ok(Row::new())).collect();
-        if rows.is_empty() {
-            return Ok(results);
+    fn evaluate<'d>(&self, rows: &Spool<'d>, env: &dyn Env) -> Result<Vec<Results<'d>>> {
+        let results = |(index, call): (usize, &WindowCall)| {
+            Ok(match (unless_of_disk(call.eval(rows, &self.plan.order, env))?, &self.reaches) {
+                (Ok(values), _) => Results::Values(values),
+                (Err(error), None) => Results::Failed(error),
+                (Err(_), Some(reaches)) => Results::RowByRow(reaches[index]),
+            })
+        };
+        self.plan.calls.iter().enumerate().filter(|_| rows.len() > 0).map(results).collect()
+    }
+
+    /// What the calls give for one row, or the first of their errors.
+    fn values(
+        &self,
+        results: &[Results<'_>],
+        rows: &Spool<'_>,
+        at: usize,
+        env: &dyn Env,
+    ) -> Result<Result<Row>> {
+        let value = |(call, results): (_, &Results<'_>)| match results {
+            Results::Values(values) => Ok(values.get(at)?[0].clone()),
+            Results::Failed(error) => Err(error.clone()),
+            Results::RowByRow(reach) => evaluate_frame(call, *reach, rows, at, env),
+        };
+        unless_of_disk(self.plan.calls.iter().zip(results).map(value).collect())
+    }
+}
+
+impl<'d> Segment<'d> {
+    fn new(disk: &'d SpoolFile) -> Self {
+        let copies = Spool::new(Some(disk));
+        Self { versions: [copies.sibling(), copies.sibling()], copies }
+    }
+
+    fn push(&mut self, row: &[Datum], copies: [i64; 2]) -> Result<()> {
+        for (rows, copies) in self.versions.iter_mut().zip(copies) {
+            check_unfolded(copies.saturating_add(rows.len() as i64), "a window's partition")?;
+            (0..copies).try_for_each(|_| rows.push(row.iter().cloned()))?;
+            self.copies.push_number(copies.max(0) as usize)?;
         }
-        for (index, call) in self.plan.calls.iter().enumerate() {
-            let values: Vec<_> = match (call.eval(&rows, &self.plan.order, env), &self.reaches) {
-                (Ok(values), _) => values.into_iter().map(Ok).collect(),
-                (Err(error), None) => vec![Err(error); rows.len()],
-                // The error must stay with the rows whose frames cause it, wherever a segment ends.
-                (Err(_), Some(reaches)) => {
-                    let alone = |at| evaluate_frame(call, reaches[index], &rows, at, env);
-                    (0..rows.len()).map(alone).collect()
-                }
-            };
-            for (result, value) in results.iter_mut().zip(values) {
-                match (result.as_mut(), value) {
-                    (Ok(row), Ok(value)) => row.push(value),
-                    (Ok(_), Err(error)) => *result = Err(error),
-                    (Err(_), _) => {}
-                }
-            }
-        }
-        Ok(results)
+        Ok(())
     }
 }
 
@@ -208,12 +235,12 @@ impl Window {
 fn evaluate_frame(
     call: &WindowCall,
     Reach(first, last): Reach,
-    rows: &[Row],
+    rows: &Spool<'_>,
     at: usize,
     env: &dyn Env,
 ) -> Result<Datum> {
     let clamp = |offset: i64| (at as i64 + offset).clamp(0, rows.len() as i64) as usize;
-    let frame = rows.get(clamp(first)..clamp(last + 1)).unwrap_or_default();
+    let frame = clamp(first)..clamp(last + 1);
     let offset = |rows: usize| Expr::literal(Datum::Int8(rows as i64), DataType::Int8);
     let mut call = call.clone();
     call.frame.start = FrameBound::Preceding(offset(frame.len()));
@@ -221,8 +248,11 @@ fn evaluate_frame(
     if frame.is_empty() {
         call.filter = Some(Expr::boolean(false));
     }
-    let rows = if frame.is_empty() { &rows[..1] } else { frame };
-    Ok(call.eval(rows, &[], env)?.swap_remove(0))
+    let mut framed = Spool::new(None);
+    for row in if frame.is_empty() { 0..1 } else { frame } {
+        framed.push(rows.get(row)?.iter().cloned())?;
+    }
+    Ok(call.eval(&framed, &[], env)?.into_values().swap_remove(0))
 }
 
 /// `None` if the call may read any row of its partition, or can fail for its arguments alone.

@@ -2,8 +2,9 @@
 
 use super::tally::Tally;
 use crate::error::Result;
+use crate::expr::Spool;
 use crate::plan::fragment::Bag;
-use crate::storage::{Direction, leading_bytes};
+use crate::storage::{Direction, SpoolFile, leading_bytes};
 use crate::stream::operators::arranged::encode_columns;
 use crate::stream::operators::check_unfolded;
 use crate::stream::{Change, Group, GroupSpan, State};
@@ -94,13 +95,15 @@ impl GroupBag<'_> {
         Ok(next.and_then(|(_, row)| row.into_iter().next()).unwrap_or_default())
     }
 
-    /// All the rows, with their counts.
-    pub fn read(&self, state: &State<'_>) -> Result<Vec<(Row, i64)>> {
-        let mut rows = Vec::new();
+    /// All the rows, each followed by its count.
+    pub fn read<'d>(&self, disk: &'d SpoolFile, state: &State<'_>) -> Result<Spool<'d>> {
+        let (mut rows, mut total) = (Spool::new(Some(disk)), 0i64);
         for entry in self.rows.scan(&GroupSpan::default(), Direction::Forward, state) {
-            rows.extend(self.tally(entry?.1)?.into_forms());
+            for (form, count) in self.tally(entry?.1)?.into_forms() {
+                total = total.saturating_add(count);
+                rows.push(form.into_iter().chain([Datum::Int8(count)]))?;
+            }
         }
-        let total = rows.iter().fold(0i64, |total, (_, count)| total.saturating_add(*count));
         check_unfolded(total, "a group")?;
         Ok(rows)
     }

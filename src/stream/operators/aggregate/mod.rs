@@ -14,20 +14,24 @@
 
 mod bag;
 pub mod combiner;
+mod recompute;
 mod tally;
+
+use std::cell::OnceCell;
 
 use hashbrown::HashMap;
 
 use super::arranged::{damaged_state, encode_columns};
 use super::{ONLY_VNODE, emit_or_fail};
 use crate::catalog::Vnode;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::expr::{AggregateCall, Env, Expr, ExprKind, Retractable, Upkeep};
 use crate::plan::fragment::AggregatePlan;
 use crate::stream::{Change, Context, Operator};
-use crate::types::{self, Datum, Row};
+use crate::types::{Datum, Row};
 use bag::{GroupBag, Transition};
 use combiner::PARTIAL_PORT;
+use recompute::{load_outcome, recompute};
 use tally::Tally;
 
 const GROUPS: usize = 0;
@@ -189,7 +193,7 @@ impl<'a> Updater<'a> {
         context: &Context<'_>,
     ) -> Result<()> {
         // The recomputed calls share one bag.
-        let mut inputs = None;
+        let (disk, mut inputs) = (OnceCell::new(), None);
         let calls = self.plan.calls.iter().zip(&mut self.upkeeps);
         for (place, (((call, bag), upkeep), saved)) in calls.zip(states).enumerate() {
             *saved = match (upkeep, bag.map(|index| &bags[index])) {
@@ -214,11 +218,12 @@ impl<'a> Updater<'a> {
                     bag.extreme(std::mem::take(saved), *order, transitions, &context.state)?
                 }
                 (Upkeep::Recompute, Some((bag, _))) => {
+                    let disk = disk.get_or_init(|| context.overflow.spool_file());
                     let rows = match &mut inputs {
                         Some(rows) => rows,
-                        unread => unread.insert(bag.read(&context.state)?),
+                        unread => unread.insert(bag.read(disk, &context.state)?),
                     };
-                    save_outcome(recompute(call, rows, context.env))?
+                    recompute(call, rows, context)?
                 }
                 (Upkeep::Extreme(_) | Upkeep::Recompute, None) => return Err(damaged_state()),
             };
@@ -264,36 +269,4 @@ fn accumulate<'r>(
         }
     }
     Ok(())
-}
-
-fn recompute(call: &AggregateCall, rows: &[(Row, i64)], env: &dyn Env) -> Result<Datum> {
-    let mut aggregator = call.start();
-    for (row, count) in rows {
-        (0..*count).try_for_each(|_| aggregator.add(call, row, env))?;
-    }
-    aggregator.finish(call, env)
-}
-
-/// Stores a result or an error as the encoded row `(result)` or `(NULL, error)`.
-fn save_outcome(outcome: Result<Datum>) -> Result<Datum> {
-    let row = match outcome {
-        Ok(value) => vec![value],
-        Err(error) => {
-            let json = serde_json::to_string(&error).map_err(|_| damaged_state())?;
-            vec![Datum::Null, Datum::text(json)]
-        }
-    };
-    let mut bytes = Vec::new();
-    types::row::encode(&row, &mut bytes);
-    Ok(Datum::Bytea(bytes.into()))
-}
-
-fn load_outcome(saved: &Datum) -> Result<Datum> {
-    match types::row::decode(&mut saved.as_bytes().unwrap_or_default())?.as_slice() {
-        [value] => Ok(value.clone()),
-        [_, Datum::Text(json)] => {
-            Err(serde_json::from_str::<Error>(json).map_err(|_| damaged_state())?)
-        }
-        _ => Err(damaged_state()),
-    }
 }

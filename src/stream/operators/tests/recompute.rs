@@ -65,7 +65,8 @@ pub fn rows(plan: &Plan, tables: &Tables) -> Result<Vec<Row>> {
         Plan::Window { partition, order, calls, .. } => {
             for mut rows in partitions(input, partition, order) {
                 for call in calls {
-                    let values = call.eval(&rows, order, env)?;
+                    let values =
+                        call.eval(&crate::expr::spool(&rows, None), order, env)?.into_values();
                     rows.iter_mut().zip(values).for_each(|(row, value)| row.push(value));
                 }
                 output.extend(rows);
