@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 const POINTS: &[&str] = &[
     "statement-ran",
+    "worker-woken",
     "fragment-runs",
     "epoch-computed",
     "epoch-written",

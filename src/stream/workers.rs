@@ -103,6 +103,7 @@ fn work(worker: &mut Worker, tasks: &Receiver<Task>, report: &Sender<Outcome>) {
     // Not before the first task, which shows that all the workers have started.
     let mut dataflow = None;
     for (epoch, packets) in tasks {
+        fail::fail_point!("worker-woken");
         let (input, probe) = dataflow.get_or_insert_with(|| build_dataflow(worker, runner.clone()));
         *runner.borrow_mut() = Some(Runner::new(epoch, worker.index() as u32));
         packets.into_iter().for_each(|packet| input.send(packet));

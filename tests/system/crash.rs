@@ -130,3 +130,17 @@ fn a_transaction_with_ddl_lands_whole_or_not_at_all() {
     server.restart(&[]);
     assert_eq!(server.connect().value("SELECT * FROM v"), "50");
 }
+
+#[test]
+fn a_worker_that_dies_ends_the_process_rather_than_hang_the_writers() {
+    let mut server = Server::start_with(&["--workers", "2"]);
+    let mut session = filled_table(&server, 1000);
+    let query = "SELECT count(*), sum(id) FROM t";
+    session.run(&format!("CREATE MATERIALIZED VIEW v AS {query}"));
+    server.arm("panic worker-woken");
+    assert!(session.try_rows("DELETE FROM t").unwrap_err().is_closed());
+    server.restart(&[]);
+    session = server.connect();
+    assert_eq!(session.value("SELECT count(*) FROM t"), "1000");
+    session.assert_view_equals("v", query);
+}
