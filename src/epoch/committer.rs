@@ -19,7 +19,7 @@ use super::syncer::{self, Syncer};
 use super::{Command, Commit, Event, Feed, Snapshot};
 use crate::catalog::{Catalog, Relation};
 use crate::config::THREAD_STACK_BYTES;
-use crate::error::{Error, Interrupt, Result, sql_error};
+use crate::error::{Error, Interrupt, Result};
 use crate::plan::RelationId;
 use crate::storage::{Scratch, Store};
 
@@ -154,7 +154,7 @@ impl Committer {
         self.meters().note_commit(&commit);
         let (reply, outcome) = std::sync::mpsc::sync_channel(1);
         self.submit(commit, Reply::Session(reply));
-        outcome.recv().map_err(|_| stopped())??;
+        outcome.recv().map_err(|_| Error::shutting_down())??;
         self.meters().latency.observe(started.elapsed().as_secs_f64());
         Ok(())
     }
@@ -189,7 +189,7 @@ impl Committer {
         self.meters().note_command(&command);
         let (reply, outcome) = oneshot::channel();
         self.send(Request::Command(command, Reply::Meta(reply)));
-        outcome.await.map_err(|_| stopped())?
+        outcome.await.map_err(|_| Error::shutting_down())?
     }
 
     /// The feed's first delta is the whole relation. Dropping the feed ends the subscription.
@@ -210,7 +210,7 @@ impl Committer {
     pub async fn reload(&self, catalog_version: u64) -> Result<Arc<Catalog>> {
         let (reply, outcome) = oneshot::channel();
         self.send(Request::Reload(catalog_version, reply));
-        outcome.await.map_err(|_| stopped())?
+        outcome.await.map_err(|_| Error::shutting_down())?
     }
 
     /// If the loop has ended, the request is dropped, and with it the way to reply.
@@ -234,8 +234,4 @@ impl Drop for Threads {
         drop(self.committer.halves.syncer.lock());
         self.committer.shared.store.close();
     }
-}
-
-fn stopped() -> Error {
-    sql_error!(AdminShutdown, "the server is shutting down")
 }

@@ -10,7 +10,7 @@ use super::{
     ActorStatus, DdlCommit, JobChange, JobDraft, JobStatus, Notification, Progress, SystemChange,
 };
 use crate::catalog::{CatalogChange, Entry};
-use crate::error::{Error, Interrupt, Result, sql_error};
+use crate::error::{Error, Interrupt, Result};
 use crate::plan::RelationId;
 use crate::plan::fragment::JobGraph;
 
@@ -133,7 +133,7 @@ impl MetaClient {
     }
 
     fn call<T>(&self, request: impl FnOnce(Reply<T>) -> Request) -> Result<T> {
-        self.send(request).recv().map_err(|_| stopped())?
+        self.send(request).recv().map_err(|_| Error::shutting_down())?
     }
 
     /// If the coprocessor has ended, the request is dropped, and with it the way to reply.
@@ -149,11 +149,7 @@ fn poll(outcome: &Receiver<Result<()>>, mut meanwhile: impl FnMut() -> Result<()
         match outcome.recv_timeout(Interrupt::POLL_INTERVAL) {
             Ok(result) => return result,
             Err(RecvTimeoutError::Timeout) => meanwhile()?,
-            Err(RecvTimeoutError::Disconnected) => return Err(stopped()),
+            Err(RecvTimeoutError::Disconnected) => return Err(Error::shutting_down()),
         }
     }
-}
-
-fn stopped() -> Error {
-    sql_error!(AdminShutdown, "the server is shutting down")
 }

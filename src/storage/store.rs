@@ -28,6 +28,7 @@ pub struct Store {
     instance: ArcSwap<Instance>,
     folder: PathBuf,
     options: Options,
+    ingestion_options: Options,
     scratch: Scratch,
     ingestion: Mutex<()>,
     _claim: File,
@@ -44,6 +45,7 @@ impl Store {
         Ok(Self {
             instance,
             folder: folder.into(),
+            ingestion_options: options::for_ingestion(&options),
             options,
             scratch,
             ingestion: Mutex::new(()),
@@ -118,11 +120,11 @@ impl Store {
         fill: impl FnOnce(&mut Files) -> Result<()>,
     ) -> Result<()> {
         let folder = self.scratch.folder()?;
-        let options = options::for_ingestion(&self.options);
         self.instance.load().expect_ingestion();
-        let mut files = Files::clearing(&cleared, &options, folder.path())?;
+        let mut files = Files::clearing(&cleared, &self.ingestion_options, folder.path())?;
         fill(&mut files)?;
-        self.without_ingestion(|_| self.instance.load().ingest(files)).map_err(Error::in_doubt)?;
+        let _alone = self.ingestion.lock();
+        self.instance.load().ingest(files).map_err(Error::in_doubt)?;
         self.reclaim(cleared);
         Ok(())
     }

@@ -57,16 +57,15 @@ impl Placement {
         items: Vec<T>,
         vnode: impl Fn(&T) -> Vnode,
     ) -> Vec<(u32, Vec<T>)> {
-        let mut shares = Vec::new();
         if items.is_empty() {
-            return shares;
-        } else if self == Self::Inline {
-            shares.push((0, items));
-        } else {
-            shares.extend((0..route.worker_limit).map(|worker| (worker, Vec::new())));
-            for item in items {
-                shares[self.worker(route, vnode(&item)) as usize].1.push(item);
-            }
+            return Vec::new();
+        }
+        if self == Self::Inline {
+            return vec![(0, items)];
+        }
+        let mut shares: Vec<_> = (0..route.worker_limit).map(|it| (it, Vec::new())).collect();
+        for item in items {
+            shares[self.worker(route, vnode(&item)) as usize].1.push(item);
         }
         shares.retain(|(_, items)| !items.is_empty());
         shares

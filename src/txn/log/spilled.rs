@@ -18,7 +18,7 @@ use crate::error::{Error, Result};
 use crate::plan::RelationId;
 use crate::storage::{Bytes, RowWrite};
 use crate::txn::shelves::{Contents, Entries, Shelf, ShelfCursor, Shelves};
-use crate::types::row::{put_varint, take_varint};
+use crate::types::row::{put_sized, put_varint, take_sized, take_varint};
 
 /// An order is first written in batches of this size.
 const SORT_STEP_BYTES: usize = 1 << 20;
@@ -213,9 +213,7 @@ fn newest_in(
 
 /// No value is empty, so a length of zero stands for none.
 fn put_value(value: Option<&[u8]>, out: &mut Vec<u8>) {
-    let value = value.unwrap_or_default();
-    put_varint(value.len() as u64, out);
-    out.extend_from_slice(value);
+    put_sized(value.unwrap_or_default(), out);
 }
 
 fn take_version<'a>(input: &mut &'a [u8]) -> Result<(Version, Option<&'a [u8]>)> {
@@ -223,9 +221,7 @@ fn take_version<'a>(input: &mut &'a [u8]) -> Result<(Version, Option<&'a [u8]>)>
 }
 
 fn take_value<'a>(input: &mut &'a [u8]) -> Result<Option<&'a [u8]>> {
-    let length = take_varint(input)? as usize;
-    let value = input.split_off(..length).ok_or_else(damaged)?;
-    Ok(Some(value).filter(|value| !value.is_empty()))
+    Ok(Some(take_sized(input)?).filter(|value| !value.is_empty()))
 }
 
 fn damaged() -> Error {
