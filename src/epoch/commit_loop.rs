@@ -11,7 +11,7 @@ use crossbeam_channel::Sender;
 
 use super::backfills::Backfills;
 use super::committer::Shared;
-use super::compute::{Work, net_errors};
+use super::compute::Work;
 use super::pacer::Cost;
 use super::request::{Reply, Request};
 use super::subscribers::Subscribers;
@@ -21,7 +21,9 @@ use crate::catalog::{Catalog, CatalogChange, EntryId, FragmentId};
 use crate::error::{Error, Result, SqlState};
 use crate::plan::RelationId;
 use crate::storage::{Batch, Overflow, Spill, catalog_write};
-use crate::stream::{EpochInput, Outcome, Payload, Placement, Routes, Workers, run_inline};
+use crate::stream::{
+    EpochInput, NetErrors, Outcome, Payload, Placement, Routes, Workers, run_inline,
+};
 use crate::types::Timestamp;
 
 pub(super) struct CommitLoop {
@@ -53,6 +55,8 @@ struct Graph {
 struct Computed {
     graph: Graph,
     outcome: Outcome,
+    /// The changes of errors that `next.store` does not show yet.
+    errors: Vec<NetErrors>,
     /// All but its store is already that of after the write.
     next: Snapshot,
     events: Vec<Event>,
@@ -280,7 +284,7 @@ impl CommitLoop {
             (whole.graph, whole.next) = (part.graph, part.next);
         }
         whole.next.store = self.written.store.under(&spill);
-        Ok(Computed { spill: Some(spill), ..whole })
+        Ok(Computed { spill: Some(spill), errors: Vec::new(), ..whole })
     }
 
     /// Sends the work through the views. If a job fails, it is computed again without that job,
@@ -312,10 +316,12 @@ impl CommitLoop {
             graph.reroute()?;
             outcome = self.run_views(work, (&graph, &next), &overflow, now)?;
         }
-        outcome.errors.extend(failures.iter().map(|(job, error)| (*job, error.clone(), 1)));
-        work.tally(&mut outcome, &mut next)?;
+        failures.iter().try_for_each(|(job, error)| outcome.fail(*job, error, &overflow))?;
+        let errors = outcome.store_errors(&next.store, &overflow)?;
+        work.tally(&mut outcome, &errors, &mut next);
         let events = failures.into_iter().map(|(job, error)| Event::Failed(job, error)).collect();
-        Ok(Computed { graph, outcome, next, events, spill: None, fullness: overflow.fullness() })
+        let fullness = overflow.fullness();
+        Ok(Computed { graph, outcome, errors, next, events, spill: None, fullness })
     }
 
     fn run_views(
@@ -415,9 +421,9 @@ impl Computed {
     fn check_readable(&self, view: RelationId) -> Result<()> {
         let lineage = self.graph.catalog.lineage(view).into_iter();
         for view in lineage.filter(|view| self.next.tally(*view).errors > 0) {
-            let mut added = net_errors(&self.outcome).into_iter();
-            let added = added.find(|((holder, _), count)| *holder == view && *count > 0);
-            if let Some(error) = added.map(|((_, error), _)| error).or(self.next.error_of(view)?) {
+            let added = self.errors.iter().find(|net| net.view == view);
+            let added = added.and_then(|net| net.example.clone());
+            if let Some(error) = added.or(self.next.error_of(view)?) {
                 return Err(error);
             }
         }

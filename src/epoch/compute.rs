@@ -11,11 +11,11 @@ use super::bulk::Bulk;
 use super::request::RowStream;
 use super::{Commit, Snapshot, TableRows, TableWrites};
 use crate::catalog::{Catalog, FragmentId, Vnode};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::plan::RelationId;
 use crate::plan::fragment::Distribution;
 use crate::storage::{Batch, Direction, Record, RowWrite, Spill, Tally, Write, keys};
-use crate::stream::{Outcome, Packet, Payload, Placement, Routes};
+use crate::stream::{NetErrors, Outcome, Packet, Payload, Placement, Routes};
 
 /// The causes of an epoch.
 #[derive(Default)]
@@ -148,7 +148,7 @@ impl Work {
     }
 
     /// Counts the epoch's rows and errors into `next`, and appends the writes that record them.
-    pub fn tally(&self, outcome: &mut Outcome, next: &mut Snapshot) -> Result<()> {
+    pub fn tally(&self, outcome: &mut Outcome, errors: &[NetErrors], next: &mut Snapshot) {
         let mut tallies = HashMap::<RelationId, Tally>::default();
         let mut edit = |relation, edit: &dyn Fn(&mut Tally)| {
             edit(tallies.entry(relation).or_insert_with(|| next.tally(relation)));
@@ -163,10 +163,8 @@ impl Work {
         for (view, delta) in outcome.rows.iter().filter(|(_, delta)| *delta != 0) {
             edit(*view, &|tally| tally.rows += delta);
         }
-        for ((view, error), count) in net_errors(outcome) {
-            let write = next.store.count_error(view, &error, count)?;
-            edit(view, &|tally| tally.errors += count);
-            outcome.writes.extend([write]);
+        for net in errors {
+            edit(net.view, &|tally| tally.errors += net.count);
         }
         for (relation, tally) in tallies {
             if next.tallies.insert(relation, tally) != Some(tally) {
@@ -176,14 +174,13 @@ impl Work {
         for relation in &self.dropped {
             next.tallies.remove(relation);
         }
-        Ok(())
     }
 
     /// Moves all the writes to the spill, and leaves in `outcome` only what outlasts a piece.
     pub fn spill(&self, outcome: &mut Outcome, spill: &mut Spill) -> Result<()> {
         outcome.spills.drain(..).try_for_each(|overflowed| spill.absorb(&overflowed))?;
         spill.write(self.batch(outcome))?;
-        (outcome.writes, outcome.rows, outcome.errors) = Default::default();
+        (outcome.writes, outcome.rows) = Default::default();
         Ok(())
     }
 
@@ -200,16 +197,6 @@ impl Work {
         batch.append(&outcome.writes);
         batch
     }
-}
-
-/// The errors that the epoch adds to each view, or takes from it.
-pub(super) fn net_errors(outcome: &Outcome) -> HashMap<(RelationId, Error), i64> {
-    let mut net = HashMap::default();
-    for (view, error, count) in &outcome.errors {
-        *net.entry((*view, error.clone())).or_default() += count;
-    }
-    net.retain(|_, count| *count != 0);
-    net
 }
 
 fn delete_all(table: RelationId, base: &Snapshot) -> RowStream {

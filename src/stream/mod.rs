@@ -14,6 +14,7 @@
 
 pub mod backfill;
 mod context;
+mod failures;
 mod materialize;
 mod meter;
 mod operator;
@@ -30,6 +31,7 @@ mod upstream;
 mod workers;
 
 pub use context::Context;
+pub use failures::NetErrors;
 pub use meter::Reading;
 pub use operator::{Change, Operator};
 pub use packet::{Packet, Payload, Placement};

@@ -3,8 +3,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use foldhash::HashMap;
-
+use super::failures::Failures;
 use super::materialize::Materialize;
 use super::operators::check_unfolded;
 use super::operators::combiner::Combiner;
@@ -13,14 +12,14 @@ use crate::catalog::Vnode;
 use crate::error::{Error, Result};
 use crate::expr::{Expr, ExprKind, SetCall, ZoneEnv, expand};
 use crate::plan::fragment::Step;
+use crate::storage::Overflow;
 use crate::types::{Datum, Row, key, row};
 
 pub struct Outlet<'a> {
     steps: &'a [Step],
     env: &'a ZoneEnv,
     pub(super) outputs: Vec<(Target<'a>, Packer<'a>)>,
-    /// Errors are changes too: when the row is corrected, its error comes with the opposite count.
-    pub(super) errors: HashMap<Error, i64>,
+    pub(super) errors: Failures<'a>,
     /// Why a parcel could not be filled. Nothing is emitted after that.
     pub(super) fault: Option<Error>,
     /// How many changes came from the head, and how many left the last step.
@@ -73,9 +72,10 @@ impl<'a> Outlet<'a> {
         steps: &'a [Step],
         env: &'a ZoneEnv,
         outputs: Vec<(Target<'a>, Packer<'a>)>,
+        overflow: &'a Overflow,
     ) -> Self {
-        let (errors, fault, produced, sent, gives_way, spare_rows) = Default::default();
-        let record = Vec::with_capacity(128);
+        let (fault, produced, sent, gives_way, spare_rows) = Default::default();
+        let (errors, record) = (Failures::new(overflow), Vec::with_capacity(128));
         Self { steps, env, outputs, errors, fault, produced, sent, gives_way, spare_rows, record }
     }
 
@@ -88,8 +88,9 @@ impl<'a> Outlet<'a> {
     }
 
     pub fn fail(&mut self, error: Error, count: i64) {
-        let total = self.errors.entry(error).or_default();
-        *total = total.wrapping_add(count);
+        if self.is_open() {
+            self.fault = self.errors.push(&error, count).err();
+        }
     }
 
     fn is_open(&self) -> bool {

@@ -169,20 +169,41 @@ pub fn for_each_slice(
     if parcels.iter().any(|parcel| parcel.has_retractions) {
         let buckets = bucketed(parcels, weight.div_ceil(most), overflow)?;
         for sign in [-1, 1] {
-            for bucket in buckets.chunks(1) {
-                let mut spare = Parcel::new(Vnode::FIRST);
-                let bucket = Parcel::gather(bucket, overflow, &mut spare)?;
-                let mut net = records(&bucket.held).collect::<Result<Vec<_>>>()?;
-                consolidate(&mut net);
-                net.into_iter()
-                    .filter(|(_, count)| count.signum() == sign)
-                    .try_for_each(&mut add)?;
-            }
+            let mut add = |it: Record<'_>| if it.1.signum() == sign { add(it) } else { Ok(()) };
+            buckets.chunks(1).try_for_each(|it| for_each_summed(it, overflow, &mut add))?;
         }
     } else {
         for_each(parcels, overflow, add)?;
     }
     hand_over(&slice)
+}
+
+/// Hands over each distinct record once, with the sum of its counts, holding about `most` weight.
+pub fn for_each_net(
+    parcels: &[Parcel],
+    most: usize,
+    overflow: &Overflow,
+    mut take: impl FnMut(Record<'_>) -> Result<()>,
+) -> Result<()> {
+    match weight(parcels).div_ceil(most) {
+        0 | 1 => for_each_summed(parcels, overflow, take),
+        buckets => bucketed(parcels, buckets, overflow)?
+            .chunks(1)
+            .try_for_each(|bucket| for_each_summed(bucket, overflow, &mut take)),
+    }
+}
+
+/// The same for parcels that fit in memory.
+fn for_each_summed(
+    parcels: &[Parcel],
+    overflow: &Overflow,
+    take: impl FnMut(Record<'_>) -> Result<()>,
+) -> Result<()> {
+    let mut spare = Parcel::new(Vnode::FIRST);
+    let all = Parcel::gather(parcels, overflow, &mut spare)?;
+    let mut net = records(&all.held).collect::<Result<Vec<_>>>()?;
+    consolidate(&mut net);
+    net.into_iter().try_for_each(take)
 }
 
 /// Deals the records out by their hash. A bucket's number takes the place of a vnode.

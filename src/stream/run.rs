@@ -12,7 +12,7 @@ use super::backfill::{Advance, Chunk, Scan};
 use super::materialize::Materialize;
 use super::operators::combiner::{Combiner, PARTIAL_PORT, combinable};
 use super::outlet::{Exchange, Outlet, Target};
-use super::parcel::Packer;
+use super::parcel::{Packer, Parcel};
 use super::routes::RunnableHead;
 use super::upstream::Upstream;
 use super::{Context, Operator, Packet, Payload, Placement, Route, Routes, State, operator};
@@ -52,7 +52,7 @@ pub struct Outcome {
     /// Of the subscribed views. None stands for changes that were too many to keep.
     pub changed: Vec<(RelationId, Option<Arc<Vec<RowWrite>>>)>,
     pub(super) subscribed_bytes: usize,
-    pub errors: Vec<(RelationId, Error, i64)>,
+    pub(super) errors: Vec<(RelationId, Parcel)>,
     pub advances: Vec<(FragmentId, Advance)>,
     pub alarms: Vec<(FragmentId, Timestamp)>,
     /// Jobs that panicked or could not read their state. With any, the rest is worthless.
@@ -160,9 +160,9 @@ impl<'a> Turn<'a> {
 
         let Context { outlet, outcome, wake_at, for_scans, .. } = context;
         route.meter.note_changes(outlet.produced, outlet.sent);
-        tracing::debug!(changes = outlet.sent, errors = outlet.errors.len(), "emitted");
-        let errors = outlet.errors.into_iter().map(|(error, count)| (fragment.job, error, count));
-        outcome.errors.extend(errors);
+        let errors = outlet.errors.finish()?;
+        tracing::debug!(changes = outlet.sent, has_errors = errors.is_some(), "emitted");
+        outcome.errors.extend(errors.map(|parcel| (fragment.job, parcel)));
         outcome.alarms.extend(wake_at.map(|time| (fragment.id, time)));
         for (output, (target, mut rows)) in fragment.plan.outputs.iter().zip(outlet.outputs) {
             let (&Output::Exchange { to, port, .. }, Target::Exchange(exchange)) = (output, target)
@@ -206,7 +206,7 @@ impl<'a> Turn<'a> {
             }
         };
         let outputs = fragment.plan.outputs.iter().map(|it| (target(it), Packer::new(overflow)));
-        let mut outlet = Outlet::new(&fragment.plan.steps, &route.env, outputs.collect());
+        let mut outlet = Outlet::new(&fragment.plan.steps, &route.env, outputs.collect(), overflow);
         let mut state = State::new(&input.snapshot, &fragment.tables);
         state.gives_way = input.is_expendable.then_some(&input.writer_is_waiting);
         outlet.gives_way = state.gives_way;

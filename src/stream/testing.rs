@@ -2,7 +2,7 @@
 
 use super::outlet::{Exchange, Outlet, Target};
 use super::parcel::Packer;
-use super::{Context, State};
+use super::{Context, State, failures};
 use crate::error::{Error, Result};
 use crate::expr::ZoneEnv;
 use crate::plan::RelationId;
@@ -49,7 +49,7 @@ impl Bench {
         let output = (Target::Exchange(exchange), Packer::new(overflow));
         let mut context = Context {
             state: State::new(&snapshot, &self.tables),
-            outlet: Outlet::new(steps, env, vec![output]),
+            outlet: Outlet::new(steps, env, vec![output], overflow),
             env,
             now: self.now,
             wake_at: None,
@@ -69,7 +69,13 @@ impl Bench {
             });
             read.unwrap();
         }
-        let errors = context.outlet.errors.into_iter().collect();
+        let mut errors = Vec::new();
+        if let Some(parcel) = context.outlet.errors.finish().unwrap() {
+            let read = parcel.for_each(overflow, |(bytes, count)| {
+                failures::decode(bytes).map(|error| errors.push((error, count)))
+            });
+            read.unwrap();
+        }
         Outcome { output, errors, wake_at: context.wake_at }
     }
 

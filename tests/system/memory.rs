@@ -179,6 +179,28 @@ fn one_changed_row_may_cause_more_changes_than_memory_holds() {
 }
 
 #[test]
+fn one_changed_row_may_cause_more_errors_than_memory_holds() {
+    let mut server = Server::start_with(SMALL);
+    let mut session = server.connect();
+    let query = "SELECT id, CASE WHEN is_cast THEN left(note, cut)::int END FROM t, d";
+    session.run(&format!("CREATE TABLE t (id int PRIMARY KEY, k int, note text); {FILL}"));
+    session.run("CREATE TABLE d AS SELECT false AS is_cast, 200 AS cut");
+    session.run(&format!("CREATE MATERIALIZED VIEW v AS {query}"));
+    // The errors are first all different, and then each is that of many rows.
+    for change in ["is_cast = true", "cut = 104"] {
+        session.run(&format!("UPDATE d SET {change}"));
+        assert_eq!(session.sqlstate("SELECT * FROM v"), "22P02");
+    }
+    assert_eq!(session.sqlstate(&format!("CREATE MATERIALIZED VIEW w AS {query}")), "22P02");
+    server.restart(SMALL);
+    session = server.connect();
+    session.run("UPDATE t SET note = id WHERE id <> 77");
+    assert!(session.error("SELECT * FROM v").message().ends_with("x77\""));
+    session.run("UPDATE d SET is_cast = false");
+    session.assert_view_equals("v", query);
+}
+
+#[test]
 fn a_partition_and_a_head_may_be_larger_than_a_worker_holds() {
     let queries = [
         "SELECT id, rank() OVER (ORDER BY k), sum(id) OVER (ORDER BY k), lag(note, 3000) OVER \
