@@ -44,6 +44,8 @@ pub struct Spool<'a> {
 
 struct Page {
     rows: Range<usize>,
+    /// The rows beyond these repeat the last of them.
+    written_rows: usize,
     offset: u64,
     bytes: usize,
 }
@@ -92,6 +94,18 @@ impl<'a> Spool<'a> {
         if self.tail_bytes >= PAGE_BYTES { self.write_tail(disk) } else { Ok(()) }
     }
 
+    /// For a row that equals the last. On the disk, a run of them takes the room of one.
+    pub fn push_again(&mut self, row: impl IntoIterator<Item = Datum>) -> Result<()> {
+        if let Some(disk) = self.disk.filter(|_| self.tail_bytes >= PAGE_BYTES / 16) {
+            self.write_tail(disk)?;
+        }
+        match self.pages.last_mut().filter(|page| page.rows.end == self.len) {
+            Some(page) => (page.rows.end, self.len) = (self.len + 1, self.len + 1),
+            None => self.push(row)?,
+        }
+        Ok(())
+    }
+
     #[inline]
     pub fn get(&self, at: usize) -> Result<Spooled<'_>> {
         if at < self.head_rows {
@@ -101,7 +115,9 @@ impl<'a> Spool<'a> {
             return Ok(Spooled::Held(&self.tail[self.values_of(at)]));
         }
         let page = self.pages.partition_point(|page| page.rows.end <= at);
-        Ok(Spooled::Loaded(self.load(page)?, self.values_of(at - self.pages[page].rows.start)))
+        let Page { rows, written_rows, .. } = &self.pages[page];
+        let row = (at - rows.start).min(written_rows - 1);
+        Ok(Spooled::Loaded(self.load(page)?, self.values_of(row)))
     }
 
     /// For a spool of places or counts, one to a row.
@@ -131,7 +147,8 @@ impl<'a> Spool<'a> {
         let mut encoded = Vec::new();
         row::encode(&self.tail, &mut encoded);
         let rows = self.tail_start()..self.len;
-        self.pages.push(Page { rows, offset: disk.append(&encoded)?, bytes: encoded.len() });
+        let (written_rows, offset) = (rows.len(), disk.append(&encoded)?);
+        self.pages.push(Page { rows, written_rows, offset, bytes: encoded.len() });
         self.tail.clear();
         self.tail_bytes = 0;
         Ok(())
@@ -143,9 +160,11 @@ impl<'a> Spool<'a> {
             Some(at) => loaded[..=at].rotate_right(1),
             None => {
                 let disk = self.disk.ok_or_else(|| Error::internal("a page has no disk"))?;
+                // A page is as large as its largest row, so those are not kept side by side.
+                loaded.retain(|(number, _)| self.pages[*number].bytes <= 2 * PAGE_BYTES);
+                loaded.truncate(LOADED_PAGES - 1);
                 let mut encoded = vec![0; self.pages[page].bytes];
                 disk.read_at(self.pages[page].offset, &mut encoded)?;
-                loaded.truncate(LOADED_PAGES - 1);
                 loaded.insert(0, (page, Rc::new(row::decode(&mut &encoded[..])?)));
             }
         }
@@ -202,6 +221,18 @@ pub mod tests {
         let mut spool = Spool::new(disk);
         rows.iter().for_each(|row| spool.push(row.clone()).unwrap());
         spool
+    }
+
+    #[test]
+    fn a_run_of_one_row_is_written_once() {
+        let (disk, values) = (FakeDisk::default(), ["a", &"b".repeat(1000), "c"].map(Datum::text));
+        let mut spool = Spool::new(Some(&disk));
+        for value in &values {
+            spool.push([value.clone()]).unwrap();
+            (1..100).for_each(|_| spool.push_again([value.clone()]).unwrap());
+        }
+        assert!(disk.file.borrow().len() < 1100);
+        (0..300).for_each(|at| assert_eq!(spool.get(at).unwrap()[0], values[at / 100]));
     }
 
     proptest! {

@@ -31,8 +31,16 @@ impl<'d> Partition<'_, 'd> {
     }
 
     pub fn map(&self, mut value: impl FnMut(usize) -> Result<Datum>) -> Result<Spool<'d>> {
-        let mut values = self.rows.sibling();
-        self.for_each(|row| values.push([value(row)?]))?;
+        let (mut values, mut last) = (self.rows.sibling(), Datum::Null);
+        self.for_each(|row| {
+            // Rows with one frame share one result, which can be as large as the partition.
+            let value = value(row)?;
+            if value.is_shared_with(&last) {
+                return values.push_again([value]);
+            }
+            last = value.clone();
+            values.push([value])
+        })?;
         Ok(values)
     }
 
