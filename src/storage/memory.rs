@@ -37,6 +37,10 @@ impl Memory {
         }
     }
 
+    pub(super) fn total_bytes(&self) -> usize {
+        self.total_bytes
+    }
+
     pub(super) fn block_cache_bytes(&self) -> usize {
         self.total_bytes / 4
     }

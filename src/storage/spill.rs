@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use rocksdb::{DB, Options, WriteBufferManager};
 
+use super::shared_spill::{OpenSpills, SharedSpill};
 use super::snapshot::Database;
 use super::{Batch, KeyRange, Memory, StoreSnapshot, file_error, stall, store_error};
 use crate::error::{Error, Result};
@@ -21,6 +22,7 @@ struct Area {
     folder: PathBuf,
     options: Options,
     memory: Memory,
+    of_transactions: OpenSpills,
 }
 
 pub struct Spill {
@@ -42,7 +44,7 @@ impl Scratch {
         // It is written once and read once, so rewriting less is worth more runs to look in.
         options.set_compaction_style(rocksdb::DBCompactionStyle::Universal);
         options.set_level_zero_file_num_compaction_trigger(8);
-        Self(Arc::new(Area { folder, options, memory }))
+        Self(Arc::new(Area { folder, options, memory, of_transactions: OpenSpills::default() }))
     }
 
     pub fn memory(&self) -> &Memory {
@@ -57,6 +59,10 @@ impl Scratch {
             database: Arc::new(Database { db, _folder: Some(folder) }),
             cleared: Vec::new(),
         })
+    }
+
+    pub fn spill_for_transaction(&self) -> Result<Arc<SharedSpill>> {
+        self.0.of_transactions.join(self)
     }
 
     pub(super) fn folder(&self) -> Result<tempfile::TempDir> {

@@ -1,25 +1,25 @@
-//! A transaction's one spill, shared out as *shelves*: sorted maps whose keys have a prefix each.
+//! A transaction's part of a spill, as *shelves*: sorted maps whose keys have a prefix each.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::ops::Range;
-use std::rc::{Rc, Weak};
+use std::rc::Rc;
+use std::sync::{Arc, Weak};
 
 use crate::error::Result;
 use crate::storage::{
-    Batch, Bytes, Claim, Cursor, Direction, KeyRange, Scratch, Spill, StoreSnapshot,
+    Batch, Bytes, Claim, Cursor, Direction, KeyRange, Scratch, SharedSpill, StoreSnapshot,
 };
 
 type Prefix = u32;
 
 pub struct Shelves {
     scratch: Scratch,
-    /// Opened for the first shelf, and deleted with the last.
-    spill: RefCell<Weak<RefCell<Spill>>>,
-    next_prefix: Cell<Prefix>,
+    /// Joined for the first shelf, and left with the last.
+    spill: RefCell<Weak<SharedSpill>>,
 }
 
 pub struct Shelf {
-    spill: Rc<RefCell<Spill>>,
+    spill: Arc<SharedSpill>,
     pub contents: Contents,
 }
 
@@ -41,7 +41,7 @@ pub struct ShelfCursor(Cursor);
 
 impl Shelves {
     pub fn new(scratch: &Scratch) -> Rc<Self> {
-        Rc::new(Self { scratch: scratch.clone(), spill: RefCell::default(), next_prefix: 0.into() })
+        Rc::new(Self { scratch: scratch.clone(), spill: RefCell::default() })
     }
 
     /// For what is held in memory until this runs out.
@@ -53,11 +53,10 @@ impl Shelves {
         let open = self.spill.borrow().upgrade();
         let spill = match open {
             Some(spill) => spill,
-            None => Rc::new(RefCell::new(self.scratch.spill()?)),
+            None => self.scratch.spill_for_transaction()?,
         };
-        self.spill.replace(Rc::downgrade(&spill));
-        let prefix = self.next_prefix.replace(self.next_prefix.get() + 1);
-        let snapshot = spill.borrow().snapshot();
+        self.spill.replace(Arc::downgrade(&spill));
+        let (prefix, snapshot) = (spill.new_prefix(), spill.snapshot());
         Ok(Shelf { spill, contents: Contents { prefix, snapshot } })
     }
 }
@@ -68,10 +67,10 @@ impl Shelf {
     }
 
     pub fn write(&mut self, Entries { buffer, places, .. }: Entries) -> Result<()> {
-        let (mut spill, mut batch) = (self.spill.borrow_mut(), Batch::default());
+        let mut batch = Batch::default();
         places.into_iter().for_each(|(key, value)| batch.write(&buffer[key], Some(&buffer[value])));
-        spill.write(batch)?;
-        self.contents.snapshot = spill.snapshot();
+        self.spill.write(batch, buffer.len())?;
+        self.contents.snapshot = self.spill.snapshot();
         Ok(())
     }
 }
