@@ -97,14 +97,21 @@ impl Backfills {
         self.turns.iter().filter_map(|job| self.ready_at(*job)).min()
     }
 
-    pub fn next_chunk(&mut self, now: Instant, alarm: Option<Instant>) -> Option<ChunkOrder> {
+    pub fn next_chunk(
+        &mut self,
+        routes: &Routes,
+        now: Instant,
+        alarm: Option<Instant>,
+    ) -> Option<ChunkOrder> {
         let is_ready = |job: &RelationId| self.ready_at(*job).is_some_and(|ready| ready <= now);
         let turn = self.turns.iter().position(is_ready)?;
         let job = self.turns.remove(turn)?;
         self.turns.push_back(job);
         let backfill = self.jobs.get_mut(&job)?;
         let budget = self.budget.per_chunk(now, alarm);
-        let (rows, is_long) = (backfill.pacer.chunk_rows(budget, now), Budget::is_long(budget));
+        let done = backfill.reading()?.1.tally.done;
+        let reread_rows = || if routes.of_job(job).any(Route::rereads_state) { done } else { 0 };
+        let rows = backfill.pacer.chunk_rows(budget, reread_rows, now);
         let (fragment, standing) = backfill.reading()?;
         let vnodes = standing.unfinished.iter().copied().collect();
         Some(ChunkOrder {
@@ -112,7 +119,7 @@ impl Backfills {
             fragment: fragment.id,
             vnodes,
             rows: rows.min(standing.tally.ahead),
-            is_long,
+            is_long: Budget::is_long(budget),
         })
     }
 

@@ -184,7 +184,7 @@ impl CommitLoop {
         for commit in commits {
             self.add_commit(commit, &mut work, &self.graph)?;
         }
-        work.chunk = self.backfills.next_chunk(started, self.next_alarm());
+        work.chunk = self.backfills.next_chunk(&self.graph.routes, started, self.next_alarm());
         let now = Timestamp::now();
         let due = self.alarms.iter().filter(|(_, alarm)| **alarm <= now);
         work.calls.extend(due.map(|(fragment, _)| (*fragment, Payload::Wake)));

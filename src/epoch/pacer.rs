@@ -26,6 +26,8 @@ const MAX_GROWTH: f64 = 32.0;
 const MAX_SHRINKING: f64 = 8.0;
 /// Chunks aim below an epoch's memory, since one that overflows is slow.
 const TARGET_MEMORY: f64 = 0.75;
+/// A chunk that misses that aim by this much has emitted more than its own rows.
+const EXCESSIVE_MEMORY: f64 = 2.0;
 
 /// The time that all backfills share.
 pub struct Budget {
@@ -107,16 +109,29 @@ impl Pacer {
         (rate > 0).then(|| self.refilled + Duration::from_secs_f64(lacking / rate as f64))
     }
 
-    /// The size of a chunk that begins at or after [`Self::ready_at`].
-    pub fn chunk_rows(&mut self, budget: Duration, now: Instant) -> i64 {
-        let affordable = self.last_chunk.map_or(FIRST_CHUNK_ROWS, |Cost { rows, time, memory }| {
-            // Memory stops growth but shrinks nothing: a window may emit its whole partition for
-            // a chunk of any size.
-            let growth =
-                budget.div_duration_f64(time).min((TARGET_MEMORY / memory).clamp(1.0, MAX_GROWTH));
-            let most = if growth < 1.0 / MAX_SHRINKING { FIRST_CHUNK_ROWS } else { f64::MAX };
-            (rows as f64 * growth).clamp(MIN_CHUNK_ROWS, most)
-        });
+    /// The size of a chunk that begins at or after [`Self::ready_at`]. `reread_rows` tells how many
+    /// rows of earlier chunks the job may have to go through again.
+    pub fn chunk_rows(
+        &mut self,
+        budget: Duration,
+        reread_rows: impl FnOnce() -> i64,
+        now: Instant,
+    ) -> i64 {
+        let mut affordable =
+            self.last_chunk.map_or(FIRST_CHUNK_ROWS, |Cost { rows, time, memory }| {
+                // Memory stops growth but shrinks nothing: a window may emit its whole partition for
+                // a chunk of any size.
+                let growth = budget
+                    .div_duration_f64(time)
+                    .min((TARGET_MEMORY / memory).clamp(1.0, MAX_GROWTH));
+                let most = if growth < 1.0 / MAX_SHRINKING { FIRST_CHUNK_ROWS } else { f64::MAX };
+                (rows as f64 * growth).clamp(MIN_CHUNK_ROWS, most)
+            });
+        // A smaller chunk would then cost no less. Chunks that double keep the whole scan linear.
+        let is_costly = |cost: Cost| cost.time > budget || cost.memory > EXCESSIVE_MEMORY;
+        if budget >= IDLE_BUDGET && self.last_chunk.is_some_and(is_costly) {
+            affordable = affordable.max(reread_rows() as f64);
+        }
         let Some(rate) = self.rate_limit else { return affordable as i64 };
         let earned = (now - self.refilled).as_secs_f64() * rate as f64;
         self.allowance = (self.allowance + earned).min(step(rate) * BURST_CHUNKS);
@@ -154,7 +169,7 @@ mod tests {
             if now - start > Duration::from_secs(10) {
                 break;
             }
-            let rows = pacer.chunk_rows(budget, now);
+            let rows = pacer.chunk_rows(budget, || 0, now);
             let took = row_cost * rows as u32;
             pacer.note_chunk(Cost { rows, time: took, memory: 0.0 });
             (now, total, longest) = (now + took, total + rows, longest.max(took));
@@ -184,7 +199,22 @@ mod tests {
         let now = Instant::now();
         let mut pacer = Pacer::new(None, now);
         pacer.note_chunk(Cost { rows: 1000, time: BUSY_BUDGET, memory: TARGET_MEMORY / 2.0 });
-        assert_eq!(pacer.chunk_rows(IDLE_BUDGET, now), 2000);
+        assert_eq!(pacer.chunk_rows(IDLE_BUDGET, || 50_000, now), 2000);
+    }
+
+    #[test]
+    fn a_job_that_rereads_its_rows_at_each_chunk_takes_linear_time() {
+        let (now, row_cost, total) = (Instant::now(), Duration::from_micros(10), 20_000_000);
+        let (mut pacer, mut done, mut spent) = (Pacer::new(None, now), 0, Duration::ZERO);
+        while done < total {
+            let rows = pacer.chunk_rows(IDLE_BUDGET, || done, now).min(total - done);
+            done += rows;
+            let time = row_cost * done as u32;
+            pacer.note_chunk(Cost { rows, time, memory: done as f64 / 100_000.0 });
+            spent += time;
+        }
+        assert!(spent < row_cost * 4 * total as u32, "{spent:?}");
+        assert!(pacer.chunk_rows(BUSY_BUDGET, || done, now) <= FIRST_CHUNK_ROWS as i64);
     }
 
     #[test]

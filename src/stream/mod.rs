@@ -33,7 +33,7 @@ mod workers;
 pub use context::Context;
 pub use failures::NetErrors;
 pub use meter::Reading;
-pub use operator::{Change, Operator};
+pub use operator::{Change, Operator, Slices};
 pub use packet::{Packet, Payload, Placement};
 pub use routes::{Route, Routes};
 pub use run::{EpochInput, Outcome, run_inline};

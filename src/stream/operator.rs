@@ -33,9 +33,44 @@ pub trait Operator: Send + Sync {
     /// could be an epoch by themselves. An operator that reads the clock may get none.
     fn apply(&self, inputs: Vec<Vec<Change>>, context: &mut Context<'_>) -> Result<()>;
 
-    /// Whether a call costs as much as all that a key holds. Its slices are then larger.
+    /// Takes all of one vnode's changes, when they are too many to decode at once.
+    fn apply_slices(&self, slices: Slices<'_>, context: &mut Context<'_>) -> Result<()> {
+        slices.for_each(context, |inputs, context| self.apply(inputs, context))
+    }
+
+    /// Whether a call costs as much as all that a key holds. Its slices and chunks are then larger.
     fn rereads_state(&self) -> bool {
         false
+    }
+}
+
+pub struct Slices<'a> {
+    pub vnode: Vnode,
+    parcels: &'a [Parcel],
+    /// That of each parcel.
+    ports: &'a [usize],
+    port_count: usize,
+    most_weight: usize,
+}
+
+impl Slices<'_> {
+    pub fn for_each(
+        &self,
+        context: &mut Context<'_>,
+        mut take: impl FnMut(Vec<Vec<Change>>, &mut Context<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let mut rest = self.parcels;
+        for port in self.ports.chunk_by(|a, b| a == b) {
+            let parcels = rest.split_off(..port.len()).unwrap_or_default();
+            parcel::for_each_slice(parcels, self.most_weight, context.overflow, |slice| {
+                let mut inputs = vec![Vec::new(); self.port_count];
+                let changes = slice.into_iter().map(|record| decode(self.vnode, record));
+                inputs[port[0]] = changes.collect::<Result<_>>()?;
+                take(inputs, context)?;
+                context.relieve()
+            })?;
+        }
+        Ok(())
     }
 }
 
@@ -74,17 +109,14 @@ pub(super) fn feed(
             }
             operator.apply(inputs, context)?;
         } else {
-            let (vnode, mut rest) = (share[0].vnode, &share[..]);
-            for port in its_ports.chunk_by(|a, b| a == b) {
-                let parcels = rest.split_off(..port.len()).unwrap_or_default();
-                parcel::for_each_slice(parcels, most, overflow, |slice| {
-                    let mut inputs = empty();
-                    let changes = slice.into_iter().map(|record| decode(vnode, record));
-                    inputs[port[0]] = changes.collect::<Result<_>>()?;
-                    operator.apply(inputs, context)?;
-                    context.relieve()
-                })?;
-            }
+            let slices = Slices {
+                vnode: share[0].vnode,
+                parcels: &share,
+                ports: its_ports,
+                port_count: ports,
+                most_weight: most,
+            };
+            operator.apply_slices(slices, context)?;
         }
         context.settle()?;
     }

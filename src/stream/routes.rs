@@ -111,6 +111,10 @@ impl Routes {
         self.scans.get(&relation).into_iter().flatten().map(|fragment| self.of(*fragment))
     }
 
+    pub fn of_job(&self, job: RelationId) -> impl Iterator<Item = &Route> {
+        self.routes.values().filter(move |route| route.fragment.job == job)
+    }
+
     pub fn is_scanned(&self, relation: RelationId) -> bool {
         self.scans.contains_key(&relation)
     }
@@ -119,6 +123,10 @@ impl Routes {
 impl Route {
     pub fn scan(&self) -> Option<&Scan> {
         if let RunnableHead::Scan(scan) = &*self.head { Some(scan) } else { None }
+    }
+
+    pub fn rereads_state(&self) -> bool {
+        matches!(&*self.head, RunnableHead::Operator(operator) if operator.rereads_state())
     }
 }
 

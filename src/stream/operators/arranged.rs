@@ -139,12 +139,14 @@ impl Arranged {
     /// Applies the entries, all of one vnode, to a table of distinct rows and their counts.
     pub fn store(&self, slot: usize, state: &mut State<'_>) -> Result<()> {
         let Some(first) = self.entries.first() else { return Ok(()) };
-        let keys: Vec<_> = self.entries.iter().map(|entry| self.key(entry)).collect();
+        // A unique key that passes from one row to another has two entries.
+        let runs: Vec<_> = self.entries.chunk_by(|a, b| self.key(a) == self.key(b)).collect();
+        let keys: Vec<_> = runs.iter().map(|run| self.key(&run[0])).collect();
         let mut writer = RowWriter::new(slot);
-        for (entry, stored) in self.entries.iter().zip(state.get_many((slot, first.vnode), &keys)?)
-        {
-            let count = stored_count(stored)? + entry.count;
-            writer.write(state, entry.vnode, self.key(entry), &entry.row, &[count]);
+        for (run, stored) in runs.iter().zip(state.get_many((slot, first.vnode), &keys)?) {
+            let count = stored_count(stored)? + run.iter().map(|entry| entry.count).sum::<i64>();
+            let last = &run[run.len() - 1];
+            writer.write(state, last.vnode, self.key(last), &last.row, &[count]);
         }
         Ok(())
     }

@@ -19,6 +19,8 @@ use crate::types::{Datum, Row};
 
 const ROWS: usize = 0;
 const HEADS: usize = 1;
+/// Reading a longer head costs more than applying a slice of changes.
+const LONG_HEAD_ROWS: i64 = 10_000;
 
 pub struct TopN(pub TopNPlan);
 
@@ -55,6 +57,10 @@ impl Operator for TopN {
             }
         }
         Ok(())
+    }
+
+    fn rereads_state(&self) -> bool {
+        self.0.offset.saturating_add(self.0.limit.unwrap_or(0)) > LONG_HEAD_ROWS
     }
 }
 

@@ -41,6 +41,11 @@ impl<'a> State<'a> {
         }
     }
 
+    /// The same tables, without this epoch's writes.
+    pub fn before_epoch(&self) -> Self {
+        Self::new(self.base, self.tables)
+    }
+
     pub fn get(&self, slot: usize, vnode: Vnode, key: &[u8]) -> Result<Option<Row>> {
         self.check_wanted()?;
         let key = self.key((slot, vnode), key);

@@ -16,15 +16,18 @@
 //!
 //! A segment and its results lie in spools, so a partition may be larger than memory.
 
-use super::arranged::{Arranged, Entry, Layout, RowWriter, pop_count};
-use super::{check_unfolded, emit_or_fail, only_input, unless_of_disk};
+mod segment;
+
+use super::arranged::{Arranged, Layout, RowWriter};
+use super::{emit_or_fail, only_input, unless_of_disk};
 use crate::catalog::Vnode;
 use crate::error::{Error, Result};
 use crate::expr::{Env, Expr, ExprKind, FrameBound, FrameExclusion, FrameUnits, Spool, WindowCall};
 use crate::plan::fragment::WindowPlan;
-use crate::storage::{Direction, SpoolFile, prefix_end};
-use crate::stream::{Change, Context, Operator, State};
+use crate::storage::prefix_end;
+use crate::stream::{Change, Context, Operator, Slices};
 use crate::types::{DataType, Datum, Row};
+use segment::Segment;
 
 const ROWS: usize = 0;
 
@@ -37,13 +40,6 @@ pub struct Window {
 /// The first and the last row that a call reads, counted from the current row.
 #[derive(Clone, Copy)]
 struct Reach(i64, i64);
-
-struct Segment<'d> {
-    /// Its rows before and after the changes, each copy by itself.
-    versions: [Spool<'d>; 2],
-    /// For each distinct row, its copies in the one and then in the other.
-    copies: Spool<'d>,
-}
 
 /// What one call gives for the rows of one version.
 enum Results<'d> {
@@ -62,7 +58,8 @@ impl Operator for Window {
             while !entries.is_empty() {
                 let disk = context.overflow.spool_file();
                 let mut segment = Segment::new(&disk);
-                let counts = self.read_segment(&changes, entries, &mut segment, &context.state)?;
+                let counts =
+                    segment.read_around((&changes, entries), self.margin(), &context.state)?;
                 for (entry, &count) in entries.iter().zip(&counts) {
                     writer.write(
                         &mut context.state,
@@ -79,6 +76,29 @@ impl Operator for Window {
         Ok(())
     }
 
+    /// Each slice would evaluate whole partitions again, so all are stored before any is evaluated.
+    fn apply_slices(&self, slices: Slices<'_>, context: &mut Context<'_>) -> Result<()> {
+        if self.reaches.is_some() {
+            return slices.for_each(context, |inputs, context| self.apply(inputs, context));
+        }
+        slices.for_each(context, |inputs, context| {
+            let changes = Arranged::new(only_input(inputs), &Layout::from(&self.plan.rows));
+            changes.store(ROWS, &mut context.state)
+        })?;
+        let (before, mut next) = (context.state.before_epoch(), Some(Vec::new()));
+        while let Some(from) = next {
+            let disk = context.overflow.spool_file();
+            let (mut segment, states) = (Segment::new(&disk), [&before, &context.state]);
+            let partition =
+                segment.read_stored((slices.vnode, &from), &self.plan.rows.partition, states)?;
+            if segment.is_changed {
+                self.emit_difference(slices.vnode, &segment, context)?;
+            }
+            next = partition.and_then(|partition| prefix_end(&partition));
+        }
+        Ok(())
+    }
+
     fn rereads_state(&self) -> bool {
         self.reaches.is_none()
     }
@@ -89,84 +109,26 @@ impl Window {
         Self { reaches: plan.calls.iter().map(reach).collect(), plan }
     }
 
-    /// How many unchanged rows a segment needs on each side of a change.
-    fn margin(&self) -> usize {
-        let Some(reaches) = &self.reaches else { return usize::MAX };
+    /// How many unchanged rows a segment needs on each side of a change, unless it needs all.
+    fn margin(&self) -> Option<usize> {
+        let reaches = self.reaches.as_ref()?;
         let first = reaches.iter().map(|reach| reach.0).fold(0, i64::min);
         let last = reaches.iter().map(|reach| reach.1).fold(0, i64::max);
-        last.abs_diff(first) as usize
-    }
-
-    /// Reads the segment around the first of a partition's changes, and gives the new count of each
-    /// change that falls in it.
-    fn read_segment(
-        &self,
-        changes: &Arranged,
-        entries: &[Entry],
-        segment: &mut Segment<'_>,
-        state: &State<'_>,
-    ) -> Result<Vec<i64>> {
-        let (vnode, margin) = (entries[0].vnode, self.margin());
-        let partition = changes.group_key(&entries[0]);
-
-        let mut start = partition;
-        if self.reaches.is_some() {
-            start = changes.key(&entries[0]);
-            let before = state.scan(ROWS, vnode, partition, Some(start), Direction::Backward);
-            let mut backwards = segment.copies.sibling();
-            before.take(margin).try_for_each(|entry| backwards.push(entry?.1))?;
-            for at in (0..backwards.len()).rev() {
-                let mut row = backwards.get(at)?.to_vec();
-                let count = pop_count(&mut row)?;
-                segment.push(&row, [count; 2])?;
-            }
-        }
-
-        let end = prefix_end(partition);
-        let mut stored = state.scan(ROWS, vnode, start, end.as_deref(), Direction::Forward);
-        let mut next = stored.next().transpose()?;
-        let mut counts = Vec::new();
-        let mut since_change = 0;
-        loop {
-            let change = entries.get(counts.len());
-            let is_due = |key: &[u8]| change.is_none_or(|change| key <= changes.key(change));
-            match (next.take_if(|(key, _)| is_due(key)), change) {
-                (Some((key, mut row)), _) => {
-                    let mut copies = [pop_count(&mut row)?; 2];
-                    match change.filter(|change| changes.key(change) == key) {
-                        Some(change) => {
-                            copies[1] += change.count;
-                            counts.push(copies[1]);
-                            since_change = 0;
-                        }
-                        None if since_change == margin => break,
-                        None => since_change += 1,
-                    }
-                    segment.push(&row, copies)?;
-                    next = stored.next().transpose()?;
-                }
-                (None, Some(change)) => {
-                    segment.push(&change.row, [0, change.count])?;
-                    counts.push(change.count);
-                    since_change = 0;
-                }
-                (None, None) => break,
-            }
-        }
-        Ok(counts)
+        Some(last.abs_diff(first) as usize)
     }
 
     fn emit_difference(
         &self,
         vnode: Vnode,
-        Segment { versions, copies }: &Segment<'_>,
+        segment: &Segment<'_>,
         context: &mut Context<'_>,
     ) -> Result<()> {
-        let env = context.env;
+        let (env, versions) = (context.env, &segment.versions);
         let results = [self.evaluate(&versions[0], env)?, self.evaluate(&versions[1], env)?];
         let mut firsts = [0, 0];
-        for distinct in (0..copies.len()).step_by(2) {
-            let counts = [copies.number(distinct)?, copies.number(distinct + 1)?];
+        for counts in segment.copies() {
+            context.state.check_wanted()?;
+            let counts = counts?;
             for copy in 0..counts[0].max(counts[1]) {
                 let [old, new] = [0, 1].map(|version| {
                     let (rows, at) = (&versions[version], firsts[version] + copy);
@@ -212,22 +174,6 @@ impl Window {
             Results::RowByRow(reach) => evaluate_frame(call, *reach, rows, at, env),
         };
         unless_of_disk(self.plan.calls.iter().zip(results).map(value).collect())
-    }
-}
-
-impl<'d> Segment<'d> {
-    fn new(disk: &'d SpoolFile) -> Self {
-        let copies = Spool::new(Some(disk));
-        Self { versions: [copies.sibling(), copies.sibling()], copies }
-    }
-
-    fn push(&mut self, row: &[Datum], copies: [i64; 2]) -> Result<()> {
-        for (rows, copies) in self.versions.iter_mut().zip(copies) {
-            check_unfolded(copies.saturating_add(rows.len() as i64), "a window's partition")?;
-            (0..copies).try_for_each(|_| rows.push(row.iter().cloned()))?;
-            self.copies.push_number(copies.max(0) as usize)?;
-        }
-        Ok(())
     }
 }
 

@@ -1,0 +1,145 @@
+//! Rows of one partition, as they were and as they are, and the two ways to read them.
+
+use std::cmp::Ordering;
+
+use super::ROWS;
+use crate::catalog::Vnode;
+use crate::error::Result;
+use crate::expr::Spool;
+use crate::storage::{Direction, SpoolFile, prefix_end};
+use crate::stream::State;
+use crate::stream::operators::arranged::{Arranged, Entry, encode_columns, pop_count};
+use crate::stream::operators::check_unfolded;
+use crate::types::Datum;
+
+pub struct Segment<'d> {
+    /// Its rows before and after the changes, each copy by itself.
+    pub versions: [Spool<'d>; 2],
+    /// For each distinct row, its copies in the one and then in the other.
+    copies: Spool<'d>,
+    pub is_changed: bool,
+}
+
+impl<'d> Segment<'d> {
+    pub fn new(disk: &'d SpoolFile) -> Self {
+        let copies = Spool::new(Some(disk));
+        Self { versions: [copies.sibling(), copies.sibling()], copies, is_changed: false }
+    }
+
+    /// How often each distinct row is in the two versions.
+    pub fn copies(&self) -> impl Iterator<Item = Result<[usize; 2]>> {
+        let pair = |at| Ok([self.copies.number(at)?, self.copies.number(at + 1)?]);
+        (0..self.copies.len()).step_by(2).map(pair)
+    }
+
+    /// Reads around the first of a partition's changes, with `margin` unchanged rows on each side
+    /// or else the whole partition. Gives the new count of each change that falls in the segment.
+    pub fn read_around(
+        &mut self,
+        (changes, entries): (&Arranged, &[Entry]),
+        margin: Option<usize>,
+        state: &State<'_>,
+    ) -> Result<Vec<i64>> {
+        let (vnode, partition) = (entries[0].vnode, changes.group_key(&entries[0]));
+
+        let mut start = partition;
+        if let Some(margin) = margin {
+            start = changes.key(&entries[0]);
+            let before = state.scan(ROWS, vnode, partition, Some(start), Direction::Backward);
+            let mut backwards = self.copies.sibling();
+            before.take(margin).try_for_each(|entry| backwards.push(entry?.1))?;
+            for at in (0..backwards.len()).rev() {
+                let mut row = backwards.get(at)?.to_vec();
+                let count = pop_count(&mut row)?;
+                self.push(&row, [count; 2])?;
+            }
+        }
+
+        let end = prefix_end(partition);
+        let mut stored = state.scan(ROWS, vnode, start, end.as_deref(), Direction::Forward);
+        let mut next = stored.next().transpose()?;
+        let mut counts = Vec::new();
+        let mut since_change = 0;
+        loop {
+            state.check_wanted()?;
+            let change = entries.get(counts.len());
+            let is_due = |key: &[u8]| change.is_none_or(|change| key <= changes.key(change));
+            match (next.take_if(|(key, _)| is_due(key)), change) {
+                (Some((key, mut row)), _) => {
+                    let mut copies = [pop_count(&mut row)?; 2];
+                    match change.filter(|change| changes.key(change) == key) {
+                        Some(change) => {
+                            copies[1] += change.count;
+                            counts.push(copies[1]);
+                            since_change = 0;
+                        }
+                        None if Some(since_change) == margin => break,
+                        None => since_change += 1,
+                    }
+                    self.push(&row, copies)?;
+                    next = stored.next().transpose()?;
+                }
+                (None, Some(change)) => {
+                    self.push(&change.row, [0, change.count])?;
+                    counts.push(change.count);
+                    since_change = 0;
+                }
+                (None, None) => break,
+            }
+        }
+        Ok(counts)
+    }
+
+    /// Reads a vnode's first partition at or after `from`, whose changes are already stored, from
+    /// two versions of the state. Gives the partition's key, if there is one.
+    pub fn read_stored(
+        &mut self,
+        (vnode, from): (Vnode, &[u8]),
+        partition_columns: &[usize],
+        states: [&State<'_>; 2],
+    ) -> Result<Option<Vec<u8>>> {
+        let mut scans = states.map(|it| it.scan(ROWS, vnode, from, None, Direction::Forward));
+        let mut heads = [scans[0].next().transpose()?, scans[1].next().transpose()?];
+        let Some((_, first)) = heads.iter().flatten().min_by_key(|(key, _)| key) else {
+            return Ok(None);
+        };
+        let mut partition = Vec::new();
+        encode_columns(first, partition_columns, &mut partition);
+        loop {
+            states[1].check_wanted()?;
+            let is_within = |(key, _): &&(Vec<u8>, _)| key.starts_with(&partition);
+            let order = match heads.each_ref().map(|head| head.as_ref().filter(is_within)) {
+                [None, None] => return Ok(Some(partition)),
+                [Some(_), None] => Ordering::Less,
+                [None, Some(_)] => Ordering::Greater,
+                [Some((old_key, _)), Some((new_key, _))] => old_key.cmp(new_key),
+            };
+            let (mut rows, mut copies) = ([None, None], [0, 0]);
+            for version in (0..2).filter(|version| [order.is_le(), order.is_ge()][*version]) {
+                let next = scans[version].next().transpose()?;
+                if let Some((_, mut row)) = std::mem::replace(&mut heads[version], next) {
+                    copies[version] = pop_count(&mut row)?;
+                    rows[version] = Some(row);
+                }
+            }
+            match rows {
+                // A unique key has passed from one row to another.
+                [Some(old), Some(new)] if old != new => {
+                    self.push(&old, [copies[0], 0])?;
+                    self.push(&new, [0, copies[1]])?;
+                }
+                [old, new] => self.push(&old.or(new).unwrap_or_default(), copies)?,
+            }
+        }
+    }
+
+    fn push(&mut self, row: &[Datum], copies: [i64; 2]) -> Result<()> {
+        self.is_changed |= copies[0] != copies[1];
+        for (rows, copies) in self.versions.iter_mut().zip(copies) {
+            check_unfolded(copies.saturating_add(rows.len() as i64), "a window's partition")?;
+            (0..copies).try_for_each(|_| rows.push(row.iter().cloned()))?;
+            self.copies.push_number(copies.max(0) as usize)?;
+        }
+        Ok(())
+    }
+}
