@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import psycopg
@@ -25,6 +26,7 @@ NOTE_BYTES = 500
 ACCOUNTS = 10_000
 LOADING_COMMITS = 20
 ROWS_PER_WRITE = 2_000
+WRITERS, WRITERS_BUDGETS = 100, 3
 
 TABLES = f"""
 CREATE TABLE accounts (id int PRIMARY KEY, tier int);
@@ -89,6 +91,28 @@ class Workload:
         self.conn.execute(f"CREATE MATERIALIZED VIEW ranked AS {RANKS}")
         self.has_ranks = True
 
+    def fail_rows(self) -> None:
+        try:
+            self.conn.execute(
+                "CREATE MATERIALIZED VIEW failing AS SELECT ('x' || note)::int FROM events WHERE account = 0"
+            )
+        except psycopg.errors.InvalidTextRepresentation:
+            return
+        sys.exit("A view of failing rows was created.")
+
+    def load_in_parallel(self, writers: int) -> None:
+        self.conn.execute("CREATE TABLE notes (note text)")
+        rows = WRITERS_BUDGETS * self.rows_per_budget // writers
+
+        def write(_: int) -> None:
+            with psycopg.connect(self.conn.info.dsn) as conn:
+                conn.execute(f"INSERT INTO notes SELECT repeat('n', {NOTE_BYTES}) FROM generate_series(1, {rows})")
+
+        with ThreadPoolExecutor(writers) as pool:
+            list(pool.map(write, range(writers)))
+        if self.conn.execute("SELECT count(*) FROM notes").fetchone() != (rows * writers,):
+            sys.exit("The writers' rows are not all there.")
+
     def problem(self, has_view: bool) -> str | None:
         """Compares the view, or the table before there is one, with the model."""
         ids = range(self.events)
@@ -115,6 +139,7 @@ def take_peak_mb(pid: int) -> float:
 
 def run_steps(work: Workload, pid: int, budget_mb: int) -> bool:
     limit_mb = 1.5 * budget_mb + 100
+    writers = WRITERS * budget_mb // BUDGET_MB
     unit_mb = work.rows_per_budget * NOTE_BYTES / MB
     steps: dict[str, Callable[[], None]] = {
         f"load {TABLE_BUDGETS * unit_mb:,.0f} MB": work.load,
@@ -123,6 +148,10 @@ def run_steps(work: Workload, pid: int, budget_mb: int) -> bool:
         f"COPY {COPY_BUDGETS * unit_mb:,.0f} MB in one commit": work.copy_under_view,
         "update a row that a quarter of all rows join": work.fan_out,
         "number those rows in one partition": work.rank,
+        "make each of them raise its own error": work.fail_rows,
+        f"load {WRITERS_BUDGETS * unit_mb:,.0f} MB in {writers} transactions at once": lambda: work.load_in_parallel(
+            writers
+        ),
     }
     print(f"With --memory {budget_mb}MB, the peak must stay under {limit_mb:.0f} MB.", flush=True)
     passed = True

@@ -129,6 +129,25 @@ fn a_transaction_has_one_spill_and_reads_it_by_index_and_by_range() {
 }
 
 #[test]
+fn many_transactions_share_a_few_spills_and_see_only_their_own_rows() {
+    let server = Server::start_with(SMALL);
+    let mut sessions: Vec<_> = (0..10).map(|_| server.connect()).collect();
+    server.connect().run("CREATE TABLE t (id int PRIMARY KEY, note text)");
+    for (number, session) in sessions.iter_mut().enumerate() {
+        let rows = format!("SELECT {number} + 10 * i, repeat('x', 1000)");
+        session.run(&format!("BEGIN; INSERT INTO t {rows} FROM generate_series(1, 2200) i"));
+    }
+    assert_eq!(spills(&server), 4);
+    for (number, session) in sessions.iter_mut().enumerate() {
+        let found = session.value("SELECT count(*), min(id % 10), max(id % 10) FROM t");
+        let committed = number.div_ceil(2);
+        assert_eq!(found, format!("{}|0|{number}", 2200 * (committed + 1)));
+        session.run(if number % 2 == 0 { "COMMIT" } else { "ROLLBACK" });
+    }
+    eventually("the spills are deleted", || (spills(&server) == 0).then_some(()));
+}
+
+#[test]
 fn foreign_keys_hold_and_cascade_over_more_values_than_fit_in_memory() {
     let server = Server::start_with(SMALL);
     let mut session = server.connect();
@@ -221,6 +240,40 @@ fn a_partition_and_a_head_may_be_larger_than_a_worker_holds() {
     server.restart(&[]);
     for (number, query) in queries.iter().enumerate() {
         server.connect().assert_view_equals(&format!("v{number}"), query);
+    }
+}
+
+#[test]
+fn windows_take_more_changes_to_a_vnode_than_are_decoded_at_once() {
+    let from = "FROM t JOIN d USING (k)";
+    let queries = [
+        format!("SELECT id, name, rank() OVER (ORDER BY id % 50) {from}"),
+        format!("SELECT name, sum(id % 3) OVER (PARTITION BY part ORDER BY id % 3) {from}"),
+        format!("SELECT id, name, count(*) OVER (PARTITION BY id % 2, part) {from}"),
+    ];
+    let mut server = Server::start_with(SMALL);
+    let mut session = server.connect();
+    session.run("CREATE TABLE d (k int PRIMARY KEY, part int, name text)");
+    session.run("CREATE TABLE t (id int PRIMARY KEY, k int)");
+    session.run("INSERT INTO t SELECT i, least(i % 600, 300) FROM generate_series(1, 1800) i");
+    for (number, query) in queries.iter().enumerate() {
+        session.run(&format!("CREATE MATERIALIZED VIEW v{number} AS {query}"));
+    }
+    for change in [
+        "INSERT INTO d SELECT k, k, 'light' FROM generate_series(0, 299) k",
+        "INSERT INTO d VALUES (300, 7, repeat('heavy', 500))",
+        "UPDATE d SET name = name || '!' WHERE k > 290",
+        "UPDATE d SET part = NULL WHERE k = 300",
+        "DELETE FROM d WHERE k % 2 = 0",
+    ] {
+        session.run(change);
+        // The queries need more memory than their views.
+        server.restart(&[]);
+        for (number, query) in queries.iter().enumerate() {
+            server.connect().assert_view_equals(&format!("v{number}"), query);
+        }
+        server.restart(SMALL);
+        session = server.connect();
     }
 }
 
