@@ -7,6 +7,9 @@
 //! | 1/4   | what queries sort and hash            | a query fails, with 53200   |
 //! | 1/16  | the writes of open transactions       | a transaction spills        |
 //! | 1/4   | the epoch under way, and its spill    | it overflows to disk        |
+//!
+//! Row locks and the one large group that a view may be recomputing come on top, since the shares
+//! are seldom all full.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -72,6 +75,10 @@ impl Memory {
     /// What an aggregate in a view may collect from one group: as much as a query may.
     pub fn group_bytes(&self) -> usize {
         self.total_bytes / 4
+    }
+
+    pub fn lock_bytes(&self) -> usize {
+        self.total_bytes / 16
     }
 
     /// For the groups that one worker sums before an exchange.

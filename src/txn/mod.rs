@@ -60,7 +60,8 @@ pub struct Manager {
 
 impl Manager {
     pub fn new(committer: Committer) -> Arc<Self> {
-        Arc::new(Self { committer, locks: Arc::default(), counters: Counters::default() })
+        let locks = LockTable::new(committer.scratch().memory().lock_bytes());
+        Arc::new(Self { committer, locks, counters: Counters::default() })
     }
 
     pub fn list_locks(&self) -> Vec<ListedLock> {

@@ -9,6 +9,7 @@
 //! when no one else uses the table. If no such moment comes it takes all that are *free*: others
 //! keep the keys that they have, and wait for any more. So memory is bounded, and yet escalating
 //! waits for no one who has not escalated too. The values of a foreign key escalate in that way only.
+//! While the locks of all transactions fill their share of memory, the free are taken much sooner.
 
 mod listing;
 mod table;
@@ -33,12 +34,24 @@ use table::{Cycle, Lock, Owner, State};
 /// High enough that only bulk work shuts other writers out.
 const KEYS_BEFORE_ESCALATION: usize = 50_000;
 const LOCKS_BEFORE_TAKING_THE_FREE: usize = 100_000;
+const LOCKS_BEFORE_TAKING_THE_FREE_IF_CROWDED: usize = 1000;
+/// However little memory there is, two transactions can have all the locks that they may.
+const MIN_CROWDED_LOCKS: usize = 250_000;
+/// About what a short key's lock takes, here and in its transaction.
+const LOCK_BYTES: usize = 192;
 /// A longer key counts as several.
 const SHORT_KEY_BYTES: usize = 64;
 
-#[derive(Default)]
 pub struct LockTable {
     state: Mutex<State>,
+    crowded_locks: usize,
+}
+
+impl LockTable {
+    pub fn new(memory_bytes: usize) -> Arc<Self> {
+        let crowded_locks = MIN_CROWDED_LOCKS.max(memory_bytes / LOCK_BYTES);
+        Arc::new(Self { state: Mutex::default(), crowded_locks })
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -139,12 +152,16 @@ impl Locks {
         (relation, free): (RelationId, Lock),
         waits: bool,
     ) -> Result<LockOutcome> {
-        if self.held.borrow().count(relation) < LOCKS_BEFORE_TAKING_THE_FREE {
-            return self.acquire(lock, waits);
-        }
         let mut state = self.table.state.lock();
         if state.is_held(self.owner, &lock) {
             return Ok(LockOutcome::AtOnce);
+        }
+        let most = match state.lock_count() < self.table.crowded_locks {
+            true => LOCKS_BEFORE_TAKING_THE_FREE,
+            false => LOCKS_BEFORE_TAKING_THE_FREE_IF_CROWDED,
+        };
+        if self.held.borrow().count(relation) < most {
+            return self.add(state, lock, waits);
         }
         let mut grant = LockOutcome::AtOnce;
         if !state.is_held(self.owner, &free) {

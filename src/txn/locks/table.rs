@@ -85,6 +85,11 @@ impl Lock {
 }
 
 impl State {
+    /// Not counting those on tables.
+    pub fn lock_count(&self) -> usize {
+        self.keys.len() + self.shareables.len()
+    }
+
     pub fn is_held(&self, owner: Owner, lock: &Lock) -> bool {
         match lock {
             Lock::Table(table, mode) => self.users(*table).any(|user| user == (owner, *mode)),

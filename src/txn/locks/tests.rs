@@ -7,7 +7,7 @@ const TABLE: RelationId = RelationId(1);
 
 /// Transactions that all write to `TABLE`.
 fn writers<const N: usize>() -> [Locks; N] {
-    let table = Arc::<LockTable>::default();
+    let table = LockTable::new(0);
     std::array::from_fn(|_| {
         let locks = Locks::new(table.clone(), Arc::default());
         assert_eq!(locks.lock_table(TABLE, LockMode::RowExclusive, false), Ok(LockOutcome::AtOnce));
@@ -69,6 +69,23 @@ fn in_company_the_free_keys_are_taken_and_others_keep_theirs() {
     assert_eq!(other.lock_key(TABLE, b"free", false), Ok(LockOutcome::Refused));
     bulk.release_since(0);
     assert_eq!(other.lock_key(TABLE, b"free", false), Ok(LockOutcome::AtOnce));
+}
+
+#[test]
+fn the_keys_of_many_transactions_are_bounded_together() {
+    let [late, earlier @ ..] = writers::<11>();
+    let key = |writer: usize, row: usize| [writer, row].map(usize::to_be_bytes).concat();
+    let lock = |locks: &Locks, writer, rows| {
+        (0..rows)
+            .all(|row| locks.lock_key(TABLE, &key(writer, row), false) == Ok(LockOutcome::AtOnce))
+    };
+    for (writer, locks) in earlier.iter().enumerate() {
+        assert!(lock(locks, writer, MIN_CROWDED_LOCKS / 10));
+    }
+    assert!(lock(&late, 10, 20_000));
+    assert!(late.count() < LOCKS_BEFORE_TAKING_THE_FREE_IF_CROWDED + 10);
+    assert_eq!(late.lock_key(TABLE, &key(0, 0), false), Ok(LockOutcome::Refused));
+    assert_eq!(earlier[0].lock_key(TABLE, &key(10, 19_999), false), Ok(LockOutcome::Refused));
 }
 
 #[test]
