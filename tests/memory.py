@@ -27,6 +27,7 @@ ACCOUNTS = 10_000
 LOADING_COMMITS = 20
 ROWS_PER_WRITE = 2_000
 WRITERS, WRITERS_BUDGETS = 100, 3
+CURSORS = 50
 
 TABLES = f"""
 CREATE TABLE accounts (id int PRIMARY KEY, tier int);
@@ -101,17 +102,33 @@ class Workload:
         sys.exit("A view of failing rows was created.")
 
     def load_in_parallel(self, writers: int) -> None:
-        self.conn.execute("CREATE TABLE notes (note text)")
+        self.conn.execute("CREATE TABLE notes (id serial PRIMARY KEY, note text)")
         rows = WRITERS_BUDGETS * self.rows_per_budget // writers
 
         def write(_: int) -> None:
             with psycopg.connect(self.conn.info.dsn) as conn:
-                conn.execute(f"INSERT INTO notes SELECT repeat('n', {NOTE_BYTES}) FROM generate_series(1, {rows})")
+                conn.execute(
+                    f"INSERT INTO notes (note) SELECT repeat('n', {NOTE_BYTES}) FROM generate_series(1, {rows})"
+                )
 
         with ThreadPoolExecutor(writers) as pool:
             list(pool.map(write, range(writers)))
         if self.conn.execute("SELECT count(*) FROM notes").fetchone() != (rows * writers,):
             sys.exit("The writers' rows are not all there.")
+
+    def leave_cursors(self) -> None:
+        """Each begins among other memtables. Every second one has read enough to have a thread."""
+        self.conn.execute("CREATE TABLE filler (note text)")
+        rows = self.rows_per_budget // 16
+        with psycopg.connect(self.conn.info.dsn) as reader:
+            for number in range(CURSORS):
+                reader.execute(f"DECLARE c{number} CURSOR FOR SELECT id FROM events")
+                reader.execute(f"MOVE {1 + number % 2 * 3000} IN c{number}")
+                for _ in range(8):
+                    self.conn.execute(f"INSERT INTO filler SELECT note FROM events LIMIT {rows // 8}")
+            for number in (0, 1):
+                if reader.execute(f"MOVE ALL IN c{number}").rowcount != self.events - 1 - number * 3000:
+                    sys.exit("A cursor has lost its place.")
 
     def problem(self, has_view: bool) -> str | None:
         """Compares the view, or the table before there is one, with the model."""
@@ -152,6 +169,7 @@ def run_steps(work: Workload, pid: int, budget_mb: int) -> bool:
         f"load {WRITERS_BUDGETS * unit_mb:,.0f} MB in {writers} transactions at once": lambda: work.load_in_parallel(
             writers
         ),
+        f"write on under {CURSORS} open cursors": work.leave_cursors,
     }
     print(f"With --memory {budget_mb}MB, the peak must stay under {limit_mb:.0f} MB.", flush=True)
     passed = True

@@ -3,7 +3,9 @@
 //! Stepping through RocksDB takes about as long as decoding and filtering the rows. So once a scan
 //! has proved long, a thread of its own reads ahead, and hands the entries over in blocks.
 
-use crossbeam_channel::Receiver;
+use std::time::{Duration, Instant};
+
+use crossbeam_channel::{Receiver, SendTimeoutError};
 
 use super::{Cursor, Direction, KeyRange, StoreSnapshot};
 use crate::config;
@@ -14,6 +16,8 @@ const MIN_RANGES_TO_SHARE_CURSOR: usize = 8;
 const ENTRIES_BEFORE_READ_AHEAD: usize = 2048;
 const BLOCK_BYTES: usize = 64 << 10;
 const BLOCKS_AHEAD: usize = 8;
+/// For how long the thread keeps one iterator, and with it the memtables of that moment.
+const ITERATOR_LIFE: Duration = Duration::from_millis(250);
 
 type Entry<'a> = (&'a [u8], &'a [u8]);
 
@@ -53,6 +57,10 @@ impl Scanner {
         self.next_in_block += 1;
         Ok(self.block.entry(self.next_in_block - 1))
     }
+
+    pub fn pause(&mut self) {
+        self.walk.iter_mut().for_each(Walk::pause);
+    }
 }
 
 /// An empty one ends the scan.
@@ -76,11 +84,21 @@ impl Block {
 fn read_ahead(mut walk: Walk) -> Result<Receiver<Result<Block>>> {
     let (sender, blocks) = crossbeam_channel::bounded(BLOCKS_AHEAD);
     let read = move || {
-        let mut goes_on = true;
+        let (mut goes_on, mut pause_at) = (true, Instant::now() + ITERATOR_LIFE);
         while goes_on {
             let block = walk.next_block();
             goes_on = block.as_ref().is_ok_and(|block| !block.ends.is_empty());
-            goes_on &= sender.send(block).is_ok();
+            if pause_at <= Instant::now() {
+                walk.pause();
+                pause_at = Instant::now() + ITERATOR_LIFE;
+            }
+            goes_on &= match sender.send_deadline(block, pause_at) {
+                Err(SendTimeoutError::Timeout(block)) => {
+                    walk.pause();
+                    sender.send(block).is_ok()
+                }
+                sent => sent.is_ok(),
+            };
         }
     };
     let thread = std::thread::Builder::new().name("read-ahead".into()).spawn(read);
@@ -108,14 +126,25 @@ impl Walk {
         self.cursor.as_ref().map_or(Ok(None), Cursor::stored_entry)
     }
 
+    /// Drops the cursor, unless it has an error to report. The next step makes another.
+    fn pause(&mut self) {
+        if let (Some(cursor), Some(range)) = (&self.cursor, self.ranges.last_mut())
+            && let Ok(Some((key, _))) = cursor.stored_entry()
+        {
+            range.start = key.iter().copied().chain([0]).collect();
+            self.cursor = None;
+        }
+    }
+
     #[inline]
     fn step_own(&mut self) -> Result<()> {
-        while !self.cursor.as_mut().map_or(Ok(false), Cursor::step_stored)? {
-            let range = self.ranges.pop();
-            self.cursor = range.map(|range| self.snapshot.cursor(&range, Direction::Forward));
-            if self.cursor.is_none() {
+        while let Some(range) = self.ranges.last() {
+            let open = || self.snapshot.cursor(range, Direction::Forward);
+            if self.cursor.get_or_insert_with(open).step_stored()? {
                 break;
             }
+            self.ranges.pop();
+            self.cursor = None;
         }
         Ok(())
     }
@@ -178,6 +207,9 @@ mod tests {
             let mut scanner = Scanner::new(store.snapshot(), ranges);
             for number in stored().filter(|number| number % step < length) {
                 assert_eq!(scanner.next().unwrap(), Some((&*bytes(number), &*bytes(!number))));
+                if number % 11 < 2 {
+                    scanner.pause();
+                }
             }
             assert_eq!(scanner.next().unwrap(), None);
         }

@@ -14,7 +14,7 @@ use crate::catalog::{Catalog, Index, IndexKey, Relation, Vnode};
 use crate::epoch::Snapshot;
 use crate::error::{Error, Result, sql_error};
 use crate::plan::{ColumnId, Lookup, RelationId};
-use crate::storage::{Bytes, KeyRange, Layout, Projection, Scanner, StoreSnapshot, keys};
+use crate::storage::{Bytes, KeyRange, Layout, OpenScan, Projection, StoreSnapshot, keys};
 use crate::types::{Datum, Row, SortOrder};
 
 /// Up to this size a table is read in key order, not vnode by vnode. SQL promises no order, but
@@ -182,10 +182,8 @@ fn fetch(store: &StoreSnapshot, key: &[u8], take: Take) -> Result<bool> {
 
 fn scan_ranges(store: StoreSnapshot, mut ranges: Vec<KeyRange>) -> Feed {
     ranges.sort_unstable_by(|a, b| a.start.cmp(&b.start));
-    let mut scanner = Scanner::new(store, ranges);
-    Box::new(move |take| {
-        scanner.next()?.map_or(Ok(false), |(key, value)| take(key, value).map(|()| true))
-    })
+    let scan = OpenScan::new(store, ranges);
+    Box::new(move |take| scan.next(take))
 }
 
 fn in_key_order(mut feed: Feed) -> Result<Feed> {

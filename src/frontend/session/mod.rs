@@ -31,6 +31,7 @@ use crate::batch::{Reservation, out_of_memory};
 use crate::catalog::RoleId;
 use crate::error::{Error, Interrupt, Result, sql_error};
 use crate::parser::{self, Parsed};
+use crate::storage::OpenScan;
 use crate::types::Timestamp;
 use allowance::Allowance;
 use block::Block;
@@ -139,6 +140,7 @@ impl Session {
 
     /// The client's turn has come. Gives the changed settings of which it must be told.
     pub fn become_idle(&mut self) -> Vec<(&'static str, String)> {
+        OpenScan::pause_all();
         let changed = self.shared.settings.borrow_mut().take_unreported();
         let mut activity = self.activity.lock();
         if let Some((_, value)) = changed.iter().find(|(name, _)| *name == "application_name") {

@@ -11,7 +11,7 @@ use crate::catalog::Relation;
 use crate::epoch::Delta;
 use crate::error::Result;
 use crate::plan::RelationId;
-use crate::storage::{Cursor, Direction, Layout, Projection, keys};
+use crate::storage::{Layout, OpenScan, Projection, keys};
 use crate::types::{Datum, Row, row};
 
 pub struct Decoder {
@@ -42,7 +42,7 @@ impl Decoder {
         }
         let range = keys::relation_range(self.relation);
         let mut whole = delta.whole.map(|(snapshot, sign)| Whole {
-            cursor: snapshot.cursor(&range, Direction::Forward),
+            scan: OpenScan::new(snapshot, vec![range]),
             projection: self.projection.clone(),
             sign,
             ready: Vec::new(),
@@ -67,7 +67,7 @@ impl Decoder {
 
 /// All the rows of a relation, which are never in memory together.
 struct Whole {
-    cursor: Cursor,
+    scan: OpenScan,
     projection: Projection,
     sign: i64,
     ready: Vec<(Row, i64)>,
@@ -76,15 +76,16 @@ struct Whole {
 impl Whole {
     /// A row that `net` changes too is added to it instead.
     fn next(&mut self, net: &mut Net) -> Result<Option<(Row, i64)>> {
-        while self.ready.is_empty()
-            && let Some((key, value)) = self.cursor.next()?
-        {
-            self.projection.decode(key, value, |row, count| {
-                let changed = if net.is_empty() { None } else { net.get_mut(&encode(&row)) };
-                match changed {
-                    Some(diff) => *diff += self.sign * count,
-                    None => self.ready.push((row, self.sign * count)),
-                }
+        let mut goes_on = true;
+        while goes_on && self.ready.is_empty() {
+            goes_on = self.scan.next(|key, value| {
+                self.projection.decode(key, value, |row, count| {
+                    let changed = if net.is_empty() { None } else { net.get_mut(&encode(&row)) };
+                    match changed {
+                        Some(diff) => *diff += self.sign * count,
+                        None => self.ready.push((row, self.sign * count)),
+                    }
+                })
             })?;
         }
         Ok(self.ready.pop())

@@ -104,9 +104,11 @@ impl Spilled {
 
     /// Each key's newest version before `horizon`, in key order.
     pub fn writes_at(&self, horizon: Version) -> impl Iterator<Item = Result<RowWrite>> + use<> {
-        let mut cursor = self.histories.contents.cursor(&[], None);
-        let cancelled = self.cancelled.clone();
+        let (histories, cancelled) = (self.histories.contents.clone(), self.cancelled.clone());
+        // A cursor holds on to memtables, so a commit that waits for its turn has none yet.
+        let mut cursor = None;
         let mut next = move || {
+            let cursor = cursor.get_or_insert_with(|| histories.cursor(&[], None));
             while let Some((key, history)) = cursor.next()? {
                 if let Some(Written { old, new, .. }) = newest_in(history, horizon, &cancelled)? {
                     return Ok(Some(RowWrite { key: key.into(), old, new }));
