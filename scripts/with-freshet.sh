@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # Usage: with-freshet.sh BINARY COMMAND...
 # Runs the command with a private, empty Freshet on loopback, whose address is in FRESHET_URL and FRESHET_PORT.
-# If FRESHET_HTTP is set, the address of its page is in FRESHET_PAGE.
+# If FRESHET_HTTP is set, the address of its page is in FRESHET_PAGE. Its process is FRESHET_PID, and its data folder
+# is FRESHET_FOLDER.
 source "$(dirname "$0")/common.sh"
 
 folder=$(mktemp -d)
@@ -24,4 +25,5 @@ if [ -n "${FRESHET_HTTP:-}" ]; then
     read -r greeting <&8
     export FRESHET_PAGE=${greeting##* }
 fi
+export FRESHET_PID=$server FRESHET_FOLDER=$folder/data
 FRESHET_PORT=$port FRESHET_URL=postgresql://root@127.0.0.1:$port/dev "$@"

@@ -1,5 +1,6 @@
 //! Data folders that earlier releases wrote. Each has the script that wrote it, and what to check.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -8,21 +9,56 @@ use crate::harness::{Server, Session, outdate};
 const RESUME: &str = "ALTER MATERIALIZED VIEW unfinished SET backfill_rate_limit TO DEFAULT; WAIT";
 const BUILT_IN: &str = "SELECT attrelid::int, relname::text, attnum, attname::text
     FROM pg_attribute JOIN pg_class ON pg_class.oid = attrelid";
+/// What `scripts/write-format.sh` records beside a fixture. A rebuild changes `started_at`.
+const JOBS: &str = "SELECT id, name, state, extract(epoch FROM started_at), rows_done, rows_total
+    FROM freshet_catalog.jobs ORDER BY id";
+const FINISHED_VIEWS: [&str; 6] = ["spend", "regions", "best", "past", "broken", "daily"];
+/// The fixture that has this release's `FORMAT_VERSION` and `JOB_LAYOUT`.
+const CURRENT: &str = "2/data";
 
-fn first_format() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/formats/1")
+fn fixture(name: &str) -> PathBuf {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/formats").join(name);
+    assert!(path.exists(), "{} is missing: see scripts/write-format.sh", path.display());
+    path
+}
+
+/// Serves a copy of the fixture, whose jobs must all be as its script left them. The second start
+/// follows a kill -9, so it finds only what the first one has stored.
+fn opened_with_no_job_rebuilt(name: &str) -> Server {
+    let mut server = Server::on_copy_of(&fixture(name));
+    let recorded = fs::read_to_string(fixture(&format!("{name}.jobs"))).unwrap();
+    for _ in 0..2 {
+        server.restart(&[]);
+        let mut session = server.connect();
+        assert_eq!(session.rows(JOBS), recorded.lines().collect::<Vec<_>>());
+        assert_eq!(session.jobs().len(), 2, "only `unfinished` and `waiting` are unfinished");
+        for view in FINISHED_VIEWS {
+            let plan = session.rows(&format!("EXPLAIN SELECT * FROM {view}")).concat();
+            assert!(plan.contains(&format!("Scan {view}")), "{plan}");
+        }
+        let plan = session.rows("EXPLAIN SELECT who FROM spend WHERE total = 2500").concat();
+        assert!(plan.contains("spend_total"), "{plan}");
+    }
+    server
+}
+
+/// The text of the folder's `FRESHET` file, and the layouts of its jobs.
+fn format_and_layouts(mut server: Server) -> (String, BTreeSet<u64>) {
+    let mut layouts = BTreeSet::new();
+    server.edit_catalog(|entry| layouts.extend(entry["Job"]["layout"].as_u64()));
+    (fs::read_to_string(server.data_dir().join("FRESHET")).unwrap(), layouts)
 }
 
 fn check(mut old: Server) {
     old.restart(&[]);
     let new = Server::start();
-    new.run_script(&first_format().join("write.sql"));
+    new.run_script(&fixture("1/write.sql"));
     let mut sessions = [old.connect(), new.connect()];
     for session in &mut sessions {
         assert_eq!(session.sqlstate("SELECT * FROM unfinished"), "55000");
         session.run(RESUME);
     }
-    let checks = fs::read_to_string(first_format().join("check.sql")).unwrap();
+    let checks = fs::read_to_string(fixture("1/check.sql")).unwrap();
     for line in checks.lines().filter(|line| !line.is_empty() && !line.starts_with("--")) {
         if let Some((sql, state)) = line.split_once(" -- ") {
             sessions.iter_mut().for_each(|it| assert_eq!(it.sqlstate(sql), state, "{sql}"));
@@ -42,22 +78,59 @@ fn check(mut old: Server) {
     assert_eq!(old.log(), "");
 }
 
-/// If this fails on a fragment or on a view's rows, raise `JOB_LAYOUT`.
+/// Its jobs have layout 1, so they are rebuilt.
 #[test]
 fn the_first_format_holds_what_its_script_wrote() {
-    check(Server::on_copy_of(&first_format().join("data")));
+    check(Server::on_copy_of(&fixture("1/data")));
 }
 
 #[test]
 fn the_first_format_does_so_with_every_job_outdated() {
-    let mut server = Server::on_copy_of(&first_format().join("data"));
+    let mut server = Server::on_copy_of(&fixture("1/data"));
     server.edit_catalog(outdate);
     check(server);
 }
 
+/// All of its data is in the WAL. If this fails on a fragment or on a view's rows, raise
+/// `JOB_LAYOUT`.
+#[test]
+fn the_first_format_is_upgraded_after_a_kill_with_no_job_rebuilt() {
+    check(opened_with_no_job_rebuilt("1/killed"));
+}
+
+/// If this fails on a fragment or on a view's rows, raise `JOB_LAYOUT`.
+#[test]
+fn the_current_format_opens_with_no_job_rebuilt() {
+    check(opened_with_no_job_rebuilt(CURRENT));
+}
+
+#[test]
+fn the_current_format_holds_the_same_with_every_job_outdated() {
+    let mut server = Server::on_copy_of(&fixture(CURRENT));
+    server.edit_catalog(outdate);
+    check(server);
+}
+
+/// An outdated fixture is rebuilt, so it cannot show that the stored state of jobs is still read.
+#[test]
+fn a_fixture_has_the_current_format_and_layout() {
+    let new = Server::start();
+    let mut session = new.connect();
+    session.run("CREATE TABLE t (n int)");
+    session.run("CREATE MATERIALIZED VIEW v AS SELECT count(*) FROM t");
+    drop(session);
+    let (format, layouts) = format_and_layouts(new);
+    assert_eq!(layouts.len(), 1);
+    assert_eq!(
+        format_and_layouts(Server::on_copy_of(&fixture(CURRENT))),
+        (format, layouts),
+        "write a new fixture with scripts/write-format.sh, and name it in `CURRENT`"
+    );
+}
+
 #[test]
 fn a_newer_format_is_refused_with_no_byte_changed() {
-    let mut server = Server::on_copy_of(&first_format().join("data"));
+    let mut server = Server::on_copy_of(&fixture("1/data"));
     let folder = server.data_dir();
     fs::write(folder.join("FRESHET"), "format 999\n").unwrap();
     let contents = || {

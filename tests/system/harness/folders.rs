@@ -14,10 +14,7 @@ impl Server {
         let mut server = Self::start();
         server.kill();
         fs::remove_dir_all(server.data_dir()).unwrap();
-        fs::create_dir(server.data_dir()).unwrap();
-        for file in folder.read_dir().unwrap().map(Result::unwrap) {
-            fs::copy(file.path(), server.data_dir().join(file.file_name())).unwrap();
-        }
+        copy_folder(folder, &server.data_dir());
         server
     }
 
@@ -41,6 +38,18 @@ impl Server {
         psql.args(["--no-psqlrc", "--set=ON_ERROR_STOP=1", "--file"]).arg(file).arg(self.url());
         let output = psql.output().expect("psql should be installed");
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    }
+}
+
+fn copy_folder(from: &Path, to: &Path) {
+    fs::create_dir(to).unwrap();
+    for entry in from.read_dir().unwrap().map(Result::unwrap) {
+        let target = to.join(entry.file_name());
+        if entry.file_type().unwrap().is_dir() {
+            copy_folder(&entry.path(), &target);
+        } else {
+            fs::copy(entry.path(), target).unwrap();
+        }
     }
 }
 
