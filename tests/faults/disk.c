@@ -2,11 +2,12 @@
 //
 // It watches the files under $FAULTY_DATA, and keeps in $FAULTY_IMAGE what a sync has made durable:
 //
-//   synced/INODE  a file's bytes at its last sync
-//   live/INODE    a link to the file, so that its number is never used again
-//   names         "INODE NAME" for each file of the data folder at the folder's last sync
-//   rooted        exists once the folder's parent has been synced
-//   fault         "ERRNO CALL TEXT" makes that call fail for each path that holds the text
+//   synced/INODE   a file's bytes at its last sync
+//   live/INODE     a link to the file, so that its number is never used again
+//   folders/INODE  an empty file that stands in for a folder, which cannot be linked; its own inode is the folder's ID
+//   names/ID       "file INODE NAME" or "folder ID NAME" for each entry of a folder at that folder's last sync
+//   rooted         exists once the data folder's parent has been synced
+//   fault          "ERRNO CALL TEXT" makes that call fail for each path that holds the text
 //
 // CALL is write, read, sync, or drop: a sync that fails and also forgets the unsynced bytes, as Linux may.
 // No real sync is made.
@@ -116,20 +117,34 @@ static void sync_bytes(int file, bool drops) {
     pthread_mutex_unlock(&bytes_lock);
 }
 
-static void sync_names(void) {
+// Unlike its inode number, a folder's ID is never used again. The caller holds names_lock.
+static ino_t folder_id(int folder) {
+    struct stat status;
+    must(fstat(folder, &status), "fstat");
+    Path path = numbered("folders", status.st_ino);
+    int stand_in = must(openat(image, path.text, O_WRONLY | O_CREAT | O_CLOEXEC, 0644), "folders");
+    ino_t id = pin(stand_in);
+    close(stand_in);
+    return id;
+}
+
+static void sync_names(int synced) {
+    DIR *folder = opendir(numbered("/proc/self/fd", synced).text);
+    if (!folder) return;
     pthread_mutex_lock(&names_lock);
     int names = must(openat(image, "names.next", O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644), "names");
-    DIR *folder = opendir(data);
     for (struct dirent *entry; (entry = readdir(folder));) {
-        int file = entry->d_type == DT_DIR ? -1 : openat(dirfd(folder), entry->d_name, O_PATH | O_CLOEXEC);
+        if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0) continue;
+        int file = openat(dirfd(folder), entry->d_name, O_PATH | O_CLOEXEC);
         if (file < 0) continue;
-        ino_t inode = pin(file);
-        if (inode) dprintf(names, "%lu %s\n", (unsigned long)inode, entry->d_name);
+        bool is_folder = entry->d_type == DT_DIR;
+        unsigned long number = is_folder ? folder_id(file) : pin(file);
+        if (number) dprintf(names, "%s %lu %s\n", is_folder ? "folder" : "file", number, entry->d_name);
         close(file);
     }
     closedir(folder);
     close(names);
-    must(renameat(image, "names.next", image, "names"), "names");
+    must(renameat(image, "names.next", image, numbered("names", folder_id(synced)).text), "names");
     pthread_mutex_unlock(&names_lock);
 }
 
@@ -145,8 +160,8 @@ int fsync(int file) {
     Path path = path_of(file);
     if (S_ISREG(status.st_mode)) {
         if (starts_with(path.text, data)) sync_bytes(file, false);
-    } else if (strcmp(path.text, data) == 0) {
-        sync_names();
+    } else if (starts_with(path.text, data)) {
+        sync_names(file);
     } else if (starts_with(data, path.text) && data + strlen(path.text) == strrchr(data, '/')) {
         close(must(openat(image, "rooted", O_WRONLY | O_CREAT | O_CLOEXEC, 0644), "rooted"));
     }
@@ -160,6 +175,16 @@ int fdatasync(int file) {
 int rename(const char *from, const char *to) {
     pthread_mutex_lock(&names_lock);
     int result = renameat(AT_FDCWD, from, AT_FDCWD, to);
+    pthread_mutex_unlock(&names_lock);
+    return result;
+}
+
+// A new folder may get the inode number of a deleted one, but must not get its ID.
+int mkdir(const char *path, mode_t mode) {
+    pthread_mutex_lock(&names_lock);
+    struct stat status;
+    int result = mkdirat(AT_FDCWD, path, mode);
+    if (result == 0 && stat(path, &status) == 0) unlinkat(image, numbered("folders", status.st_ino).text, 0);
     pthread_mutex_unlock(&names_lock);
     return result;
 }
