@@ -27,7 +27,7 @@ BINARY ?=
 SOAK_SECONDS ?= 1200
 
 BOTH_SERVERS = scripts/with-postgres.sh scripts/with-freshet.sh $(DEBUG_BINARY)
-TWIN = $(BOTH_SERVERS) sh -c '$(PYTHON) tests/twin/twin.py --postgres $$POSTGRES_URL --freshet $$FRESHET_URL "$$@"' twin
+TWIN = $(BOTH_SERVERS) sh -c '$(PYTHON) -m tests.twin.twin --postgres $$POSTGRES_URL --freshet $$FRESHET_URL "$$@"' twin
 FUZZ = $(BOTH_SERVERS) sh -c '$(PYTHON) -m tests.fuzz --postgres $$POSTGRES_URL --freshet $$FRESHET_URL "$$@"' fuzz
 
 .PHONY: build dist run debug test test-slt test-views test-clients test-page test-memory twin fuzz fuzz-parsers record record-protocol lint bench setup
@@ -68,7 +68,7 @@ test-page: debug
 # At full size a debug build is too slow.
 test-memory: $(if $(SIZE),debug,build)
 	@scripts/need.sh python
-	$(PYTHON) tests/memory.py $(if $(SIZE),$(DEBUG_BINARY) --size $(SIZE),target/release/freshet)
+	$(PYTHON) -m tests.memory $(if $(SIZE),$(DEBUG_BINARY) --size $(SIZE),target/release/freshet)
 
 twin: debug
 	@scripts/need.sh postgres python
@@ -111,7 +111,7 @@ fuzz-parsers: setup
 
 record:
 	@scripts/need.sh postgres python
-	scripts/with-postgres.sh sh -c '$(PYTHON) tests/twin/record.py --postgres $$POSTGRES_URL $(CASES)'
+	scripts/with-postgres.sh sh -c '$(PYTHON) -m tests.twin.record --postgres $$POSTGRES_URL $(CASES)'
 
 record-protocol: setup
 	@scripts/need.sh postgres

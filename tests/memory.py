@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 """Check that --memory bounds the server while it works on far more data. `make test-memory` runs this."""
 
 from __future__ import annotations
@@ -11,11 +10,15 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 
 import psycopg
+
+from .witness import witnessed
 
 MB = 1 << 20
 # The data is measured in budgets. Both shrink with --size, but the server takes no less than the least budget.
@@ -28,6 +31,7 @@ LOADING_COMMITS = 20
 ROWS_PER_WRITE = 2_000
 WRITERS, WRITERS_BUDGETS = 50, 3
 CURSORS = 50
+SUBSCRIBERS, FEEDING_COMMITS = 12, 64
 
 TABLES = f"""
 CREATE TABLE accounts (id int PRIMARY KEY, tier int);
@@ -130,6 +134,42 @@ class Workload:
                 if reader.execute(f"MOVE ALL IN c{number}").rowcount != self.events - 1 - number * 3000:
                     sys.exit("A cursor has lost its place.")
 
+    def leave_subscribers(self) -> None:
+        """Each has its own view, and falls behind by three eighths of a budget. Then one of them catches up."""
+        self.conn.execute("CREATE TABLE feed (id int PRIMARY KEY, version int, note text)")
+        rows_per_commit = self.rows_per_budget // 4 // FEEDING_COMMITS + 1
+        with ExitStack() as stack:
+            for number in range(SUBSCRIBERS):
+                query = f"SELECT id, version, note, {number} AS subscriber FROM feed"
+                self.conn.execute(f"CREATE MATERIALIZED VIEW feed{number} AS {query}")
+                subscriber = stack.enter_context(psycopg.connect(self.conn.info.dsn))
+                subscriber.execute(f"DECLARE changes CURSOR FOR SUBSCRIBE feed{number}")
+            for commit in range(FEEDING_COMMITS):
+                first, last = commit * rows_per_commit, (commit + 1) * rows_per_commit - 1
+                note = f"rpad(id::text, {NOTE_BYTES}, 'n')"
+                self.conn.execute(f"INSERT INTO feed SELECT id, 0, {note} FROM generate_series({first}, {last}) id")
+                self.conn.execute(f"UPDATE feed SET version = 1 WHERE id BETWEEN {first} AND {last} AND id % 4 = 0")
+            self.conn.execute("DELETE FROM feed WHERE id % 100 = 1")
+            self.conn.execute("INSERT INTO feed VALUES (-1, 0, 'last')")
+            expected = Counter(
+                (id, int(id % 4 == 0), str(id).ljust(NOTE_BYTES, "n"))
+                for id in range(FEEDING_COMMITS * rows_per_commit)
+                if id % 100 != 1
+            )
+            expected[-1, 0, "last"] = 1
+            for number in range(SUBSCRIBERS):
+                if self.conn.execute(f"SELECT count(*) FROM feed{number}").fetchone() != (len(expected),):
+                    sys.exit("A view with a subscriber has the wrong rows.")
+
+            subscriber.execute("SET statement_timeout = '120s'")
+            copy: Counter[tuple[int, int, str]] = Counter()
+            # FETCH ALL ends with a whole epoch, so no change comes after the batch that has the last row.
+            while not copy[-1, 0, "last"]:
+                for _, diff, id, version, note, _ in subscriber.execute("FETCH ALL FROM changes"):
+                    copy[id, version, note] += diff
+            if copy != expected:
+                sys.exit("A subscriber's changes do not add up to its view.")
+
     def problem(self, has_view: bool) -> str | None:
         """Compares the view, or the table before there is one, with the model."""
         ids = range(self.events)
@@ -170,6 +210,7 @@ def run_steps(work: Workload, pid: int, budget_mb: int) -> bool:
             writers
         ),
         f"write on under {CURSORS} open cursors": work.leave_cursors,
+        f"write on under {SUBSCRIBERS} idle subscribers": work.leave_subscribers,
     }
     print(f"With --memory {budget_mb}MB, the peak must stay under {limit_mb:.0f} MB.", flush=True)
     passed = True
@@ -186,7 +227,7 @@ def run_steps(work: Workload, pid: int, budget_mb: int) -> bool:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(prog="python -m tests.memory", description=__doc__)
     parser.add_argument("binary", type=Path, help="the server to test")
     parser.add_argument("--size", type=float, default=1, help=f"scales the data and the budget of {BUDGET_MB} MB")
     options = parser.parse_args()
@@ -199,7 +240,8 @@ def main() -> int:
                 port = re.search(r"-p (\d+)", server.stdout.readline() if server.stdout else "")
                 if not port:
                     sys.exit("Freshet did not start.")
-                with psycopg.connect(f"postgresql://root@127.0.0.1:{port[1]}/dev", autocommit=True) as conn:
+                url = f"postgresql://root@127.0.0.1:{port[1]}/dev"
+                with psycopg.connect(url, autocommit=True) as conn, witnessed(url, pause_seconds=0.1):
                     return 0 if run_steps(Workload(conn, options.size), server.pid, budget_mb) else 1
             finally:
                 server.kill()

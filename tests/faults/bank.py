@@ -10,9 +10,12 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from datetime import datetime
 
 import psycopg
 
+from ..witness import VIEWS as WITNESS_VIEWS
+from ..witness import Witness
 from .server import PATIENCE_SECONDS, Connection, Server, attempt, check_view, rows, run
 
 ACCOUNTS = 400
@@ -50,6 +53,8 @@ class Bank:
         self.views: dict[str, bool | None] = {}
         self.queries = dict(STANDING_VIEWS)
         self.rows_done: dict[int, int] = {}
+        self.finished_jobs: dict[int, datetime] = {}
+        self.witness = Witness(server.connect, pause_seconds=0.01, allowed_errors=allowed_errors, may_disconnect=True)
         with server.connect() as connection:
             run(connection, "CREATE TABLE accounts (id int PRIMARY KEY, branch int, balance bigint)")
             run(connection, f"INSERT INTO accounts SELECT i, i % 20, 0 FROM generate_series(0, {ACCOUNTS - 1}) i")
@@ -61,6 +66,7 @@ class Bank:
                 run(connection, f"INSERT INTO {table} {filling}")
             for view, query in STANDING_VIEWS.items():
                 run(connection, f"CREATE MATERIALIZED VIEW {view} AS {query}")
+            self.check_no_rebuild(connection)
 
     @contextmanager
     def at_work(self) -> Iterator[None]:
@@ -69,7 +75,8 @@ class Bank:
         pool = ThreadPoolExecutor(len(steps))
         clients = [pool.submit(self.repeat, step, random.Random(self.dice.random()), stop) for step in steps]
         try:
-            yield
+            with self.witness.watching():
+                yield
         finally:
             stop.set()
             pool.shutdown(wait=False)
@@ -154,6 +161,8 @@ class Bank:
                 assert [n for _, n in found] == [count], f"a write to {table} has landed in part: {found}"
                 assert found[0][0] in self.possible_versions[table], f"an acknowledged write to {table} is lost"
                 self.possible_versions[table] = {found[0][0]}
+            self.witness.check_durable(connection)
+            self.check_no_rebuild(connection)
             self.check_views(connection)
             if len(self.transfers) > 300:
                 run(connection, self.dice.choice(["TRUNCATE transfers", "DELETE FROM transfers"]))
@@ -172,15 +181,27 @@ class Bank:
         assert dict(rows(connection, "SELECT id, balance FROM accounts")) == balances, "a transfer has landed in part"
         self.transfers = dict.fromkeys(stored, True)
 
+    def check_no_rebuild(self, connection: Connection) -> None:
+        """A rebuilt view has the right rows, so a rebuild would hide the loss of a checkpoint or of a change log."""
+        warnings = [line for line in self.server.log().splitlines() if "is rebuilt" in line]
+        assert not warnings, f"a view was rebuilt: {warnings[0]}"
+        jobs = rows(connection, "SELECT id, name, state, started_at FROM freshet_catalog.jobs")
+        for job, name, state, started_at in jobs:
+            if job in self.finished_jobs:
+                is_same = (state, started_at) == ("finished", self.finished_jobs[job])
+                assert is_same, f"{name} was rebuilt or has failed: its job began at {started_at}, and is {state}"
+            elif state == "finished":
+                self.finished_jobs[job] = started_at
+
     def check_views(self, connection: Connection) -> None:
         status = dict(rows(connection, "SELECT name, status FROM rw_materialized_views"))
         tables = {name for (name,) in rows(connection, "SELECT tablename FROM pg_tables WHERE tablename ~ '_rows$'")}
         for view, exists in self.views.items():
             assert exists in (None, view in status), f"{view} should {'' if exists else 'not '}exist"
         self.views = {view: True for view in self.views if view in status}
-        assert set(status) == {*self.views, *STANDING_VIEWS}, f"the views are {status}"
+        assert set(status) == {*self.views, *STANDING_VIEWS, *WITNESS_VIEWS}, f"the views are {status}"
         assert tables == {f"{view}_rows" for view in self.views if view[0] == "t"}, "DDL has landed in part"
-        for view in (view for view in status if status[view] == "Created"):
+        for view in (view for view in status if status[view] == "Created" and view not in WITNESS_VIEWS):
             check_view(connection, view, self.queries[view])
             self.tally["views compared"] += 1
         for job, *_, progress in rows(connection, "SHOW JOBS"):

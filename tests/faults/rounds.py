@@ -20,7 +20,7 @@ FAULTS: list[tuple[int, Call]] = [
     (errno.EIO, "sync"),
     (errno.EIO, "drop"),
 ]
-FAULTY_PATHS = ["/", "/", ".log", ".sst", "MANIFEST", "/spill/"]
+FAULTY_PATHS = ["/", "/", ".log", ".sst", "MANIFEST", "/spill/", "/views", "/views"]
 # A full disk, a failing one, and a transaction from before it was mended.
 DISK_ERRORS = frozenset({"53100", "58030", "40001"})
 
@@ -78,7 +78,7 @@ def main() -> None:
     started = time.monotonic()
     with Server(options.binary, has_faulty_disk=options.mode != "kill") as server:
         bank = play(server, options.mode, options.rounds, options.seed)
-    counts = ", ".join(f"{count} {what}" for what, count in sorted(bank.tally.items()))
+    counts = ", ".join(f"{count} {what}" for what, count in sorted((bank.tally + bank.witness.tally).items()))
     print(f"{options.mode}: {options.rounds} rounds passed in {time.monotonic() - started:.0f} s: {counts}")
 
 

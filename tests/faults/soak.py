@@ -15,6 +15,7 @@ from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import suppress
 from pathlib import Path
 
+from ..witness import Witness
 from .bank import ACCOUNTS, QUERIES
 from .server import Connection, Server, check_view, rows, run, value
 
@@ -152,20 +153,22 @@ def main() -> None:
     options = parser.parse_args()
     with Server(options.binary) as server, ThreadPoolExecutor(options.connections + 1) as pool:
         soak = Soak(server)
+        witness = Witness(server.connect, pause_seconds=0.2)
         clients = [pool.submit(soak.use, number) for number in range(options.connections)]
         clients.append(pool.submit(soak.churn_views))
 
         def sleep(seconds: float) -> None:
-            for client in wait(clients, seconds, FIRST_EXCEPTION).done:
+            for client in wait([*clients, *observers], seconds, FIRST_EXCEPTION).done:
                 client.result()
 
         try:
-            samples = soak.watch(options.seconds, options.cores, sleep)
+            with witness.watching() as observers:
+                samples = soak.watch(options.seconds, options.cores, sleep)
         finally:
             soak.stop.set()
         for client in clients:
             client.result()
-        print(", ".join(f"{count} {what}" for what, count in sorted(soak.tally.items())))
+        print(", ".join(f"{count} {what}" for what, count in sorted((soak.tally + witness.tally).items())))
         grown = report(samples)
         assert not grown, f"not flat: {', '.join(grown)}"
         assert not server.log(), "the server has logged a fault"

@@ -1,6 +1,7 @@
 """Compares Freshet's answers to random queries, or its views of them, with PostgreSQL's.
 
-It works in the schema `fuzz` of both databases, and empties that first.
+It works in the schema `fuzz` of both databases, and empties that first. Every second round of views also has the
+checks of tests/witness.py beside it, in Freshet's schema `witness`.
 """
 
 from __future__ import annotations
@@ -9,7 +10,9 @@ import argparse
 import random
 import sys
 import time
+from contextlib import nullcontext
 
+from ..witness import Inconsistent, witnessed
 from .client import Difference
 from .rounds import QUERIES_PER_ROUND, VIEWS_PER_ROUND, queries_round, views_round
 from .script import Ask, Check, Create, Runner, Step, printed
@@ -70,11 +73,15 @@ def main() -> int:
     while rounds * per_round < options.count and failed < options.max_failures:
         seed = options.seed + rounds
         rounds += 1
+        # The other rounds run alone, because the witness's commits would wake a job that had missed a wake-up.
+        has_witness = options.mode == "views" and seed % 2 == 1
         try:
-            for steps, found in play(runner, plan(random.Random(seed), per_round))[: options.max_failures - failed]:
+            with witnessed(options.freshet) if has_witness else nullcontext():
+                failures = play(runner, plan(random.Random(seed), per_round))
+            for steps, found in failures[: options.max_failures - failed]:
                 failed += 1
                 report(runner, seed, steps, found, options.shrink_seconds)
-        except (ConnectionError, RuntimeError) as error:
+        except (ConnectionError, RuntimeError, Inconsistent) as error:
             print(f"-- Seed {seed}: {error}")
             return 1
     runner.reset()

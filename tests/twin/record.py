@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 """Record what PostgreSQL gives for each statement of SQL files, for tests/system/recorded.rs to replay.
 
 NAME.sql gets NAME.jsonl, with a line for each statement. `sql` is the start of the statement's MD5, which shows when
@@ -14,7 +13,8 @@ import sys
 from pathlib import Path
 
 import psycopg
-from twin import COUNTED_TAG, connect, is_ordered, run_on_postgres, statements
+
+from .twin import COUNTED_TAG, connect, is_ordered, run_on_postgres, statements
 
 POSTGRES_RELEASE = 15
 
@@ -33,7 +33,9 @@ def recording(conn: psycopg.Connection, sql: str) -> str:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, epilog="The database is emptied before each file.")
+    parser = argparse.ArgumentParser(
+        prog="python -m tests.twin.record", description=__doc__, epilog="The database is emptied before each file."
+    )
     parser.add_argument("files", nargs="+", type=Path)
     parser.add_argument("--postgres", required=True, metavar="URL", help="a scratch database in the C locale")
     options = parser.parse_args()
