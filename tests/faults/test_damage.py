@@ -1,4 +1,4 @@
-"""A damaged file gives an error that names it, or else does no harm."""
+"""A damaged file gives an error that names it, or else does no harm. Damage to the view store loses nothing."""
 
 from __future__ import annotations
 
@@ -11,9 +11,17 @@ from pathlib import Path
 
 import psycopg
 
-from .server import Server, rows, run
+from .server import Connection, Server, check_view, eventually, rows, run, value
 
 EVERYTHING = "SELECT 't', id, md5(body) FROM t UNION ALL SELECT 'u', id, md5(body) FROM u ORDER BY 1, 2"
+# Each view's definition, and a query of the table alone that gives the same rows.
+SUMS = "SELECT k, count(*) AS n, max(body) AS last FROM t GROUP BY k"
+PAIRS = "SELECT a.id, b.body FROM t a JOIN t b ON b.id = a.id + 1"
+VIEWS = {
+    "sums": (SUMS, SUMS),
+    "pairs": (PAIRS, PAIRS),
+    "above": ("SELECT sum(n)::bigint AS n, max(last) AS last FROM sums", "SELECT count(*), max(body) FROM t"),
+}
 Harm = Callable[[Path], object]
 
 
@@ -108,3 +116,80 @@ class Damage(unittest.TestCase):
         server.start()
         with server.connect() as session:
             self.assertEqual(rows(session, "SELECT count(*) BETWEEN 501 AND 598 FROM t"), [(True,)])
+
+
+class ViewStoreDamage(unittest.TestCase):
+    """The folder is left by kill -9, with checkpoints in the view store's SST files and WAL, and changes after them."""
+
+    def setUp(self) -> None:
+        stack = ExitStack()
+        self.addCleanup(stack.close)
+        self.server = server = stack.enter_context(Server())
+        server.start()
+        with server.connect() as session:
+            run(session, "CREATE TABLE t (id int PRIMARY KEY, k int, body text)")
+            run(session, "INSERT INTO t SELECT i, i % 10, repeat(md5(i::text), 5) FROM generate_series(1, 500) i")
+            for view in ("sums", "pairs"):
+                run(session, f"CREATE MATERIALIZED VIEW {view} AS {VIEWS[view][0]}")
+            run(session, "CREATE INDEX pairs_id ON pairs (id)")
+        server.start()
+        with server.connect() as session:
+            run(session, f"CREATE MATERIALIZED VIEW above AS {VIEWS['above'][0]}")
+            run(session, "DELETE FROM t WHERE id % 7 = 0")
+            self.stored = rows(session, "SELECT * FROM t ORDER BY id")
+        server.kill()
+        self.sound = server.folder / "sound"
+        shutil.copytree(server.data, self.sound, ignore=shutil.ignore_patterns("RESERVE"))
+
+    def start_after(self, name: str, harm: Harm) -> None:
+        self.server.kill()
+        shutil.rmtree(self.server.data)
+        shutil.copytree(self.sound, self.server.data)
+        harm(self.server.data / name)
+        self.server.start()
+
+    def check_views(self, session: Connection) -> None:
+        for view, (_, query) in VIEWS.items():
+            check_view(session, view, query)
+        by_index = value(session, "SELECT body FROM pairs WHERE id = 1")
+        self.assertEqual(by_index, value(session, "SELECT body FROM t WHERE id = 2"))
+
+    def check_nothing_is_lost(self, unread_file: str | None = None) -> None:
+        """A statement that is the first to read a bad block of `unread_file` may fail, but the server must heal."""
+
+        def views_are_right() -> bool:
+            with self.server.connect() as session:
+                try:
+                    self.check_views(session)
+                except psycopg.errors.DataCorrupted as error:
+                    if not unread_file or unread_file not in str(error):
+                        raise
+                    return False
+            return True
+
+        with self.server.connect() as session:
+            self.assertEqual(rows(session, "SELECT * FROM t ORDER BY id"), self.stored)
+            eventually("the views can be read", views_are_right)
+            # This makes the jobs read all of their state.
+            run(session, "UPDATE t SET k = k + 1, body = md5(body)")
+            eventually("the views can be read after a write", views_are_right)
+            run(session, "WAIT")
+        self.server.start()
+        with self.server.connect() as session:
+            self.assertEqual(rows(session, "SELECT name FROM freshet_catalog.jobs WHERE state <> 'finished'"), [])
+            for view in VIEWS:
+                self.assertIn(f"Scan {view}", str(rows(session, f"EXPLAIN SELECT * FROM {view}")))
+            self.check_views(session)
+
+    def test_a_deleted_view_store_is_rebuilt(self) -> None:
+        self.start_after("views", shutil.rmtree)
+        self.check_nothing_is_lost()
+        self.assertIn("rebuilt", self.server.log())
+
+    def test_damage_to_each_kind_of_file_loses_nothing(self) -> None:
+        for pattern in ("*.log", "*.sst", "MANIFEST-*", "CURRENT", "SYNCED"):
+            name = max((self.sound / "views").glob(pattern), key=lambda path: path.stat().st_size).name
+            for what, harm in {"flip": flip(0.5), "cut": cut(0.8), "empty": cut(0), "delete": Path.unlink}.items():
+                with self.subTest(name=name, harm=what):
+                    self.start_after(f"views/{name}", harm)
+                    self.check_nothing_is_lost(name if (pattern, what) == ("*.sst", "flip") else None)

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import random
+import time
 import unittest
 from concurrent.futures import ThreadPoolExecutor
 
 from . import rounds
-from .server import Server, attempt, eventually, rows, run, value
+from .server import Server, attempt, check_view, eventually, rows, run, value
+
+# A job that has changes is checkpointed within 10 seconds, and then the log of its table can be trimmed.
+SECONDS_UNTIL_TRIMMED = 14
 
 
 def ingest_after_an_unsynced_epoch(skipped_sync: str) -> list[tuple[int, int]]:
@@ -34,6 +38,34 @@ def ingest_after_an_unsynced_epoch(skipped_sync: str) -> list[tuple[int, int]]:
             return rows(session, "SELECT (SELECT count(*) FROM earlier), (SELECT count(*) FROM later)")
 
 
+def is_rebuilt_after_a_trim(skipped_sync: str) -> bool:
+    """Cuts the power once a change log has been trimmed. The view must have the right rows in any case."""
+    query = "SELECT id % 10 AS digit, sum(length(body)) AS bytes FROM t GROUP BY 1"
+    with Server(has_faulty_disk=True) as server:
+        server.start()
+        with server.connect() as session:
+            run(session, "CREATE TABLE t (id serial PRIMARY KEY, body text)")
+            run(session, f"CREATE MATERIALIZED VIEW v AS {query}")
+        server.environment["FRESHET_FAIL_SKIP"] = skipped_sync
+        server.start()
+        with server.connect() as session:
+            deadline, written = time.monotonic() + SECONDS_UNTIL_TRIMMED, 0
+            # With --memory 32MB, a log is trimmed once 128 kB of it can go. Each commit also syncs the trims before it.
+            while time.monotonic() < deadline:
+                run(session, "INSERT INTO t (body) SELECT repeat(md5(i::text), 100) FROM generate_series(1, 10) i")
+                written += 32_000
+                assert value(session, "SELECT sum(bytes) FROM v") == written
+                time.sleep(0.1)
+        server.kill()
+        server.disk.cut_power()
+        server.start()
+        with server.connect() as session:
+            assert value(session, "SELECT sum(bytes) FROM v") == written
+            run(session, "WAIT")
+            check_view(session, "v", query)
+        return "is rebuilt" in server.log()
+
+
 class PowerCuts(unittest.TestCase):
     def test_the_random_cuts_notice_a_log_that_is_not_synced(self) -> None:
         with Server(has_faulty_disk=True) as server:
@@ -44,6 +76,12 @@ class PowerCuts(unittest.TestCase):
     def test_an_ingested_epoch_is_never_kept_without_the_one_before(self) -> None:
         self.assertEqual(ingest_after_an_unsynced_epoch(skipped_sync="none"), [(1, 600)])
         self.assertEqual(ingest_after_an_unsynced_epoch(skipped_sync="ingest-sync"), [(0, 600)])
+
+    def test_a_change_log_is_trimmed_only_behind_a_synced_checkpoint(self) -> None:
+        with ThreadPoolExecutor() as pool:
+            with_sync, without_sync = pool.map(is_rebuilt_after_a_trim, ["none", "checkpoint-sync"])
+        self.assertFalse(with_sync, "the view was rebuilt")
+        self.assertTrue(without_sync, "the missing sync went unnoticed")
 
     def test_a_new_folder_keeps_its_first_commit(self) -> None:
         with Server(has_faulty_disk=True) as server:
