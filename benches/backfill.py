@@ -6,7 +6,8 @@ from functools import partial
 
 import shop
 from databases import Bench, Database, check_same
-from measure import Table, medians
+from measure import medians
+from report import Table
 
 VIEWS = {
     "aggregate": "SELECT customer_id, sum(amount), max(amount) FROM orders GROUP BY customer_id",
@@ -18,7 +19,7 @@ VIEWS = {
 def create_seconds(bench: Bench, query: str, database: Database) -> float:
     database.run("DROP MATERIALIZED VIEW IF EXISTS v")
     bench.rest()
-    return database.seconds(f"CREATE MATERIALIZED VIEW v AS {query}")
+    return database.create_view("v", query)
 
 
 def run(bench: Bench) -> None:
@@ -30,12 +31,13 @@ def run(bench: Bench) -> None:
         shop.load(orders, *bench.both)
         bench.settle()
         for name, query in VIEWS.items():
-            seconds[name].append(medians(bench.both, partial(create_seconds, bench, query)))
+            seconds[name].append(medians(bench.both, partial(create_seconds, bench, query), bench.runs))
             check_same(name, *(database.checksum("SELECT * FROM v") for database in bench.both))
         for database in bench.both:
             database.run("DROP TABLE orders, customers CASCADE")
 
     few, many = (f"{orders:,} rows" for orders in sizes)
-    table = Table("Backfill: seconds to create a view.", "", few, many, "growth", f"PostgreSQL, {many}", "speed")
+    headings = (few, many, "growth", f"PostgreSQL, {many}", "speed")
+    table = Table("Backfill: seconds to create a view.", "", *headings, compared=(few, many))
     for name, ((small, _), (large, postgres)) in seconds.items():
         table.row(name, small, large, large / small, postgres, postgres / large)

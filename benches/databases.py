@@ -7,9 +7,10 @@ import os
 import re
 import subprocess
 import tempfile
+import threading
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,7 +28,7 @@ DATAGEN_SOURCE = Path(__file__).parent / "datagen" / "src" / "main.rs"
 # A server is at rest once it has used at most one clock tick in this time.
 QUIET_SECONDS = 0.15
 LONGEST_REST_SECONDS = 30
-# Freshet puts its compactions off until this long after a large commit.
+# Freshet puts compactions and checkpoints off for up to this long after a large commit.
 DEFERRAL_SECONDS = 2
 QUERY_CANCELED = b"57014"
 
@@ -59,6 +60,29 @@ class Database:
         self.run(sql)
         return time.perf_counter() - started
 
+    def catch_up(self, views: Iterable[str]) -> None:
+        """Returns once the views are current. PostgreSQL has no work left after a commit, so this does nothing."""
+
+    def seconds_until_current(self, sql: str, views: Iterable[str]) -> float:
+        """Times the statement together with the work that it leaves for the views."""
+        started = time.perf_counter()
+        self.run(sql)
+        self.catch_up(views)
+        return time.perf_counter() - started
+
+    def create_view(self, name: str, query: str) -> float:
+        """Returns the seconds until the new view has been read."""
+        return self.seconds_until_current(f"CREATE MATERIALIZED VIEW {name} AS {query}", [name])
+
+    @contextmanager
+    def statement_timeout(self, seconds: float) -> Iterator[None]:
+        """A statement of the block that takes longer raises OverLimit."""
+        self.run(f"SET statement_timeout = {max(1, round(seconds * 1000))}")
+        try:
+            yield
+        finally:
+            self.run("RESET statement_timeout")
+
     def rows(self, sql: str) -> list[Row]:
         result = self.run(sql)
         return [tuple(result.get_value(r, c) for c in range(result.nfields)) for r in range(result.ntuples)]
@@ -79,16 +103,6 @@ class Database:
                 copy.write(csv[start : start + COPY_CHUNK_BYTES])
         return time.perf_counter() - started
 
-    def pgbench(self, script: str, clients: int, seconds: int, protocol: str, **variables: int) -> tuple[float, int]:
-        """Transactions a second, and how many there were."""
-        command = ["pgbench", "--no-vacuum", "--file=-", f"--client={clients}", f"--time={seconds}"]
-        command += [f"--protocol={protocol}", *(f"--define={name}={value}" for name, value in variables.items())]
-        done = subprocess.run([*command, self.url], input=script, capture_output=True, text=True)
-        figures = re.search(r"actually processed: (\d+).*tps = ([\d.]+)", done.stdout, re.S)
-        if done.returncode or not figures:
-            raise Failure(f"pgbench on {self.name}: {done.stderr.strip()}")
-        return float(figures[2]), int(figures[1])
-
 
 class Freshet(Database):
     """A connection, and the server's process, which is watched through Linux's /proc."""
@@ -96,6 +110,33 @@ class Freshet(Database):
     def __init__(self, url: str, process: subprocess.Popen[str]) -> None:
         super().__init__("Freshet", url)
         self.process = process
+
+    def catch_up(self, views: Iterable[str]) -> None:
+        """Views follow commits in the background, so every clock ends with this: FLUSH, and a read of each view."""
+        self.run("FLUSH")
+        if reads := "; ".join(f"SELECT * FROM {view} LIMIT 1" for view in views):
+            self.run(reads)
+
+    @contextmanager
+    def killed_after(self, seconds: float) -> Iterator[None]:
+        """Kills the server and raises OverLimit if the block takes longer. A hung server ignores cancel requests."""
+        expired = threading.Event()
+
+        def kill() -> None:
+            expired.set()
+            self.process.kill()
+
+        timer = threading.Timer(seconds, kill)
+        timer.start()
+        try:
+            yield
+        except (Failure, psycopg.Error):
+            if not expired.is_set():
+                raise
+        finally:
+            timer.cancel()
+        if expired.is_set():
+            raise OverLimit(f"Freshet was killed after {seconds:g} s")
 
     def cpu_ticks(self) -> int:
         fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
@@ -106,8 +147,12 @@ class Freshet(Database):
         return int(status.partition("VmRSS:")[2].split()[0]) / 1024
 
     def rest(self) -> None:
-        """Lets work in the background end."""
+        """Lets work in the background end. It watches the whole process, and so covers both RocksDB stores."""
+        self.run("FLUSH")
         time.sleep(DEFERRAL_SECONDS)
+        self.wait_until_idle()
+
+    def wait_until_idle(self) -> None:
         deadline = time.monotonic() + LONGEST_REST_SECONDS
         while time.monotonic() < deadline:
             before = self.cpu_ticks()
@@ -130,6 +175,10 @@ class Bench:
     queries: list[str] | None
     runs: int
     limit_seconds: float
+    # Whether to run Flink and PostgreSQL's REFRESH.
+    peers: bool
+    # The results that `check_builds_agree` has seen. Both builds' runs of a section share them.
+    results: dict[str, list[Row]]
 
     @property
     def both(self) -> tuple[Database, Database]:
@@ -163,6 +212,10 @@ class Bench:
         if unknown := [name for name in self.queries or () if name not in queries]:
             raise Failure(f"there is no query {unknown[0]}; choose from {', '.join(queries)}")
         return {name: queries[name] for name in self.queries or queries}
+
+    def check_builds_agree(self, what: str, rows: list[Row]) -> None:
+        """Compares a result with the first one of that name, which is the baseline's."""
+        check_same(what, rows, self.results.setdefault(what, rows))
 
     @contextmanager
     def another_freshet(self) -> Iterator[Freshet]:

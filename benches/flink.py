@@ -11,9 +11,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from databases import CACHE, Bench, Database, Failure
-from measure import Speeds, Table
+from databases import CACHE, Bench, Database, Failure, Freshet, OverLimit
 from psycopg.postgres import types
+from report import Speeds, Table, over
 from suite import SQL, raise_problems, read_queries
 
 JVM_SOURCES = Path(__file__).parent / "jvm"
@@ -118,20 +118,23 @@ def checksum(freshet: Database) -> Checksum:
     return int(rows or 0), int(total or 0)
 
 
-def load(bench: Bench, freshet: Database, query: str, commits: list[Commit]) -> float | None:
-    """The seconds that the events take under the view, unless they pass the limit."""
+def load(bench: Bench, freshet: Freshet, query: str, commits: list[Commit]) -> float | None:
+    """The seconds until the view is current with all events, unless they pass the limit."""
     freshet.run((SQL / "nexmark_tables.sql").read_text())
     freshet.run(f"CREATE MATERIALIZED VIEW v AS {query}")
     # Flink too reads only the tables that the query names.
     tables = [table for table in commits[0] if re.search(rf"(FROM |JOIN |TUMBLE\(|HOP\(){table}\b", query)]
     started = time.perf_counter()
-    for commit in commits:
-        freshet.run("BEGIN")
-        for table in tables:
-            freshet.copy(table, commit[table])
-        freshet.run("COMMIT")
-        if time.perf_counter() - started > bench.limit_seconds:
-            return None
+    try:
+        with freshet.killed_after(bench.limit_seconds):
+            for commit in commits:
+                freshet.run("BEGIN")
+                for table in tables:
+                    freshet.copy(table, commit[table])
+                freshet.run("COMMIT")
+            freshet.catch_up(["v"])
+    except OverLimit:
+        return None
     return time.perf_counter() - started
 
 
@@ -161,15 +164,31 @@ def measure(
     return next((rows for rows, _ in checksums.values()), ""), median(ours), median(theirs)
 
 
+def run_without_flink(bench: Bench, title: str, queries: dict[str, str], commits: list[Commit]) -> None:
+    table = Table(title, "query", "Freshet", compared=["Freshet"])
+    for name, query in queries.items():
+        times = []
+        for _ in range(bench.runs):
+            with bench.another_freshet() as freshet:
+                if (seconds := load(bench, freshet, query, commits)) is None:
+                    break
+                times.append(seconds)
+                bench.check_builds_agree(name, [tuple(b"%d" % part for part in checksum(freshet))])
+        table.row(name, statistics.median(times) if len(times) == bench.runs else over(bench.limit_seconds))
+
+
 def run(bench: Bench) -> None:
     events, cores = 100_000 if bench.small else 2_000_000, len(os.sched_getaffinity(0))
     queries, flink_queries = read_queries("nexmark_queries.sql"), bench.chosen(read_queries("flink_queries.sql"))
     commits = prepare(bench, events, cores)
+    title = f"Nexmark: seconds for {events:,} events on {cores} cores. Runs: {bench.runs}."
+    if not bench.peers:
+        run_without_flink(bench, title, {name: queries[name] for name in flink_queries}, commits)
+        return
     speeds, problems = Speeds(bench.limit_seconds), {}
     with new_flink(bench.folder, cores) as flink:
         flink.run(read_queries("flink_queries.sql")["q4"], WARM_UP_SECONDS)
-        title = f"Nexmark: seconds for {events:,} events on {cores} cores. Runs: {bench.runs}."
-        table = Table(title, "query", "rows", "Freshet", "Flink", "speed")
+        table = Table(title, "query", "rows", "Freshet", "Flink", "speed", compared=["Freshet"])
         for name, flink_query in flink_queries.items():
             try:
                 rows, ours, theirs = measure(bench, flink, queries[name], flink_query, commits)

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import itertools
 import statistics
-from collections import Counter
+import time
 from functools import partial
 
 import shop
-from databases import Bench, Database, Failure, check_same
-from measure import REPEATS, Table, medians
+from databases import Bench, Database, check_same
+from measure import medians
+from report import Table
 
 VIEWS_PER_TABLE = 10
 FED_VIEWS = 100
@@ -22,40 +23,43 @@ def aggregate(table: str, number: int) -> str:
     return f"SELECT customer_id % {number + 2} AS bucket, {AGGREGATES[number % 4]} FROM {table} GROUP BY 1"
 
 
-def add_bystanders(freshet: Database, views: int) -> None:
-    for table in (f"other_{number}" for number in range(views // VIEWS_PER_TABLE)):
+def other_tables(views: int) -> list[str]:
+    return [f"other_{number}" for number in range(views // VIEWS_PER_TABLE)]
+
+
+def add_bystanders(freshet: Database, views: int) -> dict[str, str]:
+    """Creates that many views, on small copies of the orders, and returns their queries by name."""
+    queries: dict[str, str] = {}
+    for table in other_tables(views):
         freshet.run(f"CREATE TABLE {table} AS SELECT * FROM orders WHERE id <= 100")
-        for number in range(VIEWS_PER_TABLE):
-            freshet.run(f"CREATE MATERIALIZED VIEW {table}_view_{number} AS {aggregate(table, number)}")
+        queries |= {f"{table}_view_{number}": aggregate(table, number) for number in range(VIEWS_PER_TABLE)}
+    for name, query in queries.items():
+        freshet.run(f"CREATE MATERIALIZED VIEW {name} AS {query}")
+    return queries
 
 
 def beside_other_views(bench: Bench) -> None:
-    views, seconds = (50, 1) if bench.small else (1_000, 2)
-    query, runs = shop.VIEWS["by_status"], itertools.count(1)
-    acknowledged: Counter[Database] = Counter()
-
-    def insert_rate(clients: int, database: Database) -> float:
-        variables = {"n": 0, "run": next(runs), "customers": FED_ORDERS // shop.ORDERS_PER_CUSTOMER}
-        rate, count = database.pgbench(shop.INSERT, clients, seconds, "prepared", **variables)
-        acknowledged[database] += count
-        return rate
-
+    count, seconds = (50, 1) if bench.small else (1_000, 2)
+    query, clients = shop.VIEWS["by_status"], shop.Clients(FED_ORDERS, seconds)
     with bench.another_freshet() as crowded, bench.another_freshet() as alone:
         both = (crowded, alone)
         shop.load(FED_ORDERS, *both)
         for database in both:
-            database.run(f"CREATE MATERIALIZED VIEW v AS {query}")
-        add_bystanders(crowded, views)
+            database.create_view("v", query)
+        views: dict[Database, list[str]] = {crowded: ["v", *add_bystanders(crowded, count)], alone: ["v"]}
+
+        def insert_rate(writers: int, database: Database) -> float:
+            return clients.insert(database, writers, views[database]).rate
+
         crowded.rest()
-        title = "Durable one-row INSERTs a second, into a table with one view."
-        table = Table(title, "", f"{views:,} views on other tables", "no other views", "speed")
-        for clients, name in ((8, "8 clients"), (1, "1 client")):
-            with_views, without = medians(both, partial(insert_rate, clients))
-            table.row(name, with_views, without, with_views / without)
+        headings = (f"{count:,} views on other tables", "no other views")
+        table = Table("Durable one-row INSERTs into a table with one view.", "", *headings, "speed", compared=headings)
+        for writers, name in ((8, "8 clients"), (1, "1 client")):
+            with_views, without = medians(both, partial(insert_rate, writers), bench.runs)
+            table.row(f"{name}, commits/s", with_views, without, with_views / without)
         for database in both:
             check_same("the view", database.rows("SELECT * FROM v"), database.rows(query))
-            if database.number("SELECT count(*) FROM orders") != FED_ORDERS + acknowledged[database]:
-                raise Failure("the table does not hold the orders that were acknowledged")
+            clients.check_nothing_lost(database)
 
 
 def feeding_views(bench: Bench) -> None:
@@ -63,19 +67,27 @@ def feeding_views(bench: Bench) -> None:
     commits = 20 if bench.small else 300
     shop.load(FED_ORDERS, freshet, postgres)
     inserts = shop.new_orders(FED_ORDERS)
+    table = Table("Milliseconds for a durable one-row INSERT.", "", "mean", "worst", compared=["mean"])
 
-    def commit_ms() -> float:
-        statements = list(itertools.islice(inserts, commits))
-        postgres.run("; ".join(statements))
-        return statistics.median(freshet.seconds(statement) for statement in statements) * 1000
+    def measure(name: str, views: list[str], read_after_each: bool) -> None:
+        means, latencies = [], []
+        for _ in range(bench.runs):
+            statements = list(itertools.islice(inserts, commits))
+            postgres.run("; ".join(statements))
+            started = time.perf_counter()
+            for sql in statements:
+                latencies.append(freshet.seconds_until_current(sql, views) if read_after_each else freshet.seconds(sql))
+            freshet.catch_up(views)
+            means.append((time.perf_counter() - started) / commits)
+        table.row(name, statistics.median(means) * 1000, max(latencies) * 1000)
 
-    table = Table("Milliseconds for a durable one-row INSERT.", "", "median")
-    table.row("no view", statistics.median(commit_ms() for _ in range(REPEATS)))
+    measure("no view", [], read_after_each=False)
     queries = {f"view_{number}": aggregate("orders", number) for number in range(FED_VIEWS)}
     for name, query in queries.items():
-        freshet.run(f"CREATE MATERIALIZED VIEW {name} AS {query}")
+        freshet.create_view(name, query)
     bench.rest()
-    table.row(f"feeding {FED_VIEWS} aggregate views", statistics.median(commit_ms() for _ in range(REPEATS)))
+    measure(f"feeding {FED_VIEWS} views, all read after {commits} commits", list(queries), read_after_each=False)
+    measure(f"feeding {FED_VIEWS} views, all read after each commit", list(queries), read_after_each=True)
     for name, query in queries.items():
         check_same(name, freshet.rows(f"SELECT * FROM {name}"), postgres.rows(query))
 

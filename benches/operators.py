@@ -5,7 +5,7 @@ from __future__ import annotations
 import statistics
 
 from databases import Bench, check_same
-from measure import Table
+from report import Table
 
 # Ten rows of t share a value of k, and d has a row for six values in seven.
 TABLES = """
@@ -54,21 +54,25 @@ def changed_ids(rows: int, extreme: bool) -> list[int]:
     return [id for low in range(1, CHANGED_ROWS // 2 * step + 1, step) for id in (low, rows + 1 - low)]
 
 
-def change_microseconds(bench: Bench, name: str, query: str, ids: list[int]) -> float:
-    """The median commit, deleting the rows one by one and then putting them back."""
+def change_microseconds(bench: Bench, name: str, query: str, ids: list[int]) -> tuple[float, float]:
+    """The median and the worst time from a change to a current view, deleting rows and then putting them back."""
     freshet, postgres = bench.both
+    views = ["v"] if query else []
     if query:
         freshet.run(f"CREATE MATERIALIZED VIEW v (a) AS {query}")
-    deletes = [freshet.seconds(f"DELETE FROM t WHERE id = {id}") for id in ids]
+    deletes = [freshet.seconds_until_current(f"DELETE FROM t WHERE id = {id}", views) for id in ids]
     if query:
         postgres.run(f"BEGIN; DELETE FROM t WHERE id IN ({', '.join(map(str, ids))})")
         check_same(name, freshet.checksum("SELECT * FROM v"), postgres.checksum(query))
         postgres.run("ROLLBACK")
-    inserts = [freshet.seconds(f"INSERT INTO t VALUES ({id}, {id // 10}, {3 * id})") for id in reversed(ids)]
+    inserts = [
+        freshet.seconds_until_current(f"INSERT INTO t VALUES ({id}, {id // 10}, {3 * id})", views)
+        for id in reversed(ids)
+    ]
     if query:
         freshet.run("DROP MATERIALIZED VIEW v")
     # A median of both together could hide that one of the two is slow.
-    return (statistics.median(deletes) + statistics.median(inserts)) / 2 * 1e6
+    return (statistics.median(deletes) + statistics.median(inserts)) / 2 * 1e6, max(deletes + inserts) * 1e6
 
 
 def run(bench: Bench) -> None:
@@ -81,12 +85,14 @@ def run(bench: Bench) -> None:
         bench.postgres.run("CREATE INDEX ON t (k)")
     bench.settle()
 
-    title = "Operators: microseconds for a durable one-row commit under one view."
-    table = Table(title, "", *(f"{rows:,} rows" for rows in sizes), "growth")
+    title = "Operators: microseconds for a durable one-row commit and a read of the one view above it."
+    headings = [f"{rows:,} rows" for rows in sizes]
+    table = Table(title, "", *headings, "growth", "worst", compared=headings)
     for name, query in (ANY_ROW | EXTREME_ROW).items():
         times = []
         for rows in sizes:
             for database in bench.both:
                 database.run(f"SET search_path = size_{rows}")
             times.append(change_microseconds(bench, name, query, changed_ids(rows, name in EXTREME_ROW)))
-        table.row(name, *times, times[1] / times[0])
+        (few, many), worst = zip(*times, strict=True)
+        table.row(name, few, many, many / few, max(worst))

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 import tpch
 from databases import Bench, Database, Failure, OverLimit, check_same
-from measure import Speeds, Table
+from report import Speeds, Table
 from suite import SQL, raise_problems
 
 SCALE = 1.0
@@ -47,7 +47,7 @@ class Change:
         database.run("COMMIT")
 
 
-def changes(postgres: Database, keys: list[int]) -> Iterator[Change]:
+def changes(source: Database, keys: list[int]) -> Iterator[Change]:
     """The new orders are copies of others than those that leave, so that the two do not cancel out."""
 
     def among(column: str, some: list[int]) -> str:
@@ -55,7 +55,7 @@ def changes(postgres: Database, keys: list[int]) -> Iterator[Change]:
 
     def copies(table: str, some: list[int]) -> bytes:
         text = io.StringIO()
-        for key, *rest in postgres.rows(f"SELECT * FROM {table} WHERE {among(ORDER_KEYS[table], some)}"):
+        for key, *rest in source.rows(f"SELECT * FROM {table} WHERE {among(ORDER_KEYS[table], some)}"):
             csv.writer(text).writerow([int(key or 0) + NEW_KEY_OFFSET, *((value or b"").decode() for value in rest)])
         return text.getvalue().encode()
 
@@ -68,7 +68,7 @@ def changes(postgres: Database, keys: list[int]) -> Iterator[Change]:
 
 
 def load(bench: Bench, scale: float) -> list[int]:
-    """Fills both servers at once, and returns the keys of the orders."""
+    """Fills the servers at once, and returns the keys of the orders."""
     tables = bench.generate("tpch", scale)
 
     def fill(database: Database) -> None:
@@ -81,42 +81,46 @@ def load(bench: Bench, scale: float) -> list[int]:
                 database.run(f"CREATE INDEX ON {index}")
 
     with ThreadPoolExecutor() as pool:
-        list(pool.map(fill, bench.both))
+        list(pool.map(fill, bench.both if bench.peers else [bench.freshet]))
     bench.settle()
     return [tpch.key(line) for line in tables["orders"].splitlines()]
 
 
 def finishes(bench: Bench, database: Database, sql: str) -> bool:
     """False if the statement passes the limit."""
-    database.run(f"SET statement_timeout = {max(1, round(bench.limit_seconds * 1000))}")
     try:
-        database.run(sql)
+        with database.statement_timeout(bench.limit_seconds):
+            database.run(sql)
     except OverLimit:
         return False
-    finally:
-        database.run("RESET statement_timeout")
     return True
 
 
 def measure(bench: Bench, query: str, stream: Iterator[Change]) -> tuple[float, int, float | None, float | None]:
     """The seconds of the backfill, the view's rows, and each server's milliseconds unless it passed the limit."""
     freshet, postgres = bench.both
-    postgres.run(f"CREATE MATERIALIZED VIEW v AS {query} WITH NO DATA")
+    if bench.peers:
+        postgres.run(f"CREATE MATERIALIZED VIEW v AS {query} WITH NO DATA")
     started = time.perf_counter()
     if not finishes(bench, freshet, f"CREATE MATERIALIZED VIEW v AS {query}"):
         return bench.limit_seconds, 0, None, None
+    freshet.catch_up(["v"])
     backfill_seconds = time.perf_counter() - started
     bench.rest()
 
     freshet_ms: list[float] = []
     postgres_ms: list[float] = []
-    in_time = True
-    for _ in range(bench.runs):
+    in_time = bench.peers
+    for run in range(bench.runs):
         change = next(stream)
         started = time.perf_counter()
         change.commit(freshet)
+        freshet.run("FLUSH")
         freshet.run("SELECT * FROM v")
         freshet_ms.append((time.perf_counter() - started) * 1000)
+        if not bench.peers:
+            bench.check_builds_agree(f"the view after change {run} under {query}", freshet.rows("SELECT * FROM v"))
+            continue
 
         started = time.perf_counter()
         change.commit(postgres)
@@ -130,14 +134,15 @@ def measure(bench: Bench, query: str, stream: Iterator[Change]) -> tuple[float, 
 def run(bench: Bench) -> None:
     scale = bench.scale or SCALE
     queries = tpch.queries(bench, scale)
-    stream = changes(bench.postgres, load(bench, scale))
+    stream = changes(bench.postgres if bench.peers else bench.freshet, load(bench, scale))
     title = f"TPC-H at scale {scale:g}: changing 0.1% of the orders and reading a fresh view. Runs: {bench.runs}."
-    table = Table(title, "query", "backfill, s", "rows", "Freshet, ms", "PostgreSQL, ms", "speed")
+    headings = ("backfill, s", "rows", "Freshet, ms", "PostgreSQL, ms", "speed")
+    table = Table(title, "query", *headings, compared=("backfill, s", "Freshet, ms"))
     speeds, problems = Speeds(bench.limit_seconds * 1000), {}
     for name, query in queries.items():
         try:
             backfill_seconds, rows, freshet_ms, postgres_ms = measure(bench, query, stream)
-            cells = speeds.cells(name, freshet_ms, postgres_ms)
+            cells = speeds.cells(name, freshet_ms, postgres_ms) if bench.peers else [freshet_ms or "", "", ""]
             if freshet_ms is None:
                 table.row(name, f"> {backfill_seconds:g}", "", "", "", "")
             else:

@@ -7,7 +7,8 @@ import time
 
 import shop
 from databases import Bench, Failure, check_same
-from measure import REPEATS, Table, writer
+from measure import client
+from report import Table
 
 # The first one sets the starting point.
 PARALLELISMS = (2, 1, 4, 3, 2)
@@ -26,10 +27,10 @@ def run(bench: Bench) -> None:
     inserts = shop.new_orders(groups)
 
     def watch(statement: str) -> tuple[float, float]:
-        """The statement's time and the writer's longest, in milliseconds."""
-        with writer(freshet, inserts) as latencies_ms:
+        """The time until the view is current after the statement, and the writer's longest, in milliseconds."""
+        with client(freshet, inserts) as latencies_ms:
             time.sleep(MARGIN_SECONDS)
-            took_ms = freshet.seconds(statement) * 1000
+            took_ms = freshet.seconds_until_current(statement, ["v"]) * 1000
             time.sleep(MARGIN_SECONDS)
         return took_ms, max(latencies_ms)
 
@@ -40,9 +41,10 @@ def run(bench: Bench) -> None:
         return figures
 
     names = ["no rescaling", *(f"{a} to {b} actors" for a, b in zip(PARALLELISMS, PARALLELISMS[1:], strict=False))]
-    rounds = [[watch("SELECT 1"), *map(rescale, PARALLELISMS[1:])] for _ in range(REPEATS)]
+    rounds = [[watch("SELECT 1"), *map(rescale, PARALLELISMS[1:])] for _ in range(bench.runs)]
     title = f"Rescaling a view of {freshet.number('SELECT count(*) FROM v'):,} groups under one writer, in ms."
-    table = Table(title, "", "statement", "longest write, median", "longest write, worst")
+    headings = ("until current", "longest write, median", "longest write, worst")
+    table = Table(title, "", *headings, compared=headings[:2])
     for name, figures in zip(names, zip(*rounds, strict=True), strict=True):
         took, longest = zip(*figures, strict=True)
         table.row(name, statistics.median(took), statistics.median(longest), max(longest))

@@ -6,18 +6,16 @@ import base64
 import itertools
 import random
 import statistics
-import time
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
+from crash import Writers, print_restarts, restart
 from databases import Bench, Database, Failure, Freshet, check_same, new_freshet
-from measure import REPEATS, Table
+from report import Table
 
 # Random text, which the store cannot compress. Each table is one COPY of about 50 MB.
 ROW_BYTES, TABLE_ROWS = 1_000, 50_000
 COMMIT_ROWS = 100
-LONGEST_FILL_SECONDS = 300
 TOTALS = "SELECT id % 1000 AS bucket, count(*) AS events, sum(n) FROM events GROUP BY 1"
 
 
@@ -29,7 +27,7 @@ def idle_megabytes(bench: Bench) -> float:
 
 
 def stored_bytes(folder: Path) -> int:
-    """Without the logs."""
+    """The SST files of the table store and of the view store, without the WALs."""
     total = 0
     for file in folder.rglob("*.sst"):
         # A compaction may have just removed it.
@@ -53,40 +51,25 @@ def fill(freshet: Freshet, folder: Path, wanted_bytes: int) -> int:
     return tables
 
 
-def newest_log(folder: Path) -> int:
-    return max(int(file.stem) for file in folder.rglob("[0-9]*.log") if "spill" not in file.relative_to(folder).parts)
+def newest_wal(folder: Path) -> int:
+    """The number of the table store's WAL. The view store and the spills number their own files separately."""
+    logs = (file.relative_to(folder) for file in folder.rglob("[0-9]*.log"))
+    return max(int(file.stem) for file in logs if not {"views", "spill"} & set(file.parts))
 
 
-def kill_with_full_log(freshet: Freshet, folder: Path) -> int:
-    """Kills it under a writer, and returns how many rows were acknowledged.
-
-    RocksDB begins a new log when a memtable is full. Until that one is flushed, all of the old log must be replayed.
-    """
-    client, rows = Database(freshet.name, freshet.url), freshet.number("SELECT count(*) FROM events")
-
-    def write() -> None:
-        nonlocal rows
-        while True:
-            client.run(f"INSERT INTO events SELECT i, i % 97 FROM generate_series({rows + 1}, {rows + COMMIT_ROWS}) i")
-            rows += COMMIT_ROWS
-
-    log, deadline = newest_log(folder), time.monotonic() + LONGEST_FILL_SECONDS
-    with client.conn, ThreadPoolExecutor(1) as pool:
-        writing = pool.submit(write)
-        try:
-            while newest_log(folder) == log:
-                if writing.done() or time.monotonic() > deadline:
-                    raise Failure(f"the log did not fill: {writing.exception() if writing.done() else 'out of time'}")
-                time.sleep(0.005)
-        finally:
-            freshet.process.kill()
-    return rows
+def insert_events(commit: int) -> str:
+    first = commit * COMMIT_ROWS
+    return f"INSERT INTO events SELECT i, i % 97 FROM generate_series({first}, {first + COMMIT_ROWS - 1}) i"
 
 
-def check_recovered(freshet: Database, acknowledged: int, tables: int) -> None:
-    # The commit that was under way may have been stored.
-    if (found := freshet.number("SELECT count(*) FROM events")) not in (acknowledged, acknowledged + COMMIT_ROWS):
-        raise Failure(f"Freshet acknowledged {acknowledged} rows and holds {found}")
+def kill_with_full_wal(freshet: Freshet, folder: Path, writers: Writers) -> None:
+    """RocksDB begins a new WAL when a memtable is full. Until that is flushed, all of the old WAL must be replayed."""
+    wal = newest_wal(folder)
+    writers.kill_when(freshet, lambda: newest_wal(folder) != wal)
+
+
+def check_recovered(freshet: Database, writers: Writers, tables: int) -> None:
+    writers.check_stored(freshet, f"SELECT id / {COMMIT_ROWS} FROM events GROUP BY 1 HAVING count(*) = {COMMIT_ROWS}")
     check_same("the view", freshet.rows("SELECT * FROM totals"), freshet.rows(TOTALS))
     for table in range(1, tables + 1):
         if freshet.number(f"SELECT length(payload) FROM stored_{table} WHERE id = {TABLE_ROWS - table}") != ROW_BYTES:
@@ -94,26 +77,24 @@ def check_recovered(freshet: Database, acknowledged: int, tables: int) -> None:
 
 
 def run(bench: Bench) -> None:
-    table = Table("Starting.", "", "median", "worst")
-    megabytes = [idle_megabytes(bench) for _ in range(REPEATS)]
-    table.row("resident memory when idle and empty, MB", statistics.median(megabytes), max(megabytes))
+    megabytes = [idle_megabytes(bench) for _ in range(bench.runs)]
+    table = Table("An idle, empty server.", "", "median", "worst", compared=["median"])
+    table.row("resident memory, MB", statistics.median(megabytes), max(megabytes))
 
-    folder = bench.folder / "restarted"
+    folder, writers = bench.folder / "restarted", Writers(insert_events)
     with new_freshet(bench.binary, folder) as freshet:
         tables = fill(freshet, folder, 100_000_000 if bench.small else 5_000_000_000)
         freshet.run("CREATE TABLE events (id bigint PRIMARY KEY, n int)")
-        freshet.run(f"CREATE MATERIALIZED VIEW totals AS {TOTALS}")
-        acknowledged = kill_with_full_log(freshet, folder)
+        freshet.create_view("totals", TOTALS)
+        kill_with_full_wal(freshet, folder, writers)
     stored, files = stored_bytes(folder), len(list(folder.rglob("*.sst")))
 
-    seconds = []
-    for run in range(1, REPEATS + 1):
-        started = time.perf_counter()
-        with new_freshet(bench.binary, folder) as freshet:
-            freshet.run("SELECT * FROM totals WHERE bucket = 1")
-            seconds.append(time.perf_counter() - started)
-            check_recovered(freshet, acknowledged, tables)
-            if run < REPEATS:
-                acknowledged = kill_with_full_log(freshet, folder)
-    table.row("first answer after kill -9, s", statistics.median(seconds), max(seconds))
-    print(f"\nThe store held {stored / 1e9:.2f} GB in {files} files, logs not counted.")
+    times = []
+    for run in range(1, bench.runs + 1):
+        with restart(bench.binary, folder, ["totals"]) as (freshet, seconds):
+            times.append(seconds)
+            check_recovered(freshet, writers, tables)
+            if run < bench.runs:
+                kill_with_full_wal(freshet, folder, writers)
+    print_restarts("a large store", times)
+    print(f"\nThe store held {stored / 1e9:.2f} GB in {files} files, WALs not counted.")

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import csv
 import re
+import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from databases import Bench, Failure, check_same
-from measure import Table
+from databases import Bench, Database, Failure, check_same
+from report import Table
 
 SQL = Path(__file__).parent / "sql"
 
@@ -49,22 +50,35 @@ def check_views(
 
     def create(name: str) -> float | str:
         try:
-            return bench.freshet.seconds(f"CREATE MATERIALIZED VIEW {name} AS {queries[name]}")
+            return bench.freshet.create_view(name, queries[name])
         except Failure as failure:
             problems[name] = str(failure)
             return "failed"
 
+    def follow(database: Database) -> tuple[float, float]:
+        """The seconds until the views have caught up with all commits, and those of the longest commit."""
+        started = time.perf_counter()
+        longest = max(map(database.seconds, commits))
+        try:
+            database.catch_up(name for name in queries if name not in problems)
+        except Failure as failure:
+            problems["catching up"] = str(failure)
+        return time.perf_counter() - started, longest
+
+    commits = list(stream)
     bench.settle()
     backfilled = {name: (create(name), compare(name)) for name in queries}
-    commits = [[database.seconds(commit) for database in bench.both] for commit in stream]
+    # The servers do not take turns, since Freshet's views would catch up off the clock during PostgreSQL's.
+    freshet, postgres = map(follow, bench.both)
     bench.settle()
-    table = Table(title, "view", "backfill, s", "rows after backfill", "rows after the stream")
+    headings = ("backfill, s", "rows after backfill", "rows after the stream")
+    table = Table(title, "view", *headings, compared=headings[:1])
     for name, figures in backfilled.items():
         table.row(name, *figures, compare(name))
-    freshet, postgres = map(sum, zip(*commits, strict=True))
-    print(
-        f"\n{len(commits)} commits took {freshet:.1f} s under all views, and {postgres:.1f} s in PostgreSQL under none."
-    )
+    title = f"A stream of {len(commits)} commits, under all views in Freshet and under none in PostgreSQL."
+    table = Table(title, "", "Freshet", "PostgreSQL", compared=["Freshet"])
+    table.row("until all views are current, s", freshet[0], postgres[0])
+    table.row("the longest commit, s", freshet[1], postgres[1])
     raise_problems(problems)
 
 

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from functools import partial
 
 from databases import Bench, Database, Failure, check_same
-from measure import Table, medians
+from measure import medians
+from report import Table
 from suite import SQL, check_views, insert, raise_problems, read_queries
 
 # The first column of each table that the stream changes.
@@ -43,7 +44,8 @@ def run_queries(bench: Bench) -> None:
     scale = bench.scale or SCALE
     load(bench, bench.generate("tpch", scale))
     bench.settle()
-    table = Table(f"TPC-H at scale {scale}, in ms.", "query", "rows", "Freshet", "PostgreSQL", "time ratio")
+    title = f"TPC-H at scale {scale}, in ms."
+    table = Table(title, "query", "rows", "Freshet", "PostgreSQL", "time ratio", compared=["Freshet"])
     ratios, problems = [], {}
     for name, sql in queries(bench, scale).items():
         try:
@@ -54,7 +56,7 @@ def run_queries(bench: Bench) -> None:
         except Failure as failure:
             problems[name] = str(failure)
             continue
-        freshet, postgres = medians(bench.both, partial(Database.seconds, sql=sql))
+        freshet, postgres = medians(bench.both, partial(Database.seconds, sql=sql), bench.runs)
         ratios.append(freshet / postgres)
         table.row(name, len(got), freshet * 1000, postgres * 1000, ratios[-1])
     raise_problems(problems)

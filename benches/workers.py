@@ -6,11 +6,12 @@ from functools import partial
 
 import shop
 from databases import Bench, check_same
-from measure import Table, medians
+from measure import medians
+from report import Table
 
 
 def run(bench: Bench) -> None:
-    freshet, orders = bench.freshet, 20_000 if bench.small else 2_000_000
+    freshet, orders = bench.freshet, shop.size(bench)
     shop.load(orders, *bench.both)
     bench.settle()
     answers = {query: bench.postgres.rows(query) for query in shop.VIEWS.values()}
@@ -18,15 +19,16 @@ def run(bench: Bench) -> None:
     def create_seconds(query: str, workers: int) -> float:
         freshet.run(f"ALTER SYSTEM SET workers = {workers}")
         freshet.rest()
-        seconds = freshet.seconds(f"CREATE MATERIALIZED VIEW v AS {query}")
+        seconds = freshet.create_view("v", query)
         check_same(query, freshet.rows("SELECT * FROM v"), answers[query])
         freshet.run("DROP MATERIALIZED VIEW v")
         return seconds
 
-    table = Table(f"Workers: seconds to create a view over {orders:,} orders.", "", "1 worker", "2 workers", "speed")
+    title, counts = f"Workers: seconds to create a view over {orders:,} orders.", ("1 worker", "2 workers")
+    table = Table(title, "", *counts, "speed", compared=counts)
     rows = []
     for name, query in shop.VIEWS.items():
-        one, two = medians((1, 2), partial(create_seconds, query))
+        one, two = medians((1, 2), partial(create_seconds, query), bench.runs)
         table.row(name, one, two, one / two)
         rows.append((one, two))
     one, two = map(sum, zip(*rows, strict=True))
