@@ -12,7 +12,7 @@ from databases import QUIET_SECONDS, Bench, Database, Failure, Freshet, OverLimi
 from report import Table, over
 from suite import raise_problems
 
-RUNNING_SECONDS = 2
+RUNNING_SECONDS = 3
 # A server that used fewer clock ticks than this in the last of those seconds has no runaway work to stop.
 LEAST_TICKS = 20
 BACKFILL, CHANGE = runaway.KINDS
