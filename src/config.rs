@@ -13,6 +13,8 @@ pub const POSTGRES_VERSION: &str = "15.0";
 pub const MAX_VNODE_COUNT: u32 = 32_768;
 pub const MAX_WORKERS: u32 = 256;
 pub const DEFAULT_MAX_CREATING_JOBS: u32 = 4;
+pub const DEFAULT_MAX_LOG_BYTES: u64 = 8 << 30;
+pub const MIN_MAX_LOG_BYTES: u64 = 1 << 20;
 
 /// Accepting fails while the process is out of file descriptors, and would then spin.
 pub const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(100);

@@ -14,6 +14,7 @@ mod frontend;
 #[doc(hidden)]
 pub mod fuzz;
 mod limits;
+mod maintain;
 mod meta;
 mod monitor;
 mod parser;
@@ -21,6 +22,7 @@ mod plan;
 mod server;
 mod storage;
 mod stream;
+mod threads;
 mod txn;
 mod types;
 mod wire;

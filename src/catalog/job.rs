@@ -1,6 +1,7 @@
 //! Jobs and their fragments. A job fills and then maintains the relation whose id it shares.
 
 use std::fmt;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -15,6 +16,7 @@ pub struct Job {
     pub statement: String,
     pub state: JobState,
     pub options: JobOptions,
+    /// When it was created or last rebuilt, which also tells its state from that of an earlier build.
     pub started_at: Timestamp,
     /// Who answers for it once its relation is gone.
     #[serde(default)]
@@ -22,7 +24,7 @@ pub struct Job {
     /// The [`super::JOB_LAYOUT`] of the release that planned it.
     #[serde(default)]
     pub layout: u32,
-    /// Its relation was complete under another layout, and is not yet complete again.
+    /// Its relation was complete once, and is not yet complete again.
     #[serde(default)]
     pub is_rebuild: bool,
 }
@@ -36,7 +38,7 @@ pub enum JobState {
     /// The fragments run, and their scans have rows ahead.
     Creating,
     Created,
-    /// A fragment panicked. The job no longer runs, and reading its view is an error.
+    /// Even its rebuild has failed. The job no longer runs, and reads evaluate its query.
     Failed,
     /// Its outdated fragments are gone, and start-up has not yet been able to make new ones.
     Unplanned {
@@ -53,6 +55,9 @@ pub struct JobOptions {
     pub parallelism: Parallelism,
     /// Of the fragments that neither scan nor are singletons.
     pub vnode_count: u32,
+    /// Commits beneath the finished view return only once it is no further behind than this.
+    #[serde(default)]
+    pub max_lag: Option<Duration>,
 }
 
 /// Actors per fragment.
@@ -121,7 +126,8 @@ impl Job {
 
     /// Its relation can be read, but only by computing it from its definition.
     pub fn is_bypassed(&self) -> bool {
-        self.is_rebuild || self.state == JobState::Unplanned { keeps_rows: false }
+        self.is_rebuild
+            || matches!(self.state, JobState::Failed | JobState::Unplanned { keeps_rows: false })
     }
 
     /// Whether it goes at a recovery, having never been placed or having only a session for owner.

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::{Catalog, CatalogChange, EntryId, Job, JobOptions, JobState, Relation, RelationKind};
+use super::{
+    Catalog, CatalogChange, EntryId, Index, Job, JobOptions, JobState, Relation, RelationKind,
+};
 use crate::plan::RelationId;
 use crate::types::Timestamp;
 
@@ -20,7 +22,11 @@ impl Catalog {
     /// The outdated jobs and all that are built on them. It needs no fragment.
     pub fn jobs_to_replan(&self) -> BTreeSet<RelationId> {
         let outdated = self.jobs().filter(|job| job.is_outdated());
-        let mut pending: Vec<_> = outdated.map(|job| job.id).collect();
+        self.jobs_built_on(outdated.map(|job| job.id).collect())
+    }
+
+    /// These jobs, and all that are built on them.
+    pub fn jobs_built_on(&self, mut pending: Vec<RelationId>) -> BTreeSet<RelationId> {
         let mut found = BTreeSet::new();
         while let Some(id) = pending.pop() {
             if found.insert(id) {
@@ -36,11 +42,8 @@ impl Catalog {
     pub fn keeps_rows(&self, job: &Job) -> bool {
         let index = self.relation(job.id).and_then(|relation| relation.as_index());
         matches!(job.state, JobState::Created | JobState::Unplanned { keeps_rows: true })
-            && index.is_some_and(|index| {
-                index.predicate.is_none()
-                    && index.key_columns().count() == index.keys.len()
-                    && self.relation(index.on).is_some_and(|on| on.as_table().is_some())
-            })
+            && index.is_some_and(Index::is_plain)
+            && self.indexed_table(job.id).is_some()
     }
 
     /// The entries of a job that has lost its fragments, and its rows unless it keeps them.

@@ -54,6 +54,9 @@ pub struct SystemState {
     /// `workers` comes from ALTER SYSTEM, and holds until a start with an explicit `--workers`.
     pub workers_are_pinned: bool,
     pub max_creating_jobs: u32,
+    /// How many bytes of change logs one follower may hold back.
+    #[serde(default = "default_max_log_bytes")]
+    pub max_log_bytes: u64,
     /// No relation or schema has ever had this id or a greater one.
     pub id_limit: u32,
     pub next_fragment_id: u32,
@@ -66,11 +69,16 @@ impl Default for SystemState {
             workers: 1,
             workers_are_pinned: false,
             max_creating_jobs: config::DEFAULT_MAX_CREATING_JOBS,
+            max_log_bytes: default_max_log_bytes(),
             id_limit: Catalog::FIRST_USER_ID,
             next_fragment_id: 1,
             next_actor_id: 1,
         }
     }
+}
+
+fn default_max_log_bytes() -> u64 {
+    config::DEFAULT_MAX_LOG_BYTES
 }
 
 /// Pairs of a relation and another that is tied to it.
@@ -211,6 +219,42 @@ impl Catalog {
             crate::plan::fragment::Distribution::Upstream(relation) => Some(relation),
             _ => None,
         })
+    }
+
+    /// The job's own relation and its internal tables, in order of id.
+    pub fn relations_of(&self, job: RelationId) -> Vec<RelationId> {
+        let tables = self.fragments_of(job).flat_map(|fragment| &fragment.tables);
+        let mut relations: Vec<_> = tables.copied().chain([job]).collect();
+        relations.sort_unstable();
+        relations
+    }
+
+    /// The table that an index is on. None for an index on a view, and for any other relation.
+    pub fn indexed_table(&self, id: RelationId) -> Option<RelationId> {
+        let on = self.relation(id)?.as_index()?.on;
+        self.relation(on)?.as_table().map(|_| on)
+    }
+
+    /// Whether a job follows the change logs of its inputs. That of a table's index does so only
+    /// until the index is finished and published, and from then on leaves it to the writers.
+    pub fn follows_inputs(&self, job: &Job) -> bool {
+        let is_published = || self.relation(job.id).is_some_and(|relation| relation.is_published);
+        match job.state {
+            JobState::Created => self.indexed_table(job.id).is_none() || !is_published(),
+            state => state == JobState::Creating,
+        }
+    }
+
+    /// The job that keeps a relation's rows in the view store, if one does.
+    pub fn keeper_of(&self, relation: &Relation) -> Option<RelationId> {
+        match &relation.kind {
+            RelationKind::MaterializedView(_) => Some(relation.id),
+            RelationKind::Index(_) if self.indexed_table(relation.id).is_none() => {
+                Some(relation.id)
+            }
+            RelationKind::Internal(table) => Some(table.job),
+            _ => None,
+        }
     }
 
     /// A relation and all that feed it, directly or not, each once.

@@ -164,6 +164,11 @@ impl Table {
 }
 
 impl Index {
+    /// Whether it is on plain columns, and over all rows.
+    pub fn is_plain(&self) -> bool {
+        self.predicate.is_none() && self.key_columns().count() == self.keys.len()
+    }
+
     /// The keys that are plain columns.
     pub fn key_columns(&self) -> impl Iterator<Item = (ColumnId, SortOrder)> {
         self.keys.iter().filter_map(|(key, order)| match key {

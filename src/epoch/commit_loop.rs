@@ -1,437 +1,254 @@
-//! The first half of an epoch: gather, compute, write.
+//! The first half of an epoch: gather the requests, and write them.
 
 mod faults;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use crossbeam_channel::Sender;
 
-use super::backfills::Backfills;
 use super::committer::Shared;
-use super::compute::Work;
-use super::pacer::Cost;
+use super::journal::Journal;
+use super::prepare::Size;
 use super::request::{Reply, Request};
-use super::subscribers::Subscribers;
 use super::syncer::Written;
-use super::{Command, Commit, Event, Options, Snapshot};
-use crate::catalog::{Catalog, CatalogChange, EntryId, FragmentId};
-use crate::error::{Error, Result, SqlState};
+use super::work::Work;
+use super::{Command, News, Part, Prepared, Snapshot, Trim, Verdict};
+use crate::catalog::{Catalog, CatalogChange, EntryId, JobState};
+use crate::error::Result;
 use crate::plan::RelationId;
-use crate::storage::{Batch, Overflow, Spill, catalog_write};
-use crate::stream::{
-    EpochInput, NetErrors, Outcome, Payload, Placement, Routes, Workers, run_inline,
-};
+use crate::storage::{Epoch, Record, Trimmed, catalog_write, keys};
 use crate::types::Timestamp;
 
 pub(super) struct CommitLoop {
     shared: Arc<Shared>,
-    options: Options,
     to_syncer: Sender<Written>,
     /// The last epoch written, which may be ahead of the last one published.
     written: Arc<Snapshot>,
-    graph: Graph,
-    /// Started by the first epoch that needs them.
-    workers: Option<Workers>,
-    backfills: Backfills,
-    /// When each fragment that reads the clock wants to run next.
-    alarms: BTreeMap<FragmentId, Timestamp>,
-    subscribers: Subscribers,
+    /// How many subscribers each table has.
+    subscribers: BTreeMap<RelationId, usize>,
+    /// Of the tables' indexes that are being created.
+    journals: BTreeMap<RelationId, Journal>,
+    /// No epoch has been written since the last reload.
+    is_reloaded: bool,
     is_reopened: bool,
 }
 
-/// The jobs that changes flow through.
-#[derive(Clone, Default)]
-struct Graph {
-    catalog: Arc<Catalog>,
-    routes: Arc<Routes>,
-    /// Jobs left out because they failed, whether or not the catalog says so yet.
-    failed: BTreeSet<RelationId>,
-}
-
-/// An epoch that is ready to be written.
-struct Computed {
-    graph: Graph,
-    outcome: Outcome,
-    /// The changes of errors that `next.store` does not show yet.
-    errors: Vec<NetErrors>,
-    /// All but its store is already that of after the write.
-    next: Snapshot,
-    events: Vec<Event>,
-    /// Of an epoch that was computed in pieces: all its writes, but for those still in `outcome`.
-    spill: Option<Spill>,
-    /// How much of an epoch's memory its first piece took.
-    fullness: f64,
-}
-
-impl Graph {
-    fn reroute(&mut self) -> Result<()> {
-        let is_sound = |job| !self.failed.contains(&job);
-        self.routes = Arc::new(self.routes.rebuilt(&self.catalog, is_sound)?);
-        Ok(())
-    }
-}
+/// An epoch that has been written, or None if the request was outdated.
+type Attempt = Result<Option<News>>;
 
 impl CommitLoop {
-    pub fn new(
-        shared: Arc<Shared>,
-        options: Options,
-        written: Arc<Snapshot>,
-        to_syncer: Sender<Written>,
-    ) -> Self {
-        let (graph, backfills) = (Graph::default(), Backfills::new());
-        Self {
-            shared,
-            options,
-            to_syncer,
-            written,
-            graph,
-            workers: None,
-            backfills,
-            alarms: BTreeMap::new(),
-            subscribers: Subscribers::default(),
-            is_reopened: false,
-        }
+    pub fn new(shared: Arc<Shared>, written: Arc<Snapshot>, to_syncer: Sender<Written>) -> Self {
+        let (subscribers, journals, is_reloaded, is_reopened) = Default::default();
+        Self { shared, to_syncer, written, subscribers, journals, is_reloaded, is_reopened }
     }
 
-    /// Does what was asked, up to the first request that is not a commit. False after a stop.
+    /// Does what was asked, up to the first request that needs an epoch to itself. False after a stop.
     pub fn serve(&mut self, mut requests: impl Iterator<Item = Request>) -> bool {
-        self.shared.writer_is_waiting.store(false, Ordering::SeqCst);
-        let (mut commits, mut replies) = (Vec::new(), Vec::new());
+        let (mut commits, mut replies, mut size) = (Vec::new(), Vec::new(), Size::default());
         let other = loop {
             match requests.next() {
-                Some(Request::Commit(commit, reply)) if self.may_share_epoch(&commit) => {
+                Some(Request::Commit(commit, reply))
+                    if self.may_share_epoch(&commit) && size.try_add(commit.held) =>
+                {
                     commits.push(commit);
                     replies.push(reply);
                 }
                 other => break other,
             }
         };
-        if !commits.is_empty() || other.is_none() {
-            let result = self.commit(commits);
-            self.hand_over(result, replies);
+        if !commits.is_empty() {
+            let attempt = self.write(Work { commits, ..Work::default() }, self.next()).map(Some);
+            self.hand_over(attempt, replies);
         }
-        match other {
-            Some(Request::Commit(commit, reply)) => {
-                let result = self.commit(vec![commit]);
-                self.hand_over(result, vec![reply]);
-            }
+        let (attempt, reply) = match other {
+            Some(Request::Commit(commit, reply)) => (self.commit(commit), Some(reply)),
             Some(Request::Command(command, reply)) => {
-                let result = self.resuming(|this| this.command(command)).map(Some);
-                self.hand_over(result, vec![reply]);
+                (self.resuming(|this| this.command(command)), Some(reply))
             }
-            Some(Request::Admit(jobs)) => self.backfills.admit(jobs),
+            Some(Request::Chunk { index, entries, read_at, reply }) => {
+                (self.chunk(index, entries, read_at), Some(reply))
+            }
+            Some(Request::Follow(table, reply)) => (self.follow(table, reply.is_some()), reply),
+            Some(Request::Tick(ticks)) => {
+                (self.write(Work { ticks, ..Work::default() }, self.next()).map(Some), None)
+            }
+            Some(Request::Trim(trims, reply)) => (self.trim(trims), Some(reply)),
             Some(Request::Reload(version, reply)) => {
-                drop(reply.send(self.reopen_and_reload(version)))
-            }
-            Some(Request::Subscribe(relation, feed)) => {
-                self.subscribers.add(relation, feed, &self.graph.catalog, &self.written);
-                self.hand_over(Ok(Some(Vec::new())), Vec::new());
+                reply.send(self.reopen_and_reload(version)).ok();
+                return true;
             }
             Some(Request::Stop) => return false,
-            Some(Request::Wake) | None => {}
-        }
+            None => return true,
+        };
+        self.hand_over(attempt, reply.into_iter().collect());
         true
     }
 
     /// For a caller that syncs the epoch itself.
-    pub fn commit_alone(&mut self, commit: Commit, reply: Reply) -> Option<Written> {
-        let result = self.commit(vec![commit]);
-        self.conclude(result, vec![reply])
+    pub fn commit_alone(&mut self, commit: Arc<Prepared>, reply: Reply) -> Option<Written> {
+        let attempt = self.commit(commit);
+        self.conclude(attempt, vec![reply])
     }
 
-    fn next_alarm(&self) -> Option<Instant> {
-        let micros = self.alarms.values().min()?.0.saturating_sub(Timestamp::now().0).max(0);
-        Instant::now().checked_add(Duration::from_micros(micros as u64))
+    fn may_share_epoch(&self, commit: &Prepared) -> bool {
+        !commit.has_files()
+            && commit.fulfils(&self.written.duties)
+            && self.check_generation(commit).is_ok()
     }
 
-    pub fn next_deadline(&self) -> Option<Instant> {
-        let deadline = self.backfills.next_chunk_at().into_iter().chain(self.next_alarm()).min();
-        deadline.filter(|_| self.shared.outage.get().is_none())
-    }
-
-    fn hand_over(&mut self, result: Result<Option<Vec<Event>>>, replies: Vec<Reply>) {
-        if let Some(written) = self.conclude(result, replies) {
+    fn hand_over(&mut self, attempt: Attempt, replies: Vec<Reply>) {
+        if let Some(written) = self.conclude(attempt, replies) {
             self.to_syncer.send(written).ok();
         }
     }
 
     /// Gives the epoch to be synced, or tells those who wait why there is none.
-    fn conclude(
-        &mut self,
-        result: Result<Option<Vec<Event>>>,
-        mut replies: Vec<Reply>,
-    ) -> Option<Written> {
-        // Subscribers go first, so that an acknowledged write is already in their feeds.
-        replies.splice(..0, self.subscribers.replies.drain(..));
-        let refuse = |error: &Error| replies.drain(..).for_each(|reply| reply.send(Err(error)));
-        let events =
-            result.inspect_err(|error| self.note_lost_epoch(error)).inspect_err(refuse).ok()??;
+    fn conclude(&mut self, attempt: Attempt, replies: Vec<Reply>) -> Option<Written> {
+        let Ok(Some(news)) = attempt else {
+            let verdict = || attempt.as_ref().map(|_| Verdict::Outdated).map_err(Clone::clone);
+            replies.into_iter().for_each(|reply| reply.send(verdict()));
+            return None;
+        };
         self.shared.unsynced_epochs.fetch_add(1, Ordering::SeqCst);
-        Some(Written { snapshot: self.written.clone(), replies, events })
+        Some(Written { news, replies })
     }
 
-    /// An ordinary epoch: commits, a chunk, alarms. None if nothing was due.
-    fn commit(&mut self, commits: Vec<Commit>) -> Result<Option<Vec<Event>>> {
-        let started = Instant::now();
-        let has_commits = !commits.is_empty();
-        if has_commits {
-            self.backfills.budget.note_commit(started);
-        }
-        let mut work = Work::default();
-        for commit in commits {
-            self.add_commit(commit, &mut work, &self.graph)?;
-        }
-        work.chunk = self.backfills.next_chunk(&self.graph.routes, started, self.next_alarm());
-        let now = Timestamp::now();
-        let due = self.alarms.iter().filter(|(_, alarm)| **alarm <= now);
-        work.calls.extend(due.map(|(fragment, _)| (*fragment, Payload::Wake)));
-        if !has_commits && work.chunk.is_none() && work.calls.is_empty() {
+    fn commit(&mut self, commit: Arc<Prepared>) -> Attempt {
+        self.check_generation(&commit)?;
+        if !commit.fulfils(&self.written.duties) {
             return Ok(None);
         }
-
-        let is_long = work.chunk.as_ref().is_some_and(|chunk| chunk.is_long);
-        work.is_expendable = is_long && !has_commits;
-        let computed = match self.compute(&mut work, self.graph.clone(), now) {
-            Err(_) if self.gives_way(&work) => {
-                self.backfills.budget.note_commit(Instant::now());
-                return Ok(None);
-            }
-            computed => computed?,
-        };
-        let memory = computed.fullness;
-        let rows = computed.outcome.advances.iter().map(|(_, advance)| advance.tally.done).sum();
-        let events = match self.write(&work, computed) {
-            Err(error) if self.gives_way(&work) && !error.is_in_doubt => {
-                self.backfills.budget.note_commit(Instant::now());
-                self.rewind_backfills(Instant::now());
-                return Ok(None);
-            }
-            events => events?,
-        };
-        if let Some(chunk) = &work.chunk {
-            let cost = Cost { rows, time: started.elapsed(), memory };
-            self.backfills.note_chunk(chunk, cost, Instant::now());
-        }
-        Ok(Some(events))
+        self.write(Work { commits: vec![commit], ..Work::default() }, self.next()).map(Some)
     }
 
-    fn command(&mut self, command: Command) -> Result<Vec<Event>> {
-        let mut graph = Graph { catalog: command.catalog, ..self.graph.clone() };
-        graph.reroute()?;
-        let mut work = Work::default();
-        for change in &command.changes {
+    fn command(&mut self, Command { catalog, changes, writes, announce }: Command) -> Attempt {
+        let (before, mut next) = (self.written.clone(), self.next_with(catalog)?);
+        writes.iter().try_for_each(|commit| self.check_generation(commit))?;
+        if writes.as_ref().is_some_and(|commit| !commit.fulfils(&next.duties)) {
+            return Ok(None);
+        }
+        let mut work = Work { commits: writes.into_iter().collect(), ..Work::default() };
+        for change in &changes {
             work.records.push(catalog_write(change)?);
-            if let CatalogChange::Delete(EntryId::Relation(relation)) = change {
-                work.dropped.push(*relation);
+            if let CatalogChange::Delete(EntryId::Relation(id)) = change
+                && let Some(relation) = before.catalog.relation(*id)
+                && before.catalog.keeper_of(relation).is_none()
+            {
+                work.cleared.push(keys::footprint(*id));
+                next.row_counts.remove(id);
             }
         }
-        for job in command.starts {
-            work.add_start(job, &graph.catalog, &graph.routes, &self.written)?;
-        }
-        self.add_commit(command.writes, &mut work, &graph)?;
+        // Writers did not keep an index while it was waiting to be rebuilt.
+        let is_rebuilt = |id: &RelationId| next.catalog.job(*id).is_some_and(|job| job.is_rebuild);
+        let begun = creating_indexes(&next.catalog).filter(|id| !self.journals.contains_key(id));
+        work.cleared.extend(begun.filter(is_rebuilt).map(keys::relation_range));
 
-        let computed = self.compute(&mut work, graph, Timestamp::now())?;
-        for view in command.must_be_readable {
-            computed.check_readable(view)?;
-        }
-        let events = self.write(&work, computed)?;
-        self.shared.meters.routes.store(self.graph.routes.clone());
-        (command.announce)();
-        self.alarms.retain(|fragment, _| self.graph.routes.get(*fragment).is_some());
-        let reconciled =
-            self.backfills.reconcile(&self.graph.catalog, &self.written.store, Instant::now());
-        reconciled.map_err(|error| self.shared.outage.begin(&error))?;
-        self.graph.failed.iter().for_each(|job| self.backfills.forget(*job));
-        Ok(events)
+        let news = self.write(work, next)?;
+        announce();
+        self.reconcile_journals();
+        Ok(Some(News { before_command: Some(before), ..news }))
     }
 
-    fn add_commit(&self, commit: Commit, work: &mut Work, graph: &Graph) -> Result<()> {
-        self.check_generation(&commit)?;
-        work.add_commit(commit, (&graph.catalog, &graph.routes), &self.written, self.piece_bytes())
+    fn chunk(&mut self, index: RelationId, entries: Part, read_at: Epoch) -> Attempt {
+        let later = self.journals.get_mut(&index).and_then(|journal| journal.since(read_at));
+        let Some(later) = later else { return Ok(None) };
+        let parts = [entries].into_iter().chain(later).collect();
+        self.write(Work { parts, ..Work::default() }, self.next()).map(Some)
     }
 
-    fn piece_bytes(&self) -> usize {
-        self.shared.store.scratch().memory().piece_bytes()
+    fn follow(&mut self, table: RelationId, has_come: bool) -> Attempt {
+        let count = self.subscribers.remove(&table).unwrap_or_default();
+        let count = if has_come { count + 1 } else { count - 1 };
+        self.subscribers.extend((count > 0).then_some((table, count)));
+        self.write(Work::default(), self.next_with(self.written.catalog.clone())?).map(Some)
     }
 
-    fn gives_way(&self, work: &Work) -> bool {
-        work.is_expendable && self.shared.writer_is_waiting.load(Ordering::Relaxed)
-    }
-
-    /// Computes the work and then its bulk, each piece on top of the writes of those before it.
-    fn compute(&mut self, work: &mut Work, graph: Graph, now: Timestamp) -> Result<Computed> {
-        self.shared.outage.get().map_or(Ok(()), Err)?;
-        let mut next = Snapshot::clone(&self.written);
-        next.epoch += 1;
-        next.catalog_version = graph.catalog.version;
-        let mut whole = self.compute_piece(work, graph, next, now)?;
-        if work.bulk.is_empty() && whole.outcome.spills.is_empty() {
-            return Ok(whole);
-        }
-        let new_spill = || self.shared.store.scratch().spill();
-        let mut spill = whole.outcome.spills.pop().map_or_else(new_spill, Ok)?;
-        work.spill(&mut whole.outcome, &mut spill)?;
-        while let Some(piece) = work.bulk.next_piece()? {
-            whole.next.store = self.written.store.under(&spill);
-            let mut part = self.compute_piece(&piece, whole.graph, whole.next, now)?;
-            piece.spill(&mut part.outcome, &mut spill)?;
-            part.outcome.changed.clear();
-            whole.outcome.absorb(part.outcome);
-            whole.events.extend(part.events);
-            (whole.graph, whole.next) = (part.graph, part.next);
-        }
-        whole.next.store = self.written.store.under(&spill);
-        Ok(Computed { spill: Some(spill), errors: Vec::new(), ..whole })
-    }
-
-    /// Sends the work through the views. If a job fails, it is computed again without that job,
-    /// whose view is left holding the error, so one bad view cannot stop the writers.
-    fn compute_piece(
-        &mut self,
-        work: &Work,
-        mut graph: Graph,
-        mut next: Snapshot,
-        now: Timestamp,
-    ) -> Result<Computed> {
-        let mut failures = Vec::new();
-        let overflow = Arc::new(Overflow::new(self.shared.store.scratch().clone()));
-        let mut outcome = self.run_views(work, (&graph, &next), &overflow, now)?;
-        while let Some((_, cause)) = outcome.faults.first() {
-            if self.gives_way(work) {
-                return Err(cause.clone());
+    fn trim(&mut self, trims: Vec<Trim>) -> Attempt {
+        let mut work = Work::default();
+        for Trim { table, through, ranges, reclaims } in trims {
+            if self.written.catalog.relation(table).is_some() {
+                work.records.push(Trimmed(through).write(table));
+                if reclaims { &mut work.cleared } else { &mut work.trimmed }.extend(ranges);
             }
-            for (job, cause) in outcome.faults {
-                // The disk may be mended, and a view that has failed cannot.
-                if matches!(cause.state, SqlState::IoError | SqlState::DiskFull) {
-                    return Err(cause);
-                }
-                if graph.failed.insert(job) {
-                    tracing::error!(job = job.0, "the job has failed: {cause}");
-                    failures.push((job, job_failure(&cause)));
-                }
-            }
-            graph.reroute()?;
-            outcome = self.run_views(work, (&graph, &next), &overflow, now)?;
         }
-        failures.iter().try_for_each(|(job, error)| outcome.fail(*job, error, &overflow))?;
-        let errors = outcome.store_errors(&next.store, &overflow)?;
-        work.tally(&mut outcome, &errors, &mut next);
-        let events = failures.into_iter().map(|(job, error)| Event::Failed(job, error)).collect();
-        let fullness = overflow.fullness();
-        Ok(Computed { graph, outcome, errors, next, events, spill: None, fullness })
+        self.write(work, self.next()).map(Some)
     }
 
-    fn run_views(
-        &mut self,
-        work: &Work,
-        (graph, base): (&Graph, &Snapshot),
-        overflow: &Arc<Overflow>,
-        now: Timestamp,
-    ) -> Result<Outcome> {
-        let is_small = work.input_rows(&graph.routes) <= self.options.inline_rows;
-        let placement = if is_small { Placement::Inline } else { Placement::Workers };
-        let packets = work.packets(&graph.routes, placement);
-        if packets.is_empty() {
-            return Ok(Outcome::default());
-        }
-        let input = EpochInput {
-            routes: graph.routes.clone(),
-            snapshot: base.store.clone(),
-            overflow: overflow.clone(),
-            now,
-            placement,
-            subscribed: self.subscribers.relations.clone(),
-            writer_is_waiting: self.shared.writer_is_waiting.clone(),
-            is_expendable: work.is_expendable,
-        };
-        if is_small {
-            return Ok(run_inline(&input, packets));
-        }
-        let count = graph.catalog.system.workers;
-        let workers = match self.workers.take().filter(|workers| workers.count() == count) {
-            Some(workers) => workers,
-            None => Workers::start(count)?,
-        };
-        self.workers.insert(workers).run(&input, packets)
+    /// The snapshot to publish. Its `store` field is filled in once the batch has been written.
+    fn next(&self) -> Snapshot {
+        let (epoch, time) = (self.written.epoch.next(), Timestamp::now());
+        Snapshot { epoch, time, ..Snapshot::clone(&self.written) }
+    }
+
+    fn next_with(&self, catalog: Arc<Catalog>) -> Result<Snapshot> {
+        let duties = self.written.duties.rebuilt(&catalog, self.subscribers.keys().copied())?;
+        Ok(Snapshot { catalog, duties: Arc::new(duties), ..self.next() })
     }
 
     /// The point of no return: from here on, memory follows the new epoch.
-    fn write(&mut self, work: &Work, computed: Computed) -> Result<Vec<Event>> {
-        let Computed { graph, mut outcome, mut next, mut events, spill, .. } = computed;
-        for event in &events {
-            if let Event::Failed(job, _) = event {
-                self.backfills.forget(*job);
-            }
-        }
-        let advances = std::mem::take(&mut outcome.advances);
-        let reports =
-            self.backfills.advance(next.epoch, advances, &graph.routes, &mut outcome.writes);
-        events.extend(reports.into_iter().map(Event::Advanced));
-
+    fn write(&mut self, work: Work, mut next: Snapshot) -> Result<News> {
+        self.shared.outage.get().map_or(Ok(()), Err)?;
+        let summary = work.summarize(&mut next);
         fail::fail_point!("epoch-computed");
-        let stored = match spill {
-            None => {
-                let mut batch = work.batch(&outcome);
-                batch.gives_way = work.is_expendable.then_some(&self.shared.writer_is_waiting);
-                self.shared.store.write(batch)
-            }
-            Some(spill) => self.shared.store.write_spilled(spill, Batch::from(&outcome.writes)),
-        };
+        let stored = self.shared.store.write(work.batch(&summary, &next));
         stored.map_err(|error| self.note_failed_write(error))?;
         fail::fail_point!("epoch-written");
         next.store = self.shared.store.snapshot();
-        self.subscribers.note_epoch((work, &outcome), &graph.catalog, (&self.written, &next));
+        if !self.journals.is_empty() {
+            self.note_index_writes(&work, &next);
+        }
         self.written = Arc::new(next);
-        self.graph = graph;
-
-        for (fragment, _) in &work.calls {
-            self.alarms.remove(fragment);
-        }
-        for (fragment, time) in outcome.alarms {
-            let alarm = self.alarms.entry(fragment).or_insert(time);
-            *alarm = time.min(*alarm);
-        }
-        Ok(events)
+        Ok(News {
+            snapshot: self.written.clone(),
+            written_at: Instant::now(),
+            logged: summary.logged,
+            ticks: work.ticks,
+            before_command: None,
+            outage: None,
+            follows_reload: std::mem::take(&mut self.is_reloaded),
+        })
     }
 
-    fn reload(&mut self, version: u64) -> Result<Arc<Catalog>> {
+    fn note_index_writes(&mut self, work: &Work, next: &Snapshot) {
+        for (writes, parts) in work.tables(next) {
+            for (index, part) in &parts.indexes {
+                match self.journals.get_mut(index) {
+                    Some(journal) if writes.truncate => *journal = Journal::new(next.epoch),
+                    Some(journal) => journal.note(next.epoch, part),
+                    None => {}
+                }
+            }
+        }
+    }
+
+    fn reconcile_journals(&mut self) {
+        let (mut known, epoch) = (std::mem::take(&mut self.journals), self.written.epoch);
+        for index in creating_indexes(&self.written.catalog) {
+            self.journals
+                .insert(index, known.remove(&index).unwrap_or_else(|| Journal::new(epoch)));
+        }
+    }
+
+    fn reload(&mut self, version: u64, generation: u64) -> Result<Arc<Catalog>> {
         let store = self.shared.store.snapshot();
         let mut catalog = store.catalog()?;
         catalog.version = version;
-        let failed = self.graph.failed.clone();
-        let mut graph = Graph { catalog: Arc::new(catalog), routes: Arc::default(), failed };
-        graph.reroute()?;
-        let moment = (self.written.epoch, self.written.generation);
-        self.written = Arc::new(Snapshot::load(moment, &graph.catalog, store)?);
-        self.workers = None;
-        self.backfills = Backfills::new();
-        self.backfills.reconcile(&graph.catalog, &self.written.store, Instant::now())?;
-        let clocks = graph.catalog.fragments().filter(|fragment| fragment.flags.reads_clock);
-        self.alarms = clocks.map(|fragment| (fragment.id, Timestamp::now())).collect();
-        self.shared.meters.routes.store(graph.routes.clone());
-        self.graph = graph;
-        Ok(self.graph.catalog.clone())
+        let loaded = Snapshot::load(store, Arc::new(catalog))?;
+        let duties = loaded.duties.rebuilt(&loaded.catalog, self.subscribers.keys().copied())?;
+        // An epoch that was in doubt and has been lost keeps its number.
+        let epoch = loaded.epoch.max(self.written.epoch);
+        self.written = Arc::new(Snapshot { epoch, generation, duties: Arc::new(duties), ..loaded });
+        self.journals.clear();
+        self.reconcile_journals();
+        self.is_reloaded = true;
+        Ok(self.written.catalog.clone())
     }
 }
 
-impl Computed {
-    fn check_readable(&self, view: RelationId) -> Result<()> {
-        let lineage = self.graph.catalog.lineage(view).into_iter();
-        for view in lineage.filter(|view| self.next.tally(*view).errors > 0) {
-            let added = self.errors.iter().find(|net| net.view == view);
-            let added = added.and_then(|net| net.example.clone());
-            if let Some(error) = added.or(self.next.error_of(view)?) {
-                return Err(error);
-            }
-        }
-        Ok(())
-    }
-}
-
-fn job_failure(cause: &Error) -> Error {
-    let error = Error::internal(format!("a view could not be kept up to date: {cause}"));
-    error.with_hint("Drop the view and create it again.")
+fn creating_indexes(catalog: &Catalog) -> impl Iterator<Item = RelationId> {
+    let creating = catalog.jobs().filter(|job| job.state == JobState::Creating);
+    creating.map(|job| job.id).filter(|id| catalog.indexed_table(*id).is_some())
 }

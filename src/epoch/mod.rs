@@ -1,36 +1,38 @@
-//! The commit loop, the only writer of the store.
+//! The commit loop, the only writer of the table store.
 //!
 //! ```text
-//! commits ──┐    commit loop                        syncer
-//!           ├──► compute ─► write ─► compute ─► …
-//! commands ─┘                 └───────────────────► sync ─► publish ─► acknowledge
+//!  session's thread      commit loop               syncer
+//!  prepare ──────────┐
+//!  prepare ──────────┼─► write ─► write ─► …
+//!  commands, chunks ─┘     └─────────────────────► sync ─► publish ─► acknowledge
+//!                                                            └──────► news for the jobs
 //! ```
 //!
-//! An epoch takes every waiting commit and perhaps a chunk of backfill, sends the changes through
-//! the views, and writes table rows, view rows, operator state and positions at once. So there is
-//! no moment at which they disagree, and a restart has nothing to replay. There is no tick: the
-//! loop sleeps until a commit, a command or the next chunk is due.
+//! An epoch is one atomic write of the commits that are waiting: their rows, their index entries,
+//! and a change log entry for each table that has followers. Views are no part of it. The loop
+//! evaluates no expression and does no work that grows with a transaction, because each session
+//! has [`Prepared`] its own commit, as SST files if it is large.
 //!
-//! A commit that finds both halves idle runs them on its own thread.
-//!
-//! A [`Command`] of the meta coprocessor gets an epoch to itself, so that it can be refused
-//! without harm to others.
+//! A commit that finds both halves idle runs them on its own thread. A large commit, a chunk of an
+//! index and a [`Command`] each get an epoch to themselves, so that they fail alone.
 
-mod backfills;
-mod bulk;
+mod commit;
 mod commit_loop;
 mod committer;
-mod compute;
-mod feed;
+mod duties;
+mod journal;
 mod meters;
+mod news;
 mod outage;
-mod pacer;
+mod prepare;
 mod request;
 mod snapshot;
-mod subscribers;
 mod syncer;
+mod work;
 
-pub use committer::{Committer, Options, start};
-pub use feed::{Delta, Feed};
-pub use request::{Command, Commit, Event, Report, TableRows, TableWrites};
+pub use commit::{Commit, RowStream, TableRows, TableWrites};
+pub use committer::{Committer, Following, start};
+pub use news::{LogEntry, News};
+pub use prepare::{Part, Prepared};
+pub use request::{Command, Trim, Verdict};
 pub use snapshot::Snapshot;

@@ -1,59 +1,41 @@
-//! One moment of all tables and views.
+//! One moment of the catalog, the tables and their change logs.
 
+use std::sync::Arc;
+
+use super::duties::Duties;
 use crate::catalog::Catalog;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::plan::RelationId;
-use crate::storage::{StoreSnapshot, Tally};
+use crate::storage::{Epoch, StoreSnapshot, Tally};
+use crate::types::Timestamp;
 
 #[derive(Clone)]
 pub struct Snapshot {
-    /// Counts up within one run of the process.
-    pub epoch: u64,
+    pub epoch: Epoch,
+    /// When the epoch was written. It is `now()` for the views that step to it.
+    pub time: Timestamp,
     /// How often the store had been opened again after an outage.
     pub generation: u64,
-    pub catalog_version: u64,
+    /// Without the built-in relations, which only the frontend knows.
+    pub catalog: Arc<Catalog>,
     pub store: StoreSnapshot,
     /// A copy of what the store holds, because every query asks.
-    pub(super) tallies: imbl::HashMap<RelationId, Tally>,
+    pub(super) row_counts: imbl::HashMap<RelationId, i64>,
+    pub(super) duties: Arc<Duties>,
 }
 
 impl Snapshot {
-    pub(super) fn load(
-        (epoch, generation): (u64, u64),
-        catalog: &Catalog,
-        store: StoreSnapshot,
-    ) -> Result<Self> {
-        let mut tallies = imbl::HashMap::new();
-        for relation in catalog.relations() {
-            tallies.extend(store.record(relation.id)?.map(|tally: Tally| (relation.id, tally)));
+    pub(super) fn load(store: StoreSnapshot, catalog: Arc<Catalog>) -> Result<Self> {
+        let mut row_counts = imbl::HashMap::new();
+        for table in catalog.relations().filter(|relation| relation.as_table().is_some()) {
+            row_counts.extend(store.record(table.id)?.map(|tally: Tally| (table.id, tally.rows)));
         }
-        Ok(Self { epoch, generation, catalog_version: catalog.version, store, tallies })
+        let (epoch, time, duties) = (store.last_epoch()?, Timestamp::now(), Arc::default());
+        Ok(Self { epoch, time, generation: 0, catalog, store, row_counts, duties })
     }
 
-    pub(super) fn tally(&self, relation: RelationId) -> Tally {
-        self.tallies.get(&relation).copied().unwrap_or_default()
-    }
-
-    /// Exact, for a table or a view.
-    pub fn row_count(&self, relation: RelationId) -> u64 {
-        self.tally(relation).rows as u64
-    }
-
-    /// An error that this view's own query raises on some row.
-    pub fn error_of(&self, view: RelationId) -> Result<Option<Error>> {
-        match self.tally(view).errors {
-            0 => Ok(None),
-            _ => self.store.first_error(view),
-        }
-    }
-
-    /// The error that reading this view raises: that of a view that it is built on, or its own.
-    pub fn error_reading(&self, view: RelationId, catalog: &Catalog) -> Result<Option<Error>> {
-        for view in catalog.lineage(view).into_iter().rev() {
-            if let Some(error) = self.error_of(view)? {
-                return Ok(Some(error));
-            }
-        }
-        Ok(None)
+    /// Exact for a table, and 0 for any other relation.
+    pub fn row_count(&self, table: RelationId) -> u64 {
+        self.row_counts.get(&table).map_or(0, |rows| *rows as u64)
     }
 }

@@ -1,5 +1,5 @@
 //! The second half of an epoch: sync, publish, acknowledge. It has its own thread, so that the
-//! next epoch computes meanwhile, and one sync covers all the epochs written by then.
+//! next epoch is written meanwhile, and one sync covers all the epochs written by then.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -9,18 +9,16 @@ use parking_lot::Mutex;
 
 use super::committer::Shared;
 use super::request::Reply;
-use super::{Event, Snapshot};
+use super::{News, Verdict};
 
 /// An epoch that is in the store but may not be on the disk.
 pub(super) struct Written {
-    pub snapshot: Arc<Snapshot>,
+    pub news: News,
     pub replies: Vec<Reply>,
-    pub events: Vec<Event>,
 }
 
 pub(super) struct Syncer {
     pub shared: Arc<Shared>,
-    pub on_event: Box<dyn Fn(Event) + Send>,
 }
 
 /// Whoever holds the lock syncs, which keeps the epochs in order.
@@ -39,19 +37,21 @@ impl Syncer {
             None => self.shared.store.sync().map_err(|error| self.shared.outage.begin(&error)),
         };
         fail::fail_point!("epoch-synced");
-        if let (Ok(()), Some(last)) = (&synced, epochs.last()) {
-            self.shared.published.store(last.snapshot.clone());
+        let split = |it: Written| ((it.news.snapshot.clone(), it.replies), it.news);
+        let (waiting, news): (Vec<_>, Vec<_>) = epochs.into_iter().map(split).unzip();
+        if let (Ok(()), Some((last, _))) = (&synced, waiting.last()) {
+            self.shared.bulletin.publish(last.clone(), news.into_iter().filter(matters));
         }
         fail::fail_point!("epoch-published");
-        self.shared.unsynced_epochs.fetch_sub(epochs.len(), Ordering::SeqCst);
-        for epoch in epochs {
-            // Events go first, so that progress is never older than an acknowledged write.
-            if synced.is_ok() {
-                epoch.events.into_iter().for_each(&self.on_event);
-            }
-            for reply in epoch.replies {
-                reply.send(synced.as_ref().map(|()| &epoch.snapshot));
-            }
+        self.shared.unsynced_epochs.fetch_sub(waiting.len(), Ordering::SeqCst);
+        for (snapshot, replies) in waiting {
+            let verdict = || synced.clone().map(|()| Verdict::Landed(snapshot.clone()));
+            replies.into_iter().for_each(|reply| reply.send(verdict()));
         }
     }
+}
+
+fn matters(news: &News) -> bool {
+    let News { logged, ticks, before_command, follows_reload, .. } = news;
+    !logged.is_empty() || !ticks.is_empty() || before_command.is_some() || *follows_reload
 }

@@ -1,6 +1,7 @@
 //! Errors as a PostgreSQL client sees them: a SQLSTATE, a message, and where they help a
 //! detail, a hint and a position.
 
+mod control;
 mod interrupt;
 mod sql_state;
 
@@ -9,6 +10,7 @@ use std::ops::Deref;
 
 use serde::{Deserialize, Serialize};
 
+pub use control::{Control, Stop};
 pub use interrupt::Interrupt;
 pub use sql_state::SqlState;
 

@@ -1,7 +1,7 @@
 //! Sessions, and everything between a statement's text and its rows.
 //!
 //! A [`Session`] lives on its connection's thread. What sessions share is the [`Frontend`]: the
-//! way to the meta coprocessor, the cache of its catalog, and the locks.
+//! way to the meta coprocessor, the cache of its catalog, the views and the locks.
 
 mod access;
 mod backends;
@@ -33,6 +33,7 @@ pub use session::{Completion, Link, Login, RESULT_TYPE_CHANGED, Session, Status}
 
 use crate::epoch::Committer;
 use crate::error::Result;
+use crate::maintain::Maintainer;
 use crate::meta::MetaClient;
 use crate::txn;
 use crate::types::Timestamp;
@@ -40,6 +41,7 @@ use crate::types::Timestamp;
 pub struct Frontend {
     meta: MetaClient,
     committer: Committer,
+    maintainer: Maintainer,
     catalogs: CatalogCache,
     transactions: Arc<txn::Manager>,
     started_at: Timestamp,
@@ -48,12 +50,17 @@ pub struct Frontend {
 }
 
 impl Frontend {
-    pub fn new(committer: Committer, meta: MetaClient) -> Result<Arc<Self>> {
+    pub fn new(
+        committer: Committer,
+        maintainer: Maintainer,
+        meta: MetaClient,
+    ) -> Result<Arc<Self>> {
         let catalogs = CatalogCache::new(committer.clone(), meta.subscribe()?, system::entries()?)?;
         let transactions = txn::Manager::new(committer.clone());
         let frontend = Arc::new(Self {
             meta,
             committer,
+            maintainer,
             catalogs,
             transactions,
             started_at: Timestamp::now(),

@@ -10,7 +10,6 @@ use super::Frontend;
 use super::profile::FragmentProfile;
 use super::system::{Sizes, create_statement, qualified_name};
 use crate::catalog::{Catalog, Relation, RelationKind, SchemaId};
-use crate::epoch::Snapshot;
 use crate::error::Result;
 use crate::meta::JobStatus;
 use crate::plan::RelationId;
@@ -27,7 +26,9 @@ pub struct Overview {
     pub commits: u64,
     pub commit_seconds: f64,
     pub epochs: u64,
+    /// Of both stores together.
     pub store: StoreUsage,
+    pub change_log_bytes: u64,
     /// The unfinished ones, and then the last that ended.
     pub jobs: Vec<JobSummary>,
     /// In order of id, so each follows its inputs.
@@ -63,6 +64,9 @@ pub struct RelationSummary {
     /// These two count up, and start again with the meters.
     pub changes: u64,
     pub busy_seconds: f64,
+    /// These two are None unless a job is running for it.
+    pub frontier: Option<u64>,
+    pub lag_seconds: Option<f64>,
     /// What reading it raises.
     pub error: Option<String>,
 }
@@ -100,30 +104,43 @@ impl Frontend {
             self.meta.jobs()?.into_iter().partition(|status| status.ended_at.is_some());
         ended.sort_by_key(|status| status.ended_at);
         jobs.extend(ended.into_iter().rev().take(RECENT_JOBS));
-        let relations = stored(&catalog).map(|it| self.summary(it, &catalog, &snapshot));
+        // Taken first, since the views are about to be hurried.
+        let lags = stored(&catalog).map(|it| self.maintainer.status(it.id).map(|it| it.lag));
+        let lags: Vec<_> = lags.collect();
+        self.maintainer.freshen_all();
+        let sizes = Sizes { catalog: &catalog, snapshot: &snapshot, maintainer: &self.maintainer };
+        let relations = stored(&catalog).zip(lags).map(|(it, lag)| self.summary(it, &sizes, lag));
+        let (mut store, (of_views, change_log_bytes)) =
+            (snapshot.store.usage(), self.maintainer.usage());
+        store.memtable_bytes += of_views.memtable_bytes;
+        store.file_bytes += of_views.file_bytes;
         Ok(Overview {
             version: env!("CARGO_PKG_VERSION"),
             workers: catalog.system.workers,
             connections: self.backends.count(),
             commits: self.commit_latency().get_sample_count(),
             commit_seconds: self.commit_latency().get_sample_sum(),
-            epochs: snapshot.epoch,
-            store: snapshot.store.usage(),
+            epochs: snapshot.epoch.0 - self.committer.meters().first_epoch.0,
+            store,
+            change_log_bytes,
             jobs: jobs.into_iter().map(JobSummary::from).collect(),
-            relations: relations.collect::<Result<_>>()?,
+            relations: relations.collect(),
         })
     }
 
     fn summary(
         &self,
         relation: &Relation,
-        catalog: &Catalog,
-        snapshot: &Snapshot,
-    ) -> Result<RelationSummary> {
-        let (id, meters) = (relation.id, self.committer.meters());
-        let readings: Vec<_> =
-            catalog.fragments_of(id).map(|fragment| meters.of_fragment(fragment.id)).collect();
-        Ok(RelationSummary {
+        sizes: &Sizes,
+        lag: Option<Duration>,
+    ) -> RelationSummary {
+        let (id, catalog, status) =
+            (relation.id, sizes.catalog, self.maintainer.status(relation.id));
+        let changes = match catalog.fragments_of(id).last().filter(|_| status.is_some()) {
+            Some(last) => self.maintainer.meter_of(id, last.id).sent,
+            None => self.committer.meters().changes_of(catalog.indexed_table(id).unwrap_or(id)),
+        };
+        RelationSummary {
             id: id.0,
             schema: catalog.schema(relation.schema).map(|it| it.name.clone()).unwrap_or_default(),
             name: relation.name.clone(),
@@ -134,17 +151,20 @@ impl Frontend {
             kind: relation.noun(),
             is_creating: catalog.job(id).is_some_and(|job| job.is_unfinished()),
             inputs: catalog.upstreams_of(id).map(|input| input.0).collect(),
-            rows: snapshot.row_count(id),
-            changes: readings.last().map_or_else(|| meters.changes_of(id), |last| last.sent),
-            busy_seconds: readings.iter().map(|it| it.busy).sum::<Duration>().as_secs_f64(),
-            error: snapshot.error_reading(id, catalog)?.map(|error| error.message.clone()),
-        })
+            rows: sizes.row_count(id),
+            changes,
+            busy_seconds: status.as_ref().map_or(0.0, |status| status.busy.as_secs_f64()),
+            frontier: status.as_ref().and_then(|status| status.frontier).map(|epoch| epoch.0),
+            lag_seconds: lag.map(|lag| lag.as_secs_f64()),
+            error: status
+                .and_then(|it| it.version.error.as_ref().map(|error| error.message.clone())),
+        }
     }
 
     /// Apart from the overview, because it reads whatever has not been flushed yet.
     pub fn footprints(&self) -> Result<BTreeMap<u32, Footprint>> {
         let (snapshot, catalog) = self.catalogs.snapshot();
-        let sizes = Sizes { catalog: &catalog, snapshot: &snapshot };
+        let sizes = Sizes { catalog: &catalog, snapshot: &snapshot, maintainer: &self.maintainer };
         let footprint = |relation: &Relation| {
             let (row_bytes, state_bytes) =
                 (sizes.own_bytes(relation)?, sizes.state_bytes(relation)?);
@@ -165,7 +185,7 @@ impl Frontend {
             vnodes: status.vnode_count,
             backfill_done: status.backfill_done,
         });
-        let sizes = Sizes { catalog: &catalog, snapshot: &snapshot };
+        let sizes = Sizes { catalog: &catalog, snapshot: &snapshot, maintainer: &self.maintainer };
         Ok(Some(Detail {
             definition: create_statement(&catalog, relation)?,
             fragments: self.profile(RelationId(id), &sizes)?,
@@ -173,9 +193,9 @@ impl Frontend {
         }))
     }
 
-    /// Fails once a write or a sync has, after which nothing more is committed.
+    /// Fails while writes are refused.
     pub fn check_health(&self) -> Result<()> {
-        self.committer.check_health()
+        self.committer.check_health().and_then(|()| self.committer.store().check_room())
     }
 }
 

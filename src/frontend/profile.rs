@@ -30,9 +30,10 @@ pub struct FragmentProfile {
 impl Frontend {
     /// Upstream first.
     pub(super) fn profile(&self, job: RelationId, sizes: &Sizes) -> Result<Vec<FragmentProfile>> {
-        let (catalog, meters) = (sizes.catalog, self.committer.meters());
+        let catalog = sizes.catalog;
         let name_of = |id| catalog.relation(id).map(|it| it.name.clone()).unwrap_or_default();
-        let fragments = catalog.fragments_of(job).map(|it| (it, meters.of_fragment(it.id)));
+        let fragments =
+            catalog.fragments_of(job).map(|it| (it, self.maintainer.meter_of(job, it.id)));
         let fragments: Vec<_> = fragments.collect();
         let received = |receiver: &Fragment| {
             let is_inbound = |output: &&Output| matches!(output, Output::Exchange { to, .. } if *to == receiver.number as usize);

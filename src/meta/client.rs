@@ -1,30 +1,28 @@
 //! The frontend's way to the coprocessor. Each call blocks the session's own thread.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError};
 use tokio::sync::mpsc::UnboundedSender;
 
 use super::request::{Reply, Request};
-use super::{
-    ActorStatus, DdlCommit, JobChange, JobDraft, JobStatus, Notification, Progress, SystemChange,
-};
-use crate::catalog::{CatalogChange, Entry};
-use crate::error::{Error, Interrupt, Result};
+use super::{ActorStatus, DdlCommit, JobChange, JobDraft, JobStatus, Notification, SystemChange};
+use crate::catalog::{CatalogChange, Entry, EntryId, StagedChanges};
+use crate::epoch::{Commit, Committer, Prepared, Verdict};
+use crate::error::{Error, Interrupt, Result, sql_error};
+use crate::maintain::{Maintainer, Wait};
 use crate::plan::RelationId;
 use crate::plan::fragment::JobGraph;
+use crate::storage::Epoch;
 
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(3);
 
 #[derive(Clone)]
 pub struct MetaClient {
     pub(super) requests: UnboundedSender<Request>,
-}
-
-/// How a session follows a job that it waits for.
-pub struct Watch<'a> {
-    pub interrupt: &'a Interrupt,
-    pub on_progress: &'a dyn Fn(Progress),
+    pub(super) committer: Committer,
+    pub(super) maintainer: Maintainer,
 }
 
 impl MetaClient {
@@ -39,13 +37,14 @@ impl MetaClient {
 
     /// Takes the name at once. Returns when a background job is durable, or a foreground job is
     /// finished; an interrupt aborts the latter.
-    pub fn create_job(&self, draft: JobDraft, watch: &Watch<'_>) -> Result<()> {
+    pub fn create_job(&self, draft: JobDraft, wait: Wait<'_>) -> Result<()> {
         let (id, is_background) = (draft.relation.id, draft.options.is_background);
         self.call(|reply| Request::CreateJob(Box::new(draft), reply))?;
         if is_background {
-            return Ok(());
+            // A job that starts promptly has started on return, and has ended if it has no rows ahead.
+            return self.jobs().map(drop);
         }
-        let Err(error) = self.await_job(id, watch) else { return Ok(()) };
+        let Err(error) = self.await_job(id, wait) else { return Ok(()) };
         if !error.is_in_doubt && self.cancel_jobs(vec![id])?.is_empty() {
             // It had already ended, perhaps well, just as the interrupt came.
             return self.call(|reply| Request::AwaitJob(id, reply));
@@ -59,11 +58,11 @@ impl MetaClient {
 
     /// Runs the jobs under unpublished ids, then applies the names, the drops and the writes in
     /// one epoch. A serialization failure means that an edited entry was changed meanwhile.
-    pub fn commit_ddl(&self, commit: DdlCommit, watch: &Watch<'_>) -> Result<()> {
+    pub fn commit_ddl(&self, commit: DdlCommit, wait: Wait<'_>) -> Result<Epoch> {
         let DdlCommit { staged, mut jobs, writes } = commit;
         jobs.retain(|job| staged.creates(job.relation.id));
         if jobs.is_empty() {
-            return self.call(|reply| Request::Publish(staged, writes, Vec::new(), reply));
+            return self.publish(&staged, writes, &[], wait.interrupt);
         }
         let created = staged.changes().filter_map(|change| match change {
             CatalogChange::Put(Entry::Relation(relation)) if staged.creates(relation.id) => {
@@ -76,15 +75,37 @@ impl MetaClient {
         let job_ids: Vec<_> = jobs.iter().map(|job| job.relation.id).collect();
         let result = self
             .call(|reply| Request::Prepare(created, jobs, reply))
-            .and_then(|()| job_ids.into_iter().try_for_each(|job| self.await_job(job, watch)))
-            .and_then(|()| {
-                self.call(|reply| Request::Publish(staged, writes, prepared.clone(), reply))
-            });
+            .and_then(|()| job_ids.iter().try_for_each(|job| self.await_job(*job, wait)))
+            .and_then(|()| self.maintainer.try_out(&job_ids, &writes, wait))
+            .and_then(|()| self.publish(&staged, writes, &prepared, wait.interrupt));
         // After a doubt there is a recovery, which removes what is unpublished.
         if result.as_ref().is_err_and(|error| !error.is_in_doubt) {
             self.call(|reply| Request::Discard(prepared, reply))?;
         }
         result
+    }
+
+    fn publish(
+        &self,
+        staged: &StagedChanges,
+        writes: Commit,
+        prepared: &[RelationId],
+        interrupt: &Interrupt,
+    ) -> Result<Epoch> {
+        let is_dropped = |index| {
+            staged.changes().any(
+                |it| matches!(it, CatalogChange::Delete(EntryId::Relation(id)) if *id == index),
+            )
+        };
+        let mut writes = Arc::new(Prepared::new(writes));
+        loop {
+            self.committer.prepare(&mut writes, &is_dropped, interrupt)?;
+            let request =
+                |reply| Request::Publish(staged.clone(), writes.clone(), prepared.to_vec(), reply);
+            if let Verdict::Landed(snapshot) = self.call(request)? {
+                return Ok(snapshot.epoch);
+            }
+        }
     }
 
     /// Waits for one job, or for all the background jobs that there are now, however they end.
@@ -111,14 +132,16 @@ impl MetaClient {
 
     /// By id, ended jobs included.
     pub fn jobs(&self) -> Result<Vec<JobStatus>> {
+        self.maintainer.freshen_progress();
         self.call(Request::Jobs)
     }
 
     pub fn actors(&self) -> Result<Vec<ActorStatus>> {
+        self.maintainer.freshen_progress();
         self.call(Request::Actors)
     }
 
-    fn await_job(&self, id: RelationId, watch: &Watch<'_>) -> Result<()> {
+    fn await_job(&self, id: RelationId, wait: Wait<'_>) -> Result<()> {
         let mut reported = Instant::now();
         poll(&self.send(|reply| Request::AwaitJob(id, reply)), || {
             if reported.elapsed() >= PROGRESS_INTERVAL {
@@ -126,9 +149,12 @@ impl MetaClient {
                 let jobs = self.jobs()?;
                 let status =
                     jobs.iter().find(|status| status.job.id == id && status.ended_at.is_none());
-                status.inspect(|status| (watch.on_progress)(status.progress));
+                let notice = |it: &JobStatus| {
+                    sql_error!(SuccessfulCompletion, "backfill at {}", it.progress)
+                };
+                status.map(notice).into_iter().for_each(wait.notify);
             }
-            watch.interrupt.check()
+            wait.interrupt.check()
         })
     }
 

@@ -12,15 +12,16 @@ use super::resume::Attempts;
 use super::tracker::Tracker;
 use super::{MetaClient, Notification, WorkerCount};
 use crate::catalog::{Catalog, CatalogChange, SystemState};
-use crate::epoch::{Command, Commit, Committer, Event, Snapshot};
+use crate::epoch::{Command, Committer, Prepared, Verdict};
 use crate::error::{Result, sql_error};
+use crate::maintain::{Event, Maintainer};
 use crate::plan::RelationId;
 
 /// Ids are made durable in blocks, so most statements need no epoch for theirs.
 const ID_BLOCK: u32 = 64;
 const STALL_CHECK_INTERVAL: Duration = Duration::from_secs(5);
 
-/// Made before the commit loop, whose events arrive here in order with the requests.
+/// Made before the maintainer, whose events arrive here in order with the requests.
 pub struct Mailbox(UnboundedSender<Request>, UnboundedReceiver<Request>);
 
 impl Mailbox {
@@ -29,7 +30,7 @@ impl Mailbox {
         Self(sender, receiver)
     }
 
-    pub fn event_sink(&self) -> impl Fn(Event) + Send + use<> {
+    pub fn event_sink(&self) -> impl Fn(Event) + Send + Sync + use<> {
         let sender = self.0.clone();
         move |event| drop(sender.send(Request::Event(event)))
     }
@@ -37,6 +38,7 @@ impl Mailbox {
 
 pub(super) struct Coprocessor {
     pub committer: Committer,
+    pub maintainer: Maintainer,
     pub catalog: Arc<Catalog>,
     pub tracker: Tracker,
     /// The jobs that hold a place to scan.
@@ -50,9 +52,7 @@ pub(super) struct Coprocessor {
 #[derive(Default)]
 pub(super) struct Step {
     pub changes: Vec<CatalogChange>,
-    pub starts: Vec<RelationId>,
-    pub writes: Commit,
-    pub must_be_readable: Vec<RelationId>,
+    pub writes: Option<Arc<Prepared>>,
     /// Announce the whole catalog rather than the changes.
     pub is_recovery: bool,
 }
@@ -65,12 +65,14 @@ impl From<Vec<CatalogChange>> for Step {
 
 /// Recovers, and then runs the coprocessor as a task.
 pub async fn start(
-    mailbox: Mailbox,
+    mut mailbox: Mailbox,
     committer: Committer,
+    maintainer: Maintainer,
     workers: WorkerCount,
 ) -> Result<MetaClient> {
     let mut coprocessor = Coprocessor {
-        committer,
+        committer: committer.clone(),
+        maintainer: maintainer.clone(),
         catalog: Arc::default(),
         tracker: Tracker::default(),
         admitted: Vec::new(),
@@ -81,8 +83,18 @@ pub async fn start(
     coprocessor.recover(workers).await?;
     coprocessor.next_id = coprocessor.catalog.system.id_limit;
     coprocessor.settle().await?;
-    tokio::spawn(coprocessor.run(mailbox.1));
-    Ok(MetaClient { requests: mailbox.0 })
+    // Start-up has found the jobs that must be rebuilt, and the first session should see them.
+    while let Ok(event) = mailbox.1.try_recv() {
+        coprocessor.handle(event).await;
+    }
+    let task = tokio::spawn(coprocessor.run(mailbox.1));
+    tokio::spawn(async {
+        // Without it no DDL would ever return, in a server that still reported health.
+        if task.await.is_err_and(|error| error.is_panic()) {
+            std::process::abort();
+        }
+    });
+    Ok(MetaClient { requests: mailbox.0, committer, maintainer })
 }
 
 impl Coprocessor {
@@ -170,8 +182,15 @@ impl Coprocessor {
     }
 
     /// Checks the step, and returns when it is durable, announced and published.
-    pub async fn apply(&mut self, step: impl Into<Step>) -> Result<Arc<Snapshot>> {
-        let Step { changes, starts, writes, must_be_readable, is_recovery } = step.into();
+    pub async fn apply(&mut self, step: impl Into<Step>) -> Result<()> {
+        self.try_apply(step.into()).await.map(drop)
+    }
+
+    /// The same for a step with writes, which may turn out to be outdated.
+    pub async fn try_apply(
+        &mut self,
+        Step { changes, writes, is_recovery }: Step,
+    ) -> Result<Verdict> {
         let mut next = self.catalog.with(&changes);
         next.check_integrity(&self.catalog, &changes)?;
         next.version += 1;
@@ -186,17 +205,13 @@ impl Coprocessor {
         let announce = Box::new(move || {
             subscribers.iter().for_each(|subscriber| drop(subscriber.send(notification.clone())));
         });
-        let command = Command {
-            catalog: catalog.clone(),
-            changes,
-            starts,
-            writes,
-            must_be_readable,
-            announce,
-        };
-        let snapshot = self.committer.command(command).await?;
-        self.catalog = catalog;
-        Ok(snapshot)
+        let command = Command { catalog: catalog.clone(), changes, writes, announce };
+        let verdict = self.committer.command(command).await?;
+        if let Verdict::Landed(_) = verdict {
+            self.catalog = catalog;
+            self.maintainer.follow_catalog();
+        }
+        Ok(verdict)
     }
 
     pub async fn new_id(&mut self) -> Result<u32> {

@@ -3,6 +3,7 @@
 //! Its jobs cannot run inside one epoch, so they run first, on relations that are stored but
 //! unpublished: no name leads to them, and recovery removes them. One last epoch then publishes
 //! them, with the drops and with the writes, which reach the new views as ordinary changes.
+//! The session has tried those writes on the new views beforehand.
 
 use std::sync::Arc;
 
@@ -12,7 +13,7 @@ use crate::catalog::{
     Access, CatalogChange, Ending, Entry, EntryId, JobOptions, Relation, RelationKind,
     StagedChanges,
 };
-use crate::epoch::Commit;
+use crate::epoch::{Prepared, Verdict};
 use crate::error::{Result, bail};
 use crate::plan::RelationId;
 
@@ -39,9 +40,9 @@ impl Coprocessor {
     pub(super) async fn publish(
         &mut self,
         staged: &StagedChanges,
-        writes: Commit,
+        writes: Arc<Prepared>,
         prepared: &[RelationId],
-    ) -> Result<()> {
+    ) -> Result<Verdict> {
         fail::fail_point!("ddl-publishing");
         if staged.replaced().any(|seen| self.catalog.entry(seen.id()).as_ref() != Some(seen)) {
             bail!(SerializationFailure, "could not serialize access due to concurrent DDL");
@@ -65,8 +66,7 @@ impl Coprocessor {
                 other => changes.push(other.clone()),
             }
         }
-        let must_be_readable = prepared.to_vec();
-        self.apply(Step { changes, writes, must_be_readable, ..Step::default() }).await.map(drop)
+        self.try_apply(Step { changes, writes: Some(writes), is_recovery: false }).await
     }
 
     /// Only what is still unpublished, since the commit may have landed after all.

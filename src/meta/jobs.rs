@@ -2,12 +2,12 @@
 
 use std::time::Instant;
 
-use super::coprocessor::{Coprocessor, Step};
+use super::coprocessor::Coprocessor;
 use super::request::Reply;
 use super::{JobChange, JobDraft, scheduler};
 use crate::catalog::{CatalogChange, Ending, JOB_LAYOUT, Job, JobState};
-use crate::epoch::Event;
 use crate::error::{Error, Result, bail, sql_error};
+use crate::maintain::Event;
 use crate::plan::RelationId;
 use crate::plan::fragment::JobGraph;
 use crate::types::Timestamp;
@@ -41,7 +41,7 @@ impl Coprocessor {
             match scheduler::place(&job, draft.relation, draft.graph, table_ids, &self.catalog) {
                 Ok(mut changes) => {
                     changes.push(Job { state: JobState::Waiting, ..job.clone() }.into());
-                    self.apply(changes).await.map(drop)
+                    self.apply(changes).await
                 }
                 Err(error) => Err(error),
             };
@@ -64,26 +64,19 @@ impl Coprocessor {
 
     pub(super) async fn note(&mut self, event: Event) -> Result<()> {
         match event {
-            Event::Advanced(report) => self.tracker.note(&report, Instant::now()),
-            Event::Failed(id, error) => match self.catalog.job(id).cloned() {
-                Some(job) if job.is_rebuild => self.fail_rebuild(&job, error).await?,
-                Some(job) if job.is_unfinished() => {
-                    self.abort(&[id], &Ending::Failed(error)).await?
-                }
-                Some(job) => {
-                    self.apply(vec![Job { state: JobState::Failed, ..(*job).clone() }.into()])
-                        .await?;
-                }
-                None => {}
-            },
+            Event::Advanced(job) => self.track(job),
+            Event::Failed(failures) => self.note_failures(failures).await?,
         }
         Ok(())
     }
 
     /// Does all that the state now calls for: finishes, starts, admits, and answers waiters.
     pub(super) async fn settle(&mut self) -> Result<()> {
-        self.tracker
-            .retain(|job| self.catalog.job(job).is_some_and(|job| job.state == JobState::Creating));
+        self.tracker.retain(|id, build| {
+            self.catalog
+                .job(id)
+                .is_some_and(|it| it.state == JobState::Creating && it.started_at == build)
+        });
         loop {
             if let Some((job, progress)) = self.tracker.take_finished() {
                 self.finish(job, progress).await?;
@@ -110,11 +103,9 @@ impl Coprocessor {
     }
 
     async fn begin(&mut self, job: Job) -> Result<()> {
-        let id = job.id;
-        let changes = vec![Job { state: JobState::Creating, ..job }.into()];
-        let snapshot = self.apply(Step { changes, starts: vec![id], ..Step::default() }).await?;
+        self.apply(vec![Job { state: JobState::Creating, ..job }.into()]).await?;
         fail::fail_point!("job-started");
-        self.track(id, &snapshot)
+        Ok(())
     }
 
     /// Errors are judged only now: one that partial input caused has been retracted.
@@ -123,13 +114,13 @@ impl Coprocessor {
         let (Some(job), Some(relation)) = (self.catalog.job(id), self.catalog.relation(id)) else {
             return Ok(());
         };
-        // A transaction's job is judged by its last epoch, which has the transaction's writes.
+        // A transaction's job is judged by its session, together with the transaction's writes.
         if !job.options.is_background
             && relation.is_published
-            && let Some(error) = self.committer.snapshot().error_reading(id, &self.catalog)?
+            && let Some(error) = self.maintainer.newest(id).and_then(|it| it.error.clone())
         {
             let changes = self.removal(&[id], &Ending::Failed(error), |_| progress);
-            return self.apply(changes).await.map(drop);
+            return self.apply(changes).await;
         }
         let job = Job { state: JobState::Created, is_rebuild: false, ..(**job).clone() };
         let mut changes = self.history(&job, &Ending::Finished, progress);
@@ -152,7 +143,7 @@ impl Coprocessor {
             for job in admitted.iter().filter(|job| !self.admitted.contains(job)) {
                 self.tracker.restart_clock(*job, Instant::now());
             }
-            self.committer.admit(admitted.clone());
+            self.maintainer.admit(admitted.clone());
             self.admitted = admitted;
         }
     }
@@ -207,6 +198,7 @@ impl Coprocessor {
         let mut changes: Vec<CatalogChange> = Vec::new();
         match change {
             JobChange::RateLimit(rate_limit) => job.options.rate_limit = rate_limit,
+            JobChange::MaxLag(max_lag) => job.options.max_lag = max_lag,
             JobChange::Parallelism { parallelism, deferred } => {
                 job.options.parallelism = parallelism;
                 scheduler::check_options(&job.options)?;
@@ -217,13 +209,12 @@ impl Coprocessor {
                 }
             }
         }
-        let is_tracked = job.state == JobState::Creating;
-        let is_rescaled = !changes.is_empty();
         changes.push(job.into());
-        let snapshot = self.apply(changes).await?;
+        self.apply(changes).await?;
         fail::fail_point!("job-altered");
         // The old actors will never report again.
-        if is_tracked && is_rescaled { self.track(id, &snapshot) } else { Ok(()) }
+        self.track(id);
+        Ok(())
     }
 }
 

@@ -3,7 +3,7 @@
 //! ```text
 //!           requests                 commands
 //! frontend ──────────► coprocessor ──────────► commit loop
-//!          ◄──────────             ◄──────────
+//!          ◄──────────             ◄────────── jobs
 //!         notifications              events
 //! ```
 //!
@@ -29,7 +29,7 @@ mod scheduler;
 mod status;
 mod tracker;
 
-pub use client::{MetaClient, Watch};
+pub use client::MetaClient;
 pub use coprocessor::{Mailbox, start};
 pub use recovery::WorkerCount;
 pub use request::{DdlCommit, JobChange, JobDraft, Notification, SystemChange};

@@ -1,14 +1,18 @@
-//! Giving new fragments to a job that another release had planned.
+//! Filling a job again: one that has failed, has lost its state, or that another release had planned.
 //!
 //! From there on it is an ordinary background job, except that its relation was there before it:
 //! neither a cancel nor a failure may take that away.
 
+use std::collections::BTreeSet;
+
 use super::coprocessor::Coprocessor;
 use super::scheduler;
-use crate::catalog::{CatalogChange, Ending, EntryId, Job, JobState};
-use crate::error::{Error, Result, bail, sql_error};
+use crate::catalog::{CatalogChange, Ending, EntryId, Job, JobOptions, JobState};
+use crate::error::{Result, bail, sql_error};
+use crate::maintain::Failure;
 use crate::plan::RelationId;
 use crate::plan::fragment::JobGraph;
+use crate::types::Timestamp;
 
 impl Coprocessor {
     /// A job that has no plan stays unplanned, and the next start tries again.
@@ -47,10 +51,57 @@ impl Coprocessor {
         Ok(())
     }
 
-    pub(super) async fn fail_rebuild(&mut self, job: &Job, error: Error) -> Result<()> {
-        let mut changes = self.history(job, &Ending::Failed(error), self.progress_of(job.id));
-        changes.push(Job { state: JobState::Failed, ..job.clone() }.into());
-        self.apply(changes).await.map(drop)
+    /// A job that has been finished once is rebuilt, and any other ends with the error.
+    pub(super) async fn note_failures(&mut self, failures: Vec<Failure>) -> Result<()> {
+        let failed: BTreeSet<_> = failures.iter().map(|failure| failure.job).collect();
+        let mut rebuilt = Vec::new();
+        for Failure { job: id, build, error } in failures {
+            let job =
+                self.catalog.job(id).filter(|job| job.started_at == build && job.is_running());
+            let (Some(job), Some(relation)) = (job.cloned(), self.catalog.relation(id)) else {
+                continue;
+            };
+            let name = &relation.name;
+            let follows_rebuilt = self.catalog.lineage(id)[1..].iter().any(|view| {
+                failed.contains(view)
+                    && self.catalog.job(*view).is_some_and(|it| !it.is_unfinished())
+            });
+            if relation.is_published && (job.state == JobState::Created || follows_rebuilt) {
+                tracing::warn!(job = id.0, "the job has failed, and \"{name}\" is rebuilt: {error}");
+                rebuilt.push(id);
+                continue;
+            }
+            tracing::error!(job = id.0, "the job has failed: {error}");
+            if job.is_rebuild {
+                let mut changes = self.history(&job, &Ending::Failed(error), self.progress_of(id));
+                changes.push(Job { state: JobState::Failed, ..(*job).clone() }.into());
+                self.apply(changes).await?;
+            } else {
+                self.abort(&[id], &Ending::Failed(error)).await?;
+            }
+        }
+        self.rebuild(rebuilt).await
+    }
+
+    /// Has these jobs, and all that are built on them, start again from no rows. They keep their fragments.
+    pub(super) async fn rebuild(&mut self, ids: Vec<RelationId>) -> Result<()> {
+        let jobs =
+            self.catalog.jobs_built_on(ids).into_iter().filter_map(|id| self.catalog.job(id));
+        let mut changes = Vec::new();
+        for job in jobs.filter(|job| job.is_running() || job.state == JobState::Failed) {
+            let is_published = self.catalog.relation(job.id).is_some_and(|it| it.is_published);
+            let is_rebuild = job.is_rebuild || (!job.is_unfinished() && is_published);
+            let options = JobOptions {
+                is_background: job.options.is_background || is_rebuild,
+                ..job.options
+            };
+            // The clock may have gone back, and two builds must never have one time.
+            let started_at = Timestamp::now().max(Timestamp(job.started_at.0 + 1));
+            let state = JobState::Waiting;
+            changes.push(CatalogChange::Delete(EntryId::EndedJob(job.id)));
+            changes.push(Job { state, options, started_at, is_rebuild, ..(**job).clone() }.into());
+        }
+        if changes.is_empty() { Ok(()) } else { self.apply(changes).await }
     }
 
     pub(super) fn check_may_cancel(&self, id: RelationId) -> Result<()> {

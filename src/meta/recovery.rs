@@ -1,8 +1,8 @@
 //! Recovery: one function for start-up, RECOVER, a change of the worker count, and the end of an
 //! outage of the disk.
 //!
-//! Every epoch is atomic, so there is nothing to replay. What is in memory is dropped, and derived
-//! again from the store.
+//! The catalog and the tracker are dropped, and derived again from what is stored. Running steps
+//! are abandoned. A job goes on from its frontier, which after a start is that of its checkpoint.
 
 use std::time::Instant;
 
@@ -14,10 +14,8 @@ use crate::catalog::{
     SchemaId, SystemState,
 };
 use crate::config::MAX_WORKERS;
-use crate::epoch::Snapshot;
 use crate::error::{Result, bail, sql_error};
 use crate::plan::RelationId;
-use crate::stream::backfill::Standing;
 
 /// How many workers to recover onto.
 #[derive(Clone, Copy, Debug)]
@@ -33,7 +31,6 @@ pub enum WorkerCount {
 impl Coprocessor {
     pub(super) async fn recover(&mut self, workers: WorkerCount) -> Result<()> {
         self.catalog = self.committer.reload(self.catalog.version).await?;
-        self.admitted.clear();
 
         // What had no owner but a session is removed.
         let interrupted = sql_error!(QueryCanceled, "the job was interrupted by recovery");
@@ -56,26 +53,29 @@ impl Coprocessor {
             changes.extend(scheduler::rescale(job, &remaining, &mut system));
         }
         changes.push(CatalogChange::from(system));
-        let snapshot = self.apply(Step { changes, is_recovery: true, ..Step::default() }).await?;
+        self.apply(Step { changes, is_recovery: true, ..Step::default() }).await?;
         fail::fail_point!("recovery-rescaled");
 
         // Only now, from the fragments as they are after rescaling. A tracker that knew the old
         // actors would wait for them forever, and the job would sit at 100%.
         self.tracker = Tracker::default();
         let catalog = self.catalog.clone();
-        let mut creating = catalog.jobs().filter(|job| job.state == JobState::Creating);
-        creating.try_for_each(|job| self.track(job.id, &snapshot))
+        catalog.jobs().for_each(|job| self.track(job.id));
+        // A folder of format 1 may have failed jobs for which no rebuild has been tried.
+        let failed = catalog.jobs().filter(|job| job.state == JobState::Failed && !job.is_rebuild);
+        self.rebuild(failed.map(|job| job.id).collect()).await
     }
 
-    /// Tracks a job afresh, from its present actors and its stored positions.
-    pub(super) fn track(&mut self, job: RelationId, snapshot: &Snapshot) -> Result<()> {
-        let mut scans = Vec::new();
-        for fragment in self.catalog.fragments_of(job).filter(|fragment| fragment.flags.scans) {
-            let standing = Standing::load(fragment, &snapshot.store)?;
-            scans.extend(self.catalog.mapping(fragment.id).map(|mapping| (&**mapping, standing)));
-        }
-        self.tracker.track(job, &scans, snapshot.epoch, Instant::now());
-        Ok(())
+    /// Brings the tracker up to a creating job's present actors and its last checkpoint.
+    pub(super) fn track(&mut self, id: RelationId) {
+        let job = self.catalog.job(id).filter(|job| job.state == JobState::Creating);
+        let Some((job, standings)) = job.and_then(|it| Some((it, self.maintainer.standings(id)?)))
+        else {
+            return;
+        };
+        let scans =
+            standings.iter().filter_map(|(id, it)| Some((&**self.catalog.mapping(*id)?, it)));
+        self.tracker.track((id, job.started_at), &scans.collect::<Vec<_>>(), Instant::now());
     }
 
     pub(super) async fn alter_system(&mut self, change: SystemChange) -> Result<()> {
@@ -93,7 +93,10 @@ impl Coprocessor {
             ),
             SystemChange::MaxCreatingJobs(max_creating_jobs) => {
                 let system = SystemState { max_creating_jobs, ..self.catalog.system };
-                self.apply(vec![system.into()]).await.map(drop)
+                self.apply(vec![system.into()]).await
+            }
+            SystemChange::MaxLogBytes(max_log_bytes) => {
+                self.apply(vec![SystemState { max_log_bytes, ..self.catalog.system }.into()]).await
             }
         }
     }

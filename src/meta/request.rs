@@ -1,13 +1,15 @@
 //! The messages between the frontend and the coprocessor.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use crossbeam_channel::{Receiver, Sender};
 
 use super::{ActorStatus, JobStatus};
 use crate::catalog::{Catalog, CatalogChange, JobOptions, Parallelism, Relation, StagedChanges};
-use crate::epoch::{Commit, Event};
+use crate::epoch::{Commit, Prepared, Verdict};
 use crate::error::Result;
+use crate::maintain::Event;
 use crate::plan::RelationId;
 use crate::plan::fragment::JobGraph;
 
@@ -31,12 +33,14 @@ pub struct DdlCommit {
 
 pub enum JobChange {
     RateLimit(Option<u64>),
+    MaxLag(Option<Duration>),
     Parallelism { parallelism: Parallelism, deferred: bool },
 }
 
 pub enum SystemChange {
     Workers(u32),
     MaxCreatingJobs(u32),
+    MaxLogBytes(u64),
 }
 
 /// A version is announced before any snapshot that has it is published.
@@ -62,7 +66,7 @@ pub(super) enum Request {
     /// The first step of a [`DdlCommit`] with jobs: store these relations unpublished, and run the jobs.
     Prepare(Vec<Relation>, Vec<JobDraft>, Reply<()>),
     /// The last step. The ids are those that were prepared.
-    Publish(StagedChanges, Commit, Vec<RelationId>, Reply<()>),
+    Publish(StagedChanges, Arc<Prepared>, Vec<RelationId>, Reply<Verdict>),
     /// Undoes [`Request::Prepare`].
     Discard(Vec<RelationId>, Reply<()>),
     /// Replies when the job has ended, with the error if it did not finish.

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::Progress;
 use super::coprocessor::Coprocessor;
-use crate::catalog::{Actor, EndedJob, Ending, FragmentId, Job, JobState};
+use crate::catalog::{Actor, EndedJob, Ending, FragmentId, Job};
 use crate::plan::RelationId;
 use crate::types::Timestamp;
 
@@ -63,12 +63,7 @@ impl Coprocessor {
 
     fn ended_status(&self, ended: &EndedJob) -> JobStatus {
         let id = ended.job.id;
-        let has_failed_since =
-            self.catalog.job(id).is_some_and(|job| job.state == JobState::Failed);
         let (state, error) = match &ended.ending {
-            Ending::Finished if has_failed_since => {
-                ("failed", self.committer.snapshot().error_of(id).unwrap_or_else(Some))
-            }
             Ending::Finished => ("finished", None),
             Ending::Cancelled => ("cancelled", None),
             Ending::Failed(error) => ("failed", Some(error.clone())),
@@ -89,7 +84,9 @@ impl Coprocessor {
     pub(super) fn progress_of(&self, job: RelationId) -> Progress {
         self.tracker.progress(job).unwrap_or_else(|| {
             let snapshot = self.committer.snapshot();
-            let rows = self.catalog.upstreams_of(job).map(|upstream| snapshot.row_count(upstream));
+            let rows_of =
+                |id| self.maintainer.newest(id).map_or(snapshot.row_count(id), |it| it.row_count());
+            let rows = self.catalog.upstreams_of(job).map(rows_of);
             Progress { rows_done: 0, rows_total: rows.sum() }
         })
     }
@@ -102,7 +99,8 @@ impl Coprocessor {
         let mut statuses = Vec::new();
         for fragment in self.catalog.fragments() {
             let job = fragment.job;
-            let has_begun = self.catalog.job(job).is_some_and(|job| job.state != JobState::Waiting);
+            let has_begun = self.tracker.progress(job).is_some()
+                || self.catalog.job(job).is_some_and(|job| !job.is_unfinished());
             for (actor, vnodes) in self.catalog.mapping(fragment.id).iter().flat_map(|m| m.shares())
             {
                 let is_done = has_begun && !self.tracker.waits_for(job, actor.id);

@@ -1,17 +1,17 @@
 //! The progress tracker: how far each creating job is, and which actors it still waits for.
 //!
-//! It is derived state. It is built from the actors that exist and the positions that are stored,
-//! kept current by the commit loop's reports, and built again whenever the actors change.
+//! It is derived state. It is built from the actors that exist and the positions that have been
+//! checkpointed, and built again whenever either changes.
 
 use std::collections::BTreeMap;
 use std::fmt;
 use std::time::{Duration, Instant};
 
 use crate::catalog::{Actor, ActorId, FragmentId, VnodeMapping};
-use crate::epoch::Report;
 use crate::plan::RelationId;
 use crate::storage::ScanTally;
 use crate::stream::backfill::Standing;
+use crate::types::Timestamp;
 
 const STALLED_AFTER: Duration = Duration::from_secs(30);
 /// The rate is measured over the last one to two of these.
@@ -40,8 +40,8 @@ pub struct Tracker {
 }
 
 struct Tracked {
-    /// Reports up to this epoch were already in the store when this was built.
-    built_at_epoch: u64,
+    /// The job's `started_at`.
+    build: Timestamp,
     tally: ScanTally,
     unfinished: BTreeMap<ActorId, (FragmentId, Actor)>,
     quiet_since: Instant,
@@ -52,9 +52,8 @@ struct Tracked {
 impl Tracker {
     pub fn track(
         &mut self,
-        job: RelationId,
-        scans: &[(&VnodeMapping, Standing)],
-        epoch: u64,
+        (job, build): (RelationId, Timestamp),
+        scans: &[(&VnodeMapping, &Standing)],
         now: Instant,
     ) {
         let (mut tally, mut unfinished) = (ScanTally::default(), BTreeMap::new());
@@ -63,31 +62,19 @@ impl Tracker {
             let actors = standing.unfinished.iter().map(|vnode| mapping.owner(*vnode));
             unfinished.extend(actors.map(|actor| (actor.id, (mapping.fragment, actor))));
         }
-        let readings = [(now, tally.done); 2];
-        let tracked =
-            Tracked { built_at_epoch: epoch, tally, unfinished, quiet_since: now, readings };
-        self.jobs.insert(job, tracked);
+        let (mut quiet_since, mut readings) = (now, [(now, tally.done); 2]);
+        if let Some(old) = self.jobs.get(&job).filter(|old| old.build == build) {
+            if tally.done == old.tally.done {
+                quiet_since = old.quiet_since;
+            }
+            let is_old = now - old.readings[1].0 >= RATE_WINDOW;
+            readings = if is_old { [old.readings[1], (now, tally.done)] } else { old.readings };
+        }
+        self.jobs.insert(job, Tracked { build, tally, unfinished, quiet_since, readings });
     }
 
-    pub fn retain(&mut self, is_creating: impl Fn(RelationId) -> bool) {
-        self.jobs.retain(|job, _| is_creating(*job));
-    }
-
-    pub fn note(&mut self, report: &Report, now: Instant) {
-        let tracked = self.jobs.get_mut(&report.job);
-        let Some(tracked) = tracked.filter(|tracked| tracked.built_at_epoch < report.epoch) else {
-            return;
-        };
-        if report.tally.done > tracked.tally.done {
-            tracked.quiet_since = now;
-        }
-        tracked.tally = report.tally;
-        for actor in &report.finished {
-            tracked.unfinished.remove(actor);
-        }
-        if now - tracked.readings[1].0 >= RATE_WINDOW {
-            tracked.readings = [tracked.readings[1], (now, report.tally.done)];
-        }
+    pub fn retain(&mut self, is_creating: impl Fn(RelationId, Timestamp) -> bool) {
+        self.jobs.retain(|job, tracked| is_creating(*job, tracked.build));
     }
 
     /// Stops tracking one job that waits for no actor.
@@ -149,20 +136,19 @@ mod tests {
 
     const JOB: RelationId = RelationId(7);
 
-    /// Two actors with two vnodes each, of which only the second actor's last has rows ahead.
-    fn tracker(now: Instant) -> Tracker {
+    /// Two actors with two vnodes each, of which only the second actor's last may have rows ahead.
+    fn track(tracker: &mut Tracker, done: i64, now: Instant) {
         let actors = vec![Actor { id: ActorId(1), worker: 0 }, Actor { id: ActorId(2), worker: 1 }];
         let mapping = VnodeMapping { fragment: FragmentId(3), actors, owners: vec![0, 0, 1, 1] };
-        let standing =
-            Standing { tally: ScanTally { done: 6, ahead: 4 }, unfinished: [Vnode(3)].into() };
-        let mut tracker = Tracker::default();
-        tracker.track(JOB, &[(&mapping, standing)], 10, now);
-        tracker
+        let unfinished = (done < 10).then_some(Vnode(3)).into_iter().collect();
+        let standing = Standing { tally: ScanTally { done, ahead: 10 - done }, unfinished };
+        tracker.track((JOB, Timestamp(0)), &[(&mapping, &standing)], now);
     }
 
-    fn report(epoch: u64, done: i64, finished: &[u32]) -> Report {
-        let finished = finished.iter().copied().map(ActorId).collect();
-        Report { epoch, job: JOB, tally: ScanTally { done, ahead: 10 - done }, finished }
+    fn tracker(now: Instant) -> Tracker {
+        let mut tracker = Tracker::default();
+        track(&mut tracker, 6, now);
+        tracker
     }
 
     #[test]
@@ -171,7 +157,7 @@ mod tests {
         let mut tracker = tracker(now);
         assert!(!tracker.waits_for(JOB, ActorId(1)) && tracker.waits_for(JOB, ActorId(2)));
         assert_eq!(tracker.take_finished(), None);
-        tracker.note(&report(11, 10, &[2]), now);
+        track(&mut tracker, 10, now);
         assert_eq!(
             tracker.take_finished(),
             Some((JOB, Progress { rows_done: 10, rows_total: 10 }))
@@ -179,11 +165,12 @@ mod tests {
     }
 
     #[test]
-    fn a_report_from_before_the_rebuild_does_not_set_progress_back() {
+    fn the_rate_is_measured_across_checkpoints() {
         let now = Instant::now();
-        let mut tracker = tracker(now);
-        tracker.note(&report(9, 2, &[]), now);
-        assert_eq!(tracker.progress(JOB).unwrap().to_string(), "60.00% (6/10)");
+        let (mut tracker, later) = (tracker(now), now + Duration::from_secs(2));
+        track(&mut tracker, 9, later);
+        assert_eq!(tracker.progress(JOB).unwrap().to_string(), "90.00% (9/10)");
+        assert_eq!(tracker.rows_per_second(JOB, later), Some(1.5));
     }
 
     #[test]
@@ -191,7 +178,7 @@ mod tests {
         let now = Instant::now();
         let mut tracker = tracker(now);
         let after = |seconds| now + Duration::from_secs(seconds);
-        tracker.note(&report(11, 7, &[]), after(10));
+        track(&mut tracker, 7, after(10));
         assert_eq!(tracker.stalled(&[JOB], after(39)), []);
         assert_eq!(tracker.stalled(&[], after(40)), []);
         let unfinished = vec![(FragmentId(3), Actor { id: ActorId(2), worker: 1 })];

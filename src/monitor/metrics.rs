@@ -24,6 +24,8 @@ const SERVER: &[Metric<Status>] = &[
         |it| whole(it.overview.store.cache_capacity_bytes)),
     ("memtable_bytes", "Writes that are not yet in the store's files.",
         |it| whole(it.overview.store.memtable_bytes)),
+    ("change_log_bytes", "Changes that are kept for views and subscribers.",
+        |it| whole(it.overview.change_log_bytes)),
     ("disk_bytes", "The files in the data folder.", |it| whole(it.overview.store.file_bytes)),
 ];
 
@@ -40,6 +42,9 @@ const RELATION: &[Metric<RelationSummary>] = &[
     ("relation_rows", "Rows of a table, view or index.", |it| whole(it.rows)),
     ("relation_changes_total", "Changes made to it.", |it| whole(it.changes)),
     ("relation_busy_seconds_total", "Time spent in its operators.", |it| Some(it.busy_seconds)),
+    ("relation_frontier", "The last epoch that it has applied.", |it| whole(it.frontier?)),
+    ("relation_lag_seconds", "The age of the oldest commit that it has yet to apply.",
+        |it| it.lag_seconds),
     ("relation_has_error", "1 if reading it raises an error.",
         |it| whole(it.error.is_some().into())),
 ];

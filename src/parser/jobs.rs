@@ -39,6 +39,11 @@ impl Reader<'_> {
             self.expect_assignment()?;
             let limit = if self.eat("default") { None } else { Some(self.count()?) };
             Ok(Some(AlterAction::SetRateLimit(limit.and_then(|limit| limit.try_into().ok()))))
+        } else if self.eat("set max_lag") {
+            self.expect_assignment()?;
+            Ok(Some(AlterAction::SetMaxLag(
+                (!self.eat("default")).then(|| self.value()).transpose()?,
+            )))
         } else if self.eat("set parallelism") {
             self.expect_assignment()?;
             let count =

@@ -182,6 +182,8 @@ pub enum AlterAction {
     SwapWith(Name),
     /// `None` lifts the limit.
     SetRateLimit(Option<u64>),
+    /// `None` is DEFAULT.
+    SetMaxLag(Option<String>),
     /// `None` is adaptive.
     SetParallelism {
         actors: Option<u64>,

@@ -78,7 +78,7 @@ impl Query {
         found
     }
 
-    fn visit(&self, f: &mut impl FnMut(&Plan)) {
+    pub fn visit(&self, f: &mut impl FnMut(&Plan)) {
         self.plans().for_each(|plan| plan.visit(&mut |node| f(node)));
     }
 }

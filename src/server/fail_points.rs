@@ -2,7 +2,8 @@
 //!
 //! The file named by `FRESHET_FAIL_FILE` holds `crash POINT`, `panic POINT` or `hold POINT`. The
 //! first thread to reach that point removes the file and does as it says. `FRESHET_FAIL_SKIP` names
-//! a sync to leave out, `log-sync` or `ingest-sync`. A release build has no fail points.
+//! a sync to leave out, `log-sync`, `ingest-sync` or `checkpoint-sync`. A release build has no fail
+//! points.
 
 use std::path::{Path, PathBuf};
 
@@ -15,6 +16,8 @@ const POINTS: &[&str] = &[
     "epoch-syncing",
     "epoch-synced",
     "epoch-published",
+    "checkpoint-written",
+    "checkpoint-synced",
     "job-reserved",
     "job-placed",
     "job-started",
@@ -24,6 +27,8 @@ const POINTS: &[&str] = &[
     "job-aborting",
     "job-replanned",
     "upgrade-discarded",
+    "upgrade-cloned",
+    "upgrade-divided",
     "backup-copying",
     "ddl-publishing",
     "recovery-rescaled",

@@ -68,8 +68,8 @@ pub struct Serve {
     #[arg(long, env = "FRESHET_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]
     pub log_format: LogFormat,
 
-    /// For tests and benchmarks: the most rows that an epoch handles without the workers.
-    #[arg(long, env = "FRESHET_INLINE_ROWS", hide = true, default_value_t = 128)]
+    /// For tests and benchmarks: the most changes that a step handles without the workers.
+    #[arg(long, env = "FRESHET_INLINE_ROWS", hide = true, default_value_t = 4096)]
     pub inline_rows: usize,
 }
 

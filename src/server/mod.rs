@@ -18,7 +18,7 @@ use self::flags::{Cli, Serve};
 use crate::error::{Error, Result, sql_error};
 use crate::frontend::Frontend;
 use crate::storage::Store;
-use crate::{config, epoch, meta, monitor, wire};
+use crate::{config, epoch, maintain, meta, monitor, wire};
 
 /// Runs the `freshet` command with the process's arguments.
 pub fn main() -> ExitCode {
@@ -62,11 +62,15 @@ async fn serve(flags: Serve) -> Result<()> {
     };
 
     let mailbox = meta::Mailbox::new();
-    let options = epoch::Options { inline_rows: flags.inline_rows };
-    let (committer, threads) = epoch::start(store, options, mailbox.event_sink())?;
-    let meta = tokio::spawn(meta::start(mailbox, committer.clone(), flags.workers())).await;
+    let options = maintain::Options { inline_rows: flags.inline_rows };
+    let view_store = store.open_view_store()?;
+    let (committer, commit_threads) = epoch::start(store)?;
+    let (maintainer, job_threads) =
+        maintain::start(committer.clone(), view_store, options, mailbox.event_sink())?;
+    let meta = meta::start(mailbox, committer.clone(), maintainer.clone(), flags.workers());
+    let meta = tokio::spawn(meta).await;
     let meta = meta.map_err(|error| Error::internal(format!("recovery failed: {error}")))??;
-    let frontend = Frontend::new(committer, meta)?;
+    let frontend = Frontend::new(committer, maintainer, meta)?;
     // No connection is accepted before this.
     password.map_or(Ok(()), |password| frontend.set_first_password(&password))?;
 
@@ -82,7 +86,9 @@ async fn serve(flags: Serve) -> Result<()> {
         _ = interrupt.recv() => {}
     }
     frontend.terminate_sessions();
-    drop(threads);
+    // A job may be waiting for a commit of its own.
+    drop(job_threads);
+    drop(commit_threads);
     Ok(())
 }
 

@@ -1,6 +1,6 @@
-//! A copy of the store that can be served as a data folder, made while writes go on.
+//! A copy of both stores that can be served as a data folder, made while writes go on.
 //!
-//! RocksDB first makes a checkpoint of hard links under `spill/`, which is quick. Its files then go
+//! RocksDB first makes hard links to each store's files under `spill/`, which is quick. They then go
 //! to the backup at leisure. The backup's claim file says that it is unfinished until all are synced.
 
 use std::fs::{self, DirBuilder, File};
@@ -8,38 +8,70 @@ use std::io::{self, ErrorKind, Read};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Component, Path, PathBuf};
 
-use rocksdb::DB;
 use rocksdb::checkpoint::Checkpoint;
 
-use super::{Store, folder, store_error};
+use super::view_store::VIEWS_FOLDER;
+use super::{Store, file_error, folder, store_error};
 use crate::error::{Error, Interrupt, Result, SqlState, bail, sql_error};
 
 /// A copy looks for a cancel request after this much.
 const COPY_STEP_BYTES: u64 = 8 << 20;
 
+/// An empty file that tells the first server of a backup to begin a new timeline.
+pub(super) const MARKER_FILE: &str = "BACKUP";
+
 impl Store {
-    /// The backup holds all that was written before the call.
-    pub fn back_up(&self, to: &Path, interrupt: &Interrupt) -> Result<()> {
+    /// Backs up this table store and its view store, with all that was written before the call.
+    /// `stop_trimming` gives a guard under which no checkpoint is written and no log is trimmed.
+    pub fn back_up<G>(
+        &self,
+        views: &Self,
+        to: &Path,
+        interrupt: &Interrupt,
+        stop_trimming: impl FnOnce() -> Result<G>,
+    ) -> Result<()> {
         let mut backup = Backup::begin(to, self.folder())?;
         let staging = self.scratch().folder()?;
-        let source = staging.path().join("checkpoint");
-        self.without_ingestion(|db| checkpoint(db, &source))?;
-        for entry in fs::read_dir(&source).map_err(|error| failure(to, error))? {
-            let path = entry.map_err(|error| failure(to, error))?.path();
-            // The checkpoint has flushed the memtable, so a log has only later epochs. It was also
-            // copied while they overwrote a recycled file, and may have any mixture of the two.
-            if path.extension().is_none_or(|extension| extension != "log") {
-                backup.add(&path, interrupt)?;
+        let [of_views, of_tables] = [VIEWS_FOLDER, "tables"].map(|name| staging.path().join(name));
+        // The views go first, so that the change logs reach from their checkpoints to the tables.
+        let guard = stop_trimming()?;
+        views.link_files(&of_views)?;
+        self.link_files(&of_tables)?;
+        drop(guard);
+
+        let failed = |error| failure(to, error);
+        File::create_new(of_tables.join(MARKER_FILE)).map_err(failed)?;
+        let subfolder = backup.folder.join(VIEWS_FOLDER);
+        fs::create_dir(&subfolder).map_err(failed)?;
+        for (source, target) in [(of_tables, backup.folder.clone()), (of_views, subfolder)] {
+            for entry in fs::read_dir(source).map_err(failed)? {
+                backup.add(&entry.map_err(failed)?.path(), &target, interrupt)?;
                 fail::fail_point!("backup-copying");
             }
+            File::open(target).and_then(|names| names.sync_all()).map_err(failed)?;
         }
-        backup.finish().map_err(|error| failure(to, error))
+        backup.finish().map_err(failed)
     }
-}
 
-/// An epoch that was ingested meanwhile could be in it without an earlier one from the memtable.
-fn checkpoint(db: &DB, to: &Path) -> Result<()> {
-    Checkpoint::new(db).and_then(|checkpoint| checkpoint.create_checkpoint(to)).map_err(store_error)
+    /// Makes a new folder that holds the store as it is now, by hard links.
+    pub(super) fn link_files(&self, to: &Path) -> Result<()> {
+        // An epoch that was ingested meanwhile could be in it without an earlier one from the memtable.
+        self.without_ingestion(|db| {
+            Checkpoint::new(db).and_then(|it| it.create_checkpoint(to)).map_err(store_error)
+        })?;
+        // RocksDB has flushed the memtable, so a WAL has only later epochs. It was also copied while
+        // they overwrote a recycled file, and may have any mixture of the two.
+        let remove_logs = || {
+            for entry in fs::read_dir(to)? {
+                let path = entry?.path();
+                if path.extension().is_some_and(|extension| extension == "log") {
+                    fs::remove_file(path)?;
+                }
+            }
+            Ok(())
+        };
+        remove_logs().map_err(|error| file_error(to, &error))
+    }
 }
 
 /// Dropping it unfinished takes its files away again.
@@ -73,9 +105,9 @@ impl Backup {
     }
 
     /// No file of a checkpoint is ever written again, so a link is as good as a copy.
-    fn add(&mut self, source: &Path, interrupt: &Interrupt) -> Result<()> {
+    fn add(&mut self, source: &Path, folder: &Path, interrupt: &Interrupt) -> Result<()> {
         interrupt.check()?;
-        let target = self.folder.join(source.file_name().unwrap_or_default());
+        let target = folder.join(source.file_name().unwrap_or_default());
         self.files.push(target.clone());
         if fs::hard_link(source, &target).is_ok() {
             return Ok(());
@@ -99,7 +131,15 @@ impl Backup {
 impl Drop for Backup {
     fn drop(&mut self) {
         let is_gone = |file| fs::remove_file(file).is_ok() || !Path::exists(file);
-        if self.files.iter().rev().map(PathBuf::as_path).all(is_gone) && self.is_new_folder {
+        let Some((claim, others)) = self.files.split_first() else {
+            if self.is_new_folder {
+                fs::remove_dir(&self.folder).ok();
+            }
+            return;
+        };
+        let is_emptied = others.iter().map(PathBuf::as_path).all(is_gone);
+        fs::remove_dir(self.folder.join(VIEWS_FOLDER)).ok();
+        if is_emptied && is_gone(claim) && self.is_new_folder {
             fs::remove_dir(&self.folder).ok();
         }
     }

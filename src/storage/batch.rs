@@ -1,19 +1,19 @@
 //! One atomic write, borrowed from those who computed it.
 
-use std::sync::atomic::AtomicBool;
-
-use super::{KeyRange, Write, Writes, keys};
+use super::{Files, KeyRange, Run, Write, Writes, keys};
 
 /// A key with its new value, or None to delete it.
 pub(super) type Entry<'a> = (&'a [u8], Option<&'a [u8]>);
 
-/// Ranges are cleared first, and a key's last write wins.
+/// Ranges are deleted first, then files are applied, and then the writes, of which a key's last wins.
 #[derive(Default)]
 pub struct Batch<'a> {
     pub(super) cleared: Vec<KeyRange>,
+    /// Unlike a cleared range, one of these is left for ordinary compactions to remove.
+    pub(super) trimmed: Vec<KeyRange>,
+    /// With any, the whole batch is ingested.
+    pub(super) files: Vec<&'a Files>,
     writes: Vec<Entry<'a>>,
-    /// A large batch fails, with nothing written, if this is set while its files are made.
-    pub gives_way: Option<&'a AtomicBool>,
 }
 
 impl<'a> Batch<'a> {
@@ -28,16 +28,25 @@ impl<'a> Batch<'a> {
         self.cleared.push(range);
     }
 
+    pub fn trim_range(&mut self, range: KeyRange) {
+        self.trimmed.push(range);
+    }
+
+    pub fn add_files(&mut self, files: &'a Files) {
+        self.files.push(files);
+    }
+
+    pub fn add_run(&mut self, run: &'a Run) {
+        let write = |(key, value): (_, &'a [u8])| (key, Some(value).filter(|it| !it.is_empty()));
+        self.writes.extend(run.entries().map(write));
+    }
+
     pub fn write(&mut self, key: &'a [u8], value: Option<&'a [u8]>) {
         self.writes.push((key, value));
     }
 
     pub fn extend(&mut self, writes: &'a [Write]) {
         self.writes.extend(writes.iter().map(|(key, value)| (key.as_slice(), value.as_deref())));
-    }
-
-    pub fn append(&mut self, writes: &'a Writes) {
-        self.writes.extend(writes.entries());
     }
 
     /// Each key once. Sorted keys also enter a memtable much faster.

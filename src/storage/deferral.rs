@@ -1,15 +1,16 @@
-//! Puts compactions off while large epochs follow one another.
+//! Puts compactions off while ingestions follow one another.
 //!
-//! Each such epoch touches every vnode, so its files overlap all the others. Merging them as they
+//! Each of them touches every vnode, so its files overlap all the others. Merging them as they
 //! come rewrites a load several times over, and takes more of the processor than the load does.
 //!
-//! It takes the compactions' threads away. Raising their thresholds would be unsafe: after a failed
-//! write of the MANIFEST, a change of options lets RocksDB delete files that the MANIFEST names.
+//! It takes the compactions' threads away, which all stores of the process share. Raising their
+//! thresholds would be unsafe: after a failed write of the MANIFEST, a change of options lets
+//! RocksDB delete files that the MANIFEST names.
 
-use std::sync::Weak;
-use std::time::Duration;
+use std::sync::{Once, Weak};
+use std::time::{Duration, Instant};
 
-use crossbeam_channel::Sender;
+use parking_lot::{Condvar, Mutex};
 use rocksdb::{Env, properties};
 
 use super::options::{MAX_DEFERRED_FILES, background_jobs};
@@ -19,26 +20,67 @@ use super::snapshot::Database;
 const LULL: Duration = Duration::from_secs(2);
 const MAX_DEFERRED_BYTES: u64 = 2 << 30;
 
-/// Takes a message before each ingestion. Dropping the sender lets compactions go on at once.
-pub(super) fn spawn(database: Weak<Database>) -> std::io::Result<Sender<()>> {
-    let (sender, ingestions) = crossbeam_channel::unbounded();
-    let mut env = Env::new().map_err(std::io::Error::other)?;
-    let may_defer = move || database.upgrade().is_some_and(|it| has_room(&it));
-    std::thread::Builder::new().name("deferral".into()).spawn(move || {
-        while ingestions.recv().is_ok() {
-            if may_defer() {
-                env.set_low_priority_background_threads(0);
-                while ingestions.recv_timeout(LULL).is_ok() && may_defer() {}
-                env.set_low_priority_background_threads(background_jobs());
-            }
+static STATE: Mutex<State> = Mutex::new(State { stores: Vec::new(), until: None, closing: 0 });
+static CHANGED: Condvar = Condvar::new();
+
+struct State {
+    stores: Vec<Weak<Database>>,
+    until: Option<Instant>,
+    /// How many stores are waiting for their compactions in order to close.
+    closing: usize,
+}
+
+/// Compactions are deferred only while every store that is watched has room in L0.
+pub(super) fn watch(database: Weak<Database>) {
+    static STARTED: Once = Once::new();
+    STATE.lock().stores.push(database);
+    // Without the thread, compactions simply run.
+    STARTED.call_once(|| drop(std::thread::Builder::new().name("deferral".into()).spawn(run)));
+}
+
+pub(super) fn expect_ingestion() {
+    STATE.lock().until = Some(Instant::now() + LULL);
+    CHANGED.notify_one();
+}
+
+/// Stops watching a store, and lets compactions run while `close` waits for them.
+pub(super) fn while_closing(database: &Weak<Database>, close: impl FnOnce()) {
+    let mut state = STATE.lock();
+    state.stores.retain(|other| !other.ptr_eq(database));
+    (state.until, state.closing) = (None, state.closing + 1);
+    CHANGED.notify_one();
+    drop(state);
+    close();
+    STATE.lock().closing -= 1;
+}
+
+fn run() {
+    let Ok(mut env) = Env::new() else { return };
+    let (mut state, mut is_deferring) = (STATE.lock(), false);
+    loop {
+        state.stores.retain(|store| store.strong_count() > 0);
+        let has_room = |state: &State| {
+            state.closing == 0
+                && state.stores.iter().flat_map(Weak::upgrade).all(|it| has_room(&it))
+        };
+        let until = state.until.filter(|until| Instant::now() < *until && has_room(&state));
+        if std::mem::replace(&mut is_deferring, until.is_some()) != is_deferring {
+            env.set_low_priority_background_threads(if is_deferring {
+                0
+            } else {
+                background_jobs()
+            });
         }
-    })?;
-    Ok(sender)
+        match until {
+            Some(until) => drop(CHANGED.wait_until(&mut state, until)),
+            None => CHANGED.wait(&mut state),
+        }
+    }
 }
 
 fn has_room(Database { db, .. }: &Database) -> bool {
     let first_level = properties::num_files_at_level(0);
     let is_below = |name, most| db.property_int_value(name).is_ok_and(|it| it < Some(most));
-    is_below(&*first_level, MAX_DEFERRED_FILES as u64)
+    is_below(&*first_level, MAX_DEFERRED_FILES)
         && is_below(properties::ESTIMATE_PENDING_COMPACTION_BYTES, MAX_DEFERRED_BYTES)
 }

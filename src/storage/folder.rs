@@ -5,11 +5,12 @@
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Read, Write};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use crate::error::{Result, bail, sql_error};
 
-const FORMAT_VERSION: u32 = 1;
+const FORMAT_VERSION: u32 = 2;
 const CLAIM_FILE: &str = "FRESHET";
 const UNFINISHED_BACKUP: &str = "unfinished backup\n";
 
@@ -20,6 +21,11 @@ fn sync_names(folder: &Path) -> io::Result<()> {
         parent.sync_all().ok();
     }
     File::open(folder)?.sync_all()
+}
+
+/// Makes the name of a folder durable.
+pub(super) fn sync_parent(path: &Path) -> io::Result<()> {
+    File::open(path.join("..")).and_then(|parent| parent.sync_all())
 }
 
 /// The folder is ours until the returned file is closed.
@@ -37,7 +43,13 @@ pub fn claim(folder: &Path) -> Result<File> {
     }
     fs::create_dir_all(folder).map_err(unwritable)?;
     let mut options = File::options();
-    let mut file = options.read(true).append(true).create(true).open(path).map_err(unwritable)?;
+    let mut file = options
+        .read(true)
+        .write(true)
+        .create(true)
+        .truncate(false)
+        .open(path)
+        .map_err(unwritable)?;
     match file.try_lock() {
         Ok(()) => {}
         Err(TryLockError::WouldBlock) => {
@@ -59,6 +71,11 @@ pub fn claim(folder: &Path) -> Result<File> {
     }
     match text.trim().strip_prefix("format ").and_then(|version| version.parse::<u32>().ok()) {
         Some(FORMAT_VERSION) => Ok(file),
+        // No older release may open it once its upgrade has begun. Only one byte changes.
+        Some(1) => {
+            let marked = file.write_all_at(format_line().as_bytes(), 0);
+            marked.and_then(|()| file.sync_all()).map(|()| file).map_err(unwritable)
+        }
         Some(version) => bail!(
             FeatureNotSupported,
             "the data folder {shown} has format {version}, and this Freshet reads format \

@@ -15,18 +15,17 @@ use parking_lot::Mutex;
 use rocksdb::{DB, Options};
 use tempfile::TempDir;
 
-use super::ingest::Files;
+use super::reclaim::Chore;
 use super::snapshot::Database;
 use super::witness::Witness;
-use super::{KeyRange, deferral, file_error, reclaim, stall, store_error};
+use super::{Files, deferral, file_error, reclaim, stall, store_error};
 use crate::error::Result;
 
 const DOOR_PREFIX: &str = "door-";
 
 pub(super) struct Instance {
     pub database: Arc<Database>,
-    pub reclaim: Sender<KeyRange>,
-    deferral: Mutex<Option<Sender<()>>>,
+    pub reclaim: Sender<Chore>,
     witness: Mutex<Witness>,
     door: Mutex<Option<TempDir>>,
 }
@@ -50,11 +49,10 @@ impl Instance {
         }
         let db = DB::open(&tracking, &path).map_err(store_error)?;
         let witness = Mutex::new(Witness::begin(folder, &db)?);
-        let database = Arc::new(Database { db, _folder: None });
+        let database = Arc::new(Database { db, temporary_folder: None });
         let reclaim = reclaim::spawn(Arc::downgrade(&database)).map_err(failed)?;
-        let deferral = deferral::spawn(Arc::downgrade(&database)).map_err(failed)?;
-        let deferral = Mutex::new(Some(deferral));
-        Ok(Self { database, reclaim, deferral, witness, door: Mutex::new(Some(door)) })
+        deferral::watch(Arc::downgrade(&database));
+        Ok(Self { database, reclaim, witness, door: Mutex::new(Some(door)) })
     }
 
     pub fn sync(&self) -> Result<()> {
@@ -66,18 +64,14 @@ impl Instance {
         Ok(())
     }
 
-    pub fn expect_ingestion(&self) {
-        self.deferral.lock().iter().for_each(|deferral| _ = deferral.send(()));
-    }
-
-    pub fn ingest(&self, files: Files<'_>) -> Result<()> {
+    pub fn ingest(&self, files: &[&Files]) -> Result<()> {
         let db = &self.database.db;
         // Were it the touch below that began a new log, recovery could take the gap in sequence
         // numbers for the end of a recycled one.
         stall::touch(db)?;
         sync_earlier_epochs(db)?;
         self.witness.lock().begin_ingestion(db);
-        files.ingest(db)?;
+        Files::ingest(files, db)?;
         self.witness.lock().end_ingestion();
         // The witness judges the log by the last sequence number, which must therefore be the log's.
         stall::touch(db)
@@ -85,8 +79,8 @@ impl Instance {
 
     /// From now on it changes nothing in the folder. Its snapshots can still be read.
     pub fn retire(&self) {
-        self.deferral.lock().take();
-        self.database.db.cancel_all_background_work(true);
+        let close = || self.database.db.cancel_all_background_work(true);
+        deferral::while_closing(&Arc::downgrade(&self.database), close);
         self.witness.lock().sync();
         self.door.lock().take();
     }

@@ -1,12 +1,14 @@
-//! The key space. Integers are big-endian.
+//! The key space of both stores. Integers are big-endian.
 //!
 //! ```text
-//! 0         kind    id      a catalog entry
+//! 0         kind    id      a catalog entry, or the record of a job's checkpoint
+//! 0         0xFFFF  tag     the last epoch, or the timeline
 //! relation  vnode   key     a row (vnodes are below 0x8000)
-//! relation  0xFFFF  tag …   a record about the relation: its row count, its errors…
+//! relation  0xFFFF  tag …   a record about the relation: its row count, its errors, its change log…
 //! ```
 //!
-//! All that belongs to a relation shares its first four bytes, so one range deletion drops it.
+//! All that belongs to a relation shares its first four bytes, so one range deletion drops it. The
+//! values of relation 0 are JSON.
 
 use super::Bytes;
 use crate::catalog::{EntryId, FragmentId, RoleId, SchemaId, Vnode};
@@ -15,6 +17,8 @@ use crate::plan::RelationId;
 
 const CATALOG: RelationId = RelationId(0);
 const RECORDS: Vnode = Vnode(u16::MAX);
+/// The kind that follows those of the catalog's entries.
+const JOB_RECORDS: Vnode = Vnode(0x100);
 pub(super) const HEADER_BYTES: usize = 6;
 
 /// From `start` up to but excluding `end`.
@@ -22,6 +26,16 @@ pub(super) const HEADER_BYTES: usize = 6;
 pub struct KeyRange {
     pub start: Bytes,
     pub end: Bytes,
+}
+
+impl KeyRange {
+    /// The parts before and after a range that lies within this one.
+    pub fn without(self, inner: &Self) -> [Self; 2] {
+        [
+            Self { start: self.start, end: inner.start.clone() },
+            Self { start: inner.end.clone(), end: self.end },
+        ]
+    }
 }
 
 /// Relation ids never reach `u32::MAX`.
@@ -76,6 +90,11 @@ pub fn vnode_range(relation: RelationId, vnode: Vnode, from: &[u8], to: Option<&
     KeyRange { start: stored(relation, vnode, from), end }
 }
 
+/// The least key that is greater than `key`.
+pub fn successor(key: &[u8]) -> Bytes {
+    key.iter().copied().chain([0]).collect()
+}
+
 /// The least key above all that begin with `prefix`, if there is one.
 pub fn prefix_end(prefix: &[u8]) -> Option<Vec<u8>> {
     let last = prefix.iter().rposition(|byte| *byte != u8::MAX)?;
@@ -95,6 +114,27 @@ pub fn leading_bytes(key: &[u8]) -> u128 {
 
 pub(super) fn record(relation: RelationId, tag: u8) -> Bytes {
     stored(relation, RECORDS, &[tag])
+}
+
+/// All of a relation's records with one tag.
+pub(super) fn records(relation: RelationId, tag: u8) -> KeyRange {
+    KeyRange { start: record(relation, tag), end: record(relation, tag + 1) }
+}
+
+pub(super) fn last_epoch() -> Bytes {
+    record(CATALOG, b'E')
+}
+
+pub(super) fn timeline() -> Bytes {
+    record(CATALOG, b'T')
+}
+
+pub(super) fn job_record(job: RelationId) -> Bytes {
+    stored(CATALOG, JOB_RECORDS, &job.0.to_be_bytes())
+}
+
+pub(super) fn job_records() -> KeyRange {
+    vnode_range(CATALOG, JOB_RECORDS, &[], None)
 }
 
 /// Never has a value.

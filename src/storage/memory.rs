@@ -1,15 +1,17 @@
 //! How `--memory` is shared out, and the pools that hold queries and write sets to their shares.
 //!
-//! | share | for                                   | when it is used up          |
-//! |-------|---------------------------------------|-----------------------------|
-//! | 1/4   | RocksDB's blocks, filters and indexes | the cache evicts            |
-//! | 3/16  | RocksDB's memtables, at most          | they are flushed            |
-//! | 1/4   | what queries sort and hash            | a query fails, with 53200   |
-//! | 1/16  | the writes of open transactions       | a transaction spills        |
-//! | 1/4   | the epoch under way, and its spill    | it overflows to disk        |
+//! | share | for                                       | when it is used up          |
+//! |-------|-------------------------------------------|-----------------------------|
+//! | 1/4   | RocksDB's blocks, filters and indexes     | the cache evicts            |
+//! | 1/4   | both stores' memtables, at most           | they are flushed            |
+//! | 1/4   | what queries sort and hash                | a query fails, with 53200   |
+//! | 1/16  | the writes of open transactions           | a transaction spills        |
+//! | 1/4   | the steps under way, and their spills     | they overflow to disk       |
+//! | 1/8   | jobs' state that awaits a checkpoint      | large steps wait for it     |
+//! | 1/64  | the recent entries of tables' change logs | jobs read the table store   |
 //!
-//! Row locks and the one large group that a view may be recomputing come on top, since the shares
-//! are seldom all full.
+//! The shares come to more than the whole, since they are never all full. Row locks and the one
+//! large group that a view may be recomputing come on top.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -27,6 +29,8 @@ const MAX_MEMTABLE_BYTES: usize = 16 << 20;
 #[derive(Clone)]
 pub struct Memory {
     total_bytes: usize,
+    /// How many large steps are sharing the steps' memory.
+    large_steps: Arc<AtomicUsize>,
     pub queries: Pool,
     pub write_sets: Pool,
 }
@@ -35,6 +39,7 @@ impl Memory {
     pub fn new(total_bytes: usize) -> Self {
         Self {
             total_bytes,
+            large_steps: Arc::default(),
             queries: Pool::new(total_bytes / 4),
             write_sets: Pool::new(total_bytes / 16),
         }
@@ -52,9 +57,39 @@ impl Memory {
         MAX_MEMTABLE_BYTES.min(self.total_bytes / 16)
     }
 
-    /// How much of a spilled transaction enters the views at once.
-    pub fn piece_bytes(&self) -> usize {
-        self.total_bytes / 32
+    /// Runs a large step, which meanwhile takes its part of the memory of all steps.
+    pub fn with_large_step<T>(&self, run: impl FnOnce() -> T) -> T {
+        self.large_steps.fetch_add(1, Ordering::Relaxed);
+        let outcome = run();
+        self.large_steps.fetch_sub(1, Ordering::Relaxed);
+        outcome
+    }
+
+    fn per_step(&self, bytes: usize) -> usize {
+        bytes / self.large_steps.load(Ordering::Relaxed).max(1)
+    }
+
+    /// The weight of the logged changes that enter a job at once.
+    pub fn piece_weight(&self) -> usize {
+        self.per_step(self.total_bytes / 32)
+    }
+
+    /// How much of its index entries a transaction sorts in memory.
+    pub fn index_sort_bytes(&self) -> usize {
+        self.total_bytes / 64
+    }
+
+    pub fn dirty_state_bytes(&self) -> usize {
+        self.total_bytes / 8
+    }
+
+    pub fn recent_log_bytes(&self) -> usize {
+        self.total_bytes / 64
+    }
+
+    /// The least of a table's change log that is worth a range tombstone.
+    pub fn min_trimmed_bytes(&self) -> u64 {
+        (self.memtable_bytes() / 16) as u64
     }
 
     /// How much of its changes a worker decodes at once. Decoded, they take several times that.
@@ -86,12 +121,12 @@ impl Memory {
         MAX_COMBINER_BYTES.min(self.total_bytes / 128)
     }
 
-    pub(super) fn epoch_change_bytes(&self) -> usize {
-        self.total_bytes / 20
+    pub(super) fn step_change_bytes(&self) -> usize {
+        self.per_step(self.total_bytes / 20)
     }
 
-    pub(super) fn epoch_write_bytes(&self) -> usize {
-        self.total_bytes / 10
+    pub fn step_write_bytes(&self) -> usize {
+        self.per_step(self.total_bytes / 10)
     }
 }
 

@@ -1,24 +1,31 @@
-//! All access to RocksDB: the layout of keys and values, snapshots, and the write set.
+//! All access to RocksDB: the layout of keys and values, snapshots, change logs and spills.
 //!
-//! Everything is in one column family, so that an epoch is one atomic write or one ingestion.
-//! Anyone may read a [`StoreSnapshot`]; only the commit loop holds the [`Store`].
+//! A data folder has two stores, each with one column family, so that an epoch or a checkpoint is
+//! one atomic write or one ingestion. Anyone may read a [`StoreSnapshot`]. Only the commit loop
+//! writes the table store, and only the checkpointer writes the view store.
 
 mod backup;
 mod batch;
+pub mod changes;
+mod cursor;
 mod deferral;
 mod folder;
 mod ingest;
 mod instance;
 pub mod keys;
+pub mod log;
 mod manifest;
 mod memory;
 mod open_scan;
 mod options;
 mod overflow;
+mod overlay;
 mod pack;
 mod reclaim;
 mod records;
+mod reserve;
 mod rows;
+mod run;
 mod scanner;
 mod scratch_file;
 mod shared_spill;
@@ -27,23 +34,31 @@ mod spill;
 mod stall;
 mod store;
 mod upgrade;
+mod view_store;
 mod witness;
 mod write_set;
 mod writes;
 
 pub use batch::Batch;
+pub use changes::{Changes, StoredChange};
+pub use cursor::{Cursor, Direction};
+pub use ingest::{FileWriter, Files};
 pub use keys::{KeyRange, leading_bytes, prefix_end};
+pub use log::Epoch;
 pub use memory::{Claim, Memory, Pool};
 pub use open_scan::OpenScan;
 pub use overflow::{Extent, Overflow};
+pub use overlay::{Overlay, stack};
 pub use pack::{Pack, Packing};
-pub use records::{Counter, Record, ScanTally, Tally, catalog_write};
+pub use records::{Counter, Record, ScanTally, Tally, Trimmed, catalog_write, epoch_write};
 pub use rows::{Layout, Projection, RowWrite, bag};
+pub use run::Run;
 pub use scratch_file::SpoolFile;
 pub use shared_spill::SharedSpill;
-pub use snapshot::{Cursor, Direction, StoreSnapshot, StoreUsage};
+pub use snapshot::{Layer, StoreSnapshot, StoreUsage};
 pub use spill::{Scratch, Spill};
-pub use store::Store;
+pub use store::{INGEST_FROM_BYTES, INGEST_FROM_WRITES, Store};
+pub use view_store::JobRecord;
 pub use write_set::WriteSet;
 pub use writes::Writes;
 

@@ -12,7 +12,13 @@ use crate::error::Result;
 const MIN_CACHE_BYTES_FOR_WHOLE_FILTERS: usize = 1 << 30;
 
 /// How many files may gather in the first level, where every read looks at each, during a load.
-pub const MAX_DEFERRED_FILES: i32 = 40;
+pub const MAX_DEFERRED_FILES: u64 = 40;
+/// With more files than this in L0, a large write waits on its own thread for compactions.
+pub const MAX_FILES_BEFORE_INGESTION: u64 = 2 * MAX_DEFERRED_FILES;
+/// From this many on, RocksDB slows every writer down. No single ingestion should get there.
+const SLOWDOWN_FILES: i32 = 400;
+/// A file with this many tombstones, and as many tombstones as rows, is worth compacting.
+pub const MANY_DELETIONS: usize = 16_384;
 
 /// Flushes and compactions at once.
 pub fn background_jobs() -> i32 {
@@ -25,6 +31,15 @@ pub fn for_ingestion(options: &Options) -> Options {
     const LZ4_ACCELERATION: i32 = 8;
     let mut options = options.clone();
     options.set_compression_options(DEFAULT_WINDOW_BITS, -LZ4_ACCELERATION, 0, 0);
+    options
+}
+
+/// The view store shares the block cache. It is written in few batches, and its WAL is short.
+pub fn for_views(options: &Options, memory: &Memory) -> Options {
+    let mut options = options.clone();
+    options.set_write_buffer_size(memory.memtable_bytes() / 2);
+    options.set_max_write_buffer_number(2);
+    options.set_recycle_log_file_num(0);
     options
 }
 
@@ -64,22 +79,20 @@ pub fn options(memory: &Memory) -> Result<Options> {
     // Syncing a log that is overwritten takes half as long as syncing one that grows.
     options.set_recycle_log_file_num(2);
     // Seeks would otherwise cross the remains of a mass delete for a long time.
-    options.add_compact_on_deletion_collector_factory(32_768, 16_384, 0.5);
+    options.add_compact_on_deletion_collector_factory(2 * MANY_DELETIONS, MANY_DELETIONS, 0.5);
     // A flush spans all relations. With a small first level and small files, merging it rewrites
     // little of those that have not changed.
     options.set_target_file_size_base(8 << 20);
     options.set_target_file_size_multiplier(2);
     options.set_max_bytes_for_level_base(2 * memory.memtable_bytes() as u64);
     options.set_level_zero_file_num_compaction_trigger(6);
-    // Each chunk of a backfill may add files, and a writer must not be stalled for them.
-    options.set_level_zero_slowdown_writes_trigger(2 * MAX_DEFERRED_FILES);
-    options.set_level_zero_stop_writes_trigger(3 * MAX_DEFERRED_FILES);
+    options.set_level_zero_slowdown_writes_trigger(SLOWDOWN_FILES);
+    options.set_level_zero_stop_writes_trigger(2 * SLOWDOWN_FILES);
     // A file that is synced only when complete holds up the log's syncs meanwhile.
     options.set_bytes_per_sync(1 << 20);
     // Start-up reads all of it.
     options.set_max_manifest_file_size(1 << 20);
     options.set_avoid_unnecessary_blocking_io(true);
-    options.set_skip_stats_update_on_db_open(true);
     options.set_log_level(LogLevel::Warn);
     options.set_keep_log_file_num(2);
     options.set_stats_dump_period_sec(0);

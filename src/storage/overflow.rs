@@ -1,23 +1,28 @@
-//! Where an epoch puts what it cannot hold.
+//! Where a piece of a step puts what it cannot hold.
 //!
-//! One changed row can cause millions of others, so nothing bounds an epoch in advance. Its workers
+//! One changed row can cause millions of others, so nothing bounds a piece in advance. Its workers
 //! count what they make here, and once a share of memory is used up they move what they hold to
 //! disk: changes on their way between fragments to one temporary file, and writes to spills.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use parking_lot::{Mutex, MutexGuard};
 use serde::{Deserialize, Serialize};
 
 use super::scratch_file::ScratchFile;
-use super::{Batch, Direction, Memory, Scratch, Spill, SpoolFile, Writes, keys};
-use crate::error::Result;
+use super::{Changes, Memory, Scratch, Spill, SpoolFile};
+use crate::error::{Control, Result};
 
 /// Less than this is not worth a trip to the disk.
 const MIN_MOVED_BYTES: usize = 512 << 10;
 
 pub struct Overflow {
     scratch: Scratch,
+    /// That of the piece's step.
+    pub control: Arc<Control>,
+    /// Set if it may hold fewer changes than a step may.
+    most_change_bytes: Option<usize>,
     change_bytes: AtomicUsize,
     write_bytes: AtomicUsize,
     file: ScratchFile,
@@ -32,10 +37,23 @@ pub struct Extent {
 }
 
 impl Overflow {
-    pub fn new(scratch: Scratch) -> Self {
+    pub fn new(scratch: Scratch, control: Arc<Control>) -> Self {
         let (change_bytes, write_bytes, large_group) = Default::default();
         let file = ScratchFile::new(scratch.clone());
-        Self { scratch, change_bytes, write_bytes, file, large_group }
+        Self {
+            scratch,
+            control,
+            most_change_bytes: None,
+            change_bytes,
+            write_bytes,
+            file,
+            large_group,
+        }
+    }
+
+    /// For work outside the steps, which has no share of their memory.
+    pub fn small(scratch: Scratch) -> Self {
+        Self { most_change_bytes: Some(MIN_MOVED_BYTES), ..Self::new(scratch, Arc::default()) }
     }
 
     pub fn memory(&self) -> &Memory {
@@ -45,20 +63,21 @@ impl Overflow {
     /// Counts `added` bytes of changes, and tells whether their maker may keep all that it holds.
     pub fn may_hold_changes(&self, added: usize, held: usize) -> bool {
         let made = self.change_bytes.fetch_add(added, Relaxed) + added;
-        made <= self.memory().epoch_change_bytes() || held < MIN_MOVED_BYTES
+        made <= self.most_change_bytes.unwrap_or_else(|| self.memory().step_change_bytes())
+            || held < MIN_MOVED_BYTES
     }
 
     /// The same for writes.
     pub fn may_hold_writes(&self, added: usize, held: usize) -> bool {
         let made = self.write_bytes.fetch_add(added, Relaxed) + added;
-        made <= self.memory().epoch_write_bytes() || held < MIN_MOVED_BYTES
+        made <= self.memory().step_write_bytes() || held < MIN_MOVED_BYTES
     }
 
-    /// Above 1 if the epoch has overflowed.
+    /// Above 1 if the piece has overflowed.
     pub fn fullness(&self) -> f64 {
         let share = |made: &AtomicUsize, most| made.load(Relaxed) as f64 / most as f64;
-        let changes = share(&self.change_bytes, self.memory().epoch_change_bytes());
-        changes.max(share(&self.write_bytes, self.memory().epoch_write_bytes()))
+        let changes = share(&self.change_bytes, self.memory().step_change_bytes());
+        changes.max(share(&self.write_bytes, self.memory().step_write_bytes()))
     }
 
     pub fn spill(&self) -> Result<Spill> {
@@ -74,27 +93,14 @@ impl Overflow {
         self.large_group.lock()
     }
 
-    pub fn write(&self, bytes: &[u8]) -> Result<Extent> {
+    pub fn write(&self, changes: &Changes) -> Result<Extent> {
+        let bytes = changes.as_bytes();
         Ok(Extent { offset: self.file.append(bytes)?, bytes: bytes.len() })
     }
 
-    pub fn read(&self, extent: Extent, buffer: &mut Vec<u8>) -> Result<()> {
-        buffer.resize(extent.bytes, 0);
-        self.file.read_at(extent.offset, buffer)
-    }
-}
-
-impl Spill {
-    /// Takes over the writes of a later spill.
-    pub fn absorb(&mut self, later: &Self) -> Result<()> {
-        let mut cursor = later.snapshot().cursor(&keys::everything(), Direction::Forward);
-        let mut writes = Writes::default();
-        while let Some((key, value)) = cursor.next()? {
-            writes.push(key, Some(value));
-            if writes.memory_bytes() >= MIN_MOVED_BYTES {
-                self.write(Batch::from(&std::mem::take(&mut writes)))?;
-            }
-        }
-        self.write(Batch::from(&writes))
+    pub fn read(&self, extent: Extent) -> Result<Changes> {
+        self.control.check()?;
+        let mut bytes = vec![0; extent.bytes];
+        self.file.read_at(extent.offset, &mut bytes).map(|()| bytes.into())
     }
 }

@@ -1,6 +1,6 @@
 //! What is stored besides rows: the catalog, and a few small records about each relation.
 
-use super::{Bytes, Direction, KeyRange, StoreSnapshot, Write, damaged, keys};
+use super::{Bytes, Direction, Epoch, StoreSnapshot, Write, damaged, keys};
 use crate::catalog::{Catalog, CatalogChange, Entry};
 use crate::error::{Error, Result};
 use crate::plan::RelationId;
@@ -42,6 +42,22 @@ pub struct ScanTally {
 pub struct Counter {
     pub last: i64,
     pub is_called: bool,
+}
+
+/// The last epoch that has been trimmed from a table's change log.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Trimmed(pub Epoch);
+
+impl Record for Trimmed {
+    const TAG: u8 = b't';
+
+    fn to_pair(&self) -> (i64, i64) {
+        (self.0.0 as i64, 0)
+    }
+
+    fn from_pair(epoch: i64, _: i64) -> Self {
+        Self(Epoch(epoch as u64))
+    }
 }
 
 impl Record for Tally {
@@ -102,8 +118,7 @@ impl StoreSnapshot {
     }
 
     pub fn first_error(&self, view: RelationId) -> Result<Option<Error>> {
-        let start = keys::record(view, ERROR_TAG);
-        let range = KeyRange { end: keys::record(view, ERROR_TAG + 1), start };
+        let range = keys::records(view, ERROR_TAG);
         let mut cursor = self.cursor(&range, Direction::Forward);
         let Some((key, _)) = cursor.next()? else { return Ok(None) };
         serde_json::from_slice(&key[range.start.len()..]).map_err(|_| damaged("error"))
@@ -116,6 +131,11 @@ impl StoreSnapshot {
         let held = self.read(&key, |value| value.try_into().map_err(|_| damaged("error")))?;
         let count = count + held.map_or(0, i64::from_be_bytes);
         Ok((key, (count != 0).then(|| Bytes::from_slice(&count.to_be_bytes()))))
+    }
+
+    /// The epoch that wrote this snapshot of the table store.
+    pub fn last_epoch(&self) -> Result<Epoch> {
+        Ok(self.read(&keys::last_epoch(), from_json)?.unwrap_or_default())
     }
 
     pub fn catalog(&self) -> Result<Catalog> {
@@ -142,6 +162,18 @@ pub fn catalog_write(change: &CatalogChange) -> Result<Write> {
         CatalogChange::Delete(_) => None,
     };
     Ok((keys::catalog_entry(change.id()), value))
+}
+
+pub fn epoch_write(epoch: Epoch) -> Write {
+    (keys::last_epoch(), Some(Bytes::from_slice(itoa::Buffer::new().format(epoch.0).as_bytes())))
+}
+
+pub(super) fn json_write(key: Bytes, value: &impl serde::Serialize) -> Result<Write> {
+    Ok((key, Some(to_json(value)?.into())))
+}
+
+pub(super) fn from_json<T: serde::de::DeserializeOwned>(value: &[u8]) -> Result<T> {
+    serde_json::from_slice(value).map_err(|error| damaged(format_args!("record ({error})")))
 }
 
 fn to_json(value: &impl serde::Serialize) -> Result<Vec<u8>> {

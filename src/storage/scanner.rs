@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, SendTimeoutError};
 
-use super::{Cursor, Direction, KeyRange, StoreSnapshot};
+use super::{Cursor, Direction, KeyRange, Run, StoreSnapshot, keys};
 use crate::config;
 use crate::error::{Error, Result};
 
@@ -25,8 +25,9 @@ pub struct Scanner {
     /// None once a thread has taken it.
     walk: Option<Walk>,
     entries_read: usize,
-    blocks: Option<Receiver<Result<Block>>>,
-    block: Block,
+    blocks: Option<Receiver<Result<Run>>>,
+    /// An empty one ends the scan.
+    block: Run,
     next_in_block: usize,
 }
 
@@ -36,7 +37,7 @@ impl Scanner {
         let shares_cursor = ranges.len() >= MIN_RANGES_TO_SHARE_CURSOR;
         ranges.reverse();
         let walk = Some(Walk { snapshot, ranges, shares_cursor, cursor: None });
-        Self { walk, entries_read: 0, blocks: None, block: Block::default(), next_in_block: 0 }
+        Self { walk, entries_read: 0, blocks: None, block: Run::default(), next_in_block: 0 }
     }
 
     #[inline]
@@ -48,7 +49,7 @@ impl Scanner {
         if let Some(walk) = &mut self.walk {
             return walk.next();
         }
-        if self.next_in_block == self.block.ends.len() {
+        if self.next_in_block == self.block.len() {
             let received = self.blocks.as_ref().and_then(|blocks| blocks.recv().ok());
             self.block =
                 received.ok_or_else(|| Error::internal("a scan's thread has stopped"))??;
@@ -63,31 +64,14 @@ impl Scanner {
     }
 }
 
-/// An empty one ends the scan.
-#[derive(Default)]
-struct Block {
-    bytes: Vec<u8>,
-    /// Of each key and its value.
-    ends: Vec<(usize, usize)>,
-}
-
-impl Block {
-    #[inline]
-    fn entry(&self, index: usize) -> Option<Entry<'_>> {
-        let &(key_end, end) = self.ends.get(index)?;
-        let start = index.checked_sub(1).map_or(0, |before| self.ends[before].1);
-        Some((&self.bytes[start..key_end], &self.bytes[key_end..end]))
-    }
-}
-
 /// The thread ends with the scan, or when the scanner is dropped.
-fn read_ahead(mut walk: Walk) -> Result<Receiver<Result<Block>>> {
+fn read_ahead(mut walk: Walk) -> Result<Receiver<Result<Run>>> {
     let (sender, blocks) = crossbeam_channel::bounded(BLOCKS_AHEAD);
     let read = move || {
         let (mut goes_on, mut pause_at) = (true, Instant::now() + ITERATOR_LIFE);
         while goes_on {
             let block = walk.next_block();
-            goes_on = block.as_ref().is_ok_and(|block| !block.ends.is_empty());
+            goes_on = block.as_ref().is_ok_and(|block| !block.is_empty());
             if pause_at <= Instant::now() {
                 walk.pause();
                 pause_at = Instant::now() + ITERATOR_LIFE;
@@ -112,7 +96,7 @@ struct Walk {
     /// Those not yet finished, the next one last.
     ranges: Vec<KeyRange>,
     shares_cursor: bool,
-    cursor: Option<Cursor>,
+    cursor: Option<Cursor<'static>>,
 }
 
 impl Walk {
@@ -123,15 +107,15 @@ impl Walk {
         } else {
             self.step_own()?
         };
-        self.cursor.as_ref().map_or(Ok(None), Cursor::stored_entry)
+        Ok(self.cursor.as_ref().and_then(Cursor::entry))
     }
 
-    /// Drops the cursor, unless it has an error to report. The next step makes another.
+    /// Drops the cursor. The next step makes another.
     fn pause(&mut self) {
         if let (Some(cursor), Some(range)) = (&self.cursor, self.ranges.last_mut())
-            && let Ok(Some((key, _))) = cursor.stored_entry()
+            && let Some((key, _)) = cursor.entry()
         {
-            range.start = key.iter().copied().chain([0]).collect();
+            range.start = keys::successor(key);
             self.cursor = None;
         }
     }
@@ -140,7 +124,7 @@ impl Walk {
     fn step_own(&mut self) -> Result<()> {
         while let Some(range) = self.ranges.last() {
             let open = || self.snapshot.cursor(range, Direction::Forward);
-            if self.cursor.get_or_insert_with(open).step_stored()? {
+            if self.cursor.get_or_insert_with(open).advance()? {
                 break;
             }
             self.ranges.pop();
@@ -158,12 +142,12 @@ impl Walk {
             let all = KeyRange { start: next.start.clone(), end: last.end.clone() };
             self.snapshot.cursor(&all, Direction::Forward)
         });
-        cursor.step_stored()?;
-        while let (Some((key, _)), Some(range)) = (cursor.stored_entry()?, self.ranges.last()) {
+        cursor.advance()?;
+        while let (Some((key, _)), Some(range)) = (cursor.entry(), self.ranges.last()) {
             if *key >= *range.end {
                 self.ranges.pop();
             } else if *key < *range.start {
-                cursor.seek_stored(&range.start);
+                cursor.seek(&range.start)?;
             } else {
                 return Ok(());
             }
@@ -172,17 +156,12 @@ impl Walk {
         Ok(())
     }
 
-    fn next_block(&mut self) -> Result<Block> {
-        let mut block = Block {
-            bytes: Vec::with_capacity(2 * BLOCK_BYTES),
-            ends: Vec::with_capacity(BLOCK_BYTES / 64),
-        };
-        while block.bytes.len() < BLOCK_BYTES
+    fn next_block(&mut self) -> Result<Run> {
+        let mut block = Run::with_capacity(BLOCK_BYTES / 64, 2 * BLOCK_BYTES);
+        while block.data_bytes() < BLOCK_BYTES
             && let Some((key, value)) = self.next()?
         {
-            block.bytes.extend_from_slice(key);
-            block.bytes.extend_from_slice(value);
-            block.ends.push((block.bytes.len() - value.len(), block.bytes.len()));
+            block.push(key, value);
         }
         Ok(block)
     }

@@ -1,57 +1,60 @@
-//! A consistent view of the store, and cursors over it that own what they borrow.
+//! A consistent view of a store: *layers* of writes over a RocksDB snapshot, its *base*.
 
-use std::cmp::Ordering;
 use std::sync::Arc;
 
+use parking_lot::RwLock;
 use rocksdb::{DB, DBRawIterator, ReadOptions, ReadTier, properties};
 use self_cell::self_cell;
 use serde::Serialize;
 
-use super::{Bytes, KeyRange, Spill, store_error};
+use super::cursor::Source;
+use super::{Bytes, Cursor, Direction, KeyRange, Run, Spill, store_error};
 use crate::error::Result;
 
 pub(super) struct Database {
     pub db: DB,
-    /// Of a spill, which is deleted once the database has closed.
-    pub _folder: Option<tempfile::TempDir>,
+    /// A spill's folder, which is deleted once the database has closed.
+    pub temporary_folder: Option<tempfile::TempDir>,
 }
 
-struct Pinned<'a> {
+pub(super) struct Pinned<'a> {
     // Made once, because making them costs a tenth of a read.
     point_reads: ReadOptions,
     snapshot: rocksdb::Snapshot<'a>,
 }
 
 self_cell!(
-    struct OwnedSnapshot {
+    pub(super) struct OwnedSnapshot {
         owner: Arc<Database>,
         #[covariant]
         dependent: Pinned,
     }
 );
 
-self_cell!(
-    struct OwnedIterator {
-        owner: Arc<OwnedSnapshot>,
-        #[covariant]
-        dependent: DBRawIterator,
-    }
-);
+/// Writes that hide what lies beneath them. It never changes.
+#[derive(Clone)]
+pub struct Layer(Contents);
 
 #[derive(Clone)]
-pub struct StoreSnapshot {
-    stored: Arc<OwnedSnapshot>,
-    /// What a large epoch has spilled so far, the latest first. It hides what is stored.
-    overlays: Vec<Arc<OwnedSnapshot>>,
+enum Contents {
+    Run(Arc<Run>),
+    Spill(Arc<OwnedSnapshot>),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Direction {
-    Forward,
-    Backward,
+/// What it reads never changes. But once its layers have been written to the store, a rebase
+/// exchanges them for a newer base in all its clones, so that a long read holds no memory.
+#[derive(Clone, Default)]
+pub struct StoreSnapshot(Arc<RwLock<Stack>>);
+
+#[derive(Default)]
+struct Stack {
+    /// Newest first.
+    layers: Vec<Layer>,
+    /// None if nothing lies beneath the layers.
+    base: Option<Arc<OwnedSnapshot>>,
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct StoreUsage {
     pub cache_bytes: u64,
     pub cache_capacity_bytes: u64,
@@ -59,21 +62,135 @@ pub struct StoreUsage {
     pub file_bytes: u64,
 }
 
-impl StoreSnapshot {
-    pub(super) fn new(database: Arc<Database>) -> Self {
-        let stored = Arc::new(OwnedSnapshot::new(database, |database| {
+impl OwnedSnapshot {
+    fn of(database: Arc<Database>) -> Arc<Self> {
+        Arc::new(Self::new(database, |database| {
             let snapshot = database.db.snapshot();
             let mut point_reads = ReadOptions::default();
             point_reads.set_snapshot(&snapshot);
             Pinned { point_reads, snapshot }
-        }));
-        Self { stored, overlays: Vec::new() }
+        }))
     }
 
-    /// As it would be after the writes that are now in the spill, though not its cleared ranges.
-    pub fn under(&self, spill: &Spill) -> Self {
-        let overlays = [spill.snapshot().stored].into_iter().chain(self.overlays.clone());
-        Self { stored: self.stored.clone(), overlays: overlays.collect() }
+    pub fn iterator(&self, mut options: ReadOptions) -> DBRawIterator<'_> {
+        options.set_snapshot(&self.borrow_dependent().snapshot);
+        self.db().raw_iterator_opt(options)
+    }
+
+    /// A spill keeps its deletions, as empty values.
+    #[inline]
+    pub fn is_spill(&self) -> bool {
+        self.borrow_owner().temporary_folder.is_some()
+    }
+
+    fn db(&self) -> &DB {
+        &self.borrow_owner().db
+    }
+
+    fn get(&self, key: &[u8]) -> Result<Option<rocksdb::DBPinnableSlice<'_>>> {
+        self.db().get_pinned_opt(key, &self.borrow_dependent().point_reads).map_err(store_error)
+    }
+
+    fn disk_bytes(&self, range: &KeyRange) -> u64 {
+        self.db().get_approximate_sizes(&[rocksdb::Range::new(&range.start, &range.end)])[0]
+    }
+}
+
+impl Layer {
+    /// None for a layer that has spilled to disk.
+    pub fn as_run(&self) -> Option<&Arc<Run>> {
+        if let Contents::Run(run) = &self.0 { Some(run) } else { None }
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        self.as_run().map_or(0, |run| run.memory_bytes())
+    }
+
+    /// The net writes of some layers, newest first, with each deletion as an empty value.
+    pub fn writes(layers: &[Self], range: &KeyRange) -> Cursor<'static> {
+        let sources = layers.iter().filter_map(|layer| layer.source(range));
+        Cursor::new(sources.filter(|_| range.start < range.end), Direction::Forward)
+            .with_deletions()
+    }
+
+    fn source<'a>(&self, range: &KeyRange) -> Option<Source<'a>> {
+        match &self.0 {
+            Contents::Run(run) => Source::run(run, range),
+            Contents::Spill(spill) => Some(Source::stored(spill, range)),
+        }
+    }
+}
+
+impl From<Run> for Layer {
+    fn from(run: Run) -> Self {
+        Self(Contents::Run(Arc::new(run)))
+    }
+}
+
+impl From<&Spill> for Layer {
+    fn from(spill: &Spill) -> Self {
+        Self(Contents::Spill(OwnedSnapshot::of(spill.database.clone())))
+    }
+}
+
+/// Layers are compared by identity.
+impl PartialEq for Layer {
+    fn eq(&self, other: &Self) -> bool {
+        match (&self.0, &other.0) {
+            (Contents::Run(a), Contents::Run(b)) => Arc::ptr_eq(a, b),
+            (Contents::Spill(a), Contents::Spill(b)) => Arc::ptr_eq(a, b),
+            _ => false,
+        }
+    }
+}
+
+impl StoreSnapshot {
+    pub(super) fn new(database: Arc<Database>) -> Self {
+        Self::of(Stack { layers: Vec::new(), base: Some(OwnedSnapshot::of(database)) })
+    }
+
+    fn of(stack: Stack) -> Self {
+        Self(Arc::new(RwLock::new(stack)))
+    }
+
+    /// A new snapshot with these layers, newest first, on top of this one.
+    pub fn under(&self, layers: &[Layer]) -> Self {
+        self.under_replacing(layers, &[])
+    }
+
+    /// The same without the layers in `replaced`, whose writes the new ones include.
+    pub fn under_replacing(&self, layers: &[Layer], replaced: &[Layer]) -> Self {
+        let stack = self.0.read_recursive();
+        let kept = stack.layers.iter().filter(|layer| !replaced.contains(layer));
+        let layers = layers.iter().chain(kept).cloned().collect();
+        Self::of(Stack { layers, base: stack.base.clone() })
+    }
+
+    /// Newest first.
+    pub fn layers(&self) -> Vec<Layer> {
+        self.0.read_recursive().layers.clone()
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        self.0.read_recursive().layers.iter().map(Layer::memory_bytes).sum()
+    }
+
+    pub fn has_base(&self) -> bool {
+        self.0.read_recursive().base.is_some()
+    }
+
+    /// Whether it has a clone.
+    pub fn is_shared(&self) -> bool {
+        Arc::strong_count(&self.0) > 1
+    }
+
+    /// Takes the base of `stored` and drops the layers in `written`. For the keys that its users
+    /// read, that base must be the old one with those layers applied.
+    pub fn rebase(&self, stored: &Self, written: &[Layer]) {
+        let base = stored.0.read_recursive().base.clone();
+        let mut stack = self.0.write();
+        stack.layers.retain(|layer| !written.contains(layer));
+        stack.base = base;
     }
 
     pub fn get(&self, key: &[u8]) -> Result<Option<Bytes>> {
@@ -86,27 +203,45 @@ impl StoreSnapshot {
         key: &[u8],
         decode: impl FnOnce(&[u8]) -> Result<T>,
     ) -> Result<Option<T>> {
-        for layer in self.overlays.iter().chain([&self.stored]) {
-            let (db, options) = (&layer.borrow_owner().db, &layer.borrow_dependent().point_reads);
-            if let Some(value) = db.get_pinned_opt(key, options).map_err(store_error)? {
-                return (!value.is_empty()).then(|| decode(&value)).transpose();
+        let found = |value: &[u8]| (!value.is_empty()).then(|| decode(value)).transpose();
+        let stack = self.0.read_recursive();
+        for layer in &stack.layers {
+            match &layer.0 {
+                Contents::Run(run) if let Some(value) = run.get(key) => return found(value),
+                Contents::Spill(spill) if let Some(value) = spill.get(key)? => {
+                    return found(&value);
+                }
+                _ => {}
             }
         }
-        Ok(None)
+        let Some(base) = &stack.base else { return Ok(None) };
+        base.get(key)?.map_or(Ok(None), |value| found(&value))
     }
 
-    pub fn cursor(&self, range: &KeyRange, direction: Direction) -> Cursor {
-        let open = |layer| Run::new(layer, range, direction);
-        let stored = (range.start < range.end).then(|| open(&self.stored));
-        let overlays = self.overlays.iter().filter(|_| stored.is_some()).map(open).collect();
-        Cursor { stored, overlays }
+    pub fn cursor(&self, range: &KeyRange, direction: Direction) -> Cursor<'static> {
+        self.cursor_under(None, range, direction)
+    }
+
+    pub(super) fn cursor_under<'a>(
+        &self,
+        top: Option<Source<'a>>,
+        range: &KeyRange,
+        direction: Direction,
+    ) -> Cursor<'a> {
+        if range.start >= range.end {
+            return Cursor::new(std::iter::empty(), direction);
+        }
+        let stack = self.0.read_recursive();
+        let layers = stack.layers.iter().filter_map(|layer| layer.source(range));
+        let base = stack.base.iter().map(|base| Source::stored(base, range));
+        Cursor::new(top.into_iter().chain(layers).chain(base), direction)
     }
 
     /// As it is now, whatever the snapshot's age.
     pub fn usage(&self) -> StoreUsage {
-        let db = &self.stored.borrow_owner().db;
-        let property = |name| db.property_int_value(name).ok().flatten().unwrap_or_default();
-        let files = std::fs::read_dir(db.path()).into_iter().flatten();
+        let Some(base) = self.base() else { return StoreUsage::default() };
+        let property = |name| base.db().property_int_value(name).ok().flatten().unwrap_or_default();
+        let files = std::fs::read_dir(base.db().path()).into_iter().flatten();
         StoreUsage {
             cache_bytes: property(properties::BLOCK_CACHE_USAGE),
             cache_capacity_bytes: property(properties::BLOCK_CACHE_CAPACITY),
@@ -115,12 +250,18 @@ impl StoreSnapshot {
         }
     }
 
-    /// Reads all of a range that is still only in memory.
+    /// The size of what a range has in layers and in memtables, all of which it reads.
     pub fn unflushed_bytes(&self, range: &KeyRange) -> Result<u64> {
+        let in_layer = |layer: &Layer| match &layer.0 {
+            Contents::Run(run) => run.bytes_in(range) as u64,
+            Contents::Spill(spill) => spill.disk_bytes(range),
+        };
+        let mut bytes = self.layers().iter().map(in_layer).sum();
+        let Some(base) = self.base() else { return Ok(bytes) };
         let mut options = ReadOptions::default();
         options.set_iterate_range(range.start.as_slice()..range.end.as_slice());
         options.set_read_tier(ReadTier::Memtable);
-        let (mut entries, mut bytes) = (self.stored.borrow_owner().db.raw_iterator_opt(options), 0);
+        let mut entries = base.db().raw_iterator_opt(options);
         entries.seek_to_first();
         while let Some((key, value)) = entries.item() {
             bytes += (key.len() + value.len()) as u64;
@@ -131,126 +272,69 @@ impl StoreSnapshot {
 
     /// Roughly what a range takes on disk, not counting what is still in memory.
     pub fn disk_bytes(&self, range: &KeyRange) -> u64 {
-        let range = rocksdb::Range::new(&range.start, &range.end);
-        self.stored.borrow_owner().db.get_approximate_sizes(&[range]).iter().sum()
+        self.base().map_or(0, |base| base.disk_bytes(range))
+    }
+
+    fn base(&self) -> Option<Arc<OwnedSnapshot>> {
+        self.0.read_recursive().base.clone()
     }
 }
 
-/// Lends each key and value in a range, so a scan copies only what it decodes.
-pub struct Cursor {
-    /// None for an empty range.
-    stored: Option<Run>,
-    overlays: Vec<Run>,
-}
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
 
-impl Cursor {
-    #[inline]
-    pub fn next(&mut self) -> Result<Option<(&[u8], &[u8])>> {
-        let Some(stored) = &mut self.stored else { return Ok(None) };
-        if self.overlays.is_empty() {
-            stored.step();
-            return stored.item();
-        }
-        Self::merge(&mut self.overlays, stored)
-    }
+    use proptest::collection::{btree_map, vec};
+    use proptest::prelude::*;
 
-    fn merge<'a>(
-        overlays: &'a mut [Run],
-        stored: &'a mut Run,
-    ) -> Result<Option<(&'a [u8], &'a [u8])>> {
-        let mut first = Vec::new();
-        loop {
-            let mut winner = None;
-            for (place, run) in overlays.iter_mut().chain([&mut *stored]).enumerate() {
-                if std::mem::take(&mut run.is_taken) {
-                    run.step();
+    use super::*;
+    use crate::storage::{Batch, Store};
+
+    #[test]
+    fn layers_hide_what_is_beneath_them_before_and_after_a_rebase() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::open(folder.path(), 64 << 20).unwrap();
+        let spill = std::cell::RefCell::new(store.scratch().spill().unwrap());
+        let byte = |byte: u8| Bytes::from_slice(&[byte]);
+        let writes_of = |map: &BTreeMap<u8, Option<u8>>| -> Vec<_> {
+            map.iter().map(|(key, value)| (byte(*key), value.map(byte))).collect()
+        };
+        let maps = vec(btree_map(0..150u8, any::<Option<u8>>(), 0..100), 1..4);
+        proptest!(ProptestConfig::with_cases(60), |(maps in maps, (start, end) in (0..151u8, 0..151u8))| {
+            let mut model: BTreeMap<_, _> = (0..150).map(|key| (key, (key % 3 > 0).then_some(key))).collect();
+            store.write(Batch::of(&writes_of(&model))).unwrap();
+            let mut snapshot = store.snapshot();
+            if start % 4 == 0 {
+                model.extend(maps[0].iter().map(|(key, value)| (*key, value.map(|it| !it))));
+                spill.borrow_mut().write(Batch::of(&writes_of(&model))).unwrap();
+                snapshot = snapshot.under(&[Layer::from(&*spill.borrow())]);
+            }
+            for map in &maps {
+                snapshot = snapshot.under(&[Run::sorted(Batch::of(&writes_of(map))).into()]);
+                model.extend(map);
+            }
+            for _ in 0..2 {
+                let rows = model.iter().filter_map(|(key, value)| Some((*key, (*value)?)));
+                let mut expected: Vec<_> = rows.filter(|(key, _)| (start..end).contains(key)).collect();
+                let range = KeyRange { start: byte(start), end: byte(end) };
+                for direction in [Direction::Forward, Direction::Backward] {
+                    let mut cursor = snapshot.cursor(&range, direction);
+                    let found = std::iter::from_fn(|| cursor.next().unwrap().map(|(k, v)| (k[0], v[0])));
+                    prop_assert_eq!(&found.collect::<Vec<_>>(), &expected);
+                    expected.reverse();
                 }
-                if let Some((key, value)) = run.item()?
-                    && (winner.is_none() || run.direction.order(key, &first).is_lt())
-                {
-                    key.clone_into(&mut first);
-                    winner = Some((place, value.is_empty()));
+                let mut cursor = snapshot.cursor(&range, Direction::Forward);
+                if let (Some(_), [_, .., (last, _)]) = (cursor.next().unwrap(), &expected[..]) {
+                    prop_assert!(cursor.seek(&[*last]).unwrap());
+                    prop_assert_eq!(cursor.entry().unwrap().0, &[*last]);
                 }
+                for (key, value) in &model {
+                    prop_assert_eq!(snapshot.get(&[*key]).unwrap(), value.map(byte));
+                }
+                store.write(Batch::of(&writes_of(&model))).unwrap();
+                snapshot.rebase(&store.snapshot(), &snapshot.layers());
+                prop_assert_eq!(snapshot.memory_bytes(), 0);
             }
-            let Some((place, is_deleted)) = winner else { return Ok(None) };
-            for run in overlays.iter_mut().chain([&mut *stored]) {
-                run.is_taken = run.item()?.is_some_and(|(key, _)| *key == *first);
-            }
-            if !is_deleted {
-                return overlays.get(place).unwrap_or(stored).item();
-            }
-        }
-    }
-
-    /// False at the end. Like the next two methods, this is for snapshots without an overlay.
-    #[inline]
-    pub(super) fn step_stored(&mut self) -> Result<bool> {
-        let Some(run) = &mut self.stored else { return Ok(false) };
-        run.step();
-        Ok(run.iterator.borrow_dependent().valid() || run.item()?.is_some())
-    }
-
-    #[inline]
-    pub(super) fn stored_entry(&self) -> Result<Option<(&[u8], &[u8])>> {
-        self.stored.as_ref().map_or(Ok(None), Run::item)
-    }
-
-    pub(super) fn seek_stored(&mut self, key: &[u8]) {
-        if let Some(run) = &mut self.stored {
-            run.iterator.with_dependent_mut(|_, raw| raw.seek(key));
-        }
-    }
-}
-
-impl Direction {
-    /// `Less` if a cursor comes to `a` first.
-    pub(super) fn order(self, a: &[u8], b: &[u8]) -> Ordering {
-        match self {
-            Self::Forward => a.cmp(b),
-            Self::Backward => b.cmp(a),
-        }
-    }
-}
-
-/// One database's part of a cursor.
-struct Run {
-    iterator: OwnedIterator,
-    direction: Direction,
-    has_started: bool,
-    /// A merging cursor is done with its present item.
-    is_taken: bool,
-}
-
-impl Run {
-    fn new(layer: &Arc<OwnedSnapshot>, range: &KeyRange, direction: Direction) -> Self {
-        // The bounds also keep RocksDB from crossing tombstones beyond the range.
-        let mut options = ReadOptions::default();
-        options.set_iterate_lower_bound(range.start.as_slice());
-        options.set_iterate_upper_bound(range.end.as_slice());
-        let iterator = OwnedIterator::new(layer.clone(), |layer| {
-            options.set_snapshot(&layer.borrow_dependent().snapshot);
-            layer.borrow_owner().db.raw_iterator_opt(options)
         });
-        Self { iterator, direction, has_started: false, is_taken: true }
-    }
-
-    #[inline]
-    fn step(&mut self) {
-        let has_started = std::mem::replace(&mut self.has_started, true);
-        self.iterator.with_dependent_mut(|_, raw| match (has_started, self.direction) {
-            (false, Direction::Forward) => raw.seek_to_first(),
-            (false, Direction::Backward) => raw.seek_to_last(),
-            (true, Direction::Forward) => raw.next(),
-            (true, Direction::Backward) => raw.prev(),
-        });
-    }
-
-    #[inline]
-    fn item(&self) -> Result<Option<(&[u8], &[u8])>> {
-        let raw = self.iterator.borrow_dependent();
-        match raw.item() {
-            Some(item) => Ok(Some(item)),
-            None => raw.status().map(|()| None).map_err(store_error),
-        }
     }
 }

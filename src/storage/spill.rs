@@ -11,8 +11,11 @@ use rocksdb::{DB, Options, WriteBufferManager};
 
 use super::shared_spill::{OpenSpills, SharedSpill};
 use super::snapshot::Database;
-use super::{Batch, KeyRange, Memory, StoreSnapshot, file_error, stall, store_error};
+use super::{Batch, Layer, Memory, StoreSnapshot, Writes, file_error, keys, stall, store_error};
 use crate::error::{Error, Result};
+
+/// A spill takes over other writes in batches of this size.
+const ABSORBED_BYTES: usize = 512 << 10;
 
 /// Where spills are made.
 #[derive(Clone)]
@@ -26,9 +29,7 @@ struct Area {
 }
 
 pub struct Spill {
-    database: Arc<Database>,
-    /// Only noted: they are for whoever ingests the spill.
-    pub(super) cleared: Vec<KeyRange>,
+    pub(super) database: Arc<Database>,
 }
 
 impl Scratch {
@@ -55,10 +56,7 @@ impl Scratch {
         let folder = self.folder()?;
         let db =
             DB::open(&self.0.options, folder.path()).map_err(store_error).map_err(spill_error)?;
-        Ok(Spill {
-            database: Arc::new(Database { db, _folder: Some(folder) }),
-            cleared: Vec::new(),
-        })
+        Ok(Spill { database: Arc::new(Database { db, temporary_folder: Some(folder) }) })
     }
 
     pub fn spill_for_transaction(&self) -> Result<Arc<SharedSpill>> {
@@ -76,7 +74,6 @@ impl Scratch {
 impl Spill {
     /// A deletion is kept as an empty value, which no stored value is.
     pub fn write(&mut self, mut batch: Batch<'_>) -> Result<()> {
-        self.cleared.append(&mut batch.cleared);
         let entries = batch.sorted();
         let writes = || {
             let mut writes = rocksdb::WriteBatch::default();
@@ -84,6 +81,19 @@ impl Spill {
             writes
         };
         stall::write(&self.database.db, false, writes).map_err(spill_error)
+    }
+
+    /// Takes over the writes of later layers.
+    pub fn absorb(&mut self, later: &[Layer]) -> Result<()> {
+        let (mut cursor, mut writes) =
+            (Layer::writes(later, &keys::everything()), Writes::default());
+        while let Some((key, value)) = cursor.next()? {
+            writes.push(key, Some(value));
+            if writes.memory_bytes() >= ABSORBED_BYTES {
+                self.write(Batch::from(&std::mem::take(&mut writes)))?;
+            }
+        }
+        self.write(Batch::from(&writes))
     }
 
     pub fn snapshot(&self) -> StoreSnapshot {

@@ -1,67 +1,95 @@
-//! Opening RocksDB, and the two ways in which an epoch reaches it.
+//! Opening RocksDB, and the two ways in which a write reaches it: the WAL, or an ingestion.
 
 use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use arc_swap::ArcSwap;
 use parking_lot::Mutex;
-use rocksdb::{DB, Options, WriteBatch};
+use rocksdb::{DB, Options, WriteBatch, properties};
 
-use super::ingest::Files;
 use super::instance::Instance;
+use super::reclaim::Chore;
+use super::reserve::Reserve;
 use super::{
-    Batch, Direction, KeyRange, Memory, Scratch, Spill, StoreSnapshot, file_error, folder, keys,
-    options, stall,
+    Batch, FileWriter, Files, KeyRange, Memory, Scratch, StoreSnapshot, deferral, file_error,
+    folder, options, stall,
 };
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, SqlState};
 
-/// From this size on, writing files beats the log and the memtable, flush included.
-const INGEST_FROM_WRITES: usize = 40_000;
+/// From this many writes on, or this many bytes, SST files beat the WAL and the memtable.
+pub const INGEST_FROM_WRITES: usize = 40_000;
+pub const INGEST_FROM_BYTES: usize = 16 << 20;
 /// What a disk must take before opening the store again is worth a try.
 const PROBE_BYTES: usize = 1 << 20;
+/// An ingestion flushes the memtable while all writes wait. A larger one is flushed beforehand.
+const MAX_FLUSHED_IN_INGESTION_BYTES: u64 = 4 << 20;
+const COMPACTION_POLL_INTERVAL: Duration = Duration::from_millis(20);
 
+/// The table store or the view store.
+///
 /// After an error that is in doubt, and after any error of [`Self::sync`], nothing may be written
 /// or synced until [`Self::reopen`]. Any other has left the store as it was.
 pub struct Store {
     instance: ArcSwap<Instance>,
     folder: PathBuf,
-    options: Options,
+    pub(super) options: Options,
     ingestion_options: Options,
-    scratch: Scratch,
     ingestion: Mutex<()>,
+    pub(super) shared: Arc<DataFolder>,
+}
+
+/// What the two stores of a data folder have in common.
+pub(super) struct DataFolder {
+    scratch: Scratch,
+    reserve: Reserve,
     _claim: File,
 }
 
 impl Store {
+    /// Claims a data folder, and opens its table store.
     pub fn open(folder: &Path, memory_bytes: u64) -> Result<Self> {
         let claim = folder::claim(folder)?;
         let memory = Memory::new(memory_bytes as usize);
-        let options = options::options(&memory)?;
+        let (options, reserve) = (options::options(&memory)?, Reserve::new(folder, &memory));
         // First, because it frees the space that a crash has left in spills.
         let scratch = Scratch::new(folder.join("spill"), options.clone(), memory);
-        let instance = ArcSwap::from_pointee(open_instance(folder, &options)?);
+        Self::open_in(folder, options, Arc::new(DataFolder { scratch, reserve, _claim: claim }))
+    }
+
+    pub(super) fn open_in(
+        folder: &Path,
+        options: Options,
+        shared: Arc<DataFolder>,
+    ) -> Result<Self> {
+        let instance = shared.reserve.lend(|| open_instance(folder, &options))?;
         Ok(Self {
-            instance,
+            instance: ArcSwap::from_pointee(instance),
             folder: folder.into(),
             ingestion_options: options::for_ingestion(&options),
             options,
-            scratch,
             ingestion: Mutex::new(()),
-            _claim: claim,
+            shared,
         })
     }
 
     /// Goes on from what is in the files, as a restart would. Earlier snapshots stay as they are,
     /// even if this fails.
     pub fn reopen(&self) -> Result<()> {
-        let probe = tempfile::tempfile_in(&self.folder).and_then(|mut file| {
-            file.write_all(&vec![1; PROBE_BYTES])?;
-            file.sync_data()
-        });
-        probe.map_err(|error| file_error(&self.folder, &error))?;
-        self.instance.load().retire();
+        self.shared.reserve.lend(|| {
+            let probe = tempfile::tempfile_in(&self.folder).and_then(|mut file| {
+                file.write_all(&vec![1; PROBE_BYTES])?;
+                file.sync_data()
+            });
+            probe.map_err(|error| file_error(&self.folder, &error))?;
+            self.close();
+            self.open_again()
+        })
+    }
+
+    pub(super) fn open_again(&self) -> Result<()> {
         self.instance.store(Arc::new(open_instance(&self.folder, &self.options)?));
         Ok(())
     }
@@ -71,38 +99,77 @@ impl Store {
     }
 
     pub fn scratch(&self) -> &Scratch {
-        &self.scratch
+        &self.shared.scratch
+    }
+
+    /// Fails while the disk has no room beyond the reserve, which only a DROP may use.
+    pub fn check_room(&self) -> Result<()> {
+        self.shared.reserve.check()
     }
 
     /// Readable at once, and durable after [`Self::sync`].
     pub fn write(&self, mut batch: Batch<'_>) -> Result<()> {
         let entries = batch.sorted();
-        if entries.len() >= INGEST_FROM_WRITES {
-            return self.ingest(batch.cleared, |files| files.add_writes(&entries, batch.gives_way));
-        }
-        let writes = || {
-            let mut writes = WriteBatch::default();
-            for range in &batch.cleared {
-                writes.delete_range(&range.start, &range.end);
-            }
-            for (key, value) in &entries {
-                match value {
-                    Some(value) => writes.put(key, value),
-                    None => writes.delete(key),
+        let ranges = || batch.cleared.iter().chain(&batch.trimmed);
+        if batch.files.is_empty() {
+            let writes = || {
+                let mut writes = WriteBatch::default();
+                ranges().for_each(|range| writes.delete_range(&range.start, &range.end));
+                for (key, value) in &entries {
+                    match value {
+                        Some(value) => writes.put(key, value),
+                        None => writes.delete(key),
+                    }
                 }
-            }
-            writes
-        };
-        stall::write(&self.instance.load().database.db, true, writes).map_err(Error::in_doubt)?;
-        self.reclaim(batch.cleared);
+                writes
+            };
+            stall::write(&self.instance.load().database.db, true, writes)
+                .map_err(Error::in_doubt)?;
+        } else {
+            let (mut before, mut after) = (self.file_writer()?, self.file_writer()?);
+            before.clear_ranges(ranges())?;
+            after.put_sorted(&entries)?;
+            let (before, after) = (before.finish()?, after.finish()?);
+            let files = [&[&before], &batch.files[..], &[&after]].concat();
+            let _alone = self.ingestion.lock();
+            self.instance.load().ingest(&files).map_err(Error::in_doubt)?;
+            self.ask_for(Chore::PurgeTombstones);
+        }
+        batch.cleared.into_iter().for_each(|range| self.reclaim(range));
         Ok(())
     }
 
-    /// Writes all the batches that the spill was given, and a last one, at once.
-    pub fn write_spilled(&self, mut spill: Spill, last: Batch<'_>) -> Result<()> {
-        spill.write(last)?;
-        let spilled = spill.snapshot().cursor(&keys::everything(), Direction::Forward);
-        self.ingest(spill.cleared, |files| files.add_spilled(spilled))
+    /// For a [`Batch`] that is too large for the WAL.
+    pub fn file_writer(&self) -> Result<FileWriter<'_>> {
+        deferral::expect_ingestion();
+        Ok(FileWriter::new(&self.ingestion_options, self.scratch().folder()?))
+    }
+
+    /// Sorts writes into files. The batch has neither ranges nor files of its own.
+    pub fn files_of(&self, mut batch: Batch<'_>) -> Result<Files> {
+        let mut writer = self.file_writer()?;
+        writer.put_sorted(&batch.sorted())?;
+        writer.finish()
+    }
+
+    /// Does on this thread what an ingestion would otherwise make all writers wait for: it lets
+    /// compactions make room in L0, and flushes the memtable. `check` may end the wait.
+    pub fn make_way_for_files(&self, check: impl Fn() -> Result<()>) -> Result<()> {
+        let instance = self.instance.load_full();
+        let db = &instance.database.db;
+        let property = |name: &_| db.property_int_value(name).ok().flatten().unwrap_or_default();
+        while property(&*properties::num_files_at_level(0)) > options::MAX_FILES_BEFORE_INGESTION
+            && property(properties::BACKGROUND_ERRORS) == 0
+        {
+            check()?;
+            std::thread::sleep(COMPACTION_POLL_INTERVAL);
+        }
+        check()?;
+        if property(properties::CUR_SIZE_ACTIVE_MEM_TABLE) > MAX_FLUSHED_IN_INGESTION_BYTES {
+            // The next write reports a failure.
+            db.flush().ok();
+        }
+        Ok(())
     }
 
     pub fn sync(&self) -> Result<()> {
@@ -114,19 +181,9 @@ impl Store {
         self.instance.load().retire();
     }
 
-    fn ingest(
-        &self,
-        cleared: Vec<KeyRange>,
-        fill: impl FnOnce(&mut Files) -> Result<()>,
-    ) -> Result<()> {
-        let folder = self.scratch.folder()?;
-        self.instance.load().expect_ingestion();
-        let mut files = Files::clearing(&cleared, &self.ingestion_options, folder.path())?;
-        fill(&mut files)?;
-        let _alone = self.ingestion.lock();
-        self.instance.load().ingest(files).map_err(Error::in_doubt)?;
-        self.reclaim(cleared);
-        Ok(())
+    /// Compacts a range that has been deleted, in the background.
+    pub fn reclaim(&self, range: KeyRange) {
+        self.ask_for(Chore::Compact(range));
     }
 
     pub(super) fn folder(&self) -> &Path {
@@ -139,8 +196,8 @@ impl Store {
         act(&self.instance.load().database.db)
     }
 
-    fn reclaim(&self, cleared: Vec<KeyRange>) {
-        cleared.into_iter().for_each(|range| drop(self.instance.load().reclaim.send(range)));
+    fn ask_for(&self, chore: Chore) {
+        self.instance.load().reclaim.send(chore).ok();
     }
 }
 
@@ -148,6 +205,7 @@ fn open_instance(folder: &Path, options: &Options) -> Result<Instance> {
     Instance::open(folder, options).map_err(|error| {
         let hint = error.hint.as_ref().map_or(String::new(), |hint| format!(". {hint}"));
         let message = format!("cannot open the data folder {}: {error}{hint}", folder.display());
-        Error::new(error.state, message)
+        let is_missing = error.message.contains("No such file");
+        Error::new(if is_missing { SqlState::DataCorrupted } else { error.state }, message)
     })
 }

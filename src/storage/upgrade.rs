@@ -1,15 +1,20 @@
-//! Taking from the store, before anything else reads it, what another release's jobs left there.
+//! What start-up does to a folder that another release wrote, before anything else reads it.
 //!
-//! Their fragments, mappings and internal tables may no longer deserialize, so of those only the
-//! key and the job's id are read. One write removes them all and leaves the jobs unplanned.
+//! - The fragments, mappings and internal tables of outdated jobs may no longer deserialize, so of
+//!   those only the key and the job's id are read. One write removes them all and leaves the jobs
+//!   unplanned.
+//! - Format 1 had one store for everything. It is cloned, and each copy keeps its own ranges.
 
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
 use super::records::decode_entry;
-use super::{Batch, Direction, Store, StoreSnapshot, catalog_write, damaged, keys};
-use crate::catalog::{Catalog, CatalogChange, Entry, EntryId};
+use super::{
+    Batch, Direction, Epoch, JobRecord, KeyRange, Store, StoreSnapshot, Write, catalog_write,
+    damaged, keys,
+};
+use crate::catalog::{Catalog, CatalogChange, Entry, EntryId, JobState};
 use crate::error::Result;
 use crate::plan::RelationId;
 
@@ -55,6 +60,46 @@ impl Store {
         fail::fail_point!("upgrade-discarded");
         Ok(())
     }
+}
+
+/// How the keys of a store of format 1 are shared between the two stores.
+#[derive(Default)]
+pub(super) struct Division {
+    pub of_tables: Vec<KeyRange>,
+    pub of_views: Vec<KeyRange>,
+    /// Every job's state is current as of epoch 0, where the change logs begin.
+    pub job_records: Vec<Write>,
+}
+
+pub(super) fn divide(catalog: &Catalog) -> Result<Division> {
+    let (mut division, mut moved) = (Division::default(), BTreeMap::new());
+    for job in catalog.jobs() {
+        let relations = catalog.relations_of(job.id);
+        moved.extend(relations.iter().map(|id| (*id, keys::footprint(*id))));
+        if catalog.indexed_table(job.id).is_some() {
+            // Its entries stay with its table.
+            moved.entry(job.id).and_modify(|range| range.start = keys::relation_range(job.id).end);
+        }
+        let record = JobRecord {
+            job: job.id,
+            build: job.started_at,
+            frontier: Epoch::default(),
+            relations,
+            is_filled: job.state == JobState::Created,
+            has_log: false,
+        };
+        if job.is_running() || job.state == JobState::Failed {
+            division.job_records.push(record.write()?);
+        }
+    }
+    let mut rest = keys::everything();
+    for range in moved.into_values() {
+        let start = std::mem::replace(&mut rest.start, range.end.clone());
+        division.of_tables.push(KeyRange { start, end: range.start.clone() });
+        division.of_views.push(range);
+    }
+    division.of_tables.push(rest);
+    Ok(division)
 }
 
 fn has_outdated_job(snapshot: &StoreSnapshot) -> Result<bool> {

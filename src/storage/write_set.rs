@@ -1,9 +1,9 @@
 //! A sorted overlay of writes on a snapshot.
 
-use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::ops::Bound;
 
+use super::cursor::Source;
 use super::{Bytes, Direction, KeyRange, StoreSnapshot, Write, writes};
 use crate::error::Result;
 
@@ -64,36 +64,11 @@ impl WriteSet {
     {
         let end = range.end.as_slice().max(&range.start);
         let bounds = (Bound::Included(range.start.as_slice()), Bound::Excluded(end));
-        let mut own = self.writes.range::<[u8], _>(bounds);
-        let mut next_own = move || match direction {
-            Direction::Forward => own.next(),
-            Direction::Backward => own.next_back(),
-        };
-        let mut cursor = base.cursor(range, direction);
-        let mut own_head = next_own();
-        let mut stored_head: Option<(Bytes, Result<T>)> = None;
-
+        let own = Source::Pending { rest: self.writes.range::<[u8], _>(bounds), entry: (&[], &[]) };
+        let mut cursor = base.cursor_under(Some(own), range, direction);
         std::iter::from_fn(move || {
-            loop {
-                if stored_head.is_none() {
-                    stored_head = match cursor.next() {
-                        Ok(item) => item.map(|(key, value)| (key.into(), decode(key, value))),
-                        Err(error) => return Some(Err(error)),
-                    };
-                }
-                let Some((key, value)) = own_head else { return Some(stored_head.take()?.1) };
-                let stored_key = stored_head.as_ref().map(|(stored, _)| stored);
-                let order = stored_key.map_or(Ordering::Greater, |it| direction.order(it, key));
-                match order {
-                    Ordering::Less => return Some(stored_head.take()?.1),
-                    Ordering::Equal => stored_head = None,
-                    Ordering::Greater => {}
-                }
-                own_head = next_own();
-                if let Some(value) = value {
-                    return Some(decode(key, value));
-                }
-            }
+            let entry = cursor.next().transpose()?;
+            Some(entry.and_then(|(key, value)| decode(key, value)))
         })
     }
 

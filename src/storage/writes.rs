@@ -1,4 +1,4 @@
-//! Writes that are finished and wait for their epoch's end, packed end to end.
+//! Writes that are finished and wait to be sorted, packed end to end.
 
 use super::Write;
 use super::batch::Entry;

@@ -1,6 +1,6 @@
 //! Backfill: feeding a new view the rows that its upstream already has, while they change.
 //!
-//! There is no snapshot to hold and no log to catch up on. For each vnode of the upstream, a scan
+//! A backfill holds no snapshot from one chunk to the next. For each vnode of the upstream, a scan
 //! keeps two keys: its *position*, and the *last* key that the vnode had when the job began.
 //!
 //! ```text
@@ -9,21 +9,21 @@
 //!     passed              ahead               passed
 //! ```
 //!
-//! **Invariant: after every epoch, downstream holds exactly the upstream rows that are not ahead.**
+//! **Invariant: at the job's frontier, downstream holds exactly the upstream rows that are not
+//! ahead.**
 //!
-//! An epoch keeps it in three steps, whose order matters:
+//! A step to a later epoch keeps it in three parts, whose order matters:
 //!
-//! 1. Read a chunk of the rows ahead, as the *previous* epoch left them, and send it downstream.
-//! 2. Advance the position over the chunk. The invariant now holds for the previous epoch's rows.
-//! 3. Pass on this epoch's changes unless they are ahead. One that is dropped is not lost: it is
-//!    in the store by the time the scan gets there.
+//! 1. Pass on the logged changes up to that epoch, unless they are ahead. The invariant now holds
+//!    at that epoch. A change that is dropped is not lost: it is in the epoch's snapshot.
+//! 2. Read a chunk of the rows ahead from that snapshot, and send it downstream.
+//! 3. Advance the position over the chunk.
 //!
-//! Filtering before advancing would drop a change to a row of the chunk, which the scan has just
-//! read in its old form and will never read again.
+//! Advancing before filtering would pass on a change that the chunk already includes.
 //!
 //! Everything else follows from the invariant:
 //!
-//! - Positions are written in the same atomic epoch as the view's rows, so after a crash they
+//! - Positions are written in the same atomic checkpoint as the view's rows, so after a crash they
 //!   still agree, and the scan simply goes on.
 //! - Positions belong to vnodes, not to actors, so any actor can take over any vnode.
 //! - An update that moves a row is a delete under one key and an insert under another, and each
@@ -41,19 +41,16 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashMapExt};
 
 use super::Context;
-use super::upstream::{StoredChange, Upstream};
 use crate::catalog::{Fragment, Vnode};
-use crate::error::{Error, Result};
+use crate::error::{Control, Error, Result};
 use crate::plan::RelationId;
 use crate::storage::{
-    Direction, KeyRange, Projection, Record, ScanTally, StoreSnapshot, Write, keys,
+    Direction, KeyRange, Projection, Record, ScanTally, StoreSnapshot, StoredChange, Write, keys,
 };
 use crate::types::{Datum, Row};
 
 /// The slot of a scan's one internal table.
 const POSITIONS: usize = 0;
-/// How many rows a chunk reads between two looks at whether it should give way.
-const GIVE_WAY_EVERY_ROWS: i64 = 1024;
 
 /// The stretch of one vnode that a scan has yet to read.
 #[derive(Clone, Debug, PartialEq)]
@@ -70,9 +67,8 @@ impl Ahead {
 
     /// Starting from the position, a chunk never crosses the same tombstones twice.
     fn range(&self, upstream: RelationId, vnode: Vnode) -> KeyRange {
-        let successor = |key: &[u8]| [key, &[0]].concat();
-        let from = self.position.as_deref().map(successor).unwrap_or_default();
-        keys::vnode_range(upstream, vnode, &from, Some(&successor(&self.last)))
+        let from = self.position.as_deref().map(keys::successor).unwrap_or_default();
+        keys::vnode_range(upstream, vnode, &from, Some(&keys::successor(&self.last)))
     }
 
     fn load(context: &Context<'_>, vnode: Vnode) -> Result<Option<Self>> {
@@ -95,25 +91,11 @@ impl Ahead {
 /// The head of a fragment that reads a table or a view.
 pub struct Scan {
     pub upstream: RelationId,
+    pub phase: u32,
     pub projection: Projection,
 }
 
-/// An order to read about `rows` rows from these vnodes, one vnode after another.
-pub struct Chunk<'a> {
-    pub vnodes: &'a [Vnode],
-    pub rows: i64,
-    /// Whether to stop early, because a writer is waiting.
-    pub gives_way: &'a dyn Fn() -> bool,
-}
-
-impl Chunk<'_> {
-    fn is_full(&self, rows: i64) -> bool {
-        let gives_way = rows % GIVE_WAY_EVERY_ROWS == 0 && (self.gives_way)();
-        rows >= self.rows || gives_way
-    }
-}
-
-/// What one epoch did to a scan.
+/// What one piece did to a scan.
 #[derive(Debug, Default)]
 pub struct Advance {
     /// To be added to the scan's tally.
@@ -122,26 +104,14 @@ pub struct Advance {
 }
 
 impl Scan {
-    /// One epoch of a scan whose job is still creating.
-    pub fn backfill(
-        &self,
-        snapshot: &StoreSnapshot,
-        chunk: Option<Chunk<'_>>,
-        changes: &Upstream<'_>,
-        context: &mut Context<'_>,
-    ) -> Result<Advance> {
-        let mut advance = Advance::default();
-        if let Some(chunk) = chunk {
-            self.read_chunk(snapshot, &chunk, &mut advance, context)?;
-        }
-        self.filter(changes, &mut advance, context)?;
-        Ok(advance)
-    }
-
     /// Once nothing is ahead, this is all that a scan does.
-    pub fn follow(&self, changes: &Upstream<'_>, context: &mut Context<'_>) -> Result<()> {
+    pub(super) fn follow<'c>(
+        &self,
+        mut changes: impl Iterator<Item = Result<StoredChange<'c>>>,
+        context: &mut Context<'_>,
+    ) -> Result<()> {
         let mut row = Row::new();
-        changes.for_each(|change| self.pass(change, &mut row, context))
+        changes.try_for_each(|change| self.pass(change?, &mut row, context))
     }
 
     fn pass(
@@ -156,26 +126,27 @@ impl Scan {
         })
     }
 
-    /// Steps 1 and 2.
-    fn read_chunk(
+    /// Parts 2 and 3. It reads about `rows` rows, one vnode after another.
+    pub(super) fn read_chunk(
         &self,
         snapshot: &StoreSnapshot,
-        chunk: &Chunk<'_>,
+        (vnodes, rows): (&[Vnode], i64),
         advance: &mut Advance,
         context: &mut Context<'_>,
     ) -> Result<()> {
         let (mut read, mut row) = (0, Row::new());
-        for &vnode in chunk.vnodes {
+        for &vnode in vnodes {
             let Some(mut ahead) = Ahead::load(context, vnode)? else { continue };
             let mut cursor =
                 snapshot.cursor(&ahead.range(self.upstream, vnode), Direction::Forward);
             let mut stopped_at = None;
             while let Some((key, value)) = cursor.next()? {
+                context.state.check_wanted()?;
                 self.projection.decode_into(key, value, &mut row, |row, count| {
                     read += count;
                     context.emit(vnode, row, count);
                 })?;
-                if chunk.is_full(read) {
+                if read >= rows {
                     stopped_at = Some(Arc::from(keys::suffix(key)));
                     break;
                 }
@@ -196,15 +167,16 @@ impl Scan {
         Ok(())
     }
 
-    /// Step 3. The positions that it loads are those that step 2 has just written.
-    fn filter(
+    /// Part 1.
+    pub(super) fn filter<'c>(
         &self,
-        changes: &Upstream<'_>,
+        mut changes: impl Iterator<Item = Result<StoredChange<'c>>>,
         advance: &mut Advance,
         context: &mut Context<'_>,
     ) -> Result<()> {
         let (mut loaded, mut row) = (HashMap::new(), Row::new());
-        changes.for_each(|change| {
+        changes.try_for_each(|change| {
+            let change = change?;
             let vnode = keys::vnode(change.key);
             let ahead = match loaded.entry(vnode) {
                 Entry::Occupied(known) => known.into_mut(),
@@ -225,7 +197,8 @@ impl Scan {
         snapshot: &StoreSnapshot,
         upstream_rows: i64,
     ) -> Result<Vec<Write>> {
-        let mut state = super::State::new(snapshot, &fragment.tables);
+        let control = Control::default();
+        let mut state = super::State::new(snapshot, &fragment.tables, &control);
         let mut remaining = keys::relation_range(self.upstream);
         // One backward seek for each vnode that has rows.
         while upstream_rows > 0
@@ -241,7 +214,7 @@ impl Scan {
     }
 }
 
-/// Where a scan stands. This is all that recovery needs, and all of it is in the store.
+/// Where a scan stands. This is all that recovery needs, and all of it is in the view store.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Standing {
     pub tally: ScanTally,
@@ -260,7 +233,7 @@ impl Standing {
         Ok(Self { tally: snapshot.record(positions)?.unwrap_or_default(), unfinished })
     }
 
-    /// Takes in one epoch's advances, and gives the writes that record them.
+    /// Takes in one piece's advances, and gives the writes that record them.
     pub fn advance(&mut self, scan: &Fragment, advance: &Advance) -> Vec<Write> {
         let positions = scan.tables[POSITIONS];
         self.tally += advance.tally;
@@ -268,7 +241,7 @@ impl Standing {
             self.unfinished.remove(vnode);
         }
         let mut writes = vec![self.tally.write(positions)];
-        // The positions must go in this very epoch, or a later insert could land ahead of them.
+        // The positions must go in this very piece, or a later insert could land ahead of them.
         if self.tally.ahead == 0 {
             let unfinished = std::mem::take(&mut self.unfinished).into_iter();
             writes.extend(unfinished.map(|vnode| (keys::stored(positions, vnode, &[]), None)));

@@ -1,29 +1,26 @@
 //! All that a fragment's head may touch during its turn.
 
-use std::sync::Arc;
-
 use super::materialize::{self, Materialize};
 use super::outlet::{Outlet, Target};
-use super::parcel::{self, Packer, Parcel};
-use super::{Outcome, State};
+use super::parcel::{self, Parcel};
+use super::{LogTarget, Outcome, State};
 use crate::catalog::Vnode;
 use crate::error::{Error, Result};
-use crate::expr::ZoneEnv;
-use crate::storage::{Batch, Overflow, RowWrite};
+use crate::expr::Env;
+use crate::storage::{Batch, Changes, Overflow, log};
 use crate::types::{Datum, Timestamp};
 
 pub struct Context<'a> {
     pub state: State<'a>,
     pub outlet: Outlet<'a>,
-    pub env: &'a ZoneEnv,
+    pub env: &'a dyn Env,
     pub now: Timestamp,
     /// When to be called again even if nothing changes.
     pub wake_at: Option<Timestamp>,
     pub(super) overflow: &'a Overflow,
     pub(super) outcome: &'a mut Outcome,
-    /// The net changes of the fragment's view, if other jobs scan it.
-    pub(super) for_scans: Option<Packer<'a>>,
-    pub(super) is_subscribed: bool,
+    /// Present if the fragment's view has followers. It holds the block that is being filled.
+    pub(super) log: Option<(&'a LogTarget, Changes)>,
 }
 
 impl Context<'_> {
@@ -56,7 +53,7 @@ impl Context<'_> {
         Ok(())
     }
 
-    /// Called when the vnodes touched so far will get no more changes in this epoch.
+    /// Called when the vnodes touched so far will get no more changes in this piece.
     pub(super) fn settle(&mut self) -> Result<()> {
         let to_view = self.outlet.outputs.iter_mut().find_map(|(target, packer)| match target {
             Target::View(view) => Some((*view, packer.take())),
@@ -72,22 +69,27 @@ impl Context<'_> {
         self.relieve()
     }
 
+    pub(super) fn end_log_block(&mut self) {
+        if let Some((target, block)) = self.log.as_mut().filter(|(_, block)| !block.is_empty()) {
+            let block = std::mem::take(block);
+            self.outcome.logged_bytes += block.as_bytes().len() as u64;
+            self.outcome.writes.push(&target.next_key(), Some(block.as_bytes()));
+        }
+    }
+
     fn materialize(&mut self, view: Materialize<'_>, parcel: Parcel) -> Result<()> {
-        let (overflow, vnode) = (self.overflow, parcel.vnode);
+        let overflow = self.overflow;
         let most = overflow.memory().slice_weight();
         parcel::for_each_slice(&[parcel], most, overflow, |mut records| {
             parcel::consolidate(&mut records);
             view.apply(&records, &mut self.state, &mut self.outcome.writes)?;
-            self.outcome.rows.push((view.view, records.iter().map(|(_, count)| count).sum()));
-            if let Some(packer) = &mut self.for_scans {
-                records.iter().try_for_each(|record| packer.push(vnode, *record))?;
-            }
-            if self.is_subscribed && !records.is_empty() {
-                let rows: Vec<_> = materialize::row_writes(&records).collect();
-                let outcome = &mut *self.outcome;
-                outcome.subscribed_bytes += rows.iter().map(RowWrite::memory_bytes).sum::<usize>();
-                let fits = outcome.subscribed_bytes <= overflow.memory().piece_bytes();
-                outcome.changed.push((view.view, fits.then(|| Arc::new(rows))));
+            self.outcome.rows += records.iter().map(|(_, count)| count).sum::<i64>();
+            for (_, of_key) in materialize::by_key(&records) {
+                let Some((_, block)) = &mut self.log else { break };
+                of_key.iter().for_each(|record| block.push(*record));
+                if block.as_bytes().len() >= log::BLOCK_BYTES {
+                    self.end_log_block();
+                }
             }
             self.relieve()
         })

@@ -23,14 +23,6 @@ pub(super) struct Failures<'a> {
     packer: Packer<'a>,
 }
 
-/// What an epoch did to one view's errors.
-pub struct NetErrors {
-    pub view: RelationId,
-    pub count: i64,
-    /// One of those that were added.
-    pub example: Option<Error>,
-}
-
 impl<'a> Failures<'a> {
     pub fn new(overflow: &'a Overflow) -> Self {
         Self { summed: HashMap::default(), summed_bytes: 0, packer: Packer::new(overflow) }
@@ -59,43 +51,27 @@ impl<'a> Failures<'a> {
 }
 
 impl Outcome {
-    pub fn fail(&mut self, view: RelationId, error: &Error, overflow: &Overflow) -> Result<()> {
-        let mut failures = Failures::new(overflow);
-        failures.push(error, 1)?;
-        self.errors.extend(failures.finish()?.map(|parcel| (view, parcel)));
-        Ok(())
-    }
-
-    /// Turns the errors into writes, on top of those that `store` holds.
+    /// Turns the errors into writes, on top of those that `state` holds. Gives the change in their number.
     pub fn store_errors(
         &mut self,
-        store: &StoreSnapshot,
+        view: RelationId,
+        state: &StoreSnapshot,
         overflow: &Overflow,
-    ) -> Result<Vec<NetErrors>> {
-        let mut by_view = HashMap::<_, Vec<_>>::default();
-        self.errors.drain(..).for_each(|(view, it)| by_view.entry(view).or_default().push(it));
-        let (mut nets, mut writes, mut spill) = (Vec::new(), Writes::default(), None);
-        for (view, parcels) in by_view {
-            let (mut net, most) =
-                (NetErrors { view, count: 0, example: None }, overflow.memory().slice_weight());
-            parcel::for_each_net(&parcels, most, overflow, |(encoded, count)| {
-                let error = decode(encoded)?;
-                writes.extend([store.count_error(view, &error, count)?]);
-                net.count += count;
-                if count > 0 {
-                    net.example.get_or_insert(error);
-                }
-                if writes.memory_bytes() < most {
-                    return Ok(());
-                }
-                let open = spill.take().map_or_else(|| overflow.spill(), Ok)?;
-                spill.insert(open).write(Batch::from(&std::mem::take(&mut writes)))
-            })?;
-            nets.push(net);
-        }
+    ) -> Result<i64> {
+        let (parcels, most) = (std::mem::take(&mut self.errors), overflow.memory().slice_weight());
+        let (mut net, mut writes, mut spill) = (0, Writes::default(), None);
+        parcel::for_each_net(&parcels, most, overflow, |(encoded, count)| {
+            writes.extend([state.count_error(view, &decode(encoded)?, count)?]);
+            net += count;
+            if writes.memory_bytes() < most {
+                return Ok(());
+            }
+            let open = spill.take().map_or_else(|| overflow.spill(), Ok)?;
+            spill.insert(open).write(Batch::from(&std::mem::take(&mut writes)))
+        })?;
         self.writes.append(writes);
         self.spills.extend(spill);
-        Ok(nets)
+        Ok(net)
     }
 }
 

@@ -1,11 +1,12 @@
 //! The end of a job: turning its last fragment's changes into the view's stored rows.
 
 use super::State;
-use super::parcel::{Record, consolidate};
+use super::parcel::consolidate;
 use crate::catalog::Vnode;
 use crate::error::{Error, Result};
 use crate::plan::RelationId;
-use crate::storage::{Bytes, RowWrite, Writes, bag, keys};
+use crate::storage::changes::{self, Record};
+use crate::storage::{Bytes, Writes, bag, keys};
 use crate::types::{Datum, SortOrder, key, row};
 
 #[derive(Clone, Copy)]
@@ -22,10 +23,10 @@ impl Materialize<'_> {
     pub fn encode(&self, vnode: Vnode, row: &[Datum], record: &mut Vec<u8>) {
         record.extend_from_slice(&keys::stored(self.view, vnode, &[]));
         self.key.iter().for_each(|(column, order)| key::encode(&row[*column], *order, record));
-        let key_bytes = record.len() as u32;
+        let key_bytes = record.len();
         row::put_varint(1, record);
         row::encode(row, record);
-        record.extend_from_slice(&key_bytes.to_le_bytes());
+        changes::end_stored(key_bytes, record);
     }
 
     /// `records` are consolidated. What need not be read again goes straight to `finished`.
@@ -58,30 +59,19 @@ impl Materialize<'_> {
                     "a row was retracted from a view that does not hold it",
                 ));
             }
-            state.write(key, bag_of(rows, 1));
+            state.write(key, bag_of(rows));
         }
         Ok(())
     }
 }
 
 /// The key and the value in a record that [`Materialize::encode`] made.
-pub fn split(record: &[u8]) -> (&[u8], &[u8]) {
-    let parts = record.split_last_chunk().and_then(|(both, key_bytes)| {
-        both.split_at_checked(u32::from_le_bytes(*key_bytes) as usize)
-    });
-    parts.unwrap_or_default()
+fn split(record: &[u8]) -> (&[u8], &[u8]) {
+    changes::split_stored(record).unwrap_or_default()
 }
 
-/// Consolidated records, as subscribers take them.
-pub fn row_writes<'a>(records: &'a [Record<'a>]) -> impl Iterator<Item = RowWrite> {
-    by_key(records).map(|(key, net)| RowWrite {
-        key: key.into(),
-        old: bag_of(rows_of(net), -1),
-        new: bag_of(rows_of(net), 1),
-    })
-}
-
-fn by_key<'a>(records: &'a [Record<'a>]) -> impl Iterator<Item = (&'a [u8], &'a [Record<'a>])> {
+/// Cuts consolidated records into the runs of one key.
+pub fn by_key<'a>(records: &'a [Record<'a>]) -> impl Iterator<Item = (&'a [u8], &'a [Record<'a>])> {
     records.chunk_by(|a, b| split(a.0).0 == split(b.0).0).map(|net| (split(net[0].0).0, net))
 }
 
@@ -90,11 +80,8 @@ fn rows_of<'a>(records: &[Record<'a>]) -> impl Iterator<Item = Record<'a>> {
     records.iter().map(|(record, count)| (split(record).1.get(1..).unwrap_or_default(), *count))
 }
 
-/// The rows whose count has this sign.
-fn bag_of<'a>(rows: impl IntoIterator<Item = Record<'a>>, sign: i64) -> Option<Bytes> {
+fn bag_of(rows: Vec<Record<'_>>) -> Option<Bytes> {
     let mut bag = Bytes::new();
-    for (row, count) in rows.into_iter().filter(|(_, count)| count.signum() == sign) {
-        bag::push(&mut bag, row, count.unsigned_abs());
-    }
+    rows.into_iter().for_each(|(row, count)| bag::push(&mut bag, row, count.unsigned_abs()));
     (!bag.is_empty()).then_some(bag)
 }

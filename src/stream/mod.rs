@@ -1,22 +1,24 @@
-//! Incremental execution: the changes of one epoch go in, and the writes that keep every view
-//! equal to its query come out.
+//! Incremental execution: changes to one job's inputs go in, and the writes that keep its view equal
+//! to its query come out. One such pass is a *piece*, and a job's step is one piece or several.
 //!
 //! ```text
 //!            stage 0         stage 1          stage 2
 //! orders ──► scan ─┐
-//!                  ├─ exchange ─► join ─ exchange ─► aggregate ─► view ──► scans of that view
+//!                  ├─ exchange ─► join ─ exchange ─► aggregate ─► view, and its change log
 //! customers► scan ─┘
 //! ```
 //!
-//! Nothing here writes to the store or remembers an epoch. A fragment reads the last snapshot
-//! written and returns an [`Outcome`], so an epoch can be thrown away or run again, and a vnode
+//! Nothing here writes to the store or remembers a piece. A fragment reads a snapshot of the job's
+//! state and returns an [`Outcome`], so a step can be thrown away or run again, and a vnode
 //! changes hands by a change of the [`Routes`] alone.
 
 pub mod backfill;
 mod context;
 mod failures;
+mod index;
 mod materialize;
 mod meter;
+mod net;
 mod operator;
 pub mod operators;
 mod outlet;
@@ -27,15 +29,15 @@ mod run;
 mod state;
 #[cfg(test)]
 pub mod testing;
-mod upstream;
 mod workers;
 
 pub use context::Context;
-pub use failures::NetErrors;
+pub use index::IndexEncoder;
 pub use meter::Reading;
+pub use net::Net;
 pub use operator::{Change, Operator, Slices};
 pub use packet::{Packet, Payload, Placement};
 pub use routes::{Route, Routes};
-pub use run::{EpochInput, Outcome, run_inline};
+pub use run::{LogTarget, Outcome, PieceInput, run_inline};
 pub use state::{Group, GroupSpan, State};
 pub use workers::Workers;

@@ -3,9 +3,10 @@
 use std::cmp::Reverse;
 
 use super::Context;
-use super::parcel::{self, Parcel, Record};
+use super::parcel::{self, Parcel};
 use crate::catalog::Vnode;
 use crate::error::Result;
+use crate::storage::changes::Record;
 use crate::types::{Row, row};
 
 /// Light vnodes go to an operator together, up to this weight.
@@ -24,13 +25,13 @@ pub struct Change {
 /// An `Err` means that the store or an invariant failed. An expression that fails on a row is
 /// ordinary, and goes to [`Context::fail`].
 pub trait Operator: Send + Sync {
-    /// Called on a singleton in its job's first epoch, for rows that no input causes.
+    /// Called on a singleton in its job's first step, for rows that no input causes.
     fn start(&self, _context: &mut Context<'_>) -> Result<()> {
         Ok(())
     }
 
     /// Takes the changes of some vnodes, by port. They are in no order and not consolidated, but
-    /// could be an epoch by themselves. An operator that reads the clock may get none.
+    /// could be a commit by themselves. An operator that reads the clock may get none.
     fn apply(&self, inputs: Vec<Vec<Change>>, context: &mut Context<'_>) -> Result<()>;
 
     /// Takes all of one vnode's changes, when they are too many to decode at once.
@@ -74,7 +75,7 @@ impl Slices<'_> {
     }
 }
 
-/// Gives an operator an epoch's parcels, each with its port, one vnode after another.
+/// Gives an operator a piece's parcels, each with its port, one vnode after another.
 pub(super) fn feed(
     operator: &dyn Operator,
     ports: usize,

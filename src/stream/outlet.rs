@@ -1,23 +1,21 @@
 //! The way out of a fragment. Each row that its head emits goes at once through the stateless steps
 //! and into the parcels of its outputs, so no list of rows is ever built.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-
 use super::failures::Failures;
 use super::materialize::Materialize;
 use super::operators::check_unfolded;
 use super::operators::combiner::Combiner;
 use super::parcel::Packer;
 use crate::catalog::Vnode;
-use crate::error::{Error, Result};
-use crate::expr::{Expr, ExprKind, SetCall, ZoneEnv, expand};
+use crate::error::{Control, Error, Result};
+use crate::expr::{Env, Expr, ExprKind, SetCall, expand};
 use crate::plan::fragment::Step;
 use crate::storage::Overflow;
 use crate::types::{Datum, Row, key, row};
 
 pub struct Outlet<'a> {
     steps: &'a [Step],
-    env: &'a ZoneEnv,
+    env: &'a dyn Env,
     pub(super) outputs: Vec<(Target<'a>, Packer<'a>)>,
     pub(super) errors: Failures<'a>,
     /// Why a parcel could not be filled. Nothing is emitted after that.
@@ -25,7 +23,7 @@ pub struct Outlet<'a> {
     /// How many changes came from the head, and how many left the last step.
     pub(super) produced: usize,
     pub(super) sent: usize,
-    pub(super) gives_way: Option<&'a AtomicBool>,
+    control: &'a Control,
     spare_rows: Vec<Row>,
     record: Vec<u8>,
 }
@@ -70,13 +68,14 @@ impl Exchange<'_> {
 impl<'a> Outlet<'a> {
     pub(super) fn new(
         steps: &'a [Step],
-        env: &'a ZoneEnv,
+        env: &'a dyn Env,
         outputs: Vec<(Target<'a>, Packer<'a>)>,
         overflow: &'a Overflow,
     ) -> Self {
-        let (fault, produced, sent, gives_way, spare_rows) = Default::default();
+        let (fault, produced, sent, spare_rows) = Default::default();
+        let control = &*overflow.control;
         let (errors, record) = (Failures::new(overflow), Vec::with_capacity(128));
-        Self { steps, env, outputs, errors, fault, produced, sent, gives_way, spare_rows, record }
+        Self { steps, env, outputs, errors, fault, produced, sent, control, spare_rows, record }
     }
 
     #[inline]
@@ -94,7 +93,7 @@ impl<'a> Outlet<'a> {
     }
 
     fn is_open(&self) -> bool {
-        self.fault.is_none() && !self.gives_way.is_some_and(|flag| flag.load(Ordering::Relaxed))
+        self.fault.is_none() && self.control.may_go_on()
     }
 
     #[inline]

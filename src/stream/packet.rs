@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::Route;
 use super::parcel::Parcel;
 use crate::catalog::{FragmentId, Vnode};
-use crate::storage::RowWrite;
+use crate::storage::Changes;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Packet {
@@ -20,20 +20,18 @@ pub struct Packet {
 pub enum Payload {
     /// From an exchange.
     Changes { port: usize, parcels: Vec<Parcel> },
-    /// For a scan: the changes of its table. They are shared by all scans and workers, and each
-    /// takes the vnodes that it owns.
-    TableChanges(Arc<Vec<RowWrite>>),
-    /// The same for a scan of a view.
-    ViewChanges(Arc<Vec<Parcel>>),
+    /// For a scan: blocks of its upstream's change log. They are shared by all scans and workers,
+    /// and each takes the vnodes that it owns.
+    Logged(Arc<Vec<Arc<Changes>>>),
     /// For a scan: read this many rows ahead.
     Chunk { vnodes: Vec<Vnode>, rows: i64 },
-    /// For a singleton: this is its job's first epoch.
+    /// For a singleton: this is its job's first step.
     Start,
     /// The time that the operator asked for has come.
     Wake,
 }
 
-/// Who runs an epoch.
+/// Who runs a piece.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Placement {
     /// Each actor's worker.
@@ -71,18 +69,10 @@ impl Placement {
         shares
     }
 
-    /// Sends a relation's changes to each worker of each of its scans.
-    pub fn fan_out<'a>(
-        self,
-        scans: impl Iterator<Item = &'a Route>,
-        changes: &Payload,
-        send: &mut impl FnMut(Packet),
-    ) {
-        for scan in scans {
-            let workers = if self == Self::Inline { 1 } else { scan.worker_limit };
-            for worker in 0..workers {
-                send(Packet { worker, fragment: scan.fragment.id, payload: changes.clone() });
-            }
-        }
+    /// The packets that take a relation's changes to each worker of a scan.
+    pub fn fan_out(self, scan: &Route, changes: &Payload) -> impl Iterator<Item = Packet> {
+        let (workers, fragment) =
+            (if self == Self::Inline { 1 } else { scan.worker_limit }, scan.fragment.id);
+        (0..workers).map(move |worker| Packet { worker, fragment, payload: changes.clone() })
     }
 }

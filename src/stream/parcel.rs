@@ -2,22 +2,17 @@
 //!
 //! Encoded, a row takes a tenth of the memory and no allocation. Its receiver decodes a few vnodes
 //! at a time, so the rows that an operator works on fit in the processor's cache, however large
-//! the epoch is. A parcel that memory cannot hold lies in the epoch's [`Overflow`].
+//! the piece is. A parcel that memory cannot hold lies in the piece's [`Overflow`].
 
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::catalog::Vnode;
-use crate::error::{Error, Result};
-use crate::storage::{Extent, Overflow};
-use crate::types::row::{put_varint, take_varint};
+use crate::error::Result;
+use crate::storage::changes::{RECORD_WEIGHT, Record};
+use crate::storage::{Changes, Extent, Overflow};
 
-/// Some bytes, and how many more copies of them there are.
-pub type Record<'a> = (&'a [u8], i64);
-
-/// What a record weighs beside its bytes. Weight predicts the memory that it takes when decoded.
-const RECORD_WEIGHT: usize = 64;
-/// How much is packed between two looks at the epoch's memory.
+/// How much is packed between two looks at the piece's memory.
 const COUNT_EVERY_BYTES: usize = 64 << 10;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -26,22 +21,43 @@ pub struct Parcel {
     pub weight: usize,
     has_retractions: bool,
     moved: Vec<Extent>,
-    held: Vec<u8>,
+    held: Changes,
+}
+
+/// What is left of a parcel that is read one block at a time.
+pub struct Blocks {
+    moved: std::vec::IntoIter<Extent>,
+    held: Option<Changes>,
+}
+
+impl From<Parcel> for Blocks {
+    fn from(parcel: Parcel) -> Self {
+        Self { moved: parcel.moved.into_iter(), held: Some(parcel.held) }
+    }
+}
+
+impl Blocks {
+    pub fn next(&mut self, overflow: &Overflow) -> Result<Option<Changes>> {
+        self.moved.next().map_or_else(|| Ok(self.held.take()), |it| overflow.read(it).map(Some))
+    }
 }
 
 impl Parcel {
     fn new(vnode: Vnode) -> Self {
-        Self { vnode, weight: 0, has_retractions: false, moved: Vec::new(), held: Vec::new() }
+        Self {
+            vnode,
+            weight: 0,
+            has_retractions: false,
+            moved: Vec::new(),
+            held: Changes::default(),
+        }
     }
 
     #[inline]
     fn push(&mut self, (bytes, count): Record<'_>) {
         self.weight += RECORD_WEIGHT + bytes.len();
         self.has_retractions |= count < 0;
-        self.held.reserve(bytes.len() + 8);
-        put_varint(count.unsigned_abs(), &mut self.held);
-        put_varint((bytes.len() as u64) << 1 | u64::from(count < 0), &mut self.held);
-        self.held.extend_from_slice(bytes);
+        self.held.push((bytes, count));
     }
 
     pub fn for_each(
@@ -49,12 +65,10 @@ impl Parcel {
         overflow: &Overflow,
         mut take: impl FnMut(Record<'_>) -> Result<()>,
     ) -> Result<()> {
-        let mut buffer = Vec::new();
         for extent in &self.moved {
-            overflow.read(*extent, &mut buffer)?;
-            records(&buffer).try_for_each(|record| take(record?))?;
+            overflow.read(*extent)?.records().try_for_each(|record| take(record?))?;
         }
-        records(&self.held).try_for_each(|record| take(record?))
+        self.held.records().try_for_each(|record| take(record?))
     }
 
     /// All the records of some parcels, in one that is in memory.
@@ -74,18 +88,6 @@ impl Parcel {
         })?;
         Ok(spare)
     }
-}
-
-#[inline]
-fn records(mut block: &[u8]) -> impl Iterator<Item = Result<Record<'_>>> {
-    #[inline]
-    fn take<'a>(block: &mut &'a [u8]) -> Result<Record<'a>> {
-        let (copies, header) = (take_varint(block)? as i64, take_varint(block)?);
-        let bytes = block.split_off(..(header >> 1) as usize);
-        let bytes = bytes.ok_or_else(|| Error::internal("a parcel is cut short"))?;
-        Ok((bytes, if header & 1 == 1 { copies.wrapping_neg() } else { copies }))
-    }
-    std::iter::from_fn(move || (!block.is_empty()).then(|| take(&mut block)))
 }
 
 fn for_each(
@@ -145,7 +147,7 @@ impl<'a> Packer<'a> {
 
 /// Hands over the records of one vnode in *slices* of about `most` weight.
 ///
-/// Each slice is valid as an epoch of its own: it retracts only what is there, and gives no unique
+/// Each slice is valid as a piece of its own: it retracts only what is there, and gives no unique
 /// key a second row. Insertions alone are so in any order. With retractions among them, equal
 /// records are first brought together and summed, and then all that is retracted goes first.
 pub fn for_each_slice(
@@ -155,7 +157,7 @@ pub fn for_each_slice(
     mut take: impl FnMut(Vec<Record<'_>>) -> Result<()>,
 ) -> Result<()> {
     let (mut slice, weight) = (Parcel::new(Vnode::FIRST), weight(parcels));
-    let mut hand_over = |slice: &Parcel| take(records(&slice.held).collect::<Result<_>>()?);
+    let mut hand_over = |slice: &Parcel| take(slice.held.records().collect::<Result<_>>()?);
     if weight <= most {
         return hand_over(Parcel::gather(parcels, overflow, &mut slice)?);
     }
@@ -201,7 +203,7 @@ fn for_each_summed(
 ) -> Result<()> {
     let mut spare = Parcel::new(Vnode::FIRST);
     let all = Parcel::gather(parcels, overflow, &mut spare)?;
-    let mut net = records(&all.held).collect::<Result<Vec<_>>>()?;
+    let mut net = all.held.records().collect::<Result<Vec<_>>>()?;
     consolidate(&mut net);
     net.into_iter().try_for_each(take)
 }
@@ -239,7 +241,7 @@ mod tests {
     fn slices_of_a_parcel_larger_than_memory_retract_first_and_add_up() {
         let folder = tempfile::tempdir().unwrap();
         let store = Store::open(folder.path(), 1 << 20).unwrap();
-        let overflow = Overflow::new(store.scratch().clone());
+        let overflow = Overflow::small(store.scratch().clone());
         let (mut packer, mut expected) = (Packer::new(&overflow), BTreeMap::new());
         for index in 0..30_000_i64 {
             let (bytes, count) = (format!("{:040}", index % 7001).into_bytes(), index % 5 - 2);

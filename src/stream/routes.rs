@@ -1,40 +1,33 @@
-//! The routing table: the running fragments of all jobs, as one graph.
+//! A job's routing table: its running fragments, as one graph.
 //!
-//! It is derived from the catalog and replaced between epochs. That is all there is to creating,
-//! dropping or rescaling a job, as far as the workers can tell.
+//! It is derived from the catalog and replaced between steps. That is all there is to rescaling a
+//! job, as far as the workers can tell.
 
 use std::sync::Arc;
-
-use foldhash::HashMap;
 
 use super::backfill::Scan;
 use super::meter::Meter;
 use super::operators::combiner::{PARTIAL_PORT, combinable};
 use super::{Operator, operators};
-use crate::catalog::{Catalog, Fragment, FragmentId, JobState, VnodeMapping};
+use crate::catalog::{Catalog, Fragment, FragmentId, Job, JobState, VnodeMapping};
 use crate::error::{Error, Result};
-use crate::expr::ZoneEnv;
-use crate::plan::RelationId;
 use crate::plan::fragment::{Head, Output};
 use crate::storage::{Layout, Projection};
 
+/// By the fragments' numbers, so each comes after all that it reads.
 #[derive(Default)]
-pub struct Routes {
-    routes: HashMap<FragmentId, Route>,
-    scans: HashMap<RelationId, Vec<FragmentId>>,
-}
+pub struct Routes(Vec<Route>);
 
 pub struct Route {
     pub fragment: Arc<Fragment>,
     pub mapping: Arc<VnodeMapping>,
     /// No actor is on this worker or a later one.
     pub worker_limit: u32,
-    /// Greater than that of everything upstream, other jobs included.
+    /// Greater than that of everything upstream.
     pub stage: u32,
     pub ports: usize,
-    pub is_backfilling: bool,
+    is_backfilling: bool,
     pub head: Arc<RunnableHead>,
-    pub env: ZoneEnv,
     pub meter: Arc<Meter>,
 }
 
@@ -44,79 +37,63 @@ pub enum RunnableHead {
 }
 
 impl Routes {
-    /// Routes every running job for which `is_sound` holds, reusing the operators of `self`.
-    pub fn rebuilt(
-        &self,
-        catalog: &Catalog,
-        is_sound: impl Fn(RelationId) -> bool,
-    ) -> Result<Self> {
-        let mut next = Self::default();
-        let mut view_stages = HashMap::default();
-        let mut inputs = HashMap::<FragmentId, (u32, usize)>::default();
-        // A fragment is numbered after all that it reads, so this order is topological.
-        for fragment in catalog.fragments() {
-            let job = catalog.job(fragment.job).filter(|job| job.is_running() && is_sound(job.id));
-            let (Some(job), Some(mapping)) = (job, catalog.mapping(fragment.id)) else { continue };
-            let (mut stage, ports) = inputs.remove(&fragment.id).unwrap_or_default();
-            if let Head::Scan(scan) = &fragment.plan.head {
-                stage = view_stages.get(&scan.relation).map_or(0, |stage| stage + 1);
-                next.scans.entry(scan.relation).or_default().push(fragment.id);
-            }
+    /// Routes a job as the catalog has it, reusing the operators of `self`.
+    pub fn rebuilt(&self, catalog: &Catalog, job: &Job) -> Result<Self> {
+        let fragments: Vec<_> = catalog.fragments_of(job.id).collect();
+        let (mut routes, mut inputs) = (Vec::new(), vec![(0, 0); fragments.len()]);
+        for (number, fragment) in fragments.into_iter().enumerate() {
+            let (stage, ports) = inputs[number];
             for output in &fragment.plan.outputs {
-                match output {
-                    Output::Exchange { to, port, .. } => {
-                        let input = inputs.entry(fragment.sibling(*to)).or_default();
-                        *input = (input.0.max(stage + 1), input.1.max(port + 1));
-                    }
-                    Output::Materialize { .. } => drop(view_stages.insert(job.id, stage)),
+                if let Output::Exchange { to, port, .. } = output {
+                    inputs[*to] = (inputs[*to].0.max(stage + 1), inputs[*to].1.max(port + 1));
                 }
             }
-            let head = match self.routes.get(&fragment.id) {
+            let mapping = catalog.mapping(fragment.id);
+            let mapping = mapping.ok_or_else(|| Error::internal("a fragment has no actors"))?;
+            let old = self.get(fragment.id);
+            let head = match old {
                 Some(route) => route.head.clone(),
                 None => Arc::new(RunnableHead::new(&fragment.plan.head, catalog)?),
             };
             let is_backfilling = job.state == JobState::Creating;
-            let alike = self.get(fragment.id).filter(|old| old.is_backfilling == is_backfilling);
-            let route = Route {
+            let alike = old.filter(|old| old.is_backfilling == is_backfilling);
+            routes.push(Route {
                 fragment: fragment.clone(),
                 mapping: mapping.clone(),
-                worker_limit: mapping
-                    .actors
-                    .iter()
-                    .map(|actor| actor.worker + 1)
-                    .max()
-                    .unwrap_or(1),
+                worker_limit: mapping.actors.iter().map(|it| it.worker + 1).max().unwrap_or(1),
                 stage,
                 ports: combinable(&fragment.plan.head).map_or(ports, |_| PARTIAL_PORT + 1),
                 is_backfilling,
                 meter: alike.map(|old| old.meter.clone()).unwrap_or_default(),
                 head,
-                env: ZoneEnv(fragment.plan.zone.clone()),
-            };
-            next.routes.insert(fragment.id, route);
+            });
         }
-        Ok(next)
+        Ok(Self(routes))
     }
 
     pub fn get(&self, fragment: FragmentId) -> Option<&Route> {
-        self.routes.get(&fragment)
+        self.0.get(fragment.0.checked_sub(self.0.first()?.fragment.id.0)? as usize)
     }
 
-    /// Packets are only ever addressed to fragments of the same table.
-    pub(super) fn of(&self, fragment: FragmentId) -> &Route {
-        &self.routes[&fragment]
+    pub fn of(&self, fragment: FragmentId) -> &Route {
+        self.get(fragment).expect("packets go only to fragments of the same job")
     }
 
-    pub fn scans_of(&self, relation: RelationId) -> impl Iterator<Item = &Route> {
-        self.scans.get(&relation).into_iter().flatten().map(|fragment| self.of(*fragment))
+    pub fn iter(&self) -> impl Iterator<Item = &Route> {
+        self.0.iter()
     }
 
-    pub fn of_job(&self, job: RelationId) -> impl Iterator<Item = &Route> {
-        self.routes.values().filter(move |route| route.fragment.job == job)
+    /// The fragments that scan, in the order in which they backfill.
+    pub fn scans(&self) -> Vec<(&Route, &Scan)> {
+        let mut scans: Vec<_> = self.iter().filter_map(|it| Some((it, it.scan()?))).collect();
+        scans.sort_by_key(|(_, scan)| scan.phase);
+        scans
     }
 
-    pub fn is_scanned(&self, relation: RelationId) -> bool {
-        self.scans.contains_key(&relation)
+    /// Whether the catalog still gives every fragment the same actors.
+    pub fn has_mappings_of(&self, catalog: &Catalog) -> bool {
+        let mapping = |route: &Route| catalog.mapping(route.fragment.id);
+        self.iter().all(|route| mapping(route).is_some_and(|it| Arc::ptr_eq(it, &route.mapping)))
     }
 }
 
@@ -138,7 +115,7 @@ impl RunnableHead {
                 let upstream = catalog.relation(scan.relation);
                 let upstream = upstream.ok_or_else(|| Error::internal("a scan has no upstream"))?;
                 let projection = Projection::new(Layout::of(upstream), &scan.columns);
-                Ok(Self::Scan(Scan { upstream: scan.relation, projection }))
+                Ok(Self::Scan(Scan { upstream: scan.relation, phase: scan.phase, projection }))
             }
         }
     }

@@ -3,43 +3,59 @@
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Instant;
 
-use foldhash::HashSet;
-
-use super::backfill::{Advance, Chunk, Scan};
+use super::backfill::{Advance, Scan};
 use super::materialize::Materialize;
 use super::operators::combiner::{Combiner, PARTIAL_PORT, combinable};
 use super::outlet::{Exchange, Outlet, Target};
 use super::parcel::{Packer, Parcel};
 use super::routes::RunnableHead;
-use super::upstream::Upstream;
 use super::{Context, Operator, Packet, Payload, Placement, Route, Routes, State, operator};
 use crate::catalog::{Actor, FragmentId};
-use crate::error::{Error, Result};
+use crate::error::{Control, Error, Result};
+use crate::expr::Env;
 use crate::plan::RelationId;
 use crate::plan::fragment::Output;
-use crate::storage::{Overflow, RowWrite, Spill, StoreSnapshot, Writes};
-use crate::types::Timestamp;
+use crate::storage::{Bytes, Changes, Epoch, Overflow, Spill, StoreSnapshot, Writes, keys, log};
+use crate::types::{TimeZone, Timestamp};
 
-/// What all the workers of an epoch share.
+/// What all the workers of a piece share.
 #[derive(Clone)]
-pub struct EpochInput {
+pub struct PieceInput {
     pub routes: Arc<Routes>,
-    /// The last epoch written.
-    pub snapshot: StoreSnapshot,
+    /// The job's state and rows, as the last piece left them.
+    pub state: StoreSnapshot,
+    /// Present if the piece reads a chunk: the scan's upstream, at the end of the step.
+    pub upstream: Option<StoreSnapshot>,
+    /// Whether any scan has rows ahead.
+    pub is_backfilling: bool,
+    /// Present if the view has followers.
+    pub log: Option<Arc<LogTarget>>,
     pub overflow: Arc<Overflow>,
     pub now: Timestamp,
     pub placement: Placement,
-    /// The views whose changes go into the outcome too.
-    pub subscribed: Arc<HashSet<RelationId>>,
-    pub writer_is_waiting: Arc<AtomicBool>,
-    /// The epoch is only a long chunk, and is thrown away if a writer comes.
-    pub is_expendable: bool,
 }
 
-/// What an epoch's fragments want stored.
+/// Numbers the blocks that all pieces and workers of one step add to the view's change log.
+pub struct LogTarget {
+    view: RelationId,
+    epoch: Epoch,
+    next_block: AtomicU32,
+}
+
+impl LogTarget {
+    pub fn new(view: RelationId, epoch: Epoch) -> Self {
+        Self { view, epoch, next_block: AtomicU32::new(0) }
+    }
+
+    pub(super) fn next_key(&self) -> Bytes {
+        log::block_key(self.view, self.epoch, self.next_block.fetch_add(1, Ordering::Relaxed))
+    }
+}
+
+/// What a piece's fragments want stored.
 #[derive(Default)]
 pub struct Outcome {
     /// The writes that memory could not hold. They come before `writes`.
@@ -47,34 +63,49 @@ pub struct Outcome {
     pub writes: Writes,
     /// How much of its writes the overflow has been told of.
     pub(super) counted_bytes: usize,
-    /// By how much each view's row count changes.
-    pub rows: Vec<(RelationId, i64)>,
-    /// Of the subscribed views. None stands for changes that were too many to keep.
-    pub changed: Vec<(RelationId, Option<Arc<Vec<RowWrite>>>)>,
-    pub(super) subscribed_bytes: usize,
-    pub(super) errors: Vec<(RelationId, Parcel)>,
+    /// By how much the view's row count changes.
+    pub rows: i64,
+    /// How much of the writes is the view's change log.
+    pub logged_bytes: u64,
+    pub(super) errors: Vec<Parcel>,
     pub advances: Vec<(FragmentId, Advance)>,
     pub alarms: Vec<(FragmentId, Timestamp)>,
-    /// Jobs that panicked or could not read their state. With any, the rest is worthless.
-    pub faults: Vec<(RelationId, Error)>,
+    /// A fragment panicked, could not read its state or was stopped. The rest is then worthless.
+    pub fault: Option<Error>,
 }
 
 impl Outcome {
-    pub fn absorb(&mut self, mut other: Self) {
+    pub(super) fn absorb(&mut self, mut other: Self) {
         self.spills.append(&mut other.spills);
         self.writes.append(other.writes);
-        self.rows.append(&mut other.rows);
-        self.changed.append(&mut other.changed);
+        self.rows += other.rows;
+        self.logged_bytes += other.logged_bytes;
         self.errors.append(&mut other.errors);
         self.advances.append(&mut other.advances);
         self.alarms.append(&mut other.alarms);
-        self.faults.append(&mut other.faults);
+        self.fault = self.fault.take().or(other.fault);
     }
 }
 
-/// Runs a whole epoch on this thread, with [`Placement::Inline`]. For a few rows, waking the
+/// What a fragment's expressions see. Those that can run long stop with the step.
+struct TurnEnv<'a> {
+    zone: &'a TimeZone,
+    control: &'a Control,
+}
+
+impl Env for TurnEnv<'_> {
+    fn time_zone(&self) -> &TimeZone {
+        self.zone
+    }
+
+    fn check_interrupt(&self) -> Result<()> {
+        self.control.check()
+    }
+}
+
+/// Runs a whole piece on this thread, with [`Placement::Inline`]. For a few rows, waking the
 /// workers at each stage costs many times what the operators do.
-pub fn run_inline(input: &EpochInput, packets: Vec<Packet>) -> Outcome {
+pub fn run_inline(input: &PieceInput, packets: Vec<Packet>) -> Outcome {
     let mut runner = Runner::new(input.clone(), 0);
     let mut inboxes = BTreeMap::<FragmentId, Vec<Payload>>::new();
     for packet in packets {
@@ -89,15 +120,15 @@ pub fn run_inline(input: &EpochInput, packets: Vec<Packet>) -> Outcome {
     runner.outcome
 }
 
-/// One worker's part in one epoch.
+/// One worker's part in one piece.
 pub(super) struct Runner {
-    pub input: EpochInput,
+    pub input: PieceInput,
     pub outcome: Outcome,
     worker: u32,
 }
 
 impl Runner {
-    pub fn new(input: EpochInput, worker: u32) -> Self {
+    pub fn new(input: PieceInput, worker: u32) -> Self {
         Self { input, outcome: Outcome::default(), worker }
     }
 
@@ -108,6 +139,9 @@ impl Runner {
         inbox: Vec<Payload>,
         send: &mut impl FnMut(Packet),
     ) {
+        if self.outcome.fault.is_some() {
+            return;
+        }
         let route = self.input.routes.of(fragment);
         let job = route.fragment.job;
         let is_ours = |actor: &&Actor| {
@@ -126,15 +160,13 @@ impl Runner {
         let result = catch_unwind(AssertUnwindSafe(|| turn.run(inbox, &mut self.outcome, send)))
             .unwrap_or_else(|_| Err(Error::internal("an operator panicked")));
         route.meter.note_turn(started.elapsed());
-        if let Err(error) = result {
-            self.outcome.faults.push((job, error));
-        }
+        self.outcome.fault = result.err();
     }
 }
 
 /// One fragment's turn on one worker, for all the actors that it has there.
 struct Turn<'a> {
-    input: &'a EpochInput,
+    input: &'a PieceInput,
     worker: u32,
     route: &'a Route,
 }
@@ -148,7 +180,8 @@ impl<'a> Turn<'a> {
     ) -> Result<()> {
         fail::fail_point!("fragment-runs");
         let (input, route, fragment) = (self.input, self.route, &*self.route.fragment);
-        let mut context = self.context(outcome);
+        let env = TurnEnv { zone: &fragment.plan.zone, control: &input.overflow.control };
+        let mut context = self.context(outcome, &env);
         context.state.check_wanted()?;
         match &*route.head {
             RunnableHead::Scan(scan) => self.run_scan(scan, &inbox, &mut context)?,
@@ -157,12 +190,13 @@ impl<'a> Turn<'a> {
             }
         }
         context.settle()?;
+        context.end_log_block();
 
-        let Context { outlet, outcome, wake_at, for_scans, .. } = context;
+        let Context { outlet, outcome, wake_at, .. } = context;
         route.meter.note_changes(outlet.produced, outlet.sent);
         let errors = outlet.errors.finish()?;
         tracing::debug!(changes = outlet.sent, has_errors = errors.is_some(), "emitted");
-        outcome.errors.extend(errors.map(|parcel| (fragment.job, parcel)));
+        outcome.errors.extend(errors);
         outcome.alarms.extend(wake_at.map(|time| (fragment.id, time)));
         for (output, (target, mut rows)) in fragment.plan.outputs.iter().zip(outlet.outputs) {
             let (&Output::Exchange { to, port, .. }, Target::Exchange(exchange)) = (output, target)
@@ -179,19 +213,14 @@ impl<'a> Turn<'a> {
                 }
             }
         }
-        if let Some(parcels) = for_scans.map(|mut packer| packer.take()).filter(|it| !it.is_empty())
-        {
-            let changes = Payload::ViewChanges(Arc::new(parcels));
-            input.placement.fan_out(input.routes.scans_of(fragment.job), &changes, send);
-        }
         Ok(())
     }
 
-    fn context<'t>(&self, outcome: &'t mut Outcome) -> Context<'t>
+    fn context<'t>(&self, outcome: &'t mut Outcome, env: &'t dyn Env) -> Context<'t>
     where
         'a: 't,
     {
-        let (input, route, fragment) = (self.input, self.route, &*self.route.fragment);
+        let (input, fragment) = (self.input, &*self.route.fragment);
         let (overflow, view) = (&*input.overflow, fragment.job);
         let target = |output: &'a Output| match output {
             Output::Exchange { to, key, .. } => {
@@ -206,39 +235,42 @@ impl<'a> Turn<'a> {
             }
         };
         let outputs = fragment.plan.outputs.iter().map(|it| (target(it), Packer::new(overflow)));
-        let mut outlet = Outlet::new(&fragment.plan.steps, &route.env, outputs.collect(), overflow);
-        let mut state = State::new(&input.snapshot, &fragment.tables);
-        state.gives_way = input.is_expendable.then_some(&input.writer_is_waiting);
-        outlet.gives_way = state.gives_way;
         Context {
-            state,
-            outlet,
-            env: &route.env,
+            state: State::new(&input.state, &fragment.tables, &overflow.control),
+            outlet: Outlet::new(&fragment.plan.steps, env, outputs.collect(), overflow),
+            env,
             now: input.now,
             wake_at: None,
             overflow,
             outcome,
-            for_scans: input.routes.is_scanned(view).then(|| Packer::new(overflow)),
-            is_subscribed: input.subscribed.contains(&view),
+            log: input.log.as_deref().map(|target| (target, Changes::default())),
         }
     }
 
     fn run_scan(&self, scan: &Scan, inbox: &[Payload], context: &mut Context<'_>) -> Result<()> {
-        let (input, route) = (self.input, self.route);
-        let is_ours = |vnode| input.placement.worker(route, vnode) == self.worker;
-        let changes = Upstream { inbox, is_ours: &is_ours, overflow: &input.overflow };
-        if !route.is_backfilling {
-            return scan.follow(&changes, context);
-        }
-        let gives_way = || input.writer_is_waiting.load(Ordering::Relaxed);
-        let chunk = inbox.iter().find_map(|payload| match payload {
-            Payload::Chunk { vnodes, rows } => {
-                Some(Chunk { vnodes, rows: *rows, gives_way: &gives_way })
+        let (input, route, mut advance) = (self.input, self.route, Advance::default());
+        let is_ours = |key: &[u8]| input.placement.worker(route, keys::vnode(key)) == self.worker;
+        for payload in inbox {
+            match (payload, &input.upstream) {
+                (Payload::Logged(blocks), _) => {
+                    let changes = blocks.iter().flat_map(|block| block.stored());
+                    let changes =
+                        changes.filter(|it| !it.as_ref().is_ok_and(|it| !is_ours(it.key)));
+                    match input.is_backfilling {
+                        true => scan.filter(changes, &mut advance, context)?,
+                        false => scan.follow(changes, context)?,
+                    }
+                }
+                (Payload::Chunk { vnodes, rows }, Some(upstream)) => {
+                    scan.read_chunk(upstream, (vnodes, *rows), &mut advance, context)?;
+                }
+                _ => return Err(Error::internal("a scan has received what is not for a scan")),
             }
-            _ => None,
-        });
-        let advance = scan.backfill(&input.snapshot, chunk, &changes, context)?;
-        context.outcome.advances.push((route.fragment.id, advance));
+        }
+        context
+            .outcome
+            .advances
+            .extend(input.is_backfilling.then_some((route.fragment.id, advance)));
         Ok(())
     }
 

@@ -44,19 +44,18 @@ impl Bench {
         run: impl FnOnce(&mut Context<'_>) -> Result<()>,
     ) -> Outcome {
         let (snapshot, env) = (self.store.snapshot(), &ZoneEnv(TimeZone::utc()));
-        let overflow = &Overflow::new(self.store.scratch().clone());
+        let overflow = &Overflow::new(self.store.scratch().clone(), Default::default());
         let exchange = Exchange { key: &[], vnode_count: 1, combiner: None };
         let output = (Target::Exchange(exchange), Packer::new(overflow));
         let mut context = Context {
-            state: State::new(&snapshot, &self.tables),
+            state: State::new(&snapshot, &self.tables, &overflow.control),
             outlet: Outlet::new(steps, env, vec![output], overflow),
             env,
             now: self.now,
             wake_at: None,
             overflow,
             outcome: &mut super::Outcome::default(),
-            for_scans: None,
-            is_subscribed: false,
+            log: None,
         };
         run(&mut context).unwrap();
         context.settle().unwrap();

@@ -1,4 +1,4 @@
-//! The worker threads, and the one standing timely dataflow on them.
+//! A set of worker threads, and the timely dataflow on them. Each large step has a set to itself.
 //!
 //! ```text
 //! input ──► exchange by worker ──► run the fragments of a stage ──┬──► probe
@@ -6,8 +6,8 @@
 //!                  └──────────────── next stage ◄─────────────────┘
 //! ```
 //!
-//! A timestamp is an epoch and a stage. A worker holds each packet until timely tells it that
-//! nothing more can arrive for its fragment's stage, so a fragment runs once an epoch, on all
+//! A timestamp is a piece and a stage. A worker holds each packet until timely tells it that
+//! nothing more can arrive for its fragment's stage, so a fragment runs once a piece, on all
 //! of its input. The dataflow knows no job, and so never has to change.
 
 use std::cell::RefCell;
@@ -27,15 +27,16 @@ use timely::dataflow::{InputHandle, ProbeHandle};
 use timely::worker::Worker;
 
 use super::run::Runner;
-use super::{EpochInput, Outcome, Packet, Payload};
+use super::{Outcome, Packet, Payload, PieceInput};
 use crate::catalog::FragmentId;
 use crate::config::THREAD_STACK_BYTES;
 use crate::error::{Error, Result};
+use crate::threads;
 
-/// A timestamp is `epoch * STAGES + stage`, counting the epochs that the workers have run.
+/// A timestamp is `piece * STAGES + stage`, counting the pieces that the workers have run.
 const STAGES: u64 = 1 << 20;
 
-type Task = (EpochInput, Vec<Packet>);
+type Task = (PieceInput, Vec<Packet>);
 type Packets = CapacityContainerBuilder<Vec<Packet>>;
 type Inboxes = BTreeMap<FragmentId, Vec<Payload>>;
 
@@ -55,11 +56,9 @@ impl Workers {
         let threads = timely::execute(Config::process(count as usize), move |worker| {
             let serve = || {
                 announce.send(true).ok();
-                let work = || work(worker, &inboxes[worker.index()], &report);
-                if catch_unwind(AssertUnwindSafe(work)).is_err() {
-                    // Operators' panics never get here. The other workers would wait for ever.
-                    std::process::abort();
-                }
+                threads::lower_priority();
+                // Operators' panics never get here.
+                threads::abort_on_panic(|| work(worker, &inboxes[worker.index()], &report));
             };
             // Timely has no setting for its threads' stacks, and there may be no room for one.
             if catch_unwind(AssertUnwindSafe(|| stacker::grow(THREAD_STACK_BYTES, serve))).is_err()
@@ -80,8 +79,8 @@ impl Workers {
         self.tasks.len() as u32
     }
 
-    /// Runs one epoch, with [`super::Placement::Workers`].
-    pub fn run(&self, input: &EpochInput, packets: Vec<Packet>) -> Result<Outcome> {
+    /// Runs one piece, with [`super::Placement::Workers`].
+    pub fn run(&self, input: &PieceInput, packets: Vec<Packet>) -> Result<Outcome> {
         let stopped = || Error::internal("a worker has stopped");
         let mut shares = vec![Vec::new(); self.tasks.len()];
         for packet in packets {
@@ -102,14 +101,14 @@ fn work(worker: &mut Worker, tasks: &Receiver<Task>, report: &Sender<Outcome>) {
     let runner = Rc::new(RefCell::new(None));
     // Not before the first task, which shows that all the workers have started.
     let mut dataflow = None;
-    for (epoch, packets) in tasks {
+    for (piece, packets) in tasks {
         fail::fail_point!("worker-woken");
         let (input, probe) = dataflow.get_or_insert_with(|| build_dataflow(worker, runner.clone()));
-        *runner.borrow_mut() = Some(Runner::new(epoch, worker.index() as u32));
+        *runner.borrow_mut() = Some(Runner::new(piece, worker.index() as u32));
         packets.into_iter().for_each(|packet| input.send(packet));
-        let next_epoch = input.time() + STAGES;
-        input.advance_to(next_epoch);
-        worker.step_or_park_while(None, || probe.less_than(&next_epoch));
+        let next_piece = input.time() + STAGES;
+        input.advance_to(next_piece);
+        worker.step_or_park_while(None, || probe.less_than(&next_piece));
 
         report.send(runner.take().map(|runner| runner.outcome).unwrap_or_default()).ok();
     }
@@ -135,10 +134,10 @@ fn build_dataflow(
                         let Some(arrival) = arrival.retain_least(output.output_index()) else {
                             return;
                         };
-                        let epoch = arrival.time() - arrival.time() % STAGES;
+                        let piece = arrival.time() - arrival.time() % STAGES;
                         for packet in packets.drain(..) {
                             let time =
-                                epoch + u64::from(runner.input.routes.of(packet.fragment).stage);
+                                piece + u64::from(runner.input.routes.of(packet.fragment).stage);
                             let stage = stages.entry(time);
                             let stage =
                                 stage.or_insert_with(|| (arrival.delayed(&time), Inboxes::new()));

@@ -13,6 +13,7 @@ use crate::batch::Rows;
 use crate::catalog::{Catalog, Index, IndexKey, Relation, Vnode};
 use crate::epoch::Snapshot;
 use crate::error::{Error, Result, sql_error};
+use crate::maintain::Views;
 use crate::plan::{ColumnId, Lookup, RelationId};
 use crate::storage::{Bytes, KeyRange, Layout, OpenScan, Projection, StoreSnapshot, keys};
 use crate::types::{Datum, Row, SortOrder};
@@ -27,6 +28,8 @@ const ROWS_PER_SEEK: u64 = 8;
 #[derive(Clone)]
 pub struct Reader {
     pub snapshot: Arc<Snapshot>,
+    /// The materialized views that it reads, and their indexes.
+    pub views: Views,
     pub catalog: Arc<Catalog>,
     /// The start of the statement.
     pub own: Mark,
@@ -95,11 +98,27 @@ impl Reader {
     }
 
     fn stored_rows(&self, relation: &Relation, path: Path) -> Result<Feed> {
-        let (id, store) = (relation.id, self.snapshot.store.clone());
-        let rows = || self.snapshot.row_count(id);
+        let Some(job) = self.catalog.keeper_of(relation) else {
+            let rows = || self.snapshot.row_count(relation.id);
+            return self.read(relation, path, (self.snapshot.store.clone(), &rows));
+        };
+        // The internal tables of a job that is not running are empty.
+        let Some(version) = self.views.get(job).cloned() else { return Ok(listed(Vec::new())) };
+        let mut feed =
+            self.read(relation, path, (version.store.clone(), &|| version.row_count()))?;
+        Ok(Box::new(move |take| feed(take).inspect_err(|error| version.note_failed_read(error))))
+    }
+
+    fn read(
+        &self,
+        relation: &Relation,
+        path: Path,
+        (store, rows): (StoreSnapshot, &dyn Fn() -> u64),
+    ) -> Result<Feed> {
+        let id = relation.id;
         let seeks_pay = |seeks: u64| seeks.saturating_mul(ROWS_PER_SEEK) < rows();
         let scan = |ranges| {
-            let entries = scan_ranges(self.snapshot.store.clone(), ranges);
+            let entries = scan_ranges(store.clone(), ranges);
             let is_small = relation.as_table().is_some() && rows() <= SMALL_TABLE_ROWS;
             if is_small { in_key_order(entries) } else { Ok(entries) }
         };
@@ -110,7 +129,8 @@ impl Reader {
             }
             Path::Index { id, columns, spans } => {
                 let ranges = spans.iter().map(|span| span.in_vnode(id, Vnode::FIRST));
-                let mut entries = scan_ranges(store.clone(), ranges.collect());
+                let index = self.views.get(id).map_or(&store, |index| &index.store);
+                let mut entries = scan_ranges(index.clone(), ranges.collect());
                 let locators = Locators::new(columns.len());
                 Box::new(move |take| {
                     entries(&mut |key, value| {

@@ -37,7 +37,7 @@ pub struct Entries {
     places: Vec<(Range<usize>, Range<usize>)>,
 }
 
-pub struct ShelfCursor(Cursor);
+pub struct ShelfCursor(Cursor<'static>);
 
 impl Shelves {
     pub fn new(scratch: &Scratch) -> Rc<Self> {

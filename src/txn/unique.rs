@@ -1,6 +1,6 @@
 //! Unique indexes.
 //!
-//! An index is stored by its job, in the epoch that stores the table's rows. Until then the
+//! An index's entries are stored in the epoch that stores the table's rows. Until then the
 //! transaction keeps a log of its *claims*: for each unique key that it has taken the locator of
 //! the row, and for each that it has given up nothing. Claims are never committed.
 
@@ -13,6 +13,7 @@ use super::{LockOutcome, Mark, Workspace};
 use crate::catalog::{Catalog, Index, Relation, Vnode};
 use crate::error::{Error, Result, sql_error};
 use crate::expr::Env;
+use crate::maintain::Views;
 use crate::plan::UniqueIndex;
 use crate::storage::{Bytes, Direction, RowWrite, keys, prefix_end};
 use crate::types::{Datum, Row, key};
@@ -27,7 +28,7 @@ pub(super) struct Claims {
     index: Index,
     bound: UniqueIndex,
     log: SharedLog,
-    /// Present while the index is being rebuilt, when only its table knows who has a key.
+    /// Present if the index has failed or is being rebuilt, when only its table knows who has a key.
     bypass: Option<Arc<Catalog>>,
 }
 
@@ -98,7 +99,12 @@ impl Claims {
         }
         if let Some(catalog) = self.bypass.clone() {
             return self.scan_for(
-                &Reader { snapshot: latest, catalog, own: Mark::default() },
+                &Reader {
+                    snapshot: latest,
+                    views: Views::default(),
+                    catalog,
+                    own: Mark::default(),
+                },
                 key,
                 env,
             );

@@ -14,7 +14,7 @@ use super::log::{SharedLog, Version, WriteLog};
 use super::shelves::Shelves;
 use super::{Isolation, Manager, Side};
 use crate::catalog::{Catalog, ForeignKey, Relation, Sequence};
-use crate::epoch::{Commit, Committer, Snapshot, TableRows, TableWrites};
+use crate::epoch::{Commit, Committer, Snapshot, TableWrites};
 use crate::error::{Error, Interrupt, Result, bail, sql_error};
 use crate::parser::LockMode;
 use crate::plan::RelationId;
@@ -114,6 +114,13 @@ impl Workspace {
     pub fn lose_race(&self) -> Error {
         self.lost_race.set(self.isolation.get() == Isolation::ReadCommitted);
         sql_error!(SerializationFailure, "could not serialize access due to concurrent update")
+    }
+
+    /// Notes that the statement must be planned and run again, at any isolation level. It must not
+    /// have done anything yet.
+    pub fn run_again(&self) -> Error {
+        self.lost_race.set(true);
+        sql_error!(SerializationFailure, "the plan of the statement is out of date")
     }
 
     /// Whether the statement that just ran must run again.
@@ -270,7 +277,7 @@ impl Workspace {
             if catalog.relation(table).is_some_and(|relation| relation.as_table().is_some()) {
                 let (truncate, made) = (log.borrow().replaces_stored, log.borrow().end().into());
                 let rows = WriteLog::net_changes(log)?;
-                if truncate || !matches!(&rows, TableRows::Held(rows) if rows.is_empty()) {
+                if truncate || !rows.is_empty() {
                     tables.push(TableWrites { table, truncate, rows, made });
                 }
             }

@@ -92,25 +92,45 @@ fn a_backfill_survives_three_kills_with_changing_workers() {
 }
 
 #[test]
-fn a_panic_fails_its_view_and_nothing_else() {
+fn a_panic_has_its_view_and_those_on_it_rebuilt() {
+    let (counts, total) = ("SELECT k, count(*) FROM t GROUP BY k", "SELECT count(*) FROM t");
     let mut server = Server::start_with(&["--workers", "2", "--inline-rows", "0"]);
     let mut session = filled_table(&server, 100);
-    session.run("CREATE MATERIALIZED VIEW v AS SELECT k, count(*) FROM t GROUP BY k");
+    session.run(&format!("CREATE MATERIALIZED VIEW v AS {counts}"));
+    session.run("CREATE MATERIALIZED VIEW above AS SELECT sum(count) FROM v");
+    // The rebuild then begins paused.
+    session.run("ALTER MATERIALIZED VIEW v SET backfill_rate_limit TO 0");
     server.arm("panic fragment-runs");
     session.run("INSERT INTO t VALUES (0, 0, 0)");
-    session.run("CREATE MATERIALIZED VIEW sound AS SELECT count(*) FROM t");
+    session.assert_view_equals("above", total);
+    session.run(&format!("CREATE MATERIALIZED VIEW sound AS {total}"));
     for _ in 0..2 {
-        assert_eq!(session.sqlstate("SELECT * FROM v"), "XX000");
-        assert_eq!(
-            session.value("SELECT state FROM freshet_catalog.jobs WHERE name = 'v'"),
-            "failed"
-        );
+        let unfinished = "SELECT name FROM freshet_catalog.jobs WHERE ended_at IS NULL";
+        assert_eq!(session.sorted(unfinished), ["above", "v"]);
         session.run("UPDATE t SET k = k + 1");
+        session.assert_view_equals("v", counts);
         assert_eq!(session.value("SELECT * FROM sound"), "101");
         server.restart(&[]);
         session = server.connect();
     }
-    session.run("DROP MATERIALIZED VIEW v");
+    session.run("ALTER MATERIALIZED VIEW v SET backfill_rate_limit TO DEFAULT; WAIT");
+    session.run("DELETE FROM t WHERE id < 10");
+    assert!(session.rows("EXPLAIN SELECT * FROM above").concat().contains("Scan above"));
+    session.assert_view_equals("above", total);
+}
+
+#[test]
+fn a_panic_in_the_commit_loop_ends_the_process() {
+    let mut server = Server::start();
+    filled_table(&server, 10);
+    // The first is written on its session's thread, and the second on the loop's own.
+    for sql in ["DELETE FROM t", "DROP TABLE t"] {
+        server.arm("panic epoch-computed");
+        assert!(server.connect().try_rows(sql).unwrap_err().is_closed());
+        eventually("the process ends", || Session::connect(&server.url()).err());
+        server.restart(&[]);
+        assert_eq!(server.connect().value("SELECT count(*) FROM t"), "10");
+    }
 }
 
 #[test]
@@ -124,7 +144,7 @@ fn a_transaction_with_ddl_lands_whole_or_not_at_all() {
         assert!(server.connect().try_rows(transaction).is_err());
         server.restart(&[]);
         assert_eq!(server.connect().value("SELECT count(*) FROM t"), "100");
-        assert_eq!(server.stored_relations().len(), 1, "after a crash at {point}");
+        server.await_stored_relations(1);
     }
     server.connect().run(transaction);
     server.restart(&[]);
@@ -132,15 +152,16 @@ fn a_transaction_with_ddl_lands_whole_or_not_at_all() {
 }
 
 #[test]
-fn a_worker_that_dies_ends_the_process_rather_than_hang_the_writers() {
-    let mut server = Server::start_with(&["--workers", "2"]);
+fn a_worker_that_dies_ends_the_process_rather_than_hang_the_readers() {
+    let mut server = Server::start_with(&["--workers", "2", "--inline-rows", "128"]);
     let mut session = filled_table(&server, 1000);
     let query = "SELECT count(*), sum(id) FROM t";
     session.run(&format!("CREATE MATERIALIZED VIEW v AS {query}"));
     server.arm("panic worker-woken");
-    assert!(session.try_rows("DELETE FROM t").unwrap_err().is_closed());
+    session.run("DELETE FROM t WHERE id > 500");
+    assert!(session.try_rows("SELECT * FROM v").unwrap_err().is_closed());
     server.restart(&[]);
     session = server.connect();
-    assert_eq!(session.value("SELECT count(*) FROM t"), "1000");
+    assert_eq!(session.value("SELECT count(*) FROM t"), "500");
     session.assert_view_equals("v", query);
 }

@@ -167,7 +167,8 @@ fn dropping_gives_the_disk_space_back() {
     session.run("CREATE TABLE t AS SELECT i, md5(i::text) || md5((-i)::text) FROM generate_series(1, 40000) i");
     session.run("CREATE MATERIALIZED VIEW v AS SELECT * FROM t");
     let sizes = |is_log: bool| -> Vec<u64> {
-        let files = std::fs::read_dir(server.data_dir()).unwrap().flatten();
+        let folders = [server.data_dir(), server.data_dir().join("views")];
+        let files = folders.iter().flat_map(|it| it.read_dir().unwrap().flatten());
         let chosen =
             files.filter(|file| is_log == file.path().extension().is_some_and(|it| it == "log"));
         chosen.flat_map(|file| file.metadata()).map(|metadata| metadata.len()).collect()
@@ -177,7 +178,7 @@ fn dropping_gives_the_disk_space_back() {
     session.run("DROP TABLE t CASCADE");
     eventually("the space is back", || (bytes() < 500_000).then_some(()));
     // The log's files are overwritten in turn, so they stay, but do not add up.
-    assert!(sizes(true).len() <= 3);
+    assert!(sizes(true).len() <= 4);
 }
 
 #[test]
@@ -191,7 +192,7 @@ fn a_view_that_is_still_creating_cannot_be_swapped_in() {
 }
 
 #[test]
-fn chunks_that_give_way_to_a_writer_lose_and_repeat_nothing() {
+fn long_chunks_beside_a_writer_lose_and_repeat_nothing() {
     let server = Server::start();
     let mut session = filled_table(&server, 4000);
     let query = "SELECT k, max(md5(repeat(n::text, 2000))), count(*) FROM t GROUP BY k";

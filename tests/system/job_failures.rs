@@ -206,15 +206,15 @@ fn cancel_and_drop_cascade_leave_nothing_behind() {
     assert_eq!(session.value(&format!("CANCEL JOB {id}")), id.to_string());
     assert_eq!(session.jobs(), []);
     assert_eq!(session.rows("SHOW INTERNAL TABLES"), [""; 0]);
-    assert_eq!(server.stored_relations().len(), 1, "only the table is stored");
+    server.await_stored_relations(1);
 
     start_view(&mut session, "v", 0, ALL);
     start_view(&mut session, "on_v", 0, "SELECT * FROM v");
     assert_eq!(session.sqlstate("DROP TABLE t"), "2BP01");
     session.run("DROP TABLE t CASCADE");
     assert_eq!(session.jobs(), []);
-    server.kill();
-    assert_eq!(server.stored_relations(), [0_u32; 0]);
+    server.restart(&[]);
+    server.await_stored_relations(0);
 }
 
 #[test]
@@ -277,7 +277,7 @@ fn a_job_that_is_dropped_writes_no_partial_output() {
     session.run("DROP MATERIALIZED VIEW v CASCADE");
     assert_eq!(session.rows("SELECT state FROM freshet_catalog.jobs"), ["cancelled", "cancelled"]);
     session.run("INSERT INTO t VALUES (0, 0, 0)");
-    assert_eq!(server.stored_relations().len(), 1, "only the table is stored");
+    server.await_stored_relations(1);
     start_view(&mut session, "v", -1, query);
     finish(&mut session, query);
 }

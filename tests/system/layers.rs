@@ -9,6 +9,7 @@ const ROWS: &[&[&str]] = &[
     &["frontend"],
     &["meta"],
     &["txn"],
+    &["maintain"],
     &["epoch"],
     &["stream", "batch", "binder"],
     &["storage"],
@@ -16,6 +17,7 @@ const ROWS: &[&[&str]] = &[
     &["plan", "parser"],
     &["expr"],
     &["types"],
+    &["threads"],
     &["error", "config", "limits"],
 ];
 

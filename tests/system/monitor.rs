@@ -171,6 +171,7 @@ fn a_json_log_has_nothing_but_json_even_after_a_panic_or_a_refusal() {
     assert_eq!(server.log(), "");
     server.arm("panic fragment-runs");
     session.run("DELETE FROM t");
+    session.run("FLUSH; WAIT");
     assert!(!server.try_restart(&["--log-format", "json", "--http", "no port"]));
 
     let log = server.log();

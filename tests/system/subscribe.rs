@@ -189,6 +189,7 @@ fn the_changes_before_an_error_or_a_drop_still_arrive() {
 fn a_subscriber_that_does_not_read_is_cut_off_and_one_that_does_is_not() {
     let server = Server::start();
     let mut writer = server.connect();
+    writer.run("ALTER SYSTEM SET max_log_size = '64MB'");
     writer.run("CREATE TABLE t (id int, filler text)");
     let [mut idle, mut reading] = ["t", "t"].map(|table| subscriber(&server, table));
     for rows in [70, 35, 35] {

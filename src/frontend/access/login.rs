@@ -48,7 +48,7 @@ impl Frontend {
         if let Some(root) = catalog.role(RoleId::ROOT).filter(|root| root.verifier.is_none()) {
             transaction.stage(Role { verifier: Some(verifier_of(password)?), ..Role::clone(root) });
         }
-        transaction.commit(&drop)
+        transaction.commit()
     }
 
     /// A role with a password needs it. Once root has one, no role gets in without.

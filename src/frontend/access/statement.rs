@@ -31,7 +31,10 @@ impl Context {
             Statement::Refresh(name)
             | Statement::Alter {
                 name,
-                action: AlterAction::SetRateLimit(_) | AlterAction::SetParallelism { .. },
+                action:
+                    AlterAction::SetRateLimit(_)
+                    | AlterAction::SetMaxLag(_)
+                    | AlterAction::SetParallelism { .. },
                 ..
             } => self.check_named(name, |user, relation| user.require_ownership(relation)),
             Statement::Wait(Some(name)) => {

@@ -39,7 +39,7 @@ impl CatalogCache {
     ) -> Result<Self> {
         let replica = Replica::new(notifications, built_in)?;
         // There is no going back to a version before the first one announced.
-        while committer.snapshot().catalog_version < replica.catalog.version {
+        while committer.snapshot().catalog.version < replica.catalog.version {
             thread::sleep(Interrupt::POLL_INTERVAL);
         }
         let latest = ArcSwap::from_pointee(replica.catalog.clone());
@@ -49,14 +49,14 @@ impl CatalogCache {
     /// The latest snapshot with its catalog. Takes no lock unless the catalog has changed.
     pub fn snapshot(&self) -> (Arc<Snapshot>, Arc<Catalog>) {
         let (snapshot, catalog) = (self.committer.snapshot(), self.latest.load_full());
-        if catalog.version == snapshot.catalog_version {
+        if catalog.version == snapshot.catalog.version {
             return (snapshot, catalog);
         }
         let mut replica = self.replica.lock();
         // Taken again under the lock, so that it is no older than what others have applied.
         let snapshot = self.committer.snapshot();
-        if replica.catalog.version != snapshot.catalog_version {
-            replica.advance_to(snapshot.catalog_version);
+        if replica.catalog.version != snapshot.catalog.version {
+            replica.advance_to(snapshot.catalog.version);
             self.latest.store(Arc::new(replica.catalog.clone()));
         }
         (snapshot, self.latest.load_full())

@@ -33,7 +33,9 @@ impl Ddl<'_> {
             AlterAction::OwnerTo(role) => self.alter_owner(&relation, role),
             AlterAction::SwapWith(other) => self.swap(&relation, other),
             AlterAction::Sequence(options) => self.alter_sequence(&relation, options),
-            AlterAction::SetRateLimit(_) | AlterAction::SetParallelism { .. } => {
+            AlterAction::SetRateLimit(_)
+            | AlterAction::SetMaxLag(_)
+            | AlterAction::SetParallelism { .. } => {
                 Err(Error::unsupported(format!("a job setting on {}", self.describe(&relation))))
             }
         }

@@ -74,10 +74,8 @@ impl DdlContext<'_> {
         loop {
             let outcome = self.transaction.statement(|| ddl.run(&parsed.statement));
             let committed = match &outcome {
-                Ok(_) if self.is_alone && ddl.is_job.get() => {
-                    self.transaction.commit_as_job(self.notify)
-                }
-                Ok(_) if self.is_alone => self.transaction.commit(self.notify),
+                Ok(_) if self.is_alone && ddl.is_job.get() => self.transaction.commit_as_job(),
+                Ok(_) if self.is_alone => self.transaction.commit(),
                 _ => Ok(()),
             };
             if committed.as_ref().is_err_and(|error| self.was_overtaken(error)) {

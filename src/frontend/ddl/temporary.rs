@@ -66,7 +66,7 @@ impl Frontend {
         let transaction =
             Transaction::begin(self.clone(), Arc::default(), Isolation::ReadCommitted, false);
         let dropped = as_root(&transaction, |ddl| ddl.drop_temporary_schemas(&is_abandoned));
-        if let Err(error) = dropped.and_then(|()| transaction.commit(&drop)) {
+        if let Err(error) = dropped.and_then(|()| transaction.commit()) {
             tracing::warn!(%error, "could not drop temporary tables");
         }
     }

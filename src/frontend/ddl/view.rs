@@ -10,6 +10,7 @@ use crate::catalog::{
     Column, Definition, JobOptions, MaterializedView, Privileges, Relation, RelationKind,
 };
 use crate::error::{Error, Result, bail, sql_error};
+use crate::frontend::settings::parse_duration;
 use crate::frontend::transaction::PlannedJob;
 use crate::parser::{CreateView, Name, NamedOption, ObjectKind, is_temporary_name, temporary_name};
 use crate::plan::fragment::{JobGraph, plan_view};
@@ -99,10 +100,14 @@ impl Ddl<'_> {
     fn job_options(&self, given: &[NamedOption]) -> Result<JobOptions> {
         let mut options = self.session.job_options;
         for NamedOption { name, value } in given {
+            let value = value.as_deref().unwrap_or_default();
+            if name == "max_lag" {
+                options.max_lag = Some(parse_duration("max_lag", value)?);
+                continue;
+            }
             if name != "backfill_rate_limit" {
                 bail!(InvalidParameterValue, "unrecognized parameter \"{name}\"");
             }
-            let value = value.as_deref().unwrap_or_default();
             let Ok(limit) = value.parse::<i64>() else {
                 bail!(
                     InvalidParameterValue,

@@ -146,10 +146,9 @@ impl Session {
         let Some(block) = &mut self.block else { return Ok(()) };
         // Should the commit panic, what is left is rolled back and not kept as a failed block.
         block.status = Status::Idle;
-        let notify = |notice| self.shared.notify(Severity::Notice, notice);
         let transaction = &block.context.transaction;
         let dropped = self.shared.temporaries.drop_at_commit(transaction);
-        match dropped.and_then(|()| transaction.commit(&notify)) {
+        match dropped.and_then(|()| transaction.commit()) {
             Ok(()) => self.end_transaction(true),
             Err(error) => {
                 self.rollback();

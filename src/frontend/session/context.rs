@@ -53,6 +53,12 @@ impl Shared {
         }
     }
 
+    /// Sends a warning if that is the class of its SQLSTATE, and otherwise a notice.
+    pub fn notice(&self, notice: Error) {
+        let is_warning = notice.state.code().starts_with("01");
+        self.notify(if is_warning { Severity::Warning } else { Severity::Notice }, notice);
+    }
+
     /// For loops over rows. `count` is how many are done.
     pub fn check_now_and_then(&self, count: u64) -> Result<()> {
         if count.is_multiple_of(ROWS_PER_INTERRUPT_CHECK) { self.interrupt.check() } else { Ok(()) }
@@ -136,6 +142,8 @@ impl Context {
             isolation(level)?,
             effects.is_read_only_by_default,
         );
+        let session = shared.clone();
+        let transaction = transaction.notifying(move |notice| session.notice(notice));
         let started_at = Timestamp::now();
         Ok(Rc::new(Self {
             shared,

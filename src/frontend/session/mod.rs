@@ -271,6 +271,7 @@ impl Session {
         self.keeps_cancel_requests = timeout.is_none();
         let context = self.block()?.context.clone();
         context.transaction.set_lock_timeout(values.effects.lock_timeout);
+        context.transaction.set_max_view_staleness(values.effects.max_view_staleness);
         self.activity.lock().start(&self.sql, context.started_at);
         Ok(context)
     }

@@ -69,7 +69,6 @@ impl Input<'_> {
         Ok(self.quantity(MEMORY_UNITS)?.1)
     }
 
-    /// Shown in the largest unit that divides it.
     fn quantity(self, units: &Units) -> Result<(i64, String)> {
         let text = self.text.trim();
         let digits = text.trim_end_matches(|c: char| c.is_ascii_alphabetic());
@@ -85,11 +84,7 @@ impl Input<'_> {
             }
         };
         let value = self.within((number * scale).round_ties_even() as i64, 0..=i32::MAX.into())?;
-        let shown = match units.iter().find(|(_, scale)| value > 0 && value as f64 % scale == 0.0) {
-            Some((name, scale)) => format!("{}{name}", value as f64 / scale),
-            None => value.to_string(),
-        };
-        Ok((value, shown))
+        Ok((value, shown(value, units)))
     }
 
     fn within(self, value: i64, range: RangeInclusive<i64>) -> Result<i64> {
@@ -102,6 +97,33 @@ impl Input<'_> {
         }
         Ok(value)
     }
+}
+
+/// In the largest unit that divides it.
+fn shown(value: i64, units: &Units) -> String {
+    match units.iter().find(|(_, scale)| value > 0 && value as f64 % scale == 0.0) {
+        Some((name, scale)) => format!("{}{name}", value as f64 / scale),
+        None => value.to_string(),
+    }
+}
+
+/// A bare number is in milliseconds.
+pub fn parse_duration(name: &'static str, text: &str) -> Result<Duration> {
+    Input { name, text }
+        .quantity(TIME_UNITS)
+        .map(|(millis, _)| Duration::from_millis(millis as u64))
+}
+
+/// A bare number is in kilobytes.
+pub fn parse_bytes(name: &'static str, text: &str, least: u64) -> Result<u64> {
+    let input = Input { name, text };
+    let kilobytes =
+        input.within(input.quantity(MEMORY_UNITS)?.0, least as i64 / 1024..=i32::MAX.into())?;
+    Ok(kilobytes as u64 * 1024)
+}
+
+pub fn show_bytes(bytes: u64) -> String {
+    shown(bytes as i64 / 1024, MEMORY_UNITS)
 }
 
 pub fn parse_switch(name: &str, text: &str) -> Result<bool> {

@@ -23,7 +23,9 @@ use crate::parser::IsolationLevel;
 use crate::types::{TimeZone, quote_identifier};
 pub use identity::{AUTHORIZATION_SETTING, Identity, NO_ROLE, ROLE_SETTING};
 use input::Input;
-pub use input::{isolation_name, parse_isolation, parse_switch};
+pub use input::{
+    isolation_name, parse_bytes, parse_duration, parse_isolation, parse_switch, show_bytes,
+};
 use table::{Arity, SETTINGS, Setting};
 
 /// The settings that change what Freshet does, in the form in which it uses them.
@@ -34,6 +36,7 @@ pub struct Effects {
     pub search_path: Vec<String>,
     pub statement_timeout: Option<Duration>,
     pub lock_timeout: Option<Duration>,
+    pub max_view_staleness: Option<Duration>,
     pub idle_in_transaction_timeout: Option<Duration>,
     pub idle_session_timeout: Option<Duration>,
     pub default_isolation: IsolationLevel,
@@ -61,6 +64,7 @@ impl Values {
             search_path: Vec::new(),
             statement_timeout: None,
             lock_timeout: None,
+            max_view_staleness: None,
             idle_in_transaction_timeout: None,
             idle_session_timeout: None,
             default_isolation: IsolationLevel::ReadCommitted,
@@ -71,6 +75,7 @@ impl Values {
                 rate_limit: None,
                 parallelism: Parallelism::Adaptive,
                 vnode_count: 0,
+                max_lag: None,
             },
         };
         let texts = SETTINGS.iter().map(|setting| setting.default.into()).collect();

@@ -75,6 +75,8 @@ pub static SETTINGS: &[Setting] = &[
         .about("Actors per fragment of new jobs. ADAPTIVE is one per worker."),
     setting("streaming_max_parallelism", "256", streaming_max_parallelism)
         .about("The vnode count of new jobs."),
+    setting("max_view_staleness", "0", |input, e| input.timeout(&mut e.max_view_staleness))
+        .about("A materialized view that is no further behind is read without waiting."),
     // Sessions and transactions.
     setting("search_path", "\"$user\", public", search_path)
         .listing(Arity::Names)

@@ -4,7 +4,7 @@ use sqlparser::ast;
 
 use super::Request;
 use crate::error::Result;
-use crate::frontend::client::{Severity, Tag};
+use crate::frontend::client::Tag;
 use crate::frontend::ddl::{DdlContext, creates_temporary};
 use crate::frontend::session::{Context, Place, Session};
 use crate::parser::{Parsed, Statement, TEMPORARY_SCHEMA};
@@ -48,10 +48,7 @@ pub(super) fn with_ddl<T>(
         temporaries: &shared.temporaries,
         job_options: env.values.effects.job_options,
         is_alone,
-        notify: &|notice| {
-            let is_warning = notice.state.code().starts_with("01");
-            shared.notify(if is_warning { Severity::Warning } else { Severity::Notice }, notice)
-        },
+        notify: &|notice| shared.notice(notice),
     })
 }
 

@@ -24,7 +24,11 @@ pub fn run(
     let Some(job) = catalog.job(relation.id) else {
         bail!(ObjectNotInPrerequisiteState, "\"{}\" has no running job", relation.name);
     };
-    let sizes = Sizes { catalog: &catalog, snapshot: &reader.snapshot };
+    let maintainer = &context.shared.frontend.maintainer;
+    if analyzes {
+        maintainer.freshen(Some(job.id), context.transaction.wait());
+    }
+    let sizes = Sizes { catalog: &catalog, snapshot: &reader.snapshot, maintainer };
     let fragments = context.shared.frontend.profile(job.id, &sizes)?;
     let busy_seconds: f64 = fragments.iter().map(|fragment| fragment.busy_seconds).sum();
     let mut lines = Vec::new();
@@ -37,7 +41,7 @@ pub fn run(
     }
     if analyzes {
         let period = fragments.first().map_or(0.0, |fragment| fragment.period_seconds);
-        let (rows, bytes) = (reader.snapshot.row_count(job.id), sizes.own_bytes(&relation)?);
+        let (rows, bytes) = (sizes.row_count(job.id), sizes.own_bytes(&relation)?);
         let phase = if job.is_unfinished() { ", with its backfill" } else { "" };
         lines.push(format!("Stored: {rows} rows, {}", size(bytes)?));
         lines.push(format!("Time: {:.3} ms in the last {period:.1} s{phase}", busy_seconds * 1e3));

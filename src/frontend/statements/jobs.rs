@@ -9,6 +9,7 @@ use crate::config;
 use crate::error::{Error, Result, bail, sql_error};
 use crate::frontend::client::{Severity, columns};
 use crate::frontend::session::Context;
+use crate::frontend::settings::{parse_bytes, parse_duration};
 use crate::meta::{JobChange, SystemChange};
 use crate::parser::{AlterAction, Name, ObjectKind};
 use crate::plan::RelationId;
@@ -31,7 +32,17 @@ pub fn cancel(context: &Context, ids: &[u32]) -> Result<Outcome> {
 }
 
 pub fn refresh(context: &Context, view: &Name) -> Result<&'static str> {
-    materialized_view(context, view).map(|_| "REFRESH MATERIALIZED VIEW")
+    let (view, wait) = (materialized_view(context, view)?.id, context.transaction.wait());
+    context
+        .shared
+        .frontend
+        .maintainer
+        .flush(Some(&[view]), wait)
+        .map(|()| "REFRESH MATERIALIZED VIEW")
+}
+
+pub fn flush(context: &Context) -> Result<&'static str> {
+    context.shared.frontend.maintainer.flush(None, context.transaction.wait()).map(|()| "FLUSH")
 }
 
 pub fn alter(
@@ -60,6 +71,12 @@ pub fn alter(
     }
     let change = match *action {
         AlterAction::SetRateLimit(limit) => JobChange::RateLimit(limit),
+        AlterAction::SetMaxLag(_) if kind == ObjectKind::Index => {
+            bail!(WrongObjectType, "only a materialized view has a max_lag");
+        }
+        AlterAction::SetMaxLag(ref lag) => {
+            JobChange::MaxLag(lag.as_ref().map(|lag| parse_duration("max_lag", lag)).transpose()?)
+        }
         AlterAction::SetParallelism { actors, deferred } => {
             let parallelism = match actors {
                 None | Some(0) => Parallelism::Adaptive,
@@ -92,10 +109,15 @@ pub fn alter_system(context: &Context, name: &str, value: Option<&str>) -> Resul
         "max_concurrent_creating_streaming_jobs" => {
             SystemChange::MaxCreatingJobs(count(config::DEFAULT_MAX_CREATING_JOBS)?)
         }
+        "max_log_size" => {
+            let bytes =
+                value.map(|text| parse_bytes("max_log_size", text, config::MIN_MAX_LOG_BYTES));
+            SystemChange::MaxLogBytes(bytes.transpose()?.unwrap_or(config::DEFAULT_MAX_LOG_BYTES))
+        }
         _ => {
             let error =
                 sql_error!(UndefinedObject, "unrecognized configuration parameter \"{name}\"");
-            let hint = "ALTER SYSTEM sets workers and max_concurrent_creating_streaming_jobs.";
+            let hint = "ALTER SYSTEM sets workers, max_log_size and max_concurrent_creating_streaming_jobs.";
             return Err(error.with_hint(hint));
         }
     };

@@ -127,7 +127,10 @@ impl Session {
                 kind,
                 name,
                 if_exists,
-                action: action @ (AlterAction::SetRateLimit(_) | AlterAction::SetParallelism { .. }),
+                action:
+                    action @ (AlterAction::SetRateLimit(_)
+                    | AlterAction::SetMaxLag(_)
+                    | AlterAction::SetParallelism { .. }),
             } => done(jobs::alter(context, *kind, name, *if_exists, action)?),
             Statement::AlterSystem { name, value } => {
                 self.refuse_in_block("ALTER SYSTEM")?;
@@ -142,13 +145,13 @@ impl Session {
                 // It would not hold the transaction's writes.
                 self.refuse_in_block("BACKUP")?;
                 let shared = &context.shared;
-                shared.frontend.committer.back_up(folder.as_ref(), &shared.interrupt)?;
+                shared.frontend.maintainer.back_up(folder.as_ref(), &shared.interrupt)?;
                 done("BACKUP")
             }
 
-            // Views are always current, commits are always synced, and the store compacts itself.
             Statement::Refresh(view) => done(jobs::refresh(context, view)?),
-            Statement::Flush => done("FLUSH"),
+            Statement::Flush => done(jobs::flush(context)?),
+            // Commits are always synced, and the store compacts itself.
             Statement::Checkpoint => done("CHECKPOINT"),
             Statement::Analyze(tables) => check_exist(context, tables).map(|()| done("ANALYZE"))?,
             Statement::Vacuum(tables) => {

@@ -62,6 +62,7 @@ fn setting(context: &Context, name: &str) -> Result<String> {
     match name {
         "workers" => Ok(system().workers.to_string()),
         "max_concurrent_creating_streaming_jobs" => Ok(system().max_creating_jobs.to_string()),
+        "max_log_size" => Ok(crate::frontend::settings::show_bytes(system().max_log_bytes)),
         _ => context.setting(name),
     }
 }

@@ -1,26 +1,26 @@
-//! From what an epoch stored to the rows that a subscriber is sent.
+//! From stored rows and logged changes to the rows that a subscriber is sent.
 //!
-//! Stored changes are net for each key, which is not enough: a row can leave under one hidden key
-//! and come back under another. So they are summed again, by the values that the client sees.
+//! Logged changes are net for each key at best, which is not enough: a row can leave under one
+//! hidden key and come back under another. So they are summed again, by the values that the client
+//! sees. Rows are compared in their encoding, so values that print differently (1.0, 1.00) do not
+//! cancel.
 
-use std::collections::BTreeMap;
 use std::iter;
 
 use crate::batch::Rows;
 use crate::catalog::Relation;
-use crate::epoch::Delta;
 use crate::error::Result;
+use crate::maintain::Feed;
 use crate::plan::RelationId;
-use crate::storage::{Layout, OpenScan, Projection, keys};
+use crate::storage::{Epoch, Layout, OpenScan, Projection, Scratch, StoreSnapshot, keys};
+use crate::stream::Net;
 use crate::types::{Datum, Row, row};
 
+/// Both methods give rows of `epoch, diff, columns…`.
 pub struct Decoder {
     relation: RelationId,
     projection: Projection,
 }
-
-/// Counts by encoded row, so that values which print differently (1.0, 1.00) do not cancel.
-type Net = BTreeMap<Vec<u8>, i64>;
 
 impl Decoder {
     pub fn new(relation: &Relation) -> Self {
@@ -29,77 +29,59 @@ impl Decoder {
         Self { relation: relation.id, projection: Projection::new(Layout::of(relation), &columns) }
     }
 
-    /// Rows of `epoch, diff, columns…`. Those that leave come before those that arrive.
-    pub fn rows(&self, delta: Delta) -> Result<Rows<'static>> {
-        let mut net = Net::new();
-        for write in delta.writes.iter().flat_map(|writes| writes.iter()) {
-            for (value, sign) in [(&write.old, -1), (&write.new, 1)] {
-                let Some(value) = value else { continue };
-                self.projection.decode(&write.key, value, |row, count| {
-                    *net.entry(encode(&row)).or_default() += sign * count;
-                })?;
-            }
-        }
-        let range = keys::relation_range(self.relation);
-        let mut whole = delta.whole.map(|(snapshot, sign)| Whole {
-            scan: OpenScan::new(snapshot, vec![range]),
-            projection: self.projection.clone(),
-            sign,
-            ready: Vec::new(),
-        });
-        let mut rest = None;
-        let changes = iter::from_fn(move || {
-            if let Some(change) = whole.as_mut().and_then(|whole| whole.next(&mut net).transpose())
-            {
-                return Some(change);
-            }
-            whole = None;
-            let (encoded, diff) = rest.get_or_insert_with(|| in_order(&mut net)).next()?;
-            Some(row::decode(&mut encoded.as_slice()).map(|row| (row, diff)))
-        });
-        let epoch = delta.epoch as i64;
-        Ok(Box::new(changes.map(move |change| {
-            let (row, diff) = change?;
-            Ok([Datum::Int8(epoch), Datum::Int8(diff)].into_iter().chain(row).collect())
-        })))
+    /// All the rows of the relation, which are never in memory together.
+    pub fn all_rows(&self, epoch: Epoch, stored: StoreSnapshot) -> Rows<'static> {
+        let scan = OpenScan::new(stored, vec![keys::relation_range(self.relation)]);
+        let (projection, mut ready) = (self.projection.clone(), Vec::new());
+        let mut next = move || {
+            while ready.is_empty()
+                && scan.next(|key, value| {
+                    projection.decode(key, value, |row, n| ready.push((row, n)))
+                })?
+            {}
+            Ok(ready.pop().map(|(row, count)| shown(epoch, count, row)))
+        };
+        Box::new(iter::from_fn(move || next().transpose()))
     }
-}
 
-/// All the rows of a relation, which are never in memory together.
-struct Whole {
-    scan: OpenScan,
-    projection: Projection,
-    sign: i64,
-    ready: Vec<(Row, i64)>,
-}
-
-impl Whole {
-    /// A row that `net` changes too is added to it instead.
-    fn next(&mut self, net: &mut Net) -> Result<Option<(Row, i64)>> {
-        let mut goes_on = true;
-        while goes_on && self.ready.is_empty() {
-            goes_on = self.scan.next(|key, value| {
-                self.projection.decode(key, value, |row, count| {
-                    let changed = if net.is_empty() { None } else { net.get_mut(&encode(&row)) };
-                    match changed {
-                        Some(diff) => *diff += self.sign * count,
-                        None => self.ready.push((row, self.sign * count)),
+    /// The net changes of the feed's next epoch. Those that leave come before those that arrive.
+    /// `check` is given the number of changes handled so far, and may end the work.
+    pub fn changes(
+        &self,
+        (feed, epoch): (&mut Feed, Epoch),
+        scratch: Scratch,
+        check: impl Fn(u64) -> Result<()>,
+    ) -> Result<Rows<'static>> {
+        let (mut read, mut summed, mut encoded) = (0, 0, Vec::new());
+        let fill = |add: &mut dyn FnMut((&[u8], i64)) -> Result<()>| {
+            while let Some(block) = feed.next_block(epoch)? {
+                for change in block.stored() {
+                    let (change, mut rows) = (change?, Vec::new());
+                    self.projection
+                        .decode(change.key, change.value, |row, n| rows.push((row, n)))?;
+                    for (row, count) in rows {
+                        encoded.clear();
+                        row::encode(&row, &mut encoded);
+                        add((&encoded, count.wrapping_mul(change.count)))?;
                     }
-                })
-            })?;
-        }
-        Ok(self.ready.pop())
+                    read += 1;
+                    check(read)?;
+                }
+            }
+            Ok(())
+        };
+        let mut net = Net::of(scratch, fill, || {
+            summed += 1;
+            check(summed)
+        })?;
+        let mut next = move || {
+            let Some((encoded, diff)) = net.next()? else { return Ok(None) };
+            row::decode(&mut encoded.as_slice()).map(|row| Some(shown(epoch, diff, row)))
+        };
+        Ok(Box::new(iter::from_fn(move || next().transpose())))
     }
 }
 
-fn in_order(net: &mut Net) -> std::vec::IntoIter<(Vec<u8>, i64)> {
-    let mut changes: Vec<_> = std::mem::take(net).into_iter().filter(|(_, n)| *n != 0).collect();
-    changes.sort_by_key(|(_, diff)| *diff > 0);
-    changes.into_iter()
-}
-
-fn encode(row: &[Datum]) -> Vec<u8> {
-    let mut encoded = Vec::new();
-    row::encode(row, &mut encoded);
-    encoded
+fn shown(epoch: Epoch, diff: i64, row: Row) -> Row {
+    [Datum::Int8(epoch.0 as i64), Datum::Int8(diff)].into_iter().chain(row).collect()
 }

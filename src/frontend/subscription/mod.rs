@@ -1,7 +1,6 @@
 //! SUBSCRIBE: a relation's rows and then its changes, as an endless result.
 //!
-//! The commit loop fills a [`Feed`] with what each durable epoch stored. All the rest happens
-//! here, on the subscriber's own thread.
+//! A [`Feed`] reads the relation's change log. All of it happens on the subscriber's own thread.
 
 mod changes;
 
@@ -16,21 +15,22 @@ use super::session::{Context, Shared};
 use crate::batch::Rows;
 use crate::binder::{BindContext, OutputColumn};
 use crate::catalog::{Relation, RelationKind};
-use crate::epoch::Feed;
 use crate::error::{Error, Result, sql_error};
+use crate::maintain::{Feed, Wait};
 use crate::parser::{FetchDirection, Subscribe};
+use crate::storage::Epoch;
 use crate::types::{DataType, Row};
 use changes::Decoder;
 
 pub struct Subscription {
     pub columns: Columns,
     shared: Rc<Shared>,
-    feed: Arc<Feed>,
+    feed: Feed,
     permit: Permit,
     decoder: Decoder,
     /// What is left of the epoch being read.
     rows: Rows<'static>,
-    /// A FETCH has given rows and has not ended. If it failed, the client has thrown them away.
+    /// A FETCH has taken changes from the feed and has not ended. If it failed, they are lost.
     is_in_fetch: bool,
 }
 
@@ -61,15 +61,18 @@ fn columns_of(relation: &Relation) -> Columns {
 impl Subscription {
     /// Every commit that is made after this returns will be seen.
     pub fn open(context: &Context, subscribe: &Subscribe) -> Result<Self> {
-        let (relation, feed) = context.look_up(|binder| {
+        let (relation, (feed, epoch, stored)) = context.look_up(|binder| {
             let relation = subject(binder, subscribe)?;
             context.check_needs(&Needs::reading(relation.id))?;
             context.transaction.subscribe(&relation).map(|feed| (relation, feed))
         })?;
         let (shared, decoder) = (context.shared.clone(), Decoder::new(&relation));
         let permit = Permit::new(context, relation.id);
-        let start = feed.next(&shared.interrupt)?;
-        let rows = if subscribe.snapshot { decoder.rows(start)? } else { Box::new(iter::empty()) };
+        let rows = if subscribe.snapshot {
+            decoder.all_rows(epoch, stored)
+        } else {
+            Box::new(iter::empty())
+        };
         Ok(Self {
             columns: columns_of(&relation),
             shared,
@@ -95,7 +98,7 @@ impl Subscription {
             );
             return Err(error.with_hint("Subscribe again."));
         }
-        let mut horizon = 0;
+        let mut horizon = Epoch::default();
         Ok(Box::new(iter::from_fn(move || {
             let mut this = this.borrow_mut();
             let row = if wanted == 0 {
@@ -107,7 +110,12 @@ impl Subscription {
                 if first.is_err() {
                     return Some(first);
                 }
-                horizon = this.feed.horizon().unwrap_or(0);
+                if wanted > 1 {
+                    let notify = |notice| this.shared.notice(notice);
+                    horizon = this
+                        .feed
+                        .horizon(Wait { interrupt: &this.shared.interrupt, notify: &notify });
+                }
                 Some(first)
             };
             wanted -= i64::from(row.is_some());
@@ -117,28 +125,30 @@ impl Subscription {
     }
 
     /// The next row, if it is of no later epoch than `horizon`.
-    fn ready_row(&mut self, horizon: u64) -> Result<Option<Row>> {
+    fn ready_row(&mut self, horizon: Epoch) -> Result<Option<Row>> {
         loop {
             if let Some(row) = self.rows.next() {
                 return row.map(Some);
             }
-            // Lets go of the epoch's snapshot.
+            // Lets go of the first snapshot.
             self.rows = Box::new(iter::empty());
-            let Some(delta) = self.feed.take(horizon) else { return Ok(None) };
-            self.permit.renew(&self.shared.frontend)?;
-            self.rows = self.decoder.rows(delta)?;
+            let Some(epoch) = self.feed.next_epoch(horizon)? else { return Ok(None) };
+            let Shared { frontend, .. } = &*self.shared;
+            self.permit.renew(frontend)?;
+            let (scratch, check) =
+                (frontend.committer.scratch().clone(), |n| self.shared.check_now_and_then(n));
+            let changes = self.decoder.changes((&mut self.feed, epoch), scratch, check);
+            self.rows = changes.inspect_err(|_| self.is_in_fetch = true)?;
         }
     }
 
     fn await_row(&mut self) -> Result<Row> {
         loop {
-            if let Some(row) = self.ready_row(u64::MAX)? {
+            if let Some(row) = self.ready_row(Epoch(u64::MAX))? {
                 return Ok(row);
             }
             self.shared.client.flush()?;
-            let delta = self.feed.next(&self.shared.interrupt)?;
-            self.permit.renew(&self.shared.frontend)?;
-            self.rows = self.decoder.rows(delta)?;
+            self.feed.wait(&self.shared.interrupt)?;
         }
     }
 }

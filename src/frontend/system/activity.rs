@@ -42,6 +42,8 @@ pub(super) const TABLES: &[SystemTable] = &[
 
 fn sessions(sources: &Sources) -> Result<Vec<Row>> {
     let user = sources.user();
+    let mut waiting = sources.frontend.backends.interrupts();
+    waiting.retain(|(_, interrupt)| sources.frontend.maintainer.is_waiting(interrupt));
     let rows = sources.frontend.backends.activities().into_iter().map(|(id, activity)| {
         let mut row = row![
             oid(DATABASE_ID),
@@ -51,7 +53,11 @@ fn sessions(sources: &Sources) -> Result<Vec<Row>> {
             roles::name_of(sources.catalog, activity.role.0),
             activity.application,
         ];
-        let awaits_client = activity.state.starts_with("idle");
+        let awaits_view = waiting.iter().any(|(other, _)| *other == id);
+        let wait_event = match activity.state.starts_with("idle") {
+            true => Some(("Client", "ClientRead")),
+            false => awaits_view.then_some(("IPC", "MaterializedView")),
+        };
         let details = row![
             activity.peer.map(|peer| peer.ip().to_string()),
             activity.peer.map(|peer| i32::from(peer.port())),
@@ -59,8 +65,8 @@ fn sessions(sources: &Sources) -> Result<Vec<Row>> {
             activity.transaction_started_at.map(Datum::Timestamptz),
             activity.query_started_at.map(Datum::Timestamptz),
             Datum::Timestamptz(activity.state_changed_at),
-            awaits_client.then_some("Client"),
-            awaits_client.then_some("ClientRead"),
+            wait_event.map(|(kind, _)| kind),
+            wait_event.map(|(_, event)| event),
             activity.state,
         ];
         if user.acts_as(activity.role) || user.acts_as(RoleId::READ_ALL_STATS) {

@@ -1,9 +1,12 @@
 //! The tables of `freshet_catalog`: jobs, and the fragments, actors and state that run them.
 
+use std::sync::Arc;
+
 use super::table::{SystemTable, table};
-use super::{Sources, create_statement};
-use crate::catalog::{Catalog, Job, Parallelism, RelationKind};
-use crate::error::Result;
+use super::{Sizes, Sources, create_statement};
+use crate::catalog::{Catalog, Ending, Job, Parallelism, Privileges, Relation, RelationKind};
+use crate::error::{Error, Result};
+use crate::maintain::ViewStatus;
 use crate::plan::fragment::Distribution;
 use crate::types::{Datum, Interval, Row};
 
@@ -42,6 +45,13 @@ pub(super) const TABLES: &[SystemTable] = &[
         "id int4, schema_name text, name text, kind text, definition text, is_creating bool,
          parallelism text, vnode_count int4, row_count int8",
         relations,
+    ),
+    table(
+        11_105,
+        "views",
+        "id int4, schema_name text, name text, frontier int8, lag interval, busy_seconds float8,
+         error text",
+        views,
     ),
 ];
 
@@ -123,7 +133,8 @@ fn internal_tables(sources: &Sources) -> Result<Vec<Row>> {
 }
 
 /// Those that users made.
-fn relations(&Sources { catalog, snapshot, .. }: &Sources) -> Result<Vec<Row>> {
+fn relations(&Sources { frontend, catalog, snapshot, .. }: &Sources) -> Result<Vec<Row>> {
+    let sizes = Sizes { catalog, snapshot, maintainer: &frontend.maintainer };
     let listed = catalog.relations().filter(|relation| {
         let is_internal = matches!(relation.kind, RelationKind::Internal(_));
         relation.id.0 >= Catalog::FIRST_USER_ID && relation.is_published && !is_internal
@@ -135,7 +146,7 @@ fn relations(&Sources { catalog, snapshot, .. }: &Sources) -> Result<Vec<Row>> {
             Some(table) => Some((Parallelism::Adaptive, table.key.vnode_count)),
             None => job.map(|job| (job.options.parallelism, job.options.vnode_count)),
         };
-        let rows = relation.storage_key().map(|_| int8(snapshot.row_count(relation.id)));
+        let rows = relation.storage_key().map(|_| int8(sizes.row_count(relation.id)));
         Ok(vec![
             int4(relation.id.0),
             catalog.schema(relation.schema).map(|schema| schema.name.as_str()).into(),
@@ -149,6 +160,40 @@ fn relations(&Sources { catalog, snapshot, .. }: &Sources) -> Result<Vec<Row>> {
         ])
     });
     rows.collect()
+}
+
+/// It waits for no view. One whose job is not running has neither a frontier nor a lag.
+fn views(sources: &Sources) -> Result<Vec<Row>> {
+    let (catalog, user) = (sources.catalog, sources.user());
+    let is_view = |it: &&Arc<Relation>| {
+        it.is_published && matches!(it.kind, RelationKind::MaterializedView(_))
+    };
+    let rows = catalog.relations().filter(is_view).map(|view| {
+        let status = sources.frontend.maintainer.status(view.id);
+        let lag = |status: &ViewStatus| {
+            Datum::Interval(Interval { months: 0, days: 0, micros: status.lag.as_micros() as i64 })
+        };
+        let failure = || match &catalog.ended_job(view.id)?.ending {
+            Ending::Failed(error) => Some(error.clone()),
+            Ending::Finished | Ending::Cancelled => None,
+        };
+        let error = status.as_ref().map_or_else(failure, |status| status.version.error.clone());
+        // A message may quote a row's value.
+        let shown = |error: Error| match user.require(&**view, Privileges::SELECT) {
+            Ok(()) => error.message.clone(),
+            Err(_) => "<insufficient privilege>".into(),
+        };
+        vec![
+            int4(view.id.0),
+            catalog.schema(view.schema).map(|schema| schema.name.as_str()).into(),
+            view.name.as_str().into(),
+            status.as_ref().and_then(|it| it.frontier).map(|it| int8(it.0)).unwrap_or_default(),
+            status.as_ref().map(lag).unwrap_or_default(),
+            status.as_ref().map(|status| status.busy.as_secs_f64()).into(),
+            error.map(shown).into(),
+        ]
+    });
+    Ok(rows.collect())
 }
 
 fn int4(value: u32) -> Datum {

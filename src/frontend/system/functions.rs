@@ -26,7 +26,12 @@ fn body(context: &Context, binder: &BindContext, name: &str, args: &[Datum]) -> 
     let relation = || catalog.relation(RelationId(oid)).map(|relation| &**relation);
     let is_pretty = args.last() == Some(&Datum::Bool(true));
     let size = |measure: &dyn Fn(&Sizes, &Relation) -> Result<u64>| {
-        let sizes = Sizes { catalog, snapshot: &context.transaction.reader().snapshot };
+        let (maintainer, snapshot) =
+            (&context.shared.frontend.maintainer, context.transaction.snapshot());
+        if let Some(job) = relation().and_then(|relation| catalog.keeper_of(relation)) {
+            maintainer.freshen(Some(job), context.transaction.wait());
+        }
+        let sizes = Sizes { catalog, snapshot: &snapshot, maintainer };
         let bytes = relation().map(|relation| measure(&sizes, relation)).transpose()?;
         Ok::<_, Error>(Datum::from(bytes.map(u64::cast_signed)))
     };
@@ -180,6 +185,7 @@ fn serial_sequence(binder: &BindContext, table: &str, column: &str) -> Result<Op
 }
 
 fn database_size(context: &Context, catalog: &Catalog) -> Result<i64> {
-    let sizes = Sizes { catalog, snapshot: &context.transaction.reader().snapshot };
+    let maintainer = &context.shared.frontend.maintainer;
+    let sizes = Sizes { catalog, snapshot: &context.transaction.snapshot(), maintainer };
     sizes.database_bytes().map(u64::cast_signed)
 }

@@ -20,7 +20,7 @@ mod views;
 pub use definitions::{create_statement, index_keys};
 pub use functions::call;
 pub use names::{object_id, object_name, qualified_name};
-pub use sizes::Sizes;
+pub use sizes::{Sizes, reads_sizes};
 pub use views::views;
 
 use super::Frontend;

@@ -3,16 +3,30 @@
 use crate::catalog::{Catalog, Relation, RelationKind};
 use crate::epoch::Snapshot;
 use crate::error::Result;
-use crate::storage::keys;
+use crate::maintain::Maintainer;
+use crate::plan::{RelationId, Scan};
+use crate::storage::{StoreSnapshot, keys};
 
 /// PostgreSQL's, in which `pg_class` counts.
 const PAGE_BYTES: u64 = 8192;
 /// Beside this much on disk, what is still in memory is not worth reading.
 const LARGE_BYTES: u64 = 256 << 20;
 
+/// The columns of system tables that show the size of a materialized view.
+const SIZE_COLUMNS: [&str; 3] = ["reltuples", "relpages", "row_count"];
+
+/// Whether a scan shows sizes, for which the views should first catch up.
+pub fn reads_sizes(scan: &Scan, catalog: &Catalog) -> bool {
+    let table = catalog.relation(scan.relation).filter(|it| it.kind == RelationKind::System);
+    let mut columns = scan.columns.iter().filter_map(|(id, _)| table?.column(*id));
+    columns.any(|column| SIZE_COLUMNS.contains(&column.name.as_str()))
+}
+
 pub struct Sizes<'a> {
     pub catalog: &'a Catalog,
     pub snapshot: &'a Snapshot,
+    /// A view is measured in its newest version, whatever the snapshot.
+    pub maintainer: &'a Maintainer,
 }
 
 impl Sizes<'_> {
@@ -20,10 +34,25 @@ impl Sizes<'_> {
     pub fn rows(&self, relation: &Relation) -> Option<u64> {
         match &relation.kind {
             RelationKind::Table(_) | RelationKind::MaterializedView(_) => {
-                Some(self.snapshot.row_count(relation.id))
+                Some(self.row_count(relation.id))
             }
-            RelationKind::Index(index) => Some(self.snapshot.row_count(index.on)),
+            RelationKind::Index(index) => Some(self.row_count(index.on)),
             _ => None,
+        }
+    }
+
+    /// A table's index has no count of its own, and is given the table's.
+    pub fn row_count(&self, id: RelationId) -> u64 {
+        match self.catalog.relation(id).and_then(|relation| self.catalog.keeper_of(relation)) {
+            Some(job) => self.maintainer.newest(job).map_or(0, |version| version.row_count()),
+            None => self.snapshot.row_count(self.catalog.indexed_table(id).unwrap_or(id)),
+        }
+    }
+
+    fn store_of(&self, relation: &Relation) -> StoreSnapshot {
+        match self.catalog.keeper_of(relation) {
+            Some(job) => self.maintainer.newest(job).map(|it| it.store.clone()).unwrap_or_default(),
+            None => self.snapshot.store.clone(),
         }
     }
 
@@ -31,12 +60,12 @@ impl Sizes<'_> {
         if relation.id.0 < Catalog::FIRST_USER_ID {
             return 0;
         }
-        self.snapshot.store.disk_bytes(&keys::relation_range(relation.id)).div_ceil(PAGE_BYTES)
+        self.store_of(relation).disk_bytes(&keys::relation_range(relation.id)).div_ceil(PAGE_BYTES)
     }
 
     /// What its own rows take on disk and, until they are flushed, in memory.
     pub fn own_bytes(&self, relation: &Relation) -> Result<u64> {
-        let (store, range) = (&self.snapshot.store, keys::relation_range(relation.id));
+        let (store, range) = (self.store_of(relation), keys::relation_range(relation.id));
         match store.disk_bytes(&range) {
             on_disk @ LARGE_BYTES.. => Ok(on_disk),
             on_disk => Ok(on_disk + store.unflushed_bytes(&range)?),

@@ -3,25 +3,29 @@
 
 use super::{PlannedJob, Transaction};
 use crate::catalog::{Catalog, CatalogChange, EntryId};
-use crate::error::{Error, Result, sql_error};
-use crate::meta::{DdlCommit, JobDraft, Progress, Watch};
+use crate::error::Result;
+use crate::meta::{DdlCommit, JobDraft};
 
 impl Transaction {
-    /// Leaves the transaction empty, whatever the outcome. `notify` hears how its jobs progress.
-    pub fn commit(&self, notify: &dyn Fn(Error)) -> Result<()> {
+    /// Leaves the transaction empty, whatever the outcome.
+    pub fn commit(&self) -> Result<()> {
         self.savepoints.take();
         self.check_deferred().inspect_err(|_| self.rollback())?;
         let (catalog, staged) = (self.catalog(), self.staged.borrow().clone());
+        self.unpin();
+        let (mut tables, mut epoch) = (Vec::new(), None);
         let outcome = self.workspace.commit(&catalog, |writes| {
+            tables.extend(writes.tables.iter().map(|writes| writes.table));
             let Some(staged) = &staged else {
                 if writes.tables.is_empty() && writes.counters.is_empty() {
                     return Ok(());
                 }
-                return self.workspace.committer().commit(writes);
+                epoch = Some(self.workspace.committer().commit(writes, &self.interrupt)?);
+                return Ok(());
             };
             let jobs = staged.jobs.iter().filter_map(|job| job.draft(&catalog));
             let commit = DdlCommit { staged: staged.changes.clone(), jobs: jobs.collect(), writes };
-            self.watching(notify, |watch| self.frontend.meta.commit_ddl(commit, watch))?;
+            epoch = Some(self.frontend.meta.commit_ddl(commit, self.wait())?);
             for change in staged.changes.changes() {
                 if let CatalogChange::Delete(EntryId::Relation(id)) = change {
                     self.workspace.forget_counter(*id);
@@ -30,17 +34,20 @@ impl Transaction {
             Ok(())
         });
         self.set_staged(None);
+        epoch
+            .into_iter()
+            .for_each(|it| self.frontend.maintainer.throttle(&tables, it, self.wait()));
         outcome
     }
 
     /// Ends a transaction that has only staged a job and its relation. Unlike a commit, this takes
     /// the name at once and may leave the job to run in the background.
-    pub fn commit_as_job(&self, notify: &dyn Fn(Error)) -> Result<()> {
+    pub fn commit_as_job(&self) -> Result<()> {
         let staged = self.staged.borrow().clone();
         let draft = staged.and_then(|staged| staged.jobs.first()?.draft(&self.catalog()));
         self.rollback();
         let Some(draft) = draft else { return Ok(()) };
-        self.watching(notify, |watch| self.frontend.meta.create_job(draft, watch))
+        self.frontend.meta.create_job(draft, self.wait())
     }
 
     /// Begins anew after a commit that failed, so that even REPEATABLE READ takes another snapshot.
@@ -51,13 +58,7 @@ impl Transaction {
 
     /// Whether anyone has changed the catalog since the current statement began.
     pub fn catalog_has_moved(&self) -> bool {
-        self.workspace.latest().catalog_version != self.snapshot().catalog_version
-    }
-
-    fn watching<T>(&self, notify: &dyn Fn(Error), wait: impl FnOnce(&Watch) -> T) -> T {
-        let on_progress =
-            |progress: Progress| notify(sql_error!(SuccessfulCompletion, "backfill at {progress}"));
-        wait(&Watch { interrupt: &self.interrupt, on_progress: &on_progress })
+        self.workspace.latest().catalog.version != self.snapshot().catalog.version
     }
 }
 

@@ -24,7 +24,8 @@ impl Transaction {
     /// Whether a materialized view is read by evaluating its query, because what is stored lacks
     /// this transaction's work or is being rebuilt.
     pub fn evaluates(&self, view: RelationId) -> bool {
-        if self.seen.borrow().catalog.job(view).is_some_and(|job| job.is_bypassed()) {
+        let is_bypassed = self.seen.borrow().catalog.job(view).is_some_and(|job| job.is_bypassed());
+        if is_bypassed || self.unavailable.borrow().contains(&view) {
             return true;
         }
         if !self.workspace.has_written_anything() && self.staged.borrow().is_none() {
@@ -50,32 +51,43 @@ impl Transaction {
             dependents.any(|dependent| dependent.parent().is_none())
         };
         let scanned = query.relations();
-        let has_written = self.workspace.has_written_anything();
         PlanStamp {
             catalog: self.catalog_identity(),
-            may_evaluate: has_written && scanned.iter().any(|id| has_views(*id)),
+            may_evaluate: !self.unavailable.borrow().is_empty()
+                || (self.may_evaluate() && scanned.iter().any(|id| has_views(*id))),
             scanned: scanned.into_iter().map(|id| (id, self.estimate_rows(id))).collect(),
         }
     }
 
     pub fn is_current(&self, stamp: &PlanStamp) -> bool {
         let still_suits = |&(id, then): &(RelationId, u64)| {
-            let now = self.estimate_rows(id);
-            now.max(then) <= DRIFT_FACTOR * now.min(then) + DRIFT_ROWS && !self.evaluates(id)
+            !has_drifted(then, self.estimate_rows(id)) && !self.evaluates(id)
         };
         stamp.catalog == self.catalog_identity()
-            && (!stamp.may_evaluate || self.workspace.has_written_anything())
+            && (!stamp.may_evaluate || self.may_evaluate())
             && stamp.scanned.iter().all(still_suits)
     }
 
     fn catalog_identity(&self) -> (u64, Option<u64>) {
         let edition = self.staged.borrow().as_ref().map(|staged| staged.edition);
-        (self.seen.borrow().snapshot.catalog_version, edition)
+        (self.seen.borrow().snapshot.catalog.version, edition)
     }
 
-    fn estimate_rows(&self, relation: RelationId) -> u64 {
-        self.workspace.estimate_rows(relation, self.seen.borrow().snapshot.row_count(relation))
+    fn may_evaluate(&self) -> bool {
+        self.workspace.has_written_anything() || !self.unavailable.borrow().is_empty()
     }
+
+    pub(super) fn estimate_rows(&self, relation: RelationId) -> u64 {
+        let seen = self.seen.borrow();
+        if seen.catalog.relation(relation).is_some_and(|it| it.query().is_some()) {
+            return self.frontend.maintainer.newest(relation).map_or(0, |view| view.row_count());
+        }
+        self.workspace.estimate_rows(relation, seen.snapshot.row_count(relation))
+    }
+}
+
+pub(super) fn has_drifted(then: u64, now: u64) -> bool {
+    now.max(then) > DRIFT_FACTOR * now.min(then) + DRIFT_ROWS
 }
 
 struct TransactionFacts<'a>(&'a Transaction);

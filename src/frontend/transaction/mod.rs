@@ -12,8 +12,10 @@ mod run;
 mod sequences;
 mod source;
 mod staging;
+mod views;
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
@@ -27,7 +29,9 @@ pub use staging::PlannedJob;
 use super::Frontend;
 use crate::catalog::Catalog;
 use crate::epoch::Snapshot;
-use crate::error::{Interrupt, Result, SqlState, bail, sql_error};
+use crate::error::{Error, Interrupt, Result, SqlState, bail, sql_error};
+use crate::maintain::{Pin, Views};
+use crate::plan::RelationId;
 use crate::txn::{Mark, Workspace};
 use foreign_keys::Deferred;
 use staging::Staged;
@@ -36,6 +40,11 @@ use staging::Staged;
 pub struct Transaction {
     frontend: Arc<Frontend>,
     interrupt: Arc<Interrupt>,
+    /// Takes the notices and warnings of waits.
+    notify: Box<dyn Fn(Error)>,
+    max_view_staleness: Cell<Option<Duration>>,
+    /// The views that had no version for it, and whose queries it evaluates.
+    unavailable: RefCell<BTreeSet<RelationId>>,
     workspace: Rc<Workspace>,
     is_read_only: Cell<bool>,
     /// A statement has run, so REPEATABLE READ has its snapshot.
@@ -53,6 +62,9 @@ struct Seen {
     committed: Arc<Catalog>,
     /// The same with the staged changes.
     catalog: Arc<Catalog>,
+    /// Under REPEATABLE READ: the pin on the snapshot's epoch, and the views read so far.
+    pin: Option<Pin>,
+    views: Views,
 }
 
 #[derive(Clone)]
@@ -75,14 +87,28 @@ impl Transaction {
         Self {
             frontend,
             interrupt,
+            notify: Box::new(drop),
+            max_view_staleness: Cell::new(None),
+            unavailable: RefCell::default(),
             workspace: Rc::new(workspace),
             is_read_only: Cell::new(is_read_only),
             has_read: Cell::new(false),
-            seen: RefCell::new(Seen { snapshot, committed: catalog.clone(), catalog }),
+            seen: RefCell::new(Seen {
+                snapshot,
+                committed: catalog.clone(),
+                catalog,
+                pin: None,
+                views: Views::default(),
+            }),
             staged: RefCell::default(),
             deferred: RefCell::default(),
             savepoints: RefCell::default(),
         }
+    }
+
+    pub fn notifying(mut self, notify: impl Fn(Error) + 'static) -> Self {
+        self.notify = Box::new(notify);
+        self
     }
 
     pub fn isolation(&self) -> Isolation {
@@ -125,6 +151,10 @@ impl Transaction {
 
     pub fn set_lock_timeout(&self, timeout: Option<Duration>) {
         self.workspace.set_lock_timeout(timeout);
+    }
+
+    pub fn set_max_view_staleness(&self, staleness: Option<Duration>) {
+        self.max_view_staleness.set(staleness);
     }
 
     /// As of the current statement, staged changes included.
@@ -174,9 +204,17 @@ impl Transaction {
     }
 
     fn take_snapshot(&self) {
-        let (snapshot, committed) = self.frontend.catalogs.snapshot();
+        let (pin, snapshot, committed) = loop {
+            let is_repeatable = self.isolation() == Isolation::RepeatableRead;
+            let pin = is_repeatable.then(|| self.frontend.maintainer.pin());
+            let (latest, committed) = self.frontend.catalogs.snapshot();
+            let snapshot = pin.as_ref().map_or(latest, |pin| pin.snapshot.clone());
+            if snapshot.catalog.version == committed.version {
+                break (pin, snapshot, committed);
+            }
+        };
         let mut seen = self.seen.borrow_mut();
-        seen.snapshot = snapshot;
+        (seen.snapshot, seen.pin, seen.views) = (snapshot, pin, Views::default());
         if !Arc::ptr_eq(&seen.committed, &committed) {
             seen.catalog = Staged::applied(self.staged.borrow().as_deref(), &committed);
             seen.committed = committed;
@@ -220,6 +258,13 @@ impl Transaction {
         self.workspace.roll_back(&Mark::default());
         self.set_staged(None);
         self.deferred.take();
+        self.unpin();
+    }
+
+    /// A cursor that outlives the transaction has its own hold on the versions that it reads.
+    fn unpin(&self) {
+        let mut seen = self.seen.borrow_mut();
+        (seen.pin, seen.views) = (None, Views::default());
     }
 
     fn find_savepoint(&self, name: &str) -> Result<usize> {

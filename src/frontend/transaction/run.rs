@@ -1,5 +1,4 @@
-//! Running a plan, a COPY FROM or a SUBSCRIBE in the transaction, after the locks and checks that
-//! each needs.
+//! Running a plan, or a COPY FROM, in the transaction, after the locks and checks that it needs.
 
 use std::iter;
 use std::rc::Rc;
@@ -8,9 +7,7 @@ use std::sync::Arc;
 use super::Transaction;
 use super::source::StatementSource;
 use crate::batch::{self, Rows};
-use crate::catalog::{Job, Relation, RelationKind};
-use crate::epoch::Feed;
-use crate::error::{Error, Result, bail, sql_error};
+use crate::error::Result;
 use crate::expr::Env;
 use crate::parser::LockMode;
 use crate::plan::{Plan, Query, WriteAction, WriteTarget};
@@ -45,7 +42,9 @@ impl Transaction {
     }
 
     fn start(&self, query: Arc<Query>, env: Rc<dyn Env>) -> Result<Rows<'static>> {
-        let reader = self.reader();
+        // First, because it may move the snapshot.
+        let views = self.open_views(&query)?;
+        let reader = Reader { views, ..self.reader() };
         let writes = query.writes();
         let mut prepared = Ok(());
         for plan in query.plans() {
@@ -80,22 +79,9 @@ impl Transaction {
         Ok(Loader { writer: Writer::new(self.workspace.clone(), reader), target })
     }
 
-    /// Called within [`Self::statement`]. The feed starts at the latest commit, whatever this
-    /// transaction has seen or written.
-    pub fn subscribe(&self, relation: &Arc<Relation>) -> Result<Arc<Feed>> {
-        if self.seen.borrow().committed.relation(relation.id) != Some(relation) {
-            return Err(Error::unsupported(
-                "SUBSCRIBE to what this transaction created or altered",
-            ));
-        }
-        self.check_readable(relation, &self.reader())?;
-        Ok(self.workspace.committer().subscribe(relation.clone()))
-    }
-
-    /// Takes the table locks that a node needs, and checks that what it reads can be read.
+    /// Takes the table locks that a node needs.
     fn prepare(&self, node: &Plan, reader: &Reader) -> Result<()> {
         match node {
-            Plan::Scan(scan) => self.check_readable(reader.relation(scan.relation)?, reader),
             Plan::Write(write) => {
                 self.check_writable(match write.action {
                     WriteAction::Insert { .. } => "INSERT",
@@ -110,36 +96,5 @@ impl Transaction {
             }),
             _ => Ok(()),
         }
-    }
-
-    /// A view is only as good as its job, and as the views that feed it.
-    fn check_readable(&self, relation: &Relation, reader: &Reader) -> Result<()> {
-        if !matches!(relation.kind, RelationKind::MaterializedView(_)) {
-            return Ok(());
-        }
-        let catalog = &reader.catalog;
-        match catalog.job(relation.id) {
-            Some(job) if job.is_unfinished() => return Err(self.still_filling(relation, job)?),
-            Some(job) if job.is_bypassed() => bail!(
-                ObjectNotInPrerequisiteState,
-                "materialized view \"{}\" could not be rebuilt",
-                relation.name
-            ),
-            _ => {}
-        }
-        reader.snapshot.error_reading(relation.id, catalog)?.map_or(Ok(()), Err)
-    }
-
-    fn still_filling(&self, view: &Relation, job: &Job) -> Result<Error> {
-        let verb = if job.is_rebuild { "rebuilt" } else { "created" };
-        let jobs = self.frontend.meta.jobs()?;
-        let status = jobs.iter().find(|status| status.job.id == view.id);
-        let progress = status.map_or_else(String::new, |status| format!(": {}", status.progress));
-        let error = sql_error!(
-            ObjectNotInPrerequisiteState,
-            "materialized view \"{}\" is still being {verb}{progress}",
-            view.name
-        );
-        Ok(error.with_hint("WAIT returns when it is ready, and SHOW JOBS tells how far it is."))
     }
 }

@@ -108,7 +108,7 @@ impl Transaction {
 
     fn was_redefined(&self, relation: RelationId) -> bool {
         let seen = &self.seen.borrow().committed;
-        if self.workspace.latest().catalog_version == seen.version {
+        if self.workspace.latest().catalog.version == seen.version {
             return false;
         }
         let (_, latest) = self.frontend.catalogs.snapshot();
@@ -133,6 +133,7 @@ impl Transaction {
     }
 
     pub fn reader(&self) -> Reader {
-        Reader { snapshot: self.snapshot(), catalog: self.catalog(), own: self.workspace.mark() }
+        let (own, views) = (self.workspace.mark(), Default::default());
+        Reader { snapshot: self.snapshot(), views, catalog: self.catalog(), own }
     }
 }

@@ -1,22 +1,23 @@
-//! A fragment's internal tables, as its operator sees them during one epoch.
+//! A fragment's internal tables, as its operator sees them during one piece.
 
 mod group;
 mod sweep;
 
 use std::borrow::Cow;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::catalog::Vnode;
-use crate::error::{Error, Result};
+use crate::error::{Control, Result};
 use crate::plan::RelationId;
-use crate::storage::{Bytes, Direction, KeyRange, Spill, StoreSnapshot, Write, WriteSet, keys};
+use crate::storage::{
+    Bytes, Direction, KeyRange, Layer, Spill, StoreSnapshot, Write, WriteSet, keys,
+};
 use crate::types::{Datum, Row, row};
 pub use group::{Group, GroupSpan, Member};
 
 /// One vnode of the table in a slot.
 pub type Table = (usize, Vnode);
 
-/// Tables are named by their slot in the fragment. Reads see this epoch's writes.
+/// Tables are named by their slot in the fragment. Reads see this piece's writes.
 pub struct State<'a> {
     base: &'a StoreSnapshot,
     /// The base, under what has been spilled.
@@ -24,26 +25,22 @@ pub struct State<'a> {
     tables: &'a [RelationId],
     writes: WriteSet,
     scratch: Vec<u8>,
-    /// Once this is set the epoch is going to be thrown away, so reads fail to end it sooner.
-    pub(super) gives_way: Option<&'a AtomicBool>,
+    control: &'a Control,
 }
 
 impl<'a> State<'a> {
-    pub(super) fn new(snapshot: &'a StoreSnapshot, tables: &'a [RelationId]) -> Self {
+    pub(super) fn new(
+        snapshot: &'a StoreSnapshot,
+        tables: &'a [RelationId],
+        control: &'a Control,
+    ) -> Self {
         let (writes, scratch) = Default::default();
-        Self {
-            base: snapshot,
-            snapshot: Cow::Borrowed(snapshot),
-            tables,
-            writes,
-            scratch,
-            gives_way: None,
-        }
+        Self { base: snapshot, snapshot: Cow::Borrowed(snapshot), tables, writes, scratch, control }
     }
 
-    /// The same tables, without this epoch's writes.
-    pub fn before_epoch(&self) -> Self {
-        Self::new(self.base, self.tables)
+    /// The same tables, without this piece's writes.
+    pub fn before_piece(&self) -> Self {
+        Self::new(self.base, self.tables, self.control)
     }
 
     pub fn get(&self, slot: usize, vnode: Vnode, key: &[u8]) -> Result<Option<Row>> {
@@ -81,11 +78,10 @@ impl<'a> State<'a> {
         })
     }
 
+    /// Counts a unit of work, and fails if the step has been stopped.
+    #[inline]
     pub fn check_wanted(&self) -> Result<()> {
-        match self.gives_way.is_some_and(|flag| flag.load(Ordering::Relaxed)) {
-            true => Err(Error::internal("the epoch has given way")),
-            false => Ok(()),
-        }
+        self.control.check()
     }
 
     /// By its whole key.
@@ -103,7 +99,7 @@ impl<'a> State<'a> {
     }
 
     pub(super) fn read_through(&mut self, spill: &Spill) {
-        self.snapshot = Cow::Owned(self.base.under(spill));
+        self.snapshot = Cow::Owned(self.base.under(&[Layer::from(spill)]));
     }
 
     fn key(&self, (slot, vnode): Table, key: &[u8]) -> Bytes {
@@ -132,7 +128,10 @@ impl<'a> State<'a> {
         direction: Direction,
         decode: D,
     ) -> impl Iterator<Item = Result<T>> + use<'s, T, D> {
-        let is_unwanted = self.check_wanted().err().map(Err);
-        is_unwanted.into_iter().chain(self.writes.scan(&self.snapshot, range, direction, decode))
+        let control = self.control;
+        self.writes.scan(&self.snapshot, range, direction, move |key, value| {
+            control.check()?;
+            decode(key, value)
+        })
     }
 }

@@ -14,12 +14,14 @@
 mod recent;
 mod spilled;
 
+use std::borrow::Cow;
 use std::cell::RefCell;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use super::shelves::Shelves;
 use super::spans::Span;
-use crate::epoch::TableRows;
+use crate::epoch::{RowStream, TableRows};
 use crate::error::{Result, bail};
 use crate::plan::RelationId;
 use crate::storage::{Bytes, Claim, RowWrite, keys};
@@ -186,13 +188,16 @@ impl WriteLog {
             log.borrow_mut().spill()?;
         }
         if let Some(spilled) = &log.borrow().spilled {
-            let writes = spilled.writes_at(Version::MAX);
-            let changes = writes.filter(|write| !write.as_ref().is_ok_and(|it| it.old == it.new));
-            return Ok(TableRows::Spilled(Box::new(changes)));
+            let read = spilled.net_writes();
+            return Ok(TableRows::Spilled(Arc::new(move || -> RowStream<'static> {
+                let changes =
+                    read().filter(|write| !write.as_ref().is_ok_and(|it| it.old == it.new));
+                Box::new(changes.map(|write| write.map(Cow::Owned)))
+            })));
         }
         let recent = log.borrow().recent.clone();
         drop(log);
-        Ok(TableRows::Held(Recent::net_changes(recent)))
+        Ok(TableRows::Held(Arc::new(Recent::net_changes(recent))))
     }
 }
 
@@ -262,7 +267,8 @@ mod tests {
                 }
             }
             drop(log);
-            let changes = WriteLog::net_changes(shared).unwrap().streamed().map(Result::unwrap);
+            let changes = WriteLog::net_changes(shared).unwrap();
+            let changes = changes.iter().map(|it| it.unwrap().into_owned());
             let mut changes: Vec<_> = changes.map(|it| (it.key[6], it.new.unwrap()[0])).collect();
             changes.sort();
             prop_assert_eq!(changes, Vec::from_iter(rows));

@@ -40,10 +40,35 @@ struct Order {
 }
 
 /// The histories as they are at one moment of the transaction.
+#[derive(Clone)]
 struct Moment {
     histories: Contents,
     horizon: Version,
     cancelled: Vec<Range<Version>>,
+}
+
+pub struct Writes {
+    moment: Moment,
+    /// A cursor holds on to memtables, so it is opened only by the first read.
+    cursor: Option<ShelfCursor>,
+}
+
+impl Iterator for Writes {
+    type Item = Result<RowWrite>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let Moment { histories, horizon, cancelled } = &self.moment;
+        let cursor = self.cursor.get_or_insert_with(|| histories.cursor(&[], None));
+        let mut next = || {
+            while let Some((key, history)) = cursor.next()? {
+                if let Some(Written { old, new, .. }) = newest_in(history, *horizon, cancelled)? {
+                    return Ok(Some(RowWrite { key: key.into(), old, new }));
+                }
+            }
+            Ok(None)
+        };
+        next().transpose()
+    }
 }
 
 impl Spilled {
@@ -103,20 +128,19 @@ impl Spilled {
     }
 
     /// Each key's newest version before `horizon`, in key order.
-    pub fn writes_at(&self, horizon: Version) -> impl Iterator<Item = Result<RowWrite>> + use<> {
+    pub fn writes_at(&self, horizon: Version) -> Writes {
+        Writes { moment: self.moment(horizon), cursor: None }
+    }
+
+    /// Gives a function that reads each key's newest version, on any thread and as often as needed.
+    pub fn net_writes(&self) -> impl Fn() -> Writes + Send + Sync + use<> {
+        let moment = self.moment(Version::MAX);
+        move || Writes { moment: moment.clone(), cursor: None }
+    }
+
+    fn moment(&self, horizon: Version) -> Moment {
         let (histories, cancelled) = (self.histories.contents.clone(), self.cancelled.clone());
-        // A cursor holds on to memtables, so a commit that waits for its turn has none yet.
-        let mut cursor = None;
-        let mut next = move || {
-            let cursor = cursor.get_or_insert_with(|| histories.cursor(&[], None));
-            while let Some((key, history)) = cursor.next()? {
-                if let Some(Written { old, new, .. }) = newest_in(history, horizon, &cancelled)? {
-                    return Ok(Some(RowWrite { key: key.into(), old, new }));
-                }
-            }
-            Ok(None)
-        };
-        iter::from_fn(move || next().transpose())
+        Moment { histories, horizon, cancelled }
     }
 
     /// Those of [`Self::writes_at`] that leave a row whose key in `order` is in one of the spans.
@@ -130,8 +154,7 @@ impl Spilled {
             Entry::Occupied(order) => order.get().shelf.contents.clone(),
             Entry::Vacant(place) => place.insert(self.sort(key_of.clone())?).shelf.contents.clone(),
         };
-        let (histories, cancelled) = (self.histories.contents.clone(), self.cancelled.clone());
-        let moment = Moment { histories, horizon, cancelled };
+        let moment = self.moment(horizon);
         let mut cursors = Vec::from(spans)
             .into_iter()
             .map(move |span| sorted.cursor(&span.from, span.to.as_deref()));

@@ -129,21 +129,31 @@ impl Server {
         self.path("data")
     }
 
-    /// The ids of the relations that have any key in the store, read from its files.
+    /// The ids of the relations that have any key in either store, read from their files.
     pub fn stored_relations(&self) -> Vec<u32> {
-        // A live server may compact a file away while it is being opened.
-        let mut options = rocksdb::Options::default();
-        options.set_track_and_verify_wals_in_manifest(true);
-        let open = || rocksdb::DB::open_for_read_only(&options, self.data_dir(), false).ok();
-        let db = eventually("the store opens", open);
-        let (mut keys, mut relations) = (db.raw_iterator(), Vec::new());
-        keys.seek(1u32.to_be_bytes());
-        while let Some(key) = keys.key() {
-            let relation = u32::from_be_bytes(*key.first_chunk().unwrap());
-            relations.push(relation);
-            keys.seek((relation + 1).to_be_bytes());
+        let mut relations = Vec::new();
+        for folder in [self.data_dir(), self.data_dir().join("views")] {
+            // A live server may compact a file away while it is being opened.
+            let mut options = rocksdb::Options::default();
+            options.set_track_and_verify_wals_in_manifest(true);
+            let open = || rocksdb::DB::open_for_read_only(&options, &folder, false).ok();
+            let db = eventually("the store opens", open);
+            let mut keys = db.raw_iterator();
+            keys.seek(1u32.to_be_bytes());
+            while let Some(key) = keys.key() {
+                let relation = u32::from_be_bytes(*key.first_chunk().unwrap());
+                relations.push(relation);
+                keys.seek((relation + 1).to_be_bytes());
+            }
         }
         relations
+    }
+
+    /// The checkpointer clears what a job leaves behind a moment after the job is gone.
+    #[track_caller]
+    pub fn await_stored_relations(&self, count: usize) {
+        let has_count = || (self.stored_relations().len() == count).then_some(());
+        eventually(&format!("{count} relations are stored"), has_count);
     }
 
     /// What all its processes wrote to standard error.

@@ -69,7 +69,8 @@ fn schemas(sources: &Sources) -> Result<Vec<Row>> {
 
 fn classes(sources: &Sources) -> Result<Vec<Row>> {
     let catalog = sources.catalog;
-    let sizes = Sizes { catalog, snapshot: sources.snapshot };
+    let sizes =
+        Sizes { catalog, snapshot: sources.snapshot, maintainer: &sources.frontend.maintainer };
     let rows = sources.relations().map(|relation| {
         // Tools pass over TOAST tables, which likewise hold what belongs to another relation.
         let (kind, method) = match relation.kind {

@@ -21,6 +21,7 @@ fn aggregate(call: &AggregateCall, rows: &Spool<'_>, context: &Context<'_>) -> R
         let row = rows.get(at)?;
         let (count, row) = row.split_last().ok_or_else(damaged_state)?;
         for _ in 0..count.as_i64().unwrap_or(0) {
+            context.state.check_wanted()?;
             aggregator.add(call, row, context.env)?;
             if aggregator.held_bytes() > memory.group_bytes() {
                 return Err(too_large(call));

@@ -214,6 +214,9 @@ impl Join {
     ) -> i64 {
         let mut partners = 0i64;
         for candidate in candidates {
+            if !context.overflow.control.may_go_on() {
+                break;
+            }
             let (own, other) = (&arrival.entry.row, &candidate.row);
             let (left, right) = if port == LEFT { (own, other) } else { (other, own) };
             let weight = self.weight(1 - port, candidate.count);

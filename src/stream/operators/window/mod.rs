@@ -85,7 +85,7 @@ impl Operator for Window {
             let changes = Arranged::new(only_input(inputs), &Layout::from(&self.plan.rows));
             changes.store(ROWS, &mut context.state)
         })?;
-        let (before, mut next) = (context.state.before_epoch(), Some(Vec::new()));
+        let (before, mut next) = (context.state.before_piece(), Some(Vec::new()));
         while let Some(from) = next {
             let disk = context.overflow.spool_file();
             let (mut segment, states) = (Segment::new(&disk), [&before, &context.state]);

@@ -2,18 +2,6 @@
 
 use std::time::{Duration, Instant};
 
-/// What a chunk may add to an epoch while writers are busy.
-const BUSY_BUDGET: Duration = Duration::from_millis(4);
-/// After this much silence chunks are long. They cost far less for each row, since their rows share
-/// groups and are ingested. A writer does not wait for one: it is thrown away.
-const IDLE_AFTER: Duration = Duration::from_millis(100);
-/// Memory usually ends their growth well before this. A short limit would be a trap: where touching
-/// every group takes that long by itself, chunks would shrink until no two rows shared one.
-const IDLE_BUDGET: Duration = Duration::from_secs(10);
-/// How late a chunk may make a view that follows the clock.
-const ALARM_DELAY: Duration = Duration::from_millis(300);
-/// Writers count as busy for this long after a commit.
-const BUSY_FOR: Duration = Duration::from_millis(10);
 /// A rate-limited job reads about this many chunks a second.
 const CHUNKS_PER_SECOND: f64 = 20.0;
 /// How many chunks' worth of its allowance a delayed job may make up for.
@@ -24,54 +12,10 @@ const FIRST_CHUNK_ROWS: f64 = 256.0;
 const MAX_GROWTH: f64 = 32.0;
 /// The rows of a chunk that was this much longer say nothing: they cost less than the next will.
 const MAX_SHRINKING: f64 = 8.0;
-/// Chunks aim below an epoch's memory, since one that overflows is slow.
+/// Chunks aim below a piece's memory, since one that overflows is slow.
 const TARGET_MEMORY: f64 = 0.75;
 /// A chunk that misses that aim by this much has emitted more than its own rows.
 const EXCESSIVE_MEMORY: f64 = 2.0;
-
-/// The time that all backfills share.
-pub struct Budget {
-    last_commit: Option<Instant>,
-    rest_until: Option<Instant>,
-}
-
-impl Budget {
-    pub fn new() -> Self {
-        Self { last_commit: None, rest_until: None }
-    }
-
-    pub fn note_commit(&mut self, now: Instant) {
-        self.last_commit = Some(now);
-    }
-
-    /// Busy writers get as much time to themselves as the chunk took.
-    pub fn note_chunk(&mut self, took: Duration, now: Instant) {
-        let is_busy = self.last_commit.is_some_and(|commit| now - commit < took + BUSY_FOR);
-        self.rest_until = is_busy.then(|| now + took.min(BUSY_FOR));
-    }
-
-    pub fn rest(&mut self, until: Instant) {
-        self.rest_until = Some(until);
-    }
-
-    pub fn rest_until(&self) -> Option<Instant> {
-        self.rest_until
-    }
-
-    /// Grows with the silence, since the last pause between commits predicts the next.
-    pub fn per_chunk(&self, now: Instant, alarm: Option<Instant>) -> Duration {
-        let most = alarm.map_or(IDLE_BUDGET, |alarm| IDLE_BUDGET.min(alarm - now + ALARM_DELAY));
-        let silence = self.last_commit.map_or(Duration::MAX, |commit| now - commit);
-        match silence < IDLE_AFTER {
-            true => (silence / 4).max(BUSY_BUDGET),
-            false => silence.saturating_mul(3).min(most),
-        }
-    }
-
-    pub fn is_long(budget: Duration) -> bool {
-        budget >= IDLE_AFTER
-    }
-}
 
 /// One job's rate limit, as a token bucket, and what its rows have been costing.
 pub struct Pacer {
@@ -87,7 +31,7 @@ pub struct Pacer {
 pub struct Cost {
     pub rows: i64,
     pub time: Duration,
-    /// The share of an epoch's memory that its changes filled.
+    /// The share of a piece's memory that its changes filled.
     pub memory: f64,
 }
 
@@ -111,12 +55,7 @@ impl Pacer {
 
     /// The size of a chunk that begins at or after [`Self::ready_at`]. `reread_rows` tells how many
     /// rows of earlier chunks the job may have to go through again.
-    pub fn chunk_rows(
-        &mut self,
-        budget: Duration,
-        reread_rows: impl FnOnce() -> i64,
-        now: Instant,
-    ) -> i64 {
+    pub fn chunk_rows(&mut self, budget: Duration, reread_rows: i64, now: Instant) -> i64 {
         let mut affordable =
             self.last_chunk.map_or(FIRST_CHUNK_ROWS, |Cost { rows, time, memory }| {
                 // Memory stops growth but shrinks nothing: a window may emit its whole partition for
@@ -129,8 +68,8 @@ impl Pacer {
             });
         // A smaller chunk would then cost no less. Chunks that double keep the whole scan linear.
         let is_costly = |cost: Cost| cost.time > budget || cost.memory > EXCESSIVE_MEMORY;
-        if budget >= IDLE_BUDGET && self.last_chunk.is_some_and(is_costly) {
-            affordable = affordable.max(reread_rows() as f64);
+        if self.last_chunk.is_some_and(is_costly) {
+            affordable = affordable.max(reread_rows as f64);
         }
         let Some(rate) = self.rate_limit else { return affordable as i64 };
         let earned = (now - self.refilled).as_secs_f64() * rate as f64;
@@ -158,6 +97,9 @@ fn step(rate: u64) -> f64 {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::maintain::step::CHUNK_BUDGET;
+
+    const SHORT_BUDGET: Duration = Duration::from_millis(100);
 
     /// Runs a job for ten seconds of made-up time, and gives its rows and its longest chunk.
     fn simulate(rate_limit: Option<u64>, row_cost: Duration, budget: Duration) -> (i64, Duration) {
@@ -169,7 +111,7 @@ mod tests {
             if now - start > Duration::from_secs(10) {
                 break;
             }
-            let rows = pacer.chunk_rows(budget, || 0, now);
+            let rows = pacer.chunk_rows(budget, 0, now);
             let took = row_cost * rows as u32;
             pacer.note_chunk(Cost { rows, time: took, memory: 0.0 });
             (now, total, longest) = (now + took, total + rows, longest.max(took));
@@ -180,7 +122,7 @@ mod tests {
     #[test]
     fn a_job_reads_at_its_rate_limit() {
         for rate in [0, 1, 7, 30, 1000, 50_000] {
-            let (rows, _) = simulate(Some(rate), Duration::from_micros(1), IDLE_BUDGET);
+            let (rows, _) = simulate(Some(rate), Duration::from_micros(1), CHUNK_BUDGET);
             let allowed = rate as i64 * 10;
             assert!(rows <= allowed && rows >= allowed * 98 / 100 - 1, "{rows} rows at {rate}/s");
         }
@@ -188,7 +130,7 @@ mod tests {
 
     #[test]
     fn chunks_grow_to_the_budget_and_no_further() {
-        for budget in [BUSY_BUDGET, IDLE_AFTER] {
+        for budget in [SHORT_BUDGET / 25, SHORT_BUDGET] {
             let (_, longest) = simulate(None, Duration::from_micros(3), budget);
             assert!(longest <= budget && longest > budget / 2, "{longest:?} in {budget:?}");
         }
@@ -198,8 +140,8 @@ mod tests {
     fn chunks_grow_no_further_than_memory_allows() {
         let now = Instant::now();
         let mut pacer = Pacer::new(None, now);
-        pacer.note_chunk(Cost { rows: 1000, time: BUSY_BUDGET, memory: TARGET_MEMORY / 2.0 });
-        assert_eq!(pacer.chunk_rows(IDLE_BUDGET, || 50_000, now), 2000);
+        pacer.note_chunk(Cost { rows: 1000, time: SHORT_BUDGET, memory: TARGET_MEMORY / 2.0 });
+        assert_eq!(pacer.chunk_rows(CHUNK_BUDGET, 50_000, now), 2000);
     }
 
     #[test]
@@ -207,24 +149,12 @@ mod tests {
         let (now, row_cost, total) = (Instant::now(), Duration::from_micros(10), 20_000_000);
         let (mut pacer, mut done, mut spent) = (Pacer::new(None, now), 0, Duration::ZERO);
         while done < total {
-            let rows = pacer.chunk_rows(IDLE_BUDGET, || done, now).min(total - done);
+            let rows = pacer.chunk_rows(CHUNK_BUDGET, done, now).min(total - done);
             done += rows;
             let time = row_cost * done as u32;
             pacer.note_chunk(Cost { rows, time, memory: done as f64 / 100_000.0 });
             spent += time;
         }
         assert!(spent < row_cost * 4 * total as u32, "{spent:?}");
-        assert!(pacer.chunk_rows(BUSY_BUDGET, || done, now) <= FIRST_CHUNK_ROWS as i64);
-    }
-
-    #[test]
-    fn the_budget_is_small_while_writers_are_busy() {
-        let (mut budget, now) = (Budget::new(), Instant::now());
-        assert_eq!(budget.per_chunk(now, None), IDLE_BUDGET);
-        budget.note_commit(now);
-        assert_eq!(budget.per_chunk(now + Duration::from_millis(1), None), BUSY_BUDGET);
-        assert_eq!(budget.per_chunk(now + Duration::from_secs(5), None), IDLE_BUDGET);
-        let later = now + IDLE_BUDGET;
-        assert_eq!(budget.per_chunk(later, Some(later)), ALARM_DELAY);
     }
 }

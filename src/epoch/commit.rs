@@ -1,0 +1,93 @@
+//! A transaction's writes, as it hands them over.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use crate::error::Result;
+use crate::plan::RelationId;
+use crate::storage::{
+    Changes, Counter, Direction, RowWrite, StoreSnapshot, StoredChange, keys, log,
+};
+
+/// They are already validated, and the transaction's locks keep other commits off the same keys.
+#[derive(Clone, Default)]
+pub struct Commit {
+    pub tables: Vec<TableWrites>,
+    /// Read when the epoch is written, so that a late commit cannot store an old value.
+    pub counters: Vec<(RelationId, Arc<Mutex<Counter>>)>,
+    /// The store generation in which this commit was validated. It is refused if the store has
+    /// been reopened since.
+    pub generation: Option<u64>,
+}
+
+#[derive(Clone)]
+pub struct TableWrites {
+    pub table: RelationId,
+    /// Applied first, so no row then has an old value.
+    pub truncate: bool,
+    pub rows: TableRows,
+    /// How many writes came to these rows.
+    pub made: u64,
+}
+
+/// Each key is there once.
+#[derive(Clone)]
+pub enum TableRows {
+    Held(Arc<Vec<RowWrite>>),
+    /// Each call reads them again, in key order.
+    Spilled(Arc<dyn Fn() -> RowStream<'static> + Send + Sync>),
+}
+
+pub type RowStream<'a> = Box<dyn Iterator<Item = Result<Cow<'a, RowWrite>>> + Send + 'a>;
+
+impl TableRows {
+    pub fn is_empty(&self) -> bool {
+        matches!(self, Self::Held(rows) if rows.is_empty())
+    }
+
+    pub fn iter(&self) -> RowStream<'_> {
+        match self {
+            Self::Held(rows) => Box::new(rows.iter().map(Cow::Borrowed).map(Ok)),
+            Self::Spilled(read) => Box::new(read().map(|row| Ok(Cow::Owned(row?.into_owned())))),
+        }
+    }
+}
+
+impl TableWrites {
+    /// The blocks of the table's change log entry. `stored` has the rows that a TRUNCATE removes.
+    pub fn changes(
+        &self,
+        stored: &StoreSnapshot,
+    ) -> impl Iterator<Item = Result<Changes>> + use<'_> {
+        let mut truncated =
+            self.truncate.then(|| (stored.clone(), keys::relation_range(self.table)));
+        let mut rows = self.rows.iter();
+        let mut next_block = move || {
+            let mut block = Changes::default();
+            let is_full = |block: &Changes| block.as_bytes().len() >= log::BLOCK_BYTES;
+            if let Some((stored, range)) = &mut truncated {
+                let mut cursor = stored.cursor(range, Direction::Forward);
+                while let Some((key, value)) = cursor.next()? {
+                    block.push_stored(StoredChange { key, value, count: -1 });
+                    if is_full(&block) {
+                        range.start = keys::successor(key);
+                        return Ok(Some(block));
+                    }
+                }
+                truncated = None;
+            }
+            while !is_full(&block)
+                && let Some(row) = rows.next().transpose()?
+            {
+                for (value, count) in [(&row.old, -1), (&row.new, 1)] {
+                    let Some(value) = value else { continue };
+                    block.push_stored(StoredChange { key: &row.key, value, count });
+                }
+            }
+            Ok((!block.is_empty()).then_some(block))
+        };
+        std::iter::from_fn(move || next_block().transpose())
+    }
+}

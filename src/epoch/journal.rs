@@ -1,0 +1,79 @@
+//! What keeps an index's backfill from undoing the work of writers.
+//!
+//! Writers keep an index from the moment that its job begins, whether or not the scan has reached
+//! their rows. A chunk is computed from an older snapshot, and may hold an entry that a writer has
+//! deleted since. So the commit loop remembers the index's recent writes, and applies those after
+//! the chunk's snapshot again on top of it. A chunk that is older than that memory is read anew.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use super::Part;
+use super::prepare::Size;
+use crate::storage::{Epoch, Run};
+
+pub(super) struct Journal {
+    /// All writes after this epoch are in `runs`.
+    floor: Epoch,
+    runs: VecDeque<(Epoch, Arc<Run>)>,
+    size: Size,
+}
+
+impl Journal {
+    pub fn new(floor: Epoch) -> Self {
+        Self { floor, runs: VecDeque::new(), size: Size::default() }
+    }
+
+    pub fn note(&mut self, epoch: Epoch, part: &Part) {
+        let Part::Run(run) = part else { return *self = Self::new(epoch) };
+        while !self.size.try_add(size_of(run)) {
+            if !self.forget_oldest() {
+                return *self = Self::new(epoch);
+            }
+        }
+        self.runs.extend((!run.is_empty()).then(|| (epoch, run.clone())));
+    }
+
+    /// The writes to apply on top of a chunk that was read at an epoch. None if some are forgotten.
+    pub fn since(&mut self, epoch: Epoch) -> Option<Vec<Part>> {
+        while self.runs.front().is_some_and(|(written, _)| *written <= epoch) {
+            self.forget_oldest();
+        }
+        (self.floor <= epoch).then(|| self.runs.iter().map(|it| Part::Run(it.1.clone())).collect())
+    }
+
+    fn forget_oldest(&mut self) -> bool {
+        let Some((epoch, run)) = self.runs.pop_front() else { return false };
+        self.floor = epoch;
+        self.size.writes -= size_of(&run).writes;
+        self.size.bytes -= size_of(&run).bytes;
+        true
+    }
+}
+
+fn size_of(run: &Run) -> Size {
+    Size { writes: run.len(), bytes: run.data_bytes() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::storage::{Batch, Bytes, INGEST_FROM_WRITES};
+
+    fn deletions(count: usize) -> Part {
+        let writes: Vec<_> =
+            (0..count).map(|it| (Bytes::from_slice(&it.to_be_bytes()), None)).collect();
+        Part::Run(Arc::new(Run::sorted(Batch::of(&writes))))
+    }
+
+    #[test]
+    fn a_chunk_gets_the_writes_since_its_snapshot_or_is_refused() {
+        let mut journal = Journal::new(Epoch(10));
+        let since = |journal: &mut Journal, epoch| journal.since(Epoch(epoch)).map(|it| it.len());
+        journal.note(Epoch(11), &deletions(1));
+        journal.note(Epoch(12), &deletions(2));
+        assert_eq!([9, 10, 11].map(|epoch| since(&mut journal, epoch)), [None, Some(2), Some(1)]);
+        journal.note(Epoch(13), &deletions(INGEST_FROM_WRITES - 1));
+        assert_eq!([11, 12].map(|epoch| since(&mut journal, epoch)), [None, Some(1)]);
+    }
+}

@@ -1,0 +1,261 @@
+//! Turning a commit into what the commit loop writes, on the session's own thread.
+//!
+//! A table's rows, its change log entry and the entries of each of its indexes are separate
+//! *parts*. If an index or a follower appears before the commit is written, the commit comes back
+//! to its session, which adds the parts that it lacks. A part that is no longer needed is left out.
+
+use std::sync::Arc;
+
+use super::duties::{Duties, Duty};
+use super::{Commit, LogEntry, Snapshot, TableRows, TableWrites};
+use crate::error::{Interrupt, Result};
+use crate::plan::RelationId;
+use crate::storage::log::BulkId;
+use crate::storage::{
+    Batch, Files, INGEST_FROM_BYTES, INGEST_FROM_WRITES, Layer, Overlay, RowWrite, Run, Store,
+    Writes, keys,
+};
+use crate::stream::IndexEncoder;
+
+const ROWS_PER_INTERRUPT_CHECK: usize = 1024;
+
+#[derive(Clone)]
+pub struct Prepared {
+    pub commit: Commit,
+    /// One for each of the commit's tables.
+    pub(super) parts: Vec<TableParts>,
+    /// What the parts that are not files come to.
+    pub(super) held: Size,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct TableParts {
+    /// With the change in the table's row count.
+    pub rows: Option<(Part, i64)>,
+    pub log: Option<LogPart>,
+    pub indexes: Vec<(RelationId, Part)>,
+}
+
+#[derive(Clone)]
+pub enum Part {
+    Rows(Arc<Vec<RowWrite>>),
+    Run(Arc<Run>),
+    Files(Arc<Files>),
+}
+
+#[derive(Clone)]
+pub(super) struct LogPart {
+    /// It has its blocks unless it is a bulk.
+    pub entry: LogEntry,
+    pub bulk: Option<(BulkId, Arc<Files>)>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Size {
+    pub writes: usize,
+    pub bytes: usize,
+}
+
+impl Size {
+    /// Adds to the size, unless the sum would be too much for the WAL.
+    pub fn try_add(&mut self, Self { writes, bytes }: Self) -> bool {
+        let sum = Self { writes: self.writes + writes, bytes: self.bytes + bytes };
+        let fits = sum.writes < INGEST_FROM_WRITES && sum.bytes < INGEST_FROM_BYTES;
+        if fits {
+            *self = sum;
+        }
+        fits
+    }
+}
+
+impl Prepared {
+    pub fn new(commit: Commit) -> Self {
+        let parts = vec![TableParts::default(); commit.tables.len()];
+        Self { commit, parts, held: Size::default() }
+    }
+
+    pub(super) fn has_files(&self) -> bool {
+        self.parts.iter().any(|parts| {
+            let mut all =
+                parts.rows.iter().map(|it| &it.0).chain(parts.indexes.iter().map(|it| &it.1));
+            all.any(Part::is_files) || parts.log.as_ref().is_some_and(|log| log.bulk.is_some())
+        })
+    }
+
+    pub(super) fn fulfils(&self, duties: &Duties) -> bool {
+        self.commit.tables.iter().zip(&self.parts).all(|(writes, parts)| {
+            let duty = duties.of(writes.table);
+            !parts.lacks_log(duty) && parts.lacking_indexes(duty).next().is_none()
+        })
+    }
+
+    /// Adds the parts that `latest` calls for, but for the indexes that the transaction drops.
+    pub(super) fn complete(
+        &mut self,
+        (store, latest): (&Store, &Snapshot),
+        is_dropped: &dyn Fn(RelationId) -> bool,
+        interrupt: &Interrupt,
+    ) -> Result<()> {
+        let mut maker = PartMaker { store, held: &mut self.held, interrupt };
+        for (writes, parts) in self.commit.tables.iter().zip(&mut self.parts) {
+            let duty = latest.duties.of(writes.table);
+            if parts.rows.is_none() {
+                parts.rows = Some(maker.rows(&writes.rows)?);
+            }
+            if parts.lacks_log(duty) {
+                parts.log = Some(maker.log(writes, latest)?);
+            }
+            let lacking: Vec<_> = parts.lacking_indexes(duty).collect();
+            for encoder in lacking.into_iter().filter(|encoder| !is_dropped(encoder.index)) {
+                parts.indexes.push((encoder.index, maker.index(&writes.rows, encoder)?));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl TableParts {
+    fn lacks_log(&self, duty: &Duty) -> bool {
+        duty.is_logged && self.log.is_none()
+    }
+
+    fn lacking_indexes<'d>(&self, duty: &'d Duty) -> impl Iterator<Item = &'d Arc<IndexEncoder>> {
+        duty.indexes.iter().filter(|it| self.indexes.iter().all(|(index, _)| *index != it.index))
+    }
+}
+
+impl Part {
+    /// The writes that some layers hold for an index. `check` is called for each, and may end the work.
+    pub fn of_index(
+        store: &Store,
+        (index, layers): (RelationId, &[Layer]),
+        check: impl Fn() -> Result<()>,
+    ) -> Result<Self> {
+        Self::of_layers(store, (index, layers), &mut Size::default(), check)
+    }
+
+    fn of_layers(
+        store: &Store,
+        (index, layers): (RelationId, &[Layer]),
+        held: &mut Size,
+        check: impl Fn() -> Result<()>,
+    ) -> Result<Self> {
+        let writes = Layer::writes(layers, &keys::relation_range(index));
+        let size = layers.iter().try_fold(Size::default(), |sum, layer| {
+            let run = layer.as_run()?;
+            Some(Size { writes: sum.writes + run.len(), bytes: sum.bytes + run.data_bytes() })
+        });
+        if size.is_some_and(|size| held.try_add(size)) {
+            let mut run = Run::default();
+            return run.extend(writes).map(|()| Self::Run(Arc::new(run)));
+        }
+        let mut writer = store.file_writer()?;
+        writer.put_from(writes, check)?;
+        Ok(Self::Files(Arc::new(writer.finish()?)))
+    }
+
+    pub(super) fn is_files(&self) -> bool {
+        matches!(self, Self::Files(_))
+    }
+
+    pub(super) fn add_to<'a>(&'a self, batch: &mut Batch<'a>) {
+        match self {
+            Self::Rows(rows) => {
+                rows.iter().for_each(|row| batch.write(&row.key, row.new.as_deref()))
+            }
+            Self::Run(run) => batch.add_run(run),
+            Self::Files(files) => batch.add_files(files),
+        }
+    }
+}
+
+struct PartMaker<'a> {
+    store: &'a Store,
+    held: &'a mut Size,
+    interrupt: &'a Interrupt,
+}
+
+impl PartMaker<'_> {
+    fn rows(&mut self, rows: &TableRows) -> Result<(Part, i64)> {
+        let growth = |row: &RowWrite| i64::from(row.new.is_some()) - i64::from(row.old.is_some());
+        let TableRows::Held(held) = rows else {
+            let (mut writer, mut sum) = (self.store.file_writer()?, 0);
+            for (number, row) in rows.iter().enumerate() {
+                self.check_at(number)?;
+                let row = row?;
+                writer.put(&row.key, row.new.as_deref().unwrap_or_default())?;
+                sum += growth(&row);
+            }
+            return Ok((Part::Files(Arc::new(writer.finish()?)), sum));
+        };
+        let bytes =
+            held.iter().map(|row| row.key.len() + row.new.as_ref().map_or(0, |it| it.len()));
+        let mut part = Part::Rows(held.clone());
+        if !self.held.try_add(Size { writes: held.len(), bytes: bytes.sum() }) {
+            let mut batch = Batch::default();
+            part.add_to(&mut batch);
+            part = Part::Files(Arc::new(self.store.files_of(batch)?));
+        }
+        Ok((part, held.iter().map(growth).sum()))
+    }
+
+    fn log(&mut self, writes: &TableWrites, latest: &Snapshot) -> Result<LogPart> {
+        let (mut changes, mut blocks) = (writes.changes(&latest.store), Vec::new());
+        let (mut bytes, mut fits) = (0, true);
+        while fits && let Some(block) = changes.next().transpose()? {
+            bytes += block.as_bytes().len();
+            fits = self.held.try_add(Size { writes: 0, bytes: block.as_bytes().len() });
+            blocks.push(Arc::new(block));
+        }
+        let table = writes.table;
+        if fits {
+            let entry = LogEntry { table, bytes: bytes as u64, blocks: Some(blocks) };
+            return Ok(LogPart { entry, bulk: None });
+        }
+        let (id, mut writer, mut bytes) = (BulkId::random(), self.store.file_writer()?, 0);
+        let all = blocks.into_iter().map(Ok).chain(changes.map(|block| block.map(Arc::new)));
+        for (number, block) in (0..).zip(all) {
+            self.interrupt.check()?;
+            let block = block?;
+            writer.put(&id.block_key(table, number), block.as_bytes())?;
+            bytes += block.as_bytes().len() as u64;
+        }
+        let bulk = Some((id, Arc::new(writer.finish()?)));
+        Ok(LogPart { entry: LogEntry { table, bytes, blocks: None }, bulk })
+    }
+
+    fn index(&mut self, rows: &TableRows, encoder: &IndexEncoder) -> Result<Part> {
+        let scratch = self.store.scratch();
+        let (mut sorted, mut writes) = (Overlay::new(scratch.clone()), Writes::default());
+        let most_bytes = scratch.memory().index_sort_bytes();
+        let (mut old_buffer, mut new_buffer) = (Vec::new(), Vec::new());
+        for (number, row) in rows.iter().enumerate() {
+            self.check_at(if encoder.is_computed {
+                number * ROWS_PER_INTERRUPT_CHECK
+            } else {
+                number
+            })?;
+            let RowWrite { key, old, new } = &*row?;
+            let old = old.as_ref().map(|old| encoder.entry((key, old), &mut old_buffer));
+            let new = new.as_ref().map(|new| encoder.entry((key, new), &mut new_buffer));
+            let (old, new) = (old.transpose()?.flatten(), new.transpose()?.flatten());
+            if old != new {
+                old.into_iter().for_each(|(entry, _)| writes.push(entry, None));
+                new.into_iter().for_each(|(entry, value)| writes.push(entry, Some(value)));
+            }
+            if writes.memory_bytes() > most_bytes {
+                sorted.add(Batch::from(&std::mem::take(&mut writes)), most_bytes)?;
+            }
+        }
+        sorted.add(Batch::from(&writes), most_bytes)?;
+        Part::of_layers(self.store, (encoder.index, &sorted.layers()), self.held, || Ok(()))
+    }
+
+    /// A small commit is never interrupted.
+    fn check_at(&self, row: usize) -> Result<()> {
+        match row > 0 && row.is_multiple_of(ROWS_PER_INTERRUPT_CHECK) {
+            true => self.interrupt.check(),
+            false => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! What one epoch consists of, and turning that into a batch for the store.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::prepare::{LogPart, TableParts};
+use super::{LogEntry, Part, Prepared, Snapshot, TableWrites};
+use crate::plan::RelationId;
+use crate::storage::{Batch, Changes, KeyRange, Record, Tally, Write, epoch_write, keys, log};
+
+#[derive(Default)]
+pub(super) struct Work {
+    pub commits: Vec<Arc<Prepared>>,
+    /// Later parts override earlier ones.
+    pub parts: Vec<Part>,
+    /// Catalog entries and the like.
+    pub records: Vec<Write>,
+    pub cleared: Vec<KeyRange>,
+    pub trimmed: Vec<KeyRange>,
+    pub ticks: Vec<RelationId>,
+}
+
+/// The writes that follow from an epoch's commits together.
+#[derive(Default)]
+pub(super) struct Summary {
+    pub logged: Vec<LogEntry>,
+    records: Vec<Write>,
+    blocks: Vec<(crate::storage::Bytes, Arc<Changes>)>,
+}
+
+impl Work {
+    /// The tables that the commits write. One that `next` lacks was dropped by its own transaction.
+    pub fn tables<'a>(
+        &'a self,
+        next: &Snapshot,
+    ) -> impl Iterator<Item = (&'a TableWrites, &'a TableParts)> {
+        let tables = self.commits.iter().flat_map(|it| it.commit.tables.iter().zip(&it.parts));
+        tables.filter(|(writes, _)| next.catalog.relation(writes.table).is_some())
+    }
+
+    /// Counts the rows into `next`, and joins each table's changes into one log entry.
+    pub fn summarize(&self, next: &mut Snapshot) -> Summary {
+        let mut summary = Summary { records: vec![epoch_write(next.epoch)], ..Summary::default() };
+        let mut by_table = BTreeMap::<_, (i64, Vec<&LogPart>)>::new();
+        for (writes, parts) in self.tables(next) {
+            let stored = || (next.row_count(writes.table) as i64, Vec::new());
+            let (rows, logs) = by_table.entry(writes.table).or_insert_with(stored);
+            *rows =
+                if writes.truncate { 0 } else { *rows } + parts.rows.as_ref().map_or(0, |it| it.1);
+            logs.extend(parts.log.as_ref().filter(|_| next.duties.of(writes.table).is_logged));
+        }
+        for (table, (rows, logs)) in by_table {
+            if next.row_count(table) as i64 != rows {
+                next.row_counts.insert(table, rows);
+                summary.records.push(Tally { rows, errors: 0 }.write(table));
+            }
+            summary.add_log(table, &logs, next);
+        }
+        let counters = self.commits.iter().flat_map(|prepared| &prepared.commit.counters);
+        let counters = counters.filter(|(relation, _)| next.catalog.relation(*relation).is_some());
+        summary.records.extend(counters.map(|(relation, counter)| counter.lock().write(*relation)));
+        summary
+    }
+
+    pub fn batch<'a>(&'a self, summary: &'a Summary, next: &Snapshot) -> Batch<'a> {
+        let mut batch = Batch::default();
+        self.cleared.iter().for_each(|range| batch.clear_range(range.clone()));
+        self.trimmed.iter().for_each(|range| batch.trim_range(range.clone()));
+        for (writes, parts) in self.tables(next) {
+            let duty = next.duties.of(writes.table);
+            let is_kept = |id: RelationId| duty.indexes.iter().any(|encoder| encoder.index == id);
+            if writes.truncate {
+                let emptied =
+                    duty.indexes.iter().map(|encoder| encoder.index).chain([writes.table]);
+                emptied.for_each(|relation| batch.clear_range(keys::relation_range(relation)));
+            }
+            let indexes = parts.indexes.iter().filter(|(id, _)| is_kept(*id)).map(|(_, part)| part);
+            parts.rows.iter().map(|it| &it.0).chain(indexes).for_each(|it| it.add_to(&mut batch));
+            let bulk = parts.log.iter().filter(|_| duty.is_logged).flat_map(|log| &log.bulk);
+            bulk.for_each(|(_, files)| batch.add_files(files));
+        }
+        self.parts.iter().for_each(|part| part.add_to(&mut batch));
+        batch.extend(&self.records);
+        batch.extend(&summary.records);
+        summary.blocks.iter().for_each(|(key, block)| batch.write(key, Some(block.as_bytes())));
+        batch
+    }
+}
+
+impl Summary {
+    fn add_log(&mut self, table: RelationId, parts: &[&LogPart], next: &Snapshot) {
+        let bytes = parts.iter().map(|part| part.entry.bytes).sum();
+        if bytes == 0 {
+            return;
+        }
+        // A commit with files has its epoch to itself.
+        if let [LogPart { entry, bulk: Some((id, _)) }] = parts {
+            self.records.push(id.entry(table, next.epoch));
+            return self.logged.push(entry.clone());
+        }
+        let mut blocks = Vec::<Arc<Changes>>::new();
+        for block in parts.iter().flat_map(|part| part.entry.blocks.iter().flatten()) {
+            let size = |block: &Changes| block.as_bytes().len();
+            match blocks.last_mut().filter(|last| size(last) + size(block) <= log::BLOCK_BYTES) {
+                Some(last) => Arc::make_mut(last).append(block),
+                None => blocks.push(block.clone()),
+            }
+        }
+        let keys = (0..).map(|number| log::block_key(table, next.epoch, number));
+        self.blocks.extend(keys.zip(blocks.iter().cloned()));
+        self.logged.push(LogEntry { table, bytes, blocks: Some(blocks) });
+    }
+}

@@ -1,0 +1,146 @@
+//! The versions of the materialized views that a statement reads.
+//!
+//! READ COMMITTED learns only from its plan that it reads views. It then moves its snapshot to the
+//! epoch at which it gets them, so a statement that reads none pins nothing. REPEATABLE READ pins
+//! its epoch for every view when it takes its snapshot.
+
+use std::sync::Arc;
+
+use super::facts::has_drifted;
+use super::{Isolation, Transaction};
+use crate::catalog::{Catalog, Job, JobState, Relation, RelationKind};
+use crate::error::{Error, Result, bail, sql_error};
+use crate::frontend::system;
+use crate::maintain::{Feed, Read, Views, Wait};
+use crate::plan::{Plan, Query, RelationId};
+use crate::storage::{Epoch, StoreSnapshot};
+
+impl Transaction {
+    pub fn wait(&self) -> Wait<'_> {
+        Wait { interrupt: &self.interrupt, notify: &*self.notify }
+    }
+
+    /// Called within [`Self::statement`]. Gives the relation's rows at the latest commit, whatever
+    /// this transaction has seen or written, and a feed of the changes after it.
+    pub fn subscribe(&self, relation: &Arc<Relation>) -> Result<(Feed, Epoch, StoreSnapshot)> {
+        if self.seen.borrow().committed.relation(relation.id) != Some(relation) {
+            return Err(Error::unsupported(
+                "SUBSCRIBE to what this transaction created or altered",
+            ));
+        }
+        self.check_filled(relation, &self.catalog())?;
+        self.frontend.maintainer.subscribe(relation.clone(), self.wait())
+    }
+
+    /// Waits for the views that a query scans, and raises the error that one of them holds.
+    pub(super) fn open_views(&self, query: &Query) -> Result<Views> {
+        let catalog = self.catalog();
+        let (mut scanned, mut scans, mut reads_sizes) = (Vec::new(), 0, false);
+        query.visit(&mut |node| {
+            let Plan::Scan(scan) = node else { return };
+            scans += 1;
+            reads_sizes |= system::reads_sizes(scan, &catalog);
+            let relation =
+                catalog.relation(scan.relation).filter(|it| catalog.keeper_of(it).is_some());
+            scanned.extend(relation.map(|it| (it, scan.lookup.as_ref().and_then(|it| it.index))));
+        });
+        if reads_sizes {
+            self.frontend.maintainer.freshen(None, self.wait());
+        }
+        let (mut jobs, mut internal) = (Vec::new(), Vec::new());
+        for (relation, index) in scanned {
+            self.check_filled(relation, &catalog)?;
+            match &relation.kind {
+                RelationKind::Internal(table) => internal.push(table.job),
+                _ => jobs.extend([relation.id].into_iter().chain(index)),
+            }
+        }
+        // A join that was planned for a view that was far behind may be a very poor one.
+        let estimates =
+            jobs.iter().filter(|_| scans > 1).map(|job| (*job, self.estimate_rows(*job)));
+        let estimates: Vec<_> = estimates.collect();
+        let mut views =
+            if jobs.is_empty() { Views::default() } else { self.read(&jobs, &catalog)? };
+        if estimates.iter().any(|(job, rows)| has_drifted(*rows, self.estimate_rows(*job))) {
+            return Err(self.workspace.run_again());
+        }
+        jobs.iter().find_map(|job| views.get(*job)?.error.clone()).map_or(Ok(()), Err)?;
+        for job in internal.into_iter().filter(|job| !jobs.contains(job)) {
+            self.frontend.maintainer.freshen(Some(job), self.wait());
+            self.frontend.maintainer.newest(job).into_iter().for_each(|it| views.insert(job, it));
+        }
+        Ok(views)
+    }
+
+    fn read(&self, jobs: &[RelationId], catalog: &Catalog) -> Result<Views> {
+        let (staleness, seen) = (self.max_view_staleness.get(), self.seen.borrow());
+        let is_repeatable = self.isolation() == Isolation::RepeatableRead;
+        let mut wanted = jobs.to_vec();
+        if is_repeatable && staleness.is_some() {
+            // A later statement may use any index, and must then find the view as this one does.
+            let indexes =
+                jobs.iter().flat_map(|view| catalog.indexes_on(*view)).map(|(it, _)| it.id);
+            wanted.extend(
+                indexes
+                    .filter(|it| catalog.job(*it).is_some_and(|it| it.state == JobState::Created)),
+            );
+        }
+        wanted.retain(|job| seen.views.get(*job).is_none());
+        wanted.sort_unstable();
+        wanted.dedup();
+        let read = match (&seen.pin, wanted.first()) {
+            (None, Some(first)) if is_repeatable => Read::Unavailable(*first),
+            (pin, _) => {
+                self.frontend.maintainer.read(&wanted, pin.as_ref(), staleness, self.wait())?
+            }
+        };
+        drop(seen);
+        let mut seen = self.seen.borrow_mut();
+        match read {
+            Read::Ready(_, views) if is_repeatable => {
+                wanted.iter().for_each(|job| {
+                    views.get(*job).into_iter().for_each(|it| seen.views.insert(*job, it.clone()))
+                });
+                Ok(seen.views.clone())
+            }
+            Read::Ready(snapshot, views) if snapshot.catalog.version == seen.committed.version => {
+                seen.snapshot = snapshot;
+                Ok(views)
+            }
+            Read::Ready(..) => Err(self.workspace.run_again()),
+            Read::Unavailable(job) => {
+                let view = catalog.relation(job).and_then(|it| it.parent()).unwrap_or(job);
+                if !self.unavailable.borrow_mut().insert(view) {
+                    return Err(Error::internal("a view that is unavailable was not evaluated"));
+                }
+                Err(self.workspace.run_again())
+            }
+        }
+    }
+
+    /// A view is only as good as its job.
+    fn check_filled(&self, relation: &Relation, catalog: &Catalog) -> Result<()> {
+        match catalog.job(relation.id) {
+            Some(job) if job.is_unfinished() => Err(self.still_filling(relation, job)?),
+            Some(job) if job.is_bypassed() => bail!(
+                ObjectNotInPrerequisiteState,
+                "materialized view \"{}\" could not be rebuilt",
+                relation.name
+            ),
+            _ => Ok(()),
+        }
+    }
+
+    fn still_filling(&self, view: &Relation, job: &Job) -> Result<Error> {
+        let verb = if job.is_rebuild { "rebuilt" } else { "created" };
+        let jobs = self.frontend.meta.jobs()?;
+        let status = jobs.iter().find(|status| status.job.id == view.id);
+        let progress = status.map_or_else(String::new, |status| format!(": {}", status.progress));
+        let error = sql_error!(
+            ObjectNotInPrerequisiteState,
+            "materialized view \"{}\" is still being {verb}{progress}",
+            view.name
+        );
+        Ok(error.with_hint("WAIT returns when it is ready, and SHOW JOBS tells how far it is."))
+    }
+}

@@ -1,0 +1,284 @@
+//! The only writer of the view store. It writes the scheduler's cuts, and then trims the logs.
+//!
+//! A table's change log is in the other store, so it is trimmed only after the checkpoints that no
+//! longer need it have been synced.
+
+mod round;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::{Mutex, MutexGuard};
+
+use super::scheduler::{Cut, Next};
+use super::state::State;
+use super::version::Version;
+use super::{Event, Shared};
+use crate::catalog::JobState;
+use crate::epoch::Trim;
+use crate::error::{Control, Error, Interrupt, Result, SqlState};
+use crate::plan::RelationId;
+use crate::storage::{Batch, Epoch, JobRecord, Layer, Store, StoreSnapshot, keys};
+use round::{Plan, ViewTrim};
+
+/// Most readers of an older version are done within this time, which spares it a round.
+const READER_GRACE: Duration = Duration::from_millis(20);
+/// Once this much of a log has been trimmed, a compaction frees the space at once.
+const RECLAIM_FROM_BYTES: u64 = 64 << 20;
+
+pub(super) struct Checkpointer {
+    pub store: Store,
+    /// Held while the store is written. It has an error if the store must be opened again first.
+    writing: Mutex<Option<Error>>,
+    /// Shutdown abandons a checkpoint that is large.
+    pub control: Control,
+}
+
+/// The view store after a checkpoint, and the layers of each job that it now includes.
+struct Written {
+    stored: StoreSnapshot,
+    layers: BTreeMap<RelationId, Vec<Layer>>,
+}
+
+pub(super) fn run(shared: &Shared) {
+    let mut state = shared.state.lock();
+    loop {
+        let (now, is_last) = (Instant::now(), state.is_closing);
+        if is_last {
+            state.scheduler.checkpoint_by(now);
+        }
+        match state.scheduler.next_checkpoint(now) {
+            Next::Ready(cut) => checkpoint(shared, &mut state, cut),
+            Next::Wait(_) if is_last => {}
+            Next::Wait(time) => {
+                state.checkpointer_wakes_at = time;
+                match time {
+                    Some(time) => drop(shared.checkpoint_due.wait_until(&mut state, time)),
+                    None => shared.checkpoint_due.wait(&mut state),
+                }
+            }
+        }
+        if is_last {
+            return;
+        }
+    }
+}
+
+fn checkpoint(shared: &Shared, state: &mut MutexGuard<'_, State>, mut cut: Cut<Arc<Version>>) {
+    let (began, plan) = (Instant::now(), state.plan_checkpoint(&cut));
+    let written = MutexGuard::unlocked(state, || {
+        if cut.has_older_versions() {
+            std::thread::sleep(READER_GRACE);
+            cut.has_older_versions();
+        }
+        shared.checkpointer.write(&cut, &plan, shared.committer.store())
+    });
+    match &written {
+        Ok(written) => {
+            state.rebase(&cut, written);
+            plan.trims.iter().for_each(|(view, trim)| state.note_view_trimmed(*view, trim));
+            state
+                .report(&cut, began)
+                .into_iter()
+                .for_each(|it| (shared.on_event)(Event::Advanced(it)));
+            state.checkpoint_error = None;
+        }
+        Err(error) => state.note_failed_checkpoint(plan, error),
+    }
+    state.scheduler.end_checkpoint(&cut, written.is_ok(), Instant::now());
+    shared.announce(state);
+    shared.progressed.notify_all();
+    shared.ring();
+    // Freeing the layers takes a while.
+    MutexGuard::unlocked(state, || drop((cut, written)));
+    trim_tables(shared, state);
+}
+
+fn trim_tables(shared: &Shared, state: &mut MutexGuard<'_, State>) {
+    shared.catch_up(state);
+    let least_bytes = shared.engine.scratch.memory().min_trimmed_bytes();
+    let tables =
+        state.logs.iter().filter(|(id, log)| !state.slots.contains_key(id) && !log.is_empty());
+    let due = tables.filter_map(|(table, log)| {
+        let needs = state.scheduler.trimmable_in_table(table).into_iter();
+        let needed_after = needs.chain(state.feeds.slowest(table)).min();
+        let through = needed_after.unwrap_or(log.last()).min(log.last());
+        let bytes = log.bytes_through(through);
+        let reclaims = log.unreclaimed_bytes + bytes >= RECLAIM_FROM_BYTES;
+        (needed_after.is_none() || bytes >= least_bytes).then_some((
+            table,
+            log.trimmed,
+            through,
+            reclaims,
+        ))
+    });
+    let (due, snapshot) = (due.collect::<Vec<_>>(), state.scheduler.snapshot().clone());
+    let trim = |&(table, after, through, reclaims): &(RelationId, Epoch, Epoch, bool)| {
+        let after = if reclaims { Epoch::default() } else { after };
+        Ok(Trim {
+            table,
+            through,
+            ranges: snapshot.store.log_ranges(table, after, through)?,
+            reclaims,
+        })
+    };
+    let send = || shared.committer.trim(due.iter().map(trim).collect::<Result<_>>()?);
+    // After a failure, the recovery that ends the outage reads the logs again.
+    if !due.is_empty() && MutexGuard::unlocked(state, send).is_ok() {
+        for (table, _, through, reclaims) in due {
+            state.logs.note_trimmed(table, through);
+            state
+                .logs
+                .get_mut(table)
+                .filter(|_| reclaims)
+                .into_iter()
+                .for_each(|it| it.unreclaimed_bytes = 0);
+        }
+        shared.announce(state);
+    }
+}
+
+impl Checkpointer {
+    pub fn new(store: Store) -> Self {
+        Self { store, writing: Mutex::new(None), control: Control::default() }
+    }
+
+    /// No checkpoint is written while the guard lives. Fails if the store cannot be written.
+    pub fn hold(&self, interrupt: &Interrupt) -> Result<MutexGuard<'_, Option<Error>>> {
+        loop {
+            if let Some(guard) = self.writing.try_lock_for(Interrupt::POLL_INTERVAL) {
+                return guard.clone().map_or(Ok(guard), Err);
+            }
+            interrupt.check()?;
+        }
+    }
+
+    /// An error of DataCorrupted means that all that the store held has been discarded.
+    fn write(&self, cut: &Cut<Arc<Version>>, plan: &Plan, tables: &Store) -> Result<Written> {
+        let mut doubt = self.writing.lock();
+        let opened = match doubt.as_ref().map(|error| error.state) {
+            None => Ok(()),
+            Some(SqlState::DataCorrupted) => self.store.reset(tables),
+            Some(_) => self.store.reopen(),
+        };
+        let was_damaged = doubt.as_ref().is_some_and(|it| it.state == SqlState::DataCorrupted);
+        if let Err(error) = &opened {
+            doubt.replace(error.clone()).filter(|_| was_damaged).map(|damage| doubt.insert(damage));
+        }
+        opened?;
+        *doubt = None;
+        self.write_rounds(cut, plan).inspect_err(|error| {
+            if error.is_in_doubt || error.state == SqlState::DataCorrupted {
+                *doubt = Some(error.clone().beyond_doubt());
+            }
+        })
+    }
+
+    fn write_rounds(&self, cut: &Cut<Arc<Version>>, plan: &Plan) -> Result<Written> {
+        // It goes first and alone, because it may be what makes room on a full disk.
+        if !plan.garbage.is_empty() {
+            let records: Vec<_> =
+                plan.garbage.iter().map(|(job, _)| JobRecord::deletion(*job)).collect();
+            let mut batch = Batch::default();
+            let relations = plan.garbage.iter().flat_map(|(_, relations)| relations);
+            relations.for_each(|relation| batch.clear_range(keys::footprint(*relation)));
+            batch.extend(&records);
+            self.store.write(batch)?;
+            self.sync()?;
+        }
+        let (rounds, mut layers) = (cut.rounds(), BTreeMap::new());
+        for (number, round) in rounds.iter().enumerate() {
+            let position =
+                round::Position { is_first: number == 0, is_last: number + 1 == rounds.len() };
+            if round::write(self, (round, position), plan, &mut layers)? {
+                self.sync()?;
+            }
+            let stored = self.store.snapshot();
+            let is_newest = |version| cut.newest().any(|(_, newest)| Arc::ptr_eq(newest, version));
+            for saved in
+                round.iter().filter(|saved| !position.is_last && !is_newest(&saved.version))
+            {
+                saved.version.store.rebase(&stored, &layers[&saved.job]);
+            }
+        }
+        fail::fail_point!("checkpoint-synced");
+        Ok(Written { stored: self.store.snapshot(), layers })
+    }
+
+    fn sync(&self) -> Result<()> {
+        fail::fail_point!("checkpoint-written");
+        fail::fail_point!("skip-checkpoint-sync", |_| Ok(()));
+        self.store.sync().map_err(Error::in_doubt)
+    }
+}
+
+impl State {
+    fn plan_checkpoint(&mut self, cut: &Cut<Arc<Version>>) -> Plan {
+        let views =
+            self.logs.iter().filter(|(id, log)| self.slots.contains_key(id) && !log.is_empty());
+        let trims = views.filter_map(|(view, log)| {
+            let needed_after = self.scheduler.trimmable_in_view(view)?;
+            let through = self.feeds.slowest(view).unwrap_or(needed_after).min(needed_after);
+            let reclaims = log.is_stored && log.bytes_through(through) >= RECLAIM_FROM_BYTES;
+            Some((
+                view,
+                ViewTrim { after: log.trimmed, through, is_stored: log.is_stored, reclaims },
+            ))
+        });
+        let jobs = cut.newest().map(|(job, _)| {
+            (job, (self.slots[&job].relations.clone(), self.logs.get(job).is_some()))
+        });
+        let (jobs, trims) = (jobs.collect(), trims.collect());
+        Plan { jobs, trims, garbage: std::mem::take(&mut self.garbage) }
+    }
+
+    /// Frees the layers that have been written. Every job also lets go of the old RocksDB snapshot.
+    fn rebase(&mut self, cut: &Cut<Arc<Version>>, Written { stored, layers }: &Written) {
+        let builds: BTreeMap<_, _> =
+            cut.newest().map(|(job, version)| (job, version.build)).collect();
+        for (job, version) in cut.newest().chain(self.scheduler.versions()) {
+            if builds.get(&job) == Some(&version.build) {
+                version.store.rebase(stored, &layers[&job]);
+            } else if version.store.has_base() {
+                version.store.rebase(stored, &[]);
+            }
+        }
+        self.stored = stored.clone();
+    }
+
+    fn note_view_trimmed(&mut self, view: RelationId, trim: &ViewTrim) {
+        self.logs.note_trimmed(view, trim.through);
+        self.logs.get_mut(view).into_iter().for_each(|log| log.is_stored = !log.is_empty());
+    }
+
+    /// Takes note of the backfills that a checkpoint has recorded, and lists them.
+    fn report(&mut self, cut: &Cut<Arc<Version>>, cut_at: Instant) -> Vec<RelationId> {
+        let mut advanced = Vec::new();
+        for (job, version) in cut.newest() {
+            let is_newest = self.newest(job).is_some_and(|newest| Arc::ptr_eq(newest, version));
+            let slot = self.slots.get_mut(&job).filter(|slot| slot.job.started_at == version.build);
+            if let Some(slot) = slot.filter(|slot| slot.job.state == JobState::Creating) {
+                slot.standings.clone_from(&version.scans);
+                slot.unreported_since = (!is_newest).then_some(cut_at);
+                advanced.push(job);
+            }
+        }
+        advanced
+    }
+
+    fn note_failed_checkpoint(&mut self, plan: Plan, error: &Error) {
+        self.garbage.extend(plan.garbage);
+        for view in plan.trims.keys() {
+            self.logs.get_mut(*view).into_iter().for_each(|log| log.is_stored = true);
+        }
+        if error.state == SqlState::DataCorrupted {
+            let jobs: Vec<_> = self.slots.keys().copied().collect();
+            jobs.into_iter().for_each(|job| self.fail(job, error.clone()));
+        }
+        if self.checkpoint_error.replace(error.clone().beyond_doubt()).is_none() && !self.is_closing
+        {
+            tracing::warn!("a checkpoint has failed, and views go on in memory: {error}");
+        }
+    }
+}

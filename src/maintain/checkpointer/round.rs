@@ -1,0 +1,128 @@
+//! One atomic write of the view store: some jobs' layers, with their row counts and frontiers.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::Checkpointer;
+use crate::error::Result;
+use crate::maintain::scheduler::Saved;
+use crate::maintain::version::Version;
+use crate::plan::RelationId;
+use crate::storage::{
+    Batch, Epoch, Files, INGEST_FROM_BYTES, INGEST_FROM_WRITES, JobRecord, KeyRange, Layer, Record,
+    Run, keys, log,
+};
+use crate::threads;
+
+/// What a checkpoint needs from under the lock, beside its cut.
+pub(super) struct Plan {
+    /// Each job's relations, and whether it has a change log.
+    pub jobs: BTreeMap<RelationId, (Vec<RelationId>, bool)>,
+    pub trims: BTreeMap<RelationId, ViewTrim>,
+    pub garbage: Vec<(RelationId, Vec<RelationId>)>,
+}
+
+/// The epochs of a view's change log that no one needs once the whole cut has been written.
+pub(super) struct ViewTrim {
+    pub after: Epoch,
+    pub through: Epoch,
+    /// Whether an earlier checkpoint may have written any of them.
+    pub is_stored: bool,
+    pub reclaims: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Position {
+    pub is_first: bool,
+    pub is_last: bool,
+}
+
+/// A range of keys, and the layers that have its writes.
+type Segment = (KeyRange, Arc<[Layer]>);
+
+/// Gives false if there was nothing to write. `written` has each job's layers that earlier rounds
+/// wrote, and gains those of this one.
+pub(super) fn write(
+    checkpointer: &Checkpointer,
+    (round, position): (&[Saved<Arc<Version>>], Position),
+    plan: &Plan,
+    written: &mut BTreeMap<RelationId, Vec<Layer>>,
+) -> Result<bool> {
+    let trim_of =
+        |view| plan.trims.get(&view).filter(|it| position.is_last && it.after < it.through);
+    let (mut segments, mut records, mut all) = (Vec::<Segment>::new(), Vec::new(), Vec::new());
+    for Saved { job, frontier, version } in round {
+        let ((relations, has_log), written) = (&plan.jobs[job], written.entry(*job).or_default());
+        let layers = version.store.layers().into_iter().filter(|layer| !written.contains(layer));
+        let layers: Arc<[Layer]> = layers.collect();
+        written.extend_from_slice(&layers);
+        all.extend_from_slice(&layers);
+        for relation in relations {
+            // Entries that their followers have already applied are never written.
+            let ranges = match trim_of(*relation) {
+                Some(trim) => {
+                    let unneeded = log::range(*job, Epoch::default(), trim.through);
+                    keys::footprint(*job).without(&unneeded).into()
+                }
+                None => vec![keys::footprint(*relation)],
+            };
+            segments.extend(ranges.into_iter().map(|range| (range, layers.clone())));
+        }
+        let record = JobRecord {
+            job: *job,
+            build: version.build,
+            frontier: *frontier,
+            relations: relations.clone(),
+            is_filled: version.is_filled(),
+            has_log: *has_log,
+        };
+        records.extend([record.write()?, version.tally.write(*job)]);
+    }
+    segments.sort_unstable_by(|a, b| a.0.start.cmp(&b.0.start));
+
+    let (mut batch, mut has_writes) = (Batch::default(), !round.is_empty());
+    for view in plan.trims.keys() {
+        let Some(trim) = trim_of(*view).filter(|it| it.is_stored || !position.is_first) else {
+            continue;
+        };
+        let range = log::range(*view, trim.after, trim.through);
+        if trim.reclaims {
+            batch.clear_range(range)
+        } else {
+            batch.trim_range(range)
+        }
+        has_writes = true;
+    }
+    if !has_writes {
+        return Ok(false);
+    }
+    checkpointer.store.check_room()?;
+    let (mut run, files);
+    if is_small(&all) {
+        run = Run::default();
+        segments.iter().try_for_each(|(range, layers)| run.extend(Layer::writes(layers, range)))?;
+        batch.add_run(&run);
+    } else {
+        files = threads::in_background("checkpoint", || write_files(checkpointer, &segments))?;
+        checkpointer.store.make_way_for_files(|| checkpointer.control.check())?;
+        batch.add_files(&files);
+    }
+    batch.extend(&records);
+    checkpointer.store.write(batch).map(|()| true)
+}
+
+fn is_small(layers: &[Layer]) -> bool {
+    let runs: Option<Vec<_>> = layers.iter().map(Layer::as_run).collect();
+    runs.is_some_and(|runs| {
+        runs.iter().map(|run| run.len()).sum::<usize>() < INGEST_FROM_WRITES
+            && runs.iter().map(|run| run.data_bytes()).sum::<usize>() < INGEST_FROM_BYTES
+    })
+}
+
+fn write_files(checkpointer: &Checkpointer, segments: &[Segment]) -> Result<Files> {
+    let mut writer = checkpointer.store.file_writer()?;
+    for (range, layers) in segments {
+        writer.put_from(Layer::writes(layers, range), || checkpointer.control.check())?;
+    }
+    writer.finish()
+}

@@ -1,0 +1,289 @@
+//! Subscribers as followers of a change log.
+//!
+//! A subscriber is only a position in its relation's log, which it reads on its own thread. So one
+//! that does not fetch takes no memory, and no commit is too large for it. It starts from a snapshot
+//! at that position, so it misses and repeats nothing.
+
+use std::collections::BTreeMap;
+use std::iter::Peekable;
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::Maintainer;
+use super::reading::Read;
+use super::registry::TRIM_DELAY;
+use super::state::State;
+use super::waiting::Wait;
+use crate::catalog::{Catalog, Relation};
+use crate::epoch::{Following, Snapshot};
+use crate::error::{Error, Interrupt, Result, bail, sql_error};
+use crate::plan::RelationId;
+use crate::storage::log::LogReader;
+use crate::storage::{Changes, Epoch, StoreSnapshot};
+
+/// The subscriber's own end. Dropping it ends the subscription.
+pub struct Feed {
+    maintainer: Maintainer,
+    id: u64,
+    relation: RelationId,
+    /// The entries that are being read, and the epoch up to which they go.
+    reader: Option<(Peekable<LogReader>, Epoch)>,
+    _following: Option<Following>,
+}
+
+#[derive(Default)]
+pub(super) struct Feeds {
+    live: BTreeMap<u64, Follower>,
+    ended: BTreeMap<u64, Ended>,
+    next_id: u64,
+}
+
+struct Follower {
+    /// As the subscriber knows it.
+    relation: Arc<Relation>,
+    /// It needs no entry up to this epoch.
+    position: Epoch,
+}
+
+struct Ended {
+    position: Epoch,
+    /// The log with the changes that came before the error, and their last epoch.
+    rest: Option<(StoreSnapshot, Epoch)>,
+    error: Error,
+}
+
+impl Maintainer {
+    /// Gives the relation's rows at the latest epoch, and a feed of all changes after it.
+    pub fn subscribe(
+        &self,
+        relation: Arc<Relation>,
+        wait: Wait<'_>,
+    ) -> Result<(Feed, Epoch, StoreSnapshot)> {
+        let (id, is_table) = (relation.id, relation.as_table().is_some());
+        let following = is_table.then(|| self.0.committer.follow(id)).transpose()?;
+        let mut state = self.0.lock();
+        check_definition(&relation, state.catalog())?;
+        let (snapshot, number) = (state.scheduler.snapshot().clone(), state.feeds.next_id);
+        state.feeds.next_id += 1;
+        state.feeds.live.insert(number, Follower { relation, position: snapshot.epoch });
+        state.scheduler.set_subscribed(id, true);
+        let (jobs, pin) =
+            (if is_table { &[][..] } else { &[id] }, state.scheduler.pin_all(Instant::now()));
+        let read = self
+            .0
+            .wait_until(&mut state, wait, |it| it.try_read(jobs, Some(pin), &Default::default()));
+        state.scheduler.release(pin);
+        let name = state.name_of(id).to_owned();
+        drop(state);
+        self.0.ring();
+
+        let feed = Feed {
+            maintainer: self.clone(),
+            id: number,
+            relation: id,
+            reader: None,
+            _following: following,
+        };
+        let Read::Ready(_, views) = read? else {
+            bail!(ObjectNotInPrerequisiteState, "materialized view \"{name}\" is being rebuilt");
+        };
+        let Some(view) = views.get(id) else {
+            return Ok((feed, snapshot.epoch, snapshot.store.clone()));
+        };
+        view.error.clone().map_or(Ok((feed, snapshot.epoch, view.store.clone())), Err)
+    }
+}
+
+impl Feed {
+    /// The latest epoch. A view that is not far behind has reached it on return.
+    pub fn horizon(&self, wait: Wait<'_>) -> Epoch {
+        let shared = &self.maintainer.0;
+        let mut state = shared.lock();
+        let epoch = state.scheduler.latest();
+        shared.catch_up_briefly(&mut state, &[self.relation], wait);
+        epoch
+    }
+
+    /// The next epoch that has changes, if one is ready and is no later than `horizon`.
+    pub fn next_epoch(&mut self, horizon: Epoch) -> Result<Option<Epoch>> {
+        loop {
+            if let Some(entry) = self.reader.as_mut().and_then(|(reader, _)| reader.peek()) {
+                let epoch = entry.as_ref().map_err(Clone::clone)?.0;
+                return Ok((epoch <= horizon).then_some(epoch));
+            }
+            let maintainer = self.maintainer.clone();
+            if !self.refill(&mut maintainer.0.lock()) {
+                return Ok(None);
+            }
+        }
+    }
+
+    /// The next block of the epoch that [`Self::next_epoch`] has given.
+    pub fn next_block(&mut self, epoch: Epoch) -> Result<Option<Changes>> {
+        let is_of_epoch =
+            |entry: &Result<(Epoch, _)>| !entry.as_ref().is_ok_and(|it| it.0 != epoch);
+        let entry = self.reader.as_mut().and_then(|(reader, _)| reader.next_if(is_of_epoch));
+        Ok(entry.transpose()?.map(|(_, block)| block))
+    }
+
+    /// Blocks until there may be another epoch, or fails with the error that ends the feed.
+    pub fn wait(&mut self, interrupt: &Interrupt) -> Result<()> {
+        let maintainer = self.maintainer.clone();
+        loop {
+            interrupt.check()?;
+            let (mut state, deadline) =
+                (maintainer.0.lock(), Instant::now() + Interrupt::POLL_INTERVAL);
+            loop {
+                if self.refill(&mut state) {
+                    return Ok(());
+                }
+                state.feeds.ended.get(&self.id).map_or(Ok(()), |ended| Err(ended.error.clone()))?;
+                if maintainer.0.progressed.wait_until(&mut state, deadline).timed_out() {
+                    break;
+                }
+            }
+        }
+    }
+
+    /// Replaces a reader that has been read to its end. False if there is nothing more to read.
+    fn refill(&mut self, state: &mut State) -> bool {
+        let read_through = self.reader.take().map(|(_, through)| through);
+        let (position, rest) = match state.feeds.live.get_mut(&self.id) {
+            Some(follower) => {
+                follower.position = read_through.unwrap_or(follower.position);
+                let position = follower.position;
+                let has_more = state.logs.get(self.relation).is_some_and(|it| it.last() > position);
+                (position, state.log_of(self.relation).filter(|_| has_more))
+            }
+            None => {
+                let ended =
+                    state.feeds.ended.get_mut(&self.id).expect("a feed is live or has ended");
+                (read_through.unwrap_or(ended.position), ended.rest.take())
+            }
+        };
+        if read_through.is_some() {
+            state.scheduler.checkpoint_by(Instant::now() + TRIM_DELAY);
+            self.maintainer.0.announce(state);
+        }
+        let rest = rest.filter(|(_, through)| position < *through);
+        self.reader =
+            rest.map(|(log, last)| (log.read_log(self.relation, position, last).peekable(), last));
+        self.reader.is_some()
+    }
+}
+
+impl Drop for Feed {
+    fn drop(&mut self) {
+        let mut state = self.maintainer.0.state.lock();
+        state.end_feeds(|id, _| (id == self.id).then(|| (None, Error::shutting_down())));
+        state.feeds.ended.remove(&self.id);
+        self.maintainer.0.announce(&mut state);
+    }
+}
+
+impl Feeds {
+    pub fn is_empty(&self) -> bool {
+        self.live.is_empty()
+    }
+
+    pub fn follow(&self, relation: RelationId) -> bool {
+        self.slowest(relation).is_some()
+    }
+
+    /// The position of the relation's subscriber that is furthest behind.
+    pub fn slowest(&self, relation: RelationId) -> Option<Epoch> {
+        self.live.values().filter(|it| it.relation.id == relation).map(|it| it.position).min()
+    }
+}
+
+/// What is left for a feed to read, and the error that follows.
+type End = (Option<(StoreSnapshot, Epoch)>, Error);
+
+impl State {
+    /// Called before the view's version is replaced by one that holds an error, or is removed.
+    pub fn end_feeds_of_view(&mut self, view: RelationId, error: &Error) {
+        let rest = self.log_of(view);
+        self.end_feeds(|_, it| (it.relation.id == view).then(|| (rest.clone(), error.clone())));
+    }
+
+    /// Called before the scheduler moves on to the epoch that has this catalog.
+    pub fn end_feeds_outdated_by(&mut self, catalog: &Catalog, before: &Snapshot) {
+        let end = |follower: &Follower| {
+            let error = check_definition(&follower.relation, catalog).err()?;
+            let of_table =
+                follower.relation.as_table().map(|_| (before.store.clone(), before.epoch));
+            Some((of_table.or_else(|| self.log_of(follower.relation.id)), error))
+        };
+        let mut ends: BTreeMap<_, _> =
+            self.feeds.live.iter().map(|(id, it)| (*id, end(it))).collect();
+        self.end_feeds(|id, _| ends.remove(&id).flatten());
+    }
+
+    /// No one can tell a subscriber how the catalog changed in the epochs that were in doubt.
+    pub fn end_feeds_after_outage(&mut self, cause: &Error) {
+        let error = cause.clone().with_hint("Subscribe again.");
+        let logs: BTreeMap<_, _> = self
+            .feeds
+            .live
+            .values()
+            .map(|it| (it.relation.id, self.log_of(it.relation.id)))
+            .collect();
+        self.end_feeds(|_, it| Some((logs[&it.relation.id].clone(), error.clone())));
+    }
+
+    pub fn end_feeds_that_fill_the_log(&mut self) {
+        let most = self.catalog().system.max_log_bytes;
+        if self.logs.bytes() <= most {
+            return;
+        }
+        let is_too_far = |it: &Follower| {
+            self.logs.get(it.relation.id).is_some_and(|log| log.backlog_bytes(it.position) > most)
+        };
+        let too_far: Vec<_> =
+            self.feeds.live.iter().filter(|it| is_too_far(it.1)).map(|it| *it.0).collect();
+        let error = sql_error!(ProgramLimitExceeded, "the subscriber has fallen too far behind")
+            .with_detail("The changes that were waiting for it have passed max_log_size.")
+            .with_hint("Subscribe again, and read faster.");
+        self.end_feeds(|id, _| too_far.contains(&id).then(|| (None, error.clone())));
+    }
+
+    fn end_feeds(&mut self, mut end: impl FnMut(u64, &Follower) -> Option<End>) {
+        let ends: Vec<_> =
+            self.feeds.live.iter().filter_map(|(id, it)| Some((*id, end(*id, it)?))).collect();
+        for (id, (rest, error)) in ends {
+            let Some(Follower { relation, position }) = self.feeds.live.remove(&id) else {
+                continue;
+            };
+            self.feeds.ended.insert(id, Ended { position, rest, error });
+            self.scheduler.set_subscribed(relation.id, self.feeds.follow(relation.id));
+            self.scheduler.checkpoint_by(Instant::now());
+        }
+    }
+
+    /// A snapshot with the relation's change log, and the last epoch for which that is complete.
+    fn log_of(&self, relation: RelationId) -> Option<(StoreSnapshot, Epoch)> {
+        match self.scheduler.version(relation) {
+            Some((version, frontier)) => Some((version.store.clone(), frontier)),
+            None => Some((self.scheduler.snapshot().store.clone(), self.scheduler.latest())),
+        }
+    }
+}
+
+/// Fails unless the catalog still has the relation, with every column that the subscriber knows.
+fn check_definition(relation: &Relation, catalog: &Catalog) -> Result<()> {
+    let (noun, name) = (relation.noun(), &relation.name);
+    let Some(now) = catalog.relation(relation.id) else {
+        bail!(UndefinedTable, "{noun} \"{name}\" has been dropped");
+    };
+    if let Some((_, lost)) = relation.live_columns().find(|(id, column)| {
+        now.column(*id).is_none_or(|now| (now.ty, now.typmod) != (column.ty, column.typmod))
+    }) {
+        let error = sql_error!(
+            ObjectNotInPrerequisiteState,
+            "column \"{}\" of {noun} \"{name}\" has been dropped or has changed its type",
+            lost.name
+        );
+        return Err(error.with_hint("Subscribe again."));
+    }
+    Ok(())
+}

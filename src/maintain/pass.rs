@@ -1,0 +1,284 @@
+//! Computing a job's next version, one piece after another.
+//!
+//! A piece holds whole changes of rows, so between two pieces the inputs are in a state that they
+//! could have been in, and the operators cannot tell a piece from a commit. Each piece reads the
+//! writes of those before it. No one else sees them until the whole pass has ended, so a pass that
+//! is dropped leaves nothing behind.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::scheduler::Size;
+use super::version::Version;
+use crate::catalog::{FragmentId, Vnode};
+use crate::error::{Control, Result};
+use crate::plan::RelationId;
+use crate::plan::fragment::Distribution;
+use crate::storage::changes::RECORD_WEIGHT;
+use crate::storage::{
+    Batch, Changes, Layer, Overflow, Overlay, Scratch, StoreSnapshot, Writes, keys,
+};
+use crate::stream::backfill::{Advance, Standing};
+use crate::stream::{
+    LogTarget, Outcome, Packet, Payload, PieceInput, Placement, Routes, Workers, run_inline,
+};
+use crate::types::Timestamp;
+
+/// How many sets of workers are kept for the next large steps.
+const IDLE_WORKER_SETS: usize = 2;
+
+/// The blocks of one input's change log.
+pub(super) type Blocks<'a> = Box<dyn Iterator<Item = Result<Arc<Changes>>> + Send + 'a>;
+
+/// What all passes share.
+pub(super) struct Engine {
+    pub scratch: Scratch,
+    pub inline_rows: usize,
+    idle_workers: Mutex<Vec<Workers>>,
+}
+
+/// What stays the same throughout a pass.
+pub(super) struct Setting {
+    pub job: RelationId,
+    pub routes: Arc<Routes>,
+    pub control: Arc<Control>,
+    pub size: Size,
+    pub workers: u32,
+    pub now: Timestamp,
+    pub log: Option<Arc<LogTarget>>,
+}
+
+pub(super) struct Pass<'a> {
+    engine: &'a Engine,
+    setting: &'a Setting,
+    /// The job's state before the pass.
+    base: StoreSnapshot,
+    overlay: Overlay,
+    /// The version so far. Its store is `overlay` over `base`.
+    pub version: Version,
+    /// Singletons to call in the next piece.
+    calls: Vec<(FragmentId, Payload)>,
+    workers: Option<Workers>,
+    pub changes_applied: usize,
+    pub logged_bytes: u64,
+}
+
+impl Engine {
+    pub fn new(scratch: Scratch, inline_rows: usize) -> Self {
+        Self { scratch, inline_rows, idle_workers: Mutex::default() }
+    }
+}
+
+impl<'a> Pass<'a> {
+    pub fn new(engine: &'a Engine, setting: &'a Setting, from: &Version) -> Self {
+        let base = from.store.under(&[]);
+        let mut version = Version { store: base.clone(), ..from.clone() };
+        let due = version.alarms.extract_if(.., |_, alarm| *alarm <= setting.now);
+        let calls = due.map(|(fragment, _)| (fragment, Payload::Wake)).collect();
+        let (overlay, workers) = (Overlay::new(engine.scratch.clone()), None);
+        Self {
+            engine,
+            setting,
+            base,
+            overlay,
+            version,
+            calls,
+            workers,
+            changes_applied: 0,
+            logged_bytes: 0,
+        }
+    }
+
+    /// The layers that the job had before the pass, and those that the pass has written.
+    pub fn layers(&self) -> (Vec<Layer>, Vec<Layer>) {
+        (self.base.layers(), self.overlay.layers())
+    }
+
+    /// Puts all rows of the inputs ahead of the scans, and starts the singletons. `input` gives a
+    /// relation's rows and their number.
+    pub fn start(&mut self, input: impl Fn(RelationId) -> (StoreSnapshot, u64)) -> Result<()> {
+        let (routes, mut writes) = (&self.setting.routes, Writes::default());
+        for (route, scan) in routes.scans() {
+            let (upstream, rows) = input(scan.upstream);
+            writes.extend(scan.begin(&route.fragment, &upstream, rows as i64)?);
+        }
+        self.add_writes(&writes)?;
+        let scans = routes.scans().into_iter().map(|(route, _)| &route.fragment);
+        let scans = scans.map(|it| Ok((it.id, Standing::load(it, &self.version.store)?)));
+        self.version.scans = Some(Arc::new(scans.collect::<Result<_>>()?));
+        let singletons =
+            routes.iter().filter(|it| it.fragment.distribution == Distribution::Single);
+        self.calls.extend(singletons.map(|route| (route.fragment.id, Payload::Start)));
+        self.run_piece(Vec::new(), None).map(drop)
+    }
+
+    /// Applies logged changes. A small pass that meets too many stops as outgrown.
+    pub fn apply(&mut self, inputs: Vec<(RelationId, Blocks<'_>)>) -> Result<()> {
+        let (mut piece, mut weight) = (BTreeMap::<_, Vec<_>>::new(), 0);
+        for (relation, blocks) in inputs {
+            for block in blocks {
+                let block = block?;
+                let changes = block.records().count();
+                self.changes_applied += changes;
+                weight += block.as_bytes().len() + changes * RECORD_WEIGHT;
+                piece.entry(relation).or_default().push(block);
+                let is_full = weight >= self.engine.scratch.memory().piece_weight();
+                if self.setting.size == Size::Small
+                    && (is_full || self.changes_applied > self.engine.inline_rows)
+                {
+                    self.setting.control.outgrow();
+                }
+                self.setting.control.check()?;
+                if is_full {
+                    self.apply_piece(std::mem::take(&mut piece))?;
+                    weight = 0;
+                }
+            }
+        }
+        self.apply_piece(piece)
+    }
+
+    /// Reads about `rows` rows ahead of the scan whose turn it is. Gives the share of a piece's
+    /// memory that they filled.
+    pub fn read_chunk(
+        &mut self,
+        rows: i64,
+        input: impl Fn(RelationId) -> (StoreSnapshot, u64),
+    ) -> Result<f64> {
+        let Some((fragment, standing)) = self.version.reading_scan() else { return Ok(0.0) };
+        let (route, rows) = (self.setting.routes.of(*fragment), rows.min(standing.tally.ahead));
+        let vnodes = standing.unfinished.iter().copied().collect();
+        let shares = self.placement().split(route, vnodes, |vnode| *vnode);
+        let workers = shares.len() as i64;
+        let packet = |(index, (worker, vnodes))| {
+            let rows = rows / workers + i64::from(index < rows % workers);
+            let payload = Payload::Chunk { vnodes, rows };
+            (rows > 0).then_some(Packet { worker, fragment: *fragment, payload })
+        };
+        let packets = (0..).zip(shares).filter_map(packet).collect();
+        self.run_piece(packets, route.scan().map(|scan| input(scan.upstream).0))
+    }
+
+    /// Takes the writes to the job's own rows out of the pass, and gives layers that have them.
+    pub fn take_rows(&mut self) -> Result<Vec<Layer>> {
+        let fresh = Overlay::new(self.engine.scratch.clone());
+        let layers = std::mem::replace(&mut self.overlay, fresh).layers();
+        let mut kept = Writes::default();
+        for range in keys::everything().without(&keys::relation_range(self.setting.job)) {
+            let mut cursor = Layer::writes(&layers, &range);
+            while let Some((key, value)) = cursor.next()? {
+                kept.push(key, Some(value));
+                if kept.memory_bytes() > self.engine.scratch.memory().slice_weight() {
+                    self.add_writes(&std::mem::take(&mut kept))?;
+                }
+            }
+        }
+        self.add_writes(&kept).map(|()| layers)
+    }
+
+    fn apply_piece(&mut self, piece: BTreeMap<RelationId, Vec<Arc<Changes>>>) -> Result<()> {
+        let mut packets = Vec::new();
+        for (relation, blocks) in piece {
+            let changes = Payload::Logged(Arc::new(blocks));
+            let routes = self.setting.routes.iter();
+            for scan in routes.filter(|it| it.scan().is_some_and(|scan| scan.upstream == relation))
+            {
+                packets.extend(self.placement().fan_out(scan, &changes));
+            }
+        }
+        self.run_piece(packets, None).map(drop)
+    }
+
+    fn placement(&self) -> Placement {
+        match self.setting.size {
+            Size::Small => Placement::Inline,
+            Size::Large => Placement::Workers,
+        }
+    }
+
+    fn run_piece(
+        &mut self,
+        mut packets: Vec<Packet>,
+        upstream: Option<StoreSnapshot>,
+    ) -> Result<f64> {
+        let (Setting { job, routes, control, now, log, .. }, placement) =
+            (self.setting, self.placement());
+        packets.extend(self.calls.drain(..).map(|(fragment, payload)| Packet {
+            worker: placement.worker(routes.of(fragment), Vnode::FIRST),
+            fragment,
+            payload,
+        }));
+        if packets.is_empty() {
+            return Ok(0.0);
+        }
+        let input = PieceInput {
+            routes: routes.clone(),
+            state: self.version.store.clone(),
+            upstream,
+            is_backfilling: !self.version.is_filled(),
+            log: log.clone(),
+            overflow: Arc::new(Overflow::new(self.engine.scratch.clone(), control.clone())),
+            now: *now,
+            placement,
+        };
+        let mut outcome = match placement {
+            Placement::Inline => run_inline(&input, packets),
+            Placement::Workers => self.workers()?.run(&input, packets)?,
+        };
+        outcome.fault.take().map_or(Ok(()), Err)?;
+        control.check()?;
+        self.version.tally.errors += outcome.store_errors(*job, &input.state, &input.overflow)?;
+        self.absorb(outcome).map(|()| input.overflow.fullness())
+    }
+
+    fn absorb(&mut self, mut outcome: Outcome) -> Result<()> {
+        self.version.tally.rows += outcome.rows;
+        self.logged_bytes += outcome.logged_bytes;
+        for (fragment, time) in outcome.alarms {
+            let alarm = self.version.alarms.entry(fragment).or_insert(time);
+            *alarm = time.min(*alarm);
+        }
+        if let Some(scans) = self.version.scans.as_mut().filter(|_| !outcome.advances.is_empty()) {
+            for (fragment, standing) in Arc::make_mut(scans) {
+                let mut sum = Advance::default();
+                for (_, advance) in outcome.advances.iter_mut().filter(|(id, _)| id == fragment) {
+                    sum.tally += advance.tally;
+                    sum.finished.append(&mut advance.finished);
+                }
+                let scan = &self.setting.routes.of(*fragment).fragment;
+                outcome.writes.extend(standing.advance(scan, &sum));
+            }
+        }
+        for spill in outcome.spills {
+            self.overlay.add_spill(spill)?;
+            self.setting.control.check()?;
+        }
+        self.add_writes(&outcome.writes)
+    }
+
+    fn add_writes(&mut self, writes: &Writes) -> Result<()> {
+        self.overlay.add(Batch::from(writes), self.engine.scratch.memory().step_write_bytes())?;
+        self.version.store = self.base.under(&self.overlay.layers());
+        Ok(())
+    }
+
+    fn workers(&mut self) -> Result<&Workers> {
+        let idle = || self.engine.idle_workers.lock().pop();
+        let count = self.setting.workers;
+        let workers = self.workers.take().or_else(idle).filter(|it| it.count() == count);
+        Ok(self.workers.insert(workers.map_or_else(|| Workers::start(count), Ok)?))
+    }
+}
+
+impl Drop for Pass<'_> {
+    fn drop(&mut self) {
+        if let Some(workers) = self.workers.take() {
+            let mut idle = self.engine.idle_workers.lock();
+            let surplus = (idle.len() == IDLE_WORKER_SETS).then(|| idle.remove(0));
+            idle.push(workers);
+            drop((idle, surplus));
+        }
+    }
+}

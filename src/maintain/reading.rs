@@ -1,0 +1,154 @@
+//! Giving a statement the versions of the views that it reads, all of one epoch.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::Maintainer;
+use super::scheduler::{PinId, Reading};
+use super::state::{Kind, State};
+use super::version::{Version, Views};
+use super::waiting::{Poll, Wait};
+use crate::epoch::Snapshot;
+use crate::error::{Result, sql_error};
+use crate::plan::RelationId;
+
+/// Holds one epoch for every view, until it is dropped.
+pub struct Pin {
+    maintainer: Maintainer,
+    id: PinId,
+    pub snapshot: Arc<Snapshot>,
+}
+
+pub enum Read {
+    /// The versions, and the tables at their epoch.
+    Ready(Arc<Snapshot>, Views),
+    /// This job has no version at the epoch, so its query must be evaluated.
+    Unavailable(RelationId),
+}
+
+impl Maintainer {
+    /// Pins the latest epoch for every finished view.
+    pub fn pin(&self) -> Pin {
+        let mut state = self.0.lock();
+        let id = state.scheduler.pin_all(Instant::now());
+        Pin { maintainer: self.clone(), id, snapshot: state.scheduler.snapshot().clone() }
+    }
+
+    /// Waits until the jobs have reached a pin or, without one, an epoch no older than this call.
+    /// A job that is no more than `staleness` behind is taken as it is.
+    pub fn read(
+        &self,
+        jobs: &[RelationId],
+        pin: Option<&Pin>,
+        staleness: Option<Duration>,
+        wait: Wait<'_>,
+    ) -> Result<Read> {
+        let (mut state, now, given) = (self.0.lock(), Instant::now(), pin.map(|pin| pin.id));
+        state.read_at = Some(now);
+        for job in jobs {
+            if state.newest(*job).is_some_and(|version| version.is_damaged()) {
+                state.fail(*job, sql_error!(DataCorrupted, "a read has found its rows damaged"));
+                self.0.announce(&mut state);
+            }
+            state.scheduler.note_read(*job, now);
+        }
+        let stale = staleness.map(|most| state.stale_versions(jobs, given, most, now));
+        let stale = stale.unwrap_or_default();
+        if let Poll::Ready(read) = state.try_read(jobs, given, &stale) {
+            return Ok(read);
+        }
+        let awaited: Vec<_> =
+            jobs.iter().copied().filter(|job| stale.get(*job).is_none()).collect();
+        let pin = given.unwrap_or_else(|| state.scheduler.pin_jobs(&awaited, now));
+        let epoch = state.scheduler.pinned(pin).0;
+        awaited.iter().for_each(|job| state.scheduler.hurry(*job, epoch));
+        let read = self.0.wait_until(&mut state, wait, |it| it.try_read(jobs, Some(pin), &stale));
+        if given.is_none() {
+            state.scheduler.release(pin);
+        }
+        read
+    }
+
+    /// Returns when these jobs, or all finished views, have applied every commit so far.
+    pub fn flush(&self, jobs: Option<&[RelationId]>, wait: Wait<'_>) -> Result<()> {
+        let mut state = self.0.lock();
+        let all = state.slots.values().map(|slot| &slot.job).filter(|job| !job.is_unfinished());
+        let mut behind: Vec<_> = all.map(|job| job.id).rev().collect();
+        behind.retain(|job| jobs.is_none_or(|jobs| jobs.contains(job)));
+        let epoch = state.scheduler.latest();
+        behind.iter().for_each(|job| state.scheduler.hurry(*job, epoch));
+        self.0.wait_until(&mut state, wait, |state| {
+            let has_arrived =
+                |job: &mut _| state.scheduler.valid_through(*job).is_none_or(|it| it >= epoch);
+            while behind.pop_if(has_arrived).is_some() {}
+            behind.last().map_or(Poll::Ready(()), |job| Poll::Behind(*job, epoch))
+        })
+    }
+}
+
+impl State {
+    pub fn try_read(&self, jobs: &[RelationId], pin: Option<PinId>, stale: &Views) -> Poll<Read> {
+        let latest = (self.scheduler.latest(), self.scheduler.snapshot());
+        let (epoch, snapshot) = pin.map_or(latest, |pin| self.scheduler.pinned(pin));
+        let mut views = stale.clone();
+        for job in jobs.iter().filter(|job| stale.get(**job).is_none()) {
+            match self.scheduler.read(pin, *job) {
+                Reading::Ready(version) => views.insert(*job, version.clone()),
+                Reading::Behind => return Poll::Behind(*job, epoch),
+                Reading::Gone => return Poll::Ready(Read::Unavailable(*job)),
+            }
+        }
+        Poll::Ready(Read::Ready(snapshot.clone(), views))
+    }
+
+    /// The views that may be read as they are, each with those of `jobs` that are its indexes.
+    fn stale_versions(
+        &self,
+        jobs: &[RelationId],
+        pin: Option<PinId>,
+        most: Duration,
+        now: Instant,
+    ) -> Views {
+        let mut stale = Views::default();
+        let slot_is =
+            |job: &RelationId, kind| self.slots.get(job).is_some_and(|it| it.kind == kind);
+        for view in jobs.iter().filter(|job| slot_is(job, Kind::View)) {
+            let is_its_index =
+                |job: &&_| slot_is(job, Kind::IndexOnView) && self.slots[job].inputs == [*view];
+            let group: Vec<_> = jobs.iter().filter(is_its_index).chain([view]).copied().collect();
+            let is_behind = |job: &_| matches!(self.scheduler.read(pin, *job), Reading::Behind);
+            let recent = |job: &RelationId| match self.scheduler.read(pin, *job) {
+                Reading::Ready(version) => Some(version),
+                Reading::Behind
+                    if !self.slots[job].is_replaying && self.scheduler.lag(*job, now) <= most =>
+                {
+                    self.newest(*job)
+                }
+                Reading::Behind | Reading::Gone => None,
+            };
+            let versions: Option<Vec<_>> = group.iter().map(recent).collect();
+            if let Some(versions) =
+                versions.filter(|_| group.iter().any(is_behind)).and_then(aligned)
+            {
+                group.into_iter().zip(versions).for_each(|(job, it)| stale.insert(job, it.clone()));
+            }
+        }
+        stale
+    }
+}
+
+/// Takes the versions of some indexes and then that of their view. An index leads only to the rows
+/// of the view at the index's own frontier, so this gives that version in place of the last.
+fn aligned(mut versions: Vec<&Arc<Version>>) -> Option<Vec<&Arc<Version>>> {
+    let newest = versions.pop()?;
+    let view = versions.first().map_or(Some(newest), |index| index.indexed.as_ref())?;
+    let is_of_view =
+        |index: &&Arc<Version>| index.indexed.as_ref().is_some_and(|it| Arc::ptr_eq(it, view));
+    versions.iter().all(is_of_view).then(|| [versions, vec![view]].concat())
+}
+
+impl Drop for Pin {
+    fn drop(&mut self) {
+        self.maintainer.0.state.lock().scheduler.release(self.id);
+    }
+}

@@ -1,0 +1,356 @@
+//! The scheduler of steps, pins and checkpoints. It is a pure state machine: it does no I/O, starts
+//! no thread and is given the time.
+//!
+//! Each job has a *version*, which is its state and rows at its *frontier*. That version stays
+//! valid until the first epoch that changes a table beneath the job, so a job whose inputs are
+//! unchanged is current without any work.
+//!
+//! ```text
+//!        frontier      backlog.first            pin             latest
+//!  ─────────┤═══════════════┤───────────────────┼─────────────────┤──►  epochs
+//!             the version     the next step ends  a later step
+//!             is valid here   at the pin          takes the rest
+//! ```
+//!
+//! Three invariants make a view equal its query:
+//!
+//! 1. A pin is made at the latest epoch, which no step has passed, and no step crosses a pin that
+//!    covers its job. So every covered job has a version that is valid at the pin.
+//! 2. A job steps only to an epoch at which it has a version of each view that it reads. Their
+//!    change logs then have a boundary there, and the two sides of a diamond meet.
+//! 3. A job's checkpoint is never ahead of the checkpoint of a view that it reads. That view may
+//!    end its steps elsewhere after a crash, which is harmless only beyond all its followers.
+//!
+//! `S` is a snapshot of the tables and `V` a version. The scheduler only passes them around.
+
+mod checkpoints;
+mod pins;
+#[cfg(test)]
+mod simulation;
+mod steps;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use foldhash::HashMap;
+
+use crate::plan::RelationId;
+use crate::storage::Epoch;
+use checkpoints::Checkpoints;
+pub use checkpoints::{Cut, Saved};
+use pins::Pins;
+pub use pins::{PinId, Reading};
+use steps::Running;
+pub use steps::{Progress, Size, Step, StepEnd, StepId};
+
+/// What the scheduler needs to know of a version.
+pub trait Weighed: Clone {
+    /// Whether anyone but the owner of this copy can still read it.
+    fn is_shared(&self) -> bool;
+
+    /// The memory that a checkpoint would free.
+    fn dirty_bytes(&self) -> usize;
+}
+
+/// The answer to a thread that asks for work.
+pub enum Next<T> {
+    Ready(T),
+    /// There is nothing to do before this time, or before the next event if there is no time.
+    Wait(Option<Instant>),
+}
+
+pub struct Limits {
+    /// How many small steps run at once in the background.
+    pub small_steps: usize,
+    /// Above this much unwritten state, large steps wait for a checkpoint. Above twice as much, all do.
+    pub dirty_bytes: usize,
+}
+
+pub struct Scheduler<S, V> {
+    limits: Limits,
+    latest: Epoch,
+    /// The tables at `latest`.
+    snapshot: S,
+    jobs: BTreeMap<RelationId, Job<V>>,
+    /// For each table or job, the jobs that it feeds directly or not. A job is in its own list.
+    reach: HashMap<RelationId, Vec<RelationId>>,
+    /// The jobs that are behind, unstarted or scanning. Only these are searched for work.
+    active: BTreeSet<RelationId>,
+    /// The job that stepped last. The search begins after it, so that jobs take turns.
+    last_stepped: RelationId,
+    running: Vec<Running>,
+    pins: Pins<S, V>,
+    checkpoints: Checkpoints,
+    next_serial: u64,
+}
+
+struct Job<V> {
+    /// Tells this job from an earlier one of the same relation.
+    serial: u64,
+    /// The tables and views that it scans.
+    inputs: Vec<RelationId>,
+    /// This job and the jobs beneath it, sorted. A view's id is greater than those of its inputs.
+    lineage: Arc<[RelationId]>,
+    /// The tables beneath it.
+    tables: Vec<RelationId>,
+    version: V,
+    frontier: Epoch,
+    is_started: bool,
+    backlog: Option<Backlog>,
+    /// The last epoch that changed anything beneath it.
+    changed_at: Epoch,
+    /// Pins from this epoch on cover it. None until its backfill has ended.
+    readable_from: Option<Epoch>,
+    step: Option<StepId>,
+    /// The backlog that has gathered since the running step began.
+    later: Option<Backlog>,
+    next_size: Size,
+    /// Someone waits for it to reach this epoch.
+    awaited_until: Epoch,
+    read_at: Option<Instant>,
+    is_subscribed: bool,
+    /// Pins that it holds until it reaches them, oldest first.
+    own_pins: VecDeque<PinId>,
+    chunk_at: Option<Instant>,
+    resting_until: Option<Instant>,
+    /// The frontier of its last synced checkpoint.
+    checkpointed: Epoch,
+    /// Its frontier in the checkpoint under way, if it is part of that.
+    checkpointing: Option<Epoch>,
+    dirty_bytes: usize,
+    /// Earlier versions, with their frontiers, that no checkpoint has written and someone still reads.
+    superseded: Vec<(Epoch, V)>,
+}
+
+/// The epochs that a job has yet to apply.
+#[derive(Clone, Copy)]
+struct Backlog {
+    /// No earlier epoch after the frontier changes the job.
+    first: Epoch,
+    /// No later than the commit of the oldest of them.
+    since: Instant,
+}
+
+impl<V> Job<V> {
+    fn is_valid_at(&self, epoch: Epoch) -> bool {
+        self.is_started
+            && self.frontier <= epoch
+            && self.backlog.is_none_or(|backlog| epoch < backlog.first)
+    }
+
+    fn is_active(&self) -> bool {
+        !self.is_started || self.backlog.is_some() || self.chunk_at.is_some()
+    }
+}
+
+impl<S: Clone, V: Weighed> Scheduler<S, V> {
+    pub fn new(limits: Limits, latest: Epoch, snapshot: S) -> Self {
+        Self {
+            limits,
+            latest,
+            snapshot,
+            jobs: BTreeMap::new(),
+            reach: HashMap::default(),
+            active: BTreeSet::new(),
+            last_stepped: RelationId(0),
+            running: Vec::new(),
+            pins: Pins::default(),
+            checkpoints: Checkpoints::default(),
+            next_serial: 0,
+        }
+    }
+
+    pub fn latest(&self) -> Epoch {
+        self.latest
+    }
+
+    pub fn snapshot(&self) -> &S {
+        &self.snapshot
+    }
+
+    /// Moves on to a durable epoch. [`Self::note_change`] must follow for each table that it changed.
+    pub fn advance(&mut self, epoch: Epoch, snapshot: S) {
+        assert!(epoch >= self.latest, "epochs only rise");
+        (self.latest, self.snapshot) = (epoch, snapshot);
+    }
+
+    /// Notes that the latest epoch changed this table, or was a tick of this job's clock.
+    pub fn note_change(&mut self, relation: RelationId, committed_at: Instant) {
+        let backlog = Backlog { first: self.latest, since: committed_at };
+        let mut subscribed = Vec::new();
+        for id in self.reach.get(&relation).into_iter().flatten() {
+            let job = self.jobs.get_mut(id).expect("a job leaves `reach` when it is removed");
+            if job.backlog.is_none() {
+                job.backlog = Some(backlog);
+                self.active.insert(*id);
+            }
+            job.later.get_or_insert(backlog);
+            if std::mem::replace(&mut job.changed_at, self.latest) < self.latest
+                && job.is_subscribed
+            {
+                subscribed.push(*id);
+            }
+        }
+        subscribed.into_iter().for_each(|id| self.pin_for_subscribers(id, committed_at));
+    }
+
+    /// Notes that a table or a job has changed in unknown epochs up to `last`. Recovery calls it for
+    /// every change log and every job, while no step is running and before the epochs that it
+    /// has found are pinned.
+    pub fn note_unknown_changes(&mut self, relation: RelationId, last: Epoch, now: Instant) {
+        for id in self.jobs_fed_by(relation).to_vec() {
+            // The job is about to forget how far its version is valid, and pins must not lose it.
+            self.keep_version_for_pins(id);
+            let job = self.jobs.get_mut(&id).expect("a job leaves `reach` when it is removed");
+            if job.frontier < last {
+                let since = job.backlog.map_or(now, |backlog| backlog.since);
+                job.backlog = Some(Backlog { first: job.frontier.next(), since });
+                job.changed_at = job.changed_at.max(last);
+                self.active.insert(id);
+            }
+        }
+    }
+
+    /// Adds a job after the views that it reads; its other inputs are taken for tables. `frontier`
+    /// is that of its checkpoint. Without one, its first step starts it.
+    pub fn add_job(
+        &mut self,
+        id: RelationId,
+        inputs: Vec<RelationId>,
+        version: V,
+        frontier: Option<Epoch>,
+    ) {
+        let (mut lineage, mut tables) = (BTreeSet::from([id]), BTreeSet::new());
+        for input in &inputs {
+            match self.jobs.get(input) {
+                Some(view) => {
+                    lineage.extend(view.lineage.iter());
+                    tables.extend(&view.tables);
+                }
+                None => drop(tables.insert(*input)),
+            }
+        }
+        for relation in lineage.iter().chain(&tables) {
+            self.reach.entry(*relation).or_default().push(id);
+        }
+        let is_started = frontier.is_some();
+        let frontier = frontier.unwrap_or(self.latest);
+        let job = Job {
+            serial: self.new_serial(),
+            inputs,
+            lineage: lineage.into_iter().collect(),
+            tables: tables.into_iter().collect(),
+            version,
+            frontier,
+            is_started,
+            backlog: None,
+            changed_at: frontier,
+            readable_from: None,
+            step: None,
+            later: None,
+            next_size: Size::Small,
+            awaited_until: Epoch::default(),
+            read_at: None,
+            is_subscribed: false,
+            own_pins: VecDeque::new(),
+            chunk_at: None,
+            resting_until: None,
+            checkpointed: frontier,
+            checkpointing: None,
+            dirty_bytes: 0,
+            superseded: Vec::new(),
+        };
+        self.jobs.insert(id, job);
+        self.update_activity(id);
+    }
+
+    /// Removes a job and all that are built on it, and lists them. Pins keep the versions that are
+    /// valid for them, and the outcome of a running step will be ignored.
+    pub fn remove_job(&mut self, id: RelationId) -> Vec<RelationId> {
+        let removed = self.jobs.get(&id).map(|_| self.reach[&id].clone()).unwrap_or_default();
+        for id in &removed {
+            self.keep_version_for_pins(*id);
+            let job = self.jobs.remove(id).expect("`reach` lists only jobs");
+            job.own_pins.iter().for_each(|pin| self.pins.release(*pin));
+            for relation in job.lineage.iter().chain(&job.tables) {
+                self.reach.entry(*relation).or_default().retain(|other| other != id);
+                if self.reach[relation].is_empty() {
+                    self.reach.remove(relation);
+                }
+            }
+            self.active.remove(id);
+            self.checkpoints.forget(*id, job.dirty_bytes);
+        }
+        removed
+    }
+
+    /// Lets pins from the latest epoch on cover the job, and other jobs read it.
+    pub fn make_readable(&mut self, id: RelationId) {
+        if let Some(job) = self.jobs.get_mut(&id) {
+            job.readable_from.get_or_insert(self.latest);
+        }
+    }
+
+    /// A subscribed job ends a step at each epoch that changes it, for as long as it keeps up.
+    pub fn set_subscribed(&mut self, id: RelationId, is_subscribed: bool) {
+        if let Some(job) = self.jobs.get_mut(&id) {
+            job.is_subscribed = is_subscribed;
+        }
+    }
+
+    /// Says when the job's backfill may read its next chunk, if it may.
+    pub fn set_chunk_time(&mut self, id: RelationId, time: Option<Instant>) {
+        if let Some(job) = self.jobs.get_mut(&id) {
+            job.chunk_at = time;
+            self.update_activity(id);
+        }
+    }
+
+    /// The job's newest version and its frontier, however far behind that is.
+    pub fn version(&self, id: RelationId) -> Option<(&V, Epoch)> {
+        self.jobs.get(&id).map(|job| (&job.version, job.frontier))
+    }
+
+    /// The last epoch at which the job's newest version is valid.
+    pub fn valid_through(&self, id: RelationId) -> Option<Epoch> {
+        let job = self.jobs.get(&id).filter(|job| job.is_started)?;
+        Some(job.backlog.map_or(self.latest, |backlog| backlog.first.previous()))
+    }
+
+    /// The age of the oldest commit that the job has yet to apply, or a little more.
+    pub fn lag(&self, id: RelationId, now: Instant) -> Duration {
+        let backlog = self.jobs.get(&id).and_then(|job| job.backlog);
+        backlog.map_or(Duration::ZERO, |backlog| now.saturating_duration_since(backlog.since))
+    }
+
+    /// The jobs that a table or a job feeds, directly or not. A job is among its own.
+    pub fn jobs_fed_by(&self, relation: RelationId) -> &[RelationId] {
+        self.reach.get(&relation).map_or(&[], Vec::as_slice)
+    }
+
+    /// The jobs that scan a relation.
+    pub fn followers(&self, relation: RelationId) -> impl Iterator<Item = RelationId> {
+        let fed = self.jobs_fed_by(relation).iter().copied();
+        fed.filter(move |id| self.jobs[id].inputs.contains(&relation))
+    }
+
+    /// The job and the jobs beneath it, upstream first.
+    pub fn lineage(&self, id: RelationId) -> &[RelationId] {
+        self.jobs.get(&id).map_or(&[], |job| &job.lineage)
+    }
+
+    fn update_activity(&mut self, id: RelationId) {
+        match self.jobs[&id].is_active() {
+            true => self.active.insert(id),
+            false => self.active.remove(&id),
+        };
+    }
+
+    fn new_serial(&mut self) -> u64 {
+        self.next_serial += 1;
+        self.next_serial
+    }
+}

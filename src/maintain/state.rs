@@ -1,0 +1,148 @@
+//! All that the lock guards.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::Failure;
+use super::feed::Feeds;
+use super::logs::Logs;
+use super::pacer::Pacer;
+use super::scheduler::{Limits, Scheduler};
+use super::version::{Standings, Version};
+use crate::catalog::{Catalog, Job};
+use crate::config;
+use crate::epoch::Snapshot;
+use crate::error::{Control, Error, Interrupt, Result};
+use crate::plan::RelationId;
+use crate::storage::{JobRecord, Memory, StoreSnapshot};
+use crate::stream::Routes;
+use crate::types::Timestamp;
+
+pub(super) struct State {
+    pub scheduler: Scheduler<Arc<Snapshot>, Arc<Version>>,
+    /// One for each of the scheduler's jobs.
+    pub slots: BTreeMap<RelationId, Slot>,
+    pub logs: Logs,
+    pub feeds: Feeds,
+    /// The view store as of the last checkpoint.
+    pub stored: StoreSnapshot,
+    /// The checkpoints that start-up has found. None once the first catalog has claimed its own.
+    pub found: Option<BTreeMap<RelationId, JobRecord>>,
+    /// Jobs that are gone, each with the relations that it may have left in the view store.
+    pub garbage: Vec<(RelationId, Vec<RelationId>)>,
+    /// The builds that have failed, until the catalog has replaced them.
+    pub failed: BTreeMap<RelationId, Timestamp>,
+    /// Those of which the coprocessor has yet to be told.
+    pub failures: Vec<Failure>,
+    pub admitted: Vec<RelationId>,
+    /// When the jobs that read the clock want their next tick.
+    pub alarms: BTreeMap<RelationId, Timestamp>,
+    /// The finished views that have a `max_lag`.
+    pub bounded: BTreeSet<RelationId>,
+    /// The sessions that are waiting for a view.
+    pub waiting: Vec<Arc<Interrupt>>,
+    /// Why the last checkpoint failed, if it did.
+    pub checkpoint_error: Option<Error>,
+    pub checkpointer_wakes_at: Option<Instant>,
+    /// When the last news was taken in, and when a view was last read.
+    pub news_at: Option<Instant>,
+    pub read_at: Option<Instant>,
+    /// Abandoned ones included.
+    pub running_steps: usize,
+    pub is_closing: bool,
+}
+
+/// What is known of a running job beside its schedule.
+pub(super) struct Slot {
+    pub job: Arc<Job>,
+    pub routes: Arc<Routes>,
+    /// Its own relation and its internal tables.
+    pub relations: Vec<RelationId>,
+    pub inputs: Vec<RelationId>,
+    pub kind: Kind,
+    pub pacer: Pacer,
+    /// That of its running step.
+    pub control: Option<Arc<Control>>,
+    /// As of its last checkpoint.
+    pub standings: Option<Arc<Standings>>,
+    /// Since when it has had progress that no checkpoint has recorded, its start included.
+    pub unreported_since: Option<Instant>,
+    /// Why the disk refused its last step, and when.
+    pub refusal: Option<(Instant, Error)>,
+    /// It was behind when the server started, so its lag is unknown.
+    pub is_replaying: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Kind {
+    View,
+    IndexOnView,
+    /// Its entries go to the table store, and only its progress to the view store.
+    IndexOnTable,
+}
+
+impl State {
+    pub fn new(snapshot: Arc<Snapshot>, stored: StoreSnapshot, memory: &Memory) -> Result<Self> {
+        let small_steps = config::cores() as usize;
+        let limits = Limits { small_steps, dirty_bytes: memory.dirty_state_bytes() };
+        Ok(Self {
+            scheduler: Scheduler::new(limits, snapshot.epoch, snapshot),
+            slots: BTreeMap::new(),
+            logs: Logs::new(memory),
+            feeds: Feeds::default(),
+            found: Some(stored.job_records()?),
+            stored,
+            garbage: Vec::new(),
+            failed: BTreeMap::new(),
+            failures: Vec::new(),
+            admitted: Vec::new(),
+            alarms: BTreeMap::new(),
+            bounded: BTreeSet::new(),
+            waiting: Vec::new(),
+            checkpoint_error: None,
+            checkpointer_wakes_at: None,
+            news_at: None,
+            read_at: None,
+            running_steps: 0,
+            is_closing: false,
+        })
+    }
+
+    pub fn catalog(&self) -> &Arc<Catalog> {
+        &self.scheduler.snapshot().catalog
+    }
+
+    /// The job's newest version, however far behind it is.
+    pub fn newest(&self, job: RelationId) -> Option<&Arc<Version>> {
+        self.scheduler.version(job).map(|(version, _)| version)
+    }
+
+    pub fn name_of(&self, job: RelationId) -> &str {
+        self.catalog().relation(job).map_or("", |relation| &relation.name)
+    }
+
+    /// Tells the scheduler when the job may read its next chunk.
+    pub fn schedule_chunk(&mut self, job: RelationId) {
+        let is_scanning = self.is_scanning(job);
+        let time = self.slots.get(&job).filter(|_| is_scanning).and_then(|it| it.pacer.ready_at());
+        self.scheduler.set_chunk_time(job, time);
+    }
+
+    pub fn is_scanning(&self, job: RelationId) -> bool {
+        self.admitted.contains(&job)
+            && self.newest(job).is_some_and(|it| it.reading_scan().is_some())
+    }
+
+    pub fn abandon_step(&mut self, job: RelationId) {
+        if let Some(control) = self.slots.get_mut(&job).and_then(|slot| slot.control.take()) {
+            control.abandon();
+            self.scheduler.abandon_step(job);
+        }
+    }
+
+    pub fn abandon_steps(&mut self) {
+        let jobs: Vec<_> = self.slots.keys().copied().collect();
+        jobs.into_iter().for_each(|job| self.abandon_step(job));
+    }
+}

@@ -1,0 +1,110 @@
+//! What the coprocessor, the system tables and the monitor are told about jobs.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::Maintainer;
+use super::state::State;
+use super::version::{Standings, Version};
+use super::waiting::{BRIEF_LAG, Wait};
+use crate::catalog::FragmentId;
+use crate::error::Interrupt;
+use crate::plan::RelationId;
+use crate::storage::{Epoch, StoreUsage};
+use crate::stream::Reading;
+
+/// For an observer who cannot be cancelled or told anything.
+fn unattended(interrupt: &Arc<Interrupt>) -> Wait<'_> {
+    Wait { interrupt, notify: &drop }
+}
+
+pub struct ViewStatus {
+    /// The last epoch that it has applied. None before its first step.
+    pub frontier: Option<Epoch>,
+    pub lag: Duration,
+    /// The time that its operators have taken, summed over the workers.
+    pub busy: Duration,
+    pub version: Arc<Version>,
+}
+
+impl Maintainer {
+    /// None for a job that is not running.
+    pub fn status(&self, job: RelationId) -> Option<ViewStatus> {
+        let state = self.0.lock();
+        Some(ViewStatus {
+            frontier: state.scheduler.valid_through(job),
+            lag: state.scheduler.lag(job, Instant::now()),
+            busy: state.slots.get(&job)?.routes.iter().map(|route| route.meter.read().busy).sum(),
+            version: state.newest(job)?.clone(),
+        })
+    }
+
+    /// The job's newest version, however far behind it is.
+    pub fn newest(&self, job: RelationId) -> Option<Arc<Version>> {
+        self.0.state.lock().newest(job).cloned()
+    }
+
+    /// All zero for a fragment that is not running.
+    pub fn meter_of(&self, job: RelationId, fragment: FragmentId) -> Reading {
+        let state = self.0.state.lock();
+        let route = state.slots.get(&job).and_then(|slot| slot.routes.get(fragment));
+        route.map(|route| route.meter.read()).unwrap_or_default()
+    }
+
+    /// A backfill's progress as of its last checkpoint. None before its first.
+    pub fn standings(&self, job: RelationId) -> Option<Arc<Standings>> {
+        self.0.state.lock().slots.get(&job)?.standings.clone()
+    }
+
+    /// Those of the view store, and the size of all change logs.
+    pub fn usage(&self) -> (StoreUsage, u64) {
+        let log_bytes = self.0.lock().logs.bytes();
+        (self.0.checkpointer.store.snapshot().usage(), log_bytes)
+    }
+
+    /// Whether the session with this interrupt is waiting for a view.
+    pub fn is_waiting(&self, interrupt: &Arc<Interrupt>) -> bool {
+        self.0.state.lock().waiting.iter().any(|it| Arc::ptr_eq(it, interrupt))
+    }
+
+    /// Lets one job, or all that are not scanning, apply the commits so far if they can do so soon.
+    pub fn freshen(&self, job: Option<RelationId>, wait: Wait<'_>) {
+        let mut state = self.0.lock();
+        let jobs = state.slots.keys().copied().filter(|id| job.is_none_or(|job| job == *id));
+        let jobs: Vec<_> = jobs.filter(|id| !state.is_scanning(*id)).collect();
+        self.0.catch_up_briefly(&mut state, &jobs, wait);
+    }
+
+    pub fn freshen_all(&self) {
+        self.freshen(None, unattended(&Arc::default()));
+    }
+
+    /// Lets the checkpointed progress of the backfills that are not scanning reflect the commits so
+    /// far, and lets new backfills start, if they can do so soon.
+    pub fn freshen_progress(&self) {
+        let mut state = self.0.lock();
+        let creating = state.slots.values().filter(|slot| slot.job.is_unfinished());
+        let jobs: Vec<_> = creating.map(|slot| slot.job.id).collect();
+        let resting: Vec<_> = jobs.iter().copied().filter(|job| !state.is_scanning(*job)).collect();
+        self.0.catch_up_briefly(&mut state, &resting, unattended(&Arc::default()));
+        let asked_at = Instant::now();
+        while let Some(deadline) = jobs.iter().find_map(|job| state.report_deadline(*job, asked_at))
+        {
+            if jobs.iter().any(|job| state.scheduler.is_dirty(*job)) {
+                state.scheduler.checkpoint_by(asked_at);
+                self.0.announce(&mut state);
+            }
+            self.0.progressed.wait_until(&mut state, deadline);
+        }
+    }
+}
+
+impl State {
+    /// Until when it is worth waiting for a checkpoint of the progress that a job had made by some time.
+    fn report_deadline(&self, job: RelationId, asked_at: Instant) -> Option<Instant> {
+        let slot = self.slots.get(&job).filter(|_| self.checkpoint_error.is_none())?;
+        let since = slot.unreported_since.filter(|since| *since <= asked_at)?;
+        let is_awaited = slot.standings.is_none() || !self.is_scanning(job);
+        Some(since + BRIEF_LAG).filter(|deadline| is_awaited && Instant::now() < *deadline)
+    }
+}

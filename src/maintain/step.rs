@@ -1,0 +1,294 @@
+//! Carrying out one of the scheduler's steps: gather what it needs, compute it without the lock,
+//! and publish its version.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::MutexGuard;
+
+use super::Shared;
+use super::pacer::Cost;
+use super::pass::{Blocks, Pass, Setting};
+use super::scheduler::{self, Progress, Size, StepEnd};
+use super::state::{Kind, State};
+use super::version::Version;
+use crate::catalog::JobState;
+use crate::epoch::{Part, Snapshot, Verdict};
+use crate::error::{Control, Error, Result, SqlState, Stop};
+use crate::plan::RelationId;
+use crate::storage::{Changes, Epoch, Layer, Memory, StoreSnapshot, stack};
+use crate::stream::{LogTarget, Route};
+use crate::threads;
+
+/// A small step that takes longer is given to the workers, which yield the processor.
+const SMALL_BUDGET: Duration = Duration::from_millis(100);
+/// Memory usually ends a chunk's growth well before this. A short limit would be a trap: where
+/// touching every group takes that long by itself, chunks would shrink until no two rows shared one.
+pub(super) const CHUNK_BUDGET: Duration = Duration::from_secs(10);
+/// The commit loop must remember all writes to an index during one of its chunks.
+const INDEX_CHUNK_BUDGET: Duration = Duration::from_millis(500);
+/// How soon a checkpoint records what writers have done to a backfill's total.
+const REPORT_DELAY: Duration = Duration::from_secs(1);
+/// Every read looks in each layer, so with more than this a checkpoint is due.
+const MAX_LAYERS: usize = 16;
+
+pub(super) type Step = scheduler::Step<Arc<Snapshot>, Arc<Version>>;
+
+/// A step, with all that it needs from under the lock.
+struct Task {
+    step: Step,
+    setting: Setting,
+    kind: Kind,
+    /// The step's target, or an earlier epoch if the backlog is too large for one step.
+    through: Epoch,
+    /// The inputs that have changes, with their blocks if those are in memory.
+    inputs: Vec<(RelationId, Option<Vec<Arc<Changes>>>)>,
+    chunk_rows: Option<i64>,
+}
+
+struct Computed {
+    version: Version,
+    /// The layers to put on the job's, and those of the job's that they include.
+    layers: (Vec<Layer>, Vec<Layer>),
+    logged_bytes: u64,
+    chunk: Option<Cost>,
+    busy: Duration,
+    next_size: Size,
+}
+
+enum Outcome {
+    Computed(Box<Computed>),
+    Stopped(Stop),
+    /// Writers changed more of an index during its chunk than the commit loop remembers.
+    Overtaken,
+    Failed(Error),
+}
+
+impl Shared {
+    /// Releases the lock while the step runs.
+    pub fn run_step(&self, state: &mut MutexGuard<'_, State>, step: Step) {
+        let (job, id, size) = (step.job, step.id, step.size);
+        let task = state.gather(step, self.engine.scratch.memory());
+        let (control, through) = (task.setting.control.clone(), task.through);
+        state.running_steps += 1;
+        let outcome = MutexGuard::unlocked(state, || {
+            let compute = || task.compute(self);
+            let outcome = match size {
+                Size::Small => catch_unwind(AssertUnwindSafe(compute))
+                    .unwrap_or_else(|_| Err(Error::internal("the step panicked"))),
+                Size::Large => (self.engine.scratch.memory())
+                    .with_large_step(|| threads::in_background("step", compute)),
+            };
+            // Its hold on the old version would look like a reader's.
+            drop(task);
+            control.stop().map_or_else(|| outcome.unwrap_or_else(Outcome::Failed), Outcome::Stopped)
+        });
+        state.running_steps -= 1;
+        threads::abort_on_panic(|| state.conclude((job, id), through, outcome));
+        self.announce(state);
+        self.progressed.notify_all();
+    }
+}
+
+impl Task {
+    fn compute(&self, shared: &Shared) -> Result<Outcome> {
+        let Self { step, setting, .. } = self;
+        let (began, mut pass) = (Instant::now(), Pass::new(&shared.engine, setting, &step.version));
+        match step.frontier {
+            None => pass.start(|relation| self.input(relation))?,
+            Some(frontier) => pass.apply(self.blocks(frontier))?,
+        }
+        let is_costly = began.elapsed() > SMALL_BUDGET / 2
+            && (1..=shared.engine.inline_rows).contains(&pass.changes_applied);
+        if self.kind == Kind::IndexOnTable {
+            // The writers of these changes have stored their entries themselves.
+            pass.take_rows()?;
+        }
+        let mut chunk = None;
+        if let Some(rows) = self.chunk_rows {
+            let (began, done_before) = (Instant::now(), rows_done(&pass.version));
+            let memory = pass.read_chunk(rows, |relation| self.input(relation))?;
+            if self.kind == Kind::IndexOnTable {
+                let (committer, layers) = (&shared.committer, pass.take_rows()?);
+                let check = || setting.control.check();
+                let entries = Part::of_index(committer.store(), (step.job, &layers), check)?;
+                if let Verdict::Outdated = committer.commit_chunk(step.job, entries, step.target)? {
+                    return Ok(Outcome::Overtaken);
+                }
+            }
+            let rows = rows_done(&pass.version) - done_before;
+            chunk = Some(Cost { rows, time: began.elapsed(), memory });
+        }
+        let upstreams = || step.upstreams.iter().map(|(_, version)| version);
+        pass.version.find_error(step.job, upstreams())?;
+        pass.version.indexed =
+            upstreams().next().filter(|_| self.kind == Kind::IndexOnView).cloned();
+        let (old, new) = pass.layers();
+        Ok(Outcome::Computed(Box::new(Computed {
+            layers: stack(new, &old)?,
+            version: pass.version.clone(),
+            logged_bytes: pass.logged_bytes,
+            chunk,
+            busy: began.elapsed(),
+            next_size: if is_costly { Size::Large } else { Size::Small },
+        })))
+    }
+
+    /// An input's rows and change log as of the step's target, and the number of its rows.
+    fn input(&self, relation: RelationId) -> (StoreSnapshot, u64) {
+        match self.step.upstreams.iter().find(|(view, _)| *view == relation) {
+            Some((_, version)) => (version.store.clone(), version.row_count()),
+            None => (self.step.snapshot.store.clone(), self.step.snapshot.row_count(relation)),
+        }
+    }
+
+    fn blocks(&self, after: Epoch) -> Vec<(RelationId, Blocks<'_>)> {
+        let read = |(relation, recent): &(RelationId, Option<Vec<_>>)| -> (_, Blocks<'_>) {
+            let Some(blocks) = recent.clone() else {
+                let logged = self.input(*relation).0.read_log(*relation, after, self.through);
+                return (*relation, Box::new(logged.map(|entry| Ok(Arc::new(entry?.1)))));
+            };
+            (*relation, Box::new(blocks.into_iter().map(Ok)))
+        };
+        self.inputs.iter().map(read).collect()
+    }
+}
+
+fn rows_done(version: &Version) -> i64 {
+    version.scans.iter().flat_map(|scans| scans.iter()).map(|(_, it)| it.tally.done).sum()
+}
+
+impl State {
+    fn gather(&mut self, step: Step, memory: &Memory) -> Task {
+        let (job, workers) = (step.job, self.catalog().system.workers);
+        let is_followed = self.scheduler.followers(job).next().is_some() || self.feeds.follow(job);
+        let slot = self.slots.get_mut(&job).expect("every scheduled job has a slot");
+        let after = step.frontier.unwrap_or(step.target);
+        let logs = slot.inputs.iter().filter_map(|input| Some((*input, self.logs.get(*input)?)));
+        let logs = logs.filter(|(_, log)| log.last() > after);
+        // Only a table's log has a boundary at every epoch.
+        let bounds = logs.clone().filter(|_| step.upstreams.is_empty());
+        let most_bytes = memory.dirty_state_bytes() as u64;
+        let bounds = bounds.filter_map(|(_, log)| log.epoch_beyond(after, most_bytes));
+        let through = bounds.fold(step.target, Epoch::min);
+        let inputs = logs.map(|(input, log)| (input, log.recent(after, through))).collect();
+
+        let scan =
+            step.version.reading_scan().filter(|_| step.reads_chunk && through == step.target);
+        let chunk_rows = scan.map(|(_, standing)| {
+            let budget =
+                if slot.kind == Kind::IndexOnTable { INDEX_CHUNK_BUDGET } else { CHUNK_BUDGET };
+            let rereads = slot.routes.iter().any(Route::rereads_state);
+            slot.pacer.chunk_rows(
+                budget,
+                if rereads { standing.tally.done } else { 0 },
+                Instant::now(),
+            )
+        });
+        let control = Arc::new(match step.size {
+            Size::Small => Control::with_budget(SMALL_BUDGET),
+            Size::Large => Control::default(),
+        });
+        slot.control = Some(control.clone());
+        let setting = Setting {
+            job,
+            routes: slot.routes.clone(),
+            control,
+            size: step.size,
+            workers,
+            now: step.snapshot.time,
+            log: is_followed.then(|| Arc::new(LogTarget::new(job, through))),
+        };
+        Task { step, setting, kind: slot.kind, through, inputs, chunk_rows }
+    }
+
+    fn conclude(
+        &mut self,
+        (job, id): (RelationId, scheduler::StepId),
+        through: Epoch,
+        outcome: Outcome,
+    ) {
+        let now = Instant::now();
+        let slot = self.slots.get_mut(&job).filter(|_| self.scheduler.is_running(job, id));
+        let Some(slot) = slot else {
+            return self.scheduler.end_step(job, id, StepEnd::Abandoned, now);
+        };
+        slot.control = None;
+        let end = match outcome {
+            Outcome::Computed(computed) => return self.publish((job, id), through, *computed, now),
+            Outcome::Stopped(Stop::Outgrown) => StepEnd::Outgrown,
+            Outcome::Stopped(Stop::Abandoned) => StepEnd::Abandoned,
+            Outcome::Overtaken => {
+                slot.pacer.forget_cost();
+                StepEnd::Abandoned
+            }
+            Outcome::Failed(error) if may_pass(&error) => {
+                if slot.refusal.replace((now, error.clone().beyond_doubt())).is_none() {
+                    tracing::warn!(job = job.0, "a step was given up, and is tried again: {error}");
+                }
+                StepEnd::Postponed
+            }
+            Outcome::Failed(error) => {
+                self.scheduler.end_step(job, id, StepEnd::Abandoned, now);
+                return self.fail(job, error);
+            }
+        };
+        self.scheduler.end_step(job, id, end, now);
+    }
+
+    fn publish(
+        &mut self,
+        (job, id): (RelationId, scheduler::StepId),
+        frontier: Epoch,
+        Computed { mut version, layers, logged_bytes, chunk, busy, next_size }: Computed,
+        now: Instant,
+    ) {
+        if let Some(error) = &version.error {
+            self.end_feeds_of_view(job, error);
+        }
+        let (old, _) = self.scheduler.version(job).expect("the step's job is scheduled");
+        // A checkpoint may have rebased the old version while the step ran.
+        version.store = old.store.under_replacing(&layers.0, &layers.1);
+        let is_milestone =
+            chunk.is_some() || old.scans.is_none() || version.is_filled() != old.is_filled();
+        let is_next_scan =
+            old.reading_scan().map(|it| it.0) != version.reading_scan().map(|it| it.0);
+        let layers = version.store.layers();
+        if layers.len() > MAX_LAYERS || layers.iter().any(|layer| layer.as_run().is_none()) {
+            self.scheduler.checkpoint_by(now);
+        }
+        match version.alarms.values().min() {
+            Some(alarm) => self.alarms.insert(job, *alarm),
+            None => self.alarms.remove(&job),
+        };
+        if logged_bytes > 0 {
+            self.logs.append(job, frontier, logged_bytes, None);
+        }
+        let progress = Progress { version: Arc::new(version), frontier, busy, next_size };
+        self.scheduler.end_step(job, id, StepEnd::Done(progress), now);
+
+        let slot = self.slots.get_mut(&job).expect("every scheduled job has a slot");
+        (slot.refusal, slot.is_replaying) = (None, false);
+        chunk.inspect(|cost| slot.pacer.note_chunk(*cost));
+        if is_next_scan {
+            slot.pacer.forget_cost();
+        }
+        for input in &slot.inputs {
+            let followers = self.scheduler.followers(*input);
+            let slowest = followers.filter_map(|it| Some(self.scheduler.version(it)?.1)).min();
+            self.logs.forget_recent(*input, slowest.unwrap_or(frontier));
+        }
+        if slot.job.state == JobState::Creating {
+            slot.unreported_since.get_or_insert(now);
+            self.scheduler.checkpoint_by(if is_milestone { now } else { now + REPORT_DELAY });
+            self.schedule_chunk(job);
+        }
+    }
+}
+
+/// Whether a step that failed so may succeed later, once the disk or the server allows it.
+fn may_pass(error: &Error) -> bool {
+    matches!(error.state, SqlState::IoError | SqlState::DiskFull | SqlState::AdminShutdown)
+        || error.is_in_doubt
+}

@@ -1,0 +1,90 @@
+//! Back-pressure, the only way in which a view holds up a writer. It applies after the commit, once
+//! the writer has released its locks.
+
+use std::collections::BTreeSet;
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
+
+use super::Maintainer;
+use super::state::State;
+use super::waiting::{Poll, Wait};
+use crate::error::sql_error;
+use crate::plan::RelationId;
+use crate::storage::Epoch;
+
+/// The share of `max_log_size` from which a view slows its writers.
+const NEARLY_FULL: f64 = 0.75;
+/// The delay of each commit when the backlog is at the limit. It grows with the square of the excess.
+const DELAY_AT_LIMIT: Duration = Duration::from_millis(250);
+const MIN_DELAY: Duration = Duration::from_millis(10);
+const MAX_DELAY: Duration = Duration::from_secs(5);
+
+impl Maintainer {
+    /// Holds back a session that has committed to these tables in this epoch, if a view asks for it.
+    pub fn throttle(&self, tables: &[RelationId], epoch: Epoch, wait: Wait<'_>) {
+        if !self.0.has_brakes.load(Ordering::Relaxed) {
+            return;
+        }
+        let (mut state, began) = (self.0.lock(), Instant::now());
+        let fed = tables.iter().flat_map(|table| state.scheduler.jobs_fed_by(*table));
+        let fed: BTreeSet<_> = fed.copied().collect();
+        let fullest = fed.iter().map(|job| (state.delay_for_log(*job), *job)).max();
+        let fullest = fullest.and_then(|(delay, job)| Some((job, began + delay?)));
+        let warning = fullest.map(|(job, _)| {
+            let name = state.name_of(job);
+            sql_error!(
+                Warning,
+                "writes are slowed because materialized view \"{name}\" is far behind"
+            )
+            .with_detail("The changes that it has yet to apply are near max_log_size.")
+            .with_hint("Drop the view, or raise max_log_size with ALTER SYSTEM.")
+        });
+        let mut awaited = String::new();
+        let waited = self.0.wait_until(&mut state, wait, |state| {
+            let now = Instant::now();
+            let full =
+                fullest.filter(|(job, until)| now < *until && state.delay_for_log(*job).is_some());
+            let late = || {
+                state.bounded.intersection(&fed).copied().find(|it| state.is_late(*it, epoch, now))
+            };
+            let Some(job) = full.map(|(job, _)| job).or_else(late) else { return Poll::Ready(()) };
+            state.name_of(job).clone_into(&mut awaited);
+            Poll::Behind(job, epoch)
+        });
+        drop(state);
+        warning.into_iter().for_each(wait.notify);
+        if let Err(cause) = waited {
+            let warning =
+                sql_error!(Warning, "stopped waiting for materialized view \"{awaited}\": {cause}");
+            (wait.notify)(warning.with_detail("The transaction has been committed."));
+        }
+    }
+}
+
+impl State {
+    pub fn has_brakes(&self) -> bool {
+        !self.bounded.is_empty() || self.logs.bytes() as f64 > NEARLY_FULL * self.max_log_bytes()
+    }
+
+    fn is_late(&self, job: RelationId, epoch: Epoch, now: Instant) -> bool {
+        self.scheduler.valid_through(job) < Some(epoch)
+            && Some(self.scheduler.lag(job, now)) >= self.slots[&job].job.options.max_lag
+    }
+
+    /// None unless the job holds back nearly as much of the change logs as it may.
+    fn delay_for_log(&self, job: RelationId) -> Option<Duration> {
+        let most = self.max_log_bytes();
+        let slot =
+            self.slots.get(&job).filter(|_| self.logs.bytes() as f64 > NEARLY_FULL * most)?;
+        let (_, frontier) = self.scheduler.version(job)?;
+        let logs = slot.inputs.iter().filter_map(|input| self.logs.get(*input));
+        let backlog: u64 = logs.map(|log| log.backlog_bytes(frontier)).sum();
+        let excess = (backlog as f64 / most - NEARLY_FULL) / (1.0 - NEARLY_FULL);
+        let seconds = (DELAY_AT_LIMIT.as_secs_f64() * excess * excess).min(MAX_DELAY.as_secs_f64());
+        (excess > 0.0).then(|| Duration::from_secs_f64(seconds).max(MIN_DELAY))
+    }
+
+    fn max_log_bytes(&self) -> f64 {
+        self.catalog().system.max_log_bytes as f64
+    }
+}

@@ -1,0 +1,103 @@
+//! Trying a transaction's writes on the views that it creates, in steps that are thrown away.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::Maintainer;
+use super::pass::{Blocks, Engine, Pass, Setting};
+use super::reading::Read;
+use super::scheduler::Size;
+use super::version::Views;
+use super::waiting::Wait;
+use crate::epoch::{Commit, Snapshot};
+use crate::error::{Control, Error, Interrupt, Result};
+use crate::plan::RelationId;
+use crate::stream::{LogTarget, Routes};
+use crate::threads;
+
+/// A job of the lineage, with its inputs.
+type Member = (RelationId, Arc<Routes>, Vec<RelationId>);
+
+impl Maintainer {
+    /// Fails with the error that one of these finished jobs would hold after the commit.
+    pub fn try_out(&self, jobs: &[RelationId], commit: &Commit, wait: Wait<'_>) -> Result<()> {
+        let state = self.0.lock();
+        let may_fail = |job: &&RelationId| {
+            let index = state.catalog().relation(**job).and_then(|relation| relation.as_index());
+            state.catalog().indexed_table(**job).is_none() || index.is_some_and(|it| !it.is_plain())
+        };
+        let lineage = jobs.iter().filter(may_fail).flat_map(|job| state.scheduler.lineage(*job));
+        let lineage: Vec<_> = lineage.copied().collect::<BTreeSet<_>>().into_iter().collect();
+        let member = |id: &_| (*id, state.slots[id].routes.clone(), state.slots[id].inputs.clone());
+        let members: Vec<Member> = lineage.iter().map(member).collect();
+        drop(state);
+        // A job that has gone meanwhile fails the commit when it is published.
+        let Read::Ready(snapshot, mut views) = self.read(&lineage, None, None, wait)? else {
+            return Ok(());
+        };
+        let is_written = |input| commit.tables.iter().any(|writes| writes.table == input);
+        if members.iter().any(|(_, _, inputs)| inputs.iter().copied().any(is_written)) {
+            let (engine, control) = (&self.0.engine, Arc::new(Control::default()));
+            let run = || step_all(engine, (&members, &snapshot, views), commit, &control);
+            views = interruptibly(wait.interrupt, &control, || {
+                engine.scratch.memory().with_large_step(run)
+            })?;
+        }
+        jobs.iter().find_map(|job| views.get(*job)?.error.clone()).map_or(Ok(()), Err)
+    }
+}
+
+/// Steps the members, upstream first, to a made-up next epoch that holds the commit.
+fn step_all(
+    engine: &Engine,
+    (members, snapshot, mut views): (&[Member], &Snapshot, Views),
+    commit: &Commit,
+    control: &Arc<Control>,
+) -> Result<Views> {
+    let (epoch, next) = (snapshot.epoch, snapshot.epoch.next());
+    for (job, routes, inputs) in members {
+        let is_followed = members.iter().any(|(_, _, inputs)| inputs.contains(job));
+        let setting = Setting {
+            job: *job,
+            routes: routes.clone(),
+            control: control.clone(),
+            size: Size::Large,
+            workers: snapshot.catalog.system.workers,
+            now: snapshot.time,
+            log: is_followed.then(|| Arc::new(LogTarget::new(*job, next))),
+        };
+        let blocks = |input: &RelationId| -> Option<(RelationId, Blocks<'_>)> {
+            let Some(view) = views.get(*input) else {
+                let writes = commit.tables.iter().find(|writes| writes.table == *input)?;
+                return Some((
+                    *input,
+                    Box::new(writes.changes(&snapshot.store).map(|it| it.map(Arc::new))),
+                ));
+            };
+            let logged = view.store.read_log(*input, epoch, next);
+            Some((*input, Box::new(logged.map(|entry| Ok(Arc::new(entry?.1))))))
+        };
+        let before = views.get(*job).ok_or_else(|| Error::internal("a job was not read"))?;
+        let mut pass = Pass::new(engine, &setting, before);
+        pass.apply(inputs.iter().filter_map(blocks).collect())?;
+        pass.version.find_error(*job, inputs.iter().filter_map(|input| views.get(*input)))?;
+        views.insert(*job, Arc::new(pass.version.clone()));
+    }
+    Ok(views)
+}
+
+/// Runs a pass in the background, and abandons it if the session is interrupted.
+fn interruptibly<T: Send>(
+    interrupt: &Interrupt,
+    control: &Control,
+    run: impl FnOnce() -> Result<T> + Send,
+) -> Result<T> {
+    let (running, ended) = crossbeam_channel::bounded::<()>(0);
+    std::thread::scope(|scope| {
+        let pass = scope.spawn(move || (threads::in_background("trial", run), drop(running)).0);
+        while ended.recv_timeout(Interrupt::POLL_INTERVAL).is_err_and(|it| it.is_timeout()) {
+            interrupt.check().inspect_err(|_| control.abandon())?;
+        }
+        pass.join().unwrap_or_else(|_| Err(Error::internal("the trial panicked")))
+    })
+}

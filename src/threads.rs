@@ -1,0 +1,49 @@
+//! Starting the server's own threads.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::thread::{Builder, JoinHandle};
+
+use crate::config::THREAD_STACK_BYTES;
+use crate::error::{Error, Result};
+
+/// A thread with this nice value gets about a tenth of a core that another thread wants too.
+#[cfg(target_os = "linux")]
+const BACKGROUND_NICENESS: i32 = 10;
+
+/// Starts a thread that the server cannot do without.
+pub fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> Result<JoinHandle<()>> {
+    builder(name).spawn(|| abort_on_panic(body)).map_err(cannot_start)
+}
+
+/// Ends the process if `body` panics. Others would wait for it for ever, in a server that still
+/// reported health, whereas a restart loses nothing that was acknowledged.
+pub fn abort_on_panic<T>(body: impl FnOnce() -> T) -> T {
+    catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|_| std::process::abort())
+}
+
+/// Runs `body` on a new thread that yields the processor to commits and reads, and waits for it.
+/// The caller keeps its own priority, which an unprivileged thread could not get back.
+pub fn in_background<T: Send>(name: &str, body: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    std::thread::scope(|scope| {
+        let thread = builder(name).spawn_scoped(scope, || {
+            lower_priority();
+            body()
+        });
+        let outcome = thread.map_err(cannot_start)?.join();
+        outcome.unwrap_or_else(|_| Err(Error::internal(format!("the {name} panicked"))))
+    })
+}
+
+/// Only Linux gives each thread a nice value of its own.
+pub fn lower_priority() {
+    #[cfg(target_os = "linux")]
+    rustix::process::setpriority_process(Some(rustix::thread::gettid()), BACKGROUND_NICENESS).ok();
+}
+
+fn builder(name: &str) -> Builder {
+    Builder::new().name(name.into()).stack_size(THREAD_STACK_BYTES)
+}
+
+fn cannot_start(error: std::io::Error) -> Error {
+    Error::internal(format!("cannot start a thread: {error}"))
+}
