@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import subprocess
 import time
@@ -37,6 +38,8 @@ def run(
 ) -> Outcome:
     """With `views`, the clock goes on after the last transaction until they are current."""
     command = ["pgbench", "--no-vacuum", "--file=-", f"--client={clients}", f"--time={seconds}"]
+    # With one thread, pgbench itself is the limit of many clients.
+    command += [f"--jobs={min(clients, os.cpu_count() or 1)}"]
     command += [f"--protocol={protocol}", *(f"--define={name}={value}" for name, value in variables.items())]
     with scratch_folder() as folder:
         command += ["--log", f"--log-prefix={folder / 'log'}", database.url]

@@ -4,10 +4,7 @@ mod faults;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 use std::time::Instant;
-
-use crossbeam_channel::Sender;
 
 use super::committer::Shared;
 use super::journal::Journal;
@@ -24,7 +21,6 @@ use crate::types::Timestamp;
 
 pub(super) struct CommitLoop {
     shared: Arc<Shared>,
-    to_syncer: Sender<Written>,
     /// The last epoch written, which may be ahead of the last one published.
     written: Arc<Snapshot>,
     /// How many subscribers each table has.
@@ -40,85 +36,78 @@ pub(super) struct CommitLoop {
 type Attempt = Result<Option<News>>;
 
 impl CommitLoop {
-    pub fn new(shared: Arc<Shared>, written: Arc<Snapshot>, to_syncer: Sender<Written>) -> Self {
+    pub fn new(shared: Arc<Shared>, written: Arc<Snapshot>) -> Self {
         let (subscribers, journals, is_reloaded, is_reopened) = Default::default();
-        Self { shared, to_syncer, written, subscribers, journals, is_reloaded, is_reopened }
+        Self { shared, written, subscribers, journals, is_reloaded, is_reopened }
     }
 
-    /// Does what was asked, up to the first request that needs an epoch to itself. False after a stop.
-    pub fn serve(&mut self, mut requests: impl Iterator<Item = Request>) -> bool {
-        let (mut commits, mut replies, mut size) = (Vec::new(), Vec::new(), Size::default());
-        let other = loop {
-            match requests.next() {
-                Some(Request::Commit(commit, reply))
-                    if self.may_share_epoch(&commit) && size.try_add(commit.held) =>
-                {
-                    commits.push(commit);
-                    replies.push(reply);
-                }
-                other => break other,
+    /// Writes small commits, in as few epochs as the size of a WAL record allows.
+    pub fn commit_together(&mut self, waiting: impl Iterator<Item = (Arc<Prepared>, Reply)>) {
+        let (mut group, mut size) = (Vec::new(), Size::default());
+        for (commit, reply) in waiting {
+            if !matches!(self.is_writable(&commit), Ok(true)) {
+                let refusal = self.commit(commit);
+                self.hand_over(refusal, vec![reply]);
+                continue;
             }
-        };
-        if !commits.is_empty() {
-            let attempt = self.write(Work { commits, ..Work::default() }, self.next()).map(Some);
-            self.hand_over(attempt, replies);
+            if !size.try_add(commit.held) {
+                self.commit_group(std::mem::take(&mut group));
+                size = commit.held;
+            }
+            group.push((commit, reply));
         }
-        let (attempt, reply) = match other {
-            Some(Request::Commit(commit, reply)) => (self.commit(commit), Some(reply)),
-            Some(Request::Command(command, reply)) => {
+        self.commit_group(group);
+    }
+
+    /// False after a stop.
+    pub fn serve(&mut self, request: Request) -> bool {
+        let (attempt, reply) = match request {
+            Request::Commit(commit, reply) => (self.commit(commit), Some(reply)),
+            Request::Command(command, reply) => {
                 (self.resuming(|this| this.command(command)), Some(reply))
             }
-            Some(Request::Chunk { index, entries, read_at, reply }) => {
+            Request::Chunk { index, entries, read_at, reply } => {
                 (self.chunk(index, entries, read_at), Some(reply))
             }
-            Some(Request::Follow(table, reply)) => (self.follow(table, reply.is_some()), reply),
-            Some(Request::Tick(ticks)) => {
+            Request::Follow(table, reply) => (self.follow(table, reply.is_some()), reply),
+            Request::Tick(ticks) => {
                 (self.write(Work { ticks, ..Work::default() }, self.next()).map(Some), None)
             }
-            Some(Request::Trim(trims, reply)) => (self.trim(trims), Some(reply)),
-            Some(Request::Reload(version, reply)) => {
+            Request::Trim(trims, reply) => (self.trim(trims), Some(reply)),
+            Request::Reload(version, reply) => {
                 reply.send(self.reopen_and_reload(version)).ok();
                 return true;
             }
-            Some(Request::Stop) => return false,
-            None => return true,
+            Request::Stop => return false,
         };
         self.hand_over(attempt, reply.into_iter().collect());
         true
     }
 
-    /// For a caller that syncs the epoch itself.
-    pub fn commit_alone(&mut self, commit: Arc<Prepared>, reply: Reply) -> Option<Written> {
-        let attempt = self.commit(commit);
-        self.conclude(attempt, vec![reply])
-    }
-
-    fn may_share_epoch(&self, commit: &Prepared) -> bool {
-        !commit.has_files()
-            && commit.fulfils(&self.written.duties)
-            && self.check_generation(commit).is_ok()
-    }
-
-    fn hand_over(&mut self, attempt: Attempt, replies: Vec<Reply>) {
-        if let Some(written) = self.conclude(attempt, replies) {
-            self.to_syncer.send(written).ok();
+    fn commit_group(&mut self, group: Vec<(Arc<Prepared>, Reply)>) {
+        let (commits, replies): (Vec<_>, _) = group.into_iter().unzip();
+        if !commits.is_empty() {
+            let attempt = self.write(Work { commits, ..Work::default() }, self.next()).map(Some);
+            self.hand_over(attempt, replies);
         }
     }
 
-    /// Gives the epoch to be synced, or tells those who wait why there is none.
-    fn conclude(&mut self, attempt: Attempt, replies: Vec<Reply>) -> Option<Written> {
+    /// Leaves the epoch to be synced, or tells those who wait why there is none.
+    fn hand_over(&mut self, attempt: Attempt, replies: Vec<Reply>) {
         let Ok(Some(news)) = attempt else {
             let verdict = || attempt.as_ref().map(|_| Verdict::Outdated).map_err(Clone::clone);
-            replies.into_iter().for_each(|reply| reply.send(verdict()));
-            return None;
+            return replies.into_iter().for_each(|reply| reply.send(verdict()));
         };
-        self.shared.unsynced_epochs.fetch_add(1, Ordering::SeqCst);
-        Some(Written { news, replies })
+        self.shared.syncer.add(Written { news, replies });
+    }
+
+    /// False if the commit lacks a part that it now needs.
+    fn is_writable(&self, commit: &Prepared) -> Result<bool> {
+        self.check_generation(commit).map(|()| commit.fulfils(&self.written.duties))
     }
 
     fn commit(&mut self, commit: Arc<Prepared>) -> Attempt {
-        self.check_generation(&commit)?;
-        if !commit.fulfils(&self.written.duties) {
+        if !self.is_writable(&commit)? {
             return Ok(None);
         }
         self.write(Work { commits: vec![commit], ..Work::default() }, self.next()).map(Some)

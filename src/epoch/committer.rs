@@ -1,20 +1,19 @@
 //! Starting the commit loop, and the handle by which others reach it.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread::JoinHandle;
 use std::time::Instant;
 
 use crossbeam_channel::{Receiver, Sender};
-use parking_lot::Mutex;
+use parking_lot::{Condvar, Mutex, MutexGuard};
 use tokio::sync::oneshot;
 
 use super::commit_loop::CommitLoop;
 use super::meters::Meters;
 use super::news::Bulletin;
 use super::outage::Outage;
-use super::request::{Reply, Request};
-use super::syncer::{self, Syncer};
+use super::request::{Answer, Reply, Request};
+use super::syncer::Syncer;
 use super::{Command, Commit, News, Part, Prepared, Snapshot, Trim, Verdict};
 use crate::catalog::Catalog;
 use crate::error::{Error, Interrupt, Result};
@@ -22,14 +21,11 @@ use crate::plan::RelationId;
 use crate::storage::{Epoch, Scratch, Store};
 use crate::threads;
 
-/// How many written epochs may wait for their sync.
-const MAX_UNSYNCED_EPOCHS: usize = 64;
-
 /// What the loop, the syncer and the handles share.
 pub(super) struct Shared {
     pub store: Store,
     pub bulletin: Bulletin,
-    pub unsynced_epochs: AtomicUsize,
+    pub syncer: Syncer,
     pub outage: Outage,
     pub meters: Meters,
 }
@@ -38,14 +34,33 @@ pub(super) struct Shared {
 pub struct Committer {
     requests: Sender<Request>,
     shared: Arc<Shared>,
-    halves: Arc<Halves>,
+    queue: Arc<Queue>,
 }
 
-/// Each has a thread, but a lone commit borrows them.
-struct Halves {
+/// The way into the commit loop for small commits.
+struct Queue {
     /// None after a stop.
     commit_loop: Mutex<Option<CommitLoop>>,
-    syncer: Mutex<Syncer>,
+    waiting: Mutex<Waiting>,
+    /// Wakes the thread that commits for the waiting sessions.
+    handed_over: Condvar,
+}
+
+#[derive(Default)]
+struct Waiting {
+    commits: Vec<(Arc<Prepared>, Reply)>,
+    leader: Leader,
+}
+
+/// Who writes and syncs the commits that are waiting.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Leader {
+    #[default]
+    Nobody,
+    Session,
+    Thread,
+    /// The server is stopping.
+    Gone,
 }
 
 /// Keeps a table's changes logged for a subscriber.
@@ -65,48 +80,36 @@ pub fn start(store: Store) -> Result<(Committer, Threads)> {
     let shared = Arc::new(Shared {
         store,
         bulletin: Bulletin::new(first.clone()),
-        unsynced_epochs: AtomicUsize::new(0),
+        syncer: Syncer::default(),
         outage: Outage::default(),
         meters: Meters::new(first.epoch)?,
     });
     let (requests, inbox) = crossbeam_channel::unbounded();
-    let (to_syncer, written) = crossbeam_channel::bounded(MAX_UNSYNCED_EPOCHS);
-    let commit_loop = Mutex::new(Some(CommitLoop::new(shared.clone(), first, to_syncer)));
-    let syncer = Mutex::new(Syncer { shared: shared.clone() });
-    let halves = Arc::new(Halves { commit_loop, syncer });
-    let (first_half, second_half) = (halves.clone(), halves.clone());
+    let commit_loop = Mutex::new(Some(CommitLoop::new(shared.clone(), first)));
+    let queue =
+        Arc::new(Queue { commit_loop, waiting: Mutex::default(), handed_over: Condvar::new() });
+    let committer = Committer { requests, shared, queue };
+    let [first, second] = [committer.clone(), committer.clone()];
     let handles = vec![
-        threads::spawn("commit-loop", move || first_half.run_commit_loop(&inbox))?,
-        threads::spawn("syncer", move || syncer::run(&second_half.syncer, &written))?,
+        threads::spawn("commit-loop", move || first.serve_requests(&inbox))?,
+        threads::spawn("group-commit", move || second.serve_groups())?,
     ];
-    let committer = Committer { requests, shared, halves };
     Ok((committer.clone(), Threads { committer, handles }))
-}
-
-impl Halves {
-    fn run_commit_loop(&self, inbox: &Receiver<Request>) {
-        for first in inbox {
-            let requests = [first].into_iter().chain(inbox.try_iter());
-            if self.commit_loop.lock().take_if(|it| !it.serve(requests)).is_some() {
-                return;
-            }
-        }
-    }
 }
 
 impl Committer {
     /// The last snapshot that is durable.
     pub fn snapshot(&self) -> Arc<Snapshot> {
-        self.shared.bulletin.published.load_full()
+        self.shared.bulletin.published.read().clone()
     }
 
     pub fn epoch(&self) -> Epoch {
-        self.shared.bulletin.published.load().epoch
+        self.shared.bulletin.published.read().epoch
     }
 
     /// See [`Snapshot::generation`].
     pub fn generation(&self) -> u64 {
-        self.shared.bulletin.published.load().generation
+        self.shared.bulletin.published.read().generation
     }
 
     /// The news since the last call, and the snapshot up to which it is complete.
@@ -150,10 +153,10 @@ impl Committer {
         let (started, mut prepared) = (Instant::now(), Arc::new(Prepared::new(commit)));
         loop {
             self.prepare(&mut prepared, &|_| false, interrupt)?;
-            if let Verdict::Landed(snapshot) = self.ask(|it| self.submit(prepared.clone(), it))? {
+            if let Verdict::Landed(epoch) = Answer::ask(|it| self.submit(prepared.clone(), it))? {
                 self.meters().note_commit(&prepared.commit);
                 self.meters().latency.observe(started.elapsed().as_secs_f64());
-                return Ok(snapshot.epoch);
+                return Ok(epoch);
             }
         }
     }
@@ -177,30 +180,73 @@ impl Committer {
         store.make_way_for_files(|| self.check_health().and_then(|()| interrupt.check()))
     }
 
-    /// When nothing else is under way, the caller writes and syncs the epoch itself. That spares it
-    /// three hand-offs between threads, which together cost more than the epoch does.
+    /// A small commit that finds no leader leads one round itself. That spares it two hand-offs
+    /// between threads, which together cost more than its epoch does.
     fn submit(&self, commit: Arc<Prepared>, reply: Reply) {
-        let is_idle =
-            || self.shared.unsynced_epochs.load(Ordering::SeqCst) == 0 && self.requests.is_empty();
-        let Some(mut place) = self.halves.commit_loop.try_lock().filter(|_| is_idle()) else {
+        if commit.has_files() {
             return self.send(Request::Commit(commit, reply));
-        };
-        threads::abort_on_panic(move || {
-            let written = place.as_mut().and_then(|it| it.commit_alone(commit, reply));
-            // Locked before the next epoch can be written, so that this one is published first.
-            let syncer = self.halves.syncer.lock();
-            drop(place);
-            written.into_iter().for_each(|written| syncer.finish(vec![written]));
+        }
+        let mut waiting = self.queue.waiting.lock();
+        if waiting.leader != Leader::Gone {
+            waiting.commits.push((commit, reply));
+        }
+        if waiting.leader == Leader::Nobody {
+            waiting.leader = Leader::Session;
+            threads::abort_on_panic(|| self.lead(&mut waiting));
+            if waiting.leader == Leader::Thread {
+                self.queue.handed_over.notify_one();
+            }
+        }
+    }
+
+    /// Writes and syncs the commits that are waiting, and leaves later ones to the thread.
+    fn lead(&self, waiting: &mut MutexGuard<'_, Waiting>) {
+        let commits = std::mem::take(&mut waiting.commits);
+        MutexGuard::unlocked(waiting, || {
+            let turn = self.shared.syncer.turn.lock();
+            if let Some(commit_loop) = &mut *self.queue.commit_loop.lock() {
+                commit_loop.commit_together(commits.into_iter());
+            }
+            self.shared.sync(turn);
         });
+        if waiting.leader != Leader::Gone {
+            waiting.leader =
+                if waiting.commits.is_empty() { Leader::Nobody } else { Leader::Thread };
+        }
+    }
+
+    fn serve_groups(&self) {
+        let mut waiting = self.queue.waiting.lock();
+        loop {
+            match waiting.leader {
+                Leader::Thread => self.lead(&mut waiting),
+                Leader::Nobody | Leader::Session => self.queue.handed_over.wait(&mut waiting),
+                Leader::Gone => return waiting.commits.clear(),
+            }
+        }
+    }
+
+    fn serve_requests(&self, inbox: &Receiver<Request>) {
+        for request in inbox {
+            let mut place = self.queue.commit_loop.lock();
+            let has_stopped = place.take_if(|commit_loop| !commit_loop.serve(request)).is_some();
+            drop(place);
+            self.shared.sync(self.shared.syncer.turn.lock());
+            if has_stopped {
+                self.queue.waiting.lock().leader = Leader::Gone;
+                self.queue.handed_over.notify_one();
+                return;
+            }
+        }
     }
 
     pub async fn command(&self, command: Command) -> Result<Verdict> {
         let (writes, (reply, outcome)) = (command.writes.clone(), oneshot::channel());
         self.send(Request::Command(command, Reply::Task(reply)));
         let verdict = outcome.await.map_err(|_| Error::shutting_down())??;
-        if let Verdict::Landed(snapshot) = &verdict {
+        if let Verdict::Landed(_) = verdict {
             writes.inspect(|prepared| self.meters().note_commit(&prepared.commit));
-            self.meters().forget_dropped(&snapshot.catalog);
+            self.meters().forget_dropped(&self.snapshot().catalog);
         }
         Ok(verdict)
     }
@@ -216,13 +262,13 @@ impl Committer {
         if entries.is_files() {
             self.store().make_way_for_files(|| self.check_health())?;
         }
-        self.ask(|reply| self.send(Request::Chunk { index, entries, read_at, reply }))
+        Answer::ask(|reply| self.send(Request::Chunk { index, entries, read_at, reply }))
     }
 
     /// Every epoch after this call logs the table's changes, until the result is dropped.
     pub fn follow(&self, table: RelationId) -> Result<Following> {
         let following = Following { table, requests: self.requests.clone() };
-        self.ask(|reply| self.send(Request::Follow(table, Some(reply)))).map(|_| following)
+        Answer::ask(|reply| self.send(Request::Follow(table, Some(reply)))).map(|_| following)
     }
 
     /// Asks for an empty epoch, which counts as a change for these jobs.
@@ -231,7 +277,7 @@ impl Committer {
     }
 
     pub fn trim(&self, trims: Vec<Trim>) -> Result<()> {
-        self.ask(|reply| self.send(Request::Trim(trims, reply))).map(drop)
+        Answer::ask(|reply| self.send(Request::Trim(trims, reply))).map(drop)
     }
 
     /// Makes the loop drop all that it has in memory and read the store. Gives the stored catalog,
@@ -241,12 +287,6 @@ impl Committer {
         let (reply, outcome) = oneshot::channel();
         self.send(Request::Reload(catalog_version, reply));
         outcome.await.map_err(|_| Error::shutting_down())?
-    }
-
-    fn ask(&self, request: impl FnOnce(Reply)) -> Result<Verdict> {
-        let (reply, outcome) = std::sync::mpsc::sync_channel(1);
-        request(Reply::Thread(reply));
-        outcome.recv().map_err(|_| Error::shutting_down())?
     }
 
     /// If the loop has ended, the request is dropped, and with it the way to reply.
@@ -267,8 +307,6 @@ impl Drop for Threads {
     fn drop(&mut self) {
         self.committer.send(Request::Stop);
         self.handles.drain(..).for_each(|handle| drop(handle.join()));
-        // A session may still be syncing its own epoch.
-        drop(self.committer.halves.syncer.lock());
         self.committer.shared.store.close();
     }
 }

@@ -1,11 +1,9 @@
 //! The commit loop, the only writer of the table store.
 //!
 //! ```text
-//!  session's thread      commit loop               syncer
-//!  prepare ──────────┐
-//!  prepare ──────────┼─► write ─► write ─► …
-//!  commands, chunks ─┘     └─────────────────────► sync ─► publish ─► acknowledge
-//!                                                            └──────► news for the jobs
+//!  prepare ─► small commits ────────────────► one epoch for all ─┐
+//!                                                                ├─► sync ─► publish ─► acknowledge
+//!  prepare ─► a large commit, a command, … ─► an epoch for each ─┘             └──► news for the jobs
 //! ```
 //!
 //! An epoch is one atomic write of the commits that are waiting: their rows, their index entries,
@@ -13,7 +11,8 @@
 //! evaluates no expression and does no work that grows with a transaction, because each session
 //! has [`Prepared`] its own commit, as SST files if it is large.
 //!
-//! A commit that finds both halves idle runs them on its own thread. A large commit, a chunk of an
+//! Small commits gather while a sync is under way, and then share the next epoch and its sync. One
+//! that finds no sync under way does all of that on its own thread. A large commit, a chunk of an
 //! index and a [`Command`] each get an epoch to themselves, so that they fail alone.
 
 mod commit;

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use parking_lot::{Condvar, Mutex};
 use tokio::sync::oneshot;
 
-use super::{Part, Prepared, Snapshot};
+use super::{Part, Prepared};
 use crate::catalog::{Catalog, CatalogChange};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::plan::RelationId;
 use crate::storage::{Epoch, KeyRange};
 
@@ -31,12 +32,13 @@ pub struct Trim {
 
 #[must_use]
 pub enum Verdict {
-    /// It is durable and published, in this snapshot.
-    Landed(Arc<Snapshot>),
+    /// It is durable and published, in this epoch.
+    Landed(Epoch),
     /// It was prepared for an older snapshot, and nothing of it has been written.
     Outdated,
 }
 
+/// What gets an epoch to itself.
 pub(super) enum Request {
     Commit(Arc<Prepared>, Reply),
     Command(Command, Reply),
@@ -57,16 +59,54 @@ pub(super) enum Request {
 }
 
 pub(super) enum Reply {
-    Thread(std::sync::mpsc::SyncSender<Result<Verdict>>),
+    Thread(ThreadReply),
     Task(oneshot::Sender<Result<Verdict>>),
+}
+
+/// Dropping it unanswered tells the thread that the server is shutting down.
+pub(super) struct ThreadReply(Option<Arc<Answer>>);
+
+/// A channel would spin before it sleeps, although a sync always takes longer than that.
+#[derive(Default)]
+pub(super) struct Answer {
+    verdict: Mutex<Option<Result<Verdict>>>,
+    given: Condvar,
 }
 
 impl Reply {
     /// Whoever asked may have gone, which changes nothing.
     pub fn send(self, result: Result<Verdict>) {
         match self {
-            Self::Thread(sender) => drop(sender.send(result)),
+            Self::Thread(mut reply) => drop(reply.0.take().map(|answer| answer.give(result))),
             Self::Task(sender) => drop(sender.send(result)),
+        }
+    }
+}
+
+impl Answer {
+    /// Blocks until the reply that `request` is given has been sent or dropped.
+    pub fn ask(request: impl FnOnce(Reply)) -> Result<Verdict> {
+        let answer = Arc::<Self>::default();
+        request(Reply::Thread(ThreadReply(Some(answer.clone()))));
+        let mut verdict = answer.verdict.lock();
+        loop {
+            match verdict.take() {
+                Some(verdict) => return verdict,
+                None => answer.given.wait(&mut verdict),
+            }
+        }
+    }
+
+    fn give(&self, verdict: Result<Verdict>) {
+        *self.verdict.lock() = Some(verdict);
+        self.given.notify_one();
+    }
+}
+
+impl Drop for ThreadReply {
+    fn drop(&mut self) {
+        if let Some(answer) = self.0.take() {
+            answer.give(Err(Error::shutting_down()));
         }
     }
 }

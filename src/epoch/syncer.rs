@@ -1,11 +1,8 @@
-//! The second half of an epoch: sync, publish, acknowledge. It has its own thread, so that the
-//! next epoch is written meanwhile, and one sync covers all the epochs written by then.
+//! The second half of an epoch: sync, publish, acknowledge.
 
-use std::sync::Arc;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
-use crossbeam_channel::Receiver;
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 
 use super::committer::Shared;
 use super::request::Reply;
@@ -17,35 +14,48 @@ pub(super) struct Written {
     pub replies: Vec<Reply>,
 }
 
+#[derive(Default)]
 pub(super) struct Syncer {
-    pub shared: Arc<Shared>,
-}
-
-/// Whoever holds the lock syncs, which keeps the epochs in order.
-pub(super) fn run(syncer: &Mutex<Syncer>, written: &Receiver<Written>) {
-    while let Ok(first) = written.recv() {
-        let syncer = syncer.lock();
-        syncer.finish([first].into_iter().chain(written.try_iter()).collect());
-    }
+    /// Whoever holds it syncs, so epochs are published in the order in which they were written.
+    pub turn: Mutex<()>,
+    written: Mutex<Vec<Written>>,
+    /// The epochs in `written`, and those that are being synced.
+    unsynced: AtomicUsize,
 }
 
 impl Syncer {
-    pub fn finish(&self, epochs: Vec<Written>) {
+    /// Called by the writer of the epoch, before another can be written.
+    pub fn add(&self, epoch: Written) {
+        self.unsynced.fetch_add(1, Ordering::SeqCst);
+        self.written.lock().push(epoch);
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.unsynced.load(Ordering::SeqCst) == 0
+    }
+}
+
+impl Shared {
+    /// One sync covers all the epochs written so far.
+    pub fn sync(&self, turn: MutexGuard<'_, ()>) {
+        let epochs = std::mem::take(&mut *self.syncer.written.lock());
+        let Some(last) = epochs.last().map(|it| it.news.snapshot.clone()) else { return };
         fail::fail_point!("epoch-syncing");
-        let synced = match self.shared.outage.get() {
+        let synced = match self.outage.get() {
             Some(refusal) => Err(refusal.in_doubt()),
-            None => self.shared.store.sync().map_err(|error| self.shared.outage.begin(&error)),
+            None => self.store.sync().map_err(|error| self.outage.begin(&error)),
         };
         fail::fail_point!("epoch-synced");
-        let split = |it: Written| ((it.news.snapshot.clone(), it.replies), it.news);
+        let split = |it: Written| ((it.news.snapshot.epoch, it.replies), it.news);
         let (waiting, news): (Vec<_>, Vec<_>) = epochs.into_iter().map(split).unzip();
-        if let (Ok(()), Some((last, _))) = (&synced, waiting.last()) {
-            self.shared.bulletin.publish(last.clone(), news.into_iter().filter(matters));
+        if synced.is_ok() {
+            self.bulletin.publish(last, news.into_iter().filter(matters));
         }
         fail::fail_point!("epoch-published");
-        self.shared.unsynced_epochs.fetch_sub(waiting.len(), Ordering::SeqCst);
-        for (snapshot, replies) in waiting {
-            let verdict = || synced.clone().map(|()| Verdict::Landed(snapshot.clone()));
+        self.syncer.unsynced.fetch_sub(waiting.len(), Ordering::SeqCst);
+        drop(turn);
+        for (epoch, replies) in waiting {
+            let verdict = || synced.clone().map(|()| Verdict::Landed(epoch));
             replies.into_iter().for_each(|reply| reply.send(verdict()));
         }
     }

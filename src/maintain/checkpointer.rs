@@ -19,11 +19,13 @@ use crate::catalog::JobState;
 use crate::epoch::Trim;
 use crate::error::{Control, Error, Interrupt, Result, SqlState};
 use crate::plan::RelationId;
-use crate::storage::{Batch, Epoch, JobRecord, Layer, Store, StoreSnapshot, keys};
+use crate::storage::{Batch, Epoch, JobRecord, Layer, Run, Store, StoreSnapshot, cache, keys};
 use round::{Plan, ViewTrim};
 
 /// Most readers of an older version are done within this time, which spares it a round.
 const READER_GRACE: Duration = Duration::from_millis(20);
+/// A job that has not been checkpointed for this long loses its cache at the next checkpoint.
+const CACHE_LIFE: Duration = Duration::from_secs(120);
 /// Once this much of a log has been trimmed, a compaction frees the space at once.
 const RECLAIM_FROM_BYTES: u64 = 64 << 20;
 
@@ -40,6 +42,8 @@ struct Written {
     stored: StoreSnapshot,
     layers: BTreeMap<RelationId, Vec<Layer>>,
 }
+
+type Caches = BTreeMap<RelationId, Vec<Arc<Run>>>;
 
 pub(super) fn run(shared: &Shared) {
     let mut state = shared.state.lock();
@@ -67,16 +71,24 @@ pub(super) fn run(shared: &Shared) {
 
 fn checkpoint(shared: &Shared, state: &mut MutexGuard<'_, State>, mut cut: Cut<Arc<Version>>) {
     let (began, plan) = (Instant::now(), state.plan_checkpoint(&cut));
+    let old_caches = cut.newest().map(|(job, _)| (job, state.slots[&job].cache.runs.clone()));
+    let (mut caches, most_bytes) =
+        (old_caches.collect::<Caches>(), shared.engine.scratch.memory().cached_state_bytes());
     let written = MutexGuard::unlocked(state, || {
         if cut.has_older_versions() {
             std::thread::sleep(READER_GRACE);
             cut.has_older_versions();
         }
-        shared.checkpointer.write(&cut, &plan, shared.committer.store())
+        let written = shared.checkpointer.write(&cut, &plan, shared.committer.store())?;
+        for (job, runs) in &mut caches {
+            *runs = cache(&written.layers[job], runs, most_bytes).unwrap_or_default();
+        }
+        Ok(written)
     });
     match &written {
         Ok(written) => {
             state.rebase(&cut, written);
+            state.swap_caches(&cut, &mut caches, most_bytes);
             plan.trims.iter().for_each(|(view, trim)| state.note_view_trimmed(*view, trim));
             state
                 .report(&cut, began)
@@ -91,7 +103,7 @@ fn checkpoint(shared: &Shared, state: &mut MutexGuard<'_, State>, mut cut: Cut<A
     shared.progressed.notify_all();
     shared.ring();
     // Freeing the layers takes a while.
-    MutexGuard::unlocked(state, || drop((cut, written)));
+    MutexGuard::unlocked(state, || drop((cut, written, caches)));
     trim_tables(shared, state);
 }
 
@@ -245,6 +257,33 @@ impl State {
             }
         }
         self.stored = stored.clone();
+    }
+
+    /// Gives the jobs their new caches, evicts those written longest ago, and leaves in `caches` what
+    /// is to be freed.
+    fn swap_caches(&mut self, cut: &Cut<Arc<Version>>, caches: &mut Caches, most_bytes: usize) {
+        let now = Instant::now();
+        for (job, version) in cut.newest() {
+            if let Some(slot) =
+                self.slots.get_mut(&job).filter(|it| it.job.started_at == version.build)
+            {
+                std::mem::swap(&mut slot.cache.runs, caches.entry(job).or_default());
+                slot.cache.written_at = Some(now);
+            }
+        }
+        let mut cached: Vec<_> =
+            self.slots.iter_mut().filter(|it| !it.1.cache.runs.is_empty()).collect();
+        cached.sort_by_key(|(_, slot)| std::cmp::Reverse(slot.cache.written_at));
+        let mut bytes = 0;
+        for (job, slot) in cached {
+            let is_cold = slot.cache.written_at.is_none_or(|time| time + CACHE_LIFE < now);
+            let fits = |run: &&Arc<Run>| {
+                bytes += run.memory_bytes();
+                bytes <= most_bytes && !is_cold
+            };
+            let kept = slot.cache.runs.iter().take_while(fits).count();
+            caches.entry(*job).or_default().extend(slot.cache.runs.drain(kept..));
+        }
     }
 
     fn note_view_trimmed(&mut self, view: RelationId, trim: &ViewTrim) {

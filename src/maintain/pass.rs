@@ -72,8 +72,13 @@ impl Engine {
 }
 
 impl<'a> Pass<'a> {
-    pub fn new(engine: &'a Engine, setting: &'a Setting, from: &Version) -> Self {
-        let base = from.store.under(&[]);
+    /// `base` is a copy of the version's store that no checkpoint rebases.
+    pub fn new(
+        engine: &'a Engine,
+        setting: &'a Setting,
+        from: &Version,
+        base: StoreSnapshot,
+    ) -> Self {
         let mut version = Version { store: base.clone(), ..from.clone() };
         let due = version.alarms.extract_if(.., |_, alarm| *alarm <= setting.now);
         let calls = due.map(|(fragment, _)| (fragment, Payload::Wake)).collect();

@@ -131,6 +131,7 @@ impl State {
             inputs: inputs.clone(),
             kind,
             pacer: Pacer::new(job.options.rate_limit, now),
+            cache: Default::default(),
             control: None,
             standings: version.scans.clone(),
             unreported_since: record.is_none().then_some(now),

@@ -15,7 +15,7 @@ use crate::config;
 use crate::epoch::Snapshot;
 use crate::error::{Control, Error, Interrupt, Result};
 use crate::plan::RelationId;
-use crate::storage::{JobRecord, Memory, StoreSnapshot};
+use crate::storage::{JobRecord, Memory, Run, StoreSnapshot};
 use crate::stream::Routes;
 use crate::types::Timestamp;
 
@@ -62,6 +62,7 @@ pub(super) struct Slot {
     pub inputs: Vec<RelationId>,
     pub kind: Kind,
     pub pacer: Pacer,
+    pub cache: Cache,
     /// That of its running step.
     pub control: Option<Arc<Control>>,
     /// As of its last checkpoint.
@@ -72,6 +73,14 @@ pub(super) struct Slot {
     pub refusal: Option<(Instant, Error)>,
     /// It was behind when the server started, so its lag is unknown.
     pub is_replaying: bool,
+}
+
+/// The latest writes of a job's checkpoints, which are the state that it is likely to need next.
+#[derive(Default)]
+pub(super) struct Cache {
+    /// Newest first.
+    pub runs: Vec<Arc<Run>>,
+    pub written_at: Option<Instant>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

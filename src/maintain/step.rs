@@ -39,6 +39,8 @@ pub(super) type Step = scheduler::Step<Arc<Snapshot>, Arc<Version>>;
 struct Task {
     step: Step,
     setting: Setting,
+    /// The job's state, with its cache.
+    state: StoreSnapshot,
     kind: Kind,
     /// The step's target, or an earlier epoch if the backlog is too large for one step.
     through: Epoch,
@@ -94,7 +96,8 @@ impl Shared {
 impl Task {
     fn compute(&self, shared: &Shared) -> Result<Outcome> {
         let Self { step, setting, .. } = self;
-        let (began, mut pass) = (Instant::now(), Pass::new(&shared.engine, setting, &step.version));
+        let (began, mut pass) =
+            (Instant::now(), Pass::new(&shared.engine, setting, &step.version, self.state.clone()));
         match step.frontier {
             None => pass.start(|relation| self.input(relation))?,
             Some(frontier) => pass.apply(self.blocks(frontier))?,
@@ -200,7 +203,8 @@ impl State {
             now: step.snapshot.time,
             log: is_followed.then(|| Arc::new(LogTarget::new(job, through))),
         };
-        Task { step, setting, kind: slot.kind, through, inputs, chunk_rows }
+        let state = step.version.store.with_cache(slot.cache.runs.clone());
+        Task { step, setting, state, kind: slot.kind, through, inputs, chunk_rows }
     }
 
     fn conclude(

@@ -14,6 +14,8 @@ use crate::storage::Epoch;
 
 /// The share of `max_log_size` from which a view slows its writers.
 const NEARLY_FULL: f64 = 0.75;
+/// How much the logs may grow before the next news is taken in, unless writers take it in themselves.
+const UNSEEN_BYTES: u64 = 64 << 20;
 /// The delay of each commit when the backlog is at the limit. It grows with the square of the excess.
 const DELAY_AT_LIMIT: Duration = Duration::from_millis(250);
 const MIN_DELAY: Duration = Duration::from_millis(10);
@@ -63,7 +65,8 @@ impl Maintainer {
 
 impl State {
     pub fn has_brakes(&self) -> bool {
-        !self.bounded.is_empty() || self.logs.bytes() as f64 > NEARLY_FULL * self.max_log_bytes()
+        let bytes = self.logs.bytes() + UNSEEN_BYTES;
+        !self.bounded.is_empty() || bytes as f64 > NEARLY_FULL * self.max_log_bytes()
     }
 
     fn is_late(&self, job: RelationId, epoch: Epoch, now: Instant) -> bool {

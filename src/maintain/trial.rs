@@ -78,7 +78,7 @@ fn step_all(
             Some((*input, Box::new(logged.map(|entry| Ok(Arc::new(entry?.1))))))
         };
         let before = views.get(*job).ok_or_else(|| Error::internal("a job was not read"))?;
-        let mut pass = Pass::new(engine, &setting, before);
+        let mut pass = Pass::new(engine, &setting, before, before.store.under(&[]));
         pass.apply(inputs.iter().filter_map(blocks).collect())?;
         pass.version.find_error(*job, inputs.iter().filter_map(|input| views.get(*input)))?;
         views.insert(*job, Arc::new(pass.version.clone()));

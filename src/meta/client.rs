@@ -102,8 +102,8 @@ impl MetaClient {
             self.committer.prepare(&mut writes, &is_dropped, interrupt)?;
             let request =
                 |reply| Request::Publish(staged.clone(), writes.clone(), prepared.to_vec(), reply);
-            if let Verdict::Landed(snapshot) = self.call(request)? {
-                return Ok(snapshot.epoch);
+            if let Verdict::Landed(epoch) = self.call(request)? {
+                return Ok(epoch);
             }
         }
     }

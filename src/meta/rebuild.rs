@@ -67,7 +67,10 @@ impl Coprocessor {
                     && self.catalog.job(*view).is_some_and(|it| !it.is_unfinished())
             });
             if relation.is_published && (job.state == JobState::Created || follows_rebuilt) {
-                tracing::warn!(job = id.0, "the job has failed, and \"{name}\" is rebuilt: {error}");
+                tracing::warn!(
+                    job = id.0,
+                    "the job has failed, and \"{name}\" is rebuilt: {error}"
+                );
                 rebuilt.push(id);
                 continue;
             }

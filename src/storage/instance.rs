@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use crossbeam_channel::Sender;
 use parking_lot::Mutex;
-use rocksdb::{DB, Options};
+use rocksdb::{DB, FlushOptions, Options};
 use tempfile::TempDir;
 
 use super::reclaim::Chore;
@@ -62,6 +62,13 @@ impl Instance {
         db.flush_wal(true).map_err(store_error)?;
         self.witness.lock().note_synced(sequence, db);
         Ok(())
+    }
+
+    /// Begins a flush, and with it a new WAL.
+    pub fn switch_log(&self) -> Result<()> {
+        let mut options = FlushOptions::default();
+        options.set_wait(false);
+        self.database.db.flush_opt(&options).map_err(store_error)
     }
 
     pub fn ingest(&self, files: &[&Files]) -> Result<()> {

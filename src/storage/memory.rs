@@ -8,6 +8,7 @@
 //! | 1/16  | the writes of open transactions           | a transaction spills        |
 //! | 1/4   | the steps under way, and their spills     | they overflow to disk       |
 //! | 1/8   | jobs' state that awaits a checkpoint      | large steps wait for it     |
+//! | 1/16  | jobs' state that is also on disk          | jobs read the view store    |
 //! | 1/64  | the recent entries of tables' change logs | jobs read the table store   |
 //!
 //! The shares come to more than the whole, since they are never all full. Row locks and the one
@@ -81,6 +82,10 @@ impl Memory {
 
     pub fn dirty_state_bytes(&self) -> usize {
         self.total_bytes / 8
+    }
+
+    pub fn cached_state_bytes(&self) -> usize {
+        self.total_bytes / 16
     }
 
     pub fn recent_log_bytes(&self) -> usize {

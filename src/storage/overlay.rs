@@ -1,5 +1,7 @@
 //! Sorted writes that gather in layers, and go to a spill when memory is short.
 
+use std::sync::Arc;
+
 use super::{Batch, Layer, Run, Scratch, Spill, keys};
 use crate::error::Result;
 
@@ -7,6 +9,8 @@ use crate::error::Result;
 const MAX_MERGED_BYTES: usize = 2 << 20;
 /// Every read looks in each run, so more than this many go to the spill.
 const MAX_RUNS: usize = 12;
+const MAX_CACHE_MERGED_BYTES: usize = 16 << 20;
+const MAX_CACHED_RUNS: usize = 6;
 
 pub struct Overlay {
     scratch: Scratch,
@@ -62,6 +66,20 @@ pub fn stack(new: Vec<Layer>, old: &[Layer]) -> Result<(Vec<Layer>, Vec<Layer>)>
     let replaced = old.iter().filter(|layer| !all.contains(layer)).cloned().collect();
     all.retain(|layer| !old.contains(layer));
     Ok((all, replaced))
+}
+
+/// The runs to keep as a cache of a store, once these layers have been written to it. Both lists
+/// are newest first. Only the oldest writes may be left out, or a read would find an old value.
+pub fn cache(written: &[Layer], old: &[Arc<Run>], most_bytes: usize) -> Result<Vec<Arc<Run>>> {
+    let old = old.iter().cloned().map(Layer::from);
+    let mut all: Vec<_> = written.iter().cloned().chain(old).collect();
+    merge_newest(&mut all, MAX_CACHE_MERGED_BYTES.min(most_bytes))?;
+    let mut bytes = 0;
+    let runs = all.iter().map_while(Layer::as_run).take(MAX_CACHED_RUNS).take_while(|run| {
+        bytes += run.memory_bytes();
+        bytes <= most_bytes
+    });
+    Ok(runs.cloned().collect())
 }
 
 /// Merges the newest run with those beneath it that are not much larger. Sizes then grow

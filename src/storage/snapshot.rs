@@ -50,6 +50,8 @@ pub struct StoreSnapshot(Arc<RwLock<Stack>>);
 struct Stack {
     /// Newest first.
     layers: Vec<Layer>,
+    /// The base's latest writes, newest first. A read by key finds them quicker here.
+    cached: Vec<Arc<Run>>,
     /// None if nothing lies beneath the layers.
     base: Option<Arc<OwnedSnapshot>>,
 }
@@ -127,6 +129,12 @@ impl From<Run> for Layer {
     }
 }
 
+impl From<Arc<Run>> for Layer {
+    fn from(run: Arc<Run>) -> Self {
+        Self(Contents::Run(run))
+    }
+}
+
 impl From<&Spill> for Layer {
     fn from(spill: &Spill) -> Self {
         Self(Contents::Spill(OwnedSnapshot::of(spill.database.clone())))
@@ -146,7 +154,7 @@ impl PartialEq for Layer {
 
 impl StoreSnapshot {
     pub(super) fn new(database: Arc<Database>) -> Self {
-        Self::of(Stack { layers: Vec::new(), base: Some(OwnedSnapshot::of(database)) })
+        Self::of(Stack { base: Some(OwnedSnapshot::of(database)), ..Stack::default() })
     }
 
     fn of(stack: Stack) -> Self {
@@ -163,7 +171,13 @@ impl StoreSnapshot {
         let stack = self.0.read_recursive();
         let kept = stack.layers.iter().filter(|layer| !replaced.contains(layer));
         let layers = layers.iter().chain(kept).cloned().collect();
-        Self::of(Stack { layers, base: stack.base.clone() })
+        Self::of(Stack { layers, cached: stack.cached.clone(), base: stack.base.clone() })
+    }
+
+    /// A new snapshot with a cache, which must hold the latest writes to the base and is never rebased.
+    pub fn with_cache(&self, cached: Vec<Arc<Run>>) -> Self {
+        let stack = self.0.read_recursive();
+        Self::of(Stack { layers: stack.layers.clone(), cached, base: stack.base.clone() })
     }
 
     /// Newest first.
@@ -214,8 +228,27 @@ impl StoreSnapshot {
                 _ => {}
             }
         }
+        if let Some(value) = stack.cached.iter().find_map(|run| run.get(key)) {
+            return found(value);
+        }
         let Some(base) = &stack.base else { return Ok(None) };
         base.get(key)?.map_or(Ok(None), |value| found(&value))
+    }
+
+    /// The same if memory alone can answer, and otherwise None.
+    pub fn read_in_memory<T>(
+        &self,
+        key: &[u8],
+        decode: impl FnOnce(&[u8]) -> Result<T>,
+    ) -> Option<Result<Option<T>>> {
+        let stack = self.0.read_recursive();
+        let runs = stack.layers.iter().map(Layer::as_run).chain(stack.cached.iter().map(Some));
+        for run in runs {
+            if let Some(value) = run?.get(key) {
+                return Some((!value.is_empty()).then(|| decode(value)).transpose());
+            }
+        }
+        stack.base.is_none().then_some(Ok(None))
     }
 
     pub fn cursor(&self, range: &KeyRange, direction: Direction) -> Cursor<'static> {

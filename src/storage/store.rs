@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 use rocksdb::{DB, Options, WriteBatch, properties};
 
 use super::instance::Instance;
+use super::padding::{Extra, PADDING, Padder};
 use super::reclaim::Chore;
 use super::reserve::Reserve;
 use super::{
@@ -38,6 +39,7 @@ pub struct Store {
     pub(super) options: Options,
     ingestion_options: Options,
     ingestion: Mutex<()>,
+    padder: Mutex<Padder>,
     pub(super) shared: Arc<DataFolder>,
 }
 
@@ -54,9 +56,12 @@ impl Store {
         let claim = folder::claim(folder)?;
         let memory = Memory::new(memory_bytes as usize);
         let (options, reserve) = (options::options(&memory)?, Reserve::new(folder, &memory));
+        // A memtable takes more room than its WAL.
+        let padder = Padder::new(memory.memtable_bytes() as u64 * 3 / 4);
         // First, because it frees the space that a crash has left in spills.
         let scratch = Scratch::new(folder.join("spill"), options.clone(), memory);
-        Self::open_in(folder, options, Arc::new(DataFolder { scratch, reserve, _claim: claim }))
+        let shared = Arc::new(DataFolder { scratch, reserve, _claim: claim });
+        Ok(Self { padder: Mutex::new(padder), ..Self::open_in(folder, options, shared)? })
     }
 
     pub(super) fn open_in(
@@ -71,6 +76,7 @@ impl Store {
             ingestion_options: options::for_ingestion(&options),
             options,
             ingestion: Mutex::new(()),
+            padder: Mutex::new(Padder::new(0)),
             shared,
         })
     }
@@ -112,8 +118,15 @@ impl Store {
         let entries = batch.sorted();
         let ranges = || batch.cleared.iter().chain(&batch.trimmed);
         if batch.files.is_empty() {
+            let (instance, extra) = (self.instance.load(), self.padder.lock().next(&self.folder));
+            if extra == Extra::SwitchFirst {
+                instance.switch_log().map_err(Error::in_doubt)?;
+            }
             let writes = || {
                 let mut writes = WriteBatch::default();
+                if extra == Extra::Pad {
+                    writes.put_log_data(&PADDING[..]);
+                }
                 ranges().for_each(|range| writes.delete_range(&range.start, &range.end));
                 for (key, value) in &entries {
                     match value {
@@ -123,8 +136,7 @@ impl Store {
                 }
                 writes
             };
-            stall::write(&self.instance.load().database.db, true, writes)
-                .map_err(Error::in_doubt)?;
+            stall::write(&instance.database.db, true, writes).map_err(Error::in_doubt)?;
         } else {
             let (mut before, mut after) = (self.file_writer()?, self.file_writer()?);
             before.clear_ranges(ranges())?;

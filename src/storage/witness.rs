@@ -12,6 +12,7 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use rocksdb::{DB, MemtableFactory, Options, properties};
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
@@ -20,6 +21,8 @@ use super::{file_error, manifest, store_error};
 use crate::error::{Error, Result, sql_error};
 
 const WITNESS_FILE: &str = "SYNCED";
+/// Looking at the MANIFEST is a system call, which not every commit should wait for.
+const MANIFEST_INTERVAL: Duration = Duration::from_millis(10);
 
 /// What is known to be on the disk.
 #[derive(Clone, Copy, Default)]
@@ -40,6 +43,8 @@ pub(super) struct Witness {
     note: Note,
     manifest_path: PathBuf,
     manifest_hasher: Box<Xxh3>,
+    /// None if the next sync must look at the MANIFEST.
+    manifest_seen_at: Option<Instant>,
 }
 
 impl Witness {
@@ -98,6 +103,7 @@ impl Witness {
             note: Note::default(),
             manifest_path: PathBuf::new(),
             manifest_hasher: Box::default(),
+            manifest_seen_at: None,
         };
         witness.note_synced(db.latest_sequence_number(), db);
         witness.sync();
@@ -108,7 +114,9 @@ impl Witness {
     /// An error here leaves an older note, which is still true.
     pub fn note_synced(&mut self, sequence: u64, db: &DB) {
         self.note.sequence = sequence;
-        if !self.note.is_ingesting {
+        let is_due = self.manifest_seen_at.is_none_or(|time| time.elapsed() >= MANIFEST_INTERVAL);
+        if is_due && !self.note.is_ingesting {
+            self.manifest_seen_at = Some(Instant::now());
             self.follow_manifest(db).ok();
         }
         self.write();
@@ -122,7 +130,7 @@ impl Witness {
 
     /// Only after a success.
     pub fn end_ingestion(&mut self) {
-        self.note.is_ingesting = false;
+        (self.note.is_ingesting, self.manifest_seen_at) = (false, None);
         self.write();
     }
 
@@ -220,6 +228,11 @@ fn current_manifest(folder: &Path) -> io::Result<u64> {
     let line = fs::read_to_string(folder.join("CURRENT"))?;
     let number = line.strip_prefix("MANIFEST-").and_then(|rest| rest.strip_suffix('\n'));
     number.and_then(|it| it.parse().ok()).ok_or_else(|| io::Error::other("it names no MANIFEST"))
+}
+
+pub(super) fn newest_log_bytes(folder: &Path) -> Option<u64> {
+    let log = numbered(folder, "log").pop_last()?;
+    fs::metadata(folder.join(format!("{log:06}.log"))).ok().map(|metadata| metadata.len())
 }
 
 fn manifest_name(number: u64) -> String {

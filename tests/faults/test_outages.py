@@ -3,6 +3,10 @@
 from __future__ import annotations
 
 import errno
+import secrets
+import shlex
+import shutil
+import subprocess
 import tempfile
 import time
 import unittest
@@ -17,6 +21,8 @@ from .disk import Call
 from .server import Connection, Server, attempt, check_view, eventually, rows, run, value
 
 QUERY = "SELECT k, count(*) AS n FROM t GROUP BY k"
+STEP_GIVEN_UP = "a step was given up, and is tried again"
+CHECKPOINT_FAILED = "a checkpoint has failed, and views go on in memory"
 
 
 class Outages(unittest.TestCase):
@@ -50,10 +56,17 @@ class Outages(unittest.TestCase):
         self.disk.mend()
         self.server.await_writes()
 
+    def write_until_checkpoints_have_failed(self, times: int) -> None:
+        def have_failed() -> bool:
+            run(self.session, "INSERT INTO t (k) VALUES (1)")
+            return self.server.log().count(CHECKPOINT_FAILED) >= times
+
+        eventually("a checkpoint fails", have_failed)
+
     def files_stay_the_same(self) -> bool:
-        before = set(self.server.data.glob("*.sst"))
+        before = set(self.server.data.rglob("*.sst"))
         time.sleep(2)
-        return before == set(self.server.data.glob("*.sst"))
+        return before == set(self.server.data.rglob("*.sst"))
 
     def health(self) -> int:
         try:
@@ -166,7 +179,8 @@ class Outages(unittest.TestCase):
             creation = pool.submit(self.assert_fails, creator, sql, "58030", closes=True)
             run(self.session, "ALTER MATERIALIZED VIEW behind SET backfill_rate_limit TO 500")
             eventually("both jobs run", lambda: len(rows(self.session, "SHOW JOBS")) == 2)
-            self.disk.fail(errno.EIO, "sync")
+            # A backfill writes only to the view store, so it takes a commit to begin the outage.
+            self.begin_outage()
             creation.result()
         self.end_outage()
         run(self.session, "WAIT")
@@ -174,13 +188,10 @@ class Outages(unittest.TestCase):
         check_view(self.session, "behind", QUERY)
 
     def test_a_temporary_file_fails_only_its_transaction(self) -> None:
-        run(self.session, "CREATE MATERIALIZED VIEW wide AS SELECT id, padding, generate_series(1, 10) FROM t")
+        sql = "UPDATE t SET k = -1, padding = repeat('x', 4000)"
         self.disk.fail(errno.ENOSPC, "write", "/spill/")
-        # The first spills in its transaction, and the second in its epoch.
-        for count in (1000, 200):
-            sql = f"UPDATE t SET k = -1, padding = repeat('x', 4000) WHERE id <= {count}"
-            self.assertIn("temporary file", self.assert_fails(self.session, sql, "53100"))
-            run(self.session, "INSERT INTO t (k) VALUES (1)")
+        self.assertIn("temporary file", self.assert_fails(self.session, sql, "53100"))
+        run(self.session, "INSERT INTO t (k) VALUES (1)")
         # This one fails while its sorted files are built.
         self.disk.fail(errno.EIO, "write", "/0.sst")
         self.assert_fails(self.session, sql, "58030")
@@ -189,14 +200,68 @@ class Outages(unittest.TestCase):
         run(self.session, sql)
         check_view(self.session, "v", QUERY)
 
+    def test_a_step_whose_file_fails_is_postponed_and_fails_only_its_readers(self) -> None:
+        query = "SELECT id, padding, generate_series(1, 50) FROM t WHERE padding IS NOT NULL"
+        run(self.session, f"CREATE MATERIALIZED VIEW wide AS {query}")
+        faults = [(errno.ENOSPC, "53100", "x"), (errno.EIO, "58030", "y")]
+        for number, sqlstate, letter in faults:
+            self.disk.fail(number, "write", "/spill/")
+            # The transaction fits in memory, and the view's step does not.
+            run(self.session, f"UPDATE t SET k = -1, padding = repeat('{letter}', 4000) WHERE id <= 40")
+            message = self.assert_fails(self.session, "SELECT count(*) FROM wide", sqlstate)
+            self.assertRegex(message, '"wide" cannot catch up.*temporary file')
+            self.assertIn(STEP_GIVEN_UP, self.server.log())
+            run(self.session, "INSERT INTO t (k) VALUES (1)")
+            check_view(self.session, "v", QUERY)
+            self.assertEqual(self.health(), 200)
+            self.disk.mend()
+            check_view(self.session, "wide", query)
+        self.assertNotIn("writes are refused", self.server.log())
+
+    def test_views_go_on_in_memory_while_their_store_fails(self) -> None:
+        faults: list[tuple[int, Call]] = [(errno.ENOSPC, "write"), (errno.EIO, "sync")]
+        jobs = "SELECT name, state, started_at FROM freshet_catalog.jobs"
+        before = rows(self.session, jobs)
+        for failures, (number, call) in enumerate(faults, start=1):
+            self.disk.fail(number, call, "/views/")
+            self.write_until_checkpoints_have_failed(failures)
+            for k in range(5):
+                run(self.session, f"INSERT INTO t (k) VALUES ({k})")
+                check_view(self.session, "v", QUERY)
+            self.disk.mend()
+            # Only a checkpoint can finish a job.
+            run(self.session, "CREATE MATERIALIZED VIEW above AS SELECT sum(n) FROM v")
+            check_view(self.session, "above", "SELECT count(*)::numeric FROM t")
+            run(self.session, "DROP MATERIALIZED VIEW above")
+        self.assertNotIn("writes are refused", self.server.log())
+        stored = rows(self.session, "SELECT * FROM v ORDER BY k")
+        self.server.kill()
+        self.disk.cut_power()
+        self.server.start()
+        session = self.connect()
+        self.assertEqual(rows(session, "SELECT * FROM v ORDER BY k"), stored)
+        self.assertEqual(rows(session, f"{jobs} WHERE name = 'v'"), before)
+
     def test_a_chunk_whose_file_fails_is_read_again(self) -> None:
+        query = "SELECT id, repeat('x', 4000 + k) AS filler, generate_series(1, 1500) AS i FROM t WHERE id = 500"
+        self.disk.fail(errno.ENOSPC, "write", "/spill/")
+        run(self.session, "SET background_ddl = true")
+        run(self.session, f"CREATE MATERIALIZED VIEW wide AS {query}")
+        eventually("a chunk fails", lambda: STEP_GIVEN_UP in self.server.log())
+        run(self.session, "INSERT INTO t (k) VALUES (1)")
+        self.disk.mend()
+        run(self.session, "WAIT")
+        check_view(self.session, "wide", query)
+        self.assertNotIn("writes are refused", self.server.log())
+
+    def test_a_backfills_checkpoint_whose_file_fails_is_written_again(self) -> None:
         self.server.memory = "1GB"
         self.server.start()
         session, query = self.connect(), "SELECT id, generate_series(1, 160) AS i FROM t"
         self.disk.fail(errno.ENOSPC, "write", "/spill/")
         run(session, "SET background_ddl = true")
         run(session, f"CREATE MATERIALIZED VIEW wide AS {query}")
-        eventually("a chunk fails", lambda: "an epoch was given up" in self.server.log())
+        eventually("a checkpoint fails", lambda: CHECKPOINT_FAILED in self.server.log())
         run(session, "INSERT INTO t (k) VALUES (1)")
         self.disk.mend()
         run(session, "WAIT")
@@ -211,13 +276,69 @@ class Outages(unittest.TestCase):
         self.server.start()
         session = self.connect()
         run(session, "INSERT INTO u VALUES (-1)")
+        jobs = "SELECT name, state, started_at FROM freshet_catalog.jobs ORDER BY id"
+        before = rows(session, jobs)
         # Start-up may begin a compaction, and a read that fails in one does begin an outage.
         eventually("compactions end", self.files_stay_the_same)
         self.disk.fail(errno.EIO, "read", ".sst")
         with self.assertRaisesRegex(psycopg.errors.IoError, r"\d+\.sst"):
             run(session, "SELECT max(padding) FROM t")
-        sql = "INSERT INTO u SELECT generate_series(1, 100)"
-        self.assert_fails(session, sql, "58030")
+        # The join cannot read its state, which is no concern of the writer's.
+        self.disk.fail(errno.EIO, "read", "/views/")
+        run(session, "INSERT INTO u SELECT generate_series(1, 100)")
+        self.assertIn('"joined" cannot catch up', self.assert_fails(session, "SELECT * FROM joined", "58030"))
+        self.assertIn(STEP_GIVEN_UP, self.server.log())
         self.disk.mend()
-        run(session, sql)
         check_view(session, "joined", query)
+        self.assertEqual(value(session, "SELECT count(*) FROM joined"), 100)
+        self.assertEqual(rows(session, jobs), before)
+
+
+class FullDisk(unittest.TestCase):
+    """The server runs in a mount namespace of its own, where its data folder is on a small tmpfs."""
+
+    def start_on_small_disk(self, server: Server) -> None:
+        disk = server.folder / "disk"
+        disk.mkdir()
+        mount = f"mount -t tmpfs -o size=48m tmpfs {shlex.quote(str(disk))}"
+        if not shutil.which("unshare"):
+            self.skipTest("unshare is not installed")
+        trial = subprocess.run(["unshare", "-m", "sh", "-c", mount], capture_output=True, text=True, check=False)
+        if trial.returncode:
+            self.skipTest(f"mounting a tmpfs is not permitted: {trial.stderr.strip()}")
+        launcher = server.folder / "launcher"
+        script = shlex.quote(f'{mount} && exec "$0" "$@"')
+        launcher.write_text(f'#!/bin/sh\nexec unshare -m sh -c {script} {shlex.quote(server.binary)} "$@"\n')
+        launcher.chmod(0o700)
+        server.binary, server.data = str(launcher), disk / "data"
+        server.start()
+
+    def test_a_drop_makes_room_and_writes_resume(self) -> None:
+        def outcome(sql: str) -> str | None:
+            with server.connect() as connection:
+                error = attempt(connection, sql)
+            return (error.sqlstate or str(error)) if error else None
+
+        def is_dropped() -> bool:
+            """A DROP is refused until the store has been opened again with the reserve's space."""
+            sqlstate = outcome("DROP TABLE IF EXISTS ballast")
+            self.assertIn(sqlstate, (None, "53100"))
+            return sqlstate is None
+
+        with Server() as server:
+            self.start_on_small_disk(server)
+            with server.connect() as session:
+                run(session, "CREATE TABLE t (k int); CREATE TABLE ballast (noise text)")
+                run(session, "INSERT INTO t SELECT i % 10 FROM generate_series(1, 100) i")
+                run(session, f"CREATE MATERIALIZED VIEW v AS {QUERY}")
+                # Random text, so that compression gains nothing.
+                inserts = (f"INSERT INTO ballast VALUES ('{secrets.token_urlsafe(150_000)}')" for _ in range(1000))
+                self.assertEqual(next(filter(None, map(outcome, inserts)), None), "53100")
+                self.assertEqual(value(session, "SELECT sum(n) FROM v"), 100)
+
+                eventually("the table is dropped", is_dropped)
+                eventually("writes resume", lambda: outcome("INSERT INTO t VALUES (1)") is None)
+                for _ in range(50):
+                    run(session, "INSERT INTO t VALUES (2)")
+                self.assertGreaterEqual(value(session, "SELECT count(*) FROM t"), 151)
+                check_view(session, "v", QUERY)

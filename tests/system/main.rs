@@ -1,6 +1,7 @@
 //! Tests that run the real binary and talk to it as a client would. They are one program, because
 //! linking RocksDB for each would take longer than running them.
 
+mod back_pressure;
 mod backup;
 mod catalog;
 mod concurrency;
@@ -11,6 +12,7 @@ mod examples;
 mod foreign_keys;
 mod formats;
 mod harness;
+mod independence;
 mod job_control;
 mod job_failures;
 mod layers;
@@ -19,14 +21,22 @@ mod logins;
 mod memory;
 mod misbehaving;
 mod monitor;
+mod pins;
 mod privileges;
 mod protocol;
 mod quickstart;
+mod reading;
 mod rebuild;
 mod recorded;
 mod simulation;
 mod slt;
 mod startup;
+mod storage;
+mod stuck;
 mod subscribe;
+mod subscribe_large;
+mod table_indexes;
 mod temporal;
+mod trials;
 mod view_plans;
+mod view_store;

@@ -33,8 +33,15 @@ const QUERIES: &[&str] = &[
     "SELECT k, n FROM {v}",
 ];
 
-const COMMIT_POINTS: &[&str] =
-    &["fragment-runs", "epoch-computed", "epoch-written", "epoch-synced", "epoch-published"];
+const COMMIT_POINTS: &[&str] = &[
+    "fragment-runs",
+    "epoch-computed",
+    "epoch-written",
+    "epoch-synced",
+    "epoch-published",
+    "checkpoint-written",
+    "checkpoint-synced",
+];
 const CREATE_POINTS: &[&str] =
     &["job-reserved", "job-placed", "job-started", "job-scanned", "job-finished"];
 

@@ -4,7 +4,6 @@
 //! the store begins an outage, which the next recovery ends by opening the store again.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use super::{Attempt, CommitLoop};
@@ -38,7 +37,7 @@ impl CommitLoop {
         }
         self.is_reopened = false;
         // They are of the old instance, and must be refused rather than synced with the new one.
-        while self.shared.unsynced_epochs.load(Ordering::SeqCst) > 0 {
+        while !self.shared.syncer.is_idle() {
             std::thread::sleep(Duration::from_millis(1));
         }
         self.shared.store.reopen()?;

@@ -41,7 +41,7 @@ pub(super) struct Position {
 type Segment = (KeyRange, Arc<[Layer]>);
 
 /// Gives false if there was nothing to write. `written` has each job's layers that earlier rounds
-/// wrote, and gains those of this one.
+/// wrote, newest first, and gains those of this one.
 pub(super) fn write(
     checkpointer: &Checkpointer,
     (round, position): (&[Saved<Arc<Version>>], Position),
@@ -55,7 +55,7 @@ pub(super) fn write(
         let ((relations, has_log), written) = (&plan.jobs[job], written.entry(*job).or_default());
         let layers = version.store.layers().into_iter().filter(|layer| !written.contains(layer));
         let layers: Arc<[Layer]> = layers.collect();
-        written.extend_from_slice(&layers);
+        written.splice(..0, layers.iter().cloned());
         all.extend_from_slice(&layers);
         for relation in relations {
             // Entries that their followers have already applied are never written.

@@ -7,6 +7,7 @@
 
 use super::{Group, GroupSpan, Member, State};
 use crate::error::Result;
+use crate::storage::keys::successor;
 use crate::storage::{Bytes, Direction, KeyRange};
 
 const MIN_READS_TO_SWEEP: usize = 8;
@@ -26,17 +27,24 @@ impl State<'_> {
         decode: impl Fn(&[u8]) -> Result<T>,
     ) -> Result<Vec<Option<T>>> {
         self.check_wanted()?;
-        let mut found = Vec::with_capacity(keys.len());
-        if keys.len() >= MIN_READS_TO_SWEEP {
-            self.sweep_keys(keys, &decode, &mut found)?;
-            for (key, found) in keys.iter().zip(&mut found) {
-                if let Some(written) = self.writes.written(key) {
-                    *found = written.map(&decode).transpose()?;
-                }
-            }
+        let (mut found, mut stored) = (Vec::with_capacity(keys.len()), Vec::new());
+        for (place, key) in keys.iter().enumerate() {
+            let known = match self.writes.written(key) {
+                Some(written) => Some(written.map(&decode).transpose()),
+                None => self.snapshot.read_in_memory(key, &decode),
+            };
+            stored.extend(known.is_none().then_some(place));
+            found.push(known.transpose()?.flatten());
         }
-        for key in &keys[found.len()..] {
-            found.push(self.writes.read(&self.snapshot, key, &decode)?);
+        let mut swept = Vec::new();
+        if stored.len() >= MIN_READS_TO_SWEEP {
+            let keys: Vec<_> = stored.iter().map(|place| keys[*place].as_slice()).collect();
+            self.sweep_keys(&keys, &decode, &mut swept)?;
+        }
+        let mut swept = swept.into_iter();
+        for place in stored {
+            found[place] =
+                swept.next().map_or_else(|| self.snapshot.read(&keys[place], &decode), Ok)?;
         }
         Ok(found)
     }
@@ -44,15 +52,12 @@ impl State<'_> {
     /// Finds the first keys in the snapshot, for as long as that pays.
     fn sweep_keys<T>(
         &self,
-        keys: &[Bytes],
+        keys: &[&[u8]],
         decode: impl Fn(&[u8]) -> Result<T>,
         found: &mut Vec<Option<T>>,
     ) -> Result<()> {
-        let (Some(start), Some(mut end)) = (keys.first().cloned(), keys.last().cloned()) else {
-            return Ok(());
-        };
-        end.push(0);
-        let range = KeyRange { start, end };
+        let (Some(first), Some(last)) = (keys.first(), keys.last()) else { return Ok(()) };
+        let range = KeyRange { start: Bytes::from_slice(first), end: successor(last) };
         let (mut cursor, mut stepped_over) = (self.snapshot.cursor(&range, Direction::Forward), 0);
         while let Some((key, value)) = cursor.next()? {
             while *keys[found.len()] < *key {
@@ -87,7 +92,7 @@ impl Group {
         }
         spans.drain(..finished);
         if let Some((span, (last, _))) = spans.first_mut().zip(members.last()) {
-            span.from = [last, &[0][..]].concat();
+            span.from = successor(last).to_vec();
         }
         Ok(members)
     }
