@@ -6,9 +6,9 @@ use std::thread::{Builder, JoinHandle};
 use crate::config::THREAD_STACK_BYTES;
 use crate::error::{Error, Result};
 
-/// A thread with this nice value gets about a tenth of a core that another thread wants too.
+/// A thread that is this much nicer gets about a quarter of a core that another thread wants too.
 #[cfg(target_os = "linux")]
-const BACKGROUND_NICENESS: i32 = 10;
+const BACKGROUND_NICENESS: i32 = 5;
 
 /// Starts a thread that the server cannot do without.
 pub fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> Result<JoinHandle<()>> {
@@ -37,7 +37,11 @@ pub fn in_background<T: Send>(name: &str, body: impl FnOnce() -> Result<T> + Sen
 /// Only Linux gives each thread a nice value of its own.
 pub fn lower_priority() {
     #[cfg(target_os = "linux")]
-    rustix::process::setpriority_process(Some(rustix::thread::gettid()), BACKGROUND_NICENESS).ok();
+    {
+        use rustix::process::{getpid, getpriority_process, setpriority_process};
+        let niceness = getpriority_process(Some(getpid())).unwrap_or(0) + BACKGROUND_NICENESS;
+        setpriority_process(Some(rustix::thread::gettid()), niceness).ok();
+    }
 }
 
 fn builder(name: &str) -> Builder {

@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use super::committer::Shared;
 use super::journal::Journal;
-use super::prepare::Size;
+use super::prepare::Footprint;
 use super::request::{Reply, Request};
 use super::syncer::Written;
 use super::work::Work;
@@ -43,7 +43,7 @@ impl CommitLoop {
 
     /// Writes small commits, in as few epochs as the size of a WAL record allows.
     pub fn commit_together(&mut self, waiting: impl Iterator<Item = (Arc<Prepared>, Reply)>) {
-        let (mut group, mut size) = (Vec::new(), Size::default());
+        let (mut group, mut size) = (Vec::new(), Footprint::default());
         for (commit, reply) in waiting {
             if !matches!(self.is_writable(&commit), Ok(true)) {
                 let refusal = self.commit(commit);

@@ -257,10 +257,11 @@ impl Committer {
         index: RelationId,
         entries: Part,
         read_at: Epoch,
+        check: impl Fn() -> Result<()>,
     ) -> Result<Verdict> {
         self.store().check_room()?;
         if entries.is_files() {
-            self.store().make_way_for_files(|| self.check_health())?;
+            self.store().make_way_for_files(|| self.check_health().and_then(|()| check()))?;
         }
         Answer::ask(|reply| self.send(Request::Chunk { index, entries, read_at, reply }))
     }

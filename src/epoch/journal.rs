@@ -9,19 +9,19 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::Part;
-use super::prepare::Size;
+use super::prepare::Footprint;
 use crate::storage::{Epoch, Run};
 
 pub(super) struct Journal {
     /// All writes after this epoch are in `runs`.
     floor: Epoch,
     runs: VecDeque<(Epoch, Arc<Run>)>,
-    size: Size,
+    size: Footprint,
 }
 
 impl Journal {
     pub fn new(floor: Epoch) -> Self {
-        Self { floor, runs: VecDeque::new(), size: Size::default() }
+        Self { floor, runs: VecDeque::new(), size: Footprint::default() }
     }
 
     pub fn note(&mut self, epoch: Epoch, part: &Part) {
@@ -51,8 +51,8 @@ impl Journal {
     }
 }
 
-fn size_of(run: &Run) -> Size {
-    Size { writes: run.len(), bytes: run.data_bytes() }
+fn size_of(run: &Run) -> Footprint {
+    Footprint { writes: run.len(), bytes: run.data_bytes() }
 }
 
 #[cfg(test)]

@@ -25,7 +25,7 @@ pub struct Prepared {
     /// One for each of the commit's tables.
     pub(super) parts: Vec<TableParts>,
     /// What the parts that are not files come to.
-    pub(super) held: Size,
+    pub(super) held: Footprint,
 }
 
 #[derive(Clone, Default)]
@@ -51,12 +51,12 @@ pub(super) struct LogPart {
 }
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct Size {
+pub(super) struct Footprint {
     pub writes: usize,
     pub bytes: usize,
 }
 
-impl Size {
+impl Footprint {
     /// Adds to the size, unless the sum would be too much for the WAL.
     pub fn try_add(&mut self, Self { writes, bytes }: Self) -> bool {
         let sum = Self { writes: self.writes + writes, bytes: self.bytes + bytes };
@@ -71,7 +71,7 @@ impl Size {
 impl Prepared {
     pub fn new(commit: Commit) -> Self {
         let parts = vec![TableParts::default(); commit.tables.len()];
-        Self { commit, parts, held: Size::default() }
+        Self { commit, parts, held: Footprint::default() }
     }
 
     pub(super) fn has_files(&self) -> bool {
@@ -131,19 +131,19 @@ impl Part {
         (index, layers): (RelationId, &[Layer]),
         check: impl Fn() -> Result<()>,
     ) -> Result<Self> {
-        Self::of_layers(store, (index, layers), &mut Size::default(), check)
+        Self::of_layers(store, (index, layers), &mut Footprint::default(), check)
     }
 
     fn of_layers(
         store: &Store,
         (index, layers): (RelationId, &[Layer]),
-        held: &mut Size,
+        held: &mut Footprint,
         check: impl Fn() -> Result<()>,
     ) -> Result<Self> {
         let writes = Layer::writes(layers, &keys::relation_range(index));
-        let size = layers.iter().try_fold(Size::default(), |sum, layer| {
+        let size = layers.iter().try_fold(Footprint::default(), |sum, layer| {
             let run = layer.as_run()?;
-            Some(Size { writes: sum.writes + run.len(), bytes: sum.bytes + run.data_bytes() })
+            Some(Footprint { writes: sum.writes + run.len(), bytes: sum.bytes + run.data_bytes() })
         });
         if size.is_some_and(|size| held.try_add(size)) {
             let mut run = Run::default();
@@ -171,7 +171,7 @@ impl Part {
 
 struct PartMaker<'a> {
     store: &'a Store,
-    held: &'a mut Size,
+    held: &'a mut Footprint,
     interrupt: &'a Interrupt,
 }
 
@@ -191,7 +191,7 @@ impl PartMaker<'_> {
         let bytes =
             held.iter().map(|row| row.key.len() + row.new.as_ref().map_or(0, |it| it.len()));
         let mut part = Part::Rows(held.clone());
-        if !self.held.try_add(Size { writes: held.len(), bytes: bytes.sum() }) {
+        if !self.held.try_add(Footprint { writes: held.len(), bytes: bytes.sum() }) {
             let mut batch = Batch::default();
             part.add_to(&mut batch);
             part = Part::Files(Arc::new(self.store.files_of(batch)?));
@@ -204,7 +204,7 @@ impl PartMaker<'_> {
         let (mut bytes, mut fits) = (0, true);
         while fits && let Some(block) = changes.next().transpose()? {
             bytes += block.as_bytes().len();
-            fits = self.held.try_add(Size { writes: 0, bytes: block.as_bytes().len() });
+            fits = self.held.try_add(Footprint { writes: 0, bytes: block.as_bytes().len() });
             blocks.push(Arc::new(block));
         }
         let table = writes.table;

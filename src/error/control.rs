@@ -57,7 +57,15 @@ impl Control {
         self.stop.get().is_none()
     }
 
-    /// The same for code that can only be left by an error. That error is never reported.
+    /// Reads the clock at once, for work that may be far more than a unit.
+    pub fn check_now(&self) -> Result<()> {
+        if self.deadline.is_some_and(|deadline| deadline <= Instant::now()) {
+            self.outgrow();
+        }
+        self.check()
+    }
+
+    /// The same as [`Self::may_go_on`], for code that can only be left by an error. That error is never reported.
     #[inline]
     pub fn check(&self) -> Result<()> {
         if !self.may_go_on() {

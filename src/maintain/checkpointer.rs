@@ -175,8 +175,10 @@ impl Checkpointer {
             Some(_) => self.store.reopen(),
         };
         let was_damaged = doubt.as_ref().is_some_and(|it| it.state == SqlState::DataCorrupted);
-        if let Err(error) = &opened {
-            doubt.replace(error.clone()).filter(|_| was_damaged).map(|damage| doubt.insert(damage));
+        if let Err(error) = &opened
+            && !was_damaged
+        {
+            *doubt = Some(error.clone());
         }
         opened?;
         *doubt = None;
@@ -288,7 +290,9 @@ impl State {
 
     fn note_view_trimmed(&mut self, view: RelationId, trim: &ViewTrim) {
         self.logs.note_trimmed(view, trim.through);
-        self.logs.get_mut(view).into_iter().for_each(|log| log.is_stored = !log.is_empty());
+        if let Some(log) = self.logs.get_mut(view) {
+            log.is_stored = !log.is_empty();
+        }
     }
 
     /// Takes note of the backfills that a checkpoint has recorded, and lists them.
@@ -309,7 +313,9 @@ impl State {
     fn note_failed_checkpoint(&mut self, plan: Plan, error: &Error) {
         self.garbage.extend(plan.garbage);
         for view in plan.trims.keys() {
-            self.logs.get_mut(*view).into_iter().for_each(|log| log.is_stored = true);
+            if let Some(log) = self.logs.get_mut(*view) {
+                log.is_stored = true;
+            }
         }
         if error.state == SqlState::DataCorrupted {
             let jobs: Vec<_> = self.slots.keys().copied().collect();

@@ -7,19 +7,22 @@
 use std::collections::BTreeMap;
 use std::iter::Peekable;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::Maintainer;
 use super::reading::Read;
 use super::registry::TRIM_DELAY;
 use super::state::State;
-use super::waiting::Wait;
+use super::waiting::{BRIEF_LAG, Wait};
 use crate::catalog::{Catalog, Relation};
 use crate::epoch::{Following, Snapshot};
 use crate::error::{Error, Interrupt, Result, bail, sql_error};
 use crate::plan::RelationId;
 use crate::storage::log::LogReader;
 use crate::storage::{Changes, Epoch, StoreSnapshot};
+
+/// How long a change of the catalog waits for the subscribed views that it may end.
+const LAST_CHANGES_PATIENCE: Duration = Duration::from_millis(500);
 
 /// The subscriber's own end. Dropping it ends the subscription.
 pub struct Feed {
@@ -92,6 +95,14 @@ impl Maintainer {
         };
         view.error.clone().map_or(Ok((feed, snapshot.epoch, view.store.clone())), Err)
     }
+
+    /// Lets the subscribers of views that are about to be dropped have the commits so far.
+    pub fn feed_last_changes(&self, is_dropped: impl Fn(RelationId) -> bool, wait: Wait<'_>) {
+        let mut state = self.0.lock();
+        let subscribed = state.feeds.live.values().map(|it| it.relation.id);
+        let views: Vec<_> = subscribed.filter(|id| is_dropped(*id)).collect();
+        self.0.catch_up_briefly(&mut state, &views, LAST_CHANGES_PATIENCE, wait);
+    }
 }
 
 impl Feed {
@@ -100,7 +111,7 @@ impl Feed {
         let shared = &self.maintainer.0;
         let mut state = shared.lock();
         let epoch = state.scheduler.latest();
-        shared.catch_up_briefly(&mut state, &[self.relation], wait);
+        shared.catch_up_briefly(&mut state, &[self.relation], BRIEF_LAG, wait);
         epoch
     }
 
@@ -209,7 +220,11 @@ impl State {
     /// Called before the scheduler moves on to the epoch that has this catalog.
     pub fn end_feeds_outdated_by(&mut self, catalog: &Catalog, before: &Snapshot) {
         let end = |follower: &Follower| {
-            let error = check_definition(&follower.relation, catalog).err()?;
+            let mut error = check_definition(&follower.relation, catalog).err()?;
+            let valid_through = self.scheduler.valid_through(follower.relation.id);
+            if valid_through.is_some_and(|epoch| epoch < self.scheduler.latest()) {
+                error = error.with_detail("It was behind, and its last changes were not sent.");
+            }
             let of_table =
                 follower.relation.as_table().map(|_| (before.store.clone(), before.epoch));
             Some((of_table.or_else(|| self.log_of(follower.relation.id)), error))

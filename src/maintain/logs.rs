@@ -56,14 +56,14 @@ impl Logs {
         self.bytes
     }
 
-    /// Replaces what is known of a log by what the store says: its last epoch and its size.
-    pub fn load(&mut self, relation: RelationId, extent: Option<(Epoch, u64)>, trimmed: Trimmed) {
+    /// Replaces what is known of a log by what the store says.
+    pub fn load(&mut self, relation: RelationId, stretches: &[(Epoch, u64)], trimmed: Trimmed) {
         self.remove(relation);
-        if let Some((last, bytes)) = extent {
+        if !stretches.is_empty() {
             self.by_relation
                 .insert(relation, Log { trimmed: trimmed.0, is_stored: true, ..Log::default() });
-            self.append(relation, last, bytes, None);
         }
+        stretches.iter().for_each(|(last, bytes)| self.append(relation, *last, *bytes, None));
     }
 
     pub fn retain(&mut self, is_kept: impl Fn(RelationId) -> bool) {

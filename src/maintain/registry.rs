@@ -116,7 +116,7 @@ impl State {
             version = Version::load((job.id, job.started_at), &routes, &self.stored, is_creating)?;
             version.find_error(job.id, inputs.iter().filter_map(|input| self.newest(*input)))?;
             if record.has_log {
-                self.logs.load(job.id, self.stored.log_extent(job.id)?, Default::default());
+                self.logs.load(job.id, &self.stored.log_stretches(job.id)?, Default::default());
             }
         }
         let kind = match catalog.relation(job.id).and_then(|relation| relation.as_index()) {
@@ -213,10 +213,11 @@ impl State {
         for table in snapshot.catalog.relations().filter(|it| it.as_table().is_some()) {
             let trimmed = snapshot.store.record(table.id).ok().flatten().unwrap_or_default();
             // A log that cannot be read now is read again by its followers' next steps.
-            let extent = snapshot.store.log_extent(table.id).unwrap_or(Some((snapshot.epoch, 0)));
-            self.logs.load(table.id, extent, trimmed);
-            if let Some((last, _)) = extent {
-                self.scheduler.note_unknown_changes(table.id, last, now);
+            let stretches = snapshot.store.log_stretches(table.id);
+            let stretches = stretches.unwrap_or_else(|_| vec![(snapshot.epoch, 0)]);
+            self.logs.load(table.id, &stretches, trimmed);
+            if let Some((last, _)) = stretches.last() {
+                self.scheduler.note_unknown_changes(table.id, *last, now);
                 self.scheduler.checkpoint_by(now + TRIM_DELAY);
             }
         }

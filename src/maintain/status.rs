@@ -13,6 +13,9 @@ use crate::plan::RelationId;
 use crate::storage::{Epoch, StoreUsage};
 use crate::stream::Reading;
 
+/// A report on all relations, which clients ask for unbidden, gives any one view less time.
+const BRIEF_LAG_OF_ALL: Duration = Duration::from_millis(250);
+
 /// For an observer who cannot be cancelled or told anything.
 fn unattended(interrupt: &Arc<Interrupt>) -> Wait<'_> {
     Wait { interrupt, notify: &drop }
@@ -72,7 +75,8 @@ impl Maintainer {
         let mut state = self.0.lock();
         let jobs = state.slots.keys().copied().filter(|id| job.is_none_or(|job| job == *id));
         let jobs: Vec<_> = jobs.filter(|id| !state.is_scanning(*id)).collect();
-        self.0.catch_up_briefly(&mut state, &jobs, wait);
+        let patience = if job.is_some() { BRIEF_LAG } else { BRIEF_LAG_OF_ALL };
+        self.0.catch_up_briefly(&mut state, &jobs, patience, wait);
     }
 
     pub fn freshen_all(&self) {
@@ -86,7 +90,7 @@ impl Maintainer {
         let creating = state.slots.values().filter(|slot| slot.job.is_unfinished());
         let jobs: Vec<_> = creating.map(|slot| slot.job.id).collect();
         let resting: Vec<_> = jobs.iter().copied().filter(|job| !state.is_scanning(*job)).collect();
-        self.0.catch_up_briefly(&mut state, &resting, unattended(&Arc::default()));
+        self.0.catch_up_briefly(&mut state, &resting, BRIEF_LAG, unattended(&Arc::default()));
         let asked_at = Instant::now();
         while let Some(deadline) = jobs.iter().find_map(|job| state.report_deadline(*job, asked_at))
         {

@@ -59,7 +59,8 @@ struct Computed {
     next_size: Size,
 }
 
-enum Outcome {
+/// How the computing of a step has ended.
+enum Attempt {
     Computed(Box<Computed>),
     Stopped(Stop),
     /// Writers changed more of an index during its chunk than the commit loop remembers.
@@ -84,7 +85,7 @@ impl Shared {
             };
             // Its hold on the old version would look like a reader's.
             drop(task);
-            control.stop().map_or_else(|| outcome.unwrap_or_else(Outcome::Failed), Outcome::Stopped)
+            control.stop().map_or_else(|| outcome.unwrap_or_else(Attempt::Failed), Attempt::Stopped)
         });
         state.running_steps -= 1;
         threads::abort_on_panic(|| state.conclude((job, id), through, outcome));
@@ -94,7 +95,7 @@ impl Shared {
 }
 
 impl Task {
-    fn compute(&self, shared: &Shared) -> Result<Outcome> {
+    fn compute(&self, shared: &Shared) -> Result<Attempt> {
         let Self { step, setting, .. } = self;
         let (began, mut pass) =
             (Instant::now(), Pass::new(&shared.engine, setting, &step.version, self.state.clone()));
@@ -116,8 +117,9 @@ impl Task {
                 let (committer, layers) = (&shared.committer, pass.take_rows()?);
                 let check = || setting.control.check();
                 let entries = Part::of_index(committer.store(), (step.job, &layers), check)?;
-                if let Verdict::Outdated = committer.commit_chunk(step.job, entries, step.target)? {
-                    return Ok(Outcome::Overtaken);
+                let verdict = committer.commit_chunk(step.job, entries, step.target, check)?;
+                if let Verdict::Outdated = verdict {
+                    return Ok(Attempt::Overtaken);
                 }
             }
             let rows = rows_done(&pass.version) - done_before;
@@ -128,7 +130,7 @@ impl Task {
         pass.version.indexed =
             upstreams().next().filter(|_| self.kind == Kind::IndexOnView).cloned();
         let (old, new) = pass.layers();
-        Ok(Outcome::Computed(Box::new(Computed {
+        Ok(Attempt::Computed(Box::new(Computed {
             layers: stack(new, &old)?,
             version: pass.version.clone(),
             logged_bytes: pass.logged_bytes,
@@ -211,7 +213,7 @@ impl State {
         &mut self,
         (job, id): (RelationId, scheduler::StepId),
         through: Epoch,
-        outcome: Outcome,
+        outcome: Attempt,
     ) {
         let now = Instant::now();
         let slot = self.slots.get_mut(&job).filter(|_| self.scheduler.is_running(job, id));
@@ -220,20 +222,20 @@ impl State {
         };
         slot.control = None;
         let end = match outcome {
-            Outcome::Computed(computed) => return self.publish((job, id), through, *computed, now),
-            Outcome::Stopped(Stop::Outgrown) => StepEnd::Outgrown,
-            Outcome::Stopped(Stop::Abandoned) => StepEnd::Abandoned,
-            Outcome::Overtaken => {
+            Attempt::Computed(computed) => return self.publish((job, id), through, *computed, now),
+            Attempt::Stopped(Stop::Outgrown) => StepEnd::Outgrown,
+            Attempt::Stopped(Stop::Abandoned) => StepEnd::Abandoned,
+            Attempt::Overtaken => {
                 slot.pacer.forget_cost();
                 StepEnd::Abandoned
             }
-            Outcome::Failed(error) if may_pass(&error) => {
+            Attempt::Failed(error) if may_pass(&error) => {
                 if slot.refusal.replace((now, error.clone().beyond_doubt())).is_none() {
                     tracing::warn!(job = job.0, "a step was given up, and is tried again: {error}");
                 }
                 StepEnd::Postponed
             }
-            Outcome::Failed(error) => {
+            Attempt::Failed(error) => {
                 self.scheduler.end_step(job, id, StepEnd::Abandoned, now);
                 return self.fail(job, error);
             }

@@ -54,7 +54,9 @@ impl Maintainer {
             Poll::Behind(job, epoch)
         });
         drop(state);
-        warning.into_iter().for_each(wait.notify);
+        if let Some(warning) = warning {
+            (wait.notify)(warning);
+        }
         if let Err(cause) = waited {
             let warning =
                 sql_error!(Warning, "stopped waiting for materialized view \"{awaited}\": {cause}");

@@ -53,7 +53,9 @@ impl Shared {
                     now >= began + NOTICE_AFTER && !std::mem::replace(&mut has_noticed, true);
                 let notice = is_late.then(|| state.waiting_notice(job, now));
                 MutexGuard::unlocked(state, || {
-                    notice.into_iter().for_each(wait.notify);
+                    if let Some(notice) = notice {
+                        (wait.notify)(notice);
+                    }
                     wait.interrupt.check()
                 })?;
                 continue;
@@ -69,24 +71,25 @@ impl Shared {
                 self.progressed.wait_for(state, Interrupt::POLL_INTERVAL);
             }
             let place = state.waiting.iter().position(|it| Arc::ptr_eq(it, wait.interrupt));
-            place.map(|place| state.waiting.swap_remove(place));
+            state.waiting.swap_remove(place.expect("the session has entered itself above"));
         }
     }
 
-    /// Waits until these jobs have reached the latest epoch, but for those that lag by [`BRIEF_LAG`].
+    /// Waits until these jobs have reached the latest epoch, but for those that lag by `patience`.
     pub fn catch_up_briefly(
         &self,
         state: &mut MutexGuard<'_, State>,
         jobs: &[RelationId],
+        patience: Duration,
         wait: Wait<'_>,
     ) {
-        let (epoch, deadline) = (state.scheduler.latest(), Instant::now() + BRIEF_LAG);
+        let (epoch, deadline) = (state.scheduler.latest(), Instant::now() + patience);
         let mut rest = jobs;
         let caught_up = self.wait_until(state, wait, |state| {
             let now = Instant::now();
             let is_awaited = |job: &RelationId| {
                 state.scheduler.valid_through(*job).is_some_and(|valid| valid < epoch)
-                    && state.scheduler.lag(*job, now) < BRIEF_LAG
+                    && state.scheduler.lag(*job, now) < patience
             };
             rest = &rest[rest.iter().position(is_awaited).unwrap_or(rest.len())..];
             rest.first()

@@ -62,7 +62,7 @@ impl MetaClient {
         let DdlCommit { staged, mut jobs, writes } = commit;
         jobs.retain(|job| staged.creates(job.relation.id));
         if jobs.is_empty() {
-            return self.publish(&staged, writes, &[], wait.interrupt);
+            return self.publish(&staged, writes, &[], wait);
         }
         let created = staged.changes().filter_map(|change| match change {
             CatalogChange::Put(Entry::Relation(relation)) if staged.creates(relation.id) => {
@@ -77,7 +77,7 @@ impl MetaClient {
             .call(|reply| Request::Prepare(created, jobs, reply))
             .and_then(|()| job_ids.iter().try_for_each(|job| self.await_job(*job, wait)))
             .and_then(|()| self.maintainer.try_out(&job_ids, &writes, wait))
-            .and_then(|()| self.publish(&staged, writes, &prepared, wait.interrupt));
+            .and_then(|()| self.publish(&staged, writes, &prepared, wait));
         // After a doubt there is a recovery, which removes what is unpublished.
         if result.as_ref().is_err_and(|error| !error.is_in_doubt) {
             self.call(|reply| Request::Discard(prepared, reply))?;
@@ -90,16 +90,17 @@ impl MetaClient {
         staged: &StagedChanges,
         writes: Commit,
         prepared: &[RelationId],
-        interrupt: &Interrupt,
+        wait: Wait<'_>,
     ) -> Result<Epoch> {
-        let is_dropped = |index| {
+        let is_dropped = |relation| {
             staged.changes().any(
-                |it| matches!(it, CatalogChange::Delete(EntryId::Relation(id)) if *id == index),
+                |it| matches!(it, CatalogChange::Delete(EntryId::Relation(id)) if *id == relation),
             )
         };
+        self.maintainer.feed_last_changes(is_dropped, wait);
         let mut writes = Arc::new(Prepared::new(writes));
         loop {
-            self.committer.prepare(&mut writes, &is_dropped, interrupt)?;
+            self.committer.prepare(&mut writes, &is_dropped, wait.interrupt)?;
             let request =
                 |reply| Request::Publish(staged.clone(), writes.clone(), prepared.to_vec(), reply);
             if let Verdict::Landed(epoch) = self.call(request)? {
@@ -152,7 +153,9 @@ impl MetaClient {
                 let notice = |it: &JobStatus| {
                     sql_error!(SuccessfulCompletion, "backfill at {}", it.progress)
                 };
-                status.map(notice).into_iter().for_each(wait.notify);
+                if let Some(notice) = status.map(notice) {
+                    (wait.notify)(notice);
+                }
             }
             wait.interrupt.check()
         })

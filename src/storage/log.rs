@@ -23,6 +23,8 @@ use crate::plan::RelationId;
 pub const BLOCK_BYTES: usize = 64 << 10;
 /// How much a reader takes with one cursor. It keeps none, since a cursor holds on to memtables.
 const READ_BYTES: usize = 512 << 10;
+/// How finely the size of a stored log is measured.
+const STRETCHES: u64 = 16;
 const ENTRY_TAG: u8 = b'l';
 const BULK_TAG: u8 = b'b';
 const BULK: u32 = u32::MAX;
@@ -115,12 +117,28 @@ impl StoreSnapshot {
         LogReader { snapshot, relation, entries, bulk: None, ready: VecDeque::new() }
     }
 
-    /// The last epoch in a relation's log, and roughly the log's size. None if it is empty.
-    pub fn log_extent(&self, relation: RelationId) -> Result<Option<(Epoch, u64)>> {
-        let [entries, bulks] = [ENTRY_TAG, BULK_TAG].map(|tag| keys::records(relation, tag));
-        let mut cursor = self.cursor(&entries, Direction::Backward);
-        let Some((key, _)) = cursor.next()? else { return Ok(None) };
-        Ok(Some((decode_key(key)?.0, self.disk_bytes(&entries) + self.disk_bytes(&bulks))))
+    /// Divides a relation's log into stretches, and gives the last epoch of each and roughly its size.
+    /// It does not read the log through, so each bulk is a stretch at the log's last epoch.
+    pub fn log_stretches(&self, relation: RelationId) -> Result<Vec<(Epoch, u64)>> {
+        let [entries, mut bulks] = [ENTRY_TAG, BULK_TAG].map(|tag| keys::records(relation, tag));
+        let end = |range: &KeyRange, direction| -> Result<Option<u64>> {
+            let mut cursor = self.cursor(range, direction);
+            cursor.next()?.map(|(key, _)| Ok(decode_key(key)?.0.0)).transpose()
+        };
+        let Some(first) = end(&entries, Direction::Forward)? else { return Ok(Vec::new()) };
+        let last = end(&entries, Direction::Backward)?.unwrap_or(first);
+        let epochs = (last - first) / STRETCHES + 1;
+        let stretch = |from: u64| {
+            let through = Epoch(last.min(from + epochs - 1));
+            (through, self.disk_bytes(&range(relation, Epoch(from).previous(), through)))
+        };
+        let mut stretches: Vec<_> = (first..=last).step_by(epochs as usize).map(stretch).collect();
+        while let Some(id) = end(&bulks, Direction::Forward)? {
+            let bulk = BulkId(id).range(relation);
+            stretches.push((Epoch(last), self.disk_bytes(&bulk)));
+            bulks.start = bulk.end;
+        }
+        Ok(stretches)
     }
 
     /// The ranges that hold a table's log of these epochs, its bulks included.

@@ -32,6 +32,7 @@ impl ScratchFile {
 
     /// Gives the offset.
     pub fn append(&self, bytes: &[u8]) -> Result<u64> {
+        self.scratch.check_room()?;
         self.with_file(|file| {
             let offset = file.seek(SeekFrom::End(0))?;
             file.write_all(bytes).map(|()| offset)

@@ -12,10 +12,12 @@ use rocksdb::{DB, Options, WriteBufferManager};
 use super::shared_spill::{OpenSpills, SharedSpill};
 use super::snapshot::Database;
 use super::{Batch, Layer, Memory, StoreSnapshot, Writes, file_error, keys, stall, store_error};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, sql_error};
 
 /// A spill takes over other writes in batches of this size.
 const ABSORBED_BYTES: usize = 512 << 10;
+
+const MEMTABLES_LEFT_FREE: u64 = 4;
 
 /// Where spills are made.
 #[derive(Clone)]
@@ -30,6 +32,7 @@ struct Area {
 
 pub struct Spill {
     pub(super) database: Arc<Database>,
+    scratch: Scratch,
 }
 
 impl Scratch {
@@ -56,7 +59,21 @@ impl Scratch {
         let folder = self.folder()?;
         let db =
             DB::open(&self.0.options, folder.path()).map_err(store_error).map_err(spill_error)?;
-        Ok(Spill { database: Arc::new(Database { db, temporary_folder: Some(folder) }) })
+        Ok(Spill {
+            database: Arc::new(Database { db, temporary_folder: Some(folder) }),
+            scratch: self.clone(),
+        })
+    }
+
+    /// Fails while the disk is nearly full. Work that spills without end would otherwise take the
+    /// last of it, and with that stop all writers.
+    pub(super) fn check_room(&self) -> Result<()> {
+        let Area { folder, memory, .. } = &*self.0;
+        let free = rustix::fs::statvfs(folder).map_or(u64::MAX, |it| it.f_bavail * it.f_frsize);
+        if free < MEMTABLES_LEFT_FREE * memory.memtable_bytes() as u64 {
+            return Err(spill_error(sql_error!(DiskFull, "the disk is nearly full")));
+        }
+        Ok(())
     }
 
     pub fn spill_for_transaction(&self) -> Result<Arc<SharedSpill>> {
@@ -74,6 +91,7 @@ impl Scratch {
 impl Spill {
     /// A deletion is kept as an empty value, which no stored value is.
     pub fn write(&mut self, mut batch: Batch<'_>) -> Result<()> {
+        self.scratch.check_room()?;
         let entries = batch.sorted();
         let writes = || {
             let mut writes = rocksdb::WriteBatch::default();

@@ -4,7 +4,7 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-/// Lives in memory only. A fragment gets a new one when its backfill ends, and in recovery.
+/// Lives in memory only. A fragment gets a new one when its backfill ends.
 pub struct Meter {
     since: Instant,
     turns: AtomicU64,

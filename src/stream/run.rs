@@ -99,7 +99,11 @@ impl Env for TurnEnv<'_> {
     }
 
     fn check_interrupt(&self) -> Result<()> {
-        self.control.check()
+        self.control.check_now()
+    }
+
+    fn make_room(&self, _bytes: usize) -> Result<()> {
+        self.control.check_now()
     }
 }
 

@@ -1,4 +1,4 @@
-//! Runs an operator against a real store, one epoch at a time, without threads.
+//! Runs an operator against a real store, one piece at a time, without threads.
 
 use super::outlet::{Exchange, Outlet, Target};
 use super::parcel::Packer;

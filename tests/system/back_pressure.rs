@@ -142,3 +142,19 @@ fn one_large_transaction_does_not_fill_the_log() {
     session.run(WRITE);
     assert_eq!(session.notices(), [""; 0]);
 }
+
+#[test]
+fn a_full_log_is_still_full_after_a_restart() {
+    let mut server = Server::start();
+    let mut session = gated_view(&server, "");
+    session.run(JAM);
+    for _ in 0..40 {
+        session.run("INSERT INTO gate SELECT 0, md5(random()::text) FROM generate_series(1, 3000)");
+    }
+    session.run("ALTER SYSTEM SET max_log_size = '1MB'");
+    server.restart(&[]);
+    let (mut writer, notices) = overheard(&server);
+    writer.run("SET statement_timeout = '1s'");
+    writer.run(WRITE);
+    assert!(notices.try_iter().any(|warning| warning == SLOWED));
+}

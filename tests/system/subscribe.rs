@@ -8,6 +8,7 @@ use postgres::NoTls;
 use postgres::fallible_iterator::FallibleIterator;
 
 use crate::harness::{Server, Session, eventually, filled_table, start_view};
+use crate::stuck::{JAM, gated_view};
 
 fn subscriber(server: &Server, subject: &str) -> Session {
     let mut session = server.connect();
@@ -218,4 +219,28 @@ fn what_cannot_be_followed_is_refused() {
     ] {
         assert_eq!(session.sqlstate(sql), state, "{sql}");
     }
+}
+
+#[test]
+fn a_dropped_view_first_sends_the_commits_before_the_drop() {
+    let server = Server::start();
+    let mut writer = filled_table(&server, 0);
+    for id in 1..=20 {
+        writer.run("CREATE MATERIALIZED VIEW v AS SELECT id FROM t");
+        let mut session = subscriber(&server, "v WITH (snapshot = false)");
+        writer.run(&format!("INSERT INTO t VALUES ({id}, 0, 0); COMMIT; DROP MATERIALIZED VIEW v"));
+        assert_eq!(fetch(&mut session), format!("1|{id}"));
+        assert_eq!(session.sqlstate("FETCH c"), "42P01");
+    }
+}
+
+#[test]
+fn a_view_that_is_dropped_while_behind_says_so() {
+    let server = Server::start();
+    let mut writer = gated_view(&server, "");
+    let mut session = subscriber(&server, "stuck WITH (snapshot = false)");
+    writer.run(JAM);
+    writer.run("DROP MATERIALIZED VIEW stuck");
+    let error = session.error("FETCH c");
+    assert_eq!(error.detail(), Some("It was behind, and its last changes were not sent."));
 }

@@ -16,6 +16,9 @@ use crate::storage::{Epoch, Layout, OpenScan, Projection, Scratch, StoreSnapshot
 use crate::stream::Net;
 use crate::types::{Datum, Row, row};
 
+/// Takes an encoded row and its signed count.
+type AddCopies<'a> = dyn FnMut((&[u8], i64)) -> Result<()> + 'a;
+
 /// Both methods give rows of `epoch, diff, columns…`.
 pub struct Decoder {
     relation: RelationId,
@@ -53,7 +56,7 @@ impl Decoder {
         check: impl Fn(u64) -> Result<()>,
     ) -> Result<Rows<'static>> {
         let (mut read, mut summed, mut encoded) = (0, 0, Vec::new());
-        let fill = |add: &mut dyn FnMut((&[u8], i64)) -> Result<()>| {
+        let fill = |add: &mut AddCopies<'_>| {
             while let Some(block) = feed.next_block(epoch)? {
                 for change in block.stored() {
                     let (change, mut rows) = (change?, Vec::new());

@@ -67,7 +67,9 @@ impl Transaction {
         jobs.iter().find_map(|job| views.get(*job)?.error.clone()).map_or(Ok(()), Err)?;
         for job in internal.into_iter().filter(|job| !jobs.contains(job)) {
             self.frontend.maintainer.freshen(Some(job), self.wait());
-            self.frontend.maintainer.newest(job).into_iter().for_each(|it| views.insert(job, it));
+            if let Some(version) = self.frontend.maintainer.newest(job) {
+                views.insert(job, version);
+            }
         }
         Ok(views)
     }
@@ -98,9 +100,9 @@ impl Transaction {
         let mut seen = self.seen.borrow_mut();
         match read {
             Read::Ready(_, views) if is_repeatable => {
-                wanted.iter().for_each(|job| {
-                    views.get(*job).into_iter().for_each(|it| seen.views.insert(*job, it.clone()))
-                });
+                for (job, version) in wanted.iter().filter_map(|it| Some((*it, views.get(*it)?))) {
+                    seen.views.insert(job, version.clone());
+                }
                 Ok(seen.views.clone())
             }
             Read::Ready(snapshot, views) if snapshot.catalog.version == seen.committed.version => {

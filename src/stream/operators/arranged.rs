@@ -1,4 +1,4 @@
-//! An epoch's changes in the order in which an operator stores its rows.
+//! A piece's changes in the order in which an operator stores its rows.
 //!
 //! Joins, top-n, windows and temporal filters all keep whole rows, each distinct row once with
 //! its count, under a key of three parts:

@@ -1,6 +1,6 @@
 //! The incremental operators.
 //!
-//! Each one turns an epoch's changes to its inputs into the changes to its output. They share a
+//! Each one turns a piece's changes to its inputs into the changes to its output. They share a
 //! method: sort or hash the changes by key, visit each key's state once, and emit the difference
 //! between what the key gave before and what it gives now. The output goes to the vnode of that
 //! key, so a row is always retracted where it was added.
@@ -81,7 +81,7 @@ fn emit_or_fail(row: Result<Row>, vnode: Vnode, count: i64, context: &mut Contex
     }
 }
 
-/// Tells the error of a spool, which ends the epoch, from that of an expression, which is a result.
+/// Tells the error of a spool, which ends the step, from that of an expression, which is a result.
 fn unless_of_disk<T>(outcome: Result<T>) -> Result<Result<T>> {
     match outcome {
         Err(error) if error.is_of_disk() => Err(error),

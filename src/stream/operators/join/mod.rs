@@ -2,7 +2,7 @@
 //!
 //! Both sides are stored by the join key. The right side's changes meet the left side as it was,
 //! and are stored; then the left side's changes meet the right side as it now is. Every pair is
-//! thereby counted once, even when both of its rows change in one epoch.
+//! thereby counted once, even when both of its rows change in one piece.
 //!
 //! Outer, semi and anti joins must also know which rows have no partner. Such a row is stored
 //! with its number of partners, and appears or disappears when that number leaves or reaches zero.
