@@ -52,10 +52,10 @@ class Damage(unittest.TestCase):
             run(session, "INSERT INTO t SELECT i, repeat(md5(i::text), 20) FROM generate_series(1, 500) i")
         server.start()
         with server.connect() as session:
+            # An ingestion flushes what is in the log, so the rows that are to stay there come after it.
+            run(session, "INSERT INTO u SELECT i, repeat(md5(i::text), 128) FROM generate_series(1, 600) i")
             for number in range(501, 600):
                 run(session, f"INSERT INTO t VALUES ({number}, repeat('{number}', 300))")
-            # Last, and beside what is in the log, so that its sequence number could hide a loss there.
-            run(session, "INSERT INTO u SELECT i, repeat(md5(i::text), 128) FROM generate_series(1, 600) i")
             self.stored = rows(session, EVERYTHING)
         server.kill()
         self.sound = server.folder / "sound"
@@ -98,7 +98,8 @@ class Damage(unittest.TestCase):
     def test_a_torn_end_of_the_log_is_not_damage(self) -> None:
         def tear(path: Path) -> None:
             content = path.read_bytes()
-            path.write_bytes(content + content[:40])
+            # These are a header and part of a record, however short the first one is.
+            path.write_bytes(content + content[:16])
 
         self.assertIsNone(self.complaint(self.largest("*.log"), tear))
 

@@ -75,7 +75,8 @@ class PowerCuts(unittest.TestCase):
 
     def test_an_ingested_epoch_is_never_kept_without_the_one_before(self) -> None:
         self.assertEqual(ingest_after_an_unsynced_epoch(skipped_sync="none"), [(1, 600)])
-        self.assertEqual(ingest_after_an_unsynced_epoch(skipped_sync="ingest-sync"), [(0, 600)])
+        # Both epochs write the record of the last epoch, so the ingestion must also flush the earlier one.
+        self.assertEqual(ingest_after_an_unsynced_epoch(skipped_sync="ingest-sync"), [(1, 600)])
 
     def test_a_change_log_is_trimmed_only_behind_a_synced_checkpoint(self) -> None:
         with ThreadPoolExecutor() as pool:
