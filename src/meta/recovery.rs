@@ -30,10 +30,12 @@ pub enum WorkerCount {
 
 impl Coprocessor {
     pub(super) async fn recover(&mut self, workers: WorkerCount) -> Result<()> {
+        let outage = self.committer.check_health().err();
         self.catalog = self.committer.reload(self.catalog.version).await?;
 
         // What had no owner but a session is removed.
-        let interrupted = sql_error!(QueryCanceled, "the job was interrupted by recovery");
+        let interrupted = outage
+            .unwrap_or_else(|| sql_error!(QueryCanceled, "the job was interrupted by recovery"));
         let orphans = orphans(&self.catalog);
         let mut changes =
             self.removal(&orphans, &Ending::Failed(interrupted), |job| self.progress_of(job));
