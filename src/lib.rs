@@ -22,6 +22,7 @@ mod plan;
 mod server;
 mod storage;
 mod stream;
+mod sync;
 mod threads;
 mod txn;
 mod types;

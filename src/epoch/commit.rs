@@ -3,13 +3,12 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use parking_lot::Mutex;
-
 use crate::error::Result;
 use crate::plan::RelationId;
 use crate::storage::{
     Changes, Counter, Direction, RowWrite, StoreSnapshot, StoredChange, keys, log,
 };
+use crate::sync::Mutex;
 
 /// They are already validated, and the transaction's locks keep other commits off the same keys.
 #[derive(Clone, Default)]

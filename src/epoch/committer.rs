@@ -5,7 +5,6 @@ use std::thread::JoinHandle;
 use std::time::Instant;
 
 use crossbeam_channel::{Receiver, Sender};
-use parking_lot::{Condvar, Mutex, MutexGuard};
 use tokio::sync::oneshot;
 
 use super::commit_loop::CommitLoop;
@@ -19,6 +18,7 @@ use crate::catalog::Catalog;
 use crate::error::{Error, Interrupt, Result};
 use crate::plan::RelationId;
 use crate::storage::{Epoch, Scratch, Store};
+use crate::sync::{Condvar, Mutex, MutexGuard};
 use crate::threads;
 
 /// What the loop, the syncer and the handles share.
@@ -100,16 +100,16 @@ pub fn start(store: Store) -> Result<(Committer, Threads)> {
 impl Committer {
     /// The last snapshot that is durable.
     pub fn snapshot(&self) -> Arc<Snapshot> {
-        self.shared.bulletin.published.read().clone()
+        self.shared.bulletin.published.lock().clone()
     }
 
     pub fn epoch(&self) -> Epoch {
-        self.shared.bulletin.published.read().epoch
+        self.shared.bulletin.published.lock().epoch
     }
 
     /// See [`Snapshot::generation`].
     pub fn generation(&self) -> u64 {
-        self.shared.bulletin.published.read().generation
+        self.shared.bulletin.published.lock().generation
     }
 
     /// The news since the last call, and the snapshot up to which it is complete.

@@ -2,7 +2,6 @@
 //! commit loop pays nothing.
 
 use foldhash::HashMap;
-use parking_lot::Mutex;
 use prometheus::{Histogram, HistogramOpts};
 
 use super::Commit;
@@ -10,6 +9,7 @@ use crate::catalog::Catalog;
 use crate::error::{Error, Result};
 use crate::plan::RelationId;
 use crate::storage::Epoch;
+use crate::sync::Mutex;
 
 const LATENCY_BUCKETS_SECONDS: [f64; 14] =
     [0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 5.0, 30.0];

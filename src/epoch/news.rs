@@ -7,12 +7,12 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use crossbeam_channel::{Receiver, Sender};
-use parking_lot::{Mutex, RwLock};
 
 use super::Snapshot;
 use crate::error::Error;
 use crate::plan::RelationId;
 use crate::storage::Changes;
+use crate::sync::Mutex;
 
 /// What one epoch means to followers. An epoch that means nothing has no news.
 pub struct News {
@@ -40,7 +40,7 @@ pub struct LogEntry {
 
 pub(super) struct Bulletin {
     /// Replacing an `ArcSwap` would visit every session's thread, at each sync.
-    pub published: RwLock<Arc<Snapshot>>,
+    pub published: Mutex<Arc<Snapshot>>,
     unread: Mutex<Unread>,
     pub bell: (Sender<()>, Receiver<()>),
 }
@@ -54,13 +54,13 @@ struct Unread {
 impl Bulletin {
     pub fn new(first: Arc<Snapshot>) -> Self {
         let bell = crossbeam_channel::bounded(1);
-        Self { published: RwLock::new(first), unread: Mutex::default(), bell }
+        Self { published: Mutex::new(first), unread: Mutex::default(), bell }
     }
 
     pub fn publish(&self, snapshot: Arc<Snapshot>, news: impl Iterator<Item = News>) {
         let mut unread = self.unread.lock();
         unread.news.extend(news);
-        let superseded = std::mem::replace(&mut *self.published.write(), snapshot);
+        let superseded = std::mem::replace(&mut *self.published.lock(), snapshot);
         let must_ring = !unread.news.is_empty() && std::mem::take(&mut unread.wants_bell);
         drop((unread, superseded));
         if must_ring {
@@ -71,7 +71,7 @@ impl Bulletin {
     /// The news since the last call, and the snapshot up to which it is complete.
     pub fn take(&self) -> (Vec<News>, Arc<Snapshot>) {
         let mut unread = self.unread.lock();
-        (std::mem::take(&mut unread.news), self.published.read().clone())
+        (std::mem::take(&mut unread.news), self.published.lock().clone())
     }
 
     pub fn ring_at_next_news(&self) {

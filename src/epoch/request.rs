@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use parking_lot::{Condvar, Mutex};
 use tokio::sync::oneshot;
 
 use super::{Part, Prepared};
@@ -10,6 +9,7 @@ use crate::catalog::{Catalog, CatalogChange};
 use crate::error::{Error, Result};
 use crate::plan::RelationId;
 use crate::storage::{Epoch, KeyRange};
+use crate::sync::{Condvar, Mutex};
 
 /// A new version of the catalog. Deleting a relation deletes its data.
 pub struct Command {

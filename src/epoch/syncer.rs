@@ -2,11 +2,10 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use parking_lot::{Mutex, MutexGuard};
-
 use super::committer::Shared;
 use super::request::Reply;
 use super::{News, Verdict};
+use crate::sync::Mutex;
 
 /// An epoch that is in the store but may not be on the disk.
 pub(super) struct Written {
@@ -17,7 +16,7 @@ pub(super) struct Written {
 #[derive(Default)]
 pub(super) struct Syncer {
     /// Whoever holds it syncs, so epochs are published in the order in which they were written.
-    pub turn: Mutex<()>,
+    pub turn: parking_lot::Mutex<()>,
     written: Mutex<Vec<Written>>,
     /// The epochs in `written`, and those that are being synced.
     unsynced: AtomicUsize,
@@ -37,7 +36,7 @@ impl Syncer {
 
 impl Shared {
     /// One sync covers all the epochs written so far.
-    pub fn sync(&self, turn: MutexGuard<'_, ()>) {
+    pub fn sync(&self, turn: parking_lot::MutexGuard<'_, ()>) {
         let epochs = std::mem::take(&mut *self.syncer.written.lock());
         let Some(last) = epochs.last().map(|it| it.news.snapshot.clone()) else { return };
         fail::fail_point!("epoch-syncing");

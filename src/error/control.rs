@@ -4,10 +4,14 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
+use rustix::time::{ClockId, clock_gettime};
+
 use super::{Result, bail};
 
 /// A step with a budget reads the clock after this many units of work.
 const WORK_PER_CLOCK_READING: u32 = 16;
+/// A step that waits for the processor or the disk may take this many times its budget.
+const MAX_STRETCH: u32 = 5;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stop {
@@ -22,14 +26,37 @@ pub enum Stop {
 #[derive(Default)]
 pub struct Control {
     stop: OnceLock<Stop>,
-    deadline: Option<Instant>,
+    budget: Option<Budget>,
     work: AtomicU32,
 }
 
+/// It counts processor time, so that a busy machine does not make a step throw its work away.
+struct Budget {
+    length: Duration,
+    began: Instant,
+    thread_time_before: Duration,
+}
+
+impl Budget {
+    fn is_spent(&self) -> bool {
+        // Unlike the wall clock, the thread's clock takes a system call.
+        let elapsed = self.began.elapsed();
+        elapsed >= self.length
+            && (elapsed >= MAX_STRETCH * self.length
+                || thread_time() >= self.thread_time_before + self.length)
+    }
+}
+
+/// The processor time that this thread has used.
+pub fn thread_time() -> Duration {
+    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
+}
+
 impl Control {
-    /// For a step that runs on one thread.
-    pub fn with_budget(budget: Duration) -> Self {
-        Self { deadline: Some(Instant::now() + budget), ..Self::default() }
+    /// For a step that runs on this thread alone.
+    pub fn with_budget(length: Duration) -> Self {
+        let budget = Budget { length, began: Instant::now(), thread_time_before: thread_time() };
+        Self { budget: Some(budget), ..Self::default() }
     }
 
     pub fn abandon(&self) {
@@ -47,10 +74,10 @@ impl Control {
     /// Counts one unit of work, such as a row that is read, compared or emitted.
     #[inline]
     pub fn may_go_on(&self) -> bool {
-        if let Some(deadline) = self.deadline {
+        if let Some(budget) = &self.budget {
             let work = self.work.load(Relaxed).wrapping_add(1);
             self.work.store(work, Relaxed);
-            if work.is_multiple_of(WORK_PER_CLOCK_READING) && deadline <= Instant::now() {
+            if work.is_multiple_of(WORK_PER_CLOCK_READING) && budget.is_spent() {
                 self.outgrow();
             }
         }
@@ -59,7 +86,7 @@ impl Control {
 
     /// Reads the clock at once, for work that may be far more than a unit.
     pub fn check_now(&self) -> Result<()> {
-        if self.deadline.is_some_and(|deadline| deadline <= Instant::now()) {
+        if self.budget.as_ref().is_some_and(Budget::is_spent) {
             self.outgrow();
         }
         self.check()

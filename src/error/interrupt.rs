@@ -3,9 +3,8 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
-
 use super::{Result, bail};
+use crate::sync::Mutex;
 
 /// Shared by a session and whoever may cancel it. Stopping is cooperative, so a statement is
 /// never torn down in mid-commit.

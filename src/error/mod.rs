@@ -10,7 +10,7 @@ use std::ops::Deref;
 
 use serde::{Deserialize, Serialize};
 
-pub use control::{Control, Stop};
+pub use control::{Control, Stop, thread_time};
 pub use interrupt::Interrupt;
 pub use sql_state::SqlState;
 

@@ -3,13 +3,12 @@
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::time::Duration;
-
-use parking_lot::{Condvar, Mutex};
+use std::time::{Duration, Instant};
 
 use crate::catalog::RoleId;
 use crate::error::{Interrupt, Result, bail};
 use crate::limits::MAX_CONNECTIONS;
+use crate::sync::{Condvar, Mutex};
 use crate::types::Timestamp;
 
 /// How long shutdown waits for sessions to roll back and say goodbye.
@@ -174,6 +173,7 @@ impl Backends {
         let mut state = self.state.lock();
         state.is_closing = true;
         state.open.values().for_each(|backend| backend.signal(Signal::Terminate));
-        self.departed.wait_while_for(&mut state, |state| !state.open.is_empty(), TERMINATION_GRACE);
+        let deadline = Instant::now() + TERMINATION_GRACE;
+        self.departed.wait_while_until(&mut state, |state| !state.open.is_empty(), deadline);
     }
 }

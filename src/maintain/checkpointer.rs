@@ -9,8 +9,6 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use parking_lot::{Mutex, MutexGuard};
-
 use super::scheduler::{Cut, Next};
 use super::state::State;
 use super::version::Version;
@@ -20,6 +18,7 @@ use crate::epoch::Trim;
 use crate::error::{Control, Error, Interrupt, Result, SqlState};
 use crate::plan::RelationId;
 use crate::storage::{Batch, Epoch, JobRecord, Layer, Run, Store, StoreSnapshot, cache, keys};
+use crate::sync::MutexGuard;
 use round::{Plan, ViewTrim};
 
 /// Most readers of an older version are done within this time, which spares it a round.
@@ -32,7 +31,7 @@ const RECLAIM_FROM_BYTES: u64 = 64 << 20;
 pub(super) struct Checkpointer {
     pub store: Store,
     /// Held while the store is written. It has an error if the store must be opened again first.
-    writing: Mutex<Option<Error>>,
+    writing: parking_lot::Mutex<Option<Error>>,
     /// Shutdown abandons a checkpoint that is large.
     pub control: Control,
 }
@@ -58,7 +57,7 @@ pub(super) fn run(shared: &Shared) {
             Next::Wait(time) => {
                 state.checkpointer_wakes_at = time;
                 match time {
-                    Some(time) => drop(shared.checkpoint_due.wait_until(&mut state, time)),
+                    Some(time) => _ = shared.checkpoint_due.wait_until(&mut state, time),
                     None => shared.checkpoint_due.wait(&mut state),
                 }
             }
@@ -153,11 +152,14 @@ fn trim_tables(shared: &Shared, state: &mut MutexGuard<'_, State>) {
 
 impl Checkpointer {
     pub fn new(store: Store) -> Self {
-        Self { store, writing: Mutex::new(None), control: Control::default() }
+        Self { store, writing: None.into(), control: Control::default() }
     }
 
     /// No checkpoint is written while the guard lives. Fails if the store cannot be written.
-    pub fn hold(&self, interrupt: &Interrupt) -> Result<MutexGuard<'_, Option<Error>>> {
+    pub fn hold(
+        &self,
+        interrupt: &Interrupt,
+    ) -> Result<parking_lot::MutexGuard<'_, Option<Error>>> {
         loop {
             if let Some(guard) = self.writing.try_lock_for(Interrupt::POLL_INTERVAL) {
                 return guard.clone().map_or(Ok(guard), Err);

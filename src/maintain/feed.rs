@@ -149,7 +149,7 @@ impl Feed {
                     return Ok(());
                 }
                 state.feeds.ended.get(&self.id).map_or(Ok(()), |ended| Err(ended.error.clone()))?;
-                if maintainer.0.progressed.wait_until(&mut state, deadline).timed_out() {
+                if maintainer.0.progressed.wait_until(&mut state, deadline) {
                     break;
                 }
             }

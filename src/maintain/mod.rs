@@ -33,7 +33,6 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::Sender;
-use parking_lot::{Condvar, Mutex, MutexGuard};
 
 pub use feed::Feed;
 pub use reading::{Pin, Read};
@@ -45,6 +44,7 @@ use crate::epoch::Committer;
 use crate::error::{Error, Interrupt, Result};
 use crate::plan::RelationId;
 use crate::storage::Store;
+use crate::sync::{Condvar, Mutex, MutexGuard};
 use crate::threads;
 use crate::types::Timestamp;
 use checkpointer::Checkpointer;

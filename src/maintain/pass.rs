@@ -7,8 +7,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-
-use parking_lot::Mutex;
+use std::time::Duration;
 
 use super::scheduler::Size;
 use super::version::Version;
@@ -18,12 +17,13 @@ use crate::plan::RelationId;
 use crate::plan::fragment::Distribution;
 use crate::storage::changes::RECORD_WEIGHT;
 use crate::storage::{
-    Batch, Changes, Layer, Overflow, Overlay, Scratch, StoreSnapshot, Writes, keys,
+    Batch, Changes, Layer, Overflow, Overlay, Scratch, StateCache, StoreSnapshot, Writes, keys,
 };
 use crate::stream::backfill::{Advance, Standing};
 use crate::stream::{
     LogTarget, Outcome, Packet, Payload, PieceInput, Placement, Routes, Workers, run_inline,
 };
+use crate::sync::Mutex;
 use crate::types::Timestamp;
 
 /// How many sets of workers are kept for the next large steps.
@@ -36,6 +36,7 @@ pub(super) type Blocks<'a> = Box<dyn Iterator<Item = Result<Arc<Changes>>> + Sen
 pub(super) struct Engine {
     pub scratch: Scratch,
     pub inline_rows: usize,
+    pub state_cache: StateCache,
     idle_workers: Mutex<Vec<Workers>>,
 }
 
@@ -63,11 +64,14 @@ pub(super) struct Pass<'a> {
     workers: Option<Workers>,
     pub changes_applied: usize,
     pub logged_bytes: u64,
+    /// What the operators have used, on all threads together.
+    pub processor_time: Duration,
 }
 
 impl Engine {
     pub fn new(scratch: Scratch, inline_rows: usize) -> Self {
-        Self { scratch, inline_rows, idle_workers: Mutex::default() }
+        let state_cache = StateCache::new(scratch.memory());
+        Self { scratch, inline_rows, state_cache, idle_workers: Mutex::default() }
     }
 }
 
@@ -93,6 +97,7 @@ impl<'a> Pass<'a> {
             workers,
             changes_applied: 0,
             logged_bytes: 0,
+            processor_time: Duration::ZERO,
         }
     }
 
@@ -241,6 +246,7 @@ impl<'a> Pass<'a> {
     fn absorb(&mut self, mut outcome: Outcome) -> Result<()> {
         self.version.tally.rows += outcome.rows;
         self.logged_bytes += outcome.logged_bytes;
+        self.processor_time += outcome.processor_time;
         for (fragment, time) in outcome.alarms {
             let alarm = self.version.alarms.entry(fragment).or_insert(time);
             *alarm = time.min(*alarm);

@@ -132,6 +132,7 @@ impl State {
             kind,
             pacer: Pacer::new(job.options.rate_limit, now),
             cache: Default::default(),
+            hot: None,
             control: None,
             standings: version.scans.clone(),
             unreported_since: record.is_none().then_some(now),

@@ -9,13 +9,13 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::Receiver;
-use parking_lot::{Mutex, MutexGuard};
 
 use super::Shared;
 use super::scheduler::Next;
 use super::state::State;
 use super::step::Step;
 use crate::error::Result;
+use crate::sync::{Mutex, MutexGuard};
 use crate::threads;
 use crate::types::Timestamp;
 

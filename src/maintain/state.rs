@@ -15,7 +15,7 @@ use crate::config;
 use crate::epoch::Snapshot;
 use crate::error::{Control, Error, Interrupt, Result};
 use crate::plan::RelationId;
-use crate::storage::{JobRecord, Memory, Run, StoreSnapshot};
+use crate::storage::{HotState, JobRecord, Memory, Run, StoreSnapshot};
 use crate::stream::Routes;
 use crate::types::Timestamp;
 
@@ -63,6 +63,8 @@ pub(super) struct Slot {
     pub kind: Kind,
     pub pacer: Pacer,
     pub cache: Cache,
+    /// That of its newest version. Its running step holds it meanwhile.
+    pub hot: Option<HotState>,
     /// That of its running step.
     pub control: Option<Arc<Control>>,
     /// As of its last checkpoint.

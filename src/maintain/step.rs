@@ -5,11 +5,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use parking_lot::MutexGuard;
-
 use super::Shared;
 use super::pacer::Cost;
-use super::pass::{Blocks, Pass, Setting};
+use super::pass::{Blocks, Engine, Pass, Setting};
 use super::scheduler::{self, Progress, Size, StepEnd};
 use super::state::{Kind, State};
 use super::version::Version;
@@ -17,8 +15,9 @@ use crate::catalog::JobState;
 use crate::epoch::{Part, Snapshot, Verdict};
 use crate::error::{Control, Error, Result, SqlState, Stop};
 use crate::plan::RelationId;
-use crate::storage::{Changes, Epoch, Layer, Memory, StoreSnapshot, stack};
+use crate::storage::{Changes, Epoch, HotState, Layer, StoreSnapshot, stack};
 use crate::stream::{LogTarget, Route};
+use crate::sync::MutexGuard;
 use crate::threads;
 
 /// A small step that takes longer is given to the workers, which yield the processor.
@@ -39,8 +38,9 @@ pub(super) type Step = scheduler::Step<Arc<Snapshot>, Arc<Version>>;
 struct Task {
     step: Step,
     setting: Setting,
-    /// The job's state, with its cache.
+    /// The job's state, with its caches.
     state: StoreSnapshot,
+    hot: Option<HotState>,
     kind: Kind,
     /// The step's target, or an earlier epoch if the backlog is too large for one step.
     through: Epoch,
@@ -53,6 +53,7 @@ struct Computed {
     version: Version,
     /// The layers to put on the job's, and those of the job's that they include.
     layers: (Vec<Layer>, Vec<Layer>),
+    hot: Option<HotState>,
     logged_bytes: u64,
     chunk: Option<Cost>,
     busy: Duration,
@@ -72,7 +73,7 @@ impl Shared {
     /// Releases the lock while the step runs.
     pub fn run_step(&self, state: &mut MutexGuard<'_, State>, step: Step) {
         let (job, id, size) = (step.job, step.id, step.size);
-        let task = state.gather(step, self.engine.scratch.memory());
+        let task = state.gather(step, &self.engine);
         let (control, through) = (task.setting.control.clone(), task.through);
         state.running_steps += 1;
         let outcome = MutexGuard::unlocked(state, || {
@@ -103,7 +104,7 @@ impl Task {
             None => pass.start(|relation| self.input(relation))?,
             Some(frontier) => pass.apply(self.blocks(frontier))?,
         }
-        let is_costly = began.elapsed() > SMALL_BUDGET / 2
+        let is_costly = pass.processor_time > SMALL_BUDGET / 2
             && (1..=shared.engine.inline_rows).contains(&pass.changes_applied);
         if self.kind == Kind::IndexOnTable {
             // The writers of these changes have stored their entries themselves.
@@ -131,6 +132,7 @@ impl Task {
             upstreams().next().filter(|_| self.kind == Kind::IndexOnView).cloned();
         let (old, new) = pass.layers();
         Ok(Attempt::Computed(Box::new(Computed {
+            hot: self.hot.clone().and_then(|hot| hot.advance(&new)),
             layers: stack(new, &old)?,
             version: pass.version.clone(),
             logged_bytes: pass.logged_bytes,
@@ -165,7 +167,7 @@ fn rows_done(version: &Version) -> i64 {
 }
 
 impl State {
-    fn gather(&mut self, step: Step, memory: &Memory) -> Task {
+    fn gather(&mut self, step: Step, engine: &Engine) -> Task {
         let (job, workers) = (step.job, self.catalog().system.workers);
         let is_followed = self.scheduler.followers(job).next().is_some() || self.feeds.follow(job);
         let slot = self.slots.get_mut(&job).expect("every scheduled job has a slot");
@@ -174,7 +176,7 @@ impl State {
         let logs = logs.filter(|(_, log)| log.last() > after);
         // Only a table's log has a boundary at every epoch.
         let bounds = logs.clone().filter(|_| step.upstreams.is_empty());
-        let most_bytes = memory.dirty_state_bytes() as u64;
+        let most_bytes = engine.scratch.memory().dirty_state_bytes() as u64;
         let bounds = bounds.filter_map(|(_, log)| log.epoch_beyond(after, most_bytes));
         let through = bounds.fold(step.target, Epoch::min);
         let inputs = logs.map(|(input, log)| (input, log.recent(after, through))).collect();
@@ -205,8 +207,12 @@ impl State {
             now: step.snapshot.time,
             log: is_followed.then(|| Arc::new(LogTarget::new(job, through))),
         };
-        let state = step.version.store.with_cache(slot.cache.runs.clone());
-        Task { step, setting, state, kind: slot.kind, through, inputs, chunk_rows }
+        // A large step reads so many keys that it would only push the hot ones out.
+        let is_small = step.size == Size::Small;
+        let hot = slot.hot.take().or_else(|| is_small.then(|| engine.state_cache.cold()));
+        let read_through = hot.clone().filter(|_| is_small);
+        let state = step.version.store.with_caches(slot.cache.runs.clone(), read_through);
+        Task { step, setting, state, hot, kind: slot.kind, through, inputs, chunk_rows }
     }
 
     fn conclude(
@@ -247,7 +253,7 @@ impl State {
         &mut self,
         (job, id): (RelationId, scheduler::StepId),
         frontier: Epoch,
-        Computed { mut version, layers, logged_bytes, chunk, busy, next_size }: Computed,
+        Computed { mut version, layers, hot, logged_bytes, chunk, busy, next_size }: Computed,
         now: Instant,
     ) {
         if let Some(error) = &version.error {
@@ -275,7 +281,7 @@ impl State {
         self.scheduler.end_step(job, id, StepEnd::Done(progress), now);
 
         let slot = self.slots.get_mut(&job).expect("every scheduled job has a slot");
-        (slot.refusal, slot.is_replaying) = (None, false);
+        (slot.hot, slot.refusal, slot.is_replaying) = (hot, None, false);
         chunk.inspect(|cost| slot.pacer.note_chunk(*cost));
         if is_next_scan {
             slot.pacer.forget_cost();

@@ -3,13 +3,12 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use parking_lot::MutexGuard;
-
 use super::Shared;
 use super::state::State;
 use crate::error::{Error, Interrupt, Result, sql_error};
 use crate::plan::RelationId;
 use crate::storage::Epoch;
+use crate::sync::MutexGuard;
 
 const NOTICE_AFTER: Duration = Duration::from_secs(3);
 /// What only reports on a job waits for it while it is less far behind than this. So such reports

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Instant;
 
-use parking_lot::Mutex;
 use serde::Serialize;
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
 use crate::error::Result;
 use crate::frontend::{Detail, Footprint, Frontend, Overview};
+use crate::sync::Mutex;
 
 /// Sizes are kept this many times as long as they took to measure, so that however many watch,
 /// measuring takes a small share of one core.

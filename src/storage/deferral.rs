@@ -10,11 +10,11 @@
 use std::sync::{Once, Weak};
 use std::time::{Duration, Instant};
 
-use parking_lot::{Condvar, Mutex};
 use rocksdb::{Env, properties};
 
 use super::options::{MAX_DEFERRED_FILES, background_jobs};
 use super::snapshot::Database;
+use crate::sync::{Condvar, Mutex};
 
 /// A load is over when nothing has been ingested for this long.
 const LULL: Duration = Duration::from_secs(2);
@@ -72,7 +72,7 @@ fn run() {
             });
         }
         match until {
-            Some(until) => drop(CHANGED.wait_until(&mut state, until)),
+            Some(until) => _ = CHANGED.wait_until(&mut state, until),
             None => CHANGED.wait(&mut state),
         }
     }

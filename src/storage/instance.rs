@@ -11,7 +11,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crossbeam_channel::Sender;
-use parking_lot::Mutex;
 use rocksdb::{DB, FlushOptions, Options};
 use tempfile::TempDir;
 
@@ -20,6 +19,7 @@ use super::snapshot::Database;
 use super::witness::Witness;
 use super::{Files, deferral, file_error, reclaim, stall, store_error};
 use crate::error::Result;
+use crate::sync::Mutex;
 
 const DOOR_PREFIX: &str = "door-";
 

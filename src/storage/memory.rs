@@ -84,8 +84,13 @@ impl Memory {
         self.total_bytes / 8
     }
 
+    /// For the runs that checkpoints have lately written.
     pub fn cached_state_bytes(&self) -> usize {
-        self.total_bytes / 16
+        self.total_bytes / 24
+    }
+
+    pub(super) fn hot_state_bytes(&self) -> usize {
+        self.total_bytes / 48
     }
 
     pub fn recent_log_bytes(&self) -> usize {

@@ -7,12 +7,12 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use parking_lot::{Mutex, MutexGuard};
 use serde::{Deserialize, Serialize};
 
 use super::scratch_file::ScratchFile;
 use super::{Changes, Memory, Scratch, Spill, SpoolFile};
 use crate::error::{Control, Result};
+use crate::sync::{Mutex, MutexGuard};
 
 /// Less than this is not worth a trip to the disk.
 const MIN_MOVED_BYTES: usize = 512 << 10;

@@ -9,11 +9,11 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use parking_lot::Mutex;
 use rustix::fs::{FallocateFlags, fallocate};
 
 use super::{Memory, file_error};
 use crate::error::{Result, SqlState, sql_error};
+use crate::sync::Mutex;
 
 const RESERVE_FILE: &str = "RESERVE";
 const MEMTABLES: u64 = 4;

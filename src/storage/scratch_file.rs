@@ -5,13 +5,13 @@ use std::fs::File;
 use std::io::{Seek, SeekFrom, Write};
 use std::os::unix::fs::FileExt;
 
-use parking_lot::Mutex;
 use tempfile::TempDir;
 
 use super::spill::spill_error;
 use super::{Scratch, file_error};
 use crate::error::Result;
 use crate::expr::Disk;
+use crate::sync::Mutex;
 
 /// Made by its first write, and deleted when it is dropped.
 pub(super) struct ScratchFile {

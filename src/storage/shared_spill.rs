@@ -6,10 +6,9 @@
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
-use parking_lot::Mutex;
-
 use super::{Batch, Scratch, Spill, StoreSnapshot};
 use crate::error::Result;
+use crate::sync::Mutex;
 
 const MAX_OPEN_SPILLS: usize = 4;
 
@@ -31,7 +30,7 @@ impl OpenSpills {
             return Ok(last);
         }
         let spill = Arc::new(SharedSpill {
-            spill: scratch.spill()?.into(),
+            spill: Mutex::new(scratch.spill()?),
             next_prefix: 0.into(),
             room_bytes: scratch.memory().total_bytes().into(),
         });

@@ -8,7 +8,7 @@ use self_cell::self_cell;
 use serde::Serialize;
 
 use super::cursor::Source;
-use super::{Bytes, Cursor, Direction, KeyRange, Run, Spill, store_error};
+use super::{Bytes, Cursor, Direction, HotState, KeyRange, Run, Spill, store_error};
 use crate::error::Result;
 
 pub(super) struct Database {
@@ -52,6 +52,8 @@ struct Stack {
     layers: Vec<Layer>,
     /// The base's latest writes, newest first. A read by key finds them quicker here.
     cached: Vec<Arc<Run>>,
+    /// Remembers the reads by key. A snapshot that is made from this one does not inherit it.
+    hot: Option<HotState>,
     /// None if nothing lies beneath the layers.
     base: Option<Arc<OwnedSnapshot>>,
 }
@@ -171,13 +173,15 @@ impl StoreSnapshot {
         let stack = self.0.read_recursive();
         let kept = stack.layers.iter().filter(|layer| !replaced.contains(layer));
         let layers = layers.iter().chain(kept).cloned().collect();
-        Self::of(Stack { layers, cached: stack.cached.clone(), base: stack.base.clone() })
+        let (cached, base) = (stack.cached.clone(), stack.base.clone());
+        Self::of(Stack { layers, cached, hot: None, base })
     }
 
-    /// A new snapshot with a cache, which must hold the latest writes to the base and is never rebased.
-    pub fn with_cache(&self, cached: Vec<Arc<Run>>) -> Self {
+    /// A new snapshot that reads by key through caches, and is never rebased. `cached` must hold the
+    /// latest writes to the base, and `hot` must be of this version.
+    pub fn with_caches(&self, cached: Vec<Arc<Run>>, hot: Option<HotState>) -> Self {
         let stack = self.0.read_recursive();
-        Self::of(Stack { layers: stack.layers.clone(), cached, base: stack.base.clone() })
+        Self::of(Stack { layers: stack.layers.clone(), cached, hot, base: stack.base.clone() })
     }
 
     /// Newest first.
@@ -217,22 +221,26 @@ impl StoreSnapshot {
         key: &[u8],
         decode: impl FnOnce(&[u8]) -> Result<T>,
     ) -> Result<Option<T>> {
-        let found = |value: &[u8]| (!value.is_empty()).then(|| decode(value)).transpose();
         let stack = self.0.read_recursive();
+        if let Some(value) = stack.hot.as_ref().and_then(|hot| hot.get(key)) {
+            return decode_present(&value, decode);
+        }
         for layer in &stack.layers {
             match &layer.0 {
-                Contents::Run(run) if let Some(value) = run.get(key) => return found(value),
+                Contents::Run(run) if let Some(value) = run.get(key) => {
+                    return stack.found(key, value, decode);
+                }
                 Contents::Spill(spill) if let Some(value) = spill.get(key)? => {
-                    return found(&value);
+                    return stack.found(key, &value, decode);
                 }
                 _ => {}
             }
         }
         if let Some(value) = stack.cached.iter().find_map(|run| run.get(key)) {
-            return found(value);
+            return stack.found(key, value, decode);
         }
         let Some(base) = &stack.base else { return Ok(None) };
-        base.get(key)?.map_or(Ok(None), |value| found(&value))
+        stack.found(key, base.get(key)?.as_deref().unwrap_or_default(), decode)
     }
 
     /// The same if memory alone can answer, and otherwise None.
@@ -242,10 +250,13 @@ impl StoreSnapshot {
         decode: impl FnOnce(&[u8]) -> Result<T>,
     ) -> Option<Result<Option<T>>> {
         let stack = self.0.read_recursive();
+        if let Some(value) = stack.hot.as_ref().and_then(|hot| hot.get(key)) {
+            return Some(decode_present(&value, decode));
+        }
         let runs = stack.layers.iter().map(Layer::as_run).chain(stack.cached.iter().map(Some));
         for run in runs {
             if let Some(value) = run?.get(key) {
-                return Some((!value.is_empty()).then(|| decode(value)).transpose());
+                return Some(stack.found(key, value, decode));
             }
         }
         stack.base.is_none().then_some(Ok(None))
@@ -311,6 +322,28 @@ impl StoreSnapshot {
     fn base(&self) -> Option<Arc<OwnedSnapshot>> {
         self.0.read_recursive().base.clone()
     }
+}
+
+impl Stack {
+    /// Decodes a value that the hot state lacked, and adds it there.
+    #[inline]
+    fn found<T>(
+        &self,
+        key: &[u8],
+        value: &[u8],
+        decode: impl FnOnce(&[u8]) -> Result<T>,
+    ) -> Result<Option<T>> {
+        if let Some(hot) = &self.hot {
+            hot.insert(key, value);
+        }
+        decode_present(value, decode)
+    }
+}
+
+/// An empty value is a deletion.
+#[inline]
+fn decode_present<T>(value: &[u8], decode: impl FnOnce(&[u8]) -> Result<T>) -> Result<Option<T>> {
+    (!value.is_empty()).then(|| decode(value)).transpose()
 }
 
 #[cfg(test)]

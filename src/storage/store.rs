@@ -7,7 +7,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use arc_swap::ArcSwap;
-use parking_lot::Mutex;
 use rocksdb::{DB, Options, WriteBatch, properties};
 
 use super::instance::Instance;
@@ -19,6 +18,7 @@ use super::{
     folder, options, stall,
 };
 use crate::error::{Error, Result, SqlState};
+use crate::sync::Mutex;
 
 /// From this many writes on, or this many bytes, SST files beat the WAL and the memtable.
 pub const INGEST_FROM_WRITES: usize = 40_000;
@@ -38,7 +38,7 @@ pub struct Store {
     folder: PathBuf,
     pub(super) options: Options,
     ingestion_options: Options,
-    ingestion: Mutex<()>,
+    ingestion: parking_lot::Mutex<()>,
     padder: Mutex<Padder>,
     pub(super) shared: Arc<DataFolder>,
 }
@@ -75,7 +75,7 @@ impl Store {
             folder: folder.into(),
             ingestion_options: options::for_ingestion(&options),
             options,
-            ingestion: Mutex::new(()),
+            ingestion: Default::default(),
             padder: Mutex::new(Padder::new(0)),
             shared,
         })

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::backfill::{Advance, Scan};
 use super::materialize::Materialize;
@@ -14,7 +14,7 @@ use super::parcel::{Packer, Parcel};
 use super::routes::RunnableHead;
 use super::{Context, Operator, Packet, Payload, Placement, Route, Routes, State, operator};
 use crate::catalog::{Actor, FragmentId};
-use crate::error::{Control, Error, Result};
+use crate::error::{Control, Error, Result, thread_time};
 use crate::expr::Env;
 use crate::plan::RelationId;
 use crate::plan::fragment::Output;
@@ -67,6 +67,7 @@ pub struct Outcome {
     pub rows: i64,
     /// How much of the writes is the view's change log.
     pub logged_bytes: u64,
+    pub processor_time: Duration,
     pub(super) errors: Vec<Parcel>,
     pub advances: Vec<(FragmentId, Advance)>,
     pub alarms: Vec<(FragmentId, Timestamp)>,
@@ -80,6 +81,7 @@ impl Outcome {
         self.writes.append(other.writes);
         self.rows += other.rows;
         self.logged_bytes += other.logged_bytes;
+        self.processor_time += other.processor_time;
         self.errors.append(&mut other.errors);
         self.advances.append(&mut other.advances);
         self.alarms.append(&mut other.alarms);
@@ -160,10 +162,11 @@ impl Runner {
         );
         let _entered = span.enter();
         let turn = Turn { input: &self.input, worker: self.worker, route };
-        let started = Instant::now();
+        let (started, used) = (Instant::now(), thread_time());
         let result = catch_unwind(AssertUnwindSafe(|| turn.run(inbox, &mut self.outcome, send)))
             .unwrap_or_else(|_| Err(Error::internal("an operator panicked")));
         route.meter.note_turn(started.elapsed());
+        self.outcome.processor_time += thread_time() - used;
         self.outcome.fault = result.err();
     }
 }

@@ -8,13 +8,13 @@ use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use parking_lot::Mutex;
 
 use crate::catalog::Sequence;
 use crate::epoch::Committer;
 use crate::error::{Result, bail};
 use crate::plan::RelationId;
 use crate::storage::Counter;
+use crate::sync::Mutex;
 
 pub type SharedCounter = Arc<Mutex<Counter>>;
 

@@ -6,8 +6,6 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::Mutex;
-
 use super::counters::{self, SharedCounter};
 use super::locks::{LockOutcome, Locks};
 use super::log::{SharedLog, Version, WriteLog};
@@ -19,6 +17,7 @@ use crate::error::{Error, Interrupt, Result, bail, sql_error};
 use crate::parser::LockMode;
 use crate::plan::RelationId;
 use crate::storage::Counter;
+use crate::sync::Mutex;
 
 pub struct Workspace {
     manager: Arc<Manager>,

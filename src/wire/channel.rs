@@ -8,7 +8,6 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytes::{Bytes, BytesMut};
-use parking_lot::{Mutex, MutexGuard};
 use pgwire::messages::copy::{
     CopyDone, CopyInResponse, CopyOutResponse, MESSAGE_TYPE_BYTE_COPY_DATA,
 };
@@ -25,6 +24,7 @@ use crate::error::{Error, Interrupt, Result, SqlState, bail, sql_error};
 use crate::frontend::{Client, Format, RowShape, Severity, Tag};
 use crate::limits::CANCELLED_SEND_GRACE;
 use crate::storage::Pool;
+use crate::sync::{Mutex, MutexGuard};
 use crate::types::{Datum, TimeZone};
 
 const FLUSH_BYTES: usize = 64 << 10;

@@ -8,9 +8,8 @@ use std::net::{Shutdown, TcpStream};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
-
 use crate::limits::MAX_PENDING_LOGINS;
+use crate::sync::Mutex;
 
 pub struct Lobby {
     timeout: Duration,

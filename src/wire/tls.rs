@@ -8,13 +8,13 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use bytes::{BufMut, BytesMut};
-use parking_lot::Mutex;
 use pgwire::api::auth::sasl::scram::ScramServerAuth;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{ServerConfig, ServerConnection};
 
 use crate::error::{Error, Result, sql_error};
+use crate::sync::Mutex;
 
 /// The server's certificate and key.
 pub struct Tls {

@@ -19,6 +19,7 @@ const ROWS: &[&[&str]] = &[
     &["types"],
     &["threads"],
     &["error", "config", "limits"],
+    &["sync"],
 ];
 
 fn row_of(module: &str) -> usize {

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use hashbrown::HashMap;
-use parking_lot::Mutex;
 
 use super::identity::role_to_assume;
 use super::password::{decoy, matches, verifier_of};
@@ -13,6 +12,7 @@ use crate::error::{Result, bail, sql_error};
 use crate::frontend::settings::{AUTHORIZATION_SETTING, ROLE_SETTING, Settings};
 use crate::frontend::transaction::{Isolation, Transaction};
 use crate::frontend::{Frontend, Login};
+use crate::sync::Mutex;
 use crate::types::Timestamp;
 
 /// What a client must prove before it may be the user that it claims to be.

@@ -16,13 +16,13 @@ use std::thread;
 
 use arc_swap::ArcSwap;
 use crossbeam_channel::Receiver;
-use parking_lot::Mutex;
 
 use super::system;
 use crate::catalog::{Catalog, CatalogChange};
 use crate::epoch::{Committer, Snapshot};
 use crate::error::{Error, Interrupt, Result};
 use crate::meta::Notification;
+use crate::sync::Mutex;
 
 pub struct CatalogCache {
     committer: Committer,

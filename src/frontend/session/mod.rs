@@ -20,7 +20,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hashbrown::HashMap;
-use parking_lot::Mutex;
 
 use super::Frontend;
 use super::backends::{Activity, BackendKey, StopReading};
@@ -32,6 +31,7 @@ use crate::catalog::RoleId;
 use crate::error::{Error, Interrupt, Result, sql_error};
 use crate::parser::{self, Parsed};
 use crate::storage::OpenScan;
+use crate::sync::Mutex;
 use crate::types::Timestamp;
 use allowance::Allowance;
 use block::Block;

@@ -21,13 +21,13 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
-use parking_lot::{Mutex, MutexGuard};
 
 use crate::error::{Interrupt, Result, bail};
 use crate::expr::AdvisoryLock;
 use crate::parser::LockMode;
 use crate::plan::RelationId;
 use crate::storage::Bytes;
+use crate::sync::{Mutex, MutexGuard};
 pub use listing::{ListedLock, Locked};
 use table::{Cycle, Lock, Owner, State};
 
@@ -238,7 +238,7 @@ impl Locks {
         let deadline = self.timeout.get().map(|timeout| Instant::now() + timeout);
         let alarm = state.enqueue(self.owner, lock.clone());
         let mut sleep = || loop {
-            let is_overdue = alarm.wait_for(state, Interrupt::POLL_INTERVAL).timed_out();
+            let is_overdue = alarm.wait_for(state, Interrupt::POLL_INTERVAL);
             if is_overdue {
                 MutexGuard::unlocked(state, || self.interrupt.check())?;
             }

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
-use parking_lot::Condvar;
 use smallvec::SmallVec;
 
 use crate::error::Interrupt;
 use crate::parser::LockMode;
 use crate::plan::RelationId;
 use crate::storage::Bytes;
+use crate::sync::Condvar;
 use crate::types::Timestamp;
 
 /// A session.
