@@ -23,6 +23,7 @@ mod status;
 mod step;
 mod throttle;
 mod trial;
+mod untouched;
 mod version;
 mod waiting;
 
@@ -37,6 +38,7 @@ use crossbeam_channel::Sender;
 pub use feed::Feed;
 pub use reading::{Pin, Read};
 pub use status::ViewStatus;
+pub use untouched::KeyedRead;
 pub use version::Views;
 pub use waiting::Wait;
 

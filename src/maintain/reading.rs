@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use super::Maintainer;
 use super::scheduler::{PinId, Reading};
 use super::state::{Kind, State};
+use super::untouched::KeyedRead;
 use super::version::{Version, Views};
 use super::waiting::{Poll, Wait};
 use crate::epoch::Snapshot;
@@ -32,6 +33,15 @@ impl Maintainer {
         let mut state = self.0.lock();
         let id = state.scheduler.pin_all(Instant::now());
         Pin { maintainer: self.clone(), id, snapshot: state.scheduler.snapshot().clone() }
+    }
+
+    /// Gives versions that hold what the latest epoch does for these keys, if no step is needed.
+    pub fn read_keys(&self, reads: &[KeyedRead]) -> Option<Read> {
+        let (mut state, mut views) = (self.0.lock(), Views::default());
+        for read in reads {
+            views.insert(read.view, state.untouched_version(read).filter(|it| !it.is_damaged())?);
+        }
+        Some(Read::Ready(state.scheduler.snapshot().clone(), views))
     }
 
     /// Waits until the jobs have reached a pin or, without one, an epoch no older than this call.

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use super::Failure;
 use super::pacer::Pacer;
 use super::state::{Kind, Slot, State};
+use super::untouched::TouchedKeys;
 use super::version::Version;
 use crate::catalog::{Catalog, Job, JobState};
 use crate::epoch::{News, Snapshot};
@@ -126,6 +127,7 @@ impl State {
         };
         let slot = Slot {
             job: job.clone(),
+            touched: TouchedKeys::of(&routes, catalog),
             routes: Arc::new(routes),
             relations: catalog.relations_of(job.id),
             inputs: inputs.clone(),

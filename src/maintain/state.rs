@@ -9,6 +9,7 @@ use super::feed::Feeds;
 use super::logs::Logs;
 use super::pacer::Pacer;
 use super::scheduler::{Limits, Scheduler};
+use super::untouched::TouchedKeys;
 use super::version::{Standings, Version};
 use crate::catalog::{Catalog, Job};
 use crate::config;
@@ -65,6 +66,7 @@ pub(super) struct Slot {
     pub cache: Cache,
     /// That of its newest version. Its running step holds it meanwhile.
     pub hot: Option<HotState>,
+    pub touched: Option<TouchedKeys>,
     /// That of its running step.
     pub control: Option<Arc<Control>>,
     /// As of its last checkpoint.

@@ -84,3 +84,30 @@ impl HotState {
         (self.number, Bytes::from_slice(key))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::storage::{Batch, Run, StoreSnapshot};
+
+    fn layer(key: &[u8], value: Option<&[u8]>) -> Layer {
+        let mut batch = Batch::default();
+        batch.write(key, value);
+        Run::sorted(batch).into()
+    }
+
+    #[test]
+    fn a_cached_value_follows_the_writes_of_each_step() {
+        let cache = StateCache::new(&Memory::new(16 << 20));
+        let (mut hot, mut store) = (cache.cold(), StoreSnapshot::default());
+        let larger_than_the_cache = vec![7; 1 << 20];
+        for value in [Some(&b"1"[..]), None, Some(b"2"), Some(&larger_than_the_cache), Some(b"3")] {
+            let layers = [layer(b"key", value), layer(b"key", Some(b"overwritten"))];
+            (hot, store) = (hot.advance(&layers).unwrap(), store.under(&layers));
+            let read = store.with_caches(Vec::new(), Some(hot.clone())).get(b"key").unwrap();
+            assert_eq!(read.as_deref(), value);
+        }
+        assert_eq!(hot.get(b"key").as_deref(), Some(&b"3"[..]));
+        assert_eq!(cache.cold().get(b"key"), None);
+    }
+}

@@ -15,6 +15,7 @@ mod harness;
 mod independence;
 mod job_control;
 mod job_failures;
+mod keyed_reads;
 mod layers;
 mod limits;
 mod logins;

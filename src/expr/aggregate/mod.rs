@@ -65,6 +65,24 @@ impl AggregateCall {
         self.body().upkeep()
     }
 
+    /// False only if no rows of one table can make it raise an error. `has_precision` says whether
+    /// a numeric argument has at most the 1,000 digits that can be declared.
+    pub fn can_fail(&self, has_precision: impl Fn(&Expr) -> bool) -> bool {
+        // A sum of integers would take over four billion rows in one group to overflow.
+        let is_bounded = |arg: &Expr| match arg.ty {
+            DataType::Bool | DataType::Int2 | DataType::Int4 | DataType::Int8 => true,
+            ty => ty == DataType::Numeric && has_precision(arg),
+        };
+        self.exprs().any(Expr::can_fail)
+            || match self.body() {
+                AggregateBody::Count | AggregateBody::Extreme(_) => false,
+                AggregateBody::Exact(_) => !self.args.iter().all(is_bounded),
+                AggregateBody::Float(_)
+                | AggregateBody::Collect(_)
+                | AggregateBody::OrderedSet(_) => true,
+            }
+    }
+
     fn body(&self) -> AggregateBody {
         match self.function.body {
             Body::Aggregate(body) => body,

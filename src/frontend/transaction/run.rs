@@ -43,7 +43,7 @@ impl Transaction {
 
     fn start(&self, query: Arc<Query>, env: Rc<dyn Env>) -> Result<Rows<'static>> {
         // First, because it may move the snapshot.
-        let views = self.open_views(&query)?;
+        let views = self.open_views(&query, &*env)?;
         let reader = Reader { views, ..self.reader() };
         let writes = query.writes();
         let mut prepared = Ok(());

@@ -10,10 +10,15 @@ use super::facts::has_drifted;
 use super::{Isolation, Transaction};
 use crate::catalog::{Catalog, Job, JobState, Relation, RelationKind};
 use crate::error::{Error, Result, bail, sql_error};
+use crate::expr::{Env, Expr, ExprKind};
 use crate::frontend::system;
-use crate::maintain::{Feed, Read, Views, Wait};
-use crate::plan::{Plan, Query, RelationId};
+use crate::maintain::{Feed, KeyedRead, Read, Views, Wait};
+use crate::plan::{Plan, Query, RelationId, Scan};
 use crate::storage::{Epoch, StoreSnapshot};
+use crate::types::Datum;
+
+/// A read of more keys than this is likely to meet a change, and simply waits for the view.
+const MAX_KEYS: usize = 256;
 
 impl Transaction {
     pub fn wait(&self) -> Wait<'_> {
@@ -33,7 +38,7 @@ impl Transaction {
     }
 
     /// Waits for the views that a query scans, and raises the error that one of them holds.
-    pub(super) fn open_views(&self, query: &Query) -> Result<Views> {
+    pub(super) fn open_views(&self, query: &Query, env: &dyn Env) -> Result<Views> {
         let catalog = self.catalog();
         let (mut scanned, mut scans, mut reads_sizes) = (Vec::new(), 0, false);
         query.visit(&mut |node| {
@@ -42,13 +47,15 @@ impl Transaction {
             reads_sizes |= system::reads_sizes(scan, &catalog);
             let relation =
                 catalog.relation(scan.relation).filter(|it| catalog.keeper_of(it).is_some());
-            scanned.extend(relation.map(|it| (it, scan.lookup.as_ref().and_then(|it| it.index))));
+            let index = scan.lookup.as_ref().and_then(|lookup| lookup.index);
+            scanned.extend(relation.map(|it| (it, index, keyed_read(scan, env))));
         });
         if reads_sizes {
             self.frontend.maintainer.freshen(None, self.wait());
         }
         let (mut jobs, mut internal) = (Vec::new(), Vec::new());
-        for (relation, index) in scanned {
+        let keyed = scanned.iter_mut().map(|(_, _, keyed)| keyed.take()).collect();
+        for (relation, index, _) in scanned {
             self.check_filled(relation, &catalog)?;
             match &relation.kind {
                 RelationKind::Internal(table) => internal.push(table.job),
@@ -60,7 +67,7 @@ impl Transaction {
             jobs.iter().filter(|_| scans > 1).map(|job| (*job, self.estimate_rows(*job)));
         let estimates: Vec<_> = estimates.collect();
         let mut views =
-            if jobs.is_empty() { Views::default() } else { self.read(&jobs, &catalog)? };
+            if jobs.is_empty() { Views::default() } else { self.read(&jobs, keyed, &catalog)? };
         if estimates.iter().any(|(job, rows)| has_drifted(*rows, self.estimate_rows(*job))) {
             return Err(self.workspace.run_again());
         }
@@ -74,7 +81,13 @@ impl Transaction {
         Ok(views)
     }
 
-    fn read(&self, jobs: &[RelationId], catalog: &Catalog) -> Result<Views> {
+    /// `keyed` is present if the statement reads all its views by key.
+    fn read(
+        &self,
+        jobs: &[RelationId],
+        keyed: Option<Vec<KeyedRead>>,
+        catalog: &Catalog,
+    ) -> Result<Views> {
         let (staleness, seen) = (self.max_view_staleness.get(), self.seen.borrow());
         let is_repeatable = self.isolation() == Isolation::RepeatableRead;
         let mut wanted = jobs.to_vec();
@@ -90,7 +103,11 @@ impl Transaction {
         wanted.retain(|job| seen.views.get(*job).is_none());
         wanted.sort_unstable();
         wanted.dedup();
+        let keyed = keyed.filter(|_| !is_repeatable);
         let read = match (&seen.pin, wanted.first()) {
+            _ if let Some(read) = keyed.and_then(|it| self.frontend.maintainer.read_keys(&it)) => {
+                read
+            }
             (None, Some(first)) if is_repeatable => Read::Unavailable(*first),
             (pin, _) => {
                 self.frontend.maintainer.read(&wanted, pin.as_ref(), staleness, self.wait())?
@@ -145,4 +162,23 @@ impl Transaction {
         );
         Ok(error.with_hint("WAIT returns when it is ready, and SHOW JOBS tells how far it is."))
     }
+}
+
+/// None unless the scan looks up values of the storage key that are known before the query runs.
+fn keyed_read(scan: &Scan, env: &dyn Env) -> Option<KeyedRead> {
+    let is_computed = |expr: &Expr| {
+        use ExprKind::{Array, Cast, Literal, Parameter};
+        !matches!(expr.kind, Literal(_) | Parameter(_) | Cast { .. } | Array(_))
+    };
+    let mut values = Vec::new();
+    for prefix in &scan.lookup.as_ref().filter(|lookup| lookup.index.is_none())?.prefixes {
+        match prefix.first().filter(|expr| !expr.any(&is_computed))?.eval(&[], env).ok()? {
+            Datum::Array(array) => values.extend(array.items.iter().take(MAX_KEYS + 1).cloned()),
+            value => values.push(value),
+        }
+        if values.len() > MAX_KEYS {
+            return None;
+        }
+    }
+    Some(KeyedRead { view: scan.relation, values })
 }

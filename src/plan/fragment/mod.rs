@@ -13,6 +13,7 @@ mod decorrelate;
 mod explain;
 mod graph;
 mod guards;
+mod key_source;
 mod operator;
 mod ranking;
 
@@ -20,6 +21,7 @@ pub use explain::FragmentText;
 pub use graph::{
     Distribution, DraftTable, FragmentDraft, FragmentPlan, Head, JobGraph, Output, ScanHead, Step,
 };
+pub use key_source::key_source;
 pub use operator::{
     AggregatePlan, Arrangement, Bag, Band, JoinPlan, JoinSide, OperatorPlan, TemporalPlan,
     TopNPlan, WindowPlan,

@@ -92,6 +92,10 @@ impl Server {
         fs::rename(self.path("fail.next"), self.path("fail")).unwrap();
     }
 
+    pub fn is_armed(&self) -> bool {
+        self.path("fail").exists()
+    }
+
     /// Tells whether the fail point had been reached.
     pub fn disarm(&self) -> bool {
         fs::remove_file(self.path("fail")).is_err()

@@ -1,0 +1,76 @@
+//! Finding the column of a table that decides which rows of a view a change can reach.
+//!
+//! In `SELECT customer, count(*) FROM orders GROUP BY customer`, an order changes only the view's
+//! row for its own customer. A read of any other customer need not wait for that change.
+
+use super::{AggregatePlan, FragmentPlan, Head, OperatorPlan, Output, ScanHead, Step};
+use crate::expr::{Expr, ExprKind};
+use crate::plan::ColumnId;
+
+/// For each column of a row: the scanned column that it copies, provided that the row depends only
+/// on scanned rows with that value.
+type Sources = Vec<Option<ColumnId>>;
+
+/// The job's one scan, and the column that becomes the first of the view's key.
+///
+/// None unless no change can make the view fail, since an error is raised by a read of any key.
+/// `has_precision` says whether a numeric column was declared with a precision.
+pub fn key_source<'a>(
+    mut fragments: impl Iterator<Item = &'a FragmentPlan>,
+    has_precision: impl Fn(&ScanHead, ColumnId) -> bool,
+) -> Option<(&'a ScanHead, ColumnId)> {
+    let mut fragment = fragments.next()?;
+    let Head::Scan(scan) = &fragment.head else { return None };
+    let mut sources: Sources = scan.columns.iter().map(|(column, _)| Some(*column)).collect();
+    for number in 0.. {
+        sources = fragment.steps.iter().try_fold(sources, after_step)?;
+        match &fragment.outputs[..] {
+            [Output::Materialize { key, .. }] => return Some((scan, sources[key.first()?.0]?)),
+            [Output::Exchange { to, .. }] if *to == number + 1 => fragment = fragments.next()?,
+            _ => break,
+        }
+        let Head::Operator(operator) = &fragment.head else { break };
+        sources = match operator {
+            OperatorPlan::Merge => sources,
+            OperatorPlan::Aggregate(plan) => {
+                after_aggregate(&sources, plan, |column| has_precision(scan, column))?
+            }
+            OperatorPlan::TopN(plan) => {
+                let is_kept = |column| plan.rows.partition.contains(&column);
+                sources.iter().enumerate().map(|(at, it)| it.filter(|_| is_kept(at))).collect()
+            }
+            OperatorPlan::Values(_)
+            | OperatorPlan::Join(_)
+            | OperatorPlan::Window(_)
+            | OperatorPlan::Temporal(_) => break,
+        };
+    }
+    None
+}
+
+fn after_step(sources: Sources, step: &Step) -> Option<Sources> {
+    match step {
+        Step::Filter(predicate) => (!predicate.can_fail()).then_some(sources),
+        Step::Project(exprs) => {
+            exprs.iter().map(|it| (!it.can_fail()).then(|| source_of(it, &sources))).collect()
+        }
+        Step::Expand { .. } | Step::Repeat(_) => None,
+    }
+}
+
+fn after_aggregate(
+    sources: &Sources,
+    plan: &AggregatePlan,
+    has_precision: impl Fn(ColumnId) -> bool,
+) -> Option<Sources> {
+    let can_fail = plan.calls.iter().any(|(call, bag)| {
+        // The arguments of a call that has a bag are the bag's columns, and not the input's.
+        call.can_fail(|arg| bag.is_none() && source_of(arg, sources).is_some_and(&has_precision))
+    });
+    let keys = plan.key.iter().map(|column| sources[*column]);
+    (!can_fail).then(|| keys.chain(plan.calls.iter().map(|_| None)).collect())
+}
+
+fn source_of(expr: &Expr, sources: &Sources) -> Option<ColumnId> {
+    if let ExprKind::Column(column) = expr.kind { sources[column] } else { None }
+}
