@@ -30,7 +30,8 @@ pub struct Control {
     work: AtomicU32,
 }
 
-/// It counts processor time, so that a busy machine does not make a step throw its work away.
+/// How long a small step may run. The length is in processor time, so that a busy machine does not
+/// make the step throw its work away.
 struct Budget {
     length: Duration,
     began: Instant,

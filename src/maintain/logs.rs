@@ -137,10 +137,14 @@ impl Log {
     }
 
     /// The blocks of some epochs, if they are all in memory.
-    pub fn recent(&self, after: Epoch, through: Epoch) -> Option<Vec<Arc<Changes>>> {
+    pub fn recent(
+        &self,
+        after: Epoch,
+        through: Epoch,
+    ) -> Option<impl Iterator<Item = &Arc<Changes>>> {
         let end = |epoch| self.recent.partition_point(|(other, _)| *other <= epoch);
-        let blocks = self.recent.range(end(after)..end(through)).map(|(_, block)| block.clone());
-        (self.recent_after <= after).then(|| blocks.collect())
+        let blocks = self.recent.range(end(after)..end(through)).map(|(_, block)| block);
+        (self.recent_after <= after).then_some(blocks)
     }
 
     /// Roughly the size of the entries up to an epoch.
@@ -184,7 +188,7 @@ mod tests {
         let mut logs = Logs::new(&Memory::new(64 << 20));
         let block = |bytes| Some(vec![Arc::new(Changes::from(vec![0; bytes]))]);
         let recent = |logs: &Logs, after, through| {
-            logs.get(TABLE).unwrap().recent(Epoch(after), Epoch(through)).map(|it| it.len())
+            logs.get(TABLE).unwrap().recent(Epoch(after), Epoch(through)).map(Iterator::count)
         };
         logs.append(TABLE, Epoch(3), 10, block(10));
         logs.append(TABLE, Epoch(5), 10, block(10));

@@ -36,6 +36,8 @@ impl Maintainer {
     }
 
     /// Gives versions that hold what the latest epoch does for these keys, if no step is needed.
+    ///
+    /// The jobs are not marked as read, because stepping them eagerly would not speed up such reads.
     pub fn read_keys(&self, reads: &[KeyedRead]) -> Option<Read> {
         let (mut state, mut views) = (self.0.lock(), Views::default());
         for read in reads {

@@ -64,8 +64,9 @@ pub(super) struct Slot {
     pub kind: Kind,
     pub pacer: Pacer,
     pub cache: Cache,
-    /// That of its newest version. Its running step holds it meanwhile.
+    /// The cached state of the newest version. A running step takes it, and returns it on success.
     pub hot: Option<HotState>,
+    /// None if a change may reach any of the view's keys.
     pub touched: Option<TouchedKeys>,
     /// That of its running step.
     pub control: Option<Arc<Control>>,

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::Shared;
+use super::logs::Log;
 use super::pacer::Cost;
 use super::pass::{Blocks, Engine, Pass, Setting};
 use super::scheduler::{self, Progress, Size, StepEnd};
@@ -179,7 +180,8 @@ impl State {
         let most_bytes = engine.scratch.memory().dirty_state_bytes() as u64;
         let bounds = bounds.filter_map(|(_, log)| log.epoch_beyond(after, most_bytes));
         let through = bounds.fold(step.target, Epoch::min);
-        let inputs = logs.map(|(input, log)| (input, log.recent(after, through))).collect();
+        let recent = |log: &Log| Some(log.recent(after, through)?.cloned().collect());
+        let inputs = logs.map(|(input, log)| (input, recent(log))).collect();
 
         let scan =
             step.version.reading_scan().filter(|_| step.reads_chunk && through == step.target);

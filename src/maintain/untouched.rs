@@ -31,8 +31,9 @@ pub struct KeyedRead {
 pub(super) struct TouchedKeys {
     table: RelationId,
     column: Projection,
-    /// Of the epochs after the first of these, up to the second.
-    epochs: (Epoch, Epoch),
+    /// The job's frontier when the search of the log began.
+    frontier: Epoch,
+    searched_through: Epoch,
     hashes: HashSet<u64>,
 }
 
@@ -50,7 +51,8 @@ impl TouchedKeys {
         Some(Self {
             table: scan.relation,
             column,
-            epochs: Default::default(),
+            frontier: Epoch::default(),
+            searched_through: Epoch::default(),
             hashes: HashSet::default(),
         })
     }
@@ -66,21 +68,24 @@ impl State {
         if self.scheduler.valid_through(read.view) >= Some(latest) {
             return Some(version.clone());
         }
-        if touched.epochs.0 != frontier {
-            (touched.epochs, touched.hashes) = ((frontier, frontier), HashSet::default());
+        if touched.frontier != frontier {
+            (touched.frontier, touched.searched_through) = (frontier, frontier);
+            touched.hashes = HashSet::default();
         }
-        let blocks = self.logs.get(touched.table)?.recent(touched.epochs.1, latest)?;
-        let bytes: usize = blocks.iter().map(|block| block.as_bytes().len()).sum();
-        if bytes > MAX_SEARCHED_BYTES || touched.hashes.len() > MAX_TOUCHED_KEYS {
+        let log = self.logs.get(touched.table)?;
+        let blocks = || log.recent(touched.searched_through, latest);
+        let mut sizes = blocks()?.map(|block| block.as_bytes().len());
+        sizes.try_fold(MAX_SEARCHED_BYTES, usize::checked_sub)?;
+        if touched.hashes.len() > MAX_TOUCHED_KEYS {
             return None;
         }
         let (mut row, mut encoded) = (Row::new(), Vec::new());
-        for change in blocks.iter().flat_map(|block| block.stored()) {
+        for change in blocks()?.flat_map(|block| block.stored()) {
             let (change, hashes) = (change.ok()?, &mut touched.hashes);
             let note = |row: &mut Row, _| _ = hashes.insert(hash(&row[0], &mut encoded));
             touched.column.decode_into(change.key, change.value, &mut row, note).ok()?;
         }
-        touched.epochs.1 = latest;
+        touched.searched_through = latest;
         let is_touched = |value| touched.hashes.contains(&hash(value, &mut encoded));
         (!read.values.iter().any(is_touched)).then(|| version.clone())
     }

@@ -54,7 +54,7 @@ impl Memory {
         self.total_bytes / 4
     }
 
-    pub(super) fn memtable_bytes(&self) -> usize {
+    pub fn memtable_bytes(&self) -> usize {
         MAX_MEMTABLE_BYTES.min(self.total_bytes / 16)
     }
 

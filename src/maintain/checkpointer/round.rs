@@ -9,8 +9,8 @@ use crate::maintain::scheduler::Saved;
 use crate::maintain::version::Version;
 use crate::plan::RelationId;
 use crate::storage::{
-    Batch, Epoch, Files, INGEST_FROM_BYTES, INGEST_FROM_WRITES, JobRecord, KeyRange, Layer, Record,
-    Run, keys, log,
+    Batch, Epoch, Files, INGEST_FROM_WRITES, JobRecord, KeyRange, Layer, Memory, Record, Run, keys,
+    log,
 };
 use crate::threads;
 
@@ -98,7 +98,7 @@ pub(super) fn write(
     }
     checkpointer.store.check_room()?;
     let (mut run, files);
-    if is_small(&all) {
+    if is_small(&all, checkpointer.store.scratch().memory()) {
         run = Run::default();
         segments.iter().try_for_each(|(range, layers)| run.extend(Layer::writes(layers, range)))?;
         batch.add_run(&run);
@@ -111,11 +111,12 @@ pub(super) fn write(
     checkpointer.store.write(batch).map(|()| true)
 }
 
-fn is_small(layers: &[Layer]) -> bool {
+/// On their way through the WAL, writes are copied about four times. Files need no such memory.
+fn is_small(layers: &[Layer], memory: &Memory) -> bool {
     let runs: Option<Vec<_>> = layers.iter().map(Layer::as_run).collect();
     runs.is_some_and(|runs| {
         runs.iter().map(|run| run.len()).sum::<usize>() < INGEST_FROM_WRITES
-            && runs.iter().map(|run| run.data_bytes()).sum::<usize>() < INGEST_FROM_BYTES
+            && runs.iter().map(|run| run.data_bytes()).sum::<usize>() < memory.memtable_bytes()
     })
 }
 

@@ -22,6 +22,8 @@ pub fn key_source<'a>(
     let mut fragment = fragments.next()?;
     let Head::Scan(scan) = &fragment.head else { return None };
     let mut sources: Sources = scan.columns.iter().map(|(column, _)| Some(*column)).collect();
+    // Fragments are numbered upstream first. While each feeds only the next one, no second scan can
+    // have joined the chain.
     for number in 0.. {
         sources = fragment.steps.iter().try_fold(sources, after_step)?;
         match &fragment.outputs[..] {
