@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use super::LoggedColumns;
 use crate::error::Result;
 use crate::plan::RelationId;
 use crate::storage::{
@@ -59,16 +60,18 @@ impl TableWrites {
     pub fn changes(
         &self,
         stored: &StoreSnapshot,
+        columns: LoggedColumns,
     ) -> impl Iterator<Item = Result<Changes>> + use<'_> {
         let mut truncated =
             self.truncate.then(|| (stored.clone(), keys::relation_range(self.table)));
-        let mut rows = self.rows.iter();
+        let (mut rows, mut buffer) = (self.rows.iter(), Vec::new());
         let mut next_block = move || {
             let mut block = Changes::default();
             let is_full = |block: &Changes| block.as_bytes().len() >= log::BLOCK_BYTES;
             if let Some((stored, range)) = &mut truncated {
                 let mut cursor = stored.cursor(range, Direction::Forward);
                 while let Some((key, value)) = cursor.next()? {
+                    let value = columns.narrow(value, &mut buffer)?;
                     block.push_stored(StoredChange { key, value, count: -1 });
                     if is_full(&block) {
                         range.start = keys::successor(key);
@@ -82,6 +85,7 @@ impl TableWrites {
             {
                 for (value, count) in [(&row.old, -1), (&row.new, 1)] {
                     let Some(value) = value else { continue };
+                    let value = columns.narrow(value, &mut buffer)?;
                     block.push_stored(StoredChange { key: &row.key, value, count });
                 }
             }

@@ -4,15 +4,17 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
+use super::LoggedColumns;
 use crate::catalog::{Catalog, JobState};
 use crate::error::Result;
 use crate::plan::RelationId;
+use crate::plan::fragment::Head;
 use crate::stream::IndexEncoder;
 
 #[derive(Clone, Default)]
 pub(super) struct Duty {
-    /// The table has followers, so its changes are logged.
-    pub is_logged: bool,
+    /// None if the table has no followers, so its changes are not logged.
+    pub logged: Option<LoggedColumns>,
     pub indexes: Vec<Arc<IndexEncoder>>,
 }
 
@@ -31,11 +33,16 @@ impl Duties {
         subscribed: impl Iterator<Item = RelationId>,
     ) -> Result<Self> {
         let mut by_table = HashMap::<_, Duty>::default();
-        subscribed.for_each(|table| by_table.entry(table).or_default().is_logged = true);
+        subscribed
+            .for_each(|table| by_table.entry(table).or_default().logged = Some(LoggedColumns::ALL));
         for job in catalog.jobs().filter(|job| job.is_running()) {
             if catalog.follows_inputs(job) {
-                let inputs = catalog.upstreams_of(job.id);
-                inputs.for_each(|input| by_table.entry(input).or_default().is_logged = true);
+                for fragment in catalog.fragments_of(job.id) {
+                    let Head::Scan(scan) = &fragment.plan.head else { continue };
+                    let logged =
+                        by_table.entry(scan.relation).or_default().logged.get_or_insert_default();
+                    scan.columns.iter().for_each(|(column, _)| logged.add(*column));
+                }
             }
             if let Some(table) = catalog.indexed_table(job.id) {
                 let known = self.of(table).indexes.iter().find(|known| known.index == job.id);

@@ -20,6 +20,7 @@ mod commit_loop;
 mod committer;
 mod duties;
 mod journal;
+mod logged_columns;
 mod meters;
 mod news;
 mod outage;
@@ -31,6 +32,7 @@ mod work;
 
 pub use commit::{Commit, RowStream, TableRows, TableWrites};
 pub use committer::{Committer, Following, start};
+pub use logged_columns::LoggedColumns;
 pub use news::{LogEntry, News};
 pub use prepare::{Part, Prepared};
 pub use request::{Command, Trim, Verdict};

@@ -7,7 +7,7 @@
 use std::sync::Arc;
 
 use super::duties::{Duties, Duty};
-use super::{Commit, LogEntry, Snapshot, TableRows, TableWrites};
+use super::{Commit, LogEntry, LoggedColumns, Snapshot, TableRows, TableWrites};
 use crate::error::{Interrupt, Result};
 use crate::plan::RelationId;
 use crate::storage::log::BulkId;
@@ -47,6 +47,7 @@ pub enum Part {
 pub(super) struct LogPart {
     /// It has its blocks unless it is a bulk.
     pub entry: LogEntry,
+    pub columns: LoggedColumns,
     pub bulk: Option<(BulkId, Arc<Files>)>,
 }
 
@@ -85,7 +86,7 @@ impl Prepared {
     pub(super) fn fulfils(&self, duties: &Duties) -> bool {
         self.commit.tables.iter().zip(&self.parts).all(|(writes, parts)| {
             let duty = duties.of(writes.table);
-            !parts.lacks_log(duty) && parts.lacking_indexes(duty).next().is_none()
+            parts.lacking_log(duty).is_none() && parts.lacking_indexes(duty).next().is_none()
         })
     }
 
@@ -102,8 +103,8 @@ impl Prepared {
             if parts.rows.is_none() {
                 parts.rows = Some(maker.rows(&writes.rows)?);
             }
-            if parts.lacks_log(duty) {
-                parts.log = Some(maker.log(writes, latest)?);
+            if let Some(columns) = parts.lacking_log(duty) {
+                parts.log = Some(maker.log(writes, columns, latest)?);
             }
             let lacking: Vec<_> = parts.lacking_indexes(duty).collect();
             for encoder in lacking.into_iter().filter(|encoder| !is_dropped(encoder.index)) {
@@ -115,8 +116,10 @@ impl Prepared {
 }
 
 impl TableParts {
-    fn lacks_log(&self, duty: &Duty) -> bool {
-        duty.is_logged && self.log.is_none()
+    /// The columns to log, unless the commit already has an entry that holds them.
+    fn lacking_log(&self, duty: &Duty) -> Option<LoggedColumns> {
+        duty.logged
+            .filter(|needed| !self.log.as_ref().is_some_and(|log| log.columns.includes(*needed)))
     }
 
     fn lacking_indexes<'d>(&self, duty: &'d Duty) -> impl Iterator<Item = &'d Arc<IndexEncoder>> {
@@ -199,8 +202,13 @@ impl PartMaker<'_> {
         Ok((part, held.iter().map(growth).sum()))
     }
 
-    fn log(&mut self, writes: &TableWrites, latest: &Snapshot) -> Result<LogPart> {
-        let (mut changes, mut blocks) = (writes.changes(&latest.store), Vec::new());
+    fn log(
+        &mut self,
+        writes: &TableWrites,
+        columns: LoggedColumns,
+        latest: &Snapshot,
+    ) -> Result<LogPart> {
+        let (mut changes, mut blocks) = (writes.changes(&latest.store, columns), Vec::new());
         let (mut bytes, mut fits) = (0, true);
         while fits && let Some(block) = changes.next().transpose()? {
             bytes += block.as_bytes().len();
@@ -210,7 +218,7 @@ impl PartMaker<'_> {
         let table = writes.table;
         if fits {
             let entry = LogEntry { table, bytes: bytes as u64, blocks: Some(blocks) };
-            return Ok(LogPart { entry, bulk: None });
+            return Ok(LogPart { entry, columns, bulk: None });
         }
         let (id, mut writer, mut bytes) = (BulkId::random(), self.store.file_writer()?, 0);
         let all = blocks.into_iter().map(Ok).chain(changes.map(|block| block.map(Arc::new)));
@@ -221,7 +229,7 @@ impl PartMaker<'_> {
             bytes += block.as_bytes().len() as u64;
         }
         let bulk = Some((id, Arc::new(writer.finish()?)));
-        Ok(LogPart { entry: LogEntry { table, bytes, blocks: None }, bulk })
+        Ok(LogPart { entry: LogEntry { table, bytes, blocks: None }, columns, bulk })
     }
 
     fn index(&mut self, rows: &TableRows, encoder: &IndexEncoder) -> Result<Part> {

@@ -47,7 +47,9 @@ impl Work {
             let (rows, logs) = by_table.entry(writes.table).or_insert_with(stored);
             *rows =
                 if writes.truncate { 0 } else { *rows } + parts.rows.as_ref().map_or(0, |it| it.1);
-            logs.extend(parts.log.as_ref().filter(|_| next.duties.of(writes.table).is_logged));
+            logs.extend(
+                parts.log.as_ref().filter(|_| next.duties.of(writes.table).logged.is_some()),
+            );
         }
         for (table, (rows, logs)) in by_table {
             if next.row_count(table) as i64 != rows {
@@ -76,7 +78,7 @@ impl Work {
             }
             let indexes = parts.indexes.iter().filter(|(id, _)| is_kept(*id)).map(|(_, part)| part);
             parts.rows.iter().map(|it| &it.0).chain(indexes).for_each(|it| it.add_to(&mut batch));
-            let bulk = parts.log.iter().filter(|_| duty.is_logged).flat_map(|log| &log.bulk);
+            let bulk = parts.log.iter().filter(|_| duty.logged.is_some()).flat_map(|log| &log.bulk);
             bulk.for_each(|(_, files)| batch.add_files(files));
         }
         self.parts.iter().for_each(|part| part.add_to(&mut batch));
@@ -94,7 +96,7 @@ impl Summary {
             return;
         }
         // A commit with files has its epoch to itself.
-        if let [LogPart { entry, bulk: Some((id, _)) }] = parts {
+        if let [LogPart { entry, bulk: Some((id, _)), .. }] = parts {
             self.records.push(id.entry(table, next.epoch));
             return self.logged.push(entry.clone());
         }

@@ -9,7 +9,7 @@ use super::reading::Read;
 use super::scheduler::Size;
 use super::version::Views;
 use super::waiting::Wait;
-use crate::epoch::{Commit, Snapshot};
+use crate::epoch::{Commit, LoggedColumns, Snapshot};
 use crate::error::{Control, Error, Interrupt, Result};
 use crate::plan::RelationId;
 use crate::stream::{LogTarget, Routes};
@@ -71,7 +71,11 @@ fn step_all(
                 let writes = commit.tables.iter().find(|writes| writes.table == *input)?;
                 return Some((
                     *input,
-                    Box::new(writes.changes(&snapshot.store).map(|it| it.map(Arc::new))),
+                    Box::new(
+                        writes
+                            .changes(&snapshot.store, LoggedColumns::ALL)
+                            .map(|it| it.map(Arc::new)),
+                    ),
                 ));
             };
             let logged = view.store.read_log(*input, epoch, next);

@@ -11,8 +11,9 @@ use crate::error::Result;
 /// A file's filter takes megabytes. A smaller cache holds it in parts, at a second lookup per read.
 const MIN_CACHE_BYTES_FOR_WHOLE_FILTERS: usize = 1 << 30;
 
-/// How many files may gather in the first level, where every read looks at each, during a load.
-pub const MAX_DEFERRED_FILES: u64 = 40;
+/// How many files may gather in the first level, where every read looks at each, during a load. A
+/// large commit adds up to three: its rows, its change log entry and its records.
+pub const MAX_DEFERRED_FILES: u64 = 64;
 /// With more files than this in L0, a large write waits on its own thread for compactions.
 pub const MAX_FILES_BEFORE_INGESTION: u64 = 2 * MAX_DEFERRED_FILES;
 /// From this many on, RocksDB slows every writer down. No single ingestion should get there.

@@ -125,6 +125,14 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
+    /// The next value as it is encoded.
+    #[inline]
+    pub fn take_encoded(&mut self) -> Result<&'a [u8]> {
+        let before = self.input;
+        self.skip(1)?;
+        Ok(&before[..before.len() - self.input.len()])
+    }
+
     /// The bytes after the row.
     pub fn rest(mut self) -> Result<&'a [u8]> {
         self.skip(self.remaining)?;
@@ -195,7 +203,7 @@ fn put_nested(tag: u8, out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {
     out[start..].rotate_left(length);
 }
 
-fn put_value(value: &Datum, out: &mut Vec<u8>) {
+pub fn put_value(value: &Datum, out: &mut Vec<u8>) {
     match value {
         Datum::Null => out.push(NULL),
         Datum::Bool(value) => out.push(if *value { TRUE } else { FALSE }),

@@ -6,6 +6,8 @@ use crate::harness::{Server, filled_table};
 use crate::stuck::{JAM, Waiter, gated_view, overheard, patient};
 
 const WRITE: &str = "INSERT INTO gate VALUES (0)";
+/// A column is logged only if some view reads it.
+const LOG_FILLER: &str = "CREATE MATERIALIZED VIEW prompt AS SELECT count(filler) FROM gate";
 const GAVE_UP: &str = "WARNING: stopped waiting for materialized view \"stuck\"";
 const SLOWED: &str = "WARNING: writes are slowed because materialized view \"stuck\" is far behind";
 
@@ -112,7 +114,7 @@ fn a_view_that_fills_the_log_slows_only_its_own_writers() {
     assert_eq!(writer.value("SHOW max_log_size"), "1MB");
     writer.run("CREATE TABLE aside (n int)");
     writer.run("CREATE MATERIALIZED VIEW counted AS SELECT count(*) FROM aside");
-    writer.run("CREATE MATERIALIZED VIEW prompt AS SELECT count(*) FROM gate");
+    writer.run(LOG_FILLER);
     writer.run(JAM);
     let warned = (1..=12).find_map(|commits| {
         writer.run("INSERT INTO gate VALUES (0, repeat('x', 100000))");
@@ -136,6 +138,7 @@ fn a_view_that_fills_the_log_slows_only_its_own_writers() {
 fn one_large_transaction_does_not_fill_the_log() {
     let server = Server::start();
     let mut session = gated_view(&server, "");
+    session.run(LOG_FILLER);
     session.run("ALTER SYSTEM SET max_log_size = '1MB'");
     session.run(JAM);
     session.run("INSERT INTO gate SELECT 0, repeat('x', 100000) FROM generate_series(1, 50)");
@@ -147,6 +150,7 @@ fn one_large_transaction_does_not_fill_the_log() {
 fn a_full_log_is_still_full_after_a_restart() {
     let mut server = Server::start();
     let mut session = gated_view(&server, "");
+    session.run(LOG_FILLER);
     session.run(JAM);
     for _ in 0..40 {
         session.run("INSERT INTO gate SELECT 0, md5(random()::text) FROM generate_series(1, 3000)");

@@ -88,7 +88,7 @@ fn flush_waits_for_every_view_and_refresh_for_its_own() {
 fn the_catalog_and_the_metrics_tell_how_far_behind_a_view_is() {
     let server = Server::start_with(&["--workers", "2", "--http", "127.0.0.1:0"]);
     let mut session = gated_view(&server, "");
-    session.run("CREATE MATERIALIZED VIEW counted AS SELECT count(*) FROM gate");
+    session.run("CREATE MATERIALIZED VIEW counted AS SELECT count(filler) FROM gate");
     session.run("INSERT INTO gate VALUES (1)");
     session.run("FLUSH");
     let current = "SELECT id = name::regclass::oid::int, schema_name, name, frontier > 0,
@@ -134,4 +134,19 @@ fn a_views_error_is_shown_only_to_those_who_may_read_the_view() {
     owner.run("DELETE FROM t WHERE id = 1");
     owner.run("FLUSH");
     assert_eq!(ada.value(errors), "v|NULL");
+}
+
+#[test]
+fn a_commit_that_began_before_a_view_logs_the_columns_that_the_view_reads() {
+    let server = Server::start();
+    let (mut session, mut writer) = (server.connect(), server.connect());
+    session.run("CREATE TABLE t (id int PRIMARY KEY, a int, b int)");
+    session.run("CREATE MATERIALIZED VIEW of_a AS SELECT sum(a) FROM t");
+    writer.run("INSERT INTO t VALUES (1, 1, 10)");
+    writer.run("BEGIN; INSERT INTO t VALUES (2, 2, 20); UPDATE t SET b = 11 WHERE id = 1");
+    session.run("CREATE MATERIALIZED VIEW of_b AS SELECT sum(b) FROM t");
+    writer.run("COMMIT");
+    assert_eq!(session.value("SELECT * FROM of_a, of_b"), "3|31");
+    session.run("DROP MATERIALIZED VIEW of_a; TRUNCATE t; INSERT INTO t VALUES (3, 3, 30)");
+    assert_eq!(session.value("SELECT * FROM of_b"), "30");
 }

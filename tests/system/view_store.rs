@@ -110,6 +110,8 @@ fn an_older_copy_of_the_view_store_is_not_trusted_once_the_log_is_trimmed() {
     let flags = ["--memory", "32MB", "--http", "127.0.0.1:0"];
     let mut server = with_views(100);
     server.connect().run("ALTER TABLE t ADD COLUMN filler text");
+    // A column is logged only if some view reads it.
+    server.connect().run("CREATE MATERIALIZED VIEW filled AS SELECT count(filler) FROM t");
     assert!(server.terminate());
     let older = Server::on_copy_of(&server.data_dir());
     server.restart(&flags);
