@@ -158,6 +158,8 @@ fn a_full_log_is_still_full_after_a_restart() {
     session.run("ALTER SYSTEM SET max_log_size = '1MB'");
     server.restart(&[]);
     let (mut writer, notices) = overheard(&server);
+    // Until it has replayed the log, this view is as far behind as the other.
+    writer.run("REFRESH MATERIALIZED VIEW prompt");
     writer.run("SET statement_timeout = '1s'");
     writer.run(WRITE);
     assert!(notices.try_iter().any(|warning| warning == SLOWED));
