@@ -4,7 +4,7 @@
 use std::mem::discriminant;
 
 use crate::plan::ColumnId;
-use crate::storage::{Bytes, Layout, Pack, Packing, Projection, bag};
+use crate::storage::{Bytes, Layout, Pack, Packing, Projection, StateValue, bag};
 use crate::types::{Datum, SortOrder, key, row};
 
 pub fn run(data: &[u8]) {
@@ -20,10 +20,10 @@ pub fn run(data: &[u8]) {
         Projection::new(layout, &columns).decode(b"key", data, check).ok();
     }
     if let Ok(Packing::Packed(mut pack)) = Packing::decode(data) {
-        assert_eq!(Layout::Pack.count(data), Ok(pack.len() as i64));
-        pack.set(b"b", Some(&[Datum::Null]));
+        assert_eq!(Layout::Pack.count(data), Ok(Pack::rows(data).count() as i64));
+        pack.set(b"b", Some(Bytes::from_slice(b"row")));
         pack.set(b"a", None);
-        let encoded = Pack::encode(pack.range(b"", None), &mut Vec::new());
+        let encoded = encode(&Packing::Packed(pack));
         assert!(Packing::decode(&encoded).is_ok());
     }
 }
@@ -48,13 +48,20 @@ pub fn check_row(values: &[Datum]) {
     }
 }
 
+fn encode(packing: &Packing) -> Vec<u8> {
+    let mut encoded = Vec::new();
+    packing.encode(&mut encoded);
+    encoded
+}
+
 pub fn seeds() -> Vec<Vec<u8>> {
     let mut seeds = super::values::encoded_rows();
     let (first, second) = (seeds[0].clone(), seeds[seeds.len() / 2].clone());
     let mut bag = Bytes::new();
     bag::push(&mut bag, &first, 1);
     bag::push(&mut bag, &second, 300);
-    let pack = Pack::encode([(&b"a"[..], &first[..]), (b"c", &second)], &mut Vec::new());
-    seeds.extend([bag, pack, Packing::encode_spread(1000)].map(|value| value.to_vec()));
+    let mut pack = Vec::new();
+    Pack::encode([(&b"a"[..], &first[..]), (b"c", &second)], &mut pack);
+    seeds.extend([bag.to_vec(), pack, encode(&Packing::Spread { rows: 1000 })]);
     seeds
 }

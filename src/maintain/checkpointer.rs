@@ -17,7 +17,9 @@ use crate::catalog::JobState;
 use crate::epoch::Trim;
 use crate::error::{Control, Error, Interrupt, Result, SqlState};
 use crate::plan::RelationId;
-use crate::storage::{Batch, Epoch, JobRecord, Layer, Run, Store, StoreSnapshot, cache, keys};
+use crate::storage::{
+    Batch, Epoch, JobRecord, Run, Store, StoreSnapshot, WrittenBack, cache, keys,
+};
 use crate::sync::MutexGuard;
 use round::{Plan, ViewTrim};
 
@@ -36,10 +38,10 @@ pub(super) struct Checkpointer {
     pub control: Control,
 }
 
-/// The view store after a checkpoint, and the layers of each job that it now includes.
+/// The view store after a checkpoint, and the writes of each job that it now includes.
 struct Written {
     stored: StoreSnapshot,
-    layers: BTreeMap<RelationId, Vec<Layer>>,
+    jobs: BTreeMap<RelationId, WrittenBack>,
 }
 
 type Caches = BTreeMap<RelationId, Vec<Arc<Run>>>;
@@ -80,7 +82,7 @@ fn checkpoint(shared: &Shared, state: &mut MutexGuard<'_, State>, mut cut: Cut<A
         }
         let written = shared.checkpointer.write(&cut, &plan, shared.committer.store())?;
         for (job, runs) in &mut caches {
-            *runs = cache(&written.layers[job], runs, most_bytes).unwrap_or_default();
+            *runs = cache(&written.jobs[job].layers, runs, most_bytes).unwrap_or_default();
         }
         Ok(written)
     });
@@ -102,7 +104,8 @@ fn checkpoint(shared: &Shared, state: &mut MutexGuard<'_, State>, mut cut: Cut<A
     shared.progressed.notify_all();
     shared.ring();
     // Freeing the layers takes a while.
-    MutexGuard::unlocked(state, || drop((cut, written, caches)));
+    let spent = std::mem::take(&mut state.spent);
+    MutexGuard::unlocked(state, || drop((cut, written, caches, spent)));
     trim_tables(shared, state);
 }
 
@@ -203,11 +206,11 @@ impl Checkpointer {
             self.store.write(batch)?;
             self.sync()?;
         }
-        let (rounds, mut layers) = (cut.rounds(), BTreeMap::new());
+        let (rounds, mut jobs) = (cut.rounds(), BTreeMap::new());
         for (number, round) in rounds.iter().enumerate() {
             let position =
                 round::Position { is_first: number == 0, is_last: number + 1 == rounds.len() };
-            if round::write(self, (round, position), plan, &mut layers)? {
+            if round::write(self, (round, position), plan, &mut jobs)? {
                 self.sync()?;
             }
             let stored = self.store.snapshot();
@@ -215,11 +218,11 @@ impl Checkpointer {
             for saved in
                 round.iter().filter(|saved| !position.is_last && !is_newest(&saved.version))
             {
-                saved.version.store.rebase(&stored, &layers[&saved.job]);
+                saved.version.store.rebase(&stored, &jobs[&saved.job]);
             }
         }
         fail::fail_point!("checkpoint-synced");
-        Ok(Written { stored: self.store.snapshot(), layers })
+        Ok(Written { stored: self.store.snapshot(), jobs })
     }
 
     fn sync(&self) -> Result<()> {
@@ -250,14 +253,14 @@ impl State {
     }
 
     /// Frees the layers that have been written. Every job also lets go of the old RocksDB snapshot.
-    fn rebase(&mut self, cut: &Cut<Arc<Version>>, Written { stored, layers }: &Written) {
+    fn rebase(&mut self, cut: &Cut<Arc<Version>>, Written { stored, jobs }: &Written) {
         let builds: BTreeMap<_, _> =
             cut.newest().map(|(job, version)| (job, version.build)).collect();
         for (job, version) in cut.newest().chain(self.scheduler.versions()) {
             if builds.get(&job) == Some(&version.build) {
-                version.store.rebase(stored, &layers[&job]);
+                version.store.rebase(stored, &jobs[&job]);
             } else if version.store.has_base() {
-                version.store.rebase(stored, &[]);
+                version.store.rebase(stored, &WrittenBack::default());
             }
         }
         self.stored = stored.clone();

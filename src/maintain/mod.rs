@@ -11,6 +11,7 @@
 
 mod checkpointer;
 mod feed;
+mod hot_states;
 mod logs;
 mod pacer;
 mod pass;
@@ -26,6 +27,7 @@ mod trial;
 mod untouched;
 mod version;
 mod waiting;
+mod write_back;
 
 use std::path::Path;
 use std::sync::Arc;

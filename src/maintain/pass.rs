@@ -9,7 +9,6 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::scheduler::Size;
 use super::version::Version;
 use crate::catalog::{FragmentId, Vnode};
 use crate::error::{Control, Result};
@@ -17,7 +16,7 @@ use crate::plan::RelationId;
 use crate::plan::fragment::Distribution;
 use crate::storage::changes::RECORD_WEIGHT;
 use crate::storage::{
-    Batch, Changes, Layer, Overflow, Overlay, Scratch, StateCache, StoreSnapshot, Writes, keys,
+    Batch, Changes, HotState, Layer, Overflow, Overlay, Scratch, StoreSnapshot, Writes, keys,
 };
 use crate::stream::backfill::{Advance, Standing};
 use crate::stream::{
@@ -36,7 +35,6 @@ pub(super) type Blocks<'a> = Box<dyn Iterator<Item = Result<Arc<Changes>>> + Sen
 pub(super) struct Engine {
     pub scratch: Scratch,
     pub inline_rows: usize,
-    pub state_cache: StateCache,
     idle_workers: Mutex<Vec<Workers>>,
 }
 
@@ -45,7 +43,6 @@ pub(super) struct Setting {
     pub job: RelationId,
     pub routes: Arc<Routes>,
     pub control: Arc<Control>,
-    pub size: Size,
     pub workers: u32,
     pub now: Timestamp,
     pub log: Option<Arc<LogTarget>>,
@@ -57,6 +54,8 @@ pub(super) struct Pass<'a> {
     /// The job's state before the pass.
     base: StoreSnapshot,
     overlay: Overlay,
+    /// Present in a small pass, which runs on this thread.
+    hot: Option<&'a mut HotState>,
     /// The version so far. Its store is `overlay` over `base`.
     pub version: Version,
     /// Singletons to call in the next piece.
@@ -70,18 +69,19 @@ pub(super) struct Pass<'a> {
 
 impl Engine {
     pub fn new(scratch: Scratch, inline_rows: usize) -> Self {
-        let state_cache = StateCache::new(scratch.memory());
-        Self { scratch, inline_rows, state_cache, idle_workers: Mutex::default() }
+        Self { scratch, inline_rows, idle_workers: Mutex::default() }
     }
 }
 
 impl<'a> Pass<'a> {
-    /// `base` is a copy of the version's store that no checkpoint rebases.
+    /// `base` is a copy of the version's store that no checkpoint rebases. Its deferred writes
+    /// must all be in `hot`.
     pub fn new(
         engine: &'a Engine,
         setting: &'a Setting,
         from: &Version,
         base: StoreSnapshot,
+        hot: Option<&'a mut HotState>,
     ) -> Self {
         let mut version = Version { store: base.clone(), ..from.clone() };
         let due = version.alarms.extract_if(.., |_, alarm| *alarm <= setting.now);
@@ -92,6 +92,7 @@ impl<'a> Pass<'a> {
             setting,
             base,
             overlay,
+            hot,
             version,
             calls,
             workers,
@@ -101,9 +102,9 @@ impl<'a> Pass<'a> {
         }
     }
 
-    /// The layers that the job had before the pass, and those that the pass has written.
-    pub fn layers(&self) -> (Vec<Layer>, Vec<Layer>) {
-        (self.base.layers(), self.overlay.layers())
+    /// The layers that the pass has written.
+    pub fn layers(&self) -> Vec<Layer> {
+        self.overlay.layers()
     }
 
     /// Puts all rows of the inputs ahead of the scans, and starts the singletons. `input` gives a
@@ -135,8 +136,7 @@ impl<'a> Pass<'a> {
                 weight += block.as_bytes().len() + changes * RECORD_WEIGHT;
                 piece.entry(relation).or_default().push(block);
                 let is_full = weight >= self.engine.scratch.memory().piece_weight();
-                if self.setting.size == Size::Small
-                    && (is_full || self.changes_applied > self.engine.inline_rows)
+                if self.hot.is_some() && (is_full || self.changes_applied > self.engine.inline_rows)
                 {
                     self.setting.control.outgrow();
                 }
@@ -202,10 +202,7 @@ impl<'a> Pass<'a> {
     }
 
     fn placement(&self) -> Placement {
-        match self.setting.size {
-            Size::Small => Placement::Inline,
-            Size::Large => Placement::Workers,
-        }
+        if self.hot.is_some() { Placement::Inline } else { Placement::Workers }
     }
 
     fn run_piece(
@@ -233,9 +230,9 @@ impl<'a> Pass<'a> {
             now: *now,
             placement,
         };
-        let mut outcome = match placement {
-            Placement::Inline => run_inline(&input, packets),
-            Placement::Workers => self.workers()?.run(&input, packets)?,
+        let mut outcome = match &mut self.hot {
+            Some(hot) => run_inline(&input, packets, hot),
+            None => self.workers()?.run(&input, packets)?,
         };
         outcome.fault.take().map_or(Ok(()), Err)?;
         control.check()?;

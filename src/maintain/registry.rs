@@ -134,7 +134,6 @@ impl State {
             kind,
             pacer: Pacer::new(job.options.rate_limit, now),
             cache: Default::default(),
-            hot: None,
             control: None,
             standings: version.scans.clone(),
             unreported_since: record.is_none().then_some(now),
@@ -201,6 +200,8 @@ impl State {
             );
             self.end_feeds_of_view(id, &error.with_hint("Subscribe again once it is ready."));
             self.abandon_step(id);
+            let deferred = self.newest(id).map(|version| version.store.deferred());
+            self.spent.push(Box::new((deferred, self.hot_states.take(id))));
         }
         for id in self.scheduler.remove_job(id) {
             self.garbage.extend(self.slots.remove(&id).map(|slot| (id, slot.relations)));

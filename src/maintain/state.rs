@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use super::Failure;
 use super::feed::Feeds;
+use super::hot_states::HotStates;
 use super::logs::Logs;
 use super::pacer::Pacer;
 use super::scheduler::{Limits, Scheduler};
@@ -16,7 +17,7 @@ use crate::config;
 use crate::epoch::Snapshot;
 use crate::error::{Control, Error, Interrupt, Result};
 use crate::plan::RelationId;
-use crate::storage::{HotState, JobRecord, Memory, Run, StoreSnapshot};
+use crate::storage::{JobRecord, Memory, Run, StoreSnapshot};
 use crate::stream::Routes;
 use crate::types::Timestamp;
 
@@ -24,6 +25,7 @@ pub(super) struct State {
     pub scheduler: Scheduler<Arc<Snapshot>, Arc<Version>>,
     /// One for each of the scheduler's jobs.
     pub slots: BTreeMap<RelationId, Slot>,
+    pub hot_states: HotStates,
     pub logs: Logs,
     pub feeds: Feeds,
     /// The view store as of the last checkpoint.
@@ -49,6 +51,8 @@ pub(super) struct State {
     /// When the last news was taken in, and when a view was last read.
     pub news_at: Option<Instant>,
     pub read_at: Option<Instant>,
+    /// What takes too long to free under the lock. The next step or checkpoint to end frees it.
+    pub spent: Vec<Box<dyn Send>>,
     /// Abandoned ones included.
     pub running_steps: usize,
     pub is_closing: bool,
@@ -64,8 +68,6 @@ pub(super) struct Slot {
     pub kind: Kind,
     pub pacer: Pacer,
     pub cache: Cache,
-    /// The cached state of the newest version. A running step takes it, and returns it on success.
-    pub hot: Option<HotState>,
     /// None if a change may reach any of the view's keys.
     pub touched: Option<TouchedKeys>,
     /// That of its running step.
@@ -103,6 +105,7 @@ impl State {
         Ok(Self {
             scheduler: Scheduler::new(limits, snapshot.epoch, snapshot),
             slots: BTreeMap::new(),
+            hot_states: HotStates::new(memory.hot_state_bytes()),
             logs: Logs::new(memory),
             feeds: Feeds::default(),
             found: Some(stored.job_records()?),
@@ -118,6 +121,7 @@ impl State {
             checkpointer_wakes_at: None,
             news_at: None,
             read_at: None,
+            spent: Vec::new(),
             running_steps: 0,
             is_closing: false,
         })

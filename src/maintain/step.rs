@@ -6,17 +6,19 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::Shared;
+use super::hot_states::Hot;
 use super::logs::Log;
 use super::pacer::Cost;
 use super::pass::{Blocks, Engine, Pass, Setting};
 use super::scheduler::{self, Progress, Size, StepEnd};
 use super::state::{Kind, State};
 use super::version::Version;
+use super::write_back::{StepState, StepWrites};
 use crate::catalog::JobState;
 use crate::epoch::{Part, Snapshot, Verdict};
 use crate::error::{Control, Error, Result, SqlState, Stop};
 use crate::plan::RelationId;
-use crate::storage::{Changes, Epoch, HotState, Layer, StoreSnapshot, stack};
+use crate::storage::{Changes, Epoch, StoreSnapshot};
 use crate::stream::{LogTarget, Route};
 use crate::sync::MutexGuard;
 use crate::threads;
@@ -39,9 +41,8 @@ pub(super) type Step = scheduler::Step<Arc<Snapshot>, Arc<Version>>;
 struct Task {
     step: Step,
     setting: Setting,
-    /// The job's state, with its caches.
+    /// The job's state, with its cache.
     state: StoreSnapshot,
-    hot: Option<HotState>,
     kind: Kind,
     /// The step's target, or an earlier epoch if the backlog is too large for one step.
     through: Epoch,
@@ -52,9 +53,8 @@ struct Task {
 
 struct Computed {
     version: Version,
-    /// The layers to put on the job's, and those of the job's that they include.
-    layers: (Vec<Layer>, Vec<Layer>),
-    hot: Option<HotState>,
+    writes: StepWrites,
+    hot: Option<Hot>,
     logged_bytes: u64,
     chunk: Option<Cost>,
     busy: Duration,
@@ -74,11 +74,11 @@ impl Shared {
     /// Releases the lock while the step runs.
     pub fn run_step(&self, state: &mut MutexGuard<'_, State>, step: Step) {
         let (job, id, size) = (step.job, step.id, step.size);
-        let task = state.gather(step, &self.engine);
+        let (task, mut hot) = (state.gather(step, &self.engine), state.hot_states.take(job));
         let (control, through) = (task.setting.control.clone(), task.through);
         state.running_steps += 1;
         let outcome = MutexGuard::unlocked(state, || {
-            let compute = || task.compute(self);
+            let compute = || task.compute(self, &mut hot);
             let outcome = match size {
                 Size::Small => catch_unwind(AssertUnwindSafe(compute))
                     .unwrap_or_else(|_| Err(Error::internal("the step panicked"))),
@@ -90,17 +90,23 @@ impl Shared {
             control.stop().map_or_else(|| outcome.unwrap_or_else(Attempt::Failed), Attempt::Stopped)
         });
         state.running_steps -= 1;
-        threads::abort_on_panic(|| state.conclude((job, id), through, outcome));
+        threads::abort_on_panic(|| state.conclude((job, id), through, outcome, hot));
         self.announce(state);
         self.progressed.notify_all();
+        let spent = std::mem::take(&mut state.spent);
+        if !spent.is_empty() {
+            MutexGuard::unlocked(state, || drop(spent));
+        }
     }
 }
 
 impl Task {
-    fn compute(&self, shared: &Shared) -> Result<Attempt> {
-        let Self { step, setting, .. } = self;
-        let (began, mut pass) =
-            (Instant::now(), Pass::new(&shared.engine, setting, &step.version, self.state.clone()));
+    /// If it fails, it leaves the job's hot state in `hot`.
+    fn compute(&self, shared: &Shared, hot: &mut Option<Hot>) -> Result<Attempt> {
+        let (Self { step, setting, .. }, began) = (self, Instant::now());
+        let mut state = StepState::new(&self.state, hot, step.size);
+        let (base, hot) = state.for_pass();
+        let mut pass = Pass::new(&shared.engine, setting, &step.version, base, hot);
         match step.frontier {
             None => pass.start(|relation| self.input(relation))?,
             Some(frontier) => pass.apply(self.blocks(frontier))?,
@@ -131,14 +137,19 @@ impl Task {
         pass.version.find_error(step.job, upstreams())?;
         pass.version.indexed =
             upstreams().next().filter(|_| self.kind == Kind::IndexOnView).cloned();
-        let (old, new) = pass.layers();
+        // The time that a small step has waited for the processor would not be spent again.
+        let busy = if step.size == Size::Small { pass.processor_time } else { began.elapsed() };
+        let (version, layers, logged_bytes) =
+            (pass.version.clone(), pass.layers(), pass.logged_bytes);
+        drop(pass);
+        let (writes, hot) = state.finish(layers)?;
         Ok(Attempt::Computed(Box::new(Computed {
-            hot: self.hot.clone().and_then(|hot| hot.advance(&new)),
-            layers: stack(new, &old)?,
-            version: pass.version.clone(),
-            logged_bytes: pass.logged_bytes,
+            version,
+            writes,
+            hot,
+            logged_bytes,
             chunk,
-            busy: began.elapsed(),
+            busy,
             next_size: if is_costly { Size::Large } else { Size::Small },
         })))
     }
@@ -204,17 +215,12 @@ impl State {
             job,
             routes: slot.routes.clone(),
             control,
-            size: step.size,
             workers,
             now: step.snapshot.time,
             log: is_followed.then(|| Arc::new(LogTarget::new(job, through))),
         };
-        // A large step reads so many keys that it would only push the hot ones out.
-        let is_small = step.size == Size::Small;
-        let hot = slot.hot.take().or_else(|| is_small.then(|| engine.state_cache.cold()));
-        let read_through = hot.clone().filter(|_| is_small);
-        let state = step.version.store.with_caches(slot.cache.runs.clone(), read_through);
-        Task { step, setting, state, hot, kind: slot.kind, through, inputs, chunk_rows }
+        let state = step.version.store.with_cache(slot.cache.runs.clone());
+        Task { step, setting, state, kind: slot.kind, through, inputs, chunk_rows }
     }
 
     fn conclude(
@@ -222,6 +228,7 @@ impl State {
         (job, id): (RelationId, scheduler::StepId),
         through: Epoch,
         outcome: Attempt,
+        hot: Option<Hot>,
     ) {
         let now = Instant::now();
         let slot = self.slots.get_mut(&job).filter(|_| self.scheduler.is_running(job, id));
@@ -249,13 +256,19 @@ impl State {
             }
         };
         self.scheduler.end_step(job, id, end, now);
+        self.keep_hot(job, hot.filter(|hot| !hot.state.has_writes()), now);
+    }
+
+    fn keep_hot(&mut self, job: RelationId, hot: Option<Hot>, now: Instant) {
+        let evicted = hot.into_iter().flat_map(|hot| self.hot_states.keep(job, hot, now));
+        self.spent.extend(evicted.map(|hot| Box::new(hot) as _));
     }
 
     fn publish(
         &mut self,
         (job, id): (RelationId, scheduler::StepId),
         frontier: Epoch,
-        Computed { mut version, layers, hot, logged_bytes, chunk, busy, next_size }: Computed,
+        Computed { mut version, writes, hot, logged_bytes, chunk, busy, next_size }: Computed,
         now: Instant,
     ) {
         if let Some(error) = &version.error {
@@ -263,7 +276,8 @@ impl State {
         }
         let (old, _) = self.scheduler.version(job).expect("the step's job is scheduled");
         // A checkpoint may have rebased the old version while the step ran.
-        version.store = old.store.under_replacing(&layers.0, &layers.1);
+        version.store = old.store.after_step(&writes.layers, &writes.replaced, writes.deferred);
+        self.spent.extend(writes.encoded.map(|deferred| Box::new(deferred) as _));
         let is_milestone =
             chunk.is_some() || old.scans.is_none() || version.is_filled() != old.is_filled();
         let is_next_scan =
@@ -282,8 +296,9 @@ impl State {
         let progress = Progress { version: Arc::new(version), frontier, busy, next_size };
         self.scheduler.end_step(job, id, StepEnd::Done(progress), now);
 
+        self.keep_hot(job, hot, now);
         let slot = self.slots.get_mut(&job).expect("every scheduled job has a slot");
-        (slot.hot, slot.refusal, slot.is_replaying) = (hot, None, false);
+        (slot.refusal, slot.is_replaying) = (None, false);
         chunk.inspect(|cost| slot.pacer.note_chunk(*cost));
         if is_next_scan {
             slot.pacer.forget_cost();

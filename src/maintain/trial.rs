@@ -6,7 +6,6 @@ use std::sync::Arc;
 use super::Maintainer;
 use super::pass::{Blocks, Engine, Pass, Setting};
 use super::reading::Read;
-use super::scheduler::Size;
 use super::version::Views;
 use super::waiting::Wait;
 use crate::epoch::{Commit, LoggedColumns, Snapshot};
@@ -61,7 +60,6 @@ fn step_all(
             job: *job,
             routes: routes.clone(),
             control: control.clone(),
-            size: Size::Large,
             workers: snapshot.catalog.system.workers,
             now: snapshot.time,
             log: is_followed.then(|| Arc::new(LogTarget::new(*job, next))),
@@ -82,7 +80,7 @@ fn step_all(
             Some((*input, Box::new(logged.map(|entry| Ok(Arc::new(entry?.1))))))
         };
         let before = views.get(*job).ok_or_else(|| Error::internal("a job was not read"))?;
-        let mut pass = Pass::new(engine, &setting, before, before.store.under(&[]));
+        let mut pass = Pass::new(engine, &setting, before, before.store.encoded(), None);
         pass.apply(inputs.iter().filter_map(blocks).collect())?;
         pass.version.find_error(*job, inputs.iter().filter_map(|input| views.get(*input)))?;
         views.insert(*job, Arc::new(pass.version.clone()));

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::scheduler::Weighed;
-use crate::catalog::FragmentId;
+use crate::catalog::{FragmentId, Relation, RelationKind};
 use crate::error::{Error, Result, SqlState};
 use crate::plan::RelationId;
 use crate::storage::{StoreSnapshot, Tally};
@@ -78,6 +78,14 @@ impl Version {
             inherited => inherited,
         };
         Ok(())
+    }
+
+    /// Where to read the job's own relation, or one of its internal tables.
+    pub fn store_of(&self, relation: &Relation) -> StoreSnapshot {
+        match relation.kind {
+            RelationKind::Internal(_) => self.store.encoded(),
+            _ => self.store.clone(),
+        }
     }
 
     pub fn row_count(&self) -> u64 {

@@ -86,11 +86,12 @@ impl Memory {
 
     /// For the runs that checkpoints have lately written.
     pub fn cached_state_bytes(&self) -> usize {
-        self.total_bytes / 24
+        self.total_bytes / 32
     }
 
-    pub(super) fn hot_state_bytes(&self) -> usize {
-        self.total_bytes / 48
+    /// For the typed state that small steps have used.
+    pub fn hot_state_bytes(&self) -> usize {
+        self.total_bytes / 32
     }
 
     pub fn recent_log_bytes(&self) -> usize {

@@ -8,7 +8,7 @@ use self_cell::self_cell;
 use serde::Serialize;
 
 use super::cursor::Source;
-use super::{Bytes, Cursor, Direction, HotState, KeyRange, Run, Spill, store_error};
+use super::{Bytes, Cursor, Deferred, Direction, KeyRange, Run, Spill, store_error};
 use crate::error::Result;
 
 pub(super) struct Database {
@@ -46,16 +46,24 @@ enum Contents {
 #[derive(Clone, Default)]
 pub struct StoreSnapshot(Arc<RwLock<Stack>>);
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Stack {
     /// Newest first.
     layers: Vec<Layer>,
     /// The base's latest writes, newest first. A read by key finds them quicker here.
     cached: Vec<Arc<Run>>,
-    /// Remembers the reads by key. A snapshot that is made from this one does not inherit it.
-    hot: Option<HotState>,
+    /// Reads do not see these until [`StoreSnapshot::encoded`] has made them a layer.
+    deferred: Deferred,
     /// None if nothing lies beneath the layers.
     base: Option<Arc<OwnedSnapshot>>,
+}
+
+/// The writes of a job's versions that a checkpoint has taken.
+#[derive(Default)]
+pub struct WrittenBack {
+    /// Newest first.
+    pub layers: Vec<Layer>,
+    deferred: Deferred,
 }
 
 #[derive(Default, Serialize)]
@@ -154,6 +162,16 @@ impl PartialEq for Layer {
     }
 }
 
+impl WrittenBack {
+    /// Takes the job's next version, and gives the writes that are new in it, newest first.
+    pub fn add(&mut self, version: &StoreSnapshot) -> Vec<Layer> {
+        let layers = version.with(|stack| stack.forget(self)).encoded().layers();
+        self.layers.splice(..0, layers.iter().cloned());
+        self.deferred = version.deferred();
+        layers
+    }
+}
+
 impl StoreSnapshot {
     pub(super) fn new(database: Arc<Database>) -> Self {
         Self::of(Stack { base: Some(OwnedSnapshot::of(database)), ..Stack::default() })
@@ -163,25 +181,44 @@ impl StoreSnapshot {
         Self(Arc::new(RwLock::new(stack)))
     }
 
+    /// A changed copy, which a rebase of this snapshot leaves alone.
+    fn with(&self, change: impl FnOnce(&mut Stack)) -> Self {
+        let mut stack = self.0.read_recursive().clone();
+        change(&mut stack);
+        Self::of(stack)
+    }
+
     /// A new snapshot with these layers, newest first, on top of this one.
     pub fn under(&self, layers: &[Layer]) -> Self {
-        self.under_replacing(layers, &[])
+        self.with(|stack| _ = stack.layers.splice(..0, layers.iter().cloned()))
     }
 
-    /// The same without the layers in `replaced`, whose writes the new ones include.
-    pub fn under_replacing(&self, layers: &[Layer], replaced: &[Layer]) -> Self {
-        let stack = self.0.read_recursive();
-        let kept = stack.layers.iter().filter(|layer| !replaced.contains(layer));
-        let layers = layers.iter().chain(kept).cloned().collect();
-        let (cached, base) = (stack.cached.clone(), stack.base.clone());
-        Self::of(Stack { layers, cached, hot: None, base })
+    /// The snapshot after a step that began from this one, which may have been rebased meanwhile.
+    /// The step's `layers` include the writes of those in `replaced`.
+    pub fn after_step(&self, layers: &[Layer], replaced: &[Layer], mut deferred: Deferred) -> Self {
+        self.with(|stack| {
+            stack.layers.retain(|layer| !replaced.contains(layer));
+            stack.layers.splice(..0, layers.iter().cloned());
+            deferred.forget_as(&stack.deferred);
+            stack.deferred = deferred;
+        })
     }
 
-    /// A new snapshot that reads by key through caches, and is never rebased. `cached` must hold the
-    /// latest writes to the base, and `hot` must be of this version.
-    pub fn with_caches(&self, cached: Vec<Arc<Run>>, hot: Option<HotState>) -> Self {
-        let stack = self.0.read_recursive();
-        Self::of(Stack { layers: stack.layers.clone(), cached, hot, base: stack.base.clone() })
+    /// A new snapshot that reads by key through `cached`, which has the latest writes to the base.
+    pub fn with_cache(&self, cached: Vec<Arc<Run>>) -> Self {
+        self.with(|stack| stack.cached = cached)
+    }
+
+    /// A new snapshot in which the deferred writes are the top layer.
+    pub fn encoded(&self) -> Self {
+        self.with(|stack| {
+            let run = stack.deferred.take_encoded();
+            stack.layers.splice(..0, (!run.is_empty()).then(|| run.into()));
+        })
+    }
+
+    pub fn deferred(&self) -> Deferred {
+        self.0.read_recursive().deferred.clone()
     }
 
     /// Newest first.
@@ -190,7 +227,8 @@ impl StoreSnapshot {
     }
 
     pub fn memory_bytes(&self) -> usize {
-        self.0.read_recursive().layers.iter().map(Layer::memory_bytes).sum()
+        let stack = self.0.read_recursive();
+        stack.layers.iter().map(Layer::memory_bytes).sum::<usize>() + stack.deferred.memory_bytes()
     }
 
     pub fn has_base(&self) -> bool {
@@ -202,12 +240,12 @@ impl StoreSnapshot {
         Arc::strong_count(&self.0) > 1
     }
 
-    /// Takes the base of `stored` and drops the layers in `written`. For the keys that its users
-    /// read, that base must be the old one with those layers applied.
-    pub fn rebase(&self, stored: &Self, written: &[Layer]) {
-        let base = stored.0.read_recursive().base.clone();
+    /// Takes the base of `stored` and drops the writes in `written`. For the keys that its users
+    /// read, that base must be the old one with those writes applied.
+    pub fn rebase(&self, stored: &Self, written: &WrittenBack) {
+        let base = stored.base();
         let mut stack = self.0.write();
-        stack.layers.retain(|layer| !written.contains(layer));
+        stack.forget(written);
         stack.base = base;
     }
 
@@ -222,25 +260,22 @@ impl StoreSnapshot {
         decode: impl FnOnce(&[u8]) -> Result<T>,
     ) -> Result<Option<T>> {
         let stack = self.0.read_recursive();
-        if let Some(value) = stack.hot.as_ref().and_then(|hot| hot.get(key)) {
-            return decode_present(&value, decode);
-        }
         for layer in &stack.layers {
             match &layer.0 {
                 Contents::Run(run) if let Some(value) = run.get(key) => {
-                    return stack.found(key, value, decode);
+                    return decode_present(value, decode);
                 }
                 Contents::Spill(spill) if let Some(value) = spill.get(key)? => {
-                    return stack.found(key, &value, decode);
+                    return decode_present(&value, decode);
                 }
                 _ => {}
             }
         }
         if let Some(value) = stack.cached.iter().find_map(|run| run.get(key)) {
-            return stack.found(key, value, decode);
+            return decode_present(value, decode);
         }
         let Some(base) = &stack.base else { return Ok(None) };
-        stack.found(key, base.get(key)?.as_deref().unwrap_or_default(), decode)
+        decode_present(base.get(key)?.as_deref().unwrap_or_default(), decode)
     }
 
     /// The same if memory alone can answer, and otherwise None.
@@ -250,13 +285,10 @@ impl StoreSnapshot {
         decode: impl FnOnce(&[u8]) -> Result<T>,
     ) -> Option<Result<Option<T>>> {
         let stack = self.0.read_recursive();
-        if let Some(value) = stack.hot.as_ref().and_then(|hot| hot.get(key)) {
-            return Some(decode_present(&value, decode));
-        }
         let runs = stack.layers.iter().map(Layer::as_run).chain(stack.cached.iter().map(Some));
         for run in runs {
             if let Some(value) = run?.get(key) {
-                return Some(stack.found(key, value, decode));
+                return Some(decode_present(value, decode));
             }
         }
         stack.base.is_none().then_some(Ok(None))
@@ -325,18 +357,9 @@ impl StoreSnapshot {
 }
 
 impl Stack {
-    /// Decodes a value that the hot state lacked, and adds it there.
-    #[inline]
-    fn found<T>(
-        &self,
-        key: &[u8],
-        value: &[u8],
-        decode: impl FnOnce(&[u8]) -> Result<T>,
-    ) -> Result<Option<T>> {
-        if let Some(hot) = &self.hot {
-            hot.insert(key, value);
-        }
-        decode_present(value, decode)
+    fn forget(&mut self, written: &WrittenBack) {
+        self.layers.retain(|layer| !written.layers.contains(layer));
+        self.deferred.forget_those_of(&written.deferred);
     }
 }
 
@@ -398,7 +421,9 @@ mod tests {
                     prop_assert_eq!(snapshot.get(&[*key]).unwrap(), value.map(byte));
                 }
                 store.write(Batch::of(&writes_of(&model))).unwrap();
-                snapshot.rebase(&store.snapshot(), &snapshot.layers());
+                let mut written = WrittenBack::default();
+                written.add(&snapshot);
+                snapshot.rebase(&store.snapshot(), &written);
                 prop_assert_eq!(snapshot.memory_bytes(), 0);
             }
         });

@@ -35,6 +35,10 @@ impl Context<'_> {
 
     /// Moves the writes so far to a spill if memory is short. Reads still see them.
     pub fn relieve(&mut self) -> Result<()> {
+        // A large step needs no hot state, and can spill.
+        if self.state.hot_bytes() > 2 * self.overflow.memory().hot_state_bytes() {
+            self.overflow.control.outgrow();
+        }
         self.state.check_wanted()?;
         self.outlet.fault.take().map_or(Ok(()), Err)?;
         let outcome = &mut *self.outcome;

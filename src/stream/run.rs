@@ -18,7 +18,9 @@ use crate::error::{Control, Error, Result, thread_time};
 use crate::expr::Env;
 use crate::plan::RelationId;
 use crate::plan::fragment::Output;
-use crate::storage::{Bytes, Changes, Epoch, Overflow, Spill, StoreSnapshot, Writes, keys, log};
+use crate::storage::{
+    Bytes, Changes, Epoch, HotState, Overflow, Spill, StoreSnapshot, Writes, keys, log,
+};
 use crate::types::{TimeZone, Timestamp};
 
 /// What all the workers of a piece share.
@@ -111,7 +113,7 @@ impl Env for TurnEnv<'_> {
 
 /// Runs a whole piece on this thread, with [`Placement::Inline`]. For a few rows, waking the
 /// workers at each stage costs many times what the operators do.
-pub fn run_inline(input: &PieceInput, packets: Vec<Packet>) -> Outcome {
+pub fn run_inline(input: &PieceInput, packets: Vec<Packet>, hot: &mut HotState) -> Outcome {
     let mut runner = Runner::new(input.clone(), 0);
     let mut inboxes = BTreeMap::<FragmentId, Vec<Payload>>::new();
     for packet in packets {
@@ -119,7 +121,7 @@ pub fn run_inline(input: &PieceInput, packets: Vec<Packet>) -> Outcome {
     }
     // Fragment ids are in topological order, so stages are not needed here.
     while let Some((fragment, inbox)) = inboxes.pop_first() {
-        runner.run(fragment, inbox, &mut |packet| {
+        runner.run(fragment, inbox, Some(hot), &mut |packet| {
             inboxes.entry(packet.fragment).or_default().push(packet.payload);
         });
     }
@@ -143,6 +145,7 @@ impl Runner {
         &mut self,
         fragment: FragmentId,
         inbox: Vec<Payload>,
+        hot: Option<&mut HotState>,
         send: &mut impl FnMut(Packet),
     ) {
         if self.outcome.fault.is_some() {
@@ -163,7 +166,8 @@ impl Runner {
         let _entered = span.enter();
         let turn = Turn { input: &self.input, worker: self.worker, route };
         let (started, used) = (Instant::now(), thread_time());
-        let result = catch_unwind(AssertUnwindSafe(|| turn.run(inbox, &mut self.outcome, send)))
+        let run = || turn.run(inbox, (&mut self.outcome, hot), send);
+        let result = catch_unwind(AssertUnwindSafe(run))
             .unwrap_or_else(|_| Err(Error::internal("an operator panicked")));
         route.meter.note_turn(started.elapsed());
         self.outcome.processor_time += thread_time() - used;
@@ -182,13 +186,13 @@ impl<'a> Turn<'a> {
     fn run(
         &self,
         inbox: Vec<Payload>,
-        outcome: &mut Outcome,
+        (outcome, hot): (&mut Outcome, Option<&mut HotState>),
         send: &mut impl FnMut(Packet),
     ) -> Result<()> {
         fail::fail_point!("fragment-runs");
         let (input, route, fragment) = (self.input, self.route, &*self.route.fragment);
         let env = TurnEnv { zone: &fragment.plan.zone, control: &input.overflow.control };
-        let mut context = self.context(outcome, &env);
+        let mut context = self.context(outcome, hot, &env);
         context.state.check_wanted()?;
         match &*route.head {
             RunnableHead::Scan(scan) => self.run_scan(scan, &inbox, &mut context)?,
@@ -223,7 +227,12 @@ impl<'a> Turn<'a> {
         Ok(())
     }
 
-    fn context<'t>(&self, outcome: &'t mut Outcome, env: &'t dyn Env) -> Context<'t>
+    fn context<'t>(
+        &self,
+        outcome: &'t mut Outcome,
+        hot: Option<&'t mut HotState>,
+        env: &'t dyn Env,
+    ) -> Context<'t>
     where
         'a: 't,
     {
@@ -243,7 +252,7 @@ impl<'a> Turn<'a> {
         };
         let outputs = fragment.plan.outputs.iter().map(|it| (target(it), Packer::new(overflow)));
         Context {
-            state: State::new(&input.state, &fragment.tables, &overflow.control),
+            state: State::new(&input.state, &fragment.tables, &overflow.control).with_hot(hot),
             outlet: Outlet::new(&fragment.plan.steps, env, outputs.collect(), overflow),
             env,
             now: input.now,

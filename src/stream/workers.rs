@@ -150,7 +150,7 @@ fn build_dataflow(
                         let (capability, inboxes) = stage.remove();
                         let mut session = output.session(&capability);
                         for (fragment, inbox) in inboxes {
-                            runner.run(fragment, inbox, &mut |packet| session.give(packet));
+                            runner.run(fragment, inbox, None, &mut |packet| session.give(packet));
                         }
                     }
                 }

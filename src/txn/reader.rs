@@ -104,8 +104,8 @@ impl Reader {
         };
         // The internal tables of a job that is not running are empty.
         let Some(version) = self.views.get(job).cloned() else { return Ok(listed(Vec::new())) };
-        let mut feed =
-            self.read(relation, path, (version.store.clone(), &|| version.row_count()))?;
+        let store = version.store_of(relation);
+        let mut feed = self.read(relation, path, (store, &|| version.row_count()))?;
         Ok(Box::new(move |take| feed(take).inspect_err(|error| version.note_failed_read(error))))
     }
 

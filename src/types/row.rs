@@ -66,6 +66,17 @@ pub fn encode(row: &[Datum], out: &mut Vec<u8>) {
     row.iter().for_each(|value| put_value(value, out));
 }
 
+/// Encodes the parts as one row.
+pub fn encode_parts(parts: &[&[Datum]], out: &mut Vec<u8>) {
+    put_varint(parts.iter().map(|part| part.len() as u64).sum(), out);
+    parts.iter().copied().flatten().for_each(|value| put_value(value, out));
+}
+
+/// What a row takes in memory, beside its `Vec`.
+pub fn heap_bytes(row: &[Datum]) -> usize {
+    size_of_val(row) + row.iter().map(Datum::heap_bytes).sum::<usize>()
+}
+
 /// Advances `input` past the row.
 pub fn decode(input: &mut &[u8]) -> Result<Row> {
     let count = take_count(input)?;

@@ -9,8 +9,8 @@ use crate::maintain::scheduler::Saved;
 use crate::maintain::version::Version;
 use crate::plan::RelationId;
 use crate::storage::{
-    Batch, Epoch, Files, INGEST_FROM_WRITES, JobRecord, KeyRange, Layer, Memory, Record, Run, keys,
-    log,
+    Batch, Epoch, Files, INGEST_FROM_WRITES, JobRecord, KeyRange, Layer, Memory, Record, Run,
+    WrittenBack, keys, log,
 };
 use crate::threads;
 
@@ -40,22 +40,20 @@ pub(super) struct Position {
 /// A range of keys, and the layers that have its writes.
 type Segment = (KeyRange, Arc<[Layer]>);
 
-/// Gives false if there was nothing to write. `written` has each job's layers that earlier rounds
-/// wrote, newest first, and gains those of this one.
+/// Gives false if there was nothing to write. `written` has what earlier rounds wrote of each job,
+/// and gains the writes of this one.
 pub(super) fn write(
     checkpointer: &Checkpointer,
     (round, position): (&[Saved<Arc<Version>>], Position),
     plan: &Plan,
-    written: &mut BTreeMap<RelationId, Vec<Layer>>,
+    written: &mut BTreeMap<RelationId, WrittenBack>,
 ) -> Result<bool> {
     let trim_of =
         |view| plan.trims.get(&view).filter(|it| position.is_last && it.after < it.through);
     let (mut segments, mut records, mut all) = (Vec::<Segment>::new(), Vec::new(), Vec::new());
     for Saved { job, frontier, version } in round {
-        let ((relations, has_log), written) = (&plan.jobs[job], written.entry(*job).or_default());
-        let layers = version.store.layers().into_iter().filter(|layer| !written.contains(layer));
-        let layers: Arc<[Layer]> = layers.collect();
-        written.splice(..0, layers.iter().cloned());
+        let (relations, has_log) = &plan.jobs[job];
+        let layers: Arc<[Layer]> = written.entry(*job).or_default().add(&version.store).into();
         all.extend_from_slice(&layers);
         for relation in relations {
             // Entries that their followers have already applied are never written.

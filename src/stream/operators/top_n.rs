@@ -13,9 +13,9 @@ use super::only_input;
 use crate::error::Result;
 use crate::expr::Spool;
 use crate::plan::fragment::TopNPlan;
-use crate::storage::{Direction, prefix_end};
+use crate::storage::{Direction, StateValue, prefix_end};
 use crate::stream::{Change, Context, Group, GroupSpan, Operator, State};
-use crate::types::{Datum, Row};
+use crate::types::{Datum, Row, row};
 
 const ROWS: usize = 0;
 const HEADS: usize = 1;
@@ -25,7 +25,7 @@ const LONG_HEAD_ROWS: i64 = 10_000;
 pub struct TopN(pub TopNPlan);
 
 /// The suffixes of a partition's head. A partition without rows has none.
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 struct Bounds {
     first: Vec<u8>,
     /// The first key that cannot enter the head. There is none while the head has room.
@@ -74,8 +74,10 @@ impl TopN {
     ) -> Result<()> {
         let (vnode, least) = (entries[0].vnode, changes.suffix(&entries[0]));
         let (key, state) = (changes.group_key(&entries[0]), &mut context.state);
-        let old = if partition.is_packed() { None } else { state.get(HEADS, vnode, key)? };
-        let old = old.map(Bounds::from_row).transpose()?;
+        let old = match partition.is_packed() {
+            true => None,
+            false => state.values((HEADS, vnode), &[key], Bounds::decode)?.pop().flatten(),
+        };
         if old.as_ref().and_then(|old| old.end.as_deref()).is_some_and(|end| least >= end) {
             return self.store(changes, entries, partition, state);
         }
@@ -90,10 +92,9 @@ impl TopN {
             head.replace(Some((key, &row, shown)), &mut emit)
         })?;
         head.replace(None, &mut emit)?;
-        match new.filter(|_| !partition.stays_packed()) {
-            new if new == old => {}
-            Some(new) => state.put(HEADS, vnode, key, &new.into_row()),
-            None => state.delete(HEADS, vnode, key),
+        let new = new.filter(|_| !partition.stays_packed());
+        if new != old {
+            state.set_value((HEADS, vnode), key, new);
         }
         Ok(())
     }
@@ -204,13 +205,20 @@ impl OldHead<'_> {
 }
 
 impl Bounds {
-    fn from_row(row: Row) -> Result<Self> {
+    fn decode(mut value: &[u8]) -> Result<Self> {
+        let row = row::decode(&mut value)?;
         let bytes = |index: usize| row.get(index).and_then(Datum::as_bytes).map(<[u8]>::to_vec);
         Ok(Self { first: bytes(0).ok_or_else(damaged_state)?, end: bytes(1) })
     }
+}
 
-    fn into_row(self) -> Row {
-        let datum = |bytes: Vec<u8>| Datum::Bytea(bytes.into());
-        vec![datum(self.first), self.end.map_or(Datum::Null, datum)]
+impl StateValue for Bounds {
+    fn encode(&self, out: &mut Vec<u8>) {
+        let datum = |bytes: &[u8]| Datum::Bytea(bytes.into());
+        row::encode(&[datum(&self.first), self.end.as_deref().map_or(Datum::Null, datum)], out);
+    }
+
+    fn memory_bytes(&self) -> usize {
+        size_of::<Self>() + self.first.len() + self.end.as_ref().map_or(0, Vec::len)
     }
 }

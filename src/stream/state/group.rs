@@ -26,8 +26,8 @@ pub type Member = (Bytes, Row);
 
 impl State<'_> {
     /// `keys` are sorted.
-    pub fn groups(&self, table: Table, keys: &[&[u8]]) -> Result<Vec<Group>> {
-        let packings = self.read_many(table, keys, Packing::decode)?;
+    pub fn groups(&mut self, table: Table, keys: &[&[u8]]) -> Result<Vec<Group>> {
+        let packings = self.values(table, keys, Packing::decode)?;
         let group = |(key, packing): (&&[u8], Option<_>)| match packing {
             Some(packing) => Group { packing, ..self.empty_group(table, key) },
             None => self.empty_group(table, key),
@@ -77,16 +77,19 @@ impl Group {
 
     /// Whether it will be, once it is saved.
     pub fn stays_packed(&self) -> bool {
-        matches!(&self.packing, Packing::Packed(pack) if !is_oversized(pack))
+        matches!(&self.packing, Packing::Packed(pack) if !pack.exceeds(MAX_PACK_BYTES))
     }
 
     /// `suffixes` are sorted.
     pub fn get_many(&self, suffixes: &[&[u8]], state: &State<'_>) -> Result<Vec<Option<Row>>> {
         if let Packing::Packed(pack) = &self.packing {
-            return suffixes
-                .iter()
-                .map(|suffix| pack.get(suffix).map(decode).transpose())
-                .collect();
+            let mut entries = pack.entries().peekable();
+            let row_of = |wanted: &&[u8]| {
+                while entries.next_if(|(suffix, _)| suffix < wanted).is_some() {}
+                let found = entries.peek().filter(|(suffix, _)| suffix == wanted);
+                found.map(|(_, row)| decode(row)).transpose()
+            };
+            return suffixes.iter().map(row_of).collect();
         }
         let keys: Vec<_> = suffixes.iter().map(|suffix| self.key_of(suffix)).collect();
         state.read_keys(&keys, decode_spread)
@@ -100,18 +103,27 @@ impl Group {
         existed: bool,
         state: &mut State<'_>,
     ) {
+        let encoded = values.map(|values| state.encode(|out| row::encode(values, out)));
+        self.set_encoded(suffix, encoded, existed, state);
+    }
+
+    pub fn set_encoded(
+        &mut self,
+        suffix: &[u8],
+        encoded: Option<Bytes>,
+        existed: bool,
+        state: &mut State<'_>,
+    ) {
         let rows = match &mut self.packing {
             Packing::Packed(pack) => {
                 self.is_changed = true;
-                return pack.set(suffix, values);
+                return pack.set(suffix, encoded);
             }
             Packing::Spread { rows } => rows,
         };
-        *rows = (*rows + u64::from(values.is_some())).saturating_sub(existed.into());
-        self.is_changed |= existed != values.is_some();
-        let Some(values) = values else { return state.writes.delete(self.key_of(suffix)) };
-        let encoded = state.encode(values);
-        self.put_spread(suffix, &encoded, state);
+        *rows = (*rows + u64::from(encoded.is_some())).saturating_sub(existed.into());
+        self.is_changed |= existed != encoded.is_some();
+        self.write_spread(suffix, encoded.as_deref(), state);
     }
 
     pub fn scan<'a>(
@@ -126,35 +138,42 @@ impl Group {
             };
             return Box::new(state.scan_keys(&self.range_of(span), direction, member));
         };
-        let members = pack.range(&span.from, span.to.as_deref());
+        let span = span.clone();
+        let members = pack.entries().skip_while(move |(suffix, _)| **suffix < *span.from);
+        let members =
+            members.take_while(move |(suffix, _)| span.to.as_deref().is_none_or(|to| *suffix < to));
         let member = |(suffix, encoded)| Ok((Bytes::from_slice(suffix), decode(encoded)?));
         match direction {
             Direction::Forward => Box::new(members.map(member)),
-            Direction::Backward => Box::new(members.rev().map(member)),
+            Direction::Backward => {
+                Box::new(members.collect::<Vec<_>>().into_iter().rev().map(member))
+            }
         }
     }
 
     pub fn save(self, state: &mut State<'_>) {
-        let value = match &self.packing {
+        let packing = match self.packing {
             _ if !self.is_changed => return,
-            Packing::Spread { rows } => (*rows > 0).then(|| Packing::encode_spread(*rows)),
-            Packing::Packed(pack) if is_oversized(pack) => {
-                pack.range(&[], None).for_each(|(suffix, row)| self.put_spread(suffix, row, state));
-                Some(Packing::encode_spread(pack.len() as u64))
+            Packing::Spread { rows } => (rows > 0).then_some(self.packing),
+            Packing::Packed(ref pack) if pack.exceeds(MAX_PACK_BYTES) => {
+                pack.entries()
+                    .for_each(|(suffix, row)| self.write_spread(suffix, Some(row), state));
+                Some(Packing::Spread { rows: pack.entries().count() as u64 })
             }
-            Packing::Packed(pack) => {
-                (pack.len() > 0).then(|| Pack::encode(pack.range(&[], None), &mut state.scratch))
+            Packing::Packed(mut pack) => {
+                if state.hot.is_some() {
+                    pack.compact(&mut state.scratch);
+                }
+                (!pack.is_empty()).then_some(Packing::Packed(pack))
             }
         };
-        match value {
-            Some(value) => state.writes.put(self.key, value),
-            None => state.writes.delete(self.key),
-        }
+        state.write_value(self.key, packing);
     }
 
-    fn put_spread(&self, suffix: &[u8], encoded: &[u8], state: &mut State<'_>) {
-        let value = Pack::encode([(&[][..], encoded)], &mut state.scratch);
-        state.writes.put(self.key_of(suffix), value);
+    /// Spread rows are scanned, so they are always written encoded.
+    fn write_spread(&self, suffix: &[u8], encoded: Option<&[u8]>, state: &mut State<'_>) {
+        let value = encoded.map(|row| state.encode(|out| Pack::encode([(&[][..], row)], out)));
+        state.writes.write(self.key_of(suffix), value);
     }
 
     fn key_of(&self, suffix: &[u8]) -> Bytes {
@@ -172,10 +191,6 @@ impl Group {
         };
         KeyRange { start, end }
     }
-}
-
-fn is_oversized(pack: &Pack) -> bool {
-    pack.len() > 1 && pack.bytes() > MAX_PACK_BYTES
 }
 
 fn decode(mut encoded: &[u8]) -> Result<Row> {

@@ -2,6 +2,7 @@
 
 mod group;
 mod sweep;
+mod values;
 
 use std::borrow::Cow;
 
@@ -9,7 +10,7 @@ use crate::catalog::Vnode;
 use crate::error::{Control, Result};
 use crate::plan::RelationId;
 use crate::storage::{
-    Bytes, Direction, KeyRange, Layer, Spill, StoreSnapshot, Write, WriteSet, keys,
+    Bytes, Direction, HotState, KeyRange, Layer, Spill, StoreSnapshot, Write, WriteSet, keys,
 };
 use crate::types::{Datum, Row, row};
 pub use group::{Group, GroupSpan, Member};
@@ -23,6 +24,8 @@ pub struct State<'a> {
     /// The base, under what has been spilled.
     snapshot: Cow<'a, StoreSnapshot>,
     tables: &'a [RelationId],
+    /// Present in a small step.
+    hot: Option<&'a mut HotState>,
     writes: WriteSet,
     scratch: Vec<u8>,
     control: &'a Control,
@@ -34,11 +37,16 @@ impl<'a> State<'a> {
         tables: &'a [RelationId],
         control: &'a Control,
     ) -> Self {
-        let (writes, scratch) = Default::default();
-        Self { base: snapshot, snapshot: Cow::Borrowed(snapshot), tables, writes, scratch, control }
+        let (hot, writes, scratch) = Default::default();
+        let (base, snapshot) = (snapshot, Cow::Borrowed(snapshot));
+        Self { base, snapshot, tables, hot, writes, scratch, control }
     }
 
-    /// The same tables, without this piece's writes.
+    pub(super) fn with_hot(self, hot: Option<&'a mut HotState>) -> Self {
+        Self { hot, ..self }
+    }
+
+    /// For scans of the same tables, without this piece's writes.
     pub fn before_piece(&self) -> Self {
         Self::new(self.base, self.tables, self.control)
     }
@@ -55,7 +63,7 @@ impl<'a> State<'a> {
     }
 
     pub fn put(&mut self, slot: usize, vnode: Vnode, key: &[u8], row: &[Datum]) {
-        let value = self.encode(row);
+        let value = self.encode(|out| row::encode(row, out));
         self.writes.put(self.key((slot, vnode), key), value);
     }
 
@@ -89,6 +97,10 @@ impl<'a> State<'a> {
         self.writes.write(key, value);
     }
 
+    pub(super) fn hot_bytes(&self) -> usize {
+        self.hot.as_ref().map_or(0, |hot| hot.memory_bytes())
+    }
+
     pub(super) fn write_bytes(&self) -> usize {
         self.writes.memory_bytes()
     }
@@ -106,9 +118,9 @@ impl<'a> State<'a> {
         keys::stored(self.tables[slot], vnode, key)
     }
 
-    fn encode(&mut self, row: &[Datum]) -> Bytes {
+    fn encode(&mut self, encode: impl FnOnce(&mut Vec<u8>)) -> Bytes {
         self.scratch.clear();
-        row::encode(row, &mut self.scratch);
+        encode(&mut self.scratch);
         Bytes::from_slice(&self.scratch)
     }
 

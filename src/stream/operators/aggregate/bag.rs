@@ -4,7 +4,7 @@ use super::tally::Tally;
 use crate::error::Result;
 use crate::expr::Spool;
 use crate::plan::fragment::Bag;
-use crate::storage::{Direction, SpoolFile, leading_bytes};
+use crate::storage::{Bytes, Direction, SpoolFile, leading_bytes};
 use crate::stream::operators::arranged::encode_columns;
 use crate::stream::operators::check_unfolded;
 use crate::stream::{Change, Group, GroupSpan, State};
@@ -46,16 +46,16 @@ impl GroupBag<'_> {
         let suffixes: Vec<_> = values().map(|equals| equals[0].0.1).collect();
         let stored = self.rows.get_many(&suffixes, state)?;
 
-        let (mut transitions, mut buffer) = (Vec::with_capacity(suffixes.len()), Row::new());
+        let (mut transitions, mut buffer) = (Vec::with_capacity(suffixes.len()), Vec::new());
         for ((equals, suffix), stored) in values().zip(suffixes.iter()).zip(stored) {
             let mut tally = stored.map(|row| self.tally(row)).transpose()?.unwrap_or_default();
             let before = tally.shown().map(<[Datum]>::to_vec);
             equals.iter().for_each(|(_, change)| tally.add(&change.row, columns, change.count));
             tally.settle();
             buffer.clear();
-            tally.append_to(&mut buffer);
-            let row = tally.shown().map(|_| buffer.as_slice());
-            self.rows.set(suffix, row, before.is_some(), state);
+            tally.encode_after(&[], &mut buffer);
+            let row = tally.shown().map(|_| Bytes::from_slice(&buffer));
+            self.rows.set_encoded(suffix, row, before.is_some(), state);
             let after = tally.into_forms().next().map(|(form, _)| form);
             if before != after {
                 transitions.push(Transition { before, after });

@@ -85,8 +85,8 @@ impl<'a> Combiner<'a> {
     }
 
     fn open_group(&mut self, row: &[Datum], count: i64) -> bool {
-        let values: usize = row.iter().map(|value| size_of::<Datum>() + value.heap_bytes()).sum();
-        let bytes = values + self.key.len() + GROUP_BYTES * (1 + self.plan.calls.len());
+        let bytes =
+            row::heap_bytes(row) + self.key.len() + GROUP_BYTES * (1 + self.plan.calls.len());
         let Some(free_bytes) = self.free_bytes.checked_sub(bytes) else { return false };
         self.free_bytes = free_bytes;
         self.groups.insert(

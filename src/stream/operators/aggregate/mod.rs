@@ -27,8 +27,9 @@ use crate::catalog::Vnode;
 use crate::error::Result;
 use crate::expr::{AggregateCall, Env, Expr, ExprKind, Retractable, Upkeep};
 use crate::plan::fragment::AggregatePlan;
+use crate::storage::StateValue;
 use crate::stream::{Change, Context, Operator};
-use crate::types::{Datum, Row};
+use crate::types::{Datum, Row, row};
 use bag::{GroupBag, Transition};
 use combiner::PARTIAL_PORT;
 use recompute::{load_outcome, recompute};
@@ -86,10 +87,29 @@ impl Changed<'_> {
     }
 }
 
-/// One group, as stored: a state for each call, then the key's tally.
-struct Group {
+/// What is kept of one group, beside its bags.
+#[derive(Clone)]
+struct GroupState {
+    /// One for each call.
     states: Row,
     key: Tally,
+}
+
+impl GroupState {
+    fn decode(mut value: &[u8], key_columns: usize) -> Result<Self> {
+        let mut states = row::decode(&mut value)?;
+        Ok(Self { key: Tally::take_from(&mut states, key_columns)?, states })
+    }
+}
+
+impl StateValue for GroupState {
+    fn encode(&self, out: &mut Vec<u8>) {
+        self.key.encode_after(&self.states, out);
+    }
+
+    fn memory_bytes(&self) -> usize {
+        size_of::<Self>() + row::heap_bytes(&self.states) + self.key.heap_bytes()
+    }
 }
 
 /// Updates one group after another, reusing the calls' working state.
@@ -117,9 +137,10 @@ impl<'a> Updater<'a> {
         groups: &[(Vec<u8>, Changed<'_>)],
         context: &mut Context<'_>,
     ) -> Result<()> {
-        let (vnode, state) = (groups[0].1.vnode, &context.state);
+        let (vnode, state) = (groups[0].1.vnode, &mut context.state);
         let keys: Vec<_> = groups.iter().map(|(key, _)| key.as_slice()).collect();
-        let stored = state.get_many((GROUPS, vnode), &keys)?;
+        let decode = |value: &[u8]| GroupState::decode(value, self.plan.key.len());
+        let stored = state.values((GROUPS, vnode), &keys, decode)?;
         // A new group has nothing in its bags.
         let known = keys.iter().zip(&stored).filter(|(_, stored)| stored.is_some());
         let known: Vec<_> = known.map(|(key, _)| *key).collect();
@@ -146,17 +167,13 @@ impl<'a> Updater<'a> {
     fn update(
         &mut self,
         (key, changes): &(Vec<u8>, Changed<'_>),
-        stored: Option<Row>,
+        stored: Option<GroupState>,
         bags: &[(GroupBag<'_>, Vec<Transition>)],
         context: &mut Context<'_>,
     ) -> Result<()> {
         let (vnode, is_new) = (changes.vnode, stored.is_none());
-        let mut group = match stored {
-            Some(mut states) => {
-                Group { key: Tally::take_from(&mut states, self.plan.key.len())?, states }
-            }
-            None => Group { states: self.empty.clone(), key: Tally::default() },
-        };
+        let empty = || GroupState { states: self.empty.clone(), key: Tally::default() };
+        let mut group = stored.unwrap_or_else(empty);
         for (upkeep, saved) in self.upkeeps.iter_mut().zip(&group.states) {
             if let Upkeep::Retractable(state) = upkeep {
                 state.load(saved)?;
@@ -172,11 +189,8 @@ impl<'a> Updater<'a> {
 
         let exists = group.key.shown().is_some() || self.plan.key.is_empty();
         let new = exists.then(|| self.result(&group));
-        if exists {
-            group.key.append_to(&mut group.states);
-            context.state.put(GROUPS, vnode, key, &group.states);
-        } else if !is_new {
-            context.state.delete(GROUPS, vnode, key);
+        if exists || !is_new {
+            context.state.set_value((GROUPS, vnode), key, exists.then_some(group));
         }
         if old != new {
             old.into_iter().for_each(|row| emit_or_fail(row, vnode, -1, context));
@@ -232,7 +246,7 @@ impl<'a> Updater<'a> {
     }
 
     /// The output row of the group whose running states are loaded.
-    fn result(&self, group: &Group) -> Result<Row> {
+    fn result(&self, group: &GroupState) -> Result<Row> {
         let mut row = Row::with_capacity(self.plan.key.len() + self.upkeeps.len());
         row.extend_from_slice(group.key.shown().unwrap_or_default());
         for (upkeep, saved) in self.upkeeps.iter().zip(&group.states) {

@@ -8,7 +8,7 @@ use crate::types::{Datum, Row, row};
 
 /// The forms of one value (1.0, 1.00), oldest first, each with its count. The oldest that is still
 /// present stands for them all.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Tally {
     forms: SmallVec<[(Row, i64); 1]>,
 }
@@ -31,15 +31,20 @@ impl Tally {
         Ok(tally)
     }
 
-    /// An empty tally has no values to store, so it can only be that of an empty key.
-    pub fn append_to(&self, stored: &mut Row) {
+    /// Encodes a row that ends with this tally. An empty tally has no values to store, so it can
+    /// only be that of an empty key.
+    pub fn encode_after(&self, start: &[Datum], out: &mut Vec<u8>) {
         let mut others = Vec::new();
         for (form, count) in self.forms.iter().skip(1) {
-            row::encode(&[form.as_slice(), &[Datum::Int8(*count)]].concat(), &mut others);
+            row::encode_parts(&[form, &[Datum::Int8(*count)]], &mut others);
         }
-        stored.extend_from_slice(self.shown().unwrap_or_default());
-        stored.push(Datum::Int8(self.forms.first().map_or(0, |(_, count)| *count)));
-        stored.push(if others.is_empty() { Datum::Null } else { Datum::Bytea(others.into()) });
+        let count = Datum::Int8(self.forms.first().map_or(0, |(_, count)| *count));
+        let others = if others.is_empty() { Datum::Null } else { Datum::Bytea(others.into()) };
+        row::encode_parts(&[start, self.shown().unwrap_or_default(), &[count, others]], out);
+    }
+
+    pub fn heap_bytes(&self) -> usize {
+        self.forms.iter().map(|(form, _)| row::heap_bytes(form)).sum()
     }
 
     /// Counts the given columns of `row`. Call [`Self::settle`] after the last.

@@ -91,7 +91,7 @@ impl Join {
         entries: &[Entry],
         context: &mut Context<'_>,
     ) -> Result<()> {
-        let (vnode, side, state) = (entries[0].vnode, &self.0.sides[port], &context.state);
+        let (vnode, side, state) = (entries[0].vnode, &self.0.sides[port], &mut context.state);
         let runs: Vec<_> = changes.groups(entries).collect();
         let keys: Vec<_> = runs.iter().map(|run| changes.group_key(&run[0])).collect();
         let own = if side.is_unique && side.band.is_none() && side.rest.is_empty() {

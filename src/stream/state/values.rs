@@ -1,0 +1,52 @@
+//! The tables that an operator only reads by key. It gets and sets their values in its own types.
+//!
+//! In a small step the values come from the job's [`HotState`](crate::storage::HotState) and go
+//! back there. A large step touches too many to keep, so it decodes and encodes each.
+
+use super::{State, Table};
+use crate::error::Result;
+use crate::storage::{Bytes, StateValue};
+
+impl State<'_> {
+    /// `keys` are sorted, each once.
+    pub fn values<T: StateValue + Clone>(
+        &mut self,
+        table: Table,
+        keys: &[&[u8]],
+        decode: impl Fn(&[u8]) -> Result<T>,
+    ) -> Result<Vec<Option<T>>> {
+        let Some(hot) = &self.hot else { return self.read_many(table, keys, decode) };
+        self.check_wanted()?;
+        let (mut found, mut places, mut cold) = (Vec::with_capacity(keys.len()), vec![], vec![]);
+        for key in keys.iter().map(|key| self.key(table, key)) {
+            let known = hot.get::<T>(&key);
+            if known.is_none() {
+                places.push(found.len());
+                cold.push(key);
+            }
+            found.push(known.flatten().cloned());
+        }
+        let stored = self.read_keys(&cold, decode)?;
+        if let Some(hot) = &mut self.hot {
+            for ((place, key), value) in places.into_iter().zip(cold).zip(stored) {
+                hot.remember(key, value.clone());
+                found[place] = value;
+            }
+        }
+        Ok(found)
+    }
+
+    /// None deletes the value.
+    pub fn set_value<T: StateValue>(&mut self, table: Table, key: &[u8], value: Option<T>) {
+        self.write_value(self.key(table, key), value);
+    }
+
+    /// The same by the whole stored key.
+    pub(super) fn write_value<T: StateValue>(&mut self, key: Bytes, value: Option<T>) {
+        if let Some(hot) = &mut self.hot {
+            return hot.write(key, value);
+        }
+        let encoded = value.map(|value| self.encode(|out| value.encode(out)));
+        self.writes.write(key, encoded);
+    }
+}
