@@ -11,7 +11,7 @@ use super::{Result, bail};
 /// A step with a budget reads the clock after this many units of work.
 const WORK_PER_CLOCK_READING: u32 = 16;
 /// A step that waits for the processor or the disk may take this many times its budget.
-const MAX_STRETCH: u32 = 5;
+const MAX_STRETCH: u32 = 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stop {

@@ -25,6 +25,11 @@ use crate::threads;
 
 /// A small step that takes longer is given to the workers, which yield the processor.
 const SMALL_BUDGET: Duration = Duration::from_millis(100);
+/// Up to this much of a change log is applied in small steps, where its commits allow. One large
+/// step would cost more, since it does without the hot state.
+const SHORT_BACKLOG_BYTES: u64 = 2 << 20;
+/// About how much of such a backlog each step takes.
+const SMALL_STEP_BYTES: u64 = 16 << 10;
 /// Memory usually ends a chunk's growth well before this. A short limit would be a trap: where
 /// touching every group takes that long by itself, chunks would shrink until no two rows shared one.
 pub(super) const CHUNK_BUDGET: Duration = Duration::from_secs(10);
@@ -188,9 +193,16 @@ impl State {
         let logs = logs.filter(|(_, log)| log.last() > after);
         // Only a table's log has a boundary at every epoch.
         let bounds = logs.clone().filter(|_| step.upstreams.is_empty());
-        let most_bytes = engine.scratch.memory().dirty_state_bytes() as u64;
-        let bounds = bounds.filter_map(|(_, log)| log.epoch_beyond(after, most_bytes));
-        let through = bounds.fold(step.target, Epoch::min);
+        let end_after = |bytes| {
+            let ends = bounds.clone().filter_map(|(_, log)| log.epoch_beyond(after, bytes));
+            ends.fold(step.target, Epoch::min)
+        };
+        let through = match step.size {
+            Size::Small if end_after(SHORT_BACKLOG_BYTES) == step.target => {
+                end_after(SMALL_STEP_BYTES)
+            }
+            _ => end_after(engine.scratch.memory().dirty_state_bytes() as u64),
+        };
         let recent = |log: &Log| Some(log.recent(after, through)?.cloned().collect());
         let inputs = logs.map(|(input, log)| (input, recent(log))).collect();
 

@@ -260,22 +260,10 @@ impl StoreSnapshot {
         decode: impl FnOnce(&[u8]) -> Result<T>,
     ) -> Result<Option<T>> {
         let stack = self.0.read_recursive();
-        for layer in &stack.layers {
-            match &layer.0 {
-                Contents::Run(run) if let Some(value) = run.get(key) => {
-                    return decode_present(value, decode);
-                }
-                Contents::Spill(spill) if let Some(value) = spill.get(key)? => {
-                    return decode_present(&value, decode);
-                }
-                _ => {}
-            }
+        match stack.find_in_memory(key) {
+            Some(value) => decode_present(value, decode),
+            None => stack.read_from_disk(key, decode),
         }
-        if let Some(value) = stack.cached.iter().find_map(|run| run.get(key)) {
-            return decode_present(value, decode);
-        }
-        let Some(base) = &stack.base else { return Ok(None) };
-        decode_present(base.get(key)?.as_deref().unwrap_or_default(), decode)
     }
 
     /// The same if memory alone can answer, and otherwise None.
@@ -284,14 +272,16 @@ impl StoreSnapshot {
         key: &[u8],
         decode: impl FnOnce(&[u8]) -> Result<T>,
     ) -> Option<Result<Option<T>>> {
-        let stack = self.0.read_recursive();
-        let runs = stack.layers.iter().map(Layer::as_run).chain(stack.cached.iter().map(Some));
-        for run in runs {
-            if let Some(value) = run?.get(key) {
-                return Some(decode_present(value, decode));
-            }
-        }
-        stack.base.is_none().then_some(Ok(None))
+        self.0.read_recursive().find_in_memory(key).map(|value| decode_present(value, decode))
+    }
+
+    /// The same as [`Self::read`], for a key that [`Self::read_in_memory`] could not answer for.
+    pub fn read_from_disk<T>(
+        &self,
+        key: &[u8],
+        decode: impl FnOnce(&[u8]) -> Result<T>,
+    ) -> Result<Option<T>> {
+        self.0.read_recursive().read_from_disk(key, decode)
     }
 
     pub fn cursor(&self, range: &KeyRange, direction: Direction) -> Cursor<'static> {
@@ -357,6 +347,38 @@ impl StoreSnapshot {
 }
 
 impl Stack {
+    /// Looks as far down as the first spill.
+    #[inline]
+    fn find_in_memory(&self, key: &[u8]) -> Option<&[u8]> {
+        for run in self.layers.iter().map(Layer::as_run).chain(self.cached.iter().map(Some)) {
+            if let Some(value) = run?.get(key) {
+                return Some(value);
+            }
+        }
+        self.base.is_none().then_some(&[])
+    }
+
+    /// Looks from the first spill on.
+    fn read_from_disk<T>(
+        &self,
+        key: &[u8],
+        decode: impl FnOnce(&[u8]) -> Result<T>,
+    ) -> Result<Option<T>> {
+        for layer in self.layers.iter().skip_while(|layer| layer.as_run().is_some()) {
+            match &layer.0 {
+                Contents::Run(run) if let Some(value) = run.get(key) => {
+                    return decode_present(value, decode);
+                }
+                Contents::Spill(spill) if let Some(value) = spill.get(key)? => {
+                    return decode_present(&value, decode);
+                }
+                _ => {}
+            }
+        }
+        let Some(base) = &self.base else { return Ok(None) };
+        decode_present(base.get(key)?.as_deref().unwrap_or_default(), decode)
+    }
+
     fn forget(&mut self, written: &WrittenBack) {
         self.layers.retain(|layer| !written.layers.contains(layer));
         self.deferred.forget_those_of(&written.deferred);

@@ -39,7 +39,8 @@ impl Transaction {
 
     /// Waits for the views that a query scans, and raises the error that one of them holds.
     pub(super) fn open_views(&self, query: &Query, env: &dyn Env) -> Result<Views> {
-        let catalog = self.catalog();
+        let (catalog, is_repeatable) =
+            (self.catalog(), self.isolation() == Isolation::RepeatableRead);
         let (mut scanned, mut scans, mut reads_sizes) = (Vec::new(), 0, false);
         query.visit(&mut |node| {
             let Plan::Scan(scan) = node else { return };
@@ -48,7 +49,8 @@ impl Transaction {
             let relation =
                 catalog.relation(scan.relation).filter(|it| catalog.keeper_of(it).is_some());
             let index = scan.lookup.as_ref().and_then(|lookup| lookup.index);
-            scanned.extend(relation.map(|it| (it, index, keyed_read(scan, env))));
+            let keyed = || (!is_repeatable).then(|| keyed_read(scan, env))?;
+            scanned.extend(relation.map(|it| (it, index, keyed())));
         });
         if reads_sizes {
             self.frontend.maintainer.freshen(None, self.wait());
@@ -81,7 +83,7 @@ impl Transaction {
         Ok(views)
     }
 
-    /// `keyed` is present if the statement reads all its views by key.
+    /// `keyed` is present if a READ COMMITTED statement reads all its views by key.
     fn read(
         &self,
         jobs: &[RelationId],
@@ -103,7 +105,6 @@ impl Transaction {
         wanted.retain(|job| seen.views.get(*job).is_none());
         wanted.sort_unstable();
         wanted.dedup();
-        let keyed = keyed.filter(|_| !is_repeatable);
         let read = match (&seen.pin, wanted.first()) {
             _ if let Some(read) = keyed.and_then(|it| self.frontend.maintainer.read_keys(&it)) => {
                 read

@@ -43,8 +43,9 @@ impl State<'_> {
         }
         let mut swept = swept.into_iter();
         for place in stored {
-            found[place] =
-                swept.next().map_or_else(|| self.snapshot.read(&keys[place], &decode), Ok)?;
+            found[place] = swept
+                .next()
+                .map_or_else(|| self.snapshot.read_from_disk(&keys[place], &decode), Ok)?;
         }
         Ok(found)
     }
