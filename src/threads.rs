@@ -1,7 +1,10 @@
 //! Starting the server's own threads.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::LazyLock;
 use std::thread::{Builder, JoinHandle};
+
+use crossbeam_channel::Sender;
 
 use crate::config::THREAD_STACK_BYTES;
 use crate::error::{Error, Result};
@@ -32,6 +35,17 @@ pub fn in_background<T: Send>(name: &str, body: impl FnOnce() -> Result<T> + Sen
         let outcome = thread.map_err(cannot_start)?.join();
         outcome.unwrap_or_else(|_| Err(Error::internal(format!("the {name} panicked"))))
     })
+}
+
+/// Frees a value on another thread. Its last owner may hold a lock, or be a client's statement.
+pub fn drop_later(value: impl Send + 'static) {
+    static DROPPER: LazyLock<Sender<Box<dyn Send>>> = LazyLock::new(|| {
+        let (sender, values) = crossbeam_channel::unbounded();
+        // Without the thread, `send` fails and frees the value itself.
+        spawn("dropper", move || values.into_iter().for_each(drop)).ok();
+        sender
+    });
+    DROPPER.send(Box::new(value)).ok();
 }
 
 /// Only Linux gives each thread a nice value of its own.

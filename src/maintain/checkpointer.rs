@@ -104,8 +104,7 @@ fn checkpoint(shared: &Shared, state: &mut MutexGuard<'_, State>, mut cut: Cut<A
     shared.progressed.notify_all();
     shared.ring();
     // Freeing the layers takes a while.
-    let spent = std::mem::take(&mut state.spent);
-    MutexGuard::unlocked(state, || drop((cut, written, caches, spent)));
+    MutexGuard::unlocked(state, || drop((cut, written, caches)));
     trim_tables(shared, state);
 }
 

@@ -6,16 +6,8 @@ use std::time::Instant;
 use crate::plan::RelationId;
 use crate::storage::HotState;
 
-/// The hot state of a job's newest version.
-#[derive(Default)]
-pub(super) struct Hot {
-    pub state: HotState,
-    /// How many of the version's top layers have none of the keys whose writes are deferred.
-    pub plain_layers: usize,
-}
-
 pub(super) struct HotStates {
-    kept: BTreeMap<RelationId, (Instant, Hot)>,
+    kept: BTreeMap<RelationId, (Instant, HotState)>,
     bytes: usize,
     most_bytes: usize,
 }
@@ -25,27 +17,22 @@ impl HotStates {
         Self { kept: BTreeMap::new(), bytes: 0, most_bytes }
     }
 
-    pub fn take(&mut self, job: RelationId) -> Option<Hot> {
+    pub fn take(&mut self, job: RelationId) -> Option<HotState> {
         let (_, hot) = self.kept.remove(&job)?;
-        self.bytes -= hot.state.memory_bytes();
+        self.bytes -= hot.memory_bytes();
         Some(hot)
     }
 
-    /// Gives the states that no longer fit, for the caller to free without holding a lock. Those
-    /// that have been unused for longest go first.
-    #[must_use]
-    pub fn keep(&mut self, job: RelationId, hot: Hot, now: Instant) -> Vec<Hot> {
-        if hot.state.memory_bytes() > self.most_bytes {
-            return vec![hot];
+    /// `hot` is of the job's newest version. The states that have been unused for longest make room.
+    pub fn keep(&mut self, job: RelationId, hot: HotState, now: Instant) {
+        let Some(room) = self.most_bytes.checked_sub(hot.memory_bytes()) else { return };
+        while self.bytes > room
+            && let Some((&oldest, _)) = self.kept.iter().min_by_key(|(_, (used_at, _))| *used_at)
+        {
+            self.take(oldest);
         }
-        let mut evicted = Vec::new();
-        while self.bytes + hot.state.memory_bytes() > self.most_bytes {
-            let oldest = self.kept.iter().min_by_key(|(_, (used_at, _))| *used_at);
-            evicted.extend(oldest.map(|(job, _)| *job).and_then(|job| self.take(job)));
-        }
-        self.bytes += hot.state.memory_bytes();
+        self.bytes += hot.memory_bytes();
         let replaced = self.kept.insert(job, (now, hot));
         assert!(replaced.is_none(), "a step takes the hot state of job {job}");
-        evicted
     }
 }

@@ -83,6 +83,7 @@ impl<'a> Pass<'a> {
         base: StoreSnapshot,
         hot: Option<&'a mut HotState>,
     ) -> Self {
+        assert!(hot.is_some() || base.deferred().is_empty(), "the pass would miss deferred writes");
         let mut version = Version { store: base.clone(), ..from.clone() };
         let due = version.alarms.extract_if(.., |_, alarm| *alarm <= setting.now);
         let calls = due.map(|(fragment, _)| (fragment, Payload::Wake)).collect();

@@ -200,12 +200,11 @@ impl State {
             );
             self.end_feeds_of_view(id, &error.with_hint("Subscribe again once it is ready."));
             self.abandon_step(id);
-            let deferred = self.newest(id).map(|version| version.store.deferred());
-            self.spent.push(Box::new((deferred, self.hot_states.take(id))));
         }
         for id in self.scheduler.remove_job(id) {
             self.garbage.extend(self.slots.remove(&id).map(|slot| (id, slot.relations)));
             self.logs.retain(|relation| relation != id);
+            self.hot_states.take(id);
             self.alarms.remove(&id);
             self.bounded.remove(&id);
         }

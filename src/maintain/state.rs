@@ -51,8 +51,6 @@ pub(super) struct State {
     /// When the last news was taken in, and when a view was last read.
     pub news_at: Option<Instant>,
     pub read_at: Option<Instant>,
-    /// What takes too long to free under the lock. The next step or checkpoint to end frees it.
-    pub spent: Vec<Box<dyn Send>>,
     /// Abandoned ones included.
     pub running_steps: usize,
     pub is_closing: bool,
@@ -121,7 +119,6 @@ impl State {
             checkpointer_wakes_at: None,
             news_at: None,
             read_at: None,
-            spent: Vec::new(),
             running_steps: 0,
             is_closing: false,
         })

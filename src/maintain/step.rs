@@ -6,19 +6,18 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::Shared;
-use super::hot_states::Hot;
 use super::logs::Log;
 use super::pacer::Cost;
 use super::pass::{Blocks, Engine, Pass, Setting};
 use super::scheduler::{self, Progress, Size, StepEnd};
 use super::state::{Kind, State};
 use super::version::Version;
-use super::write_back::{StepState, StepWrites};
+use super::write_back::{Revision, StepState};
 use crate::catalog::JobState;
 use crate::epoch::{Part, Snapshot, Verdict};
-use crate::error::{Control, Error, Result, SqlState, Stop};
+use crate::error::{Control, Error, Result, SqlState, Stop, thread_time};
 use crate::plan::RelationId;
-use crate::storage::{Changes, Epoch, StoreSnapshot};
+use crate::storage::{Changes, Epoch, HotState, StoreSnapshot};
 use crate::stream::{LogTarget, Route};
 use crate::sync::MutexGuard;
 use crate::threads;
@@ -28,8 +27,8 @@ const SMALL_BUDGET: Duration = Duration::from_millis(100);
 /// Up to this much of a change log is applied in small steps, where its commits allow. One large
 /// step would cost more, since it does without the hot state.
 const SHORT_BACKLOG_BYTES: u64 = 2 << 20;
-/// About how much of such a backlog each step takes.
-const SMALL_STEP_BYTES: u64 = 16 << 10;
+/// With more deferred writes than this, only a large step has the time to encode them.
+const MAX_ENCODED_IN_SMALL_BYTES: usize = 16 << 20;
 /// Memory usually ends a chunk's growth well before this. A short limit would be a trap: where
 /// touching every group takes that long by itself, chunks would shrink until no two rows shared one.
 pub(super) const CHUNK_BUDGET: Duration = Duration::from_secs(10);
@@ -58,8 +57,8 @@ struct Task {
 
 struct Computed {
     version: Version,
-    writes: StepWrites,
-    hot: Option<Hot>,
+    revision: Revision,
+    hot: Option<HotState>,
     logged_bytes: u64,
     chunk: Option<Cost>,
     busy: Duration,
@@ -98,17 +97,18 @@ impl Shared {
         threads::abort_on_panic(|| state.conclude((job, id), through, outcome, hot));
         self.announce(state);
         self.progressed.notify_all();
-        let spent = std::mem::take(&mut state.spent);
-        if !spent.is_empty() {
-            MutexGuard::unlocked(state, || drop(spent));
-        }
     }
 }
 
 impl Task {
     /// If it fails, it leaves the job's hot state in `hot`.
-    fn compute(&self, shared: &Shared, hot: &mut Option<Hot>) -> Result<Attempt> {
+    fn compute(&self, shared: &Shared, hot: &mut Option<HotState>) -> Result<Attempt> {
         let (Self { step, setting, .. }, began) = (self, Instant::now());
+        let is_cold = step.size == Size::Small && hot.is_none();
+        if is_cold && self.state.deferred().memory_bytes() > MAX_ENCODED_IN_SMALL_BYTES {
+            return Ok(Attempt::Stopped(Stop::Outgrown));
+        }
+        let used_before = thread_time();
         let mut state = StepState::new(&self.state, hot, step.size);
         let (base, hot) = state.for_pass();
         let mut pass = Pass::new(&shared.engine, setting, &step.version, base, hot);
@@ -142,15 +142,16 @@ impl Task {
         pass.version.find_error(step.job, upstreams())?;
         pass.version.indexed =
             upstreams().next().filter(|_| self.kind == Kind::IndexOnView).cloned();
-        // The time that a small step has waited for the processor would not be spent again.
-        let busy = if step.size == Size::Small { pass.processor_time } else { began.elapsed() };
         let (version, layers, logged_bytes) =
             (pass.version.clone(), pass.layers(), pass.logged_bytes);
         drop(pass);
-        let (writes, hot) = state.finish(layers)?;
+        let (revision, hot) = state.finish(layers)?;
+        // A replay would not wait for the processor as long as a small step may have.
+        let busy =
+            if step.size == Size::Small { thread_time() - used_before } else { began.elapsed() };
         Ok(Attempt::Computed(Box::new(Computed {
             version,
-            writes,
+            revision,
             hot,
             logged_bytes,
             chunk,
@@ -198,9 +199,8 @@ impl State {
             ends.fold(step.target, Epoch::min)
         };
         let through = match step.size {
-            Size::Small if end_after(SHORT_BACKLOG_BYTES) == step.target => {
-                end_after(SMALL_STEP_BYTES)
-            }
+            // The log's sizes are known in stretches, and one of small commits fits a small step.
+            Size::Small if end_after(SHORT_BACKLOG_BYTES) == step.target => end_after(0),
             _ => end_after(engine.scratch.memory().dirty_state_bytes() as u64),
         };
         let recent = |log: &Log| Some(log.recent(after, through)?.cloned().collect());
@@ -240,7 +240,7 @@ impl State {
         (job, id): (RelationId, scheduler::StepId),
         through: Epoch,
         outcome: Attempt,
-        hot: Option<Hot>,
+        hot: Option<HotState>,
     ) {
         let now = Instant::now();
         let slot = self.slots.get_mut(&job).filter(|_| self.scheduler.is_running(job, id));
@@ -268,19 +268,16 @@ impl State {
             }
         };
         self.scheduler.end_step(job, id, end, now);
-        self.keep_hot(job, hot.filter(|hot| !hot.state.has_writes()), now);
-    }
-
-    fn keep_hot(&mut self, job: RelationId, hot: Option<Hot>, now: Instant) {
-        let evicted = hot.into_iter().flat_map(|hot| self.hot_states.keep(job, hot, now));
-        self.spent.extend(evicted.map(|hot| Box::new(hot) as _));
+        if let Some(hot) = hot.filter(|hot| !hot.has_writes()) {
+            self.hot_states.keep(job, hot, now);
+        }
     }
 
     fn publish(
         &mut self,
         (job, id): (RelationId, scheduler::StepId),
         frontier: Epoch,
-        Computed { mut version, writes, hot, logged_bytes, chunk, busy, next_size }: Computed,
+        Computed { mut version, revision, hot, logged_bytes, chunk, busy, next_size }: Computed,
         now: Instant,
     ) {
         if let Some(error) = &version.error {
@@ -288,8 +285,7 @@ impl State {
         }
         let (old, _) = self.scheduler.version(job).expect("the step's job is scheduled");
         // A checkpoint may have rebased the old version while the step ran.
-        version.store = old.store.after_step(&writes.layers, &writes.replaced, writes.deferred);
-        self.spent.extend(writes.encoded.map(|deferred| Box::new(deferred) as _));
+        version.store = revision.apply_to(&old.store);
         let is_milestone =
             chunk.is_some() || old.scans.is_none() || version.is_filled() != old.is_filled();
         let is_next_scan =
@@ -308,7 +304,7 @@ impl State {
         let progress = Progress { version: Arc::new(version), frontier, busy, next_size };
         self.scheduler.end_step(job, id, StepEnd::Done(progress), now);
 
-        self.keep_hot(job, hot, now);
+        hot.into_iter().for_each(|hot| self.hot_states.keep(job, hot, now));
         let slot = self.slots.get_mut(&job).expect("every scheduled job has a slot");
         (slot.refusal, slot.is_replaying) = (None, false);
         chunk.inspect(|cost| slot.pacer.note_chunk(*cost));

@@ -5,9 +5,9 @@
 //!
 //! A layer may thus hold an old value of a key whose new one is deferred. The checkpoint that takes
 //! the new value must drop that layer too, or the old value would hide the store's. It drops layers
-//! by identity, so a warm step never merges one that it and the warm steps before it did not make.
+//! by identity, so it would miss one that had been merged meanwhile. A warm step therefore merges
+//! only the [`HotState::warm_layers`], which hold no such key.
 
-use super::hot_states::Hot;
 use super::scheduler::Size;
 use crate::error::Result;
 use crate::storage::{Deferred, HotState, Layer, StoreSnapshot, stack};
@@ -16,7 +16,7 @@ pub(super) struct StepState<'a> {
     before: &'a StoreSnapshot,
     /// What the operators read: `before`, with its deferred writes encoded unless the step is warm.
     base: StoreSnapshot,
-    kept: &'a mut Option<Hot>,
+    kept: &'a mut Option<HotState>,
     mode: Mode,
 }
 
@@ -27,19 +27,23 @@ enum Mode {
     Large,
 }
 
-pub(super) struct StepWrites {
-    /// The layers to put on the job's.
-    pub layers: Vec<Layer>,
-    /// Those of the job's that they include.
-    pub replaced: Vec<Layer>,
+/// How the job's next version differs from the one that the step began from.
+pub(super) struct Revision {
+    added: Vec<Layer>,
+    /// The old layers that have been merged into `added`.
+    replaced: Vec<Layer>,
     /// All that is deferred after the step.
-    pub deferred: Deferred,
-    /// What was deferred before the step, if `layers` now include it.
-    pub encoded: Option<Deferred>,
+    deferred: Deferred,
+}
+
+impl Revision {
+    pub fn apply_to(self, old: &StoreSnapshot) -> StoreSnapshot {
+        old.after_step(&self.added, &self.replaced, self.deferred)
+    }
 }
 
 impl<'a> StepState<'a> {
-    pub fn new(before: &'a StoreSnapshot, kept: &'a mut Option<Hot>, size: Size) -> Self {
+    pub fn new(before: &'a StoreSnapshot, kept: &'a mut Option<HotState>, size: Size) -> Self {
         let (mode, base) = match size {
             Size::Small if kept.is_some() => (Mode::Warm, before.clone()),
             Size::Small => (Mode::Cold(HotState::default()), before.encoded()),
@@ -50,7 +54,7 @@ impl<'a> StepState<'a> {
 
     pub fn for_pass(&mut self) -> (StoreSnapshot, Option<&mut HotState>) {
         let hot = match &mut self.mode {
-            Mode::Warm => self.kept.as_mut().map(|hot| &mut hot.state),
+            Mode::Warm => self.kept.as_mut(),
             Mode::Cold(state) => Some(state),
             Mode::Large => None,
         };
@@ -58,25 +62,22 @@ impl<'a> StepState<'a> {
     }
 
     /// Takes the layers that the pass has written. Also gives the new version's hot state.
-    pub fn finish(self, written: Vec<Layer>) -> Result<(StepWrites, Option<Hot>)> {
+    pub fn finish(self, written: Vec<Layer>) -> Result<(Revision, Option<HotState>)> {
         let (mut old, mut deferred) = (self.before.layers(), self.base.deferred());
         let encoded_layer = self.base.layers().into_iter().filter(|layer| !old.contains(layer));
         let new = written.iter().cloned().chain(encoded_layer).collect();
         let is_warm = matches!(self.mode, Mode::Warm);
-        let mut state = match (self.mode, self.kept.take()) {
-            (Mode::Cold(state), _) => Some(state),
-            (Mode::Warm, Some(Hot { state, plain_layers })) => {
-                old.truncate(plain_layers);
-                Some(state)
-            }
-            (_, kept) => kept.and_then(|hot| hot.state.without(&written)),
+        let mut hot = match (self.mode, self.kept.take()) {
+            (Mode::Warm, kept) => kept.inspect(|hot| old.truncate(hot.warm_layers)),
+            (Mode::Cold(hot), _) => Some(hot),
+            (Mode::Large, kept) => kept.and_then(|hot| hot.without(&written)),
         };
-        deferred.push(state.as_mut().map(HotState::take_writes).unwrap_or_default());
-        let (layers, replaced) = stack(new, &old)?;
-        let plain_layers = if is_warm { old.len() - replaced.len() + layers.len() } else { 0 };
-        let encoded = (!is_warm).then(|| self.before.deferred());
-        let hot = state.map(|state| Hot { state, plain_layers });
-        Ok((StepWrites { layers, replaced, deferred, encoded }, hot))
+        let (added, replaced) = stack(new, &old)?;
+        if let Some(hot) = &mut hot {
+            deferred.push(hot.take_writes());
+            hot.warm_layers = if is_warm { old.len() - replaced.len() + added.len() } else { 0 };
+        }
+        Ok((Revision { added, replaced, deferred }, hot))
     }
 }
 
@@ -106,29 +107,37 @@ mod tests {
         }
     }
 
+    type Model = BTreeMap<u8, Option<u8>>;
+
     #[derive(Clone, Debug)]
     enum Action {
-        Step { is_small: bool, writes: BTreeMap<u8, Option<u8>> },
-        Evict,
-        BeginOrEndCheckpoint,
+        /// Computes a step, or publishes the one that has been computed.
+        Step { is_small: bool, writes: Model },
+        /// Drops the hot state, and with it a step that has been computed.
+        Abandon,
+        /// Keeps the newest version for a round of the next checkpoint.
+        Pin,
+        /// Writes a checkpoint, or rebases on the one that has been written.
+        Checkpoint,
     }
 
     fn action() -> impl Strategy<Value = Action> {
         let step = (proptest::bool::weighted(0.8), btree_map(0..KEYS, any::<Option<u8>>(), 0..3));
         prop_oneof![
-            6 => step.prop_map(|(is_small, writes)| Action::Step { is_small, writes }),
-            1 => Just(Action::Evict),
-            3 => Just(Action::BeginOrEndCheckpoint),
+            12 => step.prop_map(|(is_small, writes)| Action::Step { is_small, writes }),
+            1 => Just(Action::Abandon),
+            1 => Just(Action::Pin),
+            4 => Just(Action::Checkpoint),
         ]
     }
 
-    /// Checks what the step reads, and gives the next version.
-    fn step(
-        (version, kept): (&StoreSnapshot, &mut Option<Hot>),
+    /// Also checks what the step reads.
+    fn compute(
+        (version, model): (&StoreSnapshot, &Model),
+        kept: &mut Option<HotState>,
         size: Size,
-        writes: &BTreeMap<u8, Option<u8>>,
-        model: &BTreeMap<u8, Option<u8>>,
-    ) -> StoreSnapshot {
+        writes: &Model,
+    ) -> Revision {
         let mut state = StepState::new(version, kept, size);
         let (base, mut hot) = state.for_pass();
         for (key, expected) in model {
@@ -144,48 +153,65 @@ mod tests {
                 None => encoded.push((byte(*key), value.map(byte))),
             }
         }
-        let (writes, hot) = state.finish(vec![Run::sorted(Batch::of(&encoded)).into()]).unwrap();
+        let (revision, hot) = state.finish(vec![Run::sorted(Batch::of(&encoded)).into()]).unwrap();
         *kept = hot;
-        version.after_step(&writes.layers, &writes.replaced, writes.deferred)
+        revision
     }
 
-    fn write(store: &Store, version: &StoreSnapshot) -> WrittenBack {
-        let (mut written, mut run) = (WrittenBack::default(), Run::default());
-        run.extend(Layer::writes(&written.add(version), &keys::everything())).unwrap();
-        let mut batch = Batch::default();
-        batch.add_run(&run);
-        store.write(batch).unwrap();
+    /// Checks that each round leaves its version in the store.
+    fn checkpoint(store: &Store, rounds: &[(StoreSnapshot, Model)]) -> WrittenBack {
+        let mut written = WrittenBack::default();
+        for (version, model) in rounds {
+            let (mut run, mut batch) = (Run::default(), Batch::default());
+            run.extend(Layer::writes(&written.add(version), &keys::everything())).unwrap();
+            batch.add_run(&run);
+            store.write(batch).unwrap();
+            assert_eq!(read(&store.snapshot()), *model);
+        }
         written
     }
 
+    fn read(store: &StoreSnapshot) -> Model {
+        (0..KEYS).map(|key| (key, store.get(&[key]).unwrap().map(|value| value[0]))).collect()
+    }
+
     #[test]
-    fn a_step_reads_the_last_write_however_steps_evictions_and_checkpoints_interleave() {
+    fn a_version_has_the_last_writes_however_steps_and_checkpoints_interleave() {
         let folder = tempfile::tempdir().unwrap();
         let store = Store::open(folder.path(), 64 << 20).unwrap();
-        proptest!(|(actions in vec(action(), 0..40))| {
-            let deletions: Vec<_> = (0..KEYS).map(|key| (Bytes::from_slice(&[key]), None)).collect();
-            store.write(Batch::of(&deletions)).unwrap();
-            let mut model: BTreeMap<_, _> = (0..KEYS).map(|key| (key, None)).collect();
-            let (mut version, mut kept, mut checkpoint) = (store.snapshot(), None, None);
+        proptest!(|(actions in vec(action(), 0..80))| {
+            let (mut version, mut model) = (store.snapshot(), read(&store.snapshot()));
+            let (mut kept, mut computed, mut written, mut rounds) = (None, None, None, Vec::new());
             for action in actions {
                 match action {
-                    Action::Step { is_small, writes } => {
-                        let size = if is_small { Size::Small } else { Size::Large };
-                        version = step((&version, &mut kept), size, &writes, &model);
-                        model.extend(writes);
-                    }
-                    Action::Evict => kept = None,
-                    Action::BeginOrEndCheckpoint => match checkpoint.take() {
-                        None => checkpoint = Some(write(&store, &version)),
-                        Some(written) => version.rebase(&store.snapshot(), &written),
+                    Action::Step { is_small, writes } => match computed.take() {
+                        None => {
+                            let size = if is_small { Size::Small } else { Size::Large };
+                            let revision = compute((&version, &model), &mut kept, size, &writes);
+                            computed = Some((revision, writes));
+                        }
+                        Some((revision, writes)) => {
+                            version = revision.apply_to(&version);
+                            model.extend(writes);
+                        }
+                    },
+                    Action::Abandon => (kept, computed) = (None, None),
+                    Action::Pin => rounds.push((version.clone(), model.clone())),
+                    Action::Checkpoint => match written.take() {
+                        None => {
+                            rounds.push((version.clone(), model.clone()));
+                            written = Some(checkpoint(&store, &std::mem::take(&mut rounds)));
+                        }
+                        Some(written) => {
+                            let versions = rounds.iter().map(|(it, _)| it).chain([&version]);
+                            versions.for_each(|it| it.rebase(&store.snapshot(), &written));
+                        }
                     },
                 }
-                let encoded = version.encoded();
-                for (key, value) in &model {
-                    prop_assert_eq!(encoded.get(&[*key]).unwrap().map(|it| it[0]), *value);
-                }
+                prop_assert_eq!(&read(&version.encoded()), &model);
             }
-            version.rebase(&store.snapshot(), &write(&store, &version));
+            let written = checkpoint(&store, &[(version.clone(), model)]);
+            version.rebase(&store.snapshot(), &written);
             prop_assert_eq!(version.memory_bytes(), 0);
         });
     }

@@ -13,8 +13,9 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 
-use super::deferred::{DeferredWrite, StateValue, memory_bytes};
+use super::deferred_writes::{DeferredWrite, StateValue, memory_bytes};
 use super::{Bytes, Layer};
+use crate::threads;
 
 /// After a large step that has written more keys, starting cold is cheaper than removing them.
 const MAX_REMOVED_KEYS: usize = 1 << 18;
@@ -26,6 +27,9 @@ pub struct HotState {
     memory_bytes: usize,
     /// The writes of the step under way.
     writes: Vec<DeferredWrite>,
+    /// How many layers the steps that have had this state from their start have put on top of the
+    /// job's. A checkpoint may have dropped some of them since.
+    pub warm_layers: usize,
 }
 
 impl HotState {
@@ -71,6 +75,7 @@ impl HotState {
                 self.memory_bytes -= memory_bytes(key, old.as_deref());
             }
         }
+        self.values.shrink_to_fit();
         Some(self)
     }
 
@@ -83,5 +88,11 @@ impl HotState {
             }
             None => _ = self.values.insert(key, value),
         }
+    }
+}
+
+impl Drop for HotState {
+    fn drop(&mut self) {
+        threads::drop_later((std::mem::take(&mut self.values), self.take_writes()));
     }
 }

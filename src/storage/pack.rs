@@ -128,7 +128,7 @@ impl Pack {
         })
     }
 
-    /// Its size if no patch replaced a row.
+    /// An upper bound on its encoded size, which counts a replaced row twice.
     fn most_bytes(&self) -> usize {
         let patches = self.patches.iter().map(|(suffix, row)| entry_bytes((suffix, row)));
         self.base.as_ref().map_or(0, |base| base.len()) + patches.sum::<usize>()

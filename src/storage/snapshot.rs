@@ -8,7 +8,7 @@ use self_cell::self_cell;
 use serde::Serialize;
 
 use super::cursor::Source;
-use super::{Bytes, Cursor, Deferred, Direction, KeyRange, Run, Spill, store_error};
+use super::{Bytes, Cursor, Deferred, Direction, KeyRange, Run, Spill, keys, store_error};
 use crate::error::Result;
 
 pub(super) struct Database {
@@ -63,7 +63,8 @@ struct Stack {
 pub struct WrittenBack {
     /// Newest first.
     pub layers: Vec<Layer>,
-    deferred: Deferred,
+    /// They include the deferred writes of all steps before this number.
+    deferred_end: usize,
 }
 
 #[derive(Default, Serialize)]
@@ -167,7 +168,7 @@ impl WrittenBack {
     pub fn add(&mut self, version: &StoreSnapshot) -> Vec<Layer> {
         let layers = version.with(|stack| stack.forget(self)).encoded().layers();
         self.layers.splice(..0, layers.iter().cloned());
-        self.deferred = version.deferred();
+        self.deferred_end = version.deferred().end();
         layers
     }
 }
@@ -199,7 +200,7 @@ impl StoreSnapshot {
         self.with(|stack| {
             stack.layers.retain(|layer| !replaced.contains(layer));
             stack.layers.splice(..0, layers.iter().cloned());
-            deferred.forget_as(&stack.deferred);
+            deferred.drop_steps_before(stack.deferred.start());
             stack.deferred = deferred;
         })
     }
@@ -212,8 +213,9 @@ impl StoreSnapshot {
     /// A new snapshot in which the deferred writes are the top layer.
     pub fn encoded(&self) -> Self {
         self.with(|stack| {
-            let run = stack.deferred.take_encoded();
+            let run = stack.deferred.encode(&keys::everything());
             stack.layers.splice(..0, (!run.is_empty()).then(|| run.into()));
+            stack.deferred.drop_steps_before(stack.deferred.end());
         })
     }
 
@@ -316,13 +318,14 @@ impl StoreSnapshot {
         }
     }
 
-    /// The size of what a range has in layers and in memtables, all of which it reads.
+    /// The size of what a range has in deferred writes, layers and memtables, all of which it reads.
     pub fn unflushed_bytes(&self, range: &KeyRange) -> Result<u64> {
         let in_layer = |layer: &Layer| match &layer.0 {
             Contents::Run(run) => run.bytes_in(range) as u64,
             Contents::Spill(spill) => spill.disk_bytes(range),
         };
-        let mut bytes = self.layers().iter().map(in_layer).sum();
+        let mut bytes = self.layers().iter().map(in_layer).sum::<u64>();
+        bytes += self.deferred().encode(range).data_bytes() as u64;
         let Some(base) = self.base() else { return Ok(bytes) };
         let mut options = ReadOptions::default();
         options.set_iterate_range(range.start.as_slice()..range.end.as_slice());
@@ -347,7 +350,7 @@ impl StoreSnapshot {
 }
 
 impl Stack {
-    /// Looks as far down as the first spill.
+    /// Searches the runs above the first spill, or all runs and the cache if there is no spill.
     #[inline]
     fn find_in_memory(&self, key: &[u8]) -> Option<&[u8]> {
         for run in self.layers.iter().map(Layer::as_run).chain(self.cached.iter().map(Some)) {
@@ -358,7 +361,7 @@ impl Stack {
         self.base.is_none().then_some(&[])
     }
 
-    /// Looks from the first spill on.
+    /// Searches what [`Self::find_in_memory`] does not reach.
     fn read_from_disk<T>(
         &self,
         key: &[u8],
@@ -381,7 +384,7 @@ impl Stack {
 
     fn forget(&mut self, written: &WrittenBack) {
         self.layers.retain(|layer| !written.layers.contains(layer));
-        self.deferred.forget_those_of(&written.deferred);
+        self.deferred.drop_steps_before(written.deferred_end);
     }
 }
 

@@ -33,9 +33,9 @@ impl Context<'_> {
         self.outlet.fail(error, count);
     }
 
-    /// Moves the writes so far to a spill if memory is short. Reads still see them.
+    /// Moves the writes so far to a spill if memory is short. Reads still see them. A hot state
+    /// cannot spill, so a small step in which it grows too large stops, and runs again as a large one.
     pub fn relieve(&mut self) -> Result<()> {
-        // A large step needs no hot state, and can spill.
         if self.state.hot_bytes() > 2 * self.overflow.memory().hot_state_bytes() {
             self.overflow.control.outgrow();
         }

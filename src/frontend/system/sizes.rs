@@ -51,9 +51,7 @@ impl Sizes<'_> {
 
     fn store_of(&self, relation: &Relation) -> StoreSnapshot {
         match self.catalog.keeper_of(relation) {
-            Some(job) => {
-                self.maintainer.newest(job).map(|it| it.store_of(relation)).unwrap_or_default()
-            }
+            Some(job) => self.maintainer.newest(job).map(|it| it.store.clone()).unwrap_or_default(),
             None => self.snapshot.store.clone(),
         }
     }

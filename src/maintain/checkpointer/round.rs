@@ -50,6 +50,24 @@ pub(super) fn write(
 ) -> Result<bool> {
     let trim_of =
         |view| plan.trims.get(&view).filter(|it| position.is_last && it.after < it.through);
+    let (mut batch, mut has_writes) = (Batch::default(), !round.is_empty());
+    for view in plan.trims.keys() {
+        let Some(trim) = trim_of(*view).filter(|it| it.is_stored || !position.is_first) else {
+            continue;
+        };
+        let range = log::range(*view, trim.after, trim.through);
+        if trim.reclaims {
+            batch.clear_range(range)
+        } else {
+            batch.trim_range(range)
+        }
+        has_writes = true;
+    }
+    if !has_writes {
+        return Ok(false);
+    }
+    checkpointer.store.check_room()?;
+
     let (mut segments, mut records, mut all) = (Vec::<Segment>::new(), Vec::new(), Vec::new());
     for Saved { job, frontier, version } in round {
         let (relations, has_log) = &plan.jobs[job];
@@ -78,23 +96,6 @@ pub(super) fn write(
     }
     segments.sort_unstable_by(|a, b| a.0.start.cmp(&b.0.start));
 
-    let (mut batch, mut has_writes) = (Batch::default(), !round.is_empty());
-    for view in plan.trims.keys() {
-        let Some(trim) = trim_of(*view).filter(|it| it.is_stored || !position.is_first) else {
-            continue;
-        };
-        let range = log::range(*view, trim.after, trim.through);
-        if trim.reclaims {
-            batch.clear_range(range)
-        } else {
-            batch.trim_range(range)
-        }
-        has_writes = true;
-    }
-    if !has_writes {
-        return Ok(false);
-    }
-    checkpointer.store.check_room()?;
     let (mut run, files);
     if is_small(&all, checkpointer.store.scratch().memory()) {
         run = Run::default();

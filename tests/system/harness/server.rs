@@ -137,10 +137,18 @@ impl Server {
     pub fn stored_relations(&self) -> Vec<u32> {
         let mut relations = Vec::new();
         for folder in [self.data_dir(), self.data_dir().join("views")] {
-            // A live server may compact a file away while it is being opened.
+            // A live server may compact a file away while it is being opened. If it deletes a WAL
+            // after the MANIFEST has been read, the opening succeeds but misses that WAL's writes.
+            let files = || -> Vec<_> {
+                fs::read_dir(&folder).unwrap().map(|file| file.unwrap().file_name()).collect()
+            };
             let mut options = rocksdb::Options::default();
             options.set_track_and_verify_wals_in_manifest(true);
-            let open = || rocksdb::DB::open_for_read_only(&options, &folder, false).ok();
+            let open = || {
+                let before = files();
+                let db = rocksdb::DB::open_for_read_only(&options, &folder, false).ok();
+                db.filter(|_| files() == before)
+            };
             let db = eventually("the store opens", open);
             let mut keys = db.raw_iterator();
             keys.seek(1u32.to_be_bytes());

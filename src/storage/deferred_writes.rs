@@ -6,7 +6,8 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use super::{Bytes, Run, leading_bytes};
+use super::{Bytes, KeyRange, Run, leading_bytes};
+use crate::threads;
 
 /// What a key takes in a hash table, and its value in the allocator.
 const ENTRY_BYTES: usize = 112;
@@ -27,8 +28,8 @@ pub type DeferredWrite = (Bytes, Option<Arc<dyn StateValue>>);
 pub struct Deferred {
     /// The writes of each step, oldest first.
     steps: imbl::Vector<Arc<StepWrites>>,
-    /// How many steps came before these. It gives a step the same number in all versions.
-    skipped: usize,
+    /// A step has the same number in all versions of a job.
+    start: usize,
     memory_bytes: usize,
 }
 
@@ -52,19 +53,25 @@ impl Deferred {
         self.memory_bytes
     }
 
-    /// Drops the steps that an earlier version has, or once had.
-    pub(super) fn forget_those_of(&mut self, earlier: &Self) {
-        self.skip_to(earlier.skipped + earlier.steps.len());
+    pub fn is_empty(&self) -> bool {
+        self.steps.is_empty()
     }
 
-    /// Drops the steps that an earlier version has dropped.
-    pub(super) fn forget_as(&mut self, earlier: &Self) {
-        self.skip_to(earlier.skipped);
+    /// The number of its first step.
+    pub(super) fn start(&self) -> usize {
+        self.start
     }
 
-    /// Gives the last write of each key, and leaves none deferred.
-    pub(super) fn take_encoded(&mut self) -> Run {
+    /// The number that the next step will have.
+    pub(super) fn end(&self) -> usize {
+        self.start + self.steps.len()
+    }
+
+    /// The last write of each key in a range.
+    pub(super) fn encode(&self, range: &KeyRange) -> Run {
         let newest_first = self.steps.iter().rev().flat_map(|step| step.writes.iter().rev());
+        let newest_first =
+            newest_first.filter(|(key, _)| (&range.start..&range.end).contains(&key));
         let mut writes: Vec<_> = newest_first.map(|it| (leading_bytes(&it.0), it)).collect();
         writes.sort_by(|a, b| a.0.cmp(&b.0).then_with(|| a.1.0.cmp(&b.1.0)));
         writes.dedup_by(|older, kept| older.0 == kept.0 && older.1.0 == kept.1.0);
@@ -74,17 +81,22 @@ impl Deferred {
             value.iter().for_each(|value| value.encode(&mut encoded));
             run.push(key, &encoded);
         }
-        self.skip_to(usize::MAX);
         run
     }
 
-    fn skip_to(&mut self, number: usize) {
-        while self.skipped < number
+    pub(super) fn drop_steps_before(&mut self, number: usize) {
+        while self.start < number
             && let Some(step) = self.steps.pop_front()
         {
-            self.skipped += 1;
+            self.start += 1;
             self.memory_bytes -= step.memory_bytes;
         }
+    }
+}
+
+impl Drop for StepWrites {
+    fn drop(&mut self) {
+        threads::drop_later(std::mem::take(&mut self.writes));
     }
 }
 
