@@ -231,7 +231,7 @@ impl State {
             now: step.snapshot.time,
             log: is_followed.then(|| Arc::new(LogTarget::new(job, through))),
         };
-        let state = step.version.store.with_cache(slot.cache.runs.clone());
+        let state = step.version.store.for_step(slot.cache.runs.clone());
         Task { step, setting, state, kind: slot.kind, through, inputs, chunk_rows }
     }
 

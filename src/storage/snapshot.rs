@@ -20,7 +20,8 @@ pub(super) struct Database {
 pub(super) struct Pinned<'a> {
     // Made once, because making them costs a tenth of a read.
     point_reads: ReadOptions,
-    snapshot: rocksdb::Snapshot<'a>,
+    /// None if reads see the latest writes.
+    snapshot: Option<rocksdb::Snapshot<'a>>,
 }
 
 self_cell!(
@@ -81,12 +82,20 @@ impl OwnedSnapshot {
             let snapshot = database.db.snapshot();
             let mut point_reads = ReadOptions::default();
             point_reads.set_snapshot(&snapshot);
-            Pinned { point_reads, snapshot }
+            Pinned { point_reads, snapshot: Some(snapshot) }
         }))
     }
 
+    fn unpinned(&self) -> Arc<Self> {
+        let latest = Self::new(self.borrow_owner().clone(), |_| Pinned {
+            point_reads: ReadOptions::default(),
+            snapshot: None,
+        });
+        Arc::new(latest)
+    }
+
     pub fn iterator(&self, mut options: ReadOptions) -> DBRawIterator<'_> {
-        options.set_snapshot(&self.borrow_dependent().snapshot);
+        self.borrow_dependent().snapshot.iter().for_each(|it| options.set_snapshot(it));
         self.db().raw_iterator_opt(options)
     }
 
@@ -205,9 +214,15 @@ impl StoreSnapshot {
         })
     }
 
-    /// A new snapshot that reads by key through `cached`, which has the latest writes to the base.
-    pub fn with_cache(&self, cached: Vec<Arc<Run>>) -> Self {
-        self.with(|stack| stack.cached = cached)
+    /// What a job's step reads, given its newest version. `cached` has the latest writes to the base.
+    ///
+    /// The base is not pinned. A checkpoint during the step writes only what the layers and deferred
+    /// writes hide anyway, and in a RocksDB snapshot every seek would step over those writes one by one.
+    pub fn for_step(&self, cached: Vec<Arc<Run>>) -> Self {
+        self.with(|stack| {
+            stack.cached = cached;
+            stack.base = stack.base.as_deref().map(OwnedSnapshot::unpinned);
+        })
     }
 
     /// A new snapshot in which the deferred writes are the top layer.
