@@ -1,4 +1,4 @@
-# Each target installs what it needs. docs/testing.md and docs/performance.md describe them.
+# Each target installs what it needs. docs/internals/testing.md and docs/performance.md describe them.
 
 CARGO ?= cargo
 CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/freshet
@@ -22,7 +22,7 @@ CLIENTS ?=
 SIZE ?=
 # The files that `make record` records.
 CASES ?= $(wildcard e2e_test/postgres/*.sql)
-# What the long runs of docs/reliability.md test. None means the release, built first.
+# What the long runs of docs/internals/testing.md test. None means the release, built first.
 BINARY ?=
 SOAK_SECONDS ?= 1200
 

@@ -1,6 +1,6 @@
 //! Freshet keeps materialized views up to date behind the Postgres protocol.
 //!
-//! The product is the `freshet` binary. `docs/architecture.md` explains the modules.
+//! The product is the `freshet` binary. `docs/internals/architecture.md` explains the modules.
 
 mod batch;
 mod binder;

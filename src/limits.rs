@@ -1,4 +1,4 @@
-//! What one client may ask of the server. `docs/limits.md` lists these for users.
+//! What one client may ask of the server. `docs/guide/limits.md` lists these for users.
 
 use std::time::Duration;
 

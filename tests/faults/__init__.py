@@ -1,1 +1,1 @@
-"""Kills, power cuts, failing disks, damaged files and the soak. docs/reliability.md describes them."""
+"""Kills, power cuts, failing disks, damaged files and the soak. docs/internals/testing.md describes them."""

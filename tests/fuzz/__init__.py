@@ -1,1 +1,1 @@
-"""Random queries and views, compared with PostgreSQL. See docs/fuzzing.md."""
+"""Random queries and views, compared with PostgreSQL. See docs/internals/fuzzing.md."""

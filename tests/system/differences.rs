@@ -1,4 +1,4 @@
-//! What `docs/sql.md` says of the differences from PostgreSQL.
+//! What `docs/guide/sql.md` says of the differences from PostgreSQL.
 
 use crate::harness::Server;
 

@@ -21,7 +21,8 @@ fn examples(page: &str) -> String {
 
 #[test]
 fn every_sql_example_runs() {
-    let docs = fs::read_dir("docs").unwrap().map(|file| file.unwrap().path());
+    let folders = ["docs", "docs/guide", "docs/internals"].map(|it| fs::read_dir(it).unwrap());
+    let docs = folders.into_iter().flatten().map(|file| file.unwrap().path());
     let pages = docs.filter(|path| path.extension().is_some_and(|it| it == "md"));
     let (folder, mut pages_run) = (tempfile::tempdir().unwrap(), 0);
     for page in pages.chain(["README.md", "CONTRIBUTING.md"].map(PathBuf::from)) {

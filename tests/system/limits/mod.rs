@@ -1,4 +1,4 @@
-//! What `docs/limits.md` lists. Each refusal leaves the session usable.
+//! What `docs/guide/limits.md` lists. Each refusal leaves the session usable.
 
 mod statements;
 mod values;
