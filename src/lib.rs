@@ -9,17 +9,20 @@ mod config;
 mod epoch;
 mod error;
 mod expr;
+mod format;
 mod frontend;
 #[cfg(any(test, feature = "fuzz"))]
 #[doc(hidden)]
 pub mod fuzz;
 mod limits;
 mod maintain;
+mod memory;
 mod meta;
 mod monitor;
 mod parser;
 mod plan;
 mod server;
+mod spill;
 mod storage;
 mod stream;
 mod sync;

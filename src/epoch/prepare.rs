@@ -10,10 +10,10 @@ use super::duties::{Duties, Duty};
 use super::{Commit, LogEntry, LoggedColumns, Snapshot, TableRows, TableWrites};
 use crate::error::{Interrupt, Result};
 use crate::plan::RelationId;
+use crate::spill::Overlay;
 use crate::storage::log::BulkId;
 use crate::storage::{
-    Batch, Files, INGEST_FROM_BYTES, INGEST_FROM_WRITES, Layer, Overlay, RowWrite, Run, Store,
-    Writes, keys,
+    Batch, Files, INGEST_FROM_BYTES, INGEST_FROM_WRITES, Layer, RowWrite, Run, Store, Writes, keys,
 };
 use crate::stream::IndexEncoder;
 
@@ -186,7 +186,7 @@ impl PartMaker<'_> {
             for (number, row) in rows.iter().enumerate() {
                 self.check_at(number)?;
                 let row = row?;
-                writer.put(&row.key, row.new.as_deref().unwrap_or_default())?;
+                writer.put(&row.key, row.new.as_deref())?;
                 sum += growth(&row);
             }
             return Ok((Part::Files(Arc::new(writer.finish()?)), sum));
@@ -225,7 +225,7 @@ impl PartMaker<'_> {
         for (number, block) in (0..).zip(all) {
             self.interrupt.check()?;
             let block = block?;
-            writer.put(&id.block_key(table, number), block.as_bytes())?;
+            writer.put(&id.block_key(table, number), Some(block.as_bytes()))?;
             bytes += block.as_bytes().len() as u64;
         }
         let bulk = Some((id, Arc::new(writer.finish()?)));

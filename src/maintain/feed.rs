@@ -18,8 +18,7 @@ use crate::catalog::{Catalog, Relation};
 use crate::epoch::{Following, Snapshot};
 use crate::error::{Error, Interrupt, Result, bail, sql_error};
 use crate::plan::RelationId;
-use crate::storage::log::LogReader;
-use crate::storage::{Changes, Epoch, StoreSnapshot};
+use crate::storage::{Changes, Epoch, LogReader, StoreSnapshot};
 
 /// How long a change of the catalog waits for the subscribed views that it may end.
 const LAST_CHANGES_PATIENCE: Duration = Duration::from_millis(500);

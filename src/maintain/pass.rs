@@ -14,10 +14,9 @@ use crate::catalog::{FragmentId, Vnode};
 use crate::error::{Control, Result};
 use crate::plan::RelationId;
 use crate::plan::fragment::Distribution;
+use crate::spill::{Overflow, Overlay};
 use crate::storage::changes::RECORD_WEIGHT;
-use crate::storage::{
-    Batch, Changes, HotState, Layer, Overflow, Overlay, Scratch, StoreSnapshot, Writes, keys,
-};
+use crate::storage::{Batch, Changes, HotState, Layer, Scratch, StoreSnapshot, Writes, keys};
 use crate::stream::backfill::{Advance, Standing};
 use crate::stream::{
     LogTarget, Outcome, Packet, Payload, PieceInput, Placement, Routes, Workers, run_inline,
@@ -180,7 +179,7 @@ impl<'a> Pass<'a> {
         for range in keys::everything().without(&keys::relation_range(self.setting.job)) {
             let mut cursor = Layer::writes(&layers, &range);
             while let Some((key, value)) = cursor.next()? {
-                kept.push(key, Some(value));
+                kept.push(key, value);
                 if kept.memory_bytes() > self.engine.scratch.memory().slice_weight() {
                     self.add_writes(&std::mem::take(&mut kept))?;
                 }
@@ -261,7 +260,7 @@ impl<'a> Pass<'a> {
             }
         }
         for spill in outcome.spills {
-            self.overlay.add_spill(spill)?;
+            self.overlay.append(spill)?;
             self.setting.control.check()?;
         }
         self.add_writes(&outcome.writes)

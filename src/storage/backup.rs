@@ -1,7 +1,8 @@
-//! A copy of both stores that can be served as a data folder, made while writes go on.
+//! Online backup: a copy of both stores that can be served as a data folder.
 //!
-//! RocksDB first makes hard links to each store's files under `spill/`, which is quick. They then go
-//! to the backup at leisure. The backup's claim file says that it is unfinished until all are synced.
+//! RocksDB first hard-links each store's files into a folder under `spill/`, which is quick and
+//! fixes the backup's contents. The files are then linked or copied to the backup's folder while
+//! writes go on. The backup's claim file marks it as unfinished until they have all been synced.
 
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, ErrorKind, Read};
@@ -14,15 +15,17 @@ use super::view_store::VIEWS_FOLDER;
 use super::{Store, file_error, folder, store_error};
 use crate::error::{Error, Interrupt, Result, SqlState, bail, sql_error};
 
-/// A copy looks for a cancel request after this much.
-const COPY_STEP_BYTES: u64 = 8 << 20;
+/// Copying a file checks for a cancel request after every this many bytes.
+const BYTES_PER_INTERRUPT_CHECK: u64 = 8 << 20;
 
-/// An empty file that tells the first server of a backup to begin a new timeline.
+/// An empty file that tells the first server that opens a backup to begin a new timeline. The
+/// module `view_store` explains timelines.
 pub(super) const MARKER_FILE: &str = "BACKUP";
 
 impl Store {
-    /// Backs up this table store and its view store, with all that was written before the call.
-    /// `stop_trimming` gives a guard under which no checkpoint is written and no log is trimmed.
+    /// Backs up this table store and its view store, with everything that was written before the
+    /// call. `stop_trimming` returns a guard that holds off checkpoints and the trimming of change
+    /// logs.
     pub fn back_up<G>(
         &self,
         views: &Self,
@@ -33,7 +36,8 @@ impl Store {
         let mut backup = Backup::begin(to, self.folder())?;
         let staging = self.scratch().folder()?;
         let [of_views, of_tables] = [VIEWS_FOLDER, "tables"].map(|name| staging.path().join(name));
-        // The views go first, so that the change logs reach from their checkpoints to the tables.
+        // The view store goes first, so the tables' copy is the newer one. Its change logs then
+        // hold all that the views need to catch up.
         let guard = stop_trimming()?;
         views.link_files(&of_views)?;
         self.link_files(&of_tables)?;
@@ -53,14 +57,16 @@ impl Store {
         backup.finish().map_err(failed)
     }
 
-    /// Makes a new folder that holds the store as it is now, by hard links.
+    /// Makes a RocksDB checkpoint: a new folder with hard links to the store's present files.
     pub(super) fn link_files(&self, to: &Path) -> Result<()> {
-        // An epoch that was ingested meanwhile could be in it without an earlier one from the memtable.
+        // If an epoch were ingested meanwhile, the copy could have it and yet lack an earlier epoch
+        // that was still in the memtable.
         self.without_ingestion(|db| {
             Checkpoint::new(db).and_then(|it| it.create_checkpoint(to)).map_err(store_error)
         })?;
-        // RocksDB has flushed the memtable, so a WAL has only later epochs. It was also copied while
-        // they overwrote a recycled file, and may have any mixture of the two.
+        // The copied WAL files are deleted. RocksDB has flushed the memtable, so they hold only
+        // later epochs. They were also copied while those epochs overwrote a recycled file, and may
+        // hold any mixture of old and new records.
         let remove_logs = || {
             for entry in fs::read_dir(to)? {
                 let path = entry?.path();
@@ -74,11 +80,12 @@ impl Store {
     }
 }
 
-/// Dropping it unfinished takes its files away again.
+/// A backup that is being written. If it is dropped before [`Self::finish`], it deletes its files.
 struct Backup {
     folder: PathBuf,
     is_new_folder: bool,
-    /// The claim file comes first, so that it goes last.
+    /// The files made so far. The first is the claim file, which is deleted last so that a partly
+    /// deleted backup is still marked as unfinished.
     files: Vec<PathBuf>,
 }
 
@@ -94,7 +101,8 @@ impl Backup {
             bail!(InvalidParameterValue, "cannot back up to \"{to}\": it lies in the data folder");
         }
         let is_new_folder = !folder.exists();
-        // It will hold every row and every password's verifier.
+        // Only the owner may read the folder, which will hold every row and every password
+        // verifier.
         DirBuilder::new().recursive(true).mode(0o700).create(&folder).map_err(failed)?;
         let mut backup = Self { folder, is_new_folder, files: Vec::new() };
         if backup.folder.read_dir().map_err(failed)?.next().is_some() {
@@ -104,10 +112,11 @@ impl Backup {
         Ok(backup)
     }
 
-    /// No file of a checkpoint is ever written again, so a link is as good as a copy.
+    /// Adds a file to the backup. RocksDB never changes a checkpoint's files, so a hard link is as
+    /// good as a copy.
     fn add(&mut self, source: &Path, folder: &Path, interrupt: &Interrupt) -> Result<()> {
         interrupt.check()?;
-        let target = folder.join(source.file_name().unwrap_or_default());
+        let target = folder.join(source.file_name().expect("an entry of a folder has a name"));
         self.files.push(target.clone());
         if fs::hard_link(source, &target).is_ok() {
             return Ok(());
@@ -115,7 +124,10 @@ impl Backup {
         let failed = |error| failure(&self.folder, error);
         let source = File::open(source).map_err(failed)?;
         let mut target = File::create_new(target).map_err(failed)?;
-        while io::copy(&mut (&source).take(COPY_STEP_BYTES), &mut target).map_err(failed)? > 0 {
+        while io::copy(&mut (&source).take(BYTES_PER_INTERRUPT_CHECK), &mut target)
+            .map_err(failed)?
+            > 0
+        {
             interrupt.check()?;
         }
         target.sync_all().map_err(failed)
@@ -145,7 +157,7 @@ impl Drop for Backup {
     }
 }
 
-/// Absolute and without links, though its end need not exist.
+/// Makes a path absolute and resolves its symbolic links. Its last components need not exist.
 fn resolved(path: &Path) -> io::Result<PathBuf> {
     let mut resolved = PathBuf::new();
     for part in std::path::absolute(path)?.components() {

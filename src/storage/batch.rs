@@ -1,19 +1,19 @@
-//! One atomic write, borrowed from those who computed it.
+//! A batch: the contents of one atomic write. It borrows its keys and values from their owners.
 
-use super::{Files, KeyRange, Run, Write, Writes, keys};
+use super::{Files, Run, Writes};
+use crate::format::{KeyRange, Write, WriteRef, keys};
 
-/// A key with its new value, or None to delete it.
-pub(super) type Entry<'a> = (&'a [u8], Option<&'a [u8]>);
-
-/// Ranges are deleted first, then files are applied, and then the writes, of which a key's last wins.
+/// A store applies the range deletions first, then the files, and then the single writes. Of
+/// several writes of one key, the last wins.
 #[derive(Default)]
 pub struct Batch<'a> {
+    /// Ranges to delete. They are compacted soon afterwards, to free their disk space.
     pub(super) cleared: Vec<KeyRange>,
-    /// Unlike a cleared range, one of these is left for ordinary compactions to remove.
+    /// Ranges to delete, whose disk space is left for ordinary compactions to free.
     pub(super) trimmed: Vec<KeyRange>,
-    /// With any, the whole batch is ingested.
+    /// SST files to ingest. If there are any, the rest of the batch is turned into SST files too.
     pub(super) files: Vec<&'a Files>,
-    writes: Vec<Entry<'a>>,
+    writes: Vec<WriteRef<'a>>,
 }
 
 impl<'a> Batch<'a> {
@@ -37,8 +37,7 @@ impl<'a> Batch<'a> {
     }
 
     pub fn add_run(&mut self, run: &'a Run) {
-        let write = |(key, value): (_, &'a [u8])| (key, Some(value).filter(|it| !it.is_empty()));
-        self.writes.extend(run.entries().map(write));
+        self.writes.extend(run.entries());
     }
 
     pub fn write(&mut self, key: &'a [u8], value: Option<&'a [u8]>) {
@@ -49,17 +48,27 @@ impl<'a> Batch<'a> {
         self.writes.extend(writes.iter().map(|(key, value)| (key.as_slice(), value.as_deref())));
     }
 
-    /// Each key once. Sorted keys also enter a memtable much faster.
-    pub(super) fn sorted(&mut self) -> Vec<Entry<'a>> {
-        // Most writes come in runs of one relation and vnode, which mostly need only be put in order.
-        let is_alike = |a: &Entry<'_>, b: &Entry<'_>| keys::header(a.0) == keys::header(b.0);
-        let runs = self.writes.chunk_by(is_alike);
-        let mut runs: Vec<_> = runs.map(|run| (keys::header(run[0].0), run)).collect();
-        runs.sort_by_key(|(header, _)| *header);
+    /// Like [`Self::sorted`], for a destination that takes neither range deletions nor files.
+    pub(super) fn into_sorted(mut self) -> Vec<WriteRef<'a>> {
+        let has_only_writes =
+            self.cleared.is_empty() && self.trimmed.is_empty() && self.files.is_empty();
+        assert!(has_only_writes, "the ranges and files of a batch would be lost");
+        self.sorted()
+    }
+
+    /// Takes the writes out of the batch, and returns the last one of each key in key order. Sorted
+    /// keys also enter a memtable much faster.
+    pub(super) fn sorted(&mut self) -> Vec<WriteRef<'a>> {
+        // Writes mostly come in groups of one relation and vnode, each nearly sorted. Ordering the
+        // groups first and then sorting within them is quicker than one large sort.
+        let is_alike = |a: &WriteRef<'_>, b: &WriteRef<'_>| keys::header(a.0) == keys::header(b.0);
+        let groups = self.writes.chunk_by(is_alike);
+        let mut groups: Vec<_> = groups.map(|group| (keys::header(group[0].0), group)).collect();
+        groups.sort_by_key(|(header, _)| *header);
         let mut writes = Vec::with_capacity(self.writes.len());
-        runs.into_iter().for_each(|(_, run)| writes.extend_from_slice(run));
+        groups.into_iter().for_each(|(_, group)| writes.extend_from_slice(group));
         self.writes = Vec::new();
-        writes.chunk_by_mut(is_alike).for_each(|run| run.sort_by_key(|(key, _)| *key));
+        writes.chunk_by_mut(is_alike).for_each(|group| group.sort_by_key(|(key, _)| *key));
         writes.dedup_by(|later, kept| {
             let is_same = later.0 == kept.0;
             if is_same {

@@ -1,4 +1,5 @@
-//! The cursor behind every scan. It merges sorted sources, of which an earlier one hides a later.
+//! The cursor behind every scan. It merges sorted sources: a write set, layers and a RocksDB
+//! snapshot. Where several have the same key, the newest source wins.
 
 use std::cmp::Ordering;
 use std::collections::btree_map;
@@ -9,9 +10,12 @@ use rocksdb::{DBRawIterator, ReadOptions};
 use self_cell::self_cell;
 use smallvec::SmallVec;
 
-use super::snapshot::OwnedSnapshot;
-use super::{Bytes, KeyRange, Run, store_error};
+use super::database::OwnedSnapshot;
+use super::{Run, SpillPrefix, scratch, store_error};
 use crate::error::Result;
+use crate::format::{Bytes, KeyRange, WriteRef};
+
+const ENDED: &str = "a source that has ended is dropped";
 
 self_cell!(
     pub(super) struct OwnedIterator {
@@ -27,83 +31,90 @@ pub enum Direction {
     Backward,
 }
 
-type Entry<'a> = (&'a [u8], &'a [u8]);
+pub type KeyValue<'a> = (&'a [u8], &'a [u8]);
 
-/// Lends each key and value in a range, so a scan copies only what it decodes.
+/// Reads the keys and values in a range, and skips deleted keys. It lends them instead of copying
+/// them, so a scan copies only what it decodes.
 pub struct Cursor<'a> {
-    /// Newest first. One that has ended is dropped, so most scans soon have nothing to merge.
+    /// The newest source comes first. A source is dropped when it ends, so most scans soon have
+    /// only one and nothing to merge.
     sources: SmallVec<[Position<'a>; 2]>,
     direction: Direction,
-    /// Whether deletions are given, as empty values.
-    gives_deletions: bool,
-    /// The source of the present entry.
+    /// The index in `sources` of the source that has the current entry.
     winner: usize,
 }
 
+/// A cursor over the net writes of some layers. Unlike a [`Cursor`], it also stops at tombstones.
+pub struct WriteCursor(pub(super) Cursor<'static>);
+
 struct Position<'a> {
     source: Source<'a>,
-    /// The cursor is done with the source's present entry.
+    /// The source's current entry has been returned or hidden, so the source must step next.
     is_taken: bool,
 }
 
 pub(super) enum Source<'a> {
-    Stored { iterator: OwnedIterator, has_started: bool },
+    /// A store, or with a `prefix` one overlay's keys in a spill.
+    Stored { iterator: OwnedIterator, prefix: Option<SpillPrefix>, has_started: bool },
+    /// A run. `place` is the index of its current entry, and `rest` has those still to come.
     Run { run: Arc<Run>, rest: Range<usize>, place: usize },
-    Pending { rest: btree_map::Range<'a, Bytes, Option<Bytes>>, entry: Entry<'a> },
+    /// A [`WriteSet`](super::WriteSet).
+    Pending { rest: btree_map::Range<'a, Bytes, Option<Bytes>>, entry: WriteRef<'a> },
 }
 
 impl<'a> Cursor<'a> {
     pub(super) fn new(sources: impl Iterator<Item = Source<'a>>, direction: Direction) -> Self {
         let sources = sources.map(|source| Position { source, is_taken: true }).collect();
-        Self { sources, direction, gives_deletions: false, winner: 0 }
-    }
-
-    pub(super) fn with_deletions(self) -> Self {
-        Self { gives_deletions: true, ..self }
+        Self { sources, direction, winner: 0 }
     }
 
     #[inline]
-    pub fn next(&mut self) -> Result<Option<Entry<'_>>> {
+    pub fn next(&mut self) -> Result<Option<KeyValue<'_>>> {
         self.advance()?;
         Ok(self.entry())
     }
 
-    /// The entry that the last move has come to. None at the end.
+    /// The entry at which the cursor stands, or None at the end.
     #[inline]
-    pub(super) fn entry(&self) -> Option<Entry<'_>> {
-        self.sources.get(self.winner)?.source.entry()
+    pub(super) fn entry(&self) -> Option<KeyValue<'_>> {
+        let (key, value) = self.sources.get(self.winner)?.source.entry();
+        Some((key, value.expect("a cursor steps over tombstones")))
     }
 
-    /// Moves to the next entry, and gives false at the end.
+    /// Moves to the next key that is not deleted. It returns false at the end.
     #[inline]
     pub(super) fn advance(&mut self) -> Result<bool> {
         loop {
-            if let [only] = &mut self.sources[..] {
-                self.winner = 0;
-                if std::mem::replace(&mut only.is_taken, true)
-                    && !only.source.step(self.direction)?
-                {
-                    self.sources.clear();
-                }
-            } else {
-                self.merge()?;
-            }
-            match self.sources.get(self.winner) {
-                None => return Ok(false),
-                Some(winner) if self.gives_deletions || !winner.source.is_deletion() => {
-                    return Ok(true);
-                }
-                Some(_) => {}
+            match self.step()? {
+                Some(winner) if winner.is_tombstone() => {}
+                winner => return Ok(winner.is_some()),
             }
         }
     }
 
-    /// Moves a forward cursor to the first entry from `key` on, which is beyond the present one.
+    /// Moves to the next key, even if its newest write is a tombstone, and returns the source that
+    /// has that write.
+    #[inline]
+    fn step(&mut self) -> Result<Option<&Source<'a>>> {
+        if let [only] = &mut self.sources[..] {
+            self.winner = 0;
+            if std::mem::replace(&mut only.is_taken, true) && !only.source.step(self.direction)? {
+                self.sources.clear();
+            }
+        } else {
+            self.merge()?;
+        }
+        Ok(self.sources.get(self.winner).map(|position| &position.source))
+    }
+
+    /// Moves a forward cursor to the first entry at or after `key`, which must lie beyond the
+    /// current entry. It returns false at the end.
     pub(super) fn seek(&mut self, key: &[u8]) -> Result<bool> {
         self.move_sources(|position| position.source.seek(key))?;
         self.advance()
     }
 
+    /// Steps the sources whose entries have been taken, and finds the next key and its winner.
     fn merge(&mut self) -> Result<()> {
         let direction = self.direction;
         self.move_sources(|it| if it.is_taken { it.source.step(direction) } else { Ok(true) })?;
@@ -125,7 +136,7 @@ impl<'a> Cursor<'a> {
         Ok(())
     }
 
-    /// Drops the sources for which `go` gives false.
+    /// Moves each source with `go`, and drops those for which it returns false.
     #[inline]
     fn move_sources(&mut self, go: impl Fn(&mut Position<'a>) -> Result<bool>) -> Result<()> {
         let mut place = 0;
@@ -141,8 +152,15 @@ impl<'a> Cursor<'a> {
     }
 }
 
+impl WriteCursor {
+    #[inline]
+    pub fn next(&mut self) -> Result<Option<WriteRef<'_>>> {
+        Ok(self.0.step()?.map(Source::entry))
+    }
+}
+
 impl Direction {
-    /// `Less` if a cursor comes to `a` first.
+    /// Returns `Less` if a cursor in this direction reaches `a` before `b`.
     #[inline]
     fn order(self, a: &[u8], b: &[u8]) -> Ordering {
         match self {
@@ -161,13 +179,19 @@ impl Direction {
 }
 
 impl Source<'_> {
-    pub fn stored(snapshot: &Arc<OwnedSnapshot>, range: &KeyRange) -> Self {
+    pub fn stored(
+        snapshot: &Arc<OwnedSnapshot>,
+        prefix: Option<SpillPrefix>,
+        range: &KeyRange,
+    ) -> Self {
+        let bound =
+            |key: &[u8]| prefix.map_or_else(|| key.to_vec(), |it| it.before(key).into_vec());
         // The bounds also keep RocksDB from crossing tombstones beyond the range.
         let mut options = ReadOptions::default();
-        options.set_iterate_lower_bound(range.start.as_slice());
-        options.set_iterate_upper_bound(range.end.as_slice());
+        options.set_iterate_lower_bound(bound(&range.start));
+        options.set_iterate_upper_bound(bound(&range.end));
         let iterator = OwnedIterator::new(snapshot.clone(), |snapshot| snapshot.iterator(options));
-        Self::Stored { iterator, has_started: false }
+        Self::Stored { iterator, prefix, has_started: false }
     }
 
     pub fn run(run: &Arc<Run>, range: &KeyRange) -> Option<Self> {
@@ -175,11 +199,11 @@ impl Source<'_> {
         (!rest.is_empty()).then(|| Self::Run { run: run.clone(), rest, place: 0 })
     }
 
-    /// False at the end, after which the source is not used again.
+    /// Moves to the next entry. It returns false at the end, and the source must then be dropped.
     #[inline]
     fn step(&mut self, direction: Direction) -> Result<bool> {
         match self {
-            Self::Stored { iterator, has_started } => iterator.with_dependent_mut(|_, raw| {
+            Self::Stored { iterator, has_started, .. } => iterator.with_dependent_mut(|_, raw| {
                 match (std::mem::replace(has_started, true), direction) {
                     (false, Direction::Forward) => raw.seek_to_first(),
                     (false, Direction::Backward) => raw.seek_to_last(),
@@ -193,7 +217,7 @@ impl Source<'_> {
             }
             Self::Pending { rest, entry } => {
                 let Some((key, value)) = direction.take(rest) else { return Ok(false) };
-                *entry = (key, value.as_deref().unwrap_or_default());
+                *entry = (key, value.as_deref());
                 Ok(true)
             }
         }
@@ -202,9 +226,12 @@ impl Source<'_> {
     fn seek(&mut self, key: &[u8]) -> Result<bool> {
         while self.key() < key {
             match self {
-                Self::Stored { iterator, .. } => {
+                Self::Stored { iterator, prefix, .. } => {
                     return iterator.with_dependent_mut(|_, raw| {
-                        raw.seek(key);
+                        match prefix {
+                            Some(prefix) => raw.seek(prefix.before(key)),
+                            None => raw.seek(key),
+                        }
                         has_entry(raw)
                     });
                 }
@@ -219,31 +246,35 @@ impl Source<'_> {
     }
 
     #[inline]
-    fn entry(&self) -> Option<Entry<'_>> {
+    fn entry(&self) -> WriteRef<'_> {
         match self {
-            Self::Stored { iterator, .. } => iterator.borrow_dependent().item(),
+            Self::Stored { iterator, prefix, .. } => {
+                let (key, value) = iterator.borrow_dependent().item().expect(ENDED);
+                match prefix {
+                    Some(_) => (SpillPrefix::strip(key), scratch::decode_value(value)),
+                    None => (key, Some(value)),
+                }
+            }
             Self::Run { run, place, .. } => run.entry(*place),
-            Self::Pending { entry, .. } => Some(*entry),
+            Self::Pending { entry, .. } => *entry,
         }
     }
 
     #[inline]
     fn key(&self) -> &[u8] {
         match self {
-            Self::Stored { iterator, .. } => iterator.borrow_dependent().key().unwrap_or_default(),
-            _ => self.entry().unwrap_or_default().0,
+            Self::Stored { iterator, prefix, .. } => {
+                let key = iterator.borrow_dependent().key().expect(ENDED);
+                if prefix.is_some() { SpillPrefix::strip(key) } else { key }
+            }
+            _ => self.entry().0,
         }
     }
 
     #[inline]
-    fn is_deletion(&self) -> bool {
-        match self {
-            Self::Stored { iterator, .. } => {
-                iterator.borrow_owner().is_spill()
-                    && iterator.borrow_dependent().value().is_none_or(<[u8]>::is_empty)
-            }
-            _ => self.entry().is_none_or(|(_, value)| value.is_empty()),
-        }
+    fn is_tombstone(&self) -> bool {
+        // RocksDB itself steps over the tombstones of a store.
+        !matches!(self, Self::Stored { prefix: None, .. }) && self.entry().1.is_none()
     }
 }
 

@@ -1,34 +1,28 @@
-//! Writes of typed state, which are encoded only when a checkpoint or a large step needs them.
+//! Deferred writes: the typed values that a job's small steps have written, and that are encoded
+//! only when a checkpoint or a large step needs them.
 //!
-//! A value that is replaced many times between two checkpoints is thereby encoded, sorted and
-//! copied once.
+//! A value that is replaced many times between two checkpoints is thus encoded, sorted and copied
+//! only once.
 
-use std::any::Any;
 use std::sync::Arc;
 
-use super::{Bytes, KeyRange, Run, leading_bytes};
+use super::Run;
+use crate::format::{Bytes, KeyRange, StateValue, leading_bytes};
 use crate::threads;
 
-/// What a key takes in a hash table, and its value in the allocator.
+/// The estimated overhead of one key: its slot in a hash table, and its value's allocation.
 const ENTRY_BYTES: usize = 112;
-
-/// What an operator keeps under one key of a table that it never scans.
-pub trait StateValue: Any + Send + Sync {
-    /// Appends the stored form, which is never empty.
-    fn encode(&self, out: &mut Vec<u8>);
-
-    fn memory_bytes(&self) -> usize;
-}
 
 /// A key with its new value, or None to delete it.
 pub type DeferredWrite = (Bytes, Option<Arc<dyn StateValue>>);
 
-/// The deferred writes of one version of a job. They are newer than all its layers.
+/// The deferred writes of one version of a job. They are newer than all the version's layers.
 #[derive(Clone, Default)]
 pub struct Deferred {
     /// The writes of each step, oldest first.
     steps: imbl::Vector<Arc<StepWrites>>,
-    /// A step has the same number in all versions of a job.
+    /// The number of the first step in `steps`. A step has the same number in all versions of a
+    /// job, so a checkpoint can say by number which steps it has written.
     start: usize,
     memory_bytes: usize,
 }
@@ -39,6 +33,7 @@ struct StepWrites {
 }
 
 impl Deferred {
+    /// Adds the writes of the next step.
     pub fn push(&mut self, writes: Vec<DeferredWrite>) {
         if writes.is_empty() {
             return;
@@ -57,7 +52,7 @@ impl Deferred {
         self.steps.is_empty()
     }
 
-    /// The number of its first step.
+    /// The number of the oldest step whose writes are still deferred.
     pub(super) fn start(&self) -> usize {
         self.start
     }
@@ -67,7 +62,7 @@ impl Deferred {
         self.start + self.steps.len()
     }
 
-    /// The last write of each key in a range.
+    /// Encodes the newest write of each key in a range.
     pub(super) fn encode(&self, range: &KeyRange) -> Run {
         let newest_first = self.steps.iter().rev().flat_map(|step| step.writes.iter().rev());
         let newest_first =
@@ -79,7 +74,7 @@ impl Deferred {
         for (_, (key, value)) in writes {
             encoded.clear();
             value.iter().for_each(|value| value.encode(&mut encoded));
-            run.push(key, &encoded);
+            run.push(key, value.is_some().then_some(&encoded[..]));
         }
         run
     }

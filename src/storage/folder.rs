@@ -1,7 +1,8 @@
-//! The data folder's claim file: it holds the format version, and a lock while a server runs.
+//! The data folder's *claim file*, `FRESHET`. It holds the format version, and a running server
+//! keeps it locked.
 //!
-//! It is read before RocksDB opens, which would already write, so that a folder in a newer
-//! format is refused untouched.
+//! It is read before RocksDB is opened, because opening already writes. A folder in a newer format
+//! is thus refused untouched.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Read, Write};
@@ -14,21 +15,23 @@ const FORMAT_VERSION: u32 = 2;
 const CLAIM_FILE: &str = "FRESHET";
 const UNFINISHED_BACKUP: &str = "unfinished backup\n";
 
-/// Makes the claim file's name durable, and those of the folders on the way, which may be new too.
+/// Fsyncs a folder and its ancestors, which may be new too, so that the claim file's path is
+/// durable.
 fn sync_names(folder: &Path) -> io::Result<()> {
-    // One that cannot be read was not made here.
+    // An ancestor that cannot be opened is skipped, since the server cannot have created it.
     for parent in folder.canonicalize()?.ancestors().skip(1).flat_map(File::open) {
         parent.sync_all().ok();
     }
     File::open(folder)?.sync_all()
 }
 
-/// Makes the name of a folder durable.
+/// Fsyncs a folder's parent, so that the folder's name is durable.
 pub(super) fn sync_parent(path: &Path) -> io::Result<()> {
     File::open(path.join("..")).and_then(|parent| parent.sync_all())
 }
 
-/// The folder is ours until the returned file is closed.
+/// Checks or creates the claim file, and locks it. The lock lasts until the returned file is
+/// closed.
 pub fn claim(folder: &Path) -> Result<File> {
     let shown = folder.display();
     let unwritable =
@@ -71,7 +74,8 @@ pub fn claim(folder: &Path) -> Result<File> {
     }
     match text.trim().strip_prefix("format ").and_then(|version| version.parse::<u32>().ok()) {
         Some(FORMAT_VERSION) => Ok(file),
-        // No older release may open it once its upgrade has begun. Only one byte changes.
+        // Older releases must not open a folder whose upgrade has begun, so the version is raised
+        // first. Only one byte changes, so the write cannot be torn.
         Some(1) => {
             let marked = file.write_all_at(format_line().as_bytes(), 0);
             marked.and_then(|()| file.sync_all()).map(|()| file).map_err(unwritable)
@@ -85,14 +89,15 @@ pub fn claim(folder: &Path) -> Result<File> {
     }
 }
 
-/// Gives a claim file with which no server starts. Of two that race for a folder, one fails.
+/// Writes a claim file that marks an unfinished backup, on which no server starts, and returns its
+/// path. If two backups race for one folder, one of them fails here.
 pub fn begin_backup(folder: &Path) -> io::Result<PathBuf> {
     let path = folder.join(CLAIM_FILE);
     draft(folder, UNFINISHED_BACKUP)?.persist_noclobber(&path)?;
     File::open(folder)?.sync_all().map(|()| path)
 }
 
-/// The folder's other files are synced.
+/// Marks a backup as finished. The caller must have synced all its other files.
 pub fn finish_backup(folder: &Path) -> io::Result<()> {
     sync_names(folder)?;
     draft(folder, &format_line())?.persist(folder.join(CLAIM_FILE))?;

@@ -1,39 +1,44 @@
-//! The state that a job's small steps have used, in the operators' own types.
+//! A job's hot state: the values that its small steps have read or written, in the operators' own
+//! types.
 //!
-//! An operator finds a value here with one hash lookup, and replaces it without encoding it. The
-//! values themselves never change, so each write is also noted in the version's deferred writes,
-//! for a checkpoint to encode.
+//! An operator finds a value here with one hash lookup, and replaces it without encoding it. A
+//! value is immutable and shared, so each write also goes into the version's deferred writes, where
+//! a checkpoint finds it and encodes it.
 //!
-//! Reads of a snapshot do not see deferred writes. So a hot state never evicts a single value: it
-//! has every key that its version has deferred. It may be dropped as a whole at any time, and the
-//! next step then begins by encoding those writes.
+//! Reads of a snapshot do not see deferred writes, so the hot state must have every key that its
+//! version has deferred, and it never evicts a single value. It may be dropped as a whole at any
+//! time. The next step then begins by encoding the deferred writes.
 
 use std::any::Any;
 use std::sync::Arc;
 
 use hashbrown::HashMap;
 
-use super::deferred_writes::{DeferredWrite, StateValue, memory_bytes};
-use super::{Bytes, Layer};
+use super::Layer;
+use super::deferred_writes::{DeferredWrite, memory_bytes};
+use crate::format::{Bytes, StateValue};
 use crate::threads;
 
-/// After a large step that has written more keys, starting cold is cheaper than removing them.
+/// If a large step has written more keys than this, dropping the hot state is cheaper than removing
+/// those keys from it.
 const MAX_REMOVED_KEYS: usize = 1 << 18;
 
 #[derive(Default)]
 pub struct HotState {
-    /// None means that the key is absent.
+    /// A value of None records that the key is known to be absent.
     values: HashMap<Bytes, Option<Arc<dyn StateValue>>>,
     memory_bytes: usize,
     /// The writes of the step under way.
     writes: Vec<DeferredWrite>,
-    /// How many layers the steps that have had this state from their start have put on top of the
-    /// job's. A checkpoint may have dropped some of them since.
+    /// How many of the job's newest layers were added by steps that began with this hot state. Only
+    /// those may be merged, for the reason given in `maintain/write_back.rs`. A checkpoint may have
+    /// dropped some of them since.
     pub warm_layers: usize,
 }
 
 impl HotState {
-    /// None if the key is not known here. A key always has values of one type.
+    /// Returns None if the key must be read from the store, and `Some(None)` if it is known to be
+    /// absent. A key must always be used with the same type.
     #[inline]
     pub fn get<T: StateValue>(&self, key: &[u8]) -> Option<Option<&T>> {
         let value = self.values.get(key)?.as_deref();
@@ -51,7 +56,8 @@ impl HotState {
         self.insert(key, value);
     }
 
-    /// Whether it is ahead of the version that the step began from.
+    /// Whether the step under way has written anything. If so, this state no longer matches the
+    /// version from which the step began.
     pub fn has_writes(&self) -> bool {
         !self.writes.is_empty()
     }
@@ -64,7 +70,8 @@ impl HotState {
         self.memory_bytes
     }
 
-    /// Forgets the keys that a large step has written. None if that would cost more than it saves.
+    /// Removes the keys that a large step has written, whose values here are stale. It returns None
+    /// if starting with an empty hot state would be cheaper.
     pub fn without(mut self, written: &[Layer]) -> Option<Self> {
         let runs: Vec<_> = written.iter().map(Layer::as_run).collect::<Option<_>>()?;
         if runs.iter().map(|run| run.len()).sum::<usize>() > MAX_REMOVED_KEYS {

@@ -1,28 +1,31 @@
-//! SST files that are written on any thread, and then enter a store all at once.
+//! Writes SST files, on any thread, for a store to ingest atomically. Large writes take this path
+//! instead of the WAL and the memtable.
 
 use std::path::{Path, PathBuf};
 
 use rocksdb::{DB, IngestExternalFileOptions, Options, SstFileWriter};
 use tempfile::TempDir;
 
-use super::batch::Entry;
-use super::{Cursor, KeyRange, store_error};
+use super::{WriteCursor, store_error};
 use crate::config;
 use crate::error::{Error, Result};
+use crate::format::{KeyRange, WriteRef};
 
-/// A file's filter and index are built in memory, so the first files are no larger than this.
+/// The size at which the first files are ended. It is small because a file's filter and index are
+/// built in memory.
 const FIRST_FILE_BYTES: u64 = 32 << 20;
-/// Every file may land in L0. So sizes double after this many files, and their number grows only
-/// with the logarithm of the data.
+/// The file size doubles after this many files. Every file may land in L0, where too many slow all
+/// writers down, so their number must grow only with the logarithm of the data.
 const FILES_PER_DOUBLING: usize = 3;
-/// For the same reason, more cores than this do not make more files.
+/// Each thread writes its own file, so this limit too keeps the number of files in L0 low.
 const MAX_THREADS: usize = 4;
 /// Fewer writes are not worth a thread and a file of their own.
 const MIN_WRITES_PER_THREAD: usize = 30_000;
 const PREFETCHED_WRITES: usize = 64;
 const CACHE_LINE_BYTES: usize = 64;
 
-/// Finished files, of which a later one overrides an earlier one. Dropping them deletes them.
+/// Finished SST files, in which a later file overrides an earlier one. Dropping them deletes any
+/// that have not been ingested.
 pub struct Files {
     folder: TempDir,
     paths: Vec<PathBuf>,
@@ -58,22 +61,22 @@ impl<'a> FileWriter<'a> {
         Self { options, open: None, files: Files { folder, paths: Vec::new() } }
     }
 
-    /// Keys come in order. An empty value is a deletion.
+    /// Adds a write, whose key must be greater than all before it. None deletes the key.
     #[inline]
-    pub fn put(&mut self, key: &[u8], value: &[u8]) -> Result<()> {
+    pub fn put(&mut self, key: &[u8], value: Option<&[u8]>) -> Result<()> {
         let file = match &mut self.open {
             Some(file) => file,
             none => none.insert(open_file(self.options, &self.files.next_path())?),
         };
-        put_all(file, &[(key, Some(value).filter(|value| !value.is_empty()))])?;
+        put_all(file, &[(key, value)])?;
         let doublings = (self.files.count() - 1) / FILES_PER_DOUBLING;
         if file.file_size() >= FIRST_FILE_BYTES << doublings { self.end_file() } else { Ok(()) }
     }
 
-    /// Adds all that a cursor gives. `check` is called for each entry, and may end the work.
+    /// Adds all writes of a cursor. `check` is called before each, and cancels the work by failing.
     pub fn put_from(
         &mut self,
-        mut cursor: Cursor<'_>,
+        mut cursor: WriteCursor,
         check: impl Fn() -> Result<()>,
     ) -> Result<()> {
         while let Some((key, value)) = cursor.next()? {
@@ -83,18 +86,18 @@ impl<'a> FileWriter<'a> {
         Ok(())
     }
 
-    /// Shares sorted writes among the cores.
-    pub(super) fn put_sorted(&mut self, writes: &[Entry<'_>]) -> Result<()> {
+    /// Writes sorted writes to files, on several threads if there are many.
+    pub(super) fn put_sorted(&mut self, writes: &[WriteRef<'_>]) -> Result<()> {
         let cores = MAX_THREADS.min(config::cores() as usize);
         let threads = cores.min(writes.len() / MIN_WRITES_PER_THREAD).max(1);
         let options = self.options;
         std::thread::scope(|scope| {
             let mut writers = Vec::new();
-            for share in writes.chunks(writes.len().div_ceil(threads).max(1)) {
+            for of_thread in writes.chunks(writes.len().div_ceil(threads).max(1)) {
                 let path = self.files.next_path();
                 writers.push(scope.spawn(move || {
                     let mut file = open_file(options, &path)?;
-                    let mut groups = share.chunks(PREFETCHED_WRITES);
+                    let mut groups = of_thread.chunks(PREFETCHED_WRITES);
                     groups.try_for_each(|group| put_all(&mut file, prefetched(group)))?;
                     file.finish().map_err(store_error)
                 }));
@@ -133,8 +136,9 @@ fn open_file<'a>(options: &'a Options, path: &Path) -> Result<SstFileWriter<'a>>
     Ok(file)
 }
 
-/// Sorted writes lie all over memory. In a tight loop their cache misses overlap.
-fn prefetched<'w, 'a>(writes: &'w [Entry<'a>]) -> &'w [Entry<'a>] {
+/// Touches the bytes of some writes to bring them into the processor's cache. Once sorted, writes
+/// lie scattered in memory, and this tight loop lets their cache misses overlap.
+fn prefetched<'w, 'a>(writes: &'w [WriteRef<'a>]) -> &'w [WriteRef<'a>] {
     let parts = writes.iter().flat_map(|(key, value)| [*key, value.unwrap_or_default()]);
     let lines = parts.flat_map(|part| part.iter().step_by(CACHE_LINE_BYTES));
     std::hint::black_box(lines.fold(0, |sum, byte| sum ^ byte));
@@ -142,8 +146,8 @@ fn prefetched<'w, 'a>(writes: &'w [Entry<'a>]) -> &'w [Entry<'a>] {
 }
 
 #[inline]
-fn put_all(file: &mut SstFileWriter, writes: &[Entry<'_>]) -> Result<()> {
-    let put = |(key, value): &Entry<'_>| match value {
+fn put_all(file: &mut SstFileWriter, writes: &[WriteRef<'_>]) -> Result<()> {
+    let put = |(key, value): &WriteRef<'_>| match value {
         Some(value) => file.put(key, value),
         None => file.delete(key),
     };

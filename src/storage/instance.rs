@@ -1,10 +1,13 @@
-//! One opening of the data folder by RocksDB.
+//! An *instance* is one opening of a store's folder by RocksDB.
 //!
-//! RocksDB cannot go on after a failed write, so the folder is opened again. The old instance must
-//! outlive that, for the snapshots that are still read, and yet it would delete the new one's files
-//! as strays and, when it closes, put its own MANIFEST back. So each instance reaches the folder
-//! through a *door*, the path `door-XXXXXX/..`. Once that empty folder is removed, the instance can
-//! only read the files that it has open, which are all that it needs.
+//! RocksDB cannot go on after a failed write, so the folder is then opened again. The old instance
+//! must stay open for the snapshots that are still being read. Left alone, it would delete the new
+//! instance's files as obsolete, and put its own MANIFEST back when it closes.
+//!
+//! So each instance reaches the folder through a *door*: the path `door-XXXXXX/..`, where
+//! `door-XXXXXX` is an empty subfolder. Once that subfolder has been removed, the path leads
+//! nowhere. The instance can then only read the files that it has open, which are all that it
+//! needs.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -14,10 +17,10 @@ use crossbeam_channel::Sender;
 use rocksdb::{DB, FlushOptions, Options};
 use tempfile::TempDir;
 
+use super::database::Database;
 use super::reclaim::Chore;
-use super::snapshot::Database;
 use super::witness::Witness;
-use super::{Files, deferral, file_error, reclaim, stall, store_error};
+use super::{Files, compaction_pause, file_error, reclaim, stall, store_error};
 use crate::error::Result;
 use crate::sync::Mutex;
 
@@ -31,7 +34,8 @@ pub(super) struct Instance {
 }
 
 impl Instance {
-    /// No other instance of the folder may be at work.
+    /// Opens a store's folder. Any earlier instance of the folder must have been
+    /// [retired](Self::retire).
     pub fn open(folder: &Path, options: &Options) -> Result<Self> {
         let failed = |error| file_error(folder, &error);
         remove_doors(folder);
@@ -39,22 +43,25 @@ impl Instance {
             tempfile::Builder::new().prefix(DOOR_PREFIX).tempdir_in(folder).map_err(failed)?;
         let path = door.path().join("..");
 
-        // The MANIFEST then lists the logs that are complete, so a missing one is noticed.
+        // With this option the MANIFEST lists the completed WAL files, so RocksDB notices a missing
+        // one.
         let mut tracking = options.clone();
         tracking.set_track_and_verify_wals_in_manifest(true);
-        // A backup has neither a witness nor logs. Recovery without tracking clears its list of them.
+        // A backup has neither a witness nor WAL files, but its MANIFEST may list some. Recovering
+        // without tracking clears that list.
         let recovering = if Witness::check(folder, &tracking)? { &tracking } else { options };
         if folder.join("CURRENT").exists() {
             recover(&path, recovering.clone())?;
         }
         let db = DB::open(&tracking, &path).map_err(store_error)?;
         let witness = Mutex::new(Witness::begin(folder, &db)?);
-        let database = Arc::new(Database { db, temporary_folder: None });
+        let database = Arc::new(Database { db, _temporary_folder: None });
         let reclaim = reclaim::spawn(Arc::downgrade(&database)).map_err(failed)?;
-        deferral::watch(Arc::downgrade(&database));
+        compaction_pause::watch(Arc::downgrade(&database));
         Ok(Self { database, reclaim, witness, door: Mutex::new(Some(door)) })
     }
 
+    /// Fsyncs the WAL, and tells the witness how far it is durable.
     pub fn sync(&self) -> Result<()> {
         let db = &self.database.db;
         fail::fail_point!("skip-log-sync", |_| db.flush_wal(false).map_err(store_error));
@@ -64,7 +71,7 @@ impl Instance {
         Ok(())
     }
 
-    /// Begins a flush, and with it a new WAL.
+    /// Begins to flush the memtable, which makes RocksDB switch to a new WAL file.
     pub fn switch_log(&self) -> Result<()> {
         let mut options = FlushOptions::default();
         options.set_wait(false);
@@ -73,28 +80,31 @@ impl Instance {
 
     pub fn ingest(&self, files: &[&Files]) -> Result<()> {
         let db = &self.database.db;
-        // Were it the touch below that began a new log, recovery could take the gap in sequence
-        // numbers for the end of a recycled one.
+        // An ingestion uses sequence numbers that never appear in the WAL. If the write after it
+        // were the first in a new WAL file, recovery could mistake that gap for the end of a
+        // recycled file. This write comes before the gap.
         stall::touch(db)?;
         sync_earlier_epochs(db)?;
         self.witness.lock().begin_ingestion(db);
         Files::ingest(files, db)?;
         self.witness.lock().end_ingestion();
-        // The witness judges the log by the last sequence number, which must therefore be the log's.
+        // The witness checks the WAL by the last sequence number that it can recover, so the last
+        // number must belong to a write in the WAL.
         stall::touch(db)
     }
 
-    /// From now on it changes nothing in the folder. Its snapshots can still be read.
+    /// Stops this instance from changing anything in the folder. Its snapshots can still be read.
     pub fn retire(&self) {
         let close = || self.database.db.cancel_all_background_work(true);
-        deferral::while_closing(&Arc::downgrade(&self.database), close);
+        compaction_pause::while_closing(&Arc::downgrade(&self.database), close);
         self.witness.lock().sync();
         self.door.lock().take();
     }
 }
 
-/// After a torn log RocksDB writes to a new one as it opens. If that is flushed manually and the
-/// write fails, it deadlocks. So a first opening, without manual flushes, leaves no torn log.
+/// Opens and closes the store once, to repair a torn WAL. After a torn WAL, RocksDB writes to a new
+/// one while it opens, and with `manual_wal_flush` it deadlocks if that write fails. So this first
+/// opening does without that option.
 fn recover(path: &Path, mut options: Options) -> Result<()> {
     options.set_manual_wal_flush(false);
     options.set_disable_auto_compactions(true);
@@ -102,13 +112,14 @@ fn recover(path: &Path, mut options: Options) -> Result<()> {
     DB::open(&options, path).map(drop).map_err(store_error)
 }
 
-/// Ingestion does not sync the log, and a power cut must not keep this epoch and lose the one before.
+/// Fsyncs the WAL, which an ingestion does not do. Otherwise a power cut could keep the ingested
+/// epoch and lose the one before it.
 fn sync_earlier_epochs(db: &DB) -> Result<()> {
     fail::fail_point!("skip-ingest-sync", |_| Ok(()));
     db.flush_wal(true).map_err(store_error)
 }
 
-/// Those that a crash has left.
+/// Removes the doors that a crash has left behind.
 fn remove_doors(folder: &Path) {
     let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
     let is_door = |path: &PathBuf| {
@@ -117,7 +128,7 @@ fn remove_doors(folder: &Path) {
     paths.filter(is_door).for_each(|door| drop(fs::remove_dir(door)));
 }
 
-/// A message of RocksDB's, with the paths as the operator knows them.
+/// Removes `door-XXXXXX/..` from the paths in a RocksDB message, so that users recognize them.
 pub(super) fn without_doors(message: &str) -> String {
     let mut parts: Vec<&str> = Vec::new();
     for part in message.split('/') {

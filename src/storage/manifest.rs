@@ -1,7 +1,8 @@
-//! Takes a failed ingestion out of RocksDB's MANIFEST.
+//! Removes the record of a failed ingestion from RocksDB's MANIFEST.
 //!
-//! When the sync of an ingestion's record fails, RocksDB deletes the ingested files although the
-//! record may have been written. It would then never open the folder again.
+//! When the fsync of an ingestion's MANIFEST record fails, RocksDB deletes the ingested files,
+//! although the record may have reached the disk. The MANIFEST then names missing files, and
+//! RocksDB refuses to open the folder.
 
 use std::fs::{self, File};
 use std::io;
@@ -9,13 +10,13 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 const BLOCK_BYTES: usize = 32 << 10;
-/// A checksum, a length of two bytes, and a kind.
+/// A record's header has a checksum of four bytes, a length of two bytes and a kind of one byte.
 const HEADER_BYTES: usize = 7;
 const WHOLE_RECORD: u8 = 1;
 const FIRST_PART: u8 = 2;
 
-/// Cuts off one record after another, of those from `sound_bytes` on, until `opens` holds. If it
-/// never does, the file is put back as it was.
+/// Truncates the MANIFEST one record at a time until `opens` returns true, but never to less than
+/// `sound_bytes`. If that does not help, it restores the file and returns false.
 pub(super) fn cut_until(
     path: &Path,
     sound_bytes: u64,

@@ -1,39 +1,42 @@
-//! All access to RocksDB: the layout of keys and values, snapshots, change logs and spills.
+//! The storage engine, and the only module that calls RocksDB. [`crate::format`] defines the bytes
+//! that it stores.
 //!
-//! A data folder has two stores, each with one column family, so that an epoch or a checkpoint is
-//! one atomic write or one ingestion. Anyone may read a [`StoreSnapshot`]. Only the commit loop
-//! writes the table store, and only the checkpointer writes the view store.
+//! A data folder has two RocksDB databases, the *table store* and the *view store*. Each has one
+//! column family, so that an epoch or a checkpoint is one atomic write or one ingestion of SST
+//! files. Anyone may read a [`StoreSnapshot`]. Only the commit loop writes the table store, and
+//! only the checkpointer writes the view store.
+//!
+//! | to learn about | read |
+//! |---|---|
+//! | writing | `store`, `batch`, `ingest`, `stall`, `padding`, `compaction_pause`, `reclaim` |
+//! | reading | `snapshot`, `database`, `cursor`, `scanner`, `open_scan`, `log_reader`, `records` |
+//! | writes held in memory | `layer`, `run`, `writes`, `write_set`, `deferred_writes`, `hot_state` |
+//! | opening and recovery | `folder`, `instance`, `options`, `witness`, `manifest`, `reserve`, `view_store`, `upgrade` |
+//! | other files | `backup`, `scratch` |
 
 mod backup;
 mod batch;
-pub mod changes;
+mod compaction_pause;
 mod cursor;
-mod deferral;
+mod database;
 mod deferred_writes;
 mod folder;
 mod hot_state;
 mod ingest;
 mod instance;
-pub mod keys;
-pub mod log;
+mod layer;
+mod log_reader;
 mod manifest;
-mod memory;
 mod open_scan;
 mod options;
-mod overflow;
-mod overlay;
-mod pack;
 mod padding;
 mod reclaim;
 mod records;
 mod reserve;
-mod rows;
 mod run;
 mod scanner;
-mod scratch_file;
-mod shared_spill;
+mod scratch;
 mod snapshot;
-mod spill;
 mod stall;
 mod store;
 mod upgrade;
@@ -43,41 +46,40 @@ mod write_set;
 mod writes;
 
 pub use batch::Batch;
-pub use changes::{Changes, StoredChange};
-pub use cursor::{Cursor, Direction};
-pub use deferred_writes::{Deferred, StateValue};
+pub use cursor::{Cursor, Direction, WriteCursor};
+pub use deferred_writes::Deferred;
 pub use hot_state::HotState;
 pub use ingest::{FileWriter, Files};
-pub use keys::{KeyRange, leading_bytes, prefix_end};
-pub use log::Epoch;
-pub use memory::{Claim, Memory, Pool};
+pub use layer::{Layer, cache, stack};
+pub use log_reader::LogReader;
 pub use open_scan::OpenScan;
-pub use overflow::{Extent, Overflow};
-pub use overlay::{Overlay, cache, stack};
-pub use pack::{Pack, Packing};
-pub use records::{Counter, Record, ScanTally, Tally, Trimmed, catalog_write, epoch_write};
-pub use rows::{Layout, Projection, RowWrite, bag};
 pub use run::Run;
-pub use scratch_file::SpoolFile;
-pub use shared_spill::SharedSpill;
-pub use snapshot::{Layer, StoreSnapshot, StoreUsage, WrittenBack};
-pub use spill::{Scratch, Spill};
+pub use scratch::{Scratch, Spill, SpillPrefix, spill_error};
+pub use snapshot::{StoreSnapshot, StoreUsage, WrittenBack};
 pub use store::{INGEST_FROM_BYTES, INGEST_FROM_WRITES, Store};
 pub use view_store::JobRecord;
 pub use write_set::WriteSet;
 pub use writes::Writes;
 
+// BEGIN transitional names
+#[allow(unused_imports)]
+pub use crate::{
+    format::{
+        Bytes, Changes, Counter, Epoch, KeyRange, Layout, Pack, Packing, Projection,
+        RelationRecord as Record, RowCounts as Tally, RowWrite, ScanTally, StateValue,
+        StoredChange, Trimmed, Write, bag, catalog_write, changes, epoch_write, keys,
+        leading_bytes, log, prefix_end,
+    },
+    memory::{Claim, Memory, Pool},
+};
+// END transitional names
+
 use crate::error::{Error, SqlState};
-
-/// A key or a value. Short ones, which most keys are, need no allocation.
-pub type Bytes = smallvec::SmallVec<[u8; 24]>;
-
-/// A key with its new value, or None to delete it.
-pub type Write = (Bytes, Option<Bytes>);
 
 fn store_error(error: rocksdb::Error) -> Error {
     let message = instance::without_doors(error.as_ref());
-    // RocksDB's C interface passes on only the text of an error.
+    // RocksDB's C interface passes on only the text of an error, so a full disk is recognized by
+    // it.
     let is_full =
         ["No space left on device", "uota exceeded"].iter().any(|it| message.contains(it));
     let state = match error.kind() {
@@ -88,13 +90,9 @@ fn store_error(error: rocksdb::Error) -> Error {
     Error::new(state, format!("the store failed: {message}"))
 }
 
-fn file_error(path: &std::path::Path, error: &std::io::Error) -> Error {
+pub fn file_error(path: &std::path::Path, error: &std::io::Error) -> Error {
     use std::io::ErrorKind::{QuotaExceeded, StorageFull};
     let is_full = matches!(error.kind(), StorageFull | QuotaExceeded);
     let state = if is_full { SqlState::DiskFull } else { SqlState::IoError };
     Error::new(state, format!("cannot use {}: {error}", path.display()))
-}
-
-fn damaged(what: impl std::fmt::Display) -> Error {
-    Error::new(SqlState::DataCorrupted, format!("the store holds a damaged {what}"))
 }

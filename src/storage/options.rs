@@ -4,29 +4,35 @@ use rocksdb::{
     BlockBasedIndexType, BlockBasedOptions, Cache, DBCompressionType, LogLevel, Options,
 };
 
-use super::{Memory, keys, store_error};
+use super::store_error;
 use crate::config;
 use crate::error::Result;
+use crate::format::keys;
+use crate::memory::Memory;
 
-/// A file's filter takes megabytes. A smaller cache holds it in parts, at a second lookup per read.
+/// A file's Bloom filter takes megabytes. With a block cache smaller than this, filters are
+/// partitioned, which costs a second cache lookup for each read.
 const MIN_CACHE_BYTES_FOR_WHOLE_FILTERS: usize = 1 << 30;
 
-/// How many files may gather in the first level, where every read looks at each, during a load. A
-/// large commit adds up to three: its rows, its change log entry and its records.
-pub const MAX_DEFERRED_FILES: u64 = 64;
+/// How many files may gather in L0 while compactions are paused. Every read looks at each of them.
+/// A large commit adds up to three: its rows, its change log entry and its records.
+pub const MAX_L0_FILES_WHILE_PAUSED: u64 = 64;
 /// With more files than this in L0, a large write waits on its own thread for compactions.
-pub const MAX_FILES_BEFORE_INGESTION: u64 = 2 * MAX_DEFERRED_FILES;
-/// From this many on, RocksDB slows every writer down. No single ingestion should get there.
+pub const MAX_FILES_BEFORE_INGESTION: u64 = 2 * MAX_L0_FILES_WHILE_PAUSED;
+/// With this many files in L0, RocksDB slows every writer down. No single ingestion should reach
+/// it.
 const SLOWDOWN_FILES: i32 = 400;
-/// A file with this many tombstones, and as many tombstones as rows, is worth compacting.
+/// A file is worth compacting if it has this many tombstones, and at least half of its entries are
+/// tombstones.
 pub const MANY_DELETIONS: usize = 16_384;
 
-/// Flushes and compactions at once.
+/// How many flushes and compactions may run at once.
 pub fn background_jobs() -> i32 {
     config::cores().clamp(2, 8) as i32
 }
 
-/// A commit waits for these files, and most are soon merged into others, so they are compressed in haste.
+/// The options for SST files that will be ingested. A commit waits for these files, and most are
+/// soon compacted, so they use a faster and weaker compression.
 pub fn for_ingestion(options: &Options) -> Options {
     const DEFAULT_WINDOW_BITS: i32 = -14;
     const LZ4_ACCELERATION: i32 = 8;
@@ -35,7 +41,8 @@ pub fn for_ingestion(options: &Options) -> Options {
     options
 }
 
-/// The view store shares the block cache. It is written in few batches, and its WAL is short.
+/// The options of the view store, which shares the table store's block cache. Only checkpoints
+/// write to it, so it needs smaller memtables and no recycled WAL files.
 pub fn for_views(options: &Options, memory: &Memory) -> Options {
     let mut options = options.clone();
     options.set_write_buffer_size(memory.memtable_bytes() / 2);
@@ -44,10 +51,11 @@ pub fn for_views(options: &Options, memory: &Memory) -> Options {
     options
 }
 
+/// The options of the table store, from which all other options are derived.
 pub fn options(memory: &Memory) -> Result<Options> {
     let mut table = BlockBasedOptions::default();
     table.set_block_cache(&Cache::new_hyper_clock_cache(memory.block_cache_bytes(), 0));
-    // A read by key that misses the cache decompresses a whole block.
+    // Blocks are small because a read by key that misses the cache decompresses a whole block.
     table.set_block_size(8 << 10);
     table.set_bloom_filter(10.0, false);
     // Filters and indexes live in the cache, so that neither memory nor start-up time grows with
@@ -60,9 +68,10 @@ pub fn options(memory: &Memory) -> Result<Options> {
         table.set_pin_top_level_index_and_filter(true);
     }
 
-    // A put then starts its search at the last one of its relation and vnode, which is often next to it.
+    // With these hints, a put searches the memtable from the previous put of the same relation and
+    // vnode, which is often its neighbour.
     let hints = format!("memtable_insert_with_hint_prefix_extractor=capped:{}", keys::HEADER_BYTES);
-    // A spill that is dropped is not worth flushing, and the store has its log.
+    // Closing does not flush the memtable: a spill is about to be deleted, and a store has its WAL.
     let settings = format!("{hints};avoid_flush_during_shutdown=true");
     let mut options = Options::default().get_options_from_string(settings).map_err(store_error)?;
     options.create_if_missing(true);
@@ -71,27 +80,29 @@ pub fn options(memory: &Memory) -> Result<Options> {
     options.set_write_buffer_size(memory.memtable_bytes());
     options.set_max_write_buffer_number(3);
     options.set_max_background_jobs(background_jobs());
-    // Most reads of the memtable are for keys that are not in it.
+    // The memtable has a Bloom filter, because most reads are for keys that are not in it.
     options.set_memtable_prefix_bloom_ratio(0.05);
     options.set_memtable_whole_key_filtering(true);
-    // There is one writer, and it leaves the log's system calls to the thread that syncs.
+    // A store has one writer. It only buffers the WAL, and the thread that fsyncs writes it out.
     options.set_allow_concurrent_memtable_write(false);
     options.set_manual_wal_flush(true);
-    // Syncing a log that is overwritten takes half as long as syncing one that grows.
+    // An fsync of a WAL file that is being overwritten takes half as long as that of a growing one.
     options.set_recycle_log_file_num(2);
-    // Seeks would otherwise cross the remains of a mass delete for a long time.
+    // This compacts files with many tombstones early. Seeks would otherwise have to step over the
+    // tombstones of a mass delete for a long time.
     options.add_compact_on_deletion_collector_factory(2 * MANY_DELETIONS, MANY_DELETIONS, 0.5);
-    // A flush spans all relations. With a small first level and small files, merging it rewrites
-    // little of those that have not changed.
+    // A flushed file spans all relations. With a small L1 and small files, compacting it rewrites
+    // little of the relations that have not changed.
     options.set_target_file_size_base(8 << 20);
     options.set_target_file_size_multiplier(2);
     options.set_max_bytes_for_level_base(2 * memory.memtable_bytes() as u64);
     options.set_level_zero_file_num_compaction_trigger(6);
     options.set_level_zero_slowdown_writes_trigger(SLOWDOWN_FILES);
     options.set_level_zero_stop_writes_trigger(2 * SLOWDOWN_FILES);
-    // A file that is synced only when complete holds up the log's syncs meanwhile.
+    // SST files are synced as they are written, since one large fsync would hold up the WAL's
+    // fsyncs.
     options.set_bytes_per_sync(1 << 20);
-    // Start-up reads all of it.
+    // The MANIFEST is kept small because start-up reads all of it.
     options.set_max_manifest_file_size(1 << 20);
     options.set_avoid_unnecessary_blocking_io(true);
     options.set_log_level(LogLevel::Warn);

@@ -1,17 +1,19 @@
-//! Gives the WAL files their full size early, as PostgreSQL does by filling its own with zeros.
+//! Grows the WAL files to their full size early, as PostgreSQL does by filling its own with zeros.
 //!
-//! Syncing a file that is overwritten takes about half as long as syncing one that grows. RocksDB
-//! overwrites a WAL only once a memtable's worth of commits has gone into each of two files, which
-//! takes about 100,000 small ones. So when commits keep coming, some of them carry padding, which
-//! RocksDB logs and otherwise ignores, and the WAL is switched as soon as it is full.
+//! An fsync of a file that is being overwritten takes about half as long as that of a growing file.
+//! RocksDB recycles a WAL file only after a memtable's worth of commits has gone into each of two
+//! files, which takes about 100,000 small commits. So when commits keep coming, some of them carry
+//! padding, which RocksDB writes to the WAL and otherwise ignores. As soon as the file is full, the
+//! store switches to the next one.
 
 use std::path::Path;
 
 use super::witness;
 
-/// The WAL's size is looked at after this many writes, so a server that commits little pads nothing.
+/// The WAL's size is checked only after this many writes, so a server that rarely commits never
+/// pads.
 const WRITES_PER_CHECK: u32 = 256;
-/// RocksDB keeps two files to reuse beside the one that it writes.
+/// RocksDB keeps two WAL files for recycling, beside the one that it is writing.
 const MAX_PADDED_FILES: u32 = 3;
 pub(super) static PADDING: [u8; 128 << 10] = [0; _];
 
@@ -26,16 +28,17 @@ enum Phase {
     Padding { bytes_left: u64 },
 }
 
-/// What to do with the next write.
+/// What the store must do in addition to its next write.
 #[derive(PartialEq, Eq)]
 pub(super) enum Extra {
     Nothing,
     Pad,
+    /// Switch to a new WAL file before the write.
     SwitchFirst,
 }
 
 impl Padder {
-    /// A size of 0 pads nothing.
+    /// `full_bytes` is the size to which WAL files are padded. Zero turns padding off.
     pub fn new(full_bytes: u64) -> Self {
         let files_left = if full_bytes > 0 { MAX_PADDED_FILES } else { 0 };
         Self { full_bytes, files_left, phase: Phase::Waiting { writes: 0 } }

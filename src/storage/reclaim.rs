@@ -1,7 +1,9 @@
-//! Gives back the disk space of what has been deleted, and spares scans its tombstones.
+//! A background thread that compacts deleted data, to free its disk space and to spare scans its
+//! tombstones.
 //!
-//! A range deletion only writes a tombstone. Compacting the range removes the rows, and unlike
-//! deleting its files it respects the snapshots that still read them.
+//! A range deletion only writes a tombstone, and the rows stay on disk until the range is
+//! compacted. Deleting the range's files would be quicker, but would break the snapshots that still
+//! read them.
 
 use std::sync::Weak;
 use std::time::Duration;
@@ -9,11 +11,12 @@ use std::time::Duration;
 use crossbeam_channel::Sender;
 use rocksdb::{BottommostLevelCompaction, CompactOptions, DB, LiveFile};
 
-use super::KeyRange;
+use super::database::Database;
 use super::options::MANY_DELETIONS;
-use super::snapshot::Database;
+use crate::format::KeyRange;
 
-/// Lets the snapshots from before the deletion go, and gathers a burst of drops into one flush.
+/// The thread waits this long before it starts work. Meanwhile snapshots from before the deletion
+/// can end, and a burst of drops can gather and share one flush.
 const DELAY: Duration = Duration::from_secs(1);
 
 pub(super) enum Chore {
@@ -58,14 +61,16 @@ fn purge_tombstones(db: &DB) {
     let mut ranges: Vec<_> = files.filter_map(|file| file.start_key.zip(file.end_key)).collect();
     ranges.sort_unstable();
     ranges.dedup_by(|next, kept| {
-        // The files of one mass delete follow one another, and one compaction serves them all.
+        // Neighbouring files of one relation, whose id is a key's first four bytes, are compacted
+        // together.
         let is_near = next.0.get(..4) <= kept.1.get(..4);
         if is_near && next.1 > kept.1 {
             kept.1 = std::mem::take(&mut next.1);
         }
         is_near
     });
-    // Otherwise a file that meets no other would be moved to the last level as it is.
+    // Without this option, a file that overlaps no other would move to the last level with its
+    // tombstones intact.
     let mut options = compact_options();
     options.set_bottommost_level_compaction(BottommostLevelCompaction::ForceOptimized);
     ranges.iter().for_each(|(start, end)| db.compact_range_opt(Some(start), Some(end), &options));

@@ -1,9 +1,11 @@
 //! The file `RESERVE`, which keeps enough of the disk free for a DROP.
 //!
-//! A store that has filled the disk must be opened again before it takes any write, and that needs
-//! room for its WAL and a flush. So the file is given up when an opening fails for lack of space.
-//! Until it can be made again, only writes that may free space are allowed. Its blocks lie beyond
-//! its end, so its length is 0 and copying it costs nothing.
+//! A store that has filled the disk must be reopened before it takes any write, and reopening needs
+//! room for a WAL and a flush. So the file is deleted when an opening fails for lack of space.
+//! Until it can be made again, only writes that may free space are allowed.
+//!
+//! The file's blocks are allocated beyond its end, so its length is 0 and a copy of the data folder
+//! does not pay for them.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -11,16 +13,19 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use rustix::fs::{FallocateFlags, fallocate};
 
-use super::{Memory, file_error};
+use super::file_error;
 use crate::error::{Result, SqlState, sql_error};
+use crate::memory::Memory;
 use crate::sync::Mutex;
 
 const RESERVE_FILE: &str = "RESERVE";
+/// The size of the reserve, in memtables.
 const MEMTABLES: u64 = 4;
 
 pub(super) struct Reserve {
     path: Mutex<PathBuf>,
     bytes: u64,
+    /// The file is known to have its full size.
     is_whole: AtomicBool,
 }
 
@@ -30,7 +35,7 @@ impl Reserve {
         Self { path: Mutex::new(folder.join(RESERVE_FILE)), bytes, is_whole: false.into() }
     }
 
-    /// Runs `open`, and once more with the reserve's space if the disk is full.
+    /// Runs `open`. If that fails because the disk is full, it deletes the reserve and tries again.
     pub fn lend<T>(&self, open: impl Fn() -> Result<T>) -> Result<T> {
         let opened = match open() {
             Err(error) if error.state == SqlState::DiskFull && self.give_up() => open(),
@@ -39,21 +44,22 @@ impl Reserve {
         opened.inspect(|_| drop(self.check()))
     }
 
-    /// Fails unless the reserve is there, or can be made again.
+    /// Makes the reserve if it is missing, and fails if the disk has no room for it.
     pub fn check(&self) -> Result<()> {
         if self.is_whole.load(Relaxed) {
             return Ok(());
         }
         let path = self.path.lock();
         let made = File::create(&*path).and_then(|file| {
-            // Filling the disk even for a moment could fail the write of a DROP.
+            // The free space is checked first, because filling the disk even for a moment could
+            // fail the write of a DROP.
             let free = rustix::fs::fstatvfs(&file).map(|it| it.f_bavail * it.f_frsize)?;
             match free > self.bytes {
                 true => Ok(fallocate(&file, FallocateFlags::KEEP_SIZE, 0, self.bytes)?),
                 false => Err(std::io::ErrorKind::StorageFull.into()),
             }
         });
-        // A file system that cannot allocate ahead goes without a reserve.
+        // Other errors are ignored, so a file system without `fallocate` goes without a reserve.
         if made.is_err_and(|error| file_error(&path, &error).state == SqlState::DiskFull) {
             fs::remove_file(&*path).ok();
             let error = sql_error!(DiskFull, "the disk of the data folder is full");

@@ -1,38 +1,39 @@
-//! Reading ranges of keys for a query.
+//! Scans ranges of keys for a query.
 //!
-//! Stepping through RocksDB takes about as long as decoding and filtering the rows. So once a scan
-//! has proved long, a thread of its own reads ahead, and hands the entries over in blocks.
+//! Iterating over RocksDB takes about as long as decoding and filtering the rows. So once a scan
+//! has proved long, a second thread reads ahead and hands the entries over in blocks.
 
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, SendTimeoutError};
 
-use super::{Cursor, Direction, KeyRange, Run, StoreSnapshot, keys};
+use super::cursor::KeyValue;
+use super::{Cursor, Direction, Run, StoreSnapshot};
 use crate::config;
 use crate::error::{Error, Result};
+use crate::format::{KeyRange, keys};
 
-/// With fewer ranges each has its own cursor, whose bounds keep it from crossing tombstones.
+/// A scan of this many ranges uses one cursor and seeks between them. With fewer, each range gets
+/// its own cursor, whose bounds keep RocksDB from stepping over tombstones outside it.
 const MIN_RANGES_TO_SHARE_CURSOR: usize = 8;
 const ENTRIES_BEFORE_READ_AHEAD: usize = 2048;
 const BLOCK_BYTES: usize = 64 << 10;
 const BLOCKS_AHEAD: usize = 8;
-/// For how long the thread keeps one iterator, and with it the memtables of that moment.
+/// The read-ahead thread replaces its iterator this often, to release the memtables that it holds.
 const ITERATOR_LIFE: Duration = Duration::from_millis(250);
 
-type Entry<'a> = (&'a [u8], &'a [u8]);
-
 pub struct Scanner {
-    /// None once a thread has taken it.
+    /// It is None once the read-ahead thread has taken it over.
     walk: Option<Walk>,
     entries_read: usize,
     blocks: Option<Receiver<Result<Run>>>,
-    /// An empty one ends the scan.
+    /// The block that is being read. An empty block marks the end of the scan.
     block: Run,
     next_in_block: usize,
 }
 
 impl Scanner {
-    /// The ranges are sorted and do not overlap.
+    /// The ranges must be sorted, and must not overlap.
     pub fn new(snapshot: StoreSnapshot, mut ranges: Vec<KeyRange>) -> Self {
         let shares_cursor = ranges.len() >= MIN_RANGES_TO_SHARE_CURSOR;
         ranges.reverse();
@@ -41,7 +42,7 @@ impl Scanner {
     }
 
     #[inline]
-    pub fn next(&mut self) -> Result<Option<Entry<'_>>> {
+    pub fn next(&mut self) -> Result<Option<KeyValue<'_>>> {
         self.entries_read += 1;
         if self.entries_read == ENTRIES_BEFORE_READ_AHEAD && config::cores() > 1 {
             self.blocks = self.walk.take().map(read_ahead).transpose()?;
@@ -55,8 +56,12 @@ impl Scanner {
                 received.ok_or_else(|| Error::internal("a scan's thread has stopped"))??;
             self.next_in_block = 0;
         }
+        if self.block.is_empty() {
+            return Ok(None);
+        }
+        let (key, value) = self.block.entry(self.next_in_block);
         self.next_in_block += 1;
-        Ok(self.block.entry(self.next_in_block - 1))
+        Ok(Some((key, value.expect("a scan gives no tombstones"))))
     }
 
     pub fn pause(&mut self) {
@@ -64,7 +69,7 @@ impl Scanner {
     }
 }
 
-/// The thread ends with the scan, or when the scanner is dropped.
+/// Starts the read-ahead thread, which ends at the end of the scan or when the scanner is dropped.
 fn read_ahead(mut walk: Walk) -> Result<Receiver<Result<Run>>> {
     let (sender, blocks) = crossbeam_channel::bounded(BLOCKS_AHEAD);
     let read = move || {
@@ -91,9 +96,10 @@ fn read_ahead(mut walk: Walk) -> Result<Receiver<Result<Run>>> {
         .map_err(|error| Error::internal(format!("cannot start a thread: {error}")))
 }
 
+/// The position of a scan within its ranges.
 struct Walk {
     snapshot: StoreSnapshot,
-    /// Those not yet finished, the next one last.
+    /// The unfinished ranges in reverse order, so that the current one is last.
     ranges: Vec<KeyRange>,
     shares_cursor: bool,
     cursor: Option<Cursor<'static>>,
@@ -101,7 +107,7 @@ struct Walk {
 
 impl Walk {
     #[inline]
-    fn next(&mut self) -> Result<Option<Entry<'_>>> {
+    fn next(&mut self) -> Result<Option<KeyValue<'_>>> {
         if self.shares_cursor {
             self.step_shared()?
         } else {
@@ -110,7 +116,7 @@ impl Walk {
         Ok(self.cursor.as_ref().and_then(Cursor::entry))
     }
 
-    /// Drops the cursor. The next step makes another.
+    /// Drops the cursor, and shortens the current range so that the next cursor goes on from here.
     fn pause(&mut self) {
         if let (Some(cursor), Some(range)) = (&self.cursor, self.ranges.last_mut())
             && let Some((key, _)) = cursor.entry()
@@ -120,6 +126,7 @@ impl Walk {
         }
     }
 
+    /// Moves to the next entry, with a cursor for each range.
     #[inline]
     fn step_own(&mut self) -> Result<()> {
         while let Some(range) = self.ranges.last() {
@@ -133,7 +140,8 @@ impl Walk {
         Ok(())
     }
 
-    /// The cursor only moves forward, so it crosses no tombstone twice.
+    /// Moves to the next entry, with one cursor for all ranges. That cursor only moves forward, so
+    /// it steps over no tombstone twice.
     fn step_shared(&mut self) -> Result<()> {
         let (Some(next), Some(last)) = (self.ranges.last(), self.ranges.first()) else {
             return Ok(());
@@ -161,7 +169,7 @@ impl Walk {
         while block.data_bytes() < BLOCK_BYTES
             && let Some((key, value)) = self.next()?
         {
-            block.push(key, value);
+            block.push(key, Some(value));
         }
         Ok(block)
     }
@@ -170,7 +178,8 @@ impl Walk {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::storage::{Batch, Bytes, Store};
+    use crate::format::Bytes;
+    use crate::storage::{Batch, Store};
 
     #[test]
     fn it_gives_the_keys_in_its_ranges_however_many_and_long_they_are() {

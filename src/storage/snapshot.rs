@@ -1,70 +1,47 @@
-//! A consistent view of a store: *layers* of writes over a RocksDB snapshot, its *base*.
+//! Snapshots: consistent views of a store, with or without writes that have not yet reached it.
+//!
+//! A snapshot is a stack of [layers](Layer) on top of a RocksDB snapshot, which is called its
+//! *base*. A snapshot of the table store has no layers. In a job's version, the layers hold what
+//! the job has written since its last checkpoint.
 
 use std::sync::Arc;
 
 use parking_lot::RwLock;
-use rocksdb::{DB, DBRawIterator, ReadOptions, ReadTier, properties};
-use self_cell::self_cell;
+use rocksdb::{ReadOptions, ReadTier, properties};
 use serde::Serialize;
 
 use super::cursor::Source;
-use super::{Bytes, Cursor, Deferred, Direction, KeyRange, Run, Spill, keys, store_error};
+use super::database::{Database, OwnedSnapshot};
+use super::layer::Contents;
+use super::{Cursor, Deferred, Direction, Layer, Run, scratch, store_error};
 use crate::error::Result;
+use crate::format::{Bytes, KeyRange, keys};
 
-pub(super) struct Database {
-    pub db: DB,
-    /// A spill's folder, which is deleted once the database has closed.
-    pub temporary_folder: Option<tempfile::TempDir>,
-}
-
-pub(super) struct Pinned<'a> {
-    // Made once, because making them costs a tenth of a read.
-    point_reads: ReadOptions,
-    /// None if reads see the latest writes.
-    snapshot: Option<rocksdb::Snapshot<'a>>,
-}
-
-self_cell!(
-    pub(super) struct OwnedSnapshot {
-        owner: Arc<Database>,
-        #[covariant]
-        dependent: Pinned,
-    }
-);
-
-/// Writes that hide what lies beneath them. It never changes.
-#[derive(Clone)]
-pub struct Layer(Contents);
-
-#[derive(Clone)]
-enum Contents {
-    Run(Arc<Run>),
-    Spill(Arc<OwnedSnapshot>),
-}
-
-/// What it reads never changes. But once its layers have been written to the store, a rebase
-/// exchanges them for a newer base in all its clones, so that a long read holds no memory.
+/// The data that a snapshot reads never changes. But once a checkpoint has written its layers to
+/// the store, [`Self::rebase`] exchanges them for a newer base. That affects all clones of the
+/// snapshot, so a long read does not keep the layers in memory.
 #[derive(Clone, Default)]
 pub struct StoreSnapshot(Arc<RwLock<Stack>>);
 
 #[derive(Clone, Default)]
 struct Stack {
-    /// Newest first.
+    /// The newest layer comes first.
     layers: Vec<Layer>,
-    /// The base's latest writes, newest first. A read by key finds them quicker here.
+    /// Copies of the latest writes to the base, newest first. A read by key finds them faster here
+    /// than in RocksDB.
     cached: Vec<Arc<Run>>,
-    /// Reads do not see these until [`StoreSnapshot::encoded`] has made them a layer.
+    /// Reads do not see these writes until [`StoreSnapshot::encoded`] has turned them into a layer.
     deferred: Deferred,
-    /// None if nothing lies beneath the layers.
+    /// It is None if the snapshot consists only of layers.
     base: Option<Arc<OwnedSnapshot>>,
 }
 
-/// The writes of a job's versions that a checkpoint has taken.
+/// The writes of one job that a checkpoint has written to the store.
 #[derive(Default)]
 pub struct WrittenBack {
-    /// Newest first.
+    /// The newest layer comes first.
     pub layers: Vec<Layer>,
-    /// They include the deferred writes of all steps before this number.
+    /// The layers include the deferred writes of all steps whose numbers are below this one.
     deferred_end: usize,
 }
 
@@ -76,104 +53,9 @@ pub struct StoreUsage {
     pub file_bytes: u64,
 }
 
-impl OwnedSnapshot {
-    fn of(database: Arc<Database>) -> Arc<Self> {
-        Arc::new(Self::new(database, |database| {
-            let snapshot = database.db.snapshot();
-            let mut point_reads = ReadOptions::default();
-            point_reads.set_snapshot(&snapshot);
-            Pinned { point_reads, snapshot: Some(snapshot) }
-        }))
-    }
-
-    fn unpinned(&self) -> Arc<Self> {
-        let latest = Self::new(self.borrow_owner().clone(), |_| Pinned {
-            point_reads: ReadOptions::default(),
-            snapshot: None,
-        });
-        Arc::new(latest)
-    }
-
-    pub fn iterator(&self, mut options: ReadOptions) -> DBRawIterator<'_> {
-        self.borrow_dependent().snapshot.iter().for_each(|it| options.set_snapshot(it));
-        self.db().raw_iterator_opt(options)
-    }
-
-    /// A spill keeps its deletions, as empty values.
-    #[inline]
-    pub fn is_spill(&self) -> bool {
-        self.borrow_owner().temporary_folder.is_some()
-    }
-
-    fn db(&self) -> &DB {
-        &self.borrow_owner().db
-    }
-
-    fn get(&self, key: &[u8]) -> Result<Option<rocksdb::DBPinnableSlice<'_>>> {
-        self.db().get_pinned_opt(key, &self.borrow_dependent().point_reads).map_err(store_error)
-    }
-
-    fn disk_bytes(&self, range: &KeyRange) -> u64 {
-        self.db().get_approximate_sizes(&[rocksdb::Range::new(&range.start, &range.end)])[0]
-    }
-}
-
-impl Layer {
-    /// None for a layer that has spilled to disk.
-    pub fn as_run(&self) -> Option<&Arc<Run>> {
-        if let Contents::Run(run) = &self.0 { Some(run) } else { None }
-    }
-
-    pub fn memory_bytes(&self) -> usize {
-        self.as_run().map_or(0, |run| run.memory_bytes())
-    }
-
-    /// The net writes of some layers, newest first, with each deletion as an empty value.
-    pub fn writes(layers: &[Self], range: &KeyRange) -> Cursor<'static> {
-        let sources = layers.iter().filter_map(|layer| layer.source(range));
-        Cursor::new(sources.filter(|_| range.start < range.end), Direction::Forward)
-            .with_deletions()
-    }
-
-    fn source<'a>(&self, range: &KeyRange) -> Option<Source<'a>> {
-        match &self.0 {
-            Contents::Run(run) => Source::run(run, range),
-            Contents::Spill(spill) => Some(Source::stored(spill, range)),
-        }
-    }
-}
-
-impl From<Run> for Layer {
-    fn from(run: Run) -> Self {
-        Self(Contents::Run(Arc::new(run)))
-    }
-}
-
-impl From<Arc<Run>> for Layer {
-    fn from(run: Arc<Run>) -> Self {
-        Self(Contents::Run(run))
-    }
-}
-
-impl From<&Spill> for Layer {
-    fn from(spill: &Spill) -> Self {
-        Self(Contents::Spill(OwnedSnapshot::of(spill.database.clone())))
-    }
-}
-
-/// Layers are compared by identity.
-impl PartialEq for Layer {
-    fn eq(&self, other: &Self) -> bool {
-        match (&self.0, &other.0) {
-            (Contents::Run(a), Contents::Run(b)) => Arc::ptr_eq(a, b),
-            (Contents::Spill(a), Contents::Spill(b)) => Arc::ptr_eq(a, b),
-            _ => false,
-        }
-    }
-}
-
 impl WrittenBack {
-    /// Takes the job's next version, and gives the writes that are new in it, newest first.
+    /// Adds the job's next version to the checkpoint. It returns the layers of that version which
+    /// have not been written yet, with its deferred writes encoded, newest first.
     pub fn add(&mut self, version: &StoreSnapshot) -> Vec<Layer> {
         let layers = version.with(|stack| stack.forget(self)).encoded().layers();
         self.layers.splice(..0, layers.iter().cloned());
@@ -191,20 +73,21 @@ impl StoreSnapshot {
         Self(Arc::new(RwLock::new(stack)))
     }
 
-    /// A changed copy, which a rebase of this snapshot leaves alone.
+    /// Returns a changed copy. Unlike a clone, it is not affected by a rebase of this snapshot.
     fn with(&self, change: impl FnOnce(&mut Stack)) -> Self {
         let mut stack = self.0.read_recursive().clone();
         change(&mut stack);
         Self::of(stack)
     }
 
-    /// A new snapshot with these layers, newest first, on top of this one.
+    /// Returns a new snapshot with these layers, newest first, on top of this one.
     pub fn under(&self, layers: &[Layer]) -> Self {
         self.with(|stack| _ = stack.layers.splice(..0, layers.iter().cloned()))
     }
 
-    /// The snapshot after a step that began from this one, which may have been rebased meanwhile.
-    /// The step's `layers` include the writes of those in `replaced`.
+    /// Returns the snapshot that results from a step which began from this one. The step's `layers`
+    /// include the writes of the layers in `replaced`, which are therefore removed. If a checkpoint
+    /// has rebased this snapshot during the step, the deferred writes that it wrote are dropped.
     pub fn after_step(&self, layers: &[Layer], replaced: &[Layer], mut deferred: Deferred) -> Self {
         self.with(|stack| {
             stack.layers.retain(|layer| !replaced.contains(layer));
@@ -214,7 +97,8 @@ impl StoreSnapshot {
         })
     }
 
-    /// What a job's step reads, given its newest version. `cached` has the latest writes to the base.
+    /// Returns what a job's step reads, given its newest version. Keys are looked up in `cached`
+    /// before the base, so those runs must hold the latest writes to the base.
     ///
     /// The base is not pinned. A checkpoint during the step writes only what the layers and deferred
     /// writes hide anyway, and in a RocksDB snapshot every seek would step over those writes one by one.
@@ -225,7 +109,7 @@ impl StoreSnapshot {
         })
     }
 
-    /// A new snapshot in which the deferred writes are the top layer.
+    /// Returns a new snapshot in which the deferred writes have been encoded as the top layer.
     pub fn encoded(&self) -> Self {
         self.with(|stack| {
             let run = stack.deferred.encode(&keys::everything());
@@ -238,7 +122,7 @@ impl StoreSnapshot {
         self.0.read_recursive().deferred.clone()
     }
 
-    /// Newest first.
+    /// Returns the layers, newest first.
     pub fn layers(&self) -> Vec<Layer> {
         self.0.read_recursive().layers.clone()
     }
@@ -252,13 +136,14 @@ impl StoreSnapshot {
         self.0.read_recursive().base.is_some()
     }
 
-    /// Whether it has a clone.
+    /// Whether any clone of this snapshot is alive.
     pub fn is_shared(&self) -> bool {
         Arc::strong_count(&self.0) > 1
     }
 
-    /// Takes the base of `stored` and drops the writes in `written`. For the keys that its users
-    /// read, that base must be the old one with those writes applied.
+    /// Replaces the base by that of `stored`, and drops the writes in `written`, here and in all
+    /// clones. For every key that is read through this snapshot, the new base must equal the old
+    /// one with those writes applied.
     pub fn rebase(&self, stored: &Self, written: &WrittenBack) {
         let base = stored.base();
         let mut stack = self.0.write();
@@ -270,7 +155,7 @@ impl StoreSnapshot {
         self.read(key, |value| Ok(Bytes::from_slice(value)))
     }
 
-    /// Decodes a value where it lies.
+    /// Decodes a key's value without copying it. It returns None if the key is absent or deleted.
     pub fn read<T>(
         &self,
         key: &[u8],
@@ -278,21 +163,21 @@ impl StoreSnapshot {
     ) -> Result<Option<T>> {
         let stack = self.0.read_recursive();
         match stack.find_in_memory(key) {
-            Some(value) => decode_present(value, decode),
+            Some(value) => value.map(decode).transpose(),
             None => stack.read_from_disk(key, decode),
         }
     }
 
-    /// The same if memory alone can answer, and otherwise None.
+    /// Like [`Self::read`], but returns None if the answer would need a read of RocksDB.
     pub fn read_in_memory<T>(
         &self,
         key: &[u8],
         decode: impl FnOnce(&[u8]) -> Result<T>,
     ) -> Option<Result<Option<T>>> {
-        self.0.read_recursive().find_in_memory(key).map(|value| decode_present(value, decode))
+        self.0.read_recursive().find_in_memory(key).map(|value| value.map(decode).transpose())
     }
 
-    /// The same as [`Self::read`], for a key that [`Self::read_in_memory`] could not answer for.
+    /// Finishes the read of a key for which [`Self::read_in_memory`] has returned None.
     pub fn read_from_disk<T>(
         &self,
         key: &[u8],
@@ -305,6 +190,7 @@ impl StoreSnapshot {
         self.cursor_under(None, range, direction)
     }
 
+    /// Like [`Self::cursor`], with one more source that is newer than all layers.
     pub(super) fn cursor_under<'a>(
         &self,
         top: Option<Source<'a>>,
@@ -316,11 +202,11 @@ impl StoreSnapshot {
         }
         let stack = self.0.read_recursive();
         let layers = stack.layers.iter().filter_map(|layer| layer.source(range));
-        let base = stack.base.iter().map(|base| Source::stored(base, range));
+        let base = stack.base.iter().map(|base| Source::stored(base, None, range));
         Cursor::new(top.into_iter().chain(layers).chain(base), direction)
     }
 
-    /// As it is now, whatever the snapshot's age.
+    /// The store's present use of memory and disk, regardless of when this snapshot was taken.
     pub fn usage(&self) -> StoreUsage {
         let Some(base) = self.base() else { return StoreUsage::default() };
         let property = |name| base.db().property_int_value(name).ok().flatten().unwrap_or_default();
@@ -333,13 +219,10 @@ impl StoreSnapshot {
         }
     }
 
-    /// The size of what a range has in deferred writes, layers and memtables, all of which it reads.
+    /// The size of a range's data that is not yet in the store's SST files: its deferred writes,
+    /// layers and memtable entries. This reads through them, so its cost grows with their size.
     pub fn unflushed_bytes(&self, range: &KeyRange) -> Result<u64> {
-        let in_layer = |layer: &Layer| match &layer.0 {
-            Contents::Run(run) => run.bytes_in(range) as u64,
-            Contents::Spill(spill) => spill.disk_bytes(range),
-        };
-        let mut bytes = self.layers().iter().map(in_layer).sum::<u64>();
+        let mut bytes = self.layers().iter().map(|layer| layer.bytes_in(range)).sum::<u64>();
         bytes += self.deferred().encode(range).data_bytes() as u64;
         let Some(base) = self.base() else { return Ok(bytes) };
         let mut options = ReadOptions::default();
@@ -354,7 +237,7 @@ impl StoreSnapshot {
         entries.status().map(|()| bytes).map_err(store_error)
     }
 
-    /// Roughly what a range takes on disk, not counting what is still in memory.
+    /// RocksDB's estimate of what a range takes in SST files.
     pub fn disk_bytes(&self, range: &KeyRange) -> u64 {
         self.base().map_or(0, |base| base.disk_bytes(range))
     }
@@ -365,18 +248,20 @@ impl StoreSnapshot {
 }
 
 impl Stack {
-    /// Searches the runs above the first spill, or all runs and the cache if there is no spill.
+    /// Searches the runs above the first layer on disk, or all runs and then the cache if there is
+    /// no such layer. It returns None if the search must go on, and `Some(None)` if the key is
+    /// absent.
     #[inline]
-    fn find_in_memory(&self, key: &[u8]) -> Option<&[u8]> {
+    fn find_in_memory(&self, key: &[u8]) -> Option<Option<&[u8]>> {
         for run in self.layers.iter().map(Layer::as_run).chain(self.cached.iter().map(Some)) {
             if let Some(value) = run?.get(key) {
                 return Some(value);
             }
         }
-        self.base.is_none().then_some(&[])
+        self.base.is_none().then_some(None)
     }
 
-    /// Searches what [`Self::find_in_memory`] does not reach.
+    /// Searches the layers that [`Self::find_in_memory`] does not reach, and then the base.
     fn read_from_disk<T>(
         &self,
         key: &[u8],
@@ -385,28 +270,24 @@ impl Stack {
         for layer in self.layers.iter().skip_while(|layer| layer.as_run().is_some()) {
             match &layer.0 {
                 Contents::Run(run) if let Some(value) = run.get(key) => {
-                    return decode_present(value, decode);
+                    return value.map(decode).transpose();
                 }
-                Contents::Spill(spill) if let Some(value) = spill.get(key)? => {
-                    return decode_present(&value, decode);
+                Contents::Spill(spill, prefix)
+                    if let Some(value) = spill.get(&prefix.before(key))? =>
+                {
+                    return scratch::decode_value(&value).map(decode).transpose();
                 }
                 _ => {}
             }
         }
         let Some(base) = &self.base else { return Ok(None) };
-        decode_present(base.get(key)?.as_deref().unwrap_or_default(), decode)
+        base.get(key)?.as_deref().map(decode).transpose()
     }
 
     fn forget(&mut self, written: &WrittenBack) {
         self.layers.retain(|layer| !written.layers.contains(layer));
         self.deferred.drop_steps_before(written.deferred_end);
     }
-}
-
-/// An empty value is a deletion.
-#[inline]
-fn decode_present<T>(value: &[u8], decode: impl FnOnce(&[u8]) -> Result<T>) -> Result<Option<T>> {
-    (!value.is_empty()).then(|| decode(value)).transpose()
 }
 
 #[cfg(test)]
@@ -417,7 +298,24 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::storage::{Batch, Store};
+    use crate::storage::{Batch, SpillPrefix, Store};
+
+    #[test]
+    fn a_step_reads_the_same_rows_after_a_checkpoint_has_written_its_layers() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::open(folder.path(), 64 << 20).unwrap();
+        let write = |key: &[u8], value: Option<&[u8]>| [(key.into(), value.map(Bytes::from_slice))];
+        let (older, newer) = (write(b"a", Some(b"1")), write(b"a", None));
+        let layers = [&newer, &older].map(|writes| Run::sorted(Batch::of(writes)).into());
+        let step = store.snapshot().under(&layers).for_step(Vec::new());
+        store.write(Batch::of(&older)).unwrap();
+        assert_eq!(step.get(b"a").unwrap(), None);
+        // No checkpoint writes such a key. It shows that no RocksDB snapshot is in the way.
+        store.write(Batch::of(&write(b"b", Some(b"2")))).unwrap();
+        let range = KeyRange { start: b"a"[..].into(), end: b"c"[..].into() };
+        let mut cursor = step.cursor(&range, Direction::Forward);
+        assert_eq!(cursor.next().unwrap(), Some((&b"b"[..], &b"2"[..])));
+    }
 
     #[test]
     fn layers_hide_what_is_beneath_them_before_and_after_a_rebase() {
@@ -435,8 +333,8 @@ mod tests {
             let mut snapshot = store.snapshot();
             if start % 4 == 0 {
                 model.extend(maps[0].iter().map(|(key, value)| (*key, value.map(|it| !it))));
-                spill.borrow_mut().write(Batch::of(&writes_of(&model))).unwrap();
-                snapshot = snapshot.under(&[Layer::from(&*spill.borrow())]);
+                spill.borrow_mut().write(SpillPrefix(7), Batch::of(&writes_of(&model))).unwrap();
+                snapshot = snapshot.under(&[spill.borrow().layer(SpillPrefix(7))]);
             }
             for map in &maps {
                 snapshot = snapshot.under(&[Run::sorted(Batch::of(&writes_of(map))).into()]);

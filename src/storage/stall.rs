@@ -1,18 +1,21 @@
-//! Writing to RocksDB without waiting for a disk that is full.
+//! Writes to RocksDB without hanging when the disk is full.
 //!
-//! A write that outruns the flushes waits for them. If one then fails for lack of space, RocksDB
-//! goes on waiting until there is some, and a spill may itself be what fills the disk.
+//! RocksDB stalls a write that outruns its flushes. If a flush then fails for lack of space, the
+//! write stays stalled until space is freed. That may never happen, because the stalled spill may
+//! be what fills the disk. So a stalled write polls here instead, and watches for errors.
 
 use std::time::Duration;
 
 use rocksdb::{DB, ErrorKind, WriteBatch, WriteOptions, properties};
 
-use super::{keys, store_error};
+use super::store_error;
 use crate::error::{Result, bail};
+use crate::format::keys;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(1);
 
-/// RocksDB consumes a batch even when it refuses it, so this one may be made again.
+/// Writes a batch, through the WAL if `is_logged`. `batch` is a function because RocksDB consumes a
+/// batch even when it refuses it, so each attempt must build its own.
 pub(super) fn write(db: &DB, is_logged: bool, batch: impl Fn() -> WriteBatch) -> Result<()> {
     let attempt = |may_wait: bool| {
         let mut options = WriteOptions::default();
@@ -26,10 +29,12 @@ pub(super) fn write(db: &DB, is_logged: bool, batch: impl Fn() -> WriteBatch) ->
     }
     let is_set = |name| db.property_int_value(name).is_ok_and(|value| value > Some(0));
     while is_set(properties::IS_WRITE_STOPPED) {
-        // It also counts errors that have passed. The outage that follows one of those is short.
+        // This property also counts past errors, so a write may be refused although the disk has
+        // room again. The outage that such a refusal causes is short.
         if is_set(properties::BACKGROUND_ERRORS) {
             return match attempt(false) {
-                // Every other failure of a flush or a compaction comes back as itself.
+                // Only a full disk leaves the write stalled. RocksDB reports any other background
+                // failure as the write's own error.
                 Err(error) if error.kind() == ErrorKind::Incomplete => {
                     bail!(DiskFull, "the store failed: there is no space left to merge its files")
                 }
@@ -41,7 +46,7 @@ pub(super) fn write(db: &DB, is_logged: bool, batch: impl Fn() -> WriteBatch) ->
     attempt(true).map_err(store_error)
 }
 
-/// A logged write that changes nothing.
+/// Makes a write that changes no data, but takes a sequence number and goes into the WAL.
 pub(super) fn touch(db: &DB) -> Result<()> {
     write(db, true, || {
         let mut batch = WriteBatch::default();

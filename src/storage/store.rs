@@ -1,4 +1,5 @@
-//! Opening RocksDB, and the two ways in which a write reaches it: the WAL, or an ingestion.
+//! Opens a store and writes to it. A small batch goes through the WAL, and a large one is ingested
+//! as SST files.
 
 use std::fs::File;
 use std::io::Write;
@@ -14,30 +15,36 @@ use super::padding::{Extra, PADDING, Padder};
 use super::reclaim::Chore;
 use super::reserve::Reserve;
 use super::{
-    Batch, FileWriter, Files, KeyRange, Memory, Scratch, StoreSnapshot, deferral, file_error,
-    folder, options, stall,
+    Batch, FileWriter, Files, Scratch, StoreSnapshot, compaction_pause, file_error, folder,
+    options, stall,
 };
 use crate::error::{Error, Result, SqlState};
+use crate::format::KeyRange;
+use crate::memory::Memory;
 use crate::sync::Mutex;
 
-/// From this many writes on, or this many bytes, SST files beat the WAL and the memtable.
+/// From this many writes or this many bytes on, ingesting SST files is faster than the WAL and the
+/// memtable.
 pub const INGEST_FROM_WRITES: usize = 40_000;
 pub const INGEST_FROM_BYTES: usize = 16 << 20;
-/// What a disk must take before opening the store again is worth a try.
+/// A store is reopened only after a test write of this size has succeeded.
 const PROBE_BYTES: usize = 1 << 20;
-/// An ingestion flushes the memtable while all writes wait. A larger one is flushed beforehand.
+/// An ingestion flushes the memtable while all other writes wait. A memtable larger than this is
+/// flushed beforehand, which blocks no one else.
 const MAX_FLUSHED_IN_INGESTION_BYTES: u64 = 4 << 20;
 const COMPACTION_POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 /// The table store or the view store.
 ///
-/// After an error that is in doubt, and after any error of [`Self::sync`], nothing may be written
-/// or synced until [`Self::reopen`]. Any other has left the store as it was.
+/// After an error that is marked [in doubt](Error::in_doubt), and after any error of
+/// [`Self::sync`], nothing may be written or synced until [`Self::reopen`]. Any other error has
+/// left the store unchanged.
 pub struct Store {
     instance: ArcSwap<Instance>,
     folder: PathBuf,
     pub(super) options: Options,
     ingestion_options: Options,
+    /// It is held during an ingestion, so that a backup can keep ingestions out.
     ingestion: parking_lot::Mutex<()>,
     padder: Mutex<Padder>,
     pub(super) shared: Arc<DataFolder>,
@@ -56,9 +63,10 @@ impl Store {
         let claim = folder::claim(folder)?;
         let memory = Memory::new(memory_bytes as usize);
         let (options, reserve) = (options::options(&memory)?, Reserve::new(folder, &memory));
-        // A memtable takes more room than its WAL.
+        // A full memtable is larger than the WAL of its writes, so WAL files are padded to less.
         let padder = Padder::new(memory.memtable_bytes() as u64 * 3 / 4);
-        // First, because it frees the space that a crash has left in spills.
+        // This precedes the opening, because it frees the space of temporary files that a crash
+        // left.
         let scratch = Scratch::new(folder.join("spill"), options.clone(), memory);
         let shared = Arc::new(DataFolder { scratch, reserve, _claim: claim });
         Ok(Self { padder: Mutex::new(padder), ..Self::open_in(folder, options, shared)? })
@@ -81,8 +89,8 @@ impl Store {
         })
     }
 
-    /// Goes on from what is in the files, as a restart would. Earlier snapshots stay as they are,
-    /// even if this fails.
+    /// Closes the store and recovers it from its files, as a restart would. Earlier snapshots can
+    /// still be read, even if this fails.
     pub fn reopen(&self) -> Result<()> {
         self.shared.reserve.lend(|| {
             let probe = tempfile::tempfile_in(&self.folder).and_then(|mut file| {
@@ -113,7 +121,8 @@ impl Store {
         self.shared.reserve.check()
     }
 
-    /// Readable at once, and durable after [`Self::sync`].
+    /// Writes a batch atomically. New snapshots see it at once, and it is durable after
+    /// [`Self::sync`].
     pub fn write(&self, mut batch: Batch<'_>) -> Result<()> {
         let entries = batch.sorted();
         let ranges = || batch.cleared.iter().chain(&batch.trimmed);
@@ -151,21 +160,22 @@ impl Store {
         Ok(())
     }
 
-    /// For a [`Batch`] that is too large for the WAL.
+    /// Returns a writer of SST files, for a [`Batch`] that is too large for the WAL.
     pub fn file_writer(&self) -> Result<FileWriter<'_>> {
-        deferral::expect_ingestion();
+        compaction_pause::expect_ingestion();
         Ok(FileWriter::new(&self.ingestion_options, self.scratch().folder()?))
     }
 
-    /// Sorts writes into files. The batch has neither ranges nor files of its own.
-    pub fn files_of(&self, mut batch: Batch<'_>) -> Result<Files> {
+    /// Sorts a batch's writes into SST files. The batch must have no range deletions and no files.
+    pub fn files_of(&self, batch: Batch<'_>) -> Result<Files> {
         let mut writer = self.file_writer()?;
-        writer.put_sorted(&batch.sorted())?;
+        writer.put_sorted(&batch.into_sorted())?;
         writer.finish()
     }
 
-    /// Does on this thread what an ingestion would otherwise make all writers wait for: it lets
-    /// compactions make room in L0, and flushes the memtable. `check` may end the wait.
+    /// Prepares for an ingestion, which would otherwise make all writers wait for this work: it
+    /// waits for compactions to make room in L0, and flushes the memtable. `check` cancels the wait
+    /// by failing.
     pub fn make_way_for_files(&self, check: impl Fn() -> Result<()>) -> Result<()> {
         let instance = self.instance.load_full();
         let db = &instance.database.db;
@@ -178,7 +188,7 @@ impl Store {
         }
         check()?;
         if property(properties::CUR_SIZE_ACTIVE_MEM_TABLE) > MAX_FLUSHED_IN_INGESTION_BYTES {
-            // The next write reports a failure.
+            // If the flush fails, the next write reports the error.
             db.flush().ok();
         }
         Ok(())
@@ -202,7 +212,7 @@ impl Store {
         &self.folder
     }
 
-    /// No other thread ingests meanwhile.
+    /// Runs `act` while no thread can ingest files.
     pub(super) fn without_ingestion(&self, act: impl FnOnce(&DB) -> Result<()>) -> Result<()> {
         let _alone = self.ingestion.lock();
         act(&self.instance.load().database.db)

@@ -1,24 +1,23 @@
-//! What start-up does to a folder that another release wrote, before anything else reads it.
+//! Upgrades a data folder that an earlier release wrote. Start-up does this before anything else
+//! reads the folder.
 //!
-//! - The fragments, mappings and internal tables of outdated jobs may no longer deserialize, so of
-//!   those only the key and the job's id are read. One write removes them all and leaves the jobs
-//!   unplanned.
-//! - Format 1 had one store for everything. It is cloned, and each copy keeps its own ranges.
+//! - A job that an earlier release planned may be outdated. The catalog entries of its fragments,
+//!   mappings and internal tables may no longer deserialize, so only their keys and job ids are
+//!   read. One write removes them all, and leaves the job to be planned again.
+//! - Format 1 had one store for everything. That store is cloned to make the view store, and each
+//!   copy then deletes the ranges that belong to the other.
 
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use super::records::decode_entry;
-use super::{
-    Batch, Direction, Epoch, JobRecord, KeyRange, Store, StoreSnapshot, Write, catalog_write,
-    damaged, keys,
-};
+use super::{Batch, Direction, JobRecord, Store, StoreSnapshot};
 use crate::catalog::{Catalog, CatalogChange, Entry, EntryId, JobState};
 use crate::error::Result;
+use crate::format::{Epoch, KeyRange, Write, catalog_write, damaged, decode_entry, keys};
 use crate::plan::RelationId;
 
-/// All that lasts of the JSON of a disposable entry.
+/// The only fields of a fragment's or an internal table's JSON that every release can read.
 #[derive(Deserialize)]
 enum Part {
     Fragment { job: RelationId },
@@ -62,12 +61,13 @@ impl Store {
     }
 }
 
-/// How the keys of a store of format 1 are shared between the two stores.
+/// Says which of the two stores gets each range of a store of format 1.
 #[derive(Default)]
 pub(super) struct Division {
     pub of_tables: Vec<KeyRange>,
     pub of_views: Vec<KeyRange>,
-    /// Every job's state is current as of epoch 0, where the change logs begin.
+    /// The first checkpoint records. Each says that its job is current as of epoch 0, where the
+    /// change logs begin.
     pub job_records: Vec<Write>,
 }
 
@@ -77,7 +77,8 @@ pub(super) fn divide(catalog: &Catalog) -> Result<Division> {
         let relations = catalog.relations_of(job.id);
         moved.extend(relations.iter().map(|id| (*id, keys::footprint(*id))));
         if catalog.indexed_table(job.id).is_some() {
-            // Its entries stay with its table.
+            // The entries of a table's index stay in the table store. Only the records about it
+            // move.
             moved.entry(job.id).and_modify(|range| range.start = keys::relation_range(job.id).end);
         }
         let record = JobRecord {
@@ -112,7 +113,8 @@ fn has_outdated_job(snapshot: &StoreSnapshot) -> Result<bool> {
     Ok(false)
 }
 
-/// The catalog without what is disposable, and the job of each fragment and internal table.
+/// Loads the catalog without its fragments, mappings and internal tables. It also returns the job
+/// to which each fragment and internal table belongs.
 fn lasting_catalog(snapshot: &StoreSnapshot) -> Result<(Catalog, BTreeMap<EntryId, RelationId>)> {
     let (mut catalog, mut parts) = (Catalog::default(), BTreeMap::new());
     let mut cursor = snapshot.cursor(&keys::catalog_range(), Direction::Forward);

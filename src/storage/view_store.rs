@@ -1,8 +1,10 @@
-//! The view store: a second RocksDB, under `views/`, for all that jobs keep.
+//! The view store: a second RocksDB, under `views/`, which holds the rows and the state of jobs.
 //!
-//! It is derived from the table store, so one that is damaged, missing or of another history is
-//! replaced by an empty one, and its jobs are rebuilt. A *timeline* names a history. A restored
-//! backup begins a new one, because its next epochs are not those of the server that it came from.
+//! Its data is derived from the table store. So if it is damaged, missing, or belongs to another
+//! history of the tables, it is replaced by an empty one and the jobs are rebuilt.
+//!
+//! Both stores record a *timeline*, a random id for that history. A restored backup begins a new
+//! timeline, because its next epochs differ from those of the server that it came from.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -10,29 +12,26 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::records::{from_json, json_write};
-use super::{
-    Batch, Direction, Epoch, Store, StoreSnapshot, Write, backup, file_error, folder, keys,
-    options, upgrade,
-};
+use super::{Batch, Direction, Store, StoreSnapshot, backup, file_error, folder, options, upgrade};
 use crate::error::{Result, SqlState};
+use crate::format::{Epoch, Write, from_json, json_write, keys};
 use crate::plan::RelationId;
 use crate::types::Timestamp;
 
 pub(super) const VIEWS_FOLDER: &str = "views";
 
-/// What a job's last checkpoint says of itself.
+/// The record that describes a job's last checkpoint.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct JobRecord {
     pub job: RelationId,
-    /// When the job was created or last rebuilt. State of an earlier build is worthless.
+    /// When the job was created or last rebuilt. State from an earlier build must not be used.
     pub build: Timestamp,
     pub frontier: Epoch,
     /// The job's own relation and its internal tables.
     pub relations: Vec<RelationId>,
-    /// Its backfill has nothing ahead.
+    /// Whether the job's backfill has read all its input.
     pub is_filled: bool,
-    /// Its change log may have entries.
+    /// Whether the job's own change log may have entries.
     pub has_log: bool,
 }
 
@@ -74,7 +73,7 @@ impl Timeline {
         Self { id: rand::random(), parent: parent.map(|parent| parent.id) }
     }
 
-    /// Syncs it together with a batch.
+    /// Writes this timeline to a store, atomically with `batch`, and syncs the store.
     fn record(self, store: &Store, batch: Batch<'_>) -> Result<()> {
         let write = [json_write(keys::timeline(), &self)?];
         let mut batch: Batch<'_> = batch;
@@ -85,7 +84,7 @@ impl Timeline {
 }
 
 impl Store {
-    /// Opens the view store that goes with this table store.
+    /// Opens the view store that belongs to this table store, or makes an empty one.
     pub fn open_view_store(&self) -> Result<Self> {
         let Some(mut timeline) = self.snapshot().timeline()? else { return self.split() };
         let marker = self.folder().join(backup::MARKER_FILE);
@@ -117,7 +116,7 @@ impl Store {
         Ok(views)
     }
 
-    /// Replaces this view store by an empty one. Earlier snapshots stay as they are.
+    /// Replaces this view store by an empty one. Earlier snapshots can still be read.
     pub fn reset(&self, tables: &Self) -> Result<()> {
         self.close();
         remove_folder(self.folder())?;
@@ -127,8 +126,9 @@ impl Store {
         timeline.map_or(Ok(()), |timeline| timeline.record(self, Batch::default()))
     }
 
-    /// Gives a view store to a folder that is new or of format 1. The table store is changed last,
-    /// in the write that gives it a timeline, so after a crash all of this simply runs again.
+    /// Makes the view store for a data folder that is new or of format 1. The table store is
+    /// changed last, in the write that gives it a timeline, so after a crash all of this simply
+    /// runs again.
     fn split(&self) -> Result<Self> {
         let (folder, timeline) = (self.views_folder(), Timeline::after(None));
         let division = upgrade::divide(&self.snapshot().catalog()?)?;

@@ -1,10 +1,11 @@
-//! The file `SYNCED`, which tells damage from a torn write.
+//! The *witness*, the file `SYNCED`, which lets start-up tell damaged data from a torn write.
 //!
-//! RocksDB takes a bad record in its log, or a short MANIFEST, for the end of a write that a crash
-//! cut off. It opens with what came before, and deletes the rest. Only a note kept elsewhere can
-//! tell that the rest had been acknowledged.
+//! RocksDB assumes that a bad record in its WAL, or a short MANIFEST, is a write that a crash cut
+//! off. It recovers what came before and deletes the rest. If the rest had been acknowledged, that
+//! loses commits silently. So the witness keeps a note of how much has been synced, and start-up
+//! refuses a store that holds less.
 //!
-//! The note is written after each sync of the log, and is not itself synced. So it never claims
+//! The note is written after each fsync of the WAL, and is not itself synced. So it never claims
 //! too much, and claims too little only after a power cut.
 
 use std::collections::BTreeSet;
@@ -21,19 +22,22 @@ use super::{file_error, manifest, store_error};
 use crate::error::{Error, Result, sql_error};
 
 const WITNESS_FILE: &str = "SYNCED";
-/// Looking at the MANIFEST is a system call, which not every commit should wait for.
+/// The MANIFEST is checked for growth at most this often, to spare most commits the system call.
 const MANIFEST_INTERVAL: Duration = Duration::from_millis(10);
 
-/// What is known to be on the disk.
+/// What is known to be durable. It is the content of the file `SYNCED`.
 #[derive(Clone, Copy, Default)]
 struct Note {
-    /// RocksDB's number for the last write.
+    /// RocksDB's sequence number of the last synced write.
     sequence: u64,
+    /// The number of the newest WAL file. Only error messages use it.
     newest_log: u64,
+    /// The number of the current MANIFEST.
     manifest: u64,
+    /// The length of the MANIFEST's synced part, whose hash is `manifest_hash`.
     manifest_bytes: u64,
     manifest_hash: u64,
-    /// What follows in the MANIFEST may be an ingestion that has failed.
+    /// An ingestion has begun and not succeeded, so the rest of the MANIFEST may hold its record.
     is_ingesting: bool,
 }
 
@@ -43,13 +47,14 @@ pub(super) struct Witness {
     note: Note,
     manifest_path: PathBuf,
     manifest_hasher: Box<Xxh3>,
-    /// None if the next sync must look at the MANIFEST.
+    /// When the MANIFEST was last checked. It is None if the next sync must check it.
     manifest_seen_at: Option<Instant>,
 }
 
 impl Witness {
-    /// Fails if the store lacks something that was synced, and then changes nothing. False if there
-    /// is no note to judge by.
+    /// Checks a store's files against the note before the store is opened. If something that was
+    /// synced is missing, it fails and leaves the files as they are. It returns false if there is
+    /// no note.
     pub fn check(folder: &Path, options: &Options) -> Result<bool> {
         let note = Note::read(folder)?;
         if !folder.join("CURRENT").exists() {
@@ -92,7 +97,8 @@ impl Witness {
         )))
     }
 
-    /// For a store that has just been opened, which makes all that it holds durable.
+    /// Starts a new note for a store that has just been opened. Opening has made all its data
+    /// durable.
     pub fn begin(folder: &Path, db: &DB) -> Result<Self> {
         let path = folder.join(WITNESS_FILE);
         let failed = |error| file_error(&path, &error);
@@ -111,7 +117,8 @@ impl Witness {
         Ok(witness)
     }
 
-    /// An error here leaves an older note, which is still true.
+    /// Notes that the WAL is durable up to `sequence`. Errors are ignored, because they leave an
+    /// older note that is still true.
     pub fn note_synced(&mut self, sequence: u64, db: &DB) {
         self.note.sequence = sequence;
         let is_due = self.manifest_seen_at.is_none_or(|time| time.elapsed() >= MANIFEST_INTERVAL);
@@ -128,7 +135,7 @@ impl Witness {
         self.write();
     }
 
-    /// Only after a success.
+    /// Notes that the ingestion has succeeded. It must not be called after a failed one.
     pub fn end_ingestion(&mut self) {
         (self.note.is_ingesting, self.manifest_seen_at) = (false, None);
         self.write();
@@ -142,7 +149,8 @@ impl Witness {
         self.file.sync_data().ok();
     }
 
-    /// It grows with each flush, compaction and ingestion, and now and then is replaced.
+    /// Brings the note up to date with the MANIFEST, which grows with each flush, compaction and
+    /// ingestion, and which RocksDB now and then replaces by a new file.
     fn follow_manifest(&mut self, db: &DB) -> io::Result<()> {
         let length = match fs::metadata(&self.manifest_path) {
             Ok(metadata) => metadata.len(),
@@ -163,7 +171,8 @@ impl Witness {
         let manifest = File::open(&self.manifest_path)?;
         let mut added = vec![0; (length - self.note.manifest_bytes) as usize];
         manifest.read_exact_at(&mut added, self.note.manifest_bytes)?;
-        // RocksDB may be about to sync these bytes. If it has failed to, this sync proves nothing.
+        // RocksDB may not have synced these bytes yet, so they are synced here. If RocksDB's own
+        // fsync has failed, this one can succeed without them, so `is_sound` is asked again.
         manifest.sync_data()?;
         if is_sound() {
             self.manifest_hasher.update(&added);
@@ -175,7 +184,8 @@ impl Witness {
 }
 
 impl Note {
-    /// With a checksum. It is far smaller than a sector, so it cannot be torn.
+    /// Encodes the note with a checksum. It is far smaller than a sector, so its write cannot be
+    /// torn.
     fn encode(&self) -> [[u8; 8]; 7] {
         let Self { sequence, newest_log, manifest, manifest_bytes, manifest_hash, is_ingesting } =
             *self;
@@ -192,7 +202,7 @@ impl Note {
             Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
             bytes => bytes.map_err(|error| file_error(&path, &error))?,
         };
-        // A power cut can leave a new file so.
+        // A power cut can leave a new file empty or filled with zeros.
         if bytes.iter().all(|byte| *byte == 0) {
             return Ok(None);
         }
@@ -210,7 +220,8 @@ impl Note {
     }
 }
 
-/// Replays the logs without touching them. Nothing is looked up, so the memtable need not sort.
+/// Opens the store read-only to replay its WAL, and returns the last sequence number. No key is
+/// looked up, so an unsorted memtable is enough.
 fn last_readable_sequence(folder: &Path, options: &Options) -> Result<u64> {
     let mut options = options.clone();
     options.set_memtable_factory(MemtableFactory::Vector);
@@ -239,7 +250,7 @@ fn manifest_name(number: u64) -> String {
     format!("MANIFEST-{number:06}")
 }
 
-/// The numbers of RocksDB's files of one kind.
+/// The numbers in the names of RocksDB's files that have this extension.
 fn numbered(folder: &Path, extension: &str) -> BTreeSet<u64> {
     let number = |entry: fs::DirEntry| {
         entry.file_name().to_str()?.strip_suffix(extension)?.strip_suffix('.')?.parse().ok()

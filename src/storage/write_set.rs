@@ -1,11 +1,15 @@
-//! A sorted overlay of writes on a snapshot.
+//! A mutable, sorted set of writes in memory, which can be read on top of a snapshot.
+//!
+//! It is the write buffer of an overlay, and of an operator's state during a piece. It never goes
+//! to disk by itself.
 
 use std::collections::BTreeMap;
 use std::ops::Bound;
 
 use super::cursor::Source;
-use super::{Bytes, Direction, KeyRange, StoreSnapshot, Write, writes};
+use super::{Direction, Run, StoreSnapshot, writes};
 use crate::error::Result;
+use crate::format::{Bytes, KeyRange, Write};
 
 #[derive(Default)]
 pub struct WriteSet {
@@ -34,11 +38,12 @@ impl WriteSet {
         self.memory_bytes
     }
 
-    /// What was last written under a key, if anything was.
+    /// Returns None if the key has not been written, and `Some(None)` if it has been deleted.
     pub fn written(&self, key: &[u8]) -> Option<Option<&[u8]>> {
         self.writes.get(key).map(Option::as_deref)
     }
 
+    /// Decodes a key's value, as it is with these writes on top of `base`.
     pub fn read<T>(
         &self,
         base: &StoreSnapshot,
@@ -51,7 +56,7 @@ impl WriteSet {
         }
     }
 
-    /// Decodes each key and value in the range, as it is with these writes on `base`.
+    /// Decodes each key and value in a range, as they are with these writes on top of `base`.
     pub fn scan<'a, T, D>(
         &'a self,
         base: &StoreSnapshot,
@@ -64,7 +69,8 @@ impl WriteSet {
     {
         let end = range.end.as_slice().max(&range.start);
         let bounds = (Bound::Included(range.start.as_slice()), Bound::Excluded(end));
-        let own = Source::Pending { rest: self.writes.range::<[u8], _>(bounds), entry: (&[], &[]) };
+        let own =
+            Source::Pending { rest: self.writes.range::<[u8], _>(bounds), entry: (&[], None) };
         let mut cursor = base.cursor_under(Some(own), range, direction);
         std::iter::from_fn(move || {
             let entry = cursor.next().transpose()?;
@@ -72,7 +78,17 @@ impl WriteSet {
         })
     }
 
-    /// In key order.
+    pub fn is_empty(&self) -> bool {
+        self.writes.is_empty()
+    }
+
+    pub fn to_run(&self) -> Run {
+        let mut run = Run::default();
+        self.writes.iter().for_each(|(key, value)| run.push(key, value.as_deref()));
+        run
+    }
+
+    /// Gives the writes in key order.
     pub fn into_writes(self) -> impl Iterator<Item = Write> {
         self.writes.into_iter()
     }

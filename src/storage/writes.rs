@@ -1,14 +1,16 @@
-//! Writes that are finished and wait to be sorted, packed end to end.
+//! An append-only list of writes, packed end to end. It is the cheapest way to collect writes that
+//! no one reads before they are sorted into a batch.
 
-use super::Write;
-use super::batch::Entry;
+use crate::format::{Write, WriteRef};
 
-/// A block is never copied to grow it beyond this.
+/// Writes are kept in blocks of about this size, so that a long list is never copied to grow it.
 const BLOCK_BYTES: usize = 256 << 10;
-/// What sorting a write, or keeping it sorted, takes beside its bytes.
+/// The memory that a write takes, beyond its key and value, while it is sorted or kept in a map.
 const ENTRY_BYTES: usize = 64;
+/// Stands in place of a value's length to mark a tombstone.
+const TOMBSTONE: u32 = u32::MAX;
 
-/// In the order in which they were made, so the last write of a key wins.
+/// The writes stay in the order in which they were made, so the last write of a key wins.
 #[derive(Default)]
 pub struct Writes {
     blocks: Vec<Vec<u8>>,
@@ -18,8 +20,7 @@ pub struct Writes {
 impl Writes {
     pub fn push(&mut self, key: &[u8], value: Option<&[u8]>) {
         self.memory_bytes += memory_bytes(key, value);
-        let value = value.unwrap_or_default();
-        let length = 2 * size_of::<u32>() + key.len() + value.len();
+        let length = 2 * size_of::<u32>() + key.len() + value.map_or(0, <[u8]>::len);
         match self.blocks.last() {
             None => self.blocks.push(Vec::with_capacity(length.max(1024))),
             Some(block) if block.len() + length > BLOCK_BYTES => {
@@ -27,10 +28,11 @@ impl Writes {
             }
             Some(_) => {}
         }
-        let Some(block) = self.blocks.last_mut() else { return };
-        for part in [key, value] {
-            block.extend_from_slice(&(part.len() as u32).to_le_bytes());
-            block.extend_from_slice(part);
+        let block = self.blocks.last_mut().expect("there is a block with room");
+        for part in [Some(key), value] {
+            let length = part.map_or(TOMBSTONE, |part| part.len() as u32);
+            block.extend_from_slice(&length.to_le_bytes());
+            block.extend_from_slice(part.unwrap_or(&[]));
         }
     }
 
@@ -43,17 +45,18 @@ impl Writes {
         self.memory_bytes
     }
 
-    /// No stored value is empty, so an empty one stands for a deletion.
-    pub(super) fn entries(&self) -> impl Iterator<Item = Entry<'_>> {
+    pub(super) fn entries(&self) -> impl Iterator<Item = WriteRef<'_>> {
         fn take<'a>(block: &mut &'a [u8]) -> Option<&'a [u8]> {
-            let (length, rest) = block.split_first_chunk()?;
+            let (length, rest) = block.split_first_chunk().expect("a block holds whole writes");
+            let length = Some(u32::from_le_bytes(*length)).filter(|length| *length != TOMBSTONE);
+            let (part, rest) = rest.split_at(length.unwrap_or(0) as usize);
             *block = rest;
-            block.split_off(..u32::from_le_bytes(*length) as usize)
+            length.map(|_| part)
         }
         self.blocks.iter().map(Vec::as_slice).flat_map(|mut block| {
             std::iter::from_fn(move || {
-                let (key, value) = (take(&mut block)?, take(&mut block)?);
-                Some((key, Some(value).filter(|value| !value.is_empty())))
+                (!block.is_empty())
+                    .then(|| (take(&mut block).expect("a write has a key"), take(&mut block)))
             })
         })
     }

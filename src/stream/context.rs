@@ -7,7 +7,8 @@ use super::{LogTarget, Outcome, State};
 use crate::catalog::Vnode;
 use crate::error::{Error, Result};
 use crate::expr::Env;
-use crate::storage::{Batch, Changes, Overflow, log};
+use crate::spill::Overflow;
+use crate::storage::{Batch, Changes, log};
 use crate::types::{Datum, Timestamp};
 
 pub struct Context<'a> {
@@ -47,11 +48,12 @@ impl Context<'_> {
         if self.overflow.may_hold_writes(added, held) {
             return Ok(());
         }
-        let mut spill = outcome.spills.pop().map_or_else(|| self.overflow.spill(), Ok)?;
+        let mut spill =
+            outcome.spills.pop().map_or_else(|| self.overflow.spill().map(Into::into), Ok)?;
         let mut writes = std::mem::take(&mut outcome.writes);
         writes.extend(self.state.take_writes());
-        spill.write(Batch::from(&writes))?;
-        self.state.read_through(&spill);
+        spill.add_on_disk(Batch::from(&writes))?;
+        self.state.read_through(&spill.layers());
         outcome.spills.push(spill);
         outcome.counted_bytes = 0;
         Ok(())

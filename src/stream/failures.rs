@@ -11,7 +11,8 @@ use super::parcel::{self, Packer, Parcel};
 use crate::catalog::Vnode;
 use crate::error::{Error, Result};
 use crate::plan::RelationId;
-use crate::storage::{Batch, Overflow, StoreSnapshot, Writes};
+use crate::spill::{Overflow, Overlay};
+use crate::storage::{Batch, StoreSnapshot, Writes};
 
 /// Equal errors are summed before they are packed, in a table of at most this size.
 const SUMMED_BYTES: usize = 256 << 10;
@@ -66,8 +67,8 @@ impl Outcome {
             if writes.memory_bytes() < most {
                 return Ok(());
             }
-            let open = spill.take().map_or_else(|| overflow.spill(), Ok)?;
-            spill.insert(open).write(Batch::from(&std::mem::take(&mut writes)))
+            let open = spill.take().map_or_else(|| overflow.spill().map(Overlay::from), Ok)?;
+            spill.insert(open).add_on_disk(Batch::from(&std::mem::take(&mut writes)))
         })?;
         self.writes.append(writes);
         self.spills.extend(spill);

@@ -3,8 +3,9 @@
 use super::parcel::{self, Blocks, Packer};
 use crate::catalog::Vnode;
 use crate::error::Result;
+use crate::spill::Overflow;
+use crate::storage::Scratch;
 use crate::storage::changes::Record;
-use crate::storage::{Overflow, Scratch};
 
 /// The places of the two parcels that [`Net::of`] fills.
 const RETRACTED: Vnode = Vnode(0);

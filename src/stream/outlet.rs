@@ -10,7 +10,7 @@ use crate::catalog::Vnode;
 use crate::error::{Control, Error, Result};
 use crate::expr::{Env, Expr, ExprKind, SetCall, expand};
 use crate::plan::fragment::Step;
-use crate::storage::Overflow;
+use crate::spill::Overflow;
 use crate::types::{Datum, Row, key, row};
 
 pub struct Outlet<'a> {

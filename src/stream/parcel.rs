@@ -9,8 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::catalog::Vnode;
 use crate::error::Result;
+use crate::spill::{Extent, Overflow};
+use crate::storage::Changes;
 use crate::storage::changes::{RECORD_WEIGHT, Record};
-use crate::storage::{Changes, Extent, Overflow};
 
 /// How much is packed between two looks at the piece's memory.
 const COUNT_EVERY_BYTES: usize = 64 << 10;

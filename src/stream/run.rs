@@ -18,9 +18,8 @@ use crate::error::{Control, Error, Result, thread_time};
 use crate::expr::Env;
 use crate::plan::RelationId;
 use crate::plan::fragment::Output;
-use crate::storage::{
-    Bytes, Changes, Epoch, HotState, Overflow, Spill, StoreSnapshot, Writes, keys, log,
-};
+use crate::spill::{Overflow, Overlay};
+use crate::storage::{Bytes, Changes, Epoch, HotState, StoreSnapshot, Writes, keys, log};
 use crate::types::{TimeZone, Timestamp};
 
 /// What all the workers of a piece share.
@@ -61,7 +60,7 @@ impl LogTarget {
 #[derive(Default)]
 pub struct Outcome {
     /// The writes that memory could not hold. They come before `writes`.
-    pub spills: Vec<Spill>,
+    pub spills: Vec<Overlay>,
     pub writes: Writes,
     /// How much of its writes the overflow has been told of.
     pub(super) counted_bytes: usize,

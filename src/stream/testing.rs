@@ -7,7 +7,8 @@ use crate::error::{Error, Result};
 use crate::expr::ZoneEnv;
 use crate::plan::RelationId;
 use crate::plan::fragment::Step;
-use crate::storage::{Batch, Direction, Overflow, Store, keys};
+use crate::spill::Overflow;
+use crate::storage::{Batch, Direction, Store, keys};
 use crate::types::{Row, TimeZone, Timestamp, row};
 
 pub struct Bench {

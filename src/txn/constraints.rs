@@ -1,4 +1,4 @@
-//! NOT NULL and CHECK, and the words in which a violated constraint is reported.
+//! Enforces NOT NULL and CHECK constraints, and words the errors for violated constraints.
 
 use crate::catalog::{Index, IndexKey, Relation};
 use crate::error::{Error, Result, sql_error};
@@ -8,7 +8,7 @@ use crate::types::{Datum, quote_identifier};
 /// A value is cut off after this many characters in a message.
 const SHOWN_CHARACTERS: usize = 64;
 
-/// A CHECK constraint lets NULL pass.
+/// Evaluates the condition of a CHECK constraint, which a row passes unless the result is false.
 pub fn holds_unless_false(condition: &Expr, row: &[Datum], env: &dyn Env) -> Result<bool> {
     Ok(condition.eval(row, env)?.as_bool() != Some(false))
 }
@@ -43,14 +43,14 @@ pub fn check_row(
     Ok(())
 }
 
-/// `key` is from [`describe_key`].
+/// The error for a unique violation. `key` is the text that [`describe_key`] returns.
 pub fn duplicate_key(table: &Relation, constraint: &str, key: &str) -> Error {
     sql_error!(UniqueViolation, "duplicate key value violates unique constraint \"{constraint}\"")
         .with_detail(format!("{key} already exists."))
         .with_constraint(&table.name, constraint)
 }
 
-/// `Key (a, b)=(1, 2)`.
+/// Describes a key as PostgreSQL's messages do: `Key (a, b)=(1, 2)`.
 pub fn describe_key(table: &Relation, index: &Index, values: &[Datum], env: &dyn Env) -> String {
     let name = |(key, _): &(IndexKey, _)| match key {
         IndexKey::Column(id) => {

@@ -1,8 +1,8 @@
-//! Sequences and row ids.
+//! Counters: the state of sequences, and the row ids of tables that have no primary key.
 //!
-//! A counter lives in memory, outside all transactions: no one waits for it, and a rollback does
-//! not turn it back. A commit stores the counters that its transaction drew from, so after a crash
-//! no value that was committed is given out again.
+//! A counter lives in memory, outside all transactions: no transaction waits for another to use it,
+//! and a rollback does not turn it back. A commit stores the counters that its transaction drew
+//! from, so no committed value is given out again after a crash.
 
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
@@ -12,8 +12,8 @@ use foldhash::HashMap;
 use crate::catalog::Sequence;
 use crate::epoch::Committer;
 use crate::error::{Result, bail};
+use crate::format::Counter;
 use crate::plan::RelationId;
-use crate::storage::Counter;
 use crate::sync::Mutex;
 
 pub type SharedCounter = Arc<Mutex<Counter>>;
@@ -24,6 +24,7 @@ pub struct Counters(Mutex<Used>);
 /// The counters that have been used since the store was opened.
 #[derive(Default)]
 struct Used {
+    /// The store generation in which the counters were loaded.
     generation: u64,
     counters: HashMap<RelationId, SharedCounter>,
 }
@@ -32,7 +33,8 @@ impl Counters {
     pub fn get(&self, relation: RelationId, committer: &Committer) -> Result<SharedCounter> {
         let mut used = self.0.lock();
         let generation = committer.generation();
-        // A restart of a sequence may have landed although its commit failed.
+        // The store has been reopened, so the counters are loaded again. A commit that restarted a
+        // sequence may have been stored although it reported an error.
         if used.generation != generation {
             *used = Used { generation, ..Used::default() };
         }
@@ -51,7 +53,7 @@ impl Counters {
     }
 }
 
-/// `nextval`.
+/// Implements `nextval`.
 pub fn advance(counter: &mut Counter, name: &str, sequence: &Sequence) -> Result<i64> {
     let Sequence { increment, min, max, cycles, .. } = *sequence;
     if counter.is_called {

@@ -1,18 +1,19 @@
-//! What a transaction does to rows: it locks them, checks them, and keeps its writes to itself
-//! until they are committed.
+//! The row-level work of transactions. A transaction locks rows, checks constraints, and keeps its
+//! writes private until it commits.
 //!
 //! ```text
-//!   Manager ─── one per server: the lock table and the counters
-//!    └ Workspace ─ one per transaction: its locks, a write log for each table, and one spill
-//!       ├ Reader ─ one per statement: a snapshot, and the logs as they were when it began
-//!       └ Writer ─ one per statement: locks, validates, and appends to the logs
+//!   Manager ──────────────── one per server: the lock table, the counters and the spill pool
+//!    └ Workspace ─────────── one per transaction: its locks, and a write log for each table
+//!       ├ StatementReader ── one per statement: a snapshot, and the logs as of its start
+//!       └ Writer ─────────── one per statement: locks, validates, and appends to the logs
 //! ```
 //!
-//! Readers take no locks. A writer locks each key that it changes, unique keys even when absent,
-//! and holds the lock until its commit is published. So once it has a lock, the latest snapshot
-//! tells the truth about that key for good. If that differs from what the statement read, the
-//! statement has *lost a race*: REPEATABLE READ raises 40001, and READ COMMITTED runs it again
-//! with the locks it has. The commit loop therefore has nothing left to validate.
+//! Readers take no locks. A writer locks each key that it changes, including unique keys that are
+//! absent, and holds the lock until its commit is published. So once a writer has a key's lock, no
+//! one else can change what the latest snapshot holds under that key. If that differs from what the
+//! statement's own snapshot holds, the statement has *lost a race*: REPEATABLE READ raises 40001,
+//! and READ COMMITTED runs the statement again with the locks that it has. The commit loop
+//! therefore has nothing left to validate.
 
 mod constraints;
 mod counters;
@@ -21,7 +22,6 @@ mod log;
 mod reader;
 mod reference_set;
 mod references;
-mod shelves;
 mod spans;
 mod unique;
 mod workspace;
@@ -31,14 +31,20 @@ use std::sync::Arc;
 
 pub use constraints::holds_unless_false;
 pub use locks::{ListedLock, LockOutcome, Locked, Locks};
-pub use reader::{Reader, lookup_columns};
+pub use reader::{StatementReader, lookup_columns};
 pub use reference_set::{Reference, References};
 pub use references::{Side, Touched, encode_reference, values_at};
 pub use workspace::{Mark, Workspace};
 pub use writer::Writer;
 
+// BEGIN transitional names
+#[allow(dead_code)]
+pub type Reader = StatementReader;
+// END transitional names
+
 use crate::epoch::Committer;
 use crate::error::Interrupt;
+use crate::spill::SpillPool;
 use counters::Counters;
 use locks::LockTable;
 
@@ -47,28 +53,30 @@ pub enum Isolation {
     /// Each statement has a snapshot of its own.
     #[default]
     ReadCommitted,
-    /// All statements share the snapshot of the first.
+    /// All statements share the snapshot of the first statement.
     RepeatableRead,
 }
 
-/// What all transactions share.
+/// The state that all transactions of a server share.
 pub struct Manager {
     committer: Committer,
     locks: Arc<LockTable>,
     counters: Counters,
+    spills: Arc<SpillPool>,
 }
 
 impl Manager {
     pub fn new(committer: Committer) -> Arc<Self> {
         let locks = LockTable::new(committer.scratch().memory().lock_bytes());
-        Arc::new(Self { committer, locks, counters: Counters::default() })
+        let spills = SpillPool::new(committer.scratch().clone());
+        Arc::new(Self { committer, locks, counters: Counters::default(), spills })
     }
 
     pub fn list_locks(&self) -> Vec<ListedLock> {
         self.locks.list()
     }
 
-    /// For the advisory locks that outlast a session's transactions.
+    /// Returns the holder for a session's advisory locks, which outlast its transactions.
     pub fn session_locks(&self, interrupt: Arc<Interrupt>) -> Locks {
         Locks::new(self.locks.clone(), interrupt)
     }

@@ -1,49 +1,61 @@
 //! Scans and lookups over a snapshot and the transaction's own writes.
 //!
-//! First come the stored rows whose keys the transaction has not written, then its own. A lookup
-//! only narrows the two: the plan keeps its filter, so giving too many rows is harmless.
+//! A scan first gives the stored rows whose keys the transaction has not written, and then the
+//! transaction's own rows. A lookup narrows both, but need not be exact: the plan keeps its filter,
+//! so giving too many rows is harmless.
 
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::log::{Feed, Take};
+use super::log::{RowSink, RowSource};
 use super::spans::{self, KeyColumns, Span};
 use super::workspace::{FrozenLog, Mark};
 use crate::batch::Rows;
 use crate::catalog::{Catalog, Index, IndexKey, Relation, Vnode};
 use crate::epoch::Snapshot;
 use crate::error::{Error, Result, sql_error};
+use crate::format::{Bytes, KeyRange, Layout, Projection, keys};
 use crate::maintain::Views;
 use crate::plan::{ColumnId, Lookup, RelationId};
-use crate::storage::{Bytes, KeyRange, Layout, OpenScan, Projection, StoreSnapshot, keys};
+use crate::storage::{OpenScan, StoreSnapshot};
 use crate::types::{Datum, Row, SortOrder};
 
 /// Up to this size a table is read in key order, not vnode by vnode. SQL promises no order, but
 /// people expect a small table's rows as they typed them.
 const SMALL_TABLE_ROWS: u64 = 1000;
-/// About how many rows a scan passes in the time of one seek.
+/// One seek takes about as long as scanning this many rows.
 const ROWS_PER_SEEK: u64 = 8;
 
 /// The database as one statement sees it.
 #[derive(Clone)]
-pub struct Reader {
+pub struct StatementReader {
     pub snapshot: Arc<Snapshot>,
-    /// The materialized views that it reads, and their indexes.
+    /// The versions of the materialized views that the statement reads, and of their indexes.
     pub views: Views,
     pub catalog: Arc<Catalog>,
-    /// The start of the statement.
+    /// The transaction's own writes, as they were when the statement began.
     pub own: Mark,
 }
 
-/// Where in a relation the wanted rows are.
+/// The access path: how a scan finds the rows that it wants.
 enum Path {
     All,
+    /// Point reads of whole stored keys.
     Keys(Vec<Bytes>),
-    KeySpans { spans: Vec<Span>, vnode_count: u32 },
-    Index { id: RelationId, columns: Box<KeyColumns>, spans: Vec<Span> },
+    /// Ranges of the relation's own key.
+    KeySpans {
+        spans: Vec<Span>,
+        vnode_count: u32,
+    },
+    /// Ranges of an index, whose entries hold the locators of the rows.
+    Index {
+        id: RelationId,
+        columns: Box<KeyColumns>,
+        spans: Vec<Span>,
+    },
 }
 
-impl Reader {
+impl StatementReader {
     pub fn relation(&self, id: RelationId) -> Result<&Arc<Relation>> {
         let missing = || sql_error!(UndefinedTable, "relation with OID {id} does not exist");
         self.catalog.relation(id).ok_or_else(missing)
@@ -67,7 +79,7 @@ impl Reader {
         Ok(Box::new(Scan { stored, own, written, projection, ready: Vec::new() }))
     }
 
-    /// Whole table rows, each followed by its locator.
+    /// Reads all rows of a table. Each has all its columns, followed by its locator.
     pub fn scan_table(&self, table: &Relation) -> Result<Rows<'static>> {
         let columns = (0..).map(ColumnId).take(table.columns.len()).chain([ColumnId::LOCATOR]);
         self.scan(table, &columns.collect::<Vec<_>>(), None)
@@ -97,7 +109,7 @@ impl Reader {
         Ok(Path::KeySpans { spans, vnode_count: key.vnode_count })
     }
 
-    fn stored_rows(&self, relation: &Relation, path: Path) -> Result<Feed> {
+    fn stored_rows(&self, relation: &Relation, path: Path) -> Result<RowSource> {
         let Some(job) = self.catalog.keeper_of(relation) else {
             let rows = || self.snapshot.row_count(relation.id);
             return self.read(relation, path, (self.snapshot.store.clone(), &rows));
@@ -105,8 +117,8 @@ impl Reader {
         // The internal tables of a job that is not running are empty.
         let Some(version) = self.views.get(job).cloned() else { return Ok(listed(Vec::new())) };
         let store = version.store_of(relation);
-        let mut feed = self.read(relation, path, (store, &|| version.row_count()))?;
-        Ok(Box::new(move |take| feed(take).inspect_err(|error| version.note_failed_read(error))))
+        let mut source = self.read(relation, path, (store, &|| version.row_count()))?;
+        Ok(Box::new(move |take| source(take).inspect_err(|error| version.note_failed_read(error))))
     }
 
     fn read(
@@ -114,7 +126,7 @@ impl Reader {
         relation: &Relation,
         path: Path,
         (store, rows): (StoreSnapshot, &dyn Fn() -> u64),
-    ) -> Result<Feed> {
+    ) -> Result<RowSource> {
         let id = relation.id;
         let seeks_pay = |seeks: u64| seeks.saturating_mul(ROWS_PER_SEEK) < rows();
         let scan = |ranges| {
@@ -153,7 +165,8 @@ impl Reader {
     }
 }
 
-/// The columns of an index that can serve lookups: one of plain columns, over all rows.
+/// Returns an index's key columns if lookups can use it, which requires that it has neither
+/// expressions nor a predicate, and is not just the name of the table's own key.
 pub fn lookup_columns(index: &Index) -> Option<Vec<(ColumnId, SortOrder)>> {
     if index.is_storage_key || index.predicate.is_some() {
         return None;
@@ -174,7 +187,7 @@ pub(super) fn projection(
     Projection::new(Layout::of(relation), &columns)
 }
 
-/// The only row of an entry, or one of those that share its key.
+/// Decodes one row from a stored value. If the value holds several, it returns the last.
 pub(super) fn decode_one(projection: &Projection, key: &[u8], value: &[u8]) -> Result<Row> {
     let mut found = None;
     projection.decode(key, value, |row, _| found = Some(row))?;
@@ -191,40 +204,43 @@ impl Locators {
 
     pub fn of_entry(&self, key: &[u8], value: &[u8]) -> Result<Bytes> {
         let row = decode_one(&self.0, key, value)?;
-        let locator = row.first().and_then(Datum::as_bytes).map(Bytes::from_slice);
-        locator.ok_or_else(|| sql_error!(DataCorrupted, "an index entry has no locator"))
+        let locator = row.first().and_then(Datum::as_bytes);
+        let locator =
+            locator.ok_or_else(|| sql_error!(DataCorrupted, "an index entry has no locator"))?;
+        keys::checked(locator).map(Bytes::from_slice)
     }
 }
 
-fn fetch(store: &StoreSnapshot, key: &[u8], take: Take) -> Result<bool> {
+/// Passes a key and its value to `take` if the key exists. It returns true in either case.
+fn fetch(store: &StoreSnapshot, key: &[u8], take: RowSink) -> Result<bool> {
     store.read(key, |value| take(key, value)).map(|_| true)
 }
 
-fn scan_ranges(store: StoreSnapshot, mut ranges: Vec<KeyRange>) -> Feed {
+fn scan_ranges(store: StoreSnapshot, mut ranges: Vec<KeyRange>) -> RowSource {
     ranges.sort_unstable_by(|a, b| a.start.cmp(&b.start));
     let scan = OpenScan::new(store, ranges);
-    Box::new(move |take| scan.next(take))
+    Box::new(move |take| scan.next(|key, value| take(keys::checked(key)?, value)))
 }
 
-fn in_key_order(mut feed: Feed) -> Result<Feed> {
+fn in_key_order(mut source: RowSource) -> Result<RowSource> {
     let mut entries = Vec::new();
     let mut keep = |key: &[u8], value: &[u8]| {
         entries.push((Bytes::from_slice(key), Bytes::from_slice(value)));
         Ok(())
     };
-    while feed(&mut keep)? {}
+    while source(&mut keep)? {}
     entries.sort_unstable_by(|(a, _), (b, _)| keys::suffix(a).cmp(keys::suffix(b)));
     Ok(listed(entries))
 }
 
-fn listed(entries: Vec<(Bytes, Bytes)>) -> Feed {
+fn listed(entries: Vec<(Bytes, Bytes)>) -> RowSource {
     let mut entries = entries.into_iter();
     Box::new(move |take| {
         entries.next().map_or(Ok(false), |(key, value)| take(&key, &value).map(|()| true))
     })
 }
 
-fn own_rows(frozen: FrozenLog, table: &Relation, path: &Path) -> Result<Feed> {
+fn own_rows(frozen: FrozenLog, table: &Relation, path: &Path) -> Result<RowSource> {
     let (log, horizon) = (frozen.log.borrow(), frozen.horizon);
     match path {
         Path::All => Ok(log.rows(horizon)),
@@ -253,9 +269,9 @@ fn own_rows(frozen: FrozenLog, table: &Relation, path: &Path) -> Result<Feed> {
 }
 
 struct Scan {
-    stored: Option<Feed>,
-    own: Option<Feed>,
-    /// The keys whose stored rows no longer count.
+    stored: Option<RowSource>,
+    own: Option<RowSource>,
+    /// The transaction's writes, which hide the stored rows with the same keys.
     written: Option<FrozenLog>,
     projection: Projection,
     /// Decoded rows, each with how many times it is still to be given.
@@ -263,14 +279,14 @@ struct Scan {
 }
 
 impl Scan {
-    /// False at the end.
+    /// Reads one more stored value into `ready`, unless it is hidden. It returns false at the end.
     fn decode_more(&mut self) -> Result<bool> {
         let Self { stored, own, written, projection, ready } = self;
         let mut decode = |key: &[u8], value: &[u8]| {
             projection.decode(key, value, |row, count| ready.push((row, count)))
         };
-        let Some(feed) = stored else {
-            return own.as_mut().map_or(Ok(false), |feed| feed(&mut decode));
+        let Some(source) = stored else {
+            return own.as_mut().map_or(Ok(false), |source| source(&mut decode));
         };
         let is_written = |key: &[u8]| match &*written {
             Some(FrozenLog { log, horizon }) => {
@@ -278,7 +294,7 @@ impl Scan {
             }
             None => Ok(false),
         };
-        if !feed(&mut |key, value| if is_written(key)? { Ok(()) } else { decode(key, value) })? {
+        if !source(&mut |key, value| if is_written(key)? { Ok(()) } else { decode(key, value) })? {
             *stored = None;
         }
         Ok(true)
@@ -296,7 +312,7 @@ impl Iterator for Scan {
                     self.ready.push((row.clone(), count - 1));
                     return Some(Ok(row));
                 }
-                Some(_) => {}
+                Some((_, count)) => unreachable!("a stored row was decoded {count} times"),
                 None => match self.decode_more() {
                     Ok(true) => {}
                     Ok(false) => return None,

@@ -1,100 +1,80 @@
-//! A set of values of one foreign key, which spills when the transaction's memory runs out.
+//! A set of values of one foreign key. It spills when the memory for transactions runs out.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
-use std::iter;
-use std::rc::Rc;
+use std::sync::Arc;
 
-use super::shelves::{Shelf, Shelves};
 use crate::error::Result;
-use crate::storage::Claim;
+use crate::format::{Bytes, keys};
+use crate::memory::Claim;
+use crate::spill::{Overlay, SpillLease};
 use crate::types::{Datum, Row, row};
 
-/// An entry of the map, and its allocations.
+/// What a decoded reference takes in a map beside its values: the entry and its allocations.
 const ENTRY_BYTES: usize = 160;
 
-/// By their [`super::encode_reference`].
+/// A map from the [`super::encode_reference`] of each reference to the reference.
 pub struct References {
-    held: BTreeMap<Vec<u8>, Reference>,
-    spilled: Option<Shelf>,
+    overlay: Overlay,
     memory: Claim,
-    shelves: Rc<Shelves>,
+    lease: Arc<SpillLease>,
+    /// It is reused to encode each reference.
+    buffer: Vec<u8>,
 }
 
+/// The values of a foreign key's columns in one row.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Reference {
     pub values: Row,
-    /// What an update of the parent has made of them.
+    /// The new values, if an UPDATE of the parent row has replaced `values`.
     pub successor: Option<Row>,
 }
 
 impl References {
-    pub(super) fn new(shelves: Rc<Shelves>) -> Self {
-        Self { held: BTreeMap::new(), spilled: None, memory: shelves.claim(), shelves }
+    pub(super) fn new(lease: Arc<SpillLease>) -> Self {
+        let (overlay, memory) = (Overlay::leased(lease.clone()), lease.claim());
+        Self { overlay, memory, lease, buffer: Vec::new() }
     }
 
-    /// An empty set of the same transaction.
+    /// Returns a new, empty set that belongs to the same transaction.
     pub fn sibling(&self) -> Self {
-        Self::new(self.shelves.clone())
+        Self::new(self.lease.clone())
     }
 
     pub fn is_empty(&self) -> bool {
-        self.held.is_empty() && self.spilled.is_none()
+        self.overlay.is_empty()
     }
 
     pub fn insert(&mut self, encoded: Vec<u8>, reference: Reference) -> Result<()> {
-        let bytes = reference.memory_bytes(&encoded);
-        if self.held.insert(encoded, reference).is_some() || self.memory.grow(bytes) {
-            return Ok(());
-        }
-        self.spill()
+        self.buffer.clear();
+        row::encode(&reference.values, &mut self.buffer);
+        reference.successor.iter().for_each(|values| row::encode(values, &mut self.buffer));
+        let before = self.overlay.buffer_bytes();
+        self.overlay.put(keys::temporary(&encoded), Some(Bytes::from_slice(&self.buffer)));
+        // Half of a B-tree's slots are empty if its keys come in order, so growth counts twice.
+        let grown = 2 * self.overlay.buffer_bytes().saturating_sub(before);
+        if grown == 0 || self.memory.grow(grown) { Ok(()) } else { self.spill() }
     }
 
     fn spill(&mut self) -> Result<()> {
-        let shelf = match &mut self.spilled {
-            Some(shelf) => shelf,
-            none => none.insert(self.shelves.add()?),
-        };
-        let mut entries = shelf.entries();
-        for (encoded, Reference { values, successor }) in &self.held {
-            let rows = iter::once(values).chain(successor);
-            entries.put(&[encoded], |out| rows.for_each(|values| row::encode(values, out)));
-        }
-        shelf.write(entries)?;
-        self.held.clear();
+        self.overlay.spill()?;
         self.memory.release();
         Ok(())
     }
 
     pub fn get(&self, encoded: &[u8]) -> Result<Option<Cow<'_, Reference>>> {
-        match (self.held.get(encoded), &self.spilled) {
-            (None, Some(shelf)) => {
-                shelf.contents.read(encoded, |value| decode(value).map(Cow::Owned))
-            }
-            (held, _) => Ok(held.map(Cow::Borrowed)),
-        }
+        self.overlay.read(&keys::temporary(encoded), |value| decode(value).map(Cow::Owned))
     }
 
-    /// Each once, and in order unless the set has spilled.
+    /// Gives each reference once, with its encoding, in the order of the encodings.
     pub fn iter(&self) -> impl Iterator<Item = Result<(Vec<u8>, Reference)>> {
-        let mut cursor = self.spilled.as_ref().map(|shelf| shelf.contents.cursor(&[], None));
-        let mut next_spilled = move || {
-            while let Some(cursor) = &mut cursor
-                && let Some((encoded, value)) = cursor.next()?
-            {
-                if !self.held.contains_key(encoded) {
-                    return Ok(Some((encoded.to_vec(), decode(value)?)));
-                }
-            }
-            Ok(None)
-        };
-        let held = self.held.iter().map(|(encoded, it)| Ok((encoded.clone(), it.clone())));
-        iter::from_fn(move || next_spilled().transpose()).chain(held)
+        let entry = |key: &[u8], value: &[u8]| Ok((keys::suffix(key).to_vec(), decode(value)?));
+        self.overlay.scan(&keys::temporary_range(&[], None), entry)
     }
 }
 
 impl Reference {
-    /// Roughly: a value's text is taken to be as long as its encoding.
+    /// Estimates the size of the decoded reference. It assumes that the values' heap data is about
+    /// as long as their encoding.
     pub fn memory_bytes(&self, encoded: &[u8]) -> usize {
         let rows = 1 + usize::from(self.successor.is_some());
         ENTRY_BYTES
@@ -111,7 +91,10 @@ fn decode(mut value: &[u8]) -> Result<Reference> {
 
 #[cfg(test)]
 mod tests {
+    use std::collections::BTreeMap;
+
     use super::*;
+    use crate::spill::SpillPool;
     use crate::storage::Store;
 
     #[test]
@@ -119,7 +102,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let store = Store::open(folder.path(), 64 << 20).unwrap();
         let (mut set, mut model) =
-            (References::new(Shelves::new(store.scratch())), BTreeMap::new());
+            (References::new(SpillPool::new(store.scratch().clone()).lease()), BTreeMap::new());
         for step in 0..30 {
             let successor = (step % 2 == 0).then(|| vec![Datum::Int4(step)]);
             let reference = Reference { values: vec![Datum::Int4(step % 11)], successor };
@@ -129,12 +112,15 @@ mod tests {
             if step % 7 == 3 {
                 set.spill().unwrap();
             }
-            let mut all: Vec<_> = set.iter().map(Result::unwrap).collect();
-            all.sort_by(|a, b| a.0.cmp(&b.0));
+            let all: Vec<_> = set.iter().map(Result::unwrap).collect();
             assert_eq!(all, Vec::from_iter(model.clone()));
             (0..12).for_each(|key| {
                 assert_eq!(set.get(&[key]).unwrap().as_deref(), model.get(&vec![key]))
             });
         }
+        let nulls = Reference { values: vec![Datum::Null; 5], successor: None };
+        set.insert(crate::txn::encode_reference(&nulls.values), nulls.clone()).unwrap();
+        set.spill().unwrap();
+        assert_eq!(set.iter().last().unwrap().unwrap().1, nulls);
     }
 }

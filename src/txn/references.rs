@@ -1,4 +1,5 @@
-//! The values of foreign keys that a statement has touched, noted for when it ends.
+//! Collects the foreign key values that a statement touches, so that they can be checked when it
+//! ends.
 
 use std::cell::RefCell;
 
@@ -10,13 +11,13 @@ use crate::types::{Datum, Row, key};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Side {
-    /// Children have taken these values.
+    /// Rows of the referencing table have gained these values, so a parent row must exist.
     Child,
-    /// The parent has given them up.
+    /// Rows of the referenced table have lost these values, so no child row may keep them.
     Parent,
 }
 
-/// One end of a foreign key, at a table that is being written.
+/// The values that a statement has touched on one side of one foreign key.
 pub struct Touched {
     pub child: RelationId,
     pub key: ForeignKey,
@@ -24,7 +25,8 @@ pub struct Touched {
     pub references: RefCell<References>,
 }
 
-/// Equal values have one encoding, whatever their width or scale.
+/// Encodes values so that those which SQL holds equal get the same bytes, whatever their integer
+/// width or numeric scale.
 pub fn encode_reference(values: &[Datum]) -> Vec<u8> {
     let mut encoded = Vec::new();
     key::encode_all(values, &mut encoded);
@@ -37,16 +39,17 @@ pub fn values_at(columns: &[ColumnId], row: &[Datum]) -> Row {
 
 impl Touched {
     pub fn new(child: RelationId, key: &ForeignKey, side: Side, workspace: &Workspace) -> Self {
-        let references = References::new(workspace.shelves()).into();
+        let references = References::new(workspace.spill_lease()).into();
         Self { child, key: key.clone(), side, references }
     }
 
-    /// The one that is being written.
+    /// The table that the statement writes.
     pub fn table(&self) -> RelationId {
         if self.side == Side::Child { self.child } else { self.key.parent }
     }
 
-    /// Parents first, so that their actions come before the checks of a table's own rows.
+    /// Makes one for each side of a foreign key that `table` is on. The parent sides come first, so
+    /// that actions such as CASCADE run before the table's own rows are checked.
     pub(super) fn all_of(table: &Relation, catalog: &Catalog, workspace: &Workspace) -> Vec<Self> {
         let inward =
             catalog.references_to(table.id).map(|(child, key)| (child.id, key, Side::Parent));
@@ -57,7 +60,7 @@ impl Touched {
             .collect()
     }
 
-    /// Follows one row's change.
+    /// Notes the values that one row's change adds to a child or removes from a parent.
     pub fn note(&self, old: Option<&[Datum]>, new: Option<&[Datum]>) -> Result<()> {
         let (columns, row, other) = match self.side {
             Side::Child => (&self.key.columns, new, old),

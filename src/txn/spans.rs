@@ -1,20 +1,21 @@
-//! From the values of a lookup to the stretches of encoded keys that hold them.
+//! Translates the values of a lookup into the ranges of encoded keys that hold them.
 
 use std::ops::Bound;
 
 use crate::catalog::Vnode;
+use crate::format::{KeyRange, keys, prefix_end};
 use crate::plan::{ColumnId, Lookup, RelationId, StorageKey};
-use crate::storage::{KeyRange, keys, prefix_end};
 use crate::types::{Datum, Row, SortOrder, key};
 
 pub type KeyColumns = [(ColumnId, SortOrder)];
 
-/// Encoded keys, without relation and vnode, from `from` up to but not including `to`.
+/// A range of encoded keys without their header, from `from` up to but excluding `to`. It has no
+/// end if `to` is None.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Span {
     pub from: Vec<u8>,
     pub to: Option<Vec<u8>>,
-    /// None if the keys may be in any.
+    /// The vnode that holds the keys, or None if they may be in any vnode.
     pub vnode: Option<Vnode>,
 }
 
@@ -33,7 +34,8 @@ pub fn encode_prefix(values: &[Datum], columns: &KeyColumns) -> Vec<u8> {
     encoded
 }
 
-/// The vnode of all rows whose key begins with these values, if they tell it.
+/// The vnode of the rows whose key begins with these values. It is None unless the values include
+/// all columns that are hashed.
 pub fn vnode_of(values: &[Datum], key: &StorageKey) -> Option<Vnode> {
     if key.vnode_count == 1 {
         return Some(Vnode::FIRST);
@@ -42,7 +44,8 @@ pub fn vnode_of(values: &[Datum], key: &StorageKey) -> Option<Vnode> {
     Some(Vnode::of(&hashed, key.vnode_count))
 }
 
-/// The lookup's prefixes, encoded, in order and each once, with their vnodes.
+/// Encodes the lookup's prefixes, and returns them sorted and without duplicates, each with its
+/// vnode.
 pub fn prefixes(
     lookup: &Lookup<Datum>,
     columns: &KeyColumns,
@@ -55,7 +58,8 @@ pub fn prefixes(
     all
 }
 
-/// In order. They do not overlap, because no encoded value is a prefix of another.
+/// The spans that hold a lookup's keys, in order. They do not overlap, because no encoded value is
+/// a prefix of another.
 pub fn spans(
     lookup: &Lookup<Datum>,
     columns: &KeyColumns,

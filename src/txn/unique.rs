@@ -1,46 +1,49 @@
-//! Unique indexes.
+//! Enforces unique indexes.
 //!
-//! An index's entries are stored in the epoch that stores the table's rows. Until then the
-//! transaction keeps a log of its *claims*: for each unique key that it has taken the locator of
-//! the row, and for each that it has given up nothing. Claims are never committed.
+//! An index's entries are computed and stored only when the transaction commits. Until then, the
+//! transaction tracks its *claims* in a write log for the index. That log maps each unique key that
+//! the transaction has taken to the locator of its row, and has a deletion for each key that it has
+//! given up. The claims themselves are never committed.
 
 use std::sync::Arc;
 
 use super::constraints::{describe_key, duplicate_key};
 use super::log::{SharedLog, Version};
-use super::reader::{Locators, Reader};
+use super::reader::{Locators, StatementReader};
 use super::{LockOutcome, Mark, Workspace};
 use crate::catalog::{Catalog, Index, Relation, Vnode};
 use crate::error::{Error, Result, sql_error};
 use crate::expr::Env;
+use crate::format::{Bytes, RowWrite, keys, prefix_end};
 use crate::maintain::Views;
 use crate::plan::UniqueIndex;
-use crate::storage::{Bytes, Direction, RowWrite, keys, prefix_end};
+use crate::storage::Direction;
 use crate::types::{Datum, Row, key};
 
-/// A locator, and the row there.
+/// A row's locator and its values.
 pub type Located<'a> = (&'a [u8], &'a [Datum]);
 
-/// One unique index of a table, as a writer keeps it.
+/// One unique index of a table, with the transaction's claims on its keys.
 pub(super) struct Claims {
     table: Arc<Relation>,
     relation: Arc<Relation>,
     index: Index,
     bound: UniqueIndex,
     log: SharedLog,
-    /// Present if the index has failed or is being rebuilt, when only its table knows who has a key.
+    /// It is set if the index has failed or is being rebuilt. Its entries are then incomplete, so a
+    /// key's holder is found by scanning the table with this catalog.
     bypass: Option<Arc<Catalog>>,
 }
 
 /// A row's key in a unique index.
 pub(super) struct UniqueKey {
-    /// What the keys of its index entries begin with.
+    /// The prefix of the stored keys of all index entries that have these values.
     stored: Bytes,
     values: Row,
 }
 
 impl Claims {
-    pub fn new(reader: &Reader, bound: &UniqueIndex, log: SharedLog) -> Result<Self> {
+    pub fn new(reader: &StatementReader, bound: &UniqueIndex, log: SharedLog) -> Result<Self> {
         let relation = reader.relation(bound.id)?.clone();
         let index = relation.as_index().ok_or_else(|| Error::internal("not an index"))?.clone();
         let table = reader.relation(index.on)?.clone();
@@ -53,7 +56,8 @@ impl Claims {
         &self.relation
     }
 
-    /// None if the row cannot collide: the index leaves it out, or a value is NULL.
+    /// Returns the row's key in the index. It is None if the row cannot collide, because the
+    /// index's predicate excludes it or one of its values is NULL.
     pub fn key_of(&self, row: &[Datum], env: &dyn Env) -> Result<Option<UniqueKey>> {
         if !self.bound.predicate.as_ref().map_or(Ok(true), |test| test.holds(row, env))? {
             return Ok(None);
@@ -70,8 +74,8 @@ impl Claims {
         Ok(Some(UniqueKey { stored: keys::stored(self.bound.id, Vnode::FIRST, &encoded), values }))
     }
 
-    /// Locks the key. Gives the transaction's newest claim on it, and the locator of the row that
-    /// has it.
+    /// Locks the key. It returns the version of the transaction's newest claim on the key, if there
+    /// is one, and the locator of the row that holds the key, if there is one.
     fn holder(
         &self,
         workspace: &Workspace,
@@ -86,6 +90,7 @@ impl Claims {
         })
     }
 
+    /// Locks the key, and finds the committed row that holds it.
     fn stored_holder(
         &self,
         workspace: &Workspace,
@@ -99,7 +104,7 @@ impl Claims {
         }
         if let Some(catalog) = self.bypass.clone() {
             return self.scan_for(
-                &Reader {
+                &StatementReader {
                     snapshot: latest,
                     views: Views::default(),
                     catalog,
@@ -117,19 +122,25 @@ impl Claims {
         cursor.next()?.map(|(entry, value)| locators.of_entry(entry, value)).transpose()
     }
 
-    fn scan_for(&self, reader: &Reader, key: &UniqueKey, env: &dyn Env) -> Result<Option<Bytes>> {
+    fn scan_for(
+        &self,
+        reader: &StatementReader,
+        key: &UniqueKey,
+        env: &dyn Env,
+    ) -> Result<Option<Bytes>> {
         for row in reader.scan_table(&self.table)? {
             env.check_interrupt()?;
             let row = row?;
             if self.key_of(&row, env)?.is_some_and(|other| other.stored == key.stored) {
-                return Ok(locator_of(&row));
+                return Ok(Some(locator_of(&row)));
             }
         }
         Ok(None)
     }
 
-    /// Locks the key and the row that has it, and gives its locator. Whoever has the row may need
-    /// the key next, so the key is let go while the row is waited for.
+    /// Locks the key and the row that holds it, and returns that row's locator. A transaction that
+    /// has locked the row may need the key next. To avoid that deadlock, the key is released while
+    /// this one waits for the row.
     pub fn lock_holder(
         &self,
         workspace: &Workspace,
@@ -147,7 +158,7 @@ impl Claims {
         Ok(None)
     }
 
-    /// Follows one row's change.
+    /// Releases the old row's key and claims the new row's. It fails if another row holds that key.
     pub fn change(
         &self,
         workspace: &Workspace,
@@ -188,9 +199,14 @@ impl Claims {
 }
 
 impl Workspace {
-    /// Claims the keys of all rows for a new unique index, which has nothing stored before the
-    /// commit. The caller keeps writers out, and reads the latest snapshot.
-    pub fn claim_all(&self, reader: &Reader, index: &UniqueIndex, env: &dyn Env) -> Result<()> {
+    /// Claims the keys of all rows for a new unique index, which has no stored entries before the
+    /// commit. The caller must keep other writers out, and `reader` must have the latest snapshot.
+    pub fn claim_all(
+        &self,
+        reader: &StatementReader,
+        index: &UniqueIndex,
+        env: &dyn Env,
+    ) -> Result<()> {
         let claims = Claims::new(reader, index, self.replace_log(index.id))?;
         for row in reader.scan_table(&claims.table)? {
             env.check_interrupt()?;
@@ -203,13 +219,13 @@ impl Workspace {
                 let detail = format!("{} is duplicated.", claims.describe(&key, env));
                 return Err(error.with_detail(detail).with_constraint(&claims.table.name, name));
             }
-            claims.record(older, key, locator_of(&row))?;
+            claims.record(older, key, Some(locator_of(&row)))?;
         }
         Ok(())
     }
 }
 
-/// Of a row from [`Reader::scan_table`].
-fn locator_of(row: &[Datum]) -> Option<Bytes> {
-    row.last().and_then(Datum::as_bytes).map(Bytes::from_slice)
+/// The locator of a row that [`StatementReader::scan_table`] has returned.
+fn locator_of(row: &[Datum]) -> Bytes {
+    Bytes::from_slice(row.last().and_then(Datum::as_bytes).expect("the row ends in its locator"))
 }

@@ -1,55 +1,58 @@
-//! All that one transaction has done and not yet committed.
+//! A transaction's workspace: its locks, uncommitted writes and changes to sequences.
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeMap;
-use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::counters::{self, SharedCounter};
 use super::locks::{LockOutcome, Locks};
 use super::log::{SharedLog, Version, WriteLog};
-use super::shelves::Shelves;
 use super::{Isolation, Manager, Side};
 use crate::catalog::{Catalog, ForeignKey, Relation, Sequence};
 use crate::epoch::{Commit, Committer, Snapshot, TableWrites};
 use crate::error::{Error, Interrupt, Result, bail, sql_error};
+use crate::format::Counter;
 use crate::parser::LockMode;
 use crate::plan::RelationId;
-use crate::storage::Counter;
+use crate::spill::SpillLease;
 use crate::sync::Mutex;
 
 pub struct Workspace {
     manager: Arc<Manager>,
     pub locks: Locks,
     pub isolation: Cell<Isolation>,
-    /// The running statement read something that has changed since, and must run again.
+    /// It is set if the running statement has read something that has changed since, and must run
+    /// again.
     lost_race: Cell<bool>,
-    /// Of tables, and of their unique indexes.
+    /// The write log of each table that has been written, and the claims of each unique index.
     logs: RefCell<BTreeMap<RelationId, SharedLog>>,
-    shelves: OnceCell<Rc<Shelves>>,
+    spill_lease: OnceCell<Arc<SpillLease>>,
+    /// The counters that the transaction has used, and that its commit will store.
     drawn: RefCell<BTreeMap<RelationId, SharedCounter>>,
     restarts: RefCell<BTreeMap<RelationId, Restart>>,
-    /// The store's, when the transaction began.
+    /// The store generation in which the transaction began. Its commit is refused if the store has
+    /// been reopened since.
     generation: Cell<u64>,
 }
 
-/// Unlike drawing from a sequence, restarting it is private until the commit.
+/// A restart of a sequence. Unlike `nextval`, it is private to the transaction until the commit.
 #[derive(Clone)]
 struct Restart {
     private: SharedCounter,
-    /// What others draw from meanwhile. None for a new sequence.
+    /// The counter that other transactions use meanwhile. It is None for a new sequence.
     public: Option<SharedCounter>,
 }
 
-/// A log as it was at some moment.
+/// A write log as it was at some moment: only the versions before `horizon` count.
 #[derive(Clone)]
 pub(super) struct FrozenLog {
     pub log: SharedLog,
     pub horizon: Version,
 }
 
-/// A moment to roll back to. The default is the start of the transaction.
+/// A moment in a transaction, such as a savepoint or the start of a statement, at which one can
+/// read or to which one can roll back. The default is the start of the transaction.
 #[derive(Clone, Default)]
 pub struct Mark {
     logs: Vec<(RelationId, FrozenLog)>,
@@ -73,7 +76,7 @@ impl Workspace {
             isolation: Cell::new(isolation),
             lost_race: Cell::new(false),
             logs: RefCell::default(),
-            shelves: OnceCell::new(),
+            spill_lease: OnceCell::new(),
             drawn: RefCell::default(),
             restarts: RefCell::default(),
         }
@@ -104,25 +107,26 @@ impl Workspace {
         self.locks.lock_key(table, locator, true)
     }
 
-    /// Locks a value of a foreign key: children share it, and the parent has it alone.
+    /// Locks a value of a foreign key: in shared mode for a child, and exclusively for the parent.
     pub fn lock_reference(&self, key: &ForeignKey, encoded: &[u8], side: Side) -> Result<()> {
         self.locks.lock_reference(key.index, encoded, side == Side::Parent).map(drop)
     }
 
-    /// Notes that the statement must run again, and gives the error for where it cannot.
+    /// Reports a concurrent update. Under READ COMMITTED it notes that the statement must run
+    /// again. It returns the 40001 error, which the client gets if the statement is not run again.
     pub fn lose_race(&self) -> Error {
         self.lost_race.set(self.isolation.get() == Isolation::ReadCommitted);
         sql_error!(SerializationFailure, "could not serialize access due to concurrent update")
     }
 
-    /// Notes that the statement must be planned and run again, at any isolation level. It must not
-    /// have done anything yet.
+    /// Notes that the statement must be planned and run again, at any isolation level. The
+    /// statement must not have done anything yet.
     pub fn run_again(&self) -> Error {
         self.lost_race.set(true);
         sql_error!(SerializationFailure, "the plan of the statement is out of date")
     }
 
-    /// Whether the statement that just ran must run again.
+    /// Returns whether the statement that just ran must run again, and clears that flag.
     pub fn take_lost_race(&self) -> bool {
         self.lost_race.take()
     }
@@ -135,30 +139,32 @@ impl Workspace {
         !self.logs.borrow().is_empty()
     }
 
-    /// For the planner: every write counts as a new row.
+    /// Estimates a table's size for the planner, by counting each of the transaction's writes as a
+    /// new row.
     pub fn estimate_rows(&self, table: RelationId, stored: u64) -> u64 {
         let logs = self.logs.borrow();
         let Some(log) = logs.get(&table).map(|log| log.borrow()) else { return stored };
         u64::from(log.end()) + if log.replaces_stored { 0 } else { stored }
     }
 
-    pub(super) fn shelves(&self) -> Rc<Shelves> {
-        self.shelves.get_or_init(|| Shelves::new(self.committer().scratch())).clone()
+    pub(super) fn spill_lease(&self) -> Arc<SpillLease> {
+        self.spill_lease.get_or_init(|| self.manager.spills.lease()).clone()
     }
 
     pub(super) fn log(&self, relation: RelationId) -> SharedLog {
-        let begin = || WriteLog::shared(self.shelves(), false);
+        let begin = || WriteLog::shared(self.spill_lease(), false);
         self.logs.borrow_mut().entry(relation).or_insert_with(begin).clone()
     }
 
-    /// Begins a log that hides what is stored. The old one lives on in marks and cursors.
+    /// Begins a new log that hides all stored rows of the relation. Earlier marks and open cursors
+    /// keep the old log.
     pub(super) fn replace_log(&self, relation: RelationId) -> SharedLog {
-        let log = WriteLog::shared(self.shelves(), true);
+        let log = WriteLog::shared(self.spill_lease(), true);
         self.logs.borrow_mut().insert(relation, log.clone());
         log
     }
 
-    /// The caller has the table to itself.
+    /// Empties a table. The caller must hold an exclusive lock on it.
     pub fn truncate(&self, table: RelationId, catalog: &Catalog) {
         self.replace_log(table);
         for (relation, _) in catalog.indexes_on(table).filter(|(_, index)| index.is_unique) {
@@ -186,7 +192,8 @@ impl Workspace {
         Ok(*self.counter(sequence)?.lock())
     }
 
-    /// Makes `value` the next one. `is_new`: no one else knows the sequence yet.
+    /// Makes `value` the sequence's next value. `is_new` says that this transaction has created the
+    /// sequence, so that no other can be using it.
     pub fn restart_sequence(&self, sequence: RelationId, value: i64, is_new: bool) -> Result<()> {
         let Manager { counters, committer, .. } = &*self.manager;
         let public = if is_new { None } else { Some(counters.get(sequence, committer)?) };
@@ -205,7 +212,7 @@ impl Workspace {
         }
     }
 
-    /// The counter, which the commit will then store.
+    /// Returns a relation's counter, and notes that the commit must store it.
     pub(super) fn draw_from(&self, relation: RelationId) -> Result<SharedCounter> {
         let counter = self.counter(relation)?;
         if !self.restarts.borrow().contains_key(&relation) {
@@ -241,13 +248,14 @@ impl Workspace {
         self.restarts.borrow_mut().clone_from(&mark.restarts);
     }
 
+    /// Undoes the writes since `mark`, and releases the locks that were taken since.
     pub fn roll_back(&self, mark: &Mark) {
         self.undo(mark);
         self.locks.release_since(mark.lock_count);
     }
 
-    /// Hands the writes to `publish`, and unlocks when that returns, whatever its outcome. What
-    /// `catalog` no longer has is left out.
+    /// Hands the writes to `publish`, and releases all locks when that returns, whatever its
+    /// outcome. Writes to relations that are no longer in `catalog` are left out.
     pub fn commit(
         &self,
         catalog: &Catalog,

@@ -1,7 +1,8 @@
 //! One statement's inserts, updates and deletes.
 //!
-//! Every write follows the same steps: check the row, lock its keys, ask the latest snapshot what
-//! is there, and append to the log. A key that the log already has is locked and known.
+//! Every write follows the same steps: check the row, lock its keys, read what the latest snapshot
+//! has under them, and append to the write log. If the log already has a key, the transaction has
+//! its lock and knows its value, so the middle steps are skipped.
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -10,7 +11,7 @@ use std::sync::Arc;
 use super::constraints::{check_row, describe_key, duplicate_key};
 use super::counters::SharedCounter;
 use super::log::{SharedLog, Version, Written};
-use super::reader::{self, Reader};
+use super::reader::{self, StatementReader};
 use super::references::Touched;
 use super::unique::{Claims, Located};
 use super::{Isolation, LockOutcome, Workspace};
@@ -18,51 +19,55 @@ use crate::batch::Conflict;
 use crate::catalog::{Relation, Vnode};
 use crate::error::{Error, Result, bail};
 use crate::expr::Env;
+use crate::format::{Bytes, RowWrite, keys};
 use crate::plan::{ColumnId, LockWait, RelationId, StorageKey, WriteTarget};
-use crate::storage::{Bytes, RowWrite, keys};
 use crate::types::{Datum, SortOrder, key, row};
 
-/// The caller holds a lock on each table that it writes.
+/// Carries out one statement's writes. The caller must hold a lock on each table that it writes.
 pub struct Writer {
     workspace: Rc<Workspace>,
-    reader: Reader,
-    tables: RefCell<Vec<Rc<Table>>>,
+    reader: StatementReader,
+    tables: RefCell<Vec<Rc<WrittenTable>>>,
     buffer: RefCell<Vec<u8>>,
 }
 
 /// What the writer has looked up about a table.
-struct Table {
+struct WrittenTable {
     relation: Arc<Relation>,
     log: SharedLog,
-    /// The statement's own versions start here.
+    /// The log's length when the statement first wrote the table. Versions from here on are its
+    /// own.
     first_version: Version,
-    /// For a table without a primary key.
+    /// The counter of row ids, if the table has no primary key.
     row_ids: Option<SharedCounter>,
     unique: Vec<Claims>,
     references: RefCell<Vec<Touched>>,
 }
 
-/// What a locked key holds.
+/// A key of a table that the transaction has locked, and what is known about it.
 struct Slot {
     key: Bytes,
-    /// The transaction's newest version of it.
+    /// The transaction's newest version of the key, if it has written the key.
     version: Option<Version>,
+    /// The key's committed value.
     stored: Option<Bytes>,
+    /// Whether the key has a row, counting the transaction's own writes.
     is_occupied: bool,
-    /// What is stored is not what the statement's snapshot has. Only found out on request.
+    /// Whether the committed value differs from that in the statement's snapshot. It is only
+    /// computed if [`Writer::slot`] was asked to validate.
     has_changed: bool,
 }
 
 impl Writer {
-    pub fn new(workspace: Rc<Workspace>, reader: Reader) -> Self {
+    pub fn new(workspace: Rc<Workspace>, reader: StatementReader) -> Self {
         Self { workspace, reader, tables: RefCell::default(), buffer: RefCell::default() }
     }
 
-    pub fn reader(&self) -> &Reader {
+    pub fn reader(&self) -> &StatementReader {
         &self.reader
     }
 
-    /// What its foreign keys must be checked for, once it has written everything.
+    /// Takes the foreign key values that must be checked once the statement has written everything.
     pub fn take_touched(&self) -> Vec<Touched> {
         let tables = self.tables.borrow();
         let all = tables.iter().flat_map(|table| table.references.take());
@@ -80,7 +85,7 @@ impl Writer {
         self.put(&table, slot, Some(row))
     }
 
-    /// False if the row is left alone: see [`Self::row_to_change`].
+    /// Returns false if the row is skipped, for a reason that [`Self::row_to_change`] gives.
     pub fn update(
         &self,
         target: &WriteTarget,
@@ -115,8 +120,9 @@ impl Writer {
         self.put(&table, slot, None).map(|()| true)
     }
 
-    /// The row that has one of `row`'s keys in the arbiters. If there is none the keys stay locked,
-    /// so inserting the row cannot collide on them.
+    /// For ON CONFLICT, finds the existing row that has the same key as `row` in one of the
+    /// `arbiters`, which are unique indexes. If there is none, the keys stay locked, so inserting
+    /// `row` cannot collide on them.
     pub fn find_conflict(
         &self,
         target: &WriteTarget,
@@ -131,7 +137,8 @@ impl Writer {
             return Ok(None);
         };
         if !slot.has_changed {
-            // DO NOTHING must not hold others up, and DO UPDATE locks and validates for itself.
+            // The locks are released, because DO NOTHING must not hold others up, and DO UPDATE
+            // locks and validates the row itself.
             self.workspace.locks.release_since(lock_count);
         } else if self.workspace.isolation.get() == Isolation::RepeatableRead {
             return Err(self.workspace.lose_race());
@@ -147,7 +154,7 @@ impl Writer {
         }))
     }
 
-    /// FOR UPDATE. False if the row is skipped.
+    /// Locks a row for SELECT FOR UPDATE. It returns false if SKIP LOCKED skips the row.
     pub fn lock(&self, table: RelationId, locator: &[u8], wait: LockWait) -> Result<bool> {
         if let Some(own) = self.reader.own.log(table)
             && own.log.borrow().newest(locator)?.is_some()
@@ -171,8 +178,9 @@ impl Writer {
         Ok(true)
     }
 
-    /// Under READ COMMITTED the doomed statement goes on, to lock the rest of its rows. Otherwise a
-    /// long one could lose to a different row on each of many runs.
+    /// Reports a concurrent update. Under READ COMMITTED the statement will run again, but it first
+    /// goes on to lock the rest of its rows. A long statement could otherwise lose the race for a
+    /// different row on each of many runs.
     fn lose_race(&self) -> Result<()> {
         let error = self.workspace.lose_race();
         match self.workspace.isolation.get() {
@@ -181,8 +189,9 @@ impl Writer {
         }
     }
 
-    /// None if this statement has already changed the row, or has lost the race for it.
-    fn row_to_change(&self, table: &Table, locator: &[u8]) -> Result<Option<Slot>> {
+    /// Locks a row for an update or a deletion. It returns None if this statement has already
+    /// changed the row, or has lost the race for it.
+    fn row_to_change(&self, table: &WrittenTable, locator: &[u8]) -> Result<Option<Slot>> {
         let slot = self.slot(table, Bytes::from_slice(locator), true)?;
         if slot.has_changed {
             return self.lose_race().map(|()| None);
@@ -190,7 +199,14 @@ impl Writer {
         Ok((slot.version < Some(table.first_version)).then_some(slot))
     }
 
-    fn vacant_slot(&self, table: &Table, key: Bytes, row: &[Datum], env: &dyn Env) -> Result<Slot> {
+    /// Locks a primary key for a new row, and fails if another row has it.
+    fn vacant_slot(
+        &self,
+        table: &WrittenTable,
+        key: Bytes,
+        row: &[Datum],
+        env: &dyn Env,
+    ) -> Result<Slot> {
         let slot = self.slot(table, key, false)?;
         if !slot.is_occupied {
             return Ok(slot);
@@ -205,7 +221,7 @@ impl Writer {
 
     fn conflicting_slot(
         &self,
-        table: &Table,
+        table: &WrittenTable,
         arbiters: &[RelationId],
         row: &[Datum],
         env: &dyn Env,
@@ -227,8 +243,9 @@ impl Writer {
         Ok(None)
     }
 
-    /// Locks a key of the table. `validates`: compare with the statement's snapshot too.
-    fn slot(&self, table: &Table, key: Bytes, validates: bool) -> Result<Slot> {
+    /// Locks a key of the table and reads it. If `validates` is set, it also compares the committed
+    /// value with that in the statement's snapshot.
+    fn slot(&self, table: &WrittenTable, key: Bytes, validates: bool) -> Result<Slot> {
         let log = table.log.borrow();
         let mut slot = Slot::vacant(key);
         if let Some(Written { version, old, new }) = log.newest(&slot.key)? {
@@ -247,7 +264,7 @@ impl Writer {
         Ok(slot)
     }
 
-    fn put(&self, table: &Table, slot: Slot, values: Option<&[Datum]>) -> Result<()> {
+    fn put(&self, table: &WrittenTable, slot: Slot, values: Option<&[Datum]>) -> Result<()> {
         let new = values.map(|values| {
             let mut buffer = self.buffer.borrow_mut();
             buffer.clear();
@@ -257,12 +274,13 @@ impl Writer {
         table.log.borrow_mut().push(slot.version, RowWrite { key: slot.key, old: slot.stored, new })
     }
 
-    fn locator_of(&self, table: &Table, row: &[Datum]) -> Result<Bytes> {
+    fn locator_of(&self, table: &WrittenTable, row: &[Datum]) -> Result<Bytes> {
         self.locator(table, table.key_values(row)?)
     }
 
-    /// No one else can know a new row id, so it needs no lock.
-    fn new_locator(&self, table: &Table, row_ids: &SharedCounter) -> Result<Bytes> {
+    /// Makes a locator from the next row id. No other transaction can know that id, so it needs no
+    /// lock.
+    fn new_locator(&self, table: &WrittenTable, row_ids: &SharedCounter) -> Result<Bytes> {
         let mut counter = row_ids.lock();
         counter.last += 1;
         let id = Datum::Int8(counter.last);
@@ -272,7 +290,7 @@ impl Writer {
 
     fn locator<'a>(
         &self,
-        table: &Table,
+        table: &WrittenTable,
         values: impl Iterator<Item = (&'a Datum, SortOrder)>,
     ) -> Result<Bytes> {
         let mut buffer = self.buffer.borrow_mut();
@@ -288,7 +306,7 @@ impl Writer {
         Ok(keys::stored(table.relation.id, vnode, &buffer))
     }
 
-    fn table(&self, target: &WriteTarget) -> Result<Rc<Table>> {
+    fn table(&self, target: &WriteTarget) -> Result<Rc<WrittenTable>> {
         let mut tables = self.tables.borrow_mut();
         if let Some(table) = tables.iter().find(|table| table.relation.id == target.table) {
             return Ok(table.clone());
@@ -303,13 +321,14 @@ impl Writer {
         let log = workspace.log(relation.id);
         let first_version = log.borrow().end();
         let references = Touched::all_of(&relation, &self.reader.catalog, workspace).into();
-        let table = Rc::new(Table { relation, log, first_version, row_ids, unique, references });
+        let table =
+            Rc::new(WrittenTable { relation, log, first_version, row_ids, unique, references });
         tables.push(table.clone());
         Ok(table)
     }
 }
 
-impl Table {
+impl WrittenTable {
     fn key_values<'a>(
         &'a self,
         row: &'a [Datum],
@@ -318,7 +337,7 @@ impl Table {
         Ok(columns.iter().map(|(column, order)| (&row[usize::from(column.0)], *order)))
     }
 
-    /// Keeps the unique indexes and the foreign keys up with one row's change.
+    /// Applies one row's change to the claims on unique keys, and notes its foreign key values.
     fn follow(
         &self,
         workspace: &Workspace,

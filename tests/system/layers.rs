@@ -12,13 +12,15 @@ const ROWS: &[&[&str]] = &[
     &["maintain"],
     &["epoch"],
     &["stream", "batch", "binder"],
+    &["spill"],
     &["storage"],
+    &["format"],
     &["catalog"],
     &["plan", "parser"],
     &["expr"],
     &["types"],
     &["threads"],
-    &["error", "config", "limits"],
+    &["error", "config", "limits", "memory"],
     &["sync"],
 ];
 

@@ -55,7 +55,7 @@ fn they_are_also_compacted_away_after_a_kill() {
     await_purge(&server);
 }
 
-/// The size of the change logs in one store. `src/storage/log.rs` describes their keys.
+/// The size of the change logs in one store. `src/format/log.rs` describes their keys.
 fn logged_bytes(folder: &Path) -> Option<usize> {
     let db = open_read_only(folder)?;
     let mut bytes = 0;

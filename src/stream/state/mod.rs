@@ -10,7 +10,7 @@ use crate::catalog::Vnode;
 use crate::error::{Control, Result};
 use crate::plan::RelationId;
 use crate::storage::{
-    Bytes, Direction, HotState, KeyRange, Layer, Spill, StoreSnapshot, Write, WriteSet, keys,
+    Bytes, Direction, HotState, KeyRange, Layer, StoreSnapshot, Write, WriteSet, keys,
 };
 use crate::types::{Datum, Row, row};
 pub use group::{Group, GroupSpan, Member};
@@ -110,8 +110,8 @@ impl<'a> State<'a> {
         std::mem::take(&mut self.writes).into_writes()
     }
 
-    pub(super) fn read_through(&mut self, spill: &Spill) {
-        self.snapshot = Cow::Owned(self.base.under(&[Layer::from(spill)]));
+    pub(super) fn read_through(&mut self, spilled: &[Layer]) {
+        self.snapshot = Cow::Owned(self.base.under(spilled));
     }
 
     fn key(&self, (slot, vnode): Table, key: &[u8]) -> Bytes {

@@ -1,4 +1,4 @@
-//! The locks as users are shown them.
+//! Lists locks for `pg_locks`.
 
 use std::sync::Arc;
 
@@ -14,7 +14,7 @@ pub struct ListedLock {
     owner: Owner,
     pub locked: Locked,
     pub mode: LockMode,
-    /// None once it is granted.
+    /// When the session began to wait. It is None for a lock that has been granted.
     pub waits_since: Option<Timestamp>,
 }
 
@@ -33,19 +33,21 @@ impl ListedLock {
 }
 
 impl LockTable {
-    /// The table locks and advisory locks that are held, and all that are waited for, each once.
+    /// Lists the table locks and advisory locks that are held, and the locks of any kind that are
+    /// waited for, without duplicates. Row locks that are held are left out.
     pub fn list(&self) -> Vec<ListedLock> {
-        let mode = |is_alone| if is_alone { LockMode::Exclusive } else { LockMode::Share };
+        let mode = |is_exclusive| if is_exclusive { LockMode::Exclusive } else { LockMode::Share };
         let describe = |(owner, lock, waits_since)| {
             let (locked, mode) = match lock {
                 Lock::Table(table, mode) => (Locked::Table(table), mode),
                 Lock::Key(table, _) | Lock::AllKeys(table) | Lock::FreeKeys(table) => {
                     (Locked::Row(table), LockMode::Exclusive)
                 }
-                Lock::Reference(index, _, is_alone) | Lock::FreeReferences(index, is_alone) => {
-                    (Locked::Row(index), mode(is_alone))
+                Lock::Reference(index, _, is_exclusive)
+                | Lock::FreeReferences(index, is_exclusive) => {
+                    (Locked::Row(index), mode(is_exclusive))
                 }
-                Lock::Advisory(key, is_alone) => (Locked::Advisory(key), mode(is_alone)),
+                Lock::Advisory(key, is_exclusive) => (Locked::Advisory(key), mode(is_exclusive)),
             };
             ListedLock { owner, locked, mode, waits_since }
         };

@@ -1,15 +1,20 @@
-//! Locks on tables and on keys.
+//! Locks on tables, keys and foreign key values, and advisory locks.
 //!
-//! Table locks have PostgreSQL's eight modes; key locks are exclusive; locks on the values of
-//! foreign keys and advisory locks are shared or exclusive. Requests are served in order of arrival,
-//! so neither a hot row nor a stream of writers starves anyone. A waiter wakes now and then to look
-//! for a cancel request and for a cycle of waits.
+//! Table locks have PostgreSQL's eight modes. Key locks are exclusive. Locks on foreign key values
+//! and advisory locks are shared or exclusive. Requests are served in order of arrival, so neither
+//! a hot row nor a stream of writers starves anyone. A waiter wakes periodically to check for a
+//! cancel request and for a deadlock.
 //!
-//! A transaction with very many keys of one table *escalates* to a lock on all of them, at a moment
-//! when no one else uses the table. If no such moment comes it takes all that are *free*: others
-//! keep the keys that they have, and wait for any more. So memory is bounded, and yet escalating
-//! waits for no one who has not escalated too. The values of a foreign key escalate in that way only.
-//! While the locks of all transactions fill their share of memory, the free are taken much sooner.
+//! To bound memory, a transaction that locks very many keys of one table *escalates*, in one of two
+//! ways:
+//!
+//! - At a moment when no one else is locking rows of the table, it takes one lock on *all keys*.
+//! - If no such moment comes, it takes one lock on the *free keys*, which are those that no one
+//!   else holds. Other transactions keep the keys that they have, and wait if they want more. This
+//!   escalation waits only for another transaction that has escalated too.
+//!
+//! Foreign key values escalate only in the second way. While the locks of all transactions fill
+//! their share of memory, that way is taken much sooner.
 
 mod listing;
 mod table;
@@ -24,33 +29,39 @@ use foldhash::HashMap;
 
 use crate::error::{Interrupt, Result, bail};
 use crate::expr::AdvisoryLock;
+use crate::format::Bytes;
 use crate::parser::LockMode;
 use crate::plan::RelationId;
-use crate::storage::Bytes;
 use crate::sync::{Mutex, MutexGuard};
 pub use listing::{ListedLock, Locked};
 use table::{Cycle, Lock, Owner, State};
 
-/// High enough that only bulk work shuts other writers out.
-const KEYS_BEFORE_ESCALATION: usize = 50_000;
-const LOCKS_BEFORE_TAKING_THE_FREE: usize = 100_000;
-const LOCKS_BEFORE_TAKING_THE_FREE_IF_CROWDED: usize = 1000;
-/// However little memory there is, two transactions can have all the locks that they may.
-const MIN_CROWDED_LOCKS: usize = 250_000;
-/// About what a short key's lock takes, here and in its transaction.
+/// With this many keys of a table, a transaction tries to lock all keys. The number is high enough
+/// that only bulk work shuts other writers out.
+const FULL_ESCALATION_THRESHOLD: usize = 50_000;
+/// With this many locks on one relation, a transaction locks the free keys or values instead.
+const ESCALATION_THRESHOLD: usize = 100_000;
+/// The threshold while the locks of all transactions fill their share of memory.
+const ESCALATION_THRESHOLD_UNDER_PRESSURE: usize = 1000;
+/// There is no pressure below this many locks. However small `--memory` is, two transactions can
+/// then both reach [`ESCALATION_THRESHOLD`].
+const MIN_LOCKS_FOR_PRESSURE: usize = 250_000;
+/// The estimated memory for the lock on a short key, in the lock table and in its owner's list.
 const LOCK_BYTES: usize = 192;
-/// A longer key counts as several.
+/// A key counts as one more lock for every this many bytes of its length.
 const SHORT_KEY_BYTES: usize = 64;
 
+/// The locks of all sessions.
 pub struct LockTable {
     state: Mutex<State>,
-    crowded_locks: usize,
+    /// The number of locks that fills their share of memory.
+    locks_for_pressure: usize,
 }
 
 impl LockTable {
     pub fn new(memory_bytes: usize) -> Arc<Self> {
-        let crowded_locks = MIN_CROWDED_LOCKS.max(memory_bytes / LOCK_BYTES);
-        Arc::new(Self { state: Mutex::default(), crowded_locks })
+        let locks_for_pressure = MIN_LOCKS_FOR_PRESSURE.max(memory_bytes / LOCK_BYTES);
+        Arc::new(Self { state: Mutex::default(), locks_for_pressure })
     }
 }
 
@@ -58,11 +69,12 @@ impl LockTable {
 pub enum LockOutcome {
     AtOnce,
     AfterWaiting,
-    /// Someone else has it, and the caller would not wait.
+    /// Another session holds the lock or is ahead in the queue, and the caller asked not to wait.
     Refused,
 }
 
-/// One transaction's locks, or those that a session keeps beyond it. Dropping it releases them.
+/// The locks of one transaction, or the advisory locks that a session keeps between transactions.
+/// Dropping this releases them.
 pub struct Locks {
     table: Arc<LockTable>,
     owner: Owner,
@@ -73,11 +85,11 @@ pub struct Locks {
 
 #[derive(Default)]
 struct Held {
-    /// In order of acquisition.
+    /// The locks in the order in which they were granted.
     locks: Vec<Lock>,
-    /// Of keys by table, and of references by index.
+    /// The number of key locks on each table, and of foreign key value locks on each index.
     counts: HashMap<RelationId, usize>,
-    /// The tables of which it has all keys.
+    /// The tables on which the owner holds [`Lock::AllKeys`].
     escalated: Vec<RelationId>,
 }
 
@@ -118,14 +130,15 @@ impl Locks {
         self.acquire(Lock::Table(table, mode), waits)
     }
 
-    /// `key` is of a row of `table` or of one of its unique indexes. The caller has a table lock.
+    /// Locks the stored key of a row of `table`, or a key of one of its unique indexes. The caller
+    /// must hold a lock on the table.
     pub fn lock_key(&self, table: RelationId, key: &[u8], waits: bool) -> Result<LockOutcome> {
         let held = self.held.borrow();
         if held.escalated.contains(&table) {
             return Ok(LockOutcome::AtOnce);
         }
         let may_escalate =
-            (KEYS_BEFORE_ESCALATION..LOCKS_BEFORE_TAKING_THE_FREE).contains(&held.count(table));
+            (FULL_ESCALATION_THRESHOLD..ESCALATION_THRESHOLD).contains(&held.count(table));
         drop(held);
         if may_escalate && self.acquire(Lock::AllKeys(table), false)? != LockOutcome::Refused {
             return Ok(LockOutcome::AtOnce);
@@ -134,7 +147,7 @@ impl Locks {
         self.acquire_one_of(lock, (table, Lock::FreeKeys(table)), waits)
     }
 
-    /// `value` is a key of the unique index that a foreign key refers to.
+    /// Locks a foreign key value. `index` is the unique index that the foreign key refers to.
     pub fn lock_reference(
         &self,
         index: RelationId,
@@ -145,7 +158,8 @@ impl Locks {
         self.acquire_one_of(lock, (index, Lock::FreeReferences(index, is_exclusive)), true)
     }
 
-    /// `free` stands in for a lock that no one else has, once the relation's locks are too many.
+    /// Acquires `lock`, or escalates to `free` if the owner has too many locks on the relation.
+    /// After that, `lock` itself is only acquired if another session stands in its way.
     fn acquire_one_of(
         &self,
         lock: Lock,
@@ -156,9 +170,9 @@ impl Locks {
         if state.is_held(self.owner, &lock) {
             return Ok(LockOutcome::AtOnce);
         }
-        let most = match state.lock_count() < self.table.crowded_locks {
-            true => LOCKS_BEFORE_TAKING_THE_FREE,
-            false => LOCKS_BEFORE_TAKING_THE_FREE_IF_CROWDED,
+        let most = match state.lock_count() < self.table.locks_for_pressure {
+            true => ESCALATION_THRESHOLD,
+            false => ESCALATION_THRESHOLD_UNDER_PRESSURE,
         };
         if self.held.borrow().count(relation) < most {
             return self.add(state, lock, waits);
@@ -174,12 +188,12 @@ impl Locks {
         Ok(grant)
     }
 
-    /// Each call needs a release of its own.
+    /// Takes an advisory lock. These nest, so each call needs its own release.
     pub fn lock_advisory(&self, lock: AdvisoryLock, waits: bool) -> Result<LockOutcome> {
         self.add(self.table.state.lock(), advisory(lock), waits)
     }
 
-    /// False if it is not held.
+    /// Releases an advisory lock once. It returns false if the lock is not held.
     pub fn unlock_advisory(&self, lock: AdvisoryLock) -> bool {
         let (lock, locks) = (advisory(lock), &mut self.held.borrow_mut().locks);
         let Some(at) = locks.iter().rposition(|held| *held == lock) else { return false };
@@ -189,11 +203,12 @@ impl Locks {
         true
     }
 
-    /// A mark for [`Self::release_since`].
+    /// The number of locks that are held, which serves as a mark for [`Self::release_since`].
     pub fn count(&self) -> usize {
         self.held.borrow().locks.len()
     }
 
+    /// Releases the locks that were granted after [`Self::count`] returned `count`.
     pub fn release_since(&self, count: usize) {
         let held = &mut *self.held.borrow_mut();
         if held.locks.len() <= count {
@@ -204,7 +219,7 @@ impl Locks {
             state.release(self.owner, &lock);
             match &lock {
                 Lock::Key(id, key) | Lock::Reference(id, key, _) => {
-                    held.counts.entry(*id).and_modify(|count| *count -= weight(key));
+                    *held.counts.get_mut(id).expect("the lock was counted") -= weight(key);
                 }
                 Lock::AllKeys(table) => held.escalated.retain(|other| other != table),
                 _ => {}
@@ -233,7 +248,7 @@ impl Locks {
         Ok(grant)
     }
 
-    /// Returns when the lock can be granted.
+    /// Waits until the lock can be granted. It fails on a cancel request, a timeout or a deadlock.
     fn wait(&self, state: &mut MutexGuard<State>, lock: &Lock) -> Result<()> {
         let deadline = self.timeout.get().map(|timeout| Instant::now() + timeout);
         let alarm = state.enqueue(self.owner, lock.clone());

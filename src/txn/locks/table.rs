@@ -1,4 +1,4 @@
-//! Who holds which lock, and who waits for whom. Nothing here blocks.
+//! The lock table's state: who holds which lock, and who waits for whom. Nothing here blocks.
 
 use std::sync::Arc;
 
@@ -6,32 +6,36 @@ use foldhash::{HashMap, HashSet};
 use smallvec::SmallVec;
 
 use crate::error::Interrupt;
+use crate::format::Bytes;
 use crate::parser::LockMode;
 use crate::plan::RelationId;
-use crate::storage::Bytes;
 use crate::sync::Condvar;
 use crate::types::Timestamp;
 
-/// A session.
+const NOT_HELD: &str = "only a lock that is held can be released";
+
+/// Identifies the session that holds or wants a lock.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Owner(usize);
 
-/// A `bool` says whether it is held alone.
+/// In the variants that have a `bool`, true means exclusive and false means shared.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Lock {
     Table(RelationId, LockMode),
     Key(RelationId, Bytes),
-    /// Granted only while no one else can hold a key of the table.
+    /// All keys of a table. It is granted only while no other session has a table lock that allows
+    /// it to lock keys.
     AllKeys(RelationId),
-    /// Those that no one else holds, now or later.
+    /// Every key of a table that no other session holds, including those that others release later.
     FreeKeys(RelationId),
-    /// A value of the index that a foreign key refers to.
+    /// One value of the unique index that a foreign key refers to.
     Reference(RelationId, Bytes, bool),
+    /// Every value of that index on which no other session holds a conflicting lock.
     FreeReferences(RelationId, bool),
     Advisory((i64, Option<i32>), bool),
 }
 
-/// What is locked either shared or alone.
+/// Something that can be locked in shared or in exclusive mode.
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Shareable {
     Reference(RelationId, Bytes),
@@ -40,9 +44,10 @@ enum Shareable {
 }
 
 pub enum Cycle {
-    /// Each waits for a lock that the next one holds: a deadlock.
+    /// Each session waits for a lock that the next one holds. This is a deadlock.
     OfHolders,
-    /// Some only wait their turn, so another order of the queue breaks it.
+    /// Some session in the cycle only waits behind another in the queue, so reordering the queue
+    /// breaks the cycle.
     ThroughQueue,
 }
 
@@ -50,6 +55,7 @@ pub enum Cycle {
 pub struct State {
     tables: HashMap<RelationId, Vec<(Owner, LockMode)>>,
     keys: HashMap<Bytes, Owner>,
+    /// The holder of [`Lock::AllKeys`] or [`Lock::FreeKeys`] on each table.
     all_keys: HashMap<RelationId, Owner>,
     shareables: HashMap<Shareable, SmallVec<[(Owner, bool); 1]>>,
     queue: Vec<Waiter>,
@@ -63,29 +69,32 @@ struct Waiter {
 }
 
 impl Owner {
-    /// A session has one interrupt. So its own locks and its transaction's have one owner, who
-    /// never waits for itself and whose deadlocks are found.
+    /// Identifies a session by the address of its interrupt. The session's own locks and those of
+    /// its transaction thus have one owner, which never waits for itself, and deadlocks that
+    /// involve both are found.
     pub fn of(session: &Arc<Interrupt>) -> Self {
         Self(Arc::as_ptr(session).addr())
     }
 }
 
 impl Lock {
-    /// With whether it is wanted alone.
+    /// For a lock that has a shared mode, returns what is locked and whether the mode is exclusive.
     fn shareable(&self) -> Option<(Shareable, bool)> {
         Some(match self {
-            Self::Reference(index, value, is_alone) => {
-                (Shareable::Reference(*index, value.clone()), *is_alone)
+            Self::Reference(index, value, is_exclusive) => {
+                (Shareable::Reference(*index, value.clone()), *is_exclusive)
             }
-            Self::FreeReferences(index, is_alone) => (Shareable::FreeReferences(*index), *is_alone),
-            Self::Advisory(key, is_alone) => (Shareable::Advisory(*key), *is_alone),
+            Self::FreeReferences(index, is_exclusive) => {
+                (Shareable::FreeReferences(*index), *is_exclusive)
+            }
+            Self::Advisory(key, is_exclusive) => (Shareable::Advisory(*key), *is_exclusive),
             Self::Table(..) | Self::Key(..) | Self::AllKeys(_) | Self::FreeKeys(_) => return None,
         })
     }
 }
 
 impl State {
-    /// Not counting those on tables.
+    /// The number of keys, foreign key values and advisory keys that are locked.
     pub fn lock_count(&self) -> usize {
         self.keys.len() + self.shareables.len()
     }
@@ -97,8 +106,10 @@ impl State {
             Lock::AllKeys(table) | Lock::FreeKeys(table) => {
                 self.all_keys.get(table) == Some(&owner)
             }
-            _ => lock.shareable().is_some_and(|(name, is_alone)| {
-                self.shareables.get(&name).is_some_and(|users| users.contains(&(owner, is_alone)))
+            _ => lock.shareable().is_some_and(|(name, is_exclusive)| {
+                self.shareables
+                    .get(&name)
+                    .is_some_and(|users| users.contains(&(owner, is_exclusive)))
             }),
         }
     }
@@ -113,8 +124,8 @@ impl State {
             Lock::Key(_, key) => _ = self.keys.insert(key.clone(), owner),
             Lock::AllKeys(table) | Lock::FreeKeys(table) => _ = self.all_keys.insert(*table, owner),
             _ => {
-                let Some((name, is_alone)) = lock.shareable() else { return };
-                self.shareables.entry(name).or_default().push((owner, is_alone));
+                let (name, is_exclusive) = lock.shareable().expect("the other locks are shareable");
+                self.shareables.entry(name).or_default().push((owner, is_exclusive));
             }
         }
     }
@@ -122,21 +133,20 @@ impl State {
     pub fn release(&mut self, owner: Owner, lock: &Lock) {
         match lock {
             Lock::Table(table, mode) => {
-                let users = self.tables.entry(*table).or_default();
+                let users = self.tables.get_mut(table).expect(NOT_HELD);
                 users.retain(|user| *user != (owner, *mode));
                 if users.is_empty() {
                     self.tables.remove(table);
                 }
             }
-            Lock::Key(_, key) => _ = self.keys.remove(key),
+            Lock::Key(_, key) => assert_eq!(self.keys.remove(key), Some(owner), "{NOT_HELD}"),
             Lock::AllKeys(table) | Lock::FreeKeys(table) => _ = self.all_keys.remove(table),
             _ => {
-                let Some((name, is_alone)) = lock.shareable() else { return };
-                let Some(users) = self.shareables.get_mut(&name) else { return };
+                let (name, is_exclusive) = lock.shareable().expect("the other locks are shareable");
+                let users = self.shareables.get_mut(&name).expect(NOT_HELD);
                 // An advisory lock may be held several times over.
-                if let Some(at) = users.iter().rposition(|user| *user == (owner, is_alone)) {
-                    users.swap_remove(at);
-                }
+                let at = users.iter().rposition(|user| *user == (owner, is_exclusive));
+                users.swap_remove(at.expect(NOT_HELD));
                 if users.is_empty() {
                     self.shareables.remove(&name);
                 }
@@ -144,7 +154,7 @@ impl State {
         }
     }
 
-    /// Gives what the owner sleeps on.
+    /// Adds a waiter to the queue, and returns the condition variable that will wake it.
     pub fn enqueue(&mut self, owner: Owner, lock: Lock) -> Arc<Condvar> {
         let alarm = Arc::new(Condvar::new());
         self.queue.push(Waiter { owner, lock, since: Timestamp::now(), alarm: alarm.clone() });
@@ -167,23 +177,24 @@ impl State {
         }
     }
 
-    /// The holders of table locks and advisory locks, and the waiters with when they began.
+    /// Lists the table locks and advisory locks that are held, and every waiter's request with the
+    /// time at which it began to wait.
     pub fn listed(&self) -> impl Iterator<Item = (Owner, Lock, Option<Timestamp>)> {
         let tables = self.tables.iter().flat_map(|(table, users)| {
             users.iter().map(|(owner, mode)| (*owner, Lock::Table(*table, *mode), None))
         });
-        let advisory = self.shareables.iter().filter_map(|(name, users)| {
-            let Shareable::Advisory(key) = name else { return None };
-            Some(
-                users
-                    .iter()
-                    .map(|(owner, is_alone)| (*owner, Lock::Advisory(*key, *is_alone), None)),
-            )
-        });
+        let advisory =
+            self.shareables.iter().filter_map(|(name, users)| {
+                let Shareable::Advisory(key) = name else { return None };
+                Some(users.iter().map(|(owner, is_exclusive)| {
+                    (*owner, Lock::Advisory(*key, *is_exclusive), None)
+                }))
+            });
         let waiters = self.queue.iter().map(|it| (it.owner, it.lock.clone(), Some(it.since)));
         tables.chain(advisory.flatten()).chain(waiters)
     }
 
+    /// Looks for a cycle of waits that includes `owner`.
     pub fn cycle_through(&self, owner: Owner) -> Option<Cycle> {
         if self.waits_for_itself(owner, false) {
             Some(Cycle::OfHolders)
@@ -200,7 +211,8 @@ impl State {
             else {
                 continue;
             };
-            // Those ahead of a key's waiter wait for the same holder, and so lead nowhere new.
+            // The sessions ahead of a key's waiter wait for the same holder, so they add no new
+            // path.
             let follows_queue = counts_queue && !matches!(lock, Lock::Key(..));
             let ahead = self.ahead(owner, lock).take_while(|_| follows_queue);
             pending
@@ -213,7 +225,7 @@ impl State {
         self.tables.get(&table).into_iter().flatten().copied()
     }
 
-    /// The others whose locks stand in the way.
+    /// The other sessions that hold a lock which conflicts with `lock`.
     fn holders(&self, owner: Owner, lock: &Lock) -> impl Iterator<Item = Owner> {
         let (table_wanted, key_holders) = match lock {
             Lock::Table(table, mode) => (Some((*table, *mode)), [None, None]),
@@ -225,15 +237,15 @@ impl State {
             }
         };
         let escalated = match lock {
-            Lock::Reference(index, _, is_alone) => {
-                Some((Shareable::FreeReferences(*index), *is_alone))
+            Lock::Reference(index, _, is_exclusive) => {
+                Some((Shareable::FreeReferences(*index), *is_exclusive))
             }
             _ => None,
         };
         let sharers =
-            lock.shareable().into_iter().chain(escalated).flat_map(|(name, wants_alone)| {
+            lock.shareable().into_iter().chain(escalated).flat_map(|(name, wants_exclusive)| {
                 let users = self.shareables.get(&name).into_iter().flatten();
-                users.filter(move |user| wants_alone || user.1)
+                users.filter(move |user| wants_exclusive || user.1)
             });
         let table_holders = table_wanted.into_iter().flat_map(|(table, wanted)| {
             self.users(table).filter(move |(_, held)| conflict(wanted, *held)).map(|(user, _)| user)
@@ -242,7 +254,7 @@ impl State {
         all.chain(sharers.map(|user| user.0)).filter(move |holder| *holder != owner)
     }
 
-    /// The others who asked first for something that stands in the way.
+    /// The other sessions that are ahead in the queue with a request that conflicts with `lock`.
     fn ahead(&self, owner: Owner, lock: &Lock) -> impl Iterator<Item = Owner> {
         let earlier = self.queue.iter().take_while(move |waiter| waiter.owner != owner);
         let rivals = earlier.filter(move |waiter| {
@@ -254,7 +266,8 @@ impl State {
                 (theirs, ours) => (theirs.shareable().zip(ours.shareable()))
                     .is_some_and(|((a, theirs), (b, ours))| a == b && (theirs || ours)),
             };
-            // There is no use in standing behind someone who waits for us.
+            // A waiter that `owner` itself blocks is passed, since queueing behind it would
+            // deadlock.
             competes && self.holders(waiter.owner, &waiter.lock).all(|holder| holder != owner)
         });
         rivals.map(|waiter| waiter.owner)

@@ -46,7 +46,7 @@ fn a_deadlock_has_one_victim() {
 #[test]
 fn escalation_waits_for_a_moment_alone() {
     let [bulk, other] = writers();
-    for key in 0..=KEYS_BEFORE_ESCALATION {
+    for key in 0..=FULL_ESCALATION_THRESHOLD {
         bulk.lock_key(TABLE, &key.to_be_bytes(), true).unwrap();
     }
     assert_eq!(other.lock_key(TABLE, b"free", false), Ok(LockOutcome::AtOnce));
@@ -60,10 +60,10 @@ fn escalation_waits_for_a_moment_alone() {
 fn in_company_the_free_keys_are_taken_and_others_keep_theirs() {
     let [bulk, other] = writers();
     other.lock_key(TABLE, b"kept", true).unwrap();
-    for key in 0..2 * LOCKS_BEFORE_TAKING_THE_FREE {
+    for key in 0..2 * ESCALATION_THRESHOLD {
         assert_eq!(bulk.lock_key(TABLE, &key.to_be_bytes(), true), Ok(LockOutcome::AtOnce));
     }
-    assert!(bulk.count() < LOCKS_BEFORE_TAKING_THE_FREE + 10);
+    assert!(bulk.count() < ESCALATION_THRESHOLD + 10);
     assert_eq!(bulk.lock_key(TABLE, b"kept", false), Ok(LockOutcome::Refused));
     assert_eq!(other.lock_key(TABLE, b"kept", false), Ok(LockOutcome::AtOnce));
     assert_eq!(other.lock_key(TABLE, b"free", false), Ok(LockOutcome::Refused));
@@ -80,10 +80,10 @@ fn the_keys_of_many_transactions_are_bounded_together() {
             .all(|row| locks.lock_key(TABLE, &key(writer, row), false) == Ok(LockOutcome::AtOnce))
     };
     for (writer, locks) in earlier.iter().enumerate() {
-        assert!(lock(locks, writer, MIN_CROWDED_LOCKS / 10));
+        assert!(lock(locks, writer, MIN_LOCKS_FOR_PRESSURE / 10));
     }
     assert!(lock(&late, 10, 20_000));
-    assert!(late.count() < LOCKS_BEFORE_TAKING_THE_FREE_IF_CROWDED + 10);
+    assert!(late.count() < ESCALATION_THRESHOLD_UNDER_PRESSURE + 10);
     assert_eq!(late.lock_key(TABLE, &key(0, 0), false), Ok(LockOutcome::Refused));
     assert_eq!(earlier[0].lock_key(TABLE, &key(10, 19_999), false), Ok(LockOutcome::Refused));
 }
@@ -95,11 +95,11 @@ fn very_many_references_keep_out_parents_but_not_children() {
     bulk.set_timeout(Some(Duration::from_millis(1)));
     parent.set_timeout(Some(Duration::from_millis(1)));
     parent.lock_reference(index, b"deleted", true).unwrap();
-    let last = 2 * LOCKS_BEFORE_TAKING_THE_FREE;
+    let last = 2 * ESCALATION_THRESHOLD;
     for value in 0..=last {
         bulk.lock_reference(index, &value.to_be_bytes(), false).unwrap();
     }
-    assert!(bulk.count() < LOCKS_BEFORE_TAKING_THE_FREE + 10);
+    assert!(bulk.count() < ESCALATION_THRESHOLD + 10);
     let refusal = |grant: Result<LockOutcome>| grant.unwrap_err().state;
     assert_eq!(refusal(bulk.lock_reference(index, b"deleted", false)), SqlState::LockNotAvailable);
     assert_eq!(

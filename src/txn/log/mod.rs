@@ -1,15 +1,17 @@
-//! A transaction's writes to one relation, as a list that only grows.
+//! The write log: a transaction's writes to one relation, as an append-only list.
 //!
-//! Each write is a new *version* of its key. A length of the list is therefore a moment in the
-//! transaction: a statement reads the versions before the length at which it began, and rolling
-//! back cuts the list short. There is no undo log.
+//! Each write is a new *version* of its key, numbered by its index in the list. A length of the
+//! list, called a *horizon*, therefore stands for a moment in the transaction. A statement reads
+//! the versions before the horizon at which it began, and a rollback truncates the list. There is
+//! no undo log.
 //!
 //! ```text
 //!  0                              first              end
 //!  ├─────────── spilled ───────────┼───── recent ─────┤
 //! ```
 //!
-//! The recent versions are in memory. When their share of it runs out, they join the spilled ones.
+//! The recent versions are in memory. When the memory for transactions runs out, they are moved to
+//! an overlay on disk.
 
 mod recent;
 mod spilled;
@@ -19,60 +21,64 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::shelves::Shelves;
 use super::spans::Span;
 use crate::epoch::{RowStream, TableRows};
 use crate::error::{Result, bail};
+use crate::format::{Bytes, RowWrite, keys};
+use crate::memory::Claim;
 use crate::plan::RelationId;
-use crate::storage::{Bytes, Claim, RowWrite, keys};
+use crate::spill::SpillLease;
 use recent::Recent;
 use spilled::Spilled;
 
 pub type SharedLog = Rc<RefCell<WriteLog>>;
-/// A place in the list.
+/// The index of a write in the log.
 pub type Version = u32;
-/// Takes a stored key and its value.
-pub type Take<'a> = &'a mut dyn FnMut(&[u8], &[u8]) -> Result<()>;
-/// Each call hands over at most one entry, or gives false at the end.
-pub type Feed = Box<dyn FnMut(Take) -> Result<bool>>;
-/// A row's key in some order, from its stored key and its value.
+/// A callback that takes a stored key and its value.
+pub type RowSink<'a> = &'a mut dyn FnMut(&[u8], &[u8]) -> Result<()>;
+/// A stream of stored rows. Each call passes at most one to the sink, and returns false at the end.
+/// A call may pass none and still return true.
+pub type RowSource = Box<dyn FnMut(RowSink) -> Result<bool>>;
+/// Computes, from a row's stored key and value, the key by which an index sorts the row.
 pub type KeyOf = Rc<dyn Fn(&[u8], &[u8]) -> Result<Vec<u8>>>;
 
-/// What finds a version takes about this much, beside the version itself.
+/// The estimated memory for a version's links and hash table entry.
 const INDEX_BYTES: usize = 24;
 
 pub struct WriteLog {
-    /// What is stored does not count: the relation was emptied before these writes.
+    /// Whether the transaction emptied the relation before these writes, so that its stored rows
+    /// must be ignored.
     pub replaces_stored: bool,
     spilled: Option<Spilled>,
-    /// Shared with the scans that began before a spill replaced it.
+    /// A spill replaces this by an empty list. Scans that began earlier keep the old one.
     recent: Rc<RefCell<Recent>>,
     /// The version with which `recent` begins.
     first: Version,
-    /// No key ends in more than this, so a load in key order never has to look one up.
+    /// The greatest key that has been written, without its header. A greater key cannot be in the
+    /// log, so a load in key order never has to look one up.
     greatest_suffix: Bytes,
     memory: Claim,
-    shelves: Rc<Shelves>,
+    lease: Arc<SpillLease>,
 }
 
 /// One version of a key.
 pub struct Written {
     pub version: Version,
-    /// What the store held before the transaction.
+    /// The key's committed value, from before the transaction.
     pub old: Option<Bytes>,
     pub new: Option<Bytes>,
 }
 
 impl WriteLog {
-    pub fn shared(shelves: Rc<Shelves>, replaces_stored: bool) -> SharedLog {
+    pub fn shared(lease: Arc<SpillLease>, replaces_stored: bool) -> SharedLog {
         Rc::new(RefCell::new(Self {
             replaces_stored,
             spilled: None,
             recent: Rc::default(),
             first: 0,
             greatest_suffix: Bytes::new(),
-            memory: shelves.claim(),
-            shelves,
+            memory: lease.claim(),
+            lease,
         }))
     }
 
@@ -84,7 +90,7 @@ impl WriteLog {
         self.replaces_stored || self.end() > 0
     }
 
-    /// `older` is the key's newest version so far.
+    /// Appends a write. `older` must be the key's newest version so far, if it has one.
     pub fn push(&mut self, older: Option<Version>, write: RowWrite) -> Result<()> {
         if self.end() == Version::MAX - 1 {
             bail!(ProgramLimitExceeded, "a transaction cannot write more than 2^32-2 rows");
@@ -102,11 +108,14 @@ impl WriteLog {
     }
 
     fn spill(&mut self) -> Result<()> {
+        // If the first spill fails, the log stays wholly in memory and can commit without the disk.
+        let mut fresh = None;
         let spilled = match &mut self.spilled {
             Some(spilled) => spilled,
-            none => none.insert(Spilled::new(&self.shelves)?),
+            None => fresh.insert(Spilled::new(self.lease.clone())),
         };
         spilled.append(self.recent.borrow().writes(), self.first)?;
+        self.spilled = self.spilled.take().or(fresh);
         (self.first, self.recent) = (self.end(), Rc::default());
         self.memory.release();
         Ok(())
@@ -130,32 +139,33 @@ impl WriteLog {
     }
 
     /// The rows that the transaction had written at `horizon`.
-    pub fn rows(&self, horizon: Version) -> Feed {
+    pub fn rows(&self, horizon: Version) -> RowSource {
         let spilled = self.spilled.as_ref().map(|spilled| spilled.writes_at(horizon));
-        self.feed(spilled, 0..horizon.saturating_sub(self.first), horizon)
+        self.merged(spilled, 0..horizon.saturating_sub(self.first), horizon)
     }
 
-    /// Those of [`Self::rows`] whose key in `order` is in one of the spans. `order` is an index, or
-    /// None for the storage key.
+    /// Like [`Self::rows`], but only the rows whose sort key lies in one of the spans. `order`
+    /// names the index, or is None for the table's own key, and `key_of` computes that sort key.
     pub fn rows_within(
         &self,
         (order, spans): (Option<RelationId>, &[Span]),
         key_of: KeyOf,
         horizon: Version,
-    ) -> Result<Feed> {
+    ) -> Result<RowSource> {
         let places = self.recent.borrow_mut().within(order, spans, &*key_of)?;
         let spilled = self.spilled.as_ref().filter(|_| horizon > 0);
         let spilled = spilled.map(|it| it.writes_within((order, spans), key_of, horizon));
-        Ok(self.feed(spilled.transpose()?, places.into_iter(), horizon))
+        Ok(self.merged(spilled.transpose()?, places.into_iter(), horizon))
     }
 
-    /// The spilled rows that no recent version replaces, and the recent ones at these places.
-    fn feed(
+    /// Gives the rows of `spilled` that no recent version replaces, and then the recent versions at
+    /// `places` that were current at `horizon`.
+    fn merged(
         &self,
         mut spilled: Option<impl Iterator<Item = Result<RowWrite>> + 'static>,
         mut places: impl Iterator<Item = Version> + 'static,
         horizon: Version,
-    ) -> Feed {
+    ) -> RowSource {
         let (recent, recent_horizon) = (self.recent.clone(), horizon.saturating_sub(self.first));
         Box::new(move |take| {
             if let Some(RowWrite { key, new, .. }) =
@@ -172,7 +182,7 @@ impl WriteLog {
         })
     }
 
-    /// Forgets the versions from `end` on.
+    /// Rolls back the versions from `end` on.
     pub fn cut(&mut self, end: Version) {
         self.recent.borrow_mut().cut(end.saturating_sub(self.first));
         if end == 0 {
@@ -182,7 +192,8 @@ impl WriteLog {
         }
     }
 
-    /// The net change to each key. It empties the log unless a cursor still reads it.
+    /// Returns the net change to each key, for the commit. It moves the writes out of the log, or
+    /// copies them if a cursor is still reading it.
     pub fn net_changes(log: SharedLog) -> Result<TableRows> {
         if log.borrow().spilled.is_some() {
             log.borrow_mut().spill()?;
@@ -210,17 +221,18 @@ mod tests {
 
     use super::*;
     use crate::catalog::Vnode;
+    use crate::spill::SpillPool;
     use crate::storage::Store;
 
     type Rows = BTreeMap<u8, u8>;
 
-    fn read(mut feed: Feed) -> Rows {
+    fn read(mut source: RowSource) -> Rows {
         let mut rows = Rows::new();
         let mut take = |key: &[u8], value: &[u8]| {
             assert_eq!(rows.insert(key[6], value[0]), None);
             Ok(())
         };
-        while feed(&mut take).unwrap() {}
+        while source(&mut take).unwrap() {}
         rows
     }
 
@@ -232,7 +244,7 @@ mod tests {
         let stored = |key: u8| keys::stored(RelationId(1), Vnode(u16::from(key / 3)), &[key]);
         let steps = vec((0..12u8, 0..6u8, any::<Option<u8>>()), 0..40);
         proptest!(ProptestConfig::with_cases(60), |(steps in steps)| {
-            let shared = WriteLog::shared(Shelves::new(store.scratch()), false);
+            let shared = WriteLog::shared(SpillPool::new(store.scratch().clone()).lease(), false);
             let mut log = shared.borrow_mut();
             let (mut rows, mut moments) = (Rows::new(), vec![(0, Rows::new())]);
             for (kind, key, value) in steps {
@@ -252,7 +264,8 @@ mod tests {
                     moments.push((log.end(), rows.clone()));
                 }
                 for (horizon, rows) in &moments {
-                    // Not at every step, so that an order is sometimes first made of many versions.
+                    // This is checked only at some steps, so that an order is sometimes first built
+                    // from many versions.
                     if kind == 2 {
                         let span = |from, to: Option<u8>| Span { from: vec![from], to: to.map(|to| vec![to]), vnode: None };
                         let spans = [span(20, Some(100)), span(180, None)];

@@ -1,7 +1,8 @@
-//! The part of a log that is in memory. Its versions count from its own start.
+//! The part of a write log that is in memory. Its version numbers count from its own start.
 //!
-//! Appending only links a version to the one that it replaces. The means to find versions, by key
-//! or in some order, catch up with the list when they are asked.
+//! Appending only links a version to the one that it replaces. The hash table by key and the sorted
+//! orders are brought up to date lazily, by the reads that need them, so a plain load builds
+//! neither.
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
@@ -13,8 +14,8 @@ use hashbrown::HashTable;
 
 use super::{Span, Version};
 use crate::error::Result;
+use crate::format::RowWrite;
 use crate::plan::RelationId;
-use crate::storage::RowWrite;
 
 const NO_VERSION: Version = Version::MAX;
 
@@ -22,21 +23,22 @@ const NO_VERSION: Version = Version::MAX;
 pub struct Recent {
     writes: Vec<RowWrite>,
     links: Vec<Link>,
-    /// The newest version of each key among the first `hashed`, with the key's short hash.
+    /// The newest version of each key among the first `hashed` versions, with the key's short hash.
     by_key: HashTable<(Version, u32)>,
     hashed: Version,
     hasher: RandomState,
-    /// By index, or `None` for the storage key.
+    /// The order for each index that has been read. The key None stands for the table's own key.
     orders: BTreeMap<Option<RelationId>, Order>,
 }
 
+/// The previous and the next version of the same key. [`NO_VERSION`] means that there is none.
 #[derive(Clone, Copy)]
 struct Link {
     older: Version,
     newer: Version,
 }
 
-/// The first `sorted` versions, by some key of their rows.
+/// The first `sorted` versions, sorted by the key that one index gives their rows.
 #[derive(Default)]
 struct Order {
     entries: BTreeSet<(Vec<u8>, Version)>,
@@ -59,9 +61,11 @@ impl Recent {
     pub fn push(&mut self, older: Option<Version>, write: RowWrite) {
         let version = self.end();
         if let Some(older) = older {
-            self.links[older as usize].newer = version;
+            let replaced = std::mem::replace(&mut self.links[older as usize].newer, version);
+            assert_eq!(replaced, NO_VERSION, "only a key's newest version can be replaced");
         }
-        // Pages that are never touched cost nothing, while each copy of a long list touches many.
+        // The list grows eightfold. Reserved pages cost nothing until they are touched, whereas
+        // each reallocation copies the whole list.
         if self.writes.len() == self.writes.capacity() {
             self.writes.reserve(self.writes.len() * 7);
         }
@@ -85,7 +89,8 @@ impl Recent {
         Some(version)
     }
 
-    /// The key and value of a version, if that was a row of the relation at `horizon`.
+    /// Returns a version's key and value, unless it is a deletion or was not the key's newest
+    /// version at `horizon`.
     pub fn row_at(&self, version: Version, horizon: Version) -> Option<(&[u8], &[u8])> {
         let link = self.links.get(version as usize)?;
         let write = self.write(version);
@@ -93,8 +98,8 @@ impl Recent {
         Some((&write.key, value))
     }
 
-    /// The versions whose key in `order` is in one of the spans. `key_of` takes a row's stored key
-    /// and value.
+    /// The versions whose sort key in `order` lies in one of the spans. `key_of` computes that key
+    /// from a row's stored key and value.
     pub fn within(
         &mut self,
         order: Option<RelationId>,
@@ -115,7 +120,7 @@ impl Recent {
         Ok(found.map(|(_, version)| *version).collect())
     }
 
-    /// Forgets the versions from `end` on.
+    /// Removes the versions from `end` on.
     pub fn cut(&mut self, end: Version) {
         for version in (end..self.end()).rev() {
             let older = self.links[version as usize].older;
@@ -132,7 +137,8 @@ impl Recent {
         self.orders.retain(|_, order| order.sorted <= end);
     }
 
-    /// In the order of writing, in which they lie in memory and related rows tend to be close.
+    /// Returns each key's newest write, unless it changes nothing. The writes stay in the order in
+    /// which they were made, so they are read sequentially and related rows tend to be close.
     pub fn net_changes(log: Rc<RefCell<Self>>) -> Vec<RowWrite> {
         let (mut writes, links) = match Rc::try_unwrap(log).map(RefCell::into_inner) {
             Ok(log) => (log.writes, log.links),
@@ -156,24 +162,26 @@ impl Recent {
         self.hashed = self.end();
     }
 
-    /// Makes the entry for the key of `version`, which now points at `from`, point at `to`.
+    /// Changes the hash table's entry for the key of `version` from version `from` to version `to`.
+    /// If `to` is [`NO_VERSION`], the entry is removed.
     fn repoint(&mut self, version: Version, from: Version, to: Version) {
         let hash = spread(self.short_hash(&self.write(version).key));
-        if let Ok(mut entry) = self.by_key.find_entry(hash, |(newest, _)| *newest == from) {
-            match to {
-                NO_VERSION => _ = entry.remove(),
-                _ => entry.get_mut().0 = to,
-            }
+        let entry = self.by_key.find_entry(hash, |(newest, _)| *newest == from).ok();
+        let mut entry = entry.expect("a key's entry points at its newest hashed version");
+        match to {
+            NO_VERSION => _ = entry.remove(),
+            _ => entry.get_mut().0 = to,
         }
     }
 
-    /// Kept beside each entry, so that growing the table need not visit the keys.
+    /// This hash is stored in each entry, so that the table can grow without reading the keys.
     fn short_hash(&self, key: &[u8]) -> u32 {
         self.hasher.hash_one(key) as u32
     }
 }
 
-/// The table takes its buckets from the low bits and its tags from the high ones.
+/// Widens a short hash to 64 bits, because `HashTable` takes its bucket from the low bits and its
+/// tag from the high ones.
 fn spread(hash: u32) -> u64 {
     u64::from(hash).wrapping_mul(0x9e37_79b9_7f4a_7c15)
 }

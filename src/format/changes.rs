@@ -1,5 +1,5 @@
-//! The one form in which changes are logged, exchanged between operators and sent to subscribers:
-//! records with signed counts, packed end to end.
+//! The encoding in which changes are logged, exchanged between operators and sent to subscribers.
+//! It is a sequence of *records*, each of which is some bytes with a signed count.
 //!
 //! ```text
 //! record      copies   length << 1 | is_retraction   bytes
@@ -8,20 +8,26 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::damaged;
+use super::{damaged, keys};
 use crate::error::Result;
 use crate::types::row::{put_varint, take_varint};
 
-/// Some bytes, and how many more copies of them there are.
-pub type Record<'a> = (&'a [u8], i64);
+/// A record's bytes, and the number of copies that it adds. A negative count retracts copies.
+pub type CountedRecord<'a> = (&'a [u8], i64);
 
-/// What a record weighs beside its bytes. Weight predicts the memory that it takes when decoded.
+// BEGIN transitional names
+#[allow(dead_code)]
+pub type Record<'a> = CountedRecord<'a>;
+// END transitional names
+
+/// A record's *weight* is its length plus this constant. Weight estimates the memory that the
+/// record takes once it is decoded.
 pub const RECORD_WEIGHT: usize = 64;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Changes(Vec<u8>);
 
-/// `count` more copies of the rows in a stored value.
+/// A record that holds a stored key and its value. It adds `count` copies of each row in the value.
 #[derive(Clone, Copy)]
 pub struct StoredChange<'a> {
     pub key: &'a [u8],
@@ -31,7 +37,7 @@ pub struct StoredChange<'a> {
 
 impl Changes {
     #[inline]
-    pub fn push(&mut self, (bytes, count): Record<'_>) {
+    pub fn push(&mut self, (bytes, count): CountedRecord<'_>) {
         self.begin(bytes.len(), count);
         self.0.extend_from_slice(bytes);
     }
@@ -57,9 +63,9 @@ impl Changes {
     }
 
     #[inline]
-    pub fn records(&self) -> impl Iterator<Item = Result<Record<'_>>> {
+    pub fn records(&self) -> impl Iterator<Item = Result<CountedRecord<'_>>> {
         #[inline]
-        fn take<'a>(rest: &mut &'a [u8]) -> Result<Record<'a>> {
+        fn take<'a>(rest: &mut &'a [u8]) -> Result<CountedRecord<'a>> {
             let (copies, header) = (take_varint(rest)? as i64, take_varint(rest)?);
             let bytes =
                 rest.split_off(..(header >> 1) as usize).ok_or_else(|| damaged("change"))?;
@@ -71,13 +77,13 @@ impl Changes {
         })
     }
 
-    /// For changes whose records are stored rows.
+    /// Reads records that were made by [`Self::push_stored`] or [`end_stored`].
     #[inline]
     pub fn stored(&self) -> impl Iterator<Item = Result<StoredChange<'_>>> {
         self.records().map(|record| {
             let (bytes, count) = record?;
             let (key, value) = split_stored(bytes).ok_or_else(|| damaged("change"))?;
-            Ok(StoredChange { key, value, count })
+            Ok(StoredChange { key: keys::checked(key)?, value, count })
         })
     }
 
@@ -95,15 +101,30 @@ impl From<Vec<u8>> for Changes {
     }
 }
 
-/// Completes a stored row's record, which so far is its key and its value.
+/// Completes the record of a stored row. `record` already holds the key and then the value.
 #[inline]
 pub fn end_stored(key_bytes: usize, record: &mut Vec<u8>) {
     record.extend_from_slice(&(key_bytes as u32).to_le_bytes());
 }
 
-/// The key and the value of a stored row's record.
+/// Splits the record of a stored row into its key and its value. It returns None if the record is
+/// malformed.
 #[inline]
 pub fn split_stored(record: &[u8]) -> Option<(&[u8], &[u8])> {
     let (both, key_bytes) = record.split_last_chunk()?;
     both.split_at_checked(u32::from_le_bytes(*key_bytes) as usize)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stored_change_without_a_whole_key_is_damaged() {
+        let mut changes = Changes::default();
+        changes.push((b"abc", 1));
+        changes.push_stored(StoredChange { key: b"short", value: b"value", count: 1 });
+        let errors: Vec<_> = changes.stored().map(Result::err).collect();
+        assert_eq!(errors, [Some(damaged("change")), Some(damaged("key"))]);
+    }
 }

@@ -7,21 +7,24 @@
 //! relation  0xFFFF  tag …   a record about the relation: its row count, its errors, its change log…
 //! ```
 //!
-//! All that belongs to a relation shares its first four bytes, so one range deletion drops it. The
-//! values of relation 0 are JSON.
+//! All keys of a relation share their first four bytes, so one range deletion drops the relation.
+//! The values under relation 0 are JSON.
 
-use super::Bytes;
+use super::{Bytes, damaged};
 use crate::catalog::{EntryId, FragmentId, RoleId, SchemaId, Vnode};
 use crate::config::MAX_VNODE_COUNT;
+use crate::error::Result;
 use crate::plan::RelationId;
 
 const CATALOG: RelationId = RelationId(0);
+/// Records about a relation are stored under this vnode number, which no real vnode has.
 const RECORDS: Vnode = Vnode(u16::MAX);
-/// The kind that follows those of the catalog's entries.
+/// The `kind` of checkpoint records. It is above the kinds of all catalog entries.
 const JOB_RECORDS: Vnode = Vnode(0x100);
-pub(super) const HEADER_BYTES: usize = 6;
+/// Every key begins with a header: four bytes for the relation and two for the vnode.
+pub const HEADER_BYTES: usize = 6;
 
-/// From `start` up to but excluding `end`.
+/// The keys from `start` up to but excluding `end`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct KeyRange {
     pub start: Bytes,
@@ -29,7 +32,7 @@ pub struct KeyRange {
 }
 
 impl KeyRange {
-    /// The parts before and after a range that lies within this one.
+    /// Removes `inner`, which lies within this range, and returns the parts before and after it.
     pub fn without(self, inner: &Self) -> [Self; 2] {
         [
             Self { start: self.start, end: inner.start.clone() },
@@ -38,12 +41,12 @@ impl KeyRange {
     }
 }
 
-/// Relation ids never reach `u32::MAX`.
+/// The range of all keys. It can have an end because relation ids never reach `u32::MAX`.
 pub fn everything() -> KeyRange {
     KeyRange { start: Bytes::new(), end: Bytes::from_slice(&u32::MAX.to_be_bytes()) }
 }
 
-/// The whole key of a row, which is also its locator.
+/// Builds the whole stored key of a row, which is also the row's locator.
 pub fn stored(relation: RelationId, vnode: Vnode, key: &[u8]) -> Bytes {
     let mut stored = Bytes::with_capacity(HEADER_BYTES + key.len());
     stored.extend_from_slice(&relation.0.to_be_bytes());
@@ -52,36 +55,42 @@ pub fn stored(relation: RelationId, vnode: Vnode, key: &[u8]) -> Bytes {
     stored
 }
 
+/// Checks that a key which was read from disk has a header, as [`vnode`] and [`suffix`] require.
+#[inline]
+pub fn checked(stored: &[u8]) -> Result<&[u8]> {
+    if stored.len() >= HEADER_BYTES { Ok(stored) } else { Err(damaged("key")) }
+}
+
 pub fn vnode(stored: &[u8]) -> Vnode {
     Vnode(u16::from_be_bytes([stored[4], stored[5]]))
 }
 
-/// The relation and the vnode, as a number that orders keys as far as they go.
+/// The key's header as a number. Keys with different headers sort as these numbers do.
 #[inline]
-pub(super) fn header(key: &[u8]) -> u64 {
+pub fn header(key: &[u8]) -> u64 {
     match key.first_chunk::<HEADER_BYTES>() {
         Some(&[a, b, c, d, e, f]) => u64::from_be_bytes([0, 0, a, b, c, d, e, f]),
         None => (leading_bytes(key) >> 80) as u64,
     }
 }
 
-/// The key within its vnode.
+/// The part of a stored key that follows its header.
 pub fn suffix(stored: &[u8]) -> &[u8] {
     &stored[HEADER_BYTES..]
 }
 
-/// A relation's rows.
+/// The range of a relation's rows.
 pub fn relation_range(relation: RelationId) -> KeyRange {
     let end = Vnode(MAX_VNODE_COUNT as u16);
     KeyRange { start: stored(relation, Vnode::FIRST, &[]), end: stored(relation, end, &[]) }
 }
 
-/// A relation's rows and the records about it.
+/// The range of everything that is stored for a relation: its rows and the records about it.
 pub fn footprint(relation: RelationId) -> KeyRange {
     KeyRange { start: stored(relation, Vnode::FIRST, &[]), end: stored(relation, RECORDS, &[0xFF]) }
 }
 
-/// The rows of one vnode from `from` up to `to`, or to the vnode's end.
+/// The range of one vnode's rows from `from` up to but excluding `to`, or to the vnode's end.
 pub fn vnode_range(relation: RelationId, vnode: Vnode, from: &[u8], to: Option<&[u8]>) -> KeyRange {
     let end = match to {
         Some(to) => stored(relation, vnode, to),
@@ -95,7 +104,8 @@ pub fn successor(key: &[u8]) -> Bytes {
     key.iter().copied().chain([0]).collect()
 }
 
-/// The least key above all that begin with `prefix`, if there is one.
+/// The least key that is greater than all keys with this prefix. There is none if the prefix
+/// consists only of 0xFF bytes.
 pub fn prefix_end(prefix: &[u8]) -> Option<Vec<u8>> {
     let last = prefix.iter().rposition(|byte| *byte != u8::MAX)?;
     let mut end = prefix[..=last].to_vec();
@@ -103,7 +113,8 @@ pub fn prefix_end(prefix: &[u8]) -> Option<Vec<u8>> {
     Some(end)
 }
 
-/// Orders keys as their first 16 bytes do, without a call or a pointer to follow.
+/// The first 16 bytes of a key as a number. Sorting by it first settles most comparisons without a
+/// call to `memcmp` or a pointer to follow.
 #[inline]
 pub fn leading_bytes(key: &[u8]) -> u128 {
     let mut leading = [0; 16];
@@ -112,37 +123,49 @@ pub fn leading_bytes(key: &[u8]) -> u128 {
     u128::from_be_bytes(leading)
 }
 
-pub(super) fn record(relation: RelationId, tag: u8) -> Bytes {
+/// A key for an overlay that is never written to a store, and whose keys belong to no relation.
+/// The header keeps arbitrary bytes within [`everything`], and [`suffix`] removes it.
+pub fn temporary(key: &[u8]) -> Bytes {
+    stored(CATALOG, Vnode::FIRST, key)
+}
+
+/// The [`temporary`] keys from `from` up to but excluding `to`. None means that there is no end.
+pub fn temporary_range(from: &[u8], to: Option<&[u8]>) -> KeyRange {
+    vnode_range(CATALOG, Vnode::FIRST, from, to)
+}
+
+/// The key of the record about a relation that has this tag.
+pub fn record(relation: RelationId, tag: u8) -> Bytes {
     stored(relation, RECORDS, &[tag])
 }
 
-/// All of a relation's records with one tag.
-pub(super) fn records(relation: RelationId, tag: u8) -> KeyRange {
+/// The range of a relation's records that have this tag.
+pub fn records(relation: RelationId, tag: u8) -> KeyRange {
     KeyRange { start: record(relation, tag), end: record(relation, tag + 1) }
 }
 
-pub(super) fn last_epoch() -> Bytes {
+pub fn last_epoch() -> Bytes {
     record(CATALOG, b'E')
 }
 
-pub(super) fn timeline() -> Bytes {
+pub fn timeline() -> Bytes {
     record(CATALOG, b'T')
 }
 
-pub(super) fn job_record(job: RelationId) -> Bytes {
+pub fn job_record(job: RelationId) -> Bytes {
     stored(CATALOG, JOB_RECORDS, &job.0.to_be_bytes())
 }
 
-pub(super) fn job_records() -> KeyRange {
+pub fn job_records() -> KeyRange {
     vnode_range(CATALOG, JOB_RECORDS, &[], None)
 }
 
-/// Never has a value.
-pub(super) fn unused() -> Bytes {
+/// A key that never has a value, so deleting it is a write that changes nothing.
+pub fn unused() -> Bytes {
     record(CATALOG, 0)
 }
 
-pub(super) fn catalog_entry(id: EntryId) -> Bytes {
+pub fn catalog_entry(id: EntryId) -> Bytes {
     let (kind, id) = match id {
         EntryId::System => (0, 0),
         EntryId::Schema(id) => (1, id.0),
@@ -158,7 +181,7 @@ pub(super) fn catalog_entry(id: EntryId) -> Bytes {
 }
 
 /// The inverse of [`catalog_entry`].
-pub(super) fn entry_id(key: &[u8]) -> Option<EntryId> {
+pub fn entry_id(key: &[u8]) -> Option<EntryId> {
     let id = u32::from_be_bytes(*key.last_chunk()?);
     let candidates = [
         EntryId::System,
@@ -174,11 +197,11 @@ pub(super) fn entry_id(key: &[u8]) -> Option<EntryId> {
     candidates.into_iter().find(|candidate| *catalog_entry(*candidate) == *key)
 }
 
-pub(super) fn job_entries() -> KeyRange {
+pub fn job_entries() -> KeyRange {
     let [start, end] = [0, u32::MAX].map(|id| catalog_entry(EntryId::Job(RelationId(id))));
     KeyRange { start, end }
 }
 
-pub(super) fn catalog_range() -> KeyRange {
+pub fn catalog_range() -> KeyRange {
     relation_range(CATALOG)
 }

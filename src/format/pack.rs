@@ -1,4 +1,8 @@
-//! Several rows in one value, each behind the end of its key.
+//! Packs: the rows of one group, such as those with one join key, stored as a single value.
+//!
+//! RocksDB's costs go by the key, so a small group is stored under the prefix that its rows' keys
+//! share. Each row is listed with its *suffix*, the rest of its key. A group that grows too large
+//! is *spread*: each row gets its own key, and the group's value only counts them.
 //!
 //! ```text
 //! PACKED  (length, suffix, length, row)…      sorted by suffix
@@ -13,23 +17,24 @@ use crate::types::row;
 
 const SPREAD: u8 = 0;
 const PACKED: u8 = 1;
-/// Cloning a pack copies its patches, so [`Pack::compact`] leaves no more than this.
+/// Cloning a pack copies its patches, so [`Pack::compact`] keeps their number within this limit.
 const MAX_PATCHES: usize = if cfg!(test) { 1 } else { 6 };
 
-/// What the value under a group's key says.
+/// The decoded value under a group's key.
 #[derive(Clone)]
 pub enum Packing {
     Packed(Pack),
     Spread { rows: u64 },
 }
 
-/// Encoded rows by suffix. A change to a clone copies none of the rows that it leaves alone.
+/// A sorted map from suffixes to encoded rows. Clones share the base, so changing a clone does not
+/// copy the rows that stay the same.
 #[derive(Clone, Default)]
 pub struct Pack {
     /// The entries as they are stored.
     base: Option<Arc<[u8]>>,
-    /// The rows that have been set since, sorted by suffix. An empty one has been removed.
-    patches: Vec<(Bytes, Bytes)>,
+    /// The changes to `base`, sorted by suffix. None removes a row.
+    patches: Vec<(Bytes, Option<Bytes>)>,
 }
 
 impl Packing {
@@ -67,16 +72,15 @@ impl Pack {
         self.entries().next().is_none()
     }
 
-    /// Whether it has several rows, which together take more than about this much when encoded.
+    /// Whether the pack has several rows, which together take more than about `bytes` when encoded.
     pub fn exceeds(&self, bytes: usize) -> bool {
         self.most_bytes() > bytes
             && self.entries().nth(1).is_some()
             && self.entries().map(entry_bytes).sum::<usize>() > bytes
     }
 
-    /// Sets an encoded row, or removes it.
+    /// Sets the encoded row under a suffix. None removes the row.
     pub fn set(&mut self, suffix: &[u8], row: Option<Bytes>) {
-        let row = row.unwrap_or_default();
         match self.patches.binary_search_by(|(patched, _)| patched.as_slice().cmp(suffix)) {
             Ok(place) => self.patches[place].1 = row,
             Err(place) => self.patches.insert(place, (Bytes::from_slice(suffix), row)),
@@ -92,13 +96,14 @@ impl Pack {
         }
     }
 
-    /// Each suffix with its row, in order.
+    /// Gives each suffix with its encoded row, in the order of the suffixes.
     pub fn entries(&self) -> impl Iterator<Item = (&[u8], &[u8])> {
         let mut input = self.base.as_deref().unwrap_or_default();
         let stored = std::iter::from_fn(move || {
             (!input.is_empty()).then(|| take_entry(&mut input).expect("the base has been checked"))
         });
-        let patches = self.patches.iter().map(|(suffix, row)| (&suffix[..], &row[..]));
+        let stored = stored.map(|(suffix, row)| (suffix, Some(row)));
+        let patches = self.patches.iter().map(|(suffix, row)| (&suffix[..], row.as_deref()));
         let (mut stored, mut patches) = (stored.peekable(), patches.peekable());
         let merged = std::iter::from_fn(move || {
             let Some(&(patched, _)) = patches.peek() else { return stored.next() };
@@ -107,10 +112,11 @@ impl Pack {
                 patches.next()
             })
         });
-        merged.filter(|(_, row)| !row.is_empty())
+        merged.filter_map(|(suffix, row)| Some((suffix, row?)))
     }
 
-    /// `entries` are sorted. A row under a key of its own is a pack of one, without a suffix.
+    /// Appends a pack of `entries`, which must be sorted by suffix. A row of a spread group is
+    /// stored as a pack of one entry with an empty suffix.
     pub fn encode<'a>(entries: impl IntoIterator<Item = (&'a [u8], &'a [u8])>, out: &mut Vec<u8>) {
         out.push(PACKED);
         for (suffix, row) in entries {
@@ -119,18 +125,26 @@ impl Pack {
         }
     }
 
-    /// The encoded rows that are in a stored value.
+    /// Gives the encoded rows in a stored value. The value of a spread group has none.
     pub fn rows(value: &[u8]) -> impl Iterator<Item = Result<&[u8]>> {
-        let mut input = value.strip_prefix(&[PACKED]).unwrap_or_default();
+        let (mut input, mut is_damaged) = match value {
+            [PACKED, entries @ ..] => (entries, false),
+            _ => (&[][..], value.first() != Some(&SPREAD)),
+        };
         std::iter::from_fn(move || {
+            if std::mem::take(&mut is_damaged) {
+                return Some(Err(damaged("pack")));
+            }
             let entry = (!input.is_empty()).then(|| take_entry(&mut input))?;
             Some(entry.map(|(_, row)| row).inspect_err(|_| input = &[]))
         })
     }
 
-    /// An upper bound on its encoded size, which counts a replaced row twice.
+    /// An upper bound on the encoded size. A row that a patch replaces is counted twice.
     fn most_bytes(&self) -> usize {
-        let patches = self.patches.iter().map(|(suffix, row)| entry_bytes((suffix, row)));
+        let patches = self.patches.iter();
+        let patches =
+            patches.map(|(suffix, row)| entry_bytes((suffix, row.as_deref().unwrap_or(&[]))));
         self.base.as_ref().map_or(0, |base| base.len()) + patches.sum::<usize>()
     }
 }
@@ -152,6 +166,14 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+
+    #[test]
+    fn a_value_without_a_known_tag_is_damaged() {
+        assert_eq!(Pack::rows(&[SPREAD, 9]).count(), 0);
+        for value in [&[][..], &[7, 1, 2]] {
+            assert_eq!(Pack::rows(value).collect::<Vec<_>>(), [Err(damaged("pack"))]);
+        }
+    }
 
     proptest! {
         #[test]

@@ -9,9 +9,12 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use serde::{Deserialize, Serialize};
 
+use super::SpoolFile;
 use super::scratch_file::ScratchFile;
-use super::{Changes, Memory, Scratch, Spill, SpoolFile};
 use crate::error::{Control, Result};
+use crate::format::Changes;
+use crate::memory::Memory;
+use crate::storage::{Scratch, Spill};
 use crate::sync::{Mutex, MutexGuard};
 
 /// Less than this is not worth a trip to the disk.

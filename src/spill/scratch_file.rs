@@ -7,10 +7,9 @@ use std::os::unix::fs::FileExt;
 
 use tempfile::TempDir;
 
-use super::spill::spill_error;
-use super::{Scratch, file_error};
 use crate::error::Result;
 use crate::expr::Disk;
+use crate::storage::{Scratch, file_error, spill_error};
 use crate::sync::Mutex;
 
 /// Made by its first write, and deleted when it is dropped.

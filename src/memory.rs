@@ -1,4 +1,4 @@
-//! How `--memory` is shared out, and the pools that hold queries and write sets to their shares.
+//! Divides `--memory` among its uses, and holds queries and transactions to their shares.
 //!
 //! | share | for                                       | when it is used up          |
 //! |-------|-------------------------------------------|-----------------------------|
@@ -11,28 +11,31 @@
 //! | 1/16  | jobs' state that is also on disk          | jobs read the view store    |
 //! | 1/64  | the recent entries of tables' change logs | jobs read the table store   |
 //!
-//! The shares come to more than the whole, since they are never all full. Row locks and the one
-//! large group that a view may be recomputing come on top.
+//! The shares add up to more than the whole, because they are never all full at once. Row locks,
+//! and the one large group that a view may be recomputing, are not included in them.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-/// A claim takes from its pool in steps of this size. The first is free, so that small statements
-/// neither touch the pool nor suffer from large ones.
-const STEP_BYTES: usize = 128 << 10;
-/// Larger slices would only crowd the processor's cache.
+/// A claim may exceed what it has taken from its pool by this much. Small statements therefore
+/// never touch the pool, and do not fail when large ones have used it up.
+const UNCOUNTED_BYTES: usize = 128 << 10;
+/// Larger slices would be no faster, because they would not fit in the processor's cache.
 const MAX_SLICE_WEIGHT: usize = 4 << 20;
 const MAX_COMBINER_BYTES: usize = 64 << 20;
-/// Start-up replays at most about two memtables of log, and a put misses the processor's cache more
-/// often in a larger one.
+/// This limit keeps start-up short, since it replays about two memtables' worth of WAL at most. A
+/// put into a larger memtable would also miss the processor's cache more often.
 const MAX_MEMTABLE_BYTES: usize = 16 << 20;
 
+/// The server's memory budget. Its methods give the limit for each use.
 #[derive(Clone)]
 pub struct Memory {
     total_bytes: usize,
-    /// How many large steps are sharing the steps' memory.
+    /// The number of large steps that are running. They divide the steps' share equally.
     large_steps: Arc<AtomicUsize>,
+    /// The pool for what queries sort and hash.
     pub queries: Pool,
+    /// The pool for the uncommitted writes of transactions.
     pub write_sets: Pool,
 }
 
@@ -46,11 +49,11 @@ impl Memory {
         }
     }
 
-    pub(super) fn total_bytes(&self) -> usize {
+    pub fn total_bytes(&self) -> usize {
         self.total_bytes
     }
 
-    pub(super) fn block_cache_bytes(&self) -> usize {
+    pub fn block_cache_bytes(&self) -> usize {
         self.total_bytes / 4
     }
 
@@ -58,7 +61,7 @@ impl Memory {
         MAX_MEMTABLE_BYTES.min(self.total_bytes / 16)
     }
 
-    /// Runs a large step, which meanwhile takes its part of the memory of all steps.
+    /// Runs a large step, and counts it among the steps that divide the steps' share meanwhile.
     pub fn with_large_step<T>(&self, run: impl FnOnce() -> T) -> T {
         self.large_steps.fetch_add(1, Ordering::Relaxed);
         let outcome = run();
@@ -70,45 +73,51 @@ impl Memory {
         bytes / self.large_steps.load(Ordering::Relaxed).max(1)
     }
 
-    /// The weight of the logged changes that enter a job at once.
+    /// The most logged changes that go through a job in one piece. They are measured by *weight*:
+    /// their bytes plus a fixed amount for each change.
     pub fn piece_weight(&self) -> usize {
         self.per_step(self.total_bytes / 32)
     }
 
-    /// How much of its index entries a transaction sorts in memory.
+    /// How many bytes of index entries a commit sorts in memory before it spills them.
     pub fn index_sort_bytes(&self) -> usize {
         self.total_bytes / 64
     }
 
+    /// The limit on jobs' state that has not yet been checkpointed.
     pub fn dirty_state_bytes(&self) -> usize {
         self.total_bytes / 8
     }
 
-    /// For the runs that checkpoints have lately written.
+    /// The limit on the runs that checkpoints have lately written, which are kept as a read cache.
     pub fn cached_state_bytes(&self) -> usize {
         self.total_bytes / 32
     }
 
-    /// For the typed state that small steps have used.
+    /// The limit on the hot states of all jobs.
     pub fn hot_state_bytes(&self) -> usize {
         self.total_bytes / 32
     }
 
+    /// The limit on the recent change log entries that are kept in memory for followers.
     pub fn recent_log_bytes(&self) -> usize {
         self.total_bytes / 64
     }
 
-    /// The least of a table's change log that is worth a range tombstone.
+    /// A table's change log is trimmed only once this much of it can go, because each trim leaves a
+    /// range tombstone that slows reads.
     pub fn min_trimmed_bytes(&self) -> u64 {
         (self.memtable_bytes() / 16) as u64
     }
 
-    /// How much of its changes a worker decodes at once. Decoded, they take several times that.
+    /// The weight of the changes that a worker decodes at once. Decoded, they take several times as
+    /// much memory.
     pub fn slice_weight(&self) -> usize {
         MAX_SLICE_WEIGHT.min(self.total_bytes / 128)
     }
 
-    /// The same for an operator that reads a whole partition or group for each slice.
+    /// The slice weight for an operator that rereads a whole partition or group for each slice. It
+    /// is larger than [`Self::slice_weight`], so that the operator rereads less often.
     pub fn rereading_slice_weight(&self) -> usize {
         self.total_bytes / 32
     }
@@ -118,30 +127,33 @@ impl Memory {
         self.total_bytes / 64
     }
 
-    /// What an aggregate in a view may collect from one group: as much as a query may.
+    /// How much an aggregate in a view may collect from one group. It equals the limit for queries.
     pub fn group_bytes(&self) -> usize {
         self.total_bytes / 4
     }
 
+    /// Once the locks of all transactions take this much, they escalate sooner.
     pub fn lock_bytes(&self) -> usize {
         self.total_bytes / 16
     }
 
-    /// For the groups that one worker sums before an exchange.
+    /// The limit on the groups that one worker sums before an exchange.
     pub fn combiner_bytes(&self) -> usize {
         MAX_COMBINER_BYTES.min(self.total_bytes / 128)
     }
 
-    pub(super) fn step_change_bytes(&self) -> usize {
+    /// How many bytes of changes a piece may hold between fragments before they overflow to disk.
+    pub fn step_change_bytes(&self) -> usize {
         self.per_step(self.total_bytes / 20)
     }
 
+    /// How many bytes of writes a step may hold before they spill.
     pub fn step_write_bytes(&self) -> usize {
         self.per_step(self.total_bytes / 10)
     }
 }
 
-/// Free bytes that several threads draw on.
+/// A count of free bytes, from which several threads take their [claims](Claim).
 #[derive(Clone)]
 pub struct Pool(Arc<AtomicUsize>);
 
@@ -155,7 +167,7 @@ impl Pool {
     }
 }
 
-/// One holder's part of a pool, given back when it is dropped.
+/// The bytes that one holder has taken from a pool. Dropping the claim returns them.
 pub struct Claim {
     pool: Pool,
     used_bytes: usize,
@@ -163,11 +175,12 @@ pub struct Claim {
 }
 
 impl Claim {
-    /// False if the pool cannot cover it.
+    /// Counts `bytes` more as used, and returns false if the pool cannot cover the total. The bytes
+    /// stay counted either way, until [`Self::release`].
     #[inline]
     pub fn grow(&mut self, bytes: usize) -> bool {
         self.used_bytes += bytes;
-        self.used_bytes <= self.taken_bytes + STEP_BYTES || self.take_more()
+        self.used_bytes <= self.taken_bytes + UNCOUNTED_BYTES || self.take_more()
     }
 
     fn take_more(&mut self) -> bool {
@@ -202,9 +215,9 @@ mod tests {
         let pool = Pool::new(1 << 20);
         let (mut first, mut second) = (pool.claim(), pool.claim());
         assert!(first.grow(1 << 20));
-        assert!(second.grow(STEP_BYTES));
+        assert!(second.grow(UNCOUNTED_BYTES));
         assert!(!second.grow(1));
         drop(first);
-        assert!(second.grow(STEP_BYTES));
+        assert!(second.grow(UNCOUNTED_BYTES));
     }
 }

@@ -1,4 +1,4 @@
-//! Rows in their stored form, and decoding only the columns that a reader wants.
+//! The stored forms of rows, and the decoding of only those columns that a reader wants.
 
 use serde::{Deserialize, Serialize};
 
@@ -8,7 +8,8 @@ use crate::error::Result;
 use crate::plan::ColumnId;
 use crate::types::{Datum, Row, row};
 
-/// A change to what is stored under one key: the rows in `old` leave and those in `new` arrive.
+/// A write that also carries the key's previous value. The rows in `old` are retracted, and the
+/// rows in `new` are inserted.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RowWrite {
     pub key: Bytes,
@@ -24,10 +25,11 @@ impl RowWrite {
     }
 }
 
-/// What a stored value is.
+/// How rows are laid out in the values of a relation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Layout {
-    /// One row. Its count of values is its schema version, since columns are only ever appended.
+    /// One row. Columns are only ever appended to a table, so the row's number of values tells
+    /// which columns it has.
     Row,
     /// A [`bag`] of the rows that share the key.
     Bag,
@@ -56,12 +58,14 @@ impl Layout {
     }
 }
 
-/// Encoded rows, each after its count. A view's rows may repeat, and rows with equal keys may
-/// still differ (1.0 and 1.00), so a key of a view holds a bag. It nearly always has one entry.
+/// A *bag* is a sequence of encoded rows, each preceded by its positive count. A view stores a bag
+/// under each key, because its rows may repeat, and rows with equal keys may still differ (1.0 and
+/// 1.00). Nearly every bag has one entry.
 pub mod bag {
-    use super::{Bytes, Result, row};
+    use super::{Bytes, Result, damaged, row};
 
     pub fn push(bag: &mut Bytes, encoded_row: &[u8], count: u64) {
+        assert!(count > 0, "a bag holds no row zero times");
         let mut rest = count;
         while rest >= 0x80 {
             bag.push(rest as u8 | 0x80);
@@ -78,8 +82,14 @@ pub mod bag {
         })
     }
 
+    #[inline]
+    pub(super) fn take_count(bag: &mut &[u8]) -> Result<i64> {
+        let count = i64::try_from(row::take_varint(bag)?).ok();
+        count.filter(|count| *count > 0).ok_or_else(|| damaged("bag"))
+    }
+
     fn take_entry<'a>(bag: &mut &'a [u8]) -> Result<(&'a [u8], i64)> {
-        let count = row::take_varint(bag)? as i64;
+        let count = take_count(bag)?;
         let rest = row::Reader::new(bag)?.rest()?;
         let encoded_row = &bag[..bag.len() - rest.len()];
         *bag = rest;
@@ -87,10 +97,11 @@ pub mod bag {
     }
 }
 
+/// Decodes chosen columns from stored values, and skips the others.
 #[derive(Clone, Debug)]
 pub struct Projection {
     layout: Layout,
-    /// What to give for each output, in the order in which a stored row is walked.
+    /// One pick for each output column, sorted by stored column so that a row is read in one pass.
     picks: Vec<Pick>,
 }
 
@@ -98,11 +109,12 @@ pub struct Projection {
 struct Pick {
     column: ColumnId,
     output: usize,
+    /// The column's value in rows that were stored before the column was added.
     missing: Datum,
 }
 
 impl Projection {
-    /// Each column comes with its value in rows that were stored before it was added.
+    /// Each of `columns` comes with the value that it has in rows stored before it was added.
     pub fn new(layout: Layout, columns: &[(ColumnId, Datum)]) -> Self {
         let pick = |(output, (column, missing))| Pick { column, output, missing };
         let mut picks: Vec<_> = columns.iter().cloned().enumerate().map(pick).collect();
@@ -118,7 +130,7 @@ impl Projection {
         self.decode_into(key, value, &mut Row::new(), |row, count| emit(std::mem::take(row), count))
     }
 
-    /// Decodes each row in the same place.
+    /// Like [`Self::decode`], but decodes every row into `picked` to reuse its allocation.
     #[inline(always)]
     pub fn decode_into(
         &self,
@@ -134,7 +146,7 @@ impl Projection {
             }
             Layout::Bag => {
                 while !value.is_empty() {
-                    let count = row::take_varint(&mut value)? as i64;
+                    let count = bag::take_count(&mut value)?;
                     let mut reader = row::Reader::new(value)?;
                     self.pick(key, &mut reader, picked)?;
                     emit(picked, count);
@@ -172,5 +184,22 @@ impl Projection {
             previous_output = pick.output;
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_bag_whose_count_is_not_positive_is_damaged() {
+        for count in [0, 1 << 63] {
+            let mut value = Vec::new();
+            row::put_varint(count, &mut value);
+            row::encode(&[], &mut value);
+            assert_eq!(Layout::Bag.count(&value), Err(damaged("bag")));
+            let decoded = Projection::new(Layout::Bag, &[]).decode(b"key", &value, |_, _| {});
+            assert_eq!(decoded, Err(damaged("bag")));
+        }
     }
 }

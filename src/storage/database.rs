@@ -1,0 +1,70 @@
+//! An open RocksDB database, and snapshots that keep it open for as long as they live.
+
+use std::sync::Arc;
+
+use rocksdb::{DB, DBRawIterator, ReadOptions};
+use self_cell::self_cell;
+
+use super::store_error;
+use crate::error::Result;
+use crate::format::KeyRange;
+
+pub(super) struct Database {
+    pub db: DB,
+    /// The folder of a spill. This field follows `db`, so it is deleted after the database has
+    /// closed.
+    pub _temporary_folder: Option<tempfile::TempDir>,
+}
+
+pub(super) struct Pinned<'a> {
+    // These options are built once, because building them costs a tenth of a point read.
+    point_reads: ReadOptions,
+    /// None if reads see the latest writes.
+    snapshot: Option<rocksdb::Snapshot<'a>>,
+}
+
+self_cell!(
+    /// A RocksDB snapshot together with the database that it borrows.
+    pub(super) struct OwnedSnapshot {
+        owner: Arc<Database>,
+        #[covariant]
+        dependent: Pinned,
+    }
+);
+
+impl OwnedSnapshot {
+    pub fn of(database: Arc<Database>) -> Arc<Self> {
+        Arc::new(Self::new(database, |database| {
+            let snapshot = database.db.snapshot();
+            let mut point_reads = ReadOptions::default();
+            point_reads.set_snapshot(&snapshot);
+            Pinned { point_reads, snapshot: Some(snapshot) }
+        }))
+    }
+
+    /// Returns a handle that reads the same database without a RocksDB snapshot.
+    pub fn unpinned(&self) -> Arc<Self> {
+        let latest = Self::new(self.borrow_owner().clone(), |_| Pinned {
+            point_reads: ReadOptions::default(),
+            snapshot: None,
+        });
+        Arc::new(latest)
+    }
+
+    pub fn iterator(&self, mut options: ReadOptions) -> DBRawIterator<'_> {
+        self.borrow_dependent().snapshot.iter().for_each(|it| options.set_snapshot(it));
+        self.db().raw_iterator_opt(options)
+    }
+
+    pub fn db(&self) -> &DB {
+        &self.borrow_owner().db
+    }
+
+    pub fn get(&self, key: &[u8]) -> Result<Option<rocksdb::DBPinnableSlice<'_>>> {
+        self.db().get_pinned_opt(key, &self.borrow_dependent().point_reads).map_err(store_error)
+    }
+
+    pub fn disk_bytes(&self, range: &KeyRange) -> u64 {
+        self.db().get_approximate_sizes(&[rocksdb::Range::new(&range.start, &range.end)])[0]
+    }
+}
