@@ -2,10 +2,14 @@
 //!
 //! The product is the `freshet` binary. `docs/internals/architecture.md` explains the modules.
 
+mod access;
+mod backends;
 mod batch;
 mod binder;
 mod catalog;
+mod client;
 mod config;
+mod copy;
 mod epoch;
 mod error;
 mod expr;
@@ -26,6 +30,7 @@ mod spill;
 mod storage;
 mod stream;
 mod sync;
+mod system;
 mod threads;
 mod txn;
 mod types;

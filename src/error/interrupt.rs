@@ -26,6 +26,7 @@ impl Interrupt {
     /// How long a blocked statement may sleep between two calls of [`Self::check`].
     pub const POLL_INTERVAL: Duration = Duration::from_millis(20);
     const PROBE_INTERVAL: Duration = Duration::from_millis(100);
+    const ROWS_PER_CHECK: u64 = 256;
 
     /// `client_is_gone` is only called from [`Self::check`], a few times a second.
     pub fn watching(client_is_gone: impl Fn() -> bool + Send + Sync + 'static) -> Self {
@@ -49,6 +50,11 @@ impl Interrupt {
     /// Stops this statement and every later one.
     pub fn terminate(&self) {
         self.terminated.store(true, Ordering::Relaxed);
+    }
+
+    /// Calls [`Self::check`] once in every few hundred rows of a loop.
+    pub fn check_now_and_then(&self, rows_done: u64) -> Result<()> {
+        if rows_done.is_multiple_of(Self::ROWS_PER_CHECK) { self.check() } else { Ok(()) }
     }
 
     /// Reads the clock, so loops over rows call it once in a thousand turns or so.

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 
+use super::CatalogFunction;
 use crate::error::{Error, Result, bail};
 use crate::types::{Datum, RegKind, Row, TimeZone, Timestamp};
 
@@ -131,5 +132,5 @@ pub trait SessionEnv {
     fn reg_oid(&self, kind: RegKind, name: &str) -> Result<u32>;
     fn reg_name(&self, kind: RegKind, oid: u32) -> Option<String>;
     /// The body of a function that reads the catalog, such as `pg_get_viewdef`.
-    fn catalog_function(&self, name: &str, args: &[Datum]) -> Result<Datum>;
+    fn catalog_function(&self, function: CatalogFunction, args: &[Datum]) -> Result<Datum>;
 }

@@ -8,6 +8,7 @@
 mod aggregate;
 mod call;
 mod cast;
+mod catalog_function;
 mod coercion;
 mod display;
 mod env;
@@ -31,6 +32,7 @@ mod window;
 
 pub use aggregate::{AggregateCall, Aggregator, Retractable, Upkeep};
 pub use cast::{cast, parse_value};
+pub use catalog_function::{CatalogFunction, PrivilegeTarget};
 pub use coercion::{CastContext, can_cast, common_type, comparison_types};
 pub use env::{AdvisoryLock, Env, FoldingEnv, LockScope, SessionEnv, ZoneEnv};
 pub use function::{Body, Function, FunctionKind, Param, Volatility};

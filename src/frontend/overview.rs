@@ -6,14 +6,14 @@ use std::time::Duration;
 use prometheus::Histogram;
 use serde::Serialize;
 
-use super::Frontend;
 use super::profile::FragmentProfile;
-use super::system::{Sizes, create_statement, qualified_name};
+use super::services::Frontend;
 use crate::catalog::{Catalog, Relation, RelationKind, SchemaId};
 use crate::error::Result;
 use crate::meta::JobStatus;
 use crate::plan::RelationId;
 use crate::storage::StoreUsage;
+use crate::system::{Sizes, create_statement, qualified_name};
 
 /// How many of the jobs that have ended are listed.
 const RECENT_JOBS: usize = 5;
@@ -26,12 +26,12 @@ pub struct Overview {
     pub commits: u64,
     pub commit_seconds: f64,
     pub epochs: u64,
-    /// Of both stores together.
+    /// The usage of the table store and the view store together.
     pub store: StoreUsage,
     pub change_log_bytes: u64,
-    /// The unfinished ones, and then the last that ended.
+    /// The unfinished jobs, and then those that ended most recently.
     pub jobs: Vec<JobSummary>,
-    /// In order of id, so each follows its inputs.
+    /// The relations are in order of id, so each follows its inputs.
     pub relations: Vec<RelationSummary>,
 }
 
@@ -55,19 +55,19 @@ pub struct RelationSummary {
     pub id: u32,
     pub schema: String,
     pub name: String,
-    /// With its schema, unless that is `public`.
+    /// The name with its schema, unless that is `public`.
     pub label: String,
     pub kind: &'static str,
     pub is_creating: bool,
     pub inputs: BTreeSet<u32>,
     pub rows: u64,
-    /// These two count up, and start again with the meters.
+    /// `changes` and `busy_seconds` are counters, which restart whenever the job's meters do.
     pub changes: u64,
     pub busy_seconds: f64,
-    /// These two are None unless a job is running for it.
+    /// `frontier` and `lag_seconds` are `None` unless a job is running for the relation.
     pub frontier: Option<u64>,
     pub lag_seconds: Option<f64>,
-    /// What reading it raises.
+    /// The error that a read of the view raises.
     pub error: Option<String>,
 }
 
@@ -104,7 +104,7 @@ impl Frontend {
             self.meta.jobs()?.into_iter().partition(|status| status.ended_at.is_some());
         ended.sort_by_key(|status| status.ended_at);
         jobs.extend(ended.into_iter().rev().take(RECENT_JOBS));
-        // Taken first, since the views are about to be hurried.
+        // The lags are read first, because `freshen_all` makes the views catch up.
         let lags = stored(&catalog).map(|it| self.maintainer.status(it.id).map(|it| it.lag));
         let lags: Vec<_> = lags.collect();
         self.maintainer.freshen_all();
@@ -161,7 +161,7 @@ impl Frontend {
         }
     }
 
-    /// Apart from the overview, because it reads whatever has not been flushed yet.
+    /// Measures every relation. The overview leaves this out, because it reads all unflushed rows.
     pub fn footprints(&self) -> Result<BTreeMap<u32, Footprint>> {
         let (snapshot, catalog) = self.catalogs.snapshot();
         let sizes = Sizes { catalog: &catalog, snapshot: &snapshot, maintainer: &self.maintainer };
@@ -173,7 +173,7 @@ impl Frontend {
         stored(&catalog).map(footprint).collect()
     }
 
-    /// None if the relation is gone.
+    /// Returns `None` if the relation is gone.
     pub fn detail(&self, id: u32) -> Result<Option<Detail>> {
         let (snapshot, catalog) = self.catalogs.snapshot();
         let Some(relation) = stored(&catalog).find(|it| it.id.0 == id) else { return Ok(None) };

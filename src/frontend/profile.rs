@@ -2,25 +2,26 @@
 
 use serde::Serialize;
 
-use super::Frontend;
-use super::system::Sizes;
+use super::services::Frontend;
 use crate::catalog::Fragment;
 use crate::error::Result;
 use crate::plan::RelationId;
 use crate::plan::fragment::{FragmentText, Output};
+use crate::system::Sizes;
 
 #[derive(Serialize)]
 pub struct FragmentProfile {
     pub id: u32,
     #[serde(flatten)]
     pub text: FragmentText,
-    /// For how long the figures have been counted.
+    /// The time over which the figures have been counted.
     pub period_seconds: f64,
     pub turns: u64,
     pub busy_seconds: f64,
-    /// The changes that reached the head. None for a scan.
+    /// The changes that reached the fragment's first operator, or `None` if that is a scan.
     pub received: Option<u64>,
-    /// Those that left the head, and those that left the last step.
+    /// `produced` counts the changes that left the first operator, and `sent` those that left the
+    /// last.
     pub produced: u64,
     pub sent: u64,
     /// Internal tables, by name, with their bytes.
@@ -28,7 +29,7 @@ pub struct FragmentProfile {
 }
 
 impl Frontend {
-    /// Upstream first.
+    /// Returns a job's fragments, upstream first.
     pub(super) fn profile(&self, job: RelationId, sizes: &Sizes) -> Result<Vec<FragmentProfile>> {
         let catalog = sizes.catalog;
         let name_of = |id| catalog.relation(id).map(|it| it.name.clone()).unwrap_or_default();
@@ -37,10 +38,10 @@ impl Frontend {
         let fragments: Vec<_> = fragments.collect();
         let received = |receiver: &Fragment| {
             let is_inbound = |output: &&Output| matches!(output, Output::Exchange { to, .. } if *to == receiver.number as usize);
-            let shares = fragments.iter().map(|(sender, reading)| {
+            let counts = fragments.iter().map(|(sender, reading)| {
                 reading.sent * sender.plan.outputs.iter().filter(is_inbound).count() as u64
             });
-            shares.sum()
+            counts.sum()
         };
         let mut profiles = Vec::new();
         for (fragment, reading) in &fragments {

@@ -10,7 +10,7 @@ mod values;
 
 use std::path::Path;
 
-use crate::{frontend, parser};
+use crate::{copy, parser};
 
 pub struct Target {
     pub run: fn(&[u8]),
@@ -20,8 +20,7 @@ pub struct Target {
 pub const TEXT: Target = Target { run: values::text, seeds: values::text_seeds };
 pub const BINARY: Target = Target { run: values::binary, seeds: values::binary_seeds };
 pub const STORED: Target = Target { run: stored::run, seeds: stored::seeds };
-pub const COPY: Target =
-    Target { run: frontend::fuzz_copy::run, seeds: frontend::fuzz_copy::seeds };
+pub const COPY: Target = Target { run: copy::fuzz::run, seeds: copy::fuzz::seeds };
 pub const STATEMENTS: Target = Target { run: statements, seeds: statement_seeds };
 
 impl Target {

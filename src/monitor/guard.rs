@@ -7,6 +7,7 @@ use base64::engine::general_purpose::STANDARD;
 use hyper::header::{AUTHORIZATION, HOST, HeaderMap};
 use hyper::http::uri::Authority;
 
+use crate::access::may_monitor;
 use crate::frontend::Frontend;
 
 pub enum Refusal {
@@ -15,12 +16,13 @@ pub enum Refusal {
 }
 
 pub fn check(frontend: &Frontend, headers: &HeaderMap) -> Result<(), Refusal> {
-    if !frontend.needs_passwords() {
+    let catalog = frontend.catalog();
+    if catalog.root_verifier().is_none() {
         return if names_this_machine(headers) { Ok(()) } else { Err(Refusal::ForeignHost) };
     }
     let login = credentials(headers);
     let login = login.as_ref().and_then(|login| login.split_once(':'));
-    match login.is_some_and(|(user, password)| frontend.may_monitor(user, password)) {
+    match login.is_some_and(|(user, password)| may_monitor(&catalog, user, password)) {
         true => Ok(()),
         false => Err(Refusal::NeedsLogin),
     }

@@ -85,7 +85,7 @@ async fn serve(flags: Serve) -> Result<()> {
         _ = terminate.recv() => {}
         _ = interrupt.recv() => {}
     }
-    frontend.terminate_sessions();
+    frontend.backends.terminate_all();
     // A job may be waiting for a commit of its own.
     drop(job_threads);
     drop(commit_threads);

@@ -17,6 +17,8 @@
 
 mod constraints;
 mod counters;
+mod foreign_keys;
+mod loader;
 mod locks;
 mod log;
 mod reader;
@@ -30,6 +32,8 @@ mod writer;
 use std::sync::Arc;
 
 pub use constraints::holds_unless_false;
+pub use foreign_keys::{ConstraintId, DeferredChecks, ForeignKeyHost, ForeignKeys};
+pub use loader::Loader;
 pub use locks::{ListedLock, LockOutcome, Locked, Locks};
 pub use reader::{StatementReader, lookup_columns};
 pub use reference_set::{Reference, References};

@@ -10,7 +10,7 @@ use crate::catalog::Verifier;
 use crate::error::{Result, bail, sql_error};
 
 const PLAIN: &str = "SCRAM-SHA-256";
-/// Also proves that both sides see the same certificate.
+/// This mechanism adds channel binding, which proves that both sides see the same certificate.
 const BOUND: &str = "SCRAM-SHA-256-PLUS";
 
 /// `tls` is given if the connection is encrypted.

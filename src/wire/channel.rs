@@ -20,8 +20,8 @@ use socket2::{SockRef, TcpKeepalive};
 use super::inbox::{Inbox, client_lost};
 use super::report;
 use super::tls::Cipher;
+use crate::client::{Client, Format, RowShape, Severity, Tag};
 use crate::error::{Error, Interrupt, Result, SqlState, bail, sql_error};
-use crate::frontend::{Client, Format, RowShape, Severity, Tag};
 use crate::limits::CANCELLED_SEND_GRACE;
 use crate::storage::Pool;
 use crate::sync::{Mutex, MutexGuard};
@@ -29,7 +29,7 @@ use crate::types::{Datum, TimeZone};
 
 const FLUSH_BYTES: usize = 64 << 10;
 /// How long a wait on the socket may last before it looks for an interrupt.
-const WAIT_SLICE: Duration = Duration::from_millis(100);
+const SOCKET_POLL_INTERVAL: Duration = Duration::from_millis(100);
 /// After so much silence the kernel asks whether the client's machine is still there.
 const KEEPALIVE_IDLE: Duration = Duration::from_secs(60);
 const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(10);
@@ -42,7 +42,7 @@ pub struct Channel {
     pub cipher: Arc<Cipher>,
     inbox: Arc<Mutex<Inbox>>,
     send_timeout: Duration,
-    /// Only ever holds whole messages, even after a panic.
+    /// The buffered replies. It holds only whole messages, even after a panic.
     outbox: RefCell<Vec<u8>>,
     message: RefCell<BytesMut>,
     row: RefCell<Vec<u8>>,
@@ -52,7 +52,7 @@ impl Channel {
     pub fn new(socket: Arc<TcpStream>, memory: &Pool, send_timeout: Duration) -> io::Result<Self> {
         socket.set_nonblocking(false)?;
         socket.set_nodelay(true)?;
-        socket.set_write_timeout(Some(WAIT_SLICE))?;
+        socket.set_write_timeout(Some(SOCKET_POLL_INTERVAL))?;
         let keepalive = TcpKeepalive::new().with_time(KEEPALIVE_IDLE);
         SockRef::from(&*socket).set_tcp_keepalive(&keepalive.with_interval(KEEPALIVE_INTERVAL))?;
         let cipher = Arc::<Cipher>::default();
@@ -114,7 +114,8 @@ impl Channel {
         Ok(())
     }
 
-    /// A cancel waits a little for the end of the message, which would save the connection.
+    /// Tells whether a blocked send may go on waiting. A cancelled statement waits a little longer,
+    /// because the connection survives only if its message is sent whole.
     fn may_wait(&self, waited: Duration) -> bool {
         match self.interrupt.check() {
             Ok(()) => waited < self.send_timeout,
@@ -122,7 +123,7 @@ impl Channel {
         }
     }
 
-    /// For the messages that come by the million: no allocation between the value and the buffer.
+    /// Sends a message without allocating, for DataRow and CopyData, which come by the million.
     fn send_body(&self, kind: u8, body: &[u8]) -> Result<()> {
         let Ok(length) = i32::try_from(body.len() + 4) else {
             bail!(ProgramLimitExceeded, "row is too large to send");
@@ -187,7 +188,7 @@ impl Client for Channel {
     fn receive_copy_data(&self) -> Result<Option<Bytes>> {
         loop {
             self.interrupt.check()?;
-            let received = self.inbox().receive(Some(WAIT_SLICE));
+            let received = self.inbox().receive(Some(SOCKET_POLL_INTERVAL));
             let Some(incoming) = received? else { continue };
             match incoming.message? {
                 PgWireFrontendMessage::CopyData(copy) => return Ok(Some(copy.data)),

@@ -22,8 +22,10 @@ use super::channel::Channel;
 use super::inbox::{Incoming, client_lost};
 use super::lobby::Ticket;
 use super::{Service, startup};
+use crate::client::{Client, Formats, RowShape};
 use crate::error::{Error, Result, SqlState, bail};
-use crate::frontend::{Client, Completion, Formats, RowShape, Session, Status};
+use crate::frontend::protocol::{self, Completion};
+use crate::frontend::{Session, Status};
 
 const QUERY: u8 = b'Q';
 const FUNCTION_CALL: u8 = b'F';
@@ -99,7 +101,7 @@ impl Connection {
         for (name, value) in self.session.become_idle() {
             self.channel.send(ParameterStatus::new(name.to_owned(), value))?;
         }
-        self.channel.send(ReadyForQuery::new(match self.session.status() {
+        self.channel.send(ReadyForQuery::new(match self.session.block.status() {
             Status::Idle => TransactionStatus::Idle,
             Status::InBlock => TransactionStatus::Transaction,
             Status::Failed => TransactionStatus::Error,
@@ -120,15 +122,16 @@ impl Connection {
         let Self { channel, session } = self;
         match request {
             Request::Query(query) => {
-                let completion = session.run_script(&query.query)?;
+                let completion = protocol::query(session, &query.query)?;
                 self.complete(completion)
             }
             Request::Parse(parse) => {
-                session.prepare(name(&parse.name), &parse.query, &parse.type_oids)?;
+                protocol::parse(session, name(&parse.name), &parse.query, &parse.type_oids)?;
                 channel.send(ParseComplete::new())
             }
             Request::Bind(bind) => {
-                session.bind(
+                protocol::bind(
+                    session,
                     name(&bind.portal_name),
                     name(&bind.statement_name),
                     &bind.parameters,
@@ -142,13 +145,13 @@ impl Connection {
             }
             Request::Execute(execute) => {
                 let limit = u64::try_from(execute.max_rows).ok().filter(|&rows| rows > 0);
-                let completion = session.execute(name(&execute.name), limit)?;
+                let completion = protocol::execute(session, name(&execute.name), limit)?;
                 self.complete(completion)
             }
             Request::Close(close) => {
                 match close.target_type {
-                    TARGET_TYPE_BYTE_STATEMENT => session.close_statement(name(&close.name)),
-                    TARGET_TYPE_BYTE_PORTAL => session.close_portal(name(&close.name)),
+                    TARGET_TYPE_BYTE_STATEMENT => session.statements.close(name(&close.name)),
+                    TARGET_TYPE_BYTE_PORTAL => session.portals.close(name(&close.name)),
                     other => bail!(ProtocolViolation, "invalid CLOSE message subtype {other}"),
                 }
                 channel.send(CloseComplete::new())
@@ -164,12 +167,12 @@ impl Connection {
     fn describe(&mut self, target: u8, name: &str) -> Result<()> {
         let shape: Option<RowShape> = match target {
             TARGET_TYPE_BYTE_STATEMENT => {
-                let parameters = self.session.describe_parameters(name)?;
+                let parameters = protocol::describe_parameters(&self.session, name)?;
                 let oids = parameters.iter().map(|ty| ty.oid()).collect();
                 self.channel.send(ParameterDescription::new(oids))?;
-                self.session.describe_result(name)?
+                protocol::describe_result(&mut self.session, name)?
             }
-            TARGET_TYPE_BYTE_PORTAL => self.session.describe_portal(name)?,
+            TARGET_TYPE_BYTE_PORTAL => protocol::describe_portal(&mut self.session, name)?,
             other => bail!(ProtocolViolation, "invalid DESCRIBE message subtype {other}"),
         };
         match shape {

@@ -12,7 +12,7 @@ use pgwire::messages::cancel::CancelRequest;
 use pgwire::messages::startup::{GssEncRequest, PasswordMessageFamily, SslRequest, Startup};
 use pgwire::messages::{DecodeContext, Message, PgWireFrontendMessage, ProtocolVersion};
 
-use super::layout::{self, Layout, malformed};
+use super::layout::{self, MessageLayout, malformed};
 use super::tls::{Cipher, Tls};
 use crate::batch::out_of_memory;
 use crate::error::{Error, Result, bail, sql_error};
@@ -22,7 +22,7 @@ use crate::storage::{Claim, Pool};
 const READ_BYTES: usize = 64 << 10;
 /// A message counts against the memory for queries as far as it is longer than this.
 const FREE_MESSAGE_BYTES: usize = 8 << 20;
-/// How much is taken from the socket, in search of its end, while a statement runs.
+/// While a statement runs, at most this much is read ahead to learn whether the client has hung up.
 const MAX_READ_AHEAD_BYTES: usize = 1 << 20;
 
 /// The first packet of a connection, which has no type byte.
@@ -49,7 +49,7 @@ pub struct Inbox {
     memory: Claim,
     claimed_bytes: usize,
     claimed_at: Instant,
-    /// How long a message that has stopped arriving may keep its claim.
+    /// How long a message that has stopped arriving may keep its memory.
     patience: Duration,
     /// The type of a message that there was no memory for, and how much of it is still to come.
     skipped: Option<(u8, usize)>,
@@ -102,9 +102,9 @@ impl Inbox {
         whole(Startup::decode(&mut frame, &self.context)).map(Opening::Startup)
     }
 
-    /// Follows the reply that accepts a request for TLS.
+    /// Runs the handshake, once the client has been told that its request for TLS is accepted.
     pub fn start_tls(&mut self, tls: &Tls) -> Result<()> {
-        // It would later pass for something that came encrypted.
+        // Bytes that came before the handshake would later be mistaken for encrypted ones.
         if !self.buffer.is_empty() {
             bail!(ProtocolViolation, "received unencrypted data after SSL request");
         }
@@ -115,7 +115,7 @@ impl Inbox {
             .map_err(|cause| sql_error!(ConnectionFailure, "TLS handshake failed: {cause}"))
     }
 
-    /// A step of authentication. Whoever sends it is still unknown, so it has to be small.
+    /// Reads one message of authentication. Its sender is still unknown, so it must be small.
     pub fn credentials(&mut self) -> Result<PasswordMessageFamily> {
         match self.small_frame(1, 4)? {
             mut frame if frame[0] == b'p' => Ok(PasswordMessageFamily::Raw(frame.split_off(5))),
@@ -123,7 +123,7 @@ impl Inbox {
         }
     }
 
-    /// None if the client stays silent for `timeout`. An error here ends the connection.
+    /// Returns `None` if the client stays silent for `timeout`. An error here ends the connection.
     pub fn receive(&mut self, timeout: Option<Duration>) -> Result<Option<Incoming>> {
         if self.buffer.len() < FREE_MESSAGE_BYTES {
             self.release_memory();
@@ -148,13 +148,13 @@ impl Inbox {
         }
     }
 
-    /// None until all of it has arrived.
+    /// Takes the next message from the buffer, or returns `None` until all of it has arrived.
     fn take_message(&mut self, has_stalled: bool) -> Result<Option<Incoming>> {
         if let Some((kind, bytes)) = self.skipped {
             return Ok(self.skip(kind, bytes));
         }
         let Some(&kind) = self.buffer.first() else { return Ok(None) };
-        let Some(layout) = Layout::of(kind) else {
+        let Some(layout) = MessageLayout::of(kind) else {
             bail!(ProtocolViolation, "invalid frontend message type {kind}");
         };
         let Some(bytes) = self.frame_bytes(1, 4..=layout.max_bytes)? else { return Ok(None) };
@@ -251,7 +251,7 @@ impl Inbox {
         Ok(Some(offset + length))
     }
 
-    /// False if nothing came in time.
+    /// Reads from the socket into the buffer. Returns false if nothing came in time.
     fn fill(&mut self) -> Result<bool> {
         match (&*self.socket).read(&mut self.scratch) {
             Ok(0) => Err(client_lost()),

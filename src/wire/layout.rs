@@ -20,13 +20,13 @@ enum Part {
 }
 
 #[derive(Clone, Copy)]
-pub struct Layout {
+pub struct MessageLayout {
     parts: &'static [Part],
     pub max_bytes: usize,
 }
 
-impl Layout {
-    /// None for a type of message that has no place in an open session.
+impl MessageLayout {
+    /// Returns `None` for a type of message that has no place in an open session.
     pub fn of(kind: u8) -> Option<Self> {
         use Part::*;
         let (parts, max_bytes): (&[_], _) = match kind {

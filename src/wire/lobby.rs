@@ -19,7 +19,7 @@ pub struct Lobby {
 
 #[derive(Default)]
 struct State {
-    /// In the order of arrival, each with its deadline.
+    /// The connections that have not logged in yet, in order of arrival, each with its deadline.
     pending: BTreeMap<u64, (Instant, Arc<TcpStream>)>,
     arrivals: u64,
     sessions: usize,
@@ -37,7 +37,7 @@ impl Lobby {
         Arc::new(Self { timeout, max_sockets, state: Mutex::default() })
     }
 
-    /// None if sessions have all the sockets.
+    /// Returns `None` if open sessions use all the sockets that are allowed.
     pub fn enter(self: &Arc<Self>, socket: Arc<TcpStream>) -> Option<Ticket> {
         let mut state = self.state.lock();
         let places = MAX_PENDING_LOGINS.min(self.max_sockets.saturating_sub(state.sessions));

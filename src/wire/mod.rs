@@ -5,7 +5,7 @@
 //! query holds up no one.
 //!
 //! ```text
-//! socket -> Inbox -> startup, then Connection -> frontend::Session
+//! socket -> Inbox -> startup, then Connection -> frontend::protocol
 //! socket <- Channel <----------------------------------'
 //! ```
 //!

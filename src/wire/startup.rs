@@ -13,10 +13,12 @@ use pgwire::messages::startup::{
 use super::channel::Channel;
 use super::inbox::Opening;
 use super::{Tls, auth};
+use crate::access::{Challenge, Login};
+use crate::backends::BackendKey;
 use crate::error::{Result, bail};
-use crate::frontend::{BackendKey, Challenge, Frontend, Link, Login, Session};
+use crate::frontend::{Frontend, Link, Session};
 
-/// None if the connection was only made to cancel another's statement.
+/// Returns `None` if the connection was only made to cancel another session's statement.
 pub fn open(
     channel: &Rc<Channel>,
     frontend: Arc<Frontend>,
@@ -44,7 +46,7 @@ pub fn open(
         }
     };
     let mut login = negotiate(channel, startup)?;
-    let Challenge { verifier, role } = frontend.challenge(&login.user);
+    let Challenge { verifier, role } = Challenge::new(&frontend.catalog(), &login.user);
     if let Some(verifier) = verifier {
         let tls = tls.filter(|_| channel.cipher.is_active());
         auth::prove(channel, tls, &login.user, verifier)?;

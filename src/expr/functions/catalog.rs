@@ -1,14 +1,15 @@
 //! Functions that name or describe what is in the catalog.
 
 use crate::error::SqlState;
+use crate::expr::CatalogFunction;
 use crate::expr::cast::reg_by_oid;
 use crate::expr::prelude::*;
 use crate::types::{RegKind, Typmod};
 
-/// An entry whose body is the session's [`catalog_function`](crate::expr::SessionEnv).
+/// An entry whose body is a [`CatalogFunction`], which the session runs.
 macro_rules! delegated {
-    ($name:literal, $params:expr, $returns:expr) => {
-        scalar($name, $params, $returns, |call| delegate(call, $name)).stable()
+    ($name:literal, $params:expr, $returns:expr, $body:ident) => {
+        scalar($name, $params, $returns, |call| delegate(call, CatalogFunction::$body)).stable()
     };
 }
 
@@ -27,53 +28,60 @@ pub(super) static FUNCTIONS: &[Function] = &[
     scalar("pg_typeof", &[UNKNOWN], REGTYPE, type_of).takes_nulls(),
     scalar("format_type", &[OID, INT4], TEXT, format_type).takes_nulls().infallible(),
     scalar("oidvectortypes", &[Param::Exact(DataType::OidVector)], TEXT, type_names).stable(),
-    delegated!("pg_my_temp_schema", &[], OID),
-    delegated!("pg_is_other_temp_schema", &[OID], BOOL),
+    delegated!("pg_my_temp_schema", &[], OID, MyTempSchema),
+    delegated!("pg_is_other_temp_schema", &[OID], BOOL, IsOtherTempSchema),
     lookup!("to_regclass", RegKind::Class),
     lookup!("to_regtype", RegKind::Type),
     lookup!("to_regproc", RegKind::Proc),
     lookup!("to_regprocedure", RegKind::Procedure),
     lookup!("to_regnamespace", RegKind::Namespace),
     lookup!("to_regrole", RegKind::Role),
-    delegated!("pg_get_serial_sequence", &[TEXT, TEXT], TEXT),
-    delegated!("obj_description", &[OID, NAME], TEXT).optional(1),
-    delegated!("shobj_description", &[OID, NAME], TEXT),
-    delegated!("col_description", &[OID, INT4], TEXT),
-    delegated!("pg_describe_object", &[OID, OID, INT4], TEXT),
-    delegated!("pg_table_is_visible", &[OID], BOOL),
-    delegated!("pg_function_is_visible", &[OID], BOOL),
-    delegated!("pg_get_userbyid", &[OID], NAME),
+    delegated!("pg_get_serial_sequence", &[TEXT, TEXT], TEXT, SerialSequence),
+    delegated!("obj_description", &[OID, NAME], TEXT, ObjectComment).optional(1),
+    delegated!("shobj_description", &[OID, NAME], TEXT, SharedObjectComment),
+    delegated!("col_description", &[OID, INT4], TEXT, ColumnComment),
+    delegated!("pg_describe_object", &[OID, OID, INT4], TEXT, DescribeObject),
+    delegated!("pg_table_is_visible", &[OID], BOOL, TableIsVisible),
+    delegated!("pg_function_is_visible", &[OID], BOOL, FunctionIsVisible),
+    delegated!("pg_get_userbyid", &[OID], NAME, UserById),
     // The catalog holds expressions as SQL already.
     scalar("pg_get_expr", &[TEXT, OID, BOOL], TEXT, |call| ok(call.text(0)?)).optional(1).stable(),
-    delegated!("pg_get_viewdef", &[OID, BOOL], TEXT).optional(1),
-    delegated!("pg_get_viewdef", &[OID, INT4], TEXT),
-    delegated!("pg_get_viewdef", &[TEXT, BOOL], TEXT).optional(1),
-    delegated!("pg_get_ruledef", &[OID, BOOL], TEXT).optional(1),
-    delegated!("pg_get_indexdef", &[OID], TEXT),
-    delegated!("pg_get_indexdef", &[OID, INT4, BOOL], TEXT),
-    delegated!("pg_index_column_has_property", &[REGCLASS, INT4, TEXT], BOOL),
-    delegated!("pg_get_constraintdef", &[OID, BOOL], TEXT).optional(1),
-    delegated!("pg_get_functiondef", &[OID], TEXT),
-    delegated!("pg_get_function_arguments", &[OID], TEXT),
-    delegated!("pg_get_function_identity_arguments", &[OID], TEXT),
-    delegated!("pg_get_function_result", &[OID], TEXT),
-    delegated!("pg_sequence_last_value", &[REGCLASS], INT8),
-    delegated!("pg_relation_size", &[REGCLASS, TEXT], INT8).optional(1),
-    delegated!("pg_table_size", &[REGCLASS], INT8),
-    delegated!("pg_indexes_size", &[REGCLASS], INT8),
-    delegated!("pg_total_relation_size", &[REGCLASS], INT8),
-    delegated!("pg_database_size", &[NAME], INT8),
-    delegated!("pg_database_size", &[OID], INT8),
-    delegated!("pg_tablespace_size", &[NAME], INT8),
-    delegated!("pg_tablespace_size", &[OID], INT8),
-    delegated!("pg_postmaster_start_time", &[], TIMESTAMPTZ),
-    delegated!("pg_cancel_backend", &[INT4], BOOL).volatile(),
-    delegated!("pg_terminate_backend", &[INT4, INT8], BOOL).optional(1).volatile(),
+    delegated!("pg_get_viewdef", &[OID, BOOL], TEXT, ViewDefinition).optional(1),
+    delegated!("pg_get_viewdef", &[OID, INT4], TEXT, ViewDefinition),
+    delegated!("pg_get_viewdef", &[TEXT, BOOL], TEXT, ViewDefinition).optional(1),
+    delegated!("pg_get_ruledef", &[OID, BOOL], TEXT, RuleDefinition).optional(1),
+    delegated!("pg_get_indexdef", &[OID], TEXT, IndexDefinition),
+    delegated!("pg_get_indexdef", &[OID, INT4, BOOL], TEXT, IndexDefinition),
+    delegated!(
+        "pg_index_column_has_property",
+        &[REGCLASS, INT4, TEXT],
+        BOOL,
+        IndexColumnHasProperty
+    ),
+    delegated!("pg_get_constraintdef", &[OID, BOOL], TEXT, ConstraintDefinition).optional(1),
+    delegated!("pg_get_functiondef", &[OID], TEXT, FunctionDefinition),
+    delegated!("pg_get_function_arguments", &[OID], TEXT, FunctionArguments),
+    delegated!("pg_get_function_identity_arguments", &[OID], TEXT, FunctionArguments),
+    delegated!("pg_get_function_result", &[OID], TEXT, FunctionResult),
+    delegated!("pg_sequence_last_value", &[REGCLASS], INT8, SequenceLastValue),
+    delegated!("pg_relation_size", &[REGCLASS, TEXT], INT8, RelationSize).optional(1),
+    delegated!("pg_table_size", &[REGCLASS], INT8, TableSize),
+    delegated!("pg_indexes_size", &[REGCLASS], INT8, IndexesSize),
+    delegated!("pg_total_relation_size", &[REGCLASS], INT8, TotalRelationSize),
+    delegated!("pg_database_size", &[NAME], INT8, DatabaseSize),
+    delegated!("pg_database_size", &[OID], INT8, DatabaseSize),
+    delegated!("pg_tablespace_size", &[NAME], INT8, TablespaceSize),
+    delegated!("pg_tablespace_size", &[OID], INT8, TablespaceSize),
+    delegated!("pg_postmaster_start_time", &[], TIMESTAMPTZ, ServerStartTime),
+    delegated!("pg_cancel_backend", &[INT4], BOOL, CancelBackend).volatile(),
+    delegated!("pg_terminate_backend", &[INT4, INT8], BOOL, TerminateBackend)
+        .optional(1)
+        .volatile(),
 ];
 
-pub(super) fn delegate(call: &Call, name: &str) -> Result<Datum> {
+pub(super) fn delegate(call: &Call, function: CatalogFunction) -> Result<Datum> {
     let args: Vec<Datum> = call.args.iter().copied().cloned().collect();
-    call.session()?.catalog_function(name, &args)
+    call.session()?.catalog_function(function, &args)
 }
 
 fn type_of(call: &Call) -> Result<Datum> {

@@ -17,12 +17,12 @@ use std::thread;
 use arc_swap::ArcSwap;
 use crossbeam_channel::Receiver;
 
-use super::system;
 use crate::catalog::{Catalog, CatalogChange};
 use crate::epoch::{Committer, Snapshot};
 use crate::error::{Error, Interrupt, Result};
 use crate::meta::Notification;
 use crate::sync::Mutex;
+use crate::system;
 
 pub struct CatalogCache {
     committer: Committer,
@@ -38,7 +38,7 @@ impl CatalogCache {
         built_in: Vec<CatalogChange>,
     ) -> Result<Self> {
         let replica = Replica::new(notifications, built_in)?;
-        // There is no going back to a version before the first one announced.
+        // The replica cannot go back, so wait for a snapshot of the first version announced.
         while committer.snapshot().catalog.version < replica.catalog.version {
             thread::sleep(Interrupt::POLL_INTERVAL);
         }
@@ -46,14 +46,14 @@ impl CatalogCache {
         Ok(Self { committer, latest, replica: Mutex::new(replica) })
     }
 
-    /// The latest snapshot with its catalog. Takes no lock unless the catalog has changed.
+    /// Returns the latest snapshot with its catalog. Takes no lock unless the catalog has changed.
     pub fn snapshot(&self) -> (Arc<Snapshot>, Arc<Catalog>) {
         let (snapshot, catalog) = (self.committer.snapshot(), self.latest.load_full());
         if catalog.version == snapshot.catalog.version {
             return (snapshot, catalog);
         }
         let mut replica = self.replica.lock();
-        // Taken again under the lock, so that it is no older than what others have applied.
+        // The snapshot is taken again under the lock, so that it is no older than the replica.
         let snapshot = self.committer.snapshot();
         if replica.catalog.version != snapshot.catalog.version {
             replica.advance_to(snapshot.catalog.version);
@@ -67,7 +67,7 @@ struct Replica {
     catalog: Catalog,
     built_in: Vec<CatalogChange>,
     notifications: Receiver<Notification>,
-    /// Received, but of a version that no published snapshot has yet.
+    /// A notification that has arrived, but whose version no published snapshot has yet.
     early: Option<Notification>,
 }
 

@@ -33,8 +33,8 @@ use std::sync::Arc;
 
 use sqlparser::ast;
 
-use super::settings::Identity;
 use super::transaction::Transaction;
+use crate::access::SessionRoles;
 use crate::binder::BindContext;
 use crate::catalog::{Catalog, JobOptions, Relation, SchemaId};
 use crate::error::{Error, Result, SqlState, bail, sql_error};
@@ -50,7 +50,7 @@ pub struct DdlContext<'a> {
     pub env: Rc<dyn Env>,
     /// Those of the values in `env`. Only CREATE TABLE AS may use them.
     pub parameter_types: Option<&'a [DataType]>,
-    pub identity: Identity,
+    pub identity: SessionRoles,
     pub search_path: &'a [SchemaId],
     /// The first schema of the `search_path` setting that exists.
     pub creation_schema: Option<SchemaId>,

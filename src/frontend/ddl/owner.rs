@@ -3,13 +3,13 @@
 use super::Ddl;
 use super::drop::Removal;
 use super::role::check_not_built_in;
+use crate::access::Needs;
 use crate::binder::Bound;
 use crate::catalog::{
     Access, Authority, Catalog, CatalogChange, EntryId, Privileges, Relation, RelationKind, Role,
     RoleId, Schema, SchemaId, Securable,
 };
 use crate::error::{Result, bail, sql_error};
-use crate::frontend::access::Needs;
 use crate::parser::{LockMode, RoleName};
 use crate::plan::RelationId;
 

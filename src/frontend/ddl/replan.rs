@@ -8,7 +8,7 @@ use crate::binder::BindContext;
 use crate::catalog::{JobState, Relation, RelationKind};
 use crate::config::THREAD_STACK_BYTES;
 use crate::error::{Error, Result, bail};
-use crate::frontend::Frontend;
+use crate::frontend::services::Frontend;
 use crate::frontend::transaction::{Isolation, Transaction};
 use crate::plan::RelationId;
 use crate::plan::fragment::{JobGraph, plan_view};

@@ -2,9 +2,9 @@
 
 use super::Ddl;
 use super::grant::check_database;
+use crate::access::verifier_of;
 use crate::catalog::{Catalog, CatalogChange, EntryId, Membership, Role, RoleId};
 use crate::error::{Result, bail, sql_error};
-use crate::frontend::access::verifier_of;
 use crate::frontend::settings::{self, Settings};
 use crate::parser::{AccessStatement, GrantChange, Password, RoleChange, RoleName, RoleOption};
 use crate::types::{DataType, Datum};

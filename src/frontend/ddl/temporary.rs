@@ -8,11 +8,12 @@ use std::sync::Arc;
 
 use super::drop::Removal;
 use super::{Ddl, DdlContext};
+use crate::access::SessionRoles;
 use crate::catalog::{Access, ObjectClass, Privileges, Relation, Schema, SchemaId};
 use crate::error::Result;
 use crate::expr::ZoneEnv;
-use crate::frontend::Frontend;
-use crate::frontend::settings::{Identity, Values};
+use crate::frontend::services::Frontend;
+use crate::frontend::settings::Values;
 use crate::frontend::transaction::{Isolation, Transaction};
 use crate::parser::{Statement, TEMPORARY_SCHEMA, is_temporary_name};
 use crate::plan::RelationId;
@@ -90,7 +91,7 @@ fn as_root(transaction: &Transaction, run: impl Fn(&Ddl) -> Result<()>) -> Resul
         transaction,
         env: Rc::new(ZoneEnv(defaults.zone)),
         parameter_types: None,
-        identity: Identity::default(),
+        identity: SessionRoles::default(),
         search_path: &[],
         creation_schema: None,
         temporaries: &Temporaries::default(),

@@ -1,44 +1,55 @@
 //! The life of a session's transaction.
 //!
-//! Every statement runs in one. It begins implicitly, and then ends with the round trip; BEGIN
-//! turns it into a block, which lasts until COMMIT or ROLLBACK. An error ends an implicit
-//! transaction, but leaves a block failed: it then takes nothing but its end or a ROLLBACK TO.
+//! Every statement runs in a transaction. One that begins implicitly ends with the round trip.
+//! BEGIN turns it into a block, which lasts until COMMIT or ROLLBACK. An error ends an implicit
+//! transaction, but leaves a block failed: it then accepts only its end or a ROLLBACK TO.
+//!
+//! Portals end with the transaction or savepoint in which they were opened, so the methods that end
+//! either take the session's [`Portals`].
 
 use std::rc::Rc;
 
-use super::allowance::Charge;
-use super::{Context, Session};
+use super::portals::Portals;
+use crate::client::Severity;
 use crate::error::{Error, Result, bail, sql_error};
-use crate::frontend::client::{Severity, Tag};
-use crate::frontend::settings::{Mark, isolation_name};
+use crate::frontend::context::{Charge, SharedSession, TransactionContext};
+use crate::frontend::settings::SettingsMark;
 use crate::parser::{Statement, Transaction as Control, TransactionModes};
+use crate::types::Timestamp;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Status {
-    /// No block. An implicit transaction may be under way.
+    /// There is no block, though an implicit transaction may be under way.
     Idle,
     InBlock,
     Failed,
 }
 
-/// Where a statement stands in its round trip.
+/// The kind of round trip that a statement is part of.
 #[derive(Clone, Copy)]
-pub enum Place {
+pub enum RoundTrip {
+    /// A Query message, which may hold several statements.
     Script { is_last: bool },
+    /// The messages of the extended protocol up to a Sync.
     Pipeline,
 }
 
-pub struct Block {
-    pub context: Rc<Context>,
+pub struct TransactionBlock {
+    shared: Rc<SharedSession>,
+    open: Option<OpenTransaction>,
+}
+
+struct OpenTransaction {
+    context: Rc<TransactionContext>,
     status: Status,
-    /// Something other than a SET has run.
+    /// A statement other than SET has run.
     has_work: bool,
-    /// In step with the transaction's own stack.
+    /// The session's part of each savepoint, at the same index as the transaction's part.
     savepoints: Vec<Savepoint>,
 }
 
 struct Savepoint {
-    settings: Mark,
+    settings: SettingsMark,
     portals_opened: u64,
     _charge: Charge,
 }
@@ -59,80 +70,83 @@ pub fn ends_failure(statement: &Statement) -> bool {
     )
 }
 
-impl Session {
+impl TransactionBlock {
+    pub fn new(shared: Rc<SharedSession>) -> Self {
+        Self { shared, open: None }
+    }
+
     pub fn status(&self) -> Status {
-        self.block.as_ref().map_or(Status::Idle, |block| block.status)
+        self.open.as_ref().map_or(Status::Idle, |open| open.status)
     }
 
-    /// Follows every error that the client is told of.
-    pub fn fail(&mut self) {
-        self.keeps_cancel_requests = false;
-        match &mut self.block {
-            Some(block) if block.status != Status::Idle => {
-                block.status = Status::Failed;
-                block.context.transaction.fail();
-            }
-            _ => self.rollback(),
-        }
+    /// Returns `None` between transactions.
+    pub fn started_at(&self) -> Option<Timestamp> {
+        self.open.as_ref().map(|open| open.context.started_at)
     }
 
-    /// The open transaction, begun now if there is none.
-    pub(super) fn block(&mut self) -> Result<&mut Block> {
-        let block = match self.block.take() {
-            Some(block) => block,
-            None => {
-                let context = Context::begin(self.shared.clone())?;
-                Block { context, status: Status::Idle, has_work: false, savepoints: Vec::new() }
-            }
+    /// Returns the open transaction, and begins an implicit one if there is none.
+    pub fn context(&mut self) -> Result<&Rc<TransactionContext>> {
+        self.open_or_begin().map(|open| &open.context)
+    }
+
+    fn open_or_begin(&mut self) -> Result<&mut OpenTransaction> {
+        let open = match self.open.take() {
+            Some(open) => open,
+            None => OpenTransaction {
+                context: TransactionContext::begin(self.shared.clone())?,
+                status: Status::Idle,
+                has_work: false,
+                savepoints: Vec::new(),
+            },
         };
-        Ok(self.block.insert(block))
+        Ok(self.open.insert(open))
     }
 
-    pub(in crate::frontend) fn note_work(&mut self) {
-        if let Some(block) = &mut self.block {
-            block.has_work = true;
+    pub fn note_work(&mut self) {
+        if let Some(open) = &mut self.open {
+            open.has_work = true;
         }
     }
 
-    /// Whether a commit right after this statement would commit nothing else but settings.
-    pub(in crate::frontend) fn is_first(&self) -> bool {
-        self.block.as_ref().is_none_or(|block| block.status == Status::Idle && !block.has_work)
+    /// Tells whether the statement is outside a block, and only SET has preceded it.
+    pub fn is_first(&self) -> bool {
+        self.open.as_ref().is_none_or(|open| open.status == Status::Idle && !open.has_work)
     }
 
-    /// Whether the statement is all of its transaction.
-    pub(in crate::frontend) fn is_alone(&self, place: Place) -> Result<bool> {
-        match place {
+    /// Tells whether the statement is all of its transaction.
+    pub fn is_alone(&self, round_trip: RoundTrip) -> Result<bool> {
+        match round_trip {
             _ if !self.is_first() => Ok(false),
-            Place::Script { is_last } => Ok(is_last),
-            Place::Pipeline => self.shared.client.is_sync_next(),
+            RoundTrip::Script { is_last } => Ok(is_last),
+            RoundTrip::Pipeline => self.shared.client.is_sync_next(),
         }
     }
 
-    /// For what a rollback could not take back.
-    pub(in crate::frontend) fn refuse_in_block(&self, command: &str) -> Result<()> {
+    /// Fails inside a block. A command that a rollback could not take back calls this.
+    pub fn refuse_in_block(&self, command: &str) -> Result<()> {
         if self.status() != Status::Idle {
             bail!(ActiveSqlTransaction, "{command} cannot run inside a transaction block");
         }
         Ok(())
     }
 
-    /// For what must also be the first of its round trip.
-    pub(in crate::frontend) fn refuse_after_work(&self, command: &str, place: Place) -> Result<()> {
+    /// Fails inside a block, and also after other work in the same round trip.
+    pub fn refuse_after_work(&self, command: &str, round_trip: RoundTrip) -> Result<()> {
         self.refuse_in_block(command)?;
-        match place {
+        match round_trip {
             _ if self.is_first() => Ok(()),
-            Place::Script { .. } => {
+            RoundTrip::Script { .. } => {
                 bail!(ActiveSqlTransaction, "{command} cannot run inside a transaction block")
             }
-            Place::Pipeline => {
+            RoundTrip::Pipeline => {
                 bail!(ActiveSqlTransaction, "{command} cannot be executed within a pipeline")
             }
         }
     }
 
-    /// For what lasts only as long as the transaction.
-    pub(in crate::frontend) fn warn_if_alone(&self, command: &str, place: Place) -> Result<()> {
-        if self.is_alone(place)? {
+    /// Warns if a command whose effect ends with the transaction is all of that transaction.
+    pub fn warn_if_alone(&self, command: &str, round_trip: RoundTrip) -> Result<()> {
+        if self.is_alone(round_trip)? {
             let warning = sql_error!(
                 NoActiveSqlTransaction,
                 "{command} can only be used in transaction blocks"
@@ -142,130 +156,117 @@ impl Session {
         Ok(())
     }
 
-    pub(in crate::frontend) fn commit(&mut self) -> Result<()> {
-        let Some(block) = &mut self.block else { return Ok(()) };
-        // Should the commit panic, what is left is rolled back and not kept as a failed block.
-        block.status = Status::Idle;
-        let transaction = &block.context.transaction;
+    /// Marks a block as failed after an error, or rolls back an implicit transaction.
+    pub fn fail(&mut self, portals: &mut Portals) {
+        match &mut self.open {
+            Some(open) if open.status != Status::Idle => {
+                open.status = Status::Failed;
+                open.context.transaction.fail();
+            }
+            _ => self.rollback(portals),
+        }
+    }
+
+    pub fn commit(&mut self, portals: &mut Portals) -> Result<()> {
+        let Some(open) = &mut self.open else { return Ok(()) };
+        // If the commit panics, `fail` must roll back what is left and not keep a failed block.
+        open.status = Status::Idle;
+        let transaction = &open.context.transaction;
         let dropped = self.shared.temporaries.drop_at_commit(transaction);
-        match dropped.and_then(|()| transaction.commit()) {
-            Ok(()) => self.end_transaction(true),
-            Err(error) => {
-                self.rollback();
-                return Err(error);
-            }
+        let outcome = dropped.and_then(|()| transaction.commit());
+        match outcome {
+            Ok(()) => self.close(true, portals),
+            Err(_) => self.rollback(portals),
         }
-        Ok(())
+        outcome
     }
 
-    pub(super) fn rollback(&mut self) {
-        if let Some(block) = &self.block {
-            block.context.transaction.rollback();
-            self.end_transaction(false);
+    pub fn rollback(&mut self, portals: &mut Portals) {
+        if let Some(open) = &self.open {
+            open.context.transaction.rollback();
+            self.close(false, portals);
         }
     }
 
-    fn end_transaction(&mut self, is_committed: bool) {
-        self.portals.retain(|_, portal| portal.survives(is_committed));
+    fn close(&mut self, is_committed: bool, portals: &mut Portals) {
+        portals.end_transaction(is_committed);
         self.shared.settings.borrow_mut().end_transaction(is_committed);
-        self.block = None;
+        self.open = None;
     }
 
-    pub(in crate::frontend) fn control(&mut self, control: &Control, place: Place) -> Result<Tag> {
-        Ok(Tag::from(match control {
-            Control::Begin(modes) => self.begin_block(*modes).map(|()| "BEGIN")?,
-            Control::Start(modes) => self.begin_block(*modes).map(|()| "START TRANSACTION")?,
-            Control::Commit { chain } => self.end_block("COMMIT", *chain)?,
-            Control::Rollback { chain } => self.end_block("ROLLBACK", *chain)?,
-            Control::Savepoint(name) => {
-                let settings = self.shared.settings.borrow().mark();
-                let (portals_opened, _charge) = (self.portals_opened, self.allowance.charge(0)?);
-                let savepoint = Savepoint { settings, portals_opened, _charge };
-                let block = self.require_block("SAVEPOINT")?;
-                block.context.transaction.savepoint(name);
-                block.savepoints.push(savepoint);
-                "SAVEPOINT"
-            }
-            Control::Release(name) => {
-                let block = self.require_block("RELEASE SAVEPOINT")?;
-                block.savepoints.truncate(block.context.transaction.release(name)?);
-                "RELEASE"
-            }
-            Control::RollbackTo(name) => self.rollback_to(name).map(|()| "ROLLBACK")?,
-            Control::SetModes(modes) => {
-                self.warn_if_alone("SET TRANSACTION", place)?;
-                self.block()?.context.set_modes(*modes).map(|()| "SET")?
-            }
-            Control::SetDefaultModes(modes) => self.set_default_modes(*modes).map(|()| "SET")?,
-        }))
-    }
-
-    fn begin_block(&mut self, modes: TransactionModes) -> Result<()> {
+    /// Runs BEGIN.
+    pub fn begin(&mut self, modes: TransactionModes) -> Result<()> {
         if self.status() == Status::InBlock {
             let warning =
                 sql_error!(ActiveSqlTransaction, "there is already a transaction in progress");
             self.shared.notify(Severity::Warning, warning);
         }
-        let block = self.block()?;
-        block.context.set_modes(modes)?;
-        block.status = Status::InBlock;
+        let open = self.open_or_begin()?;
+        open.context.set_modes(modes)?;
+        open.status = Status::InBlock;
         Ok(())
     }
 
-    /// Gives the command that really took place.
-    fn end_block(&mut self, command: &'static str, chain: bool) -> Result<&'static str> {
+    /// Runs COMMIT or ROLLBACK, and returns the tag of the one that took place. A failed block
+    /// rolls back either way.
+    pub fn end(
+        &mut self,
+        commits: bool,
+        chain: bool,
+        portals: &mut Portals,
+    ) -> Result<&'static str> {
+        let name = |commits| if commits { "COMMIT" } else { "ROLLBACK" };
         let next_modes = match chain {
-            true => Some(self.require_block(&format!("{command} AND CHAIN"))?.context.modes()),
+            true => {
+                Some(self.require_block(&format!("{} AND CHAIN", name(commits)))?.context.modes())
+            }
             false => None,
         };
-        let command = match self.status() {
-            Status::InBlock => command,
-            Status::Failed => "ROLLBACK",
-            Status::Idle => {
-                let warning =
-                    sql_error!(NoActiveSqlTransaction, "there is no transaction in progress");
-                self.shared.notify(Severity::Warning, warning);
-                command
-            }
+        if self.status() == Status::Idle {
+            let warning = sql_error!(NoActiveSqlTransaction, "there is no transaction in progress");
+            self.shared.notify(Severity::Warning, warning);
+        }
+        let commits = commits && self.status() != Status::Failed;
+        match commits {
+            true => self.commit(portals)?,
+            false => self.rollback(portals),
+        }
+        next_modes.map_or(Ok(()), |modes| self.begin(modes))?;
+        Ok(name(commits))
+    }
+
+    pub fn savepoint(&mut self, name: &str, portals: &Portals) -> Result<()> {
+        let savepoint = Savepoint {
+            settings: self.shared.settings.borrow().mark(),
+            portals_opened: portals.opened(),
+            _charge: self.shared.allowance.charge(0)?,
         };
-        match command {
-            "COMMIT" => self.commit()?,
-            _ => self.rollback(),
-        }
-        next_modes.map_or(Ok(()), |modes| self.begin_block(modes))?;
-        Ok(command)
-    }
-
-    fn rollback_to(&mut self, name: &str) -> Result<()> {
-        let block = self.require_block("ROLLBACK TO SAVEPOINT")?;
-        let index = block.context.transaction.rollback_to(name)?;
-        block.savepoints.truncate(index + 1);
-        block.status = Status::InBlock;
-        let savepoint = &block.savepoints[index];
-        let (settings, portals_opened) = (savepoint.settings.clone(), savepoint.portals_opened);
-        self.shared.settings.borrow_mut().restore(settings);
-        self.portals.retain(|_, portal| portal.number < portals_opened);
+        let open = self.require_block("SAVEPOINT")?;
+        open.context.transaction.savepoint(name);
+        open.savepoints.push(savepoint);
         Ok(())
     }
 
-    fn set_default_modes(&mut self, modes: TransactionModes) -> Result<()> {
-        let mut settings = self.shared.settings.borrow_mut();
-        if let Some(level) = modes.isolation {
-            settings.set("default_transaction_isolation", Some(isolation_name(level)), false)?;
-        }
-        if let Some(is_read_only) = modes.read_only {
-            settings.set(
-                "default_transaction_read_only",
-                Some(&is_read_only.to_string()),
-                false,
-            )?;
-        }
+    pub fn release(&mut self, name: &str) -> Result<()> {
+        let open = self.require_block("RELEASE SAVEPOINT")?;
+        open.savepoints.truncate(open.context.transaction.release(name)?);
         Ok(())
     }
 
-    fn require_block(&mut self, command: &str) -> Result<&mut Block> {
-        match &mut self.block {
-            Some(block) if block.status != Status::Idle => Ok(block),
+    pub fn rollback_to(&mut self, name: &str, portals: &mut Portals) -> Result<()> {
+        let open = self.require_block("ROLLBACK TO SAVEPOINT")?;
+        let index = open.context.transaction.rollback_to(name)?;
+        open.savepoints.truncate(index + 1);
+        open.status = Status::InBlock;
+        let savepoint = &open.savepoints[index];
+        open.context.shared.settings.borrow_mut().restore(savepoint.settings.clone());
+        portals.close_since(savepoint.portals_opened);
+        Ok(())
+    }
+
+    fn require_block(&mut self, command: &str) -> Result<&mut OpenTransaction> {
+        match &mut self.open {
+            Some(open) if open.status != Status::Idle => Ok(open),
             _ => bail!(NoActiveSqlTransaction, "{command} can only be used in transaction blocks"),
         }
     }

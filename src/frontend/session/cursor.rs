@@ -11,19 +11,19 @@ use crate::parser::FetchDirection;
 use crate::storage::Pool;
 use crate::types::Row;
 
-/// Stands on a row, counted from 1; or before the first, at 0; or just after the last.
+/// A cursor stands on a row, counted from 1, or before the first row, at 0, or just after the last.
 pub struct Cursor {
-    /// None once it has ended.
+    /// The rows not drawn yet, or `None` once they have ended.
     rest: Option<Rows<'static>>,
     drawn: u64,
     position: u64,
     /// The rows drawn so far: all of them if the cursor scrolls, else only the latest.
     kept: Vec<Row>,
     pub scrolls: bool,
-    /// For the rows of one that scrolls.
+    /// The memory that `kept` takes, if the cursor scrolls.
     memory: Option<Reservation>,
     pub has_failed: bool,
-    /// What `rest` draws from, if that is endless.
+    /// The subscription that `rest` draws from, if this is a cursor for SUBSCRIBE.
     subscription: Option<Rc<RefCell<Subscription>>>,
 }
 
@@ -32,7 +32,7 @@ impl Cursor {
         Self::shared(rows, None)
     }
 
-    /// Given memory to keep its rows in, it scrolls.
+    /// The cursor scrolls if it is given memory to keep its rows in.
     pub fn shared(rows: Rows<'static>, memory: Option<&Pool>) -> Rc<RefCell<Self>> {
         let cursor = Self {
             rest: Some(rows),
@@ -87,7 +87,7 @@ impl Cursor {
         Ok(Box::new(iter::from_fn(step).take(count)))
     }
 
-    /// Gives the row that is there, if any.
+    /// Moves to a position, and returns the row that is there, if any.
     fn jump(&mut self, target: u64) -> Result<Option<Row>> {
         if target < self.position && !self.scrolls {
             return Err(forward_only());

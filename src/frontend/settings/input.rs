@@ -7,7 +7,7 @@ use crate::error::{Error, Result, bail, sql_error};
 use crate::parser::IsolationLevel;
 use crate::types::parse_bool;
 
-/// Largest first, each as a multiple of the unit that a bare number has.
+/// The units of a setting, largest first, each as a multiple of the unit that a bare number has.
 type Units = [(&'static str, f64)];
 const TIME_UNITS: &Units =
     &[("d", 864e5), ("h", 36e5), ("min", 6e4), ("s", 1e3), ("ms", 1.0), ("us", 1e-3)];
@@ -26,7 +26,8 @@ impl Input<'_> {
         sql_error!(InvalidParameterValue, "invalid value for parameter \"{name}\": \"{text}\"")
     }
 
-    /// For a value that PostgreSQL takes, and that would change results here too.
+    /// Refuses a value that PostgreSQL takes, and that cannot be ignored because it changes
+    /// results.
     pub fn unsupported(self) -> Error {
         Error::unsupported(format_args!("{} = '{}'", self.name, self.text))
     }
@@ -45,7 +46,7 @@ impl Input<'_> {
         }
     }
 
-    /// Takes one value alone: the one that says what Freshet always does.
+    /// Accepts only `value`, which describes what Freshet always does.
     pub fn only(self, value: &str) -> Result<String> {
         if self.text.eq_ignore_ascii_case(value) {
             Ok(value.into())
@@ -58,7 +59,7 @@ impl Input<'_> {
         self.within(self.text.trim().parse().map_err(|_| self.invalid())?, range)
     }
 
-    /// Zero is no limit.
+    /// Reads a timeout, where zero means no limit.
     pub fn timeout(self, effect: &mut Option<Duration>) -> Result<String> {
         let (milliseconds, shown) = self.quantity(TIME_UNITS)?;
         *effect = (milliseconds > 0).then(|| Duration::from_millis(milliseconds as u64));
@@ -99,7 +100,7 @@ impl Input<'_> {
     }
 }
 
-/// In the largest unit that divides it.
+/// Formats a value in the largest unit that divides it.
 fn shown(value: i64, units: &Units) -> String {
     match units.iter().find(|(_, scale)| value > 0 && value as f64 % scale == 0.0) {
         Some((name, scale)) => format!("{}{name}", value as f64 / scale),

@@ -3,8 +3,8 @@
 //! [`Values`] are immutable and shared, so a transaction or a savepoint remembers all the settings
 //! by keeping a pointer, and a statement that sets nothing pays nothing.
 
-mod identity;
 mod input;
+mod roles;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -15,23 +15,25 @@ use std::time::Duration;
 
 use smol_str::SmolStr;
 
-use super::client::Severity;
+use crate::access::SessionRoles;
 use crate::catalog::{JobOptions, Parallelism};
+use crate::client::Severity;
 use crate::error::{Result, bail};
 use crate::limits::{MAX_CUSTOM_SETTINGS, MAX_SETTING_BYTES};
 use crate::parser::IsolationLevel;
+use crate::system::ListedSetting;
 use crate::types::{TimeZone, quote_identifier};
-pub use identity::{AUTHORIZATION_SETTING, Identity, NO_ROLE, ROLE_SETTING};
 use input::Input;
 pub use input::{
     isolation_name, parse_bytes, parse_duration, parse_isolation, parse_switch, show_bytes,
 };
+pub use roles::{AUTHORIZATION_SETTING, ROLE_SETTING};
 use table::{Arity, SETTINGS, Setting};
 
 /// The settings that change what Freshet does, in the form in which it uses them.
 #[derive(Clone)]
 pub struct Effects {
-    pub identity: Identity,
+    pub roles: SessionRoles,
     pub zone: TimeZone,
     pub search_path: Vec<String>,
     pub statement_timeout: Option<Duration>,
@@ -41,7 +43,7 @@ pub struct Effects {
     pub idle_session_timeout: Option<Duration>,
     pub default_isolation: IsolationLevel,
     pub is_read_only_by_default: bool,
-    /// The least that the client is told of. None: only errors.
+    /// The lowest severity that is sent to the client, or `None` if only errors are.
     pub least_severity: Option<Severity>,
     pub job_options: JobOptions,
 }
@@ -49,7 +51,7 @@ pub struct Effects {
 #[derive(Clone)]
 pub struct Values {
     pub effects: Effects,
-    /// As SHOW gives them, in the order of [`SETTINGS`].
+    /// The values as SHOW gives them, in the order of [`SETTINGS`].
     texts: Vec<SmolStr>,
     /// Applications keep their own values under names with a dot.
     custom: BTreeMap<String, String>,
@@ -59,7 +61,7 @@ impl Values {
     pub fn defaults() -> Result<Self> {
         // Each of these is overwritten below, from the table.
         let effects = Effects {
-            identity: Identity::default(),
+            roles: SessionRoles::default(),
             zone: TimeZone::utc(),
             search_path: Vec::new(),
             statement_timeout: None,
@@ -118,14 +120,14 @@ impl Values {
 
 /// The settings at one point of a transaction.
 #[derive(Clone)]
-pub struct Mark {
+pub struct SettingsMark {
     current: Rc<Values>,
     /// `current` without what SET LOCAL did.
     lasting: Rc<Values>,
 }
 
 pub struct Settings {
-    now: Mark,
+    now: SettingsMark,
     committed: Rc<Values>,
     /// What RESET goes back to: the defaults, with the options of the connection.
     initial: Rc<Values>,
@@ -137,7 +139,7 @@ impl Settings {
         let mut values = Values::defaults()?;
         options.iter().try_for_each(|(name, text)| values.assign(name, text))?;
         let initial = Rc::new(values);
-        let now = Mark { current: initial.clone(), lasting: initial.clone() };
+        let now = SettingsMark { current: initial.clone(), lasting: initial.clone() };
         Ok(Self { now, committed: initial.clone(), initial, reported: None })
     }
 
@@ -145,7 +147,7 @@ impl Settings {
         &self.now.current
     }
 
-    /// No text resets the setting.
+    /// Sets a setting, or resets it if there is no text.
     pub fn set(&mut self, name: &str, text: Option<&str>, is_local: bool) -> Result<()> {
         let text = match text {
             Some(text) => text,
@@ -158,15 +160,15 @@ impl Settings {
 
     pub fn reset_all(&mut self) {
         let [current, lasting] =
-            [&self.now.current, &self.now.lasting].map(|now| self.initial.with_identity_of(now));
-        self.now = Mark { current, lasting };
+            [&self.now.current, &self.now.lasting].map(|now| self.initial.with_roles_of(now));
+        self.now = SettingsMark { current, lasting };
     }
 
-    pub fn mark(&self) -> Mark {
+    pub fn mark(&self) -> SettingsMark {
         self.now.clone()
     }
 
-    pub fn restore(&mut self, mark: Mark) {
+    pub fn restore(&mut self, mark: SettingsMark) {
         self.now = mark;
     }
 
@@ -174,7 +176,8 @@ impl Settings {
         if is_committed {
             self.committed = self.now.lasting.clone();
         }
-        self.now = Mark { current: self.committed.clone(), lasting: self.committed.clone() };
+        self.now =
+            SettingsMark { current: self.committed.clone(), lasting: self.committed.clone() };
     }
 
     /// The settings that clients track, and whose values they have not been told yet.
@@ -193,7 +196,7 @@ impl Settings {
     }
 }
 
-/// The one text that the values of a SET statement stand for. None for DEFAULT.
+/// Joins the values of a SET statement into one text. Returns `None` for DEFAULT.
 pub fn join_values(name: &str, values: &[String]) -> Result<Option<String>> {
     let arity = find(name).map_or(Arity::One, |(_, setting)| setting.arity);
     Ok(Some(match (arity, values) {
@@ -207,9 +210,15 @@ pub fn join_values(name: &str, values: &[String]) -> Result<Option<String>> {
     }))
 }
 
-/// The built-in settings.
-pub fn by_name() -> Vec<&'static Setting> {
-    let mut all: Vec<_> = SETTINGS.iter().collect();
+/// Lists the built-in settings in order of name.
+pub fn listed() -> Vec<ListedSetting> {
+    let list = |&Setting { name, default, description, assign, .. }: &Setting| ListedSetting {
+        name,
+        default,
+        description,
+        is_fixed: assign.is_none(),
+    };
+    let mut all: Vec<_> = SETTINGS.iter().map(list).collect();
     all.sort_by_key(|setting| setting.name.to_ascii_lowercase());
     all
 }

@@ -3,10 +3,9 @@
 use super::Effects;
 use super::input::{Input, isolation_name, parse_isolation, parse_switch};
 use crate::catalog::Parallelism;
+use crate::client::{Encoding, Severity};
 use crate::config;
 use crate::error::Result;
-use crate::frontend::client::Severity;
-use crate::frontend::encoding::Encoding;
 use crate::parser::IsolationLevel;
 use crate::types::TimeZone;
 use crate::types::split_names;
@@ -18,7 +17,7 @@ pub struct Setting {
     pub name: &'static str,
     pub default: &'static str,
     pub description: &'static str,
-    /// None if a session cannot change it.
+    /// This is `None` if a session cannot change the setting.
     pub assign: Option<Assign>,
     pub arity: Arity,
     /// Clients are told of each change.
@@ -125,7 +124,7 @@ pub static SETTINGS: &[Setting] = &[
     fixed("server_encoding", "UTF8").reported(),
     fixed("integer_datetimes", "on").reported(),
     fixed("in_hot_standby", "off").reported(),
-    // The session sets these three itself, once it has checked the right to.
+    // The session sets these three itself, after checking its privileges.
     fixed("is_superuser", "on").reported(),
     fixed("session_authorization", config::SUPERUSER).reported().about("The session user."),
     fixed("role", "none").about("The role that SET ROLE has chosen."),

@@ -3,20 +3,23 @@
 use crate::binder::BindContext;
 use crate::catalog::CheckTiming;
 use crate::error::{Result, bail};
-use crate::frontend::session::Context;
-use crate::frontend::transaction::ConstraintId;
+use crate::frontend::context::TransactionContext;
 use crate::parser::Name;
+use crate::txn::ConstraintId;
 
-/// No names means ALL.
-pub fn set(context: &Context, names: &[Name], is_deferred: bool) -> Result<()> {
+/// An empty list of names means ALL.
+pub fn set(context: &TransactionContext, names: &[Name], is_deferred: bool) -> Result<()> {
     context.look_up(|binder| {
         let keys = names.iter().map(|name| find(binder, name, is_deferred));
         let keys = keys.collect::<Result<Vec<_>>>()?.concat();
-        context.transaction.set_constraints((!names.is_empty()).then_some(keys), is_deferred)
+        context
+            .transaction
+            .foreign_keys()
+            .set_constraints((!names.is_empty()).then_some(keys), is_deferred)
     })
 }
 
-/// The deferrable keys of that name, in the first schema that has any constraint of it.
+/// Returns the deferrable keys with a name, from the first schema that has a constraint so named.
 fn find(binder: &BindContext, written: &[String], is_deferred: bool) -> Result<Vec<ConstraintId>> {
     let catalog = binder.catalog;
     let (name, schemas) = match written {

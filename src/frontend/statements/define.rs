@@ -3,31 +3,31 @@
 use sqlparser::ast;
 
 use super::Request;
+use crate::client::Tag;
 use crate::error::Result;
-use crate::frontend::client::Tag;
+use crate::frontend::context::TransactionContext;
 use crate::frontend::ddl::{DdlContext, creates_temporary};
-use crate::frontend::session::{Context, Place, Session};
+use crate::frontend::session::{RoundTrip, Session};
 use crate::parser::{Parsed, Statement, TEMPORARY_SCHEMA};
 
-impl Session {
-    pub(super) fn define(&mut self, request: &Request, parsed: &Parsed) -> Result<Tag> {
-        // A script that asks for a background job would otherwise wait for it in its commit.
-        let is_background = request.env.values.effects.job_options.is_background
-            && starts_job(&parsed.statement)
-            && matches!(request.place, Place::Script { .. });
-        let is_alone = (is_background && self.is_first()) || self.is_alone(request.place)?;
-        let path = &request.env.values.effects.search_path;
-        if creates_temporary(&parsed.statement) || path.iter().any(|it| it == TEMPORARY_SCHEMA) {
-            self.shared.temporaries.reserve_schema(&request.env.context.transaction)?;
-        }
-        let commits_itself = is_alone && !is_dropped_at_commit(&parsed.statement);
-        let command = with_ddl(request, commits_itself, |ddl| ddl.execute(parsed))?;
-        if is_alone {
-            self.commit()?;
-        }
-        self.note_work();
-        Ok(Tag { command: command.into(), rows: None })
+pub(super) fn run(session: &mut Session, request: &Request, parsed: &Parsed) -> Result<Tag> {
+    // A script that asks for a background job would otherwise wait for it in its commit.
+    let is_background = request.env.values.effects.job_options.is_background
+        && starts_job(&parsed.statement)
+        && matches!(request.round_trip, RoundTrip::Script { .. });
+    let is_alone = (is_background && session.block.is_first())
+        || session.block.is_alone(request.round_trip)?;
+    let path = &request.env.values.effects.search_path;
+    if creates_temporary(&parsed.statement) || path.iter().any(|it| it == TEMPORARY_SCHEMA) {
+        session.shared.temporaries.reserve_schema(&request.env.context.transaction)?;
     }
+    let commits_itself = is_alone && !is_dropped_at_commit(&parsed.statement);
+    let command = with_ddl(request, commits_itself, |ddl| ddl.execute(parsed))?;
+    if is_alone {
+        session.commit()?;
+    }
+    session.block.note_work();
+    Ok(Tag { command: command.into(), rows: None })
 }
 
 pub(super) fn with_ddl<T>(
@@ -35,14 +35,14 @@ pub(super) fn with_ddl<T>(
     is_alone: bool,
     run: impl FnOnce(&DdlContext) -> Result<T>,
 ) -> Result<T> {
-    let Context { shared, transaction, .. } = &*env.context;
+    let TransactionContext { shared, transaction, .. } = &*env.context;
     // The transaction's own catalog may be as old as its previous statement.
     let catalog = transaction.statement(|| Ok(transaction.catalog()))?;
     run(&DdlContext {
         transaction,
         env: env.clone(),
         parameter_types: prepared.parameter_types.as_deref(),
-        identity: shared.identity(),
+        identity: shared.roles(),
         search_path: &shared.search_path(&catalog),
         creation_schema: shared.named_schemas(&catalog).first().copied(),
         temporaries: &shared.temporaries,

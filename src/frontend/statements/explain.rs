@@ -4,37 +4,36 @@ use std::rc::Rc;
 use std::time::Instant;
 
 use super::define::with_ddl;
-use super::{Outcome, Request, holds_query, query};
+use super::{Outcome, Request, prepare, query};
+use crate::client::columns;
 use crate::error::{Error, Result, bail};
-use crate::frontend::client::columns;
-use crate::frontend::session::{Prepared, Session, StatementEnv};
+use crate::frontend::context::StatementEnv;
+use crate::frontend::session::{Prepared, Session, holds_query};
 use crate::frontend::settings::parse_switch;
 use crate::parser::{NamedOption, Parsed, Statement};
 use crate::types::DataType;
 
 pub const COLUMNS: &[(&str, DataType)] = &[("QUERY PLAN", DataType::Text)];
 
-impl Session {
-    pub(super) fn explain(
-        &self,
-        request: &Request,
-        options: &[NamedOption],
-        explained: &Parsed,
-    ) -> Result<Outcome> {
-        let analyzes = analyzes(options)?;
-        let lines = match &explained.statement {
-            statement if holds_query(statement) => {
-                explain_query(request.prepared, &request.env, analyzes)?
-            }
-            Statement::Execute { name, arguments } => {
-                let (prepared, env) = self.apply(&request.env, name, arguments)?;
-                explain_query(&prepared, &env, analyzes).map_err(Error::without_position)?
-            }
-            _ if analyzes => return Err(Error::unsupported("EXPLAIN ANALYZE of this statement")),
-            statement => with_ddl(request, false, |ddl| ddl.explain(statement))?,
-        };
-        Ok(listing(lines))
-    }
+pub fn run(
+    session: &Session,
+    request: &Request,
+    options: &[NamedOption],
+    explained: &Parsed,
+) -> Result<Outcome> {
+    let analyzes = analyzes(options)?;
+    let lines = match &explained.statement {
+        statement if holds_query(statement) => {
+            explain_query(request.prepared, &request.env, analyzes)?
+        }
+        Statement::Execute { name, arguments } => {
+            let (prepared, env) = prepare::apply(session, &request.env, name, arguments)?;
+            explain_query(&prepared, &env, analyzes).map_err(Error::without_position)?
+        }
+        _ if analyzes => return Err(Error::unsupported("EXPLAIN ANALYZE of this statement")),
+        statement => with_ddl(request, false, |ddl| ddl.explain(statement))?,
+    };
+    Ok(listing(lines))
 }
 
 pub fn listing(lines: Vec<String>) -> Outcome {
@@ -59,7 +58,8 @@ fn explain_query(
     Ok(lines)
 }
 
-/// Checks the options. Of PostgreSQL's, the others choose among details that a plan here lacks.
+/// Checks the options, and tells whether ANALYZE is on. PostgreSQL's other options are accepted and
+/// ignored, because they choose among details that a plan here lacks.
 pub fn analyzes(options: &[NamedOption]) -> Result<bool> {
     let mut analyzes = false;
     for NamedOption { name, value } in options {

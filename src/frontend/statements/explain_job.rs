@@ -5,14 +5,14 @@ use super::jobs::relation_of_kind;
 use crate::catalog::Privileges;
 use crate::error::{Result, bail};
 use crate::expr::pretty_size;
+use crate::frontend::context::TransactionContext;
 use crate::frontend::profile::FragmentProfile;
-use crate::frontend::session::Context;
-use crate::frontend::system::Sizes;
 use crate::parser::{Name, ObjectKind};
+use crate::system::Sizes;
 use crate::types::Numeric;
 
 pub fn run(
-    context: &Context,
+    context: &TransactionContext,
     kind: ObjectKind,
     name: &Name,
     analyzes: bool,
@@ -20,7 +20,7 @@ pub fn run(
     let relation = relation_of_kind(context, kind, name)?;
     let (catalog, reader) = (context.transaction.catalog(), context.transaction.reader());
     let shown = relation.parent().and_then(|on| catalog.relation(on)).unwrap_or(&relation);
-    context.require(shown, Privileges::SELECT)?;
+    context.access().require(shown, Privileges::SELECT)?;
     let Some(job) = catalog.job(relation.id) else {
         bail!(ObjectNotInPrerequisiteState, "\"{}\" has no running job", relation.name);
     };

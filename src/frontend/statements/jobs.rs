@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use super::Outcome;
 use crate::catalog::{Parallelism, Relation, RelationKind};
+use crate::client::{Severity, columns};
 use crate::config;
 use crate::error::{Error, Result, bail, sql_error};
-use crate::frontend::client::{Severity, columns};
-use crate::frontend::session::Context;
+use crate::frontend::context::TransactionContext;
 use crate::frontend::settings::{parse_bytes, parse_duration};
 use crate::meta::{JobChange, SystemChange};
 use crate::parser::{AlterAction, Name, ObjectKind};
@@ -17,13 +17,13 @@ use crate::types::{DataType, Datum};
 
 pub const CANCEL_COLUMNS: &[(&str, DataType)] = &[("Id", DataType::Int8)];
 
-pub fn wait(context: &Context, view: Option<&Name>) -> Result<&'static str> {
+pub fn wait(context: &TransactionContext, view: Option<&Name>) -> Result<&'static str> {
     let job = view.map(|name| materialized_view(context, name)).transpose()?;
     context.shared.frontend.meta.wait(job.map(|view| view.id), &context.shared.interrupt)?;
     Ok("WAIT")
 }
 
-pub fn cancel(context: &Context, ids: &[u32]) -> Result<Outcome> {
+pub fn cancel(context: &TransactionContext, ids: &[u32]) -> Result<Outcome> {
     context.transaction.check_writable("CANCEL JOBS")?;
     let ids = ids.iter().copied().map(RelationId).collect();
     let cancelled = context.shared.frontend.meta.cancel_jobs(ids)?;
@@ -31,7 +31,7 @@ pub fn cancel(context: &Context, ids: &[u32]) -> Result<Outcome> {
     Ok(Outcome::listing(columns(CANCEL_COLUMNS), rows, "CANCEL JOBS"))
 }
 
-pub fn refresh(context: &Context, view: &Name) -> Result<&'static str> {
+pub fn refresh(context: &TransactionContext, view: &Name) -> Result<&'static str> {
     let (view, wait) = (materialized_view(context, view)?.id, context.transaction.wait());
     context
         .shared
@@ -41,12 +41,12 @@ pub fn refresh(context: &Context, view: &Name) -> Result<&'static str> {
         .map(|()| "REFRESH MATERIALIZED VIEW")
 }
 
-pub fn flush(context: &Context) -> Result<&'static str> {
+pub fn flush(context: &TransactionContext) -> Result<&'static str> {
     context.shared.frontend.maintainer.flush(None, context.transaction.wait()).map(|()| "FLUSH")
 }
 
 pub fn alter(
-    context: &Context,
+    context: &TransactionContext,
     kind: ObjectKind,
     name: &Name,
     if_exists: bool,
@@ -92,8 +92,12 @@ pub fn alter(
     Ok(command)
 }
 
-/// No value is the default.
-pub fn alter_system(context: &Context, name: &str, value: Option<&str>) -> Result<&'static str> {
+/// Without a value, the parameter goes back to its default.
+pub fn alter_system(
+    context: &TransactionContext,
+    name: &str,
+    value: Option<&str>,
+) -> Result<&'static str> {
     let count = |default: u32| {
         value.map_or(Ok(default), |text| {
             text.trim().parse().map_err(|_| {
@@ -125,11 +129,15 @@ pub fn alter_system(context: &Context, name: &str, value: Option<&str>) -> Resul
     Ok("ALTER SYSTEM")
 }
 
-fn materialized_view(context: &Context, name: &Name) -> Result<Arc<Relation>> {
+fn materialized_view(context: &TransactionContext, name: &Name) -> Result<Arc<Relation>> {
     relation_of_kind(context, ObjectKind::MaterializedView, name)
 }
 
-pub fn relation_of_kind(context: &Context, kind: ObjectKind, name: &Name) -> Result<Arc<Relation>> {
+pub fn relation_of_kind(
+    context: &TransactionContext,
+    kind: ObjectKind,
+    name: &Name,
+) -> Result<Arc<Relation>> {
     let relation = context.look_up(|binder| binder.relation(name))?;
     let (is_right, noun) = match kind {
         ObjectKind::Table => (relation.as_table().is_some(), "a table"),

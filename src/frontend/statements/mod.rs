@@ -1,6 +1,8 @@
 //! What each statement does, one file per family. Definitions go on to [`super::ddl`].
 
 mod constraints;
+mod control;
+mod copy;
 mod cursors;
 mod define;
 mod explain;
@@ -13,20 +15,19 @@ mod show;
 
 use std::rc::Rc;
 
-use super::client::{Columns, Formats, RowShape, Tag, columns};
-use super::copy;
-use super::session::{Context, Place, Prepared, Session, StatementEnv};
+use super::context::{StatementEnv, TransactionContext};
+use super::session::{Prepared, RoundTrip, Session, is_query};
 use super::subscription::Subscription;
 use crate::batch::Rows;
+use crate::client::{Columns, Formats, RowShape, Tag, columns};
 use crate::error::{Error, Result};
 use crate::parser::{AlterAction, Name, Statement};
 use crate::types::Row;
-pub use query::{bind, holds_query, is_query};
 
 pub struct Request<'a> {
     pub prepared: &'a Prepared,
     pub env: Rc<StatementEnv>,
-    pub place: Place,
+    pub round_trip: RoundTrip,
 }
 
 pub enum Outcome {
@@ -37,7 +38,7 @@ pub enum Outcome {
 pub struct ResultSet {
     pub shape: RowShape,
     pub rows: Rows<'static>,
-    /// If it has a count, that is replaced by the number of rows sent.
+    /// If the tag has a count, the number of rows sent replaces it.
     pub tag: Tag,
 }
 
@@ -55,124 +56,141 @@ impl Outcome {
     }
 }
 
-impl Session {
-    pub(super) fn run(&mut self, request: Request) -> Result<Outcome> {
-        let Request { prepared, ref env, place } = request;
-        let parsed = prepared.parsed.as_ref().ok_or_else(|| Error::internal("nothing to run"))?;
-        let outcome = match &parsed.statement {
-            Statement::Transaction(control) => {
-                return self.control(control, place).map(Outcome::Done);
-            }
-            Statement::Set { name, values, local } => {
-                return self.set(&request, name, values, *local);
-            }
-            Statement::Reset(name) => return set::reset(&env.context, name.as_deref()),
-            Statement::Sql(sql) if is_query(sql) => query::run(prepared, env)?,
-            statement => match self.run_utility(&request, statement)? {
-                Some(outcome) => outcome,
-                None => return self.define(&request, parsed).map(Outcome::Done),
-            },
-        };
-        self.note_work();
-        Ok(outcome)
-    }
-
-    /// None for a definition.
-    fn run_utility(&mut self, request: &Request, statement: &Statement) -> Result<Option<Outcome>> {
-        let context = &*request.env.context;
-        context.check_statement(statement)?;
-        let done = |tag: &'static str| Outcome::Done(tag.into());
-        Ok(Some(match statement {
-            Statement::Copy(copy) => Outcome::Done(copy::run(copy, &request.env)?),
-            Statement::Subscribe(subscribe) => {
-                let subscription = Subscription::open(context, subscribe)?;
-                let columns = subscription.columns.clone();
-                request.prepared.check_result(&columns)?;
-                Outcome::rows(columns, Box::new(subscription), Tag::counting("SUBSCRIBE", 0))
-            }
-            Statement::Explain { options, statement } => {
-                self.explain(request, options, statement)?
-            }
-            Statement::ExplainJob { options, kind, name } => {
-                let analyzes = explain::analyzes(options)?;
-                explain::listing(explain_job::run(context, *kind, name, analyzes)?)
-            }
-            Statement::SetConstraints { names, is_deferred } => {
-                self.warn_if_alone("SET CONSTRAINTS", request.place)?;
-                constraints::set(context, names, *is_deferred).map(|()| done("SET CONSTRAINTS"))?
-            }
-            Statement::Show(show) => show::run(context, show)?,
-            Statement::Describe(name) => show::describe(context, name)?,
-            Statement::Discard(what) => done(self.discard(request, *what)?),
-
-            Statement::Prepare { name, parameter_types, statement } => {
-                done(self.prepare_by_sql(request, name, parameter_types, statement)?)
-            }
-            Statement::Execute { name, arguments } => {
-                self.execute_by_sql(request, name, arguments)?
-            }
-            Statement::Deallocate(name) => done(self.deallocate(name.as_deref())?),
-            Statement::Declare(declare) => done(self.declare(request, declare)?),
-            Statement::Fetch { cursor, direction, discard } => {
-                self.fetch(cursor, *direction, *discard)?
-            }
-            Statement::Close(name) => {
-                self.close_cursor(name.as_deref())?;
-                done(if name.is_some() { "CLOSE CURSOR" } else { "CLOSE CURSOR ALL" })
-            }
-
-            Statement::Wait(view) => done(jobs::wait(context, view.as_ref())?),
-            Statement::CancelJobs(ids) => jobs::cancel(context, ids)?,
-            Statement::Alter {
-                kind,
-                name,
-                if_exists,
-                action:
-                    action @ (AlterAction::SetRateLimit(_)
-                    | AlterAction::SetMaxLag(_)
-                    | AlterAction::SetParallelism { .. }),
-            } => done(jobs::alter(context, *kind, name, *if_exists, action)?),
-            Statement::AlterSystem { name, value } => {
-                self.refuse_in_block("ALTER SYSTEM")?;
-                done(jobs::alter_system(context, name, value.as_deref())?)
-            }
-            Statement::Recover => {
-                self.refuse_in_block("RECOVER")?;
-                context.shared.frontend.meta.recover()?;
-                done("RECOVER")
-            }
-            Statement::Backup(folder) => {
-                // It would not hold the transaction's writes.
-                self.refuse_in_block("BACKUP")?;
-                let shared = &context.shared;
-                shared.frontend.maintainer.back_up(folder.as_ref(), &shared.interrupt)?;
-                done("BACKUP")
-            }
-
-            Statement::Refresh(view) => done(jobs::refresh(context, view)?),
-            Statement::Flush => done(jobs::flush(context)?),
-            // Commits are always synced, and the store compacts itself.
-            Statement::Checkpoint => done("CHECKPOINT"),
-            Statement::Analyze(tables) => check_exist(context, tables).map(|()| done("ANALYZE"))?,
-            Statement::Vacuum(tables) => {
-                self.refuse_in_block("VACUUM")?;
-                check_exist(context, tables).map(|()| done("VACUUM"))?
-            }
-            // Pools send UNLISTEN when they take a connection back.
-            Statement::Unlisten => done("UNLISTEN"),
-            Statement::Listen => return Err(Error::unsupported("LISTEN")),
-            _ => return Ok(None),
-        }))
-    }
+pub fn run(session: &mut Session, request: Request) -> Result<Outcome> {
+    let Request { prepared, ref env, round_trip } = request;
+    let parsed = prepared.parsed.as_ref().ok_or_else(|| Error::internal("nothing to run"))?;
+    let outcome = match &parsed.statement {
+        Statement::Transaction(control) => {
+            return control::run(session, control, round_trip).map(|tag| Outcome::Done(tag.into()));
+        }
+        Statement::Set { name, values, local } => {
+            return set::set(session, &request, name, values, *local);
+        }
+        Statement::Reset(name) => return set::reset(&env.context, name.as_deref()),
+        Statement::Sql(sql) if is_query(sql) => query::run(prepared, env)?,
+        statement => match run_utility(session, &request, statement)? {
+            Some(outcome) => outcome,
+            None => return define::run(session, &request, parsed).map(Outcome::Done),
+        },
+    };
+    session.block.note_work();
+    Ok(outcome)
 }
 
-fn check_exist(context: &Context, tables: &[Name]) -> Result<()> {
+/// Runs the statement of a portal that has not begun yet.
+pub fn start_portal(
+    session: &mut Session,
+    prepared: &Prepared,
+    parameters: Row,
+) -> Result<Outcome> {
+    session.text.sql = prepared.sql.clone();
+    let env = session.begin_statement(prepared.statement())?.env(parameters);
+    run(session, Request { prepared, env, round_trip: RoundTrip::Pipeline })
+}
+
+/// Returns `None` if the statement is DDL.
+fn run_utility(
+    session: &mut Session,
+    request: &Request,
+    statement: &Statement,
+) -> Result<Option<Outcome>> {
+    let context = &*request.env.context;
+    let find = |name: &Name| context.look_up(|binder| binder.find_relation(name));
+    context.access().check_statement(statement, &find)?;
+    let done = |tag: &'static str| Outcome::Done(tag.into());
+    Ok(Some(match statement {
+        Statement::Copy(copy) => Outcome::Done(copy::run(copy, &request.env)?),
+        Statement::Subscribe(subscribe) => {
+            let subscription = Subscription::open(context, subscribe)?;
+            let columns = subscription.columns.clone();
+            request.prepared.check_result(&columns)?;
+            Outcome::rows(columns, Box::new(subscription), Tag::counting("SUBSCRIBE", 0))
+        }
+        Statement::Explain { options, statement } => {
+            explain::run(session, request, options, statement)?
+        }
+        Statement::ExplainJob { options, kind, name } => {
+            let analyzes = explain::analyzes(options)?;
+            explain::listing(explain_job::run(context, *kind, name, analyzes)?)
+        }
+        Statement::SetConstraints { names, is_deferred } => {
+            session.block.warn_if_alone("SET CONSTRAINTS", request.round_trip)?;
+            constraints::set(context, names, *is_deferred).map(|()| done("SET CONSTRAINTS"))?
+        }
+        Statement::Show(show) => show::run(context, show)?,
+        Statement::Describe(name) => show::describe(context, name)?,
+        Statement::Discard(what) => done(set::discard(session, request, *what)?),
+
+        Statement::Prepare { name, parameter_types, statement } => {
+            done(prepare::prepare(session, request, name, parameter_types, statement)?)
+        }
+        Statement::Execute { name, arguments } => {
+            prepare::execute(session, request, name, arguments)?
+        }
+        Statement::Deallocate(name) => done(prepare::deallocate(session, name.as_deref())?),
+        Statement::Declare(declare) => done(cursors::declare(session, request, declare)?),
+        Statement::Fetch { cursor, direction, discard } => {
+            cursors::fetch(session, cursor, *direction, *discard)?
+        }
+        Statement::Close(name) => done(cursors::close(session, name.as_deref())?),
+
+        Statement::Wait(view) => done(jobs::wait(context, view.as_ref())?),
+        Statement::CancelJobs(ids) => jobs::cancel(context, ids)?,
+        Statement::Alter {
+            kind,
+            name,
+            if_exists,
+            action:
+                action @ (AlterAction::SetRateLimit(_)
+                | AlterAction::SetMaxLag(_)
+                | AlterAction::SetParallelism { .. }),
+        } => done(jobs::alter(context, *kind, name, *if_exists, action)?),
+        Statement::AlterSystem { name, value } => {
+            session.block.refuse_in_block("ALTER SYSTEM")?;
+            done(jobs::alter_system(context, name, value.as_deref())?)
+        }
+        Statement::Recover => {
+            session.block.refuse_in_block("RECOVER")?;
+            context.shared.frontend.meta.recover()?;
+            done("RECOVER")
+        }
+        Statement::Backup(folder) => {
+            // The backup would lack the open transaction's writes.
+            session.block.refuse_in_block("BACKUP")?;
+            let shared = &context.shared;
+            shared.frontend.maintainer.back_up(folder.as_ref(), &shared.interrupt)?;
+            done("BACKUP")
+        }
+
+        Statement::Refresh(view) => done(jobs::refresh(context, view)?),
+        Statement::Flush => done(jobs::flush(context)?),
+        // Commits are always synced, and the store compacts itself.
+        Statement::Checkpoint => done("CHECKPOINT"),
+        Statement::Analyze(tables) => check_exist(context, tables).map(|()| done("ANALYZE"))?,
+        Statement::Vacuum(tables) => {
+            session.block.refuse_in_block("VACUUM")?;
+            check_exist(context, tables).map(|()| done("VACUUM"))?
+        }
+        // Pools send UNLISTEN when they take a connection back.
+        Statement::Unlisten => done("UNLISTEN"),
+        Statement::Listen => return Err(Error::unsupported("LISTEN")),
+        _ => return Ok(None),
+    }))
+}
+
+fn check_exist(context: &TransactionContext, tables: &[Name]) -> Result<()> {
     context.look_up(|binder| tables.iter().try_for_each(|name| binder.relation(name).map(drop)))
 }
 
-/// The result columns of a statement whose text alone decides them.
-pub fn fixed_columns(statement: &Statement) -> Option<Columns> {
-    match statement {
+/// Returns a statement's result columns without running it. There are none if it gives no rows, or
+/// if it names a statement or a cursor that does not exist.
+pub fn result_columns(session: &Session, prepared: &Prepared) -> Option<Columns> {
+    match prepared.statement()? {
+        Statement::Sql(_) | Statement::Subscribe(_) => prepared.columns.clone(),
+        Statement::Execute { name, .. } => session.statements.get(name).ok()?.columns.clone(),
+        Statement::Fetch { cursor, discard: false, .. } => {
+            Some(session.portals.shape(cursor)?.columns.clone())
+        }
         Statement::Show(show) => Some(show::columns_of(show)),
         Statement::Describe(_) => Some(columns(show::DESCRIBE_COLUMNS)),
         Statement::Explain { .. } | Statement::ExplainJob { .. } => Some(columns(explain::COLUMNS)),

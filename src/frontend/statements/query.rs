@@ -2,48 +2,13 @@
 
 use std::rc::Rc;
 
-use sqlparser::ast;
-
 use super::Outcome;
 use crate::batch::Rows;
-use crate::binder::{BindContext, Bound, Command};
-use crate::error::{Error, Result};
-use crate::frontend::client::Tag;
-use crate::frontend::session::{Planned, Prepared, StatementEnv};
-use crate::parser::{CursorSource, Statement};
-use crate::types::DataType;
-
-pub fn is_query(statement: &ast::Statement) -> bool {
-    use ast::Statement::{Delete, Insert, Merge, Query, Update};
-    matches!(statement, Query(..) | Insert(..) | Update { .. } | Delete(..) | Merge(..))
-}
-
-/// Whether the statement is a query or a write, or wraps one that may have parameters.
-pub fn holds_query(statement: &Statement) -> bool {
-    match statement {
-        Statement::Sql(sql) => is_query(sql),
-        Statement::CreateTableAs(_) => true,
-        Statement::Declare(declare) => matches!(declare.source, CursorSource::Query(_)),
-        Statement::Explain { statement, .. } => holds_query(&statement.statement),
-        _ => false,
-    }
-}
-
-pub fn bind(
-    binder: &BindContext,
-    statement: &Statement,
-    parameters: Option<&[DataType]>,
-) -> Result<Bound> {
-    match statement {
-        Statement::Sql(sql) if is_query(sql) => binder.bind_statement(sql, parameters),
-        Statement::Declare(declare) if let CursorSource::Query(query) = &declare.source => {
-            binder.bind_query(query, parameters)
-        }
-        Statement::CreateTableAs(create) => binder.bind_query(&create.query, parameters),
-        Statement::Explain { statement, .. } => bind(binder, &statement.statement, parameters),
-        _ => Err(Error::unsupported("planning this kind of statement")),
-    }
-}
+use crate::binder::Command;
+use crate::client::Tag;
+use crate::error::Result;
+use crate::frontend::context::StatementEnv;
+use crate::frontend::session::{Planned, Prepared};
 
 pub fn run(prepared: &Prepared, env: &Rc<StatementEnv>) -> Result<Outcome> {
     let (plan, mut rows) = start(prepared, env)?;
@@ -61,7 +26,7 @@ pub fn run(prepared: &Prepared, env: &Rc<StatementEnv>) -> Result<Outcome> {
     })
 }
 
-/// A read is lazy. A write has been done on return.
+/// Plans and starts the statement. A read is lazy, and a write has finished on return.
 pub fn start(prepared: &Prepared, env: &Rc<StatementEnv>) -> Result<(Rc<Planned>, Rows<'static>)> {
     let transaction = &env.context.transaction;
     transaction.statement(|| {

@@ -2,12 +2,14 @@
 
 use super::Outcome;
 use super::jobs::relation_of_kind;
+use crate::access::jobs_seen_by;
 use crate::catalog::{Catalog, KeyConstraint, Relation, RelationKind};
+use crate::client::{Columns, columns};
 use crate::error::{Result, sql_error};
-use crate::frontend::client::{Columns, columns};
-use crate::frontend::session::Context;
-use crate::frontend::{settings, system};
+use crate::frontend::context::TransactionContext;
+use crate::frontend::settings;
 use crate::parser::{Name, Show};
+use crate::system;
 use crate::types::DataType::{self, Int8, Text};
 use crate::types::{Datum, Row};
 
@@ -26,7 +28,7 @@ pub fn columns_of(show: &Show) -> Columns {
     }
 }
 
-pub fn run(context: &Context, show: &Show) -> Result<Outcome> {
+pub fn run(context: &TransactionContext, show: &Show) -> Result<Outcome> {
     use RelationKind::{Internal, MaterializedView, Table, View};
     let rows = match show {
         Show::Setting(name) => vec![vec![setting(context, name)?.into()]],
@@ -34,7 +36,7 @@ pub fn run(context: &Context, show: &Show) -> Result<Outcome> {
             let row = |(name, about): (&str, &str)| {
                 Ok(vec![name.into(), context.setting(name)?.into(), about.into()])
             };
-            settings::by_name()
+            settings::listed()
                 .into_iter()
                 .map(|it| row((it.name, it.description)))
                 .collect::<Result<_>>()?
@@ -56,20 +58,20 @@ pub fn run(context: &Context, show: &Show) -> Result<Outcome> {
     Ok(Outcome::listing(columns_of(show), rows, "SHOW"))
 }
 
-/// Also shows what ALTER SYSTEM sets.
-fn setting(context: &Context, name: &str) -> Result<String> {
-    let system = || context.shared.frontend.catalogs.snapshot().1.system;
+/// Returns the value of a session's setting, or of a parameter that ALTER SYSTEM sets.
+fn setting(context: &TransactionContext, name: &str) -> Result<String> {
+    let system = || context.shared.frontend.catalog().system;
     match name {
         "workers" => Ok(system().workers.to_string()),
         "max_concurrent_creating_streaming_jobs" => Ok(system().max_creating_jobs.to_string()),
-        "max_log_size" => Ok(crate::frontend::settings::show_bytes(system().max_log_bytes)),
+        "max_log_size" => Ok(settings::show_bytes(system().max_log_bytes)),
         _ => context.setting(name),
     }
 }
 
-fn jobs(context: &Context) -> Result<Vec<Row>> {
+fn jobs(context: &TransactionContext) -> Result<Vec<Row>> {
     let (shared, catalog) = (&context.shared, context.transaction.latest_catalog());
-    let jobs = shared.frontend.jobs_seen_by(&catalog.authority(shared.identity().current))?;
+    let jobs = jobs_seen_by(&shared.frontend.meta, &catalog.authority(shared.roles().current))?;
     let rows = jobs.iter().filter(|status| status.ended_at.is_none()).map(|status| {
         let (job, progress) = (&status.job, status.progress.to_string());
         vec![Datum::Int8(job.id.0.into()), job.statement.as_str().into(), progress.into()]
@@ -77,9 +79,9 @@ fn jobs(context: &Context) -> Result<Vec<Row>> {
     Ok(rows.collect())
 }
 
-/// In one schema, or else in those of the search path.
+/// Lists the relations of one kind in `schema`, or else in the schemas of the search path.
 fn list(
-    context: &Context,
+    context: &TransactionContext,
     schema: &Option<String>,
     is_wanted: fn(&RelationKind) -> bool,
 ) -> Result<Vec<Row>> {
@@ -100,8 +102,8 @@ fn list(
     })
 }
 
-/// A row for each column, and then one for each index.
-pub fn describe(context: &Context, name: &Name) -> Result<Outcome> {
+/// Gives a row for each column, and then one for each index.
+pub fn describe(context: &TransactionContext, name: &Name) -> Result<Outcome> {
     let rows = context.look_up(|binder| description(binder.catalog, &*binder.relation(name)?))?;
     Ok(Outcome::listing(columns(DESCRIBE_COLUMNS), rows, "DESCRIBE"))
 }

@@ -1,4 +1,4 @@
-//! From stored rows and logged changes to the rows that a subscriber is sent.
+//! Turning stored rows and logged changes into the rows that a subscriber is sent.
 //!
 //! Logged changes are net for each key at best, which is not enough: a row can leave under one
 //! hidden key and come back under another. So they are summed again, by the values that the client
@@ -19,7 +19,7 @@ use crate::types::{Datum, Row, row};
 /// Takes an encoded row and its signed count.
 type AddCopies<'a> = dyn FnMut((&[u8], i64)) -> Result<()> + 'a;
 
-/// Both methods give rows of `epoch, diff, columns…`.
+/// Decodes one relation. Both methods give rows of `epoch, diff, columns…`.
 pub struct Decoder {
     relation: RelationId,
     projection: Projection,
@@ -47,7 +47,7 @@ impl Decoder {
         Box::new(iter::from_fn(move || next().transpose()))
     }
 
-    /// The net changes of the feed's next epoch. Those that leave come before those that arrive.
+    /// The net changes of the feed's next epoch. Retractions come before insertions.
     /// `check` is given the number of changes handled so far, and may end the work.
     pub fn changes(
         &self,

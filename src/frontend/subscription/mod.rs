@@ -9,12 +9,13 @@ use std::iter;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::access::{Needs, Permit};
-use super::client::{Columns, columns};
-use super::session::{Context, Shared};
+use super::context::{SharedSession, TransactionContext};
+use super::transaction;
+use crate::access::{Needs, Permit};
 use crate::batch::Rows;
 use crate::binder::{BindContext, OutputColumn};
 use crate::catalog::{Relation, RelationKind};
+use crate::client::{Columns, columns};
 use crate::error::{Error, Result, sql_error};
 use crate::maintain::{Feed, Wait};
 use crate::parser::{FetchDirection, Subscribe};
@@ -24,11 +25,11 @@ use changes::Decoder;
 
 pub struct Subscription {
     pub columns: Columns,
-    shared: Rc<Shared>,
+    shared: Rc<SharedSession>,
     feed: Feed,
     permit: Permit,
     decoder: Decoder,
-    /// What is left of the epoch being read.
+    /// The unsent rows of the epoch that is being read.
     rows: Rows<'static>,
     /// A FETCH has taken changes from the feed and has not ended. If it failed, they are lost.
     is_in_fetch: bool,
@@ -60,14 +61,15 @@ fn columns_of(relation: &Relation) -> Columns {
 
 impl Subscription {
     /// Every commit that is made after this returns will be seen.
-    pub fn open(context: &Context, subscribe: &Subscribe) -> Result<Self> {
+    pub fn open(context: &TransactionContext, subscribe: &Subscribe) -> Result<Self> {
         let (relation, (feed, epoch, stored)) = context.look_up(|binder| {
             let relation = subject(binder, subscribe)?;
-            context.check_needs(&Needs::reading(relation.id))?;
-            context.transaction.subscribe(&relation).map(|feed| (relation, feed))
+            context.access().check_needs(&Needs::reading(relation.id))?;
+            transaction::subscribe(&context.transaction, &relation).map(|feed| (relation, feed))
         })?;
         let (shared, decoder) = (context.shared.clone(), Decoder::new(&relation));
-        let permit = Permit::new(context, relation.id);
+        let version = context.transaction.catalog().version;
+        let permit = Permit::new(shared.roles().current, relation.id, version);
         let rows = if subscribe.snapshot {
             decoder.all_rows(epoch, stored)
         } else {
@@ -124,19 +126,20 @@ impl Subscription {
         })))
     }
 
-    /// The next row, if it is of no later epoch than `horizon`.
+    /// Returns the next row without waiting, if its epoch is no later than `horizon`.
     fn ready_row(&mut self, horizon: Epoch) -> Result<Option<Row>> {
         loop {
             if let Some(row) = self.rows.next() {
                 return row.map(Some);
             }
-            // Lets go of the first snapshot.
+            // Dropping the iterator frees the snapshot from which the initial rows came.
             self.rows = Box::new(iter::empty());
             let Some(epoch) = self.feed.next_epoch(horizon)? else { return Ok(None) };
-            let Shared { frontend, .. } = &*self.shared;
-            self.permit.renew(frontend)?;
-            let (scratch, check) =
-                (frontend.committer.scratch().clone(), |n| self.shared.check_now_and_then(n));
+            let SharedSession { frontend, .. } = &*self.shared;
+            self.permit.renew(|| frontend.catalog())?;
+            let (scratch, check) = (frontend.committer.scratch().clone(), |n| {
+                self.shared.interrupt.check_now_and_then(n)
+            });
             let changes = self.decoder.changes((&mut self.feed, epoch), scratch, check);
             self.rows = changes.inspect_err(|_| self.is_in_fetch = true)?;
         }
@@ -153,7 +156,7 @@ impl Subscription {
     }
 }
 
-/// Ends only with an error.
+/// The iterator never ends, except with an error.
 impl Iterator for Subscription {
     type Item = Result<Row>;
 

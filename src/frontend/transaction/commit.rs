@@ -1,5 +1,5 @@
-//! The end of a transaction. Rows alone go straight to the commit loop; with DDL they go by way of
-//! the meta coprocessor.
+//! The end of a transaction. A commit of rows alone goes straight to the commit loop, and one with
+//! DDL goes through the meta coprocessor.
 
 use super::{PlannedJob, Transaction};
 use crate::catalog::{Catalog, CatalogChange, EntryId};
@@ -10,9 +10,9 @@ impl Transaction {
     /// Leaves the transaction empty, whatever the outcome.
     pub fn commit(&self) -> Result<()> {
         self.savepoints.take();
-        self.check_deferred().inspect_err(|_| self.rollback())?;
-        let (catalog, staged) = (self.catalog(), self.staged.borrow().clone());
-        self.unpin();
+        self.foreign_keys().check_deferred().inspect_err(|_| self.rollback())?;
+        let (catalog, staged) = (self.catalog(), self.catalog.borrow().staged().cloned());
+        self.views.reset(None);
         let (mut tables, mut epoch) = (Vec::new(), None);
         let outcome = self.workspace.commit(&catalog, |writes| {
             tables.extend(writes.tables.iter().map(|writes| writes.table));
@@ -33,7 +33,7 @@ impl Transaction {
             }
             Ok(())
         });
-        self.set_staged(None);
+        self.catalog.borrow_mut().restore(None);
         epoch
             .into_iter()
             .for_each(|it| self.frontend.maintainer.throttle(&tables, it, self.wait()));
@@ -43,7 +43,7 @@ impl Transaction {
     /// Ends a transaction that has only staged a job and its relation. Unlike a commit, this takes
     /// the name at once and may leave the job to run in the background.
     pub fn commit_as_job(&self) -> Result<()> {
-        let staged = self.staged.borrow().clone();
+        let staged = self.catalog.borrow().staged().cloned();
         let draft = staged.and_then(|staged| staged.jobs.first()?.draft(&self.catalog()));
         self.rollback();
         let Some(draft) = draft else { return Ok(()) };
@@ -54,11 +54,6 @@ impl Transaction {
     pub fn restart(&self) {
         self.rollback();
         self.has_read.set(false);
-    }
-
-    /// Whether anyone has changed the catalog since the current statement began.
-    pub fn catalog_has_moved(&self) -> bool {
-        self.workspace.latest().catalog.version != self.snapshot().catalog.version
     }
 }
 

@@ -1,78 +1,60 @@
 //! A session's transaction: its snapshot, its private catalog, its savepoints and its end.
 //!
-//! Rows and locks are the business of a [`Workspace`]. This module adds what needs the catalog, and
-//! the loop that runs a statement again when it has lost a race.
+//! A [`Workspace`] keeps the rows and the locks. This module adds what needs the catalog, and the
+//! loop that runs a statement again when it has lost a race to a concurrent writer.
 //!
 //! Every method takes `&self`, because a running query calls back for sequences and names.
 
 mod commit;
 mod facts;
-mod foreign_keys;
 mod run;
-mod sequences;
+mod savepoints;
 mod source;
 mod staging;
 mod views;
 
-use std::cell::{Cell, RefCell};
-use std::collections::BTreeSet;
+use std::cell::{Cell, Ref, RefCell};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
 pub use crate::txn::Isolation;
-pub use facts::PlanStamp;
-pub use foreign_keys::ConstraintId;
-pub use run::Loader;
+pub use facts::{PlanStamp, TransactionFacts};
 pub use staging::PlannedJob;
+pub use views::subscribe;
 
-use super::Frontend;
-use crate::catalog::Catalog;
+use super::services::Frontend;
+use crate::access::{Catalogs, Checker};
+use crate::catalog::{Catalog, CatalogChange, ForeignKey, Relation};
 use crate::epoch::Snapshot;
-use crate::error::{Error, Interrupt, Result, SqlState, bail, sql_error};
-use crate::maintain::{Pin, Views};
-use crate::plan::RelationId;
-use crate::txn::{Mark, Workspace};
-use foreign_keys::Deferred;
-use staging::Staged;
+use crate::error::{Error, Interrupt, Result, SqlState, bail};
+use crate::expr::Env;
+use crate::maintain::Wait;
+use crate::parser::LockMode;
+use crate::plan::{Facts, RelationFacts, RelationId};
+use crate::txn::{
+    DeferredChecks, ForeignKeyHost, ForeignKeys, LockOutcome, Mark, Reader, Workspace,
+};
+use savepoints::{Savepoints, UndoPoint};
+use staging::PrivateCatalog;
+use views::ViewReads;
 
-/// Dropping it rolls it back.
+/// A transaction that is dropped rolls back.
 pub struct Transaction {
     frontend: Arc<Frontend>,
     interrupt: Arc<Interrupt>,
-    /// Takes the notices and warnings of waits.
+    /// Sends the client the notices and warnings that arise while a statement waits.
     notify: Box<dyn Fn(Error)>,
-    max_view_staleness: Cell<Option<Duration>>,
-    /// The views that had no version for it, and whose queries it evaluates.
-    unavailable: RefCell<BTreeSet<RelationId>>,
     workspace: Rc<Workspace>,
     is_read_only: Cell<bool>,
     /// A statement has run, so REPEATABLE READ has its snapshot.
     has_read: Cell<bool>,
-    seen: RefCell<Seen>,
-    staged: RefCell<Option<Rc<Staged>>>,
-    deferred: RefCell<Deferred>,
-    savepoints: RefCell<Vec<(String, Checkpoint)>>,
-}
-
-/// What the current statement reads.
-struct Seen {
-    snapshot: Arc<Snapshot>,
-    /// The snapshot's own catalog.
-    committed: Arc<Catalog>,
-    /// The same with the staged changes.
-    catalog: Arc<Catalog>,
-    /// Under REPEATABLE READ: the pin on the snapshot's epoch, and the views read so far.
-    pin: Option<Pin>,
-    views: Views,
-}
-
-#[derive(Clone)]
-struct Checkpoint {
-    mark: Mark,
-    staged: Option<Rc<Staged>>,
-    deferred: Deferred,
-    is_read_only: bool,
+    /// The snapshot that the current statement reads.
+    snapshot: RefCell<Arc<Snapshot>>,
+    catalog: RefCell<PrivateCatalog>,
+    views: ViewReads,
+    deferred: RefCell<DeferredChecks>,
+    savepoints: RefCell<Savepoints>,
 }
 
 impl Transaction {
@@ -88,19 +70,12 @@ impl Transaction {
             frontend,
             interrupt,
             notify: Box::new(drop),
-            max_view_staleness: Cell::new(None),
-            unavailable: RefCell::default(),
             workspace: Rc::new(workspace),
             is_read_only: Cell::new(is_read_only),
             has_read: Cell::new(false),
-            seen: RefCell::new(Seen {
-                snapshot,
-                committed: catalog.clone(),
-                catalog,
-                pin: None,
-                views: Views::default(),
-            }),
-            staged: RefCell::default(),
+            snapshot: RefCell::new(snapshot),
+            catalog: RefCell::new(PrivateCatalog::new(catalog)),
+            views: ViewReads::default(),
             deferred: RefCell::default(),
             savepoints: RefCell::default(),
         }
@@ -154,35 +129,133 @@ impl Transaction {
     }
 
     pub fn set_max_view_staleness(&self, staleness: Option<Duration>) {
-        self.max_view_staleness.set(staleness);
+        self.views.max_staleness.set(staleness);
     }
 
-    /// As of the current statement, staged changes included.
-    pub fn catalog(&self) -> Arc<Catalog> {
-        self.seen.borrow().catalog.clone()
+    pub fn wait(&self) -> Wait<'_> {
+        Wait { interrupt: &self.interrupt, notify: &*self.notify }
+    }
+
+    pub fn workspace(&self) -> &Workspace {
+        &self.workspace
     }
 
     pub fn snapshot(&self) -> Arc<Snapshot> {
-        self.seen.borrow().snapshot.clone()
+        self.snapshot.borrow().clone()
+    }
+
+    /// Returns the catalog of the current statement, with the transaction's staged changes.
+    pub fn catalog(&self) -> Arc<Catalog> {
+        self.catalog.borrow().current().clone()
+    }
+
+    /// Lends [`Self::catalog`] without touching its reference count, which all sessions contend
+    /// for.
+    pub fn borrow_catalog(&self) -> Ref<'_, Catalog> {
+        Ref::map(self.catalog.borrow(), |catalog| &**catalog.current())
+    }
+
+    /// Returns the newest catalog with the staged changes, however old the snapshot is.
+    pub fn latest_catalog(&self) -> Arc<Catalog> {
+        self.catalog.borrow().applied_to(&self.frontend.catalog())
+    }
+
+    /// Returns a reader of the statement's snapshot and of all that the transaction has written.
+    pub fn reader(&self) -> Reader {
+        let (own, views) = (self.workspace.mark(), Default::default());
+        Reader { snapshot: self.snapshot(), views, catalog: self.catalog(), own }
+    }
+
+    /// Returns a reader of all committed rows and the transaction's own, which is what a new
+    /// constraint must hold for. It stays current for a table whose writers are locked out.
+    pub fn latest_reader(&self) -> Reader {
+        Reader { snapshot: self.workspace.latest(), ..self.reader() }
+    }
+
+    pub fn facts(&self) -> TransactionFacts<'_> {
+        TransactionFacts(self)
+    }
+
+    /// Tells whether a materialized view must be read by evaluating its query.
+    pub fn evaluates(&self, view: RelationId) -> bool {
+        self.facts().evaluates(view)
+    }
+
+    pub fn foreign_keys(&self) -> ForeignKeys<'_> {
+        let Self { workspace, interrupt, deferred, .. } = self;
+        ForeignKeys { host: self, workspace, interrupt, deferred }
+    }
+
+    /// Checks a new foreign key against the existing rows.
+    pub fn validate(&self, child: &Relation, key: &ForeignKey, env: &dyn Env) -> Result<()> {
+        self.foreign_keys().validate(child, key, env)
+    }
+
+    pub fn check_nothing_deferred(&self, table: RelationId, command: &str) -> Result<()> {
+        self.foreign_keys().check_nothing_deferred(table, command)
+    }
+
+    /// Allocates the id of a new relation, schema or role.
+    pub fn new_id(&self) -> Result<u32> {
+        self.frontend.meta.new_id()
+    }
+
+    /// Changes the private catalog. Other sessions see the change after the commit.
+    pub fn stage(&self, change: impl Into<CatalogChange>) {
+        self.catalog.borrow_mut().stage(change.into());
+    }
+
+    pub fn stage_job(&self, job: PlannedJob) {
+        self.catalog.borrow_mut().stage_job(job);
+    }
+
+    /// Tells whether this transaction created the relation, so that no other knows it yet.
+    pub fn creates(&self, relation: RelationId) -> bool {
+        self.catalog.borrow().creates(relation)
+    }
+
+    /// Locks a relation. The statement loses a race if the relation has been redefined since its
+    /// snapshot.
+    pub fn lock(&self, relation: &Relation, mode: LockMode, waits: bool) -> Result<()> {
+        let grant = self.workspace.lock_table(relation.id, mode, waits)?;
+        if grant == LockOutcome::Refused {
+            bail!(LockNotAvailable, "could not obtain lock on relation \"{}\"", relation.name);
+        }
+        // READ COMMITTED must also see the rows of the transactions that it waited for.
+        let is_behind =
+            grant == LockOutcome::AfterWaiting && self.isolation() == Isolation::ReadCommitted;
+        let was_redefined = || {
+            self.catalog_has_moved()
+                && self.catalog.borrow().is_redefined_in(&self.frontend.catalog(), relation.id)
+        };
+        if is_behind || was_redefined() {
+            return Err(self.workspace.lose_race());
+        }
+        Ok(())
+    }
+
+    /// Tells whether another transaction has changed the catalog since the statement's snapshot.
+    pub fn catalog_has_moved(&self) -> bool {
+        self.workspace.latest().catalog.version != self.catalog.borrow().committed().version
     }
 
     /// Runs `body` as one statement, which leaves nothing behind if it fails.
     ///
-    /// If it loses a race under READ COMMITTED it is called again on a newer snapshot, whose catalog
-    /// may differ. So `body` plans as well as runs, and sends nothing to the client.
+    /// If it loses a race under READ COMMITTED it is called again on a newer snapshot, whose
+    /// catalog may differ. So `body` plans as well as runs, and sends nothing to the client.
     pub fn statement<T>(&self, mut body: impl FnMut() -> Result<T>) -> Result<T> {
         loop {
             if !self.has_read.replace(true) || self.isolation() == Isolation::ReadCommitted {
                 self.take_snapshot();
             }
-            let start = self.checkpoint();
+            let start = self.undo_point();
             let outcome = body();
             let has_lost = self.workspace.take_lost_race();
             if outcome.is_ok() && !has_lost {
                 return outcome;
             }
             self.workspace.undo(&start.mark);
-            self.set_staged(start.staged);
+            self.catalog.borrow_mut().restore(start.staged);
             self.deferred.replace(start.deferred);
             if !has_lost || outcome.as_ref().is_err_and(|error| ends_any_run(error.state)) {
                 return outcome;
@@ -191,7 +264,8 @@ impl Transaction {
         }
     }
 
-    /// For LOCK TABLE, which comes before the snapshot that it is meant to protect.
+    /// Runs a statement without fixing REPEATABLE READ's snapshot. LOCK TABLE needs this, because
+    /// it must come before the snapshot that it protects.
     pub fn statement_without_snapshot<T>(&self, body: impl FnMut() -> Result<T>) -> Result<T> {
         if self.has_read.get() {
             return self.statement(body);
@@ -213,42 +287,37 @@ impl Transaction {
                 break (pin, snapshot, committed);
             }
         };
-        let mut seen = self.seen.borrow_mut();
-        (seen.snapshot, seen.pin, seen.views) = (snapshot, pin, Views::default());
-        if !Arc::ptr_eq(&seen.committed, &committed) {
-            seen.catalog = Staged::applied(self.staged.borrow().as_deref(), &committed);
-            seen.committed = committed;
-        }
+        self.snapshot.replace(snapshot);
+        self.views.reset(pin);
+        self.catalog.borrow_mut().rebase(committed);
     }
 
     pub fn savepoint(&self, name: &str) {
-        self.savepoints.borrow_mut().push((name.to_owned(), self.checkpoint()));
+        self.savepoints.borrow_mut().push(name, self.undo_point());
     }
 
-    /// Gives the savepoint's place in the stack, where it stays.
+    /// Returns the savepoint's index in the stack, where it stays.
     pub fn rollback_to(&self, name: &str) -> Result<usize> {
-        let place = self.find_savepoint(name)?;
-        self.savepoints.borrow_mut().truncate(place + 1);
+        let index = self.savepoints.borrow_mut().release_after(name)?;
         self.fail();
-        Ok(place)
+        Ok(index)
     }
 
-    /// Gives the place that the savepoint had.
+    /// Returns the index that the savepoint had in the stack.
     pub fn release(&self, name: &str) -> Result<usize> {
-        let place = self.find_savepoint(name)?;
-        self.savepoints.borrow_mut().truncate(place);
-        Ok(place)
+        self.savepoints.borrow_mut().release(name)
     }
 
-    /// Undoes and unlocks all since the innermost savepoint, or else since the start. Called at an
-    /// error, so that no one waits for a transaction that can only roll back.
+    /// Undoes the writes and frees the locks since the innermost savepoint, or else since the
+    /// start. An error calls this at once, so that no one waits for a transaction that can only
+    /// roll back.
     pub fn fail(&self) {
-        let innermost = self.savepoints.borrow().last().map(|(_, checkpoint)| checkpoint.clone());
-        let Some(Checkpoint { mark, staged, deferred, is_read_only }) = innermost else {
+        let innermost = self.savepoints.borrow().innermost().cloned();
+        let Some(UndoPoint { mark, staged, deferred, is_read_only }) = innermost else {
             return self.rollback();
         };
         self.workspace.roll_back(&mark);
-        self.set_staged(staged);
+        self.catalog.borrow_mut().restore(staged);
         self.deferred.replace(deferred);
         self.is_read_only.set(is_read_only);
     }
@@ -256,31 +325,50 @@ impl Transaction {
     pub fn rollback(&self) {
         self.savepoints.take();
         self.workspace.roll_back(&Mark::default());
-        self.set_staged(None);
+        self.catalog.borrow_mut().restore(None);
         self.deferred.take();
-        self.unpin();
+        self.views.reset(None);
     }
 
-    /// A cursor that outlives the transaction has its own hold on the versions that it reads.
-    fn unpin(&self) {
-        let mut seen = self.seen.borrow_mut();
-        (seen.pin, seen.views) = (None, Views::default());
-    }
-
-    fn find_savepoint(&self, name: &str) -> Result<usize> {
-        let place = self.savepoints.borrow().iter().rposition(|(other, _)| other == name);
-        place.ok_or_else(|| {
-            sql_error!(InvalidSavepointSpecification, "savepoint \"{name}\" does not exist")
-        })
-    }
-
-    fn checkpoint(&self) -> Checkpoint {
-        Checkpoint {
+    fn undo_point(&self) -> UndoPoint {
+        UndoPoint {
             mark: self.workspace.mark(),
-            staged: self.staged.borrow().clone(),
+            staged: self.catalog.borrow().staged().cloned(),
             deferred: self.deferred.borrow().clone(),
             is_read_only: self.is_read_only(),
         }
+    }
+}
+
+impl Catalogs for Transaction {
+    fn bound(&self) -> Arc<Catalog> {
+        self.catalog()
+    }
+
+    fn latest(&self) -> Arc<Catalog> {
+        self.latest_catalog()
+    }
+}
+
+impl ForeignKeyHost for Transaction {
+    fn reader(&self) -> Reader {
+        Transaction::reader(self)
+    }
+
+    fn latest_commit(&self) -> (Arc<Snapshot>, Arc<Catalog>) {
+        self.frontend.catalogs.snapshot()
+    }
+
+    fn relation_facts(&self, table: RelationId) -> RelationFacts {
+        self.facts().relation(table)
+    }
+
+    fn lock(&self, table: &Relation, mode: LockMode) -> Result<()> {
+        Transaction::lock(self, table, mode, true)
+    }
+
+    fn may_read(&self, table: RelationId, env: &dyn Env) -> bool {
+        Checker::for_env(self, env).may_read(table)
     }
 }
 
@@ -291,7 +379,8 @@ impl Drop for Transaction {
     }
 }
 
-/// Any other error of a statement that has lost a race may be due to the stale rows it read.
+/// Tells whether an error stands even though the statement lost a race. Any other error may be due
+/// to the stale rows that it read, so the statement runs again.
 fn ends_any_run(state: SqlState) -> bool {
     use SqlState::*;
     matches!(

@@ -6,59 +6,42 @@ use std::sync::Arc;
 
 use super::Transaction;
 use super::source::StatementSource;
+use crate::access::Checker;
 use crate::batch::{self, Rows};
 use crate::error::Result;
 use crate::expr::Env;
 use crate::parser::LockMode;
 use crate::plan::{Plan, Query, WriteAction, WriteTarget};
-use crate::txn::{Reader, Writer};
-use crate::types::{Datum, Row};
-
-/// Inserts the rows of a COPY. An insert reads nothing from its snapshot, so it never loses a race.
-pub struct Loader {
-    writer: Writer,
-    target: WriteTarget,
-}
-
-impl Loader {
-    /// Takes a whole table row, defaults applied.
-    pub fn insert(&self, row: &mut [Datum], env: &dyn Env) -> Result<()> {
-        self.target.generate(row, env)?;
-        self.writer.insert(&self.target, row, env)
-    }
-
-    /// Checks the foreign keys of all the rows.
-    pub fn finish(&self, transaction: &Transaction, env: &dyn Env) -> Result<()> {
-        transaction.enforce(self.writer.take_touched(), env)
-    }
-}
+use crate::txn::{Loader, Reader, Writer};
+use crate::types::Row;
 
 impl Transaction {
-    /// Called within [`Self::statement`]. A read is lazy, and may outlive the transaction. A query
-    /// that writes or locks has run to its end; without RETURNING its rows are empty.
+    /// Runs a plan within [`Self::statement`]. A read is lazy, and may outlive the transaction. A
+    /// query that writes or locks has finished on return. A write without RETURNING gives one empty
+    /// row for each row that it changed.
     pub fn run(&self, query: Arc<Query>, env: Rc<dyn Env>) -> Result<Rows<'static>> {
         let started = self.start(query.clone(), env.clone());
-        started.map_err(|error| self.hide_rows(&query, &*env, error))
+        started.map_err(|error| Checker::for_env(self, &*env).hide_rows(&query, error))
     }
 
     fn start(&self, query: Arc<Query>, env: Rc<dyn Env>) -> Result<Rows<'static>> {
-        // First, because it may move the snapshot.
-        let views = self.open_views(&query, &*env)?;
+        // The views are opened before the reader is made, because that may move the snapshot.
+        let views = self.views.open(self, &query, &*env)?;
         let reader = Reader { views, ..self.reader() };
         let writes = query.writes();
-        let mut prepared = Ok(());
+        let mut locked = Ok(());
         for plan in query.plans() {
             plan.visit(&mut |node| {
-                if prepared.is_ok() {
-                    prepared = self.prepare(node, &reader);
+                if locked.is_ok() {
+                    locked = self.lock_for(node, &reader);
                 }
             });
         }
-        prepared?;
+        locked?;
         let is_only_counted = matches!(query.root, Plan::Write(_));
         let source = Rc::new(StatementSource::new(self, reader, env.clone()));
         let mut rows = batch::execute(query, source.clone(), env)?;
-        let enforce = || self.enforce(source.writer.take_touched(), &*source.env);
+        let enforce = || self.foreign_keys().enforce(&source.writer, &*source.env);
         if is_only_counted {
             let count = rows.try_fold(0, |count, row| row.map(|_| count + 1))?;
             enforce()?;
@@ -71,16 +54,17 @@ impl Transaction {
         }
     }
 
-    /// Called within [`Self::statement`], though the loader may be fed after it.
+    /// Locks the table and returns its loader. Call this within [`Self::statement`]; the loader may
+    /// be fed afterwards.
     pub fn load(&self, target: WriteTarget) -> Result<Loader> {
         self.check_writable("COPY FROM")?;
         let reader = self.reader();
         self.lock(reader.relation(target.table)?, LockMode::RowExclusive, true)?;
-        Ok(Loader { writer: Writer::new(self.workspace.clone(), reader), target })
+        Ok(Loader::new(Writer::new(self.workspace.clone(), reader), target))
     }
 
     /// Takes the table locks that a node needs.
-    fn prepare(&self, node: &Plan, reader: &Reader) -> Result<()> {
+    fn lock_for(&self, node: &Plan, reader: &Reader) -> Result<()> {
         match node {
             Plan::Write(write) => {
                 self.check_writable(match write.action {

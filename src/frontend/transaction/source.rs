@@ -11,9 +11,10 @@ use crate::batch::{Conflict, Rows, Source};
 use crate::catalog::{Relation, RelationKind};
 use crate::error::Result;
 use crate::expr::Env;
-use crate::frontend::{Frontend, system};
+use crate::frontend::services::Frontend;
 use crate::plan::{ColumnId, LockWait, Lookup, RelationId, WriteTarget};
 use crate::storage::Pool;
+use crate::system;
 use crate::txn::{Reader, Workspace, Writer};
 use crate::types::{Datum, Row};
 
@@ -22,7 +23,8 @@ pub(super) struct StatementSource {
     workspace: Rc<Workspace>,
     pub writer: Writer,
     pub env: Rc<dyn Env>,
-    /// Computed once, because a correlated subquery scans again for each outer row.
+    /// Each system table is computed once, because a correlated subquery scans again for each outer
+    /// row.
     system_rows: RefCell<HashMap<RelationId, Rc<[Row]>>>,
 }
 
@@ -42,7 +44,8 @@ impl StatementSource {
             return Ok(rows.clone());
         }
         let Reader { catalog, snapshot, .. } = self.writer.reader();
-        let rows = system::scan(&self.frontend, catalog, snapshot, table, self.env.session()?)?;
+        let server = self.frontend.server_state();
+        let rows = system::scan(server, catalog, snapshot, table, self.env.session()?)?;
         Ok(self.system_rows.borrow_mut().entry(table.id).or_insert(rows.into()).clone())
     }
 }

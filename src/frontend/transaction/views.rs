@@ -4,43 +4,60 @@
 //! epoch at which it gets them, so a statement that reads none pins nothing. REPEATABLE READ pins
 //! its epoch for every view when it takes its snapshot.
 
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::facts::has_drifted;
 use super::{Isolation, Transaction};
 use crate::catalog::{Catalog, Job, JobState, Relation, RelationKind};
 use crate::error::{Error, Result, bail, sql_error};
 use crate::expr::{Env, Expr, ExprKind};
-use crate::frontend::system;
-use crate::maintain::{Feed, KeyedRead, Read, Views, Wait};
+use crate::maintain::{Feed, KeyedRead, Pin, Read, Views};
+use crate::meta::MetaClient;
 use crate::plan::{Plan, Query, RelationId, Scan};
 use crate::storage::{Epoch, StoreSnapshot};
+use crate::system;
 use crate::types::Datum;
 
 /// A read of more keys than this is likely to meet a change, and simply waits for the view.
 const MAX_KEYS: usize = 256;
 
-impl Transaction {
-    pub fn wait(&self) -> Wait<'_> {
-        Wait { interrupt: &self.interrupt, notify: &*self.notify }
+/// What one transaction has read of materialized views.
+#[derive(Default)]
+pub(super) struct ViewReads {
+    /// The setting `max_view_staleness`.
+    pub max_staleness: Cell<Option<Duration>>,
+    /// The views that had no version for this transaction, which evaluates their queries instead.
+    unavailable: RefCell<BTreeSet<RelationId>>,
+    /// Under REPEATABLE READ, the pin on the snapshot's epoch.
+    pin: RefCell<Option<Pin>>,
+    /// Under REPEATABLE READ, the versions read so far, which later statements must see again.
+    versions: RefCell<Views>,
+}
+
+impl ViewReads {
+    /// Lets go of the versions read so far, and replaces the pin. A cursor that outlives them has
+    /// its own hold on the versions that it reads.
+    pub fn reset(&self, pin: Option<Pin>) {
+        self.pin.replace(pin);
+        self.versions.take();
     }
 
-    /// Called within [`Self::statement`]. Gives the relation's rows at the latest commit, whatever
-    /// this transaction has seen or written, and a feed of the changes after it.
-    pub fn subscribe(&self, relation: &Arc<Relation>) -> Result<(Feed, Epoch, StoreSnapshot)> {
-        if self.seen.borrow().committed.relation(relation.id) != Some(relation) {
-            return Err(Error::unsupported(
-                "SUBSCRIBE to what this transaction created or altered",
-            ));
-        }
-        self.check_filled(relation, &self.catalog())?;
-        self.frontend.maintainer.subscribe(relation.clone(), self.wait())
+    pub fn is_unavailable(&self, view: RelationId) -> bool {
+        self.unavailable.borrow().contains(&view)
+    }
+
+    pub fn is_any_unavailable(&self) -> bool {
+        !self.unavailable.borrow().is_empty()
     }
 
     /// Waits for the views that a query scans, and raises the error that one of them holds.
-    pub(super) fn open_views(&self, query: &Query, env: &dyn Env) -> Result<Views> {
-        let (catalog, is_repeatable) =
-            (self.catalog(), self.isolation() == Isolation::RepeatableRead);
+    pub fn open(&self, transaction: &Transaction, query: &Query, env: &dyn Env) -> Result<Views> {
+        let (catalog, facts) = (transaction.catalog(), transaction.facts());
+        let (maintainer, wait) = (&transaction.frontend.maintainer, transaction.wait());
+        let is_repeatable = transaction.isolation() == Isolation::RepeatableRead;
         let (mut scanned, mut scans, mut reads_sizes) = (Vec::new(), 0, false);
         query.visit(&mut |node| {
             let Plan::Scan(scan) = node else { return };
@@ -53,12 +70,12 @@ impl Transaction {
             scanned.extend(relation.map(|it| (it, index, keyed())));
         });
         if reads_sizes {
-            self.frontend.maintainer.freshen(None, self.wait());
+            maintainer.freshen(None, wait);
         }
         let (mut jobs, mut internal) = (Vec::new(), Vec::new());
         let keyed = scanned.iter_mut().map(|(_, _, keyed)| keyed.take()).collect();
         for (relation, index, _) in scanned {
-            self.check_filled(relation, &catalog)?;
+            check_filled(&transaction.frontend.meta, relation, &catalog)?;
             match &relation.kind {
                 RelationKind::Internal(table) => internal.push(table.job),
                 _ => jobs.extend([relation.id].into_iter().chain(index)),
@@ -66,32 +83,38 @@ impl Transaction {
         }
         // A join that was planned for a view that was far behind may be a very poor one.
         let estimates =
-            jobs.iter().filter(|_| scans > 1).map(|job| (*job, self.estimate_rows(*job)));
+            jobs.iter().filter(|_| scans > 1).map(|job| (*job, facts.estimate_rows(*job)));
         let estimates: Vec<_> = estimates.collect();
-        let mut views =
-            if jobs.is_empty() { Views::default() } else { self.read(&jobs, keyed, &catalog)? };
-        if estimates.iter().any(|(job, rows)| has_drifted(*rows, self.estimate_rows(*job))) {
-            return Err(self.workspace.run_again());
+        let mut views = if jobs.is_empty() {
+            Views::default()
+        } else {
+            self.read(transaction, &jobs, keyed, &catalog)?
+        };
+        if estimates.iter().any(|(job, rows)| has_drifted(*rows, facts.estimate_rows(*job))) {
+            return Err(transaction.workspace.run_again());
         }
         jobs.iter().find_map(|job| views.get(*job)?.error.clone()).map_or(Ok(()), Err)?;
         for job in internal.into_iter().filter(|job| !jobs.contains(job)) {
-            self.frontend.maintainer.freshen(Some(job), self.wait());
-            if let Some(version) = self.frontend.maintainer.newest(job) {
+            maintainer.freshen(Some(job), wait);
+            if let Some(version) = maintainer.newest(job) {
                 views.insert(job, version);
             }
         }
         Ok(views)
     }
 
-    /// `keyed` is present if a READ COMMITTED statement reads all its views by key.
+    /// Gets a version of each job. `keyed` is present if a READ COMMITTED statement reads all its
+    /// views by key.
     fn read(
         &self,
+        transaction: &Transaction,
         jobs: &[RelationId],
         keyed: Option<Vec<KeyedRead>>,
         catalog: &Catalog,
     ) -> Result<Views> {
-        let (staleness, seen) = (self.max_view_staleness.get(), self.seen.borrow());
-        let is_repeatable = self.isolation() == Isolation::RepeatableRead;
+        let (maintainer, wait) = (&transaction.frontend.maintainer, transaction.wait());
+        let staleness = self.max_staleness.get();
+        let is_repeatable = transaction.isolation() == Isolation::RepeatableRead;
         let mut wanted = jobs.to_vec();
         if is_repeatable && staleness.is_some() {
             // A later statement may use any index, and must then find the view as this one does.
@@ -102,70 +125,80 @@ impl Transaction {
                     .filter(|it| catalog.job(*it).is_some_and(|it| it.state == JobState::Created)),
             );
         }
-        wanted.retain(|job| seen.views.get(*job).is_none());
+        wanted.retain(|job| self.versions.borrow().get(*job).is_none());
         wanted.sort_unstable();
         wanted.dedup();
-        let read = match (&seen.pin, wanted.first()) {
-            _ if let Some(read) = keyed.and_then(|it| self.frontend.maintainer.read_keys(&it)) => {
-                read
-            }
+        let read = match (&*self.pin.borrow(), wanted.first()) {
+            _ if let Some(read) = keyed.and_then(|it| maintainer.read_keys(&it)) => read,
             (None, Some(first)) if is_repeatable => Read::Unavailable(*first),
-            (pin, _) => {
-                self.frontend.maintainer.read(&wanted, pin.as_ref(), staleness, self.wait())?
-            }
+            (pin, _) => maintainer.read(&wanted, pin.as_ref(), staleness, wait)?,
         };
-        drop(seen);
-        let mut seen = self.seen.borrow_mut();
+        let bound_version = transaction.catalog.borrow().committed().version;
         match read {
             Read::Ready(_, views) if is_repeatable => {
+                let mut versions = self.versions.borrow_mut();
                 for (job, version) in wanted.iter().filter_map(|it| Some((*it, views.get(*it)?))) {
-                    seen.views.insert(job, version.clone());
+                    versions.insert(job, version.clone());
                 }
-                Ok(seen.views.clone())
+                Ok(versions.clone())
             }
-            Read::Ready(snapshot, views) if snapshot.catalog.version == seen.committed.version => {
-                seen.snapshot = snapshot;
+            Read::Ready(snapshot, views) if snapshot.catalog.version == bound_version => {
+                transaction.snapshot.replace(snapshot);
                 Ok(views)
             }
-            Read::Ready(..) => Err(self.workspace.run_again()),
+            Read::Ready(..) => Err(transaction.workspace.run_again()),
             Read::Unavailable(job) => {
                 let view = catalog.relation(job).and_then(|it| it.parent()).unwrap_or(job);
                 if !self.unavailable.borrow_mut().insert(view) {
                     return Err(Error::internal("a view that is unavailable was not evaluated"));
                 }
-                Err(self.workspace.run_again())
+                Err(transaction.workspace.run_again())
             }
         }
     }
+}
 
-    /// A view is only as good as its job.
-    fn check_filled(&self, relation: &Relation, catalog: &Catalog) -> Result<()> {
-        match catalog.job(relation.id) {
-            Some(job) if job.is_unfinished() => Err(self.still_filling(relation, job)?),
-            Some(job) if job.is_bypassed() => bail!(
-                ObjectNotInPrerequisiteState,
-                "materialized view \"{}\" could not be rebuilt",
-                relation.name
-            ),
-            _ => Ok(()),
-        }
+/// Returns a feed of the relation's changes after the latest commit, that commit's epoch, and the
+/// rows as of it, whatever the transaction has seen or written. Call this within
+/// [`Transaction::statement`].
+pub fn subscribe(
+    transaction: &Transaction,
+    relation: &Arc<Relation>,
+) -> Result<(Feed, Epoch, StoreSnapshot)> {
+    if transaction.catalog.borrow().committed().relation(relation.id) != Some(relation) {
+        return Err(Error::unsupported("SUBSCRIBE to what this transaction created or altered"));
     }
+    check_filled(&transaction.frontend.meta, relation, &transaction.catalog())?;
+    transaction.frontend.maintainer.subscribe(relation.clone(), transaction.wait())
+}
 
-    fn still_filling(&self, view: &Relation, job: &Job) -> Result<Error> {
-        let verb = if job.is_rebuild { "rebuilt" } else { "created" };
-        let jobs = self.frontend.meta.jobs()?;
-        let status = jobs.iter().find(|status| status.job.id == view.id);
-        let progress = status.map_or_else(String::new, |status| format!(": {}", status.progress));
-        let error = sql_error!(
+/// Fails for a view whose backfill has not finished, or whose rebuild has failed.
+fn check_filled(meta: &MetaClient, relation: &Relation, catalog: &Catalog) -> Result<()> {
+    match catalog.job(relation.id) {
+        Some(job) if job.is_unfinished() => Err(still_filling(meta, relation, job)?),
+        Some(job) if job.is_bypassed() => bail!(
             ObjectNotInPrerequisiteState,
-            "materialized view \"{}\" is still being {verb}{progress}",
-            view.name
-        );
-        Ok(error.with_hint("WAIT returns when it is ready, and SHOW JOBS tells how far it is."))
+            "materialized view \"{}\" could not be rebuilt",
+            relation.name
+        ),
+        _ => Ok(()),
     }
 }
 
-/// None unless the scan looks up values of the storage key that are known before the query runs.
+fn still_filling(meta: &MetaClient, view: &Relation, job: &Job) -> Result<Error> {
+    let verb = if job.is_rebuild { "rebuilt" } else { "created" };
+    let jobs = meta.jobs()?;
+    let status = jobs.iter().find(|status| status.job.id == view.id);
+    let progress = status.map_or_else(String::new, |status| format!(": {}", status.progress));
+    let error = sql_error!(
+        ObjectNotInPrerequisiteState,
+        "materialized view \"{}\" is still being {verb}{progress}",
+        view.name
+    );
+    Ok(error.with_hint("WAIT returns when it is ready, and SHOW JOBS tells how far it is."))
+}
+
+/// Returns the values of the storage key that a scan looks up, if they are known before it runs.
 fn keyed_read(scan: &Scan, env: &dyn Env) -> Option<KeyedRead> {
     let is_computed = |expr: &Expr| {
         use ExprKind::{Array, Cast, Literal, Parameter};

@@ -1,0 +1,115 @@
+//! The privileges that a query or a write needs.
+//!
+//! The current role needs privileges on the relations that the statement names, and a view's owner
+//! needs them on the relations that the view reads. That goes for a materialized view too: it is
+//! always current, so it would otherwise keep giving its owner new rows of a table after a REVOKE.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use smallvec::{SmallVec, smallvec};
+
+use super::Checker;
+use crate::catalog::{Authority, Catalog, Privileges, Relation, RelationKind, RoleId};
+use crate::error::{Error, Result};
+use crate::plan::{Query, RelationId};
+
+/// The relations that a statement names, each with all the privileges that it needs on it.
+pub struct Needs(pub SmallVec<[(RelationId, Privileges); 4]>);
+
+impl Needs {
+    pub fn reading(relation: RelationId) -> Self {
+        Self(smallvec![(relation, Privileges::SELECT)])
+    }
+
+    /// `seen` is the catalog that the statement was bound by, which may be older than the user's.
+    ///
+    /// Unlike in PostgreSQL, a superuser may read a view whose owner may not.
+    pub fn check(&self, user: &Authority, seen: &Catalog) -> Result<()> {
+        if user.is_superuser {
+            return Ok(());
+        }
+        let present = |id| user.catalog.relation(id).or_else(|| seen.relation(id)).map(|it| &**it);
+        let mut pending = Vec::new();
+        for &(id, privileges) in &self.0 {
+            let Some(relation) = present(id) else { continue };
+            user.require_path_to(relation)?;
+            user.require_all(relation, privileges)?;
+            pending.push((relation, privileges));
+        }
+        let mut checked = BTreeSet::new();
+        while let Some((view, privileges)) = pending.pop() {
+            let inputs = seen.relation(view.id).map(|it| inputs(it)).unwrap_or_default();
+            let is_locked = privileges.overlaps(Privileges::UPDATE);
+            if inputs.is_empty() || privileges.is_empty() || !checked.insert((view.id, is_locked)) {
+                continue;
+            }
+            let owner = user.catalog.authority(view.access.owner);
+            for input in inputs.into_iter().filter_map(present) {
+                owner.require_all(input, privileges)?;
+                pending.push((input, privileges));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Returns the relations whose rows `relation` shows.
+fn inputs(relation: &Relation) -> Vec<RelationId> {
+    match &relation.kind {
+        RelationKind::View(_) | RelationKind::MaterializedView(_) => {
+            let pins = relation.definitions().into_iter().flat_map(|definition| &definition.pins);
+            pins.filter(|pin| !pin.needs.is_empty()).map(|pin| pin.relation).collect()
+        }
+        RelationKind::Index(_) | RelationKind::Internal(_) => Vec::from_iter(relation.parent()),
+        RelationKind::Table(_) | RelationKind::Sequence(_) | RelationKind::System => Vec::new(),
+    }
+}
+
+/// The right to go on reading a relation's changes, which a REVOKE ends for good.
+pub struct Permit {
+    role: RoleId,
+    relation: RelationId,
+    /// The version of the catalog in which the right was last checked.
+    version: u64,
+    refusal: Option<Error>,
+}
+
+impl Permit {
+    /// The caller has checked that `role` may read the relation in this version of the catalog.
+    pub fn new(role: RoleId, relation: RelationId, version: u64) -> Self {
+        Self { role, relation, version, refusal: None }
+    }
+
+    /// Checks the right again if the catalog has changed.
+    pub fn renew(&mut self, latest: impl FnOnce() -> Arc<Catalog>) -> Result<()> {
+        if self.role != RoleId::ROOT && self.refusal.is_none() {
+            let catalog = latest();
+            if std::mem::replace(&mut self.version, catalog.version) != catalog.version {
+                let user = catalog.authority(self.role);
+                self.refusal = Needs::reading(self.relation).check(&user, &catalog).err();
+            }
+        }
+        self.refusal.clone().map_or(Ok(()), Err)
+    }
+}
+
+impl Checker<'_> {
+    pub fn check_needs(&self, needs: &Needs) -> Result<()> {
+        self.check(|user| needs.check(user, &self.catalogs.bound()))
+    }
+
+    pub fn may_read(&self, table: RelationId) -> bool {
+        self.check_needs(&Needs::reading(table)).is_ok()
+    }
+
+    /// Removes the detail of a constraint violation, which quotes a row, unless the role may read
+    /// every table that the query writes.
+    pub fn hide_rows(&self, query: &Query, error: Error) -> Error {
+        let quotes_a_row = error.state.code().starts_with("23");
+        match quotes_a_row && !query.written().into_iter().all(|table| self.may_read(table)) {
+            true => error.without_detail(),
+            false => error,
+        }
+    }
+}

@@ -1,0 +1,49 @@
+//! The functions whose bodies need the catalog. `expr` lies below the catalog, so an entry of the
+//! registry names its body by one of these values, and `system` implements them.
+
+#[derive(Clone, Copy, Debug)]
+pub enum CatalogFunction {
+    MyTempSchema,
+    IsOtherTempSchema,
+    TableIsVisible,
+    UserById,
+    ObjectComment,
+    SharedObjectComment,
+    ColumnComment,
+    DescribeObject,
+    ViewDefinition,
+    RuleDefinition,
+    IndexDefinition,
+    IndexColumnHasProperty,
+    ConstraintDefinition,
+    FunctionArguments,
+    FunctionResult,
+    FunctionDefinition,
+    FunctionIsVisible,
+    SerialSequence,
+    SequenceLastValue,
+    RelationSize,
+    TableSize,
+    IndexesSize,
+    TotalRelationSize,
+    DatabaseSize,
+    TablespaceSize,
+    CancelBackend,
+    TerminateBackend,
+    ServerStartTime,
+    HasPrivilege(PrivilegeTarget),
+}
+
+/// The kind of object that `has_table_privilege` or a similar function asks about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PrivilegeTarget {
+    Table,
+    Sequence,
+    AnyColumn,
+    Column,
+    Schema,
+    Database,
+    Function,
+    Type,
+    Role,
+}

@@ -1,0 +1,50 @@
+//! The handles that all sessions share.
+
+use std::sync::Arc;
+
+use super::catalog_cache::CatalogCache;
+use super::settings;
+use crate::access::Logins;
+use crate::backends::Backends;
+use crate::catalog::Catalog;
+use crate::epoch::Committer;
+use crate::maintain::Maintainer;
+use crate::meta::MetaClient;
+use crate::storage::Pool;
+use crate::system::ServerState;
+use crate::txn;
+use crate::types::Timestamp;
+
+pub struct Frontend {
+    pub(super) meta: MetaClient,
+    pub(super) committer: Committer,
+    pub(super) maintainer: Maintainer,
+    pub(super) catalogs: CatalogCache,
+    pub(super) transactions: Arc<txn::Manager>,
+    pub(super) started_at: Timestamp,
+    pub(super) logins: Logins,
+    pub backends: Backends,
+}
+
+impl Frontend {
+    /// Returns the catalog as of the latest commit.
+    pub fn catalog(&self) -> Arc<Catalog> {
+        self.catalogs.snapshot().1
+    }
+
+    /// Returns the share of `--memory` on which statements draw.
+    pub fn query_memory(&self) -> &Pool {
+        &self.committer.scratch().memory().queries
+    }
+
+    pub(super) fn server_state(&self) -> ServerState<'_> {
+        ServerState {
+            meta: &self.meta,
+            maintainer: &self.maintainer,
+            transactions: &self.transactions,
+            backends: &self.backends,
+            started_at: self.started_at,
+            settings: settings::listed,
+        }
+    }
+}

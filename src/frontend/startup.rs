@@ -1,0 +1,52 @@
+//! What the frontend does before it admits the first session.
+
+use std::sync::Arc;
+
+use super::catalog_cache::CatalogCache;
+use super::services::Frontend;
+use super::transaction::{Isolation, Transaction};
+use crate::access::{Logins, verifier_of};
+use crate::backends::Backends;
+use crate::catalog::{Role, RoleId};
+use crate::epoch::Committer;
+use crate::error::Result;
+use crate::maintain::Maintainer;
+use crate::meta::MetaClient;
+use crate::types::Timestamp;
+use crate::{system, txn};
+
+impl Frontend {
+    /// Also drops the temporary tables that a crash left, and plans the jobs of an older release.
+    pub fn new(
+        committer: Committer,
+        maintainer: Maintainer,
+        meta: MetaClient,
+    ) -> Result<Arc<Self>> {
+        let catalogs = CatalogCache::new(committer.clone(), meta.subscribe()?, system::entries()?)?;
+        let transactions = txn::Manager::new(committer.clone());
+        let frontend = Arc::new(Self {
+            meta,
+            committer,
+            maintainer,
+            catalogs,
+            transactions,
+            started_at: Timestamp::now(),
+            logins: Logins::default(),
+            backends: Backends::default(),
+        });
+        frontend.drop_temporary_schemas(|_| true);
+        frontend.replan_jobs()?;
+        Ok(frontend)
+    }
+
+    /// Gives root a password, unless it has one already.
+    pub fn set_first_password(self: &Arc<Self>, password: &str) -> Result<()> {
+        let transaction =
+            Transaction::begin(self.clone(), Arc::default(), Isolation::ReadCommitted, false);
+        let catalog = transaction.catalog();
+        if let Some(root) = catalog.role(RoleId::ROOT).filter(|root| root.verifier.is_none()) {
+            transaction.stage(Role { verifier: Some(verifier_of(password)?), ..Role::clone(root) });
+        }
+        transaction.commit()
+    }
+}

@@ -1,0 +1,164 @@
+//! Conversion between names and OIDs, for the `reg*` types and for SQL that is shown.
+
+use super::RW_CATALOG;
+use super::pg_catalog::{procedures, roles, types};
+use crate::binder::BindContext;
+use crate::catalog::{Catalog, Relation, SchemaId};
+use crate::error::{Error, Result, bail, sql_error};
+use crate::parser::{self, Name};
+use crate::plan::RelationId;
+use crate::types::{RegKind, quote_identifier, split_names};
+
+/// How a session would write the names of relations.
+pub struct Names<'a> {
+    pub catalog: &'a Catalog,
+    pub search_path: Vec<SchemaId>,
+}
+
+impl<'a> Names<'a> {
+    /// The path leaves out `rw_catalog`, whose views tools would otherwise list among the user's
+    /// own.
+    pub fn of(binder: &BindContext<'a>) -> Self {
+        let path = binder.search_path;
+        let search_path = path.strip_suffix(&[RW_CATALOG]).unwrap_or(path).to_vec();
+        Self { catalog: binder.catalog, search_path }
+    }
+
+    /// Tells whether the relation's unqualified name finds it.
+    pub fn is_visible(&self, relation: &Relation) -> bool {
+        let holds =
+            |schema: &&SchemaId| self.catalog.relation_named(**schema, &relation.name).is_some();
+        self.search_path.iter().find(holds) == Some(&relation.schema)
+    }
+
+    pub fn shortest(&self, relation: &Relation) -> String {
+        match self.is_visible(relation) {
+            true => quote_identifier(&relation.name).into(),
+            false => qualified_name(self.catalog, relation),
+        }
+    }
+}
+
+pub fn qualified_name(catalog: &Catalog, relation: &Relation) -> String {
+    let schema = catalog.schema(relation.schema).map_or("", |schema| &schema.name);
+    format!("{}.{}", quote_identifier(schema), quote_identifier(&relation.name))
+}
+
+pub fn object_id(binder: &BindContext, kind: RegKind, text: &str) -> Result<u32> {
+    match kind {
+        RegKind::Class => Ok(binder.relation(&parse_name(text)?)?.id.0),
+        RegKind::Type => type_id(binder, text),
+        RegKind::Namespace => {
+            let name = parse_name(text)?.join(".");
+            match binder.catalog.schema_named(&name) {
+                Some(schema) => Ok(schema.id.0),
+                None => bail!(InvalidSchemaName, "schema \"{name}\" does not exist"),
+            }
+        }
+        RegKind::Role => {
+            let name = parse_name(text)?.join(".");
+            let id = roles::id_of(binder.catalog, &name);
+            id.ok_or_else(|| sql_error!(UndefinedObject, "role \"{name}\" does not exist"))
+        }
+        RegKind::Proc => procedure_id(text, text, None),
+        RegKind::Procedure => {
+            let (name, params) = signature(binder, text)?;
+            procedure_id(text, name, Some(&params))
+        }
+        RegKind::Operator => {
+            let (name, params) = signature(binder, text)?;
+            let found = procedures::all_operators().find(|(_, operator)| {
+                operator.name == name.trim().trim_start_matches("pg_catalog.")
+                    && operator.params.iter().map(|it| it.oid()).eq(params.iter().copied())
+            });
+            let missing = || sql_error!(UndefinedFunction, "operator does not exist: {text}");
+            Ok(found.ok_or_else(missing)?.0)
+        }
+    }
+}
+
+/// Parses `name(type, …)`. The missing operand of a prefix operator is written NONE.
+fn signature<'t>(binder: &BindContext, text: &'t str) -> Result<(&'t str, Vec<u32>)> {
+    let call = text.trim_end().strip_suffix(')').and_then(|call| call.split_once('('));
+    let Some((name, list)) = call else {
+        bail!(InvalidTextRepresentation, "expected a left parenthesis");
+    };
+    let params = list.split(',').map(str::trim);
+    let params = params.filter(|ty| !ty.is_empty() && !ty.eq_ignore_ascii_case("none"));
+    Ok((name, params.map(|ty| type_id(binder, ty)).collect::<Result<_>>()?))
+}
+
+fn type_id(binder: &BindContext, text: &str) -> Result<u32> {
+    match types::abstract_named(text.trim()) {
+        Some(oid) => Ok(oid),
+        None => Ok(binder.bind_type(&parser::parse_type(text)?)?.0.oid()),
+    }
+}
+
+fn procedure_id(text: &str, name: &str, params: Option<&[u32]>) -> Result<u32> {
+    let name = parse_name(name)?.join(".");
+    let name = name.strip_prefix("pg_catalog.").unwrap_or(&name);
+    let mut found = procedures::all().iter().filter(|procedure| {
+        procedure.name == name && params.is_none_or(|params| params == procedure.param_oids())
+    });
+    match (found.next(), found.next()) {
+        (Some(only), None) => Ok(only.oid),
+        (Some(_), Some(_)) => bail!(AmbiguousFunction, "more than one function named \"{text}\""),
+        (None, _) => bail!(UndefinedFunction, "function \"{text}\" does not exist"),
+    }
+}
+
+/// Returns an object's name, with its schema only if the search path would not find it.
+pub fn object_name(binder: &BindContext, kind: RegKind, oid: u32) -> Option<String> {
+    let catalog = binder.catalog;
+    Some(match kind {
+        RegKind::Class => Names::of(binder).shortest(catalog.relation(RelationId(oid))?),
+        RegKind::Type => types::name_of(oid)?,
+        RegKind::Namespace => quote_identifier(&catalog.schema(SchemaId(oid))?.name).into(),
+        RegKind::Role => quote_identifier(&roles::name_of(catalog, oid)?).into(),
+        RegKind::Proc => quote_identifier(&procedures::find(oid)?.name).into(),
+        RegKind::Procedure => {
+            let procedure = procedures::find(oid)?;
+            let params: Vec<_> = procedure.params.iter().map(ToString::to_string).collect();
+            format!("{}({})", quote_identifier(&procedure.name), params.join(","))
+        }
+        RegKind::Operator => {
+            let (_, operator) = procedures::all_operators().find(|(id, _)| *id == oid)?;
+            let (right, left) = operator.params.split_last()?;
+            let left = left.first().map_or("NONE".into(), ToString::to_string);
+            format!("{}({left},{right})", operator.name)
+        }
+    })
+}
+
+/// `class` is the table of the catalog that lists the object.
+pub(super) fn describe_object(
+    binder: &BindContext,
+    class: u32,
+    oid: u32,
+    column: i32,
+) -> Result<Option<String>> {
+    let catalog = binder.catalog;
+    let relation = catalog.relation(RelationId(oid));
+    let (noun, kind) = match catalog.relation(RelationId(class)).map_or("", |it| &it.name) {
+        "pg_class" => (relation.map_or("", |it| it.noun()), RegKind::Class),
+        "pg_namespace" => ("schema", RegKind::Namespace),
+        "pg_authid" => ("role", RegKind::Role),
+        "pg_type" => ("type", RegKind::Type),
+        "pg_proc" => ("function", RegKind::Procedure),
+        "pg_operator" => ("operator", RegKind::Operator),
+        _ => return Err(Error::unsupported(format!("describing an object of class {class}"))),
+    };
+    let whole = object_name(binder, kind, oid).map(|name| format!("{noun} {name}"));
+    if column == 0 {
+        return Ok(whole);
+    }
+    let place = usize::try_from(column).ok().map(|number| number - 1);
+    let column = relation.zip(place).and_then(|(relation, place)| relation.columns.get(place));
+    Ok(column.zip(whole).map(|(column, whole)| format!("column {} of {whole}", column.name)))
+}
+
+pub(super) fn parse_name(text: &str) -> Result<Name> {
+    let name = split_names(text, '.').filter(|parts| !parts.is_empty());
+    name.ok_or_else(|| sql_error!(InvalidName, "invalid name syntax"))
+}

@@ -1,0 +1,152 @@
+//! What depends on what, in PostgreSQL's terms. pg_dump orders a dump by it.
+
+use std::collections::BTreeSet;
+
+use super::constraints::{Constraint, Rule};
+use super::{PG_ATTRDEF, PG_CLASS, PG_CONSTRAINT, PG_EXTENSION, PG_NAMESPACE, PG_REWRITE};
+use super::{column_number, part_oid};
+use crate::catalog::{Catalog, Definition, KeyConstraint, Relation, RelationKind, SchemaId};
+use crate::error::Result;
+use crate::plan::{ColumnId, RelationId};
+use crate::system::table::{SystemTable, oid, row, table};
+use crate::system::{FRESHET_CATALOG, RW_CATALOG, Sources, tables};
+use crate::types::Row;
+
+/// Freshet's own schemas are members of a built-in extension, which keeps them out of dumps.
+const EXTENSION_ID: u32 = 11_003;
+const EXTENSION_SCHEMAS: [SchemaId; 2] = [FRESHET_CATALOG, RW_CATALOG];
+
+pub(super) const TABLES: &[SystemTable] = &[
+    table(
+        2608,
+        "pg_depend",
+        "classid oid, objid oid, objsubid int4 = 0, refclassid oid, refobjid oid, refobjsubid int4,
+         deptype char",
+        dependencies,
+    ),
+    table(
+        PG_EXTENSION,
+        "pg_extension",
+        "oid oid, extname name = freshet, extowner oid = 10, extnamespace oid = 11,
+         extrelocatable bool = f, extversion text, extconfig oid[] = NULL,
+         extcondition text[] = NULL",
+        |_| Ok(vec![row![oid(EXTENSION_ID), env!("CARGO_PKG_VERSION")]]),
+    ),
+];
+
+// The values of `deptype`. In order: dropping the referenced object needs CASCADE, takes the
+// dependent along, or is the only way to drop the dependent.
+const NORMAL: &str = "n";
+const AUTOMATIC: &str = "a";
+const INTERNAL: &str = "i";
+const MEMBER: &str = "e";
+
+/// The table that lists an object, and its OID there.
+type Object = (u32, u32);
+
+/// The rows of `pg_depend`. Each has a dependent, a referenced object with a column number or zero,
+/// and a kind.
+#[derive(Default)]
+struct Edges(BTreeSet<(Object, Object, i16, &'static str)>);
+
+fn dependencies(sources: &Sources) -> Result<Vec<Row>> {
+    let mut edges = Edges::default();
+    sources.user_relations().for_each(|relation| edges.add_relation(sources.catalog, relation));
+
+    let views = sources.catalog.deferred.iter().map(|view| (view.schema, view.id.0));
+    let built_in = tables().map(|(schema, table)| (schema, table.id)).chain(views);
+    let members = built_in.filter(|(schema, _)| EXTENSION_SCHEMAS.contains(schema));
+    let members = members.map(|(_, id)| (PG_CLASS, id));
+    for member in members.chain(EXTENSION_SCHEMAS.map(|schema| (PG_NAMESPACE, schema.0))) {
+        edges.add(member, (PG_EXTENSION, EXTENSION_ID), MEMBER);
+    }
+
+    let rows = edges.0.into_iter().map(|(from, to, column, kind)| {
+        row![oid(from.0), oid(from.1), oid(to.0), oid(to.1), i32::from(column), kind]
+    });
+    Ok(rows.collect())
+}
+
+impl Edges {
+    fn add(&mut self, from: Object, to: Object, kind: &'static str) {
+        self.0.insert((from, to, 0, kind));
+    }
+
+    /// Adds a dependency on each column, or on the whole relation if there are no columns.
+    fn add_columns(
+        &mut self,
+        from: Object,
+        to: RelationId,
+        columns: &[ColumnId],
+        kind: &'static str,
+    ) {
+        let to = (PG_CLASS, to.0);
+        self.0.extend(columns.iter().map(|column| (from, to, column_number(*column), kind)));
+        if columns.is_empty() {
+            self.add(from, to, kind);
+        }
+    }
+
+    fn add_reads(&mut self, from: Object, definition: &Definition, own: RelationId) {
+        for pin in definition.pins.iter().filter(|pin| pin.relation != own) {
+            self.add_columns(from, pin.relation, &pin.used, NORMAL);
+        }
+    }
+
+    fn add_relation(&mut self, catalog: &Catalog, relation: &Relation) {
+        let (id, this) = (relation.id, (PG_CLASS, relation.id.0));
+        match &relation.kind {
+            RelationKind::Internal(table) => {
+                return self.add(this, (PG_CLASS, table.job.0), INTERNAL);
+            }
+            RelationKind::Index(index) if index.constraint.is_some() => {
+                return self.add(this, (PG_CONSTRAINT, id.0), INTERNAL);
+            }
+            RelationKind::Index(_) => {
+                let read = relation.dependencies().into_iter();
+                return read
+                    .for_each(|(on, columns)| self.add_columns(this, on, &columns, AUTOMATIC));
+            }
+            RelationKind::Sequence(sequence) => {
+                if let Some((table, column)) = sequence.owned_by {
+                    let identity =
+                        catalog.relation(table).and_then(|it| it.column(column)?.identity);
+                    let kind = if identity.is_some() { INTERNAL } else { AUTOMATIC };
+                    self.add_columns(this, table, &[column], kind);
+                }
+            }
+            _ => {}
+        }
+        self.add(this, (PG_NAMESPACE, relation.schema.0), NORMAL);
+        if let Some(query) = relation.query() {
+            self.add((PG_REWRITE, id.0), this, INTERNAL);
+            self.add_reads((PG_REWRITE, id.0), query, id);
+            // A view that relies on a primary key depends on it, so that a dump creates the key
+            // first.
+            let keyed = query.pins.iter().filter(|pin| pin.uses_key);
+            for (key, index) in keyed.flat_map(|pin| catalog.indexes_on(pin.relation)) {
+                if index.constraint == Some(KeyConstraint::PrimaryKey) {
+                    self.add((PG_REWRITE, id.0), (PG_CONSTRAINT, key.id.0), NORMAL);
+                }
+            }
+        }
+        for (place, column) in relation.live_columns().filter(|(_, it)| it.identity.is_none()) {
+            let Some(default) = &column.default else { continue };
+            let object = (PG_ATTRDEF, part_oid(id, place.0.into()));
+            self.add_columns(object, id, &[place], AUTOMATIC);
+            self.add_reads(object, default, id);
+        }
+        for constraint in Constraint::all_of(catalog, relation) {
+            let object = (PG_CONSTRAINT, constraint.oid);
+            self.add_columns(object, id, &constraint.columns(), AUTOMATIC);
+            match constraint.rule {
+                Rule::Check(check) => self.add_reads(object, &check.condition, id),
+                Rule::Foreign(key) => {
+                    self.add_columns(object, key.parent, &key.referenced, NORMAL);
+                    self.add(object, (PG_CLASS, key.index.0), NORMAL);
+                }
+                Rule::Key(..) => {}
+            }
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! Comments.
+
+use super::{PG_CLASS, PG_NAMESPACE, column_number};
+use crate::catalog::{Catalog, SchemaId};
+use crate::error::Result;
+use crate::plan::{ColumnId, RelationId};
+use crate::system::Sources;
+use crate::system::table::{SystemTable, oid, row, table};
+use crate::types::Row;
+
+pub(super) const TABLES: &[SystemTable] = &[table(
+    2609,
+    "pg_description",
+    "objoid oid, classoid oid, objsubid int4, description text",
+    descriptions,
+)];
+
+fn descriptions(sources: &Sources) -> Result<Vec<Row>> {
+    let mut rows = Vec::new();
+    let mut add = |id, class, column: i16, comment: &Option<String>| {
+        rows.extend(
+            comment.as_deref().map(|text| row![oid(id), oid(class), i32::from(column), text]),
+        );
+    };
+    for schema in sources.catalog.schemas() {
+        add(schema.id.0, PG_NAMESPACE, 0, &schema.comment);
+    }
+    for relation in sources.user_relations() {
+        add(relation.id.0, PG_CLASS, 0, &relation.comment);
+        for (id, column) in relation.live_columns() {
+            add(relation.id.0, PG_CLASS, column_number(id), &column.comment);
+        }
+    }
+    Ok(rows)
+}
+
+/// `class` is the system table that lists the object.
+pub fn of_object(catalog: &Catalog, oid: u32, class: Option<&str>) -> Option<String> {
+    match (catalog.relation(RelationId(oid)), class) {
+        (Some(relation), None | Some("pg_class")) => relation.comment.clone(),
+        (_, None | Some("pg_namespace")) => catalog.schema(SchemaId(oid))?.comment.clone(),
+        _ => None,
+    }
+}
+
+/// Columns are numbered from 1, and 0 is the relation itself.
+pub fn of_column(catalog: &Catalog, relation: RelationId, number: i32) -> Option<String> {
+    let relation = catalog.relation(relation)?;
+    match u16::try_from(number).ok()?.checked_sub(1) {
+        Some(index) => relation.column(ColumnId(index))?.comment.clone(),
+        None => relation.comment.clone(),
+    }
+}

@@ -1,0 +1,196 @@
+//! Functions and operators, from the registry. Their OIDs are places in it, and last one release.
+
+use std::sync::{Arc, LazyLock};
+
+use crate::error::Result;
+use crate::expr::{FunctionKind, FunctionRef, Param, Volatility, all_functions};
+use crate::system::Sources;
+use crate::system::table::{SystemTable, oid, row, table};
+use crate::types::{DataType, Datum, Reg, Row};
+
+const FIRST_PROCEDURE_ID: u32 = 7_000;
+const FIRST_OPERATOR_ID: u32 = 13_000;
+const INTERNAL_LANGUAGE: u32 = 12;
+const DIRECTIONS: [&str; 4] = ["in", "out", "recv", "send"];
+
+pub(super) const TABLES: &[SystemTable] = &[
+    table(
+        1255,
+        "pg_proc",
+        "oid oid, proname name, pronamespace oid = 11, proowner oid = 10, prolang oid,
+         procost float4 = 1, prorows float4, provariadic oid, prosupport regproc = -, prokind char,
+         prosecdef bool = f, proleakproof bool = f, proisstrict bool, proretset bool,
+         provolatile char, proparallel char = s, pronargs int2, pronargdefaults int2,
+         prorettype oid, proargtypes oidvector, proallargtypes oid[] = NULL,
+         proargmodes char[] = NULL, proargnames text[] = NULL, proargdefaults text = NULL,
+         protrftypes oid[] = NULL, prosrc text, probin text = NULL, prosqlbody text = NULL,
+         proconfig text[] = NULL, proacl text[] = NULL",
+        |_| Ok(all().iter().map(Procedure::row).collect()),
+    ),
+    table(
+        2600,
+        "pg_aggregate",
+        "aggfnoid regproc, aggkind char, aggtransfn regproc = -, aggfinalfn regproc = -,
+         aggcombinefn regproc = -, aggsortop oid = 0, aggtranstype oid = 0, agginitval text = NULL",
+        aggregates,
+    ),
+    table(
+        2617,
+        "pg_operator",
+        "oid oid, oprname name, oprnamespace oid = 11, oprowner oid = 10, oprkind char,
+         oprcanmerge bool = f, oprcanhash bool = f, oprleft oid, oprright oid, oprresult oid,
+         oprcom oid = 0, oprnegate oid = 0, oprcode regproc = -, oprrest regproc = -,
+         oprjoin regproc = -",
+        operators,
+    ),
+    table(
+        2612,
+        "pg_language",
+        "oid oid, lanname name = internal, lanowner oid = 10, lanispl bool = f,
+         lanpltrusted bool = f, lanplcallfoid oid = 0, laninline oid = 0, lanvalidator oid = 0,
+         lanacl text[] = NULL",
+        |_| Ok(vec![row![oid(INTERNAL_LANGUAGE)]]),
+    ),
+];
+
+pub struct Procedure {
+    pub oid: u32,
+    pub name: String,
+    pub params: Vec<Param>,
+    returns: Param,
+    /// This is `None` for a type's I/O function. SQL cannot call one, but drivers know a type by
+    /// its name.
+    function: Option<FunctionRef>,
+}
+
+/// The converters come first: those of each type that is not an array, then those of all arrays.
+pub fn all() -> &'static [Procedure] {
+    static ALL: LazyLock<Vec<Procedure>> = LazyLock::new(|| {
+        let (text, bytes) = (Param::Exact(DataType::Text), Param::Exact(DataType::Bytea));
+        let types = DataType::ALL.iter().map(|ty| (converter_stem(*ty), Param::Exact(*ty)));
+        let converters =
+            types.chain([("array_".into(), Param::AnyArray)]).flat_map(|(stem, ty)| {
+                let signatures =
+                    DIRECTIONS.into_iter().zip([(text, ty), (ty, text), (bytes, ty), (ty, bytes)]);
+                signatures
+                    .map(move |(way, (from, to))| (format!("{stem}{way}"), vec![from], to, None))
+            });
+        let functions = all_functions().filter(|function| !function.is_operator());
+        let functions =
+            functions.map(|it| (it.name.into(), it.params.to_vec(), it.returns, Some(it)));
+        let numbered = (FIRST_PROCEDURE_ID..).zip(converters.chain(functions));
+        let procedure = |(oid, (name, params, returns, function))| Procedure {
+            oid,
+            name,
+            params,
+            returns,
+            function,
+        };
+        numbered.map(procedure).collect()
+    });
+    &ALL
+}
+
+pub fn find(oid: u32) -> Option<&'static Procedure> {
+    all().get(oid.checked_sub(FIRST_PROCEDURE_ID)? as usize)
+}
+
+/// PostgreSQL has `int4in` but `date_in`.
+fn converter_stem(ty: DataType) -> String {
+    use DataType::*;
+    match ty {
+        Numeric | Date | Time | Timestamp | Timestamptz | Interval | Uuid | Json | Jsonb
+        | Record | Void => format!("{}_", ty.name()),
+        _ => ty.name().into(),
+    }
+}
+
+/// Returns a type's I/O functions: from and to text, and from and to binary.
+pub(super) fn converters(ty: DataType) -> [Datum; 4] {
+    let place = DataType::ALL.iter().position(|known| *known == ty).unwrap_or(DataType::ALL.len());
+    std::array::from_fn(|direction| all()[place * DIRECTIONS.len() + direction].regproc())
+}
+
+impl Procedure {
+    pub fn param_oids(&self) -> Vec<u32> {
+        self.params.iter().map(|param| param.oid()).collect()
+    }
+
+    pub fn arguments(&self) -> String {
+        let mut params: Vec<_> = self.params.iter().map(Param::to_string).collect();
+        if let Some(last) = params.last_mut().filter(|_| self.is_variadic()) {
+            last.insert_str(0, "VARIADIC ");
+        }
+        params.join(", ")
+    }
+
+    pub fn result(&self) -> String {
+        let prefix = if self.kind() == FunctionKind::Set { "SETOF " } else { "" };
+        format!("{prefix}{}", self.returns)
+    }
+
+    fn kind(&self) -> FunctionKind {
+        self.function.map_or(FunctionKind::Scalar, |function| function.kind())
+    }
+
+    fn is_variadic(&self) -> bool {
+        self.function.is_some_and(|function| function.is_variadic)
+    }
+
+    fn regproc(&self) -> Datum {
+        Datum::Reg(Arc::new(Reg { oid: self.oid, name: self.name.as_str().into() }))
+    }
+
+    fn row(&self) -> Row {
+        let (params, returns_set) = (self.param_oids(), self.kind() == FunctionKind::Set);
+        row![
+            oid(self.oid),
+            self.name.as_str(),
+            oid(INTERNAL_LANGUAGE),
+            if returns_set { 1000.0_f32 } else { 0.0 },
+            oid(params.last().filter(|_| self.is_variadic()).map_or(0, |last| *last)),
+            match self.kind() {
+                FunctionKind::Scalar | FunctionKind::Set => "f",
+                FunctionKind::Aggregate | FunctionKind::OrderedSetAggregate => "a",
+                FunctionKind::Window => "w",
+            },
+            self.function.is_none_or(|function| function.is_strict),
+            returns_set,
+            match self.function.map(|function| function.volatility) {
+                None | Some(Volatility::Immutable) => "i",
+                Some(Volatility::Zoned | Volatility::Clock | Volatility::Stable) => "s",
+                Some(Volatility::Volatile) => "v",
+            },
+            params.len() as i16,
+            self.function.map_or(0, |function| function.optional_count as i16),
+            oid(self.returns.oid()),
+            Datum::vector(params.into_iter().map(oid).collect()),
+            self.name.as_str(),
+        ]
+    }
+}
+
+fn aggregates(_: &Sources) -> Result<Vec<Row>> {
+    let rows = all().iter().filter_map(|procedure| match procedure.kind() {
+        FunctionKind::Aggregate => Some(row![procedure.regproc(), "n"]),
+        FunctionKind::OrderedSetAggregate => Some(row![procedure.regproc(), "o"]),
+        _ => None,
+    });
+    Ok(rows.collect())
+}
+
+pub fn all_operators() -> impl Iterator<Item = (u32, FunctionRef)> {
+    (FIRST_OPERATOR_ID..).zip(all_functions().filter(|function| function.is_operator()))
+}
+
+fn operators(_: &Sources) -> Result<Vec<Row>> {
+    let rows = all_operators().filter_map(|(id, operator)| {
+        let (kind, left, right) = match operator.params {
+            [right] => ("l", 0, right.oid()),
+            [left, right] => ("b", left.oid(), right.oid()),
+            _ => return None,
+        };
+        Some(row![oid(id), operator.name, kind, oid(left), oid(right), oid(operator.returns.oid())])
+    });
+    Ok(rows.collect())
+}

@@ -1,0 +1,190 @@
+//! Types, and their casts, collations and orders.
+
+use super::{BTREE, PG_CATALOG, procedures};
+use crate::error::Result;
+use crate::expr::{CastContext, Param, can_cast};
+use crate::system::Sources;
+use crate::system::table::{SystemTable, oid, row, table};
+use crate::types::{Category, DataType, Row};
+
+const DEFAULT_COLLATION: u32 = 100;
+const C_COLLATION: u32 = 950;
+const POSIX_COLLATION: u32 = 951;
+const FIRST_CLASS_ID: u32 = 10_000;
+const FIRST_CAST_ID: u32 = 10_100;
+
+pub(super) const TABLES: &[SystemTable] = &[
+    table(
+        1247,
+        "pg_type",
+        "oid oid, typname name, typnamespace oid = 11, typowner oid = 10, typlen int2,
+         typbyval bool, typtype char, typcategory char, typispreferred bool, typisdefined bool = t,
+         typdelim char, typrelid oid = 0, typsubscript regproc = -, typelem oid, typarray oid,
+         typinput regproc, typoutput regproc, typreceive regproc, typsend regproc,
+         typmodin regproc = -, typmodout regproc = -, typanalyze regproc = -, typalign char,
+         typstorage char, typnotnull bool = f, typbasetype oid = 0, typtypmod int4 = -1,
+         typndims int4 = 0, typcollation oid, typdefaultbin text = NULL, typdefault text = NULL,
+         typacl text[] = NULL",
+        types,
+    ),
+    table(
+        2605,
+        "pg_cast",
+        "oid oid, castsource oid, casttarget oid, castfunc oid = 0, castcontext char,
+         castmethod char = i",
+        casts,
+    ),
+    table(
+        3456,
+        "pg_collation",
+        "oid oid, collname name, collnamespace oid = 11, collowner oid = 10, collprovider char,
+         collisdeterministic bool = t, collencoding int4 = -1, collcollate text, collctype text,
+         colliculocale text = NULL, collversion text = NULL",
+        |_| {
+            Ok(vec![
+                row![oid(DEFAULT_COLLATION), "default", "d", None::<&str>, None::<&str>],
+                row![oid(C_COLLATION), "C", "c", "C", "C"],
+                row![oid(POSIX_COLLATION), "POSIX", "c", "POSIX", "POSIX"],
+            ])
+        },
+    ),
+    table(
+        2616,
+        "pg_opclass",
+        "oid oid, opcmethod oid, opcname name, opcnamespace oid = 11, opcowner oid = 10,
+         opcfamily oid, opcintype oid, opcdefault bool = t, opckeytype oid = 0",
+        |_| {
+            let class = |(id, name, input)| row![oid(id), oid(BTREE), name, oid(id), oid(input)];
+            Ok(operator_classes().map(class).collect())
+        },
+    ),
+    table(
+        2753,
+        "pg_opfamily",
+        "oid oid, opfmethod oid, opfname name, opfnamespace oid, opfowner oid = 10",
+        |_| {
+            let family = |(id, name, _)| row![oid(id), oid(BTREE), name, oid(PG_CATALOG)];
+            Ok(operator_classes().map(family).collect())
+        },
+    ),
+];
+
+/// How PostgreSQL would store a value.
+pub(super) struct TypeStorage {
+    pub is_by_value: bool,
+    pub alignment: &'static str,
+    pub storage: &'static str,
+}
+
+impl TypeStorage {
+    pub fn of(ty: DataType) -> Self {
+        let alignment = match ty {
+            DataType::Array(element) if Self::of(*element).alignment == "d" => "d",
+            DataType::Interval | DataType::Record => "d",
+            DataType::Name | DataType::Uuid | DataType::Unknown => "c",
+            _ => match ty.length() {
+                1 => "c",
+                2 => "s",
+                8 => "d",
+                _ => "i",
+            },
+        };
+        let storage = match ty {
+            DataType::Numeric => "m",
+            DataType::Int2Vector | DataType::OidVector => "p",
+            _ if ty.length() == -1 => "x",
+            _ => "p",
+        };
+        Self { is_by_value: matches!(ty.length(), 1..=8), alignment, storage }
+    }
+}
+
+fn concrete_types() -> impl Iterator<Item = DataType> {
+    DataType::ALL.iter().copied().chain(DataType::ALL.iter().filter_map(|ty| ty.array()))
+}
+
+/// Returns the OIDs and the SQL names of the types that occur only in signatures.
+fn abstract_types() -> impl Iterator<Item = (u32, String)> {
+    let polymorphic = Param::POLYMORPHIC.into_iter().map(|it| (it.oid(), it.to_string()));
+    polymorphic.chain(DataType::VALUELESS.map(|(oid, name)| (oid, name.into())))
+}
+
+pub fn name_of(oid: u32) -> Option<String> {
+    let concrete = DataType::from_oid(oid).map(|ty| ty.to_string());
+    concrete.or_else(|| Some(abstract_types().find(|(known, _)| *known == oid)?.1))
+}
+
+pub fn abstract_named(name: &str) -> Option<u32> {
+    let name = name.strip_prefix("pg_catalog.").unwrap_or(name);
+    abstract_types().find(|(_, known)| known == name).map(|(oid, _)| oid)
+}
+
+fn types(_: &Sources) -> Result<Vec<Row>> {
+    let rows = concrete_types().map(|ty| describe(ty.oid(), ty.name().into(), ty));
+    // These types have no values, so they are described like `void`.
+    let like_void = |(id, name): (_, String)| describe(id, name.replace('"', ""), DataType::Void);
+    Ok(rows.chain(abstract_types().map(like_void)).collect())
+}
+
+fn describe(id: u32, name: String, ty: DataType) -> Row {
+    let TypeStorage { is_by_value, alignment, storage } = TypeStorage::of(ty);
+    let is_pseudo =
+        matches!(ty.element().unwrap_or(ty).category(), Category::Pseudo | Category::Unknown);
+    let element = if ty == DataType::Name { Some(DataType::Char) } else { ty.element() };
+    let [input, output, receive, send] = procedures::converters(ty);
+    row![
+        oid(id),
+        name,
+        ty.length(),
+        is_by_value,
+        if is_pseudo { "p" } else { "b" },
+        ty.category().code().to_string(),
+        ty.is_preferred(),
+        ",",
+        oid(element.map_or(0, DataType::oid)),
+        oid(ty.array().map_or(0, DataType::oid)),
+        input,
+        output,
+        receive,
+        send,
+        alignment,
+        storage,
+        oid(collation(ty)),
+    ]
+}
+
+pub(super) fn collation(ty: DataType) -> u32 {
+    match ty.element().unwrap_or(ty) {
+        DataType::Name => C_COLLATION,
+        DataType::Text | DataType::Varchar | DataType::Bpchar => DEFAULT_COLLATION,
+        _ => 0,
+    }
+}
+
+/// Returns the OID of a type's one operator class. All arrays share a class, which is numbered
+/// last.
+pub(super) fn operator_class(ty: DataType) -> u32 {
+    let place = DataType::ALL.iter().position(|known| *known == ty);
+    FIRST_CLASS_ID + place.unwrap_or(DataType::ALL.len()) as u32
+}
+
+fn operator_classes() -> impl Iterator<Item = (u32, String, u32)> {
+    let ordered = DataType::ALL.iter().filter(|ty| ty.is_comparable() && **ty != DataType::Unknown);
+    let arrays = operator_class(DataType::Array(&DataType::Text));
+    let plain = ordered.map(|ty| (operator_class(*ty), format!("{}_ops", ty.name()), ty.oid()));
+    plain.chain([(arrays, "array_ops".into(), Param::AnyArray.oid())])
+}
+
+fn casts(_: &Sources) -> Result<Vec<Row>> {
+    use CastContext::{Assignment, Explicit, Implicit};
+    let types = DataType::ALL.iter().filter(|ty| **ty != DataType::Unknown);
+    let pairs = types.clone().flat_map(|from| types.clone().map(move |to| (*from, *to)));
+    let casts = pairs.filter(|(from, to)| from != to).filter_map(|(from, to)| {
+        let contexts = [(Implicit, "i"), (Assignment, "a"), (Explicit, "e")];
+        Some((from, to, contexts.into_iter().find(|(it, _)| can_cast(from, to, *it))?.1))
+    });
+    let rows = (FIRST_CAST_ID..).zip(casts);
+    Ok(rows
+        .map(|(id, (from, to, code))| row![oid(id), oid(from.oid()), oid(to.oid()), code])
+        .collect())
+}

@@ -1,0 +1,186 @@
+//! Where a text names relations and columns, and how those places are edited.
+
+use std::convert::Infallible;
+use std::ops::{ControlFlow, Range};
+
+use sqlparser::ast::{self, Visit, Visitor};
+use sqlparser::tokenizer::Span;
+
+use crate::catalog::Definition;
+use crate::parser::{Source, identifier};
+use crate::system::names::{Names, parse_name};
+use crate::types::quote_literal;
+
+#[derive(Default)]
+pub struct Mentions {
+    pub relations: Vec<RelationMention>,
+    /// The column references, each with its qualifiers.
+    pub columns: Vec<Vec<ast::Ident>>,
+    /// The ends of the select items that are a column without a label.
+    pub bare_items: Vec<Span>,
+    /// The names of all WITH queries.
+    pub with_names: Vec<String>,
+    /// The strings that name a relation, and whether a cast says so.
+    literals: Vec<(Span, String, bool)>,
+    scopes: Vec<WithScope>,
+}
+
+pub struct RelationMention {
+    pub parts: Vec<ast::Ident>,
+    pub alias: Option<ast::TableAlias>,
+}
+
+/// The WITH queries of a query that is being visited.
+struct WithScope {
+    queries: Vec<(String, *const ast::Query)>,
+    /// The number of these WITH queries that the node being visited can name.
+    visible: usize,
+    is_recursive: bool,
+}
+
+impl Mentions {
+    pub fn of(node: &impl Visit) -> Self {
+        let mut mentions = Self::default();
+        let ControlFlow::Continue(()) = node.visit(&mut mentions);
+        mentions
+    }
+
+    pub fn restate_literals(&self, names: &Names, definition: &Definition, edits: &mut Edits) {
+        for (span, text, is_cast) in &self.literals {
+            let written = parse_name(text).unwrap_or_default();
+            let pin = definition.pins.iter().find(|pin| pin.written == written);
+            if let Some(relation) = pin.and_then(|pin| names.catalog.relation(pin.relation)) {
+                let cast = if *is_cast { "" } else { "::regclass" };
+                edits.replace(*span, quote_literal(&names.shortest(relation)) + cast);
+            }
+        }
+    }
+
+    fn note_literal(&mut self, expr: &ast::Expr, is_cast: bool) {
+        if let ast::Expr::Value(literal) = expr
+            && let ast::Value::SingleQuotedString(text) = &literal.value
+        {
+            self.literals.push((literal.span, text.clone(), is_cast));
+        }
+    }
+
+    fn is_with_query(&self, name: &str) -> bool {
+        let mut visible = self.scopes.iter().flat_map(|scope| &scope.queries[..scope.visible]);
+        visible.any(|(known, _)| known == name)
+    }
+}
+
+fn ends_with(name: &impl ToString, words: &[&str]) -> bool {
+    let name = name.to_string().to_ascii_lowercase();
+    name.rsplit('.').next().is_some_and(|last| words.contains(&last))
+}
+
+impl Visitor for Mentions {
+    type Break = Infallible;
+
+    fn pre_visit_query(&mut self, query: &ast::Query) -> ControlFlow<Infallible> {
+        // Without RECURSIVE, a WITH query sees only those before it.
+        if let Some(outer) = self.scopes.last_mut().filter(|outer| !outer.is_recursive) {
+            let place = outer.queries.iter().position(|(_, body)| std::ptr::eq(*body, query));
+            outer.visible = place.unwrap_or(outer.visible);
+        }
+        let ctes = query.with.iter().flat_map(|with| &with.cte_tables);
+        let queries: Vec<_> =
+            ctes.map(|cte| (identifier(&cte.alias.name), &raw const *cte.query)).collect();
+        self.with_names.extend(queries.iter().map(|(name, _)| name.clone()));
+        let is_recursive = query.with.as_ref().is_some_and(|with| with.recursive);
+        self.scopes.push(WithScope { visible: queries.len(), queries, is_recursive });
+        ControlFlow::Continue(())
+    }
+
+    fn post_visit_query(&mut self, _: &ast::Query) -> ControlFlow<Infallible> {
+        self.scopes.pop();
+        if let Some(outer) = self.scopes.last_mut() {
+            outer.visible = outer.queries.len();
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn pre_visit_select(&mut self, select: &ast::Select) -> ControlFlow<Infallible> {
+        self.bare_items.extend(select.projection.iter().filter_map(|item| match item {
+            ast::SelectItem::UnnamedExpr(ast::Expr::Identifier(name)) => Some(name.span),
+            ast::SelectItem::UnnamedExpr(ast::Expr::CompoundIdentifier(parts)) => {
+                Some(parts.last()?.span)
+            }
+            _ => None,
+        }));
+        ControlFlow::Continue(())
+    }
+
+    fn pre_visit_table_factor(&mut self, factor: &ast::TableFactor) -> ControlFlow<Infallible> {
+        if let ast::TableFactor::Table { name, alias, args: None, .. } = factor {
+            let parts: Vec<_> = name.0.iter().filter_map(|part| part.as_ident().cloned()).collect();
+            if !matches!(&parts[..], [only] if self.is_with_query(&identifier(only))) {
+                self.relations.push(RelationMention { parts, alias: alias.clone() });
+            }
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn pre_visit_expr(&mut self, expr: &ast::Expr) -> ControlFlow<Infallible> {
+        match expr {
+            ast::Expr::Identifier(name) => self.columns.push(vec![name.clone()]),
+            ast::Expr::CompoundIdentifier(parts) => self.columns.push(parts.clone()),
+            ast::Expr::Cast { expr, data_type, .. } if ends_with(data_type, &["regclass"]) => {
+                self.note_literal(expr, true);
+            }
+            ast::Expr::Function(call)
+                if ends_with(&call.name, &["nextval", "currval", "setval"]) =>
+            {
+                if let ast::FunctionArguments::List(list) = &call.args
+                    && let Some(ast::FunctionArg::Unnamed(ast::FunctionArgExpr::Expr(first))) =
+                        list.args.first()
+                {
+                    self.note_literal(first, false);
+                }
+            }
+            _ => {}
+        }
+        ControlFlow::Continue(())
+    }
+}
+
+/// Replacements in a text. Of two that overlap, the one that starts first holds.
+pub struct Edits<'a> {
+    text: &'a str,
+    source: Source<'a>,
+    replacements: Vec<(Range<usize>, String)>,
+}
+
+impl<'a> Edits<'a> {
+    pub fn new(text: &'a str) -> Self {
+        Self { text, source: Source::new(text), replacements: Vec::new() }
+    }
+
+    pub fn replace(&mut self, span: Span, with: impl Into<String>) {
+        if span != Span::empty() {
+            self.replacements.push((self.source.range(span), with.into()));
+        }
+    }
+
+    /// Replaces the word before a span, if it is this one.
+    pub fn replace_preceding(&mut self, span: Span, word: &str, with: &str) {
+        let end = self.text[..self.source.range(span).start].trim_end().len();
+        let last = self.text[..end].rsplit(|c: char| !c.is_alphanumeric() && c != '_').next();
+        if last.is_some_and(|last| last.eq_ignore_ascii_case(word)) {
+            self.replacements.push((end - word.len()..end, with.into()));
+        }
+    }
+
+    pub fn apply(mut self) -> String {
+        self.replacements.sort_by_key(|(range, _)| range.start);
+        let (mut output, mut done) = (String::new(), 0);
+        for (range, with) in &self.replacements {
+            if let Some(kept) = self.text.get(done..range.start) {
+                output.extend([kept, with]);
+                done = range.end;
+            }
+        }
+        output + &self.text[done..]
+    }
+}

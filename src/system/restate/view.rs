@@ -1,0 +1,166 @@
+//! Restating a view's query.
+//!
+//! Renaming or adding a column can change what a star, a USING or a bare name means, and only the
+//! binder knows whether it did. So the plainest wording is tried first, and kept if it binds to
+//! the view's own plan.
+
+use sqlparser::ast;
+
+use super::mentions::{Edits, Mentions, RelationMention};
+use crate::binder::{BindContext, Bound};
+use crate::catalog::{Definition, Pin, Relation};
+use crate::error::{Error, Result};
+use crate::parser::{self, identifier};
+use crate::plan::{ColumnId, Facts, optimize};
+use crate::system::names::{Names, qualified_name};
+use crate::types::quote_identifier;
+
+/// How to speak of a relation whose columns have changed.
+#[derive(Clone, Copy, PartialEq)]
+enum Wording {
+    /// `SELECT new AS old FROM t`
+    NewNames,
+    /// `SELECT old FROM t AS t (old)`, which keeps what GROUP BY knows of the primary key.
+    AliasList,
+    /// `SELECT * FROM (SELECT new AS old FROM t) AS t`, which also hides added columns.
+    Subquery,
+}
+
+pub fn view(
+    binder: &BindContext,
+    facts: &dyn Facts,
+    view: &Relation,
+    definition: &Definition,
+) -> Result<String> {
+    let binder = &BindContext { zone: &definition.zone, evaluates: &|id| id == view.id, ..*binder };
+    let bind = |sql: &str| binder.bind_query(&parser::parse_query(sql)?, None);
+    let mentions = Mentions::of(&parser::parse_query(&definition.sql)?);
+    let restater = Restater { names: Names::of(binder), definition, mentions };
+
+    let mut text = restater.text(Wording::Subquery);
+    if definition.pins.iter().any(|pin| restater.has_changed(pin)) {
+        // Optimizing drops the added columns that nothing reads.
+        let plan = |from: String| {
+            let query = bind(&format!("SELECT * FROM {from} v"))?.query;
+            Ok::<_, Error>(optimize(query.clone(), facts, &definition.zone).unwrap_or(query))
+        };
+        let own = plan(qualified_name(binder.catalog, view))?;
+        let mut plainer =
+            [Wording::NewNames, Wording::AliasList].into_iter().map(|it| restater.text(it));
+        text = plainer
+            .find(|text| plan(format!("({text})")).is_ok_and(|it| it == own))
+            .unwrap_or(text);
+    }
+
+    let Bound { columns: outputs, .. } = bind(&text)?;
+    let labels = view.columns.iter().map(|column| &column.name);
+    if outputs.iter().flatten().map(|output| &output.name).eq(labels.clone()) {
+        return Ok(text);
+    }
+    let labels: Vec<_> = labels.map(|label| quote_identifier(label)).collect();
+    Ok(format!(
+        "SELECT * FROM ({text}) AS {} ({})",
+        quote_identifier(&view.name),
+        labels.join(", ")
+    ))
+}
+
+struct Restater<'a> {
+    names: Names<'a>,
+    definition: &'a Definition,
+    mentions: Mentions,
+}
+
+fn pinned_name(pin: &Pin, column: ColumnId) -> Option<&str> {
+    pin.columns.iter().find(|(_, id)| *id == column).map(|(name, _)| name.as_str())
+}
+
+impl Restater<'_> {
+    fn pin(&self, parts: &[ast::Ident]) -> Option<&Pin> {
+        let written: Vec<_> = parts.iter().map(identifier).collect();
+        self.definition.pins.iter().find(|pin| pin.written == written)
+    }
+
+    fn has_changed(&self, pin: &Pin) -> bool {
+        let relation = self.names.catalog.relation(pin.relation);
+        let mut columns = relation.into_iter().flat_map(|relation| relation.live_columns());
+        !pin.columns.is_empty()
+            && columns.any(|(id, column)| pinned_name(pin, id) != Some(&column.name))
+    }
+
+    fn text(&self, wording: Wording) -> String {
+        let mut edits = Edits::new(&self.definition.sql);
+        self.mentions.restate_literals(&self.names, self.definition, &mut edits);
+        for mention in &self.mentions.relations {
+            self.restate_relation(mention, wording, &mut edits);
+        }
+        for parts in &self.mentions.columns {
+            // The schema in `schema.table.column` may have been renamed.
+            if let [first, .., table, _] = &parts[..]
+                && self.pin(&parts[..parts.len() - 1]).is_some()
+            {
+                edits.replace(first.span.union(&table.span), table.to_string());
+            }
+            if let Some(last) = parts.last().filter(|_| wording == Wording::NewNames) {
+                self.rename_column(last, &mut edits);
+            }
+        }
+        edits.apply()
+    }
+
+    fn rename_column(&self, written: &ast::Ident, edits: &mut Edits) {
+        let old = identifier(written);
+        let new = self.definition.pins.iter().find_map(|pin| {
+            let (_, id) =
+                pin.columns.iter().find(|(name, id)| *name == old && pin.used.contains(id))?;
+            let column = self.names.catalog.relation(pin.relation)?.column(*id)?;
+            (column.name != old).then(|| quote_identifier(&column.name))
+        });
+        match new {
+            Some(new) if self.mentions.bare_items.contains(&written.span) => {
+                edits.replace(written.span, format!("{new} AS {written}"));
+            }
+            Some(new) => edits.replace(written.span, new),
+            None => {}
+        }
+    }
+
+    fn restate_relation(&self, mention: &RelationMention, wording: Wording, edits: &mut Edits) {
+        let (Some(pin), Some(last)) = (self.pin(&mention.parts), mention.parts.last()) else {
+            return;
+        };
+        let Some(relation) = self.names.catalog.relation(pin.relation) else { return };
+        let name = match self.mentions.with_names.contains(&relation.name) {
+            true => qualified_name(self.names.catalog, relation),
+            false => self.names.shortest(relation),
+        };
+        let mut span = mention.parts[0].span.union(&last.span);
+        let alias = mention.alias.as_ref();
+        let own_alias = if alias.is_some() { String::new() } else { format!(" AS {last}") };
+        let text = match wording {
+            Wording::Subquery if self.has_changed(pin) => {
+                let items = relation.live_columns().filter_map(|(id, column)| {
+                    let (new, old) =
+                        (quote_identifier(&column.name), quote_identifier(pinned_name(pin, id)?));
+                    Some(if new == old { new.into() } else { format!("{new} AS {old}") })
+                });
+                format!("(SELECT {} FROM {name}){own_alias}", items.collect::<Vec<_>>().join(", "))
+            }
+            Wording::AliasList
+                if self.has_changed(pin) && alias.is_none_or(|it| it.columns.is_empty()) =>
+            {
+                let alias = alias.map_or(last, |alias| &alias.name);
+                span = span.union(&alias.span);
+                let labels = relation.live_columns().map(|(id, _)| match pinned_name(pin, id) {
+                    Some(old) => quote_identifier(old).into(),
+                    None => format!("added_column_{}", id.0 + 1),
+                });
+                format!("{name} AS {alias} ({})", labels.collect::<Vec<_>>().join(", "))
+            }
+            _ if relation.name == identifier(last) => return edits.replace(span, name),
+            _ => format!("{name}{own_alias}"),
+        };
+        edits.replace_preceding(span, "table", "SELECT * FROM");
+        edits.replace(span, text);
+    }
+}

@@ -1,0 +1,30 @@
+//! Inserting rows that come from no query, as in COPY FROM or the rewrite of a table.
+
+use super::{ForeignKeys, Writer};
+use crate::error::Result;
+use crate::expr::Env;
+use crate::plan::WriteTarget;
+use crate::types::Datum;
+
+/// An insert reads nothing from its snapshot, so a loader never loses a race.
+pub struct Loader {
+    writer: Writer,
+    target: WriteTarget,
+}
+
+impl Loader {
+    pub fn new(writer: Writer, target: WriteTarget) -> Self {
+        Self { writer, target }
+    }
+
+    /// Takes a whole table row with its defaults applied, and computes its generated columns.
+    pub fn insert(&self, row: &mut [Datum], env: &dyn Env) -> Result<()> {
+        self.target.generate(row, env)?;
+        self.writer.insert(&self.target, row, env)
+    }
+
+    /// Checks the foreign keys of all the rows that were inserted.
+    pub fn finish(&self, foreign_keys: &ForeignKeys, env: &dyn Env) -> Result<()> {
+        foreign_keys.enforce(&self.writer, env)
+    }
+}
