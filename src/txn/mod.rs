@@ -22,8 +22,6 @@ mod loader;
 mod locks;
 mod log;
 mod reader;
-mod reference_set;
-mod references;
 mod spans;
 mod unique;
 mod workspace;
@@ -36,8 +34,6 @@ pub use foreign_keys::{ConstraintId, DeferredChecks, ForeignKeyHost, ForeignKeys
 pub use loader::Loader;
 pub use locks::{ListedLock, LockOutcome, Locked, Locks};
 pub use reader::{StatementReader, lookup_columns};
-pub use reference_set::{Reference, References};
-pub use references::{Side, Touched, encode_reference, values_at};
 pub use workspace::{Mark, Workspace};
 pub use writer::Writer;
 

@@ -6,9 +6,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::counters::{self, SharedCounter};
+use super::foreign_keys::Side;
 use super::locks::{LockOutcome, Locks};
 use super::log::{SharedLog, Version, WriteLog};
-use super::{Isolation, Manager, Side};
+use super::{Isolation, Manager};
 use crate::catalog::{Catalog, ForeignKey, Relation, Sequence};
 use crate::epoch::{Commit, Committer, Snapshot, TableWrites};
 use crate::error::{Error, Interrupt, Result, bail, sql_error};

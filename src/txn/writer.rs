@@ -10,9 +10,9 @@ use std::sync::Arc;
 
 use super::constraints::{check_row, describe_key, duplicate_key};
 use super::counters::SharedCounter;
+use super::foreign_keys::Touched;
 use super::log::{SharedLog, Version, Written};
 use super::reader::{self, StatementReader};
-use super::references::Touched;
 use super::unique::{Claims, Located};
 use super::{Isolation, LockOutcome, Workspace};
 use crate::batch::Conflict;

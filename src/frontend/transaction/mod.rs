@@ -33,7 +33,7 @@ use crate::maintain::Wait;
 use crate::parser::LockMode;
 use crate::plan::{Facts, RelationFacts, RelationId};
 use crate::txn::{
-    DeferredChecks, ForeignKeyHost, ForeignKeys, LockOutcome, Mark, Reader, Workspace,
+    DeferredChecks, ForeignKeyHost, ForeignKeys, LockOutcome, Mark, StatementReader, Workspace,
 };
 use savepoints::{Savepoints, UndoPoint};
 use staging::PrivateCatalog;
@@ -161,15 +161,15 @@ impl Transaction {
     }
 
     /// Returns a reader of the statement's snapshot and of all that the transaction has written.
-    pub fn reader(&self) -> Reader {
+    pub fn reader(&self) -> StatementReader {
         let (own, views) = (self.workspace.mark(), Default::default());
-        Reader { snapshot: self.snapshot(), views, catalog: self.catalog(), own }
+        StatementReader { snapshot: self.snapshot(), views, catalog: self.catalog(), own }
     }
 
     /// Returns a reader of all committed rows and the transaction's own, which is what a new
     /// constraint must hold for. It stays current for a table whose writers are locked out.
-    pub fn latest_reader(&self) -> Reader {
-        Reader { snapshot: self.workspace.latest(), ..self.reader() }
+    pub fn latest_reader(&self) -> StatementReader {
+        StatementReader { snapshot: self.workspace.latest(), ..self.reader() }
     }
 
     pub fn facts(&self) -> TransactionFacts<'_> {
@@ -351,7 +351,7 @@ impl Catalogs for Transaction {
 }
 
 impl ForeignKeyHost for Transaction {
-    fn reader(&self) -> Reader {
+    fn reader(&self) -> StatementReader {
         Transaction::reader(self)
     }
 

@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::expr::Env;
 use crate::parser::LockMode;
 use crate::plan::{Plan, Query, WriteAction, WriteTarget};
-use crate::txn::{Loader, Reader, Writer};
+use crate::txn::{Loader, StatementReader, Writer};
 use crate::types::Row;
 
 impl Transaction {
@@ -27,7 +27,7 @@ impl Transaction {
     fn start(&self, query: Arc<Query>, env: Rc<dyn Env>) -> Result<Rows<'static>> {
         // The views are opened before the reader is made, because that may move the snapshot.
         let views = self.views.open(self, &query, &*env)?;
-        let reader = Reader { views, ..self.reader() };
+        let reader = StatementReader { views, ..self.reader() };
         let writes = query.writes();
         let mut locked = Ok(());
         for plan in query.plans() {
@@ -64,7 +64,7 @@ impl Transaction {
     }
 
     /// Takes the table locks that a node needs.
-    fn lock_for(&self, node: &Plan, reader: &Reader) -> Result<()> {
+    fn lock_for(&self, node: &Plan, reader: &StatementReader) -> Result<()> {
         match node {
             Plan::Write(write) => {
                 self.check_writable(match write.action {

@@ -15,7 +15,7 @@ use crate::frontend::services::Frontend;
 use crate::plan::{ColumnId, LockWait, Lookup, RelationId, WriteTarget};
 use crate::storage::Pool;
 use crate::system;
-use crate::txn::{Reader, Workspace, Writer};
+use crate::txn::{StatementReader, Workspace, Writer};
 use crate::types::{Datum, Row};
 
 pub(super) struct StatementSource {
@@ -29,7 +29,7 @@ pub(super) struct StatementSource {
 }
 
 impl StatementSource {
-    pub fn new(transaction: &Transaction, reader: Reader, env: Rc<dyn Env>) -> Self {
+    pub fn new(transaction: &Transaction, reader: StatementReader, env: Rc<dyn Env>) -> Self {
         Self {
             frontend: transaction.frontend.clone(),
             workspace: transaction.workspace.clone(),
@@ -43,7 +43,7 @@ impl StatementSource {
         if let Some(rows) = self.system_rows.borrow().get(&table.id) {
             return Ok(rows.clone());
         }
-        let Reader { catalog, snapshot, .. } = self.writer.reader();
+        let StatementReader { catalog, snapshot, .. } = self.writer.reader();
         let server = self.frontend.server_state();
         let rows = system::scan(server, catalog, snapshot, table, self.env.session()?)?;
         Ok(self.system_rows.borrow_mut().entry(table.id).or_insert(rows.into()).clone())

@@ -1,12 +1,12 @@
 //! ON DELETE and ON UPDATE: CASCADE, SET NULL and SET DEFAULT.
 
-use super::ForeignKeys;
+use super::{ForeignKeys, Reference, Touched};
 use crate::binder::BindContext;
 use crate::catalog::ReferentialAction;
 use crate::error::{Error, Result};
 use crate::expr::{Env, cast};
 use crate::parser::LockMode;
-use crate::txn::{Reference, Touched, Writer};
+use crate::txn::Writer;
 use crate::types::Datum;
 
 /// Splits a parent's values into the deleted and the updated ones, each set with its action.

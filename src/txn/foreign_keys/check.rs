@@ -1,11 +1,11 @@
 //! The test that no child is left without its parent.
 
-use super::ForeignKeys;
+use super::{ForeignKeys, References, Side, Touched};
 use crate::catalog::{ForeignKey, Relation};
 use crate::error::{Error, Result, sql_error};
 use crate::expr::Env;
 use crate::plan::ColumnId;
-use crate::txn::{LockOutcome, Reader, References, Side, Touched};
+use crate::txn::{LockOutcome, StatementReader};
 use crate::types::{Datum, TimeZone};
 
 /// How to word a violation for the user. A deferred check keeps this from its statement.
@@ -25,7 +25,7 @@ impl ForeignKeys<'_> {
     /// Checks a new key against all rows. The caller has locked out the writers of both tables.
     pub fn validate(&self, child: &Relation, key: &ForeignKey, env: &dyn Env) -> Result<()> {
         let touched = Touched::new(child.id, key, Side::Child, self.workspace);
-        let reader = Reader { snapshot: self.workspace.latest(), ..self.host.reader() };
+        let reader = StatementReader { snapshot: self.workspace.latest(), ..self.host.reader() };
         for row in reader.scan_table(child)? {
             self.interrupt.check()?;
             touched.note(None, Some(&row?))?;

@@ -11,6 +11,8 @@
 
 mod actions;
 mod check;
+mod reference_set;
+mod references;
 mod search;
 
 use std::cell::RefCell;
@@ -20,7 +22,7 @@ use std::sync::Arc;
 
 use imbl::Vector;
 
-use super::{Reader, Side, Touched, Workspace, Writer};
+use super::{StatementReader, Workspace, Writer};
 use crate::catalog::{Catalog, CheckTiming, ForeignKey, ReferentialAction, Relation};
 use crate::epoch::Snapshot;
 use crate::error::{Interrupt, Result, bail};
@@ -28,11 +30,14 @@ use crate::expr::Env;
 use crate::parser::LockMode;
 use crate::plan::{RelationFacts, RelationId};
 use check::Audience;
+use reference_set::{Reference, References};
+pub use references::{Side, Touched};
+use references::{encode_reference, values_at};
 
 /// What enforcement needs of the session's transaction, which knows the catalog and the role.
 pub trait ForeignKeyHost {
     /// Returns a reader of the statement's snapshot and of all that the transaction has written.
-    fn reader(&self) -> Reader;
+    fn reader(&self) -> StatementReader;
     /// Returns the newest snapshot with its catalog, which lacks the transaction's own DDL.
     fn latest_commit(&self) -> (Arc<Snapshot>, Arc<Catalog>);
     fn relation_facts(&self, table: RelationId) -> RelationFacts;

@@ -4,18 +4,18 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ops::Bound;
 
-use super::ForeignKeys;
+use super::{ForeignKeys, Reference, References, encode_reference, values_at};
 use crate::catalog::Relation;
 use crate::error::{Interrupt, Result};
 use crate::plan::{ColumnId, Lookup, RelationId};
-use crate::txn::{Reader, Reference, References, encode_reference, values_at};
+use crate::txn::StatementReader;
 use crate::types::{Datum, Row, SortOrder};
 
 /// One lookup takes about this many bytes of the wanted values.
 const LOOKUP_BYTES: usize = 1 << 20;
 
 pub(super) struct Search<'a> {
-    pub reader: Reader,
+    pub reader: StatementReader,
     table: &'a Relation,
     columns: &'a [ColumnId],
     /// The index to search by, or `None` for the storage key, and for each of its leading columns
@@ -30,7 +30,7 @@ type Visit<'a> = &'a mut dyn FnMut(Vec<u8>, &Reference, Row) -> Result<()>;
 impl ForeignKeys<'_> {
     pub(super) fn search<'a>(&'a self, table: &'a Relation, columns: &'a [ColumnId]) -> Search<'a> {
         let (snapshot, latest) = self.host.latest_commit();
-        let reader = Reader { snapshot, ..self.host.reader() };
+        let reader = StatementReader { snapshot, ..self.host.reader() };
         let facts = self.host.relation_facts(table.id);
         let indexes = facts.indexes.iter().filter(|index| latest.relation(index.id).is_some());
         let paths = indexes.map(|index| (Some(index.id), &index.columns[..]));

@@ -3,10 +3,11 @@
 
 use std::cell::RefCell;
 
-use super::{Reference, References, Workspace};
+use super::{Reference, References};
 use crate::catalog::{Catalog, ForeignKey, Relation};
 use crate::error::Result;
 use crate::plan::{ColumnId, RelationId};
+use crate::txn::Workspace;
 use crate::types::{Datum, Row, key};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -50,7 +51,7 @@ impl Touched {
 
     /// Makes one for each side of a foreign key that `table` is on. The parent sides come first, so
     /// that actions such as CASCADE run before the table's own rows are checked.
-    pub(super) fn all_of(table: &Relation, catalog: &Catalog, workspace: &Workspace) -> Vec<Self> {
+    pub fn all_of(table: &Relation, catalog: &Catalog, workspace: &Workspace) -> Vec<Self> {
         let inward =
             catalog.references_to(table.id).map(|(child, key)| (child.id, key, Side::Parent));
         let outward = table.foreign_keys().iter().map(|key| (table.id, key, Side::Child));
