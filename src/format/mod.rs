@@ -2,7 +2,7 @@
 //!
 //! Nothing here does I/O; `storage` reads and writes these bytes. A decoder never trusts its input,
 //! and reports malformed bytes as `DataCorrupted`. Data folders outlive releases, so read
-//! `docs/storage.md` before you change a format.
+//! `docs/internals/format.md` before you change a format.
 
 pub mod changes;
 pub mod keys;
