@@ -18,6 +18,9 @@ mod frontend;
 #[cfg(any(test, feature = "fuzz"))]
 #[doc(hidden)]
 pub mod fuzz;
+#[cfg(test)]
+#[path = "../tests/plans/mod.rs"]
+mod golden_plans;
 mod limits;
 mod maintain;
 mod memory;
