@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::state::Binder;
-use crate::expr::{Expr, ExprKind};
+use crate::expr::{Expr, ExprKind, TypmodSource};
 use crate::plan::{ColumnId, Plan, RelationId};
 use crate::types::{DataType, Datum, Typmod};
 
@@ -173,10 +173,10 @@ impl Binder<'_> {
             ExprKind::Case { branches, otherwise } => {
                 shared(&mut branches.iter().map(|branch| &branch.1).chain([&**otherwise]))
             }
-            ExprKind::Call { function, args } => match function.name {
-                "array_get" | "array_slice" => shared(&mut args.iter().take(1)),
-                "greatest" | "least" => shared(&mut args.iter()),
-                "current_timestamp" | "localtime" | "localtimestamp"
+            ExprKind::Call { function, args } => match function.typmod_source {
+                Some(TypmodSource::FirstArgument) => shared(&mut args.iter().take(1)),
+                Some(TypmodSource::AllArguments) => shared(&mut args.iter()),
+                Some(TypmodSource::Precision)
                     if let [Expr { kind: ExprKind::Literal(Datum::Int4(digits)), .. }] =
                         args[..] =>
                 {

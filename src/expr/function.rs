@@ -111,6 +111,27 @@ pub enum FunctionKind {
     Window,
 }
 
+/// How an aggregate's results for the parts of a group combine into exactly its result for the whole.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rollup {
+    /// The aggregate is applied again to its partial results, as in a sum of sums.
+    Reapply,
+    /// The partial counts are added.
+    AddCounts,
+    /// The sum of the partial sums is divided by the sum of the partial counts.
+    DivideSums,
+}
+
+/// Where a call's result gets its type modifier, such as the 10 of `varchar(10)`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TypmodSource {
+    FirstArgument,
+    /// The result has a modifier if all the arguments have the same one.
+    AllArguments,
+    /// The only argument, if it is a literal, is the number of digits after the seconds.
+    Precision,
+}
+
 /// One overload of a function or of an operator.
 #[derive(Clone, Copy)]
 pub struct Function {
@@ -130,6 +151,13 @@ pub struct Function {
     pub named_params: &'static [(&'static str, &'static str)],
     /// The names of a set-returning function's columns, if it gives them any.
     pub column_names: &'static [&'static str],
+    /// Set for an aggregate that a view may partly compute before a join.
+    pub rollup: Option<Rollup>,
+    /// `None` if the result has no type modifier.
+    pub typmod_source: Option<TypmodSource>,
+    /// Whether it subtracts two dates or two timestamps, so that a view can solve
+    /// `now() - at < distance` for `at`.
+    pub is_time_difference: bool,
 }
 
 pub const fn scalar(
@@ -174,6 +202,9 @@ impl Function {
             optional_count: 0,
             named_params: &[],
             column_names: &[],
+            rollup: None,
+            typmod_source: None,
+            is_time_difference: false,
         }
     }
 
@@ -222,6 +253,18 @@ impl Function {
 
     pub const fn columns(self, column_names: &'static [&'static str]) -> Self {
         Self { column_names, ..self }
+    }
+
+    pub const fn rolls_up(self, rollup: Rollup) -> Self {
+        Self { rollup: Some(rollup), ..self }
+    }
+
+    pub const fn typmod_from(self, source: TypmodSource) -> Self {
+        Self { typmod_source: Some(source), ..self }
+    }
+
+    pub const fn time_difference(self) -> Self {
+        Self { is_time_difference: true, ..self }
     }
 
     pub fn kind(&self) -> FunctionKind {

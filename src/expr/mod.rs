@@ -35,7 +35,7 @@ pub use cast::{cast, parse_value};
 pub use catalog_function::{CatalogFunction, PrivilegeTarget};
 pub use coercion::{CastContext, can_cast, common_type, comparison_types};
 pub use env::{AdvisoryLock, Env, FoldingEnv, LockScope, SessionEnv, ZoneEnv};
-pub use function::{Body, Function, FunctionKind, Param, Volatility};
+pub use function::{Body, Function, FunctionKind, Param, Rollup, TypmodSource, Volatility};
 pub use functions::pretty_size;
 pub use registry::{FunctionRef, all_functions, function_exists, named_params};
 pub use resolve::{Resolved, resolve_function, resolve_operator};
@@ -45,4 +45,6 @@ pub use set_call::{SetCall, expand};
 pub use spool::tests::spool;
 pub use spool::{Disk, Spool};
 pub use tree::{CompareOp, Expr, ExprKind, SortKey};
-pub use window::{Frame, FrameBound, FrameExclusion, FrameUnits, WindowCall, range_offset_type};
+pub use window::{
+    Frame, FrameBound, FrameExclusion, FrameUnits, WindowBody, WindowCall, range_offset_type,
+};

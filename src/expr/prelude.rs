@@ -1,7 +1,7 @@
 //! The names in which a family of functions is written.
 
 pub use super::call::Call;
-pub use super::function::{Body, Function, Param, Rows, ScalarBody, scalar, set};
+pub use super::function::{Body, Function, Param, Rows, ScalarBody, TypmodSource, scalar, set};
 pub use crate::error::Result;
 pub(crate) use crate::error::{bail, sql_error};
 use crate::types::RegKind;

@@ -7,6 +7,7 @@ use super::decimal::{DecimalAggregate, Decimals};
 use super::float::{FloatAggregate, Moments, Statistic};
 use super::sums::{IntegerSum, IntervalSum};
 use super::{AggregateBody, collect, ordered_set};
+use crate::expr::Rollup::{AddCounts, DivideSums, Reapply};
 use crate::expr::prelude::*;
 use crate::types::SortOrder;
 
@@ -27,19 +28,21 @@ pub static FAMILIES: &[&[Function]] = &[
 const INTERVAL_ARRAY: Param = Param::Exact(DataType::Array(&DataType::Interval));
 
 const GENERAL: &[Function] = &[
-    aggregate("count", &[], INT8, Count),
-    aggregate("count", &[ANY], INT8, Count),
-    aggregate("sum", &[INT2], INT8, Exact(IntegerSum::as_bigint)),
-    aggregate("sum", &[INT4], INT8, Exact(IntegerSum::as_bigint)),
-    aggregate("sum", &[INT8], NUMERIC, Exact(IntegerSum::as_numeric)),
-    aggregate("sum", &[NUMERIC], NUMERIC, Exact(|| Decimals::start(DecimalAggregate::Sum))),
+    aggregate("count", &[], INT8, Count).rolls_up(AddCounts),
+    aggregate("count", &[ANY], INT8, Count).rolls_up(AddCounts),
+    aggregate("sum", &[INT2], INT8, Exact(IntegerSum::as_bigint)).rolls_up(Reapply),
+    aggregate("sum", &[INT4], INT8, Exact(IntegerSum::as_bigint)).rolls_up(Reapply),
+    aggregate("sum", &[INT8], NUMERIC, Exact(IntegerSum::as_numeric)).rolls_up(Reapply),
+    aggregate("sum", &[NUMERIC], NUMERIC, Exact(|| Decimals::start(DecimalAggregate::Sum)))
+        .rolls_up(Reapply),
     aggregate("sum", &[FLOAT4], FLOAT4, Float(FloatAggregate::RealSum)),
     aggregate("sum", &[FLOAT8], FLOAT8, Float(FloatAggregate::Sum)),
     aggregate("sum", &[INTERVAL], INTERVAL, Exact(IntervalSum::sum)),
-    aggregate("avg", &[INT2], NUMERIC, Exact(IntegerSum::average)),
-    aggregate("avg", &[INT4], NUMERIC, Exact(IntegerSum::average)),
-    aggregate("avg", &[INT8], NUMERIC, Exact(IntegerSum::average)),
-    aggregate("avg", &[NUMERIC], NUMERIC, Exact(|| Decimals::start(DecimalAggregate::Average))),
+    aggregate("avg", &[INT2], NUMERIC, Exact(IntegerSum::average)).rolls_up(DivideSums),
+    aggregate("avg", &[INT4], NUMERIC, Exact(IntegerSum::average)).rolls_up(DivideSums),
+    aggregate("avg", &[INT8], NUMERIC, Exact(IntegerSum::average)).rolls_up(DivideSums),
+    aggregate("avg", &[NUMERIC], NUMERIC, Exact(|| Decimals::start(DecimalAggregate::Average)))
+        .rolls_up(DivideSums),
     aggregate("avg", &[FLOAT4], FLOAT8, Float(FloatAggregate::Average)),
     aggregate("avg", &[FLOAT8], FLOAT8, Float(FloatAggregate::Average)),
     aggregate("avg", &[INTERVAL], INTERVAL, Exact(IntervalSum::average)),
@@ -109,7 +112,7 @@ const fn regression(name: &'static str, statistic: Statistic) -> Function {
 const fn extremes(name: &'static str, descending: bool) -> [Function; 15] {
     let body = Extreme(SortOrder { descending, nulls_first: false });
     macro_rules! over {
-        ($($ty:ident)+) => { [$(aggregate(name, &[$ty], $ty, body)),+] };
+        ($($ty:ident)+) => { [$(aggregate(name, &[$ty], $ty, body).rolls_up(Reapply)),+] };
     }
     over!(INT2 INT4 INT8 FLOAT4 FLOAT8 NUMERIC OID TEXT BPCHAR
         DATE TIME TIMESTAMP TIMESTAMPTZ INTERVAL ANY_ARRAY)

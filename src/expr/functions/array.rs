@@ -16,10 +16,14 @@ const ARRAY: Param = ANY_COMPATIBLE_ARRAY;
 const ITEM: Param = ANY_COMPATIBLE;
 
 pub(super) static FUNCTIONS: &[Function] = &[
-    scalar("array_get", &[ANY_ARRAY, INT4], ANY_ELEMENT, get).infallible(),
+    scalar("array_get", &[ANY_ARRAY, INT4], ANY_ELEMENT, get)
+        .infallible()
+        .typmod_from(TypmodSource::FirstArgument),
     scalar("name_get", &[NAME, INT4], CHAR, byte_of_name).infallible(),
     scalar("array_set", &[ANY_ARRAY, INT4, ANY_ELEMENT], ANY_ARRAY, set_item).takes_nulls(),
-    scalar("array_slice", &[ANY_ARRAY, INT4, INT4], ANY_ARRAY, slice).infallible(),
+    scalar("array_slice", &[ANY_ARRAY, INT4, INT4], ANY_ARRAY, slice)
+        .infallible()
+        .typmod_from(TypmodSource::FirstArgument),
     scalar("||", &[ARRAY, ARRAY], ARRAY, concatenate).takes_nulls(),
     scalar("||", &[ARRAY, ITEM], ARRAY, append).takes_nulls(),
     scalar("||", &[ITEM, ARRAY], ARRAY, prepend).takes_nulls(),

@@ -8,11 +8,13 @@ pub(super) static FUNCTIONS: &[Function] = &[
     scalar("greatest", &[ANY_COMPATIBLE], ANY_COMPATIBLE, |call| extreme(call, Ordering::Greater))
         .variadic()
         .takes_nulls()
-        .infallible(),
+        .infallible()
+        .typmod_from(TypmodSource::AllArguments),
     scalar("least", &[ANY_COMPATIBLE], ANY_COMPATIBLE, |call| extreme(call, Ordering::Less))
         .variadic()
         .takes_nulls()
-        .infallible(),
+        .infallible()
+        .typmod_from(TypmodSource::AllArguments),
     scalar("num_nulls", &[ANY], INT4, |call| count(call, true)).variadic().takes_nulls(),
     scalar("num_nonnulls", &[ANY], INT4, |call| count(call, false)).variadic().takes_nulls(),
 ];

@@ -4,7 +4,8 @@
 //! wanted, a top-n beneath it keeps the partition that small, or replaces it altogether.
 
 use super::int8;
-use crate::expr::{CompareOp, Expr, ExprKind, WindowCall};
+use crate::expr::WindowBody::{DenseRank, Rank, RowNumber};
+use crate::expr::{Body, CompareOp, Expr, ExprKind};
 use crate::plan::Plan;
 
 /// Says whether the plan has changed.
@@ -17,26 +18,30 @@ pub fn limit_ranked_rows(plan: &mut Plan) -> bool {
 fn limit_node(node: &mut Plan) -> Option<()> {
     let Plan::Filter { input: window, predicate } = node else { return None };
     let Plan::Window { input, partition, order, calls } = window.as_mut() else { return None };
-    // Only these are the same over the first rows as over all rows.
-    let is_rank =
-        |call: &WindowCall| matches!(call.function.name, "row_number" | "rank" | "dense_rank");
-    if !calls.iter().all(is_rank) {
+    // Only ranks have the same values over a partition's first rows as over all its rows.
+    let mut bodies = calls.iter().map(|call| call.function.body);
+    if !bodies.all(|body| matches!(body, Body::Window(RowNumber | Rank | DenseRank))) {
         return None;
     }
     let width = input.width();
     let mut terms = predicate.clone().into_conjuncts();
-    let (index, name, limit, is_implied) = terms.iter().enumerate().find_map(|(index, term)| {
-        let (column, limit, is_implied) = upper_bound(term)?;
-        let name = calls.get(column.checked_sub(width)?)?.function.name;
-        (name != "dense_rank").then_some((index, name, limit, is_implied))
-    })?;
+    let (index, with_ties, limit, is_implied) =
+        terms.iter().enumerate().find_map(|(index, term)| {
+            let (column, limit, is_implied) = upper_bound(term)?;
+            let with_ties = match calls.get(column.checked_sub(width)?)?.function.body {
+                Body::Window(RowNumber) => false,
+                Body::Window(Rank) => true,
+                _ => return None,
+            };
+            Some((index, with_ties, limit, is_implied))
+        })?;
     **input = Plan::TopN {
         input: Box::new(input.take()),
         partition: partition.clone(),
         order: order.clone(),
         offset: None,
         limit: Some(int8(limit.max(0))),
-        with_ties: name == "rank",
+        with_ties,
     };
     if is_implied {
         terms.remove(index);

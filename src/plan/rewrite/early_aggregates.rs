@@ -13,7 +13,7 @@
 
 use super::exprs::{can_substitute, is_on_side, onto_side, substitute};
 use crate::error::Result;
-use crate::expr::{AggregateCall, Expr, ExprKind};
+use crate::expr::{AggregateCall, Expr, ExprKind, Rollup};
 use crate::plan::fragment::{aggregate_call, has_one_form};
 use crate::plan::{Facts, Join, JoinKind, Plan, Side, as_column};
 use crate::types::{DataType, Datum};
@@ -116,18 +116,19 @@ impl<'a> Whole<'a> {
                 finals.push(combined);
                 Result::Ok(result)
             };
-            let result = match call.function.name {
-                "count" => {
-                    let zero = Expr::literal(Datum::Int8(0), DataType::Int8);
-                    let total = in_two_steps("count", "sum")?.cast(DataType::Int8);
-                    Expr { kind: ExprKind::Coalesce(vec![total, zero]), ty: DataType::Int8 }
-                }
-                "avg" => Expr::call(
-                    "/",
-                    vec![in_two_steps("sum", "sum")?, in_two_steps("count", "sum")?],
-                )?,
-                name => in_two_steps(name, name)?,
-            };
+            let result =
+                match call.function.rollup.expect("`splits` admits only calls that roll up") {
+                    Rollup::AddCounts => {
+                        let zero = Expr::literal(Datum::Int8(0), DataType::Int8);
+                        let total = in_two_steps("count", "sum")?.cast(DataType::Int8);
+                        Expr { kind: ExprKind::Coalesce(vec![total, zero]), ty: DataType::Int8 }
+                    }
+                    Rollup::DivideSums => Expr::call(
+                        "/",
+                        vec![in_two_steps("sum", "sum")?, in_two_steps("count", "sum")?],
+                    )?,
+                    Rollup::Reapply => in_two_steps(call.function.name, call.function.name)?,
+                };
             results.push(result.cast(call.ty));
         }
 
@@ -147,12 +148,5 @@ impl<'a> Whole<'a> {
 
 /// Whether the results for the parts of a group give exactly the result for the whole.
 fn combines(call: &AggregateCall) -> bool {
-    use DataType::*;
-    let is_exact = call.args.iter().all(|arg| matches!(arg.ty, Int2 | Int4 | Int8 | Numeric));
-    let combines = match call.function.name {
-        "count" | "min" | "max" => true,
-        "sum" | "avg" => is_exact,
-        _ => false,
-    };
-    combines && !call.distinct && call.order_by.is_empty()
+    call.function.rollup.is_some() && !call.distinct && call.order_by.is_empty()
 }

@@ -9,15 +9,18 @@ pub(in crate::expr::functions) static FUNCTIONS: &[Function] = &[
     scalar("transaction_timestamp", &[], TIMESTAMPTZ, now).clock(),
     scalar("current_timestamp", &[INT4], TIMESTAMPTZ, |call| rounded(call, now(call)?))
         .optional(1)
+        .typmod_from(TypmodSource::Precision)
         .clock(),
     scalar("current_date", &[], DATE, |call| ok(local_now(call)?.date())).clock(),
     scalar("localtime", &[INT4], TIME, |call| rounded(call, local_now(call)?.time().into()))
         .optional(1)
+        .typmod_from(TypmodSource::Precision)
         .clock(),
     scalar("localtimestamp", &[INT4], TIMESTAMP, |call| {
         rounded(call, Datum::Timestamp(local_now(call)?))
     })
     .optional(1)
+    .typmod_from(TypmodSource::Precision)
     .clock(),
     scalar("statement_timestamp", &[], TIMESTAMPTZ, |call| {
         Ok(Datum::Timestamptz(call.session()?.statement_time()))

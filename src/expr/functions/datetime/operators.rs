@@ -9,7 +9,7 @@ pub(in crate::expr::functions) static FUNCTIONS: &[Function] = &[
     scalar("+", &[DATE, INT4], DATE, |call| ok(call.date(0)?.add_days(call.integer(1)?)?)),
     scalar("+", &[INT4, DATE], DATE, |call| ok(call.date(1)?.add_days(call.integer(0)?)?)),
     scalar("-", &[DATE, INT4], DATE, |call| ok(call.date(0)?.add_days(-call.integer(1)?)?)),
-    scalar("-", &[DATE, DATE], INT4, days_between),
+    scalar("-", &[DATE, DATE], INT4, days_between).time_difference(),
     scalar("+", &[DATE, TIME], TIMESTAMP, |call| combine(call.date(0)?, call.time(1)?)),
     scalar("+", &[TIME, DATE], TIMESTAMP, |call| combine(call.date(1)?, call.time(0)?)),
     scalar("+", &[DATE, INTERVAL], TIMESTAMP, plus_interval),
@@ -28,11 +28,11 @@ pub(in crate::expr::functions) static FUNCTIONS: &[Function] = &[
     scalar("+", &[TIMESTAMP, INTERVAL], TIMESTAMP, plus_interval),
     scalar("+", &[INTERVAL, TIMESTAMP], TIMESTAMP, interval_plus),
     scalar("-", &[TIMESTAMP, INTERVAL], TIMESTAMP, minus_interval),
-    scalar("-", &[TIMESTAMP, TIMESTAMP], INTERVAL, time_between),
+    scalar("-", &[TIMESTAMP, TIMESTAMP], INTERVAL, time_between).time_difference(),
     scalar("+", &[TIMESTAMPTZ, INTERVAL], TIMESTAMPTZ, plus_interval).zoned(),
     scalar("+", &[INTERVAL, TIMESTAMPTZ], TIMESTAMPTZ, interval_plus).zoned(),
     scalar("-", &[TIMESTAMPTZ, INTERVAL], TIMESTAMPTZ, minus_interval).zoned(),
-    scalar("-", &[TIMESTAMPTZ, TIMESTAMPTZ], INTERVAL, time_between),
+    scalar("-", &[TIMESTAMPTZ, TIMESTAMPTZ], INTERVAL, time_between).time_difference(),
     scalar("+", &[INTERVAL, INTERVAL], INTERVAL, |call| {
         ok(call.interval(0)?.add(&call.interval(1)?)?)
     }),

@@ -111,9 +111,9 @@ fn as_comparison(expr: &Expr) -> Option<Comparison> {
 /// `now() - at < distance` as `at > now() - distance`, and likewise for `at - now()` and for dates.
 fn solved(difference: &Expr, op: CompareOp, distance: &Expr) -> Option<Comparison> {
     let ExprKind::Call { function, args } = &difference.kind else { return None };
-    let ("-", [first, second]) = (function.name, args.as_slice()) else { return None };
+    let [first, second] = args.as_slice() else { return None };
     let distance = match (first.ty, distance.as_literal()?) {
-        _ if first.ty != second.ty => return None,
+        _ if !function.is_time_difference => return None,
         (DataType::Date, Datum::Int4(_)) => distance.clone(),
         // Intervals compare by their spans, while adding a day or a month follows the calendar.
         (DataType::Timestamp | DataType::Timestamptz, Datum::Interval(interval)) => {

@@ -22,7 +22,10 @@ use super::arranged::{Arranged, Layout, RowWriter};
 use super::{emit_or_fail, only_input, unless_of_disk};
 use crate::catalog::Vnode;
 use crate::error::{Error, Result};
-use crate::expr::{Env, Expr, ExprKind, FrameBound, FrameExclusion, FrameUnits, Spool, WindowCall};
+use crate::expr::{
+    Body, Env, Expr, ExprKind, FrameBound, FrameExclusion, FrameUnits, Spool, WindowBody,
+    WindowCall,
+};
 use crate::plan::fragment::WindowPlan;
 use crate::storage::prefix_end;
 use crate::stream::{Change, Context, Operator, Slices};
@@ -218,12 +221,19 @@ fn reach(call: &WindowCall) -> Option<Reach> {
     };
     let frame = &call.frame;
     let is_plain = frame.units == FrameUnits::Rows && frame.exclusion == FrameExclusion::NoOthers;
-    match call.function.name {
-        "lag" => Some(Reach(-distance()?, 0)),
-        "lead" => Some(Reach(0, distance()?)),
-        "row_number" | "rank" | "dense_rank" | "percent_rank" | "cume_dist" | "ntile" => None,
-        "nth_value" if distance().is_none_or(|nth| nth == 0) => None,
-        _ if is_plain => Some(Reach(edge(&frame.start)?, edge(&frame.end)?)),
-        _ => None,
+    let framed =
+        || if is_plain { Some(Reach(edge(&frame.start)?, edge(&frame.end)?)) } else { None };
+    let Body::Window(body) = call.function.body else { return framed() };
+    match body {
+        WindowBody::Lag => Some(Reach(-distance()?, 0)),
+        WindowBody::Lead => Some(Reach(0, distance()?)),
+        WindowBody::RowNumber
+        | WindowBody::Rank
+        | WindowBody::DenseRank
+        | WindowBody::PercentRank
+        | WindowBody::CumeDist
+        | WindowBody::Ntile => None,
+        WindowBody::NthValue if distance().is_none_or(|nth| nth == 0) => None,
+        WindowBody::FirstValue | WindowBody::LastValue | WindowBody::NthValue => framed(),
     }
 }
