@@ -3,10 +3,14 @@
 //! The binder makes a [`Query`]. A plan holds ids and positions, never names, and learns what it
 //! needs about a relation through [`Facts`].
 
+mod decorrelate;
 mod estimate;
 mod explain;
+mod exprs;
 mod facts;
+mod fold;
 pub mod fragment;
+mod guards;
 mod ids;
 mod keys;
 mod query;

@@ -2,7 +2,18 @@
 
 use crate::error::{Error, Result};
 use crate::expr::{Expr, ExprKind, FunctionRef, Volatility};
-use crate::plan::Plan;
+use crate::plan::{Plan, Query, SubqueryKind};
+
+/// Refuses a view's query if any of its nodes, or the test of any ANY subquery, must be refused.
+pub fn admit_query(query: &Query) -> Result<()> {
+    let mut nodes = Vec::new();
+    query.plans().for_each(|plan| plan.visit(&mut |node| nodes.push(node)));
+    nodes.into_iter().try_for_each(admit_node)?;
+    query.subqueries.iter().try_for_each(|subquery| match &subquery.kind {
+        SubqueryKind::Any { test, .. } => admit_expr(test, Volatility::Clock),
+        _ => Ok(()),
+    })
+}
 
 /// Refuses one node if its result could change while the tables do not, or cannot be maintained.
 /// The clock is judged later, once it is known whether only comparisons read it.

@@ -3,10 +3,10 @@
 //! A window recomputes its whole partition on each change. When only the first few ranks are
 //! wanted, a top-n beneath it keeps the partition that small, or replaces it altogether.
 
-use super::int8;
 use crate::expr::WindowBody::{DenseRank, Rank, RowNumber};
 use crate::expr::{Body, CompareOp, Expr, ExprKind};
 use crate::plan::Plan;
+use crate::plan::exprs::int8;
 
 /// Says whether the plan has changed.
 pub fn limit_ranked_rows(plan: &mut Plan) -> bool {

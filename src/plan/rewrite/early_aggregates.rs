@@ -11,10 +11,11 @@
 //! A view's join then stores one row for each customer instead of each order, and a customer who
 //! moves changes one row instead of all their orders.
 
-use super::exprs::{can_substitute, is_on_side, onto_side, substitute};
 use crate::error::Result;
 use crate::expr::{AggregateCall, Expr, ExprKind, Rollup};
-use crate::plan::fragment::{aggregate_call, has_one_form};
+use crate::plan::exprs::{
+    aggregate_call, can_substitute, has_one_form, is_on_side, onto_side, substitute,
+};
 use crate::plan::{Facts, Join, JoinKind, Plan, Side, as_column};
 use crate::types::{DataType, Datum};
 

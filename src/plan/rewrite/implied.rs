@@ -1,8 +1,8 @@
 //! What follows from a predicate, in forms that can go further down than the predicate itself.
 
-use super::exprs::is_on_side;
-use super::fold::is_strict;
 use crate::expr::{CompareOp, Expr, ExprKind};
+use crate::plan::exprs::is_on_side;
+use crate::plan::fold::is_strict;
 use crate::plan::shapes::restriction;
 use crate::plan::{Side, as_column, conjuncts};
 

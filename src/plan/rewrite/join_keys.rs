@@ -1,8 +1,8 @@
 //! An equality between the two sides of a join becomes a key to hash on.
 
 use super::Context;
-use super::exprs::{conjunction, is_on_side, onto_side, terms_of};
 use crate::expr::{CompareOp, Expr, ExprKind};
+use crate::plan::exprs::{conjunction, is_on_side, onto_side, terms_of};
 use crate::plan::shapes::equality;
 use crate::plan::{JoinKey, Plan, Side, reads_columns};
 

@@ -3,8 +3,8 @@
 //! `id = 1 OR id = 2 ...` and `(a, b) IN ((1, 2), ...)`.
 
 use super::Context;
-use super::exprs::take;
 use crate::expr::{CompareOp, Expr, ExprKind};
+use crate::plan::exprs::take;
 use crate::plan::shapes::restriction;
 use crate::plan::{Plan, conjuncts};
 use crate::types::Datum;

@@ -1,8 +1,8 @@
 //! Two projections in a row become one, and one that changes nothing goes.
 
 use super::Context;
-use super::exprs::{substitute, take};
 use crate::expr::{Expr, ExprKind};
+use crate::plan::exprs::{substitute, take};
 use crate::plan::{Plan, as_column};
 
 pub fn rewrite(plan: &mut Plan, context: &Context) {

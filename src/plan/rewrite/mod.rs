@@ -3,11 +3,8 @@
 //! Errors are part of the result. A rewrite may spare an expression some rows, but hands one that
 //! can fail a row that a filter or a join would have removed only where PostgreSQL does the same.
 
-mod correlated_filters;
-mod correlation;
 mod early_aggregates;
-mod exprs;
-mod fold;
+mod hash_lookups;
 mod implied;
 mod join_keys;
 mod join_lookups;
@@ -17,14 +14,11 @@ mod lookups;
 mod merge_projections;
 mod prune;
 mod push_filters;
-mod scalar_joins;
-mod semi_joins;
 mod top_n;
 
 pub(super) use early_aggregates::aggregate_early;
-pub(super) use exprs::substitute;
 
-use super::{Facts, Plan, Query, Subquery, SubqueryKind, Volatiles};
+use super::{Facts, Plan, Query, Subquery, SubqueryKind, Volatiles, decorrelate, fold};
 use crate::error::Result;
 use crate::expr::{Expr, ExprKind, FoldingEnv};
 use crate::types::TimeZone;
@@ -32,8 +26,6 @@ use crate::types::TimeZone;
 type Rewrite = fn(&mut Plan, &Context);
 
 const FOR_ALL: &[Rewrite] = &[
-    semi_joins::rewrite,
-    scalar_joins::rewrite,
     push_filters::rewrite,
     join_order::rewrite,
     join_keys::rewrite,
@@ -44,12 +36,12 @@ const FOR_ALL: &[Rewrite] = &[
 
 /// These choose how rows are reached, which a view has no say in.
 const FOR_ONE_SHOT: &[Rewrite] =
-    &[key_lists::rewrite, lookups::rewrite, correlated_filters::rewrite, join_lookups::rewrite];
+    &[key_lists::rewrite, lookups::rewrite, hash_lookups::rewrite, join_lookups::rewrite];
 
 struct Context<'a> {
     facts: &'a dyn Facts,
     env: FoldingEnv,
-    /// As the binder made them. A rewrite that turns one into a join works on a copy.
+    /// The subqueries as the binder made them. Decorrelation works on copies.
     subqueries: &'a [Subquery],
     volatiles: Volatiles,
     is_for_view: bool,
@@ -82,7 +74,7 @@ pub fn optimize(query: Query, facts: &dyn Facts, zone: &TimeZone) -> Result<Quer
 /// For a plan without subqueries. A constant expression that fails is left to fail on a row.
 pub fn optimize_for_view(mut plan: Plan, facts: &dyn Facts, zone: &TimeZone) -> Result<Plan> {
     let context = Context { is_for_view: true, ..Context::new(facts, zone, &[]) };
-    fold::leniently(&mut plan, &context);
+    fold::leniently(&mut plan, &context.env);
     FOR_ALL.iter().for_each(|rewrite| rewrite(&mut plan, &context));
     Ok(plan)
 }
@@ -100,11 +92,12 @@ impl<'a> Context<'a> {
     }
 
     fn optimize(&self, plan: &mut Plan, reached: &mut Vec<usize>) -> Result<()> {
-        if fold::strictly(plan, self).is_err() {
+        if fold::strictly(plan, &self.env).is_err() {
             // The error counts only if something reads that expression.
             prune::rewrite(plan, self);
-            fold::strictly(plan, self)?;
+            fold::strictly(plan, &self.env)?;
         }
+        decorrelate::for_query(plan, self.subqueries, &self.volatiles, &self.env);
         FOR_ALL.iter().chain(FOR_ONE_SHOT).for_each(|rewrite| rewrite(plan, self));
         if !self.subqueries.is_empty() {
             plan.rewrite(&mut |node| {

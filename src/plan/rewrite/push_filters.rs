@@ -5,11 +5,13 @@
 
 use std::mem;
 
-use super::exprs::{can_substitute, conjunction, filtered, is_on_side, onto_side, reads_only};
-use super::exprs::{shifted, substitute, take};
-use super::{Context, fold, implied};
+use super::{Context, implied};
 use crate::expr::{CompareOp, Expr};
-use crate::plan::{Join, JoinKind, Plan, Side, as_column, reads_columns};
+use crate::plan::exprs::{
+    can_substitute, conjunction, filtered, is_on_side, onto_side, reads_only,
+};
+use crate::plan::exprs::{shifted, substitute, take};
+use crate::plan::{Join, JoinKind, Plan, Side, as_column, fold, reads_columns};
 
 pub fn rewrite(plan: &mut Plan, context: &Context) {
     push(plan, Vec::new(), context);
@@ -78,7 +80,7 @@ fn through(columns: &[Expr], terms: &mut Vec<Expr>, context: &Context) -> Vec<Ex
     let is_repeatable = |column| columns.get(column).is_some_and(|it| !context.is_volatile(it));
     extract(terms, |term| reads_only(term, is_repeatable) && can_substitute(term, columns))
         .into_iter()
-        .flat_map(|term| implied::factored(fold::folded(substitute(term, columns), context)))
+        .flat_map(|term| implied::factored(fold::folded(substitute(term, columns), &context.env)))
         .collect()
 }
 

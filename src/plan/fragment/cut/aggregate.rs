@@ -3,11 +3,9 @@
 use super::{Cutter, Inputs, Stream};
 use crate::error::Result;
 use crate::expr::{AggregateCall, CompareOp, Expr, Upkeep};
-use crate::plan::as_column;
-use crate::plan::fragment::{
-    AggregatePlan, Bag, DraftTable, OperatorPlan, Step, aggregate_call, int8,
-};
-use crate::plan::{Plan, SetOpKind};
+use crate::plan::exprs::{aggregate_call, int8};
+use crate::plan::fragment::{AggregatePlan, Bag, DraftTable, OperatorPlan, Step};
+use crate::plan::{Plan, SetOpKind, as_column};
 use crate::types::DataType;
 
 const TALLY: &[(&str, DataType)] = &[("count", DataType::Int8), ("other_forms", DataType::Bytea)];

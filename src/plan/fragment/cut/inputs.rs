@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::expr::{Expr, ExprKind};
-use crate::plan::fragment::{has_one_form, only_if};
+use crate::plan::exprs::{has_one_form, only_if};
 use crate::plan::{Facts, Plan};
 use crate::types::DataType;
 

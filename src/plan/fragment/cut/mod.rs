@@ -19,8 +19,8 @@ use super::{
 };
 use crate::error::{Error, Result};
 use crate::expr::{Expr, SetCall};
-use crate::plan::as_column;
-use crate::plan::{Facts, JoinKind, Plan, Scan};
+use crate::plan::exprs::substitute;
+use crate::plan::{Facts, JoinKind, Plan, Scan, as_column};
 use crate::types::{DataType, SortOrder, TimeZone};
 use inputs::Inputs;
 use temporal::reads_clock;
@@ -292,8 +292,7 @@ impl Cutter<'_> {
                 (Some(Step::Project(picked)), Step::Project(exprs))
                     if picked.iter().all(|expr| as_column(expr).is_some()) =>
                 {
-                    *picked =
-                        exprs.iter().map(|expr| super::substitute(expr.clone(), picked)).collect();
+                    *picked = exprs.iter().map(|expr| substitute(expr.clone(), picked)).collect();
                 }
                 _ => steps.push(step.clone()),
             }

@@ -8,9 +8,10 @@ use super::ordered::rows_table;
 use super::{Cutter, Inputs, Stream};
 use crate::error::Result;
 use crate::expr::{CompareOp, Expr, ExprKind, Volatility};
+use crate::plan::exprs::only_if;
 use crate::plan::fragment::admit::admit_expr;
-use crate::plan::fragment::{DraftTable, OperatorPlan, TemporalPlan, guards, only_if};
-use crate::plan::reads_columns;
+use crate::plan::fragment::{DraftTable, OperatorPlan, TemporalPlan};
+use crate::plan::{guards, reads_columns};
 use crate::types::{DataType, Datum, Interval, Typmod};
 
 #[derive(PartialEq)]

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use crate::expr::{CompareOp, Expr, ExprKind};
+use crate::plan::exprs::{MAX_INLINED_SIZE, shifted, size, substitute, terms_of};
 use crate::plan::rewrite::Context;
-use crate::plan::rewrite::exprs::{MAX_INLINED_SIZE, shifted, size, substitute, terms_of};
 use crate::plan::{Join, JoinKind, Plan};
 
 #[derive(Default)]

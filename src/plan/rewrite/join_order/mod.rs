@@ -12,9 +12,9 @@ mod graph;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Context;
-use super::exprs::{conjunction, filtered};
 use crate::expr::{CompareOp, Expr};
 use crate::plan::estimate::{EXISTENCE, selectivity};
+use crate::plan::exprs::{conjunction, filtered};
 use crate::plan::shapes::equality;
 use crate::plan::{JoinKind, Plan, as_column};
 use graph::{Graph, Member};

@@ -1,25 +1,17 @@
-//! Rewrites a query into one plan without subqueries, LATERAL or WITH.
+//! Rewrites a view's query into one plan without subqueries, LATERAL or WITH.
 //!
-//! A correlated plan is a function of its `Outer` values. There are two ways to make a relation of
-//! it, which the outer rows can then join:
+//! Lifting gives the plan that one would write by hand, but not every operator lets a predicate pass.
+//! For the rest, [`domain`] evaluates the subquery for all distinct outer values at once, by carrying
+//! them through every operator as leading columns. That always works, but reads the outer rows twice.
 //!
-//! - [`lift`] moves the predicates that read those values up, and out into the join's condition.
-//!   That is the plan one would write by hand, but not every operator lets a predicate pass.
-//! - [`domain`] evaluates the function for all distinct values at once, by carrying them through
-//!   every operator as leading columns. That always works, but reads the outer rows twice.
-//!
-//! The innermost subqueries go first, and treat the `Outer` values of those around them as
-//! constants.
+//! The innermost subqueries go first, and treat the `Outer` values of the enclosing ones as constants.
 
 mod domain;
 mod expression;
 mod extension;
-mod lift;
 mod order;
 mod quantified;
 
-use super::admit::admit_node;
-use super::substitute;
 use crate::error::{Result, bail};
 use crate::expr::{Expr, ExprKind, ZoneEnv};
 use crate::plan::{Facts, Join, JoinKind, Plan, Query, Subquery};
@@ -30,12 +22,7 @@ use extension::Extension;
 /// Inlining and decorrelation copy plans, so nesting can make them grow exponentially.
 const MAX_NODES: usize = 10_000;
 
-pub fn decorrelate(mut query: Query, facts: &dyn Facts, zone: &TimeZone) -> Result<Plan> {
-    let mut refusal = Ok(());
-    for plan in query.plans() {
-        plan.visit(&mut |node| refusal = refusal.clone().and_then(|()| admit_node(node)));
-    }
-    refusal?;
+pub fn for_view(mut query: Query, facts: &dyn Facts, zone: &TimeZone) -> Result<Plan> {
     let ctes = std::mem::take(&mut query.ctes);
     let mut budget = MAX_NODES;
     query.plans_mut().try_for_each(|plan| inline(plan, &ctes, &mut budget))?;
@@ -172,7 +159,7 @@ impl Decorrelator<'_> {
             let columns = plan.column_exprs().split_off(width);
             (plan, columns)
         } else {
-            let lifted = lift::lift(right, &Domain::of_values(&extension.plan, &args), &self.env);
+            let lifted = Domain::of_values(&extension.plan, &args).lift(&right, &self.env);
             lifted.join(kind, extension.plan, &args)
         };
         check_size(&plan, &mut { MAX_NODES })?;
@@ -244,18 +231,4 @@ fn outer_values(plan: &Plan) -> Vec<Expr> {
     let mut values = Vec::new();
     collect(plan, &mut values);
     values
-}
-
-/// Moves an expression `shift` columns to the right, and puts `args` in place of its `Outer` values.
-fn rebind(mut expr: Expr, shift: usize, args: &[Expr]) -> Expr {
-    expr.rewrite(&mut |node| match node.kind {
-        ExprKind::Column(at) => node.kind = ExprKind::Column(at + shift),
-        ExprKind::Outer(index) => *node = args[index].clone(),
-        _ => {}
-    });
-    expr
-}
-
-fn substitute_all(exprs: Vec<Expr>, columns: &[Expr]) -> Vec<Expr> {
-    exprs.into_iter().map(|expr| substitute(expr, columns)).collect()
 }

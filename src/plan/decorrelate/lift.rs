@@ -2,68 +2,61 @@
 //!
 //! Any predicate can rise through projections and inner joins. Through an aggregate, a window or
 //! a top-n only an equality with an outer value can, by becoming one more key. What cannot be
-//! lifted is evaluated over the [`Domain`].
+//! lifted is left to the caller's [`Fallback`].
 //!
 //! Once its predicates are gone, a plan sees rows that no outer row asks for. So projections rise
 //! too, and nothing that can fail is left below a predicate that guarded it.
 
-use super::domain::Domain;
-use super::{rebind, substitute_all};
-use crate::expr::{CompareOp, Env, Expr, ExprKind};
-use crate::plan::as_column;
-use crate::plan::fragment::{only_if, substitute};
-use crate::plan::reads_outer;
-use crate::plan::{Facts, Join, JoinKind, Plan};
+use super::{inlined, rebind};
+use crate::expr::{CompareOp, Expr, ExprKind};
+use crate::plan::exprs::{only_if, shifted, substitute};
+use crate::plan::{Facts, Join, JoinKind, Plan, as_column, reads_outer};
 
-/// `SELECT columns FROM plan WHERE predicates`, in which only `plan` is sure not to be correlated.
+/// Stands for `SELECT columns FROM plan WHERE predicates`. The columns and the predicates may read
+/// `Outer` values. The plan does not, unless the [`Fallback`] left some in it.
 pub struct Lifted {
     pub plan: Plan,
     pub columns: Vec<Expr>,
     pub predicates: Vec<Expr>,
 }
 
-pub fn lift(plan: Plan, domain: &Domain, env: &dyn Env) -> Lifted {
-    match plan {
-        Plan::Project { input, exprs } => {
-            let lifted = lift(*input, domain, env);
-            Lifted { columns: substitute_all(exprs, &lifted.columns), ..lifted }
+/// Handles a correlated part of the plan out of which the predicates cannot be lifted.
+pub type Fallback<'a> = &'a dyn Fn(Plan) -> Lifted;
+
+pub fn lift(plan: &Plan, fallback: Fallback<'_>) -> Lifted {
+    let lifted = match plan {
+        Plan::Project { input, exprs } => lift(input, fallback).project(exprs),
+        _ if !plan.is_correlated() => None,
+        Plan::Filter { input, predicate } => lift(input, fallback).filter(predicate),
+        Plan::Join(join) => lift_join(join, fallback),
+        Plan::Aggregate { keys, .. } if keys.is_empty() => None,
+        Plan::Aggregate { .. } | Plan::Window { .. } | Plan::TopN { .. } => {
+            lift_as_keys(plan, fallback)
         }
-        _ if !plan.is_correlated() => Lifted::whole(plan),
-        Plan::Filter { input, predicate } => lift(*input, domain, env).filter(predicate),
-        _ => {
-            let lifted = match &plan {
-                Plan::Join(join) => lift_join(join, domain, env),
-                Plan::Aggregate { keys, .. } if keys.is_empty() => None,
-                Plan::Aggregate { .. } | Plan::Window { .. } | Plan::TopN { .. } => {
-                    lift_as_keys(plan.clone(), domain, env)
-                }
-                _ => None,
-            };
-            lifted.unwrap_or_else(|| Lifted::over_domain(plan, domain, env))
-        }
-    }
+        _ => None,
+    };
+    lifted.unwrap_or_else(|| {
+        if plan.is_correlated() { fallback(plan.clone()) } else { Lifted::whole(plan.clone()) }
+    })
 }
 
-fn lift_join(join: &Join, domain: &Domain, env: &dyn Env) -> Option<Lifted> {
+fn lift_join(join: &Join, fallback: Fallback<'_>) -> Option<Lifted> {
     let is_inner = join.kind == JoinKind::Inner;
     let right = match join.kind {
         JoinKind::Right | JoinKind::Full => return None,
         _ if !join.right.is_correlated() => Lifted::whole(join.right.clone()),
-        _ if is_inner && !join.left.is_correlated() => lift(join.right.clone(), domain, env),
+        _ if is_inner && !join.left.is_correlated() => lift(&join.right, fallback),
         _ => return None,
     };
-    let Lifted { plan, mut columns, mut predicates } = lift(join.left.clone(), domain, env);
+    let Lifted { plan, mut columns, mut predicates } = lift(&join.left, fallback);
     let (left_count, width) = (columns.len(), plan.width());
-    let shift = |mut expr: Expr| {
-        expr.map_columns(&|at| at + width);
-        expr
-    };
+    let shift = |expr: Expr| shifted(expr, width);
     columns.extend(right.columns.into_iter().map(shift));
     predicates.extend(right.predicates.into_iter().map(shift));
     let condition = Expr::and(Vec::from_iter(join.condition.clone()));
     if is_inner {
         let plan = Plan::join(join.kind, plan, right.plan, None);
-        return Some(Lifted { plan, columns, predicates }.filter(condition));
+        return Lifted { plan, columns, predicates }.filter(&condition);
     }
     let condition = substitute(condition, &columns);
     if reads_outer(&condition) {
@@ -79,13 +72,15 @@ fn lift_join(join: &Join, domain: &Domain, env: &dyn Env) -> Option<Lifted> {
     })
 }
 
-/// Lifts through an aggregate with keys, a window or a top-n.
-fn lift_as_keys(mut node: Plan, domain: &Domain, env: &dyn Env) -> Option<Lifted> {
+/// Lifts through an aggregate, a window or a top-n.
+///
+/// An aggregate that had no keys then gives no row for an empty input, so the caller must supply one.
+pub fn lift_as_keys(node: &Plan, fallback: Fallback<'_>) -> Option<Lifted> {
+    let mut node = node.clone();
     let (input_width, own) = (node.inputs()[0].width(), node.column_exprs());
-    let Lifted { plan, mut columns, mut predicates } =
-        lift(node.inputs_mut()[0].take(), domain, env);
+    let Lifted { plan, mut columns, mut predicates } = lift(&node.inputs_mut()[0].take(), fallback);
     for expr in node.exprs_mut() {
-        *expr = substitute(expr.clone(), &columns);
+        *expr = inlined(expr, &columns)?;
         if reads_outer(expr) || expr.can_fail() {
             return None;
         }
@@ -113,7 +108,7 @@ fn lift_as_keys(mut node: Plan, domain: &Domain, env: &dyn Env) -> Option<Lifted
     Some(Lifted { plan: node, columns, predicates })
 }
 
-/// In an equality of an inner value with an outer one, the inner value.
+/// The inner side of `predicate`, if it equates an inner value with an outer one.
 fn inner_value(predicate: &mut Expr) -> Option<&mut Expr> {
     let ExprKind::Compare { op: CompareOp::Eq | CompareOp::NotDistinct, left, right } =
         &mut predicate.kind
@@ -125,25 +120,26 @@ fn inner_value(predicate: &mut Expr) -> Option<&mut Expr> {
 }
 
 impl Lifted {
-    fn whole(plan: Plan) -> Self {
+    pub fn whole(plan: Plan) -> Self {
         Self { columns: plan.column_exprs(), plan, predicates: Vec::new() }
     }
 
-    pub fn over_domain(plan: Plan, domain: &Domain, env: &dyn Env) -> Self {
-        let (plan, predicates) = (domain.evaluate(plan, env), domain.predicates());
-        Self { columns: plan.column_exprs().split_off(predicates.len()), plan, predicates }
+    fn project(self, exprs: &[Expr]) -> Option<Self> {
+        let columns =
+            exprs.iter().map(|expr| inlined(expr, &self.columns)).collect::<Option<_>>()?;
+        Some(Self { columns, ..self })
     }
 
-    fn filter(mut self, predicate: Expr) -> Self {
+    pub fn filter(mut self, predicate: &Expr) -> Option<Self> {
         let is_guarded = !self.predicates.is_empty();
         let must_rise = |term: &Expr| reads_outer(term) || (is_guarded && term.can_fail());
-        let terms = substitute(predicate, &self.columns).into_conjuncts();
+        let terms = inlined(predicate, &self.columns)?.into_conjuncts();
         let (rising, staying): (Vec<_>, Vec<_>) = terms.into_iter().partition(must_rise);
         self.predicates.extend(rising);
         if !staying.is_empty() {
             self.plan = self.plan.filter(Expr::and(staying));
         }
-        self
+        Some(self)
     }
 
     /// Whether an outer row is sure to match at most one row.

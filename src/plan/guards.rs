@@ -3,7 +3,7 @@
 //! A query may rely on CASE, AND, OR or COALESCE to avoid an error. A part that a view computes
 //! ahead of the rest must then be computed only for the rows that pass its guards.
 
-use super::choose;
+use super::exprs::choose;
 use crate::error::Result;
 use crate::expr::{CompareOp, Expr, ExprKind};
 

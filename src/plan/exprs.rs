@@ -1,9 +1,11 @@
-//! Moving expressions between operators.
+//! Helpers that build expressions, and that move them between operators.
 
 use std::mem;
 
-use crate::expr::{Expr, ExprKind};
-use crate::plan::{Plan, Side};
+use super::{Plan, Side};
+use crate::error::Result;
+use crate::expr::{AggregateCall, Expr, ExprKind, resolve_function};
+use crate::types::{DataType, Datum};
 
 /// Putting one expression into another can double it at each step, so it stops at this many nodes.
 pub const MAX_INLINED_SIZE: usize = 4096;
@@ -89,4 +91,50 @@ fn cost(expr: &Expr) -> usize {
         _ => 0,
     };
     own + expr.children().map(cost).sum::<usize>()
+}
+
+/// Whether values of this type that are equal are also identical. 1.0 and 1.00 are not.
+pub fn has_one_form(ty: DataType) -> bool {
+    use DataType::*;
+    matches!(
+        ty,
+        Bool | Int2
+            | Int4
+            | Int8
+            | Oid
+            | Text
+            | Varchar
+            | Name
+            | Bytea
+            | Uuid
+            | Date
+            | Time
+            | Timestamp
+            | Timestamptz
+    )
+}
+
+pub fn int8(value: i64) -> Expr {
+    Expr::literal(Datum::Int8(value), DataType::Int8)
+}
+
+/// `CASE WHEN condition THEN value ELSE otherwise END`.
+pub fn choose(condition: Expr, value: Expr, otherwise: Expr) -> Expr {
+    let ty = value.ty;
+    let branches = vec![(condition, value)];
+    Expr { kind: ExprKind::Case { branches, otherwise: Box::new(otherwise) }, ty }
+}
+
+/// `value`, but NULL, and not evaluated, unless `condition` holds.
+pub fn only_if(condition: Expr, value: Expr) -> Expr {
+    let null = Expr::null(value.ty);
+    choose(condition, value, null)
+}
+
+pub fn aggregate_call(name: &str, args: Vec<Expr>) -> Result<AggregateCall> {
+    let types: Vec<_> = args.iter().map(|arg| arg.ty).collect();
+    let resolved = resolve_function(name, &types)?;
+    let args = args.into_iter().zip(resolved.arg_types).map(|(arg, ty)| arg.cast(ty)).collect();
+    let (function, ty) = (resolved.function, resolved.returns);
+    Ok(AggregateCall { function, args, distinct: false, filter: None, order_by: Vec::new(), ty })
 }

@@ -5,31 +5,30 @@
 
 use std::mem;
 
-use super::Context;
+use super::Plan;
 use super::exprs::take;
 use crate::error::{Error, Result, SqlState};
 use crate::expr::{CompareOp, Env, Expr, ExprKind, Volatility};
-use crate::plan::Plan;
 use crate::types::datetime::MICROS_PER_DAY;
 use crate::types::{DataType, Date, Datum, Typmod};
 
 /// Folds all that it can, then raises the first error that it met.
-pub fn strictly(plan: &mut Plan, context: &Context) -> Result<()> {
-    fold_plan(plan, context).map_or(Ok(()), Err)
+pub fn strictly(plan: &mut Plan, env: &dyn Env) -> Result<()> {
+    fold_plan(plan, env).map_or(Ok(()), Err)
 }
 
 /// Leaves an expression that fails as it is.
-pub fn leniently(plan: &mut Plan, context: &Context) {
-    fold_plan(plan, context);
+pub fn leniently(plan: &mut Plan, env: &dyn Env) {
+    fold_plan(plan, env);
 }
 
-pub fn folded(mut expr: Expr, context: &Context) -> Expr {
-    Folder { env: &context.env, error: None }.fold(&mut expr);
+pub fn folded(mut expr: Expr, env: &dyn Env) -> Expr {
+    Folder { env, error: None }.fold(&mut expr);
     expr
 }
 
-fn fold_plan(plan: &mut Plan, context: &Context) -> Option<Error> {
-    let mut folder = Folder { env: &context.env, error: None };
+fn fold_plan(plan: &mut Plan, env: &dyn Env) -> Option<Error> {
+    let mut folder = Folder { env, error: None };
     plan.rewrite(&mut |node| node.exprs_mut().into_iter().for_each(|expr| folder.fold(expr)));
     folder.error
 }

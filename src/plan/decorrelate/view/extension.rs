@@ -6,10 +6,10 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use super::lift::Lifted;
 use super::{MAX_NODES, check_size};
 use crate::error::Result;
 use crate::expr::Expr;
+use crate::plan::decorrelate::lift::Lifted;
 use crate::plan::{Join, JoinKind, Plan};
 
 pub struct Extension {

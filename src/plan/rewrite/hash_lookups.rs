@@ -1,10 +1,13 @@
-//! In a subquery, a filter `column = outer value` that no lookup serves becomes a join with the one
-//! row of those values. The executor keeps a repeated join's hash table, so the input is read twice
-//! in all rather than once for each outer row.
+//! Gives a hash table to a subquery that runs for each row and has no suitable index.
+//!
+//! A filter `column = outer value` that no lookup serves becomes a join with the single row of those
+//! values. The executor keeps a repeated join's hash table, so the input is read twice in all rather
+//! than once for each outer row. The subquery stays correlated, so whatever can fail in it still sees
+//! only the rows that were asked for.
 
 use super::Context;
-use super::exprs::{filtered, shifted, take};
 use crate::expr::Expr;
+use crate::plan::exprs::{filtered, shifted, take};
 use crate::plan::{Join, JoinKey, JoinKind, Plan, conjuncts, correlated_equality, reads_outer};
 
 pub fn rewrite(plan: &mut Plan, context: &Context) {

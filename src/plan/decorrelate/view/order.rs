@@ -6,9 +6,8 @@
 use super::{Decorrelator, has_subquery};
 use crate::error::Result;
 use crate::expr::{CompareOp, Expr, ExprKind, Frame, SortKey, Upkeep, Volatility, WindowCall};
-use crate::plan::Plan;
-use crate::plan::fragment::{aggregate_call, int8};
-use crate::plan::reads_outer;
+use crate::plan::exprs::{aggregate_call, int8};
+use crate::plan::{Plan, reads_outer};
 use crate::types::{DataType, Datum, SortOrder};
 
 impl Decorrelator<'_> {

@@ -3,15 +3,16 @@
 //! Only the rows that pass a subquery's [`guards`] enter its domain. For the same reason "more than
 //! one row" is not raised by the subquery, but by the expression that reads its result.
 
-use super::domain::{Domain, or_empty};
+use super::domain::Domain;
 use super::extension::Extension;
-use super::lift::{Lifted, lift};
 use super::order::expose_order;
-use super::{Decorrelator, has_subquery, rebind};
+use super::{Decorrelator, has_subquery};
 use crate::error::Result;
 use crate::expr::{AggregateCall, Expr, ExprKind};
-use crate::plan::fragment::{aggregate_call, guards, only_if, substitute};
-use crate::plan::{JoinKind, Plan, Subquery, SubqueryKind};
+use crate::plan::decorrelate::lift::Lifted;
+use crate::plan::decorrelate::{as_join_test, can_fail, move_out, or_empty, rebind, scalar_value};
+use crate::plan::exprs::{aggregate_call, only_if};
+use crate::plan::{JoinKind, Plan, Subquery, SubqueryKind, guards};
 use crate::types::{DataType, Datum};
 
 /// One use of a subquery.
@@ -34,17 +35,14 @@ impl Decorrelator<'_> {
             terms.extend(self.unquantify_term(term)?);
         }
         for mut term in terms {
-            let (kind, tested) = match &mut term.kind {
-                ExprKind::Not(tested) => (JoinKind::Anti, tested.as_mut()),
-                _ => (JoinKind::Semi, &mut term),
-            };
-            match &mut tested.kind {
+            let (kind, tested) = as_join_test(&term);
+            match &tested.kind {
                 ExprKind::Subquery { id, args }
                     if self.subqueries[*id].kind == SubqueryKind::Exists =>
                 {
                     let plan = self.flatten(self.subqueries[*id].plan.clone())?;
                     let site = self.site(args.clone(), &plan, &mut Vec::new(), &mut extension)?;
-                    let lifted = lift(plan, &site.domain, &self.env);
+                    let lifted = site.domain.lift(&plan, &self.env);
                     site.join(kind, lifted)?;
                 }
                 _ => {
@@ -99,22 +97,21 @@ impl Decorrelator<'_> {
         let plan = self.flatten(plan)?;
         let site = self.site(args, &plan, guards, extension)?;
         if kind != SubqueryKind::Exists {
-            return self.scalar(plan, site);
+            return self.scalar(&plan, site);
         }
         let lifted = site.lift(plan, self);
         Ok(site.join(JoinKind::Left, lifted)?.swap_remove(0).is_null().negated())
     }
 
-    fn scalar(&self, mut plan: Plan, site: Site<'_>) -> Result<Expr> {
-        let mut value = plan.column_exprs().swap_remove(0);
-        while let Plan::Project { input, exprs } = plan {
-            (plan, value) = (*input, substitute(value, &exprs));
-        }
-        if plan == Plan::unit() {
+    fn scalar(&self, plan: &Plan, site: Site<'_>) -> Result<Expr> {
+        let (mut value, plan) = scalar_value(plan);
+        if *plan == Plan::unit() {
             return Ok(rebind(value, 0, &site.args));
         }
         let (input, calls) = match plan {
-            Plan::Aggregate { input, keys, calls } if keys.is_empty() => (*input, calls),
+            Plan::Aggregate { input, keys, calls } if keys.is_empty() => {
+                (Plan::clone(input), calls.clone())
+            }
             _ => {
                 let lifted = site.lift(plan.clone().project(vec![value.clone()]), self);
                 if lifted.matches_once(self.facts) {
@@ -123,7 +120,7 @@ impl Decorrelator<'_> {
                 let results = vec![Expr::column(0, DataType::Int8), Expr::column(1, value.ty)];
                 let calls = vec![aggregate_call("count", Vec::new())?, extreme(value, false)?];
                 value = Expr::call("freshet_single_value", results)?;
-                (plan, calls)
+                (plan.clone(), calls)
             }
         };
 
@@ -133,7 +130,7 @@ impl Decorrelator<'_> {
             keys: Vec::new(),
             calls: calls.clone(),
         };
-        let results = if global.is_correlated() {
+        let results: Vec<Expr> = if global.is_correlated() {
             let lifted = site.lift(grouped(input, calls.clone()), self);
             let results = site.join(JoinKind::Left, lifted)?.into_iter().skip(1);
             results.zip(&calls).map(|(result, call)| or_empty(result, call, &self.env)).collect()
@@ -141,12 +138,7 @@ impl Decorrelator<'_> {
             let lifted = site.lift(global, self);
             site.join(JoinKind::Inner, lifted)?
         };
-        value.rewrite(&mut |node| match node.kind {
-            ExprKind::Column(at) => *node = results[at].clone(),
-            ExprKind::Outer(index) => *node = args[index].clone(),
-            _ => {}
-        });
-        Ok(value)
+        Ok(move_out(value, &results, &args))
     }
 
     fn site<'a>(
@@ -159,8 +151,7 @@ impl Decorrelator<'_> {
         for arg in &mut args {
             self.replace_subqueries(arg, guards, extension)?;
         }
-        let can_fail = plan.any(&|node| node.exprs().into_iter().any(Expr::can_fail))
-            || args.iter().any(Expr::can_fail);
+        let can_fail = can_fail(plan) || args.iter().any(Expr::can_fail);
         // Guards must be kept if they avert an error. Otherwise they only make the domain smaller.
         let is_kept =
             |guard: &Expr| can_fail || (extension.reads_only_base(guard) && !guard.can_fail());
@@ -181,9 +172,9 @@ impl Decorrelator<'_> {
 impl Site<'_> {
     /// A lifted predicate is evaluated for all outer rows, whatever the guards say.
     fn lift(&self, plan: Plan, decorrelator: &Decorrelator<'_>) -> Lifted {
-        let lifted = lift(plan.clone(), &self.domain, &decorrelator.env);
+        let lifted = self.domain.lift(&plan, &decorrelator.env);
         if self.is_guarded && lifted.predicates.iter().any(Expr::can_fail) {
-            return Lifted::over_domain(plan, &self.domain, &decorrelator.env);
+            return self.domain.lift_by_evaluating(plan, &decorrelator.env);
         }
         lifted
     }

@@ -4,14 +4,13 @@
 //! row. Asked like that, the second question would pair every outer row with every inner one. But
 //! a comparison is NULL only if an operand is, and that can be asked of each side alone.
 
+use super::Decorrelator;
 use super::expression::extreme;
 use super::extension::Extension;
-use super::{Decorrelator, rebind};
 use crate::error::{Error, Result};
 use crate::expr::{CompareOp, Expr, ExprKind};
-use crate::plan::fragment::admit::admit_node;
-use crate::plan::reads_outer;
-use crate::plan::{Plan, Subquery, SubqueryKind};
+use crate::plan::decorrelate::{as_join_test, rebind};
+use crate::plan::{JoinKind, Plan, Subquery, SubqueryKind, reads_outer};
 use crate::types::DataType;
 
 /// Whether the test holds for some row, and terms of which one holds if it is NULL for some row.
@@ -44,16 +43,13 @@ impl Decorrelator<'_> {
 
     /// Terms that all hold just when `term` does.
     pub(super) fn unquantify_term(&mut self, term: Expr) -> Result<Vec<Expr>> {
-        let (tested, is_negated) = match &term.kind {
-            ExprKind::Not(tested) => (tested.as_ref(), true),
-            _ => (&term, false),
-        };
+        let (kind, tested) = as_join_test(&term);
         let ExprKind::Subquery { id, args } = &tested.kind else { return Ok(vec![term]) };
         if !matches!(self.subqueries[*id].kind, SubqueryKind::Any { .. }) {
             return Ok(vec![term]);
         }
         let Cases { is_true, is_unknown } = self.cases(*id, args)?;
-        if !is_negated {
+        if kind == JoinKind::Semi {
             return Ok(vec![is_true]);
         }
         Ok([is_true].into_iter().chain(is_unknown).map(Expr::negated).collect())
@@ -66,7 +62,6 @@ impl Decorrelator<'_> {
             return Err(Error::internal("not a quantified subquery"));
         };
         let matching = plan.clone().filter(test.clone());
-        admit_node(&matching)?;
         let (own_args, values) = args.split_at(args.len() - operands);
 
         if let Some((outer, op, inner)) = single_comparison(&test) {

@@ -5,9 +5,10 @@
 //! partition of a window and the condition of a join. Where nothing is correlated any more, the
 //! plan is simply joined with the domain.
 
-use super::rebind;
 use crate::expr::{AggregateCall, CompareOp, Env, Expr, ExprKind};
-use crate::plan::fragment::has_one_form;
+use crate::plan::decorrelate::lift::{Lifted, lift};
+use crate::plan::decorrelate::{or_empty, rebind};
+use crate::plan::exprs::has_one_form;
 use crate::plan::{Join, JoinKind, Plan};
 use crate::types::DataType;
 
@@ -42,10 +43,18 @@ impl Domain {
         Self { columns: plan.column_exprs(), plan, outers: args, definitions: Vec::new() }
     }
 
-    /// What ties the leading columns of an evaluated plan to the `Outer` values.
-    pub fn predicates(&self) -> Vec<Expr> {
+    /// Lifts what it can out of `plan`, and evaluates the rest over this domain.
+    pub fn lift(&self, plan: &Plan, env: &dyn Env) -> Lifted {
+        lift(plan, &|rest| self.lift_by_evaluating(rest, env))
+    }
+
+    /// Evaluates all of `plan` over this domain. The predicates tie its leading columns to the `Outer`
+    /// values.
+    pub fn lift_by_evaluating(&self, plan: Plan, env: &dyn Env) -> Lifted {
         let tie = |(column, value): (&Expr, &Expr)| same(column.clone(), value.clone());
-        self.columns.iter().zip(&self.definitions).map(tie).collect()
+        let predicates: Vec<_> = self.columns.iter().zip(&self.definitions).map(tie).collect();
+        let plan = self.evaluate(plan, env);
+        Lifted { columns: plan.column_exprs().split_off(predicates.len()), plan, predicates }
     }
 
     /// Each row of the domain, followed by each row that `plan` gives for it.
@@ -138,18 +147,6 @@ impl Domain {
     fn agree_with(&self, start: usize) -> Vec<Expr> {
         let agree = |column: &Expr| same(column.clone(), rebind(column.clone(), start, &[]));
         self.columns.iter().map(agree).collect()
-    }
-}
-
-/// `value`, or where an outer join found no group, what the call gives for no rows. A call that
-/// gives something other than NULL for no rows never gives NULL.
-pub fn or_empty(value: Expr, call: &AggregateCall, env: &dyn Env) -> Expr {
-    match call.start().finish(call, env) {
-        Ok(empty) if !empty.is_null() => {
-            let ty = value.ty;
-            Expr { kind: ExprKind::Coalesce(vec![value, Expr::literal(empty, ty)]), ty }
-        }
-        _ => value,
     }
 }
 
