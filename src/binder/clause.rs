@@ -11,7 +11,7 @@ pub enum Clause {
     Having,
     Window,
     Filter,
-    /// DISTINCT ON too.
+    /// ORDER BY or DISTINCT ON.
     OrderBy,
     Limit,
     Offset,
@@ -30,7 +30,7 @@ pub enum Clause {
 }
 
 impl Clause {
-    /// As in "not allowed in ...".
+    /// The clause's name in error messages such as "aggregate functions are not allowed in WHERE".
     pub fn name(self) -> &'static str {
         match self {
             Self::Select => "SELECT",

@@ -40,7 +40,7 @@ pub fn common_type_of(construct: &str, operands: &[Operand]) -> Result<DataType>
 }
 
 impl Binder<'_> {
-    /// The caller has made sure that such a cast exists.
+    /// Casts an operand to `ty`. The caller must have checked that such a cast exists.
     pub fn coerce(&mut self, Operand { expr, at }: Operand, ty: DataType) -> Result<Expr> {
         if expr.ty != DataType::Unknown || ty == DataType::Unknown {
             return Ok(expr.cast(ty));
@@ -86,7 +86,8 @@ impl Binder<'_> {
         self.coerce(operand, ty)
     }
 
-    /// A value that is stored. `mismatch` words the error, given the value's type.
+    /// Casts a value for assignment to a column. `mismatch` makes the error's message from the
+    /// value's type.
     pub fn assign(
         &mut self,
         operand: Operand,
@@ -162,7 +163,8 @@ impl Binder<'_> {
             {
                 return Ok(Expr::call("now", Vec::new())?.cast(ty));
             }
-            // Only a session can look these up.
+            // Only a session can look up the name in a `reg*` literal, so the cast is left for run
+            // time.
             DataType::Reg(_) | DataType::Array(DataType::Reg(_)) => {
                 return Ok(Expr::literal(text.into(), DataType::Text).cast(ty));
             }
@@ -171,7 +173,8 @@ impl Binder<'_> {
         Ok(Expr::literal(value, ty))
     }
 
-    /// Found now, so that a stored `nextval('s')` pins its sequence.
+    /// Resolves a `regclass` literal while binding, so that a stored `nextval('s')` pins its
+    /// sequence.
     fn regclass(&mut self, text: &str) -> Result<Datum> {
         let Some(written) = split_names(text, '.').filter(|parts| !parts.is_empty()) else {
             bail!(InvalidName, "invalid name syntax");
@@ -188,7 +191,8 @@ impl Binder<'_> {
     }
 }
 
-/// Only signatures have such a type, so there is no [`DataType`] to bind it to.
+/// Whether this is a type that only function signatures have, and that therefore has no
+/// [`DataType`].
 fn is_abstract_type(written: &str) -> bool {
     let name = written.trim().trim_start_matches("pg_catalog.");
     DataType::VALUELESS.iter().any(|(_, known)| *known == name)

@@ -11,7 +11,8 @@ use crate::limits::{MAX_EXPANDED_NODES, MAX_TARGETS};
 use crate::plan::Plan;
 
 impl Binder<'_> {
-    /// Each column of each relation counts too.
+    /// Counts `nodes` more expression nodes towards the statement's size limit. Each column of each
+    /// relation counts as a node too.
     pub fn grow(&mut self, nodes: usize) -> Result<()> {
         self.grown_nodes += nodes;
         if self.grown_nodes + self.variables.len() > MAX_EXPANDED_NODES {

@@ -104,7 +104,7 @@ impl BindContext<'_> {
         Binder::run(*self, parameters, |binder| binder.write(statement)).map(|(bound, _)| bound)
     }
 
-    /// An argument of EXECUTE.
+    /// Binds an argument of EXECUTE.
     pub fn bind_constant(&self, expr: &ast::Expr, ty: DataType) -> Result<Expr> {
         let mut binder = Binder::new(*self, None);
         binder.in_level(Clause::Execute, |binder| {

@@ -40,7 +40,8 @@ impl Names {
         }
     }
 
-    /// What a stored definition needs is in its own pins, and is asked of its owner.
+    /// Records that the statement needs privileges on a relation. What a stored definition needs is
+    /// recorded in its own pins instead, and is checked against its owner.
     pub fn need(&mut self, relation: RelationId, privileges: Privileges) {
         let pin = self.recorded.iter_mut().find(|pin| pin.relation == relation);
         if let Some(pin) = pin.filter(|_| self.stored.is_empty()) {
@@ -62,7 +63,8 @@ impl Names {
     }
 }
 
-/// A relation as it is now.
+/// Records a relation's id and columns as they are now, so that a stored definition keeps its
+/// meaning after they are renamed.
 pub fn pin(written: &[String], relation: &Relation) -> Pin {
     let columns = relation.live_columns().map(|(id, column)| (column.name.clone(), id)).collect();
     let (written, needs) = (written.to_vec(), Privileges::NONE);

@@ -10,7 +10,8 @@ use crate::parser::position;
 
 pub type At = Option<Position>;
 
-/// Beyond this the start of a chain of operators is not looked for.
+/// The search for an expression's first token gives up after descending through this many
+/// operators.
 const MAX_DESCENT: usize = 64;
 
 pub trait Blame {
@@ -72,7 +73,7 @@ pub fn of_operator(left: &Expr, length: usize, right: &Expr) -> At {
     after(left).or_else(|| back(start(right, 1, MAX_DESCENT), length + 1))
 }
 
-/// What directly follows an expression. A report moves on from there to the next token.
+/// The position just after an expression. The error report moves it on to the next token.
 pub fn after(mut expr: &Expr) -> At {
     let mut closing = 0;
     let end = loop {

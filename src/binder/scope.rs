@@ -21,7 +21,8 @@ const TABLE_OID: &str = "tableoid";
 pub struct Level {
     pub clause: Clause,
     pub items: Vec<Item>,
-    /// Earlier items are out of reach: of a subquery without LATERAL, or of a join's condition.
+    /// The index of the first item that a name can refer to. Earlier items are hidden from a
+    /// subquery without LATERAL, and from a join's condition.
     pub first_visible: usize,
     pub windows: Vec<(String, Window)>,
     pub pending: Pending,
@@ -38,9 +39,10 @@ pub struct Item {
     /// False once a join offers the columns in its place.
     pub has_visible_columns: bool,
     pub columns: Vec<(String, Expr)>,
-    /// For a relation without an alias, which may be named with its schema.
+    /// The schema of a relation that has no alias, since its columns may then be qualified by the
+    /// schema.
     pub schema: Option<SchemaId>,
-    /// For a relation other than a plain view.
+    /// The value of `tableoid`, which every relation but a plain view has.
     pub table_oid: Option<RelationId>,
     /// The name that an alias hides.
     pub hidden_name: Option<String>,
@@ -57,7 +59,7 @@ pub struct Item {
 pub enum Presence {
     #[default]
     Always,
-    /// Unless an outer join made this variable NULL.
+    /// The item has a row unless an outer join has made this variable NULL.
     Marked(Var),
     Unmarked,
 }
@@ -88,7 +90,7 @@ impl Level {
     }
 }
 
-/// The index of an item's level, and its own there.
+/// The index of an item's level, and the item's index within that level.
 pub type ItemId = (usize, usize);
 
 fn only<'c>(
@@ -140,7 +142,7 @@ impl Binder<'_> {
         rel.vars.iter().map(column).collect()
     }
 
-    /// A column, or else the whole row of an item.
+    /// Resolves a name to a column, or else to the whole row of an item.
     pub fn column(&mut self, name: &[String], at: At) -> Result<Expr> {
         let found = match name {
             [name] => self.bare_column(name, at)?,
@@ -259,7 +261,7 @@ impl Binder<'_> {
         row
     }
 
-    /// NULL where an outer join found no row of the item.
+    /// Makes `value` NULL wherever an outer join found no row of the item.
     fn if_present(&mut self, presence: Presence, value: Expr) -> Expr {
         match presence {
             Presence::Always => value,

@@ -13,22 +13,22 @@ use crate::plan::{Plan, Query, Subquery, Volatiles};
 use crate::types::{DataType, TimeZone};
 
 /// A WITH query with more readers is computed once, even if it says NOT MATERIALIZED.
-const MAX_SPOOL_COPIES: usize = 16;
+const MAX_SHARED_PLAN_COPIES: usize = 16;
 
 pub struct Binder<'a> {
     pub context: BindContext<'a>,
-    /// Of the literals in the text at hand, which may be a stored definition.
+    /// The time zone in which literals are read. A stored definition has its own.
     pub zone: TimeZone,
     pub names: Names,
     pub parameters: Option<Vec<DataType>>,
     pub variables: Vec<Variable>,
-    /// The queries that enclose the place at hand, outermost first.
+    /// The queries that enclose the expression being bound, outermost first.
     pub levels: Vec<Level>,
-    /// The WITH queries that can be named there, innermost last.
+    /// The WITH queries that are in scope, innermost last.
     pub ctes: Vec<Cte>,
     pub subqueries: Vec<Subquery>,
     pub subquery_results: Vec<Field>,
-    pub spools: Vec<Spool>,
+    pub shared_plans: Vec<SharedPlan>,
     pub recursions: usize,
     pub grown_nodes: usize,
     pub joins: usize,
@@ -38,9 +38,10 @@ pub struct Binder<'a> {
 }
 
 /// An uncorrelated plan that [`Plan::Cte`] reads.
-pub struct Spool {
+pub struct SharedPlan {
     pub plan: Plan,
-    /// None leaves it to the number of readers.
+    /// Whether the plan is computed once for all its readers. If it is `None`, the number of
+    /// readers decides.
     pub is_materialized: Option<bool>,
 }
 
@@ -63,7 +64,7 @@ impl<'a> Binder<'a> {
             ctes: Vec::new(),
             subqueries: Vec::new(),
             subquery_results: Vec::new(),
-            spools: Vec::new(),
+            shared_plans: Vec::new(),
             recursions: 0,
             grown_nodes: 0,
             joins: 0,
@@ -72,8 +73,9 @@ impl<'a> Binder<'a> {
         }
     }
 
-    /// Few statements read a whole row across an outer join, and that shows only after the join
-    /// is built. Those are bound a second time, so that the others pay nothing.
+    /// Binds a statement. To read a whole row from the nullable side of an outer join takes a
+    /// marker column, and that need shows only after the join is built. The few statements that
+    /// have it are bound a second time with `marks_rows`, so that the others pay nothing.
     pub fn run(
         context: BindContext<'a>,
         parameters: Option<&[DataType]>,
@@ -88,10 +90,10 @@ impl<'a> Binder<'a> {
         binder.finish(root)
     }
 
-    pub fn spool(&mut self, plan: Plan, is_materialized: Option<bool>) -> Plan {
+    pub fn share_plan(&mut self, plan: Plan, is_materialized: Option<bool>) -> Plan {
         let types = plan.types();
-        self.spools.push(Spool { plan, is_materialized });
-        Plan::Cte { index: self.spools.len() - 1, types }
+        self.shared_plans.push(SharedPlan { plan, is_materialized });
+        Plan::Cte { index: self.shared_plans.len() - 1, types }
     }
 
     fn finish(self, Root { command, output, gives_rows }: Root) -> Result<(Bound, Vec<Pin>)> {
@@ -109,7 +111,7 @@ impl<'a> Binder<'a> {
         });
         let columns = gives_rows.then(|| columns.collect());
         let mut query = Query { root: output.plan, subqueries: self.subqueries, ctes: Vec::new() };
-        settle_spools(&mut query, self.spools);
+        settle_shared_plans(&mut query, self.shared_plans);
         let pins = self.names.into_pins();
         let needs = pins.iter().map(|pin| (pin.relation, pin.needs)).collect();
         Ok((Bound { query, command, columns, parameter_types, needs }, pins))
@@ -117,21 +119,22 @@ impl<'a> Binder<'a> {
 }
 
 /// Puts a plan that has one reader in that reader's place, where filters can reach it, and drops
-/// one that has none. A spool reads only earlier ones, so going backwards sees all its readers.
-fn settle_spools(query: &mut Query, spools: Vec<Spool>) {
-    if spools.is_empty() {
+/// one that has none. A shared plan reads only earlier ones, so going backwards sees all its
+/// readers.
+fn settle_shared_plans(query: &mut Query, shared_plans: Vec<SharedPlan>) {
+    if shared_plans.is_empty() {
         return;
     }
     let volatiles = Volatiles::new(&query.subqueries);
     let mut kept = BTreeSet::new();
-    for (id, Spool { plan, is_materialized }) in spools.into_iter().enumerate().rev() {
+    for (id, SharedPlan { plan, is_materialized }) in shared_plans.into_iter().enumerate().rev() {
         let is_reader = |node: &Plan| matches!(node, Plan::Cte { index, .. } if *index == id);
         let mut readers = 0;
         query.plans().for_each(|it| it.visit(&mut |node| readers += usize::from(is_reader(node))));
         let stays = match readers {
             0 => plan.any(&|node| matches!(node, Plan::Write(_))),
             // Copies that read further copies would double with each WITH query.
-            _ if readers > MAX_SPOOL_COPIES => true,
+            _ if readers > MAX_SHARED_PLAN_COPIES => true,
             _ => is_materialized.unwrap_or(readers > 1) || volatiles.in_plan(&plan),
         };
         if stays {

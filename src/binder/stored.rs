@@ -60,14 +60,14 @@ impl BindContext<'_> {
         on: &Relation,
         role: ExpressionRole,
     ) -> Result<Expr> {
-        // An expression that can read its relation has that for its first pin.
+        // If an expression may read its relation's columns, that relation is its first pin.
         let own = definition.pins.first().filter(|_| !matches!(role, ExpressionRole::Default(_)));
         Binder::new(*self, None).in_definition(definition, |binder| {
             binder.row_expression(&parser::parse_expression(&definition.sql)?, on, own, role)
         })
     }
 
-    /// One for each column of a table row, NULL where there is none.
+    /// The default of each column of a table row, or NULL for a column that has none.
     pub fn defaults(&self, table: &Relation) -> Result<Vec<Expr>> {
         (0..).map(ColumnId).take(table.columns.len()).map(|id| self.default(table, id)).collect()
     }
@@ -88,7 +88,7 @@ impl BindContext<'_> {
             let condition = self.bind_expression(&check.condition, table, ExpressionRole::Check)?;
             checks.push((check.name.clone(), condition));
         }
-        // PostgreSQL reports the first by name of those that a row breaks.
+        // If a row breaks several checks, PostgreSQL reports the one whose name sorts first.
         checks.sort_by(|a, b| a.0.cmp(&b.0));
         let unique_indexes = (self.catalog.indexes_on(table.id))
             .filter(|(_, index)| index.is_unique && !index.is_storage_key)

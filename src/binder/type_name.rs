@@ -8,7 +8,8 @@ use crate::error::{Error, Result, bail};
 use crate::parser::name_parts;
 use crate::types::{DataType, IntervalField, RegKind, Typmod};
 
-/// PostgreSQL has these, so to name one is not the user's mistake.
+/// PostgreSQL's types that Freshet lacks. Naming one is reported as unsupported, and not as a
+/// mistake.
 const LACKING: &str = "aclitem bit box cid cidr circle datemultirange daterange inet \
     int4multirange int4range int8multirange int8range jsonpath line lseg macaddr macaddr8 money \
     nummultirange numrange path pg_lsn pg_snapshot point polygon refcursor regcollation regconfig \
@@ -108,7 +109,7 @@ impl BindContext<'_> {
     }
 }
 
-/// By its name in `pg_type`.
+/// Finds a type by its name in `pg_type`.
 pub fn catalog_type(name: &str) -> Option<DataType> {
     DataType::from_name(name).filter(|ty| ty.name() == name)
 }

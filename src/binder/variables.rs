@@ -10,14 +10,14 @@ use crate::types::{DataType, Datum, Typmod};
 /// An index into the binder's variables.
 pub type Var = usize;
 
-/// What is known of a column before any row is.
+/// What the binder knows about a column: its name, its type and where it comes from.
 #[derive(Clone)]
 pub struct Field {
     pub name: String,
     pub ty: DataType,
     pub typmod: Typmod,
     pub origin: Option<(RelationId, ColumnId)>,
-    /// Of a record, or of the records in an array, where the statement shows them.
+    /// The fields of a record, or of the records in an array, if the statement reveals them.
     pub members: Option<Rc<[Field]>>,
 }
 
@@ -40,9 +40,9 @@ pub struct Variable {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Source {
-    /// An item of FROM.
+    /// A column of an item of FROM.
     Input,
-    /// GROUPING too.
+    /// The result of an aggregate or of GROUPING.
     Aggregate,
     Window,
     Set,
@@ -84,7 +84,8 @@ impl Rel {
     }
 }
 
-/// Makes an expression read a row of these variables. Any other is an outer value.
+/// Rewrites an expression to read these variables by their positions in a row. Any other variable
+/// becomes an `Outer` value.
 pub fn place(vars: &[Var], expr: &mut Expr) {
     expr.rewrite(&mut |node| {
         if let ExprKind::Column(var) = node.kind {
@@ -124,7 +125,8 @@ pub fn outer_among(plan: &mut Plan, vars: &[Var]) -> Option<Var> {
     found
 }
 
-/// Passes over the right side of a lateral join, which is closed already.
+/// Rewrites every expression in a plan, except in the right side of a lateral join, which [`close`]
+/// has already made a function of its own arguments.
 fn rewrite_exprs(plan: &mut Plan, rewriter: &mut impl FnMut(&mut Expr)) {
     plan.exprs_mut().into_iter().for_each(|expr| expr.rewrite(rewriter));
     match plan {
@@ -158,7 +160,8 @@ impl Binder<'_> {
         })
     }
 
-    /// Its name means nothing.
+    /// Derives the type modifier and the record fields of an expression's result. The caller must
+    /// set the name.
     pub fn describe(&self, expr: &Expr) -> Field {
         let plain = Field::new("", expr.ty);
         let alike = |field: Field| Field { ty: expr.ty, origin: None, ..field };

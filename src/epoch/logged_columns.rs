@@ -27,7 +27,7 @@ impl LoggedColumns {
 
     /// Gives a stored row as it is logged. It keeps its number of values, which is its schema version.
     pub(super) fn narrow<'a>(self, stored: &'a [u8], buffer: &'a mut Vec<u8>) -> Result<&'a [u8]> {
-        let mut values = row::Reader::new(stored)?;
+        let mut values = row::RowDecoder::new(stored)?;
         let width = values.remaining();
         if (0..width).all(|column| self.0 & bit(column) != 0) {
             return Ok(stored);

@@ -14,7 +14,8 @@ pub enum CastContext {
     Explicit,
 }
 
-/// Along each ladder a cast is implicit going up, and needs an assignment going down.
+/// In each of these lists, a cast to a later type is implicit, and a cast to an earlier one is
+/// allowed only in an assignment.
 const NUMBERS: &[DataType] = &[Int2, Int4, Int8, Numeric, Float4, Float8];
 const MOMENTS: &[DataType] = &[Date, Timestamp, Timestamptz];
 const LADDERS: &[&[DataType]] = &[NUMBERS, MOMENTS, &[Time, Interval]];
@@ -74,7 +75,8 @@ pub fn common_type(construct: &str, types: &[DataType]) -> Result<DataType> {
     Ok(common)
 }
 
-/// Text if all are unknown. Fails with two types of different categories.
+/// Chooses the common type, which is text if all are unknown. The error holds two types of
+/// different categories.
 pub(super) fn select_common_type(types: &[DataType]) -> Result<DataType, (DataType, DataType)> {
     let is_implicit = |from, to| can_cast(from, to, CastContext::Implicit);
     let mut known = types.iter().copied().filter(|&ty| ty != Unknown);

@@ -6,7 +6,7 @@ use super::CatalogFunction;
 use crate::error::{Error, Result, bail};
 use crate::types::{Datum, RegKind, Row, TimeZone, Timestamp};
 
-/// The surroundings of one evaluation. A view's have a time zone and nothing else.
+/// What an expression may ask of its surroundings. In a view that is only the time zone.
 pub trait Env {
     fn time_zone(&self) -> &TimeZone;
 
@@ -31,7 +31,8 @@ pub trait Env {
         Ok(())
     }
 
-    /// The same for one that has been made, and that lasts until the next row.
+    /// Accounts for a value that has been made and lasts until the next row, and fails if there is
+    /// no memory for it.
     fn count_value(&self, bytes: usize) -> Result<()> {
         self.make_room(bytes)
     }
@@ -41,7 +42,7 @@ pub trait Env {
     }
 }
 
-/// For views.
+/// The environment of a view, which has only a time zone.
 pub struct ZoneEnv(pub TimeZone);
 
 impl Env for ZoneEnv {
@@ -50,8 +51,8 @@ impl Env for ZoneEnv {
     }
 }
 
-/// For constant folding. A plan is not charged for its constants, so large ones are refused with
-/// 53200 and left to the run.
+/// The environment of constant folding. A plan's constants are not counted against any memory
+/// limit, so a large one fails with 53200 here, and is left to be computed when the query runs.
 pub struct FoldingEnv {
     zone: TimeZone,
     made_bytes: Cell<usize>,
@@ -87,7 +88,7 @@ impl Env for FoldingEnv {
 
 #[derive(Clone, Copy)]
 pub struct AdvisoryLock {
-    /// One number or two. No key of the one kind equals one of the other.
+    /// The lock's key is one number or two. A key of one kind never equals a key of the other.
     pub key: (i64, Option<i32>),
     pub is_exclusive: bool,
 }
@@ -119,11 +120,13 @@ pub trait SessionEnv {
     fn cursors(&self) -> Vec<Row>;
 
     fn next_value(&self, sequence: u32) -> Result<i64>;
-    /// Without a sequence, the value that any sequence last gave to this session.
+    /// The value that `sequence` last gave to this session, or that any sequence did if it is
+    /// `None`.
     fn current_value(&self, sequence: Option<u32>) -> Result<i64>;
     fn set_value(&self, sequence: u32, value: i64, is_called: bool) -> Result<()>;
 
-    /// False if another session has it, and this one would not wait.
+    /// Takes an advisory lock. It returns false if another session holds the lock and `waits` is
+    /// false.
     fn lock(&self, lock: AdvisoryLock, scope: LockScope, waits: bool) -> Result<bool>;
     /// Undoes one [`Self::lock`] for the session. False if there was none.
     fn unlock(&self, lock: AdvisoryLock) -> bool;

@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 use super::call::Call;
 use super::{Body, CompareOp, Env, Expr, ExprKind, Function, cast, quantified, room};
 use crate::error::{Error, Result};
-use crate::types::{Datum, Record, Typmod, size};
+use crate::types::{Datum, RecordValue, Typmod, size};
 
 /// SQL's three truth values, with `None` for unknown.
 pub(super) type Truth = Option<bool>;
@@ -55,7 +55,7 @@ impl Expr {
             ExprKind::Record { fields, names } => {
                 let fields = gather(fields, row, env)?;
                 size::check_depth(&fields)?;
-                Ok(Datum::Record(Arc::new(Record { fields, names: names.clone() })))
+                Ok(Datum::Record(Arc::new(RecordValue { fields, names: names.clone() })))
             }
             ExprKind::Field { record, index } => match &*record.eval_ref(row, env)? {
                 Datum::Record(record) => column(&record.fields, *index).cloned(),

@@ -111,7 +111,8 @@ pub enum FunctionKind {
     Window,
 }
 
-/// How an aggregate's results for the parts of a group combine into exactly its result for the whole.
+/// How an aggregate's results for the parts of a group combine into exactly its result for the
+/// whole.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rollup {
     /// The aggregate is applied again to its partial results, as in a sum of sums.

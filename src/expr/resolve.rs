@@ -52,7 +52,7 @@ pub fn resolve_function(name: &str, args: &[DataType]) -> Result<Resolved> {
     instantiate(function, args)
 }
 
-/// Not for the six comparisons: see [`super::comparison_types`].
+/// Resolves any operator but the six comparisons, for which see [`super::comparison_types`].
 pub fn resolve_operator(name: &str, args: &[DataType]) -> Result<Resolved> {
     lacking::refuse_operator(name, args)?;
     let chosen = choose_operator(candidates(name, args.len()), args);

@@ -12,7 +12,7 @@ use crate::types::{Datum, size};
 
 /// Smaller values are not worth a call to the environment.
 const SMALL_BYTES: usize = 4 << 10;
-/// About a millisecond, in bytes or values compared.
+/// This many bytes or values take about a millisecond to compare.
 const WORK_BETWEEN_INTERRUPT_CHECKS: usize = 1 << 18;
 
 /// Fails unless a value of this size can be made.

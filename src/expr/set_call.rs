@@ -14,7 +14,7 @@ use crate::types::{DataType, Datum, Row};
 pub struct SetCall {
     pub function: FunctionRef,
     pub args: Vec<Expr>,
-    /// One for each column. Functions such as `jsonb_each` give several.
+    /// The type of each column of the result. Functions such as `jsonb_each` give several.
     pub types: Vec<DataType>,
 }
 

@@ -31,7 +31,7 @@ pub enum ExprKind {
         function: FunctionRef,
         args: Vec<Expr>,
     },
-    /// To [`Expr::ty`], then to the typmod.
+    /// Casts to [`Expr::ty`], and then applies the type modifier.
     Cast {
         arg: Box<Expr>,
         typmod: Typmod,
@@ -157,13 +157,13 @@ impl Expr {
         Self::predicate(ExprKind::Compare { op, left: Box::new(left), right: Box::new(right) })
     }
 
-    /// Flat, and true if there are no terms.
+    /// The AND of the terms, with nested ANDs flattened. It is TRUE if there are no terms.
     pub fn and(terms: Vec<Self>) -> Self {
         let terms = terms.into_iter().flat_map(Self::into_conjuncts).collect();
         Self::connect(terms, true, ExprKind::And)
     }
 
-    /// Flat, and false if there are no terms.
+    /// The OR of the terms, with nested ORs flattened. It is FALSE if there are no terms.
     pub fn or(terms: Vec<Self>) -> Self {
         let terms = terms.into_iter().flat_map(Self::into_disjuncts).collect();
         Self::connect(terms, false, ExprKind::Or)

@@ -82,7 +82,8 @@ impl Expr {
         });
     }
 
-    /// The greatest within. The plan of a subquery is not within.
+    /// The greatest volatility of any node in the expression. It does not look into the plans of
+    /// subqueries.
     pub fn volatility(&self) -> Volatility {
         let own = match &self.kind {
             ExprKind::Call { function, .. } => function.volatility,

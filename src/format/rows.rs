@@ -90,7 +90,7 @@ pub mod bag {
 
     fn take_entry<'a>(bag: &mut &'a [u8]) -> Result<(&'a [u8], i64)> {
         let count = take_count(bag)?;
-        let rest = row::Reader::new(bag)?.rest()?;
+        let rest = row::RowDecoder::new(bag)?.rest()?;
         let encoded_row = &bag[..bag.len() - rest.len()];
         *bag = rest;
         Ok((encoded_row, count))
@@ -141,13 +141,13 @@ impl Projection {
     ) -> Result<()> {
         match self.layout {
             Layout::Row => {
-                self.pick(key, &mut row::Reader::new(value)?, picked)?;
+                self.pick(key, &mut row::RowDecoder::new(value)?, picked)?;
                 emit(picked, 1);
             }
             Layout::Bag => {
                 while !value.is_empty() {
                     let count = bag::take_count(&mut value)?;
-                    let mut reader = row::Reader::new(value)?;
+                    let mut reader = row::RowDecoder::new(value)?;
                     self.pick(key, &mut reader, picked)?;
                     emit(picked, count);
                     value = reader.rest()?;
@@ -155,7 +155,7 @@ impl Projection {
             }
             Layout::Pack => {
                 for encoded in Pack::rows(value) {
-                    self.pick(key, &mut row::Reader::new(encoded?)?, picked)?;
+                    self.pick(key, &mut row::RowDecoder::new(encoded?)?, picked)?;
                     emit(picked, 1);
                 }
             }
@@ -164,7 +164,7 @@ impl Projection {
     }
 
     #[inline(always)]
-    fn pick(&self, key: &[u8], reader: &mut row::Reader<'_>, picked: &mut Row) -> Result<()> {
+    fn pick(&self, key: &[u8], reader: &mut row::RowDecoder<'_>, picked: &mut Row) -> Result<()> {
         picked.clear();
         picked.reserve_exact(self.picks.len());
         picked.resize_with(self.picks.len(), Datum::default);

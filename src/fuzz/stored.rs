@@ -10,7 +10,7 @@ use crate::types::{Datum, SortOrder, key, row};
 pub fn run(data: &[u8]) {
     let mut rest = data;
     if let Ok(values) = row::decode(&mut rest) {
-        assert_eq!(row::Reader::new(data).and_then(row::Reader::rest), Ok(rest));
+        assert_eq!(row::RowDecoder::new(data).and_then(row::RowDecoder::rest), Ok(rest));
         check_row(&values);
     }
     let columns = [3, 0, 1, 1].map(|id| (ColumnId(id), Datum::Null));

@@ -12,14 +12,14 @@ use crate::expr::{CompareOp, Expr, ExprKind};
 const EQUALITY: f64 = 0.05;
 const IN_LIST: f64 = 0.15;
 const OTHER_PREDICATE: f64 = 0.33;
-/// Of left rows that a semi or an anti join keeps.
+/// The fraction of its left rows that a semi or an anti join is assumed to keep.
 pub(super) const EXISTENCE: f64 = 0.5;
 const GROUPS_PER_ROW: f64 = 0.2;
-/// Of a set-returning call, a WITH query or a recursion.
+/// The number of rows assumed for a set-returning call, a WITH query or a recursion.
 const UNKNOWN_ROWS: f64 = 100.0;
 
 impl Plan {
-    /// At least 1.
+    /// The estimate is never less than 1.
     pub fn estimate_rows(&self, facts: &dyn Facts) -> f64 {
         let rows = match self {
             Plan::Scan(scan) => facts.relation(scan.relation).rows as f64,
@@ -76,7 +76,7 @@ fn joined_rows(join: &Join, facts: &dyn Facts) -> f64 {
     }
 }
 
-/// The share of rows for which a predicate holds.
+/// The fraction of rows for which a predicate is assumed to hold.
 pub(super) fn selectivity(predicate: &Expr) -> f64 {
     match &predicate.kind {
         ExprKind::And(terms) => terms.iter().map(selectivity).product(),

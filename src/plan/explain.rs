@@ -121,7 +121,7 @@ fn call(name: &str, args: &[Expr]) -> String {
     format!("{name}({})", list(args))
 }
 
-/// Nothing if there are no items.
+/// Formats ` word item, item`, or gives an empty string if there are no items.
 pub(super) fn clause(word: &str, items: impl IntoIterator<Item = impl Display>) -> String {
     let items = list(items);
     if items.is_empty() { items } else { format!(" {word} {items}") }

@@ -7,7 +7,8 @@ use crate::error::Result;
 use crate::expr::{AggregateCall, Expr, ExprKind, resolve_function};
 use crate::types::{DataType, Datum};
 
-/// Putting one expression into another can double it at each step, so it stops at this many nodes.
+/// Inlining one expression into another can double its size each time, so it may add at most this
+/// many nodes.
 pub const MAX_INLINED_SIZE: usize = 4096;
 
 pub fn take(expr: &mut Expr) -> Expr {
@@ -49,7 +50,7 @@ pub fn is_on_side(expr: &Expr, side: Side, left_width: usize) -> bool {
     reads_only(expr, |column| (column < left_width) == (side == Side::Left))
 }
 
-/// From a join's row to the row of one side.
+/// Rewrites an expression over a join's row to read the row of one side.
 pub fn onto_side(mut expr: Expr, side: Side, left_width: usize) -> Expr {
     if side == Side::Right {
         expr.map_columns(&|column| column - left_width);
@@ -62,8 +63,8 @@ pub fn shifted(mut expr: Expr, by: usize) -> Expr {
     expr
 }
 
-/// The AND of the terms. Those that cannot fail come first, so that they guard the others, and then
-/// the cheap before the costly, which is PostgreSQL's order.
+/// The AND of the terms, or `None` if there are none. Terms that cannot fail come first, so that
+/// they guard the others. Then cheap terms come before costly ones, which is PostgreSQL's order.
 pub fn conjunction(mut terms: Vec<Expr>) -> Option<Expr> {
     terms.sort_by_cached_key(|term| (term.can_fail(), cost(term)));
     (!terms.is_empty()).then(|| Expr::and(terms))
@@ -80,7 +81,7 @@ pub fn terms_of(condition: Option<Expr>) -> Vec<Expr> {
     condition.map_or_else(Vec::new, Expr::into_conjuncts)
 }
 
-/// In calls of an operator.
+/// Estimates the cost of an expression, as a number of operator calls.
 fn cost(expr: &Expr) -> usize {
     let own = match expr.kind {
         ExprKind::Subquery { .. } => 1000,
@@ -125,7 +126,7 @@ pub fn choose(condition: Expr, value: Expr, otherwise: Expr) -> Expr {
     Expr { kind: ExprKind::Case { branches, otherwise: Box::new(otherwise) }, ty }
 }
 
-/// `value`, but NULL, and not evaluated, unless `condition` holds.
+/// `CASE WHEN condition THEN value END`, which evaluates `value` only if `condition` holds.
 pub fn only_if(condition: Expr, value: Expr) -> Expr {
     let null = Expr::null(value.ty);
     choose(condition, value, null)

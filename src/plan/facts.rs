@@ -13,8 +13,9 @@ pub struct StorageKey {
     pub columns: Vec<(ColumnId, SortOrder)>,
     /// No two rows share `columns`, NULLs counting as equal. False for a table keyed by row id.
     pub is_unique: bool,
-    /// The vnode is the hash of this many leading values of the key, so a lookup by them visits
-    /// one vnode. A table has one, which keeps an order's lines together.
+    /// A row's vnode is the hash of this many leading values of its key, so a lookup by those
+    /// values visits one vnode. A table hashes one value, which keeps an order's lines together. It
+    /// is `None` if the key does not decide the vnode.
     pub hashed_values: Option<usize>,
     pub vnode_count: u32,
 }

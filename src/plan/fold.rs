@@ -17,7 +17,7 @@ pub fn strictly(plan: &mut Plan, env: &dyn Env) -> Result<()> {
     fold_plan(plan, env).map_or(Ok(()), Err)
 }
 
-/// Leaves an expression that fails as it is.
+/// Folds all that it can, and leaves an expression that fails unfolded.
 pub fn leniently(plan: &mut Plan, env: &dyn Env) {
     fold_plan(plan, env);
 }
@@ -108,7 +108,7 @@ impl Folder<'_> {
         }
     }
 
-    /// For a node whose children are folded.
+    /// Replaces a node by its value, if it is constant. Its children must already be folded.
     fn compute(&mut self, expr: &mut Expr) {
         if is_strict(expr) && expr.children().any(|child| child.as_literal() == Some(&Datum::Null))
         {

@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::expr::{CompareOp, Expr, ExprKind};
 
 /// Calls `f` on each child in the order of evaluation, with that child's guards added to `guards`.
-/// They are made of the earlier children as `f` left them.
+/// A child's guards are built from the earlier children, after `f` has rewritten them.
 pub fn for_each_child(
     expr: &mut Expr,
     guards: &mut Vec<Expr>,
@@ -49,7 +49,8 @@ pub fn for_each_child(
     Ok(())
 }
 
-/// Holds if all the guards do. Unlike AND, it stops at one that is NULL.
+/// Builds a condition that holds if all the guards do. Unlike AND, it evaluates no guard after one
+/// that is NULL.
 pub fn all<'a>(guards: impl DoubleEndedIterator<Item = &'a Expr>) -> Option<Expr> {
     guards.rev().cloned().reduce(|inner, outer| choose(outer, inner, Expr::boolean(false)))
 }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 #[serde(transparent)]
 pub struct RelationId(pub u32);
 
-/// A column's place among all that its relation ever had, from 0.
+/// A column's position, from 0, among all the columns that its relation has ever had.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct ColumnId(pub u16);

@@ -1,7 +1,8 @@
 //! The sets of columns on which no two rows of a plan agree.
 //!
-//! They come from storage keys and from grouping, never from indexes: a view's state is laid out by
-//! them, and an index may be dropped. NULLs count as equal, as in GROUP BY.
+//! These unique keys come from storage keys and from grouping. They never come from indexes,
+//! because a view's state is laid out by its unique keys and an index may be dropped. NULLs count
+//! as equal, as in GROUP BY.
 
 use std::collections::BTreeSet;
 
@@ -58,7 +59,7 @@ fn scan_keys(scan: &Scan, facts: &dyn Facts) -> Vec<Key> {
     stored.into_iter().chain(position(ColumnId::LOCATOR).map(|at| Key::from([at]))).collect()
 }
 
-/// Those of `keys` whose columns all appear in `exprs`, by their places there.
+/// The keys that survive a projection to `exprs`, with their columns renumbered to match.
 fn carried(keys: Vec<Key>, exprs: &[Expr]) -> Vec<Key> {
     let position = |column: &usize| exprs.iter().position(|expr| as_column(expr) == Some(*column));
     keys.iter().filter_map(|key| key.iter().map(position).collect()).collect()

@@ -1,7 +1,11 @@
 //! Relational plans, their rewrites and their fragments.
 //!
-//! The binder makes a [`Query`]. A plan holds ids and positions, never names, and learns what it
-//! needs about a relation through [`Facts`].
+//! The binder makes a [`Query`], which is a tree of [`Plan`] nodes and its subqueries. [`optimize`]
+//! prepares it to run once, and [`fragment::plan_view`] to be maintained as a view. Both turn
+//! subqueries into joins (`decorrelate`) and then apply the rewrites (`rewrite`).
+//!
+//! A plan holds ids and positions, never names, and learns what it needs about a relation through
+//! [`Facts`]. `tests/plans` shows the plans of many queries.
 
 mod decorrelate;
 mod estimate;

@@ -10,12 +10,12 @@ use crate::expr::{Expr, ExprKind, Volatility};
 pub struct Query {
     pub root: Plan,
     pub subqueries: Vec<Subquery>,
-    /// Uncorrelated WITH queries that are computed once. Those that write run to the end even if
-    /// unread.
+    /// Uncorrelated WITH queries, each computed once. One that writes runs to its end even if
+    /// nothing reads its rows.
     pub ctes: Vec<Plan>,
 }
 
-/// A function of its `Outer` arguments.
+/// A subquery, as a function of its arguments. Its plan reads them as `Outer` values.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Subquery {
     pub kind: SubqueryKind,
@@ -89,7 +89,8 @@ impl From<Plan> for Query {
     }
 }
 
-/// Tells what may differ from one evaluation to the next, looking inside subqueries too.
+/// Tells whether an expression or a plan is volatile, which means that it may give another result
+/// each time it runs. It looks inside subqueries too.
 #[derive(Default)]
 pub struct Volatiles {
     subqueries: Vec<bool>,

@@ -50,9 +50,9 @@ pub fn equality(expr: &Expr) -> Option<(&Expr, &Expr)> {
 /// A column compared with something that is the same for every row.
 pub struct Restriction<'a> {
     pub column: usize,
-    /// With the column on its left.
+    /// The operator, as if the column were its left operand.
     pub op: CompareOp,
-    /// For `= ANY`, the array.
+    /// What the column is compared with. For `= ANY` it is the array, and `is_list` is set.
     pub value: &'a Expr,
     pub is_list: bool,
 }

@@ -25,7 +25,8 @@ pub enum Plan {
         input: Box<Plan>,
         exprs: Vec<Expr>,
     },
-    /// The input's columns, then those of the set-returning calls, then an int8 ordinal if asked for.
+    /// Gives the input's columns, then those of the set-returning calls, and then an int8 row
+    /// number if `ordinality` is set.
     Expand {
         input: Box<Plan>,
         calls: Vec<SetCall>,
@@ -42,14 +43,14 @@ pub enum Plan {
         args: Vec<Expr>,
         condition: Option<Expr>,
     },
-    /// Keys, then calls. Without keys, exactly one row. DISTINCT has no calls; grouping sets are a
-    /// union of these.
+    /// Gives the keys and then the calls' results. Without keys it gives exactly one row. DISTINCT
+    /// is an aggregate without calls, and grouping sets are a union of aggregates.
     Aggregate {
         input: Box<Plan>,
         keys: Vec<Expr>,
         calls: Vec<AggregateCall>,
     },
-    /// The input's columns, then the calls.
+    /// Gives the input's columns and then the calls' results.
     Window {
         input: Box<Plan>,
         partition: Vec<Expr>,
@@ -60,9 +61,9 @@ pub enum Plan {
         input: Box<Plan>,
         order: Vec<SortKey>,
     },
-    /// The first rows of each partition by `order`, or as they come. Without a partition the output
-    /// is in that order. DISTINCT ON is a partition with limit 1. `offset` and `limit` are int8 and
-    /// read no columns.
+    /// Gives the first rows of each partition, by `order` or else in the input's order. Without a
+    /// partition the output is sorted by `order`. DISTINCT ON is a partition with limit 1. `offset`
+    /// and `limit` are int8 and read no columns.
     TopN {
         input: Box<Plan>,
         partition: Vec<Expr>,
@@ -84,7 +85,8 @@ pub enum Plan {
         index: usize,
         types: Vec<DataType>,
     },
-    /// `seed`, then `step` over the rows of the round before, until a round gives none.
+    /// WITH RECURSIVE. It runs `seed`, and then runs `step` over the rows of the previous round
+    /// until a round gives no rows.
     Recursive {
         id: usize,
         seed: Box<Plan>,
@@ -96,8 +98,8 @@ pub enum Plan {
         id: usize,
         types: Vec<DataType>,
     },
-    /// FOR UPDATE or SHARE: locks the rows whose locators are in these columns (NULL: none), and
-    /// passes rows on.
+    /// FOR UPDATE or FOR SHARE. It locks the rows whose locators are in the given columns, skipping
+    /// NULL locators, and passes its input on.
     Lock {
         input: Box<Plan>,
         locators: Vec<(RelationId, usize)>,
@@ -130,13 +132,14 @@ pub struct Scan {
 /// than were asked for. `V` is an expression in a plan and a value at run time.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Lookup<V> {
-    /// None: the storage key.
+    /// The index to read, or `None` to use the storage key.
     pub index: Option<RelationId>,
-    /// Alternatives (IN, = ANY) for the leading key columns, all of one length. A source drops
-    /// duplicates. A range on the first column has one empty prefix. In a plan, an array stands for
-    /// each of its elements.
+    /// The values to look for in the leading key columns. IN and `= ANY` give several prefixes, all
+    /// of one length, and a source drops duplicates. A range on the first column has one empty
+    /// prefix. In a plan, an array stands for each of its elements.
     pub prefixes: Vec<Vec<V>>,
-    /// On the next key column, by value whatever its direction.
+    /// `lower` and `upper` bound the key column that follows the prefix. They compare values, so
+    /// `lower` is the smaller one even if the column is stored descending.
     pub lower: Bound<V>,
     pub upper: Bound<V>,
 }
@@ -158,11 +161,12 @@ pub struct Join {
 pub struct JoinLookup {
     /// The side that is narrowed.
     pub side: Side,
-    /// Which input to take at each node from that side down to the scan.
+    /// The way from that side down to the scan, as the number of the input to take at each node.
     pub path: Vec<usize>,
-    /// None: the storage key.
+    /// The index to read, or `None` to use the storage key.
     pub index: Option<RelationId>,
-    /// The join key that gives each leading column of the index.
+    /// For each leading column of the index, the position in [`Join::keys`] of the key that gives
+    /// its value.
     pub keys: Vec<usize>,
     /// With more rows than this on the other side, a scan is cheaper.
     pub max_rows: usize,
@@ -241,7 +245,7 @@ impl JoinKind {
 }
 
 impl Plan {
-    /// One row, no columns.
+    /// The plan that gives one row with no columns, as a SELECT without FROM reads.
     pub fn unit() -> Plan {
         Plan::Values { rows: vec![Vec::new()], types: Vec::new() }
     }

@@ -7,14 +7,15 @@ use crate::error::Result;
 use crate::expr::{Env, Expr};
 use crate::types::{DataType, Datum};
 
-/// Gives, for each row written, the table row (new; old for a delete), then for an update or a
-/// delete the input's columns. RETURNING is a projection above it; without one it is the root.
+/// Gives a row for each row that it writes: the new table row, or the old one for a delete. An
+/// update or a delete appends its input's columns. RETURNING is a projection above this node, which
+/// is otherwise the root of the plan.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Write {
     pub target: WriteTarget,
     pub input: Plan,
     pub action: WriteAction,
-    /// To meet a row that the statement has already changed is then an error.
+    /// In a MERGE, it is an error to reach a row that the statement has already changed.
     pub is_merge: bool,
 }
 
@@ -25,7 +26,7 @@ pub struct WriteTarget {
     /// Named CHECK constraints, over the table row.
     pub checks: Vec<(String, Expr)>,
     pub unique_indexes: Vec<UniqueIndex>,
-    /// The generated columns by their places, each over the table row.
+    /// The position of each generated column, and its expression over the table row.
     pub generated: Vec<(usize, Expr)>,
 }
 
@@ -49,7 +50,8 @@ pub enum WriteAction {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct OnConflict {
-    /// Unique indexes, and the table's own id for its storage key.
+    /// The unique indexes whose violation counts as a conflict. The table's own id stands for its
+    /// storage key.
     pub arbiters: Vec<RelationId>,
     /// None for DO NOTHING.
     pub update: Option<ConflictUpdate>,

@@ -1,7 +1,7 @@
 //! The entry that one row has in a table's index, for the transaction that writes the row.
 //!
-//! It runs the stateless steps of the index's own fragments, so a writer and the index's backfill
-//! always agree on an entry.
+//! It runs the stateless transforms of the index's own fragments, so a writer and the index's
+//! backfill always agree on an entry.
 
 use std::sync::Arc;
 
@@ -10,7 +10,7 @@ use crate::catalog::{Catalog, Fragment, Vnode};
 use crate::error::{Error, Result};
 use crate::expr::ZoneEnv;
 use crate::plan::RelationId;
-use crate::plan::fragment::{Head, Output, Step};
+use crate::plan::fragment::{Head, Output, Transform};
 use crate::storage::{Layout, Projection, changes};
 use crate::types::Row;
 
@@ -46,13 +46,13 @@ impl IndexEncoder {
     ) -> Result<Option<(&'b [u8], &'b [u8])>> {
         let mut row = Row::new();
         self.projection.decode_into(locator, stored, &mut row, |_, _| {})?;
-        for step in self.fragments.iter().flat_map(|fragment| &fragment.plan.steps) {
-            let next = match step {
-                Step::Filter(test) => (test.holds(&row, &self.env) == Ok(true)).then_some(row),
-                Step::Project(exprs) => {
+        for transform in self.fragments.iter().flat_map(|fragment| &fragment.plan.transforms) {
+            let next = match transform {
+                Transform::Filter(test) => (test.holds(&row, &self.env) == Ok(true)).then_some(row),
+                Transform::Project(exprs) => {
                     exprs.iter().map(|it| it.eval(&row, &self.env).ok()).collect()
                 }
-                Step::Expand { .. } | Step::Repeat(_) => return Err(malformed()),
+                Transform::Expand { .. } | Transform::Repeat(_) => return Err(malformed()),
             };
             let Some(next) = next else { return Ok(None) };
             row = next;

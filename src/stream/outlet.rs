@@ -1,5 +1,5 @@
-//! The way out of a fragment. Each row that its head emits goes at once through the stateless steps
-//! and into the parcels of its outputs, so no list of rows is ever built.
+//! The way out of a fragment. Each row that its head emits goes at once through the stateless
+//! transforms and into the parcels of its outputs, so no list of rows is ever built.
 
 use super::failures::Failures;
 use super::materialize::Materialize;
@@ -9,18 +9,18 @@ use super::parcel::Packer;
 use crate::catalog::Vnode;
 use crate::error::{Control, Error, Result};
 use crate::expr::{Env, Expr, ExprKind, SetCall, expand};
-use crate::plan::fragment::Step;
+use crate::plan::fragment::Transform;
 use crate::spill::Overflow;
 use crate::types::{Datum, Row, key, row};
 
 pub struct Outlet<'a> {
-    steps: &'a [Step],
+    transforms: &'a [Transform],
     env: &'a dyn Env,
     pub(super) outputs: Vec<(Target<'a>, Packer<'a>)>,
     pub(super) errors: Failures<'a>,
     /// Why a parcel could not be filled. Nothing is emitted after that.
     pub(super) fault: Option<Error>,
-    /// How many changes came from the head, and how many left the last step.
+    /// How many changes came from the head, and how many left the last transform.
     pub(super) produced: usize,
     pub(super) sent: usize,
     control: &'a Control,
@@ -67,7 +67,7 @@ impl Exchange<'_> {
 
 impl<'a> Outlet<'a> {
     pub(super) fn new(
-        steps: &'a [Step],
+        transforms: &'a [Transform],
         env: &'a dyn Env,
         outputs: Vec<(Target<'a>, Packer<'a>)>,
         overflow: &'a Overflow,
@@ -75,14 +75,25 @@ impl<'a> Outlet<'a> {
         let (fault, produced, sent, spare_rows) = Default::default();
         let control = &*overflow.control;
         let (errors, record) = (Failures::new(overflow), Vec::with_capacity(128));
-        Self { steps, env, outputs, errors, fault, produced, sent, control, spare_rows, record }
+        Self {
+            transforms,
+            env,
+            outputs,
+            errors,
+            fault,
+            produced,
+            sent,
+            control,
+            spare_rows,
+            record,
+        }
     }
 
     #[inline]
     pub fn emit(&mut self, vnode: Vnode, row: &[Datum], count: i64) {
         self.produced += 1;
         if self.is_open() {
-            self.pass(self.steps, vnode, row, count);
+            self.pass(self.transforms, vnode, row, count);
         }
     }
 
@@ -97,44 +108,44 @@ impl<'a> Outlet<'a> {
     }
 
     #[inline]
-    fn pass(&mut self, steps: &[Step], vnode: Vnode, row: &[Datum], count: i64) {
-        let Some((step, rest)) = steps.split_first() else {
+    fn pass(&mut self, transforms: &[Transform], vnode: Vnode, row: &[Datum], count: i64) {
+        let Some((transform, rest)) = transforms.split_first() else {
             if let Err(fault) = self.send(vnode, row, count) {
                 self.fault = Some(fault);
             }
             return;
         };
-        if let Err(error) = self.step(step, rest, vnode, row, count) {
+        if let Err(error) = self.transform(transform, rest, vnode, row, count) {
             self.fail(error, count);
         }
     }
 
-    fn step(
+    fn transform(
         &mut self,
-        step: &Step,
-        rest: &[Step],
+        transform: &Transform,
+        rest: &[Transform],
         vnode: Vnode,
         row: &[Datum],
         count: i64,
     ) -> Result<()> {
-        match step {
-            Step::Filter(predicate) => {
+        match transform {
+            Transform::Filter(predicate) => {
                 if predicate.holds(row, self.env)? {
                     self.pass(rest, vnode, row, count);
                 }
             }
-            Step::Project(exprs) => {
+            Transform::Project(exprs) => {
                 let mut projected = self.spare_rows.pop().unwrap_or_default();
                 self.project(exprs, row, &mut projected)?;
                 self.pass(rest, vnode, &projected, count);
                 self.spare_rows.push(projected);
             }
-            Step::Expand { calls, ordinality } => {
+            Transform::Expand { calls, ordinality } => {
                 self.expand((calls, *ordinality), row, |outlet, row| {
                     outlet.pass(rest, vnode, row, count);
                 })?;
             }
-            Step::Repeat(times) => {
+            Transform::Repeat(times) => {
                 let times = times.eval(row, self.env)?.as_i64().unwrap_or(0);
                 if times > 0 {
                     self.pass(rest, vnode, row, count.wrapping_mul(times));

@@ -1,4 +1,4 @@
-//! Running fragments on the packets that reached them: head, steps, outputs.
+//! Running fragments on the packets that reached them: head, transforms, outputs.
 
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -252,7 +252,7 @@ impl<'a> Turn<'a> {
         let outputs = fragment.plan.outputs.iter().map(|it| (target(it), Packer::new(overflow)));
         Context {
             state: State::new(&input.state, &fragment.tables, &overflow.control).with_hot(hot),
-            outlet: Outlet::new(&fragment.plan.steps, env, outputs.collect(), overflow),
+            outlet: Outlet::new(&fragment.plan.transforms, env, outputs.collect(), overflow),
             env,
             now: input.now,
             wake_at: None,

@@ -6,7 +6,7 @@ use super::{Context, State, failures};
 use crate::error::{Error, Result};
 use crate::expr::ZoneEnv;
 use crate::plan::RelationId;
-use crate::plan::fragment::Step;
+use crate::plan::fragment::Transform;
 use crate::spill::Overflow;
 use crate::storage::{Batch, Direction, Store, keys};
 use crate::types::{Row, TimeZone, Timestamp, row};
@@ -41,7 +41,7 @@ impl Bench {
 
     pub fn epoch(
         &mut self,
-        steps: &[Step],
+        transforms: &[Transform],
         run: impl FnOnce(&mut Context<'_>) -> Result<()>,
     ) -> Outcome {
         let (snapshot, env) = (self.store.snapshot(), &ZoneEnv(TimeZone::utc()));
@@ -50,7 +50,7 @@ impl Bench {
         let output = (Target::Exchange(exchange), Packer::new(overflow));
         let mut context = Context {
             state: State::new(&snapshot, &self.tables, &overflow.control),
-            outlet: Outlet::new(steps, env, vec![output], overflow),
+            outlet: Outlet::new(transforms, env, vec![output], overflow),
             env,
             now: self.now,
             wake_at: None,

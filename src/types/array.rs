@@ -20,7 +20,7 @@ pub struct Array {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Record {
+pub struct RecordValue {
     pub fields: Vec<Datum>,
     /// The keys that the record has as a JSON object.
     pub names: Option<Arc<[SmolStr]>>,
@@ -92,7 +92,7 @@ impl Array {
     }
 }
 
-impl Record {
+impl RecordValue {
     pub(super) fn write_text(&self, zone: &TimeZone, out: &mut Vec<u8>) {
         out.push(b'(');
         write_separated(&self.fields, b',', out, |field, out| {

@@ -8,7 +8,7 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use smol_str::SmolStr;
 
-use super::{Array, Date, Interval, Jsonb, Numeric, Record, Time, Timestamp, row};
+use super::{Array, Date, Interval, Jsonb, Numeric, RecordValue, Time, Timestamp, row};
 
 /// A value that describes itself and is cheap to clone.
 ///
@@ -41,7 +41,7 @@ pub enum Datum {
     Oid(u32),
     Reg(Arc<Reg>),
     Array(Arc<Array>),
-    Record(Arc<Record>),
+    Record(Arc<RecordValue>),
 }
 
 /// A `regclass` or one of its kin. It compares by OID, and prints the name it had when cast.
@@ -200,7 +200,7 @@ impl<'de> Deserialize<'de> for Datum {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let bytes = hex::decode(String::deserialize(deserializer)?).map_err(D::Error::custom)?;
         let mut value = Datum::Null;
-        let read = row::Reader::new(&bytes).and_then(|mut reader| reader.read(&mut value));
+        let read = row::RowDecoder::new(&bytes).and_then(|mut reader| reader.read(&mut value));
         read.map(|()| value).map_err(D::Error::custom)
     }
 }

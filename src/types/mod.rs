@@ -27,7 +27,7 @@ mod tests;
 mod text;
 mod typmod;
 
-pub use array::{Array, Record};
+pub use array::{Array, RecordValue};
 pub use data_type::{Category, DataType, RegKind};
 pub use datetime::{Date, Interval, Time, TimeZone, Timestamp};
 pub use datum::{Datum, Reg};

@@ -2,14 +2,14 @@
 //!
 //! A row is a count and then its values. A value is a tag and then a payload, and decodes to
 //! exactly what was encoded, without the help of a type. The top three bits of a tag give the
-//! payload's shape, so a [`Reader`] steps over a value without knowing what it is.
+//! payload's shape, so a [`RowDecoder`] steps over a value without knowing what it is.
 
 use std::sync::Arc;
 
 use num_bigint::BigInt;
 use smol_str::SmolStr;
 
-use super::{Array, Date, Datum, Interval, Jsonb, Numeric, Record, Reg, Row, Time, Timestamp};
+use super::{Array, Date, Datum, Interval, Jsonb, Numeric, RecordValue, Reg, Row, Time, Timestamp};
 use crate::error::{Error, Result, sql_error};
 
 const SHAPE: u8 = 0xE0;
@@ -92,12 +92,12 @@ pub fn nulls(count: usize) -> Row {
 }
 
 /// Walks one encoded row, and decodes only the values that are asked for.
-pub struct Reader<'a> {
+pub struct RowDecoder<'a> {
     input: &'a [u8],
     remaining: usize,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> RowDecoder<'a> {
     #[inline]
     pub fn new(mut input: &'a [u8]) -> Result<Self> {
         let remaining = take_count(&mut input)?;
@@ -415,7 +415,7 @@ fn sized_value(tag: u8, mut payload: &[u8]) -> Result<Datum> {
             let fields = decode(input)?;
             let names = (!input.is_empty())
                 .then(|| (0..take_count(input)?).map(|_| take_name(input)).collect::<Result<_>>());
-            Datum::Record(Arc::new(Record { fields, names: names.transpose()? }))
+            Datum::Record(Arc::new(RecordValue { fields, names: names.transpose()? }))
         }
         _ => return Err(damaged()),
     })

@@ -75,7 +75,7 @@ fn values_of(ty: DataType) -> BoxedStrategy<Datum> {
         _ => (values_of(DataType::Bool), values_of(DataType::Text), any::<bool>())
             .prop_map(|(a, b, is_named)| {
                 let names = is_named.then(|| ["a".into(), "b".into()].into());
-                Datum::Record(Arc::new(Record { fields: vec![a, b], names }))
+                Datum::Record(Arc::new(RecordValue { fields: vec![a, b], names }))
             })
             .boxed(),
     };
@@ -115,7 +115,7 @@ proptest! {
         row::encode(&values, &mut bytes);
         prop_assert!(row::decode(&mut &bytes[..cut.index(bytes.len())]).is_err());
         bytes.push(7);
-        prop_assert_eq!(row::Reader::new(&bytes)?.rest()?, &[7]);
+        prop_assert_eq!(row::RowDecoder::new(&bytes)?.rest()?, &[7]);
         prop_assert_eq!(row::decode(&mut &bytes[..])?, values);
     }
 

@@ -26,7 +26,8 @@ pub struct Database {
 }
 
 impl Database {
-    /// Takes the CREATE TABLE and CREATE INDEX statements of `script`. `rows` gives each table's size.
+    /// Takes the CREATE TABLE and CREATE INDEX statements of `script`. `rows` gives each table's
+    /// size.
     pub fn new(script: &str, rows: &[(&str, u64)]) -> Self {
         let catalog = Catalog::default().with(&[Schema::new(SchemaId::PUBLIC, "public").into()]);
         let mut database = Self { catalog, facts: BTreeMap::new(), zone: TimeZone::utc() };

@@ -3,8 +3,8 @@
 //! The plans are in `snapshots/`. After a change to the planner, run
 //! `INSTA_UPDATE=always cargo test --lib golden_plans` and read the diff.
 //!
-//! These tests are compiled into the library, so that they can call the planner directly and tell it
-//! that a table has millions of rows without loading any.
+//! These tests are compiled into the library, so that they can call the planner directly and tell
+//! it that a table has millions of rows without loading any.
 
 mod database;
 
@@ -48,14 +48,26 @@ fn rewrites() {
     check("rewrites", &database, &read("tests/plans/rewrites.sql"));
 }
 
+/// Inlining all these projections into one another would make an expression of 2^40 nodes.
+#[test]
+fn decorrelation_does_not_inline_without_limit() {
+    let rows = [("regions", 1), ("customers", 1), ("orders", 1), ("items", 1)];
+    let database = Database::new(&read("tests/plans/shop.sql"), &rows);
+    let innermost = "SELECT amount AS x FROM orders WHERE customer = c.id".to_owned();
+    let doubled = (0..40).fold(innermost, |inner, _| format!("SELECT x + x AS x FROM ({inner}) t"));
+    let sql = format!("SELECT ({doubled}) FROM customers c WHERE credit IN ({doubled})");
+    database.explain_query(&sql).unwrap();
+    database.explain_view(&sql).unwrap();
+}
+
 fn read(path: &str) -> String {
     std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(path)).expect(path)
 }
 
 /// Compares the plans of a script's cases with the snapshots in `snapshots/{suite}`.
 ///
-/// A case is a paragraph that holds a `-- name: description` comment and then one query. Cases of the
-/// same name share a snapshot.
+/// A case is a paragraph that holds a `-- name: description` comment and then one query. Cases of
+/// the same name share a snapshot.
 fn check(suite: &str, database: &Database, script: &str) {
     let mut snapshots = BTreeMap::<&str, Vec<String>>::new();
     for case in script.split("\n\n").map(str::trim).filter(|case| case.ends_with(';')) {

@@ -15,7 +15,7 @@ use crate::expr::{AggregateCall, Expr, FunctionKind, Resolved, SortKey, resolve_
 use crate::limits::MAX_AGGREGATES;
 use crate::types::DataType;
 
-/// The result of GROUPING has a bit for each.
+/// The result of GROUPING has one bit for each argument.
 const MAX_GROUPING_ARGUMENTS: usize = 31;
 
 /// A value that is computed for each group.
@@ -26,7 +26,8 @@ pub enum Aggregation {
 }
 
 impl Binder<'_> {
-    /// `references` is how many the level had before the arguments were bound.
+    /// Binds an aggregate's call. `references` is the length that the level's list of column
+    /// references had before the arguments were bound.
     pub fn aggregate(
         &mut self,
         call: &CallSyntax,
@@ -83,7 +84,8 @@ impl Binder<'_> {
                 "WITHIN GROUP specified, but {name} is not an aggregate function"
             ),
         }
-        // A hypothetical row has a value for each sort key. The others sort by one.
+        // A hypothetical-set aggregate such as `rank` takes a value for each sort key. Other
+        // ordered-set aggregates have one sort key.
         let is_hypothetical = resolved.function.is_variadic;
         if call.within_group.len() != if is_hypothetical { direct } else { 1 } {
             let types: Vec<_> = args.iter().map(|arg| arg.expr.ty.to_string()).collect();
@@ -145,8 +147,8 @@ impl Binder<'_> {
         self.add_aggregation(args, Field::new("", DataType::Int4), false, "grouping operations")
     }
 
-    /// It belongs to the innermost query whose columns it reads. `is_local` says that it names one
-    /// of the current query, which counts even in a WITH query that nothing reads.
+    /// Adds an aggregation to the innermost query whose columns it reads. `is_local` says that it
+    /// names a column of the current query, which counts even in a WITH query that nothing reads.
     fn add_aggregation(
         &mut self,
         value: Aggregation,

@@ -69,13 +69,14 @@ impl Binder<'_> {
         Expr::call(name, choices)
     }
 
-    /// The result has the type that `=` takes its first argument as.
+    /// NULLIF's result has the type to which `=` would cast its first argument.
     pub fn nullif(&mut self, value: Operand, other: Operand) -> Result<Expr> {
         use DataType::*;
         let given = value.expr.ty;
         let ty = match (given, operand_types("=", given, other.expr.ty)?[0]) {
             (_, Varchar) => Text,
-            // These have operators that mix them with the rest of their kind.
+            // PostgreSQL has operators that compare these types directly with related ones, so they
+            // are not cast.
             (Float4 | Date | Timestamp, _) => given,
             (_, compared) => compared,
         };
@@ -90,7 +91,8 @@ impl Binder<'_> {
         })
     }
 
-    /// A set would be expanded whether or not its branch is taken.
+    /// Refuses a set-returning call in a conditional, because it would be expanded whether or not
+    /// its branch is taken.
     fn without_sets(&self, expr: Expr, construct: &str) -> Result<Expr> {
         let has_sets = self.levels.last().is_some_and(|level| !level.pending.sets.is_empty());
         if has_sets && self.reads(&expr, Source::Set) {

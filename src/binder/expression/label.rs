@@ -12,7 +12,8 @@ enum Label {
 }
 
 impl Binder<'_> {
-    /// Call it right after binding the expression.
+    /// The name of the output column for `expr`. It must be called right after the expression is
+    /// bound.
     pub fn label(&self, expr: &ast::Expr) -> String {
         match self.figure(expr) {
             Label::Strong(name) => name,

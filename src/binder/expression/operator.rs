@@ -32,7 +32,7 @@ pub fn symbol_of(op: &BinaryOperator) -> Result<String> {
     Ok(if symbol == "!=" { "<>".into() } else { symbol })
 }
 
-/// The types that an operator takes these two as.
+/// The types to which an operator casts operands of these two types.
 pub fn operand_types(symbol: &str, left: DataType, right: DataType) -> Result<[DataType; 2]> {
     if comparison(symbol).is_some() {
         return comparison_types(symbol, left, right).map(Into::into);
@@ -47,7 +47,8 @@ pub fn listed_fields(operand: &Operand) -> Option<Vec<Operand>> {
     Some(fields.iter().map(|expr| Operand { expr: expr.clone(), at: operand.at }).collect())
 }
 
-/// The digits of a constant with its signs applied, so that the least integer is an integer.
+/// Whether a constant is negative once its signs are applied, and its digits. Reading them together
+/// makes -2147483648 an `integer`.
 fn signed_number(expr: &ast::Expr) -> Option<(bool, &str)> {
     match unparenthesized(expr) {
         ast::Expr::Value(ast::ValueWithSpan {

@@ -19,7 +19,8 @@ use crate::expr::{Expr, ExprKind, Volatility};
 use crate::plan::{Plan, Subquery, SubqueryKind};
 use crate::types::DataType;
 
-/// Copies of copies would double with each level of nesting.
+/// A larger expression is computed once and not copied, because nested copies would double in size
+/// at each level.
 const MAX_COPIED_NODES: usize = 1_000;
 
 impl Binder<'_> {
@@ -37,7 +38,8 @@ impl Binder<'_> {
     }
 
     fn add_subquery(&mut self, subquery: Subquery, args: Vec<Expr>, result: Field) -> Expr {
-        // These clauses must recognize what the select list also holds.
+        // GROUP BY and ORDER BY must recognize a subquery that the select list also holds, so an
+        // equal one keeps its id.
         let may_repeat = matches!(self.level().clause, Clause::GroupBy | Clause::OrderBy);
         let known = may_repeat.then(|| self.subqueries.iter().position(|it| *it == subquery));
         let ty = result.ty;

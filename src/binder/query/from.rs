@@ -75,7 +75,8 @@ impl Binder<'_> {
         Ok(product.unwrap_or_else(Rel::unit))
     }
 
-    /// No item from `first_new` on may share its name with an earlier one from `first` on.
+    /// Checks that no item from index `first_new` on has the name of an item between `first` and
+    /// `first_new`.
     pub fn check_names(&mut self, first: usize, first_new: usize) -> Result<()> {
         let (old, new) = self.level().items[first..].split_at(first_new - first);
         for item in new.iter().filter(|item| item.has_visible_name) {
@@ -233,7 +234,7 @@ impl Binder<'_> {
         Ok((rel, item))
     }
 
-    /// These columns of a view, from its definition.
+    /// Binds a view's definition, and gives the plan of these columns of it.
     fn expand(
         &mut self,
         definition: &Definition,

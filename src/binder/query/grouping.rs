@@ -23,7 +23,7 @@ use crate::types::{DataType, Datum};
 
 const MAX_CUBE_ELEMENTS: usize = 12;
 
-/// Each set lists indexes of keys.
+/// Grouping sets, each a list of positions among the grouping keys.
 type Sets = Vec<Vec<usize>>;
 
 pub struct Groups {
@@ -216,7 +216,7 @@ impl Binder<'_> {
             && !input.is_correlated()
             && Volatiles::new(&self.subqueries).in_plan(&input)
         {
-            input = self.spool(input, Some(true));
+            input = self.share_plan(input, Some(true));
         }
         let plan = match sets.len() {
             1 if groupings.is_empty() => Plan::Aggregate { input: input.into(), keys, calls },
@@ -253,7 +253,8 @@ impl Binder<'_> {
         Ok(())
     }
 
-    /// A column is as good as grouped if its table's primary key is in every set. Gives the table.
+    /// Checks that a column that is not grouped depends on the keys, which it does if its table's
+    /// primary key is in every grouping set. It gives that table.
     fn check_dependent(
         &self,
         var: Var,
@@ -306,7 +307,8 @@ fn nested_construct(item: &ast::Expr) -> Option<ast::Expr> {
     list.args.iter().map(element).collect::<Option<_>>().map(construct)
 }
 
-/// All the keys, NULL unless they are in the set, then the calls, then the values of GROUPING.
+/// Plans one grouping set. Its columns are all the keys (NULL for those outside the set), then the
+/// aggregates, and then the values of GROUPING.
 fn one_set(
     input: Plan,
     keys: &[Expr],

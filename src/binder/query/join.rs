@@ -26,7 +26,7 @@ impl Binder<'_> {
         joins.iter().try_fold(left, |left, join| self.join(left, first, join, locks))
     }
 
-    /// The items of `left` are those from `first` on.
+    /// Binds a join. The items of its `left` side are the level's items from index `first` on.
     fn join(
         &mut self,
         mut left: Rel,
@@ -91,7 +91,7 @@ impl Binder<'_> {
         rel
     }
 
-    /// The visible columns of the items from `first` on, which then no longer offer them.
+    /// Takes the visible columns of the items from index `first` on, and hides them in those items.
     pub fn take_columns(&mut self, first: usize) -> Columns {
         let items = self.level().items[first..].iter_mut().filter(|it| it.has_visible_columns);
         let take = |item: &mut Item| {
@@ -101,8 +101,8 @@ impl Binder<'_> {
         items.flat_map(take).collect()
     }
 
-    /// USING, or NATURAL without `names`. Adds an item with the join's columns, and gives the
-    /// condition.
+    /// Binds USING, or NATURAL if there are no `names`. It adds an item with the join's columns,
+    /// and gives the join's condition.
     fn merge(
         &mut self,
         kind: JoinKind,

@@ -10,17 +10,17 @@ use crate::error::{Result, bail};
 use crate::parser::name_parts;
 use crate::plan::{LockWait, RelationId};
 
-/// One clause.
+/// One FOR UPDATE or FOR SHARE clause.
 #[derive(Clone)]
 pub struct Locking {
     strength: ast::LockType,
-    /// Empty for all the items of FROM.
+    /// The items named after OF. If there are none, the clause applies to every item of FROM.
     names: Vec<String>,
     at: At,
     wait: LockWait,
 }
 
-/// The locators are indexes of targets.
+/// The rows to lock. Each locator is given as a position in the query's targets.
 pub struct Lock {
     pub locators: Vec<(RelationId, usize)>,
     pub wait: LockWait,

@@ -45,7 +45,8 @@ pub struct OutputField {
     pub untyped: Option<Expr>,
 }
 
-/// The clauses after a body. Those outside parentheses count as written inside.
+/// The clauses that follow a query's body, such as ORDER BY and LIMIT. In `(SELECT ...) LIMIT 1`
+/// they apply as if they were inside the parentheses.
 #[derive(Clone, Default)]
 pub struct Tail<'s> {
     order_by: &'s [ast::OrderByExpr],
@@ -154,7 +155,7 @@ impl Binder<'_> {
         self.typed(output)
     }
 
-    /// Its columns may still be untyped.
+    /// Binds a query, but leaves its untyped literals and parameters for the caller to give a type.
     pub fn open_query(&mut self, query: &ast::Query, outer: Tail) -> Result<Output> {
         let tail = outer.with_clauses_of(query)?;
         self.with_queries(query.with.as_ref(), false, |binder| binder.body(&query.body, tail))
@@ -223,7 +224,7 @@ impl Binder<'_> {
     }
 }
 
-/// The write that stands where a query's body would.
+/// The INSERT, UPDATE, DELETE or MERGE that is the body of `query`, if it has one.
 fn written(query: &ast::Query) -> Option<&ast::Statement> {
     use ast::SetExpr::{Delete, Insert, Merge, Update};
     match &*query.body {

@@ -78,7 +78,7 @@ impl Targets {
     }
 }
 
-/// Its keys are indexes of targets.
+/// An ordering whose keys are positions in [`Targets`].
 #[derive(Default)]
 pub struct Ordering {
     keys: Vec<(usize, SortOrder, At)>,
@@ -276,7 +276,8 @@ impl Binder<'_> {
         Ok(())
     }
 
-    /// ORDER BY and LIMIT after VALUES or a set operation. Only the first may sort by expressions.
+    /// Binds ORDER BY and LIMIT after VALUES or a set operation. Only VALUES may be sorted by
+    /// expressions.
     pub fn with_tail(&mut self, output: Output, tail: &Tail, computes: bool) -> Result<Output> {
         if tail.is_empty() {
             return Ok(output);

@@ -24,7 +24,7 @@ impl Binder<'_> {
     fn select_clauses(&mut self, select: &ast::Select, tail: &Tail) -> Result<Output> {
         let ast::Select {
             select_token: _,
-            // To PostgreSQL these are comments.
+            // PostgreSQL treats optimizer hints as comments.
             optimizer_hints: _,
             distinct,
             select_modifiers,

@@ -7,8 +7,9 @@ use crate::expr::{SetCall, WindowCall};
 use crate::plan::Plan;
 
 impl Rel {
-    /// One operator for the calls that share a partition and an order. The first window is
-    /// computed last, so that without ORDER BY rows come in its order, as they do in PostgreSQL.
+    /// Adds one window operator for each group of calls that share a partition and an order. The
+    /// first window is computed last, so that without ORDER BY rows come in its order, as they do
+    /// in PostgreSQL.
     pub fn with_windows(mut self, mut pending: Vec<(Var, Window, WindowCall)>) -> Self {
         while let Some((_, window, _)) = pending.last() {
             let window = window.clone();
@@ -26,7 +27,8 @@ impl Rel {
         self
     }
 
-    /// Calls advance together, except that one in the arguments of another is expanded first.
+    /// Adds the set-returning calls. They advance together, except that a call in the arguments of
+    /// another is expanded first.
     pub fn with_sets(mut self, mut pending: Vec<(Vec<Var>, SetCall)>) -> Result<Self> {
         if pending.iter().any(|(_, call)| call.needs_columns()) {
             bail!(

@@ -55,7 +55,7 @@ impl Binder<'_> {
                 let too_early = Expr::call("date_bin", vec![slide.clone(), too_early, epoch])?;
                 let args = vec![Expr::call("+", vec![too_early, slide.clone()])?, time, slide];
                 let series = resolve_function("generate_series", &[ty, ty, DataType::Interval])?;
-                // A row is now in several windows, so its key no longer fixes them.
+                // A row now appears in several windows, so the table's key is no longer unique.
                 item.key.clear();
                 rel.expand(vec![SetCall::new(&series, args)], false, vec![start])
             }
@@ -77,7 +77,8 @@ impl Binder<'_> {
         }
     }
 
-    /// A constant, in microseconds alone so that adding it does not depend on the time zone.
+    /// Binds a constant interval, and converts it to microseconds so that adding it does not depend
+    /// on the time zone.
     fn duration(&mut self, written: &ast::Expr) -> Result<Expr> {
         let given = self.in_clause(Clause::Where, |binder| binder.operand(written))?;
         let at = given.at;

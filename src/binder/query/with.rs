@@ -22,13 +22,14 @@ pub struct Cte {
 }
 
 enum State {
-    /// Being bound, and not known to be a UNION.
+    /// The query is being bound, and is not known to be a UNION.
     Open,
     /// The left side of its UNION is being bound.
     Seed,
-    /// The right side is, in which its name means the rows of the last round.
+    /// The right side of its UNION is being bound. There the query's name means the rows of the
+    /// previous round.
     Step { id: usize, fields: Vec<Field>, references: usize },
-    /// No fields for a write without RETURNING.
+    /// The query has been bound. `fields` is `None` for a write without RETURNING.
     Bound { plan: Box<Plan>, fields: Option<Vec<Field>> },
 }
 
@@ -67,7 +68,7 @@ impl Binder<'_> {
         let Some(ast::With { with_token: _, recursive, cte_tables }) = with else {
             return bind(self);
         };
-        check_count(self.spools.len() + cte_tables.len(), MAX_WITH_QUERIES, "WITH queries")?;
+        check_count(self.shared_plans.len() + cte_tables.len(), MAX_WITH_QUERIES, "WITH queries")?;
         let outer = self.ctes.len();
         let mut waiting: Vec<_> = cte_tables.iter().collect();
         while !waiting.is_empty() {
@@ -126,10 +127,11 @@ impl Binder<'_> {
         let fields = gives_rows.then(|| cte.renamed(output.fields())).transpose()?;
         let is_materialized =
             materialized.as_ref().map(|it| *it == ast::CteAsMaterialized::Materialized);
-        // One whose rows differ from one run of its query to the next is copied to each reader.
+        // A WITH query that is correlated, or reads a recursion's work table, gives other rows on
+        // each run. So each reader gets its own copy of the plan.
         let plan = match output.plan.is_correlated() || self.reads_work_table(&output.plan) {
             true => output.plan,
-            false => self.spool(output.plan, is_materialized),
+            false => self.share_plan(output.plan, is_materialized),
         };
         self.ctes.push(Cte { state: State::Bound { plan: Box::new(plan), fields }, ..cte });
         Ok(())
@@ -193,7 +195,8 @@ fn reads(plan: &Plan, recursion: usize) -> bool {
     plan.any(&|node| matches!(node, Plan::WorkTable { id, .. } if *id == recursion))
 }
 
-/// A round sees only the new rows, so more of them must never take a result away.
+/// Checks that the recursive term is monotonic. A round sees only the previous round's rows, so
+/// more of those must never remove a result.
 fn check_step(plan: &Plan, id: usize, name: &str) -> Result<()> {
     for (index, input) in plan.inputs().into_iter().enumerate() {
         let side = if index == 0 { Side::Left } else { Side::Right };

@@ -77,7 +77,8 @@ impl Binder<'_> {
         }
     }
 
-    /// The keys over just these values, in any order, whose predicates the given one repeats.
+    /// Finds the unique indexes whose keys are exactly these values, in any order, and whose
+    /// predicates ON CONFLICT repeats.
     fn infer_arbiters(
         &mut self,
         keys: &[UniqueIndex],

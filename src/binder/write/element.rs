@@ -29,7 +29,8 @@ pub fn split_target(target: &ast::ObjectName) -> Result<Option<(ast::ObjectName,
 }
 
 impl Binder<'_> {
-    /// `whole` is the column's value so far. None is DEFAULT.
+    /// Assigns to one element of a column. `whole` is the column's value so far, and a value of
+    /// `None` stands for DEFAULT.
     pub(super) fn with_element(
         &mut self,
         column: &Column,

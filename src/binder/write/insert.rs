@@ -17,14 +17,14 @@ use crate::error::{Error, Result, sql_error};
 use crate::expr::Expr;
 use crate::plan::{ColumnId, Plan, Write, WriteAction};
 
-/// What turns the given values into table rows.
-struct Layout<'s> {
+/// Maps the values that an INSERT gives to the columns of its table.
+struct InsertColumns<'s> {
     destination: &'s Destination,
     listed: &'s [ast::ObjectName],
     /// The column of each value.
     columns: Vec<ColumnId>,
     overriding: Option<&'s InsertOverriding>,
-    /// By column, bound when first needed.
+    /// Each column's default, which is bound when it is first needed.
     defaults: Vec<Option<Expr>>,
 }
 
@@ -77,14 +77,14 @@ impl Binder<'_> {
         let alias = table_alias.as_ref().map(|alias| &alias.alias);
         let destination = self.destination(name, alias, "insert into")?;
         let table = &*destination.table;
-        let mut layout = Layout {
+        let mut inserted = InsertColumns {
             destination: &destination,
             listed,
             columns: listed_columns(&destination, listed)?,
             overriding: overriding.as_ref(),
             defaults: vec![None; table.columns.len()],
         };
-        let input = self.inserted_rows(source.as_deref(), &mut layout)?;
+        let input = self.inserted_rows(source.as_deref(), &mut inserted)?;
 
         self.in_level(Clause::Set, |binder| {
             let target = binder.context.write_target(table)?;
@@ -101,16 +101,20 @@ impl Binder<'_> {
         })
     }
 
-    fn inserted_rows(&mut self, source: Option<&ast::Query>, layout: &mut Layout) -> Result<Plan> {
-        let types = layout.destination.table.columns.iter().map(|column| column.ty).collect();
+    fn inserted_rows(
+        &mut self,
+        source: Option<&ast::Query>,
+        inserted: &mut InsertColumns,
+    ) -> Result<Plan> {
+        let types = inserted.destination.table.columns.iter().map(|column| column.ty).collect();
         let Some(source) = source else {
-            return Ok(Plan::Values { rows: vec![self.table_row(Vec::new(), layout)?], types });
+            return Ok(Plan::Values { rows: vec![self.table_row(Vec::new(), inserted)?], types });
         };
         let Some(values) = plain_values(source)? else {
             let output = self.open_query(source, Tail::default())?;
             let (rel, targets) = self.reopen(output);
             let values = targets.into_iter().map(|target| Some(target.value)).collect();
-            return Ok(rel.project(self.table_row(values, layout)?));
+            return Ok(rel.project(self.table_row(values, inserted)?));
         };
         let written = rows_of(values)?;
         let clause = if written.len() == 1 { Clause::InsertedRow } else { Clause::Values };
@@ -120,7 +124,7 @@ impl Binder<'_> {
                 let values = binder.values_or_defaults(row)?;
                 let at = row.first().and_then(position::of_expr);
                 check_length(*length.get_or_insert(values.len()), values.len(), at)?;
-                rows.push(binder.table_row(values, layout)?);
+                rows.push(binder.table_row(values, inserted)?);
             }
             let sets = mem::take(&mut binder.level().pending.sets);
             if !sets.is_empty() {
@@ -140,39 +144,40 @@ impl Binder<'_> {
     ) -> Result<Vec<Expr>> {
         let columns = listed_columns(destination, listed)?;
         let defaults = vec![None; destination.table.columns.len()];
-        let mut layout = Layout { destination, listed, columns, overriding: None, defaults };
+        let mut inserted =
+            InsertColumns { destination, listed, columns, overriding: None, defaults };
         let values = self.in_clause(Clause::Values, |binder| binder.values_or_defaults(row))?;
-        self.table_row(values, &mut layout)
+        self.table_row(values, &mut inserted)
     }
 
-    /// None among the values is DEFAULT.
+    /// Builds a whole table row from the given values, in which `None` stands for DEFAULT.
     fn table_row(
         &mut self,
         values: Vec<Option<Operand>>,
-        layout: &mut Layout,
+        inserted: &mut InsertColumns,
     ) -> Result<Vec<Expr>> {
-        let table = &*layout.destination.table;
-        if let Some(extra) = values.get(layout.columns.len()) {
+        let table = &*inserted.destination.table;
+        if let Some(extra) = values.get(inserted.columns.len()) {
             let at = extra.as_ref().and_then(|extra| extra.at);
             fail!(at, SyntaxError, "INSERT has more expressions than target columns");
         }
-        if let Some(extra) = layout.listed.get(values.len()) {
+        if let Some(extra) = inserted.listed.get(values.len()) {
             let at = position::of_name(extra);
             fail!(at, SyntaxError, "INSERT has more target columns than expressions");
         }
         let mut row = vec![None; table.columns.len()];
-        for (value, id) in values.into_iter().zip(&layout.columns) {
+        for (value, id) in values.into_iter().zip(&inserted.columns) {
             let (Some(value), index) = (value, usize::from(id.0)) else { continue };
             let column = &table.columns[index];
             let value = self.store(value, column, "expression")?;
-            row[index] = match (column.identity, layout.overriding) {
+            row[index] = match (column.identity, inserted.overriding) {
                 _ if column.is_generated => return Err(always_generated(column)),
                 (Some(Identity::Always), None) => return Err(always_generated(column)),
                 (Some(_), Some(InsertOverriding::User)) => None,
                 _ => Some(value),
             };
         }
-        let slots = row.into_iter().zip(&mut layout.defaults).zip(layout.destination.ids());
+        let slots = row.into_iter().zip(&mut inserted.defaults).zip(inserted.destination.ids());
         slots
             .map(|((value, default), id)| match (value, default) {
                 (Some(value), _) => Ok(value),

@@ -19,8 +19,8 @@ use crate::types::{DataType, Datum};
 /// The first of the level's items is the target.
 const FIRST_SOURCE_ITEM: usize = 1;
 
-/// What a clause does. Its expressions are not yet placed.
-enum Step {
+/// What a WHEN clause does. Its expressions still read variables, and not column positions.
+enum MergeEffect {
     Insert(Vec<Expr>),
     Update(Vec<Expr>),
     Delete,
@@ -52,7 +52,7 @@ impl Binder<'_> {
         let (is_unmatched, mut vars) = (self.read(stored.vars[0]).is_null(), stored.vars.clone());
         vars.extend(&source.vars);
 
-        let (mut branches, mut steps, mut settled) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut branches, mut effects, mut settled) = (Vec::new(), Vec::new(), Vec::new());
         for (number, clause) in (0..).zip(clauses) {
             let ast::MergeClause { when_token, clause_kind, predicate, action } = clause;
             let at = position::of_token(when_token);
@@ -72,35 +72,37 @@ impl Binder<'_> {
                 let condition = binder.predicate(predicate.as_ref(), Clause::When)?;
                 let test = Expr::and([applies].into_iter().chain(condition).collect());
                 branches.push((test, Expr::literal(Datum::Int4(number), DataType::Int4)));
-                steps.push(binder.step(action, &destination, &old)?);
+                effects.push(binder.effect(action, &destination, &old)?);
                 Ok(())
             })?;
         }
 
-        let inserts = steps.iter().any(|step| matches!(step, Step::Insert(_)));
+        let inserts = effects.iter().any(|effect| matches!(effect, MergeEffect::Insert(_)));
         let kind = if inserts { JoinKind::Left } else { JoinKind::Inner };
         let joined = self.combine(kind, source, stored, Some(on))?;
         let otherwise = Expr::null(DataType::Int4).into();
         let choice = Expr { kind: ExprKind::Case { branches, otherwise }, ty: DataType::Int4 };
         let chosen = joined.project(vars.iter().map(|var| self.read(*var)).chain([choice]));
-        let chosen = self.spool(chosen, Some(true));
+        let chosen = self.share_plan(chosen, Some(true));
         let choice = self.declare(Field::new("", DataType::Int4), Source::Temporary);
         vars.push(choice);
 
         let target = self.context.write_target(&destination.table)?;
         let mut writes = Vec::new();
-        for (number, step) in (0..).zip(steps) {
+        for (number, effect) in (0..).zip(effects) {
             let number = Expr::literal(Datum::Int4(number), DataType::Int4);
             let is_own = Expr::compare(CompareOp::Eq, self.read(choice), number);
             let rel = Rel { plan: chosen.clone(), vars: vars.clone() }.filter(Some(is_own));
-            let (action, input) = match step {
-                Step::Insert(row) => (WriteAction::Insert { on_conflict: None }, rel.project(row)),
-                Step::Update(row) => {
+            let (action, input) = match effect {
+                MergeEffect::Insert(row) => {
+                    (WriteAction::Insert { on_conflict: None }, rel.project(row))
+                }
+                MergeEffect::Update(row) => {
                     let row = row.into_iter().map(|value| rel.place(value)).collect();
                     (WriteAction::Update { row }, rel.plan)
                 }
-                Step::Delete => (WriteAction::Delete, rel.plan),
-                Step::Nothing => continue,
+                MergeEffect::Delete => (WriteAction::Delete, rel.plan),
+                MergeEffect::Nothing => continue,
             };
             self.names.need(target.table, privilege_for(&action));
             let write = Write { target: target.clone(), input, action, is_merge: true };
@@ -114,12 +116,12 @@ impl Binder<'_> {
         Ok(Root { command: Command::Merge, output, gives_rows: false })
     }
 
-    fn step(
+    fn effect(
         &mut self,
         action: &MergeAction,
         destination: &Destination,
         old: &[Var],
-    ) -> Result<Step> {
+    ) -> Result<MergeEffect> {
         match action {
             MergeAction::Insert(ast::MergeInsertExpr {
                 insert_token: _,
@@ -128,16 +130,16 @@ impl Binder<'_> {
                 kind: MergeInsertKind::Values(values),
                 insert_predicate: None,
             }) if let [row] = rows_of(values)?[..] => {
-                self.merged_row(destination, columns, row).map(Step::Insert)
+                self.merged_row(destination, columns, row).map(MergeEffect::Insert)
             }
             MergeAction::Update(ast::MergeUpdateExpr {
                 update_token: _,
                 kind: MergeUpdateKind::Set(assignments),
                 update_predicate: None,
                 delete_predicate: None,
-            }) => self.updated_row(destination, assignments, old).map(Step::Update),
-            MergeAction::Delete { delete_token: _ } => Ok(Step::Delete),
-            MergeAction::DoNothing { do_token: _, nothing_token: _ } => Ok(Step::Nothing),
+            }) => self.updated_row(destination, assignments, old).map(MergeEffect::Update),
+            MergeAction::Delete { delete_token: _ } => Ok(MergeEffect::Delete),
+            MergeAction::DoNothing { do_token: _, nothing_token: _ } => Ok(MergeEffect::Nothing),
             other => bail!(SyntaxError, "syntax error in the MERGE action {other}"),
         }
     }

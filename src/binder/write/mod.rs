@@ -86,7 +86,7 @@ impl Binder<'_> {
         }
     }
 
-    /// `verb` is as in "cannot insert into".
+    /// Finds the table to write. `verb` completes error messages such as "cannot insert into view".
     fn destination(
         &mut self,
         name: &ast::ObjectName,
@@ -107,7 +107,7 @@ impl Binder<'_> {
         }
     }
 
-    /// None is DEFAULT.
+    /// Binds a row of values, with `None` for each DEFAULT.
     fn values_or_defaults(&mut self, row: &[ast::Expr]) -> Result<Vec<Option<Operand>>> {
         let mut values = Vec::with_capacity(row.len());
         for value in row {

@@ -103,7 +103,8 @@ impl Binder<'_> {
         self.destination(named.name, named.alias.map(|alias| &alias.name), verb)
     }
 
-    /// Also gives the variables of the old table row.
+    /// Plans the rows that an UPDATE or a DELETE changes, and gives the variables of the old table
+    /// row.
     pub(super) fn changed_rows(
         &mut self,
         destination: &Destination,
@@ -177,7 +178,7 @@ impl Binder<'_> {
         Ok(row.into_iter().zip(old).zip(&table.columns).map(value).collect())
     }
 
-    /// None is DEFAULT.
+    /// Binds the right side of an assignment, or gives `None` for DEFAULT.
     fn assigned(&mut self, value: &ast::Expr) -> Result<Option<Operand>> {
         (!is_default(value)).then(|| self.operand(value)).transpose()
     }
@@ -206,7 +207,7 @@ impl Binder<'_> {
     }
 }
 
-/// Other dialects let UPDATE and DELETE have these.
+/// Refuses ORDER BY and LIMIT on an UPDATE or a DELETE, which sqlparser accepts for other dialects.
 fn check_unlimited(order_by: &[ast::OrderByExpr], limit: Option<&ast::Expr>) -> Result<()> {
     let (first, word, length) = match (order_by.first(), limit) {
         (Some(key), _) => (&key.expr, "ORDER", "ORDER BY ".len()),

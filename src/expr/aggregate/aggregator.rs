@@ -90,7 +90,7 @@ fn with_values(
 struct Distinct {
     fold: Fold,
     seen: HashSet<SmallVec<[u8; 16]>>,
-    /// Kept only for its capacity.
+    /// A scratch buffer, kept so that each row need not allocate one.
     key: Vec<u8>,
     bytes: usize,
 }
@@ -111,7 +111,8 @@ impl Distinct {
 struct Buffer {
     /// Row after row: the aggregated arguments, then the sort keys.
     values: Vec<Datum>,
-    /// From the group's first row, since they may read the grouping columns.
+    /// The direct arguments of an ordered-set aggregate. They are evaluated on the group's first
+    /// row, since they may read the grouping columns.
     direct: Option<Row>,
     bytes: usize,
 }

@@ -22,7 +22,7 @@ pub struct Exact<const RADIX: u8> {
 #[derive(Clone)]
 enum Digits {
     Small(i128),
-    /// Only what does not fit the other variant.
+    /// Used only for a number that does not fit the other variant.
     Big(BigInt),
 }
 
@@ -205,7 +205,8 @@ impl Exact<2> {
                 ((digits >> dropped).to_i128().unwrap_or_default() | 1, dropped)
             }
         };
-        // In thirds, because the power of two alone may be beyond a float's range.
+        // The power of two is applied in three parts, because as a whole it may be beyond a float's
+        // range.
         let exponent = (dropped - scale).clamp(-3000, 3000);
         let third = 2f64.powi(exponent / 3);
         round(top) * third * third * 2f64.powi(exponent - exponent / 3 * 2)

@@ -18,7 +18,7 @@ pub enum FloatAggregate {
     OfTwo(Statistic),
 }
 
-/// Called only when there is an input.
+/// Computes a statistic from the moments. It is called only if the group has an input.
 pub type Statistic = fn(&Moments) -> Option<f64>;
 
 #[derive(Default)]

@@ -96,7 +96,7 @@ pub enum Upkeep {
     Retractable(Box<dyn Retractable>),
     /// The first value in this order that is not NULL.
     Extreme(SortOrder),
-    /// Needs all the group's inputs again.
+    /// The result is recomputed from all the group's inputs.
     Recompute,
 }
 
@@ -115,7 +115,7 @@ pub trait Retractable {
 /// How an aggregate is computed.
 #[derive(Clone, Copy)]
 pub enum AggregateBody {
-    /// Of the rows in which no argument is NULL.
+    /// Counts the rows in which no argument is NULL.
     Count,
     Extreme(SortOrder),
     Exact(fn() -> Box<dyn Retractable>),

@@ -11,7 +11,7 @@ use crate::expr::cast::{check_float, fit_integer, narrow_float, out_of_range};
 use crate::expr::prelude::*;
 use crate::types::DataType::{Int2, Int4, Int8};
 
-/// For every two widths, an operator whose result has the greater.
+/// Defines an operator for each pair of integer types. Its result has the wider type.
 macro_rules! integer_operators {
     ($($name:literal => $operation:expr,)+) => {&[$(
         scalar($name, &[INT2, INT2], INT2, |call| integers(call, Int2, $operation)),

@@ -5,10 +5,11 @@ use sqlparser::keywords::ALL_KEYWORDS;
 use crate::expr::prelude::*;
 use crate::types::{Interval, TimeZone, quote_identifier};
 
-/// With the numbers that PostgreSQL gives them.
+/// The encodings, with the numbers that PostgreSQL gives them.
 const ENCODINGS: &[(i32, &str)] = &[(0, "SQL_ASCII"), (6, "UTF8"), (8, "LATIN1"), (24, "WIN1252")];
 
-/// No OID is that of such an object, and for an unknown OID these give NULL.
+/// A function that describes a kind of object that Freshet lacks. It always gives NULL, as
+/// PostgreSQL does for an unknown OID.
 const fn of_absent(name: &'static str, params: &'static [Param], returns: Param) -> Function {
     scalar(name, params, returns, |_| Ok(Datum::Null)).optional(params.len() - 1).stable()
 }

@@ -12,12 +12,12 @@ const CLASSES: &[&str] = &[
 
 pub(super) enum Member {
     Letter(char),
-    /// As the engines spell it between brackets.
+    /// A character class, as the regex engines spell it between brackets.
     Class(String),
 }
 
 impl Translator<'_> {
-    /// After the opening bracket.
+    /// Translates a bracket expression whose opening bracket has been read.
     pub(super) fn bracket(&mut self) -> Result<String> {
         let is_negated = self.take("^");
         let mut members = String::new();
@@ -65,7 +65,7 @@ impl Translator<'_> {
         Ok(Member::Class(format!("[:{name}:]")))
     }
 
-    /// After a backslash.
+    /// Reads a member of a bracket expression whose backslash has been read.
     pub(super) fn escaped_member(&mut self) -> Result<Member> {
         let class = |name| Ok(Member::Class(format!("[:{name}:]")));
         if self.rest.starts_with(|digit: char| digit.is_digit(8)) {

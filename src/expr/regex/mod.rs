@@ -75,7 +75,7 @@ impl Regex {
         })
     }
 
-    /// A thread keeps only one regex that is not.
+    /// Each thread's cache holds at most one regex that is not small.
     fn is_small(&self) -> bool {
         !matches!(self, Self::Automaton { first, .. } if first.memory_usage() > SMALL_REGEX_BYTES)
     }

@@ -37,7 +37,7 @@ enum Shift {
 enum Limit {
     Linear(i128),
     At(Datum),
-    /// Infinity less infinity, which every number is taken to reach.
+    /// The limit is infinity minus infinity, which every number is taken to be within.
     AnyNumber,
 }
 
@@ -121,7 +121,7 @@ impl<'a> RangeEdge<'a> {
         })
     }
 
-    /// In the partition's order.
+    /// Compares a key with a limit, in the partition's sort order.
     fn compare(&self, key: &Datum, limit: &Limit) -> Ordering {
         let ascending = match limit {
             Limit::At(limit) => return self.order.compare(key, limit),

@@ -96,7 +96,8 @@ enum State {
     Retracting(Box<dyn Retractable>),
     /// For each span, the rows that no later row of it supersedes. The first is its extreme.
     Extreme(SortOrder, [VecDeque<usize>; 3]),
-    /// The result is as large as the frame, so nothing would be gained.
+    /// The aggregate does not slide. Its result is as large as the frame, so sliding would save
+    /// nothing.
     None,
 }
 

@@ -56,8 +56,8 @@ fn annotate(lines: &mut Vec<String>, fragment: &FragmentProfile, total_seconds: 
     lines[0] += &format!("  (time={:.3} ms, {percent:.0}%, turns={turns})", busy_seconds * 1e3);
     let received = received.map(|rows| format!("in={rows} ")).unwrap_or_default();
     lines[1] += &format!("  (rows {received}out={produced})");
-    if let steps @ 1.. = fragment.text.steps.len() {
-        lines[1 + steps] += &format!("  (rows out={sent})");
+    if let transforms @ 1.. = fragment.text.transforms.len() {
+        lines[1 + transforms] += &format!("  (rows out={sent})");
     }
     for (table, bytes) in &fragment.state {
         lines.push(format!("  State: {table}  ({})", size(*bytes)?));

@@ -74,7 +74,8 @@ fn lift_join(join: &Join, fallback: Fallback<'_>) -> Option<Lifted> {
 
 /// Lifts through an aggregate, a window or a top-n.
 ///
-/// An aggregate that had no keys then gives no row for an empty input, so the caller must supply one.
+/// An aggregate that had no keys then gives no row for an empty input, so the caller must supply
+/// one.
 pub fn lift_as_keys(node: &Plan, fallback: Fallback<'_>) -> Option<Lifted> {
     let mut node = node.clone();
     let (input_width, own) = (node.inputs()[0].width(), node.column_exprs());

@@ -1,7 +1,8 @@
 //! Turns subqueries into joins.
 //!
-//! A correlated plan is a function of its `Outer` values. [`lift`] makes a relation of it, by moving
-//! the predicates that read those values up and out, into the condition of a join with the outer rows:
+//! A correlated plan is a function of its `Outer` values. [`lift`] makes a relation of it, by
+//! moving the predicates that read those values up and out, into the condition of a join with the
+//! outer rows:
 //!
 //! ```text
 //! SELECT (SELECT count(*) FROM b WHERE b.k = a.k) FROM a
@@ -10,10 +11,10 @@
 //!
 //! Queries and views share that rewrite, and differ in when they apply it:
 //!
-//! - A [`query`] can also run a subquery for each row, so it takes a join only where the join is cheap
-//!   and raises no new error.
-//! - A [`view`] has no such choice. It joins every subquery, and evaluates what cannot be lifted over
-//!   the distinct outer values.
+//! - A [`query`] can also run a subquery for each row, so it takes a join only where the join is
+//!   cheap and raises no new error.
+//! - A [`view`] has no such choice. It joins every subquery, and evaluates what cannot be lifted
+//!   over the distinct outer values.
 
 mod lift;
 mod query;
@@ -34,7 +35,8 @@ fn as_join_test(term: &Expr) -> (JoinKind, &Expr) {
     }
 }
 
-/// Gives a scalar subquery's value as an expression over the plan below its projections, and that plan.
+/// Gives a scalar subquery's value as an expression over the plan below its projections, and that
+/// plan.
 fn scalar_value(mut plan: &Plan) -> (Expr, &Plan) {
     let mut value = plan.column_exprs().swap_remove(0);
     while let Plan::Project { input, exprs } = plan
@@ -62,7 +64,8 @@ fn move_out(mut expr: Expr, columns: &[Expr], args: &[Expr]) -> Expr {
     expr
 }
 
-/// Moves an expression `shift` columns to the right, and puts `args` in place of its `Outer` values.
+/// Moves an expression `shift` columns to the right, and puts `args` in place of its `Outer`
+/// values.
 fn rebind(mut expr: Expr, shift: usize, args: &[Expr]) -> Expr {
     expr.rewrite(&mut |node| match node.kind {
         ExprKind::Column(at) => node.kind = ExprKind::Column(at + shift),

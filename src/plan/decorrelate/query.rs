@@ -1,12 +1,12 @@
 //! Chooses the subqueries that a one-shot query joins. The executor runs the others for each row.
 //!
-//! - `WHERE EXISTS` and `WHERE IN` become semi joins, and `WHERE NOT EXISTS` an anti join. `NOT IN` is
-//!   no anti join, because of NULLs; the executor hashes it.
+//! - `WHERE EXISTS` and `WHERE IN` become semi joins, and `WHERE NOT EXISTS` an anti join. `NOT IN`
+//!   is no anti join, because of NULLs; the executor hashes it.
 //! - A scalar subquery that aggregates becomes one grouping and a left join.
 //!
-//! Each needs an equality to hash on. A join also reads inner rows that no outer row asks for, so an
-//! expression that could fail on them prevents it. The exception is EXISTS, which PostgreSQL joins
-//! in any case.
+//! Each needs an equality to hash on. A join also reads inner rows that no outer row asks for, so
+//! an expression that could fail on them prevents it. The exception is EXISTS, which PostgreSQL
+//! joins in any case.
 
 use super::lift::{Lifted, lift, lift_as_keys};
 use super::{as_join_test, can_fail, move_out, or_empty, rebind, scalar_value};
@@ -54,7 +54,8 @@ impl SubqueryJoiner<'_> {
         if plan.width() > columns.len() { plan.project(columns) } else { plan }
     }
 
-    /// The right side of the semi or anti join that can replace `tested`, and the subquery's arguments.
+    /// The right side of the semi or anti join that can replace `tested`, and the subquery's
+    /// arguments.
     fn lift_test<'e>(&self, kind: JoinKind, tested: &'e Expr) -> Option<(Lifted, &'e [Expr])> {
         let (subquery, args) = self.as_joinable(tested)?;
         let mut lifted = match &subquery.kind {
@@ -114,7 +115,8 @@ impl SubqueryJoiner<'_> {
         Some(fold::folded(move_out(value, &results, args), self.env))
     }
 
-    /// The subquery that `call` runs and its arguments, unless it is volatile or the same for every row.
+    /// The subquery that `call` runs and its arguments, unless it is volatile or the same for every
+    /// row.
     fn as_joinable<'e>(&self, call: &'e Expr) -> Option<(&Subquery, &'e [Expr])> {
         let ExprKind::Subquery { id, args } = &call.kind else { return None };
         let is_joinable = args.iter().any(reads_columns) && !self.volatiles.in_expr(call);
@@ -137,8 +139,8 @@ impl SubqueryJoiner<'_> {
 
 /// Whether only the filters, projections and inner join at the top of `plan` read `Outer` values.
 ///
-/// `lift` can pass more operators than these. But a join cannot look up rows below a top-n or a window,
-/// so it would read the whole table where a few runs of the subquery read a few keys.
+/// `lift` can pass more operators than these. But a join cannot look up rows below a top-n or a
+/// window, so it would read the whole table where a few runs of the subquery read a few keys.
 fn is_simply_correlated(plan: &Plan) -> bool {
     match plan {
         Plan::Project { input, .. } | Plan::Filter { input, .. } => is_simply_correlated(input),

@@ -1,4 +1,4 @@
-//! What a view may not hold.
+//! Refuses the constructs that a materialized view cannot maintain.
 
 use crate::error::{Error, Result};
 use crate::expr::{Expr, ExprKind, FunctionRef, Volatility};
@@ -15,8 +15,8 @@ pub fn admit_query(query: &Query) -> Result<()> {
     })
 }
 
-/// Refuses one node if its result could change while the tables do not, or cannot be maintained.
-/// The clock is judged later, once it is known whether only comparisons read it.
+/// Refuses one node if its result could change while the tables do not, or if it cannot be
+/// maintained. Uses of the clock pass here, and `cut` later refuses those that are not comparisons.
 pub fn admit_node(plan: &Plan) -> Result<()> {
     match plan {
         Plan::Recursive { .. } | Plan::WorkTable { .. } => return Err(refuse("WITH RECURSIVE")),

@@ -1,9 +1,10 @@
-//! A job as the lines of EXPLAIN: each fragment with its head, steps, outputs and state.
+//! A job as the lines of EXPLAIN: each fragment with its head, transforms, outputs and state.
 
 use serde::Serialize;
 
 use super::{
-    Arrangement, Distribution, FragmentPlan, Head, JobGraph, JoinPlan, OperatorPlan, Output, Step,
+    Arrangement, Distribution, FragmentPlan, Head, JobGraph, JoinPlan, OperatorPlan, Output,
+    Transform,
 };
 use crate::plan::explain::{clause, list};
 use crate::plan::{Facts, RelationId};
@@ -13,7 +14,8 @@ use crate::types::SortOrder;
 pub struct FragmentText {
     pub distribution: String,
     pub head: String,
-    pub steps: Vec<String>,
+    #[serde(rename = "steps")]
+    pub transforms: Vec<String>,
     pub outputs: Vec<String>,
 }
 
@@ -50,7 +52,7 @@ impl FragmentPlan {
                 }
                 Head::Operator(operator) => describe_operator(operator),
             },
-            steps: self.steps.iter().map(describe_step).collect(),
+            transforms: self.transforms.iter().map(describe_transform).collect(),
             outputs: self.outputs.iter().map(describe_output).collect(),
         }
     }
@@ -59,7 +61,7 @@ impl FragmentPlan {
 impl FragmentText {
     pub fn lines(&self, number: usize) -> Vec<String> {
         let title = format!("Fragment {number} ({})", self.distribution);
-        let body = [&self.head].into_iter().chain(&self.steps).chain(&self.outputs);
+        let body = [&self.head].into_iter().chain(&self.transforms).chain(&self.outputs);
         [title].into_iter().chain(body.map(|line| format!("  {line}"))).collect()
     }
 }
@@ -111,14 +113,14 @@ fn describe_arrangement(rows: &Arrangement) -> String {
     format!("{}{}", columns("per", &rows.partition), ordered_columns(&rows.order))
 }
 
-fn describe_step(step: &Step) -> String {
-    match step {
-        Step::Filter(predicate) => format!("Filter: {predicate}"),
-        Step::Project(exprs) => format!("Project: {}", list(exprs)),
-        Step::Expand { calls, .. } => {
+fn describe_transform(transform: &Transform) -> String {
+    match transform {
+        Transform::Filter(predicate) => format!("Filter: {predicate}"),
+        Transform::Project(exprs) => format!("Project: {}", list(exprs)),
+        Transform::Expand { calls, .. } => {
             format!("Expand: {}", list(calls.iter().map(|call| call.function.name)))
         }
-        Step::Repeat(times) => format!("Repeat: {times}"),
+        Transform::Repeat(times) => format!("Repeat: {times}"),
     }
 }
 

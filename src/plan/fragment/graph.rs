@@ -10,7 +10,7 @@ use crate::types::{DataType, Datum, SortOrder, TimeZone};
 /// The fragments of one job, as they leave the planner.
 #[derive(Clone, Debug, PartialEq)]
 pub struct JobGraph {
-    /// Upstream first. The last one, and only it, has [`Output::Materialize`].
+    /// The fragments, each after those that feed it. Only the last one has [`Output::Materialize`].
     pub fragments: Vec<FragmentDraft>,
 }
 
@@ -19,16 +19,17 @@ pub struct JobGraph {
 pub struct FragmentDraft {
     pub plan: FragmentPlan,
     pub distribution: Distribution,
-    /// By slot.
+    /// The fragment's internal tables. An operator refers to a table by its *slot*, which is its
+    /// position here.
     pub tables: Vec<DraftTable>,
 }
 
 /// Where a fragment's vnodes come from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Distribution {
-    /// The job's vnode count.
+    /// The fragment has as many vnodes as the job, and rows are hashed among them.
     Hash,
-    /// One vnode.
+    /// The fragment has a single vnode.
     Single,
     /// A scan shares the vnodes of the relation it reads.
     Upstream(RelationId),
@@ -40,12 +41,14 @@ pub struct DraftTable {
     /// What the fragment keeps in it: "groups", "left"...
     pub role: &'static str,
     pub columns: Vec<(String, DataType)>,
-    /// Its operator reads it by groups, whose rows share a stored value while they are few.
+    /// Whether the rows of one key share a stored value while they are few. That suits an operator
+    /// that reads all the rows of a key together.
     pub is_packed: bool,
 }
 
 impl DraftTable {
-    /// A table of a column for each of `values`, named by position, and then the `named` ones.
+    /// Makes a table with a column for each of `values`, named `c0`, `c1` and so on, followed by
+    /// the `named` columns.
     pub(super) fn new(role: &'static str, values: &[DataType], named: &[(&str, DataType)]) -> Self {
         let values = values.iter().enumerate().map(|(index, ty)| (format!("c{index}"), *ty));
         let named = named.iter().map(|(name, ty)| (name.to_string(), *ty));
@@ -57,13 +60,16 @@ impl DraftTable {
     }
 }
 
-/// One head, then stateless steps, then the outputs.
+/// What a fragment does. Changes come from the head, pass through the transforms in order, and go
+/// to the outputs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct FragmentPlan {
     pub head: Head,
-    pub steps: Vec<Step>,
+    #[serde(rename = "steps")]
+    pub transforms: Vec<Transform>,
     pub outputs: Vec<Output>,
-    /// Pinned at creation, so that a row is retracted as it was added.
+    /// The time zone is fixed when the view is created, so that a row is retracted with the same
+    /// values that it was added with.
     pub zone: TimeZone,
 }
 
@@ -78,16 +84,17 @@ pub enum Head {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ScanHead {
     pub relation: RelationId,
-    /// Each with its value in rows stored before the column was added. May hold
-    /// [`ColumnId::LOCATOR`].
+    /// The columns to read, each with the value that it has in rows stored before it was added.
+    /// They may include [`ColumnId::LOCATOR`].
     pub columns: Vec<(ColumnId, Datum)>,
-    /// A job's scans backfill in ascending phases, which keeps it linear: the inner side of an
-    /// outer or anti join, and a side that aggregates, is complete before the other side arrives.
+    /// A job backfills its scans in ascending order of phase. The inner side of an outer or anti
+    /// join, and a side that aggregates, is then complete before the other side arrives, so the
+    /// join does not emit rows only to retract them.
     pub phase: u32,
 }
 
 impl ScanHead {
-    /// A scan's one table.
+    /// A scan's only internal table, which records how far the backfill has read in each vnode.
     pub fn positions_table() -> DraftTable {
         let columns = [
             ("vnode", DataType::Int4),
@@ -100,7 +107,7 @@ impl ScanHead {
 
 /// Turns each change into any number of others, in the same vnode and without state.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Step {
+pub enum Transform {
     Filter(Expr),
     Project(Vec<Expr>),
     /// Appends the columns of set-returning calls, and then an ordinal if asked for.
@@ -115,8 +122,8 @@ pub enum Step {
 /// Where a fragment's changes go.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Output {
-    /// To `port` of the job's fragment number `to`, at the vnode that `key` hashes to.
-    /// Several fragments may feed one port.
+    /// Sends each change to input number `port` of the job's fragment number `to`, at the vnode
+    /// that its `key` columns hash to. Several fragments may feed one port.
     Exchange { to: usize, port: usize, key: Vec<usize> },
     /// Stores each row in the vnode where it is.
     Materialize {

@@ -3,18 +3,18 @@
 //! In `SELECT customer, count(*) FROM orders GROUP BY customer`, an order changes only the view's
 //! row for its own customer. A read of any other customer need not wait for that change.
 
-use super::{AggregatePlan, FragmentPlan, Head, OperatorPlan, Output, ScanHead, Step};
+use super::{AggregatePlan, FragmentPlan, Head, OperatorPlan, Output, ScanHead, Transform};
 use crate::expr::{Expr, ExprKind};
 use crate::plan::ColumnId;
 
-/// For each column of a row: the scanned column that it copies, provided that the row depends only
-/// on scanned rows with that value.
+/// For each column of a row, the scanned column that it copies. It is `None` unless the row depends
+/// only on scanned rows that have the same value there.
 type Sources = Vec<Option<ColumnId>>;
 
 /// The job's one scan, and the column that becomes the first of the view's key.
 ///
-/// None unless no change can make the view fail, since an error is raised by a read of any key.
-/// `has_precision` says whether a numeric column was declared with a precision.
+/// It is `None` if any change could make the view fail, because a read of any key must raise that
+/// error. `has_precision` says whether a numeric column was declared with a precision.
 pub fn key_source<'a>(
     mut fragments: impl Iterator<Item = &'a FragmentPlan>,
     has_precision: impl Fn(&ScanHead, ColumnId) -> bool,
@@ -25,7 +25,7 @@ pub fn key_source<'a>(
     // Fragments are numbered upstream first. While each feeds only the next one, no second scan can
     // have joined the chain.
     for number in 0.. {
-        sources = fragment.steps.iter().try_fold(sources, after_step)?;
+        sources = fragment.transforms.iter().try_fold(sources, after_transform)?;
         match &fragment.outputs[..] {
             [Output::Materialize { key, .. }] => return Some((scan, sources[key.first()?.0]?)),
             [Output::Exchange { to, .. }] if *to == number + 1 => fragment = fragments.next()?,
@@ -50,13 +50,13 @@ pub fn key_source<'a>(
     None
 }
 
-fn after_step(sources: Sources, step: &Step) -> Option<Sources> {
-    match step {
-        Step::Filter(predicate) => (!predicate.can_fail()).then_some(sources),
-        Step::Project(exprs) => {
+fn after_transform(sources: Sources, transform: &Transform) -> Option<Sources> {
+    match transform {
+        Transform::Filter(predicate) => (!predicate.can_fail()).then_some(sources),
+        Transform::Project(exprs) => {
             exprs.iter().map(|it| (!it.can_fail()).then(|| source_of(it, &sources))).collect()
         }
-        Step::Expand { .. } | Step::Repeat(_) => None,
+        Transform::Expand { .. } | Transform::Repeat(_) => None,
     }
 }
 

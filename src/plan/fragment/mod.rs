@@ -17,7 +17,8 @@ mod ranking;
 
 pub use explain::FragmentText;
 pub use graph::{
-    Distribution, DraftTable, FragmentDraft, FragmentPlan, Head, JobGraph, Output, ScanHead, Step,
+    Distribution, DraftTable, FragmentDraft, FragmentPlan, Head, JobGraph, Output, ScanHead,
+    Transform,
 };
 pub use key_source::key_source;
 pub use operator::{

@@ -1,7 +1,8 @@
 //! What each operator is to compute. `stream::operators` holds the algorithms.
 //!
-//! Whatever can be computed from one row is computed by steps upstream of the exchange, so an
-//! operator refers to its keys and arguments by column.
+//! Whatever can be computed from one row is computed by transforms upstream of the exchange, so an
+//! operator refers to its keys and arguments by column. A *port* is one of an operator's inputs,
+//! and a *slot* is one of its internal tables.
 
 use serde::{Deserialize, Serialize};
 
@@ -30,7 +31,8 @@ impl OperatorPlan {
     }
 }
 
-/// Gives the `key` columns and then the calls. Slot 0 holds the groups, and slot `1 + n` bag `n`.
+/// Gives the `key` columns and then the calls' results. Slot 0 holds the groups, and slot `1 + n`
+/// holds bag `n`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct AggregatePlan {
     pub key: Vec<usize>,
@@ -40,7 +42,8 @@ pub struct AggregatePlan {
     pub bags: Vec<Bag>,
 }
 
-/// Some columns of every group's input rows, kept in order and counted.
+/// A sorted multiset of some columns of each group's input rows. Calls such as `min` and
+/// `count(DISTINCT ...)` need one to handle deletions.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Bag {
     pub columns: Vec<usize>,
@@ -104,13 +107,14 @@ pub struct Band {
 pub struct Arrangement {
     pub partition: Vec<usize>,
     pub order: Vec<(usize, SortOrder)>,
-    /// The columns that tell peers apart.
+    /// The columns that tell apart rows that are equal in `partition` and `order`.
     pub rest: Vec<usize>,
-    /// No two rows agree on all of the above.
+    /// Whether no two rows agree on `partition`, `order` and `rest`.
     pub is_unique: bool,
 }
 
-/// Passes on the first rows of each partition. Slot 1 holds where they begin and end.
+/// Passes on the first rows of each partition. Slot 1 holds the keys at which those rows begin and
+/// end.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TopNPlan {
     pub rows: Arrangement,
@@ -135,6 +139,6 @@ pub struct WindowPlan {
 pub struct TemporalPlan {
     pub column: usize,
     pub op: CompareOp,
-    /// Over one column, the time.
+    /// An expression that reads the current time as column 0.
     pub bound: Expr,
 }

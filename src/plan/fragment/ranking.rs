@@ -50,7 +50,8 @@ fn limit_node(node: &mut Plan) -> Option<()> {
     Some(())
 }
 
-/// The column that a term bounds, the greatest rank it accepts, and whether it accepts all less.
+/// For a term such as `rank <= 3`, gives the column, the greatest rank that the term accepts, and
+/// whether it accepts every smaller rank too.
 fn upper_bound(term: &Expr) -> Option<(usize, i64, bool)> {
     let ExprKind::Compare { op, left, right } = &term.kind else { return None };
     let (column, value, op) = match (&left.kind, &right.kind) {

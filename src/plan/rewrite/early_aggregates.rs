@@ -19,17 +19,18 @@ use crate::plan::exprs::{
 use crate::plan::{Facts, Join, JoinKind, Plan, Side, as_column};
 use crate::types::{DataType, Datum};
 
-/// Row counts below this say nothing of what the tables will hold.
+/// A table with fewer rows than this is probably not loaded yet, so its row count is ignored.
 const MIN_TELLING_ROWS: f64 = 1000.0;
 const MIN_ROWS_PER_KEY: f64 = 2.0;
 
 pub fn aggregate_early(plan: &mut Plan, facts: &dyn Facts) -> Result<()> {
-    if let Some(whole) = Whole::of(plan)
+    if let Some(aggregate) = JoinedAggregate::of(plan)
         && let Some(side) =
-            [Side::Left, Side::Right].into_iter().find(|it| whole.splits(*it, facts))
+            [Side::Left, Side::Right].into_iter().find(|it| aggregate.splits(*it, facts))
     {
-        *plan = whole.split(side)?;
-        // The aggregate on top is final, but the sides may hold others.
+        *plan = aggregate.split(side)?;
+        // The new top aggregate must not be split again, but the join's sides may hold other
+        // aggregates.
         let final_aggregates = plan.inputs_mut().into_iter();
         let mut joins = final_aggregates.flat_map(Plan::inputs_mut);
         return joins.try_for_each(|join| aggregate_early(join, facts));
@@ -38,13 +39,13 @@ pub fn aggregate_early(plan: &mut Plan, facts: &dyn Facts) -> Result<()> {
 }
 
 /// An aggregate, with its expressions over the columns of the inner join below it.
-struct Whole<'a> {
+struct JoinedAggregate<'a> {
     keys: Vec<Expr>,
     calls: Vec<AggregateCall>,
     join: &'a Join,
 }
 
-impl<'a> Whole<'a> {
+impl<'a> JoinedAggregate<'a> {
     fn of(plan: &'a Plan) -> Option<Self> {
         let Plan::Aggregate { input, keys, calls } = plan else { return None };
         let (mut keys, mut calls, mut input) = (keys.clone(), calls.clone(), &**input);
@@ -82,7 +83,8 @@ impl<'a> Whole<'a> {
                 || rows(side) >= MIN_ROWS_PER_KEY * rows(side.other()))
     }
 
-    /// Where a column of the join is once `side` is its keys and then `partials` more columns.
+    /// The position of a join's column after `side` has been replaced by its join keys and
+    /// `partials` partial results. It is `None` if the column is gone.
     fn place(&self, column: usize, side: Side, partials: usize) -> Option<usize> {
         let (keys, left_width) = (&self.join.keys, self.join.left.width());
         let in_key = |column| {
@@ -104,7 +106,8 @@ impl<'a> Whole<'a> {
         let mut results: Vec<_> =
             self.keys.iter().enumerate().map(|(at, key)| Expr::column(at, key.ty)).collect();
         for call in &self.calls {
-            // Has `partial` computed before the join and `combined` after it.
+            // This adds the aggregate `partial` before the join and `combined` after it, and gives
+            // the column of the combined result.
             let mut in_two_steps = |partial: &str, combined: &str| {
                 let filter = call.filter.clone();
                 let mut partial =

@@ -1,9 +1,9 @@
 //! Gives a hash table to a subquery that runs for each row and has no suitable index.
 //!
-//! A filter `column = outer value` that no lookup serves becomes a join with the single row of those
-//! values. The executor keeps a repeated join's hash table, so the input is read twice in all rather
-//! than once for each outer row. The subquery stays correlated, so whatever can fail in it still sees
-//! only the rows that were asked for.
+//! A filter `column = outer value` that no lookup serves becomes a join with the single row of
+//! those values. The executor keeps a repeated join's hash table, so the input is read twice in all
+//! rather than once for each outer row. The subquery stays correlated, so whatever can fail in it
+//! still sees only the rows that were asked for.
 
 use super::Context;
 use crate::expr::Expr;

@@ -28,7 +28,8 @@ pub fn factored(predicate: Expr) -> Vec<Expr> {
     terms
 }
 
-/// From `(a1 AND b1) OR (a2 AND b2)`, where the `a`s read one side of a join: `a1 OR a2`.
+/// Derives `a1 OR a2` from `(a1 AND b1) OR (a2 AND b2)`, where `a1` and `a2` read only one side of
+/// a join.
 pub fn on_side(term: &Expr, side: Side, left_width: usize) -> Option<Expr> {
     match &term.kind {
         ExprKind::Or(arms) if !is_on_side(term, side, left_width) => {
@@ -40,7 +41,8 @@ pub fn on_side(term: &Expr, side: Side, left_width: usize) -> Option<Expr> {
     }
 }
 
-/// None if an arm is left with no factor, and so is true.
+/// The OR of the arms, each reduced to the factors that pass `keeps`. It is `None` if an arm loses
+/// every factor, because the OR is then always true.
 fn arms_reduced_to(arms: &[Expr], keeps: impl Fn(&Expr) -> bool) -> Option<Expr> {
     let reduced = arms.iter().map(|arm| {
         let factors: Vec<Expr> = conjuncts(arm).iter().filter(|it| keeps(it)).cloned().collect();
@@ -49,7 +51,8 @@ fn arms_reduced_to(arms: &[Expr], keeps: impl Fn(&Expr) -> bool) -> Option<Expr>
     reduced.collect::<Option<_>>().map(Expr::or)
 }
 
-/// From `a = b` and `a = 5`: `b = 5`. Likewise for IN lists. Gives only what is not among `terms`.
+/// Derives `b = 5` from `a = b` and `a = 5`, and likewise for IN lists. It returns only the terms
+/// that are new.
 pub fn carried_constants(terms: &[&Expr]) -> Vec<Expr> {
     let mut links = Vec::new();
     for term in terms {

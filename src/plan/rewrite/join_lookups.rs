@@ -10,20 +10,20 @@ use crate::plan::{Join, JoinLookup, Plan, Scan, Side, as_column};
 
 /// A guess at how many rows share a value of an index that is not unique.
 const ROWS_PER_KEY: u64 = 8;
-/// The other side is held in memory while it is counted.
+/// The limit on the other side's rows, which the executor holds in memory while it counts them.
 const MAX_ROWS: u64 = 100_000;
 
 pub fn rewrite(plan: &mut Plan, context: &Context) {
     plan.rewrite(&mut |node| {
         let Plan::Join(join) = node else { return };
         let lookups = [Side::Left, Side::Right].map(|side| lookup_into(join, side, context));
-        // The scan that it would be best to be spared.
+        // Prefer the lookup that avoids the larger scan.
         let best = lookups.into_iter().flatten().max_by_key(|(scanned_rows, _)| *scanned_rows);
         join.lookup = best.map(|(_, lookup)| lookup);
     });
 }
 
-/// With the size of the relation that it looks into.
+/// The best lookup into one side, and the number of rows in the relation that it looks into.
 fn lookup_into(join: &Join, side: Side, context: &Context) -> Option<(u64, JoinLookup)> {
     if join.kind.keeps_unmatched(side) {
         return None;
@@ -56,8 +56,9 @@ fn lookup_into(join: &Join, side: Side, context: &Context) -> Option<(u64, JoinL
     lookups.into_iter().max_by_key(|(_, lookup)| (lookup.max_rows, lookup.keys.len()))
 }
 
-/// The scan and the column that `expr` copies, if leaving out the scan's rows with some value takes
-/// from `plan` only rows with that value.
+/// Traces `expr` down to the scanned column that it copies, and records the way in `path`. It
+/// passes only nodes for which skipping the scanned rows of one value removes just the output rows
+/// with that value.
 fn origin<'a>(plan: &'a Plan, expr: &Expr, path: &mut Vec<usize>) -> Option<(&'a Scan, usize)> {
     let column = as_column(expr)?;
     let (position, input, expr) = match plan {

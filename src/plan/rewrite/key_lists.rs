@@ -1,6 +1,6 @@
-//! A long OR whose arms each fix one column gets that column's list of values in front of it, which
-//! is searched or looked up and not tried arm by arm. ORMs write such filters for batches of keys:
-//! `id = 1 OR id = 2 ...` and `(a, b) IN ((1, 2), ...)`.
+//! Puts `column = ANY (values)` in front of a long OR whose arms each equate that column with a
+//! value. The list can be searched or looked up, whereas the OR is tried arm by arm. ORMs write
+//! such filters to fetch many keys: `id = 1 OR id = 2 ...` and `(a, b) IN ((1, 2), ...)`.
 
 use super::Context;
 use crate::expr::{CompareOp, Expr, ExprKind};
@@ -23,7 +23,8 @@ pub fn rewrite(plan: &mut Plan, _: &Context) {
     });
 }
 
-/// Only for the first column: a lookup would try every combination of several lists.
+/// Builds a list only for the first column that the arms fix, because a lookup would try every
+/// combination of several lists.
 fn implied_list(term: &Expr, input: &Plan) -> Option<Expr> {
     let ExprKind::Or(arms) = &term.kind else { return None };
     if arms.len() < FEWEST_ARMS {

@@ -14,7 +14,7 @@ pub const SEEK_COST_ROWS: u64 = 16;
 
 /// An order in which a relation's rows can be found.
 pub struct AccessPath<'a> {
-    /// None: the storage key.
+    /// The index to read, or `None` to use the storage key.
     pub index: Option<RelationId>,
     pub columns: &'a [(ColumnId, SortOrder)],
     is_unique: bool,
@@ -40,7 +40,8 @@ impl<'a> AccessPath<'a> {
         }))
     }
 
-    /// To reach the rows with given values in this many leading columns.
+    /// How many seeks it takes to reach the rows that have given values in the first `prefix_len`
+    /// columns.
     pub fn seeks(&self, prefix_len: usize) -> u64 {
         let knows_vnode = self.hashed_values.is_some_and(|hashed| hashed <= prefix_len);
         if knows_vnode { 1 } else { self.vnode_count.max(1).into() }

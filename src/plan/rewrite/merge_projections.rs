@@ -1,4 +1,4 @@
-//! Two projections in a row become one, and one that changes nothing goes.
+//! Merges two projections in a row into one, and removes a projection that changes nothing.
 
 use super::Context;
 use crate::expr::{Expr, ExprKind};
@@ -15,7 +15,7 @@ pub fn rewrite(plan: &mut Plan, context: &Context) {
             **input = below.take();
         }
         let is_in_place = |(position, expr): (usize, &Expr)| as_column(expr) == Some(position);
-        // A write with nothing above it is one without RETURNING.
+        // The projection above a write is its RETURNING clause, so it must stay.
         if !matches!(**input, Plan::Write(_))
             && exprs.iter().enumerate().all(is_in_place)
             && exprs.iter().map(|expr| expr.ty).eq(input.types())
@@ -25,7 +25,7 @@ pub fn rewrite(plan: &mut Plan, context: &Context) {
     });
 }
 
-/// Nothing may be computed twice, and nothing volatile skipped.
+/// Merging must not compute an expression twice, nor skip a volatile one.
 fn can_merge(outer: &[Expr], inner: &[Expr], context: &Context) -> bool {
     let mut uses = vec![0; inner.len()];
     for expr in outer {

@@ -1,7 +1,8 @@
 //! Rewrites that keep a plan's result and make it cheaper. Each runs once, in the order listed.
 //!
-//! Errors are part of the result. A rewrite may spare an expression some rows, but hands one that
-//! can fail a row that a filter or a join would have removed only where PostgreSQL does the same.
+//! Errors are part of the result. A rewrite may evaluate an expression on fewer rows than before.
+//! If the expression can fail, a rewrite may evaluate it on more rows only where PostgreSQL does so
+//! too.
 
 mod early_aggregates;
 mod hash_lookups;
@@ -34,7 +35,8 @@ const FOR_ALL: &[Rewrite] = &[
     top_n::rewrite,
 ];
 
-/// These choose how rows are reached, which a view has no say in.
+/// These rewrites choose how a query reaches its rows. A view needs none of them, because it
+/// receives every change to its inputs.
 const FOR_ONE_SHOT: &[Rewrite] =
     &[key_lists::rewrite, lookups::rewrite, hash_lookups::rewrite, join_lookups::rewrite];
 
@@ -47,12 +49,14 @@ struct Context<'a> {
     is_for_view: bool,
 }
 
-/// Raises the errors of constant expressions, as PostgreSQL does while it plans. The result holds
-/// for `zone`, and for as long as the indexes in `facts` exist.
+/// Optimizes a query that runs once. It raises the errors of constant expressions, as PostgreSQL
+/// does while it plans. The result is valid in `zone`, and for as long as the indexes in `facts`
+/// exist.
 pub fn optimize(query: Query, facts: &dyn Facts, zone: &TimeZone) -> Result<Query> {
     let Query { mut root, subqueries, mut ctes } = query;
     let context = Context::new(facts, zone, &subqueries);
-    // The subqueries that survive, by their new ids. Optimizing one may reach more.
+    // `reached` lists the old ids of the subqueries that are still called, and a position in it is
+    // the new id. Optimizing one subquery may add others.
     let mut reached = Vec::new();
     for plan in ctes.iter_mut().chain([&mut root]) {
         context.optimize(plan, &mut reached)?;
@@ -71,7 +75,8 @@ pub fn optimize(query: Query, facts: &dyn Facts, zone: &TimeZone) -> Result<Quer
     Ok(Query { root, subqueries: kept, ctes })
 }
 
-/// For a plan without subqueries. A constant expression that fails is left to fail on a row.
+/// Optimizes a view's plan, which must already be decorrelated. A constant expression that fails is
+/// left in the plan, to fail when a row reaches it.
 pub fn optimize_for_view(mut plan: Plan, facts: &dyn Facts, zone: &TimeZone) -> Result<Plan> {
     let context = Context { is_for_view: true, ..Context::new(facts, zone, &[]) };
     fold::leniently(&mut plan, &context.env);

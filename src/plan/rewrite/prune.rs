@@ -7,7 +7,7 @@ use super::Context;
 use crate::expr::{Expr, ExprKind};
 use crate::plan::Plan;
 
-/// Positions from before the rewrite, ascending.
+/// Column positions as they were before the rewrite, in ascending order.
 type Columns = Vec<usize>;
 
 pub fn rewrite(plan: &mut Plan, context: &Context) {
@@ -98,7 +98,8 @@ fn prune(plan: &mut Plan, needed: Columns, context: &Context) -> Columns {
     }
 }
 
-/// Prunes a node's only input to `passed` and what the node's expressions read.
+/// Prunes a node's only input to the columns in `passed` and those that the node's expressions
+/// read.
 fn prune_input(plan: &mut Plan, mut passed: Columns, context: &Context) -> Columns {
     plan.exprs().into_iter().for_each(|expr| add_columns(expr, &mut passed));
     let needed = sorted(passed);
@@ -114,7 +115,8 @@ fn prune_input(plan: &mut Plan, mut passed: Columns, context: &Context) -> Colum
     kept
 }
 
-/// Each side comes with the expressions that read its row alone. `condition` reads both rows.
+/// Prunes both inputs of a join. Each side comes with the expressions that read its row alone,
+/// while `condition` reads both rows.
 fn prune_sides(
     sides: [(&mut Plan, Vec<&mut Expr>); 2],
     condition: Option<&mut Expr>,
@@ -139,7 +141,8 @@ fn prune_sides(
     kept
 }
 
-/// For an input whose rows are held or copied, where a spare column costs more than a projection.
+/// Prunes to exactly the `needed` columns, adding a projection if necessary. That pays where rows
+/// are held or copied.
 fn prune_exactly(plan: &mut Plan, needed: &[usize], context: &Context) {
     let kept = prune(plan, needed.to_vec(), context);
     if kept != needed {
@@ -149,7 +152,8 @@ fn prune_exactly(plan: &mut Plan, needed: &[usize], context: &Context) {
     }
 }
 
-/// Keeps some items, the first of which is column `first`, and gives their columns.
+/// Keeps the items that pass `keeps`, and returns their column numbers. The first item is column
+/// `first`.
 fn retain<T>(items: &mut Vec<T>, first: usize, keeps: impl Fn(usize, &T) -> bool) -> Columns {
     let (mut kept, mut column) = (Columns::with_capacity(items.len()), first);
     items.retain(|item| {
@@ -161,7 +165,7 @@ fn retain<T>(items: &mut Vec<T>, first: usize, keeps: impl Fn(usize, &T) -> bool
     kept
 }
 
-/// Those before `width`, and the others counted from there.
+/// Splits `columns` into those before `width` and the rest, which are renumbered from 0.
 fn split(columns: &[usize], width: usize) -> (Columns, Columns) {
     let before = columns.iter().copied().filter(|column| *column < width).collect();
     (before, columns.iter().filter_map(|column| column.checked_sub(width)).collect())

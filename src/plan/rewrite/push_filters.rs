@@ -1,7 +1,8 @@
 //! Moves each term of a filter as far down as it can go.
 //!
-//! Two kinds of term stay where they are. A volatile one must run once for each row that reaches
-//! it. One that reads no column gets a filter of its own, which is tested once, before its input.
+//! Two kinds of term stay where they are. A volatile term must run once for each row that reaches
+//! it. A term that reads no column is a *gate*: it gets a filter of its own, which the executor
+//! tests once before it reads the input.
 
 use std::mem;
 
@@ -27,7 +28,8 @@ fn push(plan: &mut Plan, mut terms: Vec<Expr>, context: &Context) {
     *plan = filtered(filtered(plan.take(), terms), gates);
 }
 
-/// Takes into `terms`, ahead of those from above, the predicates that do no more than filter.
+/// Removes the filters and the inner join's condition at the top of `plan`, and puts their terms at
+/// the front of `terms`.
 fn absorb(plan: &mut Plan, terms: &mut Vec<Expr>) {
     match plan {
         Plan::Filter { input, predicate } => {
@@ -46,12 +48,13 @@ fn absorb(plan: &mut Plan, terms: &mut Vec<Expr>) {
     absorb(plan, terms);
 }
 
-/// Leaves in `terms` those that must stay above this node.
+/// Pushes what it can into the node's inputs, and leaves in `terms` what must stay above the node.
 fn push_below(plan: &mut Plan, terms: &mut Vec<Expr>, context: &Context) {
     let down = match plan {
         Plan::Join(join) => return push_into_join(join, terms, context),
         Plan::Project { exprs, .. } => through(exprs, terms, context),
-        // Without keys there is a row even for no input, but then no term reads only keys.
+        // An aggregate without keys gives a row even for an empty input, so no term may pass it.
+        // None does, because `through` takes only terms that read keys.
         Plan::Aggregate { keys, .. } => through(keys, terms, context),
         Plan::Sort { .. } | Plan::Union(_) => mem::take(terms),
         Plan::SetOp { .. } => extract(terms, |term| !term.can_fail()),
@@ -69,13 +72,14 @@ fn push_below(plan: &mut Plan, terms: &mut Vec<Expr>, context: &Context) {
     plan.inputs_mut().into_iter().for_each(|input| push(input, down.clone(), context));
 }
 
-/// For an input whose columns are the first of the node's.
+/// Pushes down the terms that read only `input`, whose columns must be the first of its parent's.
 fn push_into_prefix(input: &mut Plan, terms: &mut Vec<Expr>, context: &Context) {
     let width = input.width();
     push(input, extract(terms, |term| is_on_side(term, Side::Left, width)), context);
 }
 
-/// Takes the terms that read only `columns`, as terms over what those are computed from.
+/// Removes from `terms` those that read only the outputs computed by `columns`, and returns them
+/// rewritten to read the node's input.
 fn through(columns: &[Expr], terms: &mut Vec<Expr>, context: &Context) -> Vec<Expr> {
     let is_repeatable = |column| columns.get(column).is_some_and(|it| !context.is_volatile(it));
     extract(terms, |term| reads_only(term, is_repeatable) && can_substitute(term, columns))
@@ -131,7 +135,8 @@ fn without_rejected_rows(kind: JoinKind, above: &[Expr], left_width: usize) -> J
     }
 }
 
-/// All of ON, with the keys as equalities again.
+/// Removes the join's whole condition and returns its terms, with the join keys turned back into
+/// equalities.
 fn take_condition(join: &mut Join) -> Vec<Expr> {
     let mut terms = Vec::new();
     for key in mem::take(&mut join.keys) {

@@ -4,7 +4,7 @@ use super::{Case, take_keyword, take_literal};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Field {
-    /// With the number of its last digits that are shown.
+    /// The year, and how many of its last digits are shown.
     Year(usize),
     IsoYear(usize),
     YearWithComma,

@@ -374,7 +374,7 @@ impl Parts {
         Ok(Time::from_clock(hour, minute, second * MICROS_PER_SECOND + micros).filter(|_| fits))
     }
 
-    /// With 0 for 1 BC, which is also the year of a date that gives none.
+    /// The year, in which 0 stands for 1 BC. That is also the year of a date that gives none.
     fn year(&self) -> i64 {
         let sign = 1 - 2 * self.is_bc;
         let year = if self.century != 0 && (self.year == 0 || self.year_digits <= 2) {

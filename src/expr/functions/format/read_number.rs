@@ -13,7 +13,7 @@ pub(super) fn to_number(call: &Call) -> Result<Datum> {
         let pattern = if template.is_scientific { "EEEE" } else { "RN" };
         bail!(FeatureNotSupported, "\"{pattern}\" not supported for input");
     }
-    let mut reader = Reader {
+    let mut reader = NumberReader {
         template: &template,
         rest: call.text(0)?,
         sign: None,
@@ -30,7 +30,7 @@ pub(super) fn to_number(call: &Call) -> Result<Datum> {
     Typmod::new(DataType::Numeric, &[precision, scale])?.apply(number.into(), true)
 }
 
-struct Reader<'a> {
+struct NumberReader<'a> {
     template: &'a Template,
     rest: &'a str,
     sign: Option<char>,
@@ -39,7 +39,7 @@ struct Reader<'a> {
     scale: Option<usize>,
 }
 
-impl Reader<'_> {
+impl NumberReader<'_> {
     fn take_if(&mut self, accepts: impl Fn(char) -> bool) -> Option<char> {
         let next = self.rest.chars().next().filter(|c| accepts(*c))?;
         self.rest = &self.rest[next.len_utf8()..];

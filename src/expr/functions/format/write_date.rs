@@ -43,9 +43,9 @@ struct Subject<'a> {
 
 /// What a pattern shows.
 enum Shown {
-    /// With the least number of digits.
+    /// A number, and the fewest digits to show.
     Number(i64, usize),
-    /// With the least width.
+    /// A word, and the width to pad it to.
     Word(String, usize),
     Digits(String),
     Nothing,

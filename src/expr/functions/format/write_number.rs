@@ -9,7 +9,7 @@ use super::{ordinal_suffix, roman_numeral};
 use crate::expr::prelude::*;
 use crate::types::Numeric;
 
-/// That of the longest numeral, MMMDCCCLXXXVIII.
+/// The width of the longest Roman numeral, MMMDCCCLXXXVIII.
 const ROMAN_WIDTH: usize = 15;
 /// `Numeric` has no more digits than this after the point.
 const MAX_DIGITS: usize = 16_383;

@@ -46,7 +46,7 @@ fn elements_text(call: &Call) -> Result<Rows> {
     rows(call, elements_of(Node::root(call)?)?, |element| Ok(vec![element.to_text()?]))
 }
 
-/// Made at once, since the parts borrow from the call.
+/// Makes all the rows at once, because the parts borrow from the call and cannot outlive it.
 pub fn rows<T>(call: &Call, parts: Vec<T>, row: impl FnMut(T) -> Result<Row>) -> Result<Rows> {
     call.check_size(parts.len() * size_of::<Datum>())?;
     let rows = parts.into_iter().map(row).collect::<Result<Vec<_>>>()?;

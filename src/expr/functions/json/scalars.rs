@@ -3,7 +3,7 @@
 use smol_str::{SmolStr, format_smolstr};
 
 use crate::expr::prelude::*;
-use crate::types::{Record, TimeZone};
+use crate::types::{RecordValue, TimeZone};
 
 /// Whether JSON has a number for the value. It has none for NaN or infinity.
 pub fn is_number(value: &Datum) -> bool {
@@ -45,7 +45,7 @@ pub fn key(value: &Datum, zone: &TimeZone) -> Result<SmolStr> {
 /// The keys and values from which an object is built.
 pub type Pairs<'a> = Vec<(&'a Datum, &'a Datum)>;
 
-/// From arguments that alternate.
+/// Pairs up arguments that alternate between keys and values.
 pub fn argument_pairs<'a>(call: &Call<'a>) -> Result<Pairs<'a>> {
     call.check_size_of_args()?;
     let (pairs, []) = call.args.as_chunks() else {
@@ -54,7 +54,8 @@ pub fn argument_pairs<'a>(call: &Call<'a>) -> Result<Pairs<'a>> {
     Ok(pairs.iter().map(|&[key, value]| (key, value)).collect())
 }
 
-/// From one array that alternates, or from an array of keys and an array of values.
+/// Makes pairs from one array that alternates between keys and values, or from an array of keys and
+/// an array of values.
 pub fn array_pairs<'a>(call: &Call<'a>) -> Result<Pairs<'a>> {
     let first = &call.array(0)?.items;
     let pairs: Pairs = match (call.arg(1), first.as_chunks()) {
@@ -72,7 +73,7 @@ pub fn array_pairs<'a>(call: &Call<'a>) -> Result<Pairs<'a>> {
 }
 
 /// Fields without names are called `f1`, `f2` and so on.
-pub fn fields(record: &Record) -> impl Iterator<Item = (SmolStr, &Datum)> {
+pub fn fields(record: &RecordValue) -> impl Iterator<Item = (SmolStr, &Datum)> {
     record.fields.iter().enumerate().map(|(index, value)| {
         let name = record.names.as_ref().and_then(|names| names.get(index).cloned());
         (name.unwrap_or_else(|| format_smolstr!("f{}", index + 1)), value)

@@ -15,9 +15,9 @@ use crate::types::DataType;
 pub struct Domain {
     plan: Plan,
     columns: Vec<Expr>,
-    /// The `Outer` values, over `columns`.
+    /// For each `Outer` value, the expression over `columns` that gives it.
     outers: Vec<Expr>,
-    /// What each of `columns` equals, over the `Outer` values.
+    /// For each of `columns`, the expression over the `Outer` values that it equals.
     definitions: Vec<Expr>,
 }
 
@@ -38,7 +38,8 @@ impl Domain {
         Self { plan, outers: columns.clone(), columns, definitions }
     }
 
-    /// The rows as they are, duplicates and all. Only for a plan that works row by row.
+    /// Uses the outer rows themselves as the domain, duplicates included. That is right only for a
+    /// plan that handles each row independently.
     pub fn of_rows(plan: Plan, args: Vec<Expr>) -> Self {
         Self { columns: plan.column_exprs(), plan, outers: args, definitions: Vec::new() }
     }
@@ -48,8 +49,8 @@ impl Domain {
         lift(plan, &|rest| self.lift_by_evaluating(rest, env))
     }
 
-    /// Evaluates all of `plan` over this domain. The predicates tie its leading columns to the `Outer`
-    /// values.
+    /// Evaluates all of `plan` over this domain. The predicates tie its leading columns to the
+    /// `Outer` values.
     pub fn lift_by_evaluating(&self, plan: Plan, env: &dyn Env) -> Lifted {
         let tie = |(column, value): (&Expr, &Expr)| same(column.clone(), value.clone());
         let predicates: Vec<_> = self.columns.iter().zip(&self.definitions).map(tie).collect();
@@ -57,7 +58,8 @@ impl Domain {
         Lifted { columns: plan.column_exprs().split_off(predicates.len()), plan, predicates }
     }
 
-    /// Each row of the domain, followed by each row that `plan` gives for it.
+    /// Builds a plan that gives each row of the domain, joined with each row that `plan` gives for
+    /// it.
     pub fn evaluate(&self, mut plan: Plan, env: &dyn Env) -> Plan {
         if plan == Plan::unit() {
             return self.plan.clone();
@@ -143,7 +145,8 @@ impl Domain {
         plan.project(columns)
     }
 
-    /// That the leading columns hold the same values as their copy at `start`.
+    /// The conditions that the domain's columns equal their second copy, which begins at column
+    /// `start`.
     fn agree_with(&self, start: usize) -> Vec<Expr> {
         let agree = |column: &Expr| same(column.clone(), rebind(column.clone(), start, &[]));
         self.columns.iter().map(agree).collect()

@@ -1,7 +1,8 @@
 //! Replaces the subqueries in an expression by columns that are joined to its input.
 //!
-//! Only the rows that pass a subquery's [`guards`] enter its domain. For the same reason "more than
-//! one row" is not raised by the subquery, but by the expression that reads its result.
+//! A subquery must raise no error for a row that does not reach it, so only the rows that pass its
+//! [`guards`] enter its domain. For the same reason "more than one row" is not raised by the
+//! subquery, but by the expression that reads its result.
 
 use super::domain::Domain;
 use super::extension::Extension;
@@ -170,7 +171,8 @@ impl Decorrelator<'_> {
 }
 
 impl Site<'_> {
-    /// A lifted predicate is evaluated for all outer rows, whatever the guards say.
+    /// Lifts the subquery, unless that would expose an error: a lifted predicate is evaluated for
+    /// all outer rows, even for those that the guards exclude.
     fn lift(&self, plan: Plan, decorrelator: &Decorrelator<'_>) -> Lifted {
         let lifted = self.domain.lift(&plan, &decorrelator.env);
         if self.is_guarded && lifted.predicates.iter().any(Expr::can_fail) {
@@ -184,7 +186,8 @@ impl Site<'_> {
     }
 }
 
-/// TRUE and then the calls, in one row if the input has any, and otherwise in none.
+/// An aggregate that gives no row for an empty input. Its columns are the constant TRUE and then
+/// the calls.
 fn grouped(input: Plan, calls: Vec<AggregateCall>) -> Plan {
     Plan::Aggregate { input: Box::new(input), keys: vec![Expr::boolean(true)], calls }
 }

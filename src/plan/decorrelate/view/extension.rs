@@ -1,7 +1,8 @@
 //! A node's input, with the subqueries that have been joined to it so far.
 //!
-//! Each subquery's domain is a copy of those rows. Were it a copy of all that has been joined, or
-//! were a repeated subquery joined again, the plan would grow exponentially with their number.
+//! Each subquery's domain needs a copy of the input's plan. That copy includes only the earlier
+//! joins that the subquery reads, and a repeated subquery is joined only once. Otherwise the plan
+//! would grow exponentially with the number of subqueries.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -14,7 +15,7 @@ use crate::plan::{Join, JoinKind, Plan};
 
 pub struct Extension {
     pub plan: Plan,
-    /// The input as it was.
+    /// The input before any subquery was joined to it.
     base: Plan,
     additions: Vec<Addition>,
     values: Vec<Value>,
@@ -40,7 +41,7 @@ impl Extension {
         Self { plan: base.clone(), base, additions: Vec::new(), values: Vec::new() }
     }
 
-    /// Joins a plan that repeats no row, and gives its columns.
+    /// Joins a subquery that matches each row at most once, and gives the subquery's columns.
     pub fn join(&mut self, kind: JoinKind, lifted: Lifted, args: &[Expr]) -> Result<Vec<Expr>> {
         let start = self.plan.width();
         let (plan, columns) = lifted.join(kind, self.plan.take(), args);

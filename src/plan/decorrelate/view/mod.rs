@@ -1,10 +1,12 @@
 //! Rewrites a view's query into one plan without subqueries, LATERAL or WITH.
 //!
-//! Lifting gives the plan that one would write by hand, but not every operator lets a predicate pass.
-//! For the rest, [`domain`] evaluates the subquery for all distinct outer values at once, by carrying
-//! them through every operator as leading columns. That always works, but reads the outer rows twice.
+//! Lifting gives the plan that one would write by hand, but not every operator lets a predicate
+//! pass. For the rest, [`domain`] evaluates the subquery for all distinct outer values at once, by
+//! carrying them through every operator as leading columns. That always works, but reads the outer
+//! rows twice.
 //!
-//! The innermost subqueries go first, and treat the `Outer` values of the enclosing ones as constants.
+//! The innermost subqueries go first, and treat the `Outer` values of the enclosing ones as
+//! constants.
 
 mod domain;
 mod expression;
@@ -39,7 +41,8 @@ fn inline(plan: &mut Plan, ctes: &[Plan], budget: &mut usize) -> Result<()> {
     plan.inputs_mut().into_iter().try_for_each(|input| inline(input, ctes, budget))
 }
 
-/// Gives equal subqueries one id, so that they are joined once. Inner ones have the lower ids.
+/// Gives equal subqueries one id, so that they are joined once. One pass is enough, because a
+/// nested subquery has a lower id than the one that calls it.
 fn merge_equal_subqueries(query: &mut Query) {
     let renumber = |plan: &mut Plan, firsts: &[usize]| {
         let renumber = &mut |expr: &mut Expr| {
@@ -80,7 +83,7 @@ struct Decorrelator<'a> {
 }
 
 impl Decorrelator<'_> {
-    /// The same rows from a plan without subqueries, Apply or Sort.
+    /// Rewrites `plan` to give the same rows without subqueries, `Apply` or `Sort`.
     fn flatten(&mut self, plan: Plan) -> Result<Plan> {
         let mut plan = self.settle_order(plan)?;
         let is_nested = plan.exprs().into_iter().any(has_subquery);
@@ -205,14 +208,15 @@ fn has_subquery(expr: &Expr) -> bool {
 
 /// Whether the plan computes its rows from its `Outer` values alone, and one at a time.
 fn is_row_by_row(plan: &Plan) -> bool {
-    let is_step = matches!(
+    let is_stateless = matches!(
         plan,
         Plan::Values { .. } | Plan::Project { .. } | Plan::Filter { .. } | Plan::Expand { .. }
     );
-    is_step && plan.inputs().into_iter().all(is_row_by_row)
+    is_stateless && plan.inputs().into_iter().all(is_row_by_row)
 }
 
-/// Arguments that hand a plan the `Outer` values of the scope that it is in now.
+/// The arguments that pass the current scope's `Outer` values on to `plan` unchanged, for when it
+/// becomes the right side of a lateral join.
 fn outer_values(plan: &Plan) -> Vec<Expr> {
     fn collect(plan: &Plan, values: &mut Vec<Expr>) {
         for expr in plan.exprs() {

@@ -1,7 +1,8 @@
 //! Order and row counts, in the form that a view needs.
 //!
-//! Changes have no order, so a Sort means nothing by itself. But `array_agg` or LIMIT over a sorted
-//! subquery take rows as they come, and must be told that order as their own.
+//! A view's changes have no order, so a `Sort` means nothing by itself. But `array_agg` or LIMIT
+//! over a sorted subquery depend on the order of their input, so they are given the sort keys as
+//! their own ORDER BY.
 
 use super::{Decorrelator, has_subquery};
 use crate::error::Result;
@@ -11,7 +12,8 @@ use crate::plan::{Plan, reads_outer};
 use crate::types::{DataType, Datum, SortOrder};
 
 impl Decorrelator<'_> {
-    /// Gives a node the order of its input if it depends on it, and a top-n literal row counts.
+    /// Copies the input's order into a node that depends on it, and turns a top-n's OFFSET and
+    /// LIMIT into literals.
     pub(super) fn settle_order(&self, mut node: Plan) -> Result<Plan> {
         match &mut node {
             Plan::Aggregate { input, calls, .. } => {
@@ -84,7 +86,8 @@ pub fn expose_order(plan: &mut Plan) -> Vec<SortKey> {
     }
 }
 
-/// A top-n whose counts vary, as a filter on ranks. It has two more columns.
+/// Rewrites a top-n whose OFFSET or LIMIT is not constant as a filter on `row_number()` and
+/// `rank()`, which become two more columns.
 fn by_rank(node: Plan) -> Result<Plan> {
     let Plan::TopN { input, partition, order, offset, limit, with_ties } = node else {
         return Ok(node);

@@ -1,8 +1,8 @@
 //! Rewrites `value op ANY (subquery)` in terms of EXISTS.
 //!
-//! It is true if the test is true for some row, and otherwise NULL if the test is NULL for some
-//! row. Asked like that, the second question would pair every outer row with every inner one. But
-//! a comparison is NULL only if an operand is, and that can be asked of each side alone.
+//! ANY is true if the test is true for some row, and otherwise NULL if the test is NULL for some
+//! row. Looking for a NULL result directly would pair every outer row with every inner one. But a
+//! comparison is NULL only if an operand is NULL, and each side can be checked for that alone.
 
 use super::Decorrelator;
 use super::expression::extreme;
@@ -13,14 +13,15 @@ use crate::plan::decorrelate::{as_join_test, rebind};
 use crate::plan::{JoinKind, Plan, Subquery, SubqueryKind, reads_outer};
 use crate::types::DataType;
 
-/// Whether the test holds for some row, and terms of which one holds if it is NULL for some row.
+/// The EXISTS tests that decide an ANY. `is_true` holds if the test is true for some row. One of
+/// `is_unknown` holds if the test is NULL for some row.
 struct Cases {
     is_true: Expr,
     is_unknown: Vec<Expr>,
 }
 
 impl Decorrelator<'_> {
-    /// The three-valued result.
+    /// Gives the value of an ANY subquery, which may be true, false or NULL.
     pub(super) fn unquantify(
         &mut self,
         id: usize,
@@ -29,7 +30,7 @@ impl Decorrelator<'_> {
         extension: &mut Extension,
     ) -> Result<Expr> {
         let Cases { mut is_true, mut is_unknown } = self.cases(id, args)?;
-        // They evaluate the same rows, so none has an error to avert for another.
+        // All the cases evaluate the same rows, so none of them needs another as a guard.
         for case in is_unknown.iter_mut().chain([&mut is_true]) {
             self.replace_subqueries(case, guards, extension)?;
         }
@@ -41,7 +42,8 @@ impl Decorrelator<'_> {
         })
     }
 
-    /// Terms that all hold just when `term` does.
+    /// If a filter's term is an ANY or its negation, replaces it by EXISTS terms that all hold
+    /// exactly when it does.
     pub(super) fn unquantify_term(&mut self, term: Expr) -> Result<Vec<Expr>> {
         let (kind, tested) = as_join_test(&term);
         let ExprKind::Subquery { id, args } = &tested.kind else { return Ok(vec![term]) };

@@ -4,11 +4,12 @@ use super::{Cutter, Inputs, Stream};
 use crate::error::Result;
 use crate::expr::{AggregateCall, CompareOp, Expr, Upkeep};
 use crate::plan::exprs::{aggregate_call, int8};
-use crate::plan::fragment::{AggregatePlan, Bag, DraftTable, OperatorPlan, Step};
+use crate::plan::fragment::{AggregatePlan, Bag, DraftTable, OperatorPlan, Transform};
 use crate::plan::{Plan, SetOpKind, as_column};
 use crate::types::DataType;
 
-const TALLY: &[(&str, DataType)] = &[("count", DataType::Int8), ("other_forms", DataType::Bytea)];
+const COUNT_COLUMNS: &[(&str, DataType)] =
+    &[("count", DataType::Int8), ("other_forms", DataType::Bytea)];
 
 impl Cutter<'_> {
     pub(super) fn aggregate(
@@ -56,10 +57,10 @@ impl Cutter<'_> {
         }
 
         stored_types.extend(&key_types);
-        let mut tables = vec![DraftTable::new("groups", &stored_types, TALLY)];
+        let mut tables = vec![DraftTable::new("groups", &stored_types, COUNT_COLUMNS)];
         tables.extend(plan.bags.iter().map(|bag| {
             let types: Vec<_> = bag.columns.iter().map(|&at| inputs.exprs[at].ty).collect();
-            DraftTable::new("inputs", &types, TALLY).packed()
+            DraftTable::new("inputs", &types, COUNT_COLUMNS).packed()
         }));
         let stream = self.cut_exprs(input, inputs.exprs)?;
         let hashed_by = Some((0..key.len()).collect());
@@ -72,7 +73,8 @@ impl Cutter<'_> {
         ))
     }
 
-    /// The result's columns, then two more.
+    /// Gives the result's columns, followed by each row's number of copies on the left and on the
+    /// right.
     pub(super) fn set_operation(
         &mut self,
         kind: SetOpKind,
@@ -97,15 +99,19 @@ impl Cutter<'_> {
         let stream = self.aggregate(both, keys, calls)?;
 
         let any = |count| Expr::compare(CompareOp::Gt, count, int8(0));
-        let step = match (kind, all) {
-            (SetOpKind::Intersect, false) => Step::Filter(Expr::and(vec![any(left), any(right)])),
-            (SetOpKind::Except, false) => {
-                Step::Filter(Expr::and(vec![any(left), any(right).negated()]))
+        let transform = match (kind, all) {
+            (SetOpKind::Intersect, false) => {
+                Transform::Filter(Expr::and(vec![any(left), any(right)]))
             }
-            (SetOpKind::Intersect, true) => Step::Repeat(Expr::call("least", vec![left, right])?),
-            (SetOpKind::Except, true) => Step::Repeat(Expr::call("-", vec![left, right])?),
+            (SetOpKind::Except, false) => {
+                Transform::Filter(Expr::and(vec![any(left), any(right).negated()]))
+            }
+            (SetOpKind::Intersect, true) => {
+                Transform::Repeat(Expr::call("least", vec![left, right])?)
+            }
+            (SetOpKind::Except, true) => Transform::Repeat(Expr::call("-", vec![left, right])?),
         };
-        self.add_step(&stream, &step);
+        self.add_transform(&stream, &transform);
         Ok(stream)
     }
 }

@@ -7,16 +7,18 @@ use crate::plan::exprs::{has_one_form, only_if};
 use crate::plan::{Facts, Plan};
 use crate::types::DataType;
 
-/// Expressions over the input plan, each once. The node sees their values as its columns.
+/// The distinct expressions that a node needs its input to compute. The node sees their values as
+/// its columns.
 #[derive(Default)]
 pub struct Inputs {
     pub exprs: Vec<Expr>,
 }
 
-/// Where the wanted columns of a node that appends to its input will be.
-pub struct Passed(Vec<Place>);
+/// Records where each wanted column will be, for a node that appends columns to its input, as a
+/// window does.
+pub struct Passed(Vec<PassedColumn>);
 
-enum Place {
+enum PassedColumn {
     Input(usize),
     Appended(usize),
 }
@@ -38,8 +40,8 @@ impl Inputs {
         });
     }
 
-    /// Has `expr` computed upstream, unless it is a literal, and leaves a reference to its value.
-    /// It must not fail for a row that `filter` rejects.
+    /// Has `expr` computed upstream, unless it is a literal, and replaces it by a reference to that
+    /// column. If it can fail, it is computed only for the rows that pass `filter`.
     pub fn hoist(&mut self, expr: &mut Expr, filter: Option<&Expr>) {
         if matches!(expr.kind, ExprKind::Literal(_)) {
             return;
@@ -55,8 +57,8 @@ impl Inputs {
     pub fn pass_through(&mut self, input: &Plan, wanted: &[usize]) -> Passed {
         let columns = input.column_exprs();
         let place = |&at: &usize| match columns.get(at) {
-            Some(column) => Place::Input(self.add(column.clone())),
-            None => Place::Appended(at - columns.len()),
+            Some(column) => PassedColumn::Input(self.add(column.clone())),
+            None => PassedColumn::Appended(at - columns.len()),
         };
         Passed(wanted.iter().map(place).collect())
     }
@@ -80,11 +82,12 @@ impl Inputs {
 }
 
 impl Passed {
-    /// To be called once `inputs` is complete.
+    /// The positions of the wanted columns in the node's output. Call it only after all `inputs`
+    /// have been added.
     pub fn places(&self, inputs: &Inputs) -> Vec<usize> {
-        let place = |place: &Place| match *place {
-            Place::Input(at) => at,
-            Place::Appended(at) => inputs.exprs.len() + at,
+        let place = |place: &PassedColumn| match *place {
+            PassedColumn::Input(at) => at,
+            PassedColumn::Appended(at) => inputs.exprs.len() + at,
         };
         self.0.iter().map(place).collect()
     }

@@ -8,20 +8,21 @@ use crate::plan::fragment::{Band, DraftTable, JoinPlan, JoinSide, OperatorPlan};
 use crate::plan::{Join, JoinKind, Plan, reads_columns};
 use crate::types::DataType;
 
-/// A column of one side: its port, and its place among that side's inputs.
-type Place = (usize, usize);
+/// A column of one side of the join: the side's port, and the column's position among that side's
+/// inputs.
+type SideColumn = (usize, usize);
 
 /// A term `less < greater` or `less <= greater` between the two sides.
 struct Inequality {
-    less: Place,
-    greater: Place,
+    less: SideColumn,
+    greater: SideColumn,
     op: CompareOp,
 }
 
 /// What a join asks of its two inputs.
 struct Sides {
     inputs: [Inputs; 2],
-    /// Of the left plan.
+    /// The number of columns of the left plan.
     left_width: usize,
 }
 
@@ -59,7 +60,7 @@ impl Cutter<'_> {
         let stored = [0, 1].map(|port| {
             let inputs = &sides.inputs[port];
             let (mut rest, is_unique) = inputs.rest(&plans[port], &key[port], self.facts);
-            // One row for each key needs no order.
+            // A side with one row for each key needs no band to order its rows.
             let band = band(kind, port, &inequalities, &read).filter(|_| !rest.is_empty());
             if let Some(band) = &band {
                 rest = inputs
@@ -79,8 +80,9 @@ impl Cutter<'_> {
         Ok(self.operator(OperatorPlan::Join(Box::new(plan)), ports, tables, types, hashed_by))
     }
 
-    /// Cuts the sides into successive phases. Whatever one side emits while it fills would be
-    /// multiplied by the rows of the other, so the side whose output is unsettled goes first.
+    /// Cuts the sides into successive backfill phases. A side that revises its output while it
+    /// fills, as an aggregate does, goes first, because each revision would otherwise be joined
+    /// with the other side's rows.
     fn cut_sides(
         &mut self,
         kind: JoinKind,
@@ -114,7 +116,7 @@ impl Cutter<'_> {
 }
 
 impl Sides {
-    /// The one side that an expression over both reads.
+    /// The port of the side that `expr` reads, or `None` if it reads both sides or neither.
     fn port(&self, expr: &Expr) -> Option<usize> {
         let columns = expr.columns();
         let port = |column: &usize| usize::from(*column >= self.left_width);
@@ -122,14 +124,14 @@ impl Sides {
     }
 
     /// Asks a side for an expression that reads only its columns.
-    fn add(&mut self, mut expr: Expr) -> Place {
+    fn add(&mut self, mut expr: Expr) -> SideColumn {
         let port = self.port(&expr).unwrap_or(0);
         expr.map_columns(&|column| column - port * self.left_width);
         (port, self.inputs[port].add(expr))
     }
 
     /// Asks the sides for what a term reads: columns, and one side's comparisons with the clock.
-    fn for_each_operand(&mut self, expr: &mut Expr, f: &mut impl FnMut(&mut Expr, Place)) {
+    fn for_each_operand(&mut self, expr: &mut Expr, f: &mut impl FnMut(&mut Expr, SideColumn)) {
         let is_verdict = expr.ty == DataType::Bool
             && reads_clock(expr)
             && (!reads_columns(expr) || self.port(expr).is_some());
@@ -140,11 +142,11 @@ impl Sides {
         expr.children_mut().for_each(|child| self.for_each_operand(child, f));
     }
 
-    fn index(&self, (port, at): Place) -> usize {
+    fn index(&self, (port, at): SideColumn) -> usize {
         port * self.inputs[0].exprs.len() + at
     }
 
-    fn column(&self, place: Place) -> Expr {
+    fn column(&self, place: SideColumn) -> Expr {
         Expr::column(self.index(place), self.inputs[place.0].exprs[place.1].ty)
     }
 
@@ -179,9 +181,14 @@ impl Sides {
 
 /// The column of a side that the inequalities bound most tightly. `read` holds the columns that
 /// the join uses apart from them.
-fn band(kind: JoinKind, port: usize, inequalities: &[Inequality], read: &[Place]) -> Option<Band> {
+fn band(
+    kind: JoinKind,
+    port: usize,
+    inequalities: &[Inequality],
+    read: &[SideColumn],
+) -> Option<Band> {
     let operands = || inequalities.iter().flat_map(|term| [term.less, term.greater]);
-    let around = |place: Place| {
+    let around = |place: SideColumn| {
         let lower =
             inequalities.iter().filter(|term| term.greater == place).map(|term| term.less.1);
         let upper =
@@ -203,7 +210,7 @@ fn band(kind: JoinKind, port: usize, inequalities: &[Inequality], read: &[Place]
 }
 
 /// The output columns that always hold the join key.
-fn hashed_by(kind: JoinKind, key: &[Vec<usize>; 2], output: &[Place]) -> Option<Vec<usize>> {
+fn hashed_by(kind: JoinKind, key: &[Vec<usize>; 2], output: &[SideColumn]) -> Option<Vec<usize>> {
     let ports: &[usize] = match kind {
         JoinKind::Inner => &[0, 1],
         JoinKind::Left | JoinKind::Semi | JoinKind::Anti => &[0],
@@ -211,7 +218,7 @@ fn hashed_by(kind: JoinKind, key: &[Vec<usize>; 2], output: &[Place]) -> Option<
         JoinKind::Full => &[],
     };
     let holds =
-        |at: usize, &(port, column): &Place| ports.contains(&port) && key[port][at] == column;
+        |at: usize, &(port, column): &SideColumn| ports.contains(&port) && key[port][at] == column;
     (0..key[0].len()).map(|at| output.iter().position(|place| holds(at, place))).collect()
 }
 

@@ -15,7 +15,7 @@ use std::collections::BTreeSet;
 use super::admit::admit_node;
 use super::{
     Distribution, DraftTable, FragmentDraft, FragmentPlan, Head, JobGraph, OperatorPlan, Output,
-    ScanHead, Step,
+    ScanHead, Transform,
 };
 use crate::error::{Error, Result};
 use crate::expr::{Expr, SetCall};
@@ -80,7 +80,7 @@ struct Cutter<'a> {
 
 /// Rows on their way out of fragments that have no output yet.
 struct Stream {
-    /// More than one after a UNION ALL.
+    /// The numbers of those fragments. There is more than one after a UNION ALL.
     branches: Vec<usize>,
     types: Vec<DataType>,
     /// The columns whose hash is each row's vnode.
@@ -88,7 +88,8 @@ struct Stream {
 }
 
 impl Cutter<'_> {
-    /// The `wanted` columns of `plan`, in that order.
+    /// Adds the fragments that compute `plan`, and gives a stream of its `wanted` columns, in that
+    /// order.
     fn cut(&mut self, plan: Plan, wanted: &[usize]) -> Result<Stream> {
         admit_node(&plan)?;
         let columns = plan.column_exprs();
@@ -141,7 +142,8 @@ impl Cutter<'_> {
         }
     }
 
-    /// The values of `exprs` for each row of `plan`.
+    /// Adds the fragments that compute `plan`, and gives a stream of the values of `exprs` for each
+    /// of its rows.
     fn cut_exprs(&mut self, plan: Plan, mut exprs: Vec<Expr>) -> Result<Stream> {
         if let Some(columns) = exprs.iter().map(as_column).collect::<Option<Vec<_>>>() {
             return self.cut(plan, &columns);
@@ -190,11 +192,11 @@ impl Cutter<'_> {
 
         let (temporal, steady): (Vec<_>, Vec<_>) = terms.into_iter().partition(reads_clock);
         if !steady.is_empty() {
-            self.add_step(&stream, &Step::Filter(Expr::and(steady)));
+            self.add_transform(&stream, &Transform::Filter(Expr::and(steady)));
         }
         for mut term in temporal {
             stream = self.read_clock(stream, std::slice::from_mut(&mut term))?;
-            self.add_step(&stream, &Step::Filter(term));
+            self.add_transform(&stream, &Transform::Filter(term));
         }
         Ok(self.project(stream, output))
     }
@@ -215,11 +217,12 @@ impl Cutter<'_> {
         let mut stream = self.cut_exprs(input, inputs.exprs)?;
         stream.types.extend(calls.iter().flat_map(|call| &call.types));
         stream.types.extend(ordinality.then_some(DataType::Int8));
-        self.add_step(&stream, &Step::Expand { calls, ordinality });
+        self.add_transform(&stream, &Transform::Expand { calls, ordinality });
         Ok(self.select(stream, &output))
     }
 
-    /// The branches stay apart, and each feeds the consumer's port.
+    /// UNION ALL needs no fragment of its own, because every branch can feed the same port of the
+    /// consumer.
     fn union(&mut self, inputs: Vec<Plan>, wanted: &[usize]) -> Result<Stream> {
         let mut union = Stream { branches: Vec::new(), types: Vec::new(), hashed_by: None };
         for input in inputs {
@@ -235,7 +238,8 @@ impl Cutter<'_> {
         self.operator(OperatorPlan::Merge, vec![(stream, key)], Vec::new(), types, hashed_by)
     }
 
-    /// Starts a fragment, with each port's stream exchanged by its key. Without keys it is single.
+    /// Starts an operator's fragment, and exchanges each port's stream by its key. Without keys the
+    /// fragment has a single vnode.
     fn operator(
         &mut self,
         plan: OperatorPlan,
@@ -263,7 +267,7 @@ impl Cutter<'_> {
         tables: Vec<DraftTable>,
     ) -> usize {
         let zone = self.zone.clone();
-        let plan = FragmentPlan { head, steps: Vec::new(), outputs: Vec::new(), zone };
+        let plan = FragmentPlan { head, transforms: Vec::new(), outputs: Vec::new(), zone };
         self.fragments.push(FragmentDraft { plan, distribution, tables });
         self.fragments.len() - 1
     }
@@ -280,21 +284,21 @@ impl Cutter<'_> {
         let place = |&column: &usize| exprs.iter().position(|expr| as_column(expr) == Some(column));
         let hashed_by = stream.hashed_by.as_ref().and_then(|key| key.iter().map(place).collect());
         let types = exprs.iter().map(|expr| expr.ty).collect();
-        self.add_step(&stream, &Step::Project(exprs));
+        self.add_transform(&stream, &Transform::Project(exprs));
         Stream { branches: stream.branches, types, hashed_by }
     }
 
-    fn add_step(&mut self, stream: &Stream, step: &Step) {
+    fn add_transform(&mut self, stream: &Stream, transform: &Transform) {
         for &branch in &stream.branches {
-            let steps = &mut self.fragments[branch].plan.steps;
-            match (steps.last_mut(), step) {
+            let transforms = &mut self.fragments[branch].plan.transforms;
+            match (transforms.last_mut(), transform) {
                 // Merely picking columns is not worth a pass of its own.
-                (Some(Step::Project(picked)), Step::Project(exprs))
+                (Some(Transform::Project(picked)), Transform::Project(exprs))
                     if picked.iter().all(|expr| as_column(expr).is_some()) =>
                 {
                     *picked = exprs.iter().map(|expr| substitute(expr.clone(), picked)).collect();
                 }
-                _ => steps.push(step.clone()),
+                _ => transforms.push(transform.clone()),
             }
         }
     }

@@ -10,7 +10,7 @@ use crate::plan::shapes::literal_count;
 use crate::types::DataType;
 
 impl Cutter<'_> {
-    /// The offset and the limit are literals by now.
+    /// Decorrelation has already turned the offset and the limit into literals.
     pub(super) fn top_n(&mut self, plan: Plan, wanted: &[usize]) -> Result<Stream> {
         let Plan::TopN { input, partition, order, offset, limit, with_ties } = plan else {
             return Err(Error::internal("not a top-n"));
@@ -78,7 +78,8 @@ impl Cutter<'_> {
         Ok(self.select(stream, &output))
     }
 
-    /// Adds the last of the inputs.
+    /// Decides how the rows are stored. It must be the last to add to `inputs`, because the
+    /// arrangement has to cover them all.
     fn arrange(
         &self,
         input: &Plan,

@@ -22,7 +22,8 @@ struct Comparison {
 }
 
 impl Cutter<'_> {
-    /// Frees `exprs` of the clock, or refuses them. The stream keeps its columns and may gain more.
+    /// Replaces each comparison with the clock in `exprs` by a new column of the stream, and
+    /// refuses any other use of the clock.
     pub(super) fn read_clock(&mut self, mut stream: Stream, exprs: &mut [Expr]) -> Result<Stream> {
         let (width, mut comparisons) = (stream.types.len(), Vec::new());
         for expr in exprs {
@@ -35,7 +36,7 @@ impl Cutter<'_> {
         Ok(stream)
     }
 
-    /// Appends one column, the verdict.
+    /// Adds the operator that appends the comparison's result to each row.
     fn temporal(&mut self, stream: Stream, comparison: Comparison) -> Result<Stream> {
         let Comparison { value, op, bound } = comparison;
         let bound = over_time(bound)?;
@@ -109,7 +110,8 @@ fn as_comparison(expr: &Expr) -> Option<Comparison> {
     })
 }
 
-/// `now() - at < distance` as `at > now() - distance`, and likewise for `at - now()` and for dates.
+/// Rewrites `now() - at < distance` as `at > now() - distance`, and likewise for `at - now()` and
+/// for dates.
 fn solved(difference: &Expr, op: CompareOp, distance: &Expr) -> Option<Comparison> {
     let ExprKind::Call { function, args } = &difference.kind else { return None };
     let [first, second] = args.as_slice() else { return None };

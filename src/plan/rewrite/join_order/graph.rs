@@ -11,14 +11,15 @@ use crate::plan::{Join, JoinKind, Plan};
 pub struct Graph {
     pub leaves: Vec<Leaf>,
     pub terms: Vec<Expr>,
-    /// The leaf of each column.
+    /// For each column, the number of the leaf that it comes from.
     owners: Vec<usize>,
 }
 
 pub struct Leaf {
     pub plan: Plan,
     pub first_column: usize,
-    /// For the inner side of a left, semi or anti join: that join's kind and condition.
+    /// If the leaf is the inner side of a left, semi or anti join, this holds that join's kind and
+    /// condition.
     pub attachment: Option<(JoinKind, Vec<Expr>)>,
 }
 
@@ -34,7 +35,8 @@ pub fn can_reorder(join: &Join, context: &Context) -> bool {
 
 impl Graph {
     /// Adds `plan`, and gives its outputs. Projections are pulled above all the joins, where they
-    /// see the fewest rows; `growth` is how much those on the way here may multiply an expression.
+    /// see the fewest rows. `growth` is the factor by which the projections already pulled up may
+    /// enlarge an expression.
     pub fn add(&mut self, plan: Plan, growth: usize, context: &Context) -> Vec<Expr> {
         let grown = |exprs: &[Expr]| growth * exprs.iter().map(size).max().unwrap_or(1);
         match plan {

@@ -1,8 +1,9 @@
 //! Orders joins greedily: of all the pairs that can be joined, the one with the fewest rows first.
 //!
-//! Each leaf starts as a *tree* of its own, and each step makes one tree of two. The inner side of a
-//! left, semi or anti join waits until one tree has all that its condition reads. Trees that
-//! nothing connects are crossed last. Which side is hashed is left to the executor.
+//! Each leaf starts as a *tree* of its own, and the best pair of trees is joined until one tree is
+//! left. The inner side of a left, semi or anti join waits until one tree has all the columns that
+//! its condition reads. Trees that nothing connects are cross-joined last. The executor decides
+//! which side to hash.
 //!
 //! A view's plan outlives the row counts, which are often zero when it is made. So there, a join on a
 //! unique key goes before one that could multiply rows, whatever the estimates say.
@@ -27,19 +28,19 @@ pub fn rewrite(plan: &mut Plan, context: &Context) {
     let outputs = graph.add(plan.take(), 1, context);
     graph.leaves.iter_mut().for_each(|leaf| rewrite(&mut leaf.plan, context));
     let mut forest = Forest::new(graph, context);
-    while let Some(step) = forest.best_step(context.is_for_view) {
-        forest.take(step);
+    while let Some(pairing) = forest.best_pairing(context.is_for_view) {
+        forest.join(pairing);
     }
     *plan = forest.finish(outputs);
 }
 
 struct Forest {
-    /// Each under the number of one of its leaves.
+    /// The trees, each keyed by the number of one of its leaves.
     trees: BTreeMap<usize, Tree>,
-    /// By leaf.
+    /// For each leaf, the key of the tree that holds it.
     tree_of: Vec<usize>,
     classes: Vec<Class>,
-    /// Those that no tree has applied yet.
+    /// The predicates that no tree has applied yet.
     predicates: Vec<Predicate>,
 }
 
@@ -48,13 +49,14 @@ struct Tree {
     /// The graph's number for each of its columns.
     columns: Vec<usize>,
     rows: f64,
-    /// Of its largest leaf, unfiltered.
+    /// The number of rows in its largest leaf, before any filter.
     base_rows: f64,
-    /// Those that come from a single leaf, in the graph's numbers.
+    /// The unique keys that it inherits from a single leaf, in the graph's column numbers.
     unique_keys: Vec<BTreeSet<usize>>,
     waiting: Option<Attachment>,
 }
 
+/// The left, semi or anti join by which a waiting tree must be joined.
 struct Attachment {
     kind: JoinKind,
     terms: Vec<Expr>,
@@ -62,6 +64,7 @@ struct Attachment {
     needs: BTreeSet<usize>,
 }
 
+/// Expressions that the query equates with one another.
 struct Class {
     members: Vec<Member>,
     /// How many distinct values the members draw from.
@@ -80,7 +83,8 @@ struct Link {
     selectivity: f64,
 }
 
-struct Step {
+/// A candidate join of two trees.
+struct Pairing {
     left: usize,
     right: usize,
     rows: f64,
@@ -137,8 +141,8 @@ impl Forest {
         }
     }
 
-    /// None once there is one tree.
-    fn best_step(&self, prefers_unique: bool) -> Option<Step> {
+    /// Chooses the next two trees to join, or gives `None` if only one tree is left.
+    fn best_pairing(&self, prefers_unique: bool) -> Option<Pairing> {
         let joins = self.links().into_iter().map(|((left, right), link)| {
             let (a, b) = (&self.trees[&left], &self.trees[&right]);
             // Several equalities are usually one composite key, not independent tests.
@@ -146,15 +150,16 @@ impl Forest {
             let rows = a.rows * b.rows * link.selectivity / domain.unwrap_or(1.0);
             let keeps_unique = [(right, left), (left, right)]
                 .map(|(tree, other)| prefers_unique && self.matches_once(tree, other));
-            Step { left, right, rows, has_keys: domain.is_some(), keeps_unique }
+            Pairing { left, right, rows, has_keys: domain.is_some(), keeps_unique }
         });
-        let attachments = self.trees.keys().filter_map(|number| self.attachment_step(*number));
-        let merit =
-            |step: &Step| (step.has_keys, prefers_unique && step.keeps_unique.contains(&true));
+        let attachments = self.trees.keys().filter_map(|number| self.attachment_pairing(*number));
+        let merit = |pairing: &Pairing| {
+            (pairing.has_keys, prefers_unique && pairing.keeps_unique.contains(&true))
+        };
         let best = joins
             .chain(attachments)
             .min_by(|a, b| merit(b).cmp(&merit(a)).then(a.rows.total_cmp(&b.rows)));
-        best.or_else(|| self.cross_step())
+        best.or_else(|| self.cross_pairing())
     }
 
     /// Whether a row of `other` gives a whole unique key of `tree`.
@@ -196,7 +201,7 @@ impl Forest {
         links
     }
 
-    fn attachment_step(&self, right: usize) -> Option<Step> {
+    fn attachment_pairing(&self, right: usize) -> Option<Pairing> {
         let Attachment { kind, terms, needs } = self.trees[&right].waiting.as_ref()?;
         let left = match self.trees_of(needs)[..] {
             [] => self.trees.keys().copied().find(|tree| !self.is_waiting(*tree))?,
@@ -211,14 +216,14 @@ impl Forest {
         let has_keys = terms.iter().any(|term| equality(term).is_some());
         // A left join is taken to be a lookup, as most are.
         let keeps_unique = [true, false];
-        Some(Step { left, right, rows: outer.rows * per_row, has_keys, keeps_unique })
+        Some(Pairing { left, right, rows: outer.rows * per_row, has_keys, keeps_unique })
     }
 
-    fn cross_step(&self) -> Option<Step> {
+    fn cross_pairing(&self) -> Option<Pairing> {
         let mut free: Vec<_> = self.trees.iter().filter(|(_, it)| it.waiting.is_none()).collect();
         free.sort_by(|(_, a), (_, b)| a.rows.total_cmp(&b.rows));
         let [(a, first), (b, second), ..] = free[..] else { return None };
-        Some(Step {
+        Some(Pairing {
             left: *a.min(b),
             right: *a.max(b),
             rows: first.rows * second.rows,
@@ -227,7 +232,7 @@ impl Forest {
         })
     }
 
-    fn take(&mut self, Step { left, right, rows, keeps_unique, .. }: Step) {
+    fn join(&mut self, Pairing { left, right, rows, keeps_unique, .. }: Pairing) {
         let member_in = |class: &'_ Class, tree| {
             class.members.iter().position(|it| self.tree_of[it.leaf] == tree)
         };
@@ -265,7 +270,7 @@ impl Forest {
         }
     }
 
-    /// The predicates that are left read no column.
+    /// Gives the plan of the last tree. Any predicates that remain read no column, and go on top.
     fn finish(mut self, outputs: Vec<Expr>) -> Plan {
         let gates = self.predicates.into_iter().map(|predicate| predicate.term).collect();
         let (_, tree) = self.trees.pop_first().expect("a join has leaves");
@@ -280,7 +285,7 @@ impl Forest {
         self.predicates.extract_if(.., is_covered).map(|predicate| predicate.term).collect()
     }
 
-    /// Ascending and distinct.
+    /// The keys of the trees that hold these leaves, ascending and without duplicates.
     fn trees_of<'a>(&self, leaves: impl IntoIterator<Item = &'a usize>) -> Vec<usize> {
         let mut trees: Vec<usize> = leaves.into_iter().map(|leaf| self.tree_of[*leaf]).collect();
         trees.sort_unstable();
@@ -294,7 +299,8 @@ impl Forest {
 }
 
 impl Class {
-    /// The values are taken to be those of a unique member, or else of the smallest leaf.
+    /// The class is assumed to have as many values as the leaf of a unique member has rows, or else
+    /// as its smallest leaf has.
     fn new(members: Vec<Member>, leaves: &BTreeMap<usize, Tree>, unique: &BTreeSet<usize>) -> Self {
         let is_unique =
             |it: &Member| as_column(&it.expr).is_some_and(|column| unique.contains(&column));
@@ -309,7 +315,7 @@ fn equate(a: &Member, b: &Member) -> Expr {
     Expr::compare(CompareOp::Eq, a.expr.clone(), b.expr.clone())
 }
 
-/// From the graph's columns to those of a tree.
+/// Rewrites expressions over the graph's columns to read a tree that has these `columns`.
 fn localized(mut exprs: Vec<Expr>, columns: &[usize]) -> Vec<Expr> {
     let mut positions = vec![0; columns.iter().max().map_or(0, |last| last + 1)];
     columns.iter().enumerate().for_each(|(position, column)| positions[*column] = position);

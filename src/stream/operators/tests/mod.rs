@@ -66,7 +66,7 @@ impl<'a> View<'a> {
         let mut inboxes = vec![vec![Vec::new(); 2]; self.graph.fragments.len()];
         for (number, fragment) in self.graph.fragments.iter().enumerate() {
             let inputs = std::mem::take(&mut inboxes[number]);
-            let outcome = self.bench.epoch(&fragment.plan.steps, |context| {
+            let outcome = self.bench.epoch(&fragment.plan.transforms, |context| {
                 match &fragment.plan.head {
                     Head::Scan(scan) => {
                         for (row, count) in &changes[scan.relation.0 as usize] {

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use smol_str::SmolStr;
 
-use super::tree::{Arithmetic, Comparison, LAST_LEVEL, Path, Start, Step, Test};
+use super::tree::{Arithmetic, Comparison, LAST_LEVEL, Path, PathStep, Start, Test};
 use crate::error::{Error, Result, bail, sql_error};
 use crate::expr::regex::{Options, Regex};
 use crate::limits::MAX_JSON_PATH_PARTS;
@@ -24,7 +24,7 @@ const COMPARISONS: &[Comparison] = &[
     (">", Ordering::is_gt),
 ];
 
-/// Gives whether the path is lax, too.
+/// Parses a JSON path, and also gives whether it is in lax mode.
 pub fn parse(text: &str) -> Result<(bool, Path)> {
     if text.trim_ascii().is_empty() {
         bail!(InvalidTextRepresentation, "invalid input syntax for type jsonpath: \"{text}\"");
@@ -160,7 +160,7 @@ impl<'a> Parser<'a> {
         }))
     }
 
-    fn step(&mut self) -> Result<Option<Step>> {
+    fn step(&mut self) -> Result<Option<PathStep>> {
         let Some(opening) = [".", "[", "?"].into_iter().find(|it| self.eat(it)) else {
             return Ok(None);
         };
@@ -170,18 +170,18 @@ impl<'a> Parser<'a> {
                 self.open_filters += 1;
                 let test = self.enclosed().and_then(|path| self.test(path))?;
                 self.open_filters -= 1;
-                Step::Filter(test)
+                PathStep::Filter(test)
             }
-            "[" if self.eat("*") => self.expect("]").map(|()| Step::Elements)?,
+            "[" if self.eat("*") => self.expect("]").map(|()| PathStep::Elements)?,
             "[" => self.subscripts()?,
             _ if self.eat("**") => self.levels()?,
-            _ if self.eat("*") => Step::Values,
-            _ if self.rest.starts_with('"') => Step::Key(self.string()?),
+            _ if self.eat("*") => PathStep::Values,
+            _ if self.rest.starts_with('"') => PathStep::Key(self.string()?),
             _ => self.key_or_method()?,
         }))
     }
 
-    fn subscripts(&mut self) -> Result<Step> {
+    fn subscripts(&mut self) -> Result<PathStep> {
         self.open_subscripts += 1;
         let index = |parser: &mut Self| parser.sum().and_then(|path| parser.value(path));
         let mut subscripts = Vec::new();
@@ -189,12 +189,12 @@ impl<'a> Parser<'a> {
             subscripts.push((index(self)?, self.eat_word("to").then(|| index(self)).transpose()?));
         }
         self.open_subscripts -= 1;
-        self.expect("]").map(|()| Step::Subscripts(subscripts))
+        self.expect("]").map(|()| PathStep::Subscripts(subscripts))
     }
 
-    fn levels(&mut self) -> Result<Step> {
+    fn levels(&mut self) -> Result<PathStep> {
         if !self.eat("{") {
-            return Ok(Step::Descendants { first: 0, last: LAST_LEVEL });
+            return Ok(PathStep::Descendants { first: 0, last: LAST_LEVEL });
         }
         let level = |parser: &mut Self| match parser.eat_word("last") {
             true => Ok(LAST_LEVEL),
@@ -202,25 +202,25 @@ impl<'a> Parser<'a> {
         };
         let first = level(self)?;
         let last = if self.eat_word("to") { level(self)? } else { first };
-        self.expect("}").map(|()| Step::Descendants { first, last })
+        self.expect("}").map(|()| PathStep::Descendants { first, last })
     }
 
-    fn key_or_method(&mut self) -> Result<Step> {
+    fn key_or_method(&mut self) -> Result<PathStep> {
         let word = self.next_word();
         if word.is_empty() || word.starts_with(|first: char| first.is_ascii_digit()) {
             return Err(self.unexpected());
         }
         self.take(word.len());
         if !self.eat("(") {
-            return Ok(Step::Key(word.into()));
+            return Ok(PathStep::Key(word.into()));
         }
         let method = match word.to_ascii_lowercase().as_str() {
-            "type" => Step::Type,
-            "size" => Step::Size,
-            "double" => Step::Double,
-            "abs" => Step::Numeric("abs", Numeric::abs),
-            "floor" => Step::Numeric("floor", Numeric::floor),
-            "ceiling" => Step::Numeric("ceiling", Numeric::ceil),
+            "type" => PathStep::Type,
+            "size" => PathStep::Size,
+            "double" => PathStep::Double,
+            "abs" => PathStep::Numeric("abs", Numeric::abs),
+            "floor" => PathStep::Numeric("floor", Numeric::floor),
+            "ceiling" => PathStep::Numeric("ceiling", Numeric::ceil),
             name @ ("datetime" | "keyvalue") => {
                 return Err(Error::unsupported(format!("the jsonpath method .{name}()")));
             }

@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::expr::regex::Regex;
 use crate::types::{Jsonb, Numeric};
 
-/// As a level of `.**`.
+/// Stands for `last` among the levels of `.**`.
 pub const LAST_LEVEL: u32 = u32::MAX;
 
 pub type Arithmetic = (&'static str, fn(&Numeric, &Numeric) -> Result<Numeric>);
@@ -18,7 +18,7 @@ pub type Comparison = (&'static str, fn(Ordering) -> bool);
 /// Each item that `start` gives goes through the steps.
 pub struct Path {
     pub start: Start,
-    pub steps: Vec<Step>,
+    pub steps: Vec<PathStep>,
 }
 
 pub enum Start {
@@ -32,7 +32,7 @@ pub enum Start {
     Test(Box<Test>),
 }
 
-pub enum Step {
+pub enum PathStep {
     Key(SmolStr),
     Values,
     Elements,

@@ -8,7 +8,7 @@ use std::slice;
 
 use smol_str::SmolStr;
 
-use super::tree::{Comparison, LAST_LEVEL, Path, Start, Step, Test};
+use super::tree::{Comparison, LAST_LEVEL, Path, PathStep, Start, Test};
 use crate::error::{Error, Result, SqlState, bail, sql_error};
 use crate::expr::{Env, check_size};
 use crate::types::{DataType, Datum, Jsonb, Numeric};
@@ -46,7 +46,8 @@ pub struct Walk<'a> {
     current: &'a Jsonb,
     last_index: i64,
     is_lax: bool,
-    /// Also in a strict path, after `.**`.
+    /// Whether an item of the wrong shape is skipped and raises no error. That holds in a lax path,
+    /// and after `.**` in a strict one.
     forgives_shape: bool,
 }
 
@@ -102,7 +103,7 @@ impl<'a> Walk<'a> {
         }
     }
 
-    fn steps(self, item: &Jsonb, steps: &[Step], out: &mut Output) -> Result<()> {
+    fn steps(self, item: &Jsonb, steps: &[PathStep], out: &mut Output) -> Result<()> {
         self.env.check_interrupt()?;
         let Some((step, rest)) = steps.split_first() else {
             out.bytes += item.bytes();
@@ -111,15 +112,23 @@ impl<'a> Walk<'a> {
             return Ok(());
         };
         let items = match step {
-            Step::Key(_) | Step::Values | Step::Filter(_) | Step::Double | Step::Numeric(..) => {
-                self.opened(item)
-            }
+            PathStep::Key(_)
+            | PathStep::Values
+            | PathStep::Filter(_)
+            | PathStep::Double
+            | PathStep::Numeric(..) => self.opened(item),
             _ => slice::from_ref(item),
         };
         items.iter().try_for_each(|item| self.step(item, step, rest, out))
     }
 
-    fn step(self, item: &Jsonb, step: &Step, rest: &[Step], out: &mut Output) -> Result<()> {
+    fn step(
+        self,
+        item: &Jsonb,
+        step: &PathStep,
+        rest: &[PathStep],
+        out: &mut Output,
+    ) -> Result<()> {
         use SqlState::{SqlJsonArrayNotFound, SqlJsonMemberNotFound, SqlJsonObjectNotFound};
         let mut next = |item: &Jsonb| self.steps(item, rest, out);
         let elements = match item {
@@ -127,45 +136,47 @@ impl<'a> Walk<'a> {
             _ => self.is_lax.then(|| slice::from_ref(item)),
         };
         match (step, item, elements) {
-            (Step::Key(key), Jsonb::Object(members), _) => match Jsonb::search(members, key) {
+            (PathStep::Key(key), Jsonb::Object(members), _) => match Jsonb::search(members, key) {
                 Ok(at) => next(&members[at].1),
                 Err(_) if self.forgives_shape => Ok(()),
                 Err(_) => {
                     bail!(SqlJsonMemberNotFound, "JSON object does not contain key \"{key}\"")
                 }
             },
-            (Step::Key(_), ..) => self.misfit(SqlJsonMemberNotFound, "member accessor", "object"),
-            (Step::Values, Jsonb::Object(_), _) => children(item).try_for_each(next),
-            (Step::Values, ..) => {
+            (PathStep::Key(_), ..) => {
+                self.misfit(SqlJsonMemberNotFound, "member accessor", "object")
+            }
+            (PathStep::Values, Jsonb::Object(_), _) => children(item).try_for_each(next),
+            (PathStep::Values, ..) => {
                 self.misfit(SqlJsonObjectNotFound, "wildcard member accessor", "object")
             }
-            (Step::Elements, _, Some(elements)) => elements.iter().try_for_each(next),
-            (Step::Subscripts(subscripts), _, Some(elements)) => {
+            (PathStep::Elements, _, Some(elements)) => elements.iter().try_for_each(next),
+            (PathStep::Subscripts(subscripts), _, Some(elements)) => {
                 subscripts.iter().try_for_each(|(first, last)| {
                     self.run(elements, first, last.as_ref())?.iter().try_for_each(&mut next)
                 })
             }
-            (Step::Elements | Step::Subscripts(_), _, None) => {
+            (PathStep::Elements | PathStep::Subscripts(_), _, None) => {
                 self.misfit(SqlJsonArrayNotFound, "array accessor", "array")
             }
-            (Step::Size, _, Some(elements)) => next(&integer(elements.len() as i64)),
-            (Step::Size, _, None) => {
+            (PathStep::Size, _, Some(elements)) => next(&integer(elements.len() as i64)),
+            (PathStep::Size, _, None) => {
                 self.misfit(SqlJsonArrayNotFound, "item method .size()", "array")
             }
-            (Step::Descendants { first, last }, ..) => {
+            (PathStep::Descendants { first, last }, ..) => {
                 let forgiving = Self { forgives_shape: true, ..self };
                 descendants(item, *first, *last).try_for_each(|it| forgiving.steps(it, rest, out))
             }
-            (Step::Filter(test), ..) => match (Walk { current: item, ..self }).test(test)? {
+            (PathStep::Filter(test), ..) => match (Walk { current: item, ..self }).test(test)? {
                 Some(true) => next(item),
                 _ => Ok(()),
             },
-            (Step::Type, ..) => next(&Jsonb::String(type_name(item).into())),
-            (Step::Double, ..) => next(&self.double(item)?),
-            (Step::Numeric(_, apply), Jsonb::Number(number), _) => {
+            (PathStep::Type, ..) => next(&Jsonb::String(type_name(item).into())),
+            (PathStep::Double, ..) => next(&self.double(item)?),
+            (PathStep::Numeric(_, apply), Jsonb::Number(number), _) => {
                 next(&Jsonb::Number(apply(number)))
             }
-            (Step::Numeric(name, _), ..) => bail!(
+            (PathStep::Numeric(name, _), ..) => bail!(
                 NonNumericSqlJsonItem,
                 "jsonpath item method .{name}() can only be applied to a numeric value"
             ),
