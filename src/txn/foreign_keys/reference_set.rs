@@ -96,6 +96,7 @@ mod tests {
     use super::*;
     use crate::spill::SpillPool;
     use crate::storage::Store;
+    use crate::txn::foreign_keys::encode_reference;
 
     #[test]
     fn a_value_is_there_once_as_last_inserted_whether_or_not_it_has_spilled() {
@@ -119,7 +120,7 @@ mod tests {
             });
         }
         let nulls = Reference { values: vec![Datum::Null; 5], successor: None };
-        set.insert(crate::txn::encode_reference(&nulls.values), nulls.clone()).unwrap();
+        set.insert(encode_reference(&nulls.values), nulls.clone()).unwrap();
         set.spill().unwrap();
         assert_eq!(set.iter().last().unwrap().unwrap().1, nulls);
     }
