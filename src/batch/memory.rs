@@ -2,7 +2,7 @@
 
 use super::Rows;
 use crate::error::{Error, Result, sql_error};
-use crate::storage::{Claim, Pool};
+use crate::memory::{Claim, Pool};
 use crate::types::{Datum, Row, size};
 
 /// One operator's share of the memory for queries, given back when it is dropped.

@@ -3,8 +3,8 @@
 use super::Rows;
 use crate::error::Result;
 use crate::expr::Env;
+use crate::memory::Pool;
 use crate::plan::{ColumnId, LockWait, Lookup, RelationId, WriteTarget};
-use crate::storage::Pool;
 use crate::types::{Datum, Row};
 
 /// What a plan reads and writes. Scans see the start of the statement, never its own writes.

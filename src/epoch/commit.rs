@@ -5,10 +5,9 @@ use std::sync::Arc;
 
 use super::LoggedColumns;
 use crate::error::Result;
+use crate::format::{Changes, Counter, RowWrite, StoredChange, keys, log};
 use crate::plan::RelationId;
-use crate::storage::{
-    Changes, Counter, Direction, RowWrite, StoreSnapshot, StoredChange, keys, log,
-};
+use crate::storage::{Direction, StoreSnapshot};
 use crate::sync::Mutex;
 
 /// They are already validated, and the transaction's locks keep other commits off the same keys.

@@ -15,8 +15,8 @@ use super::work::Work;
 use super::{Command, News, Part, Prepared, Snapshot, Trim, Verdict};
 use crate::catalog::{Catalog, CatalogChange, EntryId, JobState};
 use crate::error::Result;
+use crate::format::{Epoch, RelationRecord, Trimmed, catalog_write, keys};
 use crate::plan::RelationId;
-use crate::storage::{Epoch, Record, Trimmed, catalog_write, keys};
 use crate::types::Timestamp;
 
 pub(super) struct CommitLoop {

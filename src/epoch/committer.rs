@@ -16,8 +16,9 @@ use super::syncer::Syncer;
 use super::{Command, Commit, News, Part, Prepared, Snapshot, Trim, Verdict};
 use crate::catalog::Catalog;
 use crate::error::{Error, Interrupt, Result};
+use crate::format::Epoch;
 use crate::plan::RelationId;
-use crate::storage::{Epoch, Scratch, Store};
+use crate::storage::{Scratch, Store};
 use crate::sync::{Condvar, Mutex, MutexGuard};
 use crate::threads;
 

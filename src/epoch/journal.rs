@@ -10,7 +10,8 @@ use std::sync::Arc;
 
 use super::Part;
 use super::prepare::Footprint;
-use crate::storage::{Epoch, Run};
+use crate::format::Epoch;
+use crate::storage::Run;
 
 pub(super) struct Journal {
     /// All writes after this epoch are in `runs`.
@@ -58,7 +59,8 @@ fn size_of(run: &Run) -> Footprint {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::storage::{Batch, Bytes, INGEST_FROM_WRITES};
+    use crate::format::Bytes;
+    use crate::storage::{Batch, INGEST_FROM_WRITES};
 
     fn deletions(count: usize) -> Part {
         let writes: Vec<_> =

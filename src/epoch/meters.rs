@@ -7,8 +7,8 @@ use prometheus::{Histogram, HistogramOpts};
 use super::Commit;
 use crate::catalog::Catalog;
 use crate::error::{Error, Result};
+use crate::format::Epoch;
 use crate::plan::RelationId;
-use crate::storage::Epoch;
 use crate::sync::Mutex;
 
 const LATENCY_BUCKETS_SECONDS: [f64; 14] =

@@ -10,8 +10,8 @@ use crossbeam_channel::{Receiver, Sender};
 
 use super::Snapshot;
 use crate::error::Error;
+use crate::format::Changes;
 use crate::plan::RelationId;
-use crate::storage::Changes;
 use crate::sync::Mutex;
 
 /// What one epoch means to followers. An epoch that means nothing has no news.

@@ -9,11 +9,12 @@ use std::sync::Arc;
 use super::duties::{Duties, Duty};
 use super::{Commit, LogEntry, LoggedColumns, Snapshot, TableRows, TableWrites};
 use crate::error::{Interrupt, Result};
+use crate::format::log::BulkId;
+use crate::format::{RowWrite, keys};
 use crate::plan::RelationId;
 use crate::spill::Overlay;
-use crate::storage::log::BulkId;
 use crate::storage::{
-    Batch, Files, INGEST_FROM_BYTES, INGEST_FROM_WRITES, Layer, RowWrite, Run, Store, Writes, keys,
+    Batch, Files, INGEST_FROM_BYTES, INGEST_FROM_WRITES, Layer, Run, Store, Writes,
 };
 use crate::stream::IndexEncoder;
 

@@ -7,8 +7,8 @@ use tokio::sync::oneshot;
 use super::{Part, Prepared};
 use crate::catalog::{Catalog, CatalogChange};
 use crate::error::{Error, Result};
+use crate::format::{Epoch, KeyRange};
 use crate::plan::RelationId;
-use crate::storage::{Epoch, KeyRange};
 use crate::sync::{Condvar, Mutex};
 
 /// A new version of the catalog. Deleting a relation deletes its data.

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use super::duties::Duties;
 use crate::catalog::Catalog;
 use crate::error::Result;
+use crate::format::{Epoch, RowCounts};
 use crate::plan::RelationId;
-use crate::storage::{Epoch, StoreSnapshot, Tally};
+use crate::storage::StoreSnapshot;
 use crate::types::Timestamp;
 
 #[derive(Clone)]
@@ -28,7 +29,8 @@ impl Snapshot {
     pub(super) fn load(store: StoreSnapshot, catalog: Arc<Catalog>) -> Result<Self> {
         let mut row_counts = imbl::HashMap::new();
         for table in catalog.relations().filter(|relation| relation.as_table().is_some()) {
-            row_counts.extend(store.record(table.id)?.map(|tally: Tally| (table.id, tally.rows)));
+            row_counts
+                .extend(store.record(table.id)?.map(|tally: RowCounts| (table.id, tally.rows)));
         }
         let (epoch, time, duties) = (store.last_epoch()?, Timestamp::now(), Arc::default());
         Ok(Self { epoch, time, generation: 0, catalog, store, row_counts, duties })

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use super::prepare::{LogPart, TableParts};
 use super::{LogEntry, Part, Prepared, Snapshot, TableWrites};
+use crate::format::{Changes, KeyRange, RelationRecord, RowCounts, Write, epoch_write, keys, log};
 use crate::plan::RelationId;
-use crate::storage::{Batch, Changes, KeyRange, Record, Tally, Write, epoch_write, keys, log};
+use crate::storage::Batch;
 
 #[derive(Default)]
 pub(super) struct Work {
@@ -25,7 +26,7 @@ pub(super) struct Work {
 pub(super) struct Summary {
     pub logged: Vec<LogEntry>,
     records: Vec<Write>,
-    blocks: Vec<(crate::storage::Bytes, Arc<Changes>)>,
+    blocks: Vec<(crate::format::Bytes, Arc<Changes>)>,
 }
 
 impl Work {
@@ -54,7 +55,7 @@ impl Work {
         for (table, (rows, logs)) in by_table {
             if next.row_count(table) as i64 != rows {
                 next.row_counts.insert(table, rows);
-                summary.records.push(Tally { rows, errors: 0 }.write(table));
+                summary.records.push(RowCounts { rows, errors: 0 }.write(table));
             }
             summary.add_log(table, &logs, next);
         }

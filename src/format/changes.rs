@@ -15,11 +15,6 @@ use crate::types::row::{put_varint, take_varint};
 /// A record's bytes, and the number of copies that it adds. A negative count retracts copies.
 pub type CountedRecord<'a> = (&'a [u8], i64);
 
-// BEGIN transitional names
-#[allow(dead_code)]
-pub type Record<'a> = CountedRecord<'a>;
-// END transitional names
-
 /// A record's *weight* is its length plus this constant. Weight estimates the memory that the
 /// record takes once it is decoded.
 pub const RECORD_WEIGHT: usize = 64;

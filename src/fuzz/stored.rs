@@ -3,8 +3,8 @@
 
 use std::mem::discriminant;
 
+use crate::format::{Bytes, Layout, Pack, Packing, Projection, StateValue, bag};
 use crate::plan::ColumnId;
-use crate::storage::{Bytes, Layout, Pack, Packing, Projection, StateValue, bag};
 use crate::types::{Datum, SortOrder, key, row};
 
 pub fn run(data: &[u8]) {

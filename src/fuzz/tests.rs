@@ -55,7 +55,7 @@ fn stored_values() {
 #[test]
 fn a_bag_whose_counts_overflow_is_damaged() {
     let entry = b"\xff\xff\xff\xff\xff\xff\xff\xff\x7f\0";
-    let error = crate::storage::Layout::Bag.count(&entry.repeat(2)).unwrap_err();
+    let error = crate::format::Layout::Bag.count(&entry.repeat(2)).unwrap_err();
     assert_eq!(error.state, crate::error::SqlState::DataCorrupted);
 }
 

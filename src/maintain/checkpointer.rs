@@ -16,10 +16,9 @@ use super::{Event, Shared};
 use crate::catalog::JobState;
 use crate::epoch::Trim;
 use crate::error::{Control, Error, Interrupt, Result, SqlState};
+use crate::format::{Epoch, keys};
 use crate::plan::RelationId;
-use crate::storage::{
-    Batch, Epoch, JobRecord, Run, Store, StoreSnapshot, WrittenBack, cache, keys,
-};
+use crate::storage::{Batch, JobRecord, Run, Store, StoreSnapshot, WrittenBack, cache};
 use crate::sync::MutexGuard;
 use round::{Plan, ViewTrim};
 

@@ -17,8 +17,9 @@ use super::waiting::{BRIEF_LAG, Wait};
 use crate::catalog::{Catalog, Relation};
 use crate::epoch::{Following, Snapshot};
 use crate::error::{Error, Interrupt, Result, bail, sql_error};
+use crate::format::{Changes, Epoch};
 use crate::plan::RelationId;
-use crate::storage::{Changes, Epoch, LogReader, StoreSnapshot};
+use crate::storage::{LogReader, StoreSnapshot};
 
 /// How long a change of the catalog waits for the subscribed views that it may end.
 const LAST_CHANGES_PATIENCE: Duration = Duration::from_millis(500);

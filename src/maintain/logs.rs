@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
+use crate::format::{Changes, Epoch, Trimmed};
+use crate::memory::Memory;
 use crate::plan::RelationId;
-use crate::storage::{Changes, Epoch, Memory, Trimmed};
 
 /// Neighbouring epochs are counted together until they come to this much.
 const STRETCH_BYTES: u64 = 64 << 10;

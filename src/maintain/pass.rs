@@ -12,11 +12,12 @@ use std::time::Duration;
 use super::version::Version;
 use crate::catalog::{FragmentId, Vnode};
 use crate::error::{Control, Result};
+use crate::format::changes::RECORD_WEIGHT;
+use crate::format::{Changes, keys};
 use crate::plan::RelationId;
 use crate::plan::fragment::Distribution;
 use crate::spill::{Overflow, Overlay};
-use crate::storage::changes::RECORD_WEIGHT;
-use crate::storage::{Batch, Changes, HotState, Layer, Scratch, StoreSnapshot, Writes, keys};
+use crate::storage::{Batch, HotState, Layer, Scratch, StoreSnapshot, Writes};
 use crate::stream::backfill::{Advance, Standing};
 use crate::stream::{
     LogTarget, Outcome, Packet, Payload, PieceInput, Placement, Routes, Workers, run_inline,

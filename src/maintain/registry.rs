@@ -12,8 +12,9 @@ use super::version::Version;
 use crate::catalog::{Catalog, Job, JobState};
 use crate::epoch::{News, Snapshot};
 use crate::error::{Error, Result, bail, sql_error};
+use crate::format::Trimmed;
 use crate::plan::RelationId;
-use crate::storage::{JobRecord, Trimmed};
+use crate::storage::JobRecord;
 use crate::stream::Routes;
 
 /// Change logs that no job needs any more are trimmed within this time.
@@ -117,7 +118,7 @@ impl State {
             version = Version::load((job.id, job.started_at), &routes, &self.stored, is_creating)?;
             version.find_error(job.id, inputs.iter().filter_map(|input| self.newest(*input)))?;
             if record.has_log {
-                self.logs.load(job.id, &self.stored.log_stretches(job.id)?, Default::default());
+                self.logs.load(job.id, &self.stored.log_sizes(job.id)?, Default::default());
             }
         }
         let kind = match catalog.relation(job.id).and_then(|relation| relation.as_index()) {
@@ -216,7 +217,7 @@ impl State {
         for table in snapshot.catalog.relations().filter(|it| it.as_table().is_some()) {
             let trimmed = snapshot.store.record(table.id).ok().flatten().unwrap_or_default();
             // A log that cannot be read now is read again by its followers' next steps.
-            let stretches = snapshot.store.log_stretches(table.id);
+            let stretches = snapshot.store.log_sizes(table.id);
             let stretches = stretches.unwrap_or_else(|_| vec![(snapshot.epoch, 0)]);
             self.logs.load(table.id, &stretches, trimmed);
             if let Some((last, _)) = stretches.last() {

@@ -16,8 +16,9 @@ use crate::catalog::{Catalog, Job};
 use crate::config;
 use crate::epoch::Snapshot;
 use crate::error::{Control, Error, Interrupt, Result};
+use crate::memory::Memory;
 use crate::plan::RelationId;
-use crate::storage::{JobRecord, Memory, Run, StoreSnapshot};
+use crate::storage::{JobRecord, Run, StoreSnapshot};
 use crate::stream::Routes;
 use crate::types::Timestamp;
 

@@ -9,8 +9,9 @@ use super::version::{Standings, Version};
 use super::waiting::{BRIEF_LAG, Wait};
 use crate::catalog::FragmentId;
 use crate::error::Interrupt;
+use crate::format::Epoch;
 use crate::plan::RelationId;
-use crate::storage::{Epoch, StoreUsage};
+use crate::storage::StoreUsage;
 use crate::stream::Reading;
 
 /// A report on all relations, which clients ask for unbidden, gives any one view less time.

@@ -9,8 +9,8 @@ use super::Maintainer;
 use super::state::State;
 use super::waiting::{Poll, Wait};
 use crate::error::sql_error;
+use crate::format::Epoch;
 use crate::plan::RelationId;
-use crate::storage::Epoch;
 
 /// The share of `max_log_size` from which a view slows its writers.
 const NEARLY_FULL: f64 = 0.75;

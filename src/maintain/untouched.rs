@@ -11,9 +11,9 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::state::State;
 use super::version::Version;
 use crate::catalog::Catalog;
+use crate::format::{Epoch, Layout, Projection};
 use crate::plan::fragment::{ScanHead, key_source};
 use crate::plan::{ColumnId, RelationId};
-use crate::storage::{Epoch, Layout, Projection};
 use crate::stream::Routes;
 use crate::types::{Datum, Row, Typmod, key};
 

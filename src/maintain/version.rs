@@ -7,8 +7,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use super::scheduler::Weighed;
 use crate::catalog::{FragmentId, Relation, RelationKind};
 use crate::error::{Error, Result, SqlState};
+use crate::format::RowCounts;
 use crate::plan::RelationId;
-use crate::storage::{StoreSnapshot, Tally};
+use crate::storage::StoreSnapshot;
 use crate::stream::Routes;
 use crate::stream::backfill::Standing;
 use crate::types::Timestamp;
@@ -23,7 +24,7 @@ pub struct Version {
     pub store: StoreSnapshot,
     /// What reading the view raises: an error of a view that it is built on, or its own.
     pub error: Option<Error>,
-    pub(super) tally: Tally,
+    pub(super) tally: RowCounts,
     /// The job's `started_at`.
     pub(super) build: Timestamp,
     /// None before the job's first step. They may be left out once nothing is ahead.

@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 use super::Shared;
 use super::state::State;
 use crate::error::{Error, Interrupt, Result, sql_error};
+use crate::format::Epoch;
 use crate::plan::RelationId;
-use crate::storage::Epoch;
 use crate::sync::MutexGuard;
 
 const NOTICE_AFTER: Duration = Duration::from_secs(3);

@@ -89,7 +89,8 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::storage::{Batch, Bytes, Run, StateValue, Store, WrittenBack, keys};
+    use crate::format::{Bytes, StateValue, keys};
+    use crate::storage::{Batch, Run, Store, WrittenBack};
 
     const KEYS: u8 = 6;
     /// Stands for the view's rows, which every step writes encoded.

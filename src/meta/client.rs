@@ -11,10 +11,10 @@ use super::{ActorStatus, DdlCommit, JobChange, JobDraft, JobStatus, Notification
 use crate::catalog::{CatalogChange, Entry, EntryId, StagedChanges};
 use crate::epoch::{Commit, Committer, Prepared, Verdict};
 use crate::error::{Error, Interrupt, Result, sql_error};
+use crate::format::Epoch;
 use crate::maintain::{Maintainer, Wait};
 use crate::plan::RelationId;
 use crate::plan::fragment::JobGraph;
-use crate::storage::Epoch;
 
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(3);
 

@@ -8,8 +8,8 @@ use std::fmt;
 use std::time::{Duration, Instant};
 
 use crate::catalog::{Actor, ActorId, FragmentId, VnodeMapping};
+use crate::format::ScanTally;
 use crate::plan::RelationId;
-use crate::storage::ScanTally;
 use crate::stream::backfill::Standing;
 use crate::types::Timestamp;
 

@@ -35,7 +35,7 @@ impl StoreSnapshot {
     /// Estimates the size of a relation's log without reading it through. The result has the last
     /// epoch and the bytes of each of a few ranges of epochs, in order. Finding a bulk's epoch
     /// would take a full read, so each bulk is listed under the log's last epoch.
-    pub fn log_stretches(&self, relation: RelationId) -> Result<Vec<(Epoch, u64)>> {
+    pub fn log_sizes(&self, relation: RelationId) -> Result<Vec<(Epoch, u64)>> {
         let outermost_epoch = |direction| -> Result<Option<u64>> {
             let mut cursor = self.cursor(&log::all_entries(relation), direction);
             cursor.next()?.map(|(key, _)| Ok(decode_key(key)?.0.0)).transpose()

@@ -61,19 +61,6 @@ pub use view_store::JobRecord;
 pub use write_set::WriteSet;
 pub use writes::Writes;
 
-// BEGIN transitional names
-#[allow(unused_imports)]
-pub use crate::{
-    format::{
-        Bytes, Changes, Counter, Epoch, KeyRange, Layout, Pack, Packing, Projection,
-        RelationRecord as Record, RowCounts as Tally, RowWrite, ScanTally, StateValue,
-        StoredChange, Trimmed, Write, bag, catalog_write, changes, epoch_write, keys,
-        leading_bytes, log, prefix_end,
-    },
-    memory::{Claim, Memory, Pool},
-};
-// END transitional names
-
 use crate::error::{Error, SqlState};
 
 fn store_error(error: rocksdb::Error) -> Error {

@@ -43,10 +43,9 @@ use foldhash::{HashMap, HashMapExt};
 use super::Context;
 use crate::catalog::{Fragment, Vnode};
 use crate::error::{Control, Error, Result};
+use crate::format::{KeyRange, Projection, RelationRecord, ScanTally, StoredChange, Write, keys};
 use crate::plan::RelationId;
-use crate::storage::{
-    Direction, KeyRange, Projection, Record, ScanTally, StoreSnapshot, StoredChange, Write, keys,
-};
+use crate::storage::{Direction, StoreSnapshot};
 use crate::types::{Datum, Row};
 
 /// The slot of a scan's one internal table.

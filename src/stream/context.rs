@@ -7,8 +7,9 @@ use super::{LogTarget, Outcome, State};
 use crate::catalog::Vnode;
 use crate::error::{Error, Result};
 use crate::expr::Env;
+use crate::format::{Changes, log};
 use crate::spill::Overflow;
-use crate::storage::{Batch, Changes, log};
+use crate::storage::Batch;
 use crate::types::{Datum, Timestamp};
 
 pub struct Context<'a> {

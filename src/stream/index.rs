@@ -9,9 +9,9 @@ use super::materialize::Materialize;
 use crate::catalog::{Catalog, Fragment, Vnode};
 use crate::error::{Error, Result};
 use crate::expr::ZoneEnv;
+use crate::format::{Layout, Projection, changes};
 use crate::plan::RelationId;
 use crate::plan::fragment::{Head, Output, Transform};
-use crate::storage::{Layout, Projection, changes};
 use crate::types::Row;
 
 pub struct IndexEncoder {

@@ -4,9 +4,10 @@ use super::State;
 use super::parcel::consolidate;
 use crate::catalog::Vnode;
 use crate::error::{Error, Result};
+use crate::format::changes::{self, CountedRecord};
+use crate::format::{Bytes, bag, keys};
 use crate::plan::RelationId;
-use crate::storage::changes::{self, Record};
-use crate::storage::{Bytes, Writes, bag, keys};
+use crate::storage::Writes;
 use crate::types::{Datum, SortOrder, key, row};
 
 #[derive(Clone, Copy)]
@@ -32,7 +33,7 @@ impl Materialize<'_> {
     /// `records` are consolidated. What need not be read again goes straight to `finished`.
     pub fn apply(
         &self,
-        records: &[Record<'_>],
+        records: &[CountedRecord<'_>],
         state: &mut State<'_>,
         finished: &mut Writes,
     ) -> Result<()> {
@@ -71,16 +72,18 @@ fn split(record: &[u8]) -> (&[u8], &[u8]) {
 }
 
 /// Cuts consolidated records into the runs of one key.
-pub fn by_key<'a>(records: &'a [Record<'a>]) -> impl Iterator<Item = (&'a [u8], &'a [Record<'a>])> {
+pub fn by_key<'a>(
+    records: &'a [CountedRecord<'a>],
+) -> impl Iterator<Item = (&'a [u8], &'a [CountedRecord<'a>])> {
     records.chunk_by(|a, b| split(a.0).0 == split(b.0).0).map(|net| (split(net[0].0).0, net))
 }
 
 /// The encoded rows, without the count of one that is before each.
-fn rows_of<'a>(records: &[Record<'a>]) -> impl Iterator<Item = Record<'a>> {
+fn rows_of<'a>(records: &[CountedRecord<'a>]) -> impl Iterator<Item = CountedRecord<'a>> {
     records.iter().map(|(record, count)| (split(record).1.get(1..).unwrap_or_default(), *count))
 }
 
-fn bag_of(rows: Vec<Record<'_>>) -> Option<Bytes> {
+fn bag_of(rows: Vec<CountedRecord<'_>>) -> Option<Bytes> {
     let mut bag = Bytes::new();
     rows.into_iter().for_each(|(row, count)| bag::push(&mut bag, row, count.unsigned_abs()));
     (!bag.is_empty()).then_some(bag)

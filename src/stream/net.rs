@@ -3,9 +3,9 @@
 use super::parcel::{self, Blocks, Packer};
 use crate::catalog::Vnode;
 use crate::error::Result;
+use crate::format::changes::CountedRecord;
 use crate::spill::Overflow;
 use crate::storage::Scratch;
-use crate::storage::changes::Record;
 
 /// The places of the two parcels that [`Net::of`] fills.
 const RETRACTED: Vnode = Vnode(0);
@@ -22,7 +22,7 @@ impl Net {
     /// `fill` hands over the changes. `check` is called as they are summed, and may end the work.
     pub fn of(
         scratch: Scratch,
-        fill: impl FnOnce(&mut dyn FnMut(Record<'_>) -> Result<()>) -> Result<()>,
+        fill: impl FnOnce(&mut dyn FnMut(CountedRecord<'_>) -> Result<()>) -> Result<()>,
         mut check: impl FnMut() -> Result<()>,
     ) -> Result<Self> {
         let overflow = Overflow::small(scratch);

@@ -6,7 +6,7 @@ use super::Context;
 use super::parcel::{self, Parcel};
 use crate::catalog::Vnode;
 use crate::error::Result;
-use crate::storage::changes::Record;
+use crate::format::changes::CountedRecord;
 use crate::types::{Row, row};
 
 /// Light vnodes go to an operator together, up to this weight.
@@ -138,6 +138,6 @@ fn next_share(parcels: &[Parcel]) -> usize {
 }
 
 #[inline]
-fn decode(vnode: Vnode, (mut bytes, count): Record<'_>) -> Result<Change> {
+fn decode(vnode: Vnode, (mut bytes, count): CountedRecord<'_>) -> Result<Change> {
     Ok(Change { vnode, row: row::decode(&mut bytes)?, count })
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::Route;
 use super::parcel::Parcel;
 use crate::catalog::{FragmentId, Vnode};
-use crate::storage::Changes;
+use crate::format::Changes;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Packet {

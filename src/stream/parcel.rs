@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::catalog::Vnode;
 use crate::error::Result;
+use crate::format::Changes;
+use crate::format::changes::{CountedRecord, RECORD_WEIGHT};
 use crate::spill::{Extent, Overflow};
-use crate::storage::Changes;
-use crate::storage::changes::{RECORD_WEIGHT, Record};
 
 /// How much is packed between two looks at the piece's memory.
 const COUNT_EVERY_BYTES: usize = 64 << 10;
@@ -55,7 +55,7 @@ impl Parcel {
     }
 
     #[inline]
-    fn push(&mut self, (bytes, count): Record<'_>) {
+    fn push(&mut self, (bytes, count): CountedRecord<'_>) {
         self.weight += RECORD_WEIGHT + bytes.len();
         self.has_retractions |= count < 0;
         self.held.push((bytes, count));
@@ -64,7 +64,7 @@ impl Parcel {
     pub fn for_each(
         &self,
         overflow: &Overflow,
-        mut take: impl FnMut(Record<'_>) -> Result<()>,
+        mut take: impl FnMut(CountedRecord<'_>) -> Result<()>,
     ) -> Result<()> {
         for extent in &self.moved {
             overflow.read(*extent)?.records().try_for_each(|record| take(record?))?;
@@ -94,7 +94,7 @@ impl Parcel {
 fn for_each(
     parcels: &[Parcel],
     overflow: &Overflow,
-    mut take: impl FnMut(Record<'_>) -> Result<()>,
+    mut take: impl FnMut(CountedRecord<'_>) -> Result<()>,
 ) -> Result<()> {
     parcels.iter().try_for_each(|parcel| parcel.for_each(overflow, &mut take))
 }
@@ -117,7 +117,7 @@ impl<'a> Packer<'a> {
     }
 
     #[inline]
-    pub fn push(&mut self, vnode: Vnode, record: Record<'_>) -> Result<()> {
+    pub fn push(&mut self, vnode: Vnode, record: CountedRecord<'_>) -> Result<()> {
         self.parcels.entry(vnode).or_insert_with(|| Parcel::new(vnode)).push(record);
         self.held_bytes += record.0.len() + 2;
         if self.held_bytes - self.counted_bytes < COUNT_EVERY_BYTES {
@@ -155,14 +155,14 @@ pub fn for_each_slice(
     parcels: &[Parcel],
     most: usize,
     overflow: &Overflow,
-    mut take: impl FnMut(Vec<Record<'_>>) -> Result<()>,
+    mut take: impl FnMut(Vec<CountedRecord<'_>>) -> Result<()>,
 ) -> Result<()> {
     let (mut slice, weight) = (Parcel::new(Vnode::FIRST), weight(parcels));
     let mut hand_over = |slice: &Parcel| take(slice.held.records().collect::<Result<_>>()?);
     if weight <= most {
         return hand_over(Parcel::gather(parcels, overflow, &mut slice)?);
     }
-    let mut add = |record: Record<'_>| {
+    let mut add = |record: CountedRecord<'_>| {
         slice.push(record);
         if slice.weight < most {
             return Ok(());
@@ -172,7 +172,8 @@ pub fn for_each_slice(
     if parcels.iter().any(|parcel| parcel.has_retractions) {
         let buckets = bucketed(parcels, weight.div_ceil(most), overflow)?;
         for sign in [-1, 1] {
-            let mut add = |it: Record<'_>| if it.1.signum() == sign { add(it) } else { Ok(()) };
+            let mut add =
+                |it: CountedRecord<'_>| if it.1.signum() == sign { add(it) } else { Ok(()) };
             buckets.chunks(1).try_for_each(|it| for_each_summed(it, overflow, &mut add))?;
         }
     } else {
@@ -186,7 +187,7 @@ pub fn for_each_net(
     parcels: &[Parcel],
     most: usize,
     overflow: &Overflow,
-    mut take: impl FnMut(Record<'_>) -> Result<()>,
+    mut take: impl FnMut(CountedRecord<'_>) -> Result<()>,
 ) -> Result<()> {
     match weight(parcels).div_ceil(most) {
         0 | 1 => for_each_summed(parcels, overflow, take),
@@ -200,7 +201,7 @@ pub fn for_each_net(
 fn for_each_summed(
     parcels: &[Parcel],
     overflow: &Overflow,
-    take: impl FnMut(Record<'_>) -> Result<()>,
+    take: impl FnMut(CountedRecord<'_>) -> Result<()>,
 ) -> Result<()> {
     let mut spare = Parcel::new(Vnode::FIRST);
     let all = Parcel::gather(parcels, overflow, &mut spare)?;
@@ -221,7 +222,7 @@ fn bucketed(parcels: &[Parcel], buckets: usize, overflow: &Overflow) -> Result<V
 }
 
 /// Sorts the records, sums the counts of equal ones, and drops those that come to zero.
-pub fn consolidate(records: &mut Vec<Record<'_>>) {
+pub fn consolidate(records: &mut Vec<CountedRecord<'_>>) {
     records.sort_unstable_by_key(|(bytes, _)| *bytes);
     records.dedup_by(|next, kept| {
         let is_same = next.0 == kept.0;

@@ -11,8 +11,8 @@ use super::operators::combiner::{PARTIAL_PORT, combinable};
 use super::{Operator, operators};
 use crate::catalog::{Catalog, Fragment, FragmentId, Job, JobState, VnodeMapping};
 use crate::error::{Error, Result};
+use crate::format::{Layout, Projection};
 use crate::plan::fragment::{Head, Output};
-use crate::storage::{Layout, Projection};
 
 /// By the fragments' numbers, so each comes after all that it reads.
 #[derive(Default)]

@@ -16,10 +16,11 @@ use super::{Context, Operator, Packet, Payload, Placement, Route, Routes, State,
 use crate::catalog::{Actor, FragmentId};
 use crate::error::{Control, Error, Result, thread_time};
 use crate::expr::Env;
+use crate::format::{Bytes, Changes, Epoch, keys, log};
 use crate::plan::RelationId;
 use crate::plan::fragment::Output;
 use crate::spill::{Overflow, Overlay};
-use crate::storage::{Bytes, Changes, Epoch, HotState, StoreSnapshot, Writes, keys, log};
+use crate::storage::{HotState, StoreSnapshot, Writes};
 use crate::types::{TimeZone, Timestamp};
 
 /// What all the workers of a piece share.

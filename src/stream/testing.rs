@@ -5,10 +5,11 @@ use super::parcel::Packer;
 use super::{Context, State, failures};
 use crate::error::{Error, Result};
 use crate::expr::ZoneEnv;
+use crate::format::keys;
 use crate::plan::RelationId;
 use crate::plan::fragment::Transform;
 use crate::spill::Overflow;
-use crate::storage::{Batch, Direction, Store, keys};
+use crate::storage::{Batch, Direction, Store};
 use crate::types::{Row, TimeZone, Timestamp, row};
 
 pub struct Bench {

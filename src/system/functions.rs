@@ -15,10 +15,10 @@ use crate::config;
 use crate::epoch::Snapshot;
 use crate::error::{Error, Result, bail};
 use crate::expr::CatalogFunction;
+use crate::format::Counter;
 use crate::maintain::Wait;
 use crate::parser::TEMPORARY_SCHEMA;
 use crate::plan::{Facts, RelationId};
-use crate::storage::Counter;
 use crate::types::{Datum, quote_identifier};
 
 /// What a catalog function needs of the statement that calls it.

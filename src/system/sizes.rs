@@ -3,9 +3,10 @@
 use crate::catalog::{Catalog, Relation, RelationKind};
 use crate::epoch::Snapshot;
 use crate::error::Result;
+use crate::format::keys;
 use crate::maintain::Maintainer;
 use crate::plan::{RelationId, Scan};
-use crate::storage::{StoreSnapshot, keys};
+use crate::storage::StoreSnapshot;
 
 /// PostgreSQL's page size, which is the unit of `pg_class.relpages`.
 const PAGE_BYTES: u64 = 8192;

@@ -37,11 +37,6 @@ pub use reader::{StatementReader, lookup_columns};
 pub use workspace::{Mark, Workspace};
 pub use writer::Writer;
 
-// BEGIN transitional names
-#[allow(dead_code)]
-pub type Reader = StatementReader;
-// END transitional names
-
 use crate::epoch::Committer;
 use crate::error::Interrupt;
 use crate::spill::SpillPool;

@@ -23,7 +23,7 @@ use super::tls::Cipher;
 use crate::client::{Client, Format, RowShape, Severity, Tag};
 use crate::error::{Error, Interrupt, Result, SqlState, bail, sql_error};
 use crate::limits::CANCELLED_SEND_GRACE;
-use crate::storage::Pool;
+use crate::memory::Pool;
 use crate::sync::{Mutex, MutexGuard};
 use crate::types::{Datum, TimeZone};
 

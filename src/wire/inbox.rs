@@ -17,7 +17,7 @@ use super::tls::{Cipher, Tls};
 use crate::batch::out_of_memory;
 use crate::error::{Error, Result, bail, sql_error};
 use crate::limits::MAX_SMALL_MESSAGE_BYTES;
-use crate::storage::{Claim, Pool};
+use crate::memory::{Claim, Pool};
 
 const READ_BYTES: usize = 64 << 10;
 /// A message counts against the memory for queries as far as it is longer than this.

@@ -7,9 +7,9 @@ use std::ops::Bound;
 use crate::batch::{Conflict, Rows, Source};
 use crate::error::Result;
 use crate::expr::Env;
+use crate::memory::Pool;
 use crate::plan::{ColumnId, Facts, IndexFacts, LockWait, Lookup, Plan, RelationFacts};
 use crate::plan::{RelationId, Scan, StorageKey, WriteTarget};
-use crate::storage::Pool;
 use crate::types::{DataType, Datum, Row, SortOrder};
 
 pub const WIDTH: usize = 3;

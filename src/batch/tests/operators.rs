@@ -149,7 +149,7 @@ fn an_endless_query_meets_the_memory_limit_or_an_interrupt() {
     }
     let query = Query::from(Plan::Sort { input: Box::new(naturals()), order: order_by(vec![0]) });
     let mut source = tables(&[]);
-    source.memory = crate::storage::Pool::new(1 << 20).into();
+    source.memory = crate::memory::Pool::new(1 << 20).into();
     let source = Rc::new(source);
     assert_eq!(run(query.clone(), &source).unwrap_err().state, SqlState::OutOfMemory);
     let mut rows = execute(Arc::new(query), source, Rc::new(Cancelled(TimeZone::utc()))).unwrap();

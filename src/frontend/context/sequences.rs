@@ -7,9 +7,9 @@ use hashbrown::HashMap;
 use super::TransactionContext;
 use crate::catalog::{Catalog, Privileges, Relation, RelationKind, Sequence};
 use crate::error::{Result, bail};
+use crate::format::Counter;
 use crate::frontend::transaction::Transaction;
 use crate::plan::RelationId;
-use crate::storage::Counter;
 use crate::system::object_name;
 use crate::types::RegKind;
 

@@ -7,8 +7,8 @@ use std::rc::Rc;
 use crate::batch::{Reservation, Rows};
 use crate::error::{Error, Result, sql_error};
 use crate::frontend::subscription::Subscription;
+use crate::memory::Pool;
 use crate::parser::FetchDirection;
-use crate::storage::Pool;
 use crate::types::Row;
 
 /// A cursor stands on a row, counted from 1, or before the first row, at 0, or just after the last.

@@ -5,8 +5,8 @@ use std::rc::Rc;
 use super::Prepared;
 use crate::batch::{Reservation, out_of_memory};
 use crate::error::Result;
+use crate::memory::Pool;
 use crate::parser::{self, Parsed};
-use crate::storage::Pool;
 
 /// An estimate of the memory that a token takes, with its part of the syntax tree and of the plan.
 const TOKEN_BYTES: usize = 400;

@@ -10,9 +10,10 @@ use std::iter;
 use crate::batch::Rows;
 use crate::catalog::Relation;
 use crate::error::Result;
+use crate::format::{Epoch, Layout, Projection, keys};
 use crate::maintain::Feed;
 use crate::plan::RelationId;
-use crate::storage::{Epoch, Layout, OpenScan, Projection, Scratch, StoreSnapshot, keys};
+use crate::storage::{OpenScan, Scratch, StoreSnapshot};
 use crate::stream::Net;
 use crate::types::{Datum, Row, row};
 

@@ -17,9 +17,9 @@ use crate::binder::{BindContext, OutputColumn};
 use crate::catalog::{Relation, RelationKind};
 use crate::client::{Columns, columns};
 use crate::error::{Error, Result, sql_error};
+use crate::format::Epoch;
 use crate::maintain::{Feed, Wait};
 use crate::parser::{FetchDirection, Subscribe};
-use crate::storage::Epoch;
 use crate::types::{DataType, Row};
 use changes::Decoder;
 

@@ -14,10 +14,11 @@ use super::{Isolation, Transaction};
 use crate::catalog::{Catalog, Job, JobState, Relation, RelationKind};
 use crate::error::{Error, Result, bail, sql_error};
 use crate::expr::{Env, Expr, ExprKind};
+use crate::format::Epoch;
 use crate::maintain::{Feed, KeyedRead, Pin, Read, Views};
 use crate::meta::MetaClient;
 use crate::plan::{Plan, Query, RelationId, Scan};
-use crate::storage::{Epoch, StoreSnapshot};
+use crate::storage::StoreSnapshot;
 use crate::system;
 use crate::types::Datum;
 

@@ -5,13 +5,12 @@ use std::sync::Arc;
 
 use super::Checkpointer;
 use crate::error::Result;
+use crate::format::{Epoch, KeyRange, RelationRecord, keys, log};
 use crate::maintain::scheduler::Saved;
 use crate::maintain::version::Version;
+use crate::memory::Memory;
 use crate::plan::RelationId;
-use crate::storage::{
-    Batch, Epoch, Files, INGEST_FROM_WRITES, JobRecord, KeyRange, Layer, Memory, Record, Run,
-    WrittenBack, keys, log,
-};
+use crate::storage::{Batch, Files, INGEST_FROM_WRITES, JobRecord, Layer, Run, WrittenBack};
 use crate::threads;
 
 /// What a checkpoint needs from under the lock, beside its cut.

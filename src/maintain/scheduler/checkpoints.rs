@@ -10,8 +10,8 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::{Duration, Instant};
 
 use super::{Job, Next, Scheduler, Size, Weighed};
+use crate::format::Epoch;
 use crate::plan::RelationId;
-use crate::storage::Epoch;
 
 /// How much work of all jobs together a crash may undo.
 const REPLAY_BUDGET: Duration = Duration::from_millis(500);

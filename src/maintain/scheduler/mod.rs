@@ -37,8 +37,8 @@ use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 
+use crate::format::Epoch;
 use crate::plan::RelationId;
-use crate::storage::Epoch;
 use checkpoints::Checkpoints;
 pub use checkpoints::{Cut, Saved};
 use pins::Pins;

@@ -10,8 +10,8 @@ use std::time::Instant;
 use foldhash::HashMap;
 
 use super::{Job, Scheduler, Weighed};
+use crate::format::Epoch;
 use crate::plan::RelationId;
-use crate::storage::Epoch;
 
 /// A subscribed job that is this many epochs behind has its next epochs merged.
 const MAX_SUBSCRIBED_PINS: usize = 1024;

@@ -4,8 +4,8 @@ use std::ops::Bound::{Excluded, Unbounded};
 use std::time::{Duration, Instant};
 
 use super::{Backlog, Job, Next, Reading, Scheduler, Weighed};
+use crate::format::Epoch;
 use crate::plan::RelationId;
-use crate::storage::Epoch;
 
 /// How long changes gather for a job that no one reads.
 const STEP_DELAY: Duration = Duration::from_millis(100);

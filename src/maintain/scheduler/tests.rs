@@ -4,8 +4,8 @@
 use std::time::{Duration, Instant};
 
 use super::{Cut, Limits, Next, Progress, Reading, Scheduler, Size, Step, StepEnd, Weighed};
+use crate::format::Epoch;
 use crate::plan::RelationId;
-use crate::storage::Epoch;
 
 const TABLE: RelationId = RelationId(1);
 const OTHER_TABLE: RelationId = RelationId(2);

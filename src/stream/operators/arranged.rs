@@ -16,8 +16,8 @@ use std::slice;
 
 use crate::catalog::Vnode;
 use crate::error::{Error, Result};
+use crate::format::leading_bytes;
 use crate::plan::fragment::Arrangement;
-use crate::storage::leading_bytes;
 use crate::stream::{Change, Group, State};
 use crate::types::{self, Datum, Row, SortOrder, key};
 

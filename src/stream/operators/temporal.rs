@@ -10,8 +10,9 @@ use std::cmp::{max_by, min_by};
 use super::arranged::{Arranged, Layout, damaged_state, pop_count};
 use super::{ONLY_VNODE, only_input};
 use crate::error::Result;
+use crate::format::prefix_end;
 use crate::plan::fragment::TemporalPlan;
-use crate::storage::{Direction, prefix_end};
+use crate::storage::Direction;
 use crate::stream::{Change, Context, Operator};
 use crate::types::{Datum, Row, SortOrder, Timestamp, key};
 

@@ -12,8 +12,9 @@ use super::arranged::{Arranged, Entry, Layout, damaged_state, pop_count};
 use super::only_input;
 use crate::error::Result;
 use crate::expr::Spool;
+use crate::format::{StateValue, prefix_end};
 use crate::plan::fragment::TopNPlan;
-use crate::storage::{Direction, StateValue, prefix_end};
+use crate::storage::Direction;
 use crate::stream::{Change, Context, Group, GroupSpan, Operator, State};
 use crate::types::{Datum, Row, row};
 

@@ -7,7 +7,8 @@
 
 use super::{State, Table};
 use crate::error::{Error, Result};
-use crate::storage::{Bytes, Direction, KeyRange, Pack, Packing, prefix_end};
+use crate::format::{Bytes, KeyRange, Pack, Packing, prefix_end};
+use crate::storage::Direction;
 use crate::types::{Datum, Row, row};
 
 /// A change to one row rewrites up to this much.

@@ -8,10 +8,9 @@ use std::borrow::Cow;
 
 use crate::catalog::Vnode;
 use crate::error::{Control, Result};
+use crate::format::{Bytes, KeyRange, Write, keys};
 use crate::plan::RelationId;
-use crate::storage::{
-    Bytes, Direction, HotState, KeyRange, Layer, StoreSnapshot, Write, WriteSet, keys,
-};
+use crate::storage::{Direction, HotState, Layer, StoreSnapshot, WriteSet};
 use crate::types::{Datum, Row, row};
 pub use group::{Group, GroupSpan, Member};
 

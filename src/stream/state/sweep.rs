@@ -7,8 +7,9 @@
 
 use super::{Group, GroupSpan, Member, State};
 use crate::error::Result;
-use crate::storage::keys::successor;
-use crate::storage::{Bytes, Direction, KeyRange};
+use crate::format::keys::successor;
+use crate::format::{Bytes, KeyRange};
+use crate::storage::Direction;
 
 const MIN_READS_TO_SWEEP: usize = 8;
 const STEPS_PER_READ: usize = 8;

@@ -5,7 +5,7 @@
 
 use super::{State, Table};
 use crate::error::Result;
-use crate::storage::{Bytes, StateValue};
+use crate::format::{Bytes, StateValue};
 
 impl State<'_> {
     /// `keys` are sorted, each once.

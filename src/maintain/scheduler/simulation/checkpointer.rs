@@ -6,9 +6,9 @@ use std::time::Instant;
 use super::server::{Server, Status};
 use super::trace::Event;
 use super::views::{Build, Version};
+use crate::format::Epoch;
 use crate::maintain::scheduler::{Cut, Next, Saved};
 use crate::plan::RelationId;
-use crate::storage::Epoch;
 
 #[derive(Default)]
 pub struct Checkpointer {

@@ -9,9 +9,9 @@ use super::tables::Snapshot;
 use super::trace::Event;
 use super::views::{Build, Query, Version};
 use super::workers::Workers;
+use crate::format::Epoch;
 use crate::maintain::scheduler::{PinId, Reading};
 use crate::plan::RelationId;
-use crate::storage::Epoch;
 
 #[derive(Default)]
 pub struct Readers {

@@ -11,9 +11,9 @@ use super::store::ViewStore;
 use super::tables::{KEYS, Snapshot, TABLES, Tables, ZSet};
 use super::trace::{Event, Trace};
 use super::views::{Build, Input, Operator, Query, State, Version};
+use crate::format::Epoch;
 use crate::maintain::scheduler::{Limits, Scheduler};
 use crate::plan::RelationId;
-use crate::storage::Epoch;
 
 const MAX_VIEWS: usize = 6;
 

@@ -6,9 +6,9 @@ use std::rc::Rc;
 
 use super::tables::Tables;
 use super::views::{State, Version};
+use crate::format::Epoch;
 use crate::maintain::scheduler::Saved;
 use crate::plan::RelationId;
-use crate::storage::Epoch;
 
 #[derive(Default)]
 pub struct ViewStore {

@@ -2,8 +2,8 @@
 
 use std::time::Instant;
 
+use crate::format::Epoch;
 use crate::plan::RelationId;
-use crate::storage::Epoch;
 
 pub const TABLES: [RelationId; 3] = [RelationId(0), RelationId(1), RelationId(2)];
 pub const KEYS: usize = 6;

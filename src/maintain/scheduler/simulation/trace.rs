@@ -3,9 +3,9 @@
 use std::time::{Duration, Instant};
 
 use super::views::Operator;
+use crate::format::Epoch;
 use crate::maintain::scheduler::{PinId, Size, StepId};
 use crate::plan::RelationId;
-use crate::storage::Epoch;
 
 #[derive(Debug, PartialEq)]
 pub enum Event {

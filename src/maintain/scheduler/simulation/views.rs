@@ -5,9 +5,9 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use super::tables::{ChangeLog, KEYS, Snapshot, Source, Tables, ZSet};
+use crate::format::Epoch;
 use crate::maintain::scheduler::{Step, Weighed};
 use crate::plan::RelationId;
-use crate::storage::Epoch;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Operator {

@@ -9,9 +9,9 @@ use super::server::Server;
 use super::tables::{KEYS, Snapshot};
 use super::trace::Event;
 use super::views::{State, Version};
+use crate::format::Epoch;
 use crate::maintain::scheduler::{Next, Progress, Size, Step, StepEnd};
 use crate::plan::RelationId;
-use crate::storage::Epoch;
 
 #[derive(Default)]
 pub struct Workers {

@@ -3,9 +3,10 @@
 use super::tally::Tally;
 use crate::error::Result;
 use crate::expr::Spool;
+use crate::format::{Bytes, leading_bytes};
 use crate::plan::fragment::Bag;
 use crate::spill::SpoolFile;
-use crate::storage::{Bytes, Direction, leading_bytes};
+use crate::storage::Direction;
 use crate::stream::operators::arranged::encode_columns;
 use crate::stream::operators::check_unfolded;
 use crate::stream::{Change, Group, GroupSpan, State};

@@ -10,8 +10,8 @@ use smallvec::SmallVec;
 use super::accumulate;
 use crate::error::Result;
 use crate::expr::{Env, Retractable, Upkeep};
+use crate::format::Bytes;
 use crate::plan::fragment::{AggregatePlan, Head, OperatorPlan};
-use crate::storage::Bytes;
 use crate::types::{Datum, Row, row};
 
 pub const PARTIAL_PORT: usize = 1;

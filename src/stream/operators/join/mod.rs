@@ -14,9 +14,9 @@ mod probe;
 use super::arranged::{Arranged, Entry, Layout, pop_count};
 use crate::catalog::Vnode;
 use crate::error::Result;
+use crate::format::Bytes;
 use crate::plan::JoinKind;
 use crate::plan::fragment::JoinPlan;
-use crate::storage::Bytes;
 use crate::stream::{Change, Context, Group, GroupSpan, Operator, State};
 use crate::types::{Datum, Row, SortOrder};
 

@@ -22,8 +22,8 @@ use std::ops::Range;
 use hashbrown::HashMap;
 
 use super::Arrival;
+use crate::format::prefix_end;
 use crate::plan::fragment::Band;
-use crate::storage::prefix_end;
 use crate::stream::GroupSpan;
 use crate::types::{Datum, SortOrder, key};
 

@@ -26,8 +26,8 @@ use crate::expr::{
     Body, Env, Expr, ExprKind, FrameBound, FrameExclusion, FrameUnits, Spool, WindowBody,
     WindowCall,
 };
+use crate::format::prefix_end;
 use crate::plan::fragment::WindowPlan;
-use crate::storage::prefix_end;
 use crate::stream::{Change, Context, Operator, Slices};
 use crate::types::{DataType, Datum, Row};
 use segment::Segment;
