@@ -30,7 +30,7 @@ use smallvec::SmallVec;
 use sqlparser::ast;
 
 use crate::catalog::{Catalog, Privileges, SchemaId};
-use crate::error::{Error, Result};
+use crate::error::{Result, refuse};
 use crate::expr::Expr;
 use crate::plan::{ColumnId, Query, RelationId};
 use crate::types::{DataType, TimeZone, Typmod};
@@ -114,10 +114,6 @@ impl BindContext<'_> {
             })
         })
     }
-}
-
-fn refuse(is_present: bool, construct: &str) -> Result<()> {
-    if is_present { Err(Error::unsupported(construct)) } else { Ok(()) }
 }
 
 /// Runs one step of a recursion that is as deep as the syntax tree.

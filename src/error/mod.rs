@@ -166,3 +166,8 @@ macro_rules! bail {
 }
 
 pub(crate) use {bail, sql_error};
+
+/// Fails with "not supported" if the construct is present.
+pub fn refuse(is_present: bool, construct: &str) -> Result<()> {
+    if is_present { Err(Error::unsupported(construct)) } else { Ok(()) }
+}

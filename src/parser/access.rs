@@ -2,14 +2,14 @@
 
 use sqlparser::tokenizer::Token;
 
-use super::reader::Reader;
+use super::statement_parser::StatementParser;
 use super::{
     AccessStatement, DefaultPrivileges, GrantChange, GrantTarget, ObjectKind, PrivilegeNames,
     RoleName, Statement,
 };
 use crate::error::{Error, Result};
 
-/// PostgreSQL has privileges on these too.
+/// The kinds of object that take privileges in PostgreSQL, but not here.
 #[rustfmt::skip]
 const REFUSED_TARGETS: [&str; 18] = [
     "all functions", "all procedures", "all routines", "domain", "foreign data wrapper",
@@ -23,7 +23,7 @@ impl GrantChange {
     }
 }
 
-impl Reader<'_> {
+impl StatementParser<'_> {
     pub fn access_statement(&mut self) -> Result<Option<Statement>> {
         let statement = if let Some(is_grant) = self.choose(&[("grant", true), ("revoke", false)]) {
             Some(self.grant(is_grant)?)
@@ -64,7 +64,7 @@ impl Reader<'_> {
         Ok(AccessStatement::Membership { roles, change })
     }
 
-    /// Or the names of roles: only what follows tells.
+    /// Reads the list after GRANT or REVOKE. It names privileges if ON follows, and otherwise roles.
     fn privilege_names(&mut self) -> Result<PrivilegeNames> {
         let is_all = self.eat_any(&["all privileges", "all"]);
         let names = (!is_all).then(|| self.list(Self::word)).transpose()?;
@@ -81,7 +81,7 @@ impl Reader<'_> {
             ("schema", GrantTarget::Schemas),
             ("database", GrantTarget::Databases),
         ];
-        // A table may go by one of the keywords.
+        // A table may be named like one of the keywords.
         let start = self.mark();
         let is_table = self.name().is_ok()
             && (self.peek() == &Token::Comma || self.follows("to") || self.follows("from"));
@@ -104,7 +104,7 @@ impl Reader<'_> {
         }
     }
 
-    /// From TO or FROM on. `option` is the word before OPTION.
+    /// Reads the rest of the statement, starting at TO or FROM. `option` is the word before OPTION.
     fn grant_change(
         &mut self,
         is_grant: bool,
@@ -112,9 +112,9 @@ impl Reader<'_> {
         option: &str,
     ) -> Result<GrantChange> {
         self.expect(if is_grant { "to" } else { "from" })?;
-        let grantees = self.list(|reader| {
-            reader.eat("group");
-            reader.role_name()
+        let grantees = self.list(|parser| {
+            parser.eat("group");
+            parser.role_name()
         })?;
         let has_option = revokes_option || is_grant && self.eat(&format!("with {option} option"));
         let granted_by = self.eat("granted by").then(|| self.role_name()).transpose()?;

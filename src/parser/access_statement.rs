@@ -83,7 +83,7 @@ pub enum RoleOption {
     Admins(Vec<RoleName>),
 }
 
-/// Never printed.
+/// A password in clear text. `Debug` does not print it.
 #[derive(Clone)]
 pub struct Password(pub String);
 
@@ -101,7 +101,7 @@ pub type PrivilegeNames = Option<Vec<String>>;
 pub struct GrantChange {
     pub is_grant: bool,
     pub grantees: Vec<RoleName>,
-    /// The grant or admin option: GRANT gives it too, and REVOKE takes nothing else.
+    /// Whether the grant or admin option is named. GRANT then gives it too, and REVOKE takes only it.
     pub has_option: bool,
     pub granted_by: Option<RoleName>,
     pub cascade: bool,
@@ -120,9 +120,9 @@ pub enum GrantTarget {
 
 #[derive(Clone, Debug)]
 pub struct DefaultPrivileges {
-    /// None means the current role.
+    /// An empty list means the current role.
     pub creators: Vec<RoleName>,
-    /// None means everywhere.
+    /// An empty list means every schema.
     pub schemas: Vec<String>,
     pub kind: super::ObjectKind,
     pub privileges: PrivilegeNames,

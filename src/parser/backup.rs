@@ -1,10 +1,10 @@
 //! `BACKUP TO 'folder'`.
 
 use super::Statement;
-use super::reader::Reader;
+use super::statement_parser::StatementParser;
 use crate::error::Result;
 
-impl Reader<'_> {
+impl StatementParser<'_> {
     pub fn backup_statement(&mut self) -> Result<Option<Statement>> {
         if !self.eat("backup") {
             return Ok(None);

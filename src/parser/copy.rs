@@ -2,7 +2,7 @@
 
 use sqlparser::tokenizer::Token;
 
-use super::reader::Reader;
+use super::statement_parser::StatementParser;
 use super::{
     ColumnChoice, Copy, CopyDirection, CopyFormat, CopyHeader, CopyOptions, DateOrder, Statement,
 };
@@ -25,7 +25,7 @@ impl Given {
     }
 }
 
-impl Reader<'_> {
+impl StatementParser<'_> {
     pub fn copy_statement(&mut self) -> Result<Option<Statement>> {
         if !self.eat("copy") {
             return Ok(None);
@@ -42,9 +42,9 @@ impl Reader<'_> {
                 .with_hint("Use STDIN or STDOUT, or psql's \\copy."));
         }
         self.eat("with");
-        self.optional_list(|reader| {
-            let name = reader.word()?;
-            reader.copy_option(&name, given.once(&name)?)
+        self.optional_list(|parser| {
+            let name = parser.word()?;
+            parser.copy_option(&name, given.once(&name)?)
         })?;
         while self.older_copy_option(&mut given)? {}
         if let CopyDirection::From { table: _, columns: _, filter } = &mut direction

@@ -5,12 +5,14 @@ use std::mem::discriminant;
 use sqlparser::ast;
 use sqlparser::parser::Parser;
 
-use super::reader::Reader;
+use super::index::create_index;
+use super::statement_parser::StatementParser;
 use super::{
-    AlterAction, AlterTable, CommentTarget, CreateTable, CreateTableAs, CreateView, Name,
-    ObjectKind, SequenceOption, Statement, identifier, parse_query, temporary_name,
+    AlterAction, AlterTable, CommentTarget, CreateSchema, CreateTable, CreateTableAs, CreateView,
+    Name, ObjectKind, Refusable, RoleName, SequenceOption, Statement, Truncate, identifier,
+    name_parts, parse_query, temporary_name,
 };
-use crate::error::{Error, Result, bail};
+use crate::error::{Error, Result, bail, refuse};
 use crate::types::quote_identifier;
 
 const KINDS: [(&str, ObjectKind); 6] = [
@@ -22,7 +24,7 @@ const KINDS: [(&str, ObjectKind); 6] = [
     ("schema", ObjectKind::Schema),
 ];
 
-/// PostgreSQL's other kinds of object.
+/// The kinds of object that PostgreSQL has and these statements do not support.
 #[rustfmt::skip]
 const REFUSED_KINDS: [&str; 34] = [
     "access method", "aggregate", "cast", "collation", "constraint", "conversion", "database",
@@ -32,7 +34,7 @@ const REFUSED_KINDS: [&str; 34] = [
     "transform", "trigger", "trusted", "type", "user",
 ];
 
-impl Reader<'_> {
+impl StatementParser<'_> {
     pub fn definition_statement(&mut self) -> Result<Option<Statement>> {
         let start = self.mark();
         let own = if self.eat("create") {
@@ -59,7 +61,34 @@ impl Reader<'_> {
         if has_elements && matches!(statement, ast::Statement::CreateSchema { .. }) {
             return Err(Error::unsupported("CREATE SCHEMA with statements in it"));
         }
-        Ok(Some(Statement::Sql(Box::new(statement))))
+        Ok(Some(match statement {
+            ast::Statement::CreateIndex(index) => {
+                Statement::CreateIndex(Box::new(Refusable(create_index(index))))
+            }
+            ast::Statement::CreateSchema {
+                schema_name,
+                or_replace,
+                if_not_exists,
+                with,
+                options,
+                default_collate_spec,
+                clone,
+            } => {
+                let has_options =
+                    with.is_some() || options.is_some() || default_collate_spec.is_some();
+                let checked = refuse(
+                    or_replace || has_options || clone.is_some(),
+                    "this form of CREATE SCHEMA",
+                );
+                Statement::CreateSchema(Refusable(
+                    checked.and_then(|()| create_schema(&schema_name, if_not_exists)),
+                ))
+            }
+            ast::Statement::Truncate(statement) => {
+                Statement::Truncate(Refusable(truncate(statement)))
+            }
+            _ => return Err(Error::unsupported("this statement")),
+        }))
     }
 
     pub fn object_kind(&mut self, verb: &str) -> Result<ObjectKind> {
@@ -69,7 +98,7 @@ impl Reader<'_> {
         }
     }
 
-    /// `None` leaves the statement to sqlparser.
+    /// Returns `None` for an index or a schema, which sqlparser reads.
     fn create(&mut self) -> Result<Option<Statement>> {
         let or_replace = self.eat("or replace");
         let has_scope = self.eat_any(&["global", "local"]);
@@ -291,7 +320,36 @@ impl Reader<'_> {
     }
 }
 
-/// What CREATE RECURSIVE VIEW is short for.
+fn create_schema(written: &ast::SchemaName, if_not_exists: bool) -> Result<CreateSchema> {
+    let (name, owner) = match written {
+        ast::SchemaName::Simple(name) => (Some(name), RoleName::CurrentUser),
+        ast::SchemaName::UnnamedAuthorization(role) => (None, role.into()),
+        ast::SchemaName::NamedAuthorization(name, role) => (Some(name), role.into()),
+    };
+    Ok(CreateSchema { name: name.map(name_parts).transpose()?, owner, if_not_exists })
+}
+
+fn truncate(statement: ast::Truncate) -> Result<Truncate> {
+    let ast::Truncate {
+        table_names,
+        partitions,
+        table: _,
+        if_exists,
+        identity,
+        cascade,
+        on_cluster,
+    } = statement;
+    refuse(if_exists || partitions.is_some() || on_cluster.is_some(), "this form of TRUNCATE")?;
+    // No table inherits from another, so ONLY and `*` change nothing.
+    let name = |ast::TruncateTableTarget { name, only: _, has_asterisk: _ }| name_parts(&name);
+    Ok(Truncate {
+        tables: table_names.into_iter().map(name).collect::<Result<_>>()?,
+        restarts_identity: identity == Some(ast::TruncateIdentityOption::Restart),
+        cascade: cascade == Some(ast::CascadeOption::Cascade),
+    })
+}
+
+/// Returns the query that CREATE RECURSIVE VIEW is short for.
 fn recursive_query(name: &[String], columns: &[String], body: &str) -> String {
     let name = quote_identifier(name.last().map_or("", String::as_str));
     let columns: Vec<_> = columns.iter().map(|column| quote_identifier(column)).collect();

@@ -30,20 +30,21 @@ pub mod strength {
     pub const CAST: u8 = 140;
 }
 
-/// sqlparser backtracks, which nesting can make exponential. It may ask so often about a token.
+/// sqlparser backtracks, which nesting can make exponential. A parse fails once it has called the
+/// dialect's hooks more than this many times per token, plus `FREE_STEPS`.
 const STEPS_PER_TOKEN: usize = 32;
 const FREE_STEPS: usize = 20_000;
 
 #[derive(Debug, Default)]
 pub struct Dialect {
     steps: Cell<usize>,
-    /// The last token that an expression reached. When sqlparser backtracks it reports the
-    /// failure of its last guess, and the mistake is rather here.
+    /// The index of the furthest token that an expression reached. After backtracking, sqlparser
+    /// reports where its last guess failed, but the user's mistake is more likely at this token.
     pub furthest_token: Cell<usize>,
 }
 
 impl Dialect {
-    /// The error is the one kind that sqlparser does not backtrack from.
+    /// Counts a step. It fails with `RecursionLimitExceeded`, the only error that stops backtracking.
     fn reach(&self, parser: &Parser) -> Result<(), ParserError> {
         self.furthest_token.set(self.furthest_token.get().max(parser.index()));
         self.steps.update(|steps| steps + 1);

@@ -10,13 +10,10 @@ use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Span, Token};
 
 use super::dialect::{operator_strength, strength};
+use super::markers::{BETWEEN_SYMMETRIC, NOT_BETWEEN_SYMMETRIC};
 use super::{keywords, tokens};
 
 type Result<T> = std::result::Result<T, ParserError>;
-
-/// Custom operators whose right side is `low AND high`.
-pub const BETWEEN_SYMMETRIC: &str = "BETWEEN SYMMETRIC";
-pub const NOT_BETWEEN_SYMMETRIC: &str = "NOT BETWEEN SYMMETRIC";
 
 pub fn keyword_ahead(parser: &Parser, distance: usize) -> Keyword {
     match &parser.peek_nth_token_ref(distance).token {
@@ -189,7 +186,7 @@ fn interval_fields(parser: &mut Parser) -> Option<ast::IntervalFields> {
     longest_first.into_iter().find(|(phrase, _)| eat(parser, phrase)).map(|(_, fields)| fields)
 }
 
-/// GROUPING SETS within GROUPING SETS.
+/// Reads a GROUPING SETS that is nested in another, where sqlparser expects an expression.
 fn grouping_sets(parser: &mut Parser) -> Result<Expr> {
     let set = |parser: &mut Parser| match parser.consume_tokens(&[Token::LParen, Token::RParen]) {
         true => Ok(Vec::new()),
@@ -284,7 +281,8 @@ fn call(name: &str, span: Span, args: Vec<Expr>) -> Expr {
     })
 }
 
-/// The hook only lends `left`, so it takes on just the rare forms and clones it for those.
+/// sqlparser's hook only borrows `left`, so every form that is handled here must clone it. The
+/// common operators are therefore left to sqlparser.
 pub fn infix(parser: &mut Parser, left: &Expr, binding: u8) -> Result<Option<Expr>> {
     let operand = || Box::new(left.clone());
     match binding {

@@ -1,10 +1,10 @@
 //! The statements that watch and steer jobs.
 
-use super::reader::Reader;
+use super::statement_parser::StatementParser;
 use super::{AlterAction, Statement};
 use crate::error::{Error, Result, sql_error};
 
-impl Reader<'_> {
+impl StatementParser<'_> {
     pub fn job_statement(&mut self) -> Result<Option<Statement>> {
         Ok(Some(if self.eat("wait") {
             let names_one = self.eat_any(&["materialized view", "index"]);

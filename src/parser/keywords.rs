@@ -2,7 +2,7 @@
 
 use sqlparser::keywords::Keyword::{self, *};
 
-/// Cannot name a column or a table without quotes.
+/// A reserved keyword cannot name a column or a table without quotes.
 #[rustfmt::skip]
 pub fn is_reserved(keyword: Keyword) -> bool {
     may_name_only_a_function(keyword) || matches!(
@@ -29,7 +29,7 @@ pub fn may_name_only_a_function(keyword: Keyword) -> bool {
     )
 }
 
-/// Labels a result column only after AS.
+/// These keywords can label a result column only after AS.
 #[rustfmt::skip]
 pub fn needs_as(keyword: Keyword) -> bool {
     matches!(
@@ -41,7 +41,8 @@ pub fn needs_as(keyword: Keyword) -> bool {
     )
 }
 
-/// Starts a clause of another dialect, which sqlparser would accept. To PostgreSQL it is a name.
+/// These keywords start clauses of other dialects, which sqlparser would accept. To PostgreSQL they
+/// are plain names.
 #[rustfmt::skip]
 pub fn is_foreign(keyword: Keyword) -> bool {
     matches!(

@@ -5,18 +5,18 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer, TokenizerError};
 
 use super::dialect::Dialect;
-use super::reader::error_at;
 use super::source::Source;
+use super::statement_parser::error_at;
 use super::without_passwords;
 use crate::error::{Error, Result, sql_error};
 use crate::limits::MAX_TOKENS;
 
-/// The least statement takes as much memory as so many tokens.
+/// The smallest statement takes as much memory as this many tokens.
 const TOKENS_PER_STATEMENT: usize = 25;
-/// A space has no part in the syntax tree.
+/// Whitespace does not reach the syntax tree, so this many spaces are charged as one token.
 const SPACES_PER_TOKEN: usize = 4;
 
-/// A token takes a hundred times the byte that may spell it, so they are counted as they are made.
+/// One byte of text can become a token of a hundred bytes, so tokens are counted as they are made.
 /// The tokenizer can be stopped only by unwinding, which here runs no panic hook.
 pub fn tokenize(
     sql: &str,
@@ -64,7 +64,7 @@ fn explain(error: &TokenizerError, sql: &str, source: &Source) -> Error {
     error_at(explained, error.location)
 }
 
-/// What is wrong with an escape string whose text begins here. None if it has no end.
+/// Returns the mistake in the escape string that `rest` starts within, or `None` if it is unterminated.
 fn bad_escape(mut rest: &[u8]) -> Option<Error> {
     let mut bytes = Vec::new();
     loop {
@@ -103,7 +103,7 @@ fn bad_escape(mut rest: &[u8]) -> Option<Error> {
     })
 }
 
-/// Finds what the tokenizer lets pass.
+/// Refuses the tokens that sqlparser's tokenizer accepts and PostgreSQL's does not.
 pub fn check(tokens: &[TokenWithSpan], source: &Source) -> Result<()> {
     for (index, TokenWithSpan { token, span }) in tokens.iter().enumerate() {
         let error = match (token, tokens.get(index + 1)) {

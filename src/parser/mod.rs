@@ -1,26 +1,36 @@
 //! From text to statements: sqlparser, plus what it lacks.
 //!
 //! The text is tokenized once. `tokens` then restates the few constructs that sqlparser's query
-//! grammar cannot be taught, and `depth` refuses chains too long to walk. `reader` runs the
-//! statement loop: it hands queries, writes and column definitions to sqlparser, whose expression
-//! grammar `dialect` and `expression` turn into PostgreSQL's, and reads the other statements itself.
+//! grammar cannot be taught, and `depth` refuses operator chains that are too long to walk.
+//! `statement_parser` runs the statement loop. It hands queries and writes to sqlparser, whose
+//! expression grammar `dialect` and `expression` turn into PostgreSQL's. Other statements become
+//! Freshet's own types, whether they are read by hand or converted from sqlparser's nodes.
+//!
+//! Some syntax has no node in sqlparser's tree. `markers` explains how the tree carries it, and has
+//! the functions through which the binder reads it.
 
 mod access;
 mod access_statement;
+mod alter_table;
 mod backup;
+mod column;
+mod constraint;
 mod copy;
 mod definition;
 mod depth;
 mod dialect;
 mod expression;
+mod index;
 mod jobs;
 mod keywords;
 mod lexical;
-mod reader;
+mod markers;
+mod refusal;
 mod role;
 mod session;
 mod source;
 mod statement;
+mod statement_parser;
 mod subscribe;
 mod table;
 mod template;
@@ -33,59 +43,61 @@ use sqlparser::ast;
 use sqlparser::tokenizer::{Location, Token};
 
 pub use access_statement::*;
-pub use expression::{BETWEEN_SYMMETRIC, NOT_BETWEEN_SYMMETRIC};
+pub use alter_table::{AlterTable, ColumnChange, IdentityChange, TableChange};
+pub use column::{ColumnDefinition, ColumnOption};
+pub use constraint::{Constraint, ConstraintRule, ForeignKeyAction, ForeignKeyDefinition};
+pub use index::{CreateIndex, IndexedValue};
+pub use markers::*;
+pub use refusal::Refusable;
 pub use role::without_passwords;
 pub use source::Source;
 pub use statement::*;
-pub use table::{AlterTable, Copied, CreateTable, IdentityChange, TableChange, TableElement};
+pub use table::{Copied, CreateTable, TableElement};
 pub use template::{Template, template};
-pub use tokens::{
-    ROWS_FROM, conflict_expression, distinct_grouping, frame_exclusion, is_star, subscripted_target,
-};
 
 use crate::error::{Position, Result, bail};
 use crate::types::MAX_NAME_BYTES;
-use reader::Reader;
+use statement_parser::StatementParser;
 
-/// Stands for the session's own temporary schema.
+/// This schema name stands for the session's own temporary schema.
 pub const TEMPORARY_SCHEMA: &str = "pg_temp";
 
-/// Positions in errors and spans are within `sql`.
+/// Parses a script. The positions in errors and spans are relative to `sql`.
 pub fn parse(sql: &str) -> Result<Vec<Parsed>> {
     parse_metered(sql, |_| Ok(()))
 }
 
-/// `admit` is told the count of tokens as it grows, and may refuse it.
+/// Like [`parse`], but calls `admit` with the growing count of tokens, and stops if that fails.
 pub fn parse_metered(sql: &str, admit: impl FnMut(usize) -> Result<()>) -> Result<Vec<Parsed>> {
-    Reader::read_metered(sql, admit, |reader| {
+    StatementParser::read_metered(sql, admit, |parser| {
         let mut statements = Vec::new();
         loop {
-            while reader.eat_token(&Token::SemiColon) {}
-            if reader.is_at_statement_end() {
+            while parser.eat_token(&Token::SemiColon) {}
+            if parser.is_at_statement_end() {
                 return Ok(statements);
             }
-            statements.push(reader.parsed()?);
-            if !reader.is_at_statement_end() {
-                return Err(reader.unexpected());
+            statements.push(parser.parsed()?);
+            if !parser.is_at_statement_end() {
+                return Err(parser.unexpected());
             }
         }
     })
 }
 
 pub fn parse_query(sql: &str) -> Result<ast::Query> {
-    Reader::read_all(sql, |reader| {
-        let query = reader.query()?;
-        reader.eat_token(&Token::SemiColon);
+    StatementParser::read_all(sql, |parser| {
+        let query = parser.query()?;
+        parser.eat_token(&Token::SemiColon);
         Ok(query)
     })
 }
 
 pub fn parse_expression(sql: &str) -> Result<ast::Expr> {
-    Reader::read_all(sql, |reader| reader.expression())
+    StatementParser::read_all(sql, |parser| parser.expression())
 }
 
 pub fn parse_type(sql: &str) -> Result<ast::DataType> {
-    Reader::read_all(sql, |reader| reader.data_type())
+    StatementParser::read_all(sql, |parser| parser.data_type())
 }
 
 /// The name that an identifier stands for: folded unless quoted, and truncated.
@@ -106,12 +118,20 @@ pub fn name_parts(name: &ast::ObjectName) -> Result<Name> {
     name.0.iter().map(part).collect()
 }
 
+/// Returns the only part of a name that may not have a schema.
+pub fn unqualified(name: &[String]) -> Result<&str> {
+    match name {
+        [name] => Ok(name),
+        _ => bail!(SyntaxError, "syntax error at or near \".\""),
+    }
+}
+
 pub fn is_temporary_name(name: &[String]) -> bool {
     let is_temporary = |schema: &str| schema == TEMPORARY_SCHEMA || schema.starts_with("pg_temp_");
     matches!(name, [.., schema, _] if is_temporary(schema))
 }
 
-/// What a name means after TEMPORARY.
+/// Qualifies the name that CREATE TEMPORARY gives with the temporary schema.
 pub fn temporary_name(mut name: Name) -> Result<Name> {
     if name.len() == 1 {
         name.insert(0, TEMPORARY_SCHEMA.into());
@@ -122,7 +142,7 @@ pub fn temporary_name(mut name: Name) -> Result<Name> {
     Ok(name)
 }
 
-/// `None` for a node that sqlparser keeps no place for.
+/// Returns `None` for a node whose location sqlparser does not record.
 pub fn position(location: Location) -> Option<Position> {
     (location.line > 0).then_some(Position { line: location.line, column: location.column })
 }

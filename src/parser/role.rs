@@ -5,7 +5,7 @@ use std::mem::discriminant;
 
 use sqlparser::ast;
 
-use super::reader::Reader;
+use super::statement_parser::StatementParser;
 use super::{AccessStatement, Password, RoleChange, RoleName, RoleOption, Statement};
 use crate::error::{Error, Result, SqlState, bail, sql_error};
 
@@ -23,7 +23,7 @@ const SWITCHES: [(&str, Switch); 7] = [
     ("bypassrls", RoleOption::BypassRowSecurity),
 ];
 
-/// A text that is safe to show. It need not parse, so all that follows a role's PASSWORD goes.
+/// Makes a statement safe to show. It may not parse, so everything after a role's PASSWORD is cut.
 pub fn without_passwords(sql: &str) -> Cow<'_, str> {
     let steps: [&[&str]; 3] = [&["create", "alter"], &NOUNS, &["password", "identified"]];
     let (mut step, mut start) = (0, 0);
@@ -40,7 +40,7 @@ pub fn without_passwords(sql: &str) -> Cow<'_, str> {
     sql.into()
 }
 
-impl Reader<'_> {
+impl StatementParser<'_> {
     pub fn role_statement(&mut self) -> Result<Option<AccessStatement>> {
         let start = self.mark();
         let verb = ["create", "alter", "drop"].into_iter().find(|verb| self.eat(verb));

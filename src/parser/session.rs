@@ -2,7 +2,7 @@
 
 use sqlparser::tokenizer::Token;
 
-use super::reader::Reader;
+use super::statement_parser::StatementParser;
 use super::{
     CursorSource, Declare, Discard, FetchDirection, Name, NamedOption, ObjectKind, Show, Statement,
 };
@@ -23,7 +23,7 @@ const DISCARDS: [(&str, Discard); 5] = [
     ("temp", Discard::Temporary),
 ];
 
-impl Reader<'_> {
+impl StatementParser<'_> {
     pub fn session_statement(&mut self) -> Result<Option<Statement>> {
         Ok(Some(if self.eat("set") {
             self.set()?
@@ -211,15 +211,15 @@ impl Reader<'_> {
         if self.is_at_statement_end() {
             return Ok(Vec::new());
         }
-        self.list(|reader| {
-            let name = reader.name()?;
-            reader.optional_list(Self::identifier)?;
+        self.list(|parser| {
+            let name = parser.name()?;
+            parser.optional_list(Self::identifier)?;
             Ok(name)
         })
     }
 }
 
-/// `+05:30` as `5.5`. As a zone's name it would mean west of Greenwich.
+/// Converts `+05:30` to `5.5`, because as a zone's name that text would mean west of Greenwich.
 fn hours_east(offset: &str) -> Option<String> {
     let (hours, minutes) = offset.split_once(':')?;
     let hours: f64 = hours.trim().parse().ok()?;

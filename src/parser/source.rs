@@ -23,7 +23,7 @@ impl<'a> Source<'a> {
         self.text.get(self.range(span)).unwrap_or_default()
     }
 
-    /// In bytes.
+    /// Returns the byte offsets of the span.
     pub fn range(&self, span: Span) -> Range<usize> {
         self.seek(span.start).1..self.seek(span.end).1
     }

@@ -1,11 +1,12 @@
 //! The statements that Freshet understands.
 //!
-//! Queries, writes and the definitions of columns keep sqlparser's tree. The rest are small enough
-//! to have a shape of their own, in which every name is already folded and truncated.
+//! Queries and writes keep sqlparser's tree. Every other statement has a type of its own, in which
+//! names are already folded and truncated, and only expressions, queries and data types are
+//! sqlparser's.
 
 use sqlparser::ast;
 
-use super::{AlterTable, CreateTable};
+use super::{AlterTable, CreateIndex, CreateTable, Refusable, RoleName};
 
 /// A name with its qualifiers: `["public", "orders"]`.
 pub type Name = Vec<String>;
@@ -13,18 +14,21 @@ pub type Name = Vec<String>;
 #[derive(Clone, Debug)]
 pub struct Parsed {
     pub statement: Statement,
-    /// Its own text, trimmed, without the semicolon.
+    /// The statement's text, trimmed and without the semicolon.
     pub text: String,
 }
 
 #[derive(Clone, Debug)]
 pub enum Statement {
-    /// `Query`, `Insert`, `Update`, `Delete`, `CreateIndex`, `CreateSchema` or `Truncate`.
+    /// A query, INSERT, UPDATE, DELETE or MERGE.
     Sql(Box<ast::Statement>),
     CreateTable(CreateTable),
     AlterTable(AlterTable),
     CreateView(Box<CreateView>),
     CreateTableAs(Box<CreateTableAs>),
+    CreateIndex(Box<Refusable<CreateIndex>>),
+    CreateSchema(Refusable<CreateSchema>),
+    Truncate(Refusable<Truncate>),
     CreateSequence {
         name: Name,
         if_not_exists: bool,
@@ -36,7 +40,7 @@ pub enum Statement {
         if_exists: bool,
         cascade: bool,
     },
-    /// Of a table, only `SET SCHEMA` comes this way.
+    /// ALTER TABLE is parsed to this variant only for `SET SCHEMA`.
     Alter {
         kind: ObjectKind,
         name: Name,
@@ -59,7 +63,7 @@ pub enum Statement {
     Wait(Option<Name>),
     CancelJobs(Vec<u32>),
     Recover,
-    /// To this folder.
+    /// `BACKUP TO folder`.
     Backup(String),
     Flush,
     Describe(Name),
@@ -145,11 +149,11 @@ pub struct CreateView {
     pub columns: Vec<String>,
     pub options: Vec<NamedOption>,
     pub query: ast::Query,
-    /// Parses to `query`.
+    /// The text from which `query` was parsed. The catalog stores this text.
     pub query_text: String,
 }
 
-/// Also `SELECT ... INTO`.
+/// CREATE TABLE AS, or the equivalent `SELECT ... INTO`.
 #[derive(Clone, Debug)]
 pub struct CreateTableAs {
     pub name: Name,
@@ -158,6 +162,21 @@ pub struct CreateTableAs {
     pub columns: Vec<String>,
     pub query: ast::Query,
     pub with_data: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct CreateSchema {
+    /// Without a name, the schema is named after its owner.
+    pub name: Option<Name>,
+    pub owner: RoleName,
+    pub if_not_exists: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Truncate {
+    pub tables: Vec<Name>,
+    pub restarts_identity: bool,
+    pub cascade: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -178,7 +197,7 @@ pub enum AlterAction {
         to: String,
     },
     SetSchema(String),
-    OwnerTo(super::RoleName),
+    OwnerTo(RoleName),
     SwapWith(Name),
     /// `None` lifts the limit.
     SetRateLimit(Option<u64>),
@@ -203,7 +222,7 @@ pub enum SequenceOption {
     Restart(Option<i64>),
     Cache(i64),
     Cycle(bool),
-    /// The last part is the column.
+    /// The last part of the name is the column.
     OwnedBy(Option<Name>),
 }
 
@@ -238,7 +257,7 @@ pub enum Discard {
 #[derive(Clone, Debug)]
 pub enum Transaction {
     Begin(TransactionModes),
-    /// The same as `Begin`, but for its command tag.
+    /// START TRANSACTION, which differs from BEGIN only in its command tag.
     Start(TransactionModes),
     Commit {
         chain: bool,
@@ -270,7 +289,7 @@ pub enum IsolationLevel {
     Serializable,
 }
 
-/// From weakest to strongest.
+/// The modes are ordered from weakest to strongest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum LockMode {
     AccessShare,
@@ -307,7 +326,7 @@ pub enum CopyDirection {
     SubscriptionTo(Subscribe),
 }
 
-/// As written, in either syntax. Nothing is repeated; whether they suit each other is unchecked.
+/// The options of COPY. The parser refuses a repeated option, but not options that conflict.
 #[derive(Clone, Debug, Default)]
 pub struct CopyOptions {
     pub format: CopyFormat,

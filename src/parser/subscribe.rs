@@ -2,11 +2,11 @@
 
 use sqlparser::tokenizer::Token;
 
-use super::reader::Reader;
+use super::statement_parser::StatementParser;
 use super::{NamedOption, Statement, Subscribe};
 use crate::error::{Result, bail};
 
-impl Reader<'_> {
+impl StatementParser<'_> {
     pub fn subscribe_statement(&mut self) -> Result<Option<Statement>> {
         Ok(self.subscribe()?.map(Statement::Subscribe))
     }

@@ -14,7 +14,7 @@ const MAX_BYTES: usize = 2048;
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Template {
     pub sql: String,
-    /// Of the parameters. A string's is unknown.
+    /// The types of the parameters. A string literal has the type `unknown`.
     pub types: Vec<DataType>,
 }
 
@@ -47,7 +47,7 @@ pub fn template(sql: &str) -> Option<(Template, Vec<&str>)> {
     Some((template, literals))
 }
 
-/// The binder turns `'today'` into a date, which a plan that is kept would outlive.
+/// The binder turns `'today'` into a constant date, which would go stale in a cached plan.
 fn may_read_clock(token: &str) -> bool {
     let is_relative = |word: &str| {
         ["now", "today", "tomorrow", "yesterday"].iter().any(|it| word.eq_ignore_ascii_case(it))

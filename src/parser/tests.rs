@@ -82,6 +82,56 @@ fn syntax_errors_point_at_the_mistake() {
 }
 
 #[test]
+fn unsupported_ddl_parses_and_keeps_its_error() {
+    let statement = |sql: &str| parse(sql).expect(sql).remove(0).statement;
+    let refusal = |sql: &str| match statement(sql) {
+        Statement::CreateTable(table) => table.elements[0].get().err(),
+        Statement::AlterTable(alter) => alter.changes[0].get().err(),
+        Statement::CreateIndex(index) => index.get().and_then(|index| index.keys[0].get()).err(),
+        other => panic!("{other:?}"),
+    };
+    for (sql, state) in [
+        ("CREATE TABLE t (UNIQUE (a) DEFERRABLE)", SqlState::FeatureNotSupported),
+        (
+            "CREATE TABLE t (FOREIGN KEY (a) REFERENCES p MATCH PARTIAL)",
+            SqlState::FeatureNotSupported,
+        ),
+        ("CREATE TABLE t (PRIMARY KEY (lower(a)))", SqlState::SyntaxError),
+        ("ALTER TABLE t ENABLE ROW LEVEL SECURITY", SqlState::FeatureNotSupported),
+        ("ALTER TABLE t ADD CHECK (a > 0) NOT VALID", SqlState::FeatureNotSupported),
+        ("CREATE INDEX ON t USING gin (a)", SqlState::FeatureNotSupported),
+        ("CREATE INDEX ON t USING nonesuch (a)", SqlState::UndefinedObject),
+        ("CREATE INDEX ON t (a int4_ops)", SqlState::FeatureNotSupported),
+    ] {
+        assert_eq!(refusal(sql).map(|error| error.state), Some(state), "{sql}");
+    }
+}
+
+#[test]
+fn markers_are_read_back_and_cannot_be_forged() {
+    let window = "sum(a) OVER (PARTITION BY b ROWS 1 PRECEDING EXCLUDE TIES)";
+    let Expr::Function(call) = parse_expression(window).unwrap() else { panic!("not a call") };
+    let Some(ast::WindowType::WindowSpec(spec)) = &call.over else { panic!("no window") };
+    let window = window_definition(spec);
+    assert_eq!(window.exclusion, crate::expr::FrameExclusion::Ties);
+    assert_eq!(window.partition_by, [parse_expression("b").unwrap()]);
+
+    let expands = |sql| match parse_expression(sql).unwrap() {
+        Expr::CompoundFieldAccess { root: _, access_chain } => {
+            matches!(access_step(&access_chain[0]), AccessStep::AllFields)
+        }
+        other => panic!("{other:?}"),
+    };
+    assert!(expands("(r).*"));
+    assert!(!expands("(r).\"*\""));
+
+    let quoted = |text| ast::Ident::with_quote('"', text);
+    assert!(matches!(conflict_key(&quoted("(a)")), Ok(ConflictKey::Column(_))));
+    assert!(assignment_target(&quoted("a[1]").into()).unwrap().subscripts.is_empty());
+    assert!(rows_from(&quoted("rows from").into(), &[]).unwrap().is_none());
+}
+
+#[test]
 fn generated_sql_fits_and_runaway_sql_is_refused() {
     let nested = |depth| format!("SELECT {}1{}", "(SELECT ".repeat(depth), ")".repeat(depth));
     let check = move || {

@@ -3,68 +3,21 @@
 //! | written | read as |
 //! |---|---|
 //! | `TABLE t` | `SELECT * FROM t` |
-//! | `FOR NO KEY UPDATE OF a, b`, `FOR KEY SHARE` | `FOR UPDATE OF a.b`, `FOR SHARE` |
+//! | `FOR NO KEY UPDATE`, `FOR KEY SHARE` | `FOR UPDATE`, `FOR SHARE` |
 //! | `FETCH FIRST (n) ROWS` | `LIMIT (n) FETCH FIRST ROWS` |
 //! | `RANGE '1 day' PRECEDING` | `RANGE ('1 day') PRECEDING`, which keeps the string untyped |
 //! | `FOR READ ONLY`, `GROUP BY ALL`, `ON ONLY t` | nothing, `GROUP BY`, `ON t` |
 //! | `[USING INDEX] TABLESPACE pg_default` after a list | nothing |
 //! | `NATIONAL CHARACTER` | `CHARACTER` |
-//! | `ROWS FROM (f(), g())` | a call of [`ROWS_FROM`] |
-//! | `(record).*` | a field that [`is_star`] |
-//! | a frame's `EXCLUDE` | a first partition key: see [`frame_exclusion`] |
-//! | `ON CONFLICT (lower(a))` | a column name: see [`conflict_expression`] |
-//! | `GROUP BY DISTINCT` | a first key: see [`distinct_grouping`] |
-//! | `SET a[1] =` | a column name: see [`subscripted_target`] |
 //!
-//! The last six use names that no one can write, so they cannot be mistaken.
+//! Syntax that has no such equivalent is replaced by one of the [`markers`](super::markers).
 
-use sqlparser::ast;
 use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::{Location, Span, Token, TokenWithSpan, Word};
 
 use super::keywords;
+use super::markers::{ALL_FIELDS, DISTINCT, EXCLUSIONS, ROWS_FROM};
 use super::source::Source;
-
-pub const ROWS_FROM: &str = "rows from";
-const DISTINCT: &str = "distinct";
-const EXCLUSIONS: [&str; 4] =
-    ["exclude current row", "exclude group", "exclude ties", "exclude no others"];
-
-pub fn is_star(field: &ast::Ident) -> bool {
-    field.quote_style.is_none() && field.value == "*"
-}
-
-/// A window's EXCLUDE clause in lower case, and its real partition keys.
-pub fn frame_exclusion(partition_by: &[ast::Expr]) -> (Option<&str>, &[ast::Expr]) {
-    if let [ast::Expr::Value(first), keys @ ..] = partition_by
-        && let ast::Value::Placeholder(clause) = &first.value
-        && EXCLUSIONS.contains(&clause.as_str())
-    {
-        return (Some(clause), keys);
-    }
-    (None, partition_by)
-}
-
-/// The text of an entry of ON CONFLICT's list, unless it is a plain column.
-pub fn conflict_expression(entry: &ast::Ident) -> Option<&str> {
-    (entry.quote_style.is_none() && entry.value.starts_with('(')).then_some(&entry.value)
-}
-
-/// Whether GROUP BY says DISTINCT, and its real items.
-pub fn distinct_grouping(items: &[ast::Expr]) -> (bool, &[ast::Expr]) {
-    if let [ast::Expr::Value(first), rest @ ..] = items
-        && matches!(&first.value, ast::Value::Placeholder(word) if word == DISTINCT)
-    {
-        return (true, rest);
-    }
-    (false, items)
-}
-
-/// The text and the place of an assignment's target, if it has subscripts.
-pub fn subscripted_target(target: &ast::ObjectName) -> Option<(&str, Span)> {
-    let name = target.0.first()?.as_ident()?;
-    (name.quote_style.is_none() && name.value.ends_with(']')).then_some((&name.value, name.span))
-}
 
 /// Whether `tokens` starts with these unquoted words and parentheses.
 pub fn spells<'a>(mut tokens: impl Iterator<Item = &'a Token>, phrase: &str) -> bool {
@@ -139,7 +92,7 @@ impl Restater<'_> {
             Token::SemiColon => self.update_depth = None,
             Token::Eq => self.name_subscripted_target(),
             Token::Mul if self.behind(0) == &Token::Period && self.behind(1) == &Token::RParen => {
-                next.token = Token::Placeholder("*".into());
+                next.token = Token::Placeholder(ALL_FIELDS.into());
             }
             // Strings on successive lines are one string.
             Token::SingleQuotedString(rest) => {
@@ -217,7 +170,7 @@ impl Restater<'_> {
         self.output.push(next);
     }
 
-    /// Ends the parenthesis that opens at `start`.
+    /// Closes the parenthesis that opens at index `start` of the output.
     fn close(&mut self, start: usize, parenthesis: TokenWithSpan) {
         let span = parenthesis.span;
         let before = |back: usize| keyword_of(self.output.get(start.checked_sub(back)?));
@@ -233,6 +186,7 @@ impl Restater<'_> {
         self.output.push(parenthesis);
     }
 
+    /// Turns each expression in the list of ON CONFLICT into a marker that holds its text.
     fn name_conflict_entries(&mut self, start: usize) {
         let list = self.output.split_off(start);
         let mut depth = 0isize;
@@ -253,7 +207,7 @@ impl Restater<'_> {
         }
     }
 
-    /// Called at `=`.
+    /// Turns the `a[1]` before the `=` of a SET list into a marker that holds its text.
     fn name_subscripted_target(&mut self) {
         let is_in_list = self.update_depth == Some(self.open.len()) && self.open_brackets == 0;
         if !is_in_list || self.behind(0) != &Token::RBracket {
@@ -276,12 +230,14 @@ impl Restater<'_> {
         }
     }
 
+    /// Turns a frame's EXCLUDE clause into a marker. Returns false if this EXCLUDE is only a name.
     fn move_exclusion(&mut self, span: Span) -> bool {
         let ends_frame = matches!(
             keyword_of(self.output.last()),
             Some(Keyword::PRECEDING | Keyword::FOLLOWING | Keyword::ROW)
         );
-        let clause = EXCLUSIONS.iter().find(|clause| self.follows(&clause["exclude ".len()..]));
+        let mut clauses = EXCLUSIONS.iter().map(|(clause, _)| clause);
+        let clause = clauses.find(|clause| self.follows(&clause["exclude ".len()..]));
         let (true, Some(clause), Some(open)) = (ends_frame, clause, self.open.last()) else {
             return false;
         };
@@ -392,7 +348,7 @@ fn sign(symbol: char) -> Token {
     if symbol == '+' { Token::Plus } else { Token::Minus }
 }
 
-/// Lays tokens side by side from `at`.
+/// Gives the tokens consecutive spans, starting from `at`.
 fn spread(tokens: Vec<Token>, mut at: Location) -> impl Iterator<Item = TokenWithSpan> {
     tokens.into_iter().map(move |token| {
         let start = at;

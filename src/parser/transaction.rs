@@ -2,7 +2,7 @@
 
 use sqlparser::tokenizer::Token;
 
-use super::reader::Reader;
+use super::statement_parser::StatementParser;
 use super::{IsolationLevel, LockMode, Statement, Transaction, TransactionModes};
 use crate::error::{Error, Result};
 
@@ -26,7 +26,7 @@ const LOCK_MODES: [(&str, LockMode); 8] = [
 
 const NOISE: [&str; 2] = ["work", "transaction"];
 
-impl Reader<'_> {
+impl StatementParser<'_> {
     pub fn transaction_statement(&mut self) -> Result<Option<Statement>> {
         let control = if self.eat("begin") {
             self.eat_any(&NOISE);
@@ -93,9 +93,9 @@ impl Reader<'_> {
 
     fn lock(&mut self) -> Result<Statement> {
         self.eat("table");
-        let tables = self.list(|reader| {
-            reader.eat("only");
-            reader.name()
+        let tables = self.list(|parser| {
+            parser.eat("only");
+            parser.name()
         })?;
         let mode = match self.eat("in") {
             true => self.expect_choice(&LOCK_MODES)?,

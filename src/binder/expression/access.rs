@@ -6,12 +6,11 @@ use sqlparser::ast::{self, AccessExpr, Subscript};
 
 use crate::binder::coerce::Operand;
 use crate::binder::position::{self, At, Blame, fail};
-use crate::binder::refuse;
 use crate::binder::state::Binder;
 use crate::binder::variables::Field;
 use crate::error::{Error, Result, bail};
 use crate::expr::{CastContext, Expr, ExprKind, can_cast};
-use crate::parser::{identifier, is_star, name_parts};
+use crate::parser::{AccessStep, access_step, identifier, name_parts};
 use crate::types::{Category, DataType, Datum};
 
 /// An entry of a select list.
@@ -28,7 +27,7 @@ pub fn member(record: &Expr, index: usize, ty: DataType) -> Expr {
 }
 
 fn field_name(step: &AccessExpr) -> Option<&ast::Ident> {
-    if let AccessExpr::Dot(ast::Expr::Identifier(name)) = step { Some(name) } else { None }
+    if let AccessStep::Field(name) = access_step(step) { Some(name) } else { None }
 }
 
 impl Binder<'_> {
@@ -48,12 +47,15 @@ impl Binder<'_> {
         };
         let is_subscript = |step: &AccessExpr| matches!(step, AccessExpr::Subscript(_));
         for run in steps.chunk_by(|a, b| is_subscript(a) && is_subscript(b)) {
-            value = match (&run[0], field_name(&run[0])) {
-                (_, Some(name)) => self.field(&value, name)?,
-                (AccessExpr::Dot(other), _) => {
+            value = match access_step(&run[0]) {
+                AccessStep::Field(name) => self.field(&value, name)?,
+                AccessStep::AllFields => {
+                    return Err(Error::unsupported("row expansion via \"*\" here"));
+                }
+                AccessStep::Invalid(other) => {
                     bail!(SyntaxError, "syntax error at or near \"{other}\"")
                 }
-                (AccessExpr::Subscript(_), _) => {
+                AccessStep::Subscript => {
                     let subscripts = run.iter().filter_map(|step| match step {
                         AccessExpr::Subscript(subscript) => Some(subscript),
                         AccessExpr::Dot(_) => None,
@@ -66,7 +68,6 @@ impl Binder<'_> {
     }
 
     fn field(&mut self, record: &Expr, name: &ast::Ident) -> Result<Expr> {
-        refuse(is_star(name), "row expansion via \"*\" here")?;
         let (name, ty) = (identifier(name), record.ty);
         if ty != DataType::Record {
             bail!(
@@ -145,7 +146,7 @@ impl Binder<'_> {
         match expr {
             ast::Expr::QualifiedWildcard(name, _) => self.table_star(name).map(Some),
             ast::Expr::CompoundFieldAccess { root, access_chain } => match &access_chain[..] {
-                [steps @ .., last] if field_name(last).is_some_and(is_star) => {
+                [steps @ .., last] if matches!(access_step(last), AccessStep::AllFields) => {
                     let at = position::of_expr(root);
                     let record = self.access(root, steps).blame(at)?;
                     self.record_star(&record, at).map(Some)

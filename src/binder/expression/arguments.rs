@@ -10,7 +10,7 @@ use crate::binder::state::Binder;
 use crate::error::{Error, Result, bail};
 use crate::expr::{Expr, ExprKind, all_functions, named_params};
 use crate::limits::MAX_ARGUMENTS;
-use crate::parser::{identifier, name_parts};
+use crate::parser::{identifier, name_parts, variadic_argument};
 use crate::types::{DataType, Datum};
 
 #[derive(Default)]
@@ -108,11 +108,10 @@ impl Binder<'_> {
                 FunctionArg::Unnamed(_) if !named.is_empty() => {
                     bail!(SyntaxError, "positional argument cannot follow named argument")
                 }
-                FunctionArg::Unnamed(FunctionArgExpr::Expr(ast::Expr::Prefixed {
-                    prefix: _,
-                    value,
-                })) => values.extend(self.variadic(value)?),
-                FunctionArg::Unnamed(arg) => values.push(self.argument(arg)?),
+                FunctionArg::Unnamed(arg) => match variadic_argument(arg) {
+                    Some(array) => values.extend(self.variadic(array)?),
+                    None => values.push(self.argument(arg)?),
+                },
                 FunctionArg::Named { name, arg, operator: _ }
                 | FunctionArg::ExprNamed { name: ast::Expr::Identifier(name), arg, operator: _ } => {
                     named.push((name, self.argument(arg)?));

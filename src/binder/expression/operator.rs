@@ -10,7 +10,7 @@ use crate::binder::position::{self, Blame};
 use crate::binder::state::Binder;
 use crate::error::{Error, Result, bail};
 use crate::expr::{CompareOp, Expr, ExprKind, comparison_types, resolve_operator};
-use crate::parser::{BETWEEN_SYMMETRIC, NOT_BETWEEN_SYMMETRIC};
+use crate::parser::{SymmetricBetween, symmetric_between};
 use crate::types::DataType;
 
 fn comparison(symbol: &str) -> Option<CompareOp> {
@@ -81,17 +81,13 @@ impl Binder<'_> {
         op: &BinaryOperator,
         right: &ast::Expr,
     ) -> Result<Expr> {
-        match (op, right) {
-            (BinaryOperator::And | BinaryOperator::Or, _) => return self.connect(left, op, right),
-            (BinaryOperator::Overlaps, _) => return self.overlaps(left, right),
-            (
-                BinaryOperator::Custom(name),
-                ast::Expr::BinaryOp { left: low, op: _, right: high },
-            ) if name == BETWEEN_SYMMETRIC || name == NOT_BETWEEN_SYMMETRIC => {
-                let test = self.between(left, [low, high], true)?;
-                return Ok(negated_if(name == NOT_BETWEEN_SYMMETRIC, test));
-            }
+        match op {
+            BinaryOperator::And | BinaryOperator::Or => return self.connect(left, op, right),
+            BinaryOperator::Overlaps => return self.overlaps(left, right),
             _ => {}
+        }
+        if let Some(SymmetricBetween { is_negated, bounds }) = symmetric_between(op, right) {
+            return Ok(negated_if(is_negated, self.between(left, bounds, true)?));
         }
         let (symbol, first) = (symbol_of(op)?, self.operand(left)?);
         let bound = match (unparenthesized(right), listed_fields(&first)) {

@@ -14,7 +14,7 @@ use crate::expr::{
     Expr, Frame, FrameBound, FrameExclusion, FrameUnits, FunctionKind, Resolved, SortKey,
     WindowCall, range_offset_type,
 };
-use crate::parser::{frame_exclusion, identifier};
+use crate::parser::{WindowDefinition, identifier, window_definition};
 use crate::types::DataType;
 
 #[derive(Clone, Default, PartialEq)]
@@ -115,10 +115,10 @@ impl Binder<'_> {
     }
 
     fn window(&mut self, spec: &ast::WindowSpec) -> Result<Window> {
-        let ast::WindowSpec { window_name, partition_by, order_by, window_frame } = spec;
-        let (exclusion, partition_by) = frame_exclusion(partition_by);
+        let WindowDefinition { base, partition_by, order_by, frame, exclusion } =
+            window_definition(spec);
         let mut window = Window::default();
-        if let Some(base) = window_name {
+        if let Some(base) = base {
             window = self.named_window(base)?;
             let (name, at) = (identifier(base), position::back(position::of_ident(base), 1));
             if !partition_by.is_empty() {
@@ -146,7 +146,7 @@ impl Binder<'_> {
                 check_equality(value.ty).blame(position::of_expr(key))?;
                 window.partition.push(value);
             }
-            if let Some(frame) = window_frame {
+            if let Some(frame) = frame {
                 window.frame = Some(binder.frame(frame, exclusion, &window.order)?);
             }
             Ok(window)
@@ -156,7 +156,7 @@ impl Binder<'_> {
     fn frame(
         &mut self,
         frame: &ast::WindowFrame,
-        exclusion: Option<&str>,
+        exclusion: FrameExclusion,
         order: &[SortKey],
     ) -> Result<Frame> {
         use FrameBound::*;
@@ -187,12 +187,6 @@ impl Binder<'_> {
             WindowFrameUnits::Rows => FrameUnits::Rows,
             WindowFrameUnits::Range => FrameUnits::Range,
             WindowFrameUnits::Groups => FrameUnits::Groups,
-        };
-        let exclusion = match exclusion {
-            Some("exclude current row") => FrameExclusion::CurrentRow,
-            Some("exclude group") => FrameExclusion::Group,
-            Some("exclude ties") => FrameExclusion::Ties,
-            _ => FrameExclusion::NoOthers,
         };
         Ok(Frame { units, start, end: end.unwrap_or(CurrentRow), exclusion })
     }

@@ -17,7 +17,7 @@ use crate::binder::variables::{Rel, Source, Var, place};
 use crate::error::{Error, Result, bail, sql_error};
 use crate::expr::{AggregateCall, Expr, ExprKind, FunctionKind};
 use crate::limits::MAX_GROUPING_SETS;
-use crate::parser::{distinct_grouping, identifier};
+use crate::parser::{GroupingList, grouping_list, identifier};
 use crate::plan::{Plan, RelationId, Volatiles};
 use crate::types::{DataType, Datum};
 
@@ -65,7 +65,7 @@ impl Binder<'_> {
         if items.is_empty() {
             return Ok(None);
         }
-        let (is_distinct, items) = distinct_grouping(items);
+        let GroupingList { is_distinct, items } = grouping_list(items);
         let mut groups = Groups::default();
         groups.sets = self.in_clause(Clause::GroupBy, |it| it.sets(items, targets, &mut groups))?;
         if is_distinct {

@@ -7,7 +7,7 @@ use crate::binder::position::{self, At, fail};
 use crate::binder::scope::Presence;
 use crate::binder::state::Binder;
 use crate::error::{Result, bail};
-use crate::parser::name_parts;
+use crate::parser::locked_items;
 use crate::plan::{LockWait, RelationId};
 
 /// One FOR UPDATE or FOR SHARE clause.
@@ -34,7 +34,7 @@ impl Locking {
             Some(ast::NonBlock::Nowait) => LockWait::NoWait,
             Some(ast::NonBlock::SkipLocked) => LockWait::SkipLocked,
         };
-        let names = of.as_ref().map(name_parts).transpose()?.unwrap_or_default();
+        let names = locked_items(of.as_ref())?;
         Ok(Self { strength: *lock_type, names, at: of.as_ref().and_then(position::of_name), wait })
     }
 }

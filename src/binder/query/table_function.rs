@@ -14,7 +14,7 @@ use crate::binder::variables::{Field, Rel};
 use crate::catalog::Column;
 use crate::error::{Error, Result, bail};
 use crate::expr::{Expr, ExprKind, SetCall, resolve_function};
-use crate::parser::{ROWS_FROM, identifier, name_parts};
+use crate::parser::{identifier, name_parts, rows_from};
 use crate::types::DataType;
 
 const DEFINITIONS_REQUIRED: &str =
@@ -45,13 +45,8 @@ impl Binder<'_> {
             return self.time_window(&call.name, args, alias);
         }
         let mut functions = Vec::new();
-        if call.is_bare && call.name == ROWS_FROM {
-            for arg in args {
-                let FunctionArg::Unnamed(FunctionArgExpr::Expr(ast::Expr::Function(function))) =
-                    arg
-                else {
-                    bail!(SyntaxError, "syntax error at or near \"{arg}\"");
-                };
+        if let Some(listed) = rows_from(name, args)? {
+            for function in listed {
                 let call = self.call_syntax(function)?;
                 functions.extend(self.functions(call).blame(position::of_name(&function.name))?);
             }

@@ -10,7 +10,7 @@ use crate::binder::variables::{Var, placed};
 use crate::catalog::{Privileges, Relation};
 use crate::error::{Error, Result, bail, sql_error};
 use crate::expr::Expr;
-use crate::parser::{self, conflict_expression, name_parts};
+use crate::parser::{ConflictKey, conflict_key, name_parts};
 use crate::plan::{ConflictUpdate, OnConflict, RelationId, UniqueIndex, WriteTarget, conjuncts};
 
 impl Binder<'_> {
@@ -88,13 +88,12 @@ impl Binder<'_> {
     ) -> Result<Vec<RelationId>> {
         let mut values = Vec::new();
         for entry in entries {
-            let value =
-                self.in_clause(Clause::IndexKey, |binder| match conflict_expression(entry) {
-                    Some(text) => parser::parse_expression(text)
-                        .and_then(|expr| binder.value(&expr))
-                        .map_err(Error::without_position),
-                    None => binder.value(&ast::Expr::Identifier(entry.clone())),
-                });
+            let value = self.in_clause(Clause::IndexKey, |binder| match conflict_key(entry)? {
+                ConflictKey::Column(name) => binder.value(&ast::Expr::Identifier(name.clone())),
+                ConflictKey::Expression(expr) => {
+                    binder.value(&expr).map_err(Error::without_position)
+                }
+            });
             values.push(placed(row, value.blame(position::of_ident(entry))?));
         }
         let predicate = self.predicate(predicate, Clause::IndexPredicate)?;

@@ -1,32 +1,16 @@
 //! `SET column[subscript] = value`, as the whole new value of the column.
 
-use sqlparser::ast::{self, AccessExpr, Subscript};
+use sqlparser::ast::Subscript;
 
 use crate::binder::coerce::Operand;
 use crate::binder::state::Binder;
 use crate::catalog::Column;
 use crate::error::{Error, Result, bail};
 use crate::expr::{Expr, ExprKind};
-use crate::parser::{self, subscripted_target};
 use crate::types::DataType;
 
 const BOOLEANS: DataType = DataType::Array(&DataType::Bool);
 const TEXTS: DataType = DataType::Array(&DataType::Text);
-
-/// The column and the subscripts, if the target has any.
-pub fn split_target(target: &ast::ObjectName) -> Result<Option<(ast::ObjectName, Vec<Subscript>)>> {
-    let Some((text, span)) = subscripted_target(target) else { return Ok(None) };
-    let parsed = parser::parse_expression(text).map_err(Error::without_position)?;
-    let ast::Expr::CompoundFieldAccess { root, access_chain } = parsed else {
-        return Err(Error::internal("a target has lost its subscripts"));
-    };
-    let ast::Expr::Identifier(name) = *root else { bail!(SyntaxError, "invalid target {text}") };
-    let subscripts = access_chain.into_iter().filter_map(|step| match step {
-        AccessExpr::Subscript(subscript) => Some(subscript),
-        AccessExpr::Dot(_) => None,
-    });
-    Ok(Some((ast::Ident { span, ..name }.into(), subscripts.collect())))
-}
 
 impl Binder<'_> {
     /// Assigns to one element of a column. `whole` is the column's value so far, and a value of

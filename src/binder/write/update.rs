@@ -2,7 +2,6 @@
 
 use sqlparser::ast::{self, AssignmentTarget};
 
-use super::element::split_target;
 use super::{Destination, why_generated};
 use crate::binder::clause::Clause;
 use crate::binder::coerce::Operand;
@@ -15,6 +14,7 @@ use crate::binder::variables::{Field, Rel, Source, Var, outer_among};
 use crate::catalog::{Column, Identity};
 use crate::error::{Error, Result, bail, sql_error};
 use crate::expr::Expr;
+use crate::parser::assignment_target;
 use crate::plan::{ColumnId, JoinKind, Plan, Scan, Write, WriteAction};
 use crate::types::DataType;
 
@@ -147,22 +147,23 @@ impl Binder<'_> {
                 }
             })?;
             for (name, value) in names.iter().zip(values) {
-                let element = split_target(name)?;
-                let id = destination.column(element.as_ref().map_or(name, |(name, _)| name))?;
+                let target = assignment_target(name)?;
+                let is_whole = target.subscripts.is_empty();
+                let id = destination.column(&target.column)?;
                 let place = usize::from(id.0);
                 let column = &table.columns[place];
-                if whole.contains(&id) || element.is_none() && row[place].is_some() {
+                if whole.contains(&id) || is_whole && row[place].is_some() {
                     bail!(SyntaxError, "multiple assignments to same column \"{}\"", column.name);
                 }
-                whole.extend(element.is_none().then_some(id));
+                whole.extend(is_whole.then_some(id));
                 row[place] = Some(match value {
                     Some(_) if column.is_generated || column.identity == Some(Identity::Always) => {
                         return Err(always_generated(column));
                     }
-                    value if let Some((_, subscripts)) = &element => {
+                    value if !is_whole => {
                         let so_far = row[place].take().unwrap_or_else(|| self.read(old[place]));
                         self.in_clause(Clause::Set, |binder| {
-                            binder.with_element(column, so_far, subscripts, value)
+                            binder.with_element(column, so_far, &target.subscripts, value)
                         })?
                     }
                     Some(value) => self.store(value, column, "expression")?,

@@ -7,18 +7,20 @@ use std::sync::Arc;
 
 use sqlparser::ast;
 
+use super::Ddl;
 use super::column::{DefaultValue, check_columns};
-use super::constraint::{Constraint, Rule};
 use super::drop::Removal;
 use super::generated::generated_from;
 use super::index::{IndexDefinition, check_comparable};
 use super::names::{check_kind, column_of, no_relation};
-use super::{Ddl, refuse};
 use crate::binder::ExpressionRole;
 use crate::catalog::{Column, IndexKey, Relation, RelationKind};
-use crate::error::{Error, Result, bail, sql_error};
+use crate::error::{Error, Result, bail, refuse, sql_error};
 use crate::expr::{CastContext, Expr, ExprKind, Volatility, can_cast};
-use crate::parser::{AlterTable, IdentityChange, ObjectKind, TableChange, identifier, name_parts};
+use crate::parser::{
+    AlterTable, ColumnChange, ColumnDefinition, Constraint, ConstraintRule, IdentityChange,
+    ObjectKind, Refusable, TableChange,
+};
 use crate::plan::ColumnId;
 use crate::types::{DataType, Typmod};
 
@@ -30,84 +32,49 @@ impl Ddl<'_> {
         self.transaction.check_nothing_deferred(table.id, "ALTER TABLE")?;
         let mut changes: Vec<_> = changes.iter().collect();
         changes.sort_by_key(|change| pass(change));
-        for change in changes {
-            let table = self.relation(table.id)?;
-            match change {
-                TableChange::Sql(operation) => self.apply(&table, operation)?,
-                TableChange::Storage(column) => {
-                    column.iter().try_for_each(|column| column_of(&table, column).map(drop))?;
-                }
-                TableChange::Identity { column, change } => {
-                    check_kind(&table, ObjectKind::Table)?;
-                    self.change_identity(&table, column_of(&table, column)?, change)?;
-                }
-            }
-        }
-        Ok(())
+        changes
+            .into_iter()
+            .try_for_each(|change| self.apply_change(&*self.relation(table.id)?, change))
     }
 
-    fn apply(&self, table: &Relation, operation: &ast::AlterTableOperation) -> Result<()> {
-        use ast::AlterTableOperation::*;
-        // These apply to relations of any kind.
-        if !matches!(operation, RenameTable { .. } | RenameColumn { .. } | OwnerTo { .. }) {
+    fn apply_change(&self, table: &Relation, change: &Refusable<TableChange>) -> Result<()> {
+        use TableChange::*;
+        let change = change.get();
+        // These changes apply to relations of any kind.
+        if !matches!(change, Ok(Rename(_) | RenameColumn { .. } | OwnerTo(_) | Storage { .. })) {
             check_kind(table, ObjectKind::Table)?;
         }
-        match operation {
-            RenameTable { table_name: ast::RenameTableNameKind::To(name) } => {
-                match name_parts(name)?.as_slice() {
-                    [name] => self.rename(table, name),
-                    _ => bail!(SyntaxError, "syntax error at or near \".\""),
-                }
+        match change? {
+            Rename(name) => self.rename(table, name.get()?),
+            RenameColumn { from, to } => self.rename_column(table, from, to),
+            OwnerTo(owner) => self.alter_owner(table, owner),
+            SwapWith(other) => self.swap(table, other),
+            AddColumn { column, if_not_exists } => self.add_column(table, column, *if_not_exists),
+            DropColumn { column, if_exists, cascade } => match column_of(table, column) {
+                Ok(column) => self.drop_column(table, column, *cascade),
+                Err(missing) => self.skip_if(*if_exists, missing),
+            },
+            AlterColumn { column, change } => {
+                self.alter_column(table, column_of(table, column)?, change.get()?)
             }
-            RenameColumn { old_column_name: from, new_column_name: to } => {
-                self.rename_column(table, &identifier(from), &identifier(to))
+            AddConstraint(constraint) => self.add_constraint(table.id, constraint, false),
+            DropConstraint { name, if_exists, cascade } => {
+                self.drop_constraint(table, name, *if_exists, *cascade)
             }
-            OwnerTo { new_owner } => self.alter_owner(table, &new_owner.into()),
-            SetLogged | SetUnlogged => Ok(()),
-            SwapWith { table_name } => self.swap(table, &name_parts(table_name)?),
-            AddColumn { if_not_exists, column_def, column_position: None, column_keyword: _ } => {
-                self.add_column(table, column_def, *if_not_exists)
-            }
-            DropColumn { column_names, if_exists, drop_behavior, has_column_keyword: _ } => {
-                let [name] = column_names.as_slice() else {
-                    bail!(SyntaxError, "each column needs a DROP of its own");
-                };
-                let cascade = *drop_behavior == Some(ast::DropBehavior::Cascade);
-                match column_of(table, &identifier(name)) {
-                    Ok(column) => self.drop_column(table, column, cascade),
-                    Err(missing) => self.skip_if(*if_exists, missing),
-                }
-            }
-            AlterColumn { column_name, op } => {
-                self.alter_column(table, column_of(table, &identifier(column_name))?, op)
-            }
-            AddConstraint { constraint, not_valid } => {
-                let mut constraint = Constraint::of_table(constraint)?;
-                match &mut constraint.rule {
-                    Rule::Foreign { is_valid, .. } => *is_valid = !not_valid,
-                    _ => refuse(*not_valid, "NOT VALID on anything but a foreign key")?,
-                }
-                self.add_constraint(table.id, &constraint, false)
-            }
-            DropConstraint { if_exists, name, drop_behavior } => {
-                let cascade = *drop_behavior == Some(ast::DropBehavior::Cascade);
-                self.drop_constraint(table, &identifier(name), *if_exists, cascade)
-            }
-            RenameConstraint { old_name, new_name } => {
-                self.rename_constraint(table, &identifier(old_name), &identifier(new_name))
-            }
-            ValidateConstraint { name } => self.validate_constraint(table, &identifier(name)),
-            other => Err(Error::unsupported(format!("ALTER TABLE {other}"))),
+            RenameConstraint { from, to } => self.rename_constraint(table, from, to),
+            ValidateConstraint(name) => self.validate_constraint(table, name),
+            Storage { column: Some(column) } => column_of(table, column).map(drop),
+            Storage { column: None } | SetLogging => Ok(()),
         }
     }
 
     fn add_column(
         &self,
         table: &Relation,
-        column: &ast::ColumnDef,
+        column: &ColumnDefinition,
         if_not_exists: bool,
     ) -> Result<()> {
-        if let Err(taken) = check_column_name(table, &identifier(&column.name)) {
+        if let Err(taken) = check_column_name(table, &column.name) {
             return self.skip_if(if_not_exists, taken);
         }
         let definition = self.column_definition(&table.name, column)?;
@@ -194,25 +161,18 @@ impl Ddl<'_> {
         self.rewrite(table.id, |_| Ok(()))
     }
 
-    fn alter_column(
-        &self,
-        table: &Relation,
-        id: ColumnId,
-        operation: &ast::AlterColumnOperation,
-    ) -> Result<()> {
-        use ast::AlterColumnOperation::*;
+    fn alter_column(&self, table: &Relation, id: ColumnId, change: &ColumnChange) -> Result<()> {
+        use ColumnChange::*;
         let column = &table.columns[usize::from(id.0)];
         let subject = format!("column \"{}\" of relation \"{}\"", column.name, table.name);
-        match operation {
-            SetDefault { .. } | DropDefault | DropNotNull if column.identity.is_some() => {
+        match change {
+            SetDefault(_) | DropDefault | DropNotNull if column.identity.is_some() => {
                 bail!(SyntaxError, "{subject} is an identity column")
             }
-            SetDefault { .. } | DropDefault if column.is_generated => {
+            SetDefault(_) | DropDefault if column.is_generated => {
                 bail!(SyntaxError, "{subject} is a generated column")
             }
-            SetDefault { value } => {
-                self.set_default(table.id, id, &DefaultValue::Expression(value))
-            }
+            SetDefault(value) => self.set_default(table.id, id, &DefaultValue::Expression(value)),
             DropDefault => self.edit_column(table.id, id, |column| column.default = None),
             SetNotNull => self.set_not_null(table.id, id),
             DropNotNull => {
@@ -222,10 +182,10 @@ impl Ddl<'_> {
                 }
                 self.edit_column(table.id, id, |column| column.is_not_null = false)
             }
-            SetDataType { data_type, using, had_set: _ } => {
-                self.retype_column(table, id, data_type, using.as_ref())
+            SetType { data_type, using } => {
+                self.retype_column(table, id, data_type, using.as_deref())
             }
-            other => Err(Error::unsupported(format!("ALTER COLUMN {other}"))),
+            Identity(change) => self.change_identity(table, id, change),
         }
     }
 
@@ -301,21 +261,19 @@ impl Ddl<'_> {
 }
 
 /// As in PostgreSQL, what a statement drops goes first and its new constraints come last.
-fn pass(change: &TableChange) -> u8 {
-    use ast::AlterColumnOperation::*;
-    use ast::AlterTableOperation::*;
-    let TableChange::Sql(operation) = change else {
-        let drops =
-            matches!(change, TableChange::Identity { change: IdentityChange::Drop { .. }, .. });
-        return if drops { 0 } else { 4 };
-    };
-    match &**operation {
-        DropColumn { .. } | DropConstraint { .. } => 0,
-        AlterColumn { op: DropDefault | DropNotNull, .. } => 0,
-        AlterColumn { op: SetDataType { .. }, .. } => 1,
-        AddColumn { .. } => 2,
-        AlterColumn { .. } => 3,
-        AddConstraint { constraint: ast::TableConstraint::ForeignKey(_), .. } => 5,
+fn pass(change: &Refusable<TableChange>) -> u8 {
+    use ColumnChange::*;
+    use TableChange::*;
+    match change.get() {
+        Ok(DropColumn { .. } | DropConstraint { .. }) => 0,
+        Ok(AlterColumn { column: _, change }) => match change.get() {
+            Ok(DropDefault | DropNotNull | Identity(IdentityChange::Drop { .. })) => 0,
+            Ok(SetType { .. }) => 1,
+            Ok(Identity(_)) => 4,
+            _ => 3,
+        },
+        Ok(AddColumn { .. }) => 2,
+        Ok(AddConstraint(Constraint { rule: ConstraintRule::Foreign(_), .. })) => 5,
         _ => 4,
     }
 }

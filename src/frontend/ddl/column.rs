@@ -4,22 +4,22 @@ use std::collections::HashSet;
 
 use sqlparser::ast;
 
-use super::constraint::Constraint;
-use super::{Ddl, refuse};
+use super::Ddl;
+use super::identity::identity_kind;
 use crate::binder::{ExpressionRole, OutputColumn};
-use crate::catalog::{Column, Identity};
-use crate::error::{Result, bail};
-use crate::parser::{SequenceOption, identifier, name_parts};
+use crate::catalog::Column;
+use crate::error::{Result, bail, refuse};
+use crate::parser::{ColumnDefinition, ColumnOption, Constraint, SequenceOption, name_parts};
 use crate::plan::{ColumnId, RelationId};
 use crate::types::{DataType, Typmod};
 
 const MAX_COLUMNS: usize = 1600;
 
-pub struct ColumnDefinition<'s> {
+pub struct NewColumn<'s> {
     /// Still without its default, which can only be bound once the table has the column.
     pub column: Column,
     pub default: Option<DefaultValue<'s>>,
-    pub constraints: Vec<Constraint<'s>>,
+    pub constraints: Vec<&'s Constraint>,
 }
 
 pub enum DefaultValue<'s> {
@@ -31,10 +31,9 @@ impl Ddl<'_> {
     pub(super) fn column_definition<'s>(
         &self,
         table: &str,
-        definition: &'s ast::ColumnDef,
-    ) -> Result<ColumnDefinition<'s>> {
-        let ast::ColumnDef { name, data_type, options } = definition;
-        let name = identifier(name);
+        definition: &'s ColumnDefinition,
+    ) -> Result<NewColumn<'s>> {
+        let ColumnDefinition { name, data_type, options } = definition;
         let (mut defaults, mut not_null, mut constraints) = (Vec::new(), Vec::new(), Vec::new());
         let (ty, typmod) = match serial_type(data_type)? {
             Some(ty) => {
@@ -44,28 +43,26 @@ impl Ddl<'_> {
             }
             None => self.binder(&self.catalog()).bind_type(data_type)?,
         };
-        let mut column = Column::new(&name, ty, typmod);
-        for ast::ColumnOptionDef { name: constraint_name, option } in options {
-            use ast::ColumnOption::*;
-            match option {
-                Null => not_null.push(false),
-                NotNull => not_null.push(true),
-                Default(expr) => defaults.push(DefaultValue::Expression(expr)),
-                Generated { generation_expr: None, generated_as, sequence_options, .. } => {
-                    column.identity = Some(identity(generated_as));
-                    defaults.push(DefaultValue::Sequence(identity_options(sequence_options)?));
+        let mut column = Column::new(name, ty, typmod);
+        for option in options {
+            match option.get()? {
+                ColumnOption::Null => not_null.push(false),
+                ColumnOption::NotNull => not_null.push(true),
+                ColumnOption::Default(expr) => defaults.push(DefaultValue::Expression(expr)),
+                ColumnOption::Identity { is_always, options } => {
+                    column.identity = Some(identity_kind(*is_always));
+                    defaults.push(DefaultValue::Sequence(options.clone()));
                     not_null.push(true);
                 }
-                Generated { generation_expr: Some(expr), .. } => {
+                ColumnOption::Generated(expr) => {
                     column.is_generated = true;
                     defaults.push(DefaultValue::Expression(expr));
                 }
-                Collation(collation) => {
+                ColumnOption::Collation(collation) => {
                     let is_c = |name: &String| ["C", "POSIX", "default"].contains(&name.as_str());
-                    let is_c = name_parts(collation)?.last().is_some_and(is_c);
-                    refuse(!is_c, "a collation other than \"C\"")?;
+                    refuse(!collation.last().is_some_and(is_c), "a collation other than \"C\"")?;
                 }
-                _ => constraints.push(Constraint::of_column(&name, constraint_name, option)?),
+                ColumnOption::Constraint(constraint) => constraints.push(constraint),
             }
         }
         let place = format!("for column \"{name}\" of table \"{table}\"");
@@ -76,7 +73,7 @@ impl Ddl<'_> {
             bail!(SyntaxError, "multiple default values specified {place}");
         }
         column.is_not_null = not_null.contains(&true);
-        Ok(ColumnDefinition { column, default: defaults.pop(), constraints })
+        Ok(NewColumn { column, default: defaults.pop(), constraints })
     }
 
     pub(super) fn set_default(
@@ -144,33 +141,6 @@ pub fn check_columns(columns: &[Column]) -> Result<()> {
         }
     }
     Ok(())
-}
-
-fn identity(generated: &ast::GeneratedAs) -> Identity {
-    if *generated == ast::GeneratedAs::ByDefault { Identity::ByDefault } else { Identity::Always }
-}
-
-fn identity_options(options: &Option<Vec<ast::SequenceOptions>>) -> Result<Vec<SequenceOption>> {
-    let number = |expr: &ast::Expr| match expr.to_string().parse() {
-        Ok(number) => Ok(number),
-        Err(_) => {
-            bail!(InvalidTextRepresentation, "invalid input syntax for type bigint: \"{expr}\"")
-        }
-    };
-    let limit = |expr: &Option<ast::Expr>| expr.as_ref().map(number).transpose();
-    let convert = |option: &ast::SequenceOptions| {
-        use ast::SequenceOptions::*;
-        Ok(match option {
-            IncrementBy(expr, _) => SequenceOption::Increment(number(expr)?),
-            MinValue(expr) => SequenceOption::MinValue(limit(expr)?),
-            MaxValue(expr) => SequenceOption::MaxValue(limit(expr)?),
-            StartWith(expr, _) => SequenceOption::Start(number(expr)?),
-            Cache(expr) => SequenceOption::Cache(number(expr)?),
-            Cycle(is_no_cycle) => SequenceOption::Cycle(!is_no_cycle),
-            DataType(_) | OwnedBy(_) => bail!(SyntaxError, "conflicting or redundant options"),
-        })
-    };
-    options.iter().flatten().map(convert).collect()
 }
 
 fn serial_type(ty: &ast::DataType) -> Result<Option<DataType>> {

@@ -4,120 +4,15 @@ use std::sync::Arc;
 
 use sqlparser::ast;
 
+use super::Ddl;
 use super::drop::Removal;
 use super::key::key_definition;
-use super::{Ddl, refuse};
 use crate::binder::ExpressionRole;
 use crate::catalog::{Check, IndexKey, KeyConstraint, Relation, RelationKind, Table};
 use crate::error::{Error, Result, bail, sql_error};
-use crate::parser::identifier;
+use crate::parser::{Constraint, ConstraintRule};
 use crate::plan::{ColumnId, RelationId};
 use crate::txn::holds_unless_false;
-
-pub struct Constraint<'s> {
-    pub name: Option<String>,
-    pub rule: Rule<'s>,
-}
-
-#[derive(PartialEq)]
-pub enum Rule<'s> {
-    Check(&'s ast::Expr),
-    Key {
-        kind: KeyConstraint,
-        columns: Vec<String>,
-        nulls_collide: bool,
-    },
-    /// An index that exists takes the role.
-    UsingIndex(KeyConstraint, String),
-    Foreign {
-        columns: Vec<String>,
-        key: &'s ast::ForeignKeyConstraint,
-        is_valid: bool,
-    },
-}
-
-impl<'s> Constraint<'s> {
-    pub fn of_table(constraint: &'s ast::TableConstraint) -> Result<Self> {
-        match constraint {
-            ast::TableConstraint::PrimaryKey(key) => Self::primary_key(key),
-            ast::TableConstraint::Unique(key) => Self::unique(key),
-            ast::TableConstraint::PrimaryKeyUsingIndex(key) => {
-                Self::using_index(KeyConstraint::PrimaryKey, key)
-            }
-            ast::TableConstraint::UniqueUsingIndex(key) => {
-                Self::using_index(KeyConstraint::Unique, key)
-            }
-            ast::TableConstraint::Check(check) => Self::check(check),
-            ast::TableConstraint::ForeignKey(key) => Ok(Self::foreign(key)),
-            other => Err(Error::unsupported(format!("the constraint {other}"))),
-        }
-    }
-
-    pub fn of_column(
-        column: &str,
-        name: &Option<ast::Ident>,
-        option: &'s ast::ColumnOption,
-    ) -> Result<Self> {
-        let mut constraint = match option {
-            ast::ColumnOption::PrimaryKey(key) => Self::primary_key(key),
-            ast::ColumnOption::Unique(key) => Self::unique(key),
-            ast::ColumnOption::Check(check) => Self::check(check),
-            ast::ColumnOption::ForeignKey(key) => Ok(Self::foreign(key)),
-            other => Err(Error::unsupported(format!("the column option {other}"))),
-        }?;
-        constraint.name = name.as_ref().map(identifier);
-        if let Rule::Key { columns, .. } | Rule::Foreign { columns, .. } = &mut constraint.rule {
-            *columns = vec![column.to_owned()];
-        }
-        Ok(constraint)
-    }
-
-    fn check(check: &'s ast::CheckConstraint) -> Result<Self> {
-        let ast::CheckConstraint { name, expr, no_inherit: _, enforced } = check;
-        refuse(*enforced == Some(false), "NOT ENFORCED")?;
-        Ok(Self { name: name.as_ref().map(identifier), rule: Rule::Check(expr) })
-    }
-
-    fn foreign(key: &'s ast::ForeignKeyConstraint) -> Self {
-        let columns = key.columns.iter().map(identifier).collect();
-        let rule = Rule::Foreign { columns, key, is_valid: true };
-        Self { name: key.name.as_ref().map(identifier), rule }
-    }
-
-    fn primary_key(key: &ast::PrimaryKeyConstraint) -> Result<Self> {
-        check_immediate(key.characteristics)?;
-        Self::key(KeyConstraint::PrimaryKey, &key.name, &key.columns, false)
-    }
-
-    fn unique(key: &ast::UniqueConstraint) -> Result<Self> {
-        check_immediate(key.characteristics)?;
-        let nulls_collide = key.nulls_distinct == ast::NullsDistinctOption::NotDistinct;
-        Self::key(KeyConstraint::Unique, &key.name, &key.columns, nulls_collide)
-    }
-
-    fn using_index(kind: KeyConstraint, key: &ast::ConstraintUsingIndex) -> Result<Self> {
-        check_immediate(key.characteristics)?;
-        let rule = Rule::UsingIndex(kind, identifier(&key.index_name));
-        Ok(Self { name: key.name.as_ref().map(identifier), rule })
-    }
-
-    fn key(
-        kind: KeyConstraint,
-        name: &Option<ast::Ident>,
-        columns: &[ast::IndexColumn],
-        nulls_collide: bool,
-    ) -> Result<Self> {
-        let column = |column: &ast::IndexColumn| match &column.column.expr {
-            ast::Expr::Identifier(name) => Ok(identifier(name)),
-            other => bail!(SyntaxError, "a key constraint takes column names, not {other}"),
-        };
-        let columns = columns.iter().map(column).collect::<Result<_>>()?;
-        Ok(Self {
-            name: name.as_ref().map(identifier),
-            rule: Rule::Key { kind, columns, nulls_collide },
-        })
-    }
-}
 
 impl Ddl<'_> {
     /// The primary key of a table that `is_new` becomes its storage key.
@@ -130,20 +25,20 @@ impl Ddl<'_> {
         let table = self.relation(table)?;
         let name = constraint.name.clone();
         match &constraint.rule {
-            Rule::Check(condition) => self.add_check(&table, name, condition),
-            Rule::Key { kind, columns, nulls_collide } => {
-                let mut key = key_definition(&table, *kind, columns)?;
+            ConstraintRule::Check(condition) => self.add_check(&table, name, condition),
+            ConstraintRule::Key { is_primary, columns, nulls_collide } => {
+                let mut key = key_definition(&table, key_kind(*is_primary), columns)?;
                 key.index.nulls_collide = *nulls_collide;
-                key.index.is_storage_key = is_new && *kind == KeyConstraint::PrimaryKey;
+                key.index.is_storage_key = is_new && *is_primary;
                 self.add_key(&table, name, key)
             }
-            Rule::Foreign { columns, key, is_valid } => {
-                self.add_foreign_key(&table, name, columns, key, *is_valid)
-            }
-            Rule::UsingIndex(..) if is_new => {
+            ConstraintRule::Foreign(key) => self.add_foreign_key(&table, name, key),
+            ConstraintRule::UsingIndex { .. } if is_new => {
                 Err(Error::unsupported("USING INDEX in CREATE TABLE"))
             }
-            Rule::UsingIndex(kind, index) => self.adopt_index(&table, name, *kind, index),
+            ConstraintRule::UsingIndex { is_primary, index } => {
+                self.adopt_index(&table, name, key_kind(*is_primary), index)
+            }
         }
     }
 
@@ -265,14 +160,8 @@ impl Ddl<'_> {
     }
 }
 
-fn check_immediate(characteristics: Option<ast::ConstraintCharacteristics>) -> Result<()> {
-    let Some(ast::ConstraintCharacteristics { deferrable, initially, enforced }) = characteristics
-    else {
-        return Ok(());
-    };
-    let is_deferred = initially == Some(ast::DeferrableInitial::Deferred);
-    refuse(deferrable == Some(true) || is_deferred, "a deferrable unique or primary key")?;
-    refuse(enforced == Some(false), "NOT ENFORCED")
+fn key_kind(is_primary: bool) -> KeyConstraint {
+    if is_primary { KeyConstraint::PrimaryKey } else { KeyConstraint::Unique }
 }
 
 fn no_constraint(table: &Relation, name: &str) -> Error {

@@ -2,15 +2,13 @@
 
 use std::sync::Arc;
 
-use sqlparser::ast;
-
-use super::{Ddl, refuse};
+use super::Ddl;
 use crate::catalog::{
     CheckTiming, ForeignKey, Index, KeyConstraint, Privileges, ReferentialAction, Relation,
 };
-use crate::error::{Error, Result, bail, sql_error};
+use crate::error::{Error, Result, bail, refuse, sql_error};
 use crate::expr::{CastContext, can_cast};
-use crate::parser::{LockMode, identifier, name_parts};
+use crate::parser::{ForeignKeyAction, ForeignKeyDefinition, LockMode};
 use crate::plan::{ColumnId, RelationId};
 use crate::types::DataType;
 
@@ -19,31 +17,24 @@ impl Ddl<'_> {
         &self,
         child: &Relation,
         name: Option<String>,
-        columns: &[String],
-        written: &ast::ForeignKeyConstraint,
-        is_valid: bool,
+        written: &ForeignKeyDefinition,
     ) -> Result<()> {
-        let ast::ForeignKeyConstraint {
-            name: _,
-            columns: _,
-            index_name,
-            foreign_table,
-            referred_columns,
+        let ForeignKeyDefinition {
+            columns,
+            parent,
+            referenced,
             on_delete,
             on_update,
-            match_kind,
-            characteristics,
+            is_match_full,
+            is_deferrable,
+            is_initially_deferred,
+            is_valid,
         } = written;
-        if let Some(index) = index_name {
-            bail!(SyntaxError, "syntax error at or near \"{index}\"");
-        }
-        refuse(*match_kind == Some(ast::ConstraintReferenceMatchKind::Partial), "MATCH PARTIAL")?;
-        let timing = timing(characteristics.unwrap_or_default())?;
         let names: Vec<_> = columns.iter().map(String::as_str).collect();
         let name = name.unwrap_or_else(|| self.derived_place(child, &names, "fkey").name);
         self.check_constraint_name(child, &name)?;
 
-        let parent = self.any_existing(&name_parts(foreign_table)?)?;
+        let parent = self.any_existing(parent)?;
         self.require_on(&parent, Privileges::REFERENCES)?;
         if parent.as_table().is_none() {
             bail!(WrongObjectType, "referenced relation \"{}\" is not a table", parent.name);
@@ -56,8 +47,8 @@ impl Ddl<'_> {
             );
         }
         self.transaction.lock(&parent, LockMode::ShareRowExclusive, true)?;
-        let columns = column_ids(child, columns.iter().cloned())?;
-        let referenced = column_ids(&parent, referred_columns.iter().map(identifier))?;
+        let columns = column_ids(child, columns)?;
+        let referenced = column_ids(&parent, referenced)?;
         let (index, referenced) = self.referenced_key(&parent, referenced)?;
         if columns.len() != referenced.len() {
             bail!(
@@ -73,9 +64,13 @@ impl Ddl<'_> {
             index,
             on_delete: action(*on_delete),
             on_update: action(*on_update),
-            is_full: *match_kind == Some(ast::ConstraintReferenceMatchKind::Full),
-            timing,
-            is_valid,
+            is_full: *is_match_full,
+            timing: match (is_deferrable, is_initially_deferred) {
+                (_, true) => CheckTiming::InitiallyDeferred,
+                (true, false) => CheckTiming::InitiallyImmediate,
+                (false, false) => CheckTiming::NotDeferrable,
+            },
+            is_valid: *is_valid,
         };
         self.check_foreign_key(child, &key)?;
         self.edit_table(child.id, |table| table.foreign_keys.push(key))
@@ -212,36 +207,23 @@ fn widest_of_kind(ty: DataType) -> DataType {
     }
 }
 
-fn column_ids(table: &Relation, names: impl Iterator<Item = String>) -> Result<Vec<ColumnId>> {
-    let id = |name: String| match table.column_named(&name) {
+fn column_ids(table: &Relation, names: &[String]) -> Result<Vec<ColumnId>> {
+    let id = |name: &String| match table.column_named(name) {
         Some((id, _)) => Ok(id),
         None => bail!(
             UndefinedColumn,
             "column \"{name}\" referenced in foreign key constraint does not exist"
         ),
     };
-    names.map(id).collect()
+    names.iter().map(id).collect()
 }
 
-fn action(written: Option<ast::ReferentialAction>) -> ReferentialAction {
+fn action(written: ForeignKeyAction) -> ReferentialAction {
     match written {
-        None | Some(ast::ReferentialAction::NoAction) => ReferentialAction::NoAction,
-        Some(ast::ReferentialAction::Restrict) => ReferentialAction::Restrict,
-        Some(ast::ReferentialAction::Cascade) => ReferentialAction::Cascade,
-        Some(ast::ReferentialAction::SetNull) => ReferentialAction::SetNull,
-        Some(ast::ReferentialAction::SetDefault) => ReferentialAction::SetDefault,
+        ForeignKeyAction::NoAction => ReferentialAction::NoAction,
+        ForeignKeyAction::Restrict => ReferentialAction::Restrict,
+        ForeignKeyAction::Cascade => ReferentialAction::Cascade,
+        ForeignKeyAction::SetNull => ReferentialAction::SetNull,
+        ForeignKeyAction::SetDefault => ReferentialAction::SetDefault,
     }
-}
-
-fn timing(written: ast::ConstraintCharacteristics) -> Result<CheckTiming> {
-    let ast::ConstraintCharacteristics { deferrable, initially, enforced } = written;
-    refuse(enforced == Some(false), "NOT ENFORCED")?;
-    Ok(match (deferrable, initially == Some(ast::DeferrableInitial::Deferred)) {
-        (Some(false), true) => {
-            bail!(SyntaxError, "constraint declared INITIALLY DEFERRED must be DEFERRABLE")
-        }
-        (_, true) => CheckTiming::InitiallyDeferred,
-        (Some(true), false) => CheckTiming::InitiallyImmediate,
-        (_, false) => CheckTiming::NotDeferrable,
-    })
 }

@@ -18,7 +18,6 @@ impl Ddl<'_> {
     ) -> Result<()> {
         let column = &table.columns[usize::from(id.0)];
         let subject = format!("column \"{}\" of relation \"{}\"", column.name, table.name);
-        let kind = |is_always| if is_always { Identity::Always } else { Identity::ByDefault };
         match change {
             IdentityChange::Add { .. } if column.default.is_some() => {
                 bail!(ObjectNotInPrerequisiteState, "{subject} already has a default value")
@@ -31,7 +30,8 @@ impl Ddl<'_> {
                 let name = sequence.as_ref().and_then(|name| name.last()).map(String::as_str);
                 let default = self.create_column_sequence(table, id, name, options)?;
                 self.edit_column(table.id, id, |column| {
-                    (column.default, column.identity) = (Some(default), Some(kind(*is_always)));
+                    (column.default, column.identity) =
+                        (Some(default), Some(identity_kind(*is_always)));
                 })
             }
             _ if column.identity.is_none() => self.skip_if(
@@ -40,7 +40,7 @@ impl Ddl<'_> {
             ),
             IdentityChange::Set { is_always, options } => {
                 self.alter_sequence(&*self.identity_sequence(table, id)?, options)?;
-                let identity = is_always.map(kind).or(column.identity);
+                let identity = is_always.map(identity_kind).or(column.identity);
                 self.edit_column(table.id, id, |column| column.identity = identity)
             }
             IdentityChange::Drop { .. } => {
@@ -67,4 +67,8 @@ impl Ddl<'_> {
         (sequence.filter(|sequence| matches!(sequence.kind, RelationKind::Sequence(_))))
             .ok_or_else(|| Error::internal("an identity column has no sequence"))
     }
+}
+
+pub fn identity_kind(is_always: bool) -> Identity {
+    if is_always { Identity::Always } else { Identity::ByDefault }
 }

@@ -1,25 +1,20 @@
 //! CREATE INDEX. An index is a job, like a view of its keys and each row's locator.
 
-use sqlparser::ast;
-
+use super::Ddl;
 use super::names::Place;
-use super::{Ddl, refuse};
 use crate::binder::ExpressionRole;
 use crate::catalog::{
     Column, Index, IndexKey, JobOptions, KeyConstraint, Parallelism, Relation, RelationKind,
 };
-use crate::error::{Error, Result, bail, sql_error};
+use crate::error::{Result, bail, refuse, sql_error};
 use crate::expr::{Expr, Volatility};
 use crate::frontend::transaction::PlannedJob;
-use crate::parser::{LockMode, identifier, name_parts};
+use crate::parser::{CreateIndex, IndexedValue, LockMode, unqualified};
 use crate::plan::fragment::{JobGraph, plan_index};
 use crate::plan::{ColumnId, Facts, Plan, Scan, UniqueIndex};
 use crate::types::{DataType, SortOrder, TimeZone, Typmod};
 
 const MAX_KEYS: usize = 32;
-/// Under the C collation these order as the default classes do.
-const PATTERN_CLASSES: [&str; 3] =
-    ["text_pattern_ops", "varchar_pattern_ops", "bpchar_pattern_ops"];
 
 pub struct IndexDefinition {
     pub index: Index,
@@ -34,46 +29,30 @@ impl IndexDefinition {
 }
 
 impl Ddl<'_> {
-    pub(super) fn create_index(&self, statement: &ast::CreateIndex) -> Result<()> {
-        // INCLUDE and storage parameters change no result, and building never blocks readers.
-        let ast::CreateIndex {
+    pub(super) fn create_index(&self, statement: &CreateIndex) -> Result<()> {
+        let CreateIndex {
             name,
-            table_name,
-            using,
-            columns: keys,
-            unique,
-            concurrently,
-            r#async,
-            if_not_exists,
-            include,
-            nulls_distinct,
-            with: _,
+            relation,
+            keys,
+            included,
             predicate,
-            index_options,
-            alter_options,
+            is_unique,
+            nulls_collide,
+            is_concurrent,
+            if_not_exists,
         } = statement;
-        let has_options = *r#async || !index_options.is_empty() || !alter_options.is_empty();
-        refuse(has_options, "this form of CREATE INDEX")?;
-        if *concurrently && !self.session.is_alone {
+        if *is_concurrent && !self.session.is_alone {
             bail!(
                 ActiveSqlTransaction,
                 "CREATE INDEX CONCURRENTLY cannot run inside a transaction block"
             );
         }
-        if let Some(method) = using
-            && !matches!(method, ast::IndexType::BTree | ast::IndexType::Hash)
-        {
-            if let ast::IndexType::Custom(name) = method {
-                bail!(UndefinedObject, "access method \"{}\" does not exist", identifier(name));
-            }
-            return Err(Error::unsupported(format!("the index method {method}")));
-        }
-        let on = self.existing(&name_parts(table_name)?)?;
+        let on = self.existing(relation)?;
         if !matches!(on.kind, RelationKind::Table(_) | RelationKind::MaterializedView(_)) {
             bail!(WrongObjectType, "cannot create index on relation \"{}\"", on.name);
         }
-        include.iter().try_for_each(|name| named_column(&on, name).map(drop))?;
-        let keys = keys.iter().map(|key| self.index_key(&on, key));
+        included.iter().try_for_each(|name| named_column(&on, name).map(drop))?;
+        let keys = keys.iter().map(|key| self.index_key(&on, key.get()?));
         let (keys, columns): (_, Vec<_>) = keys.collect::<Result<_>>()?;
         let catalog = self.catalog();
         let role = ExpressionRole::IndexPredicate;
@@ -90,15 +69,14 @@ impl Ddl<'_> {
             on: on.id,
             keys,
             predicate,
-            is_unique: *unique,
-            nulls_collide: *nulls_distinct == Some(false),
+            is_unique: *is_unique,
+            nulls_collide: *nulls_collide,
             constraint: None,
             is_storage_key: false,
         };
         let definition = IndexDefinition { index, columns };
-        let place = match name.as_ref().map(name_parts).transpose()?.as_deref() {
-            Some([name]) => Place { schema: on.schema, name: name.clone() },
-            Some(_) => bail!(SyntaxError, "syntax error at or near \".\""),
+        let place = match name {
+            Some(name) => Place { schema: on.schema, name: unqualified(name)?.to_owned() },
             None => self.index_place(&on, &definition),
         };
         if !self.claim(&place, *if_not_exists)? {
@@ -153,47 +131,27 @@ impl Ddl<'_> {
         Ok(())
     }
 
+    /// Returns the key, and the index's column that holds it.
     fn index_key(
         &self,
         on: &Relation,
-        key: &ast::IndexColumn,
+        (value, order): &(IndexedValue, SortOrder),
     ) -> Result<((IndexKey, SortOrder), Column)> {
-        let ast::IndexColumn {
-            column: ast::OrderByExpr { expr, options, with_fill },
-            operator_class,
-        } = key;
-        if let Some(class) = operator_class {
-            let is_known =
-                name_parts(class)?.last().is_some_and(|c| PATTERN_CLASSES.contains(&&**c));
-            refuse(!is_known, &format!("the operator class {class}"))?;
-        }
-        let has_operator = matches!(options.sort, Some(ast::OrderBySort::Using(_)));
-        refuse(has_operator || with_fill.is_some(), "this order of an index column")?;
-        let descending = options.sort == Some(ast::OrderBySort::Desc);
-        let order =
-            SortOrder { descending, nulls_first: options.nulls_first.unwrap_or(descending) };
-
-        let mut expr = expr;
-        while let ast::Expr::Nested(inner) = expr {
-            expr = inner;
-        }
-        let (key, column) = if let ast::Expr::Identifier(name) = expr {
-            let (id, column) = named_column(on, name)?;
-            (IndexKey::Column(id), IndexDefinition::key_column(column))
-        } else {
-            let role = ExpressionRole::IndexKey;
-            let (bound, definition) =
-                self.binder(&self.catalog()).define_expression(expr, on, role)?;
-            check_immutable(&bound, "expression")?;
-            let name = match expr {
-                ast::Expr::Function(function) => name_parts(&function.name)?.pop(),
-                _ => None,
-            };
-            let column = Column::new(name.as_deref().unwrap_or("expr"), bound.ty, Typmod::NONE);
-            (IndexKey::Expression(definition), column)
+        let (key, column) = match value {
+            IndexedValue::Column(name) => {
+                let (id, column) = named_column(on, name)?;
+                (IndexKey::Column(id), IndexDefinition::key_column(column))
+            }
+            IndexedValue::Expression { expr, label } => {
+                let role = ExpressionRole::IndexKey;
+                let (bound, definition) =
+                    self.binder(&self.catalog()).define_expression(expr, on, role)?;
+                check_immutable(&bound, "expression")?;
+                (IndexKey::Expression(definition), Column::new(label, bound.ty, Typmod::NONE))
+            }
         };
         check_comparable(column.ty)?;
-        Ok(((key, order), column))
+        Ok(((key, *order), column))
     }
 }
 
@@ -248,8 +206,7 @@ pub fn check_comparable(ty: DataType) -> Result<()> {
     Ok(())
 }
 
-fn named_column<'r>(on: &'r Relation, name: &ast::Ident) -> Result<(ColumnId, &'r Column)> {
-    let name = identifier(name);
+fn named_column<'r>(on: &'r Relation, name: &str) -> Result<(ColumnId, &'r Column)> {
     let missing = || sql_error!(UndefinedColumn, "column \"{name}\" does not exist");
-    on.column_named(&name).ok_or_else(missing)
+    on.column_named(name).ok_or_else(missing)
 }

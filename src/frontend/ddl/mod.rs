@@ -31,8 +31,6 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use sqlparser::ast;
-
 use super::transaction::Transaction;
 use crate::access::SessionRoles;
 use crate::binder::BindContext;
@@ -163,11 +161,9 @@ impl<'a> Ddl<'a> {
             }
             Statement::Access(statement) => self.change_access(statement),
             Statement::Comment { target, text } => self.comment(target, text.clone()),
-            Statement::Sql(statement) => match &**statement {
-                ast::Statement::CreateIndex(index) => self.create_index(index),
-                ast::Statement::Truncate(truncate) => self.truncate(truncate),
-                other => self.create_schema(other),
-            },
+            Statement::CreateIndex(index) => self.create_index(index.get()?),
+            Statement::CreateSchema(schema) => self.create_schema(schema.get()?),
+            Statement::Truncate(truncate) => self.truncate(truncate.get()?),
             _ => Err(not_ddl()),
         }?;
         Ok(None)
@@ -247,12 +243,9 @@ fn command_name(statement: &Statement) -> Result<String> {
         Statement::CreateSequence { .. } => "CREATE SEQUENCE",
         Statement::Access(statement) => statement.command(),
         Statement::Comment { .. } => "COMMENT",
-        Statement::Sql(statement) => match **statement {
-            ast::Statement::CreateIndex(_) => "CREATE INDEX",
-            ast::Statement::CreateSchema { .. } => "CREATE SCHEMA",
-            ast::Statement::Truncate(_) => "TRUNCATE TABLE",
-            _ => return Err(not_ddl()),
-        },
+        Statement::CreateIndex(_) => "CREATE INDEX",
+        Statement::CreateSchema(_) => "CREATE SCHEMA",
+        Statement::Truncate(_) => "TRUNCATE TABLE",
         _ => return Err(not_ddl()),
     };
     Ok(name.into())
@@ -260,9 +253,4 @@ fn command_name(statement: &Statement) -> Result<String> {
 
 fn not_ddl() -> Error {
     Error::unsupported("this statement")
-}
-
-/// Refuses a clause that is present.
-fn refuse(is_present: bool, construct: &str) -> Result<()> {
-    if is_present { Err(Error::unsupported(construct)) } else { Ok(()) }
 }

@@ -2,39 +2,21 @@
 
 use std::sync::Arc;
 
-use sqlparser::ast;
-
+use super::Ddl;
 use super::drop::Removal;
 use super::names::is_built_in;
-use super::{Ddl, not_ddl, refuse};
 use crate::catalog::{CatalogChange, EntryId, ObjectClass, Schema, SchemaId};
-use crate::error::{Error, Result, bail, sql_error};
-use crate::parser::{AlterAction, Name, RoleName, name_parts};
+use crate::error::{Error, Result, bail, refuse, sql_error};
+use crate::parser::{AlterAction, CreateSchema, Name, unqualified};
 
 impl Ddl<'_> {
-    pub(super) fn create_schema(&self, statement: &ast::Statement) -> Result<()> {
-        let ast::Statement::CreateSchema {
-            schema_name,
-            or_replace,
-            if_not_exists,
-            with,
-            options,
-            default_collate_spec,
-            clone,
-        } = statement
-        else {
-            return Err(not_ddl());
+    pub(super) fn create_schema(&self, statement: &CreateSchema) -> Result<()> {
+        let CreateSchema { name, owner, if_not_exists } = statement;
+        let name = match name {
+            Some(name) => name.clone(),
+            None => vec![self.role(owner)?.name],
         };
-        let has_options = with.is_some() || options.is_some() || default_collate_spec.is_some();
-        refuse(*or_replace || has_options || clone.is_some(), "this form of CREATE SCHEMA")?;
-        let (name, owner) = match schema_name {
-            ast::SchemaName::Simple(name) => (name_parts(name)?, RoleName::CurrentUser),
-            ast::SchemaName::UnnamedAuthorization(role) => {
-                (vec![self.role(&role.into())?.name], role.into())
-            }
-            ast::SchemaName::NamedAuthorization(name, role) => (name_parts(name)?, role.into()),
-        };
-        let access = self.new_access(self.new_owner(&owner)?, None, ObjectClass::Schema);
+        let access = self.new_access(self.new_owner(owner)?, None, ObjectClass::Schema);
         let name = unqualified(&name)?;
         if self.claim_schema_name(name, *if_not_exists)? {
             let id = SchemaId(self.transaction.new_id()?);
@@ -114,12 +96,5 @@ impl Ddl<'_> {
         }
         let taken = sql_error!(DuplicateSchema, "schema \"{name}\" already exists");
         self.skip_if(if_not_exists, taken).map(|()| false)
-    }
-}
-
-fn unqualified(name: &[String]) -> Result<&str> {
-    match name {
-        [name] => Ok(name),
-        _ => bail!(SyntaxError, "syntax error at or near \".\""),
     }
 }

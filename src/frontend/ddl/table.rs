@@ -2,18 +2,16 @@
 
 use std::sync::Arc;
 
-use sqlparser::ast;
-
+use super::Ddl;
 use super::column::{check_columns, columns_of_query};
-use super::constraint::{Constraint, Rule};
 use super::like::Like;
 use super::names::{Place, check_kind};
-use super::{Ddl, refuse};
 use crate::binder::BindContext;
-use crate::catalog::{Column, KeyConstraint, Privileges, RelationKind, Table};
+use crate::catalog::{Column, Privileges, RelationKind, Table};
 use crate::error::Result;
 use crate::parser::{
-    CreateTable, CreateTableAs, ObjectKind, SequenceOption, TableElement, name_parts,
+    Constraint, ConstraintRule, CreateTable, CreateTableAs, ObjectKind, SequenceOption,
+    TableElement, Truncate,
 };
 use crate::plan::{ColumnId, RelationId, StorageKey, optimize};
 
@@ -27,14 +25,14 @@ impl Ddl<'_> {
         let (mut columns, mut defaults) = (Vec::new(), Vec::new());
         let (mut constraints, mut likes) = (Vec::new(), Vec::new());
         for element in &statement.elements {
-            match element {
+            match element.get()? {
                 TableElement::Column(column) => {
                     let definition = self.column_definition(&place.name, column)?;
                     defaults.extend(definition.default.map(|default| (columns.len(), default)));
                     columns.push(definition.column);
-                    constraints.extend(definition.constraints);
+                    constraints.extend(definition.constraints.into_iter().cloned());
                 }
-                TableElement::Constraint(it) => constraints.push(Constraint::of_table(it)?),
+                TableElement::Constraint(constraint) => constraints.push(constraint.clone()),
                 TableElement::Like { source, including } => {
                     let source = self.binder(&self.catalog()).relation(source)?;
                     self.require_on(&source, Privileges::SELECT)?;
@@ -104,34 +102,21 @@ impl Ddl<'_> {
         Ok(table)
     }
 
-    pub(super) fn truncate(&self, statement: &ast::Truncate) -> Result<()> {
-        let ast::Truncate {
-            table_names,
-            partitions,
-            table: _,
-            if_exists,
-            identity,
-            cascade,
-            on_cluster,
-        } = statement;
-        refuse(
-            *if_exists || partitions.is_some() || on_cluster.is_some(),
-            "this form of TRUNCATE",
-        )?;
-        let restarts = *identity == Some(ast::TruncateIdentityOption::Restart);
+    pub(super) fn truncate(&self, statement: &Truncate) -> Result<()> {
+        let Truncate { tables: names, restarts_identity, cascade } = statement;
         let catalog = self.catalog();
         let mut tables = Vec::new();
-        for target in table_names {
-            let table = self.any_existing(&name_parts(&target.name)?)?;
+        for name in names {
+            let table = self.any_existing(name)?;
             check_kind(&table, ObjectKind::Table)?;
             tables.push(table);
         }
-        for table in self.with_children(tables, *cascade == Some(ast::CascadeOption::Cascade))? {
+        for table in self.with_children(tables, *cascade)? {
             self.require_on(&table, Privileges::TRUNCATE)?;
             self.lock_alone(&table)?;
             self.transaction.check_nothing_deferred(table.id, "TRUNCATE")?;
             self.transaction.workspace().truncate(table.id, &catalog);
-            for part in catalog.dependents(table.id).filter(|_| restarts) {
+            for part in catalog.dependents(table.id).filter(|_| *restarts_identity) {
                 if matches!(part.kind, RelationKind::Sequence(_)) {
                     self.require_ownership(part)?;
                     self.lock_alone(part)?;
@@ -144,19 +129,20 @@ impl Ddl<'_> {
 }
 
 fn is_primary_key(constraint: &Constraint) -> bool {
-    matches!(constraint.rule, Rule::Key { kind: KeyConstraint::PrimaryKey, .. })
+    matches!(constraint.rule, ConstraintRule::Key { is_primary: true, .. })
 }
 
 /// The primary key comes first, and foreign keys, which may refer to the others, last. A unique
 /// constraint that repeats a key only lends it its name.
 fn without_repeated_keys(mut constraints: Vec<Constraint>) -> Vec<Constraint> {
-    constraints.sort_by_key(|it| (!is_primary_key(it), matches!(it.rule, Rule::Foreign { .. })));
+    constraints
+        .sort_by_key(|it| (!is_primary_key(it), matches!(it.rule, ConstraintRule::Foreign(_))));
     let mut kept: Vec<Constraint> = Vec::new();
     for constraint in constraints {
         let is_same_key = |earlier: &&mut Constraint| match (&earlier.rule, &constraint.rule) {
             (
-                Rule::Key { columns: a, nulls_collide: x, .. },
-                Rule::Key { kind: KeyConstraint::Unique, columns: b, nulls_collide: y },
+                ConstraintRule::Key { columns: a, nulls_collide: x, .. },
+                ConstraintRule::Key { is_primary: false, columns: b, nulls_collide: y },
             ) => (a, x) == (b, y),
             _ => false,
         };

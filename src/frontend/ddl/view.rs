@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::Ddl;
 use super::column::columns_of_query;
 use super::names::check_kind;
-use super::{Ddl, refuse};
 use crate::catalog::{
     Column, Definition, JobOptions, MaterializedView, Privileges, Relation, RelationKind,
 };
-use crate::error::{Error, Result, bail, sql_error};
+use crate::error::{Error, Result, bail, refuse, sql_error};
 use crate::frontend::settings::parse_duration;
 use crate::frontend::transaction::PlannedJob;
 use crate::parser::{CreateView, Name, NamedOption, ObjectKind, is_temporary_name, temporary_name};

@@ -1,7 +1,5 @@
 //! Handing a definition to [`crate::frontend::ddl`], and deciding whether it commits by itself.
 
-use sqlparser::ast;
-
 use super::Request;
 use crate::client::Tag;
 use crate::error::Result;
@@ -63,7 +61,7 @@ fn is_dropped_at_commit(statement: &Statement) -> bool {
 fn starts_job(statement: &Statement) -> bool {
     match statement {
         Statement::CreateView(view) => view.materialized,
-        Statement::Sql(sql) => matches!(**sql, ast::Statement::CreateIndex(_)),
+        Statement::CreateIndex(_) => true,
         _ => false,
     }
 }

@@ -27,7 +27,8 @@ const REFUSED: [&str; 9] = [
     "security label",
 ];
 
-/// Clauses at which sqlparser stops: how many of their tokens it has passed, the tokens, and a name.
+/// Valid clauses at which sqlparser fails, and which are reported as unsupported instead of as syntax
+/// errors. An entry has the number of tokens that sqlparser has passed, the tokens, and a name.
 const UNREAD: [(usize, &str, &str); 14] = [
     (1, ") search depth first", "the SEARCH clause"),
     (1, ") search breadth first", "the SEARCH clause"),
@@ -45,7 +46,7 @@ const UNREAD: [(usize, &str, &str); 14] = [
     (1, "nchar varying", "NCHAR VARYING"),
 ];
 
-pub struct Reader<'a> {
+pub struct StatementParser<'a> {
     parser: Parser<'a>,
     dialect: &'a Dialect,
     source: &'a Source<'a>,
@@ -58,17 +59,20 @@ pub fn error_at(error: Error, location: Location) -> Error {
     }
 }
 
-impl<'a> Reader<'a> {
+impl<'a> StatementParser<'a> {
     /// Runs `read` over `sql`, all of which it must consume.
-    pub fn read_all<T>(sql: &str, read: impl FnOnce(&mut Reader) -> Result<T>) -> Result<T> {
+    pub fn read_all<T>(
+        sql: &str,
+        read: impl FnOnce(&mut StatementParser) -> Result<T>,
+    ) -> Result<T> {
         Self::read_metered(sql, |_| Ok(()), read)
     }
 
-    /// `admit` is told the count of tokens as it grows, and may refuse it.
+    /// Like `read_all`, but calls `admit` with the growing count of tokens, and stops if that fails.
     pub fn read_metered<T>(
         sql: &str,
         admit: impl FnMut(usize) -> Result<()>,
-        read: impl FnOnce(&mut Reader) -> Result<T>,
+        read: impl FnOnce(&mut StatementParser) -> Result<T>,
     ) -> Result<T> {
         let (dialect, source) = (Dialect::default(), Source::new(sql));
         let tokens = lexical::tokenize(sql, &dialect, &source, admit)?;
@@ -78,9 +82,9 @@ impl<'a> Reader<'a> {
         let parser = Parser::new(&dialect)
             .with_recursion_limit(MAX_NESTING)
             .with_tokens_with_locations(tokens);
-        let mut reader = Reader { parser, dialect: &dialect, source: &source };
-        let result = read(&mut reader)?;
-        if reader.peek() == &Token::EOF { Ok(result) } else { Err(reader.unexpected()) }
+        let mut this = StatementParser { parser, dialect: &dialect, source: &source };
+        let result = read(&mut this)?;
+        if this.peek() == &Token::EOF { Ok(result) } else { Err(this.unexpected()) }
     }
 
     pub fn parsed(&mut self) -> Result<Parsed> {
@@ -88,7 +92,7 @@ impl<'a> Reader<'a> {
         Ok(Parsed { statement, text })
     }
 
-    /// What `read` gives, and the text that it consumed.
+    /// Returns the result of `read`, and the text that it consumed.
     pub fn with_text<T>(&mut self, read: fn(&mut Self) -> Result<T>) -> Result<(T, String)> {
         let start = self.parser.peek_token_ref().span.start;
         let result = read(self)?;
@@ -145,7 +149,7 @@ impl<'a> Reader<'a> {
         self.sqlparser(Parser::parse_data_type)
     }
 
-    /// Lets sqlparser read on from here.
+    /// Lets sqlparser read on from here, and turns its error into PostgreSQL's.
     pub fn sqlparser<T>(
         &mut self,
         parse: impl FnOnce(&mut Parser<'a>) -> Result<T, ParserError>,
@@ -243,7 +247,7 @@ impl<'a> Reader<'a> {
         if self.eat_token(token) { Ok(()) } else { Err(self.unexpected()) }
     }
 
-    /// `TO` or `=`.
+    /// Consumes `TO` or `=`.
     pub fn expect_assignment(&mut self) -> Result<()> {
         if self.eat("to") { Ok(()) } else { self.expect_token(&Token::Eq) }
     }
@@ -255,7 +259,7 @@ impl<'a> Reader<'a> {
         Ok(result)
     }
 
-    /// Any word, reserved or not.
+    /// Reads any word, reserved or not.
     pub fn word(&mut self) -> Result<String> {
         self.token(|token| match token {
             Token::Word(word) => Some(fold(&word.value, word.quote_style.is_some())),
@@ -332,7 +336,7 @@ impl<'a> Reader<'a> {
         Ok(items)
     }
 
-    /// A list in parentheses, or nothing.
+    /// Reads a list in parentheses. Without an opening parenthesis, the list is empty.
     pub fn optional_list<T>(&mut self, item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
         if !self.eat_token(&Token::LParen) {
             return Ok(Vec::new());
@@ -347,10 +351,10 @@ impl<'a> Reader<'a> {
     }
 
     pub fn options(&mut self) -> Result<Vec<NamedOption>> {
-        self.optional_list(|reader| {
-            let name = reader.word()?;
-            let has_value = reader.eat_token(&Token::Eq) || !reader.is_at_item_end();
-            Ok(NamedOption { name, value: has_value.then(|| reader.value()).transpose()? })
+        self.optional_list(|parser| {
+            let name = parser.word()?;
+            let has_value = parser.eat_token(&Token::Eq) || !parser.is_at_item_end();
+            Ok(NamedOption { name, value: has_value.then(|| parser.value()).transpose()? })
         })
     }
 }
