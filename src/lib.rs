@@ -10,6 +10,7 @@ mod catalog;
 mod client;
 mod config;
 mod copy;
+mod ddl;
 mod epoch;
 mod error;
 mod expr;

@@ -18,7 +18,6 @@
 
 mod catalog_cache;
 mod context;
-mod ddl;
 mod overview;
 mod profile;
 pub mod protocol;

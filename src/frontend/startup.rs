@@ -1,19 +1,22 @@
 //! What the frontend does before it admits the first session.
 
 use std::sync::Arc;
+use std::thread;
 
 use super::catalog_cache::CatalogCache;
 use super::services::Frontend;
+use super::session::drop_temporary_schemas;
 use super::transaction::{Isolation, Transaction};
 use crate::access::{Logins, verifier_of};
 use crate::backends::Backends;
-use crate::catalog::{Role, RoleId};
+use crate::catalog::{JobState, Role, RoleId};
+use crate::config::THREAD_STACK_BYTES;
 use crate::epoch::Committer;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::maintain::Maintainer;
 use crate::meta::MetaClient;
 use crate::types::Timestamp;
-use crate::{system, txn};
+use crate::{ddl, system, txn};
 
 impl Frontend {
     /// Also drops the temporary tables that a crash left, and plans the jobs of an older release.
@@ -34,8 +37,8 @@ impl Frontend {
             logins: Logins::default(),
             backends: Backends::default(),
         });
-        frontend.drop_temporary_schemas(|_| true);
-        frontend.replan_jobs()?;
+        drop_temporary_schemas(&frontend, |_| true);
+        replan_jobs(&frontend)?;
         Ok(frontend)
     }
 
@@ -49,4 +52,29 @@ impl Frontend {
         }
         transaction.commit()
     }
+}
+
+/// Plans the jobs of an older release again. This precedes the first session, because no index may
+/// miss a write.
+fn replan_jobs(frontend: &Arc<Frontend>) -> Result<()> {
+    let catalog = frontend.catalog();
+    let jobs = catalog.jobs().filter(|job| matches!(job.state, JobState::Unplanned { .. }));
+    // A view is younger than all that it reads, so the order of ids is upstream first.
+    let ids: Vec<_> = jobs.map(|job| job.id).collect();
+    if ids.is_empty() {
+        return Ok(());
+    }
+    let plan = |id| {
+        let transaction =
+            Transaction::begin(frontend.clone(), Arc::default(), Isolation::ReadCommitted, true);
+        ddl::replan_job(id, &transaction.reader(), &transaction.facts())
+    };
+    let replan_all = || ids.iter().try_for_each(|id| frontend.meta.replan(*id, plan(*id)));
+    // The binder recurses, so it needs a stack as large as a session's.
+    thread::scope(|scope| {
+        let builder = thread::Builder::new().stack_size(THREAD_STACK_BYTES);
+        let outcome = builder.spawn_scoped(scope, replan_all).ok()?;
+        outcome.join().ok()
+    })
+    .unwrap_or_else(|| Err(Error::internal("the views could not be planned again")))
 }

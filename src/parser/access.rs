@@ -64,7 +64,8 @@ impl StatementParser<'_> {
         Ok(AccessStatement::Membership { roles, change })
     }
 
-    /// Reads the list after GRANT or REVOKE. It names privileges if ON follows, and otherwise roles.
+    /// Reads the list after GRANT or REVOKE. It names privileges if ON follows, and otherwise
+    /// roles.
     fn privilege_names(&mut self) -> Result<PrivilegeNames> {
         let is_all = self.eat_any(&["all privileges", "all"]);
         let names = (!is_all).then(|| self.list(Self::word)).transpose()?;

@@ -101,7 +101,8 @@ pub type PrivilegeNames = Option<Vec<String>>;
 pub struct GrantChange {
     pub is_grant: bool,
     pub grantees: Vec<RoleName>,
-    /// Whether the grant or admin option is named. GRANT then gives it too, and REVOKE takes only it.
+    /// Whether the grant or admin option is named. GRANT then gives it too, and REVOKE takes only
+    /// it.
     pub has_option: bool,
     pub granted_by: Option<RoleName>,
     pub cascade: bool,

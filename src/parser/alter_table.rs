@@ -6,8 +6,8 @@ use sqlparser::tokenizer::Token;
 
 use super::statement_parser::StatementParser;
 use super::{
-    ColumnDefinition, Constraint, ConstraintRule, Name, Refusable, RoleName, SequenceOption,
-    identifier, name_parts, unqualified,
+    ColumnDefinition, ConstraintDefinition, ConstraintRule, Name, Refusable, RoleName,
+    SequenceOption, identifier, name_parts, unqualified,
 };
 use crate::error::{Error, Result, bail, refuse};
 
@@ -40,7 +40,7 @@ pub enum TableChange {
         column: String,
         change: Refusable<ColumnChange>,
     },
-    AddConstraint(Constraint),
+    AddConstraint(ConstraintDefinition),
     DropConstraint {
         name: String,
         if_exists: bool,
@@ -201,7 +201,7 @@ fn convert_change(operation: ast::AlterTableOperation) -> Result<TableChange> {
             change: Refusable(convert_column_change(op)),
         },
         AddConstraint { constraint, not_valid } => {
-            let mut constraint = Constraint::of_table(constraint)?;
+            let mut constraint = ConstraintDefinition::of_table(constraint)?;
             match &mut constraint.rule {
                 ConstraintRule::Foreign(key) => key.is_valid = !not_valid,
                 _ => refuse(not_valid, "NOT VALID on anything but a foreign key")?,

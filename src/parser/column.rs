@@ -2,7 +2,7 @@
 
 use sqlparser::ast;
 
-use super::{Constraint, Name, Refusable, SequenceOption, identifier, name_parts};
+use super::{ConstraintDefinition, Name, Refusable, SequenceOption, identifier, name_parts};
 use crate::error::{Result, bail};
 
 #[derive(Clone, Debug)]
@@ -21,7 +21,7 @@ pub enum ColumnOption {
     Generated(Box<ast::Expr>),
     Identity { is_always: bool, options: Vec<SequenceOption> },
     Collation(Name),
-    Constraint(Constraint),
+    Constraint(ConstraintDefinition),
 }
 
 impl From<ast::ColumnDef> for ColumnDefinition {
@@ -54,7 +54,7 @@ fn column_option(column: &str, option: ast::ColumnOptionDef) -> Result<ColumnOpt
             },
         },
         ast::ColumnOption::Collation(collation) => ColumnOption::Collation(name_parts(&collation)?),
-        other => ColumnOption::Constraint(Constraint::of_column(column, name, other)?),
+        other => ColumnOption::Constraint(ConstraintDefinition::of_column(column, name, other)?),
     })
 }
 

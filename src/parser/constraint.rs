@@ -6,7 +6,7 @@ use super::{Name, identifier, name_parts};
 use crate::error::{Error, Result, bail, refuse};
 
 #[derive(Clone, Debug)]
-pub struct Constraint {
+pub struct ConstraintDefinition {
     pub name: Option<String>,
     pub rule: ConstraintRule,
 }
@@ -52,7 +52,7 @@ pub enum ForeignKeyAction {
     SetDefault,
 }
 
-impl Constraint {
+impl ConstraintDefinition {
     pub(super) fn of_table(constraint: ast::TableConstraint) -> Result<Self> {
         match constraint {
             ast::TableConstraint::PrimaryKey(key) => primary_key(key),
@@ -91,14 +91,14 @@ impl Constraint {
     }
 }
 
-fn check(check: ast::CheckConstraint) -> Result<Constraint> {
+fn check(check: ast::CheckConstraint) -> Result<ConstraintDefinition> {
     // No table inherits from another, so NO INHERIT changes nothing.
     let ast::CheckConstraint { name, expr, no_inherit: _, enforced } = check;
     refuse(enforced == Some(false), "NOT ENFORCED")?;
-    Ok(Constraint::new(name, ConstraintRule::Check(expr)))
+    Ok(ConstraintDefinition::new(name, ConstraintRule::Check(expr)))
 }
 
-fn primary_key(key: ast::PrimaryKeyConstraint) -> Result<Constraint> {
+fn primary_key(key: ast::PrimaryKeyConstraint) -> Result<ConstraintDefinition> {
     // The ignored fields describe the key's index, and change no result.
     let ast::PrimaryKeyConstraint {
         name,
@@ -112,10 +112,10 @@ fn primary_key(key: ast::PrimaryKeyConstraint) -> Result<Constraint> {
     check_immediate(characteristics)?;
     let columns = key_columns(&columns)?;
     let rule = ConstraintRule::Key { is_primary: true, columns, nulls_collide: false };
-    Ok(Constraint::new(name, rule))
+    Ok(ConstraintDefinition::new(name, rule))
 }
 
-fn unique(key: ast::UniqueConstraint) -> Result<Constraint> {
+fn unique(key: ast::UniqueConstraint) -> Result<ConstraintDefinition> {
     // The ignored fields describe the key's index, and change no result.
     let ast::UniqueConstraint {
         name,
@@ -131,14 +131,17 @@ fn unique(key: ast::UniqueConstraint) -> Result<Constraint> {
     check_immediate(characteristics)?;
     let columns = key_columns(&columns)?;
     let nulls_collide = nulls_distinct == ast::NullsDistinctOption::NotDistinct;
-    Ok(Constraint::new(name, ConstraintRule::Key { is_primary: false, columns, nulls_collide }))
+    Ok(ConstraintDefinition::new(
+        name,
+        ConstraintRule::Key { is_primary: false, columns, nulls_collide },
+    ))
 }
 
-fn using_index(is_primary: bool, key: ast::ConstraintUsingIndex) -> Result<Constraint> {
+fn using_index(is_primary: bool, key: ast::ConstraintUsingIndex) -> Result<ConstraintDefinition> {
     let ast::ConstraintUsingIndex { name, index_name, characteristics } = key;
     check_immediate(characteristics)?;
     let index = identifier(&index_name);
-    Ok(Constraint::new(name, ConstraintRule::UsingIndex { is_primary, index }))
+    Ok(ConstraintDefinition::new(name, ConstraintRule::UsingIndex { is_primary, index }))
 }
 
 fn key_columns(columns: &[ast::IndexColumn]) -> Result<Vec<String>> {
@@ -157,7 +160,7 @@ fn check_immediate(characteristics: Option<ast::ConstraintCharacteristics>) -> R
     refuse(enforced == Some(false), "NOT ENFORCED")
 }
 
-fn foreign_key(key: ast::ForeignKeyConstraint) -> Result<Constraint> {
+fn foreign_key(key: ast::ForeignKeyConstraint) -> Result<ConstraintDefinition> {
     let ast::ForeignKeyConstraint {
         name,
         index_name,
@@ -191,7 +194,7 @@ fn foreign_key(key: ast::ForeignKeyConstraint) -> Result<Constraint> {
         is_initially_deferred,
         is_valid: true,
     };
-    Ok(Constraint::new(name, ConstraintRule::Foreign(key)))
+    Ok(ConstraintDefinition::new(name, ConstraintRule::Foreign(key)))
 }
 
 fn action(written: Option<ast::ReferentialAction>) -> ForeignKeyAction {

@@ -44,7 +44,8 @@ pub struct Dialect {
 }
 
 impl Dialect {
-    /// Counts a step. It fails with `RecursionLimitExceeded`, the only error that stops backtracking.
+    /// Counts a step. It fails with `RecursionLimitExceeded`, the only error that stops
+    /// backtracking.
     fn reach(&self, parser: &Parser) -> Result<(), ParserError> {
         self.furthest_token.set(self.furthest_token.get().max(parser.index()));
         self.steps.update(|steps| steps + 1);

@@ -64,7 +64,8 @@ fn explain(error: &TokenizerError, sql: &str, source: &Source) -> Error {
     error_at(explained, error.location)
 }
 
-/// Returns the mistake in the escape string that `rest` starts within, or `None` if it is unterminated.
+/// Returns the mistake in the escape string that `rest` starts within, or `None` if it is
+/// unterminated.
 fn bad_escape(mut rest: &[u8]) -> Option<Error> {
     let mut bytes = Vec::new();
     loop {

@@ -13,7 +13,7 @@
 //! | `SET a[1] =` | a column named `a[1]` | [`assignment_target`] |
 //! | `(record).*` | a field named `*` | [`access_step`] |
 //! | `FOR UPDATE OF a, b` | the qualified name `a.b` | [`locked_items`] |
-//! | `a BETWEEN SYMMETRIC b AND c` | an operator between `a` and `b AND c` | [`symmetric_between`] |
+//! | `a BETWEEN SYMMETRIC b AND c` | an operator before `b AND c` | [`symmetric_between`] |
 //! | `VARIADIC a` | a prefixed expression | [`variadic_argument`] |
 
 use sqlparser::ast::{self, AccessExpr, FunctionArg, FunctionArgExpr};
@@ -100,17 +100,17 @@ pub fn conflict_key(entry: &ast::Ident) -> Result<ConflictKey<'_>> {
 }
 
 /// The left side of an assignment in a SET list.
-pub struct AssignmentTarget {
+pub struct AssignedColumn {
     pub column: ast::ObjectName,
     /// They were parsed on their own, so their spans are not positions in the statement.
     pub subscripts: Vec<ast::Subscript>,
 }
 
-pub fn assignment_target(target: &ast::ObjectName) -> Result<AssignmentTarget> {
+pub fn assignment_target(target: &ast::ObjectName) -> Result<AssignedColumn> {
     let first = target.0.first().and_then(|part| part.as_ident());
     let marker = first.filter(|name| unquoted(name).is_some_and(|text| text.ends_with(']')));
     let Some(ast::Ident { value: text, span, quote_style: _ }) = marker else {
-        return Ok(AssignmentTarget { column: target.clone(), subscripts: Vec::new() });
+        return Ok(AssignedColumn { column: target.clone(), subscripts: Vec::new() });
     };
     let ast::Expr::CompoundFieldAccess { root, access_chain } = parse_fragment(text)? else {
         return Err(Error::internal("a target has lost its subscripts"));
@@ -120,7 +120,7 @@ pub fn assignment_target(target: &ast::ObjectName) -> Result<AssignmentTarget> {
         AccessExpr::Subscript(subscript) => Ok(subscript),
         AccessExpr::Dot(_) => bail!(SyntaxError, "invalid target {text}"),
     };
-    Ok(AssignmentTarget {
+    Ok(AssignedColumn {
         column: ast::Ident { span: *span, ..name }.into(),
         subscripts: access_chain.into_iter().map(subscript).collect::<Result<_>>()?,
     })

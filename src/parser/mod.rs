@@ -45,7 +45,9 @@ use sqlparser::tokenizer::{Location, Token};
 pub use access_statement::*;
 pub use alter_table::{AlterTable, ColumnChange, IdentityChange, TableChange};
 pub use column::{ColumnDefinition, ColumnOption};
-pub use constraint::{Constraint, ConstraintRule, ForeignKeyAction, ForeignKeyDefinition};
+pub use constraint::{
+    ConstraintDefinition, ConstraintRule, ForeignKeyAction, ForeignKeyDefinition,
+};
 pub use index::{CreateIndex, IndexedValue};
 pub use markers::*;
 pub use refusal::Refusable;

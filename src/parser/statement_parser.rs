@@ -27,8 +27,9 @@ const REFUSED: [&str; 9] = [
     "security label",
 ];
 
-/// Valid clauses at which sqlparser fails, and which are reported as unsupported instead of as syntax
-/// errors. An entry has the number of tokens that sqlparser has passed, the tokens, and a name.
+/// Valid clauses at which sqlparser fails, and which are reported as unsupported instead of as
+/// syntax errors. An entry has the number of tokens that sqlparser has passed, the tokens, and a
+/// name.
 const UNREAD: [(usize, &str, &str); 14] = [
     (1, ") search depth first", "the SEARCH clause"),
     (1, ") search breadth first", "the SEARCH clause"),
@@ -68,7 +69,8 @@ impl<'a> StatementParser<'a> {
         Self::read_metered(sql, |_| Ok(()), read)
     }
 
-    /// Like `read_all`, but calls `admit` with the growing count of tokens, and stops if that fails.
+    /// Like `read_all`, but calls `admit` with the growing count of tokens, and stops if that
+    /// fails.
     pub fn read_metered<T>(
         sql: &str,
         admit: impl FnMut(usize) -> Result<()>,

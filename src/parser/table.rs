@@ -4,7 +4,7 @@ use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;
 
 use super::statement_parser::StatementParser;
-use super::{ColumnDefinition, Constraint, Name, Refusable, is_temporary_name, keywords};
+use super::{ColumnDefinition, ConstraintDefinition, Name, Refusable, is_temporary_name, keywords};
 use crate::error::{Error, Result, bail};
 
 #[derive(Clone, Debug)]
@@ -18,7 +18,7 @@ pub struct CreateTable {
 #[derive(Clone, Debug)]
 pub enum TableElement {
     Column(Box<ColumnDefinition>),
-    Constraint(Constraint),
+    Constraint(ConstraintDefinition),
     Like { source: Name, including: Vec<Copied> },
 }
 
@@ -77,7 +77,9 @@ impl StatementParser<'_> {
             if self.eat("with") {
                 self.options()?;
             }
-            return Ok(Refusable(Constraint::of_table(constraint).map(TableElement::Constraint)));
+            return Ok(Refusable(
+                ConstraintDefinition::of_table(constraint).map(TableElement::Constraint),
+            ));
         }
         if !matches!(self.peek(), Token::Word(word) if !keywords::is_reserved(word.keyword)) {
             return Err(self.unexpected());

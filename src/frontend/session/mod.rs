@@ -20,9 +20,12 @@ use std::time::Duration;
 use super::context::{SharedSession, TransactionContext};
 use super::services::Frontend;
 use super::settings::Settings;
+use super::transaction::{Isolation, Transaction};
 use crate::access::Login;
 use crate::backends::{Activity, BackendKey, StopReading};
+use crate::catalog::SchemaId;
 use crate::client::Client;
+use crate::ddl;
 use crate::error::{Error, Interrupt, Result, sql_error};
 use crate::parser::Statement;
 use crate::storage::OpenScan;
@@ -34,7 +37,7 @@ pub use cursor::Cursor;
 use plan_cache::PlanCache;
 use portals::Portals;
 pub use portals::{Lifetime, PortalState, cannot_run, select_tag};
-pub use prepared::{Planned, Prepared, RESULT_TYPE_CHANGED, holds_query, is_query};
+pub use prepared::{Planned, Prepared, RESULT_TYPE_CHANGED, holds_query};
 use prepared_statements::PreparedStatements;
 use text::QueryText;
 
@@ -178,9 +181,20 @@ impl Drop for Session {
     fn drop(&mut self) {
         self.block.rollback(&mut self.portals);
         if let Some(own) = self.shared.temporaries.schema() {
-            self.shared.frontend.drop_temporary_schemas(|schema| schema == own);
+            drop_temporary_schemas(&self.shared.frontend, |schema| schema == own);
         }
         self.shared.locks.release_since(0);
         self.shared.frontend.backends.leave(self.shared.key);
+    }
+}
+
+/// Drops the temporary schemas of sessions that have ended, in a transaction of its own. A failure
+/// leaves them to the next start.
+pub fn drop_temporary_schemas(frontend: &Arc<Frontend>, is_abandoned: impl Fn(SchemaId) -> bool) {
+    let transaction =
+        Transaction::begin(frontend.clone(), Arc::default(), Isolation::ReadCommitted, false);
+    let dropped = ddl::drop_temporary_schemas(&transaction, is_abandoned);
+    if let Err(error) = dropped.and_then(|()| transaction.commit()) {
+        tracing::warn!(%error, "could not drop temporary tables");
     }
 }

@@ -7,8 +7,6 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use sqlparser::ast;
-
 use crate::access::Needs;
 use crate::binder::{BindContext, Bound, Command};
 use crate::client::Columns;
@@ -136,7 +134,7 @@ impl Prepared {
 
     /// Tells whether the statement is a SELECT, INSERT, UPDATE, DELETE or MERGE.
     pub fn is_query(&self) -> bool {
-        matches!(self.statement(), Some(Statement::Sql(sql)) if is_query(sql))
+        matches!(self.statement(), Some(Statement::Sql(_)))
     }
 
     pub fn parameters(&self) -> &[DataType] {
@@ -185,16 +183,10 @@ impl Prepared {
     }
 }
 
-pub fn is_query(statement: &ast::Statement) -> bool {
-    use ast::Statement::{Delete, Insert, Merge, Query, Update};
-    matches!(statement, Query(..) | Insert(..) | Update { .. } | Delete(..) | Merge(..))
-}
-
 /// Tells whether the statement is a query or a write, or wraps one that may have parameters.
 pub fn holds_query(statement: &Statement) -> bool {
     match statement {
-        Statement::Sql(sql) => is_query(sql),
-        Statement::CreateTableAs(_) => true,
+        Statement::Sql(_) | Statement::CreateTableAs(_) => true,
         Statement::Declare(declare) => matches!(declare.source, CursorSource::Query(_)),
         Statement::Explain { statement, .. } => holds_query(&statement.statement),
         _ => false,
@@ -207,7 +199,7 @@ fn bind_query_in(
     parameters: Option<&[DataType]>,
 ) -> Result<Bound> {
     match statement {
-        Statement::Sql(sql) if is_query(sql) => binder.bind_statement(sql, parameters),
+        Statement::Sql(sql) => binder.bind_statement(sql, parameters),
         Statement::Declare(declare) if let CursorSource::Query(query) = &declare.source => {
             binder.bind_query(query, parameters)
         }

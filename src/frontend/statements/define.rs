@@ -1,12 +1,24 @@
-//! Handing a definition to [`crate::frontend::ddl`], and deciding whether it commits by itself.
+//! Runs a statement of [`crate::ddl`] in the session's transaction, and commits it if it is alone.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
 
 use super::Request;
+use crate::batch::Rows;
+use crate::catalog::{Catalog, CatalogChange, ForeignKey, Relation};
 use crate::client::Tag;
-use crate::error::Result;
+use crate::ddl::{self, DdlContext, DdlHost, DdlOutcome, PlannedJob};
+use crate::error::{Error, Result, SqlState, bail};
+use crate::expr::Env;
 use crate::frontend::context::TransactionContext;
-use crate::frontend::ddl::{DdlContext, creates_temporary};
 use crate::frontend::session::{RoundTrip, Session};
-use crate::parser::{Parsed, Statement, TEMPORARY_SCHEMA};
+use crate::frontend::settings::{self, Settings};
+use crate::frontend::transaction::Transaction;
+use crate::parser::{LockMode, Parsed, Statement, TEMPORARY_SCHEMA};
+use crate::plan::{Facts, Query, RelationId, WriteTarget};
+use crate::txn::{Loader, StatementReader, Workspace};
 
 pub(super) fn run(session: &mut Session, request: &Request, parsed: &Parsed) -> Result<Tag> {
     // A script that asks for a background job would otherwise wait for it in its commit.
@@ -16,11 +28,11 @@ pub(super) fn run(session: &mut Session, request: &Request, parsed: &Parsed) -> 
     let is_alone = (is_background && session.block.is_first())
         || session.block.is_alone(request.round_trip)?;
     let path = &request.env.values.effects.search_path;
-    if creates_temporary(&parsed.statement) || path.iter().any(|it| it == TEMPORARY_SCHEMA) {
+    if ddl::creates_temporary(&parsed.statement) || path.iter().any(|it| it == TEMPORARY_SCHEMA) {
         session.shared.temporaries.reserve_schema(&request.env.context.transaction)?;
     }
     let commits_itself = is_alone && !is_dropped_at_commit(&parsed.statement);
-    let command = with_ddl(request, commits_itself, |ddl| ddl.execute(parsed))?;
+    let command = execute(request, parsed, commits_itself)?;
     if is_alone {
         session.commit()?;
     }
@@ -28,26 +40,96 @@ pub(super) fn run(session: &mut Session, request: &Request, parsed: &Parsed) -> 
     Ok(Tag { command: command.into(), rows: None })
 }
 
-pub(super) fn with_ddl<T>(
+/// Returns the lines of EXPLAIN for a statement that is not a query.
+pub(super) fn explain(request: &Request, parsed: &Parsed) -> Result<Vec<String>> {
+    let transaction = &request.env.context.transaction;
+    with_context(request, parsed, false, &drop, |context| {
+        transaction.statement(|| ddl::explain(context, &parsed.statement))
+    })
+}
+
+/// Returns the command tag. A statement that `is_alone` is committed too, and is run again if other
+/// DDL committed first.
+fn execute(request: &Request, parsed: &Parsed, is_alone: bool) -> Result<String> {
+    let TransactionContext { shared, transaction, .. } = &*request.env.context;
+    // Notices are held back until it is certain that the statement will not run again.
+    let notices = RefCell::new(Vec::new());
+    let hold_back = |notice| notices.borrow_mut().push(notice);
+    with_context(request, parsed, is_alone, &hold_back, |context| {
+        if let Statement::Lock { tables, mode, nowait } = &parsed.statement {
+            if is_alone {
+                bail!(NoActiveSqlTransaction, "LOCK TABLE can only be used in transaction blocks");
+            }
+            let lock = || ddl::lock_tables(context, tables, *mode, !nowait);
+            return transaction.statement_without_snapshot(lock).map(|()| "LOCK TABLE".into());
+        }
+        let command = ddl::command_name(&parsed.statement)?;
+        transaction.check_writable(&command)?;
+        loop {
+            let outcome = transaction.statement(|| {
+                notices.take();
+                ddl::execute(context, &parsed.statement)
+            });
+            let committed = match outcome {
+                Ok(DdlOutcome::Job) if is_alone => transaction.commit_as_job(),
+                Ok(_) if is_alone => transaction.commit(),
+                _ => Ok(()),
+            };
+            if committed.as_ref().is_err_and(|error| was_overtaken(transaction, error)) {
+                context.env.check_interrupt()?;
+                transaction.restart();
+                continue;
+            }
+            notices.take().into_iter().for_each(|notice| shared.notice(notice));
+            return Ok(match committed.and(outcome)? {
+                DdlOutcome::Selected(rows) => format!("SELECT {rows}"),
+                DdlOutcome::Done | DdlOutcome::Job => command,
+            });
+        }
+    })
+}
+
+fn with_context<T>(
     Request { prepared, env, .. }: &Request,
+    parsed: &Parsed,
     is_alone: bool,
-    run: impl FnOnce(&DdlContext) -> Result<T>,
+    notify: &dyn Fn(Error),
+    body: impl FnOnce(&DdlContext) -> Result<T>,
 ) -> Result<T> {
     let TransactionContext { shared, transaction, .. } = &*env.context;
     // The transaction's own catalog may be as old as its previous statement.
     let catalog = transaction.statement(|| Ok(transaction.catalog()))?;
-    run(&DdlContext {
-        transaction,
+    body(&DdlContext {
+        host: transaction,
         env: env.clone(),
+        statement_text: &parsed.text,
         parameter_types: prepared.parameter_types.as_deref(),
-        identity: shared.roles(),
+        roles: shared.roles(),
         search_path: &shared.search_path(&catalog),
         creation_schema: shared.named_schemas(&catalog).first().copied(),
         temporaries: &shared.temporaries,
         job_options: env.values.effects.job_options,
         is_alone,
-        notify: &|notice| shared.notice(notice),
+        notify,
     })
+}
+
+/// Whether a commit failed only because other DDL came first. Running the statement again then
+/// gives the ordinary outcome, with IF EXISTS and CASCADE honoured.
+fn was_overtaken(transaction: &Transaction, error: &Error) -> bool {
+    use SqlState::*;
+    match error.state {
+        SerializationFailure => true,
+        DuplicateTable
+        | DuplicateSchema
+        | DuplicateObject
+        | UndefinedObject
+        | DependentObjectsStillExist
+        | UndefinedTable
+        | UndefinedColumn
+        | InvalidSchemaName => transaction.catalog_has_moved(),
+        _ => false,
+    }
 }
 
 fn is_dropped_at_commit(statement: &Statement) -> bool {
@@ -63,5 +145,92 @@ fn starts_job(statement: &Statement) -> bool {
         Statement::CreateView(view) => view.materialized,
         Statement::CreateIndex(_) => true,
         _ => false,
+    }
+}
+
+impl DdlHost for Transaction {
+    fn run_statement(&self, body: &mut dyn FnMut() -> Result<()>) -> Result<()> {
+        Transaction::statement(self, body)
+    }
+
+    fn catalog(&self) -> Arc<Catalog> {
+        Transaction::catalog(self)
+    }
+
+    fn latest_catalog(&self) -> Arc<Catalog> {
+        Transaction::latest_catalog(self)
+    }
+
+    fn new_id(&self) -> Result<u32> {
+        Transaction::new_id(self)
+    }
+
+    fn stage(&self, change: CatalogChange) {
+        Transaction::stage(self, change);
+    }
+
+    fn stage_job(&self, job: PlannedJob) {
+        Transaction::stage_job(self, job);
+    }
+
+    fn creates(&self, relation: RelationId) -> bool {
+        Transaction::creates(self, relation)
+    }
+
+    fn lock(&self, relation: &Relation, mode: LockMode, waits: bool) -> Result<()> {
+        Transaction::lock(self, relation, mode, waits)
+    }
+
+    fn facts(&self) -> Box<dyn Facts + '_> {
+        Box::new(Transaction::facts(self))
+    }
+
+    fn evaluates(&self, view: RelationId) -> bool {
+        Transaction::evaluates(self, view)
+    }
+
+    fn run_query(&self, query: Arc<Query>, env: Rc<dyn Env>) -> Result<Rows<'static>> {
+        Transaction::run(self, query, env)
+    }
+
+    fn load(&self, target: WriteTarget) -> Result<Loader> {
+        Transaction::load(self, target)
+    }
+
+    fn workspace(&self) -> &Workspace {
+        Transaction::workspace(self)
+    }
+
+    fn latest_reader(&self) -> StatementReader {
+        Transaction::latest_reader(self)
+    }
+
+    fn validate_foreign_key(
+        &self,
+        child: &Relation,
+        key: &ForeignKey,
+        env: &dyn Env,
+    ) -> Result<()> {
+        Transaction::validate(self, child, key, env)
+    }
+
+    fn check_nothing_deferred(&self, table: RelationId, command: &str) -> Result<()> {
+        Transaction::check_nothing_deferred(self, table, command)
+    }
+
+    fn parse_duration(&self, setting: &'static str, text: &str) -> Result<Duration> {
+        settings::parse_duration(setting, text)
+    }
+
+    fn role_setting(&self, name: &str, values: &[String]) -> Result<(String, Option<String>)> {
+        let name = settings::canonical_name(name);
+        let text = settings::join_values(name, values)?;
+        if let Some(text) = &text
+            && name != settings::ROLE_SETTING
+        {
+            // A session that starts with this value must not fail.
+            Settings::new(&[(name.to_owned(), text.clone())])?;
+        }
+        Ok((name.to_owned(), text))
     }
 }

@@ -3,8 +3,7 @@
 use std::rc::Rc;
 use std::time::Instant;
 
-use super::define::with_ddl;
-use super::{Outcome, Request, prepare, query};
+use super::{Outcome, Request, define, prepare, query};
 use crate::client::columns;
 use crate::error::{Error, Result, bail};
 use crate::frontend::context::StatementEnv;
@@ -31,7 +30,7 @@ pub fn run(
             explain_query(&prepared, &env, analyzes).map_err(Error::without_position)?
         }
         _ if analyzes => return Err(Error::unsupported("EXPLAIN ANALYZE of this statement")),
-        statement => with_ddl(request, false, |ddl| ddl.explain(statement))?,
+        _ => define::explain(request, explained)?,
     };
     Ok(listing(lines))
 }

@@ -1,4 +1,4 @@
-//! What each statement does, one file per family. Definitions go on to [`super::ddl`].
+//! What each statement does, one file per family. Definitions go on to [`crate::ddl`].
 
 mod constraints;
 mod control;
@@ -16,7 +16,7 @@ mod show;
 use std::rc::Rc;
 
 use super::context::{StatementEnv, TransactionContext};
-use super::session::{Prepared, RoundTrip, Session, is_query};
+use super::session::{Prepared, RoundTrip, Session};
 use super::subscription::Subscription;
 use crate::batch::Rows;
 use crate::client::{Columns, Formats, RowShape, Tag, columns};
@@ -67,7 +67,7 @@ pub fn run(session: &mut Session, request: Request) -> Result<Outcome> {
             return set::set(session, &request, name, values, *local);
         }
         Statement::Reset(name) => return set::reset(&env.context, name.as_deref()),
-        Statement::Sql(sql) if is_query(sql) => query::run(prepared, env)?,
+        Statement::Sql(_) => query::run(prepared, env)?,
         statement => match run_utility(session, &request, statement)? {
             Some(outcome) => outcome,
             None => return define::run(session, &request, parsed).map(Outcome::Done),

@@ -7,7 +7,7 @@ use sqlparser::ast;
 use super::{Outcome, Request};
 use crate::error::{Error, Result, bail, sql_error};
 use crate::frontend::context::StatementEnv;
-use crate::frontend::session::{Prepared, Session, is_query};
+use crate::frontend::session::{Prepared, Session};
 use crate::parser::{Parsed, Statement};
 
 pub fn prepare(
@@ -17,7 +17,7 @@ pub fn prepare(
     types: &[ast::DataType],
     parsed: &Parsed,
 ) -> Result<&'static str> {
-    if !matches!(&parsed.statement, Statement::Sql(sql) if is_query(sql)) {
+    if !matches!(parsed.statement, Statement::Sql(_)) {
         bail!(SyntaxError, "only SELECT, INSERT, UPDATE and DELETE can be prepared");
     }
     let context = &request.env.context;

@@ -1,8 +1,9 @@
 //! The end of a transaction. A commit of rows alone goes straight to the commit loop, and one with
 //! DDL goes through the meta coprocessor.
 
-use super::{PlannedJob, Transaction};
+use super::Transaction;
 use crate::catalog::{Catalog, CatalogChange, EntryId};
+use crate::ddl::PlannedJob;
 use crate::error::Result;
 use crate::meta::{DdlCommit, JobDraft};
 
@@ -23,7 +24,7 @@ impl Transaction {
                 epoch = Some(self.workspace.committer().commit(writes, &self.interrupt)?);
                 return Ok(());
             };
-            let jobs = staged.jobs.iter().filter_map(|job| job.draft(&catalog));
+            let jobs = staged.jobs.iter().filter_map(|job| draft_of(job, &catalog));
             let commit = DdlCommit { staged: staged.changes.clone(), jobs: jobs.collect(), writes };
             epoch = Some(self.frontend.meta.commit_ddl(commit, self.wait())?);
             for change in staged.changes.changes() {
@@ -44,7 +45,7 @@ impl Transaction {
     /// the name at once and may leave the job to run in the background.
     pub fn commit_as_job(&self) -> Result<()> {
         let staged = self.catalog.borrow().staged().cloned();
-        let draft = staged.and_then(|staged| staged.jobs.first()?.draft(&self.catalog()));
+        let draft = staged.and_then(|staged| draft_of(staged.jobs.first()?, &self.catalog()));
         self.rollback();
         let Some(draft) = draft else { return Ok(()) };
         self.frontend.meta.create_job(draft, self.wait())
@@ -57,13 +58,12 @@ impl Transaction {
     }
 }
 
-impl PlannedJob {
-    fn draft(&self, catalog: &Catalog) -> Option<JobDraft> {
-        Some(JobDraft {
-            relation: catalog.relation(self.relation)?.as_ref().clone(),
-            graph: self.graph.clone(),
-            statement: self.statement.clone(),
-            options: self.options,
-        })
-    }
+/// Returns `None` if the transaction has dropped the job's relation again.
+fn draft_of(job: &PlannedJob, catalog: &Catalog) -> Option<JobDraft> {
+    Some(JobDraft {
+        relation: catalog.relation(job.relation)?.as_ref().clone(),
+        graph: job.graph.clone(),
+        statement: job.statement.clone(),
+        options: job.options,
+    })
 }

@@ -20,12 +20,12 @@ use std::time::Duration;
 
 pub use crate::txn::Isolation;
 pub use facts::{PlanStamp, TransactionFacts};
-pub use staging::PlannedJob;
 pub use views::subscribe;
 
 use super::services::Frontend;
 use crate::access::{Catalogs, Checker};
 use crate::catalog::{Catalog, CatalogChange, ForeignKey, Relation};
+use crate::ddl::PlannedJob;
 use crate::epoch::Snapshot;
 use crate::error::{Error, Interrupt, Result, SqlState, bail};
 use crate::expr::Env;

@@ -4,9 +4,9 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use crate::catalog::{Catalog, CatalogChange, JobOptions, StagedChanges};
+use crate::catalog::{Catalog, CatalogChange, StagedChanges};
+use crate::ddl::PlannedJob;
 use crate::plan::RelationId;
-use crate::plan::fragment::JobGraph;
 
 static NEXT_EDITION: AtomicU64 = AtomicU64::new(0);
 
@@ -17,14 +17,6 @@ pub(super) struct Staged {
     pub jobs: Vec<Rc<PlannedJob>>,
     /// This number is unique to the changes, so that a cached plan can tell when they differ.
     edition: u64,
-}
-
-/// A job that starts at the commit, if its relation is still there.
-pub struct PlannedJob {
-    pub relation: RelationId,
-    pub graph: JobGraph,
-    pub statement: String,
-    pub options: JobOptions,
 }
 
 pub(super) struct PrivateCatalog {

@@ -1,0 +1,214 @@
+//! CREATE INDEX. An index is a job, like a view of its keys and each row's locator.
+
+use super::names::{QualifiedName, claim_name, create_relation, derived_name, owned_relation};
+use super::{DdlContext, DdlOutcome, PlannedJob};
+use crate::binder::ExpressionRole;
+use crate::catalog::{
+    Column, Index, IndexKey, JobOptions, KeyConstraint, Parallelism, Relation, RelationKind,
+};
+use crate::error::{Result, bail, refuse, sql_error};
+use crate::expr::{Expr, Volatility};
+use crate::parser::{CreateIndex, IndexedValue, LockMode, unqualified};
+use crate::plan::fragment::{JobGraph, plan_index};
+use crate::plan::{ColumnId, Facts, Plan, Scan, UniqueIndex};
+use crate::types::{DataType, SortOrder, TimeZone, Typmod};
+
+const MAX_KEYS: usize = 32;
+
+pub struct IndexDefinition {
+    pub index: Index,
+    /// The index's own columns, one for each key.
+    pub columns: Vec<Column>,
+}
+
+impl IndexDefinition {
+    pub fn key_column(column: &Column) -> Column {
+        Column::new(&column.name, column.ty, column.typmod)
+    }
+}
+
+pub fn create_index(ddl: &DdlContext, statement: &CreateIndex) -> Result<DdlOutcome> {
+    let CreateIndex {
+        name,
+        relation,
+        keys,
+        included,
+        predicate,
+        is_unique,
+        nulls_collide,
+        is_concurrent,
+        if_not_exists,
+    } = statement;
+    if *is_concurrent && !ddl.is_alone {
+        bail!(
+            ActiveSqlTransaction,
+            "CREATE INDEX CONCURRENTLY cannot run inside a transaction block"
+        );
+    }
+    let on = owned_relation(ddl, relation)?;
+    if !matches!(on.kind, RelationKind::Table(_) | RelationKind::MaterializedView(_)) {
+        bail!(WrongObjectType, "cannot create index on relation \"{}\"", on.name);
+    }
+    included.iter().try_for_each(|name| named_column(&on, name).map(drop))?;
+    let keys = keys.iter().map(|key| index_key(ddl, &on, key.get()?));
+    let (keys, columns): (_, Vec<_>) = keys.collect::<Result<_>>()?;
+    let catalog = ddl.catalog();
+    let role = ExpressionRole::IndexPredicate;
+    let predicate = match predicate {
+        Some(expr) => {
+            let (bound, predicate) = ddl.binder(&catalog).define_expression(expr, &on, role)?;
+            check_immutable(&bound, "predicate")?;
+            Some(predicate)
+        }
+        None => None,
+    };
+    let index = Index {
+        on: on.id,
+        keys,
+        predicate,
+        is_unique: *is_unique,
+        nulls_collide: *nulls_collide,
+        constraint: None,
+        is_storage_key: false,
+    };
+    let definition = IndexDefinition { index, columns };
+    let new_name = match name {
+        Some(name) => QualifiedName { schema: on.schema, name: unqualified(name)?.to_owned() },
+        None => default_index_name(ddl, &on, &definition),
+    };
+    if !claim_name(ddl, &new_name, *if_not_exists)? {
+        return Ok(DdlOutcome::Done);
+    }
+    let outcome =
+        if is_enforced(&definition.index, &on) { DdlOutcome::Done } else { DdlOutcome::Job };
+    add_index(ddl, new_name, definition).map(|()| outcome)
+}
+
+pub fn default_index_name(
+    ddl: &DdlContext,
+    on: &Relation,
+    definition: &IndexDefinition,
+) -> QualifiedName {
+    let names: Vec<_> = definition.columns.iter().map(|column| column.name.as_str()).collect();
+    match definition.index.constraint {
+        Some(KeyConstraint::PrimaryKey) => derived_name(ddl, on, &[], "pkey"),
+        Some(KeyConstraint::Unique) => derived_name(ddl, on, &names, "key"),
+        None => derived_name(ddl, on, &names, "idx"),
+    }
+}
+
+/// Stages an index and its job. The caller has checked that the name is free.
+pub fn add_index(
+    ddl: &DdlContext,
+    new_name: QualifiedName,
+    definition: IndexDefinition,
+) -> Result<()> {
+    let IndexDefinition { index, columns } = definition;
+    if index.keys.len() > MAX_KEYS {
+        bail!(TooManyColumns, "cannot use more than {MAX_KEYS} columns in an index");
+    }
+    let on = ddl.relation(index.on)?;
+    let mut options = ddl.job_options;
+    if is_enforced(&index, &on) {
+        ddl.host.lock(&on, LockMode::Share, true)?;
+        // Writers wait for this job, so it runs at full speed.
+        options = JobOptions { rate_limit: None, parallelism: Parallelism::Adaptive, ..options };
+    } else if index.is_unique {
+        check_follows_from_query(&index, &on)?;
+    }
+    let id = create_relation(ddl, new_name, columns, RelationKind::Index(index.clone()))?;
+    if index.is_storage_key {
+        let columns = index.key_columns().collect();
+        return ddl.edit_table(on.id, |table| {
+            (table.key.columns, table.key.is_unique) = (columns, true);
+        });
+    }
+    let bound = ddl.binder(&ddl.catalog()).bind_index(id, &index, &on)?;
+    if is_enforced(&index, &on) {
+        let reader = ddl.host.latest_reader();
+        ddl.host.workspace().claim_all(&reader, &bound, &*ddl.env)?;
+    }
+    let graph = index_graph(&index, bound, &on, &*ddl.host.facts(), ddl.env.time_zone())?;
+    let statement = ddl.statement_text.to_owned();
+    ddl.host.stage_job(PlannedJob { relation: id, graph, statement, options });
+    Ok(())
+}
+
+/// Returns the key, and the index's column that holds it.
+fn index_key(
+    ddl: &DdlContext,
+    on: &Relation,
+    (value, order): &(IndexedValue, SortOrder),
+) -> Result<((IndexKey, SortOrder), Column)> {
+    let (key, column) = match value {
+        IndexedValue::Column(name) => {
+            let (id, column) = named_column(on, name)?;
+            (IndexKey::Column(id), IndexDefinition::key_column(column))
+        }
+        IndexedValue::Expression { expr, label } => {
+            let role = ExpressionRole::IndexKey;
+            let (bound, definition) =
+                ddl.binder(&ddl.catalog()).define_expression(expr, on, role)?;
+            check_immutable(&bound, "expression")?;
+            (IndexKey::Expression(definition), Column::new(label, bound.ty, Typmod::NONE))
+        }
+    };
+    check_comparable(column.ty)?;
+    Ok(((key, *order), column))
+}
+
+pub fn index_graph(
+    index: &Index,
+    bound: UniqueIndex,
+    on: &Relation,
+    facts: &dyn Facts,
+    zone: &TimeZone,
+) -> Result<JobGraph> {
+    let orders: Vec<_> = index.keys.iter().map(|(_, order)| *order).collect();
+    plan_index(entries(bound, on), &orders, facts, zone)
+}
+
+/// Builds the query that gives an index's rows.
+fn entries(index: UniqueIndex, on: &Relation) -> Plan {
+    let mut columns: Vec<_> = (0..).map(ColumnId).zip(on.columns.iter().map(|c| c.ty)).collect();
+    let locator = Expr::column(columns.len(), DataType::Bytea);
+    columns.push((ColumnId::LOCATOR, DataType::Bytea));
+    let scan = Plan::Scan(Scan { relation: on.id, columns, lookup: None });
+    let rows = index.predicate.into_iter().fold(scan, Plan::filter);
+    rows.project(index.keys.into_iter().chain([locator]).collect())
+}
+
+/// Whether every write to the table is checked against the index.
+fn is_enforced(index: &Index, on: &Relation) -> bool {
+    index.is_unique && on.as_table().is_some()
+}
+
+/// No write can be refused on a view's behalf, so its unique index must be one that cannot fail.
+fn check_follows_from_query(index: &Index, view: &Relation) -> Result<()> {
+    let is_indexed = |column| index.keys.iter().any(|(key, _)| *key == IndexKey::Column(column));
+    let key = view.storage_key().filter(|key| key.is_unique);
+    let follows = key.is_some_and(|key| key.columns.iter().all(|(column, _)| is_indexed(*column)));
+    refuse(!follows, "a unique index on columns that the view's query does not make unique")
+}
+
+fn check_immutable(expr: &Expr, part: &str) -> Result<()> {
+    if expr.volatility() > Volatility::Zoned {
+        bail!(InvalidObjectDefinition, "functions in index {part} must be marked IMMUTABLE");
+    }
+    Ok(())
+}
+
+pub fn check_comparable(ty: DataType) -> Result<()> {
+    if !ty.is_comparable() {
+        bail!(
+            UndefinedObject,
+            "data type {ty} has no default operator class for access method \"btree\""
+        );
+    }
+    Ok(())
+}
+
+fn named_column<'r>(on: &'r Relation, name: &str) -> Result<(ColumnId, &'r Column)> {
+    let missing = || sql_error!(UndefinedColumn, "column \"{name}\" does not exist");
+    on.column_named(name).ok_or_else(missing)
+}

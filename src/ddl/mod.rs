@@ -1,0 +1,115 @@
+//! The statements that define things: CREATE, ALTER, DROP, TRUNCATE, COMMENT, GRANT and the like.
+//!
+//! Each statement is a function over a [`DdlContext`], and [`execute`] picks the function. It locks
+//! what it changes and edits the transaction's private catalog, where later steps and statements
+//! see the edit. Nothing reaches the meta coprocessor before the commit, so all DDL is
+//! transactional.
+//!
+//! This module neither commits nor retries. The frontend does both in `statements/define.rs`, where
+//! it also implements [`DdlHost`], through which a statement reaches its transaction.
+
+mod alter;
+mod alter_table;
+mod authorize;
+mod column;
+mod constraint;
+mod context;
+mod drop;
+mod foreign_key;
+mod generated;
+mod grant;
+mod identity;
+mod index;
+mod key;
+mod like;
+mod lock;
+mod names;
+mod owner;
+mod replan;
+mod role;
+mod rows;
+mod schema;
+mod sequence;
+mod table;
+mod temporary;
+mod view;
+
+use crate::error::{Error, Result};
+use crate::parser::Statement;
+pub use context::{DdlContext, DdlHost, PlannedJob};
+pub use lock::lock_tables;
+pub use replan::replan_job;
+pub use temporary::{Temporaries, creates_temporary, drop_temporary_schemas};
+
+/// What the caller must know to finish a statement that has succeeded.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum DdlOutcome {
+    Done,
+    /// The statement staged only one job and its relation, and the job needs no lock. If the
+    /// statement is alone in its transaction, the job can start under its name at once, for others
+    /// to watch.
+    Job,
+    /// CREATE TABLE AS inserted this many rows.
+    Selected(u64),
+}
+
+/// Stages the statement's changes. The caller runs this within [`DdlHost::run_statement`] or its
+/// equivalent, which undoes them on failure.
+pub fn execute(ddl: &DdlContext, statement: &Statement) -> Result<DdlOutcome> {
+    match statement {
+        Statement::CreateTableAs(create) => return table::create_table_as(ddl, create),
+        Statement::CreateView(create) => return view::create_view(ddl, create),
+        Statement::CreateIndex(create) => return index::create_index(ddl, create.get()?),
+        Statement::CreateTable(create) => table::create_table(ddl, create),
+        Statement::CreateSchema(create) => schema::create_schema(ddl, create.get()?),
+        Statement::CreateSequence { name, if_not_exists, options } => {
+            sequence::create_sequence(ddl, name, *if_not_exists, options)
+        }
+        Statement::AlterTable(alter) => alter_table::alter_table(ddl, alter),
+        Statement::Alter { kind, name, if_exists, action } => {
+            alter::alter_object(ddl, *kind, name, *if_exists, action)
+        }
+        Statement::Drop { kind, names, if_exists, cascade } => {
+            drop::drop_objects(ddl, *kind, names, *if_exists, *cascade)
+        }
+        Statement::Truncate(truncate) => table::truncate(ddl, truncate.get()?),
+        Statement::Comment { target, text } => alter::set_comment(ddl, target, text.clone()),
+        Statement::Access(statement) => role::change_access(ddl, statement),
+        _ => Err(not_ddl()),
+    }?;
+    Ok(DdlOutcome::Done)
+}
+
+/// Returns the lines of EXPLAIN. Of all DDL, only CREATE MATERIALIZED VIEW has a plan to show.
+pub fn explain(ddl: &DdlContext, statement: &Statement) -> Result<Vec<String>> {
+    match statement {
+        Statement::CreateView(create) if create.materialized => view::explain_view(ddl, create),
+        _ => Err(Error::unsupported("EXPLAIN of this statement")),
+    }
+}
+
+/// Returns the statement's name, as in its command tag.
+pub fn command_name(statement: &Statement) -> Result<String> {
+    let with_kind = |verb, kind| format!("{verb} {}", names::noun(kind).to_uppercase());
+    let name = match statement {
+        Statement::Drop { kind, .. } => return Ok(with_kind("DROP", *kind)),
+        Statement::Alter { kind, .. } => return Ok(with_kind("ALTER", *kind)),
+        Statement::CreateTable(_) => "CREATE TABLE",
+        Statement::AlterTable(_) => "ALTER TABLE",
+        Statement::CreateTableAs(_) => "CREATE TABLE AS",
+        Statement::CreateView(view) if view.materialized => "CREATE MATERIALIZED VIEW",
+        Statement::CreateView(_) => "CREATE VIEW",
+        Statement::CreateSequence { .. } => "CREATE SEQUENCE",
+        Statement::Access(statement) => statement.command(),
+        Statement::Comment { .. } => "COMMENT",
+        Statement::CreateIndex(_) => "CREATE INDEX",
+        Statement::CreateSchema(_) => "CREATE SCHEMA",
+        Statement::Truncate(_) => "TRUNCATE TABLE",
+        _ => return Err(not_ddl()),
+    };
+    Ok(name.into())
+}
+
+fn not_ddl() -> Error {
+    Error::unsupported("this statement")
+}

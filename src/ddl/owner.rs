@@ -1,0 +1,180 @@
+//! Changes of ownership: OWNER TO, REASSIGN OWNED and DROP OWNED.
+
+use super::DdlContext;
+use super::authorize::check_may_name_schemas;
+use super::drop::{Removal, remove_relations};
+use super::role::{check_not_built_in, existing_role};
+use crate::catalog::{
+    Access, Catalog, CatalogChange, EntryId, Privileges, Relation, RelationKind, Role, RoleId,
+    Schema, SchemaId, Securable,
+};
+use crate::error::{Result, bail, sql_error};
+use crate::parser::{LockMode, RoleName};
+use crate::plan::RelationId;
+
+/// Something that has an [`Access`].
+#[derive(Clone, Copy)]
+pub enum OwnedObject {
+    Database,
+    Schema(SchemaId),
+    Relation(RelationId),
+}
+
+impl OwnedObject {
+    pub fn in_catalog(self, catalog: &Catalog) -> Result<Securable<'_>> {
+        let found = match self {
+            Self::Database => Some(catalog.database()),
+            Self::Schema(id) => catalog.schema(id).map(|schema| (&**schema).into()),
+            Self::Relation(id) => catalog.relation(id).map(|relation| (&**relation).into()),
+        };
+        found.ok_or_else(|| sql_error!(UndefinedObject, "the object no longer exists"))
+    }
+
+    fn all(catalog: &Catalog) -> impl Iterator<Item = Self> {
+        let schemas = catalog.schemas().map(|schema| Self::Schema(schema.id));
+        let relations = catalog.relations().filter(|it| it.is_published && it.takes_grants());
+        schemas.chain(relations.map(|relation| Self::Relation(relation.id))).chain([Self::Database])
+    }
+}
+
+/// Resolves a role, and checks that the current role may make it the owner of something.
+pub fn new_owner(ddl: &DdlContext, name: &RoleName) -> Result<RoleId> {
+    let role = existing_role(ddl, name)?;
+    ddl.with_authority(|user| user.require_membership(&role)).map(|()| role.id)
+}
+
+pub fn set_access(ddl: &DdlContext, object: OwnedObject, access: Access) -> Result<()> {
+    match object {
+        OwnedObject::Database => ddl.stage(access),
+        OwnedObject::Schema(id) => {
+            if let Some(schema) = ddl.catalog().schema(id) {
+                ddl.stage(Schema { access, ..Schema::clone(schema) });
+            }
+        }
+        OwnedObject::Relation(id) => {
+            ddl.host.lock(&*ddl.relation(id)?, LockMode::ShareUpdateExclusive, true)?;
+            ddl.edit(id, |relation| relation.access = access)?;
+        }
+    }
+    Ok(())
+}
+
+pub fn alter_schema_owner(ddl: &DdlContext, schema: &Schema, owner: &RoleName) -> Result<()> {
+    if existing_role(ddl, owner)?.id == schema.access.owner {
+        return Ok(());
+    }
+    let owner = new_owner(ddl, owner)?;
+    check_may_name_schemas(ddl)?;
+    hand_over(ddl, OwnedObject::Schema(schema.id), owner)
+}
+
+pub fn alter_owner(ddl: &DdlContext, relation: &Relation, owner: &RoleName) -> Result<()> {
+    let name = &relation.name;
+    if existing_role(ddl, owner)?.id == relation.access.owner {
+        return Ok(());
+    }
+    if relation.as_index().is_some() {
+        let warning = sql_error!(Warning, "cannot change owner of index \"{name}\"");
+        ddl.notice(warning.with_hint("Change the ownership of the index's table, instead."));
+        return Ok(());
+    }
+    if relation.parent().is_some() {
+        let error = sql_error!(FeatureNotSupported, "cannot change owner of sequence \"{name}\"");
+        return Err(error.with_hint("Change the ownership of its table, instead."));
+    }
+    let owner = new_owner(ddl, owner)?;
+    ddl.with_authority(|user| {
+        let schema = OwnedObject::Schema(relation.schema).in_catalog(user.catalog)?;
+        let judged = if user.is_superuser { user.role } else { owner };
+        user.catalog.authority(judged).require(schema, Privileges::CREATE)
+    })?;
+    hand_over(ddl, OwnedObject::Relation(relation.id), owner)
+}
+
+/// A relation takes its indexes and sequences along. Its internal tables follow at the commit.
+fn hand_over(ddl: &DdlContext, object: OwnedObject, owner: RoleId) -> Result<()> {
+    let catalog = ddl.catalog();
+    let mut access = object.in_catalog(&catalog)?.access.clone();
+    access.set_owner(owner);
+    set_access(ddl, object, access)?;
+    let OwnedObject::Relation(id) = object else { return Ok(()) };
+    let is_internal = |it: &Relation| matches!(it.kind, RelationKind::Internal(_));
+    let mut parts = catalog.dependents(id).filter(|it| it.is_published && !is_internal(it));
+    parts.try_for_each(|part| match part.parent() == Some(id) {
+        true => hand_over(ddl, OwnedObject::Relation(part.id), owner),
+        false => Ok(()),
+    })
+}
+
+/// Resolves roles, and checks that the current role may reassign or drop their objects.
+fn disposable_roles(ddl: &DdlContext, names: &[RoleName], action: &str) -> Result<Vec<RoleId>> {
+    let id = |name| {
+        let role = existing_role(ddl, name)?;
+        if !ddl.with_authority(|user| user.acts_as(role.id)) {
+            bail!(InsufficientPrivilege, "permission denied to {action} objects");
+        }
+        check_not_built_in(&role, &format!("{action} objects owned by")).map(|()| role.id)
+    };
+    names.iter().map(id).collect()
+}
+
+pub fn reassign_owned(ddl: &DdlContext, from: &[RoleName], to: &RoleName) -> Result<()> {
+    let (from, owner) = (disposable_roles(ddl, from, "reassign")?, existing_role(ddl, to)?.id);
+    if !ddl.with_authority(|user| user.acts_as(owner)) {
+        bail!(InsufficientPrivilege, "permission denied to reassign objects");
+    }
+    let catalog = ddl.catalog();
+    for object in OwnedObject::all(&catalog) {
+        if from.contains(&object.in_catalog(&catalog)?.access.owner) {
+            hand_over(ddl, object, owner)?;
+        }
+    }
+    Ok(())
+}
+
+pub fn drop_owned(ddl: &DdlContext, names: &[RoleName], cascade: bool) -> Result<()> {
+    let (roles, catalog) = (disposable_roles(ddl, names, "drop")?, ddl.catalog());
+    let is_theirs = |access: &Access| roles.contains(&access.owner);
+    let mut removal = Removal::default();
+    for relation in catalog.relations().filter(|it| it.is_published && it.parent().is_none()) {
+        let schema = catalog.schema(relation.schema).filter(|it| is_theirs(&it.access));
+        if is_theirs(&relation.access) {
+            removal.relations.push(relation.clone());
+        } else if let Some(schema) = schema {
+            removal.dependents.push((relation.clone(), format!("schema {}", schema.name)));
+        }
+    }
+    remove_relations(ddl, removal, cascade)?;
+    for schema in catalog.schemas().filter(|schema| is_theirs(&schema.access)) {
+        ddl.stage(CatalogChange::Delete(EntryId::Schema(schema.id)));
+    }
+    revoke_everything(ddl, &roles)
+}
+
+fn revoke_everything(ddl: &DdlContext, roles: &[RoleId]) -> Result<()> {
+    let catalog = ddl.catalog();
+    for object in OwnedObject::all(&catalog) {
+        let held = object.in_catalog(&catalog)?.access;
+        if held.roles().any(|role| roles.contains(&role)) {
+            let mut access = held.clone();
+            access.grants.iter_mut().for_each(|it| it.retain(|g| !roles.contains(&g.grantee)));
+            access.remove_orphans();
+            set_access(ddl, object, access)?;
+        }
+    }
+    for held in catalog.roles() {
+        let mut role = Role::clone(held);
+        role.default_grants.retain_mut(|defaults| {
+            defaults.grants.retain(|grant| !roles.contains(&grant.grantee));
+            let is_void = match defaults.schema {
+                Some(_) => defaults.grants.is_empty(),
+                None => defaults.grants == defaults.class.initial_grants(held.id),
+            };
+            !is_void && !roles.contains(&held.id)
+        });
+        if role != **held {
+            ddl.stage(role);
+        }
+    }
+    Ok(())
+}

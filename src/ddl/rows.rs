@@ -1,0 +1,58 @@
+//! The rows of a table whose definition changes. The caller has locked its writers out.
+
+use super::DdlContext;
+use crate::catalog::Relation;
+use crate::error::Result;
+use crate::plan::RelationId;
+use crate::types::{Datum, Row};
+
+const ROWS_PER_INTERRUPT_CHECK: u64 = 1024;
+
+pub fn all_rows_satisfy(
+    ddl: &DdlContext,
+    table: &Relation,
+    test: impl Fn(&[Datum]) -> Result<bool>,
+) -> Result<bool> {
+    for row in ddl.host.latest_reader().scan_table(table)? {
+        ddl.env.check_interrupt()?;
+        if !test(&row?)? {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+/// Inserts whole table rows, and gives their count.
+pub fn insert_rows(
+    ddl: &DdlContext,
+    table: RelationId,
+    rows: impl Iterator<Item = Result<Row>>,
+) -> Result<u64> {
+    let target = ddl.binder(&ddl.catalog()).write_target(&*ddl.relation(table)?)?;
+    let loader = ddl.host.load(target)?;
+    let mut count = 0;
+    for row in rows {
+        if count % ROWS_PER_INTERRUPT_CHECK == 0 {
+            ddl.env.check_interrupt()?;
+        }
+        loader.insert(&mut row?, &*ddl.env)?;
+        count += 1;
+    }
+    Ok(count)
+}
+
+/// Stores every row anew under the staged definition, after `change` has seen it.
+pub fn rewrite_rows(
+    ddl: &DdlContext,
+    table: RelationId,
+    change: impl Fn(&mut Row) -> Result<()>,
+) -> Result<()> {
+    let old_rows = ddl.host.latest_reader().scan_table(&*ddl.relation(table)?)?;
+    ddl.host.workspace().truncate(table, &ddl.catalog());
+    let new_rows = old_rows.map(|row| {
+        let mut row = row?;
+        let _locator = row.pop();
+        change(&mut row).map(|()| row)
+    });
+    insert_rows(ddl, table, new_rows).map(drop)
+}
