@@ -4,7 +4,7 @@
 //! |-------|-------------------------------------------|-----------------------------|
 //! | 1/4   | RocksDB's blocks, filters and indexes     | the cache evicts            |
 //! | 1/4   | both stores' memtables, at most           | they are flushed            |
-//! | 1/4   | what queries sort and hash                | a query fails, with 53200   |
+//! | 1/4   | what queries sort and hash                | a query spills              |
 //! | 1/16  | the writes of open transactions           | a transaction spills        |
 //! | 1/4   | the steps under way, and their spills     | they overflow to disk       |
 //! | 1/8   | jobs' state that awaits a checkpoint      | large steps wait for it     |
@@ -180,12 +180,23 @@ impl Claim {
     #[inline]
     pub fn grow(&mut self, bytes: usize) -> bool {
         self.used_bytes += bytes;
-        self.used_bytes <= self.taken_bytes + UNCOUNTED_BYTES || self.take_more()
+        self.used_bytes <= self.taken_bytes + UNCOUNTED_BYTES || self.take_more(0)
     }
 
-    fn take_more(&mut self) -> bool {
+    /// Grows a claim whose holder can spill instead, or returns false and counts nothing. The claim
+    /// must leave a third of its size free in the pool, for the holders that cannot spill.
+    #[inline]
+    pub fn try_grow(&mut self, bytes: usize) -> bool {
+        self.used_bytes += bytes;
+        let is_granted = self.used_bytes <= self.taken_bytes + UNCOUNTED_BYTES
+            || self.take_more(self.used_bytes / 3);
+        self.used_bytes -= if is_granted { 0 } else { bytes };
+        is_granted
+    }
+
+    fn take_more(&mut self, left_free: usize) -> bool {
         let wanted = self.used_bytes - self.taken_bytes;
-        let take = |free: usize| free.checked_sub(wanted);
+        let take = |free: usize| free.checked_sub(wanted).filter(|rest| *rest >= left_free);
         let is_granted =
             self.pool.0.fetch_update(Ordering::Relaxed, Ordering::Relaxed, take).is_ok();
         self.taken_bytes += if is_granted { wanted } else { 0 };
@@ -219,5 +230,14 @@ mod tests {
         assert!(!second.grow(1));
         drop(first);
         assert!(second.grow(UNCOUNTED_BYTES));
+    }
+
+    #[test]
+    fn a_claim_that_can_spill_leaves_room_for_others() {
+        let pool = Pool::new(4 << 20);
+        let mut spillable = pool.claim();
+        assert!(!spillable.try_grow((3 << 20) + 1));
+        assert!(spillable.try_grow(3 << 20));
+        assert!(pool.claim().grow(1 << 20));
     }
 }

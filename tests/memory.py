@@ -96,6 +96,22 @@ class Workload:
         self.conn.execute(f"CREATE MATERIALIZED VIEW ranked AS {RANKS}")
         self.has_ranks = True
 
+    def export_in_order(self) -> None:
+        with self.conn.cursor().copy("COPY (SELECT id, note FROM events ORDER BY -id) TO STDOUT") as copy:
+            expected = self.events
+            for line in copy:
+                expected -= 1
+                start = self.note_start(expected)
+                if line != b"%d\t%b\n" % (expected, self.text[start : start + NOTE_BYTES]):
+                    sys.exit("An export has a wrong row.")
+        if expected:
+            sys.exit("An export lacks rows.")
+
+    def join_and_group(self) -> None:
+        pairs = "SELECT a.id, max(b.note) FROM events a JOIN events b USING (id, note) GROUP BY a.id, a.note"
+        if self.conn.execute(f"SELECT count(max) FROM ({pairs}) pairs").fetchone() != (self.events,):
+            sys.exit("A join of the table with itself has the wrong rows.")
+
     def fail_rows(self) -> None:
         try:
             self.conn.execute(
@@ -201,6 +217,8 @@ def run_steps(work: Workload, pid: int, budget_mb: int) -> bool:
     steps: dict[str, Callable[[], None]] = {
         f"load {TABLE_BUDGETS * unit_mb:,.0f} MB": work.load,
         "backfill a join that keeps as much": work.backfill,
+        "export it in order": work.export_in_order,
+        "join it with itself and group it, in a query": work.join_and_group,
         "update every row in one statement": work.update,
         f"COPY {COPY_BUDGETS * unit_mb:,.0f} MB in one commit": work.copy_under_view,
         "update a row that a quarter of all rows join": work.fan_out,

@@ -3,21 +3,45 @@
 
 use smallvec::SmallVec;
 
+use super::memory::held_bytes;
 use crate::error::Result;
 use crate::expr::{self, Env, Expr, SortKey};
-use crate::types::{Datum, SortOrder, key};
+use crate::types::{Datum, Row, SortOrder, key};
 
 /// Most keys are an integer or two, and need no allocation.
 const INLINE_BYTES: usize = 16;
 pub type Key = SmallVec<[u8; INLINE_BYTES]>;
 pub type KeyMap<V> = hashbrown::HashMap<Key, V>;
 
-/// What a copy of `key` takes besides its slot.
+/// A row with the key by which it is sorted or matched.
+pub struct KeyedRow {
+    pub key: Key,
+    /// In a sort by partition and order, this many leading bytes of the key name the partition.
+    pub partition_len: usize,
+    pub row: Row,
+}
+
+impl KeyedRow {
+    pub fn new(key: &[u8], row: Row) -> Self {
+        Self { key: Key::from_slice(key), partition_len: 0, row }
+    }
+
+    pub fn partition(&self) -> &[u8] {
+        &self.key[..self.partition_len]
+    }
+
+    #[inline]
+    pub fn held_bytes(&self) -> usize {
+        held_bytes(&self.row) + heap_bytes(&self.key)
+    }
+}
+
+/// The memory that a [`Key`] with these bytes allocates.
 pub fn heap_bytes(key: &[u8]) -> usize {
     if key.len() > INLINE_BYTES { key.len() } else { 0 }
 }
 
-/// Appends the value of `expr`, and tells whether it is NULL.
+/// Appends the key of `expr`'s value, and tells whether the value is NULL.
 pub fn append(
     expr: &Expr,
     order: SortOrder,

@@ -4,21 +4,28 @@
 //! row is wanted, so an operator that needs all of its input, such as a sort, does that work as it
 //! opens, and a branch that nobody reads costs nothing and raises nothing.
 //!
+//! Sorts, joins, aggregates, set operations, windows and WITH queries work in memory while
+//! [`memory`] grants it, and then spill to run files. Each of their modules describes how.
+//!
 //! The executor knows nothing of storage or transactions: rows come from, and go to, a [`Source`].
 
 mod aggregate;
+mod cte;
 mod join;
 mod keys;
 mod memory;
 mod open;
+mod partitions;
 mod recursive;
 mod scan;
 mod scope;
 mod set_op;
 mod sort;
 mod source;
-mod spool;
+mod spilled;
+mod spool_disk;
 mod subquery;
+mod top_n;
 mod window;
 mod write;
 
@@ -42,23 +49,23 @@ use scope::Scope;
 
 pub type Rows<'a> = Box<dyn Iterator<Item = Result<Row>> + 'a>;
 
-/// The rows of a query. Nothing runs until the first is asked for, and they borrow nothing, so a
-/// portal or a cursor can keep them.
+/// Returns the rows of a query. Nothing runs until the first row is asked for. The iterator borrows
+/// nothing, so a portal or a cursor can keep it.
 ///
-/// `env` supplies the zone, parameters, session and interrupts. The caller drains a query that
-/// writes; the count of rows is the command tag's.
+/// `env` supplies the zone, parameters, session and interrupts. The caller must read all the rows
+/// of a query that writes, and their number goes into the command tag.
 pub fn execute(
     query: Arc<Query>,
     source: Rc<dyn Source>,
     env: Rc<dyn Env>,
 ) -> Result<Rows<'static>> {
-    Ok(Box::new(Execution::new(Inputs { query, source, env }, |inputs| {
+    Ok(Box::new(Execution::new(ExecutionInputs { query, source, env }, |inputs| {
         let scope = Scope::new(&inputs.query, &*inputs.source, &*inputs.env);
-        Run { scope, state: State::Ready }
+        RootOperator { scope, state: RootState::Ready }
     })))
 }
 
-struct Inputs {
+struct ExecutionInputs {
     query: Arc<Query>,
     source: Rc<dyn Source>,
     env: Rc<dyn Env>,
@@ -66,9 +73,9 @@ struct Inputs {
 
 self_cell!(
     struct Execution {
-        owner: Inputs,
+        owner: ExecutionInputs,
         #[not_covariant]
-        dependent: Run,
+        dependent: RootOperator,
     }
 );
 
@@ -76,38 +83,38 @@ impl Iterator for Execution {
     type Item = Result<Row>;
 
     fn next(&mut self) -> Option<Result<Row>> {
-        self.with_dependent_mut(|_, run| {
-            let next = run.step().transpose();
+        self.with_dependent_mut(|_, root| {
+            let next = root.step().transpose();
             if !matches!(next, Some(Ok(_))) {
-                run.state = State::Ended;
+                root.state = RootState::Ended;
             }
             next
         })
     }
 }
 
-struct Run<'q> {
+struct RootOperator<'q> {
     scope: Scope<'q>,
-    state: State<'q>,
+    state: RootState<'q>,
 }
 
-enum State<'q> {
+enum RootState<'q> {
     Ready,
     Running(Rows<'q>),
     Ended,
 }
 
-impl Run<'_> {
+impl RootOperator<'_> {
     fn step(&mut self) -> Result<Option<Row>> {
-        if matches!(self.state, State::Ready) {
-            self.state = State::Running(self.scope.open(&self.scope.statement.query.root)?);
+        if matches!(self.state, RootState::Ready) {
+            self.state = RootState::Running(self.scope.open(&self.scope.statement.query.root)?);
         }
-        let State::Running(rows) = &mut self.state else { return Ok(None) };
+        let RootState::Running(rows) = &mut self.state else { return Ok(None) };
         let row = rows.next().transpose()?;
         match &row {
             Some(row) => self.scope.check_row(row)?,
             None => {
-                spool::finish_writes(&self.scope)?;
+                cte::finish_writes(&self.scope)?;
                 fail::fail_point!("statement-ran");
             }
         }
@@ -115,18 +122,18 @@ impl Run<'_> {
     }
 }
 
-impl Drop for Run<'_> {
+impl Drop for RootOperator<'_> {
     fn drop(&mut self) {
         self.scope.close();
     }
 }
 
-/// Rows from a function that gives `None` at the end, so that it can use `?`.
+/// Makes an iterator of a function that returns `Ok(None)` at the end, and so can use `?`.
 fn rows_from<'a>(mut next: impl FnMut() -> Result<Option<Row>> + 'a) -> Rows<'a> {
     Box::new(iter::from_fn(move || next().transpose()))
 }
 
-/// The rows of `input` for which `step` gives one.
+/// Maps each row of `input` through `step`, and drops those for which it returns None.
 fn filter_map<'a>(
     mut input: Rows<'a>,
     mut step: impl FnMut(Row) -> Result<Option<Row>> + 'a,
@@ -141,7 +148,7 @@ fn filter_map<'a>(
     })
 }
 
-/// The rows of each part in turn. A part is opened when the one before it has ended.
+/// Returns the rows of each part in turn. A part is opened when the one before it has ended.
 fn flatten<'a>(mut parts: impl Iterator<Item = Result<Rows<'a>>> + 'a) -> Rows<'a> {
     let mut current = no_rows();
     rows_from(move || {
@@ -149,7 +156,7 @@ fn flatten<'a>(mut parts: impl Iterator<Item = Result<Rows<'a>>> + 'a) -> Rows<'
             if let Some(row) = current.next() {
                 return row.map(Some);
             }
-            // Lets go of what the last part holds before the next one takes its share.
+            // The finished part frees its memory before the next one reserves any.
             current = no_rows();
             match parts.next() {
                 Some(part) => current = part?,

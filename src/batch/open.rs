@@ -1,9 +1,9 @@
-//! From a plan node to its rows, and the operators that hold no state.
+//! Opens the operator for each kind of plan node. The stateless operators are defined here too.
 
 use super::scope::{Binding, Scope};
-use super::sort::{self, Cut};
+use super::top_n::{self, RowLimit};
 use super::{Rows, aggregate, filter_map, flatten, join, no_rows, rows_from};
-use super::{recursive, scan, set_op, spool, window, write};
+use super::{cte, recursive, scan, set_op, sort, window, write};
 use crate::error::Result;
 use crate::expr::{self, Expr, SetCall};
 use crate::plan::{JoinKind, Plan, as_column, reads_columns};
@@ -32,15 +32,15 @@ impl<'q> Scope<'q> {
                 window::open(scope, input, partition, order, calls)
             }
             Plan::Sort { input, order } => Ok(Box::new(
-                sort::sorted(self, input, &[], order, None)?.map(|entry| Ok(entry?.row)),
+                sort::sorted(self, input, &[], order, None)?.map(|keyed| Ok(keyed?.row)),
             )),
             Plan::TopN { input, partition, order, offset, limit, with_ties } => {
-                let cut = Cut::new(self, offset.as_ref(), limit.as_ref(), *with_ties)?;
-                sort::top_n(self, input, partition, order, cut)
+                let cut = RowLimit::new(self, offset.as_ref(), limit.as_ref(), *with_ties)?;
+                top_n::open(self, input, partition, order, cut)
             }
             Plan::Union(inputs) => Ok(flatten(inputs.iter().map(move |input| scope.open(input)))),
             Plan::SetOp { kind, all, left, right } => set_op::open(self, *kind, *all, left, right),
-            Plan::Cte { index, .. } => Ok(spool::read(self, *index)),
+            Plan::Cte { index, .. } => Ok(cte::read(self, *index)),
             Plan::Recursive { id, seed, step, distinct } => {
                 recursive::open(scope, *id, seed, step, *distinct)
             }

@@ -1,13 +1,15 @@
-//! WITH RECURSIVE. Rows are given as they are found, so a LIMIT ends an endless recursion.
+//! WITH RECURSIVE. Rows are returned as they are found, so a LIMIT ends an endless recursion.
 
 use std::mem;
 use std::rc::Rc;
 
-use super::aggregate::Seen;
+use super::keys::{self, Key, KeyMap};
+use super::memory::Reservation;
 use super::scope::{Binding, Scope};
 use super::{Rows, no_rows, rows_from};
 use crate::error::{Error, Result};
 use crate::plan::Plan;
+use crate::types::Datum;
 
 pub fn open<'q>(
     scope: Scope<'q>,
@@ -18,7 +20,7 @@ pub fn open<'q>(
 ) -> Result<Rows<'q>> {
     let mut round = scope.open(seed)?;
     let (mut found, mut memory) = (Vec::new(), scope.reserve());
-    let mut seen = Seen::new(&scope);
+    let mut seen = SeenRows::new(&scope);
     Ok(rows_from(move || {
         loop {
             for row in &mut round {
@@ -47,4 +49,28 @@ pub fn work_table<'q>(scope: &Scope<'q>, id: usize) -> Result<Rows<'q>> {
     });
     let rows = rows.ok_or_else(|| Error::internal("a work table outside its recursive query"))?;
     Ok(scope.ticking((0..rows.len()).map(move |index| Ok(rows[index].clone()))))
+}
+
+/// The distinct rows that a recursive UNION has found. They cannot spill, because each round needs
+/// to know at once which of its rows are new.
+struct SeenRows {
+    keys: KeyMap<()>,
+    key: Vec<u8>,
+    memory: Reservation,
+}
+
+impl SeenRows {
+    fn new(scope: &Scope) -> Self {
+        Self { keys: KeyMap::default(), key: Vec::new(), memory: scope.reserve() }
+    }
+
+    fn is_first(&mut self, row: &[Datum]) -> Result<bool> {
+        keys::of_values(row, &mut self.key);
+        let is_first = !self.keys.contains_key(&self.key[..]);
+        if is_first {
+            self.memory.hold_bytes(size_of::<Key>() + self.key.len())?;
+            self.keys.insert(Key::from_slice(&self.key), ());
+        }
+        Ok(is_first)
+    }
 }

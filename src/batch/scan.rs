@@ -1,4 +1,4 @@
-//! Reads a relation, all of it or the rows that a lookup names.
+//! Reads either all of a relation or the rows that a lookup finds.
 
 use std::ops::Bound;
 use std::{ptr, slice};
@@ -30,7 +30,8 @@ pub fn open<'q>(scope: &Scope<'q>, scan: &'q Scan) -> Result<Rows<'q>> {
     Ok(scope.ticking(scope.statement.source.scan(scan.relation, &columns, lookup)?))
 }
 
-/// No row compares with NULL, so a NULL takes away the prefixes that it is part of.
+/// Evaluates a lookup, or returns None if it has too many prefixes. A comparison with NULL is never
+/// true, so prefixes that contain a NULL are dropped, and a NULL bound drops them all.
 fn evaluate(scope: &Scope, lookup: &Lookup<Expr>) -> Result<Option<Lookup<Datum>>> {
     let mut prefixes = Vec::new();
     for exprs in &lookup.prefixes {

@@ -1,41 +1,45 @@
-//! What an operator can see while it runs.
+//! The context in which an operator runs: its statement, the values bound around it, its memory
+//! and its checks for interrupts.
 
 use std::cell::{Cell, RefCell};
 use std::iter;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
+use super::cte::CteRows;
 use super::join::KeptTables;
 use super::memory::Reservation;
-use super::spool::Spool;
 use super::subquery::Memo;
 use super::{Rows, Source};
 use crate::error::{Error, Result};
 use crate::expr::{self, Env, Expr, SessionEnv};
 use crate::plan::{Lookup, Query, Scan, Volatiles};
+use crate::spill::RunFile;
 use crate::types::{Datum, Row, TimeZone};
 
-/// The rows between two checks for an interrupt are as many as take about this long, up to a bound.
+/// A *stride* is the number of ticks between two checks for an interrupt. It adapts so that the
+/// checks come about this often, because reading the clock for every row would be slow.
 const CHECK_INTERVAL: Duration = Duration::from_millis(2);
 const FIRST_STRIDE: u32 = 4;
 const MAX_STRIDE: u32 = 1024;
 
-/// What all the operators of one execution share.
+/// The state that all the operators of one execution share.
 pub struct Statement<'q> {
     pub query: &'q Query,
     pub source: &'q dyn Source,
     pub volatiles: Volatiles,
-    /// By CTE, from its first reader on.
-    pub spools: Vec<RefCell<Option<Spool<'q>>>>,
-    /// By subquery.
+    /// Each WITH query has a slot, which its first reader fills.
+    pub ctes: Vec<RefCell<Option<CteRows<'q>>>>,
+    /// Each subquery has a memo.
     pub memos: Vec<RefCell<Memo>>,
     pub kept_tables: KeptTables,
     env: &'q dyn Env,
     ticks_left: Cell<u32>,
     /// The length of the current stride, and when it began.
     stride: Cell<(u32, Option<Instant>)>,
-    /// The large values that expressions have made since the last tick.
+    /// The size of the large values that expressions have made since the last tick.
     pub made_bytes: Cell<usize>,
+    /// This covers the most that `made_bytes` has been.
     values: RefCell<Option<Reservation>>,
 }
 
@@ -43,20 +47,20 @@ pub struct Statement<'q> {
 #[derive(Clone)]
 pub struct Scope<'q> {
     pub statement: Rc<Statement<'q>>,
-    innermost: Option<Rc<Frame<'q>>>,
+    innermost: Option<Rc<BindingFrame<'q>>>,
 }
 
-struct Frame<'q> {
+struct BindingFrame<'q> {
     binding: Binding<'q>,
-    parent: Option<Rc<Frame<'q>>>,
+    parent: Option<Rc<BindingFrame<'q>>>,
 }
 
 pub enum Binding<'q> {
     /// The arguments of a subquery or of a lateral join.
     Outer(Row),
-    /// The last round of a recursive query.
+    /// The rows that the previous round of a recursive query found.
     WorkTable { id: usize, rows: Rc<Vec<Row>> },
-    /// The only rows of a scan that a join above it can use.
+    /// A join above `scan` can use only the rows that `lookup` finds.
     Narrowed { scan: &'q Scan, lookup: Lookup<Datum> },
 }
 
@@ -66,7 +70,7 @@ impl<'q> Scope<'q> {
             query,
             source,
             volatiles: Volatiles::new(&query.subqueries),
-            spools: query.ctes.iter().map(|_| RefCell::default()).collect(),
+            ctes: query.ctes.iter().map(|_| RefCell::default()).collect(),
             memos: query.subqueries.iter().map(|_| RefCell::default()).collect(),
             kept_tables: KeptTables::default(),
             env,
@@ -78,34 +82,38 @@ impl<'q> Scope<'q> {
         Self { statement: Rc::new(statement), innermost: None }
     }
 
-    /// Ends the statement. A half-read CTE holds a scope, which would otherwise keep both alive.
+    /// Ends the statement. A half-read WITH query holds a scope, so this breaks a reference cycle.
     pub fn close(&self) {
-        self.statement.spools.iter().for_each(|spool| drop(spool.take()));
+        self.statement.ctes.iter().for_each(|cte| drop(cte.take()));
     }
 
-    /// The scope without any binding.
+    /// Returns the statement's outermost scope, which has no bindings.
     pub fn top(&self) -> Self {
         Self { statement: self.statement.clone(), innermost: None }
     }
 
     pub fn with(&self, binding: Binding<'q>) -> Self {
-        let frame = Frame { binding, parent: self.innermost.clone() };
+        let frame = BindingFrame { binding, parent: self.innermost.clone() };
         Self { statement: self.statement.clone(), innermost: Some(Rc::new(frame)) }
     }
 
-    /// Innermost first.
+    /// Returns the bindings from the innermost outwards.
     pub fn bindings(&self) -> impl Iterator<Item = &Binding<'q>> {
         iter::successors(self.innermost.as_deref(), |frame| frame.parent.as_deref())
             .map(|frame| &frame.binding)
     }
 
-    /// Whether a plan opened here may be opened again in this statement.
+    /// Tells whether a plan opened here may be opened again in this statement.
     pub fn is_repeated(&self) -> bool {
         self.bindings().any(|binding| !matches!(binding, Binding::Narrowed { .. }))
     }
 
     pub fn reserve(&self) -> Reservation {
         Reservation::new(self.statement.source.memory())
+    }
+
+    pub fn run_file(&self) -> RunFile {
+        self.statement.source.run_file()
     }
 
     /// Counts a unit of work. Every loop that makes rows, rather than passing them on, calls it.
@@ -129,13 +137,14 @@ impl<'q> Scope<'q> {
         self.check_interrupt()
     }
 
-    /// For a row that is about to be sent or stored, which copies what its values share.
+    /// Fails if a row is too large to send or store. Its values may share allocations in memory,
+    /// but each is then written out in full.
     pub fn check_row(&self, row: &[Datum]) -> Result<()> {
         let bytes = row.iter().map(Datum::printed_bytes).fold(0, usize::saturating_add);
         expr::check_size(bytes, self)
     }
 
-    /// The same rows, with a tick for each.
+    /// Wraps `rows` so that each row counts as a [tick](Self::tick).
     pub fn ticking(&self, rows: impl Iterator<Item = Result<Row>> + 'q) -> Rows<'q> {
         let scope = self.clone();
         Box::new(rows.map(move |row| scope.tick().and(row)))
@@ -149,7 +158,7 @@ impl<'q> Scope<'q> {
         Ok(values)
     }
 
-    /// A missing condition holds.
+    /// Evaluates a condition, and takes a missing one to be true.
     pub fn holds(&self, condition: Option<&Expr>, row: &[Datum]) -> Result<bool> {
         condition.map_or(Ok(true), |condition| condition.holds(row, self))
     }
@@ -174,7 +183,7 @@ impl Env for Scope<'_> {
     }
 
     fn subquery(&self, id: usize, args: &[Datum]) -> Result<Datum> {
-        // The subquery's ticks do not end the row that waits for it.
+        // The subquery's ticks reset `made_bytes`, but the outer row still holds its values.
         let made_bytes = self.statement.made_bytes.get();
         let answer = super::subquery::evaluate(self, id, args);
         self.statement.made_bytes.set(made_bytes);

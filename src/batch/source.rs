@@ -1,17 +1,19 @@
-//! What the executor asks of the layer that holds the rows.
+//! The interface between the executor and the layer that holds the rows.
 
 use super::Rows;
 use crate::error::Result;
 use crate::expr::Env;
 use crate::memory::Pool;
 use crate::plan::{ColumnId, LockWait, Lookup, RelationId, WriteTarget};
+use crate::spill::RunFile;
 use crate::types::{Datum, Row};
 
-/// What a plan reads and writes. Scans see the start of the statement, never its own writes.
+/// A plan reads and writes through a source. Scans see the rows as they were when the statement
+/// began, and never its own writes.
 ///
 /// The methods that write enforce NOT NULL, CHECK and uniqueness.
 pub trait Source {
-    /// A lookup holds no NULL.
+    /// Reads the rows that `lookup` finds, or all rows. The caller leaves NULLs out of `lookup`.
     fn scan(
         &self,
         relation: RelationId,
@@ -21,7 +23,7 @@ pub trait Source {
 
     fn insert(&self, target: &WriteTarget, row: &Row, env: &dyn Env) -> Result<()>;
 
-    /// False if this statement has already changed that row.
+    /// Returns false, and does nothing, if this statement has already changed the row.
     fn update(
         &self,
         target: &WriteTarget,
@@ -31,7 +33,7 @@ pub trait Source {
         env: &dyn Env,
     ) -> Result<bool>;
 
-    /// False if this statement has already changed that row.
+    /// Returns false, and does nothing, if this statement has already changed the row.
     fn delete(
         &self,
         target: &WriteTarget,
@@ -40,8 +42,8 @@ pub trait Source {
         env: &dyn Env,
     ) -> Result<bool>;
 
-    /// Checks `row`'s NOT NULL and CHECK, locks its keys in the arbiters, and gives the row that
-    /// holds one of them, this statement's writes included.
+    /// Checks `row` against NOT NULL and CHECK, and locks its keys in `arbiters`, the unique indexes
+    /// of ON CONFLICT. Returns the row that has one of those keys, even if this statement wrote it.
     fn find_conflict(
         &self,
         target: &WriteTarget,
@@ -50,11 +52,14 @@ pub trait Source {
         env: &dyn Env,
     ) -> Result<Option<Conflict>>;
 
-    /// False if the row is skipped.
+    /// Locks a row for FOR UPDATE. Returns false if the row is to be left out, under SKIP LOCKED.
     fn lock(&self, table: RelationId, locator: &[u8], wait: LockWait) -> Result<bool>;
 
-    /// What sorts and hash tables draw on. A statement fails when it has run out.
+    /// Returns the pool from which operators reserve their memory.
     fn memory(&self) -> &Pool;
+
+    /// Returns a new, empty file for rows that do not fit in memory.
+    fn run_file(&self) -> RunFile;
 }
 
 /// The row that stands in the way of an insert.

@@ -1,6 +1,7 @@
-//! Subqueries that no rewrite turned into joins: run when their value is needed, and remembered.
+//! A subquery that no rewrite turned into a join runs when its value is needed, and its answers are
+//! memoized by its arguments.
 //!
-//! As in PostgreSQL, one without arguments runs at most once in a statement, even if it is volatile.
+//! As in PostgreSQL, a subquery without arguments runs at most once, even if it is volatile.
 
 use std::rc::Rc;
 
@@ -19,7 +20,7 @@ use crate::types::{Datum, Row, size};
 const MAX_REMEMBERED: usize = 1 << 16;
 const MAX_REMEMBERED_BYTES: usize = 4 << 20;
 
-/// What is known about one subquery.
+/// The answers that one subquery has given, or its rows if it is an uncorrelated `ANY`.
 #[derive(Default)]
 pub struct Memo {
     answers: HashMap<Row, Datum>,
@@ -96,7 +97,7 @@ fn first_value(row: Row) -> Datum {
     row.into_iter().next().unwrap_or_default()
 }
 
-/// Three-valued OR.
+/// Combines the outcomes by SQL's three-valued OR.
 fn any(outcomes: impl Iterator<Item = Result<Datum>>) -> Result<Datum> {
     let mut answer = Datum::Bool(false);
     for outcome in outcomes {
@@ -117,11 +118,11 @@ struct Candidates {
 }
 
 struct Hashed {
-    /// The operands' side of each equality.
+    /// For each equality, the expression that reads the outer query's values.
     operands: Vec<Expr>,
-    /// Of the rows without a NULL.
+    /// The keys of the rows that have no NULL in a compared column.
     keys: KeyMap<()>,
-    /// The positions of the others.
+    /// The positions of the rows that have such a NULL.
     with_nulls: Vec<usize>,
 }
 
@@ -148,7 +149,7 @@ impl Candidates {
         if !has_null && hashed.keys.contains_key(&key[..]) {
             return Ok(Datum::Bool(true));
         }
-        // No row is equal, so what is left to learn is whether a NULL hides the answer for one.
+        // No row is equal. The answer is NULL if some comparison is NULL, and otherwise false.
         let first_unknown = |rows: &mut dyn Iterator<Item = &Row>| {
             let unknown = rows.map(outcome).find(|it| !matches!(it, Ok(Datum::Bool(false))));
             unknown.unwrap_or(Ok(Datum::Bool(false)))

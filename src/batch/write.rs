@@ -37,7 +37,8 @@ pub fn open<'q>(scope: Scope<'q>, write: &'q Write) -> Result<Rows<'q>> {
     }))
 }
 
-/// A statement that has lost a race leaves rows alone too, but then runs again whatever its outcome.
+/// Fails if a MERGE reaches a row a second time. `is_changed` is also false after a conflict with a
+/// concurrent writer, but the statement is then run again, and this error is discarded.
 fn once(write: &Write, is_changed: bool) -> Result<bool> {
     if write.is_merge && !is_changed {
         let error =
@@ -83,7 +84,7 @@ fn upsert(
     Ok(source.update(target, &conflict.locator, &conflict.row, &new, scope)?.then_some(new))
 }
 
-/// The locator and the table row at the start of an input row.
+/// Returns the locator and the table row at the start of an input row.
 fn stored_row<'a>(target: &WriteTarget, input: &'a [Datum]) -> Result<(&'a [u8], &'a [Datum])> {
     let locator = input.first().and_then(Datum::as_bytes);
     locator

@@ -1,7 +1,7 @@
 //! A list of rows that may be larger than memory.
 //!
-//! Rows are appended, and then read by number. The first stay in memory for as long as the [`Disk`]
-//! allows, and the rest go there in pages, of which the few last read are kept:
+//! Rows are appended, and then read by number. The first rows stay in memory for as long as the
+//! [`Disk`] allows. The rest are written in pages, and the few pages read most recently are cached:
 //!
 //! ```text
 //! | head, in memory | page | page | page | tail, not yet a page |
@@ -14,21 +14,21 @@ use std::rc::Rc;
 use crate::error::{Error, Result};
 use crate::types::{Datum, row, size};
 
-/// As its values take in memory.
+/// A page is written once its values take this much memory.
 const PAGE_BYTES: usize = if cfg!(test) { 200 } else { 64 << 10 };
-/// Enough for the edges of a frame, its hole and the current row to be on different pages.
+/// A window may read at once from both edges of its frame, the rows it excludes and the current row.
 const LOADED_PAGES: usize = 8;
 
-/// Where spools put what they may not hold.
+/// The memory account and the run file of some spools. Both are defined in layers above `expr`.
 pub trait Disk {
-    /// Counts the bytes if they may stay in memory.
+    /// Tells whether this many more bytes may stay in memory, and counts them if so.
     fn may_hold(&self, bytes: usize) -> bool;
-    /// Gives the offset.
-    fn append(&self, bytes: &[u8]) -> Result<u64>;
-    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<()>;
+    /// Returns the offsets at which the block can be read.
+    fn append(&self, block: &[u8]) -> Result<Range<u64>>;
+    fn read(&self, extent: &Range<u64>) -> Result<Vec<u8>>;
 }
 
-/// All its rows have one width. Without a disk it is all head, and never fails.
+/// All the rows of a spool have one width. A spool without a disk stays in memory, and never fails.
 pub struct Spool<'a> {
     disk: Option<&'a dyn Disk>,
     width: usize,
@@ -38,16 +38,15 @@ pub struct Spool<'a> {
     pages: Vec<Page>,
     tail: Vec<Datum>,
     tail_bytes: usize,
-    /// By page number, the last read first.
+    /// The cached pages with their numbers. The one read most recently comes first.
     loaded: RefCell<Vec<(usize, Rc<Vec<Datum>>)>>,
 }
 
 struct Page {
     rows: Range<usize>,
-    /// The rows beyond these repeat the last of them.
+    /// Only this many rows are stored. The remaining `rows` repeat the last stored row.
     written_rows: usize,
-    offset: u64,
-    bytes: usize,
+    extent: Range<u64>,
 }
 
 /// One row of a spool.
@@ -62,7 +61,7 @@ impl<'a> Spool<'a> {
         Self { disk, width, len, head, head_rows, pages, tail, tail_bytes, loaded }
     }
 
-    /// An empty one on the same disk.
+    /// Returns an empty spool on the same disk.
     pub fn sibling(&self) -> Self {
         Self::new(self.disk)
     }
@@ -94,7 +93,7 @@ impl<'a> Spool<'a> {
         if self.tail_bytes >= PAGE_BYTES { self.write_tail(disk) } else { Ok(()) }
     }
 
-    /// For a row that equals the last. On the disk, a run of them takes the room of one.
+    /// Appends a row that equals the previous one. On disk, such repeats take no space.
     pub fn push_again(&mut self, row: impl IntoIterator<Item = Datum>) -> Result<()> {
         if let Some(disk) = self.disk.filter(|_| self.tail_bytes >= PAGE_BYTES / 16) {
             self.write_tail(disk)?;
@@ -120,7 +119,19 @@ impl<'a> Spool<'a> {
         Ok(Spooled::Loaded(self.load(page)?, self.values_of(row)))
     }
 
-    /// For a spool of places or counts, one to a row.
+    /// Appends the values of row `at` to `out`. They may be moved, so the row must not be read again.
+    #[inline]
+    pub fn move_into(&mut self, at: usize, out: &mut Vec<Datum>) -> Result<()> {
+        if at < self.head_rows {
+            let values = self.values_of(at);
+            out.extend(self.head[values].iter_mut().map(std::mem::take));
+        } else {
+            out.extend_from_slice(&self.get(at)?);
+        }
+        Ok(())
+    }
+
+    /// Appends a row that holds only a position or a count, for [`Self::number`] to read.
     pub fn push_number(&mut self, number: usize) -> Result<()> {
         self.push([Datum::Int8(number as i64)])
     }
@@ -130,7 +141,7 @@ impl<'a> Spool<'a> {
         Ok(self.get(at)?[0].as_i64().unwrap_or(0) as usize)
     }
 
-    /// The values of a spool without a disk, row after row.
+    /// Returns the values of a spool without a disk, row after row.
     pub fn into_values(self) -> Vec<Datum> {
         self.head
     }
@@ -147,8 +158,8 @@ impl<'a> Spool<'a> {
         let mut encoded = Vec::new();
         row::encode(&self.tail, &mut encoded);
         let rows = self.tail_start()..self.len;
-        let (written_rows, offset) = (rows.len(), disk.append(&encoded)?);
-        self.pages.push(Page { rows, written_rows, offset, bytes: encoded.len() });
+        let (written_rows, extent) = (rows.len(), disk.append(&encoded)?);
+        self.pages.push(Page { rows, written_rows, extent });
         self.tail.clear();
         self.tail_bytes = 0;
         Ok(())
@@ -160,11 +171,13 @@ impl<'a> Spool<'a> {
             Some(at) => loaded[..=at].rotate_right(1),
             None => {
                 let disk = self.disk.ok_or_else(|| Error::internal("a page has no disk"))?;
-                // A page is as large as its largest row, so those are not kept side by side.
-                loaded.retain(|(number, _)| self.pages[*number].bytes <= 2 * PAGE_BYTES);
+                // One huge row makes a huge page, so at most one such page is cached.
+                loaded.retain(|(number, _)| {
+                    let Range { start, end } = self.pages[*number].extent;
+                    end - start <= 2 * PAGE_BYTES as u64
+                });
                 loaded.truncate(LOADED_PAGES - 1);
-                let mut encoded = vec![0; self.pages[page].bytes];
-                disk.read_at(self.pages[page].offset, &mut encoded)?;
+                let encoded = disk.read(&self.pages[page].extent)?;
                 loaded.insert(0, (page, Rc::new(row::decode(&mut &encoded[..])?)));
             }
         }
@@ -205,15 +218,14 @@ pub mod tests {
             self.free_bytes.replace(self.free_bytes.get().saturating_sub(bytes)) >= bytes
         }
 
-        fn append(&self, bytes: &[u8]) -> Result<u64> {
+        fn append(&self, block: &[u8]) -> Result<Range<u64>> {
             let mut file = self.file.borrow_mut();
-            file.extend_from_slice(bytes);
-            Ok((file.len() - bytes.len()) as u64)
+            file.extend_from_slice(block);
+            Ok((file.len() - block.len()) as u64..file.len() as u64)
         }
 
-        fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
-            buffer.copy_from_slice(&self.file.borrow()[offset as usize..][..buffer.len()]);
-            Ok(())
+        fn read(&self, extent: &Range<u64>) -> Result<Vec<u8>> {
+            Ok(self.file.borrow()[extent.start as usize..extent.end as usize].to_vec())
         }
     }
 

@@ -1,6 +1,6 @@
 //! The sum of changes that may be larger than memory.
 
-use super::parcel::{self, Blocks, Packer};
+use super::parcel::{self, Packer, ParcelBlocks};
 use crate::catalog::Vnode;
 use crate::error::Result;
 use crate::format::changes::CountedRecord;
@@ -14,7 +14,7 @@ const ADDED: Vnode = Vnode(1);
 /// Gives each distinct record once, with the sum of its counts. Retractions come first.
 pub struct Net {
     overflow: Overflow,
-    parcels: std::vec::IntoIter<Blocks>,
+    parcels: std::vec::IntoIter<ParcelBlocks>,
     records: std::vec::IntoIter<(Vec<u8>, i64)>,
 }
 
@@ -32,7 +32,7 @@ impl Net {
             check()?;
             by_sign.push(if record.1 < 0 { RETRACTED } else { ADDED }, record)
         })?;
-        let parcels: Vec<_> = by_sign.take().into_iter().map(Blocks::from).collect();
+        let parcels: Vec<_> = by_sign.take().into_iter().map(ParcelBlocks::from).collect();
         Ok(Self { overflow, parcels: parcels.into_iter(), records: Vec::new().into_iter() })
     }
 

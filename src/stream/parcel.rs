@@ -1,8 +1,8 @@
-//! Changes on their way: encoded, and sorted into a *parcel* for each vnode.
+//! Changes travel between fragments encoded, in one *parcel* for each vnode.
 //!
-//! Encoded, a row takes a tenth of the memory and no allocation. Its receiver decodes a few vnodes
+//! An encoded row takes a tenth of the memory and no allocation. Its receiver decodes a few vnodes
 //! at a time, so the rows that an operator works on fit in the processor's cache, however large
-//! the piece is. A parcel that memory cannot hold lies in the piece's [`Overflow`].
+//! the piece is. Parcels that do not fit in memory go to the run file of the piece's [`Overflow`].
 
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
@@ -13,7 +13,7 @@ use crate::format::Changes;
 use crate::format::changes::{CountedRecord, RECORD_WEIGHT};
 use crate::spill::{Extent, Overflow};
 
-/// How much is packed between two looks at the piece's memory.
+/// A packer reports to the piece's shared memory account once it has packed this much more.
 const COUNT_EVERY_BYTES: usize = 64 << 10;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -21,26 +21,34 @@ pub struct Parcel {
     pub vnode: Vnode,
     pub weight: usize,
     has_retractions: bool,
+    /// The earlier changes are in these blocks of the run file, and the latest are in `held`.
     moved: Vec<Extent>,
     held: Changes,
 }
 
-/// What is left of a parcel that is read one block at a time.
-pub struct Blocks {
+/// Reads a parcel one block at a time.
+pub struct ParcelBlocks {
     moved: std::vec::IntoIter<Extent>,
     held: Option<Changes>,
 }
 
-impl From<Parcel> for Blocks {
+impl From<Parcel> for ParcelBlocks {
     fn from(parcel: Parcel) -> Self {
         Self { moved: parcel.moved.into_iter(), held: Some(parcel.held) }
     }
 }
 
-impl Blocks {
+impl ParcelBlocks {
     pub fn next(&mut self, overflow: &Overflow) -> Result<Option<Changes>> {
-        self.moved.next().map_or_else(|| Ok(self.held.take()), |it| overflow.read(it).map(Some))
+        self.moved
+            .next()
+            .map_or_else(|| Ok(self.held.take()), |it| read_block(overflow, &it).map(Some))
     }
+}
+
+fn read_block(overflow: &Overflow, extent: &Extent) -> Result<Changes> {
+    overflow.control.check()?;
+    overflow.file.read(extent).map(Changes::from)
 }
 
 impl Parcel {
@@ -67,12 +75,12 @@ impl Parcel {
         mut take: impl FnMut(CountedRecord<'_>) -> Result<()>,
     ) -> Result<()> {
         for extent in &self.moved {
-            overflow.read(*extent)?.records().try_for_each(|record| take(record?))?;
+            read_block(overflow, extent)?.records().try_for_each(|record| take(record?))?;
         }
         self.held.records().try_for_each(|record| take(record?))
     }
 
-    /// All the records of some parcels, in one that is in memory.
+    /// Returns one parcel in memory with all the records of `parcels`. It fills `spare` if it must.
     fn gather<'a>(
         parcels: &'a [Self],
         overflow: &Overflow,
@@ -103,7 +111,7 @@ pub fn weight(parcels: &[Parcel]) -> usize {
     parcels.iter().map(|parcel| parcel.weight).sum()
 }
 
-/// Parcels that are being filled.
+/// Sorts records into parcels, and moves the parcels to disk when the piece's memory is used up.
 pub struct Packer<'a> {
     overflow: &'a Overflow,
     parcels: HashMap<Vnode, Parcel>,
@@ -129,7 +137,8 @@ impl<'a> Packer<'a> {
     fn count(&mut self) -> Result<()> {
         if !self.overflow.may_hold_changes(self.held_bytes - self.counted_bytes, self.held_bytes) {
             for parcel in self.parcels.values_mut().filter(|parcel| !parcel.held.is_empty()) {
-                parcel.moved.push(self.overflow.write(&std::mem::take(&mut parcel.held))?);
+                let block = std::mem::take(&mut parcel.held);
+                parcel.moved.push(self.overflow.file.append(block.as_bytes())?);
             }
             self.held_bytes = 0;
         }
@@ -137,7 +146,7 @@ impl<'a> Packer<'a> {
         Ok(())
     }
 
-    /// In the order of their vnodes.
+    /// Takes the parcels out, in the order of their vnodes.
     pub fn take(&mut self) -> Vec<Parcel> {
         (self.held_bytes, self.counted_bytes) = (0, 0);
         let mut parcels: Vec<_> = self.parcels.drain().map(|(_, parcel)| parcel).collect();
@@ -149,8 +158,8 @@ impl<'a> Packer<'a> {
 /// Hands over the records of one vnode in *slices* of about `most` weight.
 ///
 /// Each slice is valid as a piece of its own: it retracts only what is there, and gives no unique
-/// key a second row. Insertions alone are so in any order. With retractions among them, equal
-/// records are first brought together and summed, and then all that is retracted goes first.
+/// key a second row. If there are only insertions, any order has that property. Otherwise the
+/// counts of equal records are summed first, and all retractions are handed over before insertions.
 pub fn for_each_slice(
     parcels: &[Parcel],
     most: usize,
@@ -197,7 +206,7 @@ pub fn for_each_net(
     }
 }
 
-/// The same for parcels that fit in memory.
+/// Does the work of [`for_each_net`] for parcels that fit in memory together.
 fn for_each_summed(
     parcels: &[Parcel],
     overflow: &Overflow,
@@ -210,10 +219,10 @@ fn for_each_summed(
     net.into_iter().try_for_each(take)
 }
 
-/// Deals the records out by their hash. A bucket's number takes the place of a vnode.
+/// Partitions the records by their hash. Each bucket is a parcel, with its number as the vnode.
 fn bucketed(parcels: &[Parcel], buckets: usize, overflow: &Overflow) -> Result<Vec<Parcel>> {
     let (mut packer, buckets) = (Packer::new(overflow), buckets.min(u16::MAX.into()) as u32);
-    // A hash of its own: rows that are nothing but their key all agree in the vnode's.
+    // The seed differs from the vnode hash's, or rows that are only a key would share a bucket.
     let bucket = |bytes: &[u8]| xxhash_rust::xxh3::xxh3_64_with_seed(bytes, 1) % u64::from(buckets);
     for parcel in parcels {
         parcel.for_each(overflow, |record| packer.push(Vnode(bucket(record.0) as u16), record))?;

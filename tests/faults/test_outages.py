@@ -200,6 +200,21 @@ class Outages(unittest.TestCase):
         run(self.session, sql)
         check_view(self.session, "v", QUERY)
 
+    def test_a_query_whose_file_fails_leaves_nothing_behind(self) -> None:
+        wide = "SELECT i, lpad(i::text, 1000) AS note FROM generate_series(1, 20000) i"
+        queries = [
+            f"SELECT note FROM ({wide}) s ORDER BY -i OFFSET 19999",
+            f"SELECT count(*) FROM ({wide}) a JOIN ({wide}) b USING (note)",
+            f"SELECT count(*) FROM (SELECT min(i) FROM ({wide}) s GROUP BY note) g",
+        ]
+        for sql in queries:
+            self.disk.fail(errno.ENOSPC, "write", "/spill/")
+            self.assertIn("temporary file", self.assert_fails(self.session, sql, "53100"))
+            self.assertEqual(list((self.server.data / "spill").iterdir()), [])
+            run(self.session, "INSERT INTO t (k) VALUES (1)")
+            self.disk.mend()
+            self.assertEqual(len(rows(self.session, sql)), 1)
+
     def test_a_step_whose_file_fails_is_postponed_and_fails_only_its_readers(self) -> None:
         query = "SELECT id, padding, generate_series(1, 50) FROM t WHERE padding IS NOT NULL"
         run(self.session, f"CREATE MATERIALIZED VIEW wide AS {query}")

@@ -25,6 +25,7 @@ mod monitor;
 mod pins;
 mod privileges;
 mod protocol;
+mod query_spills;
 mod quickstart;
 mod reading;
 mod rebuild;

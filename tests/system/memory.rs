@@ -91,9 +91,10 @@ fn a_large_commit_passes_through_a_backfill_and_keeps_its_errors() {
 fn a_query_that_needs_too_much_memory_fails_alone() {
     let server = Server::start_with(SMALL);
     let mut session = server.connect();
-    let sorted = |rows| format!("SELECT i FROM generate_series(1, {rows}) i ORDER BY -i OFFSET 1");
-    assert_eq!(session.sqlstate(&sorted(1_000_000)), "53200");
-    assert_eq!(session.rows(&sorted(20_000)).len(), 19_999);
+    let array =
+        |rows| format!("SELECT cardinality(array_agg(i)) FROM generate_series(1, {rows}) i");
+    assert_eq!(session.sqlstate(&array(1_000_000)), "53200");
+    assert_eq!(session.value(&array(20_000)), "20000");
 }
 
 #[test]
@@ -236,7 +237,7 @@ fn a_partition_and_a_head_may_be_larger_than_a_worker_holds() {
     session.run(&FILL.replace("30000", "7000"));
     session.run("UPDATE t SET k = 50 WHERE id = 3000; DELETE FROM t WHERE id % 1000 = 1");
     eventually("the temporary files are deleted", || (spills(&server) == 0).then_some(()));
-    // The queries need more memory than their views.
+    // With ample memory, the queries check the views without spilling themselves.
     server.restart(&[]);
     for (number, query) in queries.iter().enumerate() {
         server.connect().assert_view_equals(&format!("v{number}"), query);
@@ -267,7 +268,7 @@ fn windows_take_more_changes_to_a_vnode_than_are_decoded_at_once() {
         "DELETE FROM d WHERE k % 2 = 0",
     ] {
         session.run(change);
-        // The queries need more memory than their views.
+        // With ample memory, the queries check the views without spilling themselves.
         server.restart(&[]);
         for (number, query) in queries.iter().enumerate() {
             server.connect().assert_view_equals(&format!("v{number}"), query);

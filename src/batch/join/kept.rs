@@ -1,4 +1,5 @@
-//! Hash tables that outlive one run of their join.
+//! A join in a correlated subquery or a recursion runs many times. If one side gives the same rows
+//! each time, its hash table is built once and kept until the statement ends.
 
 use std::cell::RefCell;
 use std::ptr;
@@ -6,24 +7,24 @@ use std::rc::Rc;
 
 use hashbrown::HashMap;
 
-use super::Input;
+use super::JoinInput;
 use super::probe::tracks_matches;
-use super::table::Table;
+use super::table::JoinTable;
 use crate::batch::scope::Scope;
 use crate::error::{Result, SqlState};
 use crate::plan::{Join, Plan, Side, reads_outer};
 
-/// By the address of the join.
+/// The key is the address of the join in the plan.
 #[derive(Default)]
-pub struct KeptTables(RefCell<HashMap<*const Join, Kept>>);
+pub struct KeptTables(RefCell<HashMap<*const Join, KeptSide>>);
 
-struct Kept {
+struct KeptSide {
     /// A side that gives the same rows in every run.
     side: Option<Side>,
-    table: Option<Rc<Table>>,
+    table: Option<Rc<JoinTable>>,
 }
 
-/// None on a join's first run, which may well be its only one.
+/// Returns None on a join's first run, which may well be its only one.
 pub fn side_to_keep(scope: &Scope, join: &Join) -> Option<Side> {
     if !scope.is_repeated() {
         return None;
@@ -33,30 +34,32 @@ pub fn side_to_keep(scope: &Scope, join: &Join) -> Option<Side> {
         return kept.side;
     }
     let side = [Side::Right, Side::Left].into_iter().find(|side| can_keep(scope, join, *side));
-    tables.insert(ptr::from_ref(join), Kept { side, table: None });
+    tables.insert(ptr::from_ref(join), KeptSide { side, table: None });
     None
 }
 
-/// None if the side is too large to hold, and then it is not tried again.
-pub fn table<'q>(scope: &Scope<'q>, join: &'q Join, side: Side) -> Result<Option<Rc<Table>>> {
+/// Returns None if the side does not fit in memory, and then the join stops trying to keep it.
+pub fn table<'q>(scope: &Scope<'q>, join: &'q Join, side: Side) -> Result<Option<Rc<JoinTable>>> {
     let (tables, address) = (&scope.statement.kept_tables.0, ptr::from_ref(join));
-    if let Some(Kept { table: table @ Some(_), .. }) = tables.borrow().get(&address) {
+    if let Some(KeptSide { table: table @ Some(_), .. }) = tables.borrow().get(&address) {
         return Ok(table.clone());
     }
-    // From the top, so that this run's lookups do not narrow what later runs will need.
+    // The top scope has no bindings, so this run's lookups cannot hide rows that later runs need.
     let table = match build(&scope.top(), join, side) {
         Err(error) if error.state == SqlState::OutOfMemory => None,
-        built => Some(Rc::new(built?)),
+        built => built?.map(Rc::new),
     };
-    let kept = Kept { side: table.as_ref().map(|_| side), table: table.clone() };
+    let kept = KeptSide { side: table.as_ref().map(|_| side), table: table.clone() };
     tables.borrow_mut().insert(address, kept);
     Ok(table)
 }
 
-fn build<'q>(scope: &Scope<'q>, join: &'q Join, side: Side) -> Result<Table> {
-    let mut input = Input::open(scope, join, side)?;
-    input.read_ahead(usize::MAX)?;
-    Table::new(scope, join, side, input.buffer, input.memory)
+fn build<'q>(scope: &Scope<'q>, join: &'q Join, side: Side) -> Result<Option<JoinTable>> {
+    let mut input = JoinInput::open(scope, join, side)?;
+    if !input.read_ahead(usize::MAX)? {
+        return Ok(None);
+    }
+    Ok(JoinTable::build(scope, join, input)?.ok())
 }
 
 fn can_keep(scope: &Scope, join: &Join, side: Side) -> bool {

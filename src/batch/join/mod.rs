@@ -4,12 +4,14 @@
 //! Estimates of size are often wrong, so the choices that depend on them are made here, from the
 //! rows themselves:
 //!
-//! - Both sides are read in step, and the one that ends first is built.
+//! - Both sides are read in step, and the one that ends first is built. If neither fits in
+//!   memory, both are spilled for a [`grace`] hash join.
 //! - If the plan offers a lookup and the other side ends soon enough, only the rows with that
 //!   side's keys are read.
 //! - A join that runs again and again, in a subquery or a recursion, keeps the table of a side that
 //!   does not change. That makes a correlated subquery linear even without an index.
 
+mod grace;
 mod kept;
 mod probe;
 mod table;
@@ -19,13 +21,14 @@ use std::rc::Rc;
 
 pub use kept::KeptTables;
 
-use super::memory::Reservation;
+use super::memory::{Reservation, held_bytes};
 use super::scope::{Binding, Scope};
 use super::{Rows, no_rows};
 use crate::error::{Error, Result};
 use crate::plan::{Join, JoinLookup, Lookup, Plan, Side};
 use crate::types::{Datum, Row};
-use table::Table;
+use probe::StreamedProbeInput;
+use table::JoinTable;
 
 /// A right side of up to this many rows is built whatever the left's size, so that small joins
 /// keep the left side's order.
@@ -35,7 +38,7 @@ pub fn open<'q>(scope: Scope<'q>, join: &'q Join) -> Result<Rows<'q>> {
     let kept_side = kept::side_to_keep(&scope, join);
     let first_side =
         join.lookup.as_ref().map(|it| it.side).or(kept_side).map_or(Side::Left, Side::other);
-    let mut first = Input::open(&scope, join, first_side)?;
+    let mut first = JoinInput::open(&scope, join, first_side)?;
     first.read_ahead(1)?;
     if first.leaves_no_result(join) {
         return Ok(no_rows());
@@ -45,40 +48,48 @@ pub fn open<'q>(scope: Scope<'q>, join: &'q Join) -> Result<Rows<'q>> {
         && first.read_ahead(lookup.max_rows.saturating_add(1))?
     {
         let narrowed = narrowing(&scope, join, lookup, &first.buffer)?;
-        Input::open(&scope.with(narrowed), join, lookup.side)?
+        JoinInput::open(&scope.with(narrowed), join, lookup.side)?
     } else if kept_side == Some(first_side.other())
         && let Some(table) = kept::table(&scope, join, first_side.other())?
     {
-        return Ok(probe::rows(scope, join, table, first.into_rows()));
+        return Ok(probe::rows(scope, join, table, StreamedProbeInput::new(first.into_rows())));
     } else {
-        Input::open(&scope, join, first_side.other())?
+        JoinInput::open(&scope, join, first_side.other())?
     };
 
     let (left, right) = match first_side {
         Side::Left => (&mut first, &mut second),
         Side::Right => (&mut second, &mut first),
     };
-    let (build, probe) =
-        if smaller_side(left, right)? == first_side { (first, second) } else { (second, first) };
+    let (build, probe) = match smaller_side(left, right)? {
+        Some(side) if side == first_side => (first, second),
+        Some(_) => (second, first),
+        None => return grace::rows(scope, join, [first, second]),
+    };
     if build.leaves_no_result(join) {
         return Ok(no_rows());
     }
-    let table = Rc::new(Table::new(&scope, join, build.side, build.buffer, build.memory)?);
-    Ok(probe::rows(scope, join, table, probe.into_rows()))
+    match JoinTable::build(&scope, join, build)? {
+        Ok(table) => {
+            Ok(probe::rows(scope, join, Rc::new(table), StreamedProbeInput::new(probe.into_rows())))
+        }
+        Err(build) => grace::rows(scope, join, [build, probe]),
+    }
 }
 
-/// Reads until one side has ended.
-fn smaller_side(left: &mut Input, right: &mut Input) -> Result<Side> {
+/// Reads both sides in step until one has ended. Returns None if memory runs out for both first.
+fn smaller_side(left: &mut JoinInput, right: &mut JoinInput) -> Result<Option<Side>> {
     let mut rows = HEAD_START_ROWS;
-    loop {
+    while !(left.is_full && right.is_full) {
         if right.read_ahead(rows)? {
-            return Ok(Side::Right);
+            return Ok(Some(Side::Right));
         }
         if left.read_ahead(rows)? {
-            return Ok(Side::Left);
+            return Ok(Some(Side::Left));
         }
         rows += HEAD_START_ROWS;
     }
+    Ok(None)
 }
 
 /// Limits the lookup's scan to the keys of `rows`, which are all the rows of the other side.
@@ -105,29 +116,32 @@ fn narrowing<'q>(
     Ok(Binding::Narrowed { scan, lookup: Lookup { index: lookup.index, prefixes, lower, upper } })
 }
 
-/// One side, with the rows that were read ahead to learn its size.
-struct Input<'q> {
+/// One side of a join, with the rows that were read ahead to learn its size.
+struct JoinInput<'q> {
     side: Side,
     buffer: Vec<Row>,
-    /// None once it has ended.
+    /// The rows after the buffer, or None once the side has ended.
     rest: Option<Rows<'q>>,
+    /// Memory was refused for the last row in the buffer, so no more are read ahead.
+    is_full: bool,
     memory: Reservation,
 }
 
-impl<'q> Input<'q> {
+impl<'q> JoinInput<'q> {
     fn open(scope: &Scope<'q>, join: &'q Join, side: Side) -> Result<Self> {
         let rest = Some(scope.open(join.input(side))?);
-        Ok(Self { side, buffer: Vec::new(), rest, memory: scope.reserve() })
+        Ok(Self { side, buffer: Vec::new(), rest, is_full: false, memory: scope.reserve() })
     }
 
-    /// Fills the buffer to `rows`, and tells whether the side has ended.
+    /// Fills the buffer to `rows` as far as memory allows, and tells whether the side has ended.
     fn read_ahead(&mut self, rows: usize) -> Result<bool> {
         while self.buffer.len() < rows
+            && !self.is_full
             && let Some(rest) = &mut self.rest
         {
             match rest.next().transpose()? {
                 Some(row) => {
-                    self.memory.hold(&row)?;
+                    self.is_full = !self.memory.try_hold_bytes(held_bytes(&row));
                     self.buffer.push(row);
                 }
                 None => self.rest = None,

@@ -4,22 +4,76 @@ use std::iter;
 use std::ops::Range;
 use std::rc::Rc;
 
-use super::table::Table;
+use super::table::{JoinTable, encode_key};
 use crate::batch::scope::Scope;
 use crate::batch::{Rows, rows_from};
 use crate::error::Result;
 use crate::plan::{Join, JoinKind, Side};
 use crate::types::{Datum, Row};
 
-/// Whether the result depends on which rows of a built `side` have had a match.
+/// Tells whether the result depends on which rows of `side` have had a match.
 pub fn tracks_matches(kind: JoinKind, side: Side) -> bool {
     kind.keeps_unmatched(side) || (kind == JoinKind::Semi && side == Side::Left)
 }
 
-pub fn rows<'q>(scope: Scope<'q>, join: &'q Join, table: Rc<Table>, input: Rows<'q>) -> Rows<'q> {
+/// The side that probes a table.
+pub trait ProbeInput {
+    fn next_row(
+        &mut self,
+        scope: &Scope,
+        join: &Join,
+        table: &JoinTable,
+    ) -> Result<Option<ProbingRow>>;
+
+    /// Records that the latest row has a match.
+    fn note_match(&mut self) {}
+}
+
+/// A probing row, on its way along the chain of built rows that have its key.
+pub struct ProbingRow {
+    pub row: Row,
+    /// The position of the next built row to try.
+    pub candidate: Option<usize>,
+    /// This is false once the row has a match, or if it has yet to probe another table.
+    pub may_be_unmatched: bool,
+}
+
+/// A side that comes straight from its plan, and probes only one table.
+pub struct StreamedProbeInput<'q> {
+    rows: Rows<'q>,
+    key: Vec<u8>,
+}
+
+impl<'q> StreamedProbeInput<'q> {
+    pub fn new(rows: Rows<'q>) -> Self {
+        Self { rows, key: Vec::new() }
+    }
+}
+
+impl ProbeInput for StreamedProbeInput<'_> {
+    #[inline]
+    fn next_row(
+        &mut self,
+        scope: &Scope,
+        join: &Join,
+        table: &JoinTable,
+    ) -> Result<Option<ProbingRow>> {
+        let Some(row) = self.rows.next().transpose()? else { return Ok(None) };
+        let can_match =
+            table.has_keys() && encode_key(scope, join, table.side.other(), &row, &mut self.key)?;
+        let candidate = if can_match { table.first(&self.key) } else { None };
+        Ok(Some(ProbingRow { row, candidate, may_be_unmatched: true }))
+    }
+}
+
+pub fn rows<'q>(
+    scope: Scope<'q>,
+    join: &'q Join,
+    table: Rc<JoinTable>,
+    input: impl ProbeInput + 'q,
+) -> Rows<'q> {
     let tracked = if tracks_matches(join.kind, table.side) { table.rows.len() } else { 0 };
-    let has_outer_side = matches!(join.kind, JoinKind::Left | JoinKind::Right | JoinKind::Full);
-    let mut probe = Probe {
+    let mut probe = Prober {
         scope,
         join,
         input: Some(input),
@@ -27,40 +81,31 @@ pub fn rows<'q>(scope: Scope<'q>, join: &'q Join, table: Rc<Table>, input: Rows<
         matched: vec![false; tracked],
         unmatched_count: tracked,
         leftovers: 0..if join.kind.keeps_unmatched(table.side) { tracked } else { 0 },
-        padded_width: if has_outer_side { join.left.width() + join.right.width() } else { 0 },
-        key: Vec::new(),
+        padded_width: padded_width(join),
         pair: Row::new(),
         table,
     };
     rows_from(move || probe.next())
 }
 
-struct Probe<'q> {
+struct Prober<'q, I> {
     scope: Scope<'q>,
     join: &'q Join,
-    table: Rc<Table>,
-    /// None once no further row of it can matter.
-    input: Option<Rows<'q>>,
-    current: Option<Current>,
-    /// By built row, if [`tracks_matches`].
+    table: Rc<JoinTable>,
+    /// The input is dropped once none of its remaining rows can change the result.
+    input: Option<I>,
+    current: Option<ProbingRow>,
+    /// Whether each built row has had a match. It is empty unless [`tracks_matches`] holds.
     matched: Vec<bool>,
     unmatched_count: usize,
-    /// The built rows still to be looked at for a lack of matches, after the input has ended.
+    /// After the input has ended, the built rows in this range are returned if they have no match.
     leftovers: Range<usize>,
     padded_width: usize,
-    key: Vec<u8>,
-    /// Scratch space for the row that the condition reads.
+    /// A buffer for the joined row that the condition reads.
     pair: Row,
 }
 
-/// A probing row, part of the way along its chain.
-struct Current {
-    row: Row,
-    candidate: Option<usize>,
-    has_match: bool,
-}
-
-impl Probe<'_> {
+impl<I: ProbeInput> Prober<'_, I> {
     fn next(&mut self) -> Result<Option<Row>> {
         loop {
             if let Some(current) = self.current.take()
@@ -68,17 +113,18 @@ impl Probe<'_> {
             {
                 return Ok(Some(row));
             }
-            let Some(row) = self.input.as_mut().and_then(Iterator::next).transpose()? else {
+            if let Some(input) = &mut self.input {
+                self.current = input.next_row(&self.scope, self.join, &self.table)?;
+            }
+            if self.current.is_none() {
                 self.input = None;
                 return self.next_leftover();
-            };
-            let candidate = self.table.first(&self.scope, self.join, &row, &mut self.key)?;
-            self.current = Some(Current { row, candidate, has_match: false });
+            }
         }
     }
 
-    /// The next result that involves `current`, which is put back if there may be more.
-    fn advance(&mut self, mut current: Current) -> Result<Option<Row>> {
+    /// Returns the next result that involves `current`, and puts `current` back if there may be more.
+    fn advance(&mut self, mut current: ProbingRow) -> Result<Option<Row>> {
         let (kind, built) = (self.join.kind, self.table.side);
         // A semi or anti join asks only whether each left row has a match.
         let asks_of_built = !kind.gives_right() && built == Side::Left;
@@ -88,7 +134,10 @@ impl Probe<'_> {
             if (asks_of_built && self.matched[position]) || !self.accepts(&current.row, position)? {
                 continue;
             }
-            current.has_match = true;
+            current.may_be_unmatched = false;
+            if let Some(input) = &mut self.input {
+                input.note_match();
+            }
             if let Some(matched @ false) = self.matched.get_mut(position) {
                 *matched = true;
                 self.unmatched_count -= 1;
@@ -109,8 +158,8 @@ impl Probe<'_> {
             self.current = Some(current);
             return Ok(Some(row));
         }
-        let is_owed = !current.has_match && kind.keeps_unmatched(built.other());
-        Ok(is_owed.then(|| self.padded(current.row, built.other())))
+        let is_owed = current.may_be_unmatched && kind.keeps_unmatched(built.other());
+        Ok(is_owed.then(|| padded(current.row, built.other(), self.padded_width)))
     }
 
     fn accepts(&mut self, row: &[Datum], position: usize) -> Result<bool> {
@@ -122,31 +171,37 @@ impl Probe<'_> {
         condition.holds(&self.pair, &self.scope)
     }
 
-    /// Left, then right.
+    /// Returns the probing row and the built row at `position`, with the left side's row first.
     fn sides<'a>(&'a self, row: &'a [Datum], position: usize) -> [&'a [Datum]; 2] {
         let built = &self.table.rows[position][..];
         self.table.side.pick([built, row], [row, built])
     }
 
-    /// Moves the probing row's values rather than copying them.
+    /// Joins a probing row with its last candidate, which lets its values be moved and not copied.
     fn joined(&self, mut row: Row, position: usize) -> Row {
         let at = self.table.side.pick(0, row.len());
         row.splice(at..at, self.table.rows[position].iter().cloned());
         row
     }
 
-    fn padded(&self, mut row: Row, side: Side) -> Row {
-        let at = side.pick(row.len(), 0);
-        row.splice(
-            at..at,
-            iter::repeat_n(Datum::Null, self.padded_width.saturating_sub(row.len())),
-        );
-        row
-    }
-
     fn next_leftover(&mut self) -> Result<Option<Row>> {
         self.scope.tick()?;
         let position = self.leftovers.find(|position| !self.matched[*position]);
-        Ok(position.map(|position| self.padded(self.table.rows[position].clone(), self.table.side)))
+        Ok(position.map(|position| {
+            padded(self.table.rows[position].clone(), self.table.side, self.padded_width)
+        }))
     }
+}
+
+/// The width to which the join pads a row without a match. It is 0 unless the join is outer.
+pub fn padded_width(join: &Join) -> usize {
+    let has_outer_side = matches!(join.kind, JoinKind::Left | JoinKind::Right | JoinKind::Full);
+    if has_outer_side { join.left.width() + join.right.width() } else { 0 }
+}
+
+/// Adds NULLs to a row of `side`, in place of the other side's columns.
+pub fn padded(mut row: Row, side: Side, width: usize) -> Row {
+    let at = side.pick(row.len(), 0);
+    row.splice(at..at, iter::repeat_n(Datum::Null, width.saturating_sub(row.len())));
+    row
 }

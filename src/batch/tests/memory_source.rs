@@ -4,22 +4,35 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound;
 
+use tempfile::TempDir;
+
 use crate::batch::{Conflict, Rows, Source};
 use crate::error::Result;
 use crate::expr::Env;
 use crate::memory::Pool;
 use crate::plan::{ColumnId, Facts, IndexFacts, LockWait, Lookup, Plan, RelationFacts};
 use crate::plan::{RelationId, Scan, StorageKey, WriteTarget};
+use crate::spill::RunFile;
+use crate::storage::{Scratch, Store};
 use crate::types::{DataType, Datum, Row, SortOrder};
 
 pub const WIDTH: usize = 3;
 const INDEX: RelationId = RelationId(1000);
 
+thread_local! {
+    /// Opening a store for each of thousands of sources would be slow, so they share one folder.
+    static SCRATCH: (Scratch, TempDir) = {
+        let folder = tempfile::tempdir().unwrap();
+        let scratch = Store::open(folder.path(), 1 << 20).unwrap().scratch().clone();
+        (scratch, folder)
+    };
+}
+
 #[derive(Default)]
 pub struct MemorySource {
-    /// By relation id.
+    /// A relation's id is its position here.
     pub tables: Vec<RefCell<BTreeMap<i64, Row>>>,
-    /// What the planner is told that each table holds, if not the truth.
+    /// If this is set, the planner is told that every table has this many rows.
     pub claimed_rows: Option<u64>,
     pub memory: OnceCell<Pool>,
     pub rows_read: Cell<usize>,
@@ -152,5 +165,9 @@ impl Source for MemorySource {
 
     fn memory(&self) -> &Pool {
         self.memory.get_or_init(|| Pool::new(usize::MAX))
+    }
+
+    fn run_file(&self) -> RunFile {
+        SCRATCH.with(|(scratch, _)| RunFile::new(scratch.clone()))
     }
 }

@@ -4,6 +4,7 @@ mod memory_source;
 mod operators;
 mod random_plans;
 mod rewritten;
+mod spilling;
 
 use std::rc::Rc;
 use std::sync::Arc;
@@ -14,6 +15,7 @@ use crate::expr::{AggregateCall, CompareOp, Expr, ExprKind, SortKey, ZoneEnv, re
 use crate::plan::{JoinKind, Plan, Query, Subquery, SubqueryKind, optimize};
 use crate::types::{DataType, Datum, Row, SortOrder, TimeZone};
 use memory_source::{MemorySource, WIDTH, scan};
+pub(super) use spilling::refuses_memory;
 
 const INT: DataType = DataType::Int4;
 const JOIN_KINDS: [JoinKind; 6] = [
@@ -33,7 +35,7 @@ fn optimized(query: impl Into<Query>, source: &MemorySource) -> Query {
     optimize(query.into(), source, &TimeZone::utc()).unwrap()
 }
 
-/// Tables of these sizes. Row n is (n, n mod 100, n mod 7), with NULL for a remainder of 0.
+/// Makes tables of these sizes. Row n is (n, n mod 100, n mod 7), with NULL for a remainder of 0.
 fn tables(sizes: &[i32]) -> MemorySource {
     let remainder = |n: i32, by: i32| Datum::from(Some(n % by).filter(|it| *it > 0));
     let row = |n: i32| vec![n.into(), remainder(n, 100), remainder(n, 7)];

@@ -1,4 +1,5 @@
-//! Random plans give the same rows with and without the rewrites, and keep their unique keys.
+//! Random plans give the same rows with and without the rewrites, and with and without spilling.
+//! Their unique keys hold.
 
 use std::collections::HashSet;
 use std::rc::Rc;
@@ -158,16 +159,21 @@ impl Generator {
     }
 }
 
+fn random_case(seed: u64) -> (Query, Rc<MemorySource>) {
+    let mut generator =
+        Generator { random: StdRng::seed_from_u64(seed), subqueries: Vec::new(), outers: 0 };
+    let mut source = MemorySource::new((0..TABLES).map(|_| generator.table()).collect());
+    source.claimed_rows = seed.is_multiple_of(2).then_some(10_000);
+    let source = Rc::new(source);
+    let root = generator.plan(1 + seed as usize % 4);
+    let query = Query { root, subqueries: generator.subqueries, ctes: Vec::new() };
+    (query, source)
+}
+
 #[test]
 fn rewrites_keep_the_result() {
     for seed in 0..SEEDS {
-        let mut generator =
-            Generator { random: StdRng::seed_from_u64(seed), subqueries: Vec::new(), outers: 0 };
-        let mut source = MemorySource::new((0..TABLES).map(|_| generator.table()).collect());
-        source.claimed_rows = (seed % 2 == 0).then_some(10_000);
-        let source = Rc::new(source);
-        let root = generator.plan(1 + seed as usize % 4);
-        let query = Query { root, subqueries: generator.subqueries, ctes: Vec::new() };
+        let (query, source) = random_case(seed);
         let expected = sorted(run(query.clone(), &source).unwrap());
 
         let mut rewritten = vec![optimize(query.clone(), &*source, &TimeZone::utc()).unwrap()];
@@ -185,6 +191,19 @@ fn rewrites_keep_the_result() {
                 assert_eq!(distinct.len(), expected.len(), "key {key:?}, {story}");
             }
             assert_eq!(run(plan, &source).map(sorted).as_ref(), Ok(&expected), "{story}");
+        }
+    }
+}
+
+#[test]
+fn spilling_keeps_the_result() {
+    for seed in 0..SEEDS / 3 {
+        let (query, source) = random_case(seed);
+        let expected = run(query.clone(), &source).map(sorted);
+        for plan in [optimized(query.clone(), &source), query] {
+            let odds = [0.1, 0.5, 1.0][seed as usize % 3];
+            let found = spilling::run_refused(&plan, &source, seed, odds).map(sorted);
+            assert_eq!(found, expected, "seed {seed}\n{}", plan.explain(&*source).join("\n"));
         }
     }
 }

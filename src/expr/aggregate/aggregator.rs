@@ -48,6 +48,20 @@ impl Aggregator {
         }
     }
 
+    /// Tells whether the aggregator keeps its inputs only to skip their duplicates.
+    pub fn is_distinct_fold(&self) -> bool {
+        matches!(self.0, Mode::Distinct(_))
+    }
+
+    /// Adds arguments to a [distinct fold](Self::is_distinct_fold) without keeping them. The caller
+    /// has applied FILTER, and must not add equal arguments afterwards.
+    pub fn add_distinct(&mut self, args: &[Datum]) -> Result<()> {
+        let Mode::Distinct(distinct) = &mut self.0 else { unreachable!("not a distinct fold") };
+        distinct.key.clear();
+        key::encode_all(args, &mut distinct.key);
+        if distinct.seen.contains(&distinct.key[..]) { Ok(()) } else { distinct.fold.add(args) }
+    }
+
     /// The memory of the inputs that it keeps.
     #[inline]
     pub fn held_bytes(&self) -> usize {

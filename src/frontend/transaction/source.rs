@@ -14,6 +14,7 @@ use crate::expr::Env;
 use crate::frontend::services::Frontend;
 use crate::memory::Pool;
 use crate::plan::{ColumnId, LockWait, Lookup, RelationId, WriteTarget};
+use crate::spill::RunFile;
 use crate::system;
 use crate::txn::{StatementReader, Workspace, Writer};
 use crate::types::{Datum, Row};
@@ -115,5 +116,9 @@ impl Source for StatementSource {
 
     fn memory(&self) -> &Pool {
         &self.workspace.committer().scratch().memory().queries
+    }
+
+    fn run_file(&self) -> RunFile {
+        RunFile::new(self.workspace.committer().scratch().clone())
     }
 }

@@ -61,8 +61,9 @@ fn a_large_message_that_stalls_gives_its_memory_back() {
     let (most, last) = query.split_at(query.len() - 1);
     raw.send(most);
     other.run("SELECT pg_sleep(5)");
-    let sorted = "SELECT repeat('x', 1000), n FROM generate_series(1, 2000) n ORDER BY -n OFFSET 1";
-    assert_eq!(other.value(&format!("SELECT count(repeat) FROM ({sorted}) s")), "1999");
+    let cannot_spill =
+        "SELECT length(string_agg(repeat('x', 1000), '')) FROM generate_series(1, 2000)";
+    assert_eq!(other.value(cannot_spill), "2000000");
     raw.send(last);
     assert_eq!(raw.replies(), "(53200)Z");
     assert_eq!(raw.ask("SELECT 1"), "TDCZ");

@@ -1,8 +1,12 @@
-//! Temporary files that are appended to, and read at any offset.
+//! The run file: an append-only temporary file of blocks, which are read back in any order.
+//!
+//! Parcels, spools and the operators of queries all put what they cannot hold in a run file. The
+//! file has no name in its folder, so its space is free as soon as it is closed, even by a crash.
 
 use std::cell::Cell;
 use std::fs::File;
 use std::io::{Seek, SeekFrom, Write};
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
 use tempfile::TempDir;
@@ -12,34 +16,39 @@ use crate::expr::Disk;
 use crate::storage::{Scratch, file_error, spill_error};
 use crate::sync::Mutex;
 
-/// Made by its first write, and deleted when it is dropped.
-pub(super) struct ScratchFile {
+/// The file is created by the first append, so a `RunFile` that is never used costs no system call.
+pub struct RunFile {
     scratch: Scratch,
     open: Mutex<Option<(File, TempDir)>>,
 }
 
-/// The disk of the spools that one partition or group needs, and their allowance of memory.
+/// The offsets of one block in its run file.
+pub type Extent = Range<u64>;
+
+/// The run file and the allowance of memory that a view's spools for one partition or group share.
 pub struct SpoolFile {
-    file: ScratchFile,
+    file: RunFile,
     free_bytes: Cell<usize>,
 }
 
-impl ScratchFile {
+impl RunFile {
     pub fn new(scratch: Scratch) -> Self {
         Self { scratch, open: Mutex::new(None) }
     }
 
-    /// Gives the offset.
-    pub fn append(&self, bytes: &[u8]) -> Result<u64> {
+    /// Fails with 53100 if the disk is nearly full.
+    pub fn append(&self, block: &[u8]) -> Result<Extent> {
         self.scratch.check_room()?;
         self.with_file(|file| {
             let offset = file.seek(SeekFrom::End(0))?;
-            file.write_all(bytes).map(|()| offset)
+            file.write_all(block).map(|()| offset..offset + block.len() as u64)
         })
     }
 
-    pub fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
-        self.with_file(|file| file.read_exact_at(buffer, offset))
+    pub fn read(&self, extent: &Extent) -> Result<Vec<u8>> {
+        let mut block = vec![0; (extent.end - extent.start) as usize];
+        self.with_file(|file| file.read_exact_at(&mut block, extent.start))?;
+        Ok(block)
     }
 
     fn with_file<T>(&self, access: impl FnOnce(&mut File) -> std::io::Result<T>) -> Result<T> {
@@ -60,7 +69,7 @@ impl ScratchFile {
 
 impl SpoolFile {
     pub(super) fn new(scratch: Scratch) -> Self {
-        Self { free_bytes: scratch.memory().spool_bytes().into(), file: ScratchFile::new(scratch) }
+        Self { free_bytes: scratch.memory().spool_bytes().into(), file: RunFile::new(scratch) }
     }
 }
 
@@ -69,11 +78,11 @@ impl Disk for SpoolFile {
         self.free_bytes.replace(self.free_bytes.get().saturating_sub(bytes)) >= bytes
     }
 
-    fn append(&self, bytes: &[u8]) -> Result<u64> {
-        self.file.append(bytes)
+    fn append(&self, block: &[u8]) -> Result<Extent> {
+        self.file.append(block)
     }
 
-    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
-        self.file.read_at(offset, buffer)
+    fn read(&self, extent: &Extent) -> Result<Vec<u8>> {
+        self.file.read(extent)
     }
 }
