@@ -1,4 +1,4 @@
-//! A transaction's writes, as it hands them over.
+//! A transaction's writes, in the form in which it hands them to the commit loop.
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -10,11 +10,13 @@ use crate::plan::RelationId;
 use crate::storage::{Direction, StoreSnapshot};
 use crate::sync::Mutex;
 
-/// They are already validated, and the transaction's locks keep other commits off the same keys.
+/// The writes of one transaction. They have been validated, and the transaction's locks keep other
+/// commits off the same keys.
 #[derive(Clone, Default)]
 pub struct Commit {
     pub tables: Vec<TableWrites>,
-    /// Read when the epoch is written, so that a late commit cannot store an old value.
+    /// The sequences and row-id counters to store. Each is read when the epoch is written, so that
+    /// a slow commit cannot store an old value over a newer one.
     pub counters: Vec<(RelationId, Arc<Mutex<Counter>>)>,
     /// The store generation in which this commit was validated. It is refused if the store has
     /// been reopened since.
@@ -24,18 +26,20 @@ pub struct Commit {
 #[derive(Clone)]
 pub struct TableWrites {
     pub table: RelationId,
-    /// Applied first, so no row then has an old value.
+    /// Whether the table is emptied before `rows` are written. If so, none of them has an old
+    /// value.
     pub truncate: bool,
     pub rows: TableRows,
-    /// How many writes came to these rows.
+    /// How many inserts, updates and deletes the transaction made, for the metrics. Several may
+    /// have gone to one row.
     pub made: u64,
 }
 
-/// Each key is there once.
+/// The final write to each key that the transaction changed.
 #[derive(Clone)]
 pub enum TableRows {
     Held(Arc<Vec<RowWrite>>),
-    /// Each call reads them again, in key order.
+    /// The rows are on disk. Each call of the function reads them from the start, in key order.
     Spilled(Arc<dyn Fn() -> RowStream<'static> + Send + Sync>),
 }
 
@@ -55,7 +59,8 @@ impl TableRows {
 }
 
 impl TableWrites {
-    /// The blocks of the table's change log entry. `stored` has the rows that a TRUNCATE removes.
+    /// Yields the blocks of the table's change log entry. After a TRUNCATE, they begin by
+    /// retracting every row in `stored`.
     pub fn changes(
         &self,
         stored: &StoreSnapshot,

@@ -6,13 +6,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::committer::Shared;
+use super::committer::CommitterCore;
 use super::journal::Journal;
-use super::prepare::Footprint;
-use super::request::{Reply, Request};
-use super::syncer::Written;
-use super::work::Work;
-use super::{Command, News, Part, Prepared, Snapshot, Trim, Verdict};
+use super::prepare::WriteSize;
+use super::request::{CommitReply, CommitRequest};
+use super::syncer::UnsyncedEpoch;
+use super::work::EpochWork;
+use super::{CatalogCommand, CommitPart, News, PreparedCommit, Snapshot, Trim, Verdict};
 use crate::catalog::{Catalog, CatalogChange, EntryId, JobState};
 use crate::error::Result;
 use crate::format::{Epoch, RelationRecord, Trimmed, catalog_write, keys};
@@ -20,30 +20,34 @@ use crate::plan::RelationId;
 use crate::types::Timestamp;
 
 pub(super) struct CommitLoop {
-    shared: Arc<Shared>,
+    shared: Arc<CommitterCore>,
     /// The last epoch written, which may be ahead of the last one published.
     written: Arc<Snapshot>,
     /// How many subscribers each table has.
     subscribers: BTreeMap<RelationId, usize>,
-    /// Of the tables' indexes that are being created.
+    /// A journal for each table index that is being created.
     journals: BTreeMap<RelationId, Journal>,
-    /// No epoch has been written since the last reload.
+    /// True from a reload until the next epoch is written.
     is_reloaded: bool,
+    /// True from the reopening of the store until the command that ends the outage.
     is_reopened: bool,
 }
 
-/// An epoch that has been written, or None if the request was outdated.
-type Attempt = Result<Option<News>>;
+/// The news of the epoch that was written, or None if the request was outdated and wrote nothing.
+type WriteAttempt = Result<Option<News>>;
 
 impl CommitLoop {
-    pub fn new(shared: Arc<Shared>, written: Arc<Snapshot>) -> Self {
+    pub fn new(shared: Arc<CommitterCore>, written: Arc<Snapshot>) -> Self {
         let (subscribers, journals, is_reloaded, is_reopened) = Default::default();
         Self { shared, written, subscribers, journals, is_reloaded, is_reopened }
     }
 
-    /// Writes small commits, in as few epochs as the size of a WAL record allows.
-    pub fn commit_together(&mut self, waiting: impl Iterator<Item = (Arc<Prepared>, Reply)>) {
-        let (mut group, mut size) = (Vec::new(), Footprint::default());
+    /// Writes small commits, in as few epochs as the size limit of a WAL record allows.
+    pub fn commit_together(
+        &mut self,
+        waiting: impl Iterator<Item = (Arc<PreparedCommit>, CommitReply)>,
+    ) {
+        let (mut group, mut size) = (Vec::new(), WriteSize::default());
         for (commit, reply) in waiting {
             if !matches!(self.is_writable(&commit), Ok(true)) {
                 let refusal = self.commit(commit);
@@ -59,67 +63,75 @@ impl CommitLoop {
         self.commit_group(group);
     }
 
-    /// False after a stop.
-    pub fn serve(&mut self, request: Request) -> bool {
+    /// Handles one request. Returns false if it was [`CommitRequest::Stop`].
+    pub fn serve(&mut self, request: CommitRequest) -> bool {
         let (attempt, reply) = match request {
-            Request::Commit(commit, reply) => (self.commit(commit), Some(reply)),
-            Request::Command(command, reply) => {
+            CommitRequest::Commit(commit, reply) => (self.commit(commit), Some(reply)),
+            CommitRequest::Command(command, reply) => {
                 (self.resuming(|this| this.command(command)), Some(reply))
             }
-            Request::Chunk { index, entries, read_at, reply } => {
+            CommitRequest::Chunk { index, entries, read_at, reply } => {
                 (self.chunk(index, entries, read_at), Some(reply))
             }
-            Request::Follow(table, reply) => (self.follow(table, reply.is_some()), reply),
-            Request::Tick(ticks) => {
-                (self.write(Work { ticks, ..Work::default() }, self.next()).map(Some), None)
-            }
-            Request::Trim(trims, reply) => (self.trim(trims), Some(reply)),
-            Request::Reload(version, reply) => {
+            CommitRequest::Follow(table, reply) => (self.follow(table, reply.is_some()), reply),
+            CommitRequest::Tick(ticks) => (
+                self.write(EpochWork { ticks, ..EpochWork::default() }, self.next()).map(Some),
+                None,
+            ),
+            CommitRequest::Trim(trims, reply) => (self.trim(trims), Some(reply)),
+            CommitRequest::Reload(version, reply) => {
                 reply.send(self.reopen_and_reload(version)).ok();
                 return true;
             }
-            Request::Stop => return false,
+            CommitRequest::Stop => return false,
         };
         self.hand_over(attempt, reply.into_iter().collect());
         true
     }
 
-    fn commit_group(&mut self, group: Vec<(Arc<Prepared>, Reply)>) {
+    fn commit_group(&mut self, group: Vec<(Arc<PreparedCommit>, CommitReply)>) {
         let (commits, replies): (Vec<_>, _) = group.into_iter().unzip();
         if !commits.is_empty() {
-            let attempt = self.write(Work { commits, ..Work::default() }, self.next()).map(Some);
+            let attempt =
+                self.write(EpochWork { commits, ..EpochWork::default() }, self.next()).map(Some);
             self.hand_over(attempt, replies);
         }
     }
 
-    /// Leaves the epoch to be synced, or tells those who wait why there is none.
-    fn hand_over(&mut self, attempt: Attempt, replies: Vec<Reply>) {
+    /// Queues a written epoch for the next fsync. If nothing was written, it replies at once with
+    /// the reason.
+    fn hand_over(&mut self, attempt: WriteAttempt, replies: Vec<CommitReply>) {
         let Ok(Some(news)) = attempt else {
             let verdict = || attempt.as_ref().map(|_| Verdict::Outdated).map_err(Clone::clone);
             return replies.into_iter().for_each(|reply| reply.send(verdict()));
         };
-        self.shared.syncer.add(Written { news, replies });
+        self.shared.syncer.add(UnsyncedEpoch { news, replies });
     }
 
-    /// False if the commit lacks a part that it now needs.
-    fn is_writable(&self, commit: &Prepared) -> Result<bool> {
+    /// Returns false if an index or a follower has appeared since the commit was prepared, so that
+    /// it lacks index entries or a change log entry.
+    fn is_writable(&self, commit: &PreparedCommit) -> Result<bool> {
         self.check_generation(commit).map(|()| commit.fulfils(&self.written.duties))
     }
 
-    fn commit(&mut self, commit: Arc<Prepared>) -> Attempt {
+    fn commit(&mut self, commit: Arc<PreparedCommit>) -> WriteAttempt {
         if !self.is_writable(&commit)? {
             return Ok(None);
         }
-        self.write(Work { commits: vec![commit], ..Work::default() }, self.next()).map(Some)
+        self.write(EpochWork { commits: vec![commit], ..EpochWork::default() }, self.next())
+            .map(Some)
     }
 
-    fn command(&mut self, Command { catalog, changes, writes, announce }: Command) -> Attempt {
+    fn command(
+        &mut self,
+        CatalogCommand { catalog, changes, writes, announce }: CatalogCommand,
+    ) -> WriteAttempt {
         let (before, mut next) = (self.written.clone(), self.next_with(catalog)?);
         writes.iter().try_for_each(|commit| self.check_generation(commit))?;
         if writes.as_ref().is_some_and(|commit| !commit.fulfils(&next.duties)) {
             return Ok(None);
         }
-        let mut work = Work { commits: writes.into_iter().collect(), ..Work::default() };
+        let mut work = EpochWork { commits: writes.into_iter().collect(), ..EpochWork::default() };
         for change in &changes {
             work.records.push(catalog_write(change)?);
             if let CatalogChange::Delete(EntryId::Relation(id)) = change
@@ -130,7 +142,8 @@ impl CommitLoop {
                 next.row_counts.remove(id);
             }
         }
-        // Writers did not keep an index while it was waiting to be rebuilt.
+        // Writers did not maintain an index while it waited to be rebuilt, so its old entries are
+        // stale.
         let is_rebuilt = |id: &RelationId| next.catalog.job(*id).is_some_and(|job| job.is_rebuild);
         let begun = creating_indexes(&next.catalog).filter(|id| !self.journals.contains_key(id));
         work.cleared.extend(begun.filter(is_rebuilt).map(keys::relation_range));
@@ -141,22 +154,23 @@ impl CommitLoop {
         Ok(Some(News { before_command: Some(before), ..news }))
     }
 
-    fn chunk(&mut self, index: RelationId, entries: Part, read_at: Epoch) -> Attempt {
+    fn chunk(&mut self, index: RelationId, entries: CommitPart, read_at: Epoch) -> WriteAttempt {
         let later = self.journals.get_mut(&index).and_then(|journal| journal.since(read_at));
         let Some(later) = later else { return Ok(None) };
         let parts = [entries].into_iter().chain(later).collect();
-        self.write(Work { parts, ..Work::default() }, self.next()).map(Some)
+        self.write(EpochWork { parts, ..EpochWork::default() }, self.next()).map(Some)
     }
 
-    fn follow(&mut self, table: RelationId, has_come: bool) -> Attempt {
+    fn follow(&mut self, table: RelationId, has_come: bool) -> WriteAttempt {
         let count = self.subscribers.remove(&table).unwrap_or_default();
-        let count = if has_come { count + 1 } else { count - 1 };
+        let count = count.checked_add_signed(if has_come { 1 } else { -1 });
+        let count = count.expect("only a subscriber that has come can go");
         self.subscribers.extend((count > 0).then_some((table, count)));
-        self.write(Work::default(), self.next_with(self.written.catalog.clone())?).map(Some)
+        self.write(EpochWork::default(), self.next_with(self.written.catalog.clone())?).map(Some)
     }
 
-    fn trim(&mut self, trims: Vec<Trim>) -> Attempt {
-        let mut work = Work::default();
+    fn trim(&mut self, trims: Vec<Trim>) -> WriteAttempt {
+        let mut work = EpochWork::default();
         for Trim { table, through, ranges, reclaims } in trims {
             if self.written.catalog.relation(table).is_some() {
                 work.records.push(Trimmed(through).write(table));
@@ -177,10 +191,11 @@ impl CommitLoop {
         Ok(Snapshot { catalog, duties: Arc::new(duties), ..self.next() })
     }
 
-    /// The point of no return: from here on, memory follows the new epoch.
-    fn write(&mut self, work: Work, mut next: Snapshot) -> Result<News> {
+    /// Writes one epoch to the store, without an fsync. Once the write has succeeded, the loop's
+    /// state moves to that epoch and cannot go back.
+    fn write(&mut self, work: EpochWork, mut next: Snapshot) -> Result<News> {
         self.shared.outage.get().map_or(Ok(()), Err)?;
-        let summary = work.summarize(&mut next);
+        let summary = work.summarize(&mut next)?;
         fail::fail_point!("epoch-computed");
         let stored = self.shared.store.write(work.batch(&summary, &next));
         stored.map_err(|error| self.note_failed_write(error))?;
@@ -201,7 +216,7 @@ impl CommitLoop {
         })
     }
 
-    fn note_index_writes(&mut self, work: &Work, next: &Snapshot) {
+    fn note_index_writes(&mut self, work: &EpochWork, next: &Snapshot) {
         for (writes, parts) in work.tables(next) {
             for (index, part) in &parts.indexes {
                 match self.journals.get_mut(index) {
@@ -227,7 +242,8 @@ impl CommitLoop {
         catalog.version = version;
         let loaded = Snapshot::load(store, Arc::new(catalog))?;
         let duties = loaded.duties.rebuilt(&loaded.catalog, self.subscribers.keys().copied())?;
-        // An epoch that was in doubt and has been lost keeps its number.
+        // An epoch whose write or fsync failed may be missing from the store. Its number must still
+        // never be used again.
         let epoch = loaded.epoch.max(self.written.epoch);
         self.written = Arc::new(Snapshot { epoch, generation, duties: Arc::new(duties), ..loaded });
         self.journals.clear();

@@ -1,4 +1,4 @@
-//! Starting the commit loop, and the handle by which others reach it.
+//! Starts the commit loop, and defines the handle through which other modules reach it.
 
 use std::sync::Arc;
 use std::thread::JoinHandle;
@@ -11,9 +11,9 @@ use super::commit_loop::CommitLoop;
 use super::meters::Meters;
 use super::news::Bulletin;
 use super::outage::Outage;
-use super::request::{Answer, Reply, Request};
+use super::request::{Answer, CommitReply, CommitRequest};
 use super::syncer::Syncer;
-use super::{Command, Commit, News, Part, Prepared, Snapshot, Trim, Verdict};
+use super::{CatalogCommand, Commit, CommitPart, News, PreparedCommit, Snapshot, Trim, Verdict};
 use crate::catalog::Catalog;
 use crate::error::{Error, Interrupt, Result};
 use crate::format::Epoch;
@@ -23,7 +23,7 @@ use crate::sync::{Condvar, Mutex, MutexGuard};
 use crate::threads;
 
 /// What the loop, the syncer and the handles share.
-pub(super) struct Shared {
+pub(super) struct CommitterCore {
     pub store: Store,
     pub bulletin: Bulletin,
     pub syncer: Syncer,
@@ -33,14 +33,14 @@ pub(super) struct Shared {
 
 #[derive(Clone)]
 pub struct Committer {
-    requests: Sender<Request>,
-    shared: Arc<Shared>,
+    requests: Sender<CommitRequest>,
+    shared: Arc<CommitterCore>,
     queue: Arc<Queue>,
 }
 
-/// The way into the commit loop for small commits.
+/// The queue of small commits, which are written in groups.
 struct Queue {
-    /// None after a stop.
+    /// The commit loop, or None once it has stopped. Whoever holds this lock may write an epoch.
     commit_loop: Mutex<Option<CommitLoop>>,
     waiting: Mutex<Waiting>,
     /// Wakes the thread that commits for the waiting sessions.
@@ -49,16 +49,18 @@ struct Queue {
 
 #[derive(Default)]
 struct Waiting {
-    commits: Vec<(Arc<Prepared>, Reply)>,
+    commits: Vec<(Arc<PreparedCommit>, CommitReply)>,
     leader: Leader,
 }
 
-/// Who writes and syncs the commits that are waiting.
+/// Which thread writes and syncs the commits that are waiting.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 enum Leader {
     #[default]
     Nobody,
+    /// A committing session does, on its own thread.
     Session,
+    /// The `group-commit` thread does, because more commits arrived during the last group.
     Thread,
     /// The server is stopping.
     Gone,
@@ -67,18 +69,18 @@ enum Leader {
 /// Keeps a table's changes logged for a subscriber.
 pub struct Following {
     table: RelationId,
-    requests: Sender<Request>,
+    requests: Sender<CommitRequest>,
 }
 
-pub struct Threads {
+pub struct CommitThreads {
     committer: Committer,
     handles: Vec<JoinHandle<()>>,
 }
 
-/// The loop knows no relation until [`Committer::reload`].
-pub fn start(store: Store) -> Result<(Committer, Threads)> {
+/// Starts the commit loop's threads. Its catalog is empty until [`Committer::reload`] is called.
+pub fn start(store: Store) -> Result<(Committer, CommitThreads)> {
     let first = Arc::new(Snapshot::load(store.snapshot(), Arc::default())?);
-    let shared = Arc::new(Shared {
+    let shared = Arc::new(CommitterCore {
         store,
         bulletin: Bulletin::new(first.clone()),
         syncer: Syncer::default(),
@@ -95,7 +97,7 @@ pub fn start(store: Store) -> Result<(Committer, Threads)> {
         threads::spawn("commit-loop", move || first.serve_requests(&inbox))?,
         threads::spawn("group-commit", move || second.serve_groups())?,
     ];
-    Ok((committer.clone(), Threads { committer, handles }))
+    Ok((committer.clone(), CommitThreads { committer, handles }))
 }
 
 impl Committer {
@@ -113,16 +115,18 @@ impl Committer {
         self.shared.bulletin.published.lock().generation
     }
 
-    /// The news since the last call, and the snapshot up to which it is complete.
+    /// Takes the news published since the last call. The snapshot is that of the latest durable
+    /// epoch, and no news up to it is missing.
     pub fn take_news(&self) -> (Vec<News>, Arc<Snapshot>) {
         self.shared.bulletin.take()
     }
 
-    /// Both ends of the bell that [`Self::ring_at_next_news`] is about.
+    /// Returns both ends of the *bell*, the channel that wakes the thread which waits for news.
     pub fn bell(&self) -> (Sender<()>, Receiver<()>) {
         self.shared.bulletin.bell.clone()
     }
 
+    /// Asks for one message on the bell as soon as there is unread news.
     pub fn ring_at_next_news(&self) {
         self.shared.bulletin.ring_at_next_news();
     }
@@ -135,12 +139,12 @@ impl Committer {
         self.shared.outage.begun().await;
     }
 
-    /// Fails during an outage.
+    /// Returns the cause of the outage, if there is one.
     pub fn check_health(&self) -> Result<()> {
         self.shared.outage.get().map_or(Ok(()), Err)
     }
 
-    /// Only the commit loop may write it.
+    /// Returns the table store, which only the commit loop may write.
     pub fn store(&self) -> &Store {
         &self.shared.store
     }
@@ -149,9 +153,10 @@ impl Committer {
         self.shared.store.scratch()
     }
 
-    /// Blocks until the commit is durable and published, and gives its epoch. An error may be in doubt.
+    /// Blocks until the commit is durable and published, and returns its epoch. If an error has
+    /// `is_in_doubt` set, the commit may have been stored all the same.
     pub fn commit(&self, commit: Commit, interrupt: &Interrupt) -> Result<Epoch> {
-        let (started, mut prepared) = (Instant::now(), Arc::new(Prepared::new(commit)));
+        let (started, mut prepared) = (Instant::now(), Arc::new(PreparedCommit::new(commit)));
         loop {
             self.prepare(&mut prepared, &|_| false, interrupt)?;
             if let Verdict::Landed(epoch) = Answer::ask(|it| self.submit(prepared.clone(), it))? {
@@ -162,10 +167,11 @@ impl Committer {
         }
     }
 
-    /// Adds the parts that a commit lacks as of the latest snapshot, but for dropped indexes.
+    /// Adds the parts that a commit lacks as of the latest snapshot. It skips the indexes for which
+    /// `is_dropped` is true.
     pub fn prepare(
         &self,
-        prepared: &mut Arc<Prepared>,
+        prepared: &mut Arc<PreparedCommit>,
         is_dropped: &dyn Fn(RelationId) -> bool,
         interrupt: &Interrupt,
     ) -> Result<()> {
@@ -181,11 +187,12 @@ impl Committer {
         store.make_way_for_files(|| self.check_health().and_then(|()| interrupt.check()))
     }
 
-    /// A small commit that finds no leader leads one round itself. That spares it two hand-offs
-    /// between threads, which together cost more than its epoch does.
-    fn submit(&self, commit: Arc<Prepared>, reply: Reply) {
+    /// Queues a commit. If it is small and no thread is leading a group, this thread writes and
+    /// syncs the group itself. That saves two hand-offs between threads, which together cost more
+    /// than a small epoch.
+    fn submit(&self, commit: Arc<PreparedCommit>, reply: CommitReply) {
         if commit.has_files() {
-            return self.send(Request::Commit(commit, reply));
+            return self.send(CommitRequest::Commit(commit, reply));
         }
         let mut waiting = self.queue.waiting.lock();
         if waiting.leader != Leader::Gone {
@@ -200,7 +207,8 @@ impl Committer {
         }
     }
 
-    /// Writes and syncs the commits that are waiting, and leaves later ones to the thread.
+    /// Writes and syncs the commits that are waiting. Those that arrive meanwhile are left to the
+    /// `group-commit` thread.
     fn lead(&self, waiting: &mut MutexGuard<'_, Waiting>) {
         let commits = std::mem::take(&mut waiting.commits);
         MutexGuard::unlocked(waiting, || {
@@ -227,7 +235,7 @@ impl Committer {
         }
     }
 
-    fn serve_requests(&self, inbox: &Receiver<Request>) {
+    fn serve_requests(&self, inbox: &Receiver<CommitRequest>) {
         for request in inbox {
             let mut place = self.queue.commit_loop.lock();
             let has_stopped = place.take_if(|commit_loop| !commit_loop.serve(request)).is_some();
@@ -241,9 +249,9 @@ impl Committer {
         }
     }
 
-    pub async fn command(&self, command: Command) -> Result<Verdict> {
+    pub async fn command(&self, command: CatalogCommand) -> Result<Verdict> {
         let (writes, (reply, outcome)) = (command.writes.clone(), oneshot::channel());
-        self.send(Request::Command(command, Reply::Task(reply)));
+        self.send(CommitRequest::Command(command, CommitReply::Task(reply)));
         let verdict = outcome.await.map_err(|_| Error::shutting_down())??;
         if let Verdict::Landed(_) = verdict {
             writes.inspect(|prepared| self.meters().note_commit(&prepared.commit));
@@ -252,11 +260,12 @@ impl Committer {
         Ok(verdict)
     }
 
-    /// Commits entries of an index that is being created, which were read at an epoch.
+    /// Commits a chunk of an index's backfill, whose entries were computed from the table as of
+    /// `read_at`.
     pub fn commit_chunk(
         &self,
         index: RelationId,
-        entries: Part,
+        entries: CommitPart,
         read_at: Epoch,
         check: impl Fn() -> Result<()>,
     ) -> Result<Verdict> {
@@ -264,50 +273,52 @@ impl Committer {
         if entries.is_files() {
             self.store().make_way_for_files(|| self.check_health().and_then(|()| check()))?;
         }
-        Answer::ask(|reply| self.send(Request::Chunk { index, entries, read_at, reply }))
+        Answer::ask(|reply| self.send(CommitRequest::Chunk { index, entries, read_at, reply }))
     }
 
-    /// Every epoch after this call logs the table's changes, until the result is dropped.
+    /// Makes every later epoch log the table's changes, until the result is dropped.
     pub fn follow(&self, table: RelationId) -> Result<Following> {
         let following = Following { table, requests: self.requests.clone() };
-        Answer::ask(|reply| self.send(Request::Follow(table, Some(reply)))).map(|_| following)
+        Answer::ask(|reply| self.send(CommitRequest::Follow(table, Some(reply)))).map(|_| following)
     }
 
-    /// Asks for an empty epoch, which counts as a change for these jobs.
+    /// Asks for a *tick*: an empty epoch that makes these jobs step, so that they read the clock
+    /// again.
     pub fn tick(&self, jobs: Vec<RelationId>) {
-        self.send(Request::Tick(jobs));
+        self.send(CommitRequest::Tick(jobs));
     }
 
     pub fn trim(&self, trims: Vec<Trim>) -> Result<()> {
-        Answer::ask(|reply| self.send(Request::Trim(trims, reply))).map(drop)
+        Answer::ask(|reply| self.send(CommitRequest::Trim(trims, reply))).map(drop)
     }
 
-    /// Makes the loop drop all that it has in memory and read the store. Gives the stored catalog,
-    /// as this version. During an outage the store is opened again first, and the next command ends
-    /// the outage.
+    /// Makes the loop discard its state and read it again from the store. Returns the stored
+    /// catalog, numbered `catalog_version`. During an outage the store is reopened first, and the
+    /// next command ends the outage.
     pub async fn reload(&self, catalog_version: u64) -> Result<Arc<Catalog>> {
         let (reply, outcome) = oneshot::channel();
-        self.send(Request::Reload(catalog_version, reply));
+        self.send(CommitRequest::Reload(catalog_version, reply));
         outcome.await.map_err(|_| Error::shutting_down())?
     }
 
-    /// If the loop has ended, the request is dropped, and with it the way to reply.
-    fn send(&self, request: Request) {
+    /// If the loop has stopped, the request is dropped. Dropping its reply tells the caller that
+    /// the server is shutting down.
+    fn send(&self, request: CommitRequest) {
         self.requests.send(request).ok();
     }
 }
 
 impl Drop for Following {
     fn drop(&mut self) {
-        self.requests.send(Request::Follow(self.table, None)).ok();
+        self.requests.send(CommitRequest::Follow(self.table, None)).ok();
     }
 }
 
-impl Drop for Threads {
-    /// Finishes the epochs under way, and refuses later commits. Also after a failed start, since
-    /// RocksDB aborts if the process exits while another thread is using it.
+impl Drop for CommitThreads {
+    /// Finishes the epochs under way, and refuses later commits. This must also run after a failed
+    /// start, because RocksDB aborts if the process exits while another thread is using it.
     fn drop(&mut self) {
-        self.committer.send(Request::Stop);
+        self.committer.send(CommitRequest::Stop);
         self.handles.drain(..).for_each(|handle| drop(handle.join()));
         self.committer.shared.store.close();
     }

@@ -1,4 +1,5 @@
-//! What a commit must write beside a table's rows.
+//! A table's *duty* is what a commit must write besides its rows: a change log entry and index
+//! entries.
 
 use std::sync::Arc;
 
@@ -13,12 +14,12 @@ use crate::stream::IndexEncoder;
 
 #[derive(Clone, Default)]
 pub(super) struct Duty {
-    /// None if the table has no followers, so its changes are not logged.
+    /// The columns to log, or None if the table has no followers.
     pub logged: Option<LoggedColumns>,
     pub indexes: Vec<Arc<IndexEncoder>>,
 }
 
-/// Derived from the catalog and the subscriptions.
+/// The duties of all tables, which are derived from the catalog and the subscriptions.
 #[derive(Default)]
 pub(super) struct Duties {
     by_table: HashMap<RelationId, Duty>,
@@ -26,7 +27,7 @@ pub(super) struct Duties {
 }
 
 impl Duties {
-    /// Reuses the encoders of `self`.
+    /// Derives the duties again, and reuses the encoders that `self` has for finished indexes.
     pub fn rebuilt(
         &self,
         catalog: &Catalog,

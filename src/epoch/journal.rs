@@ -1,15 +1,16 @@
-//! What keeps an index's backfill from undoing the work of writers.
+//! The journal keeps an index's backfill from undoing the work of concurrent writers.
 //!
-//! Writers keep an index from the moment that its job begins, whether or not the scan has reached
-//! their rows. A chunk is computed from an older snapshot, and may hold an entry that a writer has
-//! deleted since. So the commit loop remembers the index's recent writes, and applies those after
-//! the chunk's snapshot again on top of it. A chunk that is older than that memory is read anew.
+//! Writers maintain an index from the moment that its job begins, whether or not the scan has
+//! reached their rows. A chunk is computed from an older snapshot, so it may hold an entry that a
+//! writer has deleted since. The commit loop therefore remembers the index's recent writes, and
+//! replays on top of the chunk those that came after its snapshot. If it no longer has them all,
+//! the chunk is refused and read again.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::Part;
-use super::prepare::Footprint;
+use super::CommitPart;
+use super::prepare::WriteSize;
 use crate::format::Epoch;
 use crate::storage::Run;
 
@@ -17,16 +18,16 @@ pub(super) struct Journal {
     /// All writes after this epoch are in `runs`.
     floor: Epoch,
     runs: VecDeque<(Epoch, Arc<Run>)>,
-    size: Footprint,
+    size: WriteSize,
 }
 
 impl Journal {
     pub fn new(floor: Epoch) -> Self {
-        Self { floor, runs: VecDeque::new(), size: Footprint::default() }
+        Self { floor, runs: VecDeque::new(), size: WriteSize::default() }
     }
 
-    pub fn note(&mut self, epoch: Epoch, part: &Part) {
-        let Part::Run(run) = part else { return *self = Self::new(epoch) };
+    pub fn note(&mut self, epoch: Epoch, part: &CommitPart) {
+        let CommitPart::Run(run) = part else { return *self = Self::new(epoch) };
         while !self.size.try_add(size_of(run)) {
             if !self.forget_oldest() {
                 return *self = Self::new(epoch);
@@ -35,12 +36,14 @@ impl Journal {
         self.runs.extend((!run.is_empty()).then(|| (epoch, run.clone())));
     }
 
-    /// The writes to apply on top of a chunk that was read at an epoch. None if some are forgotten.
-    pub fn since(&mut self, epoch: Epoch) -> Option<Vec<Part>> {
+    /// Returns the writes to replay on top of a chunk that was read at `epoch`, or None if some of
+    /// them have been forgotten.
+    pub fn since(&mut self, epoch: Epoch) -> Option<Vec<CommitPart>> {
         while self.runs.front().is_some_and(|(written, _)| *written <= epoch) {
             self.forget_oldest();
         }
-        (self.floor <= epoch).then(|| self.runs.iter().map(|it| Part::Run(it.1.clone())).collect())
+        (self.floor <= epoch)
+            .then(|| self.runs.iter().map(|it| CommitPart::Run(it.1.clone())).collect())
     }
 
     fn forget_oldest(&mut self) -> bool {
@@ -52,8 +55,8 @@ impl Journal {
     }
 }
 
-fn size_of(run: &Run) -> Footprint {
-    Footprint { writes: run.len(), bytes: run.data_bytes() }
+fn size_of(run: &Run) -> WriteSize {
+    WriteSize { writes: run.len(), bytes: run.data_bytes() }
 }
 
 #[cfg(test)]
@@ -62,10 +65,10 @@ mod tests {
     use crate::format::Bytes;
     use crate::storage::{Batch, INGEST_FROM_WRITES};
 
-    fn deletions(count: usize) -> Part {
+    fn deletions(count: usize) -> CommitPart {
         let writes: Vec<_> =
             (0..count).map(|it| (Bytes::from_slice(&it.to_be_bytes()), None)).collect();
-        Part::Run(Arc::new(Run::sorted(Batch::of(&writes))))
+        CommitPart::Run(Arc::new(Run::sorted(Batch::of(&writes))))
     }
 
     #[test]

@@ -25,7 +25,8 @@ impl LoggedColumns {
         other.0 & !self.0 == 0
     }
 
-    /// Gives a stored row as it is logged. It keeps its number of values, which is its schema version.
+    /// Returns a stored row with NULL in the columns that are not logged. The row keeps its number
+    /// of values, because that number is its schema version.
     pub(super) fn narrow<'a>(self, stored: &'a [u8], buffer: &'a mut Vec<u8>) -> Result<&'a [u8]> {
         let mut values = row::RowDecoder::new(stored)?;
         let width = values.remaining();

@@ -1,5 +1,5 @@
-//! What has been committed since the process started. Sessions count on their own threads, so the
-//! commit loop pays nothing.
+//! Metrics of the commits since the process started. Sessions update them on their own threads, so
+//! they cost the commit loop nothing.
 
 use foldhash::HashMap;
 use prometheus::{Histogram, HistogramOpts};
@@ -44,7 +44,7 @@ impl Meters {
         self.table_changes.lock().retain(|table, _| catalog.relation(*table).is_some());
     }
 
-    /// The rows inserted, updated or deleted.
+    /// Returns how many of the table's rows have been inserted, updated or deleted.
     pub fn changes_of(&self, table: RelationId) -> u64 {
         self.table_changes.lock().get(&table).copied().unwrap_or_default()
     }

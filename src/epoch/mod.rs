@@ -9,11 +9,11 @@
 //! An epoch is one atomic write of the commits that are waiting: their rows, their index entries,
 //! and a change log entry for each table that has followers. Views are no part of it. The loop
 //! evaluates no expression and does no work that grows with a transaction, because each session
-//! has [`Prepared`] its own commit, as SST files if it is large.
+//! has [`PreparedCommit`] its own commit, as SST files if it is large.
 //!
 //! Small commits gather while a sync is under way, and then share the next epoch and its sync. One
 //! that finds no sync under way does all of that on its own thread. A large commit, a chunk of an
-//! index and a [`Command`] each get an epoch to themselves, so that they fail alone.
+//! index and a [`CatalogCommand`] each get an epoch to themselves, so that they fail alone.
 
 mod commit;
 mod commit_loop;
@@ -34,6 +34,6 @@ pub use commit::{Commit, RowStream, TableRows, TableWrites};
 pub use committer::{Committer, Following, start};
 pub use logged_columns::LoggedColumns;
 pub use news::{LogEntry, News};
-pub use prepare::{Part, Prepared};
-pub use request::{Command, Trim, Verdict};
+pub use prepare::{CommitPart, PreparedCommit};
+pub use request::{CatalogCommand, Trim, Verdict};
 pub use snapshot::Snapshot;

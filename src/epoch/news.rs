@@ -1,7 +1,8 @@
 //! How followers learn of durable epochs.
 //!
-//! The syncer only appends to a list, and rings a bell if someone has asked for that. Followers come
-//! and take the list, so no commit ever waits for a lock that a job holds.
+//! The syncer only appends to a list, and sends a wake-up on the *bell* channel if one was
+//! requested. Followers take the list themselves, so no commit ever waits for a lock that a job
+//! holds.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -14,18 +15,20 @@ use crate::format::Changes;
 use crate::plan::RelationId;
 use crate::sync::Mutex;
 
-/// What one epoch means to followers. An epoch that means nothing has no news.
+/// What followers must know about one epoch. No news is published for an epoch that concerns none
+/// of them.
 pub struct News {
     pub snapshot: Arc<Snapshot>,
     pub written_at: Instant,
     pub logged: Vec<LogEntry>,
-    /// The jobs for whose clocks this epoch is a tick.
+    /// The jobs that read the clock and asked for this epoch in order to see a later time.
     pub ticks: Vec<RelationId>,
-    /// Present if the epoch changed the catalog: the snapshot before it.
+    /// The snapshot before this epoch, if the epoch changed the catalog.
     pub before_command: Option<Arc<Snapshot>>,
-    /// This is the first epoch of a recovery.
+    /// Whether this is the first epoch of a recovery.
     pub follows_reload: bool,
-    /// The cause of the outage that this epoch ends. The store may hold epochs that had no news.
+    /// The cause of the outage that this epoch ends, if it ends one. The store may then hold
+    /// earlier epochs for which no news was published.
     pub outage: Option<Error>,
 }
 
@@ -34,12 +37,13 @@ pub struct News {
 pub struct LogEntry {
     pub table: RelationId,
     pub bytes: u64,
-    /// None if they are only in the store.
+    /// The entry's blocks, or None if they were too large to keep and must be read from the store.
     pub blocks: Option<Vec<Arc<Changes>>>,
 }
 
 pub(super) struct Bulletin {
-    /// Replacing an `ArcSwap` would visit every session's thread, at each sync.
+    /// The latest durable snapshot. It is behind a mutex because each store to an `ArcSwap` would
+    /// visit a slot of every session's thread.
     pub published: Mutex<Arc<Snapshot>>,
     unread: Mutex<Unread>,
     pub bell: (Sender<()>, Receiver<()>),
@@ -68,7 +72,7 @@ impl Bulletin {
         }
     }
 
-    /// The news since the last call, and the snapshot up to which it is complete.
+    /// Takes the unread news, together with the snapshot of the latest durable epoch.
     pub fn take(&self) -> (Vec<News>, Arc<Snapshot>) {
         let mut unread = self.unread.lock();
         (std::mem::take(&mut unread.news), self.published.lock().clone())

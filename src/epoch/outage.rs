@@ -1,4 +1,4 @@
-//! The time from a failed write or sync until the store has been opened again and recovered.
+//! An *outage* lasts from a failed write or fsync until the store has been reopened and recovered.
 //!
 //! Nothing is written or synced meanwhile: the kernel may have dropped the pages, and a second sync
 //! would succeed without them. Sessions go on reading the last snapshot that was published.
@@ -16,7 +16,8 @@ impl Outage {
         self.0.borrow().clone()
     }
 
-    /// Gives the error for the commits whose outcome is now unknown.
+    /// Begins an outage, unless one is under way. Returns the error for the commits that may or may
+    /// not have been stored.
     pub fn begin(&self, cause: &Error) -> Error {
         let refusal = cause
             .clone()
@@ -37,7 +38,7 @@ impl Outage {
         self.0.send_replace(None);
     }
 
-    /// Returns at once during an outage.
+    /// Waits until there is an outage.
     pub async fn begun(&self) {
         self.0.subscribe().wait_for(Option::is_some).await.ok();
     }

@@ -1,4 +1,5 @@
-//! Turning a commit into what the commit loop writes, on the session's own thread.
+//! Turns a commit into the writes that the commit loop makes. This runs on the session's own
+//! thread.
 //!
 //! A table's rows, its change log entry and the entries of each of its indexes are separate
 //! *parts*. If an index or a follower appears before the commit is written, the commit comes back
@@ -21,24 +22,24 @@ use crate::stream::IndexEncoder;
 const ROWS_PER_INTERRUPT_CHECK: usize = 1024;
 
 #[derive(Clone)]
-pub struct Prepared {
+pub struct PreparedCommit {
     pub commit: Commit,
-    /// One for each of the commit's tables.
+    /// The parts for each of `commit.tables`, in the same order.
     pub(super) parts: Vec<TableParts>,
-    /// What the parts that are not files come to.
-    pub(super) held: Footprint,
+    /// The total size of the parts that are in memory, and so will go through the WAL.
+    pub(super) held: WriteSize,
 }
 
 #[derive(Clone, Default)]
 pub(super) struct TableParts {
-    /// With the change in the table's row count.
-    pub rows: Option<(Part, i64)>,
+    /// The table's rows, and the change in its row count.
+    pub rows: Option<(CommitPart, i64)>,
     pub log: Option<LogPart>,
-    pub indexes: Vec<(RelationId, Part)>,
+    pub indexes: Vec<(RelationId, CommitPart)>,
 }
 
 #[derive(Clone)]
-pub enum Part {
+pub enum CommitPart {
     Rows(Arc<Vec<RowWrite>>),
     Run(Arc<Run>),
     Files(Arc<Files>),
@@ -46,20 +47,22 @@ pub enum Part {
 
 #[derive(Clone)]
 pub(super) struct LogPart {
-    /// It has its blocks unless it is a bulk.
+    /// The change log entry. Its blocks are in memory unless `bulk` is set.
     pub entry: LogEntry,
     pub columns: LoggedColumns,
+    /// The SST files of an entry that is too large for the WAL. Their keys hold an id, because the
+    /// epoch is not yet known.
     pub bulk: Option<(BulkId, Arc<Files>)>,
 }
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct Footprint {
+pub(super) struct WriteSize {
     pub writes: usize,
     pub bytes: usize,
 }
 
-impl Footprint {
-    /// Adds to the size, unless the sum would be too much for the WAL.
+impl WriteSize {
+    /// Adds to the size and returns true, unless the sum would be too large for one WAL record.
     pub fn try_add(&mut self, Self { writes, bytes }: Self) -> bool {
         let sum = Self { writes: self.writes + writes, bytes: self.bytes + bytes };
         let fits = sum.writes < INGEST_FROM_WRITES && sum.bytes < INGEST_FROM_BYTES;
@@ -70,20 +73,22 @@ impl Footprint {
     }
 }
 
-impl Prepared {
+impl PreparedCommit {
     pub fn new(commit: Commit) -> Self {
         let parts = vec![TableParts::default(); commit.tables.len()];
-        Self { commit, parts, held: Footprint::default() }
+        Self { commit, parts, held: WriteSize::default() }
     }
 
     pub(super) fn has_files(&self) -> bool {
         self.parts.iter().any(|parts| {
             let mut all =
                 parts.rows.iter().map(|it| &it.0).chain(parts.indexes.iter().map(|it| &it.1));
-            all.any(Part::is_files) || parts.log.as_ref().is_some_and(|log| log.bulk.is_some())
+            all.any(CommitPart::is_files)
+                || parts.log.as_ref().is_some_and(|log| log.bulk.is_some())
         })
     }
 
+    /// Whether the commit has every change log entry and index entry that `duties` require.
     pub(super) fn fulfils(&self, duties: &Duties) -> bool {
         self.commit.tables.iter().zip(&self.parts).all(|(writes, parts)| {
             let duty = duties.of(writes.table);
@@ -91,7 +96,7 @@ impl Prepared {
         })
     }
 
-    /// Adds the parts that `latest` calls for, but for the indexes that the transaction drops.
+    /// Adds the parts that `latest` requires, except for the indexes that the transaction drops.
     pub(super) fn complete(
         &mut self,
         (store, latest): (&Store, &Snapshot),
@@ -117,7 +122,7 @@ impl Prepared {
 }
 
 impl TableParts {
-    /// The columns to log, unless the commit already has an entry that holds them.
+    /// Returns the columns to log, or None if no entry is needed or the existing one has them all.
     fn lacking_log(&self, duty: &Duty) -> Option<LoggedColumns> {
         duty.logged
             .filter(|needed| !self.log.as_ref().is_some_and(|log| log.columns.includes(*needed)))
@@ -128,26 +133,27 @@ impl TableParts {
     }
 }
 
-impl Part {
-    /// The writes that some layers hold for an index. `check` is called for each, and may end the work.
+impl CommitPart {
+    /// Collects the writes that `layers` hold for an index. `check` is called as they are copied to
+    /// files, and an error from it cancels the work.
     pub fn of_index(
         store: &Store,
         (index, layers): (RelationId, &[Layer]),
         check: impl Fn() -> Result<()>,
     ) -> Result<Self> {
-        Self::of_layers(store, (index, layers), &mut Footprint::default(), check)
+        Self::of_layers(store, (index, layers), &mut WriteSize::default(), check)
     }
 
     fn of_layers(
         store: &Store,
         (index, layers): (RelationId, &[Layer]),
-        held: &mut Footprint,
+        held: &mut WriteSize,
         check: impl Fn() -> Result<()>,
     ) -> Result<Self> {
         let writes = Layer::writes(layers, &keys::relation_range(index));
-        let size = layers.iter().try_fold(Footprint::default(), |sum, layer| {
+        let size = layers.iter().try_fold(WriteSize::default(), |sum, layer| {
             let run = layer.as_run()?;
-            Some(Footprint { writes: sum.writes + run.len(), bytes: sum.bytes + run.data_bytes() })
+            Some(WriteSize { writes: sum.writes + run.len(), bytes: sum.bytes + run.data_bytes() })
         });
         if size.is_some_and(|size| held.try_add(size)) {
             let mut run = Run::default();
@@ -175,12 +181,12 @@ impl Part {
 
 struct PartMaker<'a> {
     store: &'a Store,
-    held: &'a mut Footprint,
+    held: &'a mut WriteSize,
     interrupt: &'a Interrupt,
 }
 
 impl PartMaker<'_> {
-    fn rows(&mut self, rows: &TableRows) -> Result<(Part, i64)> {
+    fn rows(&mut self, rows: &TableRows) -> Result<(CommitPart, i64)> {
         let growth = |row: &RowWrite| i64::from(row.new.is_some()) - i64::from(row.old.is_some());
         let TableRows::Held(held) = rows else {
             let (mut writer, mut sum) = (self.store.file_writer()?, 0);
@@ -190,15 +196,15 @@ impl PartMaker<'_> {
                 writer.put(&row.key, row.new.as_deref())?;
                 sum += growth(&row);
             }
-            return Ok((Part::Files(Arc::new(writer.finish()?)), sum));
+            return Ok((CommitPart::Files(Arc::new(writer.finish()?)), sum));
         };
         let bytes =
             held.iter().map(|row| row.key.len() + row.new.as_ref().map_or(0, |it| it.len()));
-        let mut part = Part::Rows(held.clone());
-        if !self.held.try_add(Footprint { writes: held.len(), bytes: bytes.sum() }) {
+        let mut part = CommitPart::Rows(held.clone());
+        if !self.held.try_add(WriteSize { writes: held.len(), bytes: bytes.sum() }) {
             let mut batch = Batch::default();
             part.add_to(&mut batch);
-            part = Part::Files(Arc::new(self.store.files_of(batch)?));
+            part = CommitPart::Files(Arc::new(self.store.files_of(batch)?));
         }
         Ok((part, held.iter().map(growth).sum()))
     }
@@ -213,7 +219,7 @@ impl PartMaker<'_> {
         let (mut bytes, mut fits) = (0, true);
         while fits && let Some(block) = changes.next().transpose()? {
             bytes += block.as_bytes().len();
-            fits = self.held.try_add(Footprint { writes: 0, bytes: block.as_bytes().len() });
+            fits = self.held.try_add(WriteSize { writes: 0, bytes: block.as_bytes().len() });
             blocks.push(Arc::new(block));
         }
         let table = writes.table;
@@ -233,7 +239,7 @@ impl PartMaker<'_> {
         Ok(LogPart { entry: LogEntry { table, bytes, blocks: None }, columns, bulk })
     }
 
-    fn index(&mut self, rows: &TableRows, encoder: &IndexEncoder) -> Result<Part> {
+    fn index(&mut self, rows: &TableRows, encoder: &IndexEncoder) -> Result<CommitPart> {
         let scratch = self.store.scratch();
         let (mut sorted, mut writes) = (Overlay::new(scratch.clone()), Writes::default());
         let most_bytes = scratch.memory().index_sort_bytes();
@@ -257,10 +263,11 @@ impl PartMaker<'_> {
             }
         }
         sorted.add(Batch::from(&writes), most_bytes)?;
-        Part::of_layers(self.store, (encoder.index, &sorted.layers()), self.held, || Ok(()))
+        CommitPart::of_layers(self.store, (encoder.index, &sorted.layers()), self.held, || Ok(()))
     }
 
-    /// A small commit is never interrupted.
+    /// Checks for an interrupt at intervals. Row 0 is skipped, so that a small commit is not
+    /// interrupted.
     fn check_at(&self, row: usize) -> Result<()> {
         match row > 0 && row.is_multiple_of(ROWS_PER_INTERRUPT_CHECK) {
             true => self.interrupt.check(),

@@ -1,10 +1,10 @@
-//! What the commit loop is asked, and how it replies.
+//! The requests that the commit loop serves, and its replies.
 
 use std::sync::Arc;
 
 use tokio::sync::oneshot;
 
-use super::{Part, Prepared};
+use super::{CommitPart, PreparedCommit};
 use crate::catalog::{Catalog, CatalogChange};
 use crate::error::{Error, Result};
 use crate::format::{Epoch, KeyRange};
@@ -12,16 +12,16 @@ use crate::plan::RelationId;
 use crate::sync::{Condvar, Mutex};
 
 /// A new version of the catalog. Deleting a relation deletes its data.
-pub struct Command {
+pub struct CatalogCommand {
     pub catalog: Arc<Catalog>,
-    /// What leads from the previous version to `catalog`.
+    /// The changes that turn the previous version into `catalog`.
     pub changes: Vec<CatalogChange>,
-    pub writes: Option<Arc<Prepared>>,
-    /// Called once the epoch is written, and before any session can see it.
+    pub writes: Option<Arc<PreparedCommit>>,
+    /// The loop calls this once the epoch is written, and before any session can see it.
     pub announce: Box<dyn FnOnce() + Send>,
 }
 
-/// The start of a table's change log, which no follower needs any more.
+/// A request to delete the oldest part of a table's change log, which no follower needs any more.
 pub struct Trim {
     pub table: RelationId,
     pub through: Epoch,
@@ -32,49 +32,52 @@ pub struct Trim {
 
 #[must_use]
 pub enum Verdict {
-    /// It is durable and published, in this epoch.
+    /// The request was written in this epoch, which is durable and published.
     Landed(Epoch),
-    /// It was prepared for an older snapshot, and nothing of it has been written.
+    /// The request was prepared for an older snapshot, and nothing was written. The caller prepares
+    /// it again.
     Outdated,
 }
 
-/// What gets an epoch to itself.
-pub(super) enum Request {
-    Commit(Arc<Prepared>, Reply),
-    Command(Command, Reply),
-    /// Entries of an index that is being created, as of an epoch.
+/// A request that the loop serves by itself, unlike the small commits that share an epoch.
+pub(super) enum CommitRequest {
+    Commit(Arc<PreparedCommit>, CommitReply),
+    Command(CatalogCommand, CommitReply),
+    /// A chunk of an index's backfill, computed from the table as of `read_at`.
     Chunk {
         index: RelationId,
-        entries: Part,
+        entries: CommitPart,
         read_at: Epoch,
-        reply: Reply,
+        reply: CommitReply,
     },
-    /// A subscriber of a table has come, or has gone if there is no one to reply to.
-    Follow(RelationId, Option<Reply>),
+    /// With a reply, this adds a subscriber to a table. Without one, it removes a subscriber.
+    Follow(RelationId, Option<CommitReply>),
     Tick(Vec<RelationId>),
-    Trim(Vec<Trim>, Reply),
-    /// Forget all that is in memory, and read the store. The catalog gets this version.
+    Trim(Vec<Trim>, CommitReply),
+    /// Discards the loop's state and reads it from the store. The catalog gets this version number.
     Reload(u64, oneshot::Sender<Result<Arc<Catalog>>>),
     Stop,
 }
 
-pub(super) enum Reply {
+pub(super) enum CommitReply {
     Thread(ThreadReply),
     Task(oneshot::Sender<Result<Verdict>>),
 }
 
-/// Dropping it unanswered tells the thread that the server is shutting down.
+/// A reply to a blocked thread. Dropping it unanswered tells the thread that the server is shutting
+/// down.
 pub(super) struct ThreadReply(Option<Arc<Answer>>);
 
-/// A channel would spin before it sleeps, although a sync always takes longer than that.
+/// The slot in which a blocked thread receives its verdict. A channel would spin before it sleeps,
+/// which is wasted because an fsync always takes longer.
 #[derive(Default)]
 pub(super) struct Answer {
     verdict: Mutex<Option<Result<Verdict>>>,
     given: Condvar,
 }
 
-impl Reply {
-    /// Whoever asked may have gone, which changes nothing.
+impl CommitReply {
+    /// Sends the result. It is no error if the requester has stopped waiting.
     pub fn send(self, result: Result<Verdict>) {
         match self {
             Self::Thread(mut reply) => drop(reply.0.take().map(|answer| answer.give(result))),
@@ -84,10 +87,10 @@ impl Reply {
 }
 
 impl Answer {
-    /// Blocks until the reply that `request` is given has been sent or dropped.
-    pub fn ask(request: impl FnOnce(Reply)) -> Result<Verdict> {
+    /// Passes a new reply to `request`, and blocks until that reply has been sent or dropped.
+    pub fn ask(request: impl FnOnce(CommitReply)) -> Result<Verdict> {
         let answer = Arc::<Self>::default();
-        request(Reply::Thread(ThreadReply(Some(answer.clone()))));
+        request(CommitReply::Thread(ThreadReply(Some(answer.clone()))));
         let mut verdict = answer.verdict.lock();
         loop {
             match verdict.take() {

@@ -1,10 +1,10 @@
-//! One moment of the catalog, the tables and their change logs.
+//! A snapshot holds the catalog, the tables and their change logs as of one epoch.
 
 use std::sync::Arc;
 
 use super::duties::Duties;
 use crate::catalog::Catalog;
-use crate::error::Result;
+use crate::error::{Result, sql_error};
 use crate::format::{Epoch, RowCounts};
 use crate::plan::RelationId;
 use crate::storage::StoreSnapshot;
@@ -15,13 +15,13 @@ pub struct Snapshot {
     pub epoch: Epoch,
     /// When the epoch was written. It is `now()` for the views that step to it.
     pub time: Timestamp,
-    /// How often the store had been opened again after an outage.
+    /// How many times the store had been reopened after an outage when this epoch was written.
     pub generation: u64,
-    /// Without the built-in relations, which only the frontend knows.
+    /// The stored catalog. It lacks the built-in relations, which only the frontend knows.
     pub catalog: Arc<Catalog>,
     pub store: StoreSnapshot,
-    /// A copy of what the store holds, because every query asks.
-    pub(super) row_counts: imbl::HashMap<RelationId, i64>,
+    /// The tables' row counts. They are cached here because the planning of every query reads them.
+    pub(super) row_counts: imbl::HashMap<RelationId, u64>,
     pub(super) duties: Arc<Duties>,
 }
 
@@ -29,15 +29,22 @@ impl Snapshot {
     pub(super) fn load(store: StoreSnapshot, catalog: Arc<Catalog>) -> Result<Self> {
         let mut row_counts = imbl::HashMap::new();
         for table in catalog.relations().filter(|relation| relation.as_table().is_some()) {
-            row_counts
-                .extend(store.record(table.id)?.map(|tally: RowCounts| (table.id, tally.rows)));
+            if let Some(RowCounts { rows, .. }) = store.record(table.id)? {
+                row_counts.insert(table.id, checked_row_count(table.id, rows)?);
+            }
         }
         let (epoch, time, duties) = (store.last_epoch()?, Timestamp::now(), Arc::default());
         Ok(Self { epoch, time, generation: 0, catalog, store, row_counts, duties })
     }
 
-    /// Exact for a table, and 0 for any other relation.
+    /// Returns a table's exact row count, and 0 for any other relation.
     pub fn row_count(&self, table: RelationId) -> u64 {
-        self.row_counts.get(&table).map_or(0, |rows| *rows as u64)
+        self.row_counts.get(&table).copied().unwrap_or(0)
     }
+}
+
+/// Fails for a negative count, which means that the stored one did not match the table's rows.
+pub(super) fn checked_row_count(table: RelationId, rows: i64) -> Result<u64> {
+    rows.try_into()
+        .map_err(|_| sql_error!(DataCorrupted, "the row count of table {table} is negative"))
 }

@@ -2,29 +2,31 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::committer::Shared;
-use super::request::Reply;
+use super::committer::CommitterCore;
+use super::request::CommitReply;
 use super::{News, Verdict};
 use crate::sync::Mutex;
 
 /// An epoch that is in the store but may not be on the disk.
-pub(super) struct Written {
+pub(super) struct UnsyncedEpoch {
     pub news: News,
-    pub replies: Vec<Reply>,
+    pub replies: Vec<CommitReply>,
 }
 
 #[derive(Default)]
 pub(super) struct Syncer {
-    /// Whoever holds it syncs, so epochs are published in the order in which they were written.
+    /// Only the holder of this lock may sync, so epochs are published in the order in which they
+    /// were written.
     pub turn: parking_lot::Mutex<()>,
-    written: Mutex<Vec<Written>>,
-    /// The epochs in `written`, and those that are being synced.
+    written: Mutex<Vec<UnsyncedEpoch>>,
+    /// How many epochs are in `written` or are being synced.
     unsynced: AtomicUsize,
 }
 
 impl Syncer {
-    /// Called by the writer of the epoch, before another can be written.
-    pub fn add(&self, epoch: Written) {
+    /// Queues an epoch for the next fsync. Its writer calls this before another epoch can be
+    /// written, which keeps the queue in order.
+    pub fn add(&self, epoch: UnsyncedEpoch) {
         self.unsynced.fetch_add(1, Ordering::SeqCst);
         self.written.lock().push(epoch);
     }
@@ -34,8 +36,9 @@ impl Syncer {
     }
 }
 
-impl Shared {
-    /// One sync covers all the epochs written so far.
+impl CommitterCore {
+    /// Makes all the epochs written so far durable with one fsync, publishes them, and replies to
+    /// their requests.
     pub fn sync(&self, turn: parking_lot::MutexGuard<'_, ()>) {
         let epochs = std::mem::take(&mut *self.syncer.written.lock());
         let Some(last) = epochs.last().map(|it| it.news.snapshot.clone()) else { return };
@@ -45,7 +48,7 @@ impl Shared {
             None => self.store.sync().map_err(|error| self.outage.begin(&error)),
         };
         fail::fail_point!("epoch-synced");
-        let split = |it: Written| ((it.news.snapshot.epoch, it.replies), it.news);
+        let split = |it: UnsyncedEpoch| ((it.news.snapshot.epoch, it.replies), it.news);
         let (waiting, news): (Vec<_>, Vec<_>) = epochs.into_iter().map(split).unzip();
         if synced.is_ok() {
             self.bulletin.publish(last, news.into_iter().filter(matters));

@@ -1,27 +1,31 @@
-//! What one epoch consists of, and turning that into a batch for the store.
+//! The contents of one epoch, and their translation into a batch for the store.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::prepare::{LogPart, TableParts};
-use super::{LogEntry, Part, Prepared, Snapshot, TableWrites};
+use super::snapshot::checked_row_count;
+use super::{CommitPart, LogEntry, PreparedCommit, Snapshot, TableWrites};
+use crate::error::Result;
 use crate::format::{Changes, KeyRange, RelationRecord, RowCounts, Write, epoch_write, keys, log};
 use crate::plan::RelationId;
 use crate::storage::Batch;
 
 #[derive(Default)]
-pub(super) struct Work {
-    pub commits: Vec<Arc<Prepared>>,
-    /// Later parts override earlier ones.
-    pub parts: Vec<Part>,
-    /// Catalog entries and the like.
+pub(super) struct EpochWork {
+    pub commits: Vec<Arc<PreparedCommit>>,
+    /// The entries of an index's chunk, and the writes to replay on top of it. Later parts override
+    /// earlier ones.
+    pub parts: Vec<CommitPart>,
+    /// Writes other than rows, such as catalog entries and how far a log has been trimmed.
     pub records: Vec<Write>,
     pub cleared: Vec<KeyRange>,
     pub trimmed: Vec<KeyRange>,
     pub ticks: Vec<RelationId>,
 }
 
-/// The writes that follow from an epoch's commits together.
+/// The writes that depend on all of an epoch's commits together: row counts, counters, change log
+/// entries and the epoch's number.
 #[derive(Default)]
 pub(super) struct Summary {
     pub logged: Vec<LogEntry>,
@@ -29,8 +33,9 @@ pub(super) struct Summary {
     blocks: Vec<(crate::format::Bytes, Arc<Changes>)>,
 }
 
-impl Work {
-    /// The tables that the commits write. One that `next` lacks was dropped by its own transaction.
+impl EpochWork {
+    /// Yields the commits' writes to each table. It skips a table that `next` lacks, which the
+    /// writing transaction has dropped.
     pub fn tables<'a>(
         &'a self,
         next: &Snapshot,
@@ -39,8 +44,8 @@ impl Work {
         tables.filter(|(writes, _)| next.catalog.relation(writes.table).is_some())
     }
 
-    /// Counts the rows into `next`, and joins each table's changes into one log entry.
-    pub fn summarize(&self, next: &mut Snapshot) -> Summary {
+    /// Updates the row counts in `next`, and merges each table's changes into one change log entry.
+    pub fn summarize(&self, next: &mut Snapshot) -> Result<Summary> {
         let mut summary = Summary { records: vec![epoch_write(next.epoch)], ..Summary::default() };
         let mut by_table = BTreeMap::<_, (i64, Vec<&LogPart>)>::new();
         for (writes, parts) in self.tables(next) {
@@ -54,7 +59,7 @@ impl Work {
         }
         for (table, (rows, logs)) in by_table {
             if next.row_count(table) as i64 != rows {
-                next.row_counts.insert(table, rows);
+                next.row_counts.insert(table, checked_row_count(table, rows)?);
                 summary.records.push(RowCounts { rows, errors: 0 }.write(table));
             }
             summary.add_log(table, &logs, next);
@@ -62,7 +67,7 @@ impl Work {
         let counters = self.commits.iter().flat_map(|prepared| &prepared.commit.counters);
         let counters = counters.filter(|(relation, _)| next.catalog.relation(*relation).is_some());
         summary.records.extend(counters.map(|(relation, counter)| counter.lock().write(*relation)));
-        summary
+        Ok(summary)
     }
 
     pub fn batch<'a>(&'a self, summary: &'a Summary, next: &Snapshot) -> Batch<'a> {
@@ -96,7 +101,8 @@ impl Summary {
         if bytes == 0 {
             return;
         }
-        // A commit with files has its epoch to itself.
+        // A commit with SST files has its epoch to itself, so a bulk entry is never merged with
+        // another.
         if let [LogPart { entry, bulk: Some((id, _)), .. }] = parts {
             self.records.push(id.entry(table, next.epoch));
             return self.logged.push(entry.clone());

@@ -144,6 +144,11 @@ pub fn records(relation: RelationId, tag: u8) -> KeyRange {
     KeyRange { start: record(relation, tag), end: record(relation, tag + 1) }
 }
 
+/// Returns the range of a view's errors, whose keys and values `stream::failures` describes.
+pub fn errors(view: RelationId) -> KeyRange {
+    records(view, b'e')
+}
+
 pub fn last_epoch() -> Bytes {
     record(CATALOG, b'E')
 }

@@ -19,7 +19,7 @@ pub use log::Epoch;
 pub use pack::{Pack, Packing};
 pub use records::{
     Counter, RelationRecord, RowCounts, ScanTally, Trimmed, catalog_write, decode_entry,
-    epoch_write, from_json, json_write, to_json,
+    epoch_write, from_json, json_write,
 };
 pub use rows::{Layout, Projection, RowWrite, bag};
 

@@ -138,6 +138,6 @@ pub fn from_json<T: serde::de::DeserializeOwned>(value: &[u8]) -> Result<T> {
     serde_json::from_slice(value).map_err(|error| damaged(format_args!("record ({error})")))
 }
 
-pub fn to_json(value: &impl serde::Serialize) -> Result<Vec<u8>> {
+fn to_json(value: &impl serde::Serialize) -> Result<Vec<u8>> {
     serde_json::to_vec(value).map_err(|error| Error::internal(format!("cannot encode: {error}")))
 }

@@ -1,4 +1,5 @@
-//! The only writer of the view store. It writes the scheduler's cuts, and then trims the logs.
+//! The checkpointer is the only writer of the view store. It writes each *cut*, which is the set of
+//! versions that the scheduler chooses for a checkpoint, and then trims the change logs.
 //!
 //! A table's change log is in the other store, so it is trimmed only after the checkpoints that no
 //! longer need it have been synced.
@@ -10,9 +11,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::scheduler::{Cut, Next};
-use super::state::State;
+use super::state::MaintainerState;
 use super::version::Version;
-use super::{Event, Shared};
+use super::{JobEvent, MaintainerCore};
 use crate::catalog::JobState;
 use crate::epoch::Trim;
 use crate::error::{Control, Error, Interrupt, Result, SqlState};
@@ -20,9 +21,10 @@ use crate::format::{Epoch, keys};
 use crate::plan::RelationId;
 use crate::storage::{Batch, JobRecord, Run, Store, StoreSnapshot, WrittenBack, cache};
 use crate::sync::MutexGuard;
-use round::{Plan, ViewTrim};
+use round::{CheckpointPlan, ViewTrim};
 
-/// Most readers of an older version are done within this time, which spares it a round.
+/// A checkpoint waits this long for the readers of older versions. Most finish in that time, and
+/// their versions then need not be written.
 const READER_GRACE: Duration = Duration::from_millis(20);
 /// A job that has not been checkpointed for this long loses its cache at the next checkpoint.
 const CACHE_LIFE: Duration = Duration::from_secs(120);
@@ -31,21 +33,22 @@ const RECLAIM_FROM_BYTES: u64 = 64 << 20;
 
 pub(super) struct Checkpointer {
     pub store: Store,
-    /// Held while the store is written. It has an error if the store must be opened again first.
+    /// This lock is held while the store is written. It holds the last write's error if the store
+    /// must be reopened before the next write.
     writing: parking_lot::Mutex<Option<Error>>,
-    /// Shutdown abandons a checkpoint that is large.
+    /// Shutdown uses this to abandon a large checkpoint.
     pub control: Control,
 }
 
 /// The view store after a checkpoint, and the writes of each job that it now includes.
-struct Written {
+struct WrittenCheckpoint {
     stored: StoreSnapshot,
     jobs: BTreeMap<RelationId, WrittenBack>,
 }
 
 type Caches = BTreeMap<RelationId, Vec<Arc<Run>>>;
 
-pub(super) fn run(shared: &Shared) {
+pub(super) fn run(shared: &MaintainerCore) {
     let mut state = shared.state.lock();
     loop {
         let (now, is_last) = (Instant::now(), state.is_closing);
@@ -69,7 +72,11 @@ pub(super) fn run(shared: &Shared) {
     }
 }
 
-fn checkpoint(shared: &Shared, state: &mut MutexGuard<'_, State>, mut cut: Cut<Arc<Version>>) {
+fn checkpoint(
+    shared: &MaintainerCore,
+    state: &mut MutexGuard<'_, MaintainerState>,
+    mut cut: Cut<Arc<Version>>,
+) {
     let (began, plan) = (Instant::now(), state.plan_checkpoint(&cut));
     let old_caches = cut.newest().map(|(job, _)| (job, state.slots[&job].cache.runs.clone()));
     let (mut caches, most_bytes) =
@@ -81,6 +88,7 @@ fn checkpoint(shared: &Shared, state: &mut MutexGuard<'_, State>, mut cut: Cut<A
         }
         let written = shared.checkpointer.write(&cut, &plan, shared.committer.store())?;
         for (job, runs) in &mut caches {
+            // The checkpoint has succeeded, so a failure here only leaves the job without a cache.
             *runs = cache(&written.jobs[job].layers, runs, most_bytes).unwrap_or_default();
         }
         Ok(written)
@@ -93,7 +101,7 @@ fn checkpoint(shared: &Shared, state: &mut MutexGuard<'_, State>, mut cut: Cut<A
             state
                 .report(&cut, began)
                 .into_iter()
-                .for_each(|it| (shared.on_event)(Event::Advanced(it)));
+                .for_each(|it| (shared.on_event)(JobEvent::Advanced(it)));
             state.checkpoint_error = None;
         }
         Err(error) => state.note_failed_checkpoint(plan, error),
@@ -102,12 +110,12 @@ fn checkpoint(shared: &Shared, state: &mut MutexGuard<'_, State>, mut cut: Cut<A
     shared.announce(state);
     shared.progressed.notify_all();
     shared.ring();
-    // Freeing the layers takes a while.
+    // Freeing the layers takes a while, so it is done without the lock.
     MutexGuard::unlocked(state, || drop((cut, written, caches)));
     trim_tables(shared, state);
 }
 
-fn trim_tables(shared: &Shared, state: &mut MutexGuard<'_, State>) {
+fn trim_tables(shared: &MaintainerCore, state: &mut MutexGuard<'_, MaintainerState>) {
     shared.catch_up(state);
     let least_bytes = shared.engine.scratch.memory().min_trimmed_bytes();
     let tables =
@@ -136,7 +144,8 @@ fn trim_tables(shared: &Shared, state: &mut MutexGuard<'_, State>) {
         })
     };
     let send = || shared.committer.trim(due.iter().map(trim).collect::<Result<_>>()?);
-    // After a failure, the recovery that ends the outage reads the logs again.
+    // A failed trim needs no handling here, because the recovery that ends the outage reads the
+    // logs again.
     if !due.is_empty() && MutexGuard::unlocked(state, send).is_ok() {
         for (table, _, through, reclaims) in due {
             state.logs.note_trimmed(table, through);
@@ -156,7 +165,8 @@ impl Checkpointer {
         Self { store, writing: None.into(), control: Control::default() }
     }
 
-    /// No checkpoint is written while the guard lives. Fails if the store cannot be written.
+    /// Keeps checkpoints from being written while the guard lives. Fails if the store is awaiting a
+    /// reopening.
     pub fn hold(
         &self,
         interrupt: &Interrupt,
@@ -169,8 +179,15 @@ impl Checkpointer {
         }
     }
 
-    /// An error of DataCorrupted means that all that the store held has been discarded.
-    fn write(&self, cut: &Cut<Arc<Version>>, plan: &Plan, tables: &Store) -> Result<Written> {
+    /// Writes a cut, after reopening the store if the last write failed in doubt. After a
+    /// `DataCorrupted` error the caller must fail every job, because the next call empties the
+    /// store.
+    fn write(
+        &self,
+        cut: &Cut<Arc<Version>>,
+        plan: &CheckpointPlan,
+        tables: &Store,
+    ) -> Result<WrittenCheckpoint> {
         let mut doubt = self.writing.lock();
         let opened = match doubt.as_ref().map(|error| error.state) {
             None => Ok(()),
@@ -192,8 +209,13 @@ impl Checkpointer {
         })
     }
 
-    fn write_rounds(&self, cut: &Cut<Arc<Version>>, plan: &Plan) -> Result<Written> {
-        // It goes first and alone, because it may be what makes room on a full disk.
+    fn write_rounds(
+        &self,
+        cut: &Cut<Arc<Version>>,
+        plan: &CheckpointPlan,
+    ) -> Result<WrittenCheckpoint> {
+        // The state of removed jobs is deleted first, in a batch of its own, because that may be
+        // what makes room on a full disk.
         if !plan.garbage.is_empty() {
             let records: Vec<_> =
                 plan.garbage.iter().map(|(job, _)| JobRecord::deletion(*job)).collect();
@@ -207,7 +229,7 @@ impl Checkpointer {
         let (rounds, mut jobs) = (cut.rounds(), BTreeMap::new());
         for (number, round) in rounds.iter().enumerate() {
             let position =
-                round::Position { is_first: number == 0, is_last: number + 1 == rounds.len() };
+                round::RoundPosition { is_first: number == 0, is_last: number + 1 == rounds.len() };
             if round::write(self, (round, position), plan, &mut jobs)? {
                 self.sync()?;
             }
@@ -220,7 +242,7 @@ impl Checkpointer {
             }
         }
         fail::fail_point!("checkpoint-synced");
-        Ok(Written { stored: self.store.snapshot(), jobs })
+        Ok(WrittenCheckpoint { stored: self.store.snapshot(), jobs })
     }
 
     fn sync(&self) -> Result<()> {
@@ -230,8 +252,8 @@ impl Checkpointer {
     }
 }
 
-impl State {
-    fn plan_checkpoint(&mut self, cut: &Cut<Arc<Version>>) -> Plan {
+impl MaintainerState {
+    fn plan_checkpoint(&mut self, cut: &Cut<Arc<Version>>) -> CheckpointPlan {
         let views =
             self.logs.iter().filter(|(id, log)| self.slots.contains_key(id) && !log.is_empty());
         let trims = views.filter_map(|(view, log)| {
@@ -247,11 +269,16 @@ impl State {
             (job, (self.slots[&job].relations.clone(), self.logs.get(job).is_some()))
         });
         let (jobs, trims) = (jobs.collect(), trims.collect());
-        Plan { jobs, trims, garbage: std::mem::take(&mut self.garbage) }
+        CheckpointPlan { jobs, trims, garbage: std::mem::take(&mut self.garbage) }
     }
 
-    /// Frees the layers that have been written. Every job also lets go of the old RocksDB snapshot.
-    fn rebase(&mut self, cut: &Cut<Arc<Version>>, Written { stored, jobs }: &Written) {
+    /// Moves every version onto the view store's new snapshot. That frees the layers which the
+    /// checkpoint has written, and releases the old RocksDB snapshot.
+    fn rebase(
+        &mut self,
+        cut: &Cut<Arc<Version>>,
+        WrittenCheckpoint { stored, jobs }: &WrittenCheckpoint,
+    ) {
         let builds: BTreeMap<_, _> =
             cut.newest().map(|(job, version)| (job, version.build)).collect();
         for (job, version) in cut.newest().chain(self.scheduler.versions()) {
@@ -264,8 +291,8 @@ impl State {
         self.stored = stored.clone();
     }
 
-    /// Gives the jobs their new caches, evicts those written longest ago, and leaves in `caches` what
-    /// is to be freed.
+    /// Installs the jobs' new caches, and evicts the least recently written ones that do not fit.
+    /// The runs to free are left in `caches`, so that the caller can drop them without the lock.
     fn swap_caches(&mut self, cut: &Cut<Arc<Version>>, caches: &mut Caches, most_bytes: usize) {
         let now = Instant::now();
         for (job, version) in cut.newest() {
@@ -298,7 +325,8 @@ impl State {
         }
     }
 
-    /// Takes note of the backfills that a checkpoint has recorded, and lists them.
+    /// Records the backfill progress that a checkpoint has made durable, and returns the jobs
+    /// concerned.
     fn report(&mut self, cut: &Cut<Arc<Version>>, cut_at: Instant) -> Vec<RelationId> {
         let mut advanced = Vec::new();
         for (job, version) in cut.newest() {
@@ -313,7 +341,7 @@ impl State {
         advanced
     }
 
-    fn note_failed_checkpoint(&mut self, plan: Plan, error: &Error) {
+    fn note_failed_checkpoint(&mut self, plan: CheckpointPlan, error: &Error) {
         self.garbage.extend(plan.garbage);
         for view in plan.trims.keys() {
             if let Some(log) = self.logs.get_mut(*view) {

@@ -1,4 +1,4 @@
-//! Subscribers as followers of a change log.
+//! A *feed* is a subscriber's place in a change log.
 //!
 //! A subscriber is only a position in its relation's log, which it reads on its own thread. So one
 //! that does not fetch takes no memory, and no commit is too large for it. It starts from a snapshot
@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use super::Maintainer;
 use super::reading::Read;
 use super::registry::TRIM_DELAY;
-use super::state::State;
+use super::state::MaintainerState;
 use super::waiting::{BRIEF_LAG, Wait};
 use crate::catalog::{Catalog, Relation};
 use crate::epoch::{Following, Snapshot};
@@ -21,15 +21,15 @@ use crate::format::{Changes, Epoch};
 use crate::plan::RelationId;
 use crate::storage::{LogReader, StoreSnapshot};
 
-/// How long a change of the catalog waits for the subscribed views that it may end.
+/// How long a DROP waits for a subscribed view to apply its last changes.
 const LAST_CHANGES_PATIENCE: Duration = Duration::from_millis(500);
 
-/// The subscriber's own end. Dropping it ends the subscription.
+/// The subscriber's handle on its feed. Dropping it ends the subscription.
 pub struct Feed {
     maintainer: Maintainer,
     id: u64,
     relation: RelationId,
-    /// The entries that are being read, and the epoch up to which they go.
+    /// The reader of the change log, and the last epoch that it covers.
     reader: Option<(Peekable<LogReader>, Epoch)>,
     _following: Option<Following>,
 }
@@ -42,21 +42,23 @@ pub(super) struct Feeds {
 }
 
 struct Follower {
-    /// As the subscriber knows it.
+    /// The relation as it was defined when the subscription began.
     relation: Arc<Relation>,
-    /// It needs no entry up to this epoch.
+    /// The subscriber has read every entry up to and including this epoch.
     position: Epoch,
 }
 
 struct Ended {
     position: Epoch,
-    /// The log with the changes that came before the error, and their last epoch.
+    /// A snapshot with the changes that the subscriber may still read before it gets `error`, and
+    /// their last epoch.
     rest: Option<(StoreSnapshot, Epoch)>,
     error: Error,
 }
 
 impl Maintainer {
-    /// Gives the relation's rows at the latest epoch, and a feed of all changes after it.
+    /// Returns a feed, the latest epoch, and a snapshot with the relation's rows at that epoch. The
+    /// feed has all later changes.
     pub fn subscribe(
         &self,
         relation: Arc<Relation>,
@@ -96,7 +98,8 @@ impl Maintainer {
         view.error.clone().map_or(Ok((feed, snapshot.epoch, view.store.clone())), Err)
     }
 
-    /// Lets the subscribers of views that are about to be dropped have the commits so far.
+    /// Waits briefly for the subscribed views that are about to be dropped, so that their
+    /// subscribers get the commits made so far.
     pub fn feed_last_changes(&self, is_dropped: impl Fn(RelationId) -> bool, wait: Wait<'_>) {
         let mut state = self.0.lock();
         let subscribed = state.feeds.live.values().map(|it| it.relation.id);
@@ -106,7 +109,8 @@ impl Maintainer {
 }
 
 impl Feed {
-    /// The latest epoch. A view that is not far behind has reached it on return.
+    /// Returns the latest epoch, after waiting for the view to reach it unless the view is far
+    /// behind.
     pub fn horizon(&self, wait: Wait<'_>) -> Epoch {
         let shared = &self.maintainer.0;
         let mut state = shared.lock();
@@ -115,7 +119,7 @@ impl Feed {
         epoch
     }
 
-    /// The next epoch that has changes, if one is ready and is no later than `horizon`.
+    /// Returns the next epoch that has changes, if one is ready and is no later than `horizon`.
     pub fn next_epoch(&mut self, horizon: Epoch) -> Result<Option<Epoch>> {
         loop {
             if let Some(entry) = self.reader.as_mut().and_then(|(reader, _)| reader.peek()) {
@@ -129,7 +133,7 @@ impl Feed {
         }
     }
 
-    /// The next block of the epoch that [`Self::next_epoch`] has given.
+    /// Returns the next block of the epoch that [`Self::next_epoch`] returned, or None at its end.
     pub fn next_block(&mut self, epoch: Epoch) -> Result<Option<Changes>> {
         let is_of_epoch =
             |entry: &Result<(Epoch, _)>| !entry.as_ref().is_ok_and(|it| it.0 != epoch);
@@ -156,8 +160,8 @@ impl Feed {
         }
     }
 
-    /// Replaces a reader that has been read to its end. False if there is nothing more to read.
-    fn refill(&mut self, state: &mut State) -> bool {
+    /// Replaces an exhausted reader by one for the newer entries. Returns false if there are none.
+    fn refill(&mut self, state: &mut MaintainerState) -> bool {
         let read_through = self.reader.take().map(|(_, through)| through);
         let (position, rest) = match state.feeds.live.get_mut(&self.id) {
             Some(follower) => {
@@ -201,7 +205,7 @@ impl Feeds {
         self.slowest(relation).is_some()
     }
 
-    /// The position of the relation's subscriber that is furthest behind.
+    /// Returns the position of the relation's slowest subscriber, if it has any.
     pub fn slowest(&self, relation: RelationId) -> Option<Epoch> {
         self.live.values().filter(|it| it.relation.id == relation).map(|it| it.position).min()
     }
@@ -210,14 +214,16 @@ impl Feeds {
 /// What is left for a feed to read, and the error that follows.
 type End = (Option<(StoreSnapshot, Epoch)>, Error);
 
-impl State {
-    /// Called before the view's version is replaced by one that holds an error, or is removed.
+impl MaintainerState {
+    /// Ends a view's feeds with `error`. It must be called before the view's version is removed or
+    /// replaced, so that the subscribers can still read the earlier changes.
     pub fn end_feeds_of_view(&mut self, view: RelationId, error: &Error) {
         let rest = self.log_of(view);
         self.end_feeds(|_, it| (it.relation.id == view).then(|| (rest.clone(), error.clone())));
     }
 
-    /// Called before the scheduler moves on to the epoch that has this catalog.
+    /// Ends the feeds whose relation or columns `catalog` has dropped or changed. It must be called
+    /// before the scheduler advances to that catalog's epoch.
     pub fn end_feeds_outdated_by(&mut self, catalog: &Catalog, before: &Snapshot) {
         let end = |follower: &Follower| {
             let mut error = check_definition(&follower.relation, catalog).err()?;
@@ -234,7 +240,8 @@ impl State {
         self.end_feeds(|id, _| ends.remove(&id).flatten());
     }
 
-    /// No one can tell a subscriber how the catalog changed in the epochs that were in doubt.
+    /// Ends every feed after an outage. The epochs that were in doubt may have changed the catalog,
+    /// and there is no news of them to check the feeds against.
     pub fn end_feeds_after_outage(&mut self, cause: &Error) {
         let error = cause.clone().with_hint("Subscribe again.");
         let logs: BTreeMap<_, _> = self
@@ -266,16 +273,16 @@ impl State {
         let ends: Vec<_> =
             self.feeds.live.iter().filter_map(|(id, it)| Some((*id, end(*id, it)?))).collect();
         for (id, (rest, error)) in ends {
-            let Some(Follower { relation, position }) = self.feeds.live.remove(&id) else {
-                continue;
-            };
+            let Follower { relation, position } =
+                self.feeds.live.remove(&id).expect("the feed was live just above");
             self.feeds.ended.insert(id, Ended { position, rest, error });
             self.scheduler.set_subscribed(relation.id, self.feeds.follow(relation.id));
             self.scheduler.checkpoint_by(Instant::now());
         }
     }
 
-    /// A snapshot with the relation's change log, and the last epoch for which that is complete.
+    /// Returns a snapshot with the relation's change log, and the last epoch for which that log is
+    /// complete.
     fn log_of(&self, relation: RelationId) -> Option<(StoreSnapshot, Epoch)> {
         match self.scheduler.version(relation) {
             Some((version, frontier)) => Some((version.store.clone(), frontier)),

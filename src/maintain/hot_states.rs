@@ -1,4 +1,4 @@
-//! The jobs' hot states between their steps, within one share of memory.
+//! Keeps the jobs' hot states between their steps, within one memory budget.
 
 use std::collections::BTreeMap;
 use std::time::Instant;
@@ -23,7 +23,8 @@ impl HotStates {
         Some(hot)
     }
 
-    /// `hot` is of the job's newest version. The states that have been unused for longest make room.
+    /// Keeps `hot`, which must match the job's newest version. The least recently used states are
+    /// evicted to make room.
     pub fn keep(&mut self, job: RelationId, hot: HotState, now: Instant) {
         let Some(room) = self.most_bytes.checked_sub(hot.memory_bytes()) else { return };
         while self.bytes > room

@@ -1,4 +1,4 @@
-//! What is known in memory of the change logs: their sizes, and the tables' recent entries.
+//! Tracks the sizes of the change logs, and caches the recent entries of the tables' logs.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
@@ -7,9 +7,10 @@ use crate::format::{Changes, Epoch, Trimmed};
 use crate::memory::Memory;
 use crate::plan::RelationId;
 
-/// Neighbouring epochs are counted together until they come to this much.
-const STRETCH_BYTES: u64 = 64 << 10;
-/// What a recent block takes beside its bytes.
+/// Sizes are tracked for *spans* of consecutive epochs. A span takes in further entries up to this
+/// size.
+const SPAN_BYTES: u64 = 64 << 10;
+/// The memory that a cached block takes besides its bytes.
 const BLOCK_OVERHEAD_BYTES: usize = 96;
 
 pub(super) struct Logs {
@@ -21,15 +22,16 @@ pub(super) struct Logs {
 
 #[derive(Default)]
 pub(super) struct Log {
-    /// The last epoch of each stretch of the log, with the stretch's size.
-    stretches: VecDeque<(Epoch, u64)>,
+    /// The last epoch and the size in bytes of each span, oldest first.
+    spans: VecDeque<(Epoch, u64)>,
     bytes: u64,
     pub trimmed: Epoch,
-    /// What has been trimmed since a compaction last freed the space.
+    /// How many bytes have been trimmed since a compaction last freed their space.
     pub unreclaimed_bytes: u64,
-    /// For a view: whether the view store may hold entries, or only the view's layers.
+    /// Whether the view store may hold entries of this view's log. If not, they are all still in
+    /// the view's layers.
     pub is_stored: bool,
-    /// All the blocks after `recent_after`.
+    /// The cached blocks. They include every block of the epochs after `recent_after`.
     recent: VecDeque<(Epoch, Arc<Changes>)>,
     recent_after: Epoch,
 }
@@ -57,14 +59,14 @@ impl Logs {
         self.bytes
     }
 
-    /// Replaces what is known of a log by what the store says.
-    pub fn load(&mut self, relation: RelationId, stretches: &[(Epoch, u64)], trimmed: Trimmed) {
+    /// Replaces a log's sizes by those that were read from the store.
+    pub fn load(&mut self, relation: RelationId, spans: &[(Epoch, u64)], trimmed: Trimmed) {
         self.remove(relation);
-        if !stretches.is_empty() {
+        if !spans.is_empty() {
             self.by_relation
                 .insert(relation, Log { trimmed: trimmed.0, is_stored: true, ..Log::default() });
         }
-        stretches.iter().for_each(|(last, bytes)| self.append(relation, *last, *bytes, None));
+        spans.iter().for_each(|(last, bytes)| self.append(relation, *last, *bytes, None));
     }
 
     pub fn retain(&mut self, is_kept: impl Fn(RelationId) -> bool) {
@@ -72,7 +74,7 @@ impl Logs {
         gone.into_iter().for_each(|relation| self.remove(relation));
     }
 
-    /// Counts an entry, and keeps its blocks if they are given and there is room.
+    /// Adds an entry's size to its log, and caches its blocks if they are given and there is room.
     pub fn append(
         &mut self,
         relation: RelationId,
@@ -81,9 +83,9 @@ impl Logs {
         blocks: Option<Vec<Arc<Changes>>>,
     ) {
         let log = self.by_relation.entry(relation).or_default();
-        match log.stretches.back_mut().filter(|(_, size)| size + bytes <= STRETCH_BYTES) {
-            Some(stretch) => *stretch = (epoch, stretch.1 + bytes),
-            None => log.stretches.push_back((epoch, bytes)),
+        match log.spans.back_mut().filter(|(_, size)| size + bytes <= SPAN_BYTES) {
+            Some(span) => *span = (epoch, span.1 + bytes),
+            None => log.spans.push_back((epoch, bytes)),
         }
         (log.bytes, self.bytes) = (log.bytes + bytes, self.bytes + bytes);
         let is_kept = blocks.is_some();
@@ -94,7 +96,7 @@ impl Logs {
         if !is_kept {
             self.forget_recent(relation, epoch);
         }
-        // The fullest log is that of the follower which is furthest behind.
+        // The log with the most cached blocks is evicted, because its follower is furthest behind.
         while self.recent_bytes > self.most_recent_bytes
             && let Some((fullest, _)) = self.iter().max_by_key(|(_, log)| log.recent.len())
         {
@@ -102,7 +104,7 @@ impl Logs {
         }
     }
 
-    /// Frees the blocks up to an epoch. Whoever needs them later reads the store.
+    /// Evicts the cached blocks up to an epoch. A follower that needs them later reads the store.
     pub fn forget_recent(&mut self, relation: RelationId, through: Epoch) {
         let Some(log) = self.by_relation.get_mut(&relation) else { return };
         while let Some((_, block)) = log.recent.pop_front_if(|(epoch, _)| *epoch <= through) {
@@ -114,7 +116,7 @@ impl Logs {
     pub fn note_trimmed(&mut self, relation: RelationId, through: Epoch) {
         self.forget_recent(relation, through);
         let Some(log) = self.by_relation.get_mut(&relation) else { return };
-        while let Some((_, bytes)) = log.stretches.pop_front_if(|(last, _)| *last <= through) {
+        while let Some((_, bytes)) = log.spans.pop_front_if(|(last, _)| *last <= through) {
             (log.bytes, self.bytes) = (log.bytes - bytes, self.bytes - bytes);
             log.unreclaimed_bytes += bytes;
         }
@@ -130,14 +132,15 @@ impl Logs {
 impl Log {
     /// The last epoch that has an entry.
     pub fn last(&self) -> Epoch {
-        self.stretches.back().map_or(self.trimmed, |(last, _)| *last)
+        self.spans.back().map_or(self.trimmed, |(last, _)| *last)
     }
 
     pub fn is_empty(&self) -> bool {
-        self.stretches.is_empty()
+        self.spans.is_empty()
     }
 
-    /// The blocks of some epochs, if they are all in memory.
+    /// Returns the blocks of the epochs after `after` and up to `through`, or None unless all are
+    /// cached.
     pub fn recent(
         &self,
         after: Epoch,
@@ -148,29 +151,29 @@ impl Log {
         (self.recent_after <= after).then_some(blocks)
     }
 
-    /// Roughly the size of the entries up to an epoch.
+    /// Returns the size of the entries up to an epoch, rounded down to whole spans.
     pub fn bytes_through(&self, epoch: Epoch) -> u64 {
-        self.stretches.iter().take_while(|(last, _)| *last <= epoch).map(|(_, bytes)| bytes).sum()
+        self.spans.iter().take_while(|(last, _)| *last <= epoch).map(|(_, bytes)| bytes).sum()
     }
 
-    /// What a follower at this epoch holds back. The largest entry is left out, so that no single
-    /// transaction counts as too much.
+    /// Returns how many bytes a follower at epoch `after` keeps from being trimmed. The largest
+    /// span is left out, so that no single transaction exceeds `max_log_size`.
     pub fn backlog_bytes(&self, after: Epoch) -> u64 {
-        let sizes = self.stretches_after(after).map(|(_, bytes)| bytes);
+        let sizes = self.spans_after(after).map(|(_, bytes)| bytes);
         sizes.clone().sum::<u64>() - sizes.max().unwrap_or_default()
     }
 
-    /// The first epoch by which the entries after `after` have come to more than `bytes`.
+    /// Returns the end of the first span by which the entries after `after` exceed `bytes`.
     pub fn epoch_beyond(&self, after: Epoch, bytes: u64) -> Option<Epoch> {
         let mut sum = 0;
-        self.stretches_after(after).find_map(|(last, size)| {
+        self.spans_after(after).find_map(|(last, size)| {
             sum += size;
             (sum > bytes).then_some(last)
         })
     }
 
-    fn stretches_after(&self, epoch: Epoch) -> impl Iterator<Item = (Epoch, u64)> + Clone {
-        self.stretches.range(self.stretches.partition_point(|(last, _)| *last <= epoch)..).copied()
+    fn spans_after(&self, epoch: Epoch) -> impl Iterator<Item = (Epoch, u64)> + Clone {
+        self.spans.range(self.spans.partition_point(|(last, _)| *last <= epoch)..).copied()
     }
 }
 

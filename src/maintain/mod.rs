@@ -53,18 +53,18 @@ use crate::threads;
 use crate::types::Timestamp;
 use checkpointer::Checkpointer;
 use pass::Engine;
-use state::State;
+use state::MaintainerState;
 
 /// How long shutdown waits for a step that is stuck inside one expression.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(2);
 
-pub struct Options {
+pub struct MaintainerOptions {
     /// A step of at most this many changes is first tried on one thread.
     pub inline_rows: usize,
 }
 
-/// What the coprocessor is told.
-pub enum Event {
+/// An event that the maintainer reports to the coprocessor.
+pub enum JobEvent {
     /// A checkpoint has recorded more of this job's backfill.
     Advanced(RelationId),
     /// These jobs no longer run, and neither do those that are built on them.
@@ -73,45 +73,52 @@ pub enum Event {
 
 pub struct Failure {
     pub job: RelationId,
-    /// The job's `started_at`. A job that has been rebuilt since has not failed.
+    /// The `started_at` of the build that failed. If the job has been rebuilt since, the failure is
+    /// ignored.
     pub build: Timestamp,
     pub error: Error,
 }
 
 /// The handle by which sessions and the coprocessor reach the jobs.
 #[derive(Clone)]
-pub struct Maintainer(Arc<Shared>);
+pub struct Maintainer(Arc<MaintainerCore>);
 
-struct Shared {
+struct MaintainerCore {
     committer: Committer,
     engine: Engine,
     checkpointer: Checkpointer,
-    state: Mutex<State>,
-    /// Signalled when a step or a checkpoint ends, and when a subscriber may have news.
+    state: Mutex<MaintainerState>,
+    /// This is signalled when a step or a checkpoint ends, and when a subscriber may have new
+    /// changes.
     progressed: Condvar,
     checkpoint_due: Condvar,
     /// Wakes the runner that is looking for work.
     bell: Sender<()>,
-    /// Whether some view may slow its writers. Without one, a commit never takes the lock.
+    /// Whether any view may apply back-pressure. While none does, a committing session never takes
+    /// the lock.
     has_brakes: AtomicBool,
-    on_event: Box<dyn Fn(Event) + Send + Sync>,
+    on_event: Box<dyn Fn(JobEvent) + Send + Sync>,
 }
 
-pub struct Threads {
+pub struct MaintainerThreads {
     maintainer: Maintainer,
     checkpointer: Option<JoinHandle<()>>,
 }
 
-/// No job runs until the coprocessor's recovery has published the catalog.
+/// Starts the checkpointer and the first runner. No job runs until the coprocessor's recovery has
+/// published the catalog.
 pub fn start(
     committer: Committer,
     view_store: Store,
-    options: Options,
-    on_event: impl Fn(Event) + Send + Sync + 'static,
-) -> Result<(Maintainer, Threads)> {
-    let state =
-        State::new(committer.snapshot(), view_store.snapshot(), committer.scratch().memory())?;
-    let maintainer = Maintainer(Arc::new(Shared {
+    options: MaintainerOptions,
+    on_event: impl Fn(JobEvent) + Send + Sync + 'static,
+) -> Result<(Maintainer, MaintainerThreads)> {
+    let state = MaintainerState::new(
+        committer.snapshot(),
+        view_store.snapshot(),
+        committer.scratch().memory(),
+    )?;
+    let maintainer = Maintainer(Arc::new(MaintainerCore {
         engine: Engine::new(committer.scratch().clone(), options.inline_rows),
         checkpointer: Checkpointer::new(view_store),
         state: Mutex::new(state),
@@ -124,18 +131,20 @@ pub fn start(
     }));
     let shared = maintainer.0.clone();
     let checkpointer = Some(threads::spawn("checkpointer", move || checkpointer::run(&shared))?);
-    let threads = Threads { maintainer: maintainer.clone(), checkpointer };
+    let threads = MaintainerThreads { maintainer: maintainer.clone(), checkpointer };
     runner::start(maintainer.0.clone())?;
     Ok((maintainer, threads))
 }
 
 impl Maintainer {
-    /// Follows a catalog that has just been published. Steps that it outdates are abandoned.
+    /// Brings the running jobs in line with the catalog that has just been published, and abandons
+    /// the steps that it makes obsolete.
     pub fn follow_catalog(&self) {
         drop(self.0.lock());
     }
 
-    /// Names the jobs that may scan. The others that are creating only keep up with changes.
+    /// Sets the jobs whose backfills may read chunks. Other unfinished jobs only apply logged
+    /// changes.
     pub fn admit(&self, jobs: Vec<RelationId>) {
         let mut state = self.0.lock();
         let changed = [std::mem::replace(&mut state.admitted, jobs.clone()), jobs].concat();
@@ -145,23 +154,23 @@ impl Maintainer {
 
     /// Copies both stores to a new data folder.
     pub fn back_up(&self, to: &Path, interrupt: &Interrupt) -> Result<()> {
-        let Shared { committer, checkpointer, .. } = &*self.0;
-        // It would flush a store that must not be written.
+        let MaintainerCore { committer, checkpointer, .. } = &*self.0;
+        // A backup flushes the table store, which must not be written during an outage.
         committer.check_health()?;
         let stop_trimming = || checkpointer.hold(interrupt);
         committer.store().back_up(&checkpointer.store, to, interrupt, stop_trimming)
     }
 }
 
-impl Shared {
-    /// Gives the state as of the last durable epoch.
-    fn lock(&self) -> MutexGuard<'_, State> {
+impl MaintainerCore {
+    /// Locks the state, and brings it up to the last durable epoch.
+    fn lock(&self) -> MutexGuard<'_, MaintainerState> {
         let mut state = self.state.lock();
         self.catch_up(&mut state);
         state
     }
 
-    fn catch_up(&self, state: &mut State) {
+    fn catch_up(&self, state: &mut MaintainerState) {
         if state.scheduler.latest() == self.committer.epoch() {
             return;
         }
@@ -177,10 +186,11 @@ impl Shared {
         self.announce(state);
     }
 
-    /// Passes on what a change of the state means to the other threads.
-    fn announce(&self, state: &mut State) {
+    /// Tells the other threads about a change of the state: it reports failed jobs, updates
+    /// `has_brakes`, and wakes the checkpointer if a checkpoint is due sooner.
+    fn announce(&self, state: &mut MaintainerState) {
         if !state.failures.is_empty() {
-            (self.on_event)(Event::Failed(std::mem::take(&mut state.failures)));
+            (self.on_event)(JobEvent::Failed(std::mem::take(&mut state.failures)));
         }
         self.has_brakes.store(state.has_brakes(), std::sync::atomic::Ordering::Relaxed);
         let due_at = state.scheduler.checkpoint_due_at();
@@ -195,7 +205,7 @@ impl Shared {
     }
 }
 
-impl Drop for Threads {
+impl Drop for MaintainerThreads {
     /// Abandons the steps, and writes a last checkpoint unless that would take long.
     fn drop(&mut self) {
         let shared = &self.maintainer.0;

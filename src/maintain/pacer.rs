@@ -1,37 +1,42 @@
-//! When a backfill may read its next chunk, and how large. Pure: the caller tells the time.
+//! Decides when a backfill may read its next chunk, and how large the chunk is. The pacer never
+//! reads the clock: its caller passes the time.
 
 use std::time::{Duration, Instant};
 
 /// A rate-limited job reads about this many chunks a second.
 const CHUNKS_PER_SECOND: f64 = 20.0;
-/// How many chunks' worth of its allowance a delayed job may make up for.
+/// A rate-limited job that was delayed may catch up by at most this many chunks.
 const BURST_CHUNKS: f64 = 5.0;
 const MIN_CHUNK_ROWS: f64 = 16.0;
 const FIRST_CHUNK_ROWS: f64 = 256.0;
 /// A chunk's cost is only known afterwards, so sizes grow by at most this factor.
 const MAX_GROWTH: f64 = 32.0;
-/// The rows of a chunk that was this much longer say nothing: they cost less than the next will.
+/// If a chunk overran its time budget by more than this factor, its cost per row is no guide to the
+/// next one's, which is then at most [`FIRST_CHUNK_ROWS`].
 const MAX_SHRINKING: f64 = 8.0;
-/// Chunks aim below a piece's memory, since one that overflows is slow.
+/// The fraction of a piece's memory that a chunk aims to fill. It is below 1 because a chunk that
+/// overflows to disk is slow.
 const TARGET_MEMORY: f64 = 0.75;
-/// A chunk that misses that aim by this much has emitted more than its own rows.
+/// A chunk that fills this multiple of a piece's memory must have made the operators emit far more
+/// than its own rows.
 const EXCESSIVE_MEMORY: f64 = 2.0;
 
-/// One job's rate limit, as a token bucket, and what its rows have been costing.
+/// One job's rate limit, as a token bucket, and the cost of its last chunk.
 pub struct Pacer {
     rate_limit: Option<u64>,
-    /// Rows that may be read as of `refilled`. Negative after a chunk that overshot.
+    /// How many rows the job may read as of `refilled`. It is negative after a chunk that read too
+    /// many.
     allowance: f64,
     refilled: Instant,
     last_chunk: Option<Cost>,
 }
 
-/// What a chunk took, all downstream work included.
+/// What a chunk cost, including the work of all downstream operators.
 #[derive(Clone, Copy)]
 pub struct Cost {
     pub rows: i64,
     pub time: Duration,
-    /// The share of a piece's memory that its changes filled.
+    /// The fraction of a piece's memory that its changes filled.
     pub memory: f64,
 }
 
@@ -46,27 +51,28 @@ impl Pacer {
         }
     }
 
-    /// None while paused.
+    /// Returns when the next chunk may begin, or None while the job is paused.
     pub fn ready_at(&self) -> Option<Instant> {
         let Some(rate) = self.rate_limit else { return Some(self.refilled) };
         let lacking = (step(rate) - self.allowance).max(0.0);
         (rate > 0).then(|| self.refilled + Duration::from_secs_f64(lacking / rate as f64))
     }
 
-    /// The size of a chunk that begins at or after [`Self::ready_at`]. `reread_rows` tells how many
-    /// rows of earlier chunks the job may have to go through again.
+    /// Returns the number of rows for a chunk that begins at or after [`Self::ready_at`].
+    /// `reread_rows` is how many rows of earlier chunks the job's operators may read again.
     pub fn chunk_rows(&mut self, budget: Duration, reread_rows: i64, now: Instant) -> i64 {
         let mut affordable =
             self.last_chunk.map_or(FIRST_CHUNK_ROWS, |Cost { rows, time, memory }| {
-                // Memory stops growth but shrinks nothing: a window may emit its whole partition for
-                // a chunk of any size.
+                // A lack of memory stops chunks from growing, but does not shrink them. That might
+                // not help: a window may emit its whole partition for a chunk of any size.
                 let growth = budget
                     .div_duration_f64(time)
                     .min((TARGET_MEMORY / memory).clamp(1.0, MAX_GROWTH));
                 let most = if growth < 1.0 / MAX_SHRINKING { FIRST_CHUNK_ROWS } else { f64::MAX };
                 (rows as f64 * growth).clamp(MIN_CHUNK_ROWS, most)
             });
-        // A smaller chunk would then cost no less. Chunks that double keep the whole scan linear.
+        // If rereading earlier rows dominates the cost, a smaller chunk would be no cheaper. Chunks
+        // as large as all earlier ones together keep the whole scan linear.
         let is_costly = |cost: Cost| cost.time > budget || cost.memory > EXCESSIVE_MEMORY;
         if self.last_chunk.is_some_and(is_costly) {
             affordable = affordable.max(reread_rows as f64);
@@ -83,13 +89,14 @@ impl Pacer {
         self.last_chunk = Some(cost);
     }
 
-    /// The next scan's rows may cost something quite different.
+    /// Makes the next chunk start small again, as when another scan begins whose rows may cost much
+    /// more.
     pub fn forget_cost(&mut self) {
         self.last_chunk = None;
     }
 }
 
-/// The allowance that a job waits for before it reads.
+/// Returns the allowance, in rows, that a rate-limited job waits for before it reads a chunk.
 fn step(rate: u64) -> f64 {
     (rate as f64 / CHUNKS_PER_SECOND).max(1.0)
 }
@@ -101,7 +108,7 @@ mod tests {
 
     const SHORT_BUDGET: Duration = Duration::from_millis(100);
 
-    /// Runs a job for ten seconds of made-up time, and gives its rows and its longest chunk.
+    /// Runs a job for ten seconds of made-up time, and returns its rows and its longest chunk.
     fn simulate(rate_limit: Option<u64>, row_cost: Duration, budget: Duration) -> (i64, Duration) {
         let start = Instant::now();
         let (mut pacer, mut now) = (Pacer::new(rate_limit, start), start);

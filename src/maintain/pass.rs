@@ -1,4 +1,4 @@
-//! Computing a job's next version, one piece after another.
+//! A *pass* computes a job's next version, one piece after another.
 //!
 //! A piece holds whole changes of rows, so between two pieces the inputs are in a state that they
 //! could have been in, and the operators cannot tell a piece from a commit. Each piece reads the
@@ -20,7 +20,7 @@ use crate::spill::{Overflow, Overlay};
 use crate::storage::{Batch, HotState, Layer, Scratch, StoreSnapshot, Writes};
 use crate::stream::backfill::{Advance, Standing};
 use crate::stream::{
-    LogTarget, Outcome, Packet, Payload, PieceInput, Placement, Routes, Workers, run_inline,
+    LogTarget, Packet, Payload, PieceInput, PieceOutcome, Placement, Routes, Workers, run_inline,
 };
 use crate::sync::Mutex;
 use crate::types::Timestamp;
@@ -29,7 +29,7 @@ use crate::types::Timestamp;
 const IDLE_WORKER_SETS: usize = 2;
 
 /// The blocks of one input's change log.
-pub(super) type Blocks<'a> = Box<dyn Iterator<Item = Result<Arc<Changes>>> + Send + 'a>;
+pub(super) type LogBlocks<'a> = Box<dyn Iterator<Item = Result<Arc<Changes>>> + Send + 'a>;
 
 /// What all passes share.
 pub(super) struct Engine {
@@ -38,8 +38,8 @@ pub(super) struct Engine {
     idle_workers: Mutex<Vec<Workers>>,
 }
 
-/// What stays the same throughout a pass.
-pub(super) struct Setting {
+/// The parameters of one pass.
+pub(super) struct PassSetting {
     pub job: RelationId,
     pub routes: Arc<Routes>,
     pub control: Arc<Control>,
@@ -50,20 +50,20 @@ pub(super) struct Setting {
 
 pub(super) struct Pass<'a> {
     engine: &'a Engine,
-    setting: &'a Setting,
+    setting: &'a PassSetting,
     /// The job's state before the pass.
     base: StoreSnapshot,
     overlay: Overlay,
-    /// Present in a small pass, which runs on this thread.
+    /// The job's hot state. Only a small pass has one, and it runs on the calling thread.
     hot: Option<&'a mut HotState>,
     /// The version so far. Its store is `overlay` over `base`.
     pub version: Version,
-    /// Singletons to call in the next piece.
+    /// The `Start` and `Wake` messages to send to single-vnode fragments with the next piece.
     calls: Vec<(FragmentId, Payload)>,
     workers: Option<Workers>,
     pub changes_applied: usize,
     pub logged_bytes: u64,
-    /// What the operators have used, on all threads together.
+    /// The processor time that the operators have used, summed over all threads.
     pub processor_time: Duration,
 }
 
@@ -74,11 +74,11 @@ impl Engine {
 }
 
 impl<'a> Pass<'a> {
-    /// `base` is a copy of the version's store that no checkpoint rebases. Its deferred writes
-    /// must all be in `hot`.
+    /// `base` is a private copy of `from.store`, which a concurrent checkpoint does not change. If
+    /// it has deferred writes, `hot` must hold them all.
     pub fn new(
         engine: &'a Engine,
-        setting: &'a Setting,
+        setting: &'a PassSetting,
         from: &Version,
         base: StoreSnapshot,
         hot: Option<&'a mut HotState>,
@@ -108,8 +108,8 @@ impl<'a> Pass<'a> {
         self.overlay.layers()
     }
 
-    /// Puts all rows of the inputs ahead of the scans, and starts the singletons. `input` gives a
-    /// relation's rows and their number.
+    /// Begins the backfill, with all rows of the inputs ahead of the scans, and starts the
+    /// single-vnode fragments. `input` returns a relation's snapshot and row count.
     pub fn start(&mut self, input: impl Fn(RelationId) -> (StoreSnapshot, u64)) -> Result<()> {
         let (routes, mut writes) = (&self.setting.routes, Writes::default());
         for (route, scan) in routes.scans() {
@@ -126,8 +126,9 @@ impl<'a> Pass<'a> {
         self.run_piece(Vec::new(), None).map(drop)
     }
 
-    /// Applies logged changes. A small pass that meets too many stops as outgrown.
-    pub fn apply(&mut self, inputs: Vec<(RelationId, Blocks<'_>)>) -> Result<()> {
+    /// Applies logged changes. A small pass that finds too many stops with `Stop::Outgrown`, and
+    /// its step runs again as a large one.
+    pub fn apply(&mut self, inputs: Vec<(RelationId, LogBlocks<'_>)>) -> Result<()> {
         let (mut piece, mut weight) = (BTreeMap::<_, Vec<_>>::new(), 0);
         for (relation, blocks) in inputs {
             for block in blocks {
@@ -151,8 +152,8 @@ impl<'a> Pass<'a> {
         self.apply_piece(piece)
     }
 
-    /// Reads about `rows` rows ahead of the scan whose turn it is. Gives the share of a piece's
-    /// memory that they filled.
+    /// Backfills about `rows` rows from the first unfinished scan. Returns the fraction of a
+    /// piece's memory that they filled.
     pub fn read_chunk(
         &mut self,
         rows: i64,
@@ -161,18 +162,19 @@ impl<'a> Pass<'a> {
         let Some((fragment, standing)) = self.version.reading_scan() else { return Ok(0.0) };
         let (route, rows) = (self.setting.routes.of(*fragment), rows.min(standing.tally.ahead));
         let vnodes = standing.unfinished.iter().copied().collect();
-        let shares = self.placement().split(route, vnodes, |vnode| *vnode);
-        let workers = shares.len() as i64;
+        let by_worker = self.placement().split(route, vnodes, |vnode| *vnode);
+        let workers = by_worker.len() as i64;
         let packet = |(index, (worker, vnodes))| {
             let rows = rows / workers + i64::from(index < rows % workers);
             let payload = Payload::Chunk { vnodes, rows };
             (rows > 0).then_some(Packet { worker, fragment: *fragment, payload })
         };
-        let packets = (0..).zip(shares).filter_map(packet).collect();
+        let packets = (0..).zip(by_worker).filter_map(packet).collect();
         self.run_piece(packets, route.scan().map(|scan| input(scan.upstream).0))
     }
 
-    /// Takes the writes to the job's own rows out of the pass, and gives layers that have them.
+    /// Removes the writes to the job's own relation from the pass, and returns layers that contain
+    /// them. A table's index uses this, because its entries belong in the table store.
     pub fn take_rows(&mut self) -> Result<Vec<Layer>> {
         let fresh = Overlay::new(self.engine.scratch.clone());
         let layers = std::mem::replace(&mut self.overlay, fresh).layers();
@@ -211,7 +213,7 @@ impl<'a> Pass<'a> {
         mut packets: Vec<Packet>,
         upstream: Option<StoreSnapshot>,
     ) -> Result<f64> {
-        let (Setting { job, routes, control, now, log, .. }, placement) =
+        let (PassSetting { job, routes, control, now, log, .. }, placement) =
             (self.setting, self.placement());
         packets.extend(self.calls.drain(..).map(|(fragment, payload)| Packet {
             worker: placement.worker(routes.of(fragment), Vnode::FIRST),
@@ -237,12 +239,15 @@ impl<'a> Pass<'a> {
         };
         outcome.fault.take().map_or(Ok(()), Err)?;
         control.check()?;
-        self.version.tally.errors += outcome.store_errors(*job, &input.state, &input.overflow)?;
+        let write = |writes: &Writes| self.add_writes(writes).map(|()| self.version.store.clone());
+        let errors = outcome.store_errors((*job, input.state), &input.overflow, write)?;
+        self.version.tally.errors += errors;
         self.absorb(outcome).map(|()| input.overflow.fullness())
     }
 
-    fn absorb(&mut self, mut outcome: Outcome) -> Result<()> {
+    fn absorb(&mut self, mut outcome: PieceOutcome) -> Result<()> {
         self.version.tally.rows += outcome.rows;
+        self.version.check_counts()?;
         self.logged_bytes += outcome.logged_bytes;
         self.processor_time += outcome.processor_time;
         for (fragment, time) in outcome.alarms {
@@ -257,7 +262,7 @@ impl<'a> Pass<'a> {
                     sum.finished.append(&mut advance.finished);
                 }
                 let scan = &self.setting.routes.of(*fragment).fragment;
-                outcome.writes.extend(standing.advance(scan, &sum));
+                outcome.writes.extend(standing.advance(scan, &sum)?);
             }
         }
         for spill in outcome.spills {

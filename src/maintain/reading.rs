@@ -1,11 +1,11 @@
-//! Giving a statement the versions of the views that it reads, all of one epoch.
+//! Gives a statement the versions of the views that it reads, all at one epoch.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::Maintainer;
-use super::scheduler::{PinId, Reading};
-use super::state::{Kind, State};
+use super::scheduler::{PinId, PinnedVersion};
+use super::state::{JobKind, MaintainerState};
 use super::untouched::KeyedRead;
 use super::version::{Version, Views};
 use super::waiting::{Poll, Wait};
@@ -13,7 +13,7 @@ use crate::epoch::Snapshot;
 use crate::error::{Result, sql_error};
 use crate::plan::RelationId;
 
-/// Holds one epoch for every view, until it is dropped.
+/// Keeps every view's version at one epoch available to a reader, until it is dropped.
 pub struct Pin {
     maintainer: Maintainer,
     id: PinId,
@@ -21,7 +21,7 @@ pub struct Pin {
 }
 
 pub enum Read {
-    /// The versions, and the tables at their epoch.
+    /// The snapshot of the tables, and the views' versions at the same epoch.
     Ready(Arc<Snapshot>, Views),
     /// This job has no version at the epoch, so its query must be evaluated.
     Unavailable(RelationId),
@@ -35,7 +35,8 @@ impl Maintainer {
         Pin { maintainer: self.clone(), id, snapshot: state.scheduler.snapshot().clone() }
     }
 
-    /// Gives versions that hold what the latest epoch does for these keys, if no step is needed.
+    /// Returns the views' newest versions without waiting, provided that no unapplied change can
+    /// affect the keys that are read. Otherwise it returns None.
     ///
     /// The jobs are not marked as read, because stepping them eagerly would not speed up such reads.
     pub fn read_keys(&self, reads: &[KeyedRead]) -> Option<Read> {
@@ -98,22 +99,24 @@ impl Maintainer {
     }
 }
 
-impl State {
+impl MaintainerState {
     pub fn try_read(&self, jobs: &[RelationId], pin: Option<PinId>, stale: &Views) -> Poll<Read> {
         let latest = (self.scheduler.latest(), self.scheduler.snapshot());
         let (epoch, snapshot) = pin.map_or(latest, |pin| self.scheduler.pinned(pin));
         let mut views = stale.clone();
         for job in jobs.iter().filter(|job| stale.get(**job).is_none()) {
             match self.scheduler.read(pin, *job) {
-                Reading::Ready(version) => views.insert(*job, version.clone()),
-                Reading::Behind => return Poll::Behind(*job, epoch),
-                Reading::Gone => return Poll::Ready(Read::Unavailable(*job)),
+                PinnedVersion::Ready(version) => views.insert(*job, version.clone()),
+                PinnedVersion::Behind => return Poll::Behind(*job, epoch),
+                PinnedVersion::Gone => return Poll::Ready(Read::Unavailable(*job)),
             }
         }
         Poll::Ready(Read::Ready(snapshot.clone(), views))
     }
 
-    /// The views that may be read as they are, each with those of `jobs` that are its indexes.
+    /// Returns the versions of the views among `jobs` that are behind by no more than `most`, and
+    /// so are read without waiting. A view is included only together with all of its indexes among
+    /// `jobs`.
     fn stale_versions(
         &self,
         jobs: &[RelationId],
@@ -124,19 +127,20 @@ impl State {
         let mut stale = Views::default();
         let slot_is =
             |job: &RelationId, kind| self.slots.get(job).is_some_and(|it| it.kind == kind);
-        for view in jobs.iter().filter(|job| slot_is(job, Kind::View)) {
+        for view in jobs.iter().filter(|job| slot_is(job, JobKind::View)) {
             let is_its_index =
-                |job: &&_| slot_is(job, Kind::IndexOnView) && self.slots[job].inputs == [*view];
+                |job: &&_| slot_is(job, JobKind::IndexOnView) && self.slots[job].inputs == [*view];
             let group: Vec<_> = jobs.iter().filter(is_its_index).chain([view]).copied().collect();
-            let is_behind = |job: &_| matches!(self.scheduler.read(pin, *job), Reading::Behind);
+            let is_behind =
+                |job: &_| matches!(self.scheduler.read(pin, *job), PinnedVersion::Behind);
             let recent = |job: &RelationId| match self.scheduler.read(pin, *job) {
-                Reading::Ready(version) => Some(version),
-                Reading::Behind
+                PinnedVersion::Ready(version) => Some(version),
+                PinnedVersion::Behind
                     if !self.slots[job].is_replaying && self.scheduler.lag(*job, now) <= most =>
                 {
                     self.newest(*job)
                 }
-                Reading::Behind | Reading::Gone => None,
+                PinnedVersion::Behind | PinnedVersion::Gone => None,
             };
             let versions: Option<Vec<_>> = group.iter().map(recent).collect();
             if let Some(versions) =
@@ -149,8 +153,9 @@ impl State {
     }
 }
 
-/// Takes the versions of some indexes and then that of their view. An index leads only to the rows
-/// of the view at the index's own frontier, so this gives that version in place of the last.
+/// `versions` holds the versions of some indexes, and last that of their view. An index matches the
+/// view only at the index's own frontier, so this replaces the last version by the one that the
+/// indexes were built from. Returns None if they disagree.
 fn aligned(mut versions: Vec<&Arc<Version>>) -> Option<Vec<&Arc<Version>>> {
     let newest = versions.pop()?;
     let view = versions.first().map_or(Some(newest), |index| index.indexed.as_ref())?;

@@ -1,4 +1,4 @@
-//! Taking in the news of epochs, and keeping the running jobs the same as the catalog's.
+//! Applies the news of durable epochs, and keeps the set of running jobs equal to the catalog's.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::Failure;
 use super::pacer::Pacer;
-use super::state::{Kind, Slot, State};
+use super::state::{JobKind, JobSlot, MaintainerState};
 use super::untouched::TouchedKeys;
 use super::version::Version;
 use crate::catalog::{Catalog, Job, JobState};
@@ -20,7 +20,7 @@ use crate::stream::Routes;
 /// Change logs that no job needs any more are trimmed within this time.
 pub(super) const TRIM_DELAY: Duration = Duration::from_secs(10);
 
-impl State {
+impl MaintainerState {
     pub fn take_in(&mut self, all: Vec<News>, latest: Arc<Snapshot>) {
         let now = Instant::now();
         for news in all {
@@ -33,10 +33,12 @@ impl State {
             self.scheduler.advance(news.snapshot.epoch, news.snapshot.clone());
             if news.follows_reload {
                 self.abandon_steps();
-                // The coprocessor may have been unable to record their failure.
+                // Failed jobs are tried again, because an outage may have kept the coprocessor from
+                // recording their failure.
                 self.failed.clear();
             }
-            // Before a job is removed, so that no pin takes its version for one of this epoch.
+            // Changes are noted before `reconcile` removes any job. Otherwise a pin at this epoch
+            // could keep a removed job's outdated version as if it were current.
             for entry in news.logged {
                 self.scheduler.note_change(entry.table, news.written_at);
                 self.logs.append(entry.table, news.snapshot.epoch, entry.bytes, entry.blocks);
@@ -122,11 +124,11 @@ impl State {
             }
         }
         let kind = match catalog.relation(job.id).and_then(|relation| relation.as_index()) {
-            None => Kind::View,
-            Some(_) if catalog.indexed_table(job.id).is_some() => Kind::IndexOnTable,
-            Some(_) => Kind::IndexOnView,
+            None => JobKind::View,
+            Some(_) if catalog.indexed_table(job.id).is_some() => JobKind::IndexOnTable,
+            Some(_) => JobKind::IndexOnView,
         };
-        let slot = Slot {
+        let slot = JobSlot {
             job: job.clone(),
             touched: TouchedKeys::of(&routes, catalog),
             routes: Arc::new(routes),
@@ -147,7 +149,7 @@ impl State {
         Ok(())
     }
 
-    /// Fails unless the job can go on from this checkpoint with the table store as it is.
+    /// Fails unless the job can resume from this checkpoint, given what the table store now holds.
     fn check_checkpoint(&self, record: &JobRecord, job: &Job, inputs: &[RelationId]) -> Result<()> {
         let tables = self.scheduler.snapshot();
         if record.frontier >= tables.epoch {
@@ -212,15 +214,17 @@ impl State {
         self.scheduler.checkpoint_by(Instant::now());
     }
 
-    /// After start-up or an outage, the store holds epochs of which there has been no news.
+    /// Reads the change logs from the store to learn which jobs are behind. After start-up or an
+    /// outage, the store holds epochs for which there was no news.
     fn find_unknown_changes(&mut self, snapshot: &Snapshot, now: Instant) {
         for table in snapshot.catalog.relations().filter(|it| it.as_table().is_some()) {
+            // If this record cannot be read, the next trim merely starts from the first epoch.
             let trimmed = snapshot.store.record(table.id).ok().flatten().unwrap_or_default();
             // A log that cannot be read now is read again by its followers' next steps.
-            let stretches = snapshot.store.log_sizes(table.id);
-            let stretches = stretches.unwrap_or_else(|_| vec![(snapshot.epoch, 0)]);
-            self.logs.load(table.id, &stretches, trimmed);
-            if let Some((last, _)) = stretches.last() {
+            let spans = snapshot.store.log_sizes(table.id);
+            let spans = spans.unwrap_or_else(|_| vec![(snapshot.epoch, 0)]);
+            self.logs.load(table.id, &spans, trimmed);
+            if let Some((last, _)) = spans.last() {
                 self.scheduler.note_unknown_changes(table.id, *last, now);
                 self.scheduler.checkpoint_by(now + TRIM_DELAY);
             }
@@ -228,7 +232,7 @@ impl State {
         let jobs: Vec<_> = self.slots.keys().copied().collect();
         for id in &jobs {
             let Some((version, frontier)) = self.scheduler.version(*id) else { continue };
-            // The clock has moved meanwhile.
+            // A job that reads the clock is behind in any case, because time has passed.
             let last = if version.alarms.is_empty() { frontier } else { snapshot.epoch };
             self.scheduler.note_unknown_changes(*id, last, now);
         }

@@ -10,10 +10,10 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::Receiver;
 
-use super::Shared;
+use super::MaintainerCore;
 use super::scheduler::Next;
-use super::state::State;
-use super::step::Step;
+use super::state::MaintainerState;
+use super::step::JobStep;
 use crate::error::Result;
 use crate::sync::{Mutex, MutexGuard};
 use crate::threads;
@@ -21,26 +21,27 @@ use crate::types::Timestamp;
 
 /// While commits keep coming, the leader looks for news this often and is not woken by each.
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
-/// The same while views are being read or subscribed to.
+/// This replaces [`POLL_INTERVAL`] while views are being read or subscribed to.
 const EAGER_POLL_INTERVAL: Duration = Duration::from_millis(2);
-/// A tick that has not led to a step by then, as during an outage, is asked for again.
+/// If a requested tick has not led to a step within this time, as during an outage, it is requested
+/// again.
 const TICK_RETRY_MICROS: i64 = 1_000_000;
 const MAX_IDLE_RUNNERS: usize = 3;
 
-struct Pool {
-    shared: Arc<Shared>,
-    /// Whoever holds the bell leads.
+struct RunnerPool {
+    shared: Arc<MaintainerCore>,
+    /// The channel on which the leader is woken. The runner that holds this lock is the leader.
     bell: Mutex<Receiver<()>>,
-    /// The runners that are not running a step.
+    /// How many runners are not running a step.
     idle: AtomicUsize,
 }
 
-pub(super) fn start(shared: Arc<Shared>) -> Result<()> {
+pub(super) fn start(shared: Arc<MaintainerCore>) -> Result<()> {
     let bell = Mutex::new(shared.committer.bell().1);
-    Arc::new(Pool { shared, bell, idle: AtomicUsize::new(0) }).add_runner()
+    Arc::new(RunnerPool { shared, bell, idle: AtomicUsize::new(0) }).add_runner()
 }
 
-impl Pool {
+impl RunnerPool {
     fn add_runner(self: &Arc<Self>) -> Result<()> {
         let pool = self.clone();
         self.idle.fetch_add(1, SeqCst);
@@ -55,7 +56,8 @@ impl Pool {
             let Some(step) = self.lead(&mut state, &bell) else { return };
             drop(bell);
             if self.idle.fetch_sub(1, SeqCst) == 1 {
-                // Without another runner, this one leads again after its step.
+                // If no thread can be started, there is no leader until this one has finished its
+                // step.
                 self.add_runner().ok();
             }
             self.shared.run_step(&mut state, step);
@@ -68,8 +70,12 @@ impl Pool {
         }
     }
 
-    /// Waits for the next step. None at shutdown.
-    fn lead(&self, state: &mut MutexGuard<'_, State>, bell: &Receiver<()>) -> Option<Step> {
+    /// Waits for the next step. Returns None at shutdown.
+    fn lead(
+        &self,
+        state: &mut MutexGuard<'_, MaintainerState>,
+        bell: &Receiver<()>,
+    ) -> Option<JobStep> {
         while !state.is_closing {
             self.shared.catch_up(state);
             let (now, alarm_at) = (Instant::now(), self.tick(state));
@@ -94,8 +100,8 @@ impl Pool {
         None
     }
 
-    /// Asks for a tick for the jobs whose alarms are due, and gives the time of the next alarm.
-    fn tick(&self, state: &mut State) -> Option<Instant> {
+    /// Asks for a tick for the jobs whose alarms are due, and returns the time of the next alarm.
+    fn tick(&self, state: &mut MaintainerState) -> Option<Instant> {
         let (now, mut due) = (Timestamp::now(), Vec::new());
         for (job, alarm) in state.alarms.iter_mut().filter(|(_, alarm)| **alarm <= now) {
             *alarm = Timestamp(now.0 + TICK_RETRY_MICROS);

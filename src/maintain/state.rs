@@ -1,4 +1,4 @@
-//! All that the lock guards.
+//! The state that the maintainer's one lock guards.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -22,23 +22,26 @@ use crate::storage::{JobRecord, Run, StoreSnapshot};
 use crate::stream::Routes;
 use crate::types::Timestamp;
 
-pub(super) struct State {
+pub(super) struct MaintainerState {
     pub scheduler: Scheduler<Arc<Snapshot>, Arc<Version>>,
-    /// One for each of the scheduler's jobs.
-    pub slots: BTreeMap<RelationId, Slot>,
+    /// A slot for each of the scheduler's jobs.
+    pub slots: BTreeMap<RelationId, JobSlot>,
     pub hot_states: HotStates,
     pub logs: Logs,
     pub feeds: Feeds,
     /// The view store as of the last checkpoint.
     pub stored: StoreSnapshot,
-    /// The checkpoints that start-up has found. None once the first catalog has claimed its own.
+    /// The checkpoints that were in the view store at start-up. This becomes None once the first
+    /// catalog's jobs have been matched with them.
     pub found: Option<BTreeMap<RelationId, JobRecord>>,
     /// Jobs that are gone, each with the relations that it may have left in the view store.
     pub garbage: Vec<(RelationId, Vec<RelationId>)>,
-    /// The builds that have failed, until the catalog has replaced them.
+    /// The `started_at` of each failed job. It keeps the job from being added again until the
+    /// catalog has a new build of it.
     pub failed: BTreeMap<RelationId, Timestamp>,
-    /// Those of which the coprocessor has yet to be told.
+    /// The failures that have yet to be reported to the coprocessor.
     pub failures: Vec<Failure>,
+    /// The jobs whose backfills may read chunks.
     pub admitted: Vec<RelationId>,
     /// When the jobs that read the clock want their next tick.
     pub alarms: BTreeMap<RelationId, Timestamp>,
@@ -49,55 +52,59 @@ pub(super) struct State {
     /// Why the last checkpoint failed, if it did.
     pub checkpoint_error: Option<Error>,
     pub checkpointer_wakes_at: Option<Instant>,
-    /// When the last news was taken in, and when a view was last read.
+    /// When news of an epoch last arrived.
     pub news_at: Option<Instant>,
+    /// When a view was last read.
     pub read_at: Option<Instant>,
-    /// Abandoned ones included.
+    /// How many steps are running, including abandoned ones that have yet to stop.
     pub running_steps: usize,
     pub is_closing: bool,
 }
 
-/// What is known of a running job beside its schedule.
-pub(super) struct Slot {
+/// What the maintainer keeps for a running job, apart from what the scheduler keeps.
+pub(super) struct JobSlot {
     pub job: Arc<Job>,
     pub routes: Arc<Routes>,
-    /// Its own relation and its internal tables.
+    /// The job's own relation and its internal tables.
     pub relations: Vec<RelationId>,
     pub inputs: Vec<RelationId>,
-    pub kind: Kind,
+    pub kind: JobKind,
     pub pacer: Pacer,
     pub cache: Cache,
-    /// None if a change may reach any of the view's keys.
+    /// The view's keys that its backlog may change, or None if a change may reach any key.
     pub touched: Option<TouchedKeys>,
-    /// That of its running step.
+    /// The means to stop its running step, if it has one.
     pub control: Option<Arc<Control>>,
-    /// As of its last checkpoint.
+    /// The progress of its scans as of its last checkpoint.
     pub standings: Option<Arc<Standings>>,
-    /// Since when it has had progress that no checkpoint has recorded, its start included.
+    /// When the job first made progress that no checkpoint has recorded. Starting counts as
+    /// progress.
     pub unreported_since: Option<Instant>,
-    /// Why the disk refused its last step, and when.
+    /// The time and the disk error of its last step, if that step was postponed.
     pub refusal: Option<(Instant, Error)>,
-    /// It was behind when the server started, so its lag is unknown.
+    /// Whether it was behind when the server started and has not stepped since, so that its lag is
+    /// unknown.
     pub is_replaying: bool,
 }
 
-/// The latest writes of a job's checkpoints, which are the state that it is likely to need next.
+/// The runs that a job's latest checkpoints wrote. They are kept in memory, because the job is
+/// likely to read that state next.
 #[derive(Default)]
 pub(super) struct Cache {
-    /// Newest first.
+    /// The runs, newest first.
     pub runs: Vec<Arc<Run>>,
     pub written_at: Option<Instant>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(super) enum JobKind {
     View,
     IndexOnView,
-    /// Its entries go to the table store, and only its progress to the view store.
+    /// The index's entries go to the table store, and only its progress goes to the view store.
     IndexOnTable,
 }
 
-impl State {
+impl MaintainerState {
     pub fn new(snapshot: Arc<Snapshot>, stored: StoreSnapshot, memory: &Memory) -> Result<Self> {
         let small_steps = config::cores() as usize;
         let limits = Limits { small_steps, dirty_bytes: memory.dirty_state_bytes() };

@@ -1,10 +1,10 @@
-//! What the coprocessor, the system tables and the monitor are told about jobs.
+//! Reports on jobs, for the coprocessor, the system tables and the monitor.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::Maintainer;
-use super::state::State;
+use super::state::MaintainerState;
 use super::version::{Standings, Version};
 use super::waiting::{BRIEF_LAG, Wait};
 use crate::catalog::FragmentId;
@@ -12,18 +12,19 @@ use crate::error::Interrupt;
 use crate::format::Epoch;
 use crate::plan::RelationId;
 use crate::storage::StoreUsage;
-use crate::stream::Reading;
+use crate::stream::MeterReading;
 
-/// A report on all relations, which clients ask for unbidden, gives any one view less time.
+/// This replaces [`BRIEF_LAG`] in a report on all relations. Client tools request those on their
+/// own, so they should not wait long for any one view.
 const BRIEF_LAG_OF_ALL: Duration = Duration::from_millis(250);
 
-/// For an observer who cannot be cancelled or told anything.
+/// Returns a [`Wait`] for a caller without a session, which discards notices.
 fn unattended(interrupt: &Arc<Interrupt>) -> Wait<'_> {
     Wait { interrupt, notify: &drop }
 }
 
 pub struct ViewStatus {
-    /// The last epoch that it has applied. None before its first step.
+    /// The last epoch that the job has applied, or None before its first step.
     pub frontier: Option<Epoch>,
     pub lag: Duration,
     /// The time that its operators have taken, summed over the workers.
@@ -32,7 +33,7 @@ pub struct ViewStatus {
 }
 
 impl Maintainer {
-    /// None for a job that is not running.
+    /// Returns None for a job that is not running.
     pub fn status(&self, job: RelationId) -> Option<ViewStatus> {
         let state = self.0.lock();
         Some(ViewStatus {
@@ -48,19 +49,19 @@ impl Maintainer {
         self.0.state.lock().newest(job).cloned()
     }
 
-    /// All zero for a fragment that is not running.
-    pub fn meter_of(&self, job: RelationId, fragment: FragmentId) -> Reading {
+    /// Returns a fragment's counters, which are all zero if it is not running.
+    pub fn meter_of(&self, job: RelationId, fragment: FragmentId) -> MeterReading {
         let state = self.0.state.lock();
         let route = state.slots.get(&job).and_then(|slot| slot.routes.get(fragment));
         route.map(|route| route.meter.read()).unwrap_or_default()
     }
 
-    /// A backfill's progress as of its last checkpoint. None before its first.
+    /// Returns a backfill's progress as of its last checkpoint, or None before its first.
     pub fn standings(&self, job: RelationId) -> Option<Arc<Standings>> {
         self.0.state.lock().slots.get(&job)?.standings.clone()
     }
 
-    /// Those of the view store, and the size of all change logs.
+    /// Returns the view store's usage, and the total size of all change logs in bytes.
     pub fn usage(&self) -> (StoreUsage, u64) {
         let log_bytes = self.0.lock().logs.bytes();
         (self.0.checkpointer.store.snapshot().usage(), log_bytes)
@@ -71,7 +72,8 @@ impl Maintainer {
         self.0.state.lock().waiting.iter().any(|it| Arc::ptr_eq(it, interrupt))
     }
 
-    /// Lets one job, or all that are not scanning, apply the commits so far if they can do so soon.
+    /// Waits briefly for one job, or for all jobs, to apply the commits made so far. It does not
+    /// wait for a job that is reading chunks.
     pub fn freshen(&self, job: Option<RelationId>, wait: Wait<'_>) {
         let mut state = self.0.lock();
         let jobs = state.slots.keys().copied().filter(|id| job.is_none_or(|job| job == *id));
@@ -84,8 +86,9 @@ impl Maintainer {
         self.freshen(None, unattended(&Arc::default()));
     }
 
-    /// Lets the checkpointed progress of the backfills that are not scanning reflect the commits so
-    /// far, and lets new backfills start, if they can do so soon.
+    /// Waits briefly for checkpoints that bring the reported progress up to date: the first one of
+    /// each new backfill, and one with the latest commits for each backfill that is not reading
+    /// chunks.
     pub fn freshen_progress(&self) {
         let mut state = self.0.lock();
         let creating = state.slots.values().filter(|slot| slot.job.is_unfinished());
@@ -104,8 +107,9 @@ impl Maintainer {
     }
 }
 
-impl State {
-    /// Until when it is worth waiting for a checkpoint of the progress that a job had made by some time.
+impl MaintainerState {
+    /// Returns how long to wait for a checkpoint of the progress that a job had made by `asked_at`,
+    /// or None if there is no reason to wait.
     fn report_deadline(&self, job: RelationId, asked_at: Instant) -> Option<Instant> {
         let slot = self.slots.get(&job).filter(|_| self.checkpoint_error.is_none())?;
         let since = slot.unreported_since.filter(|since| *since <= asked_at)?;

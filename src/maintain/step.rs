@@ -1,20 +1,20 @@
-//! Carrying out one of the scheduler's steps: gather what it needs, compute it without the lock,
-//! and publish its version.
+//! Carries out one of the scheduler's steps: gathers its inputs under the lock, computes it without
+//! the lock, and publishes the new version.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::Shared;
+use super::MaintainerCore;
 use super::logs::Log;
 use super::pacer::Cost;
-use super::pass::{Blocks, Engine, Pass, Setting};
-use super::scheduler::{self, Progress, Size, StepEnd};
-use super::state::{Kind, State};
+use super::pass::{Engine, LogBlocks, Pass, PassSetting};
+use super::scheduler::{self, Size, StepEnd, StepProgress};
+use super::state::{JobKind, MaintainerState};
 use super::version::Version;
 use super::write_back::{Revision, StepState};
 use crate::catalog::JobState;
-use crate::epoch::{Part, Snapshot, Verdict};
+use crate::epoch::{CommitPart, Snapshot, Verdict};
 use crate::error::{Control, Error, Result, SqlState, Stop, thread_time};
 use crate::format::{Changes, Epoch};
 use crate::plan::RelationId;
@@ -23,32 +23,38 @@ use crate::stream::{LogTarget, Route};
 use crate::sync::MutexGuard;
 use crate::threads;
 
-/// A small step that takes longer is given to the workers, which yield the processor.
+/// A small step that takes more processor time than this runs again on the workers, whose low
+/// priority leaves the processor to commits and reads.
 const SMALL_BUDGET: Duration = Duration::from_millis(100);
-/// Up to this much of a change log is applied in small steps, where its commits allow. One large
-/// step would cost more, since it does without the hot state.
+/// A backlog of up to this size is applied in several small steps, unless one of its commits is too
+/// large for that. One large step would cost more, since it does not use the hot state.
 const SHORT_BACKLOG_BYTES: u64 = 2 << 20;
-/// With more deferred writes than this, only a large step has the time to encode them.
+/// A step without a hot state must first encode the job's deferred writes. Above this size, that
+/// takes too long for a small step.
 const MAX_ENCODED_IN_SMALL_BYTES: usize = 16 << 20;
-/// Memory usually ends a chunk's growth well before this. A short limit would be a trap: where
-/// touching every group takes that long by itself, chunks would shrink until no two rows shared one.
+/// The time that a chunk aims to stay within. Memory usually limits a chunk well before this. The
+/// budget must be generous: if merely touching every group exceeded it, chunks would shrink until
+/// no two of their rows shared a group.
 pub(super) const CHUNK_BUDGET: Duration = Duration::from_secs(10);
-/// The commit loop must remember all writes to an index during one of its chunks.
+/// The chunks of a table's index are shorter, because the commit loop's journal must hold all the
+/// writes made to the index during one chunk.
 const INDEX_CHUNK_BUDGET: Duration = Duration::from_millis(500);
-/// How soon a checkpoint records what writers have done to a backfill's total.
+/// When writers change the number of rows ahead of a backfill, a checkpoint records that within
+/// this time.
 const REPORT_DELAY: Duration = Duration::from_secs(1);
-/// Every read looks in each layer, so with more than this a checkpoint is due.
+/// Every read looks in each of a version's layers, so a checkpoint is due once there are more than
+/// this.
 const MAX_LAYERS: usize = 16;
 
-pub(super) type Step = scheduler::Step<Arc<Snapshot>, Arc<Version>>;
+pub(super) type JobStep = scheduler::Step<Arc<Snapshot>, Arc<Version>>;
 
-/// A step, with all that it needs from under the lock.
-struct Task {
-    step: Step,
-    setting: Setting,
-    /// The job's state, with its cache.
+/// A step, with all the inputs that were gathered for it under the lock.
+struct StepTask {
+    step: JobStep,
+    setting: PassSetting,
+    /// The job's state, with the cached runs of its latest checkpoints.
     state: StoreSnapshot,
-    kind: Kind,
+    kind: JobKind,
     /// The step's target, or an earlier epoch if the backlog is too large for one step.
     through: Epoch,
     /// The inputs that have changes, with their blocks if those are in memory.
@@ -66,8 +72,8 @@ struct Computed {
     next_size: Size,
 }
 
-/// How the computing of a step has ended.
-enum Attempt {
+/// How the computation of a step ended.
+enum StepOutcome {
     Computed(Box<Computed>),
     Stopped(Stop),
     /// Writers changed more of an index during its chunk than the commit loop remembers.
@@ -75,9 +81,9 @@ enum Attempt {
     Failed(Error),
 }
 
-impl Shared {
-    /// Releases the lock while the step runs.
-    pub fn run_step(&self, state: &mut MutexGuard<'_, State>, step: Step) {
+impl MaintainerCore {
+    /// Runs a step and publishes its result. The lock is released during the computation.
+    pub fn run_step(&self, state: &mut MutexGuard<'_, MaintainerState>, step: JobStep) {
         let (job, id, size) = (step.job, step.id, step.size);
         let (task, mut hot) = (state.gather(step, &self.engine), state.hot_states.take(job));
         let (control, through) = (task.setting.control.clone(), task.through);
@@ -90,9 +96,12 @@ impl Shared {
                 Size::Large => (self.engine.scratch.memory())
                     .with_large_step(|| threads::in_background("step", compute)),
             };
-            // Its hold on the old version would look like a reader's.
+            // The task is dropped first, or the scheduler would take its reference to the old
+            // version for a reader's.
             drop(task);
-            control.stop().map_or_else(|| outcome.unwrap_or_else(Attempt::Failed), Attempt::Stopped)
+            control
+                .stop()
+                .map_or_else(|| outcome.unwrap_or_else(StepOutcome::Failed), StepOutcome::Stopped)
         });
         state.running_steps -= 1;
         threads::abort_on_panic(|| state.conclude((job, id), through, outcome, hot));
@@ -101,13 +110,13 @@ impl Shared {
     }
 }
 
-impl Task {
-    /// If it fails, it leaves the job's hot state in `hot`.
-    fn compute(&self, shared: &Shared, hot: &mut Option<HotState>) -> Result<Attempt> {
+impl StepTask {
+    /// Computes the job's next version. If it fails, it leaves the job's hot state in `hot`.
+    fn compute(&self, shared: &MaintainerCore, hot: &mut Option<HotState>) -> Result<StepOutcome> {
         let (Self { step, setting, .. }, began) = (self, Instant::now());
         let is_cold = step.size == Size::Small && hot.is_none();
         if is_cold && self.state.deferred().memory_bytes() > MAX_ENCODED_IN_SMALL_BYTES {
-            return Ok(Attempt::Stopped(Stop::Outgrown));
+            return Ok(StepOutcome::Stopped(Stop::Outgrown));
         }
         let used_before = thread_time();
         let mut state = StepState::new(&self.state, hot, step.size);
@@ -119,21 +128,22 @@ impl Task {
         }
         let is_costly = pass.processor_time > SMALL_BUDGET / 2
             && (1..=shared.engine.inline_rows).contains(&pass.changes_applied);
-        if self.kind == Kind::IndexOnTable {
-            // The writers of these changes have stored their entries themselves.
+        if self.kind == JobKind::IndexOnTable {
+            // The index entries of logged changes are discarded, because the transactions that made
+            // the changes have already stored them.
             pass.take_rows()?;
         }
         let mut chunk = None;
         if let Some(rows) = self.chunk_rows {
             let (began, done_before) = (Instant::now(), rows_done(&pass.version));
             let memory = pass.read_chunk(rows, |relation| self.input(relation))?;
-            if self.kind == Kind::IndexOnTable {
+            if self.kind == JobKind::IndexOnTable {
                 let (committer, layers) = (&shared.committer, pass.take_rows()?);
                 let check = || setting.control.check();
-                let entries = Part::of_index(committer.store(), (step.job, &layers), check)?;
+                let entries = CommitPart::of_index(committer.store(), (step.job, &layers), check)?;
                 let verdict = committer.commit_chunk(step.job, entries, step.target, check)?;
                 if let Verdict::Outdated = verdict {
-                    return Ok(Attempt::Overtaken);
+                    return Ok(StepOutcome::Overtaken);
                 }
             }
             let rows = rows_done(&pass.version) - done_before;
@@ -142,15 +152,16 @@ impl Task {
         let upstreams = || step.upstreams.iter().map(|(_, version)| version);
         pass.version.find_error(step.job, upstreams())?;
         pass.version.indexed =
-            upstreams().next().filter(|_| self.kind == Kind::IndexOnView).cloned();
+            upstreams().next().filter(|_| self.kind == JobKind::IndexOnView).cloned();
         let (version, layers, logged_bytes) =
             (pass.version.clone(), pass.layers(), pass.logged_bytes);
         drop(pass);
         let (revision, hot) = state.finish(layers)?;
-        // A replay would not wait for the processor as long as a small step may have.
+        // A small step counts only its processor time. It may have waited long for a core, which a
+        // replay after a crash would not.
         let busy =
             if step.size == Size::Small { thread_time() - used_before } else { began.elapsed() };
-        Ok(Attempt::Computed(Box::new(Computed {
+        Ok(StepOutcome::Computed(Box::new(Computed {
             version,
             revision,
             hot,
@@ -161,7 +172,8 @@ impl Task {
         })))
     }
 
-    /// An input's rows and change log as of the step's target, and the number of its rows.
+    /// Returns a snapshot of an input's rows and change log as of the step's target, and its row
+    /// count.
     fn input(&self, relation: RelationId) -> (StoreSnapshot, u64) {
         match self.step.upstreams.iter().find(|(view, _)| *view == relation) {
             Some((_, version)) => (version.store.clone(), version.row_count()),
@@ -169,8 +181,8 @@ impl Task {
         }
     }
 
-    fn blocks(&self, after: Epoch) -> Vec<(RelationId, Blocks<'_>)> {
-        let read = |(relation, recent): &(RelationId, Option<Vec<_>>)| -> (_, Blocks<'_>) {
+    fn blocks(&self, after: Epoch) -> Vec<(RelationId, LogBlocks<'_>)> {
+        let read = |(relation, recent): &(RelationId, Option<Vec<_>>)| -> (_, LogBlocks<'_>) {
             let Some(blocks) = recent.clone() else {
                 let logged = self.input(*relation).0.read_log(*relation, after, self.through);
                 return (*relation, Box::new(logged.map(|entry| Ok(Arc::new(entry?.1)))));
@@ -185,22 +197,24 @@ fn rows_done(version: &Version) -> i64 {
     version.scans.iter().flat_map(|scans| scans.iter()).map(|(_, it)| it.tally.done).sum()
 }
 
-impl State {
-    fn gather(&mut self, step: Step, engine: &Engine) -> Task {
+impl MaintainerState {
+    fn gather(&mut self, step: JobStep, engine: &Engine) -> StepTask {
         let (job, workers) = (step.job, self.catalog().system.workers);
         let is_followed = self.scheduler.followers(job).next().is_some() || self.feeds.follow(job);
         let slot = self.slots.get_mut(&job).expect("every scheduled job has a slot");
         let after = step.frontier.unwrap_or(step.target);
         let logs = slot.inputs.iter().filter_map(|input| Some((*input, self.logs.get(*input)?)));
         let logs = logs.filter(|(_, log)| log.last() > after);
-        // Only a table's log has a boundary at every epoch.
+        // Only a job that reads nothing but tables may stop short of its target. A view's log
+        // merges all the epochs of each of its steps.
         let bounds = logs.clone().filter(|_| step.upstreams.is_empty());
         let end_after = |bytes| {
             let ends = bounds.clone().filter_map(|(_, log)| log.epoch_beyond(after, bytes));
             ends.fold(step.target, Epoch::min)
         };
         let through = match step.size {
-            // The log's sizes are known in stretches, and one of small commits fits a small step.
+            // A short backlog is taken one span of the log at a time, because a span of small
+            // commits fits a small step.
             Size::Small if end_after(SHORT_BACKLOG_BYTES) == step.target => end_after(0),
             _ => end_after(engine.scratch.memory().dirty_state_bytes() as u64),
         };
@@ -211,7 +225,7 @@ impl State {
             step.version.reading_scan().filter(|_| step.reads_chunk && through == step.target);
         let chunk_rows = scan.map(|(_, standing)| {
             let budget =
-                if slot.kind == Kind::IndexOnTable { INDEX_CHUNK_BUDGET } else { CHUNK_BUDGET };
+                if slot.kind == JobKind::IndexOnTable { INDEX_CHUNK_BUDGET } else { CHUNK_BUDGET };
             let rereads = slot.routes.iter().any(Route::rereads_state);
             slot.pacer.chunk_rows(
                 budget,
@@ -224,7 +238,7 @@ impl State {
             Size::Large => Control::default(),
         });
         slot.control = Some(control.clone());
-        let setting = Setting {
+        let setting = PassSetting {
             job,
             routes: slot.routes.clone(),
             control,
@@ -233,14 +247,14 @@ impl State {
             log: is_followed.then(|| Arc::new(LogTarget::new(job, through))),
         };
         let state = step.version.store.for_step(slot.cache.runs.clone());
-        Task { step, setting, state, kind: slot.kind, through, inputs, chunk_rows }
+        StepTask { step, setting, state, kind: slot.kind, through, inputs, chunk_rows }
     }
 
     fn conclude(
         &mut self,
         (job, id): (RelationId, scheduler::StepId),
         through: Epoch,
-        outcome: Attempt,
+        outcome: StepOutcome,
         hot: Option<HotState>,
     ) {
         let now = Instant::now();
@@ -250,20 +264,22 @@ impl State {
         };
         slot.control = None;
         let end = match outcome {
-            Attempt::Computed(computed) => return self.publish((job, id), through, *computed, now),
-            Attempt::Stopped(Stop::Outgrown) => StepEnd::Outgrown,
-            Attempt::Stopped(Stop::Abandoned) => StepEnd::Abandoned,
-            Attempt::Overtaken => {
+            StepOutcome::Computed(computed) => {
+                return self.publish((job, id), through, *computed, now);
+            }
+            StepOutcome::Stopped(Stop::Outgrown) => StepEnd::Outgrown,
+            StepOutcome::Stopped(Stop::Abandoned) => StepEnd::Abandoned,
+            StepOutcome::Overtaken => {
                 slot.pacer.forget_cost();
                 StepEnd::Abandoned
             }
-            Attempt::Failed(error) if may_pass(&error) => {
+            StepOutcome::Failed(error) if may_pass(&error) => {
                 if slot.refusal.replace((now, error.clone().beyond_doubt())).is_none() {
                     tracing::warn!(job = job.0, "a step was given up, and is tried again: {error}");
                 }
                 StepEnd::Postponed
             }
-            Attempt::Failed(error) => {
+            StepOutcome::Failed(error) => {
                 self.scheduler.end_step(job, id, StepEnd::Abandoned, now);
                 return self.fail(job, error);
             }
@@ -285,7 +301,8 @@ impl State {
             self.end_feeds_of_view(job, error);
         }
         let (old, _) = self.scheduler.version(job).expect("the step's job is scheduled");
-        // A checkpoint may have rebased the old version while the step ran.
+        // The step's writes go on top of the old version as it is now, because a checkpoint may
+        // have moved that version to a newer snapshot while the step ran.
         version.store = revision.apply_to(&old.store);
         let is_milestone =
             chunk.is_some() || old.scans.is_none() || version.is_filled() != old.is_filled();
@@ -302,7 +319,7 @@ impl State {
         if logged_bytes > 0 {
             self.logs.append(job, frontier, logged_bytes, None);
         }
-        let progress = Progress { version: Arc::new(version), frontier, busy, next_size };
+        let progress = StepProgress { version: Arc::new(version), frontier, busy, next_size };
         self.scheduler.end_step(job, id, StepEnd::Done(progress), now);
 
         hot.into_iter().for_each(|hot| self.hot_states.keep(job, hot, now));
@@ -325,7 +342,7 @@ impl State {
     }
 }
 
-/// Whether a step that failed so may succeed later, once the disk or the server allows it.
+/// Whether the error is transient, so that the step may succeed when it is tried again.
 fn may_pass(error: &Error) -> bool {
     matches!(error.state, SqlState::IoError | SqlState::DiskFull | SqlState::AdminShutdown)
         || error.is_in_doubt

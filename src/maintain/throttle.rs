@@ -6,23 +6,26 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use super::Maintainer;
-use super::state::State;
+use super::state::MaintainerState;
 use super::waiting::{Poll, Wait};
 use crate::error::sql_error;
 use crate::format::Epoch;
 use crate::plan::RelationId;
 
-/// The share of `max_log_size` from which a view slows its writers.
+/// A view slows its writers once its backlog exceeds this fraction of `max_log_size`.
 const NEARLY_FULL: f64 = 0.75;
-/// How much the logs may grow before the next news is taken in, unless writers take it in themselves.
+/// A margin for the growth of the logs that the maintainer has yet to hear of. Within this distance
+/// of the threshold, every writer takes the lock and so brings the sizes up to date.
 const UNSEEN_BYTES: u64 = 64 << 20;
-/// The delay of each commit when the backlog is at the limit. It grows with the square of the excess.
+/// The delay of each commit when the backlog equals `max_log_size`. The delay grows with the square
+/// of the excess over [`NEARLY_FULL`].
 const DELAY_AT_LIMIT: Duration = Duration::from_millis(250);
 const MIN_DELAY: Duration = Duration::from_millis(10);
 const MAX_DELAY: Duration = Duration::from_secs(5);
 
 impl Maintainer {
-    /// Holds back a session that has committed to these tables in this epoch, if a view asks for it.
+    /// Delays a session that has committed to these tables in this epoch, if a view on them exceeds
+    /// its `max_lag` or has nearly filled the change logs.
     pub fn throttle(&self, tables: &[RelationId], epoch: Epoch, wait: Wait<'_>) {
         if !self.0.has_brakes.load(Ordering::Relaxed) {
             return;
@@ -65,7 +68,7 @@ impl Maintainer {
     }
 }
 
-impl State {
+impl MaintainerState {
     pub fn has_brakes(&self) -> bool {
         let bytes = self.logs.bytes() + UNSEEN_BYTES;
         !self.bounded.is_empty() || bytes as f64 > NEARLY_FULL * self.max_log_bytes()
@@ -76,7 +79,8 @@ impl State {
             && Some(self.scheduler.lag(job, now)) >= self.slots[&job].job.options.max_lag
     }
 
-    /// None unless the job holds back nearly as much of the change logs as it may.
+    /// Returns the delay that the job imposes on each commit, or None unless its backlog is near
+    /// `max_log_size`.
     fn delay_for_log(&self, job: RelationId) -> Option<Duration> {
         let most = self.max_log_bytes();
         let slot =

@@ -1,10 +1,11 @@
-//! Trying a transaction's writes on the views that it creates, in steps that are thrown away.
+//! Tries a transaction's writes on the views that it creates, in steps that are thrown away. The
+//! COMMIT can then fail as a whole if its own rows would give one of those views an error.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::Maintainer;
-use super::pass::{Blocks, Engine, Pass, Setting};
+use super::pass::{Engine, LogBlocks, Pass, PassSetting};
 use super::reading::Read;
 use super::version::Views;
 use super::waiting::Wait;
@@ -14,8 +15,8 @@ use crate::plan::RelationId;
 use crate::stream::{LogTarget, Routes};
 use crate::threads;
 
-/// A job of the lineage, with its inputs.
-type Member = (RelationId, Arc<Routes>, Vec<RelationId>);
+/// A job that takes part in the trial, with its routes and its inputs.
+type TrialJob = (RelationId, Arc<Routes>, Vec<RelationId>);
 
 impl Maintainer {
     /// Fails with the error that one of these finished jobs would hold after the commit.
@@ -28,9 +29,10 @@ impl Maintainer {
         let lineage = jobs.iter().filter(may_fail).flat_map(|job| state.scheduler.lineage(*job));
         let lineage: Vec<_> = lineage.copied().collect::<BTreeSet<_>>().into_iter().collect();
         let member = |id: &_| (*id, state.slots[id].routes.clone(), state.slots[id].inputs.clone());
-        let members: Vec<Member> = lineage.iter().map(member).collect();
+        let members: Vec<TrialJob> = lineage.iter().map(member).collect();
         drop(state);
-        // A job that has gone meanwhile fails the commit when it is published.
+        // If a job has been removed meanwhile, the coprocessor will fail the commit when it
+        // publishes the DDL.
         let Read::Ready(snapshot, mut views) = self.read(&lineage, None, None, wait)? else {
             return Ok(());
         };
@@ -46,17 +48,17 @@ impl Maintainer {
     }
 }
 
-/// Steps the members, upstream first, to a made-up next epoch that holds the commit.
+/// Steps the jobs, upstream first, to an imaginary next epoch that holds the commit.
 fn step_all(
     engine: &Engine,
-    (members, snapshot, mut views): (&[Member], &Snapshot, Views),
+    (members, snapshot, mut views): (&[TrialJob], &Snapshot, Views),
     commit: &Commit,
     control: &Arc<Control>,
 ) -> Result<Views> {
     let (epoch, next) = (snapshot.epoch, snapshot.epoch.next());
     for (job, routes, inputs) in members {
         let is_followed = members.iter().any(|(_, _, inputs)| inputs.contains(job));
-        let setting = Setting {
+        let setting = PassSetting {
             job: *job,
             routes: routes.clone(),
             control: control.clone(),
@@ -64,7 +66,7 @@ fn step_all(
             now: snapshot.time,
             log: is_followed.then(|| Arc::new(LogTarget::new(*job, next))),
         };
-        let blocks = |input: &RelationId| -> Option<(RelationId, Blocks<'_>)> {
+        let blocks = |input: &RelationId| -> Option<(RelationId, LogBlocks<'_>)> {
             let Some(view) = views.get(*input) else {
                 let writes = commit.tables.iter().find(|writes| writes.table == *input)?;
                 return Some((

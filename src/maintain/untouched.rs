@@ -1,4 +1,5 @@
-//! Reading a view by key without waiting, when nothing in its backlog can reach that key.
+//! Lets a statement read a view by key without waiting, when no change in the view's backlog can
+//! affect that key.
 //!
 //! The view's newest version then has the same rows for the key as the latest epoch would give. So
 //! the read is exact, and the job goes on taking its changes in large steps.
@@ -8,7 +9,7 @@ use std::sync::Arc;
 use foldhash::HashSet;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::state::State;
+use super::state::MaintainerState;
 use super::version::Version;
 use crate::catalog::Catalog;
 use crate::format::{Epoch, Layout, Projection};
@@ -27,7 +28,7 @@ pub struct KeyedRead {
     pub values: Vec<Datum>,
 }
 
-/// The values of a view's first key column that its table's changes have had.
+/// The values of a view's first key column that occur in the unapplied changes to its table.
 pub(super) struct TouchedKeys {
     table: RelationId,
     column: Projection,
@@ -38,7 +39,7 @@ pub(super) struct TouchedKeys {
 }
 
 impl TouchedKeys {
-    /// None for a job in which a change may reach any key.
+    /// Returns None for a job in which a change may reach any key.
     pub fn of(routes: &Routes, catalog: &Catalog) -> Option<Self> {
         let has_precision = |scan: &ScanHead, column: ColumnId| {
             let column = catalog.relation(scan.relation).and_then(|it| it.column(column));
@@ -58,8 +59,9 @@ impl TouchedKeys {
     }
 }
 
-impl State {
-    /// The view's newest version, if that is as good as the latest for this read.
+impl MaintainerState {
+    /// Returns the view's newest version, if it has the same rows for this read as the latest epoch
+    /// would.
     pub fn untouched_version(&mut self, read: &KeyedRead) -> Option<Arc<Version>> {
         let (latest, (version, frontier)) =
             (self.scheduler.latest(), self.scheduler.version(read.view)?);

@@ -3,23 +3,23 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::Shared;
-use super::state::State;
+use super::MaintainerCore;
+use super::state::MaintainerState;
 use crate::error::{Error, Interrupt, Result, sql_error};
 use crate::format::Epoch;
 use crate::plan::RelationId;
 use crate::sync::MutexGuard;
 
 const NOTICE_AFTER: Duration = Duration::from_secs(3);
-/// What only reports on a job waits for it while it is less far behind than this. So such reports
+/// A status report waits for a job only while the job lags by less than this. So reports normally
 /// show a session's own writes, and yet a costly view cannot hang them.
 pub(super) const BRIEF_LAG: Duration = Duration::from_secs(2);
 
-/// The session that waits.
+/// The means to interrupt a waiting session, and to send it messages.
 #[derive(Clone, Copy)]
 pub struct Wait<'a> {
     pub interrupt: &'a Arc<Interrupt>,
-    /// Takes a notice or a warning.
+    /// Sends a notice or a warning to the session's client.
     pub notify: &'a dyn Fn(Error),
 }
 
@@ -29,13 +29,14 @@ pub(super) enum Poll<T> {
     Behind(RelationId, Epoch),
 }
 
-impl Shared {
-    /// Calls `poll` whenever a job has progressed, until it is ready.
+impl MaintainerCore {
+    /// Calls `poll` whenever a job has progressed, until it returns [`Poll::Ready`]. Meanwhile this
+    /// thread runs any small step that the awaited job needs.
     pub fn wait_until<T>(
         &self,
-        state: &mut MutexGuard<'_, State>,
+        state: &mut MutexGuard<'_, MaintainerState>,
         wait: Wait<'_>,
-        mut poll: impl FnMut(&mut State) -> Poll<T>,
+        mut poll: impl FnMut(&mut MaintainerState) -> Poll<T>,
     ) -> Result<T> {
         let (began, mut has_noticed) = (Instant::now(), false);
         let mut checked_at = began;
@@ -74,10 +75,11 @@ impl Shared {
         }
     }
 
-    /// Waits until these jobs have reached the latest epoch, but for those that lag by `patience`.
+    /// Waits up to `patience` for these jobs to reach the latest epoch. It does not wait for a job
+    /// that already lags by more than that.
     pub fn catch_up_briefly(
         &self,
-        state: &mut MutexGuard<'_, State>,
+        state: &mut MutexGuard<'_, MaintainerState>,
         jobs: &[RelationId],
         patience: Duration,
         wait: Wait<'_>,
@@ -95,13 +97,14 @@ impl Shared {
                 .filter(|_| now < deadline)
                 .map_or(Poll::Ready(()), |it| Poll::Behind(*it, epoch))
         });
-        // The report is then a little older, and the session's next check finds the interrupt again.
+        // An error only leaves the report a little older. If it was an interrupt, the session's
+        // next check finds it again.
         caught_up.ok();
     }
 }
 
-impl State {
-    /// Fails if the disk has kept the job from stepping since the wait began.
+impl MaintainerState {
+    /// Fails if a disk error has kept the job from stepping since the wait began.
     fn check_can_catch_up(&self, job: RelationId, since: Instant) -> Result<()> {
         let refusals = self.scheduler.lineage(job).iter().flat_map(|id| &self.slots[id].refusal);
         let refusal = refusals.filter(|(time, _)| *time >= since).map(|(_, error)| error).next();

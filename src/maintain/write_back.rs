@@ -14,13 +14,14 @@ use crate::storage::{Deferred, HotState, Layer, StoreSnapshot, stack};
 
 pub(super) struct StepState<'a> {
     before: &'a StoreSnapshot,
-    /// What the operators read: `before`, with its deferred writes encoded unless the step is warm.
+    /// The snapshot that the operators read. It is `before`, with its deferred writes encoded
+    /// unless the step is warm.
     base: StoreSnapshot,
     kept: &'a mut Option<HotState>,
-    mode: Mode,
+    mode: StepMode,
 }
 
-enum Mode {
+enum StepMode {
     Warm,
     /// A small step that begins a new hot state.
     Cold(HotState),
@@ -32,7 +33,7 @@ pub(super) struct Revision {
     added: Vec<Layer>,
     /// The old layers that have been merged into `added`.
     replaced: Vec<Layer>,
-    /// All that is deferred after the step.
+    /// All of the new version's deferred writes, old and new.
     deferred: Deferred,
 }
 
@@ -45,32 +46,32 @@ impl Revision {
 impl<'a> StepState<'a> {
     pub fn new(before: &'a StoreSnapshot, kept: &'a mut Option<HotState>, size: Size) -> Self {
         let (mode, base) = match size {
-            Size::Small if kept.is_some() => (Mode::Warm, before.clone()),
-            Size::Small => (Mode::Cold(HotState::default()), before.encoded()),
-            Size::Large => (Mode::Large, before.encoded()),
+            Size::Small if kept.is_some() => (StepMode::Warm, before.clone()),
+            Size::Small => (StepMode::Cold(HotState::default()), before.encoded()),
+            Size::Large => (StepMode::Large, before.encoded()),
         };
         Self { before, base, kept, mode }
     }
 
     pub fn for_pass(&mut self) -> (StoreSnapshot, Option<&mut HotState>) {
         let hot = match &mut self.mode {
-            Mode::Warm => self.kept.as_mut(),
-            Mode::Cold(state) => Some(state),
-            Mode::Large => None,
+            StepMode::Warm => self.kept.as_mut(),
+            StepMode::Cold(state) => Some(state),
+            StepMode::Large => None,
         };
         (self.base.clone(), hot)
     }
 
-    /// Takes the layers that the pass has written. Also gives the new version's hot state.
+    /// Returns the revision that adds the pass's `written` layers, and the new version's hot state.
     pub fn finish(self, written: Vec<Layer>) -> Result<(Revision, Option<HotState>)> {
         let (mut old, mut deferred) = (self.before.layers(), self.base.deferred());
         let encoded_layer = self.base.layers().into_iter().filter(|layer| !old.contains(layer));
         let new = written.iter().cloned().chain(encoded_layer).collect();
-        let is_warm = matches!(self.mode, Mode::Warm);
+        let is_warm = matches!(self.mode, StepMode::Warm);
         let mut hot = match (self.mode, self.kept.take()) {
-            (Mode::Warm, kept) => kept.inspect(|hot| old.truncate(hot.warm_layers)),
-            (Mode::Cold(hot), _) => Some(hot),
-            (Mode::Large, kept) => kept.and_then(|hot| hot.without(&written)),
+            (StepMode::Warm, kept) => kept.inspect(|hot| old.truncate(hot.warm_layers)),
+            (StepMode::Cold(hot), _) => Some(hot),
+            (StepMode::Large, kept) => kept.and_then(|hot| hot.without(&written)),
         };
         let (added, replaced) = stack(new, &old)?;
         if let Some(hot) = &mut hot {
@@ -132,7 +133,7 @@ mod tests {
         ]
     }
 
-    /// Also checks what the step reads.
+    /// Computes a step, and checks the values that it reads against the model.
     fn compute(
         (version, model): (&StoreSnapshot, &Model),
         kept: &mut Option<HotState>,

@@ -1,4 +1,5 @@
-//! The frontend's way to the coprocessor. Each call blocks the session's own thread.
+//! The handle through which sessions call the coprocessor. Each call blocks the session's own
+//! thread.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -6,10 +7,10 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::{Receiver, RecvTimeoutError};
 use tokio::sync::mpsc::UnboundedSender;
 
-use super::request::{Reply, Request};
+use super::request::{MetaReply, MetaRequest};
 use super::{ActorStatus, DdlCommit, JobChange, JobDraft, JobStatus, Notification, SystemChange};
 use crate::catalog::{CatalogChange, Entry, EntryId, StagedChanges};
-use crate::epoch::{Commit, Committer, Prepared, Verdict};
+use crate::epoch::{Commit, Committer, PreparedCommit, Verdict};
 use crate::error::{Error, Interrupt, Result, sql_error};
 use crate::format::Epoch;
 use crate::maintain::{Maintainer, Wait};
@@ -20,40 +21,43 @@ const PROGRESS_INTERVAL: Duration = Duration::from_secs(3);
 
 #[derive(Clone)]
 pub struct MetaClient {
-    pub(super) requests: UnboundedSender<Request>,
+    pub(super) requests: UnboundedSender<MetaRequest>,
     pub(super) committer: Committer,
     pub(super) maintainer: Maintainer,
 }
 
 impl MetaClient {
     pub fn subscribe(&self) -> Result<Receiver<Notification>> {
-        self.call(Request::Subscribe)
+        self.call(MetaRequest::Subscribe)
     }
 
-    /// An id for a relation or a schema, which nothing else has had or will have.
+    /// Returns an id for a relation or a schema. No id is ever used twice.
     pub fn new_id(&self) -> Result<u32> {
-        self.call(Request::NewId)
+        self.call(MetaRequest::NewId)
     }
 
-    /// Takes the name at once. Returns when a background job is durable, or a foreground job is
-    /// finished; an interrupt aborts the latter.
+    /// Creates a view or an index, and reserves its name at once. For a background job it returns
+    /// when the job is durable. For a foreground job it returns when the backfill has finished, and
+    /// an interrupt cancels the job.
     pub fn create_job(&self, draft: JobDraft, wait: Wait<'_>) -> Result<()> {
         let (id, is_background) = (draft.relation.id, draft.options.is_background);
-        self.call(|reply| Request::CreateJob(Box::new(draft), reply))?;
+        self.call(|reply| MetaRequest::CreateJob(Box::new(draft), reply))?;
         if is_background {
-            // A job that starts promptly has started on return, and has ended if it has no rows ahead.
+            // `jobs` waits briefly for the first checkpoint. So the job has normally started when
+            // the statement returns, and has finished if it had no rows to read.
             return self.jobs().map(drop);
         }
         let Err(error) = self.await_job(id, wait) else { return Ok(()) };
         if !error.is_in_doubt && self.cancel_jobs(vec![id])?.is_empty() {
-            // It had already ended, perhaps well, just as the interrupt came.
-            return self.call(|reply| Request::AwaitJob(id, reply));
+            // The job ended just as the interrupt came, and may have succeeded, so its real outcome
+            // is reported.
+            return self.call(|reply| MetaRequest::AwaitJob(id, reply));
         }
         Err(error)
     }
 
     pub fn replan(&self, job: RelationId, graph: Result<JobGraph>) -> Result<()> {
-        self.call(|reply| Request::Replan(job, graph, reply))
+        self.call(|reply| MetaRequest::Replan(job, graph, reply))
     }
 
     /// Runs the jobs under unpublished ids, then applies the names, the drops and the writes in
@@ -74,13 +78,14 @@ impl MetaClient {
         let prepared: Vec<_> = created.iter().map(|relation| relation.id).collect();
         let job_ids: Vec<_> = jobs.iter().map(|job| job.relation.id).collect();
         let result = self
-            .call(|reply| Request::Prepare(created, jobs, reply))
+            .call(|reply| MetaRequest::Prepare(created, jobs, reply))
             .and_then(|()| job_ids.iter().try_for_each(|job| self.await_job(*job, wait)))
             .and_then(|()| self.maintainer.try_out(&job_ids, &writes, wait))
             .and_then(|()| self.publish(&staged, writes, &prepared, wait));
-        // After a doubt there is a recovery, which removes what is unpublished.
+        // An error in doubt is followed by a recovery, which removes the unpublished relations
+        // itself.
         if result.as_ref().is_err_and(|error| !error.is_in_doubt) {
-            self.call(|reply| Request::Discard(prepared, reply))?;
+            self.call(|reply| MetaRequest::Discard(prepared, reply))?;
         }
         result
     }
@@ -98,11 +103,12 @@ impl MetaClient {
             )
         };
         self.maintainer.feed_last_changes(is_dropped, wait);
-        let mut writes = Arc::new(Prepared::new(writes));
+        let mut writes = Arc::new(PreparedCommit::new(writes));
         loop {
             self.committer.prepare(&mut writes, &is_dropped, wait.interrupt)?;
-            let request =
-                |reply| Request::Publish(staged.clone(), writes.clone(), prepared.to_vec(), reply);
+            let request = |reply| {
+                MetaRequest::Publish(staged.clone(), writes.clone(), prepared.to_vec(), reply)
+            };
             if let Verdict::Landed(epoch) = self.call(request)? {
                 return Ok(epoch);
             }
@@ -111,40 +117,40 @@ impl MetaClient {
 
     /// Waits for one job, or for all the background jobs that there are now, however they end.
     pub fn wait(&self, job: Option<RelationId>, interrupt: &Interrupt) -> Result<()> {
-        poll(&self.send(|reply| Request::Wait(job, reply)), || interrupt.check())
+        poll(&self.send(|reply| MetaRequest::Wait(job, reply)), || interrupt.check())
     }
 
-    /// Gives the jobs that were cancelled, which leaves out those that had already ended.
+    /// Cancels jobs, and returns the ids of those that had not already ended.
     pub fn cancel_jobs(&self, ids: Vec<RelationId>) -> Result<Vec<RelationId>> {
-        self.call(|reply| Request::CancelJobs(ids, reply))
+        self.call(|reply| MetaRequest::CancelJobs(ids, reply))
     }
 
     pub fn alter_job(&self, id: RelationId, change: JobChange) -> Result<()> {
-        self.call(|reply| Request::AlterJob(id, change, reply))
+        self.call(|reply| MetaRequest::AlterJob(id, change, reply))
     }
 
     pub fn alter_system(&self, change: SystemChange) -> Result<()> {
-        self.call(|reply| Request::AlterSystem(change, reply))
+        self.call(|reply| MetaRequest::AlterSystem(change, reply))
     }
 
     pub fn recover(&self) -> Result<()> {
-        self.call(Request::Recover)
+        self.call(MetaRequest::Recover)
     }
 
-    /// By id, ended jobs included.
+    /// Returns the status of the unfinished and the recently ended jobs, sorted by id.
     pub fn jobs(&self) -> Result<Vec<JobStatus>> {
         self.maintainer.freshen_progress();
-        self.call(Request::Jobs)
+        self.call(MetaRequest::Jobs)
     }
 
     pub fn actors(&self) -> Result<Vec<ActorStatus>> {
         self.maintainer.freshen_progress();
-        self.call(Request::Actors)
+        self.call(MetaRequest::Actors)
     }
 
     fn await_job(&self, id: RelationId, wait: Wait<'_>) -> Result<()> {
         let mut reported = Instant::now();
-        poll(&self.send(|reply| Request::AwaitJob(id, reply)), || {
+        poll(&self.send(|reply| MetaRequest::AwaitJob(id, reply)), || {
             if reported.elapsed() >= PROGRESS_INTERVAL {
                 reported = Instant::now();
                 let jobs = self.jobs()?;
@@ -161,12 +167,13 @@ impl MetaClient {
         })
     }
 
-    fn call<T>(&self, request: impl FnOnce(Reply<T>) -> Request) -> Result<T> {
+    fn call<T>(&self, request: impl FnOnce(MetaReply<T>) -> MetaRequest) -> Result<T> {
         self.send(request).recv().map_err(|_| Error::shutting_down())?
     }
 
-    /// If the coprocessor has ended, the request is dropped, and with it the way to reply.
-    fn send<T>(&self, request: impl FnOnce(Reply<T>) -> Request) -> Receiver<Result<T>> {
+    /// If the coprocessor has stopped, the request is dropped, which disconnects the returned
+    /// channel.
+    fn send<T>(&self, request: impl FnOnce(MetaReply<T>) -> MetaRequest) -> Receiver<Result<T>> {
         let (reply, outcome) = crossbeam_channel::bounded(1);
         self.requests.send(request(reply)).ok();
         outcome

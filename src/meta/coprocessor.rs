@@ -6,23 +6,25 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::Sender;
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 
-use super::jobs::Waiter;
-use super::request::{Reply, Request};
+use super::jobs::JobWaiter;
+use super::request::{MetaReply, MetaRequest};
 use super::resume::Attempts;
 use super::tracker::Tracker;
 use super::{MetaClient, Notification, WorkerCount};
 use crate::catalog::{Catalog, CatalogChange, SystemState};
-use crate::epoch::{Command, Committer, Prepared, Verdict};
+use crate::epoch::{CatalogCommand, Committer, PreparedCommit, Verdict};
 use crate::error::{Result, sql_error};
-use crate::maintain::{Event, Maintainer};
+use crate::maintain::{JobEvent, Maintainer};
 use crate::plan::RelationId;
 
-/// Ids are made durable in blocks, so most statements need no epoch for theirs.
+/// Ids are reserved durably this many at a time, so that most statements get one without writing an
+/// epoch.
 const ID_BLOCK: u32 = 64;
 const STALL_CHECK_INTERVAL: Duration = Duration::from_secs(5);
 
-/// Made before the maintainer, whose events arrive here in order with the requests.
-pub struct Mailbox(UnboundedSender<Request>, UnboundedReceiver<Request>);
+/// The coprocessor's queue. It is created before the maintainer, whose events arrive here in order
+/// with the sessions' requests.
+pub struct Mailbox(UnboundedSender<MetaRequest>, UnboundedReceiver<MetaRequest>);
 
 impl Mailbox {
     pub fn new() -> Self {
@@ -30,9 +32,9 @@ impl Mailbox {
         Self(sender, receiver)
     }
 
-    pub fn event_sink(&self) -> impl Fn(Event) + Send + Sync + use<> {
+    pub fn event_sink(&self) -> impl Fn(JobEvent) + Send + Sync + use<> {
         let sender = self.0.clone();
-        move |event| drop(sender.send(Request::Event(event)))
+        move |event| drop(sender.send(MetaRequest::Event(event)))
     }
 }
 
@@ -41,23 +43,23 @@ pub(super) struct Coprocessor {
     pub maintainer: Maintainer,
     pub catalog: Arc<Catalog>,
     pub tracker: Tracker,
-    /// The jobs that hold a place to scan.
+    /// The jobs whose backfills may read chunks. There are at most `max_creating_jobs`.
     pub admitted: Vec<RelationId>,
-    pub waiters: Vec<Waiter>,
+    pub waiters: Vec<JobWaiter>,
     subscribers: Vec<Sender<Notification>>,
     next_id: u32,
 }
 
-/// One step of the catalog, with what lands in the same epoch.
+/// The changes that make one new version of the catalog, and the rows to write in the same epoch.
 #[derive(Default)]
-pub(super) struct Step {
+pub(super) struct CatalogUpdate {
     pub changes: Vec<CatalogChange>,
-    pub writes: Option<Arc<Prepared>>,
-    /// Announce the whole catalog rather than the changes.
+    pub writes: Option<Arc<PreparedCommit>>,
+    /// Whether subscribers are sent the whole catalog rather than the changes.
     pub is_recovery: bool,
 }
 
-impl From<Vec<CatalogChange>> for Step {
+impl From<Vec<CatalogChange>> for CatalogUpdate {
     fn from(changes: Vec<CatalogChange>) -> Self {
         Self { changes, ..Self::default() }
     }
@@ -83,13 +85,15 @@ pub async fn start(
     coprocessor.recover(workers).await?;
     coprocessor.next_id = coprocessor.catalog.system.id_limit;
     coprocessor.settle().await?;
-    // Start-up has found the jobs that must be rebuilt, and the first session should see them.
+    // The recovery has reported the jobs that must be rebuilt. Those events are handled now, so
+    // that the first session sees the rebuilds.
     while let Ok(event) = mailbox.1.try_recv() {
         coprocessor.handle(event).await;
     }
     let task = tokio::spawn(coprocessor.run(mailbox.1));
     tokio::spawn(async {
-        // Without it no DDL would ever return, in a server that still reported health.
+        // A panic in the coprocessor ends the process. Otherwise no DDL would ever return, in a
+        // server that still reported itself healthy.
         if task.await.is_err_and(|error| error.is_panic()) {
             std::process::abort();
         }
@@ -98,7 +102,7 @@ pub async fn start(
 }
 
 impl Coprocessor {
-    async fn run(mut self, mut requests: UnboundedReceiver<Request>) {
+    async fn run(mut self, mut requests: UnboundedReceiver<MetaRequest>) {
         let mut stall_check = tokio::time::interval(STALL_CHECK_INTERVAL);
         let mut attempts = Attempts::new();
         loop {
@@ -113,64 +117,65 @@ impl Coprocessor {
         }
     }
 
-    async fn handle(&mut self, request: Request) {
+    async fn handle(&mut self, request: MetaRequest) {
         match request {
-            Request::Event(event) => {
+            MetaRequest::Event(event) => {
                 let result = self.note(event).await;
                 self.conclude(result, None).await;
             }
-            Request::Subscribe(reply) => {
+            MetaRequest::Subscribe(reply) => {
                 let (subscriber, notifications) = crossbeam_channel::unbounded();
                 subscriber.send(Notification::Snapshot(self.catalog.clone())).ok();
                 self.subscribers.push(subscriber);
                 reply.send(Ok(notifications)).ok();
             }
-            Request::NewId(reply) => drop(reply.send(self.new_id().await)),
-            Request::Jobs(reply) => drop(reply.send(Ok(self.job_statuses()))),
-            Request::Actors(reply) => drop(reply.send(Ok(self.actor_statuses()))),
-            Request::AwaitJob(job, reply) => self.add_waiter(Waiter::Creator(job, reply)),
-            Request::Wait(job, reply) => self.add_waiter(self.bystander(job, reply)),
-            Request::CreateJob(draft, reply) => {
+            MetaRequest::NewId(reply) => drop(reply.send(self.new_id().await)),
+            MetaRequest::Jobs(reply) => drop(reply.send(Ok(self.job_statuses()))),
+            MetaRequest::Actors(reply) => drop(reply.send(Ok(self.actor_statuses()))),
+            MetaRequest::AwaitJob(job, reply) => self.add_waiter(JobWaiter::Creator(job, reply)),
+            MetaRequest::Wait(job, reply) => self.add_waiter(self.bystander(job, reply)),
+            MetaRequest::CreateJob(draft, reply) => {
                 let result = self.create_job(*draft).await;
                 self.conclude(result, Some(reply)).await;
             }
-            Request::Replan(job, graph, reply) => {
+            MetaRequest::Replan(job, graph, reply) => {
                 let result = self.replan(job, graph).await;
                 self.conclude(result, Some(reply)).await;
             }
-            Request::Prepare(relations, jobs, reply) => {
+            MetaRequest::Prepare(relations, jobs, reply) => {
                 let result = self.prepare(relations, jobs).await;
                 self.conclude(result, Some(reply)).await;
             }
-            Request::Publish(staged, writes, prepared, reply) => {
+            MetaRequest::Publish(staged, writes, prepared, reply) => {
                 let result = self.publish(&staged, writes, &prepared).await;
                 self.conclude(result, Some(reply)).await;
             }
-            Request::Discard(prepared, reply) => {
+            MetaRequest::Discard(prepared, reply) => {
                 let result = self.discard(prepared).await;
                 self.conclude(result, Some(reply)).await;
             }
-            Request::CancelJobs(ids, reply) => {
+            MetaRequest::CancelJobs(ids, reply) => {
                 let result = self.cancel_jobs(ids).await;
                 self.conclude(result, Some(reply)).await;
             }
-            Request::AlterJob(id, change, reply) => {
+            MetaRequest::AlterJob(id, change, reply) => {
                 let result = self.alter_job(id, change).await;
                 self.conclude(result, Some(reply)).await;
             }
-            Request::AlterSystem(change, reply) => {
+            MetaRequest::AlterSystem(change, reply) => {
                 let result = self.alter_system(change).await;
                 self.conclude(result, Some(reply)).await;
             }
-            Request::Recover(reply) => {
+            MetaRequest::Recover(reply) => {
                 let result = self.recover(WorkerCount::Unchanged).await;
                 self.conclude(result, Some(reply)).await;
             }
         }
     }
 
-    /// Draws the consequences of a change before anyone hears of it.
-    pub async fn conclude<T>(&mut self, result: Result<T>, reply: Option<Reply<T>>) {
+    /// Starts, finishes and admits the jobs that a request has affected, and only then replies to
+    /// it.
+    pub async fn conclude<T>(&mut self, result: Result<T>, reply: Option<MetaReply<T>>) {
         if let Err(error) = self.settle().await {
             tracing::error!("cannot advance the jobs: {error}");
         }
@@ -181,15 +186,16 @@ impl Coprocessor {
         }
     }
 
-    /// Checks the step, and returns when it is durable, announced and published.
-    pub async fn apply(&mut self, step: impl Into<Step>) -> Result<()> {
-        self.try_apply(step.into()).await.map(drop)
+    /// Checks the update's integrity, and returns when it is durable, announced and published.
+    pub async fn apply(&mut self, update: impl Into<CatalogUpdate>) -> Result<()> {
+        self.try_apply(update.into()).await.map(drop)
     }
 
-    /// The same for a step with writes, which may turn out to be outdated.
+    /// Does what [`Self::apply`] does, but may return [`Verdict::Outdated`] if the update has rows
+    /// that were prepared for an older snapshot.
     pub async fn try_apply(
         &mut self,
-        Step { changes, writes, is_recovery }: Step,
+        CatalogUpdate { changes, writes, is_recovery }: CatalogUpdate,
     ) -> Result<Verdict> {
         let mut next = self.catalog.with(&changes);
         next.check_integrity(&self.catalog, &changes)?;
@@ -205,7 +211,7 @@ impl Coprocessor {
         let announce = Box::new(move || {
             subscribers.iter().for_each(|subscriber| drop(subscriber.send(notification.clone())));
         });
-        let command = Command { catalog: catalog.clone(), changes, writes, announce };
+        let command = CatalogCommand { catalog: catalog.clone(), changes, writes, announce };
         let verdict = self.committer.command(command).await?;
         if let Verdict::Landed(_) = verdict {
             self.catalog = catalog;

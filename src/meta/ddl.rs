@@ -1,19 +1,20 @@
-//! Committing a transaction's catalog edits.
+//! Commits a transaction's catalog edits.
 //!
-//! Its jobs cannot run inside one epoch, so they run first, on relations that are stored but
-//! unpublished: no name leads to them, and recovery removes them. One last epoch then publishes
-//! them, with the drops and with the writes, which reach the new views as ordinary changes.
-//! The session has tried those writes on the new views beforehand.
+//! The transaction's backfills cannot run inside one epoch, so they run first, on relations that
+//! are stored but *unpublished*: no name leads to them, and recovery removes them. One last epoch
+//! then publishes those relations, and applies the transaction's drops and rows. The rows reach the
+//! new views as ordinary changes. The session has already tried them on those views, in
+//! `Maintainer::try_out`.
 
 use std::sync::Arc;
 
-use super::coprocessor::{Coprocessor, Step};
+use super::coprocessor::{CatalogUpdate, Coprocessor};
 use super::{JobDraft, jobs};
 use crate::catalog::{
     Access, CatalogChange, Ending, Entry, EntryId, JobOptions, Relation, RelationKind,
     StagedChanges,
 };
-use crate::epoch::{Prepared, Verdict};
+use crate::epoch::{PreparedCommit, Verdict};
 use crate::error::{Result, bail};
 use crate::plan::RelationId;
 
@@ -29,7 +30,7 @@ impl Coprocessor {
         let changes: Vec<_> = plain.map(|relation| unpublished(relation).into()).collect();
         self.apply(changes).await?;
         for draft in jobs {
-            // COMMIT waits for it, whatever `background_ddl` says.
+            // COMMIT waits for the job, whatever `background_ddl` says.
             let options = JobOptions { is_background: false, ..draft.options };
             self.create_job(JobDraft { relation: unpublished(draft.relation), options, ..draft })
                 .await?;
@@ -40,7 +41,7 @@ impl Coprocessor {
     pub(super) async fn publish(
         &mut self,
         staged: &StagedChanges,
-        writes: Arc<Prepared>,
+        writes: Arc<PreparedCommit>,
         prepared: &[RelationId],
     ) -> Result<Verdict> {
         fail::fail_point!("ddl-publishing");
@@ -66,18 +67,20 @@ impl Coprocessor {
                 other => changes.push(other.clone()),
             }
         }
-        self.try_apply(Step { changes, writes: Some(writes), is_recovery: false }).await
+        self.try_apply(CatalogUpdate { changes, writes: Some(writes), is_recovery: false }).await
     }
 
-    /// Only what is still unpublished, since the commit may have landed after all.
+    /// Removes the relations of a failed commit. It spares any that are published, since the commit
+    /// may have been stored after all.
     pub(super) async fn discard(&mut self, mut prepared: Vec<RelationId>) -> Result<()> {
         prepared
             .retain(|id| self.catalog.relation(*id).is_some_and(|relation| !relation.is_published));
         self.abort(&prepared, &Ending::Cancelled).await
     }
 
-    /// Puts a staged relation, keeping what the scheduler has added to it, and takes its internal
-    /// tables along into its schema and to its owner.
+    /// Returns the changes that store a staged relation. A view keeps the storage key that it was
+    /// given when its job was placed. Its internal tables are published too, and get its schema and
+    /// owner.
     fn publication(&self, staged: &Arc<Relation>) -> Vec<CatalogChange> {
         let mut relation = (**staged).clone();
         if let RelationKind::MaterializedView(view) = &mut relation.kind {

@@ -3,20 +3,21 @@
 use std::time::Instant;
 
 use super::coprocessor::Coprocessor;
-use super::request::Reply;
+use super::request::MetaReply;
 use super::{JobChange, JobDraft, scheduler};
 use crate::catalog::{CatalogChange, Ending, JOB_LAYOUT, Job, JobState};
 use crate::error::{Error, Result, bail, sql_error};
-use crate::maintain::Event;
+use crate::maintain::JobEvent;
 use crate::plan::RelationId;
 use crate::plan::fragment::JobGraph;
 use crate::types::Timestamp;
 
 /// A reply that is due when jobs have ended.
-pub(super) enum Waiter {
-    /// Learns how its job ended.
-    Creator(RelationId, Reply<()>),
-    Bystander(Vec<RelationId>, Reply<()>),
+pub(super) enum JobWaiter {
+    /// The session that created the job. It gets an error unless the job finished.
+    Creator(RelationId, MetaReply<()>),
+    /// A WAIT statement. It succeeds once all these jobs have ended, in whatever way.
+    Bystander(Vec<RelationId>, MetaReply<()>),
 }
 
 impl Coprocessor {
@@ -62,15 +63,16 @@ impl Coprocessor {
         Ok(ids)
     }
 
-    pub(super) async fn note(&mut self, event: Event) -> Result<()> {
+    pub(super) async fn note(&mut self, event: JobEvent) -> Result<()> {
         match event {
-            Event::Advanced(job) => self.track(job),
-            Event::Failed(failures) => self.note_failures(failures).await?,
+            JobEvent::Advanced(job) => self.track(job),
+            JobEvent::Failed(failures) => self.note_failures(failures).await?,
         }
         Ok(())
     }
 
-    /// Does all that the state now calls for: finishes, starts, admits, and answers waiters.
+    /// Finishes the jobs whose backfills are complete, starts those whose upstreams are ready,
+    /// admits queued ones, and replies to the waiters whose jobs have ended.
     pub(super) async fn settle(&mut self) -> Result<()> {
         self.tracker.retain(|id, build| {
             self.catalog
@@ -108,13 +110,16 @@ impl Coprocessor {
         Ok(())
     }
 
-    /// Errors are judged only now: one that partial input caused has been retracted.
+    /// Marks a job as created, or fails a foreground job whose view holds an error. Errors are
+    /// checked only now, because one that was caused by partial input has been retracted by the end
+    /// of the backfill.
     async fn finish(&mut self, id: RelationId, progress: super::Progress) -> Result<()> {
         fail::fail_point!("job-scanned");
         let (Some(job), Some(relation)) = (self.catalog.job(id), self.catalog.relation(id)) else {
             return Ok(());
         };
-        // A transaction's job is judged by its session, together with the transaction's writes.
+        // An unpublished view belongs to a transaction, whose session checks it for errors together
+        // with the transaction's own writes.
         if !job.options.is_background
             && relation.is_published
             && let Some(error) = self.maintainer.newest(id).and_then(|it| it.error.clone())
@@ -130,8 +135,8 @@ impl Coprocessor {
         Ok(())
     }
 
-    /// Gives the places to the oldest jobs that can use one. A job keeps its place until it ends
-    /// or is paused.
+    /// Chooses the jobs that may read chunks, oldest first, up to `max_creating_jobs`. An admitted
+    /// job stays admitted until it ends or is paused.
     fn admit(&mut self) {
         let can_scan =
             |job: &Job| job.state == JobState::Creating && job.options.rate_limit != Some(0);
@@ -148,18 +153,20 @@ impl Coprocessor {
         }
     }
 
-    pub(super) fn bystander(&self, job: Option<RelationId>, reply: Reply<()>) -> Waiter {
+    pub(super) fn bystander(&self, job: Option<RelationId>, reply: MetaReply<()>) -> JobWaiter {
         let background = self.catalog.jobs().filter(|job| job.options.is_background);
         let jobs = job.map_or_else(|| background.map(|job| job.id).collect(), |job| vec![job]);
-        Waiter::Bystander(jobs, reply)
+        JobWaiter::Bystander(jobs, reply)
     }
 
-    /// Answers it now if it can.
-    pub(super) fn add_waiter(&mut self, waiter: Waiter) {
+    /// Replies at once if the waiter's jobs have ended, and otherwise keeps the waiter.
+    pub(super) fn add_waiter(&mut self, waiter: JobWaiter) {
         let has_ended = |id| self.catalog.job(id).is_none_or(|job| !job.is_unfinished());
         match waiter {
-            Waiter::Creator(job, reply) if has_ended(job) => drop(reply.send(self.ending_of(job))),
-            Waiter::Bystander(jobs, reply) if jobs.iter().copied().all(has_ended) => {
+            JobWaiter::Creator(job, reply) if has_ended(job) => {
+                drop(reply.send(self.ending_of(job)))
+            }
+            JobWaiter::Bystander(jobs, reply) if jobs.iter().copied().all(has_ended) => {
                 reply.send(Ok(())).ok();
             }
             waiter => self.waiters.push(waiter),
@@ -212,7 +219,7 @@ impl Coprocessor {
         changes.push(job.into());
         self.apply(changes).await?;
         fail::fail_point!("job-altered");
-        // The old actors will never report again.
+        // A rescale replaces the actors, and the tracker must not wait for the old ones.
         self.track(id);
         Ok(())
     }

@@ -1,7 +1,8 @@
-//! Filling a job again: one that has failed, has lost its state, or that another release had planned.
+//! Rebuilds a job that has failed, has lost its state, or was planned by a release with another
+//! `JOB_LAYOUT`.
 //!
-//! From there on it is an ordinary background job, except that its relation was there before it:
-//! neither a cancel nor a failure may take that away.
+//! A rebuild is an ordinary background job, except that its relation already exists, and neither a
+//! cancel nor a failure may remove it.
 
 use std::collections::BTreeSet;
 
@@ -15,7 +16,8 @@ use crate::plan::fragment::JobGraph;
 use crate::types::Timestamp;
 
 impl Coprocessor {
-    /// A job that has no plan stays unplanned, and the next start tries again.
+    /// Gives an unplanned job its new fragments. If `graph` is an error, the job stays unplanned,
+    /// and the next start of the server tries again.
     pub(super) async fn replan(&mut self, id: RelationId, graph: Result<JobGraph>) -> Result<()> {
         let (Some(job), Some(relation)) = (self.catalog.job(id), self.catalog.relation(id)) else {
             bail!(UndefinedTable, "the relation of job {id} does not exist");
@@ -39,7 +41,8 @@ impl Coprocessor {
                 changes.push(Job { state: JobState::Waiting, ..job }.into());
                 changes
             }
-            // Its rows would fall behind the table's.
+            // This index stays in use, and writers cannot maintain it without a plan, so the error
+            // must not be ignored.
             Err(error) if keeps_rows => return Err(error),
             Err(error) => {
                 tracing::warn!("\"{}\" cannot be rebuilt: {error}", self.name_of(id));
@@ -51,7 +54,8 @@ impl Coprocessor {
         Ok(())
     }
 
-    /// A job that has been finished once is rebuilt, and any other ends with the error.
+    /// Handles failed jobs. A finished job is rebuilt, and so is one whose upstream view is
+    /// rebuilt. Any other job ends with the error.
     pub(super) async fn note_failures(&mut self, failures: Vec<Failure>) -> Result<()> {
         let failed: BTreeSet<_> = failures.iter().map(|failure| failure.job).collect();
         let mut rebuilt = Vec::new();
@@ -86,7 +90,8 @@ impl Coprocessor {
         self.rebuild(rebuilt).await
     }
 
-    /// Has these jobs, and all that are built on them, start again from no rows. They keep their fragments.
+    /// Restarts these jobs, and all that depend on them, with empty state. They keep their
+    /// fragments.
     pub(super) async fn rebuild(&mut self, ids: Vec<RelationId>) -> Result<()> {
         let jobs =
             self.catalog.jobs_built_on(ids).into_iter().filter_map(|id| self.catalog.job(id));
@@ -98,7 +103,7 @@ impl Coprocessor {
                 is_background: job.options.is_background || is_rebuild,
                 ..job.options
             };
-            // The clock may have gone back, and two builds must never have one time.
+            // `started_at` identifies a build, so it must rise even if the clock has gone back.
             let started_at = Timestamp::now().max(Timestamp(job.started_at.0 + 1));
             let state = JobState::Waiting;
             changes.push(CatalogChange::Delete(EntryId::EndedJob(job.id)));

@@ -6,7 +6,7 @@
 
 use std::time::Instant;
 
-use super::coprocessor::{Coprocessor, Step};
+use super::coprocessor::{CatalogUpdate, Coprocessor};
 use super::tracker::Tracker;
 use super::{SystemChange, scheduler};
 use crate::catalog::{
@@ -21,9 +21,9 @@ use crate::plan::RelationId;
 #[derive(Clone, Copy, Debug)]
 pub enum WorkerCount {
     Unchanged,
-    /// The machine's cores, unless ALTER SYSTEM has chosen.
+    /// The number of cores, which applies unless ALTER SYSTEM has set a count.
     Default(u32),
-    /// From the command line, which overrules ALTER SYSTEM.
+    /// The count on the command line, which overrides ALTER SYSTEM.
     Flag(u32),
     AlterSystem(u32),
 }
@@ -33,7 +33,8 @@ impl Coprocessor {
         let outage = self.committer.check_health().err();
         self.catalog = self.committer.reload(self.catalog.version).await?;
 
-        // What had no owner but a session is removed.
+        // Foreground jobs and unpublished relations are removed, because their sessions are gone or
+        // will get an error.
         let interrupted = outage
             .unwrap_or_else(|| sql_error!(QueryCanceled, "the job was interrupted by recovery"));
         let orphans = orphans(&self.catalog);
@@ -42,7 +43,8 @@ impl Coprocessor {
         let remaining = self.catalog.with(&changes);
         if is_new(&remaining) {
             let access = Access::open_to_all(ObjectClass::Schema, Privileges::USAGE);
-            // pg_dump writes out any other comment, or the lack of one.
+            // This is PostgreSQL's default comment. With any other, or none, pg_dump would emit a
+            // COMMENT statement.
             let comment = Some("standard public schema".into());
             changes
                 .push(Schema { access, comment, ..Schema::new(SchemaId::PUBLIC, "public") }.into());
@@ -55,11 +57,12 @@ impl Coprocessor {
             changes.extend(scheduler::rescale(job, &remaining, &mut system));
         }
         changes.push(CatalogChange::from(system));
-        self.apply(Step { changes, is_recovery: true, ..Step::default() }).await?;
+        self.apply(CatalogUpdate { changes, is_recovery: true, ..CatalogUpdate::default() })
+            .await?;
         fail::fail_point!("recovery-rescaled");
 
-        // Only now, from the fragments as they are after rescaling. A tracker that knew the old
-        // actors would wait for them forever, and the job would sit at 100%.
+        // The tracker is built only now, from the rescaled fragments. One that knew the old actors
+        // would wait for them forever, and the job would sit at 100%.
         self.tracker = Tracker::default();
         let catalog = self.catalog.clone();
         catalog.jobs().for_each(|job| self.track(job.id));
@@ -68,7 +71,7 @@ impl Coprocessor {
         self.rebuild(failed.map(|job| job.id).collect()).await
     }
 
-    /// Brings the tracker up to a creating job's present actors and its last checkpoint.
+    /// Updates the tracker from a creating job's current actors and its last checkpoint.
     pub(super) fn track(&mut self, id: RelationId) {
         let job = self.catalog.job(id).filter(|job| job.state == JobState::Creating);
         let Some((job, standings)) = job.and_then(|it| Some((it, self.maintainer.standings(id)?)))
@@ -116,14 +119,15 @@ impl WorkerCount {
     }
 }
 
-/// Jobs that were never placed, foreground jobs, and what a transaction never published.
+/// Returns the relations that recovery removes: those of jobs that never got their fragments, those
+/// of unfinished foreground jobs, and those that a transaction never published.
 fn orphans(catalog: &Catalog) -> Vec<RelationId> {
     let jobs = catalog.jobs().filter(|job| job.is_abandoned());
     let unpublished = catalog.relations().filter(|relation| !relation.is_published);
     jobs.map(|job| job.id).chain(unpublished.map(|relation| relation.id)).collect()
 }
 
-/// Nothing was ever created here.
+/// Whether nothing has ever been created in this data folder.
 fn is_new(catalog: &Catalog) -> bool {
     catalog.system.id_limit == Catalog::FIRST_USER_ID && catalog.schemas().next().is_none()
 }

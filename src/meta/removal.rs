@@ -1,4 +1,4 @@
-//! Taking relations out of the catalog with their jobs, and remembering how the jobs ended.
+//! Removes relations and their jobs from the catalog, and records how the jobs ended.
 
 use std::collections::BTreeSet;
 
@@ -12,7 +12,8 @@ use crate::types::Timestamp;
 const MAX_ENDED_JOBS: usize = 1000;
 
 impl Coprocessor {
-    /// Removes these relations and all that is built on them. They may be in any state, or gone.
+    /// Removes these relations and all that depend on them. Their jobs may be in any state, and a
+    /// relation that is already gone is skipped.
     pub(super) async fn abort(&mut self, ids: &[RelationId], ending: &Ending) -> Result<()> {
         let changes = self.removal(ids, ending, |job| self.progress_of(job));
         if !changes.is_empty() {
@@ -22,7 +23,7 @@ impl Coprocessor {
         Ok(())
     }
 
-    /// The changes of [`Self::abort`].
+    /// Returns the changes that [`Self::abort`] makes, without applying them.
     pub(super) fn removal(
         &self,
         ids: &[RelationId],
@@ -43,7 +44,7 @@ impl Coprocessor {
         doomed.into_iter().flat_map(removal).collect()
     }
 
-    /// Deletes a relation, and its job with the fragments and the internal tables.
+    /// Returns the changes that delete one relation, with its job, fragments and internal tables.
     pub(super) fn removal_of_one(
         &self,
         id: RelationId,
@@ -66,7 +67,8 @@ impl Coprocessor {
         changes
     }
 
-    /// Adds a job to the history, and takes out those that ended longest ago.
+    /// Returns the changes that add a job to the history of ended jobs, and that keep the history
+    /// within [`MAX_ENDED_JOBS`].
     pub(super) fn history(
         &self,
         job: &Job,

@@ -7,9 +7,9 @@ use crossbeam_channel::{Receiver, Sender};
 
 use super::{ActorStatus, JobStatus};
 use crate::catalog::{Catalog, CatalogChange, JobOptions, Parallelism, Relation, StagedChanges};
-use crate::epoch::{Commit, Prepared, Verdict};
+use crate::epoch::{Commit, PreparedCommit, Verdict};
 use crate::error::Result;
-use crate::maintain::Event;
+use crate::maintain::JobEvent;
 use crate::plan::RelationId;
 use crate::plan::fragment::JobGraph;
 
@@ -24,9 +24,9 @@ pub struct JobDraft {
 
 /// Catalog edits, jobs and writes that land together or not at all.
 pub struct DdlCommit {
-    /// Schemas and relations only, those of `jobs` included.
+    /// The edits to schemas and relations, including the relations that `jobs` create.
     pub staged: StagedChanges,
-    /// Upstream first.
+    /// The jobs to run, upstream first.
     pub jobs: Vec<JobDraft>,
     pub writes: Commit,
 }
@@ -43,10 +43,11 @@ pub enum SystemChange {
     MaxLogBytes(u64),
 }
 
-/// A version is announced before any snapshot that has it is published.
+/// News of a catalog version. It is sent before any snapshot with that version is published.
 #[derive(Clone)]
 pub enum Notification {
-    /// Comes first, and again after each recovery. It includes the jobs that are creating.
+    /// The whole catalog, including the jobs that are creating. It is sent first, and again after
+    /// each recovery.
     Snapshot(Arc<Catalog>),
     Changes {
         version: u64,
@@ -54,29 +55,30 @@ pub enum Notification {
     },
 }
 
-pub(super) type Reply<T> = Sender<Result<T>>;
+pub(super) type MetaReply<T> = Sender<Result<T>>;
 
-pub(super) enum Request {
-    Event(Event),
-    Subscribe(Reply<Receiver<Notification>>),
-    NewId(Reply<u32>),
-    CreateJob(Box<JobDraft>, Reply<()>),
-    /// For a job that is unplanned: its new graph, or why it has none.
-    Replan(RelationId, Result<JobGraph>, Reply<()>),
-    /// The first step of a [`DdlCommit`] with jobs: store these relations unpublished, and run the jobs.
-    Prepare(Vec<Relation>, Vec<JobDraft>, Reply<()>),
-    /// The last step. The ids are those that were prepared.
-    Publish(StagedChanges, Arc<Prepared>, Vec<RelationId>, Reply<Verdict>),
-    /// Undoes [`Request::Prepare`].
-    Discard(Vec<RelationId>, Reply<()>),
+pub(super) enum MetaRequest {
+    Event(JobEvent),
+    Subscribe(MetaReply<Receiver<Notification>>),
+    NewId(MetaReply<u32>),
+    CreateJob(Box<JobDraft>, MetaReply<()>),
+    /// Gives an unplanned job its new graph, or the error that planning it raised.
+    Replan(RelationId, Result<JobGraph>, MetaReply<()>),
+    /// Begins a [`DdlCommit`] that has jobs: stores these relations unpublished, and starts the
+    /// jobs.
+    Prepare(Vec<Relation>, Vec<JobDraft>, MetaReply<()>),
+    /// Ends a [`DdlCommit`]. The ids are those of the relations that `Prepare` stored.
+    Publish(StagedChanges, Arc<PreparedCommit>, Vec<RelationId>, MetaReply<Verdict>),
+    /// Undoes [`MetaRequest::Prepare`].
+    Discard(Vec<RelationId>, MetaReply<()>),
     /// Replies when the job has ended, with the error if it did not finish.
-    AwaitJob(RelationId, Reply<()>),
+    AwaitJob(RelationId, MetaReply<()>),
     /// Replies when this job, or all background jobs, have ended in whatever way.
-    Wait(Option<RelationId>, Reply<()>),
-    CancelJobs(Vec<RelationId>, Reply<Vec<RelationId>>),
-    AlterJob(RelationId, JobChange, Reply<()>),
-    AlterSystem(SystemChange, Reply<()>),
-    Recover(Reply<()>),
-    Jobs(Reply<Vec<JobStatus>>),
-    Actors(Reply<Vec<ActorStatus>>),
+    Wait(Option<RelationId>, MetaReply<()>),
+    CancelJobs(Vec<RelationId>, MetaReply<Vec<RelationId>>),
+    AlterJob(RelationId, JobChange, MetaReply<()>),
+    AlterSystem(SystemChange, MetaReply<()>),
+    Recover(MetaReply<()>),
+    Jobs(MetaReply<Vec<JobStatus>>),
+    Actors(MetaReply<Vec<ActorStatus>>),
 }

@@ -1,4 +1,4 @@
-//! Ending an outage of the disk: recovery is tried until it succeeds, less and less often.
+//! Ends an outage of the disk by retrying recovery, with exponential backoff, until it succeeds.
 
 use std::time::Duration;
 
@@ -6,12 +6,13 @@ use tokio::time::Instant;
 
 use super::WorkerCount;
 use super::coprocessor::Coprocessor;
-use super::jobs::Waiter;
+use super::jobs::JobWaiter;
 use crate::epoch::Committer;
 
 const FIRST_DELAY: Duration = Duration::from_millis(100);
 const LONGEST_DELAY: Duration = Duration::from_secs(5);
-/// An outage that follows another within this time is the same trouble, and keeps its delay.
+/// An outage that follows another within this time probably has the same cause, so the backoff is
+/// not reset.
 const FORGET_AFTER: Duration = Duration::from_secs(60);
 
 pub(super) struct Attempts {
@@ -41,10 +42,11 @@ impl Attempts {
 impl Coprocessor {
     pub(super) async fn resume(&mut self, attempts: &mut Attempts) {
         let Err(refusal) = self.committer.check_health() else { return };
-        // A foreground job will be removed, unless the epoch that finished it has landed.
+        // Recovery removes a foreground job unless the epoch that finished it was stored, so its
+        // creator is told that the outcome is in doubt.
         for waiter in std::mem::take(&mut self.waiters) {
             match waiter {
-                Waiter::Creator(_, reply) => drop(reply.send(Err(refusal.clone().in_doubt()))),
+                JobWaiter::Creator(_, reply) => drop(reply.send(Err(refusal.clone().in_doubt()))),
                 waiter => self.waiters.push(waiter),
             }
         }

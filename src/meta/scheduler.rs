@@ -1,4 +1,5 @@
-//! The scheduler: completes a planned job, and maps its vnodes to actors and workers. Pure.
+//! Places jobs: gives a planned job's fragments and internal tables their ids, and maps its vnodes
+//! to actors and workers. These are pure functions. The scheduler of steps is in `maintain`.
 
 use crate::catalog::{
     Access, Actor, ActorId, Catalog, CatalogChange, Column, Fragment, FragmentFlags, FragmentId,
@@ -10,7 +11,8 @@ use crate::plan::fragment::{Distribution, DraftTable, FragmentPlan, Head, JobGra
 use crate::plan::{ColumnId, RelationId, StorageKey};
 use crate::types::Typmod;
 
-/// An internal table's name holds this much of its job's, so that the whole fits an identifier.
+/// An internal table's name includes at most this many bytes of its job's name, so that it fits in
+/// an identifier.
 const JOB_NAME_BYTES: usize = 24;
 
 pub fn check_options(options: &JobOptions) -> Result<()> {
@@ -27,7 +29,8 @@ pub fn check_options(options: &JobOptions) -> Result<()> {
     }
 }
 
-/// The entries of a job whose drafts are completed. Its internal tables take `table_ids`.
+/// Returns the catalog entries of a job's fragments, vnode mappings, internal tables and relation.
+/// The internal tables take their ids from `table_ids`.
 pub fn place(
     job: &Job,
     mut relation: Relation,
@@ -87,7 +90,8 @@ pub fn place(
     Ok(changes)
 }
 
-/// The mappings of a job that do not yet fit its parallelism and `system`'s workers.
+/// Returns a new vnode mapping for each of the job's fragments that no longer fits its parallelism
+/// or `system.workers`.
 pub fn rescale(job: &Job, catalog: &Catalog, system: &mut SystemState) -> Vec<CatalogChange> {
     let remapped = catalog.fragments_of(job.id).filter_map(|fragment| {
         let old = catalog.mapping(fragment.id).map(|old| &**old);
@@ -149,7 +153,7 @@ fn complete(
     Relation { access, is_published: owner.is_published, ..table }
 }
 
-/// The worker of each actor of a fragment.
+/// Returns the worker of each of a fragment's actors.
 fn workers_of(job: &Job, vnode_count: u32, system: &SystemState) -> Vec<u32> {
     let actors = match job.options.parallelism {
         Parallelism::Adaptive => system.workers,
@@ -161,8 +165,9 @@ fn workers_of(job: &Job, vnode_count: u32, system: &SystemState) -> Vec<u32> {
     (0..actors).map(|actor| (first + actor) % system.workers).collect()
 }
 
-/// Gives each actor an even share, moving as few vnodes as possible: an actor keeps what it has,
-/// up to its share. The larger shares always go to the first actors, which also stay the longest.
+/// Divides the vnodes evenly among the actors, and moves as few as possible: an actor keeps the
+/// vnodes that it has, up to its quota. Any remainder goes to the first actors, which are the last
+/// to be removed by scaling in.
 fn remap(
     fragment: FragmentId,
     vnode_count: u32,

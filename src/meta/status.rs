@@ -16,7 +16,7 @@ pub struct JobStatus {
     pub progress: Progress,
     pub rows_per_second: Option<f64>,
     pub eta: Option<Duration>,
-    /// None while it is unfinished.
+    /// When the job ended, or None while it is unfinished.
     pub ended_at: Option<Timestamp>,
     pub error: Option<String>,
 }
@@ -26,7 +26,7 @@ pub struct ActorStatus {
     pub fragment: FragmentId,
     pub job: RelationId,
     pub vnode_count: u32,
-    /// None where it scans nothing.
+    /// Whether the actor has finished its backfill, or None if its fragment is not a scan.
     pub backfill_done: Option<bool>,
 }
 
@@ -80,7 +80,8 @@ impl Coprocessor {
         }
     }
 
-    /// Before a job has begun, all that its upstreams hold is ahead of it.
+    /// Returns a job's progress. Before the job has begun, its total is the row count of its
+    /// upstreams.
     pub(super) fn progress_of(&self, job: RelationId) -> Progress {
         self.tracker.progress(job).unwrap_or_else(|| {
             let snapshot = self.committer.snapshot();

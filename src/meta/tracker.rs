@@ -14,13 +14,14 @@ use crate::stream::backfill::Standing;
 use crate::types::Timestamp;
 
 const STALLED_AFTER: Duration = Duration::from_secs(30);
-/// The rate is measured over the last one to two of these.
+/// The reported rate is the average over a period that is one to two times this long.
 const RATE_WINDOW: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Progress {
     pub rows_done: u64,
-    /// Those done and those still ahead, so it follows the writes to the upstream.
+    /// The rows read plus the rows still ahead. It changes as writers insert and delete rows ahead
+    /// of the scan.
     pub rows_total: u64,
 }
 
@@ -77,7 +78,7 @@ impl Tracker {
         self.jobs.retain(|job, tracked| is_creating(*job, tracked.build));
     }
 
-    /// Stops tracking one job that waits for no actor.
+    /// Removes and returns one job whose actors have all finished.
     pub fn take_finished(&mut self) -> Option<(RelationId, Progress)> {
         let job = *self.jobs.iter().find(|(_, tracked)| tracked.unfinished.is_empty())?.0;
         Some((job, self.jobs.remove(&job)?.progress()))
@@ -97,7 +98,8 @@ impl Tracker {
         self.jobs.get(&job).is_some_and(|tracked| tracked.unfinished.contains_key(&actor))
     }
 
-    /// Time spent paused or queued is neither a stall nor part of the rate.
+    /// Restarts a job's timers when it is admitted, because time spent paused or queued is neither
+    /// a stall nor part of the rate.
     pub fn restart_clock(&mut self, job: RelationId, now: Instant) {
         if let Some(tracked) = self.jobs.get_mut(&job) {
             tracked.quiet_since = now;
@@ -105,7 +107,8 @@ impl Tracker {
         }
     }
 
-    /// Those of `running` that have newly gone too long without progress, with their unfinished actors.
+    /// Returns the jobs among `running` that have made no progress for [`STALLED_AFTER`], with
+    /// their unfinished actors. A stalled job is returned once in each such period.
     pub fn stalled(
         &mut self,
         running: &[RelationId],
@@ -136,7 +139,8 @@ mod tests {
 
     const JOB: RelationId = RelationId(7);
 
-    /// Two actors with two vnodes each, of which only the second actor's last may have rows ahead.
+    /// Tracks a job of two actors with two vnodes each. Only the second actor's last vnode may have
+    /// rows ahead.
     fn track(tracker: &mut Tracker, done: i64, now: Instant) {
         let actors = vec![Actor { id: ActorId(1), worker: 0 }, Actor { id: ActorId(2), worker: 1 }];
         let mapping = VnodeMapping { fragment: FragmentId(3), actors, owners: vec![0, 0, 1, 1] };

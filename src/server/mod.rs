@@ -62,7 +62,7 @@ async fn serve(flags: Serve) -> Result<()> {
     };
 
     let mailbox = meta::Mailbox::new();
-    let options = maintain::Options { inline_rows: flags.inline_rows };
+    let options = maintain::MaintainerOptions { inline_rows: flags.inline_rows };
     let view_store = store.open_view_store()?;
     let (committer, commit_threads) = epoch::start(store)?;
     let (maintainer, job_threads) =

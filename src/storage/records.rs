@@ -2,13 +2,9 @@
 
 use super::{Direction, StoreSnapshot};
 use crate::catalog::{Catalog, CatalogChange};
-use crate::error::{Error, Result};
-use crate::format::{
-    Bytes, Counter, Epoch, RelationRecord, Write, damaged, decode_entry, from_json, keys, to_json,
-};
+use crate::error::Result;
+use crate::format::{Counter, Epoch, RelationRecord, decode_entry, from_json, keys};
 use crate::plan::RelationId;
-
-const ERROR_TAG: u8 = b'e';
 
 impl StoreSnapshot {
     pub fn record<R: RelationRecord>(&self, relation: RelationId) -> Result<Option<R>> {
@@ -17,22 +13,6 @@ impl StoreSnapshot {
 
     pub fn counter(&self, relation: RelationId) -> Result<Option<Counter>> {
         self.record(relation)
-    }
-
-    pub fn first_error(&self, view: RelationId) -> Result<Option<Error>> {
-        let range = keys::records(view, ERROR_TAG);
-        let mut cursor = self.cursor(&range, Direction::Forward);
-        let Some((key, _)) = cursor.next()? else { return Ok(None) };
-        serde_json::from_slice(&key[range.start.len()..]).map_err(|_| damaged("error"))
-    }
-
-    /// The write that makes `view` hold `error` another `count` times.
-    pub fn count_error(&self, view: RelationId, error: &Error, count: i64) -> Result<Write> {
-        let mut key = keys::record(view, ERROR_TAG);
-        key.extend_from_slice(&to_json(error)?);
-        let held = self.read(&key, |value| value.try_into().map_err(|_| damaged("error")))?;
-        let count = count + held.map_or(0, i64::from_be_bytes);
-        Ok((key, (count != 0).then(|| Bytes::from_slice(&count.to_be_bytes()))))
     }
 
     /// The epoch that wrote this snapshot of the table store.

@@ -18,14 +18,7 @@ pub struct WriteSet {
 }
 
 impl WriteSet {
-    pub fn put(&mut self, key: Bytes, value: Bytes) {
-        self.write(key, Some(value));
-    }
-
-    pub fn delete(&mut self, key: Bytes) {
-        self.write(key, None);
-    }
-
+    /// Replaces a key's value, or deletes it if `value` is None.
     pub fn write(&mut self, key: Bytes, value: Option<Bytes>) {
         let key_bytes = key.len();
         self.memory_bytes += writes::memory_bytes(&key, value.as_deref());
@@ -117,9 +110,10 @@ mod tests {
 
             let (mut set, mut model) = (WriteSet::default(), stored);
             for (key, value) in own {
+                set.write(byte(key), value.map(byte));
                 match value {
-                    Some(value) => (set.put(byte(key), byte(value)), model.insert(key, value)),
-                    None => (set.delete(byte(key)), model.remove(&key)),
+                    Some(value) => model.insert(key, value),
+                    None => model.remove(&key),
                 };
             }
             let mut expected: Vec<_> = model.into_iter().filter(|(k, _)| (start..end).contains(k)).collect();

@@ -40,21 +40,23 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashMapExt};
 
-use super::Context;
+use super::TurnContext;
+use super::state::{EncodeAs, StateRow, StateTable, damaged_state};
 use crate::catalog::{Fragment, Vnode};
 use crate::error::{Control, Error, Result};
 use crate::format::{KeyRange, Projection, RelationRecord, ScanTally, StoredChange, Write, keys};
 use crate::plan::RelationId;
 use crate::storage::{Direction, StoreSnapshot};
-use crate::types::{Datum, Row};
+use crate::types::{Datum, Row, row};
 
-/// The slot of a scan's one internal table.
-const POSITIONS: usize = 0;
+/// A scan's only internal table. Each unfinished vnode has one row, under the empty key.
+const POSITIONS: &StateTable<Ahead> = &StateTable::new(0, ());
 
-/// The stretch of one vnode that a scan has yet to read.
+/// The keys of one vnode that a scan has yet to read.
 #[derive(Clone, Debug, PartialEq)]
 struct Ahead {
-    /// The last key read. None before the first.
+    vnode: Vnode,
+    /// The last key that the scan has read, or None if it has read none in this vnode.
     position: Option<Arc<[u8]>>,
     last: Arc<[u8]>,
 }
@@ -64,50 +66,63 @@ impl Ahead {
         self.position.as_deref().is_none_or(|position| position < key) && key <= &*self.last
     }
 
-    /// Starting from the position, a chunk never crosses the same tombstones twice.
-    fn range(&self, upstream: RelationId, vnode: Vnode) -> KeyRange {
+    /// The range starts at the position, so that no chunk crosses the tombstones that an earlier
+    /// one has crossed.
+    fn range(&self, upstream: RelationId) -> KeyRange {
         let from = self.position.as_deref().map(keys::successor).unwrap_or_default();
-        keys::vnode_range(upstream, vnode, &from, Some(&keys::successor(&self.last)))
+        keys::vnode_range(upstream, self.vnode, &from, Some(&keys::successor(&self.last)))
     }
 
-    fn load(context: &Context<'_>, vnode: Vnode) -> Result<Option<Self>> {
-        let bytes = |value: &Datum| value.as_bytes().map(Arc::from);
-        match context.state.get(POSITIONS, vnode, &[])?.as_deref() {
-            None => Ok(None),
-            Some([_, position, Datum::Bytea(last)]) => {
-                Ok(Some(Self { position: bytes(position), last: last.clone() }))
-            }
-            Some(_) => Err(Error::internal("a backfill position is malformed")),
-        }
+    fn load(context: &TurnContext<'_>, vnode: Vnode) -> Result<Option<Self>> {
+        context.state.get(POSITIONS, vnode, &[])
     }
+}
 
-    fn into_row(self, vnode: Vnode) -> Row {
-        let position = self.position.map_or(Datum::Null, Datum::Bytea);
-        vec![Datum::Int4(vnode.0.into()), position, Datum::Bytea(self.last)]
+impl StateRow for Ahead {
+    type Shape = ();
+
+    fn decode(stored: Row, (): ()) -> Result<Self> {
+        let [Datum::Int4(vnode), position @ (Datum::Null | Datum::Bytea(_)), Datum::Bytea(last)] =
+            &stored[..]
+        else {
+            return Err(damaged_state());
+        };
+        let vnode = Vnode((*vnode).try_into().map_err(|_| damaged_state())?);
+        Ok(Self { vnode, position: position.as_bytes().map(Arc::from), last: last.clone() })
+    }
+}
+
+impl EncodeAs<Self> for Ahead {
+    fn encode(&self, out: &mut Vec<u8>) {
+        let position = self.position.clone().map_or(Datum::Null, Datum::Bytea);
+        row::encode(
+            &[Datum::Int4(self.vnode.0.into()), position, Datum::Bytea(self.last.clone())],
+            out,
+        );
     }
 }
 
 /// The head of a fragment that reads a table or a view.
-pub struct Scan {
+pub struct UpstreamScan {
     pub upstream: RelationId,
     pub phase: u32,
     pub projection: Projection,
 }
 
-/// What one piece did to a scan.
+/// The progress that a scan has made in one piece.
 #[derive(Debug, Default)]
 pub struct Advance {
-    /// To be added to the scan's tally.
+    /// The change in the scan's counts of rows read and rows ahead.
     pub tally: ScanTally,
     pub finished: Vec<Vnode>,
 }
 
-impl Scan {
-    /// Once nothing is ahead, this is all that a scan does.
+impl UpstreamScan {
+    /// Passes every logged change downstream. This is all that a scan does after its backfill.
     pub(super) fn follow<'c>(
         &self,
         mut changes: impl Iterator<Item = Result<StoredChange<'c>>>,
-        context: &mut Context<'_>,
+        context: &mut TurnContext<'_>,
     ) -> Result<()> {
         let mut row = Row::new();
         changes.try_for_each(|change| self.pass(change?, &mut row, context))
@@ -117,7 +132,7 @@ impl Scan {
         &self,
         change: StoredChange<'_>,
         row: &mut Row,
-        context: &mut Context<'_>,
+        context: &mut TurnContext<'_>,
     ) -> Result<()> {
         let vnode = keys::vnode(change.key);
         self.projection.decode_into(change.key, change.value, row, |row, count| {
@@ -125,19 +140,20 @@ impl Scan {
         })
     }
 
-    /// Parts 2 and 3. It reads about `rows` rows, one vnode after another.
+    /// Sends about `rows` of the rows ahead downstream, one vnode after another, and advances the
+    /// positions over them. These are parts 2 and 3 of a step.
     pub(super) fn read_chunk(
         &self,
         snapshot: &StoreSnapshot,
         (vnodes, rows): (&[Vnode], i64),
         advance: &mut Advance,
-        context: &mut Context<'_>,
+        context: &mut TurnContext<'_>,
     ) -> Result<()> {
         let (mut read, mut row) = (0, Row::new());
         for &vnode in vnodes {
-            let Some(mut ahead) = Ahead::load(context, vnode)? else { continue };
-            let mut cursor =
-                snapshot.cursor(&ahead.range(self.upstream, vnode), Direction::Forward);
+            let lost = || Error::internal("an unfinished vnode has no backfill position");
+            let mut ahead = Ahead::load(context, vnode)?.ok_or_else(lost)?;
+            let mut cursor = snapshot.cursor(&ahead.range(self.upstream), Direction::Forward);
             let mut stopped_at = None;
             while let Some((key, value)) = cursor.next()? {
                 context.state.check_wanted()?;
@@ -152,12 +168,9 @@ impl Scan {
             }
             let has_stopped = stopped_at.is_some();
             ahead.position = stopped_at.filter(|position| *position != ahead.last);
-            if ahead.position.is_some() {
-                context.state.put(POSITIONS, vnode, &[], &ahead.into_row(vnode));
-            } else {
-                context.state.delete(POSITIONS, vnode, &[]);
-                advance.finished.push(vnode);
-            }
+            let is_finished = ahead.position.is_none();
+            context.state.set(POSITIONS, vnode, &[], (!is_finished).then_some(&ahead));
+            advance.finished.extend(is_finished.then_some(vnode));
             if has_stopped {
                 break;
             }
@@ -166,12 +179,13 @@ impl Scan {
         Ok(())
     }
 
-    /// Part 1.
+    /// Passes on the logged changes that are not ahead of the scan, and counts the others. This is
+    /// part 1 of a step.
     pub(super) fn filter<'c>(
         &self,
         mut changes: impl Iterator<Item = Result<StoredChange<'c>>>,
         advance: &mut Advance,
-        context: &mut Context<'_>,
+        context: &mut TurnContext<'_>,
     ) -> Result<()> {
         let (mut loaded, mut row) = (HashMap::new(), Row::new());
         changes.try_for_each(|change| {
@@ -189,7 +203,7 @@ impl Scan {
         })
     }
 
-    /// The writes that begin a backfill, with all `upstream_rows` rows in `snapshot` ahead.
+    /// Returns the writes that begin a backfill, with all `upstream_rows` rows in `snapshot` ahead.
     pub fn begin(
         &self,
         fragment: &Fragment,
@@ -197,23 +211,24 @@ impl Scan {
         upstream_rows: i64,
     ) -> Result<Vec<Write>> {
         let control = Control::default();
-        let mut state = super::State::new(snapshot, &fragment.tables, &control);
+        let mut state = super::OperatorState::new(snapshot, &fragment.tables, &control);
         let mut remaining = keys::relation_range(self.upstream);
-        // One backward seek for each vnode that has rows.
+        // Each backward seek finds the last key of one vnode, and skips the empty vnodes.
         while upstream_rows > 0
             && let Some((key, _)) = snapshot.cursor(&remaining, Direction::Backward).next()?
         {
             let vnode = keys::vnode(key);
-            let ahead = Ahead { position: None, last: keys::suffix(key).into() };
-            state.put(POSITIONS, vnode, &[], &ahead.into_row(vnode));
+            let ahead = Ahead { vnode, position: None, last: keys::suffix(key).into() };
+            state.set(POSITIONS, vnode, &[], Some(&ahead));
             remaining.end = keys::stored(self.upstream, vnode, &[]);
         }
         let tally = ScanTally { done: 0, ahead: upstream_rows };
-        Ok(state.take_writes().chain([tally.write(fragment.tables[POSITIONS])]).collect())
+        Ok(state.take_writes().chain([tally.write(POSITIONS.relation_in(fragment))]).collect())
     }
 }
 
-/// Where a scan stands. This is all that recovery needs, and all of it is in the view store.
+/// A scan's progress. It is all that recovery needs to resume the scan, and all of it is in the
+/// view store.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Standing {
     pub tally: ScanTally,
@@ -223,7 +238,7 @@ pub struct Standing {
 
 impl Standing {
     pub fn load(scan: &Fragment, snapshot: &StoreSnapshot) -> Result<Self> {
-        let positions = scan.tables[POSITIONS];
+        let positions = POSITIONS.relation_in(scan);
         let mut unfinished = BTreeSet::new();
         let mut cursor = snapshot.cursor(&keys::relation_range(positions), Direction::Forward);
         while let Some((key, _)) = cursor.next()? {
@@ -232,19 +247,23 @@ impl Standing {
         Ok(Self { tally: snapshot.record(positions)?.unwrap_or_default(), unfinished })
     }
 
-    /// Takes in one piece's advances, and gives the writes that record them.
-    pub fn advance(&mut self, scan: &Fragment, advance: &Advance) -> Vec<Write> {
-        let positions = scan.tables[POSITIONS];
+    /// Adds one piece's progress, and returns the writes that record it.
+    pub fn advance(&mut self, scan: &Fragment, advance: &Advance) -> Result<Vec<Write>> {
+        let positions = POSITIONS.relation_in(scan);
         self.tally += advance.tally;
+        if self.tally.ahead < 0 {
+            return Err(Error::internal("a scan has passed more rows than its upstream had"));
+        }
         for vnode in &advance.finished {
             self.unfinished.remove(vnode);
         }
         let mut writes = vec![self.tally.write(positions)];
-        // The positions must go in this very piece, or a later insert could land ahead of them.
+        // With no rows ahead, the scan is finished. Its positions must be deleted in this same
+        // piece, or a later insert could land ahead of one and be dropped.
         if self.tally.ahead == 0 {
             let unfinished = std::mem::take(&mut self.unfinished).into_iter();
             writes.extend(unfinished.map(|vnode| (keys::stored(positions, vnode, &[]), None)));
         }
-        writes
+        Ok(writes)
     }
 }

@@ -1,9 +1,9 @@
-//! All that a fragment's head may touch during its turn.
+//! What a fragment's head, which is its scan or operator, may use during one turn.
 
 use super::materialize::{self, Materialize};
-use super::outlet::{Outlet, Target};
+use super::outlet::{Destination, Outlet};
 use super::parcel::{self, Parcel};
-use super::{LogTarget, Outcome, State};
+use super::{Cause, LogTarget, OperatorState, PieceOutcome};
 use crate::catalog::Vnode;
 use crate::error::{Error, Result};
 use crate::expr::Env;
@@ -12,31 +12,36 @@ use crate::spill::Overflow;
 use crate::storage::Batch;
 use crate::types::{Datum, Timestamp};
 
-pub struct Context<'a> {
-    pub state: State<'a>,
+pub struct TurnContext<'a> {
+    pub state: OperatorState<'a>,
     pub outlet: Outlet<'a>,
     pub env: &'a dyn Env,
     pub now: Timestamp,
-    /// When to be called again even if nothing changes.
+    /// An operator that reads the clock sets this to the time at which it must run again, even if
+    /// its input does not change.
     pub wake_at: Option<Timestamp>,
     pub(super) overflow: &'a Overflow,
-    pub(super) outcome: &'a mut Outcome,
-    /// Present if the fragment's view has followers. It holds the block that is being filled.
+    pub(super) outcome: &'a mut PieceOutcome,
+    /// The view's change log and the block that is being filled for it, or None if the view has no
+    /// followers.
     pub(super) log: Option<(&'a LogTarget, Changes)>,
 }
 
-impl Context<'_> {
+impl TurnContext<'_> {
     #[inline]
     pub fn emit(&mut self, vnode: Vnode, row: &[Datum], count: i64) {
         self.outlet.emit(vnode, row, count);
     }
 
-    pub fn fail(&mut self, error: Error, count: i64) {
-        self.outlet.fail(error, count);
+    /// Emits an error in place of a row, or retracts it if `count` is negative.
+    pub fn fail(&mut self, error: Error, cause: Cause<'_>, count: i64) {
+        self.outlet.fail(error, (0, cause), count);
     }
 
-    /// Moves the writes so far to a spill if memory is short. Reads still see them. A hot state
-    /// cannot spill, so a small step in which it grows too large stops, and runs again as a large one.
+    /// Spills the writes made so far to disk if memory is short. Reads still see them.
+    ///
+    /// A hot state cannot spill. If it grows too large, the small step stops and runs again as a
+    /// large one.
     pub fn relieve(&mut self) -> Result<()> {
         if self.state.hot_bytes() > 2 * self.overflow.memory().hot_state_bytes() {
             self.overflow.control.outgrow();
@@ -60,11 +65,13 @@ impl Context<'_> {
         Ok(())
     }
 
-    /// Called when the vnodes touched so far will get no more changes in this piece.
+    /// Stores the view's rows emitted so far, and moves the operator's writes to the outcome. Later
+    /// reads may miss those writes, so the vnodes touched so far must get no more changes in this
+    /// piece.
     pub(super) fn settle(&mut self) -> Result<()> {
         let to_view = self.outlet.outputs.iter_mut().find_map(|(target, packer)| match target {
-            Target::View(view) => Some((*view, packer.take())),
-            Target::Exchange(_) => None,
+            Destination::View(view) => Some((*view, packer.take())),
+            Destination::Exchange(_) => None,
         });
         if let Some((view, parcels)) = to_view {
             for parcel in parcels {

@@ -1,25 +1,25 @@
-//! The entry that one row has in a table's index, for the transaction that writes the row.
+//! Computes a row's entry in a table's index, for the transaction that writes the row.
 //!
-//! It runs the stateless transforms of the index's own fragments, so a writer and the index's
-//! backfill always agree on an entry.
+//! The encoder runs the filters and projections of the index's own fragments, so a writer and the
+//! index's backfill always agree on an entry.
 
 use std::sync::Arc;
 
-use super::materialize::Materialize;
+use super::materialize::{self, Materialize};
 use crate::catalog::{Catalog, Fragment, Vnode};
 use crate::error::{Error, Result};
 use crate::expr::ZoneEnv;
-use crate::format::{Layout, Projection, changes};
+use crate::format::{Layout, Projection};
 use crate::plan::RelationId;
 use crate::plan::fragment::{Head, Output, Transform};
 use crate::types::Row;
 
 pub struct IndexEncoder {
     pub index: RelationId,
-    /// It has an expression or a predicate, which may be costly and may fail.
+    /// Whether the index has an expression or a predicate, which may be costly and may fail.
     pub is_computed: bool,
     projection: Projection,
-    /// The scan comes first, and the last one stores the entry.
+    /// The index's fragments in order. The first scans the table, and the last stores the entry.
     fragments: Vec<Arc<Fragment>>,
     env: ZoneEnv,
 }
@@ -37,8 +37,8 @@ impl IndexEncoder {
         Ok(Self { index, is_computed: !definition.is_plain(), projection, fragments, env })
     }
 
-    /// Gives the key and the value of the entry for a stored row, and uses `buffer` for them. A row
-    /// has none if the predicate leaves it out, or if an expression fails on it.
+    /// Encodes the entry of a stored row into `buffer`, and returns its key and value. A row has no
+    /// entry if the predicate excludes it, or if an expression fails on it.
     pub fn entry<'b>(
         &self,
         (locator, stored): (&[u8], &[u8]),
@@ -67,7 +67,7 @@ impl IndexEncoder {
             &row,
             buffer,
         );
-        Ok(changes::split_stored(buffer))
+        Ok(Some(materialize::split(buffer)))
     }
 }
 

@@ -1,6 +1,6 @@
-//! The end of a job: turning its last fragment's changes into the view's stored rows.
+//! Turns the changes that leave a job's last fragment into the view's stored rows.
 
-use super::State;
+use super::OperatorState;
 use super::parcel::consolidate;
 use crate::catalog::Vnode;
 use crate::error::{Error, Result};
@@ -14,13 +14,14 @@ use crate::types::{Datum, SortOrder, key, row};
 pub struct Materialize<'a> {
     pub view: RelationId,
     pub key: &'a [(usize, SortOrder)],
-    /// With one row to a key, the changes say all that is stored under it, so nothing is read.
+    /// Whether a key has at most one row. The changes then determine the key's new value, so the
+    /// old one is not read.
     pub is_unique: bool,
 }
 
 impl Materialize<'_> {
-    /// Makes a record of the stored key, a bag of one row, and the key's length. Such records sort
-    /// by their keys, of which none begins another.
+    /// Encodes a row as its stored key, a bag that holds the row once, and the key's length. No key
+    /// is a prefix of another, so sorting these records sorts them by key.
     pub fn encode(&self, vnode: Vnode, row: &[Datum], record: &mut Vec<u8>) {
         record.extend_from_slice(&keys::stored(self.view, vnode, &[]));
         self.key.iter().for_each(|(column, order)| key::encode(&row[*column], *order, record));
@@ -30,11 +31,12 @@ impl Materialize<'_> {
         changes::end_stored(key_bytes, record);
     }
 
-    /// `records` are consolidated. What need not be read again goes straight to `finished`.
+    /// Applies consolidated `records` to the view's rows. A unique view never reads its writes
+    /// back, so they go straight to `finished`. Other views write through `state`.
     pub fn apply(
         &self,
         records: &[CountedRecord<'_>],
-        state: &mut State<'_>,
+        state: &mut OperatorState<'_>,
         finished: &mut Writes,
     ) -> Result<()> {
         if self.is_unique {
@@ -66,21 +68,21 @@ impl Materialize<'_> {
     }
 }
 
-/// The key and the value in a record that [`Materialize::encode`] made.
-fn split(record: &[u8]) -> (&[u8], &[u8]) {
-    changes::split_stored(record).unwrap_or_default()
+/// Returns the key and the value of a record that [`Materialize::encode`] made.
+pub fn split(record: &[u8]) -> (&[u8], &[u8]) {
+    changes::split_stored(record).expect("a view's record ends with its key's length")
 }
 
-/// Cuts consolidated records into the runs of one key.
+/// Groups consolidated records by their stored key.
 pub fn by_key<'a>(
     records: &'a [CountedRecord<'a>],
 ) -> impl Iterator<Item = (&'a [u8], &'a [CountedRecord<'a>])> {
     records.chunk_by(|a, b| split(a.0).0 == split(b.0).0).map(|net| (split(net[0].0).0, net))
 }
 
-/// The encoded rows, without the count of one that is before each.
+/// Returns each record's encoded row, without the key and the bag's one-byte count.
 fn rows_of<'a>(records: &[CountedRecord<'a>]) -> impl Iterator<Item = CountedRecord<'a>> {
-    records.iter().map(|(record, count)| (split(record).1.get(1..).unwrap_or_default(), *count))
+    records.iter().map(|(record, count)| (&split(record).1[1..], *count))
 }
 
 fn bag_of(rows: Vec<CountedRecord<'_>>) -> Option<Bytes> {

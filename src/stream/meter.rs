@@ -1,10 +1,10 @@
-//! What a fragment has done, for EXPLAIN ANALYZE and the monitor. A turn costs two readings of the
-//! clock and four additions, however many rows it has.
+//! Counts a fragment's work, for EXPLAIN ANALYZE and the monitor. Metering a turn costs two
+//! readings of the clock and four additions, however many rows the turn has.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-/// Lives in memory only. A fragment gets a new one when its backfill ends.
+/// A fragment's counters. They are not stored, and they start again when its backfill ends.
 pub struct Meter {
     since: Instant,
     turns: AtomicU64,
@@ -14,13 +14,14 @@ pub struct Meter {
 }
 
 #[derive(Clone, Copy, Default)]
-pub struct Reading {
+pub struct MeterReading {
     pub period: Duration,
     pub turns: u64,
-    /// Summed over the workers.
+    /// The time spent in turns, summed over the workers.
     pub busy: Duration,
-    /// The changes that left the head, and those that left the last step.
+    /// How many changes the fragment's scan or operator has emitted.
     pub produced: u64,
+    /// How many changes have left its filters and projections.
     pub sent: u64,
 }
 
@@ -42,8 +43,8 @@ impl Meter {
         self.sent.fetch_add(sent as u64, Relaxed);
     }
 
-    pub fn read(&self) -> Reading {
-        Reading {
+    pub fn read(&self) -> MeterReading {
+        MeterReading {
             period: self.since.elapsed(),
             turns: self.turns.load(Relaxed),
             busy: Duration::from_nanos(self.busy_nanos.load(Relaxed)),

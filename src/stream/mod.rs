@@ -9,7 +9,7 @@
 //! ```
 //!
 //! Nothing here writes to the store or remembers a piece. A fragment reads a snapshot of the job's
-//! state and returns an [`Outcome`], so a step can be thrown away or run again, and a vnode
+//! state and returns an [`PieceOutcome`], so a step can be thrown away or run again, and a vnode
 //! changes hands by a change of the [`Routes`] alone.
 
 pub mod backfill;
@@ -31,13 +31,14 @@ mod state;
 pub mod testing;
 mod workers;
 
-pub use context::Context;
+pub use context::TurnContext;
+pub use failures::{Cause, first_error};
 pub use index::IndexEncoder;
-pub use meter::Reading;
+pub use meter::MeterReading;
 pub use net::Net;
 pub use operator::{Change, Operator, Slices};
 pub use packet::{Packet, Payload, Placement};
 pub use routes::{Route, Routes};
-pub use run::{LogTarget, Outcome, PieceInput, run_inline};
-pub use state::{Group, GroupSpan, State};
+pub use run::{LogTarget, PieceInput, PieceOutcome, run_inline};
+pub use state::{Group, GroupSpan, OperatorState};
 pub use workers::Workers;

@@ -1,4 +1,4 @@
-//! The sum of changes that may be larger than memory.
+//! Consolidates a set of changes that may be larger than memory.
 
 use super::parcel::{self, Packer, ParcelBlocks};
 use crate::catalog::Vnode;
@@ -7,11 +7,11 @@ use crate::format::changes::CountedRecord;
 use crate::spill::Overflow;
 use crate::storage::Scratch;
 
-/// The places of the two parcels that [`Net::of`] fills.
+/// [`Net::of`] sorts the changes into two parcels by sign, and labels them with these vnodes.
 const RETRACTED: Vnode = Vnode(0);
 const ADDED: Vnode = Vnode(1);
 
-/// Gives each distinct record once, with the sum of its counts. Retractions come first.
+/// Yields each distinct record once, with the sum of its counts. Retractions come first.
 pub struct Net {
     overflow: Overflow,
     parcels: std::vec::IntoIter<ParcelBlocks>,
@@ -19,7 +19,8 @@ pub struct Net {
 }
 
 impl Net {
-    /// `fill` hands over the changes. `check` is called as they are summed, and may end the work.
+    /// `fill` passes each change to the callback that it is given. `check` is called while the
+    /// changes are summed, and an error from it cancels the work.
     pub fn of(
         scratch: Scratch,
         fill: impl FnOnce(&mut dyn FnMut(CountedRecord<'_>) -> Result<()>) -> Result<()>,

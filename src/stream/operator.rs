@@ -1,18 +1,19 @@
-//! What an incremental operator is, and how it is fed.
+//! The interface of an incremental operator, and the code that feeds it a piece's changes.
 
 use std::cmp::Reverse;
 
-use super::Context;
+use super::TurnContext;
 use super::parcel::{self, Parcel};
 use crate::catalog::Vnode;
 use crate::error::Result;
 use crate::format::changes::CountedRecord;
 use crate::types::{Row, row};
 
-/// Light vnodes go to an operator together, up to this weight.
+/// Vnodes with few changes are passed to an operator in one call, up to this total weight. A
+/// change's weight estimates the memory that it takes once decoded.
 const GATHERED_WEIGHT: usize = 64 << 10;
 
-/// `count` more copies of `row`, or fewer if it is negative.
+/// A change adds `count` copies of `row`, or retracts copies if `count` is negative.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Change {
     pub vnode: Vnode,
@@ -20,35 +21,42 @@ pub struct Change {
     pub count: i64,
 }
 
-/// Keeps nothing in memory between calls and knows nothing of threads: its state is its tables.
+/// An operator keeps nothing in memory between calls and knows nothing of threads. All of its state
+/// is in its internal tables.
 ///
 /// An `Err` means that the store or an invariant failed. An expression that fails on a row is
-/// ordinary, and goes to [`Context::fail`].
+/// ordinary, and goes to [`TurnContext::fail`].
 pub trait Operator: Send + Sync {
-    /// Called on a singleton in its job's first step, for rows that no input causes.
-    fn start(&self, _context: &mut Context<'_>) -> Result<()> {
+    /// Emits the rows that exist without any input, such as the one row of `count(*)`. It is called
+    /// in the job's first step, and only if the fragment has a single vnode.
+    fn start(&self, _context: &mut TurnContext<'_>) -> Result<()> {
         Ok(())
     }
 
-    /// Takes the changes of some vnodes, by port. They are in no order and not consolidated, but
-    /// could be a commit by themselves. An operator that reads the clock may get none.
-    fn apply(&self, inputs: Vec<Vec<Change>>, context: &mut Context<'_>) -> Result<()>;
+    /// Applies the changes of some vnodes. `inputs` has a list for each port, such as each side of
+    /// a join.
+    ///
+    /// The changes are unordered and unconsolidated, but their sum never retracts a row that is
+    /// absent. An operator that reads the clock may be called with no changes.
+    fn apply(&self, inputs: Vec<Vec<Change>>, context: &mut TurnContext<'_>) -> Result<()>;
 
-    /// Takes all of one vnode's changes, when they are too many to decode at once.
-    fn apply_slices(&self, slices: Slices<'_>, context: &mut Context<'_>) -> Result<()> {
+    /// Applies all the changes of one vnode, when they are too many to decode at once.
+    fn apply_slices(&self, slices: Slices<'_>, context: &mut TurnContext<'_>) -> Result<()> {
         slices.for_each(context, |inputs, context| self.apply(inputs, context))
     }
 
-    /// Whether a call costs as much as all that a key holds. Its slices and chunks are then larger.
+    /// Whether a call rereads every stored row of each key that it touches. Such an operator gets
+    /// larger slices and chunks, so that it is called less often.
     fn rereads_state(&self) -> bool {
         false
     }
 }
 
+/// The changes of one vnode, which are decoded one slice at a time.
 pub struct Slices<'a> {
     pub vnode: Vnode,
     parcels: &'a [Parcel],
-    /// That of each parcel.
+    /// The input port of each of `parcels`.
     ports: &'a [usize],
     port_count: usize,
     most_weight: usize,
@@ -57,12 +65,12 @@ pub struct Slices<'a> {
 impl Slices<'_> {
     pub fn for_each(
         &self,
-        context: &mut Context<'_>,
-        mut take: impl FnMut(Vec<Vec<Change>>, &mut Context<'_>) -> Result<()>,
+        context: &mut TurnContext<'_>,
+        mut take: impl FnMut(Vec<Vec<Change>>, &mut TurnContext<'_>) -> Result<()>,
     ) -> Result<()> {
         let mut rest = self.parcels;
         for port in self.ports.chunk_by(|a, b| a == b) {
-            let parcels = rest.split_off(..port.len()).unwrap_or_default();
+            let parcels = rest.split_off(..port.len()).expect("each parcel has a port");
             parcel::for_each_slice(parcels, self.most_weight, context.overflow, |slice| {
                 let mut inputs = vec![Vec::new(); self.port_count];
                 let changes = slice.into_iter().map(|record| decode(self.vnode, record));
@@ -75,12 +83,13 @@ impl Slices<'_> {
     }
 }
 
-/// Gives an operator a piece's parcels, each with its port, one vnode after another.
+/// Feeds a piece's parcels to an operator, one vnode after another. Each parcel comes with its
+/// input port.
 pub(super) fn feed(
     operator: &dyn Operator,
     ports: usize,
     mut parcels: Vec<(usize, Parcel)>,
-    context: &mut Context<'_>,
+    context: &mut TurnContext<'_>,
 ) -> Result<()> {
     let overflow = context.overflow;
     let most = match operator.rereads_state() {
@@ -91,19 +100,20 @@ pub(super) fn feed(
     if parcels.is_empty() {
         return operator.apply(empty(), context);
     }
-    // An aggregate's partials, which are on its last port, must come before any retraction.
+    // Higher ports go first. An aggregate's last port has the pre-aggregated insertions, which must
+    // come before any retraction.
     parcels.sort_by_key(|(port, parcel)| (parcel.vnode, Reverse(*port)));
     let (of_port, parcels): (Vec<_>, Vec<_>) = parcels.into_iter().unzip();
     let (mut of_port, mut parcels) = (&of_port[..], parcels.into_iter());
     while !of_port.is_empty() {
-        let share: Vec<_> = {
-            let length = next_share(parcels.as_slice());
+        let gathered: Vec<_> = {
+            let length = gathered_count(parcels.as_slice());
             parcels.by_ref().take(length).collect()
         };
-        let its_ports = of_port.split_off(..share.len()).unwrap_or_default();
-        if parcel::weight(&share) <= most.max(GATHERED_WEIGHT) {
+        let its_ports = of_port.split_off(..gathered.len()).expect("each parcel has a port");
+        if parcel::weight(&gathered) <= most.max(GATHERED_WEIGHT) {
             let mut inputs = empty();
-            for (parcel, port) in share.iter().zip(its_ports) {
+            for (parcel, port) in gathered.iter().zip(its_ports) {
                 parcel.for_each(overflow, |record| {
                     decode(parcel.vnode, record).map(|change| inputs[*port].push(change))
                 })?;
@@ -111,8 +121,8 @@ pub(super) fn feed(
             operator.apply(inputs, context)?;
         } else {
             let slices = Slices {
-                vnode: share[0].vnode,
-                parcels: &share,
+                vnode: gathered[0].vnode,
+                parcels: &gathered,
                 ports: its_ports,
                 port_count: ports,
                 most_weight: most,
@@ -124,8 +134,9 @@ pub(super) fn feed(
     Ok(())
 }
 
-/// How many of the parcels go together: those of one vnode, or of several that are light.
-fn next_share(parcels: &[Parcel]) -> usize {
+/// Returns how many of the leading parcels go into one call: those of one vnode, or of several
+/// vnodes that have few changes.
+fn gathered_count(parcels: &[Parcel]) -> usize {
     let (mut length, mut weight) = (0, 0);
     for of_vnode in parcels.chunk_by(|a, b| a.vnode == b.vnode) {
         weight += parcel::weight(of_vnode);

@@ -1,7 +1,8 @@
-//! The way out of a fragment. Each row that its head emits goes at once through the stateless
-//! transforms and into the parcels of its outputs, so no list of rows is ever built.
+//! The output side of a fragment. Each row that its head emits goes at once through the fragment's
+//! transforms, such as filters and projections, and into the parcels of its outputs. No list
+//! of rows is ever built.
 
-use super::failures::Failures;
+use super::failures::{Cause, Failures};
 use super::materialize::Materialize;
 use super::operators::check_unfolded;
 use super::operators::combiner::Combiner;
@@ -16,19 +17,21 @@ use crate::types::{Datum, Row, key, row};
 pub struct Outlet<'a> {
     transforms: &'a [Transform],
     env: &'a dyn Env,
-    pub(super) outputs: Vec<(Target<'a>, Packer<'a>)>,
+    pub(super) outputs: Vec<(Destination<'a>, Packer<'a>)>,
     pub(super) errors: Failures<'a>,
-    /// Why a parcel could not be filled. Nothing is emitted after that.
+    /// The error that kept a parcel from being filled, such as a full disk. Nothing is emitted
+    /// after it.
     pub(super) fault: Option<Error>,
-    /// How many changes came from the head, and how many left the last transform.
+    /// How many changes the fragment's head has emitted.
     pub(super) produced: usize,
+    /// How many changes have left its last transform.
     pub(super) sent: usize,
     control: &'a Control,
     spare_rows: Vec<Row>,
     record: Vec<u8>,
 }
 
-pub(super) enum Target<'a> {
+pub(super) enum Destination<'a> {
     Exchange(Exchange<'a>),
     View(Materialize<'a>),
 }
@@ -49,7 +52,7 @@ impl Exchange<'_> {
         vnode
     }
 
-    /// Packs what the combiner has held back.
+    /// Packs the rows and partials that the combiner has held back.
     pub fn finish(mut self, rows: &mut Packer<'_>, partials: &mut Packer<'_>) -> Result<()> {
         let mut record = Vec::new();
         for (is_partial, row, count) in self.combiner.take().into_iter().flat_map(|it| it.finish())
@@ -69,12 +72,13 @@ impl<'a> Outlet<'a> {
     pub(super) fn new(
         transforms: &'a [Transform],
         env: &'a dyn Env,
-        outputs: Vec<(Target<'a>, Packer<'a>)>,
+        outputs: Vec<(Destination<'a>, Packer<'a>)>,
+        fragment_number: u32,
         overflow: &'a Overflow,
     ) -> Self {
         let (fault, produced, sent, spare_rows) = Default::default();
         let control = &*overflow.control;
-        let (errors, record) = (Failures::new(overflow), Vec::with_capacity(128));
+        let (errors, record) = (Failures::new(fragment_number, overflow), Vec::with_capacity(128));
         Self {
             transforms,
             env,
@@ -97,9 +101,10 @@ impl<'a> Outlet<'a> {
         }
     }
 
-    pub fn fail(&mut self, error: Error, count: i64) {
+    /// `cause` comes with its position in the fragment, as in [`Failures::push`].
+    pub(super) fn fail(&mut self, error: Error, cause: (usize, Cause<'_>), count: i64) {
         if self.is_open() {
-            self.fault = self.errors.push(&error, count).err();
+            self.fault = self.errors.push(&error, cause, count).err();
         }
     }
 
@@ -109,14 +114,10 @@ impl<'a> Outlet<'a> {
 
     #[inline]
     fn pass(&mut self, transforms: &[Transform], vnode: Vnode, row: &[Datum], count: i64) {
-        let Some((transform, rest)) = transforms.split_first() else {
-            if let Err(fault) = self.send(vnode, row, count) {
-                self.fault = Some(fault);
-            }
-            return;
-        };
-        if let Err(error) = self.transform(transform, rest, vnode, row, count) {
-            self.fail(error, count);
+        if let Some((transform, rest)) = transforms.split_first() {
+            self.transform(transform, rest, vnode, row, count);
+        } else if let Err(fault) = self.send(vnode, row, count) {
+            self.fault = Some(fault);
         }
     }
 
@@ -127,34 +128,40 @@ impl<'a> Outlet<'a> {
         vnode: Vnode,
         row: &[Datum],
         count: i64,
-    ) -> Result<()> {
-        match transform {
-            Transform::Filter(predicate) => {
-                if predicate.holds(row, self.env)? {
-                    self.pass(rest, vnode, row, count);
-                }
-            }
+    ) {
+        let (error, cause) = match transform {
+            Transform::Filter(predicate) => match predicate.holds(row, self.env) {
+                Ok(true) => return self.pass(rest, vnode, row, count),
+                Ok(false) => return,
+                Err(error) => (error, Cause::Expression(0, predicate, row)),
+            },
             Transform::Project(exprs) => {
                 let mut projected = self.spare_rows.pop().unwrap_or_default();
-                self.project(exprs, row, &mut projected)?;
-                self.pass(rest, vnode, &projected, count);
-                self.spare_rows.push(projected);
+                let Err(error) = self.project(exprs, row, &mut projected) else {
+                    self.pass(rest, vnode, &projected, count);
+                    return self.spare_rows.push(projected);
+                };
+                let failed = projected.len();
+                (error, Cause::Expression(failed, &exprs[failed], row))
             }
             Transform::Expand { calls, ordinality } => {
-                self.expand((calls, *ordinality), row, |outlet, row| {
-                    outlet.pass(rest, vnode, row, count);
-                })?;
+                let pass = |outlet: &mut Self, row: &[Datum]| outlet.pass(rest, vnode, row, count);
+                let Err(error) = self.expand((calls, *ordinality), row, pass) else { return };
+                (error, Cause::SetCalls(calls, row))
             }
-            Transform::Repeat(times) => {
-                let times = times.eval(row, self.env)?.as_i64().unwrap_or(0);
-                if times > 0 {
-                    self.pass(rest, vnode, row, count.wrapping_mul(times));
+            Transform::Repeat(times) => match times.eval(row, self.env).map(|times| times.as_i64())
+            {
+                Ok(Some(times @ 1..)) => {
+                    return self.pass(rest, vnode, row, count.wrapping_mul(times));
                 }
-            }
-        }
-        Ok(())
+                Ok(_) => return,
+                Err(error) => (error, Cause::Expression(0, times, row)),
+            },
+        };
+        self.fail(error, (self.transforms.len() - rest.len(), cause), count);
     }
 
+    /// If an expression fails, `projected` holds the values of those before it.
     #[inline]
     fn project(&self, exprs: &[Expr], row: &[Datum], projected: &mut Row) -> Result<()> {
         projected.clear();
@@ -193,7 +200,7 @@ impl<'a> Outlet<'a> {
         for (target, packer) in &mut self.outputs {
             record.clear();
             let vnode = match target {
-                Target::Exchange(exchange) => {
+                Destination::Exchange(exchange) => {
                     if let Some(combiner) = &mut exchange.combiner
                         && combiner.absorb(row, count, self.env)?
                     {
@@ -201,7 +208,7 @@ impl<'a> Outlet<'a> {
                     }
                     exchange.encode(row, record)
                 }
-                Target::View(view) => {
+                Destination::View(view) => {
                     view.encode(vnode, row, record);
                     vnode
                 }

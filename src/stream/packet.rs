@@ -1,4 +1,4 @@
-//! What travels between fragments, and to which worker.
+//! The messages that fragments receive, and the choice of the worker that gets each one.
 
 use std::sync::Arc;
 
@@ -18,25 +18,25 @@ pub struct Packet {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Payload {
-    /// From an exchange.
+    /// Changes from an upstream fragment, for one of the operator's input ports.
     Changes { port: usize, parcels: Vec<Parcel> },
-    /// For a scan: blocks of its upstream's change log. They are shared by all scans and workers,
-    /// and each takes the vnodes that it owns.
+    /// Blocks of the change log that a scan follows. All scans and workers share them, and each
+    /// worker takes the changes of the vnodes that it owns.
     Logged(Arc<Vec<Arc<Changes>>>),
-    /// For a scan: read this many rows ahead.
+    /// Tells a scan to backfill this many rows from these vnodes.
     Chunk { vnodes: Vec<Vnode>, rows: i64 },
-    /// For a singleton: this is its job's first step.
+    /// Tells a fragment with a single vnode that this is its job's first step.
     Start,
     /// The time that the operator asked for has come.
     Wake,
 }
 
-/// Who runs a piece.
+/// Which threads run a piece.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Placement {
-    /// Each actor's worker.
+    /// Each actor runs on the worker to which it is mapped.
     Workers,
-    /// The calling thread, as worker 0, for every actor.
+    /// Every actor runs on the calling thread, which counts as worker 0.
     Inline,
 }
 
@@ -48,7 +48,7 @@ impl Placement {
         }
     }
 
-    /// Sorts items by the worker that owns their vnode, leaving out workers that get none.
+    /// Groups items by the worker that owns their vnode, leaving out workers that get none.
     pub fn split<T>(
         self,
         route: &Route,
@@ -61,15 +61,15 @@ impl Placement {
         if self == Self::Inline {
             return vec![(0, items)];
         }
-        let mut shares: Vec<_> = (0..route.worker_limit).map(|it| (it, Vec::new())).collect();
+        let mut by_worker: Vec<_> = (0..route.worker_limit).map(|it| (it, Vec::new())).collect();
         for item in items {
-            shares[self.worker(route, vnode(&item)) as usize].1.push(item);
+            by_worker[self.worker(route, vnode(&item)) as usize].1.push(item);
         }
-        shares.retain(|(_, items)| !items.is_empty());
-        shares
+        by_worker.retain(|(_, items)| !items.is_empty());
+        by_worker
     }
 
-    /// The packets that take a relation's changes to each worker of a scan.
+    /// Returns a packet with these logged changes for each worker of a scan.
     pub fn fan_out(self, scan: &Route, changes: &Payload) -> impl Iterator<Item = Packet> {
         let (workers, fragment) =
             (if self == Self::Inline { 1 } else { scan.worker_limit }, scan.fragment.id);

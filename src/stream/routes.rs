@@ -1,11 +1,11 @@
 //! A job's routing table: its running fragments, as one graph.
 //!
-//! It is derived from the catalog and replaced between steps. That is all there is to rescaling a
-//! job, as far as the workers can tell.
+//! The table is derived from the catalog, and is replaced between steps. The workers need nothing
+//! else when a job is rescaled.
 
 use std::sync::Arc;
 
-use super::backfill::Scan;
+use super::backfill::UpstreamScan;
 use super::meter::Meter;
 use super::operators::combiner::{PARTIAL_PORT, combinable};
 use super::{Operator, operators};
@@ -14,16 +14,16 @@ use crate::error::{Error, Result};
 use crate::format::{Layout, Projection};
 use crate::plan::fragment::{Head, Output};
 
-/// By the fragments' numbers, so each comes after all that it reads.
+/// The routes are in the order of their fragments' numbers, so each comes after all that it reads.
 #[derive(Default)]
 pub struct Routes(Vec<Route>);
 
 pub struct Route {
     pub fragment: Arc<Fragment>,
     pub mapping: Arc<VnodeMapping>,
-    /// No actor is on this worker or a later one.
+    /// One more than the highest number of a worker that has an actor of this fragment.
     pub worker_limit: u32,
-    /// Greater than that of everything upstream.
+    /// The fragment's depth in its job, which is greater than that of every fragment upstream.
     pub stage: u32,
     pub ports: usize,
     is_backfilling: bool,
@@ -32,12 +32,12 @@ pub struct Route {
 }
 
 pub enum RunnableHead {
-    Scan(Scan),
+    Scan(UpstreamScan),
     Operator(Box<dyn Operator>),
 }
 
 impl Routes {
-    /// Routes a job as the catalog has it, reusing the operators of `self`.
+    /// Builds a job's routes from the catalog, and reuses the operators of `self`.
     pub fn rebuilt(&self, catalog: &Catalog, job: &Job) -> Result<Self> {
         let fragments: Vec<_> = catalog.fragments_of(job.id).collect();
         let (mut routes, mut inputs) = (Vec::new(), vec![(0, 0); fragments.len()]);
@@ -84,7 +84,7 @@ impl Routes {
     }
 
     /// The fragments that scan, in the order in which they backfill.
-    pub fn scans(&self) -> Vec<(&Route, &Scan)> {
+    pub fn scans(&self) -> Vec<(&Route, &UpstreamScan)> {
         let mut scans: Vec<_> = self.iter().filter_map(|it| Some((it, it.scan()?))).collect();
         scans.sort_by_key(|(_, scan)| scan.phase);
         scans
@@ -98,7 +98,7 @@ impl Routes {
 }
 
 impl Route {
-    pub fn scan(&self) -> Option<&Scan> {
+    pub fn scan(&self) -> Option<&UpstreamScan> {
         if let RunnableHead::Scan(scan) = &*self.head { Some(scan) } else { None }
     }
 
@@ -115,7 +115,11 @@ impl RunnableHead {
                 let upstream = catalog.relation(scan.relation);
                 let upstream = upstream.ok_or_else(|| Error::internal("a scan has no upstream"))?;
                 let projection = Projection::new(Layout::of(upstream), &scan.columns);
-                Ok(Self::Scan(Scan { upstream: scan.relation, phase: scan.phase, projection }))
+                Ok(Self::Scan(UpstreamScan {
+                    upstream: scan.relation,
+                    phase: scan.phase,
+                    projection,
+                }))
             }
         }
     }

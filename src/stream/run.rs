@@ -1,4 +1,4 @@
-//! Running fragments on the packets that reached them: head, transforms, outputs.
+//! Runs fragments on the packets that have reached them.
 
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -6,13 +6,15 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
-use super::backfill::{Advance, Scan};
+use super::backfill::{Advance, UpstreamScan};
 use super::materialize::Materialize;
 use super::operators::combiner::{Combiner, PARTIAL_PORT, combinable};
-use super::outlet::{Exchange, Outlet, Target};
+use super::outlet::{Destination, Exchange, Outlet};
 use super::parcel::{Packer, Parcel};
 use super::routes::RunnableHead;
-use super::{Context, Operator, Packet, Payload, Placement, Route, Routes, State, operator};
+use super::{
+    Operator, OperatorState, Packet, Payload, Placement, Route, Routes, TurnContext, operator,
+};
 use crate::catalog::{Actor, FragmentId};
 use crate::error::{Control, Error, Result, thread_time};
 use crate::expr::Env;
@@ -29,11 +31,11 @@ pub struct PieceInput {
     pub routes: Arc<Routes>,
     /// The job's state and rows, as the last piece left them.
     pub state: StoreSnapshot,
-    /// Present if the piece reads a chunk: the scan's upstream, at the end of the step.
+    /// The scanned relation as of the step's target epoch, or None if the piece reads no chunk.
     pub upstream: Option<StoreSnapshot>,
     /// Whether any scan has rows ahead.
     pub is_backfilling: bool,
-    /// Present if the view has followers.
+    /// Where the view's changes are logged, or None if it has no followers.
     pub log: Option<Arc<LogTarget>>,
     pub overflow: Arc<Overflow>,
     pub now: Timestamp,
@@ -57,27 +59,28 @@ impl LogTarget {
     }
 }
 
-/// What a piece's fragments want stored.
+/// The writes and other results of a piece, which the caller stores or throws away.
 #[derive(Default)]
-pub struct Outcome {
-    /// The writes that memory could not hold. They come before `writes`.
+pub struct PieceOutcome {
+    /// The writes that were spilled to disk. They must be applied before `writes`.
     pub spills: Vec<Overlay>,
     pub writes: Writes,
-    /// How much of its writes the overflow has been told of.
+    /// How many bytes of the writes have been counted against the piece's memory.
     pub(super) counted_bytes: usize,
-    /// By how much the view's row count changes.
+    /// The change in the view's row count.
     pub rows: i64,
-    /// How much of the writes is the view's change log.
+    /// How many bytes the writes add to the view's change log.
     pub logged_bytes: u64,
     pub processor_time: Duration,
     pub(super) errors: Vec<Parcel>,
     pub advances: Vec<(FragmentId, Advance)>,
     pub alarms: Vec<(FragmentId, Timestamp)>,
-    /// A fragment panicked, could not read its state or was stopped. The rest is then worthless.
+    /// Set if a fragment panicked, could not read its state or was stopped. The other fields must
+    /// then be discarded.
     pub fault: Option<Error>,
 }
 
-impl Outcome {
+impl PieceOutcome {
     pub(super) fn absorb(&mut self, mut other: Self) {
         self.spills.append(&mut other.spills);
         self.writes.append(other.writes);
@@ -91,7 +94,8 @@ impl Outcome {
     }
 }
 
-/// What a fragment's expressions see. Those that can run long stop with the step.
+/// The environment of a fragment's expressions. It interrupts a long-running function when the step
+/// is stopped.
 struct TurnEnv<'a> {
     zone: &'a TimeZone,
     control: &'a Control,
@@ -113,7 +117,7 @@ impl Env for TurnEnv<'_> {
 
 /// Runs a whole piece on this thread, with [`Placement::Inline`]. For a few rows, waking the
 /// workers at each stage costs many times what the operators do.
-pub fn run_inline(input: &PieceInput, packets: Vec<Packet>, hot: &mut HotState) -> Outcome {
+pub fn run_inline(input: &PieceInput, packets: Vec<Packet>, hot: &mut HotState) -> PieceOutcome {
     let mut runner = Runner::new(input.clone(), 0);
     let mut inboxes = BTreeMap::<FragmentId, Vec<Payload>>::new();
     for packet in packets {
@@ -131,16 +135,17 @@ pub fn run_inline(input: &PieceInput, packets: Vec<Packet>, hot: &mut HotState) 
 /// One worker's part in one piece.
 pub(super) struct Runner {
     pub input: PieceInput,
-    pub outcome: Outcome,
+    pub outcome: PieceOutcome,
     worker: u32,
 }
 
 impl Runner {
     pub fn new(input: PieceInput, worker: u32) -> Self {
-        Self { input, outcome: Outcome::default(), worker }
+        Self { input, outcome: PieceOutcome::default(), worker }
     }
 
-    /// Never unwinds: a worker that died would leave the others waiting for it.
+    /// Runs one fragment's turn. A panic becomes the outcome's fault, because a worker that died
+    /// would leave the others waiting for it.
     pub fn run(
         &mut self,
         fragment: FragmentId,
@@ -186,7 +191,7 @@ impl<'a> Turn<'a> {
     fn run(
         &self,
         inbox: Vec<Payload>,
-        (outcome, hot): (&mut Outcome, Option<&mut HotState>),
+        (outcome, hot): (&mut PieceOutcome, Option<&mut HotState>),
         send: &mut impl FnMut(Packet),
     ) -> Result<()> {
         fail::fail_point!("fragment-runs");
@@ -203,23 +208,24 @@ impl<'a> Turn<'a> {
         context.settle()?;
         context.end_log_block();
 
-        let Context { outlet, outcome, wake_at, .. } = context;
+        let TurnContext { outlet, outcome, wake_at, .. } = context;
         route.meter.note_changes(outlet.produced, outlet.sent);
         let errors = outlet.errors.finish()?;
         tracing::debug!(changes = outlet.sent, has_errors = errors.is_some(), "emitted");
         outcome.errors.extend(errors);
         outcome.alarms.extend(wake_at.map(|time| (fragment.id, time)));
         for (output, (target, mut rows)) in fragment.plan.outputs.iter().zip(outlet.outputs) {
-            let (&Output::Exchange { to, port, .. }, Target::Exchange(exchange)) = (output, target)
+            let (&Output::Exchange { to, port, .. }, Destination::Exchange(exchange)) =
+                (output, target)
             else {
                 continue;
             };
             let (fragment, mut partials) = (fragment.sibling(to), Packer::new(&input.overflow));
             exchange.finish(&mut rows, &mut partials)?;
             for (port, parcels) in [(port, rows.take()), (PARTIAL_PORT, partials.take())] {
-                let shares =
+                let by_worker =
                     input.placement.split(input.routes.of(fragment), parcels, |it| it.vnode);
-                for (worker, parcels) in shares {
+                for (worker, parcels) in by_worker {
                     send(Packet { worker, fragment, payload: Payload::Changes { port, parcels } });
                 }
             }
@@ -229,10 +235,10 @@ impl<'a> Turn<'a> {
 
     fn context<'t>(
         &self,
-        outcome: &'t mut Outcome,
+        outcome: &'t mut PieceOutcome,
         hot: Option<&'t mut HotState>,
         env: &'t dyn Env,
-    ) -> Context<'t>
+    ) -> TurnContext<'t>
     where
         'a: 't,
     {
@@ -244,16 +250,23 @@ impl<'a> Turn<'a> {
                 let combiner = combinable(&receiver.plan.head)
                     .filter(|_| input.placement == Placement::Workers)
                     .map(|plan| Combiner::new(plan, overflow.memory().combiner_bytes()).into());
-                Target::Exchange(Exchange { key, vnode_count: receiver.vnode_count, combiner })
+                Destination::Exchange(Exchange { key, vnode_count: receiver.vnode_count, combiner })
             }
             Output::Materialize { key, is_unique, .. } => {
-                Target::View(Materialize { view, key, is_unique: *is_unique })
+                Destination::View(Materialize { view, key, is_unique: *is_unique })
             }
         };
         let outputs = fragment.plan.outputs.iter().map(|it| (target(it), Packer::new(overflow)));
-        Context {
-            state: State::new(&input.state, &fragment.tables, &overflow.control).with_hot(hot),
-            outlet: Outlet::new(&fragment.plan.transforms, env, outputs.collect(), overflow),
+        TurnContext {
+            state: OperatorState::new(&input.state, &fragment.tables, &overflow.control)
+                .with_hot(hot),
+            outlet: Outlet::new(
+                &fragment.plan.transforms,
+                env,
+                outputs.collect(),
+                fragment.number,
+                overflow,
+            ),
             env,
             now: input.now,
             wake_at: None,
@@ -263,7 +276,12 @@ impl<'a> Turn<'a> {
         }
     }
 
-    fn run_scan(&self, scan: &Scan, inbox: &[Payload], context: &mut Context<'_>) -> Result<()> {
+    fn run_scan(
+        &self,
+        scan: &UpstreamScan,
+        inbox: &[Payload],
+        context: &mut TurnContext<'_>,
+    ) -> Result<()> {
         let (input, route, mut advance) = (self.input, self.route, Advance::default());
         let is_ours = |key: &[u8]| input.placement.worker(route, keys::vnode(key)) == self.worker;
         for payload in inbox {
@@ -280,7 +298,7 @@ impl<'a> Turn<'a> {
                 (Payload::Chunk { vnodes, rows }, Some(upstream)) => {
                     scan.read_chunk(upstream, (vnodes, *rows), &mut advance, context)?;
                 }
-                _ => return Err(Error::internal("a scan has received what is not for a scan")),
+                _ => return Err(Error::internal("a scan has received an operator's input")),
             }
         }
         context
@@ -294,14 +312,19 @@ impl<'a> Turn<'a> {
         &self,
         operator: &dyn Operator,
         inbox: Vec<Payload>,
-        context: &mut Context<'_>,
+        context: &mut TurnContext<'_>,
     ) -> Result<()> {
         let mut inputs = Vec::new();
         for payload in inbox {
-            if let Payload::Changes { port, parcels } = payload {
-                inputs.extend(parcels.into_iter().map(|parcel| (port, parcel)));
-            } else if let Payload::Start = payload {
-                operator.start(context)?;
+            match payload {
+                Payload::Changes { port, parcels } => {
+                    inputs.extend(parcels.into_iter().map(|parcel| (port, parcel)));
+                }
+                Payload::Start => operator.start(context)?,
+                Payload::Wake => {}
+                Payload::Logged(_) | Payload::Chunk { .. } => {
+                    return Err(Error::internal("an operator has received a scan's input"));
+                }
             }
         }
         operator::feed(operator, self.route.ports, inputs, context)

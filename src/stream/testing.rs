@@ -1,9 +1,9 @@
 //! Runs an operator against a real store, one piece at a time, without threads.
 
-use super::outlet::{Exchange, Outlet, Target};
+use super::outlet::{Destination, Exchange, Outlet};
 use super::parcel::Packer;
-use super::{Context, State, failures};
-use crate::error::{Error, Result};
+use super::{OperatorState, TurnContext};
+use crate::error::Result;
 use crate::expr::ZoneEnv;
 use crate::format::keys;
 use crate::plan::RelationId;
@@ -19,9 +19,10 @@ pub struct Bench {
     _folder: tempfile::TempDir,
 }
 
-pub struct Outcome {
+pub struct BenchOutcome {
     pub output: Vec<(Row, i64)>,
-    pub errors: Vec<(Error, i64)>,
+    /// Each record has an error's cause and its text.
+    pub errors: Vec<(Vec<u8>, i64)>,
     pub wake_at: Option<Timestamp>,
 }
 
@@ -43,20 +44,20 @@ impl Bench {
     pub fn epoch(
         &mut self,
         transforms: &[Transform],
-        run: impl FnOnce(&mut Context<'_>) -> Result<()>,
-    ) -> Outcome {
+        run: impl FnOnce(&mut TurnContext<'_>) -> Result<()>,
+    ) -> BenchOutcome {
         let (snapshot, env) = (self.store.snapshot(), &ZoneEnv(TimeZone::utc()));
         let overflow = &Overflow::new(self.store.scratch().clone(), Default::default());
         let exchange = Exchange { key: &[], vnode_count: 1, combiner: None };
-        let output = (Target::Exchange(exchange), Packer::new(overflow));
-        let mut context = Context {
-            state: State::new(&snapshot, &self.tables, &overflow.control),
-            outlet: Outlet::new(transforms, env, vec![output], overflow),
+        let output = (Destination::Exchange(exchange), Packer::new(overflow));
+        let mut context = TurnContext {
+            state: OperatorState::new(&snapshot, &self.tables, &overflow.control),
+            outlet: Outlet::new(transforms, env, vec![output], 0, overflow),
             env,
             now: self.now,
             wake_at: None,
             overflow,
-            outcome: &mut super::Outcome::default(),
+            outcome: &mut super::PieceOutcome::default(),
             log: None,
         };
         run(&mut context).unwrap();
@@ -73,11 +74,12 @@ impl Bench {
         let mut errors = Vec::new();
         if let Some(parcel) = context.outlet.errors.finish().unwrap() {
             let read = parcel.for_each(overflow, |(bytes, count)| {
-                failures::decode(bytes).map(|error| errors.push((error, count)))
+                errors.push((bytes.to_vec(), count));
+                Ok(())
             });
             read.unwrap();
         }
-        Outcome { output, errors, wake_at: context.wake_at }
+        BenchOutcome { output, errors, wake_at: context.wake_at }
     }
 
     pub fn stored_rows(&self) -> usize {

@@ -27,7 +27,7 @@ use timely::dataflow::{InputHandle, ProbeHandle};
 use timely::worker::Worker;
 
 use super::run::Runner;
-use super::{Outcome, Packet, Payload, PieceInput};
+use super::{Packet, Payload, PieceInput, PieceOutcome};
 use crate::catalog::FragmentId;
 use crate::config::THREAD_STACK_BYTES;
 use crate::error::{Error, Result};
@@ -36,14 +36,15 @@ use crate::threads;
 /// A timestamp is `piece * STAGES + stage`, counting the pieces that the workers have run.
 const STAGES: u64 = 1 << 20;
 
-type Task = (PieceInput, Vec<Packet>);
+type WorkerTask = (PieceInput, Vec<Packet>);
 type Packets = CapacityContainerBuilder<Vec<Packet>>;
 type Inboxes = BTreeMap<FragmentId, Vec<Payload>>;
 
 pub struct Workers {
-    tasks: Vec<Sender<Task>>,
-    outcomes: Receiver<Outcome>,
-    /// Joins the threads, which end once `tasks` has been dropped before it.
+    tasks: Vec<Sender<WorkerTask>>,
+    outcomes: Receiver<PieceOutcome>,
+    /// Dropping this joins the threads. They end when `tasks` is dropped, so that field must be
+    /// declared first.
     _threads: WorkerGuards<()>,
 }
 
@@ -57,10 +58,12 @@ impl Workers {
             let serve = || {
                 announce.send(true).ok();
                 threads::lower_priority();
-                // Operators' panics never get here.
+                // `Runner::run` catches the panics of operators, so this aborts only for a fault in
+                // the dataflow itself.
                 threads::abort_on_panic(|| work(worker, &inboxes[worker.index()], &report));
             };
-            // Timely has no setting for its threads' stacks, and there may be no room for one.
+            // Timely has no setting for its threads' stack size, so each worker switches to a
+            // larger stack. Allocating that stack panics if there is no memory for it.
             if catch_unwind(AssertUnwindSafe(|| stacker::grow(THREAD_STACK_BYTES, serve))).is_err()
             {
                 announce.send(false).ok();
@@ -80,16 +83,16 @@ impl Workers {
     }
 
     /// Runs one piece, with [`super::Placement::Workers`].
-    pub fn run(&self, input: &PieceInput, packets: Vec<Packet>) -> Result<Outcome> {
+    pub fn run(&self, input: &PieceInput, packets: Vec<Packet>) -> Result<PieceOutcome> {
         let stopped = || Error::internal("a worker has stopped");
-        let mut shares = vec![Vec::new(); self.tasks.len()];
+        let mut by_worker = vec![Vec::new(); self.tasks.len()];
         for packet in packets {
-            shares[packet.worker as usize].push(packet);
+            by_worker[packet.worker as usize].push(packet);
         }
-        for (worker, packets) in self.tasks.iter().zip(shares) {
+        for (worker, packets) in self.tasks.iter().zip(by_worker) {
             worker.send((input.clone(), packets)).map_err(|_| stopped())?;
         }
-        let mut outcome = Outcome::default();
+        let mut outcome = PieceOutcome::default();
         for _ in &self.tasks {
             outcome.absorb(self.outcomes.recv().map_err(|_| stopped())?);
         }
@@ -97,9 +100,10 @@ impl Workers {
     }
 }
 
-fn work(worker: &mut Worker, tasks: &Receiver<Task>, report: &Sender<Outcome>) {
+fn work(worker: &mut Worker, tasks: &Receiver<WorkerTask>, report: &Sender<PieceOutcome>) {
     let runner = Rc::new(RefCell::new(None));
-    // Not before the first task, which shows that all the workers have started.
+    // The dataflow is built at the first task, because only then are all the workers known to have
+    // started.
     let mut dataflow = None;
     for (piece, packets) in tasks {
         fail::fail_point!("worker-woken");
@@ -110,7 +114,7 @@ fn work(worker: &mut Worker, tasks: &Receiver<Task>, report: &Sender<Outcome>) {
         input.advance_to(next_piece);
         worker.step_or_park_while(None, || probe.less_than(&next_piece));
 
-        report.send(runner.take().map(|runner| runner.outcome).unwrap_or_default()).ok();
+        report.send(runner.take().expect("the piece's runner was set above").outcome).ok();
     }
 }
 

@@ -1,20 +1,22 @@
 //! What the commit loop does about a disk that fails.
 //!
-//! An error before the store is touched, as in a temporary file, costs only its epoch. One from
-//! the store begins an outage, which the next recovery ends by opening the store again.
+//! An error that occurs before the store is written, such as one in a temporary file, fails only
+//! its own epoch. An error from the store itself begins an outage, which the next recovery ends by
+//! reopening the store.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Attempt, CommitLoop};
+use super::{CommitLoop, WriteAttempt};
 use crate::catalog::Catalog;
-use crate::epoch::{News, Prepared};
+use crate::epoch::{News, PreparedCommit};
 use crate::error::{Error, Result, sql_error};
 
 impl CommitLoop {
-    /// Commits whose outcome was unknown have given up their locks, and may have landed. So what
-    /// was validated before the store was opened again may no longer be valid.
-    pub(super) fn check_generation(&self, prepared: &Prepared) -> Result<()> {
+    /// Refuses a commit that was validated before the store was last reopened. Commits that failed
+    /// in doubt have released their locks and may yet be in the store, so that validation no longer
+    /// holds.
+    pub(super) fn check_generation(&self, prepared: &PreparedCommit) -> Result<()> {
         if prepared.commit.generation.is_none_or(|generation| generation == self.written.generation)
         {
             return Ok(());
@@ -29,14 +31,16 @@ impl CommitLoop {
         if error.is_in_doubt { self.shared.outage.begin(&error) } else { error }
     }
 
-    /// The first step of a recovery. The outage lasts until its second, which is a command: till
-    /// then no one has been told of the catalog that is now in the store.
+    /// Begins a recovery: reopens the store if there is an outage, and reloads the catalog. The
+    /// outage lasts until the recovery's command, because only that command tells the sessions
+    /// about the reloaded catalog.
     pub(super) fn reopen_and_reload(&mut self, version: u64) -> Result<Arc<Catalog>> {
         if self.shared.outage.get().is_none() {
             return self.reload(version, self.written.generation);
         }
         self.is_reopened = false;
-        // They are of the old instance, and must be refused rather than synced with the new one.
+        // Unsynced epochs were written to the old RocksDB instance. They must fail before the
+        // reopening, or an fsync of the new instance would acknowledge them.
         while !self.shared.syncer.is_idle() {
             std::thread::sleep(Duration::from_millis(1));
         }
@@ -46,8 +50,9 @@ impl CommitLoop {
         Ok(catalog)
     }
 
-    /// Runs a command. If it is the recovery's that follows a reopening, it ends the outage.
-    pub(super) fn resuming(&mut self, run: impl FnOnce(&mut Self) -> Attempt) -> Attempt {
+    /// Runs a command. The first command after a reopening is the recovery's, and it ends the
+    /// outage.
+    pub(super) fn resuming(&mut self, run: impl FnOnce(&mut Self) -> WriteAttempt) -> WriteAttempt {
         if !std::mem::take(&mut self.is_reopened) {
             return run(self);
         }

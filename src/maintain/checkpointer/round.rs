@@ -1,4 +1,5 @@
-//! One atomic write of the view store: some jobs' layers, with their row counts and frontiers.
+//! A *round* is one atomic write of the view store. It holds some jobs' layers, row counts and
+//! frontiers.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -13,8 +14,8 @@ use crate::plan::RelationId;
 use crate::storage::{Batch, Files, INGEST_FROM_WRITES, JobRecord, Layer, Run, WrittenBack};
 use crate::threads;
 
-/// What a checkpoint needs from under the lock, beside its cut.
-pub(super) struct Plan {
+/// What a checkpoint needs besides its cut, copied while the maintainer's lock is held.
+pub(super) struct CheckpointPlan {
     /// Each job's relations, and whether it has a change log.
     pub jobs: BTreeMap<RelationId, (Vec<RelationId>, bool)>,
     pub trims: BTreeMap<RelationId, ViewTrim>,
@@ -31,20 +32,20 @@ pub(super) struct ViewTrim {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Position {
+pub(super) struct RoundPosition {
     pub is_first: bool,
     pub is_last: bool,
 }
 
 /// A range of keys, and the layers that have its writes.
-type Segment = (KeyRange, Arc<[Layer]>);
+type RangeWrites = (KeyRange, Arc<[Layer]>);
 
-/// Gives false if there was nothing to write. `written` has what earlier rounds wrote of each job,
-/// and gains the writes of this one.
+/// Writes one round, and returns false if there was nothing to write. `written` holds what earlier
+/// rounds wrote of each job, and this round's writes are added to it.
 pub(super) fn write(
     checkpointer: &Checkpointer,
-    (round, position): (&[Saved<Arc<Version>>], Position),
-    plan: &Plan,
+    (round, position): (&[Saved<Arc<Version>>], RoundPosition),
+    plan: &CheckpointPlan,
     written: &mut BTreeMap<RelationId, WrittenBack>,
 ) -> Result<bool> {
     let trim_of =
@@ -67,13 +68,14 @@ pub(super) fn write(
     }
     checkpointer.store.check_room()?;
 
-    let (mut segments, mut records, mut all) = (Vec::<Segment>::new(), Vec::new(), Vec::new());
+    let (mut segments, mut records, mut all) = (Vec::<RangeWrites>::new(), Vec::new(), Vec::new());
     for Saved { job, frontier, version } in round {
         let (relations, has_log) = &plan.jobs[job];
         let layers: Arc<[Layer]> = written.entry(*job).or_default().add(&version.store).into();
         all.extend_from_slice(&layers);
         for relation in relations {
-            // Entries that their followers have already applied are never written.
+            // The change log entries that this round trims are left out, so they never reach the
+            // disk.
             let ranges = match trim_of(*relation) {
                 Some(trim) => {
                     let unneeded = log::range(*job, Epoch::default(), trim.through);
@@ -109,7 +111,8 @@ pub(super) fn write(
     checkpointer.store.write(batch).map(|()| true)
 }
 
-/// On their way through the WAL, writes are copied about four times. Files need no such memory.
+/// Whether the layers are small enough to go through the WAL, where they are copied about four
+/// times. Larger ones are written as SST files, which need no such memory.
 fn is_small(layers: &[Layer], memory: &Memory) -> bool {
     let runs: Option<Vec<_>> = layers.iter().map(Layer::as_run).collect();
     runs.is_some_and(|runs| {
@@ -118,7 +121,7 @@ fn is_small(layers: &[Layer], memory: &Memory) -> bool {
     })
 }
 
-fn write_files(checkpointer: &Checkpointer, segments: &[Segment]) -> Result<Files> {
+fn write_files(checkpointer: &Checkpointer, segments: &[RangeWrites]) -> Result<Files> {
     let mut writer = checkpointer.store.file_writer()?;
     for (range, layers) in segments {
         writer.put_from(Layer::writes(layers, range), || checkpointer.control.check())?;

@@ -1,4 +1,4 @@
-//! When a checkpoint is due, and which versions it writes.
+//! Decides when a checkpoint is due, and which versions it writes.
 //!
 //! A checkpoint takes a *cut*: the newest version of every job that has stepped since the last one.
 //! In memory no job is ahead of a view that it reads, so neither is it in a cut.
@@ -9,11 +9,12 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::{Duration, Instant};
 
-use super::{Job, Next, Scheduler, Size, Weighed};
+use super::{Next, ScheduledJob, Scheduler, Size, Weighed};
 use crate::format::Epoch;
 use crate::plan::RelationId;
 
-/// How much work of all jobs together a crash may undo.
+/// A checkpoint is due once the unwritten steps of all jobs have taken this long, which bounds the
+/// replay after a crash.
 const REPLAY_BUDGET: Duration = Duration::from_millis(500);
 /// How long a version may stay unwritten. The change logs that led to it are kept meanwhile.
 const MAX_DIRTY_AGE: Duration = Duration::from_secs(10);
@@ -24,7 +25,7 @@ pub(super) struct Checkpoints {
     /// The jobs that have stepped since the last cut.
     dirty: BTreeSet<RelationId>,
     pub dirty_bytes: usize,
-    /// The time that those steps took.
+    /// The total time of the steps since the last cut.
     replay: Duration,
     due_at: Option<Instant>,
     resting_until: Option<Instant>,
@@ -68,7 +69,7 @@ impl<V: Weighed> Cut<V> {
         self.jobs.iter().map(|(id, job)| (*id, &job.newest.1))
     }
 
-    /// The atomic writes to make, in order. There is at least one, which may be empty.
+    /// Returns the rounds to write, in order. There is at least one, which may be empty.
     pub fn rounds(&self) -> Vec<Vec<Saved<V>>> {
         let mut unwritten: BTreeMap<_, VecDeque<_>> = (self.jobs.iter())
             .map(|(id, job)| (*id, job.older.iter().chain([&job.newest]).collect()))
@@ -127,8 +128,9 @@ impl<S: Clone, V: Weighed> Scheduler<S, V> {
         Next::Ready(Cut { jobs: cut.collect() })
     }
 
-    /// Ends a checkpoint. After a success the caller has already freed what the versions shared
-    /// with the cut. After a failure any of the rounds may have reached the disk.
+    /// Ends a checkpoint. After a success, the caller must already have freed the layers that were
+    /// written, because this measures the jobs' memory again. After a failure, any of the rounds
+    /// may have reached the disk.
     pub fn end_checkpoint(&mut self, cut: &Cut<V>, is_synced: bool, now: Instant) {
         let checkpoints = &mut self.checkpoints;
         checkpoints.is_under_way = false;
@@ -153,7 +155,7 @@ impl<S: Clone, V: Weighed> Scheduler<S, V> {
 
     /// Whether the job has stepped since its last synced checkpoint.
     pub fn is_dirty(&self, id: RelationId) -> bool {
-        let is_in_cut = |job: &Job<V>| job.checkpointing.is_some();
+        let is_in_cut = |job: &ScheduledJob<V>| job.checkpointing.is_some();
         self.checkpoints.dirty.contains(&id) || self.jobs.get(&id).is_some_and(is_in_cut)
     }
 
@@ -163,8 +165,8 @@ impl<S: Clone, V: Weighed> Scheduler<S, V> {
         sizes.map(|job| job.next_size).any(|size: Size| !self.has_memory_for(size))
     }
 
-    /// Every version that may share memory with a cut: the newest of each job, and those that have
-    /// been superseded since the cut.
+    /// Yields every version that may share memory with a cut: the newest of each job, and those
+    /// that have been superseded since the cut.
     pub fn versions(&self) -> impl Iterator<Item = (RelationId, &V)> {
         self.jobs.iter().flat_map(|(id, job)| {
             let superseded = job.superseded.iter().map(|(_, version)| version);
@@ -172,14 +174,15 @@ impl<S: Clone, V: Weighed> Scheduler<S, V> {
         })
     }
 
-    /// The last epoch of a table's change log that no job will need after a crash. None if no job
-    /// scans the table.
+    /// Returns the epoch through which a table's change log may be trimmed, because no job would
+    /// need it even after a crash. Returns None if no job scans the table.
     pub fn trimmable_in_table(&self, table: RelationId) -> Option<Epoch> {
         self.followers(table).map(|id| self.jobs[&id].checkpointed).min()
     }
 
-    /// The same for a view, once the checkpoint under way has been written. That log is in the view
-    /// store, so the checkpoint's last round may trim it.
+    /// Returns the epoch through which a view's change log may be trimmed once the checkpoint under
+    /// way has been written. That log is in the view store, so the checkpoint's last round may trim
+    /// it.
     pub fn trimmable_in_view(&self, view: RelationId) -> Option<Epoch> {
         let jobs = self.followers(view).chain([view]).filter_map(|id| self.jobs.get(&id));
         jobs.map(|job| job.checkpointing.unwrap_or(job.checkpointed)).min()

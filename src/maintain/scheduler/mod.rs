@@ -42,9 +42,9 @@ use crate::plan::RelationId;
 use checkpoints::Checkpoints;
 pub use checkpoints::{Cut, Saved};
 use pins::Pins;
-pub use pins::{PinId, Reading};
+pub use pins::{PinId, PinnedVersion};
 use steps::Running;
-pub use steps::{Progress, Size, Step, StepEnd, StepId};
+pub use steps::{Size, Step, StepEnd, StepId, StepProgress};
 
 /// What the scheduler needs to know of a version.
 pub trait Weighed: Clone {
@@ -58,7 +58,8 @@ pub trait Weighed: Clone {
 /// The answer to a thread that asks for work.
 pub enum Next<T> {
     Ready(T),
-    /// There is nothing to do before this time, or before the next event if there is no time.
+    /// There is nothing to do before this time. With None, there is nothing to do until the
+    /// scheduler's state changes.
     Wait(Option<Instant>),
 }
 
@@ -74,8 +75,9 @@ pub struct Scheduler<S, V> {
     latest: Epoch,
     /// The tables at `latest`.
     snapshot: S,
-    jobs: BTreeMap<RelationId, Job<V>>,
-    /// For each table or job, the jobs that it feeds directly or not. A job is in its own list.
+    jobs: BTreeMap<RelationId, ScheduledJob<V>>,
+    /// For each table or job, the jobs that depend on it, directly or indirectly. A job is in its
+    /// own list.
     reach: HashMap<RelationId, Vec<RelationId>>,
     /// The jobs that are behind, unstarted or scanning. Only these are searched for work.
     active: BTreeSet<RelationId>,
@@ -87,22 +89,23 @@ pub struct Scheduler<S, V> {
     next_serial: u64,
 }
 
-struct Job<V> {
-    /// Tells this job from an earlier one of the same relation.
+struct ScheduledJob<V> {
+    /// This number distinguishes the job from earlier builds of the same relation.
     serial: u64,
     /// The tables and views that it scans.
     inputs: Vec<RelationId>,
-    /// This job and the jobs beneath it, sorted. A view's id is greater than those of its inputs.
+    /// This job and all the jobs upstream of it, sorted by id. That puts upstream jobs first,
+    /// because a view's id is greater than those of its inputs.
     lineage: Arc<[RelationId]>,
-    /// The tables beneath it.
+    /// The tables that it depends on, directly or through views.
     tables: Vec<RelationId>,
     version: V,
     frontier: Epoch,
     is_started: bool,
     backlog: Option<Backlog>,
-    /// The last epoch that changed anything beneath it.
+    /// The last epoch that changed anything that it depends on.
     changed_at: Epoch,
-    /// Pins from this epoch on cover it. None until its backfill has ended.
+    /// The first epoch at which pins cover the job, or None until its backfill has ended.
     readable_from: Option<Epoch>,
     step: Option<StepId>,
     /// The backlog that has gathered since the running step began.
@@ -112,9 +115,12 @@ struct Job<V> {
     awaited_until: Epoch,
     read_at: Option<Instant>,
     is_subscribed: bool,
-    /// Pins that it holds until it reaches them, oldest first.
+    /// The pins that the job has made for itself, oldest first. It releases each on reaching that
+    /// epoch.
     own_pins: VecDeque<PinId>,
+    /// When its backfill may read the next chunk, or None if it may not.
     chunk_at: Option<Instant>,
+    /// When it may try again after a disk error has postponed its step.
     resting_until: Option<Instant>,
     /// The frontier of its last synced checkpoint.
     checkpointed: Epoch,
@@ -128,13 +134,14 @@ struct Job<V> {
 /// The epochs that a job has yet to apply.
 #[derive(Clone, Copy)]
 struct Backlog {
-    /// No earlier epoch after the frontier changes the job.
+    /// The first epoch that may change the job. Its version is valid at all epochs from its
+    /// frontier to just before this one.
     first: Epoch,
-    /// No later than the commit of the oldest of them.
+    /// When the oldest of these epochs was committed, or a little earlier.
     since: Instant,
 }
 
-impl<V> Job<V> {
+impl<V> ScheduledJob<V> {
     fn is_valid_at(&self, epoch: Epoch) -> bool {
         self.is_started
             && self.frontier <= epoch
@@ -197,12 +204,13 @@ impl<S: Clone, V: Weighed> Scheduler<S, V> {
         subscribed.into_iter().for_each(|id| self.pin_for_subscribers(id, committed_at));
     }
 
-    /// Notes that a table or a job has changed in unknown epochs up to `last`. Recovery calls it for
-    /// every change log and every job, while no step is running and before the epochs that it
-    /// has found are pinned.
+    /// Notes that a table or a job may have changed in any epoch up to `last`. Recovery calls this
+    /// for every change log and every job. No step may be running, and those epochs must not be
+    /// pinned yet.
     pub fn note_unknown_changes(&mut self, relation: RelationId, last: Epoch, now: Instant) {
         for id in self.jobs_fed_by(relation).to_vec() {
-            // The job is about to forget how far its version is valid, and pins must not lose it.
+            // The next lines shorten the range in which the version is known to be valid, so pins
+            // in that range take their copy first.
             self.keep_version_for_pins(id);
             let job = self.jobs.get_mut(&id).expect("a job leaves `reach` when it is removed");
             if job.frontier < last {
@@ -214,8 +222,9 @@ impl<S: Clone, V: Weighed> Scheduler<S, V> {
         }
     }
 
-    /// Adds a job after the views that it reads; its other inputs are taken for tables. `frontier`
-    /// is that of its checkpoint. Without one, its first step starts it.
+    /// Adds a job. The views that it reads must have been added first, since any other input is
+    /// assumed to be a table. `frontier` is that of the job's checkpoint, or None for a job that
+    /// has yet to start.
     pub fn add_job(
         &mut self,
         id: RelationId,
@@ -238,7 +247,7 @@ impl<S: Clone, V: Weighed> Scheduler<S, V> {
         }
         let is_started = frontier.is_some();
         let frontier = frontier.unwrap_or(self.latest);
-        let job = Job {
+        let job = ScheduledJob {
             serial: self.new_serial(),
             inputs,
             lineage: lineage.into_iter().collect(),
@@ -267,8 +276,8 @@ impl<S: Clone, V: Weighed> Scheduler<S, V> {
         self.update_activity(id);
     }
 
-    /// Removes a job and all that are built on it, and lists them. Pins keep the versions that are
-    /// valid for them, and the outcome of a running step will be ignored.
+    /// Removes a job and all the jobs that depend on it, and returns their ids. Pins keep the
+    /// versions that are valid for them, and the outcome of a running step will be ignored.
     pub fn remove_job(&mut self, id: RelationId) -> Vec<RelationId> {
         let removed = self.jobs.get(&id).map(|_| self.reach[&id].clone()).unwrap_or_default();
         for id in &removed {
@@ -301,7 +310,7 @@ impl<S: Clone, V: Weighed> Scheduler<S, V> {
         }
     }
 
-    /// Says when the job's backfill may read its next chunk, if it may.
+    /// Sets when the job's backfill may read its next chunk. None keeps it from reading any.
     pub fn set_chunk_time(&mut self, id: RelationId, time: Option<Instant>) {
         if let Some(job) = self.jobs.get_mut(&id) {
             job.chunk_at = time;
@@ -326,7 +335,8 @@ impl<S: Clone, V: Weighed> Scheduler<S, V> {
         backlog.map_or(Duration::ZERO, |backlog| now.saturating_duration_since(backlog.since))
     }
 
-    /// The jobs that a table or a job feeds, directly or not. A job is among its own.
+    /// Returns the jobs that depend on a table or a job, directly or indirectly. A job is in its
+    /// own list.
     pub fn jobs_fed_by(&self, relation: RelationId) -> &[RelationId] {
         self.reach.get(&relation).map_or(&[], Vec::as_slice)
     }
@@ -337,7 +347,7 @@ impl<S: Clone, V: Weighed> Scheduler<S, V> {
         fed.filter(move |id| self.jobs[id].inputs.contains(&relation))
     }
 
-    /// The job and the jobs beneath it, upstream first.
+    /// Returns the job and all the jobs that it depends on, upstream first.
     pub fn lineage(&self, id: RelationId) -> &[RelationId] {
         self.jobs.get(&id).map_or(&[], |job| &job.lineage)
     }

@@ -1,7 +1,7 @@
 //! Pins: the epochs at which someone will read.
 //!
-//! Making a pin does no work on any job. A job that is about to leave a pinned epoch behind gives
-//! the pin its version, and until then the pin reads the job's own.
+//! Making a pin does no work on any job. A reader uses the job's newest version for as long as that
+//! is valid at the pin. Before the job replaces that version, it leaves a copy with the pin.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -9,7 +9,7 @@ use std::time::Instant;
 
 use foldhash::HashMap;
 
-use super::{Job, Scheduler, Weighed};
+use super::{ScheduledJob, Scheduler, Weighed};
 use crate::format::Epoch;
 use crate::plan::RelationId;
 
@@ -19,36 +19,39 @@ const MAX_SUBSCRIBED_PINS: usize = 1024;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct PinId(u64);
 
-/// What a pin has of one job.
+/// The result of looking up a job's version at a pin.
 #[derive(Debug, PartialEq)]
-pub enum Reading<V> {
+pub enum PinnedVersion<V> {
     Ready(V),
+    /// The job has yet to reach the pin.
     Behind,
     /// The job was removed before it reached the pin, or was not readable at its epoch.
     Gone,
 }
 
-pub(super) struct Pin<S, V> {
+pub(super) struct PinnedEpoch<S, V> {
     pub epoch: Epoch,
     pub made_at: Instant,
     pub snapshot: S,
-    scope: Scope,
+    scope: PinScope,
     holders: usize,
     versions: HashMap<RelationId, V>,
 }
 
-/// The jobs that a pin covers. A list is sorted, and has every job beneath its members.
+/// The jobs that a pin covers. Each list is sorted, and includes all the jobs that its members
+/// depend on.
 #[derive(PartialEq)]
-enum Scope {
+enum PinScope {
     All,
-    /// Of statements that have yet to take their snapshot, so the pin may still move.
+    /// The pin serves statements that have yet to take their snapshot, so it may still move to a
+    /// later epoch.
     Statements(Arc<[RelationId]>),
-    /// Of the last job in the list, for itself.
+    /// The last job in the list made the pin, to end one of its own steps there.
     Own(Arc<[RelationId]>),
 }
 
 pub(super) struct Pins<S, V> {
-    by_id: HashMap<PinId, Pin<S, V>>,
+    by_id: HashMap<PinId, PinnedEpoch<S, V>>,
     by_epoch: BTreeSet<(Epoch, PinId)>,
 }
 
@@ -58,18 +61,18 @@ impl<S, V> Default for Pins<S, V> {
     }
 }
 
-impl<S, V> Pin<S, V> {
-    fn covers(&self, id: RelationId, job: &Job<V>) -> bool {
+impl<S, V> PinnedEpoch<S, V> {
+    fn covers(&self, id: RelationId, job: &ScheduledJob<V>) -> bool {
         job.readable_from.is_some_and(|from| from <= self.epoch)
             && match &self.scope {
-                Scope::All => true,
-                Scope::Statements(jobs) | Scope::Own(jobs) => jobs.binary_search(&id).is_ok(),
+                PinScope::All => true,
+                PinScope::Statements(jobs) | PinScope::Own(jobs) => jobs.binary_search(&id).is_ok(),
             }
     }
 }
 
 impl<S, V> Pins<S, V> {
-    pub fn get(&self, id: PinId) -> &Pin<S, V> {
+    pub fn get(&self, id: PinId) -> &PinnedEpoch<S, V> {
         &self.by_id[&id]
     }
 
@@ -78,14 +81,14 @@ impl<S, V> Pins<S, V> {
         self.by_id.is_empty() && self.by_epoch.is_empty()
     }
 
-    fn get_mut(&mut self, id: PinId) -> &mut Pin<S, V> {
+    fn get_mut(&mut self, id: PinId) -> &mut PinnedEpoch<S, V> {
         self.by_id.get_mut(&id).expect("a pin is used only while it is held")
     }
 
     /// The pins from an epoch on that cover a job, oldest first.
     pub fn covering(
         &self,
-        (id, job): (RelationId, &Job<V>),
+        (id, job): (RelationId, &ScheduledJob<V>),
         from: Epoch,
     ) -> impl Iterator<Item = PinId> {
         let pins = self.by_epoch.range((from, PinId(0))..).map(|(_, pin)| *pin);
@@ -104,17 +107,19 @@ impl<S, V> Pins<S, V> {
 }
 
 impl<S: Clone, V: Weighed> Scheduler<S, V> {
-    /// Pins the latest epoch for every readable job, and hurries none of them.
+    /// Pins the latest epoch for every readable job. No job steps sooner until a reader calls
+    /// [`Self::hurry`].
     pub fn pin_all(&mut self, now: Instant) -> PinId {
-        self.new_pin(Scope::All, now)
+        self.new_pin(PinScope::All, now)
     }
 
-    /// Pins the latest epoch or a later one for these jobs and those beneath them.
+    /// Pins the latest epoch or a later one, for these jobs and all that they depend on.
     ///
-    /// Statements that wait for the same jobs share at most two pins. The older one stays where it
-    /// is, so it is reached. The newer one moves to the latest epoch whenever a statement joins it.
+    /// Statements that wait for the same jobs share at most two pins, which bounds the number of
+    /// steps. The older pin never moves, so that the jobs reach it even under constant writes. The
+    /// newer one moves to the latest epoch whenever a statement joins it.
     pub fn pin_jobs(&mut self, ids: &[RelationId], now: Instant) -> PinId {
-        let scope = Scope::Statements(match ids {
+        let scope = PinScope::Statements(match ids {
             [only] if let Some(job) = self.jobs.get(only) => job.lineage.clone(),
             _ => {
                 let jobs = ids.iter().flat_map(|id| self.lineage(*id)).copied();
@@ -148,18 +153,23 @@ impl<S: Clone, V: Weighed> Scheduler<S, V> {
         (pin.epoch, &pin.snapshot)
     }
 
-    /// The version of a job at a pin, or at the latest epoch if no pin is given.
-    pub fn read(&self, pin: Option<PinId>, id: RelationId) -> Reading<&V> {
+    /// Looks up a job's version at a pin, or at the latest epoch if no pin is given.
+    pub fn read(&self, pin: Option<PinId>, id: RelationId) -> PinnedVersion<&V> {
         let pin = pin.map(|pin| self.pins.get(pin));
         if let Some(kept) = pin.and_then(|pin| pin.versions.get(&id)) {
-            return Reading::Ready(kept);
+            return PinnedVersion::Ready(kept);
         }
-        let is_covered =
-            |job: &&Job<V>| pin.map_or(job.readable_from.is_some(), |pin| pin.covers(id, job));
-        let Some(job) = self.jobs.get(&id).filter(is_covered) else { return Reading::Gone };
+        let is_covered = |job: &&ScheduledJob<V>| {
+            pin.map_or(job.readable_from.is_some(), |pin| pin.covers(id, job))
+        };
+        let Some(job) = self.jobs.get(&id).filter(is_covered) else { return PinnedVersion::Gone };
         let epoch = pin.map_or(self.latest, |pin| pin.epoch);
         assert!(job.frontier <= epoch, "job {id} has crossed a pin");
-        if job.is_valid_at(epoch) { Reading::Ready(&job.version) } else { Reading::Behind }
+        if job.is_valid_at(epoch) {
+            PinnedVersion::Ready(&job.version)
+        } else {
+            PinnedVersion::Behind
+        }
     }
 
     /// Notes that a statement has read the job, which then steps without delay for a while.
@@ -172,7 +182,7 @@ impl<S: Clone, V: Weighed> Scheduler<S, V> {
         self.for_lineage(id, |job| job.awaited_until = job.awaited_until.max(epoch));
     }
 
-    fn for_lineage(&mut self, id: RelationId, mut change: impl FnMut(&mut Job<V>)) {
+    fn for_lineage(&mut self, id: RelationId, mut change: impl FnMut(&mut ScheduledJob<V>)) {
         let Some(lineage) = self.jobs.get(&id).map(|job| job.lineage.clone()) else { return };
         for id in lineage.iter() {
             change(self.jobs.get_mut(id).expect("a job is removed with its followers"));
@@ -187,12 +197,13 @@ impl<S: Clone, V: Weighed> Scheduler<S, V> {
 
     /// Pins the latest epoch until the job has reached it.
     pub(super) fn pin_for_itself(&mut self, id: RelationId, now: Instant) {
-        let pin = self.new_pin(Scope::Own(self.jobs[&id].lineage.clone()), now);
+        let pin = self.new_pin(PinScope::Own(self.jobs[&id].lineage.clone()), now);
         self.jobs.entry(id).and_modify(|job| job.own_pins.push_back(pin));
         self.hurry(id, self.latest);
     }
 
-    /// Called before a job's version is replaced, is removed or stops being known as valid.
+    /// Gives the job's version to every pin at which it is valid. This must be called before the
+    /// version is replaced or removed, and before its range of validity is shortened.
     pub(super) fn keep_version_for_pins(&mut self, id: RelationId) {
         let job = &self.jobs[&id];
         let pins = self.pins.covering((id, job), job.frontier);
@@ -202,9 +213,16 @@ impl<S: Clone, V: Weighed> Scheduler<S, V> {
         }
     }
 
-    fn new_pin(&mut self, scope: Scope, made_at: Instant) -> PinId {
+    fn new_pin(&mut self, scope: PinScope, made_at: Instant) -> PinId {
         let (id, epoch, snapshot) = (PinId(self.new_serial()), self.latest, self.snapshot.clone());
-        let pin = Pin { epoch, made_at, snapshot, scope, holders: 1, versions: HashMap::default() };
+        let pin = PinnedEpoch {
+            epoch,
+            made_at,
+            snapshot,
+            scope,
+            holders: 1,
+            versions: HashMap::default(),
+        };
         self.pins.by_id.insert(id, pin);
         self.pins.by_epoch.insert((epoch, id));
         id

@@ -1,24 +1,26 @@
-//! Which job steps next, to which epoch, and what follows when the step ends.
+//! Decides which job steps next and to which epoch, and records the outcome of each step.
 
 use std::ops::Bound::{Excluded, Unbounded};
 use std::time::{Duration, Instant};
 
-use super::{Backlog, Job, Next, Reading, Scheduler, Weighed};
+use super::{Backlog, Next, PinnedVersion, ScheduledJob, Scheduler, Weighed};
 use crate::format::Epoch;
 use crate::plan::RelationId;
 
 /// How long changes gather for a job that no one reads.
 const STEP_DELAY: Duration = Duration::from_millis(100);
-/// A job steps without that delay for this long after it was read.
+/// For this long after a job was read, it steps without waiting for [`STEP_DELAY`].
 const READ_LATELY: Duration = Duration::from_millis(100);
 /// A subscribed job that is this far behind no longer stops at each epoch.
 const SUBSCRIBED_LAG: Duration = Duration::from_secs(1);
-/// How long a job rests after the disk has refused its step.
+/// How long a job waits before it retries a step that a disk error has failed.
 const RETRY_DELAY: Duration = Duration::from_millis(500);
 const LARGE_STEPS: usize = 2;
-/// A step that has run for this long no longer keeps others from starting.
+/// When the limit on concurrent steps has been reached, another may still start once the newest has
+/// run for this long.
 const PATIENCE: Duration = Duration::from_millis(50);
-/// The patience doubles with each step beyond the limit, up to this many times.
+/// [`PATIENCE`] doubles with each step beyond the limit, up to this many times, unless a reader is
+/// waiting.
 const MAX_DOUBLINGS: usize = 5;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,18 +28,18 @@ pub struct StepId(u64);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Size {
-    /// It runs on one thread, within a budget.
+    /// The step runs on one thread, within a budget of processor time.
     Small,
     Large,
 }
 
-/// An order to move a job from its frontier to `target`.
+/// An instruction to move a job from its frontier to `target`.
 pub struct Step<S, V> {
     pub id: StepId,
     pub job: RelationId,
     pub size: Size,
     pub version: V,
-    /// None if this step starts the job, which then applies no logged change.
+    /// The job's frontier, or None if this step starts the job and so applies no logged change.
     pub frontier: Option<Epoch>,
     pub target: Epoch,
     /// The tables at `target`.
@@ -48,19 +50,20 @@ pub struct Step<S, V> {
 }
 
 pub enum StepEnd<V> {
-    Done(Progress<V>),
+    Done(StepProgress<V>),
     /// A small step has used up its budget, and must run again as a large one.
     Outgrown,
-    /// The disk has refused it, and it is tried again a little later.
+    /// A disk error has failed the step, and it is tried again a little later.
     Postponed,
     Abandoned,
 }
 
-pub struct Progress<V> {
+pub struct StepProgress<V> {
     pub version: V,
-    /// The step's target. A job that scans only tables may also stop at any earlier epoch.
+    /// The job's new frontier. It is the step's target, except that a job which scans only tables
+    /// may stop at an earlier epoch.
     pub frontier: Epoch,
-    /// What it would take to repeat the step after a crash.
+    /// How long it would take to repeat the step after a crash.
     pub busy: Duration,
     pub next_size: Size,
 }
@@ -69,9 +72,9 @@ pub(super) struct Running {
     id: StepId,
     size: Size,
     began_at: Instant,
-    /// The latest epoch when it began.
+    /// The epoch that was the latest when the step began.
     horizon: Epoch,
-    /// Its target, and when that was pinned.
+    /// The step's target and the time at which it was pinned, if the step ends at a pin.
     pin: Option<(Epoch, Instant)>,
 }
 
@@ -79,7 +82,8 @@ impl<S: Clone, V: Weighed> Scheduler<S, V> {
     /// Gives a background thread its next step.
     pub fn next_step(&mut self, now: Instant) -> Next<Step<S, V>> {
         let mut wake_at = None;
-        // A job that must wait for its upstreams hurries them, perhaps after their turn has passed.
+        // A job that is blocked on its upstream views makes them due at once. The search may
+        // already have passed them, so it runs a second time.
         for _ in 0..2 {
             let (mut id, mut has_blocked) = (self.last_stepped, false);
             for _ in 0..self.active.len() {
@@ -128,7 +132,8 @@ impl<S: Clone, V: Weighed> Scheduler<S, V> {
         self.jobs.get(&job).is_some_and(|job| job.step == Some(step))
     }
 
-    /// Lets the job begin another step. The running one must still be ended, and changes nothing.
+    /// Lets the job begin another step. [`Self::end_step`] must still be called for the abandoned
+    /// one, whose outcome is ignored.
     pub fn abandon_step(&mut self, id: RelationId) {
         self.jobs.entry(id).and_modify(|job| job.step = None);
     }
@@ -146,8 +151,9 @@ impl<S: Clone, V: Weighed> Scheduler<S, V> {
         }
     }
 
-    /// When the job's next step may begin, and its size. None while that depends on an event.
-    fn due_at(&self, job: &Job<V>, now: Instant) -> Option<(Instant, Size)> {
+    /// Returns when the job's next step may begin, and its size. Returns None if the job has no
+    /// work, is already stepping, or must wait for a checkpoint to free memory.
+    fn due_at(&self, job: &ScheduledJob<V>, now: Instant) -> Option<(Instant, Size)> {
         if job.step.is_some() {
             return None;
         }
@@ -163,8 +169,9 @@ impl<S: Clone, V: Weighed> Scheduler<S, V> {
         self.has_memory_for(size).then(|| (delays.fold(due, Instant::max), size))
     }
 
-    /// Steps are limited in number, since each takes memory. But a step may run for ever, so the
-    /// limit only delays the next one.
+    /// Returns when the limit on concurrent steps admits another, or None if it has not been
+    /// reached. The limit bounds memory. It only delays the next step, because a running one may
+    /// never end.
     fn admits_at(&self, size: Size, is_awaited: bool) -> Option<Instant> {
         let limit = match size {
             Size::Small => self.limits.small_steps,
@@ -177,11 +184,12 @@ impl<S: Clone, V: Weighed> Scheduler<S, V> {
     }
 
     pub(super) fn has_memory_for(&self, size: Size) -> bool {
-        let shares = if size == Size::Small { 2 } else { 1 };
-        self.checkpoints.dirty_bytes <= shares * self.limits.dirty_bytes
+        let multiple = if size == Size::Small { 2 } else { 1 };
+        self.checkpoints.dirty_bytes <= multiple * self.limits.dirty_bytes
     }
 
-    /// None if a view that the job scans has yet to reach the step's target.
+    /// Begins a step to the first pin that the job has yet to reach, or else to the latest epoch.
+    /// Returns None if a view that the job scans has yet to reach that target.
     fn begin_step(&mut self, id: RelationId, size: Size, now: Instant) -> Option<Step<S, V>> {
         let job = &self.jobs[&id];
         let from = match job.backlog {
@@ -192,17 +200,19 @@ impl<S: Clone, V: Weighed> Scheduler<S, V> {
         let (target, snapshot) = pin.map_or((self.latest, &self.snapshot), |pin| self.pinned(pin));
         let views = job.inputs.iter().filter(|input| self.jobs.contains_key(input));
         let version_at_target = |view: &RelationId| match self.read(pin, *view) {
-            Reading::Ready(version) => Some((*view, version.clone())),
-            Reading::Behind => None,
-            Reading::Gone => unreachable!("job {id} scans {view}, which is not readable"),
+            PinnedVersion::Ready(version) => Some((*view, version.clone())),
+            PinnedVersion::Behind => None,
+            PinnedVersion::Gone => unreachable!("job {id} scans {view}, which is not readable"),
         };
         let Some(upstreams) = views.map(version_at_target).collect() else {
             if job.is_valid_at(self.latest) {
-                // It only wants a chunk. A pin here would lie before any later backlog, so the job
-                // would never step to it, and having one would keep it from making the next.
+                // The job is current and only wants a chunk, so it must not make a pin. It would
+                // never step to a pin at which it is already valid, and that unreleased pin would
+                // keep it from making another.
                 self.hurry(id, self.latest);
             } else if job.own_pins.is_empty() {
-                // A reader's pin may be released before the upstreams reach it, but not this one.
+                // The job makes its own pin, because a reader's may be released before the upstream
+                // views reach it.
                 self.pin_for_itself(id, now);
             }
             return None;
@@ -229,7 +239,7 @@ impl<S: Clone, V: Weighed> Scheduler<S, V> {
         &mut self,
         id: RelationId,
         running: &Running,
-        Progress { version, frontier, busy, next_size }: Progress<V>,
+        StepProgress { version, frontier, busy, next_size }: StepProgress<V>,
         now: Instant,
     ) {
         self.keep_version_for_pins(id);
@@ -258,7 +268,7 @@ impl<S: Clone, V: Weighed> Scheduler<S, V> {
     }
 }
 
-impl<V> Job<V> {
+impl<V> ScheduledJob<V> {
     fn is_eager(&self, now: Instant) -> bool {
         self.is_subscribed || self.read_at.is_some_and(|read| now < read + READ_LATELY)
     }

@@ -3,7 +3,9 @@
 
 use std::time::{Duration, Instant};
 
-use super::{Cut, Limits, Next, Progress, Reading, Scheduler, Size, Step, StepEnd, Weighed};
+use super::{
+    Cut, Limits, Next, PinnedVersion, Scheduler, Size, Step, StepEnd, StepProgress, Weighed,
+};
 use crate::format::Epoch;
 use crate::plan::RelationId;
 
@@ -37,9 +39,9 @@ fn millis(millis: u64) -> Duration {
     Duration::from_millis(millis)
 }
 
-fn progress(step: &Step<(), Version>) -> Progress<Version> {
+fn progress(step: &Step<(), Version>) -> StepProgress<Version> {
     let (version, frontier) = (step.version.clone(), step.target);
-    Progress { version, frontier, busy: Duration::ZERO, next_size: Size::Small }
+    StepProgress { version, frontier, busy: Duration::ZERO, next_size: Size::Small }
 }
 
 impl Fixture {
@@ -83,7 +85,7 @@ impl Fixture {
         time.map(|time| time - self.now)
     }
 
-    fn end(&mut self, step: &Step<(), Version>, progress: Progress<Version>) {
+    fn end(&mut self, step: &Step<(), Version>, progress: StepProgress<Version>) {
         self.scheduler.end_step(step.job, step.id, StepEnd::Done(progress), self.now);
     }
 
@@ -141,8 +143,8 @@ fn waiting_readers_share_two_pins_of_which_only_the_newer_moves() {
     assert_eq!(it.scheduler.pin_jobs(&[A], it.now), newer);
     it.scheduler.hurry(A, last);
     assert_eq!(it.run(A), first);
-    assert!(matches!(it.scheduler.read(Some(older), A), Reading::Ready(_)));
-    assert_eq!(it.scheduler.read(Some(newer), A), Reading::Behind);
+    assert!(matches!(it.scheduler.read(Some(older), A), PinnedVersion::Ready(_)));
+    assert_eq!(it.scheduler.read(Some(newer), A), PinnedVersion::Behind);
     assert_eq!(it.run(A), last);
 }
 
@@ -179,7 +181,7 @@ fn a_checkpoint_is_due_once_the_replay_budget_is_spent() {
     for due_in in [Duration::from_secs(10), Duration::ZERO] {
         it.write_and_hurry();
         let step = it.step(A);
-        it.end(&step, Progress { busy: millis(250), ..progress(&step) });
+        it.end(&step, StepProgress { busy: millis(250), ..progress(&step) });
         assert_eq!(it.scheduler.checkpoint_due_at(), Some(it.now + due_in));
     }
     let cut = it.cut();
@@ -200,7 +202,10 @@ fn the_memory_limit_stops_large_steps_and_twice_as_much_stops_all() {
         let mut it = Fixture::new(&[(A, TABLE)]);
         it.write_and_hurry();
         let step = it.step(A);
-        it.end(&step, Progress { version: Version { dirty_bytes }, next_size, ..progress(&step) });
+        it.end(
+            &step,
+            StepProgress { version: Version { dirty_bytes }, next_size, ..progress(&step) },
+        );
         assert_eq!(it.scheduler.checkpoint_due_at(), Some(it.now));
         it.write_and_hurry();
         assert_eq!(it.scheduler.waits_for_checkpoint(A), !may_step);
@@ -214,7 +219,7 @@ fn a_step_that_ends_early_does_not_shorten_what_is_valid() {
     let unchanged = [(); 3].map(|()| it.write(OTHER_TABLE));
     it.write_and_hurry();
     let step = it.step(A);
-    it.end(&step, Progress { frontier: unchanged[0], ..progress(&step) });
+    it.end(&step, StepProgress { frontier: unchanged[0], ..progress(&step) });
     assert_eq!(it.scheduler.valid_through(A), Some(unchanged[2]));
 }
 

@@ -1,4 +1,4 @@
-//! A piece's changes in the order in which an operator stores its rows.
+//! Sorts and consolidates a piece's changes into the order in which an operator stores its rows.
 //!
 //! Joins, top-n, windows and temporal filters all keep whole rows, each distinct row once with
 //! its count, under a key of three parts:
@@ -14,28 +14,31 @@ use std::cmp::Ordering;
 use std::ops::Range;
 use std::slice;
 
+use super::counted_row::CountedRow;
 use crate::catalog::Vnode;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::format::leading_bytes;
 use crate::plan::fragment::Arrangement;
-use crate::stream::{Change, Group, State};
+use crate::stream::state::{StateRow, StateTable};
+use crate::stream::{Change, Group, OperatorState};
 use crate::types::{self, Datum, Row, SortOrder, key};
 
 /// The columns that make up each part of a key.
-pub struct Layout<'a> {
+pub struct KeyColumns<'a> {
     pub group: &'a [usize],
     pub order: &'a [(usize, SortOrder)],
     pub rest: &'a [usize],
 }
 
-impl<'a> From<&'a Arrangement> for Layout<'a> {
+impl<'a> From<&'a Arrangement> for KeyColumns<'a> {
     fn from(rows: &'a Arrangement) -> Self {
         Self { group: &rows.partition, order: &rows.order, rest: &rows.rest }
     }
 }
 
-impl Layout<'_> {
-    /// Appends what a row's key shares with those of its peers, and gives the group's end.
+impl KeyColumns<'_> {
+    /// Appends the group and order parts of a row's key, which it shares with the rows that it ties
+    /// with. Returns the offset in `out` at which the group part ends.
     pub fn encode_peers(&self, row: &[Datum], out: &mut Vec<u8>) -> usize {
         encode_columns(row, self.group, out);
         let group_end = out.len();
@@ -51,11 +54,11 @@ pub fn encode_columns(row: &[Datum], columns: &[usize], out: &mut Vec<u8>) {
 }
 
 /// The net change to one distinct row.
-pub struct Entry {
+pub struct NetChange {
     pub vnode: Vnode,
     pub row: Row,
     pub count: i64,
-    /// The vnode and the start of the key, which settle most comparisons.
+    /// The vnode and the first bytes of the key, which decide most comparisons.
     leading: u128,
     key: Range<usize>,
     group_end: usize,
@@ -64,26 +67,33 @@ pub struct Entry {
 /// Consolidated changes, sorted by vnode and key. Where a unique key passes from one row to
 /// another, the retraction comes first.
 pub struct Arranged {
-    pub entries: Vec<Entry>,
-    /// All keys end to end, to spare an allocation for each.
+    pub entries: Vec<NetChange>,
+    /// All the keys, concatenated to save an allocation for each.
     keys: Vec<u8>,
 }
 
 impl Arranged {
-    pub fn new(changes: Vec<Change>, layout: &Layout<'_>) -> Self {
+    pub fn new(changes: Vec<Change>, key_columns: &KeyColumns<'_>) -> Self {
         let mut keys = Vec::new();
         let mut entries = Vec::with_capacity(changes.len());
         for Change { vnode, row, count } in changes {
             let start = keys.len();
-            let group_end = layout.encode_peers(&row, &mut keys);
-            for &column in layout.rest {
+            let group_end = key_columns.encode_peers(&row, &mut keys);
+            for &column in key_columns.rest {
                 types::row::encode(slice::from_ref(&row[column]), &mut keys);
             }
             let leading = u128::from(vnode.0) << 112 | leading_bytes(&keys[start..]) >> 16;
-            entries.push(Entry { vnode, row, count, leading, key: start..keys.len(), group_end });
+            entries.push(NetChange {
+                vnode,
+                row,
+                count,
+                leading,
+                key: start..keys.len(),
+                group_end,
+            });
         }
 
-        let place = |entry: &Entry| (entry.vnode.0, &keys[entry.key.clone()]);
+        let place = |entry: &NetChange| (entry.vnode.0, &keys[entry.key.clone()]);
         entries.sort_unstable_by(|a, b| {
             let by_key = a.leading.cmp(&b.leading).then_with(|| place(a).cmp(&place(b)));
             by_key.then_with(|| compare_identities(&a.row, &b.row))
@@ -103,60 +113,68 @@ impl Arranged {
         Self { entries, keys }
     }
 
-    pub fn key(&self, entry: &Entry) -> &[u8] {
+    pub fn key(&self, entry: &NetChange) -> &[u8] {
         &self.keys[entry.key.clone()]
     }
 
-    pub fn group_key(&self, entry: &Entry) -> &[u8] {
+    pub fn group_key(&self, entry: &NetChange) -> &[u8] {
         &self.keys[entry.key.start..entry.group_end]
     }
 
-    /// What follows the group's key.
-    pub fn suffix(&self, entry: &Entry) -> &[u8] {
+    /// Returns the part of the key that follows the group.
+    pub fn suffix(&self, entry: &NetChange) -> &[u8] {
         &self.keys[entry.group_end..entry.key.end]
     }
 
-    /// Cuts some of the entries into runs of one group.
-    pub fn groups<'a>(&'a self, entries: &'a [Entry]) -> impl Iterator<Item = &'a [Entry]> {
+    /// Splits a range of `self.entries` into one slice for each group.
+    pub fn groups<'a>(&'a self, entries: &'a [NetChange]) -> impl Iterator<Item = &'a [NetChange]> {
         entries.chunk_by(|a, b| a.vnode == b.vnode && self.group_key(a) == self.group_key(b))
     }
 
-    /// How many copies of each entry's row their group holds before they are applied.
-    pub fn counts_in(
+    /// Returns how many copies of each entry's row the group holds before the entries are applied.
+    /// With a unique key nothing is read: a retracted row was there once, and an added row was
+    /// absent.
+    pub fn counts_in<T: StateRow>(
         &self,
-        group: &Group,
-        entries: &[Entry],
+        group: &Group<T>,
+        count_of: impl Fn(T) -> i64,
+        entries: &[NetChange],
         is_unique: bool,
-        state: &State<'_>,
+        state: &OperatorState<'_>,
     ) -> Result<Vec<i64>> {
         if is_unique {
             return Ok(entries.iter().map(|entry| (entry.count < 0).into()).collect());
         }
         let suffixes: Vec<_> = entries.iter().map(|entry| self.suffix(entry)).collect();
-        group.get_many(&suffixes, state)?.into_iter().map(stored_count).collect()
+        Ok(group
+            .get_many(&suffixes, state)?
+            .into_iter()
+            .map(|row| row.map_or(0, &count_of))
+            .collect())
     }
 
     /// Applies the entries, all of one vnode, to a table of distinct rows and their counts.
-    pub fn store(&self, slot: usize, state: &mut State<'_>) -> Result<()> {
+    pub fn store(
+        &self,
+        table: &StateTable<CountedRow>,
+        state: &mut OperatorState<'_>,
+    ) -> Result<()> {
         let Some(first) = self.entries.first() else { return Ok(()) };
         // A unique key that passes from one row to another has two entries.
         let runs: Vec<_> = self.entries.chunk_by(|a, b| self.key(a) == self.key(b)).collect();
         let keys: Vec<_> = runs.iter().map(|run| self.key(&run[0])).collect();
-        let mut writer = RowWriter::new(slot);
-        for (run, stored) in runs.iter().zip(state.get_many((slot, first.vnode), &keys)?) {
-            let count = stored_count(stored)? + run.iter().map(|entry| entry.count).sum::<i64>();
+        for (run, stored) in runs.iter().zip(state.get_many(table, first.vnode, &keys)?) {
+            let before = stored.map_or(0, |stored| stored.count);
+            let count = before + run.iter().map(|entry| entry.count).sum::<i64>();
             let last = &run[run.len() - 1];
-            writer.write(state, last.vnode, self.key(last), &last.row, &[count]);
+            let row = CountedRow::remaining(&last.row, count)?;
+            state.set(table, last.vnode, self.key(last), row.as_ref());
         }
         Ok(())
     }
 }
 
-fn stored_count(stored: Option<Row>) -> Result<i64> {
-    stored.map_or(Ok(0), |mut row| pop_count(&mut row))
-}
-
-/// Any total order in which only identical rows are equal.
+/// Compares rows in an arbitrary total order in which only identical rows are equal.
 fn compare_identities(a: &[Datum], b: &[Datum]) -> Ordering {
     let Some((a, b)) = a.iter().zip(b).find(|(a, b)| a != b) else { return Ordering::Equal };
     let bytes = |value| {
@@ -165,42 +183,4 @@ fn compare_identities(a: &[Datum], b: &[Datum]) -> Ordering {
         out
     };
     a.compare(b).then_with(|| bytes(a).cmp(&bytes(b)))
-}
-
-/// Writes rows followed by counters, of which the last is the row's number of copies.
-pub struct RowWriter {
-    slot: usize,
-    buffer: Row,
-}
-
-impl RowWriter {
-    pub fn new(slot: usize) -> Self {
-        Self { slot, buffer: Row::new() }
-    }
-
-    pub fn write(
-        &mut self,
-        state: &mut State<'_>,
-        vnode: Vnode,
-        key: &[u8],
-        row: &[Datum],
-        counters: &[i64],
-    ) {
-        if counters.last() == Some(&0) {
-            return state.delete(self.slot, vnode, key);
-        }
-        self.buffer.clear();
-        self.buffer.extend_from_slice(row);
-        self.buffer.extend(counters.iter().copied().map(Datum::Int8));
-        state.put(self.slot, vnode, key, &self.buffer);
-    }
-}
-
-/// Takes the last counter off a stored row.
-pub fn pop_count(row: &mut Row) -> Result<i64> {
-    row.pop().and_then(|count| count.as_i64()).ok_or_else(damaged_state)
-}
-
-pub fn damaged_state() -> Error {
-    Error::internal("an operator's state does not match its plan")
 }

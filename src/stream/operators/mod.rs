@@ -10,6 +10,7 @@
 
 mod aggregate;
 mod arranged;
+mod counted_row;
 mod join;
 mod temporal;
 #[cfg(test)]
@@ -17,7 +18,7 @@ mod tests;
 mod top_n;
 mod window;
 
-use super::{Change, Context, Operator};
+use super::{Cause, Change, Operator, TurnContext};
 use crate::catalog::Vnode;
 use crate::error::{Result, bail};
 use crate::expr::Expr;
@@ -25,44 +26,45 @@ use crate::plan::fragment::OperatorPlan;
 use crate::types::Row;
 pub(super) use aggregate::combiner;
 
-/// The one vnode of a single fragment.
+/// The only vnode of a fragment whose distribution is `Single`.
 const ONLY_VNODE: Vnode = Vnode(0);
 
-/// The most rows that one row, group or partition may be unfolded to.
+/// The most rows that a set-returning function, a recomputed group or a window's partition may
+/// have, with each duplicate counted.
 const MAX_UNFOLDED_ROWS: i64 = 50_000_000;
 
 pub fn build(plan: &OperatorPlan) -> Box<dyn Operator> {
     match plan.clone() {
-        OperatorPlan::Values(rows) => Box::new(Values(rows)),
-        OperatorPlan::Merge => Box::new(Merge),
-        OperatorPlan::Aggregate(plan) => Box::new(aggregate::Aggregate(plan)),
-        OperatorPlan::Join(plan) => Box::new(join::Join(*plan)),
-        OperatorPlan::TopN(plan) => Box::new(top_n::TopN(plan)),
-        OperatorPlan::Window(plan) => Box::new(window::Window::new(plan)),
-        OperatorPlan::Temporal(plan) => Box::new(temporal::Temporal(plan)),
+        OperatorPlan::Values(rows) => Box::new(ValuesOperator(rows)),
+        OperatorPlan::Merge => Box::new(MergeOperator),
+        OperatorPlan::Aggregate(plan) => Box::new(aggregate::AggregateOperator(plan)),
+        OperatorPlan::Join(plan) => Box::new(join::JoinOperator(*plan)),
+        OperatorPlan::TopN(plan) => Box::new(top_n::TopNOperator(plan)),
+        OperatorPlan::Window(plan) => Box::new(window::WindowOperator::new(plan)),
+        OperatorPlan::Temporal(plan) => Box::new(temporal::TemporalOperator(plan)),
     }
 }
 
-struct Values(Vec<Vec<Expr>>);
+struct ValuesOperator(Vec<Vec<Expr>>);
 
-impl Operator for Values {
-    fn start(&self, context: &mut Context<'_>) -> Result<()> {
-        for exprs in &self.0 {
+impl Operator for ValuesOperator {
+    fn start(&self, context: &mut TurnContext<'_>) -> Result<()> {
+        for (index, exprs) in self.0.iter().enumerate() {
             let row: Result<Row> = exprs.iter().map(|expr| expr.eval(&[], context.env)).collect();
-            emit_or_fail(row, ONLY_VNODE, 1, context);
+            emit_or_fail(row, Cause::Constant(index), ONLY_VNODE, 1, context);
         }
         Ok(())
     }
 
-    fn apply(&self, _inputs: Vec<Vec<Change>>, _context: &mut Context<'_>) -> Result<()> {
+    fn apply(&self, _inputs: Vec<Vec<Change>>, _context: &mut TurnContext<'_>) -> Result<()> {
         Ok(())
     }
 }
 
-struct Merge;
+struct MergeOperator;
 
-impl Operator for Merge {
-    fn apply(&self, inputs: Vec<Vec<Change>>, context: &mut Context<'_>) -> Result<()> {
+impl Operator for MergeOperator {
+    fn apply(&self, inputs: Vec<Vec<Change>>, context: &mut TurnContext<'_>) -> Result<()> {
         for Change { vnode, row, count } in only_input(inputs) {
             context.emit(vnode, &row, count);
         }
@@ -71,17 +73,24 @@ impl Operator for Merge {
 }
 
 fn only_input(inputs: Vec<Vec<Change>>) -> Vec<Change> {
-    inputs.into_iter().next().unwrap_or_default()
+    inputs.into_iter().next().expect("the operator has an input port")
 }
 
-fn emit_or_fail(row: Result<Row>, vnode: Vnode, count: i64, context: &mut Context<'_>) {
+fn emit_or_fail(
+    row: Result<Row>,
+    cause: Cause<'_>,
+    vnode: Vnode,
+    count: i64,
+    context: &mut TurnContext<'_>,
+) {
     match row {
         Ok(row) => context.emit(vnode, &row, count),
-        Err(error) => context.fail(error, count),
+        Err(error) => context.fail(error, cause, count),
     }
 }
 
-/// Tells the error of a spool, which ends the step, from that of an expression, which is a result.
+/// Separates two kinds of error. The outer one is a disk error from a spool, which ends the step.
+/// The inner one is an expression's error, which the view stores as a result.
 fn unless_of_disk<T>(outcome: Result<T>) -> Result<Result<T>> {
     match outcome {
         Err(error) if error.is_of_disk() => Err(error),

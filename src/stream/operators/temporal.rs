@@ -1,4 +1,5 @@
-//! A comparison such as `seen > now() - interval '1 hour'`, whose verdict changes by itself.
+//! A comparison such as `seen > now() - interval '1 hour'`, whose result changes as time passes.
+//! The operator appends that result to each row. The side that reads the clock is the *bound*.
 //!
 //! Rows are stored in the order of the compared column, along with the time up to which the
 //! output is right. When the bound has moved since then, only the rows between its old and its new
@@ -7,34 +8,58 @@
 
 use std::cmp::{max_by, min_by};
 
-use super::arranged::{Arranged, Layout, damaged_state, pop_count};
+use super::arranged::{Arranged, KeyColumns};
+use super::counted_row::CountedRow;
 use super::{ONLY_VNODE, only_input};
 use crate::error::Result;
 use crate::format::prefix_end;
 use crate::plan::fragment::TemporalPlan;
 use crate::storage::Direction;
-use crate::stream::{Change, Context, Operator};
-use crate::types::{Datum, Row, SortOrder, Timestamp, key};
+use crate::stream::state::{EncodeAs, StateRow, StateTable, damaged_state};
+use crate::stream::{Cause, Change, Operator, TurnContext};
+use crate::types::{Datum, Row, SortOrder, Timestamp, key, row};
 
-const ROWS: usize = 0;
-const CLOCK: usize = 1;
+const ROWS: &StateTable<CountedRow> = &StateTable::new(0, ());
+/// This table has one row, under the empty key.
+const CLOCK: &StateTable<OutputTime> = &StateTable::new(1, ());
 
 const TICK_MICROS: i64 = 250_000;
-/// The bound is any function of the time, so the next crossing is found by trying tick after tick.
+/// The bound may be any function of the time, so the operator finds when it next crosses a row by
+/// evaluating it at each coming tick, up to this many.
 const MAX_TICKS_AHEAD: i64 = 240;
 
-pub struct Temporal(pub TemporalPlan);
+pub struct TemporalOperator(pub TemporalPlan);
 
-impl Operator for Temporal {
-    fn start(&self, context: &mut Context<'_>) -> Result<()> {
+/// The time as of which the operator's output is right.
+struct OutputTime(Timestamp);
+
+impl StateRow for OutputTime {
+    type Shape = ();
+
+    fn decode(stored: Row, (): ()) -> Result<Self> {
+        match stored[..] {
+            [Datum::Timestamptz(time)] => Ok(Self(time)),
+            _ => Err(damaged_state()),
+        }
+    }
+}
+
+impl EncodeAs<Self> for OutputTime {
+    fn encode(&self, out: &mut Vec<u8>) {
+        row::encode(&[Datum::Timestamptz(self.0)], out);
+    }
+}
+
+impl Operator for TemporalOperator {
+    fn start(&self, context: &mut TurnContext<'_>) -> Result<()> {
         if let Err(error) = self.bound_at(context.now, context) {
-            context.fail(error, 1);
+            context.fail(error, Cause::Constant(0), 1);
         }
         store_time(context);
         Ok(())
     }
 
-    fn apply(&self, inputs: Vec<Vec<Change>>, context: &mut Context<'_>) -> Result<()> {
+    fn apply(&self, inputs: Vec<Vec<Change>>, context: &mut TurnContext<'_>) -> Result<()> {
         let mut changes = only_input(inputs);
         let is_idle = changes.is_empty();
         let bound = self.advance(is_idle, context)?;
@@ -44,7 +69,8 @@ impl Operator for Temporal {
         }
         let rest: Vec<_> = (0..changes.first().map_or(0, |change| change.row.len())).collect();
         let order = [(self.0.column, SortOrder::default())];
-        let changes = Arranged::new(changes, &Layout { group: &[], order: &order, rest: &rest });
+        let changes =
+            Arranged::new(changes, &KeyColumns { group: &[], order: &order, rest: &rest });
         changes.store(ROWS, &mut context.state)?;
         for entry in changes.entries {
             context.emit(ONLY_VNODE, &self.judged(entry.row, &bound), entry.count);
@@ -56,22 +82,22 @@ impl Operator for Temporal {
     }
 }
 
-impl Temporal {
-    /// Brings the output up to the present, and gives the bound. A bound that fails is NULL.
-    fn advance(&self, is_idle: bool, context: &mut Context<'_>) -> Result<Datum> {
-        let then = match context.state.get(CLOCK, ONLY_VNODE, &[])?.as_deref() {
-            Some([Datum::Timestamptz(then)]) => *then,
-            _ => return Err(damaged_state()),
-        };
+impl TemporalOperator {
+    /// Brings the output up to the present, and returns the current bound. A bound whose expression
+    /// fails counts as NULL.
+    fn advance(&self, is_idle: bool, context: &mut TurnContext<'_>) -> Result<Datum> {
+        let OutputTime(then) =
+            context.state.get(CLOCK, ONLY_VNODE, &[])?.ok_or_else(damaged_state)?;
         let (old, new) = (self.bound_at(then, context), self.bound_at(context.now, context));
         if old == new {
             return Ok(new.unwrap_or_default());
         }
-        // While nothing happens, the stored time is as good as the present.
+        // If no row arrives or lies between the two bounds, the old time still describes the
+        // output, and an idle view need not write.
         let mut must_store = !is_idle || old.is_err() || new.is_err();
         let [old, new] = [(old, -1), (new, 1)].map(|(bound, count)| {
             bound.unwrap_or_else(|error| {
-                context.fail(error, count);
+                context.fail(error, Cause::Constant(0), count);
                 Datum::Null
             })
         });
@@ -84,8 +110,7 @@ impl Temporal {
         };
         for entry in context.state.scan(ROWS, ONLY_VNODE, &from, to.as_deref(), Direction::Forward)
         {
-            let (_, mut row) = entry?;
-            let count = pop_count(&mut row)?;
+            let (_, CountedRow { row, count }) = entry?;
             if self.verdict(&row, &old) != self.verdict(&row, &new) {
                 context.outlet.emit(ONLY_VNODE, &self.judged(row.clone(), &old), -count);
                 context.outlet.emit(ONLY_VNODE, &self.judged(row, &new), count);
@@ -98,15 +123,16 @@ impl Temporal {
         Ok(new)
     }
 
-    /// How long until the bound reaches a stored row, or changes to or from NULL.
-    fn ticks_to_crossing(&self, bound: &Datum, context: &Context<'_>) -> Result<i64> {
+    /// Returns the number of ticks until the bound reaches a stored row, or changes to or from
+    /// NULL.
+    fn ticks_to_crossing(&self, bound: &Datum, context: &TurnContext<'_>) -> Result<i64> {
         let at = encode(bound);
         let mut neighbours = Vec::new();
         for (from, to, direction) in
             [(&[][..], Some(&at[..]), Direction::Backward), (&at[..], None, Direction::Forward)]
         {
             if let Some(entry) = context.state.scan(ROWS, ONLY_VNODE, from, to, direction).next() {
-                neighbours.push(entry?.1.swap_remove(self.0.column));
+                neighbours.push(entry?.1.row.swap_remove(self.0.column));
             }
         }
         let crosses = |&ticks: &i64| {
@@ -117,7 +143,7 @@ impl Temporal {
         Ok((1..MAX_TICKS_AHEAD).find(crosses).unwrap_or(MAX_TICKS_AHEAD))
     }
 
-    fn bound_at(&self, time: Timestamp, context: &Context<'_>) -> Result<Datum> {
+    fn bound_at(&self, time: Timestamp, context: &TurnContext<'_>) -> Result<Datum> {
         self.0.bound.eval(&[Datum::Timestamptz(time)], context.env)
     }
 
@@ -135,8 +161,8 @@ impl Temporal {
     }
 }
 
-fn store_time(context: &mut Context<'_>) {
-    context.state.put(CLOCK, ONLY_VNODE, &[], &[Datum::Timestamptz(context.now)]);
+fn store_time(context: &mut TurnContext<'_>) {
+    context.state.set(CLOCK, ONLY_VNODE, &[], Some(&OutputTime(context.now)));
 }
 
 fn after_ticks(time: Timestamp, ticks: i64) -> Timestamp {

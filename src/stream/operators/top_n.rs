@@ -1,31 +1,34 @@
 //! ORDER BY with LIMIT and OFFSET, DISTINCT ON, and the first rows of each partition by rank.
 //!
-//! All rows are stored in order, since any of them may move up. The output is the first
-//! `offset + limit` rows less the first `offset`, so its change is found by reading that head
-//! before and after the changes are stored, and merging the two.
+//! All rows are stored in order, since any of them may move up. A partition's *head* is its first
+//! `offset + limit` rows, and the output is the head less the first `offset` rows. The operator
+//! reads the head before and after it stores the changes, and emits the difference.
 //!
 //! A small partition is packed into one value. A large one also records where its head begins and
-//! ends. A change past the end then costs no seek at all, and a seek never crosses the tombstones
-//! of former leaders.
+//! ends. A change past the end then needs no seek, and a seek never crosses the tombstones of rows
+//! that used to come first.
 
-use super::arranged::{Arranged, Entry, Layout, damaged_state, pop_count};
+use super::arranged::{Arranged, KeyColumns, NetChange};
+use super::counted_row::CountedRow;
 use super::only_input;
 use crate::error::Result;
 use crate::expr::Spool;
 use crate::format::{StateValue, prefix_end};
 use crate::plan::fragment::TopNPlan;
 use crate::storage::Direction;
-use crate::stream::{Change, Context, Group, GroupSpan, Operator, State};
+use crate::stream::state::{GroupTable, StateRow, StateTable, damaged_state};
+use crate::stream::{Change, Group, GroupSpan, Operator, OperatorState, TurnContext};
 use crate::types::{Datum, Row, row};
 
-const ROWS: usize = 0;
-const HEADS: usize = 1;
-/// Reading a longer head costs more than applying a slice of changes.
+const ROWS: &GroupTable<CountedRow> = &GroupTable::new(0, ());
+const HEADS: &StateTable<Bounds> = &StateTable::new(1, ());
+/// Rereading a head of more rows than this costs more than applying a slice of changes.
 const LONG_HEAD_ROWS: i64 = 10_000;
 
-pub struct TopN(pub TopNPlan);
+pub struct TopNOperator(pub TopNPlan);
 
-/// The suffixes of a partition's head. A partition without rows has none.
+/// Where a partition's head begins and ends, as key suffixes. An empty or packed partition stores
+/// no bounds.
 #[derive(Clone, PartialEq)]
 struct Bounds {
     first: Vec<u8>,
@@ -33,27 +36,27 @@ struct Bounds {
     end: Option<Vec<u8>>,
 }
 
-/// A partition's part in the output before the changes, in the order of its suffixes.
+/// The rows that a partition had in the output before the changes, in key order.
 struct OldHead<'d> {
-    /// Each is followed by its copies in the output, and then by its suffix.
+    /// Each row is followed by its number of copies in the output, and then by its key suffix.
     rows: Spool<'d>,
     next: usize,
 }
 
-impl Operator for TopN {
-    fn apply(&self, inputs: Vec<Vec<Change>>, context: &mut Context<'_>) -> Result<()> {
-        let changes = Arranged::new(only_input(inputs), &Layout::from(&self.0.rows));
+impl Operator for TopNOperator {
+    fn apply(&self, inputs: Vec<Vec<Change>>, context: &mut TurnContext<'_>) -> Result<()> {
+        let changes = Arranged::new(only_input(inputs), &KeyColumns::from(&self.0.rows));
         for entries in changes.entries.chunk_by(|a, b| a.vnode == b.vnode) {
             let runs: Vec<_> = changes.groups(entries).collect();
             let keys: Vec<_> = runs.iter().map(|run| changes.group_key(&run[0])).collect();
-            let partitions = context.state.groups((ROWS, entries[0].vnode), &keys)?;
+            let partitions = context.state.groups(ROWS, entries[0].vnode, &keys)?;
             for (run, mut partition) in runs.into_iter().zip(partitions) {
                 self.update_partition(&changes, run, &mut partition, context)?;
                 partition.save(&mut context.state);
             }
         }
         if self.0.limit.is_none() {
-            for Entry { vnode, row, count, .. } in changes.entries {
+            for NetChange { vnode, row, count, .. } in changes.entries {
                 context.emit(vnode, &row, count);
             }
         }
@@ -65,19 +68,19 @@ impl Operator for TopN {
     }
 }
 
-impl TopN {
+impl TopNOperator {
     fn update_partition(
         &self,
         changes: &Arranged,
-        entries: &[Entry],
-        partition: &mut Group,
-        context: &mut Context<'_>,
+        entries: &[NetChange],
+        partition: &mut Group<CountedRow>,
+        context: &mut TurnContext<'_>,
     ) -> Result<()> {
         let (vnode, least) = (entries[0].vnode, changes.suffix(&entries[0]));
         let (key, state) = (changes.group_key(&entries[0]), &mut context.state);
         let old = match partition.is_packed() {
             true => None,
-            false => state.values((HEADS, vnode), &[key], Bounds::decode)?.pop().flatten(),
+            false => state.values(HEADS, vnode, &[key])?.pop().flatten(),
         };
         if old.as_ref().and_then(|old| old.end.as_deref()).is_some_and(|end| least >= end) {
             return self.store(changes, entries, partition, state);
@@ -95,7 +98,7 @@ impl TopN {
         head.replace(None, &mut emit)?;
         let new = new.filter(|_| !partition.stays_packed());
         if new != old {
-            state.set_value((HEADS, vnode), key, new);
+            state.set_value(HEADS, vnode, key, new);
         }
         Ok(())
     }
@@ -103,29 +106,29 @@ impl TopN {
     fn store(
         &self,
         changes: &Arranged,
-        entries: &[Entry],
-        partition: &mut Group,
-        state: &mut State<'_>,
+        entries: &[NetChange],
+        partition: &mut Group<CountedRow>,
+        state: &mut OperatorState<'_>,
     ) -> Result<()> {
-        let counts = changes.counts_in(partition, entries, self.0.rows.is_unique, state)?;
-        let mut stored = Row::new();
+        let is_unique = self.0.rows.is_unique;
+        let counts = changes.counts_in(partition, |row| row.count, entries, is_unique, state)?;
         for (entry, before) in entries.iter().zip(counts) {
-            let count = before + entry.count;
-            stored.clone_from(&entry.row);
-            stored.push(Datum::Int8(count));
-            let stored = (count != 0).then_some(stored.as_slice());
-            partition.set(changes.suffix(entry), stored, before != 0, state);
+            let row = CountedRow::remaining(&entry.row, before + entry.count)?;
+            partition.set(changes.suffix(entry), row.as_ref(), before != 0, state)?;
         }
         Ok(())
     }
 
-    /// Visits the head's suffixes and rows, with their copies in the output. Without a limit those
-    /// are negative: all rows are passed on, and those before the offset are taken back.
+    /// Calls `visit` with the key suffix, the row and the number of output copies of each row in
+    /// the head, and returns the head's bounds.
+    ///
+    /// Without a LIMIT those numbers are negative, because `apply` emits every row and the rows
+    /// before the OFFSET must be retracted again.
     fn read_head(
         &self,
-        partition: &Group,
+        partition: &Group<CountedRow>,
         first: &[u8],
-        state: &State<'_>,
+        state: &OperatorState<'_>,
         mut visit: impl FnMut(&[u8], Row, i64) -> Result<()>,
     ) -> Result<Option<Bounds>> {
         let TopNPlan { offset, limit, with_ties, .. } = self.0;
@@ -135,13 +138,12 @@ impl TopN {
         for entry in
             partition.scan(&GroupSpan { from: first.to_vec(), to: None }, Direction::Forward, state)
         {
-            let (key, mut row) = entry?;
-            let count = pop_count(&mut row)?;
+            let (key, CountedRow { row, count }) = entry?;
             let bounds = bounds.get_or_insert_with(|| Bounds { first: key.to_vec(), end: None });
             if bounds.end.as_ref().is_some_and(|end| *key >= **end) {
                 break;
             }
-            let copies_before = |place: i64| place.saturating_sub(seen).clamp(0, count.max(0));
+            let copies_before = |place: i64| place.saturating_sub(seen).clamp(0, count);
             let taken = match limit {
                 None => 0,
                 Some(_) if with_ties => count,
@@ -163,12 +165,13 @@ impl TopN {
         Ok(bounds)
     }
 
+    /// Returns the first key suffix that lies outside a head whose last row is `row`.
     fn end_after(&self, key: &[u8], row: &[Datum]) -> Option<Vec<u8>> {
         if !self.0.with_ties {
             return Some([key, &[0]].concat());
         }
         let mut peers = Vec::new();
-        let partition_end = Layout::from(&self.0.rows).encode_peers(row, &mut peers);
+        let partition_end = KeyColumns::from(&self.0.rows).encode_peers(row, &mut peers);
         prefix_end(&peers[partition_end..])
     }
 }
@@ -178,7 +181,8 @@ impl OldHead<'_> {
         self.rows.push(row.into_iter().chain([Datum::Int8(shown), Datum::Bytea(suffix.into())]))
     }
 
-    /// Emits the difference up to the next row of the new head, or to the end.
+    /// Merges the next row of the new head with the old head, and emits the differences up to that
+    /// row. None marks the end of the new head.
     fn replace(
         &mut self,
         mut new: Option<(&[u8], &[Datum], i64)>,
@@ -192,7 +196,8 @@ impl OldHead<'_> {
             };
             match &mut new {
                 Some((next, ..)) if **next < **suffix => break,
-                // A unique key may have belonged to another row.
+                // The rows are compared as well as their suffixes, because a unique key may have
+                // passed from one row to another.
                 Some((next, same, count)) if **next == **suffix && *same == row => *count -= shown,
                 _ => emit(row, -shown),
             }
@@ -205,11 +210,14 @@ impl OldHead<'_> {
     }
 }
 
-impl Bounds {
-    fn decode(mut value: &[u8]) -> Result<Self> {
-        let row = row::decode(&mut value)?;
-        let bytes = |index: usize| row.get(index).and_then(Datum::as_bytes).map(<[u8]>::to_vec);
-        Ok(Self { first: bytes(0).ok_or_else(damaged_state)?, end: bytes(1) })
+impl StateRow for Bounds {
+    type Shape = ();
+
+    fn decode(stored: Row, (): ()) -> Result<Self> {
+        let [Datum::Bytea(first), end @ (Datum::Null | Datum::Bytea(_))] = &stored[..] else {
+            return Err(damaged_state());
+        };
+        Ok(Self { first: first.to_vec(), end: end.as_bytes().map(<[u8]>::to_vec) })
     }
 }
 

@@ -5,41 +5,61 @@
 //! A group that outgrows that is *spread* over a key for each row, so that a change to it still
 //! costs one row's worth, and stays so until it is empty.
 
-use super::{State, Table};
-use crate::error::{Error, Result};
+use super::table::decode;
+use super::{EncodeAs, GroupTable, OperatorState, StateRow, damaged_state};
+use crate::catalog::Vnode;
+use crate::error::Result;
 use crate::format::{Bytes, KeyRange, Pack, Packing, prefix_end};
 use crate::storage::Direction;
-use crate::types::{Datum, Row, row};
 
-/// A change to one row rewrites up to this much.
+/// A group is spread once it is larger than this, because a change to one row rewrites the whole
+/// pack.
 const MAX_PACK_BYTES: usize = if cfg!(test) { 48 } else { 2048 };
 
-/// Rows go by the *suffix* that follows the group's key. Changes last once it has been saved.
-pub struct Group {
-    /// As stored.
+/// One group's rows. Each is identified by its *suffix*, which is the part of its key after the
+/// group's key. The caller must [`save`](Self::save) a group that it has changed.
+pub struct Group<T: StateRow> {
+    /// The group's whole stored key, with its table and vnode.
     key: Bytes,
+    shape: T::Shape,
     packing: Packing,
     is_changed: bool,
 }
 
 /// A suffix and its row.
-pub type Member = (Bytes, Row);
+pub type GroupMember<T> = (Bytes, T);
 
-impl State<'_> {
-    /// `keys` are sorted.
-    pub fn groups(&mut self, table: Table, keys: &[&[u8]]) -> Result<Vec<Group>> {
-        let packings = self.values(table, keys, Packing::decode)?;
+impl OperatorState<'_> {
+    /// Reads the groups with these keys, which must be sorted and distinct.
+    pub fn groups<T: StateRow>(
+        &mut self,
+        table: &GroupTable<T>,
+        vnode: Vnode,
+        keys: &[&[u8]],
+    ) -> Result<Vec<Group<T>>> {
+        let packings = self.read_values((table.0.slot, vnode), keys, Packing::decode)?;
         let group = |(key, packing): (&&[u8], Option<_>)| match packing {
-            Some(packing) => Group { packing, ..self.empty_group(table, key) },
-            None => self.empty_group(table, key),
+            Some(packing) => Group { packing, ..self.empty_group(table, vnode, key) },
+            None => self.empty_group(table, vnode, key),
         };
         Ok(keys.iter().zip(packings).map(group).collect())
     }
 
-    /// For a group that has no rows, or none that its changes do not replace.
-    pub fn empty_group(&self, table: Table, key: &[u8]) -> Group {
+    /// Returns an empty group without reading the store. The stored group must be empty, or hold
+    /// only rows that the caller is about to replace.
+    pub fn empty_group<T: StateRow>(
+        &self,
+        GroupTable(table): &GroupTable<T>,
+        vnode: Vnode,
+        key: &[u8],
+    ) -> Group<T> {
         let packing = Packing::Packed(Pack::default());
-        Group { key: self.key(table, key), packing, is_changed: false }
+        Group {
+            key: self.key((table.slot, vnode), key),
+            shape: table.shape,
+            packing,
+            is_changed: false,
+        }
     }
 }
 
@@ -55,7 +75,7 @@ impl GroupSpan {
         self.to.as_deref().is_none_or(|to| key < to)
     }
 
-    /// Sorted spans that do not overlap, and cover the same keys.
+    /// Merges spans into sorted, disjoint ones that cover the same keys.
     pub fn union(mut spans: Vec<Self>) -> Vec<Self> {
         spans.retain(|span| span.ends_after(&span.from));
         spans.sort_unstable_by(|a, b| a.from.cmp(&b.from));
@@ -70,72 +90,70 @@ impl GroupSpan {
     }
 }
 
-impl Group {
-    /// Whether reading a row costs nothing more.
+impl<T: StateRow> Group<T> {
+    /// Whether the rows are in one value, and so are already in memory.
     pub fn is_packed(&self) -> bool {
         matches!(self.packing, Packing::Packed(_))
     }
 
-    /// Whether it will be, once it is saved.
+    /// Whether the group will still be packed after [`Self::save`].
     pub fn stays_packed(&self) -> bool {
         matches!(&self.packing, Packing::Packed(pack) if !pack.exceeds(MAX_PACK_BYTES))
     }
 
-    /// `suffixes` are sorted.
-    pub fn get_many(&self, suffixes: &[&[u8]], state: &State<'_>) -> Result<Vec<Option<Row>>> {
+    /// Reads the rows with these suffixes, which must be sorted.
+    pub fn get_many(
+        &self,
+        suffixes: &[&[u8]],
+        state: &OperatorState<'_>,
+    ) -> Result<Vec<Option<T>>> {
         if let Packing::Packed(pack) = &self.packing {
             let mut entries = pack.entries().peekable();
             let row_of = |wanted: &&[u8]| {
                 while entries.next_if(|(suffix, _)| suffix < wanted).is_some() {}
                 let found = entries.peek().filter(|(suffix, _)| suffix == wanted);
-                found.map(|(_, row)| decode(row)).transpose()
+                found.map(|(_, row)| decode(row, self.shape)).transpose()
             };
             return suffixes.iter().map(row_of).collect();
         }
         let keys: Vec<_> = suffixes.iter().map(|suffix| self.key_of(suffix)).collect();
-        state.read_keys(&keys, decode_spread)
+        state.read_keys(&keys, |value| decode_spread(value, self.shape))
     }
 
-    /// `existed` tells whether there was a row with this suffix.
+    /// Replaces the row with this suffix, or deletes it if given None. `existed` says whether there
+    /// was such a row, so that a spread group can count its rows without a read.
     pub fn set(
         &mut self,
         suffix: &[u8],
-        values: Option<&[Datum]>,
+        row: Option<&impl EncodeAs<T>>,
         existed: bool,
-        state: &mut State<'_>,
-    ) {
-        let encoded = values.map(|values| state.encode(|out| row::encode(values, out)));
-        self.set_encoded(suffix, encoded, existed, state);
-    }
-
-    pub fn set_encoded(
-        &mut self,
-        suffix: &[u8],
-        encoded: Option<Bytes>,
-        existed: bool,
-        state: &mut State<'_>,
-    ) {
+        state: &mut OperatorState<'_>,
+    ) -> Result<()> {
+        let encoded = row.map(|row| state.encode(|out| row.encode(out)));
         let rows = match &mut self.packing {
             Packing::Packed(pack) => {
                 self.is_changed = true;
-                return pack.set(suffix, encoded);
+                pack.set(suffix, encoded);
+                return Ok(());
             }
             Packing::Spread { rows } => rows,
         };
-        *rows = (*rows + u64::from(encoded.is_some())).saturating_sub(existed.into());
-        self.is_changed |= existed != encoded.is_some();
+        let added = i64::from(encoded.is_some()) - i64::from(existed);
+        *rows = rows.checked_add_signed(added).ok_or_else(damaged_state)?;
+        self.is_changed |= added != 0;
         self.write_spread(suffix, encoded.as_deref(), state);
+        Ok(())
     }
 
     pub fn scan<'a>(
         &'a self,
         span: &GroupSpan,
         direction: Direction,
-        state: &'a State<'_>,
-    ) -> Box<dyn Iterator<Item = Result<Member>> + 'a> {
+        state: &'a OperatorState<'_>,
+    ) -> Box<dyn Iterator<Item = Result<GroupMember<T>>> + 'a> {
         let Packing::Packed(pack) = &self.packing else {
             let member = |key: &[u8], value: &[u8]| {
-                Ok((Bytes::from_slice(&key[self.key.len()..]), decode_spread(value)?))
+                Ok((Bytes::from_slice(&key[self.key.len()..]), decode_spread(value, self.shape)?))
             };
             return Box::new(state.scan_keys(&self.range_of(span), direction, member));
         };
@@ -143,7 +161,8 @@ impl Group {
         let members = pack.entries().skip_while(move |(suffix, _)| **suffix < *span.from);
         let members =
             members.take_while(move |(suffix, _)| span.to.as_deref().is_none_or(|to| *suffix < to));
-        let member = |(suffix, encoded)| Ok((Bytes::from_slice(suffix), decode(encoded)?));
+        let member =
+            |(suffix, encoded)| Ok((Bytes::from_slice(suffix), decode(encoded, self.shape)?));
         match direction {
             Direction::Forward => Box::new(members.map(member)),
             Direction::Backward => {
@@ -152,7 +171,7 @@ impl Group {
         }
     }
 
-    pub fn save(self, state: &mut State<'_>) {
+    pub fn save(self, state: &mut OperatorState<'_>) {
         let packing = match self.packing {
             _ if !self.is_changed => return,
             Packing::Spread { rows } => (rows > 0).then_some(self.packing),
@@ -171,8 +190,8 @@ impl Group {
         state.write_value(self.key, packing);
     }
 
-    /// Spread rows are scanned, so they are always written encoded.
-    fn write_spread(&self, suffix: &[u8], encoded: Option<&[u8]>, state: &mut State<'_>) {
+    /// Writes a row under its own key. Such rows bypass the hot state, because scans do not see it.
+    fn write_spread(&self, suffix: &[u8], encoded: Option<&[u8]>, state: &mut OperatorState<'_>) {
         let value = encoded.map(|row| state.encode(|out| Pack::encode([(&[][..], row)], out)));
         state.writes.write(self.key_of(suffix), value);
     }
@@ -183,21 +202,18 @@ impl Group {
         key
     }
 
-    /// Of two rows or more none has an empty suffix, so this leaves out only the group's own key.
+    /// Returns the stored keys of a span. The range leaves out the empty suffix, which is the
+    /// group's own key. No spread row has that suffix, since only a group's sole row can.
     fn range_of(&self, span: &GroupSpan) -> KeyRange {
         let start = self.key_of(span.from.as_slice().max(&[0]));
         let end = match &span.to {
             Some(to) => self.key_of(to),
-            None => prefix_end(&self.key).unwrap_or_default().into(),
+            None => prefix_end(&self.key).expect("no relation has the greatest id").into(),
         };
         KeyRange { start, end }
     }
 }
 
-fn decode(mut encoded: &[u8]) -> Result<Row> {
-    row::decode(&mut encoded)
-}
-
-fn decode_spread(value: &[u8]) -> Result<Row> {
-    decode(Pack::rows(value).next().ok_or_else(|| Error::internal("a spread row is empty"))??)
+fn decode_spread<T: StateRow>(value: &[u8], shape: T::Shape) -> Result<T> {
+    decode(Pack::rows(value).next().ok_or_else(damaged_state)??, shape)
 }

@@ -2,6 +2,7 @@
 
 mod group;
 mod sweep;
+mod table;
 mod values;
 
 use std::borrow::Cow;
@@ -11,26 +12,24 @@ use crate::error::{Control, Result};
 use crate::format::{Bytes, KeyRange, Write, keys};
 use crate::plan::RelationId;
 use crate::storage::{Direction, HotState, Layer, StoreSnapshot, WriteSet};
-use crate::types::{Datum, Row, row};
-pub use group::{Group, GroupSpan, Member};
 
-/// One vnode of the table in a slot.
-pub type Table = (usize, Vnode);
+pub use group::{Group, GroupMember, GroupSpan};
+pub use table::{EncodeAs, GroupTable, StateRow, StateTable, damaged_state};
 
-/// Tables are named by their slot in the fragment. Reads see this piece's writes.
-pub struct State<'a> {
+/// Reads and writes a fragment's internal tables. Reads see this piece's writes.
+pub struct OperatorState<'a> {
     base: &'a StoreSnapshot,
-    /// The base, under what has been spilled.
+    /// `base` with this piece's spilled writes on top.
     snapshot: Cow<'a, StoreSnapshot>,
     tables: &'a [RelationId],
-    /// Present in a small step.
+    /// The job's hot state, which only a small step has.
     hot: Option<&'a mut HotState>,
     writes: WriteSet,
     scratch: Vec<u8>,
     control: &'a Control,
 }
 
-impl<'a> State<'a> {
+impl<'a> OperatorState<'a> {
     pub(super) fn new(
         snapshot: &'a StoreSnapshot,
         tables: &'a [RelationId],
@@ -45,43 +44,58 @@ impl<'a> State<'a> {
         Self { hot, ..self }
     }
 
-    /// For scans of the same tables, without this piece's writes.
+    /// Returns the same tables without this piece's writes. It is only for scans, because it lacks
+    /// the hot state.
     pub fn before_piece(&self) -> Self {
         Self::new(self.base, self.tables, self.control)
     }
 
-    pub fn get(&self, slot: usize, vnode: Vnode, key: &[u8]) -> Result<Option<Row>> {
-        self.check_wanted()?;
-        let key = self.key((slot, vnode), key);
-        self.writes.read(&self.snapshot, &key, |mut value| row::decode(&mut value))
-    }
-
-    /// `keys` are sorted, each once.
-    pub fn get_many(&self, table: Table, keys: &[&[u8]]) -> Result<Vec<Option<Row>>> {
-        self.read_many(table, keys, |mut value| row::decode(&mut value))
-    }
-
-    pub fn put(&mut self, slot: usize, vnode: Vnode, key: &[u8], row: &[Datum]) {
-        let value = self.encode(|out| row::encode(row, out));
-        self.writes.put(self.key((slot, vnode), key), value);
-    }
-
-    pub fn delete(&mut self, slot: usize, vnode: Vnode, key: &[u8]) {
-        self.writes.delete(self.key((slot, vnode), key));
-    }
-
-    /// The rows from `from` up to but excluding `to`, or to the end of the vnode.
-    pub fn scan(
+    pub fn get<T: StateRow>(
         &self,
-        slot: usize,
+        table: &StateTable<T>,
+        vnode: Vnode,
+        key: &[u8],
+    ) -> Result<Option<T>> {
+        self.check_wanted()?;
+        let key = self.key((table.slot, vnode), key);
+        self.writes.read(&self.snapshot, &key, |value| table::decode(value, table.shape))
+    }
+
+    /// Reads the rows with these keys, which must be sorted and distinct.
+    pub fn get_many<T: StateRow>(
+        &self,
+        table: &StateTable<T>,
+        vnode: Vnode,
+        keys: &[&[u8]],
+    ) -> Result<Vec<Option<T>>> {
+        self.read_many((table.slot, vnode), keys, |value| table::decode(value, table.shape))
+    }
+
+    /// Replaces a key's row, or deletes it if `row` is None.
+    pub fn set<T: StateRow>(
+        &mut self,
+        table: &StateTable<T>,
+        vnode: Vnode,
+        key: &[u8],
+        row: Option<&impl EncodeAs<T>>,
+    ) {
+        let value = row.map(|row| self.encode(|out| row.encode(out)));
+        self.writes.write(self.key((table.slot, vnode), key), value);
+    }
+
+    /// Scans the keys from `from` up to but excluding `to`, or to the end of the vnode.
+    pub fn scan<'s, T: StateRow>(
+        &'s self,
+        table: &StateTable<T>,
         vnode: Vnode,
         from: &[u8],
         to: Option<&[u8]>,
         direction: Direction,
-    ) -> impl Iterator<Item = Result<(Vec<u8>, Row)>> + use<'_> {
-        let range = keys::vnode_range(self.tables[slot], vnode, from, to);
-        self.scan_keys(&range, direction, |key, mut value| {
-            Ok((keys::suffix(key).to_vec(), row::decode(&mut value)?))
+    ) -> impl Iterator<Item = Result<(Vec<u8>, T)>> + use<'s, T> {
+        let (range, shape) =
+            (keys::vnode_range(self.tables[table.slot], vnode, from, to), table.shape);
+        self.scan_keys(&range, direction, move |key, value| {
+            Ok((keys::suffix(key).to_vec(), table::decode(value, shape)?))
         })
     }
 
@@ -91,7 +105,8 @@ impl<'a> State<'a> {
         self.control.check()
     }
 
-    /// By its whole key.
+    /// Writes or deletes a value by its whole stored key, which includes the relation and the
+    /// vnode.
     pub(super) fn write(&mut self, key: Bytes, value: Option<Bytes>) {
         self.writes.write(key, value);
     }
@@ -104,7 +119,7 @@ impl<'a> State<'a> {
         self.writes.memory_bytes()
     }
 
-    /// Reads no longer see them.
+    /// Removes the buffered writes and returns them. Later reads do not see them.
     pub(super) fn take_writes(&mut self) -> impl Iterator<Item = Write> + use<> {
         std::mem::take(&mut self.writes).into_writes()
     }
@@ -113,7 +128,7 @@ impl<'a> State<'a> {
         self.snapshot = Cow::Owned(self.base.under(spilled));
     }
 
-    fn key(&self, (slot, vnode): Table, key: &[u8]) -> Bytes {
+    fn key(&self, (slot, vnode): (usize, Vnode), key: &[u8]) -> Bytes {
         keys::stored(self.tables[slot], vnode, key)
     }
 
@@ -125,7 +140,7 @@ impl<'a> State<'a> {
 
     fn read_many<T>(
         &self,
-        table: Table,
+        table: (usize, Vnode),
         keys: &[&[u8]],
         decode: impl Fn(&[u8]) -> Result<T>,
     ) -> Result<Vec<Option<T>>> {

@@ -1,11 +1,12 @@
-//! Reading many keys, or many spans of keys, at the least cost.
+//! Reads many keys, or many spans of keys, by point reads or by one *sweep* of a cursor over all of
+//! them, whichever is cheaper.
 //!
 //! A get or a seek costs as much as stepping over a dozen rows. A backfill asks for most of the keys
 //! of a small table, or for many keys of an empty one, and there one sweep beats a read for each.
 //! Nothing says in advance how dense the table is, so a sweep is tried, and abandoned once it has
 //! stepped over more rows than the reads it saved were worth.
 
-use super::{Group, GroupSpan, Member, State};
+use super::{Group, GroupMember, GroupSpan, OperatorState, StateRow};
 use crate::error::Result;
 use crate::format::keys::successor;
 use crate::format::{Bytes, KeyRange};
@@ -13,15 +14,15 @@ use crate::storage::Direction;
 
 const MIN_READS_TO_SWEEP: usize = 8;
 const STEPS_PER_READ: usize = 8;
-/// How many rows of one group are in memory at once.
+/// The most rows of one group that a probe holds in memory at once.
 const MAX_MEMBERS: usize = if cfg!(test) { 3 } else { 1024 };
 
 fn still_pays(stepped_over: usize, reads_saved: usize) -> bool {
     stepped_over < (reads_saved + 2) * STEPS_PER_READ
 }
 
-impl State<'_> {
-    /// `keys` are whole stored keys, sorted, each once.
+impl OperatorState<'_> {
+    /// Reads the values of whole stored keys, which must be sorted and distinct.
     pub(in crate::stream) fn read_keys<T>(
         &self,
         keys: &[Bytes],
@@ -51,7 +52,8 @@ impl State<'_> {
         Ok(found)
     }
 
-    /// Finds the first keys in the snapshot, for as long as that pays.
+    /// Looks up `keys` with one cursor, and appends the results to `found`. It stops early once the
+    /// sweep costs more than point reads would.
     fn sweep_keys<T>(
         &self,
         keys: &[&[u8]],
@@ -78,10 +80,14 @@ impl State<'_> {
     }
 }
 
-impl Group {
-    /// The first rows in `spans`, which are sorted and do not overlap. It leaves in `spans` what
-    /// is yet to be read.
-    pub fn read_spans(&self, spans: &mut Vec<GroupSpan>, state: &State<'_>) -> Result<Vec<Member>> {
+impl<T: StateRow> Group<T> {
+    /// Reads up to [`MAX_MEMBERS`] rows from `spans`, which must be sorted and disjoint. It removes
+    /// what it has read from `spans`, so the caller repeats until they are empty.
+    pub fn read_spans(
+        &self,
+        spans: &mut Vec<GroupSpan>,
+        state: &OperatorState<'_>,
+    ) -> Result<Vec<GroupMember<T>>> {
         let mut members = Vec::new();
         let tries = spans.len() >= MIN_READS_TO_SWEEP && !self.is_packed();
         let mut finished = if tries { self.sweep_spans(spans, state, &mut members)? } else { 0 };
@@ -99,12 +105,13 @@ impl Group {
         Ok(members)
     }
 
-    /// Reads spans with one cursor for as long as that pays, and says how many it has finished.
+    /// Reads spans with one cursor until that costs more than a seek for each would. Returns how
+    /// many spans it has finished.
     fn sweep_spans(
         &self,
         spans: &[GroupSpan],
-        state: &State<'_>,
-        members: &mut Vec<Member>,
+        state: &OperatorState<'_>,
+        members: &mut Vec<GroupMember<T>>,
     ) -> Result<usize> {
         let (Some(first), Some(last)) = (spans.first(), spans.last()) else { return Ok(0) };
         let all = GroupSpan { from: first.from.clone(), to: last.to.clone() };

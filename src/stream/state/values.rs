@@ -1,17 +1,27 @@
-//! The tables that an operator only reads by key. It gets and sets their values in its own types.
+//! Access to the tables that an operator reads only by key, and never scans.
 //!
 //! In a small step the values come from the job's [`HotState`](crate::storage::HotState) and go
 //! back there. A large step touches too many to keep, so it decodes and encodes each.
 
-use super::{State, Table};
+use super::{OperatorState, StateRow, StateTable, table};
+use crate::catalog::Vnode;
 use crate::error::Result;
 use crate::format::{Bytes, StateValue};
 
-impl State<'_> {
-    /// `keys` are sorted, each once.
-    pub fn values<T: StateValue + Clone>(
+impl OperatorState<'_> {
+    /// Reads the values of these keys, which must be sorted and distinct.
+    pub fn values<T: StateRow + StateValue + Clone>(
         &mut self,
-        table: Table,
+        table: &StateTable<T>,
+        vnode: Vnode,
+        keys: &[&[u8]],
+    ) -> Result<Vec<Option<T>>> {
+        self.read_values((table.slot, vnode), keys, |value| table::decode(value, table.shape))
+    }
+
+    pub(super) fn read_values<T: StateValue + Clone>(
+        &mut self,
+        table: (usize, Vnode),
         keys: &[&[u8]],
         decode: impl Fn(&[u8]) -> Result<T>,
     ) -> Result<Vec<Option<T>>> {
@@ -36,12 +46,18 @@ impl State<'_> {
         Ok(found)
     }
 
-    /// None deletes the value.
-    pub fn set_value<T: StateValue>(&mut self, table: Table, key: &[u8], value: Option<T>) {
-        self.write_value(self.key(table, key), value);
+    /// Replaces a key's value, or deletes it if `value` is None.
+    pub fn set_value<T: StateRow + StateValue>(
+        &mut self,
+        table: &StateTable<T>,
+        vnode: Vnode,
+        key: &[u8],
+        value: Option<T>,
+    ) {
+        self.write_value(self.key((table.slot, vnode), key), value);
     }
 
-    /// The same by the whole stored key.
+    /// Does what [`Self::set_value`] does, given the whole stored key.
     pub(super) fn write_value<T: StateValue>(&mut self, key: Bytes, value: Option<T>) {
         if let Some(hot) = &mut self.hot {
             return hot.write(key, value);

@@ -67,7 +67,7 @@ impl Checkpoint {
         Self { cut, rounds, trims, acts_at: server.time_within(10) }
     }
 
-    /// What belongs to a job that has been removed since the cut is left out.
+    /// Writes one round, leaving out the jobs that have been removed since the cut.
     fn write(&mut self, mut round: Vec<Saved<Version>>, server: &mut Server) {
         round.retain(|saved| server.has_job(saved.job, saved.version.0.build));
         server.record(Event::RoundWritten(round.iter().map(|it| (it.job, it.frontier)).collect()));

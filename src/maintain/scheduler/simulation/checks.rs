@@ -1,12 +1,12 @@
-//! What the scheduler says of its jobs, compared with what the model knows.
+//! Compares what the scheduler says of its jobs with what the model knows.
 
 use std::time::Duration;
 
 use super::server::{Server, Status};
 use super::views::Version;
-use crate::maintain::scheduler::{Reading, Weighed};
+use crate::maintain::scheduler::{PinnedVersion, Weighed};
 
-/// These hold at every moment.
+/// Checks the invariants that hold at every moment.
 pub fn check_jobs(server: &Server) {
     let Server { scheduler, tables, store, now, .. } = server;
     for (id, view) in &server.views {
@@ -27,12 +27,13 @@ pub fn check_jobs(server: &Server) {
     }
 }
 
-/// These hold once there are no readers and the scheduler has nothing more to do.
+/// Checks the invariants that hold once there are no readers and the scheduler has nothing more to
+/// do.
 pub fn check_at_rest(server: &Server) {
     let Server { scheduler, tables, now, .. } = server;
     for (id, view) in &server.views {
         assert!(view.status == Status::Readable, "view {id} was never finished");
-        let Reading::Ready(version) = scheduler.read(None, *id) else {
+        let PinnedVersion::Ready(version) = scheduler.read(None, *id) else {
             panic!("view {id} never became current");
         };
         assert_eq!(version.0.rows, view.query.evaluate(&tables.latest()), "view {id} is wrong");

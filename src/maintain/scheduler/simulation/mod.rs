@@ -78,7 +78,8 @@ impl Simulation {
         simulation.server.trace
     }
 
-    /// Views on views would be rare if each had to wait for a backfill among the faults.
+    /// Creates some views with faults switched off. Views on views would be rare if each had to
+    /// wait for a backfill among the faults.
     fn create_first_views(&mut self) {
         self.server.has_faults = false;
         for _ in 0..self.server.rng.random_range(1..=4) {

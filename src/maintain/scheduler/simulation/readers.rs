@@ -10,18 +10,18 @@ use super::trace::Event;
 use super::views::{Build, Query, Version};
 use super::workers::Workers;
 use crate::format::Epoch;
-use crate::maintain::scheduler::{PinId, Reading};
+use crate::maintain::scheduler::{PinId, PinnedVersion};
 use crate::plan::RelationId;
 
 #[derive(Default)]
 pub struct Readers {
-    statements: Vec<Reader>,
-    transactions: Vec<Reader>,
+    statements: Vec<PinnedReader>,
+    transactions: Vec<PinnedReader>,
     /// Versions that are held without a pin.
     cursors: Vec<Version>,
 }
 
-struct Reader {
+struct PinnedReader {
     pin: PinId,
     began_at: Epoch,
     views: Vec<Wanted>,
@@ -48,19 +48,19 @@ impl Readers {
             _ => Vec::from_iter(readable.choose_multiple(&mut server.rng, count).copied()),
         };
         for id in &ids {
-            if let Reading::Ready(version) = server.scheduler.read(None, *id) {
+            if let PinnedVersion::Ready(version) = server.scheduler.read(None, *id) {
                 check_rows(version, &server.views[id].query, &server.tables.latest());
             }
         }
         let pin = server.scheduler.pin_jobs(&ids, server.now);
-        let mut reader = Reader::new(pin, ids, server);
+        let mut reader = PinnedReader::new(pin, ids, server);
         (0..reader.views.len()).for_each(|place| reader.wait_for(place, server));
         self.statements.push(reader);
     }
 
     pub fn begin_transaction(&mut self, server: &mut Server) {
         let pin = server.scheduler.pin_all(server.now);
-        self.transactions.push(Reader::new(pin, server.views_with(Status::Readable), server));
+        self.transactions.push(PinnedReader::new(pin, server.views_with(Status::Readable), server));
     }
 
     /// Lets one transaction wait for one more of its views.
@@ -106,7 +106,7 @@ impl Readers {
         for reader in self.statements.extract_if(.., |reader| reader.awaited().next().is_none()) {
             for id in reader.views.iter().map(|view| view.query.id) {
                 server.scheduler.note_read(id, server.now);
-                if let Reading::Ready(version) = server.scheduler.read(Some(reader.pin), id)
+                if let PinnedVersion::Ready(version) = server.scheduler.read(Some(reader.pin), id)
                     && server.rng.random_bool(0.2)
                 {
                     self.cursors.push(version.clone());
@@ -116,14 +116,14 @@ impl Readers {
         }
     }
 
-    /// The views that readers wait for who began no later than this epoch.
+    /// Yields the views that are awaited by readers which began at or before this epoch.
     pub fn awaited_since(&self, epoch: Epoch) -> impl Iterator<Item = &Query> {
         let readers = self.statements.iter().chain(&self.transactions);
-        readers.filter(move |reader| reader.began_at <= epoch).flat_map(Reader::awaited)
+        readers.filter(move |reader| reader.began_at <= epoch).flat_map(PinnedReader::awaited)
     }
 }
 
-impl Reader {
+impl PinnedReader {
     fn new(pin: PinId, ids: Vec<RelationId>, server: &mut Server) -> Self {
         let views = ids.iter().map(|id| &server.views[id]).map(|view| Wanted {
             query: view.query.clone(),
@@ -155,7 +155,7 @@ impl Reader {
         self.views.retain_mut(|view| {
             let (id, was_ready) = (view.query.id, view.ready_at.take() == Some(epoch));
             match server.scheduler.read(Some(self.pin), id) {
-                Reading::Ready(version) => {
+                PinnedVersion::Ready(version) => {
                     if !was_ready || view.is_awaited {
                         check_rows(version, &view.query, snapshot);
                     }
@@ -163,8 +163,10 @@ impl Reader {
                     return true;
                 }
                 _ if was_ready => panic!("{:?} has lost its version of view {id}", self.pin),
-                Reading::Behind => return true,
-                Reading::Gone => assert!(!server.has_job(id, view.build), "view {id} is not gone"),
+                PinnedVersion::Behind => return true,
+                PinnedVersion::Gone => {
+                    assert!(!server.has_job(id, view.build), "view {id} is not gone")
+                }
             }
             false
         });

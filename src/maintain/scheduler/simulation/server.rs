@@ -10,7 +10,7 @@ use rand::prelude::*;
 use super::store::ViewStore;
 use super::tables::{KEYS, Snapshot, TABLES, Tables, ZSet};
 use super::trace::{Event, Trace};
-use super::views::{Build, Input, Operator, Query, State, Version};
+use super::views::{Build, Input, ModelState, Operator, Query, Version};
 use crate::format::Epoch;
 use crate::maintain::scheduler::{Limits, Scheduler};
 use crate::plan::RelationId;
@@ -241,7 +241,7 @@ impl Server {
     fn add_job(&mut self, id: RelationId) {
         let View { query, build, .. } = &self.views[&id];
         let (frontier, state) = self.store.load(id).unzip();
-        let state = state.unwrap_or_else(|| State::new(query.clone(), *build));
+        let state = state.unwrap_or_else(|| ModelState::new(query.clone(), *build));
         let inputs: Vec<_> = query.inputs.iter().map(Input::id).collect();
         self.scheduler.add_job(id, inputs.clone(), Version(Rc::new(state)), frontier);
         self.record(Event::Added(id, query.operator, inputs));

@@ -5,26 +5,27 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use super::tables::Tables;
-use super::views::{State, Version};
+use super::views::{ModelState, Version};
 use crate::format::Epoch;
 use crate::maintain::scheduler::Saved;
 use crate::plan::RelationId;
 
 #[derive(Default)]
 pub struct ViewStore {
-    /// These are copies, so the store does not count as a reader of a version.
-    jobs: BTreeMap<RelationId, (Epoch, State)>,
+    /// Each job's frontier and state. They are copies, so the store does not count as a reader of a
+    /// version.
+    jobs: BTreeMap<RelationId, (Epoch, ModelState)>,
     /// How far each view's change log has been trimmed.
     trimmed: BTreeMap<RelationId, Epoch>,
 }
 
 impl ViewStore {
-    pub fn get(&self, id: RelationId) -> Option<&(Epoch, State)> {
+    pub fn get(&self, id: RelationId) -> Option<&(Epoch, ModelState)> {
         self.jobs.get(&id)
     }
 
     /// The job's checkpoint as recovery finds it, with nothing dirty.
-    pub fn load(&self, id: RelationId) -> Option<(Epoch, State)> {
+    pub fn load(&self, id: RelationId) -> Option<(Epoch, ModelState)> {
         let (frontier, mut state) = self.get(id)?.clone();
         state.log.trim(self.trimmed_through(id));
         state.freed_bytes = Rc::new(Cell::new(state.bytes));
@@ -46,7 +47,7 @@ impl ViewStore {
 
     pub fn write(&mut self, round: &[Saved<Version>], tables: &Tables) {
         for Saved { job, frontier, version: Version(state) } in round {
-            let old = self.jobs.insert(*job, (*frontier, State::clone(state)));
+            let old = self.jobs.insert(*job, (*frontier, ModelState::clone(state)));
             let Some((old_frontier, old)) = old else { continue };
             assert!(old_frontier <= *frontier, "the stored frontier of job {job} went back");
             assert!(old.keys_ahead() >= state.keys_ahead(), "the backfill of job {job} went back");

@@ -105,7 +105,7 @@ impl Query {
 pub struct Build(pub u32);
 
 #[derive(Clone)]
-pub struct State {
+pub struct ModelState {
     pub query: Rc<Query>,
     pub build: Build,
     pub rows: ZSet,
@@ -119,12 +119,12 @@ pub struct State {
     pub steps: usize,
     /// The bytes that those steps wrote.
     pub bytes: usize,
-    /// How many of these a checkpoint has freed. All versions of a job share the cell.
+    /// How many of `bytes` a checkpoint has freed. All versions of a job share the cell.
     pub freed_bytes: Rc<Cell<usize>>,
 }
 
 #[derive(Clone)]
-pub struct Version(pub Rc<State>);
+pub struct Version(pub Rc<ModelState>);
 
 impl Weighed for Version {
     fn is_shared(&self) -> bool {
@@ -136,7 +136,7 @@ impl Weighed for Version {
     }
 }
 
-impl State {
+impl ModelState {
     pub fn new(query: Rc<Query>, build: Build) -> Self {
         Self {
             query,
@@ -163,7 +163,7 @@ impl State {
         mut chunk_keys: usize,
         tables: &Tables,
     ) -> Self {
-        let mut state = State::clone(&step.version.0);
+        let mut state = ModelState::clone(&step.version.0);
         let mut changes = [ZSet::default(); 2];
         if step.frontier.is_none() {
             state.ahead = Default::default();

@@ -8,9 +8,9 @@ use rand::prelude::*;
 use super::server::Server;
 use super::tables::{KEYS, Snapshot};
 use super::trace::Event;
-use super::views::{State, Version};
+use super::views::{ModelState, Version};
 use crate::format::Epoch;
-use crate::maintain::scheduler::{Next, Progress, Size, Step, StepEnd};
+use crate::maintain::scheduler::{Next, Size, Step, StepEnd, StepProgress};
 use crate::plan::RelationId;
 
 #[derive(Default)]
@@ -90,7 +90,7 @@ impl Work {
             _ => StepEnd::Done(self.run(server)),
         };
         let mut has_ended_backfill = false;
-        if let (true, StepEnd::Done(Progress { version, frontier, .. })) = (is_wanted, &end) {
+        if let (true, StepEnd::Done(StepProgress { version, frontier, .. })) = (is_wanted, &end) {
             has_ended_backfill =
                 version.0.keys_ahead() == 0 && self.step.version.0.keys_ahead() > 0;
             server.record(Event::StepDone { job, step, frontier: *frontier });
@@ -114,11 +114,11 @@ impl Work {
         }
         let (version, frontier) = (self.step.version.clone(), self.step.target);
         let busy = server.now - self.began_at;
-        StepEnd::Done(Progress { version, frontier, busy, next_size: Size::Small })
+        StepEnd::Done(StepProgress { version, frontier, busy, next_size: Size::Small })
     }
 
     /// The logs are read as late as possible, which gives a wrong trim the most time to do harm.
-    fn run(&self, server: &mut Server) -> Progress<Version> {
+    fn run(&self, server: &mut Server) -> StepProgress<Version> {
         let step = &self.step;
         let mut end = step.target;
         if let Some(frontier) = step.frontier {
@@ -135,9 +135,9 @@ impl Work {
         }
         let reads_chunk = step.reads_chunk && end == step.target;
         let chunk_keys = if reads_chunk { server.rng.random_range(1..=2 * KEYS) } else { 0 };
-        let mut state = State::after(step, end, chunk_keys, &server.tables);
+        let mut state = ModelState::after(step, end, chunk_keys, &server.tables);
         state.bytes += 15 * server.rng.random_range(0..4_usize);
-        Progress {
+        StepProgress {
             version: Version(Rc::new(state)),
             frontier: end,
             busy: server.now - self.began_at,

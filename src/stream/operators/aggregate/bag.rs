@@ -1,24 +1,28 @@
-//! The inputs of one group, for the aggregates that cannot do with a running state.
+//! The stored inputs of one group, for the aggregates that a running state cannot maintain, such as
+//! `min` and `count(DISTINCT x)`.
 
-use super::tally::Tally;
+use super::forms::ValueForms;
 use crate::error::Result;
 use crate::expr::Spool;
-use crate::format::{Bytes, leading_bytes};
+use crate::format::leading_bytes;
 use crate::plan::fragment::Bag;
 use crate::spill::SpoolFile;
 use crate::storage::Direction;
 use crate::stream::operators::arranged::encode_columns;
 use crate::stream::operators::check_unfolded;
-use crate::stream::{Change, Group, GroupSpan, State};
+use crate::stream::operators::counted_row::{CountedRow, checked_copies};
+use crate::stream::{Change, Group, GroupSpan, OperatorState};
 use crate::types::{Datum, Row, SortOrder, key};
 
-/// One group's part of a bag: a tally for each distinct value, in ascending order.
+/// One group's rows in a bag, which is a table of distinct input values with their counts, in
+/// ascending order.
 pub struct GroupBag<'a> {
     pub plan: &'a Bag,
-    pub rows: Group,
+    pub rows: Group<ValueForms>,
 }
 
-/// A distinct value that came, went or changed its form.
+/// A distinct value that has appeared, has disappeared, or is now shown in another form, such as
+/// 1.00 for 1.0.
 pub struct Transition {
     pub before: Option<Row>,
     pub after: Option<Row>,
@@ -28,7 +32,7 @@ impl GroupBag<'_> {
     pub fn update(
         &mut self,
         changes: &[&Change],
-        state: &mut State<'_>,
+        state: &mut OperatorState<'_>,
     ) -> Result<Vec<Transition>> {
         let Bag { columns, filter } = self.plan;
         let (mut keys, mut keyed) = (Vec::new(), Vec::with_capacity(changes.len()));
@@ -48,17 +52,14 @@ impl GroupBag<'_> {
         let suffixes: Vec<_> = values().map(|equals| equals[0].0.1).collect();
         let stored = self.rows.get_many(&suffixes, state)?;
 
-        let (mut transitions, mut buffer) = (Vec::with_capacity(suffixes.len()), Vec::new());
+        let mut transitions = Vec::with_capacity(suffixes.len());
         for ((equals, suffix), stored) in values().zip(suffixes.iter()).zip(stored) {
-            let mut tally = stored.map(|row| self.tally(row)).transpose()?.unwrap_or_default();
-            let before = tally.shown().map(<[Datum]>::to_vec);
-            equals.iter().for_each(|(_, change)| tally.add(&change.row, columns, change.count));
-            tally.settle();
-            buffer.clear();
-            tally.encode_after(&[], &mut buffer);
-            let row = tally.shown().map(|_| Bytes::from_slice(&buffer));
-            self.rows.set_encoded(suffix, row, before.is_some(), state);
-            let after = tally.into_forms().next().map(|(form, _)| form);
+            let mut forms = stored.unwrap_or_default();
+            let before = forms.shown().map(<[Datum]>::to_vec);
+            equals.iter().for_each(|(_, change)| forms.add(&change.row, columns, change.count));
+            forms.settle();
+            self.rows.set(suffix, forms.shown().map(|_| &forms), before.is_some(), state)?;
+            let after = forms.into_forms().next().map(|(form, _)| form);
             if before != after {
                 transitions.push(Transition { before, after });
             }
@@ -66,14 +67,15 @@ impl GroupBag<'_> {
         Ok(transitions)
     }
 
-    /// The first value in `order` that is not NULL, given what it was before the transitions.
-    /// Only its loss, with nothing better to replace it, costs a seek.
+    /// Returns the group's minimum or maximum, which is the first non-NULL value in `order`. `old`
+    /// is the result before `transitions`. The bag is scanned only if `old` has been removed and no
+    /// better value has arrived.
     pub fn extreme(
         &self,
         old: Datum,
         order: SortOrder,
         transitions: &[Transition],
-        state: &State<'_>,
+        state: &OperatorState<'_>,
     ) -> Result<Datum> {
         let arrivals =
             transitions.iter().filter_map(|transition| transition.after.as_ref()?.first());
@@ -85,7 +87,7 @@ impl GroupBag<'_> {
         if old.is_null() || !transitions.iter().any(was_old) {
             return Ok(old);
         }
-        // Starting from the old extreme spares the tombstones of those before it.
+        // The scan starts at the old extreme, to skip the tombstones of earlier extremes.
         let mut at = Vec::new();
         key::encode(&old, SortOrder::default(), &mut at);
         let (span, direction) = if order.descending {
@@ -94,23 +96,20 @@ impl GroupBag<'_> {
             (GroupSpan { from: at, to: None }, Direction::Forward)
         };
         let next = self.rows.scan(&span, direction, state).next().transpose()?;
-        Ok(next.and_then(|(_, row)| row.into_iter().next()).unwrap_or_default())
+        Ok(next.and_then(|(_, forms)| forms.shown()?.first().cloned()).unwrap_or(Datum::Null))
     }
 
-    /// All the rows, each followed by its count.
-    pub fn read<'d>(&self, disk: &'d SpoolFile, state: &State<'_>) -> Result<Spool<'d>> {
+    /// Reads all the group's rows into a spool. Each has the columns of a [`CountedRow`].
+    pub fn read<'d>(&self, disk: &'d SpoolFile, state: &OperatorState<'_>) -> Result<Spool<'d>> {
         let (mut rows, mut total) = (Spool::new(Some(disk)), 0i64);
         for entry in self.rows.scan(&GroupSpan::default(), Direction::Forward, state) {
-            for (form, count) in self.tally(entry?.1)?.into_forms() {
+            for (row, count) in entry?.1.into_forms() {
+                checked_copies(count)?;
                 total = total.saturating_add(count);
-                rows.push(form.into_iter().chain([Datum::Int8(count)]))?;
+                rows.push(CountedRow { row, count }.into_columns())?;
             }
         }
         check_unfolded(total, "a group")?;
         Ok(rows)
-    }
-
-    fn tally(&self, mut stored: Row) -> Result<Tally> {
-        Tally::take_from(&mut stored, self.plan.columns.len())
     }
 }

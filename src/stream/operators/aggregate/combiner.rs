@@ -1,8 +1,10 @@
-//! Summing an aggregate's input before the exchange, so that each worker sends a row for a group.
+//! Pre-aggregates rows before an exchange, so that each worker sends one row for each group.
 //!
-//! A *partial* is one of the group's rows, then the calls' states, with the count of all the rows
-//! that it stands for. Only insertions are combined, and partials go to a port of their own, which
-//! is fed first. So a retraction still finds its row, however the input is sliced.
+//! Such a row is a *partial*. It consists of one of the group's input rows, followed by the state
+//! of each aggregate call. Its count is that of all the rows that it stands for.
+//!
+//! Only insertions are combined. Partials go to a port of their own, which is fed first, so a
+//! retraction always follows the insertion that it cancels, however the input is sliced.
 
 use hashbrown::HashMap;
 use smallvec::SmallVec;
@@ -15,18 +17,19 @@ use crate::plan::fragment::{AggregatePlan, Head, OperatorPlan};
 use crate::types::{Datum, Row, row};
 
 pub const PARTIAL_PORT: usize = 1;
-/// What a group is taken to weigh beside its row, and each of its states.
+/// The estimated memory of a group's entry, and of each of its states.
 const GROUP_BYTES: usize = 256;
-/// Once there are this many groups, it is judged whether rows share them often enough to go on.
+/// A combiner gives up if it reaches this many groups while fewer than [`MIN_SHARED_IN_TRIAL`] rows
+/// have joined an existing group.
 const TRIAL_GROUPS: usize = 4096;
 const MIN_SHARED_IN_TRIAL: usize = TRIAL_GROUPS / 50;
 
 pub struct Combiner<'a> {
     plan: &'a AggregatePlan,
-    /// By the key's row encoding, which keeps 1.0 apart from 1.00.
+    /// The map's key is the row encoding of the group's key, which keeps 1.0 apart from 1.00.
     groups: HashMap<Bytes, Partial>,
     free_bytes: usize,
-    /// How many rows have found their group.
+    /// How many rows have joined an existing group.
     shared: usize,
     key: Vec<u8>,
     args: Row,
@@ -35,16 +38,26 @@ pub struct Combiner<'a> {
 struct Partial {
     row: Row,
     count: i64,
-    /// None until a second row comes.
+    /// The calls' states, or None while the group has only one row.
     states: Option<SmallVec<[Box<dyn Retractable>; 2]>>,
 }
 
-/// The plan of an aggregate that keeps nothing but running states.
+/// Returns the head's plan if its input can be combined, which requires an aggregate that keeps
+/// only running states.
 pub fn combinable(head: &Head) -> Option<&AggregatePlan> {
     match head {
         Head::Operator(OperatorPlan::Aggregate(plan)) if plan.bags.is_empty() => Some(plan),
         _ => None,
     }
+}
+
+/// Returns the state that a partial holds for the call with this index.
+pub(super) fn partial_state<'r>(
+    plan: &AggregatePlan,
+    partial: &'r [Datum],
+    call: usize,
+) -> &'r Datum {
+    &partial[partial.len() - plan.calls.len() + call]
 }
 
 impl<'a> Combiner<'a> {
@@ -53,7 +66,8 @@ impl<'a> Combiner<'a> {
         Self { plan, groups, free_bytes: memory_bytes, shared, key, args }
     }
 
-    /// False if the change must be sent as it is.
+    /// Adds a change to its group. Returns false if it was not combined, and the caller must send
+    /// it.
     #[inline]
     pub fn absorb(&mut self, row: &[Datum], count: i64, env: &dyn Env) -> Result<bool> {
         let has_failed_trial =
@@ -96,7 +110,7 @@ impl<'a> Combiner<'a> {
         true
     }
 
-    /// Each row and its count, after whether it is a partial.
+    /// Yields `(is_partial, row, count)` for each group. A group of one row is sent as that row.
     pub fn finish(self) -> impl Iterator<Item = (bool, Row, i64)> {
         self.groups.into_values().map(|Partial { mut row, count, states }| {
             row.extend(states.iter().flatten().map(|state| state.save()));

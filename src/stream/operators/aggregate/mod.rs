@@ -14,34 +14,32 @@
 
 mod bag;
 pub mod combiner;
+mod forms;
 mod recompute;
-mod tally;
 
 use std::cell::OnceCell;
 
 use hashbrown::HashMap;
 
-use super::arranged::{damaged_state, encode_columns};
+use super::arranged::encode_columns;
 use super::{ONLY_VNODE, emit_or_fail};
 use crate::catalog::Vnode;
 use crate::error::Result;
 use crate::expr::{AggregateCall, Env, Expr, ExprKind, Retractable, Upkeep};
 use crate::format::StateValue;
 use crate::plan::fragment::AggregatePlan;
-use crate::stream::{Change, Context, Operator};
+use crate::stream::state::{GroupTable, StateRow, StateTable, damaged_state};
+use crate::stream::{Cause, Change, Operator, TurnContext};
 use crate::types::{Datum, Row, row};
 use bag::{GroupBag, Transition};
-use combiner::PARTIAL_PORT;
-use recompute::{load_outcome, recompute};
-use tally::Tally;
+use combiner::{PARTIAL_PORT, partial_state};
+use forms::ValueForms;
+use recompute::Recomputed;
 
-const GROUPS: usize = 0;
-const FIRST_BAG: usize = 1;
+pub struct AggregateOperator(pub AggregatePlan);
 
-pub struct Aggregate(pub AggregatePlan);
-
-impl Operator for Aggregate {
-    fn start(&self, context: &mut Context<'_>) -> Result<()> {
+impl Operator for AggregateOperator {
+    fn start(&self, context: &mut TurnContext<'_>) -> Result<()> {
         if self.0.key.is_empty() {
             Updater::new(&self.0)
                 .update_vnode(&[(Vec::new(), Changed::new(ONLY_VNODE))], context)?;
@@ -49,7 +47,7 @@ impl Operator for Aggregate {
         Ok(())
     }
 
-    fn apply(&self, inputs: Vec<Vec<Change>>, context: &mut Context<'_>) -> Result<()> {
+    fn apply(&self, inputs: Vec<Vec<Change>>, context: &mut TurnContext<'_>) -> Result<()> {
         let (mut groups, mut key) = (HashMap::<Vec<u8>, Changed<'_>>::new(), Vec::new());
         for (port, changes) in inputs.iter().enumerate() {
             for change in changes {
@@ -61,7 +59,7 @@ impl Operator for Aggregate {
                     .push(change);
             }
         }
-        // Neighbours in the store share its blocks.
+        // The groups are visited in key order, because adjacent keys share RocksDB blocks.
         let mut groups: Vec<_> = groups.into_iter().collect();
         groups.sort_unstable_by(|a, b| (a.1.vnode, &a.0).cmp(&(b.1.vnode, &b.0)));
         let mut updater = Updater::new(&self.0);
@@ -87,18 +85,26 @@ impl Changed<'_> {
     }
 }
 
-/// What is kept of one group, beside its bags.
+/// The stored state of one group, apart from its bags.
 #[derive(Clone)]
 struct GroupState {
-    /// One for each call.
+    /// The saved state of each aggregate call.
     states: Row,
-    key: Tally,
+    key: ValueForms,
 }
 
-impl GroupState {
-    fn decode(mut value: &[u8], key_columns: usize) -> Result<Self> {
-        let mut states = row::decode(&mut value)?;
-        Ok(Self { key: Tally::take_from(&mut states, key_columns)?, states })
+#[derive(Clone, Copy)]
+struct GroupShape {
+    calls: usize,
+    key_columns: usize,
+}
+
+impl StateRow for GroupState {
+    type Shape = GroupShape;
+
+    fn decode(mut states: Row, shape: GroupShape) -> Result<Self> {
+        let key = ValueForms::take_from(&mut states, shape.key_columns)?;
+        if states.len() == shape.calls { Ok(Self { states, key }) } else { Err(damaged_state()) }
     }
 }
 
@@ -112,9 +118,12 @@ impl StateValue for GroupState {
     }
 }
 
-/// Updates one group after another, reusing the calls' working state.
+/// Updates one group after another, and reuses the calls' accumulators for all of them.
 struct Updater<'a> {
     plan: &'a AggregatePlan,
+    groups: StateTable<GroupState>,
+    /// A table for each of the plan's bags.
+    bags: Vec<GroupTable<ValueForms>>,
     upkeeps: Vec<Upkeep>,
     /// The states of a group without rows.
     empty: Row,
@@ -128,32 +137,44 @@ impl<'a> Updater<'a> {
             Upkeep::Retractable(state) => state.save(),
             Upkeep::Extreme(_) | Upkeep::Recompute => Datum::Null,
         });
-        Self { plan, empty: empty.collect(), upkeeps, args: Row::new() }
+        let shape = GroupShape { calls: plan.calls.len(), key_columns: plan.key.len() };
+        let groups = StateTable::new(0, shape);
+        let bags =
+            plan.bags.iter().zip(1..).map(|(bag, slot)| GroupTable::new(slot, bag.columns.len()));
+        Self {
+            plan,
+            groups,
+            bags: bags.collect(),
+            empty: empty.collect(),
+            upkeeps,
+            args: Row::new(),
+        }
     }
 
-    /// `groups` are sorted, so that their state is read together.
+    /// Updates the changed groups of one vnode. `groups` must be sorted, because their states are
+    /// read in one pass.
     fn update_vnode(
         &mut self,
         groups: &[(Vec<u8>, Changed<'_>)],
-        context: &mut Context<'_>,
+        context: &mut TurnContext<'_>,
     ) -> Result<()> {
         let (vnode, state) = (groups[0].1.vnode, &mut context.state);
         let keys: Vec<_> = groups.iter().map(|(key, _)| key.as_slice()).collect();
-        let decode = |value: &[u8]| GroupState::decode(value, self.plan.key.len());
-        let stored = state.values((GROUPS, vnode), &keys, decode)?;
+        let stored = state.values(&self.groups, vnode, &keys)?;
         // A new group has nothing in its bags.
         let known = keys.iter().zip(&stored).filter(|(_, stored)| stored.is_some());
         let known: Vec<_> = known.map(|(key, _)| *key).collect();
-        let slots = (FIRST_BAG..).take(self.plan.bags.len());
-        let read = |slot| state.groups((slot, vnode), &known).map(Vec::into_iter);
-        let mut stored_bags = slots.clone().map(read).collect::<Result<Vec<_>>>()?;
+        let read = |table| state.groups(table, vnode, &known).map(Vec::into_iter);
+        let mut stored_bags = self.bags.iter().map(read).collect::<Result<Vec<_>>>()?;
 
         for (group, stored) in groups.iter().zip(stored) {
             let mut bags = Vec::with_capacity(stored_bags.len());
-            for ((slot, plan), known) in slots.clone().zip(&self.plan.bags).zip(&mut stored_bags) {
+            for ((table, plan), known) in
+                self.bags.iter().zip(&self.plan.bags).zip(&mut stored_bags)
+            {
                 let rows = stored.as_ref().and_then(|_| known.next());
                 let rows =
-                    rows.unwrap_or_else(|| context.state.empty_group((slot, vnode), &group.0));
+                    rows.unwrap_or_else(|| context.state.empty_group(table, vnode, &group.0));
                 let mut bag = GroupBag { plan, rows };
                 let transitions = bag.update(&group.1.rows, &mut context.state)?;
                 bags.push((bag, transitions));
@@ -169,17 +190,17 @@ impl<'a> Updater<'a> {
         (key, changes): &(Vec<u8>, Changed<'_>),
         stored: Option<GroupState>,
         bags: &[(GroupBag<'_>, Vec<Transition>)],
-        context: &mut Context<'_>,
+        context: &mut TurnContext<'_>,
     ) -> Result<()> {
         let (vnode, is_new) = (changes.vnode, stored.is_none());
-        let empty = || GroupState { states: self.empty.clone(), key: Tally::default() };
+        let empty = || GroupState { states: self.empty.clone(), key: ValueForms::default() };
         let mut group = stored.unwrap_or_else(empty);
         for (upkeep, saved) in self.upkeeps.iter_mut().zip(&group.states) {
             if let Upkeep::Retractable(state) = upkeep {
                 state.load(saved)?;
             }
         }
-        let old = (!is_new).then(|| self.result(&group));
+        let old = (!is_new).then(|| self.result(&group)).transpose()?;
 
         for change in changes.partials.iter().chain(&changes.rows) {
             group.key.add(&change.row, &self.plan.key, change.count);
@@ -188,13 +209,14 @@ impl<'a> Updater<'a> {
         self.update_calls(&mut group.states, changes, bags, context)?;
 
         let exists = group.key.shown().is_some() || self.plan.key.is_empty();
-        let new = exists.then(|| self.result(&group));
+        let new = exists.then(|| self.result(&group)).transpose()?;
         if exists || !is_new {
-            context.state.set_value((GROUPS, vnode), key, exists.then_some(group));
+            context.state.set_value(&self.groups, vnode, key, exists.then_some(group));
         }
         if old != new {
-            old.into_iter().for_each(|row| emit_or_fail(row, vnode, -1, context));
-            new.into_iter().for_each(|row| emit_or_fail(row, vnode, 1, context));
+            let cause = Cause::Group(key);
+            old.into_iter().for_each(|row| emit_or_fail(row, cause, vnode, -1, context));
+            new.into_iter().for_each(|row| emit_or_fail(row, cause, vnode, 1, context));
         }
         Ok(())
     }
@@ -204,7 +226,7 @@ impl<'a> Updater<'a> {
         states: &mut [Datum],
         changes: &Changed<'_>,
         bags: &[(GroupBag<'_>, Vec<Transition>)],
-        context: &Context<'_>,
+        context: &TurnContext<'_>,
     ) -> Result<()> {
         // The recomputed calls share one bag.
         let (disk, mut inputs) = (OnceCell::new(), None);
@@ -213,7 +235,7 @@ impl<'a> Updater<'a> {
             *saved = match (upkeep, bag.map(|index| &bags[index])) {
                 (Upkeep::Retractable(state), None) => {
                     for Change { row, .. } in &changes.partials {
-                        state.merge(&row[row.len() - self.plan.calls.len() + place])?;
+                        state.merge(partial_state(self.plan, row, place))?;
                     }
                     let rows = changes.rows.iter().map(|change| (&*change.row, change.count));
                     accumulate(state.as_mut(), call, rows, &mut self.args, context.env)?;
@@ -237,7 +259,7 @@ impl<'a> Updater<'a> {
                         Some(rows) => rows,
                         unread => unread.insert(bag.read(disk, &context.state)?),
                     };
-                    recompute(call, rows, context)?
+                    Recomputed::over(call, rows, context)?.save()
                 }
                 (Upkeep::Extreme(_) | Upkeep::Recompute, None) => return Err(damaged_state()),
             };
@@ -245,18 +267,24 @@ impl<'a> Updater<'a> {
         Ok(())
     }
 
-    /// The output row of the group whose running states are loaded.
-    fn result(&self, group: &GroupState) -> Result<Row> {
+    /// Computes a group's output row. Its running states must have been loaded into `self.upkeeps`.
+    ///
+    /// The inner error is that of a call, which the view stores. The outer one means damaged state.
+    fn result(&self, group: &GroupState) -> Result<Result<Row>> {
         let mut row = Row::with_capacity(self.plan.key.len() + self.upkeeps.len());
         row.extend_from_slice(group.key.shown().unwrap_or_default());
         for (upkeep, saved) in self.upkeeps.iter().zip(&group.states) {
-            row.push(match upkeep {
-                Upkeep::Retractable(state) => state.value()?,
-                Upkeep::Extreme(_) => saved.clone(),
-                Upkeep::Recompute => load_outcome(saved)?,
-            });
+            let value = match upkeep {
+                Upkeep::Retractable(state) => state.value(),
+                Upkeep::Extreme(_) => Ok(saved.clone()),
+                Upkeep::Recompute => Recomputed::load(saved)?.0,
+            };
+            match value {
+                Ok(value) => row.push(value),
+                Err(error) => return Ok(Err(error)),
+            }
         }
-        Ok(row)
+        Ok(Ok(row))
     }
 }
 

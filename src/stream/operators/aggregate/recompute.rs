@@ -1,26 +1,58 @@
-//! The aggregates that need all of a group's rows again.
+//! The aggregates that must be recomputed from all of a group's rows after each change, such as
+//! `array_agg`.
 //!
-//! The outcome is stored, so it is retracted as it was, even if it is a lack of memory.
+//! The result or error is stored, so that exactly the same one is retracted later. Computing it
+//! again might not give the same outcome, as after an out-of-memory error.
 
 use crate::error::{Error, Result, sql_error};
 use crate::expr::{AggregateCall, Spool};
-use crate::stream::Context;
-use crate::stream::operators::arranged::damaged_state;
+use crate::stream::TurnContext;
+use crate::stream::operators::counted_row::CountedRow;
 use crate::stream::operators::unless_of_disk;
+use crate::stream::state::damaged_state;
 use crate::types::{self, Datum};
 
-/// `rows` end in their counts. Gives the outcome in its stored form.
-pub fn recompute(call: &AggregateCall, rows: &Spool<'_>, context: &Context<'_>) -> Result<Datum> {
-    save_outcome(unless_of_disk(aggregate(call, rows, context))?)
+/// A call's result for one group, or the error that the call raised.
+pub struct Recomputed(pub Result<Datum>);
+
+impl Recomputed {
+    /// Computes a call over `rows`, which have the columns of a [`CountedRow`].
+    pub fn over(call: &AggregateCall, rows: &Spool<'_>, context: &TurnContext<'_>) -> Result<Self> {
+        unless_of_disk(aggregate(call, rows, context)).map(Self)
+    }
+
+    /// Returns the call's saved state, which is a `bytea` of the row `(result)` or `(NULL, error)`.
+    pub fn save(self) -> Datum {
+        let row = match self.0 {
+            Ok(value) => vec![value],
+            Err(error) => {
+                let json = serde_json::to_string(&error).expect("an error is plain data");
+                vec![Datum::Null, Datum::text(json)]
+            }
+        };
+        let mut bytes = Vec::new();
+        types::row::encode(&row, &mut bytes);
+        Datum::Bytea(bytes.into())
+    }
+
+    pub fn load(saved: &Datum) -> Result<Self> {
+        match types::row::decode(&mut saved.as_bytes().ok_or_else(damaged_state)?)?.as_slice() {
+            [value] => Ok(Self(Ok(value.clone()))),
+            [Datum::Null, Datum::Text(json)] => {
+                Ok(Self(Err(serde_json::from_str(json).map_err(|_| damaged_state())?)))
+            }
+            _ => Err(damaged_state()),
+        }
+    }
 }
 
-fn aggregate(call: &AggregateCall, rows: &Spool<'_>, context: &Context<'_>) -> Result<Datum> {
+fn aggregate(call: &AggregateCall, rows: &Spool<'_>, context: &TurnContext<'_>) -> Result<Datum> {
     let (memory, mut turn) = (context.overflow.memory(), None);
     let mut aggregator = call.start();
     for at in 0..rows.len() {
-        let row = rows.get(at)?;
-        let (count, row) = row.split_last().ok_or_else(damaged_state)?;
-        for _ in 0..count.as_i64().unwrap_or(0) {
+        let columns = rows.get(at)?;
+        let CountedRow { row, count } = CountedRow::from_columns(&columns)?;
+        for _ in 0..count {
             context.state.check_wanted()?;
             aggregator.add(call, row, context.env)?;
             if aggregator.held_bytes() > memory.group_bytes() {
@@ -39,28 +71,4 @@ fn too_large(call: &AggregateCall) -> Error {
     sql_error!(OutOfMemory, "out of memory")
         .with_detail(format!("A group is too large for {name} in a materialized view."))
         .with_hint("Raise --memory. The group is computed again when one of its rows changes.")
-}
-
-/// Stores a result or an error as the encoded row `(result)` or `(NULL, error)`.
-fn save_outcome(outcome: Result<Datum>) -> Result<Datum> {
-    let row = match outcome {
-        Ok(value) => vec![value],
-        Err(error) => {
-            let json = serde_json::to_string(&error).map_err(|_| damaged_state())?;
-            vec![Datum::Null, Datum::text(json)]
-        }
-    };
-    let mut bytes = Vec::new();
-    types::row::encode(&row, &mut bytes);
-    Ok(Datum::Bytea(bytes.into()))
-}
-
-pub fn load_outcome(saved: &Datum) -> Result<Datum> {
-    match types::row::decode(&mut saved.as_bytes().unwrap_or_default())?.as_slice() {
-        [value] => Ok(value.clone()),
-        [_, Datum::Text(json)] => {
-            Err(serde_json::from_str::<Error>(json).map_err(|_| damaged_state())?)
-        }
-        _ => Err(damaged_state()),
-    }
 }

@@ -10,23 +10,26 @@
 //! Counts multiply here, and wrap rather than overflow: a retraction then still cancels exactly.
 
 mod probe;
+mod side_row;
 
-use super::arranged::{Arranged, Entry, Layout, pop_count};
+use super::arranged::{Arranged, KeyColumns, NetChange};
 use crate::catalog::Vnode;
 use crate::error::Result;
 use crate::format::Bytes;
 use crate::plan::JoinKind;
 use crate::plan::fragment::JoinPlan;
-use crate::stream::{Change, Context, Group, GroupSpan, Operator, State};
+use crate::stream::state::GroupTable;
+use crate::stream::{Cause, Change, Group, GroupSpan, Operator, OperatorState, TurnContext};
 use crate::types::{Datum, Row, SortOrder};
+use side_row::{SideRow, SideShape};
 
 const LEFT: usize = 0;
 const RIGHT: usize = 1;
 
-pub struct Join(pub JoinPlan);
+pub struct JoinOperator(pub JoinPlan);
 
-/// A row of the side that is being probed.
-struct Stored {
+/// A stored row of the other side, which the changes may match.
+struct Candidate {
     suffix: Bytes,
     row: Row,
     count: i64,
@@ -34,9 +37,17 @@ struct Stored {
     partners: i64,
 }
 
-/// A change of the side that probes.
+impl From<(Bytes, SideRow)> for Candidate {
+    fn from((suffix, SideRow { row, partners, count }): (Bytes, SideRow)) -> Self {
+        // On a side that does not count partners, both numbers stay at zero.
+        let partners = partners.unwrap_or(0);
+        Self { suffix, row, count, partners_before: partners, partners }
+    }
+}
+
+/// A change to one side, which is about to be matched against the other side's rows.
 struct Arrival<'a> {
-    entry: &'a Entry,
+    entry: &'a NetChange,
     suffix: &'a [u8],
     existed: bool,
     /// The row's copies once the change is applied.
@@ -45,22 +56,21 @@ struct Arrival<'a> {
     weight: i64,
 }
 
-impl Operator for Join {
-    fn apply(&self, mut inputs: Vec<Vec<Change>>, context: &mut Context<'_>) -> Result<()> {
+impl Operator for JoinOperator {
+    fn apply(&self, mut inputs: Vec<Vec<Change>>, context: &mut TurnContext<'_>) -> Result<()> {
         for port in [RIGHT, LEFT] {
-            let changes = inputs.get_mut(port).map(std::mem::take).unwrap_or_default();
-            self.absorb(port, changes, context)?;
+            self.absorb(port, std::mem::take(&mut inputs[port]), context)?;
         }
         Ok(())
     }
 }
 
-impl Join {
+impl JoinOperator {
     fn absorb(
         &self,
         port: usize,
         mut changes: Vec<Change>,
-        context: &mut Context<'_>,
+        context: &mut TurnContext<'_>,
     ) -> Result<()> {
         // A row that can never match needs no state.
         for change in changes.extract_if(.., |change| !self.can_match(port, &change.row)) {
@@ -68,8 +78,9 @@ impl Join {
         }
         let side = &self.0.sides[port];
         let order = side.band.as_ref().map(|band| (band.column, SortOrder::default()));
-        let layout = Layout { group: &side.key, order: order.as_slice(), rest: &side.rest };
-        let changes = Arranged::new(changes, &layout);
+        let key_columns =
+            KeyColumns { group: &side.key, order: order.as_slice(), rest: &side.rest };
+        let changes = Arranged::new(changes, &key_columns);
         for entries in changes.entries.chunk_by(|a, b| a.vnode == b.vnode) {
             self.absorb_vnode(port, &changes, entries, context)?;
         }
@@ -88,18 +99,19 @@ impl Join {
         &self,
         port: usize,
         changes: &Arranged,
-        entries: &[Entry],
-        context: &mut Context<'_>,
+        entries: &[NetChange],
+        context: &mut TurnContext<'_>,
     ) -> Result<()> {
         let (vnode, side, state) = (entries[0].vnode, &self.0.sides[port], &mut context.state);
         let runs: Vec<_> = changes.groups(entries).collect();
         let keys: Vec<_> = runs.iter().map(|run| changes.group_key(&run[0])).collect();
+        let (own_table, other_table) = (self.table(port), self.table(1 - port));
         let own = if side.is_unique && side.band.is_none() && side.rest.is_empty() {
-            keys.iter().map(|key| state.empty_group((port, vnode), key)).collect()
+            keys.iter().map(|key| state.empty_group(&own_table, vnode, key)).collect()
         } else {
-            state.groups((port, vnode), &keys)?
+            state.groups(&own_table, vnode, &keys)?
         };
-        let others = state.groups((1 - port, vnode), &keys)?;
+        let others = state.groups(&other_table, vnode, &keys)?;
         for ((run, mut own), mut other) in runs.into_iter().zip(own).zip(others) {
             let arrivals = self.arrivals(port, changes, run, &own, &context.state)?;
             self.absorb_key(port, &arrivals, (&mut own, &mut other), context)?;
@@ -113,33 +125,36 @@ impl Join {
         &self,
         port: usize,
         changes: &'a Arranged,
-        entries: &'a [Entry],
-        own: &Group,
-        state: &State<'_>,
+        entries: &'a [NetChange],
+        own: &Group<SideRow>,
+        state: &OperatorState<'_>,
     ) -> Result<Vec<Arrival<'a>>> {
-        let arrival = |(entry, before): (&'a Entry, i64)| {
+        let arrival = |(entry, before): (&'a NetChange, i64)| {
             let count = before.wrapping_add(entry.count);
             let weight = self.weight(port, count).wrapping_sub(self.weight(port, before));
             Arrival { entry, suffix: changes.suffix(entry), existed: before != 0, count, weight }
         };
-        let counts = changes.counts_in(own, entries, self.0.sides[port].is_unique, state)?;
+        let is_unique = self.0.sides[port].is_unique;
+        let counts = changes.counts_in(own, |row| row.count, entries, is_unique, state)?;
         Ok(entries.iter().zip(counts).map(arrival).collect())
     }
 
-    /// The changes of one join key meet the other side's rows of that key, and are stored.
+    /// Matches the changes of one join key against the other side's rows of that key, and then
+    /// stores them.
     fn absorb_key(
         &self,
         port: usize,
         arrivals: &[Arrival<'_>],
-        (own, others): (&mut Group, &mut Group),
-        context: &mut Context<'_>,
+        (own, others): (&mut Group<SideRow>, &mut Group<SideRow>),
+        context: &mut TurnContext<'_>,
     ) -> Result<()> {
         let (vnode, other) = (arrivals[0].entry.vnode, 1 - port);
         let probes = probe::plan(self.0.sides[other].band.as_ref(), arrivals);
         let mut spans = GroupSpan::union(probes.iter().map(|probe| probe.span.clone()).collect());
         let (mut partners, mut buffer) = (vec![0i64; arrivals.len()], Row::new());
         while !spans.is_empty() {
-            let mut stored = self.read(other, others, &mut spans, &context.state)?;
+            let members = others.read_spans(&mut spans, &context.state)?;
+            let mut stored: Vec<_> = members.into_iter().map(Candidate::from).collect();
             for probe in &probes {
                 let start = stored.partition_point(|row| *row.suffix < *probe.span.from);
                 let length =
@@ -151,16 +166,16 @@ impl Join {
                     partners[at] = partners[at].wrapping_add(met);
                 }
             }
-            self.update_partners(other, vnode, stored, others, context);
+            self.update_partners(other, vnode, stored, others, context)?;
             if !spans.is_empty() {
                 context.relieve()?;
             }
         }
         for (arrival, partners) in arrivals.iter().zip(partners) {
-            let Entry { row, count, .. } = arrival.entry;
+            let NetChange { row, count, .. } = arrival.entry;
             self.emit_alone(port, vnode, row, *count, partners, context);
-            let kept = self.kept(port, row, [partners, arrival.count], &mut buffer);
-            own.set(arrival.suffix, kept, arrival.existed, &mut context.state);
+            let kept = self.side_row(port, row, partners, arrival.count);
+            own.set(arrival.suffix, kept.as_ref(), arrival.existed, &mut context.state)?;
         }
         Ok(())
     }
@@ -170,12 +185,11 @@ impl Join {
         &self,
         port: usize,
         vnode: Vnode,
-        stored: Vec<Stored>,
-        group: &mut Group,
-        context: &mut Context<'_>,
-    ) {
-        let mut buffer = Row::new();
-        for Stored { suffix, row, count, partners_before, partners } in stored {
+        stored: Vec<Candidate>,
+        group: &mut Group<SideRow>,
+        context: &mut TurnContext<'_>,
+    ) -> Result<()> {
+        for Candidate { suffix, row, count, partners_before, partners } in stored {
             if partners == partners_before {
                 continue;
             }
@@ -183,34 +197,21 @@ impl Join {
                 self.emit_alone(port, vnode, &row, count.wrapping_neg(), partners_before, context);
                 self.emit_alone(port, vnode, &row, count, partners, context);
             }
-            let kept = self.kept(port, &row, [partners, count], &mut buffer);
-            group.set(&suffix, kept, true, &mut context.state);
+            let kept = self.side_row(port, &row, partners, count);
+            group.set(&suffix, kept.as_ref(), true, &mut context.state)?;
         }
+        Ok(())
     }
 
-    fn read(
-        &self,
-        port: usize,
-        group: &Group,
-        spans: &mut Vec<GroupSpan>,
-        state: &State<'_>,
-    ) -> Result<Vec<Stored>> {
-        let decode = |(suffix, mut row)| {
-            let count = pop_count(&mut row)?;
-            let partners = if self.counts_partners(port) { pop_count(&mut row)? } else { 0 };
-            Ok(Stored { suffix, row, count, partners_before: partners, partners })
-        };
-        group.read_spans(spans, state)?.into_iter().map(decode).collect()
-    }
-
-    /// Pairs a change with the candidates that it matches, and gives its number of partners.
+    /// Emits a pair for each candidate that a change matches, and returns the change's number of
+    /// partners.
     fn meet(
         &self,
         port: usize,
         arrival: &Arrival<'_>,
-        candidates: &mut [Stored],
+        candidates: &mut [Candidate],
         pair: &mut Row,
-        context: &mut Context<'_>,
+        context: &mut TurnContext<'_>,
     ) -> i64 {
         let mut partners = 0i64;
         for candidate in candidates {
@@ -225,9 +226,9 @@ impl Join {
                 pair.clear();
                 pair.extend(left.iter().chain(right).cloned());
             }
-            let is_match = self.0.conditions.iter().all(|condition| {
+            let is_match = self.0.conditions.iter().enumerate().all(|(index, condition)| {
                 condition.holds(pair, context.env).unwrap_or_else(|error| {
-                    context.fail(error, count);
+                    context.fail(error, Cause::Expression(index, condition, pair), count);
                     false
                 })
             });
@@ -249,7 +250,8 @@ impl Join {
         partners
     }
 
-    /// Emits a row without a partner's columns, if with so many partners it belongs in the output.
+    /// Emits a row by itself if the join's kind calls for that: a semi join's row that has
+    /// partners, or an outer or anti join's row that has none.
     fn emit_alone(
         &self,
         port: usize,
@@ -257,7 +259,7 @@ impl Join {
         row: &Row,
         count: i64,
         partners: i64,
-        context: &mut Context<'_>,
+        context: &mut TurnContext<'_>,
     ) {
         if self.counts_partners(port) && (partners != 0) == (self.0.kind == JoinKind::Semi) {
             let (left, right) = if port == LEFT { (Some(row), None) } else { (None, Some(row)) };
@@ -275,27 +277,31 @@ impl Join {
         row
     }
 
-    /// How many partners `count` copies of a row are. On the right of a semi or anti join only
-    /// presence matters, so further copies touch no row of the left side.
+    /// Returns how many partners `count` copies of a row count as. On the right of a semi or anti
+    /// join only presence matters, so further copies touch no row of the left side.
     fn weight(&self, port: usize, count: i64) -> i64 {
         if port == RIGHT && self.is_filter() { i64::from(count != 0) } else { count }
     }
 
-    /// A row as its side stores it: followed by its partners, if they matter, and its copies.
-    fn kept<'a>(
-        &self,
-        port: usize,
-        row: &[Datum],
-        [partners, count]: [i64; 2],
-        buffer: &'a mut Row,
-    ) -> Option<&'a [Datum]> {
-        buffer.clear();
-        buffer.extend_from_slice(row);
-        buffer.extend(self.counts_partners(port).then_some(Datum::Int8(partners)));
-        buffer.push(Datum::Int8(count));
-        (count != 0).then_some(buffer)
+    /// Returns the table of one side's rows, whose slot is the side's port.
+    fn table(&self, port: usize) -> GroupTable<SideRow> {
+        let (width, counts_partners) = (self.0.sides[port].width, self.counts_partners(port));
+        GroupTable::new(port, SideShape { width, counts_partners })
     }
 
+    /// Returns what a side stores for a row, or None if no copy of it is left.
+    fn side_row<'a>(
+        &self,
+        port: usize,
+        row: &'a [Datum],
+        partners: i64,
+        count: i64,
+    ) -> Option<SideRow<&'a [Datum]>> {
+        let partners = self.counts_partners(port).then_some(partners);
+        (count != 0).then_some(SideRow { row, partners, count })
+    }
+
+    /// Whether this is a semi or anti join, which only filters its left side.
     fn is_filter(&self) -> bool {
         !self.0.kind.gives_right()
     }

@@ -1,4 +1,4 @@
-//! Which stored rows a join's changes must meet.
+//! Chooses the stored rows against which a join's changes must be matched.
 //!
 //! Without an inequality, those are all rows of the same key. With one, the other side is stored
 //! in the order of the compared column, and a change meets only the band that it could match.
@@ -27,35 +27,38 @@ use crate::plan::fragment::Band;
 use crate::stream::GroupSpan;
 use crate::types::{Datum, SortOrder, key};
 
-/// A run of changes, and the keys of the other side that they must meet.
-pub struct Probe {
+/// Some consecutive changes, and the keys of the other side that they must be matched against.
+pub struct SpanProbe {
     pub arrivals: Range<usize>,
     pub span: GroupSpan,
 }
 
-/// Probes that cover all of `arrivals`, which have one join key. `band` is that of the other side.
-pub(super) fn plan(band: Option<&Band>, arrivals: &[Arrival<'_>]) -> Vec<Probe> {
-    let all = |span| vec![Probe { arrivals: 0..arrivals.len(), span }];
+/// Returns probes that cover all of `arrivals`, which share one join key. `band` is the inequality
+/// by whose column the other side is sorted.
+pub(super) fn plan(band: Option<&Band>, arrivals: &[Arrival<'_>]) -> Vec<SpanProbe> {
+    let all = |span| vec![SpanProbe { arrivals: 0..arrivals.len(), span }];
     match band {
         _ if arrivals.iter().all(|arrival| arrival.weight == 0) => {
             all(GroupSpan { from: Vec::new(), to: Some(Vec::new()) })
         }
         None => all(GroupSpan::default()),
         Some(band) => {
-            let probe =
-                |(at, values): (_, Values)| Probe { arrivals: at..at + 1, span: values.keys() };
+            let probe = |(at, values): (_, ValueRange)| SpanProbe {
+                arrivals: at..at + 1,
+                span: values.keys(),
+            };
             bands(band, arrivals).into_iter().enumerate().map(probe).collect()
         }
     }
 }
 
-/// Values of the band's column, both ends included.
-struct Values<'a> {
+/// An inclusive range of values of the band's column. None leaves that end open.
+struct ValueRange<'a> {
     least: Option<&'a Datum>,
     greatest: Option<&'a Datum>,
 }
 
-impl Values<'_> {
+impl ValueRange<'_> {
     fn keys(&self) -> GroupSpan {
         let encoded = |value: Option<&Datum>| {
             let mut bytes = Vec::new();
@@ -68,11 +71,11 @@ impl Values<'_> {
     }
 }
 
-/// The span that each change of one key must meet.
-fn bands<'a>(band: &Band, group: &[Arrival<'a>]) -> Vec<Values<'a>> {
+/// Returns the range of values that each change of one join key could match.
+fn bands<'a>(band: &Band, group: &[Arrival<'a>]) -> Vec<ValueRange<'a>> {
     let span = |arrival: &Arrival<'a>| {
         let row = &arrival.entry.row;
-        Values {
+        ValueRange {
             least: band.lower.iter().map(|&column| &row[column]).max_by(compare),
             greatest: band.upper.iter().map(|&column| &row[column]).min_by(compare),
         }
@@ -85,7 +88,8 @@ fn bands<'a>(band: &Band, group: &[Arrival<'a>]) -> Vec<Values<'a>> {
     spans
 }
 
-fn narrow_to_moves<'a>(threshold: usize, group: &[Arrival<'a>], spans: &mut [Values<'a>]) {
+/// Narrows the spans of changes that only move a threshold, as the module's header describes.
+fn narrow_to_moves<'a>(threshold: usize, group: &[Arrival<'a>], spans: &mut [ValueRange<'a>]) {
     let mut alike: HashMap<_, Vec<usize>> = HashMap::new();
     for (index, arrival) in group.iter().enumerate() {
         let row = &arrival.entry.row;
@@ -99,7 +103,7 @@ fn narrow_to_moves<'a>(threshold: usize, group: &[Arrival<'a>], spans: &mut [Val
         let least = thresholds.clone().min_by(compare);
         let greatest = thresholds.max_by(compare);
         for index in members {
-            spans[index] = Values { least, greatest };
+            spans[index] = ValueRange { least, greatest };
         }
     }
 }

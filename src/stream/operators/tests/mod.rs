@@ -1,4 +1,4 @@
-//! Each operator, as planned for a view, against recomputing its query after every epoch.
+//! Compares each operator, as planned for a view, with recomputing its query after every epoch.
 
 use hashbrown::HashMap;
 use proptest::prelude::*;
@@ -6,7 +6,7 @@ use proptest::test_runner::{Config, TestRunner};
 
 use super::build;
 use crate::catalog::Vnode;
-use crate::error::Error;
+
 use crate::expr::{
     AggregateCall, CompareOp, Expr, Frame, FrameBound, FrameUnits, SortKey, WindowCall,
     resolve_function,
@@ -22,7 +22,7 @@ use crate::types::{DataType, Datum, Row, SortOrder, TimeZone, Timestamp, key};
 mod recompute;
 
 /// Two tables of `(id, a, b)`. Table 0 has no key and so may repeat rows; `id` is the key of table 1.
-type Tables = [Vec<Row>; 2];
+type TestTables = [Vec<Row>; 2];
 
 struct TwoTables;
 
@@ -42,17 +42,17 @@ impl Facts for TwoTables {
 }
 
 /// A view's fragments, of which at most one may have state, and what they have produced.
-struct View<'a> {
+struct TestView<'a> {
     graph: JobGraph,
     bench: &'a mut Bench,
     rows: HashMap<Row, i64>,
-    errors: HashMap<Error, i64>,
+    errors: HashMap<Vec<u8>, i64>,
     wake_at: Option<Timestamp>,
     /// How many changes the last epoch materialized, unconsolidated.
     emitted: usize,
 }
 
-impl<'a> View<'a> {
+impl<'a> TestView<'a> {
     fn new(plan: &Plan, bench: &'a mut Bench) -> Self {
         bench.reset();
         let graph = plan_view(plan.clone().into(), &TwoTables, &TimeZone::utc()).unwrap();
@@ -121,10 +121,10 @@ fn add<T: std::hash::Hash + Eq + Clone>(counts: &mut HashMap<T, i64>, item: T, c
     }
 }
 
-/// A table, a row to delete if it has that many, and a row to insert.
-type Write = (usize, usize, Option<(i32, Option<i32>, Option<i32>)>);
+/// A table's number, the position of a row to delete if there is one, and a row to insert.
+type RandomWrite = (usize, usize, Option<(i32, Option<i32>, Option<i32>)>);
 
-fn write(tables: &mut Tables, writes: Vec<Write>) -> [Vec<(Row, i64)>; 2] {
+fn write(tables: &mut TestTables, writes: Vec<RandomWrite>) -> [Vec<(Row, i64)>; 2] {
     let mut changes: [Vec<_>; 2] = Default::default();
     for (table, deleted, inserted) in writes {
         let rows = &mut tables[table];
@@ -142,8 +142,8 @@ fn write(tables: &mut Tables, writes: Vec<Write>) -> [Vec<(Row, i64)>; 2] {
     changes
 }
 
-/// After each random epoch the view equals its query, and once the tables are emptied it has no
-/// more state than it began with.
+/// Checks that the view equals its query after each random epoch, and that it has no more state
+/// than it began with once the tables are emptied.
 fn check(plans: impl IntoIterator<Item = Plan>) {
     let value = |limit: i32| proptest::option::weighted(0.85, 0..limit);
     let row = proptest::option::weighted(0.8, (0..24, value(3), value(12)));
@@ -155,9 +155,9 @@ fn check(plans: impl IntoIterator<Item = Plan>) {
             TestRunner::new(Config { cases: 12, failure_persistence: None, ..Config::default() });
         let outcome = runner.run(&epochs, |epochs| {
             let mut bench = bench.borrow_mut();
-            let mut view = View::new(&plan, &mut bench);
+            let mut view = TestView::new(&plan, &mut bench);
             let initial_state = view.bench.stored_rows();
-            let mut tables = Tables::default();
+            let mut tables = TestTables::default();
             for writes in epochs {
                 view.run(&write(&mut tables, writes), false);
                 let expected = recompute::rows(&plan, &tables);
@@ -218,6 +218,25 @@ fn steps_retract_their_errors() {
 }
 
 #[test]
+fn an_error_is_retracted_by_its_cause_after_a_threshold_has_moved() {
+    let as_date = column(1).cast(DataType::Text).cast(DataType::Date);
+    let fails =
+        Expr::compare(CompareOp::Eq, as_date, column(4).cast(DataType::Text).cast(DataType::Date));
+    let fails = Expr::or(vec![compare(1, CompareOp::Eq, 4), fails]);
+    let condition = Expr::and(vec![compare(2, CompareOp::Gt, 5), fails]);
+    let plan =
+        Plan::join(JoinKind::Inner, scan(0), scan(1), Some(condition)).project(vec![column(2)]);
+    let mut bench = Bench::new();
+    let mut view = TestView::new(&plan, &mut bench);
+    view.insert(1, [(ints([0, 2, 10]), 1)]);
+    view.insert(0, [(ints([0, 1, 50]), 1)]);
+    assert_eq!(view.errors.len(), 1);
+    view.insert(1, [(ints([0, 2, 10]), -1), (ints([0, 2, 12]), 1)]);
+    view.insert(1, [(ints([0, 2, 12]), -1)]);
+    assert!(view.errors.is_empty());
+}
+
+#[test]
 fn joins_equal_their_query() {
     use CompareOp::{Eq, Gt, LtEq, NotDistinct, NotEq};
     use JoinKind::{Anti, Full, Inner, Left, Right, Semi};
@@ -246,7 +265,7 @@ fn a_moving_threshold_touches_only_the_rows_it_passes() {
     let plan =
         Plan::join(JoinKind::Inner, scan(0), scan(1), Some(condition)).project(vec![column(2)]);
     let mut bench = Bench::new();
-    let mut view = View::new(&plan, &mut bench);
+    let mut view = TestView::new(&plan, &mut bench);
     view.insert(1, [(ints([0, 0, 10]), 1)]);
     view.insert(0, (0..1000).map(|value| (ints([0, 0, value]), 1)));
     view.insert(1, [(ints([0, 0, 10]), -1), (ints([0, 0, 12]), 1)]);
@@ -265,7 +284,7 @@ fn aggregates_equal_their_query() {
         AggregateCall { filter: Some(compare(2, CompareOp::Gt, 0)), ..of_b("min") },
         AggregateCall { order_by: by(&[0, 2], true), ..of_b("array_agg") },
     ];
-    // Fails for as long as a group has a NULL name.
+    // This call fails for as long as its group has a NULL key.
     let object = call("jsonb_object_agg", vec![column(2).cast(DataType::Text), number(1)]);
     let aggregate = |keys, calls| Plan::Aggregate { input: Box::new(scan(0)), keys, calls };
     check([
@@ -283,7 +302,7 @@ fn a_group_is_shown_by_a_form_that_is_present() {
     let input = Box::new(Plan::Scan(Scan { relation: RelationId(0), columns, lookup: None }));
     let plan = Plan::Aggregate { keys: input.column_exprs(), input, calls: Vec::new() };
     let mut bench = Bench::new();
-    let mut view = View::new(&plan, &mut bench);
+    let mut view = TestView::new(&plan, &mut bench);
     for (form, count, shown) in [("1.0", 1, "1.0"), ("1.00", 1, "1.0"), ("1.0", -1, "1.00")] {
         view.insert(0, [(numeric(form), count)]);
         assert_eq!(Vec::from_iter(view.rows.clone()), [(numeric(shown), 1)]);
@@ -309,7 +328,8 @@ fn top_n_equals_its_query() {
     ];
     for table in [0, 1] {
         check(shapes.map(|(offset, limit, with_ties)| {
-            // Peers are told apart only where all of them are shown.
+            // Ties would make the result ambiguous, so the order is total unless all tied rows are
+            // shown.
             let is_total = !with_ties || offset > 0;
             Plan::TopN {
                 input: Box::new(scan(table)),
@@ -366,7 +386,7 @@ fn rows_enter_and_leave_as_time_passes() {
         let now = Expr::call("now", Vec::new()).unwrap();
         let plan = input.clone().filter(Expr::compare(op, input.column_exprs().remove(0), now));
         let mut bench = Bench::new();
-        let mut view = View::new(&plan, &mut bench);
+        let mut view = TestView::new(&plan, &mut bench);
         view.insert(0, [10, 20, 30].map(|seconds| (at(seconds), 1)));
         for (seconds, shown) in [5, 10, 100, 0].into_iter().zip(shown) {
             view.bench.now = Timestamp(seconds * SECOND);

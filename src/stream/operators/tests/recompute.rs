@@ -2,13 +2,13 @@
 
 use std::cmp::Ordering;
 
-use super::Tables;
+use super::TestTables;
 use crate::error::Result;
 use crate::expr::{Expr, ExprKind, SortKey, ZoneEnv};
 use crate::plan::{Join, JoinKind, Plan, SetOpKind};
 use crate::types::{Datum, Row, TimeZone};
 
-pub fn rows(plan: &Plan, tables: &Tables) -> Result<Vec<Row>> {
+pub fn rows(plan: &Plan, tables: &TestTables) -> Result<Vec<Row>> {
     let env = &ZoneEnv(TimeZone::utc());
     let mut inputs = plan.inputs().into_iter().map(|input| rows(input, tables));
     let input = inputs.next().transpose()?.unwrap_or_default();

@@ -18,7 +18,8 @@
 
 mod segment;
 
-use super::arranged::{Arranged, Layout, RowWriter};
+use super::arranged::{Arranged, KeyColumns};
+use super::counted_row::CountedRow;
 use super::{emit_or_fail, only_input, unless_of_disk};
 use crate::catalog::Vnode;
 use crate::error::{Error, Result};
@@ -28,15 +29,16 @@ use crate::expr::{
 };
 use crate::format::prefix_end;
 use crate::plan::fragment::WindowPlan;
-use crate::stream::{Change, Context, Operator, Slices};
+use crate::stream::state::StateTable;
+use crate::stream::{Cause, Change, Operator, Slices, TurnContext};
 use crate::types::{DataType, Datum, Row};
 use segment::Segment;
 
-const ROWS: usize = 0;
+const ROWS: &StateTable<CountedRow> = &StateTable::new(0, ());
 
-pub struct Window {
+pub struct WindowOperator {
     plan: WindowPlan,
-    /// What each call reads, if every one of them is bounded.
+    /// The rows that each call reads, or None if any call may read the whole partition.
     reaches: Option<Vec<Reach>>,
 }
 
@@ -44,18 +46,18 @@ pub struct Window {
 #[derive(Clone, Copy)]
 struct Reach(i64, i64);
 
-/// What one call gives for the rows of one version.
+/// One call's results for a segment's rows, either before or after the changes.
 enum Results<'d> {
     Values(Spool<'d>),
     Failed(Error),
-    /// An error must stay with the rows whose frames cause it, wherever a segment ends.
+    /// The call failed somewhere in the segment, so each row is evaluated by itself. Only the rows
+    /// whose own frames fail then get an error, wherever the segment happens to end.
     RowByRow(Reach),
 }
 
-impl Operator for Window {
-    fn apply(&self, inputs: Vec<Vec<Change>>, context: &mut Context<'_>) -> Result<()> {
-        let changes = Arranged::new(only_input(inputs), &Layout::from(&self.plan.rows));
-        let mut writer = RowWriter::new(ROWS);
+impl Operator for WindowOperator {
+    fn apply(&self, inputs: Vec<Vec<Change>>, context: &mut TurnContext<'_>) -> Result<()> {
+        let changes = Arranged::new(only_input(inputs), &KeyColumns::from(&self.plan.rows));
         for mut entries in changes.groups(&changes.entries) {
             let vnode = entries[0].vnode;
             while !entries.is_empty() {
@@ -64,13 +66,8 @@ impl Operator for Window {
                 let counts =
                     segment.read_around((&changes, entries), self.margin(), &context.state)?;
                 for (entry, &count) in entries.iter().zip(&counts) {
-                    writer.write(
-                        &mut context.state,
-                        vnode,
-                        changes.key(entry),
-                        &entry.row,
-                        &[count],
-                    );
+                    let row = CountedRow::remaining(&entry.row, count)?;
+                    context.state.set(ROWS, vnode, changes.key(entry), row.as_ref());
                 }
                 entries = &entries[counts.len()..];
                 self.emit_difference(vnode, &segment, context)?;
@@ -79,13 +76,14 @@ impl Operator for Window {
         Ok(())
     }
 
-    /// Each slice would evaluate whole partitions again, so all are stored before any is evaluated.
-    fn apply_slices(&self, slices: Slices<'_>, context: &mut Context<'_>) -> Result<()> {
+    /// If a call reads whole partitions, each slice would evaluate them again. So all slices are
+    /// stored first, and each changed partition is evaluated once.
+    fn apply_slices(&self, slices: Slices<'_>, context: &mut TurnContext<'_>) -> Result<()> {
         if self.reaches.is_some() {
             return slices.for_each(context, |inputs, context| self.apply(inputs, context));
         }
         slices.for_each(context, |inputs, context| {
-            let changes = Arranged::new(only_input(inputs), &Layout::from(&self.plan.rows));
+            let changes = Arranged::new(only_input(inputs), &KeyColumns::from(&self.plan.rows));
             changes.store(ROWS, &mut context.state)
         })?;
         let (before, mut next) = (context.state.before_piece(), Some(Vec::new()));
@@ -107,12 +105,13 @@ impl Operator for Window {
     }
 }
 
-impl Window {
+impl WindowOperator {
     pub fn new(plan: WindowPlan) -> Self {
         Self { reaches: plan.calls.iter().map(reach).collect(), plan }
     }
 
-    /// How many unchanged rows a segment needs on each side of a change, unless it needs all.
+    /// Returns how many unchanged rows a segment needs on each side of a change, or None if it
+    /// needs the whole partition.
     fn margin(&self) -> Option<usize> {
         let reaches = self.reaches.as_ref()?;
         let first = reaches.iter().map(|reach| reach.0).fold(0, i64::min);
@@ -124,7 +123,7 @@ impl Window {
         &self,
         vnode: Vnode,
         segment: &Segment<'_>,
-        context: &mut Context<'_>,
+        context: &mut TurnContext<'_>,
     ) -> Result<()> {
         let (env, versions) = (context.env, &segment.versions);
         let results = [self.evaluate(&versions[0], env)?, self.evaluate(&versions[1], env)?];
@@ -144,7 +143,8 @@ impl Window {
                 for (version, values, count) in [(0, old, -1), (1, new, 1)] {
                     let Some(values) = values else { continue };
                     let row = versions[version].get(firsts[version])?;
-                    emit_or_fail(values.map(|it| [&row, &it[..]].concat()), vnode, count, context);
+                    let output = values.map(|it| [&row, &it[..]].concat());
+                    emit_or_fail(output, Cause::WindowRow(copy, &row), vnode, count, context);
                 }
             }
             firsts = [firsts[0] + counts[0], firsts[1] + counts[1]];
@@ -163,7 +163,8 @@ impl Window {
         self.plan.calls.iter().enumerate().filter(|_| rows.len() > 0).map(results).collect()
     }
 
-    /// What the calls give for one row, or the first of their errors.
+    /// Returns the calls' results for one row. The inner error is that of the first call that
+    /// fails.
     fn values(
         &self,
         results: &[Results<'_>],
@@ -180,7 +181,7 @@ impl Window {
     }
 }
 
-/// An aggregate over the frame of one row, and nothing else.
+/// Evaluates an aggregate over the frame of the row `at`, without reading any other row.
 fn evaluate_frame(
     call: &WindowCall,
     Reach(first, last): Reach,

@@ -1,4 +1,4 @@
-//! Rows of one partition, as they were and as they are, and the two ways to read them.
+//! A segment is a range of one partition's rows, both before and after a piece's changes.
 
 use std::cmp::Ordering;
 
@@ -9,15 +9,16 @@ use crate::expr::Spool;
 use crate::format::prefix_end;
 use crate::spill::SpoolFile;
 use crate::storage::Direction;
-use crate::stream::State;
-use crate::stream::operators::arranged::{Arranged, Entry, encode_columns, pop_count};
+use crate::stream::OperatorState;
+use crate::stream::operators::arranged::{Arranged, NetChange, encode_columns};
 use crate::stream::operators::check_unfolded;
+use crate::stream::operators::counted_row::{CountedRow, checked_copies};
 use crate::types::Datum;
 
 pub struct Segment<'d> {
-    /// Its rows before and after the changes, each copy by itself.
+    /// The rows before the changes and the rows after them. A duplicate row is repeated.
     pub versions: [Spool<'d>; 2],
-    /// For each distinct row, its copies in the one and then in the other.
+    /// Two numbers for each distinct row: its copies before the changes, and after them.
     copies: Spool<'d>,
     pub is_changed: bool,
 }
@@ -28,19 +29,20 @@ impl<'d> Segment<'d> {
         Self { versions: [copies.sibling(), copies.sibling()], copies, is_changed: false }
     }
 
-    /// How often each distinct row is in the two versions.
+    /// Yields each distinct row's number of copies before and after the changes.
     pub fn copies(&self) -> impl Iterator<Item = Result<[usize; 2]>> {
         let pair = |at| Ok([self.copies.number(at)?, self.copies.number(at + 1)?]);
         (0..self.copies.len()).step_by(2).map(pair)
     }
 
-    /// Reads around the first of a partition's changes, with `margin` unchanged rows on each side
-    /// or else the whole partition. Gives the new count of each change that falls in the segment.
+    /// Reads the segment around the first of a partition's changes, with `margin` unchanged rows on
+    /// each side, or the whole partition if `margin` is None. Returns the row's new count for each
+    /// change that falls in the segment.
     pub fn read_around(
         &mut self,
-        (changes, entries): (&Arranged, &[Entry]),
+        (changes, entries): (&Arranged, &[NetChange]),
         margin: Option<usize>,
-        state: &State<'_>,
+        state: &OperatorState<'_>,
     ) -> Result<Vec<i64>> {
         let (vnode, partition) = (entries[0].vnode, changes.group_key(&entries[0]));
 
@@ -49,11 +51,11 @@ impl<'d> Segment<'d> {
             start = changes.key(&entries[0]);
             let before = state.scan(ROWS, vnode, partition, Some(start), Direction::Backward);
             let mut backwards = self.copies.sibling();
-            before.take(margin).try_for_each(|entry| backwards.push(entry?.1))?;
+            before.take(margin).try_for_each(|entry| backwards.push(entry?.1.into_columns()))?;
             for at in (0..backwards.len()).rev() {
-                let mut row = backwards.get(at)?.to_vec();
-                let count = pop_count(&mut row)?;
-                self.push(&row, [count; 2])?;
+                let columns = backwards.get(at)?;
+                let CountedRow { row, count } = CountedRow::from_columns(&columns)?;
+                self.push(row, [count; 2])?;
             }
         }
 
@@ -67,8 +69,8 @@ impl<'d> Segment<'d> {
             let change = entries.get(counts.len());
             let is_due = |key: &[u8]| change.is_none_or(|change| key <= changes.key(change));
             match (next.take_if(|(key, _)| is_due(key)), change) {
-                (Some((key, mut row)), _) => {
-                    let mut copies = [pop_count(&mut row)?; 2];
+                (Some((key, CountedRow { row, count })), _) => {
+                    let mut copies = [count; 2];
                     match change.filter(|change| changes.key(change) == key) {
                         Some(change) => {
                             copies[1] += change.count;
@@ -92,13 +94,14 @@ impl<'d> Segment<'d> {
         Ok(counts)
     }
 
-    /// Reads a vnode's first partition at or after `from`, whose changes are already stored, from
-    /// two versions of the state. Gives the partition's key, if there is one.
+    /// Reads a vnode's first partition at or after `from`, when its changes are already stored.
+    /// `states` are the state before and after them. Returns the partition's key, or None if no
+    /// partition is left.
     pub fn read_stored(
         &mut self,
         (vnode, from): (Vnode, &[u8]),
         partition_columns: &[usize],
-        states: [&State<'_>; 2],
+        states: [&OperatorState<'_>; 2],
     ) -> Result<Option<Vec<u8>>> {
         let mut scans = states.map(|it| it.scan(ROWS, vnode, from, None, Direction::Forward));
         let mut heads = [scans[0].next().transpose()?, scans[1].next().transpose()?];
@@ -106,7 +109,7 @@ impl<'d> Segment<'d> {
             return Ok(None);
         };
         let mut partition = Vec::new();
-        encode_columns(first, partition_columns, &mut partition);
+        encode_columns(&first.row, partition_columns, &mut partition);
         loop {
             states[1].check_wanted()?;
             let is_within = |(key, _): &&(Vec<u8>, _)| key.starts_with(&partition);
@@ -119,9 +122,8 @@ impl<'d> Segment<'d> {
             let (mut rows, mut copies) = ([None, None], [0, 0]);
             for version in (0..2).filter(|version| [order.is_le(), order.is_ge()][*version]) {
                 let next = scans[version].next().transpose()?;
-                if let Some((_, mut row)) = std::mem::replace(&mut heads[version], next) {
-                    copies[version] = pop_count(&mut row)?;
-                    rows[version] = Some(row);
+                if let Some((_, stored)) = std::mem::replace(&mut heads[version], next) {
+                    (rows[version], copies[version]) = (Some(stored.row), stored.count);
                 }
             }
             match rows {
@@ -130,7 +132,8 @@ impl<'d> Segment<'d> {
                     self.push(&old, [copies[0], 0])?;
                     self.push(&new, [0, copies[1]])?;
                 }
-                [old, new] => self.push(&old.or(new).unwrap_or_default(), copies)?,
+                [Some(row), _] | [None, Some(row)] => self.push(&row, copies)?,
+                [None, None] => unreachable!("one of the versions has the least key"),
             }
         }
     }
@@ -140,7 +143,7 @@ impl<'d> Segment<'d> {
         for (rows, copies) in self.versions.iter_mut().zip(copies) {
             check_unfolded(copies.saturating_add(rows.len() as i64), "a window's partition")?;
             (0..copies).try_for_each(|_| rows.push(row.iter().cloned()))?;
-            self.copies.push_number(copies.max(0) as usize)?;
+            self.copies.push_number(checked_copies(copies)?)?;
         }
         Ok(())
     }
