@@ -58,8 +58,14 @@ impl Needs {
 fn inputs(relation: &Relation) -> Vec<RelationId> {
     match &relation.kind {
         RelationKind::View(_) | RelationKind::MaterializedView(_) => {
-            let pins = relation.definitions().into_iter().flat_map(|definition| &definition.pins);
-            pins.filter(|pin| !pin.needs.is_empty()).map(|pin| pin.relation).collect()
+            let resolved_names = relation
+                .definitions()
+                .into_iter()
+                .flat_map(|definition| &definition.resolved_names);
+            resolved_names
+                .filter(|resolved| !resolved.needs.is_empty())
+                .map(|resolved| resolved.relation)
+                .collect()
         }
         RelationKind::Index(_) | RelationKind::Internal(_) => Vec::from_iter(relation.parent()),
         RelationKind::Table(_) | RelationKind::Sequence(_) | RelationKind::System => Vec::new(),

@@ -43,7 +43,8 @@ pub struct Statement<'q> {
     values: RefCell<Option<Reservation>>,
 }
 
-/// The statement, and what the operators above this one have bound for it.
+/// What an operator runs in: the statement's shared state, and what the enclosing operators pass
+/// down, such as a subquery's arguments or a recursive query's last rows.
 #[derive(Clone)]
 pub struct Scope<'q> {
     pub statement: Rc<Statement<'q>>,

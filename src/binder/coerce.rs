@@ -173,7 +173,7 @@ impl Binder<'_> {
         Ok(Expr::literal(value, ty))
     }
 
-    /// Resolves a `regclass` literal while binding, so that a stored `nextval('s')` pins its
+    /// Resolves a `regclass` literal while binding, so that a stored `nextval('s')` keeps its
     /// sequence.
     fn regclass(&mut self, text: &str) -> Result<Datum> {
         let Some(written) = split_names(text, '.').filter(|parts| !parts.is_empty()) else {

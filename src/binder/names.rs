@@ -1,5 +1,5 @@
-//! The names of relations: looked up in the catalog for a statement, and in the pins for a stored
-//! definition.
+//! The names of relations: looked up in the catalog for a statement, and already resolved for a
+//! stored definition.
 
 use std::mem;
 use std::sync::Arc;
@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::BindContext;
 use super::state::Binder;
 use super::variables::Field;
-use crate::catalog::{Definition, Pin, Privileges, Relation, Schema, SchemaId};
+use crate::catalog::{Definition, Privileges, Relation, ResolvedName, Schema, SchemaId};
 use crate::config;
 use crate::error::{Error, Result, bail, sql_error};
 use crate::limits::MAX_NESTED_VIEWS;
@@ -17,15 +17,15 @@ use crate::plan::{ColumnId, RelationId};
 #[derive(Default)]
 pub struct Names {
     /// What the statement's own text has named.
-    recorded: Vec<Pin>,
-    /// The pins of the definitions that are being bound, innermost last.
-    stored: Vec<Vec<Pin>>,
+    recorded: Vec<ResolvedName>,
+    /// The resolved names of the definitions that are being bound, innermost last.
+    stored: Vec<Vec<ResolvedName>>,
     /// The text has used a relation's name for a type.
     pub has_row_type: bool,
 }
 
 impl Names {
-    pub fn into_pins(self) -> Vec<Pin> {
+    pub fn into_resolved(self) -> Vec<ResolvedName> {
         self.recorded
     }
 
@@ -33,52 +33,61 @@ impl Names {
         if !self.stored.is_empty() {
             return;
         }
-        let pin = self.recorded.iter_mut().find(|pin| pin.relation == relation);
-        if let Some(pin) = pin.filter(|pin| !pin.used.contains(&column)) {
-            pin.used.push(column);
-            pin.needs = pin.needs | Privileges::SELECT;
+        let resolved = self.recorded.iter_mut().find(|resolved| resolved.relation == relation);
+        if let Some(resolved) = resolved.filter(|resolved| !resolved.used.contains(&column)) {
+            resolved.used.push(column);
+            resolved.needs = resolved.needs | Privileges::SELECT;
         }
     }
 
     /// Records that the statement needs privileges on a relation. What a stored definition needs is
-    /// recorded in its own pins instead, and is checked against its owner.
+    /// recorded in its own definition instead, and is checked against its owner.
     pub fn need(&mut self, relation: RelationId, privileges: Privileges) {
-        let pin = self.recorded.iter_mut().find(|pin| pin.relation == relation);
-        if let Some(pin) = pin.filter(|_| self.stored.is_empty()) {
-            pin.needs = pin.needs | privileges;
+        let resolved = self.recorded.iter_mut().find(|resolved| resolved.relation == relation);
+        if let Some(resolved) = resolved.filter(|_| self.stored.is_empty()) {
+            resolved.needs = resolved.needs | privileges;
         }
     }
 
     pub fn mark_key_used(&mut self, relation: RelationId) {
         if self.stored.is_empty() {
-            let pins = self.recorded.iter_mut().filter(|pin| pin.relation == relation);
-            pins.for_each(|pin| pin.uses_key = true);
+            let resolved_names =
+                self.recorded.iter_mut().filter(|resolved| resolved.relation == relation);
+            resolved_names.for_each(|resolved| resolved.uses_key = true);
         }
     }
 
-    pub fn record(&mut self, pin: &Pin) {
-        if self.stored.is_empty() && !self.recorded.iter().any(|it| it.written == pin.written) {
-            self.recorded.push(pin.clone());
+    pub fn record(&mut self, resolved: &ResolvedName) {
+        if self.stored.is_empty() && !self.recorded.iter().any(|it| it.written == resolved.written)
+        {
+            self.recorded.push(resolved.clone());
         }
     }
 }
 
 /// Records a relation's id and columns as they are now, so that a stored definition keeps its
 /// meaning after they are renamed.
-pub fn pin(written: &[String], relation: &Relation) -> Pin {
+pub fn resolve_name(written: &[String], relation: &Relation) -> ResolvedName {
     let columns = relation.live_columns().map(|(id, column)| (column.name.clone(), id)).collect();
     let (written, needs) = (written.to_vec(), Privileges::NONE);
-    Pin { written, relation: relation.id, columns, used: Vec::new(), needs, uses_key: false }
+    ResolvedName {
+        written,
+        relation: relation.id,
+        columns,
+        used: Vec::new(),
+        needs,
+        uses_key: false,
+    }
 }
 
-/// The pinned columns that still exist, under their pinned names.
-pub fn pinned_fields(pin: &Pin, relation: &Relation) -> Vec<(ColumnId, Field)> {
+/// The resolved columns that still exist, under the names that they had then.
+pub fn resolved_fields(resolved: &ResolvedName, relation: &Relation) -> Vec<(ColumnId, Field)> {
     let field = |(name, id): &(String, ColumnId)| {
         let column = relation.column(*id)?;
         let origin = Some((relation.id, *id));
         Some((*id, Field { typmod: column.typmod, origin, ..Field::new(name, column.ty) }))
     };
-    pin.columns.iter().filter_map(field).collect()
+    resolved.columns.iter().filter_map(field).collect()
 }
 
 impl BindContext<'_> {
@@ -126,33 +135,33 @@ impl BindContext<'_> {
 }
 
 impl Binder<'_> {
-    /// The views of the built-in schemas have no pins, and qualify their names.
-    pub fn relation(&mut self, name: &[String]) -> Result<(Arc<Relation>, Pin)> {
-        let mut pins = self.names.stored.last().into_iter().flatten();
-        if let Some(pin) = pins.find(|pin| pin.written == name) {
-            let relation = self.context.catalog.relation(pin.relation).ok_or_else(|| {
-                sql_error!(UndefinedTable, "relation with OID {} does not exist", pin.relation)
+    /// The views of the built-in schemas have no resolved names, and qualify their names.
+    pub fn relation(&mut self, name: &[String]) -> Result<(Arc<Relation>, ResolvedName)> {
+        let mut resolved_names = self.names.stored.last().into_iter().flatten();
+        if let Some(resolved) = resolved_names.find(|resolved| resolved.written == name) {
+            let relation = self.context.catalog.relation(resolved.relation).ok_or_else(|| {
+                sql_error!(UndefinedTable, "relation with OID {} does not exist", resolved.relation)
             })?;
-            return Ok((relation.clone(), pin.clone()));
+            return Ok((relation.clone(), resolved.clone()));
         }
         let relation = self.context.relation(name)?;
-        let pin = pin(name, &relation);
-        self.names.record(&pin);
-        Ok((relation, pin))
+        let resolved = resolve_name(name, &relation);
+        self.names.record(&resolved);
+        Ok((relation, resolved))
     }
 
     /// The schema that `schema.table.column` means. A definition's table may have moved since.
     pub fn qualifying_schema(&self, schema: &str, table: &str) -> Option<SchemaId> {
-        let (catalog, pins) = (self.context.catalog, self.names.stored.last());
-        let pinned = |written: &[&str]| {
-            let is_written = |pin: &&Pin| match &pin.written[..] {
+        let (catalog, resolved_names) = (self.context.catalog, self.names.stored.last());
+        let as_resolved = |written: &[&str]| {
+            let is_written = |resolved: &&ResolvedName| match &resolved.written[..] {
                 [_, qualified @ ..] if qualified.len() == 2 => qualified == written,
                 whole => whole == written,
             };
-            Some(catalog.relation(pins?.iter().find(is_written)?.relation)?.schema)
+            Some(catalog.relation(resolved_names?.iter().find(is_written)?.relation)?.schema)
         };
-        let pinned = pinned(&[schema, table]).or_else(|| pinned(&[table]));
-        pinned.or_else(|| Some(self.context.find_schema(schema)?.id))
+        let as_resolved = as_resolved(&[schema, table]).or_else(|| as_resolved(&[table]));
+        as_resolved.or_else(|| Some(self.context.find_schema(schema)?.id))
     }
 
     /// Binds stored text, which sees nothing of the statement around it.
@@ -164,7 +173,7 @@ impl Binder<'_> {
         if self.names.stored.len() == MAX_NESTED_VIEWS {
             bail!(StatementTooComplex, "views are too deeply nested");
         }
-        self.names.stored.push(definition.pins.clone());
+        self.names.stored.push(definition.resolved_names.clone());
         let zone = mem::replace(&mut self.zone, definition.zone.clone());
         let (levels, ctes) = (mem::take(&mut self.levels), mem::take(&mut self.ctes));
         let bound = bind(self).map_err(Error::without_position);

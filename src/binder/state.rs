@@ -7,7 +7,7 @@ use super::query::{Cte, Output};
 use super::scope::Level;
 use super::variables::{Field, Variable};
 use super::{BindContext, Bound, Command, OutputColumn};
-use crate::catalog::Pin;
+use crate::catalog::ResolvedName;
 use crate::error::{Result, bail};
 use crate::plan::{Plan, Query, Subquery, Volatiles};
 use crate::types::{DataType, TimeZone};
@@ -80,7 +80,7 @@ impl<'a> Binder<'a> {
         context: BindContext<'a>,
         parameters: Option<&[DataType]>,
         bind: impl Fn(&mut Self) -> Result<Root>,
-    ) -> Result<(Bound, Vec<Pin>)> {
+    ) -> Result<(Bound, Vec<ResolvedName>)> {
         let mut binder = Self::new(context, parameters);
         let mut root = bind(&mut binder)?;
         if binder.lacks_row_marks {
@@ -96,7 +96,10 @@ impl<'a> Binder<'a> {
         Plan::Cte { index: self.shared_plans.len() - 1, types }
     }
 
-    fn finish(self, Root { command, output, gives_rows }: Root) -> Result<(Bound, Vec<Pin>)> {
+    fn finish(
+        self,
+        Root { command, output, gives_rows }: Root,
+    ) -> Result<(Bound, Vec<ResolvedName>)> {
         let parameter_types = self.parameters.unwrap_or_default();
         if let Some(index) = parameter_types.iter().position(|ty| *ty == DataType::Unknown) {
             bail!(
@@ -112,9 +115,10 @@ impl<'a> Binder<'a> {
         let columns = gives_rows.then(|| columns.collect());
         let mut query = Query { root: output.plan, subqueries: self.subqueries, ctes: Vec::new() };
         settle_shared_plans(&mut query, self.shared_plans);
-        let pins = self.names.into_pins();
-        let needs = pins.iter().map(|pin| (pin.relation, pin.needs)).collect();
-        Ok((Bound { query, command, columns, parameter_types, needs }, pins))
+        let resolved_names = self.names.into_resolved();
+        let needs =
+            resolved_names.iter().map(|resolved| (resolved.relation, resolved.needs)).collect();
+        Ok((Bound { query, command, columns, parameter_types, needs }, resolved_names))
     }
 }
 

@@ -7,12 +7,12 @@ use sqlparser::ast;
 
 use super::clause::Clause;
 use super::coerce::Operand;
-use super::names::{pin, pinned_fields};
+use super::names::{resolve_name, resolved_fields};
 use super::scope::Item;
 use super::state::Binder;
 use super::variables::{Field, Source, placed};
 use super::{BindContext, Bound, ExpressionRole, refuse};
-use crate::catalog::{Column, Definition, Index, IndexKey, Pin, Relation};
+use crate::catalog::{Column, Definition, Index, IndexKey, Relation, ResolvedName};
 use crate::error::Result;
 use crate::expr::Expr;
 use crate::parser;
@@ -22,13 +22,13 @@ use crate::types::DataType;
 impl BindContext<'_> {
     /// `sql` is the text of `query`.
     pub fn define_view(&self, query: &ast::Query, sql: &str) -> Result<(Bound, Definition)> {
-        let (bound, pins) = Binder::run(*self, None, |binder| {
+        let (bound, resolved_names) = Binder::run(*self, None, |binder| {
             let bound = binder.whole_query(query)?;
             // The view would not follow a change of that relation's name or columns.
             refuse(binder.names.has_row_type, "in a view, the row type of a relation")?;
             Ok(bound)
         })?;
-        Ok((bound, Definition { sql: sql.to_owned(), zone: self.zone.clone(), pins }))
+        Ok((bound, Definition { sql: sql.to_owned(), zone: self.zone.clone(), resolved_names }))
     }
 
     pub fn bind_view(&self, definition: &Definition) -> Result<Bound> {
@@ -47,11 +47,14 @@ impl BindContext<'_> {
     ) -> Result<(Expr, Definition)> {
         let mut binder = Binder::new(*self, None);
         let own = (!matches!(role, ExpressionRole::Default(_)))
-            .then(|| pin(std::slice::from_ref(&on.name), on));
+            .then(|| resolve_name(std::slice::from_ref(&on.name), on));
         own.iter().for_each(|own| binder.names.record(own));
         let bound = binder.row_expression(expr, on, own.as_ref(), role)?;
-        let pins = binder.names.into_pins();
-        Ok((bound, Definition { sql: with_lowercase_types(expr), zone: self.zone.clone(), pins }))
+        let resolved_names = binder.names.into_resolved();
+        Ok((
+            bound,
+            Definition { sql: with_lowercase_types(expr), zone: self.zone.clone(), resolved_names },
+        ))
     }
 
     pub fn bind_expression(
@@ -60,8 +63,11 @@ impl BindContext<'_> {
         on: &Relation,
         role: ExpressionRole,
     ) -> Result<Expr> {
-        // If an expression may read its relation's columns, that relation is its first pin.
-        let own = definition.pins.first().filter(|_| !matches!(role, ExpressionRole::Default(_)));
+        // If an expression may read its relation's columns, that relation is resolved first.
+        let own = definition
+            .resolved_names
+            .first()
+            .filter(|_| !matches!(role, ExpressionRole::Default(_)));
         Binder::new(*self, None).in_definition(definition, |binder| {
             binder.row_expression(&parser::parse_expression(&definition.sql)?, on, own, role)
         })
@@ -137,7 +143,7 @@ impl Binder<'_> {
         &mut self,
         expr: &ast::Expr,
         on: &Relation,
-        own: Option<&Pin>,
+        own: Option<&ResolvedName>,
         role: ExpressionRole,
     ) -> Result<Expr> {
         let clause = match role {
@@ -152,7 +158,7 @@ impl Binder<'_> {
             let mut row = vec![absent; on.columns.len()];
             if let Some(own) = own {
                 let mut columns = Vec::new();
-                for (id, field) in pinned_fields(own, on) {
+                for (id, field) in resolved_fields(own, on) {
                     let (name, var) = (field.name.clone(), binder.declare(field, Source::Input));
                     row[usize::from(id.0)] = var;
                     columns.push((name, binder.read(var)));

@@ -1,7 +1,7 @@
 //! Stored SQL whose meaning survives renames, added columns and other settings.
 //!
 //! A definition keeps the text together with what each name in it meant when it was written.
-//! Binding it again looks names up in those pins, never in the catalog or the search path, so a
+//! Binding it again uses those *resolved names*, never the catalog or the search path, so a
 //! star expands to the same columns for good.
 
 use serde::{Deserialize, Serialize};
@@ -15,12 +15,13 @@ use crate::types::TimeZone;
 pub struct Definition {
     pub sql: String,
     pub zone: TimeZone,
-    pub pins: Vec<Pin>,
+    #[serde(rename = "pins")]
+    pub resolved_names: Vec<ResolvedName>,
 }
 
 /// What one relation name in a definition stands for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Pin {
+pub struct ResolvedName {
     /// The name's parts as they were written, after case folding.
     pub written: Vec<String>,
     pub relation: RelationId,

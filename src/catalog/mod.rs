@@ -30,7 +30,7 @@ pub use access::{Access, Grant, ObjectClass, Privileges};
 pub use authority::{Authority, Securable};
 pub use change::{CatalogChange, Entry, EntryId, StagedChanges};
 pub use deferred::DeferredRelation;
-pub use definition::{Definition, Pin};
+pub use definition::{Definition, ResolvedName};
 pub use foreign_key::{CheckTiming, ForeignKey, ReferentialAction};
 pub use job::{
     EndedJob, Ending, Fragment, FragmentFlags, FragmentId, Job, JobOptions, JobState, Parallelism,

@@ -303,8 +303,10 @@ impl Relation {
     /// The other relations that must exist for this one to, each with the columns it reads.
     /// A relation may be listed more than once.
     pub fn dependencies(&self) -> Vec<(RelationId, Vec<ColumnId>)> {
-        let pins = self.definitions().into_iter().flat_map(|definition| &definition.pins);
-        let mut all: Vec<_> = pins.map(|pin| (pin.relation, pin.used.clone())).collect();
+        let resolved_names =
+            self.definitions().into_iter().flat_map(|definition| &definition.resolved_names);
+        let mut all: Vec<_> =
+            resolved_names.map(|resolved| (resolved.relation, resolved.used.clone())).collect();
         let key_columns = self.as_index().into_iter().flat_map(Index::key_columns).map(|key| key.0);
         all.extend(self.parent().map(|parent| (parent, key_columns.collect())));
         all.extend(self.foreign_keys().iter().map(|key| (key.index, Vec::new())));

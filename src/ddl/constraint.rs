@@ -93,9 +93,10 @@ pub fn drop_constraint(
         let subject = format!("constraint {name} on {}", ddl.describe(table));
         let kind = index.as_index().and_then(|index| index.constraint);
         let uses_key = |view: &Relation| {
-            let mut pins = view.query().into_iter().flat_map(|query| &query.pins);
+            let mut resolved_names =
+                view.query().into_iter().flat_map(|query| &query.resolved_names);
             kind == Some(KeyConstraint::PrimaryKey)
-                && pins.any(|pin| pin.relation == table.id && pin.uses_key)
+                && resolved_names.any(|resolved| resolved.relation == table.id && resolved.uses_key)
         };
         let catalog = ddl.catalog();
         let views = catalog.dependents(table.id).filter(|it| it.is_published && uses_key(it));

@@ -140,7 +140,7 @@ fn doom(
 /// Removes the defaults and constraints that mention something doomed.
 fn trim_table(ddl: &DdlContext, table: RelationId, doomed: &Doomed) -> Result<()> {
     let is_broken = |definition: &Definition| {
-        definition.pins.iter().any(|pin| doomed.contains_key(&pin.relation))
+        definition.resolved_names.iter().any(|resolved| doomed.contains_key(&resolved.relation))
     };
     ddl.lock_exclusively(&*ddl.relation(table)?)?;
     ddl.edit(table, |relation| {

@@ -34,7 +34,10 @@ pub fn define_generated(
 /// Returns the generated columns that read a column.
 pub fn generated_from(table: &Relation, source: ColumnId) -> Vec<ColumnId> {
     let reads = |value: &Definition| {
-        value.pins.iter().any(|pin| pin.relation == table.id && pin.used.contains(&source))
+        value
+            .resolved_names
+            .iter()
+            .any(|resolved| resolved.relation == table.id && resolved.used.contains(&source))
     };
     let readers = table.live_columns().filter(|(_, it)| it.default.as_ref().is_some_and(reads));
     readers.map(|(id, _)| id).collect()

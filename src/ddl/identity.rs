@@ -62,8 +62,8 @@ pub fn identity_sequence(
     id: ColumnId,
 ) -> Result<Arc<Relation>> {
     let default = table.column(id).and_then(|column| column.default.as_ref());
-    let pin = default.and_then(|default| default.pins.first());
-    let sequence = pin.map(|pin| ddl.relation(pin.relation)).transpose()?;
+    let resolved = default.and_then(|default| default.resolved_names.first());
+    let sequence = resolved.map(|resolved| ddl.relation(resolved.relation)).transpose()?;
     (sequence.filter(|sequence| matches!(sequence.kind, RelationKind::Sequence(_))))
         .ok_or_else(|| Error::internal("an identity column has no sequence"))
 }

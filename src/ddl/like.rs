@@ -47,10 +47,14 @@ impl Like<'_> {
 
     /// Redirects an expression from the source's columns to their copies in the new table.
     fn repin(&self, definition: &mut Definition, table: RelationId) {
-        for pin in definition.pins.iter_mut().filter(|pin| pin.relation == self.source.id) {
-            pin.relation = table;
-            pin.columns.retain(|(_, id)| self.source.column(*id).is_some());
-            let ids = pin.columns.iter_mut().map(|(_, id)| id).chain(&mut pin.used);
+        for resolved in definition
+            .resolved_names
+            .iter_mut()
+            .filter(|resolved| resolved.relation == self.source.id)
+        {
+            resolved.relation = table;
+            resolved.columns.retain(|(_, id)| self.source.column(*id).is_some());
+            let ids = resolved.columns.iter_mut().map(|(_, id)| id).chain(&mut resolved.used);
             ids.for_each(|id| *id = self.new_id(*id));
         }
     }

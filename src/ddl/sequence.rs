@@ -5,7 +5,9 @@ use super::names::{
     QualifiedName, check_kind, claim_name, column_of, create_relation, derived_name,
     owned_relation, resolve_new_name,
 };
-use crate::catalog::{Column, Definition, Pin, Privileges, Relation, RelationKind, Sequence};
+use crate::catalog::{
+    Column, Definition, Privileges, Relation, RelationKind, ResolvedName, Sequence,
+};
 use crate::error::{Result, bail};
 use crate::parser::{ObjectKind, SequenceOption};
 use crate::plan::{ColumnId, RelationId};
@@ -54,7 +56,7 @@ pub fn create_column_sequence(
     Ok(Definition {
         sql: format!("nextval({}::regclass)", quote_literal(&quoted.join("."))),
         zone: ddl.env.time_zone().clone(),
-        pins: vec![Pin {
+        resolved_names: vec![ResolvedName {
             written,
             relation,
             columns: Vec::new(),

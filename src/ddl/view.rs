@@ -57,7 +57,10 @@ fn view_name(ddl: &DdlContext, view: &CreateView) -> Result<Name> {
 }
 
 fn reads_temporary(ddl: &DdlContext, definition: &Definition) -> bool {
-    let mut relations = definition.pins.iter().filter_map(|pin| ddl.relation(pin.relation).ok());
+    let mut relations = definition
+        .resolved_names
+        .iter()
+        .filter_map(|resolved| ddl.relation(resolved.relation).ok());
     relations.any(|relation| ddl.is_temporary(&relation))
 }
 
@@ -75,8 +78,8 @@ fn define_view(ddl: &DdlContext, view: &CreateView) -> Result<(Query, Definition
     }
     // Privileges on a plain view's inputs are checked when it is read, but USAGE on their schemas
     // is checked only now.
-    for pin in &definition.pins {
-        require_on_schema(ddl, ddl.relation(pin.relation)?.schema, Privileges::USAGE)?;
+    for resolved in &definition.resolved_names {
+        require_on_schema(ddl, ddl.relation(resolved.relation)?.schema, Privileges::USAGE)?;
     }
     Ok((bound.query, definition, columns_of_query(bound.columns, &view.columns)?))
 }
@@ -146,7 +149,7 @@ fn replace_view(
     refuse(feeds_a_job(ddl, old.id), "replacing a view under a materialized view")?;
     let downstream = downstream_of(ddl, old.id);
     let is_cyclic = |id| id == old.id || downstream.contains_key(&id);
-    if definition.pins.iter().any(|pin| is_cyclic(pin.relation)) {
+    if definition.resolved_names.iter().any(|resolved| is_cyclic(resolved.relation)) {
         let name = &old.name;
         bail!(InvalidObjectDefinition, "infinite recursion detected in view \"{name}\"");
     }

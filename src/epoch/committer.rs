@@ -212,11 +212,11 @@ impl Committer {
     fn lead(&self, waiting: &mut MutexGuard<'_, Waiting>) {
         let commits = std::mem::take(&mut waiting.commits);
         MutexGuard::unlocked(waiting, || {
-            let turn = self.shared.syncer.turn.lock();
+            let syncing = self.shared.syncer.syncing.lock();
             if let Some(commit_loop) = &mut *self.queue.commit_loop.lock() {
                 commit_loop.commit_together(commits.into_iter());
             }
-            self.shared.sync(turn);
+            self.shared.sync(syncing);
         });
         if waiting.leader != Leader::Gone {
             waiting.leader =
@@ -240,7 +240,7 @@ impl Committer {
             let mut place = self.queue.commit_loop.lock();
             let has_stopped = place.take_if(|commit_loop| !commit_loop.serve(request)).is_some();
             drop(place);
-            self.shared.sync(self.shared.syncer.turn.lock());
+            self.shared.sync(self.shared.syncer.syncing.lock());
             if has_stopped {
                 self.queue.waiting.lock().leader = Leader::Gone;
                 self.queue.handed_over.notify_one();

@@ -17,7 +17,7 @@ pub(super) struct UnsyncedEpoch {
 pub(super) struct Syncer {
     /// Only the holder of this lock may sync, so epochs are published in the order in which they
     /// were written.
-    pub turn: parking_lot::Mutex<()>,
+    pub syncing: parking_lot::Mutex<()>,
     written: Mutex<Vec<UnsyncedEpoch>>,
     /// How many epochs are in `written` or are being synced.
     unsynced: AtomicUsize,
@@ -39,7 +39,7 @@ impl Syncer {
 impl CommitterCore {
     /// Makes all the epochs written so far durable with one fsync, publishes them, and replies to
     /// their requests.
-    pub fn sync(&self, turn: parking_lot::MutexGuard<'_, ()>) {
+    pub fn sync(&self, syncing: parking_lot::MutexGuard<'_, ()>) {
         let epochs = std::mem::take(&mut *self.syncer.written.lock());
         let Some(last) = epochs.last().map(|it| it.news.snapshot.clone()) else { return };
         fail::fail_point!("epoch-syncing");
@@ -55,7 +55,7 @@ impl CommitterCore {
         }
         fail::fail_point!("epoch-published");
         self.syncer.unsynced.fetch_sub(waiting.len(), Ordering::SeqCst);
-        drop(turn);
+        drop(syncing);
         for (epoch, replies) in waiting {
             let verdict = || synced.clone().map(|()| Verdict::Landed(epoch));
             replies.into_iter().for_each(|reply| reply.send(verdict()));

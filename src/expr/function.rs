@@ -25,7 +25,7 @@ use crate::types::{DataType, Datum, Row};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Volatility {
     Immutable,
-    /// The time zone. A view pins its zone, so it may use up to this level.
+    /// The time zone. A view stores its zone, so it may use up to this level.
     Zoned,
     /// The time at which the transaction or the statement began.
     Clock,

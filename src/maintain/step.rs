@@ -29,9 +29,6 @@ const SMALL_BUDGET: Duration = Duration::from_millis(100);
 /// A backlog of up to this size is applied in several small steps, unless one of its commits is too
 /// large for that. One large step would cost more, since it does not use the hot state.
 const SHORT_BACKLOG_BYTES: u64 = 2 << 20;
-/// A step without a hot state must first encode the job's deferred writes. Above this size, that
-/// takes too long for a small step.
-const MAX_ENCODED_IN_SMALL_BYTES: usize = 16 << 20;
 /// The time that a chunk aims to stay within. Memory usually limits a chunk well before this. The
 /// budget must be generous: if merely touching every group exceeded it, chunks would shrink until
 /// no two of their rows shared a group.
@@ -114,12 +111,10 @@ impl StepTask {
     /// Computes the job's next version. If it fails, it leaves the job's hot state in `hot`.
     fn compute(&self, shared: &MaintainerCore, hot: &mut Option<HotState>) -> Result<StepOutcome> {
         let (Self { step, setting, .. }, began) = (self, Instant::now());
-        let is_cold = step.size == Size::Small && hot.is_none();
-        if is_cold && self.state.deferred().memory_bytes() > MAX_ENCODED_IN_SMALL_BYTES {
-            return Ok(StepOutcome::Stopped(Stop::Outgrown));
-        }
         let used_before = thread_time();
-        let mut state = StepState::new(&self.state, hot, step.size);
+        let Some(mut state) = StepState::new(&self.state, hot, step.size) else {
+            return Ok(StepOutcome::Stopped(Stop::Outgrown));
+        };
         let (base, hot) = state.for_pass();
         let mut pass = Pass::new(&shared.engine, setting, &step.version, base, hot);
         match step.frontier {

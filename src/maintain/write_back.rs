@@ -12,6 +12,10 @@ use super::scheduler::Size;
 use crate::error::Result;
 use crate::storage::{Deferred, HotState, Layer, StoreSnapshot, stack};
 
+/// A step that is not warm must first encode the job's deferred writes. Above this size, that takes
+/// too long for a small step.
+const MAX_ENCODED_IN_SMALL_BYTES: usize = 16 << 20;
+
 pub(super) struct StepState<'a> {
     before: &'a StoreSnapshot,
     /// The snapshot that the operators read. It is `before`, with its deferred writes encoded
@@ -44,13 +48,21 @@ impl Revision {
 }
 
 impl<'a> StepState<'a> {
-    pub fn new(before: &'a StoreSnapshot, kept: &'a mut Option<HotState>, size: Size) -> Self {
+    /// Returns None if a small step would have too much to encode.
+    pub fn new(
+        before: &'a StoreSnapshot,
+        kept: &'a mut Option<HotState>,
+        size: Size,
+    ) -> Option<Self> {
         let (mode, base) = match size {
             Size::Small if kept.is_some() => (StepMode::Warm, before.clone()),
+            Size::Small if before.deferred().memory_bytes() > MAX_ENCODED_IN_SMALL_BYTES => {
+                return None;
+            }
             Size::Small => (StepMode::Cold(HotState::default()), before.encoded()),
             Size::Large => (StepMode::Large, before.encoded()),
         };
-        Self { before, base, kept, mode }
+        Some(Self { before, base, kept, mode })
     }
 
     pub fn for_pass(&mut self) -> (StoreSnapshot, Option<&mut HotState>) {
@@ -140,7 +152,7 @@ mod tests {
         size: Size,
         writes: &Model,
     ) -> Revision {
-        let mut state = StepState::new(version, kept, size);
+        let mut state = StepState::new(version, kept, size).unwrap();
         let (base, mut hot) = state.for_pass();
         for (key, expected) in model {
             let known = hot.as_ref().and_then(|hot| hot.get::<Byte>(&[*key]));

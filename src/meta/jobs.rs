@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use super::coprocessor::Coprocessor;
 use super::request::MetaReply;
-use super::{JobChange, JobDraft, scheduler};
+use super::{JobChange, JobDraft, placement};
 use crate::catalog::{CatalogChange, Ending, JOB_LAYOUT, Job, JobState};
 use crate::error::{Error, Result, bail, sql_error};
 use crate::maintain::JobEvent;
@@ -23,7 +23,7 @@ pub(super) enum JobWaiter {
 impl Coprocessor {
     /// Reserves the name and the dependencies, then stores the fragments.
     pub(super) async fn create_job(&mut self, draft: JobDraft) -> Result<()> {
-        scheduler::check_options(&draft.options)?;
+        placement::check_options(&draft.options)?;
         let job = Job {
             id: draft.relation.id,
             statement: draft.statement,
@@ -39,7 +39,7 @@ impl Coprocessor {
         fail::fail_point!("job-reserved");
 
         let placed =
-            match scheduler::place(&job, draft.relation, draft.graph, table_ids, &self.catalog) {
+            match placement::place(&job, draft.relation, draft.graph, table_ids, &self.catalog) {
                 Ok(mut changes) => {
                     changes.push(Job { state: JobState::Waiting, ..job.clone() }.into());
                     self.apply(changes).await
@@ -208,10 +208,10 @@ impl Coprocessor {
             JobChange::MaxLag(max_lag) => job.options.max_lag = max_lag,
             JobChange::Parallelism { parallelism, deferred } => {
                 job.options.parallelism = parallelism;
-                scheduler::check_options(&job.options)?;
+                placement::check_options(&job.options)?;
                 if !deferred {
                     let mut system = self.catalog.system;
-                    changes = scheduler::rescale(&job, &self.catalog, &mut system);
+                    changes = placement::rescale(&job, &self.catalog, &mut system);
                     changes.push(system.into());
                 }
             }

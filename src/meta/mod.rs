@@ -20,12 +20,12 @@ mod client;
 mod coprocessor;
 mod ddl;
 mod jobs;
+mod placement;
 mod rebuild;
 mod recovery;
 mod removal;
 mod request;
 mod resume;
-mod scheduler;
 mod status;
 mod tracker;
 

@@ -7,7 +7,7 @@
 use std::collections::BTreeSet;
 
 use super::coprocessor::Coprocessor;
-use super::scheduler;
+use super::placement;
 use crate::catalog::{CatalogChange, Ending, EntryId, Job, JobOptions, JobState};
 use crate::error::{Result, bail, sql_error};
 use crate::maintain::Failure;
@@ -27,7 +27,7 @@ impl Coprocessor {
         let placed = match graph {
             Ok(graph) => {
                 let table_ids = self.new_table_ids(&graph).await?;
-                scheduler::place(&job, relation, graph, table_ids, &self.catalog)
+                placement::place(&job, relation, graph, table_ids, &self.catalog)
             }
             Err(error) => Err(error),
         };

@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use super::coprocessor::{CatalogUpdate, Coprocessor};
 use super::tracker::Tracker;
-use super::{SystemChange, scheduler};
+use super::{SystemChange, placement};
 use crate::catalog::{
     Access, Catalog, CatalogChange, Ending, JobState, ObjectClass, Privileges, Role, Schema,
     SchemaId, SystemState,
@@ -54,7 +54,7 @@ impl Coprocessor {
 
         let mut system = workers.applied_to(remaining.system);
         for job in remaining.jobs() {
-            changes.extend(scheduler::rescale(job, &remaining, &mut system));
+            changes.extend(placement::rescale(job, &remaining, &mut system));
         }
         changes.push(CatalogChange::from(system));
         self.apply(CatalogUpdate { changes, is_recovery: true, ..CatalogUpdate::default() })

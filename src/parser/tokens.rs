@@ -33,7 +33,7 @@ pub fn spells<'a>(mut tokens: impl Iterator<Item = &'a Token>, phrase: &str) -> 
 
 pub fn restate(mut tokens: Vec<TokenWithSpan>, source: &Source) -> Vec<TokenWithSpan> {
     tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
-    let mut restater = Restater {
+    let mut rewriter = TokenRewriter {
         output: Vec::with_capacity(tokens.len()),
         input: tokens.into_iter(),
         open: Vec::new(),
@@ -41,13 +41,13 @@ pub fn restate(mut tokens: Vec<TokenWithSpan>, source: &Source) -> Vec<TokenWith
         update_depth: None,
         source,
     };
-    while let Some(token) = restater.input.next() {
-        restater.take(token);
+    while let Some(token) = rewriter.input.next() {
+        rewriter.take(token);
     }
-    restater.output
+    rewriter.output
 }
 
-struct Restater<'a> {
+struct TokenRewriter<'a> {
     input: std::vec::IntoIter<TokenWithSpan>,
     output: Vec<TokenWithSpan>,
     /// Where in `output` each unclosed parenthesis is.
@@ -70,7 +70,7 @@ fn unwritable_name(value: String) -> Token {
     Token::Word(Word { value, quote_style: None, keyword: Keyword::NoKeyword })
 }
 
-impl Restater<'_> {
+impl TokenRewriter<'_> {
     fn take(&mut self, mut next: TokenWithSpan) {
         let span = next.span;
         match &mut next.token {

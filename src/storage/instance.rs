@@ -19,7 +19,7 @@ use tempfile::TempDir;
 
 use super::database::Database;
 use super::reclaim::Chore;
-use super::witness::Witness;
+use super::sync_mark::SyncMark;
 use super::{Files, compaction_pause, file_error, reclaim, stall, store_error};
 use crate::error::Result;
 use crate::sync::Mutex;
@@ -29,7 +29,7 @@ const DOOR_PREFIX: &str = "door-";
 pub(super) struct Instance {
     pub database: Arc<Database>,
     pub reclaim: Sender<Chore>,
-    witness: Mutex<Witness>,
+    sync_mark: Mutex<SyncMark>,
     door: Mutex<Option<TempDir>>,
 }
 
@@ -47,27 +47,27 @@ impl Instance {
         // one.
         let mut tracking = options.clone();
         tracking.set_track_and_verify_wals_in_manifest(true);
-        // A backup has neither a witness nor WAL files, but its MANIFEST may list some. Recovering
-        // without tracking clears that list.
-        let recovering = if Witness::check(folder, &tracking)? { &tracking } else { options };
+        // A backup has neither a sync mark nor WAL files, but its MANIFEST may list some.
+        // Recovering without tracking clears that list.
+        let recovering = if SyncMark::check(folder, &tracking)? { &tracking } else { options };
         if folder.join("CURRENT").exists() {
             recover(&path, recovering.clone())?;
         }
         let db = DB::open(&tracking, &path).map_err(store_error)?;
-        let witness = Mutex::new(Witness::begin(folder, &db)?);
+        let sync_mark = Mutex::new(SyncMark::begin(folder, &db)?);
         let database = Arc::new(Database { db, _temporary_folder: None });
         let reclaim = reclaim::spawn(Arc::downgrade(&database)).map_err(failed)?;
         compaction_pause::watch(Arc::downgrade(&database));
-        Ok(Self { database, reclaim, witness, door: Mutex::new(Some(door)) })
+        Ok(Self { database, reclaim, sync_mark, door: Mutex::new(Some(door)) })
     }
 
-    /// Fsyncs the WAL, and tells the witness how far it is durable.
+    /// Fsyncs the WAL, and tells the sync mark how far it is durable.
     pub fn sync(&self) -> Result<()> {
         let db = &self.database.db;
         fail::fail_point!("skip-log-sync", |_| db.flush_wal(false).map_err(store_error));
         let sequence = db.latest_sequence_number();
         db.flush_wal(true).map_err(store_error)?;
-        self.witness.lock().note_synced(sequence, db);
+        self.sync_mark.lock().note_synced(sequence, db);
         Ok(())
     }
 
@@ -85,10 +85,10 @@ impl Instance {
         // recycled file. This write comes before the gap.
         stall::touch(db)?;
         sync_earlier_epochs(db)?;
-        self.witness.lock().begin_ingestion(db);
+        self.sync_mark.lock().begin_ingestion(db);
         Files::ingest(files, db)?;
-        self.witness.lock().end_ingestion();
-        // The witness checks the WAL by the last sequence number that it can recover, so the last
+        self.sync_mark.lock().end_ingestion();
+        // The sync mark checks the WAL by the last sequence number that it can recover, so the last
         // number must belong to a write in the WAL.
         stall::touch(db)
     }
@@ -97,7 +97,7 @@ impl Instance {
     pub fn retire(&self) {
         let close = || self.database.db.cancel_all_background_work(true);
         compaction_pause::while_closing(&Arc::downgrade(&self.database), close);
-        self.witness.lock().sync();
+        self.sync_mark.lock().sync();
         self.door.lock().take();
     }
 }

@@ -11,7 +11,7 @@
 //! | writing | `store`, `batch`, `ingest`, `stall`, `padding`, `compaction_pause`, `reclaim` |
 //! | reading | `snapshot`, `database`, `cursor`, `scanner`, `open_scan`, `log_reader`, `records` |
 //! | writes held in memory | `layer`, `run`, `writes`, `write_set`, `deferred_writes`, `hot_state` |
-//! | opening and recovery | `folder`, `instance`, `options`, `witness`, `manifest`, `reserve`, `view_store`, `upgrade` |
+//! | opening and recovery | `folder`, `instance`, `options`, `sync_mark`, `manifest`, `reserve`, `view_store`, `upgrade` |
 //! | other files | `backup`, `scratch` |
 
 mod backup;
@@ -39,9 +39,9 @@ mod scratch;
 mod snapshot;
 mod stall;
 mod store;
+mod sync_mark;
 mod upgrade;
 mod view_store;
-mod witness;
 mod write_set;
 mod writes;
 

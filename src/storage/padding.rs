@@ -8,7 +8,7 @@
 
 use std::path::Path;
 
-use super::witness;
+use super::sync_mark;
 
 /// The WAL's size is checked only after this many writes, so a server that rarely commits never
 /// pads.
@@ -49,7 +49,7 @@ impl Padder {
             _ if self.files_left == 0 => {}
             Phase::Waiting { writes: writes @ ..WRITES_PER_CHECK } => *writes += 1,
             Phase::Waiting { .. } => {
-                self.phase = match witness::newest_log_bytes(folder) {
+                self.phase = match sync_mark::newest_log_bytes(folder) {
                     Some(bytes) if bytes < self.full_bytes / 2 => {
                         Phase::Padding { bytes_left: self.full_bytes - bytes }
                     }

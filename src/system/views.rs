@@ -10,8 +10,8 @@ use crate::parser;
 use crate::plan::RelationId;
 use crate::types::TimeZone;
 
-/// Each file has a block of ids, and its views take them in order. Stored definitions pin those ids
-/// and the places of columns, so a new view goes at the end of its file and a new column last.
+/// Each file has a block of ids, and its views take them in order. Stored definitions hold those
+/// ids and the places of columns, so a new view goes at the end of its file and a new column last.
 const FIRST_VIEW_ID: u32 = 12_000;
 const IDS_PER_FILE: usize = 500;
 

@@ -81,7 +81,7 @@ impl Writer {
             Some(counter) => Slot::vacant(self.new_locator(&table, counter)?),
             None => self.vacant_slot(&table, self.locator_of(&table, row)?, row, env)?,
         };
-        table.follow(&self.workspace, None, Some((&slot.key, row)), env)?;
+        table.update_key_claims(&self.workspace, None, Some((&slot.key, row)), env)?;
         self.put(&table, slot, Some(row))
     }
 
@@ -103,7 +103,12 @@ impl Writer {
                 slot = self.vacant_slot(&table, moved, new, env)?;
             }
         }
-        table.follow(&self.workspace, Some((locator, old)), Some((&slot.key, new)), env)?;
+        table.update_key_claims(
+            &self.workspace,
+            Some((locator, old)),
+            Some((&slot.key, new)),
+            env,
+        )?;
         self.put(&table, slot, Some(new)).map(|()| true)
     }
 
@@ -116,7 +121,7 @@ impl Writer {
     ) -> Result<bool> {
         let table = self.table(target)?;
         let Some(slot) = self.row_to_change(&table, locator)? else { return Ok(false) };
-        table.follow(&self.workspace, Some((locator, old)), None, env)?;
+        table.update_key_claims(&self.workspace, Some((locator, old)), None, env)?;
         self.put(&table, slot, None).map(|()| true)
     }
 
@@ -338,7 +343,7 @@ impl WrittenTable {
     }
 
     /// Applies one row's change to the claims on unique keys, and notes its foreign key values.
-    fn follow(
+    fn update_key_claims(
         &self,
         workspace: &Workspace,
         old: Option<Located<'_>>,

@@ -54,7 +54,7 @@ struct Grouping<'q> {
 
 fn aggregate<'q>(scope: &Scope<'q>, grouping: Grouping<'q>, rows: Rows<'q>) -> Result<Rows<'q>> {
     let Grouping { keys, has_appended_keys, .. } = grouping;
-    let (mut table, mut key) = (GroupTable::new(scope, grouping), Vec::new());
+    let (mut table, mut key) = (GroupHashTable::new(scope, grouping), Vec::new());
     if keys.is_empty() {
         table.add_group(&[], Row::new());
     }
@@ -90,7 +90,7 @@ fn aggregate<'q>(scope: &Scope<'q>, grouping: Grouping<'q>, rows: Rows<'q>) -> R
     Ok(flatten(iter::once(Ok(held)).chain(spilled)))
 }
 
-struct GroupTable<'q> {
+struct GroupHashTable<'q> {
     scope: Scope<'q>,
     grouping: Grouping<'q>,
     /// Groups are numbered in the order of their first rows.
@@ -108,7 +108,7 @@ struct GroupTable<'q> {
     postponed: Option<PostponedWriter<'q>>,
 }
 
-impl<'q> GroupTable<'q> {
+impl<'q> GroupHashTable<'q> {
     fn new(scope: &Scope<'q>, grouping: Grouping<'q>) -> Self {
         Self {
             scope: scope.clone(),

@@ -4,7 +4,7 @@ use sqlparser::ast::{self, TableFactor};
 
 use super::Tail;
 use super::locking::{Locking, covering};
-use crate::binder::names::pinned_fields;
+use crate::binder::names::resolved_fields;
 use crate::binder::position::{self, Blame};
 use crate::binder::refuse;
 use crate::binder::scope::Item;
@@ -186,12 +186,13 @@ impl Binder<'_> {
             let item = Item::new(Some(name.clone()), self.columns_of(&rel));
             return Ok((rel, item));
         }
-        let (relation, pin) = self.relation(written)?;
+        let (relation, resolved) = self.relation(written)?;
         let label = alias.map(|alias| identifier(&alias.name)).or_else(|| name.clone());
         let locks = covering(locks, &label.unwrap_or_default());
         let locking = if locks.is_empty() { Privileges::NONE } else { Privileges::UPDATE };
         self.names.need(relation.id, Privileges::SELECT | locking);
-        let (ids, fields): (Vec<_>, Vec<_>) = pinned_fields(&pin, &relation).into_iter().unzip();
+        let (ids, fields): (Vec<_>, Vec<_>) =
+            resolved_fields(&resolved, &relation).into_iter().unzip();
         let mut columns: Vec<_> = ids.iter().copied().zip(fields.iter().map(|it| it.ty)).collect();
         let is_locked = !locks.is_empty() && relation.as_table().is_some();
         let plan = match &relation.kind {

@@ -38,7 +38,9 @@ impl PlanCache {
         None
     }
 
-    /// Returns the statement for a repeated template, if it has a plan that is still current.
+    /// Returns the prepared statement for a repeated template, and plans it if need be. Returns
+    /// `None` if the template is unfit, or if its plan is outdated, in which case the next call
+    /// plans it again.
     pub fn get(
         &mut self,
         template: &Template,

@@ -80,8 +80,12 @@ impl<'a> Constraint<'a> {
             }
             Rule::Foreign(key) => key.columns.clone(),
             Rule::Check(check) => {
-                let own = check.condition.pins.iter().filter(|pin| pin.relation == self.table.id);
-                own.flat_map(|pin| pin.used.iter().copied()).collect()
+                let own = check
+                    .condition
+                    .resolved_names
+                    .iter()
+                    .filter(|resolved| resolved.relation == self.table.id);
+                own.flat_map(|resolved| resolved.used.iter().copied()).collect()
             }
         }
     }

@@ -88,8 +88,9 @@ impl Edges {
     }
 
     fn add_reads(&mut self, from: Object, definition: &Definition, own: RelationId) {
-        for pin in definition.pins.iter().filter(|pin| pin.relation != own) {
-            self.add_columns(from, pin.relation, &pin.used, NORMAL);
+        for resolved in definition.resolved_names.iter().filter(|resolved| resolved.relation != own)
+        {
+            self.add_columns(from, resolved.relation, &resolved.used, NORMAL);
         }
     }
 
@@ -123,8 +124,8 @@ impl Edges {
             self.add_reads((PG_REWRITE, id.0), query, id);
             // A view that relies on a primary key depends on it, so that a dump creates the key
             // first.
-            let keyed = query.pins.iter().filter(|pin| pin.uses_key);
-            for (key, index) in keyed.flat_map(|pin| catalog.indexes_on(pin.relation)) {
+            let keyed = query.resolved_names.iter().filter(|resolved| resolved.uses_key);
+            for (key, index) in keyed.flat_map(|resolved| catalog.indexes_on(resolved.relation)) {
                 if index.constraint == Some(KeyConstraint::PrimaryKey) {
                     self.add((PG_REWRITE, id.0), (PG_CONSTRAINT, key.id.0), NORMAL);
                 }

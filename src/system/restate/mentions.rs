@@ -48,8 +48,11 @@ impl Mentions {
     pub fn restate_literals(&self, names: &Names, definition: &Definition, edits: &mut Edits) {
         for (span, text, is_cast) in &self.literals {
             let written = parse_name(text).unwrap_or_default();
-            let pin = definition.pins.iter().find(|pin| pin.written == written);
-            if let Some(relation) = pin.and_then(|pin| names.catalog.relation(pin.relation)) {
+            let resolved =
+                definition.resolved_names.iter().find(|resolved| resolved.written == written);
+            if let Some(relation) =
+                resolved.and_then(|resolved| names.catalog.relation(resolved.relation))
+            {
                 let cast = if *is_cast { "" } else { "::regclass" };
                 edits.replace(*span, quote_literal(&names.shortest(relation)) + cast);
             }

@@ -1,6 +1,6 @@
 //! Stored SQL, rewritten so that it means the same under the current names and search path.
 //!
-//! A definition is kept as it was written, with *pins* that tie its names to ids. Restating edits
+//! A definition is kept as it was written, with the id that each name resolved to. Restating edits
 //! only those names, so the text stays the author's.
 
 mod mentions;
@@ -36,11 +36,11 @@ pub fn expression(names: &Names, on: &Relation, definition: &Definition) -> Resu
     let whole = parser::parse_expression(&definition.sql)?;
     let (mentions, mut edits) = (Mentions::of(&whole), Edits::new(&definition.sql));
     mentions.restate_literals(names, definition, &mut edits);
-    let own = definition.pins.iter().filter(|pin| pin.relation == on.id);
-    let pinned: Vec<_> = own.flat_map(|pin| &pin.columns).collect();
+    let own = definition.resolved_names.iter().filter(|resolved| resolved.relation == on.id);
+    let as_resolved: Vec<_> = own.flat_map(|resolved| &resolved.columns).collect();
     for parts in &mentions.columns {
         let Some(last) = parts.last() else { continue };
-        let id = pinned.iter().find(|(name, _)| *name == identifier(last)).map(|(_, id)| *id);
+        let id = as_resolved.iter().find(|(name, _)| *name == identifier(last)).map(|(_, id)| *id);
         if let Some(column) = id.and_then(|id| on.column(id)) {
             edits.replace(parts[0].span.union(&last.span), quote_identifier(&column.name));
         }

@@ -8,7 +8,7 @@ use sqlparser::ast;
 
 use super::mentions::{Edits, Mentions, RelationMention};
 use crate::binder::{BindContext, Bound};
-use crate::catalog::{Definition, Pin, Relation};
+use crate::catalog::{Definition, Relation, ResolvedName};
 use crate::error::{Error, Result};
 use crate::parser::{self, identifier};
 use crate::plan::{ColumnId, Facts, optimize};
@@ -38,7 +38,7 @@ pub fn view(
     let restater = Restater { names: Names::of(binder), definition, mentions };
 
     let mut text = restater.text(Wording::Subquery);
-    if definition.pins.iter().any(|pin| restater.has_changed(pin)) {
+    if definition.resolved_names.iter().any(|resolved| restater.has_changed(resolved)) {
         // Optimizing drops the added columns that nothing reads.
         let plan = |from: String| {
             let query = bind(&format!("SELECT * FROM {from} v"))?.query;
@@ -71,21 +71,21 @@ struct Restater<'a> {
     mentions: Mentions,
 }
 
-fn pinned_name(pin: &Pin, column: ColumnId) -> Option<&str> {
-    pin.columns.iter().find(|(_, id)| *id == column).map(|(name, _)| name.as_str())
+fn name_as_resolved(resolved: &ResolvedName, column: ColumnId) -> Option<&str> {
+    resolved.columns.iter().find(|(_, id)| *id == column).map(|(name, _)| name.as_str())
 }
 
 impl Restater<'_> {
-    fn pin(&self, parts: &[ast::Ident]) -> Option<&Pin> {
+    fn resolve_name(&self, parts: &[ast::Ident]) -> Option<&ResolvedName> {
         let written: Vec<_> = parts.iter().map(identifier).collect();
-        self.definition.pins.iter().find(|pin| pin.written == written)
+        self.definition.resolved_names.iter().find(|resolved| resolved.written == written)
     }
 
-    fn has_changed(&self, pin: &Pin) -> bool {
-        let relation = self.names.catalog.relation(pin.relation);
+    fn has_changed(&self, resolved: &ResolvedName) -> bool {
+        let relation = self.names.catalog.relation(resolved.relation);
         let mut columns = relation.into_iter().flat_map(|relation| relation.live_columns());
-        !pin.columns.is_empty()
-            && columns.any(|(id, column)| pinned_name(pin, id) != Some(&column.name))
+        !resolved.columns.is_empty()
+            && columns.any(|(id, column)| name_as_resolved(resolved, id) != Some(&column.name))
     }
 
     fn text(&self, wording: Wording) -> String {
@@ -97,7 +97,7 @@ impl Restater<'_> {
         for parts in &self.mentions.columns {
             // The schema in `schema.table.column` may have been renamed.
             if let [first, .., table, _] = &parts[..]
-                && self.pin(&parts[..parts.len() - 1]).is_some()
+                && self.resolve_name(&parts[..parts.len() - 1]).is_some()
             {
                 edits.replace(first.span.union(&table.span), table.to_string());
             }
@@ -110,10 +110,12 @@ impl Restater<'_> {
 
     fn rename_column(&self, written: &ast::Ident, edits: &mut Edits) {
         let old = identifier(written);
-        let new = self.definition.pins.iter().find_map(|pin| {
-            let (_, id) =
-                pin.columns.iter().find(|(name, id)| *name == old && pin.used.contains(id))?;
-            let column = self.names.catalog.relation(pin.relation)?.column(*id)?;
+        let new = self.definition.resolved_names.iter().find_map(|resolved| {
+            let (_, id) = resolved
+                .columns
+                .iter()
+                .find(|(name, id)| *name == old && resolved.used.contains(id))?;
+            let column = self.names.catalog.relation(resolved.relation)?.column(*id)?;
             (column.name != old).then(|| quote_identifier(&column.name))
         });
         match new {
@@ -126,10 +128,12 @@ impl Restater<'_> {
     }
 
     fn restate_relation(&self, mention: &RelationMention, wording: Wording, edits: &mut Edits) {
-        let (Some(pin), Some(last)) = (self.pin(&mention.parts), mention.parts.last()) else {
+        let (Some(resolved), Some(last)) =
+            (self.resolve_name(&mention.parts), mention.parts.last())
+        else {
             return;
         };
-        let Some(relation) = self.names.catalog.relation(pin.relation) else { return };
+        let Some(relation) = self.names.catalog.relation(resolved.relation) else { return };
         let name = match self.mentions.with_names.contains(&relation.name) {
             true => qualified_name(self.names.catalog, relation),
             false => self.names.shortest(relation),
@@ -138,23 +142,26 @@ impl Restater<'_> {
         let alias = mention.alias.as_ref();
         let own_alias = if alias.is_some() { String::new() } else { format!(" AS {last}") };
         let text = match wording {
-            Wording::Subquery if self.has_changed(pin) => {
+            Wording::Subquery if self.has_changed(resolved) => {
                 let items = relation.live_columns().filter_map(|(id, column)| {
-                    let (new, old) =
-                        (quote_identifier(&column.name), quote_identifier(pinned_name(pin, id)?));
+                    let (new, old) = (
+                        quote_identifier(&column.name),
+                        quote_identifier(name_as_resolved(resolved, id)?),
+                    );
                     Some(if new == old { new.into() } else { format!("{new} AS {old}") })
                 });
                 format!("(SELECT {} FROM {name}){own_alias}", items.collect::<Vec<_>>().join(", "))
             }
             Wording::AliasList
-                if self.has_changed(pin) && alias.is_none_or(|it| it.columns.is_empty()) =>
+                if self.has_changed(resolved) && alias.is_none_or(|it| it.columns.is_empty()) =>
             {
                 let alias = alias.map_or(last, |alias| &alias.name);
                 span = span.union(&alias.span);
-                let labels = relation.live_columns().map(|(id, _)| match pinned_name(pin, id) {
-                    Some(old) => quote_identifier(old).into(),
-                    None => format!("added_column_{}", id.0 + 1),
-                });
+                let labels =
+                    relation.live_columns().map(|(id, _)| match name_as_resolved(resolved, id) {
+                        Some(old) => quote_identifier(old).into(),
+                        None => format!("added_column_{}", id.0 + 1),
+                    });
                 format!("{name} AS {alias} ({})", labels.collect::<Vec<_>>().join(", "))
             }
             _ if relation.name == identifier(last) => return edits.replace(span, name),

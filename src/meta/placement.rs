@@ -1,5 +1,5 @@
 //! Places jobs: gives a planned job's fragments and internal tables their ids, and maps its vnodes
-//! to actors and workers. These are pure functions. The scheduler of steps is in `maintain`.
+//! to actors and workers. These are pure functions.
 
 use crate::catalog::{
     Access, Actor, ActorId, Catalog, CatalogChange, Column, Fragment, FragmentFlags, FragmentId,

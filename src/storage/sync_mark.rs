@@ -1,8 +1,8 @@
-//! The *witness*, the file `SYNCED`, which lets start-up tell damaged data from a torn write.
+//! The *sync mark*, the file `SYNCED`, which lets start-up tell damaged data from a torn write.
 //!
 //! RocksDB assumes that a bad record in its WAL, or a short MANIFEST, is a write that a crash cut
 //! off. It recovers what came before and deletes the rest. If the rest had been acknowledged, that
-//! loses commits silently. So the witness keeps a note of how much has been synced, and start-up
+//! loses commits silently. So the sync mark keeps a note of how much has been synced, and start-up
 //! refuses a store that holds less.
 //!
 //! The note is written after each fsync of the WAL, and is not itself synced. So it never claims
@@ -21,7 +21,7 @@ use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 use super::{file_error, manifest, store_error};
 use crate::error::{Error, Result, sql_error};
 
-const WITNESS_FILE: &str = "SYNCED";
+const SYNC_MARK_FILE: &str = "SYNCED";
 /// The MANIFEST is checked for growth at most this often, to spare most commits the system call.
 const MANIFEST_INTERVAL: Duration = Duration::from_millis(10);
 
@@ -41,7 +41,7 @@ struct Note {
     is_ingesting: bool,
 }
 
-pub(super) struct Witness {
+pub(super) struct SyncMark {
     folder: PathBuf,
     file: File,
     note: Note,
@@ -51,7 +51,7 @@ pub(super) struct Witness {
     manifest_seen_at: Option<Instant>,
 }
 
-impl Witness {
+impl SyncMark {
     /// Checks a store's files against the note before the store is opened. If something that was
     /// synced is missing, it fails and leaves the files as they are. It returns false if there is
     /// no note.
@@ -100,10 +100,10 @@ impl Witness {
     /// Starts a new note for a store that has just been opened. Opening has made all its data
     /// durable.
     pub fn begin(folder: &Path, db: &DB) -> Result<Self> {
-        let path = folder.join(WITNESS_FILE);
+        let path = folder.join(SYNC_MARK_FILE);
         let failed = |error| file_error(&path, &error);
         let file = File::options().write(true).create(true).truncate(false).open(&path);
-        let mut witness = Self {
+        let mut sync_mark = Self {
             folder: folder.into(),
             file: file.map_err(failed)?,
             note: Note::default(),
@@ -111,10 +111,10 @@ impl Witness {
             manifest_hasher: Box::default(),
             manifest_seen_at: None,
         };
-        witness.note_synced(db.latest_sequence_number(), db);
-        witness.sync();
+        sync_mark.note_synced(db.latest_sequence_number(), db);
+        sync_mark.sync();
         File::open(folder).and_then(|names| names.sync_all()).map_err(failed)?;
-        Ok(witness)
+        Ok(sync_mark)
     }
 
     /// Notes that the WAL is durable up to `sequence`. Errors are ignored, because they leave an
@@ -197,7 +197,7 @@ impl Note {
     }
 
     fn read(folder: &Path) -> Result<Option<Self>> {
-        let path = folder.join(WITNESS_FILE);
+        let path = folder.join(SYNC_MARK_FILE);
         let bytes = match fs::read(&path) {
             Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
             bytes => bytes.map_err(|error| file_error(&path, &error))?,
@@ -213,7 +213,7 @@ impl Note {
         let note =
             Self { sequence, newest_log, manifest, manifest_bytes, manifest_hash, is_ingesting };
         if note.encode().as_flattened() != bytes {
-            let error = sql_error!(DataCorrupted, "the file {WITNESS_FILE} is damaged");
+            let error = sql_error!(DataCorrupted, "the file {SYNC_MARK_FILE} is damaged");
             return Err(error.with_hint("It holds no data, and may be deleted."));
         }
         Ok(Some(note))
@@ -264,6 +264,6 @@ fn unusable(what: impl std::fmt::Display) -> Error {
 
 fn incomplete(what: impl std::fmt::Display) -> Error {
     sql_error!(DataCorrupted, "{what}, and acknowledged writes would be lost").with_hint(format!(
-        "Restore a backup. To salvage what is left, copy the folder and delete {WITNESS_FILE}."
+        "Restore a backup. To salvage what is left, copy the folder and delete {SYNC_MARK_FILE}."
     ))
 }
