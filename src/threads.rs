@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::LazyLock;
-use std::thread::{Builder, JoinHandle};
+use std::thread::{Builder, JoinHandle, ScopedJoinHandle};
 
 use crossbeam_channel::Sender;
 
@@ -34,6 +34,24 @@ pub fn in_background<T: Send>(name: &str, body: impl FnOnce() -> Result<T> + Sen
         });
         let outcome = thread.map_err(cannot_start)?.join();
         outcome.unwrap_or_else(|_| Err(Error::internal(format!("the {name} panicked"))))
+    })
+}
+
+/// Runs `body` on each input, each on a thread of its own, and returns the results in order. The
+/// threads have the caller's priority.
+pub fn in_parallel<I: Send, T: Send>(
+    inputs: impl IntoIterator<Item = I>,
+    body: impl Fn(I) -> Result<T> + Sync,
+) -> Result<Vec<T>> {
+    std::thread::scope(|scope| {
+        let start = |input| Builder::new().spawn_scoped(scope, || body(input));
+        let threads: Vec<_> = inputs.into_iter().map(start).collect();
+        let join = |thread: std::io::Result<ScopedJoinHandle<'_, _>>| {
+            let outcome = thread.map_err(cannot_start)?.join();
+            outcome.unwrap_or_else(|_| Err(Error::internal("a helper thread panicked")))
+        };
+        // Every thread is joined before an error returns, or the scope would pass its panic on.
+        threads.into_iter().map(join).collect::<Vec<_>>().into_iter().collect()
     })
 }
 

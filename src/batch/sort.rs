@@ -96,7 +96,11 @@ impl<'q> Sorter<'q> {
         let bytes = keyed.held_bytes();
         if !self.memory.try_hold_bytes(bytes) {
             self.spill()?;
-            self.memory.hold_bytes(bytes)?;
+            if !self.memory.try_hold_bytes(bytes) {
+                // Others hold the memory, so this row becomes a run of its own.
+                self.current.push(keyed);
+                return self.spill();
+            }
         }
         self.current.push(keyed);
         match self.bound {

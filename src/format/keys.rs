@@ -32,6 +32,11 @@ pub struct KeyRange {
 }
 
 impl KeyRange {
+    pub fn intersection(&self, other: &Self) -> Self {
+        let start = (&self.start).max(&other.start);
+        Self { start: start.clone(), end: (&self.end).min(&other.end).max(start).clone() }
+    }
+
     /// Removes `inner`, which lies within this range, and returns the parts before and after it.
     pub fn without(self, inner: &Self) -> [Self; 2] {
         [

@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use rocksdb::{DB, IngestExternalFileOptions, Options, SstFileWriter};
 use tempfile::TempDir;
 
-use super::{WriteCursor, store_error};
-use crate::config;
-use crate::error::{Error, Result};
-use crate::format::{KeyRange, WriteRef};
+use super::{Layer, WriteCursor, store_error};
+use crate::error::Result;
+use crate::format::{Bytes, KeyRange, WriteRef, keys};
+use crate::{config, threads};
 
 /// The size at which the first files are ended. It is small because a file's filter and index are
 /// built in memory.
@@ -88,23 +88,15 @@ impl<'a> FileWriter<'a> {
 
     /// Writes sorted writes to files, on several threads if there are many.
     pub(super) fn put_sorted(&mut self, writes: &[WriteRef<'_>]) -> Result<()> {
-        let cores = MAX_THREADS.min(config::cores() as usize);
-        let threads = cores.min(writes.len() / MIN_WRITES_PER_THREAD).max(1);
-        let options = self.options;
-        std::thread::scope(|scope| {
-            let mut writers = Vec::new();
-            for of_thread in writes.chunks(writes.len().div_ceil(threads).max(1)) {
-                let path = self.files.next_path();
-                writers.push(scope.spawn(move || {
-                    let mut file = open_file(options, &path)?;
-                    let mut groups = of_thread.chunks(PREFETCHED_WRITES);
-                    groups.try_for_each(|group| put_all(&mut file, prefetched(group)))?;
-                    file.finish().map_err(store_error)
-                }));
-            }
-            let panicked = |_| Error::internal("the writer of a sorted file panicked");
-            writers.into_iter().try_for_each(|writer| writer.join().map_err(panicked)?)
-        })
+        let shares = writes.chunks(writes.len().div_ceil(writer_threads(writes.len())).max(1));
+        let (options, shares) = (self.options, shares.map(|it| (it, self.files.next_path())));
+        let written = threads::in_parallel(shares, |(share, path)| {
+            let mut file = open_file(options, &path)?;
+            let mut groups = share.chunks(PREFETCHED_WRITES);
+            groups.try_for_each(|group| put_all(&mut file, prefetched(group)))?;
+            file.finish().map_err(store_error)
+        });
+        written.map(drop)
     }
 
     pub(super) fn clear_ranges<'r>(
@@ -130,6 +122,25 @@ impl<'a> FileWriter<'a> {
     }
 }
 
+/// Divides all keys into one range for each thread that should write these layers to files. The
+/// largest run stands for all the layers, so the ranges are only roughly equal in size.
+pub fn divide_among_writers(layers: &[Layer]) -> Vec<KeyRange> {
+    let (mut rest, mut ranges) = (keys::everything(), Vec::new());
+    if let Some(run) = layers.iter().filter_map(Layer::as_run).max_by_key(|run| run.len()) {
+        let threads = writer_threads(run.len());
+        for thread in 1..threads {
+            let end = Bytes::from_slice(run.entry(run.len() * thread / threads).0);
+            ranges.push(KeyRange { start: std::mem::replace(&mut rest.start, end.clone()), end });
+        }
+    }
+    ranges.push(rest);
+    ranges
+}
+
+fn writer_threads(writes: usize) -> usize {
+    MAX_THREADS.min(config::cores() as usize).min(writes / MIN_WRITES_PER_THREAD).max(1)
+}
+
 fn open_file<'a>(options: &'a Options, path: &Path) -> Result<SstFileWriter<'a>> {
     let file = SstFileWriter::create(options);
     file.open(path).map_err(store_error)?;
@@ -152,4 +163,29 @@ fn put_all(file: &mut SstFileWriter, writes: &[WriteRef<'_>]) -> Result<()> {
         None => file.delete(key),
     };
     writes.iter().try_for_each(put).map_err(store_error)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::storage::Run;
+
+    #[test]
+    fn the_writers_ranges_hold_every_write_once() {
+        let (count, mut run) = (MAX_THREADS * MIN_WRITES_PER_THREAD, Run::default());
+        let key = |number: usize| keys::temporary(&number.to_be_bytes());
+        (0..count).for_each(|number| run.push(&key(number), None));
+        let layers = [run.into()];
+        let ranges = divide_among_writers(&layers);
+        assert_eq!(ranges.len(), writer_threads(count));
+        let (wanted, mut found) = (KeyRange { start: key(0), end: key(count) }, 0);
+        for range in ranges {
+            let mut cursor = Layer::writes(&layers, &range.intersection(&wanted));
+            while let Some((written, _)) = cursor.next().unwrap() {
+                assert_eq!(written, &key(found)[..]);
+                found += 1;
+            }
+        }
+        assert_eq!(found, count);
+    }
 }

@@ -49,7 +49,7 @@ pub use batch::Batch;
 pub use cursor::{Cursor, Direction, WriteCursor};
 pub use deferred_writes::Deferred;
 pub use hot_state::HotState;
-pub use ingest::{FileWriter, Files};
+pub use ingest::{FileWriter, Files, divide_among_writers};
 pub use layer::{Layer, cache, stack};
 pub use log_reader::LogReader;
 pub use open_scan::OpenScan;

@@ -27,7 +27,7 @@ pub struct Run {
     places: OnceLock<HashTable<u32>>,
 }
 
-/// Locates one write in a run's `bytes`. The write starts where the previous one extents.
+/// Locates one write in a run's `bytes`. The write starts where the previous one ends.
 struct WriteExtent {
     end: usize,
     key_bytes: u32,

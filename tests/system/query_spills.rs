@@ -70,6 +70,15 @@ fn joins_groups_and_windows_may_be_larger_than_memory() {
 }
 
 #[test]
+fn a_sort_takes_wide_rows_from_an_aggregate_that_holds_most_of_the_memory() {
+    let server = Server::start_with(SMALL);
+    let groups = "SELECT i % 14, string_agg(repeat('x', 12500), '') s \
+                  FROM generate_series(1, 1000) i GROUP BY 1 ORDER BY 1 OFFSET 1";
+    let total = server.connect().value(&format!("SELECT sum(length(s)) FROM ({groups}) g"));
+    assert_eq!(total, ((1000 - 71) * 12500).to_string());
+}
+
+#[test]
 fn a_query_that_ends_early_leaves_no_file() {
     let server = Server::start_with(SMALL);
     let mut session = server.connect();

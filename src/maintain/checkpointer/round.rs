@@ -11,7 +11,9 @@ use crate::maintain::scheduler::Saved;
 use crate::maintain::version::Version;
 use crate::memory::Memory;
 use crate::plan::RelationId;
-use crate::storage::{Batch, Files, INGEST_FROM_WRITES, JobRecord, Layer, Run, WrittenBack};
+use crate::storage::{
+    Batch, Files, INGEST_FROM_WRITES, JobRecord, Layer, Run, WrittenBack, divide_among_writers,
+};
 use crate::threads;
 
 /// What a checkpoint needs besides its cut, copied while the maintainer's lock is held.
@@ -103,9 +105,10 @@ pub(super) fn write(
         segments.iter().try_for_each(|(range, layers)| run.extend(Layer::writes(layers, range)))?;
         batch.add_run(&run);
     } else {
-        files = threads::in_background("checkpoint", || write_files(checkpointer, &segments))?;
+        files =
+            threads::in_background("checkpoint", || write_files(checkpointer, &segments, &all))?;
         checkpointer.store.make_way_for_files(|| checkpointer.control.check())?;
-        batch.add_files(&files);
+        files.iter().for_each(|files| batch.add_files(files));
     }
     batch.extend(&records);
     checkpointer.store.write(batch).map(|()| true)
@@ -121,10 +124,19 @@ fn is_small(layers: &[Layer], memory: &Memory) -> bool {
     })
 }
 
-fn write_files(checkpointer: &Checkpointer, segments: &[RangeWrites]) -> Result<Files> {
-    let mut writer = checkpointer.store.file_writer()?;
-    for (range, layers) in segments {
-        writer.put_from(Layer::writes(layers, range), || checkpointer.control.check())?;
-    }
-    writer.finish()
+/// Writes the segments to SST files. If there are many writes, several threads each take a range of
+/// keys, since the last checkpoint of a backfill has the processor to itself and is waited for.
+fn write_files(
+    checkpointer: &Checkpointer,
+    segments: &[RangeWrites],
+    all: &[Layer],
+) -> Result<Vec<Files>> {
+    threads::in_parallel(divide_among_writers(all), |share| {
+        let mut writer = checkpointer.store.file_writer()?;
+        for (range, layers) in segments {
+            let writes = Layer::writes(layers, &range.intersection(&share));
+            writer.put_from(writes, || checkpointer.control.check())?;
+        }
+        writer.finish()
+    })
 }
