@@ -139,6 +139,10 @@ impl Log {
         self.spans.is_empty()
     }
 
+    pub fn recent_blocks(&self) -> usize {
+        self.recent.len()
+    }
+
     /// Returns the blocks of the epochs after `after` and up to `through`, or None unless all are
     /// cached.
     pub fn recent(

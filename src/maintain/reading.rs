@@ -86,7 +86,9 @@ impl Maintainer {
     pub fn flush(&self, jobs: Option<&[RelationId]>, wait: Wait<'_>) -> Result<()> {
         let mut state = self.0.lock();
         let all = state.slots.values().map(|slot| &slot.job).filter(|job| !job.is_unfinished());
-        let mut behind: Vec<_> = all.map(|job| job.id).rev().collect();
+        // The runners take jobs in rising order. This thread starts from the last, so that it runs
+        // steps beside them instead of waiting for theirs.
+        let mut behind: Vec<_> = all.map(|job| job.id).collect();
         behind.retain(|job| jobs.is_none_or(|jobs| jobs.contains(job)));
         let epoch = state.scheduler.latest();
         behind.iter().for_each(|job| state.scheduler.hurry(*job, epoch));

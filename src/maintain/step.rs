@@ -325,6 +325,12 @@ impl MaintainerState {
             slot.pacer.forget_cost();
         }
         for input in &slot.inputs {
+            // Finding the slowest follower visits them all. It waits until there are as many blocks
+            // to free, or a commit beneath n views would cost n² visits.
+            let blocks = self.logs.get(*input).map_or(0, Log::recent_blocks);
+            if blocks < self.scheduler.jobs_fed_by(*input).len() {
+                continue;
+            }
             let followers = self.scheduler.followers(*input);
             let slowest = followers.filter_map(|it| Some(self.scheduler.version(it)?.1)).min();
             self.logs.forget_recent(*input, slowest.unwrap_or(frontier));
