@@ -42,7 +42,13 @@ pub(super) fn watch(database: Weak<Database>) {
 
 /// Begins or extends the pause.
 pub(super) fn expect_ingestion() {
-    STATE.lock().until = Some(Instant::now() + LULL);
+    expect_ingestion_within(LULL);
+}
+
+/// Makes the pause last this long from now, for a load whose ingestions are further apart than
+/// [`LULL`].
+pub fn expect_ingestion_within(time: Duration) {
+    STATE.lock().until = Some(Instant::now() + time);
     CHANGED.notify_one();
 }
 

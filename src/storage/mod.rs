@@ -46,6 +46,7 @@ mod write_set;
 mod writes;
 
 pub use batch::Batch;
+pub use compaction_pause::expect_ingestion_within;
 pub use cursor::{Cursor, Direction, WriteCursor};
 pub use deferred_writes::Deferred;
 pub use hot_state::HotState;

@@ -8,11 +8,13 @@ use super::Checkpointer;
 use crate::error::Result;
 use crate::format::{Epoch, KeyRange, RelationRecord, keys, log};
 use crate::maintain::scheduler::Saved;
+use crate::maintain::step::CHUNK_BUDGET;
 use crate::maintain::version::Version;
 use crate::memory::Memory;
 use crate::plan::RelationId;
 use crate::storage::{
     Batch, Files, INGEST_FROM_WRITES, JobRecord, Layer, Run, WrittenBack, divide_among_writers,
+    expect_ingestion_within,
 };
 use crate::threads;
 
@@ -100,7 +102,8 @@ pub(super) fn write(
     segments.sort_unstable_by(|a, b| a.0.start.cmp(&b.0.start));
 
     let (mut run, files);
-    if is_small(&all, checkpointer.store.scratch().memory()) {
+    let fits_wal = is_small(&all, checkpointer.store.scratch().memory());
+    if fits_wal {
         run = Run::default();
         segments.iter().try_for_each(|(range, layers)| run.extend(Layer::writes(layers, range)))?;
         batch.add_run(&run);
@@ -111,7 +114,13 @@ pub(super) fn write(
         files.iter().for_each(|files| batch.add_files(files));
     }
     batch.extend(&records);
-    checkpointer.store.write(batch).map(|()| true)
+    checkpointer.store.write(batch)?;
+    if !fits_wal && round.iter().any(|saved| !saved.version.is_filled()) {
+        // The backfill's next chunk may take this long. Compactions would meanwhile take the
+        // processor from its workers, whose priority is lower.
+        expect_ingestion_within(CHUNK_BUDGET);
+    }
+    Ok(true)
 }
 
 /// Whether the layers are small enough to go through the WAL, where they are copied about four
