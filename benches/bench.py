@@ -24,6 +24,7 @@ import refresh
 import rescale
 import restart
 import restart_views
+import source
 import stalls
 import stops
 import tpch
@@ -44,6 +45,7 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
     "restart": restart.run,
     "restart-views": restart_views.run,
     "rescale": rescale.run,
+    "source": source.run,
     "tpch": tpch.run_queries,
     "tpch-views": tpch.run_views,
     "tpch-refresh": refresh.run,
@@ -70,7 +72,7 @@ def parse_arguments() -> argparse.Namespace:
         type=float,
         default=120,
         metavar="SECONDS",
-        help="for one run in live-backfill, stalls, stops, tpch-refresh and flink (default: %(default)s)",
+        help="for one run in live-backfill, stalls, stops, source, tpch-refresh and flink (default: %(default)s)",
     )
     parser.add_argument(
         "--no-peers",
