@@ -38,6 +38,12 @@ build: setup
 run: build
 	target/release/freshet serve $(ARGS)
 
+.PHONY: demo
+
+demo: $(if $(BINARY),,build)
+	@scripts/need.sh postgres psql
+	@scripts/demo.sh $(or $(BINARY),target/release/freshet)
+
 # RocksDB is linked statically, so that the binary runs on other machines.
 dist:
 	ROCKSDB_PREBUILT=no $(MAKE) build
@@ -61,9 +67,9 @@ test-clients: debug
 		sh -c '$(CACHE)/clients/bin/python tests/clients/check.py --url $$FRESHET_URL $(CLIENTS:%=--only %)'
 
 test-page: debug
-	@scripts/need.sh psql browser
-	NODE_PATH=$(CACHE)/browser/node_modules FRESHET_HTTP=127.0.0.1:0 scripts/with-freshet.sh $(DEBUG_BINARY) \
-		node --test tests/page/page.test.js
+	@scripts/need.sh postgres psql browser
+	NODE_PATH=$(CACHE)/browser/node_modules FRESHET_HTTP=127.0.0.1:0 POSTGRES_OPTIONS='-c fsync=off -c wal_level=logical' \
+		$(BOTH_SERVERS) node --test tests/page/page.test.js
 
 # At full size a debug build is too slow.
 test-memory: $(if $(SIZE),debug,build)

@@ -1,20 +1,24 @@
-// The monitor's page in headless Chromium. `make test-page` provides the server. The tests run in order, on one page.
+// The monitor's page in headless Chromium. `make test-page` provides the servers. The tests run in order, on one page.
 
 const assert = require("node:assert/strict");
 const { execFileSync, execSync } = require("node:child_process");
 const { after, before, test } = require("node:test");
 const { chromium } = require("playwright-core");
 
-const { FRESHET_URL, FRESHET_PAGE, CHROMIUM } = process.env;
+const { FRESHET_URL, FRESHET_PAGE, POSTGRES_URL, CHROMIUM } = process.env;
 const MARKUP = "<img src=x onerror=alert(1)><b>bold</b>";
 const SCRIPT = "</pre><script>alert(2)</script>";
 const VIEW = `"${MARKUP}"`;
+const SOURCE = `"${SCRIPT}"`;
 
 let browser, page;
 const [requests, complaints] = [[], []];
 
-const sql = (...statements) =>
-  execFileSync("psql", ["-Xq", "-v", "ON_ERROR_STOP=1", ...statements.flatMap((it) => ["-c", it]), FRESHET_URL]);
+const psql = (url, statements) =>
+  execFileSync("psql", ["-Xq", "-v", "ON_ERROR_STOP=1", ...statements.flatMap((it) => ["-c", it]), url]);
+const sql = (...statements) => psql(FRESHET_URL, statements);
+const upstream = (...statements) => psql(POSTGRES_URL, statements);
+const overflows = (selector) => page.locator(selector).evaluate((it) => it.scrollWidth > it.clientWidth);
 const shows = (selector, hasText, where = page) => where.locator(selector, { hasText }).first().waitFor();
 
 before(async () => {
@@ -74,14 +78,50 @@ test("names, SQL and errors stay text", async () => {
 
 test("it fits a phone", async () => {
   await page.setViewportSize({ width: 360, height: 740 });
-  const overflows = (element) => element.scrollWidth > element.clientWidth;
-  for (const selector of ["html", "#graph"]) assert.equal(await page.locator(selector).evaluate(overflows), false);
+  for (const selector of ["html", "#graph"]) assert.equal(await overflows(selector), false);
 });
 
 test("a dropped view leaves the page", async () => {
   sql(`DROP MATERIALIZED VIEW ${VIEW}`);
   await page.locator(".definition").waitFor({ state: "detached" });
   assert.equal(await page.locator(".card").count(), 1);
+});
+
+test("a source appears with its state and figures", async () => {
+  assert.equal(await page.getByRole("heading", { name: "Sources" }).isVisible(), false);
+  upstream(`CREATE TABLE "${MARKUP}" (id int PRIMARY KEY)`);
+  sql(
+    `CREATE SOURCE ${SOURCE} WITH (connector = 'postgres-cdc', url = '${POSTGRES_URL}')`,
+    `IMPORT FOREIGN SCHEMA public FROM SERVER ${SOURCE} INTO public`,
+  );
+  await shows(".source", /streamingLag[\d.]+ m?s.*Retained WAL[\d.]+ [kM]?BTables1Position\w+\/\w+/);
+  const changing = shows(".source", /Changes\/s[1-9]/);
+  upstream(`INSERT INTO "${MARKUP}" SELECT generate_series(1, 100)`);
+  await changing;
+});
+
+test("a source's name, error, remedy and warning stay text, and fit a phone", async () => {
+  upstream(`DROP TABLE "${MARKUP}"`);
+  await shows(".source", "1 stopped");
+  await shows(".source h3", SCRIPT);
+  await shows(".source .failure", MARKUP);
+  await shows(".source .remedy", /\w/);
+  // A real warning takes more WAL than a test should write.
+  await page.route("**/status.json*", async (route) => {
+    const status = await (await route.fetch()).json();
+    await route.fulfill({ json: { ...status, sources: status.sources.map((it) => ({ ...it, warning: MARKUP })) } });
+  });
+  await shows(".source .warning", MARKUP);
+  await page.unrouteAll({ behavior: "wait" });
+  assert.equal(await page.locator("main img, main script, .source b").count(), 0);
+  assert.equal(await overflows("html"), false);
+});
+
+test("a paused source says so, and the section leaves with the last source", async () => {
+  sql(`ALTER SOURCE ${SOURCE} PAUSE`);
+  await shows(".source .badge", "paused");
+  sql(`DROP SOURCE ${SOURCE} CASCADE`);
+  await page.getByRole("heading", { name: "Sources" }).waitFor({ state: "hidden" });
 });
 
 test("nothing came from elsewhere, and nothing went wrong", () => {

@@ -82,6 +82,29 @@ function server(status, earlier) {
   ];
 }
 
+function source(it, status, earlier) {
+  const changes = growth(status, earlier, (at) => at.sources.find(({ id }) => id === it.id)?.changes);
+  const stopped = it.stopped_tables > 0 ? `, ${count(it.stopped_tables)} stopped` : "";
+  return html(
+    "article",
+    { class: "source" },
+    html("h3", {}, it.name),
+    badge(it.state),
+    html(
+      "dl",
+      {},
+      figure("Lag", it.lag_seconds === null ? "–" : duration(it.lag_seconds)),
+      figure("Changes/s", rate(changes)),
+      figure("Retained WAL", it.retained_wal_bytes === null ? "–" : size(it.retained_wal_bytes)),
+      figure("Tables", count(it.tables) + stopped),
+      figure("Position", it.position ?? "–"),
+    ),
+    failure(it.error),
+    it.hint !== null && html("p", { class: "remedy" }, it.hint),
+    it.warning !== null && html("p", { class: "warning" }, it.warning),
+  );
+}
+
 function job(it) {
   const isFinished = it.state === "finished";
   const share = isFinished ? 1 : it.rows_done / Math.max(it.rows_total, 1);
@@ -217,6 +240,8 @@ function show(status, earlier) {
     relation ? card(relation, status, earlier) : html("div", { class: "lane", "data-key": key });
   const layer = (nodes) => html("div", { class: "layer" }, nodes.map(box));
   patch(byId("server"), server(status, earlier));
+  patch(byId("sources"), status.sources.map((it) => source(it, status, earlier)));
+  byId("sources").parentElement.hidden = status.sources.length === 0;
   patch(byId("jobs"), orElse(status.jobs.map(job), "None yet. CREATE MATERIALIZED VIEW starts one."));
   patch(byId("layers"), orElse(status.layers.map(layer), "None yet."));
   patch(byId("edges"), edges(status.layers));
