@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from databases import Bench, Database, Failure, Freshet, OverLimit, check_same
-from measure import medians, percentile
+from measure import column_medians, percentile
 from report import Table
 
 WITH_POSTGRES = Path(__file__).parent.parent / "scripts" / "with-postgres.sh"
@@ -69,7 +69,11 @@ class Follower(ABC):
 
     @abstractmethod
     def copy(self) -> float:
-        """Copies the tables from scratch, and then pauses. Returns the seconds until they were readable."""
+        """Copies the tables from scratch, and returns the seconds until they were readable."""
+
+    @abstractmethod
+    def remove(self) -> None:
+        """Undoes `copy`."""
 
     @abstractmethod
     def catch_up(self) -> float:
@@ -93,17 +97,16 @@ class Source(Follower):
         self.freshet = freshet
 
     def copy(self) -> float:
-        self.freshet.run("SET client_min_messages = warning")
-        self.freshet.run("DROP SOURCE IF EXISTS bank CASCADE")
-        self.freshet.wait_until_idle()
         statements = (
             f"CREATE SOURCE bank WITH (connector = 'postgres-cdc', url = '{self.upstream.url}')",
             "IMPORT FOREIGN SCHEMA public FROM SERVER bank INTO public",
             "SELECT * FROM pgbench_accounts LIMIT 1",
         )
-        seconds = sum(map(self.freshet.seconds, statements))
-        self.pause()
-        return seconds
+        return sum(map(self.freshet.seconds, statements))
+
+    def remove(self) -> None:
+        self.freshet.run("DROP SOURCE bank CASCADE")
+        self.freshet.wait_until_idle()
 
     def catch_up(self) -> float:
         resuming = self.freshet.seconds("ALTER SOURCE bank RESUME")
@@ -124,17 +127,18 @@ class Subscription(Follower):
         upstream.run(f"CREATE PUBLICATION bank FOR TABLE {', '.join(TABLES)}")
 
     def copy(self) -> float:
-        self.database.run("SET client_min_messages = warning")
-        self.database.run("DROP SUBSCRIPTION IF EXISTS bank")
-        self.database.run(f"TRUNCATE {', '.join(TABLES)}")
         started = time.perf_counter()
         self.database.run(f"CREATE SUBSCRIPTION bank CONNECTION '{self.upstream.url}' PUBLICATION bank")
         # A table's rows are committed when it leaves the states "initialize" and "data is being copied".
         self.wait_until("NOT EXISTS (SELECT FROM pg_subscription_rel WHERE srsubstate IN ('i', 'd'))")
         seconds = time.perf_counter() - started
         self.wait_until("NOT EXISTS (SELECT FROM pg_subscription_rel WHERE srsubstate <> 'r')")
-        self.pause()
         return seconds
+
+    def remove(self) -> None:
+        self.database.run("DROP SUBSCRIPTION bank")
+        self.database.run(f"TRUNCATE {', '.join(TABLES)}")
+        self.database.run("CHECKPOINT")
 
     def catch_up(self) -> float:
         # Transactions are applied in order, so the subscriber has them all once it shows this one.
@@ -182,6 +186,15 @@ def pgbench(database: Database, *arguments: str) -> None:
 def settle(postgres: Database) -> None:
     postgres.run("VACUUM ANALYZE")
     postgres.run("CHECKPOINT")
+
+
+def time_copy(follower: Follower, *, keep: bool) -> float:
+    seconds = follower.copy()
+    if keep:
+        follower.pause()
+    else:
+        follower.remove()
+    return seconds
 
 
 def latencies_ms(follower: Follower, seconds: int, limit_seconds: float) -> list[float]:
@@ -243,7 +256,8 @@ def run(bench: Bench) -> None:
 
         title = "Following pgbench's tables. After the copy Freshet keeps three views current, and PostgreSQL has none."
         table = Table(title, "", "Freshet", "PostgreSQL", "speed", compared=["Freshet"])
-        ours, theirs = medians(both, lambda follower: follower.copy(), bench.runs)
+        copies = ([time_copy(follower, keep=n == bench.runs) for follower in both] for n in range(1, bench.runs + 1))
+        ours, theirs = column_medians(copies)
         table.row(f"the first copy of {branches * ACCOUNTS_PER_BRANCH:,} rows, s", ours, theirs, theirs / ours)
         for name, query in VIEWS.items():
             bench.freshet.create_view(name, query)
