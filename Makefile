@@ -105,6 +105,23 @@ soak: $(if $(BINARY),,build)
 	@scripts/need.sh python
 	$(PYTHON) -m tests.faults.soak --binary $(or $(BINARY),target/release/freshet) --seconds $(SOAK_SECONDS)
 
+.PHONY: test-sources test-source-kills test-source-memory
+
+# POSTGRES_BIN names the folder of another PostgreSQL's programs.
+test-sources: $(if $(BINARY),,debug)
+	@scripts/need.sh postgres openssl python
+	FRESHET_BINARY=$(or $(BINARY),$(DEBUG_BINARY)) $(PYTHON) -m unittest discover --start-directory tests/sources --top-level-directory .
+	$(MAKE) test-source-kills BINARY=$(or $(BINARY),$(DEBUG_BINARY)) ROUNDS=10
+
+test-source-kills: ROUNDS ?= 200
+test-source-kills: $(if $(BINARY),,build)
+	@scripts/need.sh postgres python
+	$(PYTHON) -m tests.sources.rounds --binary $(or $(BINARY),target/release/freshet) --rounds $(ROUNDS) --seed $(SEED)
+
+test-source-memory: $(if $(BINARY),,build)
+	@scripts/need.sh postgres python
+	$(PYTHON) -m tests.sources.memory --binary $(or $(BINARY),target/release/freshet)
+
 fuzz: debug
 	@scripts/need.sh postgres python
 	$(FUZZ) queries --seed $(SEED) --count $(QUERIES)

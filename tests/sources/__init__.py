@@ -1,0 +1,1 @@
+"""Tests in which Freshet follows a real PostgreSQL. docs/internals/testing.md describes them."""
