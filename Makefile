@@ -14,7 +14,7 @@ SEED ?= 1
 QUERIES ?= 20000
 VIEWS ?= 5000
 # The parsers that `make fuzz-parsers` runs, and for how long each.
-PARSERS ?= text binary copy stored statements
+PARSERS ?= text binary copy stored statements replication
 SECONDS_EACH ?= 600
 # The clients or scenarios that `make test-clients` runs. None means all.
 CLIENTS ?=

@@ -64,6 +64,14 @@ pub const MAX_REGEX_REPETITIONS: u32 = 255;
 /// Of the automaton, which repetitions multiply.
 pub const MAX_COMPILED_REGEX_BYTES: usize = 10 << 20;
 
+// Sources
+
+/// Of an option's value, or of a secret.
+pub const MAX_SOURCE_OPTION_BYTES: usize = 64 << 10;
+/// Of one message from an upstream. An update holds a row twice, and a `bytea` is twice as long as
+/// text.
+pub const MAX_REMOTE_MESSAGE_BYTES: usize = 4 * MAX_VALUE_BYTES;
+
 // Sessions
 
 /// What a session's prepared statements, portals and savepoints may take together.

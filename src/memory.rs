@@ -84,6 +84,11 @@ impl Memory {
         self.total_bytes / 64
     }
 
+    /// The size of one chunk of a followed table's copy. A copy holds up to three at a time.
+    pub fn copy_chunk_bytes(&self) -> usize {
+        (self.total_bytes / 128).min(32 << 20)
+    }
+
     /// The limit on jobs' state that has not yet been checkpointed.
     pub fn dirty_state_bytes(&self) -> usize {
         self.total_bytes / 8

@@ -6,7 +6,7 @@ use super::Checker;
 use crate::catalog::{Authority, Privileges, Relation, RoleId};
 use crate::error::{Result, bail};
 use crate::meta::{JobStatus, MetaClient};
-use crate::parser::{AlterAction, Name, Show, Statement};
+use crate::parser::{AlterAction, Name, Show, SourceStatement, Statement};
 use crate::plan::RelationId;
 
 /// Looks up a name that a statement mentions.
@@ -27,6 +27,12 @@ impl Checker<'_> {
             Statement::Recover => self.check(|user| user.require_superuser("RECOVER")),
             Statement::Backup(_) => self.check(|user| user.require_superuser("BACKUP")),
             Statement::Checkpoint => self.check(|user| user.require_superuser("do CHECKPOINT")),
+            Statement::Source(statement) if !matches!(**statement, SourceStatement::WaitFor(_)) => {
+                self.check(|user| user.require_superuser("manage a source or its tables"))
+            }
+            Statement::Show(Show::CreateSource(_)) => {
+                self.check(|user| user.require_superuser("SHOW CREATE SOURCE"))
+            }
             Statement::CancelJobs(ids) => {
                 self.check(|user| ids.iter().try_for_each(|id| check_job(user, RelationId(*id))))
             }
@@ -69,7 +75,7 @@ impl Checker<'_> {
 /// it before the request reaches the coprocessor.
 fn check_job(user: &Authority, id: RelationId) -> Result<()> {
     let ended = user.catalog.ended_job(id).map(|ended| &ended.job);
-    let job = user.catalog.job(id).map(|job| &**job).or(ended);
+    let job = user.catalog.job_or_copy(id).or(ended);
     if !job.is_some_and(|job| user.owns_job(job)) {
         bail!(InsufficientPrivilege, "must be owner of job {id}");
     }

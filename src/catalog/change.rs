@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Access, Catalog, EndedJob, Fragment, FragmentId, Job, Relation, Role, RoleId, Schema, SchemaId,
-    SystemState, VnodeMapping,
+    Secret, SecretId, Source, SourceId, SystemState, VnodeMapping,
 };
 use crate::plan::RelationId;
 
@@ -22,6 +22,8 @@ pub enum Entry {
     EndedJob(Arc<EndedJob>),
     Fragment(Arc<Fragment>),
     Mapping(Arc<VnodeMapping>),
+    Source(Arc<Source>),
+    Secret(Arc<Secret>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -35,6 +37,8 @@ pub enum EntryId {
     EndedJob(RelationId),
     Fragment(FragmentId),
     Mapping(FragmentId),
+    Source(SourceId),
+    Secret(SecretId),
 }
 
 /// Changes apply in any order and any number of times: a put of what exists replaces it, and a
@@ -57,6 +61,8 @@ impl Entry {
             Self::EndedJob(ended) => EntryId::EndedJob(ended.job.id),
             Self::Fragment(fragment) => EntryId::Fragment(fragment.id),
             Self::Mapping(mapping) => EntryId::Mapping(mapping.fragment),
+            Self::Source(source) => EntryId::Source(source.id),
+            Self::Secret(secret) => EntryId::Secret(secret.id),
         }
     }
 }
@@ -89,7 +95,9 @@ put_from!(
     Job(Job),
     EndedJob(EndedJob),
     Fragment(Fragment),
-    Mapping(VnodeMapping)
+    Mapping(VnodeMapping),
+    Source(Source),
+    Secret(Secret)
 );
 
 /// A transaction's private edits. Each remembers the entry that it replaced, so that the commit

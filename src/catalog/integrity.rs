@@ -12,6 +12,7 @@ impl Catalog {
     /// dangling reference. The errors are those that the statement would have got had it come
     /// a moment later.
     pub fn check_integrity(&self, before: &Catalog, changes: &[CatalogChange]) -> Result<()> {
+        self.check_sources()?;
         self.check_names()?;
         for change in changes {
             self.check_roles(before, change)?;

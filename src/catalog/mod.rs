@@ -16,9 +16,11 @@ mod foreign_key;
 mod integrity;
 mod job;
 mod layout;
+mod origin;
 mod relation;
 mod role;
 mod role_integrity;
+mod source;
 mod vnode;
 
 use std::sync::Arc;
@@ -36,11 +38,15 @@ pub use job::{
     EndedJob, Ending, Fragment, FragmentFlags, FragmentId, Job, JobOptions, JobState, Parallelism,
 };
 pub use layout::JOB_LAYOUT;
+pub use origin::{
+    BaseType, CopyJob, CopyKind, FollowedColumn, Origin, OriginState, Shape, ShapeColumn,
+};
 pub use relation::{
     Check, Column, Identity, Index, IndexKey, InternalTable, KeyConstraint, MaterializedView,
     Relation, RelationKind, Schema, SchemaId, Sequence, Table,
 };
 pub use role::{DefaultGrants, Membership, Role, RoleId, Verifier};
+pub use source::{OptionValue, Secret, SecretId, Source, SourceId, SourceState, Stop};
 pub use vnode::{Actor, ActorId, Vnode, VnodeMapping};
 
 use crate::config;
@@ -98,11 +104,16 @@ pub struct Catalog {
     ended_jobs: OrdMap<RelationId, Arc<EndedJob>>,
     fragments: OrdMap<FragmentId, Arc<Fragment>>,
     mappings: OrdMap<FragmentId, Arc<VnodeMapping>>,
+    sources: OrdMap<SourceId, Arc<Source>>,
+    secrets: OrdMap<SecretId, Arc<Secret>>,
     // Derived from the above.
     names: HashMap<SchemaId, HashMap<String, RelationId>>,
     dependents: Links,
     indexes: Links,
     job_fragments: OrdSet<(RelationId, FragmentId)>,
+    /// Each source's id, paired with each table that follows it.
+    followed: Links,
+    out_of_step: OrdSet<RelationId>,
 }
 
 impl Catalog {
@@ -287,6 +298,8 @@ impl Catalog {
             EntryId::EndedJob(id) => self.ended_jobs.get(&id).cloned().map(Entry::EndedJob),
             EntryId::Fragment(id) => self.fragments.get(&id).cloned().map(Entry::Fragment),
             EntryId::Mapping(id) => self.mappings.get(&id).cloned().map(Entry::Mapping),
+            EntryId::Source(id) => self.source(id).cloned().map(Entry::Source),
+            EntryId::Secret(id) => self.secret(id).cloned().map(Entry::Secret),
         }
     }
 
@@ -313,12 +326,18 @@ impl Catalog {
             Entry::Job(job) => drop(self.jobs.insert(job.id, job)),
             Entry::EndedJob(ended) => drop(self.ended_jobs.insert(ended.job.id, ended)),
             Entry::Mapping(mapping) => drop(self.mappings.insert(mapping.fragment, mapping)),
+            Entry::Source(source) => drop(self.sources.insert(source.id, source)),
+            Entry::Secret(secret) => drop(self.secrets.insert(secret.id, secret)),
             Entry::Fragment(fragment) => {
                 self.job_fragments.insert((fragment.job, fragment.id));
                 self.fragments.insert(fragment.id, fragment);
             }
             Entry::Relation(relation) => {
                 let id = relation.id;
+                if let Some(origin) = relation.origin() {
+                    self.followed.insert((origin.source.key_space(), id));
+                    self.out_of_step.extend((!origin.is_in_step()).then_some(id));
+                }
                 if relation.is_published {
                     self.names
                         .entry(relation.schema)
@@ -340,6 +359,8 @@ impl Catalog {
             EntryId::Job(id) => drop(self.jobs.remove(&id)),
             EntryId::EndedJob(id) => drop(self.ended_jobs.remove(&id)),
             EntryId::Mapping(id) => drop(self.mappings.remove(&id)),
+            EntryId::Source(id) => drop(self.sources.remove(&id)),
+            EntryId::Secret(id) => drop(self.secrets.remove(&id)),
             EntryId::Fragment(id) => {
                 if let Some(fragment) = self.fragments.remove(&id) {
                     self.job_fragments.remove(&(fragment.job, id));
@@ -347,6 +368,10 @@ impl Catalog {
             }
             EntryId::Relation(id) => {
                 let Some(relation) = self.relations.remove(&id) else { return };
+                if let Some(origin) = relation.origin() {
+                    self.followed.remove(&(origin.source.key_space(), id));
+                    self.out_of_step.remove(&id);
+                }
                 // In a swap the name may already have its next holder.
                 if let Some(names) = self.names.get_mut(&relation.schema)
                     && names.get(&relation.name) == Some(&id)

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Access, Definition, ForeignKey, FragmentId};
+use super::{Access, Definition, ForeignKey, FragmentId, Origin};
 use crate::plan::{ColumnId, RelationId, StorageKey};
 use crate::types::{DataType, Datum, SortOrder, Typmod};
 
@@ -92,6 +92,9 @@ pub struct Table {
     pub key: StorageKey,
     pub checks: Vec<Check>,
     pub foreign_keys: Vec<ForeignKey>,
+    /// It is set if the table follows a source.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<Box<Origin>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -50,6 +50,9 @@ fn apply_change(ddl: &DdlContext, table: &Relation, change: &Refusable<TableChan
     // These changes apply to relations of any kind.
     if !matches!(change, Ok(Rename(_) | RenameColumn { .. } | OwnerTo(_) | Storage { .. })) {
         check_kind(table, ObjectKind::Table)?;
+        if !matches!(change, Ok(SwapWith(_))) {
+            table.check_is_local("alter")?;
+        }
     }
     match change? {
         Rename(name) => rename_relation(ddl, table, name.get()?),
@@ -113,7 +116,12 @@ fn add_column(
     definition.constraints.iter().try_for_each(|it| add_constraint(ddl, table.id, it, false))
 }
 
-fn drop_column(ddl: &DdlContext, table: &Relation, column: ColumnId, cascade: bool) -> Result<()> {
+pub fn drop_column(
+    ddl: &DdlContext,
+    table: &Relation,
+    column: ColumnId,
+    cascade: bool,
+) -> Result<()> {
     let position = usize::from(column.0);
     let subject = format!("column {} of {}", table.columns[position].name, ddl.describe(table));
     if let Some(generated) = generated_from(table, column).first() {
@@ -260,7 +268,7 @@ fn retype_in(ddl: &DdlContext, user: &Relation, id: ColumnId, column: &Column) -
 }
 
 /// Returns the views and indexes that read a column, and the sequences that it owns.
-fn users_of(ddl: &DdlContext, table: &Relation, column: ColumnId) -> Vec<Arc<Relation>> {
+pub fn users_of(ddl: &DdlContext, table: &Relation, column: ColumnId) -> Vec<Arc<Relation>> {
     let uses = |user: &Relation| match &user.kind {
         RelationKind::Sequence(sequence) => sequence.owned_by == Some((table.id, column)),
         _ => (user.dependencies().iter())

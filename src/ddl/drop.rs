@@ -58,6 +58,12 @@ pub fn drop_objects(
     remove_relations(ddl, removal, cascade)
 }
 
+/// Drops a relation, if it exists, as with CASCADE.
+pub fn drop_with_dependents(ddl: &DdlContext, id: RelationId) -> Result<()> {
+    let relations = ddl.catalog().relation(id).cloned().into_iter().collect();
+    remove_relations(ddl, Removal { relations, ..Removal::default() }, true)
+}
+
 /// A constraint's index and an identity column's sequence cannot be dropped on their own.
 fn check_is_separable(ddl: &DdlContext, part: &Relation, table: &Relation) -> Result<()> {
     let user = match &part.kind {

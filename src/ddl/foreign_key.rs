@@ -41,6 +41,7 @@ pub fn add_foreign_key(
     if parent.as_table().is_none() {
         bail!(WrongObjectType, "referenced relation \"{}\" is not a table", parent.name);
     }
+    parent.check_is_local("reference")?;
     if ddl.is_temporary(child) != ddl.is_temporary(&parent) {
         let kind = if ddl.is_temporary(child) { "temporary" } else { "permanent" };
         bail!(

@@ -110,6 +110,7 @@ pub fn add_index(
     let on = ddl.relation(index.on)?;
     let mut options = ddl.job_options;
     if is_enforced(&index, &on) {
+        on.check_is_local("add a unique index to")?;
         ddl.host.lock(&on, LockMode::Share, true)?;
         // Writers wait for this job, so it runs at full speed.
         options = JobOptions { rate_limit: None, parallelism: Parallelism::Adaptive, ..options };

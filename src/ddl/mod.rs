@@ -15,6 +15,7 @@ mod column;
 mod constraint;
 mod context;
 mod drop;
+mod followed_table;
 mod foreign_key;
 mod generated;
 mod grant;
@@ -26,20 +27,28 @@ mod lock;
 mod names;
 mod owner;
 mod replan;
+mod retype;
 mod role;
 mod rows;
 mod schema;
 mod sequence;
+mod source;
 mod table;
 mod temporary;
+mod upstream_type;
 mod view;
 
 use crate::error::{Error, Result};
-use crate::parser::Statement;
+use crate::parser::{self, Statement};
 pub use context::{DdlContext, DdlHost, PlannedJob};
+pub use drop::drop_with_dependents;
+pub use followed_table::{alter_followed_table, create_followed_table};
 pub use lock::lock_tables;
+pub use names::is_name_free;
 pub use replan::replan_job;
+pub use source::retire_source;
 pub use temporary::{Temporaries, creates_temporary, drop_temporary_schemas};
+pub use upstream_type::{TypeHome, import_type};
 
 /// What the caller must know to finish a statement that has succeeded.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -75,9 +84,20 @@ pub fn execute(ddl: &DdlContext, statement: &Statement) -> Result<DdlOutcome> {
         Statement::Truncate(truncate) => table::truncate(ddl, truncate.get()?),
         Statement::Comment { target, text } => alter::set_comment(ddl, target, text.clone()),
         Statement::Access(statement) => role::change_access(ddl, statement),
+        Statement::Secret(statement) => source::change_secret(ddl, statement),
         _ => Err(not_ddl()),
     }?;
     Ok(DdlOutcome::Done)
+}
+
+/// Like [`execute`], for one statement that Freshet has composed. Its errors have no position,
+/// because the client has not seen its text.
+pub fn execute_sql(ddl: &DdlContext, sql: &str) -> Result<DdlOutcome> {
+    let outcome = parser::parse(sql).and_then(|script| match &script[..] {
+        [parsed] => execute(ddl, &parsed.statement),
+        _ => Err(not_ddl()),
+    });
+    outcome.map_err(Error::without_position)
 }
 
 /// Returns the lines of EXPLAIN. Of all DDL, only CREATE MATERIALIZED VIEW has a plan to show.
@@ -101,6 +121,7 @@ pub fn command_name(statement: &Statement) -> Result<String> {
         Statement::CreateView(_) => "CREATE VIEW",
         Statement::CreateSequence { .. } => "CREATE SEQUENCE",
         Statement::Access(statement) => statement.command(),
+        Statement::Secret(statement) => statement.command(),
         Statement::Comment { .. } => "COMMENT",
         Statement::CreateIndex(_) => "CREATE INDEX",
         Statement::CreateSchema(_) => "CREATE SCHEMA",

@@ -61,6 +61,11 @@ pub fn claim_name(ddl: &DdlContext, new_name: &QualifiedName, if_not_exists: boo
     ddl.skip_if(if_not_exists, taken).map(|()| false)
 }
 
+/// Like [`claim_name`], for a name as it was written.
+pub fn is_name_free(ddl: &DdlContext, name: &[String], if_not_exists: bool) -> Result<bool> {
+    claim_name(ddl, &resolve_new_name(ddl, name)?, if_not_exists)
+}
+
 /// Stages a new relation.
 pub fn create_relation(
     ddl: &DdlContext,

@@ -86,7 +86,7 @@ pub fn create_table_as(ddl: &DdlContext, statement: &CreateTableAs) -> Result<Dd
 }
 
 /// Stages a table that is keyed by row id. A primary key may replace that key afterwards.
-fn stage_table(
+pub fn stage_table(
     ddl: &DdlContext,
     new_name: QualifiedName,
     columns: Vec<Column>,
@@ -95,7 +95,7 @@ fn stage_table(
     let vnode_count = ddl.job_options.vnode_count;
     let key =
         StorageKey { columns: Vec::new(), is_unique: false, hashed_values: Some(1), vnode_count };
-    let table = Table { key, checks: Vec::new(), foreign_keys: Vec::new() };
+    let table = Table { key, checks: Vec::new(), foreign_keys: Vec::new(), origin: None };
     let table = create_relation(ddl, new_name, columns, RelationKind::Table(table))?;
     if is_dropped_at_commit {
         ddl.temporaries.mark_for_drop_at_commit(table);
@@ -114,6 +114,7 @@ pub fn truncate(ddl: &DdlContext, statement: &Truncate) -> Result<()> {
     }
     for table in with_referencing_tables(ddl, tables, *cascade)? {
         require_on(ddl, &table, Privileges::TRUNCATE)?;
+        table.check_is_local("truncate")?;
         ddl.lock_exclusively(&table)?;
         ddl.host.check_nothing_deferred(table.id, "TRUNCATE")?;
         ddl.host.workspace().truncate(table.id, &catalog);

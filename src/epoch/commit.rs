@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::LoggedColumns;
 use crate::error::Result;
-use crate::format::{Changes, Counter, RowWrite, StoredChange, keys, log};
+use crate::format::{Changes, Counter, RowWrite, StoredChange, Write, keys, log};
 use crate::plan::RelationId;
 use crate::storage::{Direction, StoreSnapshot};
 use crate::sync::Mutex;
@@ -18,6 +18,8 @@ pub struct Commit {
     /// The sequences and row-id counters to store. Each is read when the epoch is written, so that
     /// a slow commit cannot store an old value over a newer one.
     pub counters: Vec<(RelationId, Arc<Mutex<Counter>>)>,
+    /// Other records, each with the relation or the source that it is dropped with.
+    pub records: Vec<(RelationId, Write)>,
     /// The store generation in which this commit was validated. It is refused if the store has
     /// been reopened since.
     pub generation: Option<u64>,

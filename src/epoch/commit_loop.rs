@@ -134,6 +134,9 @@ impl CommitLoop {
         let mut work = EpochWork { commits: writes.into_iter().collect(), ..EpochWork::default() };
         for change in &changes {
             work.records.push(catalog_write(change)?);
+            if let CatalogChange::Delete(EntryId::Source(id)) = change {
+                work.cleared.push(keys::footprint(id.key_space()));
+            }
             if let CatalogChange::Delete(EntryId::Relation(id)) = change
                 && let Some(relation) = before.catalog.relation(*id)
                 && before.catalog.keeper_of(relation).is_none()

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::prepare::{LogPart, TableParts};
 use super::snapshot::checked_row_count;
 use super::{CommitPart, LogEntry, PreparedCommit, Snapshot, TableWrites};
+use crate::catalog::SourceId;
 use crate::error::Result;
 use crate::format::{Changes, KeyRange, RelationRecord, RowCounts, Write, epoch_write, keys, log};
 use crate::plan::RelationId;
@@ -67,6 +68,13 @@ impl EpochWork {
         let counters = self.commits.iter().flat_map(|prepared| &prepared.commit.counters);
         let counters = counters.filter(|(relation, _)| next.catalog.relation(*relation).is_some());
         summary.records.extend(counters.map(|(relation, counter)| counter.lock().write(*relation)));
+        let exists = |id: RelationId| {
+            next.catalog.relation(id).is_some() || next.catalog.source(SourceId(id.0)).is_some()
+        };
+        let records = self.commits.iter().flat_map(|prepared| &prepared.commit.records);
+        summary
+            .records
+            .extend(records.filter(|(id, _)| exists(*id)).map(|(_, write)| write.clone()));
         Ok(summary)
     }
 

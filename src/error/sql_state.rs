@@ -24,6 +24,7 @@ sql_states! {
     Warning = "01000",
     WarningPrivilegeNotRevoked = "01006",
     WarningPrivilegeNotGranted = "01007",
+    UnableToConnect = "08001",
     ConnectionFailure = "08006",
     ProtocolViolation = "08P01",
     FeatureNotSupported = "0A000",
@@ -118,6 +119,7 @@ sql_states! {
     DiskFull = "53100",
     OutOfMemory = "53200",
     TooManyConnections = "53300",
+    ConfigurationLimitExceeded = "53400",
     ProgramLimitExceeded = "54000",
     StatementTooComplex = "54001",
     TooManyColumns = "54011",
@@ -131,6 +133,7 @@ sql_states! {
     IdleSessionTimeout = "57P05",
     IoError = "58030",
     DuplicateFile = "58P02",
+    FdwError = "HV000",
     InternalError = "XX000",
     DataCorrupted = "XX001",
 }

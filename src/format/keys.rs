@@ -11,10 +11,11 @@
 //! The values under relation 0 are JSON.
 
 use super::{Bytes, damaged};
-use crate::catalog::{EntryId, FragmentId, RoleId, SchemaId, Vnode};
+use crate::catalog::{EntryId, FragmentId, RoleId, SchemaId, SecretId, SourceId, Vnode};
 use crate::config::MAX_VNODE_COUNT;
 use crate::error::Result;
-use crate::plan::RelationId;
+use crate::plan::{RelationId, StorageKey};
+use crate::types::{Datum, SortOrder, key};
 
 const CATALOG: RelationId = RelationId(0);
 /// Records about a relation are stored under this vnode number, which no real vnode has.
@@ -58,6 +59,25 @@ pub fn stored(relation: RelationId, vnode: Vnode, key: &[u8]) -> Bytes {
     stored.extend_from_slice(&vnode.0.to_be_bytes());
     stored.extend_from_slice(key);
     stored
+}
+
+/// Builds the locator of a table's row from the values of its key. `buffer` is scratch space.
+#[inline]
+pub fn locator<'a>(
+    table: RelationId,
+    storage_key: &StorageKey,
+    values: impl Iterator<Item = (&'a Datum, SortOrder)>,
+    buffer: &mut Vec<u8>,
+) -> Bytes {
+    buffer.clear();
+    let mut hashed_bytes = 0;
+    for (place, (value, order)) in values.enumerate() {
+        key::encode(value, order, buffer);
+        if Some(place) < storage_key.hashed_values {
+            hashed_bytes = buffer.len();
+        }
+    }
+    stored(table, Vnode::of(&buffer[..hashed_bytes], storage_key.vnode_count), buffer)
 }
 
 /// Checks that a key which was read from disk has a header, as [`vnode`] and [`suffix`] require.
@@ -154,6 +174,10 @@ pub fn errors(view: RelationId) -> KeyRange {
     records(view, b'e')
 }
 
+pub fn copy_progress(table: RelationId) -> Bytes {
+    record(table, b'f')
+}
+
 pub fn last_epoch() -> Bytes {
     record(CATALOG, b'E')
 }
@@ -186,6 +210,8 @@ pub fn catalog_entry(id: EntryId) -> Bytes {
         EntryId::Mapping(id) => (6, id.0),
         EntryId::Role(id) => (7, id.0),
         EntryId::Database => (8, 0),
+        EntryId::Source(id) => (9, id.0),
+        EntryId::Secret(id) => (10, id.0),
     };
     stored(CATALOG, Vnode(kind), &id.to_be_bytes())
 }
@@ -203,6 +229,8 @@ pub fn entry_id(key: &[u8]) -> Option<EntryId> {
         EntryId::Mapping(FragmentId(id)),
         EntryId::Role(RoleId(id)),
         EntryId::Database,
+        EntryId::Source(SourceId(id)),
+        EntryId::Secret(SecretId(id)),
     ];
     candidates.into_iter().find(|candidate| *catalog_entry(*candidate) == *key)
 }

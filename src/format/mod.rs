@@ -18,8 +18,8 @@ pub use keys::{KeyRange, leading_bytes, prefix_end};
 pub use log::Epoch;
 pub use pack::{Pack, Packing};
 pub use records::{
-    Counter, RelationRecord, RowCounts, ScanTally, Trimmed, catalog_write, decode_entry,
-    epoch_write, from_json, json_write,
+    CopyProgress, Counter, RelationRecord, RowCounts, ScanTally, SourcePosition, Trimmed,
+    catalog_write, decode_entry, epoch_write, from_json, json_write,
 };
 pub use rows::{Layout, Projection, RowWrite, bag};
 

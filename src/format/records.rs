@@ -1,10 +1,14 @@
 //! What is stored besides rows and change logs: the catalog as JSON, and a few small records about
 //! each relation.
 
+use serde::{Deserialize, Serialize};
+
 use super::{Bytes, Epoch, Write, damaged, keys};
 use crate::catalog::{CatalogChange, Entry};
 use crate::error::{Error, Result};
 use crate::plan::RelationId;
+use crate::remote::Lsn;
+use crate::types::Timestamp;
 
 /// A record of two numbers that is stored with a relation, and dropped with it.
 pub trait RelationRecord: Sized {
@@ -54,6 +58,51 @@ pub struct Counter {
 /// The last epoch that has been trimmed from a table's change log.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Trimmed(pub Epoch);
+
+/// The position in the upstream's WAL up to which a source's tables hold every transaction.
+#[derive(Clone, Copy, Debug)]
+pub struct SourcePosition(pub Lsn);
+
+/// How far the copy of a followed table has come. It is stored as JSON with the table.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CopyProgress {
+    /// The `started_at` of the copy's job. The record of an earlier copy must not be used.
+    pub build: Timestamp,
+    pub rows_done: u64,
+    pub rows_total: u64,
+    /// The upstream's text for the key of the last row that was read.
+    pub last_key: Option<Vec<String>>,
+    pub is_scanned: bool,
+}
+
+impl CopyProgress {
+    pub fn new(build: Timestamp, rows_total: u64) -> Self {
+        Self { build, rows_done: 0, rows_total, last_key: None, is_scanned: false }
+    }
+
+    /// The upstream's writers change the total, so it is corrected where the rows prove it wrong.
+    pub fn advance(&mut self, rows: u64, counted: Option<u64>, is_last: bool) {
+        (self.rows_done, self.is_scanned) = (self.rows_done + rows, is_last);
+        let expected = counted.unwrap_or(self.rows_total);
+        self.rows_total = if is_last { self.rows_done } else { expected.max(self.rows_done + 1) };
+    }
+
+    pub fn write(&self, table: RelationId) -> Result<Write> {
+        json_write(keys::copy_progress(table), self)
+    }
+}
+
+impl RelationRecord for SourcePosition {
+    const TAG: u8 = b'p';
+
+    fn to_pair(&self) -> (i64, i64) {
+        (self.0.0.cast_signed(), 0)
+    }
+
+    fn from_pair(position: i64, _: i64) -> Self {
+        Self(Lsn(position.cast_unsigned()))
+    }
+}
 
 impl RelationRecord for Trimmed {
     const TAG: u8 = b't';

@@ -11,6 +11,7 @@
 //! | `session` | a session's transaction block, prepared statements, portals and plan cache |
 //! | `subscription` | SUBSCRIBE, as an endless result |
 //! | `context` | the parts of a session that a running query holds on to |
+//! | `definer` | DDL outside any session's transaction, for sources |
 //! | `overview`, `profile` | the figures that the monitor and EXPLAIN ANALYZE show |
 //! | `transaction` | a transaction's snapshot, private catalog, view reads and commit |
 //! | `services` | the [`Frontend`] itself: the handles that sessions share |
@@ -18,6 +19,7 @@
 
 mod catalog_cache;
 mod context;
+mod definer;
 mod overview;
 mod profile;
 pub mod protocol;
@@ -29,6 +31,6 @@ mod statements;
 mod subscription;
 mod transaction;
 
-pub use overview::{Detail, Footprint, JobSummary, Overview, RelationSummary};
+pub use overview::{Detail, Footprint, JobSummary, Overview, RelationSummary, SourceSummary};
 pub use services::Frontend;
 pub use session::{Link, RESULT_TYPE_CHANGED, Session, Status};

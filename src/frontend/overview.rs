@@ -12,6 +12,7 @@ use crate::catalog::{Catalog, Relation, RelationKind, SchemaId};
 use crate::error::Result;
 use crate::meta::JobStatus;
 use crate::plan::RelationId;
+use crate::source::SourceStatus;
 use crate::storage::StoreUsage;
 use crate::system::{Sizes, create_statement, qualified_name};
 
@@ -33,6 +34,23 @@ pub struct Overview {
     pub jobs: Vec<JobSummary>,
     /// The relations are in order of id, so each follows its inputs.
     pub relations: Vec<RelationSummary>,
+    pub sources: Vec<SourceSummary>,
+}
+
+#[derive(Serialize)]
+pub struct SourceSummary {
+    pub id: u32,
+    pub name: String,
+    pub state: &'static str,
+    pub position: String,
+    pub lag_seconds: Option<f64>,
+    pub retained_wal_bytes: Option<u64>,
+    pub changes: u64,
+    pub error: Option<String>,
+    pub hint: Option<String>,
+    pub warning: Option<String>,
+    pub tables: usize,
+    pub stopped_tables: usize,
 }
 
 #[derive(Serialize)]
@@ -125,6 +143,7 @@ impl Frontend {
             change_log_bytes,
             jobs: jobs.into_iter().map(JobSummary::from).collect(),
             relations: relations.collect(),
+            sources: self.sources.statuses().into_iter().map(SourceSummary::from).collect(),
         })
     }
 
@@ -149,7 +168,7 @@ impl Frontend {
                 _ => qualified_name(catalog, relation),
             },
             kind: relation.noun(),
-            is_creating: catalog.job(id).is_some_and(|job| job.is_unfinished()),
+            is_creating: catalog.job_or_copy(id).is_some_and(|job| job.is_unfinished()),
             inputs: catalog.upstreams_of(id).map(|input| input.0).collect(),
             rows: sizes.row_count(id),
             changes,
@@ -203,6 +222,25 @@ fn stored(catalog: &Catalog) -> impl Iterator<Item = &Relation> {
     let is_stored =
         |it: &&Relation| matches!(it.kind, RelationKind::Table(_)) || catalog.job(it.id).is_some();
     catalog.relations().map(|it| &**it).filter(|it| it.is_published).filter(is_stored)
+}
+
+impl From<SourceStatus> for SourceSummary {
+    fn from(status: SourceStatus) -> Self {
+        Self {
+            id: status.source.id.0,
+            name: status.source.name.clone(),
+            state: status.state,
+            position: status.position.to_string(),
+            lag_seconds: status.lag.map(|lag| lag.as_secs_f64()),
+            retained_wal_bytes: status.retained_wal_bytes,
+            changes: status.changes,
+            hint: status.error.as_ref().and_then(|error| error.hint.clone()),
+            error: status.error.map(|error| error.message.clone()),
+            warning: status.warning,
+            tables: status.tables,
+            stopped_tables: status.stopped_tables,
+        }
+    }
 }
 
 impl From<JobStatus> for JobSummary {

@@ -11,6 +11,7 @@ use crate::epoch::Committer;
 use crate::maintain::Maintainer;
 use crate::memory::Pool;
 use crate::meta::MetaClient;
+use crate::source::Sources;
 use crate::system::ServerState;
 use crate::txn;
 use crate::types::Timestamp;
@@ -24,6 +25,7 @@ pub struct Frontend {
     pub(super) started_at: Timestamp,
     pub(super) logins: Logins,
     pub backends: Backends,
+    pub sources: Sources,
 }
 
 impl Frontend {
@@ -43,6 +45,7 @@ impl Frontend {
             maintainer: &self.maintainer,
             transactions: &self.transactions,
             backends: &self.backends,
+            sources: &self.sources,
             started_at: self.started_at,
             settings: settings::listed,
         }

@@ -1,22 +1,22 @@
 //! What the frontend does before it admits the first session.
 
-use std::sync::Arc;
-use std::thread;
+use std::sync::{Arc, Weak};
 
 use super::catalog_cache::CatalogCache;
+use super::definer::replan_jobs;
 use super::services::Frontend;
 use super::session::drop_temporary_schemas;
 use super::transaction::{Isolation, Transaction};
 use crate::access::{Logins, verifier_of};
 use crate::backends::Backends;
-use crate::catalog::{JobState, Role, RoleId};
-use crate::config::THREAD_STACK_BYTES;
+use crate::catalog::{Role, RoleId};
 use crate::epoch::Committer;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::maintain::Maintainer;
 use crate::meta::MetaClient;
+use crate::source::{Services, Sources};
 use crate::types::Timestamp;
-use crate::{ddl, system, txn};
+use crate::{system, threads, txn};
 
 impl Frontend {
     /// Also drops the temporary tables that a crash left, and plans the jobs of an older release.
@@ -27,7 +27,16 @@ impl Frontend {
     ) -> Result<Arc<Self>> {
         let catalogs = CatalogCache::new(committer.clone(), meta.subscribe()?, system::entries()?)?;
         let transactions = txn::Manager::new(committer.clone());
-        let frontend = Arc::new(Self {
+        let timeline = committer.snapshot().store.timeline_id()?;
+        let frontend = Arc::new_cyclic(|host: &Weak<Self>| Self {
+            sources: Sources::new(Services {
+                committer: committer.clone(),
+                maintainer: maintainer.clone(),
+                meta: meta.clone(),
+                transactions: transactions.clone(),
+                host: host.clone(),
+                timeline,
+            }),
             meta,
             committer,
             maintainer,
@@ -38,7 +47,8 @@ impl Frontend {
             backends: Backends::default(),
         });
         drop_temporary_schemas(&frontend, |_| true);
-        replan_jobs(&frontend)?;
+        // No index may miss a write, so this precedes the first session and the sources.
+        threads::in_background("planner", || replan_jobs(&frontend))?;
         Ok(frontend)
     }
 
@@ -52,29 +62,4 @@ impl Frontend {
         }
         transaction.commit()
     }
-}
-
-/// Plans the jobs of an older release again. This precedes the first session, because no index may
-/// miss a write.
-fn replan_jobs(frontend: &Arc<Frontend>) -> Result<()> {
-    let catalog = frontend.catalog();
-    let jobs = catalog.jobs().filter(|job| matches!(job.state, JobState::Unplanned { .. }));
-    // A view is younger than all that it reads, so the order of ids is upstream first.
-    let ids: Vec<_> = jobs.map(|job| job.id).collect();
-    if ids.is_empty() {
-        return Ok(());
-    }
-    let plan = |id| {
-        let transaction =
-            Transaction::begin(frontend.clone(), Arc::default(), Isolation::ReadCommitted, true);
-        ddl::replan_job(id, &transaction.reader(), &transaction.facts())
-    };
-    let replan_all = || ids.iter().try_for_each(|id| frontend.meta.replan(*id, plan(*id)));
-    // The binder recurses, so it needs a stack as large as a session's.
-    thread::scope(|scope| {
-        let builder = thread::Builder::new().stack_size(THREAD_STACK_BYTES);
-        let outcome = builder.spawn_scoped(scope, replan_all).ok()?;
-        outcome.join().ok()
-    })
-    .unwrap_or_else(|| Err(Error::internal("the views could not be planned again")))
 }

@@ -3,6 +3,7 @@
 //! A target takes any bytes. It may refuse them, but it panics if what it accepts does not survive
 //! being written and read again.
 
+mod replication;
 mod stored;
 #[cfg(test)]
 mod tests;
@@ -21,6 +22,7 @@ pub const TEXT: Target = Target { run: values::text, seeds: values::text_seeds }
 pub const BINARY: Target = Target { run: values::binary, seeds: values::binary_seeds };
 pub const STORED: Target = Target { run: stored::run, seeds: stored::seeds };
 pub const COPY: Target = Target { run: copy::fuzz::run, seeds: copy::fuzz::seeds };
+pub const REPLICATION: Target = Target { run: replication::run, seeds: replication::seeds };
 pub const STATEMENTS: Target = Target { run: statements, seeds: statement_seeds };
 
 impl Target {

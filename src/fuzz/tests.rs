@@ -65,6 +65,11 @@ fn copy_data() {
 }
 
 #[test]
+fn replication_messages() {
+    exercise(&REPLICATION);
+}
+
+#[test]
 fn sql_statements() {
     for seed in statement_seeds() {
         let sql = String::from_utf8(seed).unwrap();

@@ -39,7 +39,6 @@ use crossbeam_channel::Sender;
 
 pub use feed::Feed;
 pub use reading::{Pin, Read};
-pub use status::ViewStatus;
 pub use untouched::KeyedRead;
 pub use version::Views;
 pub use waiting::Wait;

@@ -148,7 +148,8 @@ impl MetaClient {
         self.call(MetaRequest::Actors)
     }
 
-    fn await_job(&self, id: RelationId, wait: Wait<'_>) -> Result<()> {
+    /// Waits for a job to end, and fails unless it has finished.
+    pub fn await_job(&self, id: RelationId, wait: Wait<'_>) -> Result<()> {
         let mut reported = Instant::now();
         poll(&self.send(|reply| MetaRequest::AwaitJob(id, reply)), || {
             if reported.elapsed() >= PROGRESS_INTERVAL {

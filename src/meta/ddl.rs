@@ -62,7 +62,12 @@ impl Coprocessor {
                     ));
                 }
                 CatalogChange::Put(Entry::Relation(relation)) => {
+                    changes.extend(self.copy_history(relation));
                     changes.extend(self.publication(relation));
+                }
+                // A transaction stages a job only to discard its plan.
+                CatalogChange::Put(Entry::Job(job)) => {
+                    changes.extend(self.removal_of_fragments(job.id).chain([change.clone()]));
                 }
                 other => changes.push(other.clone()),
             }

@@ -5,7 +5,7 @@ use std::time::Instant;
 use super::coprocessor::Coprocessor;
 use super::request::MetaReply;
 use super::{JobChange, JobDraft, placement};
-use crate::catalog::{CatalogChange, Ending, JOB_LAYOUT, Job, JobState};
+use crate::catalog::{CatalogChange, CopyKind, Ending, JOB_LAYOUT, Job, JobState};
 use crate::error::{Error, Result, bail, sql_error};
 use crate::maintain::JobEvent;
 use crate::plan::RelationId;
@@ -96,8 +96,10 @@ impl Coprocessor {
     }
 
     fn startable(&self) -> Option<Job> {
-        let is_filled =
-            |upstream| self.catalog.job(upstream).is_none_or(|job| !job.is_unfinished());
+        let is_filled = |upstream| {
+            self.catalog.job(upstream).is_none_or(|job| !job.is_unfinished())
+                && self.catalog.out_of_step_beneath(upstream).is_none()
+        };
         let mut waiting = self.catalog.jobs().filter(|job| job.state == JobState::Waiting);
         waiting
             .find(|job| self.catalog.upstreams_of(job.id).all(is_filled))
@@ -154,14 +156,16 @@ impl Coprocessor {
     }
 
     pub(super) fn bystander(&self, job: Option<RelationId>, reply: MetaReply<()>) -> JobWaiter {
-        let background = self.catalog.jobs().filter(|job| job.options.is_background);
+        let all =
+            self.catalog.jobs().map(|job| &**job).chain(self.catalog.copies().map(|it| &it.job));
+        let background = all.filter(|job| job.options.is_background);
         let jobs = job.map_or_else(|| background.map(|job| job.id).collect(), |job| vec![job]);
         JobWaiter::Bystander(jobs, reply)
     }
 
     /// Replies at once if the waiter's jobs have ended, and otherwise keeps the waiter.
     pub(super) fn add_waiter(&mut self, waiter: JobWaiter) {
-        let has_ended = |id| self.catalog.job(id).is_none_or(|job| !job.is_unfinished());
+        let has_ended = |id| self.catalog.job_or_copy(id).is_none_or(|job| !job.is_unfinished());
         match waiter {
             JobWaiter::Creator(job, reply) if has_ended(job) => {
                 drop(reply.send(self.ending_of(job)))
@@ -185,19 +189,29 @@ impl Coprocessor {
         &mut self,
         mut ids: Vec<RelationId>,
     ) -> Result<Vec<RelationId>> {
-        let is_known = |id| self.catalog.job(id).is_some() || self.catalog.ended_job(id).is_some();
+        let is_known =
+            |id| self.catalog.job_or_copy(id).is_some() || self.catalog.ended_job(id).is_some();
         if let Some(unknown) = ids.iter().find(|id| !is_known(**id)) {
             bail!(UndefinedObject, "job {unknown} does not exist");
         }
         ids.sort_unstable();
         ids.dedup();
-        ids.retain(|id| self.catalog.job(*id).is_some_and(|job| job.is_unfinished()));
+        ids.retain(|id| self.catalog.job_or_copy(*id).is_some_and(|job| job.is_unfinished()));
         ids.iter().try_for_each(|id| self.check_may_cancel(*id))?;
-        self.abort(&ids, &Ending::Cancelled).await?;
+        let is_resync =
+            |id: &_| self.catalog.copy(*id).is_some_and(|it| it.kind != CopyKind::First);
+        let (resyncs, others): (Vec<_>, Vec<_>) = ids.iter().copied().partition(is_resync);
+        for table in resyncs {
+            self.cancel_resync(table).await?;
+        }
+        self.abort(&others, &Ending::Cancelled).await?;
         Ok(ids)
     }
 
     pub(super) async fn alter_job(&mut self, id: RelationId, change: JobChange) -> Result<()> {
+        if let (JobChange::RateLimit(limit), None) = (&change, self.catalog.job(id)) {
+            return self.throttle_copy(id, *limit).await;
+        }
         let Some(job) = self.catalog.job(id) else {
             bail!(UndefinedTable, "the relation of job {id} does not exist");
         };

@@ -17,6 +17,7 @@
 //! ```
 
 mod client;
+mod copies;
 mod coprocessor;
 mod ddl;
 mod jobs;

@@ -22,6 +22,10 @@ impl Coprocessor {
         let (Some(job), Some(relation)) = (self.catalog.job(id), self.catalog.relation(id)) else {
             bail!(UndefinedTable, "the relation of job {id} does not exist");
         };
+        // Two sources may both have set out to plan it.
+        if !matches!(job.state, JobState::Unplanned { .. }) {
+            return Ok(());
+        }
         let (job, relation) = ((**job).clone(), (**relation).clone());
         let keeps_rows = job.state == JobState::Unplanned { keeps_rows: true };
         let placed = match graph {

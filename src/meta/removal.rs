@@ -52,19 +52,30 @@ impl Coprocessor {
         progress: Progress,
     ) -> Vec<CatalogChange> {
         let mut entries = vec![EntryId::Relation(id)];
-        let mut changes = Vec::new();
+        let copy = self.catalog.copy(id);
+        let mut changes =
+            copy.map_or_else(Vec::new, |copy| self.history(&copy.job, ending, progress));
         if let Some(job) = self.catalog.job(id) {
             entries.push(EntryId::Job(id));
             if job.is_unfinished() {
                 changes = self.history(job, ending, progress);
             }
         }
-        for fragment in self.catalog.fragments_of(id) {
-            entries.extend([EntryId::Fragment(fragment.id), EntryId::Mapping(fragment.id)]);
-            entries.extend(fragment.tables.iter().copied().map(EntryId::Relation));
-        }
         changes.extend(entries.into_iter().map(CatalogChange::Delete));
+        changes.extend(self.removal_of_fragments(id));
         changes
+    }
+
+    /// Returns the changes that delete a job's fragments, with their mappings and internal tables.
+    pub(super) fn removal_of_fragments(
+        &self,
+        job: RelationId,
+    ) -> impl Iterator<Item = CatalogChange> {
+        let entries = self.catalog.fragments_of(job).flat_map(|fragment| {
+            let tables = fragment.tables.iter().copied().map(EntryId::Relation);
+            tables.chain([EntryId::Fragment(fragment.id), EntryId::Mapping(fragment.id)])
+        });
+        entries.map(CatalogChange::Delete)
     }
 
     /// Returns the changes that add a job to the history of ended jobs, and that keep the history

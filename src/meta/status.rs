@@ -34,6 +34,7 @@ impl Coprocessor {
     pub(super) fn job_statuses(&self) -> Vec<JobStatus> {
         let unfinished = self.catalog.jobs().filter(|job| job.is_unfinished());
         let mut statuses: Vec<_> = unfinished.map(|job| self.unfinished_status(job)).collect();
+        statuses.extend(self.copy_statuses());
         statuses.extend(self.catalog.ended_jobs().map(|ended| self.ended_status(ended)));
         statuses.sort_by_key(|status| status.job.id);
         statuses
@@ -83,7 +84,8 @@ impl Coprocessor {
     /// Returns a job's progress. Before the job has begun, its total is the row count of its
     /// upstreams.
     pub(super) fn progress_of(&self, job: RelationId) -> Progress {
-        self.tracker.progress(job).unwrap_or_else(|| {
+        let of_copy = || self.catalog.copy(job).map(|copy| self.copy_progress(copy));
+        self.tracker.progress(job).or_else(of_copy).unwrap_or_else(|| {
             let snapshot = self.committer.snapshot();
             let rows_of =
                 |id| self.maintainer.newest(id).map_or(snapshot.row_count(id), |it| it.row_count());

@@ -4,7 +4,7 @@
 use prometheus::{CounterVec, GaugeVec, Histogram, Opts, Registry, Result, TextEncoder};
 
 use super::status::Status;
-use crate::frontend::{Footprint, JobSummary, RelationSummary};
+use crate::frontend::{Footprint, JobSummary, RelationSummary, SourceSummary};
 
 /// A name, what it means, and its value for one subject. A counter's name ends in `_total`.
 type Metric<T> = (&'static str, &'static str, fn(&T) -> Option<f64>);
@@ -49,6 +49,19 @@ const RELATION: &[Metric<RelationSummary>] = &[
         |it| whole(it.error.is_some().into())),
 ];
 
+#[rustfmt::skip]
+const SOURCE: &[Metric<SourceSummary>] = &[
+    ("source_up", "1 if a source is streaming.", |it| whole((it.state == "streaming").into())),
+    ("source_lag_seconds", "How far it is behind its upstream.", |it| it.lag_seconds),
+    ("source_retained_wal_bytes", "The WAL that its slot holds back on the upstream.",
+        |it| whole(it.retained_wal_bytes?)),
+    ("source_changes_total", "Changes that it has received.", |it| whole(it.changes)),
+    ("source_has_error", "1 if it, or one of its tables, has an error.",
+        |it| whole(it.error.is_some().into())),
+    ("source_stopped_tables", "Its tables that need a RESYNC.",
+        |it| whole(it.stopped_tables as u64)),
+];
+
 const FOOTPRINT: &[Metric<Footprint>] = &[
     ("relation_bytes", "The estimated size of its rows.", |it| whole(it.row_bytes)),
     ("relation_state_bytes", "The estimated size of its state.", |it| whole(it.state_bytes)),
@@ -62,6 +75,10 @@ pub fn render(status: &Status, commit_latency: &Histogram) -> Result<String> {
     let jobs = status.overview.jobs.iter().filter(|job| !job.has_ended);
     let jobs: Vec<_> = jobs.map(|job| (job, [job.id.to_string(), job.name.clone()])).collect();
     register(&registry, JOB, ["id", "name"], &jobs)?;
+
+    let sources: Vec<_> =
+        status.overview.sources.iter().map(|it| (it, [it.name.clone()])).collect();
+    register(&registry, SOURCE, ["name"], &sources)?;
 
     let relations = status.overview.relations.iter();
     let relations =

@@ -4,6 +4,7 @@ use std::mem::discriminant;
 
 use sqlparser::ast;
 use sqlparser::parser::Parser;
+use sqlparser::tokenizer::Token;
 
 use super::index::create_index;
 use super::statement_parser::StatementParser;
@@ -168,10 +169,21 @@ impl StatementParser<'_> {
             return Err(Error::unsupported("a partition or a typed table"));
         }
         let start = self.mark();
+        let star = [Token::LParen, Token::Mul, Token::RParen];
+        if star.iter().all(|token| self.eat_token(token))
+            || (self.mark() == start && self.follows("from"))
+        {
+            self.expect("from")?;
+            return self.follow_table((name, if_not_exists), None);
+        }
+        self.rewind(start);
         // Columns that have types make it a plain CREATE TABLE.
         let Ok(columns) = self.optional_list(Self::identifier) else {
             self.rewind(start);
             let elements = self.table_elements()?;
+            if self.eat("from") {
+                return self.follow_table((name, if_not_exists), Some(elements));
+            }
             let is_dropped_at_commit = self.storage_clauses(&name)?;
             let table = CreateTable { name, if_not_exists, is_dropped_at_commit, elements };
             return Ok(Statement::CreateTable(table));
@@ -268,7 +280,9 @@ impl StatementParser<'_> {
         let name = self.name()?;
         let action = if self.eat("set schema") {
             AlterAction::SetSchema(self.identifier()?)
-        } else if kind == ObjectKind::Table {
+        } else if kind == ObjectKind::Table && self.eat("resync") {
+            return Ok(super::SourceStatement::ResyncTable(name).into());
+        } else if kind == ObjectKind::Table && !self.follows("set backfill_rate_limit") {
             let changes = self.list(Self::table_change)?;
             return Ok(Statement::AlterTable(AlterTable { name, if_exists, changes }));
         } else if self.eat("rename to") {

@@ -14,6 +14,7 @@ mod access_statement;
 mod alter_table;
 mod backup;
 mod column;
+mod connector;
 mod constraint;
 mod copy;
 mod definition;
@@ -45,6 +46,9 @@ use sqlparser::tokenizer::{Location, Token};
 pub use access_statement::*;
 pub use alter_table::{AlterTable, ColumnChange, IdentityChange, TableChange};
 pub use column::{ColumnDefinition, ColumnOption};
+pub use connector::{
+    FollowTable, GivenValue, Import, SecretStatement, SourceChange, SourceOption, SourceStatement,
+};
 pub use constraint::{
     ConstraintDefinition, ConstraintRule, ForeignKeyAction, ForeignKeyDefinition,
 };

@@ -23,17 +23,25 @@ const SWITCHES: [(&str, Switch); 7] = [
     ("bypassrls", RoleOption::BypassRowSecurity),
 ];
 
-/// Makes a statement safe to show. It may not parse, so everything after a role's PASSWORD is cut.
+/// The words that lead up to a password, each after any others.
+const LEADS_TO_PASSWORD: [[&[&str]; 3]; 3] = [
+    [&["create", "alter"], &NOUNS, &["password", "identified"]],
+    [&["create", "alter"], &["source"], &["password", "url", "postgres", "postgresql"]],
+    [&["create", "alter"], &["secret"], &["as"]],
+];
+
+/// Makes a statement safe to show. It may not parse, so it is cut where a password could begin.
 pub fn without_passwords(sql: &str) -> Cow<'_, str> {
-    let steps: [&[&str]; 3] = [&["create", "alter"], &NOUNS, &["password", "identified"]];
-    let (mut step, mut start) = (0, 0);
+    let (mut steps, mut start) = ([0; LEADS_TO_PASSWORD.len()], 0);
     let ends = sql.match_indices(|c: char| !c.is_alphanumeric() && c != '_');
     for (end, separator) in ends {
-        if steps[step].iter().any(|word| word.eq_ignore_ascii_case(&sql[start..end])) {
-            step += 1;
-        }
-        if step == steps.len() {
-            return format!("{} ********", &sql[..end]).into();
+        for (step, lead) in steps.iter_mut().zip(LEADS_TO_PASSWORD) {
+            if lead[*step].iter().any(|word| word.eq_ignore_ascii_case(&sql[start..end])) {
+                *step += 1;
+            }
+            if *step == lead.len() {
+                return format!("{} ********", &sql[..end]).into();
+            }
         }
         start = end + separator.len();
     }

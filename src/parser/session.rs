@@ -120,11 +120,20 @@ impl StatementParser<'_> {
         if let Some(list) = self.choose(&lists) {
             return Ok(list(self.eat("from").then(|| self.identifier()).transpose()?));
         }
+        if self.eat("create source") {
+            return self.source_name().map(Show::CreateSource);
+        }
         if self.eat("create") {
             let kind = self.object_kind("SHOW CREATE")?;
             return Ok(Show::Create(kind, self.name()?));
         }
-        match self.choose(&[("all", Show::All), ("jobs", Show::Jobs)]) {
+        let words = [
+            ("all", Show::All),
+            ("jobs", Show::Jobs),
+            ("sources", Show::Sources),
+            ("secrets", Show::Secrets),
+        ];
+        match self.choose(&words) {
             Some(show) => Ok(show),
             None => self.setting_name().map(Show::Setting),
         }

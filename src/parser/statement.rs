@@ -58,6 +58,8 @@ pub enum Statement {
     },
     Refresh(Name),
     Access(Box<super::AccessStatement>),
+    Source(Box<super::SourceStatement>),
+    Secret(super::SecretStatement),
 
     /// `WAIT [MATERIALIZED VIEW name]`.
     Wait(Option<Name>),
@@ -244,6 +246,9 @@ pub enum Show {
     MaterializedViews(Option<String>),
     InternalTables(Option<String>),
     Create(ObjectKind, Name),
+    Sources,
+    Secrets,
+    CreateSource(String),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

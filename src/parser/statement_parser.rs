@@ -15,17 +15,8 @@ use crate::error::{Error, Result, sql_error};
 use crate::limits::MAX_NESTING;
 
 /// Statements of PostgreSQL's that Freshet does not run.
-const REFUSED: [&str; 9] = [
-    "call",
-    "cluster",
-    "commit prepared",
-    "do",
-    "import foreign schema",
-    "load",
-    "notify",
-    "reindex",
-    "security label",
-];
+const REFUSED: [&str; 8] =
+    ["call", "cluster", "commit prepared", "do", "load", "notify", "reindex", "security label"];
 
 /// Valid clauses at which sqlparser fails, and which are reported as unsupported instead of as
 /// syntax errors. An entry has the number of tokens that sqlparser has passed, the tokens, and a
@@ -113,6 +104,7 @@ impl<'a> StatementParser<'a> {
             Self::transaction_statement,
             Self::session_statement,
             Self::access_statement,
+            Self::connector_statement,
             Self::definition_statement,
             Self::job_statement,
             Self::copy_statement,

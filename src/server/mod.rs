@@ -74,6 +74,8 @@ async fn serve(flags: Serve) -> Result<()> {
     // No connection is accepted before this.
     password.map_or(Ok(()), |password| frontend.set_first_password(&password))?;
 
+    frontend.sources.start_all()?;
+
     println!("Freshet is ready. Connect with: {}", psql_command(address));
     if let Some((listener, address)) = http {
         let tls = tls.as_ref().map(|tls| tls.config.clone());
@@ -86,6 +88,7 @@ async fn serve(flags: Serve) -> Result<()> {
         _ = interrupt.recv() => {}
     }
     frontend.backends.terminate_all();
+    frontend.sources.stop_all();
     // A job may be waiting for a commit of its own.
     drop(job_threads);
     drop(commit_threads);

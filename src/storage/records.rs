@@ -1,9 +1,9 @@
 //! Reads the catalog, and the records about relations, from a snapshot.
 
 use super::{Direction, StoreSnapshot};
-use crate::catalog::{Catalog, CatalogChange};
+use crate::catalog::{Catalog, CatalogChange, Job};
 use crate::error::Result;
-use crate::format::{Counter, Epoch, RelationRecord, decode_entry, from_json, keys};
+use crate::format::{CopyProgress, Counter, Epoch, RelationRecord, decode_entry, from_json, keys};
 use crate::plan::RelationId;
 
 impl StoreSnapshot {
@@ -13,6 +13,12 @@ impl StoreSnapshot {
 
     pub fn counter(&self, relation: RelationId) -> Result<Option<Counter>> {
         self.record(relation)
+    }
+
+    /// Returns `None` if the copy that this job stands for has not begun.
+    pub fn copy_progress(&self, job: &Job) -> Result<Option<CopyProgress>> {
+        let stored = self.read(&keys::copy_progress(job.id), from_json::<CopyProgress>)?;
+        Ok(stored.filter(|progress| progress.build == job.started_at))
     }
 
     /// The epoch that wrote this snapshot of the table store.

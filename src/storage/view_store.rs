@@ -63,6 +63,10 @@ impl StoreSnapshot {
         Ok(records)
     }
 
+    pub fn timeline_id(&self) -> Result<u64> {
+        Ok(self.timeline()?.map_or(0, |timeline| timeline.id))
+    }
+
     fn timeline(&self) -> Result<Option<Timeline>> {
         self.read(&keys::timeline(), from_json)
     }

@@ -10,7 +10,7 @@ use crate::catalog::{
 };
 use crate::error::Result;
 use crate::plan::ColumnId;
-use crate::types::quote_identifier;
+use crate::types::{quote_identifier, quote_literal};
 
 /// Returns `None` for a relation that no statement creates. A view's query reads as it was written.
 pub fn create_statement(catalog: &Catalog, relation: &Relation) -> Result<Option<String>> {
@@ -25,7 +25,11 @@ pub fn create_statement(catalog: &Catalog, relation: &Relation) -> Result<Option
                 Ok(format!("CONSTRAINT {} {body}", quote_identifier(constraint.name)))
             });
             let elements = columns.chain(constraints).collect::<Result<Vec<_>>>()?;
-            format!("CREATE TABLE {name} ({})", elements.join(", "))
+            let from = relation.origin().and_then(|origin| {
+                let source = quote_identifier(&catalog.source(origin.source)?.name);
+                Some(format!(" FROM {source} TABLE {}", quote_literal(&origin.shape.sql_name())))
+            });
+            format!("CREATE TABLE {name} ({}){}", elements.join(", "), from.unwrap_or_default())
         }
         RelationKind::View(definition)
         | RelationKind::MaterializedView(MaterializedView { definition, .. }) => {

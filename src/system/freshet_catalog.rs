@@ -1,13 +1,13 @@
 //! The tables of `freshet_catalog`: jobs, and the fragments, actors and state that run them.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::table::{SystemTable, table};
 use super::{Sizes, Sources, create_statement};
 use crate::access::jobs_seen_by;
 use crate::catalog::{Catalog, Ending, Job, Parallelism, Privileges, Relation, RelationKind};
 use crate::error::{Error, Result};
-use crate::maintain::ViewStatus;
 use crate::plan::fragment::Distribution;
 use crate::types::{Datum, Interval, Row};
 
@@ -60,10 +60,7 @@ fn jobs(sources: &Sources) -> Result<Vec<Row>> {
     let rows = jobs_seen_by(sources.server.meta, &sources.user())?.into_iter().map(|status| {
         let job = &status.job;
         // The estimate is cut to whole seconds, because it is no more exact than that.
-        let eta = status.eta.map(|eta| {
-            let micros = i64::try_from(eta.as_secs().saturating_mul(1_000_000)).unwrap_or(i64::MAX);
-            Datum::Interval(Interval { months: 0, days: 0, micros })
-        });
+        let eta = status.eta.map(|eta| interval(Duration::from_secs(eta.as_secs())));
         vec![
             int4(job.id.0),
             status.name.into(),
@@ -154,7 +151,7 @@ fn relations(&Sources { server, catalog, snapshot, .. }: &Sources) -> Result<Vec
             relation.name.as_str().into(),
             relation.noun().into(),
             create_statement(catalog, relation)?.into(),
-            job.is_some_and(Job::is_unfinished).into(),
+            catalog.job_or_copy(relation.id).is_some_and(Job::is_unfinished).into(),
             spread.map(|(parallelism, _)| parallelism.to_string()).into(),
             spread.map(|(_, vnodes)| int4(vnodes)).unwrap_or_default(),
             rows.unwrap_or_default(),
@@ -172,9 +169,6 @@ fn views(sources: &Sources) -> Result<Vec<Row>> {
     };
     let rows = catalog.relations().filter(is_view).map(|view| {
         let status = sources.server.maintainer.status(view.id);
-        let lag = |status: &ViewStatus| {
-            Datum::Interval(Interval { months: 0, days: 0, micros: status.lag.as_micros() as i64 })
-        };
         let failure = || match &catalog.ended_job(view.id)?.ending {
             Ending::Failed(error) => Some(error.clone()),
             Ending::Finished | Ending::Cancelled => None,
@@ -190,7 +184,7 @@ fn views(sources: &Sources) -> Result<Vec<Row>> {
             catalog.schema(view.schema).map(|schema| schema.name.as_str()).into(),
             view.name.as_str().into(),
             status.as_ref().and_then(|it| it.frontier).map(|it| int8(it.0)).unwrap_or_default(),
-            status.as_ref().map(lag).unwrap_or_default(),
+            status.as_ref().map(|status| interval(status.lag)).unwrap_or_default(),
             status.as_ref().map(|status| status.busy.as_secs_f64()).into(),
             error.map(shown).into(),
         ]
@@ -198,10 +192,15 @@ fn views(sources: &Sources) -> Result<Vec<Row>> {
     Ok(rows.collect())
 }
 
-fn int4(value: u32) -> Datum {
+pub(super) fn int4(value: u32) -> Datum {
     Datum::Int4(value as i32)
 }
 
-fn int8(value: u64) -> Datum {
+pub(super) fn interval(time: Duration) -> Datum {
+    let micros = time.as_micros().try_into().unwrap_or(i64::MAX);
+    Datum::Interval(Interval { months: 0, days: 0, micros })
+}
+
+pub(super) fn int8(value: u64) -> Datum {
     Datum::Int8(value.try_into().unwrap_or(i64::MAX))
 }

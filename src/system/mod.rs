@@ -15,6 +15,7 @@ mod pg_catalog;
 mod privileges;
 mod restate;
 mod sizes;
+mod sources;
 mod table;
 mod views;
 
@@ -46,7 +47,7 @@ pub const INFORMATION_SCHEMA: SchemaId = SchemaId(11_002);
 const SCHEMAS: &[(SchemaId, &str, &[&[SystemTable]])] = &[
     (SchemaId::PG_CATALOG, "pg_catalog", pg_catalog::FAMILIES),
     (INFORMATION_SCHEMA, "information_schema", &[information_schema::TABLES]),
-    (FRESHET_CATALOG, "freshet_catalog", &[freshet_catalog::TABLES]),
+    (FRESHET_CATALOG, "freshet_catalog", &[freshet_catalog::TABLES, sources::TABLES]),
     (RW_CATALOG, "rw_catalog", &[]),
 ];
 
@@ -57,6 +58,7 @@ pub struct ServerState<'a> {
     pub maintainer: &'a Maintainer,
     pub transactions: &'a txn::Manager,
     pub backends: &'a Backends,
+    pub sources: &'a crate::source::Sources,
     pub started_at: Timestamp,
     /// Lists the built-in settings in order of name.
     pub settings: fn() -> Vec<ListedSetting>,

@@ -23,6 +23,7 @@ mod locks;
 mod log;
 mod reader;
 mod spans;
+mod unchecked;
 mod unique;
 mod workspace;
 mod writer;
@@ -34,6 +35,7 @@ pub use foreign_keys::{ConstraintId, DeferredChecks, ForeignKeyHost, ForeignKeys
 pub use loader::Loader;
 pub use locks::{ListedLock, LockOutcome, Locked, Locks};
 pub use reader::{StatementReader, lookup_columns};
+pub use unchecked::{Lookup, UncheckedWrites};
 pub use workspace::{Mark, Workspace};
 pub use writer::Writer;
 

@@ -268,8 +268,9 @@ impl Workspace {
             counters.into_iter().filter(|(id, _)| catalog.relation(*id).is_some()).collect();
 
         let generation = Some(self.generation.replace(self.committer().generation()));
-        let outcome = (self.take_writes(catalog))
-            .and_then(|tables| publish(Commit { tables, counters, generation }));
+        let outcome = (self.take_writes(catalog)).and_then(|tables| {
+            publish(Commit { tables, counters, records: Vec::new(), generation })
+        });
         for Restart { private, public } in restarts.into_values().filter(|_| outcome.is_ok()) {
             if let Some(public) = public {
                 *public.lock() = *private.lock();
@@ -283,11 +284,7 @@ impl Workspace {
         let mut tables = Vec::new();
         for (table, log) in self.logs.take() {
             if catalog.relation(table).is_some_and(|relation| relation.as_table().is_some()) {
-                let (truncate, made) = (log.borrow().replaces_stored, log.borrow().end().into());
-                let rows = WriteLog::net_changes(log)?;
-                if truncate || !rows.is_empty() {
-                    tables.push(TableWrites { table, truncate, rows, made });
-                }
+                tables.extend(WriteLog::table_writes(table, log)?);
             }
         }
         Ok(tables)

@@ -16,12 +16,12 @@ use super::reader::{self, StatementReader};
 use super::unique::{Claims, Located};
 use super::{Isolation, LockOutcome, Workspace};
 use crate::batch::Conflict;
-use crate::catalog::{Relation, Vnode};
+use crate::catalog::Relation;
 use crate::error::{Error, Result, bail};
 use crate::expr::Env;
 use crate::format::{Bytes, RowWrite, keys};
 use crate::plan::{ColumnId, LockWait, RelationId, StorageKey, WriteTarget};
-use crate::types::{Datum, SortOrder, key, row};
+use crate::types::{Datum, SortOrder, row};
 
 /// Carries out one statement's writes. The caller must hold a lock on each table that it writes.
 pub struct Writer {
@@ -298,17 +298,8 @@ impl Writer {
         table: &WrittenTable,
         values: impl Iterator<Item = (&'a Datum, SortOrder)>,
     ) -> Result<Bytes> {
-        let mut buffer = self.buffer.borrow_mut();
-        buffer.clear();
-        let (storage_key, mut hashed_bytes) = (storage_key(&table.relation)?, 0);
-        for (place, (value, order)) in values.enumerate() {
-            key::encode(value, order, &mut buffer);
-            if Some(place) < storage_key.hashed_values {
-                hashed_bytes = buffer.len();
-            }
-        }
-        let vnode = Vnode::of(&buffer[..hashed_bytes], storage_key.vnode_count);
-        Ok(keys::stored(table.relation.id, vnode, &buffer))
+        let key = storage_key(&table.relation)?;
+        Ok(keys::locator(table.relation.id, key, values, &mut self.buffer.borrow_mut()))
     }
 
     fn table(&self, target: &WriteTarget) -> Result<Rc<WrittenTable>> {

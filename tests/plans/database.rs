@@ -86,7 +86,12 @@ impl Database {
         let name = table.name.to_string();
         let &(_, rows) = rows.iter().find(|(table, _)| *table == name).expect(&name);
         let facts = RelationFacts { name, rows, key: Some(key.clone()), ..Default::default() };
-        let kind = RelationKind::Table(Table { key, checks: Vec::new(), foreign_keys: Vec::new() });
+        let kind = RelationKind::Table(Table {
+            key,
+            checks: Vec::new(),
+            foreign_keys: Vec::new(),
+            origin: None,
+        });
         self.catalog.apply(&Relation::new(id, SchemaId::PUBLIC, &facts.name, columns, kind).into());
         self.facts.insert(id, facts);
     }

@@ -10,7 +10,7 @@ use crate::batch::Rows;
 use crate::catalog::{Catalog, CatalogChange, ForeignKey, Relation};
 use crate::client::Tag;
 use crate::ddl::{self, DdlContext, DdlHost, DdlOutcome, PlannedJob};
-use crate::error::{Error, Result, SqlState, bail};
+use crate::error::{Error, Result, bail};
 use crate::expr::Env;
 use crate::frontend::context::TransactionContext;
 use crate::frontend::session::{RoundTrip, Session};
@@ -65,27 +65,17 @@ fn execute(request: &Request, parsed: &Parsed, is_alone: bool) -> Result<String>
         }
         let command = ddl::command_name(&parsed.statement)?;
         transaction.check_writable(&command)?;
-        loop {
-            let outcome = transaction.statement(|| {
-                notices.take();
-                ddl::execute(context, &parsed.statement)
-            });
-            let committed = match outcome {
-                Ok(DdlOutcome::Job) if is_alone => transaction.commit_as_job(),
-                Ok(_) if is_alone => transaction.commit(),
-                _ => Ok(()),
-            };
-            if committed.as_ref().is_err_and(|error| was_overtaken(transaction, error)) {
-                context.env.check_interrupt()?;
-                transaction.restart();
-                continue;
-            }
-            notices.take().into_iter().for_each(|notice| shared.notice(notice));
-            return Ok(match committed.and(outcome)? {
-                DdlOutcome::Selected(rows) => format!("SELECT {rows}"),
-                DdlOutcome::Done | DdlOutcome::Job => command,
-            });
-        }
+        let body = || {
+            notices.take();
+            ddl::execute(context, &parsed.statement)
+        };
+        let outcome =
+            if is_alone { transaction.commit_alone(body) } else { transaction.statement(body) };
+        notices.take().into_iter().for_each(|notice| shared.notice(notice));
+        Ok(match outcome? {
+            DdlOutcome::Selected(rows) => format!("SELECT {rows}"),
+            DdlOutcome::Done | DdlOutcome::Job => command,
+        })
     })
 }
 
@@ -112,24 +102,6 @@ fn with_context<T>(
         is_alone,
         notify,
     })
-}
-
-/// Whether a commit failed only because other DDL came first. Running the statement again then
-/// gives the ordinary outcome, with IF EXISTS and CASCADE honoured.
-fn was_overtaken(transaction: &Transaction, error: &Error) -> bool {
-    use SqlState::*;
-    match error.state {
-        SerializationFailure => true,
-        DuplicateTable
-        | DuplicateSchema
-        | DuplicateObject
-        | UndefinedObject
-        | DependentObjectsStillExist
-        | UndefinedTable
-        | UndefinedColumn
-        | InvalidSchemaName => transaction.catalog_has_moved(),
-        _ => false,
-    }
 }
 
 fn is_dropped_at_commit(statement: &Statement) -> bool {

@@ -55,7 +55,10 @@ pub fn alter(
     let command = match kind {
         ObjectKind::MaterializedView => "ALTER MATERIALIZED VIEW",
         ObjectKind::Index => "ALTER INDEX",
-        _ => bail!(WrongObjectType, "only materialized views and indexes have jobs"),
+        ObjectKind::Table => "ALTER TABLE",
+        _ => {
+            bail!(WrongObjectType, "only materialized views, indexes and followed tables have jobs")
+        }
     };
     context.transaction.check_writable(command)?;
     if if_exists && context.look_up(|binder| binder.find_relation(name))?.is_none() {
@@ -66,7 +69,7 @@ pub fn alter(
         return Ok(command);
     }
     let relation = relation_of_kind(context, kind, name)?;
-    if context.transaction.catalog().job(relation.id).is_none() {
+    if context.transaction.catalog().job_or_copy(relation.id).is_none() {
         bail!(ObjectNotInPrerequisiteState, "\"{}\" has no running job", relation.name);
     }
     let change = match *action {

@@ -7,11 +7,13 @@ mod cursors;
 mod define;
 mod explain;
 mod explain_job;
+mod import;
 mod jobs;
 mod prepare;
 mod query;
 mod set;
 mod show;
+mod sources;
 
 use std::rc::Rc;
 
@@ -134,6 +136,9 @@ fn run_utility(
         }
         Statement::Close(name) => done(cursors::close(session, name.as_deref())?),
 
+        Statement::Source(statement) => {
+            sources::run(session, request, statement).map(|()| done(statement.command()))?
+        }
         Statement::Wait(view) => done(jobs::wait(context, view.as_ref())?),
         Statement::CancelJobs(ids) => jobs::cancel(context, ids)?,
         Statement::Alter {

@@ -9,6 +9,7 @@ use crate::error::{Result, sql_error};
 use crate::frontend::context::TransactionContext;
 use crate::frontend::settings;
 use crate::parser::{Name, Show};
+use crate::source::create_source_statement;
 use crate::system;
 use crate::types::DataType::{self, Int8, Text};
 use crate::types::{Datum, Row};
@@ -21,15 +22,21 @@ pub fn columns_of(show: &Show) -> Columns {
         Show::Setting(name) => columns(&[(settings::canonical_name(name), Text)]),
         Show::All => columns(&[("name", Text), ("setting", Text), ("description", Text)]),
         Show::Jobs => columns(&[("Id", Int8), ("Statement", Text), ("Progress", Text)]),
-        Show::Create(..) => columns(&[("Name", Text), ("Create Sql", Text)]),
-        Show::Tables(_) | Show::Views(_) | Show::MaterializedViews(_) | Show::InternalTables(_) => {
-            columns(&[("Name", Text)])
+        Show::Create(..) | Show::CreateSource(_) => {
+            columns(&[("Name", Text), ("Create Sql", Text)])
         }
+        Show::Tables(_)
+        | Show::Views(_)
+        | Show::MaterializedViews(_)
+        | Show::InternalTables(_)
+        | Show::Sources
+        | Show::Secrets => columns(&[("Name", Text)]),
     }
 }
 
 pub fn run(context: &TransactionContext, show: &Show) -> Result<Outcome> {
     use RelationKind::{Internal, MaterializedView, Table, View};
+    let catalog = || context.transaction.latest_catalog();
     let rows = match show {
         Show::Setting(name) => vec![vec![setting(context, name)?.into()]],
         Show::All => {
@@ -48,6 +55,13 @@ pub fn run(context: &TransactionContext, show: &Show) -> Result<Outcome> {
             list(context, schema, |kind| matches!(kind, MaterializedView(_)))?
         }
         Show::InternalTables(schema) => list(context, schema, |kind| matches!(kind, Internal(_)))?,
+        Show::Sources => sorted(catalog().sources().map(|source| source.name.as_str())),
+        Show::Secrets => sorted(catalog().secrets().map(|secret| secret.name.as_str())),
+        Show::CreateSource(name) => {
+            let catalog = catalog();
+            let sql = create_source_statement(&catalog, catalog.source_named(name)?);
+            vec![vec![name.as_str().into(), sql.into()]]
+        }
         Show::Create(kind, name) => {
             let relation = relation_of_kind(context, *kind, name)?;
             let catalog = context.transaction.catalog();
@@ -96,10 +110,14 @@ fn list(
         let relations = binder.catalog.relations().filter(|relation| {
             relation.is_published && schemas.contains(&relation.schema) && is_wanted(&relation.kind)
         });
-        let mut names: Vec<_> = relations.map(|relation| relation.name.as_str()).collect();
-        names.sort_unstable();
-        Ok(names.into_iter().map(|name| vec![name.into()]).collect())
+        Ok(sorted(relations.map(|relation| relation.name.as_str())))
     })
+}
+
+fn sorted<'a>(names: impl Iterator<Item = &'a str>) -> Vec<Row> {
+    let mut names: Vec<_> = names.collect();
+    names.sort_unstable();
+    names.into_iter().map(|name| vec![name.into()]).collect()
 }
 
 /// Gives a row for each column, and then one for each index.

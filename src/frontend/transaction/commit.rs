@@ -3,8 +3,8 @@
 
 use super::Transaction;
 use crate::catalog::{Catalog, CatalogChange, EntryId};
-use crate::ddl::PlannedJob;
-use crate::error::Result;
+use crate::ddl::{DdlOutcome, PlannedJob};
+use crate::error::{Error, Result, SqlState};
 use crate::meta::{DdlCommit, JobDraft};
 
 impl Transaction {
@@ -41,9 +41,23 @@ impl Transaction {
         outcome
     }
 
+    /// Runs DDL as the whole transaction, and commits it. It runs again if other DDL commits first.
+    pub fn commit_alone(&self, mut body: impl FnMut() -> Result<DdlOutcome>) -> Result<DdlOutcome> {
+        loop {
+            let outcome = self.statement(&mut body)?;
+            match if outcome == DdlOutcome::Job { self.commit_as_job() } else { self.commit() } {
+                Err(error) if self.was_overtaken(&error) => self.interrupt.check()?,
+                committed => return committed.map(|()| outcome),
+            }
+            // Even REPEATABLE READ takes another snapshot.
+            self.rollback();
+            self.has_read.set(false);
+        }
+    }
+
     /// Ends a transaction that has only staged a job and its relation. Unlike a commit, this takes
     /// the name at once and may leave the job to run in the background.
-    pub fn commit_as_job(&self) -> Result<()> {
+    fn commit_as_job(&self) -> Result<()> {
         let staged = self.catalog.borrow().staged().cloned();
         let draft = staged.and_then(|staged| draft_of(staged.jobs.first()?, &self.catalog()));
         self.rollback();
@@ -51,10 +65,22 @@ impl Transaction {
         self.frontend.meta.create_job(draft, self.wait())
     }
 
-    /// Begins anew after a commit that failed, so that even REPEATABLE READ takes another snapshot.
-    pub fn restart(&self) {
-        self.rollback();
-        self.has_read.set(false);
+    /// Whether a commit failed only because other DDL came first. Running the statement again then
+    /// gives the ordinary outcome, with IF EXISTS and CASCADE honoured.
+    fn was_overtaken(&self, error: &Error) -> bool {
+        use SqlState::*;
+        match error.state {
+            SerializationFailure => true,
+            DuplicateTable
+            | DuplicateSchema
+            | DuplicateObject
+            | UndefinedObject
+            | DependentObjectsStillExist
+            | UndefinedTable
+            | UndefinedColumn
+            | InvalidSchemaName => self.catalog_has_moved(),
+            _ => false,
+        }
     }
 }
 

@@ -7,6 +7,7 @@
 
 mod commit;
 mod facts;
+mod followed;
 mod run;
 mod savepoints;
 mod source;

@@ -8,6 +8,7 @@ use super::Transaction;
 use super::source::StatementSource;
 use crate::access::Checker;
 use crate::batch::{self, Rows};
+use crate::catalog::Relation;
 use crate::error::Result;
 use crate::expr::Env;
 use crate::parser::LockMode;
@@ -59,8 +60,13 @@ impl Transaction {
     pub fn load(&self, target: WriteTarget) -> Result<Loader> {
         self.check_writable("COPY FROM")?;
         let reader = self.reader();
-        self.lock(reader.relation(target.table)?, LockMode::RowExclusive, true)?;
+        self.lock_to_write(reader.relation(target.table)?, LockMode::RowExclusive)?;
         Ok(Loader::new(Writer::new(self.workspace.clone(), reader), target))
+    }
+
+    fn lock_to_write(&self, table: &Relation, mode: LockMode) -> Result<()> {
+        table.check_is_local("change or lock the rows of")?;
+        self.lock(table, mode, true)
     }
 
     /// Takes the table locks that a node needs.
@@ -72,11 +78,11 @@ impl Transaction {
                     WriteAction::Update { .. } => "UPDATE",
                     WriteAction::Delete => "DELETE",
                 })?;
-                self.lock(reader.relation(write.target.table)?, LockMode::RowExclusive, true)
+                self.lock_to_write(reader.relation(write.target.table)?, LockMode::RowExclusive)
             }
             Plan::Lock { locators, .. } => locators.iter().try_for_each(|(table, _)| {
                 self.check_writable("SELECT FOR UPDATE")?;
-                self.lock(reader.relation(*table)?, LockMode::RowShare, true)
+                self.lock_to_write(reader.relation(*table)?, LockMode::RowShare)
             }),
             _ => Ok(()),
         }

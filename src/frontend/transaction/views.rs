@@ -10,6 +10,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::facts::has_drifted;
+use super::followed::check_in_step;
 use super::{Isolation, Transaction};
 use crate::catalog::{Catalog, Job, JobState, Relation, RelationKind};
 use crate::error::{Error, Result, bail, sql_error};
@@ -60,8 +61,12 @@ impl ViewReads {
         let (maintainer, wait) = (&transaction.frontend.maintainer, transaction.wait());
         let is_repeatable = transaction.isolation() == Isolation::RepeatableRead;
         let (mut scanned, mut scans, mut reads_sizes) = (Vec::new(), 0, false);
+        let mut in_step = Ok(());
         query.visit(&mut |node| {
             let Plan::Scan(scan) = node else { return };
+            if in_step.is_ok() {
+                in_step = check_in_step(transaction, scan.relation, &catalog);
+            }
             scans += 1;
             reads_sizes |= system::reads_sizes(scan, &catalog);
             let relation =
@@ -70,6 +75,7 @@ impl ViewReads {
             let keyed = || (!is_repeatable).then(|| keyed_read(scan, env))?;
             scanned.extend(relation.map(|it| (it, index, keyed())));
         });
+        in_step?;
         if reads_sizes {
             maintainer.freshen(None, wait);
         }
@@ -169,6 +175,7 @@ pub fn subscribe(
     if transaction.catalog.borrow().committed().relation(relation.id) != Some(relation) {
         return Err(Error::unsupported("SUBSCRIBE to what this transaction created or altered"));
     }
+    check_in_step(transaction, relation.id, &transaction.catalog())?;
     check_filled(&transaction.frontend.meta, relation, &transaction.catalog())?;
     transaction.frontend.maintainer.subscribe(relation.clone(), transaction.wait())
 }

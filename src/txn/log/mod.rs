@@ -22,7 +22,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::spans::Span;
-use crate::epoch::{RowStream, TableRows};
+use crate::epoch::{RowStream, TableRows, TableWrites};
 use crate::error::{Result, bail};
 use crate::format::{Bytes, RowWrite, keys};
 use crate::memory::Claim;
@@ -192,9 +192,16 @@ impl WriteLog {
         }
     }
 
-    /// Returns the net change to each key, for the commit. It moves the writes out of the log, or
-    /// copies them if a cursor is still reading it.
-    pub fn net_changes(log: SharedLog) -> Result<TableRows> {
+    /// Returns what a commit must write to the log's table, if anything.
+    pub fn table_writes(table: RelationId, log: SharedLog) -> Result<Option<TableWrites>> {
+        let (truncate, made) = (log.borrow().replaces_stored, log.borrow().end().into());
+        let rows = Self::net_changes(log)?;
+        Ok((truncate || !rows.is_empty()).then_some(TableWrites { table, truncate, rows, made }))
+    }
+
+    /// Returns the net change to each key. It moves the writes out of the log, or copies them if a
+    /// cursor is still reading it.
+    fn net_changes(log: SharedLog) -> Result<TableRows> {
         if log.borrow().spilled.is_some() {
             log.borrow_mut().spill()?;
         }

@@ -1,0 +1,109 @@
+//! Runs DDL in a transaction of its own, for a source and for the statements about sources.
+//!
+//! Those act on the upstream too, which no rollback here could undo, so they are never part of a
+//! session's transaction.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::services::Frontend;
+use super::transaction::{Isolation, Transaction};
+use crate::access::SessionRoles;
+use crate::binder::BindContext;
+use crate::catalog::{JobOptions, JobState, Parallelism, Relation, SchemaId};
+use crate::ddl::{self, DdlContext, DdlOutcome, Temporaries};
+use crate::error::Result;
+use crate::expr::ZoneEnv;
+use crate::maintain::Wait;
+use crate::plan::{RelationId, WriteTarget};
+use crate::source::{Alteration, Host};
+use crate::types::TimeZone;
+
+#[derive(Clone)]
+pub struct Definer<'a> {
+    pub frontend: &'a Arc<Frontend>,
+    pub wait: Wait<'a>,
+    pub roles: SessionRoles,
+    pub search_path: Vec<SchemaId>,
+    pub creation_schema: Option<SchemaId>,
+    pub zone: TimeZone,
+    pub job_options: JobOptions,
+}
+
+impl Definer<'_> {
+    /// Commits what `body` stages, and runs it again if other DDL commits first. A job records
+    /// `text` as its statement.
+    pub fn run(
+        &self,
+        text: &str,
+        mut body: impl FnMut(&DdlContext) -> Result<DdlOutcome>,
+    ) -> Result<()> {
+        let interrupt = self.wait.interrupt.clone();
+        let transaction =
+            Transaction::begin(self.frontend.clone(), interrupt, Isolation::ReadCommitted, false);
+        let notices = RefCell::new(Vec::new());
+        let context = DdlContext {
+            host: &transaction,
+            env: Rc::new(ZoneEnv(self.zone.clone())),
+            statement_text: text,
+            parameter_types: None,
+            roles: self.roles,
+            search_path: &self.search_path,
+            creation_schema: self.creation_schema,
+            temporaries: &Temporaries::default(),
+            job_options: self.job_options,
+            is_alone: true,
+            notify: &|notice| notices.borrow_mut().push(notice),
+        };
+        transaction.commit_alone(|| {
+            notices.take();
+            body(&context)
+        })?;
+        notices.take().into_iter().for_each(self.wait.notify);
+        Ok(())
+    }
+}
+
+impl Host for Frontend {
+    fn write_target(&self, table: &Relation) -> Result<WriteTarget> {
+        let (catalog, zone) = (&self.catalog(), &TimeZone::utc());
+        BindContext { catalog, search_path: &[], zone, evaluates: &|_| false }.write_target(table)
+    }
+
+    fn alter(self: Arc<Self>, table: RelationId, change: &Alteration, wait: Wait) -> Result<()> {
+        let job_options = JobOptions {
+            is_background: true,
+            rate_limit: None,
+            parallelism: Parallelism::Adaptive,
+            vnode_count: 1,
+            max_lag: None,
+        };
+        let definer = Definer {
+            frontend: &self,
+            wait,
+            roles: SessionRoles::default(),
+            search_path: vec![SchemaId::PG_CATALOG],
+            creation_schema: None,
+            zone: TimeZone::utc(),
+            job_options,
+        };
+        definer.run("", |ddl| {
+            ddl::alter_followed_table(ddl, table, change).map(|()| DdlOutcome::Done)
+        })?;
+        replan_jobs(&self)
+    }
+}
+
+/// Plans the jobs that have lost their plans. The thread must have a stack as large as a session's.
+pub fn replan_jobs(frontend: &Arc<Frontend>) -> Result<()> {
+    let catalog = frontend.catalog();
+    // A view is younger than all that it reads, so the order of ids is upstream first.
+    for job in catalog.jobs().filter(|job| matches!(job.state, JobState::Unplanned { .. })) {
+        let transaction =
+            Transaction::begin(frontend.clone(), Arc::default(), Isolation::ReadCommitted, true);
+        let graph = ddl::replan_job(job.id, &transaction.reader(), &transaction.facts());
+        frontend.meta.replan(job.id, graph)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,72 @@
+//! The local type of an upstream column.
+
+use crate::catalog::{BaseType, Catalog, Column};
+use crate::expr::{CastContext, can_cast};
+use crate::types::{DataType, Typmod};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum LocalType {
+    BuiltIn(DataType, Typmod),
+    /// An enum of the same name and labels, or an array of it.
+    Enum {
+        is_array: bool,
+    },
+    /// Freshet lacks the type, so the column holds the text of its values.
+    Unknown,
+}
+
+impl LocalType {
+    pub fn of(base: &BaseType) -> Self {
+        let element =
+            Some(base.oid).filter(|oid| *oid < Catalog::FIRST_USER_ID).and_then(DataType::from_oid);
+        // The names in a `regclass` and its kin mean nothing here.
+        let element = element.filter(|ty| !matches!(ty, DataType::Reg(_)));
+        let ty = match base.arrays {
+            0 | 1 if base.labels.is_some() => return Self::Enum { is_array: base.arrays == 1 },
+            0 => element,
+            1 => element.and_then(DataType::array),
+            _ => None,
+        };
+        ty.map_or(Self::Unknown, |ty| Self::BuiltIn(ty, base.typmod))
+    }
+}
+
+/// Tells whether a local column takes every value of an upstream type without changing it.
+pub fn can_hold(column: &Column, upstream: &BaseType) -> bool {
+    let is_any_text =
+        matches!(column.ty, DataType::Text | DataType::Varchar) && column.typmod.is_none();
+    match LocalType::of(upstream) {
+        _ if is_any_text => true,
+        LocalType::BuiltIn(ty, typmod) if ty == column.ty => {
+            only_widens((ty, typmod), (ty, column.typmod))
+        }
+        LocalType::BuiltIn(ty, _) => {
+            ty.category() == column.ty.category()
+                && column.typmod.is_none()
+                && can_cast(ty, column.ty, CastContext::Implicit)
+        }
+        LocalType::Enum { is_array } => {
+            column.ty.is_array() == is_array && labels_of(column.ty).is_some()
+        }
+        LocalType::Unknown => false,
+    }
+}
+
+/// Tells whether a change of type leaves every stored value exactly as it is.
+pub fn only_widens((from, old): (DataType, Typmod), (to, new): (DataType, Typmod)) -> bool {
+    match (from, to) {
+        (DataType::Array(from), DataType::Array(to)) => only_widens((*from, old), (*to, new)),
+        (DataType::Text | DataType::Varchar, DataType::Text | DataType::Varchar) => {
+            new.is_none() || (!old.is_none() && old.0 <= new.0)
+        }
+        (DataType::Numeric, DataType::Numeric) if !new.is_none() => {
+            let (old, new) = (old.precision_and_scale(), new.precision_and_scale());
+            old.zip(new).is_some_and(|(old, new)| old.0 <= new.0 && old.1 == new.1)
+        }
+        _ => from == to && (old == new || new.is_none()),
+    }
+}
+
+fn labels_of(_ty: DataType) -> Option<Vec<String>> {
+    None
+}
