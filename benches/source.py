@@ -283,3 +283,5 @@ def run(bench: Bench) -> None:
             follower.check_tables()
         for name, query in VIEWS.items():
             check_same(name, bench.freshet.rows(f"SELECT * FROM {name}"), upstream.rows(query))
+        # Otherwise Freshet logs the loss of its upstream.
+        source.remove()

@@ -9,7 +9,7 @@ shop=$root/sql/examples/shop
 if [ "${1:-}" != --servers-are-up ]; then
     [ -x "${1:-}" ] || die "Usage: demo.sh BINARY, where BINARY is Freshet's. \`make demo\` builds it."
     say "Starting PostgreSQL and Freshet."
-    POSTGRES_OPTIONS='-c fsync=off -c wal_level=logical' FRESHET_HTTP=127.0.0.1:0 \
+    POSTGRES_OPTIONS='-c fsync=off -c wal_level=logical -c max_slot_wal_keep_size=1GB' FRESHET_HTTP=127.0.0.1:0 \
         exec "$root/scripts/with-postgres.sh" "$root/scripts/with-freshet.sh" "$1" "$0" --servers-are-up
 fi
 
