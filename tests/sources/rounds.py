@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import argparse
 import random
+import sys
 import threading
 import time
 from collections import Counter
@@ -44,6 +45,8 @@ class Game:
         self.tables: list[Table] = []
         self.views: dict[str, str] = {}
         self.tally: Counter[str] = Counter()
+        # What has happened since the last comparison, for the report of a failure.
+        self.events: list[str] = []
 
     def upstream(self) -> Connection:
         connection = self.postgres.connect(DATABASE)
@@ -73,6 +76,7 @@ class Game:
             run(here, f"IMPORT FOREIGN SCHEMA public LIMIT TO ({table.name}) FROM SERVER shop INTO public")
         self.add_views(table.views())
         self.tables.append(table)
+        self.events.append(f"follow {table}")
 
     def add_views(self, views: dict[str, str]) -> None:
         with self.here() as here:
@@ -119,6 +123,7 @@ class Game:
                 if error := attempt(upstream, sql):
                     assert error.sqlstate in CONFLICTS, f"{sql}: {error}"
                     return
+                self.events.append(sql)
         self.tally["schema changes"] += 1
 
     def kill(self) -> None:
@@ -129,12 +134,15 @@ class Game:
         victims = self.dice.sample(both, self.dice.choice([1, 1, 1, 2]))
         for victim in victims:
             victim.kill()
-            self.tally["kills of Freshet" if victim is self.freshet else "kills of PostgreSQL"] += 1
+            name = "Freshet" if victim is self.freshet else "PostgreSQL"
+            self.tally[f"kills of {name}"] += 1
+            self.events.append(f"kill -9 {name}")
         time.sleep(self.dice.uniform(0, 0.1))
         for victim in victims:
             victim.start()
 
     def play_round(self, number: int) -> None:
+        self.events.append(f"round {number}:")
         if self.dice.random() < 0.2:
             self.add_table(Table(f"late{number}", self.dice.choice(list(KINDS.values()))))
         time.sleep(self.dice.uniform(0, 0.6))
@@ -166,6 +174,7 @@ class Game:
                     for number in range(first, last + 1):
                         self.play_round(number)
                 self.compare()
+            self.events.clear()
             self.drop_late_tables()
             if last % 25 == 0:
                 print(f"{last} rounds", flush=True)
@@ -210,8 +219,12 @@ def main() -> None:
     started = time.monotonic()
     with Postgres() as postgres, Server(options.binary, memory="64MB") as freshet:
         game = Game(postgres, freshet, options.seed)
-        game.set_up()
-        game.play(options.rounds)
+        try:
+            game.set_up()
+            game.play(options.rounds)
+        except Exception:
+            print(f"Seed {options.seed} failed after:", *game.events, sep="\n  ", file=sys.stderr)
+            raise
     counts = ", ".join(f"{count} {what}" for what, count in sorted(game.tally.items()))
     print(f"{options.rounds} rounds passed in {time.monotonic() - started:.0f} s: {counts}")
 

@@ -81,7 +81,7 @@ class Boundary(SourceCase):
         self.restart_freshet()
         self.release_copy("people")
         self.do("WAIT")
-        self.create_view("initials", "SELECT left(name, 1), sum(n), sum(length(bio)) FROM people GROUP BY 1")
+        self.create_view("initials", "SELECT left(name, 1), sum(n), max(md5(bio)) FROM people GROUP BY 1")
         self.assert_same("people")
 
     def test_row_security_never_thins_a_copy(self) -> None:

@@ -102,6 +102,7 @@ class Import(SourceCase):
         self.restart_freshet()
         self.assert_fails("SELECT * FROM net", "55000")
         self.do("ALTER MATERIALIZED VIEW net SET backfill_rate_limit TO DEFAULT")
+        self.do("ALTER INDEX users_email_key SET backfill_rate_limit TO DEFAULT")
         self.assertEqual(self.job("net", "state"), "queued")
         for table in ("users", "orders", "events"):
             self.release_copy(table)

@@ -148,7 +148,7 @@ class Watching(SourceCase):
         eventually("the lag shows", lambda: (self.source("lag") or timedelta()) > timedelta(seconds=1))
         self.do("ALTER SOURCE shop SET (source_rate_limit = 100000)")
         self.assert_same("orders")
-        eventually("the lag falls", lambda: self.source("lag < interval '1 second'"))
+        self.assertLess(self.source("lag"), timedelta(seconds=1))
 
     def test_a_paused_source_warns_before_its_slot_fills_the_disk(self) -> None:
         self.stack.enter_context(self.postgres.configured(max_slot_wal_keep_size="64MB"))

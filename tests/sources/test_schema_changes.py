@@ -175,13 +175,17 @@ class Stopping(SourceCase):
             "ALTER TABLE users DROP CONSTRAINT users_pkey, ADD PRIMARY KEY (name); UPDATE users SET id = 1"
         )
 
-    def test_a_table_that_leaves_the_publication_for_a_moment(self) -> None:
+    def test_a_table_that_leaves_the_publication(self) -> None:
+        leave = f"ALTER PUBLICATION {self.source('publication_name')} DROP TABLE users"
+        self.assert_stops_alone(leave, "DELETE FROM users WHERE id = 1")
+        self.assert_resync_mends()
+
+    def test_a_table_that_has_left_and_rejoined_the_publication_is_copied_again(self) -> None:
         alter = f"ALTER PUBLICATION {self.source('publication_name')}"
         self.pause()
         self.up(f"{alter} DROP TABLE users", "DELETE FROM users WHERE id = 1", f"{alter} ADD TABLE users")
         self.do("ALTER SOURCE shop RESUME")
-        self.assert_stops_alone()
-        self.assert_resync_mends()
+        self.assert_same("users", "orders")
 
     def test_a_value_that_cannot_be_read(self) -> None:
         self.assert_stops_alone("UPDATE users SET tags = '{{1, 2}, {3, 4}}' WHERE id = 1")

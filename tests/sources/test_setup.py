@@ -14,7 +14,8 @@ from .postgres import PASSWORD, programs
 class Mistakes(SourceCase):
     def assert_refused(self, pattern: str, options: dict[str, str] | None = None) -> None:
         self.assert_remedy(self.source_statement(options), pattern)
-        self.assertEqual(self.notices, [])
+        # The harness sends a ROLLBACK after each error, which gives this warning.
+        self.assertEqual(self.notices, ["WARNING: there is no transaction in progress"])
         self.assert_nothing_left()
 
     def test_wal_level(self) -> None:
@@ -61,7 +62,8 @@ class Mistakes(SourceCase):
         self.up("SELECT pg_create_logical_replication_slot('taken', 'pgoutput')")
         options = ["--option=proto_version=1", "--option=publication_names=none", "--file=-", "--no-loop"]
         command = [str(programs() / "pg_recvlogical"), "--start", "--slot=taken", *options]
-        with subprocess.Popen([*command, "--dbname", self.upstream.info.dsn], env={"PGPASSWORD": PASSWORD}) as reader:
+        login = ["--host=127.0.0.1", f"--port={self.postgres.port}", "-U", self.database, "-d", self.database]
+        with subprocess.Popen([*command, *login], env={"PGPASSWORD": PASSWORD}) as reader:
             try:
                 self.await_upstream("active FROM pg_replication_slots")
                 self.assert_remedy(self.source_statement({"slot.name": "taken"}), "taken.*slot.name")
