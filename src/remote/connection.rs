@@ -11,26 +11,41 @@ use tokio_util::codec::Framed;
 
 use super::frames::{Codec, Frames, malformed, row_values};
 use super::login::{self, Socket};
-use super::report::{io_error, lost_connection, server_error};
+use super::report::{io_error, lost_connection, pooler_in_the_way, server_error};
 use super::{Address, Lsn};
 use crate::error::{Result, sql_error};
 
 const LOGIN_TIMEOUT: Duration = Duration::from_secs(15);
 
 /// The server's and the role's defaults would otherwise change how values are written, hide rows,
-/// or end a long copy. A setting that the server's version lacks is skipped. Our own commits need
-/// no standby, and waiting for one would hold their locks.
-const FIX_SETTINGS: &str = "
-    SELECT pg_catalog.set_config(name, value, false)
-    FROM (VALUES ('search_path', 'pg_catalog'), ('row_security', 'off'), ('DateStyle', 'ISO, MDY'),
-        ('IntervalStyle', 'postgres'), ('TimeZone', 'UTC'), ('extra_float_digits', '3'),
-        ('bytea_output', 'hex'), ('standard_conforming_strings', 'on'), ('lc_monetary', 'C'),
-        ('quote_all_identifiers', 'off'), ('statement_timeout', '0'), ('lock_timeout', '10s'),
-        ('idle_in_transaction_session_timeout', '0'), ('idle_session_timeout', '0'),
-        ('transaction_timeout', '0'), ('wal_sender_timeout', '60s'), ('jit', 'off'),
-        ('default_transaction_read_only', 'off'), ('synchronous_commit', 'local'),
-        ('default_transaction_isolation', 'read committed')) wanted (name, value)
-    WHERE pg_catalog.current_setting(name, true) IS NOT NULL";
+/// or end a long copy. Our own commits need no standby, and waiting for one would hold their locks.
+///
+/// They are sent with the login. Behind a pooler, SET would change the sessions of its other clients.
+const SETTINGS: [&str; 18] = [
+    "search_path=pg_catalog",
+    "row_security=off",
+    "DateStyle=ISO,MDY",
+    "IntervalStyle=postgres",
+    "TimeZone=UTC",
+    "extra_float_digits=3",
+    "bytea_output=hex",
+    "standard_conforming_strings=on",
+    "lc_monetary=C",
+    "quote_all_identifiers=off",
+    "statement_timeout=0",
+    "lock_timeout=10s",
+    "idle_in_transaction_session_timeout=0",
+    "wal_sender_timeout=60s",
+    "jit=off",
+    "default_transaction_read_only=off",
+    "default_transaction_isolation=read\\ committed",
+    "synchronous_commit=local",
+];
+
+/// A server that lacks one of these would refuse a login that names it.
+const DISABLE_NEWER_TIMEOUTS: &str = "
+    SELECT set_config(name, '0', false) FROM unnest('{idle_session_timeout,transaction_timeout}'::text[]) name
+    WHERE current_setting(name, true) IS NOT NULL";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
@@ -61,7 +76,9 @@ impl Connection {
     async fn log_in(address: &Address, purpose: Purpose, application: &str) -> Result<Self> {
         let (socket, end_point_hash) = login::dial(address).await?;
         let mut this = Self { socket: Framed::new(socket, Codec), received: Frames::default() };
+        let options = SETTINGS.map(|setting| format!("-c {setting}")).join(" ");
         let parameters = [
+            ("options", options.as_str()),
             ("user", address.user.as_str()),
             ("database", address.database()),
             ("client_encoding", "UTF8"),
@@ -72,7 +89,10 @@ impl Connection {
             .await?;
         login::authenticate(&mut this, address, end_point_hash).await?;
         this.await_ready().await?;
-        this.query(FIX_SETTINGS).await?;
+        if this.query_value::<String>("SHOW search_path", 0).await? != "pg_catalog" {
+            return Err(pooler_in_the_way("The settings of the login were ignored."));
+        }
+        this.query(DISABLE_NEWER_TIMEOUTS).await?;
         Ok(this)
     }
 

@@ -22,4 +22,5 @@ pub use connection::{Connection, Purpose};
 pub use frames::{Frames, row_values};
 pub use lsn::Lsn;
 pub use replication::{Event, ReplicationStream};
+pub use report::pooler_in_the_way;
 pub use visibility::{Visibility, Xid};

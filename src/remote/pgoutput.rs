@@ -31,11 +31,11 @@ pub enum Message<'a> {
     Other,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 pub struct Begin {
     /// Where the transaction's commit record starts.
     pub commit: Lsn,
-    pub committed_at: Option<Timestamp>,
+    pub committed_at: Timestamp,
     pub xid: Xid,
 }
 
@@ -82,7 +82,7 @@ pub fn decode(message: &[u8]) -> Result<Message<'_>> {
     let decoded = match fields.u8()? {
         b'B' => Message::Begin(Begin {
             commit: Lsn(fields.u64()?),
-            committed_at: Some(Timestamp(fields.u64()?.cast_signed())),
+            committed_at: Timestamp(fields.u64()?.cast_signed()),
             xid: Xid(fields.u32()?),
         }),
         b'C' => {

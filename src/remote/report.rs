@@ -55,6 +55,18 @@ pub(super) fn io_error(error: std::io::Error) -> Error {
     error.downcast().unwrap_or_else(lost_connection)
 }
 
+pub fn pooler_in_the_way(evidence: &str) -> Error {
+    sql_error!(
+        ObjectNotInPrerequisiteState,
+        "the upstream's address does not accept replication connections"
+    )
+    .with_detail(evidence)
+    .with_hint(
+        "A connection pooler such as PgBouncer is probably in the way. Use PostgreSQL's own \
+             host and port.",
+    )
+}
+
 pub(super) fn lost_connection(cause: impl std::fmt::Display) -> Error {
     sql_error!(UnableToConnect, "the connection to the upstream was lost: {cause}")
 }

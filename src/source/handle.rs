@@ -107,9 +107,10 @@ impl Handle {
         Ok(stored.map_or_else(Lsn::default, |SourcePosition(position)| position))
     }
 
-    /// The name under which the upstream lists this source's sessions.
+    /// The name under which the upstream lists this source's sessions. No source of another server
+    /// has the same.
     pub fn application_name(&self) -> String {
-        format!("freshet source {}", self.id.0)
+        format!("freshet source {} {:016x}", self.id.0, self.services.timeline)
     }
 
     pub async fn connect(&self, config: &Config, purpose: Purpose) -> Result<Connection> {

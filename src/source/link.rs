@@ -149,7 +149,10 @@ impl<'a> SourceLink<'a> {
             return Err(Error::unsupported(format!("changing the {option} of a source")));
         }
         self.while_stopped(|this| {
-            this.handle.edit(None, this.wait.interrupt, |it| it.options = options.clone())
+            this.handle.edit(None, this.wait.interrupt, |it| {
+                it.owns_publication &= !is_changed(&PUBLICATION);
+                it.options = options.clone();
+            })
         })
     }
 

@@ -67,6 +67,7 @@ impl<'a> Pipeline<'a> {
         {
             let mut status = handle.status.lock();
             (status.is_streaming, status.error, status.position) = (true, None, self.position);
+            status.is_caught_up = false;
         }
         let takes_changes = self.config.rate_limit != Some(0);
         loop {
@@ -146,12 +147,15 @@ impl<'a> Pipeline<'a> {
             .config
             .rate_limit
             .map_or(BATCH_CHANGES, |limit| (limit / 10).clamp(1, BATCH_CHANGES));
-        let mut is_drained = false;
+        let (mut is_drained, mut is_idle) = (false, false);
         while batch.open.is_some() || batch.changes < most_changes {
             match stream.try_next().map_err(stream_failure)? {
-                Some(Event::Data(message)) => self.apply(&message, &mut batch)?,
+                Some(Event::Data(message)) => {
+                    is_idle = false;
+                    self.apply(&message, &mut batch)?;
+                }
                 Some(Event::Keepalive { sent }) if batch.open.is_none() => {
-                    self.position = self.position.max(sent)
+                    (self.position, is_idle) = (self.position.max(sent), true)
                 }
                 Some(Event::Keepalive { .. }) => {}
                 None if batch.open.is_some() => stream.ready().await.map_err(stream_failure)?,
@@ -167,10 +171,11 @@ impl<'a> Pipeline<'a> {
         }
         {
             let mut status = handle.status.lock();
-            // With no new commit time, the upstream has only said that it has nothing to send.
-            let as_of = batch.last_commit_time.unwrap_or_else(Timestamp::now);
-            status.is_caught_up = is_drained && batch.last_commit_time.is_none();
-            (status.position, status.current_as_of) = (self.position, Some(as_of));
+            // The upstream sends a keepalive when it has nothing else to send.
+            status.is_caught_up = is_drained && is_idle;
+            let as_of = if is_idle { Some(Timestamp::now()) } else { batch.last_commit_time };
+            (status.position, status.current_as_of) =
+                (self.position, as_of.or(status.current_as_of));
             status.changes += batch.changes;
         }
         if let Some(limit) = self.config.rate_limit {
@@ -186,11 +191,15 @@ impl<'a> Pipeline<'a> {
         let message = pgoutput::decode(bytes)?;
         let (oids, transaction) = match (&message, batch.open) {
             (Message::Begin(begin), None) => {
+                if batch.last_commit_time.is_none() {
+                    let mut status = self.context.handle.status.lock();
+                    (status.is_caught_up, status.current_as_of) = (false, Some(begin.committed_at));
+                }
                 batch.open = Some(*begin);
                 return Ok(());
             }
             (Message::Commit { end }, Some(begin)) => {
-                (batch.open, batch.last_commit_time) = (None, begin.committed_at);
+                (batch.open, batch.last_commit_time) = (None, Some(begin.committed_at));
                 self.position = self.position.max(*end);
                 return Ok(());
             }

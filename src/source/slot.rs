@@ -6,7 +6,7 @@ use serde::Deserialize;
 use super::handle::Handle;
 use super::options::Config;
 use crate::error::{Error, Result, SqlState, sql_error};
-use crate::remote::{Connection, Lsn, Purpose};
+use crate::remote::{Connection, Lsn, Purpose, pooler_in_the_way};
 use crate::types::{quote_identifier, quote_literal};
 
 const OLDEST_VERSION: u32 = 13;
@@ -67,19 +67,13 @@ impl Server {
 impl Identity {
     pub async fn read(walsender: &mut Connection) -> Result<Self> {
         let rows = walsender.query("IDENTIFY_SYSTEM").await.map_err(|error| match error.state {
-            SqlState::SyntaxError => pooler_in_the_way(&error),
+            SqlState::SyntaxError => pooler_in_the_way(&error.message),
             _ => error,
         })?;
         let value = |column: usize| rows.first().and_then(|row| row.get(column)?.clone());
         let [system_id, flushed] = [0, 2].map(|column| value(column).unwrap_or_default());
         Ok(Self { system_id, flushed: flushed.parse()? })
     }
-}
-
-fn pooler_in_the_way(cause: &Error) -> Error {
-    sql_error!(ObjectNotInPrerequisiteState, "the upstream's address does not accept replication connections")
-        .with_detail(cause.message.clone())
-        .with_hint("A connection pooler such as PgBouncer is probably in the way. Use PostgreSQL's own host and port.")
 }
 
 pub fn with_login_remedy(error: Error, config: &Config, purpose: Purpose) -> Error {
@@ -97,7 +91,9 @@ pub fn with_login_remedy(error: Error, config: &Config, purpose: Purpose) -> Err
             let database = quote_identifier(config.address.database());
             format!("Run GRANT CONNECT ON DATABASE {database} TO {role} on the upstream.")
         }
-        (SqlState::ProtocolViolation, Purpose::Replication) => return pooler_in_the_way(&error),
+        (SqlState::ProtocolViolation, _) if error.message.contains("startup parameter") => {
+            return pooler_in_the_way(&error.message);
+        }
         (SqlState::UnableToConnect, Purpose::Replication) if error.hint.is_none() => {
             "If the upstream is up, check that it has a free place within max_wal_senders.".into()
         }

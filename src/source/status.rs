@@ -16,8 +16,8 @@ pub(super) struct LiveStatus {
     pub is_streaming: bool,
     /// Every transaction before this is in the tables. It may be ahead of the stored position.
     pub position: Lsn,
-    /// The commit time of the last transaction that was applied, or the time at which nothing was
-    /// left to apply.
+    /// The commit time of the transaction that is being applied or was applied last, or the time at
+    /// which nothing was left to apply.
     pub current_as_of: Option<Timestamp>,
     pub is_caught_up: bool,
     pub changes: u64,

@@ -22,7 +22,7 @@ use crate::source::row_codec::decode_padded;
 use crate::spill::{Extent, RunFile};
 use crate::storage::{Direction, StoreSnapshot};
 use crate::txn::UncheckedWrites;
-use crate::types::Row;
+use crate::types::{Row, Timestamp};
 
 const SPOOL_BLOCK_BYTES: usize = 1 << 20;
 /// The stored rows are read this many at a time, so that no iterator of the store lives long.
@@ -110,8 +110,10 @@ impl WholeCopy {
         while !block.is_empty() {
             let (xid, commit, length) =
                 (Xid(block.get_u32()), Lsn(block.get_u64()), block.get_u64());
-            let (transaction, message) =
-                (Begin { xid, commit, committed_at: None }, block.split_to(length as usize));
+            let (transaction, message) = (
+                Begin { xid, commit, committed_at: Timestamp(0) },
+                block.split_to(length as usize),
+            );
             match pgoutput::decode(&message)? {
                 Message::Relation { .. } => self.mirror.describe(message.clone()),
                 _ if snapshot.sees(xid) => {}
