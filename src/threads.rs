@@ -32,27 +32,31 @@ pub fn in_background<T: Send>(name: &str, body: impl FnOnce() -> Result<T> + Sen
             lower_priority();
             body()
         });
-        let outcome = thread.map_err(cannot_start)?.join();
-        outcome.unwrap_or_else(|_| Err(Error::internal(format!("the {name} panicked"))))
+        join(thread, name)
     })
 }
 
-/// Runs `body` on each input, each on a thread of its own, and returns the results in order. The
-/// threads have the caller's priority.
+/// Runs `body` on all inputs at once, and returns the results in order. The last input runs on the
+/// calling thread, and the other threads have its priority.
 pub fn in_parallel<I: Send, T: Send>(
     inputs: impl IntoIterator<Item = I>,
     body: impl Fn(I) -> Result<T> + Sync,
 ) -> Result<Vec<T>> {
+    let mut inputs: Vec<_> = inputs.into_iter().collect();
+    let own = inputs.pop();
     std::thread::scope(|scope| {
         let start = |input| Builder::new().spawn_scoped(scope, || body(input));
         let threads: Vec<_> = inputs.into_iter().map(start).collect();
-        let join = |thread: std::io::Result<ScopedJoinHandle<'_, _>>| {
-            let outcome = thread.map_err(cannot_start)?.join();
-            outcome.unwrap_or_else(|_| Err(Error::internal("a helper thread panicked")))
-        };
+        let own = own.map(&body);
         // Every thread is joined before an error returns, or the scope would pass its panic on.
-        threads.into_iter().map(join).collect::<Vec<_>>().into_iter().collect()
+        let results: Vec<_> = threads.into_iter().map(|thread| join(thread, "helper")).collect();
+        results.into_iter().chain(own).collect()
     })
+}
+
+fn join<T>(thread: std::io::Result<ScopedJoinHandle<'_, Result<T>>>, name: &str) -> Result<T> {
+    let outcome = thread.map_err(cannot_start)?.join();
+    outcome.unwrap_or_else(|_| Err(Error::internal(format!("the {name} panicked"))))
 }
 
 /// Frees a value on another thread. Its last owner may hold a lock, or be a client's statement.

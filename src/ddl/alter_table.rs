@@ -19,7 +19,7 @@ use super::foreign_key::{recheck_foreign_keys, validate_constraint};
 use super::generated::generated_from;
 use super::identity::change_identity;
 use super::index::{IndexDefinition, check_comparable};
-use super::names::{check_kind, column_of, find_owned, no_relation};
+use super::names::{check_kind, column_of, describe_column, find_owned, no_relation};
 use super::owner::alter_owner;
 use super::rows::rewrite_rows;
 use super::view::feeds_a_job;
@@ -183,7 +183,7 @@ fn alter_column(
 ) -> Result<()> {
     use ColumnChange::*;
     let column = &table.columns[usize::from(id.0)];
-    let subject = format!("column \"{}\" of relation \"{}\"", column.name, table.name);
+    let subject = describe_column(table, column);
     match change {
         SetDefault(_) | DropDefault | DropNotNull if column.identity.is_some() => {
             bail!(SyntaxError, "{subject} is an identity column")

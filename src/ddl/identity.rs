@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::DdlContext;
 use super::drop::{Removal, remove_relations};
+use super::names::describe_column;
 use super::sequence::{alter_sequence, create_column_sequence};
 use crate::catalog::{Identity, Relation, RelationKind};
 use crate::error::{Error, Result, bail, sql_error};
@@ -17,7 +18,7 @@ pub fn change_identity(
     change: &IdentityChange,
 ) -> Result<()> {
     let column = &table.columns[usize::from(id.0)];
-    let subject = format!("column \"{}\" of relation \"{}\"", column.name, table.name);
+    let subject = describe_column(table, column);
     match change {
         IdentityChange::Add { .. } if column.default.is_some() => {
             bail!(ObjectNotInPrerequisiteState, "{subject} already has a default value")

@@ -165,6 +165,10 @@ pub fn column_of(relation: &Relation, name: &str) -> Result<ColumnId> {
     })
 }
 
+pub fn describe_column(table: &Relation, column: &Column) -> String {
+    format!("column \"{}\" of relation \"{}\"", column.name, table.name)
+}
+
 pub fn is_built_in(schema: SchemaId) -> bool {
     schema.0 < Catalog::FIRST_USER_ID && schema != SchemaId::PUBLIC
 }
