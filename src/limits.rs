@@ -81,3 +81,6 @@ pub const MAX_ADVISORY_LOCKS: usize = 100_000;
 /// The name and the value of a setting.
 pub const MAX_SETTING_BYTES: usize = 1 << 20;
 pub const MAX_CUSTOM_SETTINGS: usize = 1_000;
+
+/// How many domains may be stacked, each over the one before.
+pub const MAX_NESTED_DOMAINS: usize = 32;

@@ -53,22 +53,25 @@ CREATE VIEW information_schema.columns AS
 SELECT r.catalog_name AS table_catalog, r.schema_name AS table_schema, r.name AS table_name,
        attname AS column_name, attnum::integer AS ordinal_position,
        CASE attgenerated WHEN '' THEN adbin END::varchar AS column_default,
-       CASE WHEN attnotnull THEN 'NO' ELSE 'YES' END::varchar AS is_nullable,
-       CASE typcategory WHEN 'A' THEN 'ARRAY' ELSE format_type(atttypid, NULL) END::varchar
-           AS data_type,
-       _pg_char_max_length(atttypid, atttypmod) AS character_maximum_length,
-       _pg_char_octet_length(atttypid, atttypmod) AS character_octet_length,
-       _pg_numeric_precision(atttypid, atttypmod) AS numeric_precision,
-       _pg_numeric_precision_radix(atttypid, atttypmod) AS numeric_precision_radix,
-       _pg_numeric_scale(atttypid, atttypmod) AS numeric_scale,
-       _pg_datetime_precision(atttypid, atttypmod) AS datetime_precision,
-       _pg_interval_type(atttypid, atttypmod)::varchar AS interval_type,
+       CASE WHEN attnotnull OR ty.typnotnull THEN 'NO' ELSE 'YES' END::varchar AS is_nullable,
+       CASE WHEN udt.typcategory = 'A' AND udt.typtype <> 'd' THEN 'ARRAY'
+            WHEN udt_home.nspname <> 'pg_catalog' THEN 'USER-DEFINED'
+            ELSE format_type(udt.oid, NULL) END::varchar AS data_type,
+       _pg_char_max_length(udt.oid, greatest(atttypmod, ty.typtypmod)) AS character_maximum_length,
+       _pg_char_octet_length(udt.oid, greatest(atttypmod, ty.typtypmod)) AS character_octet_length,
+       _pg_numeric_precision(udt.oid, greatest(atttypmod, ty.typtypmod)) AS numeric_precision,
+       _pg_numeric_precision_radix(udt.oid, greatest(atttypmod, ty.typtypmod)) AS numeric_precision_radix,
+       _pg_numeric_scale(udt.oid, greatest(atttypmod, ty.typtypmod)) AS numeric_scale,
+       _pg_datetime_precision(udt.oid, greatest(atttypmod, ty.typtypmod)) AS datetime_precision,
+       _pg_interval_type(udt.oid, greatest(atttypmod, ty.typtypmod))::varchar AS interval_type,
        NULL::integer AS interval_precision,
        NULL::name AS character_set_catalog, NULL::name AS character_set_schema,
        NULL::name AS character_set_name,
        NULL::name AS collation_catalog, NULL::name AS collation_schema, NULL::name AS collation_name,
-       NULL::name AS domain_catalog, NULL::name AS domain_schema, NULL::name AS domain_name,
-       r.catalog_name AS udt_catalog, 'pg_catalog'::name AS udt_schema, typname AS udt_name,
+       CASE ty.typtype WHEN 'd' THEN r.catalog_name END AS domain_catalog,
+       CASE ty.typtype WHEN 'd' THEN home.nspname END AS domain_schema,
+       CASE ty.typtype WHEN 'd' THEN ty.typname END AS domain_name,
+       r.catalog_name AS udt_catalog, udt_home.nspname AS udt_schema, udt.typname AS udt_name,
        NULL::name AS scope_catalog, NULL::name AS scope_schema, NULL::name AS scope_name,
        NULL::integer AS maximum_cardinality, attnum::name AS dtd_identifier,
        'NO'::varchar AS is_self_referencing,
@@ -84,6 +87,9 @@ SELECT r.catalog_name AS table_catalog, r.schema_name AS table_schema, r.name AS
 FROM information_schema._relations r
 JOIN pg_attribute ON attrelid = r.id AND NOT attisdropped
 JOIN pg_type ty ON ty.oid = atttypid
+JOIN pg_namespace home ON home.oid = ty.typnamespace
+JOIN pg_type udt ON udt.oid = CASE ty.typtype WHEN 'd' THEN ty.typbasetype ELSE ty.oid END
+JOIN pg_namespace udt_home ON udt_home.oid = udt.typnamespace
 LEFT JOIN pg_attrdef ON adrelid = attrelid AND adnum = attnum
 LEFT JOIN (pg_sequence JOIN pg_depend ON objid = seqrelid AND deptype = 'i')
        ON refobjid = attrelid AND refobjsubid = attnum
@@ -94,7 +100,8 @@ WHERE r.kind <> 'S';
 CREATE VIEW information_schema.element_types AS
 SELECT table_catalog AS object_catalog, table_schema AS object_schema, table_name AS object_name,
        'TABLE'::varchar AS object_type, dtd_identifier AS collection_type_identifier,
-       format_type(element.oid, NULL)::varchar AS data_type,
+       CASE udt_schema WHEN 'pg_catalog' THEN format_type(element.oid, NULL)
+           ELSE 'USER-DEFINED' END::varchar AS data_type,
        NULL::integer AS character_maximum_length, NULL::integer AS character_octet_length,
        character_set_catalog, character_set_schema, character_set_name,
        collation_catalog, collation_schema, collation_name,
@@ -104,7 +111,8 @@ SELECT table_catalog AS object_catalog, table_schema AS object_schema, table_nam
        udt_catalog, udt_schema, element.typname AS udt_name, scope_catalog, scope_schema, scope_name,
        maximum_cardinality, ('a' || dtd_identifier)::name AS dtd_identifier
 FROM information_schema.columns
-JOIN pg_type list ON list.typname = udt_name AND data_type = 'ARRAY'
+JOIN pg_namespace home ON home.nspname = udt_schema
+JOIN pg_type list ON list.typname = udt_name AND list.typnamespace = home.oid AND data_type = 'ARRAY'
 JOIN pg_type element ON element.oid = list.typelem;
 
 -- Without those that belong to identity columns.
@@ -151,7 +159,12 @@ CREATE VIEW information_schema.check_constraints AS
 SELECT catalog_name AS constraint_catalog, schema_name AS constraint_schema, name AS constraint_name,
        clause::varchar AS check_clause
 FROM information_schema._constraints
-WHERE kind = 'c';
+WHERE kind = 'c'
+UNION ALL
+SELECT current_database(), nspname, conname, ('(' || conbin || ')')::varchar
+FROM pg_constraint
+JOIN pg_namespace home ON home.oid = connamespace
+WHERE contypid <> 0;
 
 CREATE VIEW information_schema.key_column_usage AS
 SELECT catalog_name AS constraint_catalog, schema_name AS constraint_schema, name AS constraint_name,
@@ -273,3 +286,13 @@ CREATE VIEW information_schema.collations AS
 SELECT current_database() AS collation_catalog, 'pg_catalog'::name AS collation_schema,
        collname AS collation_name, 'NO PAD'::varchar AS pad_attribute
 FROM pg_collation;
+
+CREATE VIEW information_schema.column_domain_usage AS
+SELECT domain_catalog, domain_schema, domain_name, table_catalog, table_schema, table_name,
+       column_name
+FROM information_schema.columns
+WHERE domain_name IS NOT NULL;
+
+CREATE VIEW information_schema.column_udt_usage AS
+SELECT udt_catalog, udt_schema, udt_name, table_catalog, table_schema, table_name, column_name
+FROM information_schema.columns;

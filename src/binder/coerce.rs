@@ -41,12 +41,21 @@ pub fn common_type_of(construct: &str, operands: &[Operand]) -> Result<DataType>
 
 impl Binder<'_> {
     /// Casts an operand to `ty`. The caller must have checked that such a cast exists.
-    pub fn coerce(&mut self, Operand { expr, at }: Operand, ty: DataType) -> Result<Expr> {
+    pub fn coerce(&mut self, operand: Operand, ty: DataType) -> Result<Expr> {
+        self.convert(operand, ty, Typmod::NONE, false)
+    }
+
+    /// Like [`Self::coerce`], without the constraints of a domain.
+    pub(super) fn coerce_unchecked(
+        &mut self,
+        Operand { expr, at }: Operand,
+        ty: DataType,
+    ) -> Result<Expr> {
         if expr.ty != DataType::Unknown || ty == DataType::Unknown {
             return Ok(expr.cast(ty));
         }
         match &expr.kind {
-            ExprKind::Literal(Datum::Text(text)) => self.read_literal(text, ty).blame(at),
+            ExprKind::Literal(Datum::Text(text)) => self.read_literal(text, ty, at).blame(at),
             ExprKind::Literal(_) => Ok(Expr::null(ty)),
             ExprKind::Parameter(index) => self.infer_parameter(*index, ty).blame(at),
             _ => Ok(expr.cast(ty)),
@@ -116,7 +125,7 @@ impl Binder<'_> {
         self.convert(operand, ty, typmod, true)
     }
 
-    fn convert(
+    pub(super) fn convert(
         &mut self,
         operand: Operand,
         ty: DataType,
@@ -124,7 +133,10 @@ impl Binder<'_> {
         is_explicit: bool,
     ) -> Result<Expr> {
         let value = match (&operand.expr.kind, operand.expr.ty, ty) {
-            _ if typmod.is_none() => return self.coerce(operand, ty),
+            (_, given, _) if given != ty && ty.has_domain() => {
+                return self.convert_to_domain(operand, ty, is_explicit);
+            }
+            _ if typmod.is_none() => return self.coerce_unchecked(operand, ty),
             (ExprKind::Literal(Datum::Text(text)), DataType::Unknown, DataType::Interval) => {
                 Expr::literal(typmod.parse_interval(text).blame(operand.at)?, ty)
             }
@@ -149,13 +161,17 @@ impl Binder<'_> {
         Ok(Expr { kind: ExprKind::Parameter(index), ty })
     }
 
-    fn read_literal(&mut self, text: &str, ty: DataType) -> Result<Expr> {
+    fn read_literal(&mut self, text: &str, ty: DataType, at: At) -> Result<Expr> {
         let is_name = text != "-" && text.parse::<u32>().is_err();
         let value = match ty {
             DataType::Reg(RegKind::Class) if is_name => self.regclass(text)?,
             DataType::Reg(RegKind::Type) if is_name && !is_abstract_type(text) => {
                 let written = parser::parse_type(text).map_err(Error::without_position)?;
-                let named = self.context.bind_type(&written).map_err(Error::without_position)?.0;
+                let named = self.bind_type(&written).map_err(Error::without_position)?.0;
+                if named.user_type().is_some() {
+                    // Only a session can tell whether the name needs its schema.
+                    return Ok(Expr::literal(Datum::Oid(named.oid()), DataType::Oid).cast(ty));
+                }
                 cast(Datum::Oid(named.oid()), DataType::Oid, ty, &ZoneEnv(self.zone.clone()))?
             }
             DataType::Date | DataType::Time | DataType::Timestamp | DataType::Timestamptz
@@ -167,6 +183,9 @@ impl Binder<'_> {
             // time.
             DataType::Reg(_) | DataType::Array(DataType::Reg(_)) => {
                 return Ok(Expr::literal(text.into(), DataType::Text).cast(ty));
+            }
+            _ if let Some(within) = ty.enum_within() => {
+                self.read_labels(text, (ty, within.id), at)?
             }
             _ => Datum::parse(text, ty, &self.zone)?,
         };

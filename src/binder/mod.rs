@@ -14,15 +14,18 @@
 
 mod clause;
 mod coerce;
+mod domain;
 mod expression;
 mod growth;
 mod names;
 mod position;
 mod query;
+mod refresh;
 mod scope;
 mod state;
 mod stored;
 mod type_name;
+mod user_type;
 mod variables;
 mod write;
 
@@ -35,7 +38,10 @@ use crate::expr::Expr;
 use crate::plan::{ColumnId, Query, RelationId};
 use crate::types::{DataType, TimeZone, Typmod};
 use clause::Clause;
+pub use refresh::refreshed;
 use state::Binder;
+pub use type_name::catalog_type;
+pub use user_type::strings_in;
 
 /// What names and literals mean to one statement.
 #[derive(Clone, Copy)]
@@ -106,7 +112,7 @@ impl BindContext<'_> {
 
     /// Binds an argument of EXECUTE.
     pub fn bind_constant(&self, expr: &ast::Expr, ty: DataType) -> Result<Expr> {
-        let mut binder = Binder::new(*self, None);
+        let (mut binder, ty) = (Binder::new(*self, None), self.catalog.current(ty));
         binder.in_level(Clause::Execute, |binder| {
             let value = binder.operand(expr)?;
             binder.assign(value, ty, Typmod::NONE, |given| {

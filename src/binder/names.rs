@@ -4,8 +4,11 @@
 use std::mem;
 use std::sync::Arc;
 
+use sqlparser::ast;
+
 use super::BindContext;
 use super::state::Binder;
+use super::user_type::TypeMentions;
 use super::variables::Field;
 use crate::catalog::{Definition, Privileges, Relation, ResolvedName, Schema, SchemaId};
 use crate::config;
@@ -13,20 +16,34 @@ use crate::error::{Error, Result, bail, sql_error};
 use crate::limits::MAX_NESTED_VIEWS;
 use crate::parser::TEMPORARY_SCHEMA;
 use crate::plan::{ColumnId, RelationId};
+use crate::types::TimeZone;
 
 #[derive(Default)]
 pub struct Names {
     /// What the statement's own text has named.
     recorded: Vec<ResolvedName>,
-    /// The resolved names of the definitions that are being bound, innermost last.
-    stored: Vec<Vec<ResolvedName>>,
+    pub mentions: TypeMentions,
+    /// The definitions that are being bound, innermost last.
+    pub stored: Vec<Definition>,
     /// The text has used a relation's name for a type.
     pub has_row_type: bool,
 }
 
 impl Names {
-    pub fn into_resolved(self) -> Vec<ResolvedName> {
-        self.recorded
+    pub fn recorded(&self) -> &[ResolvedName] {
+        &self.recorded
+    }
+
+    /// `node` is the syntax that was bound, and `sql` is its text.
+    pub fn into_definition(
+        self,
+        node: &impl ast::Visit,
+        sql: String,
+        zone: TimeZone,
+    ) -> Definition {
+        let resolved_literals = self.mentions.numbered_literals(node);
+        let (resolved_names, resolved_types) = (self.recorded, self.mentions.types);
+        Definition { sql, zone, resolved_names, resolved_types, resolved_literals }
     }
 
     pub fn mark_used(&mut self, (relation, column): (RelationId, ColumnId)) {
@@ -137,7 +154,8 @@ impl BindContext<'_> {
 impl Binder<'_> {
     /// The views of the built-in schemas have no resolved names, and qualify their names.
     pub fn relation(&mut self, name: &[String]) -> Result<(Arc<Relation>, ResolvedName)> {
-        let mut resolved_names = self.names.stored.last().into_iter().flatten();
+        let mut resolved_names =
+            self.names.stored.last().into_iter().flat_map(|it| &it.resolved_names);
         if let Some(resolved) = resolved_names.find(|resolved| resolved.written == name) {
             let relation = self.context.catalog.relation(resolved.relation).ok_or_else(|| {
                 sql_error!(UndefinedTable, "relation with OID {} does not exist", resolved.relation)
@@ -152,7 +170,8 @@ impl Binder<'_> {
 
     /// The schema that `schema.table.column` means. A definition's table may have moved since.
     pub fn qualifying_schema(&self, schema: &str, table: &str) -> Option<SchemaId> {
-        let (catalog, resolved_names) = (self.context.catalog, self.names.stored.last());
+        let (catalog, resolved_names) =
+            (self.context.catalog, self.names.stored.last().map(|it| &it.resolved_names));
         let as_resolved = |written: &[&str]| {
             let is_written = |resolved: &&ResolvedName| match &resolved.written[..] {
                 [_, qualified @ ..] if qualified.len() == 2 => qualified == written,
@@ -173,7 +192,7 @@ impl Binder<'_> {
         if self.names.stored.len() == MAX_NESTED_VIEWS {
             bail!(StatementTooComplex, "views are too deeply nested");
         }
-        self.names.stored.push(definition.resolved_names.clone());
+        self.names.stored.push(definition.clone());
         let zone = mem::replace(&mut self.zone, definition.zone.clone());
         let (levels, ctes) = (mem::take(&mut self.levels), mem::take(&mut self.ctes));
         let bound = bind(self).map_err(Error::without_position);

@@ -1,14 +1,15 @@
 //! What is gathered while one statement is bound, and how it becomes the result.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use super::names::Names;
 use super::query::{Cte, Output};
 use super::scope::Level;
 use super::variables::{Field, Variable};
 use super::{BindContext, Bound, Command, OutputColumn};
-use crate::catalog::ResolvedName;
 use crate::error::{Result, bail};
+use crate::expr::DomainRules;
 use crate::plan::{Plan, Query, Subquery, Volatiles};
 use crate::types::{DataType, TimeZone};
 
@@ -21,6 +22,8 @@ pub struct Binder<'a> {
     pub zone: TimeZone,
     pub names: Names,
     pub parameters: Option<Vec<DataType>>,
+    /// The constraints of the domains that have been cast to, so that each is bound only once.
+    pub domain_rules: Vec<Arc<DomainRules>>,
     pub variables: Vec<Variable>,
     /// The queries that enclose the expression being bound, outermost first.
     pub levels: Vec<Level>,
@@ -58,7 +61,9 @@ impl<'a> Binder<'a> {
             context,
             zone: context.zone.clone(),
             names: Names::default(),
-            parameters: parameters.map(<[_]>::to_vec),
+            parameters: parameters
+                .map(|types| types.iter().map(|ty| context.catalog.current(*ty)).collect()),
+            domain_rules: Vec::new(),
             variables: Vec::new(),
             levels: Vec::new(),
             ctes: Vec::new(),
@@ -80,7 +85,7 @@ impl<'a> Binder<'a> {
         context: BindContext<'a>,
         parameters: Option<&[DataType]>,
         bind: impl Fn(&mut Self) -> Result<Root>,
-    ) -> Result<(Bound, Vec<ResolvedName>)> {
+    ) -> Result<(Bound, Names)> {
         let mut binder = Self::new(context, parameters);
         let mut root = bind(&mut binder)?;
         if binder.lacks_row_marks {
@@ -96,10 +101,7 @@ impl<'a> Binder<'a> {
         Plan::Cte { index: self.shared_plans.len() - 1, types }
     }
 
-    fn finish(
-        self,
-        Root { command, output, gives_rows }: Root,
-    ) -> Result<(Bound, Vec<ResolvedName>)> {
+    fn finish(self, Root { command, output, gives_rows }: Root) -> Result<(Bound, Names)> {
         let parameter_types = self.parameters.unwrap_or_default();
         if let Some(index) = parameter_types.iter().position(|ty| *ty == DataType::Unknown) {
             bail!(
@@ -115,10 +117,13 @@ impl<'a> Binder<'a> {
         let columns = gives_rows.then(|| columns.collect());
         let mut query = Query { root: output.plan, subqueries: self.subqueries, ctes: Vec::new() };
         settle_shared_plans(&mut query, self.shared_plans);
-        let resolved_names = self.names.into_resolved();
-        let needs =
-            resolved_names.iter().map(|resolved| (resolved.relation, resolved.needs)).collect();
-        Ok((Bound { query, command, columns, parameter_types, needs }, resolved_names))
+        let needs = self
+            .names
+            .recorded()
+            .iter()
+            .map(|resolved| (resolved.relation, resolved.needs))
+            .collect();
+        Ok((Bound { query, command, columns, parameter_types, needs }, self.names))
     }
 }
 

@@ -22,13 +22,13 @@ use crate::types::DataType;
 impl BindContext<'_> {
     /// `sql` is the text of `query`.
     pub fn define_view(&self, query: &ast::Query, sql: &str) -> Result<(Bound, Definition)> {
-        let (bound, resolved_names) = Binder::run(*self, None, |binder| {
+        let (bound, names) = Binder::run(*self, None, |binder| {
             let bound = binder.whole_query(query)?;
             // The view would not follow a change of that relation's name or columns.
             refuse(binder.names.has_row_type, "in a view, the row type of a relation")?;
             Ok(bound)
         })?;
-        Ok((bound, Definition { sql: sql.to_owned(), zone: self.zone.clone(), resolved_names }))
+        Ok((bound, names.into_definition(query, sql.to_owned(), self.zone.clone())))
     }
 
     pub fn bind_view(&self, definition: &Definition) -> Result<Bound> {
@@ -50,10 +50,9 @@ impl BindContext<'_> {
             .then(|| resolve_name(std::slice::from_ref(&on.name), on));
         own.iter().for_each(|own| binder.names.record(own));
         let bound = binder.row_expression(expr, on, own.as_ref(), role)?;
-        let resolved_names = binder.names.into_resolved();
         Ok((
             bound,
-            Definition { sql: with_lowercase_types(expr), zone: self.zone.clone(), resolved_names },
+            binder.names.into_definition(expr, with_lowercase_types(expr), self.zone.clone()),
         ))
     }
 
@@ -73,7 +72,7 @@ impl BindContext<'_> {
         })
     }
 
-    /// The default of each column of a table row, or NULL for a column that has none.
+    /// The default of each column of a table row, which is NULL unless the column or its domain has one.
     pub fn defaults(&self, table: &Relation) -> Result<Vec<Expr>> {
         (0..).map(ColumnId).take(table.columns.len()).map(|id| self.default(table, id)).collect()
     }
@@ -81,10 +80,9 @@ impl BindContext<'_> {
     pub(super) fn default(&self, table: &Relation, id: ColumnId) -> Result<Expr> {
         let column = &table.columns[usize::from(id.0)];
         match &column.default {
-            Some(default) if !column.is_generated => {
-                self.bind_expression(default, table, ExpressionRole::Default(id))
-            }
-            _ => Ok(Expr::null(column.ty)),
+            _ if column.is_generated => Ok(Expr::null(column.ty)),
+            Some(default) => self.bind_expression(default, table, ExpressionRole::Default(id)),
+            None => self.default_of_type(column.ty),
         }
     }
 
@@ -129,7 +127,9 @@ impl BindContext<'_> {
 fn with_lowercase_types(expr: &ast::Expr) -> String {
     let mut expr = expr.clone();
     let ControlFlow::<Infallible>::Continue(()) = ast::visit_expressions_mut(&mut expr, |node| {
-        if let ast::Expr::Cast { data_type, .. } = node {
+        if let ast::Expr::Cast { data_type, .. } = node
+            && !data_type.to_string().contains('"')
+        {
             let name = ast::Ident::new(data_type.to_string().to_ascii_lowercase());
             *data_type = ast::DataType::Custom(name.into(), Vec::new());
         }
@@ -139,7 +139,7 @@ fn with_lowercase_types(expr: &ast::Expr) -> String {
 }
 
 impl Binder<'_> {
-    fn row_expression(
+    pub(super) fn row_expression(
         &mut self,
         expr: &ast::Expr,
         on: &Relation,
@@ -181,8 +181,15 @@ impl Binder<'_> {
     /// The value for a column. `noun` is what an error calls it.
     pub fn store(&mut self, value: Operand, column: &Column, noun: &str) -> Result<Expr> {
         let Column { name, ty, typmod, .. } = column;
-        self.assign(value, *ty, *typmod, |given| {
+        let value = self.assign(value, *ty, *typmod, |given| {
             format!("column \"{name}\" is of type {ty} but {noun} is of type {given}")
-        })
+        })?;
+        // A parameter is read before the statement locks its table, so a RENAME VALUE may have come
+        // in between.
+        let may_be_stale = self.parameters.as_ref().is_some_and(|types| !types.is_empty());
+        match ty.enum_within() {
+            Some(_) if may_be_stale => Expr::call("freshet_relabel", vec![value]),
+            _ => Ok(value),
+        }
     }
 }

@@ -4,6 +4,7 @@ use sqlparser::ast::{self, ExactNumberInfo, TimezoneInfo};
 
 use super::BindContext;
 use super::position::{Blame, of_name};
+use crate::catalog::ResolvedType;
 use crate::error::{Error, Result, bail};
 use crate::parser::name_parts;
 use crate::types::{DataType, IntervalField, RegKind, Typmod};
@@ -16,8 +17,19 @@ const LACKING: &str = "aclitem bit box cid cidr circle datemultirange daterange 
     regdictionary regoper tid timetz tsmultirange tsquery tsrange tstzmultirange \
     tstzrange tsvector txid_snapshot varbit xid xid8 xml";
 
+/// Says which of the users' types a name stands for.
+type ResolveType<'a> = &'a mut dyn FnMut(&[String]) -> Option<ResolvedType>;
+
 impl BindContext<'_> {
     pub fn bind_type(&self, written: &ast::DataType) -> Result<(DataType, Typmod)> {
+        self.bind_type_by(written, &mut |name| self.resolve_type(name))
+    }
+
+    pub(super) fn bind_type_by(
+        &self,
+        written: &ast::DataType,
+        resolve: ResolveType,
+    ) -> Result<(DataType, Typmod)> {
         use ast::DataType as Sql;
         let digits = |digits: &Option<u64>| digits.map(saturated).into_iter().collect();
         let (ty, arguments): (_, Vec<i64>) = match written {
@@ -63,14 +75,14 @@ impl BindContext<'_> {
                 ast::ArrayElemTypeDef::SquareBracket(element, _)
                 | ast::ArrayElemTypeDef::Qualified(element, _),
             ) => {
-                let (element, typmod) = self.bind_type(element)?;
+                let (element, typmod) = self.bind_type_by(element, resolve)?;
                 return Ok((if element.is_array() { element } else { array_of(element)? }, typmod));
             }
             Sql::Custom(name, modifiers) if name.to_string().eq_ignore_ascii_case("nchar") => {
                 (DataType::Bpchar, vec![modifiers.first().map_or(Ok(1), modifier)?])
             }
             Sql::Custom(name, modifiers) => {
-                let ty = self.named_type(&name_parts(name)?).blame(of_name(name))?;
+                let ty = self.named_type(&name_parts(name)?, resolve).blame(of_name(name))?;
                 (ty, modifiers.iter().map(modifier).collect::<Result<_>>()?)
             }
             Sql::Time(..)
@@ -89,7 +101,11 @@ impl BindContext<'_> {
         Ok((ty, Typmod::new(ty, &arguments)?))
     }
 
-    fn named_type(&self, written: &[String]) -> Result<DataType> {
+    fn named_type(&self, written: &[String], resolve: ResolveType) -> Result<DataType> {
+        let is_built_in = matches!(written, [name] if catalog_type(name).is_some());
+        if !is_built_in && let Some(resolved) = resolve(written) {
+            return self.resolved_type(&resolved);
+        }
         let name = match written {
             [name] => name.as_str(),
             [schema, name] if schema == "pg_catalog" => name,

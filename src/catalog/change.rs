@@ -6,10 +6,11 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Access, Catalog, EndedJob, Fragment, FragmentId, Job, Relation, Role, RoleId, Schema, SchemaId,
-    Secret, SecretId, Source, SourceId, SystemState, VnodeMapping,
+    Access, Catalog, EndedJob, Fragment, FragmentId, Job, NamedType, Relation, Role, RoleId,
+    Schema, SchemaId, Secret, SecretId, Source, SourceId, SystemState, VnodeMapping,
 };
 use crate::plan::RelationId;
+use crate::types::TypeId;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Entry {
@@ -17,6 +18,7 @@ pub enum Entry {
     Database(Arc<Access>),
     Role(Arc<Role>),
     Schema(Arc<Schema>),
+    Type(Arc<NamedType>),
     Relation(Arc<Relation>),
     Job(Arc<Job>),
     EndedJob(Arc<EndedJob>),
@@ -32,6 +34,7 @@ pub enum EntryId {
     Database,
     Role(RoleId),
     Schema(SchemaId),
+    Type(TypeId),
     Relation(RelationId),
     Job(RelationId),
     EndedJob(RelationId),
@@ -56,6 +59,7 @@ impl Entry {
             Self::Database(_) => EntryId::Database,
             Self::Role(role) => EntryId::Role(role.id),
             Self::Schema(schema) => EntryId::Schema(schema.id),
+            Self::Type(entry) => EntryId::Type(entry.id()),
             Self::Relation(relation) => EntryId::Relation(relation.id),
             Self::Job(job) => EntryId::Job(job.id),
             Self::EndedJob(ended) => EntryId::EndedJob(ended.job.id),
@@ -91,6 +95,7 @@ put_from!(
     Database(Access),
     Role(Role),
     Schema(Schema),
+    Type(NamedType),
     Relation(Relation),
     Job(Job),
     EndedJob(EndedJob),
@@ -123,6 +128,11 @@ impl StagedChanges {
     /// Whether the relation exists only in these edits.
     pub fn creates(&self, relation: RelationId) -> bool {
         matches!(self.edits.get(&EntryId::Relation(relation)), Some((None, CatalogChange::Put(_))))
+    }
+
+    /// Whether these edits change an enum or a domain that existed before them.
+    pub fn alters_type(&self) -> bool {
+        self.edits.values().any(|it| matches!(it, (Some(Entry::Type(_)), CatalogChange::Put(_))))
     }
 
     /// The entries that these edits replace, as they were then.

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Privileges;
 use crate::plan::{ColumnId, RelationId};
-use crate::types::TimeZone;
+use crate::types::{Datum, TimeZone, TypeId};
 
 /// A view's query, or an expression: a default, a check, an index key.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -17,6 +17,38 @@ pub struct Definition {
     pub zone: TimeZone,
     #[serde(rename = "pins")]
     pub resolved_names: Vec<ResolvedName>,
+    #[serde(default)]
+    pub resolved_types: Vec<ResolvedType>,
+    #[serde(default)]
+    pub resolved_literals: Vec<ResolvedLiteral>,
+}
+
+impl Definition {
+    /// The users' types that the text names, or has literals of.
+    pub fn types(&self) -> impl Iterator<Item = TypeId> {
+        let named = self.resolved_types.iter().map(|resolved| resolved.id);
+        named.chain(self.resolved_literals.iter().map(|resolved| resolved.of_enum))
+    }
+}
+
+/// What the name of an enum or a domain in a definition stands for.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ResolvedType {
+    pub written: Vec<String>,
+    pub id: TypeId,
+    /// The name is that of the array type, such as `_mood`.
+    pub is_array: bool,
+}
+
+/// What a string in a definition stands for, if it was read as an enum or as an array of one. It
+/// keeps that meaning after RENAME VALUE.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ResolvedLiteral {
+    pub written: String,
+    pub of_enum: TypeId,
+    pub value: Datum,
+    /// Which of the text's strings it is, counting from 0. None if the binder lost track of that.
+    pub ordinal: Option<usize>,
 }
 
 /// What one relation name in a definition stands for.

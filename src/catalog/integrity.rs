@@ -14,6 +14,7 @@ impl Catalog {
     pub fn check_integrity(&self, before: &Catalog, changes: &[CatalogChange]) -> Result<()> {
         self.check_sources()?;
         self.check_names()?;
+        self.check_types(before, changes)?;
         for change in changes {
             self.check_roles(before, change)?;
             match change {

@@ -16,11 +16,13 @@ mod foreign_key;
 mod integrity;
 mod job;
 mod layout;
+mod named_type;
 mod origin;
 mod relation;
 mod role;
 mod role_integrity;
 mod source;
+mod type_integrity;
 mod vnode;
 
 use std::sync::Arc;
@@ -32,12 +34,13 @@ pub use access::{Access, Grant, ObjectClass, Privileges};
 pub use authority::{Authority, Securable};
 pub use change::{CatalogChange, Entry, EntryId, StagedChanges};
 pub use deferred::DeferredRelation;
-pub use definition::{Definition, ResolvedName};
+pub use definition::{Definition, ResolvedLiteral, ResolvedName, ResolvedType};
 pub use foreign_key::{CheckTiming, ForeignKey, ReferentialAction};
 pub use job::{
     EndedJob, Ending, Fragment, FragmentFlags, FragmentId, Job, JobOptions, JobState, Parallelism,
 };
 pub use layout::JOB_LAYOUT;
+pub use named_type::{DomainCheck, NamedType};
 pub use origin::{
     BaseType, CopyJob, CopyKind, FollowedColumn, Origin, OriginState, Shape, ShapeColumn,
 };
@@ -51,6 +54,7 @@ pub use vnode::{Actor, ActorId, Vnode, VnodeMapping};
 
 use crate::config;
 use crate::plan::RelationId;
+use crate::types::{TypeId, UserType};
 
 /// Settings of the whole server, and the counters that ids are drawn from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -99,6 +103,8 @@ pub struct Catalog {
     database: Arc<Access>,
     roles: OrdMap<RoleId, Arc<Role>>,
     schemas: OrdMap<SchemaId, Arc<Schema>>,
+    /// Each entry with the version of its type that columns are linked to.
+    types: OrdMap<TypeId, (Arc<NamedType>, UserType)>,
     relations: OrdMap<RelationId, Arc<Relation>>,
     jobs: OrdMap<RelationId, Arc<Job>>,
     ended_jobs: OrdMap<RelationId, Arc<EndedJob>>,
@@ -110,6 +116,7 @@ pub struct Catalog {
     names: HashMap<SchemaId, HashMap<String, RelationId>>,
     dependents: Links,
     indexes: Links,
+    type_users: OrdSet<(TypeId, RelationId)>,
     job_fragments: OrdSet<(RelationId, FragmentId)>,
     /// Each source's id, paired with each table that follows it.
     followed: Links,
@@ -292,6 +299,7 @@ impl Catalog {
             EntryId::System => Some(Entry::System(self.system)),
             EntryId::Database => Some(Entry::Database(self.database.clone())),
             EntryId::Role(id) => self.roles.get(&id).cloned().map(Entry::Role),
+            EntryId::Type(id) => self.named_type(id).cloned().map(Entry::Type),
             EntryId::Schema(id) => self.schemas.get(&id).cloned().map(Entry::Schema),
             EntryId::Relation(id) => self.relations.get(&id).cloned().map(Entry::Relation),
             EntryId::Job(id) => self.jobs.get(&id).cloned().map(Entry::Job),
@@ -322,6 +330,7 @@ impl Catalog {
             Entry::System(system) => self.system = system,
             Entry::Database(access) => self.database = access,
             Entry::Role(role) => drop(self.roles.insert(role.id, role)),
+            Entry::Type(entry) => self.insert_type(entry),
             Entry::Schema(schema) => drop(self.schemas.insert(schema.id, schema)),
             Entry::Job(job) => drop(self.jobs.insert(job.id, job)),
             Entry::EndedJob(ended) => drop(self.ended_jobs.insert(ended.job.id, ended)),
@@ -346,7 +355,8 @@ impl Catalog {
                 }
                 self.dependents.extend(relation.dependencies().iter().map(|(on, _)| (*on, id)));
                 self.indexes.extend(relation.as_index().map(|index| (index.on, id)));
-                self.relations.insert(id, relation);
+                self.type_users.extend(relation.types().into_iter().map(|ty| (ty, id)));
+                self.relations.insert(id, self.with_current_types(relation));
             }
         }
     }
@@ -355,6 +365,7 @@ impl Catalog {
         match id {
             EntryId::System | EntryId::Database => {}
             EntryId::Role(id) => drop(self.roles.remove(&id)),
+            EntryId::Type(id) => drop(self.types.remove(&id)),
             EntryId::Schema(id) => drop(self.schemas.remove(&id)),
             EntryId::Job(id) => drop(self.jobs.remove(&id)),
             EntryId::EndedJob(id) => drop(self.ended_jobs.remove(&id)),
@@ -377,6 +388,9 @@ impl Catalog {
                     && names.get(&relation.name) == Some(&id)
                 {
                     names.remove(&relation.name);
+                }
+                for ty in relation.types() {
+                    self.type_users.remove(&(ty, id));
                 }
                 for (on, _) in relation.dependencies() {
                     self.dependents.remove(&(on, id));

@@ -12,6 +12,7 @@ impl Catalog {
                 self.check_access(&relation.access)
             }
             CatalogChange::Put(Entry::Schema(schema)) => self.check_access(&schema.access),
+            CatalogChange::Put(Entry::Type(it)) => self.check_exist([it.owner].into_iter()),
             CatalogChange::Put(Entry::Database(access)) => self.check_access(access),
             CatalogChange::Put(Entry::Role(role)) => {
                 if self.roles().any(|other| other.name == role.name && other.id != role.id) {
@@ -54,6 +55,8 @@ impl Catalog {
                 uses.push(format!("{tie} {noun} {name}"));
             }
         }
+        let types = self.types().filter(|it| it.owner == role.id);
+        uses.extend(types.map(|it| format!("owner of type {}", it.name())));
         for creator in self.roles() {
             let mut defaults = self.default_grants(creator);
             if defaults.any(|it| {

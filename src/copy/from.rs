@@ -16,7 +16,7 @@ use crate::binder::{BindContext, ExpressionRole};
 use crate::catalog::Relation;
 use crate::client::Format;
 use crate::error::{Error, Result, SqlState, bail, sql_error};
-use crate::expr::{self, Expr, ExprKind};
+use crate::expr::{self, DomainRules, Expr, ExprKind};
 use crate::parser::CopyHeader;
 use crate::plan::WriteTarget;
 use crate::txn::{ForeignKeys, Loader};
@@ -30,6 +30,7 @@ struct Target {
     index: usize,
     ty: DataType,
     typmod: Typmod,
+    rules: Option<Arc<DomainRules>>,
     forces_null: bool,
     forces_not_null: bool,
 }
@@ -77,12 +78,15 @@ impl<'a> Import<'a> {
         let names: Vec<_> = indexes.iter().map(|&index| &*table.columns[index].name).collect();
         let null = mark_listed(&names, &dialect.options.force_null, "FORCE_NULL")?;
         let not_null = mark_listed(&names, &dialect.options.force_not_null, "FORCE_NOT_NULL")?;
-        let columns = indexes.iter().enumerate().map(|(place, &index)| Target {
-            index,
-            ty: table.columns[index].ty,
-            typmod: table.columns[index].typmod,
-            forces_null: null[place],
-            forces_not_null: not_null[place],
+        let columns = indexes.iter().enumerate().map(|(place, &index)| {
+            Ok(Target {
+                index,
+                ty: table.columns[index].ty,
+                typmod: table.columns[index].typmod,
+                rules: binder.domain_rules(table.columns[index].ty)?,
+                forces_null: null[place],
+                forces_not_null: not_null[place],
+            })
         });
         let defaults =
             binder.defaults(&table)?.into_iter().enumerate().filter(|(index, default)| {
@@ -93,7 +97,7 @@ impl<'a> Import<'a> {
         Ok(Self {
             context,
             is_listed,
-            columns: columns.collect(),
+            columns: columns.collect::<Result<_>>()?,
             defaults: defaults.collect(),
             filter: filter.transpose()?.map(|(filter, _)| filter),
             loader: open(binder.write_target(&table)?)?,
@@ -121,10 +125,10 @@ impl<'a> Import<'a> {
     }
 
     fn set(&mut self, place: usize, value: Result<Datum>) -> Result<()> {
-        let Target { index, typmod, .. } = self.columns[place];
+        let Target { index, typmod, ref rules, .. } = self.columns[place];
         self.row[index] =
             if typmod == Typmod::NONE { value? } else { typmod.apply(value?, false)? };
-        Ok(())
+        rules.as_ref().map_or(Ok(()), |rules| rules.check(&self.row[index], self.context.env))
     }
 
     fn finish_row(&mut self) -> Result<()> {
@@ -230,7 +234,7 @@ fn load_text(import: &mut Import, input: Input, dialect: &Dialect) -> Result<()>
                 import.blame(error, &format!(", column {}: {}", names[place], quoted(field)))
             };
             let target = &import.columns[place];
-            let value = match target.ty {
+            let value = match target.ty.base() {
                 _ if target.is_null(field, is_null, dialect) => Ok(Datum::Null),
                 DataType::Date | DataType::Timestamp | DataType::Timestamptz => expr::parse_value(
                     &dates.read(field, |e| blame(import, e)),

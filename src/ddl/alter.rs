@@ -6,8 +6,8 @@ use super::DdlContext;
 use super::alter_table::check_column_name;
 use super::authorize::require_on_schema;
 use super::names::{
-    QualifiedName, check_kind, claim_name, column_of, find_owned, no_relation, owned_relation,
-    resolve_new_name,
+    QualifiedName, check_kind, check_names_no_type, claim_name, column_of, find_owned, no_relation,
+    owned_relation, resolve_new_name,
 };
 use super::owner::alter_owner;
 use super::schema::{alter_schema, owned_schema};
@@ -50,6 +50,7 @@ pub fn alter_object(
 pub fn rename_relation(ddl: &DdlContext, relation: &Relation, name: &str) -> Result<()> {
     require_on_schema(ddl, relation.schema, Privileges::CREATE)?;
     claim_name(ddl, &QualifiedName { schema: relation.schema, name: name.to_owned() }, false)?;
+    check_names_no_type(ddl, relation, relation.schema, name)?;
     ddl.edit(relation.id, |relation| relation.name = name.to_owned())
 }
 
@@ -100,6 +101,7 @@ fn set_schema(ddl: &DdlContext, relation: &Relation, schema: &str) -> Result<()>
             &QualifiedName { schema: new_name.schema, name: moved.name.clone() },
             false,
         )?;
+        check_names_no_type(ddl, moved, new_name.schema, &moved.name)?;
         ddl.edit(moved.id, |moved| moved.schema = new_name.schema)?;
         let parts = catalog.dependents(moved.id).filter(|it| it.parent() == Some(moved.id));
         pending.extend(parts.map(Arc::as_ref));

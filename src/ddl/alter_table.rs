@@ -10,7 +10,7 @@ use sqlparser::ast;
 
 use super::DdlContext;
 use super::alter::{rename_column, rename_relation, swap_names};
-use super::column::{DefaultValue, check_columns, new_column, set_default};
+use super::column::{DefaultValue, check_columns, new_column, reread_labels, set_default};
 use super::constraint::{
     add_constraint, drop_constraint, primary_key_of, rename_constraint, set_not_null,
 };
@@ -88,19 +88,22 @@ fn add_column(
         return ddl.skip_if(if_not_exists, taken);
     }
     let definition = new_column(ddl, &table.name, column)?;
-    let Column { is_not_null, is_generated, .. } = definition.column;
+    let Column { ty, is_not_null, is_generated, .. } = definition.column;
     let position = table.columns.len();
     ddl.edit(table.id, |table| table.columns.push(definition.column))?;
     check_columns(&ddl.relation(table.id)?.columns)?;
     let column = ColumnId(position as u16);
     let mut may_have_nulls = true;
-    if let Some(default) = &definition.default {
-        set_default(ddl, table.id, column, default)?;
+    definition.default.iter().try_for_each(|it| set_default(ddl, table.id, column, it))?;
+    if definition.default.is_some() || ty.has_domain() {
         let defaults = ddl.binder(&ddl.catalog()).defaults(&*ddl.relation(table.id)?)?;
         let default = &defaults[position];
         if is_generated {
             rewrite_rows(ddl, table.id, |_| Ok(()))?;
-        } else if default.volatility() == Volatility::Volatile {
+        } else if default.volatility() == Volatility::Volatile
+            // A domain may refuse its default, which is an error only if the table has rows.
+            || (ty.has_domain() && default.eval(&[], &*ddl.env).is_err())
+        {
             rewrite_rows(ddl, table.id, |row| {
                 default.eval(&[], &*ddl.env).map(|v| row[position] = v)
             })?;
@@ -231,12 +234,17 @@ fn retype_column(
         );
         return Err(error.with_hint("You might need to specify USING, with an explicit cast."));
     }
-    let value = Expr { kind: ExprKind::Cast { arg: value.into(), typmod, is_explicit: false }, ty };
+    let fitted = if ty.has_domain() { ty.domain_typmod() } else { typmod };
+    let kind = ExprKind::Cast { arg: value.into(), typmod: fitted, is_explicit: false };
+    let value = binder.checked(Expr { kind, ty })?;
     let new = Column { ty, typmod, ..old.clone() };
     for user in users_of(ddl, table, id) {
         retype_in(ddl, &user, id, &new)?;
     }
     ddl.edit_column(table.id, id, |column| *column = new)?;
+    if old.ty.enum_within() != ty.enum_within() {
+        reread_labels(ddl, table.id, id)?;
+    }
     let retyped = ddl.relation(table.id)?;
     check_columns(&retyped.columns)?;
     ddl.binder(&ddl.catalog()).defaults(&retyped)?;

@@ -9,12 +9,14 @@ use super::generated::define_generated;
 use super::identity::identity_kind;
 use super::sequence::create_column_sequence;
 use crate::binder::{ExpressionRole, OutputColumn};
-use crate::catalog::Column;
-use crate::error::{Result, bail, refuse};
+use crate::catalog::{Check, Column, Definition, Relation, RelationKind};
+use crate::error::{Error, Result, bail, refuse};
 use crate::parser::{
     ColumnDefinition, ColumnOption, ConstraintDefinition, SequenceOption, name_parts,
+    parse_expression,
 };
 use crate::plan::{ColumnId, RelationId};
+use crate::system::expression_text;
 use crate::types::{DataType, Typmod};
 
 const MAX_COLUMNS: usize = 1600;
@@ -61,10 +63,7 @@ pub fn new_column<'s>(
                 column.is_generated = true;
                 defaults.push(DefaultValue::Expression(expr));
             }
-            ColumnOption::Collation(collation) => {
-                let is_c = |name: &String| ["C", "POSIX", "default"].contains(&name.as_str());
-                refuse(!collation.last().is_some_and(is_c), "a collation other than \"C\"")?;
-            }
+            ColumnOption::Collation(collation) => check_collation(collation)?,
             ColumnOption::Constraint(constraint) => constraints.push(constraint),
         }
     }
@@ -77,6 +76,11 @@ pub fn new_column<'s>(
     }
     column.is_not_null = not_null.contains(&true);
     Ok(NewColumn { column, default: defaults.pop(), constraints })
+}
+
+pub fn check_collation(collation: &[String]) -> Result<()> {
+    let is_c = |name: &String| ["C", "POSIX", "default"].contains(&name.as_str());
+    refuse(!collation.last().is_some_and(is_c), "a collation other than \"C\"")
 }
 
 pub fn set_default(
@@ -99,6 +103,34 @@ pub fn set_default(
         }
     };
     ddl.edit_column(table, column, |column| column.default = Some(definition))
+}
+
+/// Defines a column's default and checks anew after its type has changed to or from an enum. Their
+/// strings may have become labels, which must follow RENAME VALUE, or may have ceased to be labels.
+pub fn reread_labels(ddl: &DdlContext, table: RelationId, column: ColumnId) -> Result<()> {
+    let (catalog, on) = (ddl.catalog(), ddl.relation(table)?);
+    let binder = ddl.binder(&catalog);
+    let reread = |stored: &mut Definition, role| {
+        let expr = parse_expression(&expression_text(&binder, &on, stored)?)?;
+        let defined = binder.define_expression(&expr, &on, role);
+        defined.map(|(_, new)| *stored = new).map_err(Error::without_position)
+    };
+    let mut changed = Relation::clone(&on);
+    if let Column { default: Some(default), is_generated, .. } =
+        &mut changed.columns[usize::from(column.0)]
+    {
+        let role = if *is_generated { ExpressionRole::Generated } else { ExpressionRole::Default };
+        reread(default, role(column))?;
+    }
+    if let RelationKind::Table(table) = &mut changed.kind {
+        for Check { condition, .. } in &mut table.checks {
+            if condition.resolved_names.first().is_some_and(|own| own.used.contains(&column)) {
+                reread(condition, ExpressionRole::Check)?;
+            }
+        }
+    }
+    ddl.stage(changed);
+    Ok(())
 }
 
 /// Returns the columns of a relation that a query defines. `names` rename the leading columns.

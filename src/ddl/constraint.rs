@@ -101,7 +101,12 @@ pub fn drop_constraint(
         let catalog = ddl.catalog();
         let views = catalog.dependents(table.id).filter(|it| it.is_published && uses_key(it));
         let dependents = views.map(|view| (view.clone(), subject.clone())).collect();
-        let removal = Removal { subjects: vec![subject], relations: vec![index], dependents };
+        let removal = Removal {
+            subjects: vec![subject],
+            relations: vec![index],
+            dependents,
+            ..Removal::default()
+        };
         drop_parts(ddl, table, removal, cascade)
     } else if ddl.catalog().has_constraint(table, name) {
         ddl.edit_table(table.id, |table| {

@@ -7,6 +7,7 @@ use super::DdlContext;
 use super::authorize::check_may_drop;
 use super::names::{check_kind, find_relation, noun, with_article};
 use super::schema::drop_schemas;
+use super::types::{DoomedTypes, TypeRemoval};
 use crate::catalog::{CatalogChange, Definition, EntryId, Relation, RelationKind};
 use crate::error::{Error, Result, SqlState, sql_error};
 use crate::parser::{Name, ObjectKind};
@@ -21,9 +22,10 @@ pub struct Removal {
     pub relations: Vec<Arc<Relation>>,
     /// These are dropped only with CASCADE. Each has a description of what it depends on.
     pub dependents: Vec<(Arc<Relation>, String)>,
+    pub types: TypeRemoval,
 }
 
-type Doomed = BTreeMap<RelationId, Arc<Relation>>;
+pub type Doomed = BTreeMap<RelationId, Arc<Relation>>;
 
 pub fn drop_objects(
     ddl: &DdlContext,
@@ -94,6 +96,8 @@ pub fn remove_relations(ddl: &DdlContext, removal: Removal, cascade: bool) -> Re
         cascaded.push((ddl.describe(&dependent), on));
         doom(ddl, dependent, &mut doomed, &mut pending);
     }
+    let types = DoomedTypes::find(ddl, &removal.types, &mut cascaded);
+    pending.extend(types.dependents(ddl));
     // A table that depends on a relation only loses a default or a constraint.
     let mut trimmed = BTreeSet::new();
     while let Some((dependent, on)) = pending.pop_front() {
@@ -113,6 +117,7 @@ pub fn remove_relations(ddl: &DdlContext, removal: Removal, cascade: bool) -> Re
             cascaded.push((format!("{part} {description}"), on));
         }
     }
+    cascaded.extend(types.losses(ddl, &doomed));
     report_cascade(ddl, &removal.subjects, &cascaded, cascade)?;
 
     // The meta coprocessor removes a job's internal tables with the job.
@@ -121,7 +126,8 @@ pub fn remove_relations(ddl: &DdlContext, removal: Removal, cascade: bool) -> Re
         ddl.lock_exclusively(relation)?;
         ddl.stage(CatalogChange::Delete(EntryId::Relation(relation.id)));
     }
-    trimmed.into_iter().try_for_each(|table| trim_table(ddl, table, &doomed))
+    trimmed.into_iter().try_for_each(|table| trim_table(ddl, table, &doomed))?;
+    types.remove(ddl, &doomed)
 }
 
 /// Adds a relation with its indexes and sequences to `doomed`, and queues their other dependents.

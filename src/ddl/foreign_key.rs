@@ -117,7 +117,7 @@ fn check_foreign_key(ddl: &DdlContext, child: &Relation, key: &ForeignKey) -> Re
         let own = &child.columns[usize::from(own.0)];
         let theirs = &parent.columns[usize::from(theirs.0)];
         let (from, to) = (own.ty, theirs.ty);
-        if widest_of_kind(from) == widest_of_kind(to) {
+        if widest_of_kind(from.base()) == widest_of_kind(to.base()) {
             continue;
         }
         let is_comparable = can_cast(from, to, CastContext::Implicit);

@@ -6,7 +6,7 @@ use super::DdlContext;
 use crate::binder::ExpressionRole;
 use crate::catalog::{Definition, Relation};
 use crate::error::{Result, bail};
-use crate::expr::Volatility;
+use crate::expr::{Expr, Volatility};
 use crate::plan::ColumnId;
 
 pub fn define_generated(
@@ -25,7 +25,7 @@ pub fn define_generated(
             other.name
         );
     }
-    if bound.volatility() > Volatility::Zoned {
+    if bound.volatility() > Volatility::Zoned || bound.any(&Expr::reads_user_type) {
         bail!(InvalidObjectDefinition, "generation expression is not immutable");
     }
     Ok(definition)

@@ -49,7 +49,7 @@ pub fn change_identity(
                 (column.default, column.identity) = (None, None);
             })?;
             let subjects = vec![ddl.describe(&sequence)];
-            let removal = Removal { subjects, relations: vec![sequence], dependents: vec![] };
+            let removal = Removal { subjects, relations: vec![sequence], ..Removal::default() };
             remove_relations(ddl, removal, false)
         }
     }

@@ -7,7 +7,7 @@ use crate::catalog::{
     Column, Index, IndexKey, JobOptions, KeyConstraint, Parallelism, Relation, RelationKind,
 };
 use crate::error::{Result, bail, refuse, sql_error};
-use crate::expr::{Expr, Volatility};
+use crate::expr::{Expr, ExprKind, Volatility};
 use crate::parser::{CreateIndex, IndexedValue, LockMode, unqualified};
 use crate::plan::fragment::{JobGraph, plan_index};
 use crate::plan::{ColumnId, Facts, Plan, Scan, UniqueIndex};
@@ -193,10 +193,12 @@ fn check_follows_from_query(index: &Index, view: &Relation) -> Result<()> {
 }
 
 fn check_immutable(expr: &Expr, part: &str) -> Result<()> {
-    if expr.volatility() > Volatility::Zoned {
+    if expr.volatility() > Volatility::Zoned || expr.any(&Expr::reads_user_type) {
         bail!(InvalidObjectDefinition, "functions in index {part} must be marked IMMUTABLE");
     }
-    Ok(())
+    // An index is not rebuilt when a domain's constraints change.
+    let is_checked = |node: &Expr| matches!(node.kind, ExprKind::Checked { .. });
+    refuse(expr.any(&is_checked), &format!("a cast to a domain in an index {part}"))
 }
 
 pub fn check_comparable(ty: DataType) -> Result<()> {

@@ -35,6 +35,7 @@ mod sequence;
 mod source;
 mod table;
 mod temporary;
+mod types;
 mod upstream_type;
 mod view;
 
@@ -74,6 +75,7 @@ pub fn execute(ddl: &DdlContext, statement: &Statement) -> Result<DdlOutcome> {
         Statement::CreateSequence { name, if_not_exists, options } => {
             sequence::create_sequence(ddl, name, *if_not_exists, options)
         }
+        Statement::Type(statement) => types::execute(ddl, statement),
         Statement::AlterTable(alter) => alter_table::alter_table(ddl, alter),
         Statement::Alter { kind, name, if_exists, action } => {
             alter::alter_object(ddl, *kind, name, *if_exists, action)
@@ -114,6 +116,7 @@ pub fn command_name(statement: &Statement) -> Result<String> {
     let name = match statement {
         Statement::Drop { kind, .. } => return Ok(with_kind("DROP", *kind)),
         Statement::Alter { kind, .. } => return Ok(with_kind("ALTER", *kind)),
+        Statement::Type(statement) => return Ok(statement.command()),
         Statement::CreateTable(_) => "CREATE TABLE",
         Statement::AlterTable(_) => "ALTER TABLE",
         Statement::CreateTableAs(_) => "CREATE TABLE AS",

@@ -66,6 +66,20 @@ pub fn is_name_free(ddl: &DdlContext, name: &[String], if_not_exists: bool) -> R
     claim_name(ddl, &resolve_new_name(ddl, name)?, if_not_exists)
 }
 
+/// In PostgreSQL a table or a view is a type too, so it cannot take the name of an enum or a domain.
+pub fn check_names_no_type(
+    ddl: &DdlContext,
+    relation: &Relation,
+    schema: SchemaId,
+    name: &str,
+) -> Result<()> {
+    let has_row_type = relation.as_table().is_some() || relation.query().is_some();
+    if has_row_type && ddl.catalog().type_named(schema, name).is_some() {
+        bail!(DuplicateObject, "type \"{name}\" already exists");
+    }
+    Ok(())
+}
+
 /// Stages a new relation.
 pub fn create_relation(
     ddl: &DdlContext,
@@ -76,6 +90,7 @@ pub fn create_relation(
     require_on_schema(ddl, new_name.schema, Privileges::CREATE)?;
     let id = RelationId(ddl.host.new_id()?);
     let relation = Relation::new(id, new_name.schema, new_name.name, columns, kind);
+    check_names_no_type(ddl, &relation, relation.schema, &relation.name)?;
     let owner = match relation.parent() {
         Some(parent) => ddl.relation(parent)?.access.owner,
         None => ddl.roles.current,
@@ -207,7 +222,7 @@ fn split(name: &[String]) -> Result<(Option<&str>, &str)> {
 }
 
 /// Shortens the longer of the first two parts until the whole fits.
-fn joined(table: &str, columns: &str, label: &str) -> String {
+pub fn joined(table: &str, columns: &str, label: &str) -> String {
     let separators = if columns.is_empty() { 1 } else { 2 };
     let room = MAX_NAME_BYTES - label.len() - separators;
     let table_bytes = table.len().min(room - columns.len().min(room / 2));

@@ -5,8 +5,8 @@ use super::authorize::check_may_name_schemas;
 use super::drop::{Removal, remove_relations};
 use super::role::{check_not_built_in, existing_role};
 use crate::catalog::{
-    Access, Catalog, CatalogChange, EntryId, Privileges, Relation, RelationKind, Role, RoleId,
-    Schema, SchemaId, Securable,
+    Access, Catalog, CatalogChange, EntryId, NamedType, Privileges, Relation, RelationKind, Role,
+    RoleId, Schema, SchemaId, Securable,
 };
 use crate::error::{Result, bail, sql_error};
 use crate::parser::{LockMode, RoleName};
@@ -83,12 +83,17 @@ pub fn alter_owner(ddl: &DdlContext, relation: &Relation, owner: &RoleName) -> R
         return Err(error.with_hint("Change the ownership of its table, instead."));
     }
     let owner = new_owner(ddl, owner)?;
+    check_may_own_in(ddl, relation.schema, owner)?;
+    hand_over(ddl, OwnedObject::Relation(relation.id), owner)
+}
+
+/// Unless a superuser hands it over, the new owner of an object needs CREATE on its schema.
+pub fn check_may_own_in(ddl: &DdlContext, schema: SchemaId, owner: RoleId) -> Result<()> {
     ddl.with_authority(|user| {
-        let schema = OwnedObject::Schema(relation.schema).in_catalog(user.catalog)?;
+        let schema = OwnedObject::Schema(schema).in_catalog(user.catalog)?;
         let judged = if user.is_superuser { user.role } else { owner };
         user.catalog.authority(judged).require(schema, Privileges::CREATE)
-    })?;
-    hand_over(ddl, OwnedObject::Relation(relation.id), owner)
+    })
 }
 
 /// A relation takes its indexes and sequences along. Its internal tables follow at the commit.
@@ -129,6 +134,9 @@ pub fn reassign_owned(ddl: &DdlContext, from: &[RoleName], to: &RoleName) -> Res
             hand_over(ddl, object, owner)?;
         }
     }
+    for entry in catalog.types().filter(|it| from.contains(&it.owner)) {
+        ddl.stage(NamedType { owner, ..NamedType::clone(entry) });
+    }
     Ok(())
 }
 
@@ -142,6 +150,14 @@ pub fn drop_owned(ddl: &DdlContext, names: &[RoleName], cascade: bool) -> Result
             removal.relations.push(relation.clone());
         } else if let Some(schema) = schema {
             removal.dependents.push((relation.clone(), format!("schema {}", schema.name)));
+        }
+    }
+    for entry in catalog.types() {
+        let schema = catalog.schema(entry.schema).filter(|it| is_theirs(&it.access));
+        if roles.contains(&entry.owner) {
+            removal.types.named.push(entry.id());
+        } else if let Some(schema) = schema {
+            removal.types.dependents.push((entry.id(), format!("schema {}", schema.name)));
         }
     }
     remove_relations(ddl, removal, cascade)?;

@@ -60,6 +60,8 @@ pub fn drop_schemas(
         let members = catalog.relations().filter(|it| it.schema == schema.id && it.is_published);
         let wholes = members.filter(|member| member.parent().is_none());
         removal.dependents.extend(wholes.map(|member| (member.clone(), subject.clone())));
+        let types = catalog.types().filter(|it| it.schema == schema.id);
+        removal.types.dependents.extend(types.map(|it| (it.id(), subject.clone())));
         removal.subjects.push(subject);
         schemas.push(schema.id);
     }

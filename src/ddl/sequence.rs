@@ -64,6 +64,8 @@ pub fn create_column_sequence(
             needs: Privileges::NONE,
             uses_key: false,
         }],
+        resolved_types: Vec::new(),
+        resolved_literals: Vec::new(),
     })
 }
 

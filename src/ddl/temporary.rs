@@ -75,13 +75,14 @@ pub fn drop_temporary_schemas(
     })
 }
 
-/// Whether the statement creates a relation in `pg_temp`.
+/// Whether the statement creates a relation or a type in `pg_temp`.
 pub fn creates_temporary(statement: &Statement) -> bool {
     is_temporary_name(match statement {
         Statement::CreateTable(table) => &table.name,
         Statement::CreateTableAs(table) => &table.name,
         Statement::CreateView(view) => &view.name,
         Statement::CreateSequence { name, .. } => name,
+        Statement::Type(statement) if let Some(name) = statement.new_name() => name,
         _ => return false,
     })
 }

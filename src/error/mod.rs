@@ -103,6 +103,11 @@ impl Error {
         self
     }
 
+    pub fn with_domain_constraint(mut self, constraint: &str) -> Self {
+        self.0.constraint = Some(constraint.into());
+        self
+    }
+
     pub fn with_column(mut self, table: &str, column: &str) -> Self {
         (self.0.table, self.0.column) = (Some(table.into()), Some(column.into()));
         self

@@ -74,7 +74,12 @@ impl<'a> Call<'a> {
         self.args.get(index).copied().unwrap_or(&Datum::Null)
     }
 
+    /// The type of an argument's value, which for a domain is its base.
     pub fn arg_type(&self, index: usize) -> DataType {
+        self.declared_type(index).base()
+    }
+
+    pub fn declared_type(&self, index: usize) -> DataType {
         self.exprs.get(index).map_or(DataType::Unknown, |expr| expr.ty)
     }
 

@@ -13,6 +13,7 @@ use crate::types::{
 
 pub fn cast(value: Datum, from: DataType, to: DataType, env: &dyn Env) -> Result<Datum> {
     use DataType as To;
+    let (from, to) = (from.base(), to.base());
     if from == to || value.is_null() {
         return Ok(value);
     }
@@ -67,7 +68,7 @@ pub fn cast(value: Datum, from: DataType, to: DataType, env: &dyn Env) -> Result
 }
 
 pub(super) fn volatility(from: DataType, to: DataType) -> Volatility {
-    let (from, to) = (from.element().unwrap_or(from), to.element().unwrap_or(to));
+    let (from, to) = (from.element().unwrap_or(from).base(), to.element().unwrap_or(to).base());
     match (from, to) {
         _ if from == to => Volatility::Immutable,
         (_, DataType::Reg(_)) => Volatility::Stable,
@@ -80,6 +81,7 @@ pub(super) fn volatility(from: DataType, to: DataType) -> Volatility {
 
 pub(super) fn can_fail(from: DataType, to: DataType) -> bool {
     use DataType::*;
+    let (from, to) = (from.base(), to.base());
     let is_total = matches!(
         (from, to),
         (Int2, Int4)
@@ -106,6 +108,9 @@ pub fn parse_value(text: &str, to: DataType, env: &dyn Env) -> Result<Datum> {
     const TEXT_ARRAY: DataType = DataType::Array(&DataType::Text);
     match to {
         DataType::Reg(kind) => reg_by_name(kind, text, env),
+        DataType::User(user) if let Some((base, typmod)) = user.over() => {
+            typmod.apply(parse_value(text, base, env)?, false)
+        }
         DataType::Array(DataType::Reg(_)) => {
             cast(parse_value(text, TEXT_ARRAY, env)?, TEXT_ARRAY, to, env)
         }

@@ -6,6 +6,7 @@ pub enum CatalogFunction {
     MyTempSchema,
     IsOtherTempSchema,
     TableIsVisible,
+    TypeIsVisible,
     UserById,
     ObjectComment,
     SharedObjectComment,

@@ -26,6 +26,7 @@ pub fn can_cast(from: DataType, to: DataType, context: CastContext) -> bool {
 
 fn least_context(from: DataType, to: DataType) -> Option<CastContext> {
     use CastContext::*;
+    let (from, to) = (from.base(), to.base());
     if from == to || from == Unknown {
         return Some(Implicit);
     }
@@ -78,8 +79,14 @@ pub fn common_type(construct: &str, types: &[DataType]) -> Result<DataType> {
 /// Chooses the common type, which is text if all are unknown. The error holds two types of
 /// different categories.
 pub(super) fn select_common_type(types: &[DataType]) -> Result<DataType, (DataType, DataType)> {
+    // A domain is kept only if every input has it.
+    if let [first @ User(_), rest @ ..] = types
+        && rest.iter().all(|ty| ty == first)
+    {
+        return Ok(*first);
+    }
     let is_implicit = |from, to| can_cast(from, to, CastContext::Implicit);
-    let mut known = types.iter().copied().filter(|&ty| ty != Unknown);
+    let mut known = types.iter().map(|ty| ty.base()).filter(|&ty| ty != Unknown);
     let first = known.next().unwrap_or(Text);
     known.try_fold(first, |best, next| {
         if best.category() != next.category() {
@@ -114,6 +121,14 @@ const COMPARISON_GROUPS: &[&[DataType]] = &[
 /// text, varchar and name, compare as they are, so a key column is not hidden under a cast.
 pub fn comparison_types(op: &str, left: DataType, right: DataType) -> Result<(DataType, DataType)> {
     let refuse = |mismatch| operator_error(mismatch, op, &[left, right]);
+    let (left, right) = (left.base(), right.base());
+    if left.is_enum() || right.is_enum() {
+        return match (left, right) {
+            (Unknown, ty) | (ty, Unknown) => Ok((ty, ty)),
+            _ if left == right => Ok((left, right)),
+            _ => Err(refuse(Mismatch::NoCandidate)),
+        };
+    }
     if left.element().is_some() || right.element().is_some() {
         let array = match (left, right) {
             (Unknown, array) | (array, Unknown) => array,

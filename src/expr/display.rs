@@ -28,6 +28,7 @@ impl Display for Expr {
             ExprKind::Cast { arg, typmod, .. } => {
                 write!(out, "{}::{}", Operand(arg), typmod.format(self.ty))
             }
+            ExprKind::Checked { arg, rules } => write!(out, "{}::{}", Operand(arg), rules.ty),
             ExprKind::Compare { op, left, right } => {
                 write!(out, "{} {} {}", Operand(left), op.symbol(), Operand(right))
             }

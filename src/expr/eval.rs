@@ -32,6 +32,10 @@ impl Expr {
                     env,
                 )
             }
+            ExprKind::Checked { arg, rules } => {
+                let value = arg.eval(row, env)?;
+                rules.check(&value, env).map(|()| value)
+            }
             ExprKind::Compare { .. }
             | ExprKind::And(_)
             | ExprKind::Or(_)

@@ -40,9 +40,10 @@ pub enum Param {
     Exact(DataType),
     /// Any type, unrelated to the other parameters. An untyped literal becomes text.
     Any,
-    /// These three stand for one element type, which the arguments must have exactly.
+    /// These four stand for one element type, which the arguments must have exactly.
     AnyElement,
     AnyNonArray,
+    AnyEnum,
     AnyArray,
     /// These two stand for one element type, to which the arguments are cast.
     AnyCompatible,
@@ -50,13 +51,14 @@ pub enum Param {
 }
 
 impl Param {
-    pub const POLYMORPHIC: [Self; 6] = [
+    pub const POLYMORPHIC: [Self; 7] = [
         Self::Any,
         Self::AnyElement,
         Self::AnyNonArray,
         Self::AnyArray,
         Self::AnyCompatible,
         Self::AnyCompatibleArray,
+        Self::AnyEnum,
     ];
 
     /// The OID that `pg_proc` shows.
@@ -66,6 +68,7 @@ impl Param {
             Self::Any => 2276,
             Self::AnyElement => 2283,
             Self::AnyNonArray => 2776,
+            Self::AnyEnum => 3500,
             Self::AnyArray => 2277,
             Self::AnyCompatible => 5077,
             Self::AnyCompatibleArray => 5078,
@@ -80,6 +83,7 @@ impl fmt::Display for Param {
             Self::Any => "\"any\"",
             Self::AnyElement => "anyelement",
             Self::AnyNonArray => "anynonarray",
+            Self::AnyEnum => "anyenum",
             Self::AnyArray => "anyarray",
             Self::AnyCompatible => "anycompatible",
             Self::AnyCompatibleArray => "anycompatiblearray",
@@ -159,6 +163,9 @@ pub struct Function {
     /// Whether it subtracts two dates or two timestamps, so that a view can solve
     /// `now() - at < distance` for `at`.
     pub is_time_difference: bool,
+    /// Whether the result depends on the definition of an argument's type, which ALTER TYPE can
+    /// change.
+    pub reads_types: bool,
 }
 
 pub const fn scalar(
@@ -206,6 +213,7 @@ impl Function {
             rollup: None,
             typmod_source: None,
             is_time_difference: false,
+            reads_types: false,
         }
     }
 
@@ -266,6 +274,10 @@ impl Function {
 
     pub const fn time_difference(self) -> Self {
         Self { is_time_difference: true, ..self }
+    }
+
+    pub const fn reading_types(self) -> Self {
+        Self { reads_types: true, ..self }
     }
 
     pub fn kind(&self) -> FunctionKind {

@@ -39,6 +39,7 @@ pub const FLOAT8_ARRAY: Param = Param::Exact(DataType::Array(&DataType::Float8))
 pub const ANY: Param = Param::Any;
 pub const ANY_ELEMENT: Param = Param::AnyElement;
 pub const ANY_NON_ARRAY: Param = Param::AnyNonArray;
+pub const ANY_ENUM: Param = Param::AnyEnum;
 pub const ANY_ARRAY: Param = Param::AnyArray;
 pub const ANY_COMPATIBLE: Param = Param::AnyCompatible;
 pub const ANY_COMPATIBLE_ARRAY: Param = Param::AnyCompatibleArray;

@@ -38,7 +38,7 @@ pub fn resolve_function(name: &str, args: &[DataType]) -> Result<Resolved> {
     lacking::refuse_function(name)?;
     let chosen = match lacking::is_ambiguous(name, args) {
         true => Err(Mismatch::Ambiguous),
-        false => choose(candidates(name, args.len()), args),
+        false => choose(candidates(name, args.len()), &bases(args)),
     };
     let call = || format!("{name}({})", joined(args, ", "));
     let function = chosen.map_err(|mismatch| match mismatch {
@@ -55,8 +55,13 @@ pub fn resolve_function(name: &str, args: &[DataType]) -> Result<Resolved> {
 /// Resolves any operator but the six comparisons, for which see [`super::comparison_types`].
 pub fn resolve_operator(name: &str, args: &[DataType]) -> Result<Resolved> {
     lacking::refuse_operator(name, args)?;
-    let chosen = choose_operator(candidates(name, args.len()), args);
+    let chosen = choose_operator(candidates(name, args.len()), &bases(args));
     instantiate(chosen.map_err(|mismatch| operator_error(mismatch, name, args))?, args)
+}
+
+/// A domain has the functions and the operators of its base.
+fn bases(args: &[DataType]) -> Vec<DataType> {
+    args.iter().map(|arg| arg.base()).collect()
 }
 
 pub(super) fn operator_error(mismatch: Mismatch, name: &str, args: &[DataType]) -> Error {
@@ -204,13 +209,22 @@ impl Bindings {
                 Param::Exact(ty) if can_cast(arg, ty, CastContext::Implicit) => {}
                 Param::Exact(_) => return None,
                 Param::AnyNonArray if arg.element().is_some() => return None,
+                Param::AnyEnum if !arg.base().is_enum() => return None,
+                Param::AnyEnum => elements.push(arg.base()),
                 Param::AnyElement | Param::AnyNonArray => elements.push(arg),
                 Param::AnyArray => elements.push(arg.element()?),
                 Param::AnyCompatible => compatibles.push(arg),
                 Param::AnyCompatibleArray => compatibles.push(arg.element()?),
             }
         }
+        if elements.is_empty() && params.contains(&Param::AnyEnum) {
+            return None;
+        }
         let compatible = select_common_type(&compatibles).ok()?;
+        // A domain is kept only if every argument has it.
+        if elements.windows(2).any(|pair| pair[0] != pair[1]) {
+            elements = bases(&elements);
+        }
         let fits = elements.windows(2).all(|pair| pair[0] == pair[1])
             && compatibles.iter().all(|&ty| can_cast(ty, compatible, CastContext::Implicit));
         fits.then(|| Self { element: elements.first().copied(), compatible })
@@ -225,7 +239,7 @@ impl Bindings {
             (Param::Any, _) => Ok(DataType::Text),
             (Param::AnyCompatible, _) => Ok(self.compatible),
             (Param::AnyCompatibleArray, _) => array_of(self.compatible),
-            (Param::AnyElement | Param::AnyNonArray, Some(element)) => Ok(element),
+            (Param::AnyElement | Param::AnyNonArray | Param::AnyEnum, Some(element)) => Ok(element),
             (Param::AnyArray, Some(element)) => array_of(element),
             (_, None) => bail!(
                 DatatypeMismatch,
@@ -240,7 +254,8 @@ fn instantiate(function: FunctionRef, args: &[DataType]) -> Result<Resolved> {
     let bindings = Bindings::of(&params, args)
         .ok_or_else(|| Error::internal(format!("{function:?} was chosen but does not fit")))?;
     let arg_types = params.iter().zip(args).map(|(&param, &arg)| match param {
-        Param::Any | Param::AnyArray if arg != DataType::Unknown => Ok(arg),
+        Param::Any if arg != DataType::Unknown => Ok(arg),
+        Param::AnyArray if arg != DataType::Unknown => Ok(arg.base()),
         _ => bindings.type_of(param),
     });
     let columns = match function.body {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
-use super::{FunctionRef, resolve_function, resolve_operator};
+use super::{DomainRules, FunctionRef, resolve_function, resolve_operator};
 use crate::error::Result;
 use crate::types::{DataType, Datum, SortOrder, Typmod};
 
@@ -36,6 +36,12 @@ pub enum ExprKind {
         arg: Box<Expr>,
         typmod: Typmod,
         is_explicit: bool,
+    },
+    /// Gives the value as it is, unless it breaks the rules of a domain. The conditions in `rules`
+    /// do not count among the children.
+    Checked {
+        arg: Box<Expr>,
+        rules: Arc<DomainRules>,
     },
     /// The sides have one type, or are both integers, or are each text, varchar or name.
     Compare {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use smallvec::{SmallVec, smallvec};
 
 use super::{Expr, ExprKind, Volatility, cast};
-use crate::types::Typmod;
+use crate::types::{Category, Typmod};
 
 /// The children of a node, shared or mutable as `$kind` is.
 macro_rules! children {
@@ -16,6 +16,7 @@ macro_rules! children {
             | ExprKind::Outer(_)
             | ExprKind::Parameter(_) => SmallVec::new(),
             ExprKind::Cast { arg: child, .. }
+            | ExprKind::Checked { arg: child, .. }
             | ExprKind::Not(child)
             | ExprKind::IsNull(child)
             | ExprKind::Field { record: child, .. } => smallvec![& $($mutability)? **child],
@@ -88,10 +89,29 @@ impl Expr {
         let own = match &self.kind {
             ExprKind::Call { function, .. } => function.volatility,
             ExprKind::Cast { arg, .. } => cast::volatility(arg.ty, self.ty),
+            ExprKind::Checked { rules, .. } => rules.volatility(),
             ExprKind::Quantified { test, .. } => test.volatility(),
             _ => Volatility::Immutable,
         };
         self.children().map(Self::volatility).fold(own, Ord::max)
+    }
+
+    /// Whether this node turns an enum's values into their labels, or labels into values, or reads
+    /// a user's type in some other way. ALTER TYPE can change what such a node gives.
+    pub fn reads_user_type(&self) -> bool {
+        let has_enum = |expr: &Expr| expr.ty.enum_within().is_some();
+        match &self.kind {
+            ExprKind::Cast { arg, .. } => has_enum(arg) != has_enum(self),
+            ExprKind::Call { function, args } if function.reads_types => {
+                args.iter().any(|arg| arg.ty.user_type().is_some())
+            }
+            ExprKind::Call { args, .. } => {
+                let may_print = matches!(self.ty.category(), Category::String | Category::User);
+                may_print && args.iter().any(has_enum)
+            }
+            ExprKind::Record { fields, .. } => fields.iter().any(has_enum),
+            _ => false,
+        }
     }
 
     /// False only if no row can make it raise an error.
@@ -102,7 +122,7 @@ impl Expr {
                 *typmod != Typmod::NONE || cast::can_fail(arg.ty, expr.ty)
             }
             ExprKind::Quantified { test, .. } => test.can_fail(),
-            ExprKind::Subquery { .. } => true,
+            ExprKind::Subquery { .. } | ExprKind::Checked { .. } => true,
             _ => false,
         })
     }

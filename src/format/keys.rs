@@ -15,7 +15,7 @@ use crate::catalog::{EntryId, FragmentId, RoleId, SchemaId, SecretId, SourceId, 
 use crate::config::MAX_VNODE_COUNT;
 use crate::error::Result;
 use crate::plan::{RelationId, StorageKey};
-use crate::types::{Datum, SortOrder, key};
+use crate::types::{Datum, SortOrder, TypeId, key};
 
 const CATALOG: RelationId = RelationId(0);
 /// Records about a relation are stored under this vnode number, which no real vnode has.
@@ -203,6 +203,7 @@ pub fn catalog_entry(id: EntryId) -> Bytes {
     let (kind, id) = match id {
         EntryId::System => (0, 0),
         EntryId::Schema(id) => (1, id.0),
+        EntryId::Type(id) => (11, id.0),
         EntryId::Relation(id) => (2, id.0),
         EntryId::Job(id) => (3, id.0),
         EntryId::EndedJob(id) => (4, id.0),
@@ -222,6 +223,7 @@ pub fn entry_id(key: &[u8]) -> Option<EntryId> {
     let candidates = [
         EntryId::System,
         EntryId::Schema(SchemaId(id)),
+        EntryId::Type(TypeId(id)),
         EntryId::Relation(RelationId(id)),
         EntryId::Job(RelationId(id)),
         EntryId::EndedJob(RelationId(id)),

@@ -104,6 +104,7 @@ pub fn parse(session: &mut Session, name: &str, sql: &str, parameter_oids: &[u32
     let types = parameter_oids.iter().map(|&oid| match oid {
         0 => Ok(DataType::Unknown),
         _ => DataType::from_oid(oid)
+            .or_else(|| context.transaction.latest_catalog().data_type(oid))
             .ok_or_else(|| Error::unsupported(format_args!("the type with OID {oid}"))),
     });
     let types = types.collect::<Result<_>>()?;
@@ -293,6 +294,8 @@ fn no_columns() -> Error {
 }
 
 fn decode(value: Option<&[u8]>, format: Format, ty: DataType, env: &StatementEnv) -> Result<Datum> {
+    // The type may have been altered since the statement was prepared.
+    let ty = ty.user_type().map_or(ty, |_| env.context.transaction.latest_catalog().current(ty));
     match (value, format) {
         (None, _) => Ok(Datum::Null),
         (Some(bytes), Format::Text) => expr::parse_value(utf8(bytes)?, ty, env),

@@ -9,6 +9,7 @@
 use std::sync::Arc;
 
 use super::coprocessor::{CatalogUpdate, Coprocessor};
+use super::rebuild::after_type_changes;
 use super::{JobDraft, jobs};
 use crate::catalog::{
     Access, CatalogChange, Ending, Entry, EntryId, JobOptions, Relation, RelationKind,
@@ -72,6 +73,12 @@ impl Coprocessor {
                 other => changes.push(other.clone()),
             }
         }
+        // The transaction's own jobs may have been planned before another one altered a type.
+        let next = self.catalog.with(&changes);
+        let jobs = next.jobs().map(|job| job.id);
+        let alters_type = staged.alters_type();
+        let suspects = jobs.filter(|job| alters_type || prepared.contains(job));
+        changes.extend(after_type_changes(&next, suspects)?);
         self.try_apply(CatalogUpdate { changes, writes: Some(writes), is_recovery: false }).await
     }
 

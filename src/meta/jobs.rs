@@ -5,6 +5,7 @@ use std::time::Instant;
 use super::coprocessor::Coprocessor;
 use super::request::MetaReply;
 use super::{JobChange, JobDraft, placement};
+use crate::binder::refreshed;
 use crate::catalog::{CatalogChange, CopyKind, Ending, JOB_LAYOUT, Job, JobState};
 use crate::error::{Error, Result, bail, sql_error};
 use crate::maintain::JobEvent;
@@ -22,8 +23,15 @@ pub(super) enum JobWaiter {
 
 impl Coprocessor {
     /// Reserves the name and the dependencies, then stores the fragments.
-    pub(super) async fn create_job(&mut self, draft: JobDraft) -> Result<()> {
+    pub(super) async fn create_job(&mut self, mut draft: JobDraft) -> Result<()> {
         placement::check_options(&draft.options)?;
+        // A type may have been altered since the job was planned. The job of a transaction is
+        // checked when it is published, because only then are the transaction's own types known.
+        for fragment in draft.graph.fragments.iter_mut().filter(|_| draft.relation.is_published) {
+            if let Some(plan) = refreshed(&self.catalog, &fragment.plan)? {
+                fragment.plan = plan;
+            }
+        }
         let job = Job {
             id: draft.relation.id,
             statement: draft.statement,

@@ -1,5 +1,5 @@
-//! Rebuilds a job that has failed, has lost its state, or was planned by a release with another
-//! `JOB_LAYOUT`.
+//! Rebuilds a job that has failed, has lost its state, was planned by a release with another
+//! `JOB_LAYOUT`, or computes something from a type that has been altered.
 //!
 //! A rebuild is an ordinary background job, except that its relation already exists, and neither a
 //! cancel nor a failure may remove it.
@@ -8,7 +8,10 @@ use std::collections::BTreeSet;
 
 use super::coprocessor::Coprocessor;
 use super::placement;
-use crate::catalog::{CatalogChange, Ending, EntryId, Job, JobOptions, JobState};
+use crate::binder::refreshed;
+use crate::catalog::{
+    Catalog, CatalogChange, Ending, EntryId, Fragment, Job, JobOptions, JobState,
+};
 use crate::error::{Result, bail, sql_error};
 use crate::maintain::Failure;
 use crate::plan::RelationId;
@@ -97,22 +100,7 @@ impl Coprocessor {
     /// Restarts these jobs, and all that depend on them, with empty state. They keep their
     /// fragments.
     pub(super) async fn rebuild(&mut self, ids: Vec<RelationId>) -> Result<()> {
-        let jobs =
-            self.catalog.jobs_built_on(ids).into_iter().filter_map(|id| self.catalog.job(id));
-        let mut changes = Vec::new();
-        for job in jobs.filter(|job| job.is_running() || job.state == JobState::Failed) {
-            let is_published = self.catalog.relation(job.id).is_some_and(|it| it.is_published);
-            let is_rebuild = job.is_rebuild || (!job.is_unfinished() && is_published);
-            let options = JobOptions {
-                is_background: job.options.is_background || is_rebuild,
-                ..job.options
-            };
-            // `started_at` identifies a build, so it must rise even if the clock has gone back.
-            let started_at = Timestamp::now().max(Timestamp(job.started_at.0 + 1));
-            let state = JobState::Waiting;
-            changes.push(CatalogChange::Delete(EntryId::EndedJob(job.id)));
-            changes.push(Job { state, options, started_at, is_rebuild, ..(**job).clone() }.into());
-        }
+        let changes = restarts(&self.catalog, ids);
         if changes.is_empty() { Ok(()) } else { self.apply(changes).await }
     }
 
@@ -127,4 +115,40 @@ impl Coprocessor {
         );
         Err(error.with_hint("Pause it with a backfill_rate_limit of 0, or drop what it rebuilds."))
     }
+}
+
+/// Returns the changes that update and rebuild those of `jobs` whose results differ under the
+/// catalog's enums and domains. The index of a table is never among them, because its expressions
+/// are immutable.
+pub(super) fn after_type_changes(
+    catalog: &Catalog,
+    jobs: impl Iterator<Item = RelationId>,
+) -> Result<Vec<CatalogChange>> {
+    let (mut changes, mut outdated) = (Vec::new(), Vec::new());
+    let jobs = jobs.filter(|job| catalog.indexed_table(*job).is_none());
+    for fragment in jobs.flat_map(|job| catalog.fragments_of(job)) {
+        if let Some(plan) = refreshed(catalog, &fragment.plan)? {
+            changes.push(Fragment { plan, ..(**fragment).clone() }.into());
+            outdated.push(fragment.job);
+        }
+    }
+    changes.extend(restarts(catalog, outdated));
+    Ok(changes)
+}
+
+fn restarts(catalog: &Catalog, ids: Vec<RelationId>) -> Vec<CatalogChange> {
+    let jobs = catalog.jobs_built_on(ids).into_iter().filter_map(|id| catalog.job(id));
+    let mut changes = Vec::new();
+    for job in jobs.filter(|job| job.is_running() || job.state == JobState::Failed) {
+        let is_published = catalog.relation(job.id).is_some_and(|it| it.is_published);
+        let is_rebuild = job.is_rebuild || (!job.is_unfinished() && is_published);
+        let options =
+            JobOptions { is_background: job.options.is_background || is_rebuild, ..job.options };
+        // `started_at` identifies a build, so it must rise even if the clock has gone back.
+        let started_at = Timestamp::now().max(Timestamp(job.started_at.0 + 1));
+        let state = JobState::Waiting;
+        changes.push(CatalogChange::Delete(EntryId::EndedJob(job.id)));
+        changes.push(Job { state, options, started_at, is_rebuild, ..(**job).clone() }.into());
+    }
+    changes
 }

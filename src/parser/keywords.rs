@@ -51,5 +51,19 @@ pub fn is_foreign(keyword: Keyword) -> bool {
             | DUPLICATE | FORMAT | GLOBAL | MINUS | MODIFY | OPENJSON | OUTPUT | OVERWRITE | PIVOT
             | QUALIFY | SAMPLE | SEMI | SETTINGS | SORT | STRAIGHT_JOIN | TOP | UNNEST | UNPIVOT
             | UNSIGNED
+    ) || names_foreign_type(keyword)
+}
+
+/// sqlparser would read these as the types of other dialects, but a user's type may have such a name.
+#[rustfmt::skip]
+fn names_foreign_type(keyword: Keyword) -> bool {
+    matches!(
+        keyword,
+        BIGDECIMAL | BIGNUMERIC | BLOB | BYTES | CLOB | DATE32 | DATETIME | DATETIME64 | ENUM | ENUM8
+            | ENUM16 | FIXEDSTRING | FLOAT32 | FLOAT64 | HUGEINT | INT16 | INT32 | INT64 | INT128
+            | INT256 | LONG | LONGBLOB | LONGTEXT | LOWCARDINALITY | MAP | MEDIUMBLOB | MEDIUMINT
+            | MEDIUMTEXT | NESTED | NULLABLE | NVARCHAR | OBJECT | SIGNED | STRING | STRUCT
+            | TIMESTAMP_NTZ | TINYBLOB | TINYINT | TINYTEXT | TUPLE | UBIGINT | UHUGEINT | UINT8
+            | UINT16 | UINT32 | UINT64 | UINT128 | UINT256 | USMALLINT | UTINYINT | VARBINARY
     )
 }

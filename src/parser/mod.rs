@@ -39,6 +39,7 @@ mod template;
 mod tests;
 mod tokens;
 mod transaction;
+mod types;
 
 use sqlparser::ast;
 use sqlparser::tokenizer::{Location, Token};
@@ -60,6 +61,10 @@ pub use source::Source;
 pub use statement::*;
 pub use table::{Copied, CreateTable, TableElement};
 pub use template::{Template, template};
+pub use types::{
+    CreateDomain, DomainChange, DomainCheckDefinition, Placement, TypeAction, TypeChange,
+    TypeStatement,
+};
 
 use crate::error::{Position, Result, bail};
 use crate::types::MAX_NAME_BYTES;

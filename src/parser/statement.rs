@@ -24,6 +24,7 @@ pub enum Statement {
     Sql(Box<ast::Statement>),
     CreateTable(CreateTable),
     AlterTable(AlterTable),
+    Type(Box<super::TypeStatement>),
     CreateView(Box<CreateView>),
     CreateTableAs(Box<CreateTableAs>),
     CreateIndex(Box<Refusable<CreateIndex>>),

@@ -102,6 +102,7 @@ impl<'a> StatementParser<'a> {
         }
         let families = [
             Self::transaction_statement,
+            Self::type_statement,
             Self::session_statement,
             Self::access_statement,
             Self::connector_statement,

@@ -115,8 +115,20 @@ impl Folder<'_> {
             *expr = Expr::null(expr.ty);
             return;
         }
+        if let ExprKind::Cast { arg, typmod: Typmod::NONE, .. } = &mut expr.kind
+            && arg.ty != expr.ty
+            && arg.ty.base() == expr.ty
+        {
+            // A cast from a domain to its base does nothing, but would hide a key column.
+            expr.kind = take(arg).kind;
+            return;
+        }
         if !expr.children().all(|child| child.as_literal().is_some()) {
             return compare_as_dates(expr);
+        }
+        // A view's plan must still show these nodes when the type is altered.
+        if expr.reads_user_type() || matches!(expr.kind, ExprKind::Checked { .. }) {
+            return;
         }
         let volatility = expr.volatility();
         if volatility > Volatility::Zoned {

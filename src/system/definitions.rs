@@ -47,6 +47,11 @@ pub fn create_statement(catalog: &Catalog, relation: &Relation) -> Result<Option
     }))
 }
 
+/// Returns a default or a check of `on` under the current names and labels.
+pub fn expression_text(binder: &BindContext, on: &Relation, stored: &Definition) -> Result<String> {
+    Ok(restate::expression(&Names::of(binder), on, stored)?.text)
+}
+
 /// Returns a view's list of column names, which is empty if its query gives the same names.
 fn column_list(catalog: &Catalog, view: &Relation, definition: &Definition) -> String {
     let zone = &definition.zone;
@@ -178,6 +183,6 @@ fn column_definition(names: &Names, table: &Relation, column: &Column) -> Result
         (None, None) => String::new(),
     };
     let not_null = if column.is_not_null { " NOT NULL" } else { "" };
-    let (name, ty) = (quote_identifier(&column.name), column.typmod.format(column.ty));
+    let (name, ty) = (quote_identifier(&column.name), names.of_type(column.ty, column.typmod));
     Ok(format!("{name} {ty}{default}{not_null}"))
 }

@@ -4,7 +4,8 @@
 use super::definitions::{constraint_definition, index_definition};
 use super::names::{Names, describe_object, parse_name, qualified_name};
 use super::pg_catalog::constraints::Constraint;
-use super::pg_catalog::{DATABASE_ID, descriptions, procedures, roles};
+use super::pg_catalog::user_types::DomainConstraint;
+use super::pg_catalog::{DATABASE_ID, descriptions, procedures, roles, types};
 use super::sizes::Sizes;
 use super::{ServerState, activity, privileges, restate};
 use crate::access::Checker;
@@ -66,6 +67,10 @@ pub fn call(caller: &Caller, function: CatalogFunction, args: &[Datum]) -> Resul
             (catalog.is_temporary(schema) && !binder.search_path.contains(&schema)).into()
         }
         F::TableIsVisible => relation().map(|it| Names::of(binder).is_visible(it)).into(),
+        F::TypeIsVisible => match catalog.data_type(oid) {
+            Some(ty) => Names::of(binder).is_type_visible(ty).into(),
+            None => types::name_of(oid).map(|_| true).into(),
+        },
         F::UserById => {
             roles::name_of(catalog, oid).unwrap_or_else(|| format!("unknown (OID={oid})")).into()
         }
@@ -106,6 +111,11 @@ pub fn call(caller: &Caller, function: CatalogFunction, args: &[Datum]) -> Resul
         F::IndexColumnHasProperty => {
             let (key, property) = (integer(1)? as i32, text(2)?);
             relation().and_then(|index| key_property(index, key, property)).into()
+        }
+        F::ConstraintDefinition
+            if let Some(of_domain) = DomainConstraint::all(catalog).find(|it| it.oid == oid) =>
+        {
+            of_domain.definition(&Names::of(binder), is_pretty)?.into()
         }
         F::ConstraintDefinition => {
             let constraint = Constraint::find(catalog, oid);

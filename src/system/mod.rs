@@ -19,9 +19,9 @@ mod sources;
 mod table;
 mod views;
 
-pub use definitions::{create_statement, index_keys};
+pub use definitions::{create_statement, expression_text, index_keys};
 pub use functions::{Caller, call};
-pub use names::{object_id, object_name, qualified_name};
+pub use names::{object_id, object_name, qualified_name, type_name};
 pub use sizes::{Sizes, reads_sizes};
 pub use views::views;
 

@@ -2,14 +2,14 @@
 
 use super::RW_CATALOG;
 use super::pg_catalog::{procedures, roles, types};
-use crate::binder::BindContext;
+use crate::binder::{BindContext, catalog_type};
 use crate::catalog::{Catalog, Relation, SchemaId};
 use crate::error::{Error, Result, bail, sql_error};
 use crate::parser::{self, Name};
 use crate::plan::RelationId;
-use crate::types::{RegKind, quote_identifier, split_names};
+use crate::types::{DataType, RegKind, Typmod, quote_identifier, split_names};
 
-/// How a session would write the names of relations.
+/// How a session would write the names of relations and types.
 pub struct Names<'a> {
     pub catalog: &'a Catalog,
     pub search_path: Vec<SchemaId>,
@@ -37,6 +37,28 @@ impl<'a> Names<'a> {
             false => qualified_name(self.catalog, relation),
         }
     }
+
+    /// Tells whether the type's unqualified name finds it.
+    pub fn is_type_visible(&self, ty: DataType) -> bool {
+        let Some(user) = ty.user_type() else { return true };
+        let found = self.search_path.iter().find_map(|it| self.catalog.type_named(*it, &user.name));
+        catalog_type(&user.name).is_none() && found.is_some_and(|found| found.id() == user.id)
+    }
+
+    /// Writes a type as `format_type` does.
+    pub fn of_type(&self, ty: DataType, typmod: Typmod) -> String {
+        let entry = ty.user_type().and_then(|user| self.catalog.named_type(user.id));
+        match entry.and_then(|entry| self.catalog.schema(entry.schema)) {
+            Some(schema) if !self.is_type_visible(ty) => {
+                format!("{}.{ty}", quote_identifier(&schema.name))
+            }
+            _ => typmod.format(ty),
+        }
+    }
+}
+
+pub fn type_name(binder: &BindContext, ty: DataType) -> String {
+    Names::of(binder).of_type(ty, Typmod::NONE)
 }
 
 pub fn qualified_name(catalog: &Catalog, relation: &Relation) -> String {
@@ -113,6 +135,7 @@ pub fn object_name(binder: &BindContext, kind: RegKind, oid: u32) -> Option<Stri
     let catalog = binder.catalog;
     Some(match kind {
         RegKind::Class => Names::of(binder).shortest(catalog.relation(RelationId(oid))?),
+        RegKind::Type if let Some(ty) = catalog.data_type(oid) => type_name(binder, ty),
         RegKind::Type => types::name_of(oid)?,
         RegKind::Namespace => quote_identifier(&catalog.schema(SchemaId(oid))?.name).into(),
         RegKind::Role => quote_identifier(&roles::name_of(catalog, oid)?).into(),

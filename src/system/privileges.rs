@@ -11,7 +11,7 @@ use crate::config;
 use crate::error::{Error, Result, bail, sql_error};
 use crate::expr::PrivilegeTarget;
 use crate::plan::{ColumnId, RelationId};
-use crate::types::{DataType, Datum, RegKind};
+use crate::types::{Datum, RegKind};
 
 /// One privilege in capitals, and whether the question is about passing it on.
 type Question = (String, bool);
@@ -58,7 +58,7 @@ pub fn inquire(
         }
         PrivilegeTarget::Type => {
             let answer = is_everyones(&user, "USAGE", &questions)?;
-            Ok(DataType::from_oid(id(RegKind::Type)?).map(|_| answer))
+            Ok(catalog.data_type(id(RegKind::Type)?).map(|_| answer))
         }
         PrivilegeTarget::Database => match object {
             Datum::Text(name) if name != config::DATABASE => {

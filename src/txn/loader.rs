@@ -6,7 +6,7 @@ use crate::expr::Env;
 use crate::plan::WriteTarget;
 use crate::types::Datum;
 
-/// An insert reads nothing from its snapshot, so a loader never loses a race.
+/// An insert reads nothing from its snapshot, so it never loses a race.
 pub struct Loader {
     writer: Writer,
     target: WriteTarget,
@@ -21,6 +21,12 @@ impl Loader {
     pub fn insert(&self, row: &mut [Datum], env: &dyn Env) -> Result<()> {
         self.target.generate(row, env)?;
         self.writer.insert(&self.target, row, env)
+    }
+
+    /// Stores a row anew with values that are equal in SQL to its old ones. Unlike an insert, this
+    /// can lose a race.
+    pub fn restate(&self, locator: &[u8], rows: (&[Datum], &[Datum]), env: &dyn Env) -> Result<()> {
+        self.writer.update(&self.target, locator, rows, env).map(drop)
     }
 
     /// Checks the foreign keys of all the rows that were inserted.

@@ -57,6 +57,10 @@ impl Datum {
             T::OidVector => Self::vector(read_array(bytes, T::Oid)?.items),
             T::Record => return Err(anonymous_record()),
             T::Array(element) => Self::Array(Arc::new(read_array(bytes, *element)?)),
+            T::User(user) => match user.over() {
+                Some((base, typmod)) => typmod.apply(Self::from_binary(bytes, base)?, false)?,
+                None => from_text(bytes)?,
+            },
         })
     }
 
@@ -74,8 +78,9 @@ impl Datum {
             Self::Float4(value) => out.extend(value.to_be_bytes()),
             Self::Float8(value) => out.extend(value.to_be_bytes()),
             Self::Numeric(value) => value.write_binary(out),
-            Self::Text(text) if ty == DataType::Char => out.push(char_byte(text)),
+            Self::Text(text) if ty.base() == DataType::Char => out.push(char_byte(text)),
             Self::Text(text) | Self::Bpchar(text) => out.extend_from_slice(text.as_bytes()),
+            Self::Enum(value) => out.extend_from_slice(value.label.as_bytes()),
             Self::Bytea(bytes) => out.extend_from_slice(bytes),
             Self::Interval(interval) => {
                 out.extend(interval.micros.to_be_bytes());
@@ -105,7 +110,7 @@ impl Datum {
     /// The plainest type that holds this value. A record does not know the types of its fields.
     fn natural_type(&self) -> DataType {
         match self {
-            Self::Null | Self::Text(_) => DataType::Text,
+            Self::Null | Self::Text(_) | Self::Enum(_) => DataType::Text,
             Self::Bool(_) => DataType::Bool,
             Self::Int2(_) => DataType::Int2,
             Self::Int4(_) => DataType::Int4,

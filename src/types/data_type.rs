@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use super::{TypeDescription, UserType, quote_identifier};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum DataType {
     Bool,
@@ -37,6 +39,8 @@ pub enum DataType {
     /// A literal or a parameter whose context has not yet given it a type.
     Unknown,
     Array(&'static DataType),
+    /// An enum or a domain.
+    User(UserType),
 }
 
 /// What the OID of a `regclass` or one of its kin refers to.
@@ -57,6 +61,7 @@ pub enum Category {
     Array,
     Boolean,
     DateTime,
+    Enum,
     Numeric,
     Pseudo,
     String,
@@ -73,6 +78,7 @@ impl Category {
             Self::Array => 'A',
             Self::Boolean => 'B',
             Self::DateTime => 'D',
+            Self::Enum => 'E',
             Self::Numeric => 'N',
             Self::Pseudo => 'P',
             Self::String => 'S',
@@ -96,20 +102,31 @@ struct Facts {
     category: Category,
 }
 
+/// What all enums share. Their OIDs and names are in their descriptions.
+const ENUM_FACTS: Facts = Facts {
+    ty: DataType::Unknown,
+    oid: 0,
+    array_oid: 0,
+    array_name: "",
+    sql_name: "",
+    length: 4,
+    category: Category::Enum,
+};
+
 macro_rules! types {
     ($($ty:ident $(($kind:path))?:
         $oid:literal $array_oid:literal $name:literal $sql_name:literal $length:literal
         $category:ident,)+
     ) => {
         impl DataType {
-            /// Every type that is not an array.
+            /// Every built-in type that is not an array.
             pub const ALL: &[DataType] = &[$(DataType::$ty $(($kind))?,)+];
 
             /// OIDs and names of the types that no value has. Tools pick out functions by them.
             pub const VALUELESS: [(u32, &str); 4] =
                 [(2275, "cstring"), (2279, "trigger"), (2281, "internal"), (3838, "event_trigger")];
 
-            /// Of the type itself or, for an array, of its element.
+            /// Of the type itself or, for an array or a domain, of the type beneath it.
             fn facts(self) -> &'static Facts {
                 match self {
                     $(DataType::$ty $(($kind))? => &Facts {
@@ -122,6 +139,7 @@ macro_rules! types {
                         category: Category::$category,
                     },)+
                     DataType::Array(element) => element.facts(),
+                    DataType::User(user) => user.over().map_or(&ENUM_FACTS, |it| it.0.facts()),
                 }
             }
         }
@@ -167,9 +185,14 @@ types! {
 
 impl DataType {
     pub fn oid(self) -> u32 {
-        if self.is_array() { self.facts().array_oid } else { self.facts().oid }
+        let (own, array) = match self.user_type() {
+            Some(user) => (user.id.0, user.array_oid),
+            None => (self.facts().oid, self.facts().array_oid),
+        };
+        if self.is_array() { array } else { own }
     }
 
+    /// Finds a built-in type. The catalog finds the others.
     pub fn from_oid(oid: u32) -> Option<Self> {
         Self::ALL.iter().find_map(|ty| match ty.facts() {
             facts if facts.oid == oid => Some(*ty),
@@ -198,23 +221,29 @@ impl DataType {
 
     /// `pg_type.typname`. `Display` gives the name that SQL uses.
     pub fn name(self) -> &'static str {
-        &self.facts().array_name[usize::from(!self.is_array())..]
+        match self.user_type() {
+            Some(user) => user.name_in_catalog(self.is_array()),
+            None => &self.facts().array_name[usize::from(!self.is_array())..],
+        }
     }
 
     /// `pg_type.typlen`.
     pub fn length(self) -> i16 {
-        if self.is_array() { -1 } else { self.facts().length }
+        if self.base().is_array() { -1 } else { self.facts().length }
     }
 
     /// The array of this type. Arrays, `void` and `unknown` have none.
     pub fn array(self) -> Option<Self> {
+        if let Self::User(user) = self {
+            return Some(user.array());
+        }
         let facts = self.facts();
         (!self.is_array() && facts.array_oid != 0).then_some(Self::Array(&facts.ty))
     }
 
-    /// The type of the items of an array or a vector.
+    /// The type of the items of an array, of a vector, or of a domain over either.
     pub fn element(self) -> Option<Self> {
-        match self {
+        match self.base() {
             Self::Array(element) => Some(*element),
             Self::Int2Vector => Some(Self::Int2),
             Self::OidVector => Some(Self::Oid),
@@ -223,7 +252,7 @@ impl DataType {
     }
 
     pub fn category(self) -> Category {
-        if self.is_array() { Category::Array } else { self.facts().category }
+        if self.base().is_array() { Category::Array } else { self.facts().category }
     }
 
     /// Whether overload resolution favors this type over the rest of its category.
@@ -250,20 +279,41 @@ impl DataType {
 
 impl fmt::Display for DataType {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(self.facts().sql_name)?;
+        match self.user_type() {
+            Some(user) => formatter.write_str(&quote_identifier(&user.name))?,
+            None => formatter.write_str(self.facts().sql_name)?,
+        }
         formatter.write_str(if self.is_array() { "[]" } else { "" })
     }
 }
 
+/// A built-in type is stored as its OID. A user's type is stored whole, so that a catalog entry can
+/// be decoded without any other.
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+enum StoredType {
+    BuiltIn(u32),
+    User { description: TypeDescription, is_array: bool },
+}
+
 impl Serialize for DataType {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_u32(self.oid())
+        let stored = self.user_type().map_or(StoredType::BuiltIn(self.oid()), |user| {
+            StoredType::User { description: (*user).clone(), is_array: self.is_array() }
+        });
+        stored.serialize(serializer)
     }
 }
 
 impl<'de> Deserialize<'de> for DataType {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let oid = u32::deserialize(deserializer)?;
-        Self::from_oid(oid).ok_or_else(|| serde::de::Error::custom(format!("unknown type {oid}")))
+        match StoredType::deserialize(deserializer)? {
+            StoredType::BuiltIn(oid) => Self::from_oid(oid)
+                .ok_or_else(|| serde::de::Error::custom(format!("unknown type {oid}"))),
+            StoredType::User { description, is_array } => {
+                let user = UserType::intern(description);
+                Ok(if is_array { user.array() } else { Self::User(user) })
+            }
+        }
     }
 }

@@ -8,7 +8,7 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use smol_str::SmolStr;
 
-use super::{Array, Date, Interval, Jsonb, Numeric, RecordValue, Time, Timestamp, row};
+use super::{Array, Date, EnumValue, Interval, Jsonb, Numeric, RecordValue, Time, Timestamp, row};
 
 /// A value that describes itself and is cheap to clone.
 ///
@@ -42,6 +42,7 @@ pub enum Datum {
     Reg(Arc<Reg>),
     Array(Arc<Array>),
     Record(Arc<RecordValue>),
+    Enum(Arc<EnumValue>),
 }
 
 /// A `regclass` or one of its kin. It compares by OID, and prints the name it had when cast.
@@ -155,6 +156,7 @@ impl PartialEq for Datum {
             (Reg(a), Reg(b)) => a == b,
             (Array(a), Array(b)) => a == b,
             (Record(a), Record(b)) => a == b,
+            (Enum(a), Enum(b)) => a == b,
             _ => false,
         }
     }
@@ -186,6 +188,7 @@ impl Hash for Datum {
             Self::Reg(reg) => reg.hash(state),
             Self::Array(array) => array.hash(state),
             Self::Record(record) => record.hash(state),
+            Self::Enum(value) => value.hash(state),
         }
     }
 }

@@ -84,6 +84,7 @@ fn put_value(value: &Datum, out: &mut Vec<u8>) {
             put_integer(array.first_index().into(), out);
         }
         Datum::Record(record) => put_list(&record.fields, out),
+        Datum::Enum(value) => put_numeric(&value.position, out),
     }
 }
 

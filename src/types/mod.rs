@@ -14,6 +14,7 @@ mod binary;
 mod data_type;
 pub mod datetime;
 mod datum;
+mod enum_value;
 pub mod float;
 pub mod json;
 pub mod key;
@@ -26,16 +27,19 @@ pub mod size;
 mod tests;
 mod text;
 mod typmod;
+mod user_type;
 
 pub use array::{Array, RecordValue};
 pub use data_type::{Category, DataType, RegKind};
 pub use datetime::{Date, Interval, Time, TimeZone, Timestamp};
 pub use datum::{Datum, Reg};
+pub use enum_value::EnumValue;
 pub use json::Jsonb;
 pub use numeric::Numeric;
 pub use order::SortOrder;
 pub use quote::{quote_identifier, quote_literal, split_names};
 pub use text::{MAX_NAME_BYTES, parse_bool, utf8};
 pub use typmod::{IntervalField, Typmod};
+pub use user_type::{TypeDescription, TypeId, TypeShape, UserType};
 
 pub type Row = Vec<Datum>;

@@ -41,6 +41,7 @@ impl Datum {
             (Interval(a), Interval(b)) => a.span().cmp(&b.span()),
             (Uuid(a), Uuid(b)) => a.cmp(b),
             (Jsonb(a), Jsonb(b)) => a.compare(b),
+            (Enum(a), Enum(b)) => a.position.compare(&b.position),
             (Array(a), Array(b)) => {
                 compare_items(&a.items, &b.items).then(a.first_index().cmp(&b.first_index()))
             }

@@ -9,7 +9,9 @@ use std::sync::Arc;
 use num_bigint::BigInt;
 use smol_str::SmolStr;
 
-use super::{Array, Date, Datum, Interval, Jsonb, Numeric, RecordValue, Reg, Row, Time, Timestamp};
+use super::{
+    Array, Date, Datum, EnumValue, Interval, Jsonb, Numeric, RecordValue, Reg, Row, Time, Timestamp,
+};
 use crate::error::{Error, Result, sql_error};
 
 const SHAPE: u8 = 0xE0;
@@ -56,6 +58,7 @@ const REG: u8 = SIZED + 8;
 const ARRAY: u8 = SIZED + 9;
 const VECTOR: u8 = SIZED + 10;
 const RECORD: u8 = SIZED + 11;
+const ENUM: u8 = SIZED + 12;
 
 /// Within a `jsonb`, a count of items or members. Its scalars are ordinary values.
 const JSON_ARRAY: u8 = 0xA0;
@@ -249,6 +252,10 @@ pub fn put_value(value: &Datum, out: &mut Vec<u8>) {
             put_signed(reg.oid, out);
             out.extend_from_slice(reg.name.as_bytes());
         }),
+        Datum::Enum(value) => put_nested(ENUM, out, |out| {
+            put_numeric(&value.position, out);
+            out.extend_from_slice(value.label.as_bytes());
+        }),
         Datum::Array(array) => {
             put_nested(if array.is_vector { VECTOR } else { ARRAY }, out, |out| {
                 put_signed(array.lower_bound, out);
@@ -406,6 +413,10 @@ fn sized_value(tag: u8, mut payload: &[u8]) -> Result<Datum> {
         JSON => Datum::Json(text(input)?.into()),
         JSONB => Datum::Jsonb(Arc::new(take_jsonb(input)?)),
         REG => Datum::Reg(Arc::new(Reg { oid: take_signed(input)?, name: text(input)?.into() })),
+        ENUM => {
+            let Datum::Numeric(position) = take_value(input)? else { return Err(damaged()) };
+            Datum::Enum(Arc::new(EnumValue { position, label: text(input)?.into() }))
+        }
         ARRAY | VECTOR => Datum::Array(Arc::new(Array {
             lower_bound: take_signed(input)?,
             items: decode(input)?,

@@ -19,6 +19,7 @@ impl Datum {
             Self::Jsonb(document) => document.bytes(),
             Self::Array(array) => row_bytes(&array.items),
             Self::Record(record) => row_bytes(&record.fields),
+            Self::Enum(value) => size_of_val(&**value),
             _ => 0,
         }
     }
@@ -55,6 +56,7 @@ impl Datum {
         };
         match self {
             Self::Text(text) | Self::Bpchar(text) => quoted_text_bytes(text, quote_bytes),
+            Self::Enum(value) => quoted_text_bytes(&value.label, quote_bytes),
             Self::Json(text) => quoted_text_bytes(text, quote_bytes),
             Self::Bytea(bytes) => quote_bytes.saturating_add(2 * bytes.len()),
             Self::Numeric(number) => number.printed_bytes(),

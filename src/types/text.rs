@@ -47,6 +47,7 @@ impl Datum {
             DataType::Record => return Err(anonymous_record()),
             DataType::Void => Self::text(""),
             DataType::Array(element) => Self::Array(Arc::new(Array::parse(text, *element, zone)?)),
+            DataType::User(user) => user.parse(text, zone)?,
         })
     }
 
@@ -75,6 +76,7 @@ impl Datum {
             Self::Reg(reg) => out.extend_from_slice(reg.name.as_bytes()),
             Self::Array(array) => array.write_text(zone, out),
             Self::Record(record) => record.write_text(zone, out),
+            Self::Enum(value) => out.extend_from_slice(value.label.as_bytes()),
         }
     }
 

@@ -151,8 +151,10 @@ impl Client for Channel {
         let fields = shape.columns().map(|(column, format)| {
             let (table, number) =
                 column.origin.map_or((0, 0), |(table, id)| (table.0 as i32, id.0 as i16 + 1));
-            let (name, ty) = (column.name.clone(), column.ty);
-            let (length, typmod) = (ty.length(), column.typmod.0);
+            let (name, ty) = (column.name.clone(), column.ty.base());
+            // As in PostgreSQL, a domain is described as the type beneath it.
+            let typmod = if ty == column.ty { column.typmod } else { column.ty.domain_typmod() };
+            let (length, typmod) = (ty.length(), typmod.0);
             FieldDescription::new(name, table, number, ty.oid(), length, typmod, format as i16)
         });
         self.send(RowDescription::new(fields.collect()))

@@ -5,8 +5,9 @@ use crate::harness::Server;
 const REFUSED: &[&str] = &[
     "CREATE FUNCTION f() RETURNS int AS 'SELECT 1' LANGUAGE sql",
     "CREATE TRIGGER g AFTER INSERT ON t EXECUTE FUNCTION f()",
-    "CREATE TYPE mood AS ENUM ('calm')",
-    "CREATE DOMAIN d AS int",
+    "CREATE TYPE pair AS (a int, b int)",
+    "CREATE TYPE span AS RANGE (subtype = int)",
+    "CREATE TYPE shell",
     "CREATE EXTENSION e",
     "CREATE TABLE k (n numeric PRIMARY KEY, up int REFERENCES k)",
     "CREATE TEMP TABLE u (a int) ON COMMIT DELETE ROWS",

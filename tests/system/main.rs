@@ -40,5 +40,6 @@ mod subscribe_large;
 mod table_indexes;
 mod temporal;
 mod trials;
+mod user_types;
 mod view_plans;
 mod view_store;

@@ -18,6 +18,9 @@ use crate::harness::{PATIENCE, Server};
 
 type Row = Vec<Option<String>>;
 
+const RECORD_OID: u32 = 2249;
+const FIRST_USER_OID: u32 = 16_384;
+
 /// By type OID: real and double precision.
 const FLOAT_TOLERANCES: [(u32, f64); 2] = [(700, 1e-6), (701, 1e-12)];
 
@@ -76,7 +79,8 @@ impl Connection {
         loop {
             match self.receive()? {
                 Message::RowDescription(body) => {
-                    let columns = body.fields().map(|f| Ok((f.name().to_owned(), f.type_oid())));
+                    let columns =
+                        body.fields().map(|f| Ok((f.name().to_owned(), comparable(f.type_oid()))));
                     open.columns = columns.collect().unwrap();
                 }
                 Message::DataRow(body) => {
@@ -111,6 +115,11 @@ impl Connection {
             self.received.extend_from_slice(&bytes[..length]);
         }
     }
+}
+
+/// Each server numbers the types of users in its own way, so they all count as `record`.
+fn comparable(oid: u32) -> u32 {
+    if oid < FIRST_USER_OID { oid } else { RECORD_OID }
 }
 
 /// A statement ends with the line that ends in a semicolon.

@@ -85,7 +85,7 @@ impl Binder<'_> {
     }
 
     fn subscripts(&mut self, value: Expr, subscripts: &[&Subscript]) -> Result<Expr> {
-        let ty = value.ty;
+        let ty = value.ty.base();
         if ty == DataType::Jsonb {
             let path =
                 subscripts.iter().map(|it| Ok(self.jsonb_subscript(it)?.cast(DataType::Text)));

@@ -72,7 +72,7 @@ impl Binder<'_> {
     /// NULLIF's result has the type to which `=` would cast its first argument.
     pub fn nullif(&mut self, value: Operand, other: Operand) -> Result<Expr> {
         use DataType::*;
-        let given = value.expr.ty;
+        let given = value.expr.ty.base();
         let ty = match (given, operand_types("=", given, other.expr.ty)?[0]) {
             (_, Varchar) => Text,
             // PostgreSQL has operators that compare these types directly with related ones, so they

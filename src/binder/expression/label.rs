@@ -8,7 +8,7 @@ use crate::parser::identifier;
 enum Label {
     /// The name of a column or of a function, which shows through casts.
     Strong(String),
-    Weak(&'static str),
+    Weak(String),
 }
 
 impl Binder<'_> {
@@ -16,20 +16,30 @@ impl Binder<'_> {
     /// bound.
     pub fn label(&self, expr: &ast::Expr) -> String {
         match self.figure(expr) {
-            Label::Strong(name) => name,
-            Label::Weak(name) => name.to_owned(),
+            Label::Strong(name) | Label::Weak(name) => name,
         }
+    }
+
+    /// A user's type is labelled as it is written, which stays the same if the type is renamed.
+    fn type_label(&self, written: &ast::DataType) -> String {
+        let mut label = String::new();
+        let built_in = self.context.bind_type_by(written, &mut |name| {
+            label = name.last().cloned().unwrap_or_default();
+            None
+        });
+        built_in.map_or(label, |(ty, _)| ty.name().trim_start_matches('_').into())
     }
 
     fn figure(&self, expr: &ast::Expr) -> Label {
         use ast::Expr as Sql;
-        const NONE: Label = Label::Weak("?column?");
+        let none = || Label::Weak("?column?".into());
         let named =
-            |name: Option<&ast::Ident>| name.map_or(NONE, |it| Label::Strong(identifier(it)));
+            |name: Option<&ast::Ident>| name.map_or_else(none, |it| Label::Strong(identifier(it)));
         let last = |name: &ast::ObjectName| named(name.0.last().and_then(|part| part.as_ident()));
-        let or_else = |inner: Option<&Sql>, weak| match inner.map(|inner| self.figure(inner)) {
+        let or_else = |inner: Option<&Sql>, weak: &str| match inner.map(|inner| self.figure(inner))
+        {
             Some(strong @ Label::Strong(_)) => strong,
-            _ => Label::Weak(weak),
+            _ => Label::Weak(weak.into()),
         };
         match expr {
             Sql::Identifier(name) => named(Some(name)),
@@ -44,17 +54,14 @@ impl Binder<'_> {
                 });
                 self.figure(field.unwrap_or(root))
             }
-            Sql::Cast { expr, data_type, .. } => {
-                let ty = self.context.bind_type(data_type).map(|(ty, _)| ty.name());
-                or_else(Some(expr), ty.unwrap_or_default().trim_start_matches('_'))
-            }
+            Sql::Cast { expr, data_type, .. } => or_else(Some(expr), &self.type_label(data_type)),
             Sql::Case { else_result, .. } => or_else(else_result.as_deref(), "case"),
             Sql::Subquery(_) => {
-                self.subquery_results.last().map_or(NONE, |it| Label::Strong(it.name.clone()))
+                self.subquery_results.last().map_or_else(none, |it| Label::Strong(it.name.clone()))
             }
             Sql::Exists { negated: false, .. } => Label::Strong("exists".into()),
             Sql::Value(value) if matches!(value.value, ast::Value::NationalStringLiteral(_)) => {
-                Label::Weak("bpchar")
+                Label::Weak("bpchar".into())
             }
             Sql::Array(_) => Label::Strong("array".into()),
             Sql::Tuple(_) => Label::Strong("row".into()),
@@ -62,7 +69,7 @@ impl Binder<'_> {
             Sql::BinaryOp { op: ast::BinaryOperator::Overlaps, .. } => {
                 Label::Strong("overlaps".into())
             }
-            _ => NONE,
+            _ => none(),
         }
     }
 }

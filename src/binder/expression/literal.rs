@@ -69,7 +69,10 @@ impl Binder<'_> {
             bail!(UndefinedParameter, "there is no parameter ${number}");
         };
         types.resize(types.len().max(number), DataType::Unknown);
-        Ok(Expr { kind: ExprKind::Parameter(number - 1), ty: types[number - 1] })
+        let ty = types[number - 1];
+        let value = Expr { kind: ExprKind::Parameter(number - 1), ty };
+        // Reading a parameter's value does not test the constraints of its domain.
+        if ty.has_domain() { self.checked(value, ty) } else { Ok(value) }
     }
 
     pub fn row<'e>(&mut self, items: impl IntoIterator<Item = &'e ast::Expr>) -> Result<Expr> {
@@ -120,8 +123,8 @@ impl Binder<'_> {
         let end = position::after(value);
         let separator = if is_postfix { "::" } else { " AS " };
         let name = end.map(|at| Position { column: at.column + separator.len() as u64, ..at });
-        let (ty, typmod) = self.context.bind_type(target).blame(name)?;
-        let operand = match (unparenthesized(value), ty) {
+        let (ty, typmod) = self.bind_type(target).blame(name)?;
+        let operand = match (unparenthesized(value), ty.base()) {
             (ast::Expr::Array(array), DataType::Array(element)) => {
                 let at = position::of_expr(value);
                 Operand { expr: self.array(array, Some(*element)).blame(at)?, at }

@@ -7,6 +7,7 @@ use sqlparser::ast::{self, FunctionArg, FunctionArgExpr};
 use crate::binder::clause::Clause;
 use crate::binder::expression::CallSyntax;
 use crate::binder::position::{self, Blame};
+use crate::binder::refuse;
 use crate::binder::scope::Item;
 use crate::binder::state::Binder;
 use crate::binder::type_name::array_of;
@@ -141,11 +142,12 @@ impl Binder<'_> {
         Ok(Function { name, rows: Rows::Set(call), fields })
     }
 
-    fn column_definitions(&self, columns: &[ast::TableAliasColumnDef]) -> Result<Vec<Field>> {
+    fn column_definitions(&mut self, columns: &[ast::TableAliasColumnDef]) -> Result<Vec<Field>> {
         let mut fields: Vec<Field> = Vec::new();
         for ast::TableAliasColumnDef { name, data_type } in columns {
             let Some(data_type) = data_type else { bail!(SyntaxError, "{DEFINITIONS_REQUIRED}") };
-            let (name, (ty, typmod)) = (identifier(name), self.context.bind_type(data_type)?);
+            let (name, (ty, typmod)) = (identifier(name), self.bind_type(data_type)?);
+            refuse(ty.has_domain(), "a domain in a column definition list")?;
             if fields.iter().any(|field| field.name == name) {
                 bail!(DuplicateColumn, "column name \"{name}\" specified more than once");
             }

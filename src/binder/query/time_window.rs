@@ -66,8 +66,8 @@ impl Binder<'_> {
 
     fn time_of_row(&mut self, column: &ast::Expr) -> Result<Expr> {
         let time = self.in_clause(Clause::Where, |binder| binder.operand(column))?;
-        match time.expr.ty {
-            DataType::Timestamp | DataType::Timestamptz => Ok(time.expr),
+        match time.expr.ty.base() {
+            ty @ (DataType::Timestamp | DataType::Timestamptz) => Ok(time.expr.cast(ty)),
             DataType::Date => Ok(time.expr.cast(DataType::Timestamp)),
             ty => fail!(
                 time.at,

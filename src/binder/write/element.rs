@@ -25,6 +25,12 @@ impl Binder<'_> {
         let Some(value) = value else {
             bail!(FeatureNotSupported, "cannot set an array element to DEFAULT");
         };
+        if column.ty.base() != column.ty {
+            let (ty, typmod) = (column.ty.base(), column.ty.domain_typmod());
+            let beneath = Column::new(&column.name, ty, typmod);
+            let changed = self.with_element(&beneath, whole.cast(ty), subscripts, Some(value))?;
+            return self.checked(changed, column.ty);
+        }
         let Column { name, ty, typmod, .. } = column;
         let element = match *ty {
             DataType::Jsonb => *ty,

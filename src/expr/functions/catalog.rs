@@ -4,7 +4,7 @@ use crate::error::SqlState;
 use crate::expr::CatalogFunction;
 use crate::expr::cast::reg_by_oid;
 use crate::expr::prelude::*;
-use crate::types::{RegKind, Typmod};
+use crate::types::{Reg, RegKind, Typmod};
 
 /// An entry whose body is a [`CatalogFunction`], which the session runs.
 macro_rules! delegated {
@@ -24,9 +24,9 @@ macro_rules! lookup {
 const UNKNOWN: Param = Param::Exact(DataType::Unknown);
 
 pub(super) static FUNCTIONS: &[Function] = &[
-    scalar("pg_typeof", &[ANY], REGTYPE, type_of).takes_nulls(),
+    scalar("pg_typeof", &[ANY], REGTYPE, type_of).takes_nulls().reading_types(),
     scalar("pg_typeof", &[UNKNOWN], REGTYPE, type_of).takes_nulls(),
-    scalar("format_type", &[OID, INT4], TEXT, format_type).takes_nulls().infallible(),
+    scalar("format_type", &[OID, INT4], TEXT, format_type).takes_nulls().stable().infallible(),
     scalar("oidvectortypes", &[Param::Exact(DataType::OidVector)], TEXT, type_names).stable(),
     delegated!("pg_my_temp_schema", &[], OID, MyTempSchema),
     delegated!("pg_is_other_temp_schema", &[OID], BOOL, IsOtherTempSchema),
@@ -42,6 +42,7 @@ pub(super) static FUNCTIONS: &[Function] = &[
     delegated!("col_description", &[OID, INT4], TEXT, ColumnComment),
     delegated!("pg_describe_object", &[OID, OID, INT4], TEXT, DescribeObject),
     delegated!("pg_table_is_visible", &[OID], BOOL, TableIsVisible),
+    delegated!("pg_type_is_visible", &[OID], BOOL, TypeIsVisible),
     delegated!("pg_function_is_visible", &[OID], BOOL, FunctionIsVisible),
     delegated!("pg_get_userbyid", &[OID], NAME, UserById),
     // The catalog holds expressions as SQL already.
@@ -85,7 +86,12 @@ pub(super) fn delegate(call: &Call, function: CatalogFunction) -> Result<Datum> 
 }
 
 fn type_of(call: &Call) -> Result<Datum> {
-    reg_by_oid(RegKind::Type, call.arg_type(0).oid(), call.env)
+    let ty = call.declared_type(0);
+    if call.session().is_err() {
+        // A view has no search path by which to qualify the name of a user's type.
+        return Ok(Datum::Reg(Reg { oid: ty.oid(), name: ty.to_string().into() }.into()));
+    }
+    reg_by_oid(RegKind::Type, ty.oid(), call.env)
 }
 
 fn format_type(call: &Call) -> Result<Datum> {
@@ -96,12 +102,7 @@ fn format_type(call: &Call) -> Result<Datum> {
         (Some(ty), Some(typmod)) => ok(Typmod(typmod).format(ty)),
         (Some(ty), None) => ok(ty.to_string()),
         (None, _) if oid == 0 => ok("-"),
-        (None, _) => {
-            let polymorphic = Param::POLYMORPHIC.iter().find(|param| param.oid() == oid);
-            let valueless = DataType::VALUELESS.into_iter().find(|(known, _)| *known == oid);
-            let name = valueless.map_or("???", |(_, name)| name);
-            ok(polymorphic.map_or_else(|| name.into(), Param::to_string))
-        }
+        (None, _) => ok(call.session()?.reg_name(RegKind::Type, oid).unwrap_or("???".into())),
     }
 }
 

@@ -11,6 +11,7 @@ mod checks;
 mod conditional;
 mod datetime;
 mod encoding;
+mod enums;
 mod format;
 pub(super) mod json;
 mod like;
@@ -53,6 +54,7 @@ pub(super) static FAMILIES: &[&[Function]] = &[
     datetime::period::FUNCTIONS,
     datetime::truncate::FUNCTIONS,
     encoding::FUNCTIONS,
+    enums::FUNCTIONS,
     format::FUNCTIONS,
     like::FUNCTIONS,
     math::FUNCTIONS,

@@ -53,7 +53,6 @@ pub(super) static FUNCTIONS: &[Function] = &[
     always_visible("pg_opclass_is_visible"),
     always_visible("pg_operator_is_visible"),
     always_visible("pg_opfamily_is_visible"),
-    always_visible("pg_type_is_visible"),
     of_absent("pg_conversion_is_visible", &[OID], BOOL),
     of_absent("pg_statistics_obj_is_visible", &[OID], BOOL),
     of_absent("pg_ts_config_is_visible", &[OID], BOOL),

@@ -12,7 +12,7 @@ use crate::types::{DataType, Datum, SortOrder};
 pub fn range_offset_type(key: DataType, offset: DataType) -> Result<DataType> {
     let refusal =
         format!("RANGE with offset PRECEDING/FOLLOWING is not supported for column type {key}");
-    let wanted = match key {
+    let wanted = match key.base() {
         DataType::Int2 | DataType::Int4 | DataType::Int8 => DataType::Int8,
         DataType::Float4 | DataType::Float8 => DataType::Float8,
         DataType::Numeric => DataType::Numeric,
@@ -62,7 +62,7 @@ impl<'a> RangeEdge<'a> {
             return Err(Error::internal("a RANGE offset needs exactly one sort key"));
         };
         let env = partition.env;
-        let ty = match key.expr.ty {
+        let ty = match key.expr.ty.base() {
             DataType::Float4 => DataType::Float8,
             DataType::Date => DataType::Timestamp,
             other => other,

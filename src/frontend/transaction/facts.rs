@@ -1,6 +1,7 @@
 //! What planning needs to know of the transaction, and for how long a plan then holds.
 
 use super::Transaction;
+use crate::binder::refreshed;
 use crate::catalog::{Catalog, JobState, RelationKind};
 use crate::plan::{Facts, IndexFacts, Query, RelationFacts, RelationId};
 use crate::txn::lookup_columns;
@@ -43,8 +44,14 @@ impl TransactionFacts<'_> {
             is_created(catalog, view)
                 && catalog.lineage(view).into_iter().any(|id| workspace.has_written(id))
         };
+        let is_outdated = || {
+            private.staged().is_some_and(|staged| staged.changes.alters_type())
+                && (catalog.lineage(view).into_iter())
+                    .flat_map(|job| catalog.fragments_of(job))
+                    .any(|fragment| !matches!(refreshed(catalog, &fragment.plan), Ok(None)))
+        };
         matches!(kind, Some(RelationKind::MaterializedView(_)))
-            && (private.creates(view) || is_fed())
+            && (private.creates(view) || is_fed() || is_outdated())
     }
 
     pub fn stamp(self, query: &Query) -> PlanStamp {

@@ -95,7 +95,7 @@ impl PrivateCatalog {
     }
 
     /// Tells whether `latest` differs in anything that a writer of the relation relies on: its
-    /// definition, its unique indexes or the foreign keys that refer to it.
+    /// definition, its types, its unique indexes or the foreign keys that refer to it.
     pub fn is_redefined_in(&self, latest: &Catalog, relation: RelationId) -> bool {
         let seen = self.committed();
         let unique_indexes = |catalog: &Catalog| -> Vec<RelationId> {
@@ -103,7 +103,12 @@ impl PrivateCatalog {
             let enforced = indexes.filter(|(it, index)| it.is_published && index.is_unique);
             enforced.map(|(it, _)| it.id).collect()
         };
+        let revisions = |catalog: &Catalog| -> u64 {
+            let columns = catalog.relation(relation).into_iter().flat_map(|it| &it.columns);
+            columns.map(|column| column.ty.revision()).sum()
+        };
         let is_same = seen.relation(relation) == latest.relation(relation)
+            && revisions(seen) == revisions(latest)
             && unique_indexes(seen) == unique_indexes(latest)
             && seen
                 .references_to(relation)

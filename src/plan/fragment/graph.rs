@@ -73,6 +73,25 @@ pub struct FragmentPlan {
     pub zone: TimeZone,
 }
 
+impl FragmentPlan {
+    pub fn exprs_mut(&mut self) -> Vec<&mut Expr> {
+        let mut exprs = match &mut self.head {
+            Head::Scan(_) => Vec::new(),
+            Head::Operator(operator) => operator.exprs_mut(),
+        };
+        for transform in &mut self.transforms {
+            match transform {
+                Transform::Filter(expr) | Transform::Repeat(expr) => exprs.push(expr),
+                Transform::Project(list) => exprs.extend(list),
+                Transform::Expand { calls, .. } => {
+                    exprs.extend(calls.iter_mut().flat_map(|call| &mut call.args));
+                }
+            }
+        }
+        exprs
+    }
+}
+
 /// The source of a fragment's changes, and the owner of all its state.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Head {

@@ -29,6 +29,22 @@ impl OperatorPlan {
     pub fn reads_clock(&self) -> bool {
         matches!(self, Self::Temporal(_))
     }
+
+    pub(super) fn exprs_mut(&mut self) -> Vec<&mut Expr> {
+        match self {
+            Self::Values(rows) => rows.iter_mut().flatten().collect(),
+            Self::Merge | Self::TopN(_) => Vec::new(),
+            Self::Aggregate(plan) => {
+                plan.calls.iter_mut().flat_map(|(call, _)| call.exprs_mut()).collect()
+            }
+            Self::Join(plan) => plan.conditions.iter_mut().collect(),
+            Self::Window(WindowPlan { order, calls, rows: _ }) => {
+                let keys = order.iter_mut().map(|key| &mut key.expr);
+                keys.chain(calls.iter_mut().flat_map(WindowCall::exprs_mut)).collect()
+            }
+            Self::Temporal(plan) => vec![&mut plan.bound],
+        }
+    }
 }
 
 /// Gives the `key` columns and then the calls' results. Slot 0 holds the groups, and slot `1 + n`

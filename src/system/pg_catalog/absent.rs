@@ -16,7 +16,6 @@ pub(super) const TABLES: &[SystemTable] = &[
     empty(2607, "pg_conversion",
         "oid oid, conname name, connamespace oid, conowner oid, conforencoding int4,
          contoencoding int4, conproc regproc, condefault bool"),
-    empty(3501, "pg_enum", "oid oid, enumtypid oid, enumsortorder float4, enumlabel name"),
     empty(3466, "pg_event_trigger",
         "oid oid, evtname name, evtevent name, evtowner oid, evtfoid oid, evtenabled char,
          evttags text[]"),

@@ -1,6 +1,7 @@
 //! Indexes and constraints.
 
 use super::relations::is_finished;
+use super::user_types::DomainConstraint;
 use super::{PG_CONSTRAINT, column_number, part_oid, types};
 use crate::catalog::{
     Catalog, Check, CheckTiming, ForeignKey, Index, IndexKey, KeyConstraint, ReferentialAction,
@@ -8,6 +9,7 @@ use crate::catalog::{
 };
 use crate::error::Result;
 use crate::plan::ColumnId;
+use crate::system::names::Names;
 use crate::system::table::{SystemTable, oid, row, table};
 use crate::system::{Sources, restate};
 use crate::types::{Datum, Row};
@@ -28,7 +30,7 @@ pub(super) const TABLES: &[SystemTable] = &[
         PG_CONSTRAINT,
         "pg_constraint",
         "oid oid, conname name, connamespace oid, contype char, condeferrable bool,
-         condeferred bool, convalidated bool, conrelid oid, contypid oid = 0, conindid oid,
+         condeferred bool, convalidated bool, conrelid oid, contypid oid, conindid oid,
          conparentid oid = 0, confrelid oid, confupdtype char, confdeltype char,
          confmatchtype char, conislocal bool = t, coninhcount int4 = 0, connoinherit bool,
          conkey int2[], confkey int2[], conpfeqop oid[] = NULL, conppeqop oid[] = NULL,
@@ -159,6 +161,7 @@ fn constraints(sources: &Sources) -> Result<Vec<Row>> {
             timing == CheckTiming::InitiallyDeferred,
             foreign.is_none_or(|key| key.is_valid),
             oid(table.id.0),
+            oid(0),
             oid(index),
             oid(foreign.map_or(0, |key| key.parent.0)),
             foreign.map_or(" ", |key| action_code(key.on_update)),
@@ -170,7 +173,31 @@ fn constraints(sources: &Sources) -> Result<Vec<Row>> {
             condition.map(|condition| condition.enclosed()),
         ])
     });
-    rows.collect()
+    rows.chain(DomainConstraint::all(sources.catalog).map(|it| of_domain(&names, &it))).collect()
+}
+
+fn of_domain(names: &Names, constraint: &DomainConstraint) -> Result<Row> {
+    let DomainConstraint { domain, check, .. } = constraint;
+    Ok(row![
+        oid(constraint.oid),
+        check.name.as_str(),
+        oid(domain.schema.0),
+        "c",
+        false,
+        false,
+        check.is_valid,
+        oid(0),
+        oid(domain.id().0),
+        oid(0),
+        oid(0),
+        " ",
+        " ",
+        " ",
+        false,
+        Datum::Null,
+        Datum::Null,
+        constraint.condition(names)?.enclosed(),
+    ])
 }
 
 fn action_code(action: ReferentialAction) -> &'static str {

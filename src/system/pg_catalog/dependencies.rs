@@ -3,9 +3,12 @@
 use std::collections::BTreeSet;
 
 use super::constraints::{Constraint, Rule};
+use super::user_types::DomainConstraint;
 use super::{PG_ATTRDEF, PG_CLASS, PG_CONSTRAINT, PG_EXTENSION, PG_NAMESPACE, PG_REWRITE};
-use super::{column_number, part_oid};
-use crate::catalog::{Catalog, Definition, KeyConstraint, Relation, RelationKind, SchemaId};
+use super::{PG_TYPE, column_number, part_oid};
+use crate::catalog::{
+    Catalog, Definition, KeyConstraint, NamedType, Relation, RelationKind, SchemaId,
+};
 use crate::error::Result;
 use crate::plan::{ColumnId, RelationId};
 use crate::system::table::{SystemTable, oid, row, table};
@@ -20,7 +23,7 @@ pub(super) const TABLES: &[SystemTable] = &[
     table(
         2608,
         "pg_depend",
-        "classid oid, objid oid, objsubid int4 = 0, refclassid oid, refobjid oid, refobjsubid int4,
+        "classid oid, objid oid, objsubid int4, refclassid oid, refobjid oid, refobjsubid int4,
          deptype char",
         dependencies,
     ),
@@ -52,6 +55,11 @@ struct Edges(BTreeSet<(Object, Object, i16, &'static str)>);
 fn dependencies(sources: &Sources) -> Result<Vec<Row>> {
     let mut edges = Edges::default();
     sources.user_relations().for_each(|relation| edges.add_relation(sources.catalog, relation));
+    sources.catalog.types().for_each(|entry| edges.add_type(entry));
+    for DomainConstraint { oid, domain, check } in DomainConstraint::all(sources.catalog) {
+        edges.add((PG_CONSTRAINT, oid), (PG_TYPE, domain.id().0), AUTOMATIC);
+        edges.add_reads((PG_CONSTRAINT, oid), &check.condition, RelationId(domain.id().0));
+    }
 
     let views = sources.catalog.deferred.iter().map(|view| (view.schema, view.id.0));
     let built_in = tables().map(|(schema, table)| (schema, table.id)).chain(views);
@@ -62,9 +70,19 @@ fn dependencies(sources: &Sources) -> Result<Vec<Row>> {
     }
 
     let rows = edges.0.into_iter().map(|(from, to, column, kind)| {
-        row![oid(from.0), oid(from.1), oid(to.0), oid(to.1), i32::from(column), kind]
+        row![oid(from.0), oid(from.1), 0, oid(to.0), oid(to.1), i32::from(column), kind]
     });
-    Ok(rows.collect())
+    Ok(rows.chain(sources.user_relations().flat_map(types_of_columns)).collect())
+}
+
+/// These are the only dependents that are a part of an object.
+fn types_of_columns(relation: &Relation) -> impl Iterator<Item = Row> {
+    let has_own_columns = relation.parent().is_none();
+    let columns = relation.live_columns();
+    columns.filter(move |(_, it)| has_own_columns && it.ty.user_type().is_some()).map(|(id, it)| {
+        let (number, ty) = (i32::from(column_number(id)), it.ty.oid());
+        row![oid(PG_CLASS), oid(relation.id.0), number, oid(PG_TYPE), oid(ty), 0, NORMAL]
+    })
 }
 
 impl Edges {
@@ -91,6 +109,19 @@ impl Edges {
         for resolved in definition.resolved_names.iter().filter(|resolved| resolved.relation != own)
         {
             self.add_columns(from, resolved.relation, &resolved.used, NORMAL);
+        }
+        definition.types().for_each(|id| self.add(from, (PG_TYPE, id.0), NORMAL));
+    }
+
+    fn add_type(&mut self, entry: &NamedType) {
+        let this = (PG_TYPE, entry.id().0);
+        self.add(this, (PG_NAMESPACE, entry.schema.0), NORMAL);
+        self.add((PG_TYPE, entry.description.array_oid), this, INTERNAL);
+        if let Some((base, _)) = entry.description.over().filter(|it| it.0.user_type().is_some()) {
+            self.add(this, (PG_TYPE, base.oid()), NORMAL);
+        }
+        if let Some(default) = &entry.default {
+            self.add_reads(this, default, RelationId(entry.id().0));
         }
     }
 

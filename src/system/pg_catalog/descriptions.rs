@@ -1,12 +1,12 @@
 //! Comments.
 
-use super::{PG_CLASS, PG_NAMESPACE, column_number};
+use super::{PG_CLASS, PG_NAMESPACE, PG_TYPE, column_number};
 use crate::catalog::{Catalog, SchemaId};
 use crate::error::Result;
 use crate::plan::{ColumnId, RelationId};
 use crate::system::Sources;
 use crate::system::table::{SystemTable, oid, row, table};
-use crate::types::Row;
+use crate::types::{Row, TypeId};
 
 pub(super) const TABLES: &[SystemTable] = &[table(
     2609,
@@ -25,6 +25,9 @@ fn descriptions(sources: &Sources) -> Result<Vec<Row>> {
     for schema in sources.catalog.schemas() {
         add(schema.id.0, PG_NAMESPACE, 0, &schema.comment);
     }
+    for entry in sources.catalog.types() {
+        add(entry.id().0, PG_TYPE, 0, &entry.comment);
+    }
     for relation in sources.user_relations() {
         add(relation.id.0, PG_CLASS, 0, &relation.comment);
         for (id, column) in relation.live_columns() {
@@ -38,6 +41,9 @@ fn descriptions(sources: &Sources) -> Result<Vec<Row>> {
 pub fn of_object(catalog: &Catalog, oid: u32, class: Option<&str>) -> Option<String> {
     match (catalog.relation(RelationId(oid)), class) {
         (Some(relation), None | Some("pg_class")) => relation.comment.clone(),
+        (_, None | Some("pg_type")) if let Some(entry) = catalog.named_type(TypeId(oid)) => {
+            entry.comment.clone()
+        }
         (_, None | Some("pg_namespace")) => catalog.schema(SchemaId(oid))?.comment.clone(),
         _ => None,
     }

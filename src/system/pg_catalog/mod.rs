@@ -12,6 +12,7 @@ mod relations;
 pub(super) mod roles;
 mod server;
 pub(super) mod types;
+pub(super) mod user_types;
 
 use super::table::SystemTable;
 use super::{activity, locks};
@@ -30,6 +31,7 @@ pub(super) const FAMILIES: &[&[SystemTable]] = &[
     roles::TABLES,
     server::TABLES,
     types::TABLES,
+    user_types::TABLES,
 ];
 
 // The tables by which `pg_depend` and `pg_description` tell kinds of object apart.
@@ -39,6 +41,7 @@ const PG_CONSTRAINT: u32 = 2606;
 const PG_EXTENSION: u32 = 3079;
 const PG_NAMESPACE: u32 = 2615;
 const PG_REWRITE: u32 = 2618;
+const PG_TYPE: u32 = 1247;
 
 pub(super) const DATABASE_ID: u32 = 5;
 const PG_CATALOG: u32 = SchemaId::PG_CATALOG.0;

@@ -63,13 +63,15 @@ pub struct Procedure {
     function: Option<FunctionRef>,
 }
 
-/// The converters come first: those of each type that is not an array, then those of all arrays.
+/// The converters come first: those of each type that is not an array, then those of all arrays,
+/// and then those of all enums.
 pub fn all() -> &'static [Procedure] {
     static ALL: LazyLock<Vec<Procedure>> = LazyLock::new(|| {
         let (text, bytes) = (Param::Exact(DataType::Text), Param::Exact(DataType::Bytea));
         let types = DataType::ALL.iter().map(|ty| (converter_stem(*ty), Param::Exact(*ty)));
-        let converters =
-            types.chain([("array_".into(), Param::AnyArray)]).flat_map(|(stem, ty)| {
+        let converters = types
+            .chain([("array_".into(), Param::AnyArray), ("enum_".into(), Param::AnyEnum)])
+            .flat_map(|(stem, ty)| {
                 let signatures =
                     DIRECTIONS.into_iter().zip([(text, ty), (ty, text), (bytes, ty), (ty, bytes)]);
                 signatures
@@ -107,7 +109,7 @@ fn converter_stem(ty: DataType) -> String {
 
 /// Returns a type's I/O functions: from and to text, and from and to binary.
 pub(super) fn converters(ty: DataType) -> [Datum; 4] {
-    let place = DataType::ALL.iter().position(|known| *known == ty).unwrap_or(DataType::ALL.len());
+    let place = super::types::family(ty.base());
     std::array::from_fn(|direction| all()[place * DIRECTIONS.len() + direction].regproc())
 }
 

@@ -1,6 +1,7 @@
 //! Types, and their casts, collations and orders.
 
-use super::{BTREE, PG_CATALOG, procedures};
+use super::{BTREE, PG_CATALOG, PG_TYPE, procedures, user_types};
+use crate::catalog::{NamedType, RoleId};
 use crate::error::Result;
 use crate::expr::{CastContext, Param, can_cast};
 use crate::system::Sources;
@@ -15,15 +16,15 @@ const FIRST_CAST_ID: u32 = 10_100;
 
 pub(super) const TABLES: &[SystemTable] = &[
     table(
-        1247,
+        PG_TYPE,
         "pg_type",
-        "oid oid, typname name, typnamespace oid = 11, typowner oid = 10, typlen int2,
+        "oid oid, typname name, typnamespace oid, typowner oid, typlen int2,
          typbyval bool, typtype char, typcategory char, typispreferred bool, typisdefined bool = t,
          typdelim char, typrelid oid = 0, typsubscript regproc = -, typelem oid, typarray oid,
          typinput regproc, typoutput regproc, typreceive regproc, typsend regproc,
          typmodin regproc = -, typmodout regproc = -, typanalyze regproc = -, typalign char,
-         typstorage char, typnotnull bool = f, typbasetype oid = 0, typtypmod int4 = -1,
-         typndims int4 = 0, typcollation oid, typdefaultbin text = NULL, typdefault text = NULL,
+         typstorage char, typnotnull bool, typbasetype oid, typtypmod int4,
+         typndims int4, typcollation oid, typdefaultbin text, typdefault text,
          typacl text[] = NULL",
         types,
     ),
@@ -78,6 +79,7 @@ pub(super) struct TypeStorage {
 
 impl TypeStorage {
     pub fn of(ty: DataType) -> Self {
+        let ty = ty.base();
         let alignment = match ty {
             DataType::Array(element) if Self::of(*element).alignment == "d" => "d",
             DataType::Interval | DataType::Record => "d",
@@ -119,25 +121,51 @@ pub fn abstract_named(name: &str) -> Option<u32> {
     abstract_types().find(|(_, known)| known == name).map(|(oid, _)| oid)
 }
 
-fn types(_: &Sources) -> Result<Vec<Row>> {
-    let rows = concrete_types().map(|ty| describe(ty.oid(), ty.name().into(), ty));
+fn types(sources: &Sources) -> Result<Vec<Row>> {
+    let built_in = |id, name, ty| describe((id, name), ty, None, None);
+    let rows = concrete_types().map(|ty| built_in(ty.oid(), ty.name().into(), ty));
     // These types have no values, so they are described like `void`.
-    let like_void = |(id, name): (_, String)| describe(id, name.replace('"', ""), DataType::Void);
-    Ok(rows.chain(abstract_types().map(like_void)).collect())
+    let like_void = |(id, name): (_, String)| built_in(id, name.replace('"', ""), DataType::Void);
+    let mut rows: Vec<_> = rows.chain(abstract_types().map(like_void)).collect();
+    let names = sources.names();
+    for entry in sources.catalog.types() {
+        let Some(own) = sources.catalog.data_type(entry.id().0) else { continue };
+        let mut default = user_types::default_of(&names, entry)?;
+        for ty in [own].into_iter().chain(own.array()) {
+            rows.push(describe((ty.oid(), ty.name().into()), ty, Some(entry), default.take()));
+        }
+    }
+    Ok(rows)
 }
 
-fn describe(id: u32, name: String, ty: DataType) -> Row {
+/// `entry` is that of a user's type, or of the element of its array type.
+fn describe(
+    (id, name): (u32, String),
+    ty: DataType,
+    entry: Option<&NamedType>,
+    default: Option<String>,
+) -> Row {
+    let over = if let DataType::User(user) = ty { user.over() } else { None };
     let TypeStorage { is_by_value, alignment, storage } = TypeStorage::of(ty);
     let is_pseudo =
         matches!(ty.element().unwrap_or(ty).category(), Category::Pseudo | Category::Unknown);
     let element = if ty == DataType::Name { Some(DataType::Char) } else { ty.element() };
+    let element = element.filter(|_| over.is_none());
+    let kind = match ty {
+        _ if over.is_some() => "d",
+        _ if ty.is_enum() => "e",
+        _ if is_pseudo => "p",
+        _ => "b",
+    };
     let [input, output, receive, send] = procedures::converters(ty);
     row![
         oid(id),
         name,
+        oid(entry.map_or(PG_CATALOG, |it| it.schema.0)),
+        oid(entry.map_or(RoleId::ROOT, |it| it.owner).0),
         ty.length(),
         is_by_value,
-        if is_pseudo { "p" } else { "b" },
+        kind,
         ty.category().code().to_string(),
         ty.is_preferred(),
         ",",
@@ -149,30 +177,44 @@ fn describe(id: u32, name: String, ty: DataType) -> Row {
         send,
         alignment,
         storage,
+        over.is_some() && entry.is_some_and(|it| it.is_not_null),
+        oid(over.map_or(0, |(base, _)| base.oid())),
+        over.map_or(-1, |(_, typmod)| typmod.0),
+        i32::from(over.is_some_and(|(base, _)| base.is_array())),
         oid(collation(ty)),
+        default.clone(),
+        default,
     ]
 }
 
 pub(super) fn collation(ty: DataType) -> u32 {
-    match ty.element().unwrap_or(ty) {
+    match ty.element().unwrap_or(ty).base() {
+        inner @ DataType::Array(_) => collation(inner),
         DataType::Name => C_COLLATION,
         DataType::Text | DataType::Varchar | DataType::Bpchar => DEFAULT_COLLATION,
         _ => 0,
     }
 }
 
-/// Returns the OID of a type's one operator class. All arrays share a class, which is numbered
-/// last.
+/// Returns the OID of a type's one operator class. All arrays share a class, and so do all enums.
 pub(super) fn operator_class(ty: DataType) -> u32 {
+    FIRST_CLASS_ID + family(ty.base()) as u32
+}
+
+/// Numbers the built-in types, then all arrays as one, and then all enums as one.
+pub(super) fn family(ty: DataType) -> usize {
     let place = DataType::ALL.iter().position(|known| *known == ty);
-    FIRST_CLASS_ID + place.unwrap_or(DataType::ALL.len()) as u32
+    place.unwrap_or(DataType::ALL.len() + usize::from(ty.is_enum()))
 }
 
 fn operator_classes() -> impl Iterator<Item = (u32, String, u32)> {
     let ordered = DataType::ALL.iter().filter(|ty| ty.is_comparable() && **ty != DataType::Unknown);
     let arrays = operator_class(DataType::Array(&DataType::Text));
     let plain = ordered.map(|ty| (operator_class(*ty), format!("{}_ops", ty.name()), ty.oid()));
-    plain.chain([(arrays, "array_ops".into(), Param::AnyArray.oid())])
+    plain.chain([
+        (arrays, "array_ops".into(), Param::AnyArray.oid()),
+        (arrays + 1, "enum_ops".into(), Param::AnyEnum.oid()),
+    ])
 }
 
 fn casts(_: &Sources) -> Result<Vec<Row>> {

@@ -6,6 +6,7 @@ use std::ops::{ControlFlow, Range};
 use sqlparser::ast::{self, Visit, Visitor};
 use sqlparser::tokenizer::Span;
 
+use super::types::TypePlaces;
 use crate::catalog::Definition;
 use crate::parser::{Source, identifier};
 use crate::system::names::{Names, parse_name};
@@ -22,6 +23,7 @@ pub struct Mentions {
     pub with_names: Vec<String>,
     /// The strings that name a relation, and whether a cast says so.
     literals: Vec<(Span, String, bool)>,
+    types: TypePlaces,
     scopes: Vec<WithScope>,
 }
 
@@ -40,12 +42,14 @@ struct WithScope {
 
 impl Mentions {
     pub fn of(node: &impl Visit) -> Self {
-        let mut mentions = Self::default();
+        let mut mentions = Self { types: TypePlaces::of_strings(node), ..Self::default() };
         let ControlFlow::Continue(()) = node.visit(&mut mentions);
         mentions
     }
 
+    /// Restates the strings that name relations or enums' values, and the names of types.
     pub fn restate_literals(&self, names: &Names, definition: &Definition, edits: &mut Edits) {
+        self.types.restate(names, definition, edits);
         for (span, text, is_cast) in &self.literals {
             let written = parse_name(text).unwrap_or_default();
             let resolved =
@@ -116,6 +120,12 @@ impl Visitor for Mentions {
     }
 
     fn pre_visit_table_factor(&mut self, factor: &ast::TableFactor) -> ControlFlow<Infallible> {
+        if let ast::TableFactor::Table { alias, .. } | ast::TableFactor::Function { alias, .. } =
+            factor
+        {
+            let columns = alias.iter().flat_map(|alias| &alias.columns);
+            columns.flat_map(|column| &column.data_type).for_each(|ty| self.types.note(ty));
+        }
         if let ast::TableFactor::Table { name, alias, args: None, .. } = factor {
             let parts: Vec<_> = name.0.iter().filter_map(|part| part.as_ident().cloned()).collect();
             if !matches!(&parts[..], [only] if self.is_with_query(&identifier(only))) {
@@ -132,6 +142,7 @@ impl Visitor for Mentions {
             ast::Expr::Cast { expr, data_type, .. } if ends_with(data_type, &["regclass"]) => {
                 self.note_literal(expr, true);
             }
+            ast::Expr::Cast { data_type, .. } => self.types.note(data_type),
             ast::Expr::Function(call)
                 if ends_with(&call.name, &["nextval", "currval", "setval"]) =>
             {

@@ -4,15 +4,16 @@
 //! only those names, so the text stays the author's.
 
 mod mentions;
+mod types;
 mod view;
 
 use sqlparser::ast;
 
 use super::names::Names;
-use crate::catalog::{Definition, Relation};
+use crate::catalog::{Definition, Relation, RelationKind};
 use crate::error::Result;
 use crate::parser::{self, identifier};
-use crate::types::{DataType, quote_identifier};
+use crate::types::{DataType, Typmod, quote_identifier};
 use mentions::{Edits, Mentions};
 pub use view::view;
 
@@ -42,7 +43,10 @@ pub fn expression(names: &Names, on: &Relation, definition: &Definition) -> Resu
         let Some(last) = parts.last() else { continue };
         let id = as_resolved.iter().find(|(name, _)| *name == identifier(last)).map(|(_, id)| *id);
         if let Some(column) = id.and_then(|id| on.column(id)) {
-            edits.replace(parts[0].span.union(&last.span), quote_identifier(&column.name));
+            // The only such relation that has expressions stands for a domain's value.
+            let is_value = on.kind == RelationKind::System;
+            let name = if is_value { "VALUE".into() } else { quote_identifier(&column.name) };
+            edits.replace(parts[0].span.union(&last.span), name);
         }
     }
     let text = edits.apply();
@@ -73,9 +77,9 @@ pub fn default(
     ty: DataType,
 ) -> Result<String> {
     let restated = expression(names, on, definition)?;
-    Ok(match (restated.is_untyped_string, ty) {
+    Ok(match (restated.is_untyped_string, ty.base()) {
         (true, DataType::Bpchar) => format!("{}::bpchar", restated.text),
-        (true, _) => format!("{}::{ty}", restated.text),
+        (true, ty) => format!("{}::{}", restated.text, names.of_type(ty, Typmod::NONE)),
         (false, _) => restated.enclosed(),
     })
 }

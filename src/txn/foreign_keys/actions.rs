@@ -43,6 +43,8 @@ impl ForeignKeys<'_> {
         let (catalog, zone) = (&*seen.catalog, env.time_zone());
         let binder = BindContext { catalog, search_path: &[], zone, evaluates: &|_| false };
         let (target, defaults) = (binder.write_target(child)?, binder.defaults(child)?);
+        let rules = key.columns.iter().map(|id| child.columns[usize::from(id.0)].ty);
+        let rules = rules.map(|ty| binder.domain_rules(ty)).collect::<Result<Vec<_>>>()?;
         let writer = Writer::new(self.workspace.clone(), search.reader.clone());
         search.run(&references, &mut |_, Reference { successor, .. }, row| {
             let Some((Some(locator), old)) = row.split_last().map(|(it, old)| (it.as_bytes(), old))
@@ -58,11 +60,16 @@ impl ForeignKeys<'_> {
                 let column = &child.columns[place];
                 new[place] = match (action, successor) {
                     (ReferentialAction::SetDefault, _) => defaults[place].eval(&[], env)?,
-                    (ReferentialAction::Cascade, Some(values)) if !values[at].is_null() => column
-                        .typmod
-                        .apply(cast(values[at].clone(), from, column.ty, env)?, false)?,
+                    (ReferentialAction::Cascade, Some(values)) if !values[at].is_null() => {
+                        let value = cast(values[at].clone(), from, column.ty, env)?;
+                        column
+                            .ty
+                            .domain_typmod()
+                            .apply(column.typmod.apply(value, false)?, false)?
+                    }
                     _ => Datum::Null,
                 };
+                rules[at].iter().try_for_each(|rules| rules.check(&new[place], env))?;
             }
             target.generate(&mut new, env)?;
             writer.update(&target, locator, (old, &new), env).map(drop)

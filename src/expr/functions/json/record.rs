@@ -13,10 +13,10 @@ use crate::types::Typmod;
 const ARGUMENTS_PER_COLUMN: usize = 3;
 
 pub static FUNCTIONS: &[Function] = &[
-    set("json_to_record", &[JSON], &[], to_record).takes_nulls().zoned(),
-    set("jsonb_to_record", &[JSONB], &[], to_record).takes_nulls().zoned(),
-    set("json_to_recordset", &[JSON], &[], to_recordset).takes_nulls().zoned(),
-    set("jsonb_to_recordset", &[JSONB], &[], to_recordset).takes_nulls().zoned(),
+    set("json_to_record", &[JSON], &[], to_record).takes_nulls().zoned().reading_types(),
+    set("jsonb_to_record", &[JSONB], &[], to_record).takes_nulls().zoned().reading_types(),
+    set("json_to_recordset", &[JSON], &[], to_recordset).takes_nulls().zoned().reading_types(),
+    set("jsonb_to_recordset", &[JSONB], &[], to_recordset).takes_nulls().zoned().reading_types(),
 ];
 
 impl SetCall {

@@ -1,0 +1,54 @@
+-- Views over enums and domains, with the types altered beneath them.
+
+CREATE TYPE stage AS ENUM ('lead', 'open', 'won', 'lost');
+CREATE DOMAIN amount AS int CHECK (VALUE >= 0);
+CREATE DOMAIN late AS stage CHECK (VALUE > 'lead');
+CREATE TABLE quota (stage stage PRIMARY KEY, most amount);
+CREATE TABLE deal (id amount PRIMARY KEY, stage stage, seen stage[], word text, n amount, last late);
+CREATE TABLE log (stage stage, n int);
+CREATE INDEX ON deal (stage);
+INSERT INTO quota VALUES ('lead', 1), ('open', 2), ('won', 3), ('lost', NULL);
+INSERT INTO deal VALUES (1, 'won', '{lead,won}', 'lead', 5, 'won'), (2, 'won', '{won}', 'lost', 0, 'open'), (3, 'open', '{}', NULL, 7, NULL), (4, NULL, NULL, 'lost', NULL, 'lost'), (5, 'lost', '{open,NULL}', 'lead', 5, 'won'), (6, 'lead', '{lead}', 'lead', 1, 'open');
+INSERT INTO log VALUES ('won', 1), ('won', 1), ('open', 2), (NULL, 3), ('lead', 4);
+ALTER TABLE log ADD first stage DEFAULT 'won';
+
+CREATE MATERIALIZED VIEW types_1 AS SELECT * FROM log;
+CREATE MATERIALIZED VIEW types_2 AS SELECT stage, count(*), sum(n), max(last::stage), min(seen) FROM deal GROUP BY stage;
+CREATE MATERIALIZED VIEW types_3 AS SELECT id, stage::text, seen::text AS seen, concat(stage, '!'), to_jsonb(seen) FROM deal;
+CREATE MATERIALIZED VIEW types_4 AS SELECT id, word::stage FROM deal;
+CREATE MATERIALIZED VIEW types_5 AS SELECT id, stage FROM deal WHERE stage = 'won' OR last::stage IN ('open', 'won');
+CREATE MATERIALIZED VIEW types_6 AS SELECT id, coalesce(stage, 'won') AS stage, 'open'::stage::text AS word FROM deal;
+CREATE MATERIALIZED VIEW types_7 AS SELECT stage, count(*) FROM types_6 GROUP BY stage;
+CREATE MATERIALIZED VIEW types_8 AS SELECT id, stage, most FROM deal FULL JOIN quota USING (stage);
+CREATE MATERIALIZED VIEW types_9 AS SELECT a.stage, b.stage AS other, b.first FROM log a JOIN log b ON a.stage < b.stage;
+CREATE MATERIALIZED VIEW types_10 AS SELECT stage, id FROM deal ORDER BY stage DESC NULLS LAST, id LIMIT 3;
+CREATE MATERIALIZED VIEW types_11 AS SELECT id, rank() OVER (ORDER BY stage), lag(stage) OVER (ORDER BY id) FROM deal;
+CREATE MATERIALIZED VIEW types_12 AS SELECT s, count(id) FROM unnest(enum_range(NULL::stage)) s LEFT JOIN deal ON stage = s GROUP BY s;
+CREATE MATERIALIZED VIEW types_13 AS SELECT DISTINCT unnest(seen) FROM deal;
+CREATE MATERIALIZED VIEW types_14 AS SELECT array_agg(DISTINCT stage), count(DISTINCT stage), min(stage), max(first) FROM log;
+CREATE MATERIALIZED VIEW types_15 AS SELECT stage FROM deal EXCEPT ALL SELECT stage FROM log;
+CREATE MATERIALIZED VIEW types_16 AS SELECT id, (n + 1)::amount FROM deal;
+CREATE MATERIALIZED VIEW types_17 AS SELECT * FROM quota WHERE stage IN (SELECT stage FROM log) AND most > 0;
+CREATE MATERIALIZED VIEW types_18 AS SELECT DISTINCT ON (stage) stage, first FROM log ORDER BY stage, first;
+CREATE MATERIALIZED VIEW types_19 AS SELECT * FROM (VALUES ('won'::stage, 1), ('open', 2)) v (stage, weight) JOIN log USING (stage);
+CREATE MATERIALIZED VIEW types_20 AS SELECT row_to_json(q)::text FROM quota q;
+CREATE MATERIALIZED VIEW types_21 AS SELECT id, s FROM deal, jsonb_to_record(jsonb_build_object('s', word)) AS r (s stage);
+
+ALTER TYPE stage ADD VALUE 'offer' BEFORE 'won';
+INSERT INTO quota VALUES ('offer', 4);
+INSERT INTO deal VALUES (7, 'offer', '{offer,won}', 'offer', 2, 'offer');
+INSERT INTO log VALUES ('offer', 5);
+ALTER TYPE stage RENAME VALUE 'won' TO 'signed';
+INSERT INTO log VALUES ('signed', 1);
+BEGIN;
+ALTER TYPE stage RENAME VALUE 'open' TO 'won';
+INSERT INTO log VALUES ('won', 2);
+SELECT * FROM types_6 ORDER BY id;
+ALTER TYPE stage RENAME VALUE 'signed' TO 'open';
+COMMIT;
+BEGIN;
+CREATE MATERIALIZED VIEW types_22 AS SELECT stage, greatest(stage, 'won') FROM log;
+ALTER TYPE stage RENAME VALUE 'won' TO 'working';
+COMMIT;
+ALTER DOMAIN amount ADD CHECK (VALUE < 1000);
+ALTER TYPE stage RENAME TO phase;
