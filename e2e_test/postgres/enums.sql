@@ -196,6 +196,7 @@ SELECT count(*) FROM pg_enum;
 
 -- Owners.
 CREATE ROLE enum_owner;
+GRANT USAGE ON SCHEMA public TO enum_owner;
 CREATE TYPE owned AS ENUM ('a');
 SET ROLE enum_owner;
 SELECT 'a'::owned;

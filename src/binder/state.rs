@@ -1,9 +1,10 @@
 //! What is gathered while one statement is bound, and how it becomes the result.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use super::names::Names;
+use super::position::At;
 use super::query::{Cte, Output};
 use super::scope::Level;
 use super::variables::{Field, Variable};
@@ -24,6 +25,9 @@ pub struct Binder<'a> {
     pub parameters: Option<Vec<DataType>>,
     /// The constraints of the domains that have been cast to, so that each is bound only once.
     pub domain_rules: Vec<Arc<DomainRules>>,
+    /// Where the fields of each listed row are written, by where the row is. A stored definition
+    /// must know which of its strings were read as an enum's labels.
+    pub field_places: HashMap<At, Vec<At>>,
     pub variables: Vec<Variable>,
     /// The queries that enclose the expression being bound, outermost first.
     pub levels: Vec<Level>,
@@ -64,6 +68,7 @@ impl<'a> Binder<'a> {
             parameters: parameters
                 .map(|types| types.iter().map(|ty| context.catalog.current(*ty)).collect()),
             domain_rules: Vec::new(),
+            field_places: HashMap::new(),
             variables: Vec::new(),
             levels: Vec::new(),
             ctes: Vec::new(),

@@ -110,12 +110,24 @@ put_from!(
 #[derive(Clone, Debug, Default)]
 pub struct StagedChanges {
     edits: BTreeMap<EntryId, (Option<Entry>, CatalogChange)>,
+    /// The committed revision that each type had when a table that holds it was first staged. The
+    /// transaction's rows in that table may be of that revision.
+    revisions: BTreeMap<TypeId, u32>,
 }
 
 impl StagedChanges {
     /// `seen` is the catalog that the change was decided on, earlier edits included.
     pub fn stage(&mut self, seen: &Catalog, change: impl Into<CatalogChange>) {
         let change = change.into();
+        if let CatalogChange::Put(Entry::Relation(table)) = &change
+            && table.as_table().is_some()
+        {
+            for held in table.columns.iter().flat_map(|column| column.ty.user_types()) {
+                if !self.edits.contains_key(&EntryId::Type(held.id)) {
+                    self.revisions.entry(held.id).or_insert(held.revision);
+                }
+            }
+        }
         let id = change.id();
         let before = self.edits.remove(&id).map_or_else(|| seen.entry(id), |(before, _)| before);
         self.edits.insert(id, (before, change));
@@ -135,8 +147,14 @@ impl StagedChanges {
         self.edits.values().any(|it| matches!(it, (Some(Entry::Type(_)), CatalogChange::Put(_))))
     }
 
-    /// The entries that these edits replace, as they were then.
-    pub fn replaced(&self) -> impl Iterator<Item = &Entry> {
-        self.edits.values().filter_map(|(before, _)| before.as_ref())
+    /// Whether another transaction has since changed an entry that these edits replace, or has
+    /// revised a type that one of their tables holds.
+    pub fn is_overtaken_in(&self, latest: &Catalog) -> bool {
+        let mut replaced = self.edits.values().filter_map(|(before, _)| before.as_ref());
+        let is_revised = |(id, seen): (&TypeId, &u32)| {
+            latest.named_type(*id).is_some_and(|it| it.description.revision != *seen)
+        };
+        replaced.any(|seen| latest.entry(seen.id()).as_ref() != Some(seen))
+            || self.revisions.iter().any(is_revised)
     }
 }

@@ -2,9 +2,10 @@
 //!
 //! A statement that changes what a type's stored values must be, such as RENAME VALUE, locks and
 //! stages every table that holds the type. It cannot lock a table that another transaction has yet
-//! to commit, so whichever of the two commits second is refused here.
+//! to commit, so whichever of the two commits second is refused: the type's transaction here, and
+//! the table's by [`super::StagedChanges::is_overtaken_in`].
 
-use super::{Catalog, CatalogChange, Entry, EntryId, NamedType, Relation};
+use super::{Catalog, CatalogChange, Entry, EntryId, NamedType};
 use crate::error::{Error, Result, bail, sql_error};
 use crate::types::TypeId;
 
@@ -13,7 +14,7 @@ impl Catalog {
     pub(super) fn check_types(&self, before: &Catalog, changes: &[CatalogChange]) -> Result<()> {
         changes.iter().try_for_each(|change| match change {
             CatalogChange::Put(Entry::Relation(relation)) if relation.is_published => {
-                self.check_types_of(relation)
+                self.check_types_exist(relation.types(), &relation.name)
             }
             CatalogChange::Put(Entry::Type(entry)) => {
                 self.check_type(entry)?;
@@ -37,18 +38,6 @@ impl Catalog {
             }
             _ => Ok(()),
         })
-    }
-
-    /// `staged` has the versions of the types that its transaction saw.
-    fn check_types_of(&self, staged: &Relation) -> Result<()> {
-        self.check_types_exist(staged.types(), &staged.name)?;
-        let mut types = staged.columns.iter().map(|column| column.ty);
-        if staged.as_table().is_some()
-            && types.any(|it| it.revision() < self.current(it).revision())
-        {
-            return Err(concurrent_change());
-        }
-        Ok(())
     }
 
     fn check_type(&self, entry: &NamedType) -> Result<()> {

@@ -46,7 +46,7 @@ impl Coprocessor {
         prepared: &[RelationId],
     ) -> Result<Verdict> {
         fail::fail_point!("ddl-publishing");
-        if staged.replaced().any(|seen| self.catalog.entry(seen.id()).as_ref() != Some(seen)) {
+        if staged.is_overtaken_in(&self.catalog) {
             bail!(SerializationFailure, "could not serialize access due to concurrent DDL");
         }
         if let Some(gone) = prepared.iter().find(|id| self.catalog.relation(**id).is_none()) {

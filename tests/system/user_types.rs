@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 
 use postgres::types::{FromSql, IsNull, Kind, ToSql, Type, to_sql_checked};
 
-use crate::harness::{Server, Session};
+use crate::harness::{Server, Session, outdate};
 
 const SCHEMA: &str = "
     CREATE TYPE stage AS ENUM ('lead', 'won', 'lost');
@@ -77,6 +77,16 @@ fn only_the_views_that_read_the_type_are_rebuilt_and_all_survive_a_kill() {
     assert_eq!(session.sqlstate("ALTER DOMAIN amount ADD CHECK (random() < 2)"), "0A000");
     session.run("ALTER DOMAIN amount DROP CONSTRAINT amount_check1");
     assert_views_hold(&mut session, "'signed'");
+
+    // After an upgrade the views are planned again from their SQL, which has the old names.
+    session.run("ALTER TYPE stage RENAME TO phase; WAIT");
+    let before = VIEWS.map(|(name, _)| session.sorted(&format!("TABLE {name}")));
+    server.edit_catalog(outdate);
+    server.restart(&[]);
+    let mut session = server.connect();
+    session.run("WAIT");
+    assert_eq!(VIEWS.map(|(name, _)| session.sorted(&format!("TABLE {name}"))), before);
+    assert!(session.rows("SELECT error FROM freshet_catalog.jobs WHERE error <> ''").is_empty());
 }
 
 #[test]
@@ -109,6 +119,7 @@ fn no_transaction_stores_an_outdated_label() {
     let create = "CREATE TABLE late AS SELECT stage FROM deal";
     first.run(&format!("BEGIN; {create}"));
     second.run("ALTER TYPE stage RENAME VALUE 'a' TO 'b'");
+    first.run("ALTER TABLE late ADD n int");
     assert_eq!(first.sqlstate("COMMIT"), "40001");
 
     first.run("BEGIN; ALTER TYPE stage RENAME VALUE 'b' TO 'c'");
@@ -179,7 +190,8 @@ fn a_dump_has_the_current_names_and_labels_and_restores() {
          CREATE TABLE note (l \"Late\", seen stage[] DEFAULT '{won}', word text DEFAULT 'won',
                             CHECK (word <> 'won' OR 'won' = ANY (seen)));
          CREATE INDEX ON note (word) WHERE l::stage = 'won';
-         CREATE VIEW words AS SELECT 'won' AS word, stage 'won', ARRAY['won']::stage[] FROM deal;
+         CREATE VIEW words AS SELECT 'won' AS word, stage 'won', ARRAY['won']::stage[] FROM deal
+             WHERE (stage, word) <> ('won', 'won') OR ROW('won', word) IN (SELECT stage, 'won' FROM deal);
          INSERT INTO note DEFAULT VALUES;
          ALTER DOMAIN amount ADD CONSTRAINT small CHECK (VALUE < 99) NOT VALID;
          COMMENT ON TYPE stage IS 'Where a deal is';
@@ -197,6 +209,7 @@ fn a_dump_has_the_current_names_and_labels_and_restores() {
         lines.map(|line| format!("{line}\n")).collect::<String>()
     };
     let first = dump(&server);
+    assert!(first.contains("('it''s won', 'won') OR ROW('it''s won', word)"), "{first}");
     let mut psql = Command::new("psql");
     psql.args(["-X", "-q", "-v", "ON_ERROR_STOP=1", &copy.url()]).stdout(Stdio::null());
     let mut psql = psql.stdin(Stdio::piped()).spawn().unwrap();

@@ -4,7 +4,7 @@ use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, FunctionArgumentClause}
 
 use super::literal::untyped;
 use crate::binder::coerce::Operand;
-use crate::binder::position::{self, fail};
+use crate::binder::position::{self, At, fail};
 use crate::binder::refuse;
 use crate::binder::state::Binder;
 use crate::error::{Error, Result, bail};
@@ -16,6 +16,7 @@ use crate::types::{DataType, Datum};
 #[derive(Default)]
 pub struct CallSyntax<'s> {
     pub name: String,
+    pub at: At,
     /// Unquoted and unqualified, so it may be a keyword such as COALESCE.
     pub is_bare: bool,
     pub args: &'s [FunctionArg],
@@ -98,7 +99,13 @@ impl Binder<'_> {
         };
         let is_bare = matches!(&written.0[..], [only]
             if only.as_ident().is_some_and(|word| word.quote_style.is_none()));
-        Ok(CallSyntax { name, is_bare, args, ..CallSyntax::default() })
+        Ok(CallSyntax {
+            name,
+            at: position::of_name(written),
+            is_bare,
+            args,
+            ..CallSyntax::default()
+        })
     }
 
     pub fn arguments(&mut self, call: &CallSyntax) -> Result<Vec<Operand>> {

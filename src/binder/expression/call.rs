@@ -106,7 +106,7 @@ impl Binder<'_> {
             bail!(SyntaxError, "syntax error at or near \"{clause}\"");
         }
         if name == "row" {
-            return self.row(&row_items(call.args)?).map(Some);
+            return self.row(&row_items(call.args)?, call.at).map(Some);
         }
         let mut args = self.arguments(call)?;
         match (name, args.len()) {

@@ -4,7 +4,7 @@ use sqlparser::ast;
 
 use super::unparenthesized;
 use crate::binder::coerce::{Operand, common_type_of};
-use crate::binder::position::{self, Blame, fail};
+use crate::binder::position::{self, At, Blame, fail};
 use crate::binder::refuse;
 use crate::binder::state::Binder;
 use crate::binder::type_name::array_of;
@@ -75,8 +75,11 @@ impl Binder<'_> {
         if ty.has_domain() { self.checked(value, ty) } else { Ok(value) }
     }
 
-    pub fn row<'e>(&mut self, items: impl IntoIterator<Item = &'e ast::Expr>) -> Result<Expr> {
+    pub fn row(&mut self, items: &[ast::Expr], at: At) -> Result<Expr> {
         let fields = self.expanded(items)?;
+        if at.is_some() && self.names.stored.is_empty() {
+            self.field_places.insert(at, fields.iter().map(|field| field.at).collect());
+        }
         if fields.len() > MAX_ROW_FIELDS {
             bail!(TooManyColumns, "ROW expressions can have at most {MAX_ROW_FIELDS} entries");
         }

@@ -2,7 +2,7 @@
 
 use sqlparser::ast;
 
-use super::operator::{listed_fields, operand_types, symbol_of};
+use super::operator::{operand_types, symbol_of};
 use super::unparenthesized;
 use crate::binder::coerce::Operand;
 use crate::binder::position::{self, Blame};
@@ -64,7 +64,7 @@ impl Binder<'_> {
             }
             Ok(if is_not { Expr::and(terms) } else { Expr::or(terms) })
         };
-        match is_read_once || listed_fields(&value).is_some() {
+        match is_read_once || self.listed_fields(&value).is_some() {
             true => test(self, &value).blame(at),
             false => self.sharing(value, test).blame(at),
         }

@@ -105,7 +105,7 @@ impl Binder<'_> {
                 Ok(self.whole_row(item, position::of_name(name)))
             }
             Sql::CompoundFieldAccess { root, access_chain } => self.access(root, access_chain),
-            Sql::Tuple(fields) => self.row(fields),
+            Sql::Tuple(fields) => self.row(fields, position::of_expr(expr)),
             Sql::Array(array) => self.array(array, None),
             Sql::Cast {
                 kind: kind @ (ast::CastKind::Cast | ast::CastKind::DoubleColon),

@@ -41,12 +41,6 @@ pub fn operand_types(symbol: &str, left: DataType, right: DataType) -> Result<[D
     Ok([resolved.arg_types[0], resolved.arg_types[1]])
 }
 
-/// The fields of a row that is written as a list. Such rows compare field by field.
-pub fn listed_fields(operand: &Operand) -> Option<Vec<Operand>> {
-    let ExprKind::Record { fields, names: None } = &operand.expr.kind else { return None };
-    Some(fields.iter().map(|expr| Operand { expr: expr.clone(), at: operand.at }).collect())
-}
-
 /// Whether a constant is negative once its signs are applied, and its digits. Reading them together
 /// makes -2147483648 an `integer`.
 fn signed_number(expr: &ast::Expr) -> Option<(bool, &str)> {
@@ -63,6 +57,15 @@ fn signed_number(expr: &ast::Expr) -> Option<(bool, &str)> {
 }
 
 impl Binder<'_> {
+    /// The fields of a row that is written as a list. Such rows compare field by field.
+    pub fn listed_fields(&self, row: &Operand) -> Option<Vec<Operand>> {
+        let ExprKind::Record { fields, names: None } = &row.expr.kind else { return None };
+        let places = self.field_places.get(&row.at).filter(|it| it.len() == fields.len());
+        let at = |index: usize| places.map_or(row.at, |places| places[index]);
+        let field = |(index, expr): (_, &Expr)| Operand { expr: expr.clone(), at: at(index) };
+        Some(fields.iter().enumerate().map(field).collect())
+    }
+
     pub fn prefix(&mut self, op: &UnaryOperator, operand: &ast::Expr) -> Result<Expr> {
         match (op, signed_number(operand)) {
             (UnaryOperator::Not, _) => self.condition(operand, "NOT").map(Expr::negated),
@@ -90,7 +93,7 @@ impl Binder<'_> {
             return Ok(negated_if(is_negated, self.between(left, bounds, true)?));
         }
         let (symbol, first) = (symbol_of(op)?, self.operand(left)?);
-        let bound = match (unparenthesized(right), listed_fields(&first)) {
+        let bound = match (unparenthesized(right), self.listed_fields(&first)) {
             (ast::Expr::Subquery(query), Some(fields)) => {
                 let row = self.row_subquery(query, fields.len())?;
                 self.compare_rows(&symbol, fields, row.into_iter().map(Into::into).collect())
@@ -124,8 +127,8 @@ impl Binder<'_> {
     }
 
     pub fn binary(&mut self, symbol: &str, left: Operand, right: Operand) -> Result<Expr> {
-        if let Some(first) = listed_fields(&left)
-            && let Some(second) = listed_fields(&right)
+        if let Some(first) = self.listed_fields(&left)
+            && let Some(second) = self.listed_fields(&right)
         {
             return self.compare_rows(symbol, first, second);
         }
@@ -194,7 +197,7 @@ impl Binder<'_> {
         let at = position::of_operator(left, "IS DISTINCT FROM".len(), right);
         let (left, right) = (self.operand(left)?, self.operand(right)?);
         let is_null = |operand: &Operand| operand.expr == Expr::null(DataType::Unknown);
-        let pairs = match (listed_fields(&left), listed_fields(&right)) {
+        let pairs = match (self.listed_fields(&left), self.listed_fields(&right)) {
             (Some(first), Some(second)) => paired(first, second)?,
             _ if is_null(&right) => return Ok(left.expr.is_null()),
             _ if is_null(&left) => return Ok(right.expr.is_null()),
@@ -251,7 +254,8 @@ impl Binder<'_> {
     fn overlaps(&mut self, left: &ast::Expr, right: &ast::Expr) -> Result<Expr> {
         let mut args = Vec::new();
         for (side, period) in [("left", left), ("right", right)] {
-            match listed_fields(&self.operand(period)?) {
+            let period = self.operand(period)?;
+            match self.listed_fields(&period) {
                 Some(ends) if ends.len() == 2 => args.extend(ends),
                 _ => bail!(
                     SyntaxError,

@@ -5,7 +5,7 @@ use sqlparser::ast;
 use super::access::member;
 use super::literal::record;
 use super::negated_if;
-use super::operator::{listed_fields, operand_types};
+use super::operator::operand_types;
 use crate::binder::clause::Clause;
 use crate::binder::coerce::Operand;
 use crate::binder::growth::nodes;
@@ -100,7 +100,7 @@ impl Binder<'_> {
         all: bool,
     ) -> Result<Expr> {
         let left = self.operand(left)?;
-        let values = listed_fields(&left).unwrap_or_else(|| vec![left]);
+        let values = self.listed_fields(&left).unwrap_or_else(|| vec![left]);
         let mut plan = self.subquery_output(query)?.plan;
         let (mut args, columns) = (close(&mut plan), plan.column_exprs());
         check_width(columns.len(), values.len())?;
