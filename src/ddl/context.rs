@@ -85,6 +85,8 @@ pub struct DdlContext<'a> {
     pub job_options: JobOptions,
     /// Whether the statement is its whole transaction, and commits by itself.
     pub is_alone: bool,
+    /// Whether a source runs the statement, to bring its tables into line with the upstream.
+    pub is_for_source: bool,
     /// Takes a NOTICE or a WARNING for the client.
     pub notify: &'a dyn Fn(Error),
 }

@@ -107,6 +107,7 @@ fn drop_as_root(host: &dyn DdlHost, body: impl Fn(&DdlContext) -> Result<()>) ->
             max_lag: None,
         },
         is_alone: false,
+        is_for_source: false,
         notify: &drop,
     };
     host.run_statement(&mut || body(&context))

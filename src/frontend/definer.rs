@@ -54,6 +54,7 @@ impl Definer<'_> {
             temporaries: &Temporaries::default(),
             job_options: self.job_options,
             is_alone: true,
+            is_for_source: true,
             notify: &|notice| notices.borrow_mut().push(notice),
         };
         transaction.commit_alone(|| {

@@ -151,6 +151,7 @@ impl DoomedTypes {
                     continue;
                 }
                 if self.needed_by(column).is_some() {
+                    table.check_is_local("drop a column of")?;
                     drop_column(ddl, &table, id, true)?;
                 } else if column.default.iter().any(|default| self.mentioned(default).is_some()) {
                     ddl.edit_column(table.id, id, |column| column.default = None)?;

@@ -66,6 +66,11 @@ pub fn rename_value(ddl: &DdlContext, mut entry: NamedType, from: &str, to: &str
 /// Updates the rows that hold an outdated label. Their keys stay the same, and views receive them
 /// as they do any update.
 fn relabel_rows(ddl: &DdlContext, table: &Relation) -> Result<()> {
+    // Only a source may write a followed table, and it copies the rows again after a rename.
+    if ddl.is_for_source && table.origin().is_some() {
+        return Ok(());
+    }
+    table.check_is_local("rename a label that is stored in")?;
     // As in PostgreSQL, no constraint is tested again.
     let target = ddl.binder(&ddl.catalog()).write_target(table)?;
     let loader = ddl.host.load(WriteTarget { checks: Vec::new(), ..target })?;

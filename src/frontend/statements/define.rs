@@ -100,6 +100,7 @@ fn with_context<T>(
         temporaries: &shared.temporaries,
         job_options: env.values.effects.job_options,
         is_alone,
+        is_for_source: false,
         notify,
     })
 }
