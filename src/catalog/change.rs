@@ -6,10 +6,11 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Access, Catalog, EndedJob, Fragment, FragmentId, Job, Relation, Role, RoleId, Schema, SchemaId,
-    Secret, SecretId, Source, SourceId, SystemState, VnodeMapping,
+    Access, Catalog, EndedJob, Fragment, FragmentId, Job, NamedType, Relation, Role, RoleId,
+    Schema, SchemaId, Secret, SecretId, Source, SourceId, SystemState, VnodeMapping,
 };
 use crate::plan::RelationId;
+use crate::types::TypeId;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Entry {
@@ -17,6 +18,7 @@ pub enum Entry {
     Database(Arc<Access>),
     Role(Arc<Role>),
     Schema(Arc<Schema>),
+    Type(Arc<NamedType>),
     Relation(Arc<Relation>),
     Job(Arc<Job>),
     EndedJob(Arc<EndedJob>),
@@ -32,6 +34,7 @@ pub enum EntryId {
     Database,
     Role(RoleId),
     Schema(SchemaId),
+    Type(TypeId),
     Relation(RelationId),
     Job(RelationId),
     EndedJob(RelationId),
@@ -56,6 +59,7 @@ impl Entry {
             Self::Database(_) => EntryId::Database,
             Self::Role(role) => EntryId::Role(role.id),
             Self::Schema(schema) => EntryId::Schema(schema.id),
+            Self::Type(entry) => EntryId::Type(entry.id()),
             Self::Relation(relation) => EntryId::Relation(relation.id),
             Self::Job(job) => EntryId::Job(job.id),
             Self::EndedJob(ended) => EntryId::EndedJob(ended.job.id),
@@ -91,6 +95,7 @@ put_from!(
     Database(Access),
     Role(Role),
     Schema(Schema),
+    Type(NamedType),
     Relation(Relation),
     Job(Job),
     EndedJob(EndedJob),
@@ -105,12 +110,24 @@ put_from!(
 #[derive(Clone, Debug, Default)]
 pub struct StagedChanges {
     edits: BTreeMap<EntryId, (Option<Entry>, CatalogChange)>,
+    /// The committed revision that each type had when a table that holds it was first staged. The
+    /// transaction's rows in that table may be of that revision.
+    revisions: BTreeMap<TypeId, u32>,
 }
 
 impl StagedChanges {
     /// `seen` is the catalog that the change was decided on, earlier edits included.
     pub fn stage(&mut self, seen: &Catalog, change: impl Into<CatalogChange>) {
         let change = change.into();
+        if let CatalogChange::Put(Entry::Relation(table)) = &change
+            && table.as_table().is_some()
+        {
+            for held in table.columns.iter().flat_map(|column| column.ty.user_types()) {
+                if !self.edits.contains_key(&EntryId::Type(held.id)) {
+                    self.revisions.entry(held.id).or_insert(held.revision);
+                }
+            }
+        }
         let id = change.id();
         let before = self.edits.remove(&id).map_or_else(|| seen.entry(id), |(before, _)| before);
         self.edits.insert(id, (before, change));
@@ -125,8 +142,19 @@ impl StagedChanges {
         matches!(self.edits.get(&EntryId::Relation(relation)), Some((None, CatalogChange::Put(_))))
     }
 
-    /// The entries that these edits replace, as they were then.
-    pub fn replaced(&self) -> impl Iterator<Item = &Entry> {
-        self.edits.values().filter_map(|(before, _)| before.as_ref())
+    /// Whether these edits change an enum or a domain that existed before them.
+    pub fn alters_type(&self) -> bool {
+        self.edits.values().any(|it| matches!(it, (Some(Entry::Type(_)), CatalogChange::Put(_))))
+    }
+
+    /// Whether another transaction has since changed an entry that these edits replace, or has
+    /// revised a type that one of their tables holds.
+    pub fn is_overtaken_in(&self, latest: &Catalog) -> bool {
+        let mut replaced = self.edits.values().filter_map(|(before, _)| before.as_ref());
+        let is_revised = |(id, seen): (&TypeId, &u32)| {
+            latest.named_type(*id).is_some_and(|it| it.description.revision != *seen)
+        };
+        replaced.any(|seen| latest.entry(seen.id()).as_ref() != Some(seen))
+            || self.revisions.iter().any(is_revised)
     }
 }
