@@ -6,6 +6,7 @@ A reader must never see part of a transaction, and every few rounds all tables a
 from __future__ import annotations
 
 import argparse
+import logging
 import random
 import sys
 import threading
@@ -13,7 +14,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 
 import psycopg
@@ -154,8 +155,10 @@ class Game:
 
     def compare(self) -> None:
         with self.upstream() as upstream, self.here() as here:
-            for table in self.tables:
-                run(here, f"ALTER TABLE {table.name} SET backfill_rate_limit = DEFAULT")
+            for (name,) in rows(here, "SELECT name FROM freshet_catalog.source_tables WHERE state = 'copying'"):
+                # The copy may have ended meanwhile.
+                with suppress(psycopg.errors.ObjectNotInPrerequisiteState):
+                    run(here, f"ALTER TABLE {name} SET backfill_rate_limit = DEFAULT")
             run(here, "WAIT FOR SOURCE shop")
             errors = rows(here, "SELECT * FROM freshet_catalog.source_errors")
             assert not errors, f"something has stopped: {errors}"
@@ -216,6 +219,8 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, required=True)
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
+    # psycopg would warn of each ROLLBACK that a kill interrupts.
+    logging.getLogger("psycopg").setLevel(logging.ERROR)
     started = time.monotonic()
     with Postgres() as postgres, Server(options.binary, memory="64MB") as freshet:
         game = Game(postgres, freshet, options.seed)
