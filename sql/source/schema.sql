@@ -13,12 +13,12 @@ SELECT
                 WHERE r.ev_class = c.oid AND d.classid = 'pg_rewrite'::regclass
                   AND d.refclassid = 'pg_type'::regclass AND t.typtype IN ('d', 'e')) declared
           JOIN pg_namespace n ON n.oid = declared.typnamespace) AS types,
-    ARRAY(SELECT json_build_object('name', x.relname, 'is_unique', i.indisunique, 'columns', ARRAY(
+    ARRAY(SELECT json_build_object('name', x.relname, 'is_unique', i.indisunique,
+              'is_usable', i.indexprs IS NULL AND i.indpred IS NULL AND m.amname IN ('btree', 'hash'), 'columns', ARRAY(
               SELECT a.attname FROM unnest(i.indkey[:i.indnkeyatts - 1]) WITH ORDINALITY k (number, place)
               JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum = k.number ORDER BY k.place))
           FROM pg_index i JOIN pg_class x ON x.oid = i.indexrelid JOIN pg_am m ON m.oid = x.relam
-          WHERE i.indrelid = c.oid AND i.indisvalid AND i.indexprs IS NULL AND i.indpred IS NULL
-            AND m.amname IN ('btree', 'hash') ORDER BY x.oid) AS indexes
+          WHERE i.indrelid = c.oid AND i.indisvalid ORDER BY x.oid) AS indexes
 FROM pg_class c
 WHERE c.relnamespace = :schema::regnamespace AND c.relkind IN ('r', 'p', 'f', 'v', 'm')
 ORDER BY c.oid

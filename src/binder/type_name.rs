@@ -116,6 +116,8 @@ impl BindContext<'_> {
         };
         match catalog_type(name) {
             Some(ty) => Ok(ty),
+            // Scripts for RisingWave use this name.
+            None if name == "string" => Ok(DataType::Text),
             None if LACKING.split(' ').any(|lacking| lacking == name) => Err(lacking(name)),
             None if self.find_relation(written)?.is_some() => {
                 Err(Error::unsupported("the row type of a relation"))

@@ -115,6 +115,10 @@ fn declared_columns<'a>(
         };
         let column =
             Column { is_generated: followed.generated.is_some(), ..Column::new(&name, ty, typmod) };
+        if column.ty.has_domain() {
+            return Err(Error::unsupported("a domain in a table that follows a source"));
+        }
+        relabel(ddl, column.ty, &followed.base, &followed.base)?;
         if !can_hold(&column, &followed.base) {
             let error = sql_error!(
                 DatatypeMismatch,
@@ -243,7 +247,7 @@ pub fn alter_followed_table(ddl: &DdlContext, id: RelationId, plan: &Alteration)
                 relabel(
                     ddl,
                     ddl.relation(id)?.columns[usize::from(column.0)].ty,
-                    Some(&old.base),
+                    &old.base,
                     &new.base,
                 )?;
             }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
 use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
-use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::pem::{self, PemObject};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
@@ -65,9 +65,11 @@ fn read_roots(address: &Address) -> Result<Vec<CertificateDer<'static>>> {
     let cause = match roots {
         Ok(roots) if !roots.is_empty() => return Ok(roots),
         Ok(_) => "it holds no certificate in PEM form".into(),
+        Err(pem::Error::Io(cause)) => cause.to_string(),
         Err(cause) => cause.to_string(),
     };
-    Err(sql_error!(InvalidParameterValue, "cannot use {} for TLS: {cause}", path.display()))
+    Err(sql_error!(InvalidParameterValue, "cannot use {} for TLS: {cause}", path.display())
+        .with_hint("ssl.root.cert is the path of a PEM file on the machine that Freshet runs on."))
 }
 
 /// Returns the data of SCRAM's `tls-server-end-point` binding: the hash of the server's

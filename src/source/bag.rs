@@ -4,6 +4,7 @@
 //! therefore a 128-bit hash of the values, followed by an ordinal. The ordinals of equal rows run
 //! from 0 without a hole, so a search finds their number in logarithmic time.
 
+use foldhash::HashMap;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::row_codec::RowCodec;
@@ -12,6 +13,8 @@ use crate::format::keys;
 use crate::txn::{Lookup, UncheckedWrites};
 use crate::types::{Datum, SortOrder, row};
 
+const MAX_REMEMBERED: usize = 10_000;
+
 /// The stored copies of one row.
 pub struct Copies {
     pub last: Option<Lookup>,
@@ -19,39 +22,68 @@ pub struct Copies {
     pub next: Lookup,
 }
 
-pub fn find(codec: &RowCodec, row: &[Datum], writes: &UncheckedWrites) -> Result<Copies> {
-    let (hash, mut buffer) = (hash(codec, row), Vec::new());
-    let mut look_up = |ordinal: i64| {
-        let ordinal = Datum::Int8(ordinal);
-        let values = [&hash, &ordinal].map(|value| (value, SortOrder::default()));
-        writes.look_up(
-            codec.table(),
-            keys::locator(codec.table(), &codec.key, values.into_iter(), &mut buffer),
-        )
-    };
-    // `taken` is an ordinal that has a row, or -1, and `free` is a greater one that has none.
-    let (mut taken, mut free) = (-1, 0);
-    let mut copies = Copies { last: None, next: look_up(free)? };
-    while copies.next.value.is_some() {
-        (taken, free) = (free, 2 * free + 1);
-        copies.last = Some(std::mem::replace(&mut copies.next, look_up(free)?));
-    }
-    while free - taken > 1 {
-        let middle = taken.midpoint(free);
-        match look_up(middle)? {
-            found if found.value.is_some() => (taken, copies.last) = (middle, Some(found)),
-            found => (free, copies.next) = (middle, found),
+/// Remembers how many copies of some rows there were, so that a search can start there.
+#[derive(Default)]
+pub struct Bag {
+    counts: HashMap<u128, i64>,
+}
+
+impl Bag {
+    pub fn find(
+        &mut self,
+        codec: &RowCodec,
+        row: &[Datum],
+        writes: &UncheckedWrites,
+    ) -> Result<Copies> {
+        let (hash, mut buffer) = (hash(codec, row), Vec::new());
+        let mut look_up = |ordinal: i64| {
+            let values = [Datum::Uuid(hash.to_be_bytes()), Datum::Int8(ordinal)];
+            let values = values.iter().map(|value| (value, SortOrder::default()));
+            writes.look_up(
+                codec.table(),
+                keys::locator(codec.table(), &codec.key, values, &mut buffer),
+            )
+        };
+        // `taken` is an ordinal that has a row, or -1, and `free` is a greater one that has none. The
+        // search gallops from the guess until it has both, and then bisects.
+        let (mut taken, mut last, mut next) = (-1, None, None);
+        let (mut probe, mut stride) = (self.counts.get(&hash).copied().unwrap_or(0), 1);
+        loop {
+            match look_up(probe)? {
+                found if found.value.is_some() => (taken, last) = (probe, Some(found)),
+                found => next = Some((probe, found)),
+            }
+            probe = match next.take_if(|(free, _)| *free == taken + 1) {
+                Some((count, next)) => {
+                    self.remember(hash, count);
+                    return Ok(Copies { last, next });
+                }
+                None => match (&last, &next) {
+                    (_, None) => taken + stride,
+                    (None, Some((free, _))) => (free - stride).max(0),
+                    (Some(_), Some((free, _))) => taken.midpoint(*free),
+                },
+            };
+            stride *= 2;
         }
     }
-    Ok(copies)
+
+    fn remember(&mut self, hash: u128, count: i64) {
+        if self.counts.len() == MAX_REMEMBERED {
+            self.counts.clear();
+        }
+        if count > 1 {
+            self.counts.insert(hash, count);
+        }
+    }
 }
 
 /// Values that equal their column's `missing` are left out, so adding a column changes no hash.
-fn hash(codec: &RowCodec, row: &[Datum]) -> Datum {
+fn hash(codec: &RowCodec, row: &[Datum]) -> u128 {
     let mut bytes = Vec::with_capacity(128);
     for &place in codec.sent.iter().filter(|place| row[**place] != codec.missing()[**place]) {
         row::put_varint(place as u64, &mut bytes);
         row::put_value(&row[place], &mut bytes);
     }
-    Datum::Uuid(xxh3_128(&bytes).to_be_bytes())
+    xxh3_128(&bytes)
 }

@@ -46,7 +46,7 @@ pub fn can_hold(column: &Column, upstream: &BaseType) -> bool {
                 && can_cast(ty, column.ty, CastContext::Implicit)
         }
         LocalType::Enum { is_array } => {
-            column.ty.is_array() == is_array && labels_of(column.ty).is_some()
+            column.ty.is_array() == is_array && column.ty.enum_within().is_some()
         }
         LocalType::Unknown => false,
     }
@@ -65,8 +65,4 @@ pub fn only_widens((from, old): (DataType, Typmod), (to, new): (DataType, Typmod
         }
         _ => from == to && (old == new || new.is_none()),
     }
-}
-
-fn labels_of(_ty: DataType) -> Option<Vec<String>> {
-    None
 }

@@ -140,7 +140,8 @@ impl Description {
             (unready, "has rows that are not in the WAL".into(), remedy)
         } else if !self.is_readable {
             let remedy = format!(
-                "On the upstream, GRANT SELECT ON {name} TO {role}, and USAGE on its schema."
+                "On the upstream, GRANT SELECT ON {name} TO {role}, and USAGE on its schema. \
+                 To publish the table, the role must also be a member of its owner's."
             );
             (InsufficientPrivilege, format!("cannot be read by {role}: permission denied"), remedy)
         } else if self.has_row_security {

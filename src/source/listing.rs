@@ -21,14 +21,13 @@ pub struct Listed {
     pub query: Option<String>,
     /// The OIDs of the relations that the query reads.
     pub inputs: Vec<u32>,
-    pub types: Vec<NamedType>,
-    /// Only those that a read here can use, which are on plain columns and over all rows.
+    pub types: Vec<ListedType>,
     pub indexes: Vec<ListedIndex>,
 }
 
 /// An enum or a domain that a view's query names.
 #[derive(Deserialize)]
-pub struct NamedType {
+pub struct ListedType {
     pub schema: String,
     pub name: String,
     pub is_domain: bool,
@@ -39,6 +38,8 @@ pub struct NamedType {
 pub struct ListedIndex {
     pub name: String,
     pub is_unique: bool,
+    /// A read here can use only a B-tree or hash index on plain columns and over all rows.
+    pub is_usable: bool,
     pub columns: Vec<String>,
 }
 

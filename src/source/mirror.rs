@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 
-use super::bag;
+use super::bag::Bag;
 use super::copy::ChunkedCopy;
 use super::row_codec::{RowCodec, fill_gaps, gap, is_gap};
 use crate::error::{Error, Result, sql_error};
@@ -16,6 +16,7 @@ pub struct Mirror {
     /// The last Relation message about the table.
     relation: Bytes,
     layout: Option<Layout>,
+    bag: Bag,
 }
 
 /// How the tuples that follow a Relation message map to the local columns.
@@ -28,7 +29,7 @@ struct Layout {
 
 impl Mirror {
     pub fn new(codec: RowCodec, relation: Bytes) -> Self {
-        Self { codec, relation, layout: None }
+        Self { codec, relation, layout: None, bag: Bag::default() }
     }
 
     pub fn describe(&mut self, relation: Bytes) {
@@ -74,7 +75,7 @@ impl Mirror {
     pub fn insert(&mut self, row: &mut [Datum], writes: &mut UncheckedWrites) -> Result<()> {
         let table = self.codec.table();
         let place = match self.codec.is_bag() {
-            true => bag::find(&self.codec, row, writes)?.next,
+            true => self.bag.find(&self.codec, row, writes)?.next,
             false => writes.look_up(table, self.codec.locator(row))?,
         };
         writes.write(table, place, Some(self.codec.encode(row)?))
@@ -87,7 +88,7 @@ impl Mirror {
         writes: &mut UncheckedWrites,
     ) -> Result<()> {
         if let Some(old) = old {
-            let last = bag::find(&self.codec, &old, writes)?.last;
+            let last = self.bag.find(&self.codec, &old, writes)?.last;
             writes.write(
                 self.codec.table(),
                 last.ok_or_else(|| missing_row(&self.codec))?,

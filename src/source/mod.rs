@@ -43,6 +43,6 @@ pub use control::Sources;
 pub use describe::Description;
 pub use handle::{Host, Services};
 pub use link::SourceLink;
-pub use listing::{Listed, ListedIndex, NamedType};
+pub use listing::{Listed, ListedIndex, ListedType};
 pub use options::create_source_statement;
 pub use status::SourceStatus;

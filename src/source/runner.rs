@@ -160,7 +160,7 @@ impl Context {
         let is_expected = error.state == SqlState::ObjectInUse && delay < 8 * FIRST_RETRY_DELAY;
         let mut status = self.handle.status.lock();
         if !is_expected && self.interrupt.check().is_ok() && status.error.as_ref() != Some(&error) {
-            tracing::warn!("the source will try again: {error}");
+            tracing::warn!("connecting to the upstream again after an error: {error}");
             status.error = Some(error);
         }
     }

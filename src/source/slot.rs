@@ -27,8 +27,8 @@ pub struct Slot {
     active_pid: Option<i32>,
     pub confirmed: Option<Lsn>,
     retained_bytes: Option<u64>,
-    /// How much more WAL can be written before the upstream gives the slot up.
-    safe_bytes: Option<i64>,
+    /// `max_slot_wal_keep_size`, which is negative if there is no limit.
+    keep_bytes: i64,
     max_wal_bytes: u64,
 }
 
@@ -107,7 +107,8 @@ impl Slot {
         let sql = format!(
             "SELECT coalesce(plugin = 'pgoutput' AND database = current_database() AND NOT temporary, false) AS is_usable,
                 coalesce(wal_status = 'lost', true) AS is_lost, active_pid, confirmed_flush_lsn AS confirmed,
-                greatest(pg_current_wal_lsn() - restart_lsn, 0)::int8 AS retained_bytes, safe_wal_size AS safe_bytes,
+                greatest(pg_current_wal_lsn() - restart_lsn, 0)::int8 AS retained_bytes,
+                pg_size_bytes(current_setting('max_slot_wal_keep_size')) AS keep_bytes,
                 pg_size_bytes(current_setting('max_wal_size')) AS max_wal_bytes
              FROM pg_replication_slots WHERE slot_name = {}",
             quote_literal(&config.slot)
@@ -192,14 +193,12 @@ impl Slot {
     pub fn note(slot: Option<&Self>, config: &Config, handle: &Handle) {
         let retained = slot.filter(|slot| !slot.is_lost).and_then(|slot| slot.retained_bytes);
         let warning = slot.zip(retained).and_then(|(slot, retained)| {
-            let danger = match slot.safe_bytes {
-                Some(safe) if safe < retained.cast_signed() => {
-                    "and will be lost at max_slot_wal_keep_size"
-                }
-                _ if retained > slot.max_wal_bytes => {
-                    "which is more than max_wal_size and can fill its disk"
-                }
-                _ => return None,
+            let danger = if u64::try_from(slot.keep_bytes).is_ok_and(|most| retained > most / 2) {
+                "and will be lost at max_slot_wal_keep_size"
+            } else if retained > slot.max_wal_bytes {
+                "which is more than max_wal_size and can fill its disk"
+            } else {
+                return None;
             };
             let (name, megabytes) = (&config.slot, retained >> 20);
             Some(format!(

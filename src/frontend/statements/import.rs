@@ -146,6 +146,12 @@ impl Importer<'_> {
 
     /// The upstream enforces uniqueness, so the index is unique here only if that comes for free.
     fn create_index(&mut self, on: &Listed, index: &ListedIndex) -> Result<()> {
+        if !index.is_usable {
+            bail!(
+                FeatureNotSupported,
+                "reads use only B-tree indexes on plain columns and over all rows"
+            );
+        }
         let catalog = self.definer.frontend.catalog();
         let key = catalog.relation_named(self.schema, &on.name).and_then(|table| {
             let key =
