@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import base64
+import hashlib
+import hmac
 import os
 import pwd
 import random
@@ -51,6 +54,15 @@ def free_port() -> int:
         with socket.socket() as probe, suppress(OSError):
             probe.bind(("127.0.0.1", random.SystemRandom().randrange(20_000, 30_000)))
             return int(probe.getsockname()[1])
+
+
+def cheap_verifier() -> str:
+    """A SCRAM verifier of PASSWORD with few iterations. With the usual 4,096, a debug build takes 0.2 s to log in."""
+    salt, iterations = os.urandom(16), 16
+    salted = hashlib.pbkdf2_hmac("sha256", PASSWORD.encode(), salt, iterations)
+    stored_key = hashlib.sha256(hmac.digest(salted, b"Client Key", "sha256")).digest()
+    parts = (salt, stored_key, hmac.digest(salted, b"Server Key", "sha256"))
+    return "SCRAM-SHA-256${}:{}${}:{}".format(iterations, *(base64.b64encode(part).decode() for part in parts))
 
 
 def living_processes() -> dict[int, int]:
@@ -145,7 +157,7 @@ class Postgres:
     def create_database(self, name: str) -> None:
         """Its owner has the same name and may replicate, but is not a superuser."""
         with self.connect() as admin:
-            run(admin, f"CREATE ROLE {name} LOGIN REPLICATION PASSWORD '{PASSWORD}'")
+            run(admin, f"CREATE ROLE {name} LOGIN REPLICATION PASSWORD '{cheap_verifier()}'")
             run(admin, f"CREATE DATABASE {name} OWNER {name}")
 
     def source_options(self, name: str) -> dict[str, str]:

@@ -120,7 +120,8 @@ class Boundary(SourceCase):
             "statement_timeout = 100",
             "lock_timeout = 1",
             "idle_in_transaction_session_timeout = 100",
-            "idle_session_timeout = 100",
+            # A client can turn this one off only after its login, which on a busy machine takes a moment.
+            "idle_session_timeout = 700",
         ):
             run(self.admin, f"ALTER ROLE {self.database} SET {setting}")
         log_start = len(self.postgres.log())
