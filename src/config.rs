@@ -10,6 +10,9 @@ pub const SUPERUSER: &str = "root";
 /// The PostgreSQL release whose behaviour Freshet follows, as told to clients.
 pub const POSTGRES_VERSION: &str = "15.0";
 
+/// As in PostgreSQL, lower OIDs belong to built-in objects.
+pub const FIRST_USER_OID: u32 = 16_384;
+
 pub const MAX_VNODE_COUNT: u32 = 32_768;
 pub const MAX_WORKERS: u32 = 256;
 pub const DEFAULT_MAX_CREATING_JOBS: u32 = 4;

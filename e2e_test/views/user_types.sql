@@ -52,3 +52,4 @@ ALTER TYPE stage RENAME VALUE 'won' TO 'working';
 COMMIT;
 ALTER DOMAIN amount ADD CHECK (VALUE < 1000);
 ALTER TYPE stage RENAME TO phase;
+CREATE MATERIALIZED VIEW type_names AS SELECT format_type(1043, 14) AS name;

@@ -125,7 +125,7 @@ pub struct Catalog {
 
 impl Catalog {
     /// Lower ids belong to built-in schemas and relations, which only the frontend knows.
-    pub const FIRST_USER_ID: u32 = 16_384;
+    pub const FIRST_USER_ID: u32 = config::FIRST_USER_OID;
 
     pub fn roles(&self) -> impl Iterator<Item = &Arc<Role>> {
         self.roles.values()

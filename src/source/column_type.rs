@@ -1,6 +1,7 @@
 //! The local type of an upstream column.
 
-use crate::catalog::{BaseType, Catalog, Column};
+use crate::catalog::{BaseType, Column};
+use crate::config::FIRST_USER_OID;
 use crate::expr::{CastContext, can_cast};
 use crate::types::{DataType, Typmod};
 
@@ -18,7 +19,7 @@ pub enum LocalType {
 impl LocalType {
     pub fn of(base: &BaseType) -> Self {
         let element =
-            Some(base.oid).filter(|oid| *oid < Catalog::FIRST_USER_ID).and_then(DataType::from_oid);
+            Some(base.oid).filter(|oid| *oid < FIRST_USER_OID).and_then(DataType::from_oid);
         // The names in a `regclass` and its kin mean nothing here.
         let element = element.filter(|ty| !matches!(ty, DataType::Reg(_)));
         let ty = match base.arrays {

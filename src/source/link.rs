@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::FutureExt;
 use tokio::sync::OwnedMutexGuard;
 
 use super::alteration::Occasion;
@@ -289,7 +290,7 @@ impl<'a> SourceLink<'a> {
 impl Drop for SourceLink<'_> {
     fn drop(&mut self) {
         if let Some(connection) = self.idle.take() {
-            self.sources.block_on(self.wait.interrupt, async { Ok(connection.close().await) }).ok();
+            self.sources.block_on(self.wait.interrupt, connection.close().map(Ok)).ok();
         }
         self.handle.wake.notify_one();
     }

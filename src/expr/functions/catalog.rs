@@ -1,5 +1,6 @@
 //! Functions that name or describe what is in the catalog.
 
+use crate::config::FIRST_USER_OID;
 use crate::error::SqlState;
 use crate::expr::CatalogFunction;
 use crate::expr::cast::reg_by_oid;
@@ -26,7 +27,8 @@ const UNKNOWN: Param = Param::Exact(DataType::Unknown);
 pub(super) static FUNCTIONS: &[Function] = &[
     scalar("pg_typeof", &[ANY], REGTYPE, type_of).takes_nulls().reading_types(),
     scalar("pg_typeof", &[UNKNOWN], REGTYPE, type_of).takes_nulls(),
-    scalar("format_type", &[OID, INT4], TEXT, format_type).takes_nulls().stable().infallible(),
+    // A view may call it, but fails on a user's type. So does folding, which leaves it to the query.
+    scalar("format_type", &[OID, INT4], TEXT, format_type).takes_nulls().zoned(),
     scalar("oidvectortypes", &[Param::Exact(DataType::OidVector)], TEXT, type_names).stable(),
     delegated!("pg_my_temp_schema", &[], OID, MyTempSchema),
     delegated!("pg_is_other_temp_schema", &[OID], BOOL, IsOtherTempSchema),
@@ -102,6 +104,12 @@ fn format_type(call: &Call) -> Result<Datum> {
         (Some(ty), Some(typmod)) => ok(Typmod(typmod).format(ty)),
         (Some(ty), None) => ok(ty.to_string()),
         (None, _) if oid == 0 => ok("-"),
+        (None, _) if oid < FIRST_USER_OID => {
+            let polymorphic = Param::POLYMORPHIC.iter().find(|param| param.oid() == oid);
+            let valueless = DataType::VALUELESS.into_iter().find(|(known, _)| *known == oid);
+            let name = valueless.map_or("???", |(_, name)| name);
+            ok(polymorphic.map_or_else(|| name.into(), Param::to_string))
+        }
         (None, _) => ok(call.session()?.reg_name(RegKind::Type, oid).unwrap_or("???".into())),
     }
 }

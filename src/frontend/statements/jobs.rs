@@ -69,7 +69,10 @@ pub fn alter(
         return Ok(command);
     }
     let relation = relation_of_kind(context, kind, name)?;
-    if context.transaction.catalog().job_or_copy(relation.id).is_none() {
+    // A copy may end at any moment, so a limit for a followed table that has none is no error.
+    let is_copy_limit =
+        relation.origin().is_some() && matches!(action, AlterAction::SetRateLimit(_));
+    if !is_copy_limit && context.transaction.catalog().job(relation.id).is_none() {
         bail!(ObjectNotInPrerequisiteState, "\"{}\" has no running job", relation.name);
     }
     let change = match *action {
