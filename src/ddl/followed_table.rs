@@ -5,7 +5,7 @@ use super::alter_table::drop_column;
 use super::column::{DefaultValue, check_columns, new_column, set_default};
 use super::constraint::add_constraint;
 use super::names::{claim_name, resolve_new_name};
-use super::retype::{pass_on_types, unplan_readers};
+use super::retype::{pass_on_types, promote_integers, unplan_readers};
 use super::table::stage_table;
 use super::upstream_type::{TypeHome, local_type, relabel};
 use crate::catalog::{
@@ -230,18 +230,21 @@ pub fn alter_followed_table(ddl: &DdlContext, id: RelationId, plan: &Alteration)
             })?;
         }
     }
-    let mut retyped = Vec::new();
+    let (mut retyped, mut promoted) = (Vec::new(), Vec::new());
     for edit in &plan.edits {
         match edit {
             ColumnEdit::Drop(_) => {}
             ColumnEdit::Rename(column, name) => {
                 ddl.edit_column(id, *column, |it| it.name.clone_from(name))?
             }
-            ColumnEdit::Widen(column, new) | ColumnEdit::Retype(column, new) => {
+            ColumnEdit::Widen(column, new)
+            | ColumnEdit::Promote(column, new)
+            | ColumnEdit::Retype(column, new) => {
                 let Column { ty, typmod, .. } = mirrored_column(ddl, new, &plan.shape, home)?;
                 ddl.edit_column(id, *column, |it| (it.ty, it.typmod) = (ty, typmod))?;
                 pass_on_types(ddl, id)?;
-                retyped.extend(matches!(edit, ColumnEdit::Retype(..)).then_some(*column));
+                retyped.extend((!matches!(edit, ColumnEdit::Widen(..))).then_some(*column));
+                promoted.extend(matches!(edit, ColumnEdit::Promote(..)).then_some(*column));
             }
             ColumnEdit::Relabel(column, old, new) => {
                 relabel(
@@ -263,6 +266,7 @@ pub fn alter_followed_table(ddl: &DdlContext, id: RelationId, plan: &Alteration)
         }
     }
     check_columns(&ddl.relation(id)?.columns)?;
+    promote_integers(ddl, id, &promoted)?;
     unplan_readers(ddl, id, &retyped)?;
     if plan.changes_columns {
         origin.shaped_at = plan.at;

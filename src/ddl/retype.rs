@@ -5,9 +5,11 @@ use std::collections::VecDeque;
 use super::DdlContext;
 use super::alter_table::users_of;
 use super::column::columns_of_query;
-use crate::catalog::{Column, IndexKey, Relation};
+use super::rows::restate_rows;
+use crate::catalog::{Column, IndexKey, Job, JobOptions, Relation};
 use crate::error::{Error, Result};
 use crate::plan::{ColumnId, RelationId};
+use crate::types::{DataType, Datum};
 
 /// Gives the columns of all that is built on a relation the types that their definitions now yield.
 pub fn pass_on_types(ddl: &DdlContext, relation: RelationId) -> Result<()> {
@@ -53,8 +55,29 @@ fn current_columns(ddl: &DdlContext, relation: &Relation) -> Result<Vec<Column>>
     Ok(columns)
 }
 
-/// Discards the plans and the state of the jobs that read these columns, whose values are about to
-/// change their form. The caller plans them again after the commit, as start-up does after a crash.
+/// Converts the stored values of integer columns to the wider types that they have been given.
+pub fn promote_integers(ddl: &DdlContext, table: RelationId, columns: &[ColumnId]) -> Result<()> {
+    if columns.is_empty() {
+        return Ok(());
+    }
+    let promote = |value: &mut Datum, ty| match (value.as_i64(), ty) {
+        (Some(integer), DataType::Int4) => *value = Datum::Int4(integer as i32),
+        (Some(integer), _) => *value = Datum::Int8(integer),
+        (None, _) => {}
+    };
+    for column in columns {
+        ddl.edit_column(table, *column, |column| promote(&mut column.missing, column.ty))?;
+    }
+    let table = ddl.relation(table)?;
+    restate_rows(ddl, &table, |row| {
+        for place in columns.iter().map(|column| usize::from(column.0)) {
+            promote(&mut row[place], table.columns[place].ty);
+        }
+    })
+}
+
+/// Discards the plans and the state of the jobs that read these columns, whose values change their
+/// form. The caller plans them again after the commit, as start-up does after a crash.
 pub fn unplan_readers(ddl: &DdlContext, table: RelationId, columns: &[ColumnId]) -> Result<()> {
     let (catalog, table) = (ddl.catalog(), ddl.relation(table)?);
     let readers = columns.iter().flat_map(|column| users_of(ddl, &table, *column));
@@ -63,8 +86,8 @@ pub fn unplan_readers(ddl: &DdlContext, table: RelationId, columns: &[ColumnId])
         jobs.into_iter().filter_map(|id| catalog.job(id)).filter(|job| !catalog.keeps_rows(job))
     {
         // A foreground job would be abandoned, so it goes on in the background.
-        let options = crate::catalog::JobOptions { is_background: true, ..job.options };
-        let job = crate::catalog::Job { options, ..(**job).clone() };
+        let options = JobOptions { is_background: true, ..job.options };
+        let job = Job { options, ..(**job).clone() };
         catalog.unplanned(&job).into_iter().for_each(|change| ddl.stage(change));
     }
     Ok(())

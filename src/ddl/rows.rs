@@ -2,8 +2,8 @@
 
 use super::DdlContext;
 use crate::catalog::Relation;
-use crate::error::Result;
-use crate::plan::RelationId;
+use crate::error::{Error, Result};
+use crate::plan::{RelationId, WriteTarget};
 use crate::types::{Datum, Row};
 
 const ROWS_PER_INTERRUPT_CHECK: u64 = 1024;
@@ -39,6 +39,25 @@ pub fn insert_rows(
         count += 1;
     }
     Ok(count)
+}
+
+/// Updates the rows to which `change` gives another form of the same values. Their keys stay the
+/// same, and no constraint is tested again.
+pub fn restate_rows(ddl: &DdlContext, table: &Relation, change: impl Fn(&mut Row)) -> Result<()> {
+    let target = ddl.binder(&ddl.catalog()).write_target(table)?;
+    let loader = ddl.host.load(WriteTarget { checks: Vec::new(), ..target })?;
+    for row in ddl.host.latest_reader().scan_table(table)? {
+        ddl.env.check_interrupt()?;
+        let mut old = row?;
+        let locator = old.pop().unwrap_or_default();
+        let locator = locator.as_bytes().ok_or_else(|| Error::internal("a row has no locator"))?;
+        let mut new = old.clone();
+        change(&mut new);
+        if new != old {
+            loader.restate(locator, (&old, &new), &*ddl.env)?;
+        }
+    }
+    Ok(())
 }
 
 /// Stores every row anew under the staged definition, after `change` has seen it.

@@ -37,6 +37,9 @@ pub enum ColumnEdit {
     Rename(ColumnId, String),
     /// The type gets wider, and the stored values stay valid.
     Widen(ColumnId, ShapeColumn),
+    /// An integer gets wider, so the stored values can be converted here.
+    Promote(ColumnId, ShapeColumn),
+    /// Only a copy can give the column its new values.
     Retype(ColumnId, ShapeColumn),
     /// The labels of the column's enum have changed from the first of these to the second.
     Relabel(ColumnId, ShapeColumn, ShapeColumn),
@@ -165,6 +168,16 @@ impl Alteration {
                 if only_widens((column.ty, column.typmod), (ty, typmod)) =>
             {
                 self.edits.push(ColumnEdit::Widen(id, new));
+                Some("was widened")
+            }
+            LocalType::BuiltIn(ty, _)
+                if ty.is_integer()
+                    && column.ty.is_integer()
+                    && ty.length() > column.ty.length() =>
+            {
+                self.edits.push(ColumnEdit::Promote(id, new));
+                // The upstream has rewritten the table, and may have done so with USING.
+                self.require_copy(CopyKind::Verify);
                 Some("was widened")
             }
             _ => {

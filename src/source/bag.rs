@@ -78,12 +78,14 @@ impl Bag {
     }
 }
 
-/// Values that equal their column's `missing` are left out, so adding a column changes no hash.
+/// Values that equal their column's `missing` are left out, and integers count as `bigint`. So no
+/// hash changes when a column is added or widened.
 fn hash(codec: &RowCodec, row: &[Datum]) -> u128 {
     let mut bytes = Vec::with_capacity(128);
     for &place in codec.sent.iter().filter(|place| row[**place] != codec.missing()[**place]) {
         row::put_varint(place as u64, &mut bytes);
-        row::put_value(&row[place], &mut bytes);
+        let wide = row[place].as_i64().map(Datum::Int8);
+        row::put_value(wide.as_ref().unwrap_or(&row[place]), &mut bytes);
     }
     xxh3_128(&bytes)
 }

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use super::{new_type, shown_name, stage_revision};
 use crate::catalog::{NamedType, Relation};
 use crate::ddl::DdlContext;
+use crate::ddl::rows::restate_rows;
 use crate::error::{Error, Result, bail, sql_error};
 use crate::parser::Placement;
-use crate::plan::WriteTarget;
-use crate::types::{EnumValue, MAX_NAME_BYTES, Row, TypeShape};
+use crate::types::{EnumValue, MAX_NAME_BYTES, TypeShape};
 
 pub fn create_enum(ddl: &DdlContext, name: &[String], labels: &[String]) -> Result<()> {
     let (mut values, mut seen) = (Vec::<Arc<EnumValue>>::new(), hashbrown::HashSet::new());
@@ -71,20 +71,11 @@ fn relabel_rows(ddl: &DdlContext, table: &Relation) -> Result<()> {
         return Ok(());
     }
     table.check_is_local("rename a label that is stored in")?;
-    // As in PostgreSQL, no constraint is tested again.
-    let target = ddl.binder(&ddl.catalog()).write_target(table)?;
-    let loader = ddl.host.load(WriteTarget { checks: Vec::new(), ..target })?;
-    for row in ddl.host.latest_reader().scan_table(table)? {
-        ddl.env.check_interrupt()?;
-        let mut old = row?;
-        let locator = old.pop().unwrap_or_default();
-        let locator = locator.as_bytes().ok_or_else(|| Error::internal("a row has no locator"))?;
-        let new: Row = table.columns.iter().zip(&old).map(|(it, old)| it.ty.relabel(old)).collect();
-        if new != old {
-            loader.restate(locator, (&old, &new), &*ddl.env)?;
-        }
-    }
-    Ok(())
+    restate_rows(ddl, table, |row| {
+        row.iter_mut()
+            .zip(&table.columns)
+            .for_each(|(value, column)| *value = column.ty.relabel(value));
+    })
 }
 
 fn values_of<'e>(

@@ -29,6 +29,7 @@ pub fn run(Copy { direction, options }: &Copy, env: &Rc<StatementEnv>) -> Result
             let import = context.look_up(|binder| {
                 let table = binder.relation(table)?;
                 context.access().require(&table, Privileges::INSERT)?;
+                table.check_is_local("copy to")?;
                 let open = |target| transaction.load(target);
                 Import::new(copying, binder, dialect, table, columns, filter.as_deref(), open)
             })?;

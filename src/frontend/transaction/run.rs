@@ -60,7 +60,7 @@ impl Transaction {
     pub fn load(&self, target: WriteTarget) -> Result<Loader> {
         self.check_writable("COPY FROM")?;
         let reader = self.reader();
-        self.lock_to_write(reader.relation(target.table)?, LockMode::RowExclusive)?;
+        self.lock(reader.relation(target.table)?, LockMode::RowExclusive, true)?;
         Ok(Loader::new(Writer::new(self.workspace.clone(), reader), target))
     }
 
