@@ -14,7 +14,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
 
 import psycopg
@@ -155,10 +155,8 @@ class Game:
 
     def compare(self) -> None:
         with self.upstream() as upstream, self.here() as here:
-            for (name,) in rows(here, "SELECT name FROM freshet_catalog.source_tables WHERE state = 'copying'"):
-                # The copy may have ended meanwhile.
-                with suppress(psycopg.errors.ObjectNotInPrerequisiteState):
-                    run(here, f"ALTER TABLE {name} SET backfill_rate_limit = DEFAULT")
+            for table in self.tables:
+                run(here, f"ALTER TABLE {table.name} SET backfill_rate_limit = DEFAULT")
             run(here, "WAIT FOR SOURCE shop")
             errors = rows(here, "SELECT * FROM freshet_catalog.source_errors")
             assert not errors, f"something has stopped: {errors}"

@@ -105,8 +105,40 @@ class Automatic(SourceCase):
             assert_not_rebuilt()
             self.assert_same("orders")
 
-    def test_a_view_follows_a_column_from_int_to_bigint(self) -> None:
-        self.up("ALTER TABLE orders ALTER amount TYPE bigint", "UPDATE orders SET amount = 1e15 WHERE id = 1")
+    def assert_widens_in_place(self, table: str, column: str) -> None:
+        """From int to bigint, everything stays readable, and a view that does not read the column is not rebuilt."""
+        self.create_view("regions", f"SELECT region, count(*) FROM {table} GROUP BY region")
+        self.create_view("largest", f"SELECT max({column}), count(*) FROM {table}")
+        assert_not_rebuilt = self.watch_for_rebuild("regions")
+        counts = f"SELECT (SELECT count(*) FROM {table}), (SELECT sum(count) FROM regions), count FROM largest"
+
+        def has_arrived() -> bool:
+            self.assertEqual(rows(self.here, counts), [(100, 100, 100)])
+            return bool(value(self.here, "SELECT max FROM largest") == 10**15)
+
+        # If reads had to wait for another copy, this limit would make them fail.
+        self.do(f"ALTER TABLE {table} SET backfill_rate_limit = 0")
+        self.up(f"ALTER TABLE {table} ALTER {column} TYPE bigint", f"UPDATE {table} SET {column} = 1e15 WHERE id = 1")
+        eventually("the wide value arrives", has_arrived)
+        self.release_copy(table)
+        self.up(f"DELETE FROM {table} WHERE id < 10")
+        self.assert_same(table)
+        assert_not_rebuilt()
+        self.assertEqual(value(self.here, f"SELECT DISTINCT pg_typeof({column})::text FROM {table}"), "bigint")
+
+    def test_a_column_goes_from_int_to_bigint(self) -> None:
+        self.assert_widens_in_place("orders", "amount")
+
+    def test_a_key_goes_from_int_to_bigint(self) -> None:
+        self.assert_widens_in_place("orders", "id")
+
+    def test_a_keyless_tables_column_goes_from_int_to_bigint(self) -> None:
+        self.up("CREATE TABLE bag AS TABLE orders; ALTER TABLE bag REPLICA IDENTITY FULL")
+        self.follow("bag")
+        self.assert_widens_in_place("bag", "amount")
+
+    def test_a_change_to_bigint_that_also_changes_the_values(self) -> None:
+        self.up("ALTER TABLE orders ALTER amount TYPE bigint USING amount * 10000000000")
         self.assert_same("orders")
 
     def test_dropping_a_column_that_a_view_reads_stops_the_table(self) -> None:
