@@ -76,6 +76,7 @@ class SourceCase(unittest.TestCase):
         with shared_postgres().connect() as admin:
             drop = "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots"
             eventually("the slots are dropped", lambda: not attempt(admin, drop))
+            run(admin, f"DROP DATABASE {self.database} WITH (FORCE)")
 
     def connect(self) -> Connection:
         """Opens a session on Freshet whose notices go to `notices`."""
