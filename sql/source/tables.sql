@@ -4,10 +4,11 @@ WITH RECURSIVE publication AS (
     SELECT p.*, to_jsonb(p) ->> 'pubgencols' AS generated FROM pg_publication p WHERE p.pubname = :publication
 ), published AS MATERIALIZED (
     SELECT t.schemaname, t.tablename, to_jsonb(t) AS facts FROM pg_publication_tables t WHERE t.pubname = :publication
-), tree (root, oid) AS (
-    SELECT oid, oid FROM pg_class WHERE oid = ANY (:tables)
+), tree (root, oid, attachments) AS (
+    SELECT oid, oid, '' FROM pg_class WHERE oid = ANY (:tables)
     UNION ALL
-    SELECT tree.root, i.inhrelid FROM tree JOIN pg_inherits i ON i.inhparent = tree.oid
+    SELECT tree.root, i.inhrelid, tree.attachments || ' ' || i.xmin::text
+    FROM tree JOIN pg_inherits i ON i.inhparent = tree.oid
 ), keys AS (
     SELECT i.indrelid, i.indisprimary,
            CASE c.relreplident WHEN 'd' THEN i.indisprimary WHEN 'i' THEN i.indisreplident ELSE false END AS is_identity,
@@ -31,14 +32,16 @@ SELECT
     (SELECT coalesce(json_agg(json_build_object(
          'oid', l.oid::int8, 'name', l.oid::regclass::text, 'rows', greatest(l.reltuples, 0)::int8,
          'is_logged', l.relkind = 'r' AND l.relpersistence = 'p',
-         'is_empty', CASE WHEN l.oid <> c.oid THEN coalesce(pg_relation_size(l.oid) = 0, false) ELSE false END,
+         'is_empty', CASE WHEN l.oid = c.oid OR l.oid = ANY (:known) THEN false
+                          ELSE coalesce(pg_relation_size(l.oid) = 0, false) END,
          'has_full_identity', l.relreplident = 'f',
          'identity', coalesce((SELECT k.columns FROM keys k WHERE k.indrelid = l.oid AND k.is_identity), '{}'))), '[]')
      FROM tree JOIN pg_class l ON l.oid = tree.oid WHERE tree.root = c.oid AND l.relkind <> 'p') AS leaves,
     json_build_object(
         'oid', c.oid::int8, 'schema', n.nspname, 'name', c.relname, 'is_partitioned', c.relkind = 'p',
+        'last_number', c.relnatts,
         'membership', (SELECT r.oid::int8 FROM pg_publication_rel r WHERE r.prpubid = p.oid AND r.prrelid = c.oid),
-        'files', (SELECT coalesce(json_object_agg(l.oid, l.relfilenode::int8), '{}')
+        'files', (SELECT coalesce(json_object_agg(l.oid, l.relfilenode::text || tree.attachments), '{}')
                   FROM tree JOIN pg_class l ON l.oid = tree.oid WHERE tree.root = c.oid AND l.relkind <> 'p'),
         'columns', (
             SELECT coalesce(json_agg(json_build_object(
@@ -48,7 +51,7 @@ SELECT
                 ),
                 'generated', (SELECT pg_get_expr(d.adbin, d.adrelid) FROM pg_attrdef d
                               WHERE a.attgenerated <> '' AND d.adrelid = c.oid AND d.adnum = a.attnum),
-                'missing', (SELECT min((m.attmissingval::text::text[])[1]) FROM tree JOIN pg_attribute m ON m.attrelid = tree.oid
+                'missing', (SELECT min(array_to_string(m.attmissingval, '')) FROM tree JOIN pg_attribute m ON m.attrelid = tree.oid
                             WHERE (a.atthasmissing OR c.relkind = 'p') AND tree.root = c.oid
                               AND m.attname = a.attname AND m.atthasmissing)
             ) ORDER BY a.attnum), '[]')

@@ -55,6 +55,8 @@ pub struct CopyJob {
 /// The kinds are ordered by how little of the table can be trusted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum CopyKind {
+    /// Like `Verify`, but only a user has asked for it, so it can be cancelled without harm.
+    Requested,
     /// The table goes on following, and can be read, while a copy looks for differences.
     Verify,
     /// The table stands still, and cannot be read, until the copy has corrected it.
@@ -72,8 +74,11 @@ pub struct Shape {
     pub name: String,
     pub is_partitioned: bool,
     pub columns: Vec<ShapeColumn>,
-    /// The `relfilenode` of the table, or of each partition, by OID. A rewrite changes it.
-    pub files: BTreeMap<u32, u32>,
+    /// The greatest `attnum` that has been given out, dropped columns included.
+    pub last_number: i16,
+    /// The `relfilenode` of the table, or of each partition, by OID. A rewrite changes it. A
+    /// partition's is followed by the ids of the transactions that attached it and its ancestors.
+    pub files: BTreeMap<u32, String>,
     /// The OID of its row in `pg_publication_rel`, which changes if it leaves and joins again.
     pub membership: Option<u32>,
 }
@@ -117,7 +122,7 @@ impl Origin {
 
     /// Tells whether the table is as of its source's position, and so may be read.
     pub fn is_in_step(&self) -> bool {
-        self.stop().is_none() && self.copy().is_none_or(|copy| copy.kind == CopyKind::Verify)
+        self.stop().is_none() && self.copy().is_none_or(|copy| copy.kind <= CopyKind::Verify)
     }
 
     pub fn state_name(&self) -> &'static str {

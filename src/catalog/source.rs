@@ -1,6 +1,6 @@
 //! Sources, and the secrets that they log in with. Neither is in a schema.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -33,6 +33,9 @@ pub struct Source {
     pub options: BTreeMap<String, OptionValue>,
     /// Freshet created the publication, and so may remove tables from it and drop it.
     pub owns_publication: bool,
+    /// The OIDs of the tables that Freshet has added to someone else's publication. It removes them
+    /// again when they are no longer followed.
+    pub added_tables: BTreeSet<u32>,
     /// The upstream cluster's system identifier. A WAL position means nothing in another cluster.
     pub system_id: String,
     /// The timeline in which the source was created or last resumed. A restored backup has another,

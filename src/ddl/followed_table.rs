@@ -44,6 +44,17 @@ pub fn create_followed_table(
         }
     };
     let key = choose_key(upstream, &columns, declared_key.as_deref())?;
+    if key.is_empty() && shape.is_partitioned {
+        let warning = sql_error!(
+            Warning,
+            "a new partition of {} will have no replica identity",
+            shape.sql_name()
+        );
+        ddl.notice(warning.with_hint(
+            "Give it REPLICA IDENTITY FULL in the transaction that creates it. Otherwise it cannot \
+             be updated until this table has stopped.",
+        ));
+    }
     let (columns, followed): (Vec<_>, Vec<_>) = columns.into_iter().unzip();
     check_columns(&columns)?;
     let id = stage_table(ddl, new_name, columns, false)?;
@@ -243,7 +254,10 @@ pub fn alter_followed_table(ddl: &DdlContext, id: RelationId, plan: &Alteration)
                 let Column { ty, typmod, .. } = mirrored_column(ddl, new, &plan.shape, home)?;
                 ddl.edit_column(id, *column, |it| (it.ty, it.typmod) = (ty, typmod))?;
                 pass_on_types(ddl, id)?;
-                retyped.extend((!matches!(edit, ColumnEdit::Widen(..))).then_some(*column));
+                let is_new_type = ty != table.columns[usize::from(column.0)].ty;
+                retyped.extend(
+                    (is_new_type && !matches!(edit, ColumnEdit::Widen(..))).then_some(*column),
+                );
                 promoted.extend(matches!(edit, ColumnEdit::Promote(..)).then_some(*column));
             }
             ColumnEdit::Relabel(column, old, new) => {
@@ -301,17 +315,12 @@ fn start_copy(
     kind: CopyKind,
     plan: &Alteration,
 ) {
+    let statement = format!("ALTER TABLE {} RESYNC", quote_identifier(&table.name));
+    let new_job = || copy_job(table, statement, ddl.job_options, Timestamp(0));
     let (kind, mut job) = match &origin.state {
         OriginState::Copying(running) => (kind.max(running.kind), running.job.clone()),
-        state => {
-            let least = if matches!(state, OriginState::Stopped(_)) {
-                CopyKind::Repair
-            } else {
-                CopyKind::Verify
-            };
-            let statement = format!("ALTER TABLE {} RESYNC", quote_identifier(&table.name));
-            (kind.max(least), copy_job(table, statement, ddl.job_options, Timestamp(0)))
-        }
+        OriginState::Stopped(_) => (kind.max(CopyKind::Repair), new_job()),
+        OriginState::Following => (kind, new_job()),
     };
     job.options = plan.job_options.unwrap_or(job.options);
     // `started_at` identifies a copy, so it must rise even if the clock has gone back.

@@ -93,6 +93,12 @@ impl Error {
         self
     }
 
+    /// Passes on the hint of the error that caused this one.
+    pub fn with_hint_of(mut self, cause: &Self) -> Self {
+        self.0.hint.clone_from(&cause.hint);
+        self
+    }
+
     pub fn with_context(mut self, context: impl Into<String>) -> Self {
         self.0.context = Some(context.into());
         self

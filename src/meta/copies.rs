@@ -8,7 +8,9 @@ use std::time::Duration;
 
 use super::coprocessor::Coprocessor;
 use super::{JobStatus, Progress};
-use crate::catalog::{CatalogChange, CopyJob, Ending, EntryId, OriginState, Relation, Stop};
+use crate::catalog::{
+    CatalogChange, CopyJob, CopyKind, Ending, EntryId, OriginState, Relation, Stop,
+};
 use crate::error::{Result, sql_error};
 use crate::format::SourcePosition;
 use crate::plan::RelationId;
@@ -70,7 +72,7 @@ impl Coprocessor {
         })
     }
 
-    /// Stops a table whose RESYNC is cancelled, because its rows are then not known to be right.
+    /// Stops the table, unless there was no reason to doubt its rows.
     pub(super) async fn cancel_resync(&mut self, id: RelationId) -> Result<()> {
         let Some((table, copy)) = self.catalog.relation(id).zip(self.catalog.copy(id)) else {
             return Ok(());
@@ -83,7 +85,10 @@ impl Coprocessor {
         if let Some(origin) = table.origin_mut() {
             let stored = self.committer.snapshot().store.record(origin.source.key_space())?;
             let position = stored.map_or(origin.since, |SourcePosition(position)| position);
-            origin.state = OriginState::Stopped(Stop { error, at: Timestamp::now(), position });
+            origin.state = match copy.kind {
+                CopyKind::Requested => OriginState::Following,
+                _ => OriginState::Stopped(Stop { error, at: Timestamp::now(), position }),
+            };
         }
         changes.push(table.into());
         self.apply(changes).await

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use percent_encoding::percent_decode_str;
 
-use crate::error::{Error, Result, bail, sql_error};
+use crate::error::{Error, Result, SqlState, bail, sql_error};
 
 /// This type has no `Debug`, so that its password cannot reach a log.
 #[derive(Clone)]
@@ -86,7 +86,7 @@ impl Address {
             let value = percent_decode_str(value).decode_utf8();
             let value = value.map_err(|_| invalid("is not UTF-8 once it is decoded"))?;
             address.set(name, &value).map_err(|error| match error.state {
-                crate::error::SqlState::UndefinedObject => invalid("has an unsupported parameter"),
+                SqlState::UndefinedObject => invalid("has an unsupported parameter"),
                 _ => invalid(&format!("has an invalid {name}")),
             })?;
         }
@@ -118,6 +118,25 @@ impl Address {
     pub fn database(&self) -> &str {
         self.database.as_ref().unwrap_or(&self.user)
     }
+}
+
+/// Masks the password in a URL that [`Address::from_url`] accepts.
+pub fn without_password(url: &str) -> String {
+    let (place, query) = url.split_at(url.find('?').unwrap_or(url.len()));
+    let place = match place
+        .rsplit_once('@')
+        .and_then(|(login, rest)| Some((login.split_once("://")?, rest)))
+    {
+        Some(((scheme, login), rest)) if let Some((user, _)) = login.split_once(':') => {
+            format!("{scheme}://{user}:********@{rest}")
+        }
+        _ => place.to_owned(),
+    };
+    let masked = |parameter: &'_ str| match parameter.split_once('=') {
+        Some((name, _)) if name.ends_with("password") => format!("{name}=********"),
+        _ => parameter.to_owned(),
+    };
+    place + &query.split('&').map(masked).collect::<Vec<_>>().join("&")
 }
 
 impl FromStr for SslMode {
@@ -162,6 +181,13 @@ mod tests {
         assert_eq!(parts("postgres://u:p%40:w@[::1]:6/d%20b"), "u p@:w ::1 6 d b Prefer");
         assert_eq!(parts("postgresql://u@[::1]?sslmode=require"), "u  ::1 5432 u Require");
         assert_eq!(parts("postgresql:///d?host=/run/db&user=u"), "u  /run/db 5432 d Prefer");
+    }
+
+    #[test]
+    fn only_the_password_is_masked() {
+        let masked = without_password("postgres://u:p@:w@h:6/d?password=x&sslmode=require");
+        assert_eq!(masked, "postgres://u:********@h:6/d?password=********&sslmode=require");
+        assert_eq!(without_password("postgres://u@h:6"), "postgres://u@h:6");
     }
 
     #[test]

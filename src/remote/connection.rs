@@ -42,10 +42,14 @@ const SETTINGS: [&str; 18] = [
     "synchronous_commit=local",
 ];
 
-/// A server that lacks one of these would refuse a login that names it.
-const DISABLE_NEWER_TIMEOUTS: &str = "
-    SELECT set_config(name, '0', false) FROM unnest('{idle_session_timeout,transaction_timeout}'::text[]) name
-    WHERE current_setting(name, true) IS NOT NULL";
+/// A server that lacks one of these timeouts would refuse a login that names it. A SQL_ASCII server
+/// is not asked to convert, because one bad byte would then end the stream of all tables.
+const LATER_SETTINGS: &str = "
+    SELECT set_config(name, '0', false)
+    FROM unnest('{idle_session_timeout,transaction_timeout}'::text[]) name
+    WHERE current_setting(name, true) IS NOT NULL;
+    SELECT set_config('client_encoding', 'SQL_ASCII', false)
+    WHERE current_setting('server_encoding') = 'SQL_ASCII'";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
@@ -92,7 +96,7 @@ impl Connection {
         if this.query_value::<String>("SHOW search_path", 0).await? != "pg_catalog" {
             return Err(pooler_in_the_way("The settings of the login were ignored."));
         }
-        this.query(DISABLE_NEWER_TIMEOUTS).await?;
+        this.query(LATER_SETTINGS).await?;
         Ok(this)
     }
 
@@ -109,6 +113,11 @@ impl Connection {
         Ok(rows)
     }
 
+    /// Runs a script, and returns all its values that are not NULL.
+    pub async fn query_texts(&mut self, sql: &str) -> Result<Vec<String>> {
+        Ok(self.query(sql).await?.into_iter().flatten().flatten().collect())
+    }
+
     /// Runs a script, and parses the value in this column of its first row.
     pub async fn query_value<T: FromStr>(&mut self, sql: &str, column: usize) -> Result<T> {
         let rows = self.query(sql).await?;
@@ -118,11 +127,11 @@ impl Connection {
 
     /// Runs one SELECT, and fills a value from each row by the names of its columns.
     pub async fn select<T: DeserializeOwned>(&mut self, sql: &str) -> Result<Vec<T>> {
-        let rows = self.query(&format!("SELECT to_json(result) FROM ({sql}) result")).await?;
+        let rows = self.query_texts(&format!("SELECT to_json(result) FROM ({sql}) result")).await?;
         let parse = |json: String| {
             serde_json::from_str(&json).map_err(|cause| malformed(&format!("result ({cause})")))
         };
-        rows.into_iter().flatten().flatten().map(parse).collect()
+        rows.into_iter().map(parse).collect()
     }
 
     /// Like [`Self::select`], for a query that gives exactly one row.

@@ -14,6 +14,7 @@ use crate::error::Error;
 pub struct Lsn(pub u64);
 
 impl Lsn {
+    pub const MIN: Self = Self(0);
     pub const MAX: Self = Self(u64::MAX);
 }
 

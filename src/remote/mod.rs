@@ -17,7 +17,7 @@ mod report;
 mod tls;
 mod visibility;
 
-pub use address::{Address, SslMode};
+pub use address::{Address, SslMode, without_password};
 pub use connection::{Connection, Purpose};
 pub use frames::{Frames, row_values};
 pub use lsn::Lsn;

@@ -4,7 +4,7 @@ use super::frames::Fields;
 use crate::error::{Error, Result, SqlState, sql_error};
 
 /// The states that keep their meaning when they are passed on to Freshet's own client.
-const KEPT_STATES: [SqlState; 13] = [
+const KEPT_STATES: [SqlState; 14] = [
     SqlState::ProtocolViolation,
     SqlState::InvalidAuthorizationSpecification,
     SqlState::InvalidPassword,
@@ -18,10 +18,11 @@ const KEPT_STATES: [SqlState; 13] = [
     SqlState::ObjectNotInPrerequisiteState,
     SqlState::ObjectInUse,
     SqlState::LockNotAvailable,
+    SqlState::DeadlockDetected,
 ];
 
-/// The classes of errors that may pass by themselves, such as a shutdown, a cancelled query, a
-/// deadlock or a lack of connections.
+/// The classes of errors that may pass by themselves, such as a shutdown, a cancelled query or
+/// a lack of connections.
 const TRANSIENT_CLASSES: [&str; 5] = ["08", "40", "53", "57", "58"];
 
 /// Reads an ErrorResponse.

@@ -57,7 +57,8 @@ pub(super) enum Occasion {
 impl Alteration {
     /// An error is the reason to stop the table.
     pub(super) fn plan(
-        (table, origin): (&Relation, &Origin),
+        table: &Relation,
+        origin: &Origin,
         upstream: Option<&Description>,
         config: &Config,
         occasion: Occasion,
@@ -97,7 +98,7 @@ impl Alteration {
         if origin.has_all_columns && may_edit {
             plan.add_new_columns(old, occasion);
         }
-        if occasion == Occasion::Resync || has_silent_changes(origin, upstream) {
+        if has_silent_changes(origin, upstream) {
             plan.require_copy(CopyKind::Verify);
         }
         Ok(plan)
@@ -138,20 +139,20 @@ impl Alteration {
         if change.is_some() {
             self.require_copy(CopyKind::Repair);
         }
-        self.follow_type((id, column), old, new, origin.has_all_columns).or(change)
+        self.follow_type(id, column, old, new, origin.has_all_columns).or(change)
     }
 
     fn follow_type(
         &mut self,
-        (id, column): (ColumnId, &Column),
+        id: ColumnId,
+        column: &Column,
         old: &ShapeColumn,
         new: ShapeColumn,
         is_mirrored: bool,
     ) -> Option<&'static str> {
         let (from, to) = (LocalType::of(&old.base), LocalType::of(&new.base));
-        let is_same_enum = old.base.oid == new.base.oid || old.base.name == new.base.name;
         match to {
-            LocalType::Enum { .. } if from == to && is_same_enum => {
+            LocalType::Enum { .. } if from == to && old.base.oid == new.base.oid => {
                 let (before, after) = (old.base.labels.iter().flatten(), new.base.labels.as_ref()?);
                 // The stored rows, and older transactions in the stream, have the old label.
                 if !before.into_iter().all(|label| after.contains(label)) {
@@ -215,6 +216,11 @@ impl Alteration {
                     || old.column(column.number).is_none_or(|it| it.generated != column.generated))
         };
         let added: Vec<_> = self.shape.columns.iter().filter(is_new).cloned().collect();
+        // The stream names columns, and a number that is skipped may have had the name of a later one.
+        let numbers = (old.last_number..self.shape.last_number).map(|number| number + 1);
+        if !added.is_empty() && !added.iter().map(|column| column.number).eq(numbers) {
+            self.require_copy(CopyKind::Repair);
+        }
         // Only a copy computes a generated column for the rows that are already here.
         if added.iter().any(|column| column.generated.is_some()) {
             self.require_copy(CopyKind::Verify);
@@ -231,7 +237,7 @@ fn has_silent_changes(origin: &Origin, upstream: &Description) -> bool {
     }
     if new.is_partitioned {
         // A partition that was dropped, detached, truncated or attached with rows sends nothing.
-        let is_kept = |(oid, file): (&u32, &u32)| new.files.get(oid) == Some(file);
+        let is_kept = |(oid, file): (&u32, &String)| new.files.get(oid) == Some(file);
         let is_known = |oid: &u32| old.files.contains_key(oid) || upstream.is_empty_partition(*oid);
         return !old.files.iter().all(is_kept) || !new.files.keys().all(is_known);
     }

@@ -2,7 +2,6 @@
 
 use crate::catalog::{BaseType, Column};
 use crate::config::FIRST_USER_OID;
-use crate::expr::{CastContext, can_cast};
 use crate::types::{DataType, Typmod};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -41,15 +40,23 @@ pub fn can_hold(column: &Column, upstream: &BaseType) -> bool {
         LocalType::BuiltIn(ty, typmod) if ty == column.ty => {
             only_widens((ty, typmod), (ty, column.typmod))
         }
-        LocalType::BuiltIn(ty, _) => {
-            ty.category() == column.ty.category()
-                && column.typmod.is_none()
-                && can_cast(ty, column.ty, CastContext::Implicit)
-        }
+        LocalType::BuiltIn(ty, _) => column.typmod.is_none() && is_subset(ty, column.ty),
         LocalType::Enum { is_array } => {
             column.ty.is_array() == is_array && column.ty.enum_within().is_some()
         }
         LocalType::Unknown => false,
+    }
+}
+
+fn is_subset(narrow: DataType, wide: DataType) -> bool {
+    use DataType::*;
+    match (narrow, wide) {
+        (Array(narrow), Array(wide)) => is_subset(*narrow, *wide),
+        (Int2, Int4 | Float4) | (Int2 | Int4, Int8 | Float8) | (Float4, Float8) => true,
+        (Int2 | Int4 | Int8, Numeric) | (Date, Timestamp) | (Varchar, Text) | (Text, Varchar) => {
+            true
+        }
+        _ => false,
     }
 }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
+use super::handle::Handle;
 use super::options::Config;
 use crate::catalog::{Shape, ShapeColumn};
 use crate::error::{Error, Result, SqlState, sql_error};
@@ -58,12 +59,18 @@ pub(super) fn oid_array(oids: impl Iterator<Item = u32>) -> String {
 pub async fn describe(
     connection: &mut Connection,
     config: &Config,
+    handle: &Handle,
     oids: &[u32],
 ) -> Result<Descriptions> {
+    // Measuring a partition waits for its lock, so only new ones are measured.
+    let catalog = handle.services.catalog();
+    let known =
+        catalog.tables_of(handle.id).flat_map(|(_, origin)| origin.shape.files.keys().copied());
     // The user's text goes in last, so that nothing within it is replaced.
     let sql = TABLES
         .replace(":base_type", BASE_TYPE)
         .replace(":tables", &oid_array(oids.iter().copied()))
+        .replace(":known", &oid_array(known))
         .replace(":publication", &quote_literal(&config.publication));
     let described: Vec<Description> = connection.select(&sql).await?;
     Ok(described.into_iter().map(|it| (it.shape.oid, it)).collect())
@@ -73,12 +80,13 @@ pub async fn describe(
 pub async fn describe_exactly(
     connection: &mut Connection,
     config: &Config,
+    handle: &Handle,
     oids: &[u32],
 ) -> Result<Descriptions> {
-    let mut before = describe(connection, config, oids).await?;
+    let mut before = describe(connection, config, handle, oids).await?;
     loop {
         let at = connection.query_value("SELECT pg_current_wal_insert_lsn()", 0).await?;
-        let mut after = describe(connection, config, oids).await?;
+        let mut after = describe(connection, config, handle, oids).await?;
         let is_steady = |(oid, it): (&u32, &Description)| {
             before.get(oid).is_some_and(|before| has_same_columns(&before.shape, &it.shape))
         };
@@ -96,7 +104,7 @@ pub(super) fn has_same_columns(one: &Shape, other: &Shape) -> bool {
         (a.number, &a.name, a.type_oid, a.typmod, &a.base, &a.generated)
             == (b.number, &b.name, b.type_oid, b.typmod, &b.base, &b.generated)
     };
-    one.oid == other.oid
+    (one.oid, one.last_number) == (other.oid, other.last_number)
         && one.columns.len() == other.columns.len()
         && one.columns.iter().zip(&other.columns).all(is_alike)
 }
@@ -147,28 +155,35 @@ impl Description {
         } else if self.has_row_security {
             let remedy = format!("Run ALTER ROLE {role} BYPASSRLS on the upstream.");
             (InsufficientPrivilege, "has row-level security, which would hide rows".into(), remedy)
-        } else if self.usable_keys().next().is_none() {
+        } else {
+            return self.check_identity();
+        };
+        Err(Error::new(state, format!("upstream table {name} {problem}")).with_hint(remedy))
+    }
+
+    /// Checks that changes identify their rows. The upstream refuses to update a published table
+    /// whose replica identity is missing or incomplete.
+    pub(super) fn check_identity(&self) -> Result<()> {
+        let name = self.shape.sql_name();
+        let (problem, remedy) = if self.usable_keys().next().is_none() {
             let mut partial = self.leaves.iter().filter(|leaf| !leaf.has_full_identity);
             let remedy = format!(
-                "On the upstream, give it a primary key that is not deferrable and the default replica \
-                 identity, or run ALTER TABLE {} REPLICA IDENTITY FULL.",
+                "On the upstream, give it a primary key that is not deferrable and the default \
+                 replica identity, or run ALTER TABLE {} REPLICA IDENTITY FULL.",
                 partial.next().map_or(&name, |leaf| &leaf.name)
             );
-            (unready, "has no usable replica identity".into(), remedy)
+            ("has no usable replica identity", remedy)
         } else if self.has_unpublished_generated
             && self.leaves.iter().any(|it| it.has_full_identity)
         {
             let remedy =
                 "Use a key as its replica identity, or publish the columns if they are stored.";
-            (
-                unready,
-                "has unpublished generated columns in its replica identity".into(),
-                remedy.into(),
-            )
+            ("has unpublished generated columns in its replica identity", remedy.into())
         } else {
             return Ok(());
         };
-        Err(Error::new(state, format!("upstream table {name} {problem}")).with_hint(remedy))
+        Err(sql_error!(ObjectNotInPrerequisiteState, "upstream table {name} {problem}")
+            .with_hint(remedy))
     }
 
     /// Checks that the publication sends all of the table's changes, under the table's own name.

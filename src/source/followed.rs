@@ -4,14 +4,15 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
+use super::context::Context;
 use super::copy::{ChunkedCopy, Landing, Reader, Request, WholeCopy};
+use super::exit::Exit;
 use super::mirror::Mirror;
 use super::options::Config;
 use super::row_codec::RowCodec;
-use super::runner::{Context, Exit};
 use crate::catalog::{CopyJob, CopyKind, OriginState, Relation};
 use crate::epoch::{Commit, TableRows, TableWrites};
-use crate::error::Result;
+use crate::error::{Result, bail};
 use crate::format::CopyProgress;
 use crate::remote::Lsn;
 use crate::remote::pgoutput::{Begin, Message};
@@ -68,10 +69,22 @@ impl Followed {
         &self.mirror.codec.relation
     }
 
+    /// Fails for a change to a partition that no poll has seen. It may have been dropped since, and
+    /// nothing would then remove its rows.
+    pub fn check_partition(&self, oid: u32, transaction: &Begin) -> Result<()> {
+        let origin = &self.mirror.codec.origin;
+        let is_known = oid == origin.shape.oid || origin.shape.files.contains_key(&oid);
+        if !is_known && transaction.commit >= origin.since {
+            bail!(FdwError, "upstream table {} had an unknown partition", origin.shape.sql_name());
+        }
+        Ok(())
+    }
+
     /// Takes a Relation, a change or a Truncate message about the table.
     pub fn take(
         &mut self,
-        (message, bytes): (&Message, &Bytes),
+        message: &Message,
+        bytes: &Bytes,
         transaction: &Begin,
         writes: &mut UncheckedWrites,
     ) -> Result<()> {
@@ -107,7 +120,8 @@ impl Followed {
         &mut self,
         is_admitted: bool,
         position: Lsn,
-        (context, config): (&Context, &Config),
+        context: &Context,
+        config: &Config,
     ) -> Result<bool, Exit> {
         let Some(job) = self.mirror.codec.origin.copy() else { return Ok(false) };
         if self.copy.is_none() {

@@ -12,7 +12,7 @@ use crate::catalog::{
     Stop,
 };
 use crate::epoch::{Commit, Committer};
-use crate::error::{Error, Interrupt, Result, SqlState, sql_error};
+use crate::error::{Error, Interrupt, Result, SqlState, bail, sql_error};
 use crate::format::{RelationRecord, SourcePosition, Write};
 use crate::maintain::{Maintainer, Wait};
 use crate::meta::{DdlCommit, MetaClient};
@@ -20,6 +20,7 @@ use crate::plan::{RelationId, WriteTarget};
 use crate::remote::{Connection, Lsn, Purpose};
 use crate::sync::Mutex;
 use crate::txn;
+use crate::types::quote_identifier;
 
 /// What a source needs from the frontend, which has the binder's catalog and runs DDL.
 pub trait Host: Send + Sync {
@@ -102,6 +103,29 @@ impl Handle {
         source.timeline != self.services.timeline
     }
 
+    pub fn check_is_running(&self) -> Result<()> {
+        let source = &*self.source()?;
+        let name = &source.name;
+        match &source.state {
+            SourceState::Running if !self.is_restored(source) => Ok(()),
+            SourceState::Running | SourceState::Paused => {
+                let error = sql_error!(ObjectNotInPrerequisiteState, "source \"{name}\" is paused");
+                Err(error.with_hint(format!("Run ALTER SOURCE {} RESUME.", quote_identifier(name))))
+            }
+            SourceState::Stopped(stop) => {
+                let error = sql_error!(
+                    ObjectNotInPrerequisiteState,
+                    "source \"{name}\" has stopped: {}",
+                    stop.error
+                );
+                Err(error.with_hint_of(&stop.error))
+            }
+            SourceState::Provisional { .. } => {
+                bail!(ObjectNotInPrerequisiteState, "source \"{name}\" is being created or dropped")
+            }
+        }
+    }
+
     pub fn stored_position(&self) -> Result<Lsn> {
         let stored = self.services.committer.snapshot().store.record(self.id.key_space())?;
         Ok(stored.map_or_else(Lsn::default, |SourcePosition(position)| position))
@@ -115,7 +139,7 @@ impl Handle {
 
     pub async fn connect(&self, config: &Config, purpose: Purpose) -> Result<Connection> {
         let opened = Connection::open(&config.address, purpose, &self.application_name()).await;
-        opened.map_err(|error| super::slot::with_login_remedy(error, config, purpose))
+        opened.map_err(|error| super::server::with_login_remedy(error, config, purpose))
     }
 
     /// Changes the source's entry, and stores a new position in the same epoch if one is given.

@@ -1,31 +1,25 @@
 //! What a statement does with an existing source and its upstream.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures::FutureExt;
 use tokio::sync::OwnedMutexGuard;
 
-use super::alteration::Occasion;
 use super::describe::describe_exactly;
 use super::handle::Handle;
 use super::options::{self, Config, PUBLICATION, SLOT};
-use super::slot::{Identity, Server, Slot};
-use super::{Alteration, Description, Listed, Sources, control, listing, publication};
-use crate::catalog::{CopyKind, JobOptions, Relation, SourceState, Stop};
+use super::{Description, Listed, Sources, listing, publication, teardown};
+use crate::catalog::SourceState;
 use crate::error::{Error, Result, bail, sql_error};
 use crate::maintain::Wait;
 use crate::parser::SourceOption;
-use crate::plan::RelationId;
-use crate::remote::{Connection, Lsn, Purpose};
-use crate::types::{Timestamp, quote_identifier, quote_literal, split_names};
-
-const SLOT_NOTICE_DELAY: Duration = Duration::from_secs(1);
+use crate::remote::{Connection, Purpose};
+use crate::types::{quote_literal, split_names};
 
 pub struct SourceLink<'a> {
     sources: &'a Sources,
     pub(super) handle: Arc<Handle>,
-    wait: Wait<'a>,
+    pub(super) wait: Wait<'a>,
     /// A connection that is between queries. One that was interrupted is not put back.
     idle: Option<Connection>,
     _lock: OwnedMutexGuard<()>,
@@ -39,7 +33,7 @@ impl<'a> SourceLink<'a> {
     }
 
     pub fn check_is_running(&self) -> Result<()> {
-        control::check_is_running(&self.handle, &*self.handle.source()?)
+        self.handle.check_is_running()
     }
 
     /// Returns the OID of an upstream table. Its name is read as SQL would read it, and failing that
@@ -59,13 +53,8 @@ impl<'a> SourceLink<'a> {
                     quote_literal(schema),
                     quote_literal(table)
                 );
-                if let Some(oid) = connection
-                    .query(&sql)
-                    .await?
-                    .into_iter()
-                    .flatten()
-                    .flatten()
-                    .find_map(|oid| oid.parse().ok())
+                if let Some(Ok(oid)) =
+                    connection.query_texts(&sql).await?.pop().map(|it| it.parse())
                 {
                     return Ok(oid);
                 }
@@ -81,9 +70,11 @@ impl<'a> SourceLink<'a> {
     /// Checks that a table can be followed, and makes sure that it is published. Unless a local
     /// table then follows it, the caller must call [`Self::tidy`].
     pub fn publish(&mut self, oid: u32) -> Result<Description> {
+        let (handle, interrupt) = (self.handle.clone(), self.wait.interrupt);
         self.query(async |connection, config| {
             let describe = async |connection: &mut Connection| {
-                let found = describe_exactly(connection, config, &[oid]).await?.remove(&oid);
+                let found =
+                    describe_exactly(connection, config, &handle, &[oid]).await?.remove(&oid);
                 let table = found.ok_or_else(|| {
                     sql_error!(UndefinedTable, "the upstream table has been dropped")
                 })?;
@@ -91,6 +82,9 @@ impl<'a> SourceLink<'a> {
             };
             let mut table = describe(connection).await?;
             if !table.is_published && config.may_publish {
+                if !handle.source()?.owns_publication {
+                    handle.edit(None, interrupt, |source| _ = source.added_tables.insert(oid))?;
+                }
                 publication::add(connection, config, &table).await?;
                 table = describe(connection).await?;
             }
@@ -164,113 +158,19 @@ impl<'a> SourceLink<'a> {
                 "the slot stays on the upstream, because the source was restored from a backup";
             (self.wait.notify)(sql_error!(SuccessfulCompletion, "{notice}"));
         }
-        self.sources.remove(&self.handle, self.wait)
+        teardown::remove(self.sources, &self.handle, self.wait)
     }
 
-    /// Starts copying a table again, or all of the source's tables, and returns their ids. A stopped
-    /// source gets a new slot, and all its tables must then be copied.
-    pub fn resync(
+    pub(super) fn while_stopped<T>(
         &mut self,
-        only: Option<RelationId>,
-        options: JobOptions,
-    ) -> Result<Vec<RelationId>> {
-        let is_lost = matches!(self.handle.source()?.state, SourceState::Stopped(_));
-        if !is_lost {
-            self.check_is_running()?;
-        }
-        self.while_stopped(|this| {
-            if is_lost {
-                this.renew_slot()?;
-            }
-            let (catalog, mut started, mut failure) =
-                (this.sources.services.catalog(), Vec::new(), None);
-            let tables = catalog.tables_of(this.handle.id).map(|(table, _)| table);
-            for table in tables.filter(|table| is_lost || only.is_none_or(|only| only == table.id))
-            {
-                match this.resync_table(table, options) {
-                    Ok(()) => started.push(table.id),
-                    Err(error) if only == Some(table.id) => failure = Some(error),
-                    Err(error) => {
-                        this.wait.interrupt.check()?;
-                        let warning = sql_error!(
-                            Warning,
-                            "table \"{}\" is not copied again: {error}",
-                            table.name
-                        );
-                        (this.wait.notify)(
-                            error.hint.clone().into_iter().fold(warning, Error::with_hint),
-                        );
-                    }
-                }
-            }
-            failure.map_or(Ok(started), Err)
-        })
-    }
-
-    fn resync_table(&mut self, table: &Relation, options: JobOptions) -> Result<()> {
-        let origin = table.origin().ok_or_else(|| Error::internal("the table is not followed"))?;
-        // A stopped table may have been dropped and created again, perhaps in another cluster.
-        let oid = match origin.stop() {
-            Some(_) => self.find_table(&origin.shape.sql_name())?,
-            None => origin.shape.oid,
-        };
-        let (upstream, config) = (self.publish(oid)?, self.handle.config()?);
-        let mut plan =
-            Alteration::plan((table, origin), Some(&upstream), &config, Occasion::Resync)?;
-        plan.job_options = Some(options);
-        if plan.changes_columns {
-            plan.require_copy(CopyKind::Repair);
-        }
-        self.sources.services.host()?.alter(table.id, &plan, self.wait)
-    }
-
-    /// Replaces the slot. The tables are stopped first, because the new position is not theirs.
-    fn renew_slot(&mut self) -> Result<()> {
-        let (handle, wait) = (self.handle.clone(), self.wait);
-        let (system_id, has_made_publication, position) =
-            self.query(async |connection, config| {
-                let server = Server::check(connection).await?;
-                let mut walsender = handle.connect(config, Purpose::Replication).await?;
-                let identity = Identity::read(&mut walsender).await?;
-                let lacks_publication = !publication::exists(connection, config).await?;
-                if lacks_publication {
-                    publication::create(connection, config, &server).await?;
-                }
-                Slot::remove(connection, config, &handle).await?;
-                let position = create_slot(&mut walsender, connection, config, wait).await?;
-                walsender.close().await;
-                Ok((identity.system_id, lacks_publication, position))
-            })?;
-        let catalog = self.sources.services.catalog();
-        for (table, _) in
-            catalog.tables_of(handle.id).filter(|(_, it)| it.is_in_step() || it.copy().is_some())
-        {
-            let hint = format!("Run ALTER TABLE {} RESYNC.", quote_identifier(&table.name));
-            let error = sql_error!(ObjectNotInPrerequisiteState, "its source has a new slot")
-                .with_hint(hint);
-            handle.stop_table(
-                table,
-                Stop { error, at: Timestamp::now(), position },
-                wait.interrupt,
-            )?;
-        }
-        handle.edit(Some(position), wait.interrupt, |source| {
-            source.owns_publication |= has_made_publication;
-            (source.system_id, source.timeline) = (system_id.clone(), handle.services.timeline);
-            source.state = SourceState::Running;
-        })?;
-        // Positions in another cluster's WAL cannot be compared with the earlier ones.
-        handle.status.lock().answered.1 = position;
-        Ok(())
-    }
-
-    fn while_stopped<T>(&mut self, change: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        change: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
         self.sources.stop(self.handle.id);
         let outcome = change(self);
         self.sources.start(&self.handle).and(outcome)
     }
 
-    fn query<T>(
+    pub(super) fn query<T>(
         &mut self,
         run: impl AsyncFnOnce(&mut Connection, &Config) -> Result<T>,
     ) -> Result<T> {
@@ -294,25 +194,4 @@ impl Drop for SourceLink<'_> {
         }
         self.handle.wake.notify_one();
     }
-}
-
-/// Creates the slot. If that takes long, a notice names the transactions that it waits for.
-pub(super) async fn create_slot(
-    walsender: &mut Connection,
-    connection: &mut Connection,
-    config: &Config,
-    wait: Wait<'_>,
-) -> Result<Lsn> {
-    let mut creation = std::pin::pin!(Slot::create(walsender, config));
-    if let Ok(outcome) = tokio::time::timeout(SLOT_NOTICE_DELAY, &mut creation).await {
-        return outcome;
-    }
-    let sql = "SELECT pid FROM pg_locks WHERE locktype = 'transactionid' AND granted AND mode = 'ExclusiveLock'";
-    let pids: Vec<_> = connection.query(sql).await?.into_iter().flatten().flatten().collect();
-    let notice = sql_error!(
-        SuccessfulCompletion,
-        "creating the slot is waiting for the upstream's open transactions to end"
-    );
-    (wait.notify)(notice.with_detail(format!("Their processes are: {}.", pids.join(", "))));
-    creation.await
 }

@@ -19,10 +19,13 @@
 
 mod alteration;
 mod bag;
+mod column_map;
 mod column_type;
+mod context;
 mod control;
 mod copy;
 mod describe;
+mod exit;
 mod followed;
 mod handle;
 mod link;
@@ -32,15 +35,21 @@ mod options;
 mod pipeline;
 mod poller;
 mod publication;
+mod resync;
 mod row_codec;
 mod runner;
+mod server;
+mod setup;
 mod slot;
 mod status;
+mod teardown;
+mod wait;
 
 pub use alteration::{Alteration, ColumnEdit};
 pub use column_type::{LocalType, can_hold};
 pub use control::Sources;
 pub use describe::Description;
+pub use exit::may_pass;
 pub use handle::{Host, Services};
 pub use link::SourceLink;
 pub use listing::{Listed, ListedIndex, ListedType};

@@ -6,7 +6,7 @@ use crate::catalog::{Catalog, OptionValue, Source};
 use crate::error::{Error, Result, bail, sql_error};
 use crate::limits::MAX_SOURCE_OPTION_BYTES;
 use crate::parser::{GivenValue, SourceOption};
-use crate::remote::Address;
+use crate::remote::{Address, without_password};
 use crate::types::{MAX_NAME_BYTES, parse_bool, quote_identifier, quote_literal};
 
 pub type Options = BTreeMap<String, OptionValue>;
@@ -157,7 +157,7 @@ impl Config {
     }
 }
 
-/// Returns the statement for SHOW CREATE SOURCE. A URL is taken apart, to leave out its password.
+/// Returns the statement for SHOW CREATE SOURCE.
 pub fn create_source_statement(catalog: &Catalog, source: &Source) -> String {
     let shown = |(name, value): (&String, &OptionValue)| match (name.as_str(), value) {
         (_, OptionValue::Secret(id)) => {
@@ -166,15 +166,7 @@ pub fn create_source_statement(catalog: &Catalog, source: &Source) -> String {
         }
         ("password", _) => "password = '********'".into(),
         ("url", OptionValue::Text(url)) => {
-            let it = Address::from_url(url).unwrap_or_default();
-            let url = format!(
-                "postgresql://{}:********@{}:{}/{}",
-                it.user,
-                it.host,
-                it.port,
-                it.database()
-            );
-            format!("url = {}", quote_literal(&url))
+            format!("url = {}", quote_literal(&without_password(url)))
         }
         (_, OptionValue::Text(text)) => format!("{name} = {}", quote_literal(text)),
     };

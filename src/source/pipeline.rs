@@ -10,13 +10,14 @@ use std::time::{Duration, Instant};
 use bytes::Bytes;
 use foldhash::HashMap;
 
+use super::context::Context;
+use super::exit::Exit;
 use super::followed::Followed;
 use super::options::Config;
 use super::poller::{Poll, Poller};
-use super::runner::{Context, Exit};
-use crate::catalog::CopyKind;
+use crate::catalog::{CopyKind, Relation};
 use crate::epoch::Commit;
-use crate::error::{Error, Result, SqlState, sql_error};
+use crate::error::{Result, sql_error};
 use crate::plan::RelationId;
 use crate::remote::pgoutput::{self, Begin, Message};
 use crate::remote::{Event, Lsn, ReplicationStream};
@@ -49,6 +50,8 @@ struct Batch {
     open: Option<Begin>,
     changes: u64,
     last_commit_time: Option<Timestamp>,
+    /// The OIDs of the Relation messages since the last change.
+    described: Vec<u32>,
 }
 
 impl<'a> Pipeline<'a> {
@@ -80,7 +83,7 @@ impl<'a> Pipeline<'a> {
             stream.confirm(self.stored.0);
             tokio::select! {
                 ready = stream.ready(), if takes_changes => {
-                    ready.map_err(stream_failure)?;
+                    ready.map_err(Exit::of_stream)?;
                     self.apply_batch(&mut stream).await?;
                 }
                 poll = poller.next() => self.apply_poll(&poll?)?,
@@ -109,7 +112,7 @@ impl<'a> Pipeline<'a> {
     fn tend_copies(&mut self) -> Result<(), Exit> {
         for followed in self.tables.values_mut().flatten() {
             let is_admitted = self.admitted.contains(&followed.table().id);
-            if followed.tend_copy(is_admitted, self.position, (self.context, &self.config))? {
+            if followed.tend_copy(is_admitted, self.position, self.context, &self.config)? {
                 self.context.handle.wake.notify_one();
             }
         }
@@ -120,7 +123,7 @@ impl<'a> Pipeline<'a> {
     fn apply_poll(&mut self, poll: &Poll) -> Result<(), Exit> {
         let catalog = self.context.handle.services.catalog();
         for asked in &poll.tables {
-            let shape_of = |table: &crate::catalog::Relation| {
+            let shape_of = |table: &Relation| {
                 table.origin().filter(|it| it.stop().is_none()).map(|it| it.shape.clone())
             };
             // The poll may be older than a change that has been made to the table since.
@@ -134,7 +137,7 @@ impl<'a> Pipeline<'a> {
             }
         }
         if let Some(answer) = poll.answer {
-            self.context.handle.status.lock().answered = answer;
+            self.context.handle.status.lock().answer = answer;
         }
         Ok(())
     }
@@ -142,14 +145,15 @@ impl<'a> Pipeline<'a> {
     async fn apply_batch(&mut self, stream: &mut ReplicationStream) -> Result<(), Exit> {
         let (handle, started) = (&self.context.handle, tokio::time::Instant::now());
         let writes = UncheckedWrites::new(&handle.services.transactions);
-        let mut batch = Batch { writes, open: None, changes: 0, last_commit_time: None };
+        let mut batch =
+            Batch { writes, open: None, changes: 0, last_commit_time: None, described: Vec::new() };
         let most_changes = self
             .config
             .rate_limit
             .map_or(BATCH_CHANGES, |limit| (limit / 10).clamp(1, BATCH_CHANGES));
         let (mut is_drained, mut is_idle) = (false, false);
         while batch.open.is_some() || batch.changes < most_changes {
-            match stream.try_next().map_err(stream_failure)? {
+            match stream.try_next().map_err(Exit::of_stream)? {
                 Some(Event::Data(message)) => {
                     is_idle = false;
                     self.apply(&message, &mut batch)?;
@@ -158,7 +162,7 @@ impl<'a> Pipeline<'a> {
                     (self.position, is_idle) = (self.position.max(sent), true)
                 }
                 Some(Event::Keepalive { .. }) => {}
-                None if batch.open.is_some() => stream.ready().await.map_err(stream_failure)?,
+                None if batch.open.is_some() => stream.ready().await.map_err(Exit::of_stream)?,
                 None => {
                     is_drained = true;
                     break;
@@ -205,6 +209,7 @@ impl<'a> Pipeline<'a> {
             }
             (Message::Other, _) => return Ok(()),
             (Message::Relation { table, .. }, Some(begin)) => {
+                batch.described.push(*table);
                 self.relations.insert(*table, Bytes::copy_from_slice(bytes));
                 (std::slice::from_ref(table), begin)
             }
@@ -218,11 +223,23 @@ impl<'a> Pipeline<'a> {
                 .into());
             }
         };
-        batch.changes += u64::from(!matches!(message, Message::Relation { .. }));
+        // A partition's first change follows the Relation messages of its root and of itself.
+        let partition = match (&message, &batch.described[..]) {
+            (Message::Change { table, .. }, [.., root, partition]) if root == table => {
+                Some(*partition)
+            }
+            _ => None,
+        };
+        if !matches!(message, Message::Relation { .. }) {
+            batch.changes += 1;
+            batch.described.clear();
+        }
         self.context.interrupt.check_now_and_then(batch.changes + 1)?;
         for oid in oids {
             for followed in self.tables.get_mut(oid).into_iter().flatten() {
-                let taken = followed.take((&message, bytes), &transaction, &mut batch.writes);
+                let taken = (partition
+                    .map_or(Ok(()), |it| followed.check_partition(it, &transaction)))
+                .and_then(|()| followed.take(&message, bytes, &transaction, &mut batch.writes));
                 taken.map_err(|error| Exit::blaming(followed.table().id, false, error))?;
             }
         }
@@ -235,15 +252,5 @@ impl<'a> Pipeline<'a> {
         self.context.commit(commit)?;
         self.stored = (self.position, Instant::now());
         Ok(())
-    }
-}
-
-/// The slot would fail in the same way each time if its publication is missing, if it has been
-/// invalidated, or if a change is too large to receive.
-fn stream_failure(error: Error) -> Exit {
-    use SqlState::{ObjectNotInPrerequisiteState, ProgramLimitExceeded, UndefinedObject};
-    match error.state {
-        UndefinedObject | ObjectNotInPrerequisiteState | ProgramLimitExceeded => Exit::Lost(error),
-        _ => Exit::Failed(error),
     }
 }

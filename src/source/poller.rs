@@ -12,18 +12,18 @@ use super::handle::Handle;
 use super::options::Config;
 use super::publication;
 use super::slot::Slot;
+use super::status::Answer;
 use crate::catalog::Relation;
 use crate::error::{Error, Result, SqlState};
-use crate::remote::{Connection, Lsn};
+use crate::remote::Connection;
 
-const POLL_INTERVAL: Duration = Duration::from_secs(2);
+pub const POLL_INTERVAL: Duration = Duration::from_secs(2);
 
 pub struct Poll {
     /// The tables that were asked about, as they were in the catalog then.
     pub tables: Vec<Arc<Relation>>,
     pub descriptions: Descriptions,
-    /// The requests of WAIT FOR SOURCE that preceded the poll, and where the upstream was after them.
-    pub answer: Option<(u64, Lsn)>,
+    pub(super) answer: Option<Answer>,
 }
 
 pub struct Poller {
@@ -62,22 +62,19 @@ async fn run(
     let mut wanted = handle.polls_wanted.subscribe();
     loop {
         Slot::note(Slot::find(&mut connection, config).await?.as_ref(), config, handle);
-        if let Ok(_lock) = handle.statement_lock.try_lock()
-            && let Err(error) = publication::tidy(&mut connection, config, handle).await
-        {
-            tracing::warn!(
-                "cannot remove tables from publication \"{}\": {error}",
-                config.publication
-            );
-        }
-        if *wanted.borrow_and_update() <= handle.status.lock().answered.0 {
+        publication::tidy_when_free(&mut connection, config, handle).await;
+        if *wanted.borrow_and_update() <= handle.status.lock().answer.request {
             tokio::time::timeout(POLL_INTERVAL, wanted.changed()).await.ok();
         }
         let request = *wanted.borrow_and_update();
-        let is_wanted = request > handle.status.lock().answered.0;
-        let answer = if is_wanted { Some((request, connection.barrier().await?)) } else { None };
+        let is_wanted = request > handle.status.lock().answer.request;
+        let answer = if is_wanted {
+            Some(Answer { request, position: connection.barrier().await? })
+        } else {
+            None
+        };
         let (tables, oids) = live_tables(handle);
-        match describe(&mut connection, config, &oids).await {
+        match describe(&mut connection, config, handle, &oids).await {
             Ok(descriptions) => drop(polls.send(Ok(Poll { tables, descriptions, answer })).await),
             // A table is locked by DDL that is still running.
             Err(error) if error.state == SqlState::LockNotAvailable => {}

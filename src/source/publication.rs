@@ -4,9 +4,10 @@
 //! is published, the upstream refuses every UPDATE and DELETE on it.
 
 use super::Description;
+use super::describe::oid_array;
 use super::handle::Handle;
 use super::options::Config;
-use super::slot::Server;
+use super::server::Server;
 use crate::error::{Error, Result, SqlState, sql_error};
 use crate::remote::Connection;
 use crate::types::{quote_identifier, quote_literal};
@@ -62,28 +63,37 @@ pub async fn add(connection: &mut Connection, config: &Config, table: &Descripti
     }
 }
 
-/// Removes the tables that are not followed from a publication that is ours. One of them may have
-/// stopped because it lost its replica identity, and then cannot be updated while it is published.
-/// The caller holds [`Handle::statement_lock`].
+/// Removes the tables that Freshet has published and no longer follows. One of them may have stopped
+/// because it lost its replica identity, and then cannot be updated while it is published. The
+/// caller holds [`Handle::statement_lock`].
 pub async fn tidy(connection: &mut Connection, config: &Config, handle: &Handle) -> Result<()> {
-    if !handle.source()?.owns_publication {
-        return Ok(());
-    }
+    let source = handle.source()?;
     let catalog = handle.services.catalog();
     let followed = catalog.tables_of(handle.id).filter(|(_, origin)| origin.stop().is_none());
     let sql = format!(
         "SELECT prrelid::regclass FROM pg_publication_rel r JOIN pg_publication p ON p.oid = r.prpubid
-         WHERE p.pubname = {} AND prrelid <> ALL ({})",
+         WHERE p.pubname = {} AND prrelid <> ALL ({}) AND ({} OR prrelid = ANY ({}))",
         quote_literal(&config.publication),
-        super::describe::oid_array(followed.map(|(_, origin)| origin.shape.oid))
+        oid_array(followed.map(|(_, origin)| origin.shape.oid)),
+ source.owns_publication,
+ oid_array(source.added_tables.iter().copied())
     );
-    for table in connection.query(&sql).await?.into_iter().flatten().flatten() {
+    for table in connection.query_texts(&sql).await? {
         let publication = quote_identifier(&config.publication);
         connection
             .query(&format!("ALTER PUBLICATION {publication} DROP TABLE ONLY {table}"))
             .await?;
     }
     Ok(())
+}
+
+/// Like [`tidy`], for a source's own tasks. It leaves the work for later if a statement is running.
+pub async fn tidy_when_free(connection: &mut Connection, config: &Config, handle: &Handle) {
+    if let Ok(_lock) = handle.statement_lock.try_lock()
+        && let Err(error) = tidy(connection, config, handle).await
+    {
+        tracing::warn!("cannot remove tables from publication \"{}\": {error}", config.publication);
+    }
 }
 
 fn if_denied(error: Error, remedy: String) -> Error {

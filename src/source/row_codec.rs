@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::catalog::{Origin, Relation};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, sql_error};
 use crate::expr::{ZoneEnv, parse_value};
 use crate::format::{Bytes, keys};
 use crate::plan::{RelationId, StorageKey, WriteTarget};
@@ -94,6 +94,15 @@ impl RowCodec {
                 format!("cannot read column \"{column}\" of upstream table {table}: {error}"),
             )
         })
+    }
+
+    /// The error for a change that does not fit the table as it is here.
+    pub fn mismatch(&self, problem: &str) -> Error {
+        sql_error!(
+            FdwError,
+            "a change to upstream table {} {problem}",
+            self.origin.shape.sql_name()
+        )
     }
 
     /// Reads a DataRow of a copy over `row`, which has the table's width.

@@ -1,28 +1,22 @@
-//! The replication slot: checking that the upstream can have one, and making, watching and
-//! dropping it.
+//! Making, watching and dropping the replication slot.
+
+use std::time::Duration;
 
 use serde::Deserialize;
 
 use super::handle::Handle;
 use super::options::Config;
-use crate::error::{Error, Result, SqlState, sql_error};
-use crate::remote::{Connection, Lsn, Purpose, pooler_in_the_way};
-use crate::types::{quote_identifier, quote_literal};
+use crate::error::{Interrupt, Result, SqlState, sql_error};
+use crate::maintain::Wait;
+use crate::remote::{Connection, Lsn};
+use crate::types::quote_literal;
 
-const OLDEST_VERSION: u32 = 13;
-
-/// The facts of the upstream server that a source depends on.
-#[derive(Deserialize)]
-pub struct Server {
-    version: u32,
-    wal_level: String,
-    is_standby: bool,
-    pub limits_slots: bool,
-}
+const NOTICE_DELAY: Duration = Duration::from_secs(1);
 
 #[derive(Deserialize)]
 pub struct Slot {
-    is_usable: bool,
+    /// It is a lasting pgoutput slot of the source's database.
+    pub is_usable: bool,
     is_lost: bool,
     active_pid: Option<i32>,
     pub confirmed: Option<Lsn>,
@@ -30,76 +24,6 @@ pub struct Slot {
     /// `max_slot_wal_keep_size`, which is negative if there is no limit.
     keep_bytes: i64,
     max_wal_bytes: u64,
-}
-
-/// The result of IDENTIFY_SYSTEM.
-pub struct Identity {
-    pub system_id: String,
-    pub flushed: Lsn,
-}
-
-impl Server {
-    pub async fn check(connection: &mut Connection) -> Result<Self> {
-        let sql = "SELECT current_setting('server_version_num')::int / 10000 AS version,
-            current_setting('wal_level') AS wal_level, pg_is_in_recovery() AS is_standby,
-            current_setting('max_slot_wal_keep_size', true) IS DISTINCT FROM '-1' AS limits_slots";
-        let server: Self = connection.select_one(sql).await?;
-        let (problem, remedy) = if server.version < OLDEST_VERSION {
-            (format!("runs PostgreSQL {}", server.version), "Upgrade it to PostgreSQL 13 or later.")
-        } else if server.is_standby {
-            ("is a standby".into(), "Connect to the primary.")
-        } else if server.wal_level != "logical" {
-            let remedy = "Run ALTER SYSTEM SET wal_level = logical there, and restart it.";
-            (format!("has wal_level = {}, and needs logical", server.wal_level), remedy)
-        } else {
-            return Ok(server);
-        };
-        Err(sql_error!(ObjectNotInPrerequisiteState, "the upstream {problem}").with_hint(remedy))
-    }
-
-    /// From version 18 on, an UPDATE fails if the replica identity has an unpublished generated
-    /// column.
-    pub fn can_publish_generated_columns(&self) -> bool {
-        self.version >= 18
-    }
-}
-
-impl Identity {
-    pub async fn read(walsender: &mut Connection) -> Result<Self> {
-        let rows = walsender.query("IDENTIFY_SYSTEM").await.map_err(|error| match error.state {
-            SqlState::SyntaxError => pooler_in_the_way(&error.message),
-            _ => error,
-        })?;
-        let value = |column: usize| rows.first().and_then(|row| row.get(column)?.clone());
-        let [system_id, flushed] = [0, 2].map(|column| value(column).unwrap_or_default());
-        Ok(Self { system_id, flushed: flushed.parse()? })
-    }
-}
-
-pub fn with_login_remedy(error: Error, config: &Config, purpose: Purpose) -> Error {
-    let role = quote_identifier(&config.address.user);
-    let remedy = match (error.state, purpose) {
-        (SqlState::InvalidPassword, _) => "Check the source's username and password.".into(),
-        (SqlState::InvalidCatalogName, _) => "Check the source's database.name.".into(),
-        (SqlState::InvalidAuthorizationSpecification, _) => format!(
-            "Check that the role {role} exists, has LOGIN and REPLICATION, and is allowed in the upstream's pg_hba.conf."
-        ),
-        (SqlState::InsufficientPrivilege, Purpose::Replication) => {
-            format!("Run ALTER ROLE {role} REPLICATION on the upstream.")
-        }
-        (SqlState::InsufficientPrivilege, Purpose::Queries) => {
-            let database = quote_identifier(config.address.database());
-            format!("Run GRANT CONNECT ON DATABASE {database} TO {role} on the upstream.")
-        }
-        (SqlState::ProtocolViolation, _) if error.message.contains("startup parameter") => {
-            return pooler_in_the_way(&error.message);
-        }
-        (SqlState::UnableToConnect, Purpose::Replication) if error.hint.is_none() => {
-            "If the upstream is up, check that it has a free place within max_wal_senders.".into()
-        }
-        _ => return error,
-    };
-    error.with_hint(remedy)
 }
 
 impl Slot {
@@ -116,16 +40,36 @@ impl Slot {
         Ok(connection.select(&sql).await?.pop())
     }
 
-    /// Waits for the upstream's open transactions, and returns the position from which the new slot
-    /// has every commit.
-    pub async fn create(walsender: &mut Connection, config: &Config) -> Result<Lsn> {
-        let command = format!(
-            "CREATE_REPLICATION_SLOT \"{}\" LOGICAL pgoutput NOEXPORT_SNAPSHOT",
-            config.slot
-        );
-        walsender.query_value(&command, 1).await.map_err(|error| match error.state {
+    /// Returns the position from which the new slot has every commit. The upstream first waits for
+    /// its open transactions, which a notice names if they take long.
+    pub async fn create(
+        walsender: &mut Connection,
+        connection: &mut Connection,
+        config: &Config,
+        wait: Wait<'_>,
+    ) -> Result<Lsn> {
+        let slot = &config.slot;
+        let command =
+            format!("CREATE_REPLICATION_SLOT \"{slot}\" LOGICAL pgoutput NOEXPORT_SNAPSHOT");
+        let mut creation = std::pin::pin!(walsender.query_value(&command, 1));
+        let outcome = match tokio::time::timeout(NOTICE_DELAY, &mut creation).await {
+            Ok(outcome) => outcome,
+            Err(_) => {
+                let sql = "SELECT pid FROM pg_locks
+                           WHERE locktype = 'transactionid' AND granted AND mode = 'ExclusiveLock'";
+                let pids = connection.query_texts(sql).await?.join(", ");
+                let notice = sql_error!(
+                    SuccessfulCompletion,
+                    "creating the slot is waiting for the upstream's open transactions to end"
+                );
+                (wait.notify)(notice.with_detail(format!("Their processes are: {pids}.")));
+                creation.await
+            }
+        };
+        outcome.map_err(|error| match error.state {
             SqlState::ConfigurationLimitExceeded => error.with_hint(
-                "Drop an unused slot on the upstream, or raise its max_replication_slots and restart it.",
+                "Drop an unused slot on the upstream, or raise its max_replication_slots and \
+                 restart it.",
             ),
             _ => error,
         })
@@ -145,7 +89,7 @@ impl Slot {
              WHERE slot_name = {slot} AND application_name = {application}"
         );
         while !connection.query(&terminate).await?.is_empty() {
-            tokio::time::sleep(crate::error::Interrupt::POLL_INTERVAL).await;
+            tokio::time::sleep(Interrupt::POLL_INTERVAL).await;
         }
         let drop = format!(
             "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_name = {slot}"

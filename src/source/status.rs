@@ -27,8 +27,14 @@ pub(super) struct LiveStatus {
     pub wal_warning: Option<String>,
     /// How many copies are waiting for upstream transactions to end.
     pub blocked_copies: usize,
-    /// The last request of WAIT FOR SOURCE that a poll has served, and where the upstream was then.
-    pub answered: (u64, Lsn),
+    pub answer: Answer,
+}
+
+/// The last request of WAIT FOR SOURCE that a poll has served, and where the upstream was then.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Answer {
+    pub request: u64,
+    pub position: Lsn,
 }
 
 pub struct SourceStatus {

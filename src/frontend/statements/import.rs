@@ -4,13 +4,13 @@
 use foldhash::HashSet;
 
 use super::sources::{await_jobs, discard};
-use crate::catalog::{JobOptions, SchemaId, SourceId};
-use crate::ddl::{self, DdlOutcome, TypeHome};
+use crate::catalog::{JobOptions, Origin, SchemaId, SourceId};
+use crate::ddl::{self, DdlContext, DdlOutcome, TypeHome};
 use crate::error::{Error, Result, SqlState, bail, sql_error};
 use crate::frontend::definer::Definer;
 use crate::parser::Import;
 use crate::plan::RelationId;
-use crate::source::{Listed, ListedIndex, SourceLink};
+use crate::source::{Listed, ListedIndex, LocalType, SourceLink, may_pass};
 use crate::types::{quote_identifier, quote_literal};
 
 struct Importer<'a> {
@@ -138,10 +138,44 @@ impl Importer<'_> {
                 .run("", |ddl| ddl::import_type(ddl, ty, home).map(|()| DdlOutcome::Done))?;
         }
         let (kind, query) = (view.noun().to_uppercase(), query.trim().trim_end_matches(';'));
-        self.define(
-            &view.name,
-            &format!("CREATE {kind} {} AS {query}", quote_identifier(&view.name)),
-        )
+        let sql = format!("CREATE {kind} {} AS {query}", quote_identifier(&view.name));
+        self.definer.run(&sql, |ddl| {
+            let outcome = ddl::execute_sql(ddl, &sql)?;
+            self.check_inputs(ddl, view).map(|()| outcome)
+        })?;
+        self.note_job(&view.name);
+        Ok(())
+    }
+
+    /// Checks that the names in a view that has just been staged lead to the upstream's own tables,
+    /// and says where its results may differ.
+    fn check_inputs(&self, ddl: &DdlContext, view: &Listed) -> Result<()> {
+        let catalog = ddl.host.catalog();
+        let query = catalog.relation_named(self.schema, &view.name).and_then(|it| it.query());
+        for resolved in query.into_iter().flat_map(|query| &query.resolved_names) {
+            let Some(input) = catalog.relation(resolved.relation).filter(|it| it.query().is_none())
+            else {
+                continue;
+            };
+            let is_the_same =
+                |it: &&Origin| it.source == self.source && view.inputs.contains(&it.shape.oid);
+            let Some(origin) = input.origin().filter(is_the_same) else {
+                bail!(UndefinedTable, "it reads \"{}\", which is another table here", input.name);
+            };
+            let used = origin.columns.iter().filter(|column| resolved.used.contains(&column.local));
+            let used = used.filter_map(|column| origin.shape.column(column.number));
+            for column in used.filter(|column| LocalType::of(&column.base) == LocalType::Unknown) {
+                (ddl.notify)(sql_error!(
+                    Warning,
+                    "{} \"{}\" compares and sorts column \"{}\" as text, not as {}",
+                    view.noun(),
+                    view.name,
+                    column.name,
+                    column.base.name
+                ));
+            }
+        }
+        Ok(())
     }
 
     /// The upstream enforces uniqueness, so the index is unique here only if that comes for free.
@@ -191,13 +225,14 @@ impl Importer<'_> {
     /// Turns an error into a notice, unless everything after it would fail too.
     fn skip(&self, subject: &str, error: Error) -> Result<()> {
         self.definer.wait.interrupt.check()?;
-        if error.is_of_disk()
-            || matches!(error.state, SqlState::UnableToConnect | SqlState::AdminShutdown)
+        // A lock concerns only the table that it is on.
+        if may_pass(&error)
+            && !matches!(error.state, SqlState::LockNotAvailable | SqlState::DeadlockDetected)
         {
             return Err(error);
         }
         let notice = sql_error!(SuccessfulCompletion, "skipping {subject}: {error}");
-        (self.definer.wait.notify)(error.hint.clone().into_iter().fold(notice, Error::with_hint));
+        (self.definer.wait.notify)(notice.with_hint_of(&error));
         Ok(())
     }
 }

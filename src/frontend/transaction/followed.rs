@@ -42,7 +42,7 @@ fn out_of_step(transaction: &Transaction, table: &Relation) -> Result<Error> {
             "table \"{name}\" has stopped following its source"
         );
         let error = error.with_detail("freshet_catalog.source_errors has the cause.");
-        return Ok(stop.error.hint.clone().into_iter().fold(error, Error::with_hint));
+        return Ok(error.with_hint_of(&stop.error));
     }
     let jobs = transaction.frontend.meta.jobs()?;
     let status = jobs.iter().find(|status| status.job.id == table.id);

@@ -119,10 +119,10 @@ impl ChunkedCopy {
         stored: &Snapshot,
     ) -> Result<Landing> {
         self.untracked.retain(|xid| !chunk.snapshot.sees(*xid));
+        self.removed.retain(|(xid, _)| !chunk.snapshot.sees(*xid));
         if !self.untracked.is_empty() {
             return Ok(Landing::ReadAgain(Commit::default()));
         }
-        self.removed.retain(|(xid, _)| !chunk.snapshot.sees(*xid));
         let removed: HashSet<_> = self.removed.iter().map(|(_, hash)| *hash).collect();
         let (mut writes, mut row) =
             (Vec::with_capacity(chunk.count as usize), codec.missing().clone());

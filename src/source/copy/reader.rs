@@ -1,8 +1,10 @@
 //! The task that reads a copy's rows from the upstream, on a connection of its own.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::FutureExt;
 use tokio::sync::mpsc;
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
@@ -23,6 +25,7 @@ const ROW_OVERHEAD_BYTES: u64 = 128;
 /// A larger table is not counted first, and the upstream's estimate stands as its total.
 const MAX_COUNTED_ROWS: u64 = 20_000_000;
 const THROTTLED_CHUNKS_PER_SECOND: u64 = 10;
+const YIELD_INTERVAL: Duration = Duration::from_millis(100);
 const LOCK_POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 /// The text of a row's key values, in the order of the upstream's index.
@@ -250,9 +253,25 @@ impl Task {
                 return Ok(());
             }
             wanted = self.next_size(&chunk);
-            self.send(Ok(chunk)).await;
-            self.pace(started, limit).await;
+            let mut hand_over = pin!(self.send(Ok(chunk)).then(|()| self.pace(started, limit)));
+            loop {
+                self.check_not_in_the_way(connection).await?;
+                if tokio::time::timeout(YIELD_INTERVAL, &mut hand_over).await.is_ok() {
+                    break;
+                }
+            }
         }
+    }
+
+    /// Fails, so that the copy starts over, if DDL is waiting for its lock. Every writer of the table
+    /// would queue behind that DDL.
+    async fn check_not_in_the_way(&self, connection: &mut Connection) -> Result<()> {
+        let sql = "SELECT FROM pg_locks WHERE NOT granted AND locktype = 'relation'
+                   AND pg_backend_pid() = ANY (pg_blocking_pids(pid))";
+        if connection.query(sql).await?.is_empty() {
+            return Ok(());
+        }
+        bail!(LockNotAvailable, "the copy of {} has made way for DDL", self.shape.sql_name())
     }
 
     /// Takes a snapshot. The lock comes first, because a table that is rewritten or truncated looks
@@ -265,7 +284,7 @@ impl Task {
             quote_literal(&name),
             self.shape.oid
         );
-        match connection.query(&sql).await?.into_iter().flatten().flatten().next() {
+        match connection.query_texts(&sql).await?.pop() {
             Some(snapshot) => snapshot.parse(),
             None => bail!(FdwError, "another upstream table has taken the name {name}"),
         }
