@@ -72,7 +72,8 @@ impl BindContext<'_> {
         })
     }
 
-    /// The default of each column of a table row, which is NULL unless the column or its domain has one.
+    /// The default of each column of a table row, which is NULL unless the column or its domain has
+    /// one.
     pub fn defaults(&self, table: &Relation) -> Result<Vec<Expr>> {
         (0..).map(ColumnId).take(table.columns.len()).map(|id| self.default(table, id)).collect()
     }

@@ -29,7 +29,8 @@ pub struct Secret {
 pub struct Source {
     pub id: SourceId,
     pub name: String,
-    /// The options by their canonical names. Those of the slot and the publication are always there.
+    /// The options by their canonical names. Those of the slot and the publication are always
+    /// there.
     pub options: BTreeMap<String, OptionValue>,
     /// Freshet created the publication, and so may remove tables from it and drop it.
     pub owns_publication: bool,

@@ -66,7 +66,8 @@ pub fn is_name_free(ddl: &DdlContext, name: &[String], if_not_exists: bool) -> R
     claim_name(ddl, &resolve_new_name(ddl, name)?, if_not_exists)
 }
 
-/// In PostgreSQL a table or a view is a type too, so it cannot take the name of an enum or a domain.
+/// In PostgreSQL a table or a view is a type too, so it cannot take the name of an enum or a
+/// domain.
 pub fn check_names_no_type(
     ddl: &DdlContext,
     relation: &Relation,

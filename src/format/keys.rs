@@ -4,7 +4,8 @@
 //! 0         kind    id      a catalog entry, or the record of a job's checkpoint
 //! 0         0xFFFF  tag     the last epoch, or the timeline
 //! relation  vnode   key     a row (vnodes are below 0x8000)
-//! relation  0xFFFF  tag …   a record about the relation: its row count, its errors, its change log…
+//! relation  0xFFFF  tag …   a record about the relation: its row count, its errors, its change
+//! log…
 //! ```
 //!
 //! All keys of a relation share their first four bytes, so one range deletion drops the relation.

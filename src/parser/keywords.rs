@@ -54,7 +54,8 @@ pub fn is_foreign(keyword: Keyword) -> bool {
     ) || names_foreign_type(keyword)
 }
 
-/// sqlparser would read these as the types of other dialects, but a user's type may have such a name.
+/// sqlparser would read these as the types of other dialects, but a user's type may have such a
+/// name.
 #[rustfmt::skip]
 fn names_foreign_type(keyword: Keyword) -> bool {
     matches!(

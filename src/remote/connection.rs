@@ -20,7 +20,8 @@ const LOGIN_TIMEOUT: Duration = Duration::from_secs(15);
 /// The server's and the role's defaults would otherwise change how values are written, hide rows,
 /// or end a long copy. Our own commits need no standby, and waiting for one would hold their locks.
 ///
-/// They are sent with the login. Behind a pooler, SET would change the sessions of its other clients.
+/// They are sent with the login. Behind a pooler, SET would change the sessions of its other
+/// clients.
 const SETTINGS: [&str; 18] = [
     "search_path=pg_catalog",
     "row_security=off",

@@ -64,7 +64,8 @@ fn check_size(size: usize) -> Result<()> {
         HEADER_BYTES..=MAX_REMOTE_MESSAGE_BYTES => Ok(()),
         _ => bail!(
             ProgramLimitExceeded,
-            "the upstream sent a message of {size} bytes, and the limit is {MAX_REMOTE_MESSAGE_BYTES}"
+            "the upstream sent a message of {size} bytes, and the limit is \
+             {MAX_REMOTE_MESSAGE_BYTES}"
         ),
     }
 }

@@ -1,8 +1,8 @@
 //! The client of another PostgreSQL server: logging in, simple queries, and logical replication.
 //!
-//! `tokio-postgres` cannot enter the CopyBoth mode that replication needs, so this module speaks the
-//! protocol itself, with `postgres-protocol` for the requests and for SCRAM. Every value travels as
-//! text, under the settings that [`Connection::open`] fixes.
+//! `tokio-postgres` cannot enter the CopyBoth mode that replication needs, so this module speaks
+//! the protocol itself, with `postgres-protocol` for the requests and for SCRAM. Every value
+//! travels as text, under the settings that [`Connection::open`] fixes.
 //!
 //! Nothing that the server sends is trusted. A malformed message is an error, and never a panic.
 

@@ -52,7 +52,8 @@ impl ReplicationStream {
         let names = quote_identifier(publication).replace('\'', "''");
         let slot = quote_literal(slot).replace('\'', "\"");
         let command = format!(
-            "START_REPLICATION SLOT {slot} LOGICAL {start} (proto_version '1', publication_names '{names}')"
+            "START_REPLICATION SLOT {slot} LOGICAL {start} \
+             (proto_version '1', publication_names '{names}')"
         );
         connection.start_query(&command).await?;
         while connection.receive().await?.0 != b'W' {}

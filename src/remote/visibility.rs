@@ -18,7 +18,8 @@ pub struct Visibility {
 }
 
 impl Visibility {
-    /// Tells whether the snapshot sees a committed transaction. PostgreSQL keeps all live ids within
+    /// Tells whether the snapshot sees a committed transaction. PostgreSQL keeps all live ids
+    /// within
     /// 2^31 of each other, so the sign of their difference orders them.
     pub fn sees(&self, xid: Xid) -> bool {
         xid.0.wrapping_sub(self.xmax.0).cast_signed() < 0 && !self.in_progress.contains(&xid)

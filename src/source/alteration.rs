@@ -206,7 +206,10 @@ impl Alteration {
             ObjectNotInPrerequisiteState,
             "the replica identity of upstream table {upstream} has changed"
         );
-        Err(error.with_hint(format!("Drop {name} and create it again, or restore the identity and run ALTER TABLE {name} RESYNC.")))
+        Err(error.with_hint(format!(
+            "Drop {name} and create it again, or restore the identity and run \
+             ALTER TABLE {name} RESYNC."
+        )))
     }
 
     fn add_new_columns(&mut self, old: &Shape, occasion: Occasion) {
@@ -216,7 +219,8 @@ impl Alteration {
                     || old.column(column.number).is_none_or(|it| it.generated != column.generated))
         };
         let added: Vec<_> = self.shape.columns.iter().filter(is_new).cloned().collect();
-        // The stream names columns, and a number that is skipped may have had the name of a later one.
+        // The stream names columns, and a number that is skipped may have had the name of a later
+        // one.
         let numbers = (old.last_number..self.shape.last_number).map(|number| number + 1);
         if !added.is_empty() && !added.iter().map(|column| column.number).eq(numbers) {
             self.require_copy(CopyKind::Repair);
@@ -250,7 +254,12 @@ fn has_silent_changes(origin: &Origin, upstream: &Description) -> bool {
 
 fn needs_resync(table: &Relation, shape: &Shape, column: &Column, change: &str) -> Error {
     let (name, upstream, column) = (quote_identifier(&table.name), shape.sql_name(), &column.name);
-    sql_error!(ObjectNotInPrerequisiteState, "column \"{column}\" of upstream table {upstream} {change}").with_hint(format!(
-        "Run ALTER TABLE {name} RESYNC to take over the change. With auto.schema.change the source does so by itself."
+    sql_error!(
+        ObjectNotInPrerequisiteState,
+        "column \"{column}\" of upstream table {upstream} {change}"
+    )
+    .with_hint(format!(
+        "Run ALTER TABLE {name} RESYNC to take over the change. With auto.schema.change the \
+         source does so by itself."
     ))
 }

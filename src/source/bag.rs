@@ -44,8 +44,8 @@ impl Bag {
                 keys::locator(codec.table(), &codec.key, values, &mut buffer),
             )
         };
-        // `taken` is an ordinal that has a row, or -1, and `free` is a greater one that has none. The
-        // search gallops from the guess until it has both, and then bisects.
+        // `taken` is an ordinal that has a row, or -1, and `free` is a greater one that has none.
+        // The search gallops from the guess until it has both, and then bisects.
         let (mut taken, mut last, mut next) = (-1, None, None);
         let (mut probe, mut stride) = (self.counts.get(&hash).copied().unwrap_or(0), 1);
         loop {

@@ -1,4 +1,5 @@
-//! What a source's thread does to the local database: it commits rows, alters tables, and stops them.
+//! What a source's thread does to the local database: it commits rows, alters tables, and stops
+//! them.
 
 use std::cell::Cell;
 use std::sync::Arc;

@@ -191,7 +191,8 @@ impl Description {
         let (name, publication) = (self.shape.sql_name(), &config.publication);
         let (problem, remedy) = if !self.is_published {
             let remedy = "Add it with ALTER PUBLICATION on the upstream. A partitioned table needs \
-                          publish_via_partition_root, and its partitions cannot be followed beside it.";
+                          publish_via_partition_root, and its partitions cannot be followed \
+                          beside it.";
             ("does not have", remedy)
         } else if self.is_filtered {
             ("filters the rows of", "Publish the table without WHERE, and filter it in a view.")

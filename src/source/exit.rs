@@ -29,8 +29,8 @@ impl From<Error> for Exit {
 }
 
 impl Exit {
-    /// Judges an error of the stream. Unless it may pass, the slot would fail at the same place each
-    /// time, as when its publication is missing or a change is too large to receive.
+    /// Judges an error of the stream. Unless it may pass, the slot would fail at the same place
+    /// each time, as when its publication is missing or a change is too large to receive.
     pub fn of_stream(error: Error) -> Self {
         let is_brief = matches!(error.state, SqlState::ObjectInUse | SqlState::ProtocolViolation);
         if is_brief || may_pass(&error) { Self::Failed(error) } else { Self::Lost(error) }

@@ -36,8 +36,8 @@ impl<'a> SourceLink<'a> {
         self.handle.check_is_running()
     }
 
-    /// Returns the OID of an upstream table. Its name is read as SQL would read it, and failing that
-    /// as it is spelled.
+    /// Returns the OID of an upstream table. Its name is read as SQL would read it, and failing
+    /// that as it is spelled.
     pub fn find_table(&mut self, name: &str) -> Result<u32> {
         self.query(async |connection, config| {
             let as_spelled = name.splitn(2, '.').map(str::to_owned).collect();
@@ -92,7 +92,8 @@ impl<'a> SourceLink<'a> {
         })
     }
 
-    /// Removes the tables that are not followed from the publication. If that fails, the poller will.
+    /// Removes the tables that are not followed from the publication. If that fails, the poller
+    /// will.
     pub fn tidy(&mut self) {
         let handle = self.handle.clone();
         self.query(async |connection, config| publication::tidy(connection, config, &handle).await)

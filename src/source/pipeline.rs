@@ -1,4 +1,5 @@
-//! The loop that applies the stream, the polls and the copies' chunks, for as long as all goes well.
+//! The loop that applies the stream, the polls and the copies' chunks, for as long as all goes
+//! well.
 //!
 //! It applies the transactions that have arrived as one batch, and commits that. More arrive during
 //! the fsync, so batches grow by themselves under load. Everything else happens between batches,

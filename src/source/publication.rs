@@ -37,8 +37,8 @@ pub async fn create(connection: &mut Connection, config: &Config, server: &Serve
     let (role, database) =
         (quote_identifier(&config.address.user), quote_identifier(config.address.database()));
     let remedy = format!(
-        "Run GRANT CREATE ON DATABASE {database} TO {role} on the upstream, or create a publication \
-         there and give it as publication.name."
+        "Run GRANT CREATE ON DATABASE {database} TO {role} on the upstream, or create a \
+         publication there and give it as publication.name."
     );
     connection.query(&sql).await.map(drop).map_err(|error| if_denied(error, remedy))
 }
@@ -63,20 +63,21 @@ pub async fn add(connection: &mut Connection, config: &Config, table: &Descripti
     }
 }
 
-/// Removes the tables that Freshet has published and no longer follows. One of them may have stopped
-/// because it lost its replica identity, and then cannot be updated while it is published. The
-/// caller holds [`Handle::statement_lock`].
+/// Removes the tables that Freshet has published and no longer follows. One of them may have
+/// stopped because it lost its replica identity, and then cannot be updated while it is published.
+/// The caller holds [`Handle::statement_lock`].
 pub async fn tidy(connection: &mut Connection, config: &Config, handle: &Handle) -> Result<()> {
     let source = handle.source()?;
     let catalog = handle.services.catalog();
     let followed = catalog.tables_of(handle.id).filter(|(_, origin)| origin.stop().is_none());
     let sql = format!(
-        "SELECT prrelid::regclass FROM pg_publication_rel r JOIN pg_publication p ON p.oid = r.prpubid
+        "SELECT prrelid::regclass
+         FROM pg_publication_rel r JOIN pg_publication p ON p.oid = r.prpubid
          WHERE p.pubname = {} AND prrelid <> ALL ({}) AND ({} OR prrelid = ANY ({}))",
         quote_literal(&config.publication),
         oid_array(followed.map(|(_, origin)| origin.shape.oid)),
- source.owns_publication,
- oid_array(source.added_tables.iter().copied())
+        source.owns_publication,
+        oid_array(source.added_tables.iter().copied())
     );
     for table in connection.query_texts(&sql).await? {
         let publication = quote_identifier(&config.publication);

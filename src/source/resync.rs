@@ -11,8 +11,8 @@ use crate::remote::Purpose;
 use crate::types::{Timestamp, quote_identifier};
 
 impl SourceLink<'_> {
-    /// Starts copying a table again, or all of the source's tables, and returns their ids. A stopped
-    /// source gets a new slot, and all its tables must then be copied.
+    /// Starts copying a table again, or all of the source's tables, and returns their ids. A
+    /// stopped source gets a new slot, and all its tables must then be copied.
     pub fn resync(
         &mut self,
         only: Option<RelationId>,

@@ -126,7 +126,8 @@ async fn watch(context: &Context) -> Result<()> {
     }
 }
 
-/// Runs one pipeline. `trouble` is what ended the last one, and is cleared once it has been handled.
+/// Runs one pipeline. `trouble` is what ended the last one, and is cleared once it has been
+/// handled.
 async fn follow(
     context: &Context,
     source: &Source,

@@ -29,8 +29,10 @@ pub struct Slot {
 impl Slot {
     pub async fn find(connection: &mut Connection, config: &Config) -> Result<Option<Self>> {
         let sql = format!(
-            "SELECT coalesce(plugin = 'pgoutput' AND database = current_database() AND NOT temporary, false) AS is_usable,
-                coalesce(wal_status = 'lost', true) AS is_lost, active_pid, confirmed_flush_lsn AS confirmed,
+            "SELECT coalesce(plugin = 'pgoutput' AND database = current_database() AND NOT temporary,
+                    false) AS is_usable,
+                coalesce(wal_status = 'lost', true) AS is_lost,
+                active_pid, confirmed_flush_lsn AS confirmed,
                 greatest(pg_current_wal_lsn() - restart_lsn, 0)::int8 AS retained_bytes,
                 pg_size_bytes(current_setting('max_slot_wal_keep_size')) AS keep_bytes,
                 pg_size_bytes(current_setting('max_wal_size')) AS max_wal_bytes
@@ -85,14 +87,16 @@ impl Slot {
         let (slot, application) =
             (quote_literal(&config.slot), quote_literal(&handle.application_name()));
         let terminate = format!(
-            "SELECT pg_terminate_backend(pid) FROM pg_replication_slots JOIN pg_stat_activity ON pid = active_pid
+            "SELECT pg_terminate_backend(pid)
+             FROM pg_replication_slots JOIN pg_stat_activity ON pid = active_pid
              WHERE slot_name = {slot} AND application_name = {application}"
         );
         while !connection.query(&terminate).await?.is_empty() {
             tokio::time::sleep(Interrupt::POLL_INTERVAL).await;
         }
         let drop = format!(
-            "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_name = {slot}"
+            "SELECT pg_drop_replication_slot(slot_name)
+             FROM pg_replication_slots WHERE slot_name = {slot}"
         );
         connection.query(&drop).await.map(|_| ())
     }
@@ -108,7 +112,8 @@ impl Slot {
         } else if !self.is_usable || self.is_lost {
             sql_error!(
                 ObjectNotInPrerequisiteState,
-                "replication slot \"{slot}\" exists, but is not a valid pgoutput slot of this database"
+                "replication slot \"{slot}\" exists, but is not a valid pgoutput slot of this \
+                 database"
             )
         } else {
             return Ok(());

@@ -45,8 +45,8 @@ pub(super) fn expect_ingestion() {
     expect_ingestion_within(LULL);
 }
 
-/// Makes the pause last at least this long from now, for a load whose ingestions are further apart than
-/// [`LULL`].
+/// Makes the pause last at least this long from now, for a load whose ingestions are further apart
+/// than [`LULL`].
 pub fn expect_ingestion_within(time: Duration) {
     let mut state = STATE.lock();
     state.until = state.until.max(Some(Instant::now() + time));

@@ -35,7 +35,8 @@ pub fn create_domain(ddl: &DdlContext, statement: &CreateDomain) -> Result<()> {
     domain.is_not_null = *is_not_null;
     domain.default = match (default, base) {
         (Some(value), _) => define_default(ddl, &domain, value)?,
-        // As in PostgreSQL, the default of an underlying domain is copied, and then goes its own way.
+        // As in PostgreSQL, the default of an underlying domain is copied, and then goes its own
+        // way.
         (None, DataType::User(user)) => {
             catalog.named_type(user.id).and_then(|it| it.default.clone())
         }

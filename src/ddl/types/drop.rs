@@ -1,8 +1,8 @@
 //! DROP TYPE and DROP DOMAIN, and the part that types play in any other DROP.
 //!
 //! With CASCADE, a type takes along the domains over it, and the views and indexes that mention it.
-//! A table only loses its columns of that type, and the defaults and checks that mention it. So does
-//! another domain.
+//! A table only loses its columns of that type, and the defaults and checks that mention it. So
+//! does another domain.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;

@@ -27,7 +27,8 @@ const UNKNOWN: Param = Param::Exact(DataType::Unknown);
 pub(super) static FUNCTIONS: &[Function] = &[
     scalar("pg_typeof", &[ANY], REGTYPE, type_of).takes_nulls().reading_types(),
     scalar("pg_typeof", &[UNKNOWN], REGTYPE, type_of).takes_nulls(),
-    // A view may call it, but fails on a user's type. So does folding, which leaves it to the query.
+    // A view may call it, but fails on a user's type. So does folding, which leaves it to the
+    // query.
     scalar("format_type", &[OID, INT4], TEXT, format_type).takes_nulls().zoned(),
     scalar("oidvectortypes", &[Param::Exact(DataType::OidVector)], TEXT, type_names).stable(),
     delegated!("pg_my_temp_schema", &[], OID, MyTempSchema),

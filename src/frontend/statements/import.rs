@@ -1,5 +1,5 @@
-//! IMPORT FOREIGN SCHEMA. Each table, view and index is created in a transaction of its own, so that
-//! one which cannot be is skipped, and the rest go on.
+//! IMPORT FOREIGN SCHEMA. Each table, view and index is created in a transaction of its own, so
+//! that one which cannot be is skipped, and the rest go on.
 
 use foldhash::HashSet;
 

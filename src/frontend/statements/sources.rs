@@ -154,7 +154,8 @@ pub(super) fn await_jobs(
     Ok(failures)
 }
 
-/// Drops a table whose first copy has failed, if it is still there, with the views that wait for it.
+/// Drops a table whose first copy has failed, if it is still there, with the views that wait for
+/// it.
 pub(super) fn discard(definer: &Definer, table: RelationId) -> Result<()> {
     definer.run("", |ddl| ddl::drop_with_dependents(ddl, table).map(|()| DdlOutcome::Done))
 }

@@ -14,7 +14,7 @@ use std::sync::Arc;
 use foldhash::HashSet;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
-use super::reader::Key;
+use super::chunk::Key;
 use super::{Chunk, Landing, Request};
 use crate::epoch::{Commit, Snapshot, TableRows, TableWrites};
 use crate::error::Result;
@@ -98,7 +98,8 @@ impl ChunkedCopy {
         }
     }
 
-    /// This is for a copy without a reader. The next reader's snapshots will see all removals so far.
+    /// This is for a copy without a reader. The next reader's snapshots will see all removals so
+    /// far.
     pub fn forget_removals(&mut self) {
         (self.removed, self.untracked) = Default::default();
     }

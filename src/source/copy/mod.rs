@@ -6,19 +6,20 @@
 //! hold write locks on the table. After that, every snapshot sees all that the stream brought
 //! before the copy began, and all that was written before the table was published.
 //!
-//! The first copy of a table with a key is a [`ChunkedCopy`], which resumes after a crash. Any other
-//! is a [`WholeCopy`], which reads one snapshot and commits only the difference.
+//! The first copy of a table with a key is a [`ChunkedCopy`], which resumes after a crash. Any
+//! other is a [`WholeCopy`], which reads one snapshot and commits only the difference.
 
+mod chunk;
 mod chunked;
 mod reader;
 mod whole;
 
+pub use chunk::Chunk;
 pub use chunked::ChunkedCopy;
-pub use reader::{Chunk, Reader, Request};
+pub use reader::{Reader, Request};
 pub use whole::WholeCopy;
 
 use crate::epoch::Commit;
-use crate::remote::Lsn;
 
 /// What the pipeline must do once a copy has taken a chunk.
 pub enum Landing {
@@ -28,11 +29,4 @@ pub enum Landing {
     ReadAgain(Commit),
     /// It commits this, and the table is then in step with the source.
     Done(Commit),
-}
-
-impl Chunk {
-    /// The chunk may hold a transaction's rows only once the stream has brought that transaction.
-    pub fn is_due(&self, position: Lsn) -> bool {
-        position >= self.due_at
-    }
 }

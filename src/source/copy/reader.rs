@@ -9,10 +9,11 @@ use tokio::sync::mpsc;
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::chunk::{Chunk, Key};
 use crate::catalog::Shape;
 use crate::error::{Result, bail};
 use crate::plan::RelationId;
-use crate::remote::{Connection, Frames, Lsn, Purpose, Visibility, row_values};
+use crate::remote::{Connection, Lsn, Purpose, Visibility, row_values};
 use crate::source::describe::oid_array;
 use crate::source::handle::Handle;
 use crate::source::options::Config;
@@ -28,9 +29,6 @@ const THROTTLED_CHUNKS_PER_SECOND: u64 = 10;
 const YIELD_INTERVAL: Duration = Duration::from_millis(100);
 const LOCK_POLL_INTERVAL: Duration = Duration::from_millis(20);
 
-/// The text of a row's key values, in the order of the upstream's index.
-pub type Key = Vec<String>;
-
 pub enum Request {
     /// Chunks in key order, each from a snapshot of its own, from the start or after this key.
     After(Option<Key>),
@@ -38,20 +36,6 @@ pub enum Request {
     Keys(Vec<Key>),
     /// All rows, from one snapshot.
     Everything,
-}
-
-pub struct Chunk {
-    /// DataRow messages with the columns of [`RowCodec::sent`].
-    pub rows: Vec<Frames>,
-    pub count: u64,
-    pub snapshot: Visibility,
-    /// A position after every transaction that the snapshot sees, or zero if more of the same
-    /// snapshot follows.
-    pub(super) due_at: Lsn,
-    pub last_key: Option<Key>,
-    /// The number of rows in the table, which only a copy's first chunk has.
-    pub total: Option<u64>,
-    pub is_last: bool,
 }
 
 /// Dropping this ends the task and its connection.
@@ -263,8 +247,8 @@ impl Task {
         }
     }
 
-    /// Fails, so that the copy starts over, if DDL is waiting for its lock. Every writer of the table
-    /// would queue behind that DDL.
+    /// Fails, so that the copy starts over, if DDL is waiting for its lock. Every writer of the
+    /// table would queue behind that DDL.
     async fn check_not_in_the_way(&self, connection: &mut Connection) -> Result<()> {
         let sql = "SELECT FROM pg_locks WHERE NOT granted AND locktype = 'relation'
                    AND pg_backend_pid() = ANY (pg_blocking_pids(pid))";
@@ -319,26 +303,6 @@ impl Task {
             let pause = Duration::from_secs_f64((rows as f64 / limit.max(1) as f64).min(1.0));
             tokio::time::sleep_until(started + pause).await;
         }
-    }
-}
-
-impl Chunk {
-    fn new(snapshot: Visibility, total: Option<u64>) -> Self {
-        let (rows, count, due_at, last_key, is_last) = Default::default();
-        Self { rows, count, snapshot, due_at, last_key, total, is_last }
-    }
-
-    fn push(&mut self, rows: Frames) {
-        self.count += rows.bodies().count() as u64;
-        self.rows.push(rows);
-    }
-
-    fn bytes(&self) -> u64 {
-        self.rows.iter().map(|rows| rows.size() as u64).sum()
-    }
-
-    pub fn bodies(&self) -> impl Iterator<Item = &[u8]> {
-        self.rows.iter().flat_map(Frames::bodies)
     }
 }
 
