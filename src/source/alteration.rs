@@ -10,7 +10,7 @@ use super::column_type::{LocalType, can_hold, only_widens};
 use super::describe::has_same_columns;
 use super::options::Config;
 use crate::catalog::{
-    Column, CopyKind, FollowedColumn, JobOptions, Origin, Relation, Shape, ShapeColumn,
+    Catalog, Column, CopyKind, FollowedColumn, JobOptions, Origin, Relation, Shape, ShapeColumn,
 };
 use crate::error::{Error, Result, sql_error};
 use crate::plan::ColumnId;
@@ -57,6 +57,7 @@ pub(super) enum Occasion {
 impl Alteration {
     /// An error is the reason to stop the table.
     pub(super) fn plan(
+        catalog: &Catalog,
         table: &Relation,
         origin: &Origin,
         upstream: Option<&Description>,
@@ -88,9 +89,9 @@ impl Alteration {
         let may_edit = config.follows_schema || occasion == Occasion::Resync;
         for followed in &origin.columns {
             let column = &table.columns[usize::from(followed.local.0)];
-            if let Some(change) =
-                plan.follow_column(origin, *followed, column).filter(|_| !may_edit)
-            {
+            let is_needed = !origin.has_all_columns || is_read(catalog, table, followed.local);
+            let change = plan.follow_column(origin, *followed, column, is_needed);
+            if let Some(change) = change.filter(|_| !may_edit) {
                 return Err(needs_resync(table, new, column, change));
             }
         }
@@ -114,13 +115,16 @@ impl Alteration {
         origin: &Origin,
         followed: FollowedColumn,
         column: &Column,
+        is_needed: bool,
     ) -> Option<&'static str> {
         let (id, old) = (followed.local, origin.shape.column(followed.number)?);
         let is_same_table = origin.shape.oid == self.shape.oid;
         let same = self.shape.column(old.number).filter(|_| is_same_table);
-        // Another column may have taken over the name, and views then go on reading that.
+        // Another column may have taken over the name, and views then go on reading that. If nothing
+        // needs the old column, the new one is added at the end, where the upstream has it.
         let is_unfollowed = |it: &&ShapeColumn| {
-            !is_same_table || origin.columns.iter().all(|own| own.number != it.number)
+            !is_same_table
+                || (is_needed && origin.columns.iter().all(|own| own.number != it.number))
         };
         let successor = self.shape.column_named(&old.name).filter(is_unfollowed);
         let is_replaced = same.is_none();
@@ -231,6 +235,13 @@ impl Alteration {
         }
         self.edits.extend(added.into_iter().map(ColumnEdit::Add));
     }
+}
+
+/// Tells whether a view or an index, such as the key's, reads the column.
+fn is_read(catalog: &Catalog, table: &Relation, column: ColumnId) -> bool {
+    let mut reads = catalog.dependents(table.id).flat_map(|dependent| dependent.dependencies());
+    table.origin().is_some_and(|origin| origin.key.contains(&column))
+        || reads.any(|(relation, columns)| relation == table.id && columns.contains(&column))
 }
 
 /// Tells whether the upstream's rows may have changed in a way that the stream does not show.

@@ -43,7 +43,8 @@ impl Context {
         trouble: Option<&Trouble>,
     ) -> Result<Option<Alteration>> {
         let Some(origin) = table.origin() else { return Ok(None) };
-        let mut plan = Alteration::plan(table, origin, upstream, config, Occasion::Poll)?;
+        let catalog = self.handle.services.catalog();
+        let mut plan = Alteration::plan(&catalog, table, origin, upstream, config, Occasion::Poll)?;
         match trouble {
             _ if plan.shape != origin.shape => {}
             None => return Ok(None),

@@ -55,7 +55,9 @@ fn resync_table(link: &mut SourceLink, table: &Relation, options: JobOptions) ->
         None => origin.shape.oid,
     };
     let (upstream, config) = (link.publish(oid)?, link.handle.config()?);
-    let mut plan = Alteration::plan(table, origin, Some(&upstream), &config, Occasion::Resync)?;
+    let catalog = link.handle.services.catalog();
+    let mut plan =
+        Alteration::plan(&catalog, table, origin, Some(&upstream), &config, Occasion::Resync)?;
     plan.job_options = Some(options);
     plan.require_copy(if plan.changes_columns { CopyKind::Repair } else { CopyKind::Requested });
     link.handle.services.host()?.alter(table.id, &plan, link.wait)

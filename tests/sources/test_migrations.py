@@ -24,6 +24,12 @@ class Columns(SourceCase):
         self.up("ALTER TABLE orders ADD x int; UPDATE orders SET x = 5; ALTER TABLE orders DROP x, ADD x int")
         self.assert_same("orders")
 
+    def test_a_column_that_is_added_again_moves_to_the_end(self) -> None:
+        self.follow_orders(AUTOMATIC)
+        for change in ("ADD x int, ADD y int", "DROP x, ADD x int DEFAULT 3"):
+            self.up(f"ALTER TABLE orders {change}")
+            self.assert_same("orders")
+
     def test_new_columns_that_swap_their_names(self) -> None:
         self.follow_orders(AUTOMATIC)
         renames = "; ".join(f"ALTER TABLE orders RENAME {old} TO {new}" for old, new in ("ac", "ba", "cb"))

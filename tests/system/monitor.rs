@@ -16,7 +16,9 @@ const FLAGS: [&str; 4] = ["--workers", "2", "--http", "127.0.0.1:0"];
 /// The status code and the body.
 fn ask(server: &Server, request: &str, headers: &str) -> (u16, String) {
     let mut socket = TcpStream::connect(server.monitor_url().split('/').nth(2).unwrap()).unwrap();
-    write!(socket, "{request} HTTP/1.1\r\n{headers}\r\nConnection: close\r\n\r\n").unwrap();
+    // One write sends it all, because the server closes the connection at the first bad line.
+    let text = format!("{request} HTTP/1.1\r\n{headers}\r\nConnection: close\r\n\r\n");
+    socket.write_all(text.as_bytes()).unwrap();
     let mut response = String::new();
     socket.read_to_string(&mut response).unwrap();
     let (head, body) = response.split_once("\r\n\r\n").unwrap();

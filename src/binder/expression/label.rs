@@ -4,6 +4,7 @@ use sqlparser::ast::{self, AccessExpr};
 
 use crate::binder::state::Binder;
 use crate::parser::identifier;
+use crate::types::DataType;
 
 enum Label {
     /// The name of a column or of a function, which shows through casts.
@@ -27,6 +28,11 @@ impl Binder<'_> {
             label = name.last().cloned().unwrap_or_default();
             None
         });
+        // A user's type may have a name that otherwise stands for a built-in one, such as `string`.
+        let is_users = |(ty, _): (DataType, _)| ty.user_types().next().is_some();
+        if !label.is_empty() && self.context.bind_type(written).is_ok_and(is_users) {
+            return label;
+        }
         built_in.map_or(label, |(ty, _)| ty.name().trim_start_matches('_').into())
     }
 
