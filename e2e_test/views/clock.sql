@@ -46,3 +46,33 @@ CREATE MATERIALIZED VIEW clock_in_outer_join AS SELECT id, n FROM u FULL JOIN ev
 CREATE MATERIALIZED VIEW clock_in_semi_join AS SELECT id FROM u WHERE EXISTS (SELECT FROM ev WHERE ev.at > now() OR n = id);
 CREATE MATERIALIZED VIEW clock_in_set_call AS SELECT id, generate_series(0, (at > now())::int) AS n FROM u;
 CREATE MATERIALIZED VIEW clock_in_values AS VALUES (now() > '2020-01-01'), (NULL);
+
+-- Comparisons that are solved for the clock.
+CREATE MATERIALIZED VIEW solved_1 AS SELECT id, now() - at > ttl AS a, ttl <= at - now() AS b, localtimestamp - ts < ttl * 9000 AS c FROM u;
+CREATE MATERIALIZED VIEW solved_2 AS SELECT id, now() - at < ttl + interval '900000 years' AS a, at - now() > ttl - interval '900000 years' AS b FROM u;
+CREATE MATERIALIZED VIEW solved_3 AS SELECT id, extract(epoch FROM now() - at) > 3600.5 AS a, 0.0000001 > extract(epoch FROM at - now()) AS b FROM u;
+CREATE MATERIALIZED VIEW solved_4 AS SELECT id, coalesce(at, now()) > ts AS a, coalesce(at, now()) >= now() AS b, d < coalesce(d, current_date) AS c FROM u;
+
+-- The clock as a value. These results change only at midnight.
+CREATE MATERIALIZED VIEW value_1 AS SELECT id, current_date - d AS days, age(d), age(at) AS since, age(ts) > ttl AS old FROM u;
+CREATE MATERIALIZED VIEW value_2 AS SELECT current_date, to_char(now(), 'YYYY-MM'), extract(year FROM now()), date_trunc('week', localtimestamp), age('2000-01-01'::date);
+CREATE MATERIALIZED VIEW value_3 AS VALUES (current_date, 1), (current_date - 1, 2), (NULL, 3);
+CREATE MATERIALIZED VIEW value_4 AS SELECT day::date, count(id) FROM generate_series(current_date - 3, current_date, interval '1 day') day LEFT JOIN u ON d < day GROUP BY 1;
+CREATE MATERIALIZED VIEW value_5 AS SELECT id, generate_series(id % 3, extract(isodow FROM now())::int) FROM u;
+CREATE MATERIALIZED VIEW value_6 AS SELECT id FROM u WHERE d NOT IN (current_date, current_date - 1) AND at < now() AND id > 0;
+CREATE MATERIALIZED VIEW value_7 AS SELECT id FROM u WHERE at > now() - ttl OR d IS NOT DISTINCT FROM current_date;
+CREATE MATERIALIZED VIEW value_8 AS SELECT (current_date - at::date) / 7 AS weeks, sum(n * (current_date - at::date)), count(*) FILTER (WHERE age(at) > '1 year') FROM ev GROUP BY 1;
+CREATE MATERIALIZED VIEW value_9 AS SELECT uid, current_date - max(at)::date AS idle FROM ev GROUP BY uid HAVING age(min(at)) > '1 day';
+CREATE MATERIALIZED VIEW value_10 AS SELECT id, sum(current_date - d) OVER (PARTITION BY age(d) > '0' ORDER BY abs(current_date - d), id) FROM u;
+CREATE MATERIALIZED VIEW value_11 AS SELECT id FROM u ORDER BY abs(current_date - d), id LIMIT extract(isodow FROM now());
+CREATE MATERIALIZED VIEW value_12 AS SELECT id FROM u ORDER BY abs(current_date - d), id LIMIT 1;
+CREATE MATERIALIZED VIEW value_13 AS SELECT id, (SELECT min(age(ev.at)) FROM ev WHERE uid = id AND ev.at < now() - ttl) FROM u;
+CREATE MATERIALIZED VIEW value_14 AS SELECT id FROM u WHERE current_date - d IN (SELECT current_date - at::date FROM ev);
+CREATE MATERIALIZED VIEW value_15 AS SELECT id FROM u WHERE NOT EXISTS (SELECT FROM ev WHERE now() - ev.at > ttl AND uid <> id);
+CREATE MATERIALIZED VIEW value_16 AS SELECT id, n FROM u LEFT JOIN ev ON uid = id AND ev.at > now() - ttl;
+CREATE MATERIALIZED VIEW value_17 AS SELECT id, n FROM u RIGHT JOIN ev ON uid = id AND u.at > now() - n * interval '1 day' AND u.at > now();
+CREATE MATERIALIZED VIEW value_18 AS SELECT id, n FROM u FULL JOIN ev ON current_date - d = current_date - ev.at::date AND greatest(u.at, ev.at) < now();
+CREATE MATERIALIZED VIEW value_19 AS SELECT id, n FROM u JOIN ev ON age(d) = age(ev.at::date) AND ev.at < now() + n * ttl;
+CREATE MATERIALIZED VIEW value_20 AS WITH today AS (SELECT current_date AS day) SELECT id, day - d AS days FROM u, today WHERE d < (SELECT day FROM today);
+-- A reading fails only for the rows that reach it.
+CREATE MATERIALIZED VIEW value_21 AS SELECT id, CASE WHEN id IS NULL THEN 1 / (current_date - current_date) END AS never FROM u;

@@ -27,6 +27,7 @@ mod stored;
 mod type_name;
 mod user_type;
 mod variables;
+mod view_order;
 mod write;
 
 use smallvec::SmallVec;

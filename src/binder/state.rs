@@ -8,6 +8,7 @@ use super::position::At;
 use super::query::{Cte, Output};
 use super::scope::Level;
 use super::variables::{Field, Variable};
+use super::view_order::sort_reads;
 use super::{BindContext, Bound, Command, OutputColumn};
 use crate::error::{Result, bail};
 use crate::expr::DomainRules;
@@ -122,6 +123,7 @@ impl<'a> Binder<'a> {
         let columns = gives_rows.then(|| columns.collect());
         let mut query = Query { root: output.plan, subqueries: self.subqueries, ctes: Vec::new() };
         settle_shared_plans(&mut query, self.shared_plans);
+        sort_reads(&mut query, self.context.catalog);
         let needs = self
             .names
             .recorded()

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Access, Definition, ForeignKey, FragmentId, Origin};
+use crate::plan::fragment::OrderColumn;
 use crate::plan::{ColumnId, RelationId, StorageKey};
 use crate::types::{DataType, Datum, SortOrder, Typmod};
 
@@ -108,6 +109,9 @@ pub struct MaterializedView {
     pub definition: Definition,
     /// None until the scheduler has placed the job.
     pub key: Option<StorageKey>,
+    /// What a plain read is sorted by. It is the `order` of the job's graph.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub order: Vec<OrderColumn>,
 }
 
 /// An index is stored like a view of one vnode, whose rows are its keys and then a locator.

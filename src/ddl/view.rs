@@ -12,7 +12,7 @@ use crate::catalog::{
 };
 use crate::error::{Error, Result, bail, refuse, sql_error};
 use crate::parser::{CreateView, Name, NamedOption, ObjectKind, is_temporary_name, temporary_name};
-use crate::plan::fragment::{JobGraph, plan_view};
+use crate::plan::fragment::{JobGraph, costly_clock, plan_view};
 use crate::plan::{Query, RelationId};
 
 pub fn create_view(ddl: &DdlContext, view: &CreateView) -> Result<DdlOutcome> {
@@ -37,7 +37,11 @@ pub fn create_view(ddl: &DdlContext, view: &CreateView) -> Result<DdlOutcome> {
         bail!(FeatureNotSupported, "materialized views must not use temporary tables or views");
     }
     let (options, graph) = (view_job_options(ddl, &view.options)?, plan_job(ddl, query)?);
-    let kind = RelationKind::MaterializedView(MaterializedView { definition, key: None });
+    if let Some(notice) = costly_clock(&graph, &*ddl.host.facts(), &new_name.name) {
+        ddl.notice(notice);
+    }
+    let order = graph.order.clone();
+    let kind = RelationKind::MaterializedView(MaterializedView { definition, key: None, order });
     let relation = create_relation(ddl, new_name, columns, kind)?;
     let statement = ddl.statement_text.to_owned();
     ddl.host.stage_job(PlannedJob { relation, graph, statement, options });

@@ -137,6 +137,17 @@ pub enum TypmodSource {
     Precision,
 }
 
+/// How a result follows an argument that is the current time, if the other arguments are literals.
+/// It tells a view how seldom the result can change.
+#[derive(Clone, Copy)]
+pub enum TimeUse {
+    /// The result is the same running time, moved or in another zone.
+    Shifts,
+    /// The result keeps each value for the number of microseconds that the arguments imply, if they
+    /// imply any.
+    Rounds(fn(&[Expr]) -> Option<i64>),
+}
+
 /// One overload of a function or of an operator.
 #[derive(Clone, Copy)]
 pub struct Function {
@@ -163,6 +174,8 @@ pub struct Function {
     /// Whether it subtracts two dates or two timestamps, so that a view can solve
     /// `now() - at < distance` for `at`.
     pub is_time_difference: bool,
+    /// `None` if the result may change at any moment.
+    pub time_use: Option<TimeUse>,
     /// Whether the result depends on the definition of an argument's type, which ALTER TYPE can
     /// change.
     pub reads_types: bool,
@@ -213,6 +226,7 @@ impl Function {
             rollup: None,
             typmod_source: None,
             is_time_difference: false,
+            time_use: None,
             reads_types: false,
         }
     }
@@ -274,6 +288,14 @@ impl Function {
 
     pub const fn time_difference(self) -> Self {
         Self { is_time_difference: true, ..self }
+    }
+
+    pub const fn shifts_time(self) -> Self {
+        Self { time_use: Some(TimeUse::Shifts), ..self }
+    }
+
+    pub const fn rounds_time(self, grain: fn(&[Expr]) -> Option<i64>) -> Self {
+        Self { time_use: Some(TimeUse::Rounds(grain)), ..self }
     }
 
     pub const fn reading_types(self) -> Self {

@@ -37,7 +37,9 @@ pub use catalog_function::{CatalogFunction, PrivilegeTarget};
 pub use coercion::{CastContext, can_cast, common_type, comparison_types};
 pub use domain::DomainRules;
 pub use env::{AdvisoryLock, Env, FoldingEnv, LockScope, SessionEnv, ZoneEnv};
-pub use function::{Body, Function, FunctionKind, Param, Rollup, TypmodSource, Volatility};
+pub use function::{
+    Body, Function, FunctionKind, Param, Rollup, TimeUse, TypmodSource, Volatility,
+};
 pub use functions::pretty_size;
 pub use registry::{FunctionRef, all_functions, function_exists, named_params};
 pub use resolve::{Resolved, resolve_function, resolve_operator};

@@ -26,6 +26,9 @@ const EAGER_POLL_INTERVAL: Duration = Duration::from_millis(2);
 /// If a requested tick has not led to a step within this time, as during an outage, it is requested
 /// again.
 const TICK_RETRY_MICROS: i64 = 1_000_000;
+/// An alarm may be months away, and a sleep does not notice that the machine was suspended or its
+/// clock was set. So the thread looks at the clock at least this often.
+const MAX_SLEEP_MICROS: i64 = 60_000_000;
 const MAX_IDLE_RUNNERS: usize = 3;
 
 struct RunnerPool {
@@ -110,7 +113,7 @@ impl RunnerPool {
         if !due.is_empty() {
             self.shared.committer.tick(due);
         }
-        let micros = state.alarms.values().min()?.0.saturating_sub(now.0);
+        let micros = state.alarms.values().min()?.0.saturating_sub(now.0).min(MAX_SLEEP_MICROS);
         Instant::now().checked_add(Duration::from_micros(micros as u64))
     }
 }

@@ -59,6 +59,7 @@ pub fn place(
                 ) => {
                     let columns =
                         key.iter().map(|(column, order)| (ColumnId(*column as u16), *order));
+                    view.order.clone_from(&graph.order);
                     view.key = Some(StorageKey {
                         columns: columns.collect(),
                         is_unique: *is_unique,

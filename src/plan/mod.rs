@@ -28,7 +28,9 @@ pub use facts::{Facts, IndexFacts, RelationFacts, StorageKey};
 pub use ids::{ColumnId, RelationId};
 pub use query::{Query, Subquery, SubqueryKind, Volatiles};
 pub use rewrite::{optimize, optimize_for_view};
-pub use shapes::{as_column, conjuncts, correlated_equality, reads_columns, reads_outer};
+pub use shapes::{
+    as_column, conjuncts, correlated_equality, reads_columns, reads_outer, restriction,
+};
 pub use tree::{
     Join, JoinKey, JoinKind, JoinLookup, LockWait, Lookup, Plan, Scan, SetOpKind, Side,
 };

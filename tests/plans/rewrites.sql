@@ -87,6 +87,9 @@ SELECT id, n FROM (SELECT id, rank() OVER (PARTITION BY customer ORDER BY amount
 -- ranking: dense_rank() bounds no number of rows
 SELECT id FROM (SELECT id, dense_rank() OVER (PARTITION BY customer ORDER BY amount) AS n FROM orders) o WHERE n <= 3;
 
+-- clock: a view that computes with the clock joins its rows with a clock row
+SELECT id, current_date - due::date FROM orders WHERE amount > 5 AND age(due) < interval '1 year';
+
 -- temporal: a view compares a column with a bound that follows the clock
 SELECT id FROM orders WHERE now() - due < interval '1 hour';
 

@@ -41,5 +41,6 @@ mod table_indexes;
 mod temporal;
 mod trials;
 mod user_types;
+mod view_order;
 mod view_plans;
 mod view_store;

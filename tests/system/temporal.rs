@@ -1,4 +1,4 @@
-//! Views that depend on time: filters on `now()`, and TUMBLE and HOP, which PostgreSQL lacks.
+//! Views that depend on time: comparisons with `now()`, the clock as a value, and TUMBLE and HOP, which PostgreSQL lacks.
 
 use std::thread::sleep;
 use std::time::Duration;
@@ -91,15 +91,73 @@ fn a_comparison_with_the_clock_changes_by_itself_anywhere() {
 }
 
 #[test]
-fn the_clock_is_refused_outside_a_comparison() {
+fn a_value_of_the_clock_advances_by_itself_and_across_a_restart() {
+    let mut server = Server::start_with(FLAGS);
+    let mut session = with_current_view(&server);
+    session.run(
+        "CREATE MATERIALIZED VIEW ages AS SELECT name, now() AS time, now() - at AS age,
+         sqrt(extract(epoch FROM now() - at)) FROM event WHERE at <= now()",
+    );
+    session.run("INSERT INTO event VALUES ('a', now()), ('b', now() + interval '0.3 seconds')");
+    let await_next_second = |session: &mut Session| {
+        let since = session.value("SELECT now()");
+        // The square root would fail if the filter and the subtraction saw different times.
+        let later = format!(
+            "SELECT name FROM ages JOIN event USING (name)
+             WHERE time > '{since}' AND time <= clock_timestamp() AND age = time - at"
+        );
+        eventually("time passes", || (session.sorted(&later) == ["a", "b"]).then_some(()));
+        assert_eq!(session.value("SELECT count(*) FROM ages"), "2");
+    };
+    await_next_second(&mut session);
+    await_next_second(&mut session);
+    server.kill();
+    server.restart(FLAGS);
+    await_next_second(&mut server.connect());
+}
+
+#[test]
+fn the_date_changes_at_midnight_in_the_zone_of_the_view() {
+    let server = Server::start();
+    let mut session = server.connect();
+    // In this zone, midnight is three seconds away.
+    let offset = session.value("SELECT '24:00'::time - localtime(0) - '3 seconds'::interval");
+    session.run(&format!("SET TIME ZONE INTERVAL '{offset}'"));
+    let tomorrow = session.value("SELECT (now() + '1 hour')::date");
+    session.run(
+        "CREATE MATERIALIZED VIEW days AS
+         SELECT day::date FROM generate_series(current_date - 1, current_date, '1 day') day",
+    );
+    let mut other = server.connect();
+    let days = format!("SELECT day - '{tomorrow}' FROM days ORDER BY 1");
+    eventually("it is tomorrow", || (other.rows(&days) == ["-1", "0"]).then_some(()));
+}
+
+#[test]
+fn a_notice_says_how_often_a_costly_view_is_recomputed() {
     let server = Server::start();
     let mut session = with_current_view(&server);
-    for query in [
-        "SELECT now() - at FROM event",
-        "SELECT name FROM event WHERE at > now() - length(name) * interval '1s'",
-        "SELECT count(*) OVER (ORDER BY at RANGE now() - '2000-01-01' PRECEDING) FROM event",
+    session.run("CREATE TABLE many AS SELECT current_date AS day FROM generate_series(1, 100000)");
+    for (query, period) in [
+        ("SELECT now() - at FROM event", Some("second")),
+        ("SELECT name FROM event WHERE at > now() - length(name) * interval '1s'", Some("second")),
+        ("SELECT date_trunc('hour', now()) - at FROM event", Some("hour")),
+        ("SELECT name || to_char(now(), 'HH24:MI') FROM event", Some("minute")),
+        ("SELECT date_bin('5 min', now(), '2000-01-01') - at FROM event", Some("5 minutes")),
+        ("SELECT max(current_date - day) FROM many", Some("day")),
+        ("SELECT age(at) FROM event", None),
+        ("SELECT now() - max(at) FROM event", None),
+        ("SELECT now()", None),
+        ("SELECT name FROM event WHERE now() - at > length(name) * interval '1s'", None),
+        ("SELECT name FROM event WHERE extract(epoch FROM now() - at) > 60", None),
+        ("SELECT name FROM event WHERE coalesce(at, now()) > '2020-01-01'", None),
     ] {
-        assert_eq!(session.sqlstate(&format!("CREATE MATERIALIZED VIEW v AS {query}")), "0A000");
+        session.run(&format!("CREATE MATERIALIZED VIEW v AS {query}"));
+        let notice = |period| {
+            format!("materialized view \"v\" recomputes its rows as often as every {period}")
+        };
+        assert_eq!(session.notices(), Vec::from_iter(period.map(notice)), "{query}");
+        session.run("DROP MATERIALIZED VIEW v");
     }
 }
 

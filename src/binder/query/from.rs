@@ -12,7 +12,7 @@ use crate::binder::state::Binder;
 use crate::binder::variables::{Field, Rel, Source, Var};
 use crate::catalog::{Definition, IndexKey, KeyConstraint, Privileges, Relation, RelationKind};
 use crate::error::{Error, Result, bail};
-use crate::expr::{Expr, Volatility};
+use crate::expr::{Expr, ExprKind, TimeUse, Volatility};
 use crate::parser::{self, identifier, name_parts};
 use crate::plan::{ColumnId, JoinKind, Plan, Scan};
 use crate::types::DataType;
@@ -266,7 +266,16 @@ impl Binder<'_> {
 }
 
 fn reads_zone(expr: &Expr) -> bool {
-    expr.any(&|node| {
-        node.volatility() == Volatility::Zoned && node.any(&|it| it.ty == DataType::Timestamptz)
+    let is_instant = |expr: &Expr| expr.ty == DataType::Timestamptz;
+    expr.any(&|node| match (&node.kind, node.volatility()) {
+        (_, Volatility::Zoned) => node.any(&is_instant),
+        // These are `current_date`, `now()::date`, `date_trunc('day', now())` and their like.
+        (ExprKind::Cast { arg, .. }, Volatility::Clock) => is_instant(arg) != is_instant(node),
+        (ExprKind::Call { function, .. }, Volatility::Clock) => match function.volatility {
+            Volatility::Clock => !is_instant(node),
+            Volatility::Zoned => matches!(function.time_use, Some(TimeUse::Rounds(_))),
+            _ => false,
+        },
+        _ => false,
     })
 }

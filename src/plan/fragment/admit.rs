@@ -16,7 +16,7 @@ pub fn admit_query(query: &Query) -> Result<()> {
 }
 
 /// Refuses one node if its result could change while the tables do not, or if it cannot be
-/// maintained. Uses of the clock pass here, and `cut` later refuses those that are not comparisons.
+/// maintained. Uses of the clock pass here, and `cut` later refuses any that no operator serves.
 pub fn admit_node(plan: &Plan) -> Result<()> {
     match plan {
         Plan::Recursive { .. } | Plan::WorkTable { .. } => return Err(refuse("WITH RECURSIVE")),
@@ -55,9 +55,7 @@ pub fn admit_expr(expr: &Expr, most: Volatility) -> Result<()> {
 fn refuse_function(function: FunctionRef) -> Error {
     let name = function.name;
     match function.volatility {
-        Volatility::Clock => refuse(&format!("this use of {name}()")).with_hint(
-            "A view can only compare the clock with a row's value, as in t > now() - interval '1 hour'.",
-        ),
+        Volatility::Clock => refuse(&format!("this use of {name}()")),
         Volatility::Volatile => refuse(&format!("the volatile function {name}()")),
         _ => refuse(&format!("the function {name}()"))
             .with_detail("Its result depends on the catalog or on the session."),

@@ -86,6 +86,7 @@ fn describe_operator(operator: &OperatorPlan) -> String {
             let calls = plan.calls.iter().map(|call| call.function.name);
             format!("Window{}{}", describe_arrangement(&plan.rows), clause("of", calls))
         }
+        OperatorPlan::Clock(plan) => format!("Clock{}", clause("watching", &plan.readings)),
         OperatorPlan::Temporal(plan) => {
             format!("Temporal #{} {} the clock's bound", plan.column, plan.op.symbol())
         }

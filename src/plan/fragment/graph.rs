@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::OperatorPlan;
+use super::{OperatorPlan, OrderColumn};
 use crate::expr::{Expr, SetCall};
 use crate::plan::{ColumnId, RelationId};
 use crate::types::{DataType, Datum, SortOrder, TimeZone};
@@ -12,6 +12,8 @@ use crate::types::{DataType, Datum, SortOrder, TimeZone};
 pub struct JobGraph {
     /// The fragments, each after those that feed it. Only the last one has [`Output::Materialize`].
     pub fragments: Vec<FragmentDraft>,
+    /// The view's own ORDER BY.
+    pub order: Vec<OrderColumn>,
 }
 
 /// A fragment before the scheduler has given it an id, a vnode count and actors.

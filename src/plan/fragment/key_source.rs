@@ -44,6 +44,7 @@ pub fn key_source<'a>(
             OperatorPlan::Values(_)
             | OperatorPlan::Join(_)
             | OperatorPlan::Window(_)
+            | OperatorPlan::Clock(_)
             | OperatorPlan::Temporal(_) => break,
         };
     }

@@ -8,13 +8,16 @@
 //! becomes a join. The optimized plan is then cut wherever rows must move to the vnode of their key.
 
 mod admit;
+mod clock;
 mod cut;
 mod explain;
 mod graph;
 mod key_source;
 mod operator;
 mod ranking;
+mod view_order;
 
+pub use clock::{Schedule, costly_clock};
 pub use explain::FragmentText;
 pub use graph::{
     Distribution, DraftTable, FragmentDraft, FragmentPlan, Head, JobGraph, Output, ScanHead,
@@ -22,9 +25,10 @@ pub use graph::{
 };
 pub use key_source::key_source;
 pub use operator::{
-    AggregatePlan, Arrangement, Bag, Band, JoinPlan, JoinSide, OperatorPlan, TemporalPlan,
-    TopNPlan, WindowPlan,
+    AggregatePlan, Arrangement, Bag, Band, ClockPlan, JoinPlan, JoinSide, OperatorPlan,
+    TemporalPlan, TopNPlan, WindowPlan,
 };
+pub use view_order::OrderColumn;
 
 use super::rewrite::aggregate_early;
 use super::{Facts, Plan, Query, decorrelate, optimize_for_view};
@@ -32,15 +36,19 @@ use crate::error::Result;
 use crate::types::{SortOrder, TimeZone};
 
 /// Refuses (0A000) what a view may not hold, and plans the rest.
-pub fn plan_view(query: Query, facts: &dyn Facts, zone: &TimeZone) -> Result<JobGraph> {
+pub fn plan_view(mut query: Query, facts: &dyn Facts, zone: &TimeZone) -> Result<JobGraph> {
     admit::admit_query(&query)?;
+    let shown = query.root.width();
+    let order = view_order::expose(&mut query.root);
     let plan = decorrelate::for_view(query, facts, zone)?;
     let mut plan = optimize_for_view(plan, facts, zone)?;
     if ranking::limit_ranked_rows(&mut plan) {
         plan = optimize_for_view(plan, facts, zone)?;
     }
     aggregate_early(&mut plan, facts)?;
-    cut::view(plan, facts, zone)
+    clock::join_with_clock(&mut plan)?;
+    let mut graph = JobGraph { order, ..cut::view(plan, shown, facts, zone)? };
+    clock::synchronize(&mut graph).map(|()| graph)
 }
 
 /// `input` gives the values of the key expressions, then the locator. The index has one vnode, and

@@ -22,12 +22,13 @@ pub enum OperatorPlan {
     TopN(TopNPlan),
     Window(WindowPlan),
     Temporal(TemporalPlan),
+    Clock(ClockPlan),
 }
 
 impl OperatorPlan {
     /// Whether its output can change while its input does not.
     pub fn reads_clock(&self) -> bool {
-        matches!(self, Self::Temporal(_))
+        matches!(self, Self::Temporal(_) | Self::Clock(_))
     }
 
     pub(super) fn exprs_mut(&mut self) -> Vec<&mut Expr> {
@@ -43,6 +44,7 @@ impl OperatorPlan {
                 keys.chain(calls.iter_mut().flat_map(WindowCall::exprs_mut)).collect()
             }
             Self::Temporal(plan) => vec![&mut plan.bound],
+            Self::Clock(plan) => plan.readings.iter_mut().collect(),
         }
     }
 }
@@ -157,4 +159,11 @@ pub struct TemporalPlan {
     pub op: CompareOp,
     /// An expression that reads the current time as column 0.
     pub bound: Expr,
+}
+
+/// Gives one row, with a time at which the `readings` had their present values. Slot 0 holds it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ClockPlan {
+    /// Expressions that read the time as column 0.
+    pub readings: Vec<Expr>,
 }

@@ -10,6 +10,7 @@
 
 mod aggregate;
 mod arranged;
+mod clock;
 mod counted_row;
 mod join;
 mod temporal;
@@ -41,6 +42,7 @@ pub fn build(plan: &OperatorPlan) -> Box<dyn Operator> {
         OperatorPlan::Join(plan) => Box::new(join::JoinOperator(*plan)),
         OperatorPlan::TopN(plan) => Box::new(top_n::TopNOperator(plan)),
         OperatorPlan::Window(plan) => Box::new(window::WindowOperator::new(plan)),
+        OperatorPlan::Clock(plan) => Box::new(clock::ClockOperator::new(&plan)),
         OperatorPlan::Temporal(plan) => Box::new(temporal::TemporalOperator(plan)),
     }
 }

@@ -13,7 +13,7 @@ use super::counted_row::CountedRow;
 use super::{ONLY_VNODE, only_input};
 use crate::error::Result;
 use crate::format::prefix_end;
-use crate::plan::fragment::TemporalPlan;
+use crate::plan::fragment::{Schedule, TemporalPlan};
 use crate::storage::Direction;
 use crate::stream::state::{EncodeAs, StateRow, StateTable, damaged_state};
 use crate::stream::{Cause, Change, Operator, TurnContext};
@@ -27,11 +27,13 @@ const TICK_MICROS: i64 = 250_000;
 /// The bound may be any function of the time, so the operator finds when it next crosses a row by
 /// evaluating it at each coming tick, up to this many.
 const MAX_TICKS_AHEAD: i64 = 240;
+/// A bound such as `current_date - 7` moves seldom, and the operator sleeps until it does.
+const MAX_STRIDES_AHEAD: usize = 240;
 
 pub struct TemporalOperator(pub TemporalPlan);
 
 /// The time as of which the operator's output is right.
-struct OutputTime(Timestamp);
+pub struct OutputTime(pub Timestamp);
 
 impl StateRow for OutputTime {
     type Shape = ();
@@ -76,8 +78,8 @@ impl Operator for TemporalOperator {
             context.emit(ONLY_VNODE, &self.judged(entry.row, &bound), entry.count);
         }
 
-        let ticks = if is_idle { self.ticks_to_crossing(&bound, context)? } else { 1 };
-        context.wake_at = Some(after_ticks(context.now, ticks));
+        let soon = after_ticks(context.now, 1);
+        context.wake_at = Some(if is_idle { self.next_crossing(&bound, context)? } else { soon });
         Ok(())
     }
 }
@@ -123,9 +125,13 @@ impl TemporalOperator {
         Ok(new)
     }
 
-    /// Returns the number of ticks until the bound reaches a stored row, or changes to or from
+    /// Returns a time before which the bound reaches no stored row, and does not change to or from
     /// NULL.
-    fn ticks_to_crossing(&self, bound: &Datum, context: &TurnContext<'_>) -> Result<i64> {
+    fn next_crossing(&self, bound: &Datum, context: &TurnContext<'_>) -> Result<Timestamp> {
+        let schedule = Schedule::of(std::slice::from_ref(&self.0.bound));
+        if !schedule.counts_seconds() {
+            return Ok(schedule.next_change(context.now, MAX_STRIDES_AHEAD, context.env));
+        }
         let at = encode(bound);
         let mut neighbours = Vec::new();
         for (from, to, direction) in
@@ -140,7 +146,7 @@ impl TemporalOperator {
             later.is_null() != bound.is_null()
                 || neighbours.iter().any(|value| value.compare(&later) != value.compare(bound))
         };
-        Ok((1..MAX_TICKS_AHEAD).find(crosses).unwrap_or(MAX_TICKS_AHEAD))
+        Ok(after_ticks(context.now, (1..MAX_TICKS_AHEAD).find(crosses).unwrap_or(MAX_TICKS_AHEAD)))
     }
 
     fn bound_at(&self, time: Timestamp, context: &TurnContext<'_>) -> Result<Datum> {
@@ -165,8 +171,9 @@ fn store_time(context: &mut TurnContext<'_>) {
     context.state.set(CLOCK, ONLY_VNODE, &[], Some(&OutputTime(context.now)));
 }
 
+/// Ticks divide each second evenly, so the operator is never behind a clock row of its job.
 fn after_ticks(time: Timestamp, ticks: i64) -> Timestamp {
-    Timestamp(time.0.saturating_add(ticks * TICK_MICROS))
+    Timestamp((time.0.div_euclid(TICK_MICROS) + ticks).saturating_mul(TICK_MICROS))
 }
 
 fn encode(value: &Datum) -> Vec<u8> {

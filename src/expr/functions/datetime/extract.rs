@@ -1,6 +1,7 @@
 //! `extract`, which gives an exact number, and `date_part`, which gives a float.
 
-use super::{unit_name, unknown_unit, unsupported_unit, zone_of};
+use super::{literal_unit_name, unit_name, unknown_unit, unsupported_unit, zone_of};
+use crate::expr::Expr;
 use crate::expr::prelude::*;
 use crate::types::datetime::calendar::era_year;
 use crate::types::datetime::{
@@ -10,16 +11,20 @@ use crate::types::{Date, Interval, Numeric, TimeZone, Timestamp};
 
 pub(in crate::expr::functions) static FUNCTIONS: &[Function] = &[
     scalar("extract", &[TEXT, DATE], NUMERIC, extract),
-    scalar("extract", &[TEXT, TIME], NUMERIC, extract),
-    scalar("extract", &[TEXT, TIMESTAMP], NUMERIC, extract),
-    scalar("extract", &[TEXT, TIMESTAMPTZ], NUMERIC, extract).zoned(),
+    scalar("extract", &[TEXT, TIME], NUMERIC, extract).rounds_time(grain),
+    scalar("extract", &[TEXT, TIMESTAMP], NUMERIC, extract).rounds_time(grain),
+    scalar("extract", &[TEXT, TIMESTAMPTZ], NUMERIC, extract).zoned().rounds_time(grain),
     scalar("extract", &[TEXT, INTERVAL], NUMERIC, extract),
     scalar("date_part", &[TEXT, DATE], FLOAT8, |call| {
         date_part(call, &Datum::Timestamp(call.date(1)?.to_timestamp()?))
     }),
-    scalar("date_part", &[TEXT, TIME], FLOAT8, |call| date_part(call, call.arg(1))),
-    scalar("date_part", &[TEXT, TIMESTAMP], FLOAT8, |call| date_part(call, call.arg(1))),
-    scalar("date_part", &[TEXT, TIMESTAMPTZ], FLOAT8, |call| date_part(call, call.arg(1))).zoned(),
+    scalar("date_part", &[TEXT, TIME], FLOAT8, |call| date_part(call, call.arg(1)))
+        .rounds_time(grain),
+    scalar("date_part", &[TEXT, TIMESTAMP], FLOAT8, |call| date_part(call, call.arg(1)))
+        .rounds_time(grain),
+    scalar("date_part", &[TEXT, TIMESTAMPTZ], FLOAT8, |call| date_part(call, call.arg(1)))
+        .zoned()
+        .rounds_time(grain),
     scalar("date_part", &[TEXT, INTERVAL], FLOAT8, |call| date_part(call, call.arg(1))),
     scalar("isfinite", &[DATE], BOOL, |call| ok(call.date(0)?.is_finite())).infallible(),
     scalar("isfinite", &[TIMESTAMP], BOOL, |call| ok(call.timestamp(0)?.is_finite())).infallible(),
@@ -67,6 +72,14 @@ impl Field {
             Self::Epoch | Self::IsoYear | Self::Julian => Part::Infinite { is_negative },
             _ => Part::Undefined,
         }
+    }
+}
+
+fn grain(args: &[Expr]) -> Option<i64> {
+    match Field::from_name(&literal_unit_name(args)?)? {
+        Field::Unit(unit) => Some(unit.micros().unwrap_or(MICROS_PER_DAY)),
+        Field::Epoch | Field::Julian => None,
+        _ => Some(MICROS_PER_DAY),
     }
 }
 

@@ -13,6 +13,7 @@ pub(super) mod truncate;
 use std::borrow::Cow;
 
 use crate::error::Error;
+use crate::expr::Expr;
 use crate::expr::prelude::*;
 use crate::types::{TimeZone, Timestamp};
 
@@ -34,6 +35,11 @@ fn unit_name<'a>(call: &Call<'a>) -> Result<Cow<'a, str>> {
     let name = call.text(0)?;
     let is_lower = !name.bytes().any(|byte| byte.is_ascii_uppercase());
     Ok(if is_lower { name.into() } else { name.to_ascii_lowercase().into() })
+}
+
+/// That argument while a call is planned, if it is a literal.
+fn literal_unit_name(args: &[Expr]) -> Option<String> {
+    Some(args[0].as_literal()?.as_str()?.to_ascii_lowercase())
 }
 
 fn unknown_unit(name: &str, ty: DataType) -> Error {

@@ -3,7 +3,7 @@
 use super::{like, zone_of};
 use crate::expr::prelude::*;
 use crate::types::datetime::{MICROS_PER_DAY, MICROS_PER_SECOND};
-use crate::types::{Date, Interval, Time, TimeZone};
+use crate::types::{Date, Interval, Time, TimeZone, Timestamp};
 
 pub(in crate::expr::functions) static FUNCTIONS: &[Function] = &[
     scalar("+", &[DATE, INT4], DATE, |call| ok(call.date(0)?.add_days(call.integer(1)?)?)),
@@ -25,13 +25,13 @@ pub(in crate::expr::functions) static FUNCTIONS: &[Function] = &[
         ok(Interval::from_micros(call.time(0)?.0 - call.time(1)?.0))
     })
     .infallible(),
-    scalar("+", &[TIMESTAMP, INTERVAL], TIMESTAMP, plus_interval),
-    scalar("+", &[INTERVAL, TIMESTAMP], TIMESTAMP, interval_plus),
-    scalar("-", &[TIMESTAMP, INTERVAL], TIMESTAMP, minus_interval),
+    scalar("+", &[TIMESTAMP, INTERVAL], TIMESTAMP, plus_interval).shifts_time(),
+    scalar("+", &[INTERVAL, TIMESTAMP], TIMESTAMP, interval_plus).shifts_time(),
+    scalar("-", &[TIMESTAMP, INTERVAL], TIMESTAMP, minus_interval).shifts_time(),
     scalar("-", &[TIMESTAMP, TIMESTAMP], INTERVAL, time_between).time_difference(),
-    scalar("+", &[TIMESTAMPTZ, INTERVAL], TIMESTAMPTZ, plus_interval).zoned(),
-    scalar("+", &[INTERVAL, TIMESTAMPTZ], TIMESTAMPTZ, interval_plus).zoned(),
-    scalar("-", &[TIMESTAMPTZ, INTERVAL], TIMESTAMPTZ, minus_interval).zoned(),
+    scalar("+", &[TIMESTAMPTZ, INTERVAL], TIMESTAMPTZ, plus_interval).zoned().shifts_time(),
+    scalar("+", &[INTERVAL, TIMESTAMPTZ], TIMESTAMPTZ, interval_plus).zoned().shifts_time(),
+    scalar("-", &[TIMESTAMPTZ, INTERVAL], TIMESTAMPTZ, minus_interval).zoned().shifts_time(),
     scalar("-", &[TIMESTAMPTZ, TIMESTAMPTZ], INTERVAL, time_between).time_difference(),
     scalar("+", &[INTERVAL, INTERVAL], INTERVAL, |call| {
         ok(call.interval(0)?.add(&call.interval(1)?)?)
@@ -49,10 +49,12 @@ pub(in crate::expr::functions) static FUNCTIONS: &[Function] = &[
     scalar("/", &[INTERVAL, FLOAT8], INTERVAL, |call| {
         ok(call.interval(0)?.div(call.float8(1)?)?)
     }),
-    scalar("timezone", &[TEXT, TIMESTAMP], TIMESTAMPTZ, at_time_zone),
-    scalar("timezone", &[TEXT, TIMESTAMPTZ], TIMESTAMP, at_time_zone),
-    scalar("timezone", &[INTERVAL, TIMESTAMP], TIMESTAMPTZ, at_offset),
-    scalar("timezone", &[INTERVAL, TIMESTAMPTZ], TIMESTAMP, at_offset),
+    scalar("timezone", &[TEXT, TIMESTAMP], TIMESTAMPTZ, at_time_zone).shifts_time(),
+    scalar("timezone", &[TEXT, TIMESTAMPTZ], TIMESTAMP, at_time_zone).shifts_time(),
+    scalar("timezone", &[INTERVAL, TIMESTAMP], TIMESTAMPTZ, at_offset).shifts_time(),
+    scalar("timezone", &[INTERVAL, TIMESTAMPTZ], TIMESTAMP, at_offset).shifts_time(),
+    scalar("freshet_add_span", &[TIMESTAMP, INTERVAL, INT4], TIMESTAMP, add_span),
+    scalar("freshet_add_span", &[TIMESTAMPTZ, INTERVAL, INT4], TIMESTAMPTZ, add_span),
 ];
 
 fn days_between(call: &Call) -> Result<Datum> {
@@ -65,6 +67,16 @@ fn days_between(call: &Call) -> Result<Datum> {
 
 fn time_between(call: &Call) -> Result<Datum> {
     ok(call.timestamp(0)?.since(call.timestamp(1)?)?)
+}
+
+/// Moves a timestamp by a multiple of an interval's span, so that a view can solve
+/// `now() - at > ttl` for `now()`. It fails only where that subtraction would.
+fn add_span(call: &Call) -> Result<Datum> {
+    let start = call.timestamp(0)?;
+    start.since(start)?;
+    let micros = call.interval(1)?.span() * i128::from(call.integer(2)?);
+    let beyond = if micros < 0 { Timestamp::NEG_INFINITY } else { Timestamp::INFINITY };
+    Ok(like(call.arg(0), start.add_micros(micros).unwrap_or(beyond)))
 }
 
 fn combine(date: Date, time: Time) -> Result<Datum> {

@@ -1,25 +1,40 @@
 //! Rounding down: to a unit of the calendar with `date_trunc`, or to any stride with `date_bin`.
 
-use super::{like, unit_name, unknown_unit, unsupported_unit, zone_of};
+use super::{like, literal_unit_name, unit_name, unknown_unit, unsupported_unit, zone_of};
+use crate::expr::Expr;
 use crate::expr::prelude::*;
 use crate::types::datetime::{MICROS_PER_DAY, Unit, out_of_range};
 use crate::types::{Date, TimeZone};
 
 pub(in crate::expr::functions) static FUNCTIONS: &[Function] = &[
-    scalar("date_trunc", &[TEXT, TIMESTAMP], TIMESTAMP, |call| truncate(call, zone_of(call, 1))),
+    scalar("date_trunc", &[TEXT, TIMESTAMP], TIMESTAMP, |call| truncate(call, zone_of(call, 1)))
+        .rounds_time(grain_of_unit),
     scalar("date_trunc", &[TEXT, TIMESTAMPTZ], TIMESTAMPTZ, |call| truncate(call, call.zone()))
-        .zoned(),
+        .zoned()
+        .rounds_time(grain_of_unit),
     scalar("date_trunc", &[TEXT, TIMESTAMPTZ, TEXT], TIMESTAMPTZ, |call| {
         truncate(call, &TimeZone::lookup(call.text(2)?)?)
-    }),
+    })
+    .rounds_time(grain_of_unit),
     scalar("date_trunc", &[TEXT, INTERVAL], INTERVAL, |call| match unit(call)? {
         Unit::Week => Err(unsupported_unit(&unit_name(call)?, DataType::Interval)
             .with_detail("Months usually have fractional weeks.")),
         unit => ok(call.interval(1)?.truncate(unit)),
     }),
-    scalar("date_bin", &[INTERVAL, TIMESTAMP, TIMESTAMP], TIMESTAMP, date_bin),
-    scalar("date_bin", &[INTERVAL, TIMESTAMPTZ, TIMESTAMPTZ], TIMESTAMPTZ, date_bin),
+    scalar("date_bin", &[INTERVAL, TIMESTAMP, TIMESTAMP], TIMESTAMP, date_bin)
+        .rounds_time(grain_of_stride),
+    scalar("date_bin", &[INTERVAL, TIMESTAMPTZ, TIMESTAMPTZ], TIMESTAMPTZ, date_bin)
+        .rounds_time(grain_of_stride),
 ];
+
+fn grain_of_unit(args: &[Expr]) -> Option<i64> {
+    Some(Unit::from_name(&literal_unit_name(args)?)?.micros().unwrap_or(MICROS_PER_DAY))
+}
+
+fn grain_of_stride(args: &[Expr]) -> Option<i64> {
+    let Datum::Interval(stride) = args[0].as_literal()? else { return None };
+    stride.span().try_into().ok()
+}
 
 fn unit(call: &Call) -> Result<Unit> {
     let (name, ty) = (unit_name(call)?, call.arg_type(1));

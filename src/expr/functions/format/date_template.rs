@@ -1,6 +1,8 @@
 //! The templates for dates and times.
 
 use super::{Case, take_keyword, take_literal};
+use crate::expr::Expr;
+use crate::types::datetime::{MICROS_PER_DAY, MICROS_PER_HOUR, MICROS_PER_MINUTE};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Field {
@@ -159,4 +161,19 @@ pub(super) fn parse(mut rest: &str) -> Vec<Item<'_>> {
         }
     }
     items
+}
+
+/// For how many microseconds `to_char` of a running time keeps its text, going by its template.
+pub(super) fn grain(args: &[Expr]) -> Option<i64> {
+    use Field::*;
+    let grain = |item: &Item| match item {
+        Item::Pattern(Pattern { field, .. }) => match field {
+            Second | SecondOfDay | Millisecond | Microsecond | Fraction(_) => 1,
+            Minute => MICROS_PER_MINUTE,
+            Hour12 | Hour24 | Meridiem { .. } => MICROS_PER_HOUR,
+            _ => MICROS_PER_DAY,
+        },
+        Item::Separator(_) | Item::Literal(_) => MICROS_PER_DAY,
+    };
+    parse(args[1].as_literal()?.as_str()?).iter().map(grain).min()
 }

@@ -15,11 +15,13 @@ use crate::expr::prelude::*;
 pub(super) static FUNCTIONS: &[Function] = &[
     scalar("to_char", &[TIMESTAMP, TEXT], TEXT, |call| {
         format_timestamp(call.timestamp(0)?, None, call.template(1)?)
-    }),
+    })
+    .rounds_time(date_template::grain),
     scalar("to_char", &[TIMESTAMPTZ, TEXT], TEXT, |call| {
         format_timestamp(call.timestamp(0)?, Some(call.zone()), call.template(1)?)
     })
-    .zoned(),
+    .zoned()
+    .rounds_time(date_template::grain),
     scalar("to_char", &[INTERVAL, TEXT], TEXT, |call| {
         write_date::format_interval(call.interval(0)?, call.template(1)?)
     }),

@@ -13,6 +13,7 @@ mod temporal;
 use std::collections::BTreeSet;
 
 use super::admit::admit_node;
+use super::clock::{readings_of, reads_clock};
 use super::{
     Distribution, DraftTable, FragmentDraft, FragmentPlan, Head, JobGraph, OperatorPlan, Output,
     ScanHead, Transform,
@@ -23,18 +24,21 @@ use crate::plan::exprs::substitute;
 use crate::plan::{Facts, JoinKind, Plan, Scan, as_column};
 use crate::types::{DataType, SortOrder, TimeZone};
 use inputs::Inputs;
-use temporal::reads_clock;
 
-pub fn view(plan: Plan, facts: &dyn Facts, zone: &TimeZone) -> Result<JobGraph> {
+/// The view shows the first `shown` columns of `plan`, and stores the others only to be sorted by.
+pub fn view(plan: Plan, shown: usize, facts: &dyn Facts, zone: &TimeZone) -> Result<JobGraph> {
     let mut cutter = Cutter { facts, zone, fragments: Vec::new(), phase: 0 };
-    let keys = plan.unique_keys(facts);
+    let mut keys = plan.unique_keys(facts);
+    keys.retain(|key| key.iter().all(|column| *column < shown));
     let all: Vec<_> = (0..plan.width()).collect();
     let mut stream = cutter.cut(plan, &all)?;
 
     // A view with a unique key is hashed by it, so that a read by that key visits one vnode.
     let hashed_key = stream.hashed_by.clone().filter(|hashed| {
         let columns: BTreeSet<_> = hashed.iter().copied().collect();
-        columns.len() == hashed.len() && keys.iter().any(|key| key.is_subset(&columns))
+        columns.len() == hashed.len()
+            && columns.iter().all(|column| *column < shown)
+            && keys.iter().any(|key| key.is_subset(&columns))
     });
     let unique_key = hashed_key.clone().or_else(|| Some(keys.first()?.iter().copied().collect()));
     let is_unique = unique_key.is_some();
@@ -92,6 +96,9 @@ impl Cutter<'_> {
     /// order.
     fn cut(&mut self, plan: Plan, wanted: &[usize]) -> Result<Stream> {
         admit_node(&plan)?;
+        if let Some(readings) = readings_of(&plan) {
+            return self.clock(readings?, wanted);
+        }
         let columns = plan.column_exprs();
         let pick = |exprs: &[Expr]| wanted.iter().map(|&at| exprs[at].clone()).collect::<Vec<_>>();
         match plan {
@@ -316,6 +323,6 @@ impl Cutter<'_> {
 
     fn finish(mut self, stream: &Stream, output: Output) -> JobGraph {
         self.fragments[stream.branches[0]].plan.outputs.push(output);
-        JobGraph { fragments: self.fragments }
+        JobGraph { fragments: self.fragments, order: Vec::new() }
     }
 }
