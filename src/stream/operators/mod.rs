@@ -17,6 +17,7 @@ mod temporal;
 #[cfg(test)]
 mod tests;
 mod top_n;
+mod unique;
 mod window;
 
 use super::{Cause, Change, Operator, TurnContext};
@@ -38,6 +39,7 @@ pub fn build(plan: &OperatorPlan) -> Box<dyn Operator> {
     match plan.clone() {
         OperatorPlan::Values(rows) => Box::new(ValuesOperator(rows)),
         OperatorPlan::Merge => Box::new(MergeOperator),
+        OperatorPlan::Unique(plan) => Box::new(unique::UniqueOperator(plan)),
         OperatorPlan::Aggregate(plan) => Box::new(aggregate::AggregateOperator(plan)),
         OperatorPlan::Join(plan) => Box::new(join::JoinOperator(*plan)),
         OperatorPlan::TopN(plan) => Box::new(top_n::TopNOperator(plan)),
