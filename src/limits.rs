@@ -64,13 +64,6 @@ pub const MAX_REGEX_REPETITIONS: u32 = 255;
 /// Of the automaton, which repetitions multiply.
 pub const MAX_COMPILED_REGEX_BYTES: usize = 10 << 20;
 
-// Retention
-
-/// Of the text of a table's `retention`.
-pub const MAX_RETENTION_BYTES: usize = 200;
-/// The expired rows that one transaction deletes, not counting those that it cascades to.
-pub const MAX_EXPIRED_ROWS_PER_COMMIT: usize = 1_000;
-
 // Sources
 
 /// Of an option's value, or of a secret.
@@ -91,3 +84,12 @@ pub const MAX_CUSTOM_SETTINGS: usize = 1_000;
 
 /// How many domains may be stacked, each over the one before.
 pub const MAX_NESTED_DOMAINS: usize = 32;
+
+// Views
+
+/// Round n of a view's recursion may find this many rows divided by n squared. One row a round can
+/// then go on for 100,000 rounds, and a recursion that fans out is stopped early.
+pub const RECURSION_BUDGET: i64 = 10_000_000_000;
+pub const MAX_ROUND_ROWS: i64 = 50_000_000;
+/// A row of a recursion counts once more for each this many bytes, so that growing paths end it too.
+pub const ROUND_ROW_BYTES: usize = 100;

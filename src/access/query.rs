@@ -72,6 +72,14 @@ fn inputs(relation: &Relation) -> Vec<RelationId> {
     }
 }
 
+/// Names the view that holds an error. The failing row is quoted only to a role that may read all
+/// the view's inputs, because it can have values that the view does not show.
+fn explain_view_error(error: Error, user: &Authority, seen: &Catalog) -> Error {
+    let Some(view) = error.view.and_then(|id| seen.relation(RelationId(id))) else { return error };
+    let may_read = |input| Needs::reading(input).check(user, seen).is_ok();
+    error.naming_view(&view.name, inputs(view).into_iter().all(may_read))
+}
+
 /// The right to go on reading a relation's changes, which a REVOKE ends for good.
 pub struct Permit {
     role: RoleId,
@@ -87,11 +95,8 @@ impl Permit {
         Self { role, relation, version, refusal: None }
     }
 
-    /// Returns the same role's permit for the view that has replaced this one's.
-    pub fn passed_on(&self, relation: RelationId, catalog: &Catalog) -> Result<Self> {
-        self.refusal.clone().map_or(Ok(()), Err)?;
-        Needs::reading(relation).check(&catalog.authority(self.role), catalog)?;
-        Ok(Self::new(self.role, relation, catalog.version))
+    pub fn explain_view_error(&self, error: Error, catalog: &Catalog) -> Error {
+        explain_view_error(error, &catalog.authority(self.role), catalog)
     }
 
     /// Checks the right again if the catalog has changed.
@@ -114,6 +119,17 @@ impl Checker<'_> {
 
     pub fn may_read(&self, table: RelationId) -> bool {
         self.check_needs(&Needs::reading(table)).is_ok()
+    }
+
+    pub fn explain_view_error(&self, error: Error) -> Error {
+        if error.view.is_none() {
+            return error;
+        }
+        explain_view_error(
+            error,
+            &self.catalogs.latest().authority(self.role),
+            &self.catalogs.bound(),
+        )
     }
 
     /// Removes the detail of a constraint violation, which quotes a row, unless the role may read

@@ -4,7 +4,7 @@ use super::scope::{Binding, Scope};
 use super::top_n::{self, RowLimit};
 use super::{Rows, aggregate, filter_map, flatten, join, no_rows, rows_from};
 use super::{cte, recursive, scan, set_op, sort, window, write};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::expr::{self, Expr, SetCall};
 use crate::plan::{JoinKind, Plan, as_column, reads_columns};
 use crate::types::{Datum, Row};
@@ -41,7 +41,8 @@ impl<'q> Scope<'q> {
             Plan::Union(inputs) => Ok(flatten(inputs.iter().map(move |input| scope.open(input)))),
             Plan::SetOp { kind, all, left, right } => set_op::open(self, *kind, *all, left, right),
             Plan::Cte { index, .. } => Ok(cte::read(self, *index)),
-            Plan::Recursive { id, seed, step, distinct } => {
+            Plan::Shared(_) => Err(Error::internal("a query reads a shared plan of a view")),
+            Plan::Recursive { id, seed, step, distinct, round: _ } => {
                 recursive::open(scope, *id, seed, step, *distinct)
             }
             Plan::WorkTable { id, .. } => recursive::work_table(self, *id),

@@ -20,7 +20,7 @@ pub fn open<'q>(
 ) -> Result<Rows<'q>> {
     let mut round = scope.open(seed)?;
     let (mut found, mut memory) = (Vec::new(), scope.reserve());
-    let mut seen = SeenRows::new(&scope);
+    let (mut seen, mut has_stepped) = (SeenRows::new(&scope), false);
     Ok(rows_from(move || {
         loop {
             for row in &mut round {
@@ -32,7 +32,8 @@ pub fn open<'q>(
                 }
             }
             round = no_rows();
-            if found.is_empty() {
+            // As in PostgreSQL, the step runs once even if the seed is empty.
+            if mem::replace(&mut has_stepped, true) && found.is_empty() {
                 return Ok(None);
             }
             memory.release();

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{JOB_LAYOUT, Relation, RoleId};
+use super::{Catalog, RoleId};
+use crate::error::Error;
 use crate::plan::RelationId;
 use crate::plan::fragment::{Distribution, FragmentPlan};
 use crate::types::Timestamp;
@@ -27,9 +28,6 @@ pub struct Job {
     /// Its relation was complete once, and is not yet complete again.
     #[serde(default)]
     pub is_rebuild: bool,
-    /// The release of the time zone database that it was planned with, if its results depend on it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub zone_database: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -86,7 +84,7 @@ pub struct EndedJob {
 pub enum Ending {
     Finished,
     Cancelled,
-    Failed(crate::error::Error),
+    Failed(Error),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -118,21 +116,6 @@ pub struct FragmentFlags {
 }
 
 impl Job {
-    /// A job that has no fragments yet.
-    pub fn new(relation: &Relation, statement: String, options: JobOptions) -> Self {
-        Self {
-            id: relation.id,
-            statement,
-            state: JobState::Initial,
-            options,
-            started_at: Timestamp::now(),
-            first_owner: relation.access.owner,
-            layout: JOB_LAYOUT,
-            is_rebuild: false,
-            zone_database: relation.zone_database(),
-        }
-    }
-
     pub fn is_unfinished(&self) -> bool {
         matches!(self.state, JobState::Initial | JobState::Waiting | JobState::Creating)
     }
@@ -156,6 +139,17 @@ impl Job {
     /// Whether changes flow through its fragments.
     pub fn is_running(&self) -> bool {
         matches!(self.state, JobState::Creating | JobState::Created)
+    }
+}
+
+impl Catalog {
+    /// Names the view that holds an error, for the session that is creating these views. That
+    /// session may read their inputs, and so may see a row that one of them fails on.
+    pub fn explain_to_creator(&self, error: Error, created: &[RelationId]) -> Error {
+        match error.view.and_then(|id| self.relation(RelationId(id))) {
+            Some(view) => error.naming_view(&view.name, created.contains(&view.id)),
+            None => error,
+        }
     }
 }
 

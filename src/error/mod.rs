@@ -39,6 +39,13 @@ pub struct Report {
     /// What failed may have taken effect all the same.
     #[serde(skip)]
     pub is_in_doubt: bool,
+    /// The id of the materialized view that holds this error.
+    #[serde(skip)]
+    pub view: Option<u32>,
+    /// The values of the row that made a view fail. A client sees them only once they have been
+    /// copied to `detail`, which takes a check of its privileges.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failing_row: Option<String>,
 }
 
 /// A place in the text that the client sent. Both count from 1, and the column in characters.
@@ -61,6 +68,8 @@ impl Error {
             column: None,
             position: None,
             is_in_doubt: false,
+            view: None,
+            failing_row: None,
         }))
     }
 
@@ -116,6 +125,31 @@ impl Error {
 
     pub fn with_column(mut self, table: &str, column: &str) -> Self {
         (self.0.table, self.0.column) = (Some(table.into()), Some(column.into()));
+        self
+    }
+
+    pub fn in_view(mut self, view: u32) -> Self {
+        self.0.view = Some(view);
+        self
+    }
+
+    pub fn with_failing_row(mut self, values: String) -> Self {
+        self.0.failing_row = Some(values);
+        self
+    }
+
+    /// Adds the name of the view that holds this error to its detail, and the failing row too if
+    /// `shows_row` is set.
+    pub fn naming_view(mut self, name: &str, shows_row: bool) -> Self {
+        let own = match self.0.failing_row.take().filter(|_| shows_row) {
+            Some(row) => {
+                format!("Materialized view \"{name}\" fails on a row that contains ({row}).")
+            }
+            None => format!("Materialized view \"{name}\" fails until its input is corrected."),
+        };
+        self.0.view = None;
+        self.0.detail =
+            Some(self.0.detail.take().map_or(own.clone(), |first| format!("{first}\n{own}")));
         self
     }
 

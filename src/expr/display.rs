@@ -36,6 +36,7 @@ impl Display for Expr {
             ExprKind::Or(terms) => out.write_str(&joined(terms.iter().map(Operand), " OR ")),
             ExprKind::Not(inner) => write!(out, "NOT {}", Operand(inner)),
             ExprKind::IsNull(inner) => write!(out, "{} IS NULL", Operand(inner)),
+            ExprKind::Fails(inner) => write!(out, "fails({inner})"),
             ExprKind::Case { branches, otherwise } => {
                 out.write_str("CASE")?;
                 for (condition, result) in branches {

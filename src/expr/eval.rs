@@ -42,6 +42,7 @@ impl Expr {
             | ExprKind::Not(_)
             | ExprKind::IsNull(_)
             | ExprKind::Quantified { .. } => self.truth(row, env).map(Datum::from),
+            ExprKind::Fails(operand) => Ok(operand.eval_ref(row, env).is_err().into()),
             ExprKind::Case { branches, otherwise } => {
                 for (condition, result) in branches {
                     if condition.holds(row, env)? {

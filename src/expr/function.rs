@@ -161,6 +161,8 @@ pub struct Function {
     pub is_variadic: bool,
     /// Whether a call with these arguments raises no error, so a rewrite may run it on more rows.
     pub is_infallible: fn(&[Expr]) -> bool,
+    /// Whether a call with these arguments rejects some ordinary values, as `ln` rejects zero.
+    pub is_partial: fn(&[Expr]) -> bool,
     /// How many of the last parameters may be left out.
     pub optional_count: usize,
     /// For `name => value` calls: the last parameters' names, each with the text of its default.
@@ -220,6 +222,7 @@ impl Function {
             is_strict: true,
             is_variadic: false,
             is_infallible: |_| false,
+            is_partial: |_| false,
             optional_count: 0,
             named_params: &[],
             column_names: &[],
@@ -253,6 +256,27 @@ impl Function {
 
     pub const fn variadic(self) -> Self {
         Self { is_variadic: true, ..self }
+    }
+
+    /// Whether it is an aggregate whose result follows the order of its input, as `array_agg` is.
+    pub fn collects(&self) -> bool {
+        matches!(self.body, Body::Aggregate(AggregateBody::Collect(_)))
+    }
+
+    pub const fn partial(self) -> Self {
+        Self { is_partial: |_| true, ..self }
+    }
+
+    /// Marks a function that rejects a last argument of zero.
+    pub const fn divides(self) -> Self {
+        fn may_be_zero(args: &[Expr]) -> bool {
+            let divisor = args.last().and_then(Expr::as_literal);
+            divisor.is_none_or(|divisor| match divisor {
+                Datum::Numeric(number) => number.signum() == 0,
+                _ => divisor.as_i64() == Some(0) || divisor.as_f64() == Some(0.0),
+            })
+        }
+        Self { is_partial: may_be_zero, ..self }
     }
 
     pub const fn infallible(self) -> Self {

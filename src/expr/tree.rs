@@ -54,6 +54,9 @@ pub enum ExprKind {
     Not(Box<Expr>),
     /// The value itself is NULL. The binder expands the test of a row into tests of its fields.
     IsNull(Box<Expr>),
+    /// Whether evaluating the operand raises an error. Only the planner of views makes this node,
+    /// to put an error off until a row needs the value.
+    Fails(Box<Expr>),
     Case {
         branches: Vec<(Expr, Expr)>,
         otherwise: Box<Expr>,
@@ -193,6 +196,10 @@ impl Expr {
     #[expect(clippy::wrong_self_convention, reason = "it builds SQL's IS NULL")]
     pub fn is_null(self) -> Self {
         Self::predicate(ExprKind::IsNull(Box::new(self)))
+    }
+
+    pub fn fails(self) -> Self {
+        Self::predicate(ExprKind::Fails(Box::new(self)))
     }
 
     /// Calls a built-in function or operator by name, casting the arguments as it requires.

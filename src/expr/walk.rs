@@ -19,6 +19,7 @@ macro_rules! children {
             | ExprKind::Checked { arg: child, .. }
             | ExprKind::Not(child)
             | ExprKind::IsNull(child)
+            | ExprKind::Fails(child)
             | ExprKind::Field { record: child, .. } => smallvec![& $($mutability)? **child],
             ExprKind::Compare { left, right, .. }
             | ExprKind::Quantified { value: left, array: right, .. } => {
@@ -116,14 +117,32 @@ impl Expr {
 
     /// False only if no row can make it raise an error.
     pub fn can_fail(&self) -> bool {
-        self.any(&|expr| match &expr.kind {
+        let own = match &self.kind {
+            ExprKind::Fails(_) => return false,
             ExprKind::Call { function, args } => !(function.is_infallible)(args),
             ExprKind::Cast { arg, typmod, .. } => {
-                *typmod != Typmod::NONE || cast::can_fail(arg.ty, expr.ty)
+                *typmod != Typmod::NONE || cast::can_fail(arg.ty, self.ty)
             }
             ExprKind::Quantified { test, .. } => test.can_fail(),
             ExprKind::Subquery { .. } | ExprKind::Checked { .. } => true,
             _ => false,
-        })
+        };
+        own || self.children().any(Self::can_fail)
+    }
+
+    /// Whether ordinary values make it fail, as a zero divisor or a cast of the wrong text does.
+    /// Other expressions that [can fail](Self::can_fail) do so only on overflow or at a limit.
+    pub fn is_partial(&self) -> bool {
+        let own = match &self.kind {
+            ExprKind::Fails(_) => return false,
+            ExprKind::Call { function, args } => (function.is_partial)(args),
+            ExprKind::Cast { arg, .. } => {
+                let is_parsed = matches!(arg.ty.category(), Category::String | Category::User);
+                is_parsed && cast::can_fail(arg.ty, self.ty)
+            }
+            ExprKind::Checked { .. } => true,
+            _ => false,
+        };
+        own || self.children().any(Self::is_partial)
     }
 }

@@ -4,6 +4,8 @@
 //! could have been in, and the operators cannot tell a piece from a commit. Each piece reads the
 //! writes of those before it. No one else sees them until the whole pass has ended, so a pass that
 //! is dropped leaves nothing behind.
+//!
+//! A piece that reaches a recursion is followed by one more piece for each round that it changes.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -20,13 +22,16 @@ use crate::spill::{Overflow, Overlay};
 use crate::storage::{Batch, HotState, Layer, Scratch, StoreSnapshot, Writes};
 use crate::stream::backfill::{Advance, Standing};
 use crate::stream::{
-    LogTarget, Packet, Payload, PieceInput, PieceOutcome, Placement, Routes, Workers, run_inline,
+    LogTarget, Packet, Payload, PieceInput, PieceOutcome, Placement, Rounds, Routes, Workers,
+    run_inline,
 };
 use crate::sync::Mutex;
 use crate::types::Timestamp;
 
 /// How many sets of workers are kept for the next large steps.
 const IDLE_WORKER_SETS: usize = 2;
+/// A round of a recursion with up to this many changes runs on the pass's own thread.
+const INLINE_ROUND_CHANGES: usize = 256;
 
 /// The blocks of one input's change log.
 pub(super) type LogBlocks<'a> = Box<dyn Iterator<Item = Result<Arc<Changes>>> + Send + 'a>;
@@ -213,8 +218,7 @@ impl<'a> Pass<'a> {
         mut packets: Vec<Packet>,
         upstream: Option<StoreSnapshot>,
     ) -> Result<f64> {
-        let (PassSetting { job, routes, control, now, log, .. }, placement) =
-            (self.setting, self.placement());
+        let (PassSetting { routes, control, .. }, placement) = (self.setting, self.placement());
         packets.extend(self.calls.drain(..).map(|(fragment, payload)| Packet {
             worker: placement.worker(routes.of(fragment), Vnode::FIRST),
             fragment,
@@ -223,26 +227,51 @@ impl<'a> Pass<'a> {
         if packets.is_empty() {
             return Ok(0.0);
         }
+        let overflow = Arc::new(Overflow::new(self.engine.scratch.clone(), control.clone()));
+        let mut rounds = Rounds::new(routes, &overflow);
+        self.run_packets((packets, placement), upstream, &overflow, &mut rounds)?;
+        let mut fullness = overflow.fullness();
+        while let Some(release) = rounds.release() {
+            // A deep recursion has many small rounds, which are not worth waking the workers for.
+            let is_small = release.changes <= self.engine.inline_rows.min(INLINE_ROUND_CHANGES);
+            let placement = if is_small { Placement::Inline } else { placement };
+            overflow.renew();
+            let packets = release.packets(routes, placement);
+            self.run_packets((packets, placement), None, &overflow, &mut rounds)?;
+            fullness = fullness.max(overflow.fullness());
+        }
+        Ok(fullness)
+    }
+
+    fn run_packets(
+        &mut self,
+        (packets, placement): (Vec<Packet>, Placement),
+        upstream: Option<StoreSnapshot>,
+        overflow: &Arc<Overflow>,
+        rounds: &mut Rounds<'_>,
+    ) -> Result<()> {
+        let PassSetting { job, routes, control, now, log, .. } = self.setting;
         let input = PieceInput {
             routes: routes.clone(),
             state: self.version.store.clone(),
             upstream,
             is_backfilling: !self.version.is_filled(),
             log: log.clone(),
-            overflow: Arc::new(Overflow::new(self.engine.scratch.clone(), control.clone())),
+            overflow: overflow.clone(),
             now: *now,
             placement,
         };
-        let mut outcome = match &mut self.hot {
-            Some(hot) => run_inline(&input, packets, hot),
-            None => self.workers()?.run(&input, packets)?,
+        let mut outcome = match placement {
+            Placement::Inline => run_inline(&input, packets, self.hot.as_deref_mut()),
+            Placement::Workers => self.workers()?.run(&input, packets)?,
         };
         outcome.fault.take().map_or(Ok(()), Err)?;
         control.check()?;
+        rounds.hold(std::mem::take(&mut outcome.held))?;
         let write = |writes: &Writes| self.add_writes(writes).map(|()| self.version.store.clone());
-        let errors = outcome.store_errors((*job, input.state), &input.overflow, write)?;
+        let errors = outcome.store_errors((*job, input.state), overflow, write)?;
         self.version.tally.errors += errors;
-        self.absorb(outcome).map(|()| input.overflow.fullness())
+        self.absorb(outcome)
     }
 
     fn absorb(&mut self, mut outcome: PieceOutcome) -> Result<()> {

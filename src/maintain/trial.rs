@@ -44,7 +44,8 @@ impl Maintainer {
                 engine.scratch.memory().with_large_step(run)
             })?;
         }
-        jobs.iter().find_map(|job| views.get(*job)?.error.clone()).map_or(Ok(()), Err)
+        let error = jobs.iter().find_map(|job| views.get(*job)?.error.clone());
+        error.map_or(Ok(()), |error| Err(snapshot.catalog.explain_to_creator(error, jobs)))
     }
 }
 

@@ -90,7 +90,7 @@ impl Version {
         self.error = match upstreams.into_iter().find_map(|upstream| upstream.error.clone()) {
             None if self.tally.errors > 0 => {
                 let missing = || sql_error!(DataCorrupted, "the errors that it counts are missing");
-                Some(first_error(job, &self.store)?.ok_or_else(missing)?)
+                Some(first_error(job, &self.store)?.ok_or_else(missing)?.in_view(job.0))
             }
             inherited => inherited,
         };

@@ -31,7 +31,6 @@ pub struct DdlCommit {
     pub writes: Commit,
 }
 
-#[derive(Clone, Copy)]
 pub enum JobChange {
     RateLimit(Option<u64>),
     MaxLag(Option<Duration>),

@@ -43,6 +43,7 @@ impl Plan {
             }
             Plan::Union(inputs) => inputs.iter().map(|input| input.estimate_rows(facts)).sum(),
             Plan::Cte { .. } | Plan::Recursive { .. } | Plan::WorkTable { .. } => UNKNOWN_ROWS,
+            Plan::Shared(scan) => scan.summary.rows,
             Plan::Write(write) => write.input.estimate_rows(facts),
         };
         rows.max(1.0)

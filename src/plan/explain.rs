@@ -73,6 +73,7 @@ impl Plan {
             Plan::Union(_) => "Union All".to_owned(),
             Plan::SetOp { kind, all, .. } => format!("{kind:?}{}", if *all { " All" } else { "" }),
             Plan::Cte { index, .. } => format!("Scan CTE {index}"),
+            Plan::Shared(scan) => format!("Scan Shared Plan {}", scan.index),
             Plan::Recursive { id, distinct, .. } => {
                 format!("Recursive Union{} {id}", if *distinct { "" } else { " All" })
             }

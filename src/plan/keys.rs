@@ -43,8 +43,14 @@ impl Plan {
                 }
                 found
             }
-            Plan::SetOp { all: false, .. } | Plan::Recursive { distinct: true, .. } => {
-                vec![(0..self.width()).collect()]
+            Plan::SetOp { all: false, .. } => vec![(0..self.width()).collect()],
+            Plan::Recursive { distinct: true, round, .. } => {
+                vec![(0..self.width()).filter(|column| Some(*column) != *round).collect()]
+            }
+            Plan::Shared(scan) => {
+                let position = |column| scan.columns.iter().position(|read| read == column);
+                let keys = scan.summary.keys.iter();
+                keys.filter_map(|key| key.iter().map(position).collect()).collect()
             }
             Plan::SetOp { kind: SetOpKind::Except, left, .. } => left.unique_keys(facts),
             _ => Vec::new(),

@@ -20,6 +20,7 @@ mod keys;
 mod query;
 mod rewrite;
 mod shapes;
+mod shared;
 mod tree;
 mod walk;
 mod write;
@@ -31,6 +32,7 @@ pub use rewrite::{optimize, optimize_for_view};
 pub use shapes::{
     as_column, conjuncts, correlated_equality, reads_columns, reads_outer, restriction,
 };
+pub use shared::SharedScan;
 pub use tree::{
     Join, JoinKey, JoinKind, JoinLookup, LockWait, Lookup, Plan, Scan, SetOpKind, Side,
 };

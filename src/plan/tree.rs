@@ -6,7 +6,7 @@ use std::ops::Bound;
 
 use serde::{Deserialize, Serialize};
 
-use super::{ColumnId, RelationId, Write};
+use super::{ColumnId, RelationId, SharedScan, Write};
 use crate::expr::{AggregateCall, Expr, SetCall, SortKey, WindowCall};
 use crate::types::DataType;
 
@@ -85,6 +85,8 @@ pub enum Plan {
         index: usize,
         types: Vec<DataType>,
     },
+    /// The rows of a plan that several parts of a view read. A one-shot query has none.
+    Shared(SharedScan),
     /// WITH RECURSIVE. It runs `seed`, and then runs `step` over the rows of the previous round
     /// until a round gives no rows.
     Recursive {
@@ -92,6 +94,9 @@ pub enum Plan {
         seed: Box<Plan>,
         step: Box<Plan>,
         distinct: bool,
+        /// In a view, the column that holds the number of the round that found the row. The step
+        /// keeps the rounds apart by it, and so can run over the rows of all rounds at once.
+        round: Option<usize>,
     },
     /// The rows of the last round of the enclosing `Recursive` with this id.
     WorkTable {
@@ -287,6 +292,7 @@ impl Plan {
     pub(super) fn for_each_type(&self, f: &mut impl FnMut(DataType)) {
         match self {
             Plan::Scan(scan) => scan.columns.iter().for_each(|(_, ty)| f(*ty)),
+            Plan::Shared(scan) => scan.types().for_each(f),
             Plan::Values { types, .. }
             | Plan::Cte { types, .. }
             | Plan::WorkTable { types, .. } => types.iter().copied().for_each(f),

@@ -1,5 +1,6 @@
 //! Generic access to a node's inputs and expressions, shared and exclusive.
 
+use std::collections::BTreeSet;
 use std::ops::Bound;
 
 use super::shapes::reads_outer;
@@ -12,9 +13,11 @@ macro_rules! accessors {
     ($inputs:ident, $exprs:ident, $iter:ident, $deref:ident $(, $mut:tt)?) => {
         pub fn $inputs(&$($mut)? self) -> Vec<&$($mut)? Plan> {
             match self {
-                Plan::Scan(_) | Plan::Values { .. } | Plan::Cte { .. } | Plan::WorkTable { .. } => {
-                    Vec::new()
-                }
+                Plan::Scan(_)
+                | Plan::Values { .. }
+                | Plan::Cte { .. }
+                | Plan::Shared(_)
+                | Plan::WorkTable { .. } => Vec::new(),
                 Plan::Filter { input, .. }
                 | Plan::Project { input, .. }
                 | Plan::Expand { input, .. }
@@ -92,6 +95,7 @@ macro_rules! accessors {
                 | Plan::Union(_)
                 | Plan::SetOp { .. }
                 | Plan::Cte { .. }
+                | Plan::Shared(_)
                 | Plan::Recursive { .. }
                 | Plan::WorkTable { .. }
                 | Plan::Lock { .. } => {}
@@ -127,7 +131,29 @@ impl Plan {
         self.exprs().into_iter().any(reads_outer)
             || match self {
                 Plan::Apply { left, .. } => left.is_correlated(),
+                Plan::Shared(scan) => scan.summary.is_correlated,
                 _ => self.inputs().into_iter().any(Plan::is_correlated),
             }
+    }
+
+    /// The ids of the enclosing recursions whose work tables the plan reads.
+    pub fn work_tables(&self) -> BTreeSet<usize> {
+        let mut ids: BTreeSet<_> = self.inputs().into_iter().flat_map(Plan::work_tables).collect();
+        match self {
+            Plan::WorkTable { id, .. } => ids.extend([id]),
+            Plan::Shared(scan) => ids.extend(&scan.summary.work_tables),
+            Plan::Recursive { id, .. } => ids.retain(|other| other != id),
+            _ => {}
+        }
+        ids
+    }
+
+    pub fn node_count(&self) -> usize {
+        1 + self.inputs().into_iter().map(Plan::node_count).sum::<usize>()
+    }
+
+    /// Whether `test` holds for one of the expressions of some node.
+    pub fn any_expr(&self, test: impl Fn(&Expr) -> bool) -> bool {
+        self.any(&|node| node.exprs().into_iter().any(&test))
     }
 }

@@ -73,6 +73,12 @@ impl Overflow {
         changes.max(share(&self.write_bytes, self.memory().step_write_bytes()))
     }
 
+    /// Gives a whole allowance again, to the next round of a recursion.
+    pub fn renew(&self) {
+        self.change_bytes.store(0, Relaxed);
+        self.write_bytes.store(0, Relaxed);
+    }
+
     pub fn spill(&self) -> Result<Spill> {
         self.scratch.spill()
     }

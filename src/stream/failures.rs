@@ -29,19 +29,20 @@ use crate::format::{Bytes, keys};
 use crate::plan::RelationId;
 use crate::spill::Overflow;
 use crate::storage::{Direction, StoreSnapshot, WriteSet, Writes};
-use crate::types::{Datum, row};
+use crate::types::{Datum, TimeZone, row};
 
 /// Equal errors are summed before they are packed, in a table of at most this size.
 const SUMMED_BYTES: usize = 256 << 10;
 /// The length of an error's key, after the prefix that all of a view's errors share.
 const KEY_BYTES: usize = 5 + 4 + 4 + 16;
+const QUOTED_VALUE_BYTES: usize = 64;
 
 /// What failed, within an operator or a transform. One cause has one error at a time, and a
 /// retraction names the same cause as the change that it undoes.
 #[derive(Clone, Copy)]
 pub enum Cause<'a> {
-    /// The expression with this index failed on a row. Only the columns that it reads count, so
-    /// rows that agree in them share one stored error.
+    /// The expression with this index failed on a row. Unless the error quotes the row, rows that
+    /// agree in the columns that it reads share one stored error.
     Expression(usize, &'a Expr, &'a [Datum]),
     /// One of these set-returning functions failed on a row.
     SetCalls(&'a [SetCall], &'a [Datum]),
@@ -53,7 +54,16 @@ pub enum Cause<'a> {
     Constant(usize),
 }
 
-impl Cause<'_> {
+impl<'a> Cause<'a> {
+    fn row(self) -> Option<&'a [Datum]> {
+        match self {
+            Self::Expression(_, _, row) | Self::SetCalls(_, row) | Self::WindowRow(_, row) => {
+                Some(row).filter(|row| !row.is_empty())
+            }
+            Self::Group(_) | Self::Constant(_) => None,
+        }
+    }
+
     fn encode(self, out: &mut Vec<u8>) {
         let put_columns = |expr: &Expr, values: &[Datum], out: &mut Vec<u8>| {
             expr.columns().into_iter().for_each(|column| row::put_value(&values[column], out));
@@ -80,6 +90,8 @@ impl Cause<'_> {
 /// The errors of one fragment's turn. Each is a record of its key followed by its JSON.
 pub(super) struct Failures<'a> {
     fragment: u32,
+    /// The time zone in which an error quotes its row, or None if it does not.
+    quoted_in: Option<&'a TimeZone>,
     summed: HashMap<Vec<u8>, i64>,
     summed_bytes: usize,
     packer: Packer<'a>,
@@ -89,7 +101,11 @@ impl<'a> Failures<'a> {
     /// `fragment` is the fragment's number in its job.
     pub fn new(fragment: u32, overflow: &'a Overflow) -> Self {
         let packer = Packer::new(overflow);
-        Self { fragment, summed: HashMap::default(), summed_bytes: 0, packer }
+        Self { fragment, quoted_in: None, summed: HashMap::default(), summed_bytes: 0, packer }
+    }
+
+    pub fn quoting(self, quoted_in: Option<&'a TimeZone>) -> Self {
+        Self { quoted_in, ..self }
     }
 
     /// `position` is 0 for the fragment's head, and counts its transforms from 1.
@@ -100,10 +116,16 @@ impl<'a> Failures<'a> {
         count: i64,
     ) -> Result<()> {
         let mut record = Vec::with_capacity(256);
-        // This error never quotes a value, so one key serves for any number of rows.
-        if error.state != SqlState::DivisionByZero {
+        let quoted = self.quoted_in.zip(cause.row());
+        // This message never quotes a value, so one key serves for any number of unquoted rows.
+        if quoted.is_some() || error.state != SqlState::DivisionByZero {
             cause.encode(&mut record);
         }
+        let with_row = quoted.map(|(zone, values)| {
+            row::encode(values, &mut record);
+            error.clone().with_failing_row(quote(values, zone))
+        });
+        let error = with_row.as_ref().unwrap_or(error);
         let hash = xxh3_128(&record);
         record.clear();
         record.extend_from_slice(error.state.code().as_bytes());
@@ -130,6 +152,16 @@ impl<'a> Failures<'a> {
         let mut summed = self.summed.drain();
         summed.try_for_each(|(record, count)| self.packer.push(Vnode::FIRST, (&record, count)))
     }
+}
+
+/// Lists a row's values as PostgreSQL does in the detail of a violated constraint.
+fn quote(values: &[Datum], zone: &TimeZone) -> String {
+    let quote = |value: &Datum| {
+        let text = if value.is_null() { "null".to_owned() } else { value.to_text(zone) };
+        let kept = &text[..text.floor_char_boundary(QUOTED_VALUE_BYTES)];
+        if kept.len() < text.len() { format!("{kept}...") } else { text }
+    };
+    values.iter().map(quote).collect::<Vec<_>>().join(", ")
 }
 
 impl PieceOutcome {

@@ -73,12 +73,12 @@ impl<'a> Outlet<'a> {
         transforms: &'a [Transform],
         env: &'a dyn Env,
         outputs: Vec<(Destination<'a>, Packer<'a>)>,
-        fragment_number: u32,
+        errors: Failures<'a>,
         overflow: &'a Overflow,
     ) -> Self {
         let (fault, produced, sent, spare_rows) = Default::default();
         let control = &*overflow.control;
-        let (errors, record) = (Failures::new(fragment_number, overflow), Vec::with_capacity(128));
+        let record = Vec::with_capacity(128);
         Self {
             transforms,
             env,

@@ -14,7 +14,8 @@ use crate::error::{Error, Result};
 use crate::format::{Layout, Projection};
 use crate::plan::fragment::{Head, Output};
 
-/// The routes are in the order of their fragments' numbers, so each comes after all that it reads.
+/// The routes are in the order of their fragments' numbers, so each comes after all that feed it
+/// within one piece.
 #[derive(Default)]
 pub struct Routes(Vec<Route>);
 
@@ -62,7 +63,7 @@ impl Routes {
                 mapping: mapping.clone(),
                 worker_limit: mapping.actors.iter().map(|it| it.worker + 1).max().unwrap_or(1),
                 stage,
-                ports: combinable(&fragment.plan.head).map_or(ports, |_| PARTIAL_PORT + 1),
+                ports: combinable(&fragment.plan.head).map_or(ports.max(1), |_| PARTIAL_PORT + 1),
                 is_backfilling,
                 meter: alike.map(|old| old.meter.clone()).unwrap_or_default(),
                 head,

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
 use super::backfill::{Advance, UpstreamScan};
+use super::failures::Failures;
 use super::materialize::Materialize;
 use super::operators::combiner::{Combiner, PARTIAL_PORT, combinable};
 use super::outlet::{Destination, Exchange, Outlet};
@@ -73,6 +74,8 @@ pub struct PieceOutcome {
     pub logged_bytes: u64,
     pub processor_time: Duration,
     pub(super) errors: Vec<Parcel>,
+    /// The changes for recursions, which [`super::Rounds`] gives to later pieces.
+    pub held: Vec<(FragmentId, Parcel)>,
     pub advances: Vec<(FragmentId, Advance)>,
     pub alarms: Vec<(FragmentId, Timestamp)>,
     /// Set if a fragment panicked, could not read its state or was stopped. The other fields must
@@ -88,6 +91,7 @@ impl PieceOutcome {
         self.logged_bytes += other.logged_bytes;
         self.processor_time += other.processor_time;
         self.errors.append(&mut other.errors);
+        self.held.append(&mut other.held);
         self.advances.append(&mut other.advances);
         self.alarms.append(&mut other.alarms);
         self.fault = self.fault.take().or(other.fault);
@@ -117,7 +121,11 @@ impl Env for TurnEnv<'_> {
 
 /// Runs a whole piece on this thread, with [`Placement::Inline`]. For a few rows, waking the
 /// workers at each stage costs many times what the operators do.
-pub fn run_inline(input: &PieceInput, packets: Vec<Packet>, hot: &mut HotState) -> PieceOutcome {
+pub fn run_inline(
+    input: &PieceInput,
+    packets: Vec<Packet>,
+    mut hot: Option<&mut HotState>,
+) -> PieceOutcome {
     let mut runner = Runner::new(input.clone(), 0);
     let mut inboxes = BTreeMap::<FragmentId, Vec<Payload>>::new();
     for packet in packets {
@@ -125,7 +133,7 @@ pub fn run_inline(input: &PieceInput, packets: Vec<Packet>, hot: &mut HotState) 
     }
     // Fragment ids are in topological order, so stages are not needed here.
     while let Some((fragment, inbox)) = inboxes.pop_first() {
-        runner.run(fragment, inbox, Some(hot), &mut |packet| {
+        runner.run(fragment, inbox, hot.as_deref_mut(), &mut |packet| {
             inboxes.entry(packet.fragment).or_default().push(packet.payload);
         });
     }
@@ -222,6 +230,9 @@ impl<'a> Turn<'a> {
             };
             let (fragment, mut partials) = (fragment.sibling(to), Packer::new(&input.overflow));
             exchange.finish(&mut rows, &mut partials)?;
+            if input.routes.of(fragment).fragment.plan.hold.is_some() {
+                outcome.held.extend(rows.take().into_iter().map(|parcel| (fragment, parcel)));
+            }
             for (port, parcels) in [(port, rows.take()), (PARTIAL_PORT, partials.take())] {
                 let by_worker =
                     input.placement.split(input.routes.of(fragment), parcels, |it| it.vnode);
@@ -257,6 +268,7 @@ impl<'a> Turn<'a> {
             }
         };
         let outputs = fragment.plan.outputs.iter().map(|it| (target(it), Packer::new(overflow)));
+        let quoted_in = fragment.plan.quotes_failing_rows.then_some(&fragment.plan.zone);
         TurnContext {
             state: OperatorState::new(&input.state, &fragment.tables, &overflow.control)
                 .with_hot(hot),
@@ -264,7 +276,7 @@ impl<'a> Turn<'a> {
                 &fragment.plan.transforms,
                 env,
                 outputs.collect(),
-                fragment.number,
+                Failures::new(fragment.number, overflow).quoting(quoted_in),
                 overflow,
             ),
             env,

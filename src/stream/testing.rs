@@ -1,5 +1,6 @@
 //! Runs an operator against a real store, one piece at a time, without threads.
 
+use super::failures::Failures;
 use super::outlet::{Destination, Exchange, Outlet};
 use super::parcel::Packer;
 use super::{OperatorState, TurnContext};
@@ -52,7 +53,13 @@ impl Bench {
         let output = (Destination::Exchange(exchange), Packer::new(overflow));
         let mut context = TurnContext {
             state: OperatorState::new(&snapshot, &self.tables, &overflow.control),
-            outlet: Outlet::new(transforms, env, vec![output], 0, overflow),
+            outlet: Outlet::new(
+                transforms,
+                env,
+                vec![output],
+                Failures::new(0, overflow),
+                overflow,
+            ),
             env,
             now: self.now,
             wake_at: None,

@@ -41,3 +41,42 @@ fn a_join_on_a_unique_key_gets_sums_and_not_their_rows() {
     // It could fail on a sale that the join leaves out.
     assert_eq!(aggregates("sum(1 / amount)"), 1);
 }
+
+#[test]
+fn a_plan_grows_linearly_with_its_query() {
+    let server = Server::start();
+    let mut session = server.connect();
+    session.run("CREATE TABLE t (a int, b int)");
+    let repeated =
+        |count: usize, part: &dyn Fn(usize) -> String| (0..count).map(part).collect::<String>();
+    let queries: [&dyn Fn(usize) -> String; 4] = [
+        &|count| {
+            let when =
+                |i| format!("WHEN (SELECT sum(b / {i}) FROM t WHERE a < o.a / o.b) > 1 THEN {i} ");
+            format!("SELECT CASE {} END FROM t o", repeated(count, &|i| when(i + 1)))
+        },
+        &|count| {
+            let join =
+                |i| format!(", LATERAL (SELECT max(b) AS a FROM t WHERE b < l{i}.a) l{}", i + 1);
+            format!("SELECT l{count}.a FROM t l0 {}", repeated(count, &join))
+        },
+        &|count| {
+            let step = |i| {
+                format!(", s{} AS (SELECT a FROM s{i} WHERE a < (SELECT avg(a) FROM s{i}))", i + 1)
+            };
+            format!("WITH s0 AS (TABLE t) {} TABLE s{count}", repeated(count, &step))
+        },
+        &|count| {
+            let nested = repeated(count, &|_| "SELECT a FROM t WHERE b NOT IN (".to_owned());
+            format!("{nested} SELECT 1 {}", ")".repeat(count))
+        },
+    ];
+    for query in queries {
+        let [small, large] = [25, 50].map(|count| {
+            let plan =
+                session.rows(&format!("EXPLAIN CREATE MATERIALIZED VIEW v AS {}", query(count)));
+            plan.iter().filter(|line| line.starts_with("Fragment")).count()
+        });
+        assert!(large <= 2 * small + 10, "{small} and {large} fragments for {}", query(2));
+    }
+}

@@ -19,6 +19,7 @@ fn naturals() -> Plan {
         seed: Box::new(values(&[&[Some(1)]])),
         step: Box::new(step),
         distinct: true,
+        round: None,
     }
 }
 

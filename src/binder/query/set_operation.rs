@@ -65,8 +65,8 @@ impl Binder<'_> {
                     return Err(error.with_hint(hint).blame(column.at));
                 }
             }
-            let plan =
-                Plan::Recursive { id, seed: left.into(), step: right.into(), distinct: !all };
+            let (seed, step) = (left.into(), right.into());
+            let plan = Plan::Recursive { id, seed, step, distinct: !all, round: None };
             return Ok(Output { plan, columns });
         }
         let plan = match kind {

@@ -13,33 +13,33 @@ use crate::types::DataType::{Int2, Int4, Int8};
 
 /// Defines an operator for each pair of integer types. Its result has the wider type.
 macro_rules! integer_operators {
-    ($($name:literal => $operation:expr,)+) => {&[$(
-        scalar($name, &[INT2, INT2], INT2, |call| integers(call, Int2, $operation)),
-        scalar($name, &[INT2, INT4], INT4, |call| integers(call, Int4, $operation)),
-        scalar($name, &[INT4, INT2], INT4, |call| integers(call, Int4, $operation)),
-        scalar($name, &[INT4, INT4], INT4, |call| integers(call, Int4, $operation)),
-        scalar($name, &[INT2, INT8], INT8, |call| integers(call, Int8, $operation)),
-        scalar($name, &[INT4, INT8], INT8, |call| integers(call, Int8, $operation)),
-        scalar($name, &[INT8, INT2], INT8, |call| integers(call, Int8, $operation)),
-        scalar($name, &[INT8, INT4], INT8, |call| integers(call, Int8, $operation)),
-        scalar($name, &[INT8, INT8], INT8, |call| integers(call, Int8, $operation)),
+    ($($name:literal $(.$mark:ident())? => $operation:expr,)+) => {&[$(
+        scalar($name, &[INT2, INT2], INT2, |call| integers(call, Int2, $operation))$(.$mark())?,
+        scalar($name, &[INT2, INT4], INT4, |call| integers(call, Int4, $operation))$(.$mark())?,
+        scalar($name, &[INT4, INT2], INT4, |call| integers(call, Int4, $operation))$(.$mark())?,
+        scalar($name, &[INT4, INT4], INT4, |call| integers(call, Int4, $operation))$(.$mark())?,
+        scalar($name, &[INT2, INT8], INT8, |call| integers(call, Int8, $operation))$(.$mark())?,
+        scalar($name, &[INT4, INT8], INT8, |call| integers(call, Int8, $operation))$(.$mark())?,
+        scalar($name, &[INT8, INT2], INT8, |call| integers(call, Int8, $operation))$(.$mark())?,
+        scalar($name, &[INT8, INT4], INT8, |call| integers(call, Int8, $operation))$(.$mark())?,
+        scalar($name, &[INT8, INT8], INT8, |call| integers(call, Int8, $operation))$(.$mark())?,
     )+]};
 }
 
 macro_rules! float_operators {
-    ($($name:literal => $operation:expr,)+) => {&[$(
+    ($($name:literal $(.$mark:ident())? => $operation:expr,)+) => {&[$(
         scalar($name, &[FLOAT4, FLOAT4], FLOAT4, |call| {
             narrow_float($operation(call.float4(0)?.into(), call.float4(1)?.into())?)
-        }),
+        })$(.$mark())?,
         scalar($name, &[FLOAT4, FLOAT8], FLOAT8, |call| {
             ok($operation(call.float4(0)?.into(), call.float8(1)?)?)
-        }),
+        })$(.$mark())?,
         scalar($name, &[FLOAT8, FLOAT4], FLOAT8, |call| {
             ok($operation(call.float8(0)?, call.float4(1)?.into())?)
-        }),
+        })$(.$mark())?,
         scalar($name, &[FLOAT8, FLOAT8], FLOAT8, |call| {
             ok($operation(call.float8(0)?, call.float8(1)?)?)
-        }),
+        })$(.$mark())?,
     )+]};
 }
 
@@ -47,23 +47,23 @@ pub(super) static INTEGER_OPERATORS: &[Function] = integer_operators! {
     "+" => |a, b| Ok(a.checked_add(b)),
     "-" => |a, b| Ok(a.checked_sub(b)),
     "*" => |a, b| Ok(a.checked_mul(b)),
-    "/" => |a, b| Ok(a.checked_div(divisor(b)?)),
+    "/".divides() => |a, b| Ok(a.checked_div(divisor(b)?)),
 };
 
 pub(super) static FLOAT_OPERATORS: &[Function] = float_operators! {
     "+" => add_floats,
     "-" => subtract_floats,
     "*" => multiply_floats,
-    "/" => divide_floats,
+    "/".divides() => divide_floats,
 };
 
 pub(super) static FUNCTIONS: &[Function] = &[
-    scalar("%", &[INT2, INT2], INT2, remainder),
-    scalar("%", &[INT4, INT4], INT4, remainder),
-    scalar("%", &[INT8, INT8], INT8, remainder),
-    scalar("mod", &[INT2, INT2], INT2, remainder),
-    scalar("mod", &[INT4, INT4], INT4, remainder),
-    scalar("mod", &[INT8, INT8], INT8, remainder),
+    scalar("%", &[INT2, INT2], INT2, remainder).divides(),
+    scalar("%", &[INT4, INT4], INT4, remainder).divides(),
+    scalar("%", &[INT8, INT8], INT8, remainder).divides(),
+    scalar("mod", &[INT2, INT2], INT2, remainder).divides(),
+    scalar("mod", &[INT4, INT4], INT4, remainder).divides(),
+    scalar("mod", &[INT8, INT8], INT8, remainder).divides(),
     scalar("gcd", &[INT4, INT4], INT4, gcd),
     scalar("gcd", &[INT8, INT8], INT8, gcd),
     scalar("lcm", &[INT4, INT4], INT4, lcm),

@@ -3,8 +3,10 @@
 use crate::expr::prelude::*;
 
 pub(super) static FUNCTIONS: &[Function] = &[
-    scalar("freshet_single_value", &[INT8, ANY_ELEMENT], ANY_ELEMENT, single_value).takes_nulls(),
-    scalar("freshet_row_count", &[INT8, TEXT], INT8, row_count),
+    scalar("freshet_single_value", &[INT8, ANY_ELEMENT], ANY_ELEMENT, single_value)
+        .partial()
+        .takes_nulls(),
+    scalar("freshet_row_count", &[INT8, TEXT], INT8, row_count).partial(),
 ];
 
 /// The value of a scalar subquery, from its number of rows and any one of their values.

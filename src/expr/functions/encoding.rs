@@ -27,9 +27,9 @@ pub(super) static FUNCTIONS: &[Function] = &[
     scalar("sha384", &[BYTEA], BYTEA, |call| bytea(&Sha384::digest(call.bytes(0)?))),
     scalar("sha512", &[BYTEA], BYTEA, |call| bytea(&Sha512::digest(call.bytes(0)?))),
     scalar("encode", &[BYTEA, TEXT], TEXT, encode),
-    scalar("decode", &[TEXT, TEXT], BYTEA, decode),
+    scalar("decode", &[TEXT, TEXT], BYTEA, decode).partial(),
     scalar("convert_to", &[TEXT, NAME], BYTEA, |call| to_charset(call.text(0)?, call.text(1)?)),
-    scalar("convert_from", &[BYTEA, NAME], TEXT, |call| ok(from_charset(call)?)),
+    scalar("convert_from", &[BYTEA, NAME], TEXT, |call| ok(from_charset(call)?)).partial(),
     scalar("convert", &[BYTEA, NAME, NAME], BYTEA, |call| {
         to_charset(&from_charset(call)?, call.text(2)?)
     }),

@@ -72,7 +72,7 @@ pub(super) static FUNCTIONS: &[Function] = &[
     .optional(1)
     .takes_nulls(),
     scalar("ascii", &[TEXT], INT4, |call| ok(call.text(0)?.chars().next().map_or(0, |c| c as i32))),
-    scalar("chr", &[INT4], TEXT, chr),
+    scalar("chr", &[INT4], TEXT, chr).partial(),
     scalar("to_hex", &[INT4], TEXT, |call| ok(format!("{:x}", call.int4(0)?))),
     scalar("to_hex", &[INT8], TEXT, |call| ok(format!("{:x}", call.int8(0)?))),
 ];

@@ -22,7 +22,10 @@ impl Transaction {
     /// row for each row that it changed.
     pub fn run(&self, query: Arc<Query>, env: Rc<dyn Env>) -> Result<Rows<'static>> {
         let started = self.start(query.clone(), env.clone());
-        started.map_err(|error| Checker::for_env(self, &*env).hide_rows(&query, error))
+        started.map_err(|error| {
+            let checker = Checker::for_env(self, &*env);
+            checker.explain_view_error(checker.hide_rows(&query, error))
+        })
     }
 
     fn start(&self, query: Arc<Query>, env: Rc<dyn Env>) -> Result<Rows<'static>> {

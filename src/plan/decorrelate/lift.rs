@@ -45,7 +45,7 @@ fn lift_join(join: &Join, fallback: Fallback<'_>) -> Option<Lifted> {
     let right = match join.kind {
         JoinKind::Right | JoinKind::Full => return None,
         _ if !join.right.is_correlated() => Lifted::whole(join.right.clone()),
-        _ if is_inner && !join.left.is_correlated() => lift(&join.right, fallback),
+        _ if is_inner => lift(&join.right, fallback),
         _ => return None,
     };
     let Lifted { plan, mut columns, mut predicates } = lift(&join.left, fallback);

@@ -88,5 +88,5 @@ fn or_empty(value: Expr, call: &AggregateCall, env: &dyn Env) -> Expr {
 }
 
 fn can_fail(plan: &Plan) -> bool {
-    plan.any(&|node| node.exprs().into_iter().any(Expr::can_fail))
+    plan.any_expr(Expr::can_fail)
 }

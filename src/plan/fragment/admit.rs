@@ -19,7 +19,6 @@ pub fn admit_query(query: &Query) -> Result<()> {
 /// maintained. Uses of the clock pass here, and `cut` later refuses any that no operator serves.
 pub fn admit_node(plan: &Plan) -> Result<()> {
     match plan {
-        Plan::Recursive { .. } | Plan::WorkTable { .. } => return Err(refuse("WITH RECURSIVE")),
         Plan::Lock { .. } => return Err(refuse("FOR UPDATE or FOR SHARE")),
         Plan::Write(_) => return Err(refuse("a data-modifying statement")),
         Plan::Expand { calls, .. } => {

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::{
-    Arrangement, Distribution, FragmentPlan, Head, JobGraph, JoinPlan, OperatorPlan, Output,
+    Arrangement, Distribution, FragmentPlan, Head, Hold, JobGraph, JoinPlan, OperatorPlan, Output,
     Transform,
 };
 use crate::plan::explain::{clause, list};
@@ -50,7 +50,7 @@ impl FragmentPlan {
                 Head::Scan(scan) => {
                     format!("Scan {} in phase {}", name_of(scan.relation), scan.phase)
                 }
-                Head::Operator(operator) => describe_operator(operator),
+                Head::Operator(operator) => describe_operator(operator) + &describe_hold(self.hold),
             },
             transforms: self.transforms.iter().map(describe_transform).collect(),
             outputs: self.outputs.iter().map(describe_output).collect(),
@@ -69,8 +69,8 @@ impl FragmentText {
 fn describe_operator(operator: &OperatorPlan) -> String {
     match operator {
         OperatorPlan::Values(rows) => format!("Values: {} rows", rows.len()),
+        OperatorPlan::RoundLimit { .. } => "Round Limit".to_owned(),
         OperatorPlan::Merge => "Merge".to_owned(),
-        OperatorPlan::Unique(plan) => format!("Unique{}", clause("by", &plan.labels)),
         OperatorPlan::Aggregate(plan) => {
             let calls = plan.calls.iter().map(|(call, _)| call.function.name);
             format!("Aggregate{}{}", columns("by", &plan.key), clause("of", calls))
@@ -91,6 +91,14 @@ fn describe_operator(operator: &OperatorPlan) -> String {
         OperatorPlan::Temporal(plan) => {
             format!("Temporal #{} {} the clock's bound", plan.column, plan.op.symbol())
         }
+    }
+}
+
+fn describe_hold(hold: Option<Hold>) -> String {
+    match hold {
+        Some(Hold::ByRound { column, .. }) => format!(", one round of #{column} at a time"),
+        Some(Hold::UntilSettled) => ", after the last round".to_owned(),
+        None => String::new(),
     }
 }
 

@@ -10,7 +10,7 @@ use crate::types::{DataType, Datum, SortOrder, TimeZone};
 /// The fragments of one job, as they leave the planner.
 #[derive(Clone, Debug, PartialEq)]
 pub struct JobGraph {
-    /// The fragments, each after those that feed it. Only the last one has [`Output::Materialize`].
+    /// The fragments, each after those that feed it unless it has a [`Hold`]. Only the last one has [`Output::Materialize`].
     pub fragments: Vec<FragmentDraft>,
     /// The view's own ORDER BY.
     pub order: Vec<OrderColumn>,
@@ -73,6 +73,23 @@ pub struct FragmentPlan {
     /// The time zone is fixed when the view is created, so that a row is retracted with the same
     /// values that it was added with.
     pub zone: TimeZone,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hold: Option<Hold>,
+    /// Whether an error is stored with the row that raised it. That changes the error's key, so a
+    /// fragment that was planned without it stays so.
+    #[serde(default)]
+    pub quotes_failing_rows: bool,
+}
+
+/// Makes the changes that are sent to a fragment wait for a later piece. Only such a fragment may
+/// be fed by one with a higher number, which closes the loop of a recursion.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Hold {
+    /// The fragment is a recursion's entry, and takes one round at a time, by the number in
+    /// `column`. `exit` is the number of the fragment by which rows leave that recursion.
+    ByRound { column: usize, exit: usize },
+    /// The fragment is a recursion's exit, and waits until no round is left.
+    UntilSettled,
 }
 
 impl FragmentPlan {

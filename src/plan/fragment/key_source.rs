@@ -42,10 +42,10 @@ pub fn key_source<'a>(
                 sources.iter().enumerate().map(|(at, it)| it.filter(|_| is_kept(at))).collect()
             }
             OperatorPlan::Values(_)
-            | OperatorPlan::Unique(_)
             | OperatorPlan::Join(_)
             | OperatorPlan::Window(_)
             | OperatorPlan::Clock(_)
+            | OperatorPlan::RoundLimit { .. }
             | OperatorPlan::Temporal(_) => break,
         };
     }

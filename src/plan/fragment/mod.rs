@@ -12,6 +12,7 @@ mod clock;
 mod cut;
 mod explain;
 mod graph;
+mod join_errors;
 mod key_source;
 mod operator;
 mod ranking;
@@ -20,17 +21,18 @@ mod view_order;
 pub use clock::{Schedule, costly_clock};
 pub use explain::FragmentText;
 pub use graph::{
-    Distribution, DraftTable, FragmentDraft, FragmentPlan, Head, JobGraph, Output, ScanHead,
+    Distribution, DraftTable, FragmentDraft, FragmentPlan, Head, Hold, JobGraph, Output, ScanHead,
     Transform,
 };
 pub use key_source::key_source;
 pub use operator::{
     AggregatePlan, Arrangement, Bag, Band, ClockPlan, JoinPlan, JoinSide, OperatorPlan,
-    TemporalPlan, TopNPlan, UniquePlan, WindowPlan,
+    TemporalPlan, TopNPlan, WindowPlan,
 };
 pub use view_order::OrderColumn;
 
 use super::rewrite::aggregate_early;
+use super::shared::SharedPlans;
 use super::{Facts, Plan, Query, decorrelate, optimize_for_view};
 use crate::error::Result;
 use crate::types::{SortOrder, TimeZone};
@@ -40,25 +42,31 @@ pub fn plan_view(mut query: Query, facts: &dyn Facts, zone: &TimeZone) -> Result
     admit::admit_query(&query)?;
     let shown = query.root.width();
     let order = view_order::expose(&mut query.root);
-    let plan = decorrelate::for_view(query, facts, zone)?;
-    let mut plan = optimize_for_view(plan, facts, zone)?;
-    if ranking::limit_ranked_rows(&mut plan) {
-        plan = optimize_for_view(plan, facts, zone)?;
+    let shared = SharedPlans::new(facts);
+    let root = decorrelate::for_view(query, &shared, facts, zone)?;
+    let mut view = shared.settle(root, |plan| {
+        let mut plan = optimize_for_view(plan, facts, zone)?;
+        if ranking::limit_ranked_rows(&mut plan) {
+            plan = optimize_for_view(plan, facts, zone)?;
+        }
+        Ok(plan)
+    })?;
+    for plan in view.plans_mut() {
+        aggregate_early(plan, facts)?;
+        clock::join_with_clock(plan)?;
+        join_errors::put_off(plan, zone);
     }
-    aggregate_early(&mut plan, facts)?;
-    clock::join_with_clock(&mut plan)?;
-    let mut graph = JobGraph { order, ..cut::view(plan, shown, facts, zone)? };
+    let mut graph = JobGraph { order, ..cut::view(view, shown, facts, zone)? };
     clock::synchronize(&mut graph).map(|()| graph)
 }
 
 /// `input` gives the values of the key expressions, then the locator. The index has one vnode, and
-/// is keyed by all those columns. With `check`, its job holds an error for each duplicated key.
+/// is keyed by all those columns.
 pub fn plan_index(
     input: Plan,
     orders: &[SortOrder],
-    check: Option<UniquePlan>,
     facts: &dyn Facts,
     zone: &TimeZone,
 ) -> Result<JobGraph> {
-    cut::index(input, orders, check, facts, zone)
+    cut::index(input, orders, facts, zone)
 }

@@ -17,13 +17,17 @@ pub enum OperatorPlan {
     Values(Vec<Vec<Expr>>),
     /// Passes on what it receives: the far end of an exchange that needs no state.
     Merge,
-    Unique(UniquePlan),
     Aggregate(AggregatePlan),
     Join(Box<JoinPlan>),
     TopN(TopNPlan),
     Window(WindowPlan),
     Temporal(TemporalPlan),
     Clock(ClockPlan),
+    /// Passes on the rounds of a recursion, unless they are too large. `column` is the round's
+    /// number. Slot 0 holds the size of each round, and slot 1 the changes that are held back.
+    RoundLimit {
+        column: usize,
+    },
 }
 
 impl OperatorPlan {
@@ -35,7 +39,7 @@ impl OperatorPlan {
     pub(super) fn exprs_mut(&mut self) -> Vec<&mut Expr> {
         match self {
             Self::Values(rows) => rows.iter_mut().flatten().collect(),
-            Self::Merge | Self::Unique(_) | Self::TopN(_) => Vec::new(),
+            Self::Merge | Self::TopN(_) | Self::RoundLimit { .. } => Vec::new(),
             Self::Aggregate(plan) => {
                 plan.calls.iter_mut().flat_map(|(call, _)| call.exprs_mut()).collect()
             }
@@ -48,18 +52,6 @@ impl OperatorPlan {
             Self::Clock(plan) => plan.readings.iter_mut().collect(),
         }
     }
-}
-
-/// Passes on the entries of a view's unique index, and holds an error for each key that several of
-/// them have. The key is the leading columns, and slot 0 counts the entries of each.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct UniquePlan {
-    /// The name that the index had when it was planned.
-    pub index: String,
-    /// What an error calls each column of the key.
-    pub labels: Vec<String>,
-    /// NULLS NOT DISTINCT.
-    pub nulls_collide: bool,
 }
 
 /// Gives the `key` columns and then the calls' results. Slot 0 holds the groups, and slot `1 + n`

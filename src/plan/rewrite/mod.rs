@@ -47,6 +47,8 @@ struct Context<'a> {
     subqueries: &'a [Subquery],
     volatiles: Volatiles,
     is_for_view: bool,
+    /// Whether an expression with a subquery must stay where it is, like a volatile one.
+    pins_subqueries: bool,
 }
 
 /// Optimizes a query that runs once. It raises the errors of constant expressions, as PostgreSQL
@@ -75,6 +77,37 @@ pub fn optimize(query: Query, facts: &dyn Facts, zone: &TimeZone) -> Result<Quer
     Ok(Query { root, subqueries: kept, ctes })
 }
 
+/// Drops the rows and columns of a view's query that nothing needs. Decorrelation then evaluates
+/// subqueries only for the outer rows for which a query would.
+pub(super) fn narrow_before_decorrelation(query: &mut Query, facts: &dyn Facts, zone: &TimeZone) {
+    let is_lateral = |node: &Plan| matches!(node, Plan::Apply { .. });
+    if query.subqueries.is_empty() && !query.plans().any(|plan| plan.any(&is_lateral)) {
+        return;
+    }
+    let volatiles = Volatiles::new(&query.subqueries);
+    let mut context = Context { volatiles, ..Context::new(facts, zone, &[]) };
+    let mut narrow = |plan: &mut Plan, pushes_filters: bool| {
+        fold::leniently(plan, &context.env);
+        context.pins_subqueries = true;
+        if pushes_filters {
+            push_filters::rewrite(plan, &context);
+        }
+        context.pins_subqueries = false;
+        prune::rewrite(plan, &context);
+    };
+    query.ctes.iter_mut().chain([&mut query.root]).for_each(|plan| narrow(plan, true));
+    for Subquery { kind, plan } in &mut query.subqueries {
+        if *kind == SubqueryKind::Exists {
+            *plan = plan.take().project(Vec::new());
+        }
+        // A correlated filter is easiest to lift from where it stands, so it moves only if it has
+        // something to guard.
+        let unfolds = |node: &Plan| is_lateral(node) || matches!(node, Plan::Expand { .. });
+        let pushes_filters = plan.any(&unfolds) || plan.any_expr(Expr::is_partial);
+        narrow(plan, pushes_filters);
+    }
+}
+
 /// Optimizes a view's plan, which must already be decorrelated. A constant expression that fails is
 /// left in the plan, to fail when a row reaches it.
 pub fn optimize_for_view(mut plan: Plan, facts: &dyn Facts, zone: &TimeZone) -> Result<Plan> {
@@ -93,6 +126,7 @@ impl<'a> Context<'a> {
             subqueries,
             volatiles,
             is_for_view: false,
+            pins_subqueries: false,
         }
     }
 
@@ -113,7 +147,8 @@ impl<'a> Context<'a> {
     }
 
     fn is_volatile(&self, expr: &Expr) -> bool {
-        self.volatiles.in_expr(expr)
+        let is_subquery = |node: &Expr| matches!(node.kind, ExprKind::Subquery { .. });
+        self.volatiles.in_expr(expr) || (self.pins_subqueries && expr.any(&is_subquery))
     }
 }
 

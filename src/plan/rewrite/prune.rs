@@ -18,6 +18,7 @@ fn prune(plan: &mut Plan, needed: Columns, context: &Context) -> Columns {
     let is_needed = |column: usize| needed.binary_search(&column).is_ok();
     match plan {
         Plan::Scan(scan) => retain(&mut scan.columns, 0, |column, _| is_needed(column)),
+        Plan::Shared(scan) => retain(&mut scan.columns, 0, |column, _| is_needed(column)),
         Plan::Values { rows, types } => {
             let has_effect =
                 |column: usize| rows.iter().any(|row| context.is_volatile(&row[column]));

@@ -13,11 +13,11 @@ mod arranged;
 mod clock;
 mod counted_row;
 mod join;
+mod round_limit;
 mod temporal;
 #[cfg(test)]
 mod tests;
 mod top_n;
-mod unique;
 mod window;
 
 use super::{Cause, Change, Operator, TurnContext};
@@ -38,8 +38,8 @@ const MAX_UNFOLDED_ROWS: i64 = 50_000_000;
 pub fn build(plan: &OperatorPlan) -> Box<dyn Operator> {
     match plan.clone() {
         OperatorPlan::Values(rows) => Box::new(ValuesOperator(rows)),
+        OperatorPlan::RoundLimit { column } => Box::new(round_limit::RoundLimit { column }),
         OperatorPlan::Merge => Box::new(MergeOperator),
-        OperatorPlan::Unique(plan) => Box::new(unique::UniqueOperator(plan)),
         OperatorPlan::Aggregate(plan) => Box::new(aggregate::AggregateOperator(plan)),
         OperatorPlan::Join(plan) => Box::new(join::JoinOperator(*plan)),
         OperatorPlan::TopN(plan) => Box::new(top_n::TopNOperator(plan)),

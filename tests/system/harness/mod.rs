@@ -1,6 +1,5 @@
 //! Starting, killing and talking to a server.
 
-mod dumps;
 mod folders;
 mod jobs;
 mod server;

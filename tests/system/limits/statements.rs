@@ -117,7 +117,8 @@ fn what_doubles_with_each_level_is_shared_or_refused() {
     let step = |i| format!("c{} AS NOT MATERIALIZED (TABLE c{i} INTERSECT TABLE c{i})", i + 1);
     let chain = format!("WITH c0 AS (TABLE t), {} TABLE c40", list(40, ", ", step));
     assert_eq!(session.sorted(&chain), ["1|1", "2|2"]);
-    assert_eq!(session.sqlstate(&format!("CREATE MATERIALIZED VIEW m AS {chain}")), "54000");
+    session.run(&format!("CREATE MATERIALIZED VIEW m AS {chain}"));
+    assert_eq!(session.sorted("TABLE m"), ["1|1", "2|2"]);
 
     let view = |i| format!("CREATE VIEW v{} AS TABLE v{i} UNION ALL TABLE v{i}", i + 1);
     assert_eq!(

@@ -6,14 +6,16 @@ use crate::types::datetime::{MICROS_PER_MINUTE, MICROS_PER_SECOND, out_of_range}
 use crate::types::{Date, Interval, Time, TimeZone, Timestamp};
 
 pub(in crate::expr::functions) static FUNCTIONS: &[Function] = &[
-    scalar("make_date", &[INT4, INT4, INT4], DATE, |call| ok(date(call)?)),
-    scalar("make_time", &[INT4, INT4, FLOAT8], TIME, |call| ok(time(call, 0)?)),
+    scalar("make_date", &[INT4, INT4, INT4], DATE, |call| ok(date(call)?)).partial(),
+    scalar("make_time", &[INT4, INT4, FLOAT8], TIME, |call| ok(time(call, 0)?)).partial(),
     scalar("make_timestamp", &[INT4, INT4, INT4, INT4, INT4, FLOAT8], TIMESTAMP, |call| {
         timestamp(call).map(Datum::Timestamp)
-    }),
+    })
+    .partial(),
     scalar("make_timestamptz", &[INT4, INT4, INT4, INT4, INT4, FLOAT8], TIMESTAMPTZ, |call| {
         call.zone().to_utc(timestamp(call)?).map(Datum::Timestamptz)
     })
+    .partial()
     .zoned(),
     scalar(
         "make_timestamptz",
@@ -22,7 +24,8 @@ pub(in crate::expr::functions) static FUNCTIONS: &[Function] = &[
         |call| {
             TimeZone::lookup_iso(call.text(6)?)?.to_utc(timestamp(call)?).map(Datum::Timestamptz)
         },
-    ),
+    )
+    .partial(),
     scalar("make_interval", &[INT4, INT4, INT4, INT4, INT4, INT4, FLOAT8], INTERVAL, make_interval)
         .named(&[
             ("years", "0"),

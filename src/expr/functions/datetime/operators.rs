@@ -48,7 +48,8 @@ pub(in crate::expr::functions) static FUNCTIONS: &[Function] = &[
     }),
     scalar("/", &[INTERVAL, FLOAT8], INTERVAL, |call| {
         ok(call.interval(0)?.div(call.float8(1)?)?)
-    }),
+    })
+    .divides(),
     scalar("timezone", &[TEXT, TIMESTAMP], TIMESTAMPTZ, at_time_zone).shifts_time(),
     scalar("timezone", &[TEXT, TIMESTAMPTZ], TIMESTAMP, at_time_zone).shifts_time(),
     scalar("timezone", &[INTERVAL, TIMESTAMP], TIMESTAMPTZ, at_offset).shifts_time(),

@@ -30,9 +30,9 @@ pub(super) static FUNCTIONS: &[Function] = &[
     scalar("to_char", &[FLOAT4, TEXT], TEXT, write_number::to_char),
     scalar("to_char", &[FLOAT8, TEXT], TEXT, write_number::to_char),
     scalar("to_char", &[NUMERIC, TEXT], TEXT, write_number::to_char),
-    scalar("to_date", &[TEXT, TEXT], DATE, read_date::to_date),
-    scalar("to_timestamp", &[TEXT, TEXT], TIMESTAMPTZ, read_date::to_timestamp).zoned(),
-    scalar("to_number", &[TEXT, TEXT], NUMERIC, read_number::to_number),
+    scalar("to_date", &[TEXT, TEXT], DATE, read_date::to_date).partial(),
+    scalar("to_timestamp", &[TEXT, TEXT], TIMESTAMPTZ, read_date::to_timestamp).partial().zoned(),
+    scalar("to_number", &[TEXT, TEXT], NUMERIC, read_number::to_number).partial(),
 ];
 
 /// How a pattern is spelled, which the words that it writes follow.

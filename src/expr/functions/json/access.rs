@@ -23,8 +23,8 @@ pub static FUNCTIONS: &[Function] = &[
     scalar("jsonb_extract_path_text", &[JSONB, TEXT], TEXT, text_at_path).variadic(),
     scalar("json_typeof", &[JSON], TEXT, |call| ok(Node::root(call)?.kind().name())).infallible(),
     scalar("jsonb_typeof", &[JSONB], TEXT, |call| ok(Node::root(call)?.kind().name())).infallible(),
-    scalar("json_array_length", &[JSON], INT4, array_length),
-    scalar("jsonb_array_length", &[JSONB], INT4, array_length),
+    scalar("json_array_length", &[JSON], INT4, array_length).partial(),
+    scalar("jsonb_array_length", &[JSONB], INT4, array_length).partial(),
 ];
 
 fn as_document(node: Option<Node>) -> Result<Datum> {

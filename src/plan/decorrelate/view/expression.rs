@@ -6,25 +6,26 @@
 
 use super::domain::Domain;
 use super::extension::Extension;
-use super::order::expose_order;
-use super::{Decorrelator, has_subquery};
+use super::{Decorrelator, demand, has_subquery};
 use crate::error::Result;
 use crate::expr::{AggregateCall, Expr, ExprKind};
 use crate::plan::decorrelate::lift::Lifted;
 use crate::plan::decorrelate::{as_join_test, can_fail, move_out, or_empty, rebind, scalar_value};
-use crate::plan::exprs::{aggregate_call, only_if};
+use crate::plan::exprs::{aggregate_call, filtered, only_if};
 use crate::plan::{JoinKind, Plan, Subquery, SubqueryKind, guards};
 use crate::types::{DataType, Datum};
 
 /// One use of a subquery.
-struct Site<'a> {
+pub(super) struct Site<'e, 'a> {
     args: Vec<Expr>,
-    domain: Domain,
+    domain: Domain<'a>,
     is_guarded: bool,
-    extension: &'a mut Extension,
+    extension: &'e mut Extension,
+    /// The extension's plan, in the form in which the domain reads it too.
+    shared_rows: Plan,
 }
 
-impl Decorrelator<'_> {
+impl<'a> Decorrelator<'a> {
     /// In a WHERE clause, EXISTS and IN need no column: they are semi and anti joins.
     pub(super) fn filter(&mut self, input: Plan, predicate: Expr) -> Result<Plan> {
         let columns = input.column_exprs();
@@ -41,6 +42,8 @@ impl Decorrelator<'_> {
                 ExprKind::Subquery { id, args }
                     if self.subqueries[*id].kind == SubqueryKind::Exists =>
                 {
+                    // PostgreSQL joins these too, and so also evaluates them for rows that no
+                    // outer row asks for.
                     let plan = self.flatten(self.subqueries[*id].plan.clone())?;
                     let site = self.site(args.clone(), &plan, &mut Vec::new(), &mut extension)?;
                     let lifted = site.domain.lift(&plan, &self.env);
@@ -95,8 +98,12 @@ impl Decorrelator<'_> {
             SubqueryKind::Exists => grouped(plan, Vec::new()),
             SubqueryKind::Array => collected(plan, ty)?,
         };
-        let plan = self.flatten(plan)?;
+        let mut plan = self.flatten(plan)?;
+        demand::tie_to_outer_row(&mut plan);
         let site = self.site(args, &plan, guards, extension)?;
+        if !plan.is_correlated() {
+            demand::put_off_errors(&mut plan, &site.domain, self.shared);
+        }
         if kind != SubqueryKind::Exists {
             return self.scalar(&plan, site);
         }
@@ -104,7 +111,7 @@ impl Decorrelator<'_> {
         Ok(site.join(JoinKind::Left, lifted)?.swap_remove(0).is_null().negated())
     }
 
-    fn scalar(&self, plan: &Plan, site: Site<'_>) -> Result<Expr> {
+    fn scalar(&self, plan: &Plan, site: Site<'_, '_>) -> Result<Expr> {
         let (mut value, plan) = scalar_value(plan);
         if *plan == Plan::unit() {
             return Ok(rebind(value, 0, &site.args));
@@ -142,38 +149,35 @@ impl Decorrelator<'_> {
         Ok(move_out(value, &results, &args))
     }
 
-    fn site<'a>(
+    pub(super) fn site<'e>(
         &mut self,
         mut args: Vec<Expr>,
         plan: &Plan,
         guards: &mut Vec<Expr>,
-        extension: &'a mut Extension,
-    ) -> Result<Site<'a>> {
+        extension: &'e mut Extension,
+    ) -> Result<Site<'e, 'a>> {
         for arg in &mut args {
             self.replace_subqueries(arg, guards, extension)?;
         }
-        let can_fail = can_fail(plan) || args.iter().any(Expr::can_fail);
+        let reads_shared = plan.any(&|node| matches!(node, Plan::Shared(_)));
+        let can_fail = reads_shared || can_fail(plan) || args.iter().any(Expr::can_fail);
         // Guards must be kept if they avert an error. Otherwise they only make the domain smaller.
-        let is_kept =
-            |guard: &Expr| can_fail || (extension.reads_only_base(guard) && !guard.can_fail());
-        let guard = guards::all(guards.iter().filter(|guard| is_kept(guard)));
+        let guard = guards::all(guards.iter().filter(|guard| can_fail || !guard.can_fail()));
 
-        let rows = extension.rows_with(args.iter().chain(&guard).flat_map(Expr::columns).collect());
-        let domain = match &guard {
-            Some(guard) => Domain::of_values(&rows.filter(guard.clone()), &args),
-            None => Domain::of_values(&rows, &args),
-        };
+        let shared_rows = self.shared.share(extension.plan.clone());
+        let asking = filtered(shared_rows.clone(), Vec::from_iter(guard.clone()));
+        let domain = Domain::of_values(asking, &args, self.shared);
         for (arg, guard) in args.iter_mut().filter(|arg| arg.can_fail()).zip(guard.iter().cycle()) {
             *arg = only_if(guard.clone(), arg.clone());
         }
-        Ok(Site { args, domain, is_guarded: can_fail && guard.is_some(), extension })
+        Ok(Site { args, domain, is_guarded: can_fail && guard.is_some(), extension, shared_rows })
     }
 }
 
-impl Site<'_> {
+impl Site<'_, '_> {
     /// Lifts the subquery, unless that would expose an error: a lifted predicate is evaluated for
     /// all outer rows, even for those that the guards exclude.
-    fn lift(&self, plan: Plan, decorrelator: &Decorrelator<'_>) -> Lifted {
+    pub fn lift(&self, plan: Plan, decorrelator: &Decorrelator<'_>) -> Lifted {
         let lifted = self.domain.lift(&plan, &decorrelator.env);
         if self.is_guarded && lifted.predicates.iter().any(Expr::can_fail) {
             return self.domain.lift_by_evaluating(plan, &decorrelator.env);
@@ -181,7 +185,10 @@ impl Site<'_> {
         lifted
     }
 
-    fn join(self, kind: JoinKind, lifted: Lifted) -> Result<Vec<Expr>> {
+    pub fn join(self, kind: JoinKind, lifted: Lifted) -> Result<Vec<Expr>> {
+        if self.domain.is_read() {
+            self.extension.plan = self.shared_rows;
+        }
         self.extension.join(kind, lifted, &self.args)
     }
 }
@@ -193,10 +200,9 @@ fn grouped(input: Plan, calls: Vec<AggregateCall>) -> Plan {
 }
 
 /// The scalar subquery that gives the same as `ARRAY(plan)`.
-fn collected(mut plan: Plan, ty: DataType) -> Result<Plan> {
-    let order_by = expose_order(&mut plan);
+fn collected(plan: Plan, ty: DataType) -> Result<Plan> {
     let call = aggregate_call("array_agg", vec![plan.column_exprs().swap_remove(0)])?;
-    let calls = vec![AggregateCall { order_by, ty, ..call }];
+    let calls = vec![AggregateCall { ty, ..call }];
     let values = vec![Expr::column(0, ty), Expr::literal(Datum::array(Vec::new()), ty)];
     let array = Expr { kind: ExprKind::Coalesce(values), ty };
     Ok(Plan::Aggregate { input: Box::new(plan), keys: Vec::new(), calls }.project(vec![array]))

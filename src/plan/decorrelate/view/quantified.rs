@@ -29,7 +29,7 @@ impl Decorrelator<'_> {
         guards: &mut Vec<Expr>,
         extension: &mut Extension,
     ) -> Result<Expr> {
-        let Cases { mut is_true, mut is_unknown } = self.cases(id, args)?;
+        let Cases { mut is_true, mut is_unknown } = self.cases(id, args, true)?;
         // All the cases evaluate the same rows, so none of them needs another as a guard.
         for case in is_unknown.iter_mut().chain([&mut is_true]) {
             self.replace_subqueries(case, guards, extension)?;
@@ -50,19 +50,23 @@ impl Decorrelator<'_> {
         if !matches!(self.subqueries[*id].kind, SubqueryKind::Any { .. }) {
             return Ok(vec![term]);
         }
-        let Cases { is_true, is_unknown } = self.cases(*id, args)?;
+        let Cases { is_true, is_unknown } = self.cases(*id, args, kind != JoinKind::Semi)?;
         if kind == JoinKind::Semi {
             return Ok(vec![is_true]);
         }
         Ok([is_true].into_iter().chain(is_unknown).map(Expr::negated).collect())
     }
 
-    fn cases(&mut self, id: usize, args: &[Expr]) -> Result<Cases> {
-        let Subquery { kind: SubqueryKind::Any { operands, test }, plan } =
+    /// `needs_unknown` says whether the caller reads more than `is_true`.
+    fn cases(&mut self, id: usize, args: &[Expr], needs_unknown: bool) -> Result<Cases> {
+        let Subquery { kind: SubqueryKind::Any { operands, test }, mut plan } =
             self.subqueries[id].clone()
         else {
             return Err(Error::internal("not a quantified subquery"));
         };
+        if needs_unknown {
+            plan = self.flatten_shared(plan)?;
+        }
         let matching = plan.clone().filter(test.clone());
         let (own_args, values) = args.split_at(args.len() - operands);
 

@@ -5,13 +5,14 @@
 //! parent wants, so nothing else crosses an exchange or is stored.
 
 mod aggregate;
-mod index;
 mod inputs;
 mod join;
 mod ordered;
+mod recursion;
+mod shared;
 mod temporal;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::admit::admit_node;
 use super::clock::{readings_of, reads_clock};
@@ -22,14 +23,15 @@ use super::{
 use crate::error::{Error, Result};
 use crate::expr::{Expr, SetCall};
 use crate::plan::exprs::substitute;
+use crate::plan::shared::{SharedPart, ViewPlan};
 use crate::plan::{Facts, JoinKind, Plan, Scan, as_column};
 use crate::types::{DataType, SortOrder, TimeZone};
-pub use index::index;
 use inputs::Inputs;
 
-/// The view shows the first `shown` columns of `plan`, and stores the others only to be sorted by.
-pub fn view(plan: Plan, shown: usize, facts: &dyn Facts, zone: &TimeZone) -> Result<JobGraph> {
-    let mut cutter = Cutter { facts, zone, fragments: Vec::new(), phase: 0 };
+/// The view shows the first `shown` columns of its plan, and stores the others only to be sorted by.
+pub fn view(view: ViewPlan, shown: usize, facts: &dyn Facts, zone: &TimeZone) -> Result<JobGraph> {
+    let ViewPlan { root: plan, shared } = view;
+    let mut cutter = Cutter { uncut: shared, ..Cutter::new(facts, zone) };
     let mut keys = plan.unique_keys(facts);
     keys.retain(|key| key.iter().all(|column| *column < shown));
     let all: Vec<_> = (0..plan.width()).collect();
@@ -54,15 +56,43 @@ pub fn view(plan: Plan, shown: usize, facts: &dyn Facts, zone: &TimeZone) -> Res
     Ok(cutter.finish(&stream, Output::Materialize { key, is_unique, is_hashed }))
 }
 
+pub fn index(
+    plan: Plan,
+    orders: &[SortOrder],
+    facts: &dyn Facts,
+    zone: &TimeZone,
+) -> Result<JobGraph> {
+    let mut cutter = Cutter::new(facts, zone);
+    let all: Vec<_> = (0..plan.width()).collect();
+    // The copies of a view's repeated row share one locator.
+    let is_unique = !plan.any(&|node| {
+        let Plan::Scan(scan) = node else { return false };
+        facts
+            .relation(scan.relation)
+            .key
+            .is_some_and(|key| !key.is_unique && !key.columns.is_empty())
+    });
+    let stream = cutter.cut(plan, &all)?;
+    let stream = cutter.merge(stream, &[]);
+    let key = all.iter().map(|&at| (at, orders.get(at).copied().unwrap_or_default())).collect();
+    Ok(cutter.finish(&stream, Output::Materialize { key, is_unique, is_hashed: false }))
+}
+
 struct Cutter<'a> {
     facts: &'a dyn Facts,
     zone: &'a TimeZone,
     fragments: Vec<FragmentDraft>,
     /// The backfill phase of the scans that are cut next.
     phase: u32,
+    /// The shared plans that no reader has reached yet.
+    uncut: BTreeMap<usize, SharedPart>,
+    /// The streams of the others, each with the numbers by which readers ask for its columns.
+    shared: BTreeMap<usize, (Stream, Vec<usize>)>,
+    work_tables: BTreeMap<usize, Stream>,
 }
 
 /// Rows on their way out of fragments that have no output yet.
+#[derive(Clone)]
 struct Stream {
     /// The numbers of those fragments. There is more than one after a UNION ALL.
     branches: Vec<usize>,
@@ -71,7 +101,12 @@ struct Stream {
     hashed_by: Option<Vec<usize>>,
 }
 
-impl Cutter<'_> {
+impl<'a> Cutter<'a> {
+    fn new(facts: &'a dyn Facts, zone: &'a TimeZone) -> Self {
+        let (fragments, phase, uncut, shared, work_tables) = Default::default();
+        Self { facts, zone, fragments, phase, uncut, shared, work_tables }
+    }
+
     /// Adds the fragments that compute `plan`, and gives a stream of its `wanted` columns, in that
     /// order.
     fn cut(&mut self, plan: Plan, wanted: &[usize]) -> Result<Stream> {
@@ -125,6 +160,12 @@ impl Cutter<'_> {
             Plan::TopN { .. } => self.top_n(plan, wanted),
             Plan::Sort { input, .. } => self.cut(*input, wanted),
             Plan::Union(inputs) => self.union(inputs, wanted),
+            Plan::Shared(scan) => self.shared_scan(&scan, wanted),
+            Plan::Recursive { id, seed, step, distinct, round: Some(round) } => {
+                let stream = self.recursion(id, [*seed, *step], distinct, round)?;
+                Ok(self.select(stream, wanted))
+            }
+            Plan::WorkTable { id, .. } => Ok(self.tap(self.work_tables[&id].clone(), wanted)),
             _ => Err(Error::internal("a view's plan is not decorrelated")),
         }
     }
@@ -239,12 +280,16 @@ impl Cutter<'_> {
         let distribution = if is_single { Distribution::Single } else { Distribution::Hash };
         let to = self.add_fragment(Head::Operator(plan), distribution, tables);
         for (port, (stream, key)) in ports.into_iter().enumerate() {
-            for branch in stream.branches {
-                let exchange = Output::Exchange { to, port, key: key.to_vec() };
-                self.fragments[branch].plan.outputs.push(exchange);
-            }
+            self.exchange(&stream, to, port, key);
         }
         Stream { branches: vec![to], types, hashed_by: hashed_by.filter(|_| !is_single) }
+    }
+
+    fn exchange(&mut self, stream: &Stream, to: usize, port: usize, key: &[usize]) {
+        for &branch in &stream.branches {
+            let exchange = Output::Exchange { to, port, key: key.to_vec() };
+            self.fragments[branch].plan.outputs.push(exchange);
+        }
     }
 
     fn add_fragment(
@@ -253,8 +298,9 @@ impl Cutter<'_> {
         distribution: Distribution,
         tables: Vec<DraftTable>,
     ) -> usize {
-        let zone = self.zone.clone();
-        let plan = FragmentPlan { head, transforms: Vec::new(), outputs: Vec::new(), zone };
+        let (zone, (transforms, outputs, hold)) = (self.zone.clone(), Default::default());
+        let plan =
+            FragmentPlan { head, transforms, outputs, zone, hold, quotes_failing_rows: true };
         self.fragments.push(FragmentDraft { plan, distribution, tables });
         self.fragments.len() - 1
     }

@@ -154,12 +154,24 @@ impl Forest {
         });
         let attachments = self.trees.keys().filter_map(|number| self.attachment_pairing(*number));
         let merit = |pairing: &Pairing| {
-            (pairing.has_keys, prefers_unique && pairing.keeps_unique.contains(&true))
+            let is_safe = !prefers_unique || !self.may_fail(pairing);
+            (pairing.has_keys, is_safe, prefers_unique && pairing.keeps_unique.contains(&true))
         };
         let best = joins
             .chain(attachments)
             .min_by(|a, b| merit(b).cmp(&merit(a)).then(a.rows.total_cmp(&b.rows)));
         best.or_else(|| self.cross_pairing())
+    }
+
+    /// Whether the join would evaluate a partial expression. It then goes last, where the other
+    /// joins have already removed the rows that they can.
+    fn may_fail(&self, Pairing { left, right, .. }: &Pairing) -> bool {
+        let mut attached = self.trees[right].waiting.iter().flat_map(|it| &it.terms);
+        let is_applied = |it: &&Predicate| {
+            it.leaves.iter().all(|leaf| [*left, *right].contains(&self.tree_of[*leaf]))
+        };
+        attached.any(Expr::is_partial)
+            || self.predicates.iter().filter(is_applied).any(|it| it.term.is_partial())
     }
 
     /// Whether a row of `other` gives a whole unique key of `tree`.

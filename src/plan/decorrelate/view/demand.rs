@@ -1,0 +1,78 @@
+//! Keeps a subquery from raising errors for rows that no outer row asks for.
+//!
+//! A query runs a subquery only for the outer rows that reach it. A view keeps its result ready,
+//! and so sees all its input. These rewrites concern [partial](Expr::is_partial) expressions, and
+//! make them wait for an outer row.
+
+use super::domain::Domain;
+use crate::expr::Expr;
+use crate::plan::exprs::{conjunction, only_if, take};
+use crate::plan::shared::SharedPlans;
+use crate::plan::{JoinKind, Plan, reads_columns, reads_outer};
+use crate::types::DataType;
+
+/// Rewrites `key = outer AND text::int > 0` so that the second term repeats the first as its guard.
+/// It then reads the outer row, and no rewrite can move it below the join with that row.
+pub fn tie_to_outer_row(plan: &mut Plan) {
+    plan.rewrite(&mut |node| {
+        let condition = match node {
+            Plan::Filter { predicate, .. } => Some(predicate),
+            Plan::Join(join) => join.condition.as_mut(),
+            _ => None,
+        };
+        let Some(condition) = condition.filter(|it| it.is_partial()) else { return };
+        let mut terms = take(condition).into_conjuncts();
+        let guards = terms.iter().filter(|term| reads_outer(term) && !term.is_partial());
+        if let Some(guard) = conjunction(guards.cloned().collect()) {
+            for term in terms.iter_mut().filter(|term| term.is_partial() && !reads_outer(term)) {
+                *term = only_if(guard.clone(), take(term));
+            }
+        }
+        *condition = Expr::and(terms);
+    });
+}
+
+/// Holds back the rows that would make an uncorrelated subquery fail, for as long as its `domain`
+/// is empty. Only those rows are stored.
+pub fn put_off_errors(mut plan: &mut Plan, domain: &Domain<'_>, shared: &SharedPlans<'_>) {
+    // The last projections are computed above the join with the outer rows.
+    while let Plan::Project { input, .. } = plan {
+        plan = input;
+    }
+    if plan.any_expr(Expr::is_partial) && !domain.varies() {
+        plan.rewrite(&mut |node| hold_failing_rows(node, domain, shared));
+    }
+}
+
+fn hold_failing_rows(node: &mut Plan, domain: &Domain<'_>, shared: &SharedPlans<'_>) {
+    let is_held = |expr: &Expr| expr.is_partial() && reads_columns(expr);
+    let failures: Vec<_> = node.exprs().into_iter().filter(|it| is_held(it)).cloned().collect();
+    let mut columns = node.column_exprs();
+    let [input] = &mut node.inputs_mut()[..] else { return };
+    if failures.is_empty() {
+        return;
+    }
+    let rows = shared.share(input.take());
+    let fails = Expr::or(failures.into_iter().map(Expr::fails).collect());
+    let (kept, width) = (rows.column_exprs(), rows.width());
+    let sound = rows.clone().filter(fails.clone().negated());
+    let sound = sound.project([kept, vec![Expr::boolean(true)]].concat());
+    // The expressions read the added column, so no rewrite can move them below this join.
+    **input = Plan::Union(vec![
+        sound,
+        Plan::join(JoinKind::Inner, rows.filter(fails), is_asked(domain), None),
+    ]);
+    for expr in node.exprs_mut().into_iter().filter(|it| is_held(it)) {
+        *expr = only_if(Expr::column(width, DataType::Bool), take(expr));
+    }
+    if node.width() > columns.len() {
+        columns.iter_mut().skip(width).for_each(|column| column.map_columns(&|at| at + 1));
+        *node = node.take().project(columns);
+    }
+}
+
+/// Gives the one row TRUE while the domain has rows.
+fn is_asked(domain: &Domain<'_>) -> Plan {
+    let keys = vec![Expr::boolean(true)];
+    Plan::Aggregate { input: Box::new(domain.rows()), keys, calls: Vec::new() }
+}

@@ -1,0 +1,53 @@
+//! What a view's error tells its reader.
+
+use crate::harness::{Server, Session};
+
+fn with_failing_view(server: &Server) -> Session {
+    let mut session = server.connect();
+    session.run(
+        "CREATE TABLE part (id int PRIMARY KEY, name text, stock int);
+         CREATE MATERIALIZED VIEW ratio AS SELECT id, name, 100 / stock AS per FROM part;
+         CREATE MATERIALIZED VIEW total AS SELECT sum(per) FROM ratio",
+    );
+    session.run("INSERT INTO part VALUES (7, NULL, 0)");
+    session
+}
+
+const WITH_ROW: &str = r#"Materialized view "ratio" fails on a row that contains (7, null, 0)."#;
+
+#[test]
+fn the_detail_names_the_view_and_a_row_that_still_fails() {
+    let server = Server::start();
+    let mut session = with_failing_view(&server);
+    for read in ["TABLE ratio", "TABLE total", "SUBSCRIBE total"] {
+        assert_eq!(session.error(read).detail(), Some(WITH_ROW), "{read}");
+    }
+    session.run("INSERT INTO part VALUES (8, repeat('é', 40), 0); DELETE FROM part WHERE id = 7");
+    let detail = session.error("TABLE ratio").detail().unwrap().to_owned();
+    assert!(detail.ends_with(&format!("(8, {}..., 0).", "é".repeat(32))), "{detail}");
+    session.run("UPDATE part SET stock = 5");
+    assert_eq!(session.value("TABLE total"), "20");
+}
+
+#[test]
+fn only_a_reader_of_the_inputs_sees_the_row() {
+    let server = Server::start();
+    let mut session = with_failing_view(&server);
+    session.run("CREATE ROLE clerk; GRANT SELECT ON ratio, total TO clerk; SET ROLE clerk");
+    for read in ["TABLE ratio", "TABLE total", "SUBSCRIBE total"] {
+        let hidden = r#"Materialized view "ratio" fails until its input is corrected."#;
+        assert_eq!(session.error(read).detail(), Some(hidden), "{read}");
+    }
+    session.run("RESET ROLE; GRANT SELECT ON part TO clerk; SET ROLE clerk");
+    assert_eq!(session.error("TABLE total").detail(), Some(WITH_ROW));
+}
+
+#[test]
+fn a_view_that_cannot_be_created_quotes_the_row() {
+    let server = Server::start();
+    let mut session = with_failing_view(&server);
+    let create = "CREATE MATERIALIZED VIEW other AS SELECT id, 1 / stock FROM part";
+    let detail = r#"Materialized view "other" fails on a row that contains (7, 0)."#;
+    assert_eq!(session.error(create).detail(), Some(detail));
+    assert_eq!(session.error(&format!("BEGIN; {create}; COMMIT")).detail(), Some(detail));
+}
