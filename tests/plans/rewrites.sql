@@ -158,3 +158,16 @@ SELECT id FROM orders o WHERE customer = 7 AND EXISTS (SELECT FROM items i WHERE
 -- decorrelate_few_rows: a join could not look up rows below a top-n, so a query keeps this subquery
 SELECT id FROM orders o
 WHERE id = 7 AND clerk IN (SELECT product FROM items i WHERE i.order_id = o.id ORDER BY quantity LIMIT 2);
+
+-- shared: a WITH query that is read twice is computed once, with the columns that its readers need
+WITH totals AS (SELECT customer, sum(amount) AS total, max(clerk) FROM orders GROUP BY customer)
+SELECT customer FROM totals WHERE total > (SELECT avg(total) FROM totals);
+
+-- recursion: under UNION, a top-n keeps each row from the first round that finds it
+WITH RECURSIVE r (id) AS (SELECT 1 UNION SELECT o.clerk FROM r JOIN orders o ON o.customer = r.id) SELECT * FROM r;
+
+-- put_off_errors: a threshold that fails meets every row, and raises its error only then
+SELECT id FROM orders WHERE amount > (SELECT sum(credit) / count(*) FROM customers);
+
+-- put_off_errors: an uncorrelated subquery holds its failing rows back until an outer row asks
+SELECT id, (SELECT sum(100 / amount) FROM orders) FROM regions;

@@ -124,10 +124,10 @@ fn most_rows(round: i64) -> i64 {
 }
 
 fn endless(round: i64) -> Error {
-    let most = most_rows(round);
-    sql_error!(
-        ProgramLimitExceeded,
-        "recursive query does not end: round {round} is over its limit of {most} rows"
-    )
+    let excess = match most_rows(round) {
+        0 => format!("it has run for {} rounds", round - 1),
+        most => format!("round {round} has more than {most} rows"),
+    };
+    sql_error!(ProgramLimitExceeded, "recursive query does not end: {excess}")
     .with_hint("Look for a cycle in the data. UNION, or a check of the path so far, stops at one.")
 }
