@@ -37,7 +37,7 @@ def call(cx: Context, scope: Scope, type_: str) -> str:
         (6 * (type_ not in WITHOUT_EXTREMES), "extreme"),
         (3 * (type_ in ("int8", "numeric")), "distinct"),
         (6 * (type_ in ("text", "jsonb", *ARRAYS.values())), "collect"),
-        (1 * (type_ != "varchar"), "ordered set"),
+        (2.5 * (type_ != "varchar"), "ordered set"),
     )
     if kind == "fold":
         return fill(cx, scope, dice.pick(FOLDS[type_]), 1) + kept
@@ -49,9 +49,9 @@ def call(cx: Context, scope: Scope, type_: str) -> str:
         return collected(cx, scope.flat(), type_) + kept
     value = pin(expression(cx, scope.flat(), type_, 1)).sql
     if kind == "ordered set":
-        functions = ["mode()", "percentile_disc(0.5)", "percentile_disc(0.9)"]
+        functions = ["mode()", "percentile_disc(0.5)", "percentile_disc(0.9)", "percentile_disc(0)"]
         if type_ == "float8":
-            functions, value = ["percentile_cont(0.25)"], pin(small(Expr(value, type_))).sql
+            functions, value = ["percentile_cont(0.25)", "percentile_cont(0.5)"], pin(small(Expr(value, type_))).sql
         return f"{dice.pick(functions)} WITHIN GROUP (ORDER BY {value}{direction(dice)}){kept}"
     if kind == "extreme" or type_ in ARRAYS.values():
         return f"{dice.pick(['min', 'max'])}({value}){kept}"
@@ -121,6 +121,18 @@ def window_of_peers(cx: Context, scope: Scope) -> Expr:
         return fold_over(cx, scope, window + frame(cx, ["RANGE", "GROUPS"], DISTANCES.get(key.type)))
     name = dice.pick(["rank", "dense_rank", "percent_rank", "cume_dist"])
     return Expr(f"{name}() OVER ({window})", "int8" if name in ("rank", "dense_rank") else "float8")
+
+
+@part
+def running_total(cx: Context, scope: Scope) -> Expr:
+    """An aggregate or a rank over a column's order: up to the current row's peers, or within a distance of it."""
+    dice = cx.dice
+    key = dice.pick([column for column in scope.local if column.type in DISTANCES] or scope.local)
+    window = f"{partition(cx, scope)}ORDER BY {key.sql}{direction(dice)}"
+    kind = dice.among((4, "total"), (3 * (key.type in DISTANCES), "range"), (2, "rank"))
+    if kind == "rank":
+        return Expr(f"{dice.pick(['rank', 'dense_rank'])}() OVER ({window})", "int8")
+    return fold_over(cx, scope, window + (frame(cx, ["RANGE"], DISTANCES[key.type]) if kind == "range" else ""))
 
 
 @part

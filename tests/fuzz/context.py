@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import wraps
 from typing import Concatenate, ParamSpec, TypeVar
@@ -26,12 +27,23 @@ class Relation:
 
 
 @dataclass(frozen=True)
+class Hazard:
+    """How to judge a query whose plan decides whether it fails."""
+
+    reached: str
+    """Gives a row if some rows that pass every other condition make the expression fail."""
+    defused: Sequence[str]
+    """The query with various values in place of the error. If their results differ, no plan can avoid it."""
+
+
+@dataclass(frozen=True)
 class Query:
     sql: str
     columns: Sequence[Expr]
     ordered: bool = False
     """Whether the order of the rows is determined too."""
     fallible: bool = False
+    hazard: Hazard | None = None
 
 
 @dataclass(frozen=True)
@@ -58,7 +70,6 @@ class Context:
     """Makes a query with columns of the given types."""
     one_row: Callable[[Context, Scope, str], str]
     """Makes a query of one column and at most one row."""
-    for_view: bool = False
     scans: int = 6
     """How many more scans the statement may have. This bounds its size and its rows."""
     aliases: list[str] = field(default_factory=list)
@@ -66,6 +77,13 @@ class Context:
     def alias(self) -> str:
         self.aliases.append(f"t{len(self.aliases) + 1}")
         return self.aliases[-1]
+
+    @contextmanager
+    def allowance(self, scans: int) -> Iterator[None]:
+        """Gives what is made inside its own budget, and charges the statement one scan for it."""
+        left, self.scans = self.scans, scans
+        yield
+        self.scans = left - min(scans, 1)
 
 
 def part(function: Callable[Concatenate[Context, P], T]) -> Callable[Concatenate[Context, P], T]:

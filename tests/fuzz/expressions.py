@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from .context import Context, Scope, listed, part
-from .functions import BY_TYPE, OF_ANY_TYPE
+from .functions import BY_TYPE, FAILING, OF_ANY_TYPE
 from .values import ARRAYS, Expr, any_type, comparable, literal, pin, small, spelled
 
 COMPARISONS = ["=", "=", "<", ">", "<=", ">=", "<>"]
@@ -24,6 +24,7 @@ def expression(cx: Context, scope: Scope, type_: str, depth: int = 2) -> Expr:
         (1 * (depth > 0), "conditional"),
         (6 * (depth > 0 and type_ == "bool"), "predicate"),
         (0.8 * nests, "scalar"),
+        (0.8 * (depth > 0 and type_ == "int4"), "guarded"),
         (1.5 * (nests and type_ in ARRAYS.values()), "array"),
     )
     match kind:
@@ -36,6 +37,8 @@ def expression(cx: Context, scope: Scope, type_: str, depth: int = 2) -> Expr:
             sql = fill(cx, scope, re.sub(r"\bT\b", type_, form), depth - 1)
         case "predicate":
             return predicate(cx, scope, depth - 1)
+        case "guarded":
+            sql = guarded(cx, scope)
         case "scalar":
             sql = cx.one_row(cx, scope.nested(), type_)
         case _:
@@ -49,6 +52,21 @@ def leaf(cx: Context, scope: Scope, type_: str) -> Expr:
     outer = [column for column in scope.outer if column.type == type_]
     columns = cx.dice.among((1, []), (6 * bool(local), local), (2 * bool(outer), outer))
     return cx.dice.pick(columns) if columns else literal(cx.dice, type_)
+
+
+@part
+def guarded(cx: Context, scope: Scope) -> str:
+    """An integer that would fail for some rows, under a CASE that keeps those rows from it."""
+    dice = cx.dice
+    type_, form, fails = dice.pick(FAILING)
+    operand = leaf(cx, scope, type_)
+    value = form.format(operand.sql)
+    if operand.nestable and scope.subqueries and cx.scans > 0 and dice.chance(0.6):
+        cx.scans -= 1
+        table, alias = dice.pick([relation for relation in cx.relations if relation.key]).name, cx.alias()
+        rows = f"FROM {table} {alias} WHERE {alias}.{dice.pick(['id', 'i'])} {dice.pick(COMPARISONS)} {value}"
+        value = dice.pick([f"(SELECT min({alias}.i) {rows})", f"(EXISTS (SELECT {rows}))::int4"])
+    return f"CASE WHEN NOT {fails.format(operand.sql)} THEN {value} END"
 
 
 def fill(cx: Context, scope: Scope, form: str, depth: int) -> str:

@@ -72,6 +72,7 @@ BY_TYPE = {
     """),
     "date": forms("""
         $date + #int4 ; $date - #int4 ; $timestamp::date ; $timestamptz::date ; make_date(2024, abs(#int4) % 12 + 1, 28)
+        current_date - (current_date - $date)
     """),
     "timestamp": forms("""
         $timestamp + #int4 * interval '1 mon 1 hour' ; $date - #int4 * interval '36 hours' ; $date + $time
@@ -80,7 +81,7 @@ BY_TYPE = {
     """),
     "timestamptz": forms("""
         $timestamptz + #int4 * interval '1 day' ; date_trunc('day', $timestamptz) ; $date::timestamptz
-        $timestamp AT TIME ZONE 'America/New_York' ; to_timestamp(#float8)
+        $timestamp AT TIME ZONE 'America/New_York' ; to_timestamp(#float8) ; now() - (now() - $timestamptz)
     """),
     "time": forms("$time + $interval ; $timestamp::time"),
     "interval": forms("""
@@ -103,6 +104,14 @@ BY_TYPE = {
     "bytea": forms("$bytea || $bytea ; convert_to($text, 'UTF8') ; substr($bytea, 2)"),
     "uuid": forms("md5($text)::uuid"),
 }
+
+# Integers that fail on some values: the operand's type, the form, and a test that is true wherever the form fails.
+FAILING = [
+    ("int4", "(10 / {})", "({} = 0)"),
+    ("int4", "(7 % ({} % 100 - 1))", "({} % 100 = 1)"),
+    ("int4", "(({} % 100 * 15000)::int2 / 9000)", "(abs({} % 100) > 2)"),
+    ("text", "({}::int4)", "({} !~ '^[0-9]{{1,4}}$')"),
+]
 
 # Set-returning functions, each with the type of its one column.
 SETS = [

@@ -9,11 +9,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from .aggregates import aggregate, partition, result_type, window_of_peers, window_of_rows
+from .aggregates import aggregate, partition, result_type, running_total, window_of_peers, window_of_rows
 from .context import Context, Query, Relation, Scope, direction, listed, named, part, select_list
 from .expressions import column_or_expression, expression, fill, predicate
 from .functions import SETS
-from .sources import Source, column_types, derived, from_where, scan
+from .sharing import chain, recursion, siblings
+from .sources import Source, column_types, derived, from_where, join, scan
 from .values import Expr, any_type, pin
 
 Types = Sequence[str]
@@ -34,7 +35,10 @@ def query(cx: Context, scope: Scope, types: Types) -> Query:
         (2.5 * nests, windowed),
         (1.5 * nests, with_query),
         (0.7 * nests, joined_using),
-        (0.4 * (nests and not cx.for_view), recursive),
+        (2.5 * nests, recursive),
+        (1.2 * nests, chained),
+        (1 * (cx.scans > 2), siblings),
+        (1.5, running),
     )
     return form(cx, scope, types)
 
@@ -213,17 +217,34 @@ def with_query(cx: Context, scope: Scope, types: Types) -> Query:
 
 
 def recursive(cx: Context, scope: Scope, types: Types) -> Query:
-    name, start = f"w{cx.alias()}", query(cx, scope, ["int4"])
-    columns = [Expr("c0", "int4"), Expr("c1", "int4", small=True)]
-    previous = scan(cx, Relation(name, columns))
-    step = expression(cx, scope.with_local(previous.columns).flat(), "int4")
-    shared = (
-        f"SELECT c0, 0 AS c1 FROM ({start.sql}) {cx.alias()} {cx.dice.pick(['UNION ALL', 'UNION'])} "
-        f"SELECT {step.sql}, {previous.columns[1].sql} + 1 FROM {previous.sql} WHERE {previous.columns[1].sql} < 2"
-    )
-    source = scan(cx, Relation(name, columns))
-    body = select(outputs(cx, scope.with_local(source.columns), types), f"FROM {source.sql}")
-    return replace(body, sql=f"WITH RECURSIVE {name} AS ({shared}) {body.sql}")
+    return reading(cx, scope, types, *recursion(cx, scope))
+
+
+def chained(cx: Context, scope: Scope, types: Types) -> Query:
+    return reading(cx, scope, types, *chain(cx, scope))
+
+
+def reading(cx: Context, scope: Scope, types: Types, clause: str, relation: Relation) -> Query:
+    """A query that has a WITH clause, and reads its relation once or more."""
+    source = scan(cx, relation)
+    cx.relations.append(relation)
+    if cx.scans > 0 and cx.dice.chance(0.3):
+        source = join(cx, scope, source)
+    inner, rest = scope.with_local(source.columns), f"FROM {source.sql}"
+    if cx.dice.chance(0.2):
+        key = source.columns[0]
+        body = groups(cx, inner, types, f"{rest} GROUP BY {key.sql}", [key], [])
+    else:
+        body = select(outputs(cx, inner, types, source.columns[: len(relation.columns)]), rest)
+    cx.relations.pop()
+    return replace(body, sql=f"{clause} {body.sql}")
+
+
+def running(cx: Context, scope: Scope, types: Types) -> Query:
+    source = from_where(cx, scope)
+    inner = scope.with_local(source.columns)
+    calls = [running_total(cx, inner.flat()) for _ in range(1 + cx.dice.below(2))]
+    return select(outputs(cx, inner, types, calls), source.sql)
 
 
 def joined_using(cx: Context, scope: Scope, types: Types) -> Query:

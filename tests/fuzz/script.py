@@ -7,10 +7,13 @@ from dataclasses import dataclass
 from typing import Literal
 
 from .client import Answer, Client, Difference, difference
+from .context import Query
 from .statements import Statement
 
 # PostgreSQL has no answer: it cannot plan the query, runs out of time, or fails inside.
 NO_ANSWER = ("0A000", "57014", "XX000")
+# Division by zero, a number out of range, and a text that is no number.
+HAZARD_SQLSTATES = ("22012", "22003", "22P02")
 
 
 @dataclass(frozen=True)
@@ -98,21 +101,45 @@ class Runner:
             case Control(sql, view):
                 return difference(Answer(), self.freshet.run(sql)) if not view or view in self.views else None
             case Ask(statement):
-                return self.compare(statement, statement.query.sql, statement.query.ordered)
+                return self.compare(statement, statement.query.sql)
             case Create():
                 return self.create(step)
             case Check(view):
                 return self.check(view)
 
-    def compare(self, statement: Statement, sql: str, ordered: bool) -> Difference | None:
+    def compare(self, statement: Statement, sql: str) -> Difference | None:
         want = (self.postgres or self.freshet).run(statement.query.sql)
         if self.postgres and want.sqlstate in NO_ANSWER:
             self.tally[f"unanswered by PostgreSQL ({want.sqlstate})"] += 1
             return None
+        if statement.query.hazard:
+            return self.compare_hazard(statement.query, want, self.freshet.run(sql))
         if want.sqlstate and not statement.query.fallible:
             return Difference(f"the query fails with {want.sqlstate}", want.message)
         self.tally["errors" if want.sqlstate else "results with rows" if want.rows else "empty results"] += 1
-        return difference(want, self.freshet.run(sql), ordered)
+        return difference(want, self.freshet.run(sql), statement.query.ordered)
+
+    def compare_hazard(self, query: Query, want: Answer, got: Answer) -> Difference | None:
+        """Where only one side fails, decides whether its plan was free to evaluate the failing expression."""
+        assert query.hazard
+        reference = self.postgres or self.freshet
+        if bool(want.sqlstate) == bool(got.sqlstate):
+            self.tally["errors" if want.sqlstate else "errors that neither plan reaches"] += 1
+            return difference(want, got)
+        if want.sqlstate:
+            first, *others = map(reference.run, query.hazard.defused)
+            if any(difference(first, other) for other in others):
+                return difference(want, got)
+            self.tally["needless errors that Freshet avoids"] += 1
+            return difference(first, got)
+        if got.sqlstate in HAZARD_SQLSTATES:
+            if reference.run(query.hazard.reached).rows:
+                self.tally["errors that the reference avoids by stopping early"] += 1
+                return None
+            if self.freshet.run(query.sql).sqlstate == got.sqlstate:
+                self.tally["errors that Freshet's plan of the query raises too"] += 1
+                return None
+        return difference(want, got)
 
     def create(self, step: Create) -> Difference | None:
         if self.postgres:
@@ -145,4 +172,4 @@ class Runner:
             self.unfinished.remove(view)
             if found := difference(Answer(), self.freshet.run(f"WAIT MATERIALIZED VIEW {view}")):
                 return found
-        return self.compare(self.views[view].statement, f"SELECT * FROM {view}", ordered=False)
+        return self.compare(self.views[view].statement, f"SELECT * FROM {view}")

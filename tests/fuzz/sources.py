@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from .context import Context, Relation, Scope, listed, named, part, qualified
+from .context import Context, Relation, Scope, direction, listed, named, part, qualified, select_list
 from .expressions import COMPARISONS, expression, fill, link, predicate
 from .functions import SETS
-from .values import Expr, any_type
+from .values import Expr, any_type, pin
+
+LOOKUP_KINDS = [*["LEFT JOIN", "JOIN"] * 6, "FULL JOIN", "RIGHT JOIN"]
 
 
 @dataclass(frozen=True)
@@ -77,13 +80,52 @@ def join(cx: Context, scope: Scope, left: Source) -> Source:
     terms = []
     if kind == "FULL JOIN" or dice.chance(0.4 if lateral else 0.9):
         terms += [link(cx, Scope(left.columns), Scope(right.columns), operator)]
+    if dice.chance(0.2):
+        terms = [*terms[: kind == "FULL JOIN" or dice.chance(0.3)], loose_link(cx, *dice.shuffled([left, right]))]
+        terms = terms if kind != "FULL JOIN" or terms[0] else []
     if (kind != "FULL JOIN" or any(terms)) and dice.chance(0.3):
         terms += [predicate(cx, scope.with_local(columns), 1).sql]
     return Source(f"{left.sql} {kind} {right.sql} ON {' AND '.join(filter(None, terms)) or 'true'}", columns)
 
 
 @part
-def lookup(cx: Context, left: Source) -> Source:
+def loose_link(cx: Context, left: Source, right: Source) -> str | None:
+    """A join's condition that is no plain equality: an OR, a search of an array, or a band."""
+    dice = cx.dice
+    ours, theirs = ([column for column in side.columns if column.type == "int4"] for side in (left, right))
+    kind = dice.among((3, "or"), (2 * bool(ours and theirs), "any"), (3 * bool(ours and theirs), "band"))
+    if kind == "or":
+        links = [link(cx, Scope(left.columns), Scope(right.columns), "=") for _ in range(2 + dice.below(2))]
+        return f"({' OR '.join(filter(None, links))})" if any(links) else None
+    value, first, second = dice.pick(ours).sql, dice.pick(theirs).sql, dice.pick(theirs).sql
+    if kind == "any":
+        arrays = [column.sql for column in right.columns if column.type == "_int4"]
+        return f"{value} = ANY ({dice.pick([*arrays, *arrays, f'ARRAY[{first}, {second}, 1]'])})"
+    forms = ["{0} BETWEEN {1} - 1 AND {1} + 2", "{0} >= {1} AND {0} < {2}", "{0} > {1} AND {0} <= {1} + 2"]
+    return dice.pick([*forms, "{0} - 1 <= {2} AND {1} < {0} + 2"]).format(value, first, second)
+
+
+@part
+def as_of(cx: Context, left: Source) -> Source:
+    """Joins the nearest row of a table on one side of a value. That adds no rows."""
+    dice = cx.dice
+    table = scan(cx, replace(dice.pick([it for it in cx.relations if it.columns[0].stored]), cost=0))
+    pairs = [(it, other) for it in table.columns for other in left.columns if it.type == other.type]
+    if not pairs:
+        return left
+    (time, limit), operator = dice.pick(pairs), dice.pick(["<=", "<", ">=", ">"])
+    terms = [link(cx, Scope(table.columns), Scope(left.columns), "="), f"{time.sql} {operator} {limit.sql}"]
+    shown = [pin(time), pin(dice.pick(table.columns))]
+    order = f"{time.sql}{' DESC' * (operator[0] == '<') if not dice.chance(0.1) else direction(dice)}, 2"
+    where = " AND ".join(filter(None, terms[dice.chance(0.3) :]))
+    sql = f"SELECT {select_list(shown)} FROM {table.sql} WHERE {where} ORDER BY {order} LIMIT 1"
+    right = derived(cx, sql, named(shown))
+    kind = dice.pick(["LEFT JOIN", "JOIN"])
+    return Source(f"{left.sql} {kind} LATERAL {right.sql} ON true", left.columns + right.columns)
+
+
+@part
+def lookup(cx: Context, left: Source, kinds: Sequence[str] = LOOKUP_KINDS) -> Source:
     """Joins a table by its key. That adds no rows, so it costs none of the budget."""
     table = cx.dice.pick([relation for relation in cx.relations if relation.key])
     right = scan(cx, replace(table, cost=0))
@@ -91,8 +133,7 @@ def lookup(cx: Context, left: Source) -> Source:
     condition = link(cx, Scope([column for column in left.columns if column.type == "int4"]), Scope([key]), "=")
     if not condition:
         return left
-    kind = cx.dice.among((3, "LEFT JOIN"), (3, "JOIN"), (0.5, "FULL JOIN"), (0.5, "RIGHT JOIN"))
-    return Source(f"{left.sql} {kind} {right.sql} ON {condition}", left.columns + right.columns)
+    return Source(f"{left.sql} {cx.dice.pick(kinds)} {right.sql} ON {condition}", left.columns + right.columns)
 
 
 @part
@@ -105,6 +146,8 @@ def from_where(cx: Context, scope: Scope) -> Source:
             source = join(cx, scope, source)
     for _ in range(dice.among((40, 0), (2, 2), (1, 5), (0.3, 12))):
         source = lookup(cx, source)
+    if dice.chance(0.05):
+        source = as_of(cx, source)
     if cx.scans > 0 and dice.chance(0.1):
         other = item(cx, scope.with_local(source.columns if dice.chance(0.3) else ()))
         terms += [link(cx, Scope(source.columns), Scope(other.columns), "=")]

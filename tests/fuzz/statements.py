@@ -6,9 +6,10 @@ import random
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from .context import Context, Query, Relation, Scope, listed, named
+from .context import Context, Query, Relation, Scope, listed, named, select_list
 from .dice import Dice, Tape
 from .expressions import column_or_expression, expression
+from .hazards import hazardous
 from .queries import one_row, query, subquery, total_order
 from .sources import derived, from_where
 from .values import Expr, any_type, pin
@@ -64,9 +65,16 @@ class Statement:
 
 def statement(source: random.Random | Tape, relations: Sequence[Relation], for_view: bool) -> Statement:
     dice = Dice(source)
-    cx = Context(dice, list(relations), query, one_row, for_view)
+    cx = Context(dice, list(relations), query, one_row)
     cx.scans = budget = dice.pick([6, 2, 3, 4, 5])
-    form = dice.among((20, ordinary), (1, failing), (2 * (not for_view), unnamed), (1.5 * (not for_view), doubtful))
+    form = dice.among(
+        (20, ordinary),
+        (1, failing),
+        (3, hazardous),
+        (1, sorted_unseen),
+        (1.2 * (not for_view), unnamed),
+        (1.5 * (not for_view), doubtful),
+    )
     return Statement(form(cx), dice.tape, relations, for_view, budget - cx.scans)
 
 
@@ -75,15 +83,20 @@ def ordinary(cx: Context) -> Query:
 
 
 def unnamed(cx: Context) -> Query:
-    """Leaves the names of the columns to the server, and orders by values that it may not show."""
+    """Leaves the names of the columns to the server."""
+    source = from_where(cx, Scope())
+    exprs = [expression(cx, Scope(source.columns), any_type(cx.dice)) for _ in range(1 + cx.dice.below(4))]
+    return Query(f"SELECT {listed(exprs)} {source.sql}", named(exprs))
+
+
+def sorted_unseen(cx: Context) -> Query:
+    """Orders by a value that it may not show."""
     source = from_where(cx, Scope())
     scope = Scope(source.columns)
-    exprs = [expression(cx, scope, any_type(cx.dice)) for _ in range(1 + cx.dice.below(4))]
-    if not cx.dice.chance(0.4):
-        return Query(f"SELECT {listed(exprs)} {source.sql}", named(exprs))
-    exprs, hidden = [pin(expr) for expr in exprs], cx.dice.pick(source.columns)
-    order = total_order(cx, [hidden.sql, *(str(index + 1) for index in range(len(exprs)))])
-    return Query(f"SELECT {listed(exprs)} {source.sql} ORDER BY {order} LIMIT 7", named(exprs), ordered=True)
+    exprs = [pin(expression(cx, scope, any_type(cx.dice))) for _ in range(1 + cx.dice.below(4))]
+    order = total_order(cx, [cx.dice.pick(source.columns).sql, *(str(index + 1) for index in range(len(exprs)))])
+    limit = cx.dice.pick(["", " LIMIT 7"])
+    return Query(f"SELECT {select_list(exprs)} {source.sql} ORDER BY {order}{limit}", named(exprs), ordered=True)
 
 
 def failing(cx: Context) -> Query:

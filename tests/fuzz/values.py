@@ -9,7 +9,7 @@ from .dice import Dice
 # Few values, so that they meet in joins and groups. Some are equal and yet print differently.
 SAMPLES = {
     "int4": "1 | 0 | 2 | 3 | 4 | -1 | 7",
-    "text": "a | b |  | ab | A | a b | é | 10 | b,a%",
+    "text": "a | b |  | ab | A | a b | é | 10 | 2 | b,a%",
     "bool": "true | false",
     "numeric": "1 | 1.0 | 1.00 | 0 | 2.5 | 2.50 | -0.125 | 3 | 99.99",
     "int8": "1 | 0 | 2 | 3 | -2 | 50",
