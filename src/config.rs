@@ -13,6 +13,8 @@ pub const POSTGRES_VERSION: &str = "15.0";
 /// As in PostgreSQL, lower OIDs belong to built-in objects.
 pub const FIRST_USER_OID: u32 = 16_384;
 
+/// The default of `streaming_max_parallelism`.
+pub const DEFAULT_VNODE_COUNT: u32 = 256;
 pub const MAX_VNODE_COUNT: u32 = 32_768;
 pub const MAX_WORKERS: u32 = 256;
 pub const DEFAULT_MAX_CREATING_JOBS: u32 = 4;

@@ -64,6 +64,13 @@ pub const MAX_REGEX_REPETITIONS: u32 = 255;
 /// Of the automaton, which repetitions multiply.
 pub const MAX_COMPILED_REGEX_BYTES: usize = 10 << 20;
 
+// Retention
+
+/// Of the text of a table's `retention`.
+pub const MAX_RETENTION_BYTES: usize = 200;
+/// The expired rows that one transaction deletes, not counting those that it cascades to.
+pub const MAX_EXPIRED_ROWS_PER_COMMIT: usize = 1_000;
+
 // Sources
 
 /// Of an option's value, or of a secret.

@@ -99,6 +99,13 @@ impl Permit {
         explain_view_error(error, &catalog.authority(self.role), catalog)
     }
 
+    /// Returns the same role's permit for the view that has replaced this one's.
+    pub fn passed_on(&self, relation: RelationId, catalog: &Catalog) -> Result<Self> {
+        self.refusal.clone().map_or(Ok(()), Err)?;
+        Needs::reading(relation).check(&catalog.authority(self.role), catalog)?;
+        Ok(Self::new(self.role, relation, catalog.version))
+    }
+
     /// Checks the right again if the catalog has changed.
     pub fn renew(&mut self, latest: impl FnOnce() -> Arc<Catalog>) -> Result<()> {
         if self.role != RoleId::ROOT && self.refusal.is_none() {

@@ -29,6 +29,7 @@ mod user_type;
 mod variables;
 mod view_order;
 mod write;
+mod zone_use;
 
 use smallvec::SmallVec;
 use sqlparser::ast;
@@ -43,6 +44,7 @@ pub use refresh::refreshed;
 use state::Binder;
 pub use type_name::catalog_type;
 pub use user_type::strings_in;
+pub use zone_use::zone_use_of_expression;
 
 /// What names and literals mean to one statement.
 #[derive(Clone, Copy)]

@@ -43,7 +43,7 @@ impl Names {
     ) -> Definition {
         let resolved_literals = self.mentions.numbered_literals(node);
         let (resolved_names, resolved_types) = (self.recorded, self.mentions.types);
-        Definition { sql, zone, resolved_names, resolved_types, resolved_literals }
+        Definition { sql, zone, resolved_names, resolved_types, resolved_literals, zone_use: None }
     }
 
     pub fn mark_used(&mut self, (relation, column): (RelationId, ColumnId)) {

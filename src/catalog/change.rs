@@ -1,13 +1,14 @@
 //! The unit in which the catalog is stored, announced and edited: one entry, put or deleted.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Access, Catalog, EndedJob, Fragment, FragmentId, Job, NamedType, Relation, Role, RoleId,
-    Schema, SchemaId, Secret, SecretId, Source, SourceId, SystemState, VnodeMapping,
+    Access, Catalog, EndedJob, Fragment, FragmentId, Job, JobState, NamedType, Relation,
+    RelationKind, Role, RoleId, Schema, SchemaId, Secret, SecretId, Source, SourceId, SystemState,
+    VnodeMapping,
 };
 use crate::plan::RelationId;
 use crate::types::TypeId;
@@ -113,6 +114,9 @@ pub struct StagedChanges {
     /// The committed revision that each type had when a table that holds it was first staged. The
     /// transaction's rows in that table may be of that revision.
     revisions: BTreeMap<TypeId, u32>,
+    /// The committed relations against which a new materialized view was planned. Creating a view
+    /// takes no lock, so another transaction may redefine them.
+    inputs: BTreeMap<RelationId, Arc<Relation>>,
 }
 
 impl StagedChanges {
@@ -128,9 +132,28 @@ impl StagedChanges {
                 }
             }
         }
+        if let CatalogChange::Put(Entry::Relation(view)) = &change
+            && matches!(view.kind, RelationKind::MaterializedView(_))
+            && seen.relation(view.id).is_none()
+        {
+            self.note_inputs(seen, view);
+        }
         let id = change.id();
         let before = self.edits.remove(&id).map_or_else(|| seen.entry(id), |(before, _)| before);
         self.edits.insert(id, (before, change));
+    }
+
+    fn note_inputs(&mut self, seen: &Catalog, view: &Relation) {
+        let (mut pending, mut visited) = (view.dependencies(), BTreeSet::new());
+        while let Some((id, _)) = pending.pop() {
+            let Some(input) = seen.relation(id).filter(|_| visited.insert(id)) else { continue };
+            if matches!(input.kind, RelationKind::View(_)) {
+                pending.extend(input.dependencies());
+            }
+            if !self.edits.contains_key(&EntryId::Relation(id)) {
+                self.inputs.entry(id).or_insert_with(|| input.clone());
+            }
+        }
     }
 
     pub fn changes(&self) -> impl Iterator<Item = &CatalogChange> {
@@ -142,13 +165,26 @@ impl StagedChanges {
         matches!(self.edits.get(&EntryId::Relation(relation)), Some((None, CatalogChange::Put(_))))
     }
 
+    pub fn drops(&self, relation: RelationId) -> bool {
+        matches!(self.edits.get(&EntryId::Relation(relation)), Some((_, CatalogChange::Delete(_))))
+    }
+
+    /// Whether these edits leave the job without a plan.
+    pub fn unplans(&self, job: RelationId) -> bool {
+        matches!(
+            self.edits.get(&EntryId::Job(job)),
+            Some((_, CatalogChange::Put(Entry::Job(job))))
+                if matches!(job.state, JobState::Unplanned { .. })
+        )
+    }
+
     /// Whether these edits change an enum or a domain that existed before them.
     pub fn alters_type(&self) -> bool {
         self.edits.values().any(|it| matches!(it, (Some(Entry::Type(_)), CatalogChange::Put(_))))
     }
 
-    /// Whether another transaction has since changed an entry that these edits replace, or has
-    /// revised a type that one of their tables holds.
+    /// Whether another transaction has since changed an entry that these edits replace, has revised
+    /// a type that one of their tables holds, or has redefined an input of one of their new views.
     pub fn is_overtaken_in(&self, latest: &Catalog) -> bool {
         let mut replaced = self.edits.values().filter_map(|(before, _)| before.as_ref());
         let is_revised = |(id, seen): (&TypeId, &u32)| {
@@ -156,5 +192,10 @@ impl StagedChanges {
         };
         replaced.any(|seen| latest.entry(seen.id()).as_ref() != Some(seen))
             || self.revisions.iter().any(is_revised)
+            || self.inputs.values().any(|then| {
+                latest.relation(then.id).is_some_and(|now| {
+                    now.has_other_query_than(then) || now.retyped_since(then).next().is_some()
+                })
+            })
     }
 }

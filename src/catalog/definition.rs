@@ -21,6 +21,18 @@ pub struct Definition {
     pub resolved_types: Vec<ResolvedType>,
     #[serde(default)]
     pub resolved_literals: Vec<ResolvedLiteral>,
+    /// It is known for the views and index expressions that this release or a later one defined.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub zone_use: Option<ZoneUse>,
+}
+
+/// What time zones have to do with a definition's result.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ZoneUse {
+    /// Another [`Definition::zone`] would give another result.
+    pub reads_own_zone: bool,
+    /// Another release of the time zone database might give another result.
+    pub reads_database: bool,
 }
 
 impl Definition {

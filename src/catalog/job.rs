@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Catalog, RoleId};
+use super::{Catalog, JOB_LAYOUT, Relation, RoleId};
 use crate::error::Error;
 use crate::plan::RelationId;
 use crate::plan::fragment::{Distribution, FragmentPlan};
@@ -28,6 +28,9 @@ pub struct Job {
     /// Its relation was complete once, and is not yet complete again.
     #[serde(default)]
     pub is_rebuild: bool,
+    /// The release of the time zone database that it was planned with, if its results depend on it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub zone_database: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -116,6 +119,21 @@ pub struct FragmentFlags {
 }
 
 impl Job {
+    /// A job that has no fragments yet.
+    pub fn new(relation: &Relation, statement: String, options: JobOptions) -> Self {
+        Self {
+            id: relation.id,
+            statement,
+            state: JobState::Initial,
+            options,
+            started_at: Timestamp::now(),
+            first_owner: relation.access.owner,
+            layout: JOB_LAYOUT,
+            is_rebuild: false,
+            zone_database: relation.zone_database(),
+        }
+    }
+
     pub fn is_unfinished(&self) -> bool {
         matches!(self.state, JobState::Initial | JobState::Waiting | JobState::Creating)
     }

@@ -6,15 +6,25 @@ use super::{
     Catalog, CatalogChange, EntryId, Index, Job, JobOptions, JobState, Relation, RelationKind,
 };
 use crate::plan::RelationId;
-use crate::types::Timestamp;
+use crate::types::{TimeZone, Timestamp};
 
 /// Raise it with any change to what a job stores: the JSON of its fragments and internal tables,
 /// its state, a view's rows, or the result or error of a function. Jobs of another layout are rebuilt.
 pub const JOB_LAYOUT: u32 = 2;
 
 impl Job {
+    /// Whether this release might compute other rows or state than the one that planned it.
     pub fn is_outdated(&self) -> bool {
         self.layout != JOB_LAYOUT
+            || self.zone_database.as_ref().is_some_and(|it| it != TimeZone::database_version())
+    }
+}
+
+impl Relation {
+    /// What a job that is planned now for this relation stores as [`Job::zone_database`].
+    pub(super) fn zone_database(&self) -> Option<String> {
+        let mut uses = self.definitions().into_iter().flat_map(|it| it.zone_use);
+        uses.any(|it| it.reads_database).then(|| TimeZone::database_version().into())
     }
 }
 
@@ -49,7 +59,8 @@ impl Catalog {
     /// The entries of a job that has lost its fragments, and its rows unless it keeps them.
     pub fn unplanned(&self, job: &Job) -> Vec<CatalogChange> {
         let Some(relation) = self.relation(job.id) else { return Vec::new() };
-        let mut job = Job { layout: JOB_LAYOUT, ..job.clone() };
+        let mut job =
+            Job { layout: JOB_LAYOUT, zone_database: relation.zone_database(), ..job.clone() };
         let keeps_rows = self.keeps_rows(&job);
         if job.is_abandoned() || !relation.is_published {
             // Recovery removes it.

@@ -12,6 +12,7 @@ mod authority;
 mod change;
 mod deferred;
 mod definition;
+mod downstream;
 mod foreign_key;
 mod integrity;
 mod job;
@@ -19,6 +20,7 @@ mod layout;
 mod named_type;
 mod origin;
 mod relation;
+mod retention;
 mod role;
 mod role_integrity;
 mod source;
@@ -34,7 +36,7 @@ pub use access::{Access, Grant, ObjectClass, Privileges};
 pub use authority::{Authority, Securable};
 pub use change::{CatalogChange, Entry, EntryId, StagedChanges};
 pub use deferred::DeferredRelation;
-pub use definition::{Definition, ResolvedLiteral, ResolvedName, ResolvedType};
+pub use definition::{Definition, ResolvedLiteral, ResolvedName, ResolvedType, ZoneUse};
 pub use foreign_key::{CheckTiming, ForeignKey, ReferentialAction};
 pub use job::{
     EndedJob, Ending, Fragment, FragmentFlags, FragmentId, Job, JobOptions, JobState, Parallelism,
@@ -48,6 +50,7 @@ pub use relation::{
     Check, Column, Identity, Index, IndexKey, InternalTable, KeyConstraint, MaterializedView,
     Relation, RelationKind, Schema, SchemaId, Sequence, Table,
 };
+pub use retention::Retention;
 pub use role::{DefaultGrants, Membership, Role, RoleId, Verifier};
 pub use source::{OptionValue, Secret, SecretId, Source, SourceId, SourceState, Stop};
 pub use vnode::{Actor, ActorId, Vnode, VnodeMapping};

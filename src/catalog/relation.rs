@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Access, Definition, ForeignKey, FragmentId, Origin};
+use super::{Access, Definition, ForeignKey, FragmentId, Origin, Retention};
 use crate::plan::fragment::OrderColumn;
 use crate::plan::{ColumnId, RelationId, StorageKey};
 use crate::types::{DataType, Datum, SortOrder, Typmod};
@@ -50,6 +50,9 @@ pub struct Relation {
     pub access: Access,
     /// False while a committing transaction fills it: it then has no name, and recovery drops it.
     pub is_published: bool,
+    /// Parameters of PostgreSQL's heap, such as `fillfactor`. They are kept only for dumps.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub heap_parameters: Vec<(String, String)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -96,6 +99,8 @@ pub struct Table {
     /// It is set if the table follows a source.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub origin: Option<Box<Origin>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retention: Option<Retention>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -107,11 +112,14 @@ pub struct Check {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct MaterializedView {
     pub definition: Definition,
-    /// None until the scheduler has placed the job.
+    /// None while the job has no plan.
     pub key: Option<StorageKey>,
     /// What a plain read is sorted by. It is the `order` of the job's graph.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub order: Vec<OrderColumn>,
+    /// A replacement is a new relation. This is the id that the view had before its first one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub first_id: Option<RelationId>,
 }
 
 /// An index is stored like a view of one vnode, whose rows are its keys and then a locator.
@@ -219,6 +227,7 @@ impl Relation {
             comment: None,
             access: Access::default(),
             is_published: true,
+            heap_parameters: Vec::new(),
         }
     }
 

@@ -9,6 +9,7 @@ use super::names::{
     QualifiedName, check_kind, check_names_no_type, claim_name, column_of, find_owned, no_relation,
     owned_relation, resolve_new_name,
 };
+use super::options::change_options;
 use super::owner::alter_owner;
 use super::schema::{alter_schema, owned_schema};
 use super::sequence::alter_sequence;
@@ -38,6 +39,7 @@ pub fn alter_object(
         AlterAction::SetSchema(schema) => set_schema(ddl, &relation, schema),
         AlterAction::OwnerTo(role) => alter_owner(ddl, &relation, role),
         AlterAction::SwapWith(other) => swap_names(ddl, &relation, other),
+        AlterAction::Options(change) => change_options(ddl, &relation, change),
         AlterAction::Sequence(options) => alter_sequence(ddl, &relation, options),
         AlterAction::SetRateLimit(_)
         | AlterAction::SetMaxLag(_)

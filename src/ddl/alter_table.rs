@@ -20,12 +20,15 @@ use super::generated::generated_from;
 use super::identity::change_identity;
 use super::index::{IndexDefinition, check_comparable};
 use super::names::{check_kind, column_of, describe_column, find_owned, no_relation};
+use super::options::change_options;
 use super::owner::alter_owner;
+use super::retention::{check_retention, release_column};
+use super::retype::{retype_views, used_by, views_to_retype};
 use super::rows::rewrite_rows;
 use super::view::feeds_a_job;
 use crate::binder::ExpressionRole;
 use crate::catalog::{Column, IndexKey, Relation, RelationKind};
-use crate::error::{Error, Result, bail, refuse, sql_error};
+use crate::error::{Result, bail, refuse, sql_error};
 use crate::expr::{CastContext, Expr, ExprKind, Volatility, can_cast};
 use crate::parser::{
     AlterTable, ColumnChange, ColumnDefinition, ConstraintDefinition, ConstraintRule,
@@ -48,7 +51,10 @@ fn apply_change(ddl: &DdlContext, table: &Relation, change: &Refusable<TableChan
     use TableChange::*;
     let change = change.get();
     // These changes apply to relations of any kind.
-    if !matches!(change, Ok(Rename(_) | RenameColumn { .. } | OwnerTo(_) | Storage { .. })) {
+    if !matches!(
+        change,
+        Ok(Rename(_) | RenameColumn { .. } | OwnerTo(_) | Storage { .. } | Options(_))
+    ) {
         check_kind(table, ObjectKind::Table)?;
         if !matches!(change, Ok(SwapWith(_))) {
             table.check_is_local("alter")?;
@@ -73,6 +79,7 @@ fn apply_change(ddl: &DdlContext, table: &Relation, change: &Refusable<TableChan
         }
         RenameConstraint { from, to } => rename_constraint(ddl, table, from, to),
         ValidateConstraint(name) => validate_constraint(ddl, table, name),
+        Options(change) => change_options(ddl, table, change),
         Storage { column: Some(column) } => column_of(table, column).map(drop),
         Storage { column: None } | SetLogging => Ok(()),
     }
@@ -137,6 +144,7 @@ pub fn drop_column(
         drop_column(ddl, table, *generated, true)?;
         return drop_column(ddl, &*ddl.relation(table.id)?, column, true);
     }
+    release_column(ddl, table, column, cascade)?;
     let mut removal = Removal::default();
     for user in users_of(ddl, table, column) {
         match user.parent() {
@@ -238,6 +246,7 @@ fn retype_column(
     let kind = ExprKind::Cast { arg: value.into(), typmod: fitted, is_explicit: false };
     let value = binder.checked(Expr { kind, ty })?;
     let new = Column { ty, typmod, ..old.clone() };
+    let views = views_to_retype(ddl, table, id)?;
     for user in users_of(ddl, table, id) {
         retype_in(ddl, &user, id, &new)?;
     }
@@ -247,6 +256,8 @@ fn retype_column(
     }
     let retyped = ddl.relation(table.id)?;
     check_columns(&retyped.columns)?;
+    check_retention(&retyped)?;
+    retype_views(ddl, table.id, &views)?;
     ddl.binder(&ddl.catalog()).defaults(&retyped)?;
     rewrite_rows(ddl, table.id, |row| {
         value.eval(row, &*ddl.env).map(|value| row[position] = value)
@@ -255,10 +266,12 @@ fn retype_column(
 }
 
 /// Passes a change of type on to a relation that uses the column. A plain index can follow it, but
-/// stored SQL, such as a view, would change its meaning.
+/// the entries of any other would change their meaning. The caller sees to the views.
 fn retype_in(ddl: &DdlContext, user: &Relation, id: ColumnId, column: &Column) -> Result<()> {
     match &user.kind {
-        RelationKind::Sequence(_) => Ok(()),
+        RelationKind::Sequence(_) | RelationKind::View(_) | RelationKind::MaterializedView(_) => {
+            Ok(())
+        }
         RelationKind::Index(index) if user.definitions().is_empty() => {
             check_comparable(column.ty)?;
             ddl.edit(user.id, |relation| {
@@ -268,10 +281,7 @@ fn retype_in(ddl: &DdlContext, user: &Relation, id: ColumnId, column: &Column) -
                 }
             })
         }
-        _ => Err(Error::unsupported(format!(
-            "altering the type of a column that is used by {}",
-            ddl.describe(user)
-        ))),
+        _ => Err(used_by(ddl, user)),
     }
 }
 

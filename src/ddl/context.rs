@@ -33,9 +33,13 @@ pub trait DdlHost {
     fn new_id(&self) -> Result<u32>;
     /// Applies a change to the transaction's private catalog. The commit publishes it.
     fn stage(&self, change: CatalogChange);
+    /// The job takes the place of any that was staged for the same relation.
     fn stage_job(&self, job: PlannedJob);
+    fn planned_job(&self, relation: RelationId) -> Option<Rc<PlannedJob>>;
     /// Whether this transaction created the relation, so that no other can see it yet.
     fn creates(&self, relation: RelationId) -> bool;
+    /// Whether this transaction has discarded the plan of the relation's job.
+    fn unplans(&self, relation: RelationId) -> bool;
     /// Locks the relation until the transaction ends. The statement loses a race if the relation
     /// has been redefined since its snapshot.
     fn lock(&self, relation: &Relation, mode: LockMode, waits: bool) -> Result<()>;
@@ -62,6 +66,7 @@ pub trait DdlHost {
 }
 
 /// A job that starts at the commit, unless its relation has been dropped by then.
+#[derive(Clone)]
 pub struct PlannedJob {
     pub relation: RelationId,
     pub graph: JobGraph,

@@ -9,8 +9,8 @@ use super::retype::{pass_on_types, promote_integers, unplan_readers};
 use super::table::stage_table;
 use super::upstream_type::{TypeHome, local_type, relabel};
 use crate::catalog::{
-    Column, CopyJob, CopyKind, FollowedColumn, JOB_LAYOUT, Job, JobOptions, JobState, Origin,
-    OriginState, Relation, Shape, ShapeColumn, SourceId,
+    Column, CopyJob, CopyKind, FollowedColumn, Job, JobOptions, JobState, Origin, OriginState,
+    Relation, Shape, ShapeColumn, SourceId,
 };
 use crate::error::{Error, Result, bail, refuse, sql_error};
 use crate::parser::{
@@ -213,17 +213,8 @@ fn copy_job(
     options: JobOptions,
     started_at: Timestamp,
 ) -> Job {
-    let (id, first_owner, state) = (table.id, table.access.owner, JobState::Creating);
-    Job {
-        id,
-        statement,
-        state,
-        options,
-        started_at,
-        first_owner,
-        layout: JOB_LAYOUT,
-        is_rebuild: false,
-    }
+    let job = Job::new(table, statement, options);
+    Job { state: JobState::Creating, started_at, zone_database: None, ..job }
 }
 
 /// Carries out what the source has planned. It does nothing if the table has been dropped.

@@ -1,17 +1,18 @@
 //! CREATE INDEX. An index is a job, like a view of its keys and each row's locator.
 
+use super::job::stage_job;
 use super::names::{QualifiedName, claim_name, create_relation, derived_name, owned_relation};
 use super::{DdlContext, DdlOutcome, PlannedJob};
-use crate::binder::ExpressionRole;
+use crate::binder::{ExpressionRole, zone_use_of_expression};
 use crate::catalog::{
     Column, Index, IndexKey, JobOptions, KeyConstraint, Parallelism, Relation, RelationKind,
 };
-use crate::error::{Result, bail, refuse, sql_error};
+use crate::error::{Error, Result, bail, refuse, sql_error};
 use crate::expr::{Expr, ExprKind, Volatility};
 use crate::parser::{CreateIndex, IndexedValue, LockMode, unqualified};
-use crate::plan::fragment::{JobGraph, plan_index};
-use crate::plan::{ColumnId, Facts, Plan, Scan, UniqueIndex};
-use crate::types::{DataType, SortOrder, TimeZone, Typmod};
+use crate::plan::fragment::{JobGraph, UniquePlan, plan_index};
+use crate::plan::{ColumnId, Facts, Plan, RelationId, Scan, UniqueIndex};
+use crate::types::{DataType, SortOrder, TimeZone, Typmod, quote_identifier};
 
 const MAX_KEYS: usize = 32;
 
@@ -56,8 +57,9 @@ pub fn create_index(ddl: &DdlContext, statement: &CreateIndex) -> Result<DdlOutc
     let role = ExpressionRole::IndexPredicate;
     let predicate = match predicate {
         Some(expr) => {
-            let (bound, predicate) = ddl.binder(&catalog).define_expression(expr, &on, role)?;
+            let (bound, mut predicate) = ddl.binder(&catalog).define_expression(expr, &on, role)?;
             check_immutable(&bound, "predicate")?;
+            predicate.zone_use = Some(zone_use_of_expression(&predicate, &bound));
             Some(predicate)
         }
         None => None,
@@ -114,8 +116,9 @@ pub fn add_index(
         ddl.host.lock(&on, LockMode::Share, true)?;
         // Writers wait for this job, so it runs at full speed.
         options = JobOptions { rate_limit: None, parallelism: Parallelism::Adaptive, ..options };
-    } else if index.is_unique {
-        check_follows_from_query(&index, &on)?;
+    } else if needs_check(&index, &on) {
+        // The statement must fail if there are duplicates, so it waits for the job.
+        options.is_background = false;
     }
     let id = create_relation(ddl, new_name, columns, RelationKind::Index(index.clone()))?;
     if index.is_storage_key {
@@ -124,15 +127,28 @@ pub fn add_index(
             (table.key.columns, table.key.is_unique) = (columns, true);
         });
     }
-    let bound = ddl.binder(&ddl.catalog()).bind_index(id, &index, &on)?;
     if is_enforced(&index, &on) {
+        let bound = ddl.binder(&ddl.catalog()).bind_index(id, &index, &on)?;
         let reader = ddl.host.latest_reader();
         ddl.host.workspace().claim_all(&reader, &bound, &*ddl.env)?;
     }
-    let graph = index_graph(&index, bound, &on, &*ddl.host.facts(), ddl.env.time_zone())?;
-    let statement = ddl.statement_text.to_owned();
-    ddl.host.stage_job(PlannedJob { relation: id, graph, statement, options });
-    Ok(())
+    stage_index_job(ddl, id, ddl.statement_text.to_owned(), options)
+}
+
+/// Plans the job of an index that has just been staged.
+pub fn stage_index_job(
+    ddl: &DdlContext,
+    id: RelationId,
+    statement: String,
+    options: JobOptions,
+) -> Result<()> {
+    let (catalog, relation) = (ddl.catalog(), ddl.relation(id)?);
+    let index = relation.as_index().ok_or_else(|| Error::internal("not an index"))?;
+    let on = ddl.relation(index.on)?;
+    let bound = ddl.binder(&catalog).bind_index(id, index, &on)?;
+    let zone = relation.definitions().first().map_or(ddl.env.time_zone(), |it| &it.zone);
+    let graph = index_graph((&relation.name, index), bound, &on, &*ddl.host.facts(), zone)?;
+    stage_job(ddl, PlannedJob { relation: id, graph, statement, options })
 }
 
 /// Returns the key, and the index's column that holds it.
@@ -148,9 +164,10 @@ fn index_key(
         }
         IndexedValue::Expression { expr, label } => {
             let role = ExpressionRole::IndexKey;
-            let (bound, definition) =
+            let (bound, mut definition) =
                 ddl.binder(&ddl.catalog()).define_expression(expr, on, role)?;
             check_immutable(&bound, "expression")?;
+            definition.zone_use = Some(zone_use_of_expression(&definition, &bound));
             (IndexKey::Expression(definition), Column::new(label, bound.ty, Typmod::NONE))
         }
     };
@@ -159,14 +176,23 @@ fn index_key(
 }
 
 pub fn index_graph(
-    index: &Index,
+    (name, index): (&str, &Index),
     bound: UniqueIndex,
     on: &Relation,
     facts: &dyn Facts,
     zone: &TimeZone,
 ) -> Result<JobGraph> {
     let orders: Vec<_> = index.keys.iter().map(|(_, order)| *order).collect();
-    plan_index(entries(bound, on), &orders, facts, zone)
+    let label = |(key, _): &(IndexKey, _)| match key {
+        IndexKey::Column(id) => quote_identifier(&on.columns[usize::from(id.0)].name).into_owned(),
+        IndexKey::Expression(definition) => definition.sql.clone(),
+    };
+    let check = needs_check(index, on).then(|| UniquePlan {
+        index: name.into(),
+        labels: index.keys.iter().map(label).collect(),
+        nulls_collide: index.nulls_collide,
+    });
+    plan_index(entries(bound, on), &orders, check, facts, zone)
 }
 
 /// Builds the query that gives an index's rows.
@@ -184,12 +210,13 @@ fn is_enforced(index: &Index, on: &Relation) -> bool {
     index.is_unique && on.as_table().is_some()
 }
 
-/// No write can be refused on a view's behalf, so its unique index must be one that cannot fail.
-fn check_follows_from_query(index: &Index, view: &Relation) -> Result<()> {
+/// Whether the index is a unique one on a view whose query does not rule out duplicates. No write
+/// can be refused on a view's behalf, so the index's job looks for them.
+fn needs_check(index: &Index, on: &Relation) -> bool {
     let is_indexed = |column| index.keys.iter().any(|(key, _)| *key == IndexKey::Column(column));
-    let key = view.storage_key().filter(|key| key.is_unique);
+    let key = on.storage_key().filter(|key| key.is_unique);
     let follows = key.is_some_and(|key| key.columns.iter().all(|(column, _)| is_indexed(*column)));
-    refuse(!follows, "a unique index on columns that the view's query does not make unique")
+    index.is_unique && on.as_table().is_none() && !follows
 }
 
 fn check_immutable(expr: &Expr, part: &str) -> Result<()> {

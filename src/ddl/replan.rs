@@ -1,4 +1,5 @@
-//! Planning a job again from its relation's stored definition, after a change of release.
+//! Planning a job again from its relation's stored definition, after a change of release or of a
+//! column's type.
 
 use super::index::index_graph;
 use crate::binder::BindContext;
@@ -22,7 +23,7 @@ pub fn replan_job(id: RelationId, reader: &StatementReader, facts: &dyn Facts) -
         }
         RelationKind::Index(index) => {
             let on = reader.relation(index.on)?;
-            index_graph(index, binder.bind_index(id, index, on)?, on, facts, zone)
+            index_graph((&relation.name, index), binder.bind_index(id, index, on)?, on, facts, zone)
         }
         _ => Err(Error::internal("a job has neither a view nor an index")),
     }

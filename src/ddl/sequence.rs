@@ -56,6 +56,7 @@ pub fn create_column_sequence(
     Ok(Definition {
         sql: format!("nextval({}::regclass)", quote_literal(&quoted.join("."))),
         zone: ddl.env.time_zone().clone(),
+        zone_use: None,
         resolved_names: vec![ResolvedName {
             written,
             relation,

@@ -10,6 +10,8 @@ use super::like::{Like, copy_parts};
 use super::names::{
     QualifiedName, check_kind, claim_name, create_relation, existing_relation, resolve_new_name,
 };
+use super::options::settings;
+use super::retention::change_table_options;
 use super::rows::insert_rows;
 use super::sequence::alter_sequence;
 use super::{DdlContext, DdlOutcome};
@@ -50,6 +52,7 @@ pub fn create_table(ddl: &DdlContext, statement: &CreateTable) -> Result<()> {
     }
     check_columns(&columns)?;
     let table = stage_table(ddl, new_name, columns, statement.is_dropped_at_commit)?;
+    change_table_options(ddl, table, &settings(&statement.options)?)?;
     for (position, default) in &defaults {
         set_default(ddl, table, ColumnId(*position as u16), default)?;
     }
@@ -62,8 +65,15 @@ pub fn create_table(ddl: &DdlContext, statement: &CreateTable) -> Result<()> {
 }
 
 pub fn create_table_as(ddl: &DdlContext, statement: &CreateTableAs) -> Result<DdlOutcome> {
-    let CreateTableAs { name, is_dropped_at_commit, if_not_exists, columns, query, with_data } =
-        statement;
+    let CreateTableAs {
+        name,
+        is_dropped_at_commit,
+        if_not_exists,
+        columns,
+        options,
+        query,
+        with_data,
+    } = statement;
     let catalog = ddl.catalog();
     let evaluates = |view| ddl.host.evaluates(view);
     let binder = BindContext { evaluates: &evaluates, ..ddl.binder(&catalog) };
@@ -76,7 +86,10 @@ pub fn create_table_as(ddl: &DdlContext, statement: &CreateTableAs) -> Result<Dd
         check_may_run(ddl, &bound)?;
     }
     let columns = columns_of_query(bound.columns, columns)?;
-    let stage = || stage_table(ddl, new_name, columns, *is_dropped_at_commit);
+    let stage = || {
+        let table = stage_table(ddl, new_name, columns, *is_dropped_at_commit)?;
+        change_table_options(ddl, table, &settings(options)?).map(|()| table)
+    };
     if !with_data {
         return stage().map(|_| DdlOutcome::Done);
     }
@@ -95,7 +108,8 @@ pub fn stage_table(
     let vnode_count = ddl.job_options.vnode_count;
     let key =
         StorageKey { columns: Vec::new(), is_unique: false, hashed_values: Some(1), vnode_count };
-    let table = Table { key, checks: Vec::new(), foreign_keys: Vec::new(), origin: None };
+    let table =
+        Table { key, checks: Vec::new(), foreign_keys: Vec::new(), origin: None, retention: None };
     let table = create_relation(ddl, new_name, columns, RelationKind::Table(table))?;
     if is_dropped_at_commit {
         ddl.temporaries.mark_for_drop_at_commit(table);

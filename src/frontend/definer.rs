@@ -11,7 +11,7 @@ use super::services::Frontend;
 use super::transaction::{Isolation, Transaction};
 use crate::access::SessionRoles;
 use crate::binder::BindContext;
-use crate::catalog::{JobOptions, JobState, Parallelism, Relation, SchemaId};
+use crate::catalog::{JobOptions, Parallelism, Relation, SchemaId};
 use crate::ddl::{self, DdlContext, DdlOutcome, Temporaries};
 use crate::error::Result;
 use crate::expr::ZoneEnv;
@@ -89,22 +89,7 @@ impl Host for Frontend {
             zone: TimeZone::utc(),
             job_options,
         };
-        definer.run("", |ddl| {
-            ddl::alter_followed_table(ddl, table, change).map(|()| DdlOutcome::Done)
-        })?;
-        replan_jobs(&self)
+        definer
+            .run("", |ddl| ddl::alter_followed_table(ddl, table, change).map(|()| DdlOutcome::Done))
     }
-}
-
-/// Plans the jobs that have lost their plans. The thread must have a stack as large as a session's.
-pub fn replan_jobs(frontend: &Arc<Frontend>) -> Result<()> {
-    let catalog = frontend.catalog();
-    // A view is younger than all that it reads, so the order of ids is upstream first.
-    for job in catalog.jobs().filter(|job| matches!(job.state, JobState::Unplanned { .. })) {
-        let transaction =
-            Transaction::begin(frontend.clone(), Arc::default(), Isolation::ReadCommitted, true);
-        let graph = ddl::replan_job(job.id, &transaction.reader(), &transaction.facts());
-        frontend.meta.replan(job.id, graph)?;
-    }
-    Ok(())
 }

@@ -12,6 +12,7 @@
 //! | `subscription` | SUBSCRIBE, as an endless result |
 //! | `context` | the parts of a session that a running query holds on to |
 //! | `definer` | DDL outside any session's transaction, for sources |
+//! | `retention` | the thread that deletes expired rows |
 //! | `overview`, `profile` | the figures that the monitor and EXPLAIN ANALYZE show |
 //! | `transaction` | a transaction's snapshot, private catalog, view reads and commit |
 //! | `services` | the [`Frontend`] itself: the handles that sessions share |
@@ -23,6 +24,7 @@ mod definer;
 mod overview;
 mod profile;
 pub mod protocol;
+mod retention;
 mod services;
 mod session;
 mod settings;
@@ -32,5 +34,6 @@ mod subscription;
 mod transaction;
 
 pub use overview::{Detail, Footprint, JobSummary, Overview, RelationSummary, SourceSummary};
+pub use retention::Sweeper;
 pub use services::Frontend;
 pub use session::{Link, RESULT_TYPE_CHANGED, Session, Status};

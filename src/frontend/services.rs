@@ -1,5 +1,6 @@
 //! The handles that all sessions share.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::catalog_cache::CatalogCache;
@@ -11,7 +12,9 @@ use crate::epoch::Committer;
 use crate::maintain::Maintainer;
 use crate::memory::Pool;
 use crate::meta::MetaClient;
+use crate::plan::RelationId;
 use crate::source::Sources;
+use crate::sync::Mutex;
 use crate::system::ServerState;
 use crate::txn;
 use crate::types::Timestamp;
@@ -24,6 +27,8 @@ pub struct Frontend {
     pub(super) transactions: Arc<txn::Manager>,
     pub(super) started_at: Timestamp,
     pub(super) logins: Logins,
+    /// The tables whose retention is on hold, each with the id of the session that restores it.
+    pub(super) restoring: Mutex<BTreeMap<RelationId, i32>>,
     pub backends: Backends,
     pub sources: Sources,
 }

@@ -3,10 +3,9 @@
 use std::sync::{Arc, Weak};
 
 use super::catalog_cache::CatalogCache;
-use super::definer::replan_jobs;
 use super::services::Frontend;
 use super::session::drop_temporary_schemas;
-use super::transaction::{Isolation, Transaction};
+use super::transaction::{Isolation, Transaction, replan_jobs};
 use crate::access::{Logins, verifier_of};
 use crate::backends::Backends;
 use crate::catalog::{Role, RoleId};
@@ -44,6 +43,7 @@ impl Frontend {
             transactions,
             started_at: Timestamp::now(),
             logins: Logins::default(),
+            restoring: Default::default(),
             backends: Backends::default(),
         });
         drop_temporary_schemas(&frontend, |_| true);

@@ -54,6 +54,15 @@ struct Ended {
     /// their last epoch.
     rest: Option<(StoreSnapshot, Epoch)>,
     error: Error,
+    /// It is set if the feed has ended because its view was replaced.
+    replaced: Option<ReplacedView>,
+}
+
+/// A view that has been replaced, as its subscriber knows it once it has read the whole feed.
+#[derive(Clone)]
+pub struct ReplacedView {
+    pub relation: Arc<Relation>,
+    pub rows: StoreSnapshot,
 }
 
 impl Maintainer {
@@ -141,7 +150,14 @@ impl Feed {
         Ok(entry.transpose()?.map(|(_, block)| block))
     }
 
-    /// Blocks until there may be another epoch, or fails with the error that ends the feed.
+    /// Returns the view if it has been replaced, and the subscriber has read all its changes.
+    pub fn replaced_view(&self) -> Option<ReplacedView> {
+        let state = self.maintainer.0.lock();
+        let ended = state.feeds.ended.get(&self.id)?;
+        ended.replaced.clone().filter(|_| self.reader.is_none() && ended.rest.is_none())
+    }
+
+    /// Blocks until there may be another epoch or a replacement, or fails with the error that ends the feed.
     pub fn wait(&mut self, interrupt: &Interrupt) -> Result<()> {
         let maintainer = self.maintainer.clone();
         loop {
@@ -152,7 +168,11 @@ impl Feed {
                 if self.refill(&mut state) {
                     return Ok(());
                 }
-                state.feeds.ended.get(&self.id).map_or(Ok(()), |ended| Err(ended.error.clone()))?;
+                match state.feeds.ended.get(&self.id) {
+                    Some(Ended { replaced: Some(_), .. }) => return Ok(()),
+                    Some(ended) => return Err(ended.error.clone()),
+                    None => {}
+                }
                 if maintainer.0.progressed.wait_until(&mut state, deadline) {
                     break;
                 }
@@ -237,7 +257,20 @@ impl MaintainerState {
         };
         let mut ends: BTreeMap<_, _> =
             self.feeds.live.iter().map(|(id, it)| (*id, end(it))).collect();
+        let replaced = |follower: &Follower| {
+            let relation = before.catalog.relation(follower.relation.id)?.clone();
+            if catalog.relation(relation.id).is_some() {
+                return None;
+            }
+            catalog.successors_of(&relation).find(|it| it.is_published)?;
+            Some(ReplacedView { rows: self.newest(relation.id)?.store.clone(), relation })
+        };
+        let replaced: Vec<_> =
+            self.feeds.live.iter().filter_map(|(id, it)| Some((*id, replaced(it)?))).collect();
         self.end_feeds(|id, _| ends.remove(&id).flatten());
+        for (id, view) in replaced {
+            self.feeds.ended.entry(id).and_modify(|ended| ended.replaced = Some(view));
+        }
     }
 
     /// Ends every feed after an outage. The epochs that were in doubt may have changed the catalog,
@@ -275,7 +308,7 @@ impl MaintainerState {
         for (id, (rest, error)) in ends {
             let Follower { relation, position } =
                 self.feeds.live.remove(&id).expect("the feed was live just above");
-            self.feeds.ended.insert(id, Ended { position, rest, error });
+            self.feeds.ended.insert(id, Ended { position, rest, error, replaced: None });
             self.scheduler.set_subscribed(relation.id, self.feeds.follow(relation.id));
             self.scheduler.checkpoint_by(Instant::now());
         }

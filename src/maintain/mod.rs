@@ -37,7 +37,7 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::Sender;
 
-pub use feed::Feed;
+pub use feed::{Feed, ReplacedView};
 pub use reading::{Pin, Read};
 pub use untouched::KeyedRead;
 pub use version::Views;

@@ -9,7 +9,7 @@ use tokio::sync::mpsc::UnboundedSender;
 
 use super::request::{MetaReply, MetaRequest};
 use super::{ActorStatus, DdlCommit, JobChange, JobDraft, JobStatus, Notification, SystemChange};
-use crate::catalog::{CatalogChange, Entry, EntryId, StagedChanges};
+use crate::catalog::{CatalogChange, Entry, StagedChanges};
 use crate::epoch::{Commit, Committer, PreparedCommit, Verdict};
 use crate::error::{Error, Interrupt, Result, sql_error};
 use crate::format::Epoch;
@@ -97,11 +97,7 @@ impl MetaClient {
         prepared: &[RelationId],
         wait: Wait<'_>,
     ) -> Result<Epoch> {
-        let is_dropped = |relation| {
-            staged.changes().any(
-                |it| matches!(it, CatalogChange::Delete(EntryId::Relation(id)) if *id == relation),
-            )
-        };
+        let is_dropped = |relation| staged.drops(relation);
         self.maintainer.feed_last_changes(is_dropped, wait);
         let mut writes = Arc::new(PreparedCommit::new(writes));
         loop {

@@ -10,13 +10,13 @@ use std::sync::Arc;
 
 use super::coprocessor::{CatalogUpdate, Coprocessor};
 use super::rebuild::after_type_changes;
-use super::{JobDraft, jobs};
+use super::{JobDraft, jobs, placement};
 use crate::catalog::{
-    Access, CatalogChange, Ending, Entry, EntryId, JobOptions, Relation, RelationKind,
-    StagedChanges,
+    Access, Catalog, CatalogChange, Ending, Entry, EntryId, JobOptions, JobState, Relation,
+    RelationKind, StagedChanges,
 };
 use crate::epoch::{PreparedCommit, Verdict};
-use crate::error::{Result, bail};
+use crate::error::{Error, Result, sql_error};
 use crate::plan::RelationId;
 
 impl Coprocessor {
@@ -47,12 +47,12 @@ impl Coprocessor {
     ) -> Result<Verdict> {
         fail::fail_point!("ddl-publishing");
         if staged.is_overtaken_in(&self.catalog) {
-            bail!(SerializationFailure, "could not serialize access due to concurrent DDL");
+            return Err(overtaken());
         }
         if let Some(gone) = prepared.iter().find(|id| self.catalog.relation(**id).is_none()) {
             return Err(jobs::cancelled(*gone));
         }
-        let mut changes = Vec::new();
+        let (mut changes, mut system) = (Vec::new(), self.catalog.system);
         for change in staged.changes() {
             match change {
                 CatalogChange::Delete(EntryId::Relation(id)) => {
@@ -66,20 +66,60 @@ impl Coprocessor {
                     changes.extend(self.copy_history(relation));
                     changes.extend(self.publication(relation));
                 }
-                // A transaction stages a job only to discard its plan.
+                // A transaction stages a job to discard its plan, or else to change its options.
+                CatalogChange::Put(Entry::Job(job)) if staged.drops(job.id) => {}
                 CatalogChange::Put(Entry::Job(job)) => {
-                    changes.extend(self.removal_of_fragments(job.id).chain([change.clone()]));
+                    match job.state {
+                        JobState::Initial | JobState::Unplanned { .. } => {
+                            changes.extend(self.removal_of_fragments(job.id));
+                        }
+                        _ => changes.extend(placement::rescale(job, &self.catalog, &mut system)),
+                    }
+                    changes.push(change.clone());
                 }
                 other => changes.push(other.clone()),
             }
         }
+        let is_rescaled = system != self.catalog.system;
+        changes.extend(is_rescaled.then(|| system.into()));
         // The transaction's own jobs may have been planned before another one altered a type.
         let next = self.catalog.with(&changes);
+        if self.leaves_a_job_behind(staged, &next, prepared) {
+            return Err(overtaken());
+        }
         let jobs = next.jobs().map(|job| job.id);
         let alters_type = staged.alters_type();
         let suspects = jobs.filter(|job| alters_type || prepared.contains(job));
         changes.extend(after_type_changes(&next, suspects)?);
-        self.try_apply(CatalogUpdate { changes, writes: Some(writes), is_recovery: false }).await
+        let update = CatalogUpdate { changes, writes: Some(writes), is_recovery: false };
+        let verdict = self.try_apply(update).await?;
+        // A rescale replaces the actors, and the tracker must not wait for the old ones.
+        next.jobs().filter(|_| is_rescaled).for_each(|job| self.track(job.id));
+        Ok(verdict)
+    }
+
+    /// Whether a job would go on with the old query of a plain view, or the old type of a column.
+    /// Creating a job takes no lock, so the transaction may not have seen it.
+    fn leaves_a_job_behind(
+        &self,
+        staged: &StagedChanges,
+        next: &Catalog,
+        prepared: &[RelationId],
+    ) -> bool {
+        let mut outdated = Vec::new();
+        for change in staged.changes() {
+            let CatalogChange::Put(Entry::Relation(now)) = change else { continue };
+            let Some(then) = self.catalog.relation(now.id) else { continue };
+            outdated.extend(now.has_other_query_than(then).then_some(now.id));
+            for column in now.retyped_since(then) {
+                let reads = |(id, used): &(_, Vec<_>)| *id == now.id && used.contains(&column);
+                let views = next.dependents(now.id).filter(|it| it.query().is_some());
+                let readers = views.filter(|it| it.dependencies().iter().any(reads));
+                outdated.extend(readers.map(|view| view.id));
+            }
+        }
+        let jobs = next.jobs_built_on(outdated);
+        jobs.iter().any(|job| !prepared.contains(job) && next.fragments_of(*job).next().is_some())
     }
 
     /// Removes the relations of a failed commit. It spares any that are published, since the commit
@@ -113,4 +153,8 @@ impl Coprocessor {
         };
         behind.map(follow).chain([relation.into()]).collect()
     }
+}
+
+fn overtaken() -> Error {
+    sql_error!(SerializationFailure, "could not serialize access due to concurrent DDL")
 }

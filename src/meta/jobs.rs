@@ -6,12 +6,11 @@ use super::coprocessor::Coprocessor;
 use super::request::MetaReply;
 use super::{JobChange, JobDraft, placement};
 use crate::binder::refreshed;
-use crate::catalog::{CatalogChange, CopyKind, Ending, JOB_LAYOUT, Job, JobState};
+use crate::catalog::{CatalogChange, CopyKind, Ending, Job, JobState};
 use crate::error::{Error, Result, bail, sql_error};
 use crate::maintain::JobEvent;
 use crate::plan::RelationId;
 use crate::plan::fragment::JobGraph;
-use crate::types::Timestamp;
 
 /// A reply that is due when jobs have ended.
 pub(super) enum JobWaiter {
@@ -32,16 +31,7 @@ impl Coprocessor {
                 fragment.plan = plan;
             }
         }
-        let job = Job {
-            id: draft.relation.id,
-            statement: draft.statement,
-            state: JobState::Initial,
-            options: draft.options,
-            started_at: Timestamp::now(),
-            first_owner: draft.relation.access.owner,
-            layout: JOB_LAYOUT,
-            is_rebuild: false,
-        };
+        let job = Job::new(&draft.relation, draft.statement, draft.options);
         let table_ids = self.new_table_ids(&draft.graph).await?;
         self.apply(vec![draft.relation.clone().into(), job.clone().into()]).await?;
         fail::fail_point!("job-reserved");
@@ -217,7 +207,18 @@ impl Coprocessor {
         Ok(ids)
     }
 
+    /// The change also reaches a job that is filling the view's replacement, which has no name.
     pub(super) async fn alter_job(&mut self, id: RelationId, change: JobChange) -> Result<()> {
+        let catalog = self.catalog.clone();
+        self.alter_one_job(id, change).await?;
+        let successors = catalog.relation(id).into_iter().flat_map(|it| catalog.successors_of(it));
+        for successor in successors.map(|it| it.id).collect::<Vec<_>>() {
+            self.alter_one_job(successor, change).await?;
+        }
+        Ok(())
+    }
+
+    async fn alter_one_job(&mut self, id: RelationId, change: JobChange) -> Result<()> {
         if let (JobChange::RateLimit(limit), None) = (&change, self.catalog.job(id)) {
             return self.throttle_copy(id, *limit).await;
         }

@@ -32,6 +32,7 @@ mod tracker;
 
 pub use client::MetaClient;
 pub use coprocessor::{Mailbox, start};
+pub use placement::{check_options, planned_key};
 pub use recovery::WorkerCount;
 pub use request::{DdlCommit, JobChange, JobDraft, Notification, SystemChange};
 pub use status::{ActorStatus, JobStatus};

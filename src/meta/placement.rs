@@ -45,7 +45,7 @@ pub fn place(
     for (number, draft) in graph.fragments.into_iter().enumerate() {
         let id = FragmentId(system.next_fragment_id);
         system.next_fragment_id += 1;
-        let vnode_count = vnode_count(draft.distribution, job, catalog)?;
+        let vnode_count = vnode_count(draft.distribution, &job.options, catalog)?;
         let tables = draft.tables.into_iter().zip(&mut table_ids);
         let tables: Vec<_> = tables
             .map(|(draft, table)| complete(draft, table, (id, vnode_count), &relation))
@@ -53,19 +53,9 @@ pub fn place(
         for output in &draft.plan.outputs {
             match (output, &mut relation.kind) {
                 (Output::Exchange { to, .. }, _) => upstreams[*to].push(id),
-                (
-                    Output::Materialize { key, is_unique, is_hashed },
-                    RelationKind::MaterializedView(view),
-                ) => {
-                    let columns =
-                        key.iter().map(|(column, order)| (ColumnId(*column as u16), *order));
+                (Output::Materialize { .. }, RelationKind::MaterializedView(view)) => {
+                    view.key = storage_key(output, vnode_count);
                     view.order.clone_from(&graph.order);
-                    view.key = Some(StorageKey {
-                        columns: columns.collect(),
-                        is_unique: *is_unique,
-                        hashed_values: is_hashed.then_some(key.len()),
-                        vnode_count,
-                    });
                 }
                 (Output::Materialize { .. }, _) => {}
             }
@@ -103,10 +93,32 @@ pub fn rescale(job: &Job, catalog: &Catalog, system: &mut SystemState) -> Vec<Ca
     remapped.collect()
 }
 
-fn vnode_count(distribution: Distribution, job: &Job, catalog: &Catalog) -> Result<u32> {
+/// Returns the storage key that [`place`] will give a view, so that jobs on the view can be planned
+/// before that.
+pub fn planned_key(
+    graph: &JobGraph,
+    options: &JobOptions,
+    catalog: &Catalog,
+) -> Option<StorageKey> {
+    let last = graph.fragments.last()?;
+    let vnode_count = vnode_count(last.distribution, options, catalog).ok()?;
+    last.plan.outputs.iter().find_map(|output| storage_key(output, vnode_count))
+}
+
+fn storage_key(output: &Output, vnode_count: u32) -> Option<StorageKey> {
+    let Output::Materialize { key, is_unique, is_hashed } = output else { return None };
+    Some(StorageKey {
+        columns: key.iter().map(|(column, order)| (ColumnId(*column as u16), *order)).collect(),
+        is_unique: *is_unique,
+        hashed_values: is_hashed.then_some(key.len()),
+        vnode_count,
+    })
+}
+
+fn vnode_count(distribution: Distribution, options: &JobOptions, catalog: &Catalog) -> Result<u32> {
     match distribution {
         Distribution::Single => Ok(1),
-        Distribution::Hash => Ok(job.options.vnode_count),
+        Distribution::Hash => Ok(options.vnode_count),
         Distribution::Upstream(id) => match catalog.relation(id) {
             None => bail!(UndefinedTable, "a relation that the view reads does not exist"),
             Some(upstream) => match upstream.storage_key() {

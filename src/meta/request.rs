@@ -31,6 +31,7 @@ pub struct DdlCommit {
     pub writes: Commit,
 }
 
+#[derive(Clone, Copy)]
 pub enum JobChange {
     RateLimit(Option<u64>),
     MaxLag(Option<Duration>),

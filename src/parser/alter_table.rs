@@ -6,8 +6,8 @@ use sqlparser::tokenizer::Token;
 
 use super::statement_parser::StatementParser;
 use super::{
-    ColumnDefinition, ConstraintDefinition, ConstraintRule, Name, Refusable, RoleName,
-    SequenceOption, identifier, name_parts, unqualified,
+    ColumnDefinition, ConstraintDefinition, ConstraintRule, Name, OptionChange, Refusable,
+    RoleName, SequenceOption, identifier, name_parts, unqualified,
 };
 use crate::error::{Error, Result, bail, refuse};
 
@@ -53,6 +53,7 @@ pub enum TableChange {
     ValidateConstraint(String),
     /// SET LOGGED or SET UNLOGGED. Every table is logged regardless.
     SetLogging,
+    Options(OptionChange),
     /// A setting of PostgreSQL's heap, for one column or for the table. It changes no result.
     Storage {
         column: Option<String>,
@@ -98,7 +99,7 @@ impl StatementParser<'_> {
             if self.eat_any(&["set statistics", "set storage", "set compression"]) {
                 return self.value().map(|_| Some(TableChange::Storage { column: Some(column) }));
             }
-            if self.storage_parameters()? {
+            if self.option_change()?.is_some() {
                 return Ok(Some(TableChange::Storage { column: Some(column) }));
             }
             if let Some(change) = self.identity_change()? {
@@ -114,7 +115,10 @@ impl StatementParser<'_> {
             "set tablespace pg_default",
             "set without cluster",
         ];
-        if self.eat_any(&settings) || self.storage_parameters()? {
+        if let Some(change) = self.option_change()? {
+            return Ok(Some(TableChange::Options(change)));
+        }
+        if self.eat_any(&settings) {
             return Ok(Some(TableChange::Storage { column: None }));
         }
         if let Some(refused) =
@@ -128,14 +132,22 @@ impl StatementParser<'_> {
         Ok(None)
     }
 
-    /// Skips `SET (...)` or `RESET (...)`, and returns whether one was there.
-    fn storage_parameters(&mut self) -> Result<bool> {
+    /// Reads `SET (...)` or `RESET (...)`. It consumes nothing if it returns `None`.
+    pub fn option_change(&mut self) -> Result<Option<OptionChange>> {
         let start = self.mark();
-        if self.eat_any(&["set", "reset"]) && self.peek() == &Token::LParen {
-            return self.options().map(|_| true);
+        let sets = self.choose(&[("set", true), ("reset", false)]);
+        let Some(sets) = sets.filter(|_| self.peek() == &Token::LParen) else {
+            self.rewind(start);
+            return Ok(None);
+        };
+        let options = self.options()?;
+        if sets {
+            return Ok(Some(OptionChange::Set(options)));
         }
-        self.rewind(start);
-        Ok(false)
+        if options.iter().any(|option| option.value.is_some()) {
+            bail!(SyntaxError, "RESET must not include values for parameters");
+        }
+        Ok(Some(OptionChange::Reset(options.into_iter().map(|option| option.name).collect())))
     }
 
     fn identity_change(&mut self) -> Result<Option<IdentityChange>> {

@@ -110,14 +110,17 @@ impl StatementParser<'_> {
         self.eat_any(&["unlogged", "unique"]);
         let is_recursive = self.follows("recursive view") && self.eat("recursive");
         let kind = self.object_kind("CREATE")?;
-        if or_replace && kind != ObjectKind::View {
-            bail!(SyntaxError, "only a plain view can be created with OR REPLACE");
+        if or_replace && !matches!(kind, ObjectKind::View | ObjectKind::MaterializedView) {
+            bail!(SyntaxError, "only a view can be created with OR REPLACE");
         }
         if temporary && !matches!(kind, ObjectKind::Table | ObjectKind::View | ObjectKind::Sequence)
         {
             bail!(SyntaxError, "only a table, a plain view or a sequence can be temporary");
         }
         let if_not_exists = self.eat("if not exists");
+        if or_replace && if_not_exists {
+            bail!(SyntaxError, "OR REPLACE and IF NOT EXISTS cannot be used together");
+        }
         match kind {
             ObjectKind::Table => self.create_table(temporary, if_not_exists).map(Some),
             ObjectKind::Index | ObjectKind::Schema => Ok(None),
@@ -184,18 +187,26 @@ impl StatementParser<'_> {
             if self.eat("from") {
                 return self.follow_table((name, if_not_exists), Some(elements));
             }
-            let is_dropped_at_commit = self.storage_clauses(&name)?;
-            let table = CreateTable { name, if_not_exists, is_dropped_at_commit, elements };
+            let (options, is_dropped_at_commit) = self.storage_clauses(&name)?;
+            let table =
+                CreateTable { name, if_not_exists, is_dropped_at_commit, elements, options };
             return Ok(Statement::CreateTable(table));
         };
-        let is_dropped_at_commit = self.storage_clauses(&name)?;
+        let (options, is_dropped_at_commit) = self.storage_clauses(&name)?;
         self.expect("as")?;
         if self.follows("execute") {
             return Err(Error::unsupported("CREATE TABLE AS EXECUTE"));
         }
         let (query, with_data) = (self.query()?, self.with_data());
-        let table =
-            CreateTableAs { name, is_dropped_at_commit, if_not_exists, columns, query, with_data };
+        let table = CreateTableAs {
+            name,
+            is_dropped_at_commit,
+            if_not_exists,
+            columns,
+            options,
+            query,
+            with_data,
+        };
         Ok(Statement::CreateTableAs(Box::new(table)))
     }
 
@@ -222,6 +233,7 @@ impl StatementParser<'_> {
             is_dropped_at_commit: false,
             if_not_exists: false,
             columns: Vec::new(),
+            options: Vec::new(),
             query: (**query).clone(),
             with_data: true,
         })))
@@ -295,6 +307,10 @@ impl StatementParser<'_> {
             AlterAction::OwnerTo(self.role_name()?)
         } else if self.eat("swap with") {
             AlterAction::SwapWith(self.name()?)
+        } else if matches!(kind, ObjectKind::View | ObjectKind::MaterializedView)
+            && let Some(change) = self.option_change()?
+        {
+            AlterAction::Options(change)
         } else if let Some(change) = self.job_change()? {
             change
         } else if kind == ObjectKind::Sequence && !self.is_at_statement_end() {

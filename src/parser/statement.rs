@@ -143,6 +143,13 @@ pub struct NamedOption {
     pub value: Option<String>,
 }
 
+/// `SET (...)` or `RESET (...)` in an ALTER statement.
+#[derive(Clone, Debug)]
+pub enum OptionChange {
+    Set(Vec<NamedOption>),
+    Reset(Vec<String>),
+}
+
 #[derive(Clone, Debug)]
 pub struct CreateView {
     pub name: Name,
@@ -163,6 +170,7 @@ pub struct CreateTableAs {
     pub is_dropped_at_commit: bool,
     pub if_not_exists: bool,
     pub columns: Vec<String>,
+    pub options: Vec<NamedOption>,
     pub query: ast::Query,
     pub with_data: bool,
 }
@@ -202,6 +210,7 @@ pub enum AlterAction {
     SetSchema(String),
     OwnerTo(RoleName),
     SwapWith(Name),
+    Options(OptionChange),
     /// `None` lifts the limit.
     SetRateLimit(Option<u64>),
     /// `None` is DEFAULT.

@@ -347,7 +347,10 @@ impl<'a> StatementParser<'a> {
 
     pub fn options(&mut self) -> Result<Vec<NamedOption>> {
         self.optional_list(|parser| {
-            let name = parser.word()?;
+            let mut name = parser.word()?;
+            if parser.eat_token(&Token::Period) {
+                name = format!("{name}.{}", parser.word()?);
+            }
             let has_value = parser.eat_token(&Token::Eq) || !parser.is_at_item_end();
             Ok(NamedOption { name, value: has_value.then(|| parser.value()).transpose()? })
         })

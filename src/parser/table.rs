@@ -4,7 +4,10 @@ use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;
 
 use super::statement_parser::StatementParser;
-use super::{ColumnDefinition, ConstraintDefinition, Name, Refusable, is_temporary_name, keywords};
+use super::{
+    ColumnDefinition, ConstraintDefinition, Name, NamedOption, Refusable, is_temporary_name,
+    keywords,
+};
 use crate::error::{Error, Result, bail};
 
 #[derive(Clone, Debug)]
@@ -13,6 +16,7 @@ pub struct CreateTable {
     pub if_not_exists: bool,
     pub is_dropped_at_commit: bool,
     pub elements: Vec<Refusable<TableElement>>,
+    pub options: Vec<NamedOption>,
 }
 
 #[derive(Clone, Debug)]
@@ -47,13 +51,12 @@ impl StatementParser<'_> {
         Ok(elements)
     }
 
-    /// Reads the clauses after the columns, and returns whether they include ON COMMIT DROP. The
-    /// other accepted clauses describe PostgreSQL's heap, and change nothing here.
-    pub fn storage_clauses(&mut self, table: &[String]) -> Result<bool> {
+    /// Reads the clauses after the columns, and returns the options and whether there is ON COMMIT
+    /// DROP. The other accepted clauses describe PostgreSQL's heap, and change nothing here.
+    pub fn storage_clauses(&mut self, table: &[String]) -> Result<(Vec<NamedOption>, bool)> {
         self.eat("using heap");
-        if !self.eat("without oids") && self.eat("with") {
-            self.options()?;
-        }
+        let has_options = !self.eat("without oids") && self.eat("with");
+        let options = if has_options { self.options()? } else { Vec::new() };
         if self.follows("on commit") && !is_temporary_name(table) {
             bail!(InvalidTableDefinition, "ON COMMIT can only be used on temporary tables");
         }
@@ -64,7 +67,7 @@ impl StatementParser<'_> {
         self.eat("tablespace pg_default");
         match ["using", "tablespace"].iter().find(|clause| self.follows(clause)) {
             Some(clause) => Err(Error::unsupported(format!("{} here", clause.to_uppercase()))),
-            None => Ok(is_dropped),
+            None => Ok((options, is_dropped)),
         }
     }
 

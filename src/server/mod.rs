@@ -16,7 +16,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use self::flags::{Cli, Serve};
 use crate::error::{Error, Result, sql_error};
-use crate::frontend::Frontend;
+use crate::frontend::{Frontend, Sweeper};
 use crate::storage::Store;
 use crate::{config, epoch, maintain, meta, monitor, wire};
 
@@ -75,6 +75,7 @@ async fn serve(flags: Serve) -> Result<()> {
     password.map_or(Ok(()), |password| frontend.set_first_password(&password))?;
 
     frontend.sources.start_all()?;
+    let sweeper = Sweeper::start(frontend.clone())?;
 
     println!("Freshet is ready. Connect with: {}", psql_command(address));
     if let Some((listener, address)) = http {
@@ -89,6 +90,7 @@ async fn serve(flags: Serve) -> Result<()> {
     }
     frontend.backends.terminate_all();
     frontend.sources.stop_all();
+    drop(sweeper);
     // A job may be waiting for a commit of its own.
     drop(job_threads);
     drop(commit_threads);

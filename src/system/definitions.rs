@@ -1,6 +1,7 @@
 //! The SQL that would create a relation, an index or a constraint again.
 
 use super::names::{Names, qualified_name};
+use super::options::with_clause;
 use super::pg_catalog::constraints::{Constraint, Rule};
 use super::restate;
 use crate::binder::BindContext;
@@ -16,6 +17,7 @@ use crate::types::{quote_identifier, quote_literal};
 pub fn create_statement(catalog: &Catalog, relation: &Relation) -> Result<Option<String>> {
     let names = &Names { catalog, search_path: vec![relation.schema] };
     let name = quote_identifier(&relation.name);
+    let options = with_clause(catalog, relation);
     Ok(Some(match &relation.kind {
         RelationKind::Table(_) => {
             let columns =
@@ -29,13 +31,13 @@ pub fn create_statement(catalog: &Catalog, relation: &Relation) -> Result<Option
                 let source = quote_identifier(&catalog.source(origin.source)?.name);
                 Some(format!(" FROM {source} TABLE {}", quote_literal(&origin.shape.sql_name())))
             });
-            format!("CREATE TABLE {name} ({}){}", elements.join(", "), from.unwrap_or_default())
+            format!("CREATE TABLE {name} ({}){}", elements.join(", "), from.unwrap_or(options))
         }
         RelationKind::View(definition)
         | RelationKind::MaterializedView(MaterializedView { definition, .. }) => {
             let (kind, list) =
                 (relation.noun().to_uppercase(), column_list(catalog, relation, definition));
-            format!("CREATE {kind} {name}{list} AS {}", definition.sql)
+            format!("CREATE {kind} {name}{list}{options} AS {}", definition.sql)
         }
         RelationKind::Index(_) => return index_definition(names, relation, 0, false),
         RelationKind::Sequence(Sequence { ty, start, increment, min, max, cycles, .. }) => format!(

@@ -11,6 +11,7 @@ mod functions;
 mod information_schema;
 mod locks;
 mod names;
+mod options;
 mod pg_catalog;
 mod privileges;
 mod restate;
@@ -22,6 +23,7 @@ mod views;
 pub use definitions::{create_statement, expression_text, index_keys};
 pub use functions::{Caller, call};
 pub use names::{object_id, object_name, qualified_name, type_name};
+pub use options::pinned_zone;
 pub use sizes::{Sizes, reads_sizes};
 pub use views::views;
 

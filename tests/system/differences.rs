@@ -35,7 +35,7 @@ const REFUSED: &[&str] = &[
     "UPDATE v SET id = 1",
     "DELETE FROM v",
     "CREATE VIEW w AS TABLE t WITH CHECK OPTION",
-    "CREATE OR REPLACE VIEW v AS SELECT id FROM t WHERE false",
+    "CREATE VIEW w WITH (security_barrier) AS TABLE t",
     "CREATE INDEX ON t USING gin (word)",
     "CREATE INDEX ON t (id int4_ops)",
     "SELECT '{{1}}'::int[]",

@@ -37,7 +37,7 @@ const FRONTEND_ROWS: Rows = &[
     &["statements"],
     &["session"],
     &["subscription", "overview"],
-    &["context", "definer", "profile"],
+    &["context", "definer", "profile", "retention"],
     &["transaction"],
     &["services"],
     &["settings", "catalog_cache"],

@@ -1,10 +1,11 @@
-//! A seeded mix of writes, job commands, recoveries and crashes, with the promises checked after
+//! A seeded mix of writes, job commands, replacements, recoveries and crashes, with the promises checked after
 //! every step.
 //!
 //! A schedule is drawn whole from its seed before anything runs, so a seed replays it whatever the
 //! timing. `SIMULATION_SEEDS=5..6` runs chosen seeds; otherwise seeds run from 0 for a minute.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use rand::prelude::*;
@@ -31,7 +32,12 @@ const QUERIES: &[&str] = &[
     "SELECT k, count(*)::int AS n FROM {v} GROUP BY k",
     "SELECT a.k, u.n FROM a JOIN {v} u ON u.n = a.id",
     "SELECT k, n FROM {v}",
+    "SELECT k, max(n) AS n FROM p GROUP BY k",
+    "SELECT * FROM p",
 ];
+
+/// How many of [`QUERIES`] come before the first that reads a view.
+const QUERIES_OF_TABLES: usize = 12;
 
 const COMMIT_POINTS: &[&str] = &[
     "fragment-runs",
@@ -44,6 +50,8 @@ const COMMIT_POINTS: &[&str] = &[
 ];
 const CREATE_POINTS: &[&str] =
     &["job-reserved", "job-placed", "job-started", "job-scanned", "job-finished"];
+const REPLACE_POINTS: &[&str] =
+    &["job-placed", "job-scanned", "job-finished", "ddl-publishing", "epoch-synced"];
 
 #[derive(Clone, Debug, PartialEq)]
 enum Action {
@@ -52,6 +60,11 @@ enum Action {
     Create {
         view: usize,
         settings: String,
+        query: String,
+    },
+    /// Replaces a view, or with `None` the plain view `p`, beside a writer and a reader.
+    Replace {
+        view: Option<usize>,
         query: String,
     },
     Cancel {
@@ -83,8 +96,16 @@ fn step(random: &mut StdRng) -> Step {
         |change: String| Action::Run(format!("ALTER MATERIALIZED VIEW v{view} SET {change}"));
     let rate = [0, 100, 300, 1000, -1].choose(random).unwrap();
     let (action, points): (_, &[&str]) = match random.random_range(0..100) {
-        0..30 => (Action::Write(write(random)), &[]),
-        30..55 => {
+        0..22 => (Action::Write(write(random)), &[]),
+        22..34 => {
+            let upstream = format!("v{}", random.random_range(0..VIEWS));
+            // `p` reads only tables, so that no DROP takes it along.
+            let view = random.random_ratio(3, 4).then_some(view);
+            let queries = if view.is_some() { QUERIES } else { &QUERIES[..QUERIES_OF_TABLES] };
+            let query = queries.choose(random).unwrap().replace("{v}", &upstream);
+            (Action::Replace { view, query }, REPLACE_POINTS)
+        }
+        34..55 => {
             let vnodes = [1, 5, 256].choose(random).unwrap();
             let settings = format!(
                 "SET background_ddl = {}; SET backfill_rate_limit = {rate}; SET streaming_max_parallelism = {vnodes}",
@@ -146,8 +167,9 @@ fn write(random: &mut StdRng) -> String {
 struct Simulation {
     server: Server,
     session: Session,
-    /// The query of the view that may have this name.
-    queries: BTreeMap<String, String>,
+    /// The queries that the view of this name may have. There are two if a crash has hidden whether
+    /// a replacement took effect.
+    queries: BTreeMap<String, Vec<String>>,
     rows_done: BTreeMap<u32, u64>,
     acknowledged: BTreeSet<String>,
     crashes: usize,
@@ -163,7 +185,9 @@ impl Simulation {
         session.run("SET streaming_max_parallelism = 7; CREATE TABLE b (k int, n int)");
         session.run("INSERT INTO a SELECT i, i % 6, i * 7 % 90 FROM generate_series(1, 120) i");
         session.run("INSERT INTO b SELECT i % 5, i % 40 FROM generate_series(1, 80) i");
-        let (queries, rows_done, acknowledged) = Default::default();
+        session.run(&format!("CREATE VIEW p AS {}", QUERIES[0]));
+        let queries = BTreeMap::from([("p".into(), vec![QUERIES[0].into()])]);
+        let (rows_done, acknowledged) = Default::default();
         Self { server, session, queries, rows_done, acknowledged, crashes: 0 }
     }
 
@@ -176,6 +200,8 @@ impl Simulation {
             Ok(()) | Err(Some("42P01" | "42P07" | "22023")) => {}
             // A foreground job on a paused view meets its timeout.
             Err(Some("57014")) if matches!(step.action, Action::Create { .. }) => {}
+            // So does a replacement, which may also be told to read itself.
+            Err(Some("57014" | "42P17")) if matches!(step.action, Action::Replace { .. }) => {}
             Err(None) if has_crashed => {}
             Err(_) => panic!("unexpected {result:?}"),
         }
@@ -196,7 +222,7 @@ impl Simulation {
             Action::Create { view, settings, query } => {
                 let name = format!("v{view}");
                 if !session.try_rows("SHOW MATERIALIZED VIEWS")?.contains(&name) {
-                    self.queries.insert(name.clone(), query.clone());
+                    self.queries.insert(name.clone(), vec![query.clone()]);
                 }
                 session.try_rows(&format!("{settings}; SET statement_timeout = 300"))?;
                 let created =
@@ -204,6 +230,7 @@ impl Simulation {
                 session.try_rows("RESET statement_timeout")?;
                 created?;
             }
+            Action::Replace { view, query } => self.replace(*view, query)?,
             Action::Cancel { view } => {
                 for id in session.try_rows(&format!(
                     "SELECT id FROM freshet_catalog.jobs WHERE name = 'v{view}'"
@@ -218,16 +245,62 @@ impl Simulation {
         Ok(())
     }
 
+    fn replace(&mut self, view: Option<usize>, query: &str) -> Result<(), postgres::Error> {
+        let (name, kind) =
+            view.map_or(("p".into(), "VIEW"), |view| (format!("v{view}"), "MATERIALIZED VIEW"));
+        let (url, session, is_done) =
+            (self.server.url(), &mut self.session, AtomicBool::new(false));
+        let filled =
+            session.try_rows("SELECT name FROM rw_materialized_views WHERE status = 'Created'")?;
+        let reads: Vec<_> =
+            filled.iter().map(|view| format!("SELECT count(*) FROM {view}")).collect();
+        session.try_rows("RESET ALL; SET statement_timeout = 1000")?;
+        self.queries.entry(name.clone()).or_default().push(query.into());
+        // Only a crash may end these statements, and it gives them no SQLSTATE.
+        let repeat = |sql: &str| {
+            let Ok(mut session) = Session::connect(&url) else { return };
+            while !is_done.load(Ordering::Relaxed) {
+                if let Err(error) = session.try_rows(sql) {
+                    return assert_eq!(error.code(), None, "{sql}: {error:?}");
+                }
+                std::thread::sleep(Duration::from_millis(2));
+            }
+        };
+        let replaced = std::thread::scope(|scope| {
+            scope.spawn(|| repeat("UPDATE a SET n = (n + 1) % 90 WHERE id % 16 = 1"));
+            scope.spawn(|| repeat(&reads.join("; ")));
+            let replaced = session.try_rows(&format!("CREATE OR REPLACE {kind} {name} AS {query}"));
+            is_done.store(true, Ordering::Relaxed);
+            replaced
+        });
+        if replaced.is_ok() {
+            self.queries.insert(name, vec![query.into()]);
+        } else if replaced.as_ref().is_err_and(|error| error.code().is_some()) {
+            self.queries.entry(name).or_default().pop();
+        }
+        session.try_rows("RESET statement_timeout")?;
+        replaced.map(drop)
+    }
+
+    /// Returns a view's present query, which must be one of those that it may have.
+    fn query_of(&mut self, view: &str) -> String {
+        let sql = format!("SELECT definition FROM freshet_catalog.relations WHERE name = '{view}'");
+        let (definition, queries) = (self.session.value(&sql), self.queries.get_mut(view).unwrap());
+        queries.retain(|query| definition.ends_with(&format!(" AS {query}")));
+        queries.first().unwrap_or_else(|| panic!("no statement has left {definition}")).clone()
+    }
+
     fn check(&mut self) {
+        let filled = "SELECT name FROM rw_materialized_views WHERE status = 'Created'";
+        for view in self.session.rows(filled).into_iter().chain(["p".into()]) {
+            let query = self.query_of(&view);
+            self.session.assert_view_equals(&view, &query);
+        }
         let session = &mut self.session;
         for job in session.jobs() {
             let before = self.rows_done.insert(job.id, job.done).unwrap_or(0);
             assert!(job.done >= before, "rows done fell from {before} to {job:?}");
             assert!(job.done < job.total || job.total == 0, "{job:?} is listed at 100%");
-        }
-        for view in session.rows("SELECT name FROM rw_materialized_views WHERE status = 'Created'")
-        {
-            session.assert_view_equals(&view, &self.queries[&view]);
         }
         let ledger: BTreeSet<_> = session.rows("SELECT step FROM ledger").into_iter().collect();
         assert!(ledger.is_superset(&self.acknowledged), "an acknowledged write is lost");

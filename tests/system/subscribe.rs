@@ -10,7 +10,7 @@ use postgres::fallible_iterator::FallibleIterator;
 use crate::harness::{Server, Session, eventually, filled_table, start_view};
 use crate::stuck::{JAM, gated_view};
 
-fn subscriber(server: &Server, subject: &str) -> Session {
+pub fn subscriber(server: &Server, subject: &str) -> Session {
     let mut session = server.connect();
     session.run(&format!("DECLARE c CURSOR WITH HOLD FOR SUBSCRIBE {subject}"));
     session.run("SET statement_timeout = '100s'");
@@ -19,7 +19,7 @@ fn subscriber(server: &Server, subject: &str) -> Session {
 
 /// What one FETCH gives, without the epochs: sorted within each, and with a `/` between two.
 #[track_caller]
-fn fetch(session: &mut Session) -> String {
+pub fn fetch(session: &mut Session) -> String {
     let rows = session.rows("FETCH ALL c");
     let rows: Vec<_> = rows.iter().map(|row| row.split_once('|').unwrap()).collect();
     let epochs = rows.chunk_by(|a, b| a.0 == b.0).map(|epoch| {

@@ -2,7 +2,6 @@
 //! pg_dump. `e2e_test/postgres/` has what one session can compare with PostgreSQL.
 
 use std::io::{Read, Write};
-use std::process::{Command, Stdio};
 
 use postgres::types::{FromSql, IsNull, Kind, ToSql, Type, to_sql_checked};
 
@@ -182,7 +181,7 @@ fn parameters_and_copy_know_a_new_label_and_test_a_domain() {
 
 #[test]
 fn a_dump_has_the_current_names_and_labels_and_restores() {
-    let (server, copy) = (Server::start(), Server::start());
+    let server = Server::start();
     let mut session = with_views(&server);
     session.run(
         "CREATE SCHEMA crm;
@@ -200,22 +199,10 @@ fn a_dump_has_the_current_names_and_labels_and_restores() {
          ALTER TYPE stage RENAME TO phase;
          ALTER TYPE phase SET SCHEMA crm",
     );
-    let dump = |server: &Server| {
-        let output = Command::new("pg_dump").arg(server.url()).output().expect("pg_dump is needed");
-        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-        // Newer releases of pg_dump guard a dump with a random key, in lines of these commands.
-        let text = String::from_utf8(output.stdout).unwrap();
-        let lines = text.lines().filter(|line| !line.contains("restrict "));
-        lines.map(|line| format!("{line}\n")).collect::<String>()
-    };
-    let first = dump(&server);
+    let first = server.dump();
     assert!(first.contains("('it''s won', 'won') OR ROW('it''s won', word)"), "{first}");
-    let mut psql = Command::new("psql");
-    psql.args(["-X", "-q", "-v", "ON_ERROR_STOP=1", &copy.url()]).stdout(Stdio::null());
-    let mut psql = psql.stdin(Stdio::piped()).spawn().unwrap();
-    psql.stdin.take().unwrap().write_all(first.as_bytes()).unwrap();
-    assert!(psql.wait().unwrap().success(), "{first}");
-    assert_eq!(dump(&copy), first);
+    let copy = Server::restored_from(&first);
+    assert_eq!(copy.dump(), first);
 
     let mut restored = copy.connect();
     for session in [&mut session, &mut restored] {

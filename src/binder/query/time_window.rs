@@ -5,8 +5,10 @@
 
 use sqlparser::ast::{self, FunctionArg, FunctionArgExpr};
 
+use super::Tail;
 use crate::binder::clause::Clause;
 use crate::binder::position::fail;
+use crate::binder::scope::Item;
 use crate::binder::state::Binder;
 use crate::binder::variables::{Field, Rel, Source};
 use crate::error::{Error, Result, bail, sql_error};
@@ -28,12 +30,24 @@ impl Binder<'_> {
             }
             _ => return Err(usage(name)),
         };
-        let table: Vec<_> = match table {
-            ast::Expr::Identifier(name) => vec![identifier(name)],
-            ast::Expr::CompoundIdentifier(parts) => parts.iter().map(identifier).collect(),
+        let (rel, mut item) = match table {
+            ast::Expr::Identifier(name) => self.named_source(&[identifier(name)], alias, &[])?,
+            ast::Expr::CompoundIdentifier(parts) => {
+                self.named_source(&parts.iter().map(identifier).collect::<Vec<_>>(), alias, &[])?
+            }
+            // A dump puts a subquery in place of a table whose columns have changed.
+            ast::Expr::Subquery(query) => {
+                let first = self.level().items.len();
+                let output =
+                    self.seeing_items_from(first, |it| it.open_query(query, Tail::default()))?;
+                let output = self.typed(output)?;
+                let fields = output.fields();
+                let rel = self.introduce(output.plan, fields);
+                let item = Item::new(None, self.columns_of(&rel));
+                (rel, item)
+            }
             _ => return Err(usage(name)),
         };
-        let (rel, mut item) = self.named_source(&table, alias, &[])?;
         let first = self.level().items.len();
         self.level().items.push(item);
         let time = self.seeing_items_from(first, |binder| binder.time_of_row(column))?;

@@ -184,6 +184,7 @@ impl Drop for Session {
             drop_temporary_schemas(&self.shared.frontend, |schema| schema == own);
         }
         self.shared.locks.release_since(0);
+        self.shared.frontend.restoring.lock().retain(|_, session| *session != self.shared.key.id);
         self.shared.frontend.backends.leave(self.shared.key);
     }
 }

@@ -16,7 +16,7 @@ use crate::frontend::context::TransactionContext;
 use crate::frontend::session::{RoundTrip, Session};
 use crate::frontend::settings::{self, Settings};
 use crate::frontend::transaction::Transaction;
-use crate::parser::{LockMode, Parsed, Statement, TEMPORARY_SCHEMA};
+use crate::parser::{LockMode, Name, Parsed, Statement, TEMPORARY_SCHEMA};
 use crate::plan::{Facts, Query, RelationId, WriteTarget};
 use crate::txn::{Loader, StatementReader, Workspace};
 
@@ -33,11 +33,27 @@ pub(super) fn run(session: &mut Session, request: &Request, parsed: &Parsed) -> 
     }
     let commits_itself = is_alone && !is_dropped_at_commit(&parsed.statement);
     let command = execute(request, parsed, commits_itself)?;
+    if let Statement::CreateTable(table) = &parsed.statement {
+        hold_retention_if_restoring(&request.env.context, &table.name)?;
+    }
     if is_alone {
         session.commit()?;
     }
     session.block.note_work();
     Ok(Tag { command: command.into(), rows: None })
+}
+
+/// A dump creates a table and loads its rows before it adds the foreign keys that may keep some of
+/// them from expiring. Every dump turns `check_function_bodies` off, and little else does.
+fn hold_retention_if_restoring(context: &TransactionContext, table: &Name) -> Result<()> {
+    if context.setting("check_function_bodies")? == "off"
+        && let Some(table) = context.look_up(|binder| binder.find_relation(table))?
+        && table.retention().is_some()
+    {
+        let shared = &context.shared;
+        shared.frontend.restoring.lock().insert(table.id, shared.key.id);
+    }
+    Ok(())
 }
 
 /// Returns the lines of EXPLAIN for a statement that is not a query.
@@ -144,6 +160,14 @@ impl DdlHost for Transaction {
 
     fn stage_job(&self, job: PlannedJob) {
         Transaction::stage_job(self, job);
+    }
+
+    fn planned_job(&self, relation: RelationId) -> Option<Rc<PlannedJob>> {
+        Transaction::planned_job(self, relation)
+    }
+
+    fn unplans(&self, relation: RelationId) -> bool {
+        Transaction::unplans(self, relation)
     }
 
     fn creates(&self, relation: RelationId) -> bool {

@@ -9,7 +9,7 @@ use std::iter;
 
 use crate::batch::Rows;
 use crate::catalog::Relation;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::format::{Epoch, Layout, Projection, keys};
 use crate::maintain::Feed;
 use crate::plan::RelationId;
@@ -56,7 +56,7 @@ impl Decoder {
         scratch: Scratch,
         check: impl Fn(u64) -> Result<()>,
     ) -> Result<Rows<'static>> {
-        let (mut read, mut summed, mut encoded) = (0, 0, Vec::new());
+        let (mut read, mut encoded) = (0, Vec::new());
         let fill = |add: &mut AddCopies<'_>| {
             while let Some(block) = feed.next_block(epoch)? {
                 for change in block.stored() {
@@ -74,16 +74,52 @@ impl Decoder {
             }
             Ok(())
         };
-        let mut net = Net::of(scratch, fill, || {
-            summed += 1;
-            check(summed)
-        })?;
-        let mut next = move || {
-            let Some((encoded, diff)) = net.next()? else { return Ok(None) };
-            row::decode(&mut encoded.as_slice()).map(|row| Some(shown(epoch, diff, row)))
-        };
-        Ok(Box::new(iter::from_fn(move || next().transpose())))
+        summed(epoch, scratch, fill, &check)
     }
+}
+
+/// The net changes that turn the rows `old` into the rows `new`. Both come from
+/// [`Decoder::all_rows`].
+pub fn difference(
+    epoch: Epoch,
+    [old, new]: [Rows<'static>; 2],
+    scratch: Scratch,
+    check: impl Fn(u64) -> Result<()>,
+) -> Result<Rows<'static>> {
+    let fill = |add: &mut AddCopies<'_>| {
+        let mut encoded = Vec::new();
+        let signed = old.zip(iter::repeat(-1)).chain(new.zip(iter::repeat(1)));
+        for ((row, sign), read) in signed.zip(1..) {
+            let row = row?;
+            let [_, Datum::Int8(count), values @ ..] = &row[..] else {
+                return Err(Error::internal("a subscriber's row has no count"));
+            };
+            encoded.clear();
+            row::encode(values, &mut encoded);
+            add((&encoded, count * sign))?;
+            check(read)?;
+        }
+        Ok(())
+    };
+    summed(epoch, scratch, fill, &check)
+}
+
+fn summed(
+    epoch: Epoch,
+    scratch: Scratch,
+    fill: impl FnOnce(&mut AddCopies<'_>) -> Result<()>,
+    check: &impl Fn(u64) -> Result<()>,
+) -> Result<Rows<'static>> {
+    let mut done = 0;
+    let mut net = Net::of(scratch, fill, || {
+        done += 1;
+        check(done)
+    })?;
+    let mut next = move || {
+        let Some((encoded, diff)) = net.next()? else { return Ok(None) };
+        row::decode(&mut encoded.as_slice()).map(|row| Some(shown(epoch, diff, row)))
+    };
+    Ok(Box::new(iter::from_fn(move || next().transpose())))
 }
 
 fn shown(epoch: Epoch, diff: i64, row: Row) -> Row {

@@ -1,6 +1,9 @@
 //! SUBSCRIBE: a relation's rows and then its changes, as an endless result.
 //!
 //! A [`Feed`] reads the relation's change log. All of it happens on the subscriber's own thread.
+//!
+//! When a view is replaced, its feed ends with the view's last rows. The subscriber then opens a feed
+//! on the successor, and is sent the difference between the two sets of rows as one epoch.
 
 mod changes;
 
@@ -16,12 +19,12 @@ use crate::batch::Rows;
 use crate::binder::{BindContext, OutputColumn};
 use crate::catalog::{Relation, RelationKind};
 use crate::client::{Columns, columns};
-use crate::error::{Error, Result, sql_error};
+use crate::error::{Error, Result, bail, sql_error};
 use crate::format::Epoch;
-use crate::maintain::{Feed, Wait};
+use crate::maintain::{Feed, ReplacedView, Wait};
 use crate::parser::{FetchDirection, Subscribe};
 use crate::types::{DataType, Row};
-use changes::Decoder;
+use changes::{Decoder, difference};
 
 pub struct Subscription {
     pub columns: Columns,
@@ -138,7 +141,15 @@ impl Subscription {
             let SharedSession { frontend, .. } = &*self.shared;
             let next = self.feed.next_epoch(horizon);
             let explain = |error| self.permit.explain_view_error(error, &frontend.catalog());
-            let Some(epoch) = next.map_err(explain)? else { return Ok(None) };
+            let Some(epoch) = next.map_err(explain)? else {
+                let Some(old) = self.feed.replaced_view() else { return Ok(None) };
+                match self.follow_successor(&old) {
+                    // The rows of this FETCH must arrive, and the next one meets the error again.
+                    Err(_) if self.is_in_fetch => return Ok(None),
+                    followed => followed?,
+                }
+                continue;
+            };
             self.permit.renew(|| frontend.catalog())?;
             let (scratch, check) = (frontend.committer.scratch().clone(), |n| {
                 self.shared.interrupt.check_now_and_then(n)
@@ -146,6 +157,43 @@ impl Subscription {
             let changes = self.decoder.changes((&mut self.feed, epoch), scratch, check);
             self.rows = changes.inspect_err(|_| self.is_in_fetch = true)?;
         }
+    }
+
+    /// Moves on to the view that has replaced `old`. If this fails, nothing has changed.
+    fn follow_successor(&mut self, old: &ReplacedView) -> Result<()> {
+        let SharedSession { frontend, interrupt, .. } = &*self.shared;
+        let (name, notify) = (&old.relation.name, |notice| self.shared.notice(notice));
+        let (new, permit, (feed, epoch, stored)) = loop {
+            let catalog = frontend.catalog();
+            let Some(new) = catalog.successors_of(&old.relation).find(|it| it.is_published) else {
+                bail!(UndefinedTable, "materialized view \"{name}\" has been dropped");
+            };
+            if !new.has_columns_of(&old.relation) {
+                let error = sql_error!(
+                    ObjectNotInPrerequisiteState,
+                    "materialized view \"{name}\" has been replaced by one with other columns"
+                );
+                return Err(error.with_hint("Subscribe again."));
+            }
+            let permit = self.permit.passed_on(new.id, &catalog)?;
+            let wait = Wait { interrupt, notify: &notify };
+            match frontend.maintainer.subscribe(new.clone(), wait) {
+                // The successor has been replaced or dropped in its turn.
+                Err(_) if frontend.catalog().relation(new.id).is_none() => interrupt.check()?,
+                opened => {
+                    let opened =
+                        opened.map_err(|error| permit.explain_view_error(error, &catalog))?;
+                    break (new.clone(), permit, opened);
+                }
+            }
+        };
+        let decoder = Decoder::new(&new);
+        let rows =
+            [self.decoder.all_rows(epoch, old.rows.clone()), decoder.all_rows(epoch, stored)];
+        let scratch = frontend.committer.scratch().clone();
+        self.rows = difference(epoch, rows, scratch, |n| interrupt.check_now_and_then(n))?;
+        (self.feed, self.permit, self.decoder) = (feed, permit, decoder);
+        Ok(())
     }
 
     fn await_row(&mut self) -> Result<Row> {

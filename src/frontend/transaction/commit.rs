@@ -24,7 +24,8 @@ impl Transaction {
                 epoch = Some(self.workspace.committer().commit(writes, &self.interrupt)?);
                 return Ok(());
             };
-            let jobs = staged.jobs.iter().filter_map(|job| draft_of(job, &catalog));
+            let planned = staged.jobs.iter().filter(|job| !staged.changes.unplans(job.relation));
+            let jobs = planned.filter_map(|job| draft_of(job, &catalog));
             let commit = DdlCommit { staged: staged.changes.clone(), jobs: jobs.collect(), writes };
             epoch = Some(self.frontend.meta.commit_ddl(commit, self.wait())?);
             for change in staged.changes.changes() {
@@ -38,6 +39,9 @@ impl Transaction {
         epoch
             .into_iter()
             .for_each(|it| self.frontend.maintainer.throttle(&tables, it, self.wait()));
+        if let Some(staged) = staged.filter(|_| outcome.is_ok()) {
+            self.rebuild_unplanned(&staged.changes);
+        }
         outcome
     }
 

@@ -85,9 +85,20 @@ impl TransactionFacts<'_> {
     pub(super) fn estimate_rows(self, relation: RelationId) -> u64 {
         let Transaction { frontend, workspace, snapshot, .. } = self.0;
         if self.0.borrow_catalog().relation(relation).is_some_and(|it| it.query().is_some()) {
-            return frontend.maintainer.newest(relation).map_or(0, |view| view.row_count());
+            let version = frontend.maintainer.newest(relation);
+            let version =
+                version.or_else(|| frontend.maintainer.newest(self.predecessor(relation)?));
+            return version.map_or(0, |view| view.row_count());
         }
         workspace.estimate_rows(relation, snapshot.borrow().row_count(relation))
+    }
+
+    /// Returns the view that this transaction replaces by `view`, whose size is the best guess.
+    fn predecessor(self, view: RelationId) -> Option<RelationId> {
+        let private = self.0.catalog.borrow();
+        let first = private.current().relation(view).filter(|_| private.creates(view))?.first_id();
+        let mut views = private.committed().relations().filter(|it| it.is_published);
+        views.find(|it| it.first_id() == first).map(|it| it.id)
     }
 }
 

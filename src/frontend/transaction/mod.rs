@@ -6,8 +6,10 @@
 //! Every method takes `&self`, because a running query calls back for sequences and names.
 
 mod commit;
+mod expiry;
 mod facts;
 mod followed;
+mod replan;
 mod run;
 mod savepoints;
 mod source;
@@ -21,6 +23,7 @@ use std::time::Duration;
 
 pub use crate::txn::Isolation;
 pub use facts::{PlanStamp, TransactionFacts};
+pub use replan::replan_jobs;
 pub use views::subscribe;
 
 use super::services::Frontend;
@@ -208,6 +211,15 @@ impl Transaction {
 
     pub fn stage_job(&self, job: PlannedJob) {
         self.catalog.borrow_mut().stage_job(job);
+    }
+
+    pub fn planned_job(&self, relation: RelationId) -> Option<Rc<PlannedJob>> {
+        self.catalog.borrow().staged()?.jobs.iter().find(|job| job.relation == relation).cloned()
+    }
+
+    /// Tells whether this transaction has discarded the plan of a job.
+    pub fn unplans(&self, job: RelationId) -> bool {
+        self.catalog.borrow().staged().is_some_and(|staged| staged.changes.unplans(job))
     }
 
     /// Tells whether this transaction created the relation, so that no other knows it yet.

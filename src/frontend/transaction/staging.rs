@@ -60,7 +60,11 @@ impl PrivateCatalog {
     }
 
     pub fn stage_job(&mut self, job: PlannedJob) {
-        edit(&mut self.staged).jobs.push(Rc::new(job));
+        let jobs = &mut edit(&mut self.staged).jobs;
+        match jobs.iter_mut().find(|earlier| earlier.relation == job.relation) {
+            Some(earlier) => *earlier = Rc::new(job),
+            None => jobs.push(Rc::new(job)),
+        }
     }
 
     /// Goes back to the changes that were staged at some earlier point.

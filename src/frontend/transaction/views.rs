@@ -13,7 +13,7 @@ use super::facts::has_drifted;
 use super::followed::check_in_step;
 use super::{Isolation, Transaction};
 use crate::catalog::{Catalog, Job, JobState, Relation, RelationKind};
-use crate::error::{Error, Result, bail, sql_error};
+use crate::error::{Error, Result, SqlState, bail, sql_error};
 use crate::expr::{Env, Expr, ExprKind};
 use crate::format::Epoch;
 use crate::maintain::{Feed, KeyedRead, Pin, Read, Views};
@@ -80,7 +80,11 @@ impl ViewReads {
             maintainer.freshen(None, wait);
         }
         let (mut jobs, mut internal) = (Vec::new(), Vec::new());
-        let keyed = scanned.iter_mut().map(|(_, _, keyed)| keyed.take()).collect();
+        // A duplicate in a unique index is an error of the whole view, whichever keys are read.
+        let checked: Vec<_> =
+            scanned.iter().flat_map(|(view, ..)| catalog.checked_indexes_on(view.id)).collect();
+        let keyed: Option<_> = scanned.iter_mut().map(|(_, _, keyed)| keyed.take()).collect();
+        let keyed = keyed.filter(|_| checked.is_empty());
         for (relation, index, _) in scanned {
             check_filled(&transaction.frontend.meta, relation, &catalog)?;
             match &relation.kind {
@@ -95,12 +99,18 @@ impl ViewReads {
         let mut views = if jobs.is_empty() {
             Views::default()
         } else {
-            self.read(transaction, &jobs, keyed, &catalog)?
+            let all: Vec<_> = jobs.iter().copied().chain(checked.iter().map(|it| it.id)).collect();
+            self.read(transaction, &all, keyed, &catalog)?
         };
         if estimates.iter().any(|(job, rows)| has_drifted(*rows, facts.estimate_rows(*job))) {
             return Err(transaction.workspace.run_again());
         }
-        jobs.iter().find_map(|job| views.get(*job)?.error.clone()).map_or(Ok(()), Err)?;
+        let mut failed = jobs.iter().chain(checked.iter().map(|index| &index.id));
+        if let Some((job, error)) =
+            failed.find_map(|job| Some((*job, views.get(*job)?.error.as_ref()?)))
+        {
+            return Err(worded_for_reader(error, job, &catalog));
+        }
         for job in internal.into_iter().filter(|job| !jobs.contains(job)) {
             maintainer.freshen(Some(job), wait);
             if let Some(version) = maintainer.newest(job) {
@@ -177,7 +187,29 @@ pub fn subscribe(
     }
     check_in_step(transaction, relation.id, &transaction.catalog())?;
     check_filled(&transaction.frontend.meta, relation, &transaction.catalog())?;
-    transaction.frontend.maintainer.subscribe(relation.clone(), transaction.wait())
+    let opened = transaction.frontend.maintainer.subscribe(relation.clone(), transaction.wait());
+    // The name may by now lead to the view's replacement.
+    let is_gone = || transaction.frontend.catalog().relation(relation.id).is_none();
+    if opened.is_err() && transaction.isolation() == Isolation::ReadCommitted && is_gone() {
+        return Err(transaction.workspace.run_again());
+    }
+    opened
+}
+
+/// An index stores a duplicate as the error of CREATE INDEX, under the name that it had then.
+fn worded_for_reader(error: &Error, job: RelationId, catalog: &Catalog) -> Error {
+    let index = catalog.relation(job).filter(|_| error.state == SqlState::UniqueViolation);
+    let Some((index, view)) = index.and_then(|it| Some((it, catalog.relation(it.parent()?)?)))
+    else {
+        return error.clone();
+    };
+    let (index, view) = (&index.name, &view.name);
+    sql_error!(UniqueViolation, "duplicate key value violates unique constraint \"{index}\"")
+        .with_detail(error.detail.clone().unwrap_or_default())
+        .with_hint(format!(
+            "Materialized view \"{view}\" can be read again once the key is unique."
+        ))
+        .with_constraint(view, index)
 }
 
 /// Fails for a view whose backfill has not finished, or whose rebuild has failed.

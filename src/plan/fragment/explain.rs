@@ -71,6 +71,7 @@ fn describe_operator(operator: &OperatorPlan) -> String {
         OperatorPlan::Values(rows) => format!("Values: {} rows", rows.len()),
         OperatorPlan::RoundLimit { .. } => "Round Limit".to_owned(),
         OperatorPlan::Merge => "Merge".to_owned(),
+        OperatorPlan::Unique(plan) => format!("Unique{}", clause("by", &plan.labels)),
         OperatorPlan::Aggregate(plan) => {
             let calls = plan.calls.iter().map(|(call, _)| call.function.name);
             format!("Aggregate{}{}", columns("by", &plan.key), clause("of", calls))

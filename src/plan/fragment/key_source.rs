@@ -42,6 +42,7 @@ pub fn key_source<'a>(
                 sources.iter().enumerate().map(|(at, it)| it.filter(|_| is_kept(at))).collect()
             }
             OperatorPlan::Values(_)
+            | OperatorPlan::Unique(_)
             | OperatorPlan::Join(_)
             | OperatorPlan::Window(_)
             | OperatorPlan::Clock(_)

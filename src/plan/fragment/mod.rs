@@ -27,7 +27,7 @@ pub use graph::{
 pub use key_source::key_source;
 pub use operator::{
     AggregatePlan, Arrangement, Bag, Band, ClockPlan, JoinPlan, JoinSide, OperatorPlan,
-    TemporalPlan, TopNPlan, WindowPlan,
+    TemporalPlan, TopNPlan, UniquePlan, WindowPlan,
 };
 pub use view_order::OrderColumn;
 
@@ -61,12 +61,13 @@ pub fn plan_view(mut query: Query, facts: &dyn Facts, zone: &TimeZone) -> Result
 }
 
 /// `input` gives the values of the key expressions, then the locator. The index has one vnode, and
-/// is keyed by all those columns.
+/// is keyed by all those columns. With `check`, its job holds an error for each duplicated key.
 pub fn plan_index(
     input: Plan,
     orders: &[SortOrder],
+    check: Option<UniquePlan>,
     facts: &dyn Facts,
     zone: &TimeZone,
 ) -> Result<JobGraph> {
-    cut::index(input, orders, facts, zone)
+    cut::index(input, orders, check, facts, zone)
 }

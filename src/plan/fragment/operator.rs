@@ -17,6 +17,7 @@ pub enum OperatorPlan {
     Values(Vec<Vec<Expr>>),
     /// Passes on what it receives: the far end of an exchange that needs no state.
     Merge,
+    Unique(UniquePlan),
     Aggregate(AggregatePlan),
     Join(Box<JoinPlan>),
     TopN(TopNPlan),
@@ -39,7 +40,7 @@ impl OperatorPlan {
     pub(super) fn exprs_mut(&mut self) -> Vec<&mut Expr> {
         match self {
             Self::Values(rows) => rows.iter_mut().flatten().collect(),
-            Self::Merge | Self::TopN(_) | Self::RoundLimit { .. } => Vec::new(),
+            Self::Merge | Self::Unique(_) | Self::TopN(_) | Self::RoundLimit { .. } => Vec::new(),
             Self::Aggregate(plan) => {
                 plan.calls.iter_mut().flat_map(|(call, _)| call.exprs_mut()).collect()
             }
@@ -52,6 +53,18 @@ impl OperatorPlan {
             Self::Clock(plan) => plan.readings.iter_mut().collect(),
         }
     }
+}
+
+/// Passes on the entries of a view's unique index, and holds an error for each key that several of
+/// them have. The key is the leading columns, and slot 0 counts the entries of each.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct UniquePlan {
+    /// The name that the index had when it was planned.
+    pub index: String,
+    /// What an error calls each column of the key.
+    pub labels: Vec<String>,
+    /// NULLS NOT DISTINCT.
+    pub nulls_collide: bool,
 }
 
 /// Gives the `key` columns and then the calls' results. Slot 0 holds the groups, and slot `1 + n`

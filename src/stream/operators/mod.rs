@@ -18,6 +18,7 @@ mod temporal;
 #[cfg(test)]
 mod tests;
 mod top_n;
+mod unique;
 mod window;
 
 use super::{Cause, Change, Operator, TurnContext};
@@ -40,6 +41,7 @@ pub fn build(plan: &OperatorPlan) -> Box<dyn Operator> {
         OperatorPlan::Values(rows) => Box::new(ValuesOperator(rows)),
         OperatorPlan::RoundLimit { column } => Box::new(round_limit::RoundLimit { column }),
         OperatorPlan::Merge => Box::new(MergeOperator),
+        OperatorPlan::Unique(plan) => Box::new(unique::UniqueOperator(plan)),
         OperatorPlan::Aggregate(plan) => Box::new(aggregate::AggregateOperator(plan)),
         OperatorPlan::Join(plan) => Box::new(join::JoinOperator(*plan)),
         OperatorPlan::TopN(plan) => Box::new(top_n::TopNOperator(plan)),

@@ -6,10 +6,11 @@ use super::{column_number, part_oid, roles};
 use crate::catalog::{Catalog, Column, Identity, Job, Relation, RelationKind};
 use crate::error::Result;
 use crate::plan::ColumnId;
+use crate::system::options::options_of;
 use crate::system::sizes::Sizes;
 use crate::system::table::{SystemTable, oid, row, table};
 use crate::system::{Sources, restate};
-use crate::types::Row;
+use crate::types::{Datum, Row};
 
 pub(super) const TABLES: &[SystemTable] = &[
     table(
@@ -28,7 +29,7 @@ pub(super) const TABLES: &[SystemTable] = &[
          relhastriggers bool, relhassubclass bool = f, relrowsecurity bool = f,
          relforcerowsecurity bool = f, relispopulated bool, relreplident char,
          relispartition bool = f, relrewrite oid = 0, relfrozenxid oid = 0, relminmxid oid = 0,
-         relacl text[], reloptions text[] = NULL, relpartbound text = NULL",
+         relacl text[], reloptions text[], relpartbound text = NULL",
         classes,
     ),
     table(
@@ -82,6 +83,9 @@ fn classes(sources: &Sources) -> Result<Vec<Row>> {
             RelationKind::Internal(_) => ("t", HEAP),
         };
         let (owner, acl) = roles::relation_access(catalog, relation);
+        let options = options_of(catalog, relation).into_iter();
+        let options: Vec<_> =
+            options.map(|(name, value)| Datum::from(format!("{name}={value}"))).collect();
         row![
             oid(relation.id.0),
             relation.name.as_str(),
@@ -103,6 +107,7 @@ fn classes(sources: &Sources) -> Result<Vec<Row>> {
             kind != "m" || is_finished(catalog, relation),
             if matches!(kind, "r" | "m") { "d" } else { "n" },
             acl,
+            if options.is_empty() { Datum::Null } else { Datum::array(options) },
         ]
     });
     Ok(rows.collect())

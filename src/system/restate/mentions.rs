@@ -4,7 +4,8 @@ use std::convert::Infallible;
 use std::ops::{ControlFlow, Range};
 
 use sqlparser::ast::{self, Visit, Visitor};
-use sqlparser::tokenizer::Span;
+use sqlparser::dialect::PostgreSqlDialect;
+use sqlparser::tokenizer::{Span, Token, Tokenizer};
 
 use super::types::TypePlaces;
 use crate::catalog::Definition;
@@ -30,6 +31,8 @@ pub struct Mentions {
 pub struct RelationMention {
     pub parts: Vec<ast::Ident>,
     pub alias: Option<ast::TableAlias>,
+    /// The relation is the first argument of TUMBLE or HOP, and the alias is that of the call.
+    pub is_argument: bool,
 }
 
 /// The WITH queries of a query that is being visited.
@@ -82,6 +85,17 @@ fn ends_with(name: &impl ToString, words: &[&str]) -> bool {
     name.rsplit('.').next().is_some_and(|last| words.contains(&last))
 }
 
+/// Returns the name of the relation that TUMBLE or HOP reads, and no name for any other function.
+fn windowed_relation(function: &ast::ObjectName, args: &[ast::FunctionArg]) -> Vec<ast::Ident> {
+    use ast::FunctionArg::Unnamed;
+    use ast::FunctionArgExpr::Expr;
+    match args.first().filter(|_| ends_with(function, &["tumble", "hop"])) {
+        Some(Unnamed(Expr(ast::Expr::Identifier(name)))) => vec![name.clone()],
+        Some(Unnamed(Expr(ast::Expr::CompoundIdentifier(parts)))) => parts.clone(),
+        _ => Vec::new(),
+    }
+}
+
 impl Visitor for Mentions {
     type Break = Infallible;
 
@@ -126,11 +140,20 @@ impl Visitor for Mentions {
             let columns = alias.iter().flat_map(|alias| &alias.columns);
             columns.flat_map(|column| &column.data_type).for_each(|ty| self.types.note(ty));
         }
-        if let ast::TableFactor::Table { name, alias, args: None, .. } = factor {
-            let parts: Vec<_> = name.0.iter().filter_map(|part| part.as_ident().cloned()).collect();
-            if !matches!(&parts[..], [only] if self.is_with_query(&identifier(only))) {
-                self.relations.push(RelationMention { parts, alias: alias.clone() });
+        let (parts, alias, is_argument) = match factor {
+            ast::TableFactor::Table { name, alias, args: None, .. } => {
+                (name.0.iter().filter_map(|part| part.as_ident().cloned()).collect(), alias, false)
             }
+            ast::TableFactor::Table { name, alias, args: Some(list), .. } => {
+                (windowed_relation(name, &list.args), alias, true)
+            }
+            ast::TableFactor::Function { name, alias, args, .. } => {
+                (windowed_relation(name, args), alias, true)
+            }
+            _ => return ControlFlow::Continue(()),
+        };
+        if !matches!(&parts[..], [only] if self.is_with_query(&identifier(only))) {
+            self.relations.push(RelationMention { parts, alias: alias.clone(), is_argument });
         }
         ControlFlow::Continue(())
     }
@@ -184,6 +207,18 @@ impl<'a> Edits<'a> {
         if last.is_some_and(|last| last.eq_ignore_ascii_case(word)) {
             self.replacements.push((end - word.len()..end, with.into()));
         }
+    }
+
+    /// Finds the parenthesis that closes the list in which a span lies.
+    pub fn end_of_list(&self, within: Span) -> Option<Span> {
+        let tokens =
+            Tokenizer::new(&PostgreSqlDialect {}, self.text).tokenize_with_location().ok()?;
+        let mut depth = 1;
+        let closing = tokens.iter().filter(|it| it.span.start >= within.end).find(|it| {
+            depth += i32::from(it.token == Token::LParen) - i32::from(it.token == Token::RParen);
+            depth == 0
+        });
+        closing.map(|token| token.span)
     }
 
     pub fn apply(mut self) -> String {

@@ -1,10 +1,11 @@
 //! Restating a view's query.
 //!
-//! Renaming or adding a column can change what a star, a USING or a bare name means, and only the
+//! Renaming, adding or moving a column can change what a star, a USING or a bare name means, and only the
 //! binder knows whether it did. So the plainest wording is tried first, and kept if it binds to
 //! the view's own plan.
 
 use sqlparser::ast;
+use sqlparser::tokenizer::Span;
 
 use super::mentions::{Edits, Mentions, RelationMention};
 use crate::binder::{BindContext, Bound};
@@ -85,7 +86,8 @@ impl Restater<'_> {
         let relation = self.names.catalog.relation(resolved.relation);
         let mut columns = relation.into_iter().flat_map(|relation| relation.live_columns());
         !resolved.columns.is_empty()
-            && columns.any(|(id, column)| name_as_resolved(resolved, id) != Some(&column.name))
+            && (!resolved.columns.is_sorted_by_key(|(_, id)| *id)
+                || columns.any(|(id, column)| name_as_resolved(resolved, id) != Some(&column.name)))
     }
 
     fn text(&self, wording: Wording) -> String {
@@ -127,6 +129,21 @@ impl Restater<'_> {
         }
     }
 
+    /// Gives a call of TUMBLE or HOP the name that its relation had. The call's own arguments cannot
+    /// see that alias, so their columns lose the qualifier.
+    fn alias_window(&self, relation: &ast::Ident, alias: &str, edits: &mut Edits) {
+        let Some(closing) = edits.end_of_list(relation.span) else { return };
+        edits.replace(closing, format!("){alias}"));
+        for parts in &self.mentions.columns {
+            if let [.., qualifier, column] = &parts[..]
+                && (relation.span.end..closing.start).contains(&qualifier.span.start)
+                && identifier(qualifier) == identifier(relation)
+            {
+                edits.replace(Span::new(parts[0].span.start, column.span.start), "");
+            }
+        }
+    }
+
     fn restate_relation(&self, mention: &RelationMention, wording: Wording, edits: &mut Edits) {
         let (Some(resolved), Some(last)) =
             (self.resolve_name(&mention.parts), mention.parts.last())
@@ -141,17 +158,23 @@ impl Restater<'_> {
         let mut span = mention.parts[0].span.union(&last.span);
         let alias = mention.alias.as_ref();
         let own_alias = if alias.is_some() { String::new() } else { format!(" AS {last}") };
-        let text = match wording {
-            Wording::Subquery if self.has_changed(resolved) => {
-                let items = relation.live_columns().filter_map(|(id, column)| {
-                    let (new, old) = (
-                        quote_identifier(&column.name),
-                        quote_identifier(name_as_resolved(resolved, id)?),
-                    );
-                    Some(if new == old { new.into() } else { format!("{new} AS {old}") })
-                });
-                format!("(SELECT {} FROM {name}){own_alias}", items.collect::<Vec<_>>().join(", "))
+        let subquery = || {
+            let items = resolved.columns.iter().filter_map(|(old, id)| {
+                let (new, old) =
+                    (quote_identifier(&relation.column(*id)?.name), quote_identifier(old));
+                Some(if new == old { new.into() } else { format!("{new} AS {old}") })
+            });
+            format!("(SELECT {} FROM {name})", items.collect::<Vec<_>>().join(", "))
+        };
+        if mention.is_argument {
+            let is_hidden = wording != Wording::NewNames && self.has_changed(resolved);
+            if is_hidden || relation.name != identifier(last) {
+                self.alias_window(last, &own_alias, edits);
             }
+            return edits.replace(span, if is_hidden { subquery() } else { name });
+        }
+        let text = match wording {
+            Wording::Subquery if self.has_changed(resolved) => subquery() + &own_alias,
             Wording::AliasList
                 if self.has_changed(resolved) && alias.is_none_or(|it| it.columns.is_empty()) =>
             {

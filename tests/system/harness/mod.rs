@@ -1,5 +1,6 @@
 //! Starting, killing and talking to a server.
 
+mod dumps;
 mod folders;
 mod jobs;
 mod server;

@@ -5,6 +5,7 @@
 //! parent wants, so nothing else crosses an exchange or is stored.
 
 mod aggregate;
+mod index;
 mod inputs;
 mod join;
 mod ordered;
@@ -26,6 +27,7 @@ use crate::plan::exprs::substitute;
 use crate::plan::shared::{SharedPart, ViewPlan};
 use crate::plan::{Facts, JoinKind, Plan, Scan, as_column};
 use crate::types::{DataType, SortOrder, TimeZone};
+pub use index::index;
 use inputs::Inputs;
 
 /// The view shows the first `shown` columns of its plan, and stores the others only to be sorted by.
@@ -54,28 +56,6 @@ pub fn view(view: ViewPlan, shown: usize, facts: &dyn Facts, zone: &TimeZone) ->
     }
     let key = key.into_iter().map(|column| (column, SortOrder::default())).collect();
     Ok(cutter.finish(&stream, Output::Materialize { key, is_unique, is_hashed }))
-}
-
-pub fn index(
-    plan: Plan,
-    orders: &[SortOrder],
-    facts: &dyn Facts,
-    zone: &TimeZone,
-) -> Result<JobGraph> {
-    let mut cutter = Cutter::new(facts, zone);
-    let all: Vec<_> = (0..plan.width()).collect();
-    // The copies of a view's repeated row share one locator.
-    let is_unique = !plan.any(&|node| {
-        let Plan::Scan(scan) = node else { return false };
-        facts
-            .relation(scan.relation)
-            .key
-            .is_some_and(|key| !key.is_unique && !key.columns.is_empty())
-    });
-    let stream = cutter.cut(plan, &all)?;
-    let stream = cutter.merge(stream, &[]);
-    let key = all.iter().map(|&at| (at, orders.get(at).copied().unwrap_or_default())).collect();
-    Ok(cutter.finish(&stream, Output::Materialize { key, is_unique, is_hashed: false }))
 }
 
 struct Cutter<'a> {

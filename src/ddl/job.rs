@@ -1,0 +1,48 @@
+//! The job of a view or an index, which is either in the catalog or planned by this transaction.
+
+use super::{DdlContext, PlannedJob};
+use crate::catalog::{Job, JobOptions, JobState};
+use crate::error::{Error, Result};
+use crate::plan::RelationId;
+use crate::plan::fragment::{Distribution, FragmentDraft};
+
+/// Returns the statement that created a relation's job, and the job's options.
+pub fn job_of(ddl: &DdlContext, id: RelationId) -> Result<(String, JobOptions)> {
+    let stored = ddl.catalog().job(id).map(|job| (job.statement.clone(), job.options));
+    let planned = || ddl.host.planned_job(id).map(|job| (job.statement.clone(), job.options));
+    stored.or_else(planned).ok_or_else(|| Error::internal("a view or an index has no job"))
+}
+
+pub fn set_job_options(ddl: &DdlContext, id: RelationId, options: JobOptions) {
+    if let Some(job) = ddl.host.latest_catalog().job(id) {
+        ddl.stage(Job { options, ..Job::clone(job) });
+    } else if let Some(job) = ddl.host.planned_job(id) {
+        ddl.host.stage_job(PlannedJob { options, ..PlannedJob::clone(&job) });
+    }
+}
+
+/// Returns the options for a job that takes over from one with these. A rate limit of the session's
+/// comes first, and a pause is not passed on, because the commit waits for the new job.
+pub fn inherited_options(ddl: &DdlContext, old: JobOptions) -> JobOptions {
+    let rate_limit = ddl.job_options.rate_limit.or(old.rate_limit.filter(|limit| *limit > 0));
+    JobOptions { rate_limit, ..old }
+}
+
+/// Stages a job. If this transaction has discarded the plan of one of its inputs, the job cannot run
+/// before the commit, and is planned again after it.
+pub fn stage_job(ddl: &DdlContext, job: PlannedJob) -> Result<()> {
+    let is_unplanned = |fragment: &FragmentDraft| matches!(fragment.distribution, Distribution::Upstream(input) if ddl.host.unplans(input));
+    if job.graph.fragments.iter().any(is_unplanned) {
+        return stage_unplanned(ddl, &job);
+    }
+    ddl.host.stage_job(job);
+    Ok(())
+}
+
+/// Stages a new job without its plan. Until a rebuild has filled its view, reads evaluate the query.
+pub fn stage_unplanned(ddl: &DdlContext, planned: &PlannedJob) -> Result<()> {
+    let options = JobOptions { is_background: true, ..planned.options };
+    let job = Job::new(&*ddl.relation(planned.relation)?, planned.statement.clone(), options);
+    ddl.stage(Job { state: JobState::Unplanned { keeps_rows: false }, is_rebuild: true, ..job });
+    Ok(())
+}

@@ -1,0 +1,218 @@
+//! CREATE OR REPLACE of a view that has a job, or that feeds one.
+//!
+//! A job cannot change its plan while its view is being read. So each materialized view that the
+//! change reaches gets a *successor*: a new relation with the same name, owner, grants, comments,
+//! options and indexes. The transaction drops the old relations and creates the successors. Its
+//! commit then fills them unpublished, and switches all the names in one epoch, as for any DDL.
+//!
+//! A plain view has no state, so it keeps its id, and only its resolved names move on.
+
+use std::ops::ControlFlow;
+
+use sqlparser::ast::{self, Visit, Visitor};
+
+use super::DdlContext;
+use super::index::stage_index_job;
+use super::job::{inherited_options, job_of};
+use super::retype::current_columns;
+use super::view::stage_view_job;
+use crate::catalog::{
+    CatalogChange, Column, Definition, EntryId, IndexKey, JobOptions, MaterializedView, Relation,
+    RelationKind,
+};
+use crate::error::{Error, Result, bail, sql_error};
+use crate::parser::{name_parts, parse_query};
+use crate::plan::{ColumnId, RelationId};
+
+/// What a materialized view's successor does not take over from it.
+pub struct Replacement {
+    pub definition: Definition,
+    pub columns: Vec<Column>,
+    pub options: JobOptions,
+    pub statement: String,
+}
+
+pub fn replace_materialized_view(ddl: &DdlContext, id: RelationId, new: Replacement) -> Result<()> {
+    let downstream = lock_downstream(ddl, id, &new.definition)?;
+    stage_successor(ddl, &*ddl.relation(id)?, new)?;
+    pass_on(ddl, downstream)
+}
+
+/// Other views may read the old columns, so the new query can only add columns after them.
+pub fn replace_plain_view(
+    ddl: &DdlContext,
+    old: &Relation,
+    mut definition: Definition,
+    columns: Vec<Column>,
+) -> Result<()> {
+    check_columns_are_kept(old, &columns)?;
+    let downstream = lock_downstream(ddl, old.id, &definition)?;
+    let catalog = ddl.catalog();
+    let binder = ddl.binder(&catalog);
+    let query = binder.bind_view(&definition)?.query;
+    definition.zone_use = Some(binder.zone_use(&definition, &query, false)?);
+    // Deployment scripts repeat this statement, and should not refill views for nothing.
+    if old.query() == Some(&definition) {
+        return Ok(());
+    }
+    ddl.edit(old.id, |view| {
+        view.columns.extend(columns.into_iter().skip(old.columns.len()));
+        view.kind = RelationKind::View(definition);
+    })?;
+    pass_on(ddl, downstream)
+}
+
+fn check_columns_are_kept(old: &Relation, columns: &[Column]) -> Result<()> {
+    if columns.len() < old.columns.len() {
+        bail!(InvalidTableDefinition, "cannot drop columns from view");
+    }
+    for (old, new) in old.columns.iter().zip(columns) {
+        let name = &old.name;
+        if *name != new.name {
+            let new = &new.name;
+            bail!(
+                InvalidTableDefinition,
+                "cannot change name of view column \"{name}\" to \"{new}\""
+            );
+        }
+        let (from, to) = (old.typmod.format(old.ty), new.typmod.format(new.ty));
+        if from != to {
+            bail!(
+                InvalidTableDefinition,
+                "cannot change data type of view column \"{name}\" from {from} to {to}"
+            );
+        }
+    }
+    Ok(())
+}
+
+/// Returns the views that are built on a view, upstream first. Its new definition may read none.
+fn lock_downstream(ddl: &DdlContext, id: RelationId, new: &Definition) -> Result<Vec<RelationId>> {
+    let (view, downstream) = (ddl.relation(id)?, ddl.catalog().views_built_on(id));
+    ddl.lock_exclusively(&view)?;
+    if new.resolved_names.iter().any(|it| it.relation == id || downstream.contains(&it.relation)) {
+        bail!(InvalidObjectDefinition, "infinite recursion detected in view \"{}\"", view.name);
+    }
+    downstream.iter().try_for_each(|id| ddl.lock_exclusively(&*ddl.relation(*id)?))?;
+    Ok(downstream)
+}
+
+/// Makes each of these views, whose inputs have been replaced, follow the new definitions.
+fn pass_on(ddl: &DdlContext, downstream: Vec<RelationId>) -> Result<()> {
+    for id in downstream {
+        let view = ddl.relation(id)?;
+        let columns = current_columns(ddl, &view)?;
+        if let RelationKind::MaterializedView(MaterializedView { definition, .. }) = &view.kind {
+            let (statement, options) = job_of(ddl, id)?;
+            let (definition, options) = (definition.clone(), inherited_options(ddl, options));
+            stage_successor(ddl, &view, Replacement { definition, columns, options, statement })?;
+        } else if columns != view.columns {
+            ddl.edit(id, |view| view.columns = columns)?;
+        }
+    }
+    Ok(())
+}
+
+/// Drops a materialized view and stages its successor, to which all its dependents then refer.
+fn stage_successor(ddl: &DdlContext, old: &Relation, new: Replacement) -> Result<()> {
+    let Replacement { definition, mut columns, options, statement } = new;
+    for column in &mut columns {
+        column.comment = old.column_named(&column.name).and_then(|(_, old)| old.comment.clone());
+    }
+    let view = MaterializedView {
+        definition,
+        key: None,
+        order: Vec::new(),
+        first_id: Some(old.first_id()),
+    };
+    let (id, kind) = (RelationId(ddl.host.new_id()?), RelationKind::MaterializedView(view));
+    let new = Relation { id, columns, kind, ..old.clone() };
+    let catalog = ddl.catalog();
+    ddl.stage(CatalogChange::Delete(EntryId::Relation(old.id)));
+    ddl.stage(new.clone());
+    stage_view_job(ddl, id, statement, options)?;
+
+    // The meta coprocessor removes a job's internal tables with the job.
+    let is_internal = |it: &Relation| matches!(it.kind, RelationKind::Internal(_));
+    for dependent in catalog.dependents(old.id).filter(|it| it.is_published && !is_internal(it)) {
+        ddl.lock_exclusively(dependent)?;
+        let mut moved = redirected(ddl, dependent, old, &new)?;
+        if moved.as_index().is_none() {
+            ddl.stage(moved);
+            continue;
+        }
+        let (statement, options) = job_of(ddl, dependent.id)?;
+        let id = RelationId(ddl.host.new_id()?);
+        moved.columns = current_columns(ddl, &moved)?;
+        ddl.stage(CatalogChange::Delete(EntryId::Relation(dependent.id)));
+        ddl.stage(Relation { id, ..moved });
+        stage_index_job(ddl, id, statement, inherited_options(ddl, options))?;
+    }
+    Ok(())
+}
+
+/// Returns `dependent` as it is once it refers to `new` instead of `old`. Columns are matched by
+/// name, and keep their old order in its definitions, so a star gives what it gave before.
+fn redirected(
+    ddl: &DdlContext,
+    dependent: &Relation,
+    old: &Relation,
+    new: &Relation,
+) -> Result<Relation> {
+    let moved = |id: ColumnId| Some(new.column_named(&old.column(id)?.name)?.0);
+    let require = |id: ColumnId| moved(id).ok_or_else(|| lost_column(ddl, dependent, old, id));
+    let mut redirected = dependent.clone();
+    for definition in redirected.definitions_mut() {
+        let query = dependent.query().map(|query| parse_query(&query.sql)).transpose()?;
+        for resolved in definition.resolved_names.iter_mut().filter(|it| it.relation == old.id) {
+            let aliased = query.as_ref().map_or(0, |it| aliased_columns(it, &resolved.written));
+            resolved.columns.iter().take(aliased).try_for_each(|(_, id)| require(*id).map(drop))?;
+            resolved.relation = new.id;
+            resolved.used = resolved.used.iter().copied().map(require).collect::<Result<_>>()?;
+            resolved.columns.retain_mut(|(_, id)| moved(*id).map(|new| *id = new).is_some());
+        }
+    }
+    if let RelationKind::Index(index) = &mut redirected.kind {
+        index.on = new.id;
+        for (key, _) in &mut index.keys {
+            if let IndexKey::Column(id) = key {
+                *id = require(*id)?;
+            }
+        }
+    }
+    Ok(redirected)
+}
+
+fn lost_column(ddl: &DdlContext, dependent: &Relation, view: &Relation, id: ColumnId) -> Error {
+    let (column, dependent) = (&view.columns[usize::from(id.0)].name, ddl.describe(dependent));
+    let column = format!("column {column} of materialized view {}", view.name);
+    sql_error!(
+        DependentObjectsStillExist,
+        "cannot drop {column} because other objects depend on it"
+    )
+    .with_detail(format!("{dependent} depends on {column}"))
+    .with_hint(format!("Keep the column, or first drop or replace {dependent}."))
+}
+
+/// Counts the leading columns of a relation that a query names by position, as in `v AS x (a, b)`.
+/// Without one of them, the names would mean other columns.
+fn aliased_columns(query: &ast::Query, written: &[String]) -> usize {
+    struct Aliases<'a>(&'a [String], usize);
+
+    impl Visitor for Aliases<'_> {
+        type Break = ();
+
+        fn pre_visit_table_factor(&mut self, factor: &ast::TableFactor) -> ControlFlow<()> {
+            if let ast::TableFactor::Table { name, alias: Some(alias), .. } = factor
+                && name_parts(name).is_ok_and(|name| name == self.0)
+            {
+                self.1 = self.1.max(alias.columns.len());
+            }
+            ControlFlow::Continue(())
+        }
+    }
+
+    let mut aliases = Aliases(written, 0);
+    let _ = query.visit(&mut aliases);
+    aliases.1
+}

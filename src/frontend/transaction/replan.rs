@@ -1,0 +1,47 @@
+//! Planning the jobs that an upgrade or a change of a column's type has left without a plan.
+
+use std::sync::Arc;
+
+use super::{Isolation, Transaction};
+use crate::catalog::{JobState, StagedChanges};
+use crate::ddl;
+use crate::error::Result;
+use crate::frontend::services::Frontend;
+
+/// Plans the jobs that have lost their plans. The thread must have a stack as large as a session's.
+pub fn replan_jobs(frontend: &Arc<Frontend>) -> Result<()> {
+    let catalog = frontend.catalog();
+    // A view is younger than all that it reads, so the order of ids is upstream first.
+    for job in catalog.jobs().filter(|job| matches!(job.state, JobState::Unplanned { .. })) {
+        let transaction =
+            Transaction::begin(frontend.clone(), Arc::default(), Isolation::ReadCommitted, true);
+        let graph = ddl::replan_job(job.id, &transaction.reader(), &transaction.facts());
+        frontend.meta.replan(job.id, graph)?;
+    }
+    Ok(())
+}
+
+impl Transaction {
+    /// Rebuilds the jobs whose plans a commit has discarded, and waits for them unless one is
+    /// throttled. The commit stands whatever happens here: reads evaluate the views' queries until
+    /// they are filled, and the next start plans any job that is left.
+    pub(super) fn rebuild_unplanned(&self, committed: &StagedChanges) {
+        let catalog = self.frontend.catalog();
+        let jobs: Vec<_> = catalog.jobs().filter(|job| committed.unplans(job.id)).collect();
+        if jobs.is_empty() {
+            return;
+        }
+        if let Err(error) = replan_jobs(&self.frontend) {
+            return tracing::warn!("the views of an altered table are not rebuilt yet: {error}");
+        }
+        // A source's own thread alters its tables, and must go on applying their changes.
+        let catalog = self.frontend.catalog();
+        let is_prompt = |id| {
+            catalog.relation(id).is_some_and(|it| it.origin().is_none())
+                && catalog.job(id).is_none_or(|job| job.options.rate_limit.is_none())
+        };
+        if jobs.iter().flat_map(|job| catalog.lineage(job.id)).all(is_prompt) {
+            jobs.iter().try_for_each(|job| self.frontend.meta.await_job(job.id, self.wait())).ok();
+        }
+    }
+}
