@@ -40,6 +40,8 @@ pub trait DdlHost {
     fn creates(&self, relation: RelationId) -> bool;
     /// Whether this transaction has discarded the plan of the relation's job.
     fn unplans(&self, relation: RelationId) -> bool;
+    /// Whether this transaction has changed the type of a committed column.
+    fn retypes(&self, relation: RelationId, column: ColumnId) -> bool;
     /// Locks the relation until the transaction ends. The statement loses a race if the relation
     /// has been redefined since its snapshot.
     fn lock(&self, relation: &Relation, mode: LockMode, waits: bool) -> Result<()>;

@@ -4,7 +4,7 @@ use super::{DdlContext, PlannedJob};
 use crate::catalog::{Job, JobOptions, JobState};
 use crate::error::{Error, Result};
 use crate::plan::RelationId;
-use crate::plan::fragment::{Distribution, FragmentDraft};
+use crate::plan::fragment::{FragmentDraft, Head};
 
 /// Returns the statement that created a relation's job, and the job's options.
 pub fn job_of(ddl: &DdlContext, id: RelationId) -> Result<(String, JobOptions)> {
@@ -28,11 +28,17 @@ pub fn inherited_options(ddl: &DdlContext, old: JobOptions) -> JobOptions {
     JobOptions { rate_limit, ..old }
 }
 
-/// Stages a job. If this transaction has discarded the plan of one of its inputs, the job cannot run
-/// before the commit, and is planned again after it.
+/// Stages a job. Before the commit it would read the committed rows, which do not suit its plan if
+/// this transaction has changed the type of a column beneath it. It is then left for a rebuild.
 pub fn stage_job(ddl: &DdlContext, job: PlannedJob) -> Result<()> {
-    let is_unplanned = |fragment: &FragmentDraft| matches!(fragment.distribution, Distribution::Upstream(input) if ddl.host.unplans(input));
-    if job.graph.fragments.iter().any(is_unplanned) {
+    let reads_old_types = |fragment: &FragmentDraft| {
+        let Head::Scan(scan) = &fragment.plan.head else { return false };
+        ddl.host.unplans(scan.relation)
+            || scan.columns.iter().any(|(column, _)| ddl.host.retypes(scan.relation, *column))
+    };
+    // The commit itself writes all the entries of a rewritten table's index.
+    let is_on_table = ddl.catalog().indexed_table(job.relation).is_some();
+    if !is_on_table && job.graph.fragments.iter().any(reads_old_types) {
         return stage_unplanned(ddl, &job);
     }
     ddl.host.stage_job(job);

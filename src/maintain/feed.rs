@@ -14,7 +14,7 @@ use super::reading::Read;
 use super::registry::TRIM_DELAY;
 use super::state::MaintainerState;
 use super::waiting::{BRIEF_LAG, Wait};
-use crate::catalog::{Catalog, Relation};
+use crate::catalog::{Catalog, JobState, Relation};
 use crate::epoch::{Following, Snapshot};
 use crate::error::{Error, Interrupt, Result, bail, sql_error};
 use crate::format::{Changes, Epoch};
@@ -58,7 +58,8 @@ struct Ended {
     replaced: Option<ReplacedView>,
 }
 
-/// A view that has been replaced, as its subscriber knows it once it has read the whole feed.
+/// A view that has been replaced, or whose job has lost its plan to a change of a column's type, as
+/// its subscriber knows it once it has read the whole feed.
 #[derive(Clone)]
 pub struct ReplacedView {
     pub relation: Arc<Relation>,
@@ -259,14 +260,22 @@ impl MaintainerState {
             self.feeds.live.iter().map(|(id, it)| (*id, end(it))).collect();
         let replaced = |follower: &Follower| {
             let relation = before.catalog.relation(follower.relation.id)?.clone();
-            if catalog.relation(relation.id).is_some() {
-                return None;
-            }
-            catalog.successors_of(&relation).find(|it| it.is_published)?;
-            Some(ReplacedView { rows: self.newest(relation.id)?.store.clone(), relation })
+            let goes_on = match catalog.job(relation.id) {
+                Some(job) => {
+                    matches!(job.state, JobState::Unplanned { .. })
+                        && check_definition(&follower.relation, catalog).is_ok()
+                }
+                None => catalog.successors_of(&relation).any(|it| it.is_published),
+            };
+            let rows = self.newest(relation.id).filter(|_| goes_on)?.store.clone();
+            Some(ReplacedView { rows, relation })
         };
         let replaced: Vec<_> =
             self.feeds.live.iter().filter_map(|(id, it)| Some((*id, replaced(it)?))).collect();
+        for (id, view) in &replaced {
+            let error = sql_error!(ObjectNotInPrerequisiteState, "the view has been replaced");
+            ends.insert(*id, Some((self.log_of(view.relation.id), error)));
+        }
         self.end_feeds(|id, _| ends.remove(&id).flatten());
         for (id, view) in replaced {
             self.feeds.ended.entry(id).and_modify(|ended| ended.replaced = Some(view));

@@ -96,3 +96,29 @@ fn a_view_created_meanwhile_is_not_left_with_the_old_type() {
     assert_eq!(session.sqlstate("COMMIT"), "40001");
     session.assert_view_equals("v", "SELECT n FROM t");
 }
+
+#[test]
+fn a_subscriber_goes_on_unless_its_own_columns_change() {
+    let server = Server::start();
+    let mut session = with_views(&server);
+    session.run("CREATE MATERIALIZED VIEW large AS SELECT count(*) FROM t WHERE n > 10");
+    let [mut same, mut retyped] =
+        ["large", "v"].map(|view| subscriber(&server, &format!("{view} WITH (snapshot = false)")));
+    session.run("ALTER TABLE t ALTER n TYPE bigint USING n * 2");
+    assert_eq!(fetch(&mut same), "-1|2 1|3");
+    session.run("DELETE FROM t WHERE id = 1");
+    assert_eq!(fetch(&mut same), "-1|3 1|2");
+    assert_eq!(retyped.sqlstate("FETCH ALL c"), "55000");
+}
+
+#[test]
+fn a_view_that_is_created_after_it_never_meets_the_old_rows() {
+    let server = Server::start();
+    let mut session = filled_table(&server, 6);
+    let query = "SELECT a.k FROM t a JOIN t b ON a.k = b.k AND a.k <= b.k ORDER BY 1 LIMIT 2";
+    session.run(&format!(
+        "BEGIN; ALTER TABLE t ALTER k TYPE bigint; CREATE MATERIALIZED VIEW v AS {query}; COMMIT"
+    ));
+    assert_eq!(session.rows("TABLE v"), ["1", "2"]);
+    assert_eq!(server.log(), "");
+}

@@ -17,7 +17,7 @@ use crate::frontend::session::{RoundTrip, Session};
 use crate::frontend::settings::{self, Settings};
 use crate::frontend::transaction::Transaction;
 use crate::parser::{LockMode, Name, Parsed, Statement, TEMPORARY_SCHEMA};
-use crate::plan::{Facts, Query, RelationId, WriteTarget};
+use crate::plan::{ColumnId, Facts, Query, RelationId, WriteTarget};
 use crate::txn::{Loader, StatementReader, Workspace};
 
 pub(super) fn run(session: &mut Session, request: &Request, parsed: &Parsed) -> Result<Tag> {
@@ -168,6 +168,10 @@ impl DdlHost for Transaction {
 
     fn unplans(&self, relation: RelationId) -> bool {
         Transaction::unplans(self, relation)
+    }
+
+    fn retypes(&self, relation: RelationId, column: ColumnId) -> bool {
+        Transaction::retypes(self, relation, column)
     }
 
     fn creates(&self, relation: RelationId) -> bool {

@@ -17,12 +17,13 @@ use super::transaction;
 use crate::access::{Needs, Permit};
 use crate::batch::Rows;
 use crate::binder::{BindContext, OutputColumn};
-use crate::catalog::{Relation, RelationKind};
+use crate::catalog::{Catalog, Relation, RelationKind};
 use crate::client::{Columns, columns};
-use crate::error::{Error, Result, bail, sql_error};
+use crate::error::{Error, Interrupt, Result, bail, sql_error};
 use crate::format::Epoch;
 use crate::maintain::{Feed, ReplacedView, Wait};
 use crate::parser::{FetchDirection, Subscribe};
+use crate::plan::RelationId;
 use crate::types::{DataType, Row};
 use changes::{Decoder, difference};
 
@@ -159,13 +160,14 @@ impl Subscription {
         }
     }
 
-    /// Moves on to the view that has replaced `old`. If this fails, nothing has changed.
+    /// Moves on to the view that has replaced `old`, or to its new build. If this fails, nothing has changed.
     fn follow_successor(&mut self, old: &ReplacedView) -> Result<()> {
         let SharedSession { frontend, interrupt, .. } = &*self.shared;
         let (name, notify) = (&old.relation.name, |notice| self.shared.notice(notice));
         let (new, permit, (feed, epoch, stored)) = loop {
             let catalog = frontend.catalog();
-            let Some(new) = catalog.successors_of(&old.relation).find(|it| it.is_published) else {
+            let successor = || catalog.successors_of(&old.relation).find(|it| it.is_published);
+            let Some(new) = catalog.relation(old.relation.id).or_else(successor) else {
                 bail!(UndefinedTable, "materialized view \"{name}\" has been dropped");
             };
             if !new.has_columns_of(&old.relation) {
@@ -174,6 +176,13 @@ impl Subscription {
                     "materialized view \"{name}\" has been replaced by one with other columns"
                 );
                 return Err(error.with_hint("Subscribe again."));
+            }
+            // A FETCH that already has rows does not wait for a rebuild.
+            if !self.is_in_fetch && is_being_rebuilt(&catalog, new.id) {
+                self.shared.client.flush()?;
+                interrupt.check()?;
+                std::thread::sleep(Interrupt::POLL_INTERVAL);
+                continue;
             }
             let permit = self.permit.passed_on(new.id, &catalog)?;
             let wait = Wait { interrupt, notify: &notify };
@@ -205,6 +214,11 @@ impl Subscription {
             self.feed.wait(&self.shared.interrupt)?;
         }
     }
+}
+
+/// A job that could not be planned again stays unplanned, but has ended.
+fn is_being_rebuilt(catalog: &Catalog, view: RelationId) -> bool {
+    catalog.job(view).is_some_and(|job| job.is_bypassed()) && catalog.ended_job(view).is_none()
 }
 
 /// The iterator never ends, except with an error.

@@ -217,11 +217,6 @@ impl Transaction {
         self.catalog.borrow().staged()?.jobs.iter().find(|job| job.relation == relation).cloned()
     }
 
-    /// Tells whether this transaction has discarded the plan of a job.
-    pub fn unplans(&self, job: RelationId) -> bool {
-        self.catalog.borrow().staged().is_some_and(|staged| staged.changes.unplans(job))
-    }
-
     /// Tells whether this transaction created the relation, so that no other knows it yet.
     pub fn creates(&self, relation: RelationId) -> bool {
         self.catalog.borrow().creates(relation)

@@ -7,6 +7,7 @@ use crate::catalog::{JobState, StagedChanges};
 use crate::ddl;
 use crate::error::Result;
 use crate::frontend::services::Frontend;
+use crate::plan::{ColumnId, RelationId};
 
 /// Plans the jobs that have lost their plans. The thread must have a stack as large as a session's.
 pub fn replan_jobs(frontend: &Arc<Frontend>) -> Result<()> {
@@ -22,6 +23,19 @@ pub fn replan_jobs(frontend: &Arc<Frontend>) -> Result<()> {
 }
 
 impl Transaction {
+    /// Tells whether this transaction has discarded the plan of a job.
+    pub fn unplans(&self, job: RelationId) -> bool {
+        self.catalog.borrow().staged().is_some_and(|staged| staged.changes.unplans(job))
+    }
+
+    /// Tells whether this transaction has changed the type of a committed column.
+    pub fn retypes(&self, relation: RelationId, column: ColumnId) -> bool {
+        let catalog = self.catalog.borrow();
+        let versions =
+            catalog.current().relation(relation).zip(catalog.committed().relation(relation));
+        versions.is_some_and(|(now, then)| now.retyped_since(then).any(|it| it == column))
+    }
+
     /// Rebuilds the jobs whose plans a commit has discarded, and waits for them unless one is
     /// throttled. The commit stands whatever happens here: reads evaluate the views' queries until
     /// they are filled, and the next start plans any job that is left.
