@@ -165,8 +165,10 @@ impl Catalog {
     /// session may read their inputs, and so may see a row that one of them fails on.
     pub fn explain_to_creator(&self, error: Error, created: &[RelationId]) -> Error {
         match error.view.and_then(|id| self.relation(RelationId(id))) {
-            Some(view) => error.naming_view(&view.name, created.contains(&view.id)),
-            None => error,
+            Some(view) if view.as_index().is_none() => {
+                error.naming_view(&view.name, created.contains(&view.id))
+            }
+            _ => error,
         }
     }
 }

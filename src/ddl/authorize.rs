@@ -6,6 +6,7 @@ use crate::access::Needs;
 use crate::binder::Bound;
 use crate::catalog::{Privileges, Relation, SchemaId};
 use crate::error::Result;
+use crate::plan::RelationId;
 
 pub fn require_on_schema(ddl: &DdlContext, schema: SchemaId, wanted: Privileges) -> Result<()> {
     ddl.with_authority(|user| {
@@ -35,6 +36,11 @@ pub fn check_may_drop(ddl: &DdlContext, relation: &Relation) -> Result<()> {
 
 pub fn check_may_run(ddl: &DdlContext, bound: &Bound) -> Result<()> {
     ddl.with_authority(|user| Needs(bound.needs.clone()).check(user, &ddl.catalog()))
+}
+
+pub fn may_read(ddl: &DdlContext, relations: impl IntoIterator<Item = RelationId>) -> bool {
+    let needs = Needs(relations.into_iter().map(|id| (id, Privileges::SELECT)).collect());
+    ddl.with_authority(|user| needs.check(user, &ddl.catalog())).is_ok()
 }
 
 pub fn check_may_name_schemas(ddl: &DdlContext) -> Result<()> {

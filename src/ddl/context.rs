@@ -74,6 +74,8 @@ pub struct PlannedJob {
     pub graph: JobGraph,
     pub statement: String,
     pub options: JobOptions,
+    /// The current role may not read the job's inputs. Replacing a view refills others' views too.
+    pub is_secret: bool,
 }
 
 /// The transaction and the session state in which one statement runs.

@@ -1,5 +1,6 @@
 //! CREATE INDEX. An index is a job, like a view of its keys and each row's locator.
 
+use super::authorize::may_read;
 use super::job::stage_job;
 use super::names::{QualifiedName, claim_name, create_relation, derived_name, owned_relation};
 use super::{DdlContext, DdlOutcome, PlannedJob};
@@ -148,7 +149,8 @@ pub fn stage_index_job(
     let bound = ddl.binder(&catalog).bind_index(id, index, &on)?;
     let zone = relation.definitions().first().map_or(ddl.env.time_zone(), |it| &it.zone);
     let graph = index_graph((&relation.name, index), bound, &on, &*ddl.host.facts(), zone)?;
-    stage_job(ddl, PlannedJob { relation: id, graph, statement, options })
+    let is_secret = on.as_table().is_none() && !may_read(ddl, [on.id]);
+    stage_job(ddl, PlannedJob { relation: id, graph, statement, options, is_secret })
 }
 
 /// Returns the key, and the index's column that holds it.

@@ -1,6 +1,6 @@
 //! CREATE VIEW and CREATE MATERIALIZED VIEW.
 
-use super::authorize::{check_may_run, require_on_schema, require_ownership};
+use super::authorize::{check_may_run, may_read, require_on_schema, require_ownership};
 use super::column::columns_of_query;
 use super::job::stage_job;
 use super::names::{check_kind, claim_name, create_relation, resolve_new_name};
@@ -88,7 +88,9 @@ pub fn stage_view_job(
             view.key = planned_key(&graph, &options, &catalog);
         }
     })?;
-    stage_job(ddl, PlannedJob { relation: id, graph, statement, options })
+    let inputs = definition.resolved_names.iter().filter(|it| !it.needs.is_empty());
+    let is_secret = !may_read(ddl, inputs.map(|it| it.relation));
+    stage_job(ddl, PlannedJob { relation: id, graph, statement, options, is_secret })
 }
 
 /// A plain view of something temporary is temporary too.

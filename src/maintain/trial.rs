@@ -19,8 +19,15 @@ use crate::threads;
 type TrialJob = (RelationId, Arc<Routes>, Vec<RelationId>);
 
 impl Maintainer {
-    /// Fails with the error that one of these finished jobs would hold after the commit.
-    pub fn try_out(&self, jobs: &[RelationId], commit: &Commit, wait: Wait<'_>) -> Result<()> {
+    /// Fails with the error that one of these finished jobs would hold after the commit. The error
+    /// of a job in `secret` keeps only its SQLSTATE, because even its message may quote a value.
+    pub fn try_out(
+        &self,
+        jobs: &[RelationId],
+        secret: &[RelationId],
+        commit: &Commit,
+        wait: Wait<'_>,
+    ) -> Result<()> {
         let state = self.0.lock();
         let may_fail = |job: &&RelationId| {
             let index = state.catalog().relation(**job).and_then(|relation| relation.as_index());
@@ -44,8 +51,14 @@ impl Maintainer {
                 engine.scratch.memory().with_large_step(run)
             })?;
         }
-        let error = jobs.iter().find_map(|job| views.get(*job)?.error.clone());
-        error.map_or(Ok(()), |error| Err(snapshot.catalog.explain_to_creator(error, jobs)))
+        let failed = jobs.iter().find_map(|job| Some((job, views.get(*job)?.error.clone()?)));
+        let Some((job, error)) = failed else { return Ok(()) };
+        Err(match snapshot.catalog.relation(*job).filter(|_| secret.contains(job)) {
+            Some(it) => {
+                Error::new(error.state, format!("{} \"{}\" fails on a row", it.noun(), it.name))
+            }
+            None => snapshot.catalog.explain_to_creator(error, jobs),
+        })
     }
 }
 

@@ -77,10 +77,12 @@ impl MetaClient {
         let created: Vec<_> = created.collect();
         let prepared: Vec<_> = created.iter().map(|relation| relation.id).collect();
         let job_ids: Vec<_> = jobs.iter().map(|job| job.relation.id).collect();
+        let secret: Vec<_> =
+            jobs.iter().filter(|it| it.is_secret).map(|it| it.relation.id).collect();
         let result = self
             .call(|reply| MetaRequest::Prepare(created, jobs, reply))
             .and_then(|()| job_ids.iter().try_for_each(|job| self.await_job(*job, wait)))
-            .and_then(|()| self.maintainer.try_out(&job_ids, &writes, wait))
+            .and_then(|()| self.maintainer.try_out(&job_ids, &secret, &writes, wait))
             .and_then(|()| self.publish(&staged, writes, &prepared, wait));
         // An error in doubt is followed by a recovery, which removes the unpublished relations
         // itself.

@@ -20,6 +20,8 @@ pub struct JobDraft {
     pub graph: JobGraph,
     pub statement: String,
     pub options: JobOptions,
+    /// The session may not read what the job reads, so it must not see the job's errors.
+    pub is_secret: bool,
 }
 
 /// Catalog edits, jobs and writes that land together or not at all.

@@ -227,3 +227,22 @@ fn readers_and_subscribers_see_no_gap_under_writes() {
         }
     }
 }
+
+#[test]
+fn the_error_of_another_roles_view_shows_none_of_its_values() {
+    let server = Server::start();
+    let mut session = server.connect();
+    session.run("CREATE ROLE author LOGIN; GRANT ALL ON SCHEMA public TO author");
+    let mut author = server.connect_as("author");
+    replace(&mut author, "SELECT 1 AS id");
+    session.run(
+        "CREATE TABLE hidden (id int, word text); INSERT INTO hidden VALUES (1, '5'), (2, 'secret');
+         CREATE MATERIALIZED VIEW w AS SELECT word::int FROM v JOIN hidden USING (id)",
+    );
+    let breaking = "CREATE OR REPLACE MATERIALIZED VIEW v AS SELECT 2 AS id";
+    let error = author.error(breaking);
+    assert_eq!((error.message(), error.detail()), ("materialized view \"w\" fails on a row", None));
+    assert!(session.error(breaking).message().contains("secret"));
+    replace(&mut author, "SELECT 3 AS id");
+    assert_eq!(session.value("SELECT count(*) FROM w"), "0");
+}

@@ -95,5 +95,6 @@ fn draft_of(job: &PlannedJob, catalog: &Catalog) -> Option<JobDraft> {
         graph: job.graph.clone(),
         statement: job.statement.clone(),
         options: job.options,
+        is_secret: job.is_secret,
     })
 }

@@ -128,6 +128,7 @@ fn endless(round: i64) -> Error {
         0 => format!("it has run for {} rounds", round - 1),
         most => format!("round {round} has more than {most} rows"),
     };
-    sql_error!(ProgramLimitExceeded, "recursive query does not end: {excess}")
-    .with_hint("Look for a cycle in the data. UNION, or a check of the path so far, stops at one.")
+    sql_error!(ProgramLimitExceeded, "recursive query does not end: {excess}").with_hint(
+        "Look for a cycle in the data. UNION, or a check of the path so far, stops at one.",
+    )
 }
