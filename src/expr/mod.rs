@@ -50,5 +50,6 @@ pub use spool::tests::spool;
 pub use spool::{Disk, Spool};
 pub use tree::{CompareOp, Expr, ExprKind, SortKey};
 pub use window::{
-    Frame, FrameBound, FrameExclusion, FrameUnits, WindowBody, WindowCall, range_offset_type,
+    Carry, Course, Frame, FrameBound, FrameExclusion, FrameUnits, Stride, WindowBody, WindowCall,
+    range_offset_type,
 };

@@ -4,7 +4,7 @@ use std::mem;
 
 use super::{Plan, Side};
 use crate::error::Result;
-use crate::expr::{AggregateCall, Expr, ExprKind, resolve_function};
+use crate::expr::{AggregateCall, Expr, ExprKind, Frame, WindowCall, resolve_function};
 use crate::types::{DataType, Datum};
 
 /// Inlining one expression into another can double its size each time, so it may add at most this
@@ -138,4 +138,10 @@ pub fn aggregate_call(name: &str, args: Vec<Expr>) -> Result<AggregateCall> {
     let args = args.into_iter().zip(resolved.arg_types).map(|(arg, ty)| arg.cast(ty)).collect();
     let (function, ty) = (resolved.function, resolved.returns);
     Ok(AggregateCall { function, args, distinct: false, filter: None, order_by: Vec::new(), ty })
+}
+
+/// A call of a window function, with the default frame.
+pub fn window_call(name: &str, args: Vec<Expr>) -> Result<WindowCall> {
+    let AggregateCall { function, args, ty, .. } = aggregate_call(name, args)?;
+    Ok(WindowCall { function, args, filter: None, frame: Frame::default(), ty })
 }

@@ -21,6 +21,11 @@ pub fn reads_columns(expr: &Expr) -> bool {
     expr.any(&|expr| matches!(expr.kind, ExprKind::Column(_)))
 }
 
+/// Whether ordinary values can make it fail: it is partial, or an integer in it can overflow.
+pub fn is_risky(expr: &Expr) -> bool {
+    expr.is_partial() || expr.any(&|node| node.ty.is_integer() && node.can_fail())
+}
+
 /// The operands of AND, or else the expression itself.
 pub fn conjuncts(expr: &Expr) -> &[Expr] {
     match &expr.kind {

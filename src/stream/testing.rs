@@ -28,7 +28,7 @@ pub struct BenchOutcome {
 }
 
 impl Bench {
-    const SLOTS: u32 = 16;
+    const SLOTS: u32 = 32;
 
     pub fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
@@ -42,8 +42,10 @@ impl Bench {
         self.tables.iter_mut().for_each(|table| table.0 += Self::SLOTS);
     }
 
+    /// The fragment's tables are those from `first_slot` on.
     pub fn epoch(
         &mut self,
+        first_slot: usize,
         transforms: &[Transform],
         run: impl FnOnce(&mut TurnContext<'_>) -> Result<()>,
     ) -> BenchOutcome {
@@ -52,7 +54,7 @@ impl Bench {
         let exchange = Exchange { key: &[], vnode_count: 1, combiner: None };
         let output = (Destination::Exchange(exchange), Packer::new(overflow));
         let mut context = TurnContext {
-            state: OperatorState::new(&snapshot, &self.tables, &overflow.control),
+            state: OperatorState::new(&snapshot, &self.tables[first_slot..], &overflow.control),
             outlet: Outlet::new(
                 transforms,
                 env,

@@ -28,6 +28,15 @@ impl Bits {
     pub fn start(operation: BitOperation, ty: DataType) -> Box<dyn Retractable> {
         Box::new(Self { operation, ty, count: 0, ones: SmallVec::new() })
     }
+
+    /// Whether the result has a bit that so many of the inputs have.
+    fn is_set(&self, ones: i64) -> bool {
+        match self.operation {
+            BitOperation::And => ones == self.count,
+            BitOperation::Or => ones != 0,
+            BitOperation::Xor => ones % 2 != 0,
+        }
+    }
 }
 
 impl Retractable for Bits {
@@ -48,12 +57,8 @@ impl Retractable for Bits {
     }
 
     fn value(&self) -> Result<Datum> {
-        let is_set = |ones: i64| match self.operation {
-            BitOperation::And => ones == self.count,
-            BitOperation::Or => ones != 0,
-            BitOperation::Xor => ones % 2 != 0,
-        };
-        let bits = self.ones.iter().rfold(0, |bits, &ones| bits << 1 | i64::from(is_set(ones)));
+        let bits =
+            self.ones.iter().rfold(0, |bits, &ones| bits << 1 | i64::from(self.is_set(ones)));
         Ok(match self.ty {
             _ if self.count == 0 => Datum::Null,
             DataType::Bool => Datum::Bool(bits != 0),
@@ -84,5 +89,10 @@ impl Retractable for Bits {
             bit += 1;
         }
         Ok(())
+    }
+
+    fn condense(&mut self) {
+        self.ones = self.ones.iter().map(|&ones| self.is_set(ones).into()).collect();
+        self.count = self.count.min(1);
     }
 }

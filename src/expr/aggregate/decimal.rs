@@ -158,6 +158,13 @@ impl Retractable for Decimals {
         other.scales.into_iter().for_each(|(scale, count)| self.count_scale(scale, count));
         Ok(())
     }
+
+    fn condense(&mut self) {
+        self.scales = self.scales.last().map(|&(scale, _)| (scale, 1)).into_iter().collect();
+        if matches!(self.aggregate, DecimalAggregate::Sum) {
+            self.count = self.count.min(1);
+        }
+    }
 }
 
 /// Rounded to the scale of its argument, which is positive.

@@ -5,6 +5,7 @@ use super::bits::BitOperation::{And, Or, Xor};
 use super::bits::Bits;
 use super::decimal::{DecimalAggregate, Decimals};
 use super::float::{FloatAggregate, Moments, Statistic};
+use super::percentile::Percentile;
 use super::sums::{IntegerSum, IntervalSum};
 use super::{AggregateBody, collect, ordered_set};
 use crate::expr::Rollup::{AddCounts, DivideSums, Reapply};
@@ -79,8 +80,8 @@ const REGRESSION: &[Function] = &[
     regression("covar_samp", |moments| moments.per_sample(moments.xy)),
 ];
 
-const CONTINUOUS: AggregateBody = OrderedSet(ordered_set::percentile_cont);
-const DISCRETE: AggregateBody = OrderedSet(ordered_set::percentile_disc);
+const CONTINUOUS: AggregateBody = AggregateBody::Percentile(Percentile::Continuous);
+const DISCRETE: AggregateBody = AggregateBody::Percentile(Percentile::Discrete);
 
 const ORDERED_SET: &[Function] = &[
     aggregate("mode", &[ANY_ELEMENT], ANY_ELEMENT, OrderedSet(ordered_set::mode)),

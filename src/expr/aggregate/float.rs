@@ -4,8 +4,9 @@
 //! of Youngs and Cramer; [`ExactFloats`](super::exact_float::ExactFloats) arrives at the same six
 //! without rounding.
 
+use super::saved::damaged;
 use crate::error::{Result, bail};
-use crate::types::Datum;
+use crate::types::{Datum, Row};
 
 #[derive(Clone, Copy)]
 pub enum FloatAggregate {
@@ -129,6 +130,27 @@ impl RoundedFloats {
 
     pub fn value(&self) -> Datum {
         self.aggregate.finish(&self.moments)
+    }
+
+    /// Appends the moments that the aggregate uses.
+    pub fn save(&self, saved: &mut Row) {
+        let Moments { n, sum_x, sum_y, xx, yy, xy } = self.moments;
+        let (n, used) = match self.aggregate {
+            // A sum needs to know only whether it has an input.
+            FloatAggregate::RealSum | FloatAggregate::Sum => (n.min(1.0), 2),
+            FloatAggregate::Average => (n, 2),
+            FloatAggregate::OfOne(_) => (n, 3),
+            FloatAggregate::OfTwo(_) => (n, 6),
+        };
+        saved.extend([n, sum_x, xx, sum_y, yy, xy].into_iter().take(used).map(Datum::Float8));
+    }
+
+    pub fn load(&mut self, saved: &[Datum]) -> Result<()> {
+        let Moments { n, sum_x, sum_y, xx, yy, xy } = &mut self.moments;
+        for (moment, saved) in [n, sum_x, xx, sum_y, yy, xy].into_iter().zip(saved) {
+            *moment = saved.as_f64().ok_or_else(damaged)?;
+        }
+        Ok(())
     }
 }
 

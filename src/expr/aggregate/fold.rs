@@ -1,10 +1,11 @@
 //! The running state of an aggregate to which rows are only ever added.
 
 use super::float::RoundedFloats;
+use super::saved::damaged;
 use super::sums::Count;
 use super::{AggregateBody, Retractable};
 use crate::error::Result;
-use crate::types::{Datum, SortOrder};
+use crate::types::{Datum, Row, SortOrder};
 
 /// The commonest states are held in place, since a query has one for each group.
 pub enum Fold {
@@ -22,7 +23,9 @@ impl Fold {
             AggregateBody::Extreme(order) => Self::Extreme(order, Datum::Null),
             AggregateBody::Exact(start) => Self::Exact(start()),
             AggregateBody::Float(aggregate) => Self::Float(Box::new(RoundedFloats::new(aggregate))),
-            AggregateBody::Collect(_) | AggregateBody::OrderedSet(_) => return None,
+            AggregateBody::Collect(_)
+            | AggregateBody::OrderedSet(_)
+            | AggregateBody::Percentile(_) => return None,
         })
     }
 
@@ -52,6 +55,32 @@ impl Fold {
             Self::Extreme(_, best) => Ok(best.clone()),
             Self::Exact(state) => state.value(),
             Self::Float(state) => Ok(state.value()),
+        }
+    }
+
+    /// Appends at least one value to `saved`: what later results depend on, and no more.
+    pub fn save(&mut self, saved: &mut Row) {
+        match self {
+            Self::Count(count) => saved.push(count.save()),
+            Self::Extreme(_, best) => saved.push(best.clone()),
+            Self::Exact(state) => {
+                state.condense();
+                saved.push(state.save());
+            }
+            Self::Float(state) => state.save(saved),
+        }
+    }
+
+    pub fn load(&mut self, saved: &[Datum]) -> Result<()> {
+        match (self, saved) {
+            (Self::Count(count), [saved]) => count.load(saved),
+            (Self::Extreme(_, best), [saved]) => {
+                best.clone_from(saved);
+                Ok(())
+            }
+            (Self::Exact(state), [saved]) => state.load(saved),
+            (Self::Float(state), _) => state.load(saved),
+            _ => Err(damaged()),
         }
     }
 }

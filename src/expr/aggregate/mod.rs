@@ -15,6 +15,7 @@ mod exact_float;
 mod float;
 mod fold;
 mod ordered_set;
+mod percentile;
 mod saved;
 mod sums;
 #[cfg(test)]
@@ -31,6 +32,7 @@ use crate::error::Result;
 use crate::types::{DataType, Datum, SortOrder, TimeZone};
 use exact_float::ExactFloats;
 use float::FloatAggregate;
+use percentile::Percentile;
 
 /// `count(*)` is `count` with no arguments. An ordered-set call has its direct arguments first
 /// in `args`, then the WITHIN GROUP expressions, which are also its `order_by`.
@@ -79,7 +81,8 @@ impl AggregateCall {
                 AggregateBody::Exact(_) => !self.args.iter().all(is_bounded),
                 AggregateBody::Float(_)
                 | AggregateBody::Collect(_)
-                | AggregateBody::OrderedSet(_) => true,
+                | AggregateBody::OrderedSet(_)
+                | AggregateBody::Percentile(_) => true,
             }
     }
 
@@ -110,6 +113,8 @@ pub trait Retractable {
     fn load(&mut self, saved: &Datum) -> Result<()>;
     /// Adds all the inputs of another state of the same aggregate.
     fn merge(&mut self, saved: &Datum) -> Result<()>;
+    /// Forgets what only a retraction would need, so that states with equal futures are saved alike.
+    fn condense(&mut self) {}
 }
 
 /// How an aggregate is computed.
@@ -123,6 +128,8 @@ pub enum AggregateBody {
     /// A function of all the inputs at once.
     Collect(fn(&Inputs) -> Result<Datum>),
     OrderedSet(fn(&Inputs) -> Result<Datum>),
+    /// An ordered-set aggregate that reads only the inputs of a few ranks.
+    Percentile(Percentile),
 }
 
 /// What a group gave to an aggregate.
@@ -137,7 +144,7 @@ pub struct Inputs<'a> {
 
 impl AggregateBody {
     pub fn is_ordered_set(self) -> bool {
-        matches!(self, Self::OrderedSet(_))
+        matches!(self, Self::OrderedSet(_) | Self::Percentile(_))
     }
 
     pub(super) fn upkeep(self) -> Upkeep {
@@ -146,7 +153,7 @@ impl AggregateBody {
             Self::Extreme(order) => Upkeep::Extreme(order),
             Self::Exact(start) => Upkeep::Retractable(start()),
             Self::Float(aggregate) => Upkeep::Retractable(Box::new(ExactFloats::new(aggregate))),
-            Self::Collect(_) | Self::OrderedSet(_) => Upkeep::Recompute,
+            Self::Collect(_) | Self::OrderedSet(_) | Self::Percentile(_) => Upkeep::Recompute,
         }
     }
 
@@ -162,6 +169,7 @@ impl AggregateBody {
                 room::counted(compute(inputs), env)
             }
             (Self::OrderedSet(compute), None) => room::counted(compute(inputs), env),
+            (Self::Percentile(kind), None) => room::counted(kind.over(inputs), env),
             (_, None) => unreachable!("every other aggregate folds"),
         }
     }

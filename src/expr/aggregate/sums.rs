@@ -44,26 +44,27 @@ pub struct IntegerSum {
     count: i64,
     total: i128,
     finish: Finish<i128>,
+    is_average: bool,
 }
 
 impl IntegerSum {
     pub fn as_bigint() -> Box<dyn Retractable> {
-        Self::start(|total, _| {
+        Self::start(false, |total, _| {
             let total = total.try_into().map(Datum::Int8);
             total.map_err(|_| sql_error!(NumericValueOutOfRange, "bigint out of range"))
         })
     }
 
     pub fn as_numeric() -> Box<dyn Retractable> {
-        Self::start(|total, _| Ok(Numeric::new(total, 0).into()))
+        Self::start(false, |total, _| Ok(Numeric::new(total, 0).into()))
     }
 
     pub fn average() -> Box<dyn Retractable> {
-        Self::start(|total, count| Ok(Numeric::new(total, 0).div(&count.into())?.into()))
+        Self::start(true, |total, count| Ok(Numeric::new(total, 0).div(&count.into())?.into()))
     }
 
-    fn start(finish: Finish<i128>) -> Box<dyn Retractable> {
-        Box::new(Self { count: 0, total: 0, finish })
+    fn start(is_average: bool, finish: Finish<i128>) -> Box<dyn Retractable> {
+        Box::new(Self { count: 0, total: 0, finish, is_average })
     }
 }
 
@@ -93,6 +94,12 @@ impl Retractable for IntegerSum {
         self.count += loader.small()?;
         self.total += loader.wide()?;
         Ok(())
+    }
+
+    fn condense(&mut self) {
+        if !self.is_average {
+            self.count = self.count.min(1);
+        }
     }
 }
 

@@ -13,6 +13,7 @@ mod datetime;
 mod encoding;
 mod enums;
 mod format;
+mod joins;
 pub(super) mod json;
 mod like;
 mod math;
@@ -56,6 +57,7 @@ pub(super) static FAMILIES: &[&[Function]] = &[
     encoding::FUNCTIONS,
     enums::FUNCTIONS,
     format::FUNCTIONS,
+    joins::FUNCTIONS,
     like::FUNCTIONS,
     math::FUNCTIONS,
     numeric::FUNCTIONS,

@@ -7,6 +7,8 @@
 mod frame;
 mod partition;
 mod range;
+mod reach;
+mod running;
 mod sliding;
 #[cfg(test)]
 mod tests;
@@ -15,9 +17,10 @@ use serde::{Deserialize, Serialize};
 
 pub use frame::{Frame, FrameBound, FrameExclusion, FrameUnits};
 pub use range::range_offset_type;
+pub use running::{Carry, Course, Stride};
 
 use super::prelude::*;
-use super::{Env, Expr, FunctionRef, SortKey, Spool};
+use super::{Env, Expr, FunctionRef, SortKey, Spool, Upkeep};
 use crate::error::Error;
 use frame::{Frames, Spans};
 use partition::Partition;
@@ -86,6 +89,43 @@ impl WindowCall {
         let Frame { start, end, .. } = &mut self.frame;
         let offsets = start.offset_mut().into_iter().chain(end.offset_mut());
         self.args.iter_mut().chain(&mut self.filter).chain(offsets)
+    }
+
+    /// How an aggregate takes rows out again. A window function has no such thing.
+    pub fn upkeep(&self) -> Option<Upkeep> {
+        if let Body::Aggregate(body) = self.function.body { Some(body.upkeep()) } else { None }
+    }
+
+    /// Whether the result can depend on the order of rows that tie, in more than its rounding or
+    /// its spelling.
+    pub fn heeds_order_of_ties(&self) -> bool {
+        match self.function.body {
+            Body::Window(body) => !matches!(body, WindowBody::Rank | WindowBody::DenseRank),
+            _ => {
+                self.frame.units == FrameUnits::Rows
+                    || matches!(self.upkeep(), Some(Upkeep::Recompute))
+            }
+        }
+    }
+
+    /// For each row of a sorted partition, the numbers of its frame's first row and of the row after
+    /// its last. Both are NULL where an edge cannot be computed. The frame must have no hole.
+    pub fn frames<'d>(
+        &self,
+        rows: &Spool<'d>,
+        order: &[SortKey],
+        env: &dyn Env,
+    ) -> Result<Spool<'d>> {
+        let partition = Partition { rows, order, env };
+        let (mut frames, mut edges) = (Frames::new(&self.frame, &partition)?, rows.sibling());
+        partition.for_each(|row| match frames.advance(row) {
+            Ok(Spans([span, ..])) => {
+                edges.push([span.start, span.end].map(|at| Datum::Int8(at as i64)))
+            }
+            Err(error) if error.is_of_disk() => Err(error),
+            Err(_) => edges.push([Datum::Null, Datum::Null]),
+        })?;
+        Ok(edges)
     }
 
     /// One value for each row of a partition that is sorted by `order`.

@@ -6,7 +6,7 @@ use super::frame::Side;
 use super::partition::Partition;
 use crate::error::{Error, Result, bail};
 use crate::expr::{CastContext, Env, Expr, ExprKind, Spool, can_cast, cast};
-use crate::types::{DataType, Datum, SortOrder};
+use crate::types::{DataType, Datum, SortOrder, Timestamp};
 
 /// The type to which a RANGE offset is cast, given that of the sort key.
 pub fn range_offset_type(key: DataType, offset: DataType) -> Result<DataType> {
@@ -90,8 +90,11 @@ impl<'a> RangeEdge<'a> {
                 "invalid preceding or following size in window function"
             );
         }
-        let keys =
-            partition.map(|row| cast(partition.eval(&key.expr, row)?, key.expr.ty, ty, env))?;
+        // A date beyond all timestamps fails only when its own frame is asked for.
+        let keys = partition.map(|row| {
+            let value = partition.eval(&key.expr, row)?;
+            Ok(cast(value.clone(), key.expr.ty, ty, env).unwrap_or(value))
+        })?;
         Ok(Self { keys, order: key.order, side, shift, place: 0, env })
     }
 
@@ -109,6 +112,9 @@ impl<'a> RangeEdge<'a> {
 
     /// NULL and NaN are at no distance from their own kind, and out of reach of anything else.
     fn limit(&self, key: &Datum) -> Result<Limit> {
+        if let Datum::Date(date) = key {
+            date.to_timestamp()?;
+        }
         Ok(match (&self.shift, linear(key)) {
             (Shift::Linear(distance), Some(key)) => Limit::Linear(key + distance),
             (Shift::Linear(_), None) => Limit::At(Datum::Null),
@@ -124,6 +130,9 @@ impl<'a> RangeEdge<'a> {
     /// Compares a key with a limit, in the partition's sort order.
     fn compare(&self, key: &Datum, limit: &Limit) -> Ordering {
         let ascending = match limit {
+            Limit::At(limit) if matches!(key, Datum::Date(_)) => {
+                return self.order.compare(&Datum::Timestamp(Timestamp(i64::MAX - 1)), limit);
+            }
             Limit::At(limit) => return self.order.compare(key, limit),
             _ if key.is_null() && self.order.nulls_first => return Ordering::Less,
             _ if key.is_null() => return Ordering::Greater,

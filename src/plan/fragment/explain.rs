@@ -89,6 +89,10 @@ fn describe_operator(operator: &OperatorPlan) -> String {
             format!("Window{}{}", describe_arrangement(&plan.rows), clause("of", calls))
         }
         OperatorPlan::Clock(plan) => format!("Clock{}", clause("watching", &plan.readings)),
+        OperatorPlan::Running(plan) => {
+            let calls = plan.calls.iter().map(|call| call.function.name);
+            format!("Running Window{}{}", describe_arrangement(&plan.rows), clause("of", calls))
+        }
         OperatorPlan::Temporal(plan) => {
             format!("Temporal #{} {} the clock's bound", plan.column, plan.op.symbol())
         }
@@ -107,8 +111,11 @@ fn describe_join(plan: &JoinPlan) -> String {
     let [left, right] = &plan.sides;
     let keys = left.key.iter().zip(&right.key).map(|(l, r)| format!("#{l} = #{}", left.width + r));
     let ordered = [("left", left), ("right", right)].into_iter().filter_map(|(name, side)| {
-        let is_threshold = side.band.as_ref()?.is_threshold;
-        Some(format!("{name}{}", if is_threshold { " against a threshold" } else { "" }))
+        Some(match side.band.as_ref()? {
+            band if band.is_threshold => format!("{name} against a threshold"),
+            band if band.is_of_ranges => format!("{name} as ranges"),
+            _ => name.to_owned(),
+        })
     });
     format!(
         "{:?} Join{}{}{}{}",

@@ -4,8 +4,10 @@
 //! input, in order to store the rows by them. A query evaluates an inequality only for pairs of
 //! rows, and a subquery's key only for the rows that pass its other conditions.
 
+use super::inequality::Inequality;
 use crate::expr::{CompareOp, Expr, ExprKind};
 use crate::plan::exprs::{choose, conjunction, is_on_side, only_if, onto_side, take, terms_of};
+use crate::plan::shapes::is_risky;
 use crate::plan::{Join, Plan, Side, reads_columns};
 use crate::types::{DataType, Datum, TimeZone};
 
@@ -45,11 +47,12 @@ fn guard_keys(join: &mut Join) {
 
 fn put_off_inequalities(join: &mut Join, zone: &TimeZone) {
     let (mut terms, mut checks) = (terms_of(join.condition.take()), Vec::new());
-    for at in 0..terms.len() {
+    let echoes: Vec<_> = terms.iter().map(|term| is_echo(term, &terms)).collect();
+    for (at, is_echo) in echoes.into_iter().enumerate() {
         for is_left_operand in [true, false] {
             let width = join.left.width();
             let Some((side, operand, is_lesser)) =
-                risky_operand(&terms[at], is_left_operand, width)
+                risky_operand(comparison(&mut terms[at], is_echo), is_left_operand, width)
             else {
                 continue;
             };
@@ -69,7 +72,9 @@ fn put_off_inequalities(join: &mut Join, zone: &TimeZone) {
             for expr in [&mut bound, &mut check] {
                 expr.map_columns(&|column| column + side.pick(0, width));
             }
-            if let ExprKind::Compare { left, right, .. } = &mut terms[at].kind {
+            if let ExprKind::Compare { left, right, .. } =
+                &mut comparison(&mut terms[at], is_echo).kind
+            {
                 **(if is_left_operand { left } else { right }) = bound;
             }
             checks.push(check);
@@ -77,6 +82,23 @@ fn put_off_inequalities(join: &mut Join, zone: &TimeZone) {
     }
     terms.append(&mut checks);
     join.condition = (!terms.is_empty()).then(|| Expr::and(terms));
+}
+
+/// Whether `term` is like `until IS NULL OR x < until`, where only `x` can fail, and another
+/// inequality evaluates `x` in any case.
+fn is_echo(term: &Expr, terms: &[Expr]) -> bool {
+    Inequality::among(term, terms)
+        .is_some_and(|it| !it.is_loose && it.open.is_some_and(|open| !is_risky(open)))
+}
+
+/// The comparison within an [echo](is_echo), and otherwise the term itself.
+fn comparison(term: &mut Expr, is_echo: bool) -> &mut Expr {
+    let is_comparison = |child: &Expr| matches!(child.kind, ExprKind::Compare { .. });
+    let place = term.children().position(is_comparison);
+    match place.filter(|_| is_echo) {
+        Some(place) => term.children_mut().nth(place).expect("the child was just found"),
+        None => term,
+    }
 }
 
 /// If `term` is an inequality between the sides, and ordinary values can make the chosen operand

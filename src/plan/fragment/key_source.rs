@@ -47,6 +47,7 @@ pub fn key_source<'a>(
             | OperatorPlan::Window(_)
             | OperatorPlan::Clock(_)
             | OperatorPlan::RoundLimit { .. }
+            | OperatorPlan::Running(_)
             | OperatorPlan::Temporal(_) => break,
         };
     }

@@ -8,15 +8,19 @@
 //! becomes a join. The optimized plan is then cut wherever rows must move to the vnode of their key.
 
 mod admit;
+mod alternatives;
 mod clock;
 mod cut;
+mod distances;
 mod explain;
 mod graph;
+mod inequality;
 mod join_errors;
 mod key_source;
 mod operator;
 mod ranking;
 mod view_order;
+mod window_tiers;
 
 pub use clock::{Schedule, costly_clock};
 pub use explain::FragmentText;
@@ -27,7 +31,7 @@ pub use graph::{
 pub use key_source::key_source;
 pub use operator::{
     AggregatePlan, Arrangement, Bag, Band, ClockPlan, JoinPlan, JoinSide, OperatorPlan,
-    TemporalPlan, TopNPlan, UniquePlan, WindowPlan,
+    RunningPlan, TemporalPlan, TopNPlan, UniquePlan, WindowPlan,
 };
 pub use view_order::OrderColumn;
 

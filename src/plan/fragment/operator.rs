@@ -22,6 +22,7 @@ pub enum OperatorPlan {
     Join(Box<JoinPlan>),
     TopN(TopNPlan),
     Window(WindowPlan),
+    Running(RunningPlan),
     Temporal(TemporalPlan),
     Clock(ClockPlan),
     /// Passes on the rounds of a recursion, unless they are too large. `column` is the round's
@@ -45,10 +46,11 @@ impl OperatorPlan {
                 plan.calls.iter_mut().flat_map(|(call, _)| call.exprs_mut()).collect()
             }
             Self::Join(plan) => plan.conditions.iter_mut().collect(),
-            Self::Window(WindowPlan { order, calls, rows: _ }) => {
+            Self::Window(WindowPlan { order, calls, .. }) => {
                 let keys = order.iter_mut().map(|key| &mut key.expr);
                 keys.chain(calls.iter_mut().flat_map(WindowCall::exprs_mut)).collect()
             }
+            Self::Running(plan) => plan.calls.iter_mut().flat_map(WindowCall::exprs_mut).collect(),
             Self::Temporal(plan) => vec![&mut plan.bound],
             Self::Clock(plan) => plan.readings.iter_mut().collect(),
         }
@@ -85,6 +87,9 @@ pub struct Bag {
     pub columns: Vec<usize>,
     /// A column that is true for the rows to keep.
     pub filter: Option<usize>,
+    /// Whether its calls are percentiles, which find their values by rank.
+    #[serde(default)]
+    pub is_ranked: bool,
 }
 
 /// Joins port 0 with port 1. Each side's rows are in the slot of its port.
@@ -136,6 +141,16 @@ pub struct Band {
     /// There is one bound, and the join reads it for nothing else. When only the bound changes,
     /// only the rows between its old and its new value are affected.
     pub is_threshold: bool,
+    /// The bounds that are no bound at all where they are NULL.
+    #[serde(default)]
+    pub open: Vec<usize>,
+    /// One of several bounds that the join reads for nothing else, and that acts like a threshold.
+    #[serde(default)]
+    pub moving: Option<usize>,
+    /// Whether `column` is the [key of a range](crate::types::WidthClass) between two other columns.
+    /// Then `lower` bounds the range's end, and `upper` its start.
+    #[serde(default)]
+    pub is_of_ranges: bool,
 }
 
 /// How the rows of a top-n or a window are stored, in slot 0.
@@ -167,6 +182,22 @@ pub struct WindowPlan {
     /// The same order as that of `rows`, in the form that the calls take.
     pub order: Vec<SortKey>,
     pub calls: Vec<WindowCall>,
+    /// If all calls have RANGE frames with offsets, the greatest distance between the
+    /// [positions](crate::types::Datum::position) of two sort keys in one frame or its row. It is
+    /// the bits of an `f64`, so that it is stored exactly.
+    #[serde(default)]
+    pub key_margin: Option<u64>,
+}
+
+/// Gives the input's columns and then the calls, which all have one
+/// [course](crate::expr::Course). Slot 0 holds the calls' carries with each row, or with each group
+/// of peers. In the latter case slot 1 holds the rows.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RunningPlan {
+    /// The order is that in which the calls take the rows, so it may be the window's reversed.
+    pub rows: Arrangement,
+    pub calls: Vec<WindowCall>,
+    pub is_by_peers: bool,
 }
 
 /// Gives the input's columns and then whether `column op bound` holds at present. Slot 0 holds the

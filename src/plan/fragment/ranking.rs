@@ -1,7 +1,7 @@
 //! Turns a filter on `row_number()` or `rank()` into a top-n.
 //!
-//! A window recomputes its whole partition on each change. When only the first few ranks are
-//! wanted, a top-n beneath it keeps the partition that small, or replaces it altogether.
+//! A change moves the ranks of all later rows. When only the first few ranks are wanted, a top-n
+//! beneath the window keeps the partition that small, or replaces the window altogether.
 
 use crate::expr::WindowBody::{DenseRank, Rank, RowNumber};
 use crate::expr::{Body, CompareOp, Expr, ExprKind};

@@ -159,9 +159,19 @@ impl Arranged {
         table: &StateTable<CountedRow>,
         state: &mut OperatorState<'_>,
     ) -> Result<()> {
-        let Some(first) = self.entries.first() else { return Ok(()) };
+        self.store_vnode(table, &self.entries, state)
+    }
+
+    /// Does what [`Self::store`] does, for a range of the entries.
+    pub fn store_vnode(
+        &self,
+        table: &StateTable<CountedRow>,
+        entries: &[NetChange],
+        state: &mut OperatorState<'_>,
+    ) -> Result<()> {
+        let Some(first) = entries.first() else { return Ok(()) };
         // A unique key that passes from one row to another has two entries.
-        let runs: Vec<_> = self.entries.chunk_by(|a, b| self.key(a) == self.key(b)).collect();
+        let runs: Vec<_> = entries.chunk_by(|a, b| self.key(a) == self.key(b)).collect();
         let keys: Vec<_> = runs.iter().map(|run| self.key(&run[0])).collect();
         for (run, stored) in runs.iter().zip(state.get_many(table, first.vnode, &keys)?) {
             let before = stored.map_or(0, |stored| stored.count);

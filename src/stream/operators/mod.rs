@@ -14,6 +14,7 @@ mod clock;
 mod counted_row;
 mod join;
 mod round_limit;
+mod running;
 mod temporal;
 #[cfg(test)]
 mod tests;
@@ -47,6 +48,7 @@ pub fn build(plan: &OperatorPlan) -> Box<dyn Operator> {
         OperatorPlan::TopN(plan) => Box::new(top_n::TopNOperator(plan)),
         OperatorPlan::Window(plan) => Box::new(window::WindowOperator::new(plan)),
         OperatorPlan::Clock(plan) => Box::new(clock::ClockOperator::new(&plan)),
+        OperatorPlan::Running(plan) => Box::new(running::RunningOperator(plan)),
         OperatorPlan::Temporal(plan) => Box::new(temporal::TemporalOperator(plan)),
     }
 }

@@ -1,5 +1,6 @@
 //! A fragment's internal tables, as its operator sees them during one piece.
 
+mod cursor;
 mod group;
 mod sweep;
 mod table;
@@ -13,7 +14,10 @@ use crate::format::{Bytes, KeyRange, Write, keys};
 use crate::plan::RelationId;
 use crate::storage::{Direction, HotState, Layer, StoreSnapshot, WriteSet};
 
+pub use cursor::Cursor;
 pub use group::{Group, GroupMember, GroupSpan};
+#[cfg(test)]
+pub use table::ROWS_READ;
 pub use table::{EncodeAs, GroupTable, StateRow, StateTable, damaged_state};
 
 /// Reads and writes a fragment's internal tables. Reads see this piece's writes.

@@ -50,7 +50,15 @@ impl<T: StateRow> GroupTable<T> {
 
 #[inline]
 pub(super) fn decode<T: StateRow>(mut encoded: &[u8], shape: T::Shape) -> Result<T> {
+    #[cfg(test)]
+    ROWS_READ.set(ROWS_READ.get() + 1);
     T::decode(row::decode(&mut encoded)?, shape)
+}
+
+#[cfg(test)]
+thread_local! {
+    /// How many stored rows this thread has decoded, by which a test measures an operator's cost.
+    pub static ROWS_READ: std::cell::Cell<usize> = const { std::cell::Cell::new(0) };
 }
 
 #[cold]

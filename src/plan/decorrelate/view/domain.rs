@@ -11,7 +11,7 @@
 use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::swapped;
+use super::{as_of, swapped};
 use crate::expr::{AggregateCall, CompareOp, Env, Expr, ExprKind};
 use crate::plan::decorrelate::lift::{Lifted, lift};
 use crate::plan::decorrelate::{or_empty, rebind};
@@ -93,7 +93,7 @@ impl<'a> Domain<'a> {
 
     /// Lifts what it can out of `plan`, and evaluates the rest over this domain.
     pub fn lift(&self, plan: &Plan, env: &dyn Env) -> Lifted {
-        lift(plan, &|rest| self.lift_by_evaluating(rest, env))
+        lift(plan, &|rest| as_of::lift(&rest).unwrap_or_else(|| self.lift_by_evaluating(rest, env)))
     }
 
     /// Evaluates all of `plan` over this domain. The predicates tie its leading columns to the
@@ -113,6 +113,11 @@ impl<'a> Domain<'a> {
         }
         if !self.decides(&plan) && !matches!(plan, Plan::Expand { .. } | Plan::Project { .. }) {
             return Plan::join(JoinKind::Inner, self.rows(), plan, None);
+        }
+        if let Some(outers) = self.outers.as_ref().filter(|_| plan.work_tables().is_empty())
+            && let Some(joined) = as_of::join(&plan, || self.rows(), outers)
+        {
+            return joined;
         }
         if let Plan::Join(join) = plan {
             return self.join(*join, env);

@@ -6,7 +6,7 @@
 
 use super::domain::Domain;
 use super::extension::Extension;
-use super::{Decorrelator, demand, has_subquery};
+use super::{Decorrelator, as_of, demand, has_subquery};
 use crate::error::Result;
 use crate::expr::{AggregateCall, Expr, ExprKind};
 use crate::plan::decorrelate::lift::Lifted;
@@ -122,7 +122,7 @@ impl<'a> Decorrelator<'a> {
             }
             _ => {
                 let lifted = site.lift(plan.clone().project(vec![value.clone()]), self);
-                if lifted.matches_once(self.facts) {
+                if as_of::is_first_row(plan) || lifted.matches_once(self.facts) {
                     return Ok(site.join(JoinKind::Left, lifted)?.swap_remove(0));
                 }
                 let results = vec![Expr::column(0, DataType::Int8), Expr::column(1, value.ty)];

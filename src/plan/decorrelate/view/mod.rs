@@ -9,6 +9,7 @@
 //! The innermost subqueries go first, and treat the `Outer` values of the enclosing ones as
 //! constants.
 
+mod as_of;
 mod demand;
 mod domain;
 mod expression;

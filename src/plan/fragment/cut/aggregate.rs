@@ -24,7 +24,7 @@ impl Cutter<'_> {
         let key: Vec<_> = keys.into_iter().map(|key| inputs.add(key)).collect();
 
         let mut plan = AggregatePlan { key: key.clone(), calls: Vec::new(), bags: Vec::new() };
-        let mut whole_rows = Bag { columns: Vec::new(), filter: None };
+        let mut whole_rows = Bag { columns: Vec::new(), filter: None, is_ranked: false };
         let mut stored_types = Vec::new();
         for mut call in calls {
             let upkeep = call.upkeep();
@@ -41,6 +41,9 @@ impl Cutter<'_> {
                 Upkeep::Retractable(_) | Upkeep::Extreme(_) => {
                     Some(bag_of_arguments(&mut call, &mut inputs, &mut plan.bags))
                 }
+                Upkeep::Recompute if call.is_fixed_percentile() => {
+                    Some(ranked_bag(&mut call, &mut inputs, &mut plan.bags))
+                }
                 Upkeep::Recompute => {
                     hoist_exprs(&mut call, &mut inputs);
                     read_from_bag(&mut call, &mut whole_rows);
@@ -49,7 +52,9 @@ impl Cutter<'_> {
             };
             plan.calls.push((call, bag));
         }
-        let is_recomputed = |call: &AggregateCall| matches!(call.upkeep(), Upkeep::Recompute);
+        let is_recomputed = |call: &AggregateCall| {
+            matches!(call.upkeep(), Upkeep::Recompute) && !call.is_fixed_percentile()
+        };
         if plan.calls.iter().any(|(call, _)| is_recomputed(call)) {
             let recomputed = plan.calls.iter_mut().filter(|(call, _)| is_recomputed(call));
             recomputed.for_each(|(_, bag)| *bag = Some(plan.bags.len()));
@@ -128,13 +133,29 @@ fn hoist_exprs(call: &mut AggregateCall, inputs: &mut Inputs) {
 fn bag_of_arguments(call: &mut AggregateCall, inputs: &mut Inputs, bags: &mut Vec<Bag>) -> usize {
     call.order_by.clear();
     let filter = call.filter.take();
-    let mut bag =
-        Bag { columns: Vec::new(), filter: filter.clone().map(|filter| inputs.add(filter)) };
-    for (at, arg) in call.args.iter_mut().enumerate() {
+    known_or_added(bag_of(&mut call.args, filter, inputs), bags)
+}
+
+/// The bag of a percentile's values. Its first argument, the fractions, stays a literal.
+fn ranked_bag(call: &mut AggregateCall, inputs: &mut Inputs, bags: &mut Vec<Bag>) -> usize {
+    let bag = bag_of(&mut call.args[1..], call.filter.take(), inputs);
+    call.order_by[0].expr = call.args[1].clone();
+    known_or_added(Bag { is_ranked: true, ..bag }, bags)
+}
+
+/// Makes a bag with a column for each of `args`, and makes them read those columns.
+fn bag_of(args: &mut [Expr], filter: Option<Expr>, inputs: &mut Inputs) -> Bag {
+    let kept = filter.clone().map(|filter| inputs.add(filter));
+    let mut bag = Bag { columns: Vec::new(), filter: kept, is_ranked: false };
+    for (at, arg) in args.iter_mut().enumerate() {
         inputs.hoist(arg, filter.as_ref());
         bag.columns.push(as_column(arg).unwrap_or_else(|| inputs.add(arg.clone())));
         *arg = Expr::column(at, arg.ty);
     }
+    bag
+}
+
+fn known_or_added(bag: Bag, bags: &mut Vec<Bag>) -> usize {
     bags.iter().position(|known| *known == bag).unwrap_or_else(|| {
         bags.push(bag);
         bags.len() - 1

@@ -1,23 +1,18 @@
 //! The fragment of a join, and the order in which its sides are filled.
 
+use super::band::{Bounds, SideColumn};
 use super::{Cutter, Inputs, Stream, reads_clock};
 use crate::error::Result;
-use crate::expr::{CompareOp, Expr, ExprKind, Volatility};
+use crate::expr::{Expr, ExprKind, Volatility};
+use crate::plan::exprs::terms_of;
 use crate::plan::fragment::admit::admit_expr;
-use crate::plan::fragment::{Band, DraftTable, JoinPlan, JoinSide, OperatorPlan};
+use crate::plan::fragment::alternatives::{Alternatives, Rewritten};
+use crate::plan::fragment::distances::with_implied_bounds;
+use crate::plan::fragment::inequality::Inequality;
+use crate::plan::fragment::{DraftTable, JoinPlan, JoinSide, OperatorPlan, Transform};
+use crate::plan::shapes::is_risky;
 use crate::plan::{Join, JoinKind, Plan, reads_columns};
 use crate::types::DataType;
-
-/// A column of one side of the join: the side's port, and the column's position among that side's
-/// inputs.
-type SideColumn = (usize, usize);
-
-/// A term `less < greater` or `less <= greater` between the two sides.
-struct Inequality {
-    less: SideColumn,
-    greater: SideColumn,
-    op: CompareOp,
-}
 
 /// What a join asks of its two inputs.
 struct Sides {
@@ -28,7 +23,21 @@ struct Sides {
 
 impl Cutter<'_> {
     pub(super) fn join(&mut self, join: Join, wanted: &[usize]) -> Result<Stream> {
+        let Some(alternatives) = Alternatives::of(&join, self.facts) else {
+            return self.join_on_keys(join, wanted);
+        };
+        let Rewritten { plan, copies } = alternatives.rewrite(join, wanted)?;
+        let all: Vec<_> = (0..plan.width()).collect();
+        let stream = self.cut(plan, &all)?;
+        if let Some(copies) = copies {
+            self.add_transform(&stream, &Transform::Repeat(copies));
+        }
+        Ok(self.select(stream, &all[..wanted.len()]))
+    }
+
+    fn join_on_keys(&mut self, join: Join, wanted: &[usize]) -> Result<Stream> {
         let Join { kind, left, right, keys, condition, .. } = join;
+        let condition = condition.map(|condition| with_implied_bounds(condition, left.width()));
         let mut sides = Sides { inputs: Default::default(), left_width: left.width() };
         let types = [left.types(), right.types()].concat();
         let output: Vec<_> =
@@ -43,6 +52,10 @@ impl Cutter<'_> {
         for term in &mut others {
             sides.for_each_operand(term, &mut |_, place| read.push(place));
         }
+        let plans = [left, right];
+        let bounds = Bounds { kind, inequalities: &inequalities, read: &read };
+        let mut side = |port| self.join_side(port, &plans, &key, &bounds, &mut sides.inputs);
+        let stored = [side(0)?, side(1)?];
 
         // Only now is it known where the right side's columns begin.
         let start = [0, sides.inputs[0].exprs.len()];
@@ -52,23 +65,12 @@ impl Cutter<'_> {
             });
             admit_expr(term, Volatility::Zoned)?;
         }
-        let compare = |term: &Inequality| {
-            Expr::compare(term.op, sides.column(term.less), sides.column(term.greater))
+        let compare = |term: &Inequality<_>| {
+            let holds = Expr::compare(term.op, sides.column(term.less), sides.column(term.greater));
+            let is_open = term.open.map(|open| sides.column(open).is_null());
+            Expr::or(is_open.into_iter().chain([holds]).collect())
         };
         let conditions = inequalities.iter().map(compare).chain(others).collect();
-        let plans = [left, right];
-        let stored = [0, 1].map(|port| {
-            let inputs = &sides.inputs[port];
-            let (mut rest, is_unique) = inputs.rest(&plans[port], &key[port], self.facts);
-            // A side with one row for each key needs no band to order its rows.
-            let band = band(kind, port, &inequalities, &read).filter(|_| !rest.is_empty());
-            if let Some(band) = &band {
-                rest = inputs
-                    .rest(&plans[port], &[&key[port][..], &[band.column]].concat(), self.facts)
-                    .0;
-            }
-            JoinSide { width: inputs.exprs.len(), key: key[port].clone(), band, rest, is_unique }
-        });
         let hashed_by = hashed_by(kind, &key, &output);
         let output = output.iter().map(|&place| sides.index(place)).collect();
         let plan = JoinPlan { kind, sides: stored, nulls_match, conditions, output };
@@ -78,6 +80,35 @@ impl Cutter<'_> {
         let ports = vec![(left, &key[0][..]), (right, &key[1][..])];
         let types = wanted.iter().map(|&at| types[at]).collect();
         Ok(self.operator(OperatorPlan::Join(Box::new(plan)), ports, tables, types, hashed_by))
+    }
+
+    /// Decides how one side is stored.
+    fn join_side(
+        &self,
+        port: usize,
+        plans: &[Plan; 2],
+        key: &[Vec<usize>; 2],
+        bounds: &Bounds<'_>,
+        inputs: &mut [Inputs; 2],
+    ) -> Result<JoinSide> {
+        let rest_of = |port: usize| inputs[port].rest(&plans[port], &key[port], self.facts);
+        let ((mut rest, is_unique), mut band) = (rest_of(port), None);
+        // A side with one row for each key needs no band to order its rows.
+        if !rest.is_empty() && !bounds.inequalities.is_empty() {
+            let has_one_partner = rest_of(1 - port).0.is_empty();
+            band = bounds.band(port, &mut inputs[port], has_one_partner)?;
+        }
+        if let Some(band) = &band {
+            let prefix = [&key[port][..], &[band.column]].concat();
+            rest = inputs[port].rest(&plans[port], &prefix, self.facts).0;
+        }
+        Ok(JoinSide {
+            width: inputs[port].exprs.len(),
+            key: key[port].clone(),
+            band,
+            rest,
+            is_unique,
+        })
     }
 
     /// Cuts the sides into successive backfill phases. A side that revises its output while it
@@ -152,61 +183,28 @@ impl Sides {
 
     /// Separates the inequalities between the sides, whose operands are then computed upstream.
     /// An operand that can fail stays behind any term that might be there to protect it.
-    fn split_condition(&mut self, condition: Option<Expr>) -> (Vec<Inequality>, Vec<Expr>) {
+    fn split_condition(
+        &mut self,
+        condition: Option<Expr>,
+    ) -> (Vec<Inequality<SideColumn>>, Vec<Expr>) {
         let (mut inequalities, mut others) = (Vec::new(), Vec::new());
-        for term in condition.into_iter().flat_map(Expr::into_conjuncts) {
-            let operands = match &term.kind {
-                ExprKind::Compare { op, left, right } => match op {
-                    CompareOp::Lt | CompareOp::LtEq => Some((*op, left, right)),
-                    CompareOp::Gt | CompareOp::GtEq => Some((op.mirrored(), right, left)),
-                    _ => None,
-                },
-                _ => None,
-            };
-            match operands {
-                Some((op, less, greater))
+        let terms = terms_of(condition);
+        for term in &terms {
+            match Inequality::among(term, &terms) {
+                Some(Inequality { less, greater, op, open, is_loose })
                     if self.port(less).zip(self.port(greater)).is_some_and(|(a, b)| a != b)
-                        && (others.is_empty() || !term.can_fail()) =>
+                        && (others.is_empty() || !term.can_fail())
+                        && (open.is_none() || !is_risky(term)) =>
                 {
-                    let (less, greater) =
-                        (self.add((**less).clone()), self.add((**greater).clone()));
-                    inequalities.push(Inequality { less, greater, op });
+                    let (less, greater) = (self.add(less.clone()), self.add(greater.clone()));
+                    let open = open.map(|open| self.add(open.clone()));
+                    inequalities.push(Inequality { less, greater, op, open, is_loose });
                 }
-                _ => others.push(term),
+                _ => others.push(term.clone()),
             }
         }
         (inequalities, others)
     }
-}
-
-/// The column of a side that the inequalities bound most tightly. `read` holds the columns that
-/// the join uses apart from them.
-fn band(
-    kind: JoinKind,
-    port: usize,
-    inequalities: &[Inequality],
-    read: &[SideColumn],
-) -> Option<Band> {
-    let operands = || inequalities.iter().flat_map(|term| [term.less, term.greater]);
-    let around = |place: SideColumn| {
-        let lower =
-            inequalities.iter().filter(|term| term.greater == place).map(|term| term.less.1);
-        let upper =
-            inequalities.iter().filter(|term| term.less == place).map(|term| term.greater.1);
-        let (lower, upper): (Vec<_>, Vec<_>) = (lower.collect(), upper.collect());
-        let is_threshold = match [&lower[..], &upper[..]].concat()[..] {
-            [bound] => {
-                let bound = (1 - port, bound);
-                !JoinPlan::counts_partners(kind, 1 - port)
-                    && !read.contains(&bound)
-                    && operands().filter(|operand| *operand == bound).count() == 1
-            }
-            _ => false,
-        };
-        Band { column: place.1, lower, upper, is_threshold }
-    };
-    let bands = operands().filter(|place| place.0 == port).map(around);
-    bands.min_by_key(|band| band.lower.is_empty() || band.upper.is_empty())
 }
 
 /// The output columns that always hold the join key.

@@ -5,6 +5,7 @@
 //! parent wants, so nothing else crosses an exchange or is stored.
 
 mod aggregate;
+mod band;
 mod index;
 mod inputs;
 mod join;

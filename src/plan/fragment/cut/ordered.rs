@@ -2,12 +2,15 @@
 
 use super::{Cutter, Inputs, Stream};
 use crate::error::{Error, Result};
-use crate::expr::{Expr, SortKey, Volatility, WindowCall};
+use crate::expr::{Course, Expr, SortKey, Stride, Volatility, WindowCall};
 use crate::plan::Plan;
 use crate::plan::fragment::admit::{admit_expr, refuse};
-use crate::plan::fragment::{Arrangement, DraftTable, OperatorPlan, TopNPlan, WindowPlan};
+use crate::plan::fragment::window_tiers::{Method, Tiered, Window};
+use crate::plan::fragment::{
+    Arrangement, DraftTable, OperatorPlan, RunningPlan, TopNPlan, WindowPlan,
+};
 use crate::plan::shapes::literal_count;
-use crate::types::DataType;
+use crate::types::{DataType, SortOrder};
 
 impl Cutter<'_> {
     /// Decorrelation has already turned the offset and the limit into literals.
@@ -44,12 +47,18 @@ impl Cutter<'_> {
         input: Plan,
         partition: Vec<Expr>,
         order: Vec<SortKey>,
-        mut calls: Vec<WindowCall>,
+        calls: Vec<WindowCall>,
         wanted: &[usize],
     ) -> Result<Stream> {
         if wanted.iter().all(|&at| at < input.width()) {
             return self.cut(input, wanted);
         }
+        let window = Window { input, partition, order, calls };
+        let (Window { input, partition, mut order, mut calls }, method) =
+            match window.tiered(self.facts, self.zone)? {
+                Tiered::Single(window, method) => (window, method),
+                Tiered::Stacked(plan) => return self.cut(plan, wanted),
+            };
         let mut inputs = Inputs::default();
         let passed = inputs.pass_through(&input, wanted);
         for WindowCall { args, filter, frame, .. } in &mut calls {
@@ -63,19 +72,42 @@ impl Cutter<'_> {
             args.iter_mut().for_each(|arg| inputs.hoist(arg, filter.as_ref()));
             filter.iter_mut().for_each(|filter| inputs.hoist(filter, None));
         }
+        if let Some(Method::Running(course)) = method {
+            follow_course(&mut order, course);
+        }
         let rows = self.arrange(&input, &mut inputs, partition, order);
         let (key, mut types, output) =
             (rows.partition.clone(), inputs.types(), passed.places(&inputs));
-        let sort_key =
-            |&(at, order): &(usize, _)| SortKey { expr: Expr::column(at, types[at]), order };
-        let order = rows.order.iter().map(sort_key).collect();
-        let tables = vec![rows_table(&types)];
-        types.extend(calls.iter().map(|call| call.ty));
-        let plan = OperatorPlan::Window(WindowPlan { rows, order, calls });
+        let results: Vec<_> = calls.iter().map(|call| call.ty).collect();
+        let (plan, tables) = match method {
+            Some(Method::Running(course)) => running(rows, calls, course, &types),
+            _ => (self.rereading(rows, calls, method, &types), vec![rows_table(&types)]),
+        };
+        types.extend(results);
 
         let stream = self.cut_exprs(input, inputs.exprs)?;
         let stream = self.operator(plan, vec![(stream, &key)], tables, types, Some(key.clone()));
         Ok(self.select(stream, &output))
+    }
+
+    /// Plans the operator that evaluates a window's calls over its stored rows.
+    fn rereading(
+        &self,
+        rows: Arrangement,
+        calls: Vec<WindowCall>,
+        method: Option<Method>,
+        types: &[DataType],
+    ) -> OperatorPlan {
+        let sort_key =
+            |&(at, order): &(usize, _)| SortKey { expr: Expr::column(at, types[at]), order };
+        let order: Vec<_> = rows.order.iter().map(sort_key).collect();
+        let key_margin = (method == Some(Method::NearbyKeys)).then(|| {
+            let reaches =
+                calls.iter().filter_map(|call| call.key_reach(order[0].expr.ty, self.zone));
+            let [before, after] = reaches.fold([0f64; 2], |a, b| [a[0].max(b[0]), a[1].max(b[1])]);
+            (before + after).to_bits()
+        });
+        OperatorPlan::Window(WindowPlan { rows, order, calls, key_margin })
     }
 
     /// Decides how the rows are stored. It must be the last to add to `inputs`, because the
@@ -95,6 +127,34 @@ impl Cutter<'_> {
         let (rest, is_unique) = inputs.rest(input, &prefix, self.facts);
         Arrangement { partition, order, rest, is_unique }
     }
+}
+
+/// Makes `order` the one in which a running call takes its rows.
+fn follow_course(order: &mut Vec<SortKey>, course: Course) {
+    if course.stride == Stride::Partition {
+        order.clear();
+    }
+    for SortKey { order, .. } in order.iter_mut().filter(|_| course.is_backward) {
+        *order = SortOrder { descending: !order.descending, nulls_first: !order.nulls_first };
+    }
+}
+
+fn running(
+    rows: Arrangement,
+    calls: Vec<WindowCall>,
+    course: Course,
+    types: &[DataType],
+) -> (OperatorPlan, Vec<DraftTable>) {
+    let named =
+        [("count", DataType::Int8), ("carries", DataType::Bytea), ("shown", DataType::Bytea)];
+    let is_by_peers = course.stride != Stride::Row;
+    let tables = if is_by_peers {
+        let partition: Vec<_> = rows.partition.iter().map(|&at| types[at]).collect();
+        vec![DraftTable::new("peers", &partition, &named), rows_table(types)]
+    } else {
+        vec![DraftTable::new("rows", types, &named)]
+    };
+    (OperatorPlan::Running(RunningPlan { rows, calls, is_by_peers }), tables)
 }
 
 pub(super) fn rows_table(types: &[DataType]) -> DraftTable {

@@ -29,15 +29,20 @@ pub struct Transition {
 }
 
 impl GroupBag<'_> {
+    /// Whether an input row passes the bag's filter.
+    pub fn keeps(&self, row: &[Datum]) -> bool {
+        self.plan.filter.is_none_or(|at| row[at] == Datum::Bool(true))
+    }
+
     pub fn update(
         &mut self,
         changes: &[&Change],
         state: &mut OperatorState<'_>,
     ) -> Result<Vec<Transition>> {
-        let Bag { columns, filter } = self.plan;
+        let columns = &self.plan.columns;
         let (mut keys, mut keyed) = (Vec::new(), Vec::with_capacity(changes.len()));
         for change in changes {
-            if filter.is_none_or(|at| change.row[at] == Datum::Bool(true)) {
+            if self.keeps(&change.row) {
                 let start = keys.len();
                 encode_columns(&change.row, columns, &mut keys);
                 keyed.push((leading_bytes(&keys[start..]), start..keys.len(), *change));

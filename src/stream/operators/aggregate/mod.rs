@@ -8,6 +8,7 @@
 //! | retractable | its running state  | only under DISTINCT | nothing more, or a get        |
 //! | extreme     | the extreme        | every value         | a get; a seek if it is lost   |
 //! | recompute   | the result         | every row           | a scan of the group           |
+//! | percentile  | the result, marks  | every value         | a get and two seeks           |
 //!
 //! A group whose result cannot be computed, such as a sum that overflows, gives an error in place
 //! of its row.
@@ -15,6 +16,7 @@
 mod bag;
 pub mod combiner;
 mod forms;
+mod percentile;
 mod recompute;
 
 use std::cell::OnceCell;
@@ -68,7 +70,10 @@ impl Operator for AggregateOperator {
     }
 
     fn rereads_state(&self) -> bool {
-        self.0.calls.iter().any(|(call, _)| matches!(call.upkeep(), Upkeep::Recompute))
+        self.0.calls.iter().any(|(call, bag)| {
+            matches!(call.upkeep(), Upkeep::Recompute)
+                && bag.is_some_and(|at| !self.0.bags[at].is_ranked)
+        })
     }
 }
 
@@ -252,6 +257,9 @@ impl<'a> Updater<'a> {
                 }
                 (Upkeep::Extreme(order), Some((bag, transitions))) => {
                     bag.extreme(std::mem::take(saved), *order, transitions, &context.state)?
+                }
+                (Upkeep::Recompute, Some((bag, _))) if bag.plan.is_ranked => {
+                    percentile::update(call, saved, (bag, &changes.rows), &context.state)?
                 }
                 (Upkeep::Recompute, Some((bag, _))) => {
                     let disk = disk.get_or_init(|| context.overflow.spool_file());

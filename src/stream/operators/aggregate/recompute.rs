@@ -23,6 +23,11 @@ impl Recomputed {
 
     /// Returns the call's saved state, which is a `bytea` of the row `(result)` or `(NULL, error)`.
     pub fn save(self) -> Datum {
+        self.save_with(&[])
+    }
+
+    /// Does what [`Self::save`] does, and appends the caller's own bytes.
+    pub fn save_with(self, notes: &[u8]) -> Datum {
         let row = match self.0 {
             Ok(value) => vec![value],
             Err(error) => {
@@ -32,7 +37,15 @@ impl Recomputed {
         };
         let mut bytes = Vec::new();
         types::row::encode(&row, &mut bytes);
+        bytes.extend_from_slice(notes);
         Datum::Bytea(bytes.into())
+    }
+
+    /// Returns the bytes that were given to [`Self::save_with`].
+    pub fn notes(saved: &Datum) -> Result<&[u8]> {
+        let mut bytes = saved.as_bytes().ok_or_else(damaged_state)?;
+        types::row::decode(&mut bytes)?;
+        Ok(bytes)
     }
 
     pub fn load(saved: &Datum) -> Result<Self> {

@@ -90,7 +90,9 @@ impl JoinOperator {
     fn can_match(&self, port: usize, row: &[Datum]) -> bool {
         let (side, other) = (&self.0.sides[port], &self.0.sides[1 - port]);
         let keys = side.key.iter().zip(&self.0.nulls_match).filter(|(_, matches)| !**matches);
-        let bounds = other.band.iter().flat_map(|band| band.lower.iter().chain(&band.upper));
+        let bounds = other.band.iter().flat_map(|band| {
+            band.lower.iter().chain(&band.upper).filter(|bound| !band.open.contains(bound))
+        });
         let mut compared = keys.map(|(column, _)| column).chain(bounds);
         compared.all(|&column| !row[column].is_null())
     }
@@ -149,7 +151,8 @@ impl JoinOperator {
         context: &mut TurnContext<'_>,
     ) -> Result<()> {
         let (vnode, other) = (arrivals[0].entry.vnode, 1 - port);
-        let probes = probe::plan(self.0.sides[other].band.as_ref(), arrivals);
+        let bands = [port, other].map(|port| self.0.sides[port].band.as_ref());
+        let probes = probe::plan(bands.into(), arrivals, others, &context.state)?;
         let mut spans = GroupSpan::union(probes.iter().map(|probe| probe.span.clone()).collect());
         let (mut partners, mut buffer) = (vec![0i64; arrivals.len()], Row::new());
         while !spans.is_empty() {

@@ -15,6 +15,9 @@
 //!
 //! So changes that differ only in the threshold, and whose counts cancel, meet only the rows
 //! between the least and the greatest of their thresholds.
+//!
+//! A side whose rows are ranges, as in `x BETWEEN low AND high`, is stored by [`WidthClass`] and then
+//! by start. A change meets one band in each class that has any rows.
 
 use std::cmp::Ordering;
 use std::ops::Range;
@@ -22,10 +25,14 @@ use std::ops::Range;
 use hashbrown::HashMap;
 
 use super::Arrival;
+use super::side_row::SideRow;
+use crate::error::Result;
 use crate::format::prefix_end;
 use crate::plan::fragment::Band;
-use crate::stream::GroupSpan;
-use crate::types::{Datum, SortOrder, key};
+use crate::storage::Direction;
+use crate::stream::state::damaged_state;
+use crate::stream::{Group, GroupSpan, OperatorState};
+use crate::types::{Datum, SortOrder, WidthClass, key};
 
 /// Some consecutive changes, and the keys of the other side that they must be matched against.
 pub struct SpanProbe {
@@ -34,21 +41,51 @@ pub struct SpanProbe {
 }
 
 /// Returns probes that cover all of `arrivals`, which share one join key. `band` is the inequality
-/// by whose column the other side is sorted.
-pub(super) fn plan(band: Option<&Band>, arrivals: &[Arrival<'_>]) -> Vec<SpanProbe> {
+/// by whose column the other side is sorted, and `own` is that of the arrivals' side.
+pub(super) fn plan(
+    (own, band): (Option<&Band>, Option<&Band>),
+    arrivals: &[Arrival<'_>],
+    others: &Group<SideRow>,
+    state: &OperatorState<'_>,
+) -> Result<Vec<SpanProbe>> {
     let all = |span| vec![SpanProbe { arrivals: 0..arrivals.len(), span }];
-    match band {
+    let probe = |at: usize, span| SpanProbe { arrivals: at..at + 1, span };
+    let range_key = own.filter(|own| own.is_of_ranges).map(|own| own.column);
+    Ok(match band {
         _ if arrivals.iter().all(|arrival| arrival.weight == 0) => {
             all(GroupSpan { from: Vec::new(), to: Some(Vec::new()) })
         }
         None => all(GroupSpan::default()),
-        Some(band) => {
-            let probe = |(at, values): (_, ValueRange)| SpanProbe {
-                arrivals: at..at + 1,
-                span: values.keys(),
-            };
-            bands(band, arrivals).into_iter().enumerate().map(probe).collect()
+        Some(band) if band.is_of_ranges => {
+            let classes = width_classes(band, others, state)?;
+            let bands = bands(band, range_key, arrivals).into_iter().enumerate();
+            bands
+                .flat_map(|(at, values)| {
+                    classes.iter().map(move |it| probe(at, values.ranges(*it)))
+                })
+                .collect()
         }
+        Some(band) => {
+            let bands = bands(band, range_key, arrivals).into_iter().enumerate();
+            bands.map(|(at, values)| probe(at, values.keys())).collect()
+        }
+    })
+}
+
+/// Finds the classes that a side's ranges have, by one seek for each.
+fn width_classes(
+    band: &Band,
+    ranges: &Group<SideRow>,
+    state: &OperatorState<'_>,
+) -> Result<Vec<WidthClass>> {
+    let mut classes = Vec::new();
+    loop {
+        let class = classes.last().copied().map_or(WidthClass::NARROWEST, WidthClass::next);
+        let span = ValueRange { least: Some(&class.key(f64::NEG_INFINITY)), greatest: None }.keys();
+        let Some(member) = ranges.scan(&span, Direction::Forward, state).next() else {
+            return Ok(classes);
+        };
+        classes.push(WidthClass::of_key(&member?.1.row[band.column]).ok_or_else(damaged_state)?);
     }
 }
 
@@ -69,41 +106,66 @@ impl ValueRange<'_> {
         };
         GroupSpan { from: encoded(self.least), to: prefix_end(&encoded(self.greatest)) }
     }
+
+    /// The keys of the ranges of one class that can overlap these values.
+    fn ranges(&self, class: WidthClass) -> GroupSpan {
+        let least = self.least.and_then(Datum::position).unwrap_or(f64::NEG_INFINITY);
+        let greatest = self.greatest.and_then(Datum::position).unwrap_or(f64::INFINITY);
+        let (first, last) = (class.key(class.earliest_start(least)), class.key(greatest));
+        ValueRange { least: Some(&first), greatest: Some(&last) }.keys()
+    }
 }
 
 /// Returns the range of values that each change of one join key could match.
-fn bands<'a>(band: &Band, group: &[Arrival<'a>]) -> Vec<ValueRange<'a>> {
+fn bands<'a>(band: &Band, range_key: Option<usize>, group: &[Arrival<'a>]) -> Vec<ValueRange<'a>> {
     let span = |arrival: &Arrival<'a>| {
         let row = &arrival.entry.row;
+        let value = |&column: &usize| Some(&row[column]).filter(|value| !value.is_null());
         ValueRange {
-            least: band.lower.iter().map(|&column| &row[column]).max_by(compare),
-            greatest: band.upper.iter().map(|&column| &row[column]).min_by(compare),
+            least: band.lower.iter().filter_map(value).max_by(compare),
+            greatest: band.upper.iter().filter_map(value).min_by(compare),
         }
     };
     let mut spans: Vec<_> = group.iter().map(span).collect();
-    let can_cancel = band.is_threshold && group.iter().any(|arrival| arrival.weight < 0);
-    if let Some(&threshold) = band.lower.iter().chain(&band.upper).next().filter(|_| can_cancel) {
-        narrow_to_moves(threshold, group, &mut spans);
+    let sole = band.lower.iter().chain(&band.upper).next().filter(|_| band.is_threshold);
+    if let Some(threshold) = sole.copied().or(band.moving)
+        && group.iter().any(|arrival| arrival.weight < 0)
+    {
+        narrow_to_moves((threshold, range_key), band.lower.contains(&threshold), group, &mut spans);
     }
     spans
 }
 
 /// Narrows the spans of changes that only move a threshold, as the module's header describes.
-fn narrow_to_moves<'a>(threshold: usize, group: &[Arrival<'a>], spans: &mut [ValueRange<'a>]) {
+fn narrow_to_moves<'a>(
+    (threshold, range_key): (usize, Option<usize>),
+    is_lower: bool,
+    group: &[Arrival<'a>],
+    spans: &mut [ValueRange<'a>],
+) {
     let mut alike: HashMap<_, Vec<usize>> = HashMap::new();
     for (index, arrival) in group.iter().enumerate() {
-        let row = &arrival.entry.row;
-        alike.entry((&row[..threshold], &row[threshold + 1..])).or_default().push(index);
+        // The key of a range follows from the row's other columns.
+        let columns = arrival.entry.row.iter().enumerate();
+        let rest = columns.filter(|(at, _)| *at != threshold && Some(*at) != range_key);
+        alike.entry(rest.collect::<Vec<_>>()).or_default().push(index);
     }
     for members in alike.into_values() {
         if members.iter().fold(0i64, |sum, &index| sum.wrapping_add(group[index].weight)) != 0 {
             continue;
         }
+        // A span already ends at its own threshold, so only its other end is drawn in.
         let thresholds = members.iter().map(|&index| &group[index].entry.row[threshold]);
-        let least = thresholds.clone().min_by(compare);
-        let greatest = thresholds.max_by(compare);
+        let thresholds = thresholds.filter(|value| !value.is_null());
+        let tightest =
+            if is_lower { thresholds.max_by(compare) } else { thresholds.min_by(compare) };
         for index in members {
-            spans[index] = ValueRange { least, greatest };
+            let ValueRange { least, greatest } = &mut spans[index];
+            if is_lower {
+                *greatest = greatest.iter().copied().chain(tightest).min_by(compare);
+            } else {
+                *least = least.iter().copied().chain(tightest).max_by(compare);
+            }
         }
     }
 }

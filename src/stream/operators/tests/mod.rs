@@ -16,10 +16,13 @@ use crate::plan::{
     ColumnId, Facts, JoinKind, Plan, RelationFacts, RelationId, Scan, SetOpKind, StorageKey,
 };
 use crate::stream::Change;
+use crate::stream::state::ROWS_READ;
 use crate::stream::testing::Bench;
 use crate::types::{DataType, Datum, Row, SortOrder, TimeZone, Timestamp, key};
 
+mod keyless_joins;
 mod recompute;
+mod running;
 
 /// Two tables of `(id, a, b)`. Table 0 has no key and so may repeat rows; `id` is the key of table 1.
 type TestTables = [Vec<Row>; 2];
@@ -41,7 +44,7 @@ impl Facts for TwoTables {
     }
 }
 
-/// A view's fragments, of which at most one may have state, and what they have produced.
+/// A view's fragments, and what they have produced.
 struct TestView<'a> {
     graph: JobGraph,
     bench: &'a mut Bench,
@@ -64,9 +67,10 @@ impl<'a> TestView<'a> {
 
     fn run(&mut self, changes: &[Vec<(Row, i64)>; 2], is_first: bool) {
         let mut inboxes = vec![vec![Vec::new(); 2]; self.graph.fragments.len()];
+        let mut first_slot = 0;
         for (number, fragment) in self.graph.fragments.iter().enumerate() {
             let inputs = std::mem::take(&mut inboxes[number]);
-            let outcome = self.bench.epoch(&fragment.plan.transforms, |context| {
+            let outcome = self.bench.epoch(first_slot, &fragment.plan.transforms, |context| {
                 match &fragment.plan.head {
                     Head::Scan(scan) => {
                         for (row, count) in &changes[scan.relation.0 as usize] {
@@ -83,6 +87,7 @@ impl<'a> TestView<'a> {
                 }
                 Ok(())
             });
+            first_slot += fragment.tables.len();
             self.wake_at = outcome.wake_at.or(self.wake_at);
             outcome
                 .errors
@@ -178,6 +183,28 @@ fn check(plans: impl IntoIterator<Item = Plan>) {
     }
 }
 
+/// How many stored rows it takes to insert a row and to delete it again, where each table has the
+/// rows `(n, 0, 10 * n)` for `n` up to 1,000.
+fn rows_read(plan: &Plan, table: usize, row: [i32; 3], bench: &mut Bench) -> usize {
+    let mut view = TestView::new(plan, bench);
+    for table in [1, 0] {
+        view.insert(table, (1..=1000).map(|n| (ints([n, 0, 10 * n]), 1)));
+    }
+    ROWS_READ.set(0);
+    for count in [1, -1] {
+        view.insert(table, [(ints(row), count)]);
+    }
+    ROWS_READ.get()
+}
+
+fn check_cheap(plans: impl IntoIterator<Item = Plan>, table: usize, row: [i32; 3]) {
+    let mut bench = Bench::new();
+    for plan in plans {
+        let read = rows_read(&plan, table, row, &mut bench);
+        assert!(read < 150, "{read} rows for {plan:?}");
+    }
+}
+
 fn scan(table: u32) -> Plan {
     let columns = (0..3).map(|id| (ColumnId(id), DataType::Int4)).collect();
     Plan::Scan(Scan { relation: RelationId(table), columns, lookup: None })
@@ -222,7 +249,7 @@ fn an_error_is_retracted_by_its_cause_after_a_threshold_has_moved() {
     let as_date = column(1).cast(DataType::Text).cast(DataType::Date);
     let fails =
         Expr::compare(CompareOp::Eq, as_date, column(4).cast(DataType::Text).cast(DataType::Date));
-    let fails = Expr::or(vec![compare(1, CompareOp::Eq, 4), fails]);
+    let fails = Expr::or(vec![compare(1, CompareOp::GtEq, 4), fails]);
     let condition = Expr::and(vec![compare(2, CompareOp::Gt, 5), fails]);
     let plan =
         Plan::join(JoinKind::Inner, scan(0), scan(1), Some(condition)).project(vec![column(2)]);

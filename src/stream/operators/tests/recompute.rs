@@ -10,6 +10,9 @@ use crate::types::{Datum, Row, TimeZone};
 
 pub fn rows(plan: &Plan, tables: &TestTables) -> Result<Vec<Row>> {
     let env = &ZoneEnv(TimeZone::utc());
+    if let Plan::Apply { kind, left, right, args, .. } = plan {
+        return lateral(*kind, rows(left, tables)?, (right, args), tables);
+    }
     let mut inputs = plan.inputs().into_iter().map(|input| rows(input, tables));
     let input = inputs.next().transpose()?.unwrap_or_default();
     let mut second = inputs.next().transpose()?.unwrap_or_default();
@@ -73,6 +76,31 @@ pub fn rows(plan: &Plan, tables: &TestTables) -> Result<Vec<Row>> {
             }
         }
         _ => panic!("no test uses {plan:?}"),
+    }
+    Ok(output)
+}
+
+fn lateral(
+    kind: JoinKind,
+    left: Vec<Row>,
+    (right, args): (&Plan, &[Expr]),
+    tables: &TestTables,
+) -> Result<Vec<Row>> {
+    let mut output = Vec::new();
+    for row in left {
+        let (mut bound, values) = (right.clone(), eval(args, &row)?);
+        let mut bind = |expr: &mut Expr| {
+            if let ExprKind::Outer(index) = expr.kind {
+                expr.kind = ExprKind::Literal(values[index].clone());
+            }
+        };
+        bound
+            .rewrite(&mut |node| node.exprs_mut().into_iter().for_each(|it| it.rewrite(&mut bind)));
+        let mut found = rows(&bound, tables)?;
+        if found.is_empty() && kind == JoinKind::Left {
+            found.push(vec![Datum::Null; right.width()]);
+        }
+        output.extend(found.into_iter().map(|other| [row.clone(), other].concat()));
     }
     Ok(output)
 }

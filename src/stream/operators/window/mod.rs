@@ -1,11 +1,11 @@
-//! Window functions.
+//! Window functions, apart from the [running](super::running) ones.
 //!
 //! Only the input is stored, in order. The calls are evaluated over the rows as they were and as
 //! they are, and the results that differ are emitted.
 //!
-//! A rank or a running total can depend on the whole partition. But `lag`, `lead` and a frame of
-//! so many ROWS reach only so far. Then a change affects only the rows within reach of it, whose
-//! own results need only the rows within reach of them:
+//! A call such as `ntile` depends on the whole partition. But `lag`, `lead` and a frame with two
+//! offsets reach only so far. Then a change affects only the rows within reach of it, whose own
+//! results need only the rows within reach of them:
 //!
 //! ```text
 //!   . . . | context | affected | change | affected | context | . . .
@@ -16,7 +16,10 @@
 //!
 //! A segment and its results lie in spools, so a partition may be larger than memory.
 
+mod margin;
 mod segment;
+
+use std::ops::Range;
 
 use super::arranged::{Arranged, KeyColumns};
 use super::counted_row::CountedRow;
@@ -24,27 +27,22 @@ use super::{emit_or_fail, only_input, unless_of_disk};
 use crate::catalog::Vnode;
 use crate::error::{Error, Result};
 use crate::expr::{
-    Body, Env, Expr, ExprKind, FrameBound, FrameExclusion, FrameUnits, Spool, WindowBody,
-    WindowCall,
+    Body, Env, Expr, FrameBound, FrameUnits, SortKey, Spool, WindowBody, WindowCall,
 };
 use crate::format::prefix_end;
 use crate::plan::fragment::WindowPlan;
 use crate::stream::state::StateTable;
 use crate::stream::{Cause, Change, Operator, Slices, TurnContext};
 use crate::types::{DataType, Datum, Row};
+use margin::Margin;
 use segment::Segment;
 
 const ROWS: &StateTable<CountedRow> = &StateTable::new(0, ());
 
 pub struct WindowOperator {
     plan: WindowPlan,
-    /// The rows that each call reads, or None if any call may read the whole partition.
-    reaches: Option<Vec<Reach>>,
+    margin: Margin,
 }
-
-/// The first and the last row that a call reads, counted from the current row.
-#[derive(Clone, Copy)]
-struct Reach(i64, i64);
 
 /// One call's results for a segment's rows, either before or after the changes.
 enum Results<'d> {
@@ -52,7 +50,8 @@ enum Results<'d> {
     Failed(Error),
     /// The call failed somewhere in the segment, so each row is evaluated by itself. Only the rows
     /// whose own frames fail then get an error, wherever the segment happens to end.
-    RowByRow(Reach),
+    /// The spool has the [edges](WindowCall::frames) of each row's frame.
+    RowByRow(Spool<'d>),
 }
 
 impl Operator for WindowOperator {
@@ -64,7 +63,7 @@ impl Operator for WindowOperator {
                 let disk = context.overflow.spool_file();
                 let mut segment = Segment::new(&disk);
                 let counts =
-                    segment.read_around((&changes, entries), self.margin(), &context.state)?;
+                    segment.read_around((&changes, entries), self.margin, &context.state)?;
                 for (entry, &count) in entries.iter().zip(&counts) {
                     let row = CountedRow::remaining(&entry.row, count)?;
                     context.state.set(ROWS, vnode, changes.key(entry), row.as_ref());
@@ -79,7 +78,7 @@ impl Operator for WindowOperator {
     /// If a call reads whole partitions, each slice would evaluate them again. So all slices are
     /// stored first, and each changed partition is evaluated once.
     fn apply_slices(&self, slices: Slices<'_>, context: &mut TurnContext<'_>) -> Result<()> {
-        if self.reaches.is_some() {
+        if !self.margin.is_partition() {
             return slices.for_each(context, |inputs, context| self.apply(inputs, context));
         }
         slices.for_each(context, |inputs, context| {
@@ -101,22 +100,13 @@ impl Operator for WindowOperator {
     }
 
     fn rereads_state(&self) -> bool {
-        self.reaches.is_none()
+        self.margin.is_partition()
     }
 }
 
 impl WindowOperator {
     pub fn new(plan: WindowPlan) -> Self {
-        Self { reaches: plan.calls.iter().map(reach).collect(), plan }
-    }
-
-    /// Returns how many unchanged rows a segment needs on each side of a change, or None if it
-    /// needs the whole partition.
-    fn margin(&self) -> Option<usize> {
-        let reaches = self.reaches.as_ref()?;
-        let first = reaches.iter().map(|reach| reach.0).fold(0, i64::min);
-        let last = reaches.iter().map(|reach| reach.1).fold(0, i64::max);
-        Some(last.abs_diff(first) as usize)
+        Self { margin: Margin::of(&plan), plan }
     }
 
     fn emit_difference(
@@ -153,14 +143,15 @@ impl WindowOperator {
     }
 
     fn evaluate<'d>(&self, rows: &Spool<'d>, env: &dyn Env) -> Result<Vec<Results<'d>>> {
-        let results = |(index, call): (usize, &WindowCall)| {
-            Ok(match (unless_of_disk(call.eval(rows, &self.plan.order, env))?, &self.reaches) {
-                (Ok(values), _) => Results::Values(values),
-                (Err(error), None) => Results::Failed(error),
-                (Err(_), Some(reaches)) => Results::RowByRow(reaches[index]),
+        let order = &self.plan.order;
+        let results = |call: &WindowCall| {
+            Ok(match unless_of_disk(call.eval(rows, order, env))? {
+                Ok(values) => Results::Values(values),
+                Err(error) if self.margin.is_partition() => Results::Failed(error),
+                Err(_) => Results::RowByRow(call.frames(rows, order, env)?),
             })
         };
-        self.plan.calls.iter().enumerate().filter(|_| rows.len() > 0).map(results).collect()
+        self.plan.calls.iter().filter(|_| rows.len() > 0).map(results).collect()
     }
 
     /// Returns the calls' results for one row. The inner error is that of the first call that
@@ -175,66 +166,55 @@ impl WindowOperator {
         let value = |(call, results): (_, &Results<'_>)| match results {
             Results::Values(values) => Ok(values.get(at)?[0].clone()),
             Results::Failed(error) => Err(error.clone()),
-            Results::RowByRow(reach) => evaluate_frame(call, *reach, rows, at, env),
+            Results::RowByRow(frames) => match frames.get(at)?[..] {
+                [Datum::Int8(start), Datum::Int8(end)] => {
+                    evaluate_frame(call, start as usize..end as usize, rows, at, env)
+                }
+                // The row's frame has no edges, and the row by itself raises that error.
+                _ => first_result(call, at..at + 1, (rows, &self.plan.order), env),
+            },
         };
         unless_of_disk(self.plan.calls.iter().zip(results).map(value).collect())
     }
 }
 
-/// Evaluates an aggregate over the frame of the row `at`, without reading any other row.
+/// Evaluates a call for the row `at`, without reading any row outside its frame.
 fn evaluate_frame(
     call: &WindowCall,
-    Reach(first, last): Reach,
+    frame: Range<usize>,
     rows: &Spool<'_>,
     at: usize,
     env: &dyn Env,
 ) -> Result<Datum> {
-    let clamp = |offset: i64| (at as i64 + offset).clamp(0, rows.len() as i64) as usize;
-    let frame = clamp(first)..clamp(last + 1);
-    let offset = |rows: usize| Expr::literal(Datum::Int8(rows as i64), DataType::Int8);
     let mut call = call.clone();
+    if let Body::Window(body) = call.function.body {
+        let nth = call.args.get(1).and_then(|nth| nth.as_literal()?.as_i64()).unwrap_or(1);
+        let chosen = match body {
+            WindowBody::LastValue => frame.last(),
+            _ => frame.into_iter().nth(nth as usize - 1),
+        };
+        return chosen.map_or(Ok(Datum::Null), |row| call.args[0].eval(&rows.get(row)?, env));
+    }
+    let offset = |rows: usize| Expr::literal(Datum::Int8(rows as i64), DataType::Int8);
+    call.frame.units = FrameUnits::Rows;
     call.frame.start = FrameBound::Preceding(offset(frame.len()));
     call.frame.end = FrameBound::Following(offset(frame.len()));
     if frame.is_empty() {
         call.filter = Some(Expr::boolean(false));
     }
-    let mut framed = Spool::new(None);
-    for row in if frame.is_empty() { 0..1 } else { frame } {
-        framed.push(rows.get(row)?.iter().cloned())?;
-    }
-    Ok(call.eval(&framed, &[], env)?.into_values().swap_remove(0))
+    first_result(&call, if frame.is_empty() { at..at + 1 } else { frame }, (rows, &[]), env)
 }
 
-/// `None` if the call may read any row of its partition, or can fail for its arguments alone.
-fn reach(call: &WindowCall) -> Option<Reach> {
-    let constant = |expr: &Expr| match &expr.kind {
-        ExprKind::Literal(value) => {
-            value.as_i64().filter(|n| (0..=i64::from(i32::MAX)).contains(n))
-        }
-        _ => None,
-    };
-    let distance = || call.args.get(1).map_or(Some(1), constant);
-    let edge = |bound: &FrameBound| match bound {
-        FrameBound::Preceding(offset) => constant(offset).map(|offset| -offset),
-        FrameBound::CurrentRow => Some(0),
-        FrameBound::Following(offset) => constant(offset),
-        FrameBound::UnboundedPreceding | FrameBound::UnboundedFollowing => None,
-    };
-    let frame = &call.frame;
-    let is_plain = frame.units == FrameUnits::Rows && frame.exclusion == FrameExclusion::NoOthers;
-    let framed =
-        || if is_plain { Some(Reach(edge(&frame.start)?, edge(&frame.end)?)) } else { None };
-    let Body::Window(body) = call.function.body else { return framed() };
-    match body {
-        WindowBody::Lag => Some(Reach(-distance()?, 0)),
-        WindowBody::Lead => Some(Reach(0, distance()?)),
-        WindowBody::RowNumber
-        | WindowBody::Rank
-        | WindowBody::DenseRank
-        | WindowBody::PercentRank
-        | WindowBody::CumeDist
-        | WindowBody::Ntile => None,
-        WindowBody::NthValue if distance().is_none_or(|nth| nth == 0) => None,
-        WindowBody::FirstValue | WindowBody::LastValue | WindowBody::NthValue => framed(),
+/// Evaluates a call over some of the rows as if they were a partition, and returns the first result.
+fn first_result(
+    call: &WindowCall,
+    part: Range<usize>,
+    (rows, order): (&Spool<'_>, &[SortKey]),
+    env: &dyn Env,
+) -> Result<Datum> {
+    let mut partition = Spool::new(None);
+    for row in part {
+        partition.push(rows.get(row)?.iter().cloned())?;
     }
+    Ok(call.eval(&partition, order, env)?.into_values().swap_remove(0))
 }

@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 
 use super::ROWS;
+use super::margin::Margin;
 use crate::catalog::Vnode;
 use crate::error::Result;
 use crate::expr::Spool;
@@ -35,23 +36,28 @@ impl<'d> Segment<'d> {
         (0..self.copies.len()).step_by(2).map(pair)
     }
 
-    /// Reads the segment around the first of a partition's changes, with `margin` unchanged rows on
-    /// each side, or the whole partition if `margin` is None. Returns the row's new count for each
-    /// change that falls in the segment.
+    /// Reads the segment around the first of a partition's changes, with a margin on each side.
+    /// Returns the row's new count for each change that falls in the segment.
     pub fn read_around(
         &mut self,
         (changes, entries): (&Arranged, &[NetChange]),
-        margin: Option<usize>,
+        margin: Margin,
         state: &OperatorState<'_>,
     ) -> Result<Vec<i64>> {
         let (vnode, partition) = (entries[0].vnode, changes.group_key(&entries[0]));
 
         let mut start = partition;
-        if let Some(margin) = margin {
+        if !margin.is_partition() {
             start = changes.key(&entries[0]);
             let before = state.scan(ROWS, vnode, partition, Some(start), Direction::Backward);
             let mut backwards = self.copies.sibling();
-            before.take(margin).try_for_each(|entry| backwards.push(entry?.1.into_columns()))?;
+            for entry in before {
+                let (_, stored) = entry?;
+                if !margin.covers(&entries[0].row, backwards.len(), &stored.row) {
+                    break;
+                }
+                backwards.push(stored.into_columns())?;
+            }
             for at in (0..backwards.len()).rev() {
                 let columns = backwards.get(at)?;
                 let CountedRow { row, count } = CountedRow::from_columns(&columns)?;
@@ -66,7 +72,7 @@ impl<'d> Segment<'d> {
         let mut since_change = 0;
         loop {
             state.check_wanted()?;
-            let change = entries.get(counts.len());
+            let (last, change) = (entries[..counts.len()].last(), entries.get(counts.len()));
             let is_due = |key: &[u8]| change.is_none_or(|change| key <= changes.key(change));
             match (next.take_if(|(key, _)| is_due(key)), change) {
                 (Some((key, CountedRow { row, count })), _) => {
@@ -77,7 +83,11 @@ impl<'d> Segment<'d> {
                             counts.push(copies[1]);
                             since_change = 0;
                         }
-                        None if Some(since_change) == margin => break,
+                        None if last
+                            .is_some_and(|it| !margin.covers(&it.row, since_change, &row)) =>
+                        {
+                            break;
+                        }
                         None => since_change += 1,
                     }
                     self.push(&row, copies)?;
