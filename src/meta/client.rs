@@ -39,9 +39,9 @@ impl MetaClient {
     /// Creates a view or an index, and reserves its name at once. For a background job it returns
     /// when the job is durable. For a foreground job it returns when the backfill has finished, and
     /// an interrupt cancels the job.
-    pub fn create_job(&self, draft: JobDraft, wait: Wait<'_>) -> Result<()> {
+    pub fn create_job(&self, draft: JobDraft, staged: StagedChanges, wait: Wait<'_>) -> Result<()> {
         let (id, is_background) = (draft.relation.id, draft.options.is_background);
-        self.call(|reply| MetaRequest::CreateJob(Box::new(draft), reply))?;
+        self.call(|reply| MetaRequest::CreateJob(Box::new(draft), staged, reply))?;
         if is_background {
             // `jobs` waits briefly for the first checkpoint. So the job has normally started when
             // the statement returns, and has finished if it had no rows to read.

@@ -134,8 +134,8 @@ impl Coprocessor {
             MetaRequest::Actors(reply) => drop(reply.send(Ok(self.actor_statuses()))),
             MetaRequest::AwaitJob(job, reply) => self.add_waiter(JobWaiter::Creator(job, reply)),
             MetaRequest::Wait(job, reply) => self.add_waiter(self.bystander(job, reply)),
-            MetaRequest::CreateJob(draft, reply) => {
-                let result = self.create_job(*draft).await;
+            MetaRequest::CreateJob(draft, staged, reply) => {
+                let result = self.create_staged_job(*draft, &staged).await;
                 self.conclude(result, Some(reply)).await;
             }
             MetaRequest::Replan(job, graph, reply) => {

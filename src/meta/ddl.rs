@@ -20,6 +20,18 @@ use crate::error::{Error, Result, sql_error};
 use crate::plan::RelationId;
 
 impl Coprocessor {
+    /// Creates the job of a statement that is a transaction by itself, under its name at once.
+    pub(super) async fn create_staged_job(
+        &mut self,
+        draft: JobDraft,
+        staged: &StagedChanges,
+    ) -> Result<()> {
+        if staged.is_overtaken_in(&self.catalog) {
+            return Err(overtaken());
+        }
+        self.create_job(draft).await
+    }
+
     pub(super) async fn prepare(
         &mut self,
         created: Vec<Relation>,

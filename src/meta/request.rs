@@ -64,7 +64,8 @@ pub(super) enum MetaRequest {
     Event(JobEvent),
     Subscribe(MetaReply<Receiver<Notification>>),
     NewId(MetaReply<u32>),
-    CreateJob(Box<JobDraft>, MetaReply<()>),
+    /// The changes are those that staged the job, and are only checked against other DDL.
+    CreateJob(Box<JobDraft>, StagedChanges, MetaReply<()>),
     /// Gives an unplanned job its new graph, or the error that planning it raised.
     Replan(RelationId, Result<JobGraph>, MetaReply<()>),
     /// Begins a [`DdlCommit`] that has jobs: stores these relations unpublished, and starts the

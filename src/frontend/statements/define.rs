@@ -33,7 +33,9 @@ pub(super) fn run(session: &mut Session, request: &Request, parsed: &Parsed) -> 
     }
     let commits_itself = is_alone && !is_dropped_at_commit(&parsed.statement);
     let command = execute(request, parsed, commits_itself)?;
-    if let Statement::CreateTable(table) = &parsed.statement {
+    if let Statement::CreateTable(table) = &parsed.statement
+        && !table.if_not_exists
+    {
         hold_retention_if_restoring(&request.env.context, &table.name)?;
     }
     if is_alone {

@@ -63,10 +63,11 @@ impl Transaction {
     /// the name at once and may leave the job to run in the background.
     fn commit_as_job(&self) -> Result<()> {
         let staged = self.catalog.borrow().staged().cloned();
-        let draft = staged.and_then(|staged| draft_of(staged.jobs.first()?, &self.catalog()));
+        let draft =
+            staged.as_ref().and_then(|staged| draft_of(staged.jobs.first()?, &self.catalog()));
         self.rollback();
-        let Some(draft) = draft else { return Ok(()) };
-        self.frontend.meta.create_job(draft, self.wait())
+        let Some((draft, staged)) = draft.zip(staged) else { return Ok(()) };
+        self.frontend.meta.create_job(draft, staged.changes.clone(), self.wait())
     }
 
     /// Whether a commit failed only because other DDL came first. Running the statement again then
