@@ -87,6 +87,7 @@ impl Database {
         let &(_, rows) = rows.iter().find(|(table, _)| *table == name).expect(&name);
         let facts = RelationFacts { name, rows, key: Some(key.clone()), ..Default::default() };
         let kind = RelationKind::Table(Table {
+            retention: None,
             key,
             checks: Vec::new(),
             foreign_keys: Vec::new(),
