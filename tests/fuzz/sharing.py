@@ -16,7 +16,11 @@ PLAIN_TYPES = ["int4", "text", "numeric", "date", "bool"]
 
 
 def pinned_rows(cx: Context, scope: Scope) -> tuple[Source, list[Expr]]:
-    """A small subquery and its columns, pinned. The first is an integer."""
+    """A table or a small subquery, and some of its columns, pinned. The first is an integer."""
+    if not cx.dice.chance(0.5):
+        table = scan(cx, cx.dice.pick([relation for relation in cx.relations if relation.columns[0].stored]))
+        others = [column for column in table.columns[1:] if column.type in PLAIN_TYPES]
+        return table, [table.columns[0], *map(pin, cx.dice.shuffled(others)[: cx.dice.below(3)])]
     types = ["int4", *(cx.dice.pick(PLAIN_TYPES) for _ in range(cx.dice.below(3)))]
     with cx.allowance(2):
         rows = cx.query(cx, scope, types)
