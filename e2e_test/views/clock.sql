@@ -76,3 +76,6 @@ CREATE MATERIALIZED VIEW value_19 AS SELECT id, n FROM u JOIN ev ON age(d) = age
 CREATE MATERIALIZED VIEW value_20 AS WITH today AS (SELECT current_date AS day) SELECT id, day - d AS days FROM u, today WHERE d < (SELECT day FROM today);
 -- A reading fails only for the rows that reach it.
 CREATE MATERIALIZED VIEW value_21 AS SELECT id, CASE WHEN id IS NULL THEN 1 / (current_date - current_date) END AS never FROM u;
+-- A frame's offset may read the clock, or an outer query.
+CREATE MATERIALIZED VIEW frame_1 AS SELECT id, count(*) OVER (ORDER BY d RANGE age(date '2000-01-01') * 3 PRECEDING), sum(id) OVER (ORDER BY id ROWS BETWEEN UNBOUNDED PRECEDING AND extract(isodow FROM now())::int % 2 FOLLOWING) FROM u;
+CREATE MATERIALIZED VIEW frame_2 AS SELECT id, s FROM u, LATERAL (SELECT sum(n) OVER (ORDER BY n GROUPS abs(id % 3) PRECEDING) AS s FROM ev) w;

@@ -121,7 +121,11 @@ impl<'a> Edge<'a> {
             FrameBound::CurrentRow => 0,
             FrameBound::Preceding(expr) | FrameBound::Following(expr) => {
                 let is_preceding = matches!(bound, FrameBound::Preceding(_));
-                let offset = expr.eval(&[], partition.env)?;
+                // In a view, the offset may read columns that all the partition's rows share.
+                let offset = match partition.rows.len() {
+                    0 => expr.eval(&[], partition.env)?,
+                    _ => partition.eval(expr, 0)?,
+                };
                 if offset.is_null() {
                     bail!(NullValueNotAllowed, "frame {name} offset must not be null");
                 }

@@ -3,13 +3,14 @@
 use super::{Cutter, Inputs, Stream};
 use crate::error::{Error, Result};
 use crate::expr::{Course, Expr, SortKey, Stride, Volatility, WindowCall};
-use crate::plan::Plan;
+use crate::plan::exprs::reads_only;
 use crate::plan::fragment::admit::{admit_expr, refuse};
 use crate::plan::fragment::window_tiers::{Method, Tiered, Window};
 use crate::plan::fragment::{
     Arrangement, DraftTable, OperatorPlan, RunningPlan, TopNPlan, WindowPlan,
 };
 use crate::plan::shapes::literal_count;
+use crate::plan::{Plan, as_column};
 use crate::types::{DataType, SortOrder};
 
 impl Cutter<'_> {
@@ -62,12 +63,14 @@ impl Cutter<'_> {
         let mut inputs = Inputs::default();
         let passed = inputs.pass_through(&input, wanted);
         for WindowCall { args, filter, frame, .. } in &mut calls {
-            for offset in [&frame.start, &frame.end].into_iter().filter_map(|bound| bound.offset())
-            {
+            for offset in [frame.start.offset_mut(), frame.end.offset_mut()].into_iter().flatten() {
                 admit_expr(offset, Volatility::Zoned)?;
-                if !offset.columns().is_empty() {
+                // The clock row's time and an outer query's values are keys of the partition.
+                if !reads_only(offset, |at| partition.iter().any(|key| as_column(key) == Some(at)))
+                {
                     return Err(refuse("a window frame whose offset is not constant"));
                 }
+                inputs.add_columns_of(offset);
             }
             args.iter_mut().for_each(|arg| inputs.hoist(arg, filter.as_ref()));
             filter.iter_mut().for_each(|filter| inputs.hoist(filter, None));
