@@ -79,6 +79,9 @@ class Runner:
     def __init__(self, freshet: str, postgres: str | None) -> None:
         self.freshet, self.second = Client(freshet), Client(freshet)
         self.postgres = Client(postgres) if postgres else None
+        if self.postgres:
+            # PostgreSQL overestimates recursions, and then compiles one query for many seconds.
+            self.postgres.require("SET jit = off")
         self.views: dict[str, Create] = {}
         self.creating: Create | None = None
         self.unfinished: set[str] = set()
