@@ -40,7 +40,7 @@ impl Datum {
 pub struct WidthClass(u16);
 
 impl WidthClass {
-    pub const NARROWEST: Self = Self(0);
+    const NARROWEST: Self = Self(0);
     /// A class is the exponent field of its width as an `f64`, so this one is infinitely wide.
     const WIDEST: Self = Self(0x7FF);
     const MANTISSA_BITS: u32 = f64::MANTISSA_DIGITS - 1;
@@ -48,10 +48,6 @@ impl WidthClass {
     pub fn of(start: f64, end: f64) -> Self {
         let exponent = ((end - start).to_bits() >> Self::MANTISSA_BITS) as u16;
         if start < end { Self(Self::WIDEST.0.min(exponent + 1)) } else { Self::NARROWEST }
-    }
-
-    pub fn next(self) -> Self {
-        Self(self.0 + 1)
     }
 
     /// The least start of a range of this class that ends at or after `position`.

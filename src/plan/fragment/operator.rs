@@ -92,7 +92,8 @@ pub struct Bag {
     pub is_ranked: bool,
 }
 
-/// Joins port 0 with port 1. Each side's rows are in the slot of its port.
+/// Joins port 0 with port 1. Each side's rows are in the slot of its port. If a side is stored as
+/// ranges, slot 2 lists their widths.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct JoinPlan {
     pub kind: JoinKind,
@@ -128,6 +129,12 @@ pub struct JoinSide {
     pub rest: Vec<usize>,
     /// No two rows agree on `key` and `rest`, so a row can be written without reading its count.
     pub is_unique: bool,
+}
+
+impl JoinSide {
+    pub fn has_ranges(&self) -> bool {
+        self.band.as_ref().is_some_and(|band| band.is_of_ranges)
+    }
 }
 
 /// What a join's condition says about one column of a side, given a row of the other side.

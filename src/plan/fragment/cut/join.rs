@@ -75,7 +75,10 @@ impl Cutter<'_> {
         let output = output.iter().map(|&place| sides.index(place)).collect();
         let plan = JoinPlan { kind, sides: stored, nulls_match, conditions, output };
 
-        let tables = vec![table(kind, 0, &sides.inputs[0]), table(kind, 1, &sides.inputs[1])];
+        let mut tables = vec![table(kind, 0, &sides.inputs[0]), table(kind, 1, &sides.inputs[1])];
+        if plan.sides.iter().any(JoinSide::has_ranges) {
+            tables.push(DraftTable::new("widths", &[], &[("classes", DataType::Bytea)]));
+        }
         let [left, right] = self.cut_sides(kind, plans, sides.inputs)?;
         let ports = vec![(left, &key[0][..]), (right, &key[1][..])];
         let types = wanted.iter().map(|&at| types[at]).collect();

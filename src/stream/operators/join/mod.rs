@@ -11,6 +11,7 @@
 
 mod probe;
 mod side_row;
+mod widths;
 
 use super::arranged::{Arranged, KeyColumns, NetChange};
 use crate::catalog::Vnode;
@@ -22,6 +23,7 @@ use crate::stream::state::GroupTable;
 use crate::stream::{Cause, Change, Group, GroupSpan, Operator, OperatorState, TurnContext};
 use crate::types::{Datum, Row, SortOrder};
 use side_row::{SideRow, SideShape};
+use widths::{WIDTHS, Widths};
 
 const LEFT: usize = 0;
 const RIGHT: usize = 1;
@@ -114,13 +116,37 @@ impl JoinOperator {
             state.groups(&own_table, vnode, &keys)?
         };
         let others = state.groups(&other_table, vnode, &keys)?;
-        for ((run, mut own), mut other) in runs.into_iter().zip(own).zip(others) {
+        let mut own_widths = self.widths(port, vnode, &keys, state)?.into_iter();
+        let mut other_widths = self.widths(1 - port, vnode, &keys, state)?.into_iter();
+        for (((run, key), mut own), mut other) in runs.into_iter().zip(keys).zip(own).zip(others) {
             let arrivals = self.arrivals(port, changes, run, &own, &context.state)?;
-            self.absorb_key(port, &arrivals, (&mut own, &mut other), context)?;
+            let widths = other_widths.next().flatten().unwrap_or_default();
+            self.absorb_key(port, &arrivals, (&mut own, &mut other), &widths, context)?;
+            if let Some((band, widths)) = side.band.as_ref().zip(own_widths.next()) {
+                let mut widths = widths.unwrap_or_default();
+                widths.update(band.column, &arrivals)?;
+                let widths = Some(&widths).filter(|widths| !widths.0.is_empty());
+                context.state.set(WIDTHS, vnode, &Widths::key(port, key), widths);
+            }
             own.save(&mut context.state);
             other.save(&mut context.state);
         }
         Ok(())
+    }
+
+    /// Reads a side's widths for each join key. It gives none unless the side is stored as ranges.
+    fn widths(
+        &self,
+        port: usize,
+        vnode: Vnode,
+        keys: &[&[u8]],
+        state: &OperatorState<'_>,
+    ) -> Result<Vec<Option<Widths>>> {
+        if !self.0.sides[port].has_ranges() {
+            return Ok(Vec::new());
+        }
+        let keys: Vec<_> = keys.iter().map(|key| Widths::key(port, key)).collect();
+        state.get_many(WIDTHS, vnode, &Vec::from_iter(keys.iter().map(Vec::as_slice)))
     }
 
     fn arrivals<'a>(
@@ -148,11 +174,12 @@ impl JoinOperator {
         port: usize,
         arrivals: &[Arrival<'_>],
         (own, others): (&mut Group<SideRow>, &mut Group<SideRow>),
+        widths: &Widths,
         context: &mut TurnContext<'_>,
     ) -> Result<()> {
         let (vnode, other) = (arrivals[0].entry.vnode, 1 - port);
         let bands = [port, other].map(|port| self.0.sides[port].band.as_ref());
-        let probes = probe::plan(bands.into(), arrivals, others, &context.state)?;
+        let probes = probe::plan(bands.into(), arrivals, widths);
         let mut spans = GroupSpan::union(probes.iter().map(|probe| probe.span.clone()).collect());
         let (mut partners, mut buffer) = (vec![0i64; arrivals.len()], Row::new());
         while !spans.is_empty() {

@@ -16,23 +16,20 @@
 //! So changes that differ only in the threshold, and whose counts cancel, meet only the rows
 //! between the least and the greatest of their thresholds.
 //!
-//! A side whose rows are ranges, as in `x BETWEEN low AND high`, is stored by [`WidthClass`] and then
-//! by start. A change meets one band in each class that has any rows.
+//! A side whose rows are ranges, as in `x BETWEEN low AND high`, is stored by the class of their
+//! [width](super::widths) and then by start. A change meets one band in each class.
 
-use std::cmp::Ordering;
+use std::cmp::{Ordering, max_by, min_by};
 use std::ops::Range;
 
 use hashbrown::HashMap;
 
 use super::Arrival;
-use super::side_row::SideRow;
-use crate::error::Result;
+use super::widths::{Occupied, Widths};
 use crate::format::prefix_end;
 use crate::plan::fragment::Band;
-use crate::storage::Direction;
-use crate::stream::state::damaged_state;
-use crate::stream::{Group, GroupSpan, OperatorState};
-use crate::types::{Datum, SortOrder, WidthClass, key};
+use crate::stream::GroupSpan;
+use crate::types::{Datum, SortOrder, key};
 
 /// Some consecutive changes, and the keys of the other side that they must be matched against.
 pub struct SpanProbe {
@@ -45,23 +42,21 @@ pub struct SpanProbe {
 pub(super) fn plan(
     (own, band): (Option<&Band>, Option<&Band>),
     arrivals: &[Arrival<'_>],
-    others: &Group<SideRow>,
-    state: &OperatorState<'_>,
-) -> Result<Vec<SpanProbe>> {
+    widths: &Widths,
+) -> Vec<SpanProbe> {
     let all = |span| vec![SpanProbe { arrivals: 0..arrivals.len(), span }];
     let probe = |at: usize, span| SpanProbe { arrivals: at..at + 1, span };
     let range_key = own.filter(|own| own.is_of_ranges).map(|own| own.column);
-    Ok(match band {
+    match band {
         _ if arrivals.iter().all(|arrival| arrival.weight == 0) => {
             all(GroupSpan { from: Vec::new(), to: Some(Vec::new()) })
         }
         None => all(GroupSpan::default()),
         Some(band) if band.is_of_ranges => {
-            let classes = width_classes(band, others, state)?;
             let bands = bands(band, range_key, arrivals).into_iter().enumerate();
             bands
                 .flat_map(|(at, values)| {
-                    classes.iter().map(move |it| probe(at, values.ranges(*it)))
+                    widths.0.iter().map(move |it| probe(at, values.ranges(it)))
                 })
                 .collect()
         }
@@ -69,23 +64,6 @@ pub(super) fn plan(
             let bands = bands(band, range_key, arrivals).into_iter().enumerate();
             bands.map(|(at, values)| probe(at, values.keys())).collect()
         }
-    })
-}
-
-/// Finds the classes that a side's ranges have, by one seek for each.
-fn width_classes(
-    band: &Band,
-    ranges: &Group<SideRow>,
-    state: &OperatorState<'_>,
-) -> Result<Vec<WidthClass>> {
-    let mut classes = Vec::new();
-    loop {
-        let class = classes.last().copied().map_or(WidthClass::NARROWEST, WidthClass::next);
-        let span = ValueRange { least: Some(&class.key(f64::NEG_INFINITY)), greatest: None }.keys();
-        let Some(member) = ranges.scan(&span, Direction::Forward, state).next() else {
-            return Ok(classes);
-        };
-        classes.push(WidthClass::of_key(&member?.1.row[band.column]).ok_or_else(damaged_state)?);
     }
 }
 
@@ -108,11 +86,12 @@ impl ValueRange<'_> {
     }
 
     /// The keys of the ranges of one class that can overlap these values.
-    fn ranges(&self, class: WidthClass) -> GroupSpan {
+    fn ranges(&self, Occupied { class, first, last, .. }: &Occupied) -> GroupSpan {
         let least = self.least.and_then(Datum::position).unwrap_or(f64::NEG_INFINITY);
         let greatest = self.greatest.and_then(Datum::position).unwrap_or(f64::INFINITY);
-        let (first, last) = (class.key(class.earliest_start(least)), class.key(greatest));
-        ValueRange { least: Some(&first), greatest: Some(&last) }.keys()
+        let (from, to) = (class.key(class.earliest_start(least)), class.key(greatest));
+        let (from, to) = (max_by(&from, first, compare), min_by(&to, last, compare));
+        ValueRange { least: Some(from), greatest: Some(to) }.keys()
     }
 }
 
