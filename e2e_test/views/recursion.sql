@@ -48,6 +48,9 @@ CREATE MATERIALIZED VIEW chained AS WITH RECURSIVE
 CREATE MATERIALIZED VIEW nested AS WITH RECURSIVE r (id) AS (
   SELECT 3 UNION SELECT u.id FROM r JOIN edge ON a = r.id, LATERAL (
     WITH RECURSIVE u (id) AS (SELECT b UNION SELECT parent FROM node JOIN u USING (id)) SELECT * FROM u) u) SELECT * FROM r;
+CREATE MATERIALIZED VIEW read_twice AS SELECT n.id, l.b FROM node n LEFT JOIN LATERAL (
+  WITH RECURSIVE r (b) AS (SELECT n.id UNION SELECT e.b FROM r JOIN edge e ON a = r.b AND e.b <> n.id)
+  SELECT * FROM r WHERE b = (SELECT count(*) FROM r x WHERE x.b > r.b)) l ON true;
 -- Rows come in the order of their rounds, and LIMIT ends an endless recursion.
 CREATE MATERIALIZED VIEW trail AS WITH RECURSIVE up AS (
   SELECT id AS leaf, parent, name, 1 AS n FROM node

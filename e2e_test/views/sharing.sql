@@ -35,6 +35,11 @@ CREATE MATERIALIZED VIEW guarded AS SELECT id, CASE WHEN goal > 100 THEN (SELECT
 CREATE MATERIALIZED VIEW asked AS SELECT id, (SELECT max(code::int) FROM sale WHERE day < 3) FROM shop WHERE town = 9;
 CREATE MATERIALIZED VIEW above AS SELECT day FROM sale WHERE day > 2 AND amount > (SELECT 2 / count(*) FROM sale WHERE day > 2);
 CREATE MATERIALIZED VIEW unneeded AS SELECT id FROM (SELECT id, (SELECT sum(1 / amount) FROM sale WHERE shop = id) FROM shop) s;
+CREATE MATERIALIZED VIEW among AS SELECT id, goal IN (SELECT code::int FROM sale WHERE shop = id) FROM shop;
+CREATE MATERIALIZED VIEW inverse AS SELECT id, id IN (SELECT 10 / goal FROM sale WHERE shop = goal + 9) FROM shop;
+CREATE MATERIALIZED VIEW paired AS SELECT day, (SELECT count(*) FROM shop WHERE town = shop AND goal = code::int) FROM sale;
+CREATE MATERIALIZED VIEW gated AS SELECT day FROM sale WHERE 12 / amount > 2 AND EXISTS (SELECT 1 FROM shop WHERE town = 9);
+CREATE MATERIALIZED VIEW never AS SELECT day FROM sale JOIN shop ON id = shop AND false WHERE code::int > 0;
 
 DELETE FROM sale WHERE day = 3;
 INSERT INTO sale VALUES (3, 3, 0, '4');

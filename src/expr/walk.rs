@@ -138,7 +138,7 @@ impl Expr {
             ExprKind::Call { function, args } => (function.is_partial)(args),
             ExprKind::Cast { arg, .. } => {
                 let is_parsed = matches!(arg.ty.category(), Category::String | Category::User);
-                is_parsed && cast::can_fail(arg.ty, self.ty)
+                (is_parsed || self.ty.is_integer()) && cast::can_fail(arg.ty, self.ty)
             }
             ExprKind::Checked { .. } => true,
             _ => false,

@@ -56,6 +56,12 @@ pub struct SharedPart {
     pub columns: Vec<usize>,
 }
 
+/// Takes the plans that a rewrite of a [`ViewPlan`] shares.
+pub struct LateSharing {
+    next: usize,
+    added: Vec<SharedPart>,
+}
+
 impl SharedScan {
     pub fn types(&self) -> impl Iterator<Item = DataType> {
         self.columns.iter().map(|&column| self.summary.types[column])
@@ -63,14 +69,14 @@ impl SharedScan {
 }
 
 impl Summary {
-    fn of(plan: &Plan, facts: &dyn Facts) -> Arc<Self> {
-        Arc::new(Self {
+    fn of(plan: &Plan, facts: &dyn Facts) -> Self {
+        Self {
             types: plan.types(),
             keys: plan.unique_keys(facts),
             rows: plan.estimate_rows(facts),
             is_correlated: plan.is_correlated(),
             work_tables: plan.work_tables(),
-        })
+        }
     }
 }
 
@@ -94,7 +100,7 @@ impl<'a> SharedPlans<'a> {
 
     /// Keeps the plan whatever its size, and gives a scan of it.
     pub fn add(&self, plan: Plan) -> Plan {
-        let (summary, mut plans) = (Summary::of(&plan, self.facts), self.plans.borrow_mut());
+        let (summary, mut plans) = (Summary::of(&plan, self.facts).into(), self.plans.borrow_mut());
         let scan = SharedScan { index: plans.len(), columns: (0..plan.width()).collect(), summary };
         plans.push(plan);
         Plan::Shared(scan)
@@ -127,7 +133,7 @@ impl<'a> SharedPlans<'a> {
             let mut plan = plans[index].take();
             inline(&mut plan, &mut plans, &summaries);
             plans[index] = optimize(plan)?;
-            summaries.insert(index, Summary::of(&plans[index], self.facts));
+            summaries.insert(index, Summary::of(&plans[index], self.facts).into());
         }
         inline(&mut root, &mut plans, &summaries);
         let root = optimize(root)?;
@@ -150,8 +156,28 @@ impl<'a> SharedPlans<'a> {
 }
 
 impl ViewPlan {
-    pub fn plans_mut(&mut self) -> impl Iterator<Item = &mut Plan> {
-        self.shared.values_mut().map(|part| &mut part.plan).chain([&mut self.root])
+    /// Applies a rewrite that comes after the optimizer to the root and to each shared plan.
+    pub fn rewrite(
+        &mut self,
+        mut rewrite: impl FnMut(&mut Plan, &mut LateSharing) -> Result<()>,
+    ) -> Result<()> {
+        let next = self.shared.last_key_value().map_or(0, |(last, _)| last + 1);
+        let mut sharing = LateSharing { next, added: Vec::new() };
+        let plans = self.shared.values_mut().map(|part| &mut part.plan);
+        plans.chain([&mut self.root]).try_for_each(|plan| rewrite(plan, &mut sharing))?;
+        self.shared.extend((next..).zip(sharing.added));
+        Ok(())
+    }
+}
+
+impl LateSharing {
+    /// Gives a scan of `plan`, which has the keys and the size of `like`. The columns of `like` must
+    /// be the first of `plan`.
+    pub fn share(&mut self, plan: Plan, like: &Plan, facts: &dyn Facts) -> Plan {
+        let summary = Summary { types: plan.types(), ..Summary::of(like, facts) }.into();
+        let (index, columns) = (self.next + self.added.len(), Vec::from_iter(0..plan.width()));
+        self.added.push(SharedPart { plan, columns: columns.clone() });
+        Plan::Shared(SharedScan { index, columns, summary })
     }
 }
 

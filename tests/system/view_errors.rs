@@ -51,3 +51,23 @@ fn a_view_that_cannot_be_created_quotes_the_row() {
     assert_eq!(session.error(create).detail(), Some(detail));
     assert_eq!(session.error(&format!("BEGIN; {create}; COMMIT")).detail(), Some(detail));
 }
+
+#[test]
+fn a_key_fails_only_for_a_row_with_a_partner() {
+    let server = Server::start();
+    let mut session = server.connect();
+    session.run(
+        "CREATE TABLE a (k int, code text); CREATE TABLE b (k int, n int);
+         INSERT INTO a VALUES (1, '5'), (2, 'none');
+         CREATE MATERIALIZED VIEW by_code AS SELECT a.k FROM a JOIN b ON code::int = n;
+         CREATE MATERIALIZED VIEW by_both AS SELECT a.k, n FROM a LEFT JOIN b ON a.k = b.k AND code::int = n",
+    );
+    session.run("INSERT INTO b VALUES (1, 5)");
+    assert_eq!(session.sqlstate("TABLE by_code"), "22P02");
+    assert_eq!(session.sorted("TABLE by_both"), ["1|5", "2|NULL"]);
+    session.run("UPDATE b SET k = 2");
+    assert_eq!(session.sqlstate("TABLE by_both"), "22P02");
+    session.run("DELETE FROM b");
+    assert!(session.rows("TABLE by_code").is_empty());
+    assert_eq!(session.sorted("TABLE by_both"), ["1|NULL", "2|NULL"]);
+}

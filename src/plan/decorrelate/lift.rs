@@ -91,6 +91,9 @@ pub fn lift_as_keys(node: &Plan, fallback: Fallback<'_>) -> Option<Lifted> {
 
     let tied = predicates.iter_mut().filter(|predicate| !predicate.columns().is_empty());
     let inner_values = tied.map(inner_value).collect::<Option<Vec<_>>>()?;
+    if inner_values.iter().any(|value| value.is_partial()) {
+        return None;
+    }
     match &mut node {
         Plan::Aggregate { keys, .. } => {
             columns = own.into_iter().map(|own| rebind(own, inner_values.len(), &[])).collect();

@@ -1,12 +1,11 @@
-//! Keeps a join from raising errors for rows that have no partner.
+//! Keeps a join's inequalities from raising errors for rows that have no partner.
 //!
-//! A view's join computes the operands of its equalities and inequalities for every row of each
-//! input, in order to store the rows by them. A query evaluates an inequality only for pairs of
-//! rows, and a subquery's key only for the rows that pass its other conditions.
+//! A view's join computes their operands for every row of each input, in order to store the rows by
+//! them. A query evaluates an inequality only for pairs of rows.
 
 use super::inequality::Inequality;
 use crate::expr::{CompareOp, Expr, ExprKind};
-use crate::plan::exprs::{choose, conjunction, is_on_side, only_if, onto_side, take, terms_of};
+use crate::plan::exprs::{choose, is_on_side, only_if, onto_side, take, terms_of};
 use crate::plan::shapes::is_risky;
 use crate::plan::{Join, Plan, Side, reads_columns};
 use crate::types::{DataType, Datum, TimeZone};
@@ -17,7 +16,6 @@ pub fn put_off(plan: &mut Plan, zone: &TimeZone) {
         let columns = node.column_exprs();
         let Plan::Join(join) = node else { return };
         let width = join.left.width();
-        guard_keys(join);
         put_off_inequalities(join, zone);
         let gained = join.left.width() - width;
         if node.width() > columns.len() {
@@ -28,21 +26,6 @@ pub fn put_off(plan: &mut Plan, zone: &TimeZone) {
             *node = node.take().project(columns.into_iter().map(moved).collect());
         }
     });
-}
-
-/// Computes a key that can fail only for the rows that pass the terms on its own side.
-fn guard_keys(join: &mut Join) {
-    let (width, terms) = (join.left.width(), terms_of(join.condition.clone()));
-    for side in [Side::Left, Side::Right] {
-        let guards =
-            terms.iter().filter(|term| is_on_side(term, side, width) && !term.is_partial());
-        let guards = guards.map(|term| onto_side(term.clone(), side, width)).collect();
-        let Some(guard) = conjunction(guards) else { continue };
-        let keys = join.keys.iter_mut().map(|key| side.pick(&mut key.left, &mut key.right));
-        for key in keys.filter(|key| key.can_fail()) {
-            *key = only_if(guard.clone(), take(key));
-        }
-    }
 }
 
 fn put_off_inequalities(join: &mut Join, zone: &TimeZone) {

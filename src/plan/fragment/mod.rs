@@ -16,6 +16,7 @@ mod explain;
 mod graph;
 mod inequality;
 mod join_errors;
+mod key_errors;
 mod key_source;
 mod operator;
 mod ranking;
@@ -55,11 +56,13 @@ pub fn plan_view(mut query: Query, facts: &dyn Facts, zone: &TimeZone) -> Result
         }
         Ok(plan)
     })?;
-    for plan in view.plans_mut() {
+    view.rewrite(|plan, sharing| {
         aggregate_early(plan, facts)?;
         clock::join_with_clock(plan)?;
+        key_errors::put_off(plan, sharing, facts);
         join_errors::put_off(plan, zone);
-    }
+        Ok(())
+    })?;
     let mut graph = JobGraph { order, ..cut::view(view, shown, facts, zone)? };
     clock::synchronize(&mut graph).map(|()| graph)
 }

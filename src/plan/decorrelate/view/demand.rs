@@ -5,8 +5,10 @@
 //! make them wait for an outer row.
 
 use super::domain::Domain;
+use super::has_subquery;
 use crate::expr::Expr;
 use crate::plan::exprs::{conjunction, only_if, take};
+use crate::plan::shapes::equality;
 use crate::plan::shared::SharedPlans;
 use crate::plan::{JoinKind, Plan, reads_columns, reads_outer};
 use crate::types::DataType;
@@ -18,6 +20,7 @@ pub fn tie_to_outer_row(plan: &mut Plan) {
         let condition = match node {
             Plan::Filter { predicate, .. } => Some(predicate),
             Plan::Join(join) => join.condition.as_mut(),
+            Plan::Project { input, exprs } => return tie_to_inner_row(input, exprs),
             _ => None,
         };
         let Some(condition) = condition.filter(|it| it.is_partial()) else { return };
@@ -29,6 +32,38 @@ pub fn tie_to_outer_row(plan: &mut Plan) {
             }
         }
         *condition = Expr::and(terms);
+    });
+}
+
+/// Makes a result that reads only outer values read a column as well, so that it is not computed
+/// for an outer row that finds no inner one.
+fn tie_to_inner_row(input: &Plan, exprs: &mut [Expr]) {
+    for expr in exprs.iter_mut().filter(|it| it.is_partial() && !reads_columns(it)) {
+        let Some(column) = input.column_exprs().pop() else { return };
+        let is_null = column.is_null();
+        *expr = only_if(Expr::or(vec![is_null.clone(), is_null.negated()]), take(expr));
+    }
+}
+
+/// A query tests the terms that are the same for every row, such as an uncorrelated EXISTS, before
+/// it reads a row. This makes them the guard of the filter's partial terms. An equality is left
+/// alone, because it may be a join's key.
+pub fn test_gates_first(plan: &mut Plan) {
+    plan.rewrite(&mut |node| {
+        let Plan::Filter { predicate, .. } = node else { return };
+        let mut terms = take(predicate).into_conjuncts();
+        let is_gate = |term: &&Expr| has_subquery(term) && !reads_columns(term);
+        if let Some(gate) = conjunction(terms.iter().filter(is_gate).cloned().collect()) {
+            let is_key = |term: &Expr| {
+                equality(term).is_some_and(|(a, b)| [a, b].into_iter().all(reads_columns))
+            };
+            for term in
+                terms.iter_mut().filter(|it| it.is_partial() && reads_columns(it) && !is_key(it))
+            {
+                *term = only_if(gate.clone(), take(term));
+            }
+        }
+        *predicate = Expr::and(terms);
     });
 }
 

@@ -40,6 +40,7 @@ pub fn for_view(
     facts: &dyn Facts,
     zone: &TimeZone,
 ) -> Result<Plan> {
+    query.plans_mut().for_each(demand::test_gates_first);
     narrow_before_decorrelation(&mut query, facts, zone);
     merge_equal_subqueries(&mut query);
     let Query { root, subqueries, ctes } = query;

@@ -98,6 +98,12 @@ impl<'a> Cutter<'a> {
         let columns = plan.column_exprs();
         let pick = |exprs: &[Expr]| wanted.iter().map(|&at| exprs[at].clone()).collect::<Vec<_>>();
         match plan {
+            // A query never runs the input of a filter that cannot hold, so its errors do not count.
+            Plan::Filter { predicate, .. }
+                if predicate.as_literal().is_some_and(|value| value.as_bool() != Some(true)) =>
+            {
+                return Ok(self.values(Vec::new(), pick(&columns).iter().map(|it| it.ty).collect()));
+            }
             Plan::Filter { input, predicate } => {
                 return self.filter(*input, predicate, pick(&columns));
             }

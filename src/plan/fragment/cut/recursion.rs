@@ -33,7 +33,8 @@ impl Cutter<'_> {
             false => (self.round_limit(unfed, round), vec![round]),
         };
         let limited = if distinct { self.round_limit(found.clone(), round) } else { found.clone() };
-        self.work_tables.insert(id, limited);
+        // Two copies of one WITH query have the same id, and one may read the other.
+        let shadowed = self.work_tables.insert(id, limited);
 
         // The step's tables are backfilled first, so that each row of the seed is followed once.
         let entry = found.branches[0];
@@ -42,6 +43,7 @@ impl Cutter<'_> {
             self.exchange(&stream, entry, 0, &key);
             self.phase += 1;
         }
+        self.work_tables.extend(shadowed.map(|stream| (id, stream)));
         let result = self.merge(found, &values);
         let exit = result.branches[0];
         self.fragments[entry].plan.hold = Some(Hold::ByRound { column: round, exit });
