@@ -53,17 +53,19 @@ fn a_view_that_cannot_be_created_quotes_the_row() {
 }
 
 #[test]
-fn a_key_fails_only_for_a_row_with_a_partner() {
+fn a_join_fails_only_for_a_row_that_the_query_would_reach() {
     let server = Server::start();
     let mut session = server.connect();
     session.run(
         "CREATE TABLE a (k int, code text); CREATE TABLE b (k int, n int);
          INSERT INTO a VALUES (1, '5'), (2, 'none');
          CREATE MATERIALIZED VIEW by_code AS SELECT a.k FROM a JOIN b ON code::int = n;
+         CREATE MATERIALIZED VIEW filtered AS SELECT n FROM a JOIN b USING (k) WHERE code::int > 0;
          CREATE MATERIALIZED VIEW by_both AS SELECT a.k, n FROM a LEFT JOIN b ON a.k = b.k AND code::int = n",
     );
     session.run("INSERT INTO b VALUES (1, 5)");
     assert_eq!(session.sqlstate("TABLE by_code"), "22P02");
+    assert_eq!(session.sqlstate("TABLE filtered"), "22P02");
     assert_eq!(session.sorted("TABLE by_both"), ["1|5", "2|NULL"]);
     session.run("UPDATE b SET k = 2");
     assert_eq!(session.sqlstate("TABLE by_both"), "22P02");

@@ -1,9 +1,9 @@
-//! Keeps a join's keys from raising errors for rows that have no partner.
+//! Keeps a join's keys, and the filters beneath it, from raising errors for rows without a partner.
 //!
-//! A view's join computes the key of every row of each input. If a key is
-//! [partial](Expr::is_partial), the rows on which it fails take a detour through a second join. That
-//! one tells whether the other input has a row that agrees in the remaining keys, and only then is
-//! the key computed.
+//! A view computes those for every row of each input. Where they are [partial](Expr::is_partial),
+//! the rows on which they fail take a detour through a second join, which tells whether the query
+//! would evaluate them. For a key, that takes a row of the other input that agrees in the remaining
+//! keys. For a filter, it takes any row of the other input.
 
 use crate::expr::Expr;
 use crate::plan::exprs::{conjunction, is_on_side, only_if, onto_side, take, terms_of};
@@ -16,10 +16,10 @@ pub fn put_off(plan: &mut Plan, sharing: &mut LateSharing, facts: &dyn Facts) {
         let mut columns = node.column_exprs();
         let Plan::Join(join) = node else { return };
         for side in [Side::Left, Side::Right] {
+            hold_filter(join, side, sharing, facts);
             guard_keys(join, side);
-            if !join.keys.iter().any(|key| key.expr(side).is_partial())
-                || looks_up(join, side, facts)
-            {
+            let is_partial = join.keys.iter().any(|key| key.expr(side).is_partial());
+            if !is_partial || looks_up(join, side, facts) {
                 continue;
             }
             let end = join.left.width() + side.pick(0, join.right.width());
@@ -58,40 +58,66 @@ fn looks_up(join: &Join, side: Side, facts: &dyn Facts) -> bool {
         && table.unique_keys(facts).iter().any(|key| key.is_subset(&equated))
 }
 
-/// Appends a column to `side` that is NULL for the failing rows without a partner, and makes the
-/// partial keys wait for it.
+/// A query pushes a filter down to its table too, but stops as soon as it finds the other input
+/// empty.
+fn hold_filter(join: &mut Join, side: Side, sharing: &mut LateSharing, facts: &dyn Facts) {
+    let Join { kind, left, right, .. } = join;
+    let (mut filter, other) = if side == Side::Left { (left, right) } else { (right, left) };
+    while let Plan::Project { input, .. } = filter {
+        filter = input;
+    }
+    let Plan::Filter { input, predicate } = filter else { return };
+    if predicate.is_partial() && !kind.keeps_unmatched(side) {
+        let (columns, fails) = (input.column_exprs(), predicate.clone().fails());
+        let may_run;
+        (**input, may_run) = detour(input, fails, (other, Vec::new()), sharing, facts);
+        *predicate = only_if(may_run, take(predicate));
+        *filter = filter.take().project(columns);
+    }
+}
+
+/// Makes the partial keys of `side` wait for a partner. The side gains a column.
 fn await_partner(join: &mut Join, side: Side, sharing: &mut LateSharing, facts: &dyn Facts) {
-    let (own, other) = side.pick((0, 1), (1, 0));
-    let inputs = [&join.left, &join.right].map(|input| sharing.share(input.clone(), input, facts));
-    let is_safe = |key: &&JoinKey| !key.left.is_partial() && !key.right.is_partial();
-    let safe: Vec<_> = join.keys.iter().filter(is_safe).collect();
-
-    let values = safe.iter().map(|key| key.expr(side.other()).clone());
-    let keys = [Expr::boolean(true)].into_iter().chain(values).collect();
-    let partners = Plan::Aggregate { input: inputs[other].clone().into(), keys, calls: Vec::new() };
-    let key = |(key, right): (&&JoinKey, Expr)| JoinKey {
+    let Join { left, right, keys, .. } = join;
+    let (own, other) = if side == Side::Left { (left, right) } else { (right, left) };
+    let safe = keys.iter().filter(|key| !key.left.is_partial() && !key.right.is_partial());
+    let safe = safe.map(|key| JoinKey {
         left: key.expr(side).clone(),
-        right,
+        right: key.expr(side.other()).clone(),
         nulls_match: key.nulls_match,
-    };
-    let keys = safe.iter().zip(partners.column_exprs().split_off(1)).map(key).collect();
-
-    let partial = join.keys.iter().map(|key| key.expr(side)).filter(|key| key.is_partial());
+    });
+    let partial = keys.iter().map(|key| key.expr(side)).filter(|key| key.is_partial());
     let fails = Expr::or(partial.cloned().map(Expr::fails).collect());
-    let (rows, columns) = (&inputs[own], inputs[own].column_exprs());
+    let may_run;
+    (*own, may_run) = detour(own, fails, (other, safe.collect()), sharing, facts);
+    let keys = keys.iter_mut().map(|key| side.pick(&mut key.left, &mut key.right));
+    keys.filter(|key| key.is_partial()).for_each(|key| *key = only_if(may_run.clone(), take(key)));
+}
+
+/// Gives `rows` with one more column, and that column. It is true unless the row `fails` and has no
+/// partner in `other` by these keys. `other` is replaced by a shared plan.
+fn detour(
+    rows: &Plan,
+    fails: Expr,
+    (other, mut keys): (&mut Plan, Vec<JoinKey>),
+    sharing: &mut LateSharing,
+    facts: &dyn Facts,
+) -> (Plan, Expr) {
+    *other = sharing.share(other.clone(), other, facts);
+    let mut values = vec![Expr::boolean(true)];
+    for JoinKey { right, .. } in &mut keys {
+        values.push(std::mem::replace(right, Expr::column(values.len(), right.ty)));
+    }
+    let right = Plan::Aggregate { input: other.clone().into(), keys: values, calls: Vec::new() };
+
+    let (shared, columns) = (sharing.share(rows.clone(), rows, facts), rows.column_exprs());
     let may_run = Expr::column(columns.len(), DataType::Bool);
-    let left = rows.clone().filter(fails.clone());
-    let (kind, condition, lookup) = (JoinKind::Left, None, None);
-    let failing = Plan::Join(Join { kind, left, right: partners, keys, condition, lookup }.into());
+    let (kind, left) = (JoinKind::Left, shared.clone().filter(fails.clone()));
+    let failing =
+        Plan::Join(Join { kind, left, right, keys, condition: None, lookup: None }.into());
     let both = Plan::Union(vec![
-        rows.clone()
-            .filter(fails.negated())
-            .project([&columns[..], &[Expr::boolean(true)]].concat()),
+        shared.filter(fails.negated()).project([&columns[..], &[Expr::boolean(true)]].concat()),
         failing.project([columns, vec![may_run.clone()]].concat()),
     ]);
-
-    *side.pick(&mut join.left, &mut join.right) = sharing.share(both, rows, facts);
-    *side.pick(&mut join.right, &mut join.left) = inputs[other].clone();
-    let keys = join.keys.iter_mut().map(|key| side.pick(&mut key.left, &mut key.right));
-    keys.filter(|key| key.is_partial()).for_each(|key| *key = only_if(may_run.clone(), take(key)));
+    (sharing.share(both, rows, facts), may_run)
 }

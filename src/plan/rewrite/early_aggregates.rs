@@ -77,6 +77,7 @@ impl<'a> JoinedAggregate<'a> {
         let rows = |side| join.input(side).estimate_rows(facts);
         self.calls.iter().all(|call| combines(call) && call.exprs().all(moves))
             && self.keys.iter().chain(&join.condition).all(stays)
+            && !join.keys.iter().any(|key| key.expr(side).is_partial())
             && !is_unique(side)
             && is_unique(side.other())
             && (rows(side) < MIN_TELLING_ROWS
