@@ -1,4 +1,4 @@
-//! Views that depend on time: comparisons with `now()`, the clock as a value, and TUMBLE and HOP, which PostgreSQL lacks.
+//! Views that depend on time: uses of the clock, and TUMBLE and HOP, which PostgreSQL lacks.
 
 use std::thread::sleep;
 use std::time::Duration;

@@ -26,7 +26,7 @@ pub(in crate::expr::functions) static FUNCTIONS: &[Function] = &[
         Ok(Datum::Timestamptz(call.session()?.statement_time()))
     })
     .clock(),
-    // Marks the clock row in a view's plan. It is any time at which its arguments are as they are now.
+    // In a view's plan, it is any time at which its arguments have their present values.
     scalar("freshet_instant", &[ANY], TIMESTAMPTZ, now).variadic().takes_nulls().clock(),
     scalar("clock_timestamp", &[], TIMESTAMPTZ, |_| Ok(Datum::Timestamptz(Timestamp::now())))
         .volatile(),
