@@ -3,11 +3,12 @@
 use super::{Datum, key};
 
 impl Datum {
-    /// A number that never falls as the value rises, and is never NaN. Unequal values may share one.
+    /// A number that never falls as the value rises, and is never NaN. Unequal values may share
+    /// one.
     ///
-    /// A number's position is itself, rounded. A date's counts days, and that of a time, a timestamp
-    /// or an interval counts microseconds. Other types get theirs from the first bytes of their key,
-    /// so its distances mean nothing. NULL has none.
+    /// A number's position is itself, rounded. A date's counts days, and that of a time, a
+    /// timestamp or an interval counts microseconds. Other types get theirs from the first bytes of
+    /// their key, so its distances mean nothing. NULL has none.
     pub fn position(&self) -> Option<f64> {
         let position = match self {
             Self::Null => return None,

@@ -113,7 +113,8 @@ pub trait Retractable {
     fn load(&mut self, saved: &Datum) -> Result<()>;
     /// Adds all the inputs of another state of the same aggregate.
     fn merge(&mut self, saved: &Datum) -> Result<()>;
-    /// Forgets what only a retraction would need, so that states with equal futures are saved alike.
+    /// Forgets what only a retraction would need, so that states with equal futures are saved
+    /// alike.
     fn condense(&mut self) {}
 }
 

@@ -14,8 +14,8 @@ pub enum Percentile {
     Discrete,
 }
 
-/// Given the number of one of the call's fractions and a rank, it returns the input that has so many
-/// others before it.
+/// Given the number of one of the call's fractions and a rank, it returns the input that has so
+/// many others before it.
 type ByRank<'a> = &'a mut dyn FnMut(usize, usize) -> Result<Datum>;
 
 impl AggregateCall {
@@ -24,8 +24,8 @@ impl AggregateCall {
         matches!(self.body(), AggregateBody::Percentile(_)) && self.args[0].as_literal().is_some()
     }
 
-    /// Computes a [fixed percentile](Self::is_fixed_percentile) of `count` inputs that are not NULL.
-    /// `by_rank` ranks them in ascending order, whatever the call's order is.
+    /// Computes a [fixed percentile](Self::is_fixed_percentile) of `count` inputs that are not
+    /// NULL. `by_rank` ranks them in ascending order, whatever the call's order is.
     pub fn percentiles(&self, count: usize, by_rank: ByRank<'_>) -> Result<Datum> {
         let (AggregateBody::Percentile(kind), Some(fractions), [key]) =
             (self.body(), self.args[0].as_literal(), &self.order_by[..])

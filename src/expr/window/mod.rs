@@ -108,8 +108,8 @@ impl WindowCall {
         }
     }
 
-    /// For each row of a sorted partition, the numbers of its frame's first row and of the row after
-    /// its last. Both are NULL where an edge cannot be computed. The frame must have no hole.
+    /// For each row of a sorted partition, the numbers of its frame's first row and of the row
+    /// after its last. Both are NULL where an edge cannot be computed. The frame must have no hole.
     pub fn frames<'d>(
         &self,
         rows: &Spool<'d>,

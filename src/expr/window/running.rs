@@ -2,8 +2,8 @@
 //! like.
 //!
 //! Such a call is a fold over the rows from that end. Its state after a row is the *carry*, which a
-//! view stores so that it can resume the fold anywhere. A carry holds only what later results depend
-//! on, so once two carries are equal, all later results are too.
+//! view stores so that it can resume the fold anywhere. A carry holds only what later results
+//! depend on, so once two carries are equal, all later results are too.
 
 use std::collections::VecDeque;
 
@@ -59,6 +59,7 @@ impl WindowCall {
         let delay = match frame.exclusion {
             FrameExclusion::NoOthers => delay,
             FrameExclusion::CurrentRow if stride == Stride::Row => delay.max(1),
+            FrameExclusion::Group if stride == Stride::Peers && self.upkeep().is_some() => 0,
             _ => return None,
         } as usize;
         (delay <= MAX_DELAY).then_some((Course { stride, is_backward }, delay))
@@ -73,6 +74,8 @@ pub struct Carry<'a> {
     delay: usize,
     /// The arguments of the rows that have yet to enter the frame. FILTER leaves some out.
     waiting: VecDeque<Option<Row>>,
+    /// Under EXCLUDE GROUP, the saved state before the latest stride, which gives the result.
+    earlier: Option<Row>,
 }
 
 enum State {
@@ -105,7 +108,8 @@ impl<'a> Carry<'a> {
             Body::Aggregate(body) => {
                 let (course, delay) = call.growth()?;
                 let fold = match body.upkeep() {
-                    // Rounding each step would give other digits than a query's, so none is rounded.
+                    // Rounding each step would give other digits than a query's, so none is
+                    // rounded.
                     Upkeep::Retractable(state) if course.is_backward => Fold::Exact(state),
                     _ => Fold::new(body)?,
                 };
@@ -113,7 +117,12 @@ impl<'a> Carry<'a> {
             }
             _ => return None,
         };
-        Some(Self { call, course, state, delay, waiting: VecDeque::new() })
+        let mut carry =
+            Self { call, course, state, delay, waiting: VecDeque::new(), earlier: None };
+        if call.frame.exclusion == FrameExclusion::Group && carry.reads_rows() {
+            carry.earlier = Some(carry.state.save());
+        }
+        Some(carry)
     }
 
     /// Whether the call needs [`Self::add`]. A rank needs only [`Self::advance`].
@@ -121,8 +130,11 @@ impl<'a> Carry<'a> {
         !matches!(self.state, State::Rank(..) | State::Strides(_))
     }
 
-    /// Counts one stride of so many rows.
+    /// Begins a stride of so many rows.
     pub fn advance(&mut self, rows: i64) {
+        if let Some(earlier) = &mut self.earlier {
+            *earlier = self.state.save();
+        }
         match &mut self.state {
             State::Rank(rank, total) => (*rank, *total) = (*total + 1, *total + rows),
             State::Strides(count) => *count += 1,
@@ -173,55 +185,87 @@ impl<'a> Carry<'a> {
     }
 
     pub fn value(&self) -> Result<Datum> {
-        match &self.state {
-            State::Rank(number, _) | State::Strides(number) => Ok((*number).into()),
-            State::First(first) => Ok(first.clone().into()),
-            State::Fold(fold) => fold.value(),
-            State::Overflowed => {
-                Err(sql_error!(NumericValueOutOfRange, "value out of range: overflow"))
-            }
-        }
+        let Some(earlier) = &self.earlier else { return self.state.value() };
+        let mut state = Self::new(self.call).ok_or_else(damaged)?.state;
+        state.load(earlier)?;
+        state.value()
     }
 
-    /// Gives the number of waiting rows, then a flag and the arguments for each, and then the state.
+    /// Gives the number of waiting rows, a flag and the arguments for each, any earlier state after
+    /// its length, and then the state.
     pub fn save(&mut self) -> Row {
         let mut saved = vec![Datum::Int8(self.waiting.len() as i64)];
         for args in &self.waiting {
             saved.push(args.is_some().into());
             saved.extend(args.iter().flatten().cloned());
         }
-        match &mut self.state {
-            State::Rank(rank, total) => saved.extend([Datum::Int8(*rank), Datum::Int8(*total)]),
-            State::Strides(count) => saved.push(Datum::Int8(*count)),
-            State::First(first) => saved.extend(first.clone()),
-            State::Fold(fold) => fold.save(&mut saved),
-            State::Overflowed => {}
+        if let Some(earlier) = &self.earlier {
+            saved.push(Datum::Int8(earlier.len() as i64));
+            saved.extend_from_slice(earlier);
+        }
+        saved.extend(self.state.save());
+        saved
+    }
+
+    pub fn load(call: &'a WindowCall, mut saved: &[Datum]) -> Result<Self> {
+        let mut carry = Self::new(call).ok_or_else(damaged)?;
+        let mut take = |length: usize| saved.split_off(..length).ok_or_else(damaged);
+        let number =
+            |taken: &[Datum]| Ok::<_, Error>(taken[0].as_i64().ok_or_else(damaged)? as usize);
+        for _ in 0..number(take(1)?)? {
+            let is_wanted = take(1)? == [Datum::Bool(true)];
+            let args = is_wanted.then(|| take(call.args.len())).transpose()?;
+            carry.waiting.push_back(args.map(<[Datum]>::to_vec));
+        }
+        if let Some(earlier) = &mut carry.earlier {
+            let length = number(take(1)?)?;
+            *earlier = take(length)?.to_vec();
+        }
+        carry.state.load(saved)?;
+        Ok(carry)
+    }
+}
+
+impl State {
+    fn value(&self) -> Result<Datum> {
+        match self {
+            Self::Rank(number, _) | Self::Strides(number) => Ok((*number).into()),
+            Self::First(first) => Ok(first.clone().into()),
+            Self::Fold(fold) => fold.value(),
+            Self::Overflowed => {
+                Err(sql_error!(NumericValueOutOfRange, "value out of range: overflow"))
+            }
+        }
+    }
+
+    fn save(&mut self) -> Row {
+        let mut saved = Row::new();
+        match self {
+            Self::Rank(rank, total) => saved.extend([Datum::Int8(*rank), Datum::Int8(*total)]),
+            Self::Strides(count) => saved.push(Datum::Int8(*count)),
+            Self::First(first) => saved.extend(first.clone()),
+            Self::Fold(fold) => fold.save(&mut saved),
+            Self::Overflowed => {}
         }
         saved
     }
 
-    pub fn load(call: &'a WindowCall, saved: &[Datum]) -> Result<Self> {
-        let damaged = || Error::internal("the stored state of a window function is damaged");
-        let mut carry = Self::new(call).ok_or_else(damaged)?;
-        let [Datum::Int8(waiting), saved @ ..] = saved else { return Err(damaged()) };
-        let mut saved = saved;
-        for _ in 0..*waiting {
-            let args = match saved.split_off_first().ok_or_else(damaged)? {
-                Datum::Bool(true) => Some(saved.split_off(..call.args.len()).ok_or_else(damaged)?),
-                _ => None,
-            };
-            carry.waiting.push_back(args.map(<[Datum]>::to_vec));
-        }
-        match (&mut carry.state, saved) {
-            (State::Rank(..), [Datum::Int8(rank), Datum::Int8(total)]) => {
-                carry.state = State::Rank(*rank, *total);
+    /// `self` must be the same call's state before its first row.
+    fn load(&mut self, saved: &[Datum]) -> Result<()> {
+        match (&mut *self, saved) {
+            (Self::Rank(..), [Datum::Int8(rank), Datum::Int8(total)]) => {
+                *self = Self::Rank(*rank, *total);
             }
-            (State::Strides(count), [Datum::Int8(saved)]) => *count = *saved,
-            (State::First(first), _) => *first = saved.first().cloned(),
-            (State::Fold(_), []) => carry.state = State::Overflowed,
-            (State::Fold(fold), _) => fold.load(saved)?,
+            (Self::Strides(count), [Datum::Int8(saved)]) => *count = *saved,
+            (Self::First(first), _) => *first = saved.first().cloned(),
+            (Self::Fold(_), []) => *self = Self::Overflowed,
+            (Self::Fold(fold), _) => fold.load(saved)?,
             _ => return Err(damaged()),
         }
-        Ok(carry)
+        Ok(())
     }
+}
+
+fn damaged() -> Error {
+    Error::internal("the stored state of a window function is damaged")
 }

@@ -1,8 +1,8 @@
 //! Turns a join on an OR of equalities, or on `= ANY (array)`, into a join on one key.
 //!
-//! Each row is repeated for each key under which it could find a partner: one for each *alternative*
-//! of the OR, and one for each distinct element of an array. A pair may meet under several
-//! alternatives, and counts only under the first that it satisfies.
+//! Each row is repeated for each key under which it could find a partner: one for each
+//! *alternative* of the OR, and one for each distinct element of an array. A pair may meet under
+//! several alternatives, and counts only under the first that it satisfies.
 //!
 //! An outer, semi or anti join must also know whether a row has no partner under *any* of its keys,
 //! which lie in different vnodes. So such a row is repeated once more, without a key, and the join
@@ -173,8 +173,8 @@ fn keys_of_term(term: &Expr, left_width: usize) -> Option<[Vec<Expr>; 2]> {
 }
 
 /// Keys are computed for all rows, even those that the query never compares. So a row whose key
-/// fails goes without it, and gets a further alternative under which it meets every row of the other
-/// side. The condition then raises the error if the query would.
+/// fails goes without it, and gets a further alternative under which it meets every row of the
+/// other side. The condition then raises the error if the query would.
 fn with_failures(mut keys: [Vec<Expr>; 2]) -> Option<[Vec<Expr>; 2]> {
     let shared =
         Expr::call("freshet_keys", vec![Expr::boolean(false), Expr::boolean(true)]).ok()?;

@@ -1,9 +1,9 @@
 //! Derives inequalities between the sides of a join from a limit on their distance.
 //!
-//! `abs(a.x - b.x) < c` compares no value of `a` with one of `b`, so it gives no band. But it implies
-//! that `a.x` lies between `b.x - c` and `b.x + c`. Those sums could overflow or round, so the derived
-//! terms compare [positions](Datum::position), and err on the safe side. The original term stays, and
-//! decides.
+//! `abs(a.x - b.x) < c` compares no value of `a` with one of `b`, so it gives no band. But it
+//! implies that `a.x` lies between `b.x - c` and `b.x + c`. Those sums could overflow or round, so
+//! the derived terms compare [positions](Datum::position), and err on the safe side. The original
+//! term stays, and decides.
 
 use crate::expr::{CompareOp, Expr, ExprKind, Volatility};
 use crate::plan::exprs::is_on_side;
@@ -34,7 +34,8 @@ fn implied(term: &Expr, left_width: usize) -> Option<Vec<Expr>> {
             if ![a, b, limit].into_iter().all(is_plain) || (is_absolute && !is_upper) {
                 return None;
             }
-            // The limits are computed on the side of `base`, so that side must have all that they read.
+            // The limits are computed on the side of `base`, so that side must have all that they
+            // read.
             let is_split = |&(point, base): &(&Expr, &Expr)| {
                 [Side::Left, Side::Right].into_iter().any(|side| {
                     let is_on = |expr, side| is_on_side(expr, side, left_width);

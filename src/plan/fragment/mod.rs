@@ -18,6 +18,7 @@ mod inequality;
 mod join_errors;
 mod key_errors;
 mod key_source;
+mod open_frames;
 mod operator;
 mod ranking;
 mod view_order;

@@ -154,8 +154,8 @@ pub struct Band {
     /// One of several bounds that the join reads for nothing else, and that acts like a threshold.
     #[serde(default)]
     pub moving: Option<usize>,
-    /// Whether `column` is the [key of a range](crate::types::WidthClass) between two other columns.
-    /// Then `lower` bounds the range's end, and `upper` its start.
+    /// Whether `column` is the [key of a range](crate::types::WidthClass) between two other
+    /// columns. Then `lower` bounds the range's end, and `upper` its start.
     #[serde(default)]
     pub is_of_ranges: bool,
 }

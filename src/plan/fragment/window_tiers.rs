@@ -1,14 +1,15 @@
 //! Splits a window into *tiers*, each of which one method can keep current.
 //!
-//! `lag(x) OVER w, sum(x) OVER w` becomes a window for `lag`, which reads a row's neighbors, beneath
-//! one for `sum`, which stores running totals. If any call needs its whole partition, a change
-//! rereads that anyway, so the window stays whole.
+//! `lag(x) OVER w, sum(x) OVER w` becomes a window for `lag`, which reads a row's neighbors,
+//! beneath one for `sum`, which stores running totals. If any call needs its whole partition, a
+//! change rereads that anyway, so the window stays whole.
 //!
 //! The calls of one window must agree on the order of rows that tie. If that matters to several
 //! tiers, they are all given further sort keys that leave no ties.
 
 use std::collections::BTreeSet;
 
+use super::open_frames::{self, OpenFrame};
 use crate::error::Result;
 use crate::expr::{Course, Expr, SortKey, Stride, Upkeep, WindowCall};
 use crate::plan::exprs::{has_one_form, window_call};
@@ -38,7 +39,7 @@ pub struct Window {
 pub enum Tiered {
     /// One operator computes all the calls. Without a method it rereads whole partitions.
     Single(Window, Option<Method>),
-    /// A plan with the same columns, whose windows each have one method.
+    /// A plan with the same columns, whose windows are simpler.
     Stacked(Plan),
 }
 
@@ -50,7 +51,7 @@ impl Window {
         let has_ties = !keys.iter().any(|key| key.is_subset(&sorted));
         let methods = self.calls.iter().map(|call| self.method(call, has_ties, zone));
         let Some(methods) = methods.collect::<Option<Vec<_>>>() else {
-            return Ok(Tiered::Single(self, None));
+            return self.without_open_frames(has_ties, zone);
         };
         if methods.iter().all(|method| *method == methods[0]) {
             return Ok(Tiered::Single(self, methods.first().copied()));
@@ -68,6 +69,19 @@ impl Window {
             return Ok(Tiered::Single(self, None));
         }
         self.stack(&methods, &heeding, keys.first()).map(Tiered::Stacked)
+    }
+
+    /// Rewrites the calls that have no method, if each of them is an [`OpenFrame`].
+    fn without_open_frames(self, has_ties: bool, zone: &TimeZone) -> Result<Tiered> {
+        let has_method = |call: &WindowCall| self.method(call, has_ties, zone).is_some();
+        let open = self.calls.iter().map(|call| match has_method(call) {
+            true => Some(None),
+            false => OpenFrame::of(call, has_ties).filter(|it| has_method(&it.bounded())).map(Some),
+        });
+        match open.collect::<Option<Vec<_>>>() {
+            Some(open) => open_frames::split(&self, &open).map(Tiered::Stacked),
+            None => Ok(Tiered::Single(self, None)),
+        }
     }
 
     fn method(&self, call: &WindowCall, has_ties: bool, zone: &TimeZone) -> Option<Method> {

@@ -8,7 +8,8 @@ use crate::error::Result;
 use crate::format::keys::successor;
 use crate::storage::Direction;
 
-/// Batches double from the first size to the last, so a short scan reads little that it does not use.
+/// Batches double from the first size to the last, so a short scan reads little that it does not
+/// use.
 const FIRST_BATCH: usize = 2;
 const LARGEST_BATCH: usize = if cfg!(test) { 4 } else { 512 };
 

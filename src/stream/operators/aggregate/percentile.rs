@@ -1,7 +1,7 @@
 //! Percentiles, which follow their group's changes without rereading it.
 //!
-//! The group's values lie in a bag, in ascending order. For each fraction the call keeps a *mark*: a
-//! value, and the number of values below it. A change adjusts that number by one comparison, and
+//! The group's values lie in a bag, in ascending order. For each fraction the call keeps a *mark*:
+//! a value, and the number of values below it. A change adjusts that number by one comparison, and
 //! moves the wanted rank by at most one, so the new result is a few steps from the mark.
 
 use super::bag::GroupBag;
@@ -27,8 +27,8 @@ struct Mark {
     below: i64,
 }
 
-/// Returns a call's next saved state, once `changes` have been applied to its bag. The state is that
-/// of a [`Recomputed`], with the marks as its notes.
+/// Returns a call's next saved state, once `changes` have been applied to its bag. The state is
+/// that of a [`Recomputed`], with the marks as its notes.
 pub fn update(
     call: &AggregateCall,
     saved: &Datum,

@@ -1,12 +1,12 @@
 //! Running window functions: ranks, running totals, and their mirror images.
 //!
-//! The calls fold over a partition in *strides*. A stride is one distinct row ([`rows`]), or a group
-//! of peers if those share their results ([`peers`]). Each is stored with the calls' [`Carry`] after
-//! it. For frames that are open at the end, the planner reverses the order.
+//! The calls fold over a partition in *strides*. A stride is one distinct row ([`rows`]), or a
+//! group of peers if those share their results ([`peers`]). Each is stored with the calls'
+//! [`Carry`] after it. For frames that are open at the end, the planner reverses the order.
 //!
-//! A piece first *records* its changes, which makes their strides *pending*, and then *repairs* from
-//! each of those. It resumes the fold with the carries of the stride before, and goes on until the
-//! new carries equal the stored ones. No later result can have changed.
+//! A piece first *records* its changes, which makes their strides *pending*, and then *repairs*
+//! from each of those. It resumes the fold with the carries of the stride before, and goes on until
+//! the new carries equal the stored ones. No later result can have changed.
 //!
 //! ```text
 //! value         5   3  [7]  4   9   8
@@ -110,7 +110,8 @@ impl RunningOperator {
         Ok(places)
     }
 
-    /// Repairs the strides from a pending one on, and returns the key of the last that it has visited.
+    /// Repairs the strides from a pending one on, and returns the key of the last that it has
+    /// visited.
     fn repair(&self, place: &Place, context: &mut TurnContext<'_>) -> Result<Vec<u8>> {
         let (vnode, partition) = (place.vnode, &place.key[..place.partition_length]);
         let before = context

@@ -90,8 +90,9 @@ impl Folder for PeersFolder<'_> {
         let is_stirred = stride.shown.as_ref().is_some_and(|shown| shown.is_stirred);
         let mut folded = Vec::new();
         for (at, carry) in carries.iter_mut().enumerate() {
+            carry.advance(stride.count);
             match stride.carries.get(at).filter(|_| !is_stirred && old[at] == new[at]) {
-                _ if !carry.reads_rows() => carry.advance(stride.count),
+                _ if !carry.reads_rows() => {}
                 Some(saved) => *carry = Carry::load(&calls[at], saved)?,
                 None => folded.push(carry),
             }

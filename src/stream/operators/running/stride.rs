@@ -1,10 +1,12 @@
-//! The stored form of a stride: a distinct row or a group of peers, with the carries that follow it.
+//! The stored form of a stride: a distinct row or a group of peers, with the carries that follow
+//! it.
 
 use crate::error::Result;
 use crate::stream::state::{EncodeAs, StateRow, damaged_state};
 use crate::types::{Datum, Row, row};
 
-/// It is stored as the row's columns, the count, and a `bytea` each for the carries and for `shown`.
+/// It is stored as the row's columns, the count, and a `bytea` each for the carries and for
+/// `shown`.
 #[derive(Default)]
 pub struct Stride {
     /// For a group of peers, the values of its partition.

@@ -24,7 +24,8 @@ mod keyless_joins;
 mod recompute;
 mod running;
 
-/// Two tables of `(id, a, b)`. Table 0 has no key and so may repeat rows; `id` is the key of table 1.
+/// Two tables of `(id, a, b)`. Table 0 has no key and so may repeat rows; `id` is the key of table
+/// 1.
 type TestTables = [Vec<Row>; 2];
 
 struct TwoTables;

@@ -94,6 +94,14 @@ fn range_frames_equal_their_query() {
             over("max", &[column(1)], (Range, Preceding(number(3)), Preceding(number(1)))),
             over("count", &[], (Range, CurrentRow, Following(number(1)))),
         ],
+        vec![
+            over("sum", &[column(1)], (Range, UnboundedPreceding, Preceding(number(2)))),
+            over("count", &[], (Range, Following(number(1)), UnboundedFollowing)),
+        ],
+        vec![
+            over("avg", &[column(1)], (Range, Preceding(number(2)), UnboundedFollowing)),
+            rank("rank"),
+        ],
         // This call fails for the rows whose frames have a NULL key.
         vec![over("jsonb_object_agg", &named, (Range, Following(number(4)), Following(number(4))))],
     ];
@@ -109,6 +117,10 @@ fn a_row_that_changes_few_results_costs_few_rows() {
         sorted(by(&[2], false), over("sum", &b, so_far(Range))),
         sorted(by(&[2], false), rank("row_number")),
         sorted(by(&[2], true), over("avg", &b, to_come(Rows))),
+        sorted(
+            by(&[2], false),
+            over("sum", &b, (Range, UnboundedPreceding, Preceding(number(25)))),
+        ),
         // All rows tie in this order.
         sorted(by(&[1], false), rank("rank")),
         sorted(by(&[1], false), over("min", &b, so_far(Range))),

@@ -181,7 +181,7 @@ impl WindowOperator {
 /// Evaluates a call for the row `at`, without reading any row outside its frame.
 fn evaluate_frame(
     call: &WindowCall,
-    frame: Range<usize>,
+    mut frame: Range<usize>,
     rows: &Spool<'_>,
     at: usize,
     env: &dyn Env,
@@ -190,8 +190,8 @@ fn evaluate_frame(
     if let Body::Window(body) = call.function.body {
         let nth = call.args.get(1).and_then(|nth| nth.as_literal()?.as_i64()).unwrap_or(1);
         let chosen = match body {
-            WindowBody::LastValue => frame.last(),
-            _ => frame.into_iter().nth(nth as usize - 1),
+            WindowBody::LastValue => frame.next_back(),
+            _ => frame.nth(nth as usize - 1),
         };
         return chosen.map_or(Ok(Datum::Null), |row| call.args[0].eval(&rows.get(row)?, env));
     }
@@ -205,7 +205,8 @@ fn evaluate_frame(
     first_result(&call, if frame.is_empty() { at..at + 1 } else { frame }, (rows, &[]), env)
 }
 
-/// Evaluates a call over some of the rows as if they were a partition, and returns the first result.
+/// Evaluates a call over some of the rows as if they were a partition, and returns the first
+/// result.
 fn first_result(
     call: &WindowCall,
     part: Range<usize>,
