@@ -25,6 +25,7 @@ mod role;
 mod role_integrity;
 mod source;
 mod type_integrity;
+mod versions;
 mod vnode;
 
 use std::sync::Arc;

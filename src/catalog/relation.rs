@@ -316,6 +316,27 @@ impl Relation {
         all
     }
 
+    /// The same SQL as [`Self::definitions`].
+    pub fn definitions_mut(&mut self) -> Vec<&mut Definition> {
+        let mut all: Vec<_> = self.columns.iter_mut().flat_map(|it| &mut it.default).collect();
+        match &mut self.kind {
+            RelationKind::Table(table) => {
+                all.extend(table.checks.iter_mut().map(|check| &mut check.condition));
+            }
+            RelationKind::View(definition) => all.push(definition),
+            RelationKind::MaterializedView(view) => all.push(&mut view.definition),
+            RelationKind::Index(index) => {
+                all.extend(&mut index.predicate);
+                all.extend(index.keys.iter_mut().filter_map(|(key, _)| match key {
+                    IndexKey::Expression(definition) => Some(definition),
+                    IndexKey::Column(_) => None,
+                }));
+            }
+            RelationKind::Sequence(_) | RelationKind::Internal(_) | RelationKind::System => {}
+        }
+        all
+    }
+
     /// The other relations that must exist for this one to, each with the columns it reads.
     /// A relation may be listed more than once.
     pub fn dependencies(&self) -> Vec<(RelationId, Vec<ColumnId>)> {

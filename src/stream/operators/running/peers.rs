@@ -40,18 +40,20 @@ pub(super) fn record(
     for ((key, group), stored) in keys.into_iter().zip(groups).zip(stored) {
         let row = columns.group.iter().map(|&at| group[0].row[at].clone()).collect();
         let mut stride = Stride { row, ..stored.unwrap_or_default() };
-        let mut is_stirred = stride.make_pending().is_stirred || stride.carries.is_empty();
+        let mut aggregates_may_differ =
+            stride.make_pending().aggregates_may_differ || stride.carries.is_empty();
         if !stride.carries.is_empty() {
             let carries = operator.load(&stride.carries)?;
             let shown = results(&carries);
             for NetChange { row, count, .. } in group {
                 emit(vnode, (row, 0), &shown, *count, context);
                 for carry in carries.iter().filter(|carry| carry.reads_rows()) {
-                    is_stirred = is_stirred || !carry.ignores(row, context.env)?;
+                    aggregates_may_differ =
+                        aggregates_may_differ || !carry.ignores(row, context.env)?;
                 }
             }
         }
-        stride.make_pending().is_stirred = is_stirred;
+        stride.make_pending().aggregates_may_differ = aggregates_may_differ;
         stride.count = group.iter().fold(stride.count, |sum, it| sum.saturating_add(it.count));
         checked_copies(stride.count)?;
         check_unfolded(stride.count, "a window's partition")?;
@@ -87,11 +89,12 @@ impl Folder for PeersFolder<'_> {
             return Ok(new.to_vec());
         }
         let (calls, mut carries) = (&self.operator.0.calls, self.operator.load(new)?);
-        let is_stirred = stride.shown.as_ref().is_some_and(|shown| shown.is_stirred);
+        let aggregates_may_differ =
+            stride.shown.as_ref().is_some_and(|shown| shown.aggregates_may_differ);
         let mut folded = Vec::new();
         for (at, carry) in carries.iter_mut().enumerate() {
             carry.advance(stride.count);
-            match stride.carries.get(at).filter(|_| !is_stirred && old[at] == new[at]) {
+            match stride.carries.get(at).filter(|_| !aggregates_may_differ && old[at] == new[at]) {
                 _ if !carry.reads_rows() => {}
                 Some(saved) => *carry = Carry::load(&calls[at], saved)?,
                 None => folded.push(carry),

@@ -24,13 +24,17 @@ pub struct Shown {
     pub row: Row,
     pub count: i64,
     /// Whether a change may have altered an aggregate of the group's rows.
-    pub is_stirred: bool,
+    pub aggregates_may_differ: bool,
 }
 
 impl Stride {
     pub fn make_pending(&mut self) -> &mut Shown {
         let Self { row, count, shown, .. } = self;
-        shown.get_or_insert_with(|| Shown { row: row.clone(), count: *count, is_stirred: false })
+        shown.get_or_insert_with(|| Shown {
+            row: row.clone(),
+            count: *count,
+            aggregates_may_differ: false,
+        })
     }
 }
 
@@ -50,8 +54,8 @@ impl StateRow for Stride {
         let shown = shown.as_bytes().map(|mut bytes| {
             let mut row = row::decode(&mut bytes)?;
             match (row.pop(), row.pop()) {
-                (Some(Datum::Bool(is_stirred)), Some(Datum::Int8(count))) => {
-                    Ok(Shown { row, count, is_stirred })
+                (Some(Datum::Bool(aggregates_may_differ)), Some(Datum::Int8(count))) => {
+                    Ok(Shown { row, count, aggregates_may_differ })
                 }
                 _ => Err(damaged_state()),
             }
@@ -64,9 +68,12 @@ impl EncodeAs<Self> for Stride {
     fn encode(&self, out: &mut Vec<u8>) {
         let mut carries = Vec::new();
         self.carries.iter().for_each(|carry| row::encode(carry, &mut carries));
-        let shown = self.shown.as_ref().map(|Shown { row, count, is_stirred }| {
+        let shown = self.shown.as_ref().map(|Shown { row, count, aggregates_may_differ }| {
             let mut bytes = Vec::new();
-            row::encode_parts(&[row, &[Datum::Int8(*count), Datum::Bool(*is_stirred)]], &mut bytes);
+            row::encode_parts(
+                &[row, &[Datum::Int8(*count), Datum::Bool(*aggregates_may_differ)]],
+                &mut bytes,
+            );
             Datum::Bytea(bytes.into())
         });
         let rest = [Datum::Int8(self.count), Datum::Bytea(carries.into()), shown.into()];
