@@ -21,7 +21,7 @@ pub fn change_table_options(ddl: &DdlContext, id: RelationId, settings: &[Settin
         match (name, value) {
             // The two options mean nothing apart, so resetting either ends the retention.
             ("retention" | "retention_column", None) => (period, column) = (None, None),
-            ("retention", Some(value)) => period = Some(value),
+            ("retention", Some(value)) => period = Some(with_unit(value)?),
             ("retention_column", Some(value)) => column = Some(column_of(&table, value)?),
             _ if set_heap_parameter(&mut parameters, (name, value))? => {}
             _ => ddl.notice(
@@ -45,6 +45,16 @@ pub fn change_table_options(ddl: &DdlContext, id: RelationId, settings: &[Settin
     ddl.edit(id, |table| table.heap_parameters = parameters)?;
     ddl.edit_table(id, |table| table.retention = retention)?;
     check_retention(&*ddl.relation(id)?)
+}
+
+/// An interval reads a bare number as seconds, which would empty a table that was meant to keep days.
+fn with_unit(period: &str) -> Result<&str> {
+    let last_word = period.split_whitespace().next_back().unwrap_or_default();
+    if last_word.contains(|c: char| c.is_alphabetic() || c == ':') {
+        return Ok(period);
+    }
+    let error = sql_error!(InvalidParameterValue, "retention must have a unit");
+    Err(error.with_hint("Write it like '30 days' or '12 hours'."))
 }
 
 pub fn check_retention(table: &Relation) -> Result<()> {

@@ -30,8 +30,9 @@ const LONGEST_REST: Duration = Duration::from_secs(600);
 const REST_FACTOR: u32 = 10;
 /// The sweeper holds row locks while it waits, so it soon gives way.
 const LOCK_TIMEOUT: Duration = Duration::from_millis(20);
-/// A sweep ends after this many timeouts, which is enough to single out a few locked rows.
-const MAX_LOCK_TIMEOUTS: u32 = 40;
+/// After this many timeouts a sweep hardly waits, so that it soon gets past many locked rows.
+const PATIENT_LOCK_TIMEOUTS: u32 = 40;
+const BRIEF_LOCK_TIMEOUT: Duration = Duration::from_millis(1);
 
 /// Dropping it stops the thread.
 pub struct Sweeper {
@@ -70,6 +71,8 @@ struct Sweep {
     begins_at: Instant,
     /// The locators that the sweep has yet to reach, once it has begun.
     rows: Option<Rows<'static>>,
+    /// The parts of a failed batch that it has yet to try, the next one last.
+    halves: Vec<Vec<Row>>,
     /// The time that it has spent on anything but deleting.
     overhead: Duration,
     lock_timeouts: u32,
@@ -78,7 +81,14 @@ struct Sweep {
 impl Sweep {
     fn new(retention: Retention, rest: Duration) -> Self {
         let begins_at = Instant::now() + rest;
-        Self { retention, begins_at, rows: None, overhead: Duration::ZERO, lock_timeouts: 0 }
+        Self {
+            retention,
+            begins_at,
+            rows: None,
+            halves: Vec::new(),
+            overhead: Duration::ZERO,
+            lock_timeouts: 0,
+        }
     }
 }
 
@@ -132,49 +142,61 @@ impl Deleter {
         }
     }
 
-    /// Returns whether the sweep may have more rows.
+    /// Tries one transaction, and returns whether the sweep may have more rows.
     fn delete_next_batch(&self, table: RelationId, sweep: &mut Sweep) -> Result<bool> {
+        let mut batch = match sweep.halves.pop() {
+            Some(half) => half,
+            None => self.find_batch(table, sweep)?,
+        };
+        if batch.is_empty() {
+            return Ok(false);
+        }
+        let is_patient = sweep.lock_timeouts < PATIENT_LOCK_TIMEOUTS;
+        let began = Instant::now();
+        let timeout = if is_patient { LOCK_TIMEOUT } else { BRIEF_LOCK_TIMEOUT };
+        let Err(error) = self.delete(table, &batch, timeout) else { return Ok(true) };
+        let is_locked =
+            matches!(error.state, SqlState::LockNotAvailable | SqlState::DeadlockDetected);
+        if !is_locked || !is_patient {
+            sweep.overhead += began.elapsed();
+        }
+        let would_fail_any_batch = error.is_of_disk() || self.interrupt.check().is_err();
+        if would_fail_any_batch {
+            return Err(error);
+        }
+        if is_locked {
+            sweep.lock_timeouts = sweep.lock_timeouts.saturating_add(1);
+            // Deleting nothing fails only if the whole table is locked, and then halving is futile.
+            self.delete(table, &[], LOCK_TIMEOUT)?;
+        }
+        if batch.len() > 1 {
+            let second = batch.split_off(batch.len() / 2);
+            sweep.halves.extend([second, batch]);
+        }
+        Ok(true)
+    }
+
+    fn find_batch(&self, table: RelationId, sweep: &mut Sweep) -> Result<Vec<Row>> {
         let began = Instant::now();
         let rows = match &mut sweep.rows {
             Some(rows) => rows,
-            none => none.insert(self.begin().expired_rows(table)?),
+            none => none.insert(Box::new(self.begin(LOCK_TIMEOUT).expired_rows(table)?.fuse())),
         };
-        let batch = rows.take(MAX_EXPIRED_ROWS_PER_COMMIT).collect::<Result<Vec<_>>>();
+        let batch = rows.take(MAX_EXPIRED_ROWS_PER_COMMIT).collect();
         sweep.overhead += began.elapsed();
-        let batch = batch?;
-        self.delete(table, &batch, sweep)?;
-        Ok(batch.len() == MAX_EXPIRED_ROWS_PER_COMMIT)
+        batch
     }
 
-    fn delete(&self, table: RelationId, batch: &[Row], sweep: &mut Sweep) -> Result<()> {
-        if batch.is_empty() {
-            return Ok(());
-        }
-        let (began, transaction) = (Instant::now(), self.begin());
-        let deleted = transaction.delete_expired(table, batch).and_then(|()| transaction.commit());
-        let Err(error) = deleted else { return Ok(()) };
-        drop(transaction);
-        if matches!(error.state, SqlState::LockNotAvailable | SqlState::DeadlockDetected) {
-            sweep.lock_timeouts += 1;
-        } else {
-            sweep.overhead += began.elapsed();
-        }
-        let is_of_server = error.is_of_disk() || self.interrupt.check().is_err();
-        if is_of_server || sweep.lock_timeouts > MAX_LOCK_TIMEOUTS {
-            return Err(error);
-        }
-        if batch.len() > 1 {
-            let (first, second) = batch.split_at(batch.len() / 2);
-            self.delete(table, first, sweep)?;
-            self.delete(table, second, sweep)?;
-        }
-        Ok(())
+    fn delete(&self, table: RelationId, batch: &[Row], lock_timeout: Duration) -> Result<()> {
+        let transaction = self.begin(lock_timeout);
+        transaction.delete_expired(table, batch)?;
+        transaction.commit()
     }
 
-    fn begin(&self) -> Transaction {
+    fn begin(&self, lock_timeout: Duration) -> Transaction {
         let (frontend, interrupt) = (self.frontend.clone(), self.interrupt.clone());
         let transaction = Transaction::begin(frontend, interrupt, Isolation::ReadCommitted, false);
-        transaction.set_lock_timeout(Some(LOCK_TIMEOUT));
+        transaction.set_lock_timeout(Some(lock_timeout));
         transaction
     }
 }

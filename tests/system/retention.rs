@@ -87,6 +87,24 @@ fn a_referenced_or_locked_row_does_not_keep_the_others() {
 }
 
 #[test]
+fn many_locked_children_keep_only_their_own_parents() {
+    let server = Server::start();
+    let (mut session, mut locker) = (with_events(&server), server.connect());
+    session.run(
+        "CREATE TABLE child (id int REFERENCES events ON DELETE CASCADE);
+         INSERT INTO events SELECT i, now() FROM generate_series(1, 300) i;
+         INSERT INTO child SELECT id FROM events",
+    );
+    locker.run("BEGIN; SELECT FROM child WHERE id <= 60 FOR UPDATE");
+    session.run(&format!("UPDATE events SET at = {OLD}"));
+    let locked = session.value("SELECT array_agg(i) FROM generate_series(1, 60) i");
+    await_ids(&mut session, "events", &locked);
+    locker.run("COMMIT");
+    eventually("the rest expire", || session.rows("TABLE events").is_empty().then_some(()));
+    assert_eq!(server.log(), "");
+}
+
+#[test]
 fn nothing_expires_while_its_table_is_being_restored() {
     let server = Server::start();
     let (mut session, mut restorer) = (with_events(&server), server.connect());
@@ -117,6 +135,9 @@ fn its_options_and_its_column_are_checked() {
         ("retention_column = at", "22023"),
         ("retention = 'long', retention_column = at", "22007"),
         ("retention = '-1 day', retention_column = at", "22023"),
+        ("retention = 30, retention_column = at", "22023"),
+        ("retention = '1 day 1.5', retention_column = at", "22023"),
+        ("retention = '0 days', retention_column = at", "22023"),
         ("retention = '0', retention_column = at", "22023"),
         ("retention = '1000000 years', retention_column = at", "22008"),
         ("retention = '1 day', retention_column = missing", "42703"),
