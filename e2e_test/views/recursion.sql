@@ -13,6 +13,10 @@ CREATE MATERIALIZED VIEW cheapest AS WITH RECURSIVE p AS (
   SELECT b, cost, ARRAY[a, b] AS path FROM edge WHERE a = 1
   UNION SELECT e.b, p.cost + e.cost, path || e.b FROM p JOIN edge e ON e.a = p.b WHERE e.b <> ALL (path) AND cardinality(path) < 4)
   SELECT b, round(min(cost), 1) FROM p GROUP BY b;
+CREATE MATERIALIZED VIEW toured AS WITH RECURSIVE r (id, n) AS (
+  SELECT 1, 0 UNION SELECT b, n + 1 FROM r JOIN edge ON a = id WHERE n < 5)
+  SEARCH BREADTH FIRST BY id SET level CYCLE id SET looped USING path
+  SELECT id, looped, path::text, rank() OVER (ORDER BY level) FROM r WHERE cardinality(path) > 1;
 -- Copies multiply under UNION ALL.
 CREATE MATERIALIZED VIEW walks AS WITH RECURSIVE w AS (
   SELECT id, hops FROM origin UNION ALL SELECT b, hops - 1 FROM w JOIN edge ON a = id WHERE hops > 0) SELECT id, count(*) FROM w GROUP BY id;

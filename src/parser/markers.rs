@@ -14,6 +14,7 @@
 //! | `(record).*` | a field named `*` | [`access_step`] |
 //! | `FOR UPDATE OF a, b` | the qualified name `a.b` | [`locked_items`] |
 //! | `a BETWEEN SYMMETRIC b AND c` | an operator before `b AND c` | [`symmetric_between`] |
+//! | `SEARCH`, `CYCLE` | a WITH query in front of the body | [`super::traversal_clauses`] |
 //! | `VARIADIC a` | a prefixed expression | [`variadic_argument`] |
 
 use sqlparser::ast::{self, AccessExpr, FunctionArg, FunctionArgExpr};

@@ -39,6 +39,7 @@ mod template;
 mod tests;
 mod tokens;
 mod transaction;
+mod traversal;
 mod types;
 
 use sqlparser::ast;
@@ -61,6 +62,7 @@ pub use source::Source;
 pub use statement::*;
 pub use table::{Copied, CreateTable, TableElement};
 pub use template::{Template, template};
+pub use traversal::{TraversalClauses, is_traversal_marker, traversal_clauses};
 pub use types::{
     CreateDomain, DomainChange, DomainCheckDefinition, Placement, TypeAction, TypeChange,
     TypeStatement,

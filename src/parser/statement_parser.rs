@@ -21,10 +21,7 @@ const REFUSED: [&str; 8] =
 /// Valid clauses at which sqlparser fails, and which are reported as unsupported instead of as
 /// syntax errors. An entry has the number of tokens that sqlparser has passed, the tokens, and a
 /// name.
-const UNREAD: [(usize, &str, &str); 14] = [
-    (1, ") search depth first", "the SEARCH clause"),
-    (1, ") search breadth first", "the SEARCH clause"),
-    (1, ") cycle", "the CYCLE clause"),
+const UNREAD: [(usize, &str, &str); 11] = [
     (2, "where current of", "WHERE CURRENT OF"),
     (0, "sequence name", "SEQUENCE NAME in a column's definition"),
     (3, "delete set null (", "a list of columns after SET NULL"),

@@ -18,6 +18,7 @@ use sqlparser::tokenizer::{Location, Span, Token, TokenWithSpan, Word};
 use super::keywords;
 use super::markers::{ALL_FIELDS, DISTINCT, EXCLUSIONS, ROWS_FROM};
 use super::source::Source;
+use super::traversal::mark_clauses;
 
 /// Whether `tokens` starts with these unquoted words and parentheses.
 pub fn spells<'a>(mut tokens: impl Iterator<Item = &'a Token>, phrase: &str) -> bool {
@@ -62,11 +63,11 @@ fn keyword_of(token: Option<&TokenWithSpan>) -> Option<Keyword> {
     if let Token::Word(word) = &token?.token { Some(word.keyword) } else { None }
 }
 
-fn words(phrase: &str, span: Span) -> impl Iterator<Item = TokenWithSpan> {
+pub fn words(phrase: &str, span: Span) -> impl Iterator<Item = TokenWithSpan> {
     phrase.split(' ').map(move |word| TokenWithSpan::new(Token::make_keyword(word), span))
 }
 
-fn unwritable_name(value: String) -> Token {
+pub fn unwritable_name(value: String) -> Token {
     Token::Word(Word { value, quote_style: None, keyword: Keyword::NoKeyword })
 }
 
@@ -181,6 +182,14 @@ impl TokenRewriter<'_> {
                 return self.output.extend(words("FETCH FIRST", span));
             }
             (Some(Keyword::ON), Some(Keyword::CONFLICT)) => self.name_conflict_entries(start + 1),
+            (_, Some(Keyword::AS | Keyword::MATERIALIZED)) => {
+                if let Some((with, length)) = mark_clauses(self.input.as_slice()) {
+                    self.skip(length);
+                    let open = self.output[start].clone();
+                    self.output.splice(start..start, [open].into_iter().chain(with));
+                    self.output.push(parenthesis.clone());
+                }
+            }
             _ => {}
         }
         self.output.push(parenthesis);

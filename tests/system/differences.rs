@@ -51,8 +51,6 @@ const REFUSED: &[&str] = &[
     "SELECT 'a' COLLATE \"en_US\"",
     "UPDATE t SET list[1:2] = '{1,2}'",
     "SELECT * FROM t TABLESAMPLE SYSTEM (1)",
-    "WITH RECURSIVE r (n) AS (SELECT 1 UNION ALL TABLE r) CYCLE n SET seen USING path TABLE r",
-    "WITH RECURSIVE r (n) AS (SELECT 1 UNION TABLE r) SEARCH DEPTH FIRST BY n SET o TABLE r",
     "DELETE FROM t WHERE CURRENT OF c",
     "SELECT concat(VARIADIC list) FROM t",
     "SELECT jsonb_path_query_tz('{}', '$')",

@@ -163,7 +163,8 @@ impl Binder<'_> {
         self.targets_for(self.levels[level].items[item].columns.clone(), at)
     }
 
-    pub fn targets_for(&mut self, columns: Vec<(String, Expr)>, at: At) -> Result<Vec<Target>> {
+    pub fn targets_for(&mut self, mut columns: Vec<(String, Expr)>, at: At) -> Result<Vec<Target>> {
+        columns.retain(|(_, column)| !self.is_carried(column));
         self.grow(columns.len())?;
         let target = |(name, expr)| {
             self.note_reference(&expr, at);

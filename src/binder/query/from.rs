@@ -95,6 +95,7 @@ impl Binder<'_> {
             let at = position::of_name(name);
             let Some(args) = args else {
                 let (rel, item) = self.named_source(&name_parts(name)?, alias, locks).blame(at)?;
+                self.note_carried(&rel);
                 return self.add_item(item, alias).map(|()| rel);
             };
             return self.table_function(name, args, with_ordinality, alias).blame(at);

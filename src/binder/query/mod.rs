@@ -10,6 +10,7 @@ mod set_operation;
 mod stages;
 mod table_function;
 mod time_window;
+mod traversal;
 mod values;
 mod with;
 
@@ -28,6 +29,7 @@ use super::variables::{Field, Rel};
 use super::{Command, refuse, with_stack};
 use crate::error::{Error, Result, bail, sql_error};
 use crate::expr::Expr;
+use crate::parser::TraversalClauses;
 use crate::plan::{Plan, as_column};
 use crate::types::DataType;
 use locking::Locking;
@@ -56,6 +58,10 @@ pub struct Tail<'s> {
     locks: Vec<Locking>,
     /// The entry of WITH RECURSIVE that this query defines.
     defines: Option<usize>,
+    /// The SEARCH and CYCLE clauses of that entry.
+    traversal: Option<&'s TraversalClauses<'s>>,
+    /// The entry with such clauses whose recursive term this query is.
+    step_of: Option<usize>,
 }
 
 impl<'s> Tail<'s> {

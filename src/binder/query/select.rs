@@ -63,7 +63,11 @@ impl Binder<'_> {
 
         let rel = self.sources(from, &tail.locks)?;
         self.define_windows(named_window)?;
-        let mut targets = Targets::new(self.targets(projection, Clause::Select)?);
+        let mut targets = self.targets(projection, Clause::Select)?;
+        if let Some(cte) = tail.step_of {
+            targets.extend(self.carried_targets(cte, &rel)?);
+        }
+        let mut targets = Targets::new(targets);
         let filter = self.predicate(selection.as_ref(), Clause::Where)?;
         let mut having = self.predicate(having.as_ref(), Clause::Having)?;
         let mut ordering = self.ordering(&mut targets, tail)?;

@@ -2,6 +2,7 @@
 
 use sqlparser::ast::{self, SetOperator, SetQuantifier};
 
+use super::traversal::check_sides;
 use super::{Output, OutputField, Tail, check_equality};
 use crate::binder::coerce::common_type_of;
 use crate::binder::position::{Blame, fail};
@@ -32,12 +33,25 @@ impl Binder<'_> {
         };
         let recursive = tail.defines.filter(|_| kind.is_none());
         recursive.into_iter().for_each(|cte| self.begin_seed(cte));
+        if tail.traversal.is_some() {
+            check_sides(left, right)?;
+        }
         let mut left = self.body(left, Tail::default())?;
+        let mut traversal = None;
         if let Some(cte) = recursive {
             left = self.typed(left)?;
-            self.begin_step(cte, left.fields())?;
+            traversal = self.begin_step(cte, left.fields(), tail.traversal)?;
         }
-        let right = self.body(right, Tail::default())?;
+        if let Some(traversal) = &traversal {
+            left.plan = traversal.start(left.plan);
+            let added = traversal.added.iter().cloned();
+            left.columns.extend(added.map(|field| OutputField { field, at: None, untyped: None }));
+        }
+        let step_of = recursive.filter(|_| traversal.is_some());
+        let right = self.body(right, Tail { step_of, ..Tail::default() })?;
+        if let Some(cte) = step_of {
+            self.check_is_carried(cte)?;
+        }
         let seed_fields = left.fields();
         let (left, right, columns) = self.align(left, right, &op.to_string())?;
         if kind.is_some() || !all {
@@ -65,6 +79,10 @@ impl Binder<'_> {
                     return Err(error.with_hint(hint).blame(column.at));
                 }
             }
+            let right = match traversal {
+                Some(traversal) => traversal.advance(right)?,
+                None => right,
+            };
             let (seed, step) = (left.into(), right.into());
             let plan = Plan::Recursive { id, seed, step, distinct: !all, round: None };
             return Ok(Output { plan, columns });

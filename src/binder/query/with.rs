@@ -4,21 +4,36 @@ use std::ops::ControlFlow;
 
 use sqlparser::ast;
 
+use super::traversal::Traversal;
 use super::{Tail, written};
+use crate::binder::expression::Target;
 use crate::binder::growth::check_count;
 use crate::binder::position::{self, Blame, fail};
 use crate::binder::refuse;
 use crate::binder::state::Binder;
-use crate::binder::variables::Field;
+use crate::binder::variables::{Field, Rel, Var};
 use crate::error::{Result, bail};
+use crate::expr::{Expr, ExprKind};
 use crate::limits::MAX_WITH_QUERIES;
-use crate::parser::{identifier, name_parts};
+use crate::parser::{
+    TraversalClauses, identifier, is_traversal_marker, name_parts, traversal_clauses,
+};
 use crate::plan::{Plan, SetOpKind, Side};
 
 pub struct Cte {
     name: String,
     column_names: Vec<String>,
     state: State,
+    carried: Carried,
+}
+
+/// The columns of SEARCH and CYCLE, which the step passes on from the previous round.
+#[derive(Default)]
+struct Carried {
+    count: usize,
+    /// Their variables, once the step has read the previous round.
+    vars: Vec<Var>,
+    is_passed_on: bool,
 }
 
 enum State {
@@ -96,13 +111,18 @@ impl Binder<'_> {
     }
 
     fn define_cte(&mut self, cte: &ast::Cte, is_recursive: bool, may_write: bool) -> Result<()> {
+        if is_traversal_marker(cte) {
+            bail!(SyntaxError, "SEARCH and CYCLE may only follow a WITH query");
+        }
         let ast::Cte { alias, query, from, materialized, closing_paren_token: _ } = cte;
         let ast::TableAlias { explicit: _, name, columns, at } = alias;
         let has_types = columns.iter().any(|column| column.data_type.is_some());
         refuse(from.is_some() || at.is_some() || has_types, "this form of WITH")?;
         let column_names = columns.iter().map(|column| identifier(&column.name)).collect();
         let name = identifier(name);
-        let mut cte = Cte { name, column_names, state: State::Open };
+        let mut cte = Cte { name, column_names, state: State::Open, carried: Carried::default() };
+        let (clauses, query) = traversal_clauses(query)
+            .map_or((None, &**query), |(clauses, body)| (Some(clauses), body));
 
         let (output, gives_rows) = if written(query).is_some() {
             if !may_write {
@@ -117,13 +137,17 @@ impl Binder<'_> {
         } else if is_recursive {
             let index = self.ctes.len();
             self.ctes.push(cte);
-            let output =
-                self.open_query(query, Tail { defines: Some(index), ..Tail::default() })?;
+            let tail =
+                Tail { defines: Some(index), traversal: clauses.as_ref(), ..Tail::default() };
+            let output = self.open_query(query, tail)?;
             cte = self.ctes.remove(index);
             (self.typed(output)?, true)
         } else {
             (self.query(query)?, true)
         };
+        if clauses.is_some() && !cte.carried.is_passed_on {
+            bail!(SyntaxError, "WITH query is not recursive");
+        }
         let fields = gives_rows.then(|| cte.renamed(output.fields())).transpose()?;
         let is_materialized =
             materialized.as_ref().map(|it| *it == ast::CteAsMaterialized::Materialized);
@@ -169,12 +193,58 @@ impl Binder<'_> {
         self.ctes[cte].state = State::Seed;
     }
 
-    pub fn begin_step(&mut self, cte: usize, seed: Vec<Field>) -> Result<()> {
-        let cte = &mut self.ctes[cte];
+    pub fn begin_step(
+        &mut self,
+        cte: usize,
+        seed: Vec<Field>,
+        clauses: Option<&TraversalClauses>,
+    ) -> Result<Option<Traversal>> {
+        let seed = self.ctes[cte].renamed(seed)?;
+        let traversal = clauses.map(|it| self.traversal(it, &seed)).transpose()?;
+        let added = traversal.as_ref().map_or(&[][..], |it| &it.added);
         let fields =
-            cte.renamed(seed)?.into_iter().map(|it| Field { origin: None, ..it }).collect();
+            seed.iter().chain(added).map(|it| Field { origin: None, ..it.clone() }).collect();
+        let cte = &mut self.ctes[cte];
+        cte.carried.count = added.len();
         cte.state = State::Step { id: self.recursions, fields, references: 0 };
         self.recursions += 1;
+        Ok(traversal)
+    }
+
+    /// Remembers the variables of SEARCH and CYCLE, if this item of FROM is a previous round.
+    pub fn note_carried(&mut self, rel: &Rel) {
+        for Cte { state, carried, .. } in self.ctes.iter_mut().filter(|it| it.carried.count > 0) {
+            if let (State::Step { id, .. }, Plan::WorkTable { id: read, .. }) = (state, &rel.plan)
+                && id == read
+            {
+                carried.vars = rel.vars[rel.vars.len() - carried.count..].to_vec();
+            }
+        }
+    }
+
+    /// The step may name a column of SEARCH or CYCLE, but its stars leave them out.
+    pub fn is_carried(&self, column: &Expr) -> bool {
+        matches!(column.kind, ExprKind::Column(var) if self.ctes.iter().any(|it| it.carried.vars.contains(&var)))
+    }
+
+    /// Returns what the step's SELECT, whose FROM is `rel`, gives besides its own select list.
+    pub fn carried_targets(&mut self, cte: usize, rel: &Rel) -> Result<Vec<Target>> {
+        let carried = &mut self.ctes[cte].carried;
+        carried.is_passed_on = carried.vars.first().is_some_and(|var| rel.vars.contains(var));
+        self.check_is_carried(cte)?;
+        let target = |var: &Var| Target { name: String::new(), value: self.read(*var).into() };
+        Ok(self.ctes[cte].carried.vars.iter().map(target).collect())
+    }
+
+    pub fn check_is_carried(&self, cte: usize) -> Result<()> {
+        let Cte { name, carried, .. } = &self.ctes[cte];
+        if !carried.is_passed_on {
+            bail!(
+                FeatureNotSupported,
+                "with a SEARCH or CYCLE clause, the recursive reference to WITH query \"{name}\" \
+                 must be at the top level of its right-hand SELECT"
+            );
+        }
         Ok(())
     }
 
