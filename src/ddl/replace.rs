@@ -16,6 +16,7 @@ use super::index::stage_index_job;
 use super::job::{inherited_options, job_of};
 use super::retype::current_columns;
 use super::view::stage_view_job;
+use super::view_options::inherited_zone;
 use crate::catalog::{
     CatalogChange, Column, Definition, EntryId, IndexKey, JobOptions, MaterializedView, Relation,
     RelationKind,
@@ -23,14 +24,18 @@ use crate::catalog::{
 use crate::error::{Error, Result, bail, sql_error};
 use crate::parser::{name_parts, parse_query};
 use crate::plan::{ColumnId, RelationId};
+use crate::types::TimeZone;
 
-/// What a materialized view's successor does not take over from it.
+/// The new query of a materialized view, with the columns and the job that go with it.
 pub struct Replacement {
     pub definition: Definition,
     pub columns: Vec<Column>,
     pub options: JobOptions,
     pub statement: String,
 }
+
+/// A view that is built on the replaced one, and the time zone that it is to have afterwards.
+type Downstream = (RelationId, TimeZone);
 
 pub fn replace_materialized_view(ddl: &DdlContext, id: RelationId, new: Replacement) -> Result<()> {
     let downstream = lock_downstream(ddl, id, &new.definition)?;
@@ -87,27 +92,40 @@ fn check_columns_are_kept(old: &Relation, columns: &[Column]) -> Result<()> {
 }
 
 /// Returns the views that are built on a view, upstream first. Its new definition may read none.
-fn lock_downstream(ddl: &DdlContext, id: RelationId, new: &Definition) -> Result<Vec<RelationId>> {
+fn lock_downstream(ddl: &DdlContext, id: RelationId, new: &Definition) -> Result<Vec<Downstream>> {
     let (view, downstream) = (ddl.relation(id)?, ddl.catalog().views_built_on(id));
     ddl.lock_exclusively(&view)?;
     if new.resolved_names.iter().any(|it| it.relation == id || downstream.contains(&it.relation)) {
         bail!(InvalidObjectDefinition, "infinite recursion detected in view \"{}\"", view.name);
     }
-    downstream.iter().try_for_each(|id| ddl.lock_exclusively(&*ddl.relation(*id)?))?;
-    Ok(downstream)
+    let lock = |id| {
+        let view = ddl.relation(id)?;
+        ddl.lock_exclusively(&view)?;
+        Ok((id, inherited_zone(ddl, &view)))
+    };
+    downstream.into_iter().map(lock).collect()
 }
 
 /// Makes each of these views, whose inputs have been replaced, follow the new definitions.
-fn pass_on(ddl: &DdlContext, downstream: Vec<RelationId>) -> Result<()> {
-    for id in downstream {
+fn pass_on(ddl: &DdlContext, downstream: Vec<Downstream>) -> Result<()> {
+    for (id, zone) in downstream {
         let view = ddl.relation(id)?;
         let columns = current_columns(ddl, &view)?;
         if let RelationKind::MaterializedView(MaterializedView { definition, .. }) = &view.kind {
             let (statement, options) = job_of(ddl, id)?;
-            let (definition, options) = (definition.clone(), inherited_options(ddl, options));
+            let (definition, options) =
+                (Definition { zone, ..definition.clone() }, inherited_options(ddl, options));
             stage_successor(ddl, &view, Replacement { definition, columns, options, statement })?;
-        } else if columns != view.columns {
-            ddl.edit(id, |view| view.columns = columns)?;
+        } else if let RelationKind::View(old) = &view.kind {
+            let (catalog, mut new) = (ddl.catalog(), Definition { zone, ..old.clone() });
+            let binder = ddl.binder(&catalog);
+            // A column's new type may have turned one of the view's strings into a `timestamptz`.
+            new.zone_use = Some(binder.zone_use(&new, &binder.bind_view(&new)?.query, false)?);
+            if columns != view.columns || new.zone_use != old.zone_use {
+                ddl.edit(id, |view| {
+                    (view.columns, view.kind) = (columns, RelationKind::View(new))
+                })?;
+            }
         }
     }
     Ok(())

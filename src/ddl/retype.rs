@@ -9,6 +9,7 @@ use super::index::check_comparable;
 use super::job::stage_unplanned;
 use super::rows::restate_rows;
 use super::view::is_materialized;
+use super::view_options::inherited_zone;
 use crate::catalog::{Column, IndexKey, Job, JobOptions, Relation};
 use crate::error::{Error, Result};
 use crate::plan::fragment::plan_view;
@@ -151,13 +152,20 @@ fn unplan(ddl: &DdlContext, job: &Job) {
 /// zones.
 fn review_view(ddl: &DdlContext, view: RelationId) -> Result<()> {
     let (catalog, relation) = (ddl.catalog(), ddl.relation(view)?);
-    let Some(definition) = relation.query() else { return Ok(()) };
+    let Some(old) = relation.query() else { return Ok(()) };
+    let mut definition = old.clone();
+    definition.zone = inherited_zone(ddl, &relation);
     let (binder, is_materialized) = (ddl.binder(&catalog), is_materialized(&catalog, view));
-    let query = binder.bind_view(definition)?.query;
-    let zone_use = Some(binder.zone_use(definition, &query, is_materialized)?);
+    let query = binder.bind_view(&definition)?.query;
+    definition.zone_use = Some(binder.zone_use(&definition, &query, is_materialized)?);
     if is_materialized {
         // The job is planned again only after the commit, when it is too late to refuse.
         plan_view(query, &*ddl.host.facts(), &definition.zone)?;
     }
-    ddl.edit(view, |view| view.definitions_mut().into_iter().for_each(|it| it.zone_use = zone_use))
+    if definition.zone_use == old.zone_use {
+        return Ok(());
+    }
+    ddl.edit(view, |view| {
+        view.definitions_mut().into_iter().for_each(|it| it.clone_from(&definition))
+    })
 }

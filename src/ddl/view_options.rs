@@ -29,7 +29,7 @@ impl ViewOptions {
     /// zone only if it depends on it, because no one could see that zone otherwise.
     pub fn inherited_from(ddl: &DdlContext, view: &Relation) -> Result<Self> {
         Ok(Self {
-            zone: pinned_zone(&ddl.catalog(), view).unwrap_or(ddl.env.time_zone()).clone(),
+            zone: inherited_zone(ddl, view),
             job: Some(inherited_options(ddl, job_of(ddl, view.id)?.1)),
             heap_parameters: view.heap_parameters.clone(),
         })
@@ -104,4 +104,9 @@ pub fn change_view_options(ddl: &DdlContext, view: &Relation, settings: &[Settin
     let (columns, statement) = (view.columns.clone(), ddl.statement_text.to_owned());
     let options = inherited_options(ddl, options);
     replace_materialized_view(ddl, view.id, Replacement { definition, columns, options, statement })
+}
+
+/// A view that is defined anew keeps its time zone only if it lists one, as it would in a dump.
+pub fn inherited_zone(ddl: &DdlContext, view: &Relation) -> TimeZone {
+    pinned_zone(&ddl.catalog(), view).unwrap_or(ddl.env.time_zone()).clone()
 }

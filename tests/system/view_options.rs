@@ -89,6 +89,36 @@ fn time_windows_restore_after_their_table_has_changed() {
 }
 
 #[test]
+fn a_rebuilt_dependent_keeps_only_a_time_zone_that_it_listed() {
+    let server = Server::start();
+    let mut session = with_events(&server);
+    session.run(
+        "CREATE VIEW p AS SELECT id, at FROM events;
+         CREATE MATERIALIZED VIEW unlisted AS SELECT id FROM p;
+         CREATE MATERIALIZED VIEW listed AS SELECT at::date FROM p; SET TIME ZONE 'UTC'",
+    );
+    session
+        .run("CREATE OR REPLACE VIEW p AS SELECT id, at FROM events WHERE at::date = '2024-03-02'");
+    assert_eq!(options(&mut session, "unlisted"), "{time_zone=UTC}");
+    assert_eq!(session.value("SELECT count(*) FROM unlisted"), "0");
+    assert_eq!(session.value("TABLE listed"), "2024-03-02");
+}
+
+#[test]
+fn a_view_that_a_new_type_ties_to_a_time_zone_takes_the_altering_sessions() {
+    let server = Server::start();
+    let mut session = with_events(&server);
+    session.run(
+        "CREATE TABLE t (at timestamp); INSERT INTO t VALUES ('2024-03-01 20:00');
+         CREATE VIEW p AS SELECT at FROM t WHERE at < '2024-03-02';
+         CREATE MATERIALIZED VIEW m AS SELECT at::date FROM p; SET TIME ZONE 'UTC'",
+    );
+    session.run("ALTER TABLE t ALTER at TYPE timestamptz");
+    assert_eq!(["p", "m"].map(|view| options(&mut session, view)), ["{time_zone=UTC}"; 2]);
+    assert_eq!(session.value("TABLE m"), "2024-03-01");
+}
+
+#[test]
 fn options_are_set_and_reset_in_transactions() {
     let mut server = Server::start();
     let mut session = with_events(&server);
@@ -157,4 +187,23 @@ fn another_time_zone_database_rebuilds_only_the_jobs_that_read_it() {
     let (rebuilt, now) = rebuilt_since(&before);
     assert_eq!(rebuilt, ["local_above", "local", "named_index", "named"]);
     assert_eq!(rebuilt_since(&now).0, [""; 0]);
+}
+
+#[test]
+fn search_and_cycle_survive_a_rename_and_a_dump() {
+    let server = Server::start();
+    let mut session = server.connect();
+    session.run(
+        "CREATE TABLE edge (a int, b int); INSERT INTO edge VALUES (1, 2), (2, 1);
+         CREATE MATERIALIZED VIEW v AS WITH RECURSIVE r AS (
+             SELECT b FROM edge WHERE a = 1 UNION ALL SELECT e.b FROM r JOIN edge e ON a = r.b)
+             SEARCH BREADTH FIRST BY b SET s CYCLE b SET c TO 'Y' DEFAULT 'N' USING p
+             SELECT s::text, c FROM r;
+         ALTER TABLE edge RENAME b TO target",
+    );
+    let definition = session.value("SELECT pg_get_viewdef('v')");
+    assert!(definition.contains("CYCLE b SET c TO 'Y' DEFAULT 'N' USING p"), "{definition}");
+    let copy = Server::restored_from(&server.dump());
+    let rows = "SELECT string_agg(s || c, ' ' ORDER BY s) FROM v";
+    assert_eq!(copy.connect().value(rows), "(0,2)N (1,1)N (2,2)Y");
 }
