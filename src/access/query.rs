@@ -72,12 +72,10 @@ fn inputs(relation: &Relation) -> Vec<RelationId> {
     }
 }
 
-/// Names the view that holds an error. The failing row is quoted only to a role that may read all
-/// the view's inputs, because it can have values that the view does not show.
+/// Names the view that holds an error, and quotes the failing row if the user may see it.
 fn explain_view_error(error: Error, user: &Authority, seen: &Catalog) -> Error {
     let Some(view) = error.view.and_then(|id| seen.relation(RelationId(id))) else { return error };
-    let may_read = |input| Needs::reading(input).check(user, seen).is_ok();
-    error.naming_view(&view.name, inputs(view).into_iter().all(may_read))
+    error.naming_view(&view.name, seen.may_see_failing_rows(user, view.id))
 }
 
 /// The right to go on reading a relation's changes, which a REVOKE ends for good.

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Catalog, JOB_LAYOUT, Relation, RoleId};
+use super::{Authority, Catalog, Privileges, JOB_LAYOUT, Relation, RoleId};
 use crate::error::Error;
 use crate::plan::RelationId;
-use crate::plan::fragment::{Distribution, FragmentPlan};
+use crate::plan::fragment::{Distribution, FragmentPlan, Head};
 use crate::types::Timestamp;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -161,12 +161,27 @@ impl Job {
 }
 
 impl Catalog {
-    /// Names the view that holds an error, for the session that is creating these views. That
-    /// session may read their inputs, and so may see a row that one of them fails on.
+    /// Whether a role may see the rows on which a job fails. It must be able to read every relation
+    /// that the job scans, because a row can have columns that neither the job's view nor a plain
+    /// view beneath it shows.
+    pub fn may_see_failing_rows(&self, user: &Authority, job: RelationId) -> bool {
+        self.fragments_of(job).all(|fragment| match &fragment.plan.head {
+            Head::Scan(scan) => self.relation(scan.relation).is_some_and(|input| {
+                let input = user.latest(input);
+                user.require_path_to(input).and(user.require_all(input, Privileges::SELECT)).is_ok()
+            }),
+            Head::Operator(_) => true,
+        })
+    }
+
+    /// Names the view that holds an error, for the session that is creating these views.
     pub fn explain_to_creator(&self, error: Error, created: &[RelationId]) -> Error {
         match error.view.and_then(|id| self.relation(RelationId(id))) {
             Some(view) if view.as_index().is_none() => {
-                error.naming_view(&view.name, created.contains(&view.id))
+                let owner = self.authority(view.access.owner);
+                let shows_row =
+                    created.contains(&view.id) && self.may_see_failing_rows(&owner, view.id);
+                error.naming_view(&view.name, shows_row)
             }
             _ => error,
         }

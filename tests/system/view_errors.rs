@@ -73,3 +73,34 @@ fn a_join_fails_only_for_a_row_that_the_query_would_reach() {
     assert!(session.rows("TABLE by_code").is_empty());
     assert_eq!(session.sorted("TABLE by_both"), ["1|NULL", "2|NULL"]);
 }
+
+#[test]
+fn a_row_shows_no_column_that_a_plain_view_hides() {
+    let server = Server::start();
+    let mut session = server.connect();
+    session.run(
+        "CREATE TABLE staff (id int, secret text);
+         CREATE VIEW masked AS SELECT id, right(secret, 1) AS tail FROM staff;
+         CREATE MATERIALIZED VIEW theirs AS SELECT tail, 1 / id FROM masked;
+         CREATE ROLE clerk; GRANT CREATE ON SCHEMA public TO clerk; GRANT SELECT ON masked, theirs TO clerk",
+    );
+    session.run("INSERT INTO staff VALUES (0, 'hidden'); SET ROLE clerk");
+    let create = "CREATE MATERIALIZED VIEW own AS SELECT tail, 1 / id FROM masked";
+    for sql in ["TABLE theirs", create, &format!("BEGIN; {create}; COMMIT")] {
+        let detail = session.error(sql).detail().unwrap().to_owned();
+        assert!(detail.ends_with("fails until its input is corrected."), "{detail}");
+    }
+}
+
+#[test]
+fn a_select_list_fails_only_within_the_limit() {
+    let server = Server::start();
+    let mut session = server.connect();
+    session.run(
+        "CREATE TABLE t (id int PRIMARY KEY, d int); INSERT INTO t VALUES (1, 1), (2, 0);
+         CREATE MATERIALIZED VIEW first AS SELECT 6 / d FROM t ORDER BY id LIMIT 1",
+    );
+    assert_eq!(session.value("TABLE first"), "6");
+    session.run("DELETE FROM t WHERE id = 1");
+    assert_eq!(session.sqlstate("TABLE first"), "22012");
+}

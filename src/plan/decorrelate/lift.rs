@@ -77,6 +77,11 @@ fn lift_join(join: &Join, fallback: Fallback<'_>) -> Option<Lifted> {
 /// An aggregate that had no keys then gives no row for an empty input, so the caller must supply
 /// one.
 pub fn lift_as_keys(node: &Plan, fallback: Fallback<'_>) -> Option<Lifted> {
+    if let Plan::Aggregate { calls, .. } = node
+        && calls.iter().any(|call| (call.function.is_partial)(&call.args))
+    {
+        return None;
+    }
     let mut node = node.clone();
     let (input_width, own) = (node.inputs()[0].width(), node.column_exprs());
     let Lifted { plan, mut columns, mut predicates } = lift(&node.inputs_mut()[0].take(), fallback);

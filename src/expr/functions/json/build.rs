@@ -37,6 +37,7 @@ pub static FUNCTIONS: &[Function] = &[
             rows => object(rows.iter().map(|args| (&args[0], &args[1])).collect(), inputs.zone),
         }),
     )
+    .partial()
     .zoned(),
 ];
 

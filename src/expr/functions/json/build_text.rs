@@ -36,6 +36,7 @@ pub static FUNCTIONS: &[Function] = &[
             }
         }),
     )
+    .partial()
     .zoned(),
 ];
 

@@ -70,14 +70,11 @@ impl Decorrelator<'_> {
 
     /// A LIMIT without ORDER BY passes on the order of its input.
     fn order_of_limit(&mut self, plan: &mut Plan) -> Result<Vec<SortKey>> {
-        let mut settled = self.settle_order(plan.take())?;
-        if let Plan::Project { input, .. } = &mut settled
-            && matches!(**input, Plan::TopN { .. })
-        {
-            settled = input.take();
+        *plan = self.settle_order(plan.take())?;
+        if matches!(plan, Plan::TopN { order, .. } if order.is_empty()) {
+            return Ok(Vec::new());
         }
-        *plan = settled;
-        Ok(if let Plan::TopN { order, .. } = plan { order.clone() } else { Vec::new() })
+        self.expose_order(plan)
     }
 
     /// The branches follow one another, each in its own order.
