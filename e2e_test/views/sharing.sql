@@ -40,6 +40,8 @@ CREATE MATERIALIZED VIEW inverse AS SELECT id, id IN (SELECT 10 / goal FROM sale
 CREATE MATERIALIZED VIEW paired AS SELECT day, (SELECT count(*) FROM shop WHERE town = shop AND goal = code::int) FROM sale;
 CREATE MATERIALIZED VIEW gated AS SELECT day FROM sale WHERE 12 / amount > 2 AND EXISTS (SELECT 1 FROM shop WHERE town = 9);
 CREATE MATERIALIZED VIEW pivot AS SELECT id, (SELECT jsonb_object_agg(nullif(code, 'none'), 1) FROM sale WHERE shop = id) FROM shop;
+CREATE MATERIALIZED VIEW unknown_guard AS SELECT id FROM shop JOIN sale ON shop = id AND day < nullif(shop, 3) AND 12 / amount > 2;
+CREATE MATERIALIZED VIEW unknown_test AS SELECT id, id IN (SELECT 12 / amount FROM sale WHERE shop = id AND sqrt(nullif(day, 3)) > 0) FROM shop;
 CREATE MATERIALIZED VIEW never AS SELECT day FROM sale JOIN shop ON id = shop AND false WHERE code::int > 0;
 
 DELETE FROM sale WHERE day = 3;

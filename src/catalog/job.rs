@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Authority, Catalog, Privileges, JOB_LAYOUT, Relation, RoleId};
+use super::{Authority, Catalog, JOB_LAYOUT, Privileges, Relation, RoleId};
 use crate::error::Error;
 use crate::plan::RelationId;
 use crate::plan::fragment::{Distribution, FragmentPlan, Head};

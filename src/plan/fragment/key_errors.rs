@@ -2,8 +2,8 @@
 //!
 //! A view computes those for every row of each input. Where they are [partial](Expr::is_partial),
 //! the rows on which they fail take a detour through a second join, which tells whether the query
-//! would evaluate them. For a key, that takes a row of the other input that agrees in the remaining
-//! keys. For a filter, it takes any row of the other input.
+//! would evaluate them. For a key, that takes a row of the other input that satisfies the rest of
+//! the condition. For a filter, it takes any row of the other input.
 
 use crate::expr::Expr;
 use crate::plan::exprs::{conjunction, is_on_side, only_if, onto_side, take, terms_of};
@@ -70,15 +70,19 @@ fn hold_filter(join: &mut Join, side: Side, sharing: &mut LateSharing, facts: &d
     if predicate.is_partial() && !kind.keeps_unmatched(side) {
         let (columns, fails) = (input.column_exprs(), predicate.clone().fails());
         let may_run;
-        (**input, may_run) = detour(input, fails, (other, Vec::new()), sharing, facts);
-        *predicate = only_if(may_run, take(predicate));
+        (**input, may_run) = detour(input, fails, (other, Vec::new(), None), sharing, facts);
+        *predicate = Expr::and(vec![may_run, take(predicate)]);
         *filter = filter.take().project(columns);
     }
 }
 
 /// Makes the partial keys of `side` wait for a partner. The side gains a column.
 fn await_partner(join: &mut Join, side: Side, sharing: &mut LateSharing, facts: &dyn Facts) {
-    let Join { left, right, keys, .. } = join;
+    let Join { left, right, keys, condition, .. } = join;
+    let (mut condition, widths) = (condition.clone(), [left.width(), right.width()]);
+    if let Some(condition) = condition.as_mut().filter(|_| side == Side::Right) {
+        condition.map_columns(&|at| if at < widths[0] { at + widths[1] } else { at - widths[0] });
+    }
     let (own, other) = if side == Side::Left { (left, right) } else { (right, left) };
     let safe = keys.iter().filter(|key| !key.left.is_partial() && !key.right.is_partial());
     let safe = safe.map(|key| JoinKey {
@@ -89,17 +93,17 @@ fn await_partner(join: &mut Join, side: Side, sharing: &mut LateSharing, facts: 
     let partial = keys.iter().map(|key| key.expr(side)).filter(|key| key.is_partial());
     let fails = Expr::or(partial.cloned().map(Expr::fails).collect());
     let may_run;
-    (*own, may_run) = detour(own, fails, (other, safe.collect()), sharing, facts);
+    (*own, may_run) = detour(own, fails, (other, safe.collect(), condition), sharing, facts);
     let keys = keys.iter_mut().map(|key| side.pick(&mut key.left, &mut key.right));
     keys.filter(|key| key.is_partial()).for_each(|key| *key = only_if(may_run.clone(), take(key)));
 }
 
 /// Gives `rows` with one more column, and that column. It is true unless the row `fails` and has no
-/// partner in `other` by these keys. `other` is replaced by a shared plan.
+/// partner in `other` by these keys and this condition. `other` is replaced by a shared plan.
 fn detour(
     rows: &Plan,
     fails: Expr,
-    (other, mut keys): (&mut Plan, Vec<JoinKey>),
+    (other, mut keys, mut condition): (&mut Plan, Vec<JoinKey>, Option<Expr>),
     sharing: &mut LateSharing,
     facts: &dyn Facts,
 ) -> (Plan, Expr) {
@@ -108,13 +112,19 @@ fn detour(
     for JoinKey { right, .. } in &mut keys {
         values.push(std::mem::replace(right, Expr::column(values.len(), right.ty)));
     }
+    let (width, read) = (rows.width(), other.column_exprs());
+    if let Some(condition) = &mut condition {
+        let columns = Vec::from_iter(condition.columns().split_off(&width));
+        let place = |at| width + values.len() + columns.partition_point(|column| *column < at);
+        condition.map_columns(&|at| if at < width { at } else { place(at) });
+        values.extend(columns.iter().map(|at| read[at - width].clone()));
+    }
     let right = Plan::Aggregate { input: other.clone().into(), keys: values, calls: Vec::new() };
 
     let (shared, columns) = (sharing.share(rows.clone(), rows, facts), rows.column_exprs());
     let may_run = Expr::column(columns.len(), DataType::Bool);
     let (kind, left) = (JoinKind::Left, shared.clone().filter(fails.clone()));
-    let failing =
-        Plan::Join(Join { kind, left, right, keys, condition: None, lookup: None }.into());
+    let failing = Plan::Join(Join { kind, left, right, keys, condition, lookup: None }.into());
     let both = Plan::Union(vec![
         shared.filter(fails.negated()).project([&columns[..], &[Expr::boolean(true)]].concat()),
         failing.project([columns, vec![may_run.clone()]].concat()),

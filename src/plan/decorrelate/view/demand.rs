@@ -35,13 +35,22 @@ pub fn tie_to_outer_row(plan: &mut Plan) {
     });
 }
 
-/// Makes a result that reads only outer values read a column as well, so that it is not computed
-/// for an outer row that finds no inner one.
+/// Keeps a partial result behind the filter beneath it, even after a comparison of that result has
+/// been merged with the filter. One that reads only outer values is made to read a column as well,
+/// so that it is not computed for an outer row that finds no inner one.
 fn tie_to_inner_row(input: &Plan, exprs: &mut [Expr]) {
-    for expr in exprs.iter_mut().filter(|it| it.is_partial() && !reads_columns(it)) {
-        let Some(column) = input.column_exprs().pop() else { return };
-        let is_null = column.is_null();
-        *expr = only_if(Expr::or(vec![is_null.clone(), is_null.negated()]), take(expr));
+    let mut guards = match input {
+        Plan::Filter { predicate, .. } => predicate.clone().into_conjuncts(),
+        _ => Vec::new(),
+    };
+    // The terms that cannot fail come first in any case.
+    guards.retain(Expr::can_fail);
+    for expr in exprs.iter_mut().filter(|expr| expr.is_partial()) {
+        let column = input.column_exprs().pop().filter(|_| !reads_columns(expr));
+        let exists = column.map(Expr::is_null).map(|it| Expr::or(vec![it.clone(), it.negated()]));
+        if let Some(guard) = conjunction(guards.iter().cloned().chain(exists).collect()) {
+            *expr = only_if(guard, take(expr));
+        }
     }
 }
 
@@ -97,8 +106,14 @@ fn hold_failing_rows(node: &mut Plan, domain: &Domain<'_>, shared: &SharedPlans<
         sound,
         Plan::join(JoinKind::Inner, rows.filter(fails), is_asked(domain), None),
     ]);
+    let is_filter = matches!(node, Plan::Filter { .. });
     for expr in node.exprs_mut().into_iter().filter(|it| is_held(it)) {
-        *expr = only_if(Expr::column(width, DataType::Bool), take(expr));
+        let may_run = Expr::column(width, DataType::Bool);
+        *expr = match is_filter {
+            // Unlike AND in a value, a filter's AND evaluates no term after one that is NULL.
+            true => only_if(Expr::and(vec![may_run, take(expr)]), Expr::boolean(true)),
+            false => only_if(may_run, take(expr)),
+        };
     }
     if node.width() > columns.len() {
         columns.iter_mut().skip(width).for_each(|column| column.map_columns(&|at| at + 1));

@@ -42,16 +42,6 @@ impl Decorrelator<'_> {
         let Plan::TopN { input, partition, order, offset, limit, .. } = &mut node else {
             return Ok(node);
         };
-        // A query computes its select list only for the rows within the limit.
-        if let Plan::Project { input: sorted, exprs } = &mut **input
-            && partition.is_empty()
-            && order.is_empty()
-            && exprs.iter().any(Expr::is_partial)
-        {
-            let exprs = std::mem::take(exprs);
-            **input = sorted.take();
-            return Ok(self.settle_top_n(node)?.project(exprs));
-        }
         let mut is_constant = true;
         for (count, clause) in [(&mut *offset, "OFFSET"), (&mut *limit, "LIMIT")] {
             let Some(expr) = count else { continue };
