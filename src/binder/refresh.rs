@@ -28,7 +28,7 @@ pub fn refreshed(catalog: &Catalog, plan: &FragmentPlan) -> Result<Option<Fragme
     let context =
         BindContext { catalog, search_path: &[], zone: &plan.zone, evaluates: &|_| false };
     let (mut refresher, mut plan) = (Refresher { context, is_outdated: false }, plan.clone());
-    for transform in &plan.transforms {
+    for transform in plan.transforms.iter().chain(plan.forks.values().flatten()) {
         let Transform::Expand { calls, .. } = transform else { continue };
         let reading = calls.iter().filter(|call| call.function.reads_types);
         reading.flat_map(|call| &call.args).for_each(|arg| refresher.note_read(arg.ty));

@@ -2,6 +2,8 @@
 //! transforms, such as filters and projections, and into the parcels of its outputs. No list
 //! of rows is ever built.
 
+use std::collections::BTreeMap;
+
 use super::failures::{Cause, Failures};
 use super::materialize::Materialize;
 use super::operators::check_unfolded;
@@ -14,8 +16,15 @@ use crate::plan::fragment::Transform;
 use crate::spill::Overflow;
 use crate::types::{Datum, Row, key, row};
 
+/// How far apart the positions of two forks' transforms are, in the key of an error.
+const FORK_POSITIONS: usize = 1 << 16;
+
 pub struct Outlet<'a> {
     transforms: &'a [Transform],
+    /// The transforms that apply to only one output, or None if there are none.
+    forks: Option<&'a BTreeMap<usize, Vec<Transform>>>,
+    /// The output whose own transforms a row is going through.
+    in_fork: Option<usize>,
     env: &'a dyn Env,
     pub(super) outputs: Vec<(Destination<'a>, Packer<'a>)>,
     pub(super) errors: Failures<'a>,
@@ -81,6 +90,8 @@ impl<'a> Outlet<'a> {
         let record = Vec::with_capacity(128);
         Self {
             transforms,
+            forks: None,
+            in_fork: None,
             env,
             outputs,
             errors,
@@ -91,6 +102,10 @@ impl<'a> Outlet<'a> {
             spare_rows,
             record,
         }
+    }
+
+    pub(super) fn with_forks(self, forks: &'a BTreeMap<usize, Vec<Transform>>) -> Self {
+        Self { forks: Some(forks).filter(|forks| !forks.is_empty()), ..self }
     }
 
     #[inline]
@@ -116,9 +131,29 @@ impl<'a> Outlet<'a> {
     fn pass(&mut self, transforms: &[Transform], vnode: Vnode, row: &[Datum], count: i64) {
         if let Some((transform, rest)) = transforms.split_first() {
             self.transform(transform, rest, vnode, row, count);
-        } else if let Err(fault) = self.send(vnode, row, count) {
-            self.fault = Some(fault);
+        } else if let Some(output) = self.in_fork {
+            self.send(output, vnode, row, count);
+        } else {
+            self.sent += 1;
+            for output in 0..self.outputs.len() {
+                match self.forks.and_then(|forks| forks.get(&output)) {
+                    Some(fork) => self.pass_fork((output, fork), vnode, row, count),
+                    None => self.send(output, vnode, row, count),
+                }
+            }
         }
+    }
+
+    fn pass_fork(
+        &mut self,
+        (output, fork): (usize, &[Transform]),
+        vnode: Vnode,
+        row: &[Datum],
+        count: i64,
+    ) {
+        self.in_fork = Some(output);
+        self.pass(fork, vnode, row, count);
+        self.in_fork = None;
     }
 
     fn transform(
@@ -158,7 +193,11 @@ impl<'a> Outlet<'a> {
                 Err(error) => (error, Cause::Expression(0, times, row)),
             },
         };
-        self.fail(error, (self.transforms.len() - rest.len(), cause), count);
+        let position = match self.in_fork {
+            Some(output) => (output + 1) * FORK_POSITIONS + rest.len(),
+            None => self.transforms.len() - rest.len(),
+        };
+        self.fail(error, (position, cause), count);
     }
 
     /// If an expression fails, `projected` holds the values of those before it.
@@ -194,27 +233,30 @@ impl<'a> Outlet<'a> {
         Ok(())
     }
 
-    fn send(&mut self, vnode: Vnode, row: &[Datum], count: i64) -> Result<()> {
-        self.sent += 1;
-        let record = &mut self.record;
-        for (target, packer) in &mut self.outputs {
-            record.clear();
-            let vnode = match target {
-                Destination::Exchange(exchange) => {
-                    if let Some(combiner) = &mut exchange.combiner
-                        && combiner.absorb(row, count, self.env)?
-                    {
-                        continue;
-                    }
-                    exchange.encode(row, record)
-                }
-                Destination::View(view) => {
-                    view.encode(vnode, row, record);
-                    vnode
-                }
-            };
-            packer.push(vnode, (record, count))?;
+    #[inline]
+    fn send(&mut self, output: usize, vnode: Vnode, row: &[Datum], count: i64) {
+        if let Err(fault) = self.pack(output, vnode, row, count) {
+            self.fault = Some(fault);
         }
-        Ok(())
+    }
+
+    fn pack(&mut self, output: usize, vnode: Vnode, row: &[Datum], count: i64) -> Result<()> {
+        let ((target, packer), record) = (&mut self.outputs[output], &mut self.record);
+        record.clear();
+        let vnode = match target {
+            Destination::Exchange(exchange) => {
+                if let Some(combiner) = &mut exchange.combiner
+                    && combiner.absorb(row, count, self.env)?
+                {
+                    return Ok(());
+                }
+                exchange.encode(row, record)
+            }
+            Destination::View(view) => {
+                view.encode(vnode, row, record);
+                vnode
+            }
+        };
+        packer.push(vnode, (record, count))
     }
 }

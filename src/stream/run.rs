@@ -278,7 +278,8 @@ impl<'a> Turn<'a> {
                 outputs.collect(),
                 Failures::new(fragment.number, overflow).quoting(quoted_in),
                 overflow,
-            ),
+            )
+            .with_forks(&fragment.plan.forks),
             env,
             now: input.now,
             wake_at: None,

@@ -53,8 +53,13 @@ impl FragmentPlan {
                 Head::Operator(operator) => describe_operator(operator) + &describe_hold(self.hold),
             },
             transforms: self.transforms.iter().map(describe_transform).collect(),
-            outputs: self.outputs.iter().map(describe_output).collect(),
+            outputs: (0..self.outputs.len()).map(|at| self.describe_fork(at)).collect(),
         }
+    }
+
+    fn describe_fork(&self, output: usize) -> String {
+        let transforms = self.forks.get(&output).into_iter().flatten().map(describe_transform);
+        transforms.chain([describe_output(&self.outputs[output])]).collect::<Vec<_>>().join(" -> ")
     }
 }
 

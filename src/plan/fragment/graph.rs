@@ -1,5 +1,7 @@
 //! The shape of a job: fragments, and the exchanges between them.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use super::{OperatorPlan, OrderColumn};
@@ -70,6 +72,10 @@ pub struct FragmentPlan {
     #[serde(rename = "steps")]
     pub transforms: Vec<Transform>,
     pub outputs: Vec<Output>,
+    /// The further transforms that apply to only one output, by that output's position. Each reader
+    /// of a shared plan has its own.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub forks: BTreeMap<usize, Vec<Transform>>,
     /// The time zone is fixed when the view is created, so that a row is retracted with the same
     /// values that it was added with.
     pub zone: TimeZone,
@@ -98,7 +104,7 @@ impl FragmentPlan {
             Head::Scan(_) => Vec::new(),
             Head::Operator(operator) => operator.exprs_mut(),
         };
-        for transform in &mut self.transforms {
+        for transform in self.transforms.iter_mut().chain(self.forks.values_mut().flatten()) {
             match transform {
                 Transform::Filter(expr) | Transform::Repeat(expr) => exprs.push(expr),
                 Transform::Project(list) => exprs.extend(list),

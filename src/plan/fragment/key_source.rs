@@ -28,7 +28,9 @@ pub fn key_source<'a>(
         sources = fragment.transforms.iter().try_fold(sources, after_transform)?;
         match &fragment.outputs[..] {
             [Output::Materialize { key, .. }] => return Some((scan, sources[key.first()?.0]?)),
-            [Output::Exchange { to, .. }] if *to == number + 1 => fragment = fragments.next()?,
+            [Output::Exchange { to, .. }] if *to == number + 1 && fragment.forks.is_empty() => {
+                fragment = fragments.next()?
+            }
             _ => break,
         }
         let Head::Operator(operator) = &fragment.head else { break };

@@ -51,7 +51,8 @@ pub fn view(view: ViewPlan, shown: usize, facts: &dyn Facts, zone: &TimeZone) ->
     let is_unique = unique_key.is_some();
     let key = unique_key.unwrap_or(all);
     let mut is_hashed = hashed_key.is_some() || cutter.has_one_vnode(&stream);
-    if stream.branches.len() > 1 || (is_unique && !is_hashed) {
+    let is_one_fragment = matches!(stream.branches[..], [Branch { fork: None, .. }]);
+    if !is_one_fragment || (is_unique && !is_hashed) {
         stream = cutter.merge(stream, &key);
         is_hashed = true;
     }
@@ -70,22 +71,31 @@ struct Cutter<'a> {
     /// The streams of the others, each with the numbers by which readers ask for its columns.
     shared: BTreeMap<usize, (Stream, Vec<usize>)>,
     work_tables: BTreeMap<usize, Stream>,
+    forks: Vec<Vec<Transform>>,
 }
 
 /// Rows on their way out of fragments that have no output yet.
 #[derive(Clone)]
 struct Stream {
-    /// The numbers of those fragments. There is more than one after a UNION ALL.
-    branches: Vec<usize>,
+    /// There is more than one after a UNION ALL.
+    branches: Vec<Branch>,
     types: Vec<DataType>,
     /// The columns whose hash is each row's vnode.
     hashed_by: Option<Vec<usize>>,
 }
 
+#[derive(Clone, Copy)]
+struct Branch {
+    fragment: usize,
+    /// If the fragment has other readers too, this is the position in [`Cutter::forks`] of this
+    /// reader's transforms.
+    fork: Option<usize>,
+}
+
 impl<'a> Cutter<'a> {
     fn new(facts: &'a dyn Facts, zone: &'a TimeZone) -> Self {
-        let (fragments, phase, uncut, shared, work_tables) = Default::default();
-        Self { facts, zone, fragments, phase, uncut, shared, work_tables }
+        let (fragments, phase, uncut, shared, work_tables, forks) = Default::default();
+        Self { facts, zone, fragments, phase, uncut, shared, work_tables, forks }
     }
 
     /// Adds the fragments that compute `plan`, and gives a stream of its `wanted` columns, in that
@@ -267,15 +277,17 @@ impl<'a> Cutter<'a> {
         let distribution = if is_single { Distribution::Single } else { Distribution::Hash };
         let to = self.add_fragment(Head::Operator(plan), distribution, tables);
         for (port, (stream, key)) in ports.into_iter().enumerate() {
-            self.exchange(&stream, to, port, key);
+            self.exchange(&stream, to.fragment, port, key);
         }
         Stream { branches: vec![to], types, hashed_by: hashed_by.filter(|_| !is_single) }
     }
 
     fn exchange(&mut self, stream: &Stream, to: usize, port: usize, key: &[usize]) {
-        for &branch in &stream.branches {
-            let exchange = Output::Exchange { to, port, key: key.to_vec() };
-            self.fragments[branch].plan.outputs.push(exchange);
+        for &Branch { fragment, fork } in &stream.branches {
+            let plan = &mut self.fragments[fragment].plan;
+            let transforms = fork.map(|fork| self.forks[fork].clone()).filter(|it| !it.is_empty());
+            plan.forks.extend(transforms.map(|transforms| (plan.outputs.len(), transforms)));
+            plan.outputs.push(Output::Exchange { to, port, key: key.to_vec() });
         }
     }
 
@@ -284,12 +296,19 @@ impl<'a> Cutter<'a> {
         head: Head,
         distribution: Distribution,
         tables: Vec<DraftTable>,
-    ) -> usize {
-        let (zone, (transforms, outputs, hold)) = (self.zone.clone(), Default::default());
-        let plan =
-            FragmentPlan { head, transforms, outputs, zone, hold, quotes_failing_rows: true };
+    ) -> Branch {
+        let (zone, (transforms, outputs, forks, hold)) = (self.zone.clone(), Default::default());
+        let plan = FragmentPlan {
+            head,
+            transforms,
+            outputs,
+            forks,
+            zone,
+            hold,
+            quotes_failing_rows: true,
+        };
         self.fragments.push(FragmentDraft { plan, distribution, tables });
-        self.fragments.len() - 1
+        Branch { fragment: self.fragments.len() - 1, fork: None }
     }
 
     fn select(&mut self, stream: Stream, columns: &[usize]) -> Stream {
@@ -309,8 +328,11 @@ impl<'a> Cutter<'a> {
     }
 
     fn add_transform(&mut self, stream: &Stream, transform: &Transform) {
-        for &branch in &stream.branches {
-            let transforms = &mut self.fragments[branch].plan.transforms;
+        for &Branch { fragment, fork } in &stream.branches {
+            let transforms = match fork {
+                Some(fork) => &mut self.forks[fork],
+                None => &mut self.fragments[fragment].plan.transforms,
+            };
             match (transforms.last_mut(), transform) {
                 // Merely picking columns is not worth a pass of its own.
                 (Some(Transform::Project(picked)), Transform::Project(exprs))
@@ -325,7 +347,7 @@ impl<'a> Cutter<'a> {
 
     fn has_one_vnode(&self, stream: &Stream) -> bool {
         let [branch] = stream.branches[..] else { return false };
-        match self.fragments[branch].distribution {
+        match self.fragments[branch.fragment].distribution {
             Distribution::Single => true,
             Distribution::Hash => false,
             Distribution::Upstream(id) => {
@@ -335,7 +357,7 @@ impl<'a> Cutter<'a> {
     }
 
     fn finish(mut self, stream: &Stream, output: Output) -> JobGraph {
-        self.fragments[stream.branches[0]].plan.outputs.push(output);
+        self.fragments[stream.branches[0].fragment].plan.outputs.push(output);
         JobGraph { fragments: self.fragments, order: Vec::new() }
     }
 }

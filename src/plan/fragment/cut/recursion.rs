@@ -37,7 +37,7 @@ impl Cutter<'_> {
         let shadowed = self.work_tables.insert(id, limited);
 
         // The step's tables are backfilled first, so that each row of the seed is followed once.
-        let entry = found.branches[0];
+        let entry = found.branches[0].fragment;
         for plan in [step, seed] {
             let stream = self.cut(plan, &all)?;
             self.exchange(&stream, entry, 0, &key);
@@ -45,7 +45,7 @@ impl Cutter<'_> {
         }
         self.work_tables.extend(shadowed.map(|stream| (id, stream)));
         let result = self.merge(found, &values);
-        let exit = result.branches[0];
+        let exit = result.branches[0].fragment;
         self.fragments[entry].plan.hold = Some(Hold::ByRound { column: round, exit });
         self.fragments[exit].plan.hold = Some(Hold::UntilSettled);
         Ok(result)
