@@ -11,6 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import backfill
+import bulk
 import everyday
 import flink
 import inserts
@@ -40,6 +41,8 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
     "stalls": stalls.run,
     "stops": stops.run,
     "backfill": backfill.run,
+    "bulk": bulk.run_changes,
+    "scattered": bulk.run_scattered,
     "workers": workers.run,
     "many-views": many_views.run,
     "restart": restart.run,
@@ -72,7 +75,8 @@ def parse_arguments() -> argparse.Namespace:
         type=float,
         default=120,
         metavar="SECONDS",
-        help="for one run in live-backfill, stalls, stops, source, tpch-refresh and flink (default: %(default)s)",
+        help="for one run in live-backfill, stalls, stops, scattered, source, tpch-refresh and flink"
+        " (default: %(default)s)",
     )
     parser.add_argument(
         "--no-peers",

@@ -137,7 +137,8 @@ impl Memory {
         self.total_bytes / 4
     }
 
-    /// Once the locks of all transactions take this much, they escalate sooner.
+    /// The limit on the key sets of all transactions. Once their other locks take this much, those
+    /// on foreign key values escalate sooner.
     pub fn lock_bytes(&self) -> usize {
         self.total_bytes / 16
     }

@@ -5,31 +5,25 @@ use std::sync::Arc;
 use sqlparser::ast;
 
 use super::binary::BinaryRows;
-use super::dates::Dates;
-use super::diagnose::{self, Suspect};
 use super::dialect::Dialect;
-use super::fields::Splitter;
 use super::input::Input;
-use super::lines::Lines;
-use super::{CopyContext, choose_columns, header, mark_listed};
+use super::parser::{ChunkParser, Parsed};
+use super::{CopyContext, choose_columns, mark_listed, text};
 use crate::binder::{BindContext, ExpressionRole};
 use crate::catalog::Relation;
 use crate::client::Format;
-use crate::error::{Error, Result, SqlState, bail, sql_error};
-use crate::expr::{self, DomainRules, Expr, ExprKind};
-use crate::parser::CopyHeader;
+use crate::error::{Error, Result, bail};
+use crate::expr::{DomainRules, Expr, ExprKind};
 use crate::plan::WriteTarget;
 use crate::txn::{ForeignKeys, Loader};
-use crate::types::{Category, DataType, Datum, Row, Typmod};
-
-/// How much of a line or a value an error quotes.
-const MAX_QUOTED_BYTES: usize = 100;
+use crate::types::{DataType, Datum, Row, Typmod};
 
 /// Where one field goes.
-struct Target {
-    index: usize,
-    ty: DataType,
-    typmod: Typmod,
+#[derive(Clone)]
+pub(super) struct Target {
+    pub index: usize,
+    pub ty: DataType,
+    pub typmod: Typmod,
     rules: Option<Arc<DomainRules>>,
     forces_null: bool,
     forces_not_null: bool,
@@ -37,25 +31,25 @@ struct Target {
 
 impl Target {
     /// `is_marker` tells that the field is the NULL marker, without quotes.
-    fn is_null(&self, field: &str, is_marker: bool, dialect: &Dialect) -> bool {
+    pub fn is_null(&self, field: &str, is_marker: bool, dialect: &Dialect) -> bool {
         if is_marker { !self.forces_not_null } else { self.forces_null && field == dialect.null }
     }
 }
 
 /// One COPY FROM. It reads the client's rows, completes them and hands them to the transaction.
 pub struct Import<'a> {
-    context: CopyContext<'a>,
+    pub(super) context: CopyContext<'a>,
     /// The statement lists its columns.
-    is_listed: bool,
+    pub(super) is_listed: bool,
     table: Arc<Relation>,
-    columns: Vec<Target>,
+    pub(super) columns: Vec<Target>,
     /// The defaults of the columns that the data leaves out, each with its index in the row.
     defaults: Vec<(usize, Expr)>,
     filter: Option<Expr>,
     loader: Loader,
     row: Row,
-    line: u64,
-    read: u64,
+    pub(super) line: u64,
+    pub(super) read: u64,
     loaded: u64,
 }
 
@@ -115,7 +109,7 @@ impl<'a> Import<'a> {
         client.begin_copy_in(dialect.format(), self.columns.len())?;
         let input = Input::new(|| client.receive_copy_data());
         let outcome = match dialect.format() {
-            Format::Text => load_text(&mut self, input, dialect),
+            Format::Text => text::load(&mut self, input, dialect),
             Format::Binary => load_binary(&mut self, input),
         };
         outcome
@@ -124,14 +118,52 @@ impl<'a> Import<'a> {
         Ok(self.loaded)
     }
 
-    fn set(&mut self, place: usize, value: Result<Datum>) -> Result<()> {
+    pub(super) fn chunk_parser<'d>(&self, dialect: &'d Dialect) -> Result<ChunkParser<'d>> {
+        let is_complete = self.defaults.is_empty()
+            && self.filter.is_none()
+            && self.columns.iter().all(|target| target.rules.is_none());
+        let encoder = self.loader.encoder()?.filter(|_| is_complete);
+        Ok(ChunkParser {
+            dialect,
+            columns: self.columns.clone(),
+            zone: self.context.env.time_zone().clone(),
+            encoder: encoder.map(|encoder| (encoder, self.row.len())),
+        })
+    }
+
+    /// Loads a row that another thread may have parsed. Returns false if the row's line must be
+    /// loaded instead, which is also how a duplicate key or a domain's violation gets its message.
+    pub(super) fn load_parsed(&mut self, parsed: Parsed) -> Result<bool> {
+        match parsed {
+            Parsed::Unparsed => Ok(false),
+            Parsed::Encoded(row) => {
+                self.context.interrupt.check_now_and_then(self.read)?;
+                let is_loaded = self.loader.insert_encoded(row)?;
+                self.read += u64::from(is_loaded);
+                self.loaded += u64::from(is_loaded);
+                Ok(is_loaded)
+            }
+            Parsed::Values(values) => {
+                for (Target { index, rules, .. }, value) in self.columns.iter().zip(values) {
+                    if rules.as_ref().is_some_and(|it| it.check(&value, self.context.env).is_err())
+                    {
+                        return Ok(false);
+                    }
+                    self.row[*index] = value;
+                }
+                self.finish_row().map(|()| true)
+            }
+        }
+    }
+
+    pub(super) fn set(&mut self, place: usize, value: Result<Datum>) -> Result<()> {
         let Target { index, typmod, ref rules, .. } = self.columns[place];
         self.row[index] =
             if typmod == Typmod::NONE { value? } else { typmod.apply(value?, false)? };
         rules.as_ref().map_or(Ok(()), |rules| rules.check(&self.row[index], self.context.env))
     }
 
-    fn finish_row(&mut self) -> Result<()> {
+    pub(super) fn finish_row(&mut self) -> Result<()> {
         self.read += 1;
         let CopyContext { env, interrupt, .. } = self.context;
         interrupt.check_now_and_then(self.read)?;
@@ -145,11 +177,11 @@ impl<'a> Import<'a> {
         Ok(())
     }
 
-    fn name(&self, place: usize) -> &str {
+    pub(super) fn name(&self, place: usize) -> &str {
         &self.table.columns[self.columns[place].index].name
     }
 
-    fn blame(&self, error: Error, culprit: &str) -> Error {
+    pub(super) fn blame(&self, error: Error, culprit: &str) -> Error {
         error.with_context(format!("COPY {}, line {}{culprit}", self.table.name, self.line.max(1)))
     }
 }
@@ -171,101 +203,4 @@ fn load_binary(import: &mut Import, input: Input) -> Result<()> {
         import.line += 1;
     }
     Ok(())
-}
-
-fn load_text(import: &mut Import, input: Input, dialect: &Dialect) -> Result<()> {
-    let names: Vec<_> =
-        (0..import.columns.len()).map(|place| import.name(place).to_owned()).collect();
-    let names: Vec<_> = names.iter().map(String::as_str).collect();
-    let mut lines = Lines::new(input, dialect)?;
-    let (mut splitter, mut converted) = (Splitter::default(), String::new());
-    let mut dates = Dates::new(dialect.options.date_order);
-    let (mut header_count, mut oddities) = (None, Vec::new());
-    while let Some(line) = lines.next(&mut import.line)? {
-        let is_first = import.read == 0;
-        let names = &names[..];
-        let explain = move |error, field_count, culprit: Option<(&str, DataType)>| {
-            let value = culprit.map(|(value, _)| value);
-            let is_number = culprit.is_some_and(|(_, ty)| ty.category() == Category::Numeric);
-            let line = &String::from_utf8_lossy(line.bytes);
-            Suspect { dialect, names, line, field_count, header_count, is_first, value, is_number }
-                .explain(error)
-        };
-        let text = dialect.encoding.decode(line.bytes, &mut converted);
-        let text = text.map_err(|error| explain(error, 0, None))?;
-        let fields = splitter.split(text, line.is_plain, dialect)?;
-        let blame_line =
-            |import: &Import, error| import.blame(error, &format!(": {}", quoted(text)));
-        let warn = |import: &Import, warning| (import.context.warn)(blame_line(import, warning));
-        // A blank line is skipped, except in a table of one column, where it is a value.
-        if fields.count() < names.len() && diagnose::is_blank(text) {
-            continue;
-        }
-        if dialect.has_header() && header_count.is_none() {
-            header_count = Some(fields.count());
-            let warning = match dialect.options.header {
-                CopyHeader::Match => header::match_exactly(&fields, names).map(|()| None),
-                _ => header::check(&fields, names, import.is_listed, dialect),
-            };
-            warning
-                .map_err(|error| blame_line(import, error))?
-                .into_iter()
-                .for_each(|w| warn(import, w));
-            continue;
-        }
-        match header::stray(&fields, names, import.line, dialect) {
-            Some(error) if dialect.is_csv => return Err(blame_line(import, error)),
-            // Dumps are in the text format, and must load whatever they hold.
-            Some(warning) => warn(import, warning),
-            None => {}
-        }
-        if fields.count() > names.len() && !(names.is_empty() && text.is_empty()) {
-            let error = sql_error!(BadCopyFileFormat, "extra data after last expected column");
-            return Err(blame_line(import, explain(error, fields.count(), None)));
-        }
-        if let Some((message, hint)) = diagnose::oddity(line.bytes, &fields, dialect)
-            && !oddities.contains(&message)
-        {
-            oddities.push(message);
-            warn(import, sql_error!(Warning, "{message}").with_hint(hint));
-        }
-        for (place, (field, is_null)) in fields.iter().enumerate().take(names.len()) {
-            let blame = |import: &Import, error| {
-                import.blame(error, &format!(", column {}: {}", names[place], quoted(field)))
-            };
-            let target = &import.columns[place];
-            let value = match target.ty.base() {
-                _ if target.is_null(field, is_null, dialect) => Ok(Datum::Null),
-                DataType::Date | DataType::Timestamp | DataType::Timestamptz => expr::parse_value(
-                    &dates.read(field, |e| blame(import, e)),
-                    target.ty,
-                    import.context.env,
-                ),
-                ty => expr::parse_value(field, ty, import.context.env),
-            };
-            let culprit = Some((field, target.ty));
-            import
-                .set(place, value)
-                .map_err(|error| blame(import, explain(error, fields.count(), culprit)))?;
-        }
-        if let Some(name) = names.get(fields.count()) {
-            return Err(blame_line(import, explain(missing_data(name), fields.count(), None)));
-        }
-        import.finish_row().map_err(|error| match error.state {
-            SqlState::NotNullViolation if fields.are_all_empty() => {
-                error.with_hint(diagnose::NO_VALUES_HINT)
-            }
-            _ => error,
-        })?;
-    }
-    dates.doubt().map_or(Ok(()), Err)
-}
-
-fn missing_data(column: &str) -> Error {
-    sql_error!(BadCopyFileFormat, "missing data for column \"{column}\"")
-}
-
-fn quoted(text: &str) -> String {
-    let kept = &text[..text.floor_char_boundary(MAX_QUOTED_BYTES)];
-    format!("\"{kept}{}\"", if kept.len() < text.len() { "..." } else { "" })
 }

@@ -10,6 +10,7 @@ use crate::error::{Result, bail, sql_error};
 const END_MARKER: &[u8] = b"\\.";
 const UTF8_MARK: &[u8] = b"\xef\xbb\xbf";
 
+#[derive(Clone, Copy)]
 pub struct Line<'a> {
     /// The line, without its ending.
     pub bytes: &'a [u8],

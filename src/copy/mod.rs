@@ -6,6 +6,8 @@
 //! TO STDOUT    a query's rows -> one CopyData message each
 //! ```
 //!
+//! A large load of text or CSV turns its lines into values on several threads.
+//!
 //! What PostgreSQL loads, loads the same here. So do files as editors and spreadsheets save them:
 //! with a byte-order mark, any line ending, and blank lines. Where a file could be read
 //! in two ways nothing is guessed, and the error says which option is likely to be missing.
@@ -21,8 +23,11 @@ pub mod fuzz;
 mod header;
 mod input;
 mod lines;
+mod parallel;
+mod parser;
 #[cfg(test)]
 mod tests;
+mod text;
 mod to;
 
 use crate::catalog::Relation;

@@ -20,26 +20,39 @@ pub struct Snapshot {
     /// The stored catalog. It lacks the built-in relations, which only the frontend knows.
     pub catalog: Arc<Catalog>,
     pub store: StoreSnapshot,
-    /// The tables' row counts. They are cached here because the planning of every query reads them.
-    pub(super) row_counts: imbl::HashMap<RelationId, u64>,
+    /// The tables' row counts, each with the last epoch that may have changed the table. They are
+    /// cached here because the planning of every query reads them.
+    pub(super) row_counts: imbl::HashMap<RelationId, (u64, Epoch)>,
     pub(super) duties: Arc<Duties>,
+}
+
+/// Two snapshots with the same edition of a table have the same rows in it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct TableEdition {
+    pub generation: u64,
+    pub changed_at: Epoch,
 }
 
 impl Snapshot {
     pub(super) fn load(store: StoreSnapshot, catalog: Arc<Catalog>) -> Result<Self> {
-        let mut row_counts = imbl::HashMap::new();
+        let (mut row_counts, epoch) = (imbl::HashMap::new(), store.last_epoch()?);
         for table in catalog.relations().filter(|relation| relation.as_table().is_some()) {
             if let Some(RowCounts { rows, .. }) = store.record(table.id)? {
-                row_counts.insert(table.id, checked_row_count(table.id, rows)?);
+                row_counts.insert(table.id, (checked_row_count(table.id, rows)?, epoch));
             }
         }
-        let (epoch, time, duties) = (store.last_epoch()?, Timestamp::now(), Arc::default());
+        let (time, duties) = (Timestamp::now(), Arc::default());
         Ok(Self { epoch, time, generation: 0, catalog, store, row_counts, duties })
     }
 
     /// Returns a table's exact row count, and 0 for any other relation.
     pub fn row_count(&self, table: RelationId) -> u64 {
-        self.row_counts.get(&table).copied().unwrap_or(0)
+        self.row_counts.get(&table).map_or(0, |(rows, _)| *rows)
+    }
+
+    pub fn edition(&self, table: RelationId) -> TableEdition {
+        let changed_at = self.row_counts.get(&table).map_or(Epoch(0), |(_, epoch)| *epoch);
+        TableEdition { generation: self.generation, changed_at }
     }
 }
 

@@ -60,9 +60,9 @@ impl EpochWork {
         }
         for (table, (rows, logs)) in by_table {
             if next.row_count(table) as i64 != rows {
-                next.row_counts.insert(table, checked_row_count(table, rows)?);
                 summary.records.push(RowCounts { rows, errors: 0 }.write(table));
             }
+            next.row_counts.insert(table, (checked_row_count(table, rows)?, next.epoch));
             summary.add_log(table, &logs, next);
         }
         let counters = self.commits.iter().flat_map(|prepared| &prepared.commit.counters);

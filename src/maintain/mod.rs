@@ -15,6 +15,7 @@ mod hot_states;
 mod logs;
 mod pacer;
 mod pass;
+mod private;
 mod reading;
 mod registry;
 mod runner;
@@ -38,6 +39,7 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::Sender;
 
 pub use feed::{Feed, ReplacedView};
+pub use private::PrivateSteps;
 pub use reading::{Pin, Read};
 pub use untouched::KeyedRead;
 pub use version::Views;

@@ -61,6 +61,7 @@ pub(super) struct Pass<'a> {
     overlay: Overlay,
     /// The job's hot state. Only a small pass has one, and it runs on the calling thread.
     hot: Option<&'a mut HotState>,
+    placement: Placement,
     /// The version so far. Its store is `overlay` over `base`.
     pub version: Version,
     /// The `Start` and `Wake` messages to send to single-vnode fragments with the next piece.
@@ -98,6 +99,7 @@ impl<'a> Pass<'a> {
             setting,
             base,
             overlay,
+            placement: if hot.is_some() { Placement::Inline } else { Placement::Workers },
             hot,
             version,
             calls,
@@ -106,6 +108,12 @@ impl<'a> Pass<'a> {
             logged_bytes: 0,
             processor_time: Duration::ZERO,
         }
+    }
+
+    /// Makes the pass run on the calling thread, even without a hot state.
+    pub fn inline(mut self) -> Self {
+        self.placement = Placement::Inline;
+        self
     }
 
     /// The layers that the pass has written.
@@ -167,7 +175,7 @@ impl<'a> Pass<'a> {
         let Some((fragment, standing)) = self.version.reading_scan() else { return Ok(0.0) };
         let (route, rows) = (self.setting.routes.of(*fragment), rows.min(standing.tally.ahead));
         let vnodes = standing.unfinished.iter().copied().collect();
-        let by_worker = self.placement().split(route, vnodes, |vnode| *vnode);
+        let by_worker = self.placement.split(route, vnodes, |vnode| *vnode);
         let workers = by_worker.len() as i64;
         let packet = |(index, (worker, vnodes))| {
             let rows = rows / workers + i64::from(index < rows % workers);
@@ -203,14 +211,10 @@ impl<'a> Pass<'a> {
             let routes = self.setting.routes.iter();
             for scan in routes.filter(|it| it.scan().is_some_and(|scan| scan.upstream == relation))
             {
-                packets.extend(self.placement().fan_out(scan, &changes));
+                packets.extend(self.placement.fan_out(scan, &changes));
             }
         }
         self.run_piece(packets, None).map(drop)
-    }
-
-    fn placement(&self) -> Placement {
-        if self.hot.is_some() { Placement::Inline } else { Placement::Workers }
     }
 
     fn run_piece(
@@ -218,7 +222,7 @@ impl<'a> Pass<'a> {
         mut packets: Vec<Packet>,
         upstream: Option<StoreSnapshot>,
     ) -> Result<f64> {
-        let (PassSetting { routes, control, .. }, placement) = (self.setting, self.placement());
+        let (PassSetting { routes, control, .. }, placement) = (self.setting, self.placement);
         packets.extend(self.calls.drain(..).map(|(fragment, payload)| Packet {
             worker: placement.worker(routes.of(fragment), Vnode::FIRST),
             fragment,

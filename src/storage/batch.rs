@@ -1,7 +1,12 @@
 //! A batch: the contents of one atomic write. It borrows its keys and values from their owners.
 
+use foldhash::HashMap;
+
 use super::{Files, Run, Writes};
 use crate::format::{KeyRange, Write, WriteRef, keys};
+
+/// A batch of this many writes is sorted by first putting them into a bucket for each vnode.
+const MIN_WRITES_FOR_BUCKETS: usize = 16_384;
 
 /// A store applies the range deletions first, then the files, and then the single writes. Of
 /// several writes of one key, the last wins.
@@ -61,23 +66,44 @@ impl<'a> Batch<'a> {
     pub(super) fn sorted(&mut self) -> Vec<WriteRef<'a>> {
         // Writes mostly come in groups of one relation and vnode, each nearly sorted. Ordering the
         // groups first and then sorting within them is quicker than one large sort.
+        let unsorted = std::mem::take(&mut self.writes);
         let is_alike = |a: &WriteRef<'_>, b: &WriteRef<'_>| keys::header(a.0) == keys::header(b.0);
-        let groups = self.writes.chunk_by(is_alike);
-        let mut groups: Vec<_> = groups.map(|group| (keys::header(group[0].0), group)).collect();
-        groups.sort_by_key(|(header, _)| *header);
-        let mut writes = Vec::with_capacity(self.writes.len());
-        groups.into_iter().for_each(|(_, group)| writes.extend_from_slice(group));
-        self.writes = Vec::new();
-        writes.chunk_by_mut(is_alike).for_each(|group| group.sort_by_key(|(key, _)| *key));
-        writes.dedup_by(|later, kept| {
-            let is_same = later.0 == kept.0;
-            if is_same {
-                *kept = *later;
-            }
-            is_same
+        let groups = unsorted.chunk_by(is_alike).map(|group| (keys::header(group[0].0), group));
+        let mut writes = Vec::with_capacity(unsorted.len());
+        if unsorted.len() < MIN_WRITES_FOR_BUCKETS {
+            let mut groups: Vec<_> = groups.collect();
+            groups.sort_by_key(|(header, _)| *header);
+            groups.into_iter().for_each(|(_, group)| writes.extend_from_slice(group));
+            writes.chunk_by_mut(is_alike).for_each(|group| group.sort_by_key(|(key, _)| *key));
+            keep_last_of_each_key(&mut writes);
+            return writes;
+        }
+        // The rows of a load go from vnode to vnode, so each is a group of its own. Its keys lie
+        // scattered in memory, so each bucket is finished while they are in the processor's cache.
+        let mut buckets = HashMap::<_, Vec<_>>::default();
+        groups.for_each(|(header, group)| {
+            buckets.entry(header).or_default().extend_from_slice(group)
         });
+        drop(unsorted);
+        let mut buckets = Vec::from_iter(buckets);
+        buckets.sort_unstable_by_key(|(header, _)| *header);
+        for (_, mut bucket) in buckets {
+            bucket.sort_by_key(|(key, _)| *key);
+            keep_last_of_each_key(&mut bucket);
+            writes.append(&mut bucket);
+        }
         writes
     }
+}
+
+fn keep_last_of_each_key(sorted: &mut Vec<WriteRef<'_>>) {
+    sorted.dedup_by(|later, kept| {
+        let is_same = later.0 == kept.0;
+        if is_same {
+            *kept = *later;
+        }
+        is_same
+    });
 }
 
 impl<'a> From<&'a Writes> for Batch<'a> {

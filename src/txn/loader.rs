@@ -1,6 +1,6 @@
 //! Inserting rows that come from no query, as in COPY FROM or the rewrite of a table.
 
-use super::{ForeignKeys, Writer};
+use super::{EncodedRow, ForeignKeys, RowEncoder, Writer};
 use crate::error::Result;
 use crate::expr::Env;
 use crate::plan::WriteTarget;
@@ -21,6 +21,16 @@ impl Loader {
     pub fn insert(&self, row: &mut [Datum], env: &dyn Env) -> Result<()> {
         self.target.generate(row, env)?;
         self.writer.insert(&self.target, row, env)
+    }
+
+    /// Returns None if the table's constraints or generated columns need [`Self::insert`].
+    pub fn encoder(&self) -> Result<Option<RowEncoder>> {
+        self.writer.encoder(&self.target)
+    }
+
+    /// Inserts nothing and returns false if another row has the key.
+    pub fn insert_encoded(&self, row: EncodedRow) -> Result<bool> {
+        self.writer.insert_encoded(&self.target, row)
     }
 
     /// Stores a row anew with values that are equal in SQL to its old ones. Unlike an insert, this

@@ -15,8 +15,10 @@
 //! and READ COMMITTED runs the statement again with the locks that it has. The commit loop
 //! therefore has nothing left to validate.
 
+mod committed;
 mod constraints;
 mod counters;
+mod encoder;
 mod foreign_keys;
 mod loader;
 mod locks;
@@ -31,6 +33,7 @@ mod writer;
 use std::sync::Arc;
 
 pub use constraints::holds_unless_false;
+pub use encoder::{EncodedRow, RowEncoder};
 pub use foreign_keys::{ConstraintId, DeferredChecks, ForeignKeyHost, ForeignKeys};
 pub use loader::Loader;
 pub use locks::{ListedLock, LockOutcome, Locked, Locks};
@@ -64,8 +67,8 @@ pub struct Manager {
 
 impl Manager {
     pub fn new(committer: Committer) -> Arc<Self> {
-        let locks = LockTable::new(committer.scratch().memory().lock_bytes());
         let spills = SpillPool::new(committer.scratch().clone());
+        let locks = LockTable::new(committer.scratch().memory().lock_bytes(), spills.clone());
         Arc::new(Self { committer, locks, counters: Counters::default(), spills })
     }
 

@@ -1,6 +1,6 @@
 //! A transaction's workspace: its locks, uncommitted writes and changes to sequences.
 
-use std::cell::{Cell, OnceCell, RefCell};
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,10 +13,11 @@ use super::{Isolation, Manager};
 use crate::catalog::{Catalog, ForeignKey, Relation, Sequence};
 use crate::epoch::{Commit, Committer, Snapshot, TableWrites};
 use crate::error::{Error, Interrupt, Result, bail, sql_error};
-use crate::format::Counter;
+use crate::format::{Changes, Counter};
 use crate::parser::LockMode;
 use crate::plan::RelationId;
 use crate::spill::SpillLease;
+use crate::storage::StoreSnapshot;
 use crate::sync::Mutex;
 
 pub struct Workspace {
@@ -28,7 +29,6 @@ pub struct Workspace {
     lost_race: Cell<bool>,
     /// The write log of each table that has been written, and the claims of each unique index.
     logs: RefCell<BTreeMap<RelationId, SharedLog>>,
-    spill_lease: OnceCell<Arc<SpillLease>>,
     /// The counters that the transaction has used, and that its commit will store.
     drawn: RefCell<BTreeMap<RelationId, SharedCounter>>,
     restarts: RefCell<BTreeMap<RelationId, Restart>>,
@@ -77,7 +77,6 @@ impl Workspace {
             isolation: Cell::new(isolation),
             lost_race: Cell::new(false),
             logs: RefCell::default(),
-            spill_lease: OnceCell::new(),
             drawn: RefCell::default(),
             restarts: RefCell::default(),
         }
@@ -140,6 +139,26 @@ impl Workspace {
         !self.logs.borrow().is_empty()
     }
 
+    /// The number of writes to a table. It is None if the transaction has emptied the table, or if
+    /// the writes are not all in memory.
+    pub fn held_writes(&self, table: RelationId) -> Option<u64> {
+        self.logs.borrow().get(&table).map_or(Some(0), |log| log.borrow().held_writes())
+    }
+
+    /// The net changes to a table since `mark`, for a reader of the snapshot `stored`. The table
+    /// must have [`Self::held_writes`].
+    pub fn changes_since(
+        &self,
+        mark: &Mark,
+        table: RelationId,
+        stored: &StoreSnapshot,
+    ) -> Result<Changes> {
+        let Some(log) = self.logs.borrow().get(&table).cloned() else {
+            return Ok(Changes::default());
+        };
+        log.borrow().changes_since(mark.log(table).map_or(0, |it| it.horizon), stored)
+    }
+
     /// Estimates a table's size for the planner, by counting each of the transaction's writes as a
     /// new row.
     pub fn estimate_rows(&self, table: RelationId, stored: u64) -> u64 {
@@ -149,7 +168,7 @@ impl Workspace {
     }
 
     pub(super) fn spill_lease(&self) -> Arc<SpillLease> {
-        self.spill_lease.get_or_init(|| self.manager.spills.lease()).clone()
+        self.locks.spill_lease()
     }
 
     pub(super) fn log(&self, relation: RelationId) -> SharedLog {

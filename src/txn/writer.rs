@@ -8,13 +8,14 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use super::committed::CommittedRows;
 use super::constraints::{check_row, describe_key, duplicate_key};
 use super::counters::SharedCounter;
 use super::foreign_keys::Touched;
 use super::log::{SharedLog, Version, Written};
 use super::reader::{self, StatementReader};
 use super::unique::{Claims, Located};
-use super::{Isolation, LockOutcome, Workspace};
+use super::{EncodedRow, Isolation, LockOutcome, RowEncoder, Workspace};
 use crate::batch::Conflict;
 use crate::catalog::Relation;
 use crate::error::{Error, Result, bail};
@@ -40,6 +41,7 @@ struct WrittenTable {
     first_version: Version,
     /// The counter of row ids, if the table has no primary key.
     row_ids: Option<SharedCounter>,
+    committed: RefCell<CommittedRows>,
     unique: Vec<Claims>,
     references: RefCell<Vec<Touched>>,
 }
@@ -83,6 +85,31 @@ impl Writer {
         };
         table.update_key_claims(&self.workspace, None, Some((&slot.key, row)), env)?;
         self.put(&table, slot, Some(row))
+    }
+
+    /// Returns None if inserting into the table takes a row's values, and not just its bytes.
+    pub(super) fn encoder(&self, target: &WriteTarget) -> Result<Option<RowEncoder>> {
+        let table = self.table(target)?;
+        let is_plain = target.checks.is_empty()
+            && target.generated.is_empty()
+            && table.unique.is_empty()
+            && table.references.borrow().is_empty();
+        Ok(is_plain.then(|| RowEncoder(table.relation.clone())))
+    }
+
+    /// Inserts nothing and returns false if another row has the key.
+    pub(super) fn insert_encoded(&self, target: &WriteTarget, row: EncodedRow) -> Result<bool> {
+        let table = self.table(target)?;
+        let Slot { key, version, stored, is_occupied, .. } = match (row.key, &table.row_ids) {
+            (Some(key), _) => self.slot(&table, key, false)?,
+            (None, Some(counter)) => Slot::vacant(self.new_locator(&table, counter)?),
+            (None, None) => return Err(Error::internal("an encoded row lacks its key")),
+        };
+        if !is_occupied {
+            let write = RowWrite { key, old: stored, new: Some(row.value) };
+            table.log.borrow_mut().push(version, write)?;
+        }
+        Ok(!is_occupied)
     }
 
     /// Returns false if the row is skipped, for a reason that [`Self::row_to_change`] gives.
@@ -258,12 +285,15 @@ impl Writer {
         } else if !log.replaces_stored {
             self.workspace.locks.lock_key(table.relation.id, &slot.key, true)?;
             let (latest, seen) = (self.workspace.latest(), &self.reader.snapshot);
-            if latest.row_count(table.relation.id) > 0 {
-                slot.stored = latest.store.get(&slot.key)?;
+            let id = table.relation.id;
+            if latest.row_count(id) > 0 {
+                let source = (&latest.store, latest.edition(id));
+                slot.stored = table.committed.borrow_mut().get(source, &slot.key)?;
             }
             slot.is_occupied = slot.stored.is_some();
             slot.has_changed = validates
                 && latest.epoch != seen.epoch
+                && latest.edition(id) != seen.edition(id)
                 && seen.store.get(&slot.key)? != slot.stored;
         }
         Ok(slot)
@@ -317,8 +347,16 @@ impl Writer {
         let log = workspace.log(relation.id);
         let first_version = log.borrow().end();
         let references = Touched::all_of(&relation, &self.reader.catalog, workspace).into();
-        let table =
-            Rc::new(WrittenTable { relation, log, first_version, row_ids, unique, references });
+        let committed = CommittedRows::new(relation.id).into();
+        let table = Rc::new(WrittenTable {
+            relation,
+            log,
+            first_version,
+            row_ids,
+            committed,
+            unique,
+            references,
+        });
         tables.push(table.clone());
         Ok(table)
     }

@@ -3,6 +3,7 @@
 
 mod back_pressure;
 mod backup;
+mod bulk_writes;
 mod catalog;
 mod concurrency;
 mod copy;
@@ -22,6 +23,7 @@ mod logins;
 mod memory;
 mod misbehaving;
 mod monitor;
+mod own_writes;
 mod pins;
 mod privileges;
 mod protocol;

@@ -14,6 +14,7 @@ impl Transaction {
         self.foreign_keys().check_deferred().inspect_err(|_| self.rollback())?;
         let (catalog, staged) = (self.catalog(), self.catalog.borrow().staged().cloned());
         self.views.reset(None);
+        self.views.steps.forget();
         let (mut tables, mut epoch) = (Vec::new(), None);
         let outcome = self.workspace.commit(&catalog, |writes| {
             tables.extend(writes.tables.iter().map(|writes| writes.table));

@@ -1,6 +1,6 @@
 //! What planning needs to know of the transaction, and for how long a plan then holds.
 
-use super::Transaction;
+use super::{Transaction, own_writes};
 use crate::binder::refreshed;
 use crate::catalog::{Catalog, JobState, RelationKind};
 use crate::plan::{Facts, IndexFacts, Query, RelationFacts, RelationId};
@@ -17,8 +17,8 @@ pub struct PlanStamp {
     catalog_version: (u64, Option<u64>),
     /// The relations that the plan scans, with their sizes.
     scanned: Vec<(RelationId, u64)>,
-    /// The plan may evaluate a view's query. A transaction that has not written the view's inputs
-    /// should read the stored view instead.
+    /// The plan may evaluate a view's query. A transaction that has not had to do so plans
+    /// anew, and may then read the stored view.
     may_evaluate: bool,
 }
 
@@ -28,7 +28,7 @@ pub struct TransactionFacts<'a>(pub(super) &'a Transaction);
 
 impl TransactionFacts<'_> {
     /// Tells whether a materialized view is read by evaluating its query, because its stored rows
-    /// lack this transaction's work or are being rebuilt.
+    /// are being rebuilt, or lack work of this transaction that a private step should not apply.
     pub(super) fn evaluates(self, view: RelationId) -> bool {
         let Transaction { workspace, views, .. } = self.0;
         let private = self.0.catalog.borrow();
@@ -42,7 +42,8 @@ impl TransactionFacts<'_> {
         let kind = catalog.relation(view).map(|relation| &relation.kind);
         let is_fed = || {
             is_created(catalog, view)
-                && catalog.lineage(view).into_iter().any(|id| workspace.has_written(id))
+                && own_writes::is_fed(self.0, view, catalog)
+                && !own_writes::is_worth_stepping(self.0, view)
         };
         let is_outdated = || {
             private.staged().is_some_and(|staged| staged.changes.alters_type())
@@ -79,7 +80,7 @@ impl TransactionFacts<'_> {
     }
 
     fn may_evaluate(self) -> bool {
-        self.0.workspace.has_written_anything() || self.0.views.is_any_unavailable()
+        self.0.views.has_evaluated.get() || self.0.views.is_any_unavailable()
     }
 
     pub(super) fn estimate_rows(self, relation: RelationId) -> u64 {

@@ -9,6 +9,7 @@ mod commit;
 mod expiry;
 mod facts;
 mod followed;
+mod own_writes;
 mod replan;
 mod run;
 mod savepoints;
@@ -182,7 +183,9 @@ impl Transaction {
 
     /// Tells whether a materialized view must be read by evaluating its query.
     pub fn evaluates(&self, view: RelationId) -> bool {
-        self.facts().evaluates(view)
+        let evaluates = self.facts().evaluates(view);
+        self.views.has_evaluated.update(|has| has || evaluates);
+        evaluates
     }
 
     pub fn foreign_keys(&self) -> ForeignKeys<'_> {
@@ -263,6 +266,7 @@ impl Transaction {
                 return outcome;
             }
             self.workspace.undo(&start.mark);
+            self.views.steps.forget();
             self.catalog.borrow_mut().restore(start.staged);
             self.deferred.replace(start.deferred);
             if !has_lost || outcome.as_ref().is_err_and(|error| ends_any_run(error.state)) {
@@ -325,6 +329,7 @@ impl Transaction {
             return self.rollback();
         };
         self.workspace.roll_back(&mark);
+        self.views.steps.forget();
         self.catalog.borrow_mut().restore(staged);
         self.deferred.replace(deferred);
         self.is_read_only.set(is_read_only);
@@ -333,6 +338,7 @@ impl Transaction {
     pub fn rollback(&self) {
         self.savepoints.take();
         self.workspace.roll_back(&Mark::default());
+        self.views.steps.forget();
         self.catalog.borrow_mut().restore(None);
         self.deferred.take();
         self.views.reset(None);

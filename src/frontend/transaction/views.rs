@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use super::facts::has_drifted;
 use super::followed::check_in_step;
+use super::own_writes::{self, KeptSteps};
 use super::{Isolation, Transaction};
 use crate::catalog::{Catalog, Job, JobState, Relation, RelationKind};
 use crate::error::{Error, Result, SqlState, bail, sql_error};
@@ -31,12 +32,18 @@ const MAX_KEYS: usize = 256;
 pub(super) struct ViewReads {
     /// The setting `max_view_staleness`.
     pub max_staleness: Cell<Option<Duration>>,
-    /// The views that had no version for this transaction, which evaluates their queries instead.
+    /// Whether the transaction has planned a view's query in place of the view.
+    pub has_evaluated: Cell<bool>,
+    pub steps: KeptSteps,
+    /// The views that had no version for this transaction, or whose private steps were given up.
+    /// It evaluates their queries instead.
     unavailable: RefCell<BTreeSet<RelationId>>,
     /// Under REPEATABLE READ, the pin on the snapshot's epoch.
     pin: RefCell<Option<Pin>>,
     /// Under REPEATABLE READ, the versions read so far, which later statements must see again.
     versions: RefCell<Views>,
+    /// Whether some of `versions` may be from before the snapshot.
+    has_read_stale: Cell<bool>,
 }
 
 impl ViewReads {
@@ -45,6 +52,7 @@ impl ViewReads {
     pub fn reset(&self, pin: Option<Pin>) {
         self.pin.replace(pin);
         self.versions.take();
+        self.has_read_stale.set(false);
     }
 
     pub fn is_unavailable(&self, view: RelationId) -> bool {
@@ -100,7 +108,17 @@ impl ViewReads {
             Views::default()
         } else {
             let all: Vec<_> = jobs.iter().copied().chain(checked.iter().map(|it| it.id)).collect();
-            self.read(transaction, &all, keyed, &catalog)?
+            let is_stepped = |job: &RelationId| {
+                own_writes::is_fed(transaction, *job, &catalog)
+                    && own_writes::can_step(transaction, view_of(*job, &catalog))
+            };
+            match all.iter().copied().partition::<Vec<_>, _>(is_stepped) {
+                (stepped, _) if stepped.is_empty() => {
+                    let staleness = self.max_staleness.get();
+                    self.read(transaction, &all, (keyed, staleness), &catalog)?
+                }
+                (stepped, others) => self.read_stepped(transaction, &stepped, &others, &catalog)?,
+            }
         };
         if estimates.iter().any(|(job, rows)| has_drifted(*rows, facts.estimate_rows(*job))) {
             return Err(transaction.workspace.run_again());
@@ -120,20 +138,40 @@ impl ViewReads {
         Ok(views)
     }
 
+    /// Gets a version of each job. Those of `stepped` include the transaction's own writes.
+    fn read_stepped(
+        &self,
+        transaction: &Transaction,
+        stepped: &[RelationId],
+        others: &[RelationId],
+        catalog: &Catalog,
+    ) -> Result<Views> {
+        let jobs = own_writes::with_upstreams(stepped, catalog);
+        // REPEATABLE READ may have kept stale versions, which its writes would not fit.
+        let is_usable = !self.has_read_stale.get();
+        let bases = self.read(transaction, &[&jobs, others].concat(), (None, None), catalog)?;
+        let (snapshot, mut views) = (transaction.snapshot(), bases.clone());
+        if is_usable && self.steps.show(transaction, &jobs, (&snapshot, &bases), &mut views)? {
+            return Ok(views);
+        }
+        self.unavailable.borrow_mut().extend(stepped.iter().map(|job| view_of(*job, catalog)));
+        Err(transaction.workspace.run_again())
+    }
+
     /// Gets a version of each job. `keyed` is present if a READ COMMITTED statement reads all its
     /// views by key.
     fn read(
         &self,
         transaction: &Transaction,
         jobs: &[RelationId],
-        keyed: Option<Vec<KeyedRead>>,
+        (keyed, staleness): (Option<Vec<KeyedRead>>, Option<Duration>),
         catalog: &Catalog,
     ) -> Result<Views> {
         let (maintainer, wait) = (&transaction.frontend.maintainer, transaction.wait());
-        let staleness = self.max_staleness.get();
         let is_repeatable = transaction.isolation() == Isolation::RepeatableRead;
         let mut wanted = jobs.to_vec();
         if is_repeatable && staleness.is_some() {
+            self.has_read_stale.set(true);
             // A later statement may use any index, and must then find the view as this one does.
             let indexes =
                 jobs.iter().flat_map(|view| catalog.indexes_on(*view)).map(|(it, _)| it.id);
@@ -165,14 +203,18 @@ impl ViewReads {
             }
             Read::Ready(..) => Err(transaction.workspace.run_again()),
             Read::Unavailable(job) => {
-                let view = catalog.relation(job).and_then(|it| it.parent()).unwrap_or(job);
-                if !self.unavailable.borrow_mut().insert(view) {
+                if !self.unavailable.borrow_mut().insert(view_of(job, catalog)) {
                     return Err(Error::internal("a view that is unavailable was not evaluated"));
                 }
                 Err(transaction.workspace.run_again())
             }
         }
     }
+}
+
+/// Returns the view that a job maintains or indexes.
+fn view_of(job: RelationId, catalog: &Catalog) -> RelationId {
+    catalog.relation(job).and_then(|it| it.parent()).unwrap_or(job)
 }
 
 /// Returns a feed of the relation's changes after the latest commit, that commit's epoch, and the

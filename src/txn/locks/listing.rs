@@ -40,7 +40,7 @@ impl LockTable {
         let describe = |(owner, lock, waits_since)| {
             let (locked, mode) = match lock {
                 Lock::Table(table, mode) => (Locked::Table(table), mode),
-                Lock::Key(table, _) | Lock::AllKeys(table) | Lock::FreeKeys(table) => {
+                Lock::Key(table, _) | Lock::KeySet(table) | Lock::Release(table, _) => {
                     (Locked::Row(table), LockMode::Exclusive)
                 }
                 Lock::Reference(index, _, is_exclusive)

@@ -5,41 +5,40 @@
 //! a hot row nor a stream of writers starves anyone. A waiter wakes periodically to check for a
 //! cancel request and for a deadlock.
 //!
-//! To bound memory, a transaction that locks very many keys of one table *escalates*, in one of two
-//! ways:
+//! To bound memory, a transaction that locks many keys of one table keeps the further ones in a
+//! *key set* of its own, which can go to disk, and which other writers of that table consult.
 //!
-//! - At a moment when no one else is locking rows of the table, it takes one lock on *all keys*.
-//! - If no such moment comes, it takes one lock on the *free keys*, which are those that no one
-//!   else holds. Other transactions keep the keys that they have, and wait if they want more. This
-//!   escalation waits only for another transaction that has escalated too.
-//!
-//! Foreign key values escalate only in the second way. While the locks of all transactions fill
-//! their share of memory, that way is taken much sooner.
+//! A transaction that locks very many values of one foreign key *escalates*. It takes one lock on
+//! the *free* values, which are those that no one else holds. Other transactions keep the values
+//! that they have, and wait if they want more in a conflicting mode.
 
+mod key_set;
+mod keys;
 mod listing;
 mod table;
 #[cfg(test)]
 mod tests;
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
+use foldhash::quality::RandomState;
 
 use crate::error::{Interrupt, Result, bail};
 use crate::expr::AdvisoryLock;
 use crate::format::Bytes;
+use crate::memory::Pool;
 use crate::parser::LockMode;
 use crate::plan::RelationId;
+use crate::spill::{SpillLease, SpillPool};
 use crate::sync::{Mutex, MutexGuard};
+use key_set::OwnKeySet;
 pub use listing::{ListedLock, Locked};
 use table::{Cycle, Lock, Owner, State};
 
-/// With this many keys of a table, a transaction tries to lock all keys. The number is high enough
-/// that only bulk work shuts other writers out.
-const FULL_ESCALATION_THRESHOLD: usize = 50_000;
-/// With this many locks on one relation, a transaction locks the free keys or values instead.
+/// With this many values of one foreign key, a transaction locks the free values instead.
 const ESCALATION_THRESHOLD: usize = 100_000;
 /// The threshold while the locks of all transactions fill their share of memory.
 const ESCALATION_THRESHOLD_UNDER_PRESSURE: usize = 1000;
@@ -56,12 +55,19 @@ pub struct LockTable {
     state: Mutex<State>,
     /// The number of locks that fills their share of memory.
     locks_for_pressure: usize,
+    /// Makes the fingerprints of all key sets.
+    hasher: RandomState,
+    /// The memory that the key sets share.
+    memory: Pool,
+    spills: Arc<SpillPool>,
 }
 
 impl LockTable {
-    pub fn new(memory_bytes: usize) -> Arc<Self> {
+    pub fn new(memory_bytes: usize, spills: Arc<SpillPool>) -> Arc<Self> {
         let locks_for_pressure = MIN_LOCKS_FOR_PRESSURE.max(memory_bytes / LOCK_BYTES);
-        Arc::new(Self { state: Mutex::default(), locks_for_pressure })
+        let (state, hasher, memory) =
+            (Mutex::default(), RandomState::default(), Pool::new(memory_bytes));
+        Arc::new(Self { state, locks_for_pressure, hasher, memory, spills })
     }
 }
 
@@ -81,16 +87,18 @@ pub struct Locks {
     interrupt: Arc<Interrupt>,
     timeout: Cell<Option<Duration>>,
     held: RefCell<Held>,
+    spill_lease: OnceCell<Arc<SpillLease>>,
 }
 
 #[derive(Default)]
 struct Held {
-    /// The locks in the order in which they were granted.
-    locks: Vec<Lock>,
+    /// The locks in the order in which they were granted, each with the [`Held::total`] before it.
+    locks: Vec<(usize, Lock)>,
     /// The number of key locks on each table, and of foreign key value locks on each index.
     counts: HashMap<RelationId, usize>,
-    /// The tables on which the owner holds [`Lock::AllKeys`].
-    escalated: Vec<RelationId>,
+    key_set: Option<OwnKeySet>,
+    /// The tables on which the owner holds [`Lock::KeySet`].
+    tables_in_set: Vec<RelationId>,
 }
 
 impl Held {
@@ -98,23 +106,33 @@ impl Held {
         self.counts.get(&relation).copied().unwrap_or_default()
     }
 
+    fn total(&self) -> usize {
+        self.locks.len() + self.key_set.as_ref().map_or(0, OwnKeySet::end)
+    }
+
     fn push(&mut self, lock: Lock) {
         match &lock {
-            Lock::Table(..) | Lock::Advisory(..) | Lock::FreeKeys(_) | Lock::FreeReferences(..) => {
+            Lock::Table(..) | Lock::Advisory(..) | Lock::Release(..) | Lock::FreeReferences(..) => {
             }
             Lock::Key(id, key) | Lock::Reference(id, key, _) => {
                 *self.counts.entry(*id).or_default() += weight(key);
             }
-            Lock::AllKeys(table) => self.escalated.push(*table),
+            Lock::KeySet(table) => self.tables_in_set.push(*table),
         }
-        self.locks.push(lock);
+        self.locks.push((self.total(), lock));
     }
 }
 
 impl Locks {
     pub fn new(table: Arc<LockTable>, interrupt: Arc<Interrupt>) -> Self {
         let owner = Owner::of(&interrupt);
-        Self { table, owner, interrupt, timeout: Cell::new(None), held: RefCell::default() }
+        let (timeout, held, spill_lease) = Default::default();
+        Self { table, owner, interrupt, timeout, held, spill_lease }
+    }
+
+    /// The transaction's lease, which puts its key set and its writes in one spill.
+    pub(super) fn spill_lease(&self) -> Arc<SpillLease> {
+        self.spill_lease.get_or_init(|| self.table.spills.lease()).clone()
     }
 
     pub fn set_timeout(&self, timeout: Option<Duration>) {
@@ -128,23 +146,6 @@ impl Locks {
         waits: bool,
     ) -> Result<LockOutcome> {
         self.acquire(Lock::Table(table, mode), waits)
-    }
-
-    /// Locks the stored key of a row of `table`, or a key of one of its unique indexes. The caller
-    /// must hold a lock on the table.
-    pub fn lock_key(&self, table: RelationId, key: &[u8], waits: bool) -> Result<LockOutcome> {
-        let held = self.held.borrow();
-        if held.escalated.contains(&table) {
-            return Ok(LockOutcome::AtOnce);
-        }
-        let may_escalate =
-            (FULL_ESCALATION_THRESHOLD..ESCALATION_THRESHOLD).contains(&held.count(table));
-        drop(held);
-        if may_escalate && self.acquire(Lock::AllKeys(table), false)? != LockOutcome::Refused {
-            return Ok(LockOutcome::AtOnce);
-        }
-        let lock = Lock::Key(table, Bytes::from_slice(key));
-        self.acquire_one_of(lock, (table, Lock::FreeKeys(table)), waits)
     }
 
     /// Locks a foreign key value. `index` is the unique index that the foreign key refers to.
@@ -196,32 +197,38 @@ impl Locks {
     /// Releases an advisory lock once. It returns false if the lock is not held.
     pub fn unlock_advisory(&self, lock: AdvisoryLock) -> bool {
         let (lock, locks) = (advisory(lock), &mut self.held.borrow_mut().locks);
-        let Some(at) = locks.iter().rposition(|held| *held == lock) else { return false };
+        let Some(at) = locks.iter().rposition(|(_, held)| *held == lock) else { return false };
         let mut state = self.table.state.lock();
-        state.release(self.owner, &locks.remove(at));
+        state.release(self.owner, &locks.remove(at).1);
         state.wake_unblocked();
         true
     }
 
-    /// The number of locks that are held, which serves as a mark for [`Self::release_since`].
+    /// A mark for [`Self::release_since`]. Without a key set, it is the number of locks held.
     pub fn count(&self) -> usize {
-        self.held.borrow().locks.len()
+        self.held.borrow().total()
     }
 
     /// Releases the locks that were granted after [`Self::count`] returned `count`.
     pub fn release_since(&self, count: usize) {
         let held = &mut *self.held.borrow_mut();
-        if held.locks.len() <= count {
+        if held.total() <= count {
             return;
         }
+        let kept = held.locks.partition_point(|(before, _)| *before < count);
+        // An unused set is freed after the lock table has been unlocked.
+        let is_listed = |(_, lock): &(_, Lock)| matches!(lock, Lock::KeySet(_));
+        let _unused =
+            held.key_set.take_if(|_| count == kept && !held.locks[..kept].iter().any(is_listed));
+        held.key_set.iter_mut().for_each(|set| set.cut(count - kept));
         let mut state = self.table.state.lock();
-        for lock in held.locks.drain(count..) {
+        for (_, lock) in held.locks.drain(kept..) {
             state.release(self.owner, &lock);
             match &lock {
                 Lock::Key(id, key) | Lock::Reference(id, key, _) => {
                     *held.counts.get_mut(id).expect("the lock was counted") -= weight(key);
                 }
-                Lock::AllKeys(table) => held.escalated.retain(|other| other != table),
+                Lock::KeySet(table) => held.tables_in_set.retain(|other| other != table),
                 _ => {}
             }
         }
@@ -239,7 +246,10 @@ impl Locks {
     fn add(&self, mut state: MutexGuard<State>, lock: Lock, waits: bool) -> Result<LockOutcome> {
         let grant = match state.is_blocked(self.owner, &lock) {
             false => LockOutcome::AtOnce,
-            true if waits => self.wait(&mut state, &lock).map(|()| LockOutcome::AfterWaiting)?,
+            true if waits => {
+                self.wait(&mut state, &lock, self.deadline())?;
+                LockOutcome::AfterWaiting
+            }
             true => return Ok(LockOutcome::Refused),
         };
         state.grant(self.owner, &lock);
@@ -248,9 +258,17 @@ impl Locks {
         Ok(grant)
     }
 
+    fn deadline(&self) -> Option<Instant> {
+        self.timeout.get().map(|timeout| Instant::now() + timeout)
+    }
+
     /// Waits until the lock can be granted. It fails on a cancel request, a timeout or a deadlock.
-    fn wait(&self, state: &mut MutexGuard<State>, lock: &Lock) -> Result<()> {
-        let deadline = self.timeout.get().map(|timeout| Instant::now() + timeout);
+    fn wait(
+        &self,
+        state: &mut MutexGuard<State>,
+        lock: &Lock,
+        deadline: Option<Instant>,
+    ) -> Result<()> {
         let alarm = state.enqueue(self.owner, lock.clone());
         let mut sleep = || loop {
             let is_overdue = alarm.wait_for(state, Interrupt::POLL_INTERVAL);
@@ -260,9 +278,7 @@ impl Locks {
             if !state.is_blocked(self.owner, lock) {
                 return Ok(());
             }
-            if deadline.is_some_and(|deadline| deadline <= Instant::now()) {
-                bail!(LockNotAvailable, "canceling statement due to lock timeout");
-            }
+            check_deadline(deadline)?;
             match state.cycle_through(self.owner) {
                 Some(Cycle::OfHolders) => bail!(DeadlockDetected, "deadlock detected"),
                 Some(Cycle::ThroughQueue) => state.jump_queue(self.owner),
@@ -276,6 +292,13 @@ impl Locks {
         }
         outcome
     }
+}
+
+fn check_deadline(deadline: Option<Instant>) -> Result<()> {
+    if deadline.is_some_and(|deadline| deadline <= Instant::now()) {
+        bail!(LockNotAvailable, "canceling statement due to lock timeout");
+    }
+    Ok(())
 }
 
 fn advisory(AdvisoryLock { key, is_exclusive }: AdvisoryLock) -> Lock {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 use smallvec::SmallVec;
 
+use super::key_set::KeySet;
 use crate::error::Interrupt;
 use crate::format::Bytes;
 use crate::parser::LockMode;
@@ -23,11 +24,10 @@ pub struct Owner(usize);
 pub enum Lock {
     Table(RelationId, LockMode),
     Key(RelationId, Bytes),
-    /// All keys of a table. It is granted only while no other session has a table lock that allows
-    /// it to lock keys.
-    AllKeys(RelationId),
-    /// Every key of a table that no other session holds, including those that others release later.
-    FreeKeys(RelationId),
+    /// The owner's key set has keys of this table. This lock conflicts with none.
+    KeySet(RelationId),
+    /// This is only ever waited for, until the key set with this edition releases some keys.
+    Release(RelationId, u64),
     /// One value of the unique index that a foreign key refers to.
     Reference(RelationId, Bytes, bool),
     /// Every value of that index on which no other session holds a conflicting lock.
@@ -55,8 +55,8 @@ pub enum Cycle {
 pub struct State {
     tables: HashMap<RelationId, Vec<(Owner, LockMode)>>,
     keys: HashMap<Bytes, Owner>,
-    /// The holder of [`Lock::AllKeys`] or [`Lock::FreeKeys`] on each table.
-    all_keys: HashMap<RelationId, Owner>,
+    /// The holders of [`Lock::KeySet`] on each table, with their sets.
+    key_sets: HashMap<RelationId, Vec<(Owner, Arc<KeySet>)>>,
     shareables: HashMap<Shareable, SmallVec<[(Owner, bool); 1]>>,
     queue: Vec<Waiter>,
 }
@@ -88,7 +88,7 @@ impl Lock {
                 (Shareable::FreeReferences(*index), *is_exclusive)
             }
             Self::Advisory(key, is_exclusive) => (Shareable::Advisory(*key), *is_exclusive),
-            Self::Table(..) | Self::Key(..) | Self::AllKeys(_) | Self::FreeKeys(_) => return None,
+            Self::Table(..) | Self::Key(..) | Self::KeySet(_) | Self::Release(..) => return None,
         })
     }
 }
@@ -103,15 +103,29 @@ impl State {
         match lock {
             Lock::Table(table, mode) => self.users(*table).any(|user| user == (owner, *mode)),
             Lock::Key(_, key) => self.keys.get(key) == Some(&owner),
-            Lock::AllKeys(table) | Lock::FreeKeys(table) => {
-                self.all_keys.get(table) == Some(&owner)
-            }
             _ => lock.shareable().is_some_and(|(name, is_exclusive)| {
                 self.shareables
                     .get(&name)
                     .is_some_and(|users| users.contains(&(owner, is_exclusive)))
             }),
         }
+    }
+
+    pub fn holder_of_key(&self, key: &[u8]) -> Option<Owner> {
+        self.keys.get(key).copied()
+    }
+
+    /// Grants [`Lock::KeySet`].
+    pub fn add_key_set(&mut self, owner: Owner, table: RelationId, set: Arc<KeySet>) {
+        self.key_sets.entry(table).or_default().push((owner, set));
+    }
+
+    pub fn key_sets_of_others(
+        &self,
+        owner: Owner,
+        table: RelationId,
+    ) -> impl Iterator<Item = &(Owner, Arc<KeySet>)> {
+        self.key_sets.get(&table).into_iter().flatten().filter(move |(holder, _)| *holder != owner)
     }
 
     pub fn is_blocked(&self, owner: Owner, lock: &Lock) -> bool {
@@ -122,7 +136,6 @@ impl State {
         match lock {
             Lock::Table(table, mode) => self.tables.entry(*table).or_default().push((owner, *mode)),
             Lock::Key(_, key) => _ = self.keys.insert(key.clone(), owner),
-            Lock::AllKeys(table) | Lock::FreeKeys(table) => _ = self.all_keys.insert(*table, owner),
             _ => {
                 let (name, is_exclusive) = lock.shareable().expect("the other locks are shareable");
                 self.shareables.entry(name).or_default().push((owner, is_exclusive));
@@ -140,7 +153,13 @@ impl State {
                 }
             }
             Lock::Key(_, key) => assert_eq!(self.keys.remove(key), Some(owner), "{NOT_HELD}"),
-            Lock::AllKeys(table) | Lock::FreeKeys(table) => _ = self.all_keys.remove(table),
+            Lock::KeySet(table) => {
+                let sets = self.key_sets.get_mut(table).expect(NOT_HELD);
+                sets.retain(|(holder, _)| *holder != owner);
+                if sets.is_empty() {
+                    self.key_sets.remove(table);
+                }
+            }
             _ => {
                 let (name, is_exclusive) = lock.shareable().expect("the other locks are shareable");
                 let users = self.shareables.get_mut(&name).expect(NOT_HELD);
@@ -227,14 +246,17 @@ impl State {
 
     /// The other sessions that hold a lock which conflicts with `lock`.
     fn holders(&self, owner: Owner, lock: &Lock) -> impl Iterator<Item = Owner> {
-        let (table_wanted, key_holders) = match lock {
-            Lock::Table(table, mode) => (Some((*table, *mode)), [None, None]),
-            Lock::AllKeys(table) => (Some((*table, LockMode::Exclusive)), [None, None]),
-            Lock::Key(table, key) => (None, [self.keys.get(key), self.all_keys.get(table)]),
-            Lock::FreeKeys(table) => (None, [self.all_keys.get(table), None]),
-            Lock::Reference(..) | Lock::FreeReferences(..) | Lock::Advisory(..) => {
-                (None, [None, None])
+        let (table_wanted, key_holder) = match lock {
+            Lock::Table(table, mode) => (Some((*table, *mode)), None),
+            Lock::Key(_, key) => (None, self.holder_of_key(key)),
+            Lock::Release(table, edition) => {
+                let mut sets = self.key_sets_of_others(owner, *table);
+                (None, sets.find(|(_, set)| set.edition() == *edition).map(|(holder, _)| *holder))
             }
+            Lock::KeySet(_)
+            | Lock::Reference(..)
+            | Lock::FreeReferences(..)
+            | Lock::Advisory(..) => (None, None),
         };
         let escalated = match lock {
             Lock::Reference(index, _, is_exclusive) => {
@@ -250,7 +272,7 @@ impl State {
         let table_holders = table_wanted.into_iter().flat_map(|(table, wanted)| {
             self.users(table).filter(move |(_, held)| conflict(wanted, *held)).map(|(user, _)| user)
         });
-        let all = table_holders.chain(key_holders.into_iter().flatten().copied());
+        let all = table_holders.chain(key_holder);
         all.chain(sharers.map(|user| user.0)).filter(move |holder| *holder != owner)
     }
 

@@ -24,10 +24,11 @@ use std::sync::Arc;
 use super::spans::Span;
 use crate::epoch::{RowStream, TableRows, TableWrites};
 use crate::error::{Result, bail};
-use crate::format::{Bytes, RowWrite, keys};
+use crate::format::{Bytes, Changes, RowWrite, StoredChange, keys};
 use crate::memory::Claim;
 use crate::plan::RelationId;
 use crate::spill::SpillLease;
+use crate::storage::StoreSnapshot;
 use recent::Recent;
 use spilled::Spilled;
 
@@ -57,6 +58,8 @@ pub struct WriteLog {
     /// The greatest key that has been written, without its header. A greater key cannot be in the
     /// log, so a load in key order never has to look one up.
     greatest_suffix: Bytes,
+    /// The same with the header, for an update or a deletion that follows a scan.
+    greatest_key: Bytes,
     memory: Claim,
     lease: Arc<SpillLease>,
 }
@@ -77,6 +80,7 @@ impl WriteLog {
             recent: Rc::default(),
             first: 0,
             greatest_suffix: Bytes::new(),
+            greatest_key: Bytes::new(),
             memory: lease.claim(),
             lease,
         }))
@@ -90,6 +94,26 @@ impl WriteLog {
         self.replaces_stored || self.end() > 0
     }
 
+    /// The number of writes, if they are all in memory and apply to the stored rows.
+    pub fn held_writes(&self) -> Option<u64> {
+        (!self.replaces_stored && self.spilled.is_none()).then(|| self.end().into())
+    }
+
+    /// The net changes since `horizon`. A key's first write replaces its row in `stored`, which
+    /// under REPEATABLE READ may be older than the committed value that the write has noted.
+    pub fn changes_since(&self, horizon: Version, stored: &StoreSnapshot) -> Result<Changes> {
+        assert!(self.held_writes().is_some(), "only the writes in memory would be given");
+        let (recent, mut changes) = (self.recent.borrow(), Changes::default());
+        for (before, RowWrite { key, new, .. }) in recent.newest_since(horizon) {
+            let old = before.map_or_else(|| stored.get(key), |before| Ok(before.new.clone()))?;
+            for (value, count) in [(&old, -1), (new, 1)].into_iter().filter(|_| old != *new) {
+                let Some(value) = value else { continue };
+                changes.push_stored(StoredChange { key, value, count });
+            }
+        }
+        Ok(changes)
+    }
+
     /// Appends a write. `older` must be the key's newest version so far, if it has one.
     pub fn push(&mut self, older: Option<Version>, write: RowWrite) -> Result<()> {
         if self.end() == Version::MAX - 1 {
@@ -98,6 +122,9 @@ impl WriteLog {
         let fits = self.memory.grow(write.memory_bytes() + INDEX_BYTES);
         if keys::suffix(&write.key) > &*self.greatest_suffix {
             self.greatest_suffix = Bytes::from_slice(keys::suffix(&write.key));
+        }
+        if write.key[..] > self.greatest_key[..] {
+            self.greatest_key = Bytes::from_slice(&write.key);
         }
         let recent_older = older.and_then(|older| older.checked_sub(self.first));
         if let (Some(spilled), Some(_), None) = (&mut self.spilled, older, recent_older) {
@@ -126,7 +153,7 @@ impl WriteLog {
     }
 
     pub fn newest_before(&self, key: &[u8], horizon: Version) -> Result<Option<Written>> {
-        if keys::suffix(key) > &*self.greatest_suffix {
+        if keys::suffix(key) > &*self.greatest_suffix || key > &*self.greatest_key {
             return Ok(None);
         }
         let mut recent = self.recent.borrow_mut();

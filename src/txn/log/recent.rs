@@ -89,6 +89,22 @@ impl Recent {
         Some(version)
     }
 
+    /// Yields each key that has been written since `horizon`: its newest write before that, if it
+    /// has one, and its newest write of all.
+    pub fn newest_since(
+        &self,
+        horizon: Version,
+    ) -> impl Iterator<Item = (Option<&RowWrite>, &RowWrite)> {
+        let is_newest = |version: &Version| self.links[*version as usize].newer == NO_VERSION;
+        (horizon..self.end()).filter(is_newest).map(move |newest| {
+            let mut before = newest;
+            while before != NO_VERSION && before >= horizon {
+                before = self.links[before as usize].older;
+            }
+            (self.writes.get(before as usize), self.write(newest))
+        })
+    }
+
     /// Returns a version's key and value, unless it is a deletion or was not the key's newest
     /// version at `horizon`.
     pub fn row_at(&self, version: Version, horizon: Version) -> Option<(&[u8], &[u8])> {

@@ -1,0 +1,109 @@
+//! Loads the lines of a large COPY with the help of other threads.
+//!
+//! The session cuts the data into chunks and queues them, and helpers parse them. The session takes
+//! the results in the data's order and inserts them, so defaults, sequences and errors come in that
+//! order too. Rather than wait for a result, it parses a queued chunk itself.
+
+use std::collections::VecDeque;
+use std::thread::Builder;
+
+use crossbeam_channel::{Receiver, Sender};
+
+use super::from::Import;
+use super::lines::Lines;
+use super::parser::{CHUNK_BYTES, Chunk, ChunkParser, Parsed};
+use super::text::LineLoader;
+use crate::config::{self, THREAD_STACK_BYTES};
+use crate::error::{Error, Result};
+
+/// The session cannot insert rows faster than this many threads parse them.
+const MAX_THREADS: usize = 8;
+/// This bounds the memory of the chunks that have been read but not yet inserted.
+const CHUNKS_PER_THREAD: usize = 3;
+
+type ParsedChunk = (Chunk, Vec<Parsed>);
+type Task = (Chunk, Sender<ParsedChunk>);
+
+struct Pipeline<'a> {
+    parser: &'a ChunkParser<'a>,
+    queue: (Sender<Task>, Receiver<Task>),
+    /// The results to come, in the data's order.
+    pending: VecDeque<Receiver<ParsedChunk>>,
+}
+
+/// Loads all remaining lines.
+pub fn load(import: &mut Import, lines: &mut Lines, loader: &mut LineLoader) -> Result<()> {
+    let parser = &import.chunk_parser(loader.dialect)?;
+    let threads = MAX_THREADS.min(config::cores() as usize);
+    std::thread::scope(|scope| {
+        let queue = crossbeam_channel::unbounded();
+        let mut pipeline = Pipeline { parser, queue, pending: VecDeque::new() };
+        for _ in 1..threads {
+            let tasks = pipeline.queue.1.clone();
+            let helper = Builder::new().name("copy".into()).stack_size(THREAD_STACK_BYTES);
+            // If the thread cannot start, the session does its share.
+            helper.spawn_scoped(scope, || tasks.into_iter().for_each(|it| run(parser, it))).ok();
+        }
+        let (mut chunk, mut number) = (Chunk::default(), import.line);
+        loop {
+            let line = match lines.next(&mut number) {
+                Ok(Some(line)) if line.bytes.len() <= CHUNK_BYTES => line,
+                // The end, an error, or a line too long to copy must wait for the earlier lines.
+                other => {
+                    pipeline.submit(std::mem::take(&mut chunk));
+                    pipeline.load_until(0, import, loader)?;
+                    import.line = number;
+                    let Some(line) = other? else { return Ok(()) };
+                    loader.load(import, line)?;
+                    continue;
+                }
+            };
+            chunk.push(number, line);
+            if chunk.is_full() {
+                pipeline.submit(std::mem::take(&mut chunk));
+                pipeline.load_until(threads * CHUNKS_PER_THREAD, import, loader)?;
+            }
+        }
+    })
+}
+
+fn run(parser: &ChunkParser, (chunk, result): Task) {
+    let parsed = parser.parse(&chunk);
+    result.send((chunk, parsed)).ok();
+}
+
+impl Pipeline<'_> {
+    fn submit(&mut self, chunk: Chunk) {
+        if chunk.lines().len() > 0 {
+            let (sender, result) = crossbeam_channel::bounded(1);
+            self.queue.0.send((chunk, sender)).expect("the pipeline has a receiver of its queue");
+            self.pending.push_back(result);
+        }
+    }
+
+    /// Inserts the oldest chunks until only `left` are pending.
+    fn load_until(
+        &mut self,
+        left: usize,
+        import: &mut Import,
+        loader: &mut LineLoader,
+    ) -> Result<()> {
+        while self.pending.len() > left
+            && let Some(result) = self.pending.pop_front()
+        {
+            while result.is_empty()
+                && let Ok(task) = self.queue.1.try_recv()
+            {
+                run(self.parser, task);
+            }
+            let (chunk, rows) = result.recv().map_err(|_| Error::internal("a parser panicked"))?;
+            for ((number, line), parsed) in chunk.lines().zip(rows) {
+                import.line = number;
+                if !import.load_parsed(parsed)? {
+                    loader.load(import, line)?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
