@@ -12,6 +12,7 @@ from pathlib import Path
 
 import backfill
 import bulk
+import cliffs
 import everyday
 import flink
 import inserts
@@ -55,6 +56,7 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
     "nexmark": nexmark.run,
     "flink": flink.run,
     "operators": operators.run,
+    "cliffs": cliffs.run,
 }
 RELEASE = Path(__file__).parent.parent / "target" / "release"
 

@@ -15,6 +15,7 @@ mod join;
 mod keys;
 mod memory;
 mod open;
+mod ordered;
 mod partitions;
 mod recursive;
 mod scan;
@@ -39,7 +40,7 @@ use std::sync::Arc;
 use self_cell::self_cell;
 
 pub use memory::{Reservation, buffered, out_of_memory};
-pub use source::{Conflict, Source};
+pub use source::{Conflict, OrderedRows, Source};
 
 use crate::error::Result;
 use crate::expr::Env;

@@ -3,7 +3,7 @@
 use super::scope::{Binding, Scope};
 use super::top_n::{self, RowLimit};
 use super::{Rows, aggregate, filter_map, flatten, join, no_rows, rows_from};
-use super::{cte, recursive, scan, set_op, sort, window, write};
+use super::{cte, ordered, recursive, scan, set_op, window, write};
 use crate::error::{Error, Result};
 use crate::expr::{self, Expr, SetCall};
 use crate::plan::{JoinKind, Plan, as_column, reads_columns};
@@ -31,9 +31,9 @@ impl<'q> Scope<'q> {
             Plan::Window { input, partition, order, calls } => {
                 window::open(scope, input, partition, order, calls)
             }
-            Plan::Sort { input, order } => Ok(Box::new(
-                sort::sorted(self, input, &[], order, None)?.map(|keyed| Ok(keyed?.row)),
-            )),
+            Plan::Sort { input, order } => {
+                Ok(Box::new(ordered::sorted(self, input, order, None)?.map(|keyed| Ok(keyed?.row))))
+            }
             Plan::TopN { input, partition, order, offset, limit, with_ties } => {
                 let cut = RowLimit::new(self, offset.as_ref(), limit.as_ref(), *with_ties)?;
                 top_n::open(self, input, partition, order, cut)

@@ -62,7 +62,9 @@ pub enum Binding<'q> {
     /// The rows that the previous round of a recursive query found.
     WorkTable { id: usize, rows: Rc<Vec<Row>> },
     /// A join above `scan` can use only the rows that `lookup` finds.
-    Narrowed { scan: &'q Scan, lookup: Lookup<Datum> },
+    Narrowed { scan: &'q Scan, lookup: Box<Lookup<Datum>> },
+    /// A sort above `scan` has opened it already.
+    Supplied { scan: &'q Scan, rows: RefCell<Option<Rows<'q>>> },
 }
 
 impl<'q> Scope<'q> {
@@ -106,7 +108,8 @@ impl<'q> Scope<'q> {
 
     /// Tells whether a plan opened here may be opened again in this statement.
     pub fn is_repeated(&self) -> bool {
-        self.bindings().any(|binding| !matches!(binding, Binding::Narrowed { .. }))
+        self.bindings()
+            .any(|binding| matches!(binding, Binding::Outer(_) | Binding::WorkTable { .. }))
     }
 
     pub fn reserve(&self) -> Reservation {

@@ -29,7 +29,7 @@ const MIN_ROWS_BETWEEN_TRUNCATIONS: usize = 256;
 /// One merge reads at most this many runs from disk.
 const MAX_FAN_IN: usize = 64;
 
-type KeyedRows<'q> = Box<dyn Iterator<Item = Result<KeyedRow>> + 'q>;
+pub type KeyedRows<'q> = Box<dyn Iterator<Item = Result<KeyedRow>> + 'q>;
 
 /// Says that only the first `rows` rows are wanted, and perhaps those that tie with the last.
 #[derive(Clone, Copy)]
@@ -52,7 +52,7 @@ pub fn sorted<'q>(
         keys::of_exprs(partition, &row, scope, &mut key)?;
         let partition_len = key.len();
         keys::append_order(order, &row, scope, &mut key)?;
-        if sorter.cutoff.as_ref().is_none_or(|cutoff| key[..] <= cutoff[..]) {
+        if sorter.admits(&key) {
             sorter.push(KeyedRow { key: Key::from_slice(&key), partition_len, row })?;
         }
     }
@@ -89,6 +89,12 @@ impl<'q> Sorter<'q> {
             file: None,
             memory: scope.reserve(),
         }
+    }
+
+    /// Whether a row with this key may lie within the bound.
+    #[inline]
+    pub fn admits(&self, key: &[u8]) -> bool {
+        self.cutoff.as_ref().is_none_or(|cutoff| *key <= cutoff[..])
     }
 
     #[inline]
@@ -223,7 +229,7 @@ impl Iterator for SortedRows<'_> {
     }
 }
 
-fn merge<'q, R>(mut runs: Vec<R>) -> Result<KeyedRows<'q>>
+pub fn merge<'q, R>(mut runs: Vec<R>) -> Result<KeyedRows<'q>>
 where
     R: Iterator<Item = Result<KeyedRow>> + 'q,
 {

@@ -21,6 +21,22 @@ pub trait Source {
         lookup: Option<&Lookup<Datum>>,
     ) -> Result<Rows<'static>>;
 
+    /// Like [`Self::scan`], but in the lookup's order. Returns None if the source cannot do that.
+    fn scan_in_order(
+        &self,
+        _relation: RelationId,
+        _columns: &[ColumnId],
+        _lookup: &Lookup<Datum>,
+    ) -> Result<Option<OrderedRows>> {
+        Ok(None)
+    }
+
+    /// Estimates what [`Self::scan`] costs, in rows of a plain scan. A cost of `limit` or more need
+    /// not be exact.
+    fn cost(&self, _: RelationId, _: Option<&Lookup<Datum>>, _limit: u64) -> Result<u64> {
+        Ok(0)
+    }
+
     fn insert(&self, target: &WriteTarget, row: &Row, env: &dyn Env) -> Result<()>;
 
     /// Returns false, and does nothing, if this statement has already changed the row.
@@ -60,6 +76,15 @@ pub trait Source {
 
     /// Returns a new, empty file for rows that do not fit in memory.
     fn run_file(&self) -> RunFile;
+}
+
+/// The rows of a read in order, with its costs in the unit of [`Source::cost`].
+pub struct OrderedRows {
+    pub sorted: Rows<'static>,
+    /// Further rows in no order, such as the transaction's own.
+    pub unsorted: Option<Rows<'static>>,
+    pub start_cost: u64,
+    pub row_cost: u64,
 }
 
 /// The row that stands in the way of an insert.

@@ -2,8 +2,8 @@
 
 use super::keys::Key;
 use super::scope::Scope;
-use super::sort::{self, SortBound};
-use super::{Rows, no_rows, rows_from};
+use super::sort::{self, KeyedRows, SortBound};
+use super::{Rows, no_rows, ordered, rows_from};
 use crate::error::{Result, bail};
 use crate::expr::{Expr, SortKey};
 use crate::plan::Plan;
@@ -44,7 +44,7 @@ pub fn open<'q>(
     scope: &Scope<'q>,
     input: &'q Plan,
     partition: &[Expr],
-    order: &[SortKey],
+    order: &'q [SortKey],
     cut: RowLimit,
 ) -> Result<Rows<'q>> {
     if cut.limit == 0 {
@@ -57,8 +57,14 @@ pub fn open<'q>(
         let kept = rows.filter(move |(rank, row)| *rank >= cut.offset || row.is_err());
         return Ok(Box::new(kept.map(|(_, row)| row)));
     }
-    let bound = is_global.then_some(SortBound { rows: cut.end(), with_ties: cut.with_ties });
-    let mut sorted = sort::sorted(scope, input, partition, order, bound)?;
+    let mut sorted: KeyedRows = if is_global {
+        let bound = SortBound { rows: cut.end(), with_ties: cut.with_ties };
+        // The row after the last may be costly to find, and only ties need it.
+        let wanted = if cut.with_ties { usize::MAX } else { cut.end() };
+        Box::new(ordered::sorted(scope, input, order, Some(bound))?.take(wanted))
+    } else {
+        Box::new(sort::sorted(scope, input, partition, order, None)?)
+    };
     // `last` is the key of the latest row within the limit, and `rank` counts its partition's rows.
     let (mut last, mut rank) = (Key::new(), 0);
     Ok(rows_from(move || {

@@ -181,6 +181,8 @@ pub struct Function {
     /// Whether the result depends on the definition of an argument's type, which ALTER TYPE can
     /// change.
     pub reads_types: bool,
+    /// For a test of a text against a pattern: what all texts that match a pattern begin with.
+    pub text_prefix: Option<fn(&str) -> String>,
 }
 
 pub const fn scalar(
@@ -231,6 +233,7 @@ impl Function {
             is_time_difference: false,
             time_use: None,
             reads_types: false,
+            text_prefix: None,
         }
     }
 
@@ -286,6 +289,10 @@ impl Function {
     /// For a function that fails only on a bad pattern or length, which is most often a literal.
     pub const fn infallible_if(self, is_infallible: fn(&[Expr]) -> bool) -> Self {
         Self { is_infallible, ..self }
+    }
+
+    pub const fn with_text_prefix(self, prefix_of: fn(&str) -> String) -> Self {
+        Self { text_prefix: Some(prefix_of), ..self }
     }
 
     /// The body sees only the arguments that were given.

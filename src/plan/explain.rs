@@ -94,22 +94,34 @@ impl Plan {
 }
 
 fn describe_scan(scan: &Scan, facts: &dyn Facts) -> String {
-    let name = facts.relation(scan.relation).name;
-    let Some(Lookup { index, prefixes, lower, upper }) = &scan.lookup else {
-        return format!("Scan {name}");
-    };
-    let path = index.map_or("key".to_owned(), |id| format!("index {}", facts.relation(id).name));
-    let prefixes = prefixes.iter().filter(|prefix| !prefix.is_empty());
-    let bound = |bound: &Bound<Expr>, op: &str| match bound {
+    let relation = facts.relation(scan.relation);
+    let Some(lookup) = &scan.lookup else { return format!("Scan {}", relation.name) };
+    let ways = [lookup].into_iter().chain(&lookup.alternatives).map(|lookup| {
+        let path = match lookup.index {
+            None => "key".to_owned(),
+            Some(column) if relation.is_computed() => format!("column {}", column.0 + 1),
+            Some(id) => format!("index {}", facts.relation(id).name),
+        };
+        format!("by {path}{}", describe_range(lookup))
+    });
+    format!("Lookup {} {}", relation.name, ways.collect::<Vec<_>>().join(", or "))
+}
+
+fn describe_range(lookup: &Lookup<Expr>) -> String {
+    let prefixes = lookup.prefixes.iter().filter(|prefix| !prefix.is_empty());
+    let bound = |bound: &Bound<Expr>, tail: &[Expr], op: &str| match bound {
+        Bound::Included(value) if !tail.is_empty() => format!(" {op}= ({value}, {})", list(tail)),
         Bound::Included(value) => format!(" {op}= {value}"),
         Bound::Excluded(value) => format!(" {op} {value}"),
         Bound::Unbounded => String::new(),
     };
     format!(
-        "Lookup {name} by {path}{}{}{}",
+        "{}{}{}{}{}",
         clause("at", prefixes.map(|prefix| call("", prefix))),
-        bound(lower, ">"),
-        bound(upper, "<"),
+        bound(&lookup.lower, &lookup.lower_tail, ">"),
+        bound(&lookup.upper, &lookup.upper_tail, "<"),
+        lookup.pattern.as_ref().map_or(String::new(), |(test, it)| format!(" {} {it}", test.name)),
+        if lookup.order.is_empty() { "" } else { " in order" },
     )
 }
 

@@ -26,10 +26,18 @@ pub struct RelationFacts {
     pub rows: u64,
     /// None for a system table, or a view that is read by evaluating its query.
     pub key: Option<StorageKey>,
-    /// Finished indexes on plain columns, without a predicate.
+    /// Finished indexes on plain columns, without a predicate. For a system table, the columns by
+    /// which it can be looked up.
     pub indexes: Vec<IndexFacts>,
     /// The value of each column, by [`ColumnId`], in rows stored before it was added.
     pub missing: Vec<Datum>,
+}
+
+impl RelationFacts {
+    /// Whether its rows are computed when they are read, so that its indexes are not relations.
+    pub fn is_computed(&self) -> bool {
+        self.key.is_none()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -17,6 +17,7 @@ pub mod fragment;
 mod guards;
 mod ids;
 mod keys;
+mod lookup;
 mod query;
 mod rewrite;
 mod shapes;
@@ -27,13 +28,13 @@ mod write;
 
 pub use facts::{Facts, IndexFacts, RelationFacts, StorageKey};
 pub use ids::{ColumnId, RelationId};
+pub use lookup::Lookup;
 pub use query::{Query, Subquery, SubqueryKind, Volatiles};
 pub use rewrite::{optimize, optimize_for_view};
 pub use shapes::{
     as_column, conjuncts, correlated_equality, reads_columns, reads_outer, restriction,
+    stored_column,
 };
 pub use shared::SharedScan;
-pub use tree::{
-    Join, JoinKey, JoinKind, JoinLookup, LockWait, Lookup, Plan, Scan, SetOpKind, Side,
-};
+pub use tree::{Join, JoinKey, JoinKind, JoinLookup, LockWait, Plan, Scan, SetOpKind, Side};
 pub use write::{ConflictUpdate, OnConflict, UniqueIndex, Write, WriteAction, WriteTarget};

@@ -1,11 +1,25 @@
 //! The shapes of expression that planning and execution look for.
 
 use crate::expr::{CompareOp, Expr, ExprKind};
+use crate::types::{DataType, Typmod};
 
 pub fn as_column(expr: &Expr) -> Option<usize> {
     match expr.kind {
         ExprKind::Column(index) => Some(index),
         _ => None,
+    }
+}
+
+/// Like [`as_column`], but also looks through a cast to text that keeps each value as it is.
+pub fn stored_column(expr: &Expr) -> Option<usize> {
+    match &expr.kind {
+        ExprKind::Cast { arg, typmod: Typmod::NONE, .. }
+            if expr.ty == DataType::Text
+                && matches!(arg.ty, DataType::Varchar | DataType::Name) =>
+        {
+            as_column(arg)
+        }
+        _ => as_column(expr),
     }
 }
 

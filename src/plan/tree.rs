@@ -2,11 +2,9 @@
 //!
 //! Columns have no names here: an expression reads its operator's input row by position.
 
-use std::ops::Bound;
-
 use serde::{Deserialize, Serialize};
 
-use super::{ColumnId, RelationId, SharedScan, Write};
+use super::{ColumnId, Lookup, RelationId, SharedScan, Write};
 use crate::expr::{AggregateCall, Expr, SetCall, SortKey, WindowCall};
 use crate::types::DataType;
 
@@ -131,22 +129,6 @@ pub struct Scan {
     pub relation: RelationId,
     pub columns: Vec<(ColumnId, DataType)>,
     pub lookup: Option<Lookup<Expr>>,
-}
-
-/// Narrows a scan. The rewrite that sets it keeps the filter above, so a source may give more rows
-/// than were asked for. `V` is an expression in a plan and a value at run time.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Lookup<V> {
-    /// The index to read, or `None` to use the storage key.
-    pub index: Option<RelationId>,
-    /// The values to look for in the leading key columns. IN and `= ANY` give several prefixes, all
-    /// of one length, and a source drops duplicates. A range on the first column has one empty
-    /// prefix. In a plan, an array stands for each of its elements.
-    pub prefixes: Vec<Vec<V>>,
-    /// `lower` and `upper` bound the key column that follows the prefix. They compare values, so
-    /// `lower` is the smaller one even if the column is stored descending.
-    pub lower: Bound<V>,
-    pub upper: Bound<V>,
 }
 
 /// The binder leaves `keys` empty and puts all of ON in `condition`, which reads left columns, then

@@ -1,7 +1,6 @@
 //! Generic access to a node's inputs and expressions, shared and exclusive.
 
 use std::collections::BTreeSet;
-use std::ops::Bound;
 
 use super::shapes::reads_outer;
 use super::{Join, JoinKey, OnConflict, Plan, Scan, Write, WriteAction};
@@ -10,7 +9,7 @@ use crate::expr::Expr;
 /// Defines the accessors for one kind of borrow. Patterns bind the same way for both, so only the
 /// names of a few methods differ.
 macro_rules! accessors {
-    ($inputs:ident, $exprs:ident, $iter:ident, $deref:ident $(, $mut:tt)?) => {
+    ($inputs:ident, $exprs:ident, $iter:ident, $deref:ident, $values:ident $(, $mut:tt)?) => {
         pub fn $inputs(&$($mut)? self) -> Vec<&$($mut)? Plan> {
             match self {
                 Plan::Scan(_)
@@ -44,14 +43,7 @@ macro_rules! accessors {
         pub fn $exprs(&$($mut)? self) -> Vec<&$($mut)? Expr> {
             let mut found = Vec::new();
             match self {
-                Plan::Scan(Scan { lookup: Some(lookup), .. }) => {
-                    found.extend(lookup.prefixes.$iter().flatten());
-                    for bound in [&$($mut)? lookup.lower, &$($mut)? lookup.upper] {
-                        if let Bound::Included(value) | Bound::Excluded(value) = bound {
-                            found.push(value);
-                        }
-                    }
-                }
+                Plan::Scan(Scan { lookup: Some(lookup), .. }) => return lookup.$values(),
                 Plan::Values { rows, .. } => found.extend(rows.$iter().flatten()),
                 Plan::Filter { predicate, .. } => found.push(predicate),
                 Plan::Project { exprs, .. } => found.extend(exprs),
@@ -106,8 +98,8 @@ macro_rules! accessors {
 }
 
 impl Plan {
-    accessors!(inputs, exprs, iter, as_ref);
-    accessors!(inputs_mut, exprs_mut, iter_mut, as_mut, mut);
+    accessors!(inputs, exprs, iter, as_ref, values);
+    accessors!(inputs_mut, exprs_mut, iter_mut, as_mut, values_mut, mut);
 
     /// Calls `f` on every node, parents first.
     pub fn visit<'a>(&'a self, f: &mut impl FnMut(&'a Plan)) {

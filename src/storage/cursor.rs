@@ -160,9 +160,13 @@ impl WriteCursor {
 }
 
 impl Direction {
+    pub(super) fn reversed(self) -> Self {
+        if self == Self::Forward { Self::Backward } else { Self::Forward }
+    }
+
     /// Returns `Less` if a cursor in this direction reaches `a` before `b`.
     #[inline]
-    fn order(self, a: &[u8], b: &[u8]) -> Ordering {
+    pub(super) fn order(self, a: &[u8], b: &[u8]) -> Ordering {
         match self {
             Self::Forward => a.cmp(b),
             Self::Backward => b.cmp(a),
@@ -279,6 +283,6 @@ impl Source<'_> {
 }
 
 #[inline]
-fn has_entry(raw: &DBRawIterator<'_>) -> Result<bool> {
+pub(super) fn has_entry(raw: &DBRawIterator<'_>) -> Result<bool> {
     if raw.valid() { Ok(true) } else { raw.status().map(|()| false).map_err(store_error) }
 }

@@ -5,12 +5,14 @@ use std::sync::Arc;
 use rocksdb::{DB, DBRawIterator, ReadOptions};
 use self_cell::self_cell;
 
-use super::store_error;
+use super::gaps::Gaps;
+use super::{Direction, store_error};
 use crate::error::Result;
 use crate::format::KeyRange;
 
 pub(super) struct Database {
     pub db: DB,
+    pub gaps: Gaps,
     /// The folder of a spill. This field follows `db`, so it is deleted after the database has
     /// closed.
     pub _temporary_folder: Option<tempfile::TempDir>,
@@ -62,6 +64,27 @@ impl OwnedSnapshot {
 
     pub fn get(&self, key: &[u8]) -> Result<Option<rocksdb::DBPinnableSlice<'_>>> {
         self.db().get_pinned_opt(key, &self.borrow_dependent().point_reads).map_err(store_error)
+    }
+
+    pub fn gaps(&self) -> &Gaps {
+        &self.borrow_owner().gaps
+    }
+
+    /// The first part of a range, in this direction, that is not known to be empty.
+    pub fn first_outside_gaps(&self, range: &KeyRange, direction: Direction) -> Option<KeyRange> {
+        match self.sequence() {
+            Some(sequence) => self.gaps().first_outside(range, direction, sequence),
+            None => (range.start < range.end).then(|| range.clone()),
+        }
+    }
+
+    /// Records that this snapshot has no key in a range.
+    pub fn learn_gap(&self, range: KeyRange) -> Result<()> {
+        self.sequence().map_or(Ok(()), |sequence| self.gaps().learn(self.db(), range, sequence))
+    }
+
+    fn sequence(&self) -> Option<u64> {
+        self.borrow_dependent().snapshot.as_ref().map(rocksdb::Snapshot::sequence_number)
     }
 
     pub fn disk_bytes(&self, range: &KeyRange) -> u64 {

@@ -55,7 +55,7 @@ impl Instance {
         }
         let db = DB::open(&tracking, &path).map_err(store_error)?;
         let sync_mark = Mutex::new(SyncMark::begin(folder, &db)?);
-        let database = Arc::new(Database { db, _temporary_folder: None });
+        let database = Arc::new(Database { db, gaps: Default::default(), _temporary_folder: None });
         let reclaim = reclaim::spawn(Arc::downgrade(&database)).map_err(failed)?;
         compaction_pause::watch(Arc::downgrade(&database));
         Ok(Self { database, reclaim, sync_mark, door: Mutex::new(Some(door)) })

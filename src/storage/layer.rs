@@ -38,8 +38,16 @@ impl Layer {
 
     /// Reads the newest write of each key that these layers have in a range, tombstones included.
     pub fn writes(layers: &[Self], range: &KeyRange) -> WriteCursor {
+        Self::writes_towards(layers, range, Direction::Forward)
+    }
+
+    pub(super) fn writes_towards(
+        layers: &[Self],
+        range: &KeyRange,
+        direction: Direction,
+    ) -> WriteCursor {
         let sources = layers.iter().filter_map(|layer| layer.source(range));
-        WriteCursor(Cursor::new(sources.filter(|_| range.start < range.end), Direction::Forward))
+        WriteCursor(Cursor::new(sources.filter(|_| range.start < range.end), direction))
     }
 
     /// Merges the newest run with the runs beneath it that are not much larger, up to `most_bytes`.

@@ -9,7 +9,7 @@
 //! | to learn about | read |
 //! |---|---|
 //! | writing | `store`, `batch`, `ingest`, `stall`, `padding`, `compaction_pause`, `reclaim` |
-//! | reading | `snapshot`, `database`, `cursor`, `scanner`, `open_scan`, `log_reader`, `records` |
+//! | reading | `snapshot`, `database`, `cursor`, `scanner`, `ordered`, `gaps`, `open_scan`, `log_reader`, `records` |
 //! | writes held in memory | `layer`, `run`, `writes`, `write_set`, `deferred_writes`, `hot_state` |
 //! | opening and recovery | `folder`, `instance`, `options`, `sync_mark`, `manifest`, `reserve`, `view_store`, `upgrade` |
 //! | other files | `backup`, `scratch` |
@@ -21,6 +21,7 @@ mod cursor;
 mod database;
 mod deferred_writes;
 mod folder;
+mod gaps;
 mod hot_state;
 mod ingest;
 mod instance;
@@ -29,6 +30,7 @@ mod log_reader;
 mod manifest;
 mod open_scan;
 mod options;
+mod ordered;
 mod padding;
 mod reclaim;
 mod records;
@@ -54,6 +56,7 @@ pub use ingest::{FileWriter, Files, divide_among_writers};
 pub use layer::{Layer, cache, stack};
 pub use log_reader::LogReader;
 pub use open_scan::OpenScan;
+pub use ordered::{Lane, OrderedScanner};
 pub use run::Run;
 pub use scratch::{Scratch, Spill, SpillPrefix, spill_error};
 pub use snapshot::{StoreSnapshot, StoreUsage, WrittenBack};

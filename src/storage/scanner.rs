@@ -2,13 +2,17 @@
 //!
 //! Iterating over RocksDB takes about as long as decoding and filtering the rows. So once a scan
 //! has proved long, a second thread reads ahead and hands the entries over in blocks.
+//!
+//! The first entries come from an [`OrderedScanner`], which seeks past runs of tombstones. Without
+//! it, they would be most of the work in a scan that is short or stops early.
 
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, SendTimeoutError};
 
 use super::cursor::KeyValue;
-use super::{Cursor, Direction, Run, StoreSnapshot};
+use super::open_scan::Pausable;
+use super::{Cursor, Direction, Lane, OrderedScanner, Run, StoreSnapshot};
 use crate::config;
 use crate::error::{Error, Result};
 use crate::format::{KeyRange, keys};
@@ -23,6 +27,8 @@ const BLOCKS_AHEAD: usize = 8;
 const ITERATOR_LIFE: Duration = Duration::from_millis(250);
 
 pub struct Scanner {
+    /// It is None once `walk` has taken over.
+    opening: Option<OrderedScanner>,
     /// It is None once the read-ahead thread has taken it over.
     walk: Option<Walk>,
     entries_read: usize,
@@ -36,16 +42,38 @@ impl Scanner {
     /// The ranges must be sorted, and must not overlap.
     pub fn new(snapshot: StoreSnapshot, mut ranges: Vec<KeyRange>) -> Self {
         let shares_cursor = ranges.len() >= MIN_RANGES_TO_SHARE_CURSOR;
+        let opening = (!shares_cursor).then(|| {
+            let stages = ranges.clone().into_iter();
+            let stages = stages.map(|range| vec![Lane { range, shared_bytes: 0 }]);
+            OrderedScanner::new(snapshot.clone(), stages, Direction::Forward)
+        });
         ranges.reverse();
         let walk = Some(Walk { snapshot, ranges, shares_cursor, cursor: None });
-        Self { walk, entries_read: 0, blocks: None, block: Run::default(), next_in_block: 0 }
+        Self {
+            opening,
+            walk,
+            entries_read: 0,
+            blocks: None,
+            block: Run::default(),
+            next_in_block: 0,
+        }
     }
+}
 
+impl Pausable for Scanner {
     #[inline]
-    pub fn next(&mut self) -> Result<Option<KeyValue<'_>>> {
+    fn next(&mut self) -> Result<Option<KeyValue<'_>>> {
         self.entries_read += 1;
-        if self.entries_read == ENTRIES_BEFORE_READ_AHEAD && config::cores() > 1 {
-            self.blocks = self.walk.take().map(read_ahead).transpose()?;
+        if self.entries_read == ENTRIES_BEFORE_READ_AHEAD {
+            if let (Some(opening), Some(walk)) = (self.opening.take(), &mut self.walk) {
+                walk.start_after(opening.current_key());
+            }
+            if config::cores() > 1 {
+                self.blocks = self.walk.take().map(read_ahead).transpose()?;
+            }
+        }
+        if let Some(opening) = &mut self.opening {
+            return opening.next();
         }
         if let Some(walk) = &mut self.walk {
             return walk.next();
@@ -64,7 +92,8 @@ impl Scanner {
         Ok(Some((key, value.expect("a scan gives no tombstones"))))
     }
 
-    pub fn pause(&mut self) {
+    fn pause(&mut self) {
+        self.opening.iter_mut().for_each(OrderedScanner::pause);
         self.walk.iter_mut().for_each(Walk::pause);
     }
 }
@@ -114,6 +143,14 @@ impl Walk {
             self.step_own()?
         };
         Ok(self.cursor.as_ref().and_then(Cursor::entry))
+    }
+
+    /// Leaves out the keys up to this one, or all if there is none.
+    fn start_after(&mut self, key: Option<&[u8]>) {
+        self.ranges.retain(|range| key.is_some_and(|key| *key < *range.end));
+        if let Some((key, range)) = key.zip(self.ranges.last_mut()) {
+            range.start = keys::successor(key);
+        }
     }
 
     /// Drops the cursor, and shortens the current range so that the next cursor goes on from here.

@@ -70,7 +70,11 @@ impl Scratch {
         let db =
             DB::open(&self.0.options, folder.path()).map_err(store_error).map_err(spill_error)?;
         Ok(Spill {
-            database: Arc::new(Database { db, _temporary_folder: Some(folder) }),
+            database: Arc::new(Database {
+                db,
+                gaps: Default::default(),
+                _temporary_folder: Some(folder),
+            }),
             scratch: self.clone(),
         })
     }

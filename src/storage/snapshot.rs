@@ -242,6 +242,12 @@ impl StoreSnapshot {
         self.base().map_or(0, |base| base.disk_bytes(range))
     }
 
+    /// The layers and the base, as of one moment between rebases.
+    pub(super) fn parts(&self) -> (Vec<Layer>, Option<Arc<OwnedSnapshot>>) {
+        let stack = self.0.read_recursive();
+        (stack.layers.clone(), stack.base.clone())
+    }
+
     fn base(&self) -> Option<Arc<OwnedSnapshot>> {
         self.0.read_recursive().base.clone()
     }

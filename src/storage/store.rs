@@ -145,6 +145,8 @@ impl Store {
                 }
                 writes
             };
+            let puts = entries.iter().filter_map(|(key, value)| value.map(|_| *key));
+            let _turn = instance.database.gaps.before_puts(puts);
             stall::write(&instance.database.db, true, writes).map_err(Error::in_doubt)?;
         } else {
             let (mut before, mut after) = (self.file_writer()?, self.file_writer()?);
@@ -153,7 +155,9 @@ impl Store {
             let (before, after) = (before.finish()?, after.finish()?);
             let files = [&[&before], &batch.files[..], &[&after]].concat();
             let _alone = self.ingestion.lock();
-            self.instance.load().ingest(&files).map_err(Error::in_doubt)?;
+            let instance = self.instance.load();
+            let _turn = instance.database.gaps.before_ingestion();
+            instance.ingest(&files).map_err(Error::in_doubt)?;
             self.ask_for(Chore::PurgeTombstones);
         }
         batch.cleared.into_iter().for_each(|range| self.reclaim(range));

@@ -5,10 +5,12 @@
 //! line in `views.rs`. The functions that read the catalog are in `functions.rs`.
 
 mod activity;
+mod cache;
 mod definitions;
 mod freshet_catalog;
 mod functions;
 mod information_schema;
+mod keys;
 mod locks;
 mod names;
 mod options;
@@ -20,12 +22,16 @@ mod sources;
 mod table;
 mod views;
 
+pub use cache::RowCache;
 pub use definitions::{create_statement, expression_text, index_keys};
 pub use functions::{Caller, call};
+pub use keys::indexes;
 pub use names::{object_id, object_name, qualified_name, type_name};
 pub use options::pinned_zone;
 pub use sizes::{Sizes, reads_sizes};
 pub use views::views;
+
+use std::collections::BTreeSet;
 
 use crate::backends::Backends;
 use crate::catalog::{
@@ -37,6 +43,7 @@ use crate::error::{Error, Result};
 use crate::expr::SessionEnv;
 use crate::maintain::Maintainer;
 use crate::meta::MetaClient;
+use crate::plan::RelationId;
 use crate::txn;
 use crate::types::{Row, Timestamp};
 use names::Names;
@@ -81,18 +88,27 @@ struct Sources<'a> {
     catalog: &'a Catalog,
     snapshot: &'a Snapshot,
     session: &'a dyn SessionEnv,
+    /// The only relations whose rows are wanted, if a lookup has found them.
+    subjects: Option<&'a BTreeSet<RelationId>>,
 }
 
 impl<'a> Sources<'a> {
     /// Returns every published relation, built-in views included.
     fn relations(&self) -> impl Iterator<Item = &'a Relation> + use<'a> {
-        let views = self.catalog.deferred.iter().filter_map(|view| view.get());
-        views.chain(self.catalog.relations()).map(|it| &**it).filter(|it| it.is_published)
+        let views = self.subjects.is_none().then_some(self.catalog.deferred).into_iter().flatten();
+        views.filter_map(|view| Some(&**view.get()?)).chain(self.listed())
     }
 
     fn user_relations(&self) -> impl Iterator<Item = &'a Relation> + use<'a> {
-        let all = self.catalog.relations().map(|relation| &**relation);
-        all.filter(|relation| relation.is_published && relation.id.0 >= Catalog::FIRST_USER_ID)
+        self.listed().filter(|relation| relation.id.0 >= Catalog::FIRST_USER_ID)
+    }
+
+    /// Returns the subjects, or else all relations but the built-in views.
+    fn listed(&self) -> impl Iterator<Item = &'a Relation> + use<'a> {
+        let catalog = self.catalog;
+        let all = self.subjects.is_none().then(|| catalog.relations()).into_iter().flatten();
+        let subjects = self.subjects.into_iter().flatten().filter_map(|id| catalog.relation(*id));
+        all.chain(subjects).map(|it| &**it).filter(|it| it.is_published)
     }
 
     fn user(&self) -> Authority<'a> {
@@ -112,10 +128,14 @@ pub fn scan(
     snapshot: &Snapshot,
     relation: &Relation,
     session: &dyn SessionEnv,
+    subjects: Option<&BTreeSet<RelationId>>,
 ) -> Result<Vec<Row>> {
     let table = tables().find(|(_, table)| table.id == relation.id.0);
     let missing = || Error::internal(format!("no system table {}", relation.id));
-    table.ok_or_else(missing)?.1.scan(relation, &Sources { server, catalog, snapshot, session })
+    table
+        .ok_or_else(missing)?
+        .1
+        .scan(relation, &Sources { server, catalog, snapshot, session, subjects })
 }
 
 /// Everyone may read a built-in relation, unless it shows verifiers.
@@ -144,8 +164,6 @@ pub fn entries() -> Result<Vec<CatalogChange>> {
 
 #[cfg(test)]
 mod tests {
-    use std::collections::BTreeSet;
-
     use super::*;
 
     #[test]

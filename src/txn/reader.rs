@@ -7,6 +7,7 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
+use super::index_scan::IndexScan;
 use super::log::{RowSink, RowSource};
 use super::spans::{self, KeyColumns, Span};
 use super::workspace::{FrozenLog, Mark};
@@ -24,7 +25,7 @@ use crate::types::{Datum, Row, SortOrder};
 /// people expect a small table's rows as they typed them.
 const SMALL_TABLE_ROWS: u64 = 1000;
 /// One seek takes about as long as scanning this many rows.
-const ROWS_PER_SEEK: u64 = 8;
+pub(super) const ROWS_PER_SEEK: u64 = 8;
 
 /// The database as one statement sees it.
 #[derive(Clone)]
@@ -38,7 +39,7 @@ pub struct StatementReader {
 }
 
 /// The access path: how a scan finds the rows that it wants.
-enum Path {
+pub(super) enum Path {
     All,
     /// Point reads of whole stored keys.
     Keys(Vec<Bytes>),
@@ -69,14 +70,29 @@ impl StatementReader {
         lookup: Option<&Lookup<Datum>>,
     ) -> Result<Rows<'static>> {
         let path = lookup.map_or(Ok(Path::All), |lookup| self.path(relation, lookup))?;
-        let written = self.own.log(relation.id).cloned();
-        let own = written.clone().map(|log| own_rows(log, relation, &path)).transpose()?;
-        let stored = match &written {
+        let own = self.own_rows(relation, &path)?;
+        let stored = match self.own.log(relation.id) {
             Some(frozen) if frozen.log.borrow().replaces_stored => None,
             _ => Some(self.stored_rows(relation, path)?),
         };
+        Ok(self.decoded(relation, columns, stored, own))
+    }
+
+    pub(super) fn own_rows(&self, relation: &Relation, path: &Path) -> Result<Option<RowSource>> {
+        self.own.log(relation.id).map(|log| own_rows(log.clone(), relation, path)).transpose()
+    }
+
+    /// Decodes the stored rows that the transaction has not written, and then its `own`.
+    pub(super) fn decoded(
+        &self,
+        relation: &Relation,
+        columns: &[ColumnId],
+        stored: Option<RowSource>,
+        own: Option<RowSource>,
+    ) -> Rows<'static> {
+        let written = self.own.log(relation.id).cloned();
         let projection = projection(relation, columns.iter().copied());
-        Ok(Box::new(Scan { stored, own, written, projection, ready: Vec::new() }))
+        Box::new(Scan { stored, own, written, projection, ready: Vec::new() })
     }
 
     /// Reads all rows of a table. Each has all its columns, followed by its locator.
@@ -85,7 +101,7 @@ impl StatementReader {
         self.scan(table, &columns.collect::<Vec<_>>(), None)
     }
 
-    fn path(&self, relation: &Relation, lookup: &Lookup<Datum>) -> Result<Path> {
+    pub(super) fn path(&self, relation: &Relation, lookup: &Lookup<Datum>) -> Result<Path> {
         if let Some(id) = lookup.index {
             let columns = self.relation(id)?.as_index().and_then(lookup_columns);
             let columns = columns.ok_or_else(|| Error::internal("a lookup in an unfit index"))?;
@@ -115,10 +131,30 @@ impl StatementReader {
             return self.read(relation, path, (self.snapshot.store.clone(), &rows));
         };
         // The internal tables of a job that is not running are empty.
-        let Some(version) = self.views.get(job).cloned() else { return Ok(listed(Vec::new())) };
+        let Some(version) = self.views.get(job) else { return Ok(listed(Vec::new())) };
         let store = version.store_of(relation);
-        let mut source = self.read(relation, path, (store, &|| version.row_count()))?;
-        Ok(Box::new(move |take| source(take).inspect_err(|error| version.note_failed_read(error))))
+        let source = self.read(relation, path, (store, &|| version.row_count()))?;
+        Ok(self.noting_failures(relation, source))
+    }
+
+    /// The snapshot that has a relation's stored rows, and their number.
+    pub(super) fn store_of(&self, relation: &Relation) -> Option<(StoreSnapshot, u64)> {
+        match self.catalog.keeper_of(relation) {
+            None => Some((self.snapshot.store.clone(), self.snapshot.row_count(relation.id))),
+            Some(job) => self.views.get(job).map(|it| (it.store_of(relation), it.row_count())),
+        }
+    }
+
+    /// The snapshot that has an index's entries, given that of the relation that it is on.
+    pub(super) fn index_store(&self, index: RelationId, store: &StoreSnapshot) -> StoreSnapshot {
+        self.views.get(index).map_or(store, |index| &index.store).clone()
+    }
+
+    /// Lets a view's job know if its rows cannot be read.
+    pub(super) fn noting_failures(&self, relation: &Relation, mut source: RowSource) -> RowSource {
+        let version = self.catalog.keeper_of(relation).and_then(|job| self.views.get(job));
+        let Some(version) = version.cloned() else { return source };
+        Box::new(move |take| source(take).inspect_err(|error| version.note_failed_read(error)))
     }
 
     fn read(
@@ -141,14 +177,16 @@ impl StatementReader {
             }
             Path::Index { id, columns, spans } => {
                 let ranges = spans.iter().map(|span| span.in_vnode(id, Vnode::FIRST));
-                let index = self.views.get(id).map_or(&store, |index| &index.store);
-                let mut entries = scan_ranges(index.clone(), ranges.collect());
-                let locators = Locators::new(columns.len());
-                Box::new(move |take| {
-                    entries(&mut |key, value| {
-                        fetch(&store, &locators.of_entry(key, value)?, take).map(drop)
-                    })
-                })
+                let scan = IndexScan {
+                    id,
+                    index: self.index_store(id, &store),
+                    ranges: ranges.collect(),
+                    locators: Locators::new(columns.len()),
+                    store,
+                    relation: relation.id,
+                    row_count: rows(),
+                };
+                scan.rows()
             }
             Path::KeySpans { spans, .. } if spans.iter().all(|span| span.vnode.is_some()) => {
                 let ranges = spans.iter().flat_map(|span| Some(span.in_vnode(id, span.vnode?)));
@@ -212,11 +250,11 @@ impl Locators {
 }
 
 /// Passes a key and its value to `take` if the key exists. It returns true in either case.
-fn fetch(store: &StoreSnapshot, key: &[u8], take: RowSink) -> Result<bool> {
+pub(super) fn fetch(store: &StoreSnapshot, key: &[u8], take: RowSink) -> Result<bool> {
     store.read(key, |value| take(key, value)).map(|_| true)
 }
 
-fn scan_ranges(store: StoreSnapshot, mut ranges: Vec<KeyRange>) -> RowSource {
+pub(super) fn scan_ranges(store: StoreSnapshot, mut ranges: Vec<KeyRange>) -> RowSource {
     ranges.sort_unstable_by(|a, b| a.start.cmp(&b.start));
     let scan = OpenScan::new(store, ranges);
     Box::new(move |take| scan.next(|key, value| take(keys::checked(key)?, value)))

@@ -9,6 +9,10 @@ use crate::types::{Datum, Row, SortOrder, key};
 
 pub type KeyColumns = [(ColumnId, SortOrder)];
 
+/// An encoded value begins with a byte from the first of these up to but excluding the second.
+const FIRST_VALUE: u8 = 0x01;
+const LAST_NULL: u8 = 0xFF;
+
 /// A range of encoded keys without their header, from `from` up to but excluding `to`. It has no
 /// end if `to` is None.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -22,6 +26,28 @@ pub struct Span {
 impl Span {
     pub fn in_vnode(&self, relation: RelationId, vnode: Vnode) -> KeyRange {
         keys::vnode_range(relation, vnode, &self.from, self.to.as_deref())
+    }
+
+    /// Its range in each vnode that may hold its keys.
+    pub fn ranges(&self, relation: RelationId, vnode_count: u32) -> Vec<KeyRange> {
+        match self.vnode {
+            Some(vnode) => vec![self.in_vnode(relation, vnode)],
+            None => Vnode::all(vnode_count).map(|vnode| self.in_vnode(relation, vnode)).collect(),
+        }
+    }
+
+    /// Divides it into the keys that have a NULL after `prefix`, and the others. `order` is that of
+    /// the column there.
+    pub fn split_off_nulls(self, prefix: &[u8], order: SortOrder) -> (Option<Self>, Option<Self>) {
+        let middle = [prefix, &[if order.nulls_first { FIRST_VALUE } else { LAST_NULL }]].concat();
+        let end = self.to.clone().map_or(middle.clone(), |to| to.min(middle.clone()));
+        let before = Self { to: Some(end), ..self.clone() }.unless_empty();
+        let after = Self { from: self.from.max(middle), ..self }.unless_empty();
+        if order.nulls_first { (before, after) } else { (after, before) }
+    }
+
+    fn unless_empty(self) -> Option<Self> {
+        self.to.as_ref().is_none_or(|to| self.from < *to).then_some(self)
     }
 }
 
@@ -65,31 +91,40 @@ pub fn spans(
     columns: &KeyColumns,
     vnode_of: impl Fn(&[Datum]) -> Option<Vnode>,
 ) -> Vec<Span> {
-    let width = lookup.prefixes.first().map_or(0, Vec::len);
-    let (order, first, last) = match columns.get(width) {
-        Some((_, order)) if order.descending => (*order, &lookup.upper, &lookup.lower),
-        Some((_, order)) => (*order, &lookup.lower, &lookup.upper),
-        None => (SortOrder::default(), &Bound::Unbounded, &Bound::Unbounded),
+    let prefixes = prefixes(lookup, columns, vnode_of).into_iter();
+    prefixes.filter_map(|prefix| span(lookup, columns, prefix)).collect()
+}
+
+/// The span of a lookup's keys under one of its encoded prefixes, unless it is empty.
+pub fn span(
+    lookup: &Lookup<Datum>,
+    columns: &KeyColumns,
+    (prefix, vnode): (Vec<u8>, Option<Vnode>),
+) -> Option<Span> {
+    let rest = columns.get(lookup.prefix_len()..).unwrap_or_default();
+    let skips_nulls = lookup.skips_nulls || lookup.bound_count() > 0;
+    let Some((_, order)) = rest.first().filter(|_| skips_nulls) else {
+        return Some(Span { to: prefix_end(&prefix), from: prefix, vnode });
     };
-    let span = |(prefix, vnode): (Vec<u8>, _)| {
-        let extended = |value| {
-            let mut encoded = prefix.clone();
-            key::encode(value, order, &mut encoded);
-            encoded
-        };
-        let from = match first {
-            Bound::Unbounded => prefix.clone(),
-            Bound::Included(value) => extended(value),
-            Bound::Excluded(value) => prefix_end(&extended(value))?,
-        };
-        let to = match last {
-            Bound::Unbounded => prefix_end(&prefix),
-            Bound::Included(value) => prefix_end(&extended(value)),
-            Bound::Excluded(value) => Some(extended(value)),
-        };
-        to.as_ref().is_none_or(|to| from < *to).then_some(Span { from, to, vnode })
+    let (lower, upper) = ((&lookup.lower, &lookup.lower_tail), (&lookup.upper, &lookup.upper_tail));
+    let (first, last) = if order.descending { (upper, lower) } else { (lower, upper) };
+    let extended = |value: &Datum, tail: &[Datum]| {
+        let mut encoded = prefix.clone();
+        key::encode(value, *order, &mut encoded);
+        encoded.extend(encode_prefix(tail, &rest[1..]));
+        encoded
     };
-    prefixes(lookup, columns, vnode_of).into_iter().filter_map(span).collect()
+    let from = match first {
+        (Bound::Unbounded, _) => [&prefix[..], &[FIRST_VALUE]].concat(),
+        (Bound::Included(value), tail) => extended(value, tail),
+        (Bound::Excluded(value), _) => prefix_end(&extended(value, &[]))?,
+    };
+    let to = match last {
+        (Bound::Unbounded, _) => Some([&prefix[..], &[LAST_NULL]].concat()),
+        (Bound::Included(value), tail) => prefix_end(&extended(value, tail)),
+        (Bound::Excluded(value), _) => Some(extended(value, &[])),
+    };
+    Span { from, to, vnode }.unless_empty()
 }
 
 #[cfg(test)]
@@ -106,10 +141,9 @@ mod tests {
             let order = SortOrder { descending, nulls_first: descending };
             let columns = [(ColumnId(0), SortOrder::default()), (ColumnId(1), order)];
             let lookup = Lookup {
-                index: None,
-                prefixes: vec![vec![Datum::Int4(7)], vec![Datum::Int8(7)]],
                 lower: range.0.map(Datum::Int4),
                 upper: range.1.map(Datum::Int4),
+                ..Lookup::new(None, vec![vec![Datum::Int4(7)], vec![Datum::Int8(7)]])
             };
             let [span] = &spans(&lookup, &columns, |_| None)[..] else {
                 panic!("a duplicate was kept")

@@ -171,3 +171,12 @@ SELECT id FROM orders WHERE amount > (SELECT sum(credit) / count(*) FROM custome
 
 -- put_off_errors: an uncorrelated subquery holds its failing rows back until an outer row asks
 SELECT id, (SELECT sum(100 / amount) FROM orders) FROM regions;
+
+-- ordered_reads: the last rows by key are read in order, and the index of the filter is an alternative
+SELECT id FROM orders WHERE customer > 7 ORDER BY id DESC LIMIT 10;
+
+-- ordered_reads: min and max each read one row
+SELECT min(id), max(id) FROM orders;
+
+-- key_lists: an OR of two keys is looked up
+SELECT amount FROM orders WHERE id = 1 OR id = 2;

@@ -23,6 +23,7 @@ mod logins;
 mod memory;
 mod misbehaving;
 mod monitor;
+mod ordered_reads;
 mod own_writes;
 mod pins;
 mod privileges;

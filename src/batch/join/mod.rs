@@ -16,7 +16,6 @@ mod kept;
 mod probe;
 mod table;
 
-use std::ops::Bound;
 use std::rc::Rc;
 
 pub use kept::KeptTables;
@@ -112,8 +111,7 @@ fn narrowing<'q>(
             prefixes.push(prefix);
         }
     }
-    let (lower, upper) = (Bound::Unbounded, Bound::Unbounded);
-    Ok(Binding::Narrowed { scan, lookup: Lookup { index: lookup.index, prefixes, lower, upper } })
+    Ok(Binding::Narrowed { scan, lookup: Lookup::new(lookup.index, prefixes).into() })
 }
 
 /// One side of a join, with the rows that were read ahead to learn its size.

@@ -8,7 +8,8 @@ use crate::expr::room::Pace;
 
 /// `character` has overloads of its own because its padding takes part in the match.
 pub(super) static FUNCTIONS: &[Function] = &[
-    operator("~~", &[TEXT, TEXT], |call| ok(like(call, Mode::Text)?)),
+    operator("~~", &[TEXT, TEXT], |call| ok(like(call, Mode::Text)?))
+        .with_text_prefix(fixed_prefix),
     operator("~~", &[BPCHAR, TEXT], |call| ok(like(call, Mode::Text)?)),
     scalar("~~", &[BYTEA, BYTEA], BOOL, |call| ok(like(call, Mode::Bytes)?)),
     operator("!~~", &[TEXT, TEXT], |call| ok(!like(call, Mode::Text)?)),
@@ -37,6 +38,17 @@ const fn operator(name: &'static str, params: &'static [Param], body: ScalarBody
         let pattern = args[1].as_literal().and_then(Datum::as_str);
         pattern.is_some_and(|pattern| !pattern.ends_with('\\'))
     })
+}
+
+/// The characters before a pattern's first wildcard.
+fn fixed_prefix(pattern: &str) -> String {
+    let mut chars = pattern.chars();
+    let literal = || match chars.next()? {
+        '%' | '_' => None,
+        '\\' => chars.next(),
+        other => Some(other),
+    };
+    std::iter::from_fn(literal).collect()
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -9,7 +9,7 @@ use crate::expr::prelude::*;
 use crate::expr::regex::{Match, Options, Regex};
 
 pub(super) static FUNCTIONS: &[Function] = &[
-    operator("~", &[TEXT, TEXT], |call| ok(is_match(call, "c")?)),
+    operator("~", &[TEXT, TEXT], |call| ok(is_match(call, "c")?)).with_text_prefix(fixed_prefix),
     operator("~", &[BPCHAR, TEXT], |call| ok(is_match(call, "c")?)),
     operator("!~", &[TEXT, TEXT], |call| ok(!is_match(call, "c")?)),
     operator("!~", &[BPCHAR, TEXT], |call| ok(!is_match(call, "c")?)),
@@ -112,6 +112,25 @@ fn matches<'a>(
 
 fn group_text<'a>(text: &'a str, found: &Match, group: usize) -> Option<&'a str> {
     text.get(found.group(group)?)
+}
+
+/// The plain characters that follow a pattern's `^`, if it has no alternatives.
+fn fixed_prefix(pattern: &str) -> String {
+    let Some(rest) = pattern.strip_prefix('^').filter(|it| !it.contains('|')) else {
+        return String::new();
+    };
+    // psql and SIMILAR TO put the whole pattern in a group.
+    let group = rest.strip_prefix("(?:").or(rest.strip_prefix('('));
+    let group = group.and_then(|it| it.strip_suffix(")$")).filter(|it| !it.contains(['(', ')']));
+    let rest = group.unwrap_or(rest);
+    let (plain, rest) =
+        rest.split_at(rest.find(|it| r"\^$.[](){}*+?".contains(it)).unwrap_or(rest.len()));
+    let mut prefix = plain.to_owned();
+    // A quantifier applies to the last character, even after a comment.
+    if rest.starts_with(['*', '?', '{', '(']) {
+        prefix.pop();
+    }
+    prefix
 }
 
 fn is_match(call: &Call, flags: &str) -> Result<bool> {

@@ -54,8 +54,10 @@ pub(super) static FUNCTIONS: &[Function] = &[
     scalar("right", &[TEXT, INT4], TEXT, right).infallible(),
     scalar("position", &[TEXT, TEXT], INT4, position).infallible(),
     scalar("strpos", &[TEXT, TEXT], INT4, position).infallible(),
-    scalar("starts_with", &[TEXT, TEXT], BOOL, starts_with).infallible(),
-    scalar("^@", &[TEXT, TEXT], BOOL, starts_with).infallible(),
+    scalar("starts_with", &[TEXT, TEXT], BOOL, starts_with)
+        .infallible()
+        .with_text_prefix(str::to_owned),
+    scalar("^@", &[TEXT, TEXT], BOOL, starts_with).infallible().with_text_prefix(str::to_owned),
     scalar("replace", &[TEXT, TEXT, TEXT], TEXT, replace),
     scalar("translate", &[TEXT, TEXT, TEXT], TEXT, translate),
     scalar("reverse", &[TEXT], TEXT, |call| ok(SmolStr::from_iter(call.text(0)?.chars().rev()))),

@@ -4,6 +4,7 @@ use super::{Transaction, own_writes};
 use crate::binder::refreshed;
 use crate::catalog::{Catalog, JobState, RelationKind};
 use crate::plan::{Facts, IndexFacts, Query, RelationFacts, RelationId};
+use crate::system;
 use crate::txn::lookup_columns;
 
 /// A plan is made again when a relation has grown or shrunk by more than this factor.
@@ -124,7 +125,7 @@ impl Facts for TransactionFacts<'_> {
             name: relation.name.clone(),
             rows: self.estimate_rows(id),
             key: relation.storage_key().cloned(),
-            indexes: indexes.collect(),
+            indexes: indexes.chain(system::indexes(relation)).collect(),
             missing: relation.columns.iter().map(|column| column.missing.clone()).collect(),
         }
     }

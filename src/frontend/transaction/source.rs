@@ -4,10 +4,8 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use hashbrown::HashMap;
-
 use super::Transaction;
-use crate::batch::{Conflict, Rows, Source};
+use crate::batch::{Conflict, OrderedRows, Rows, Source};
 use crate::catalog::{Relation, RelationKind};
 use crate::error::Result;
 use crate::expr::Env;
@@ -24,9 +22,7 @@ pub(super) struct StatementSource {
     workspace: Rc<Workspace>,
     pub writer: Writer,
     pub env: Rc<dyn Env>,
-    /// Each system table is computed once, because a correlated subquery scans again for each outer
-    /// row.
-    system_rows: RefCell<HashMap<RelationId, Rc<[Row]>>>,
+    system_rows: RefCell<system::RowCache>,
 }
 
 impl StatementSource {
@@ -40,14 +36,12 @@ impl StatementSource {
         }
     }
 
-    fn system_rows(&self, table: &Relation) -> Result<Rc<[Row]>> {
-        if let Some(rows) = self.system_rows.borrow().get(&table.id) {
-            return Ok(rows.clone());
-        }
+    fn system_rows(&self, table: &Relation, lookup: Option<&Lookup<Datum>>) -> Result<Rc<[Row]>> {
         let StatementReader { catalog, snapshot, .. } = self.writer.reader();
         let server = self.frontend.server_state();
-        let rows = system::scan(server, catalog, snapshot, table, self.env.session()?)?;
-        Ok(self.system_rows.borrow_mut().entry(table.id).or_insert(rows.into()).clone())
+        self.system_rows.borrow_mut().rows((catalog, table), lookup, |subjects| {
+            system::scan(server, catalog, snapshot, table, self.env.session()?, subjects)
+        })
     }
 }
 
@@ -61,7 +55,7 @@ impl Source for StatementSource {
         let reader = self.writer.reader();
         let relation = reader.relation(relation)?;
         let computed = match relation.kind {
-            RelationKind::System => self.system_rows(relation)?,
+            RelationKind::System => self.system_rows(relation, lookup)?,
             RelationKind::Sequence(_) => {
                 let state = self.workspace.sequence_state(relation.id)?;
                 [vec![Datum::Int8(state.last), Datum::Int8(0), Datum::Bool(state.is_called)]].into()
@@ -73,6 +67,21 @@ impl Source for StatementSource {
             let value = |column: &ColumnId| computed[place].get(usize::from(column.0)).cloned();
             Ok(columns.iter().map(|column| value(column).unwrap_or_default()).collect())
         })))
+    }
+
+    fn scan_in_order(
+        &self,
+        relation: RelationId,
+        columns: &[ColumnId],
+        lookup: &Lookup<Datum>,
+    ) -> Result<Option<OrderedRows>> {
+        let reader = self.writer.reader();
+        reader.scan_in_order(reader.relation(relation)?, columns, lookup)
+    }
+
+    fn cost(&self, id: RelationId, lookup: Option<&Lookup<Datum>>, limit: u64) -> Result<u64> {
+        let reader = self.writer.reader();
+        reader.cost(reader.relation(id)?, lookup, limit)
     }
 
     fn insert(&self, target: &WriteTarget, row: &Row, env: &dyn Env) -> Result<()> {

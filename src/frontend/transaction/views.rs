@@ -19,7 +19,7 @@ use crate::expr::{Env, Expr, ExprKind};
 use crate::format::Epoch;
 use crate::maintain::{Feed, KeyedRead, Pin, Read, Views};
 use crate::meta::MetaClient;
-use crate::plan::{Plan, Query, RelationId, Scan};
+use crate::plan::{Lookup, Plan, Query, RelationId, Scan};
 use crate::storage::StoreSnapshot;
 use crate::system;
 use crate::types::Datum;
@@ -79,7 +79,7 @@ impl ViewReads {
             reads_sizes |= system::reads_sizes(scan, &catalog);
             let relation =
                 catalog.relation(scan.relation).filter(|it| catalog.keeper_of(it).is_some());
-            let index = scan.lookup.as_ref().and_then(|lookup| lookup.index);
+            let index = Vec::from_iter(scan.lookup.iter().flat_map(Lookup::indexes));
             let keyed = || (!is_repeatable).then(|| keyed_read(scan, env))?;
             scanned.extend(relation.map(|it| (it, index, keyed())));
         });
@@ -287,7 +287,8 @@ fn keyed_read(scan: &Scan, env: &dyn Env) -> Option<KeyedRead> {
         !matches!(expr.kind, Literal(_) | Parameter(_) | Cast { .. } | Array(_))
     };
     let mut values = Vec::new();
-    for prefix in &scan.lookup.as_ref().filter(|lookup| lookup.index.is_none())?.prefixes {
+    for prefix in &scan.lookup.as_ref().filter(|lookup| lookup.indexes().next().is_none())?.prefixes
+    {
         match prefix.first().filter(|expr| !expr.any(&is_computed))?.eval(&[], env).ok()? {
             Datum::Array(array) => values.extend(array.items.iter().take(MAX_KEYS + 1).cloned()),
             value => values.push(value),

@@ -12,6 +12,8 @@ use crate::plan::{Join, JoinLookup, Plan, Scan, Side, as_column};
 const ROWS_PER_KEY: u64 = 8;
 /// The limit on the other side's rows, which the executor holds in memory while it counts them.
 const MAX_ROWS: u64 = 100_000;
+/// The same for a system table, whose size is not known.
+const MAX_ROWS_IF_COMPUTED: u64 = 1000;
 
 pub fn rewrite(plan: &mut Plan, context: &Context) {
     plan.rewrite(&mut |node| {
@@ -47,9 +49,17 @@ fn lookup_into(join: &Join, side: Side, context: &Context) -> Option<(u64, JoinL
             let found = if access.finds_one_row(keys.len()) { 1 } else { ROWS_PER_KEY };
             let seeks = access.seeks(keys.len()) + access.index.map_or(0, |_| found);
             let max_rows = (relation.rows / (seeks * SEEK_COST_ROWS)).min(MAX_ROWS) as usize;
+            let (scanned_rows, max_rows) = if relation.is_computed() {
+                // A side that has a lookup already is probably the small one.
+                let is_narrowed =
+                    |node: &Plan| matches!(node, Plan::Scan(it) if it.lookup.is_some());
+                (u64::from(!join.input(side).any(&is_narrowed)), MAX_ROWS_IF_COMPUTED as usize)
+            } else {
+                (relation.rows, max_rows)
+            };
             if !keys.is_empty() && max_rows > 0 {
                 let (path, index) = (path.clone(), access.index);
-                lookups.push((relation.rows, JoinLookup { side, path, index, keys, max_rows }));
+                lookups.push((scanned_rows, JoinLookup { side, path, index, keys, max_rows }));
             }
         }
     }

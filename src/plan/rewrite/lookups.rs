@@ -1,16 +1,26 @@
 //! A filter on the leading columns of the storage key, or of an index, narrows the scan below it.
 //! The filter stays, so a lookup only has to find no fewer rows than the filter keeps.
+//!
+//! The planner ranks lookups by their shape. It passes the others on as alternatives, because only
+//! the executor knows the values, and can count the keys that each would find.
 
-use std::ops::Bound;
+use std::cmp::Reverse;
 
 use super::Context;
-use crate::expr::{CompareOp, Expr, ExprKind};
+use super::key_edges::EdgeFinder;
+use crate::expr::{CompareOp, Expr, ExprKind, FunctionRef};
 use crate::plan::shapes::{Restriction, restriction};
-use crate::plan::{ColumnId, Lookup, Plan, RelationFacts, RelationId, Scan, conjuncts};
+use crate::plan::{
+    ColumnId, Lookup, Plan, RelationFacts, RelationId, Scan, conjuncts, reads_columns,
+    stored_column,
+};
 use crate::types::{Datum, SortOrder};
 
 /// How many rows a scan reads in the time of one seek.
 pub const SEEK_COST_ROWS: u64 = 16;
+
+/// The executor may count the keys of each alternative, so there are only a few.
+const MAX_ALTERNATIVES: usize = 3;
 
 /// An order in which a relation's rows can be found.
 pub struct AccessPath<'a> {
@@ -62,49 +72,108 @@ pub fn rewrite(plan: &mut Plan, context: &Context) {
     });
 }
 
-fn best_lookup(scan: &Scan, predicate: &Expr, context: &Context) -> Option<Lookup<Expr>> {
-    // An array in a lookup stands for its elements, so a column of arrays cannot be looked up.
-    let is_usable = |it: &Restriction| {
-        scan.columns[it.column].1.element().is_none() && !context.is_volatile(it.value)
-    };
-    let restrictions: Vec<_> =
-        conjuncts(predicate).iter().filter_map(restriction).filter(is_usable).collect();
-    if restrictions.is_empty() {
-        return None;
-    }
-    let relation = context.facts.relation(scan.relation);
-    let on_column =
-        |id: ColumnId| restrictions.iter().filter(move |it| scan.columns[it.column].0 == id);
-    let candidates = AccessPath::all(&relation).filter_map(|path| {
-        let equal = |(id, _): &(ColumnId, _)| {
-            on_column(*id).filter(|it| it.op == CompareOp::Eq).min_by_key(|it| it.is_list)
-        };
-        let prefix: Vec<&Restriction> = path.columns.iter().map_while(equal).collect();
-        let bound = |exclusive, inclusive| {
-            let next =
-                path.columns.get(prefix.len()).into_iter().flat_map(|(id, _)| on_column(*id));
-            let mut bounds = next.filter(|it| it.op == exclusive || it.op == inclusive);
-            bounds.next().map_or(Bound::Unbounded, |it| {
-                (if it.op == exclusive { Bound::Excluded } else { Bound::Included })(
-                    it.value.clone(),
-                )
-            })
-        };
-        let (lower, upper) =
-            (bound(CompareOp::Gt, CompareOp::GtEq), bound(CompareOp::Lt, CompareOp::LtEq));
-        let bounds =
-            [&lower, &upper].into_iter().filter(|it| !matches!(it, Bound::Unbounded)).count();
+/// What a filter makes of one access path. Its lookup may find all rows.
+pub struct Candidate<'a> {
+    pub path: AccessPath<'a>,
+    pub lookup: Lookup<Expr>,
+    /// For each column of the prefix, whether it has a list of values.
+    pub lists: Vec<bool>,
+    prefix_count: u64,
+}
 
+impl<'a> Candidate<'a> {
+    pub fn new(
+        path: AccessPath<'a>,
+        scan: &Scan,
+        predicate: Option<&Expr>,
+        context: &Context,
+    ) -> Self {
+        let terms = predicate.map_or(&[][..], conjuncts);
+        // An array in a lookup stands for its elements, so a column of arrays cannot be looked up.
+        let is_usable = |column: usize, value: &Expr| {
+            scan.columns[column].1.element().is_none() && !context.is_volatile(value)
+        };
+        let equal = |(id, _): &(ColumnId, _)| {
+            let own = terms.iter().filter_map(restriction).filter(|it| {
+                it.op == CompareOp::Eq
+                    && scan.columns[it.column].0 == *id
+                    && is_usable(it.column, it.value)
+            });
+            own.min_by_key(|it| it.is_list)
+        };
+        let prefix: Vec<Restriction> = path.columns.iter().map_while(equal).collect();
+        let values = prefix.iter().map(|it| it.value.clone()).collect();
+        let mut lookup = Lookup::new(path.index, vec![values]);
+        if let rest @ [(next, _), ..] = &path.columns[prefix.len()..] {
+            let finder = EdgeFinder { scan, is_usable: &is_usable };
+            (lookup.lower, lookup.lower_tail) = finder.edge(terms, rest, CompareOp::Gt);
+            (lookup.upper, lookup.upper_tail) = finder.edge(terms, rest, CompareOp::Lt);
+            let is_next = |column: usize| scan.columns[column].0 == *next;
+            let mut patterns = terms.iter().filter_map(prefix_test);
+            let pattern = patterns.find(|(_, at, value)| is_next(*at) && is_usable(*at, value));
+            lookup.pattern = pattern.map(|(test, _, value)| (test, value.clone()));
+            lookup.skips_nulls = terms.iter().filter_map(not_null).any(is_next);
+        }
+        let prefix_count = prefix.iter().map(choices).fold(1, u64::saturating_mul);
+        Self { path, lookup, lists: prefix.iter().map(|it| it.is_list).collect(), prefix_count }
+    }
+
+    /// Whether it finds at most one row for each prefix.
+    pub fn finds_one_row(&self) -> bool {
+        self.path.finds_one_row(self.lookup.prefix_len())
+    }
+
+    /// The columns by which the lookup narrows the scan.
+    fn columns(&self) -> impl Iterator<Item = ColumnId> {
+        let count = self.lookup.prefix_len() + self.lookup.bound_count().min(1);
+        self.path.columns[..count].iter().map(|(id, _)| *id)
+    }
+}
+
+fn best_lookup(scan: &Scan, predicate: &Expr, context: &Context) -> Option<Lookup<Expr>> {
+    let relation = context.facts.relation(scan.relation);
+    let is_cheap = |it: &Candidate| {
         // A single seek is always worth it: a prepared plan outlives the row count.
-        let seeks = path.seeks(prefix.len());
-        let all_seeks = prefix.iter().map(|it| choices(it)).fold(seeks, u64::saturating_mul);
-        let is_cheap = seeks == 1 || all_seeks.saturating_mul(SEEK_COST_ROWS) < relation.rows;
-        let rank = (path.finds_one_row(prefix.len()), prefix.len(), bounds, path.index.is_none());
-        let prefixes = vec![prefix.iter().map(|it| it.value.clone()).collect()];
-        (is_cheap && prefix.len() + bounds > 0)
-            .then_some((rank, Lookup { index: path.index, prefixes, lower, upper }))
+        let seeks = it.path.seeks(it.lookup.prefix_len());
+        let all_seeks = seeks.saturating_mul(it.prefix_count);
+        seeks == 1 || all_seeks.saturating_mul(SEEK_COST_ROWS) < relation.rows
+    };
+    let mut candidates: Vec<_> = AccessPath::all(&relation)
+        .map(|path| Candidate::new(path, scan, Some(predicate), context))
+        .filter(|it| it.lookup.narrows() && is_cheap(it))
+        .collect();
+    // Of two equal indexes, the newer comes first.
+    candidates.reverse();
+    candidates.sort_by_key(|it| {
+        let Lookup { index, lower_tail, upper_tail, .. } = &it.lookup;
+        let (prefix, bounds) = (it.lookup.prefix_len(), it.lookup.bound_count());
+        let tails = lower_tail.len() + upper_tail.len();
+        Reverse((it.finds_one_row(), prefix, bounds, tails, index.is_none()))
     });
-    candidates.max_by_key(|(rank, _)| *rank).map(|(_, lookup)| lookup)
+    let mut candidates = candidates.into_iter();
+    let mut best = candidates.next()?;
+    if !best.finds_one_row() && !relation.is_computed() {
+        let differs = |it: &Candidate| it.columns().any(|id| best.columns().all(|own| own != id));
+        let others = candidates.filter(differs).take(MAX_ALTERNATIVES);
+        best.lookup.alternatives = others.map(|it| it.lookup).collect();
+    }
+    Some(best.lookup)
+}
+
+/// The function, the column and the pattern of a test that may fix how a text begins.
+fn prefix_test(term: &Expr) -> Option<(FunctionRef, usize, &Expr)> {
+    let ExprKind::Call { function, args } = &term.kind else { return None };
+    let (prefix_of, [text, pattern]) = (function.text_prefix?, &args[..]) else { return None };
+    let literal = pattern.as_literal().and_then(Datum::as_str);
+    let is_useful = !reads_columns(pattern) && literal.is_none_or(|it| !prefix_of(it).is_empty());
+    is_useful.then_some((*function, stored_column(text)?, pattern))
+}
+
+/// The column of `column IS NOT NULL`.
+fn not_null(term: &Expr) -> Option<usize> {
+    let ExprKind::Not(test) = &term.kind else { return None };
+    let ExprKind::IsNull(value) = &test.kind else { return None };
+    stored_column(value)
 }
 
 fn choices(restriction: &Restriction) -> u64 {

@@ -10,9 +10,11 @@ mod implied;
 mod join_keys;
 mod join_lookups;
 mod join_order;
+mod key_edges;
 mod key_lists;
 mod lookups;
 mod merge_projections;
+mod ordered_reads;
 mod prune;
 mod push_filters;
 mod top_n;
@@ -37,8 +39,13 @@ const FOR_ALL: &[Rewrite] = &[
 
 /// These rewrites choose how a query reaches its rows. A view needs none of them, because it
 /// receives every change to its inputs.
-const FOR_ONE_SHOT: &[Rewrite] =
-    &[key_lists::rewrite, lookups::rewrite, hash_lookups::rewrite, join_lookups::rewrite];
+const FOR_ONE_SHOT: &[Rewrite] = &[
+    key_lists::rewrite,
+    lookups::rewrite,
+    hash_lookups::rewrite,
+    join_lookups::rewrite,
+    ordered_reads::rewrite,
+];
 
 struct Context<'a> {
     facts: &'a dyn Facts,

@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::ops::Bound;
 
 use super::{ForeignKeys, Reference, References, encode_reference, values_at};
 use crate::catalog::Relation;
@@ -65,8 +64,7 @@ impl Search<'_> {
             self.interrupt.check()?;
             let prefix = |values: &[Datum]| places.iter().map(|at| values[*at].clone()).collect();
             let prefixes = some.values().map(|it| prefix(&it.values)).collect();
-            let (lower, upper) = (Bound::Unbounded, Bound::Unbounded);
-            let lookup = Lookup { index: *index, prefixes, lower, upper };
+            let lookup = Lookup::new(*index, prefixes);
             self.scan(Some(&lookup), |encoded| Ok(some.get(encoded).map(Cow::Borrowed)), visit)?;
         }
     }
