@@ -194,7 +194,9 @@ impl StagedChanges {
             || self.revisions.iter().any(is_revised)
             || self.inputs.values().any(|then| {
                 latest.relation(then.id).is_some_and(|now| {
-                    now.has_other_query_than(then) || now.retyped_since(then).next().is_some()
+                    now.has_other_query_than(then)
+                        || now.has_left_append_only(then)
+                        || now.retyped_since(then).next().is_some()
                 })
             })
     }

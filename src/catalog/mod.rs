@@ -8,6 +8,7 @@
 //! last across releases: no field or variant is renamed, and a new field has a default.
 
 mod access;
+mod append_only;
 mod authority;
 mod change;
 mod deferred;

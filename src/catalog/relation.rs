@@ -101,6 +101,9 @@ pub struct Table {
     pub origin: Option<Box<Origin>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub retention: Option<Retention>,
+    /// Whether its rows can be neither changed nor removed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_append_only: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

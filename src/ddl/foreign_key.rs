@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::DdlContext;
+use super::append_only::check_only_grows;
 use super::authorize::require_on;
 use super::constraint::{check_constraint_name, check_has_constraint};
 use super::names::{derived_name, existing_relation};
@@ -76,7 +77,8 @@ pub fn add_foreign_key(
         is_valid: *is_valid,
     };
     check_foreign_key(ddl, child, &key)?;
-    ddl.edit_table(child.id, |table| table.foreign_keys.push(key))
+    ddl.edit_table(child.id, |table| table.foreign_keys.push(key))?;
+    check_only_grows(&*ddl.relation(child.id)?)
 }
 
 /// Finds the parent's unique index over exactly these columns, or its primary key if there are

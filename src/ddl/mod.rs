@@ -10,6 +10,7 @@
 
 mod alter;
 mod alter_table;
+mod append_only;
 mod authorize;
 mod column;
 mod constraint;

@@ -1,6 +1,7 @@
-//! A table's options, of which only its retention has an effect.
+//! A table's options, of which only its retention and `append_only` have an effect.
 
 use super::DdlContext;
+use super::append_only::{check_only_grows, set_append_only};
 use super::names::column_of;
 use super::options::{Setting, set_heap_parameter};
 use crate::catalog::{Relation, Retention};
@@ -23,10 +24,11 @@ pub fn change_table_options(ddl: &DdlContext, id: RelationId, settings: &[Settin
             ("retention" | "retention_column", None) => (period, column) = (None, None),
             ("retention", Some(value)) => period = Some(with_unit(value)?),
             ("retention_column", Some(value)) => column = Some(column_of(&table, value)?),
+            ("append_only", _) => set_append_only(ddl, id, value)?,
             _ if set_heap_parameter(&mut parameters, (name, value))? => {}
             _ => ddl.notice(
                 sql_error!(Warning, "unrecognized parameter \"{name}\" is ignored").with_hint(
-                    "A table takes retention, retention_column and PostgreSQL's storage parameters.",
+                    "A table takes append_only, retention, retention_column and PostgreSQL's storage parameters.",
                 ),
             ),
         }
@@ -44,7 +46,9 @@ pub fn change_table_options(ddl: &DdlContext, id: RelationId, settings: &[Settin
     }
     ddl.edit(id, |table| table.heap_parameters = parameters)?;
     ddl.edit_table(id, |table| table.retention = retention)?;
-    check_retention(&*ddl.relation(id)?)
+    let table = ddl.relation(id)?;
+    check_only_grows(&table)?;
+    check_retention(&table)
 }
 
 /// An interval reads a bare number as seconds, which would empty a table that was meant to keep days.

@@ -129,6 +129,11 @@ pub fn retype_views(ddl: &DdlContext, table: RelationId, views: &[RelationId]) -
     }
     pass_on_types(ddl, table)?;
     views.iter().try_for_each(|view| review_view(ddl, *view))?;
+    rebuild_views(ddl, views)
+}
+
+/// Discards the plans of these views and of their indexes, which are rebuilt after the commit.
+pub fn rebuild_views(ddl: &DdlContext, views: &[RelationId]) -> Result<()> {
     let catalog = ddl.catalog();
     let indexes = views.iter().flat_map(|view| catalog.indexes_on(*view)).map(|(it, _)| it.id);
     for id in views.iter().copied().chain(indexes) {

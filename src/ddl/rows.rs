@@ -54,6 +54,7 @@ pub fn restate_rows(ddl: &DdlContext, table: &Relation, change: impl Fn(&mut Row
         let mut new = old.clone();
         change(&mut new);
         if new != old {
+            table.check_may_lose_rows("rewrite")?;
             loader.restate(locator, (&old, &new), &*ddl.env)?;
         }
     }
@@ -66,7 +67,9 @@ pub fn rewrite_rows(
     table: RelationId,
     change: impl Fn(&mut Row) -> Result<()>,
 ) -> Result<()> {
-    let old_rows = ddl.host.latest_reader().scan_table(&*ddl.relation(table)?)?;
+    let relation = ddl.relation(table)?;
+    relation.check_may_lose_rows("rewrite")?;
+    let old_rows = ddl.host.latest_reader().scan_table(&relation)?;
     ddl.host.workspace().truncate(table, &ddl.catalog());
     let new_rows = old_rows.map(|row| {
         let mut row = row?;

@@ -108,8 +108,14 @@ pub fn stage_table(
     let vnode_count = ddl.job_options.vnode_count;
     let key =
         StorageKey { columns: Vec::new(), is_unique: false, hashed_values: Some(1), vnode_count };
-    let table =
-        Table { key, checks: Vec::new(), foreign_keys: Vec::new(), origin: None, retention: None };
+    let table = Table {
+        key,
+        checks: Vec::new(),
+        foreign_keys: Vec::new(),
+        origin: None,
+        retention: None,
+        is_append_only: false,
+    };
     let table = create_relation(ddl, new_name, columns, RelationKind::Table(table))?;
     if is_dropped_at_commit {
         ddl.temporaries.mark_for_drop_at_commit(table);
@@ -129,6 +135,7 @@ pub fn truncate(ddl: &DdlContext, statement: &Truncate) -> Result<()> {
     for table in with_referencing_tables(ddl, tables, *cascade)? {
         require_on(ddl, &table, Privileges::TRUNCATE)?;
         table.check_is_local("truncate")?;
+        table.check_may_lose_rows("truncate")?;
         ddl.lock_exclusively(&table)?;
         ddl.host.check_nothing_deferred(table.id, "TRUNCATE")?;
         ddl.host.workspace().truncate(table.id, &catalog);

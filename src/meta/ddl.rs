@@ -110,8 +110,9 @@ impl Coprocessor {
         Ok(verdict)
     }
 
-    /// Whether a job would go on with the old query of a plain view, or the old type of a column.
-    /// Creating a job takes no lock, so the transaction may not have seen it.
+    /// Whether a job would go on with the old query of a plain view or the old type of a column,
+    /// or as if a table were still append-only. Creating a job takes no lock, so the transaction
+    /// may not have seen it.
     fn leaves_a_job_behind(
         &self,
         staged: &StagedChanges,
@@ -123,6 +124,9 @@ impl Coprocessor {
             let CatalogChange::Put(Entry::Relation(now)) = change else { continue };
             let Some(then) = self.catalog.relation(now.id) else { continue };
             outdated.extend(now.has_other_query_than(then).then_some(now.id));
+            if now.has_left_append_only(then) {
+                outdated.extend(self.catalog.jobs_relying_on_growth(now.id));
+            }
             for column in now.retyped_since(then) {
                 let reads = |(id, used): &(_, Vec<_>)| *id == now.id && used.contains(&column);
                 let views = next.dependents(now.id).filter(|it| it.query().is_some());

@@ -52,11 +52,16 @@ impl StatementParser<'_> {
     }
 
     /// Reads the clauses after the columns, and returns the options and whether there is ON COMMIT
-    /// DROP. The other accepted clauses describe PostgreSQL's heap, and change nothing here.
+    /// DROP. APPEND ONLY is another spelling of an option. The other accepted clauses describe
+    /// PostgreSQL's heap, and change nothing here.
     pub fn storage_clauses(&mut self, table: &[String]) -> Result<(Vec<NamedOption>, bool)> {
+        let is_append_only = self.eat("append only");
         self.eat("using heap");
         let has_options = !self.eat("without oids") && self.eat("with");
-        let options = if has_options { self.options()? } else { Vec::new() };
+        let mut options = if has_options { self.options()? } else { Vec::new() };
+        if is_append_only || self.eat("append only") {
+            options.push(NamedOption { name: "append_only".into(), value: None });
+        }
         if self.follows("on commit") && !is_temporary_name(table) {
             bail!(InvalidTableDefinition, "ON COMMIT can only be used on temporary tables");
         }

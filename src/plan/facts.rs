@@ -31,6 +31,8 @@ pub struct RelationFacts {
     pub indexes: Vec<IndexFacts>,
     /// The value of each column, by [`ColumnId`], in rows stored before it was added.
     pub missing: Vec<Datum>,
+    /// Whether it is a table whose rows can be neither changed nor removed.
+    pub is_append_only: bool,
 }
 
 impl RelationFacts {

@@ -1,14 +1,14 @@
 //! The sets of columns on which no two rows of a plan agree.
 //!
-//! These unique keys come from storage keys and from grouping. They never come from indexes,
-//! because a view's state is laid out by its unique keys and an index may be dropped. NULLs count
-//! as equal, as in GROUP BY.
+//! These unique keys come from storage keys, from grouping and from `row_number()`. They never come
+//! from indexes, because a view's state is laid out by its unique keys and an index may be dropped.
+//! NULLs count as equal, as in GROUP BY.
 
 use std::collections::BTreeSet;
 
 use super::shapes::{as_column, literal_count};
 use super::{ColumnId, Facts, Join, JoinKind, Plan, Scan, SetOpKind};
-use crate::expr::Expr;
+use crate::expr::{Body, Expr, WindowBody, WindowCall};
 
 type Key = BTreeSet<usize>;
 
@@ -22,10 +22,21 @@ impl Plan {
             Plan::Scan(scan) => scan_keys(scan, facts),
             Plan::Values { rows, .. } if rows.len() <= 1 => vec![Key::new()],
             Plan::Project { input, exprs } => carried(input.unique_keys(facts), exprs),
-            Plan::Filter { input, .. }
-            | Plan::Window { input, .. }
-            | Plan::Sort { input, .. }
-            | Plan::Lock { input, .. } => input.unique_keys(facts),
+            Plan::Filter { input, .. } | Plan::Sort { input, .. } | Plan::Lock { input, .. } => {
+                input.unique_keys(facts)
+            }
+            Plan::Window { input, partition, calls, .. } => {
+                let mut found = input.unique_keys(facts);
+                let numbers = |call: &WindowCall| {
+                    matches!(call.function.body, Body::Window(WindowBody::RowNumber))
+                };
+                // A row keeps its input's key while its number changes, so that key is the better one.
+                if let Some(at) = calls.iter().position(numbers).filter(|_| found.is_empty()) {
+                    let columns = partition.iter().map(as_column).chain([Some(input.width() + at)]);
+                    found.extend(columns.collect::<Option<Key>>());
+                }
+                found
+            }
             Plan::Expand { input, ordinality: true, .. } => {
                 let ordinal = Key::from([self.width() - 1]);
                 input.unique_keys(facts).iter().map(|key| key | &ordinal).collect()

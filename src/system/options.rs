@@ -14,6 +14,7 @@ pub(super) fn options_of(catalog: &Catalog, relation: &Relation) -> Vec<(String,
     let mut add = |name: &str, value: Option<String>| {
         options.extend(value.map(|value| (name.to_owned(), value)));
     };
+    add("append_only", relation.is_append_only().then(|| "true".into()));
     if let Some(retention) = relation.retention() {
         add("retention", Some(retention.period.clone()));
         add("retention_column", relation.column(retention.column).map(|it| it.name.clone()));

@@ -42,6 +42,12 @@ impl Database {
         database
     }
 
+    /// Tells the planner that all the tables are append-only.
+    pub fn append_only(mut self) -> Self {
+        self.facts.values_mut().for_each(|facts| facts.is_append_only = true);
+        self
+    }
+
     pub fn explain_query(&self, sql: &str) -> Result<Vec<String>> {
         Ok(optimize(self.bind(sql), self, &self.zone)?.explain(self))
     }
@@ -88,6 +94,7 @@ impl Database {
         let facts = RelationFacts { name, rows, key: Some(key.clone()), ..Default::default() };
         let kind = RelationKind::Table(Table {
             retention: None,
+            is_append_only: false,
             key,
             checks: Vec::new(),
             foreign_keys: Vec::new(),

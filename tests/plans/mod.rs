@@ -37,7 +37,15 @@ fn nexmark() {
     let rows =
         [("person", 200_000), ("auction", 600_000), ("bid", 9_200_000), ("side_input", 10_000)];
     let database = Database::new(&read("benches/sql/nexmark_tables.sql"), &rows);
-    check("nexmark", &database, &read("benches/sql/nexmark_queries.sql"));
+    let queries = read("benches/sql/nexmark_queries.sql");
+    check("nexmark", &database, &queries);
+    let is_chosen = |case: &&str| {
+        ["q4", "q8", "q9", "q16", "q17", "q19"]
+            .iter()
+            .any(|it| case.starts_with(&format!("-- {it}:")))
+    };
+    let cases: Vec<_> = queries.split("\n\n").filter(is_chosen).collect();
+    check("nexmark_append_only", &database.append_only(), &cases.join("\n\n"));
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Tests that run the real binary and talk to it as a client would. They are one program, because
 //! linking RocksDB for each would take longer than running them.
 
+mod append_only;
 mod back_pressure;
 mod backup;
 mod bulk_writes;

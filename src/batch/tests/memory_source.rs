@@ -80,6 +80,7 @@ impl Facts for MemorySource {
         let on = |column| vec![(ColumnId(column), SortOrder::default())];
         RelationFacts {
             name: format!("t{id}"),
+            is_append_only: false,
             rows: self.claimed_rows.unwrap_or(self.table(id).borrow().len() as u64),
             key: Some(StorageKey {
                 columns: on(0),

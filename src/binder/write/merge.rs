@@ -3,7 +3,7 @@
 
 use sqlparser::ast::{self, MergeAction, MergeClauseKind, MergeInsertKind, MergeUpdateKind};
 
-use super::{Destination, privilege_for};
+use super::Destination;
 use crate::binder::Command;
 use crate::binder::clause::Clause;
 use crate::binder::position::{self, fail};
@@ -104,7 +104,7 @@ impl Binder<'_> {
                 MergeEffect::Delete => (WriteAction::Delete, rel.plan),
                 MergeEffect::Nothing => continue,
             };
-            self.names.need(target.table, privilege_for(&action));
+            self.admit_write(target.table, &action)?;
             let write = Write { target: target.clone(), input, action, is_merge: true };
             writes.push(Plan::Write(write.into()).project(Vec::new()));
         }

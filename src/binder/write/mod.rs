@@ -23,7 +23,7 @@ use super::variables::{Field, Rel, Source, Var};
 use crate::catalog::{Column, Privileges, Relation, RelationKind};
 use crate::error::{Error, Result, bail};
 use crate::parser::{identifier, name_parts};
-use crate::plan::{ColumnId, Plan, Write, WriteAction};
+use crate::plan::{ColumnId, OnConflict, Plan, RelationId, Write, WriteAction};
 
 /// The table that a statement writes.
 pub struct Destination {
@@ -138,6 +138,18 @@ impl Binder<'_> {
         vars
     }
 
+    /// Notes the privilege that a write needs, and refuses one that the table does not take.
+    fn admit_write(&mut self, table: RelationId, action: &WriteAction) -> Result<()> {
+        self.names.need(table, privilege_for(action));
+        let verb = match action {
+            WriteAction::Insert { on_conflict: Some(OnConflict { update: Some(_), .. }) }
+            | WriteAction::Update { .. } => "update",
+            WriteAction::Delete => "delete from",
+            WriteAction::Insert { .. } => return Ok(()),
+        };
+        self.context.catalog.relation(table).map_or(Ok(()), |it| it.check_may_lose_rows(verb))
+    }
+
     /// `row` has the variables of the destination's item. RETURNING finds them first in the row
     /// that was written.
     fn finish_write(
@@ -152,7 +164,7 @@ impl Binder<'_> {
             WriteAction::Update { .. } => Command::Update,
             WriteAction::Delete => Command::Delete,
         };
-        self.names.need(write.target.table, privilege_for(&write.action));
+        self.admit_write(write.target.table, &write.action)?;
         let plan = Plan::Write(write.into());
         let Some(returning) = returning else {
             let output = Output { plan, columns: Vec::new() };

@@ -67,6 +67,11 @@ impl AggregateCall {
         self.body().upkeep()
     }
 
+    /// Whether it is a `min` or a `max`.
+    pub fn is_extreme(&self) -> bool {
+        matches!(self.body(), AggregateBody::Extreme(_))
+    }
+
     /// False only if no rows of one table can make it raise an error. `has_precision` says whether
     /// a numeric argument has at most the 1,000 digits that can be declared.
     pub fn can_fail(&self, has_precision: impl Fn(&Expr) -> bool) -> bool {

@@ -123,6 +123,7 @@ impl Facts for TransactionFacts<'_> {
         });
         RelationFacts {
             name: relation.name.clone(),
+            is_append_only: relation.is_append_only(),
             rows: self.estimate_rows(id),
             key: relation.storage_key().cloned(),
             indexes: indexes.chain(system::indexes(relation)).collect(),

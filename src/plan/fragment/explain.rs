@@ -79,15 +79,18 @@ fn describe_operator(operator: &OperatorPlan) -> String {
         OperatorPlan::Unique(plan) => format!("Unique{}", clause("by", &plan.labels)),
         OperatorPlan::Aggregate(plan) => {
             let calls = plan.calls.iter().map(|(call, _)| call.function.name);
-            format!("Aggregate{}{}", columns("by", &plan.key), clause("of", calls))
+            let growth = if plan.is_append_only { ", append-only" } else { "" };
+            format!("Aggregate{}{}{growth}", columns("by", &plan.key), clause("of", calls))
         }
         OperatorPlan::Join(plan) => describe_join(plan),
         OperatorPlan::TopN(plan) => format!(
-            "TopN{}{}{}{}",
+            "TopN{}{}{}{}{}{}",
             describe_arrangement(&plan.rows),
             clause("offset", Some(plan.offset).filter(|offset| *offset > 0)),
             clause("limit", plan.limit),
             if plan.with_ties { " with ties" } else { "" },
+            if plan.is_numbered { ", numbered" } else { "" },
+            if plan.is_append_only { ", append-only" } else { "" },
         ),
         OperatorPlan::Window(plan) => {
             let calls = plan.calls.iter().map(|call| call.function.name);

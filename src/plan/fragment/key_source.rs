@@ -41,7 +41,8 @@ pub fn key_source<'a>(
             }
             OperatorPlan::TopN(plan) => {
                 let is_kept = |column| plan.rows.partition.contains(&column);
-                sources.iter().enumerate().map(|(at, it)| it.filter(|_| is_kept(at))).collect()
+                let kept = sources.iter().enumerate().map(|(at, it)| it.filter(|_| is_kept(at)));
+                kept.chain(plan.is_numbered.then_some(None)).collect()
             }
             OperatorPlan::Values(_)
             | OperatorPlan::Unique(_)

@@ -12,8 +12,10 @@ mod alternatives;
 mod clock;
 mod cut;
 mod distances;
+mod distinct_aggregates;
 mod explain;
 mod graph;
+mod growth;
 mod inequality;
 mod join_errors;
 mod key_errors;
@@ -30,6 +32,7 @@ pub use graph::{
     Distribution, DraftTable, FragmentDraft, FragmentPlan, Head, Hold, JobGraph, Output, ScanHead,
     Transform,
 };
+pub use growth::relies_on_growth;
 pub use key_source::key_source;
 pub use operator::{
     AggregatePlan, Arrangement, Bag, Band, ClockPlan, JoinPlan, JoinSide, OperatorPlan,
@@ -62,9 +65,10 @@ pub fn plan_view(mut query: Query, facts: &dyn Facts, zone: &TimeZone) -> Result
         clock::join_with_clock(plan)?;
         key_errors::put_off(plan, sharing, facts);
         join_errors::put_off(plan, zone);
-        Ok(())
+        distinct_aggregates::split(plan, sharing, facts)
     })?;
     let mut graph = JobGraph { order, ..cut::view(view, shown, facts, zone)? };
+    growth::drop_needless_state(&mut graph, facts);
     clock::synchronize(&mut graph).map(|()| graph)
 }
 

@@ -7,7 +7,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::expr::{AggregateCall, CompareOp, Expr, SortKey, WindowCall};
-use crate::plan::JoinKind;
+use crate::plan::{JoinKind, as_column};
 use crate::types::SortOrder;
 
 /// The head of a fragment that scans nothing.
@@ -75,9 +75,21 @@ pub struct UniquePlan {
 pub struct AggregatePlan {
     pub key: Vec<usize>,
     /// Each call with the bag it needs, if any. A call with a bag reads the bag's columns and not
-    /// the input's. Its expressions are all columns or literals.
+    /// the input's. Its expressions are all columns or literals. A `min` or a `max` has no bag if
+    /// none of its values is ever retracted.
     pub calls: Vec<(AggregateCall, Option<usize>)>,
     pub bags: Vec<Bag>,
+    /// Whether no input row is ever retracted, so that a group need not count its rows.
+    #[serde(default)]
+    pub is_append_only: bool,
+}
+
+impl AggregatePlan {
+    /// The input columns of the `min` and `max` calls that have no bag.
+    pub fn bagless_extremes(&self) -> impl Iterator<Item = usize> {
+        let calls = self.calls.iter().filter(|(call, bag)| bag.is_none() && call.is_extreme());
+        calls.filter_map(|(call, _)| as_column(call.args.first()?))
+    }
 }
 
 /// A sorted multiset of some columns of each group's input rows. Calls such as `min` and
@@ -90,6 +102,9 @@ pub struct Bag {
     /// Whether its calls are percentiles, which find their values by rank.
     #[serde(default)]
     pub is_ranked: bool,
+    /// Whether only the presence of a value matters, so that further copies are not counted.
+    #[serde(default)]
+    pub is_set: bool,
 }
 
 /// Joins port 0 with port 1. Each side's rows are in the slot of its port. If a side is stored as
@@ -180,6 +195,13 @@ pub struct TopNPlan {
     /// Positive.
     pub limit: Option<i64>,
     pub with_ties: bool,
+    /// Whether each row is followed by its `row_number()`. There is then a limit, and neither an
+    /// offset nor ties.
+    #[serde(default)]
+    pub is_numbered: bool,
+    /// Whether no input row is ever retracted, so that the rows past the limit are not stored.
+    #[serde(default)]
+    pub is_append_only: bool,
 }
 
 /// Gives the input's columns and then the calls.

@@ -24,7 +24,7 @@ mod window;
 
 use super::{Cause, Change, Operator, TurnContext};
 use crate::catalog::Vnode;
-use crate::error::{Result, bail};
+use crate::error::{Error, Result, bail};
 use crate::expr::Expr;
 use crate::plan::fragment::OperatorPlan;
 use crate::types::Row;
@@ -82,6 +82,12 @@ impl Operator for MergeOperator {
 
 fn only_input(inputs: Vec<Vec<Change>>) -> Vec<Change> {
     inputs.into_iter().next().expect("the operator has an input port")
+}
+
+/// The error of an operator that has been planned without the state to handle a retraction.
+#[cold]
+fn unexpected_retraction() -> Error {
+    Error::internal("a row was retracted from an append-only stream")
 }
 
 fn emit_or_fail(

@@ -23,8 +23,14 @@ impl Cutter<'_> {
         let mut inputs = Inputs::default();
         let key: Vec<_> = keys.into_iter().map(|key| inputs.add(key)).collect();
 
-        let mut plan = AggregatePlan { key: key.clone(), calls: Vec::new(), bags: Vec::new() };
-        let mut whole_rows = Bag { columns: Vec::new(), filter: None, is_ranked: false };
+        let mut plan = AggregatePlan {
+            key: key.clone(),
+            calls: Vec::new(),
+            bags: Vec::new(),
+            is_append_only: false,
+        };
+        let mut whole_rows =
+            Bag { columns: Vec::new(), filter: None, is_ranked: false, is_set: false };
         let mut stored_types = Vec::new();
         for mut call in calls {
             let upkeep = call.upkeep();
@@ -146,7 +152,7 @@ fn ranked_bag(call: &mut AggregateCall, inputs: &mut Inputs, bags: &mut Vec<Bag>
 /// Makes a bag with a column for each of `args`, and makes them read those columns.
 fn bag_of(args: &mut [Expr], filter: Option<Expr>, inputs: &mut Inputs) -> Bag {
     let kept = filter.clone().map(|filter| inputs.add(filter));
-    let mut bag = Bag { columns: Vec::new(), filter: kept, is_ranked: false };
+    let mut bag = Bag { columns: Vec::new(), filter: kept, is_ranked: false, is_set: false };
     for (at, arg) in args.iter_mut().enumerate() {
         inputs.hoist(arg, filter.as_ref());
         bag.columns.push(as_column(arg).unwrap_or_else(|| inputs.add(arg.clone())));

@@ -29,7 +29,7 @@ use crate::plan::shared::{SharedPart, ViewPlan};
 use crate::plan::{Facts, JoinKind, Plan, Scan, as_column};
 use crate::types::{DataType, SortOrder, TimeZone};
 pub use index::index;
-use inputs::Inputs;
+pub(super) use inputs::Inputs;
 
 /// The view shows the first `shown` columns of its plan, and stores the others only to be sorted by.
 pub fn view(view: ViewPlan, shown: usize, facts: &dyn Facts, zone: &TimeZone) -> Result<JobGraph> {
@@ -154,7 +154,7 @@ impl<'a> Cutter<'a> {
             Plan::Window { input, partition, order, calls } => {
                 self.window(*input, partition, order, calls, wanted)
             }
-            Plan::TopN { .. } => self.top_n(plan, wanted),
+            Plan::TopN { .. } => self.top_n(plan, false, wanted),
             Plan::Sort { input, .. } => self.cut(*input, wanted),
             Plan::Union(inputs) => self.union(inputs, wanted),
             Plan::Shared(scan) => self.shared_scan(&scan, wanted),

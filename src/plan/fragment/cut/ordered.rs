@@ -2,7 +2,7 @@
 
 use super::{Cutter, Inputs, Stream};
 use crate::error::{Error, Result};
-use crate::expr::{Course, Expr, SortKey, Stride, Volatility, WindowCall};
+use crate::expr::{Body, Course, Expr, SortKey, Stride, Volatility, WindowBody, WindowCall};
 use crate::plan::exprs::reads_only;
 use crate::plan::fragment::admit::{admit_expr, refuse};
 use crate::plan::fragment::window_tiers::{Method, Tiered, Window};
@@ -13,9 +13,18 @@ use crate::plan::shapes::literal_count;
 use crate::plan::{Plan, as_column};
 use crate::types::{DataType, SortOrder};
 
+/// The longest top-n that numbers its own rows. It emits each copy of a row separately.
+const MAX_NUMBERED: i64 = 1000;
+
 impl Cutter<'_> {
-    /// Decorrelation has already turned the offset and the limit into literals.
-    pub(super) fn top_n(&mut self, plan: Plan, wanted: &[usize]) -> Result<Stream> {
+    /// Decorrelation has already turned the offset and the limit into literals. With `is_numbered`,
+    /// the rows have their `row_number()` as a further column.
+    pub(super) fn top_n(
+        &mut self,
+        plan: Plan,
+        is_numbered: bool,
+        wanted: &[usize],
+    ) -> Result<Stream> {
         let Plan::TopN { input, partition, order, offset, limit, with_ties } = plan else {
             return Err(Error::internal("not a top-n"));
         };
@@ -32,11 +41,20 @@ impl Cutter<'_> {
         let mut inputs = Inputs::default();
         let passed = inputs.pass_through(&input, wanted);
         let rows = self.arrange(&input, &mut inputs, partition, order);
-        let (key, types, output) = (rows.partition.clone(), inputs.types(), passed.places(&inputs));
+        let (key, mut types, output) =
+            (rows.partition.clone(), inputs.types(), passed.places(&inputs));
         let bounds = [("first_key", DataType::Bytea), ("end_key", DataType::Bytea)];
         let tables = vec![rows_table(&types).packed(), DraftTable::new("heads", &[], &bounds)];
         let with_ties = with_ties && limit.is_some();
-        let plan = OperatorPlan::TopN(TopNPlan { rows, offset, limit, with_ties });
+        let plan = OperatorPlan::TopN(TopNPlan {
+            rows,
+            offset,
+            limit,
+            with_ties,
+            is_numbered,
+            is_append_only: false,
+        });
+        types.extend(is_numbered.then_some(DataType::Int8));
 
         let stream = self.cut_exprs(*input, inputs.exprs)?;
         let stream = self.operator(plan, vec![(stream, &key)], tables, types, Some(key.clone()));
@@ -55,6 +73,9 @@ impl Cutter<'_> {
             return self.cut(input, wanted);
         }
         let window = Window { input, partition, order, calls };
+        if numbers_a_top_n(&window) {
+            return self.top_n(window.input, true, wanted);
+        }
         let (Window { input, partition, mut order, mut calls }, method) =
             match window.tiered(self.facts, self.zone)? {
                 Tiered::Single(window, method) => (window, method),
@@ -130,6 +151,17 @@ impl Cutter<'_> {
         let (rest, is_unique) = inputs.rest(input, &prefix, self.facts);
         Arrangement { partition, order, rest, is_unique }
     }
+}
+
+/// Whether the window only numbers the rows of a short top-n, which knows their places anyway.
+fn numbers_a_top_n(window: &Window) -> bool {
+    let Plan::TopN { partition, order, offset: None, limit, with_ties: false, .. } = &window.input
+    else {
+        return false;
+    };
+    matches!(&window.calls[..], [call] if matches!(call.function.body, Body::Window(WindowBody::RowNumber)))
+        && (partition, order) == (&window.partition, &window.order)
+        && limit.as_ref().and_then(literal_count).is_some_and(|it| (1..=MAX_NUMBERED).contains(&it))
 }
 
 /// Makes `order` the one in which a running call takes its rows.

@@ -60,7 +60,14 @@ impl Cutter<'_> {
             rest: values.iter().copied().filter(|&at| !has_one_form(types[at])).collect(),
             is_unique: false,
         };
-        let plan = TopNPlan { rows, offset: 0, limit: Some(1), with_ties: false };
+        let plan = TopNPlan {
+            rows,
+            offset: 0,
+            limit: Some(1),
+            with_ties: false,
+            is_numbered: false,
+            is_append_only: false,
+        };
         let bounds = [("first_key", DataType::Bytea), ("end_key", DataType::Bytea)];
         let tables = vec![rows_table(&types).packed(), DraftTable::new("heads", &[], &bounds)];
         self.operator(OperatorPlan::TopN(plan), vec![(stream, values)], tables, types, None)

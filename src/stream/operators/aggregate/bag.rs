@@ -59,6 +59,9 @@ impl GroupBag<'_> {
 
         let mut transitions = Vec::with_capacity(suffixes.len());
         for ((equals, suffix), stored) in values().zip(suffixes.iter()).zip(stored) {
+            if self.plan.is_set && stored.is_some() {
+                continue;
+            }
             let mut forms = stored.unwrap_or_default();
             let before = forms.shown().map(<[Datum]>::to_vec);
             equals.iter().for_each(|(_, change)| forms.add(&change.row, columns, change.count));

@@ -10,6 +10,7 @@ use hashbrown::HashMap;
 use smallvec::SmallVec;
 
 use super::accumulate;
+use super::extreme::upkeep_of;
 use crate::error::Result;
 use crate::expr::{Env, Retractable, Upkeep};
 use crate::format::Bytes;
@@ -29,6 +30,8 @@ pub struct Combiner<'a> {
     /// The map's key is the row encoding of the group's key, which keeps 1.0 apart from 1.00.
     groups: HashMap<Bytes, Partial>,
     free_bytes: usize,
+    /// The input columns whose values a state may come to hold.
+    extremes: Vec<usize>,
     /// How many rows have joined an existing group.
     shared: usize,
     key: Vec<u8>,
@@ -63,7 +66,8 @@ pub(super) fn partial_state<'r>(
 impl<'a> Combiner<'a> {
     pub fn new(plan: &'a AggregatePlan, memory_bytes: usize) -> Self {
         let (groups, shared, key, args) = Default::default();
-        Self { plan, groups, free_bytes: memory_bytes, shared, key, args }
+        let extremes = plan.bagless_extremes().collect();
+        Self { plan, groups, free_bytes: memory_bytes, extremes, shared, key, args }
     }
 
     /// Adds a change to its group. Returns false if it was not combined, and the caller must send
@@ -72,7 +76,8 @@ impl<'a> Combiner<'a> {
     pub fn absorb(&mut self, row: &[Datum], count: i64, env: &dyn Env) -> Result<bool> {
         let has_failed_trial =
             self.groups.len() == TRIAL_GROUPS && self.shared < MIN_SHARED_IN_TRIAL;
-        if count < 0 || has_failed_trial {
+        let outgrows_state = |&at: &usize| row[at].heap_bytes() > GROUP_BYTES;
+        if count < 0 || has_failed_trial || self.extremes.iter().any(outgrows_state) {
             return Ok(false);
         }
         self.key.clear();
@@ -82,13 +87,12 @@ impl<'a> Combiner<'a> {
         let Some(partial) = self.groups.get_mut(self.key.as_slice()) else {
             return Ok(self.open_group(row, count));
         };
-        let calls = || self.plan.calls.iter().map(|(call, _)| call);
         let is_second = partial.states.is_none();
         let states = partial.states.get_or_insert_with(|| {
             let start = |upkeep| if let Upkeep::Retractable(it) = upkeep { Some(it) } else { None };
-            calls().filter_map(|call| start(call.upkeep())).collect()
+            self.plan.calls.iter().map(upkeep_of).filter_map(start).collect()
         });
-        for (call, state) in calls().zip(states) {
+        for ((call, _), state) in self.plan.calls.iter().zip(states) {
             let first = is_second.then_some((partial.row.as_slice(), partial.count));
             let rows = first.into_iter().chain([(row, count)]);
             accumulate(state.as_mut(), call, rows, &mut self.args, env)?;

@@ -10,11 +10,15 @@
 //! | recompute   | the result         | every row           | a scan of the group           |
 //! | percentile  | the result, marks  | every value         | a get and two seeks           |
 //!
+//! An extreme whose values are never retracted is a running state too. If no row is ever retracted,
+//! the counts do not matter, and a group is written only when a state changes.
+//!
 //! A group whose result cannot be computed, such as a sum that overflows, gives an error in place
 //! of its row.
 
 mod bag;
 pub mod combiner;
+mod extreme;
 mod forms;
 mod percentile;
 mod recompute;
@@ -24,7 +28,7 @@ use std::cell::OnceCell;
 use hashbrown::HashMap;
 
 use super::arranged::encode_columns;
-use super::{ONLY_VNODE, emit_or_fail};
+use super::{ONLY_VNODE, emit_or_fail, unexpected_retraction};
 use crate::catalog::Vnode;
 use crate::error::Result;
 use crate::expr::{AggregateCall, Env, Expr, ExprKind, Retractable, Upkeep};
@@ -35,6 +39,7 @@ use crate::stream::{Cause, Change, Operator, TurnContext};
 use crate::types::{Datum, Row, row};
 use bag::{GroupBag, Transition};
 use combiner::{PARTIAL_PORT, partial_state};
+use extreme::upkeep_of;
 use forms::ValueForms;
 use recompute::Recomputed;
 
@@ -51,8 +56,15 @@ impl Operator for AggregateOperator {
 
     fn apply(&self, inputs: Vec<Vec<Change>>, context: &mut TurnContext<'_>) -> Result<()> {
         let (mut groups, mut key) = (HashMap::<Vec<u8>, Changed<'_>>::new(), Vec::new());
+        let extremes: Vec<_> = self.0.bagless_extremes().collect();
         for (port, changes) in inputs.iter().enumerate() {
             for change in changes {
+                if change.count < 0
+                    && (self.0.is_append_only
+                        || extremes.iter().any(|&at| !change.row[at].is_null()))
+                {
+                    return Err(unexpected_retraction());
+                }
                 key.clear();
                 encode_columns(&change.row, &self.0.key, &mut key);
                 let group = groups.entry_ref(key.as_slice());
@@ -137,7 +149,7 @@ struct Updater<'a> {
 
 impl<'a> Updater<'a> {
     fn new(plan: &'a AggregatePlan) -> Self {
-        let upkeeps: Vec<_> = plan.calls.iter().map(|(call, _)| call.upkeep()).collect();
+        let upkeeps: Vec<_> = plan.calls.iter().map(upkeep_of).collect();
         let empty = upkeeps.iter().map(|upkeep| match upkeep {
             Upkeep::Retractable(state) => state.save(),
             Upkeep::Extreme(_) | Upkeep::Recompute => Datum::Null,
@@ -211,7 +223,11 @@ impl<'a> Updater<'a> {
             group.key.add(&change.row, &self.plan.key, change.count);
         }
         group.key.settle();
+        let before = (self.plan.is_append_only && !is_new).then(|| group.states.clone());
         self.update_calls(&mut group.states, changes, bags, context)?;
+        if before.is_some_and(|before| before == group.states) {
+            return Ok(());
+        }
 
         let exists = group.key.shown().is_some() || self.plan.key.is_empty();
         let new = exists.then(|| self.result(&group)).transpose()?;
@@ -244,6 +260,9 @@ impl<'a> Updater<'a> {
                     }
                     let rows = changes.rows.iter().map(|change| (&*change.row, change.count));
                     accumulate(state.as_mut(), call, rows, &mut self.args, context.env)?;
+                    if self.plan.is_append_only {
+                        state.condense();
+                    }
                     state.save()
                 }
                 (Upkeep::Retractable(state), Some((_, transitions))) => {

@@ -20,6 +20,8 @@ use crate::stream::state::ROWS_READ;
 use crate::stream::testing::Bench;
 use crate::types::{DataType, Datum, Row, SortOrder, TimeZone, Timestamp, key};
 
+mod append_only;
+mod distinct_aggregates;
 mod keyless_joins;
 mod recompute;
 mod running;
@@ -28,7 +30,9 @@ mod running;
 /// 1.
 type TestTables = [Vec<Row>; 2];
 
-struct TwoTables;
+struct TwoTables {
+    is_append_only: bool,
+}
 
 impl Facts for TwoTables {
     fn relation(&self, id: RelationId) -> RelationFacts {
@@ -41,6 +45,7 @@ impl Facts for TwoTables {
             key,
             indexes: Vec::new(),
             missing: Vec::new(),
+            is_append_only: self.is_append_only,
         }
     }
 }
@@ -58,8 +63,12 @@ struct TestView<'a> {
 
 impl<'a> TestView<'a> {
     fn new(plan: &Plan, bench: &'a mut Bench) -> Self {
+        Self::over(&TwoTables { is_append_only: false }, plan, bench)
+    }
+
+    fn over(tables: &TwoTables, plan: &Plan, bench: &'a mut Bench) -> Self {
         bench.reset();
-        let graph = plan_view(plan.clone().into(), &TwoTables, &TimeZone::utc()).unwrap();
+        let graph = plan_view(plan.clone().into(), tables, &TimeZone::utc()).unwrap();
         let (rows, errors) = Default::default();
         let mut view = Self { graph, bench, rows, errors, wake_at: None, emitted: 0 };
         view.run(&Default::default(), true);
@@ -95,11 +104,29 @@ impl<'a> TestView<'a> {
                 .into_iter()
                 .for_each(|(error, count)| add(&mut self.errors, error, count));
             self.emitted = outcome.output.len();
-            for (row, count) in outcome.output {
-                match &fragment.plan.outputs[0] {
-                    Output::Materialize { .. } => add(&mut self.rows, row, count),
-                    Output::Exchange { to, port, key } => {
-                        inboxes[*to][*port].push(Change { vnode: vnode(&row, key), row, count });
+            for (at, output) in fragment.plan.outputs.iter().enumerate() {
+                let mut rows = outcome.output.clone();
+                if let Some(fork) = fragment.plan.forks.get(&at) {
+                    let forked = self.bench.epoch(first_slot, fork, |context| {
+                        rows.iter().for_each(|(row, count)| context.emit(Vnode(0), row, *count));
+                        Ok(())
+                    });
+                    forked
+                        .errors
+                        .into_iter()
+                        .for_each(|(error, count)| add(&mut self.errors, error, count));
+                    rows = forked.output;
+                }
+                for (row, count) in rows {
+                    match output {
+                        Output::Materialize { .. } => add(&mut self.rows, row, count),
+                        Output::Exchange { to, port, key } => {
+                            inboxes[*to][*port].push(Change {
+                                vnode: vnode(&row, key),
+                                row,
+                                count,
+                            });
+                        }
                     }
                 }
             }

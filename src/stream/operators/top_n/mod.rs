@@ -7,10 +7,14 @@
 //! A small partition is packed into one value. A large one also records where its head begins and
 //! ends. A change past the end then needs no seek, and a seek never crosses the tombstones of rows
 //! that used to come first.
+//!
+//! If no row is ever retracted, none can move up, and [`growing`] stores only the head.
+
+mod growing;
 
 use super::arranged::{Arranged, KeyColumns, NetChange};
 use super::counted_row::CountedRow;
-use super::only_input;
+use super::{only_input, unexpected_retraction};
 use crate::error::Result;
 use crate::expr::Spool;
 use crate::format::{StateValue, prefix_end};
@@ -46,6 +50,9 @@ struct OldHead<'d> {
 impl Operator for TopNOperator {
     fn apply(&self, inputs: Vec<Vec<Change>>, context: &mut TurnContext<'_>) -> Result<()> {
         let changes = Arranged::new(only_input(inputs), &KeyColumns::from(&self.0.rows));
+        if self.0.is_append_only && changes.entries.iter().any(|entry| entry.count < 0) {
+            return Err(unexpected_retraction());
+        }
         for entries in changes.entries.chunk_by(|a, b| a.vnode == b.vnode) {
             let runs: Vec<_> = changes.groups(entries).collect();
             let keys: Vec<_> = runs.iter().map(|run| changes.group_key(&run[0])).collect();
@@ -82,20 +89,37 @@ impl TopNOperator {
             true => None,
             false => state.values(HEADS, vnode, &[key])?.pop().flatten(),
         };
-        if old.as_ref().and_then(|old| old.end.as_deref()).is_some_and(|end| least >= end) {
-            return self.store(changes, entries, partition, state);
+        let old_end = old.as_ref().and_then(|old| old.end.as_deref());
+        if old_end.is_some_and(|end| least >= end) {
+            let kept = self.worth_storing(changes, entries, old_end);
+            return self.store(changes, kept, partition, state);
         }
 
         let disk = context.overflow.spool_file();
         let mut head = OldHead { rows: Spool::new(Some(&disk)), next: 0 };
         let first = old.as_ref().map_or(&[][..], |old| &old.first);
-        self.read_head(partition, first, state, |key, row, shown| head.push(key, row, shown))?;
+        // Beyond the end, an append-only partition has only the tombstones of evicted rows.
+        let to = old_end.filter(|_| self.0.is_append_only).map(<[u8]>::to_vec);
+        let mut span = GroupSpan { from: first.to_vec(), to };
+        let read =
+            self.read_head(partition, &span, state, |key, row, shown| head.push(key, row, shown))?;
+        let entries =
+            self.worth_storing(changes, entries, read.as_ref().and_then(|it| it.end.as_deref()));
+        if entries.is_empty() {
+            return Ok(());
+        }
         self.store(changes, entries, partition, state)?;
+        span.from = first.min(least).to_vec();
         let mut emit = |row: &[Datum], count| context.outlet.emit(vnode, row, count);
-        let new = self.read_head(partition, first.min(least), state, |key, row, shown| {
+        let new = self.read_head(partition, &span, state, |key, row, shown| {
             head.replace(Some((key, &row, shown)), &mut emit)
         })?;
         head.replace(None, &mut emit)?;
+        if let Some(end) = new.as_ref().and_then(|new| new.end.as_ref())
+            && self.0.is_append_only
+        {
+            growing::evict(partition, GroupSpan { from: end.clone(), to: span.to }, state)?;
+        }
         let new = new.filter(|_| !partition.stays_packed());
         if new != old {
             state.set_value(HEADS, vnode, key, new);
@@ -123,11 +147,12 @@ impl TopNOperator {
     /// the head, and returns the head's bounds.
     ///
     /// Without a LIMIT those numbers are negative, because `apply` emits every row and the rows
-    /// before the OFFSET must be retracted again.
+    /// before the OFFSET must be retracted again. A numbered row is visited once for each copy,
+    /// with its number as a further column and in place of the suffix.
     fn read_head(
         &self,
         partition: &Group<CountedRow>,
-        first: &[u8],
+        span: &GroupSpan,
         state: &OperatorState<'_>,
         mut visit: impl FnMut(&[u8], Row, i64) -> Result<()>,
     ) -> Result<Option<Bounds>> {
@@ -135,9 +160,7 @@ impl TopNOperator {
         let size = offset.saturating_add(limit.unwrap_or(0));
         let mut bounds = None;
         let mut seen = 0i64;
-        for entry in
-            partition.scan(&GroupSpan { from: first.to_vec(), to: None }, Direction::Forward, state)
-        {
+        for entry in partition.scan(span, Direction::Forward, state) {
             let (key, CountedRow { row, count }) = entry?;
             let bounds = bounds.get_or_insert_with(|| Bounds { first: key.to_vec(), end: None });
             if bounds.end.as_ref().is_some_and(|end| *key >= **end) {
@@ -150,12 +173,17 @@ impl TopNOperator {
                 Some(_) => copies_before(size),
             };
             let shown = taken - copies_before(offset);
+            let numbers = seen.saturating_add(1)..=seen.saturating_add(shown);
             seen = seen.saturating_add(count);
             let is_full = seen >= size;
             if is_full {
                 bounds.end = self.end_after(&key, &row);
             }
-            if shown != 0 {
+            if self.0.is_numbered {
+                for number in numbers {
+                    visit(&number.to_be_bytes(), [&row[..], &[Datum::Int8(number)]].concat(), 1)?;
+                }
+            } else if shown != 0 {
                 visit(&key, row, shown)?;
             }
             if is_full && !with_ties {
