@@ -1,5 +1,7 @@
 //! The templates for dates and times.
 
+use std::cell::RefCell;
+
 use super::{Case, take_keyword, take_literal};
 use crate::expr::Expr;
 use crate::types::datetime::{MICROS_PER_DAY, MICROS_PER_HOUR, MICROS_PER_MINUTE};
@@ -161,6 +163,37 @@ pub(super) fn parse(mut rest: &str) -> Vec<Item<'_>> {
         }
     }
     items
+}
+
+/// Passes the template's items to `write`. They lack their spelling, which only errors in input
+/// quote. Parsing costs more than writing, so each thread keeps its last few short templates.
+pub(super) fn with_items<T>(template: &str, write: impl FnOnce(&[Item<'_>]) -> T) -> T {
+    const CACHED_TEMPLATES: usize = 8;
+    const MAX_CACHED_BYTES: usize = 64;
+    thread_local! {
+        static CACHE: RefCell<Vec<(String, Vec<Item<'static>>)>> = const { RefCell::new(Vec::new()) };
+    }
+    if template.len() > MAX_CACHED_BYTES {
+        return write(&parse(template));
+    }
+    CACHE.with_borrow_mut(|cache| {
+        if let Some((_, items)) = cache.iter().find(|(known, _)| known == template) {
+            return write(items);
+        }
+        cache.truncate(CACHED_TEMPLATES - 1);
+        cache.insert(0, (template.into(), parse(template).into_iter().map(unspelled).collect()));
+        write(&cache[0].1)
+    })
+}
+
+fn unspelled(item: Item<'_>) -> Item<'static> {
+    match item {
+        Item::Pattern(Pattern { field, case, is_compact, is_translated, ordinal, .. }) => {
+            Item::Pattern(Pattern { field, spelling: "", case, is_compact, is_translated, ordinal })
+        }
+        Item::Separator(c) => Item::Separator(c),
+        Item::Literal(c) => Item::Literal(c),
+    }
 }
 
 /// For how many microseconds `to_char` of a running time keeps its text, going by its template.

@@ -56,19 +56,29 @@ impl Subject<'_> {
         if template.is_empty() {
             return Ok(Datum::Null);
         }
-        let mut out = String::new();
-        for item in date_template::parse(template) {
-            match item {
-                Item::Pattern(pattern) => self.write(pattern, &mut out)?,
-                Item::Separator(c) | Item::Literal(c) => out.push(c),
+        date_template::with_items(template, |items| {
+            let mut out = String::with_capacity(template.len());
+            for item in items {
+                match *item {
+                    Item::Pattern(pattern) => self.write(pattern, &mut out)?,
+                    Item::Separator(c) | Item::Literal(c) => out.push(c),
+                }
             }
-        }
-        ok(out)
+            ok(out)
+        })
     }
 
     fn write(&self, pattern: Pattern, out: &mut String) -> Result<()> {
         let digits = match self.show(pattern)? {
             Shown::Number(value, _) if pattern.is_compact => value.to_string(),
+            // Most numbers fit their width, and need no string of their own.
+            Shown::Number(value, width @ 1..=4)
+                if pattern.ordinal.is_none() && (0..10i64.pow(width as u32)).contains(&value) =>
+            {
+                let digits = [value / 1000, value / 100 % 10, value / 10 % 10, value % 10];
+                out.extend(digits[4 - width..].iter().map(|&digit| char::from(b'0' + digit as u8)));
+                return Ok(());
+            }
             Shown::Number(value, width) => {
                 format!("{value:00$}", width + usize::from(value < 0))
             }
