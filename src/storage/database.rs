@@ -87,6 +87,12 @@ impl OwnedSnapshot {
         self.borrow_dependent().snapshot.as_ref().map(rocksdb::Snapshot::sequence_number)
     }
 
+    /// Reads keys in one batch, which shares the work on each file and block among them.
+    pub fn multi_get(&self, keys: &[&[u8]]) -> impl Iterator<Item = Result<Option<Vec<u8>>>> {
+        let values = self.db().multi_get_opt(keys, &self.borrow_dependent().point_reads);
+        values.into_iter().map(|value| value.map_err(store_error))
+    }
+
     pub fn disk_bytes(&self, range: &KeyRange) -> u64 {
         self.db().get_approximate_sizes(&[rocksdb::Range::new(&range.start, &range.end)])[0]
     }

@@ -177,13 +177,26 @@ impl StoreSnapshot {
         self.0.read_recursive().find_in_memory(key).map(|value| value.map(decode).transpose())
     }
 
-    /// Finishes the read of a key for which [`Self::read_in_memory`] has returned None.
-    pub fn read_from_disk<T>(
+    /// Finishes the reads of keys for which [`Self::read_in_memory`] has returned None, and appends
+    /// the results to `found`.
+    pub fn read_many_from_disk<T>(
         &self,
-        key: &[u8],
-        decode: impl FnOnce(&[u8]) -> Result<T>,
-    ) -> Result<Option<T>> {
-        self.0.read_recursive().read_from_disk(key, decode)
+        keys: &[&[u8]],
+        decode: impl Fn(&[u8]) -> Result<T>,
+        found: &mut Vec<Option<T>>,
+    ) -> Result<()> {
+        let stack = self.0.read_recursive();
+        let has_spills = stack.layers.iter().any(|layer| layer.as_run().is_none());
+        if let Some(base) = stack.base.as_ref().filter(|_| keys.len() > 1 && !has_spills) {
+            for value in base.multi_get(keys) {
+                found.push(value?.as_deref().map(&decode).transpose()?);
+            }
+        } else {
+            for key in keys {
+                found.push(stack.read_from_disk(key, &decode)?);
+            }
+        }
+        Ok(())
     }
 
     pub fn cursor(&self, range: &KeyRange, direction: Direction) -> Cursor<'static> {

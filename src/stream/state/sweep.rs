@@ -14,6 +14,8 @@ use crate::storage::Direction;
 
 const MIN_READS_TO_SWEEP: usize = 8;
 const STEPS_PER_READ: usize = 8;
+/// How many point reads go to RocksDB in one `multi_get`.
+const READS_PER_BATCH: usize = if cfg!(test) { 3 } else { 128 };
 /// The most rows of one group that a probe holds in memory at once.
 const MAX_MEMBERS: usize = if cfg!(test) { 3 } else { 1024 };
 
@@ -38,17 +40,15 @@ impl OperatorState<'_> {
             stored.extend(known.is_none().then_some(place));
             found.push(known.transpose()?.flatten());
         }
-        let mut swept = Vec::new();
-        if stored.len() >= MIN_READS_TO_SWEEP {
-            let keys: Vec<_> = stored.iter().map(|place| keys[*place].as_slice()).collect();
-            self.sweep_keys(&keys, &decode, &mut swept)?;
+        let cold: Vec<_> = stored.iter().map(|place| keys[*place].as_slice()).collect();
+        let mut values = Vec::with_capacity(cold.len());
+        if cold.len() >= MIN_READS_TO_SWEEP {
+            self.sweep_keys(&cold, &decode, &mut values)?;
         }
-        let mut swept = swept.into_iter();
-        for place in stored {
-            found[place] = swept
-                .next()
-                .map_or_else(|| self.snapshot.read_from_disk(&keys[place], &decode), Ok)?;
+        for batch in cold[values.len()..].chunks(READS_PER_BATCH) {
+            self.snapshot.read_many_from_disk(batch, &decode, &mut values)?;
         }
+        stored.into_iter().zip(values).for_each(|(place, value)| found[place] = value);
         Ok(found)
     }
 
