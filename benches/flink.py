@@ -13,7 +13,7 @@ from pathlib import Path
 
 from databases import CACHE, Bench, Database, Failure, Freshet, OverLimit
 from psycopg.postgres import types
-from report import Speeds, Table, over
+from report import Cell, Speeds, Table, over
 from suite import SQL, raise_problems, read_queries
 
 JVM_SOURCES = Path(__file__).parent / "jvm"
@@ -43,6 +43,8 @@ PRIME = 2_147_483_647
 # The rows of a result, and the sum of their hashes.
 Checksum = tuple[int, int]
 Commit = dict[str, bytes]
+# Freshet runs each query on ordinary tables and on append-only ones. These are the headings of the two.
+MODES = {"Freshet": False, "APPEND ONLY": True}
 
 
 class Flink:
@@ -118,9 +120,12 @@ def checksum(freshet: Database) -> Checksum:
     return int(rows or 0), int(total or 0)
 
 
-def load(bench: Bench, freshet: Freshet, query: str, commits: list[Commit]) -> float | None:
+def load(bench: Bench, freshet: Freshet, query: str, commits: list[Commit], append_only: bool) -> float | None:
     """The seconds until the view is current with all events, unless they pass the limit."""
     freshet.run((SQL / "nexmark_tables.sql").read_text())
+    # A baseline that lacks the option warns, and runs on ordinary tables.
+    for table in commits[0] if append_only else ():
+        freshet.run(f"ALTER TABLE {table} SET (append_only = true)")
     freshet.run(f"CREATE MATERIALIZED VIEW v AS {query}")
     # Flink too reads only the tables that the query names.
     tables = [table for table in commits[0] if re.search(rf"(FROM |JOIN |TUMBLE\(|HOP\(){table}\b", query)]
@@ -140,18 +145,19 @@ def load(bench: Bench, freshet: Freshet, query: str, commits: list[Commit]) -> f
 
 def measure(
     bench: Bench, flink: Flink, query: str, flink_query: str, commits: list[Commit]
-) -> tuple[int | str, float | None, float | None]:
-    """The result's rows, and each side's median. A side that passes the limit has none, and is not run again."""
-    ours: list[float] = []
+) -> tuple[int | str, list[float | None], float | None]:
+    """The result's rows, the median of each mode, and Flink's. One that passes the limit has none, and stops."""
+    ours: dict[str, list[float]] = {mode: [] for mode in MODES}
     theirs: list[float] = []
     checksums: dict[str, Checksum] = {}
     for run in range(bench.runs):
-        if len(ours) == run:
-            with bench.another_freshet() as freshet:
-                if seconds := load(bench, freshet, query, commits):
-                    ours.append(seconds)
-                    if run == 0:
-                        checksums["Freshet"] = checksum(freshet)
+        for mode, times in ours.items():
+            if len(times) == run:
+                with bench.another_freshet() as freshet:
+                    if seconds := load(bench, freshet, query, commits, MODES[mode]):
+                        times.append(seconds)
+                        if run == 0:
+                            checksums[mode] = checksum(freshet)
         if len(theirs) == run and (outcome := flink.run(flink_query, bench.limit_seconds)):
             theirs.append(outcome[0])
             checksums[f"Flink, run {run + 1}"] = outcome[1]
@@ -161,20 +167,27 @@ def measure(
     def median(times: list[float]) -> float | None:
         return statistics.median(times) if len(times) == bench.runs else None
 
-    return next((rows for rows, _ in checksums.values()), ""), median(ours), median(theirs)
+    return (
+        next((rows for rows, _ in checksums.values()), ""),
+        [median(times) for times in ours.values()],
+        median(theirs),
+    )
 
 
 def run_without_flink(bench: Bench, title: str, queries: dict[str, str], commits: list[Commit]) -> None:
-    table = Table(title, "query", "Freshet", compared=["Freshet"])
-    for name, query in queries.items():
+    def median(name: str, append_only: bool) -> Cell:
         times = []
         for _ in range(bench.runs):
             with bench.another_freshet() as freshet:
-                if (seconds := load(bench, freshet, query, commits)) is None:
-                    break
+                if (seconds := load(bench, freshet, queries[name], commits, append_only)) is None:
+                    return over(bench.limit_seconds)
                 times.append(seconds)
                 bench.check_builds_agree(name, [tuple(b"%d" % part for part in checksum(freshet))])
-        table.row(name, statistics.median(times) if len(times) == bench.runs else over(bench.limit_seconds))
+        return statistics.median(times)
+
+    table = Table(title, "query", *MODES, compared=list(MODES))
+    for name in queries:
+        table.row(name, *(median(name, append_only) for append_only in MODES.values()))
 
 
 def run(bench: Bench) -> None:
@@ -185,18 +198,23 @@ def run(bench: Bench) -> None:
     if not bench.peers:
         run_without_flink(bench, title, {name: queries[name] for name in flink_queries}, commits)
         return
-    speeds, problems = Speeds(bench.limit_seconds), {}
+    plain, growing, problems = Speeds(bench.limit_seconds), Speeds(bench.limit_seconds), {}
     with new_flink(bench.folder, cores) as flink:
         flink.run(read_queries("flink_queries.sql")["q4"], WARM_UP_SECONDS)
-        table = Table(title, "query", "rows", "Freshet", "Flink", "speed", compared=["Freshet"])
+        table = Table(
+            title, "query", "rows", "Freshet", "Flink", "speed", "APPEND ONLY", "its speed", compared=list(MODES)
+        )
         for name, flink_query in flink_queries.items():
             try:
                 rows, ours, theirs = measure(bench, flink, queries[name], flink_query, commits)
-                table.row(name, rows, *speeds.cells(name, ours, theirs))
+                seconds, _, speed = growing.cells(name, ours[1], theirs)
+                table.row(name, rows, *plain.cells(name, ours[0], theirs), seconds, speed)
             except Failure as failure:
                 problems[name] = str(failure)
-                table.row(name, "failed", "", "", "")
+                table.row(name, "failed", *[""] * 5)
                 if flink.process.poll() is not None:
                     break
-    speeds.print_mean(table)
+    table.row("geometric mean", "", "", "", plain.mean(), "", growing.mean())
+    for mode, speeds in zip(MODES, (plain, growing), strict=True):
+        speeds.print_gaps(mode)
     raise_problems(problems)

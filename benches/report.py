@@ -74,14 +74,22 @@ class Speeds:
         self.speeds.append(peer / freshet)
         return [freshet, peer, self.speeds[-1]]
 
+    def mean(self) -> str:
+        if not self.speeds:
+            return ""
+        return ("> " if self.understated else "") + figure(statistics.geometric_mean(self.speeds))
+
     def print_mean(self, table: Table) -> None:
         if self.speeds:
-            mean = ("> " if self.understated else "") + figure(statistics.geometric_mean(self.speeds))
-            table.row(f"geometric mean of {len(self.speeds)}", *[""] * (len(table.widths) - 2), mean)
+            table.row(f"geometric mean of {len(self.speeds)}", *[""] * (len(table.widths) - 2), self.mean())
+        self.print_gaps("Freshet")
+
+    def print_gaps(self, ours: str) -> None:
+        """Names the queries on which a side passed the limit."""
         if self.understated:
             print(f"\nNot compared, and in the mean as if the peer had taken the limit: {', '.join(self.understated)}.")
         if self.left_out:
-            print(f"\nNot compared, and not in the mean, as Freshet passed the limit: {', '.join(self.left_out)}.")
+            print(f"\nNot compared, and not in the mean, as {ours} passed the limit: {', '.join(self.left_out)}.")
 
 
 def print_comparison(ours: Figures, baseline: Figures) -> None:
