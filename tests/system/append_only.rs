@@ -136,3 +136,22 @@ fn a_transaction_that_races_with_a_change_of_it_fails() {
     second.run(&format!("CREATE MATERIALIZED VIEW best AS {BEST}"));
     assert_eq!(first.sqlstate("COMMIT"), "40001");
 }
+
+#[test]
+fn a_transaction_reads_its_own_inserts_until_it_rolls_them_back() {
+    let server = Server::start();
+    let mut session = with_table(&server);
+    session.run("INSERT INTO t SELECT i, 1, 1 FROM generate_series(1000, 6000) i");
+    session.run(&format!("CREATE MATERIALIZED VIEW best AS {BEST}"));
+    for (sql, most) in [
+        ("BEGIN; INSERT INTO t VALUES (-1, 0, 500)", "500"),
+        ("SAVEPOINT s; INSERT INTO t VALUES (-2, 0, 900)", "900"),
+        ("ROLLBACK TO s", "500"),
+        ("ALTER TABLE t RESET (append_only); DELETE FROM t WHERE v >= 300", "297"),
+        ("ROLLBACK TO s; COMMIT", "500"),
+    ] {
+        session.run(sql);
+        assert_eq!(session.value("SELECT max FROM best WHERE k = 0"), most, "{sql}");
+    }
+    assert_eq!(server.log(), "");
+}
