@@ -61,7 +61,7 @@ impl<'q> Attempt<'q> {
     ) -> Result<Option<Self>> {
         let Some((scan, wanted)) = input.scanned_order(order) else { return Ok(None) };
         let is_offered = |it: &&Lookup<_>| !it.order.is_empty() && wanted.starts_with(&it.order);
-        let Some(offered) = scan.lookup.as_ref().filter(is_offered) else { return Ok(None) };
+        let Some(offered) = scan.lookup.as_deref().filter(is_offered) else { return Ok(None) };
         let Some(lookup) = scan::evaluate(scope, offered)? else { return Ok(None) };
         let source = scope.statement.source;
         let Some(read) = source.scan_in_order(scan.relation, &scan::column_ids(scan), &lookup)?

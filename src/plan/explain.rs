@@ -95,7 +95,7 @@ impl Plan {
 
 fn describe_scan(scan: &Scan, facts: &dyn Facts) -> String {
     let relation = facts.relation(scan.relation);
-    let Some(lookup) = &scan.lookup else { return format!("Scan {}", relation.name) };
+    let Some(lookup) = scan.lookup.as_deref() else { return format!("Scan {}", relation.name) };
     let ways = [lookup].into_iter().chain(&lookup.alternatives).map(|lookup| {
         let path = match lookup.index {
             None => "key".to_owned(),

@@ -128,7 +128,7 @@ pub enum LockWait {
 pub struct Scan {
     pub relation: RelationId,
     pub columns: Vec<(ColumnId, DataType)>,
-    pub lookup: Option<Lookup<Expr>>,
+    pub lookup: Option<Box<Lookup<Expr>>>,
 }
 
 /// The binder leaves `keys` empty and puts all of ON in `condition`, which reads left columns, then

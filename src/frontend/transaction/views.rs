@@ -79,7 +79,8 @@ impl ViewReads {
             reads_sizes |= system::reads_sizes(scan, &catalog);
             let relation =
                 catalog.relation(scan.relation).filter(|it| catalog.keeper_of(it).is_some());
-            let index = Vec::from_iter(scan.lookup.iter().flat_map(Lookup::indexes));
+            let index =
+                Vec::from_iter(scan.lookup.as_deref().into_iter().flat_map(Lookup::indexes));
             let keyed = || (!is_repeatable).then(|| keyed_read(scan, env))?;
             scanned.extend(relation.map(|it| (it, index, keyed())));
         });

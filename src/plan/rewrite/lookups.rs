@@ -67,7 +67,7 @@ pub fn rewrite(plan: &mut Plan, context: &Context) {
         if let Plan::Filter { input, predicate } = node
             && let Plan::Scan(scan) = &mut **input
         {
-            scan.lookup = best_lookup(scan, predicate, context);
+            scan.lookup = best_lookup(scan, predicate, context).map(Box::new);
         }
     });
 }

@@ -113,12 +113,12 @@ fn offer_order(input: &mut Plan, order: &[SortKey], context: &Context) -> bool {
     let Some(Candidate { mut lookup, .. }) = candidates.into_iter().max_by_key(merit) else {
         return false;
     };
-    if let Some(mut unordered) = scan.lookup.take() {
+    if let Some(mut unordered) = scan.lookup.take().map(|lookup| *lookup) {
         let others = mem::take(&mut unordered.alternatives);
         let all = [unordered].into_iter().chain(others);
         lookup.alternatives = all.filter(|it| it.index != lookup.index).collect();
     }
-    scan.lookup = Some(lookup);
+    scan.lookup = Some(lookup.into());
     true
 }
 
