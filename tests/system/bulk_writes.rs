@@ -29,7 +29,10 @@ fn large_transactions_wait_only_for_each_others_keys() {
     let waiter = thread::spawn(move || first.try_rows(&insert(104_000, 104_000)).map(drop));
     let is_waiting = "SELECT count(*) FROM pg_locks WHERE NOT granted";
     eventually("the wait", || (small.value(is_waiting) == "1").then_some(()));
-    let outcomes = [second.try_rows(&insert(30_000, 30_000)).map(drop), waiter.join().unwrap()];
+    let closing = second.try_rows(&insert(30_000, 30_000)).map(drop);
+    // If this session is the victim, it still holds the locks from before its savepoint.
+    second.run("ROLLBACK");
+    let outcomes = [closing, waiter.join().unwrap()];
     let states: Vec<_> = outcomes.iter().filter_map(|it| it.as_ref().err()?.code()).collect();
     assert_eq!(states.iter().map(|state| state.code()).collect::<Vec<_>>(), ["40P01"]);
 }
