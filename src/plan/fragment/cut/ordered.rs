@@ -43,8 +43,7 @@ impl Cutter<'_> {
         let rows = self.arrange(&input, &mut inputs, partition, order);
         let (key, mut types, output) =
             (rows.partition.clone(), inputs.types(), passed.places(&inputs));
-        let bounds = [("first_key", DataType::Bytea), ("end_key", DataType::Bytea)];
-        let tables = vec![rows_table(&types).packed(), DraftTable::new("heads", &[], &bounds)];
+        let tables = top_n_tables(&types);
         let with_ties = with_ties && limit.is_some();
         let plan = OperatorPlan::TopN(TopNPlan {
             rows,
@@ -190,6 +189,11 @@ fn running(
         vec![DraftTable::new("rows", types, &named)]
     };
     (OperatorPlan::Running(RunningPlan { rows, calls, is_by_peers }), tables)
+}
+
+pub(super) fn top_n_tables(types: &[DataType]) -> Vec<DraftTable> {
+    let bounds = [("first_key", DataType::Bytea), ("end_key", DataType::Bytea)];
+    vec![rows_table(types).packed(), DraftTable::new("heads", &[], &bounds)]
 }
 
 pub(super) fn rows_table(types: &[DataType]) -> DraftTable {

@@ -8,7 +8,7 @@
 //!
 //! The entry and the exit have a [`Hold`], and `stream::rounds` releases what is sent to them.
 
-use super::ordered::rows_table;
+use super::ordered::top_n_tables;
 use super::{Cutter, Stream};
 use crate::error::Result;
 use crate::plan::Plan;
@@ -68,8 +68,7 @@ impl Cutter<'_> {
             is_numbered: false,
             is_append_only: false,
         };
-        let bounds = [("first_key", DataType::Bytea), ("end_key", DataType::Bytea)];
-        let tables = vec![rows_table(&types).packed(), DraftTable::new("heads", &[], &bounds)];
+        let tables = top_n_tables(&types);
         self.operator(OperatorPlan::TopN(plan), vec![(stream, values)], tables, types, None)
     }
 
