@@ -64,6 +64,11 @@ pub const MAX_REGEX_REPETITIONS: u32 = 255;
 /// Of the automaton, which repetitions multiply.
 pub const MAX_COMPILED_REGEX_BYTES: usize = 10 << 20;
 
+// Scans
+
+/// The threads on which one scan reads a large table.
+pub const MAX_THREADS_PER_SCAN: usize = 8;
+
 // Retention
 
 /// Of the text of a table's `retention`.

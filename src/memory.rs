@@ -5,6 +5,8 @@
 //! | 1/4   | RocksDB's blocks, filters and indexes     | the cache evicts            |
 //! | 1/4   | both stores' memtables, at most           | they are flushed            |
 //! | 1/4   | what queries sort and hash                | a query spills              |
+//! | 1/8   | tables' columns, counted beyond 128 MB    | scans read the table store  |
+//! | 1/32  | what column scans read ahead              | a scan uses one thread      |
 //! | 1/16  | the writes of open transactions           | a transaction spills        |
 //! | 1/4   | the steps under way, and their spills     | they overflow to disk       |
 //! | 1/8   | jobs' state that awaits a checkpoint      | large steps wait for it     |
@@ -26,6 +28,8 @@ const MAX_COMBINER_BYTES: usize = 64 << 20;
 /// This limit keeps start-up short, since it replays about two memtables' worth of WAL at most. A
 /// put into a larger memtable would also miss the processor's cache more often.
 const MAX_MEMTABLE_BYTES: usize = 16 << 20;
+/// A server with no more memory than this needs all of it for other uses.
+const MIN_BYTES_FOR_COLUMN_CACHE: usize = 128 << 20;
 
 /// The server's memory budget. Its methods give the limit for each use.
 #[derive(Clone)]
@@ -37,6 +41,8 @@ pub struct Memory {
     pub queries: Pool,
     /// The pool for the uncommitted writes of transactions.
     pub write_sets: Pool,
+    /// The pool for what the threads of column scans read ahead.
+    pub read_ahead: Pool,
 }
 
 impl Memory {
@@ -46,6 +52,7 @@ impl Memory {
             large_steps: Arc::default(),
             queries: Pool::new(total_bytes / 4),
             write_sets: Pool::new(total_bytes / 16),
+            read_ahead: Pool::new(total_bytes / 32),
         }
     }
 
@@ -55,6 +62,15 @@ impl Memory {
 
     pub fn block_cache_bytes(&self) -> usize {
         self.total_bytes / 4
+    }
+
+    pub fn column_cache_bytes(&self) -> usize {
+        self.total_bytes.saturating_sub(MIN_BYTES_FOR_COLUMN_CACHE) / 8
+    }
+
+    /// How far the threads of one scan may read ahead of it.
+    pub fn read_ahead_bytes(&self) -> usize {
+        self.total_bytes / 256
     }
 
     pub fn memtable_bytes(&self) -> usize {

@@ -18,6 +18,11 @@ pub fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> Result<JoinHan
     builder(name).spawn(|| abort_on_panic(body)).map_err(cannot_start)
 }
 
+/// Starts a thread that nothing waits for. Its owner learns of its end through a channel.
+pub fn detach(name: &str, body: impl FnOnce() + Send + 'static) -> Result<()> {
+    builder(name).spawn(body).map(drop).map_err(cannot_start)
+}
+
 /// Ends the process if `body` panics. Others would wait for it for ever, in a server that still
 /// reported health, whereas a restart loses nothing that was acknowledged.
 pub fn abort_on_panic<T>(body: impl FnOnce() -> T) -> T {

@@ -42,6 +42,7 @@ pub fn heap_bytes(key: &[u8]) -> usize {
 }
 
 /// Appends the key of `expr`'s value, and tells whether the value is NULL.
+#[inline]
 pub fn append(
     expr: &Expr,
     order: SortOrder,
@@ -49,10 +50,14 @@ pub fn append(
     env: &dyn Env,
     out: &mut Vec<u8>,
 ) -> Result<bool> {
-    let value = expr.eval_ref(row, env)?;
-    key::encode(&value, order, out);
-    expr::check_size(out.len(), env)?;
-    Ok(value.is_null())
+    let mut encode = |value: &Datum| {
+        key::encode(value, order, out);
+        expr::check_size(out.len(), env).map(|()| value.is_null())
+    };
+    match expr.borrowed(row) {
+        Some(value) => encode(value),
+        None => encode(&expr.eval(row, env)?),
+    }
 }
 
 /// Replaces `out` with the key of `exprs`, and tells whether any is NULL.

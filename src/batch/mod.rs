@@ -7,9 +7,13 @@
 //! Sorts, joins, aggregates, set operations, windows and WITH queries work in memory while
 //! [`memory`] grants it, and then spill to run files. Each of their modules describes how.
 //!
+//! A large table is scanned and filtered a batch at a time ([`column_scan`]), and a join tells that
+//! scan which keys can match. Only the rows that pass become rows for the operators above.
+//!
 //! The executor knows nothing of storage or transactions: rows come from, and go to, a [`Source`].
 
 mod aggregate;
+mod column_scan;
 mod cte;
 mod join;
 mod keys;
@@ -40,7 +44,7 @@ use std::sync::Arc;
 use self_cell::self_cell;
 
 pub use memory::{Reservation, buffered, out_of_memory};
-pub use source::{Conflict, OrderedRows, Source};
+pub use source::{Batches, Conflict, OrderedRows, Source};
 
 use crate::error::Result;
 use crate::expr::Env;

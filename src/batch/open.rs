@@ -3,7 +3,7 @@
 use super::scope::{Binding, Scope};
 use super::top_n::{self, RowLimit};
 use super::{Rows, aggregate, filter_map, flatten, join, no_rows, rows_from};
-use super::{cte, ordered, recursive, scan, set_op, window, write};
+use super::{column_scan, cte, ordered, recursive, scan, set_op, window, write};
 use crate::error::{Error, Result};
 use crate::expr::{self, Expr, SetCall};
 use crate::plan::{JoinKind, Plan, as_column, reads_columns};
@@ -12,6 +12,9 @@ use crate::types::{Datum, Row};
 impl<'q> Scope<'q> {
     /// Starts `plan`. Call it only when a row is wanted: it may read all of its input.
     pub fn open(&self, plan: &'q Plan) -> Result<Rows<'q>> {
+        if let Some(rows) = column_scan::open(self, plan) {
+            return Ok(rows);
+        }
         let scope = self.clone();
         match plan {
             Plan::Scan(node) => scan::open(self, node),

@@ -1,11 +1,12 @@
 //! The context in which an operator runs: its statement, the values bound around it, its memory
 //! and its checks for interrupts.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::iter;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
+use super::column_scan::KeyFilter;
 use super::cte::CteRows;
 use super::join::KeptTables;
 use super::memory::Reservation;
@@ -63,6 +64,9 @@ pub enum Binding<'q> {
     WorkTable { id: usize, rows: Rc<Vec<Row>> },
     /// A join above `scan` can use only the rows that `lookup` finds.
     Narrowed { scan: &'q Scan, lookup: Box<Lookup<Datum>> },
+    /// A join above `scan` can use only the rows whose value in `column` passes the filter. The
+    /// join sets the filter once it has read its other side, which may be while the scan runs.
+    Filtered { scan: &'q Scan, column: usize, filter: Rc<OnceCell<KeyFilter>> },
     /// A sort above `scan` has opened it already.
     Supplied { scan: &'q Scan, rows: RefCell<Option<Rows<'q>>> },
 }

@@ -3,10 +3,13 @@
 use super::Rows;
 use crate::error::Result;
 use crate::expr::Env;
+use crate::format::BatchRows;
 use crate::memory::Pool;
 use crate::plan::{ColumnId, LockWait, Lookup, RelationId, WriteTarget};
 use crate::spill::RunFile;
 use crate::types::{Datum, Row};
+
+pub type Batches = Box<dyn Iterator<Item = Result<BatchRows>>>;
 
 /// A plan reads and writes through a source. Scans see the rows as they were when the statement
 /// began, and never its own writes.
@@ -20,6 +23,22 @@ pub trait Source {
         columns: &[ColumnId],
         lookup: Option<&Lookup<Datum>>,
     ) -> Result<Rows<'static>>;
+
+    /// Reads all rows as column batches. Returns None if the source reads them better as rows.
+    fn scan_columns(&self, _: RelationId, _: &[ColumnId]) -> Option<Batches> {
+        None
+    }
+
+    /// The number of rows that [`Self::scan_columns`] would give, if it would give any.
+    fn column_scan_rows(&self, _: RelationId, _: &[ColumnId]) -> Option<u64> {
+        None
+    }
+
+    /// Whether to call [`Self::scan_columns`] in place of lookups that cost this `share` of a plain
+    /// scan. The source may count them as made if it says no.
+    fn prefers_column_scan(&self, _: RelationId, _: &[ColumnId], _share: f64) -> bool {
+        false
+    }
 
     /// Like [`Self::scan`], but in the lookup's order. Returns None if the source cannot do that.
     fn scan_in_order(

@@ -143,6 +143,7 @@ impl CommitLoop {
             {
                 work.cleared.push(keys::footprint(*id));
                 next.row_counts.remove(id);
+                self.shared.store.column_cache().forget(*id);
             }
         }
         // Writers did not maintain an index while it waited to be rebuilt, so its old entries are
@@ -200,7 +201,11 @@ impl CommitLoop {
         self.shared.outage.get().map_or(Ok(()), Err)?;
         let summary = work.summarize(&mut next)?;
         fail::fail_point!("epoch-computed");
-        let stored = self.shared.store.write(work.batch(&summary, &next));
+        let (batch, columns) = (work.batch(&summary, &next), self.shared.store.column_cache());
+        for table in summary.changed_tables.iter().copied() {
+            columns.note_writes(table, self.written.edition(table), next.epoch, &batch);
+        }
+        let stored = self.shared.store.write(batch);
         stored.map_err(|error| self.note_failed_write(error))?;
         fail::fail_point!("epoch-written");
         next.store = self.shared.store.snapshot();

@@ -36,4 +36,4 @@ pub use logged_columns::LoggedColumns;
 pub use news::{LogEntry, News};
 pub use prepare::{CommitPart, PreparedCommit};
 pub use request::{CatalogCommand, Trim, Verdict};
-pub use snapshot::{Snapshot, TableEdition};
+pub use snapshot::Snapshot;

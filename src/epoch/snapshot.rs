@@ -7,7 +7,7 @@ use crate::catalog::Catalog;
 use crate::error::{Result, sql_error};
 use crate::format::{Epoch, RowCounts};
 use crate::plan::RelationId;
-use crate::storage::StoreSnapshot;
+use crate::storage::{StoreSnapshot, TableEdition};
 use crate::types::Timestamp;
 
 #[derive(Clone)]
@@ -24,13 +24,6 @@ pub struct Snapshot {
     /// cached here because the planning of every query reads them.
     pub(super) row_counts: imbl::HashMap<RelationId, (u64, Epoch)>,
     pub(super) duties: Arc<Duties>,
-}
-
-/// Two snapshots with the same edition of a table have the same rows in it.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct TableEdition {
-    pub generation: u64,
-    pub changed_at: Epoch,
 }
 
 impl Snapshot {

@@ -30,6 +30,7 @@ pub(super) struct EpochWork {
 #[derive(Default)]
 pub(super) struct Summary {
     pub logged: Vec<LogEntry>,
+    pub changed_tables: Vec<RelationId>,
     records: Vec<Write>,
     blocks: Vec<(crate::format::Bytes, Arc<Changes>)>,
 }
@@ -63,6 +64,7 @@ impl EpochWork {
                 summary.records.push(RowCounts { rows, errors: 0 }.write(table));
             }
             next.row_counts.insert(table, (checked_row_count(table, rows)?, next.epoch));
+            summary.changed_tables.push(table);
             summary.add_log(table, &logs, next);
         }
         let counters = self.commits.iter().flat_map(|prepared| &prepared.commit.counters);

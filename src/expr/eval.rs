@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 use super::call::Call;
 use super::{Body, CompareOp, Env, Expr, ExprKind, Function, cast, quantified, room};
 use crate::error::{Error, Result};
-use crate::types::{Datum, RecordValue, Typmod, size};
+use crate::types::{Datum, RecordValue, ShortNumeric, Typmod, size};
 
 /// SQL's three truth values, with `None` for unknown.
 pub(super) type Truth = Option<bool>;
@@ -23,6 +23,12 @@ impl Expr {
             ExprKind::Column(index) => column(row, *index).cloned(),
             ExprKind::Outer(index) => env.outer(*index),
             ExprKind::Parameter(index) => env.parameter(*index),
+            ExprKind::Call { function, .. }
+                if function.short_form.is_some()
+                    && let Some(result) = self.eval_short(row) =>
+            {
+                Ok(Datum::Numeric(result.into()))
+            }
             ExprKind::Call { function, args } => call_scalar(function, args, row, env),
             ExprKind::Cast { arg, typmod, is_explicit } => {
                 let value = cast(arg.eval(row, env)?, arg.ty, self.ty, env)?;
@@ -73,10 +79,36 @@ impl Expr {
     /// Like [`Self::eval`], without a copy of a column or of a literal.
     #[inline]
     pub fn eval_ref<'a>(&'a self, row: &'a [Datum], env: &dyn Env) -> Result<Cow<'a, Datum>> {
+        match self.borrowed(row) {
+            Some(value) => Ok(Cow::Borrowed(value)),
+            None => self.eval(row, env).map(Cow::Owned),
+        }
+    }
+
+    /// The value of a column or of a literal.
+    #[inline(always)]
+    pub fn borrowed<'a>(&'a self, row: &'a [Datum]) -> Option<&'a Datum> {
         match &self.kind {
-            ExprKind::Column(index) => column(row, *index).map(Cow::Borrowed),
-            ExprKind::Literal(value) => Ok(Cow::Borrowed(value)),
-            _ => self.eval(row, env).map(Cow::Owned),
+            ExprKind::Column(index) => row.get(*index),
+            ExprKind::Literal(value) => Some(value),
+            _ => None,
+        }
+    }
+
+    /// Computes sums and products of short numerics in registers. It has no effects, and gives up
+    /// on anything else, which [`Self::eval`] then computes in the general way.
+    fn eval_short(&self, row: &[Datum]) -> Option<ShortNumeric> {
+        let ExprKind::Call { function, args } = &self.kind else { return None };
+        let (operator, [left, right]) = (function.short_form?, &args[..]) else { return None };
+        operator.apply(left.short_operand(row)?, right.short_operand(row)?)
+    }
+
+    #[inline(always)]
+    fn short_operand(&self, row: &[Datum]) -> Option<ShortNumeric> {
+        match self.borrowed(row) {
+            Some(Datum::Numeric(number)) => number.to_short(),
+            Some(_) => None,
+            None => self.eval_short(row),
         }
     }
 
@@ -97,6 +129,9 @@ impl Expr {
     pub(super) fn truth(&self, row: &[Datum], env: &dyn Env) -> Result<Truth> {
         match &self.kind {
             ExprKind::Compare { op, left, right } => {
+                if let (Some(left), Some(right)) = (left.borrowed(row), right.borrowed(row)) {
+                    return Ok(compare(*op, left, right));
+                }
                 Ok(compare(*op, &*left.eval_ref(row, env)?, &*right.eval_ref(row, env)?))
             }
             ExprKind::And(terms) => decide(false, terms.iter().map(|term| term.truth(row, env))),

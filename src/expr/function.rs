@@ -19,7 +19,7 @@ use super::aggregate::AggregateBody;
 use super::call::Call;
 use super::window::WindowBody;
 use crate::error::Result;
-use crate::types::{DataType, Datum, Row};
+use crate::types::{DataType, Datum, Row, ShortOperator};
 
 /// What a result depends on besides the arguments, from least to most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -183,6 +183,8 @@ pub struct Function {
     pub reads_types: bool,
     /// For a test of a text against a pattern: what all texts that match a pattern begin with.
     pub text_prefix: Option<fn(&str) -> String>,
+    /// For an operator of `numeric`: what it computes when its operands and its result are short.
+    pub short_form: Option<ShortOperator>,
 }
 
 pub const fn scalar(
@@ -234,6 +236,7 @@ impl Function {
             time_use: None,
             reads_types: false,
             text_prefix: None,
+            short_form: None,
         }
     }
 
@@ -293,6 +296,10 @@ impl Function {
 
     pub const fn with_text_prefix(self, prefix_of: fn(&str) -> String) -> Self {
         Self { text_prefix: Some(prefix_of), ..self }
+    }
+
+    pub const fn with_short_form(self, operator: ShortOperator) -> Self {
+        Self { short_form: Some(operator), ..self }
     }
 
     /// The body sees only the arguments that were given.

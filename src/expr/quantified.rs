@@ -60,7 +60,8 @@ pub(super) fn truth(
 fn as_comparison_with_element(test: &Expr) -> Option<(CompareOp, &Expr)> {
     let ExprKind::Compare { op, left, right } = &test.kind else { return None };
     let is_element = |expr: &Expr| matches!(expr.kind, ExprKind::Column(1));
-    (is_element(right) && !left.any(&is_element)).then_some((*op, left))
+    let is_value = matches!(left.kind, ExprKind::Column(0));
+    (is_element(right) && (is_value || !left.any(&is_element))).then_some((*op, left))
 }
 
 /// `value IN (array)`.

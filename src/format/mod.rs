@@ -5,6 +5,7 @@
 //! `docs/internals/format.md` before you change a format.
 
 pub mod changes;
+mod columns;
 pub mod keys;
 pub mod log;
 mod pack;
@@ -14,6 +15,7 @@ mod rows;
 use std::any::Any;
 
 pub use changes::{Changes, StoredChange};
+pub use columns::{BatchBuilder, BatchRows, ColumnBatch, ColumnSet};
 pub use keys::{KeyRange, leading_bytes, prefix_end};
 pub use log::Epoch;
 pub use pack::{Pack, Packing};

@@ -2,8 +2,8 @@
 
 use std::ops::Bound;
 
-use super::{ColumnId, Plan, RelationId, Scan, stored_column};
-use crate::expr::{FunctionRef, SortKey};
+use super::{ColumnId, Plan, RelationId, Scan, Side, as_column, stored_column};
+use crate::expr::{Expr, FunctionRef, SortKey};
 use crate::types::SortOrder;
 
 /// Narrows a scan. The rewrite that sets it keeps the filter above, so a source may give more rows
@@ -96,6 +96,33 @@ impl<V> Lookup<V> {
 }
 
 impl Plan {
+    /// Traces `expr` down to the scanned column that it copies, and records the way in `path`. It
+    /// passes only nodes for which skipping the scanned rows of one value removes just the output rows
+    /// with that value.
+    pub fn origin(&self, expr: &Expr, path: &mut Vec<usize>) -> Option<(&Scan, usize)> {
+        let column = as_column(expr)?;
+        let (position, input, expr) = match self {
+            Plan::Scan(scan) => return scan.lookup.is_none().then_some((scan, column)),
+            Plan::Filter { input, .. } => (0, &**input, expr),
+            Plan::Project { input, exprs } | Plan::Aggregate { input, keys: exprs, .. } => {
+                (0, &**input, exprs.get(column)?)
+            }
+            Plan::Join(join) => {
+                let (side, column) = match column.checked_sub(join.left.width()) {
+                    None => (Side::Left, column),
+                    Some(column) => (Side::Right, column),
+                };
+                if join.kind.keeps_unmatched(side.other()) {
+                    return None;
+                }
+                (side.pick(0, 1), join.input(side), &Expr::column(column, expr.ty))
+            }
+            _ => return None,
+        };
+        path.push(position);
+        input.origin(expr, path)
+    }
+
     /// If the plan only filters and projects a scan, returns the scan, and as many of the leading
     /// keys of `order` as are its columns.
     pub fn scanned_order(&self, order: &[SortKey]) -> Option<(&Scan, Vec<(ColumnId, SortOrder)>)> {

@@ -53,6 +53,15 @@ impl<'a> Batch<'a> {
         self.writes.extend(writes.iter().map(|(key, value)| (key.as_slice(), value.as_deref())));
     }
 
+    /// The keys that it writes in a range, or None if its files or range deletions may change more.
+    pub(super) fn keys_in(&self, range: &KeyRange) -> Option<impl Iterator<Item = &[u8]>> {
+        let mut deleted = self.cleared.iter().chain(&self.trimmed);
+        let overlaps = |other: &KeyRange| other.start < range.end && range.start < other.end;
+        let keys = self.writes.iter().map(|(key, _)| *key);
+        (self.files.is_empty() && !deleted.any(overlaps))
+            .then(|| keys.filter(|key| *range.start <= **key && **key < *range.end))
+    }
+
     /// Like [`Self::sorted`], for a destination that takes neither range deletions nor files.
     pub(super) fn into_sorted(mut self) -> Vec<WriteRef<'a>> {
         let has_only_writes =

@@ -9,13 +9,14 @@
 //! | to learn about | read |
 //! |---|---|
 //! | writing | `store`, `batch`, `ingest`, `stall`, `padding`, `compaction_pause`, `reclaim` |
-//! | reading | `snapshot`, `database`, `cursor`, `scanner`, `ordered`, `gaps`, `open_scan`, `log_reader`, `records` |
+//! | reading | `snapshot`, `database`, `cursor`, `scanner`, `columns`, `ordered`, `gaps`, `open_scan`, `log_reader`, `records` |
 //! | writes held in memory | `layer`, `run`, `writes`, `write_set`, `deferred_writes`, `hot_state` |
 //! | opening and recovery | `folder`, `instance`, `options`, `sync_mark`, `manifest`, `reserve`, `view_store`, `upgrade` |
 //! | other files | `backup`, `scratch` |
 
 mod backup;
 mod batch;
+mod columns;
 mod compaction_pause;
 mod cursor;
 mod database;
@@ -48,6 +49,7 @@ mod write_set;
 mod writes;
 
 pub use batch::Batch;
+pub use columns::{ColumnCache, ColumnScan, TableEdition, TableRead};
 pub use compaction_pause::expect_ingestion_within;
 pub use cursor::{Cursor, Direction, WriteCursor};
 pub use deferred_writes::Deferred;

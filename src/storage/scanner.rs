@@ -8,14 +8,14 @@
 
 use std::time::{Duration, Instant};
 
-use crossbeam_channel::{Receiver, SendTimeoutError};
+use crossbeam_channel::{Receiver, SendTimeoutError, Sender};
 
 use super::cursor::KeyValue;
 use super::open_scan::Pausable;
 use super::{Cursor, Direction, Lane, OrderedScanner, Run, StoreSnapshot};
-use crate::config;
 use crate::error::{Error, Result};
 use crate::format::{KeyRange, keys};
+use crate::{config, threads};
 
 /// A scan of this many ranges uses one cursor and seeks between them. With fewer, each range gets
 /// its own cursor, whose bounds keep RocksDB from stepping over tombstones outside it.
@@ -23,7 +23,7 @@ const MIN_RANGES_TO_SHARE_CURSOR: usize = 8;
 const ENTRIES_BEFORE_READ_AHEAD: usize = 2048;
 const BLOCK_BYTES: usize = 64 << 10;
 const BLOCKS_AHEAD: usize = 8;
-/// The read-ahead thread replaces its iterator this often, to release the memtables that it holds.
+/// A thread that reads ahead replaces its iterator this often, to release the memtables that it holds.
 const ITERATOR_LIFE: Duration = Duration::from_millis(250);
 
 pub struct Scanner {
@@ -40,15 +40,13 @@ pub struct Scanner {
 
 impl Scanner {
     /// The ranges must be sorted, and must not overlap.
-    pub fn new(snapshot: StoreSnapshot, mut ranges: Vec<KeyRange>) -> Self {
-        let shares_cursor = ranges.len() >= MIN_RANGES_TO_SHARE_CURSOR;
-        let opening = (!shares_cursor).then(|| {
+    pub fn new(snapshot: StoreSnapshot, ranges: Vec<KeyRange>) -> Self {
+        let opening = (ranges.len() < MIN_RANGES_TO_SHARE_CURSOR).then(|| {
             let stages = ranges.clone().into_iter();
             let stages = stages.map(|range| vec![Lane { range, shared_bytes: 0 }]);
             OrderedScanner::new(snapshot.clone(), stages, Direction::Forward)
         });
-        ranges.reverse();
-        let walk = Some(Walk { snapshot, ranges, shares_cursor, cursor: None });
+        let walk = Some(Walk::new(snapshot, ranges));
         Self {
             opening,
             walk,
@@ -102,41 +100,53 @@ impl Pausable for Scanner {
 fn read_ahead(mut walk: Walk) -> Result<Receiver<Result<Run>>> {
     let (sender, blocks) = crossbeam_channel::bounded(BLOCKS_AHEAD);
     let read = move || {
-        let (mut goes_on, mut pause_at) = (true, Instant::now() + ITERATOR_LIFE);
+        let mut goes_on = true;
         while goes_on {
             let block = walk.next_block();
             goes_on = block.as_ref().is_ok_and(|block| !block.is_empty());
-            if pause_at <= Instant::now() {
-                walk.pause();
-                pause_at = Instant::now() + ITERATOR_LIFE;
-            }
-            goes_on &= match sender.send_deadline(block, pause_at) {
-                Err(SendTimeoutError::Timeout(block)) => {
-                    walk.pause();
-                    sender.send(block).is_ok()
-                }
-                sent => sent.is_ok(),
-            };
+            goes_on &= walk.hand_over(&sender, block);
         }
     };
-    let thread = std::thread::Builder::new().name("read-ahead".into()).spawn(read);
-    thread
-        .map(|_| blocks)
-        .map_err(|error| Error::internal(format!("cannot start a thread: {error}")))
+    threads::detach("read-ahead", read).map(|()| blocks)
 }
 
 /// The position of a scan within its ranges.
-struct Walk {
+pub(super) struct Walk {
     snapshot: StoreSnapshot,
     /// The unfinished ranges in reverse order, so that the current one is last.
     ranges: Vec<KeyRange>,
     shares_cursor: bool,
     cursor: Option<Cursor<'static>>,
+    /// When a thread that reads ahead is next to drop the cursor.
+    pause_at: Option<Instant>,
 }
 
 impl Walk {
+    /// The ranges must be sorted, and must not overlap.
+    pub fn new(snapshot: StoreSnapshot, mut ranges: Vec<KeyRange>) -> Self {
+        let shares_cursor = ranges.len() >= MIN_RANGES_TO_SHARE_CURSOR;
+        ranges.reverse();
+        Self { snapshot, ranges, shares_cursor, cursor: None, pause_at: None }
+    }
+
+    /// Sends what a thread has read ahead, and keeps its iterator from growing old while it waits.
+    /// Returns false if the receiver is gone.
+    pub fn hand_over<T>(&mut self, sender: &Sender<T>, item: T) -> bool {
+        let now = Instant::now();
+        if self.pause_at.take_if(|at| *at <= now).is_some() {
+            self.pause();
+        }
+        match sender.send_deadline(item, *self.pause_at.get_or_insert(now + ITERATOR_LIFE)) {
+            Err(SendTimeoutError::Timeout(item)) => {
+                self.pause();
+                sender.send(item).is_ok()
+            }
+            sent => sent.is_ok(),
+        }
+    }
+
     #[inline]
-    fn next(&mut self) -> Result<Option<KeyValue<'_>>> {
+    pub fn next(&mut self) -> Result<Option<KeyValue<'_>>> {
         if self.shares_cursor {
             self.step_shared()?
         } else {

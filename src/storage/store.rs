@@ -15,8 +15,8 @@ use super::padding::{Extra, PADDING, Padder};
 use super::reclaim::Chore;
 use super::reserve::Reserve;
 use super::{
-    Batch, FileWriter, Files, Scratch, StoreSnapshot, compaction_pause, file_error, folder,
-    options, stall,
+    Batch, ColumnCache, FileWriter, Files, Scratch, StoreSnapshot, compaction_pause, file_error,
+    folder, options, stall,
 };
 use crate::error::{Error, Result, SqlState};
 use crate::format::KeyRange;
@@ -54,6 +54,7 @@ pub struct Store {
 pub(super) struct DataFolder {
     scratch: Scratch,
     reserve: Reserve,
+    columns: ColumnCache,
     _claim: File,
 }
 
@@ -65,10 +66,11 @@ impl Store {
         let (options, reserve) = (options::options(&memory)?, Reserve::new(folder, &memory));
         // A full memtable is larger than the WAL of its writes, so WAL files are padded to less.
         let padder = Padder::new(memory.memtable_bytes() as u64 * 3 / 4);
+        let columns = ColumnCache::new(memory.column_cache_bytes());
         // This precedes the opening, because it frees the space of temporary files that a crash
         // left.
         let scratch = Scratch::new(folder.join("spill"), options.clone(), memory);
-        let shared = Arc::new(DataFolder { scratch, reserve, _claim: claim });
+        let shared = Arc::new(DataFolder { scratch, reserve, columns, _claim: claim });
         Ok(Self { padder: Mutex::new(padder), ..Self::open_in(folder, options, shared)? })
     }
 
@@ -114,6 +116,10 @@ impl Store {
 
     pub fn scratch(&self) -> &Scratch {
         &self.shared.scratch
+    }
+
+    pub fn column_cache(&self) -> &ColumnCache {
+        &self.shared.columns
     }
 
     /// Fails while the disk has no room beyond the reserve, which only a DROP may use.

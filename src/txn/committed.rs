@@ -9,11 +9,10 @@ use std::cmp::Ordering;
 
 use foldhash::HashMap;
 
-use crate::epoch::TableEdition;
 use crate::error::Result;
 use crate::format::{Bytes, KeyRange, keys};
 use crate::plan::RelationId;
-use crate::storage::{Cursor, Direction, StoreSnapshot};
+use crate::storage::{Cursor, Direction, StoreSnapshot, TableEdition};
 
 /// A sweep begins after this many keys in rising order.
 const RISING_KEYS_FOR_SWEEP: usize = 64;

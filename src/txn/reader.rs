@@ -15,10 +15,10 @@ use crate::batch::Rows;
 use crate::catalog::{Catalog, Index, IndexKey, Relation, Vnode};
 use crate::epoch::Snapshot;
 use crate::error::{Error, Result, sql_error};
-use crate::format::{Bytes, KeyRange, Layout, Projection, keys};
+use crate::format::{Bytes, ColumnSet, KeyRange, Layout, Projection, keys};
 use crate::maintain::Views;
 use crate::plan::{ColumnId, Lookup, RelationId};
-use crate::storage::{OpenScan, StoreSnapshot};
+use crate::storage::{ColumnScan, OpenScan, StoreSnapshot, TableRead};
 use crate::types::{Datum, Row, SortOrder};
 
 /// Up to this size a table is read in key order, not vnode by vnode. SQL promises no order, but
@@ -76,6 +76,30 @@ impl StatementReader {
             _ => Some(self.stored_rows(relation, path)?),
         };
         Ok(self.decoded(relation, columns, stored, own))
+    }
+
+    /// The size of a table that can be read by a [`ColumnScan`]. Such a scan serves large tables to
+    /// which the transaction has not written, and gives no locators.
+    pub fn column_scan_rows(&self, table: RelationId, columns: &[ColumnId]) -> Option<u64> {
+        let rows = self.snapshot.row_count(table);
+        let is_served = rows > ColumnScan::MAX_SMALL_ROWS
+            && self.own.log(table).is_none()
+            && !columns.contains(&ColumnId::LOCATOR);
+        is_served.then_some(rows)
+    }
+
+    /// Describes the read of a table, unless [`Self::column_scan_rows`] refuses it.
+    pub fn table_read(&self, table: RelationId, columns: &[ColumnId]) -> Option<TableRead> {
+        let rows = self.column_scan_rows(table, columns)?;
+        let relation = self.catalog.relation(table)?;
+        Some(TableRead {
+            store: self.snapshot.store.clone(),
+            table,
+            edition: self.snapshot.edition(table),
+            rows,
+            vnode_count: relation.storage_key()?.vnode_count,
+            columns: ColumnSet::new(with_missing(relation, columns.iter().copied())),
+        })
     }
 
     pub(super) fn own_rows(&self, relation: &Relation, path: &Path) -> Result<Option<RowSource>> {
@@ -220,9 +244,15 @@ pub(super) fn projection(
     relation: &Relation,
     columns: impl Iterator<Item = ColumnId>,
 ) -> Projection {
-    let missing = |id| relation.column(id).map_or(Datum::Null, |column| column.missing.clone());
-    let columns: Vec<_> = columns.map(|id| (id, missing(id))).collect();
-    Projection::new(Layout::of(relation), &columns)
+    Projection::new(Layout::of(relation), &with_missing(relation, columns).collect::<Vec<_>>())
+}
+
+/// Pairs each column with its value in the rows that were stored before it was added.
+fn with_missing(
+    relation: &Relation,
+    columns: impl Iterator<Item = ColumnId>,
+) -> impl Iterator<Item = (ColumnId, Datum)> {
+    columns.map(|id| (id, relation.column(id).map_or(Datum::Null, |column| column.missing.clone())))
 }
 
 /// Decodes one row from a stored value. If the value holds several, it returns the last.

@@ -8,6 +8,7 @@
 //! every byte of a value.
 
 use super::datetime::MICROS_PER_DAY;
+use super::order::without_padding;
 use super::{Datum, Jsonb, Numeric, SortOrder};
 
 /// Starts a value whose own first byte could be anything.
@@ -57,7 +58,7 @@ fn put_value(value: &Datum, out: &mut Vec<u8>) {
         Datum::Float8(value) => put_float(*value, out),
         Datum::Numeric(value) => put_numeric(value, out),
         Datum::Text(text) => put_bytes(text.as_bytes(), out),
-        Datum::Bpchar(text) => put_bytes(text.trim_end_matches(' ').as_bytes(), out),
+        Datum::Bpchar(text) => put_bytes(without_padding(text).as_bytes(), out),
         Datum::Bytea(bytes) => put_bytes(bytes, out),
         Datum::Date(date) => put_integer(date.0.into(), out),
         Datum::Time(time) => put_integer(time.0, out),
@@ -88,6 +89,7 @@ fn put_value(value: &Datum, out: &mut Vec<u8>) {
     }
 }
 
+#[inline]
 fn put_integer(value: i64, out: &mut Vec<u8>) {
     if (0..=i64::from(INTEGER_LAST_SMALL - INTEGER_ZERO)).contains(&value) {
         return out.push(INTEGER_ZERO + value as u8);
@@ -95,7 +97,10 @@ fn put_integer(value: i64, out: &mut Vec<u8>) {
     let magnitude = if value < 0 { !value } else { value };
     let length = 8 - ((magnitude | 1).leading_zeros() / 8) as u8;
     out.push(if value < 0 { INTEGER_ZERO - length } else { INTEGER_LAST_SMALL + length });
-    out.extend_from_slice(&value.to_be_bytes()[usize::from(8 - length)..]);
+    // Copying a whole word and cutting it is faster than copying a varying number of bytes.
+    let end = out.len() + usize::from(length);
+    out.extend_from_slice(&(value << (64 - 8 * length)).to_be_bytes());
+    out.truncate(end);
 }
 
 fn put_float(value: f64, out: &mut Vec<u8>) {
@@ -133,7 +138,13 @@ fn put_numeric(value: &Numeric, out: &mut Vec<u8>) {
 
 /// 0x00 and 0x01 become 0x01 0x01 and 0x01 0x02, which leaves 0x00 free to end the string.
 fn put_bytes(mut bytes: &[u8], out: &mut Vec<u8>) {
+    /// Up to this length, a loop is faster than calling `memchr` and `memcpy`.
+    const SHORT_BYTES: usize = 4;
     out.push(PRESENT);
+    if bytes.len() <= SHORT_BYTES && bytes.iter().all(|byte| *byte > 0x01) {
+        bytes.iter().for_each(|byte| out.push(*byte));
+        return out.push(END);
+    }
     while let Some(index) = memchr::memchr2(0x00, 0x01, bytes) {
         out.extend_from_slice(&bytes[..index]);
         out.extend([0x01, bytes[index] + 1]);

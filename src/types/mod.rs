@@ -36,7 +36,7 @@ pub use datetime::{Date, Interval, Time, TimeZone, Timestamp};
 pub use datum::{Datum, Reg};
 pub use enum_value::EnumValue;
 pub use json::Jsonb;
-pub use numeric::Numeric;
+pub use numeric::{Numeric, ShortNumeric, ShortOperator};
 pub use order::SortOrder;
 pub use position::WidthClass;
 pub use quote::{quote_identifier, quote_literal, split_names};

@@ -24,18 +24,26 @@ impl SortOrder {
 
 impl Datum {
     /// The order of two values of one type, or of two integers. NULL is last and equals NULL.
+    #[inline]
     pub fn compare(&self, other: &Self) -> Ordering {
+        match (self, other) {
+            (Self::Int4(a), Self::Int4(b)) => a.cmp(b),
+            (Self::Int8(a), Self::Int8(b)) => a.cmp(b),
+            (Self::Date(a), Self::Date(b)) => a.cmp(b),
+            _ => self.compare_others(other),
+        }
+    }
+
+    fn compare_others(&self, other: &Self) -> Ordering {
         use Datum::*;
         match (self, other) {
-            (Int4(a), Int4(b)) => a.cmp(b),
-            (Int8(a), Int8(b)) => a.cmp(b),
             (Null, _) | (_, Null) => self.is_null().cmp(&other.is_null()),
             (Bool(a), Bool(b)) => a.cmp(b),
             (Float8(a), Float8(b)) => compare_floats(*a, *b),
             (Numeric(a), Numeric(b)) => a.compare(b),
             (Text(a), Text(b)) => a.as_str().cmp(b),
+            (Bpchar(a), Bpchar(b)) => without_padding(a).cmp(without_padding(b)),
             (Bytea(a), Bytea(b)) => a.cmp(b),
-            (Date(a), Date(b)) => a.cmp(b),
             (Time(a), Time(b)) => a.cmp(b),
             (Timestamp(a) | Timestamptz(a), Timestamp(b) | Timestamptz(b)) => a.cmp(b),
             (Interval(a), Interval(b)) => a.span().cmp(&b.span()),
@@ -56,10 +64,16 @@ impl Datum {
     /// The text of a string, less the padding of a `character`.
     pub fn unpadded(&self) -> Option<&str> {
         match self {
-            Self::Bpchar(text) => Some(text.trim_end_matches(' ')),
+            Self::Bpchar(text) => Some(without_padding(text)),
             _ => self.as_str(),
         }
     }
+}
+
+/// Unlike `trim_end_matches`, this decodes no characters.
+#[inline]
+pub(super) fn without_padding(text: &str) -> &str {
+    &text[..text.bytes().rposition(|byte| byte != b' ').map_or(0, |last| last + 1)]
 }
 
 /// NaN is above all other values, and equal to itself.

@@ -4,10 +4,14 @@
 //! exactly what was encoded, without the help of a type. The top three bits of a tag give the
 //! payload's shape, so a [`RowDecoder`] steps over a value without knowing what it is.
 
+mod column;
+
 use std::sync::Arc;
 
 use num_bigint::BigInt;
 use smol_str::SmolStr;
+
+pub use column::{ByteStrings, Column, ColumnBuilder, NULL_WORD, WordKind};
 
 use super::{
     Array, Date, Datum, EnumValue, Interval, Jsonb, Numeric, RecordValue, Reg, Row, Time, Timestamp,
@@ -166,6 +170,10 @@ pub fn put_varint(mut value: u64, out: &mut Vec<u8>) {
 
 #[inline]
 pub fn take_varint(input: &mut &[u8]) -> Result<u64> {
+    if let [byte @ ..0x80, rest @ ..] = *input {
+        *input = rest;
+        return Ok((*byte).into());
+    }
     let mut value = 0;
     for (index, byte) in input.iter().take(10).enumerate() {
         value |= u64::from(byte & 0x7F) << (7 * index);

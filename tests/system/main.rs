@@ -6,6 +6,7 @@ mod back_pressure;
 mod backup;
 mod bulk_writes;
 mod catalog;
+mod column_scans;
 mod concurrency;
 mod copy;
 mod crash;

@@ -8,12 +8,15 @@
 //!   memory, both are spilled for a [`grace`] hash join.
 //! - If the plan offers a lookup and the other side ends soon enough, only the rows with that
 //!   side's keys are read.
+//! - Once one side has ended, the scans of large tables on the other side skip the rows whose keys
+//!   it lacks ([`pushdown`]).
 //! - A join that runs again and again, in a subquery or a recursion, keeps the table of a side that
 //!   does not change. That makes a correlated subquery linear even without an index.
 
 mod grace;
 mod kept;
 mod probe;
+mod pushdown;
 mod table;
 
 use std::rc::Rc;
@@ -24,9 +27,10 @@ use super::memory::{Reservation, held_bytes};
 use super::scope::{Binding, Scope};
 use super::{Rows, no_rows};
 use crate::error::{Error, Result};
-use crate::plan::{Join, JoinLookup, Lookup, Plan, Side};
+use crate::plan::{Join, JoinLookup, Lookup, Plan, Scan, Side};
 use crate::types::{Datum, Row};
 use probe::StreamedProbeInput;
+use pushdown::Pushdown;
 use table::JoinTable;
 
 /// A right side of up to this many rows is built whatever the left's size, so that small joins
@@ -35,25 +39,34 @@ const HEAD_START_ROWS: usize = 1024;
 
 pub fn open<'q>(scope: Scope<'q>, join: &'q Join) -> Result<Rows<'q>> {
     let kept_side = kept::side_to_keep(&scope, join);
-    let first_side =
-        join.lookup.as_ref().map(|it| it.side).or(kept_side).map_or(Side::Left, Side::other);
-    let mut first = JoinInput::open(&scope, join, first_side)?;
+    let pushdown = kept_side.map_or_else(|| Pushdown::new(&scope, join), |_| Pushdown::default());
+    let last_side = pushdown.last_side().or(join.lookup.as_ref().map(|it| it.side)).or(kept_side);
+    let first_side = last_side.map_or(Side::Left, Side::other);
+    let mut first = JoinInput::open(&pushdown.bind(&scope, first_side), join, first_side)?;
     first.read_ahead(1)?;
     if first.leaves_no_result(join) {
         return Ok(no_rows());
     }
 
-    let mut second = if let Some(lookup) = &join.lookup
-        && first.read_ahead(lookup.max_rows.saturating_add(1))?
+    let lookup = join.lookup.as_ref().filter(|lookup| lookup.side != first_side);
+    let lookup_rows = lookup.map_or(0, |lookup| lookup.max_rows.saturating_add(1));
+    let has_ended = first.read_ahead(lookup_rows.max(pushdown.head_start(first_side.other())))?;
+    pushdown.publish(&scope, join, &first)?;
+    let second_scope = pushdown.bind(&scope, first_side.other());
+    let mut second = if let Some(lookup) = lookup
+        && has_ended
+        && first.buffer.len() < lookup_rows
+        && let scan = scan_of(join, lookup)?
+        && !pushdown.beats_lookup(&scope, scan, first.buffer.len() as f64 / lookup_rows as f64)
     {
-        let narrowed = narrowing(&scope, join, lookup, &first.buffer)?;
-        JoinInput::open(&scope.with(narrowed), join, lookup.side)?
+        let narrowed = narrowing(&scope, join, (lookup, scan), &first.buffer)?;
+        JoinInput::open(&second_scope.with(narrowed), join, lookup.side)?
     } else if kept_side == Some(first_side.other())
         && let Some(table) = kept::table(&scope, join, first_side.other())?
     {
         return Ok(probe::rows(scope, join, table, StreamedProbeInput::new(first.into_rows())));
     } else {
-        JoinInput::open(&scope, join, first_side.other())?
+        JoinInput::open(&second_scope, join, first_side.other())?
     };
 
     let (left, right) = match first_side {
@@ -67,6 +80,9 @@ pub fn open<'q>(scope: Scope<'q>, join: &'q Join) -> Result<Rows<'q>> {
     };
     if build.leaves_no_result(join) {
         return Ok(no_rows());
+    }
+    if probe.rest.is_some() {
+        pushdown.publish(&scope, join, &build)?;
     }
     match JoinTable::build(&scope, join, build)? {
         Ok(table) => {
@@ -91,18 +107,20 @@ fn smaller_side(left: &mut JoinInput, right: &mut JoinInput) -> Result<Option<Si
     Ok(None)
 }
 
+fn scan_of<'q>(join: &'q Join, lookup: &JoinLookup) -> Result<&'q Scan> {
+    match lookup.path.iter().fold(join.input(lookup.side), |plan, input| plan.inputs()[*input]) {
+        Plan::Scan(scan) => Ok(scan),
+        _ => Err(Error::internal("a join's lookup does not lead to a scan")),
+    }
+}
+
 /// Limits the lookup's scan to the keys of `rows`, which are all the rows of the other side.
 fn narrowing<'q>(
     scope: &Scope<'q>,
     join: &'q Join,
-    lookup: &JoinLookup,
+    (lookup, scan): (&JoinLookup, &'q Scan),
     rows: &[Row],
 ) -> Result<Binding<'q>> {
-    let leaf =
-        lookup.path.iter().fold(join.input(lookup.side), |plan, input| plan.inputs()[*input]);
-    let Plan::Scan(scan) = leaf else {
-        return Err(Error::internal("a join's lookup does not lead to a scan"));
-    };
     let mut prefixes = Vec::with_capacity(rows.len());
     for row in rows {
         let exprs = lookup.keys.iter().map(|key| join.keys[*key].expr(lookup.side.other()));

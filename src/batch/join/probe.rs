@@ -179,9 +179,15 @@ impl<I: ProbeInput> Prober<'_, I> {
 
     /// Joins a probing row with its last candidate, which lets its values be moved and not copied.
     fn joined(&self, mut row: Row, position: usize) -> Row {
-        let at = self.table.side.pick(0, row.len());
-        row.splice(at..at, self.table.rows[position].iter().cloned());
-        row
+        let built = &self.table.rows[position];
+        if self.table.side == Side::Right {
+            row.extend_from_slice(built);
+            return row;
+        }
+        let mut joined = Row::with_capacity(built.len() + row.len());
+        joined.extend_from_slice(built);
+        joined.append(&mut row);
+        joined
     }
 
     fn next_leftover(&mut self) -> Result<Option<Row>> {

@@ -62,6 +62,23 @@ impl Decimals {
         }
     }
 
+    /// Adds a value if it has the one scale of all earlier inputs, as those of a column usually do.
+    #[inline]
+    fn try_add_alike(&mut self, value: &Datum) -> bool {
+        if let Datum::Numeric(number) = value
+            && let Some((digits, scale)) = number.to_small()
+            && !self.has_squares()
+            && let [(known, count @ 1..)] = &mut self.scales[..]
+            && *known == scale as i32
+            && self.sum.try_add_small(digits, *known)
+        {
+            *count += 1;
+            self.count += 1;
+            return true;
+        }
+        false
+    }
+
     fn scale(&self) -> i32 {
         self.scales.last().map_or(0, |&(scale, _)| scale)
     }
@@ -97,6 +114,9 @@ impl Decimals {
 
 impl Retractable for Decimals {
     fn update(&mut self, args: &[Datum], count: i64) {
+        if count == 1 && self.try_add_alike(&args[0]) {
+            return;
+        }
         match &args[0] {
             Datum::Numeric(value) => match to_exact(value) {
                 Some(value) => self.add(&value, count),

@@ -98,6 +98,14 @@ impl<const RADIX: u8> Exact<RADIX> {
         }
     }
 
+    /// Adds in place a value of the same scale, or returns false if that takes more than a machine
+    /// addition.
+    #[inline]
+    pub fn try_add_small(&mut self, digits: i128, scale: i32) -> bool {
+        let Digits::Small(own) = &mut self.digits else { return false };
+        own.checked_add(digits).filter(|_| scale == self.scale).map(|sum| *own = sum).is_some()
+    }
+
     pub fn times(&self, other: &Self) -> Self {
         Self { digits: self.digits.times(&other.digits), scale: self.scale + other.scale }
     }

@@ -6,14 +6,15 @@ use num_integer::Integer;
 use super::math::bucket;
 use crate::expr::prelude::*;
 use crate::types::Numeric;
+use crate::types::ShortOperator::{Add, Multiply, Subtract};
 
 /// The factorial of anything greater has too many digits.
 const MAX_FACTORIAL: i64 = 32_177;
 
 pub(super) static FUNCTIONS: &[Function] = &[
-    binary("+", |call| ok(call.numeric(0)?.add(call.numeric(1)?)?)),
-    binary("-", |call| ok(call.numeric(0)?.sub(call.numeric(1)?)?)),
-    binary("*", |call| ok(call.numeric(0)?.mul(call.numeric(1)?)?)),
+    binary("+", |call| ok(call.numeric(0)?.add(call.numeric(1)?)?)).with_short_form(Add),
+    binary("-", |call| ok(call.numeric(0)?.sub(call.numeric(1)?)?)).with_short_form(Subtract),
+    binary("*", |call| ok(call.numeric(0)?.mul(call.numeric(1)?)?)).with_short_form(Multiply),
     binary("/", |call| ok(call.numeric(0)?.div(call.numeric(1)?)?)).divides(),
     binary("%", |call| ok(call.numeric(0)?.rem(call.numeric(1)?)?)).divides(),
     binary("mod", |call| ok(call.numeric(0)?.rem(call.numeric(1)?)?)).divides(),

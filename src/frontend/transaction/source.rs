@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::Transaction;
-use crate::batch::{Conflict, OrderedRows, Rows, Source};
+use crate::batch::{Batches, Conflict, OrderedRows, Rows, Source};
 use crate::catalog::{Relation, RelationKind};
 use crate::error::Result;
 use crate::expr::Env;
@@ -13,6 +13,7 @@ use crate::frontend::services::Frontend;
 use crate::memory::Pool;
 use crate::plan::{ColumnId, LockWait, Lookup, RelationId, WriteTarget};
 use crate::spill::RunFile;
+use crate::storage::ColumnScan;
 use crate::system;
 use crate::txn::{StatementReader, Workspace, Writer};
 use crate::types::{Datum, Row};
@@ -67,6 +68,22 @@ impl Source for StatementSource {
             let value = |column: &ColumnId| computed[place].get(usize::from(column.0)).cloned();
             Ok(columns.iter().map(|column| value(column).unwrap_or_default()).collect())
         })))
+    }
+
+    fn scan_columns(&self, table: RelationId, columns: &[ColumnId]) -> Option<Batches> {
+        let read = self.writer.reader().table_read(table, columns)?;
+        let store = self.workspace.committer().store();
+        Some(Box::new(ColumnScan::new(read, store.column_cache(), store.scratch().memory())))
+    }
+
+    fn column_scan_rows(&self, table: RelationId, columns: &[ColumnId]) -> Option<u64> {
+        self.writer.reader().column_scan_rows(table, columns)
+    }
+
+    fn prefers_column_scan(&self, table: RelationId, columns: &[ColumnId], share: f64) -> bool {
+        let cache = self.workspace.committer().store().column_cache();
+        let read = self.writer.reader().table_read(table, columns);
+        read.is_some_and(|read| cache.prefers_scan(&read, share))
     }
 
     fn scan_in_order(

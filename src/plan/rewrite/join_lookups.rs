@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 
 use super::Context;
 use super::lookups::{AccessPath, SEEK_COST_ROWS};
-use crate::expr::Expr;
-use crate::plan::{Join, JoinLookup, Plan, Scan, Side, as_column};
+use crate::plan::{Join, JoinLookup, Plan, Side};
 
 /// A guess at how many rows share a value of an index that is not unique.
 const ROWS_PER_KEY: u64 = 8;
@@ -34,7 +33,7 @@ fn lookup_into(join: &Join, side: Side, context: &Context) -> Option<(u64, JoinL
     let mut scans = BTreeMap::new();
     for (number, key) in join.keys.iter().enumerate().filter(|(_, key)| !key.nulls_match) {
         let mut path = Vec::new();
-        if let Some((scan, column)) = origin(join.input(side), key.expr(side), &mut path) {
+        if let Some((scan, column)) = join.input(side).origin(key.expr(side), &mut path) {
             let (_, keys) = scans.entry(path).or_insert((scan, Vec::new()));
             keys.push((scan.columns[column].0, number));
         }
@@ -64,31 +63,4 @@ fn lookup_into(join: &Join, side: Side, context: &Context) -> Option<(u64, JoinL
         }
     }
     lookups.into_iter().max_by_key(|(_, lookup)| (lookup.max_rows, lookup.keys.len()))
-}
-
-/// Traces `expr` down to the scanned column that it copies, and records the way in `path`. It
-/// passes only nodes for which skipping the scanned rows of one value removes just the output rows
-/// with that value.
-fn origin<'a>(plan: &'a Plan, expr: &Expr, path: &mut Vec<usize>) -> Option<(&'a Scan, usize)> {
-    let column = as_column(expr)?;
-    let (position, input, expr) = match plan {
-        Plan::Scan(scan) => return scan.lookup.is_none().then_some((scan, column)),
-        Plan::Filter { input, .. } => (0, &**input, expr),
-        Plan::Project { input, exprs } | Plan::Aggregate { input, keys: exprs, .. } => {
-            (0, &**input, exprs.get(column)?)
-        }
-        Plan::Join(join) => {
-            let (side, column) = match column.checked_sub(join.left.width()) {
-                None => (Side::Left, column),
-                Some(column) => (Side::Right, column),
-            };
-            if join.kind.keeps_unmatched(side.other()) {
-                return None;
-            }
-            (side.pick(0, 1), join.input(side), &Expr::column(column, expr.ty))
-        }
-        _ => return None,
-    };
-    path.push(position);
-    origin(input, expr, path)
 }

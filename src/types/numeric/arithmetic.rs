@@ -6,7 +6,7 @@ use num_traits::Signed;
 
 use super::{
     MAX_INTEGER_DIGITS, MAX_SCALE, Numeric, Repr, big_power, inexact_scale, shift_small,
-    small_power,
+    small_power, small_product,
 };
 use crate::error::{Result, bail};
 
@@ -62,7 +62,7 @@ impl Numeric {
     pub fn mul(&self, other: &Self) -> Result<Self> {
         let scale = self.scale() + other.scale();
         if let (Repr::Small(a, _), Repr::Small(b, _)) = (&self.0, &other.0)
-            && let Some(product) = a.checked_mul(*b)
+            && let Some(product) = small_product(*a, *b)
             && scale <= MAX_SCALE
         {
             return Ok(Self::new(product, scale));

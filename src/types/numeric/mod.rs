@@ -6,6 +6,7 @@
 
 mod arithmetic;
 mod convert;
+mod short;
 mod transcendental;
 
 use std::borrow::Cow;
@@ -14,6 +15,8 @@ use std::sync::Arc;
 
 use num_bigint::BigInt;
 use num_traits::{Signed, ToPrimitive};
+
+pub use short::{ShortNumeric, ShortOperator};
 
 use crate::error::{Error, Result, sql_error};
 use crate::limits::{MAX_INTEGER_DIGITS, MAX_SCALE};
@@ -44,6 +47,7 @@ impl Numeric {
     pub const NEG_INFINITY: Self = Self(Repr::NegInfinity);
 
     /// `coefficient / 10^scale`.
+    #[inline]
     pub const fn new(coefficient: i128, scale: u32) -> Self {
         Self(Repr::Small(coefficient, scale))
     }
@@ -70,6 +74,7 @@ impl Numeric {
     }
 
     /// The digits after the point; 0 unless finite.
+    #[inline]
     pub fn scale(&self) -> u32 {
         match self.0 {
             Repr::Small(_, scale) | Repr::Big(_, scale) => scale,
@@ -109,10 +114,12 @@ impl Numeric {
     }
 
     /// SQL's order, in which NaN is above infinity and equal to itself.
+    #[inline]
     pub fn compare(&self, other: &Self) -> Ordering {
-        if let Some((a, b, _)) = self.align_small(other) {
-            return a.cmp(&b);
-        }
+        self.align_small(other).map_or_else(|| self.compare_slowly(other), |(a, b, _)| a.cmp(&b))
+    }
+
+    fn compare_slowly(&self, other: &Self) -> Ordering {
         let rank = |value: &Self| match value.0 {
             Repr::NegInfinity => -2,
             Repr::Infinity => 2,
@@ -215,7 +222,16 @@ fn small_power(exponent: u32) -> Option<i128> {
 
 #[inline]
 fn shift_small(coefficient: i128, digits: u32) -> Option<i128> {
-    coefficient.checked_mul(small_power(digits)?)
+    small_product(coefficient, small_power(digits)?)
+}
+
+/// Factors of 64 bits cannot overflow, and take one instruction where a checked product takes many.
+#[inline]
+fn small_product(a: i128, b: i128) -> Option<i128> {
+    match (i64::try_from(a), i64::try_from(b)) {
+        (Ok(a), Ok(b)) => Some(i128::from(a) * i128::from(b)),
+        _ => a.checked_mul(b),
+    }
 }
 
 fn big_power(exponent: u32) -> BigInt {

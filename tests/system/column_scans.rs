@@ -1,0 +1,56 @@
+//! Scans of large tables, which run on several threads and from the column cache, beside writers.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+
+use crate::harness::{Server, Session};
+
+const ROWS: u32 = 20_000;
+const TOTALS: &str = "SELECT count(*), sum(balance) FROM account WHERE balance > -1000000";
+
+fn accounts(server: &Server) -> Session {
+    let mut session = server.connect();
+    session.run("CREATE TABLE account (id int PRIMARY KEY, balance int)");
+    session.run(&format!("INSERT INTO account SELECT i, 0 FROM generate_series(1, {ROWS}) i"));
+    session
+}
+
+#[test]
+fn a_scan_sees_whole_commits_and_an_old_snapshot_sees_none() {
+    let server = Server::start();
+    let (mut reader, mut old, is_done) =
+        (accounts(&server), server.connect(), AtomicBool::new(false));
+    let mut writer = server.connect();
+    old.run("BEGIN ISOLATION LEVEL REPEATABLE READ");
+    old.run(TOTALS);
+    thread::scope(|scope| {
+        scope.spawn(|| {
+            for id in 1..=300 {
+                writer.run(&format!(
+                    "UPDATE account SET id = -id, balance = {id} WHERE id = {id};
+                     UPDATE account SET balance = balance - {id} WHERE id = {ROWS} - {id} % 50"
+                ));
+            }
+            is_done.store(true, Ordering::Relaxed);
+        });
+        while !is_done.load(Ordering::Relaxed) {
+            assert_eq!(reader.value(TOTALS), format!("{ROWS}|0"));
+            assert_eq!(old.value("SELECT count(*) FROM account WHERE balance <> 0"), "0");
+        }
+    });
+    assert_eq!(reader.value("SELECT count(*) FROM account WHERE balance > 0"), "300");
+}
+
+#[test]
+fn a_cursor_keeps_its_rows_while_the_table_is_emptied_and_dropped() {
+    let server = Server::start();
+    let mut reader = accounts(&server);
+    reader.run("BEGIN; DECLARE c CURSOR FOR SELECT id FROM account");
+    let mut ids = reader.rows("FETCH 1000 FROM c");
+    server.connect().run("TRUNCATE account");
+    server.connect().run("DROP TABLE account");
+    ids.extend(reader.rows("FETCH ALL FROM c"));
+    let mut ids: Vec<u32> = ids.iter().map(|id| id.parse().unwrap()).collect();
+    ids.sort_unstable();
+    assert!(ids.into_iter().eq(1..=ROWS));
+}
