@@ -27,6 +27,11 @@ SELECT count(*), sum(id) FROM sale WHERE day >= '2024-12-01' AND due < 'infinity
 SELECT count(*), sum(id) FROM sale WHERE at > '2024-06-01' AND at < now() - interval '1 day';
 SELECT count(*), sum(id) FROM sale WHERE kind IN ('food', 'toys ') AND note LIKE '%77%';
 SELECT count(*), sum(id) FROM sale WHERE kind IS NULL OR kind > 'tools';
+SELECT count(*), sum(id) FROM sale WHERE shop IN (1, 7, NULL, 49) AND day IS NOT NULL;
+SELECT count(*), sum(id) FROM sale WHERE price < ANY ('{-19, -10}') AND shop NOT IN (2, 3);
+SELECT count(*), sum(id) FROM sale WHERE shop IS NULL OR kind = 'food' AND price > 100 OR item IN (21, 28);
+SELECT count(*), sum(id) FROM sale WHERE shop = 3 AND note LIKE '%1%' OR NOT (day > due) OR kind IS NULL AND ratio = 0;
+SELECT count(*), sum(id) FROM sale WHERE shop = ANY ('{}') OR note = 'note 5';
 SELECT note, note, kind, id FROM sale WHERE note LIKE '%899_' AND kind <> 'food' ORDER BY id;
 SELECT sum(price * (1 - price) + weight), sum(price * 92233720368547758.07) FROM sale;
 PREPARE cheaper(numeric) AS SELECT count(*) FROM sale WHERE price < $1;

@@ -50,6 +50,7 @@ impl FunctionRef {
 impl Deref for FunctionRef {
     type Target = Function;
 
+    #[inline]
     fn deref(&self) -> &Function {
         self.0
     }

@@ -111,6 +111,7 @@ impl<'a> RowDecoder<'a> {
         Ok(Self { input, remaining })
     }
 
+    #[inline]
     pub fn remaining(&self) -> usize {
         self.remaining
     }

@@ -7,6 +7,7 @@
 //! at a time and only when a row is wanted, so a LIMIT still stops them early. A value is decoded
 //! only if such a term reads it, or its row has passed.
 
+mod comparison;
 mod key_filter;
 mod term;
 

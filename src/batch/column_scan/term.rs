@@ -1,52 +1,72 @@
-//! One term of a scan's filter, and the ways to test it on a whole column.
+//! One term of a scan's filter, and the ways to test it on whole columns.
 
-use std::cmp::Ordering;
-use std::ops::Range;
-
+use super::comparison::Comparison;
 use super::retain;
 use crate::batch::scope::Scope;
 use crate::error::Result;
-use crate::expr::{CompareOp, Expr, ExprKind};
-use crate::plan::{as_column, reads_columns};
+use crate::expr::{Expr, ExprKind};
 use crate::types::Datum;
-use crate::types::row::{Column, NULL_WORD, WordKind};
+use crate::types::row::{Column, NULL_WORD};
+
+/// An OR of more arms would copy the selection too often.
+const MAX_ARMS: usize = 16;
 
 pub struct Term<'q> {
     pub expr: &'q Expr,
     pub columns: Vec<usize>,
-    /// Whether it may be tested ahead of need: neither it nor a term before it can fail or has an
-    /// effect.
-    is_early: bool,
-    comparison: Option<Comparison>,
+    form: Form<'q>,
 }
 
-/// A comparison of a column with something else. NULL never passes it.
-struct Comparison {
-    column: usize,
-    op: CompareOp,
-    other: Operand,
-}
-
-enum Operand {
-    Column(usize),
-    /// With the words that equal it, for the kind of word that was met last.
-    Constant(Datum, Option<(WordKind, Range<i128>)>),
+enum Form<'q> {
+    /// It or a term before it can fail or has an effect, so it is not tested ahead of need.
+    Late,
+    Comparison(Comparison),
+    /// An IN list, as the comparisons of which one must hold.
+    List(Vec<Comparison>),
+    /// `column IS NULL` or its negation.
+    NullTest {
+        is_null: bool,
+    },
+    And(Vec<Term<'q>>),
+    Or(Vec<Term<'q>>),
+    Other,
 }
 
 impl<'q> Term<'q> {
     pub fn all(scope: &Scope, exprs: &'q [Expr]) -> Vec<Self> {
         let mut is_early = true;
         let term = |expr: &'q Expr| {
+            let is_harmless = || !expr.can_fail() && !scope.statement.volatiles.in_expr(expr);
+            if is_early && is_harmless() {
+                return Self::harmless(scope, expr);
+            }
             let comparison = is_early.then(|| Comparison::of(scope, expr)).flatten();
-            is_early &= comparison.is_some()
-                || !(expr.can_fail() || scope.statement.volatiles.in_expr(expr));
-            Self { expr, columns: expr.columns().into_iter().collect(), is_early, comparison }
+            is_early = comparison.is_some();
+            Self::new(expr, comparison.map_or(Form::Late, Form::Comparison))
         };
         exprs.iter().map(term).collect()
     }
 
-    /// Removes the rows that fail the term from the selection. Returns false, and does nothing, if
-    /// the term must be tested row by row. `scratch` is a row of NULLs, and is left so.
+    fn new(expr: &'q Expr, form: Form<'q>) -> Self {
+        Self { expr, columns: expr.columns().into_iter().collect(), form }
+    }
+
+    fn harmless(scope: &Scope, expr: &'q Expr) -> Self {
+        let each = |exprs: &'q [Expr]| exprs.iter().map(|it| Self::harmless(scope, it)).collect();
+        let tests_null = |expr: &Expr| matches!(&expr.kind, ExprKind::IsNull(value) if matches!(value.kind, ExprKind::Column(_)));
+        let form = match &expr.kind {
+            ExprKind::And(terms) => Form::And(each(terms)),
+            ExprKind::Or(arms) if arms.len() <= MAX_ARMS => Form::Or(each(arms)),
+            ExprKind::Not(inner) if tests_null(inner) => Form::NullTest { is_null: false },
+            _ if tests_null(expr) => Form::NullTest { is_null: true },
+            _ if let Some(list) = Comparison::of_list(expr) => Form::List(list),
+            _ => Comparison::of(scope, expr).map_or(Form::Other, Form::Comparison),
+        };
+        Self::new(expr, form)
+    }
+
+    /// Removes rows that fail the term from the selection. Returns false if some may be left, so
+    /// that the term must also be tested row by row. `scratch` is a row of NULLs, and is left so.
     pub fn narrow<'a>(
         &mut self,
         column: &impl Fn(usize) -> &'a Column,
@@ -54,115 +74,59 @@ impl<'q> Term<'q> {
         scratch: &mut [Datum],
         scope: &Scope,
     ) -> Result<bool> {
-        if self.comparison.as_mut().is_some_and(|it| it.narrow(column, selection)) {
-            return Ok(true);
-        }
-        // A test of one coded column runs once for each distinct value.
-        if self.is_early
-            && let [number] = self.columns[..]
-            && let Column::Coded { dictionary, codes } = column(number)
-            && dictionary.len() <= selection.len()
-        {
-            let mut passes = [false; 1 << u8::BITS];
-            for (passes, value) in passes.iter_mut().zip(dictionary) {
-                scope.tick()?;
-                scratch[number] = value.clone();
-                *passes = self.expr.holds(scratch, scope)?;
-            }
-            scratch[number] = Datum::Null;
-            retain(selection, |row| passes[usize::from(codes[row])]);
-            return Ok(true);
-        }
-        Ok(false)
-    }
-}
-
-impl Comparison {
-    /// A constant that fails is left for the first row that reaches it.
-    fn of(scope: &Scope, expr: &Expr) -> Option<Self> {
-        let ExprKind::Compare { op, left, right } = &expr.kind else { return None };
-        let (column, op, other) = match as_column(left) {
-            _ if *op == CompareOp::NotDistinct => return None,
-            Some(column) => (column, *op, right),
-            None => (as_column(right)?, op.mirrored(), left),
+        let only_column = match (&self.form, &self.columns[..]) {
+            (Form::Late, _) => return Ok(false),
+            _ if selection.is_empty() => return Ok(true),
+            (_, [number]) => Some((*number, column(*number))),
+            _ => None,
         };
-        let is_subquery = |node: &Expr| matches!(node.kind, ExprKind::Subquery { .. });
-        let other = match as_column(other) {
-            Some(other) => Operand::Column(other),
-            None if reads_columns(other) || other.any(&is_subquery) => return None,
-            None if scope.statement.volatiles.in_expr(other) => return None,
-            None => Operand::Constant(other.eval(&[], scope).ok()?, None),
-        };
-        Some(Self { column, op, other })
-    }
-
-    /// Returns false unless the columns consist of words that can be compared.
-    fn narrow<'a>(
-        &mut self,
-        column: &impl Fn(usize) -> &'a Column,
-        selection: &mut Vec<u32>,
-    ) -> bool {
-        let Column::Words { kind, words } = column(self.column) else { return false };
-        match &mut self.other {
-            Operand::Constant(Datum::Null, _) => selection.clear(),
-            Operand::Constant(value, known) => {
-                known.take_if(|(known, _)| known != kind);
-                let (_, equal) = known.get_or_insert_with(|| (*kind, words_equal_to(value, *kind)));
-                narrow_by_constant(self.op, equal.clone(), words, selection);
-            }
-            Operand::Column(other) => {
-                let Column::Words { kind: other_kind, words: others } = column(*other) else {
-                    return false;
-                };
-                if kind != other_kind || !kind.has_one_word_per_value() {
-                    return false;
+        Ok(match (&mut self.form, only_column) {
+            // A test of one coded column runs once for each distinct value.
+            (_, Some((number, Column::Coded { dictionary, codes })))
+                if dictionary.len() <= selection.len() =>
+            {
+                let mut passes = [false; 1 << u8::BITS];
+                for (passes, value) in passes.iter_mut().zip(dictionary) {
+                    scope.tick()?;
+                    scratch[number] = value.clone();
+                    *passes = self.expr.holds(scratch, scope)?;
                 }
-                let accepts = [Ordering::Less, Ordering::Equal, Ordering::Greater]
-                    .map(|ordering| self.op.accepts(ordering));
-                retain(selection, |row| {
-                    let (a, b) = (words[row], others[row]);
-                    accepts[usize::from(a >= b) + usize::from(a > b)] & (a.min(b) != NULL_WORD)
-                });
+                scratch[number] = Datum::Null;
+                retain(selection, |row| passes[usize::from(codes[row])]);
+                true
             }
-        }
-        true
+            (Form::Comparison(comparison), _) => comparison.narrow(column, selection),
+            (Form::NullTest { is_null }, Some((_, Column::Words { words, .. }))) => {
+                retain(selection, |row| (words[row] == NULL_WORD) == *is_null);
+                true
+            }
+            (Form::List(items), Some((_, Column::Words { .. }))) => {
+                narrow_to_any(items, selection, |item, rows| Ok(item.narrow(column, rows)))?
+            }
+            (Form::Or(arms), _) => narrow_to_any(arms, selection, |arm, rows| {
+                arm.narrow(column, rows, scratch, scope)
+            })?,
+            (Form::And(terms), _) => terms.iter_mut().try_fold(true, |is_exact, term| {
+                term.narrow(column, selection, scratch, scope).map(|it| it && is_exact)
+            })?,
+            _ => false,
+        })
     }
 }
 
-/// The words that equal a value. Lesser words come before the range even if it is empty. A binary
-/// search with SQL's own comparison finds them, whatever the value's type, width or scale.
-fn words_equal_to(value: &Datum, kind: WordKind) -> Range<i128> {
-    let first_above = |is_below: fn(Ordering) -> bool| {
-        let (mut low, mut high) =
-            (i128::from(*kind.range().start()), *kind.range().end() as i128 + 1);
-        while low < high {
-            let middle = low + (high - low) / 2;
-            if is_below(kind.value(middle as i64).compare(value)) {
-                low = middle + 1;
-            } else {
-                high = middle;
-            }
-        }
-        low
-    };
-    first_above(Ordering::is_lt)..first_above(Ordering::is_le)
-}
-
-fn narrow_by_constant(op: CompareOp, equal: Range<i128>, words: &[i64], selection: &mut Vec<u32>) {
-    let all = i128::from(NULL_WORD) + 1..i128::from(i64::MAX) + 1;
-    let range = match op {
-        CompareOp::Lt => all.start..equal.start,
-        CompareOp::LtEq => all.start..equal.end,
-        CompareOp::Gt => equal.end..all.end,
-        CompareOp::GtEq => equal.start..all.end,
-        CompareOp::Eq | CompareOp::NotEq | CompareOp::NotDistinct => equal,
-    };
-    // One unsigned comparison tests both ends of the range.
-    let (start, length) = (range.start as i64, (range.end - range.start) as u64);
-    let is_within = |word: i64| (word.wrapping_sub(start) as u64) < length;
-    if op == CompareOp::NotEq {
-        retain(selection, |row| !is_within(words[row]) & (words[row] != NULL_WORD));
-    } else {
-        retain(selection, |row| is_within(words[row]));
+/// Keeps the rows that any arm keeps, and tells whether all arms were exact.
+fn narrow_to_any<Arm>(
+    arms: &mut [Arm],
+    selection: &mut Vec<u32>,
+    mut narrow: impl FnMut(&mut Arm, &mut Vec<u32>) -> Result<bool>,
+) -> Result<bool> {
+    let mut is_kept = vec![false; selection.last().map_or(0, |last| *last as usize + 1)];
+    let (mut rows, mut is_exact) = (Vec::new(), true);
+    for arm in arms {
+        rows.clone_from(selection);
+        is_exact &= narrow(arm, &mut rows)?;
+        rows.iter().for_each(|row| is_kept[*row as usize] = true);
     }
+    retain(selection, |row| is_kept[row]);
+    Ok(is_exact)
 }

@@ -91,6 +91,8 @@ impl<const RADIX: u8> Exact<RADIX> {
     pub fn add(&mut self, value: &Self, count: i64) {
         if count == 1 && value.scale == self.scale {
             self.digits = self.digits.plus(&value.digits);
+        } else if count == 1 && value.scale > self.scale && self.is_zero() {
+            self.clone_from(value);
         } else {
             let scale = self.scale.max(value.scale);
             let addend = value.digits_at(scale).times(&Digits::Small(count.into()));

@@ -33,6 +33,9 @@ impl ShortOperator {
 impl ShortNumeric {
     #[inline]
     fn at_scale(self, scale: u32) -> Option<i64> {
+        if scale == self.scale {
+            return Some(self.coefficient);
+        }
         self.coefficient.checked_mul(small_power(scale - self.scale)?.try_into().ok()?)
     }
 }
