@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import csv
 import re
+import statistics
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from databases import Bench, Database, Failure, check_same
-from report import Table
+from report import Cell, Table
 
 SQL = Path(__file__).parent / "sql"
 
@@ -35,6 +36,7 @@ def check_views(
 ) -> None:
     """Keeps each query as a view, and compares it with PostgreSQL's answer before and after a stream of commits."""
     problems: dict[str, str] = {}
+    speeds: list[float] = []
 
     def compare(name: str) -> int | str:
         """The number of rows."""
@@ -48,12 +50,18 @@ def check_views(
             return "failed"
         return len(rows)
 
-    def create(name: str) -> float | str:
+    def create(name: str) -> tuple[Cell, Cell, Cell]:
+        """The seconds of Freshet's backfill and of PostgreSQL's one-off CREATE, and Freshet's speed."""
         try:
-            return bench.freshet.create_view(name, queries[name])
+            ours = bench.freshet.create_view(name, queries[name])
+            bench.freshet.wait_until_idle()
+            theirs = bench.postgres.create_view(name, for_postgres(queries[name]))
         except Failure as failure:
             problems[name] = str(failure)
-            return "failed"
+            return "failed", "", ""
+        bench.postgres.run(f"DROP MATERIALIZED VIEW {name}")
+        speeds.append(theirs / ours)
+        return ours, theirs, speeds[-1]
 
     def follow(database: Database) -> tuple[float, float]:
         """The seconds until the views have caught up with all commits, and those of the longest commit."""
@@ -67,14 +75,16 @@ def check_views(
 
     commits = list(stream)
     bench.settle()
-    backfilled = {name: (create(name), compare(name)) for name in queries}
+    backfilled = {name: (*create(name), compare(name)) for name in queries}
     # The servers do not take turns, since Freshet's views would catch up off the clock during PostgreSQL's.
     freshet, postgres = map(follow, bench.both)
     bench.settle()
-    headings = ("backfill, s", "rows after backfill", "rows after the stream")
+    headings = ("backfill, s", "PostgreSQL, s", "speed", "rows after backfill", "rows after the stream")
     table = Table(title, "view", *headings, compared=headings[:1])
     for name, figures in backfilled.items():
         table.row(name, *figures, compare(name))
+    if speeds:
+        table.row("geometric mean", "", "", statistics.geometric_mean(speeds), "", "")
     title = f"A stream of {len(commits)} commits, under all views in Freshet and under none in PostgreSQL."
     table = Table(title, "", "Freshet", "PostgreSQL", compared=["Freshet"])
     table.row("until all views are current, s", freshet[0], postgres[0])

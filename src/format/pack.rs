@@ -53,6 +53,10 @@ impl Packing {
 impl StateValue for Packing {
     fn encode(&self, out: &mut Vec<u8>) {
         match self {
+            Self::Packed(Pack { base: Some(base), patches }) if patches.is_empty() => {
+                out.push(PACKED);
+                out.extend_from_slice(base);
+            }
             Self::Packed(pack) => Pack::encode(pack.entries(), out),
             Self::Spread { rows } => {
                 out.push(SPREAD);
@@ -68,8 +72,12 @@ impl StateValue for Packing {
 }
 
 impl Pack {
+    #[inline]
     pub fn is_empty(&self) -> bool {
-        self.entries().next().is_none()
+        match self.patches.is_empty() {
+            true => self.base.as_ref().is_none_or(|base| base.is_empty()),
+            false => self.entries().next().is_none(),
+        }
     }
 
     /// Whether the pack has several rows, which together take more than about `bytes` when encoded.
@@ -87,13 +95,43 @@ impl Pack {
         }
     }
 
+    /// Whether so many more patches would still be few.
+    pub fn has_room_for(&self, patches: usize) -> bool {
+        self.patches.len() + patches <= MAX_PATCHES
+    }
+
     /// Merges the patches into the base, if they have become many.
     pub fn compact(&mut self, scratch: &mut Vec<u8>) {
-        if self.patches.len() > MAX_PATCHES {
-            scratch.clear();
-            Self::encode(self.entries(), scratch);
-            *self = Self { base: Some(scratch[1..].into()), patches: Vec::new() };
+        if !self.has_room_for(0) {
+            self.merge(std::iter::empty(), scratch);
         }
+    }
+
+    /// Builds a new base with the patches and `changes`, which must be sorted by suffix. Of the
+    /// changes to one suffix, the last counts.
+    pub fn merge<'a>(
+        &mut self,
+        changes: impl Iterator<Item = (&'a [u8], Option<&'a [u8]>)>,
+        scratch: &mut Vec<u8>,
+    ) {
+        scratch.clear();
+        let (mut entries, mut changes) = (self.entries(), changes.peekable());
+        let mut next = entries.next();
+        while let Some((suffix, row)) = changes.next() {
+            while let Some(entry) = next.filter(|(stored, _)| *stored <= suffix) {
+                if entry.0 != suffix {
+                    put_entry(entry, scratch);
+                }
+                next = entries.next();
+            }
+            if let Some(row) = row
+                && changes.peek().is_none_or(|(later, _)| *later != suffix)
+            {
+                put_entry((suffix, row), scratch);
+            }
+        }
+        next.into_iter().chain(entries).for_each(|entry| put_entry(entry, scratch));
+        *self = Self { base: Some(scratch[..].into()), patches: Vec::new() };
     }
 
     /// Gives each suffix with its encoded row, in the order of the suffixes.
@@ -119,10 +157,7 @@ impl Pack {
     /// stored as a pack of one entry with an empty suffix.
     pub fn encode<'a>(entries: impl IntoIterator<Item = (&'a [u8], &'a [u8])>, out: &mut Vec<u8>) {
         out.push(PACKED);
-        for (suffix, row) in entries {
-            row::put_sized(suffix, out);
-            row::put_sized(row, out);
-        }
+        entries.into_iter().for_each(|entry| put_entry(entry, out));
     }
 
     /// Gives the encoded rows in a stored value. The value of a spread group has none.
@@ -147,6 +182,12 @@ impl Pack {
             patches.map(|(suffix, row)| entry_bytes((suffix, row.as_deref().unwrap_or(&[]))));
         self.base.as_ref().map_or(0, |base| base.len()) + patches.sum::<usize>()
     }
+}
+
+#[inline]
+fn put_entry((suffix, row): (&[u8], &[u8]), out: &mut Vec<u8>) {
+    row::put_sized(suffix, out);
+    row::put_sized(row, out);
 }
 
 #[inline]
@@ -182,7 +223,13 @@ mod tests {
         ) {
             let (mut pack, mut model, mut clones) = (Pack::default(), BTreeMap::new(), Vec::new());
             for (suffix, row, compacts) in changes {
-                pack.set(&[suffix], row.map(|row| Bytes::from_slice(&[row])));
+                let (key, value) = ([suffix], row.map(|row| [row]));
+                if suffix % 3 == 0 {
+                    let twice = [(&key[..], Some(&[0][..])), (&key[..], value.as_ref().map(|it| &it[..]))];
+                    pack.merge(twice.into_iter(), &mut Vec::new());
+                } else {
+                    pack.set(&key, value.map(|value| Bytes::from_slice(&value)));
+                }
                 model.insert(suffix, row);
                 if compacts {
                     pack.compact(&mut Vec::new());

@@ -25,6 +25,7 @@ mod status;
 mod step;
 mod throttle;
 mod trial;
+mod uncommitted;
 mod untouched;
 mod version;
 mod waiting;

@@ -5,9 +5,12 @@
 //! writes of those before it. No one else sees them until the whole pass has ended, so a pass that
 //! is dropped leaves nothing behind.
 //!
+//! A lookup join reads its table as of the end of the pass. So the changes of such tables go first,
+//! beginning with the join that is furthest downstream.
+//!
 //! A piece that reaches a recursion is followed by one more piece for each round that it changes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -51,6 +54,18 @@ pub(super) struct PassSetting {
     pub workers: u32,
     pub now: Timestamp,
     pub log: Option<Arc<LogTarget>>,
+    /// The tables as they are after all the changes of the pass.
+    pub tables: StoreSnapshot,
+}
+
+/// The piece that a pass is filling.
+#[derive(Default)]
+struct Piece {
+    /// The logged changes for each scan.
+    blocks: BTreeMap<FragmentId, Vec<Arc<Changes>>>,
+    weight: usize,
+    /// The inputs whose changes this piece or an earlier one has counted.
+    counted: BTreeSet<RelationId>,
 }
 
 pub(super) struct Pass<'a> {
@@ -139,30 +154,55 @@ impl<'a> Pass<'a> {
         self.run_piece(Vec::new(), None).map(drop)
     }
 
-    /// Applies logged changes. A small pass that finds too many stops with `Stop::Outgrown`, and
-    /// its step runs again as a large one.
-    pub fn apply(&mut self, inputs: Vec<(RelationId, LogBlocks<'_>)>) -> Result<()> {
-        let (mut piece, mut weight) = (BTreeMap::<_, Vec<_>>::new(), 0);
-        for (relation, blocks) in inputs {
-            for block in blocks {
-                let block = block?;
-                let changes = block.records().count();
-                self.changes_applied += changes;
-                weight += block.as_bytes().len() + changes * RECORD_WEIGHT;
-                piece.entry(relation).or_default().push(block);
-                let is_full = weight >= self.engine.scratch.memory().piece_weight();
-                if self.hot.is_some() && (is_full || self.changes_applied > self.engine.inline_rows)
-                {
-                    self.setting.control.outgrow();
-                }
-                self.setting.control.check()?;
-                if is_full {
-                    self.apply_piece(std::mem::take(&mut piece))?;
-                    weight = 0;
-                }
+    /// Applies logged changes. `log` gives an input's changes, if it has any, and may be asked
+    /// again. A small pass that finds too many stops with `Stop::Outgrown`, and its step runs again
+    /// as a large one.
+    pub fn apply<'l>(&mut self, log: impl Fn(RelationId) -> Option<LogBlocks<'l>>) -> Result<()> {
+        let (routes, mut piece) = (&*self.setting.routes, Piece::default());
+        // Nothing may reach the left side of a lookup join before all its table's changes have.
+        let calls = std::mem::take(&mut self.calls);
+        for (scan, table) in routes.lookups() {
+            self.feed((table, log(table)), &[scan.fragment.id], &mut piece)?;
+        }
+        self.calls = calls;
+        let mut readers = BTreeMap::<_, Vec<_>>::new();
+        for (route, scan) in routes.scans().into_iter().filter(|(_, scan)| !scan.is_looked_up) {
+            readers.entry(scan.upstream).or_default().push(route.fragment.id);
+        }
+        for (input, scans) in readers {
+            self.feed((input, log(input)), &scans, &mut piece)?;
+        }
+        self.apply_piece(piece.blocks)
+    }
+
+    /// Adds an input's changes to the piece for some of its scans, and runs each piece that fills.
+    fn feed(
+        &mut self,
+        (input, blocks): (RelationId, Option<LogBlocks<'_>>),
+        scans: &[FragmentId],
+        piece: &mut Piece,
+    ) -> Result<()> {
+        let Some(blocks) = blocks else { return Ok(()) };
+        let is_new = piece.counted.insert(input);
+        for block in blocks {
+            let block = block?;
+            let changes = block.records().count();
+            self.changes_applied += if is_new { changes } else { 0 };
+            piece.weight += block.as_bytes().len() + changes * RECORD_WEIGHT;
+            scans
+                .iter()
+                .for_each(|scan| piece.blocks.entry(*scan).or_default().push(block.clone()));
+            let is_full = piece.weight >= self.engine.scratch.memory().piece_weight();
+            if self.hot.is_some() && (is_full || self.changes_applied > self.engine.inline_rows) {
+                self.setting.control.outgrow();
+            }
+            self.setting.control.check()?;
+            if is_full {
+                self.apply_piece(std::mem::take(&mut piece.blocks))?;
+                piece.weight = 0;
             }
         }
-        self.apply_piece(piece)
+        Ok(())
     }
 
     /// Backfills about `rows` rows from the first unfinished scan. Returns the fraction of a
@@ -204,15 +244,11 @@ impl<'a> Pass<'a> {
         self.add_writes(&kept).map(|()| layers)
     }
 
-    fn apply_piece(&mut self, piece: BTreeMap<RelationId, Vec<Arc<Changes>>>) -> Result<()> {
+    fn apply_piece(&mut self, piece: BTreeMap<FragmentId, Vec<Arc<Changes>>>) -> Result<()> {
         let mut packets = Vec::new();
-        for (relation, blocks) in piece {
+        for (scan, blocks) in piece {
             let changes = Payload::Logged(Arc::new(blocks));
-            let routes = self.setting.routes.iter();
-            for scan in routes.filter(|it| it.scan().is_some_and(|scan| scan.upstream == relation))
-            {
-                packets.extend(self.placement.fan_out(scan, &changes));
-            }
+            packets.extend(self.placement.fan_out(self.setting.routes.of(scan), &changes));
         }
         self.run_piece(packets, None).map(drop)
     }
@@ -254,10 +290,11 @@ impl<'a> Pass<'a> {
         overflow: &Arc<Overflow>,
         rounds: &mut Rounds<'_>,
     ) -> Result<()> {
-        let PassSetting { job, routes, control, now, log, .. } = self.setting;
+        let PassSetting { job, routes, control, now, log, tables, .. } = self.setting;
         let input = PieceInput {
             routes: routes.clone(),
             state: self.version.store.clone(),
+            tables: tables.clone(),
             upstream,
             is_backfilling: !self.version.is_filled(),
             log: log.clone(),

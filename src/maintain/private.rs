@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use super::Maintainer;
 use super::pass::{Engine, LogBlocks, Pass, PassSetting};
+use super::uncommitted::layers_of;
 use super::version::{Version, Views};
 use crate::epoch::Snapshot;
 use crate::error::{Control, Result};
@@ -29,6 +30,8 @@ const BUDGET_PER_CHANGE: Duration = Duration::from_micros(20);
 pub struct PrivateSteps {
     /// Each job comes after those that it reads.
     jobs: Vec<PrivateJob>,
+    /// The transaction's writes to the tables that the jobs look up.
+    tables: Vec<Layer>,
 }
 
 struct PrivateJob {
@@ -58,7 +61,10 @@ impl Maintainer {
                 tally: base.tally,
             })
         };
-        Some(PrivateSteps { jobs: jobs.iter().map(begin).collect::<Option<_>>()? })
+        Some(PrivateSteps {
+            jobs: jobs.iter().map(begin).collect::<Option<_>>()?,
+            tables: Vec::new(),
+        })
     }
 
     /// Applies more changes of tables. Returns None if a step fails or outgrows its budget, or if
@@ -75,14 +81,18 @@ impl Maintainer {
         let budget = BUDGET + BUDGET_PER_CHANGE * count as u32;
         let tables = changes.into_iter().filter(|(_, block)| !block.is_empty());
         let mut logs: Vec<_> = tables.map(|(id, block)| (id, Log::Table(block.into()))).collect();
+        let looked_up =
+            logs.iter().filter(|it| steps.jobs.iter().any(|job| job.routes.looks_up(it.0)));
+        let blocks = looked_up.flat_map(|(id, log)| log.blocks(*id, snapshot));
+        steps.tables.splice(..0, layers_of(blocks, &self.0.engine.scratch, &check)?);
+        Layer::merge_newest(&mut steps.tables, usize::MAX)?;
+        let tables = snapshot.store.under(&steps.tables);
         for place in 0..steps.jobs.len() {
             let id = steps.jobs[place].id;
             let is_followed = steps.jobs.iter().any(|other| other.inputs.contains(&id));
             let job = &mut steps.jobs[place];
             let Some(base) = bases.get(id) else { return Ok(None) };
-            let inputs = logs.iter().filter(|(input, _)| job.inputs.contains(input));
-            let inputs: Vec<_> = inputs.map(|(id, log)| (*id, log.blocks(*id, snapshot))).collect();
-            if inputs.is_empty() {
+            if !logs.iter().any(|(input, _)| job.inputs.contains(input)) {
                 continue;
             }
             check()?;
@@ -93,7 +103,9 @@ impl Maintainer {
                 workers: snapshot.catalog.system.workers,
                 now: snapshot.time,
                 log: is_followed.then(|| Arc::new(LogTarget::new(id, snapshot.epoch.next()))),
+                tables: tables.clone(),
             };
+            let inputs = |id| Some(logs.iter().find(|it| it.0 == id)?.1.blocks(id, snapshot));
             let step = || job.step(&self.0.engine, &setting, base, inputs);
             let Ok(Ok(written)) = catch_unwind(AssertUnwindSafe(step)) else { return Ok(None) };
             logs.push((id, Log::View(written)));
@@ -128,7 +140,7 @@ impl PrivateJob {
         engine: &Engine,
         setting: &PassSetting,
         base: &Version,
-        inputs: Vec<(RelationId, LogBlocks<'_>)>,
+        inputs: impl Fn(RelationId) -> Option<LogBlocks<'static>>,
     ) -> Result<StoreSnapshot> {
         let (before, state) = (self.version(base), base.store.encoded().under(&self.layers));
         let mut pass = Pass::new(engine, setting, &before, state, None).inline();
@@ -170,7 +182,7 @@ impl PrivateSteps {
     /// Claims the memory to keep the steps for a later statement. Returns false if it is not free,
     /// or if a step has spilled.
     pub fn claim(&self, claim: &mut Claim) -> bool {
-        let mut layers = self.jobs.iter().flat_map(|job| &job.layers);
+        let mut layers = self.jobs.iter().flat_map(|job| &job.layers).chain(&self.tables);
         layers.all(|layer| layer.as_run().is_some() && claim.try_grow(layer.memory_bytes()))
     }
 }

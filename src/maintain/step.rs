@@ -119,7 +119,7 @@ impl StepTask {
         let mut pass = Pass::new(&shared.engine, setting, &step.version, base, hot);
         match step.frontier {
             None => pass.start(|relation| self.input(relation))?,
-            Some(frontier) => pass.apply(self.blocks(frontier))?,
+            Some(frontier) => pass.apply(|relation| self.blocks(relation, frontier))?,
         }
         let is_costly = pass.processor_time > SMALL_BUDGET / 2
             && (1..=shared.engine.inline_rows).contains(&pass.changes_applied);
@@ -176,15 +176,13 @@ impl StepTask {
         }
     }
 
-    fn blocks(&self, after: Epoch) -> Vec<(RelationId, LogBlocks<'_>)> {
-        let read = |(relation, recent): &(RelationId, Option<Vec<_>>)| -> (_, LogBlocks<'_>) {
-            let Some(blocks) = recent.clone() else {
-                let logged = self.input(*relation).0.read_log(*relation, after, self.through);
-                return (*relation, Box::new(logged.map(|entry| Ok(Arc::new(entry?.1)))));
-            };
-            (*relation, Box::new(blocks.into_iter().map(Ok)))
+    fn blocks(&self, relation: RelationId, after: Epoch) -> Option<LogBlocks<'_>> {
+        let (_, recent) = self.inputs.iter().find(|(input, _)| *input == relation)?;
+        let Some(blocks) = recent else {
+            let logged = self.input(relation).0.read_log(relation, after, self.through);
+            return Some(Box::new(logged.map(|entry| Ok(Arc::new(entry?.1)))));
         };
-        self.inputs.iter().map(read).collect()
+        Some(Box::new(blocks.iter().cloned().map(Ok)))
     }
 }
 
@@ -213,6 +211,10 @@ impl MaintainerState {
             Size::Small if end_after(SHORT_BACKLOG_BYTES) == step.target => end_after(0),
             _ => end_after(engine.scratch.memory().dirty_state_bytes() as u64),
         };
+        // The only snapshot is the target's, so a step includes all changes to what joins look up.
+        let looked_up = logs.clone().filter(|(input, _)| slot.routes.looks_up(*input));
+        let through =
+            looked_up.map(|(_, log)| log.last().min(step.target)).fold(through, Epoch::max);
         let recent = |log: &Log| Some(log.recent(after, through)?.cloned().collect());
         let inputs = logs.map(|(input, log)| (input, recent(log))).collect();
 
@@ -240,6 +242,7 @@ impl MaintainerState {
             workers,
             now: step.snapshot.time,
             log: is_followed.then(|| Arc::new(LogTarget::new(job, through))),
+            tables: step.snapshot.store.clone(),
         };
         let state = step.version.store.for_step(slot.cache.runs.clone());
         StepTask { step, setting, state, kind: slot.kind, through, inputs, chunk_rows }

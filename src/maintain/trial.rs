@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::Maintainer;
 use super::pass::{Engine, LogBlocks, Pass, PassSetting};
 use super::reading::Read;
+use super::uncommitted::layers_of;
 use super::version::Views;
 use super::waiting::Wait;
 use crate::epoch::{Commit, LoggedColumns, Snapshot};
@@ -70,6 +71,16 @@ fn step_all(
     control: &Arc<Control>,
 ) -> Result<Views> {
     let (epoch, next) = (snapshot.epoch, snapshot.epoch.next());
+    let written = |table: RelationId| -> Option<LogBlocks<'_>> {
+        let writes = commit.tables.iter().find(|writes| writes.table == table)?;
+        Some(Box::new(
+            writes.changes(&snapshot.store, LoggedColumns::ALL).map(|it| it.map(Arc::new)),
+        ))
+    };
+    let tables = commit.tables.iter().map(|writes| writes.table);
+    let looked_up = tables.filter(|table| members.iter().any(|it| it.1.looks_up(*table)));
+    let blocks = looked_up.filter_map(written).flatten();
+    let tables = snapshot.store.under(&layers_of(blocks, &engine.scratch, || control.check())?);
     for (job, routes, inputs) in members {
         let is_followed = members.iter().any(|(_, _, inputs)| inputs.contains(job));
         let setting = PassSetting {
@@ -79,25 +90,16 @@ fn step_all(
             workers: snapshot.catalog.system.workers,
             now: snapshot.time,
             log: is_followed.then(|| Arc::new(LogTarget::new(*job, next))),
+            tables: tables.clone(),
         };
-        let blocks = |input: &RelationId| -> Option<(RelationId, LogBlocks<'_>)> {
-            let Some(view) = views.get(*input) else {
-                let writes = commit.tables.iter().find(|writes| writes.table == *input)?;
-                return Some((
-                    *input,
-                    Box::new(
-                        writes
-                            .changes(&snapshot.store, LoggedColumns::ALL)
-                            .map(|it| it.map(Arc::new)),
-                    ),
-                ));
-            };
-            let logged = view.store.read_log(*input, epoch, next);
-            Some((*input, Box::new(logged.map(|entry| Ok(Arc::new(entry?.1))))))
+        let blocks = |input: RelationId| -> Option<LogBlocks<'_>> {
+            let Some(view) = views.get(input) else { return written(input) };
+            let logged = view.store.read_log(input, epoch, next);
+            Some(Box::new(logged.map(|entry| Ok(Arc::new(entry?.1)))))
         };
         let before = views.get(*job).ok_or_else(|| Error::internal("a job was not read"))?;
         let mut pass = Pass::new(engine, &setting, before, before.store.encoded(), None);
-        pass.apply(inputs.iter().filter_map(blocks).collect())?;
+        pass.apply(blocks)?;
         pass.version.find_error(*job, inputs.iter().filter_map(|input| views.get(*input)))?;
         views.insert(*job, Arc::new(pass.version.clone()));
     }

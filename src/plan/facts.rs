@@ -33,6 +33,8 @@ pub struct RelationFacts {
     pub missing: Vec<Datum>,
     /// Whether it is a table whose rows can be neither changed nor removed.
     pub is_append_only: bool,
+    /// Whether it is a user's table, as opposed to a view, an index or a system table.
+    pub is_table: bool,
 }
 
 impl RelationFacts {
@@ -52,4 +54,10 @@ pub struct IndexFacts {
 /// The planner's view of the catalog.
 pub trait Facts {
     fn relation(&self, id: RelationId) -> RelationFacts;
+
+    /// The most rows that share the first column of a table's primary key, in a sample of its rows.
+    /// It is None if the table has too few rows to tell.
+    fn most_rows_per_first_key_value(&self, _table: RelationId) -> Option<usize> {
+        None
+    }
 }

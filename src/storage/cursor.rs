@@ -76,7 +76,7 @@ impl<'a> Cursor<'a> {
 
     /// The entry at which the cursor stands, or None at the end.
     #[inline]
-    pub(super) fn entry(&self) -> Option<KeyValue<'_>> {
+    pub fn entry(&self) -> Option<KeyValue<'_>> {
         let (key, value) = self.sources.get(self.winner)?.source.entry();
         Some((key, value.expect("a cursor steps over tombstones")))
     }
@@ -109,7 +109,7 @@ impl<'a> Cursor<'a> {
 
     /// Moves a forward cursor to the first entry at or after `key`, which must lie beyond the
     /// current entry. It returns false at the end.
-    pub(super) fn seek(&mut self, key: &[u8]) -> Result<bool> {
+    pub fn seek(&mut self, key: &[u8]) -> Result<bool> {
         self.move_sources(|position| position.source.seek(key))?;
         self.advance()
     }

@@ -106,6 +106,7 @@ impl EncodeAs<Self> for Ahead {
 pub struct UpstreamScan {
     pub upstream: RelationId,
     pub phase: u32,
+    pub is_looked_up: bool,
     pub projection: Projection,
 }
 
@@ -212,6 +213,8 @@ impl UpstreamScan {
     ) -> Result<Vec<Write>> {
         let control = Control::default();
         let mut state = super::OperatorState::new(snapshot, &fragment.tables, &control);
+        // Nothing has reached a new join, so the rows that it looks up have no partners yet.
+        let upstream_rows = if self.is_looked_up { 0 } else { upstream_rows };
         let mut remaining = keys::relation_range(self.upstream);
         // Each backward seek finds the last key of one vnode, and skips the empty vnodes.
         while upstream_rows > 0

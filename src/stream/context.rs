@@ -9,12 +9,14 @@ use crate::error::{Error, Result};
 use crate::expr::Env;
 use crate::format::{Changes, log};
 use crate::spill::Overflow;
-use crate::storage::Batch;
+use crate::storage::{Batch, StoreSnapshot};
 use crate::types::{Datum, Timestamp};
 
 pub struct TurnContext<'a> {
     pub state: OperatorState<'a>,
     pub outlet: Outlet<'a>,
+    /// The tables as of the end of the step.
+    pub tables: &'a StoreSnapshot,
     pub env: &'a dyn Env,
     pub now: Timestamp,
     /// An operator that reads the clock sets this to the time at which it must run again, even if

@@ -45,6 +45,11 @@ pub trait Operator: Send + Sync {
         slices.for_each(context, |inputs, context| self.apply(inputs, context))
     }
 
+    /// Whether it gets even a few changes as [`Slices`], which it can take without decoding them.
+    fn prefers_slices(&self) -> bool {
+        false
+    }
+
     /// Whether a call rereads every stored row of each key that it touches. Such an operator gets
     /// larger slices and chunks, so that it is called less often.
     fn rereads_state(&self) -> bool {
@@ -68,14 +73,25 @@ impl Slices<'_> {
         context: &mut TurnContext<'_>,
         mut take: impl FnMut(Vec<Vec<Change>>, &mut TurnContext<'_>) -> Result<()>,
     ) -> Result<()> {
+        self.for_each_encoded(context, |port, slice, context| {
+            let mut inputs = vec![Vec::new(); self.port_count];
+            let changes = slice.into_iter().map(|record| decode(self.vnode, record));
+            inputs[port] = changes.collect::<Result<_>>()?;
+            take(inputs, context)
+        })
+    }
+
+    /// Gives each slice with its port. Higher ports come first.
+    pub fn for_each_encoded(
+        &self,
+        context: &mut TurnContext<'_>,
+        mut take: impl FnMut(usize, Vec<CountedRecord<'_>>, &mut TurnContext<'_>) -> Result<()>,
+    ) -> Result<()> {
         let mut rest = self.parcels;
         for port in self.ports.chunk_by(|a, b| a == b) {
             let parcels = rest.split_off(..port.len()).expect("each parcel has a port");
             parcel::for_each_slice(parcels, self.most_weight, context.overflow, |slice| {
-                let mut inputs = vec![Vec::new(); self.port_count];
-                let changes = slice.into_iter().map(|record| decode(self.vnode, record));
-                inputs[port[0]] = changes.collect::<Result<_>>()?;
-                take(inputs, context)?;
+                take(port[0], slice, context)?;
                 context.relieve()
             })?;
         }
@@ -105,13 +121,15 @@ pub(super) fn feed(
     parcels.sort_by_key(|(port, parcel)| (parcel.vnode, Reverse(*port)));
     let (of_port, parcels): (Vec<_>, Vec<_>) = parcels.into_iter().unzip();
     let (mut of_port, mut parcels) = (&of_port[..], parcels.into_iter());
+    let is_sliced = operator.prefers_slices();
     while !of_port.is_empty() {
         let gathered: Vec<_> = {
-            let length = gathered_count(parcels.as_slice());
+            let length =
+                gathered_count(parcels.as_slice(), if is_sliced { 0 } else { GATHERED_WEIGHT });
             parcels.by_ref().take(length).collect()
         };
         let its_ports = of_port.split_off(..gathered.len()).expect("each parcel has a port");
-        if parcel::weight(&gathered) <= most.max(GATHERED_WEIGHT) {
+        if !is_sliced && parcel::weight(&gathered) <= most.max(GATHERED_WEIGHT) {
             let mut inputs = empty();
             for (parcel, port) in gathered.iter().zip(its_ports) {
                 parcel.for_each(overflow, |record| {
@@ -136,11 +154,11 @@ pub(super) fn feed(
 
 /// Returns how many of the leading parcels go into one call: those of one vnode, or of several
 /// vnodes that have few changes.
-fn gathered_count(parcels: &[Parcel]) -> usize {
+fn gathered_count(parcels: &[Parcel], most_weight: usize) -> usize {
     let (mut length, mut weight) = (0, 0);
     for of_vnode in parcels.chunk_by(|a, b| a.vnode == b.vnode) {
         weight += parcel::weight(of_vnode);
-        if length > 0 && weight > GATHERED_WEIGHT {
+        if length > 0 && weight > most_weight {
             break;
         }
         length += of_vnode.len();

@@ -3,6 +3,7 @@
 //! The table is derived from the catalog, and is replaced between steps. The workers need nothing
 //! else when a job is rescaled.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use super::backfill::UpstreamScan;
@@ -12,6 +13,7 @@ use super::{Operator, operators};
 use crate::catalog::{Catalog, Fragment, FragmentId, Job, JobState, VnodeMapping};
 use crate::error::{Error, Result};
 use crate::format::{Layout, Projection};
+use crate::plan::RelationId;
 use crate::plan::fragment::{Head, Output};
 
 /// The routes are in the order of their fragments' numbers, so each comes after all that feed it
@@ -91,6 +93,23 @@ impl Routes {
         scans
     }
 
+    /// The scans of the tables that joins look up, with those tables. A join's scan comes before
+    /// those of all the joins upstream of it.
+    pub fn lookups(&self) -> Vec<(&Route, RelationId)> {
+        let scans = self.iter().filter_map(|it| Some((it, it.scan()?)));
+        let scans = scans.filter(|(_, scan)| scan.is_looked_up);
+        let mut scans: Vec<_> = scans.map(|(route, scan)| (route, scan.upstream)).collect();
+        scans.sort_by_key(|(route, _)| match route.fragment.plan.outputs[..] {
+            [Output::Exchange { to, .. }] => Reverse(to),
+            _ => unreachable!("such a scan feeds only its join"),
+        });
+        scans
+    }
+
+    pub fn looks_up(&self, table: RelationId) -> bool {
+        self.iter().filter_map(Route::scan).any(|scan| scan.is_looked_up && scan.upstream == table)
+    }
+
     /// Whether the catalog still gives every fragment the same actors.
     pub fn has_mappings_of(&self, catalog: &Catalog) -> bool {
         let mapping = |route: &Route| catalog.mapping(route.fragment.id);
@@ -119,6 +138,7 @@ impl RunnableHead {
                 Ok(Self::Scan(UpstreamScan {
                     upstream: scan.relation,
                     phase: scan.phase,
+                    is_looked_up: scan.is_looked_up,
                     projection,
                 }))
             }

@@ -32,6 +32,8 @@ pub struct PieceInput {
     pub routes: Arc<Routes>,
     /// The job's state and rows, as the last piece left them.
     pub state: StoreSnapshot,
+    /// The tables as of the step's target epoch, which lookup joins read.
+    pub tables: StoreSnapshot,
     /// The scanned relation as of the step's target epoch, or None if the piece reads no chunk.
     pub upstream: Option<StoreSnapshot>,
     /// Whether any scan has rows ahead.
@@ -280,6 +282,7 @@ impl<'a> Turn<'a> {
                 overflow,
             )
             .with_forks(&fragment.plan.forks),
+            tables: &input.tables,
             env,
             now: input.now,
             wake_at: None,

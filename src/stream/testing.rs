@@ -4,19 +4,22 @@ use super::failures::Failures;
 use super::outlet::{Destination, Exchange, Outlet};
 use super::parcel::Packer;
 use super::{OperatorState, TurnContext};
+use crate::catalog::Vnode;
 use crate::error::Result;
 use crate::expr::ZoneEnv;
 use crate::format::keys;
 use crate::plan::RelationId;
 use crate::plan::fragment::Transform;
 use crate::spill::Overflow;
-use crate::storage::{Batch, Direction, Store};
-use crate::types::{Row, TimeZone, Timestamp, row};
+use crate::storage::{Batch, Direction, Run, Store, StoreSnapshot, Writes};
+use crate::types::{Row, TimeZone, Timestamp, key, row};
 
 pub struct Bench {
     pub now: Timestamp,
     store: Store,
     tables: Vec<RelationId>,
+    /// What lookup joins read.
+    upstream: StoreSnapshot,
     _folder: tempfile::TempDir,
 }
 
@@ -34,12 +37,31 @@ impl Bench {
         let folder = tempfile::tempdir().unwrap();
         let store = Store::open(folder.path(), 256 << 20).unwrap();
         let tables = (1..=Self::SLOTS).map(RelationId).collect();
-        Self { now: Timestamp(0), store, tables, _folder: folder }
+        Self {
+            now: Timestamp(0),
+            store,
+            tables,
+            upstream: StoreSnapshot::default(),
+            _folder: folder,
+        }
     }
 
     /// Moves on to empty tables, which is much quicker than a new store.
     pub fn reset(&mut self) {
         self.tables.iter_mut().for_each(|table| table.0 += Self::SLOTS);
+        self.upstream = StoreSnapshot::default();
+    }
+
+    /// Applies changes to a table of one vnode, whose key is its first column.
+    pub fn write_table(&mut self, table: RelationId, changes: &[(Row, i64)]) {
+        let mut writes = Writes::default();
+        for (values, count) in changes {
+            let (mut key, mut value) = (Vec::new(), Vec::new());
+            key::encode_all(&values[..1], &mut key);
+            row::encode(values, &mut value);
+            writes.push(&keys::stored(table, Vnode::FIRST, &key), (*count > 0).then_some(&value));
+        }
+        self.upstream = self.upstream.under(&[Run::sorted(Batch::from(&writes)).into()]);
     }
 
     /// The fragment's tables are those from `first_slot` on.
@@ -62,6 +84,7 @@ impl Bench {
                 Failures::new(0, overflow),
                 overflow,
             ),
+            tables: &self.upstream,
             env,
             now: self.now,
             wake_at: None,

@@ -368,7 +368,14 @@ fn take_name(input: &mut &[u8]) -> Result<SmolStr> {
     }
 }
 
-fn take_value(input: &mut &[u8]) -> Result<Datum> {
+/// Whether an encoded value is NULL.
+#[inline]
+pub fn is_null(encoded: &[u8]) -> bool {
+    matches!(encoded, [NULL])
+}
+
+#[inline]
+pub fn take_value(input: &mut &[u8]) -> Result<Datum> {
     let mut value = Datum::Null;
     take_into(input, &mut value).map(|()| value)
 }

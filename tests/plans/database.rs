@@ -91,7 +91,13 @@ impl Database {
         };
         let name = table.name.to_string();
         let &(_, rows) = rows.iter().find(|(table, _)| *table == name).expect(&name);
-        let facts = RelationFacts { name, rows, key: Some(key.clone()), ..Default::default() };
+        let facts = RelationFacts {
+            name,
+            rows,
+            key: Some(key.clone()),
+            is_table: true,
+            ..Default::default()
+        };
         let kind = RelationKind::Table(Table {
             retention: None,
             is_append_only: false,
@@ -118,6 +124,11 @@ impl Database {
 impl Facts for Database {
     fn relation(&self, id: RelationId) -> RelationFacts {
         self.facts[&id].clone()
+    }
+
+    /// This is so for TPC-H's `lineitem`.
+    fn most_rows_per_first_key_value(&self, _table: RelationId) -> Option<usize> {
+        Some(7)
     }
 }
 

@@ -6,7 +6,7 @@ use std::thread;
 
 use crate::harness::{Server, Session, eventually, filled_table, start_view};
 
-const ROWS: u32 = 6000;
+const ROWS: u32 = 12_000;
 const QUERY: &str =
     "SELECT a.k, count(*), sum(a.n), max(b.n) FROM t a LEFT JOIN t b ON b.id = a.n GROUP BY a.k";
 

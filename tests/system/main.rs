@@ -22,6 +22,7 @@ mod keyed_reads;
 mod layers;
 mod limits;
 mod logins;
+mod lookup_joins;
 mod memory;
 mod misbehaving;
 mod monitor;

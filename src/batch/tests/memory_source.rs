@@ -81,6 +81,7 @@ impl Facts for MemorySource {
         RelationFacts {
             name: format!("t{id}"),
             is_append_only: false,
+            is_table: true,
             rows: self.claimed_rows.unwrap_or(self.table(id).borrow().len() as u64),
             key: Some(StorageKey {
                 columns: on(0),

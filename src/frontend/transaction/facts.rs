@@ -3,14 +3,19 @@
 use super::{Transaction, own_writes};
 use crate::binder::refreshed;
 use crate::catalog::{Catalog, JobState, RelationKind};
+use crate::format::{Layout, Projection, keys};
 use crate::plan::{Facts, IndexFacts, Query, RelationFacts, RelationId};
+use crate::storage::Direction;
 use crate::system;
 use crate::txn::lookup_columns;
+use crate::types::Datum;
 
 /// A plan is made again when a relation has grown or shrunk by more than this factor.
 const DRIFT_FACTOR: u64 = 4;
 /// A change of this many rows is ignored, so that small tables are not planned for over and over.
 const DRIFT_ROWS: u64 = 32;
+/// A table is stored in the order of a hash, so this many of its first rows are a fair sample.
+const SAMPLED_ROWS: usize = 512;
 
 /// Records what a plan was made from, so that a later statement can tell whether it still holds.
 #[derive(Clone, Debug)]
@@ -124,11 +129,24 @@ impl Facts for TransactionFacts<'_> {
         RelationFacts {
             name: relation.name.clone(),
             is_append_only: relation.is_append_only(),
+            is_table: relation.as_table().is_some(),
             rows: self.estimate_rows(id),
             key: relation.storage_key().cloned(),
             indexes: indexes.chain(system::indexes(relation)).collect(),
             missing: relation.columns.iter().map(|column| column.missing.clone()).collect(),
         }
+    }
+
+    fn most_rows_per_first_key_value(&self, table: RelationId) -> Option<usize> {
+        let (column, _) = *self.0.catalog().relation(table)?.storage_key()?.columns.first()?;
+        let projection = Projection::new(Layout::Row, &[(column, Datum::Null)]);
+        let (range, mut values) = (keys::relation_range(table), Vec::new());
+        let mut cursor = self.0.snapshot.borrow().store.cursor(&range, Direction::Forward);
+        while values.len() < SAMPLED_ROWS {
+            let (key, value) = cursor.next().ok()??;
+            projection.decode(key, value, |row, _| values.push(row)).ok()?;
+        }
+        values.chunk_by(|a, b| a[0].compare(&b[0]).is_eq()).map(<[_]>::len).max()
     }
 }
 

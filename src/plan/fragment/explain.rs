@@ -47,6 +47,9 @@ impl FragmentPlan {
                 Distribution::Upstream(id) => format!("vnodes of {}", name_of(id)),
             },
             head: match &self.head {
+                Head::Scan(scan) if scan.is_looked_up => {
+                    format!("Scan {} for changes only", name_of(scan.relation))
+                }
                 Head::Scan(scan) => {
                     format!("Scan {} in phase {}", name_of(scan.relation), scan.phase)
                 }
@@ -126,12 +129,14 @@ fn describe_join(plan: &JoinPlan) -> String {
         })
     });
     format!(
-        "{:?} Join{}{}{}{}",
+        "{:?} {}Join{}{}{}{}{}",
         plan.kind,
+        if plan.lookup.is_some() { "Lookup " } else { "" },
         clause("on", keys),
         clause("where", &plan.conditions),
         clause("ordering", ordered),
         columns("giving", &plan.output),
+        if plan.lookup.as_ref().is_some_and(|it| it.is_append_only) { ", append-only" } else { "" },
     )
 }
 

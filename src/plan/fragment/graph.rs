@@ -135,6 +135,9 @@ pub struct ScanHead {
     /// join, and a side that aggregates, is then complete before the other side arrives, so the
     /// join does not emit rows only to retract them.
     pub phase: u32,
+    /// Whether it feeds the right side of a lookup join. It then has no backfill.
+    #[serde(default)]
+    pub is_looked_up: bool,
 }
 
 impl ScanHead {

@@ -55,6 +55,9 @@ pub fn relies_on_growth<'a>(
             Head::Operator(OperatorPlan::Aggregate(plan)) => {
                 relies |= plan.is_append_only || plan.bagless_extremes().next().is_some();
             }
+            Head::Operator(OperatorPlan::Join(plan)) => {
+                relies |= plan.lookup.as_ref().is_some_and(|lookup| lookup.is_append_only);
+            }
             Head::Operator(_) => {}
         }
     }
@@ -119,6 +122,11 @@ fn simplify(fragment: &mut FragmentDraft, arriving: &Retractions) {
             plan.is_append_only = arriving.are_none();
             for bag in (0..plan.bags.len()).rev() {
                 simplify_bag(plan, bag, &mut fragment.tables, arriving);
+            }
+        }
+        Head::Operator(OperatorPlan::Join(plan)) => {
+            if let Some(lookup) = &mut plan.lookup {
+                lookup.is_append_only = arriving.are_none() && lookup.is_whole_key;
             }
         }
         _ => {}

@@ -23,6 +23,7 @@ mod key_source;
 mod open_frames;
 mod operator;
 mod ranking;
+mod table_side;
 mod view_order;
 mod window_tiers;
 
@@ -36,8 +37,9 @@ pub use growth::relies_on_growth;
 pub use key_source::key_source;
 pub use operator::{
     AggregatePlan, Arrangement, Bag, Band, ClockPlan, JoinPlan, JoinSide, OperatorPlan,
-    RunningPlan, TemporalPlan, TopNPlan, UniquePlan, WindowPlan,
+    RunningPlan, TableLookup, TemporalPlan, TopNPlan, UniquePlan, WindowPlan,
 };
+pub(super) use table_side::TableSide;
 pub use view_order::OrderColumn;
 
 use super::rewrite::aggregate_early;

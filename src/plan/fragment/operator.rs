@@ -7,8 +7,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::expr::{AggregateCall, CompareOp, Expr, SortKey, WindowCall};
-use crate::plan::{JoinKind, as_column};
-use crate::types::SortOrder;
+use crate::plan::{ColumnId, JoinKind, RelationId, as_column};
+use crate::types::{Datum, SortOrder};
 
 /// The head of a fragment that scans nothing.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -45,7 +45,11 @@ impl OperatorPlan {
             Self::Aggregate(plan) => {
                 plan.calls.iter_mut().flat_map(|(call, _)| call.exprs_mut()).collect()
             }
-            Self::Join(plan) => plan.conditions.iter_mut().collect(),
+            Self::Join(plan) => {
+                let lookup = plan.lookup.iter_mut();
+                let lookup = lookup.flat_map(|it| it.row.iter_mut().chain(&mut it.filter));
+                plan.conditions.iter_mut().chain(lookup).collect()
+            }
             Self::Window(WindowPlan { order, calls, .. }) => {
                 let keys = order.iter_mut().map(|key| &mut key.expr);
                 keys.chain(calls.iter_mut().flat_map(WindowCall::exprs_mut)).collect()
@@ -108,7 +112,7 @@ pub struct Bag {
 }
 
 /// Joins port 0 with port 1. Each side's rows are in the slot of its port. If a side is stored as
-/// ranges, slot 2 lists their widths.
+/// ranges, the next free slot lists their widths.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct JoinPlan {
     pub kind: JoinKind,
@@ -120,9 +124,36 @@ pub struct JoinPlan {
     pub conditions: Vec<Expr>,
     /// The columns to emit, among the left and then the right ones.
     pub output: Vec<usize>,
+    /// How to read the right side's rows from a table. That side then has no slot.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lookup: Option<TableLookup>,
+}
+
+/// The right side of a lookup join, whose key begins with columns of a table's primary key.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TableLookup {
+    pub table: RelationId,
+    pub vnode_count: u32,
+    /// How many leading columns the join key and the primary key have in common.
+    pub key_columns: usize,
+    pub is_whole_key: bool,
+    /// The columns to read, each with the value that it has in rows stored before it was added.
+    pub columns: Vec<(ColumnId, Datum)>,
+    /// Which of the table's rows belong to the side. Like `row`, it reads `columns` and cannot fail.
+    pub filter: Option<Expr>,
+    /// The side's columns.
+    pub row: Vec<Expr>,
+    /// Whether the key is whole and neither side ever retracts a row. A left row is then stored
+    /// only if the table lacks its key.
+    pub is_append_only: bool,
 }
 
 impl JoinPlan {
+    /// Whether the join keeps the rows of this side in its state.
+    pub fn stores(&self, port: usize) -> bool {
+        port == 0 || self.lookup.is_none()
+    }
+
     /// Whether the output depends on a row of this side having no partner at all.
     pub fn counts_partners(kind: JoinKind, port: usize) -> bool {
         match kind {

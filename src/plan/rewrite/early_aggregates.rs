@@ -16,6 +16,7 @@ use crate::expr::{AggregateCall, Expr, ExprKind, Rollup};
 use crate::plan::exprs::{
     aggregate_call, can_substitute, has_one_form, is_on_side, onto_side, substitute,
 };
+use crate::plan::fragment::TableSide;
 use crate::plan::{Facts, Join, JoinKind, Plan, Side, as_column};
 use crate::types::{DataType, Datum};
 
@@ -38,7 +39,7 @@ pub fn aggregate_early(plan: &mut Plan, facts: &dyn Facts) -> Result<()> {
     plan.inputs_mut().into_iter().try_for_each(|input| aggregate_early(input, facts))
 }
 
-/// An aggregate, with its expressions over the columns of the inner join below it.
+/// An aggregate, with its expressions over the columns of the inner or left join below it.
 struct JoinedAggregate<'a> {
     keys: Vec<Expr>,
     calls: Vec<AggregateCall>,
@@ -56,11 +57,8 @@ impl<'a> JoinedAggregate<'a> {
             input = below;
         }
         let Plan::Join(join) = input else { return None };
-        (join.kind == JoinKind::Inner && !join.keys.is_empty()).then_some(Self {
-            keys,
-            calls,
-            join,
-        })
+        let is_fit = matches!(join.kind, JoinKind::Inner | JoinKind::Left) && !join.keys.is_empty();
+        is_fit.then_some(Self { keys, calls, join })
     }
 
     fn splits(&self, side: Side, facts: &dyn Facts) -> bool {
@@ -75,13 +73,19 @@ impl<'a> JoinedAggregate<'a> {
             join.input(side).unique_keys(facts).iter().any(|unique| unique.is_subset(&key))
         };
         let rows = |side| join.input(side).estimate_rows(facts);
-        self.calls.iter().all(|call| combines(call) && call.exprs().all(moves))
+        // A row that a left join pads has no partial results, so the calls must ignore it.
+        let skips_padding =
+            |call: &AggregateCall| matches!(&call.args[..], [arg] if as_column(arg).is_some());
+        (join.kind == JoinKind::Inner || (side == Side::Right && self.calls.iter().all(skips_padding)))
+            && self.calls.iter().all(|call| combines(call) && call.exprs().all(moves))
             && self.keys.iter().chain(&join.condition).all(stays)
             && !join.keys.iter().any(|key| key.expr(side).is_partial())
             && !is_unique(side)
             && is_unique(side.other())
             && (rows(side) < MIN_TELLING_ROWS
                 || rows(side) >= MIN_ROWS_PER_KEY * rows(side.other()))
+            // A side that is looked up needs no state at all.
+            && !TableSide::of(join, side, facts).is_some_and(|table| table.is_narrow)
     }
 
     /// The position of a join's column after `side` has been replaced by its join keys and

@@ -44,7 +44,7 @@ pub fn build(plan: &OperatorPlan) -> Box<dyn Operator> {
         OperatorPlan::Merge => Box::new(MergeOperator),
         OperatorPlan::Unique(plan) => Box::new(unique::UniqueOperator(plan)),
         OperatorPlan::Aggregate(plan) => Box::new(aggregate::AggregateOperator(plan)),
-        OperatorPlan::Join(plan) => Box::new(join::JoinOperator(*plan)),
+        OperatorPlan::Join(plan) => Box::new(join::JoinOperator::new(*plan)),
         OperatorPlan::TopN(plan) => Box::new(top_n::TopNOperator(plan)),
         OperatorPlan::Window(plan) => Box::new(window::WindowOperator::new(plan)),
         OperatorPlan::Clock(plan) => Box::new(clock::ClockOperator::new(&plan)),

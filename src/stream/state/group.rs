@@ -96,6 +96,11 @@ impl<T: StateRow> Group<T> {
         matches!(self.packing, Packing::Packed(_))
     }
 
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        matches!(&self.packing, Packing::Packed(pack) if pack.is_empty())
+    }
+
     /// Whether the group will still be packed after [`Self::save`].
     pub fn stays_packed(&self) -> bool {
         matches!(&self.packing, Packing::Packed(pack) if !pack.exceeds(MAX_PACK_BYTES))
@@ -130,18 +135,41 @@ impl<T: StateRow> Group<T> {
         state: &mut OperatorState<'_>,
     ) -> Result<()> {
         let encoded = row.map(|row| state.encode(|out| row.encode(out)));
-        let rows = match &mut self.packing {
+        let Packing::Packed(pack) = &mut self.packing else {
+            return self.set_sorted([(suffix, encoded.as_deref(), existed)].into_iter(), state);
+        };
+        self.is_changed = true;
+        pack.set(suffix, encoded);
+        Ok(())
+    }
+
+    /// Does what [`Self::set`] does, for encoded rows in the order of their suffixes.
+    pub fn set_sorted<'r>(
+        &mut self,
+        changes: impl ExactSizeIterator<Item = (&'r [u8], Option<&'r [u8]>, bool)>,
+        state: &mut OperatorState<'_>,
+    ) -> Result<()> {
+        let mut rows = match &mut self.packing {
             Packing::Packed(pack) => {
                 self.is_changed = true;
-                pack.set(suffix, encoded);
+                let changes = changes.map(|(suffix, row, _)| (suffix, row));
+                // Only a pack in the hot state gains from sharing its base with older versions.
+                if state.hot.is_some() && pack.has_room_for(changes.len()) {
+                    changes.for_each(|(suffix, row)| pack.set(suffix, row.map(Bytes::from_slice)));
+                } else {
+                    pack.merge(changes, &mut state.scratch);
+                }
                 return Ok(());
             }
-            Packing::Spread { rows } => rows,
+            Packing::Spread { rows } => *rows,
         };
-        let added = i64::from(encoded.is_some()) - i64::from(existed);
-        *rows = rows.checked_add_signed(added).ok_or_else(damaged_state)?;
-        self.is_changed |= added != 0;
-        self.write_spread(suffix, encoded.as_deref(), state);
+        for (suffix, row, existed) in changes {
+            let added = i64::from(row.is_some()) - i64::from(existed);
+            rows = rows.checked_add_signed(added).ok_or_else(damaged_state)?;
+            self.is_changed |= added != 0;
+            self.write_spread(suffix, row, state);
+        }
+        self.packing = Packing::Spread { rows };
         Ok(())
     }
 

@@ -35,7 +35,9 @@ impl Cutter<'_> {
         Ok(self.select(stream, &all[..wanted.len()]))
     }
 
-    fn join_on_keys(&mut self, join: Join, wanted: &[usize]) -> Result<Stream> {
+    fn join_on_keys(&mut self, mut join: Join, wanted: &[usize]) -> Result<Stream> {
+        let mut wanted = wanted.to_vec();
+        let table_side = self.table_side(&mut join, &mut wanted);
         let Join { kind, left, right, keys, condition, .. } = join;
         let condition = condition.map(|condition| with_implied_bounds(condition, left.width()));
         let mut sides = Sides { inputs: Default::default(), left_width: left.width() };
@@ -54,8 +56,14 @@ impl Cutter<'_> {
         }
         let plans = [left, right];
         let bounds = Bounds { kind, inequalities: &inequalities, read: &read };
-        let mut side = |port| self.join_side(port, &plans, &key, &bounds, &mut sides.inputs);
-        let stored = [side(0)?, side(1)?];
+        let lookup = table_side.and_then(|table| self.lookup(table, &sides.inputs[1]));
+        let left = self.join_side(0, &plans, &key, &bounds, &mut sides.inputs)?;
+        let right = if lookup.is_some() {
+            let (width, key) = (sides.inputs[1].exprs.len(), key[1].clone());
+            JoinSide { width, key, band: None, rest: Vec::new(), is_unique: false }
+        } else {
+            self.join_side(1, &plans, &key, &bounds, &mut sides.inputs)?
+        };
 
         // Only now is it known where the right side's columns begin.
         let start = [0, sides.inputs[0].exprs.len()];
@@ -73,13 +81,18 @@ impl Cutter<'_> {
         let conditions = inequalities.iter().map(compare).chain(others).collect();
         let hashed_by = hashed_by(kind, &key, &output);
         let output = output.iter().map(|&place| sides.index(place)).collect();
-        let plan = JoinPlan { kind, sides: stored, nulls_match, conditions, output };
+        let plan = JoinPlan { kind, sides: [left, right], nulls_match, conditions, output, lookup };
 
-        let mut tables = vec![table(kind, 0, &sides.inputs[0]), table(kind, 1, &sides.inputs[1])];
+        let stored = (0..2).filter(|port| plan.stores(*port));
+        let mut tables: Vec<_> =
+            stored.map(|port| table(kind, port, &sides.inputs[port])).collect();
         if plan.sides.iter().any(JoinSide::has_ranges) {
             tables.push(DraftTable::new("widths", &[], &[("classes", DataType::Bytea)]));
         }
         let [left, right] = self.cut_sides(kind, plans, sides.inputs)?;
+        if plan.lookup.is_some() {
+            self.mark_looked_up(&right);
+        }
         let ports = vec![(left, &key[0][..]), (right, &key[1][..])];
         let types = wanted.iter().map(|&at| types[at]).collect();
         Ok(self.operator(OperatorPlan::Join(Box::new(plan)), ports, tables, types, hashed_by))

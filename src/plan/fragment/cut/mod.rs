@@ -9,6 +9,7 @@ mod band;
 mod index;
 mod inputs;
 mod join;
+mod lookup;
 mod ordered;
 mod recursion;
 mod shared;
@@ -190,7 +191,8 @@ impl<'a> Cutter<'a> {
 
         let missing = |id: u16| facts.missing.get(usize::from(id)).cloned().unwrap_or_default();
         let columns = read.iter().map(|&(id, _)| (id, missing(id.0))).collect();
-        let head = Head::Scan(ScanHead { relation: scan.relation, columns, phase: self.phase });
+        let (relation, phase) = (scan.relation, self.phase);
+        let head = Head::Scan(ScanHead { relation, columns, phase, is_looked_up: false });
         let tables = vec![ScanHead::positions_table()];
         let hashed_by = facts.key.as_ref().and_then(|key| {
             let place = |&(id, order)| place(id).filter(|_| order == SortOrder::default());

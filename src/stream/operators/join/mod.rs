@@ -4,339 +4,327 @@
 //! and are stored; then the left side's changes meet the right side as it now is. Every pair is
 //! thereby counted once, even when both of its rows change in one piece.
 //!
+//! A *lookup join* stores only its left side, and reads the right side from a table. That table is
+//! as of the end of the step, so all its changes must have arrived by the time the left side's do.
+//! `maintain/pass.rs` orders a step's pieces accordingly.
+//!
 //! Outer, semi and anti joins must also know which rows have no partner. Such a row is stored
 //! with its number of partners, and appears or disappears when that number leaves or reaches zero.
 //!
 //! Counts multiply here, and wrap rather than overflow: a retraction then still cancels exactly.
 
+mod arrivals;
+mod lookup;
+mod pairs;
 mod probe;
 mod side_row;
 mod widths;
 
-use super::arranged::{Arranged, KeyColumns, NetChange};
+use std::collections::BTreeMap;
+
+use super::unexpected_retraction;
 use crate::catalog::Vnode;
 use crate::error::Result;
-use crate::format::Bytes;
-use crate::plan::JoinKind;
+use crate::format::changes::CountedRecord;
+use crate::format::{Changes, Projection};
 use crate::plan::fragment::JoinPlan;
-use crate::stream::state::GroupTable;
-use crate::stream::{Cause, Change, Group, GroupSpan, Operator, OperatorState, TurnContext};
-use crate::types::{Datum, Row, SortOrder};
-use side_row::{SideRow, SideShape};
-use widths::{WIDTHS, Widths};
+use crate::stream::parcel::consolidate;
+use crate::stream::state::{GroupTable, StateTable};
+use crate::stream::{Change, Group, GroupSpan, Operator, OperatorState, Slices, TurnContext};
+use crate::types::row;
+use arrivals::{Arrivals, KeyRun, KeyedChanges};
+use lookup::TableReader;
+use pairs::Matcher;
+use side_row::{SideRow, SideShape, SideWriter};
+use widths::Widths;
 
 const LEFT: usize = 0;
 const RIGHT: usize = 1;
 
-pub struct JoinOperator(pub JoinPlan);
-
-/// A stored row of the other side, which the changes may match.
-struct Candidate {
-    suffix: Bytes,
-    row: Row,
-    count: i64,
-    partners_before: i64,
-    partners: i64,
-}
-
-impl From<(Bytes, SideRow)> for Candidate {
-    fn from((suffix, SideRow { row, partners, count }): (Bytes, SideRow)) -> Self {
-        // On a side that does not count partners, both numbers stay at zero.
-        let partners = partners.unwrap_or(0);
-        Self { suffix, row, count, partners_before: partners, partners }
-    }
-}
-
-/// A change to one side, which is about to be matched against the other side's rows.
-struct Arrival<'a> {
-    entry: &'a NetChange,
-    suffix: &'a [u8],
-    existed: bool,
-    /// The row's copies once the change is applied.
-    count: i64,
-    /// What the change adds to the partners of each row that it matches.
-    weight: i64,
+pub struct JoinOperator {
+    plan: JoinPlan,
+    /// For each side, the columns in which a NULL keeps a row from matching anything.
+    strict: [Vec<usize>; 2],
+    /// Decodes the columns that a lookup reads.
+    projection: Option<Projection>,
 }
 
 impl Operator for JoinOperator {
-    fn apply(&self, mut inputs: Vec<Vec<Change>>, context: &mut TurnContext<'_>) -> Result<()> {
-        for port in [RIGHT, LEFT] {
-            self.absorb(port, std::mem::take(&mut inputs[port]), context)?;
+    fn apply(&self, inputs: Vec<Vec<Change>>, context: &mut TurnContext<'_>) -> Result<()> {
+        for (port, changes) in inputs.into_iter().enumerate().rev() {
+            let (mut by_vnode, mut encoded) = (BTreeMap::<_, Changes>::new(), Vec::new());
+            for Change { vnode, row, count } in changes {
+                encoded.clear();
+                row::encode(&row, &mut encoded);
+                by_vnode.entry(vnode).or_default().push((&encoded, count));
+            }
+            for (vnode, changes) in by_vnode {
+                self.absorb((port, vnode), changes.records().collect::<Result<_>>()?, context)?;
+            }
         }
         Ok(())
+    }
+
+    fn apply_slices(&self, slices: Slices<'_>, context: &mut TurnContext<'_>) -> Result<()> {
+        slices.for_each_encoded(context, |port, records, context| {
+            self.absorb((port, slices.vnode), records, context)
+        })
+    }
+
+    fn prefers_slices(&self) -> bool {
+        true
     }
 }
 
 impl JoinOperator {
+    pub fn new(plan: JoinPlan) -> Self {
+        let strict = [LEFT, RIGHT].map(|port| {
+            let (side, other) = (&plan.sides[port], &plan.sides[1 - port]);
+            let keys = side.key.iter().zip(&plan.nulls_match).filter(|(_, matches)| !**matches);
+            let bounds = other.band.iter().flat_map(|band| {
+                band.lower.iter().chain(&band.upper).filter(|bound| !band.open.contains(bound))
+            });
+            keys.map(|(column, _)| column).chain(bounds).copied().collect()
+        });
+        Self { projection: plan.lookup.as_ref().map(lookup::projection), plan, strict }
+    }
+
     fn absorb(
         &self,
-        port: usize,
-        mut changes: Vec<Change>,
+        (port, vnode): (usize, Vnode),
+        mut records: Vec<CountedRecord<'_>>,
         context: &mut TurnContext<'_>,
     ) -> Result<()> {
-        // A row that can never match needs no state.
-        for change in changes.extract_if(.., |change| !self.can_match(port, &change.row)) {
-            self.emit_alone(port, change.vnode, &change.row, change.count, 0, context);
-        }
-        let side = &self.0.sides[port];
-        let order = side.band.as_ref().map(|band| (band.column, SortOrder::default()));
-        let key_columns =
-            KeyColumns { group: &side.key, order: order.as_slice(), rest: &side.rest };
-        let changes = Arranged::new(changes, &key_columns);
-        for entries in changes.entries.chunk_by(|a, b| a.vnode == b.vnode) {
-            self.absorb_vnode(port, &changes, entries, context)?;
-        }
-        Ok(())
-    }
-
-    fn can_match(&self, port: usize, row: &[Datum]) -> bool {
-        let (side, other) = (&self.0.sides[port], &self.0.sides[1 - port]);
-        let keys = side.key.iter().zip(&self.0.nulls_match).filter(|(_, matches)| !**matches);
-        let bounds = other.band.iter().flat_map(|band| {
-            band.lower.iter().chain(&band.upper).filter(|bound| !band.open.contains(bound))
-        });
-        let mut compared = keys.map(|(column, _)| column).chain(bounds);
-        compared.all(|&column| !row[column].is_null())
-    }
-
-    fn absorb_vnode(
-        &self,
-        port: usize,
-        changes: &Arranged,
-        entries: &[NetChange],
-        context: &mut TurnContext<'_>,
-    ) -> Result<()> {
-        let (vnode, side, state) = (entries[0].vnode, &self.0.sides[port], &mut context.state);
-        let runs: Vec<_> = changes.groups(entries).collect();
-        let keys: Vec<_> = runs.iter().map(|run| changes.group_key(&run[0])).collect();
-        let (own_table, other_table) = (self.table(port), self.table(1 - port));
-        let own = if side.is_unique && side.band.is_none() && side.rest.is_empty() {
-            keys.iter().map(|key| state.empty_group(&own_table, vnode, key)).collect()
-        } else {
-            state.groups(&own_table, vnode, &keys)?
-        };
-        let others = state.groups(&other_table, vnode, &keys)?;
-        let mut own_widths = self.widths(port, vnode, &keys, state)?.into_iter();
-        let mut other_widths = self.widths(1 - port, vnode, &keys, state)?.into_iter();
-        for (((run, key), mut own), mut other) in runs.into_iter().zip(keys).zip(own).zip(others) {
-            let arrivals = self.arrivals(port, changes, run, &own, &context.state)?;
-            let widths = other_widths.next().flatten().unwrap_or_default();
-            self.absorb_key(port, &arrivals, (&mut own, &mut other), &widths, context)?;
-            if let Some((band, widths)) = side.band.as_ref().zip(own_widths.next()) {
-                let mut widths = widths.unwrap_or_default();
-                widths.update(band.column, &arrivals)?;
-                let widths = Some(&widths).filter(|widths| !widths.0.is_empty());
-                context.state.set(WIDTHS, vnode, &Widths::key(port, key), widths);
+        let is_append_only = self.plan.lookup.as_ref().is_some_and(|it| it.is_append_only);
+        if records.iter().any(|(_, count)| *count < 0) {
+            if is_append_only {
+                return Err(unexpected_retraction());
             }
-            own.save(&mut context.state);
-            other.save(&mut context.state);
+            consolidate(&mut records);
+        }
+        let changes = KeyedChanges::new(records, &self.plan.sides[port], &self.strict[port])?;
+        let mut matcher = Matcher::new(&self.plan, port, vnode);
+        if matcher.shows_alone(port, 0) {
+            for &(mut encoded, count) in &changes.unmatched {
+                matcher.emit_alone(port, &row::decode(&mut encoded)?, count, context);
+            }
+        }
+        let mut runs = changes.runs();
+        if port == LEFT && is_append_only {
+            runs = self.settle(runs, &mut matcher, context)?;
+        }
+        if runs.is_empty() { Ok(()) } else { self.absorb_runs(&runs, &mut matcher, context) }
+    }
+
+    /// Joins the changes whose key an append-only table already has. No later change to that table
+    /// can affect them, so they need not be stored. Returns the other changes.
+    fn settle<'r>(
+        &self,
+        runs: Vec<KeyRun<'r>>,
+        matcher: &mut Matcher<'_>,
+        context: &mut TurnContext<'_>,
+    ) -> Result<Vec<KeyRun<'r>>> {
+        let Some(mut table) = self.reader(LEFT, &runs, context)? else { return Ok(runs) };
+        let (mut arrivals, mut waiting) = (Arrivals::new(&self.plan.sides[LEFT]), Vec::new());
+        for (at, (key, run)) in runs.into_iter().enumerate() {
+            arrivals.take(run);
+            match meet_table((&mut table, (at, key)), &mut arrivals, matcher, context)? {
+                true => matcher.emit_lone_arrivals(&mut arrivals, context)?,
+                false => waiting.push((key, run)),
+            }
+        }
+        Ok(waiting)
+    }
+
+    /// Matches the changes of each join key against the other side's rows of that key, and then
+    /// stores them.
+    fn absorb_runs(
+        &self,
+        runs: &[KeyRun<'_>],
+        matcher: &mut Matcher<'_>,
+        context: &mut TurnContext<'_>,
+    ) -> Result<()> {
+        let (port, vnode) = (matcher.port, matcher.vnode);
+        let (side, keys) = (&self.plan.sides[port], Vec::from_iter(runs.iter().map(|run| run.0)));
+        let mut table = self.reader(port, runs, context)?;
+        let state = &mut context.state;
+        let own = if !self.plan.stores(port) {
+            Vec::new()
+        } else if side.is_unique && side.band.is_none() && side.rest.is_empty() {
+            keys.iter().map(|key| state.empty_group(&self.table(port), vnode, key)).collect()
+        } else {
+            state.groups(&self.table(port), vnode, &keys)?
+        };
+        let others = match self.plan.stores(1 - port) {
+            true => state.groups(&self.table(1 - port), vnode, &keys)?,
+            false => Vec::new(),
+        };
+        let met = keys.iter().zip(&others).filter(|(_, other)| !other.is_empty());
+        let mut other_widths = self.widths(1 - port, vnode, met.map(|(key, _)| *key), state)?;
+        let mut own_widths = self.widths(port, vnode, keys.iter().copied(), state)?;
+
+        let (mut own, mut others) = (own.into_iter(), others.into_iter());
+        let mut arrivals = Arrivals::new(side);
+        let mut writer = SideWriter::new(self.shape(port));
+        for (at, &(key, run)) in runs.iter().enumerate() {
+            let (own, other) = (own.next(), others.next().filter(|other| !other.is_empty()));
+            if own.is_none() && other.is_none() {
+                continue;
+            }
+            context.state.check_wanted()?;
+            arrivals.take(run);
+            arrivals.arrange()?;
+            self.weigh(&mut arrivals, own.as_ref(), matcher, &context.state)?;
+            if let Some(table) = &mut table {
+                meet_table((table, (at, key)), &mut arrivals, matcher, context)?;
+            } else if let Some(mut other) = other {
+                let widths = other_widths.next().unwrap_or_default();
+                meet_stored((&mut other, &widths), &mut arrivals, matcher, context)?;
+                other.save(&mut context.state);
+            }
+            matcher.emit_lone_arrivals(&mut arrivals, context)?;
+            if let Some((band, mut widths)) = side.band.as_ref().zip(own_widths.next()) {
+                widths.update(band.column, &mut arrivals)?;
+                let widths = Some(&widths).filter(|widths| !widths.0.is_empty());
+                context.state.set(&self.widths_table(), vnode, &Widths::key(port, key), widths);
+            }
+            if let Some(mut own) = own {
+                writer.store(&arrivals, &mut own, &mut context.state)?;
+                own.save(&mut context.state);
+            }
         }
         Ok(())
+    }
+
+    /// Finds how many copies of each arrival's row its side holds, and from that its weight.
+    fn weigh(
+        &self,
+        arrivals: &mut Arrivals<'_>,
+        own: Option<&Group<SideRow>>,
+        matcher: &Matcher<'_>,
+        state: &OperatorState<'_>,
+    ) -> Result<()> {
+        let port = matcher.port;
+        match own {
+            // With a unique key, a retracted row was there once, and an added row was absent.
+            Some(_) if self.plan.sides[port].is_unique => {
+                arrivals.list.iter_mut().for_each(|it| it.before = (it.change < 0).into());
+            }
+            Some(own) if !own.is_empty() => {
+                let suffixes: Vec<_> = arrivals.list.iter().map(|it| arrivals.suffix(it)).collect();
+                let stored = own.get_many(&suffixes, state)?;
+                for (arrival, stored) in arrivals.list.iter_mut().zip(stored) {
+                    arrival.before = stored.map_or(0, |stored| stored.count);
+                }
+            }
+            _ => {}
+        }
+        for arrival in &mut arrivals.list {
+            let (before, after) = (arrival.before, arrival.after());
+            arrival.weight = matcher.weight(port, after).wrapping_sub(matcher.weight(port, before));
+        }
+        Ok(())
+    }
+
+    /// Returns a reader of the partners of `runs`, if those are looked up in a table.
+    fn reader<'a>(
+        &'a self,
+        port: usize,
+        runs: &[KeyRun<'_>],
+        context: &TurnContext<'a>,
+    ) -> Result<Option<TableReader<'a>>> {
+        let lookup = self.plan.lookup.as_ref().zip(self.projection.as_ref());
+        let open = |(lookup, projection)| {
+            TableReader::new((&self.plan, lookup, projection), runs, context)
+        };
+        lookup.filter(|_| port == LEFT).map(open).transpose()
     }
 
     /// Reads a side's widths for each join key. It gives none unless the side is stored as ranges.
-    fn widths(
+    fn widths<'k>(
         &self,
         port: usize,
         vnode: Vnode,
-        keys: &[&[u8]],
+        keys: impl Iterator<Item = &'k [u8]>,
         state: &OperatorState<'_>,
-    ) -> Result<Vec<Option<Widths>>> {
-        if !self.0.sides[port].has_ranges() {
-            return Ok(Vec::new());
+    ) -> Result<std::vec::IntoIter<Widths>> {
+        if !self.plan.sides[port].has_ranges() {
+            return Ok(Vec::new().into_iter());
         }
-        let keys: Vec<_> = keys.iter().map(|key| Widths::key(port, key)).collect();
-        state.get_many(WIDTHS, vnode, &Vec::from_iter(keys.iter().map(Vec::as_slice)))
-    }
-
-    fn arrivals<'a>(
-        &self,
-        port: usize,
-        changes: &'a Arranged,
-        entries: &'a [NetChange],
-        own: &Group<SideRow>,
-        state: &OperatorState<'_>,
-    ) -> Result<Vec<Arrival<'a>>> {
-        let arrival = |(entry, before): (&'a NetChange, i64)| {
-            let count = before.wrapping_add(entry.count);
-            let weight = self.weight(port, count).wrapping_sub(self.weight(port, before));
-            Arrival { entry, suffix: changes.suffix(entry), existed: before != 0, count, weight }
-        };
-        let is_unique = self.0.sides[port].is_unique;
-        let counts = changes.counts_in(own, |row| row.count, entries, is_unique, state)?;
-        Ok(entries.iter().zip(counts).map(arrival).collect())
-    }
-
-    /// Matches the changes of one join key against the other side's rows of that key, and then
-    /// stores them.
-    fn absorb_key(
-        &self,
-        port: usize,
-        arrivals: &[Arrival<'_>],
-        (own, others): (&mut Group<SideRow>, &mut Group<SideRow>),
-        widths: &Widths,
-        context: &mut TurnContext<'_>,
-    ) -> Result<()> {
-        let (vnode, other) = (arrivals[0].entry.vnode, 1 - port);
-        let bands = [port, other].map(|port| self.0.sides[port].band.as_ref());
-        let probes = probe::plan(bands.into(), arrivals, widths);
-        let mut spans = GroupSpan::union(probes.iter().map(|probe| probe.span.clone()).collect());
-        let (mut partners, mut buffer) = (vec![0i64; arrivals.len()], Row::new());
-        while !spans.is_empty() {
-            let members = others.read_spans(&mut spans, &context.state)?;
-            let mut stored: Vec<_> = members.into_iter().map(Candidate::from).collect();
-            for probe in &probes {
-                let start = stored.partition_point(|row| *row.suffix < *probe.span.from);
-                let length =
-                    stored[start..].partition_point(|it| probe.span.ends_after(&it.suffix));
-                for at in probe.arrivals.clone().filter(|_| length > 0) {
-                    context.state.check_wanted()?;
-                    let candidates = &mut stored[start..start + length];
-                    let met = self.meet(port, &arrivals[at], candidates, &mut buffer, context);
-                    partners[at] = partners[at].wrapping_add(met);
-                }
-            }
-            self.update_partners(other, vnode, stored, others, context)?;
-            if !spans.is_empty() {
-                context.relieve()?;
-            }
-        }
-        for (arrival, partners) in arrivals.iter().zip(partners) {
-            let NetChange { row, count, .. } = arrival.entry;
-            self.emit_alone(port, vnode, row, *count, partners, context);
-            let kept = self.side_row(port, row, partners, arrival.count);
-            own.set(arrival.suffix, kept.as_ref(), arrival.existed, &mut context.state)?;
-        }
-        Ok(())
-    }
-
-    /// Stores the rows that have gained or lost partners, and shows or hides them accordingly.
-    fn update_partners(
-        &self,
-        port: usize,
-        vnode: Vnode,
-        stored: Vec<Candidate>,
-        group: &mut Group<SideRow>,
-        context: &mut TurnContext<'_>,
-    ) -> Result<()> {
-        for Candidate { suffix, row, count, partners_before, partners } in stored {
-            if partners == partners_before {
-                continue;
-            }
-            if partners == 0 || partners_before == 0 {
-                self.emit_alone(port, vnode, &row, count.wrapping_neg(), partners_before, context);
-                self.emit_alone(port, vnode, &row, count, partners, context);
-            }
-            let kept = self.side_row(port, &row, partners, count);
-            group.set(&suffix, kept.as_ref(), true, &mut context.state)?;
-        }
-        Ok(())
-    }
-
-    /// Emits a pair for each candidate that a change matches, and returns the change's number of
-    /// partners.
-    fn meet(
-        &self,
-        port: usize,
-        arrival: &Arrival<'_>,
-        candidates: &mut [Candidate],
-        pair: &mut Row,
-        context: &mut TurnContext<'_>,
-    ) -> i64 {
-        let mut partners = 0i64;
-        for candidate in candidates {
-            if !context.overflow.control.may_go_on() {
-                break;
-            }
-            let (own, other) = (&arrival.entry.row, &candidate.row);
-            let (left, right) = if port == LEFT { (own, other) } else { (other, own) };
-            let weight = self.weight(1 - port, candidate.count);
-            let count = arrival.weight.wrapping_mul(weight);
-            if !self.0.conditions.is_empty() {
-                pair.clear();
-                pair.extend(left.iter().chain(right).cloned());
-            }
-            let is_match = self.0.conditions.iter().enumerate().all(|(index, condition)| {
-                condition.holds(pair, context.env).unwrap_or_else(|error| {
-                    context.fail(error, Cause::Expression(index, condition, pair), count);
-                    false
-                })
-            });
-            if !is_match {
-                continue;
-            }
-            partners = partners.wrapping_add(weight);
-            if self.counts_partners(1 - port) {
-                candidate.partners = candidate.partners.wrapping_add(arrival.weight);
-            }
-            if !self.is_filter() {
-                context.emit(
-                    arrival.entry.vnode,
-                    self.output(Some(left), Some(right), pair),
-                    count,
-                );
-            }
-        }
-        partners
-    }
-
-    /// Emits a row by itself if the join's kind calls for that: a semi join's row that has
-    /// partners, or an outer or anti join's row that has none.
-    fn emit_alone(
-        &self,
-        port: usize,
-        vnode: Vnode,
-        row: &Row,
-        count: i64,
-        partners: i64,
-        context: &mut TurnContext<'_>,
-    ) {
-        if self.counts_partners(port) && (partners != 0) == (self.0.kind == JoinKind::Semi) {
-            let (left, right) = if port == LEFT { (Some(row), None) } else { (None, Some(row)) };
-            context.emit(vnode, self.output(left, right, &mut Row::new()), count);
-        }
-    }
-
-    fn output<'a>(&self, left: Option<&Row>, right: Option<&Row>, row: &'a mut Row) -> &'a Row {
-        let value = |&column: &usize| match column.checked_sub(self.0.sides[LEFT].width) {
-            None => left.map_or(Datum::Null, |row| row[column].clone()),
-            Some(column) => right.map_or(Datum::Null, |row| row[column].clone()),
-        };
-        row.clear();
-        row.extend(self.0.output.iter().map(value));
-        row
-    }
-
-    /// Returns how many partners `count` copies of a row count as. On the right of a semi or anti
-    /// join only presence matters, so further copies touch no row of the left side.
-    fn weight(&self, port: usize, count: i64) -> i64 {
-        if port == RIGHT && self.is_filter() { i64::from(count != 0) } else { count }
+        let keys: Vec<_> = keys.map(|key| Widths::key(port, key)).collect();
+        let keys: Vec<_> = keys.iter().map(Vec::as_slice).collect();
+        let stored = state.get_many(&self.widths_table(), vnode, &keys)?;
+        Ok(Vec::from_iter(stored.into_iter().map(Option::unwrap_or_default)).into_iter())
     }
 
     /// Returns the table of one side's rows, whose slot is the side's port.
     fn table(&self, port: usize) -> GroupTable<SideRow> {
-        let (width, counts_partners) = (self.0.sides[port].width, self.counts_partners(port));
-        GroupTable::new(port, SideShape { width, counts_partners })
+        GroupTable::new(port, self.shape(port))
     }
 
-    /// Returns what a side stores for a row, or None if no copy of it is left.
-    fn side_row<'a>(
-        &self,
-        port: usize,
-        row: &'a [Datum],
-        partners: i64,
-        count: i64,
-    ) -> Option<SideRow<&'a [Datum]>> {
-        let partners = self.counts_partners(port).then_some(partners);
-        (count != 0).then_some(SideRow { row, partners, count })
+    /// The table of widths follows those of the sides. Its key is a side's port, and then the join
+    /// key.
+    fn widths_table(&self) -> StateTable<Widths> {
+        StateTable::new(1 + usize::from(self.plan.stores(RIGHT)), ())
     }
 
-    /// Whether this is a semi or anti join, which only filters its left side.
-    fn is_filter(&self) -> bool {
-        !self.0.kind.gives_right()
+    fn shape(&self, port: usize) -> SideShape {
+        let counts_partners = JoinPlan::counts_partners(self.plan.kind, port);
+        SideShape { width: self.plan.sides[port].width, counts_partners }
     }
+}
 
-    fn counts_partners(&self, port: usize) -> bool {
-        JoinPlan::counts_partners(self.0.kind, port)
+/// Matches the arrivals with a table's rows, and returns whether the table has their key.
+fn meet_table(
+    (table, key): (&mut TableReader<'_>, (usize, &[u8])),
+    arrivals: &mut Arrivals<'_>,
+    matcher: &mut Matcher<'_>,
+    context: &mut TurnContext<'_>,
+) -> Result<bool> {
+    let all = 0..arrivals.list.len();
+    table.read(key, |row| matcher.meet((arrivals, all.clone()), (row, 1), context).map(drop))
+}
+
+/// Matches the arrivals with the other side's stored rows. It stores those that have gained or lost
+/// partners, and shows or hides them accordingly.
+fn meet_stored(
+    (others, widths): (&mut Group<SideRow>, &Widths),
+    arrivals: &mut Arrivals<'_>,
+    matcher: &mut Matcher<'_>,
+    context: &mut TurnContext<'_>,
+) -> Result<()> {
+    let other = 1 - matcher.port;
+    let [own_band, band] = [matcher.port, other].map(|port| matcher.plan.sides[port].band.as_ref());
+    if band.is_some() {
+        arrivals.decode()?;
     }
+    let probes = probe::plan((own_band, band), arrivals, widths);
+    let mut spans = GroupSpan::union(probes.iter().map(|probe| probe.span.clone()).collect());
+    while !spans.is_empty() {
+        let stored = others.read_spans(&mut spans, &context.state)?;
+        let mut gains = vec![0i64; stored.len()];
+        for probe in &probes {
+            let start = stored.partition_point(|(suffix, _)| **suffix < *probe.span.from);
+            let within = stored[start..].iter().take_while(|it| probe.span.ends_after(&it.0));
+            for ((_, SideRow { row, count, .. }), gain) in within.zip(&mut gains[start..]) {
+                let met = matcher.meet((arrivals, probe.arrivals.clone()), (row, *count), context);
+                *gain = gain.wrapping_add(met?);
+            }
+        }
+        for ((suffix, SideRow { row, partners, count }), gain) in stored.into_iter().zip(gains) {
+            let Some(before) = partners.filter(|_| gain != 0) else { continue };
+            let after = before.wrapping_add(gain);
+            let is_shown = matcher.shows_alone(other, after);
+            if is_shown != matcher.shows_alone(other, before) {
+                let count = if is_shown { count } else { count.wrapping_neg() };
+                matcher.emit_alone(other, &row, count, context);
+            }
+            let kept = SideRow { row: &row[..], partners: Some(after), count };
+            others.set(&suffix, Some(&kept), true, &mut context.state)?;
+        }
+        if !spans.is_empty() {
+            context.relieve()?;
+        }
+    }
+    Ok(())
 }

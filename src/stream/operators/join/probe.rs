@@ -24,7 +24,7 @@ use std::ops::Range;
 
 use hashbrown::HashMap;
 
-use super::Arrival;
+use super::arrivals::Arrivals;
 use super::widths::{Occupied, Widths};
 use crate::format::prefix_end;
 use crate::plan::fragment::Band;
@@ -38,17 +38,18 @@ pub struct SpanProbe {
 }
 
 /// Returns probes that cover all of `arrivals`, which share one join key. `band` is the inequality
-/// by whose column the other side is sorted, and `own` is that of the arrivals' side.
+/// by whose column the other side is sorted, and `own` is that of the arrivals' side. With a band,
+/// the arrivals must have been decoded.
 pub(super) fn plan(
     (own, band): (Option<&Band>, Option<&Band>),
-    arrivals: &[Arrival<'_>],
+    arrivals: &Arrivals<'_>,
     widths: &Widths,
 ) -> Vec<SpanProbe> {
-    let all = |span| vec![SpanProbe { arrivals: 0..arrivals.len(), span }];
+    let all = |span| vec![SpanProbe { arrivals: 0..arrivals.list.len(), span }];
     let probe = |at: usize, span| SpanProbe { arrivals: at..at + 1, span };
     let range_key = own.filter(|own| own.is_of_ranges).map(|own| own.column);
     match band {
-        _ if arrivals.iter().all(|arrival| arrival.weight == 0) => {
+        _ if arrivals.list.iter().all(|arrival| arrival.weight == 0) => {
             all(GroupSpan { from: Vec::new(), to: Some(Vec::new()) })
         }
         None => all(GroupSpan::default()),
@@ -96,19 +97,23 @@ impl ValueRange<'_> {
 }
 
 /// Returns the range of values that each change of one join key could match.
-fn bands<'a>(band: &Band, range_key: Option<usize>, group: &[Arrival<'a>]) -> Vec<ValueRange<'a>> {
-    let span = |arrival: &Arrival<'a>| {
-        let row = &arrival.entry.row;
+fn bands<'a>(
+    band: &Band,
+    range_key: Option<usize>,
+    group: &'a Arrivals<'_>,
+) -> Vec<ValueRange<'a>> {
+    let span = |at: usize| {
+        let row = group.row(at);
         let value = |&column: &usize| Some(&row[column]).filter(|value| !value.is_null());
         ValueRange {
             least: band.lower.iter().filter_map(value).max_by(compare),
             greatest: band.upper.iter().filter_map(value).min_by(compare),
         }
     };
-    let mut spans: Vec<_> = group.iter().map(span).collect();
+    let mut spans: Vec<_> = (0..group.list.len()).map(span).collect();
     let sole = band.lower.iter().chain(&band.upper).next().filter(|_| band.is_threshold);
     if let Some(threshold) = sole.copied().or(band.moving)
-        && group.iter().any(|arrival| arrival.weight < 0)
+        && group.list.iter().any(|arrival| arrival.weight < 0)
     {
         narrow_to_moves((threshold, range_key), band.lower.contains(&threshold), group, &mut spans);
     }
@@ -119,22 +124,23 @@ fn bands<'a>(band: &Band, range_key: Option<usize>, group: &[Arrival<'a>]) -> Ve
 fn narrow_to_moves<'a>(
     (threshold, range_key): (usize, Option<usize>),
     is_lower: bool,
-    group: &[Arrival<'a>],
+    group: &'a Arrivals<'_>,
     spans: &mut [ValueRange<'a>],
 ) {
     let mut alike: HashMap<_, Vec<usize>> = HashMap::new();
-    for (index, arrival) in group.iter().enumerate() {
+    for index in 0..group.list.len() {
         // The key of a range follows from the row's other columns.
-        let columns = arrival.entry.row.iter().enumerate();
+        let columns = group.row(index).iter().enumerate();
         let rest = columns.filter(|(at, _)| *at != threshold && Some(*at) != range_key);
         alike.entry(rest.collect::<Vec<_>>()).or_default().push(index);
     }
     for members in alike.into_values() {
-        if members.iter().fold(0i64, |sum, &index| sum.wrapping_add(group[index].weight)) != 0 {
+        if members.iter().fold(0i64, |sum, &index| sum.wrapping_add(group.list[index].weight)) != 0
+        {
             continue;
         }
         // A span already ends at its own threshold, so only its other end is drawn in.
-        let thresholds = members.iter().map(|&index| &group[index].entry.row[threshold]);
+        let thresholds = members.iter().map(|&index| &group.row(index)[threshold]);
         let thresholds = thresholds.filter(|value| !value.is_null());
         let tightest =
             if is_lower { thresholds.max_by(compare) } else { thresholds.min_by(compare) };

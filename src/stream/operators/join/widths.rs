@@ -3,13 +3,10 @@
 //! Seeking for them would step over the tombstones of every class that has been emptied, and the
 //! backfill of an as-of lookup empties most.
 
-use super::Arrival;
+use super::arrivals::Arrivals;
 use crate::error::Result;
-use crate::stream::state::{EncodeAs, StateRow, StateTable, damaged_state};
+use crate::stream::state::{EncodeAs, StateRow, damaged_state};
 use crate::types::{Datum, Row, WidthClass, row};
-
-/// Its key is the side's port, and then the join key.
-pub const WIDTHS: &StateTable<Widths> = &StateTable::new(2, ());
 
 /// It is stored as one `bytea`, which holds a row for each class.
 #[derive(Default)]
@@ -31,12 +28,14 @@ impl Widths {
     }
 
     /// Counts the rows that come and go. `column` holds the key of a row's range.
-    pub(super) fn update(&mut self, column: usize, arrivals: &[Arrival<'_>]) -> Result<()> {
+    pub(super) fn update(&mut self, column: usize, arrivals: &mut Arrivals<'_>) -> Result<()> {
+        arrivals.decode()?;
+        let all = || arrivals.list.iter().enumerate();
         // Removals go first, so that a class whose only range is replaced forgets the old key.
-        let removed = arrivals.iter().filter(|it| it.existed && it.count == 0).map(|it| (it, -1));
-        let added = arrivals.iter().filter(|it| !it.existed && it.count != 0).map(|it| (it, 1));
+        let removed = all().filter(|(_, it)| it.after() == 0).map(|(at, _)| (at, -1));
+        let added = all().filter(|(_, it)| it.before == 0).map(|(at, _)| (at, 1));
         for (arrival, count) in removed.chain(added) {
-            let key = &arrival.entry.row[column];
+            let key = &arrivals.row(arrival)[column];
             let class = WidthClass::of_key(key).ok_or_else(damaged_state)?;
             let Some(at) = self.0.iter().position(|known| known.class == class) else {
                 if count < 0 {

@@ -4,7 +4,7 @@ use super::distinct_aggregates::{aggregate, distinct, mixed_calls};
 use super::*;
 use crate::plan::fragment::relies_on_growth;
 
-const GROWING: &TwoTables = &TwoTables { is_append_only: true };
+const GROWING: &TwoTables = &TwoTables { is_append_only: true, ..ORDINARY };
 
 /// Checks that the view equals its query after each epoch of random inserts.
 fn check_inserts(plans: impl IntoIterator<Item = Plan>) {

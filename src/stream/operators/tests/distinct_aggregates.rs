@@ -25,7 +25,7 @@ pub(super) fn aggregate(input: Plan, keys: Vec<Expr>, calls: Vec<AggregateCall>)
 }
 
 fn is_split(plan: &Plan) -> bool {
-    let tables = TwoTables { is_append_only: false };
+    let tables = ORDINARY;
     let graph = plan_view(plan.clone().into(), &tables, &TimeZone::utc()).unwrap();
     graph.explain(&tables).iter().filter(|line| line.contains("Aggregate")).count() > 1
 }

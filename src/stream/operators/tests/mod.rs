@@ -23,6 +23,7 @@ use crate::types::{DataType, Datum, Row, SortOrder, TimeZone, Timestamp, key};
 mod append_only;
 mod distinct_aggregates;
 mod keyless_joins;
+mod lookup_joins;
 mod recompute;
 mod running;
 
@@ -32,13 +33,18 @@ type TestTables = [Vec<Row>; 2];
 
 struct TwoTables {
     is_append_only: bool,
+    /// Whether a join may look table 1 up by its key.
+    is_looked_up: bool,
 }
+
+const ORDINARY: TwoTables = TwoTables { is_append_only: false, is_looked_up: false };
 
 impl Facts for TwoTables {
     fn relation(&self, id: RelationId) -> RelationFacts {
         let is_unique = id.0 == 1;
         let columns = Vec::from_iter(is_unique.then_some((ColumnId(0), SortOrder::default())));
-        let key = Some(StorageKey { columns, is_unique, hashed_values: None, vnode_count: 4 });
+        let hashed_values = self.is_looked_up.then_some(1);
+        let key = Some(StorageKey { columns, is_unique, hashed_values, vnode_count: 1 });
         RelationFacts {
             name: format!("t{id}"),
             rows: 100,
@@ -46,6 +52,7 @@ impl Facts for TwoTables {
             indexes: Vec::new(),
             missing: Vec::new(),
             is_append_only: self.is_append_only,
+            is_table: true,
         }
     }
 }
@@ -63,7 +70,7 @@ struct TestView<'a> {
 
 impl<'a> TestView<'a> {
     fn new(plan: &Plan, bench: &'a mut Bench) -> Self {
-        Self::over(&TwoTables { is_append_only: false }, plan, bench)
+        Self::over(&ORDINARY, plan, bench)
     }
 
     fn over(tables: &TwoTables, plan: &Plan, bench: &'a mut Bench) -> Self {
@@ -78,6 +85,7 @@ impl<'a> TestView<'a> {
     fn run(&mut self, changes: &[Vec<(Row, i64)>; 2], is_first: bool) {
         let mut inboxes = vec![vec![Vec::new(); 2]; self.graph.fragments.len()];
         let mut first_slot = 0;
+        self.bench.write_table(RelationId(1), &changes[1]);
         for (number, fragment) in self.graph.fragments.iter().enumerate() {
             let inputs = std::mem::take(&mut inboxes[number]);
             let outcome = self.bench.epoch(first_slot, &fragment.plan.transforms, |context| {
@@ -178,6 +186,10 @@ fn write(tables: &mut TestTables, writes: Vec<RandomWrite>) -> [Vec<(Row, i64)>;
 /// Checks that the view equals its query after each random epoch, and that it has no more state
 /// than it began with once the tables are emptied.
 fn check(plans: impl IntoIterator<Item = Plan>) {
+    check_over(&ORDINARY, plans);
+}
+
+fn check_over(facts: &TwoTables, plans: impl IntoIterator<Item = Plan>) {
     let value = |limit: i32| proptest::option::weighted(0.85, 0..limit);
     let row = proptest::option::weighted(0.8, (0..24, value(3), value(12)));
     let epochs =
@@ -188,7 +200,7 @@ fn check(plans: impl IntoIterator<Item = Plan>) {
             TestRunner::new(Config { cases: 12, failure_persistence: None, ..Config::default() });
         let outcome = runner.run(&epochs, |epochs| {
             let mut bench = bench.borrow_mut();
-            let mut view = TestView::new(&plan, &mut bench);
+            let mut view = TestView::over(facts, &plan, &mut bench);
             let initial_state = view.bench.stored_rows();
             let mut tables = TestTables::default();
             for writes in epochs {
