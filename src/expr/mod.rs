@@ -10,6 +10,7 @@ mod call;
 mod cast;
 mod catalog_function;
 mod coercion;
+mod column_term;
 mod display;
 mod domain;
 mod env;
@@ -35,6 +36,7 @@ pub use aggregate::{AggregateCall, Aggregator, Retractable, Upkeep};
 pub use cast::{cast, parse_value};
 pub use catalog_function::{CatalogFunction, PrivilegeTarget};
 pub use coercion::{CastContext, can_cast, common_type, comparison_types};
+pub use column_term::{ColumnTerm, retain};
 pub use domain::DomainRules;
 pub use env::{AdvisoryLock, Env, FoldingEnv, LockScope, SessionEnv, ZoneEnv};
 pub use function::{

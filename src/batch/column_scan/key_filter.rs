@@ -1,6 +1,6 @@
 //! A bitmap of the integers that one side of a join has in a key. Other integers may pass it too.
 
-use super::retain;
+use crate::expr::retain;
 use crate::types::row::Column;
 
 /// Keys get a bit each if they span no more than this, or than the bits that hashing would use.

@@ -2,14 +2,12 @@
 //! the scan.
 //!
 //! The *selection* lists the rows of a batch that may still pass. The filter's leading terms narrow
-//! it a column at a time where they can ([`term`]), and so do the [`KeyFilter`]s of the joins above.
+//! it a column at a time where they can ([`ColumnTerm`]), and so do the [`KeyFilter`]s of the joins above.
 //! None of those can fail or has an effect. The other terms run in their order, on one selected row
 //! at a time and only when a row is wanted, so a LIMIT still stops them early. A value is decoded
 //! only if such a term reads it, or its row has passed.
 
-mod comparison;
 mod key_filter;
-mod term;
 
 use std::cell::OnceCell;
 use std::ptr;
@@ -21,11 +19,10 @@ pub use key_filter::KeyFilter;
 use super::scope::{Binding, Scope};
 use super::{Batches, Rows, scan};
 use crate::error::{Error, Result};
-use crate::expr::Env;
+use crate::expr::{ColumnTerm, Env};
 use crate::format::{BatchRows, ColumnBatch};
 use crate::plan::{Plan, Scan, as_column, conjuncts, reads_columns};
 use crate::types::{Datum, Row, row};
-use term::Term;
 
 /// Returns None unless the plan is such a scan, and the source can read it so.
 pub fn open<'q>(scope: &Scope<'q>, plan: &'q Plan) -> Option<Rows<'q>> {
@@ -52,9 +49,10 @@ pub fn open<'q>(scope: &Scope<'q>, plan: &'q Plan) -> Option<Rows<'q>> {
         }
         _ => None,
     });
+    let terms = predicate.map_or(&[][..], conjuncts);
     Some(Box::new(FilteredScan {
         batches: scope.statement.source.scan_columns(scan.relation, &scan::column_ids(scan))?,
-        terms: Term::all(scope, predicate.map_or(&[][..], conjuncts)),
+        terms: ColumnTerm::all(terms, scope, &|expr| scope.statement.volatiles.in_expr(expr)),
         key_filters: key_filters.collect(),
         outputs,
         batch: None,
@@ -88,7 +86,7 @@ struct FilteredScan<'q> {
     scope: Scope<'q>,
     scan: &'q Scan,
     batches: Batches,
-    terms: Vec<Term<'q>>,
+    terms: Vec<ColumnTerm<'q>>,
     key_filters: Vec<(usize, Rc<OnceCell<KeyFilter>>)>,
     /// The scan's columns that make up an output row.
     outputs: Vec<usize>,
@@ -106,6 +104,7 @@ struct FilteredScan<'q> {
 impl FilteredScan<'_> {
     fn select(&mut self, BatchRows { batch, rows }: BatchRows) -> Result<()> {
         self.scope.check_interrupt()?;
+        self.scope.tick()?;
         self.places.clear();
         for (id, _) in &self.scan.columns {
             let place = batch.place_of(*id);
@@ -183,16 +182,4 @@ impl Iterator for FilteredScan<'_> {
             }
         }
     }
-}
-
-/// Keeps the selected rows that pass. It does not branch on the test, which is hard to predict.
-#[inline(always)]
-fn retain(selection: &mut Vec<u32>, passes: impl Fn(usize) -> bool) {
-    let (rows, mut kept) = (&mut selection[..], 0);
-    for place in 0..rows.len() {
-        let row = rows[place];
-        rows[kept] = row;
-        kept += usize::from(passes(row as usize));
-    }
-    selection.truncate(kept);
 }

@@ -1,17 +1,17 @@
 //! One term of a scan's filter, and the ways to test it on whole columns.
 
-use super::comparison::Comparison;
-use super::retain;
-use crate::batch::scope::Scope;
+mod comparison;
+
+use super::{Env, Expr, ExprKind};
 use crate::error::Result;
-use crate::expr::{Expr, ExprKind};
 use crate::types::Datum;
 use crate::types::row::{Column, NULL_WORD};
+use comparison::Comparison;
 
 /// An OR of more arms would copy the selection too often.
 const MAX_ARMS: usize = 16;
 
-pub struct Term<'q> {
+pub struct ColumnTerm<'q> {
     pub expr: &'q Expr,
     pub columns: Vec<usize>,
     form: Form<'q>,
@@ -27,20 +27,20 @@ enum Form<'q> {
     NullTest {
         is_null: bool,
     },
-    And(Vec<Term<'q>>),
-    Or(Vec<Term<'q>>),
+    And(Vec<ColumnTerm<'q>>),
+    Or(Vec<ColumnTerm<'q>>),
     Other,
 }
 
-impl<'q> Term<'q> {
-    pub fn all(scope: &Scope, exprs: &'q [Expr]) -> Vec<Self> {
+impl<'q> ColumnTerm<'q> {
+    pub fn all(exprs: &'q [Expr], env: &dyn Env, is_volatile: &dyn Fn(&Expr) -> bool) -> Vec<Self> {
         let mut is_early = true;
         let term = |expr: &'q Expr| {
-            let is_harmless = || !expr.can_fail() && !scope.statement.volatiles.in_expr(expr);
-            if is_early && is_harmless() {
-                return Self::harmless(scope, expr);
+            is_early = is_early && !is_volatile(expr);
+            if is_early && !expr.can_fail() {
+                return Self::harmless(env, expr);
             }
-            let comparison = is_early.then(|| Comparison::of(scope, expr)).flatten();
+            let comparison = is_early.then(|| Comparison::of(env, expr)).flatten();
             is_early = comparison.is_some();
             Self::new(expr, comparison.map_or(Form::Late, Form::Comparison))
         };
@@ -51,8 +51,8 @@ impl<'q> Term<'q> {
         Self { expr, columns: expr.columns().into_iter().collect(), form }
     }
 
-    fn harmless(scope: &Scope, expr: &'q Expr) -> Self {
-        let each = |exprs: &'q [Expr]| exprs.iter().map(|it| Self::harmless(scope, it)).collect();
+    fn harmless(env: &dyn Env, expr: &'q Expr) -> Self {
+        let each = |exprs: &'q [Expr]| exprs.iter().map(|it| Self::harmless(env, it)).collect();
         let tests_null = |expr: &Expr| matches!(&expr.kind, ExprKind::IsNull(value) if matches!(value.kind, ExprKind::Column(_)));
         let form = match &expr.kind {
             ExprKind::And(terms) => Form::And(each(terms)),
@@ -60,7 +60,7 @@ impl<'q> Term<'q> {
             ExprKind::Not(inner) if tests_null(inner) => Form::NullTest { is_null: false },
             _ if tests_null(expr) => Form::NullTest { is_null: true },
             _ if let Some(list) = Comparison::of_list(expr) => Form::List(list),
-            _ => Comparison::of(scope, expr).map_or(Form::Other, Form::Comparison),
+            _ => Comparison::of(env, expr).map_or(Form::Other, Form::Comparison),
         };
         Self::new(expr, form)
     }
@@ -72,7 +72,7 @@ impl<'q> Term<'q> {
         column: &impl Fn(usize) -> &'a Column,
         selection: &mut Vec<u32>,
         scratch: &mut [Datum],
-        scope: &Scope,
+        env: &dyn Env,
     ) -> Result<bool> {
         let only_column = match (&self.form, &self.columns[..]) {
             (Form::Late, _) => return Ok(false),
@@ -87,9 +87,8 @@ impl<'q> Term<'q> {
             {
                 let mut passes = [false; 1 << u8::BITS];
                 for (passes, value) in passes.iter_mut().zip(dictionary) {
-                    scope.tick()?;
                     scratch[number] = value.clone();
-                    *passes = self.expr.holds(scratch, scope)?;
+                    *passes = self.expr.holds(scratch, env)?;
                 }
                 scratch[number] = Datum::Null;
                 retain(selection, |row| passes[usize::from(codes[row])]);
@@ -103,11 +102,11 @@ impl<'q> Term<'q> {
             (Form::List(items), Some((_, Column::Words { .. }))) => {
                 narrow_to_any(items, selection, |item, rows| Ok(item.narrow(column, rows)))?
             }
-            (Form::Or(arms), _) => narrow_to_any(arms, selection, |arm, rows| {
-                arm.narrow(column, rows, scratch, scope)
-            })?,
+            (Form::Or(arms), _) => {
+                narrow_to_any(arms, selection, |arm, rows| arm.narrow(column, rows, scratch, env))?
+            }
             (Form::And(terms), _) => terms.iter_mut().try_fold(true, |is_exact, term| {
-                term.narrow(column, selection, scratch, scope).map(|it| it && is_exact)
+                term.narrow(column, selection, scratch, env).map(|it| it && is_exact)
             })?,
             _ => false,
         })
@@ -129,4 +128,16 @@ fn narrow_to_any<Arm>(
     }
     retain(selection, |row| is_kept[row]);
     Ok(is_exact)
+}
+
+/// Keeps the selected rows that pass. It does not branch on the test, which is hard to predict.
+#[inline(always)]
+pub fn retain(selection: &mut Vec<u32>, passes: impl Fn(usize) -> bool) {
+    let (rows, mut kept) = (&mut selection[..], 0);
+    for place in 0..rows.len() {
+        let row = rows[place];
+        rows[kept] = row;
+        kept += usize::from(passes(row as usize));
+    }
+    selection.truncate(kept);
 }
