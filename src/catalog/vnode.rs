@@ -13,6 +13,7 @@ impl Vnode {
     pub const FIRST: Self = Self(0);
 
     /// The vnode of an encoded distribution key. The hash is part of the stored format.
+    #[inline]
     pub fn of(key: &[u8], vnode_count: u32) -> Self {
         Self((xxhash_rust::xxh3::xxh3_64(key) % u64::from(vnode_count)) as u16)
     }
@@ -42,6 +43,7 @@ pub struct VnodeMapping {
 }
 
 impl VnodeMapping {
+    #[inline]
     pub fn owner(&self, vnode: Vnode) -> Actor {
         self.actors[usize::from(self.owners[usize::from(vnode.0)])]
     }

@@ -209,6 +209,10 @@ pub(super) fn invoke<T>(
     match exprs {
         [only] => run(&[&*only.eval_ref(row, env)?]),
         [first, second] => run(&[&*first.eval_ref(row, env)?, &*second.eval_ref(row, env)?]),
+        [first, second, third] => {
+            let (first, second) = (first.eval_ref(row, env)?, second.eval_ref(row, env)?);
+            run(&[&first, &second, &*third.eval_ref(row, env)?])
+        }
         _ => {
             let values = exprs.iter().map(|expr| expr.eval_ref(row, env));
             let values = values.collect::<Result<SmallVec<[_; 4]>>>()?;

@@ -32,7 +32,7 @@ mod tree;
 mod walk;
 mod window;
 
-pub use aggregate::{AggregateCall, Aggregator, Retractable, Upkeep};
+pub use aggregate::{AggregateCall, Aggregator, Dependence, Retractable, Upkeep};
 pub use cast::{cast, parse_value};
 pub use catalog_function::{CatalogFunction, PrivilegeTarget};
 pub use coercion::{CastContext, can_cast, common_type, comparison_types};

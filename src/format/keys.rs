@@ -54,12 +54,22 @@ pub fn everything() -> KeyRange {
 }
 
 /// Builds the whole stored key of a row, which is also the row's locator.
+#[inline]
 pub fn stored(relation: RelationId, vnode: Vnode, key: &[u8]) -> Bytes {
-    let mut stored = Bytes::with_capacity(HEADER_BYTES + key.len());
-    stored.extend_from_slice(&relation.0.to_be_bytes());
-    stored.extend_from_slice(&vnode.0.to_be_bytes());
-    stored.extend_from_slice(key);
-    stored
+    let (mut inline, header) = ([0; 24], header_bytes(relation, vnode));
+    let length = HEADER_BYTES + key.len();
+    let Some(suffix) = inline.get_mut(HEADER_BYTES..length) else {
+        return Bytes::from_vec([&header, key].concat());
+    };
+    suffix.copy_from_slice(key);
+    inline[..HEADER_BYTES].copy_from_slice(&header);
+    Bytes::from_buf_and_len(inline, length)
+}
+
+#[inline]
+pub fn header_bytes(relation: RelationId, vnode: Vnode) -> [u8; HEADER_BYTES] {
+    let ([a, b, c, d], [e, f]) = (relation.0.to_be_bytes(), vnode.0.to_be_bytes());
+    [a, b, c, d, e, f]
 }
 
 /// Builds the locator of a table's row from the values of its key. `buffer` is scratch space.
@@ -87,6 +97,7 @@ pub fn checked(stored: &[u8]) -> Result<&[u8]> {
     if stored.len() >= HEADER_BYTES { Ok(stored) } else { Err(damaged("key")) }
 }
 
+#[inline]
 pub fn vnode(stored: &[u8]) -> Vnode {
     Vnode(u16::from_be_bytes([stored[4], stored[5]]))
 }
@@ -143,10 +154,19 @@ pub fn prefix_end(prefix: &[u8]) -> Option<Vec<u8>> {
 /// call to `memcmp` or a pointer to follow.
 #[inline]
 pub fn leading_bytes(key: &[u8]) -> u128 {
-    let mut leading = [0; 16];
-    let length = key.len().min(leading.len());
-    leading[..length].copy_from_slice(&key[..length]);
-    u128::from_be_bytes(leading)
+    // Two overlapping words cover a key of any length, without a call to `memcpy`.
+    let key = &key[..key.len().min(16)];
+    let unused_bits = 8 * (16 - key.len() as u32);
+    if let Some((first, last)) = key.first_chunk().zip(key.last_chunk()) {
+        let [first, last] = [first, last].map(|word| u128::from(u64::from_be_bytes(*word)));
+        first << 64 | last << unused_bits
+    } else if let Some((first, last)) = key.first_chunk().zip(key.last_chunk()) {
+        let [first, last] = [first, last].map(|word| u128::from(u32::from_be_bytes(*word)));
+        first << 96 | last << unused_bits
+    } else {
+        let bytes = key.iter().zip([24, 16, 8]).map(|(byte, shift)| u32::from(*byte) << shift);
+        u128::from(bytes.sum::<u32>()) << 96
+    }
 }
 
 /// A key for an overlay that is never written to a store, and whose keys belong to no relation.
@@ -245,4 +265,18 @@ pub fn job_entries() -> KeyRange {
 
 pub fn catalog_range() -> KeyRange {
     relation_range(CATALOG)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_leading_bytes_of_a_key_of_any_length_are_padded_with_zeros() {
+        let key = Vec::from_iter(200..220);
+        for length in 0..key.len() {
+            let padded = std::array::from_fn(|at| if at < length { key[at] } else { 0 });
+            assert_eq!(leading_bytes(&key[..length]), u128::from_be_bytes(padded));
+        }
+    }
 }

@@ -11,6 +11,9 @@ const MIN_CHUNK_ROWS: f64 = 16.0;
 const FIRST_CHUNK_ROWS: f64 = 256.0;
 /// A chunk's cost is only known afterwards, so sizes grow by at most this factor.
 const MAX_GROWTH: f64 = 32.0;
+/// The last chunk of a scan may be this much larger than the one before it. A chunk in between would
+/// read and write most groups once more.
+const MAX_LAST_GROWTH: f64 = 512.0;
 /// If a chunk overran its time budget by more than this factor, its cost per row is no guide to the
 /// next one's, which is then at most [`FIRST_CHUNK_ROWS`].
 const MAX_SHRINKING: f64 = 8.0;
@@ -40,9 +43,21 @@ pub struct Cost {
     pub memory: f64,
 }
 
+/// How far a scan has come.
+#[derive(Clone, Copy)]
+pub struct ScanRows {
+    pub ahead: i64,
+    /// How many rows of earlier chunks the job's operators may read again.
+    pub reread: i64,
+}
+
 impl Pacer {
     pub fn new(rate_limit: Option<u64>, now: Instant) -> Self {
         Self { rate_limit, allowance: 0.0, refilled: now, last_chunk: None }
+    }
+
+    pub fn is_limited(&self) -> bool {
+        self.rate_limit.is_some()
     }
 
     pub fn set_rate_limit(&mut self, rate_limit: Option<u64>, now: Instant) {
@@ -59,15 +74,15 @@ impl Pacer {
     }
 
     /// Returns the number of rows for a chunk that begins at or after [`Self::ready_at`].
-    /// `reread_rows` is how many rows of earlier chunks the job's operators may read again.
-    pub fn chunk_rows(&mut self, budget: Duration, reread_rows: i64, now: Instant) -> i64 {
+    pub fn chunk_rows(&mut self, budget: Duration, scan: ScanRows, now: Instant) -> i64 {
         let mut affordable =
             self.last_chunk.map_or(FIRST_CHUNK_ROWS, |Cost { rows, time, memory }| {
                 // A lack of memory stops chunks from growing, but does not shrink them. That might
                 // not help: a window may emit its whole partition for a chunk of any size.
-                let growth = budget
-                    .div_duration_f64(time)
-                    .min((TARGET_MEMORY / memory).clamp(1.0, MAX_GROWTH));
+                let growth = budget.div_duration_f64(time).min((TARGET_MEMORY / memory).max(1.0));
+                // Costs may rise with a chunk's size, so a leap to the end leaves half unused.
+                let is_last = scan.ahead as f64 <= rows as f64 * MAX_LAST_GROWTH.min(growth / 2.0);
+                let growth = growth.min(if is_last { MAX_LAST_GROWTH } else { MAX_GROWTH });
                 let most = if growth < 1.0 / MAX_SHRINKING { FIRST_CHUNK_ROWS } else { f64::MAX };
                 (rows as f64 * growth).clamp(MIN_CHUNK_ROWS, most)
             });
@@ -75,7 +90,7 @@ impl Pacer {
         // as large as all earlier ones together keep the whole scan linear.
         let is_costly = |cost: Cost| cost.time > budget || cost.memory > EXCESSIVE_MEMORY;
         if self.last_chunk.is_some_and(is_costly) {
-            affordable = affordable.max(reread_rows as f64);
+            affordable = affordable.max(scan.reread as f64);
         }
         let Some(rate) = self.rate_limit else { return affordable as i64 };
         let earned = (now - self.refilled).as_secs_f64() * rate as f64;
@@ -108,6 +123,10 @@ mod tests {
 
     const SHORT_BUDGET: Duration = Duration::from_millis(100);
 
+    fn endless(reread: i64) -> ScanRows {
+        ScanRows { ahead: i64::MAX, reread }
+    }
+
     /// Runs a job for ten seconds of made-up time, and returns its rows and its longest chunk.
     fn simulate(rate_limit: Option<u64>, row_cost: Duration, budget: Duration) -> (i64, Duration) {
         let start = Instant::now();
@@ -118,7 +137,7 @@ mod tests {
             if now - start > Duration::from_secs(10) {
                 break;
             }
-            let rows = pacer.chunk_rows(budget, 0, now);
+            let rows = pacer.chunk_rows(budget, endless(0), now);
             let took = row_cost * rows as u32;
             pacer.note_chunk(Cost { rows, time: took, memory: 0.0 });
             (now, total, longest) = (now + took, total + rows, longest.max(took));
@@ -148,7 +167,22 @@ mod tests {
         let now = Instant::now();
         let mut pacer = Pacer::new(None, now);
         pacer.note_chunk(Cost { rows: 1000, time: SHORT_BUDGET, memory: TARGET_MEMORY / 2.0 });
-        assert_eq!(pacer.chunk_rows(CHUNK_BUDGET, 50_000, now), 2000);
+        assert_eq!(pacer.chunk_rows(CHUNK_BUDGET, endless(50_000), now), 2000);
+    }
+
+    #[test]
+    fn a_scan_leaps_to_its_end_if_time_and_memory_allow() {
+        let now = Instant::now();
+        let next = |ahead, millis, memory| {
+            let mut pacer = Pacer::new(None, now);
+            pacer.note_chunk(Cost { rows: 1000, time: Duration::from_millis(millis), memory });
+            pacer.chunk_rows(CHUNK_BUDGET, ScanRows { ahead, reread: 0 }, now).min(ahead)
+        };
+        assert_eq!(next(400_000, 1, 0.0), 400_000);
+        assert_eq!(
+            [next(600_000, 1, 0.0), next(400_000, 20, 0.0), next(400_000, 1, 0.01)],
+            [32_000; 3]
+        );
     }
 
     #[test]
@@ -156,7 +190,7 @@ mod tests {
         let (now, row_cost, total) = (Instant::now(), Duration::from_micros(10), 20_000_000);
         let (mut pacer, mut done, mut spent) = (Pacer::new(None, now), 0, Duration::ZERO);
         while done < total {
-            let rows = pacer.chunk_rows(CHUNK_BUDGET, done, now).min(total - done);
+            let rows = pacer.chunk_rows(CHUNK_BUDGET, endless(done), now).min(total - done);
             done += rows;
             let time = row_cost * done as u32;
             pacer.note_chunk(Cost { rows, time, memory: done as f64 / 100_000.0 });

@@ -22,7 +22,7 @@ use crate::format::{Changes, keys};
 use crate::plan::RelationId;
 use crate::plan::fragment::Distribution;
 use crate::spill::{Overflow, Overlay};
-use crate::storage::{Batch, HotState, Layer, Scratch, StoreSnapshot, Writes};
+use crate::storage::{HotState, Layer, Scratch, StoreSnapshot, Writes};
 use crate::stream::backfill::{Advance, Standing};
 use crate::stream::{
     LogTarget, Packet, Payload, PieceInput, PieceOutcome, Placement, Rounds, Routes, Workers,
@@ -144,7 +144,7 @@ impl<'a> Pass<'a> {
             let (upstream, rows) = input(scan.upstream);
             writes.extend(scan.begin(&route.fragment, &upstream, rows as i64)?);
         }
-        self.add_writes(&writes)?;
+        self.add_writes(writes)?;
         let scans = routes.scans().into_iter().map(|(route, _)| &route.fragment);
         let scans = scans.map(|it| Ok((it.id, Standing::load(it, &self.version.store)?)));
         self.version.scans = Some(Arc::new(scans.collect::<Result<_>>()?));
@@ -237,11 +237,11 @@ impl<'a> Pass<'a> {
             while let Some((key, value)) = cursor.next()? {
                 kept.push(key, value);
                 if kept.memory_bytes() > self.engine.scratch.memory().slice_weight() {
-                    self.add_writes(&std::mem::take(&mut kept))?;
+                    self.add_writes(std::mem::take(&mut kept))?;
                 }
             }
         }
-        self.add_writes(&kept).map(|()| layers)
+        self.add_writes(kept).map(|()| layers)
     }
 
     fn apply_piece(&mut self, piece: BTreeMap<FragmentId, Vec<Arc<Changes>>>) -> Result<()> {
@@ -309,7 +309,7 @@ impl<'a> Pass<'a> {
         outcome.fault.take().map_or(Ok(()), Err)?;
         control.check()?;
         rounds.hold(std::mem::take(&mut outcome.held))?;
-        let write = |writes: &Writes| self.add_writes(writes).map(|()| self.version.store.clone());
+        let write = |writes: Writes| self.add_writes(writes).map(|()| self.version.store.clone());
         let errors = outcome.store_errors((*job, input.state), overflow, write)?;
         self.version.tally.errors += errors;
         self.absorb(outcome)
@@ -339,11 +339,11 @@ impl<'a> Pass<'a> {
             self.overlay.append(spill)?;
             self.setting.control.check()?;
         }
-        self.add_writes(&outcome.writes)
+        self.add_writes(outcome.writes)
     }
 
-    fn add_writes(&mut self, writes: &Writes) -> Result<()> {
-        self.overlay.add(Batch::from(writes), self.engine.scratch.memory().step_write_bytes())?;
+    fn add_writes(&mut self, writes: Writes) -> Result<()> {
+        self.overlay.add_run(writes.into(), self.engine.scratch.memory().step_write_bytes())?;
         self.version.store = self.base.under(&self.overlay.layers());
         Ok(())
     }

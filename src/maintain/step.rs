@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::MaintainerCore;
 use super::logs::Log;
-use super::pacer::Cost;
+use super::pacer::{Cost, ScanRows};
 use super::pass::{Engine, LogBlocks, Pass, PassSetting};
 use super::scheduler::{self, Size, StepEnd, StepProgress};
 use super::state::{JobKind, MaintainerState};
@@ -39,6 +39,9 @@ const INDEX_CHUNK_BUDGET: Duration = Duration::from_millis(500);
 /// When writers change the number of rows ahead of a backfill, a checkpoint records that within
 /// this time.
 const REPORT_DELAY: Duration = Duration::from_secs(1);
+/// A chunk is checkpointed within this time of its start, or else at its end. A short backfill is
+/// thus written once, and its last checkpoint seldom waits for an earlier one.
+const CHUNK_REPORT_DELAY: Duration = Duration::from_millis(250);
 /// Every read looks in each of a version's layers, so a checkpoint is due once there are more than
 /// this.
 const MAX_LAYERS: usize = 16;
@@ -224,11 +227,9 @@ impl MaintainerState {
             let budget =
                 if slot.kind == JobKind::IndexOnTable { INDEX_CHUNK_BUDGET } else { CHUNK_BUDGET };
             let rereads = slot.routes.iter().any(Route::rereads_state);
-            slot.pacer.chunk_rows(
-                budget,
-                if rereads { standing.tally.done } else { 0 },
-                Instant::now(),
-            )
+            let reread = if rereads { standing.tally.done } else { 0 };
+            let scan = ScanRows { ahead: standing.tally.ahead, reread };
+            slot.pacer.chunk_rows(budget, scan, Instant::now())
         });
         let control = Arc::new(match step.size {
             Size::Small => Control::with_budget(SMALL_BUDGET),
@@ -302,8 +303,7 @@ impl MaintainerState {
         // The step's writes go on top of the old version as it is now, because a checkpoint may
         // have moved that version to a newer snapshot while the step ran.
         version.store = revision.apply_to(&old.store);
-        let is_milestone =
-            chunk.is_some() || old.scans.is_none() || version.is_filled() != old.is_filled();
+        let is_milestone = old.scans.is_none() || version.is_filled() != old.is_filled();
         let is_next_scan =
             old.reading_scan().map(|it| it.0) != version.reading_scan().map(|it| it.0);
         let layers = version.store.layers();
@@ -340,7 +340,13 @@ impl MaintainerState {
         }
         if slot.job.state == JobState::Creating {
             slot.unreported_since.get_or_insert(now);
-            self.scheduler.checkpoint_by(if is_milestone { now } else { now + REPORT_DELAY });
+            let delay = match chunk {
+                _ if is_milestone => Duration::ZERO,
+                Some(_) if slot.pacer.is_limited() => Duration::ZERO,
+                Some(chunk) => CHUNK_REPORT_DELAY.saturating_sub(chunk.time),
+                None => REPORT_DELAY,
+            };
+            self.scheduler.checkpoint_by(now + delay);
             self.schedule_chunk(job);
         }
     }

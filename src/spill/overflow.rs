@@ -53,9 +53,14 @@ impl Overflow {
         self.scratch.memory()
     }
 
+    /// Counts `added` bytes of changes, and returns the piece's total.
+    pub fn count_changes(&self, added: usize) -> usize {
+        self.change_bytes.fetch_add(added, Relaxed) + added
+    }
+
     /// Counts `added` bytes of changes, and tells whether the caller may keep its `held` bytes.
     pub fn may_hold_changes(&self, added: usize, held: usize) -> bool {
-        let made = self.change_bytes.fetch_add(added, Relaxed) + added;
+        let made = self.count_changes(added);
         made <= self.most_change_bytes.unwrap_or_else(|| self.memory().step_change_bytes())
             || held < MIN_MOVED_BYTES
     }

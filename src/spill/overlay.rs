@@ -81,8 +81,12 @@ impl Overlay {
 
     /// Adds a batch as a run, and spills if all runs together then take more than `most_bytes`.
     pub fn add(&mut self, batch: Batch<'_>, most_bytes: usize) -> Result<()> {
+        self.add_run(Run::sorted(batch), most_bytes)
+    }
+
+    /// Does what [`Self::add`] does, for writes that are already sorted.
+    pub fn add_run(&mut self, run: Run, most_bytes: usize) -> Result<()> {
         self.freeze_buffer();
-        let run = Run::sorted(batch);
         if !run.is_empty() {
             self.push_run(run);
             Layer::merge_newest(&mut self.runs, most_bytes)?;

@@ -1,4 +1,4 @@
-//! A sorted run: writes in key order, packed end to end in memory.
+//! A sorted run: writes in key order, which lie in a few blocks of memory.
 
 use std::hash::BuildHasher;
 use std::ops::Range;
@@ -7,37 +7,107 @@ use std::sync::{LazyLock, OnceLock};
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
-use super::{Batch, WriteCursor};
+use super::writes::TOMBSTONE;
+use super::{Batch, WriteCursor, Writes};
 use crate::error::Result;
-use crate::format::{KeyRange, WriteRef};
+use crate::format::{Bytes, KeyRange, WriteRef, keys};
 
 /// In a shorter run a binary search is as quick as building a hash table.
 const MIN_HASHED_ENTRIES: usize = 64;
 /// What a write takes in `extents` and in the hash table.
 const ENTRY_BYTES: usize = 24;
+/// Fewer writes than this are copied into a run, which leaves no memory unused.
+const MIN_ADOPTED_BYTES: usize = 1 << 20;
+/// Fewer keys are not worth the two binary searches that precede a walk.
+const MIN_KEYS_TO_WALK: usize = 16;
+const MAX_STEPS_PER_KEY: usize = 4;
 
 static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::default);
 
 /// A run has at most one write of each key. A write's *place* is its index in key order.
 #[derive(Default)]
 pub struct Run {
-    bytes: Vec<u8>,
+    blocks: Vec<Vec<u8>>,
     extents: Vec<WriteExtent>,
+    data_bytes: usize,
+    /// The bytes in `blocks` that belong to no write of the run.
+    unused_bytes: usize,
     /// A hash table from keys to their places. The first read by key builds it.
     places: OnceLock<HashTable<u32>>,
 }
 
-/// Locates one write in a run's `bytes`. The write starts where the previous one ends.
-struct WriteExtent {
-    end: usize,
-    key_bytes: u32,
-    is_tombstone: bool,
+/// Locates one write in a run's blocks. The value follows the key.
+#[derive(Clone, Copy)]
+pub(super) struct WriteExtent {
+    pub block: u32,
+    pub start: u32,
+    pub key_bytes: u32,
+    /// It is [`TOMBSTONE`] if there is no value.
+    pub value_bytes: u32,
+}
+
+impl WriteExtent {
+    #[inline]
+    fn key(self, blocks: &[Vec<u8>]) -> &[u8] {
+        &blocks[self.block as usize][self.start as usize..][..self.key_bytes as usize]
+    }
+
+    #[inline]
+    pub fn entry(self, blocks: &[Vec<u8>]) -> WriteRef<'_> {
+        let bytes = &blocks[self.block as usize][self.start as usize..];
+        let (key, rest) = bytes.split_at(self.key_bytes as usize);
+        (key, (self.value_bytes != TOMBSTONE).then(|| &rest[..self.value_bytes as usize]))
+    }
+
+    #[inline]
+    pub fn data_bytes(&self) -> usize {
+        let value_bytes = if self.value_bytes == TOMBSTONE { 0 } else { self.value_bytes };
+        self.key_bytes as usize + value_bytes as usize
+    }
+}
+
+impl From<Writes> for Run {
+    /// Keeps the last write of each key. Many writes are left where they are, and only their extents
+    /// are sorted.
+    fn from(writes: Writes) -> Self {
+        if writes.memory_bytes() < MIN_ADOPTED_BYTES {
+            return Self::sorted(Batch::from(&writes));
+        }
+        // Writes come in stretches of one relation and vnode, which are mostly sorted already.
+        let (unsorted, mut blocks) = (Vec::from_iter(writes.extents()), writes.into_blocks());
+        let header = |extent: &WriteExtent| keys::header(extent.key(&blocks));
+        let stretches = unsorted.chunk_by(|a, b| header(a) == header(b));
+        let mut stretches: Vec<_> = stretches.map(|it| (header(&it[0]), it)).collect();
+        stretches.sort_by_key(|(header, _)| *header);
+        let (mut extents, mut alike) = (Vec::with_capacity(unsorted.len()), Vec::new());
+        for stretches in stretches.chunk_by(|a, b| a.0 == b.0) {
+            stretches.iter().for_each(|(_, stretch)| alike.extend_from_slice(stretch));
+            if !alike.is_sorted_by(|a, b| a.key(&blocks) < b.key(&blocks)) {
+                alike.sort_by_key(|extent| extent.key(&blocks));
+                alike.reverse();
+                alike.dedup_by_key(|extent| extent.key(&blocks));
+                alike.reverse();
+            }
+            extents.append(&mut alike);
+        }
+        blocks.iter_mut().filter(|it| it.len() < it.capacity() / 2).for_each(Vec::shrink_to_fit);
+        let data_bytes = extents.iter().map(WriteExtent::data_bytes).sum();
+        let unused_bytes = blocks.iter().map(Vec::capacity).sum::<usize>() - data_bytes;
+        let run = Self { blocks, extents, data_bytes, unused_bytes, places: OnceLock::new() };
+        if unused_bytes > data_bytes { run.compacted() } else { run }
+    }
 }
 
 impl Run {
     pub(super) fn with_capacity(entries: usize, bytes: usize) -> Self {
-        let (bytes, extents) = (Vec::with_capacity(bytes), Vec::with_capacity(entries));
-        Self { bytes, extents, places: OnceLock::new() }
+        let (blocks, extents) = (vec![Vec::with_capacity(bytes)], Vec::with_capacity(entries));
+        Self { blocks, extents, ..Self::default() }
+    }
+
+    fn compacted(&self) -> Self {
+        let mut run = Self::with_capacity(self.len(), self.data_bytes);
+        self.entries().for_each(|(key, value)| run.push(key, value));
+        run
     }
 
     /// Keeps the last write of each key in the batch.
@@ -61,16 +131,22 @@ impl Run {
     #[inline]
     pub(super) fn push(&mut self, key: &[u8], value: Option<&[u8]>) {
         debug_assert!(self.is_empty() || self.key(self.len() - 1) < key, "a run is out of order");
-        self.bytes.extend_from_slice(key);
-        if let Some(value) = value {
-            self.bytes.extend_from_slice(value);
+        if self.blocks.last().is_none_or(|block| block.len() > u32::MAX as usize) {
+            self.blocks.push(Vec::new());
         }
-        let key_bytes = u32::try_from(key.len()).expect("a key is shorter than 4 GB");
-        self.extents.push(WriteExtent {
-            end: self.bytes.len(),
-            key_bytes,
-            is_tombstone: value.is_none(),
-        });
+        let length = |part: &[u8]| u32::try_from(part.len()).expect("a write is shorter than 4 GB");
+        let number = self.blocks.len() - 1;
+        let block = &mut self.blocks[number];
+        let extent = WriteExtent {
+            block: number as u32,
+            start: block.len() as u32,
+            key_bytes: length(key),
+            value_bytes: value.map_or(TOMBSTONE, length),
+        };
+        block.extend_from_slice(key);
+        block.extend_from_slice(value.unwrap_or_default());
+        self.data_bytes += extent.data_bytes();
+        self.extents.push(extent);
     }
 
     pub fn len(&self) -> usize {
@@ -83,18 +159,16 @@ impl Run {
 
     /// The size of the keys and values alone.
     pub fn data_bytes(&self) -> usize {
-        self.bytes.len()
+        self.data_bytes
     }
 
     pub fn memory_bytes(&self) -> usize {
-        self.bytes.len() + ENTRY_BYTES * self.len()
+        self.data_bytes + self.unused_bytes + ENTRY_BYTES * self.len()
     }
 
     #[inline]
     pub(super) fn entry(&self, place: usize) -> WriteRef<'_> {
-        let WriteExtent { end, key_bytes, is_tombstone } = self.extents[place];
-        let (key, value) = self.bytes[self.start(place)..end].split_at(key_bytes as usize);
-        (key, (!is_tombstone).then_some(value))
+        self.extents[place].entry(&self.blocks)
     }
 
     pub(super) fn entries(&self) -> impl Iterator<Item = WriteRef<'_>> {
@@ -114,6 +188,49 @@ impl Run {
         Some(self.entry(place).1)
     }
 
+    /// Looks up the keys at `wanted` of `keys`, which must be sorted. It gives each write that it
+    /// finds to `take`, and leaves the other keys in `wanted`.
+    pub(super) fn get_many(
+        &self,
+        keys: &[Bytes],
+        wanted: &mut Vec<usize>,
+        take: &mut dyn FnMut(usize, Option<&[u8]>) -> Result<()>,
+    ) -> Result<()> {
+        // If the run has few writes among the keys, walking along both saves the hash table.
+        let mut walked = match wanted[..] {
+            [first, .., last] if wanted.len() >= MIN_KEYS_TO_WALK => Some(
+                self.first_from(&keys[first])..self.len().min(self.first_from(&keys[last]) + 1),
+            ),
+            _ => None,
+        };
+        walked.take_if(|places| places.len() > MAX_STEPS_PER_KEY * wanted.len());
+        let mut outcome = Ok(());
+        wanted.retain(|&at| {
+            let found = match &mut walked {
+                Some(places) => self.walk_to(&keys[at], places),
+                None => self.get(&keys[at]),
+            };
+            if let Some(Err(error)) = found.map(|value| take(at, value)) {
+                outcome = Err(error);
+            }
+            found.is_none()
+        });
+        outcome
+    }
+
+    /// Does what [`Self::get`] does among `places`, and removes those up to the key.
+    #[inline]
+    fn walk_to(&self, key: &[u8], places: &mut Range<usize>) -> Option<Option<&[u8]>> {
+        while places.start < places.end {
+            let order = self.key(places.start).cmp(key);
+            places.start += usize::from(order.is_le());
+            if order.is_ge() {
+                return order.is_eq().then(|| self.entry(places.start - 1).1);
+            }
+        }
+        None
+    }
+
     /// The places of the keys in a range.
     pub(super) fn places_in(&self, range: &KeyRange) -> Range<usize> {
         self.first_from(&range.start)..self.first_from(&range.end)
@@ -121,8 +238,7 @@ impl Run {
 
     /// The size of the keys and values in a range.
     pub(super) fn bytes_in(&self, range: &KeyRange) -> usize {
-        let places = self.places_in(range);
-        if places.is_empty() { 0 } else { self.start(places.end) - self.start(places.start) }
+        self.places_in(range).map(|place| self.extents[place].data_bytes()).sum()
     }
 
     /// The place of the first key that is not less than `key`.
@@ -136,14 +252,8 @@ impl Run {
     }
 
     #[inline]
-    fn start(&self, place: usize) -> usize {
-        place.checked_sub(1).map_or(0, |before| self.extents[before].end)
-    }
-
-    #[inline]
     fn key(&self, place: usize) -> &[u8] {
-        let start = self.start(place);
-        &self.bytes[start..start + self.extents[place].key_bytes as usize]
+        self.extents[place].key(&self.blocks)
     }
 
     fn hash_keys(&self) -> HashTable<u32> {
@@ -153,5 +263,61 @@ impl Run {
             places.insert_unique(hash(&place), place, hash);
         }
         places
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use super::*;
+    use crate::catalog::Vnode;
+    use crate::plan::RelationId;
+
+    fn key(number: u32) -> Bytes {
+        keys::stored(RelationId(1), Vnode((number / 1000) as u16), &number.to_be_bytes())
+    }
+
+    #[test]
+    fn a_run_of_many_writes_has_the_last_of_each_key() {
+        // With few distinct keys, most of the blocks' memory is unused, so they are not kept.
+        for (distinct, is_copied) in [(29_000, false), (3000, true)] {
+            let (mut writes, mut model) = (Writes::default(), BTreeMap::new());
+            for number in 0..30_000_u32 {
+                let key = key((number + 12_345) % distinct);
+                let value = (number % 7 > 0).then(|| vec![number as u8; number as usize % 90]);
+                writes.push(&key, value.as_deref());
+                model.insert(key, value);
+            }
+            let run = Run::from(writes);
+            assert!(
+                run.entries().eq(model.iter().map(|(key, value)| (&key[..], value.as_deref())))
+            );
+            assert_eq!(run.blocks.len() == 1, is_copied);
+            assert_eq!(run.bytes_in(&keys::everything()), run.data_bytes());
+        }
+    }
+
+    #[test]
+    fn many_keys_are_found_whether_they_are_dense_or_sparse() {
+        let mut run = Run::default();
+        let value = |number: u32| (number % 2 == 0).then(|| number.to_be_bytes());
+        (30..3000)
+            .step_by(3)
+            .for_each(|it| run.push(&key(it), value(it).as_ref().map(|it| &it[..])));
+        for (step, end) in [(1, 3100), (2, 2001), (5, 40), (100, 3100)] {
+            let numbers = Vec::from_iter((0..end).step_by(step));
+            let keys = Vec::from_iter(numbers.iter().copied().map(key));
+            let (mut wanted, mut found) = (Vec::from_iter(0..keys.len()), Vec::new());
+            let mut take = |at: usize, stored: Option<&[u8]>| {
+                assert_eq!(stored, value(numbers[at]).as_ref().map(|it| &it[..]));
+                found.push(at);
+                Ok(())
+            };
+            run.get_many(&keys, &mut wanted, &mut take).unwrap();
+            let is_stored =
+                |at: &usize| numbers[*at] % 3 == 0 && (30..3000).contains(&numbers[*at]);
+            assert_eq!((found, wanted), (0..keys.len()).partition(is_stored));
+        }
     }
 }

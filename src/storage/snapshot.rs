@@ -168,16 +168,28 @@ impl StoreSnapshot {
         }
     }
 
-    /// Like [`Self::read`], but returns None if the answer would need a read of RocksDB.
-    pub fn read_in_memory<T>(
+    /// Looks up the keys at `places` of `keys`, which must be sorted, without a read of RocksDB. It
+    /// gives each write that it finds to `take`, and leaves the places that must be read from disk.
+    pub fn read_many_in_memory(
         &self,
-        key: &[u8],
-        decode: impl FnOnce(&[u8]) -> Result<T>,
-    ) -> Option<Result<Option<T>>> {
-        self.0.read_recursive().find_in_memory(key).map(|value| value.map(decode).transpose())
+        keys: &[Bytes],
+        places: &mut Vec<usize>,
+        take: &mut dyn FnMut(usize, Option<&[u8]>) -> Result<()>,
+    ) -> Result<()> {
+        let stack = self.0.read_recursive();
+        for run in stack.layers.iter().map(Layer::as_run).chain(stack.cached.iter().map(Some)) {
+            match run {
+                Some(run) if !places.is_empty() => run.get_many(keys, places, take)?,
+                _ => return Ok(()),
+            }
+        }
+        if stack.base.is_none() {
+            places.clear();
+        }
+        Ok(())
     }
 
-    /// Finishes the reads of keys for which [`Self::read_in_memory`] has returned None, and appends
+    /// Finishes the reads of keys that [`Self::read_many_in_memory`] has left, and appends
     /// the results to `found`.
     pub fn read_many_from_disk<T>(
         &self,

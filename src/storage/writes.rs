@@ -1,6 +1,7 @@
 //! An append-only list of writes, packed end to end. It is the cheapest way to collect writes that
 //! no one reads before they are sorted into a batch.
 
+use super::run::WriteExtent;
 use crate::format::{Write, WriteRef};
 
 /// Writes are kept in blocks of about this size, so that a long list is never copied to grow it.
@@ -8,7 +9,7 @@ const BLOCK_BYTES: usize = 256 << 10;
 /// The memory that a write takes, beyond its key and value, while it is sorted or kept in a map.
 const ENTRY_BYTES: usize = 64;
 /// Stands in place of a value's length to mark a tombstone.
-const TOMBSTONE: u32 = u32::MAX;
+pub(super) const TOMBSTONE: u32 = u32::MAX;
 
 /// The writes stay in the order in which they were made, so the last write of a key wins.
 #[derive(Default)]
@@ -18,6 +19,7 @@ pub struct Writes {
 }
 
 impl Writes {
+    #[inline]
     pub fn push(&mut self, key: &[u8], value: Option<&[u8]>) {
         self.memory_bytes += memory_bytes(key, value);
         let length = 2 * size_of::<u32>() + key.len() + value.map_or(0, <[u8]>::len);
@@ -29,11 +31,10 @@ impl Writes {
             Some(_) => {}
         }
         let block = self.blocks.last_mut().expect("there is a block with room");
-        for part in [Some(key), value] {
-            let length = part.map_or(TOMBSTONE, |part| part.len() as u32);
-            block.extend_from_slice(&length.to_le_bytes());
-            block.extend_from_slice(part.unwrap_or(&[]));
-        }
+        let value_bytes = value.map_or(TOMBSTONE, |value| value.len() as u32);
+        block.extend_from_slice(&(key.len() as u64 | u64::from(value_bytes) << 32).to_le_bytes());
+        block.extend_from_slice(key);
+        block.extend_from_slice(value.unwrap_or_default());
     }
 
     pub fn append(&mut self, mut later: Self) {
@@ -46,19 +47,26 @@ impl Writes {
     }
 
     pub(super) fn entries(&self) -> impl Iterator<Item = WriteRef<'_>> {
-        fn take<'a>(block: &mut &'a [u8]) -> Option<&'a [u8]> {
-            let (length, rest) = block.split_first_chunk().expect("a block holds whole writes");
-            let length = Some(u32::from_le_bytes(*length)).filter(|length| *length != TOMBSTONE);
-            let (part, rest) = rest.split_at(length.unwrap_or(0) as usize);
-            *block = rest;
-            length.map(|_| part)
-        }
-        self.blocks.iter().map(Vec::as_slice).flat_map(|mut block| {
+        self.extents().map(|extent| extent.entry(&self.blocks))
+    }
+
+    /// Locates each write in [`Self::into_blocks`].
+    pub(super) fn extents(&self) -> impl Iterator<Item = WriteExtent> {
+        self.blocks.iter().zip(0..).flat_map(|(bytes, block)| {
+            let mut end = 0;
             std::iter::from_fn(move || {
-                (!block.is_empty())
-                    .then(|| (take(&mut block).expect("a write has a key"), take(&mut block)))
+                let lengths = u64::from_le_bytes(*bytes[end..].first_chunk()?);
+                let (key_bytes, value_bytes) = (lengths as u32, (lengths >> 32) as u32);
+                let start = end + size_of::<u64>();
+                let extent = WriteExtent { block, start: start as u32, key_bytes, value_bytes };
+                end = start + extent.data_bytes();
+                Some(extent)
             })
         })
+    }
+
+    pub(super) fn into_blocks(self) -> Vec<Vec<u8>> {
+        self.blocks
     }
 }
 

@@ -108,6 +108,8 @@ pub struct UpstreamScan {
     pub phase: u32,
     pub is_looked_up: bool,
     pub projection: Projection,
+    /// It is 1 if the fragment's first transform only reorders columns, which `projection` then does.
+    pub applied_transforms: usize,
 }
 
 /// The progress that a scan has made in one piece.
@@ -129,6 +131,7 @@ impl UpstreamScan {
         changes.try_for_each(|change| self.pass(change?, &mut row, context))
     }
 
+    #[inline]
     fn pass(
         &self,
         change: StoredChange<'_>,

@@ -3,6 +3,7 @@
 use super::materialize::{self, Materialize};
 use super::outlet::{Destination, Outlet};
 use super::parcel::{self, Parcel};
+use super::state::EncodedTable;
 use super::{Cause, LogTarget, OperatorState, PieceOutcome};
 use crate::catalog::Vnode;
 use crate::error::{Error, Result};
@@ -40,6 +41,19 @@ impl TurnContext<'_> {
         self.outlet.fail(error, (0, cause), count);
     }
 
+    /// Replaces a key's encoded row, or deletes it. `is_final` promises that this piece neither reads
+    /// nor writes the key again, so the write need not be kept where reads would find it.
+    #[inline]
+    pub fn set_encoded(
+        &mut self,
+        table: &EncodedTable,
+        key: (Vnode, &[u8]),
+        row: Option<&[u8]>,
+        is_final: bool,
+    ) {
+        self.state.set_encoded(table, key, row, is_final.then_some(&mut self.outcome.writes));
+    }
+
     /// Spills the writes made so far to disk if memory is short. Reads still see them.
     ///
     /// A hot state cannot spill. If it grows too large, the small step stops and runs again as a
@@ -71,8 +85,8 @@ impl TurnContext<'_> {
     /// reads may miss those writes, so the vnodes touched so far must get no more changes in this
     /// piece.
     pub(super) fn settle(&mut self) -> Result<()> {
-        let to_view = self.outlet.outputs.iter_mut().find_map(|(target, packer)| match target {
-            Destination::View(view) => Some((*view, packer.take())),
+        let to_view = self.outlet.outputs.iter_mut().find_map(|sink| match &sink.destination {
+            Destination::View(view) => Some((*view, sink.packer.take())),
             Destination::Exchange(_) => None,
         });
         if let Some((view, parcels)) = to_view {

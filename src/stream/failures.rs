@@ -171,7 +171,7 @@ impl PieceOutcome {
         &mut self,
         (view, mut state): (RelationId, StoreSnapshot),
         overflow: &Overflow,
-        mut write: impl FnMut(&Writes) -> Result<StoreSnapshot>,
+        mut write: impl FnMut(Writes) -> Result<StoreSnapshot>,
     ) -> Result<i64> {
         let (parcels, mut net) = (std::mem::take(&mut self.errors), 0);
         if parcels.is_empty() {
@@ -190,7 +190,7 @@ impl PieceOutcome {
             }
             let mut writes = Writes::default();
             writes.extend(errors.writes.into_writes());
-            state = write(&writes)?;
+            state = write(writes)?;
             Ok(())
         })?;
         Ok(net)

@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 use super::materialize::{self, Materialize};
+use super::picked::{Picks, Sources};
 use crate::catalog::{Catalog, Fragment, Vnode};
 use crate::error::{Error, Result};
 use crate::expr::ZoneEnv;
@@ -64,7 +65,7 @@ impl IndexEncoder {
         buffer.clear();
         Materialize { view: self.index, key, is_unique: *is_unique }.encode(
             Vnode::FIRST,
-            &row,
+            (&Picks::default(), Sources { input: &row, computed: &[] }),
             buffer,
         );
         Ok(Some(materialize::split(buffer)))

@@ -2,13 +2,14 @@
 
 use super::OperatorState;
 use super::parcel::consolidate;
+use super::picked::{Picks, Sources};
 use crate::catalog::Vnode;
 use crate::error::{Error, Result};
 use crate::format::changes::{self, CountedRecord};
 use crate::format::{Bytes, bag, keys};
 use crate::plan::RelationId;
 use crate::storage::Writes;
-use crate::types::{Datum, SortOrder, key, row};
+use crate::types::{SortOrder, key, row};
 
 #[derive(Clone, Copy)]
 pub struct Materialize<'a> {
@@ -22,12 +23,20 @@ pub struct Materialize<'a> {
 impl Materialize<'_> {
     /// Encodes a row as its stored key, a bag that holds the row once, and the key's length. No key
     /// is a prefix of another, so sorting these records sorts them by key.
-    pub fn encode(&self, vnode: Vnode, row: &[Datum], record: &mut Vec<u8>) {
-        record.extend_from_slice(&keys::stored(self.view, vnode, &[]));
-        self.key.iter().for_each(|(column, order)| key::encode(&row[*column], *order, record));
+    #[inline]
+    pub fn encode(
+        &self,
+        vnode: Vnode,
+        (picks, row): (&Picks<'_>, Sources<'_>),
+        record: &mut Vec<u8>,
+    ) {
+        record.extend_from_slice(&keys::header_bytes(self.view, vnode));
+        for (column, order) in self.key {
+            key::encode(row.get(picks.column(*column)), *order, record);
+        }
         let key_bytes = record.len();
         row::put_varint(1, record);
-        row::encode(row, record);
+        picks.encode(row, record);
         changes::end_stored(key_bytes, record);
     }
 

@@ -14,6 +14,7 @@
 
 pub mod backfill;
 mod context;
+mod exchange;
 mod failures;
 mod index;
 mod materialize;
@@ -24,6 +25,7 @@ pub mod operators;
 mod outlet;
 mod packet;
 mod parcel;
+mod picked;
 mod rounds;
 mod routes;
 mod run;
@@ -37,7 +39,7 @@ pub use failures::{Cause, first_error};
 pub use index::IndexEncoder;
 pub use meter::MeterReading;
 pub use net::Net;
-pub use operator::{Change, Operator, Slices};
+pub use operator::{Change, ChangeRef, Gathered, Operator, Slices};
 pub use packet::{Packet, Payload, Placement};
 pub use rounds::Rounds;
 pub use routes::{Route, Routes};

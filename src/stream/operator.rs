@@ -6,8 +6,9 @@ use super::TurnContext;
 use super::parcel::{self, Parcel};
 use crate::catalog::Vnode;
 use crate::error::Result;
-use crate::format::changes::CountedRecord;
-use crate::types::{Row, row};
+use crate::format::changes::{CountedRecord, RECORD_WEIGHT};
+use crate::spill::Overflow;
+use crate::types::{Datum, Row, row};
 
 /// Vnodes with few changes are passed to an operator in one call, up to this total weight. A
 /// change's weight estimates the memory that it takes once decoded.
@@ -19,6 +20,28 @@ pub struct Change {
     pub vnode: Vnode,
     pub row: Row,
     pub count: i64,
+}
+
+/// A change that borrows its row, with the input port at which it has arrived.
+pub struct ChangeRef<'a> {
+    pub port: usize,
+    pub vnode: Vnode,
+    pub row: &'a [Datum],
+    pub count: i64,
+}
+
+impl<'a> ChangeRef<'a> {
+    pub fn all_of(inputs: &'a [Vec<Change>]) -> Vec<Self> {
+        let ports = inputs.iter().enumerate().flat_map(|(port, changes)| {
+            changes.iter().map(move |it| Self {
+                port,
+                vnode: it.vnode,
+                row: &it.row,
+                count: it.count,
+            })
+        });
+        ports.collect()
+    }
 }
 
 /// An operator keeps nothing in memory between calls and knows nothing of threads. All of its state
@@ -40,6 +63,11 @@ pub trait Operator: Send + Sync {
     /// absent. An operator that reads the clock may be called with no changes.
     fn apply(&self, inputs: Vec<Vec<Change>>, context: &mut TurnContext<'_>) -> Result<()>;
 
+    /// Applies all the changes that some vnodes get in this piece.
+    fn apply_gathered(&self, gathered: Gathered<'_>, context: &mut TurnContext<'_>) -> Result<()> {
+        self.apply(gathered.decode(context.overflow)?, context)
+    }
+
     /// Applies all the changes of one vnode, when they are too many to decode at once.
     fn apply_slices(&self, slices: Slices<'_>, context: &mut TurnContext<'_>) -> Result<()> {
         slices.for_each(context, |inputs, context| self.apply(inputs, context))
@@ -54,6 +82,51 @@ pub trait Operator: Send + Sync {
     /// larger slices and chunks, so that it is called less often.
     fn rereads_state(&self) -> bool {
         false
+    }
+}
+
+/// The encoded changes of some vnodes, which are few enough to decode at once.
+pub struct Gathered<'a> {
+    parcels: &'a [Parcel],
+    /// The input port of each of `parcels`.
+    ports: &'a [usize],
+    port_count: usize,
+}
+
+impl Gathered<'_> {
+    fn decode(&self, overflow: &Overflow) -> Result<Vec<Vec<Change>>> {
+        let mut inputs = vec![Vec::new(); self.port_count];
+        for (parcel, port) in self.parcels.iter().zip(self.ports) {
+            parcel.for_each(overflow, |record| {
+                decode(parcel.vnode, record).map(|change| inputs[*port].push(change))
+            })?;
+        }
+        Ok(inputs)
+    }
+
+    /// Decodes all rows end to end into `values`, which saves an allocation for each.
+    pub fn decode_into<'v>(
+        &self,
+        values: &'v mut Vec<Datum>,
+        overflow: &Overflow,
+    ) -> Result<Vec<ChangeRef<'v>>> {
+        let most_changes = parcel::weight(self.parcels) / RECORD_WEIGHT;
+        let (mut changes, mut ends) =
+            (Vec::with_capacity(most_changes), Vec::with_capacity(most_changes));
+        for (parcel, &port) in self.parcels.iter().zip(self.ports) {
+            parcel.for_each(overflow, |(mut bytes, count)| {
+                let width = row::take_varint(&mut bytes)? as usize;
+                row::take_values(&mut bytes, width, values)?;
+                changes.push(ChangeRef { port, vnode: parcel.vnode, row: &[], count });
+                ends.push(values.len());
+                Ok(())
+            })?;
+        }
+        let mut start = 0;
+        for (change, end) in changes.iter_mut().zip(ends) {
+            change.row = &values[std::mem::replace(&mut start, end)..end];
+        }
+        Ok(changes)
     }
 }
 
@@ -112,9 +185,8 @@ pub(super) fn feed(
         true => overflow.memory().rereading_slice_weight(),
         false => overflow.memory().slice_weight(),
     };
-    let empty = || vec![Vec::new(); ports];
     if parcels.is_empty() {
-        return operator.apply(empty(), context);
+        return operator.apply(vec![Vec::new(); ports], context);
     }
     // Higher ports go first. An aggregate's last port has the pre-aggregated insertions, which must
     // come before any retraction.
@@ -130,13 +202,8 @@ pub(super) fn feed(
         };
         let its_ports = of_port.split_off(..gathered.len()).expect("each parcel has a port");
         if !is_sliced && parcel::weight(&gathered) <= most.max(GATHERED_WEIGHT) {
-            let mut inputs = empty();
-            for (parcel, port) in gathered.iter().zip(its_ports) {
-                parcel.for_each(overflow, |record| {
-                    decode(parcel.vnode, record).map(|change| inputs[*port].push(change))
-                })?;
-            }
-            operator.apply(inputs, context)?;
+            let gathered = Gathered { parcels: &gathered, ports: its_ports, port_count: ports };
+            operator.apply_gathered(gathered, context)?;
         } else {
             let slices = Slices {
                 vnode: gathered[0].vnode,

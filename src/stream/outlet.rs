@@ -1,32 +1,38 @@
 //! The output side of a fragment. Each row that its head emits goes at once through the fragment's
 //! transforms, such as filters and projections, and into the parcels of its outputs. No list
-//! of rows is ever built.
+//! of rows is ever built, and neither is the row of the [last projection](super::picked).
 
 use std::collections::BTreeMap;
 
+use super::exchange::Exchange;
 use super::failures::{Cause, Failures};
 use super::materialize::Materialize;
 use super::operators::check_unfolded;
-use super::operators::combiner::Combiner;
 use super::parcel::Packer;
+use super::picked::{Picks, Sources, only_picks};
 use crate::catalog::Vnode;
 use crate::error::{Control, Error, Result};
 use crate::expr::{Env, Expr, ExprKind, SetCall, expand};
 use crate::plan::fragment::Transform;
 use crate::spill::Overflow;
-use crate::types::{Datum, Row, key, row};
+use crate::types::{Datum, Row};
 
 /// How far apart the positions of two forks' transforms are, in the key of an error.
 const FORK_POSITIONS: usize = 1 << 16;
 
 pub struct Outlet<'a> {
+    /// The transforms that every row goes through, up to the last projection.
     transforms: &'a [Transform],
-    /// The transforms that apply to only one output, or None if there are none.
-    forks: Option<&'a BTreeMap<usize, Vec<Transform>>>,
+    /// How many of the plan's transforms come before the last projection.
+    transforms_end: usize,
+    /// What the last projection computes, each with its position there.
+    last_exprs: Vec<(usize, &'a Expr)>,
+    /// The values of `last_exprs` for the current row.
+    computed: Row,
     /// The output whose own transforms a row is going through.
     in_fork: Option<usize>,
     env: &'a dyn Env,
-    pub(super) outputs: Vec<(Destination<'a>, Packer<'a>)>,
+    pub(super) outputs: Vec<Sink<'a>>,
     pub(super) errors: Failures<'a>,
     /// The error that kept a parcel from being filled, such as a full disk. Nothing is emitted
     /// after it.
@@ -40,72 +46,75 @@ pub struct Outlet<'a> {
     record: Vec<u8>,
 }
 
+/// One output of a fragment.
+pub(super) struct Sink<'a> {
+    pub destination: Destination<'a>,
+    pub packer: Packer<'a>,
+    /// The transforms that apply to this output alone, unless `picks` stands for them.
+    fork: &'a [Transform],
+    picks: Picks<'a>,
+}
+
 pub(super) enum Destination<'a> {
     Exchange(Exchange<'a>),
     View(Materialize<'a>),
 }
 
-pub(super) struct Exchange<'a> {
-    pub key: &'a [usize],
-    pub vnode_count: u32,
-    pub combiner: Option<Box<Combiner<'a>>>,
-}
-
-impl Exchange<'_> {
-    #[inline]
-    fn encode(&self, row: &[Datum], record: &mut Vec<u8>) -> Vnode {
-        key::encode_all(self.key.iter().map(|&at| &row[at]), record);
-        let vnode = Vnode::of(record, self.vnode_count);
-        record.clear();
-        row::encode(row, record);
-        vnode
-    }
-
-    /// Packs the rows and partials that the combiner has held back.
-    pub fn finish(mut self, rows: &mut Packer<'_>, partials: &mut Packer<'_>) -> Result<()> {
-        let mut record = Vec::new();
-        for (is_partial, row, count) in self.combiner.take().into_iter().flat_map(|it| it.finish())
-        {
-            record.clear();
-            let vnode = self.encode(&row, &mut record);
-            match is_partial {
-                true => partials.push(vnode, (&record, count))?,
-                false => rows.push(vnode, (&record, count))?,
-            }
-        }
-        Ok(())
-    }
+/// The stateless part of a fragment's plan.
+pub(super) struct Pipeline<'a> {
+    pub transforms: &'a [Transform],
+    /// How many of the first transforms the head has already applied.
+    pub applied: usize,
+    pub forks: &'a BTreeMap<usize, Vec<Transform>>,
+    pub outputs: usize,
 }
 
 impl<'a> Outlet<'a> {
+    /// `destination` is given the number of each output, and its columns.
     pub(super) fn new(
-        transforms: &'a [Transform],
+        Pipeline { transforms, applied, forks, outputs }: Pipeline<'a>,
+        destination: impl Fn(usize, &Picks<'a>) -> Destination<'a>,
         env: &'a dyn Env,
-        outputs: Vec<(Destination<'a>, Packer<'a>)>,
         errors: Failures<'a>,
         overflow: &'a Overflow,
     ) -> Self {
-        let (fault, produced, sent, spare_rows) = Default::default();
-        let control = &*overflow.control;
-        let record = Vec::with_capacity(128);
+        let (mut transforms, mut picks, mut last_exprs) =
+            (&transforms[applied..], Picks::default(), Vec::new());
+        // A fork that computes something needs a whole row to read.
+        if forks.values().flatten().all(only_picks) {
+            let last = transforms.iter().rposition(|it| !only_picks(it));
+            let (mut end, rest) = (last.map_or(0, |last| last + 1), transforms);
+            let rest = &rest[end..];
+            if let [.., Transform::Project(exprs)] = &transforms[..end] {
+                (picks, last_exprs) = Picks::of_projection(exprs);
+                end -= 1;
+            }
+            picks = picks.through(rest).expect("the remaining transforms only pick");
+            transforms = &transforms[..end];
+        }
+        let sink = |output| {
+            let fork = forks.get(&output).map_or(&[][..], Vec::as_slice);
+            let (fork, picks) =
+                picks.through(fork).map_or((fork, Picks::default()), |it| (&[], it));
+            let destination = destination(output, &picks);
+            Sink { destination, packer: Packer::new(overflow), fork, picks }
+        };
         Self {
             transforms,
-            forks: None,
+            transforms_end: applied + transforms.len(),
+            computed: Row::new(),
+            last_exprs,
             in_fork: None,
             env,
-            outputs,
+            outputs: (0..outputs).map(sink).collect(),
             errors,
-            fault,
-            produced,
-            sent,
-            control,
-            spare_rows,
-            record,
+            fault: None,
+            produced: 0,
+            sent: 0,
+            control: &overflow.control,
+            spare_rows: Vec::new(),
+            record: Vec::with_capacity(128),
         }
-    }
-
-    pub(super) fn with_forks(self, forks: &'a BTreeMap<usize, Vec<Transform>>) -> Self {
-        Self { forks: Some(forks).filter(|forks| !forks.is_empty()), ..self }
     }
 
     #[inline]
@@ -123,37 +132,44 @@ impl<'a> Outlet<'a> {
         }
     }
 
+    #[inline]
     fn is_open(&self) -> bool {
         self.fault.is_none() && self.control.may_go_on()
     }
 
     #[inline]
     fn pass(&mut self, transforms: &[Transform], vnode: Vnode, row: &[Datum], count: i64) {
-        if let Some((transform, rest)) = transforms.split_first() {
-            self.transform(transform, rest, vnode, row, count);
-        } else if let Some(output) = self.in_fork {
-            self.send(output, vnode, row, count);
-        } else {
-            self.sent += 1;
-            for output in 0..self.outputs.len() {
-                match self.forks.and_then(|forks| forks.get(&output)) {
-                    Some(fork) => self.pass_fork((output, fork), vnode, row, count),
-                    None => self.send(output, vnode, row, count),
-                }
-            }
+        match transforms.split_first() {
+            Some((transform, rest)) => self.transform(transform, rest, vnode, row, count),
+            None => self.deliver(vnode, row, count),
         }
     }
 
-    fn pass_fork(
-        &mut self,
-        (output, fork): (usize, &[Transform]),
-        vnode: Vnode,
-        row: &[Datum],
-        count: i64,
-    ) {
-        self.in_fork = Some(output);
-        self.pass(fork, vnode, row, count);
-        self.in_fork = None;
+    /// Applies the last projection to a row, and hands the result to the outputs.
+    fn deliver(&mut self, vnode: Vnode, row: &[Datum], count: i64) {
+        if let Some(output) = self.in_fork {
+            return self.send(output, vnode, row, count);
+        }
+        self.computed.clear();
+        for &(index, expr) in &self.last_exprs {
+            match expr.eval(row, self.env) {
+                Ok(value) => self.computed.push(value),
+                Err(error) => {
+                    let cause = (self.transforms_end + 1, Cause::Expression(index, expr, row));
+                    return self.fail(error, cause, count);
+                }
+            }
+        }
+        self.sent += 1;
+        for output in 0..self.outputs.len() {
+            if let Some((transform, rest)) = self.outputs[output].fork.split_first() {
+                self.in_fork = Some(output);
+                self.transform(transform, rest, vnode, row, count);
+                self.in_fork = None;
+            } else {
+                self.send(output, vnode, row, count);
+            }
+        }
     }
 
     fn transform(
@@ -195,7 +211,7 @@ impl<'a> Outlet<'a> {
         };
         let position = match self.in_fork {
             Some(output) => (output + 1) * FORK_POSITIONS + rest.len(),
-            None => self.transforms.len() - rest.len(),
+            None => self.transforms_end - rest.len(),
         };
         self.fail(error, (position, cause), count);
     }
@@ -218,10 +234,25 @@ impl<'a> Outlet<'a> {
         &mut self,
         (calls, ordinality): (&[SetCall], bool),
         row: &[Datum],
+        pass: impl FnMut(&mut Self, &[Datum]),
+    ) -> Result<()> {
+        match calls {
+            [only] if !ordinality => self.append_each(only.eval(row, self.env)?, row, pass),
+            _ => self.append_each(expand(calls, ordinality, row, self.env)?, row, pass),
+        }
+    }
+
+    /// Passes `row` on once with each of `additions` appended.
+    fn append_each(
+        &mut self,
+        additions: impl Iterator<Item = Result<Row>>,
+        row: &[Datum],
         mut pass: impl FnMut(&mut Self, &[Datum]),
     ) -> Result<()> {
-        let mut expanded = row.to_vec();
-        for (added, rows) in expand(calls, ordinality, row, self.env)?.zip(1..) {
+        let mut expanded = self.spare_rows.pop().unwrap_or_default();
+        expanded.clear();
+        expanded.extend_from_slice(row);
+        for (added, rows) in additions.zip(1..) {
             if !self.is_open() {
                 break;
             }
@@ -230,33 +261,25 @@ impl<'a> Outlet<'a> {
             expanded.extend(added?);
             pass(self, &expanded);
         }
+        self.spare_rows.push(expanded);
         Ok(())
     }
 
-    #[inline]
-    fn send(&mut self, output: usize, vnode: Vnode, row: &[Datum], count: i64) {
-        if let Err(fault) = self.pack(output, vnode, row, count) {
-            self.fault = Some(fault);
-        }
-    }
-
-    fn pack(&mut self, output: usize, vnode: Vnode, row: &[Datum], count: i64) -> Result<()> {
-        let ((target, packer), record) = (&mut self.outputs[output], &mut self.record);
-        record.clear();
-        let vnode = match target {
-            Destination::Exchange(exchange) => {
-                if let Some(combiner) = &mut exchange.combiner
-                    && combiner.absorb(row, count, self.env)?
-                {
-                    return Ok(());
-                }
-                exchange.encode(row, record)
-            }
+    #[inline(always)]
+    fn send(&mut self, output: usize, vnode: Vnode, input: &[Datum], count: i64) {
+        let Sink { destination, packer, picks, .. } = &mut self.outputs[output];
+        let (row, record) =
+            ((&*picks, Sources { input, computed: &self.computed }), &mut self.record);
+        let packed = match destination {
+            Destination::Exchange(exchange) => exchange.send(row, count, record, packer),
             Destination::View(view) => {
+                record.clear();
                 view.encode(vnode, row, record);
-                vnode
+                packer.push(vnode, (record, count))
             }
         };
-        packer.push(vnode, (record, count))
+        if let Err(fault) = packed {
+            self.fault = Some(fault);
+        }
     }
 }

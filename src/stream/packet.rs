@@ -41,6 +41,7 @@ pub enum Placement {
 }
 
 impl Placement {
+    #[inline]
     pub fn worker(self, route: &Route, vnode: Vnode) -> u32 {
         match self {
             Self::Workers => route.mapping.owner(vnode).worker,

@@ -4,7 +4,6 @@
 //! at a time, so the rows that an operator works on fit in the processor's cache, however large
 //! the piece is. Parcels that do not fit in memory go to the run file of the piece's [`Overflow`].
 
-use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::catalog::Vnode;
@@ -114,19 +113,25 @@ pub fn weight(parcels: &[Parcel]) -> usize {
 /// Sorts records into parcels, and moves the parcels to disk when the piece's memory is used up.
 pub struct Packer<'a> {
     overflow: &'a Overflow,
-    parcels: HashMap<Vnode, Parcel>,
+    parcels: Vec<Parcel>,
+    /// For each vnode, its index in `parcels` plus one, or zero if it has no parcel.
+    places: Vec<u32>,
     held_bytes: usize,
     counted_bytes: usize,
 }
 
 impl<'a> Packer<'a> {
     pub fn new(overflow: &'a Overflow) -> Self {
-        Self { overflow, parcels: HashMap::default(), held_bytes: 0, counted_bytes: 0 }
+        Self { overflow, parcels: Vec::new(), places: Vec::new(), held_bytes: 0, counted_bytes: 0 }
     }
 
     #[inline]
     pub fn push(&mut self, vnode: Vnode, record: CountedRecord<'_>) -> Result<()> {
-        self.parcels.entry(vnode).or_insert_with(|| Parcel::new(vnode)).push(record);
+        let place = match self.places.get(usize::from(vnode.0)) {
+            Some(&place @ 1..) => place as usize,
+            _ => self.open(vnode),
+        };
+        self.parcels[place - 1].push(record);
         self.held_bytes += record.0.len() + 2;
         if self.held_bytes - self.counted_bytes < COUNT_EVERY_BYTES {
             return Ok(());
@@ -134,9 +139,17 @@ impl<'a> Packer<'a> {
         self.count()
     }
 
+    fn open(&mut self, vnode: Vnode) -> usize {
+        let at = usize::from(vnode.0);
+        self.places.resize(self.places.len().max(at + 1), 0);
+        self.parcels.push(Parcel::new(vnode));
+        self.places[at] = self.parcels.len() as u32;
+        self.parcels.len()
+    }
+
     fn count(&mut self) -> Result<()> {
         if !self.overflow.may_hold_changes(self.held_bytes - self.counted_bytes, self.held_bytes) {
-            for parcel in self.parcels.values_mut().filter(|parcel| !parcel.held.is_empty()) {
+            for parcel in self.parcels.iter_mut().filter(|parcel| !parcel.held.is_empty()) {
                 let block = std::mem::take(&mut parcel.held);
                 parcel.moved.push(self.overflow.file.append(block.as_bytes())?);
             }
@@ -148,8 +161,10 @@ impl<'a> Packer<'a> {
 
     /// Takes the parcels out, in the order of their vnodes.
     pub fn take(&mut self) -> Vec<Parcel> {
+        self.overflow.count_changes(self.held_bytes - self.counted_bytes);
         (self.held_bytes, self.counted_bytes) = (0, 0);
-        let mut parcels: Vec<_> = self.parcels.drain().map(|(_, parcel)| parcel).collect();
+        let mut parcels = std::mem::take(&mut self.parcels);
+        parcels.iter().for_each(|parcel| self.places[usize::from(parcel.vnode.0)] = 0);
         parcels.sort_unstable_by_key(|parcel| parcel.vnode);
         parcels
     }

@@ -13,8 +13,8 @@ use super::{Operator, operators};
 use crate::catalog::{Catalog, Fragment, FragmentId, Job, JobState, VnodeMapping};
 use crate::error::{Error, Result};
 use crate::format::{Layout, Projection};
-use crate::plan::RelationId;
-use crate::plan::fragment::{Head, Output};
+use crate::plan::fragment::{FragmentPlan, Head, Output, Transform};
+use crate::plan::{RelationId, as_column};
 
 /// The routes are in the order of their fragments' numbers, so each comes after all that feed it
 /// within one piece.
@@ -56,7 +56,7 @@ impl Routes {
             let old = self.get(fragment.id);
             let head = match old {
                 Some(route) => route.head.clone(),
-                None => Arc::new(RunnableHead::new(&fragment.plan.head, catalog)?),
+                None => Arc::new(RunnableHead::new(&fragment.plan, catalog)?),
             };
             let is_backfilling = job.state == JobState::Creating;
             let alike = old.filter(|old| old.is_backfilling == is_backfilling);
@@ -128,18 +128,26 @@ impl Route {
 }
 
 impl RunnableHead {
-    fn new(head: &Head, catalog: &Catalog) -> Result<Self> {
-        match head {
+    fn new(plan: &FragmentPlan, catalog: &Catalog) -> Result<Self> {
+        match &plan.head {
             Head::Operator(plan) => Ok(Self::Operator(operators::build(plan))),
             Head::Scan(scan) => {
                 let upstream = catalog.relation(scan.relation);
                 let upstream = upstream.ok_or_else(|| Error::internal("a scan has no upstream"))?;
-                let projection = Projection::new(Layout::of(upstream), &scan.columns);
+                let reordered: Option<Vec<_>> = match plan.transforms.first() {
+                    Some(Transform::Project(exprs)) => {
+                        exprs.iter().map(|it| scan.columns.get(as_column(it)?).cloned()).collect()
+                    }
+                    _ => None,
+                };
+                let columns = reordered.as_ref().unwrap_or(&scan.columns);
+                let projection = Projection::new(Layout::of(upstream), columns);
                 Ok(Self::Scan(UpstreamScan {
                     upstream: scan.relation,
                     phase: scan.phase,
                     is_looked_up: scan.is_looked_up,
                     projection,
+                    applied_transforms: reordered.is_some().into(),
                 }))
             }
         }

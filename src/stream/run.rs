@@ -7,11 +7,13 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
 use super::backfill::{Advance, UpstreamScan};
+use super::exchange::Exchange;
 use super::failures::Failures;
 use super::materialize::Materialize;
 use super::operators::combiner::{Combiner, PARTIAL_PORT, combinable};
-use super::outlet::{Destination, Exchange, Outlet};
-use super::parcel::{Packer, Parcel};
+use super::outlet::{Destination, Outlet, Pipeline};
+use super::parcel::Parcel;
+use super::picked::Picks;
 use super::routes::RunnableHead;
 use super::{
     Operator, OperatorState, Packet, Payload, Placement, Route, Routes, TurnContext, operator,
@@ -224,18 +226,17 @@ impl<'a> Turn<'a> {
         tracing::debug!(changes = outlet.sent, has_errors = errors.is_some(), "emitted");
         outcome.errors.extend(errors);
         outcome.alarms.extend(wake_at.map(|time| (fragment.id, time)));
-        for (output, (target, mut rows)) in fragment.plan.outputs.iter().zip(outlet.outputs) {
+        for (output, sink) in fragment.plan.outputs.iter().zip(outlet.outputs) {
             let (&Output::Exchange { to, port, .. }, Destination::Exchange(exchange)) =
-                (output, target)
+                (output, sink.destination)
             else {
                 continue;
             };
-            let (fragment, mut partials) = (fragment.sibling(to), Packer::new(&input.overflow));
-            exchange.finish(&mut rows, &mut partials)?;
+            let (fragment, mut rows) = (fragment.sibling(to), sink.packer);
             if input.routes.of(fragment).fragment.plan.hold.is_some() {
                 outcome.held.extend(rows.take().into_iter().map(|parcel| (fragment, parcel)));
             }
-            for (port, parcels) in [(port, rows.take()), (PARTIAL_PORT, partials.take())] {
+            for (port, parcels) in [(port, rows.take()), (PARTIAL_PORT, exchange.finish()?)] {
                 let by_worker =
                     input.placement.split(input.routes.of(fragment), parcels, |it| it.vnode);
                 for (worker, parcels) in by_worker {
@@ -257,31 +258,36 @@ impl<'a> Turn<'a> {
     {
         let (input, fragment) = (self.input, &*self.route.fragment);
         let (overflow, view) = (&*input.overflow, fragment.job);
-        let target = |output: &'a Output| match output {
+        let target = |output: usize, picks: &Picks<'t>| match &fragment.plan.outputs[output] {
             Output::Exchange { to, key, .. } => {
                 let receiver = &input.routes.of(fragment.sibling(*to)).fragment;
                 let combiner = combinable(&receiver.plan.head)
                     .filter(|_| input.placement == Placement::Workers)
-                    .map(|plan| Combiner::new(plan, overflow.memory().combiner_bytes()).into());
+                    .and_then(|plan| Combiner::new(plan, picks, receiver.vnode_count, overflow))
+                    .map(Box::new);
                 Destination::Exchange(Exchange { key, vnode_count: receiver.vnode_count, combiner })
             }
             Output::Materialize { key, is_unique, .. } => {
                 Destination::View(Materialize { view, key, is_unique: *is_unique })
             }
         };
-        let outputs = fragment.plan.outputs.iter().map(|it| (target(it), Packer::new(overflow)));
+        let pipeline = Pipeline {
+            transforms: &fragment.plan.transforms,
+            applied: self.route.scan().map_or(0, |scan| scan.applied_transforms),
+            forks: &fragment.plan.forks,
+            outputs: fragment.plan.outputs.len(),
+        };
         let quoted_in = fragment.plan.quotes_failing_rows.then_some(&fragment.plan.zone);
         TurnContext {
             state: OperatorState::new(&input.state, &fragment.tables, &overflow.control)
                 .with_hot(hot),
             outlet: Outlet::new(
-                &fragment.plan.transforms,
+                pipeline,
+                target,
                 env,
-                outputs.collect(),
                 Failures::new(fragment.number, overflow).quoting(quoted_in),
                 overflow,
-            )
-            .with_forks(&fragment.plan.forks),
+            ),
             tables: &input.tables,
             env,
             now: input.now,

@@ -1,8 +1,8 @@
 //! Runs an operator against a real store, one piece at a time, without threads.
 
+use super::exchange::Exchange;
 use super::failures::Failures;
-use super::outlet::{Destination, Exchange, Outlet};
-use super::parcel::Packer;
+use super::outlet::{Destination, Outlet, Pipeline};
 use super::{OperatorState, TurnContext};
 use crate::catalog::Vnode;
 use crate::error::Result;
@@ -73,14 +73,14 @@ impl Bench {
     ) -> BenchOutcome {
         let (snapshot, env) = (self.store.snapshot(), &ZoneEnv(TimeZone::utc()));
         let overflow = &Overflow::new(self.store.scratch().clone(), Default::default());
-        let exchange = Exchange { key: &[], vnode_count: 1, combiner: None };
-        let output = (Destination::Exchange(exchange), Packer::new(overflow));
+        let forks = &Default::default();
+        let exchange = || Exchange { key: &[], vnode_count: 1, combiner: None };
         let mut context = TurnContext {
             state: OperatorState::new(&snapshot, &self.tables[first_slot..], &overflow.control),
             outlet: Outlet::new(
-                transforms,
+                Pipeline { transforms, applied: 0, forks, outputs: 1 },
+                |_, _| Destination::Exchange(exchange()),
                 env,
-                vec![output],
                 Failures::new(0, overflow),
                 overflow,
             ),
@@ -97,7 +97,7 @@ impl Bench {
         self.store.write(Batch::from(&context.outcome.writes)).unwrap();
 
         let mut output = Vec::new();
-        for parcel in context.outlet.outputs[0].1.take() {
+        for parcel in context.outlet.outputs[0].packer.take() {
             let read = parcel.for_each(overflow, |(mut bytes, count)| {
                 row::decode(&mut bytes).map(|row| output.push((row, count)))
             });

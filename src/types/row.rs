@@ -92,6 +92,23 @@ pub fn decode(input: &mut &[u8]) -> Result<Row> {
     Ok(row)
 }
 
+/// Decodes `count` values, and appends them to `row`.
+#[inline]
+pub fn take_values(input: &mut &[u8], count: usize, row: &mut Row) -> Result<()> {
+    if count > input.len() {
+        return Err(damaged());
+    }
+    let start = row.len();
+    row.resize_with(start + count, Datum::default);
+    row[start..].iter_mut().try_for_each(|slot| take_into(input, slot))
+}
+
+/// Advances `input` past a `bytea`, and returns its bytes.
+#[inline]
+pub fn take_bytea<'a>(input: &mut &'a [u8]) -> Result<&'a [u8]> {
+    if take_byte(input)? == BYTEA { take_sized(input) } else { Err(damaged()) }
+}
+
 /// Unlike `vec!`, this clones nothing.
 #[inline]
 pub fn nulls(count: usize) -> Row {
@@ -206,6 +223,22 @@ fn put_integer(tag: u8, value: impl Into<i64>, out: &mut Vec<u8>) {
     put_signed(value, out);
 }
 
+#[inline]
+pub fn put_null(out: &mut Vec<u8>) {
+    out.push(NULL);
+}
+
+#[inline]
+pub fn put_int8(value: i64, out: &mut Vec<u8>) {
+    put_integer(INT8, value, out);
+}
+
+/// Appends a `bytea` of the bytes that `write` appends.
+#[inline]
+pub fn put_bytea_with(out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {
+    put_nested(BYTEA, out, write);
+}
+
 fn put_word(tag: u8, word: i64, out: &mut Vec<u8>) {
     out.push(tag);
     out.extend_from_slice(&word.to_le_bytes());
@@ -217,13 +250,19 @@ fn put_bytes(tag: u8, bytes: &[u8], out: &mut Vec<u8>) {
 }
 
 /// For a payload whose length is known only once it is written.
+#[inline]
 fn put_nested(tag: u8, out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {
-    out.push(tag);
+    // One byte is kept for the length, which is enough for most.
+    out.extend([tag, 0]);
     let start = out.len();
     write(out);
     let length = out.len() - start;
-    put_varint(length as u64, out);
-    out[start..].rotate_left(length);
+    out[start - 1] = length as u8;
+    if length >= 0x80 {
+        out[start - 1] |= 0x80;
+        put_varint(length as u64 >> 7, out);
+        out[start..].rotate_left(length);
+    }
 }
 
 pub fn put_value(value: &Datum, out: &mut Vec<u8>) {

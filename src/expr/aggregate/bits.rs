@@ -37,6 +37,35 @@ impl Bits {
             BitOperation::Xor => ones % 2 != 0,
         }
     }
+
+    fn write(&self, saver: &mut Saver) {
+        let used = self.ones.iter().rposition(|&ones| ones != 0).map_or(0, |last| last + 1);
+        self.ones[..used].iter().fold(saver.small(self.count), |to, &ones| to.small(ones));
+    }
+
+    fn read(&mut self, loader: &mut Loader) -> Result<()> {
+        self.count = 0;
+        self.ones.clear();
+        self.add(loader)
+    }
+
+    fn add(&mut self, loader: &mut Loader) -> Result<()> {
+        self.count += loader.small()?;
+        let mut bit = 0;
+        while !loader.is_finished() {
+            self.widen(bit + 1);
+            self.ones[bit] += loader.small()?;
+            bit += 1;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn widen(&mut self, width: usize) {
+        while self.ones.len() < width {
+            self.ones.push(0);
+        }
+    }
 }
 
 impl Retractable for Bits {
@@ -50,7 +79,7 @@ impl Retractable for Bits {
         };
         self.count += count;
         let width = (u64::BITS - bits.leading_zeros()) as usize;
-        self.ones.resize(width.max(self.ones.len()), 0);
+        self.widen(width);
         for (bit, ones) in self.ones.iter_mut().enumerate() {
             *ones += (bits >> bit & 1) as i64 * count;
         }
@@ -69,30 +98,29 @@ impl Retractable for Bits {
     }
 
     fn save(&self) -> Datum {
-        let used = self.ones.iter().rposition(|&ones| ones != 0).map_or(0, |last| last + 1);
-        let mut saver = Saver::default();
-        self.ones[..used].iter().fold(saver.small(self.count), |to, &ones| to.small(ones)).finish()
+        Saver::datum(|saver| self.write(saver))
     }
 
     fn load(&mut self, saved: &Datum) -> Result<()> {
-        self.count = 0;
-        self.ones.clear();
-        self.merge(saved)
+        self.read(&mut Loader::new(saved)?)
+    }
+
+    fn encode(&self, out: &mut Vec<u8>) {
+        Saver::encode(out, |saver| self.write(saver));
+    }
+
+    fn decode(&mut self, input: &mut &[u8]) -> Result<()> {
+        self.read(&mut Loader::take(input)?)
     }
 
     fn merge(&mut self, saved: &Datum) -> Result<()> {
-        let (mut loader, mut bit) = (Loader::new(saved)?, 0);
-        self.count += loader.small()?;
-        while !loader.is_finished() {
-            self.ones.resize(self.ones.len().max(bit + 1), 0);
-            self.ones[bit] += loader.small()?;
-            bit += 1;
-        }
-        Ok(())
+        self.add(&mut Loader::new(saved)?)
     }
 
     fn condense(&mut self) {
-        self.ones = self.ones.iter().map(|&ones| self.is_set(ones).into()).collect();
+        for bit in 0..self.ones.len() {
+            self.ones[bit] = self.is_set(self.ones[bit]).into();
+        }
         self.count = self.count.min(1);
     }
 }

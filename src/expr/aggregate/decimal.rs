@@ -6,9 +6,9 @@
 use num_bigint::BigInt;
 use smallvec::SmallVec;
 
-use super::Retractable;
 use super::exact::{Exact, NonFinite};
 use super::saved::{Loader, Saver};
+use super::{Dependence, Retractable};
 use crate::error::Result;
 use crate::types::{Datum, Numeric};
 
@@ -91,6 +91,30 @@ impl Decimals {
         }
     }
 
+    fn write(&self, saver: &mut Saver) {
+        self.non_finite.save(saver.small(self.count));
+        self.sum.save(saver);
+        if self.has_squares() {
+            self.squares.save(saver);
+        }
+        for &(scale, count) in &self.scales {
+            saver.small(scale.into()).small(count);
+        }
+    }
+
+    fn read(&mut self, loader: &mut Loader) -> Result<()> {
+        (self.count, self.non_finite) = (loader.small()?, NonFinite::load(loader)?);
+        self.sum = Exact::load(loader)?;
+        if self.has_squares() {
+            self.squares = Exact::load(loader)?;
+        }
+        self.scales.clear();
+        while !loader.is_finished() {
+            self.scales.push((loader.scale()?, loader.small()?));
+        }
+        Ok(())
+    }
+
     fn spread(&self, is_sample: bool, is_root: bool) -> Result<Option<Numeric>> {
         let freedom = self.count - i64::from(is_sample);
         if freedom == 0 {
@@ -142,30 +166,23 @@ impl Retractable for Decimals {
     }
 
     fn save(&self) -> Datum {
-        let mut saver = Saver::default();
-        self.non_finite.save(saver.small(self.count));
-        self.sum.save(&mut saver);
-        if self.has_squares() {
-            self.squares.save(&mut saver);
-        }
-        for &(scale, count) in &self.scales {
-            saver.small(scale.into()).small(count);
-        }
-        saver.finish()
+        Saver::datum(|saver| self.write(saver))
     }
 
     fn load(&mut self, saved: &Datum) -> Result<()> {
-        let loader = &mut Loader::new(saved)?;
-        (self.count, self.non_finite) = (loader.small()?, NonFinite::load(loader)?);
-        self.sum = Exact::load(loader)?;
-        if self.has_squares() {
-            self.squares = Exact::load(loader)?;
-        }
-        self.scales.clear();
-        while !loader.is_finished() {
-            self.scales.push((loader.scale()?, loader.small()?));
-        }
-        Ok(())
+        self.read(&mut Loader::new(saved)?)
+    }
+
+    fn encode(&self, out: &mut Vec<u8>) {
+        Saver::encode(out, |saver| self.write(saver));
+    }
+
+    fn decode(&mut self, input: &mut &[u8]) -> Result<()> {
+        self.read(&mut Loader::take(input)?)
+    }
+
+    fn dependence(&self) -> Dependence {
+        if self.has_squares() { Dependence::Values } else { Dependence::CountAndSum }
     }
 
     fn merge(&mut self, saved: &Datum) -> Result<()> {

@@ -131,6 +131,9 @@ impl<const RADIX: u8> Exact<RADIX> {
     /// Truncates if `scale` is too small for the value.
     fn digits_at(&self, scale: i32) -> Digits {
         let shift = scale.abs_diff(self.scale);
+        if shift == 0 {
+            return self.digits.clone();
+        }
         let power = i128::from(RADIX).checked_pow(shift);
         let power = power.map_or_else(|| BigInt::from(RADIX).pow(shift).into(), Digits::Small);
         if scale >= self.scale {

@@ -93,13 +93,13 @@ impl Retractable for ExactFloats {
     }
 
     fn save(&self) -> Datum {
-        let mut saver = Saver::default();
-        self.x.save(saver.small(self.count).small(self.negative_zeros));
-        if self.has_y() {
-            self.y.save(&mut saver);
-            self.products.reduced().save(&mut saver);
-        }
-        saver.finish()
+        Saver::datum(|saver| {
+            self.x.save(saver.small(self.count).small(self.negative_zeros));
+            if self.has_y() {
+                self.y.save(saver);
+                self.products.reduced().save(saver);
+            }
+        })
     }
 
     fn load(&mut self, saved: &Datum) -> Result<()> {

@@ -29,7 +29,7 @@ pub(super) use fold::{Fold, supersedes};
 
 use super::{Body, Env, Expr, FunctionRef, SortKey, room};
 use crate::error::Result;
-use crate::types::{DataType, Datum, SortOrder, TimeZone};
+use crate::types::{DataType, Datum, SortOrder, TimeZone, row};
 use exact_float::ExactFloats;
 use float::FloatAggregate;
 use percentile::Percentile;
@@ -116,11 +116,30 @@ pub trait Retractable {
     fn value(&self) -> Result<Datum>;
     fn save(&self) -> Datum;
     fn load(&mut self, saved: &Datum) -> Result<()>;
+    /// Appends the encoding of [`Self::save`].
+    fn encode(&self, out: &mut Vec<u8>) {
+        row::put_value(&self.save(), out);
+    }
+    /// Loads what [`Self::encode`] has appended, and advances `input` past it.
+    fn decode(&mut self, input: &mut &[u8]) -> Result<()> {
+        self.load(&row::take_value(input)?)
+    }
+    fn dependence(&self) -> Dependence {
+        Dependence::Values
+    }
     /// Adds all the inputs of another state of the same aggregate.
     fn merge(&mut self, saved: &Datum) -> Result<()>;
     /// Forgets what only a retraction would need, so that states with equal futures are saved
     /// alike.
     fn condense(&mut self) {}
+}
+
+/// How much a [`Retractable`] must know of its inputs, which decides how they can be summarized.
+pub enum Dependence {
+    Count,
+    /// Inputs of one scale matter only by their number and their sum.
+    CountAndSum,
+    Values,
 }
 
 /// How an aggregate is computed.

@@ -5,14 +5,27 @@ use num_bigint::BigInt;
 
 use crate::error::{Error, Result, sql_error};
 use crate::types::Datum;
-use crate::types::row::{put_signed, put_sized, take_signed, take_sized};
+use crate::types::row::{self, put_signed, put_sized, take_signed, take_sized};
 
-#[derive(Default)]
-pub struct Saver(Vec<u8>);
+pub struct Saver<'a>(&'a mut Vec<u8>);
 
-impl Saver {
+impl Saver<'_> {
+    /// Returns a `bytea` of what `write` saves.
+    pub fn datum(write: impl FnOnce(&mut Saver)) -> Datum {
+        let mut bytes = Vec::new();
+        write(&mut Saver(&mut bytes));
+        Datum::Bytea(bytes.into())
+    }
+
+    /// Appends the encoding of [`Self::datum`], without building it.
+    #[inline]
+    pub fn encode(out: &mut Vec<u8>, write: impl FnOnce(&mut Saver)) {
+        row::put_bytea_with(out, |out| write(&mut Saver(out)));
+    }
+
+    #[inline]
     pub fn small(&mut self, value: i64) -> &mut Self {
-        put_signed(value, &mut self.0);
+        put_signed(value, self.0);
         self
     }
 
@@ -22,12 +35,8 @@ impl Saver {
     }
 
     pub fn big(&mut self, value: &BigInt) -> &mut Self {
-        put_sized(&value.to_signed_bytes_le(), &mut self.0);
+        put_sized(&value.to_signed_bytes_le(), self.0);
         self
-    }
-
-    pub fn finish(&self) -> Datum {
-        Datum::Bytea(self.0.as_slice().into())
     }
 }
 
@@ -38,10 +47,18 @@ impl<'a> Loader<'a> {
         saved.as_bytes().map(Self).ok_or_else(damaged)
     }
 
+    /// Advances `input` past an encoded `bytea`, and reads that.
+    #[inline]
+    pub fn take(input: &mut &'a [u8]) -> Result<Self> {
+        row::take_bytea(input).map(Self)
+    }
+
+    #[inline]
     pub fn is_finished(&self) -> bool {
         self.0.is_empty()
     }
 
+    #[inline]
     pub fn small(&mut self) -> Result<i64> {
         take_signed(&mut self.0)
     }

@@ -2,10 +2,10 @@
 //!
 //! Totals are 128 bits wide, and only the result has to fit its type.
 
-use super::Retractable;
 use super::saved::{Loader, Saver, damaged};
+use super::{Dependence, Retractable};
 use crate::error::{Result, sql_error};
-use crate::types::{Datum, Interval, Numeric};
+use crate::types::{Datum, Interval, Numeric, row};
 
 #[derive(Default)]
 pub struct Count(i64);
@@ -29,6 +29,14 @@ impl Retractable for Count {
     fn load(&mut self, saved: &Datum) -> Result<()> {
         self.0 = 0;
         self.merge(saved)
+    }
+
+    fn encode(&self, out: &mut Vec<u8>) {
+        row::put_int8(self.0, out);
+    }
+
+    fn dependence(&self) -> Dependence {
+        Dependence::Count
     }
 
     fn merge(&mut self, saved: &Datum) -> Result<()> {
@@ -66,6 +74,15 @@ impl IntegerSum {
     fn start(is_average: bool, finish: Finish<i128>) -> Box<dyn Retractable> {
         Box::new(Self { count: 0, total: 0, finish, is_average })
     }
+
+    fn write(&self, saver: &mut Saver) {
+        saver.small(self.count).wide(self.total);
+    }
+
+    fn read(&mut self, loader: &mut Loader) -> Result<()> {
+        (self.count, self.total) = (loader.small()?, loader.wide()?);
+        Ok(())
+    }
 }
 
 impl Retractable for IntegerSum {
@@ -81,12 +98,23 @@ impl Retractable for IntegerSum {
     }
 
     fn save(&self) -> Datum {
-        Saver::default().small(self.count).wide(self.total).finish()
+        Saver::datum(|saver| self.write(saver))
     }
 
     fn load(&mut self, saved: &Datum) -> Result<()> {
-        (self.count, self.total) = (0, 0);
-        self.merge(saved)
+        self.read(&mut Loader::new(saved)?)
+    }
+
+    fn encode(&self, out: &mut Vec<u8>) {
+        Saver::encode(out, |saver| self.write(saver));
+    }
+
+    fn decode(&mut self, input: &mut &[u8]) -> Result<()> {
+        self.read(&mut Loader::take(input)?)
+    }
+
+    fn dependence(&self) -> Dependence {
+        Dependence::CountAndSum
     }
 
     fn merge(&mut self, saved: &Datum) -> Result<()> {
@@ -150,7 +178,7 @@ impl Retractable for IntervalSum {
 
     fn save(&self) -> Datum {
         let [months, days, micros] = self.totals;
-        Saver::default().small(self.count).wide(months).wide(days).wide(micros).finish()
+        Saver::datum(|saver| _ = saver.small(self.count).wide(months).wide(days).wide(micros))
     }
 
     fn load(&mut self, saved: &Datum) -> Result<()> {

@@ -18,7 +18,7 @@ pub use cursor::Cursor;
 pub use group::{Group, GroupMember, GroupSpan};
 #[cfg(test)]
 pub use table::ROWS_READ;
-pub use table::{EncodeAs, GroupTable, StateRow, StateTable, damaged_state};
+pub use table::{EncodeAs, EncodedTable, GroupTable, StateRow, StateTable, damaged_state};
 
 /// Reads and writes a fragment's internal tables. Reads see this piece's writes.
 pub struct OperatorState<'a> {

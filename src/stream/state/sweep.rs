@@ -31,15 +31,22 @@ impl OperatorState<'_> {
         decode: impl Fn(&[u8]) -> Result<T>,
     ) -> Result<Vec<Option<T>>> {
         self.check_wanted()?;
-        let (mut found, mut stored) = (Vec::with_capacity(keys.len()), Vec::new());
-        for (place, key) in keys.iter().enumerate() {
-            let known = match self.writes.written(key) {
-                Some(written) => Some(written.map(&decode).transpose()),
-                None => self.snapshot.read_in_memory(key, &decode),
-            };
-            stored.extend(known.is_none().then_some(place));
-            found.push(known.transpose()?.flatten());
+        let mut found: Vec<_> = keys.iter().map(|_| None).collect();
+        let mut stored: Vec<_> = (0..keys.len()).collect();
+        let mut take = |place: usize, value: Option<&[u8]>| {
+            found[place] = value.map(&decode).transpose()?;
+            Ok(())
+        };
+        if !self.writes.is_empty() {
+            stored.clear();
+            for (place, key) in keys.iter().enumerate() {
+                match self.writes.written(key) {
+                    Some(written) => take(place, written)?,
+                    None => stored.push(place),
+                }
+            }
         }
+        self.snapshot.read_many_in_memory(keys, &mut stored, &mut take)?;
         let cold: Vec<_> = stored.iter().map(|place| keys[*place].as_slice()).collect();
         let mut values = Vec::with_capacity(cold.len());
         if cold.len() >= MIN_READS_TO_SWEEP {

@@ -32,6 +32,17 @@ pub struct StateTable<T: StateRow> {
 /// A table whose rows are read and written by [`Group`](super::Group).
 pub struct GroupTable<T: StateRow>(pub(super) StateTable<T>);
 
+/// A table that is read only by key, and whose rows the operator decodes and encodes itself.
+pub struct EncodedTable {
+    pub(super) slot: usize,
+}
+
+impl EncodedTable {
+    pub const fn new(slot: usize) -> Self {
+        Self { slot }
+    }
+}
+
 impl<T: StateRow> StateTable<T> {
     pub const fn new(slot: usize, shape: T::Shape) -> Self {
         Self { slot, shape }

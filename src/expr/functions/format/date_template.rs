@@ -1,9 +1,12 @@
 //! The templates for dates and times.
 
 use std::cell::RefCell;
+use std::ops::Range;
 
 use super::{Case, take_keyword, take_literal};
+use crate::error::Result;
 use crate::expr::Expr;
+use crate::types::Datum;
 use crate::types::datetime::{MICROS_PER_DAY, MICROS_PER_HOUR, MICROS_PER_MINUTE};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -167,23 +170,58 @@ pub(super) fn parse(mut rest: &str) -> Vec<Item<'_>> {
 
 /// Passes the template's items to `write`. They lack their spelling, which only errors in input
 /// quote. Parsing costs more than writing, so each thread keeps its last few short templates.
-pub(super) fn with_items<T>(template: &str, write: impl FnOnce(&[Item<'_>]) -> T) -> T {
+pub(super) fn with_items<T>(template: &str, write: impl FnOnce(&[Item<'_>], &mut Memo) -> T) -> T {
     const CACHED_TEMPLATES: usize = 8;
     const MAX_CACHED_BYTES: usize = 64;
+    type Cached = (String, Vec<Item<'static>>, Memo);
     thread_local! {
-        static CACHE: RefCell<Vec<(String, Vec<Item<'static>>)>> = const { RefCell::new(Vec::new()) };
+        static CACHE: RefCell<Vec<Cached>> = const { RefCell::new(Vec::new()) };
     }
     if template.len() > MAX_CACHED_BYTES {
-        return write(&parse(template));
+        return write(&parse(template), &mut Memo::default());
     }
     CACHE.with_borrow_mut(|cache| {
-        if let Some((_, items)) = cache.iter().find(|(known, _)| known == template) {
-            return write(items);
+        if let Some((_, items, memo)) = cache.iter_mut().find(|(known, ..)| known == template) {
+            return write(items, memo);
         }
+        let items: Vec<_> = parse(template).into_iter().map(unspelled).collect();
+        let names_zone =
+            |item: &Item| matches!(item, Item::Pattern(Pattern { field: Field::ZoneName, .. }));
+        let grain = grain_of(&items).filter(|grain| *grain > 1 && !items.iter().any(names_zone));
         cache.truncate(CACHED_TEMPLATES - 1);
-        cache.insert(0, (template.into(), parse(template).into_iter().map(unspelled).collect()));
-        write(&cache[0].1)
+        cache.insert(0, (template.into(), items, Memo { grain, last: None }));
+        let (_, items, memo) = &mut cache[0];
+        write(items, memo)
     })
+}
+
+/// The text that a template has last given. Neighbouring rows often have the same day or minute.
+#[derive(Default)]
+pub(super) struct Memo {
+    /// For how many microseconds of local time the text stays the same, or None if it is not kept.
+    grain: Option<i64>,
+    /// The local times that have the text, their offset from UTC, and the text.
+    last: Option<(Range<i64>, Option<i64>, Datum)>,
+}
+
+impl Memo {
+    pub fn text_at(
+        &mut self,
+        local: i64,
+        offset: Option<i64>,
+        write: impl FnOnce() -> Result<Datum>,
+    ) -> Result<Datum> {
+        let Some(grain) = self.grain else { return write() };
+        if let Some((times, known_offset, text)) = &self.last
+            && times.contains(&local)
+            && *known_offset == offset
+        {
+            return Ok(text.clone());
+        }
+        let (start, text) = (local - local.rem_euclid(grain), write()?);
+        self.last = Some((start..start.saturating_add(grain), offset, text.clone()));
+        Ok(text)
+    }
 }
 
 fn unspelled(item: Item<'_>) -> Item<'static> {
@@ -198,6 +236,10 @@ fn unspelled(item: Item<'_>) -> Item<'static> {
 
 /// For how many microseconds `to_char` of a running time keeps its text, going by its template.
 pub(super) fn grain(args: &[Expr]) -> Option<i64> {
+    grain_of(&parse(args[1].as_literal()?.as_str()?))
+}
+
+fn grain_of(items: &[Item<'_>]) -> Option<i64> {
     use Field::*;
     let grain = |item: &Item| match item {
         Item::Pattern(Pattern { field, .. }) => match field {
@@ -208,5 +250,5 @@ pub(super) fn grain(args: &[Expr]) -> Option<i64> {
         },
         Item::Separator(_) | Item::Literal(_) => MICROS_PER_DAY,
     };
-    parse(args[1].as_literal()?.as_str()?).iter().map(grain).min()
+    items.iter().map(grain).min()
 }

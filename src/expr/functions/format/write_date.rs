@@ -16,20 +16,29 @@ pub(in crate::expr::functions) fn format_timestamp(
     zone: Option<&TimeZone>,
     template: &str,
 ) -> Result<Datum> {
-    if !timestamp.is_finite() {
+    if !timestamp.is_finite() || template.is_empty() {
         return Ok(Datum::Null);
     }
     let local = zone.map_or(Ok(timestamp), |zone| zone.to_local(timestamp))?;
     let zone = zone.map(|zone| (zone, timestamp));
-    let (date, micros) = (local.date(), local.time().0);
-    Subject { ymd: date.ymd(), date, micros, zone, is_interval: false }.format(template)
+    let offset = zone.map(|_| local.0 - timestamp.0);
+    date_template::with_items(template, |items, memo| {
+        memo.text_at(local.0, offset, || {
+            let (date, micros) = (local.date(), local.time().0);
+            Subject { ymd: date.ymd(), date, micros, zone, is_interval: false }.format(items)
+        })
+    })
 }
 
 pub(super) fn format_interval(interval: Interval, template: &str) -> Result<Datum> {
+    if template.is_empty() {
+        return Ok(Datum::Null);
+    }
     let months = i64::from(interval.months);
     let ymd @ (year, month, day) = (months / 12, months % 12, interval.days.into());
     let date = Date::from_days(day_number(year, month, day)).unwrap_or(Date::JULIAN_EPOCH);
-    Subject { ymd, date, micros: interval.micros, zone: None, is_interval: true }.format(template)
+    let subject = Subject { ymd, date, micros: interval.micros, zone: None, is_interval: true };
+    date_template::with_items(template, |items, _| subject.format(items))
 }
 
 /// An interval's counts stand in for a date's fields, and may be zero or negative.
@@ -52,20 +61,15 @@ enum Shown {
 }
 
 impl Subject<'_> {
-    fn format(&self, template: &str) -> Result<Datum> {
-        if template.is_empty() {
-            return Ok(Datum::Null);
-        }
-        date_template::with_items(template, |items| {
-            let mut out = String::with_capacity(template.len());
-            for item in items {
-                match *item {
-                    Item::Pattern(pattern) => self.write(pattern, &mut out)?,
-                    Item::Separator(c) | Item::Literal(c) => out.push(c),
-                }
+    fn format(&self, items: &[Item<'_>]) -> Result<Datum> {
+        let mut out = String::with_capacity(4 * items.len());
+        for item in items {
+            match *item {
+                Item::Pattern(pattern) => self.write(pattern, &mut out)?,
+                Item::Separator(c) | Item::Literal(c) => out.push(c),
             }
-            ok(out)
-        })
+        }
+        ok(out)
     }
 
     fn write(&self, pattern: Pattern, out: &mut String) -> Result<()> {

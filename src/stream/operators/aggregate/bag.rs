@@ -1,6 +1,8 @@
 //! The stored inputs of one group, for the aggregates that a running state cannot maintain, such as
 //! `min` and `count(DISTINCT x)`.
 
+use std::ops::Range;
+
 use super::forms::ValueForms;
 use crate::error::Result;
 use crate::expr::Spool;
@@ -11,8 +13,8 @@ use crate::storage::Direction;
 use crate::stream::operators::arranged::encode_columns;
 use crate::stream::operators::check_unfolded;
 use crate::stream::operators::counted_row::{CountedRow, checked_copies};
-use crate::stream::{Change, Group, GroupSpan, OperatorState};
-use crate::types::{Datum, Row, SortOrder, key};
+use crate::stream::{ChangeRef, Group, GroupSpan, OperatorState};
+use crate::types::{Datum, Row, SortOrder, key, row};
 
 /// One group's rows in a bag, which is a table of distinct input values with their counts, in
 /// ascending order.
@@ -21,58 +23,124 @@ pub struct GroupBag<'a> {
     pub rows: Group<ValueForms>,
 }
 
-/// A distinct value that has appeared, has disappeared, or is now shown in another form, such as
-/// 1.00 for 1.0.
-pub struct Transition {
-    pub before: Option<Row>,
-    pub after: Option<Row>,
+/// The distinct values that have appeared and disappeared, in ascending order, one's columns after
+/// another's. A value that is now shown in another form, such as 1.00 for 1.0, has done both.
+#[derive(Default)]
+pub struct Transitions {
+    arrived: Row,
+    departed: Row,
+}
+
+/// The scratch space of [`GroupBag::update`], which all groups share.
+#[derive(Default)]
+pub struct BagBuffers {
+    /// The suffixes of the changes, and then the bag's new rows.
+    bytes: Vec<u8>,
+    keyed: Vec<Keyed>,
+    /// The suffix and the row of each write, and whether the value was there before.
+    writes: Vec<(Range<usize>, Option<Range<usize>>, bool)>,
+}
+
+struct Keyed {
+    /// The first bytes of the suffix, which decide most comparisons.
+    leading: u64,
+    suffix: Range<usize>,
+    change: usize,
+}
+
+impl Transitions {
+    /// Gives each value of `width` columns with a count of -1 or 1.
+    pub fn rows(&self, width: usize) -> impl Iterator<Item = (&[Datum], i64)> {
+        let departed = self.departed.chunks(width).map(|row| (row, -1));
+        departed.chain(self.arrived.chunks(width).map(|row| (row, 1)))
+    }
 }
 
 impl GroupBag<'_> {
     /// Whether an input row passes the bag's filter.
     pub fn keeps(&self, row: &[Datum]) -> bool {
-        self.plan.filter.is_none_or(|at| row[at] == Datum::Bool(true))
+        self.plan.filter.is_none_or(|at| matches!(row[at], Datum::Bool(true)))
     }
 
+    /// Applies the changes, and replaces `transitions` by their effect.
     pub fn update(
         &mut self,
-        changes: &[&Change],
+        changes: &[&ChangeRef<'_>],
+        (buffers, transitions): (&mut BagBuffers, &mut Transitions),
         state: &mut OperatorState<'_>,
-    ) -> Result<Vec<Transition>> {
-        let columns = &self.plan.columns;
-        let (mut keys, mut keyed) = (Vec::new(), Vec::with_capacity(changes.len()));
-        for change in changes {
-            if self.keeps(&change.row) {
-                let start = keys.len();
-                encode_columns(&change.row, columns, &mut keys);
-                keyed.push((leading_bytes(&keys[start..]), start..keys.len(), *change));
+    ) -> Result<()> {
+        self.sort(changes, buffers);
+        let (BagBuffers { bytes, keyed, writes }, columns) = (buffers, &self.plan.columns);
+        let Transitions { arrived, departed } = transitions;
+        let suffix = |keyed: &Keyed| &bytes[keyed.suffix.clone()];
+        let is_equal = |a: &Keyed, b: &Keyed| a.leading == b.leading && suffix(a) == suffix(b);
+        let values: Vec<_> = keyed.chunk_by(is_equal).collect();
+        let mut stored = Vec::new().into_iter();
+        if !self.rows.is_empty() {
+            let suffixes: Vec<_> = values.iter().map(|equals| suffix(&equals[0])).collect();
+            stored = self.rows.get_many(&suffixes, state)?.into_iter();
+        }
+        arrived.clear();
+        departed.clear();
+        writes.clear();
+        for equals in values {
+            let form = |keyed: &Keyed| {
+                let row = changes[keyed.change].row;
+                columns.iter().map(move |&at| &row[at])
+            };
+            let start = bytes.len();
+            row::put_varint(ValueForms::stored_width(columns.len()) as u64, bytes);
+            let (existed, exists) = match (stored.next().flatten(), equals) {
+                (Some(_), _) if self.plan.is_set => continue,
+                (None, [only]) if changes[only.change].count != 0 => {
+                    ValueForms::encode_single(form(only), changes[only.change].count, bytes);
+                    arrived.extend(form(only).cloned());
+                    (false, true)
+                }
+                (stored, _) => {
+                    let mut forms = stored.unwrap_or_default();
+                    let before = forms.shown().map(<[Datum]>::to_vec);
+                    equals.iter().for_each(|it| forms.add(form(it), changes[it.change].count));
+                    forms.encode_values(bytes);
+                    let presence = (before.is_some(), forms.shown().is_some());
+                    if before.as_deref() != forms.shown() {
+                        arrived.extend_from_slice(forms.shown().unwrap_or_default());
+                        departed.extend(before.unwrap_or_default());
+                    }
+                    presence
+                }
+            };
+            if existed || exists {
+                let row = exists.then_some(start..bytes.len());
+                writes.push((equals[0].suffix.clone(), row, existed));
             }
         }
-        let mut keyed: Vec<_> = keyed
-            .into_iter()
-            .map(|(leading, key, change)| ((leading, &keys[key]), change))
-            .collect();
-        keyed.sort_by_key(|(key, _)| *key);
-        let values = || keyed.chunk_by(|a, b| a.0 == b.0);
-        let suffixes: Vec<_> = values().map(|equals| equals[0].0.1).collect();
-        let stored = self.rows.get_many(&suffixes, state)?;
+        if writes.is_empty() {
+            return Ok(());
+        }
+        let writes = writes.iter().map(|(suffix, row, existed)| {
+            (&bytes[suffix.clone()], row.clone().map(|row| &bytes[row]), *existed)
+        });
+        self.rows.set_sorted(writes, state)
+    }
 
-        let mut transitions = Vec::with_capacity(suffixes.len());
-        for ((equals, suffix), stored) in values().zip(suffixes.iter()).zip(stored) {
-            if self.plan.is_set && stored.is_some() {
-                continue;
-            }
-            let mut forms = stored.unwrap_or_default();
-            let before = forms.shown().map(<[Datum]>::to_vec);
-            equals.iter().for_each(|(_, change)| forms.add(&change.row, columns, change.count));
-            forms.settle();
-            self.rows.set(suffix, forms.shown().map(|_| &forms), before.is_some(), state)?;
-            let after = forms.into_forms().next().map(|(form, _)| form);
-            if before != after {
-                transitions.push(Transition { before, after });
-            }
+    /// Fills `buffers.keyed` with the changes that the bag keeps. Equal values stay in their order.
+    fn sort(&self, changes: &[&ChangeRef<'_>], BagBuffers { bytes, keyed, .. }: &mut BagBuffers) {
+        bytes.clear();
+        keyed.clear();
+        for (place, change) in changes.iter().enumerate().filter(|(_, it)| self.keeps(it.row)) {
+            let start = bytes.len();
+            encode_columns(change.row, &self.plan.columns, bytes);
+            keyed.push(Keyed { leading: 0, suffix: start..bytes.len(), change: place });
         }
-        Ok(transitions)
+        for keyed in keyed.iter_mut() {
+            keyed.leading = (leading_bytes(&bytes[keyed.suffix.clone()]) >> 64) as u64;
+        }
+        let rest = |keyed: &Keyed| (&bytes[keyed.suffix.clone()], keyed.change);
+        keyed.sort_unstable_by_key(|keyed| keyed.leading);
+        for alike in keyed.chunk_by_mut(|a, b| a.leading == b.leading) {
+            alike.sort_unstable_by(|a, b| rest(a).cmp(&rest(b)));
+        }
     }
 
     /// Returns the group's minimum or maximum, which is the first non-NULL value in `order`. `old`
@@ -82,17 +150,15 @@ impl GroupBag<'_> {
         &self,
         old: Datum,
         order: SortOrder,
-        transitions: &[Transition],
+        transitions: &Transitions,
         state: &OperatorState<'_>,
     ) -> Result<Datum> {
-        let arrivals =
-            transitions.iter().filter_map(|transition| transition.after.as_ref()?.first());
-        let best = arrivals.filter(|value| !value.is_null()).min_by(|a, b| order.compare(a, b));
+        let mut arrivals = transitions.arrived.iter().filter(|value| !value.is_null());
+        let best = if order.descending { arrivals.next_back() } else { arrivals.next() };
         if let Some(best) = best.filter(|best| old.is_null() || order.compare(best, &old).is_le()) {
             return Ok(best.clone());
         }
-        let was_old = |transition: &Transition| transition.before.iter().any(|row| row[0] == old);
-        if old.is_null() || !transitions.iter().any(was_old) {
+        if old.is_null() || !transitions.departed.contains(&old) {
             return Ok(old);
         }
         // The scan starts at the old extreme, to skip the tombstones of earlier extremes.

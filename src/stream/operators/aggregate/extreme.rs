@@ -2,7 +2,7 @@
 
 use crate::error::Result;
 use crate::expr::{AggregateCall, Retractable, Upkeep};
-use crate::types::{Datum, SortOrder};
+use crate::types::{Datum, SortOrder, row};
 
 /// The best value so far. It cannot take one back, so the operator refuses such a change first.
 struct RunningExtreme {
@@ -46,6 +46,10 @@ impl Retractable for RunningExtreme {
     fn load(&mut self, saved: &Datum) -> Result<()> {
         self.best.clone_from(saved);
         Ok(())
+    }
+
+    fn encode(&self, out: &mut Vec<u8>) {
+        row::put_value(&self.best, out);
     }
 
     fn merge(&mut self, saved: &Datum) -> Result<()> {

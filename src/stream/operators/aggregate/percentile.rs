@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::expr::AggregateCall;
 use crate::storage::Direction;
 use crate::stream::state::damaged_state;
-use crate::stream::{Change, GroupSpan, OperatorState};
+use crate::stream::{ChangeRef, GroupSpan, OperatorState};
 use crate::types::{Datum, Row, key, row};
 
 #[derive(Default)]
@@ -32,12 +32,12 @@ struct Mark {
 pub fn update(
     call: &AggregateCall,
     saved: &Datum,
-    (bag, changes): (&GroupBag<'_>, &[&Change]),
+    (bag, changes): (&GroupBag<'_>, &[&ChangeRef<'_>]),
     state: &OperatorState<'_>,
 ) -> Result<Datum> {
     let Marks { mut total, mut marks } =
         if saved.is_null() { Marks::default() } else { Marks::load(Recomputed::notes(saved)?)? };
-    for change in changes.iter().filter(|change| bag.keeps(&change.row)) {
+    for change in changes.iter().filter(|change| bag.keeps(change.row)) {
         let value = &change.row[bag.plan.columns[0]];
         if !value.is_null() {
             total = total.wrapping_add(change.count);

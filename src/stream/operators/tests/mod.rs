@@ -21,6 +21,7 @@ use crate::stream::testing::Bench;
 use crate::types::{DataType, Datum, Row, SortOrder, TimeZone, Timestamp, key};
 
 mod append_only;
+mod combiner;
 mod distinct_aggregates;
 mod keyless_joins;
 mod lookup_joins;
