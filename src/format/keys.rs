@@ -158,11 +158,11 @@ pub fn leading_bytes(key: &[u8]) -> u128 {
     let key = &key[..key.len().min(16)];
     let unused_bits = 8 * (16 - key.len() as u32);
     if let Some((first, last)) = key.first_chunk().zip(key.last_chunk()) {
-        let [first, last] = [first, last].map(|word| u128::from(u64::from_be_bytes(*word)));
-        first << 64 | last << unused_bits
+        let (first, last) = (u64::from_be_bytes(*first), u64::from_be_bytes(*last));
+        u128::from(first) << 64 | u128::from(last) << unused_bits
     } else if let Some((first, last)) = key.first_chunk().zip(key.last_chunk()) {
-        let [first, last] = [first, last].map(|word| u128::from(u32::from_be_bytes(*word)));
-        first << 96 | last << unused_bits
+        let (first, last) = (u32::from_be_bytes(*first), u32::from_be_bytes(*last));
+        u128::from(first) << 96 | u128::from(last) << unused_bits
     } else {
         let bytes = key.iter().zip([24, 16, 8]).map(|(byte, shift)| u32::from(*byte) << shift);
         u128::from(bytes.sum::<u32>()) << 96

@@ -216,9 +216,11 @@ impl<'a> Pass<'a> {
         let (route, rows) = (self.setting.routes.of(*fragment), rows.min(standing.tally.ahead));
         let vnodes = standing.unfinished.iter().copied().collect();
         let by_worker = self.placement.split(route, vnodes, |vnode| *vnode);
-        let workers = by_worker.len() as i64;
+        let (workers, is_last) = (by_worker.len() as i64, rows == standing.tally.ahead);
         let packet = |(index, (worker, vnodes))| {
-            let rows = rows / workers + i64::from(index < rows % workers);
+            // The workers' shares differ a little, so equal parts would leave a last small chunk.
+            let rows =
+                if is_last { rows } else { rows / workers + i64::from(index < rows % workers) };
             let payload = Payload::Chunk { vnodes, rows };
             (rows > 0).then_some(Packet { worker, fragment: *fragment, payload })
         };

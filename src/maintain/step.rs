@@ -18,7 +18,7 @@ use crate::epoch::{CommitPart, Snapshot, Verdict};
 use crate::error::{Control, Error, Result, SqlState, Stop, thread_time};
 use crate::format::{Changes, Epoch};
 use crate::plan::RelationId;
-use crate::storage::{HotState, StoreSnapshot};
+use crate::storage::{HotState, StoreSnapshot, before_compactions};
 use crate::stream::{LogTarget, Route};
 use crate::sync::MutexGuard;
 use crate::threads;
@@ -93,8 +93,9 @@ impl MaintainerCore {
             let outcome = match size {
                 Size::Small => catch_unwind(AssertUnwindSafe(compute))
                     .unwrap_or_else(|_| Err(Error::internal("the step panicked"))),
-                Size::Large => (self.engine.scratch.memory())
-                    .with_large_step(|| threads::in_background("step", compute)),
+                Size::Large => (self.engine.scratch.memory()).with_large_step(|| {
+                    before_compactions(|| threads::in_background("step", compute))
+                }),
             };
             // The task is dropped first, or the scheduler would take its reference to the old
             // version for a reader's.

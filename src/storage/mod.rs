@@ -50,7 +50,7 @@ mod writes;
 
 pub use batch::Batch;
 pub use columns::{ColumnCache, ColumnScan, TableEdition, TableRead};
-pub use compaction_pause::expect_ingestion_within;
+pub use compaction_pause::before_compactions;
 pub use cursor::{Cursor, Direction, WriteCursor};
 pub use deferred_writes::Deferred;
 pub use hot_state::HotState;

@@ -299,7 +299,7 @@ mod tests {
             }
             outcome.errors.extend(failures.finish()?);
             outcome.store_errors((VIEW, self.store.snapshot()), &overflow, |writes| {
-                self.store.write(Batch::from(writes)).map(|()| self.store.snapshot())
+                self.store.write(Batch::from(&writes)).map(|()| self.store.snapshot())
             })
         }
 

@@ -8,13 +8,11 @@ use super::Checkpointer;
 use crate::error::Result;
 use crate::format::{Epoch, KeyRange, RelationRecord, keys, log};
 use crate::maintain::scheduler::Saved;
-use crate::maintain::step::CHUNK_BUDGET;
 use crate::maintain::version::Version;
 use crate::memory::Memory;
 use crate::plan::RelationId;
 use crate::storage::{
     Batch, Files, INGEST_FROM_WRITES, JobRecord, Layer, Run, WrittenBack, divide_among_writers,
-    expect_ingestion_within,
 };
 use crate::threads;
 
@@ -102,8 +100,7 @@ pub(super) fn write(
     segments.sort_unstable_by(|a, b| a.0.start.cmp(&b.0.start));
 
     let (mut run, files);
-    let fits_wal = is_small(&all, checkpointer.store.scratch().memory());
-    if fits_wal {
+    if is_small(&all, checkpointer.store.scratch().memory()) {
         run = Run::default();
         segments.iter().try_for_each(|(range, layers)| run.extend(Layer::writes(layers, range)))?;
         batch.add_run(&run);
@@ -115,11 +112,6 @@ pub(super) fn write(
     }
     batch.extend(&records);
     checkpointer.store.write(batch)?;
-    if !fits_wal && round.iter().any(|saved| !saved.version.is_filled()) {
-        // The backfill's next chunk may take this long. Compactions would meanwhile take the
-        // processor from its workers, whose priority is lower.
-        expect_ingestion_within(CHUNK_BUDGET);
-    }
     Ok(true)
 }
 

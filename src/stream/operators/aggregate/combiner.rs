@@ -25,11 +25,9 @@ pub const PARTIAL_PORT: usize = 1;
 const FIRST_REVIEW_GROUPS: usize = 4096;
 /// It gives up unless one row in this many has joined an existing group.
 const MAX_GROUPS_PER_SHARED_ROW: usize = 50;
-/// A group is *recent* until this many more have been opened.
-const RECENT_GROUPS: usize = FIRST_REVIEW_GROUPS / 4;
-/// Unless one shared row in this many has joined a group that is not recent, the groups are sent.
-/// That keeps them in the processor's cache if the rows come clustered by their key.
-const MAX_SHARED_PER_DISTANT_ROW: usize = 8;
+/// The groups are sent unless one in this many second rows has joined the older half of them. That
+/// keeps them in the processor's cache if the rows come clustered by their key.
+const MAX_SECOND_ROWS_PER_DISTANT: usize = 8;
 
 pub struct Combiner<'a> {
     plan: &'a AggregatePlan,
@@ -40,7 +38,8 @@ pub struct Combiner<'a> {
     /// Keys are compared by identity, which keeps 1.0 apart from 1.00.
     groups: HashTable<Slot>,
     hasher: RandomState,
-    /// The groups' keys, row counts and summaries, each in the order of the groups' numbers.
+    /// The groups' keys, their row counts, and a summary for each of their feeds. Each list is in
+    /// the order of the groups' numbers.
     keys: Vec<Datum>,
     counts: Vec<i64>,
     summaries: Vec<Summary>,
@@ -68,11 +67,14 @@ struct Slot {
 }
 
 /// What has happened since the groups were last sent.
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 struct Tally {
     bytes: usize,
-    /// How many rows have joined an existing group, and how many of them one that was not recent.
+    /// How many rows have joined an existing group.
     shared: usize,
+    /// Since the last review, how many rows were their group's second, and how many of those groups
+    /// were in the older half.
+    seconds: usize,
     distant: usize,
 }
 
@@ -137,8 +139,8 @@ impl<'a> Combiner<'a> {
         let (group, is_new) = self.group_of(row);
         self.counts[group] = self.counts[group].wrapping_add(count);
         let (summaries, bytes) =
-            (&mut self.summaries[group * self.kinds.len()..], &mut self.tally.bytes);
-        for feed in &self.feeds {
+            (&mut self.summaries[group * self.feeds.len()..], &mut self.tally.bytes);
+        for (feed, summary) in self.feeds.iter().zip(summaries) {
             let first = row.get(feed.first);
             if feed.filter.is_some_and(|filter| !matches!(row.get(filter), Datum::Bool(true)))
                 || first.is_null()
@@ -146,7 +148,6 @@ impl<'a> Combiner<'a> {
             {
                 continue;
             }
-            let summary = &mut summaries[feed.call];
             if !summary.try_add(feed.kind, first, count, bytes) {
                 self.args.clear();
                 self.args.push(first.clone());
@@ -173,19 +174,24 @@ impl<'a> Combiner<'a> {
     fn group_of(&mut self, row: Sources<'_>) -> (usize, bool) {
         let mut hasher = self.hasher.build_hasher();
         self.key.iter().for_each(|pick| hash_value(row.get(*pick), &mut hasher));
-        let (hash, width) = (hasher.finish() as u32, self.key.len());
-        let is_own = |slot: &Slot| {
-            let key = self.keys[slot.group as usize * width..].iter();
-            slot.hash == hash
-                && self.key.iter().zip(key).all(|(pick, known)| is_same(row.get(*pick), known))
-        };
+        let hash = hasher.finish() as u32;
+        let is_own = |slot: &Slot| slot.hash == hash && self.has_key(slot.group as usize, row);
         let Some(slot) = self.groups.find(widened(hash), is_own) else {
             return (self.open_group(row, hash), true);
         };
         let group = slot.group as usize;
         self.tally.shared += 1;
-        self.tally.distant += usize::from(group + RECENT_GROUPS < self.counts.len());
+        if self.counts[group] == 1 {
+            self.tally.seconds += 1;
+            self.tally.distant += usize::from(group < self.counts.len() / 2);
+        }
         (group, false)
+    }
+
+    #[inline(always)]
+    fn has_key(&self, group: usize, row: Sources<'_>) -> bool {
+        let key = &self.keys[group * self.key.len()..];
+        (0..self.key.len()).all(|at| is_same(row.get(self.key[at]), &key[at]))
     }
 
     fn open_group(&mut self, row: Sources<'_>, hash: u32) -> usize {
@@ -193,13 +199,14 @@ impl<'a> Combiner<'a> {
         // The lists may have twice the capacity that they use.
         *bytes += 2 * (2 * size_of::<Slot>() + size_of::<i64>());
         *bytes +=
-            2 * (self.key.len() * size_of::<Datum>() + self.kinds.len() * size_of::<Summary>());
+            2 * (self.key.len() * size_of::<Datum>() + self.feeds.len() * size_of::<Summary>());
         for value in self.key.iter().map(|pick| row.get(*pick)) {
             *bytes += value.heap_bytes();
             self.keys.push(value.clone());
         }
-        let calls = self.kinds.iter().zip(&self.plan.calls);
-        self.summaries.extend(calls.map(|(kind, call)| kind.start(call, bytes)));
+        for feed in &self.feeds {
+            self.summaries.push(feed.kind.start(&self.plan.calls[feed.call], bytes));
+        }
         self.counts.push(0);
         let slot = Slot { hash, group: group as u32 };
         self.groups.insert_unique(widened(hash), slot, |slot| widened(slot.hash));
@@ -208,10 +215,11 @@ impl<'a> Combiner<'a> {
 
     /// Decides whether to keep the groups, to send them, or to send them and combine no more.
     fn review(&mut self) -> Result<()> {
-        let (Tally { bytes, shared, distant }, groups) = (&self.tally, self.counts.len());
-        let is_full = *bytes > self.most_bytes;
+        let (Tally { bytes, shared, seconds, distant }, groups) = (self.tally, self.counts.len());
+        let is_full = bytes > self.most_bytes;
         self.has_given_up = groups > shared * if is_full { 2 } else { MAX_GROUPS_PER_SHARED_ROW };
-        if is_full || self.has_given_up || distant * MAX_SHARED_PER_DISTANT_ROW < *shared {
+        (self.tally.seconds, self.tally.distant) = (0, 0);
+        if is_full || self.has_given_up || distant * MAX_SECOND_ROWS_PER_DISTANT <= seconds {
             self.send()?;
         }
         Ok(())
@@ -219,7 +227,7 @@ impl<'a> Combiner<'a> {
 
     /// Packs a partial for each group, and forgets the groups.
     fn send(&mut self) -> Result<()> {
-        let (key_width, calls, mut record) = (self.key.len(), self.kinds.len(), Vec::new());
+        let (key_width, mut record) = (self.key.len(), Vec::new());
         let width = key_width + self.kinds.iter().map(|kind| kind.width()).sum::<usize>();
         for (group, count) in self.counts.iter().enumerate() {
             let key = &self.keys[group * key_width..][..key_width];
@@ -228,8 +236,15 @@ impl<'a> Combiner<'a> {
             let key_bytes = record.len();
             row::put_varint(width as u64, &mut record);
             key.iter().for_each(|value| row::put_value(value, &mut record));
-            for (kind, summary) in self.kinds.iter().zip(&self.summaries[group * calls..]) {
-                summary.encode(*kind, &mut record);
+            let summaries = &self.summaries[group * self.feeds.len()..];
+            let mut next = 0;
+            for (call, kind) in self.kinds.iter().enumerate() {
+                if self.feeds.get(next).is_some_and(|feed| feed.call == call) {
+                    summaries[next].encode(*kind, &mut record);
+                    next += 1;
+                } else {
+                    (0..kind.width()).for_each(|_| row::put_null(&mut record));
+                }
             }
             let (key, partial) = record.split_at(key_bytes);
             self.partials.push(Vnode::of(key, self.vnode_count), (partial, *count))?;

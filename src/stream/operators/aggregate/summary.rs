@@ -70,11 +70,11 @@ impl SummaryKind {
         }
     }
 
-    /// Adds the inputs that [`Summary::encode`] has described with `values`.
+    /// Adds the inputs that [`Summary::encode`] has described with `values`. NULLs alone mean none.
     #[inline]
     pub fn merge(self, values: &[Datum], state: &mut dyn Retractable) -> Result<()> {
         match (self, values) {
-            (_, [Datum::Null]) => {}
+            (_, [Datum::Null] | [Datum::Null, Datum::Null]) => {}
             (Self::Truths, &[Datum::Int8(falses), Datum::Int8(trues)]) => {
                 for (truth, count) in [(false, falses), (true, trues)] {
                     if count != 0 {
@@ -145,7 +145,7 @@ impl Summary {
     #[inline]
     pub fn encode(&self, kind: SummaryKind, out: &mut Vec<u8>) {
         match self {
-            Self::Count(0) => row::put_value(&Datum::Null, out),
+            Self::Count(0) => row::put_null(out),
             Self::Count(count) => row::put_int8(*count, out),
             Self::Truths(counts) => counts.iter().for_each(|count| row::put_int8(*count, out)),
             Self::Total { count, digits, scale } => {
@@ -154,7 +154,7 @@ impl Summary {
             }
             Self::Extreme(best) => row::put_value(best, out),
             Self::State(state) => {
-                (1..kind.width()).for_each(|_| row::put_value(&Datum::Null, out));
+                (1..kind.width()).for_each(|_| row::put_null(out));
                 state.encode(out);
             }
         }

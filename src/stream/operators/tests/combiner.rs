@@ -25,7 +25,7 @@ fn plan() -> AggregatePlan {
     ]
     .concat();
     calls.push(AggregateCall { filter: Some(truth), ..calls[1].clone() });
-    calls.push(AggregateCall { filter: Some(Expr::null(DataType::Bool)), ..calls[0].clone() });
+    calls.insert(2, AggregateCall { filter: Some(Expr::null(DataType::Bool)), ..calls[1].clone() });
     let calls = calls.into_iter().map(|call| (call, None)).collect();
     AggregatePlan { key: vec![0], calls, bags: Vec::new(), is_append_only: false }
 }
@@ -96,10 +96,11 @@ fn a_combiner_adapts_to_the_order_of_its_keys_and_to_its_memory() {
     assert_eq!(combine(&rows(5000, |n| n), &mut bench, &store), [904, 4096]);
     // The group that is opened last before the others are sent is split in two.
     assert_eq!(combine(&rows(10_000, |n| n / 2), &mut bench, &store), [0, 5001]);
-    let recurring = rows(12_000, |n| if n % 2 == 0 { n / 2 } else { 0 });
+    // The even rows make new groups, and each odd one joins a group that is far older.
+    let recurring = rows(12_000, |n| if n % 2 == 0 { n / 2 } else { n / 5 });
     assert_eq!(combine(&recurring, &mut bench, &store), [0, 6000]);
 
     let small = Store::open(&folder.path().join("small"), 32 << 20).unwrap();
-    let [plain, partials] = combine(&recurring, &mut bench, &small);
-    assert!(plain == 0 && (6010..6200).contains(&partials), "{partials}");
+    let [plain, partials] = combine(&rows(12_000, |n| n / 4), &mut bench, &small);
+    assert!(plain == 0 && (3005..3100).contains(&partials), "{partials}");
 }
