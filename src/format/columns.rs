@@ -57,6 +57,10 @@ impl ColumnSet {
         Self::of([&self.0[..], &other.0].concat())
     }
 
+    pub fn ids(&self) -> impl Iterator<Item = ColumnId> {
+        self.0.iter().map(|(id, _)| *id)
+    }
+
     pub fn includes(&self, other: &Self) -> bool {
         other.0.iter().all(|column| self.0.binary_search(column).is_ok())
     }

@@ -23,9 +23,9 @@ mod scheduler;
 mod state;
 mod status;
 mod step;
+mod tables;
 mod throttle;
 mod trial;
-mod uncommitted;
 mod untouched;
 mod version;
 mod waiting;
@@ -121,7 +121,11 @@ pub fn start(
         committer.scratch().memory(),
     )?;
     let maintainer = Maintainer(Arc::new(MaintainerCore {
-        engine: Engine::new(committer.scratch().clone(), options.inline_rows),
+        engine: Engine::new(
+            committer.scratch().clone(),
+            committer.store().column_cache().clone(),
+            options.inline_rows,
+        ),
         checkpointer: Checkpointer::new(view_store),
         state: Mutex::new(state),
         progressed: Condvar::new(),

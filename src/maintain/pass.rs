@@ -22,11 +22,11 @@ use crate::format::{Changes, keys};
 use crate::plan::RelationId;
 use crate::plan::fragment::Distribution;
 use crate::spill::{Overflow, Overlay};
-use crate::storage::{HotState, Layer, Scratch, StoreSnapshot, Writes};
+use crate::storage::{ColumnCache, HotState, Layer, Scratch, StoreSnapshot, Writes};
 use crate::stream::backfill::{Advance, Standing};
 use crate::stream::{
-    LogTarget, Packet, Payload, PieceInput, PieceOutcome, Placement, Rounds, Routes, Workers,
-    run_inline,
+    LogTarget, Packet, Payload, PieceInput, PieceOutcome, Placement, Rounds, Routes, Tables,
+    Workers, run_inline,
 };
 use crate::sync::Mutex;
 use crate::types::Timestamp;
@@ -42,6 +42,7 @@ pub(super) type LogBlocks<'a> = Box<dyn Iterator<Item = Result<Arc<Changes>>> + 
 /// What all passes share.
 pub(super) struct Engine {
     pub scratch: Scratch,
+    pub columns: ColumnCache,
     pub inline_rows: usize,
     idle_workers: Mutex<Vec<Workers>>,
 }
@@ -55,7 +56,7 @@ pub(super) struct PassSetting {
     pub now: Timestamp,
     pub log: Option<Arc<LogTarget>>,
     /// The tables as they are after all the changes of the pass.
-    pub tables: StoreSnapshot,
+    pub tables: Tables,
 }
 
 /// The piece that a pass is filling.
@@ -89,8 +90,8 @@ pub(super) struct Pass<'a> {
 }
 
 impl Engine {
-    pub fn new(scratch: Scratch, inline_rows: usize) -> Self {
-        Self { scratch, inline_rows, idle_workers: Mutex::default() }
+    pub fn new(scratch: Scratch, columns: ColumnCache, inline_rows: usize) -> Self {
+        Self { scratch, columns, inline_rows, idle_workers: Mutex::default() }
     }
 }
 

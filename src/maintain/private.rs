@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use super::Maintainer;
 use super::pass::{Engine, LogBlocks, Pass, PassSetting};
-use super::uncommitted::layers_of;
+use super::tables::layers_of;
 use super::version::{Version, Views};
 use crate::epoch::Snapshot;
 use crate::error::{Control, Result};
@@ -19,7 +19,7 @@ use crate::format::{Changes, RowCounts};
 use crate::memory::Claim;
 use crate::plan::RelationId;
 use crate::storage::{Layer, StoreSnapshot};
-use crate::stream::{LogTarget, Routes};
+use crate::stream::{LogTarget, Routes, Tables};
 
 /// A job's private step is given up after this much processor time, plus [`BUDGET_PER_CHANGE`] for
 /// each change. One change can join with millions of rows, and evaluating a lookup is then cheaper.
@@ -86,7 +86,7 @@ impl Maintainer {
         let blocks = looked_up.flat_map(|(id, log)| log.blocks(*id, snapshot));
         steps.tables.splice(..0, layers_of(blocks, &self.0.engine.scratch, &check)?);
         Layer::merge_newest(&mut steps.tables, usize::MAX)?;
-        let tables = snapshot.store.under(&steps.tables);
+        let tables = Tables::uncached(snapshot.store.under(&steps.tables));
         for place in 0..steps.jobs.len() {
             let id = steps.jobs[place].id;
             let is_followed = steps.jobs.iter().any(|other| other.inputs.contains(&id));

@@ -11,6 +11,7 @@ use super::pacer::{Cost, ScanRows};
 use super::pass::{Engine, LogBlocks, Pass, PassSetting};
 use super::scheduler::{self, Size, StepEnd, StepProgress};
 use super::state::{JobKind, MaintainerState};
+use super::tables::cached_tables;
 use super::version::Version;
 use super::write_back::{Revision, StepState};
 use crate::catalog::JobState;
@@ -19,7 +20,7 @@ use crate::error::{Control, Error, Result, SqlState, Stop, thread_time};
 use crate::format::{Changes, Epoch};
 use crate::plan::RelationId;
 use crate::storage::{HotState, StoreSnapshot, before_compactions};
-use crate::stream::{LogTarget, Route};
+use crate::stream::{LogTarget, Route, Tables};
 use crate::sync::MutexGuard;
 use crate::threads;
 
@@ -244,7 +245,12 @@ impl MaintainerState {
             workers,
             now: step.snapshot.time,
             log: is_followed.then(|| Arc::new(LogTarget::new(job, through))),
-            tables: step.snapshot.store.clone(),
+            tables: match (step.size, slot.kind) {
+                (Size::Large, JobKind::View) => {
+                    cached_tables(&step.snapshot, &slot.routes, &engine.columns)
+                }
+                _ => Tables::uncached(step.snapshot.store.clone()),
+            },
         };
         let state = step.version.store.for_step(slot.cache.runs.clone());
         StepTask { step, setting, state, kind: slot.kind, through, inputs, chunk_rows }

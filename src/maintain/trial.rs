@@ -7,13 +7,13 @@ use std::sync::Arc;
 use super::Maintainer;
 use super::pass::{Engine, LogBlocks, Pass, PassSetting};
 use super::reading::Read;
-use super::uncommitted::layers_of;
+use super::tables::layers_of;
 use super::version::Views;
 use super::waiting::Wait;
 use crate::epoch::{Commit, LoggedColumns, Snapshot};
 use crate::error::{Control, Error, Interrupt, Result};
 use crate::plan::RelationId;
-use crate::stream::{LogTarget, Routes};
+use crate::stream::{LogTarget, Routes, Tables};
 use crate::threads;
 
 /// A job that takes part in the trial, with its routes and its inputs.
@@ -80,7 +80,8 @@ fn step_all(
     let tables = commit.tables.iter().map(|writes| writes.table);
     let looked_up = tables.filter(|table| members.iter().any(|it| it.1.looks_up(*table)));
     let blocks = looked_up.filter_map(written).flatten();
-    let tables = snapshot.store.under(&layers_of(blocks, &engine.scratch, || control.check())?);
+    let layers = layers_of(blocks, &engine.scratch, || control.check())?;
+    let tables = Tables::uncached(snapshot.store.under(&layers));
     for (job, routes, inputs) in members {
         let is_followed = members.iter().any(|(_, _, inputs)| inputs.contains(job));
         let setting = PassSetting {

@@ -49,7 +49,7 @@ mod write_set;
 mod writes;
 
 pub use batch::Batch;
-pub use columns::{ColumnCache, ColumnScan, TableEdition, TableRead};
+pub use columns::{ColumnCache, ColumnScan, KeyFinder, TableColumns, TableEdition, TableRead};
 pub use compaction_pause::before_compactions;
 pub use cursor::{Cursor, Direction, WriteCursor};
 pub use deferred_writes::Deferred;

@@ -42,11 +42,15 @@ use foldhash::{HashMap, HashMapExt};
 
 use super::TurnContext;
 use super::state::{EncodeAs, StateRow, StateTable, damaged_state};
+use super::tables::BatchEmitter;
 use crate::catalog::{Fragment, Vnode};
 use crate::error::{Control, Error, Result};
-use crate::format::{KeyRange, Projection, RelationRecord, ScanTally, StoredChange, Write, keys};
-use crate::plan::RelationId;
-use crate::storage::{Direction, StoreSnapshot};
+use crate::expr::Expr;
+use crate::format::{
+    BatchRows, KeyRange, Projection, RelationRecord, ScanTally, StoredChange, Write, keys,
+};
+use crate::plan::{ColumnId, RelationId};
+use crate::storage::{Direction, StoreSnapshot, TableColumns};
 use crate::types::{Datum, Row, row};
 
 /// A scan's only internal table. Each unfinished vnode has one row, under the empty key.
@@ -107,7 +111,11 @@ pub struct UpstreamScan {
     pub upstream: RelationId,
     pub phase: u32,
     pub is_looked_up: bool,
+    /// The columns that `projection` decodes.
+    pub columns: Vec<(ColumnId, Datum)>,
     pub projection: Projection,
+    /// The filter that the emitted rows meet first, if there is one.
+    pub filter: Option<Expr>,
     /// It is 1 if the fragment's first transform only reorders columns, which `projection` then does.
     pub applied_transforms: usize,
 }
@@ -153,23 +161,19 @@ impl UpstreamScan {
         advance: &mut Advance,
         context: &mut TurnContext<'_>,
     ) -> Result<()> {
-        let (mut read, mut row) = (0, Row::new());
+        let (tables, control) = (context.tables, &*context.overflow.control);
+        let mut cached = tables.columns_of(self.upstream).map(TableColumns::reader).transpose()?;
+        let mut emitter = BatchEmitter::new(&self.columns, self.filter.as_ref(), context.env);
+        let mut left = rows;
         for &vnode in vnodes {
             let lost = || Error::internal("an unfinished vnode has no backfill position");
             let mut ahead = Ahead::load(context, vnode)?.ok_or_else(lost)?;
-            let mut cursor = snapshot.cursor(&ahead.range(self.upstream), Direction::Forward);
-            let mut stopped_at = None;
-            while let Some((key, value)) = cursor.next()? {
-                context.state.check_wanted()?;
-                self.projection.decode_into(key, value, &mut row, |row, count| {
-                    read += count;
-                    context.emit(vnode, row, count);
-                })?;
-                if read >= rows {
-                    stopped_at = Some(Arc::from(keys::suffix(key)));
-                    break;
-                }
-            }
+            let range = ahead.range(self.upstream);
+            let parts = cached.as_mut().map(|cached| cached.rows(&range, rows as usize, control));
+            let stopped_at = match parts.transpose()?.flatten() {
+                Some(parts) => read_cached((parts, &mut emitter), vnode, &mut left, context)?,
+                None => self.read_stored((snapshot, &range), vnode, &mut left, context)?,
+            };
             let has_stopped = stopped_at.is_some();
             ahead.position = stopped_at.filter(|position| *position != ahead.last);
             let is_finished = ahead.position.is_none();
@@ -179,8 +183,31 @@ impl UpstreamScan {
                 break;
             }
         }
-        advance.tally += ScanTally { done: read, ahead: -read };
+        advance.tally += ScanTally { done: rows - left, ahead: left - rows };
         Ok(())
+    }
+
+    /// Emits the rows of a range, and counts them off `left`. If that runs out, it stops and returns
+    /// the last key that it has read.
+    fn read_stored(
+        &self,
+        (snapshot, range): (&StoreSnapshot, &KeyRange),
+        vnode: Vnode,
+        left: &mut i64,
+        context: &mut TurnContext<'_>,
+    ) -> Result<Option<Arc<[u8]>>> {
+        let (mut cursor, mut row) = (snapshot.cursor(range, Direction::Forward), Row::new());
+        while let Some((key, value)) = cursor.next()? {
+            context.state.check_wanted()?;
+            self.projection.decode_into(key, value, &mut row, |row, count| {
+                *left -= count;
+                context.emit(vnode, row, count);
+            })?;
+            if *left <= 0 {
+                return Ok(Some(keys::suffix(key).into()));
+            }
+        }
+        Ok(None)
     }
 
     /// Passes on the logged changes that are not ahead of the scan, and counts the others. This is
@@ -231,6 +258,24 @@ impl UpstreamScan {
         let tally = ScanTally { done: 0, ahead: upstream_rows };
         Ok(state.take_writes().chain([tally.write(POSITIONS.relation_in(fragment))]).collect())
     }
+}
+
+/// Does what [`UpstreamScan::read_stored`] does, for rows from the column cache.
+fn read_cached(
+    (parts, emitter): (Vec<BatchRows>, &mut BatchEmitter<'_>),
+    vnode: Vnode,
+    left: &mut i64,
+    context: &mut TurnContext<'_>,
+) -> Result<Option<Arc<[u8]>>> {
+    for mut part in parts {
+        part.rows.end = part.rows.end.min(part.rows.start + *left as usize);
+        emitter.emit(vnode, &part, context)?;
+        *left -= part.rows.len() as i64;
+        if *left == 0 {
+            return Ok(Some(keys::suffix(part.batch.key(part.rows.end - 1)).into()));
+        }
+    }
+    Ok(None)
 }
 
 /// A scan's progress. It is all that recovery needs to resume the scan, and all of it is in the

@@ -4,20 +4,19 @@ use super::materialize::{self, Materialize};
 use super::outlet::{Destination, Outlet};
 use super::parcel::{self, Parcel};
 use super::state::EncodedTable;
-use super::{Cause, LogTarget, OperatorState, PieceOutcome};
+use super::{Cause, LogTarget, OperatorState, PieceOutcome, Tables};
 use crate::catalog::Vnode;
 use crate::error::{Error, Result};
 use crate::expr::Env;
 use crate::format::{Changes, log};
 use crate::spill::Overflow;
-use crate::storage::{Batch, StoreSnapshot};
+use crate::storage::{Batch, Writes};
 use crate::types::{Datum, Timestamp};
 
 pub struct TurnContext<'a> {
     pub state: OperatorState<'a>,
     pub outlet: Outlet<'a>,
-    /// The tables as of the end of the step.
-    pub tables: &'a StoreSnapshot,
+    pub tables: &'a Tables,
     pub env: &'a dyn Env,
     pub now: Timestamp,
     /// An operator that reads the clock sets this to the time at which it must run again, even if
@@ -54,6 +53,16 @@ impl TurnContext<'_> {
         self.state.set_encoded(table, key, row, is_final.then_some(&mut self.outcome.writes));
     }
 
+    /// Runs the last work of this piece on some vnodes. Reads miss the writes that `run` makes to
+    /// groups, so those need not be sorted as they come.
+    pub(super) fn finally(&mut self, run: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        self.state.unread = Some(Writes::default());
+        run(self)?;
+        self.outcome.writes.extend(self.state.take_writes());
+        self.outcome.writes.append(self.state.unread.take().unwrap_or_default());
+        Ok(())
+    }
+
     /// Spills the writes made so far to disk if memory is short. Reads still see them.
     ///
     /// A hot state cannot spill. If it grows too large, the small step stops and runs again as a
@@ -74,6 +83,7 @@ impl TurnContext<'_> {
             outcome.spills.pop().map_or_else(|| self.overflow.spill().map(Into::into), Ok)?;
         let mut writes = std::mem::take(&mut outcome.writes);
         writes.extend(self.state.take_writes());
+        writes.append(self.state.unread.as_mut().map(std::mem::take).unwrap_or_default());
         spill.add_on_disk(Batch::from(&writes))?;
         self.state.read_through(&spill.layers());
         outcome.spills.push(spill);

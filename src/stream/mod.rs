@@ -30,6 +30,7 @@ mod rounds;
 mod routes;
 mod run;
 mod state;
+mod tables;
 #[cfg(test)]
 pub mod testing;
 mod workers;
@@ -45,4 +46,5 @@ pub use rounds::Rounds;
 pub use routes::{Route, Routes};
 pub use run::{LogTarget, PieceInput, PieceOutcome, run_inline};
 pub use state::{Group, GroupSpan, OperatorState};
+pub use tables::Tables;
 pub use workers::Workers;

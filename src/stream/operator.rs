@@ -154,6 +154,13 @@ impl Slices<'_> {
         })
     }
 
+    /// Whether this port's changes are the vnode's last, and come as one slice.
+    pub fn ends_with_all_of(&self, port: usize) -> bool {
+        let first = self.ports.partition_point(|other| *other > port);
+        self.ports.last() == Some(&port)
+            && parcel::weight(&self.parcels[first..]) <= self.most_weight
+    }
+
     /// Gives each slice with its port. Higher ports come first.
     pub fn for_each_encoded(
         &self,

@@ -147,6 +147,11 @@ impl RunnableHead {
                     phase: scan.phase,
                     is_looked_up: scan.is_looked_up,
                     projection,
+                    filter: match plan.transforms.get(usize::from(reordered.is_some())) {
+                        Some(Transform::Filter(predicate)) => Some(predicate.clone()),
+                        _ => None,
+                    },
+                    columns: columns.clone(),
                     applied_transforms: reordered.is_some().into(),
                 }))
             }

@@ -16,7 +16,8 @@ use super::parcel::Parcel;
 use super::picked::Picks;
 use super::routes::RunnableHead;
 use super::{
-    Operator, OperatorState, Packet, Payload, Placement, Route, Routes, TurnContext, operator,
+    Operator, OperatorState, Packet, Payload, Placement, Route, Routes, Tables, TurnContext,
+    operator,
 };
 use crate::catalog::{Actor, FragmentId};
 use crate::error::{Control, Error, Result, thread_time};
@@ -34,8 +35,7 @@ pub struct PieceInput {
     pub routes: Arc<Routes>,
     /// The job's state and rows, as the last piece left them.
     pub state: StoreSnapshot,
-    /// The tables as of the step's target epoch, which lookup joins read.
-    pub tables: StoreSnapshot,
+    pub tables: Tables,
     /// The scanned relation as of the step's target epoch, or None if the piece reads no chunk.
     pub upstream: Option<StoreSnapshot>,
     /// Whether any scan has rows ahead.

@@ -3,7 +3,7 @@
 use super::exchange::Exchange;
 use super::failures::Failures;
 use super::outlet::{Destination, Outlet, Pipeline};
-use super::{OperatorState, TurnContext};
+use super::{OperatorState, Tables, TurnContext};
 use crate::catalog::Vnode;
 use crate::error::Result;
 use crate::expr::ZoneEnv;
@@ -11,7 +11,7 @@ use crate::format::keys;
 use crate::plan::RelationId;
 use crate::plan::fragment::Transform;
 use crate::spill::Overflow;
-use crate::storage::{Batch, Direction, Run, Store, StoreSnapshot, Writes};
+use crate::storage::{Batch, Direction, Run, Store, Writes};
 use crate::types::{Row, TimeZone, Timestamp, key, row};
 
 pub struct Bench {
@@ -19,7 +19,7 @@ pub struct Bench {
     store: Store,
     tables: Vec<RelationId>,
     /// What lookup joins read.
-    upstream: StoreSnapshot,
+    upstream: Tables,
     _folder: tempfile::TempDir,
 }
 
@@ -37,19 +37,13 @@ impl Bench {
         let folder = tempfile::tempdir().unwrap();
         let store = Store::open(folder.path(), 256 << 20).unwrap();
         let tables = (1..=Self::SLOTS).map(RelationId).collect();
-        Self {
-            now: Timestamp(0),
-            store,
-            tables,
-            upstream: StoreSnapshot::default(),
-            _folder: folder,
-        }
+        Self { now: Timestamp(0), store, tables, upstream: Tables::default(), _folder: folder }
     }
 
     /// Moves on to empty tables, which is much quicker than a new store.
     pub fn reset(&mut self) {
         self.tables.iter_mut().for_each(|table| table.0 += Self::SLOTS);
-        self.upstream = StoreSnapshot::default();
+        self.upstream = Tables::default();
     }
 
     /// Applies changes to a table of one vnode, whose key is its first column.
@@ -61,7 +55,8 @@ impl Bench {
             row::encode(values, &mut value);
             writes.push(&keys::stored(table, Vnode::FIRST, &key), (*count > 0).then_some(&value));
         }
-        self.upstream = self.upstream.under(&[Run::sorted(Batch::from(&writes)).into()]);
+        self.upstream.store =
+            self.upstream.store.under(&[Run::sorted(Batch::from(&writes)).into()]);
     }
 
     /// The fragment's tables are those from `first_slot` on.

@@ -117,8 +117,8 @@ impl ColumnCache {
 
     /// Whether a scan would find its first rows here.
     pub(super) fn has_first_morsel(&self, read: &TableRead) -> bool {
-        let table = self.table(read.table).filter(|table| table.suits(read));
-        table.is_some_and(|table| table.morsels.lock()[0].serves(read.edition.changed_at))
+        self.suitable(read)
+            .is_some_and(|table| table.morsels.lock()[0].serves(read.edition.changed_at))
     }
 
     /// Returns None if the table is not to be cached.
@@ -150,7 +150,16 @@ impl ColumnCache {
         self.0.state.lock().tables.get(&id).cloned()
     }
 
-    fn may_hold(&self, read: &TableRead) -> bool {
+    /// Returns the table if the cache holds the columns that are wanted of it.
+    pub(super) fn suitable(&self, read: &TableRead) -> Option<Arc<CachedTable>> {
+        self.table(read.table).filter(|table| table.suits(read))
+    }
+
+    pub(super) fn capacity_bytes(&self) -> usize {
+        self.0.capacity_bytes
+    }
+
+    pub(super) fn may_hold(&self, read: &TableRead) -> bool {
         read.rows.saturating_mul(MIN_BYTES_PER_ROW) < self.0.capacity_bytes as u64
     }
 

@@ -17,11 +17,13 @@ mod cache;
 mod load;
 mod morsel;
 mod patched;
+mod ranges;
 mod scan;
 #[cfg(test)]
 mod tests;
 
 pub use cache::ColumnCache;
+pub use ranges::{KeyFinder, TableColumns};
 pub use scan::ColumnScan;
 
 use super::StoreSnapshot;

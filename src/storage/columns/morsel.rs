@@ -102,6 +102,12 @@ impl Morsel {
         })
     }
 
+    /// Returns the contents, if they are exactly the rows of this edition.
+    pub fn unpatched(&self, changed_at: Epoch) -> Option<Arc<Contents>> {
+        let is_unwritten = self.journal.is_empty() && self.serves(changed_at);
+        self.contents.clone().filter(|contents| is_unwritten || contents.changed_at == changed_at)
+    }
+
     /// Returns the contents and the keys to patch them by, or None if the morsel must be loaded. It
     /// is loaded again once its patches have together cost as much as that does.
     pub fn read(&mut self, changed_at: Epoch, rows: usize) -> Option<(Arc<Contents>, Journal)> {

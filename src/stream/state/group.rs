@@ -204,9 +204,10 @@ impl<T: StateRow> Group<T> {
             _ if !self.is_changed => return,
             Packing::Spread { rows } => (rows > 0).then_some(self.packing),
             Packing::Packed(ref pack) if pack.exceeds(MAX_PACK_BYTES) => {
-                pack.entries()
-                    .for_each(|(suffix, row)| self.write_spread(suffix, Some(row), state));
-                Some(Packing::Spread { rows: pack.entries().count() as u64 })
+                let rows = pack.entries().count() as u64;
+                state.write_value(self.key.clone(), Some(Packing::Spread { rows }));
+                let spread = |(suffix, row)| self.write_spread(suffix, Some(row), state);
+                return pack.entries().for_each(spread);
             }
             Packing::Packed(mut pack) => {
                 if state.hot.is_some() {
@@ -220,8 +221,8 @@ impl<T: StateRow> Group<T> {
 
     /// Writes a row under its own key. Such rows bypass the hot state, because scans do not see it.
     fn write_spread(&self, suffix: &[u8], encoded: Option<&[u8]>, state: &mut OperatorState<'_>) {
-        let value = encoded.map(|row| state.encode(|out| Pack::encode([(&[][..], row)], out)));
-        state.writes.write(self.key_of(suffix), value);
+        let encode = encoded.map(|row| move |out: &mut _| Pack::encode([(&[][..], row)], out));
+        state.write_with([&self.key, suffix], encode);
     }
 
     fn key_of(&self, suffix: &[u8]) -> Bytes {

@@ -12,7 +12,7 @@ use crate::catalog::Vnode;
 use crate::error::{Control, Result};
 use crate::format::{Bytes, KeyRange, Write, keys};
 use crate::plan::RelationId;
-use crate::storage::{Direction, HotState, Layer, StoreSnapshot, WriteSet};
+use crate::storage::{Direction, HotState, Layer, StoreSnapshot, WriteSet, Writes};
 
 pub use cursor::Cursor;
 pub use group::{Group, GroupMember, GroupSpan};
@@ -29,6 +29,8 @@ pub struct OperatorState<'a> {
     /// The job's hot state, which only a small step has.
     hot: Option<&'a mut HotState>,
     writes: WriteSet,
+    /// Takes the writes to groups in place of `writes`, while no read needs them.
+    pub(super) unread: Option<Writes>,
     scratch: Vec<u8>,
     control: &'a Control,
 }
@@ -41,7 +43,7 @@ impl<'a> OperatorState<'a> {
     ) -> Self {
         let (hot, writes, scratch) = Default::default();
         let (base, snapshot) = (snapshot, Cow::Borrowed(snapshot));
-        Self { base, snapshot, tables, hot, writes, scratch, control }
+        Self { base, snapshot, tables, hot, writes, unread: None, scratch, control }
     }
 
     pub(super) fn with_hot(self, hot: Option<&'a mut HotState>) -> Self {
@@ -120,7 +122,7 @@ impl<'a> OperatorState<'a> {
     }
 
     pub(super) fn write_bytes(&self) -> usize {
-        self.writes.memory_bytes()
+        self.writes.memory_bytes() + self.unread.as_ref().map_or(0, Writes::memory_bytes)
     }
 
     /// Removes the buffered writes and returns them. Later reads do not see them.
@@ -134,6 +136,21 @@ impl<'a> OperatorState<'a> {
 
     fn key(&self, (slot, vnode): (usize, Vnode), key: &[u8]) -> Bytes {
         keys::stored(self.tables[slot], vnode, key)
+    }
+
+    /// Writes what `encode` appends under a stored key, which comes in two parts, or deletes the key.
+    #[inline]
+    fn write_with(&mut self, key: [&[u8]; 2], encode: Option<impl FnOnce(&mut Vec<u8>)>) {
+        self.scratch.clear();
+        key.iter().for_each(|part| self.scratch.extend_from_slice(part));
+        let key_bytes = self.scratch.len();
+        let is_kept = encode.map(|encode| encode(&mut self.scratch));
+        let (key, value) = self.scratch.split_at(key_bytes);
+        let value = is_kept.map(|()| value);
+        match &mut self.unread {
+            Some(unread) => unread.push(key, value),
+            None => self.writes.write(Bytes::from_slice(key), value.map(Bytes::from_slice)),
+        }
     }
 
     fn encode(&mut self, encode: impl FnOnce(&mut Vec<u8>)) -> Bytes {

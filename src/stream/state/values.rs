@@ -113,7 +113,6 @@ impl OperatorState<'_> {
         if let Some(hot) = &mut self.hot {
             return hot.write(key, value);
         }
-        let encoded = value.map(|value| self.encode(|out| value.encode(out)));
-        self.writes.write(key, encoded);
+        self.write_with([&key, &[]], value.map(|value| move |out: &mut _| value.encode(out)));
     }
 }

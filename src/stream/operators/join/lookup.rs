@@ -1,5 +1,7 @@
 //! Reads the right side of a lookup join from its table, by the first columns of the primary key.
 //!
+//! A key is read from the column cache if that happens to hold it.
+//!
 //! Keys that lie close together are read by one cursor, which steps from one to the next. Once that
 //! has proved wasteful, each key gets a point read, or a seek if it is only a prefix.
 
@@ -7,10 +9,11 @@ use super::arrivals::{KeyRun, put_key, split};
 use crate::catalog::Vnode;
 use crate::error::{Control, Result};
 use crate::expr::Env;
-use crate::format::{Bytes, KeyRange, Layout, Projection, keys, prefix_end};
+use crate::format::{Bytes, ColumnBatch, KeyRange, Layout, Projection, keys, prefix_end};
 use crate::plan::fragment::{JoinPlan, TableLookup};
-use crate::storage::{Cursor, Direction, StoreSnapshot};
+use crate::storage::{Cursor, Direction, KeyFinder, StoreSnapshot, TableColumns};
 use crate::stream::TurnContext;
+use crate::stream::tables::BatchDecoder;
 use crate::types::{Datum, Row, key};
 
 /// Opening a cursor seeks in every file that overlaps its range, whereas a point read skips most
@@ -31,6 +34,8 @@ pub struct TableReader<'a> {
     control: &'a Control,
     /// For each join key, how the stored keys of its rows begin.
     prefixes: Vec<Bytes>,
+    finder: Option<KeyFinder<'a>>,
+    decoder: BatchDecoder<'a>,
     /// The cursor that all the keys share, if they do.
     cursor: Option<Cursor<'static>>,
     stepped_over: usize,
@@ -71,13 +76,17 @@ impl<'a> TableReader<'a> {
             true => MIN_WHOLE_KEYS_TO_SHARE_CURSOR,
             false => MIN_PREFIXES_TO_SHARE_CURSOR,
         };
-        let mut cursor = None;
+        let mut finder = context.tables.columns_of(lookup.table).and_then(TableColumns::finder);
+        let is_cached =
+            finder.as_mut().zip(prefixes.first()).is_some_and(|(it, key)| it.find(key).is_some());
+        let (tables, mut cursor) = (&context.tables.store, None);
         if prefixes.len() >= least
+            && !is_cached
             && prefixes.is_sorted_by(|a, b| a < b && keys::vnode(a) == keys::vnode(b))
         {
-            cursor = Some(open(context.tables, &prefixes[0], &prefixes[prefixes.len() - 1])?);
+            cursor = Some(open(tables, &prefixes[0], &prefixes[prefixes.len() - 1])?);
         }
-        let (tables, env, control) = (context.tables, context.env, &*context.overflow.control);
+        let (env, control) = (context.env, &*context.overflow.control);
         let (stepped_over, scanned, row) = Default::default();
         Ok(Self {
             plan,
@@ -87,6 +96,8 @@ impl<'a> TableReader<'a> {
             env,
             control,
             prefixes,
+            finder,
+            decoder: BatchDecoder::new(&lookup.columns),
             cursor,
             stepped_over,
             scanned,
@@ -104,6 +115,13 @@ impl<'a> TableReader<'a> {
     ) -> Result<bool> {
         self.control.check()?;
         let prefix = std::mem::take(&mut self.prefixes[at]);
+        if let Some(mut finder) = self.finder.take() {
+            let read = finder.find(&prefix).map(|rows| self.read_cached(rows, join_key, &mut take));
+            self.finder = Some(finder);
+            if let Some(exists) = read {
+                return exists;
+            }
+        }
         let shared = self.approach(at, &prefix)?;
         let is_shared = shared.is_some();
         let mut cursor = match shared {
@@ -128,6 +146,28 @@ impl<'a> TableReader<'a> {
             cursor.next()?;
         }
         self.cursor = is_shared.then_some(cursor);
+        Ok(exists)
+    }
+
+    fn read_cached<'b>(
+        &mut self,
+        rows: impl Iterator<Item = (&'b ColumnBatch, usize)>,
+        join_key: &[u8],
+        take: &mut impl FnMut(&[Datum]) -> Result<()>,
+    ) -> Result<bool> {
+        let mut exists = false;
+        for (batch, at) in rows {
+            self.control.check()?;
+            // All the batches of a cached table have the same columns.
+            if !self.decoder.is_prepared() {
+                self.decoder.prepare(batch)?;
+            }
+            self.decoder.decode(batch, at, &mut self.scanned)?;
+            if self.is_on_side(join_key)? {
+                take(&self.row)?;
+            }
+            exists = true;
+        }
         Ok(exists)
     }
 

@@ -67,7 +67,9 @@ impl Operator for JoinOperator {
 
     fn apply_slices(&self, slices: Slices<'_>, context: &mut TurnContext<'_>) -> Result<()> {
         slices.for_each_encoded(context, |port, records, context| {
-            self.absorb((port, slices.vnode), records, context)
+            let absorb =
+                |context: &mut TurnContext<'_>| self.absorb((port, slices.vnode), records, context);
+            if slices.ends_with_all_of(port) { context.finally(absorb) } else { absorb(context) }
         })
     }
 
