@@ -143,7 +143,11 @@ impl<'a> Pass<'a> {
         let (routes, mut writes) = (&self.setting.routes, Writes::default());
         for (route, scan) in routes.scans() {
             let (upstream, rows) = input(scan.upstream);
-            writes.extend(scan.begin(&route.fragment, &upstream, rows as i64)?);
+            writes.extend(scan.begin(
+                &route.fragment,
+                (&upstream, &self.setting.tables),
+                rows as i64,
+            )?);
         }
         self.add_writes(writes)?;
         let scans = routes.scans().into_iter().map(|(route, _)| &route.fragment);

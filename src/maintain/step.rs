@@ -245,8 +245,8 @@ impl MaintainerState {
             workers,
             now: step.snapshot.time,
             log: is_followed.then(|| Arc::new(LogTarget::new(job, through))),
-            tables: match (step.size, slot.kind) {
-                (Size::Large, JobKind::View) => {
+            tables: match slot.kind {
+                JobKind::View if step.size == Size::Large || step.frontier.is_none() => {
                     cached_tables(&step.snapshot, &slot.routes, &engine.columns)
                 }
                 _ => Tables::uncached(step.snapshot.store.clone()),

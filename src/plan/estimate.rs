@@ -86,6 +86,8 @@ pub(super) fn selectivity(predicate: &Expr) -> f64 {
         ExprKind::Compare { op: CompareOp::Eq | CompareOp::NotDistinct, .. }
         | ExprKind::IsNull(_) => EQUALITY,
         ExprKind::Compare { op: CompareOp::NotEq, .. } => 1.0 - EQUALITY,
+        // Such an operator is the negation of a pattern match, as NOT LIKE is.
+        ExprKind::Call { function, .. } if function.name.starts_with("!~") => 1.0 - IN_LIST,
         ExprKind::Quantified { all: false, .. } | ExprKind::Call { .. } => IN_LIST,
         _ => OTHER_PREDICATE,
     }

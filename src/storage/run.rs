@@ -2,6 +2,7 @@
 
 use std::hash::BuildHasher;
 use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{LazyLock, OnceLock};
 
 use foldhash::fast::RandomState;
@@ -14,6 +15,8 @@ use crate::format::{Bytes, KeyRange, WriteRef, keys};
 
 /// In a shorter run a binary search is as quick as building a hash table.
 const MIN_HASHED_ENTRIES: usize = 64;
+/// A binary search takes about as long as adding this many keys to the hash table.
+const ENTRIES_PER_SEARCH: usize = 16;
 /// What a write takes in `extents` and in the hash table.
 const ENTRY_BYTES: usize = 24;
 /// Fewer writes than this are copied into a run, which leaves no memory unused.
@@ -32,8 +35,10 @@ pub struct Run {
     data_bytes: usize,
     /// The bytes in `blocks` that belong to no write of the run.
     unused_bytes: usize,
-    /// A hash table from keys to their places. The first read by key builds it.
+    /// A hash table from keys to their places. It is built once there have been many reads by key.
     places: OnceLock<HashTable<u32>>,
+    /// The reads by key that have done without the hash table.
+    searches: AtomicUsize,
 }
 
 /// Locates one write in a run's blocks. The value follows the key.
@@ -93,7 +98,7 @@ impl From<Writes> for Run {
         blocks.iter_mut().filter(|it| it.len() < it.capacity() / 2).for_each(Vec::shrink_to_fit);
         let data_bytes = extents.iter().map(WriteExtent::data_bytes).sum();
         let unused_bytes = blocks.iter().map(Vec::capacity).sum::<usize>() - data_bytes;
-        let run = Self { blocks, extents, data_bytes, unused_bytes, places: OnceLock::new() };
+        let run = Self { blocks, extents, data_bytes, unused_bytes, ..Self::default() };
         if unused_bytes > data_bytes { run.compacted() } else { run }
     }
 }
@@ -178,7 +183,7 @@ impl Run {
     /// Returns None if the run has no write of the key, and `Some(None)` for a tombstone.
     #[inline]
     pub(super) fn get(&self, key: &[u8]) -> Option<Option<&[u8]>> {
-        let place = if self.len() < MIN_HASHED_ENTRIES {
+        let place = if !self.is_worth_hashing() {
             Some(self.first_from(key))
                 .filter(|place| *place < self.len() && self.key(*place) == key)?
         } else {
@@ -186,6 +191,14 @@ impl Run {
             *places.find(HASHER.hash_one(key), |place| self.key(*place as usize) == key)? as usize
         };
         Some(self.entry(place).1)
+    }
+
+    /// Counts a read by key, and tells whether it should use the hash table.
+    #[inline]
+    fn is_worth_hashing(&self) -> bool {
+        self.places.get().is_some()
+            || (self.len() >= MIN_HASHED_ENTRIES
+                && self.searches.fetch_add(1, Relaxed) >= self.len() / ENTRIES_PER_SEARCH)
     }
 
     /// Looks up the keys at `wanted` of `keys`, which must be sorted. It gives each write that it

@@ -42,7 +42,7 @@ use foldhash::{HashMap, HashMapExt};
 
 use super::TurnContext;
 use super::state::{EncodeAs, StateRow, StateTable, damaged_state};
-use super::tables::BatchEmitter;
+use super::tables::{BatchEmitter, Tables};
 use crate::catalog::{Fragment, Vnode};
 use crate::error::{Control, Error, Result};
 use crate::expr::Expr;
@@ -238,22 +238,28 @@ impl UpstreamScan {
     pub fn begin(
         &self,
         fragment: &Fragment,
-        snapshot: &StoreSnapshot,
+        (snapshot, tables): (&StoreSnapshot, &Tables),
         upstream_rows: i64,
     ) -> Result<Vec<Write>> {
         let control = Control::default();
         let mut state = super::OperatorState::new(snapshot, &fragment.tables, &control);
         // Nothing has reached a new join, so the rows that it looks up have no partners yet.
         let upstream_rows = if self.is_looked_up { 0 } else { upstream_rows };
-        let mut remaining = keys::relation_range(self.upstream);
-        // Each backward seek finds the last key of one vnode, and skips the empty vnodes.
-        while upstream_rows > 0
-            && let Some((key, _)) = snapshot.cursor(&remaining, Direction::Backward).next()?
-        {
+        let mut note_last = |key: &[u8]| {
             let vnode = keys::vnode(key);
             let ahead = Ahead { vnode, position: None, last: keys::suffix(key).into() };
             state.set(POSITIONS, vnode, &[], Some(&ahead));
-            remaining.end = keys::stored(self.upstream, vnode, &[]);
+        };
+        let cached = tables.columns_of(self.upstream).filter(|_| upstream_rows > 0);
+        if let Some(keys) = cached.and_then(TableColumns::last_keys) {
+            keys.iter().for_each(|key| note_last(key));
+        } else if upstream_rows > 0 {
+            let mut remaining = keys::relation_range(self.upstream);
+            // Each backward seek finds the last key of one vnode, and skips the empty vnodes.
+            while let Some((key, _)) = snapshot.cursor(&remaining, Direction::Backward).next()? {
+                note_last(key);
+                remaining.end = keys::stored(self.upstream, keys::vnode(key), &[]);
+            }
         }
         let tally = ScanTally { done: 0, ahead: upstream_rows };
         Ok(state.take_writes().chain([tally.write(POSITIONS.relation_in(fragment))]).collect())

@@ -10,7 +10,7 @@ use super::cache::{Admission, CachedTable, ColumnCache};
 use super::morsel::Contents;
 use super::patched::PatchedMorsel;
 use crate::error::{Control, Result};
-use crate::format::{BatchBuilder, BatchRows, ColumnBatch, ColumnSet, KeyRange, keys};
+use crate::format::{BatchBuilder, BatchRows, Bytes, ColumnBatch, ColumnSet, KeyRange, keys};
 use crate::plan::ColumnId;
 use crate::storage::Direction;
 use crate::types::Datum;
@@ -58,6 +58,28 @@ impl TableColumns {
     /// Returns None if the cache lacks the table or one of the columns.
     pub fn finder(&self) -> Option<KeyFinder<'_>> {
         Some(KeyFinder { read: &self.read, table: self.cache.suitable(&self.read)?, morsel: None })
+    }
+
+    /// Returns some keys in order, among which is the last of each vnode. It is None unless the cache
+    /// holds exactly the table's rows.
+    pub fn last_keys(&self) -> Option<Vec<Bytes>> {
+        let (table, changed_at) = (self.cache.suitable(&self.read)?, self.read.edition.changed_at);
+        let morsels = table
+            .morsels
+            .lock()
+            .iter()
+            .map(|it| it.unpatched(changed_at))
+            .collect::<Option<Vec<_>>>()?;
+        let mut found = Vec::new();
+        for batch in morsels.iter().flat_map(|contents| &contents.batches) {
+            let mut row = 0;
+            while row < batch.row_count() {
+                let vnode = keys::vnode(batch.key(row));
+                row = batch.first_from(&keys::vnode_range(self.read.table, vnode, &[], None).end);
+                found.push(Bytes::from_slice(batch.key(row - 1)));
+            }
+        }
+        Some(found)
     }
 
     /// A column of long, distinct values would only be copied, so it keeps a table out.
