@@ -1,5 +1,7 @@
 //! INSERT, UPDATE, DELETE and FOR UPDATE. The source checks constraints and takes locks.
 
+use std::ptr;
+
 use super::scope::Scope;
 use super::{Rows, filter_map};
 use crate::error::{Error, Result, sql_error};
@@ -8,6 +10,9 @@ use crate::types::{Datum, Row};
 
 pub fn open<'q>(scope: Scope<'q>, write: &'q Write) -> Result<Rows<'q>> {
     let (source, target) = (scope.statement.source, &write.target);
+    // Without RETURNING, the rows are only counted.
+    let root = &scope.statement.query.root;
+    let gives_values = !matches!(root, Plan::Write(root) if ptr::eq(&**root, write));
     Ok(filter_map(scope.open(&write.input)?, move |mut input| match &write.action {
         WriteAction::Insert { on_conflict: None } => {
             target.generate(&mut input, &scope)?;
@@ -25,6 +30,9 @@ pub fn open<'q>(scope: Scope<'q>, write: &'q Write) -> Result<Rows<'q>> {
             target.generate(&mut new, &scope)?;
             scope.check_row(&new)?;
             Ok(once(write, source.update(target, locator, old, &new, &scope)?)?.then(|| {
+                if !gives_values {
+                    return Row::new();
+                }
                 new.extend(input);
                 new
             }))
@@ -32,7 +40,7 @@ pub fn open<'q>(scope: Scope<'q>, write: &'q Write) -> Result<Rows<'q>> {
         WriteAction::Delete => {
             let (locator, old) = stored_row(target, &input)?;
             let is_deleted = once(write, source.delete(target, locator, old, &scope)?)?;
-            Ok(is_deleted.then(|| [old, &input].concat()))
+            Ok(is_deleted.then(|| if gives_values { [old, &input].concat() } else { Row::new() }))
         }
     }))
 }

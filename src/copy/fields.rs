@@ -34,15 +34,29 @@ impl<'a> Fields<'a> {
         self.fields.len()
     }
 
+    /// The bytes of a field's text, and whether that stands for NULL.
+    #[inline]
+    pub fn get(&self, place: usize) -> (&'a [u8], bool) {
+        let field = &self.fields[place];
+        (&self.text.as_bytes()[field.range.clone()], field.is_null)
+    }
+
+    pub fn text(&self, place: usize) -> &'a str {
+        &self.text[self.fields[place].range.clone()]
+    }
+
+    #[inline]
     pub fn are_all_quoted(&self) -> bool {
         self.fields.iter().all(|field| field.is_quoted)
     }
 
+    #[inline]
     pub fn are_all_empty(&self) -> bool {
         self.fields.iter().all(|field| field.range.is_empty())
     }
 
     /// Each field's text, and whether that stands for NULL.
+    #[inline]
     pub fn iter(&self) -> impl Iterator<Item = (&'a str, bool)> {
         self.fields.iter().map(|field| (&self.text[field.range.clone()], field.is_null))
     }
@@ -84,14 +98,41 @@ impl Splitter {
     }
 
     fn split_plain(&mut self, line: &[u8], dialect: &Dialect) {
-        let mut start = 0;
-        for field in line.split(|&byte| byte == dialect.delimiter) {
-            let end = start + field.len();
-            let is_null = field == dialect.null.as_bytes();
+        let (mut start, null) = (0, dialect.null.as_bytes());
+        let mut end_field = |end: usize| {
+            let is_null = end - start == null.len() && line[start..end].iter().eq(null);
             self.fields.push(Field { range: start..end, is_null, is_quoted: false });
             start = end + 1;
+        };
+        for offset in (0..line.len()).step_by(u64::BITS as usize) {
+            let mut found = places_of(dialect.delimiter, line, offset);
+            while found != 0 {
+                end_field(offset + found.trailing_zeros() as usize);
+                found &= found - 1;
+            }
         }
+        end_field(line.len());
     }
+}
+
+/// A bit for each of the 64 bytes from `offset` on, which is set if the byte is `wanted`. Fields are
+/// too short for `memchr` to pay, so this tests eight bytes at a time with ordinary arithmetic.
+#[inline]
+fn places_of(wanted: u8, line: &[u8], offset: usize) -> u64 {
+    const LOW_BITS: u64 = 0x7F7F_7F7F_7F7F_7F7F;
+    const GATHER_HIGH_BITS: u64 = 0x0002_0408_1020_4081;
+    let in_word = |word: &[u8; 8]| {
+        let differing = u64::from_le_bytes(*word) ^ u64::from_le_bytes([wanted; 8]);
+        let equal = !(((differing & LOW_BITS) + LOW_BITS) | differing | LOW_BITS);
+        equal.wrapping_mul(GATHER_HIGH_BITS) >> 56
+    };
+    let through = &line[..line.len().min(offset + 64)];
+    let (words, rest) = through[offset..].as_chunks();
+    let last = match through.last_chunk() {
+        Some(overlapping) => in_word(overlapping) >> (8 - rest.len()),
+        None => rest.iter().rfold(0, |bits, byte| bits << 1 | u64::from(*byte == wanted)),
+    };
+    words.iter().rfold(last, |bits, word| bits << 8 | in_word(word))
 }
 
 /// Appends the value of the CSV field that `line` starts with, and gives its length as written.
@@ -111,8 +152,10 @@ fn unquote(line: &[u8], dialect: &Dialect, out: &mut Vec<u8>) -> usize {
                 after
             }
             [first, ref after @ ..] if is_quoted || first != delimiter => {
-                out.push(first);
-                after
+                let stop = if is_quoted { escape } else { delimiter };
+                let plain = after.iter().take_while(|it| **it != quote && **it != stop).count();
+                out.extend_from_slice(&rest[..=plain]);
+                &after[plain..]
             }
             _ => return line.len() - rest.len(),
         };

@@ -1,5 +1,6 @@
 //! COPY FROM STDIN. Rows go to the transaction as they arrive, so an error loads nothing.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use sqlparser::ast;
@@ -7,7 +8,7 @@ use sqlparser::ast;
 use super::binary::BinaryRows;
 use super::dialect::Dialect;
 use super::input::Input;
-use super::parser::{ChunkParser, Parsed};
+use super::parser::{ChunkParser, LineEncoder};
 use super::{CopyContext, choose_columns, mark_listed, text};
 use crate::binder::{BindContext, ExpressionRole};
 use crate::catalog::Relation;
@@ -15,7 +16,7 @@ use crate::client::Format;
 use crate::error::{Error, Result, bail};
 use crate::expr::{DomainRules, Expr, ExprKind};
 use crate::plan::WriteTarget;
-use crate::txn::{ForeignKeys, Loader};
+use crate::txn::{EncodedRows, ForeignKeys, Loader};
 use crate::types::{DataType, Datum, Row, Typmod};
 
 /// Where one field goes.
@@ -25,7 +26,7 @@ pub(super) struct Target {
     pub ty: DataType,
     pub typmod: Typmod,
     rules: Option<Arc<DomainRules>>,
-    forces_null: bool,
+    pub forces_null: bool,
     forces_not_null: bool,
 }
 
@@ -127,33 +128,34 @@ impl<'a> Import<'a> {
             dialect,
             columns: self.columns.clone(),
             zone: self.context.env.time_zone().clone(),
-            encoder: encoder.map(|encoder| (encoder, self.row.len())),
+            encoder: encoder.map(|it| LineEncoder::new(it, self.row.len(), &self.columns)),
         })
     }
 
-    /// Loads a row that another thread may have parsed. Returns false if the row's line must be
-    /// loaded instead, which is also how a duplicate key or a domain's violation gets its message.
-    pub(super) fn load_parsed(&mut self, parsed: Parsed) -> Result<bool> {
-        match parsed {
-            Parsed::Unparsed => Ok(false),
-            Parsed::Encoded(row) => {
-                self.context.interrupt.check_now_and_then(self.read)?;
-                let is_loaded = self.loader.insert_encoded(row)?;
-                self.read += u64::from(is_loaded);
-                self.loaded += u64::from(is_loaded);
-                Ok(is_loaded)
+    /// Loads the first of the rows at `places`, and returns how many. The lines of the others must
+    /// be loaded instead, which is also how a duplicate key gets its message.
+    pub(super) fn load_encoded(
+        &mut self,
+        rows: &EncodedRows,
+        places: Range<usize>,
+    ) -> Result<usize> {
+        self.context.interrupt.check()?;
+        let count = self.loader.insert_encoded(rows, places)?;
+        self.read += count as u64;
+        self.loaded += count as u64;
+        Ok(count)
+    }
+
+    /// Loads a line's values. Returns false if one violates its domain, so that the line must be
+    /// loaded instead to get the message.
+    pub(super) fn load_values(&mut self, values: Row) -> Result<bool> {
+        for (Target { index, rules, .. }, value) in self.columns.iter().zip(values) {
+            if rules.as_ref().is_some_and(|it| it.check(&value, self.context.env).is_err()) {
+                return Ok(false);
             }
-            Parsed::Values(values) => {
-                for (Target { index, rules, .. }, value) in self.columns.iter().zip(values) {
-                    if rules.as_ref().is_some_and(|it| it.check(&value, self.context.env).is_err())
-                    {
-                        return Ok(false);
-                    }
-                    self.row[*index] = value;
-                }
-                self.finish_row().map(|()| true)
-            }
+            self.row[*index] = value;
         }
+        self.finish_row().map(|()| true)
     }
 
     pub(super) fn set(&mut self, place: usize, value: Result<Datum>) -> Result<()> {

@@ -9,7 +9,7 @@ use crate::parser::CopyHeader;
 use crate::types::quote_identifier;
 
 /// How far down a file a header is looked for, below titles and notes.
-const SEARCH_LINES: u64 = 10;
+pub const SEARCH_LINES: u64 = 10;
 pub const ONE_LINE_HINT: &str =
     "HEADER skips one line. Remove any title, notes or units from above the data.";
 

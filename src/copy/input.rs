@@ -23,12 +23,18 @@ impl<'a> Input<'a> {
     }
 
     /// Returns the bytes that have arrived and have not been taken.
+    #[inline]
     pub fn pending(&self) -> &[u8] {
         &self.buffer[self.start..]
     }
 
     /// Waits until `count` bytes are pending. Returns false if the data ends first.
+    #[inline]
     pub fn wait_for(&mut self, count: usize) -> Result<bool> {
+        if self.pending().len() >= count { Ok(true) } else { self.receive(count) }
+    }
+
+    fn receive(&mut self, count: usize) -> Result<bool> {
         while self.pending().len() < count {
             if self.has_ended {
                 return Ok(false);
@@ -56,6 +62,7 @@ impl<'a> Input<'a> {
     }
 
     /// Takes `count` bytes, or all that are pending if those are fewer.
+    #[inline]
     pub fn take(&mut self, count: usize) -> &[u8] {
         let start = self.start;
         self.start += count.min(self.pending().len());

@@ -1,4 +1,4 @@
-//! Loads the lines of a large COPY with the help of other threads.
+//! Loads the lines of a COPY in chunks, with the help of other threads if there are several.
 //!
 //! The session cuts the data into chunks and queues them, and helpers parse them. The session takes
 //! the results in the data's order and inserts them, so defaults, sequences and errors come in that
@@ -11,7 +11,7 @@ use crossbeam_channel::{Receiver, Sender};
 
 use super::from::Import;
 use super::lines::Lines;
-use super::parser::{CHUNK_BYTES, Chunk, ChunkParser, Parsed};
+use super::parser::{CHUNK_BYTES, Chunk, ChunkParser, Parsed, ParsedChunk};
 use super::text::LineLoader;
 use crate::config::{self, THREAD_STACK_BYTES};
 use crate::error::{Error, Result};
@@ -21,14 +21,13 @@ const MAX_THREADS: usize = 8;
 /// This bounds the memory of the chunks that have been read but not yet inserted.
 const CHUNKS_PER_THREAD: usize = 3;
 
-type ParsedChunk = (Chunk, Vec<Parsed>);
-type Task = (Chunk, Sender<ParsedChunk>);
+type Task = (Chunk, Sender<(Chunk, ParsedChunk)>);
 
 struct Pipeline<'a> {
     parser: &'a ChunkParser<'a>,
     queue: (Sender<Task>, Receiver<Task>),
     /// The results to come, in the data's order.
-    pending: VecDeque<Receiver<ParsedChunk>>,
+    pending: VecDeque<Receiver<(Chunk, ParsedChunk)>>,
 }
 
 /// Loads all remaining lines.
@@ -38,12 +37,7 @@ pub fn load(import: &mut Import, lines: &mut Lines, loader: &mut LineLoader) -> 
     std::thread::scope(|scope| {
         let queue = crossbeam_channel::unbounded();
         let mut pipeline = Pipeline { parser, queue, pending: VecDeque::new() };
-        for _ in 1..threads {
-            let tasks = pipeline.queue.1.clone();
-            let helper = Builder::new().name("copy".into()).stack_size(THREAD_STACK_BYTES);
-            // If the thread cannot start, the session does its share.
-            helper.spawn_scoped(scope, || tasks.into_iter().for_each(|it| run(parser, it))).ok();
-        }
+        let mut absent_helpers = 1..threads;
         let (mut chunk, mut number) = (Chunk::default(), import.line);
         loop {
             let line = match lines.next(&mut number) {
@@ -60,6 +54,13 @@ pub fn load(import: &mut Import, lines: &mut Lines, loader: &mut LineLoader) -> 
             };
             chunk.push(number, line);
             if chunk.is_full() {
+                if absent_helpers.next().is_some() {
+                    let tasks = pipeline.queue.1.clone();
+                    let help = || tasks.into_iter().for_each(|task| run(parser, task));
+                    let helper = Builder::new().name("copy".into()).stack_size(THREAD_STACK_BYTES);
+                    // If the thread cannot start, the session does its share.
+                    helper.spawn_scoped(scope, help).ok();
+                }
                 pipeline.submit(std::mem::take(&mut chunk));
                 pipeline.load_until(threads * CHUNKS_PER_THREAD, import, loader)?;
             }
@@ -74,7 +75,7 @@ fn run(parser: &ChunkParser, (chunk, result): Task) {
 
 impl Pipeline<'_> {
     fn submit(&mut self, chunk: Chunk) {
-        if chunk.lines().len() > 0 {
+        if chunk.line_count() > 0 {
             let (sender, result) = crossbeam_channel::bounded(1);
             self.queue.0.send((chunk, sender)).expect("the pipeline has a receiver of its queue");
             self.pending.push_back(result);
@@ -96,14 +97,31 @@ impl Pipeline<'_> {
             {
                 run(self.parser, task);
             }
-            let (chunk, rows) = result.recv().map_err(|_| Error::internal("a parser panicked"))?;
-            for ((number, line), parsed) in chunk.lines().zip(rows) {
-                import.line = number;
-                if !import.load_parsed(parsed)? {
-                    loader.load(import, line)?;
-                }
-            }
+            let result = result.recv().map_err(|_| Error::internal("a parser panicked"))?;
+            load_chunk(import, loader, result)?;
         }
         Ok(())
     }
+}
+
+fn load_chunk(
+    import: &mut Import,
+    loader: &mut LineLoader,
+    (chunk, ParsedChunk { parts, encoded }): (Chunk, ParsedChunk),
+) -> Result<()> {
+    let mut first = 0;
+    for part in parts {
+        import.line = chunk.line(first).0;
+        let (lines, loaded) = match part {
+            Parsed::Encoded(places) => (places.len(), import.load_encoded(&encoded, places)?),
+            Parsed::Values(values) => (1, import.load_values(values)?.into()),
+            Parsed::Unparsed => (1, 0),
+        };
+        for (number, line) in (first + loaded..first + lines).map(|place| chunk.line(place)) {
+            import.line = number;
+            loader.load(import, line)?;
+        }
+        first += lines;
+    }
+    Ok(())
 }

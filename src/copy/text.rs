@@ -15,9 +15,6 @@ use crate::types::{Category, DataType, Datum};
 
 /// How much of a line or a value an error quotes.
 const MAX_QUOTED_BYTES: usize = 100;
-/// The session loads this many rows by itself. A small COPY then starts no thread, and the others
-/// never meet a header.
-const ROWS_BEFORE_PARALLEL: u64 = 1000;
 
 pub struct LineLoader<'a> {
     pub dialect: &'a Dialect<'a>,
@@ -42,7 +39,8 @@ pub fn load(import: &mut Import, input: Input, dialect: &Dialect) -> Result<()> 
         LineLoader { dialect, names, splitter, converted, dates, header_count, oddities };
     while let Some(line) = lines.next(&mut import.line)? {
         loader.load(import, line)?;
-        if import.read == ROWS_BEFORE_PARALLEL {
+        // Only the session looks for a header.
+        if import.read == header::SEARCH_LINES {
             parallel::load(import, &mut lines, &mut loader)?;
             break;
         }

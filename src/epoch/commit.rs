@@ -1,11 +1,12 @@
 //! A transaction's writes, in the form in which it hands them to the commit loop.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::LoggedColumns;
 use crate::error::Result;
-use crate::format::{Changes, Counter, RowWrite, StoredChange, Write, keys, log};
+use crate::format::{
+    Changes, Counter, RowWrite, RowWriteRef, RowWrites, StoredChange, Write, keys, log,
+};
 use crate::plan::RelationId;
 use crate::storage::{Direction, StoreSnapshot};
 use crate::sync::Mutex;
@@ -40,22 +41,41 @@ pub struct TableWrites {
 /// The final write to each key that the transaction changed.
 #[derive(Clone)]
 pub enum TableRows {
-    Held(Arc<Vec<RowWrite>>),
+    Held(Arc<RowWrites>),
     /// The rows are on disk. Each call of the function reads them from the start, in key order.
-    Spilled(Arc<dyn Fn() -> RowStream<'static> + Send + Sync>),
+    Spilled(Arc<dyn Fn() -> RowStream + Send + Sync>),
 }
 
-pub type RowStream<'a> = Box<dyn Iterator<Item = Result<Cow<'a, RowWrite>>> + Send + 'a>;
+pub type RowStream = Box<dyn Iterator<Item = Result<RowWrite>> + Send>;
+
+/// Lends the writes of [`TableRows`] one by one.
+pub enum RowCursor<'a> {
+    Held { rows: &'a RowWrites, given: usize },
+    Spilled { stream: RowStream, current: Option<RowWrite> },
+}
 
 impl TableRows {
     pub fn is_empty(&self) -> bool {
         matches!(self, Self::Held(rows) if rows.is_empty())
     }
 
-    pub fn iter(&self) -> RowStream<'_> {
+    pub fn cursor(&self) -> RowCursor<'_> {
         match self {
-            Self::Held(rows) => Box::new(rows.iter().map(Cow::Borrowed).map(Ok)),
-            Self::Spilled(read) => Box::new(read().map(|row| Ok(Cow::Owned(row?.into_owned())))),
+            Self::Held(rows) => RowCursor::Held { rows, given: 0 },
+            Self::Spilled(read) => RowCursor::Spilled { stream: read(), current: None },
+        }
+    }
+}
+
+impl RowCursor<'_> {
+    #[inline]
+    pub fn next(&mut self) -> Result<Option<RowWriteRef<'_>>> {
+        match self {
+            Self::Held { rows, given } => Ok(rows.get(*given).inspect(|_| *given += 1)),
+            Self::Spilled { stream, current } => {
+                *current = stream.next().transpose()?;
+                Ok(current.as_ref().map(RowWrite::borrowed))
+            }
         }
     }
 }
@@ -70,7 +90,7 @@ impl TableWrites {
     ) -> impl Iterator<Item = Result<Changes>> + use<'_> {
         let mut truncated =
             self.truncate.then(|| (stored.clone(), keys::relation_range(self.table)));
-        let (mut rows, mut buffer) = (self.rows.iter(), Vec::new());
+        let (mut rows, mut buffer) = (self.rows.cursor(), Vec::new());
         let mut next_block = move || {
             let mut block = Changes::default();
             let is_full = |block: &Changes| block.as_bytes().len() >= log::BLOCK_BYTES;
@@ -87,12 +107,12 @@ impl TableWrites {
                 truncated = None;
             }
             while !is_full(&block)
-                && let Some(row) = rows.next().transpose()?
+                && let Some(row) = rows.next()?
             {
-                for (value, count) in [(&row.old, -1), (&row.new, 1)] {
+                for (value, count) in [(row.old, -1), (row.new, 1)] {
                     let Some(value) = value else { continue };
                     let value = columns.narrow(value, &mut buffer)?;
-                    block.push_stored(StoredChange { key: &row.key, value, count });
+                    block.push_stored(StoredChange { key: row.key, value, count });
                 }
             }
             Ok((!block.is_empty()).then_some(block))

@@ -5,7 +5,7 @@
 
 use crate::error::Result;
 use crate::plan::ColumnId;
-use crate::types::{Datum, row};
+use crate::types::row;
 
 /// A bit for each column. The last bit stands for all the columns from there on.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -27,19 +27,24 @@ impl LoggedColumns {
 
     /// Returns a stored row with NULL in the columns that are not logged. The row keeps its number
     /// of values, because that number is its schema version.
+    #[inline]
     pub(super) fn narrow<'a>(self, stored: &'a [u8], buffer: &'a mut Vec<u8>) -> Result<&'a [u8]> {
         let mut values = row::RowDecoder::new(stored)?;
         let width = values.remaining();
-        if (0..width).all(|column| self.0 & bit(column) != 0) {
+        let all = if width < 64 { (1 << width) - 1 } else { u64::MAX };
+        if self.0 & all == all {
             return Ok(stored);
         }
         buffer.clear();
         row::put_varint(width as u64, buffer);
+        let mut skipped = 0;
         for column in 0..width {
-            let encoded = values.take_encoded()?;
-            match self.0 & bit(column) {
-                0 => row::put_value(&Datum::Null, buffer),
-                _ => buffer.extend_from_slice(encoded),
+            if self.0 & bit(column) == 0 {
+                row::put_null(buffer);
+                skipped += 1;
+            } else {
+                values.skip(std::mem::take(&mut skipped))?;
+                buffer.extend_from_slice(values.take_encoded()?);
             }
         }
         Ok(buffer)
@@ -53,6 +58,7 @@ fn bit(column: usize) -> u64 {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::types::Datum;
 
     #[test]
     fn only_the_columns_that_are_read_keep_their_values() {

@@ -11,7 +11,7 @@ use super::duties::{Duties, Duty};
 use super::{Commit, LogEntry, LoggedColumns, Snapshot, TableRows, TableWrites};
 use crate::error::{Interrupt, Result};
 use crate::format::log::BulkId;
-use crate::format::{RowWrite, keys};
+use crate::format::{RowWriteRef, RowWrites, keys};
 use crate::plan::RelationId;
 use crate::spill::Overlay;
 use crate::storage::{
@@ -40,7 +40,7 @@ pub(super) struct TableParts {
 
 #[derive(Clone)]
 pub enum CommitPart {
-    Rows(Arc<Vec<RowWrite>>),
+    Rows(Arc<RowWrites>),
     Run(Arc<Run>),
     Files(Arc<Files>),
 }
@@ -170,9 +170,7 @@ impl CommitPart {
 
     pub(super) fn add_to<'a>(&'a self, batch: &mut Batch<'a>) {
         match self {
-            Self::Rows(rows) => {
-                rows.iter().for_each(|row| batch.write(&row.key, row.new.as_deref()))
-            }
+            Self::Rows(rows) => batch.add_rows(rows),
             Self::Run(run) => batch.add_run(run),
             Self::Files(files) => batch.add_files(files),
         }
@@ -187,26 +185,28 @@ struct PartMaker<'a> {
 
 impl PartMaker<'_> {
     fn rows(&mut self, rows: &TableRows) -> Result<(CommitPart, i64)> {
-        let growth = |row: &RowWrite| i64::from(row.new.is_some()) - i64::from(row.old.is_some());
+        let growth = |row: RowWriteRef| i64::from(row.new.is_some()) - i64::from(row.old.is_some());
         let TableRows::Held(held) = rows else {
             let (mut writer, mut sum) = (self.store.file_writer()?, 0);
-            for (number, row) in rows.iter().enumerate() {
+            let mut cursor = rows.cursor();
+            for number in 0.. {
                 self.check_at(number)?;
-                let row = row?;
-                writer.put(&row.key, row.new.as_deref())?;
-                sum += growth(&row);
+                let Some(row) = cursor.next()? else { break };
+                writer.put(row.key, row.new)?;
+                sum += growth(row);
             }
             return Ok((CommitPart::Files(Arc::new(writer.finish()?)), sum));
         };
-        let bytes =
-            held.iter().map(|row| row.key.len() + row.new.as_ref().map_or(0, |it| it.len()));
+        let (bytes, sum) = held.iter().fold((0, 0), |(bytes, sum), row| {
+            (bytes + row.key.len() + row.new.map_or(0, <[u8]>::len), sum + growth(row))
+        });
         let mut part = CommitPart::Rows(held.clone());
-        if !self.held.try_add(WriteSize { writes: held.len(), bytes: bytes.sum() }) {
+        if !self.held.try_add(WriteSize { writes: held.len(), bytes }) {
             let mut batch = Batch::default();
             part.add_to(&mut batch);
             part = CommitPart::Files(Arc::new(self.store.files_of(batch)?));
         }
-        Ok((part, held.iter().map(growth).sum()))
+        Ok((part, sum))
     }
 
     fn log(
@@ -244,15 +244,16 @@ impl PartMaker<'_> {
         let (mut sorted, mut writes) = (Overlay::new(scratch.clone()), Writes::default());
         let most_bytes = scratch.memory().index_sort_bytes();
         let (mut old_buffer, mut new_buffer) = (Vec::new(), Vec::new());
-        for (number, row) in rows.iter().enumerate() {
+        let mut cursor = rows.cursor();
+        for number in 0.. {
+            let Some(RowWriteRef { key, old, new }) = cursor.next()? else { break };
             self.check_at(if encoder.is_computed {
                 number * ROWS_PER_INTERRUPT_CHECK
             } else {
                 number
             })?;
-            let RowWrite { key, old, new } = &*row?;
-            let old = old.as_ref().map(|old| encoder.entry((key, old), &mut old_buffer));
-            let new = new.as_ref().map(|new| encoder.entry((key, new), &mut new_buffer));
+            let old = old.map(|old| encoder.entry((key, old), &mut old_buffer));
+            let new = new.map(|new| encoder.entry((key, new), &mut new_buffer));
             let (old, new) = (old.transpose()?.flatten(), new.transpose()?.flatten());
             if old != new {
                 old.into_iter().for_each(|(entry, _)| writes.push(entry, None));

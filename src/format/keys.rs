@@ -81,14 +81,29 @@ pub fn locator<'a>(
     buffer: &mut Vec<u8>,
 ) -> Bytes {
     buffer.clear();
-    let mut hashed_bytes = 0;
+    put_locator(table, storage_key, values, buffer);
+    Bytes::from_slice(buffer)
+}
+
+/// Appends what [`locator`] returns.
+#[inline]
+pub fn put_locator<'a>(
+    table: RelationId,
+    storage_key: &StorageKey,
+    values: impl Iterator<Item = (&'a Datum, SortOrder)>,
+    out: &mut Vec<u8>,
+) {
+    let [a, b, c, d] = table.0.to_be_bytes();
+    out.extend_from_slice(&[a, b, c, d, 0, 0]);
+    let (start, mut hashed_end) = (out.len(), out.len());
     for (place, (value, order)) in values.enumerate() {
-        key::encode(value, order, buffer);
+        key::encode(value, order, out);
         if Some(place) < storage_key.hashed_values {
-            hashed_bytes = buffer.len();
+            hashed_end = out.len();
         }
     }
-    stored(table, Vnode::of(&buffer[..hashed_bytes], storage_key.vnode_count), buffer)
+    let vnode = Vnode::of(&out[start..hashed_end], storage_key.vnode_count);
+    out[start - size_of::<Vnode>()..start].copy_from_slice(&vnode.0.to_be_bytes());
 }
 
 /// Checks that a key which was read from disk has a header, as [`vnode`] and [`suffix`] require.
@@ -111,7 +126,20 @@ pub fn header(key: &[u8]) -> u64 {
     }
 }
 
+/// The eight bytes after a key's header as a number, padded with zeros. Keys with one header and
+/// different numbers sort as these numbers do, which settles most comparisons without `memcmp`.
+#[inline]
+pub fn suffix_word(key: &[u8]) -> u64 {
+    const END: usize = HEADER_BYTES + size_of::<u64>();
+    let within = &key[..key.len().min(END)];
+    match within.last_chunk() {
+        Some(last) => u64::from_be_bytes(*last) << (8 * (END - within.len())),
+        None => (leading_bytes(key) >> 16) as u64,
+    }
+}
+
 /// The part of a stored key that follows its header.
+#[inline]
 pub fn suffix(stored: &[u8]) -> &[u8] {
     &stored[HEADER_BYTES..]
 }

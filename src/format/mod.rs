@@ -10,6 +10,7 @@ pub mod keys;
 pub mod log;
 mod pack;
 mod records;
+mod row_writes;
 mod rows;
 
 use std::any::Any;
@@ -23,7 +24,8 @@ pub use records::{
     CopyProgress, Counter, RelationRecord, RowCounts, ScanTally, SourcePosition, Trimmed,
     catalog_write, decode_entry, epoch_write, from_json, json_write,
 };
-pub use rows::{Layout, Projection, RowWrite, bag};
+pub use row_writes::{RowWrite, RowWriteRef, RowWrites};
+pub use rows::{Layout, Projection, bag};
 
 use crate::error::{Error, SqlState};
 

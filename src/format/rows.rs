@@ -1,29 +1,10 @@
 //! The stored forms of rows, and the decoding of only those columns that a reader wants.
 
-use serde::{Deserialize, Serialize};
-
 use super::{Bytes, Pack, damaged};
 use crate::catalog::{Relation, RelationKind};
 use crate::error::Result;
 use crate::plan::ColumnId;
 use crate::types::{Datum, Row, row};
-
-/// A write that also carries the key's previous value. The rows in `old` are retracted, and the
-/// rows in `new` are inserted.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct RowWrite {
-    pub key: Bytes,
-    pub old: Option<Bytes>,
-    pub new: Option<Bytes>,
-}
-
-impl RowWrite {
-    pub fn memory_bytes(&self) -> usize {
-        let heap = |bytes: &Bytes| if bytes.spilled() { bytes.capacity() } else { 0 };
-        let values = [&self.old, &self.new].into_iter().flatten();
-        size_of::<Self>() + heap(&self.key) + values.map(heap).sum::<usize>()
-    }
-}
 
 /// How rows are laid out in the values of a relation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

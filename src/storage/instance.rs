@@ -20,7 +20,7 @@ use tempfile::TempDir;
 use super::database::Database;
 use super::reclaim::Chore;
 use super::sync_mark::SyncMark;
-use super::{Files, compaction_pause, file_error, reclaim, stall, store_error};
+use super::{Files, compaction_pause, file_error, options, reclaim, stall, store_error};
 use crate::error::Result;
 use crate::sync::Mutex;
 
@@ -47,6 +47,7 @@ impl Instance {
         // one.
         let mut tracking = options.clone();
         tracking.set_track_and_verify_wals_in_manifest(true);
+        options::purge_tombstones_early(&mut tracking);
         // A backup has neither a sync mark nor WAL files, but its MANIFEST may list some.
         // Recovering without tracking clears that list.
         let recovering = if SyncMark::check(folder, &tracking)? { &tracking } else { options };

@@ -9,7 +9,7 @@
 //! | to learn about | read |
 //! |---|---|
 //! | writing | `store`, `batch`, `ingest`, `stall`, `padding`, `compaction_pause`, `reclaim` |
-//! | reading | `snapshot`, `database`, `cursor`, `scanner`, `columns`, `ordered`, `gaps`, `open_scan`, `log_reader`, `records` |
+//! | reading | `snapshot`, `database`, `cursor`, `scanner`, `scattered`, `columns`, `ordered`, `gaps`, `open_scan`, `log_reader`, `records` |
 //! | writes held in memory | `layer`, `run`, `writes`, `write_set`, `deferred_writes`, `hot_state` |
 //! | opening and recovery | `folder`, `instance`, `options`, `sync_mark`, `manifest`, `reserve`, `view_store`, `upgrade` |
 //! | other files | `backup`, `scratch` |
@@ -38,6 +38,7 @@ mod records;
 mod reserve;
 mod run;
 mod scanner;
+mod scattered;
 mod scratch;
 mod snapshot;
 mod stall;
@@ -60,6 +61,7 @@ pub use log_reader::LogReader;
 pub use open_scan::OpenScan;
 pub use ordered::{Lane, OrderedScanner};
 pub use run::Run;
+pub use scattered::{ScatteredScan, Targets};
 pub use scratch::{Scratch, Spill, SpillPrefix, spill_error};
 pub use snapshot::{StoreSnapshot, StoreUsage, WrittenBack};
 pub use store::{INGEST_FROM_BYTES, INGEST_FROM_WRITES, Store};

@@ -22,8 +22,7 @@ pub const MAX_FILES_BEFORE_INGESTION: u64 = 2 * MAX_L0_FILES_WHILE_PAUSED;
 /// With this many files in L0, RocksDB slows every writer down. No single ingestion should reach
 /// it.
 const SLOWDOWN_FILES: i32 = 400;
-/// A file is worth compacting if it has this many tombstones, and at least half of its entries are
-/// tombstones.
+/// A file is worth compacting if it has this many tombstones, and few other entries among them.
 pub const MANY_DELETIONS: usize = 16_384;
 
 /// How many flushes and compactions may run at once.
@@ -39,6 +38,15 @@ pub fn for_ingestion(options: &Options) -> Options {
     let mut options = options.clone();
     options.set_compression_options(DEFAULT_WINDOW_BITS, -LZ4_ACCELERATION, 0, 0);
     options
+}
+
+/// Makes a store compact files with many tombstones early. Seeks would otherwise have to step over
+/// the tombstones of a mass delete for a long time.
+///
+/// Such a file is compacted all the way down, which rewrites its tables. So one that inserts about
+/// as many rows as it deletes is left to the ordinary compactions.
+pub fn purge_tombstones_early(options: &mut Options) {
+    options.add_compact_on_deletion_collector_factory(MANY_DELETIONS * 4 / 3, MANY_DELETIONS, 0.75);
 }
 
 /// The options of the view store, which shares the table store's block cache. Only checkpoints
@@ -88,9 +96,6 @@ pub fn options(memory: &Memory) -> Result<Options> {
     options.set_manual_wal_flush(true);
     // An fsync of a WAL file that is being overwritten takes half as long as that of a growing one.
     options.set_recycle_log_file_num(2);
-    // This compacts files with many tombstones early. Seeks would otherwise have to step over the
-    // tombstones of a mass delete for a long time.
-    options.add_compact_on_deletion_collector_factory(2 * MANY_DELETIONS, MANY_DELETIONS, 0.5);
     // A flushed file spans all relations. With a small L1 and small files, compacting it rewrites
     // little of the relations that have not changed.
     options.set_target_file_size_base(8 << 20);

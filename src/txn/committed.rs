@@ -9,8 +9,9 @@ use std::cmp::Ordering;
 
 use foldhash::HashMap;
 
+use crate::epoch::Snapshot;
 use crate::error::Result;
-use crate::format::{Bytes, KeyRange, keys};
+use crate::format::{Bytes, Epoch, KeyRange, keys};
 use crate::plan::RelationId;
 use crate::storage::{Cursor, Direction, StoreSnapshot, TableEdition};
 
@@ -20,13 +21,25 @@ const RISING_KEYS_FOR_SWEEP: usize = 64;
 const MAX_SKIPPED_ROWS: usize = 16;
 /// A cursor keeps RocksDB's memtables alive, so a sweep replaces it after this many keys.
 const KEYS_PER_CURSOR: usize = 65_536;
+/// RocksDB shares the work of up to this many reads.
+const KEYS_PER_BATCH: usize = 32;
 /// After this many point reads, it pays to find the last key of each vnode.
-const READS_FOR_LAST_KEYS: usize = 2048;
+const READS_FOR_LAST_KEYS: usize = 4096;
 
 pub(super) struct CommittedRows {
     table: RelationId,
-    /// The other fields only hold for this edition of the table.
-    edition: Option<TableEdition>,
+    /// The edition of the table in the statement's snapshot.
+    seen: TableEdition,
+    epoch: Epoch,
+    edition: TableEdition,
+    /// It is None while the table has no rows.
+    rows: Option<EditionRows>,
+}
+
+/// Reads one edition of a table.
+struct EditionRows {
+    table: RelationId,
+    store: StoreSnapshot,
     point_reads: usize,
     previous_key: Bytes,
     rising_keys: usize,
@@ -36,25 +49,75 @@ pub(super) struct CommittedRows {
 }
 
 impl CommittedRows {
-    pub fn new(table: RelationId) -> Self {
-        let (edition, point_reads, previous_key, rising_keys, sweep, last_keys) =
-            Default::default();
-        Self { table, edition, point_reads, previous_key, rising_keys, sweep, last_keys }
+    pub fn new(table: RelationId, seen: &Snapshot) -> Self {
+        let (epoch, edition) = (seen.epoch, seen.edition(table));
+        Self { table, seen: edition, epoch, edition, rows: Self::rows_in(seen, table) }
     }
 
-    /// Returns a key's value in `store`, which holds that edition of the table.
-    pub fn get(
-        &mut self,
-        (store, edition): (&StoreSnapshot, TableEdition),
-        key: &[u8],
-    ) -> Result<Option<Bytes>> {
-        if self.edition != Some(edition) {
-            *self = Self { edition: Some(edition), ..Self::new(self.table) };
+    /// The epoch of the snapshot that it reads.
+    pub fn epoch(&self) -> Epoch {
+        self.epoch
+    }
+
+    pub fn move_to(&mut self, latest: &Snapshot) {
+        let edition = latest.edition(self.table);
+        if edition != self.edition {
+            self.rows = Self::rows_in(latest, self.table);
         }
+        (self.epoch, self.edition) = (latest.epoch, edition);
+    }
+
+    /// Whether the rows may differ from those in the statement's snapshot.
+    #[inline]
+    pub fn has_changed(&self) -> bool {
+        self.edition != self.seen
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.rows.is_none()
+    }
+
+    pub fn get(&mut self, key: &[u8]) -> Result<Option<Bytes>> {
+        self.rows.as_mut().map_or(Ok(None), |rows| rows.get(key))
+    }
+
+    pub fn has_any(&mut self, keys: Vec<&[u8]>) -> Result<bool> {
+        self.rows.as_mut().map_or(Ok(false), |rows| rows.has_any(keys))
+    }
+
+    fn rows_in(snapshot: &Snapshot, table: RelationId) -> Option<EditionRows> {
+        (snapshot.row_count(table) > 0).then(|| EditionRows::new(table, snapshot.store.clone()))
+    }
+}
+
+impl EditionRows {
+    fn new(table: RelationId, store: StoreSnapshot) -> Self {
+        let (point_reads, previous_key, rising_keys, sweep, last_keys) = Default::default();
+        Self { table, store, point_reads, previous_key, rising_keys, sweep, last_keys }
+    }
+
+    fn has_any(&mut self, keys: Vec<&[u8]>) -> Result<bool> {
+        let mut doubtful = Vec::with_capacity(keys.len());
+        for key in keys {
+            doubtful.extend(self.needs_point_read(key)?.then_some(key));
+        }
+        // Neighbouring keys share files and blocks.
+        doubtful.sort_unstable_by_key(|key| keys::header(key));
+        let mut found = Vec::new();
+        for batch in doubtful.chunks(KEYS_PER_BATCH) {
+            self.store.read_many_from_disk(batch, |_| Ok(()), &mut found)?;
+            if found.drain(..).any(|row| row.is_some()) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn get(&mut self, key: &[u8]) -> Result<Option<Bytes>> {
         self.rising_keys = if key > &*self.previous_key { self.rising_keys + 1 } else { 0 };
         self.previous_key = Bytes::from_slice(key);
         if self.rising_keys >= RISING_KEYS_FOR_SWEEP {
-            match self.sweep_to(store, key) {
+            match self.sweep_to(key) {
                 Ok(Some(value)) => return Ok(Some(value)),
                 ended => {
                     (self.sweep, self.rising_keys) = (None, 0);
@@ -63,21 +126,24 @@ impl CommittedRows {
             }
         }
         self.sweep = None;
-        if self.point_reads >= READS_FOR_LAST_KEYS && self.is_beyond_last(store, key)? {
-            return Ok(None);
-        }
-        self.point_reads += 1;
-        store.get(key)
+        if self.needs_point_read(key)? { self.store.get(key) } else { Ok(None) }
+    }
+
+    /// Counts a point read, unless the key is known to be absent.
+    fn needs_point_read(&mut self, key: &[u8]) -> Result<bool> {
+        let is_absent = self.point_reads >= READS_FOR_LAST_KEYS && self.is_beyond_last(key)?;
+        self.point_reads += usize::from(!is_absent);
+        Ok(!is_absent)
     }
 
     /// Returns None if the key is not among the next few rows.
-    fn sweep_to(&mut self, store: &StoreSnapshot, key: &[u8]) -> Result<Option<Bytes>> {
+    fn sweep_to(&mut self, key: &[u8]) -> Result<Option<Bytes>> {
         if self.rising_keys.is_multiple_of(KEYS_PER_CURSOR) {
             self.sweep = None;
         }
         let cursor = self.sweep.get_or_insert_with(|| {
             let rest = KeyRange { start: key.into(), end: keys::relation_range(self.table).end };
-            store.cursor(&rest, Direction::Forward)
+            self.store.cursor(&rest, Direction::Forward)
         });
         for _ in 0..=MAX_SKIPPED_ROWS {
             let Some((found, value)) = cursor.next()? else { break };
@@ -90,12 +156,12 @@ impl CommittedRows {
         Ok(None)
     }
 
-    fn is_beyond_last(&mut self, store: &StoreSnapshot, key: &[u8]) -> Result<bool> {
+    fn is_beyond_last(&mut self, key: &[u8]) -> Result<bool> {
         if let Some(last) = self.last_keys.get(&keys::header(key)) {
             return Ok(key > &**last);
         }
         let vnode = keys::vnode_range(self.table, keys::vnode(key), &[], None);
-        let mut cursor = store.cursor(&vnode, Direction::Backward);
+        let mut cursor = self.store.cursor(&vnode, Direction::Backward);
         let last = cursor.next()?.map_or_else(Bytes::new, |(last, _)| last.into());
         Ok(key > &**self.last_keys.entry(keys::header(key)).or_insert(last))
     }
@@ -105,7 +171,6 @@ impl CommittedRows {
 mod tests {
     use super::*;
     use crate::catalog::Vnode;
-    use crate::format::Epoch;
     use crate::storage::{Batch, Store};
 
     const TABLE: RelationId = RelationId(1);
@@ -116,15 +181,14 @@ mod tests {
     }
 
     #[test]
-    fn scans_and_rising_loads_need_few_point_reads_and_see_later_commits() {
+    fn scans_and_rising_loads_need_few_point_reads() {
         let folder = tempfile::tempdir().unwrap();
         let store = Store::open(folder.path(), 64 << 20).unwrap();
         let rows: Vec<_> = (0..ROWS).map(|id| (key(id), Some(key(id)))).collect();
         store.write(Batch::of(&rows)).unwrap();
-        let edition = |epoch| TableEdition { generation: 0, changed_at: Epoch(epoch) };
-        let (snapshot, mut committed) = (store.snapshot(), CommittedRows::new(TABLE));
+        let mut committed = EditionRows::new(TABLE, store.snapshot());
         let mut check = |id: u32| {
-            let value = committed.get((&snapshot, edition(1)), &key(id)).unwrap();
+            let value = committed.get(&key(id)).unwrap();
             assert_eq!(value, (id < ROWS).then(|| key(id)));
             committed.point_reads
         };
@@ -136,8 +200,10 @@ mod tests {
         mixed.sort_by_key(|id| key(*id));
         mixed.into_iter().chain(ROWS - 20..ROWS + 20).for_each(|id| _ = check(id));
 
-        let late = key(3 * ROWS);
-        store.write(Batch::of(&[(late.clone(), Some(late.clone()))])).unwrap();
-        assert_eq!(committed.get((&store.snapshot(), edition(2)), &late).unwrap(), Some(late));
+        let absent: Vec<_> = (0..100).map(|id| keys::successor(&key(id))).collect();
+        for (last, is_stored) in [(key(ROWS), false), (key(ROWS - 1), true), (key(5), true)] {
+            let keys = absent.iter().chain([&last]).map(Bytes::as_slice).collect();
+            assert_eq!(committed.has_any(keys).unwrap(), is_stored);
+        }
     }
 }

@@ -3,39 +3,90 @@
 use std::sync::Arc;
 
 use crate::catalog::Relation;
-use crate::format::{Bytes, keys};
+use crate::format::keys;
 use crate::types::{Datum, row};
 
 /// It only exists for a table whose sole constraints are NOT NULL and the primary key.
 pub struct RowEncoder(pub(super) Arc<Relation>);
 
-pub struct EncodedRow {
-    /// The locator, or None if the table has row ids.
-    pub(super) key: Option<Bytes>,
-    pub(super) value: Bytes,
+/// New rows of one table, packed end to end.
+#[derive(Default)]
+pub struct EncodedRows {
+    /// Each row's value is followed by its locator, which is empty if the table has row ids.
+    bytes: Vec<u8>,
+    /// Where each row's value and locator end.
+    ends: Vec<(usize, usize)>,
+    /// The values of the last row's key.
+    key_values: Vec<Datum>,
 }
 
 impl RowEncoder {
-    /// Returns None if the row violates a NOT NULL constraint. `buffer` is scratch space.
-    pub fn encode(&self, values: &[Datum], buffer: &mut Vec<u8>) -> Option<EncodedRow> {
-        let mut columns = self.0.columns.iter().zip(values);
-        if columns
-            .any(|(column, value)| column.is_not_null && !column.is_dropped && value.is_null())
-        {
-            return None;
+    /// Appends a row. `put_value` must append the [encoding](row) of the column at a place. This
+    /// appends nothing and returns false if that gives None, or if a NOT NULL column is NULL.
+    #[inline]
+    pub fn push(
+        &self,
+        rows: &mut EncodedRows,
+        put_value: impl FnMut(usize, &mut Vec<u8>) -> Option<()>,
+    ) -> bool {
+        let start = rows.bytes.len();
+        let is_encoded = self.try_push(rows, put_value).is_some();
+        if !is_encoded {
+            rows.bytes.truncate(start);
         }
-        let key = &self.0.as_table()?.key;
-        let key_values = key.columns.iter().map(|(id, order)| (&values[usize::from(id.0)], *order));
-        let key =
-            (!key.columns.is_empty()).then(|| keys::locator(self.0.id, key, key_values, buffer));
-        buffer.clear();
-        row::encode(values, buffer);
-        Some(EncodedRow { key, value: Bytes::from_slice(buffer) })
+        is_encoded
+    }
+
+    #[inline]
+    fn try_push(
+        &self,
+        EncodedRows { bytes, ends, key_values }: &mut EncodedRows,
+        mut put_value: impl FnMut(usize, &mut Vec<u8>) -> Option<()>,
+    ) -> Option<()> {
+        let (table, start) = (&*self.0, bytes.len());
+        row::put_varint(table.columns.len() as u64, bytes);
+        for (place, column) in table.columns.iter().enumerate() {
+            let value_start = bytes.len();
+            put_value(place, bytes)?;
+            if column.is_not_null && !column.is_dropped && row::is_null(&bytes[value_start..]) {
+                return None;
+            }
+        }
+        let (key, value_end) = (&table.as_table()?.key, bytes.len());
+        if !key.columns.is_empty() {
+            key_values.clear();
+            key_values.resize_with(key.columns.len(), Datum::default);
+            for ((column, _), value) in key.columns.iter().zip(&mut *key_values) {
+                let mut decoder = row::RowDecoder::new(&bytes[start..]).ok()?;
+                decoder.skip(column.0.into()).and_then(|()| decoder.read(value)).ok()?;
+            }
+            let orders = key.columns.iter().map(|(_, order)| *order);
+            keys::put_locator(table.id, key, key_values.iter().zip(orders), bytes);
+        }
+        ends.push((value_end, bytes.len()));
+        Some(())
     }
 }
 
-impl EncodedRow {
-    pub fn memory_bytes(&self) -> usize {
-        self.key.as_ref().map_or(0, Bytes::len) + self.value.len()
+impl EncodedRows {
+    pub fn with_capacity(rows: usize, bytes: usize) -> Self {
+        let (bytes, ends) = (Vec::with_capacity(bytes), Vec::with_capacity(rows));
+        Self { bytes, ends, key_values: Vec::new() }
+    }
+
+    pub fn count(&self) -> usize {
+        self.ends.len()
+    }
+
+    pub fn data_bytes(&self) -> usize {
+        self.bytes.len()
+    }
+
+    /// The locator and the value of a row.
+    #[inline]
+    pub(super) fn get(&self, place: usize) -> (&[u8], &[u8]) {
+        let start = place.checked_sub(1).map_or(0, |before| self.ends[before].1);
+        let (middle, end) = self.ends[place];
+        (&self.bytes[middle..end], &self.bytes[start..middle])
     }
 }

@@ -1,6 +1,8 @@
 //! Inserting rows that come from no query, as in COPY FROM or the rewrite of a table.
 
-use super::{EncodedRow, ForeignKeys, RowEncoder, Writer};
+use std::ops::Range;
+
+use super::{EncodedRows, ForeignKeys, RowEncoder, Writer};
 use crate::error::Result;
 use crate::expr::Env;
 use crate::plan::WriteTarget;
@@ -28,9 +30,10 @@ impl Loader {
         self.writer.encoder(&self.target)
     }
 
-    /// Inserts nothing and returns false if another row has the key.
-    pub fn insert_encoded(&self, row: EncodedRow) -> Result<bool> {
-        self.writer.insert_encoded(&self.target, row)
+    /// Inserts the first of the rows at `places`, and returns how many. The others need
+    /// [`Self::insert`], which waits for a key's lock and reports a duplicate.
+    pub fn insert_encoded(&self, rows: &EncodedRows, places: Range<usize>) -> Result<usize> {
+        self.writer.insert_encoded(&self.target, rows, places)
     }
 
     /// Stores a row anew with values that are equal in SQL to its old ones. Unlike an insert, this

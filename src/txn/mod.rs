@@ -35,7 +35,7 @@ mod writer;
 use std::sync::Arc;
 
 pub use constraints::holds_unless_false;
-pub use encoder::{EncodedRow, RowEncoder};
+pub use encoder::{EncodedRows, RowEncoder};
 pub use foreign_keys::{ConstraintId, DeferredChecks, ForeignKeyHost, ForeignKeys};
 pub use loader::Loader;
 pub use locks::{ListedLock, LockOutcome, Locked, Locks};

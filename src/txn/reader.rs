@@ -18,7 +18,7 @@ use crate::error::{Error, Result, sql_error};
 use crate::format::{Bytes, ColumnSet, KeyRange, Layout, Projection, keys};
 use crate::maintain::Views;
 use crate::plan::{ColumnId, Lookup, RelationId};
-use crate::storage::{ColumnScan, OpenScan, StoreSnapshot, TableRead};
+use crate::storage::{ColumnScan, OpenScan, ScatteredScan, StoreSnapshot, TableRead, Targets};
 use crate::types::{Datum, Row, SortOrder};
 
 /// Up to this size a table is read in key order, not vnode by vnode. SQL promises no order, but
@@ -189,12 +189,16 @@ impl StatementReader {
     ) -> Result<RowSource> {
         let id = relation.id;
         let seeks_pay = |seeks: u64| seeks.saturating_mul(ROWS_PER_SEEK) < rows();
+        let is_scattered = |reads| ScatteredScan::pays_for(reads) && rows() > SMALL_TABLE_ROWS;
         let scan = |ranges| {
             let entries = scan_ranges(store.clone(), ranges);
             let is_small = relation.as_table().is_some() && rows() <= SMALL_TABLE_ROWS;
             if is_small { in_key_order(entries) } else { Ok(entries) }
         };
         Ok(match path {
+            Path::Keys(keys) if is_scattered(keys.len()) => {
+                scan_scattered(store, Targets::Keys(keys.into()))
+            }
             Path::Keys(keys) => {
                 let mut keys = keys.into_iter();
                 Box::new(move |take| keys.next().map_or(Ok(false), |key| fetch(&store, &key, take)))
@@ -214,7 +218,12 @@ impl StatementReader {
             }
             Path::KeySpans { spans, .. } if spans.iter().all(|span| span.vnode.is_some()) => {
                 let ranges = spans.iter().flat_map(|span| Some(span.in_vnode(id, span.vnode?)));
-                scan(ranges.collect())?
+                let mut ranges: Vec<_> = ranges.collect();
+                if !is_scattered(ranges.len()) {
+                    return scan(ranges);
+                }
+                ranges.sort_unstable_by(|a, b| a.start.cmp(&b.start));
+                scan_scattered(store, Targets::Ranges(ranges.into()))
             }
             Path::KeySpans { spans, vnode_count }
                 if seeks_pay(spans.len() as u64 * u64::from(vnode_count)) =>
@@ -288,6 +297,13 @@ pub(super) fn scan_ranges(store: StoreSnapshot, mut ranges: Vec<KeyRange>) -> Ro
     ranges.sort_unstable_by(|a, b| a.start.cmp(&b.start));
     let scan = OpenScan::new(store, ranges);
     Box::new(move |take| scan.next(|key, value| take(keys::checked(key)?, value)))
+}
+
+fn scan_scattered(store: StoreSnapshot, targets: Targets) -> RowSource {
+    let mut scan = ScatteredScan::new(store, targets);
+    Box::new(move |take| {
+        scan.next()?.map_or(Ok(false), |(key, value)| take(key, value).map(|()| true))
+    })
 }
 
 fn in_key_order(mut source: RowSource) -> Result<RowSource> {

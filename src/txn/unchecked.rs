@@ -57,7 +57,7 @@ impl UncheckedWrites {
         let Lookup { key, version, stored: old, .. } = found;
         let log =
             self.logs.entry(table).or_insert_with(|| WriteLog::shared(self.lease.clone(), false));
-        log.borrow_mut().push(version, RowWrite { key, old, new })
+        log.borrow_mut().push(version, RowWrite { key, old, new }.borrowed())
     }
 
     pub fn truncate(&mut self, table: RelationId) {

@@ -14,7 +14,7 @@ use super::{LockOutcome, Mark, Workspace};
 use crate::catalog::{Catalog, Index, Relation, Vnode};
 use crate::error::{Error, Result, sql_error};
 use crate::expr::Env;
-use crate::format::{Bytes, RowWrite, keys, prefix_end};
+use crate::format::{Bytes, RowWriteRef, keys, prefix_end};
 use crate::maintain::Views;
 use crate::plan::UniqueIndex;
 use crate::storage::Direction;
@@ -190,7 +190,8 @@ impl Claims {
     }
 
     fn record(&self, older: Option<Version>, key: UniqueKey, locator: Option<Bytes>) -> Result<()> {
-        self.log.borrow_mut().push(older, RowWrite { key: key.stored, old: None, new: locator })
+        let claim = RowWriteRef { key: &key.stored, old: None, new: locator.as_deref() };
+        self.log.borrow_mut().push(older, claim)
     }
 
     fn describe(&self, key: &UniqueKey, env: &dyn Env) -> String {

@@ -5,6 +5,7 @@
 //! payload's shape, so a [`RowDecoder`] steps over a value without knowing what it is.
 
 mod column;
+mod from_text;
 
 use std::sync::Arc;
 
@@ -12,6 +13,7 @@ use num_bigint::BigInt;
 use smol_str::SmolStr;
 
 pub use column::{ByteStrings, Column, ColumnBuilder, NULL_WORD, WordKind};
+pub use from_text::TextEncoder;
 
 use super::{
     Array, Date, Datum, EnumValue, Interval, Jsonb, Numeric, RecordValue, Reg, Row, Time, Timestamp,

@@ -18,7 +18,7 @@ use super::chunk::Key;
 use super::{Chunk, Landing, Request};
 use crate::epoch::{Commit, Snapshot, TableRows, TableWrites};
 use crate::error::Result;
-use crate::format::{CopyProgress, RowWrite, keys};
+use crate::format::{CopyProgress, RowWrite, RowWrites, keys};
 use crate::remote::Xid;
 use crate::source::column_type::LocalType;
 use crate::source::row_codec::{RowCodec, fill_gaps, is_gap};
@@ -125,8 +125,7 @@ impl ChunkedCopy {
             return Ok(Landing::ReadAgain(Commit::default()));
         }
         let removed: HashSet<_> = self.removed.iter().map(|(_, hash)| *hash).collect();
-        let (mut writes, mut row) =
-            (Vec::with_capacity(chunk.count as usize), codec.missing().clone());
+        let (mut writes, mut row) = (RowWrites::default(), codec.missing().clone());
         for body in chunk.bodies() {
             codec.read_copied(body, &mut row)?;
             let key = codec.locator(&row);
@@ -142,7 +141,7 @@ impl ChunkedCopy {
                 }
                 Some(_) => continue,
             };
-            writes.push(RowWrite { key, old, new: Some(new) });
+            writes.push(RowWrite { key, old, new: Some(new) }.borrowed());
         }
         if !self.progress.is_scanned {
             self.progress.advance(chunk.count, chunk.total, chunk.is_last);

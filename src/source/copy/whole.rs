@@ -4,7 +4,6 @@
 //! meanwhile. Once the stream has passed the snapshot, the transactions that the snapshot did not
 //! see are replayed on the staged rows, which are then as of the source's position.
 
-use std::borrow::Cow;
 use std::iter::Peekable;
 use std::sync::Arc;
 
@@ -13,7 +12,7 @@ use bytes::{Buf, BufMut, Bytes};
 use super::{Chunk, Landing};
 use crate::epoch::{Commit, RowStream, Snapshot, TableRows, TableWrites};
 use crate::error::Result;
-use crate::format::{CopyProgress, KeyRange, RowWrite, keys};
+use crate::format::{CopyProgress, KeyRange, RowWrite, RowWriteRef, keys};
 use crate::remote::pgoutput::{self, Begin, Message};
 use crate::remote::{Lsn, Visibility, Xid};
 use crate::source::handle::Services;
@@ -135,12 +134,12 @@ fn difference(
     range: KeyRange,
     missing: &Row,
 ) -> TableRows {
-    let wanted: Arc<dyn Fn() -> RowStream<'static> + Send + Sync> = match wanted {
+    let wanted: Arc<dyn Fn() -> RowStream + Send + Sync> = match wanted {
         TableRows::Spilled(read) => read,
         TableRows::Held(rows) => {
-            let mut rows = Arc::unwrap_or_clone(rows);
+            let mut rows: Vec<_> = rows.iter().map(RowWriteRef::owned).collect();
             rows.sort_unstable_by(|a, b| a.key.cmp(&b.key));
-            Arc::new(move || Box::new(rows.clone().into_iter().map(|row| Ok(Cow::Owned(row)))))
+            Arc::new(move || Box::new(rows.clone().into_iter().map(Ok)))
         }
     };
     let (store, missing) = (store.clone(), missing.clone());
@@ -148,14 +147,12 @@ fn difference(
         let (store, unread, missing) = (store.clone(), range.clone(), missing.clone());
         let mut merge =
             Merge { wanted: wanted().peekable(), store, unread, stored: Vec::new(), missing };
-        Box::new(
-            std::iter::from_fn(move || merge.next().transpose()).map(|write| write.map(Cow::Owned)),
-        )
+        Box::new(std::iter::from_fn(move || merge.next().transpose()))
     }))
 }
 
 struct Merge {
-    wanted: Peekable<RowStream<'static>>,
+    wanted: Peekable<RowStream>,
     store: StoreSnapshot,
     unread: KeyRange,
     /// Deletions of the next stored rows, the last first.
@@ -168,7 +165,7 @@ impl Merge {
         loop {
             self.read_stored()?;
             let stored = self.stored.last();
-            let is_first = |next: &Result<Cow<RowWrite>>| {
+            let is_first = |next: &Result<RowWrite>| {
                 next.as_ref()
                     .ok()
                     .zip(stored)
@@ -187,7 +184,7 @@ impl Merge {
                 _ => false,
             };
             if !is_same {
-                return Ok(Some(RowWrite { old, ..wanted.into_owned() }));
+                return Ok(Some(RowWrite { old, ..wanted }));
             }
         }
     }

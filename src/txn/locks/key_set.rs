@@ -101,16 +101,16 @@ impl OwnKeySet {
         self.end
     }
 
-    /// Appends a fingerprint, and returns its position.
-    pub fn push(&mut self, fingerprint: u64) -> Result<usize> {
-        if self.room > 0 {
-            self.room -= 1;
-        } else if !self.memory.grow(FINGERPRINT_BYTES) {
+    #[inline]
+    pub fn extend(&mut self, fingerprints: &[u64]) -> Result<()> {
+        let uncovered = fingerprints.len().saturating_sub(self.room);
+        self.room -= fingerprints.len() - uncovered;
+        if uncovered > 0 && !self.memory.grow(uncovered * FINGERPRINT_BYTES) {
             self.spill()?;
         }
-        self.shared.contents.lock().recent.push(fingerprint);
-        self.end += 1;
-        Ok(self.end - 1)
+        self.shared.contents.lock().recent.extend(fingerprints.iter().copied());
+        self.end += fingerprints.len();
+        Ok(())
     }
 
     /// Releases the keys from position `end` on.

@@ -24,9 +24,14 @@ impl Locks {
     /// Locks the stored key of a row of `table`, or a key of one of its unique indexes. The caller
     /// must hold a lock on the table.
     pub fn lock_key(&self, table: RelationId, key: &[u8], waits: bool) -> Result<LockOutcome> {
-        let is_large = self.held.borrow().count(table) >= MAX_KEYS_IN_TABLE;
-        if is_large && self.add_to_key_set(table, key)? {
-            return Ok(LockOutcome::AtOnce);
+        if self.is_large(table) {
+            let fingerprint = self.fingerprint(key);
+            // A rival may itself be waiting for this set, which has had the key all along.
+            if self.add_to_key_set(table, [key].into_iter(), &[fingerprint])?
+                || self.has_in_key_set(fingerprint)?
+            {
+                return Ok(LockOutcome::AtOnce);
+            }
         }
         let (lock, before) = (Lock::Key(table, Bytes::from_slice(key)), self.count());
         let state = self.table.state.lock();
@@ -51,9 +56,35 @@ impl Locks {
         outcome
     }
 
-    /// Returns false if another session holds the key or may be about to.
-    fn add_to_key_set(&self, table: RelationId, key: &[u8]) -> Result<bool> {
-        let (held, fingerprint) = (&mut *self.held.borrow_mut(), self.fingerprint(key));
+    /// Like [`Self::lock_key`] for many keys, and without waiting. If it returns false, it has locked
+    /// only some of the first keys.
+    pub fn try_lock_keys<'k>(
+        &self,
+        table: RelationId,
+        mut keys: impl Iterator<Item = &'k [u8]> + Clone,
+    ) -> Result<bool> {
+        while !self.is_large(table) {
+            let Some(key) = keys.next() else { return Ok(true) };
+            if self.lock_key(table, key, false)? == LockOutcome::Refused {
+                return Ok(false);
+            }
+        }
+        let fingerprints: Vec<_> = keys.clone().map(|key| self.fingerprint(key)).collect();
+        self.add_to_key_set(table, keys, &fingerprints)
+    }
+
+    fn is_large(&self, table: RelationId) -> bool {
+        self.held.borrow().count(table) >= MAX_KEYS_IN_TABLE
+    }
+
+    /// Adds nothing and returns false if another session holds one of the keys, or may be about to.
+    fn add_to_key_set<'k>(
+        &self,
+        table: RelationId,
+        keys: impl Iterator<Item = &'k [u8]>,
+        fingerprints: &[u64],
+    ) -> Result<bool> {
+        let held = &mut *self.held.borrow_mut();
         let begin = || OwnKeySet::new(self.spill_lease(), self.table.memory.claim());
         if !held.tables_in_set.contains(&table) {
             let shared = held.key_set.get_or_insert_with(begin).shared.clone();
@@ -61,22 +92,47 @@ impl Locks {
             held.push(Lock::KeySet(table));
         }
         let own = held.key_set.as_mut().expect("a table is only listed for an existing set");
-        let position = own.push(fingerprint)?;
-        let state = self.table.state.lock();
-        let holder = state.holder_of_key(key);
-        let others: Vec<_> = state.key_sets_of_others(self.owner, table).cloned().collect();
-        drop(state);
-        let is_free = match holder {
-            Some(holder) => Ok(holder == self.owner),
-            None => holder_among(&others, fingerprint).map(|holder| holder.is_none()),
-        };
-        if matches!(is_free, Ok(true)) {
-            return Ok(true);
+        let position = own.end();
+        own.extend(fingerprints)?;
+        let are_free = self.are_free(table, keys, fingerprints);
+        if !matches!(are_free, Ok(true)) {
+            own.cut(position);
+            self.table.state.lock().wake_unblocked();
         }
-        own.cut(position);
-        self.table.state.lock().wake_unblocked();
-        // The rival may itself be waiting for this set, which has had the key all along.
-        is_free.and_then(|_| own.shared.contains(fingerprint))
+        are_free
+    }
+
+    fn are_free<'k>(
+        &self,
+        table: RelationId,
+        keys: impl Iterator<Item = &'k [u8]>,
+        fingerprints: &[u64],
+    ) -> Result<bool> {
+        let state = self.table.state.lock();
+        let others: Vec<_> = state.key_sets_of_others(self.owner, table).cloned().collect();
+        let mut doubtful = Vec::new();
+        for (key, fingerprint) in keys.zip(fingerprints) {
+            match state.holder_of_key(key) {
+                Some(holder) if holder != self.owner => return Ok(false),
+                None if !others.is_empty() => doubtful.push(*fingerprint),
+                _ => {}
+            }
+        }
+        drop(state);
+        for fingerprint in doubtful {
+            if holder_among(&others, fingerprint)?.is_some() {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    fn has_in_key_set(&self, fingerprint: u64) -> Result<bool> {
+        self.held
+            .borrow()
+            .key_set
+            .as_ref()
+            .map_or(Ok(false), |own| own.shared.contains(fingerprint))
     }
 
     /// Waits until no other session's key set has the key.

@@ -111,6 +111,7 @@ impl State {
         }
     }
 
+    #[inline]
     pub fn holder_of_key(&self, key: &[u8]) -> Option<Owner> {
         self.keys.get(key).copied()
     }

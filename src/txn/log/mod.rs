@@ -13,10 +13,10 @@
 //! The recent versions are in memory. When the memory for transactions runs out, they are moved to
 //! an overlay on disk.
 
+mod ceiling;
 mod recent;
 mod spilled;
 
-use std::borrow::Cow;
 use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -24,11 +24,12 @@ use std::sync::Arc;
 use super::spans::Span;
 use crate::epoch::{RowStream, TableRows, TableWrites};
 use crate::error::{Result, bail};
-use crate::format::{Bytes, Changes, RowWrite, StoredChange, keys};
+use crate::format::{Bytes, Changes, RowWrite, RowWriteRef, StoredChange};
 use crate::memory::Claim;
 use crate::plan::RelationId;
 use crate::spill::SpillLease;
 use crate::storage::StoreSnapshot;
+use ceiling::Ceiling;
 use recent::Recent;
 use spilled::Spilled;
 
@@ -43,8 +44,8 @@ pub type RowSource = Box<dyn FnMut(RowSink) -> Result<bool>>;
 /// Computes, from a row's stored key and value, the key by which an index sorts the row.
 pub type KeyOf = Rc<dyn Fn(&[u8], &[u8]) -> Result<Vec<u8>>>;
 
-/// The estimated memory for a version's links and hash table entry.
-const INDEX_BYTES: usize = 24;
+/// The estimated memory for a version's links and hash table entry, and for sorting it in the end.
+const INDEX_BYTES: usize = 88;
 
 pub struct WriteLog {
     /// Whether the transaction emptied the relation before these writes, so that its stored rows
@@ -55,11 +56,7 @@ pub struct WriteLog {
     recent: Rc<RefCell<Recent>>,
     /// The version with which `recent` begins.
     first: Version,
-    /// The greatest key that has been written, without its header. A greater key cannot be in the
-    /// log, so a load in key order never has to look one up.
-    greatest_suffix: Bytes,
-    /// The same with the header, for an update or a deletion that follows a scan.
-    greatest_key: Bytes,
+    ceiling: Ceiling,
     memory: Claim,
     lease: Arc<SpillLease>,
 }
@@ -79,13 +76,13 @@ impl WriteLog {
             spilled: None,
             recent: Rc::default(),
             first: 0,
-            greatest_suffix: Bytes::new(),
-            greatest_key: Bytes::new(),
+            ceiling: Ceiling::default(),
             memory: lease.claim(),
             lease,
         }))
     }
 
+    #[inline]
     pub fn end(&self) -> Version {
         self.first + self.recent.borrow().end()
     }
@@ -104,9 +101,10 @@ impl WriteLog {
     pub fn changes_since(&self, horizon: Version, stored: &StoreSnapshot) -> Result<Changes> {
         assert!(self.held_writes().is_some(), "only the writes in memory would be given");
         let (recent, mut changes) = (self.recent.borrow(), Changes::default());
-        for (before, RowWrite { key, new, .. }) in recent.newest_since(horizon) {
-            let old = before.map_or_else(|| stored.get(key), |before| Ok(before.new.clone()))?;
-            for (value, count) in [(&old, -1), (new, 1)].into_iter().filter(|_| old != *new) {
+        for (before, RowWriteRef { key, new, .. }) in recent.newest_since(horizon) {
+            let stored = if before.is_none() { stored.get(key)? } else { None };
+            let old = before.map_or(stored.as_deref(), |before| before.new);
+            for (value, count) in [(old, -1), (new, 1)].into_iter().filter(|_| old != new) {
                 let Some(value) = value else { continue };
                 changes.push_stored(StoredChange { key, value, count });
             }
@@ -115,17 +113,12 @@ impl WriteLog {
     }
 
     /// Appends a write. `older` must be the key's newest version so far, if it has one.
-    pub fn push(&mut self, older: Option<Version>, write: RowWrite) -> Result<()> {
+    pub fn push(&mut self, older: Option<Version>, write: RowWriteRef<'_>) -> Result<()> {
         if self.end() == Version::MAX - 1 {
             bail!(ProgramLimitExceeded, "a transaction cannot write more than 2^32-2 rows");
         }
         let fits = self.memory.grow(write.memory_bytes() + INDEX_BYTES);
-        if keys::suffix(&write.key) > &*self.greatest_suffix {
-            self.greatest_suffix = Bytes::from_slice(keys::suffix(&write.key));
-        }
-        if write.key[..] > self.greatest_key[..] {
-            self.greatest_key = Bytes::from_slice(&write.key);
-        }
+        self.ceiling.raise(write.key);
         let recent_older = older.and_then(|older| older.checked_sub(self.first));
         if let (Some(spilled), Some(_), None) = (&mut self.spilled, older, recent_older) {
             spilled.is_continued = true;
@@ -148,18 +141,21 @@ impl WriteLog {
         Ok(())
     }
 
+    #[inline]
     pub fn newest(&self, key: &[u8]) -> Result<Option<Written>> {
         self.newest_before(key, Version::MAX)
     }
 
+    #[inline]
     pub fn newest_before(&self, key: &[u8], horizon: Version) -> Result<Option<Written>> {
-        if keys::suffix(key) > &*self.greatest_suffix || key > &*self.greatest_key {
-            return Ok(None);
-        }
+        if self.ceiling.is_below(key) { Ok(None) } else { self.look_up(key, horizon) }
+    }
+
+    fn look_up(&self, key: &[u8], horizon: Version) -> Result<Option<Written>> {
         let mut recent = self.recent.borrow_mut();
         if let Some(place) = recent.newest_before(key, horizon.saturating_sub(self.first)) {
-            let RowWrite { old, new, .. } = &recent.writes()[place as usize];
-            let (old, new) = (old.clone(), new.clone());
+            let RowWriteRef { old, new, .. } = recent.write(place);
+            let [old, new] = [old, new].map(|value| value.map(Bytes::from_slice));
             return Ok(Some(Written { version: self.first + place, old, new }));
         }
         self.spilled.as_ref().map_or(Ok(None), |spilled| spilled.newest_before(key, horizon))
@@ -234,10 +230,8 @@ impl WriteLog {
         }
         if let Some(spilled) = &log.borrow().spilled {
             let read = spilled.net_writes();
-            return Ok(TableRows::Spilled(Arc::new(move || -> RowStream<'static> {
-                let changes =
-                    read().filter(|write| !write.as_ref().is_ok_and(|it| it.old == it.new));
-                Box::new(changes.map(|write| write.map(Cow::Owned)))
+            return Ok(TableRows::Spilled(Arc::new(move || -> RowStream {
+                Box::new(read().filter(|write| !write.as_ref().is_ok_and(|it| it.old == it.new)))
             })));
         }
         let recent = log.borrow().recent.clone();
@@ -255,6 +249,7 @@ mod tests {
 
     use super::*;
     use crate::catalog::Vnode;
+    use crate::format::keys;
     use crate::spill::SpillPool;
     use crate::storage::Store;
 
@@ -292,7 +287,7 @@ mod tests {
                 } else {
                     let older = log.newest(&stored(key)).unwrap().map(|written| written.version);
                     let write = RowWrite { key: stored(key), old: None, new: value.map(byte) };
-                    log.push(older, write).unwrap();
+                    log.push(older, write.borrowed()).unwrap();
                     rows.remove(&key);
                     rows.extend(value.map(|value| (key, value)));
                     moments.push((log.end(), rows.clone()));
@@ -315,8 +310,9 @@ mod tests {
             }
             drop(log);
             let changes = WriteLog::net_changes(shared).unwrap();
-            let changes = changes.iter().map(|it| it.unwrap().into_owned());
-            let mut changes: Vec<_> = changes.map(|it| (it.key[6], it.new.unwrap()[0])).collect();
+            let mut cursor = changes.cursor();
+            let next = || cursor.next().unwrap().map(|it| (it.key[6], it.new.unwrap()[0]));
+            let mut changes: Vec<_> = std::iter::from_fn(next).collect();
             changes.sort();
             prop_assert_eq!(changes, Vec::from_iter(rows));
         });

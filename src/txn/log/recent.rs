@@ -14,14 +14,14 @@ use hashbrown::HashTable;
 
 use super::{Span, Version};
 use crate::error::Result;
-use crate::format::RowWrite;
+use crate::format::{RowWriteRef, RowWrites};
 use crate::plan::RelationId;
 
 const NO_VERSION: Version = Version::MAX;
 
 #[derive(Default)]
 pub struct Recent {
-    writes: Vec<RowWrite>,
+    writes: RowWrites,
     links: Vec<Link>,
     /// The newest version of each key among the first `hashed` versions, with the key's short hash.
     by_key: HashTable<(Version, u32)>,
@@ -46,28 +46,25 @@ struct Order {
 }
 
 impl Recent {
+    #[inline]
     pub fn end(&self) -> Version {
         self.writes.len() as Version
     }
 
-    pub fn writes(&self) -> &[RowWrite] {
+    pub fn writes(&self) -> &RowWrites {
         &self.writes
     }
 
-    fn write(&self, version: Version) -> &RowWrite {
-        &self.writes[version as usize]
+    pub fn write(&self, version: Version) -> RowWriteRef<'_> {
+        self.writes.get(version as usize).expect("the version is in memory")
     }
 
-    pub fn push(&mut self, older: Option<Version>, write: RowWrite) {
+    #[inline]
+    pub fn push(&mut self, older: Option<Version>, write: RowWriteRef<'_>) {
         let version = self.end();
         if let Some(older) = older {
             let replaced = std::mem::replace(&mut self.links[older as usize].newer, version);
             assert_eq!(replaced, NO_VERSION, "only a key's newest version can be replaced");
-        }
-        // The list grows eightfold. Reserved pages cost nothing until they are touched, whereas
-        // each reallocation copies the whole list.
-        if self.writes.len() == self.writes.capacity() {
-            self.writes.reserve(self.writes.len() * 7);
         }
         self.links.push(Link { older: older.unwrap_or(NO_VERSION), newer: NO_VERSION });
         self.writes.push(write);
@@ -94,7 +91,7 @@ impl Recent {
     pub fn newest_since(
         &self,
         horizon: Version,
-    ) -> impl Iterator<Item = (Option<&RowWrite>, &RowWrite)> {
+    ) -> impl Iterator<Item = (Option<RowWriteRef<'_>>, RowWriteRef<'_>)> {
         let is_newest = |version: &Version| self.links[*version as usize].newer == NO_VERSION;
         (horizon..self.end()).filter(is_newest).map(move |newest| {
             let mut before = newest;
@@ -110,8 +107,8 @@ impl Recent {
     pub fn row_at(&self, version: Version, horizon: Version) -> Option<(&[u8], &[u8])> {
         let link = self.links.get(version as usize)?;
         let write = self.write(version);
-        let value = write.new.as_ref().filter(|_| version < horizon && link.newer >= horizon)?;
-        Some((&write.key, value))
+        let value = write.new.filter(|_| version < horizon && link.newer >= horizon)?;
+        Some((write.key, value))
     }
 
     /// The versions whose sort key in `order` lies in one of the spans. `key_of` computes that key
@@ -124,8 +121,8 @@ impl Recent {
     ) -> Result<Vec<Version>> {
         let order = self.orders.entry(order).or_default();
         while let Some(write) = self.writes.get(order.sorted as usize) {
-            if let Some(value) = &write.new {
-                order.entries.insert((key_of(&write.key, value)?, order.sorted));
+            if let Some(value) = write.new {
+                order.entries.insert((key_of(write.key, value)?, order.sorted));
             }
             order.sorted += 1;
         }
@@ -155,7 +152,7 @@ impl Recent {
 
     /// Returns each key's newest write, unless it changes nothing. The writes stay in the order in
     /// which they were made, so they are read sequentially and related rows tend to be close.
-    pub fn net_changes(log: Rc<RefCell<Self>>) -> Vec<RowWrite> {
+    pub fn net_changes(log: Rc<RefCell<Self>>) -> RowWrites {
         let (mut writes, links) = match Rc::try_unwrap(log).map(RefCell::into_inner) {
             Ok(log) => (log.writes, log.links),
             Err(log) => (log.borrow().writes.clone(), log.borrow().links.clone()),
@@ -169,7 +166,7 @@ impl Recent {
         for version in self.hashed..self.end() {
             match self.links[version as usize].older {
                 NO_VERSION => {
-                    let hash = self.short_hash(&self.write(version).key);
+                    let hash = self.short_hash(self.write(version).key);
                     self.by_key.insert_unique(spread(hash), (version, hash), |(_, h)| spread(*h));
                 }
                 older => self.repoint(version, older, version),
@@ -181,7 +178,7 @@ impl Recent {
     /// Changes the hash table's entry for the key of `version` from version `from` to version `to`.
     /// If `to` is [`NO_VERSION`], the entry is removed.
     fn repoint(&mut self, version: Version, from: Version, to: Version) {
-        let hash = spread(self.short_hash(&self.write(version).key));
+        let hash = spread(self.short_hash(self.write(version).key));
         let entry = self.by_key.find_entry(hash, |(newest, _)| *newest == from).ok();
         let mut entry = entry.expect("a key's entry points at its newest hashed version");
         match to {

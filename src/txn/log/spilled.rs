@@ -17,7 +17,7 @@ use std::sync::Arc;
 
 use super::{KeyOf, Span, Version, Written};
 use crate::error::{Error, Result, sql_error};
-use crate::format::{Bytes, RowWrite, keys};
+use crate::format::{Bytes, RowWrite, RowWriteRef, RowWrites, keys};
 use crate::plan::RelationId;
 use crate::spill::{Overlay, SpillLease};
 use crate::storage::{Batch, Cursor, Direction, StoreSnapshot, Writes};
@@ -91,21 +91,21 @@ impl Spilled {
     }
 
     /// Appends `writes`, whose versions are numbered from `first` on.
-    pub fn append(&mut self, writes: &[RowWrite], first: Version) -> Result<()> {
+    pub fn append(&mut self, writes: &RowWrites, first: Version) -> Result<()> {
         // The orders are written first. If a write then fails, they only have surplus entries,
         // which reads skip.
         for order in self.orders.get_mut().values_mut() {
             let mut entries = Writes::default();
-            for RowWrite { key, new, .. } in writes {
-                order.enter(key, new.as_deref(), &mut entries)?;
+            for RowWriteRef { key, new, .. } in writes.iter() {
+                order.enter(key, new, &mut entries)?;
             }
             order.entries.add_on_disk(Batch::from(&entries))?;
         }
         let mut versions: Vec<_> = writes.iter().zip(first..).collect();
-        versions.sort_by_key(|(write, _)| &write.key);
+        versions.sort_by_key(|(write, _)| write.key);
         let (mut entries, mut history) = (Writes::default(), Vec::new());
         for same_key in versions.chunk_by(|(a, _), (b, _)| a.key == b.key) {
-            let RowWrite { key, old, .. } = same_key[0].0;
+            let RowWriteRef { key, old, .. } = same_key[0].0;
             history.clear();
             if self.is_continued {
                 self.histories.read(key, |earlier| {
@@ -114,11 +114,11 @@ impl Spilled {
                 })?;
             }
             if history.is_empty() {
-                put_value(old.as_deref(), &mut history);
+                put_value(old, &mut history);
             }
             for (write, version) in same_key {
                 put_varint((*version).into(), &mut history);
-                put_value(write.new.as_deref(), &mut history);
+                put_value(write.new, &mut history);
             }
             entries.push(key, Some(&history));
         }

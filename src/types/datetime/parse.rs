@@ -14,8 +14,16 @@ use crate::error::Result;
 use crate::types::DataType;
 
 impl Date {
+    /// Reads only `YYYY-MM-DD`.
+    #[inline]
+    pub fn parse_iso(bytes: &[u8]) -> Option<Self> {
+        let [_, _, _, _, b'-', _, _, b'-', _, _] = bytes else { return None };
+        let year = digits(&bytes[..4]).filter(|year| *year > 0)?;
+        Self::from_ymd(year, digits(&bytes[5..7])?, digits(&bytes[8..])?)
+    }
+
     pub fn parse(text: &str, zone: &TimeZone) -> Result<Self> {
-        if let Some(date) = iso_date(text.as_bytes()) {
+        if let Some(date) = Self::parse_iso(text.as_bytes()) {
             return Ok(date);
         }
         let date = Moment::read(text, zone, false).and_then(|moment| match moment.special {
@@ -39,6 +47,14 @@ impl Time {
 }
 
 impl Timestamp {
+    /// Reads only `YYYY-MM-DD HH:MM:SS`, with a fraction of up to six digits.
+    #[inline]
+    pub fn parse_iso(bytes: &[u8]) -> Option<Self> {
+        let (date, [b' ' | b'T', time @ ..]) = bytes.split_at_checked(10)? else { return None };
+        let (time, []) = iso_time(time)? else { return None };
+        Some(Self(i64::from(Date::parse_iso(date)?.0) * MICROS_PER_DAY + time.0))
+    }
+
     /// Reads a `timestamp`, which ignores any zone in the text. `zone` says when today is.
     pub fn parse(text: &str, zone: &TimeZone) -> Result<Self> {
         Self::parse_as(DataType::Timestamp, text, zone)
@@ -74,18 +90,14 @@ impl Timestamp {
     }
 }
 
+#[inline]
 fn digits(bytes: &[u8]) -> Option<i64> {
     let push = |sum, byte: &u8| byte.is_ascii_digit().then(|| sum * 10 + i64::from(byte - b'0'));
     bytes.iter().try_fold(0, push)
 }
 
-fn iso_date(bytes: &[u8]) -> Option<Date> {
-    let [_, _, _, _, b'-', _, _, b'-', _, _] = bytes else { return None };
-    let year = digits(&bytes[..4]).filter(|year| *year > 0)?;
-    Date::from_ymd(year, digits(&bytes[5..7])?, digits(&bytes[8..])?)
-}
-
 /// The time, and what follows it.
+#[inline]
 fn iso_time(bytes: &[u8]) -> Option<(Time, &[u8])> {
     let (clock @ [_, _, b':', _, _, b':', _, _], mut rest) = bytes.split_at_checked(8)? else {
         return None;
@@ -114,7 +126,7 @@ fn iso_timestamp(text: &str) -> Option<(Date, Time, Option<Stated>)> {
         }
         _ => return None,
     };
-    Some((iso_date(date)?, time, offset.map(Stated::Offset)))
+    Some((Date::parse_iso(date)?, time, offset.map(Stated::Offset)))
 }
 
 /// The zone that the text itself gives.
