@@ -59,6 +59,17 @@ pub fn in_parallel<I: Send, T: Send>(
     })
 }
 
+/// Runs `other` on a new thread while the calling one runs `own`, and returns the result of `other`.
+pub fn beside<T: Send>(
+    other: impl FnOnce() -> Result<T> + Send,
+    own: impl FnOnce() -> Result<()>,
+) -> Result<T> {
+    std::thread::scope(|scope| {
+        let thread = Builder::new().spawn_scoped(scope, other);
+        own().and(join(thread, "helper"))
+    })
+}
+
 fn join<T>(thread: std::io::Result<ScopedJoinHandle<'_, Result<T>>>, name: &str) -> Result<T> {
     let outcome = thread.map_err(cannot_start)?.join();
     outcome.unwrap_or_else(|_| Err(Error::internal(format!("the {name} panicked"))))

@@ -18,6 +18,7 @@ use crate::storage::{
     Batch, Files, INGEST_FROM_BYTES, INGEST_FROM_WRITES, Layer, Run, Store, Writes,
 };
 use crate::stream::IndexEncoder;
+use crate::threads;
 
 const ROWS_PER_INTERRUPT_CHECK: usize = 1024;
 
@@ -105,16 +106,21 @@ impl PreparedCommit {
     ) -> Result<()> {
         let mut maker = PartMaker { store, held: &mut self.held, interrupt };
         for (writes, parts) in self.commit.tables.iter().zip(&mut self.parts) {
-            let duty = latest.duties.of(writes.table);
+            let mut large = None;
             if parts.rows.is_none() {
-                parts.rows = Some(maker.rows(&writes.rows)?);
+                match maker.rows(&writes.rows)? {
+                    (CommitPart::Rows(rows), growth, false) => large = Some((rows, growth)),
+                    (part, growth, _) => parts.rows = Some((part, growth)),
+                }
             }
-            if let Some(columns) = parts.lacking_log(duty) {
-                parts.log = Some(maker.log(writes, columns, latest)?);
-            }
-            let lacking: Vec<_> = parts.lacking_indexes(duty).collect();
-            for encoder in lacking.into_iter().filter(|encoder| !is_dropped(encoder.index)) {
-                parts.indexes.push((encoder.index, maker.index(&writes.rows, encoder)?));
+            let mut add_others = || maker.add_log_and_indexes(writes, parts, latest, is_dropped);
+            match large {
+                None => add_others()?,
+                // The other parts are made while the rows' files wait for the disk.
+                Some((rows, growth)) => {
+                    let files = threads::beside(|| files_of(store, &rows), add_others)?;
+                    parts.rows = Some((CommitPart::Files(Arc::new(files)), growth));
+                }
             }
         }
         Ok(())
@@ -177,6 +183,12 @@ impl CommitPart {
     }
 }
 
+fn files_of(store: &Store, rows: &RowWrites) -> Result<Files> {
+    let mut batch = Batch::default();
+    batch.add_rows(rows);
+    store.files_of(batch)
+}
+
 struct PartMaker<'a> {
     store: &'a Store,
     held: &'a mut WriteSize,
@@ -184,7 +196,9 @@ struct PartMaker<'a> {
 }
 
 impl PartMaker<'_> {
-    fn rows(&mut self, rows: &TableRows) -> Result<(CommitPart, i64)> {
+    /// Returns the part, the change in the row count, and whether the part may stay as it is. Rows in
+    /// memory that are too many for the WAL may not.
+    fn rows(&mut self, rows: &TableRows) -> Result<(CommitPart, i64, bool)> {
         let growth = |row: RowWriteRef| i64::from(row.new.is_some()) - i64::from(row.old.is_some());
         let TableRows::Held(held) = rows else {
             let (mut writer, mut sum) = (self.store.file_writer()?, 0);
@@ -195,18 +209,31 @@ impl PartMaker<'_> {
                 writer.put(row.key, row.new)?;
                 sum += growth(row);
             }
-            return Ok((CommitPart::Files(Arc::new(writer.finish()?)), sum));
+            return Ok((CommitPart::Files(Arc::new(writer.finish()?)), sum, true));
         };
         let (bytes, sum) = held.iter().fold((0, 0), |(bytes, sum), row| {
             (bytes + row.key.len() + row.new.map_or(0, <[u8]>::len), sum + growth(row))
         });
-        let mut part = CommitPart::Rows(held.clone());
-        if !self.held.try_add(WriteSize { writes: held.len(), bytes }) {
-            let mut batch = Batch::default();
-            part.add_to(&mut batch);
-            part = CommitPart::Files(Arc::new(self.store.files_of(batch)?));
+        let fits = self.held.try_add(WriteSize { writes: held.len(), bytes });
+        Ok((CommitPart::Rows(held.clone()), sum, fits))
+    }
+
+    fn add_log_and_indexes(
+        &mut self,
+        writes: &TableWrites,
+        parts: &mut TableParts,
+        latest: &Snapshot,
+        is_dropped: &dyn Fn(RelationId) -> bool,
+    ) -> Result<()> {
+        let duty = latest.duties.of(writes.table);
+        if let Some(columns) = parts.lacking_log(duty) {
+            parts.log = Some(self.log(writes, columns, latest)?);
         }
-        Ok((part, sum))
+        let lacking: Vec<_> = parts.lacking_indexes(duty).collect();
+        for encoder in lacking.into_iter().filter(|encoder| !is_dropped(encoder.index)) {
+            parts.indexes.push((encoder.index, self.index(&writes.rows, encoder)?));
+        }
+        Ok(())
     }
 
     fn log(
