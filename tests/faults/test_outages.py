@@ -285,7 +285,8 @@ class Outages(unittest.TestCase):
 
     def test_a_failed_read_fails_its_statement_and_no_view(self) -> None:
         run(self.session, "CREATE TABLE u (k int)")
-        query = "SELECT id, padding FROM t JOIN u ON u.k = t.id"
+        # By its plain key, the table would be looked up and not stored.
+        query = "SELECT id, padding FROM t JOIN u ON u.k = t.id + 0"
         run(self.session, "UPDATE t SET padding = repeat(md5(id::text), 10)")
         run(self.session, f"CREATE MATERIALIZED VIEW joined AS {query}")
         self.server.start()

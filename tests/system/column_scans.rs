@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
-use crate::harness::{Server, Session};
+use crate::harness::{Server, Session, start_view};
 
 const ROWS: u32 = 20_000;
 const TOTALS: &str = "SELECT count(*), sum(balance) FROM account WHERE balance > -1000000";
@@ -53,4 +53,27 @@ fn a_cursor_keeps_its_rows_while_the_table_is_emptied_and_dropped() {
     let mut ids: Vec<u32> = ids.iter().map(|id| id.parse().unwrap()).collect();
     ids.sort_unstable();
     assert!(ids.into_iter().eq(1..=ROWS));
+}
+
+#[test]
+fn backfills_and_their_lookups_read_the_cache_beside_writes() {
+    let server = Server::start();
+    let mut session = accounts(&server);
+    let pairs = "SELECT a.id % 7 AS k, count(*), sum(b.balance) FROM account a
+        JOIN account b ON b.id = a.balance WHERE a.balance > 2 AND a.id <> 9 GROUP BY 1";
+    session.run("UPDATE account SET balance = id * 3 % 25000");
+    for round in 0..3 {
+        session.run(&format!("CREATE MATERIALIZED VIEW v{round} AS {pairs}"));
+        session.run(&format!(
+            "DELETE FROM account WHERE id % 500 = {round};
+             UPDATE account SET id = -id, balance = 7 WHERE id % 700 = {round} + 10"
+        ));
+    }
+    // Chunks of 3,000 rows end within the cached morsels, while those are being written.
+    start_view(&mut session, "v3", 60_000, pairs);
+    for id in 1..100 {
+        session.run(&format!("UPDATE account SET balance = balance + 1 WHERE id = {id} * 150"));
+    }
+    session.run("WAIT");
+    (0..4).for_each(|view| session.assert_view_equals(&format!("v{view}"), pairs));
 }

@@ -159,3 +159,40 @@ fn lookups_give_way_to_a_scan_once_they_have_cost_enough_or_the_table_is_cached(
     assert!(fixture.cache.prefers_scan(&version.read, 0.01));
     assert!(!ColumnCache::new(1000).prefers_scan(&version.read, 0.9));
 }
+
+#[test]
+fn ranges_load_the_cache_and_keys_are_found_only_where_it_is_current() {
+    let fixture = Fixture::new(AMPLE_BYTES);
+    let of = |version: &Version| {
+        let all = [0, 1].map(|id| (ColumnId(id), Datum::from("missing"))).to_vec();
+        let read = TableRead { columns: columns(&[0]), ..version.read.clone() };
+        TableColumns::new(&fixture.cache, read, all)
+    };
+    let keys_by_ranges = |version: &Version, chunk_rows| {
+        let (table, mut found) = (of(version), Vec::new());
+        let mut reader = table.reader().unwrap();
+        for vnode in Vnode::all(VNODES) {
+            let range = keys::vnode_range(version.read.table, vnode, &[], None);
+            for part in reader.rows(&range, chunk_rows, &Default::default()).unwrap()? {
+                found.extend(part.rows.map(|row| Bytes::from_slice(part.batch.key(row))));
+            }
+        }
+        Some(found)
+    };
+    let find = |version: &Version, key: &[u8]| Some(of(version).finder()?.find(key)?.count());
+
+    let old = fixture.filled(1);
+    let (first, last) = (old.rows.keys().next().unwrap(), old.rows.keys().next_back().unwrap());
+    assert_eq!((find(&old, first), keys_by_ranges(&old, 10)), (None, None));
+    assert!(keys_by_ranges(&old, ROWS as usize).unwrap().iter().eq(old.rows.keys()));
+    assert_eq!(fixture.cached_rows(&old, &[1]), ROWS as usize);
+    assert_eq!(of(&old).last_keys().unwrap().last(), Some(last));
+    let in_first_vnode = old.rows.keys().filter(|key| keys::vnode(key) == Vnode::FIRST).count();
+    assert_eq!(find(&old, &first[..keys::HEADER_BYTES]), Some(in_first_vnode));
+
+    let id = i32::from_be_bytes(keys::suffix(first).try_into().unwrap());
+    let new = fixture.commit(&old, [(id, None)].into_iter());
+    assert_eq!([find(&old, first), find(&new, first), find(&new, last)], [Some(1), None, Some(1)]);
+    assert_eq!(of(&new).last_keys(), None);
+    assert!(keys_by_ranges(&new, ROWS as usize).unwrap().iter().eq(new.rows.keys()));
+}
