@@ -11,6 +11,7 @@
 //! | 1/4   | the steps under way, and their spills     | they overflow to disk       |
 //! | 1/8   | jobs' state that awaits a checkpoint      | large steps wait for it     |
 //! | 1/16  | jobs' state that is also on disk          | jobs read the view store    |
+//! | 1/64  | the rows of views that were read by key   | the cache evicts            |
 //! | 1/64  | the recent entries of tables' change logs | jobs read the table store   |
 //!
 //! The shares add up to more than the whole, because they are never all full at once. Row locks,
@@ -66,6 +67,10 @@ impl Memory {
 
     pub fn column_cache_bytes(&self) -> usize {
         self.total_bytes.saturating_sub(MIN_BYTES_FOR_COLUMN_CACHE) / 8
+    }
+
+    pub fn row_cache_bytes(&self) -> usize {
+        self.total_bytes / 64
     }
 
     /// How far the threads of one scan may read ahead of it.

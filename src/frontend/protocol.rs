@@ -213,7 +213,7 @@ fn bound_state(
             return Ok(None);
         }
         let env = env.get_or_insert_with(|| context.clone().env(mem::take(&mut parameters)));
-        context.transaction.run(plan.query.clone(), env.clone()).map(Some)
+        plan.run(env).map(Some)
     })?;
     Ok(match rows {
         Some(rows) => PortalState::Started { rows, sql: prepared.sql.clone() },

@@ -49,7 +49,7 @@ pub use waiting::Wait;
 use crate::epoch::Committer;
 use crate::error::{Error, Interrupt, Result};
 use crate::plan::RelationId;
-use crate::storage::Store;
+use crate::storage::{RowCache, Store};
 use crate::sync::{Condvar, Mutex, MutexGuard};
 use crate::threads;
 use crate::types::Timestamp;
@@ -89,6 +89,7 @@ struct MaintainerCore {
     committer: Committer,
     engine: Engine,
     checkpointer: Checkpointer,
+    row_cache: RowCache,
     state: Mutex<MaintainerState>,
     /// This is signalled when a step or a checkpoint ends, and when a subscriber may have new
     /// changes.
@@ -127,6 +128,7 @@ pub fn start(
             options.inline_rows,
         ),
         checkpointer: Checkpointer::new(view_store),
+        row_cache: RowCache::new(committer.scratch().memory().row_cache_bytes()),
         state: Mutex::new(state),
         progressed: Condvar::new(),
         checkpoint_due: Condvar::new(),

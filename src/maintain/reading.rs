@@ -1,5 +1,6 @@
 //! Gives a statement the versions of the views that it reads, all at one epoch.
 
+use std::slice;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -11,7 +12,9 @@ use super::version::{Version, Views};
 use super::waiting::{Poll, Wait};
 use crate::epoch::Snapshot;
 use crate::error::{Result, sql_error};
+use crate::format::Bytes;
 use crate::plan::RelationId;
+use crate::types::Datum;
 
 /// Keeps every view's version at one epoch available to a reader, until it is dropped.
 pub struct Pin {
@@ -42,9 +45,36 @@ impl Maintainer {
     pub fn read_keys(&self, reads: &[KeyedRead]) -> Option<Read> {
         let (mut state, mut views) = (self.0.lock(), Views::default());
         for read in reads {
-            views.insert(read.view, state.untouched_version(read).filter(|it| !it.is_damaged())?);
+            let version = state.untouched_version(read.view, &read.values);
+            views.insert(read.view, version.filter(|it| !it.is_damaged())?);
         }
         Some(Read::Ready(state.scheduler.snapshot().clone(), views))
+    }
+
+    /// Reads one stored key of a view, if that needs no wait and the view holds no error. `value` is
+    /// that of the key's first column. The outer option is None if the read cannot be made so, or if
+    /// the catalog's version is not the given one.
+    pub fn read_key(
+        &self,
+        (view, catalog_version): (RelationId, u64),
+        value: &Datum,
+        key: Bytes,
+    ) -> Option<Option<Bytes>> {
+        let mut state = self.0.lock();
+        let version = state.untouched_version(view, slice::from_ref(value)).or_else(|| {
+            let PinnedVersion::Ready(version) = state.scheduler.read(None, view) else {
+                return None;
+            };
+            let (version, now) = (version.clone(), Instant::now());
+            state.read_at = Some(now);
+            state.scheduler.note_read(view, now);
+            Some(version)
+        })?;
+        let is_usable = state.scheduler.snapshot().catalog.version == catalog_version
+            && version.error.is_none()
+            && !version.is_damaged();
+        drop(state);
+        is_usable.then(|| version.store.get_through(&self.0.row_cache, key).ok())?
     }
 
     /// Waits until the jobs have reached a pin or, without one, an epoch no older than this call.

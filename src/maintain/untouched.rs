@@ -60,14 +60,18 @@ impl TouchedKeys {
 }
 
 impl MaintainerState {
-    /// Returns the view's newest version, if it has the same rows for this read as the latest epoch
-    /// would.
-    pub fn untouched_version(&mut self, read: &KeyedRead) -> Option<Arc<Version>> {
+    /// Returns the view's newest version, if it has the same rows as the latest epoch would for
+    /// these values of its key's first column.
+    pub fn untouched_version(
+        &mut self,
+        view: RelationId,
+        values: &[Datum],
+    ) -> Option<Arc<Version>> {
         let (latest, (version, frontier)) =
-            (self.scheduler.latest(), self.scheduler.version(read.view)?);
-        let slot = self.slots.get_mut(&read.view).filter(|slot| !slot.job.is_unfinished())?;
+            (self.scheduler.latest(), self.scheduler.version(view)?);
+        let slot = self.slots.get_mut(&view).filter(|slot| !slot.job.is_unfinished())?;
         let touched = slot.touched.as_mut().filter(|_| version.error.is_none())?;
-        if self.scheduler.valid_through(read.view) >= Some(latest) {
+        if self.scheduler.valid_through(view) >= Some(latest) {
             return Some(version.clone());
         }
         if touched.frontier != frontier {
@@ -89,7 +93,7 @@ impl MaintainerState {
         }
         touched.searched_through = latest;
         let is_touched = |value| touched.hashes.contains(&hash(value, &mut encoded));
-        (!read.values.iter().any(is_touched)).then(|| version.clone())
+        (!values.iter().any(is_touched)).then(|| version.clone())
     }
 }
 

@@ -1,6 +1,7 @@
 //! An open RocksDB database, and snapshots that keep it open for as long as they live.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use rocksdb::{DB, DBRawIterator, ReadOptions};
 use self_cell::self_cell;
@@ -23,6 +24,7 @@ pub(super) struct Pinned<'a> {
     point_reads: ReadOptions,
     /// None if reads see the latest writes.
     snapshot: Option<rocksdb::Snapshot<'a>>,
+    id: u64,
 }
 
 self_cell!(
@@ -40,7 +42,7 @@ impl OwnedSnapshot {
             let snapshot = database.db.snapshot();
             let mut point_reads = ReadOptions::default();
             point_reads.set_snapshot(&snapshot);
-            Pinned { point_reads, snapshot: Some(snapshot) }
+            Pinned { point_reads, snapshot: Some(snapshot), id: new_id() }
         }))
     }
 
@@ -49,6 +51,7 @@ impl OwnedSnapshot {
         let latest = Self::new(self.borrow_owner().clone(), |_| Pinned {
             point_reads: ReadOptions::default(),
             snapshot: None,
+            id: new_id(),
         });
         Arc::new(latest)
     }
@@ -56,6 +59,15 @@ impl OwnedSnapshot {
     pub fn iterator(&self, mut options: ReadOptions) -> DBRawIterator<'_> {
         self.borrow_dependent().snapshot.iter().for_each(|it| options.set_snapshot(it));
         self.db().raw_iterator_opt(options)
+    }
+
+    /// No other snapshot of any database has the same id.
+    pub fn id(&self) -> u64 {
+        self.borrow_dependent().id
+    }
+
+    pub fn is_pinned(&self) -> bool {
+        self.borrow_dependent().snapshot.is_some()
     }
 
     pub fn db(&self) -> &DB {
@@ -96,4 +108,9 @@ impl OwnedSnapshot {
     pub fn disk_bytes(&self, range: &KeyRange) -> u64 {
         self.db().get_approximate_sizes(&[rocksdb::Range::new(&range.start, &range.end)])[0]
     }
+}
+
+fn new_id() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(0);
+    NEXT.fetch_add(1, Ordering::Relaxed)
 }

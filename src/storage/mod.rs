@@ -9,7 +9,7 @@
 //! | to learn about | read |
 //! |---|---|
 //! | writing | `store`, `batch`, `ingest`, `stall`, `padding`, `compaction_pause`, `reclaim` |
-//! | reading | `snapshot`, `database`, `cursor`, `scanner`, `scattered`, `columns`, `ordered`, `gaps`, `open_scan`, `log_reader`, `records` |
+//! | reading | `snapshot`, `database`, `cursor`, `scanner`, `scattered`, `columns`, `row_cache`, `ordered`, `gaps`, `open_scan`, `log_reader`, `records` |
 //! | writes held in memory | `layer`, `run`, `writes`, `write_set`, `deferred_writes`, `hot_state` |
 //! | opening and recovery | `folder`, `instance`, `options`, `sync_mark`, `manifest`, `reserve`, `view_store`, `upgrade` |
 //! | other files | `backup`, `scratch` |
@@ -36,6 +36,7 @@ mod padding;
 mod reclaim;
 mod records;
 mod reserve;
+mod row_cache;
 mod run;
 mod scanner;
 mod scattered;
@@ -60,6 +61,7 @@ pub use layer::{Layer, cache, stack};
 pub use log_reader::LogReader;
 pub use open_scan::OpenScan;
 pub use ordered::{Lane, OrderedScanner};
+pub use row_cache::RowCache;
 pub use run::Run;
 pub use scattered::{ScatteredScan, Targets};
 pub use scratch::{Scratch, Spill, SpillPrefix, spill_error};

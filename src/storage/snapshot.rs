@@ -13,7 +13,7 @@ use serde::Serialize;
 use super::cursor::Source;
 use super::database::{Database, OwnedSnapshot};
 use super::layer::Contents;
-use super::{Cursor, Deferred, Direction, Layer, Run, scratch, store_error};
+use super::{Cursor, Deferred, Direction, Layer, RowCache, Run, scratch, store_error};
 use crate::error::Result;
 use crate::format::{Bytes, KeyRange, keys};
 
@@ -153,6 +153,20 @@ impl StoreSnapshot {
 
     pub fn get(&self, key: &[u8]) -> Result<Option<Bytes>> {
         self.read(key, |value| Ok(Bytes::from_slice(value)))
+    }
+
+    /// Like [`Self::get`], with `cache` in front of RocksDB.
+    pub fn get_through(&self, cache: &RowCache, key: Bytes) -> Result<Option<Bytes>> {
+        let stack = self.0.read_recursive();
+        match (stack.find_in_memory(&key), &stack.base) {
+            (Some(value), _) => Ok(value.map(Bytes::from_slice)),
+            (_, Some(base))
+                if base.is_pinned() && stack.layers.iter().all(|it| it.as_run().is_some()) =>
+            {
+                cache.get(base, key)
+            }
+            _ => stack.read_from_disk(&key, |value| Ok(Bytes::from_slice(value))),
+        }
     }
 
     /// Decodes a key's value without copying it. It returns None if the key is absent or deleted.

@@ -249,10 +249,7 @@ pub fn lookup_columns(index: &Index) -> Option<Vec<(ColumnId, SortOrder)>> {
     index.keys.iter().map(column).collect()
 }
 
-pub(super) fn projection(
-    relation: &Relation,
-    columns: impl Iterator<Item = ColumnId>,
-) -> Projection {
+pub fn projection(relation: &Relation, columns: impl Iterator<Item = ColumnId>) -> Projection {
     Projection::new(Layout::of(relation), &with_missing(relation, columns).collect::<Vec<_>>())
 }
 

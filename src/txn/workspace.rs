@@ -139,6 +139,12 @@ impl Workspace {
         !self.logs.borrow().is_empty()
     }
 
+    pub fn has_anything_to_commit(&self) -> bool {
+        self.has_written_anything()
+            || !self.drawn.borrow().is_empty()
+            || !self.restarts.borrow().is_empty()
+    }
+
     /// The number of writes to a table. It is None if the transaction has emptied the table, or if
     /// the writes are not all in memory.
     pub fn held_writes(&self, table: RelationId) -> Option<u64> {

@@ -7,13 +7,15 @@ use std::net::{Shutdown, TcpStream};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use bytes::{Bytes, BytesMut};
+use bytes::{BufMut, Bytes, BytesMut};
 use pgwire::messages::copy::{
     CopyDone, CopyInResponse, CopyOutResponse, MESSAGE_TYPE_BYTE_COPY_DATA,
 };
-use pgwire::messages::data::{FieldDescription, MESSAGE_TYPE_BYTE_DATA_ROW, RowDescription};
+use pgwire::messages::data::{MESSAGE_TYPE_BYTE_DATA_ROW, MESSAGE_TYPE_BYTE_ROW_DESCRITION};
 use pgwire::messages::extendedquery::MESSAGE_TYPE_BYTE_SYNC;
-use pgwire::messages::response::{CommandComplete, ErrorResponse, NoticeResponse};
+use pgwire::messages::response::{
+    ErrorResponse, MESSAGE_TYPE_BYTE_COMMAND_COMPLETE, NoticeResponse,
+};
 use pgwire::messages::{Message, PgWireFrontendMessage};
 use socket2::{SockRef, TcpKeepalive};
 
@@ -45,7 +47,7 @@ pub struct Channel {
     /// The buffered replies. It holds only whole messages, even after a panic.
     outbox: RefCell<Vec<u8>>,
     message: RefCell<BytesMut>,
-    row: RefCell<Vec<u8>>,
+    body: RefCell<Vec<u8>>,
 }
 
 impl Channel {
@@ -69,7 +71,7 @@ impl Channel {
             send_timeout,
             outbox: RefCell::default(),
             message: RefCell::default(),
-            row: RefCell::default(),
+            body: RefCell::default(),
         })
     }
 
@@ -123,7 +125,17 @@ impl Channel {
         }
     }
 
-    /// Sends a message without allocating, for DataRow and CopyData, which come by the million.
+    /// Sends a message without allocating, for those that come by the million.
+    fn send_with(&self, kind: u8, fill: impl FnOnce(&mut Vec<u8>)) -> Result<()> {
+        let mut body = self.body.borrow_mut();
+        body.clear();
+        fill(&mut body);
+        let sent = self.send_body(kind, &body);
+        body.clear();
+        body.shrink_to(FLUSH_BYTES);
+        sent
+    }
+
     fn send_body(&self, kind: u8, body: &[u8]) -> Result<()> {
         let Ok(length) = i32::try_from(body.len() + 4) else {
             bail!(ProgramLimitExceeded, "row is too large to send");
@@ -148,30 +160,40 @@ impl Client for Channel {
     }
 
     fn describe(&self, shape: &RowShape) -> Result<()> {
-        let fields = shape.columns().map(|(column, format)| {
-            let (table, number) =
-                column.origin.map_or((0, 0), |(table, id)| (table.0 as i32, id.0 as i16 + 1));
-            let (name, ty) = (column.name.clone(), column.ty.base());
-            // As in PostgreSQL, a domain is described as the type beneath it.
-            let typmod = if ty == column.ty { column.typmod } else { column.ty.domain_typmod() };
-            let (length, typmod) = (ty.length(), typmod.0);
-            FieldDescription::new(name, table, number, ty.oid(), length, typmod, format as i16)
-        });
-        self.send(RowDescription::new(fields.collect()))
+        self.send_with(MESSAGE_TYPE_BYTE_ROW_DESCRITION, |body| {
+            body.put_i16(shape.columns.len() as i16);
+            for (column, format) in shape.columns() {
+                let (table, number) =
+                    column.origin.map_or((0, 0), |(table, id)| (table.0, id.0 as i16 + 1));
+                // As in PostgreSQL, a domain is described as the type beneath it.
+                let ty = column.ty.base();
+                let typmod =
+                    if ty == column.ty { column.typmod } else { column.ty.domain_typmod() };
+                body.put_slice(column.name.as_bytes());
+                body.put_u8(0);
+                body.put_u32(table);
+                body.put_i16(number);
+                body.put_u32(ty.oid());
+                body.put_i16(ty.length());
+                body.put_i32(typmod.0);
+                body.put_i16(format as i16);
+            }
+        })
     }
 
     fn send_row(&self, row: &[Datum], shape: &RowShape, zone: &TimeZone) -> Result<()> {
-        let mut body = self.row.borrow_mut();
-        body.clear();
-        shape.encode(row, zone, &mut body);
-        let sent = self.send_body(MESSAGE_TYPE_BYTE_DATA_ROW, &body);
-        body.clear();
-        body.shrink_to(FLUSH_BYTES);
-        sent
+        self.send_with(MESSAGE_TYPE_BYTE_DATA_ROW, |body| shape.encode(row, zone, body))
     }
 
     fn complete(&self, tag: Tag) -> Result<()> {
-        self.send(CommandComplete::new(tag.to_string()))
+        self.send_with(MESSAGE_TYPE_BYTE_COMMAND_COMPLETE, |body| {
+            body.put_slice(tag.command.as_bytes());
+            if let Some(rows) = tag.rows {
+                body.put_u8(b' ');
+                body.put_slice(itoa::Buffer::new().format(rows).as_bytes());
+            }
+            body.put_u8(0);
+        })
     }
 
     fn flush(&self) -> Result<()> {

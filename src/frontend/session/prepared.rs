@@ -8,13 +8,14 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use crate::access::Needs;
+use crate::batch::Rows;
 use crate::binder::{BindContext, Bound, Command};
 use crate::client::Columns;
 use crate::error::{Error, Result, bail};
-use crate::frontend::context::TransactionContext;
+use crate::frontend::context::{StatementEnv, TransactionContext};
 use crate::frontend::settings::Values;
 use crate::frontend::subscription;
-use crate::frontend::transaction::PlanStamp;
+use crate::frontend::transaction::{PlanStamp, PointRead};
 use crate::parser::{CursorSource, Parsed, Statement};
 use crate::plan::{self, Query};
 use crate::types::DataType;
@@ -40,6 +41,7 @@ pub struct Planned {
     pub columns: Option<Columns>,
     /// The query neither writes nor locks rows.
     pub only_reads: bool,
+    point_read: Option<PointRead>,
     needs: Needs,
     stamp: PlanStamp,
     settings: Rc<Values>,
@@ -51,17 +53,29 @@ impl Planned {
         context.access().check_needs(&needs)?;
         let (facts, settings) = (context.transaction.facts(), context.shared.values());
         let query = plan::optimize(bound.query, &facts, &settings.effects.zone)?;
-        let (stamp, columns) = (facts.stamp(&query), bound.columns.map(Columns::from));
+        let (mut stamp, columns) = (facts.stamp(&query), bound.columns.map(Columns::from));
         let only_reads = !query.writes();
+        let point_read = PointRead::of(&query, &context.transaction.borrow_catalog());
+        stamp.suits_any_size = point_read.is_some();
         Ok(Self {
             query: Arc::new(query),
             command: bound.command,
             columns,
             only_reads,
+            point_read,
             needs,
             stamp,
             settings,
         })
+    }
+
+    /// Starts the query, as `Transaction::run` does.
+    pub fn run(&self, env: &Rc<StatementEnv>) -> Result<Rows<'static>> {
+        let transaction = &env.context.transaction;
+        match self.point_read.as_ref().and_then(|read| read.run(transaction, &**env)) {
+            Some(rows) => Ok(rows),
+            None => transaction.run(self.query.clone(), env.clone()),
+        }
     }
 
     fn is_current(&self, context: &TransactionContext) -> bool {

@@ -31,7 +31,7 @@ pub fn start(prepared: &Prepared, env: &Rc<StatementEnv>) -> Result<(Rc<Planned>
     let transaction = &env.context.transaction;
     transaction.statement(|| {
         let plan = prepared.plan(&env.context)?;
-        let rows = transaction.run(plan.query.clone(), env.clone())?;
+        let rows = plan.run(env)?;
         Ok((plan, rows))
     })
 }

@@ -10,6 +10,10 @@ use crate::meta::{DdlCommit, JobDraft};
 impl Transaction {
     /// Leaves the transaction empty, whatever the outcome.
     pub fn commit(&self) -> Result<()> {
+        if !self.workspace.has_anything_to_commit() && self.catalog.borrow().staged().is_none() {
+            self.rollback();
+            return Ok(());
+        }
         self.savepoints.take();
         self.foreign_keys().check_deferred().inspect_err(|_| self.rollback())?;
         let (catalog, staged) = (self.catalog(), self.catalog.borrow().staged().cloned());

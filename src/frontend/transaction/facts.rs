@@ -23,6 +23,8 @@ pub struct PlanStamp {
     catalog_version: (u64, Option<u64>),
     /// The relations that the plan scans, with their sizes.
     scanned: Vec<(RelationId, u64)>,
+    /// The plan is the best one whatever those sizes are.
+    pub suits_any_size: bool,
     /// The plan may evaluate a view's query. A transaction that has not had to do so plans
     /// anew, and may then read the stored view.
     may_evaluate: bool,
@@ -72,13 +74,15 @@ impl TransactionFacts<'_> {
             catalog_version: self.0.catalog.borrow().version(),
             may_evaluate: self.0.views.is_any_unavailable()
                 || (self.may_evaluate() && scanned.iter().any(|id| has_views(*id))),
+            suits_any_size: false,
             scanned: scanned.into_iter().map(|id| (id, self.estimate_rows(id))).collect(),
         }
     }
 
     pub fn is_current(self, stamp: &PlanStamp) -> bool {
         let still_suits = |&(id, then): &(RelationId, u64)| {
-            !has_drifted(then, self.estimate_rows(id)) && !self.evaluates(id)
+            (stamp.suits_any_size || !has_drifted(then, self.estimate_rows(id)))
+                && !self.evaluates(id)
         };
         stamp.catalog_version == self.0.catalog.borrow().version()
             && (!stamp.may_evaluate || self.may_evaluate())

@@ -10,6 +10,7 @@ mod expiry;
 mod facts;
 mod followed;
 mod own_writes;
+mod point_read;
 mod replan;
 mod run;
 mod savepoints;
@@ -24,6 +25,7 @@ use std::time::Duration;
 
 pub use crate::txn::Isolation;
 pub use facts::{PlanStamp, TransactionFacts};
+pub use point_read::PointRead;
 pub use replan::replan_jobs;
 pub use views::subscribe;
 
