@@ -6,13 +6,15 @@
 //!
 //! A piece first *records* its changes, which makes their strides *pending*, and then *repairs*
 //! from each of those. It resumes the fold with the carries of the stride before, and goes on until
-//! the new carries equal the stored ones. No later result can have changed.
+//! the new carries equal the stored ones. No later result can have changed. Rows at the end of a
+//! partition need no repair, and take the short path of [`append`].
 //!
 //! ```text
 //! value         5   3  [7]  4   9   8
 //! running max   5   5  [7]  7   9 | 9      The repair rewrites three strides, and emits two.
 //! ```
 
+mod append;
 mod peers;
 mod rows;
 mod stride;
@@ -57,7 +59,14 @@ trait Folder {
 
 impl Operator for RunningOperator {
     fn apply(&self, inputs: Vec<Vec<Change>>, context: &mut TurnContext<'_>) -> Result<()> {
-        let places = self.record(only_input(inputs), context)?;
+        let (mut changes, mut is_left) = (self.arrange(inputs), Vec::new());
+        for entries in changes.groups(&changes.entries) {
+            let is_appended = self.append(&changes, entries, context)?;
+            is_left.resize(is_left.len() + entries.len(), !is_appended);
+        }
+        let mut is_left = is_left.into_iter();
+        changes.entries.retain(|_| is_left.next() == Some(true));
+        let places = self.record(&changes, context)?;
         for places in places.chunk_by(|a, b| a.vnode == b.vnode) {
             let mut repaired = None;
             for place in places {
@@ -74,7 +83,7 @@ impl Operator for RunningOperator {
     fn apply_slices(&self, slices: Slices<'_>, context: &mut TurnContext<'_>) -> Result<()> {
         let (vnode, mut ends) = (slices.vnode, Vec::new());
         slices.for_each(context, |inputs, context| {
-            let places = self.record(only_input(inputs), context)?;
+            let places = self.record(&self.arrange(inputs), context)?;
             ends.extend(places.first().into_iter().chain(places.last()).map(|it| it.key.clone()));
             Ok(())
         })?;
@@ -97,14 +106,17 @@ impl Operator for RunningOperator {
 }
 
 impl RunningOperator {
+    fn arrange(&self, inputs: Vec<Vec<Change>>) -> Arranged {
+        Arranged::new(only_input(inputs), &KeyColumns::from(&self.0.rows))
+    }
+
     /// Stores the changes, and returns the places of the pending strides in order.
-    fn record(&self, changes: Vec<Change>, context: &mut TurnContext<'_>) -> Result<Vec<Place>> {
-        let changes = Arranged::new(changes, &KeyColumns::from(&self.0.rows));
+    fn record(&self, changes: &Arranged, context: &mut TurnContext<'_>) -> Result<Vec<Place>> {
         let mut places = Vec::new();
         for entries in changes.entries.chunk_by(|a, b| a.vnode == b.vnode) {
             places.extend(match self.0.is_by_peers {
-                true => peers::record(self, &changes, entries, context)?,
-                false => rows::record(&changes, entries, &mut context.state)?,
+                true => peers::record(self, changes, entries, context)?,
+                false => rows::record(changes, entries, &mut context.state)?,
             });
         }
         Ok(places)

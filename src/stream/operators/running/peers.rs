@@ -16,7 +16,7 @@ use crate::stream::operators::counted_row::{CountedRow, checked_copies};
 use crate::stream::state::{Cursor, StateTable};
 use crate::types::Row;
 
-const ROWS: &StateTable<CountedRow> = &StateTable::new(1, ());
+pub(super) const ROWS: &StateTable<CountedRow> = &StateTable::new(1, ());
 
 /// Records the changes of one vnode.
 pub(super) fn record(
