@@ -93,3 +93,16 @@ SELECT price FROM item ORDER BY price LIMIT 2 FOR UPDATE SKIP LOCKED;
 SELECT price FROM item ORDER BY price LIMIT 2;
 INSERT INTO item (id, price) VALUES (7000, 1000);
 SELECT price FROM item ORDER BY price LIMIT 2;
+
+-- Pages that begin among consecutive keys, and go on over a wide hole, a long run and the last integer.
+CREATE TABLE sparse (id bigint PRIMARY KEY, n int);
+INSERT INTO sparse SELECT CASE WHEN i <= 20000 THEN i ELSE i * 1000 END, i FROM generate_series(1, 40000) i;
+INSERT INTO sparse VALUES (9223372036854775806, 0), (9223372036854775807, 0), (-9223372036854775808, 0);
+SELECT id FROM sparse WHERE id > 19997 ORDER BY id LIMIT 5;
+SELECT id FROM sparse WHERE id <= 20002000 ORDER BY id DESC LIMIT 4;
+SELECT id FROM sparse WHERE id > 5 AND id < 9 ORDER BY id LIMIT 5;
+SELECT id FROM sparse WHERE id >= 1 ORDER BY id LIMIT 4 OFFSET 1022;
+SELECT id FROM sparse WHERE id < 3 ORDER BY id DESC LIMIT 5;
+SELECT id FROM sparse WHERE id > 9223372036854775805 ORDER BY id LIMIT 5;
+SELECT id FROM sparse WHERE id > 9223372036854775807 ORDER BY id LIMIT 5;
+SELECT min(id) FROM sparse WHERE id > 20000;

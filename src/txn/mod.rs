@@ -16,6 +16,7 @@
 //! therefore has nothing left to validate.
 
 mod committed;
+mod consecutive;
 mod constraints;
 mod counters;
 mod encoder;

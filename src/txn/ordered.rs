@@ -4,6 +4,7 @@
 
 use std::collections::BTreeMap;
 
+use super::consecutive;
 use super::index_scan::{self, ROWS_PER_FETCH};
 use super::log::RowSource;
 use super::reader::{Locators, Path, ROWS_PER_SEEK, StatementReader, fetch, lookup_columns};
@@ -12,7 +13,7 @@ use crate::batch::OrderedRows;
 use crate::catalog::{Relation, Vnode};
 use crate::error::Result;
 use crate::format::keys;
-use crate::plan::{ColumnId, Lookup, RelationId};
+use crate::plan::{ColumnId, Lookup, RelationId, StorageKey};
 use crate::storage::{Direction, Lane, OpenScan, OrderedScanner, StoreSnapshot};
 use crate::types::{Datum, Row, key};
 
@@ -78,11 +79,16 @@ impl StatementReader {
             (rows, start_cost, ROWS_PER_FETCH)
         } else {
             let Some(key) = relation.storage_key() else { return Ok(None) };
-            let (stages, direction) = stages(lookup, &key.columns, |it| spans::vnode_of(it, key));
-            let start_cost = start_cost(&stages, key.vnode_count);
-            let entries = open(store, (relation.id, key.vnode_count), stages, direction);
-            let rows: RowSource =
-                Box::new(move |take| entries.next(|key, value| take(keys::checked(key)?, value)));
+            let staged = |lookup: &Lookup<Datum>, key: &StorageKey| {
+                stages(lookup, &key.columns, |it| spans::vnode_of(it, key))
+            };
+            let start_cost = start_cost(&staged(lookup, key).0, key.vnode_count);
+            let (id, own_key, merged) = (relation.id, key.clone(), store.clone());
+            let rows = consecutive::read(store, (id, key), lookup, move |lookup| {
+                let (stages, direction) = staged(lookup, &own_key);
+                let entries = open(merged.clone(), (id, own_key.vnode_count), stages, direction);
+                Box::new(move |take| entries.next(|key, value| take(keys::checked(key)?, value)))
+            });
             (rows, start_cost, ROWS_PER_MERGED_ROW)
         };
         let stored = self.noting_failures(relation, stored);
