@@ -92,3 +92,35 @@ fn a_read_by_key_sees_every_acknowledged_write() {
         }
     }
 }
+
+#[test]
+fn a_key_that_was_read_before_shows_every_change() {
+    let server = Server::start();
+    let (mut session, mut writer) = (server.connect(), server.connect());
+    session.run("CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t VALUES (1, 1), (2, 1)");
+    session.run("CREATE MATERIALIZED VIEW v AS SELECT n, count(*), max(100 / n) FROM t GROUP BY n");
+    session.run("CREATE MATERIALIZED VIEW twice AS SELECT n FROM t");
+    session.run("PREPARE counted (int) AS SELECT count, n FROM v WHERE n = $1 AND count < 4");
+    assert_eq!(session.rows("SELECT * FROM twice WHERE n = 1"), ["1", "1"]);
+    for (change, expected) in [
+        ("SELECT", &["2|1"][..]),
+        ("INSERT INTO t VALUES (3, 1)", &["3|1"]),
+        ("RECOVER", &["3|1"]),
+        ("INSERT INTO t VALUES (4, 1)", &[]),
+        ("DELETE FROM t WHERE id > 1", &["1|1"]),
+        ("TRUNCATE t", &[]),
+    ] {
+        writer.run(change);
+        for _ in 0..2 {
+            assert_eq!(session.rows("EXECUTE counted (1)"), expected, "after {change}");
+        }
+    }
+    assert!(session.rows("EXECUTE counted (NULL)").is_empty());
+    assert_eq!(session.rows("BEGIN; INSERT INTO t VALUES (1, 1); EXECUTE counted (1)"), ["1|1"]);
+    session.run("ROLLBACK; BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT");
+    writer.run("INSERT INTO t VALUES (1, 1); FLUSH");
+    assert!(session.rows("EXECUTE counted (1); SELECT * FROM t WHERE id = 1").is_empty());
+    session.run("COMMIT; INSERT INTO t VALUES (2, 0)");
+    session.run("FLUSH");
+    assert_eq!(session.sqlstate("EXECUTE counted (1)"), "22012");
+}
