@@ -9,7 +9,7 @@ use tokio::sync::mpsc::UnboundedSender;
 
 use super::request::{MetaReply, MetaRequest};
 use super::{ActorStatus, DdlCommit, JobChange, JobDraft, JobStatus, Notification, SystemChange};
-use crate::catalog::{CatalogChange, Entry, StagedChanges};
+use crate::catalog::{Catalog, CatalogChange, Entry, StagedChanges};
 use crate::epoch::{Commit, Committer, PreparedCommit, Verdict};
 use crate::error::{Error, Interrupt, Result, sql_error};
 use crate::format::Epoch;
@@ -56,8 +56,13 @@ impl MetaClient {
         Err(error)
     }
 
-    pub fn replan(&self, job: RelationId, graph: Result<JobGraph>) -> Result<()> {
-        self.call(|reply| MetaRequest::Replan(job, graph, reply))
+    pub fn replan(
+        &self,
+        job: RelationId,
+        graph: Result<JobGraph>,
+        planned_in: Arc<Catalog>,
+    ) -> Result<()> {
+        self.call(|reply| MetaRequest::Replan(job, graph, planned_in, reply))
     }
 
     /// Runs the jobs under unpublished ids, then applies the names, the drops and the writes in

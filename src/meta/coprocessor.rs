@@ -138,8 +138,8 @@ impl Coprocessor {
                 let result = self.create_staged_job(*draft, &staged).await;
                 self.conclude(result, Some(reply)).await;
             }
-            MetaRequest::Replan(job, graph, reply) => {
-                let result = self.replan(job, graph).await;
+            MetaRequest::Replan(job, graph, planned_in, reply) => {
+                let result = self.replan(job, graph, &planned_in).await;
                 self.conclude(result, Some(reply)).await;
             }
             MetaRequest::Prepare(relations, jobs, reply) => {

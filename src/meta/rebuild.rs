@@ -5,12 +5,13 @@
 //! cancel nor a failure may remove it.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use super::coprocessor::Coprocessor;
 use super::placement;
 use crate::binder::refreshed;
 use crate::catalog::{
-    Catalog, CatalogChange, Ending, EntryId, Fragment, Job, JobOptions, JobState,
+    Catalog, CatalogChange, Ending, EntryId, Fragment, Job, JobOptions, JobState, Relation,
 };
 use crate::error::{Result, bail, sql_error};
 use crate::maintain::Failure;
@@ -21,13 +22,28 @@ use crate::types::Timestamp;
 impl Coprocessor {
     /// Gives an unplanned job its new fragments. If `graph` is an error, the job stays unplanned,
     /// and the next start of the server tries again.
-    pub(super) async fn replan(&mut self, id: RelationId, graph: Result<JobGraph>) -> Result<()> {
+    ///
+    /// `planned_in` is the catalog that the planner saw. A serialization failure means that the job
+    /// must be planned again in a newer one.
+    pub(super) async fn replan(
+        &mut self,
+        id: RelationId,
+        graph: Result<JobGraph>,
+        planned_in: &Catalog,
+    ) -> Result<()> {
         let (Some(job), Some(relation)) = (self.catalog.job(id), self.catalog.relation(id)) else {
             bail!(UndefinedTable, "the relation of job {id} does not exist");
         };
         // Two sources may both have set out to plan it.
         if !matches!(job.state, JobState::Unplanned { .. }) {
             return Ok(());
+        }
+        // The end of `append_only` discards the plans that rely on it, but this one was not stored.
+        let has_left = |then: &Arc<Relation>| {
+            self.catalog.relation(then.id).is_some_and(|now| now.has_left_append_only(then))
+        };
+        if planned_in.relations().any(has_left) {
+            bail!(SerializationFailure, "the plan of job {id} is out of date");
         }
         let (job, relation) = ((**job).clone(), (**relation).clone());
         let keeps_rows = job.state == JobState::Unplanned { keeps_rows: true };

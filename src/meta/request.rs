@@ -66,8 +66,9 @@ pub(super) enum MetaRequest {
     NewId(MetaReply<u32>),
     /// The changes are those that staged the job, and are only checked against other DDL.
     CreateJob(Box<JobDraft>, StagedChanges, MetaReply<()>),
-    /// Gives an unplanned job its new graph, or the error that planning it raised.
-    Replan(RelationId, Result<JobGraph>, MetaReply<()>),
+    /// Gives an unplanned job its new graph, or the error that planning it raised, with the catalog
+    /// in which it was planned.
+    Replan(RelationId, Result<JobGraph>, Arc<Catalog>, MetaReply<()>),
     /// Begins a [`DdlCommit`] that has jobs: stores these relations unpublished, and starts the
     /// jobs.
     Prepare(Vec<Relation>, Vec<JobDraft>, MetaReply<()>),

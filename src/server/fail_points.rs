@@ -1,11 +1,15 @@
 //! Lets a test stop the server between two steps of a commit or of a job's life.
 //!
-//! The file named by `FRESHET_FAIL_FILE` holds `crash POINT`, `panic POINT` or `hold POINT`. The
-//! first thread to reach that point removes the file and does as it says. `FRESHET_FAIL_SKIP` names
-//! a sync to leave out, `log-sync`, `ingest-sync` or `checkpoint-sync`. A release build has no fail
-//! points.
+//! The file named by `FRESHET_FAIL_FILE` holds `crash POINT`, `panic POINT`, `hold POINT` or
+//! `pause POINT`. The first thread to reach that point removes the file and does as it says. A hold
+//! is for good, and a pause lasts until the file is there again. `FRESHET_FAIL_SKIP` names a sync to
+//! leave out, `log-sync`, `ingest-sync` or `checkpoint-sync`. A release build has no fail points.
 
 use std::path::{Path, PathBuf};
+use std::thread::sleep;
+use std::time::Duration;
+
+use crate::error::Interrupt;
 
 const POINTS: &[&str] = &[
     "statement-ran",
@@ -25,6 +29,7 @@ const POINTS: &[&str] = &[
     "job-scanned",
     "job-finished",
     "job-aborting",
+    "job-planned",
     "job-replanned",
     "upgrade-discarded",
     "upgrade-cloned",
@@ -52,7 +57,12 @@ fn reach(point: &str, file: &Path) {
         Some((action, target)) if target == point && std::fs::remove_file(file).is_ok() => {
             match action {
                 "panic" => panic!("fail point {point}"),
-                "hold" => std::thread::sleep(std::time::Duration::MAX),
+                "hold" => sleep(Duration::MAX),
+                "pause" => {
+                    while !file.exists() {
+                        sleep(Interrupt::POLL_INTERVAL);
+                    }
+                }
                 _ => std::process::abort(),
             }
         }

@@ -1,6 +1,6 @@
 //! Tables to which rows can only be added.
 
-use crate::harness::{Server, Session, hold_at, start_view};
+use crate::harness::{Server, Session, eventually, hold_at, start_view};
 
 const BEST: &str = "SELECT k, min(v), max(v) FROM t GROUP BY k";
 const TOP: &str = "SELECT id FROM t ORDER BY v DESC, id LIMIT 2";
@@ -135,6 +135,24 @@ fn a_transaction_that_races_with_a_change_of_it_fails() {
     first.run("ROLLBACK; BEGIN; ALTER TABLE t RESET (append_only)");
     second.run(&format!("CREATE MATERIALIZED VIEW best AS {BEST}"));
     assert_eq!(first.sqlstate("COMMIT"), "40001");
+}
+
+#[test]
+fn ending_it_while_a_view_is_being_planned_anew_discards_that_plan() {
+    let server = Server::start();
+    let (mut session, mut other) = (with_table(&server), server.connect());
+    let query = format!("SELECT k, max, n FROM ({BEST}) best JOIN u ON n = k");
+    session.run("CREATE TABLE u AS SELECT 0 AS n");
+    session.run(&format!("CREATE MATERIALIZED VIEW best AS {query}"));
+    server.arm("pause job-planned");
+    let altering = std::thread::spawn(move || other.run("ALTER TABLE u ALTER n TYPE bigint"));
+    eventually("the view is planned", || (!server.is_armed()).then_some(()));
+    session.run("ALTER TABLE t RESET (append_only)");
+    server.arm("go on");
+    altering.join().unwrap();
+    session.run("DELETE FROM t WHERE v > 100");
+    assert_eq!(session.rows("TABLE best"), ["0|99|0"]);
+    assert_eq!(server.log(), "");
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Isolation, Transaction};
 use crate::catalog::{JobState, StagedChanges};
 use crate::ddl;
-use crate::error::Result;
+use crate::error::{Result, SqlState};
 use crate::frontend::services::Frontend;
 use crate::plan::{ColumnId, RelationId};
 
@@ -14,10 +14,20 @@ pub fn replan_jobs(frontend: &Arc<Frontend>) -> Result<()> {
     let catalog = frontend.catalog();
     // A view is younger than all that it reads, so the order of ids is upstream first.
     for job in catalog.jobs().filter(|job| matches!(job.state, JobState::Unplanned { .. })) {
-        let transaction =
-            Transaction::begin(frontend.clone(), Arc::default(), Isolation::ReadCommitted, true);
-        let graph = ddl::replan_job(job.id, &transaction.reader(), &transaction.facts());
-        frontend.meta.replan(job.id, graph)?;
+        loop {
+            let transaction = Transaction::begin(
+                frontend.clone(),
+                Arc::default(),
+                Isolation::ReadCommitted,
+                true,
+            );
+            let graph = ddl::replan_job(job.id, &transaction.reader(), &transaction.facts());
+            fail::fail_point!("job-planned");
+            match frontend.meta.replan(job.id, graph, transaction.catalog()) {
+                Err(error) if error.state == SqlState::SerializationFailure => {}
+                outcome => break outcome?,
+            }
+        }
     }
     Ok(())
 }
