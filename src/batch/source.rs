@@ -77,6 +77,14 @@ pub trait Source {
         env: &dyn Env,
     ) -> Result<bool>;
 
+    /// Like [`Self::delete`], given the row's locator and its [`ColumnId::STORED_VALUE`].
+    fn delete_stored(
+        &self,
+        target: &WriteTarget,
+        stored: (&[u8], &[u8]),
+        env: &dyn Env,
+    ) -> Result<bool>;
+
     /// Checks `row` against NOT NULL and CHECK, and locks its keys in `arbiters`, the unique indexes
     /// of ON CONFLICT. Returns the row that has one of those keys, even if this statement wrote it.
     fn find_conflict(

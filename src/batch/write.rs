@@ -42,6 +42,12 @@ pub fn open<'q>(scope: Scope<'q>, write: &'q Write) -> Result<Rows<'q>> {
             let is_deleted = once(write, source.delete(target, locator, old, &scope)?)?;
             Ok(is_deleted.then(|| if gives_values { [old, &input].concat() } else { Row::new() }))
         }
+        WriteAction::DeleteStored => {
+            let [Datum::Bytea(locator), Datum::Bytea(value), ..] = &input[..] else {
+                return Err(Error::internal("the input of a deletion lacks the stored row"));
+            };
+            Ok(source.delete_stored(target, (locator, value), &scope)?.then(Row::new))
+        }
     }))
 }
 

@@ -33,10 +33,17 @@ pub struct PreparedCommit {
 
 #[derive(Clone, Default)]
 pub(super) struct TableParts {
-    /// The table's rows, and the change in its row count.
-    pub rows: Option<(CommitPart, i64)>,
+    pub rows: Option<(CommitPart, RowTally)>,
     pub log: Option<LogPart>,
     pub indexes: Vec<(RelationId, CommitPart)>,
+}
+
+/// What a commit does to a table's rows.
+#[derive(Clone, Copy, Default)]
+pub(super) struct RowTally {
+    /// The change in the row count.
+    pub growth: i64,
+    pub updated: u64,
 }
 
 #[derive(Clone)]
@@ -71,6 +78,14 @@ impl WriteSize {
             *self = sum;
         }
         fits
+    }
+}
+
+impl RowTally {
+    #[inline]
+    fn add(&mut self, RowWriteRef { old, new, .. }: RowWriteRef<'_>) {
+        self.growth += i64::from(new.is_some()) - i64::from(old.is_some());
+        self.updated += u64::from(old.is_some() && new.is_some());
     }
 }
 
@@ -109,17 +124,17 @@ impl PreparedCommit {
             let mut large = None;
             if parts.rows.is_none() {
                 match maker.rows(&writes.rows)? {
-                    (CommitPart::Rows(rows), growth, false) => large = Some((rows, growth)),
-                    (part, growth, _) => parts.rows = Some((part, growth)),
+                    (CommitPart::Rows(rows), tally, false) => large = Some((rows, tally)),
+                    (part, tally, _) => parts.rows = Some((part, tally)),
                 }
             }
             let mut add_others = || maker.add_log_and_indexes(writes, parts, latest, is_dropped);
             match large {
                 None => add_others()?,
                 // The other parts are made while the rows' files wait for the disk.
-                Some((rows, growth)) => {
+                Some((rows, tally)) => {
                     let files = threads::beside(|| files_of(store, &rows), add_others)?;
-                    parts.rows = Some((CommitPart::Files(Arc::new(files)), growth));
+                    parts.rows = Some((CommitPart::Files(Arc::new(files)), tally));
                 }
             }
         }
@@ -196,26 +211,28 @@ struct PartMaker<'a> {
 }
 
 impl PartMaker<'_> {
-    /// Returns the part, the change in the row count, and whether the part may stay as it is. Rows in
+    /// Returns the part, its tally, and whether the part may stay as it is. Rows in
     /// memory that are too many for the WAL may not.
-    fn rows(&mut self, rows: &TableRows) -> Result<(CommitPart, i64, bool)> {
-        let growth = |row: RowWriteRef| i64::from(row.new.is_some()) - i64::from(row.old.is_some());
+    fn rows(&mut self, rows: &TableRows) -> Result<(CommitPart, RowTally, bool)> {
+        let mut tally = RowTally::default();
         let TableRows::Held(held) = rows else {
-            let (mut writer, mut sum) = (self.store.file_writer()?, 0);
+            let mut writer = self.store.file_writer()?;
             let mut cursor = rows.cursor();
             for number in 0.. {
                 self.check_at(number)?;
                 let Some(row) = cursor.next()? else { break };
                 writer.put(row.key, row.new)?;
-                sum += growth(row);
+                tally.add(row);
             }
-            return Ok((CommitPart::Files(Arc::new(writer.finish()?)), sum, true));
+            return Ok((CommitPart::Files(Arc::new(writer.finish()?)), tally, true));
         };
-        let (bytes, sum) = held.iter().fold((0, 0), |(bytes, sum), row| {
-            (bytes + row.key.len() + row.new.map_or(0, <[u8]>::len), sum + growth(row))
-        });
+        let mut bytes = 0;
+        for row in held.iter() {
+            bytes += row.key.len() + row.new.map_or(0, <[u8]>::len);
+            tally.add(row);
+        }
         let fits = self.held.try_add(WriteSize { writes: held.len(), bytes });
-        Ok((CommitPart::Rows(held.clone()), sum, fits))
+        Ok((CommitPart::Rows(held.clone()), tally, fits))
     }
 
     fn add_log_and_indexes(

@@ -10,7 +10,7 @@ use crate::catalog::SourceId;
 use crate::error::Result;
 use crate::format::{Changes, KeyRange, RelationRecord, RowCounts, Write, epoch_write, keys, log};
 use crate::plan::RelationId;
-use crate::storage::Batch;
+use crate::storage::{Batch, INGEST_FROM_WRITES};
 
 #[derive(Default)]
 pub(super) struct EpochWork {
@@ -53,8 +53,8 @@ impl EpochWork {
         for (writes, parts) in self.tables(next) {
             let stored = || (next.row_count(writes.table) as i64, Vec::new());
             let (rows, logs) = by_table.entry(writes.table).or_insert_with(stored);
-            *rows =
-                if writes.truncate { 0 } else { *rows } + parts.rows.as_ref().map_or(0, |it| it.1);
+            *rows = if writes.truncate { 0 } else { *rows }
+                + parts.rows.as_ref().map_or(0, |it| it.1.growth);
             logs.extend(
                 parts.log.as_ref().filter(|_| next.duties.of(writes.table).logged.is_some()),
             );
@@ -91,6 +91,14 @@ impl EpochWork {
                 let emptied =
                     duty.indexes.iter().map(|encoder| encoder.index).chain([writes.table]);
                 emptied.for_each(|relation| batch.clear_range(keys::relation_range(relation)));
+            }
+            // Every scan would step over the old rows until some later load caused a compaction. This
+            // one costs no more than a few times what the commit has written.
+            if let Some((CommitPart::Files(_), tally)) = &parts.rows
+                && tally.updated > next.row_count(writes.table) / 2
+                && tally.updated >= INGEST_FROM_WRITES as u64
+            {
+                batch.note_superseded(keys::relation_range(writes.table));
             }
             let indexes = parts.indexes.iter().filter(|(id, _)| is_kept(*id)).map(|(_, part)| part);
             parts.rows.iter().map(|it| &it.0).chain(indexes).for_each(|it| it.add_to(&mut batch));

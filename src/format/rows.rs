@@ -122,21 +122,21 @@ impl Projection {
     ) -> Result<()> {
         match self.layout {
             Layout::Row => {
-                self.pick(key, &mut row::RowDecoder::new(value)?, picked)?;
+                self.pick((key, value), &mut row::RowDecoder::new(value)?, picked)?;
                 emit(picked, 1);
             }
             Layout::Bag => {
                 while !value.is_empty() {
                     let count = bag::take_count(&mut value)?;
                     let mut reader = row::RowDecoder::new(value)?;
-                    self.pick(key, &mut reader, picked)?;
+                    self.pick((key, value), &mut reader, picked)?;
                     emit(picked, count);
                     value = reader.rest()?;
                 }
             }
             Layout::Pack => {
                 for encoded in Pack::rows(value) {
-                    self.pick(key, &mut row::RowDecoder::new(encoded?)?, picked)?;
+                    self.pick((key, value), &mut row::RowDecoder::new(encoded?)?, picked)?;
                     emit(picked, 1);
                 }
             }
@@ -145,7 +145,12 @@ impl Projection {
     }
 
     #[inline(always)]
-    fn pick(&self, key: &[u8], reader: &mut row::RowDecoder<'_>, picked: &mut Row) -> Result<()> {
+    fn pick(
+        &self,
+        (key, value): (&[u8], &[u8]),
+        reader: &mut row::RowDecoder<'_>,
+        picked: &mut Row,
+    ) -> Result<()> {
         picked.clear();
         picked.reserve_exact(self.picks.len());
         picked.resize_with(self.picks.len(), Datum::default);
@@ -157,6 +162,8 @@ impl Projection {
                 reader.read(&mut picked[pick.output])?;
             } else if pick.column == ColumnId::LOCATOR {
                 picked[pick.output] = Datum::Bytea(key.into());
+            } else if pick.column == ColumnId::STORED_VALUE {
+                picked[pick.output] = Datum::Bytea(value.into());
             } else if column >= width {
                 picked[pick.output] = pick.missing.clone();
             } else {

@@ -85,7 +85,7 @@ impl Plan {
                 let verb = match write.action {
                     WriteAction::Insert { .. } => "Insert",
                     WriteAction::Update { .. } => "Update",
-                    WriteAction::Delete => "Delete",
+                    WriteAction::Delete | WriteAction::DeleteStored => "Delete",
                 };
                 format!("{verb} {}", facts.relation(write.target.table).name)
             }

@@ -17,6 +17,8 @@ pub struct ColumnId(pub u16);
 impl ColumnId {
     /// A bytea pseudo-column: where the row is stored (vnode and key).
     pub const LOCATOR: ColumnId = ColumnId(u16::MAX);
+    /// A bytea pseudo-column of a table: the whole row, as it is stored.
+    pub const STORED_VALUE: ColumnId = ColumnId(u16::MAX - 1);
 }
 
 impl fmt::Display for RelationId {

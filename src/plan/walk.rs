@@ -80,7 +80,7 @@ macro_rules! accessors {
                         WriteAction::Insert {
                             on_conflict: Some(OnConflict { update: Some(update), .. }),
                         } => found.extend(update.row.$iter().chain(update.filter.$iter())),
-                        WriteAction::Insert { .. } | WriteAction::Delete => {}
+                        WriteAction::Insert { .. } | WriteAction::Delete | WriteAction::DeleteStored => {}
                     }
                 }
                 Plan::Scan(_)

@@ -46,6 +46,9 @@ pub enum WriteAction {
     Update { row: Vec<Expr> },
     /// Input column 0 is the locator, and the old table row follows it.
     Delete,
+    /// Input column 0 is the locator, and column 1 the row's stored value. This is only ever the root
+    /// of a plan, and its rows are empty.
+    DeleteStored,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -77,6 +80,6 @@ impl WriteTarget {
 impl WriteAction {
     /// Whether the input's columns follow the table row in the result.
     pub fn gives_input(&self) -> bool {
-        !matches!(self, Self::Insert { .. })
+        matches!(self, Self::Update { .. } | Self::Delete)
     }
 }

@@ -16,6 +16,8 @@ pub struct Batch<'a> {
     pub(super) cleared: Vec<KeyRange>,
     /// Ranges to delete, whose disk space is left for ordinary compactions to free.
     pub(super) trimmed: Vec<KeyRange>,
+    /// Ranges in which the batch replaces most values. They too are compacted soon afterwards.
+    pub(super) superseded: Vec<KeyRange>,
     /// SST files to ingest. If there are any, the rest of the batch is turned into SST files too.
     pub(super) files: Vec<&'a Files>,
     writes: Vec<WriteRef<'a>>,
@@ -35,6 +37,10 @@ impl<'a> Batch<'a> {
 
     pub fn trim_range(&mut self, range: KeyRange) {
         self.trimmed.push(range);
+    }
+
+    pub fn note_superseded(&mut self, range: KeyRange) {
+        self.superseded.push(range);
     }
 
     pub fn add_files(&mut self, files: &'a Files) {

@@ -151,8 +151,8 @@ impl Targets {
     }
 
     fn read(mut self, snapshot: &StoreSnapshot) -> ShareResult {
-        let mut found = Entries::default();
-        found.bytes.reserve(SHARE_BYTES / 2);
+        let bounds = VecDeque::with_capacity(8 * READS_PER_SHARE);
+        let mut found = Entries { bytes: Vec::with_capacity(SHARE_BYTES / 2), bounds };
         match &mut self {
             Self::Keys(keys) => read_keys(snapshot, keys, &mut found)?,
             Self::Ranges(ranges) => read_ranges(snapshot, ranges, &mut found)?,

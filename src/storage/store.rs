@@ -19,7 +19,7 @@ use super::{
     folder, options, stall,
 };
 use crate::error::{Error, Result, SqlState};
-use crate::format::KeyRange;
+use crate::format::{KeyRange, WriteRef};
 use crate::memory::Memory;
 use crate::sync::Mutex;
 
@@ -27,6 +27,8 @@ use crate::sync::Mutex;
 /// memtable.
 pub const INGEST_FROM_WRITES: usize = 40_000;
 pub const INGEST_FROM_BYTES: usize = 16 << 20;
+/// About what a write takes in a `WriteBatch` beside its key and its value.
+const RECORD_OVERHEAD_BYTES: usize = 8;
 /// A store is reopened only after a test write of this size has succeeded.
 const PROBE_BYTES: usize = 1 << 20;
 /// An ingestion flushes the memtable while all other writes wait. A memtable larger than this is
@@ -137,8 +139,11 @@ impl Store {
             if extra == Extra::SwitchFirst {
                 instance.switch_log().map_err(Error::in_doubt)?;
             }
+            let bytes = |(key, value): &WriteRef<'_>| {
+                RECORD_OVERHEAD_BYTES + key.len() + value.map_or(0, <[u8]>::len)
+            };
             let writes = || {
-                let mut writes = WriteBatch::default();
+                let mut writes = WriteBatch::with_capacity_bytes(entries.iter().map(bytes).sum());
                 if extra == Extra::Pad {
                     writes.put_log_data(&PADDING[..]);
                 }
@@ -166,7 +171,7 @@ impl Store {
             instance.ingest(&files).map_err(Error::in_doubt)?;
             self.ask_for(Chore::PurgeTombstones);
         }
-        batch.cleared.into_iter().for_each(|range| self.reclaim(range));
+        batch.cleared.into_iter().chain(batch.superseded).for_each(|range| self.reclaim(range));
         Ok(())
     }
 
@@ -213,7 +218,7 @@ impl Store {
         self.instance.load().retire();
     }
 
-    /// Compacts a range that has been deleted, in the background.
+    /// Compacts a range that has been deleted or overwritten, in the background.
     pub fn reclaim(&self, range: KeyRange) {
         self.ask_for(Chore::Compact(range));
     }

@@ -39,6 +39,8 @@ impl Datum {
         match (self, other) {
             (Null, _) | (_, Null) => self.is_null().cmp(&other.is_null()),
             (Bool(a), Bool(b)) => a.cmp(b),
+            (Int8(a), Int4(b)) => a.cmp(&(*b).into()),
+            (Int4(a), Int8(b)) => i64::from(*a).cmp(b),
             (Float8(a), Float8(b)) => compare_floats(*a, *b),
             (Numeric(a), Numeric(b)) => a.compare(b),
             (Text(a), Text(b)) => a.as_str().cmp(b),

@@ -104,3 +104,66 @@ fn a_large_copy_keeps_its_order_and_reports_its_first_error() {
     let error = copy(&mut session, "numbered", &[(5000, "5000,,rude")]).unwrap_err();
     assert_eq!(error.where_(), Some("COPY numbered, line 5000, column note: \"rude\""));
 }
+
+#[test]
+fn a_large_copy_checks_its_keys_against_stored_rows_own_writes_and_locks() {
+    let server = Server::start();
+    let [mut session, mut other] = [(); 2].map(|()| server.connect());
+    let query = "SELECT note, count(*), sum(id) FROM t WHERE note = 'old' OR id < 3 GROUP BY 1";
+    session.run(&format!(
+        "CREATE TABLE t (id int PRIMARY KEY, day date, note text);
+        INSERT INTO t VALUES (0, NULL, 'old'), (7000, NULL, 'old');
+        CREATE MATERIALIZED VIEW v AS {query}; SET lock_timeout = '100ms'"
+    ));
+    let failure = |session: &mut Session| {
+        let error = copy(session, "t", &[]).unwrap_err();
+        format!("{} {}", error.code().code(), error.where_().unwrap())
+    };
+    assert_eq!(failure(&mut session), "23505 COPY t, line 7000");
+    for id in [500, 5000] {
+        other.run(&format!("BEGIN; INSERT INTO t VALUES ({id})"));
+        assert_eq!(failure(&mut session), format!("55P03 COPY t, line {id}"));
+        other.run("ROLLBACK");
+    }
+    other.run("BEGIN; INSERT INTO t SELECT -i FROM generate_series(1, 2000) i");
+    other.run("INSERT INTO t VALUES (6000)");
+    assert_eq!(failure(&mut session), "55P03 COPY t, line 6000");
+    other.run("ROLLBACK");
+
+    session.run("BEGIN; DELETE FROM t WHERE id = 7000");
+    assert_eq!(copy(&mut session, "t", &[]).unwrap(), 9000);
+    other.run("SET lock_timeout = '100ms'");
+    assert_eq!(other.sqlstate("INSERT INTO t VALUES (8000)"), "55P03");
+    session.run("COMMIT");
+    assert_eq!(session.value("SELECT count(*), count(day) FROM t"), "9001|9000");
+    session.assert_view_equals("v", query);
+}
+
+#[test]
+fn rows_are_changed_by_long_lists_of_keys_whatever_columns_they_were_stored_with() {
+    let server = Server::start();
+    let mut session = server.connect();
+    session.run(
+        "CREATE TABLE t (a int, b int, u int UNIQUE, spare text, PRIMARY KEY (a, b));
+        INSERT INTO t SELECT i / 4, i % 4, i, 'x' FROM generate_series(0, 15999) i;
+        CREATE TABLE child (u int PRIMARY KEY REFERENCES t (u) ON DELETE CASCADE);
+        INSERT INTO child SELECT u FROM t",
+    );
+    let changes = ["ADD empty int", "ADD seven int DEFAULT 7", "DROP spare"];
+    for (round, change) in changes.into_iter().enumerate() {
+        session.run(&format!("ALTER TABLE t {change}"));
+        session.run("CREATE MATERIALIZED VIEW v AS SELECT * FROM t");
+        let keys = |first| (first..4000).step_by(10).map(|a: usize| a.to_string());
+        let [deleted, updated] = [round, round + 5].map(|it| Vec::from_iter(keys(it)).join(", "));
+        session.run(&format!(
+            "BEGIN; UPDATE t SET empty = u WHERE a IN ({updated}, {round}) AND b = 1;
+            DELETE FROM t WHERE a IN ({deleted}) AND u >= 0; COMMIT"
+        ));
+        let (left, set) = (16_000 - 1600 * (round + 1), 400 * (round + 1));
+        let counts = "SELECT count(*), count(empty), (SELECT count(*) FROM child) FROM t";
+        assert_eq!(session.value(counts), format!("{left}|{set}|{left}"));
+        session.assert_view_equals("v", "SELECT * FROM t");
+        session.run("DROP MATERIALIZED VIEW v");
+    }
+    session.run("INSERT INTO t (a, b, u) VALUES (-1, 0, 40)");
+}

@@ -55,6 +55,19 @@ fn they_are_also_compacted_away_after_a_kill() {
     await_purge(&server);
 }
 
+#[test]
+fn the_old_rows_of_a_mass_update_are_compacted_away() {
+    let server = Server::start();
+    let mut session = patient(&server);
+    session.run("CREATE TABLE t (id int PRIMARY KEY, n int)");
+    session.run(&format!("INSERT INTO t SELECT generate_series(1, {ROWS}), 1"));
+    session.run("UPDATE t SET n = 2");
+    eventually("one version of each row is left", || {
+        (entries_and_tombstones(&server).0 < ROWS + 1000).then_some(())
+    });
+    assert_eq!(session.value("SELECT sum(n) FROM t"), (2 * ROWS).to_string());
+}
+
 /// The size of the change logs in one store. `src/format/log.rs` describes their keys.
 fn logged_bytes(folder: &Path) -> Option<usize> {
     let db = open_read_only(folder)?;

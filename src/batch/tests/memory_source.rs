@@ -147,6 +147,10 @@ impl Source for MemorySource {
         Ok(is_first && self.table(target.table).borrow_mut().remove(&key(old)).is_some())
     }
 
+    fn delete_stored(&self, _: &WriteTarget, _: (&[u8], &[u8]), _: &dyn Env) -> Result<bool> {
+        unreachable!("these tests optimize no deletion")
+    }
+
     fn find_conflict(
         &self,
         target: &WriteTarget,

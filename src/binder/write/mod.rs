@@ -64,7 +64,7 @@ fn privilege_for(action: &WriteAction) -> Privileges {
     match action {
         WriteAction::Insert { .. } => Privileges::INSERT,
         WriteAction::Update { .. } => Privileges::UPDATE,
-        WriteAction::Delete => Privileges::DELETE,
+        WriteAction::Delete | WriteAction::DeleteStored => Privileges::DELETE,
     }
 }
 
@@ -144,7 +144,7 @@ impl Binder<'_> {
         let verb = match action {
             WriteAction::Insert { on_conflict: Some(OnConflict { update: Some(_), .. }) }
             | WriteAction::Update { .. } => "update",
-            WriteAction::Delete => "delete from",
+            WriteAction::Delete | WriteAction::DeleteStored => "delete from",
             WriteAction::Insert { .. } => return Ok(()),
         };
         self.context.catalog.relation(table).map_or(Ok(()), |it| it.check_may_lose_rows(verb))
@@ -162,7 +162,7 @@ impl Binder<'_> {
         let command = match write.action {
             WriteAction::Insert { .. } => Command::Insert,
             WriteAction::Update { .. } => Command::Update,
-            WriteAction::Delete => Command::Delete,
+            WriteAction::Delete | WriteAction::DeleteStored => Command::Delete,
         };
         self.admit_write(write.target.table, &write.action)?;
         let plan = Plan::Write(write.into());

@@ -79,7 +79,7 @@ impl Transaction {
                 self.check_writable(match write.action {
                     WriteAction::Insert { .. } => "INSERT",
                     WriteAction::Update { .. } => "UPDATE",
-                    WriteAction::Delete => "DELETE",
+                    WriteAction::Delete | WriteAction::DeleteStored => "DELETE",
                 })?;
                 self.lock_to_write(reader.relation(write.target.table)?, LockMode::RowExclusive)
             }

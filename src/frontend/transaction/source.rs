@@ -126,6 +126,15 @@ impl Source for StatementSource {
         self.writer.delete(target, locator, old, env)
     }
 
+    fn delete_stored(
+        &self,
+        target: &WriteTarget,
+        stored: (&[u8], &[u8]),
+        env: &dyn Env,
+    ) -> Result<bool> {
+        self.writer.delete_stored(target, stored, env)
+    }
+
     fn find_conflict(
         &self,
         target: &WriteTarget,

@@ -17,6 +17,7 @@ mod merge_projections;
 mod ordered_reads;
 mod prune;
 mod push_filters;
+mod stored_deletes;
 mod top_n;
 
 pub(super) use early_aggregates::aggregate_early;
@@ -70,6 +71,7 @@ pub fn optimize(query: Query, facts: &dyn Facts, zone: &TimeZone) -> Result<Quer
     for plan in ctes.iter_mut().chain([&mut root]) {
         context.optimize(plan, &mut reached)?;
     }
+    stored_deletes::rewrite(&mut root);
     let mut kept = Vec::new();
     while let Some(&id) = reached.get(kept.len()) {
         let Subquery { mut kind, mut plan } = subqueries[id].clone();

@@ -172,7 +172,7 @@ fn split(columns: &[usize], width: usize) -> (Columns, Columns) {
     (before, columns.iter().filter_map(|column| column.checked_sub(width)).collect())
 }
 
-fn add_columns(expr: &Expr, columns: &mut Columns) {
+pub(super) fn add_columns(expr: &Expr, columns: &mut Columns) {
     expr.visit(&mut |node| {
         if let ExprKind::Column(column) = node.kind {
             columns.push(column);
@@ -180,7 +180,7 @@ fn add_columns(expr: &Expr, columns: &mut Columns) {
     });
 }
 
-fn sorted(mut columns: Columns) -> Columns {
+pub(super) fn sorted(mut columns: Columns) -> Columns {
     columns.sort_unstable();
     columns.dedup();
     columns
@@ -190,6 +190,6 @@ fn position(kept: &[usize], column: usize) -> usize {
     kept.partition_point(|earlier| *earlier < column)
 }
 
-fn renumber(expr: &mut Expr, kept: &[usize]) {
+pub(super) fn renumber(expr: &mut Expr, kept: &[usize]) {
     expr.map_columns(&|column| position(kept, column));
 }

@@ -16,10 +16,8 @@ impl Writer {
     /// Returns None if inserting into the table takes a row's values, and not just its bytes.
     pub(in crate::txn) fn encoder(&self, target: &WriteTarget) -> Result<Option<RowEncoder>> {
         let table = self.table(target)?;
-        let is_plain = target.checks.is_empty()
-            && target.generated.is_empty()
-            && table.unique.is_empty()
-            && table.references.borrow().is_empty();
+        let is_plain =
+            target.checks.is_empty() && target.generated.is_empty() && !table.has_other_keys();
         Ok(is_plain.then(|| RowEncoder(table.relation.clone())))
     }
 

@@ -13,13 +13,13 @@ use std::rc::Rc;
 
 use super::constraints::{check_row, describe_key, duplicate_key};
 use super::foreign_keys::Touched;
-use super::reader::{self, StatementReader};
+use super::reader::StatementReader;
 use super::{Isolation, LockOutcome, Workspace};
 use crate::batch::Conflict;
 use crate::error::{Error, Result, bail};
 use crate::expr::Env;
 use crate::format::Bytes;
-use crate::plan::{ColumnId, LockWait, RelationId, WriteTarget};
+use crate::plan::{LockWait, RelationId, WriteTarget};
 use crate::types::Datum;
 use table::{Seen, Slot, WrittenTable};
 
@@ -67,7 +67,9 @@ impl Writer {
         env: &dyn Env,
     ) -> Result<bool> {
         let table = self.table(target)?;
-        let Some(mut slot) = self.row_to_change(&table, locator, old)? else { return Ok(false) };
+        let Some(mut slot) = self.row_to_change(&table, locator, Seen::Row(old))? else {
+            return Ok(false);
+        };
         check_row(&table.relation, &target.checks, new, env)?;
         if table.row_ids.is_none() {
             let moved = table.locator_of(new)?;
@@ -93,8 +95,29 @@ impl Writer {
         env: &dyn Env,
     ) -> Result<bool> {
         let table = self.table(target)?;
-        let Some(slot) = self.row_to_change(&table, locator, old)? else { return Ok(false) };
+        let Some(slot) = self.row_to_change(&table, locator, Seen::Row(old))? else {
+            return Ok(false);
+        };
         table.update_key_claims(&self.workspace, Some((locator, old)), None, env)?;
+        table.put(&slot, None).map(|()| true)
+    }
+
+    /// Like [`Self::delete`], given the row as it is stored. It is decoded only for its unique and
+    /// foreign keys.
+    pub fn delete_stored(
+        &self,
+        target: &WriteTarget,
+        (locator, value): (&[u8], &[u8]),
+        env: &dyn Env,
+    ) -> Result<bool> {
+        let table = self.table(target)?;
+        let Some(slot) = self.row_to_change(&table, locator, Seen::Stored(value))? else {
+            return Ok(false);
+        };
+        if table.has_other_keys() {
+            let old = table.decode(locator, value)?;
+            table.update_key_claims(&self.workspace, Some((locator, &old)), None, env)?;
+        }
         table.put(&slot, None).map(|()| true)
     }
 
@@ -123,10 +146,8 @@ impl Writer {
         }
         let value = table.log.borrow().newest(&slot.key)?.map_or(slot.stored, |own| own.new);
         let value = value.as_ref().ok_or_else(|| Error::internal("a claimed key has no row"))?;
-        let all_columns = (0..).map(ColumnId).take(table.relation.columns.len());
-        let projection = reader::projection(&table.relation, all_columns);
         Ok(Some(Conflict {
-            row: reader::decode_one(&projection, &slot.key, value)?,
+            row: table.decode(&slot.key, value)?,
             locator: slot.key.to_vec(),
             written_by_this_statement: slot.version >= Some(table.first_version),
         }))
@@ -173,9 +194,9 @@ impl Writer {
         &self,
         table: &WrittenTable,
         locator: &[u8],
-        old: &[Datum],
+        seen: Seen<'_>,
     ) -> Result<Option<Slot>> {
-        let slot = table.slot(&self.workspace, Bytes::from_slice(locator), Seen::Row(old))?;
+        let slot = table.slot(&self.workspace, Bytes::from_slice(locator), seen)?;
         if slot.has_changed {
             return self.lose_race().map(|()| None);
         }

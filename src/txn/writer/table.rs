@@ -1,6 +1,6 @@
 //! A table as one statement writes it: locking a key, finding what it holds, and logging a write.
 
-use std::cell::{RefCell, RefMut};
+use std::cell::{OnceCell, RefCell, RefMut};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -8,15 +8,15 @@ use crate::catalog::Relation;
 use crate::epoch::Snapshot;
 use crate::error::{Error, Result};
 use crate::expr::Env;
-use crate::format::{Bytes, RowWriteRef, keys};
-use crate::plan::{StorageKey, WriteTarget};
+use crate::format::{Bytes, Projection, RowWriteRef, keys};
+use crate::plan::{ColumnId, StorageKey, WriteTarget};
 use crate::txn::committed::CommittedRows;
 use crate::txn::counters::SharedCounter;
 use crate::txn::foreign_keys::Touched;
 use crate::txn::log::{SharedLog, Version, Written};
 use crate::txn::unique::{Claims, Located};
-use crate::txn::{StatementReader, Workspace};
-use crate::types::{Datum, SortOrder, row};
+use crate::txn::{StatementReader, Workspace, reader};
+use crate::types::{Datum, Row, SortOrder, row};
 
 pub(super) struct WrittenTable {
     pub relation: Arc<Relation>,
@@ -34,6 +34,7 @@ pub(super) struct WrittenTable {
     /// Whether encoding a row that has been read gives a value that every follower decodes as it
     /// does the stored one. A dropped column loses its value, and an added one gains its default.
     can_encode_again: bool,
+    all_columns: OnceCell<Projection>,
     buffer: RefCell<Vec<u8>>,
 }
 
@@ -59,6 +60,8 @@ pub(super) enum Seen<'a> {
     Unknown,
     /// All columns of the key's row.
     Row(&'a [Datum]),
+    /// The key's value.
+    Stored(&'a [u8]),
 }
 
 impl WrittenTable {
@@ -81,6 +84,7 @@ impl WrittenTable {
             references: Touched::all_of(&relation, &reader.catalog, workspace).into(),
             committed: CommittedRows::new(relation.id, &reader.snapshot).into(),
             seen: reader.snapshot.clone(),
+            all_columns: OnceCell::new(),
             buffer: RefCell::default(),
             relation,
             log,
@@ -113,6 +117,7 @@ impl WrittenTable {
                 Seen::Row(values) if self.can_encode_again && !committed.has_changed() => {
                     Some(Bytes::from_slice(&self.encoded(values)))
                 }
+                Seen::Stored(value) if !committed.has_changed() => Some(Bytes::from_slice(value)),
                 _ => committed.get(&slot.key)?,
             };
             slot.is_occupied = slot.stored.is_some();
@@ -135,6 +140,13 @@ impl WrittenTable {
         buffer.clear();
         row::encode(values, &mut buffer);
         buffer
+    }
+
+    pub fn decode(&self, key: &[u8], value: &[u8]) -> Result<Row> {
+        let columns = (0..).map(ColumnId).take(self.relation.columns.len());
+        let projection =
+            self.all_columns.get_or_init(|| reader::projection(&self.relation, columns));
+        reader::decode_one(projection, key, value)
     }
 
     pub fn locator_of(&self, row: &[Datum]) -> Result<Bytes> {
@@ -165,6 +177,11 @@ impl WrittenTable {
     ) -> Result<impl Iterator<Item = (&'a Datum, SortOrder)>> {
         let columns = &storage_key(&self.relation)?.columns;
         Ok(columns.iter().map(|(column, order)| (&row[usize::from(column.0)], *order)))
+    }
+
+    /// Whether the table has a unique index, or is at either end of a foreign key.
+    pub fn has_other_keys(&self) -> bool {
+        !self.unique.is_empty() || !self.references.borrow().is_empty()
     }
 
     /// Applies one row's change to the claims on unique keys, and notes its foreign key values.
