@@ -94,7 +94,7 @@ impl Memory {
         bytes / self.large_steps.load(Ordering::Relaxed).max(1)
     }
 
-    /// The most logged changes that go through a job in one piece. They are measured by *weight*:
+    /// The most logged changes that a piece holds in memory. They are measured by *weight*:
     /// their bytes plus a fixed amount for each change.
     pub fn piece_weight(&self) -> usize {
         self.per_step(self.total_bytes / 32)

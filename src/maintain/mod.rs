@@ -15,6 +15,7 @@ mod hot_states;
 mod logs;
 mod pacer;
 mod pass;
+mod piece;
 mod private;
 mod reading;
 mod registry;

@@ -14,10 +14,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::piece::Piece;
 use super::version::Version;
 use crate::catalog::{FragmentId, Vnode};
 use crate::error::{Control, Result};
-use crate::format::changes::RECORD_WEIGHT;
 use crate::format::{Changes, keys};
 use crate::plan::RelationId;
 use crate::plan::fragment::Distribution;
@@ -57,16 +57,6 @@ pub(super) struct PassSetting {
     pub log: Option<Arc<LogTarget>>,
     /// The tables as they are after all the changes of the pass.
     pub tables: Tables,
-}
-
-/// The piece that a pass is filling.
-#[derive(Default)]
-struct Piece {
-    /// The logged changes for each scan.
-    blocks: BTreeMap<FragmentId, Vec<Arc<Changes>>>,
-    weight: usize,
-    /// The inputs whose changes this piece or an earlier one has counted.
-    counted: BTreeSet<RelationId>,
 }
 
 pub(super) struct Pass<'a> {
@@ -156,18 +146,20 @@ impl<'a> Pass<'a> {
         let singletons =
             routes.iter().filter(|it| it.fragment.distribution == Distribution::Single);
         self.calls.extend(singletons.map(|route| (route.fragment.id, Payload::Start)));
-        self.run_piece(Vec::new(), None).map(drop)
+        self.run_piece(Vec::new(), None, self.new_overflow()).map(drop)
     }
 
     /// Applies logged changes. `log` gives an input's changes, if it has any, and may be asked
     /// again. A small pass that finds too many stops with `Stop::Outgrown`, and its step runs again
     /// as a large one.
     pub fn apply<'l>(&mut self, log: impl Fn(RelationId) -> Option<LogBlocks<'l>>) -> Result<()> {
-        let (routes, mut piece) = (&*self.setting.routes, Piece::default());
+        let (routes, mut piece) = (&*self.setting.routes, Piece::new(self.new_overflow()));
+        // The changes of an input count once, even if it is read twice.
+        let mut counted = BTreeSet::new();
         // Nothing may reach the left side of a lookup join before all its table's changes have.
         let calls = std::mem::take(&mut self.calls);
         for (scan, table) in routes.lookups() {
-            self.feed((table, log(table)), &[scan.fragment.id], &mut piece)?;
+            self.feed((log(table), counted.insert(table)), &[scan.fragment.id], &mut piece)?;
         }
         self.calls = calls;
         let mut readers = BTreeMap::<_, Vec<_>>::new();
@@ -175,36 +167,29 @@ impl<'a> Pass<'a> {
             readers.entry(scan.upstream).or_default().push(route.fragment.id);
         }
         for (input, scans) in readers {
-            self.feed((input, log(input)), &scans, &mut piece)?;
+            self.feed((log(input), counted.insert(input)), &scans, &mut piece)?;
         }
-        self.apply_piece(piece.blocks)
+        self.apply_piece(piece)
     }
 
     /// Adds an input's changes to the piece for some of its scans, and runs each piece that fills.
     fn feed(
         &mut self,
-        (input, blocks): (RelationId, Option<LogBlocks<'_>>),
+        (blocks, counts): (Option<LogBlocks<'_>>, bool),
         scans: &[FragmentId],
         piece: &mut Piece,
     ) -> Result<()> {
-        let Some(blocks) = blocks else { return Ok(()) };
-        let is_new = piece.counted.insert(input);
-        for block in blocks {
-            let block = block?;
-            let changes = block.records().count();
-            self.changes_applied += if is_new { changes } else { 0 };
-            piece.weight += block.as_bytes().len() + changes * RECORD_WEIGHT;
-            scans
-                .iter()
-                .for_each(|scan| piece.blocks.entry(*scan).or_default().push(block.clone()));
-            let is_full = piece.weight >= self.engine.scratch.memory().piece_weight();
+        for block in blocks.into_iter().flatten() {
+            let changes = piece.add(scans, block?);
+            self.changes_applied += if counts { changes } else { 0 };
+            let is_full = piece.fills_memory();
             if self.hot.is_some() && (is_full || self.changes_applied > self.engine.inline_rows) {
                 self.setting.control.outgrow();
             }
             self.setting.control.check()?;
-            if is_full {
-                self.apply_piece(std::mem::take(&mut piece.blocks))?;
-                piece.weight = 0;
+            if is_full && !piece.make_room() {
+                let next = Piece::new(self.new_overflow());
+                self.apply_piece(std::mem::replace(piece, next))?;
             }
         }
         Ok(())
@@ -230,7 +215,11 @@ impl<'a> Pass<'a> {
             (rows > 0).then_some(Packet { worker, fragment: *fragment, payload })
         };
         let packets = (0..).zip(by_worker).filter_map(packet).collect();
-        self.run_piece(packets, route.scan().map(|scan| input(scan.upstream).0))
+        self.run_piece(
+            packets,
+            route.scan().map(|scan| input(scan.upstream).0),
+            self.new_overflow(),
+        )
     }
 
     /// Removes the writes to the job's own relation from the pass, and returns layers that contain
@@ -251,21 +240,23 @@ impl<'a> Pass<'a> {
         self.add_writes(kept).map(|()| layers)
     }
 
-    fn apply_piece(&mut self, piece: BTreeMap<FragmentId, Vec<Arc<Changes>>>) -> Result<()> {
-        let mut packets = Vec::new();
-        for (scan, blocks) in piece {
-            let changes = Payload::Logged(Arc::new(blocks));
-            packets.extend(self.placement.fan_out(self.setting.routes.of(scan), &changes));
-        }
-        self.run_piece(packets, None).map(drop)
+    fn apply_piece(&mut self, piece: Piece) -> Result<()> {
+        let overflow = piece.overflow.clone();
+        let packets = piece.into_packets(&self.setting.routes, self.placement);
+        self.run_piece(packets, None, overflow).map(drop)
+    }
+
+    fn new_overflow(&self) -> Arc<Overflow> {
+        Arc::new(Overflow::new(self.engine.scratch.clone(), self.setting.control.clone()))
     }
 
     fn run_piece(
         &mut self,
         mut packets: Vec<Packet>,
         upstream: Option<StoreSnapshot>,
+        overflow: Arc<Overflow>,
     ) -> Result<f64> {
-        let (PassSetting { routes, control, .. }, placement) = (self.setting, self.placement);
+        let (PassSetting { routes, .. }, placement) = (self.setting, self.placement);
         packets.extend(self.calls.drain(..).map(|(fragment, payload)| Packet {
             worker: placement.worker(routes.of(fragment), Vnode::FIRST),
             fragment,
@@ -274,7 +265,6 @@ impl<'a> Pass<'a> {
         if packets.is_empty() {
             return Ok(0.0);
         }
-        let overflow = Arc::new(Overflow::new(self.engine.scratch.clone(), control.clone()));
         let mut rounds = Rounds::new(routes, &overflow);
         self.run_packets((packets, placement), upstream, &overflow, &mut rounds)?;
         let mut fullness = overflow.fullness();

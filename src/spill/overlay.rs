@@ -7,7 +7,7 @@
 //! ```text
 //! newest   buffer   single writes, in a B-tree              Overlay::put
 //!          runs     sorted batches, in memory               Overlay::add
-//! oldest   disk     one key prefix of a temporary RocksDB   Overlay::add_on_disk, Overlay::spill
+//! oldest   disk     key prefixes of temporary RocksDBs      Overlay::add_on_disk, Overlay::spill
 //! ```
 //!
 //! A deletion is kept as a tombstone, the value `None`, so that it still hides the stored key when
@@ -27,6 +27,8 @@ use crate::storage::{
 
 /// Every read looks in each run, so an overlay that has more runs than this spills.
 const MAX_RUNS: usize = 12;
+/// Each spill has a memtable, and every read looks in each.
+const MAX_SPILLS: usize = 2;
 /// Layers are copied to disk in batches of this size.
 const COPIED_BATCH_BYTES: usize = 512 << 10;
 
@@ -37,7 +39,9 @@ pub struct Overlay {
     disk: Disk,
     /// The writes that are on disk. It is None until there are some.
     spilled: Option<Layer>,
-    /// Caches `runs` and `spilled` as a snapshot. It is cleared whenever either changes.
+    /// The spills that held the writes before [`Self::append`] took another over, newest first.
+    older_spills: Vec<Layer>,
+    /// Caches the runs and the spills as a snapshot. It is cleared whenever they change.
     beneath_buffer: OnceCell<StoreSnapshot>,
 }
 
@@ -60,13 +64,13 @@ impl Overlay {
     }
 
     fn on(disk: Disk) -> Self {
-        let (buffer, runs, spilled, beneath_buffer) = Default::default();
-        Self { buffer, runs, disk, spilled, beneath_buffer }
+        let (buffer, runs, spilled, older_spills, beneath_buffer) = Default::default();
+        Self { buffer, runs, disk, spilled, older_spills, beneath_buffer }
     }
 
     /// Whether nothing has been written, not even a tombstone.
     pub fn is_empty(&self) -> bool {
-        self.buffer.is_empty() && self.runs.is_empty() && self.spilled.is_none()
+        self.buffer.is_empty() && self.frozen_layers().next().is_none()
     }
 
     /// Writes one key to the buffer. The caller watches [`Self::buffer_bytes`], and calls
@@ -101,15 +105,18 @@ impl Overlay {
         self.write_to_disk(batch)
     }
 
-    /// Adds the writes of a newer overlay, and leaves this one's on disk. An empty overlay takes the
-    /// other's spill over instead of copying it.
+    /// Adds the writes of a newer overlay, and leaves this one's on disk. It takes the other's spill
+    /// over instead of copying it, unless it would then have too many.
     pub fn append(&mut self, newer: Self) -> Result<()> {
-        if self.is_empty() {
-            *self = newer;
-            return Ok(());
-        }
         self.spill()?;
-        self.copy_to_disk(&newer.layers())
+        let own: Vec<_> = self.frozen_layers().collect();
+        if !own.is_empty() && own.len() + newer.older_spills.len() >= MAX_SPILLS {
+            return self.copy_to_disk(&newer.layers());
+        }
+        *self = newer;
+        self.older_spills.extend(own);
+        self.beneath_buffer.take();
+        Ok(())
     }
 
     /// Moves all writes that are in memory to disk. If that fails, they can all still be read.
@@ -152,7 +159,7 @@ impl Overlay {
     }
 
     fn frozen_layers(&self) -> impl Iterator<Item = Layer> {
-        self.runs.iter().chain(&self.spilled).cloned()
+        self.runs.iter().chain(&self.spilled).chain(&self.older_spills).cloned()
     }
 
     fn beneath_buffer(&self) -> &StoreSnapshot {

@@ -8,6 +8,7 @@ use super::Route;
 use super::parcel::Parcel;
 use crate::catalog::{FragmentId, Vnode};
 use crate::format::Changes;
+use crate::spill::Extent;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Packet {
@@ -21,8 +22,8 @@ pub enum Payload {
     /// Changes from an upstream fragment, for one of the operator's input ports.
     Changes { port: usize, parcels: Vec<Parcel> },
     /// Blocks of the change log that a scan follows. All scans and workers share them, and each
-    /// worker takes the changes of the vnodes that it owns.
-    Logged(Arc<Vec<Arc<Changes>>>),
+    /// worker takes the changes of the vnodes that it owns. The earlier ones are in the run file.
+    Logged { moved: Vec<Extent>, held: Arc<Vec<Arc<Changes>>> },
     /// Tells a scan to backfill this many rows from these vnodes.
     Chunk { vnodes: Vec<Vnode>, rows: i64 },
     /// Tells a fragment with a single vnode that this is its job's first step.

@@ -305,17 +305,15 @@ impl<'a> Turn<'a> {
         context: &mut TurnContext<'_>,
     ) -> Result<()> {
         let (input, route, mut advance) = (self.input, self.route, Advance::default());
-        let is_ours = |key: &[u8]| input.placement.worker(route, keys::vnode(key)) == self.worker;
         for payload in inbox {
             match (payload, &input.upstream) {
-                (Payload::Logged(blocks), _) => {
-                    let changes = blocks.iter().flat_map(|block| block.stored());
-                    let changes =
-                        changes.filter(|it| !it.as_ref().is_ok_and(|it| !is_ours(it.key)));
-                    match input.is_backfilling {
-                        true => scan.filter(changes, &mut advance, context)?,
-                        false => scan.follow(changes, context)?,
+                (Payload::Logged { moved, held }, _) => {
+                    for extent in moved {
+                        context.state.check_wanted()?;
+                        let block = Arc::new(input.overflow.file.read(extent)?.into());
+                        self.follow(scan, &[block], &mut advance, context)?;
                     }
+                    self.follow(scan, held, &mut advance, context)?;
                 }
                 (Payload::Chunk { vnodes, rows }, Some(upstream)) => {
                     scan.read_chunk(upstream, (vnodes, *rows), &mut advance, context)?;
@@ -328,6 +326,24 @@ impl<'a> Turn<'a> {
             .advances
             .extend(input.is_backfilling.then_some((route.fragment.id, advance)));
         Ok(())
+    }
+
+    /// Gives a scan the logged changes of this worker's vnodes.
+    fn follow(
+        &self,
+        scan: &UpstreamScan,
+        blocks: &[Arc<Changes>],
+        advance: &mut Advance,
+        context: &mut TurnContext<'_>,
+    ) -> Result<()> {
+        let placement = self.input.placement;
+        let is_ours = |key: &[u8]| placement.worker(self.route, keys::vnode(key)) == self.worker;
+        let changes = blocks.iter().flat_map(|block| block.stored());
+        let changes = changes.filter(|it| !it.as_ref().is_ok_and(|it| !is_ours(it.key)));
+        match self.input.is_backfilling {
+            true => scan.filter(changes, advance, context),
+            false => scan.follow(changes, context),
+        }
     }
 
     fn run_operator(
@@ -344,7 +360,7 @@ impl<'a> Turn<'a> {
                 }
                 Payload::Start => operator.start(context)?,
                 Payload::Wake => {}
-                Payload::Logged(_) | Payload::Chunk { .. } => {
+                Payload::Logged { .. } | Payload::Chunk { .. } => {
                     return Err(Error::internal("an operator has received a scan's input"));
                 }
             }
