@@ -123,17 +123,39 @@ fn put_numeric(value: &Numeric, out: &mut Vec<u8>) {
         return;
     }
     let start = out.len();
-    value.with_digits(|digits| {
-        put_integer(digits.len() as i64 - i64::from(value.scale()), out);
-        let pairs = digits.trim_end_matches('0').as_bytes().chunks(2);
-        out.extend(
-            pairs.map(|pair| 1 + (pair[0] - b'0') * 10 + pair.get(1).map_or(0, |d| d - b'0')),
-        );
-    });
+    match value.to_small().map(|(digits, scale)| (digits.unsigned_abs(), scale)) {
+        Some((digits @ ..10_000_000_000_000_000, scale)) => {
+            put_few_digits(digits as u64, scale, out)
+        }
+        _ => value.with_digits(|digits| put_digits(digits, value.scale(), out)),
+    }
     out.push(END);
     if value.is_negative() {
         invert(&mut out[start..]);
     }
+}
+
+fn put_digits(digits: &str, scale: u32, out: &mut Vec<u8>) {
+    put_integer(digits.len() as i64 - i64::from(scale), out);
+    let pairs = digits.trim_end_matches('0').as_bytes().chunks(2);
+    out.extend(pairs.map(|pair| 1 + (pair[0] - b'0') * 10 + pair.get(1).map_or(0, |d| d - b'0')));
+}
+
+/// Does what [`put_digits`] does, for a positive number of up to 16 digits, without printing it.
+#[inline]
+fn put_few_digits(number: u64, scale: u32, out: &mut Vec<u8>) {
+    let length = number.ilog10() + 1;
+    put_integer(i64::from(length) - i64::from(scale), out);
+    let (mut rest, mut word, mut end) =
+        (number * if length % 2 == 1 { 10 } else { 1 }, 0, out.len());
+    while rest.is_multiple_of(100) {
+        rest /= 100;
+    }
+    while rest > 0 {
+        (word, rest, end) = (word << 8 | (1 + rest % 100), rest / 100, end + 1);
+    }
+    out.extend_from_slice(&word.to_le_bytes());
+    out.truncate(end);
 }
 
 /// 0x00 and 0x01 become 0x01 0x01 and 0x01 0x02, which leaves 0x00 free to end the string.
@@ -177,6 +199,27 @@ fn put_jsonb(document: &Jsonb, out: &mut Vec<u8>) {
                 put_bytes(key.as_bytes(), out);
                 put_jsonb(value, out);
             }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn few_digits_are_encoded_as_their_text_is(
+            (digits, dropped, zeros) in (0..10_u64.pow(16), 0..16_u32, 0..16_u32),
+            scale in 0..20_u32,
+        ) {
+            let number = (digits / 10_u64.pow(dropped)).max(1) * 10_u64.pow(zeros.min(dropped));
+            let (mut quick, mut printed) = (Vec::new(), Vec::new());
+            put_few_digits(number, scale, &mut quick);
+            put_digits(&number.to_string(), scale, &mut printed);
+            prop_assert_eq!(quick, printed);
         }
     }
 }

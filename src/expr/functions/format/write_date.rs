@@ -208,3 +208,26 @@ fn name(name: &str, is_short: bool) -> Shown {
 fn initials(dotted: &str, has_dots: bool) -> Shown {
     Shown::Word(if has_dots { dotted.into() } else { dotted.replace('.', "") }, 0)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_template_repeats_its_last_text_only_for_the_same_local_time_and_offset() {
+        let (utc, york) = (TimeZone::utc(), TimeZone::lookup("America/New_York").unwrap());
+        for (time, zone, expected) in [
+            ("1999-12-31 23:59:59.999999", &utc, "23:59 +00"),
+            ("2000-01-01 00:00:00", &utc, "00:00 +00"),
+            ("1999-12-31 23:59:00", &utc, "23:59 +00"),
+            ("1999-12-31 23:59:30", &utc, "23:59 +00"),
+            ("1999-12-31 23:58:59.999999", &utc, "23:58 +00"),
+            ("2024-11-03 05:30:00", &york, "01:30 -04"),
+            ("2024-11-03 06:30:00", &york, "01:30 -05"),
+        ] {
+            let time = Datum::parse(time, DataType::Timestamp, &utc).unwrap();
+            let Datum::Timestamp(time) = time else { panic!() };
+            assert_eq!(format_timestamp(time, Some(zone), "HH24:MI OF"), Ok(expected.into()));
+        }
+    }
+}
