@@ -6,7 +6,7 @@ from functools import partial
 
 import shop
 from databases import Bench, Database
-from measure import medians
+from measure import column_medians, medians
 from report import Table
 
 
@@ -40,8 +40,10 @@ def run(bench: Bench) -> None:
     table.row("COPY, rows/s", freshet, postgres, freshet / postgres)
     bench.settle()
 
-    freshet, postgres = medians(bench.both, backfill_seconds, bench.runs)
-    table.row("create the three views, s", freshet, postgres, postgres / freshet)
+    rounds = [[backfill_seconds(database) for database in bench.both] for _ in range(bench.runs)]
+    # The first backfill loads the column cache, and the later ones read it.
+    for name, (freshet, postgres) in (("", column_medians(rounds)), (", the first time", rounds[0])):
+        table.row(f"create the three views{name}, s", freshet, postgres, postgres / freshet)
 
     bench.postgres.run("CREATE UNIQUE INDEX ON by_customer (customer_id)")
     bench.settle()

@@ -45,10 +45,13 @@ def run_queries(bench: Bench) -> None:
     load(bench, bench.generate("tpch", scale))
     bench.settle()
     title = f"TPC-H at scale {scale}, in ms."
-    table = Table(title, "query", "rows", "Freshet", "PostgreSQL", "time ratio", compared=["Freshet"])
-    ratios, problems = [], {}
+    headings = ("Freshet", "PostgreSQL", "time ratio", "time ratio of the first run")
+    table = Table(title, "query", "rows", *headings, compared=["Freshet"])
+    ratios, first_ratios, problems = [], [], {}
     for name, sql in queries(bench, scale).items():
         try:
+            # The first run loads into the column cache what no earlier query has read.
+            first = [database.seconds(sql) for database in bench.both]
             got, want = (database.rows(sql) for database in bench.both)
             check_same("the answer", got, want)
             if got != want:
@@ -58,9 +61,10 @@ def run_queries(bench: Bench) -> None:
             continue
         freshet, postgres = medians(bench.both, partial(Database.seconds, sql=sql), bench.runs)
         ratios.append(freshet / postgres)
-        table.row(name, len(got), freshet * 1000, postgres * 1000, ratios[-1])
+        first_ratios.append(first[0] / first[1])
+        table.row(name, len(got), freshet * 1000, postgres * 1000, ratios[-1], first_ratios[-1])
     raise_problems(problems)
-    table.row("geometric mean", "", "", "", statistics.geometric_mean(ratios))
+    table.row("geometric mean", "", "", "", *map(statistics.geometric_mean, (ratios, first_ratios)))
 
 
 def key(line: bytes) -> int:
