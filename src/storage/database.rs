@@ -11,6 +11,9 @@ use super::{Direction, store_error};
 use crate::error::Result;
 use crate::format::KeyRange;
 
+/// RocksDB shares the work of up to this many reads.
+const KEYS_PER_BATCH: usize = 32;
+
 pub(super) struct Database {
     pub db: DB,
     pub gaps: Gaps,
@@ -103,6 +106,26 @@ impl OwnedSnapshot {
     pub fn multi_get(&self, keys: &[&[u8]]) -> impl Iterator<Item = Result<Option<Vec<u8>>>> {
         let values = self.db().multi_get_opt(keys, &self.borrow_dependent().point_reads);
         values.into_iter().map(|value| value.map_err(store_error))
+    }
+
+    /// Whether any of the keys has a value. It is made for keys that mostly have none.
+    ///
+    /// RocksDB 11.8 reads a batch without the memtable's Bloom filter while the memtable has a range
+    /// deletion, as it does after each trim of a change log. So the batches ignore range deletions,
+    /// and a key that they find is read again.
+    pub fn has_any(&self, keys: &[&[u8]]) -> Result<bool> {
+        let mut options = ReadOptions::default();
+        self.borrow_dependent().snapshot.iter().for_each(|it| options.set_snapshot(it));
+        #[expect(deprecated, reason = "nothing else keeps the Bloom filter in use")]
+        options.set_ignore_range_deletions(true);
+        for batch in keys.chunks(KEYS_PER_BATCH) {
+            for (key, value) in batch.iter().zip(self.db().multi_get_opt(batch, &options)) {
+                if value.map_err(store_error)?.is_some() && self.get(key)?.is_some() {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
     }
 
     pub fn disk_bytes(&self, range: &KeyRange) -> u64 {

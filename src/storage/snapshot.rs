@@ -225,6 +225,13 @@ impl StoreSnapshot {
         Ok(())
     }
 
+    /// Whether any of the keys has a value in a snapshot of the table store.
+    pub fn has_any(&self, keys: &[&[u8]]) -> Result<bool> {
+        let (layers, base) = self.parts();
+        assert!(layers.is_empty(), "a snapshot of the table store has no layers");
+        base.map_or(Ok(false), |base| base.has_any(keys))
+    }
+
     pub fn cursor(&self, range: &KeyRange, direction: Direction) -> Cursor<'static> {
         self.cursor_under(None, range, direction)
     }

@@ -21,8 +21,6 @@ const RISING_KEYS_FOR_SWEEP: usize = 64;
 const MAX_SKIPPED_ROWS: usize = 16;
 /// A cursor keeps RocksDB's memtables alive, so a sweep replaces it after this many keys.
 const KEYS_PER_CURSOR: usize = 65_536;
-/// RocksDB shares the work of up to this many reads.
-const KEYS_PER_BATCH: usize = 32;
 /// After this many point reads, it pays to find the last key of each vnode.
 const READS_FOR_LAST_KEYS: usize = 4096;
 
@@ -103,14 +101,7 @@ impl EditionRows {
         }
         // Neighbouring keys share files and blocks.
         doubtful.sort_unstable_by_key(|key| keys::header(key));
-        let mut found = Vec::new();
-        for batch in doubtful.chunks(KEYS_PER_BATCH) {
-            self.store.read_many_from_disk(batch, |_| Ok(()), &mut found)?;
-            if found.drain(..).any(|row| row.is_some()) {
-                return Ok(true);
-            }
-        }
-        Ok(false)
+        self.store.has_any(&doubtful)
     }
 
     fn get(&mut self, key: &[u8]) -> Result<Option<Bytes>> {
@@ -205,5 +196,13 @@ mod tests {
             let keys = absent.iter().chain([&last]).map(Bytes::as_slice).collect();
             assert_eq!(committed.has_any(keys).unwrap(), is_stored);
         }
+
+        let mut truncation = Batch::default();
+        truncation.trim_range(keys::relation_range(TABLE));
+        truncation.extend(&rows[..1]);
+        store.write(truncation).unwrap();
+        let mut truncated = EditionRows::new(TABLE, store.snapshot());
+        assert!(!truncated.has_any(vec![&key(5), &key(6)]).unwrap());
+        assert!(truncated.has_any(vec![&key(5), &key(0)]).unwrap());
     }
 }
