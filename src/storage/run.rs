@@ -207,7 +207,7 @@ impl Run {
         &self,
         keys: &[Bytes],
         wanted: &mut Vec<usize>,
-        take: &mut dyn FnMut(usize, Option<&[u8]>) -> Result<()>,
+        take: &mut impl FnMut(usize, Option<&[u8]>) -> Result<()>,
     ) -> Result<()> {
         // If the run has few writes among the keys, walking along both saves the hash table.
         let mut walked = match wanted[..] {
@@ -314,7 +314,7 @@ mod tests {
     #[test]
     fn many_keys_are_found_whether_they_are_dense_or_sparse() {
         let mut run = Run::default();
-        let value = |number: u32| (number % 2 == 0).then(|| number.to_be_bytes());
+        let value = |number: u32| number.is_multiple_of(2).then(|| number.to_be_bytes());
         (30..3000)
             .step_by(3)
             .for_each(|it| run.push(&key(it), value(it).as_ref().map(|it| &it[..])));

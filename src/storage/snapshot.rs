@@ -188,7 +188,7 @@ impl StoreSnapshot {
         &self,
         keys: &[Bytes],
         places: &mut Vec<usize>,
-        take: &mut dyn FnMut(usize, Option<&[u8]>) -> Result<()>,
+        take: &mut impl FnMut(usize, Option<&[u8]>) -> Result<()>,
     ) -> Result<()> {
         let stack = self.0.read_recursive();
         for run in stack.layers.iter().map(Layer::as_run).chain(stack.cached.iter().map(Some)) {

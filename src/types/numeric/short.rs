@@ -66,14 +66,14 @@ mod tests {
         let numbers = coefficients.map(|it| scales.map(|scale| Numeric::new(it.into(), scale)));
         let (numbers, mut short_results) = (numbers.concat(), 0);
         for (a, b) in numbers.iter().flat_map(|a| numbers.iter().map(move |b| (a, b))) {
-            let general: [(_, fn(&Numeric, &Numeric) -> _); 3] = [
-                (ShortOperator::Add, Numeric::add),
-                (ShortOperator::Subtract, Numeric::sub),
-                (ShortOperator::Multiply, Numeric::mul),
+            let general = [
+                (ShortOperator::Add, Numeric::add(a, b)),
+                (ShortOperator::Subtract, Numeric::sub(a, b)),
+                (ShortOperator::Multiply, Numeric::mul(a, b)),
             ];
             for (operator, general) in general {
                 if let Some(short) = operator.apply(a.to_short().unwrap(), b.to_short().unwrap()) {
-                    assert_eq!(Ok(short.into()), general(a, b));
+                    assert_eq!(Ok(short.into()), general);
                     short_results += 1;
                 }
             }
