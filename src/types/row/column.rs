@@ -7,10 +7,11 @@ use std::ops::RangeInclusive;
 
 use hashbrown::HashMap;
 
+use super::decode::{take_into, take_word};
 use super::{
     DATE, DECIMAL, FLOAT8, INT2, INT4, INT8, NULL, SHAPE, TIME, TIMESTAMP, TIMESTAMPTZ, WORD,
 };
-use super::{put_value, take_into, take_signed, take_value, take_word};
+use super::{put_value, take_signed, take_value};
 use crate::error::Result;
 use crate::types::{Date, Datum, Numeric, Time, Timestamp};
 
