@@ -56,7 +56,7 @@ pub trait Facts {
     fn relation(&self, id: RelationId) -> RelationFacts;
 
     /// The most rows that share the first column of a table's primary key, in a sample of its rows.
-    /// It is None if the table has too few rows to tell.
+    /// It is None if the table has too few rows to tell, or if they are spread unevenly.
     fn most_rows_per_first_key_value(&self, _table: RelationId) -> Option<usize> {
         None
     }

@@ -81,3 +81,20 @@ fn part_of_a_key_is_looked_up_only_if_few_rows_share_it() {
         assert_eq!(plan(&mut session, query).contains("Lookup"), is_looked_up);
     }
 }
+
+#[test]
+fn part_of_a_key_is_not_looked_up_where_most_of_its_rows_would_be_wasted() {
+    let server = Server::start();
+    let mut session = server.connect();
+    session.run(
+        "CREATE TABLE users (tenant int, id int, email text, PRIMARY KEY (tenant, id));
+         CREATE TABLE visits (tenant int, email text);
+         INSERT INTO users SELECT i / 2, i, 'e' || i FROM generate_series(10, 10000) i",
+    );
+    let by_email = "SELECT id FROM visits JOIN users USING (tenant, email)";
+    let exists = "SELECT * FROM visits WHERE tenant IN (SELECT tenant FROM users)";
+    assert!(!plan(&mut session, by_email).contains("Lookup Join"));
+    assert!(plan(&mut session, exists).contains("Lookup Join"));
+    session.run("INSERT INTO users SELECT 1, i, 'e' || i FROM generate_series(1, 20000) i");
+    assert!(!plan(&mut session, exists).contains("Lookup Join"));
+}

@@ -142,13 +142,20 @@ impl Facts for TransactionFacts<'_> {
     }
 
     fn most_rows_per_first_key_value(&self, table: RelationId) -> Option<usize> {
-        let (column, _) = *self.0.catalog().relation(table)?.storage_key()?.columns.first()?;
-        let projection = Projection::new(Layout::Row, &[(column, Datum::Null)]);
-        let (range, mut values) = (keys::relation_range(table), Vec::new());
-        let mut cursor = self.0.snapshot.borrow().store.cursor(&range, Direction::Forward);
+        let (catalog, snapshot) = (self.0.catalog(), self.0.snapshot());
+        let key = catalog.relation(table)?.storage_key()?;
+        let projection = Projection::new(Layout::Row, &[(key.columns.first()?.0, Datum::Null)]);
+        let (range, mut values, mut whole_vnodes) = (keys::relation_range(table), Vec::new(), 0);
+        let mut cursor = snapshot.store.cursor(&range, Direction::Forward);
         while values.len() < SAMPLED_ROWS {
             let (key, value) = cursor.next().ok()??;
+            whole_vnodes = u64::from(keys::vnode(key).0);
             projection.decode(key, value, |row, _| values.push(row)).ok()?;
+        }
+        // If these vnodes hold far less than their share, others have values with many rows.
+        let share = snapshot.row_count(table) * whole_vnodes / u64::from(key.vnode_count);
+        if share > 3 * SAMPLED_ROWS as u64 / 2 {
+            return None;
         }
         values.chunk_by(|a, b| a[0].compare(&b[0]).is_eq()).map(<[_]>::len).max()
     }

@@ -52,13 +52,15 @@ impl TableSide {
             return None;
         }
         table.is_whole_key = table.keys.len() == key.columns.len();
+        // A stored side finds its rows by all the join's keys, however many share the prefix.
+        if !table.is_whole_key && table.keys.len() < join.keys.len() {
+            return None;
+        }
         let most_rows = || facts.most_rows_per_first_key_value(table.scan.relation);
         table.is_narrow =
             table.is_whole_key || most_rows().is_some_and(|rows| rows <= MAX_ROWS_PER_PREFIX);
-        let gives_every_row = join.kind.gives_right()
-            && table.filter.is_empty()
-            && join.condition.is_none()
-            && table.keys.len() == join.keys.len();
+        let gives_every_row =
+            join.kind.gives_right() && table.filter.is_empty() && join.condition.is_none();
         (table.is_narrow || gives_every_row).then_some(table)
     }
 
