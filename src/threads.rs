@@ -65,7 +65,7 @@ pub fn beside<T: Send>(
     own: impl FnOnce() -> Result<()>,
 ) -> Result<T> {
     std::thread::scope(|scope| {
-        let thread = Builder::new().spawn_scoped(scope, other);
+        let thread = builder("helper").spawn_scoped(scope, other);
         own().and(join(thread, "helper"))
     })
 }

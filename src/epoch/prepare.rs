@@ -124,8 +124,8 @@ impl PreparedCommit {
             let mut large = None;
             if parts.rows.is_none() {
                 match maker.rows(&writes.rows)? {
-                    (CommitPart::Rows(rows), tally, false) => large = Some((rows, tally)),
-                    (part, tally, _) => parts.rows = Some((part, tally)),
+                    (RowsPart::TooLarge(rows), tally) => large = Some((rows, tally)),
+                    (RowsPart::Ready(part), tally) => parts.rows = Some((part, tally)),
                 }
             }
             let mut add_others = || maker.add_log_and_indexes(writes, parts, latest, is_dropped);
@@ -204,6 +204,12 @@ fn files_of(store: &Store, rows: &RowWrites) -> Result<Files> {
     store.files_of(batch)
 }
 
+enum RowsPart {
+    Ready(CommitPart),
+    /// The rows are in memory, but too many for the WAL, so they must still be written to files.
+    TooLarge(Arc<RowWrites>),
+}
+
 struct PartMaker<'a> {
     store: &'a Store,
     held: &'a mut WriteSize,
@@ -211,9 +217,7 @@ struct PartMaker<'a> {
 }
 
 impl PartMaker<'_> {
-    /// Returns the part, its tally, and whether the part may stay as it is. Rows in
-    /// memory that are too many for the WAL may not.
-    fn rows(&mut self, rows: &TableRows) -> Result<(CommitPart, RowTally, bool)> {
+    fn rows(&mut self, rows: &TableRows) -> Result<(RowsPart, RowTally)> {
         let mut tally = RowTally::default();
         let TableRows::Held(held) = rows else {
             let mut writer = self.store.file_writer()?;
@@ -224,15 +228,18 @@ impl PartMaker<'_> {
                 writer.put(row.key, row.new)?;
                 tally.add(row);
             }
-            return Ok((CommitPart::Files(Arc::new(writer.finish()?)), tally, true));
+            return Ok((RowsPart::Ready(CommitPart::Files(Arc::new(writer.finish()?))), tally));
         };
         let mut bytes = 0;
         for row in held.iter() {
             bytes += row.key.len() + row.new.map_or(0, <[u8]>::len);
             tally.add(row);
         }
-        let fits = self.held.try_add(WriteSize { writes: held.len(), bytes });
-        Ok((CommitPart::Rows(held.clone()), tally, fits))
+        let part = match self.held.try_add(WriteSize { writes: held.len(), bytes }) {
+            true => RowsPart::Ready(CommitPart::Rows(held.clone())),
+            false => RowsPart::TooLarge(held.clone()),
+        };
+        Ok((part, tally))
     }
 
     fn add_log_and_indexes(
