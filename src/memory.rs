@@ -6,7 +6,7 @@
 //! | 1/4   | both stores' memtables, at most           | they are flushed            |
 //! | 1/4   | what queries sort and hash                | a query spills              |
 //! | 1/8   | tables' columns, counted beyond 128 MB    | scans read the table store  |
-//! | 1/32  | what column scans read ahead              | a scan uses one thread      |
+//! | 1/32  | what scans read ahead                     | a scan uses one thread      |
 //! | 1/16  | the writes of open transactions           | a transaction spills        |
 //! | 1/4   | the steps under way, and their spills     | they overflow to disk       |
 //! | 1/8   | jobs' state that awaits a checkpoint      | large steps wait for it     |
@@ -42,7 +42,7 @@ pub struct Memory {
     pub queries: Pool,
     /// The pool for the uncommitted writes of transactions.
     pub write_sets: Pool,
-    /// The pool for what the threads of column scans read ahead.
+    /// The pool for what scans read ahead.
     pub read_ahead: Pool,
 }
 

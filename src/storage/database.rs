@@ -10,6 +10,7 @@ use super::gaps::Gaps;
 use super::{Direction, store_error};
 use crate::error::Result;
 use crate::format::KeyRange;
+use crate::memory::Pool;
 
 /// RocksDB shares the work of up to this many reads.
 const KEYS_PER_BATCH: usize = 32;
@@ -17,6 +18,8 @@ const KEYS_PER_BATCH: usize = 32;
 pub(super) struct Database {
     pub db: DB,
     pub gaps: Gaps,
+    /// The pool for what scans read ahead.
+    pub read_ahead: Pool,
     /// The folder of a spill. This field follows `db`, so it is deleted after the database has
     /// closed.
     pub _temporary_folder: Option<tempfile::TempDir>,

@@ -22,6 +22,7 @@ use super::reclaim::Chore;
 use super::sync_mark::SyncMark;
 use super::{Files, compaction_pause, file_error, options, reclaim, stall, store_error};
 use crate::error::Result;
+use crate::memory::Pool;
 use crate::sync::Mutex;
 
 const DOOR_PREFIX: &str = "door-";
@@ -36,7 +37,7 @@ pub(super) struct Instance {
 impl Instance {
     /// Opens a store's folder. Any earlier instance of the folder must have been
     /// [retired](Self::retire).
-    pub fn open(folder: &Path, options: &Options) -> Result<Self> {
+    pub fn open(folder: &Path, options: &Options, read_ahead: Pool) -> Result<Self> {
         let failed = |error| file_error(folder, &error);
         remove_doors(folder);
         let door =
@@ -56,7 +57,12 @@ impl Instance {
         }
         let db = DB::open(&tracking, &path).map_err(store_error)?;
         let sync_mark = Mutex::new(SyncMark::begin(folder, &db)?);
-        let database = Arc::new(Database { db, gaps: Default::default(), _temporary_folder: None });
+        let database = Arc::new(Database {
+            db,
+            gaps: Default::default(),
+            read_ahead,
+            _temporary_folder: None,
+        });
         let reclaim = reclaim::spawn(Arc::downgrade(&database)).map_err(failed)?;
         compaction_pause::watch(Arc::downgrade(&database));
         Ok(Self { database, reclaim, sync_mark, door: Mutex::new(Some(door)) })

@@ -19,12 +19,15 @@ use super::open_scan::Pausable;
 use super::{Direction, Layer, StoreSnapshot};
 use crate::error::{Error, Result};
 use crate::format::{Bytes, KeyRange, keys};
+use crate::memory::Claim;
 
 /// A lane that is not merged with others begins with a batch of this many entries.
 const FIRST_BATCH_ALONE: usize = 8;
 const MAX_BATCH: usize = 256;
-/// The batches of all lanes together take about this much memory.
-const BATCH_BYTES: usize = 4 << 20;
+/// The batches of all lanes together take the first of these that can be claimed.
+const BATCH_BYTES: [usize; 2] = [4 << 20, 1 << 20];
+/// They take this much if none can. One lane alone claims nothing either.
+const MIN_BATCH_BYTES: usize = 64 << 10;
 const MAX_LANE_BYTES: usize = 256 << 10;
 /// The iterator is replaced after this many batches, to release the memtables that it holds.
 const BATCHES_PER_ITERATOR: usize = 1024;
@@ -57,6 +60,7 @@ pub struct OrderedScanner {
     /// The first head's first entry has been given.
     is_taken: bool,
     large_value: Bytes,
+    memory: Option<(usize, Claim)>,
 }
 
 /// A lane with the entries that have been read from it. Its range holds those that have not.
@@ -77,7 +81,14 @@ impl OrderedScanner {
         let reader =
             BatchReader { snapshot, direction, hull, lane_bytes: 0, shared: None, batches: 0 };
         let (stages, large_value) = (Box::new(stages), Bytes::new());
-        Self { stages, reader, heads: BinaryHeap::new(), is_taken: false, large_value }
+        Self {
+            stages,
+            reader,
+            heads: BinaryHeap::new(),
+            is_taken: false,
+            large_value,
+            memory: None,
+        }
     }
 
     /// The key that was given last, or None at the end.
@@ -91,7 +102,12 @@ impl OrderedScanner {
         let Some((start, end)) = start.cloned().zip(end.cloned()) else { return Ok(()) };
         let reader = &mut self.reader;
         (reader.hull, reader.shared) = (KeyRange { start, end }, None);
-        reader.lane_bytes = MAX_LANE_BYTES.min(BATCH_BYTES / lanes.len());
+        if self.memory.is_none() && lanes.len() > 1 {
+            let claim = |bytes| Some((bytes, reader.snapshot.claim_read_ahead(bytes)?));
+            self.memory = BATCH_BYTES.into_iter().find_map(claim);
+        }
+        let bytes = self.memory.as_ref().map_or(MIN_BATCH_BYTES, |(bytes, _)| *bytes);
+        reader.lane_bytes = MAX_LANE_BYTES.min(bytes / lanes.len());
         let next_batch = if lanes.len() == 1 { FIRST_BATCH_ALONE } else { 1 };
         for lane in lanes {
             let direction = reader.direction;

@@ -15,6 +15,7 @@ use super::open_scan::Pausable;
 use super::{Cursor, Direction, Lane, OrderedScanner, Run, StoreSnapshot};
 use crate::error::{Error, Result};
 use crate::format::{KeyRange, keys};
+use crate::memory::Claim;
 use crate::{config, threads};
 
 /// A scan of this many ranges uses one cursor and seeks between them. With fewer, each range gets
@@ -33,6 +34,7 @@ pub struct Scanner {
     walk: Option<Walk>,
     entries_read: usize,
     blocks: Option<Receiver<Result<Run>>>,
+    memory: Option<Claim>,
     /// The block that is being read. An empty block marks the end of the scan.
     block: Run,
     next_in_block: usize,
@@ -52,6 +54,7 @@ impl Scanner {
             walk,
             entries_read: 0,
             blocks: None,
+            memory: None,
             block: Run::default(),
             next_in_block: 0,
         }
@@ -66,7 +69,10 @@ impl Pausable for Scanner {
             if let (Some(opening), Some(walk)) = (self.opening.take(), &mut self.walk) {
                 walk.start_after(opening.current_key());
             }
-            if config::cores() > 1 {
+            let bytes = (BLOCKS_AHEAD + 2) * BLOCK_BYTES;
+            let walk = self.walk.as_ref().filter(|_| config::cores() > 1);
+            self.memory = walk.and_then(|walk| walk.snapshot.claim_read_ahead(bytes));
+            if self.memory.is_some() {
                 self.blocks = self.walk.take().map(read_ahead).transpose()?;
             }
         }

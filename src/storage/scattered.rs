@@ -10,9 +10,10 @@ use crossbeam_channel::{Receiver, Sender};
 
 use super::cursor::KeyValue;
 use super::{Direction, StoreSnapshot};
-use crate::config;
 use crate::error::{Error, Result};
 use crate::format::{Bytes, KeyRange, keys};
+use crate::memory::Claim;
+use crate::{config, threads};
 
 /// Fewer reads are not worth a thread.
 const MIN_READS: usize = 128;
@@ -50,6 +51,8 @@ pub struct ScatteredScan {
     /// The results to come, in order.
     pending: VecDeque<Receiver<ShareResult>>,
     current: (Entries, Targets),
+    /// Without it there are no helpers, and nothing is read ahead.
+    memory: Option<Claim>,
 }
 
 impl ScatteredScan {
@@ -59,11 +62,13 @@ impl ScatteredScan {
 
     pub fn new(snapshot: StoreSnapshot, targets: Targets) -> Self {
         let (queue, tasks) = crossbeam_channel::unbounded();
-        for _ in 0..MAX_HELPERS.min(config::cores() as usize - 1).min(targets.len() / MIN_READS) {
+        let memory = snapshot.claim_read_ahead(SHARES_AHEAD * SHARE_BYTES);
+        let helpers = memory.as_ref().map_or(0, |_| MAX_HELPERS.min(config::cores() as usize - 1));
+        for _ in 0..helpers.min(targets.len() / MIN_READS) {
             let (snapshot, tasks) = (snapshot.clone(), tasks.clone());
             let help = move || tasks.into_iter().for_each(|task| run(&snapshot, task));
             // If the thread cannot start, the caller does its share.
-            std::thread::Builder::new().name("read-ahead".into()).spawn(help).ok();
+            threads::detach("read-ahead", help).ok();
         }
         Self {
             snapshot,
@@ -72,6 +77,7 @@ impl ScatteredScan {
             tasks,
             pending: VecDeque::new(),
             current: (Entries::default(), Targets::Keys(VecDeque::new())),
+            memory,
         }
     }
 
@@ -102,7 +108,7 @@ impl ScatteredScan {
     }
 
     fn fill_queue(&mut self) {
-        while self.pending.len() < SHARES_AHEAD
+        while self.pending.len() < self.memory.as_ref().map_or(1, |_| SHARES_AHEAD)
             && let Some(queue) = &self.queue
         {
             let (sender, result) = crossbeam_channel::bounded(1);

@@ -73,6 +73,7 @@ impl Scratch {
             database: Arc::new(Database {
                 db,
                 gaps: Default::default(),
+                read_ahead: self.memory().read_ahead.clone(),
                 _temporary_folder: Some(folder),
             }),
             scratch: self.clone(),

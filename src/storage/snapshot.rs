@@ -16,6 +16,7 @@ use super::layer::Contents;
 use super::{Cursor, Deferred, Direction, Layer, RowCache, Run, scratch, store_error};
 use crate::error::Result;
 use crate::format::{Bytes, KeyRange, keys};
+use crate::memory::Claim;
 
 /// The data that a snapshot reads never changes. But once a checkpoint has written its layers to
 /// the store, [`Self::rebase`] exchanges them for a newer base. That affects all clones of the
@@ -286,6 +287,12 @@ impl StoreSnapshot {
     /// RocksDB's estimate of what a range takes in SST files.
     pub fn disk_bytes(&self, range: &KeyRange) -> u64 {
         self.base().map_or(0, |base| base.disk_bytes(range))
+    }
+
+    /// Claims memory for a scan to read ahead. A scan that gets None must do without.
+    pub(super) fn claim_read_ahead(&self, bytes: usize) -> Option<Claim> {
+        let mut claim = self.base()?.borrow_owner().read_ahead.claim();
+        claim.try_grow(bytes).then_some(claim)
     }
 
     /// The layers and the base, as of one moment between rebases.

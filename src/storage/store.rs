@@ -81,7 +81,7 @@ impl Store {
         options: Options,
         shared: Arc<DataFolder>,
     ) -> Result<Self> {
-        let instance = shared.reserve.lend(|| open_instance(folder, &options))?;
+        let instance = shared.reserve.lend(|| open_instance(folder, &options, &shared))?;
         Ok(Self {
             instance: ArcSwap::from_pointee(instance),
             folder: folder.into(),
@@ -108,7 +108,7 @@ impl Store {
     }
 
     pub(super) fn open_again(&self) -> Result<()> {
-        self.instance.store(Arc::new(open_instance(&self.folder, &self.options)?));
+        self.instance.store(Arc::new(open_instance(&self.folder, &self.options, &self.shared)?));
         Ok(())
     }
 
@@ -238,8 +238,8 @@ impl Store {
     }
 }
 
-fn open_instance(folder: &Path, options: &Options) -> Result<Instance> {
-    Instance::open(folder, options).map_err(|error| {
+fn open_instance(folder: &Path, options: &Options, shared: &DataFolder) -> Result<Instance> {
+    Instance::open(folder, options, shared.scratch.memory().read_ahead.clone()).map_err(|error| {
         let hint = error.hint.as_ref().map_or(String::new(), |hint| format!(". {hint}"));
         let message = format!("cannot open the data folder {}: {error}{hint}", folder.display());
         let is_missing = error.message.contains("No such file");

@@ -77,3 +77,26 @@ fn backfills_and_their_lookups_read_the_cache_beside_writes() {
     session.run("WAIT");
     (0..4).for_each(|view| session.assert_view_equals(&format!("v{view}"), pairs));
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn cursors_beyond_the_memory_for_reading_ahead_get_no_threads_and_the_same_rows() {
+    let server = Server::start_with(&["--memory", "64MB"]);
+    let mut session = accounts(&server);
+    session.run("BEGIN");
+    let threads = server.thread_count();
+    let queries = [
+        "SELECT id FROM account",
+        "SELECT id FROM account WHERE id = ANY (ARRAY(SELECT generate_series(1, 2000)))",
+        "SELECT id FROM account ORDER BY id LIMIT 2000",
+    ];
+    for (number, query) in queries.iter().cycle().take(90).enumerate() {
+        session.run(&format!("DECLARE c{number} CURSOR FOR {query}; MOVE 600 IN c{number}"));
+    }
+    assert!(server.thread_count() < threads + 15, "{threads}, then {}", server.thread_count());
+    let rest = [87, 88, 89].map(|number| session.rows(&format!("FETCH ALL FROM c{number}")));
+    session.run("COMMIT");
+    for (query, rest) in queries.iter().zip(rest) {
+        assert_eq!(rest, session.rows(query)[600..], "{query}");
+    }
+}

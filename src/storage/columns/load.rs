@@ -42,20 +42,20 @@ struct Loader {
 }
 
 impl Loaders {
+    /// Returns None if there is no memory to read ahead.
     pub fn start(
         (read, division): (&TableRead, Division),
         admission: Option<&Admission>,
         morsels: &[usize],
         memory: &Memory,
-    ) -> Result<Self> {
-        let mut threads = morsels.len().min(MAX_THREADS_PER_SCAN).min(config::cores() as usize);
+    ) -> Result<Option<Self>> {
+        let threads = morsels.len().min(MAX_THREADS_PER_SCAN).min(config::cores() as usize);
         // A thread works all the time only if its channel can take a whole morsel.
         let wanted = 4 * MIN_SLOTS * division.rows_per_morsel.div_ceil(ColumnBatch::MAX_ROWS);
         let allowed = memory.read_ahead_bytes() / ColumnBatch::FULL_BYTES / threads;
-        let (mut slots, mut claim) =
-            (wanted.min(allowed).max(MIN_SLOTS), memory.read_ahead.claim());
+        let (slots, mut claim) = (wanted.min(allowed).max(MIN_SLOTS), memory.read_ahead.claim());
         if !claim.try_grow(threads * slots * ColumnBatch::FULL_BYTES) {
-            (threads, slots) = (1, MIN_SLOTS);
+            return Ok(None);
         }
         let start = |first: usize| {
             let (sender, receiver) = crossbeam_channel::bounded(slots);
@@ -65,7 +65,7 @@ impl Loaders {
             crate::threads::detach("column-scan", move || loader.run(own)).map(|()| receiver)
         };
         let channels = (0..threads).map(start).collect::<Result<_>>()?;
-        Ok(Self { channels, ended: 0, _memory: claim })
+        Ok(Some(Self { channels, ended: 0, _memory: claim }))
     }
 
     /// Returns None at the end of each morsel.

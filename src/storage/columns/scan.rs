@@ -42,6 +42,8 @@ struct Morsels {
 enum Origin {
     Cache(PatchedMorsel),
     Loaders,
+    /// There was no memory for loaders, so the scan reads the morsel itself.
+    Store(OpenScan),
 }
 
 impl ColumnScan {
@@ -58,11 +60,9 @@ impl ColumnScan {
     fn step(&mut self) -> Result<Option<BatchRows>> {
         self.opening.take_if(|_| self.repeated_rows >= OPENING_ROWS);
         if let Some(opening) = &self.opening {
-            let mut builder = BatchBuilder::new(&self.read.columns, self.repeated_rows.max(1));
-            while !builder.is_full() && opening.next(|key, value| builder.push(key, value))? {
-                self.repeated_rows += 1;
-            }
-            return Ok(builder.finish().map(BatchRows::from));
+            let part = read_batch(opening, &self.read, self.repeated_rows.max(1))?;
+            self.repeated_rows += part.as_ref().map_or(0, |part| part.rows.len());
+            return Ok(part);
         }
         let morsels = self.morsels.get_or_insert_with(|| Morsels::new(&self.read, &self.cache));
         while let Some(mut part) = morsels.next(&self.read, &self.memory)? {
@@ -103,6 +103,7 @@ impl Morsels {
             let part = match (&mut self.current, &mut self.loaders) {
                 (Some(Origin::Cache(morsel)), _) => morsel.next(read)?,
                 (Some(Origin::Loaders), Some(loaders)) => loaders.next()?.map(BatchRows::from),
+                (Some(Origin::Store(scan)), _) => read_batch(scan, read, OPENING_ROWS)?,
                 _ => None,
             };
             if part.is_some() {
@@ -113,12 +114,16 @@ impl Morsels {
                 let missing: Vec<_> =
                     numbered.filter_map(|(number, it)| it.is_none().then_some(number)).collect();
                 let table = (read, self.division);
-                self.loaders =
-                    Some(Loaders::start(table, self.admission.as_ref(), &missing, memory)?);
+                self.loaders = Loaders::start(table, self.admission.as_ref(), &missing, memory)?;
             }
+            let number = self.division.count - self.rest.len();
             self.current = self.rest.pop_front().map(|cached| match cached {
                 Some((contents, journal)) => Origin::Cache(PatchedMorsel::new(contents, &journal)),
-                None => Origin::Loaders,
+                None if self.loaders.is_some() => Origin::Loaders,
+                None => {
+                    let ranges = vec![self.division.range(number)];
+                    Origin::Store(OpenScan::new(read.store.clone(), ranges))
+                }
             });
             if self.current.is_none() {
                 self.loaders = None;
@@ -126,4 +131,10 @@ impl Morsels {
             }
         }
     }
+}
+
+fn read_batch(scan: &OpenScan, read: &TableRead, most_rows: usize) -> Result<Option<BatchRows>> {
+    let mut builder = BatchBuilder::new(&read.columns, most_rows);
+    while !builder.is_full() && scan.next(|key, value| builder.push(key, value))? {}
+    Ok(builder.finish().map(BatchRows::from))
 }

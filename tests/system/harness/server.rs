@@ -101,6 +101,12 @@ impl Server {
         fs::remove_file(self.path("fail")).is_err()
     }
 
+    #[cfg(target_os = "linux")]
+    pub fn thread_count(&self) -> usize {
+        let id = self.process.as_ref().unwrap().id();
+        fs::read_dir(format!("/proc/{id}/task")).unwrap().count()
+    }
+
     pub fn port(&self) -> u16 {
         self.port
     }
