@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::LazyLock;
-use std::thread::{Builder, JoinHandle, ScopedJoinHandle};
+use std::thread::{Builder, JoinHandle, Scope, ScopedJoinHandle};
 
 use crossbeam_channel::Sender;
 
@@ -21,6 +21,48 @@ pub fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> Result<JoinHan
 /// Starts a thread that nothing waits for. Its owner learns of its end through a channel.
 pub fn detach(name: &str, body: impl FnOnce() + Send + 'static) -> Result<()> {
     builder(name).spawn(body).map(drop).map_err(cannot_start)
+}
+
+/// Starts a thread that is to work at the same time as the caller, and that nothing waits for.
+pub fn help(name: &str, body: impl FnOnce() + Send + 'static) -> Result<()> {
+    let started = detach(name, on_another_core(body));
+    std::thread::yield_now();
+    started
+}
+
+/// Like [`help`], for a thread that ends within `scope`.
+pub fn help_in<'scope, T: Send + 'scope>(
+    scope: &'scope Scope<'scope, '_>,
+    name: &str,
+    body: impl FnOnce() -> T + Send + 'scope,
+) -> std::io::Result<ScopedJoinHandle<'scope, T>> {
+    let started = builder(name).spawn_scoped(scope, on_another_core(body));
+    std::thread::yield_now();
+    started
+}
+
+/// Makes `body` first leave the core on which this is called. The caller should then yield to it.
+///
+/// In a virtual machine, Linux often starts a thread on its parent's core although another is idle,
+/// and leaves it there for milliseconds. For a short task, the two would then only take turns.
+#[cfg(target_os = "linux")]
+fn on_another_core<T>(body: impl FnOnce() -> T + Send) -> impl FnOnce() -> T + Send {
+    use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
+    let core = sched_getcpu();
+    move || {
+        if let Some(allowed) = sched_getaffinity(None).ok().filter(|_| core < CpuSet::MAX_CPU) {
+            let mut others = allowed;
+            others.unset(core);
+            // The first call fails if there is no other core.
+            sched_setaffinity(None, &others).and_then(|()| sched_setaffinity(None, &allowed)).ok();
+        }
+        body()
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn on_another_core<T>(body: impl FnOnce() -> T + Send) -> impl FnOnce() -> T + Send {
+    body
 }
 
 /// Ends the process if `body` panics. Others would wait for it for ever, in a server that still
@@ -65,7 +107,7 @@ pub fn beside<T: Send>(
     own: impl FnOnce() -> Result<()>,
 ) -> Result<T> {
     std::thread::scope(|scope| {
-        let thread = builder("helper").spawn_scoped(scope, other);
+        let thread = help_in(scope, "helper", other);
         own().and(join(thread, "helper"))
     })
 }

@@ -5,7 +5,6 @@
 //! order too. Rather than wait for a result, it parses a queued chunk itself.
 
 use std::collections::VecDeque;
-use std::thread::Builder;
 
 use crossbeam_channel::{Receiver, Sender};
 
@@ -13,8 +12,8 @@ use super::from::Import;
 use super::lines::Lines;
 use super::parser::{CHUNK_BYTES, Chunk, ChunkParser, Parsed, ParsedChunk};
 use super::text::LineLoader;
-use crate::config::{self, THREAD_STACK_BYTES};
 use crate::error::{Error, Result};
+use crate::{config, threads};
 
 /// The session cannot insert rows faster than this many threads parse them.
 const MAX_THREADS: usize = 8;
@@ -57,9 +56,8 @@ pub fn load(import: &mut Import, lines: &mut Lines, loader: &mut LineLoader) -> 
                 if absent_helpers.next().is_some() {
                     let tasks = pipeline.queue.1.clone();
                     let help = || tasks.into_iter().for_each(|task| run(parser, task));
-                    let helper = Builder::new().name("copy".into()).stack_size(THREAD_STACK_BYTES);
                     // If the thread cannot start, the session does its share.
-                    helper.spawn_scoped(scope, help).ok();
+                    threads::help_in(scope, "copy", help).ok();
                 }
                 pipeline.submit(std::mem::take(&mut chunk));
                 pipeline.load_until(threads * CHUNKS_PER_THREAD, import, loader)?;

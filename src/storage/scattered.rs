@@ -64,13 +64,8 @@ impl ScatteredScan {
         let (queue, tasks) = crossbeam_channel::unbounded();
         let memory = snapshot.claim_read_ahead(SHARES_AHEAD * SHARE_BYTES);
         let helpers = memory.as_ref().map_or(0, |_| MAX_HELPERS.min(config::cores() as usize - 1));
-        for _ in 0..helpers.min(targets.len() / MIN_READS) {
-            let (snapshot, tasks) = (snapshot.clone(), tasks.clone());
-            let help = move || tasks.into_iter().for_each(|task| run(&snapshot, task));
-            // If the thread cannot start, the caller does its share.
-            threads::detach("read-ahead", help).ok();
-        }
-        Self {
+        let helpers = helpers.min(targets.len() / MIN_READS);
+        let mut scan = Self {
             snapshot,
             unqueued: targets,
             queue: Some(queue),
@@ -78,7 +73,15 @@ impl ScatteredScan {
             pending: VecDeque::new(),
             current: (Entries::default(), Targets::Keys(VecDeque::new())),
             memory,
+        };
+        scan.fill_queue();
+        for _ in 0..helpers {
+            let (snapshot, tasks) = (scan.snapshot.clone(), scan.tasks.clone());
+            let help = move || tasks.into_iter().for_each(|task| run(&snapshot, task));
+            // If the thread cannot start, the caller does its share.
+            threads::help("read-ahead", help).ok();
         }
+        scan
     }
 
     #[inline]
