@@ -82,13 +82,15 @@ impl Pausable for Scanner {
         if let Some(walk) = &mut self.walk {
             return walk.next();
         }
-        if self.next_in_block == self.block.len() {
-            let received = self.blocks.as_ref().and_then(|blocks| blocks.recv().ok());
+        if let Some(blocks) =
+            self.blocks.as_ref().filter(|_| self.next_in_block == self.block.len())
+        {
             self.block =
-                received.ok_or_else(|| Error::internal("a scan's thread has stopped"))??;
+                blocks.recv().map_err(|_| Error::internal("a scan's thread has stopped"))??;
             self.next_in_block = 0;
         }
         if self.block.is_empty() {
+            (self.blocks, self.memory) = (None, None);
             return Ok(None);
         }
         let (key, value) = self.block.entry(self.next_in_block);
@@ -252,7 +254,9 @@ mod tests {
                     scanner.pause();
                 }
             }
-            assert_eq!(scanner.next().unwrap(), None);
+            for _ in 0..2 {
+                assert_eq!(scanner.next().unwrap(), None);
+            }
         }
     }
 }
