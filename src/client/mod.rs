@@ -3,7 +3,6 @@
 mod encoding;
 
 use std::borrow::Cow;
-use std::fmt;
 use std::rc::Rc;
 
 use bytes::Bytes;
@@ -71,13 +70,6 @@ impl Tag {
 impl From<&'static str> for Tag {
     fn from(command: &'static str) -> Self {
         Self { command: command.into(), rows: None }
-    }
-}
-
-impl fmt::Display for Tag {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&self.command)?;
-        self.rows.map_or(Ok(()), |rows| write!(formatter, " {rows}"))
     }
 }
 
