@@ -8,7 +8,8 @@
 //! | 1/8   | tables' columns, counted beyond 128 MB    | scans read the table store  |
 //! | 1/32  | what scans read ahead                     | a scan uses one thread      |
 //! | 1/16  | the writes of open transactions           | a transaction spills        |
-//! | 1/4   | the steps under way, and their spills     | they overflow to disk       |
+//! | 1/32  | the Bloom filters of what has spilled     | they are read from disk     |
+//! | 1/4   | the steps under way                       | they overflow to disk       |
 //! | 1/8   | jobs' state that awaits a checkpoint      | large steps wait for it     |
 //! | 1/16  | jobs' state that is also on disk          | jobs read the view store    |
 //! | 1/64  | the rows of views that were read by key   | the cache evicts            |
@@ -44,6 +45,8 @@ pub struct Memory {
     pub write_sets: Pool,
     /// The pool for what scans read ahead.
     pub read_ahead: Pool,
+    /// The pool for the Bloom filters of spilled runs.
+    pub spill_filters: Pool,
 }
 
 impl Memory {
@@ -54,11 +57,8 @@ impl Memory {
             queries: Pool::new(total_bytes / 4),
             write_sets: Pool::new(total_bytes / 16),
             read_ahead: Pool::new(total_bytes / 32),
+            spill_filters: Pool::new(total_bytes / 32),
         }
-    }
-
-    pub fn total_bytes(&self) -> usize {
-        self.total_bytes
     }
 
     pub fn block_cache_bytes(&self) -> usize {
@@ -217,6 +217,14 @@ impl Claim {
         self.used_bytes += bytes;
         let is_granted = self.used_bytes <= self.taken_bytes + UNCOUNTED_BYTES
             || self.take_more(self.used_bytes / 3);
+        self.used_bytes -= if is_granted { 0 } else { bytes };
+        is_granted
+    }
+
+    /// Grows a claim only by what the pool covers, for holders that are too many to go uncounted.
+    pub fn try_take(&mut self, bytes: usize) -> bool {
+        self.used_bytes += bytes;
+        let is_granted = self.take_more(0);
         self.used_bytes -= if is_granted { 0 } else { bytes };
         is_granted
     }

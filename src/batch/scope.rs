@@ -15,7 +15,7 @@ use super::{Rows, Source};
 use crate::error::{Error, Result};
 use crate::expr::{self, Env, Expr, SessionEnv};
 use crate::plan::{Lookup, Query, Scan, Volatiles};
-use crate::spill::RunFile;
+use crate::storage::RunFile;
 use crate::types::{Datum, Row, TimeZone};
 
 /// A *stride* is the number of ticks between two checks for an interrupt. It adapts so that the

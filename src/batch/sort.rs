@@ -21,7 +21,7 @@ use super::spilled::{BLOCK_BYTES, SpillWriter, SpilledRows};
 use crate::error::Result;
 use crate::expr::{Expr, SortKey};
 use crate::plan::Plan;
-use crate::spill::RunFile;
+use crate::storage::RunFile;
 
 const RUN_ROWS: usize = 1 << 18;
 /// Under a small bound, at least this many rows gather between two truncations.

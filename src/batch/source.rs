@@ -6,7 +6,7 @@ use crate::expr::Env;
 use crate::format::BatchRows;
 use crate::memory::Pool;
 use crate::plan::{ColumnId, LockWait, Lookup, RelationId, WriteTarget};
-use crate::spill::RunFile;
+use crate::storage::RunFile;
 use crate::types::{Datum, Row};
 
 pub type Batches = Box<dyn Iterator<Item = Result<BatchRows>>>;

@@ -9,7 +9,7 @@ use super::Rows;
 use super::keys::{Key, KeyedRow};
 use super::scope::Scope;
 use crate::error::Result;
-use crate::spill::{Extent, RunFile};
+use crate::storage::{Extent, RunFile};
 use crate::types::row;
 
 /// A block ends with the row that takes it to this size.

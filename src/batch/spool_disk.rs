@@ -6,7 +6,7 @@ use super::memory::Reservation;
 use super::scope::Scope;
 use crate::error::Result;
 use crate::expr::Disk;
-use crate::spill::{Extent, RunFile};
+use crate::storage::{Extent, RunFile};
 
 pub struct SpoolDisk {
     file: RunFile,

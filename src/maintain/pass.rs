@@ -333,8 +333,7 @@ impl<'a> Pass<'a> {
             }
         }
         for spill in outcome.spills {
-            self.overlay.append(spill)?;
-            self.setting.control.check()?;
+            self.overlay.append(spill, || self.setting.control.check())?;
         }
         self.add_writes(outcome.writes)
     }

@@ -9,7 +9,8 @@ use crate::catalog::FragmentId;
 use crate::error::Result;
 use crate::format::changes::RECORD_WEIGHT;
 use crate::format::{Changes, log};
-use crate::spill::{Extent, Overflow};
+use crate::spill::Overflow;
+use crate::storage::Extent;
 use crate::stream::{Packet, Payload, Placement, Routes};
 
 /// A piece moves its changes to disk up to this many times, which bounds its temporary files.

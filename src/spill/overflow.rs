@@ -2,15 +2,15 @@
 //!
 //! One changed row can cause millions of others, so nothing bounds a piece in advance. Its workers
 //! count the bytes that they produce here. Once the piece's allowance is used up, they move what
-//! they hold to disk: parcels to one run file, and writes to spills.
+//! they hold to disk: parcels to one run file, and writes to overlays.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use super::{RunFile, SpoolFile};
-use crate::error::{Control, Result};
+use super::{Overlay, SpoolFile};
+use crate::error::Control;
 use crate::memory::Memory;
-use crate::storage::{Scratch, Spill};
+use crate::storage::{RunFile, Scratch};
 use crate::sync::{Mutex, MutexGuard};
 
 /// A worker that holds less than this keeps it, because so small a write would free little.
@@ -24,6 +24,8 @@ pub struct Overflow {
     most_change_bytes: Option<usize>,
     change_bytes: AtomicUsize,
     write_bytes: AtomicUsize,
+    /// The part of `write_bytes` that has gone to disk.
+    spilled_bytes: AtomicUsize,
     /// This file takes the blocks of all the piece's parcels.
     pub file: RunFile,
     large_group: Mutex<()>,
@@ -31,7 +33,7 @@ pub struct Overflow {
 
 impl Overflow {
     pub fn new(scratch: Scratch, control: Arc<Control>) -> Self {
-        let (change_bytes, write_bytes, large_group) = Default::default();
+        let (change_bytes, write_bytes, spilled_bytes, large_group) = Default::default();
         let file = RunFile::new(scratch.clone());
         Self {
             scratch,
@@ -39,6 +41,7 @@ impl Overflow {
             most_change_bytes: None,
             change_bytes,
             write_bytes,
+            spilled_bytes,
             file,
             large_group,
         }
@@ -68,7 +71,13 @@ impl Overflow {
     /// Counts `added` bytes of writes, and tells whether the caller may keep its `held` bytes.
     pub fn may_hold_writes(&self, added: usize, held: usize) -> bool {
         let made = self.write_bytes.fetch_add(added, Relaxed) + added;
-        made <= self.memory().step_write_bytes() || held < MIN_MOVED_BYTES
+        let allowed = self.memory().step_write_bytes() + self.spilled_bytes.load(Relaxed);
+        made <= allowed || held < MIN_MOVED_BYTES
+    }
+
+    /// Lets the piece hold `bytes` of writes again, so that its runs on disk are few and large.
+    pub fn note_spilled(&self, bytes: usize) {
+        self.spilled_bytes.fetch_add(bytes, Relaxed);
     }
 
     /// Returns the used fraction of the fuller allowance, which is above 1 after an overflow.
@@ -82,10 +91,11 @@ impl Overflow {
     pub fn renew(&self) {
         self.change_bytes.store(0, Relaxed);
         self.write_bytes.store(0, Relaxed);
+        self.spilled_bytes.store(0, Relaxed);
     }
 
-    pub fn spill(&self) -> Result<Spill> {
-        self.scratch.spill()
+    pub fn overlay(&self) -> Overlay {
+        Overlay::new(self.scratch.clone())
     }
 
     pub fn spool_file(&self) -> SpoolFile {

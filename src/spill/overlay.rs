@@ -7,7 +7,7 @@
 //! ```text
 //! newest   buffer   single writes, in a B-tree              Overlay::put
 //!          runs     sorted batches, in memory               Overlay::add
-//! oldest   disk     key prefixes of temporary RocksDBs      Overlay::add_on_disk, Overlay::spill
+//! oldest   disk     sorted runs in temporary files          Overlay::add_on_disk, Overlay::spill
 //! ```
 //!
 //! A deletion is kept as a tombstone, the value `None`, so that it still hides the stored key when
@@ -17,55 +17,34 @@
 use std::cell::OnceCell;
 use std::sync::Arc;
 
-use super::SpillLease;
-use super::shared_spill::SharedSpill;
+use super::disk_runs::DiskRuns;
+use super::{SpillLease, SpillPool};
 use crate::error::Result;
 use crate::format::{Bytes, KeyRange, keys};
-use crate::storage::{
-    Batch, Direction, Layer, Run, Scratch, Spill, SpillPrefix, StoreSnapshot, WriteSet, Writes,
-};
+use crate::storage::{Batch, Direction, Layer, Run, Scratch, StoreSnapshot, WriteSet};
 
 /// Every read looks in each run, so an overlay that has more runs than this spills.
 const MAX_RUNS: usize = 12;
-/// Each spill has a memtable, and every read looks in each.
-const MAX_SPILLS: usize = 2;
-/// Layers are copied to disk in batches of this size.
-const COPIED_BATCH_BYTES: usize = 512 << 10;
 
 pub struct Overlay {
     buffer: WriteSet,
     /// The newest run comes first.
     runs: Vec<Layer>,
-    disk: Disk,
-    /// The writes that are on disk. It is None until there are some.
-    spilled: Option<Layer>,
-    /// The spills that held the writes before [`Self::append`] took another over, newest first.
-    older_spills: Vec<Layer>,
-    /// Caches the runs and the spills as a snapshot. It is cleared whenever they change.
+    disk: DiskRuns,
+    /// Caches the runs in memory and on disk as a snapshot. It is cleared whenever they change.
     beneath_buffer: OnceCell<StoreSnapshot>,
 }
 
-/// Where an overlay spills. Most overlays never do, so the spill is opened by the first write.
-enum Disk {
-    Private(Scratch),
-    Leased(Arc<SpillLease>),
-    Open(Arc<SharedSpill>, SpillPrefix),
-}
-
 impl Overlay {
-    /// An overlay that gets a spill of its own, whose disk space is freed as soon as it is done.
+    /// An overlay that gets files of its own, whose disk space is freed as soon as it is done.
     pub fn new(scratch: Scratch) -> Self {
-        Self::on(Disk::Private(scratch))
+        Self::leased(SpillPool::new(scratch).lease())
     }
 
-    /// An overlay that shares its spill with the other overlays of a transaction.
+    /// An overlay that shares its files with the other overlays of a transaction.
     pub fn leased(lease: Arc<SpillLease>) -> Self {
-        Self::on(Disk::Leased(lease))
-    }
-
-    fn on(disk: Disk) -> Self {
-        let (buffer, runs, spilled, older_spills, beneath_buffer) = Default::default();
-        Self { buffer, runs, disk, spilled, older_spills, beneath_buffer }
+        let (buffer, runs, beneath_buffer) = Default::default();
+        Self { buffer, runs, disk: DiskRuns::new(lease), beneath_buffer }
     }
 
     /// Whether nothing has been written, not even a tombstone.
@@ -102,30 +81,34 @@ impl Overlay {
     /// Writes a batch straight to disk. If that fails, none of the batch has been added.
     pub fn add_on_disk(&mut self, batch: Batch<'_>) -> Result<()> {
         self.spill()?;
-        self.write_to_disk(batch)
+        self.beneath_buffer.take();
+        self.disk.add(|writer| batch.into_sorted().into_iter().try_for_each(|it| writer.push(it)))
     }
 
-    /// Adds the writes of a newer overlay, and leaves this one's on disk. It takes the other's spill
-    /// over instead of copying it, unless it would then have too many.
-    pub fn append(&mut self, newer: Self) -> Result<()> {
+    /// Adds the writes of a newer overlay, and leaves all on disk. It takes the other's files over
+    /// instead of copying them. `check` cancels the work by failing.
+    pub fn append(&mut self, mut newer: Self, check: impl Fn() -> Result<()>) -> Result<()> {
         self.spill()?;
-        let own: Vec<_> = self.frozen_layers().collect();
-        if !own.is_empty() && own.len() + newer.older_spills.len() >= MAX_SPILLS {
-            return self.copy_to_disk(&newer.layers());
-        }
-        *self = newer;
-        self.older_spills.extend(own);
+        newer.spill()?;
         self.beneath_buffer.take();
-        Ok(())
+        self.disk.append(newer.disk, check)
     }
 
     /// Moves all writes that are in memory to disk. If that fails, they can all still be read.
     pub fn spill(&mut self) -> Result<()> {
         self.freeze_buffer();
-        if !self.runs.is_empty() {
-            self.copy_to_disk(&self.runs.clone())?;
-            self.runs.clear();
+        if self.runs.is_empty() {
+            return Ok(());
         }
+        let mut cursor = Layer::writes(&self.runs, &keys::everything());
+        self.disk.add(|writer| {
+            while let Some(write) = cursor.next()? {
+                writer.push(write)?;
+            }
+            Ok(())
+        })?;
+        self.runs.clear();
+        self.beneath_buffer.take();
         Ok(())
     }
 
@@ -159,7 +142,7 @@ impl Overlay {
     }
 
     fn frozen_layers(&self) -> impl Iterator<Item = Layer> {
-        self.runs.iter().chain(&self.spilled).chain(&self.older_spills).cloned()
+        self.runs.iter().chain(self.disk.layers()).cloned()
     }
 
     fn beneath_buffer(&self) -> &StoreSnapshot {
@@ -178,45 +161,6 @@ impl Overlay {
         self.runs.insert(0, run.into());
         self.beneath_buffer.take();
     }
-
-    fn copy_to_disk(&mut self, layers: &[Layer]) -> Result<()> {
-        let (mut cursor, mut writes) =
-            (Layer::writes(layers, &keys::everything()), Writes::default());
-        while let Some((key, value)) = cursor.next()? {
-            writes.push(key, value);
-            if writes.memory_bytes() >= COPIED_BATCH_BYTES {
-                self.write_to_disk(Batch::from(&std::mem::take(&mut writes)))?;
-            }
-        }
-        self.write_to_disk(Batch::from(&writes))
-    }
-
-    fn write_to_disk(&mut self, batch: Batch<'_>) -> Result<()> {
-        self.disk = match &self.disk {
-            Disk::Private(scratch) => Disk::open(SharedSpill::private(scratch.spill()?)),
-            Disk::Leased(lease) => Disk::open(lease.spill()?),
-            Disk::Open(spill, prefix) => {
-                self.spilled = Some(spill.write(*prefix, batch)?);
-                self.beneath_buffer.take();
-                return Ok(());
-            }
-        };
-        self.write_to_disk(batch)
-    }
-}
-
-impl Disk {
-    fn open(spill: Arc<SharedSpill>) -> Self {
-        let prefix = spill.new_prefix();
-        Self::Open(spill, prefix)
-    }
-}
-
-impl From<Spill> for Overlay {
-    /// An empty overlay that has a new spill to itself.
-    fn from(spill: Spill) -> Self {
-        Self::on(Disk::open(SharedSpill::private(spill)))
-    }
 }
 
 #[cfg(test)]
@@ -227,7 +171,6 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::spill::SpillPool;
     use crate::storage::Store;
 
     type Model = BTreeMap<Bytes, Option<Bytes>>;
@@ -243,13 +186,13 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let store = Store::open(folder.path(), 64 << 20).unwrap();
         let lease = SpillPool::new(store.scratch().clone()).lease();
-        // Its key must never show in the overlays that share its spill.
+        // Its key must never show in the overlays that share its file.
         let mut neighbour = Overlay::leased(lease.clone());
         neighbour.add_on_disk(Batch::of(&[(keys::temporary(&[3]), Some(Bytes::new()))])).unwrap();
 
         let key = (0..12u8).prop_map(|key| keys::temporary(&[key]));
         let value = proptest::option::of(vec(any::<u8>(), 0..2).prop_map(Bytes::from_vec));
-        let actions = vec((0..6u8, btree_map(key, value, 0..5)), 0..20);
+        let actions = vec((0..6u8, btree_map(key, value, 0..5)), 0..50);
         proptest!(ProptestConfig::with_cases(60), |(actions in actions)| {
             let (mut overlay, mut model) = (Overlay::leased(lease.clone()), Model::new());
             let mut moments = Vec::new();
@@ -263,7 +206,7 @@ mod tests {
                     _ => {
                         let mut newer = Overlay::leased(lease.clone());
                         newer.add_on_disk(Batch::of(&writes)).unwrap();
-                        overlay.append(newer).unwrap();
+                        overlay.append(newer, || Ok(())).unwrap();
                     }
                 }
                 model.extend(writes);

@@ -74,7 +74,7 @@ impl<'a> Batch<'a> {
     }
 
     /// Like [`Self::sorted`], for a destination that takes neither range deletions nor files.
-    pub(super) fn into_sorted(mut self) -> Vec<WriteRef<'a>> {
+    pub fn into_sorted(mut self) -> Vec<WriteRef<'a>> {
         let has_only_writes =
             self.cleared.is_empty() && self.trimmed.is_empty() && self.files.is_empty();
         assert!(has_only_writes, "the ranges and files of a batch would be lost");

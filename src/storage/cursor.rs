@@ -11,7 +11,8 @@ use self_cell::self_cell;
 use smallvec::SmallVec;
 
 use super::database::OwnedSnapshot;
-use super::{Run, SpillPrefix, scratch, store_error};
+use super::file_run::FileCursor;
+use super::{FileRun, Run, store_error};
 use crate::error::Result;
 use crate::format::{Bytes, KeyRange, WriteRef};
 
@@ -42,6 +43,9 @@ pub struct Cursor<'a> {
     direction: Direction,
     /// The index in `sources` of the source that has the current entry.
     winner: usize,
+    /// The source with the next key among the others, unless one of them has the winner's key too.
+    /// Sources take turns in long stretches, during which only these two need be compared.
+    runner_up: Option<usize>,
 }
 
 /// A cursor over the net writes of some layers. Unlike a [`Cursor`], it also stops at tombstones.
@@ -54,18 +58,28 @@ struct Position<'a> {
 }
 
 pub(super) enum Source<'a> {
-    /// A store, or with a `prefix` one overlay's keys in a spill.
-    Stored { iterator: OwnedIterator, prefix: Option<SpillPrefix>, has_started: bool },
+    Stored {
+        iterator: OwnedIterator,
+        has_started: bool,
+    },
+    File(Box<FileCursor>),
     /// A run. `place` is the index of its current entry, and `rest` has those still to come.
-    Run { run: Arc<Run>, rest: Range<usize>, place: usize },
+    Run {
+        run: Arc<Run>,
+        rest: Range<usize>,
+        place: usize,
+    },
     /// A [`WriteSet`](super::WriteSet).
-    Pending { rest: btree_map::Range<'a, Bytes, Option<Bytes>>, entry: WriteRef<'a> },
+    Pending {
+        rest: btree_map::Range<'a, Bytes, Option<Bytes>>,
+        entry: WriteRef<'a>,
+    },
 }
 
 impl<'a> Cursor<'a> {
     pub(super) fn new(sources: impl Iterator<Item = Source<'a>>, direction: Direction) -> Self {
         let sources = sources.map(|source| Position { source, is_taken: true }).collect();
-        Self { sources, direction, winner: 0 }
+        Self { sources, direction, winner: 0, runner_up: None }
     }
 
     #[inline]
@@ -101,7 +115,7 @@ impl<'a> Cursor<'a> {
             if std::mem::replace(&mut only.is_taken, true) && !only.source.step(self.direction)? {
                 self.sources.clear();
             }
-        } else {
+        } else if !self.step_within_stretch()? {
             self.merge()?;
         }
         Ok(self.sources.get(self.winner).map(|position| &position.source))
@@ -110,8 +124,24 @@ impl<'a> Cursor<'a> {
     /// Moves a forward cursor to the first entry at or after `key`, which must lie beyond the
     /// current entry. It returns false at the end.
     pub fn seek(&mut self, key: &[u8]) -> Result<bool> {
+        self.runner_up = None;
         self.move_sources(|position| position.source.seek(key))?;
         self.advance()
+    }
+
+    /// Steps the winner if there is a runner-up, and returns true if it has won again.
+    #[inline]
+    fn step_within_stretch(&mut self) -> Result<bool> {
+        let Some(runner_up) = self.runner_up.take() else { return Ok(false) };
+        if !self.sources[self.winner].source.step(self.direction)? {
+            self.sources.remove(self.winner);
+            return Ok(false);
+        }
+        let [key, rival] = [self.winner, runner_up].map(|place| self.sources[place].source.key());
+        let has_won = self.direction.order(key, rival).is_lt();
+        self.sources[self.winner].is_taken = has_won;
+        self.runner_up = has_won.then_some(runner_up);
+        Ok(has_won)
     }
 
     /// Steps the sources whose entries have been taken, and finds the next key and its winner.
@@ -119,19 +149,24 @@ impl<'a> Cursor<'a> {
         let direction = self.direction;
         self.move_sources(|it| if it.is_taken { it.source.step(direction) } else { Ok(true) })?;
         let (mut first, mut equals) = (None, SmallVec::<[usize; 8]>::new());
+        let mut second: Option<(usize, &[u8])> = None;
         for (place, position) in self.sources.iter().enumerate() {
             let key = position.source.key();
+            if second.is_some_and(|(_, second)| direction.order(key, second).is_ge()) {
+                continue;
+            }
             match first.map_or(Ordering::Less, |first| direction.order(key, first)) {
                 Ordering::Less => {
-                    first = Some(key);
+                    second = equals.first().copied().zip(first.replace(key));
                     equals.clear();
                     equals.push(place);
                 }
                 Ordering::Equal => equals.push(place),
-                Ordering::Greater => {}
+                Ordering::Greater => second = Some((place, key)),
             }
         }
         self.winner = equals.first().copied().unwrap_or_default();
+        self.runner_up = second.map(|(place, _)| place).filter(|_| equals.len() == 1);
         equals.into_iter().for_each(|place| self.sources[place].is_taken = true);
         Ok(())
     }
@@ -174,7 +209,7 @@ impl Direction {
     }
 
     #[inline]
-    fn take<I: DoubleEndedIterator>(self, items: &mut I) -> Option<I::Item> {
+    pub(super) fn take<I: DoubleEndedIterator>(self, items: &mut I) -> Option<I::Item> {
         match self {
             Self::Forward => items.next(),
             Self::Backward => items.next_back(),
@@ -183,19 +218,17 @@ impl Direction {
 }
 
 impl Source<'_> {
-    pub fn stored(
-        snapshot: &Arc<OwnedSnapshot>,
-        prefix: Option<SpillPrefix>,
-        range: &KeyRange,
-    ) -> Self {
-        let bound =
-            |key: &[u8]| prefix.map_or_else(|| key.to_vec(), |it| it.before(key).into_vec());
+    pub fn stored(snapshot: &Arc<OwnedSnapshot>, range: &KeyRange) -> Self {
         // The bounds also keep RocksDB from crossing tombstones beyond the range.
         let mut options = ReadOptions::default();
-        options.set_iterate_lower_bound(bound(&range.start));
-        options.set_iterate_upper_bound(bound(&range.end));
+        options.set_iterate_lower_bound(&range.start[..]);
+        options.set_iterate_upper_bound(&range.end[..]);
         let iterator = OwnedIterator::new(snapshot.clone(), |snapshot| snapshot.iterator(options));
-        Self::Stored { iterator, prefix, has_started: false }
+        Self::Stored { iterator, has_started: false }
+    }
+
+    pub fn file(run: &Arc<FileRun>, range: &KeyRange) -> Option<Self> {
+        FileCursor::new(run, range).map(|cursor| Self::File(cursor.into()))
     }
 
     pub fn run(run: &Arc<Run>, range: &KeyRange) -> Option<Self> {
@@ -207,7 +240,7 @@ impl Source<'_> {
     #[inline]
     fn step(&mut self, direction: Direction) -> Result<bool> {
         match self {
-            Self::Stored { iterator, has_started, .. } => iterator.with_dependent_mut(|_, raw| {
+            Self::Stored { iterator, has_started } => iterator.with_dependent_mut(|_, raw| {
                 match (std::mem::replace(has_started, true), direction) {
                     (false, Direction::Forward) => raw.seek_to_first(),
                     (false, Direction::Backward) => raw.seek_to_last(),
@@ -216,6 +249,7 @@ impl Source<'_> {
                 }
                 has_entry(raw)
             }),
+            Self::File(cursor) => cursor.step(direction),
             Self::Run { rest, place, .. } => {
                 Ok(direction.take(rest).map(|it| *place = it).is_some())
             }
@@ -230,15 +264,13 @@ impl Source<'_> {
     fn seek(&mut self, key: &[u8]) -> Result<bool> {
         while self.key() < key {
             match self {
-                Self::Stored { iterator, prefix, .. } => {
+                Self::Stored { iterator, .. } => {
                     return iterator.with_dependent_mut(|_, raw| {
-                        match prefix {
-                            Some(prefix) => raw.seek(prefix.before(key)),
-                            None => raw.seek(key),
-                        }
+                        raw.seek(key);
                         has_entry(raw)
                     });
                 }
+                Self::File(cursor) => cursor.skip_to(key),
                 Self::Run { run, rest, .. } => rest.start = run.first_from(key),
                 Self::Pending { .. } => {}
             }
@@ -252,13 +284,11 @@ impl Source<'_> {
     #[inline]
     fn entry(&self) -> WriteRef<'_> {
         match self {
-            Self::Stored { iterator, prefix, .. } => {
+            Self::Stored { iterator, .. } => {
                 let (key, value) = iterator.borrow_dependent().item().expect(ENDED);
-                match prefix {
-                    Some(_) => (SpillPrefix::strip(key), scratch::decode_value(value)),
-                    None => (key, Some(value)),
-                }
+                (key, Some(value))
             }
+            Self::File(cursor) => cursor.entry(),
             Self::Run { run, place, .. } => run.entry(*place),
             Self::Pending { entry, .. } => *entry,
         }
@@ -267,10 +297,7 @@ impl Source<'_> {
     #[inline]
     fn key(&self) -> &[u8] {
         match self {
-            Self::Stored { iterator, prefix, .. } => {
-                let key = iterator.borrow_dependent().key().expect(ENDED);
-                if prefix.is_some() { SpillPrefix::strip(key) } else { key }
-            }
+            Self::Stored { iterator, .. } => iterator.borrow_dependent().key().expect(ENDED),
             _ => self.entry().0,
         }
     }
@@ -278,7 +305,7 @@ impl Source<'_> {
     #[inline]
     fn is_tombstone(&self) -> bool {
         // RocksDB itself steps over the tombstones of a store.
-        !matches!(self, Self::Stored { prefix: None, .. }) && self.entry().1.is_none()
+        !matches!(self, Self::Stored { .. }) && self.entry().1.is_none()
     }
 }
 

@@ -20,9 +20,6 @@ pub(super) struct Database {
     pub gaps: Gaps,
     /// The pool for what scans read ahead.
     pub read_ahead: Pool,
-    /// The folder of a spill. This field follows `db`, so it is deleted after the database has
-    /// closed.
-    pub _temporary_folder: Option<tempfile::TempDir>,
 }
 
 pub(super) struct Pinned<'a> {

@@ -57,12 +57,7 @@ impl Instance {
         }
         let db = DB::open(&tracking, &path).map_err(store_error)?;
         let sync_mark = Mutex::new(SyncMark::begin(folder, &db)?);
-        let database = Arc::new(Database {
-            db,
-            gaps: Default::default(),
-            read_ahead,
-            _temporary_folder: None,
-        });
+        let database = Arc::new(Database { db, gaps: Default::default(), read_ahead });
         let reclaim = reclaim::spawn(Arc::downgrade(&database)).map_err(failed)?;
         compaction_pause::watch(Arc::downgrade(&database));
         Ok(Self { database, reclaim, sync_mark, door: Mutex::new(Some(door)) })

@@ -6,8 +6,7 @@
 use std::sync::Arc;
 
 use super::cursor::Source;
-use super::database::OwnedSnapshot;
-use super::{Cursor, Direction, Run, SpillPrefix, WriteCursor};
+use super::{Cursor, Direction, FileRun, Run, WriteCursor};
 use crate::error::Result;
 use crate::format::{KeyRange, keys};
 
@@ -23,7 +22,7 @@ pub struct Layer(pub(super) Contents);
 #[derive(Clone)]
 pub(super) enum Contents {
     Run(Arc<Run>),
-    Spill(Arc<OwnedSnapshot>, SpillPrefix),
+    File(Arc<FileRun>),
 }
 
 impl Layer {
@@ -72,18 +71,15 @@ impl Layer {
     pub(super) fn source<'a>(&self, range: &KeyRange) -> Option<Source<'a>> {
         match &self.0 {
             Contents::Run(run) => Source::run(run, range),
-            Contents::Spill(spill, prefix) => Some(Source::stored(spill, Some(*prefix), range)),
+            Contents::File(run) => Source::file(run, range),
         }
     }
 
-    /// The size of the keys and values in a range. For a layer on disk it is RocksDB's estimate.
-    pub(super) fn bytes_in(&self, range: &KeyRange) -> u64 {
+    /// The size of the keys and values in a range. For a layer on disk it is an estimate.
+    pub fn bytes_in(&self, range: &KeyRange) -> u64 {
         match &self.0 {
             Contents::Run(run) => run.bytes_in(range) as u64,
-            Contents::Spill(spill, prefix) => {
-                let (start, end) = (prefix.before(&range.start), prefix.before(&range.end));
-                spill.disk_bytes(&KeyRange { start, end })
-            }
+            Contents::File(run) => run.bytes_in(range),
         }
     }
 }
@@ -100,11 +96,17 @@ impl From<Arc<Run>> for Layer {
     }
 }
 
+impl From<FileRun> for Layer {
+    fn from(run: FileRun) -> Self {
+        Self(Contents::File(Arc::new(run)))
+    }
+}
+
 impl PartialEq for Layer {
     fn eq(&self, other: &Self) -> bool {
         match (&self.0, &other.0) {
             (Contents::Run(a), Contents::Run(b)) => Arc::ptr_eq(a, b),
-            (Contents::Spill(a, _), Contents::Spill(b, _)) => Arc::ptr_eq(a, b),
+            (Contents::File(a), Contents::File(b)) => Arc::ptr_eq(a, b),
             _ => false,
         }
     }

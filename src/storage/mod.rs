@@ -12,7 +12,7 @@
 //! | reading | `snapshot`, `database`, `cursor`, `scanner`, `scattered`, `columns`, `row_cache`, `ordered`, `gaps`, `open_scan`, `log_reader`, `records` |
 //! | writes held in memory | `layer`, `run`, `writes`, `write_set`, `deferred_writes`, `hot_state` |
 //! | opening and recovery | `folder`, `instance`, `options`, `sync_mark`, `manifest`, `reserve`, `view_store`, `upgrade` |
-//! | other files | `backup`, `scratch` |
+//! | other files | `backup`, `scratch`, `run_file`, `file_run` |
 
 mod backup;
 mod batch;
@@ -21,6 +21,7 @@ mod compaction_pause;
 mod cursor;
 mod database;
 mod deferred_writes;
+mod file_run;
 mod folder;
 mod gaps;
 mod hot_state;
@@ -38,6 +39,7 @@ mod records;
 mod reserve;
 mod row_cache;
 mod run;
+mod run_file;
 mod scanner;
 mod scattered;
 mod scratch;
@@ -55,6 +57,7 @@ pub use columns::{ColumnCache, ColumnScan, KeyFinder, TableColumns, TableEdition
 pub use compaction_pause::before_compactions;
 pub use cursor::{Cursor, Direction, WriteCursor};
 pub use deferred_writes::Deferred;
+pub use file_run::{FileRun, FileRunWriter};
 pub use hot_state::HotState;
 pub use ingest::{FileWriter, Files, divide_among_writers};
 pub use layer::{Layer, cache, stack};
@@ -63,8 +66,9 @@ pub use open_scan::OpenScan;
 pub use ordered::{Lane, OrderedScanner};
 pub use row_cache::RowCache;
 pub use run::Run;
+pub use run_file::{Extent, RunFile};
 pub use scattered::{ScatteredScan, Targets};
-pub use scratch::{Scratch, Spill, SpillPrefix, spill_error};
+pub use scratch::Scratch;
 pub use snapshot::{StoreSnapshot, StoreUsage, WrittenBack};
 pub use store::{INGEST_FROM_BYTES, INGEST_FROM_WRITES, Store};
 pub use view_store::JobRecord;

@@ -79,7 +79,7 @@ pub fn options(memory: &Memory) -> Result<Options> {
     // With these hints, a put searches the memtable from the previous put of the same relation and
     // vnode, which is often its neighbour.
     let hints = format!("memtable_insert_with_hint_prefix_extractor=capped:{}", keys::HEADER_BYTES);
-    // Closing does not flush the memtable: a spill is about to be deleted, and a store has its WAL.
+    // Closing does not flush the memtable: the WAL has its writes.
     let settings = format!("{hints};avoid_flush_during_shutdown=true");
     let mut options = Options::default().get_options_from_string(settings).map_err(store_error)?;
     options.create_if_missing(true);

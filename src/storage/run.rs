@@ -10,8 +10,9 @@ use hashbrown::HashTable;
 
 use super::writes::TOMBSTONE;
 use super::{Batch, WriteCursor, Writes};
-use crate::error::Result;
+use crate::error::{Result, bail};
 use crate::format::{Bytes, KeyRange, WriteRef, keys};
+use crate::types::row::{put_varint, take_varint};
 
 /// In a shorter run a binary search is as quick as building a hash table.
 const MIN_HASHED_ENTRIES: usize = 64;
@@ -25,7 +26,7 @@ const MIN_ADOPTED_BYTES: usize = 1 << 20;
 const MIN_KEYS_TO_WALK: usize = 16;
 const MAX_STEPS_PER_KEY: usize = 4;
 
-static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::default);
+pub(super) static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::default);
 
 /// A run has at most one write of each key. A write's *place* is its index in key order.
 #[derive(Default)]
@@ -107,6 +108,38 @@ impl Run {
     pub(super) fn with_capacity(entries: usize, bytes: usize) -> Self {
         let (blocks, extents) = (vec![Vec::with_capacity(bytes)], Vec::with_capacity(entries));
         Self { blocks, extents, ..Self::default() }
+    }
+
+    /// Appends a write in the form that [`Self::decode`] reads, and returns where its key lies.
+    #[inline]
+    pub(super) fn encode((key, value): WriteRef<'_>, out: &mut Vec<u8>) -> Range<usize> {
+        put_varint(key.len() as u64, out);
+        put_varint(value.map_or(0, |value| value.len() as u64 + 1), out);
+        let start = out.len();
+        out.extend_from_slice(key);
+        out.extend_from_slice(value.unwrap_or_default());
+        start..start + key.len()
+    }
+
+    /// Makes a run of a block of encoded writes, which must be sorted.
+    pub(super) fn decode(block: Vec<u8>) -> Result<Self> {
+        let (mut rest, mut extents, mut data_bytes) = (&block[..], Vec::with_capacity(128), 0);
+        while !rest.is_empty() {
+            let (key_bytes, value_bytes) = (take_varint(&mut rest)?, take_varint(&mut rest)?);
+            let extent = WriteExtent {
+                block: 0,
+                start: (block.len() - rest.len()) as u32,
+                key_bytes: key_bytes as u32,
+                value_bytes: value_bytes.checked_sub(1).map_or(TOMBSTONE, |bytes| bytes as u32),
+            };
+            if rest.split_off(..extent.data_bytes()).is_none() {
+                bail!(DataCorrupted, "a temporary file is damaged");
+            }
+            data_bytes += extent.data_bytes();
+            extents.push(extent);
+        }
+        let unused_bytes = block.len() - data_bytes;
+        Ok(Self { blocks: vec![block], extents, data_bytes, unused_bytes, ..Self::default() })
     }
 
     fn compacted(&self) -> Self {

@@ -13,7 +13,7 @@ use serde::Serialize;
 use super::cursor::Source;
 use super::database::{Database, OwnedSnapshot};
 use super::layer::Contents;
-use super::{Cursor, Deferred, Direction, Layer, RowCache, Run, scratch, store_error};
+use super::{Cursor, Deferred, Direction, Layer, RowCache, Run, store_error};
 use crate::error::Result;
 use crate::format::{Bytes, KeyRange, keys};
 use crate::memory::Claim;
@@ -213,14 +213,19 @@ impl StoreSnapshot {
         found: &mut Vec<Option<T>>,
     ) -> Result<()> {
         let stack = self.0.read_recursive();
-        let has_spills = stack.layers.iter().any(|layer| layer.as_run().is_none());
-        if let Some(base) = stack.base.as_ref().filter(|_| keys.len() > 1 && !has_spills) {
-            for value in base.multi_get(keys) {
-                found.push(value?.as_deref().map(&decode).transpose()?);
-            }
-        } else {
-            for key in keys {
-                found.push(stack.read_from_disk(key, &decode)?);
+        let (start, mut unwritten) = (found.len(), Vec::with_capacity(keys.len()));
+        for (place, key) in keys.iter().enumerate() {
+            let written = stack.find_in_spilled(key, &mut &decode)?;
+            unwritten.extend(written.is_none().then_some(place));
+            found.push(written.flatten());
+        }
+        let Some(base) = &stack.base else { return Ok(()) };
+        if let [only] = unwritten[..] {
+            found[start + only] = base.get(keys[only])?.as_deref().map(decode).transpose()?;
+        } else if !unwritten.is_empty() {
+            let keys: Vec<_> = unwritten.iter().map(|place| keys[*place]).collect();
+            for (place, value) in unwritten.into_iter().zip(base.multi_get(&keys)) {
+                found[start + place] = value?.as_deref().map(&decode).transpose()?;
             }
         }
         Ok(())
@@ -249,7 +254,7 @@ impl StoreSnapshot {
         }
         let stack = self.0.read_recursive();
         let layers = stack.layers.iter().filter_map(|layer| layer.source(range));
-        let base = stack.base.iter().map(|base| Source::stored(base, None, range));
+        let base = stack.base.iter().map(|base| Source::stored(base, range));
         Cursor::new(top.into_iter().chain(layers).chain(base), direction)
     }
 
@@ -326,21 +331,32 @@ impl Stack {
         key: &[u8],
         decode: impl FnOnce(&[u8]) -> Result<T>,
     ) -> Result<Option<T>> {
+        let mut decode = Some(decode);
+        let mut decode = |value: &[u8]| decode.take().expect("a key has one value")(value);
+        match (self.find_in_spilled(key, &mut decode)?, &self.base) {
+            (None, Some(base)) => base.get(key)?.as_deref().map(decode).transpose(),
+            (written, _) => Ok(written.flatten()),
+        }
+    }
+
+    /// Searches the layers from the first one on disk down.
+    fn find_in_spilled<T>(
+        &self,
+        key: &[u8],
+        decode: &mut impl FnMut(&[u8]) -> Result<T>,
+    ) -> Result<Option<Option<T>>> {
         for layer in self.layers.iter().skip_while(|layer| layer.as_run().is_some()) {
-            match &layer.0 {
-                Contents::Run(run) if let Some(value) = run.get(key) => {
-                    return value.map(decode).transpose();
+            let written = match &layer.0 {
+                Contents::Run(run) => {
+                    run.get(key).map(|it| it.map(&mut *decode).transpose()).transpose()
                 }
-                Contents::Spill(spill, prefix)
-                    if let Some(value) = spill.get(&prefix.before(key))? =>
-                {
-                    return scratch::decode_value(&value).map(decode).transpose();
-                }
-                _ => {}
+                Contents::File(run) => run.read(key, decode),
+            };
+            if let Some(value) = written? {
+                return Ok(Some(value));
             }
         }
-        let Some(base) = &self.base else { return Ok(None) };
-        base.get(key)?.as_deref().map(decode).transpose()
+        Ok(None)
     }
 
     fn forget(&mut self, written: &WrittenBack) {
@@ -357,7 +373,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::storage::{Batch, SpillPrefix, Store};
+    use crate::storage::{Batch, FileRun, RunFile, Store};
 
     #[test]
     fn a_step_reads_the_same_rows_after_a_checkpoint_has_written_its_layers() {
@@ -380,7 +396,7 @@ mod tests {
     fn layers_hide_what_is_beneath_them_before_and_after_a_rebase() {
         let folder = tempfile::tempdir().unwrap();
         let store = Store::open(folder.path(), 64 << 20).unwrap();
-        let spill = std::cell::RefCell::new(store.scratch().spill().unwrap());
+        let file = Arc::new(RunFile::new(store.scratch().clone()));
         let byte = |byte: u8| Bytes::from_slice(&[byte]);
         let writes_of = |map: &BTreeMap<u8, Option<u8>>| -> Vec<_> {
             map.iter().map(|(key, value)| (byte(*key), value.map(byte))).collect()
@@ -390,10 +406,13 @@ mod tests {
             let mut model: BTreeMap<_, _> = (0..150).map(|key| (key, (key % 3 > 0).then_some(key))).collect();
             store.write(Batch::of(&writes_of(&model))).unwrap();
             let mut snapshot = store.snapshot();
-            if start % 4 == 0 {
+            if start % 2 == 0 {
                 model.extend(maps[0].iter().map(|(key, value)| (*key, value.map(|it| !it))));
-                spill.borrow_mut().write(SpillPrefix(7), Batch::of(&writes_of(&model))).unwrap();
-                snapshot = snapshot.under(&[spill.borrow().layer(SpillPrefix(7))]);
+                let (writes, mut run) = (writes_of(&model), FileRun::new(store.scratch()));
+                let mut writer = run.writer(file.clone());
+                writes.iter().for_each(|(key, value)| writer.push((key, value.as_deref())).unwrap());
+                writer.finish().unwrap();
+                snapshot = snapshot.under(&[run.into()]);
             }
             for map in &maps {
                 snapshot = snapshot.under(&[Run::sorted(Batch::of(&writes_of(map))).into()]);

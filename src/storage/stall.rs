@@ -1,8 +1,8 @@
 //! Writes to RocksDB without hanging when the disk is full.
 //!
 //! RocksDB stalls a write that outruns its flushes. If a flush then fails for lack of space, the
-//! write stays stalled until space is freed. That may never happen, because the stalled spill may
-//! be what fills the disk. So a stalled write polls here instead, and watches for errors.
+//! write stays stalled until space is freed. That may never happen, so a stalled write polls
+//! here instead, and watches for errors.
 
 use std::time::Duration;
 
@@ -14,12 +14,11 @@ use crate::format::keys;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(1);
 
-/// Writes a batch, through the WAL if `is_logged`. `batch` is a function because RocksDB consumes a
-/// batch even when it refuses it, so each attempt must build its own.
-pub(super) fn write(db: &DB, is_logged: bool, batch: impl Fn() -> WriteBatch) -> Result<()> {
+/// Writes a batch. `batch` is a function because RocksDB consumes a batch even when it refuses
+/// it, so each attempt must build its own.
+pub(super) fn write(db: &DB, batch: impl Fn() -> WriteBatch) -> Result<()> {
     let attempt = |may_wait: bool| {
         let mut options = WriteOptions::default();
-        options.disable_wal(!is_logged);
         options.set_no_slowdown(!may_wait);
         db.write_opt(batch(), &options)
     };
@@ -48,7 +47,7 @@ pub(super) fn write(db: &DB, is_logged: bool, batch: impl Fn() -> WriteBatch) ->
 
 /// Makes a write that changes no data, but takes a sequence number and goes into the WAL.
 pub(super) fn touch(db: &DB) -> Result<()> {
-    write(db, true, || {
+    write(db, || {
         let mut batch = WriteBatch::default();
         batch.delete(keys::unused());
         batch

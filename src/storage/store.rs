@@ -71,7 +71,7 @@ impl Store {
         let columns = ColumnCache::new(memory.column_cache_bytes());
         // This precedes the opening, because it frees the space of temporary files that a crash
         // left.
-        let scratch = Scratch::new(folder.join("spill"), options.clone(), memory);
+        let scratch = Scratch::new(folder.join("spill"), memory);
         let shared = Arc::new(DataFolder { scratch, reserve, columns, _claim: claim });
         Ok(Self { padder: Mutex::new(padder), ..Self::open_in(folder, options, shared)? })
     }
@@ -158,7 +158,7 @@ impl Store {
             };
             let puts = entries.iter().filter_map(|(key, value)| value.map(|_| *key));
             let _turn = instance.database.gaps.before_puts(puts);
-            stall::write(&instance.database.db, true, writes).map_err(Error::in_doubt)?;
+            stall::write(&instance.database.db, writes).map_err(Error::in_doubt)?;
         } else {
             let (mut before, mut after) = (self.file_writer()?, self.file_writer()?);
             before.clear_ranges(ranges())?;

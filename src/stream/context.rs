@@ -79,15 +79,14 @@ impl TurnContext<'_> {
         if self.overflow.may_hold_writes(added, held) {
             return Ok(());
         }
-        let mut spill =
-            outcome.spills.pop().map_or_else(|| self.overflow.spill().map(Into::into), Ok)?;
+        let mut spill = outcome.spills.pop().unwrap_or_else(|| self.overflow.overlay());
         let mut writes = std::mem::take(&mut outcome.writes);
         writes.extend(self.state.take_writes());
         writes.append(self.state.unread.as_mut().map(std::mem::take).unwrap_or_default());
         spill.add_on_disk(Batch::from(&writes))?;
         self.state.read_through(&spill.layers());
         outcome.spills.push(spill);
-        outcome.counted_bytes = 0;
+        self.overflow.note_spilled(std::mem::take(&mut outcome.counted_bytes));
         Ok(())
     }
 

@@ -8,7 +8,7 @@ use super::Route;
 use super::parcel::Parcel;
 use crate::catalog::{FragmentId, Vnode};
 use crate::format::Changes;
-use crate::spill::Extent;
+use crate::storage::Extent;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Packet {

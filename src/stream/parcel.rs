@@ -10,7 +10,8 @@ use crate::catalog::Vnode;
 use crate::error::Result;
 use crate::format::Changes;
 use crate::format::changes::{CountedRecord, RECORD_WEIGHT};
-use crate::spill::{Extent, Overflow};
+use crate::spill::Overflow;
+use crate::storage::Extent;
 
 /// A packer reports to the piece's shared memory account once it has packed this much more.
 const COUNT_EVERY_BYTES: usize = 64 << 10;

@@ -12,8 +12,7 @@ use crate::expr::Env;
 use crate::memory::Pool;
 use crate::plan::{ColumnId, Facts, IndexFacts, LockWait, Lookup, Plan, RelationFacts};
 use crate::plan::{RelationId, Scan, StorageKey, WriteTarget};
-use crate::spill::RunFile;
-use crate::storage::{Scratch, Store};
+use crate::storage::{RunFile, Scratch, Store};
 use crate::types::{DataType, Datum, Row, SortOrder};
 
 pub const WIDTH: usize = 3;

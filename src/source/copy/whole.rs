@@ -18,8 +18,7 @@ use crate::remote::{Lsn, Visibility, Xid};
 use crate::source::handle::Services;
 use crate::source::mirror::Mirror;
 use crate::source::row_codec::decode_padded;
-use crate::spill::{Extent, RunFile};
-use crate::storage::{Direction, StoreSnapshot};
+use crate::storage::{Direction, Extent, RunFile, StoreSnapshot};
 use crate::txn::UncheckedWrites;
 use crate::types::{Row, Timestamp};
 

@@ -13,7 +13,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use foldhash::HashMap;
 
 use crate::error::{Result, sql_error};
-use crate::format::keys;
+use crate::format::{Bytes, keys};
 use crate::memory::Claim;
 use crate::spill::{Overlay, SpillLease};
 use crate::storage::{Batch, Direction, StoreSnapshot, Writes};
@@ -77,6 +77,9 @@ impl KeySet {
         let Some(spilled) = contents.spilled.clone() else { return Ok(false) };
         let cancelled = contents.cancelled.clone();
         drop(contents);
+        if spilled.get(&marker(fingerprint))?.is_none() {
+            return Ok(false);
+        }
         let (from, to) = (entry(fingerprint, 0), entry(fingerprint, usize::MAX));
         let range = keys::temporary_range(&from, Some(&to));
         let mut cursor = spilled.cursor(&range, Direction::Forward);
@@ -144,6 +147,7 @@ impl OwnKeySet {
             let (mut writes, contents) = (Writes::default(), self.shared.contents.lock());
             let batch = contents.recent[start - first..].iter().take(SPILL_BATCH);
             for (fingerprint, position) in batch.zip(start..) {
+                writes.push(&marker(*fingerprint), Some(&[]));
                 writes.push(&keys::temporary(&entry(*fingerprint, position)), Some(&[]));
             }
             drop(contents);
@@ -155,6 +159,12 @@ impl OwnKeySet {
         self.memory.release();
         Ok(())
     }
+}
+
+/// A key that says only that the fingerprint has entries on disk. Bloom filters answer for it, where
+/// a scan for the entries would read a block of every run.
+fn marker(fingerprint: u64) -> Bytes {
+    keys::temporary(&fingerprint.to_be_bytes())
 }
 
 fn entry(fingerprint: u64, position: usize) -> [u8; 16] {
