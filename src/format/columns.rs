@@ -127,7 +127,10 @@ impl BatchBuilder {
         for ((id, missing), column) in self.set.0.iter().zip(&mut self.columns) {
             let mut encoded = &missing[..];
             if usize::from(id.0) < width {
-                decoder.skip(usize::from(id.0) - (width - decoder.remaining()))?;
+                let unwanted = usize::from(id.0) - (width - decoder.remaining());
+                if unwanted > 0 {
+                    decoder.skip(unwanted)?;
+                }
                 encoded = decoder.take_encoded()?;
             }
             column.push(encoded);

@@ -9,7 +9,7 @@
 //! | to learn about | read |
 //! |---|---|
 //! | writing | `store`, `batch`, `ingest`, `stall`, `padding`, `compaction_pause`, `reclaim` |
-//! | reading | `snapshot`, `database`, `cursor`, `scanner`, `scattered`, `columns`, `row_cache`, `ordered`, `gaps`, `open_scan`, `log_reader`, `records` |
+//! | reading | `snapshot`, `database`, `cursor`, `scanner`, `scattered`, `columns`, `row_cache`, `ordered`, `gaps`, `open_scan`, `log_reader`, `records`, `usage` |
 //! | writes held in memory | `layer`, `run`, `writes`, `write_set`, `deferred_writes`, `hot_state` |
 //! | opening and recovery | `folder`, `instance`, `options`, `sync_mark`, `manifest`, `reserve`, `view_store`, `upgrade` |
 //! | other files | `backup`, `scratch`, `run_file`, `file_run` |
@@ -48,6 +48,7 @@ mod stall;
 mod store;
 mod sync_mark;
 mod upgrade;
+mod usage;
 mod view_store;
 mod write_set;
 mod writes;
@@ -69,8 +70,9 @@ pub use run::Run;
 pub use run_file::{Extent, RunFile};
 pub use scattered::{ScatteredScan, Targets};
 pub use scratch::Scratch;
-pub use snapshot::{StoreSnapshot, StoreUsage, WrittenBack};
+pub use snapshot::{StoreSnapshot, WrittenBack};
 pub use store::{INGEST_FROM_BYTES, INGEST_FROM_WRITES, Store};
+pub use usage::StoreUsage;
 pub use view_store::JobRecord;
 pub use write_set::WriteSet;
 pub use writes::Writes;

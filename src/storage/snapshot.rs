@@ -7,13 +7,11 @@
 use std::sync::Arc;
 
 use parking_lot::RwLock;
-use rocksdb::{ReadOptions, ReadTier, properties};
-use serde::Serialize;
 
 use super::cursor::Source;
 use super::database::{Database, OwnedSnapshot};
 use super::layer::Contents;
-use super::{Cursor, Deferred, Direction, Layer, RowCache, Run, store_error};
+use super::{Cursor, Deferred, Direction, Layer, RowCache, Run};
 use crate::error::Result;
 use crate::format::{Bytes, KeyRange, keys};
 use crate::memory::Claim;
@@ -44,14 +42,6 @@ pub struct WrittenBack {
     pub layers: Vec<Layer>,
     /// The layers include the deferred writes of all steps whose numbers are below this one.
     deferred_end: usize,
-}
-
-#[derive(Default, Serialize)]
-pub struct StoreUsage {
-    pub cache_bytes: u64,
-    pub cache_capacity_bytes: u64,
-    pub memtable_bytes: u64,
-    pub file_bytes: u64,
 }
 
 impl WrittenBack {
@@ -258,42 +248,6 @@ impl StoreSnapshot {
         Cursor::new(top.into_iter().chain(layers).chain(base), direction)
     }
 
-    /// The store's present use of memory and disk, regardless of when this snapshot was taken.
-    pub fn usage(&self) -> StoreUsage {
-        let Some(base) = self.base() else { return StoreUsage::default() };
-        let property = |name| base.db().property_int_value(name).ok().flatten().unwrap_or_default();
-        let files = std::fs::read_dir(base.db().path()).into_iter().flatten();
-        StoreUsage {
-            cache_bytes: property(properties::BLOCK_CACHE_USAGE),
-            cache_capacity_bytes: property(properties::BLOCK_CACHE_CAPACITY),
-            memtable_bytes: property(properties::SIZE_ALL_MEM_TABLES),
-            file_bytes: files.filter_map(|file| Some(file.ok()?.metadata().ok()?.len())).sum(),
-        }
-    }
-
-    /// The size of a range's data that is not yet in the store's SST files: its deferred writes,
-    /// layers and memtable entries. This reads through them, so its cost grows with their size.
-    pub fn unflushed_bytes(&self, range: &KeyRange) -> Result<u64> {
-        let mut bytes = self.layers().iter().map(|layer| layer.bytes_in(range)).sum::<u64>();
-        bytes += self.deferred().encode(range).data_bytes() as u64;
-        let Some(base) = self.base() else { return Ok(bytes) };
-        let mut options = ReadOptions::default();
-        options.set_iterate_range(range.start.as_slice()..range.end.as_slice());
-        options.set_read_tier(ReadTier::Memtable);
-        let mut entries = base.db().raw_iterator_opt(options);
-        entries.seek_to_first();
-        while let Some((key, value)) = entries.item() {
-            bytes += (key.len() + value.len()) as u64;
-            entries.next();
-        }
-        entries.status().map(|()| bytes).map_err(store_error)
-    }
-
-    /// RocksDB's estimate of what a range takes in SST files.
-    pub fn disk_bytes(&self, range: &KeyRange) -> u64 {
-        self.base().map_or(0, |base| base.disk_bytes(range))
-    }
-
     /// Claims memory for a scan to read ahead. A scan that gets None must do without.
     pub(super) fn claim_read_ahead(&self, bytes: usize) -> Option<Claim> {
         let mut claim = self.base()?.borrow_owner().read_ahead.claim();
@@ -306,7 +260,7 @@ impl StoreSnapshot {
         (stack.layers.clone(), stack.base.clone())
     }
 
-    fn base(&self) -> Option<Arc<OwnedSnapshot>> {
+    pub(super) fn base(&self) -> Option<Arc<OwnedSnapshot>> {
         self.0.read_recursive().base.clone()
     }
 }
