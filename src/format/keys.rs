@@ -113,6 +113,11 @@ pub fn checked(stored: &[u8]) -> Result<&[u8]> {
 }
 
 #[inline]
+pub fn relation(stored: &[u8]) -> RelationId {
+    RelationId(u32::from_be_bytes([stored[0], stored[1], stored[2], stored[3]]))
+}
+
+#[inline]
 pub fn vnode(stored: &[u8]) -> Vnode {
     Vnode(u16::from_be_bytes([stored[4], stored[5]]))
 }

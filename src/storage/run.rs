@@ -17,9 +17,14 @@ use crate::types::row::{put_varint, take_varint};
 /// In a shorter run a binary search is as quick as building a hash table.
 const MIN_HASHED_ENTRIES: usize = 64;
 /// A binary search takes about as long as adding this many keys to the hash table.
-const ENTRIES_PER_SEARCH: usize = 16;
-/// What a write takes in `extents` and in the hash table.
-const ENTRY_BYTES: usize = 24;
+const ENTRIES_PER_SEARCH: usize = 8;
+/// A shorter run stays in the processor's cache, and needs no fences.
+const MIN_FENCED_ENTRIES: usize = 1024;
+const ENTRIES_PER_FENCE: usize = 8;
+/// A binary search without fences takes about as long as making them for this many keys.
+const FENCED_ENTRIES_PER_SEARCH: usize = 2048;
+/// What a write takes in `extents`, in the fences and in the hash table.
+const ENTRY_BYTES: usize = 26;
 /// Fewer writes than this are copied into a run, which leaves no memory unused.
 const MIN_ADOPTED_BYTES: usize = 1 << 20;
 /// Fewer keys are not worth the two binary searches that precede a walk.
@@ -40,6 +45,10 @@ pub struct Run {
     places: OnceLock<HashTable<u32>>,
     /// The reads by key that have done without the hash table.
     searches: AtomicUsize,
+    /// The [leading bytes](keys::leading_bytes) of every few keys. A binary search among these misses
+    /// the processor's cache far less often. They too are made once there have been some searches.
+    fences: OnceLock<Vec<u128>>,
+    unfenced_searches: AtomicUsize,
 }
 
 /// Locates one write in a run's blocks. The value follows the key.
@@ -289,12 +298,36 @@ impl Run {
 
     /// The place of the first key that is not less than `key`.
     pub(super) fn first_from(&self, key: &[u8]) -> usize {
-        let (mut low, mut high) = (0, self.len());
+        let Range { start: mut low, end: mut high } = self.fenced_places(key);
         while low < high {
             let middle = low.midpoint(high);
             if self.key(middle) < key { low = middle + 1 } else { high = middle }
         }
         low
+    }
+
+    /// Returns a range of places. The keys before it are less than `key`, and those after it greater.
+    #[inline]
+    fn fenced_places(&self, key: &[u8]) -> Range<usize> {
+        let is_worth_fencing = self.fences.get().is_some()
+            || (self.len() >= MIN_FENCED_ENTRIES
+                && self.unfenced_searches.fetch_add(1, Relaxed)
+                    > self.len() / FENCED_ENTRIES_PER_SEARCH);
+        if !is_worth_fencing {
+            return 0..self.len();
+        }
+        let fences = self.fences.get_or_init(|| {
+            let places = (0..self.len()).step_by(ENTRIES_PER_FENCE);
+            places.map(|place| keys::leading_bytes(self.key(place))).collect()
+        });
+        let leading = keys::leading_bytes(key);
+        let first = fences.partition_point(|fence| *fence < leading);
+        let equal = match fences.get(first) == Some(&leading) {
+            true => fences[first..].partition_point(|fence| *fence == leading),
+            false => 0,
+        };
+        let start = (first * ENTRIES_PER_FENCE).saturating_sub(ENTRIES_PER_FENCE - 1);
+        start..self.len().min((first + equal) * ENTRIES_PER_FENCE)
     }
 
     #[inline]
@@ -342,6 +375,22 @@ mod tests {
             assert_eq!(run.blocks.len() == 1, is_copied);
             assert_eq!(run.bytes_in(&keys::everything()), run.data_bytes());
         }
+    }
+
+    #[test]
+    fn fences_lead_to_the_first_key_even_among_keys_that_begin_alike() {
+        // Half of the keys share their leading bytes with 99 others.
+        let long_key = |number: u32| match number % 200 < 100 {
+            true => key(number),
+            false => [&key(number / 100 * 100)[..], &[0; 8], &number.to_be_bytes()].concat().into(),
+        };
+        let mut run = Run::default();
+        (1..=3001).for_each(|number| run.push(&long_key(2 * number), None));
+        for number in 0..6100 {
+            let expected = (number as usize).saturating_sub(1) / 2;
+            assert_eq!(run.first_from(&long_key(number)), expected.min(run.len()));
+        }
+        assert!(run.fences.get().is_some());
     }
 
     #[test]

@@ -7,6 +7,7 @@ mod table;
 mod values;
 
 use std::borrow::Cow;
+use std::cell::RefCell;
 
 use crate::catalog::Vnode;
 use crate::error::{Control, Result};
@@ -32,6 +33,7 @@ pub struct OperatorState<'a> {
     /// Takes the writes to groups in place of `writes`, while no read needs them.
     pub(super) unread: Option<Writes>,
     scratch: Vec<u8>,
+    failed_sweeps: RefCell<sweep::FailedSweeps>,
     control: &'a Control,
 }
 
@@ -41,9 +43,9 @@ impl<'a> OperatorState<'a> {
         tables: &'a [RelationId],
         control: &'a Control,
     ) -> Self {
-        let (hot, writes, scratch) = Default::default();
+        let (hot, writes, scratch, failed_sweeps) = Default::default();
         let (base, snapshot) = (snapshot, Cow::Borrowed(snapshot));
-        Self { base, snapshot, tables, hot, writes, unread: None, scratch, control }
+        Self { base, snapshot, tables, hot, writes, unread: None, scratch, failed_sweeps, control }
     }
 
     pub(super) fn with_hot(self, hot: Option<&'a mut HotState>) -> Self {

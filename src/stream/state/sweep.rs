@@ -4,12 +4,16 @@
 //! A get or a seek costs as much as stepping over a dozen rows. A backfill asks for most of the keys
 //! of a small table, or for many keys of an empty one, and there one sweep beats a read for each.
 //! Nothing says in advance how dense the table is, so a sweep is tried, and abandoned once it has
-//! stepped over more rows than the reads it saved were worth.
+//! stepped over more rows than the reads it saved were worth. The other vnodes of that table are much
+//! the same, so they are then swept only for many more keys.
+
+use std::collections::BTreeMap;
 
 use super::{Group, GroupMember, GroupSpan, OperatorState, StateRow};
 use crate::error::Result;
-use crate::format::keys::successor;
+use crate::format::keys::{self, successor};
 use crate::format::{Bytes, KeyRange};
+use crate::plan::RelationId;
 use crate::storage::Direction;
 
 const MIN_READS_TO_SWEEP: usize = 8;
@@ -18,6 +22,23 @@ const STEPS_PER_READ: usize = 8;
 const READS_PER_BATCH: usize = if cfg!(test) { 3 } else { 128 };
 /// The most rows of one group that a probe holds in memory at once.
 const MAX_MEMBERS: usize = if cfg!(test) { 3 } else { 1024 };
+
+/// For each table, the most keys for which a sweep of this turn was abandoned near its start.
+#[derive(Default)]
+pub(super) struct FailedSweeps(BTreeMap<RelationId, usize>);
+
+impl FailedSweeps {
+    fn is_worth_trying(&self, keys: &[&[u8]]) -> bool {
+        keys.len() >= MIN_READS_TO_SWEEP
+            && self.0.get(&keys::relation(keys[0])).is_none_or(|failed| keys.len() > 2 * failed)
+    }
+
+    fn note(&mut self, keys: &[&[u8]], swept: usize) {
+        if swept < keys.len() / 4 {
+            self.0.insert(keys::relation(keys[0]), keys.len());
+        }
+    }
+}
 
 fn still_pays(stepped_over: usize, reads_saved: usize) -> bool {
     stepped_over < (reads_saved + 2) * STEPS_PER_READ
@@ -49,8 +70,9 @@ impl OperatorState<'_> {
         self.snapshot.read_many_in_memory(keys, &mut stored, &mut take)?;
         let cold: Vec<_> = stored.iter().map(|place| keys[*place].as_slice()).collect();
         let mut values = Vec::with_capacity(cold.len());
-        if cold.len() >= MIN_READS_TO_SWEEP {
+        if self.failed_sweeps.borrow().is_worth_trying(&cold) {
             self.sweep_keys(&cold, &decode, &mut values)?;
+            self.failed_sweeps.borrow_mut().note(&cold, values.len());
         }
         for batch in cold[values.len()..].chunks(READS_PER_BATCH) {
             self.snapshot.read_many_from_disk(batch, &decode, &mut values)?;
