@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use rocksdb::perf::{PerfStatsLevel, set_perf_stats};
 use rocksdb::{DB, DBRawIterator, ReadOptions};
 use self_cell::self_cell;
 
@@ -74,6 +75,7 @@ impl OwnedSnapshot {
     }
 
     pub fn db(&self) -> &DB {
+        stop_counting();
         &self.borrow_owner().db
     }
 
@@ -131,6 +133,12 @@ impl OwnedSnapshot {
     pub fn disk_bytes(&self, range: &KeyRange) -> u64 {
         self.db().get_approximate_sizes(&[rocksdb::Range::new(&range.start, &range.end)])[0]
     }
+}
+
+/// RocksDB counts each comparison of keys in thread-local statistics, which only an ordered scan
+/// needs. That takes about a twentieth of a read or a write, and can only be turned off for each thread.
+pub(super) fn stop_counting() {
+    set_perf_stats(PerfStatsLevel::Disable);
 }
 
 fn new_id() -> u64 {

@@ -35,14 +35,13 @@ const BATCHES_PER_ITERATOR: usize = 1024;
 const TOMBSTONES_WORTH_A_GAP: u64 = 32;
 
 thread_local! {
-    static COUNTERS: PerfContext = {
-        set_perf_stats(PerfStatsLevel::EnableCount);
-        PerfContext::default()
-    };
+    static COUNTERS: PerfContext = PerfContext::default();
 }
 
-/// How many tombstones RocksDB has stepped over on this thread.
+/// How many tombstones RocksDB has stepped over on this thread while it was counting. This
+/// makes it count, until the next [`stop_counting`](super::database::stop_counting).
 fn tombstones_crossed() -> u64 {
+    set_perf_stats(PerfStatsLevel::EnableCount);
     COUNTERS.with(|counters| counters.metric(PerfMetric::InternalDeleteSkippedCount))
 }
 

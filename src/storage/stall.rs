@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use rocksdb::{DB, ErrorKind, WriteBatch, WriteOptions, properties};
 
+use super::database::stop_counting;
 use super::store_error;
 use crate::error::{Result, bail};
 use crate::format::keys;
@@ -17,6 +18,7 @@ const POLL_INTERVAL: Duration = Duration::from_millis(1);
 /// Writes a batch. `batch` is a function because RocksDB consumes a batch even when it refuses
 /// it, so each attempt must build its own.
 pub(super) fn write(db: &DB, batch: impl Fn() -> WriteBatch) -> Result<()> {
+    stop_counting();
     let attempt = |may_wait: bool| {
         let mut options = WriteOptions::default();
         options.set_no_slowdown(!may_wait);
