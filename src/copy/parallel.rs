@@ -37,7 +37,7 @@ pub fn load(import: &mut Import, lines: &mut Lines, loader: &mut LineLoader) -> 
         let queue = crossbeam_channel::unbounded();
         let mut pipeline = Pipeline { parser, queue, pending: VecDeque::new() };
         let mut absent_helpers = 1..threads;
-        let (mut chunk, mut number) = (Chunk::default(), import.line);
+        let (mut chunk, mut chunks, mut number) = (Chunk::default(), 0, import.line);
         loop {
             let line = match lines.next(&mut number) {
                 Ok(Some(line)) if line.bytes.len() <= CHUNK_BYTES => line,
@@ -52,7 +52,8 @@ pub fn load(import: &mut Import, lines: &mut Lines, loader: &mut LineLoader) -> 
                 }
             };
             chunk.push(number, line);
-            if chunk.is_full() {
+            if chunk.is_full(chunks) {
+                chunks += 1;
                 if absent_helpers.next().is_some() {
                     let tasks = pipeline.queue.1.clone();
                     let help = || tasks.into_iter().for_each(|task| run(parser, task));

@@ -21,6 +21,8 @@ use crate::types::{DataType, Datum, Row, TimeZone, Typmod, row, utf8};
 /// A chunk ends after this many lines or bytes.
 const CHUNK_LINES: usize = 2048;
 pub const CHUNK_BYTES: usize = 64 << 10;
+/// This many chunks at the start are smaller, so that the threads share a short COPY evenly.
+const SMALL_CHUNKS: usize = 32;
 /// Padding can make rows far larger than their lines. Once a chunk's rows take this much, its
 /// remaining lines are left unparsed.
 const MAX_PARSED_BYTES: usize = 1 << 20;
@@ -89,8 +91,9 @@ impl Chunk {
     }
 
     #[inline]
-    pub fn is_full(&self) -> bool {
-        self.lines.len() >= CHUNK_LINES || self.bytes.len() >= CHUNK_BYTES
+    pub fn is_full(&self, earlier_chunks: usize) -> bool {
+        let most_bytes = if earlier_chunks < SMALL_CHUNKS { CHUNK_BYTES / 4 } else { CHUNK_BYTES };
+        self.lines.len() >= CHUNK_LINES || self.bytes.len() >= most_bytes
     }
 
     pub fn line_count(&self) -> usize {
@@ -138,6 +141,7 @@ impl ChunkParser<'_> {
                 _ => parts.push(Parsed::Unparsed),
             }
         }
+        self.encoder.iter().for_each(|encoder| encoder.rows.finish(&mut encoded));
         ParsedChunk { parts, encoded }
     }
 

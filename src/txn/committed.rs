@@ -6,6 +6,8 @@
 //! the last of their vnode, which are absent.
 
 use std::cmp::Ordering;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use foldhash::HashMap;
 
@@ -32,6 +34,8 @@ pub(super) struct CommittedRows {
     edition: TableEdition,
     /// It is None while the table has no rows.
     rows: Option<EditionRows>,
+    /// Tells the encoders of a load whether to look its keys up in the statement's snapshot.
+    pub wants_lookups: Arc<AtomicBool>,
 }
 
 /// Reads one edition of a table.
@@ -49,7 +53,14 @@ struct EditionRows {
 impl CommittedRows {
     pub fn new(table: RelationId, seen: &Snapshot) -> Self {
         let (epoch, edition) = (seen.epoch, seen.edition(table));
-        Self { table, seen: edition, epoch, edition, rows: Self::rows_in(seen, table) }
+        Self {
+            table,
+            seen: edition,
+            epoch,
+            edition,
+            rows: Self::rows_in(seen, table),
+            wants_lookups: Arc::default(),
+        }
     }
 
     /// The epoch of the snapshot that it reads.
@@ -79,8 +90,13 @@ impl CommittedRows {
         self.rows.as_mut().map_or(Ok(None), |rows| rows.get(key))
     }
 
-    pub fn has_any(&mut self, keys: Vec<&[u8]>) -> Result<bool> {
-        self.rows.as_mut().map_or(Ok(false), |rows| rows.has_any(keys))
+    /// `were_vacant` tells that the statement's snapshot is known to have none of the keys.
+    pub fn has_any(&mut self, keys: Vec<&[u8]>, were_vacant: bool) -> Result<bool> {
+        let (count, is_unchanged) = (keys.len(), !self.has_changed());
+        let Some(rows) = &mut self.rows else { return Ok(false) };
+        let doubtful = rows.doubtful(keys)?;
+        self.wants_lookups.store(is_unchanged && doubtful.len() > count / 2, Relaxed);
+        if were_vacant && is_unchanged { Ok(false) } else { rows.has_any(doubtful) }
     }
 
     fn rows_in(snapshot: &Snapshot, table: RelationId) -> Option<EditionRows> {
@@ -94,14 +110,19 @@ impl EditionRows {
         Self { table, store, point_reads, previous_key, rising_keys, sweep, last_keys }
     }
 
-    fn has_any(&mut self, keys: Vec<&[u8]>) -> Result<bool> {
+    /// Leaves out the keys that are known to be absent.
+    fn doubtful<'k>(&mut self, keys: Vec<&'k [u8]>) -> Result<Vec<&'k [u8]>> {
         let mut doubtful = Vec::with_capacity(keys.len());
         for key in keys {
             doubtful.extend(self.needs_point_read(key)?.then_some(key));
         }
+        Ok(doubtful)
+    }
+
+    fn has_any(&self, mut keys: Vec<&[u8]>) -> Result<bool> {
         // Neighbouring keys share files and blocks.
-        doubtful.sort_unstable_by_key(|key| keys::header(key));
-        self.store.has_any(&doubtful)
+        keys.sort_unstable_by_key(|key| keys::header(key));
+        self.store.has_any(&keys)
     }
 
     fn get(&mut self, key: &[u8]) -> Result<Option<Bytes>> {
@@ -194,6 +215,7 @@ mod tests {
         let absent: Vec<_> = (0..100).map(|id| keys::successor(&key(id))).collect();
         for (last, is_stored) in [(key(ROWS), false), (key(ROWS - 1), true), (key(5), true)] {
             let keys = absent.iter().chain([&last]).map(Bytes::as_slice).collect();
+            let keys = committed.doubtful(keys).unwrap();
             assert_eq!(committed.has_any(keys).unwrap(), is_stored);
         }
 
@@ -201,7 +223,7 @@ mod tests {
         truncation.trim_range(keys::relation_range(TABLE));
         truncation.extend(&rows[..1]);
         store.write(truncation).unwrap();
-        let mut truncated = EditionRows::new(TABLE, store.snapshot());
+        let truncated = EditionRows::new(TABLE, store.snapshot());
         assert!(!truncated.has_any(vec![&key(5), &key(6)]).unwrap());
         assert!(truncated.has_any(vec![&key(5), &key(0)]).unwrap());
     }

@@ -1,13 +1,21 @@
 //! Encodes new rows on any thread, so that a load leaves its session only the locking.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use crate::catalog::Relation;
 use crate::format::keys;
+use crate::storage::StoreSnapshot;
 use crate::types::{Datum, row};
 
 /// It only exists for a table whose sole constraints are NOT NULL and the primary key.
-pub struct RowEncoder(pub(super) Arc<Relation>);
+pub struct RowEncoder {
+    pub(super) table: Arc<Relation>,
+    /// The statement's snapshot.
+    pub(super) seen: StoreSnapshot,
+    /// Whether the session would need a point read for most keys, and so wants them looked up here.
+    pub(super) wants_lookups: Arc<AtomicBool>,
+}
 
 /// New rows of one table, packed end to end.
 #[derive(Default)]
@@ -18,6 +26,8 @@ pub struct EncodedRows {
     ends: Vec<(usize, usize)>,
     /// The values of the last row's key.
     key_values: Vec<Datum>,
+    /// Whether the statement's snapshot is known to have none of the keys.
+    pub(super) were_vacant: bool,
 }
 
 impl RowEncoder {
@@ -37,13 +47,25 @@ impl RowEncoder {
         is_encoded
     }
 
+    /// Looks for the rows' keys in the statement's snapshot, if that spares the session the reads. No
+    /// row may be pushed afterwards.
+    pub fn finish(&self, rows: &mut EncodedRows) {
+        if self.wants_lookups.load(Relaxed) {
+            let mut locators: Vec<_> = (0..rows.count()).map(|place| rows.get(place).0).collect();
+            // Neighbouring keys share files and blocks.
+            locators.sort_unstable_by_key(|key| keys::header(key));
+            // The session meets an error again, and reports it.
+            rows.were_vacant = matches!(self.seen.has_any(&locators), Ok(false));
+        }
+    }
+
     #[inline]
     fn try_push(
         &self,
-        EncodedRows { bytes, ends, key_values }: &mut EncodedRows,
+        EncodedRows { bytes, ends, key_values, .. }: &mut EncodedRows,
         mut put_value: impl FnMut(usize, &mut Vec<u8>) -> Option<()>,
     ) -> Option<()> {
-        let (table, start) = (&*self.0, bytes.len());
+        let (table, start) = (&*self.table, bytes.len());
         row::put_varint(table.columns.len() as u64, bytes);
         for (place, column) in table.columns.iter().enumerate() {
             let value_start = bytes.len();
@@ -71,7 +93,7 @@ impl RowEncoder {
 impl EncodedRows {
     pub fn with_capacity(rows: usize, bytes: usize) -> Self {
         let (bytes, ends) = (Vec::with_capacity(bytes), Vec::with_capacity(rows));
-        Self { bytes, ends, key_values: Vec::new() }
+        Self { bytes, ends, ..Self::default() }
     }
 
     pub fn count(&self) -> usize {

@@ -196,7 +196,9 @@ impl StatementReader {
             if is_small { in_key_order(entries) } else { Ok(entries) }
         };
         Ok(match path {
-            Path::Keys(keys) if is_scattered(keys.len()) => {
+            Path::Keys(mut keys) if is_scattered(keys.len()) => {
+                // Neighbouring keys share the blocks of filters and indexes.
+                keys.sort_by_key(|key| keys::header(key));
                 scan_scattered(store, Targets::Keys(keys.into()))
             }
             Path::Keys(keys) => {

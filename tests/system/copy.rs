@@ -179,3 +179,23 @@ fn what_is_copied_out_of_a_view_loads_back_in_every_format() {
         assert_eq!(session.sorted("TABLE target"), session.sorted("TABLE source"), "{format}");
     }
 }
+
+#[test]
+fn a_key_is_a_duplicate_whether_it_was_committed_before_the_copy_or_during_it() {
+    let server = Server::start();
+    let (mut session, mut other) = (server.connect(), server.connect());
+    session.run("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (0), (2500)");
+    let lines = |ids: std::ops::Range<i32>| ids.map(|id| format!("{id}\n")).collect::<String>();
+    for (data, meanwhile, line) in
+        [(lines(1..3000), "SELECT", 2500), (lines(3001..6000), "INSERT INTO t VALUES (3007)", 7)]
+    {
+        let mut writer = session.client.copy_in("COPY t FROM STDIN").unwrap();
+        other.run(meanwhile);
+        writer.write_all(data.as_bytes()).unwrap();
+        let error = writer.finish().unwrap_err();
+        let error = error.as_db_error().unwrap();
+        assert_eq!(error.code().code(), "23505");
+        assert!(error.where_().unwrap().starts_with(&format!("COPY t, line {line}")));
+    }
+    assert_eq!(session.value("SELECT count(*) FROM t"), "3");
+}

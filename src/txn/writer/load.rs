@@ -2,6 +2,7 @@
 //! and batched reads.
 
 use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::Writer;
 use super::table::WrittenTable;
@@ -18,7 +19,15 @@ impl Writer {
         let table = self.table(target)?;
         let is_plain =
             target.checks.is_empty() && target.generated.is_empty() && !table.has_other_keys();
-        Ok(is_plain.then(|| RowEncoder(table.relation.clone())))
+        let committed = table.committed(&self.workspace);
+        let has_stored_keys =
+            table.row_ids.is_none() && !table.log.borrow().replaces_stored && !committed.is_empty();
+        committed.wants_lookups.store(has_stored_keys, Relaxed);
+        Ok(is_plain.then(|| RowEncoder {
+            table: table.relation.clone(),
+            seen: self.reader.snapshot.store.clone(),
+            wants_lookups: committed.wants_lookups.clone(),
+        }))
     }
 
     /// Inserts the first of the rows at `places`, and returns how many. It stops at or before a row
@@ -29,11 +38,11 @@ impl Writer {
         rows: &EncodedRows,
         places: Range<usize>,
     ) -> Result<usize> {
-        let table = self.table(target)?;
+        let (table, were_vacant) = (self.table(target)?, rows.were_vacant);
         let rows = places.map(|place| rows.get(place));
         match &table.row_ids {
             Some(counter) => append_with_row_ids(&table, counter, rows.map(|(_, value)| value)),
-            None if self.lock_vacant(&table, rows.clone().map(|(key, _)| key))? => {
+            None if self.lock_vacant(&table, rows.clone().map(|(key, _)| key), were_vacant)? => {
                 append_until_duplicate(&table, rows)
             }
             None => Ok(0),
@@ -46,6 +55,7 @@ impl Writer {
         &self,
         table: &WrittenTable,
         keys: impl Iterator<Item = &'k [u8]> + Clone,
+        were_vacant: bool,
     ) -> Result<bool> {
         let log = table.log.borrow();
         if log.replaces_stored {
@@ -62,7 +72,7 @@ impl Writer {
         for key in keys {
             unwritten.extend(log.newest(key)?.is_none().then_some(key));
         }
-        committed.has_any(unwritten).map(|has_any| !has_any)
+        committed.has_any(unwritten, were_vacant).map(|has_any| !has_any)
     }
 }
 
