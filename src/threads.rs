@@ -42,27 +42,49 @@ pub fn help_in<'scope, T: Send + 'scope>(
 }
 
 /// Makes `body` first leave the core on which this is called. The caller should then yield to it.
-///
-/// In a virtual machine, Linux often starts a thread on its parent's core although another is idle,
-/// and leaves it there for milliseconds. For a short task, the two would then only take turns.
-#[cfg(target_os = "linux")]
 fn on_another_core<T>(body: impl FnOnce() -> T + Send) -> impl FnOnce() -> T + Send {
-    use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
-    let core = sched_getcpu();
+    let core = Core::current();
     move || {
-        if let Some(allowed) = sched_getaffinity(None).ok().filter(|_| core < CpuSet::MAX_CPU) {
-            let mut others = allowed;
-            others.unset(core);
-            // The first call fails if there is no other core.
-            sched_setaffinity(None, &others).and_then(|()| sched_setaffinity(None, &allowed)).ok();
-        }
+        core.leave();
         body()
     }
 }
 
+/// The core on which a thread was running.
+///
+/// In a virtual machine, Linux often starts or wakes a thread on the caller's core although another
+/// is idle, and leaves it there for milliseconds. For a short task, the two would only take turns.
+#[derive(Clone, Copy)]
+pub struct Core(#[cfg(target_os = "linux")] usize);
+
+#[cfg(target_os = "linux")]
+impl Core {
+    pub fn current() -> Self {
+        Self(rustix::thread::sched_getcpu())
+    }
+
+    /// Moves the calling thread to another core, if it is on this one. It may come back later.
+    pub fn leave(self) {
+        use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
+        if self.0 == sched_getcpu()
+            && self.0 < CpuSet::MAX_CPU
+            && let Ok(allowed) = sched_getaffinity(None)
+        {
+            let mut others = allowed;
+            others.unset(self.0);
+            // The first call fails if there is no other core.
+            sched_setaffinity(None, &others).and_then(|()| sched_setaffinity(None, &allowed)).ok();
+        }
+    }
+}
+
 #[cfg(not(target_os = "linux"))]
-fn on_another_core<T>(body: impl FnOnce() -> T + Send) -> impl FnOnce() -> T + Send {
-    body
+impl Core {
+    pub fn current() -> Self {
+        Self()
+    }
+
+    pub fn leave(self) {}
 }
 
 /// Ends the process if `body` panics. Others would wait for it for ever, in a server that still

@@ -1,15 +1,20 @@
 //! A transaction's writes, in the form in which it hands them to the commit loop.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::LoggedColumns;
 use crate::error::Result;
 use crate::format::{
-    Changes, Counter, RowWrite, RowWriteRef, RowWrites, StoredChange, Write, keys, log,
+    Changes, Counter, KeyRange, RowWrite, RowWriteRef, RowWrites, StoredChange, Write, keys, log,
 };
 use crate::plan::RelationId;
 use crate::storage::{Direction, StoreSnapshot};
 use crate::sync::Mutex;
+use crate::{config, threads};
+
+const MIN_ROWS_TO_HALVE: usize = 4096;
+const MAX_BYTES_TO_HALVE: usize = 4 << 20;
 
 /// The writes of one transaction. They have been validated, and the transaction's locks keep other
 /// commits off the same keys.
@@ -50,7 +55,7 @@ pub type RowStream = Box<dyn Iterator<Item = Result<RowWrite>> + Send>;
 
 /// Lends the writes of [`TableRows`] one by one.
 pub enum RowCursor<'a> {
-    Held { rows: &'a RowWrites, given: usize },
+    Held { rows: &'a RowWrites, places: Range<usize> },
     Spilled { stream: RowStream, current: Option<RowWrite> },
 }
 
@@ -61,7 +66,7 @@ impl TableRows {
 
     pub fn cursor(&self) -> RowCursor<'_> {
         match self {
-            Self::Held(rows) => RowCursor::Held { rows, given: 0 },
+            Self::Held(rows) => RowCursor::Held { rows, places: 0..rows.len() },
             Self::Spilled(read) => RowCursor::Spilled { stream: read(), current: None },
         }
     }
@@ -71,7 +76,7 @@ impl RowCursor<'_> {
     #[inline]
     pub fn next(&mut self) -> Result<Option<RowWriteRef<'_>>> {
         match self {
-            Self::Held { rows, given } => Ok(rows.get(*given).inspect(|_| *given += 1)),
+            Self::Held { rows, places } => Ok(places.next().and_then(|place| rows.get(place))),
             Self::Spilled { stream, current } => {
                 *current = stream.next().transpose()?;
                 Ok(current.as_ref().map(RowWrite::borrowed))
@@ -88,9 +93,40 @@ impl TableWrites {
         stored: &StoreSnapshot,
         columns: LoggedColumns,
     ) -> impl Iterator<Item = Result<Changes>> + use<'_> {
-        let mut truncated =
-            self.truncate.then(|| (stored.clone(), keys::relation_range(self.table)));
-        let (mut rows, mut buffer) = (self.rows.cursor(), Vec::new());
+        let truncated = self.truncate.then(|| (stored.clone(), keys::relation_range(self.table)));
+        self.rows.cursor().changes(truncated, columns)
+    }
+
+    /// Makes all the blocks of [`Self::changes`] at once, on two threads. It returns None if the rows
+    /// are too few for that to pay, or too large to be copied in memory.
+    pub(super) fn changes_in_halves(&self, columns: LoggedColumns) -> Result<Option<Vec<Changes>>> {
+        let TableRows::Held(rows) = &self.rows else { return Ok(None) };
+        if self.truncate
+            || rows.len() < MIN_ROWS_TO_HALVE
+            || config::cores() == 1
+            || rows.iter().map(RowWriteRef::memory_bytes).sum::<usize>() > MAX_BYTES_TO_HALVE
+        {
+            return Ok(None);
+        }
+        let blocks = |places| RowCursor::Held { rows, places }.changes(None, columns).collect();
+        let (middle, mut first) = (rows.len() / 2, Vec::new());
+        let second: Vec<_> = threads::beside(
+            || blocks(middle..rows.len()),
+            || blocks(0..middle).map(|blocks| first = blocks),
+        )?;
+        first.extend(second);
+        Ok(Some(first))
+    }
+}
+
+impl<'a> RowCursor<'a> {
+    /// Yields blocks that retract the rows in `truncated`, and then make the cursor's writes.
+    fn changes(
+        self,
+        mut truncated: Option<(StoreSnapshot, KeyRange)>,
+        columns: LoggedColumns,
+    ) -> impl Iterator<Item = Result<Changes>> + use<'a> {
+        let (mut rows, mut buffer) = (self, Vec::new());
         let mut next_block = move || {
             let mut block = Changes::default();
             let is_full = |block: &Changes| block.as_bytes().len() >= log::BLOCK_BYTES;

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::committer::CommitterCore;
+use super::forecast::{MIN_FORECAST_WRITES, Promise};
 use super::journal::Journal;
 use super::prepare::WriteSize;
 use super::request::{CommitReply, CommitRequest};
@@ -27,6 +28,8 @@ pub(super) struct CommitLoop {
     subscribers: BTreeMap<RelationId, usize>,
     /// A journal for each table index that is being created.
     journals: BTreeMap<RelationId, Journal>,
+    /// The forecast of the epoch that is being written, until that is handed to the syncer.
+    promise: Option<Promise>,
     /// True from a reload until the next epoch is written.
     is_reloaded: bool,
     /// True from the reopening of the store until the command that ends the outage.
@@ -38,8 +41,8 @@ type WriteAttempt = Result<Option<News>>;
 
 impl CommitLoop {
     pub fn new(shared: Arc<CommitterCore>, written: Arc<Snapshot>) -> Self {
-        let (subscribers, journals, is_reloaded, is_reopened) = Default::default();
-        Self { shared, written, subscribers, journals, is_reloaded, is_reopened }
+        let (subscribers, journals, promise, is_reloaded, is_reopened) = Default::default();
+        Self { shared, written, subscribers, journals, promise, is_reloaded, is_reopened }
     }
 
     /// Writes small commits, in as few epochs as the size limit of a WAL record allows.
@@ -92,8 +95,10 @@ impl CommitLoop {
     fn commit_group(&mut self, group: Vec<(Arc<PreparedCommit>, CommitReply)>) {
         let (commits, replies): (Vec<_>, _) = group.into_iter().unzip();
         if !commits.is_empty() {
-            let attempt =
-                self.write(EpochWork { commits, ..EpochWork::default() }, self.next()).map(Some);
+            let writes: usize = commits.iter().map(|commit| commit.held.writes).sum();
+            let is_sizable = writes >= MIN_FORECAST_WRITES;
+            let work = EpochWork { commits, is_sizable, ..EpochWork::default() };
+            let attempt = self.write(work, self.next()).map(Some);
             self.hand_over(attempt, replies);
         }
     }
@@ -101,11 +106,12 @@ impl CommitLoop {
     /// Queues a written epoch for the next fsync. If nothing was written, it replies at once with
     /// the reason.
     fn hand_over(&mut self, attempt: WriteAttempt, replies: Vec<CommitReply>) {
+        let promise = self.promise.take();
         let Ok(Some(news)) = attempt else {
             let verdict = || attempt.as_ref().map(|_| Verdict::Outdated).map_err(Clone::clone);
             return replies.into_iter().for_each(|reply| reply.send(verdict()));
         };
-        self.shared.syncer.add(UnsyncedEpoch { news, replies });
+        self.shared.syncer.add(UnsyncedEpoch { news, replies, promise });
     }
 
     /// Returns false if an index or a follower has appeared since the commit was prepared, so that
@@ -200,12 +206,18 @@ impl CommitLoop {
     fn write(&mut self, work: EpochWork, mut next: Snapshot) -> Result<News> {
         self.shared.outage.get().map_or(Ok(()), Err)?;
         let summary = work.summarize(&mut next)?;
+        if work.is_sizable && !self.is_reloaded && !summary.logged.is_empty() {
+            let promise = Promise::new(self.written.clone(), &next, summary.logged.clone());
+            self.shared.bulletin.foretell(&self.promise.insert(promise).0);
+        }
         fail::fail_point!("epoch-computed");
         let (batch, columns) = (work.batch(&summary, &next), self.shared.store.column_cache());
         for table in summary.changed_tables.iter().copied() {
             columns.note_writes(table, self.written.edition(table), next.epoch, &batch);
         }
-        let stored = self.shared.store.write(batch);
+        let store = &self.shared.store;
+        let stored =
+            if work.is_sizable { store.write_and_begin_sync(batch) } else { store.write(batch) };
         stored.map_err(|error| self.note_failed_write(error))?;
         fail::fail_point!("epoch-written");
         next.store = self.shared.store.snapshot();

@@ -13,7 +13,9 @@ use super::news::Bulletin;
 use super::outage::Outage;
 use super::request::{Answer, CommitReply, CommitRequest};
 use super::syncer::Syncer;
-use super::{CatalogCommand, Commit, CommitPart, News, PreparedCommit, Snapshot, Trim, Verdict};
+use super::{
+    CatalogCommand, Commit, CommitPart, Forecast, News, PreparedCommit, Snapshot, Trim, Verdict,
+};
 use crate::catalog::Catalog;
 use crate::error::{Error, Interrupt, Result};
 use crate::format::Epoch;
@@ -119,6 +121,11 @@ impl Committer {
     /// epoch, and no news up to it is missing.
     pub fn take_news(&self) -> (Vec<News>, Arc<Snapshot>) {
         self.shared.bulletin.take()
+    }
+
+    /// The forecast of the epoch that is being written, if it has one. The bell rings for each.
+    pub fn forecast(&self) -> Option<Arc<Forecast>> {
+        self.shared.bulletin.forecast()
     }
 
     /// Returns both ends of the *bell*, the channel that wakes the thread which waits for news.

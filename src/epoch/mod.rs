@@ -19,6 +19,7 @@ mod commit;
 mod commit_loop;
 mod committer;
 mod duties;
+mod forecast;
 mod journal;
 mod logged_columns;
 mod meters;
@@ -32,8 +33,9 @@ mod work;
 
 pub use commit::{Commit, RowStream, TableRows, TableWrites};
 pub use committer::{Committer, Following, start};
+pub use forecast::Forecast;
 pub use logged_columns::LoggedColumns;
 pub use news::{LogEntry, News};
 pub use prepare::{CommitPart, PreparedCommit};
 pub use request::{CatalogCommand, Trim, Verdict};
-pub use snapshot::Snapshot;
+pub use snapshot::{KeyEnds, Snapshot};

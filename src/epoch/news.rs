@@ -4,12 +4,12 @@
 //! requested. Followers take the list themselves, so no commit ever waits for a lock that a job
 //! holds.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Instant;
 
 use crossbeam_channel::{Receiver, Sender};
 
-use super::Snapshot;
+use super::{Forecast, Snapshot};
 use crate::error::Error;
 use crate::format::Changes;
 use crate::plan::RelationId;
@@ -46,6 +46,7 @@ pub(super) struct Bulletin {
     /// visit a slot of every session's thread.
     pub published: Mutex<Arc<Snapshot>>,
     unread: Mutex<Unread>,
+    forecast: Mutex<Weak<Forecast>>,
     pub bell: (Sender<()>, Receiver<()>),
 }
 
@@ -58,7 +59,19 @@ struct Unread {
 impl Bulletin {
     pub fn new(first: Arc<Snapshot>) -> Self {
         let bell = crossbeam_channel::bounded(1);
-        Self { published: Mutex::new(first), unread: Mutex::default(), bell }
+        let (unread, forecast) = Default::default();
+        Self { published: Mutex::new(first), unread, forecast, bell }
+    }
+
+    pub fn foretell(&self, forecast: &Arc<Forecast>) {
+        *self.forecast.lock() = Arc::downgrade(forecast);
+        self.bell.0.try_send(()).ok();
+        // If the thread that is woken shares this core, it must get the chance to leave.
+        std::thread::yield_now();
+    }
+
+    pub fn forecast(&self) -> Option<Arc<Forecast>> {
+        self.forecast.lock().upgrade().filter(|forecast| forecast.is_open())
     }
 
     pub fn publish(&self, snapshot: Arc<Snapshot>, news: impl Iterator<Item = News>) {

@@ -266,8 +266,10 @@ impl PartMaker<'_> {
         columns: LoggedColumns,
         latest: &Snapshot,
     ) -> Result<LogPart> {
-        let (mut changes, mut blocks) = (writes.changes(&latest.store, columns), Vec::new());
-        let (mut bytes, mut fits) = (0, true);
+        let made = writes.changes_in_halves(columns)?;
+        let unmade = made.is_none().then(|| writes.changes(&latest.store, columns));
+        let mut changes = made.into_iter().flatten().map(Ok).chain(unmade.into_iter().flatten());
+        let (mut blocks, mut bytes, mut fits) = (Vec::new(), 0, true);
         while fits && let Some(block) = changes.next().transpose()? {
             bytes += block.as_bytes().len();
             fits = self.held.try_add(WriteSize { writes: 0, bytes: block.as_bytes().len() });

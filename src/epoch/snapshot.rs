@@ -1,6 +1,6 @@
 //! A snapshot holds the catalog, the tables and their change logs as of one epoch.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::duties::Duties;
 use crate::catalog::Catalog;
@@ -20,10 +20,17 @@ pub struct Snapshot {
     /// The stored catalog. It lacks the built-in relations, which only the frontend knows.
     pub catalog: Arc<Catalog>,
     pub store: StoreSnapshot,
-    /// The tables' row counts, each with the last epoch that may have changed the table. They are
-    /// cached here because the planning of every query reads them.
-    pub(super) row_counts: imbl::HashMap<RelationId, (u64, Epoch)>,
+    /// The tables' row counts, each with the last epoch that may have changed the table and what has
+    /// been learned of it since. They are cached here because the planning of every query reads them.
+    pub(super) row_counts: imbl::HashMap<RelationId, (u64, Epoch, Arc<KeyEnds>)>,
     pub(super) duties: Arc<Duties>,
+}
+
+/// The ends of an integer primary key in one edition of a table, once a read has found them.
+#[derive(Default)]
+pub struct KeyEnds {
+    pub least: OnceLock<i64>,
+    pub greatest: OnceLock<i64>,
 }
 
 impl Snapshot {
@@ -31,7 +38,8 @@ impl Snapshot {
         let (mut row_counts, epoch) = (imbl::HashMap::new(), store.last_epoch()?);
         for table in catalog.relations().filter(|relation| relation.as_table().is_some()) {
             if let Some(RowCounts { rows, .. }) = store.record(table.id)? {
-                row_counts.insert(table.id, (checked_row_count(table.id, rows)?, epoch));
+                row_counts
+                    .insert(table.id, (checked_row_count(table.id, rows)?, epoch, Arc::default()));
             }
         }
         let (time, duties) = (Timestamp::now(), Arc::default());
@@ -40,11 +48,16 @@ impl Snapshot {
 
     /// Returns a table's exact row count, and 0 for any other relation.
     pub fn row_count(&self, table: RelationId) -> u64 {
-        self.row_counts.get(&table).map_or(0, |(rows, _)| *rows)
+        self.row_counts.get(&table).map_or(0, |(rows, ..)| *rows)
+    }
+
+    /// Returns None for any relation but a table, and may do so for an empty one.
+    pub fn key_ends(&self, table: RelationId) -> Option<Arc<KeyEnds>> {
+        self.row_counts.get(&table).map(|(.., ends)| ends.clone())
     }
 
     pub fn edition(&self, table: RelationId) -> TableEdition {
-        let changed_at = self.row_counts.get(&table).map_or(Epoch(0), |(_, epoch)| *epoch);
+        let changed_at = self.row_counts.get(&table).map_or(Epoch(0), |(_, epoch, _)| *epoch);
         TableEdition { generation: self.generation, changed_at }
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::committer::CommitterCore;
+use super::forecast::Promise;
 use super::request::CommitReply;
 use super::{News, Verdict};
 use crate::sync::Mutex;
@@ -11,6 +12,7 @@ use crate::sync::Mutex;
 pub(super) struct UnsyncedEpoch {
     pub news: News,
     pub replies: Vec<CommitReply>,
+    pub promise: Option<Promise>,
 }
 
 #[derive(Default)]
@@ -48,7 +50,7 @@ impl CommitterCore {
             None => self.store.sync().map_err(|error| self.outage.begin(&error)),
         };
         fail::fail_point!("epoch-synced");
-        let split = |it: UnsyncedEpoch| ((it.news.snapshot.epoch, it.replies), it.news);
+        let split = |it: UnsyncedEpoch| ((it.news.snapshot.epoch, it.replies, it.promise), it.news);
         let (waiting, news): (Vec<_>, Vec<_>) = epochs.into_iter().map(split).unzip();
         if synced.is_ok() {
             self.bulletin.publish(last, news.into_iter().filter(matters));
@@ -56,7 +58,8 @@ impl CommitterCore {
         fail::fail_point!("epoch-published");
         self.syncer.unsynced.fetch_sub(waiting.len(), Ordering::SeqCst);
         drop(syncing);
-        for (epoch, replies) in waiting {
+        for (epoch, replies, promise) in waiting {
+            promise.filter(|_| synced.is_ok()).into_iter().for_each(Promise::keep);
             let verdict = || synced.clone().map(|()| Verdict::Landed(epoch));
             replies.into_iter().for_each(|reply| reply.send(verdict()));
         }

@@ -23,6 +23,9 @@ pub(super) struct EpochWork {
     pub cleared: Vec<KeyRange>,
     pub trimmed: Vec<KeyRange>,
     pub ticks: Vec<RelationId>,
+    /// Whether it is a group of commits with enough writes that the followers' steps and the fsync
+    /// should begin while it is being written.
+    pub is_sizable: bool,
 }
 
 /// The writes that depend on all of an epoch's commits together: row counts, counters, change log
@@ -63,7 +66,8 @@ impl EpochWork {
             if next.row_count(table) as i64 != rows {
                 summary.records.push(RowCounts { rows, errors: 0 }.write(table));
             }
-            next.row_counts.insert(table, (checked_row_count(table, rows)?, next.epoch));
+            next.row_counts
+                .insert(table, (checked_row_count(table, rows)?, next.epoch, Arc::default()));
             summary.changed_tables.push(table);
             summary.add_log(table, &logs, next);
         }

@@ -10,6 +10,7 @@
 //! no step and no checkpoint holds while it works, and which the commit loop never takes.
 
 mod checkpointer;
+mod early;
 mod feed;
 mod hot_states;
 mod logs;

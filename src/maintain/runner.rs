@@ -14,6 +14,7 @@ use super::MaintainerCore;
 use super::scheduler::Next;
 use super::state::MaintainerState;
 use super::step::JobStep;
+use crate::epoch::Forecast;
 use crate::error::Result;
 use crate::sync::{Mutex, MutexGuard};
 use crate::threads;
@@ -56,14 +57,14 @@ impl RunnerPool {
         loop {
             let bell = self.bell.lock();
             let mut state = self.shared.state.lock();
-            let Some(step) = self.lead(&mut state, &bell) else { return };
+            let Some((step, forecast)) = self.lead(&mut state, &bell) else { return };
             drop(bell);
             if self.idle.fetch_sub(1, SeqCst) == 1 {
                 // If no thread can be started, there is no leader until this one has finished its
                 // step.
                 self.add_runner().ok();
             }
-            self.shared.run_step(&mut state, step);
+            self.shared.run_step(&mut state, step, forecast);
             drop(state);
             self.shared.ring();
             if self.idle.fetch_add(1, SeqCst) >= MAX_IDLE_RUNNERS {
@@ -73,19 +74,25 @@ impl RunnerPool {
         }
     }
 
-    /// Waits for the next step. Returns None at shutdown.
+    /// Waits for the next step, which comes with a forecast if it is early. Returns None at shutdown.
     fn lead(
         &self,
         state: &mut MutexGuard<'_, MaintainerState>,
         bell: &Receiver<()>,
-    ) -> Option<JobStep> {
+    ) -> Option<(JobStep, Option<Arc<Forecast>>)> {
         while !state.is_closing {
             self.shared.catch_up(state);
             let (now, alarm_at) = (Instant::now(), self.tick(state));
             let step_at = match state.scheduler.next_step(now) {
-                Next::Ready(step) => return Some(step),
+                Next::Ready(step) => return Some((step, None)),
                 Next::Wait(time) => time,
             };
+            if let Some(forecast) = self.shared.committer.forecast()
+                && let Some(step) = state.early_step(&forecast, &self.shared.engine, now)
+            {
+                forecast.writer_core.leave();
+                return Some((step, Some(forecast)));
+            }
             let is_eager =
                 !state.feeds.is_empty() || state.read_at.is_some_and(|it| now < it + POLL_INTERVAL);
             let interval = if is_eager { EAGER_POLL_INTERVAL } else { POLL_INTERVAL };

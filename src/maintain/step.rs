@@ -5,7 +5,6 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::MaintainerCore;
 use super::logs::Log;
 use super::pacer::{Cost, ScanRows};
 use super::pass::{Engine, LogBlocks, Pass, PassSetting};
@@ -14,8 +13,9 @@ use super::state::{JobKind, MaintainerState};
 use super::tables::cached_tables;
 use super::version::Version;
 use super::write_back::{Revision, StepState};
+use super::{MaintainerCore, early};
 use crate::catalog::JobState;
-use crate::epoch::{CommitPart, Snapshot, Verdict};
+use crate::epoch::{CommitPart, Forecast, Snapshot, Verdict};
 use crate::error::{Control, Error, Result, SqlState, Stop, thread_time};
 use crate::format::{Changes, Epoch};
 use crate::plan::RelationId;
@@ -84,13 +84,25 @@ enum StepOutcome {
 
 impl MaintainerCore {
     /// Runs a step and publishes its result. The lock is released during the computation.
-    pub fn run_step(&self, state: &mut MutexGuard<'_, MaintainerState>, step: JobStep) {
+    /// An [early] step comes with the forecast of its target.
+    pub fn run_step(
+        &self,
+        state: &mut MutexGuard<'_, MaintainerState>,
+        step: JobStep,
+        forecast: Option<Arc<Forecast>>,
+    ) {
         let (job, id, size) = (step.job, step.id, step.size);
-        let (task, mut hot) = (state.gather(step, &self.engine), state.hot_states.take(job));
+        let mut task = state.gather(step, forecast.as_deref(), &self.engine);
+        let mut hot = state.hot_states.take(job);
         let (control, through) = (task.setting.control.clone(), task.through);
         state.running_steps += 1;
         let outcome = MutexGuard::unlocked(state, || {
-            let compute = || task.compute(self, &mut hot);
+            let compute = || {
+                if let Some(forecast) = &forecast {
+                    early::lay_over_tables(forecast, &mut task.setting, &self.engine)?;
+                }
+                task.compute(self, &mut hot)
+            };
             let outcome = match size {
                 Size::Small => catch_unwind(AssertUnwindSafe(compute))
                     .unwrap_or_else(|_| Err(Error::internal("the step panicked"))),
@@ -101,11 +113,17 @@ impl MaintainerCore {
             // The task is dropped first, or the scheduler would take its reference to the old
             // version for a reader's.
             drop(task);
+            if forecast.as_ref().is_some_and(|it| control.stop().is_none() && !it.comes_true()) {
+                return StepOutcome::Stopped(Stop::Abandoned);
+            }
             control
                 .stop()
                 .map_or_else(|| outcome.unwrap_or_else(StepOutcome::Failed), StepOutcome::Stopped)
         });
         state.running_steps -= 1;
+        if forecast.is_some() {
+            self.catch_up(state);
+        }
         threads::abort_on_panic(|| state.conclude((job, id), through, outcome, hot));
         self.announce(state);
         self.progressed.notify_all();
@@ -196,7 +214,7 @@ fn rows_done(version: &Version) -> i64 {
 }
 
 impl MaintainerState {
-    fn gather(&mut self, step: JobStep, engine: &Engine) -> StepTask {
+    fn gather(&mut self, step: JobStep, forecast: Option<&Forecast>, engine: &Engine) -> StepTask {
         let (job, workers) = (step.job, self.catalog().system.workers);
         let is_followed = self.scheduler.followers(job).next().is_some() || self.feeds.follow(job);
         let slot = self.slots.get_mut(&job).expect("every scheduled job has a slot");
@@ -221,7 +239,9 @@ impl MaintainerState {
         let through =
             looked_up.map(|(_, log)| log.last().min(step.target)).fold(through, Epoch::max);
         let recent = |log: &Log| Some(log.recent(after, through)?.cloned().collect());
-        let inputs = logs.map(|(input, log)| (input, recent(log))).collect();
+        let foretold = forecast.map_or(&[][..], |forecast| &forecast.logged);
+        let early = foretold.iter().map(|entry| (entry.table, entry.blocks.clone()));
+        let inputs = logs.map(|(input, log)| (input, recent(log))).chain(early).collect();
 
         let scan =
             step.version.reading_scan().filter(|_| step.reads_chunk && through == step.target);
@@ -243,11 +263,11 @@ impl MaintainerState {
             routes: slot.routes.clone(),
             control,
             workers,
-            now: step.snapshot.time,
+            now: forecast.map_or(step.snapshot.time, |forecast| forecast.time),
             log: is_followed.then(|| Arc::new(LogTarget::new(job, through))),
             tables: match slot.kind {
                 JobKind::View if step.size == Size::Large || step.frontier.is_none() => {
-                    cached_tables(&step.snapshot, &slot.routes, &engine.columns)
+                    cached_tables(&step.snapshot, foretold, &slot.routes, &engine.columns)
                 }
                 _ => Tables::uncached(step.snapshot.store.clone()),
             },

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::epoch::Snapshot;
+use crate::epoch::{LogEntry, Snapshot};
 use crate::error::Result;
 use crate::format::{Changes, ColumnSet};
 use crate::plan::ColumnId;
@@ -13,8 +13,14 @@ use crate::storage::{
 };
 use crate::stream::{Routes, Tables};
 
-/// Returns a snapshot's tables, with the column cache for the large ones that a job scans.
-pub(super) fn cached_tables(snapshot: &Snapshot, routes: &Routes, cache: &ColumnCache) -> Tables {
+/// Returns a snapshot's tables, with the column cache for the large ones that a job scans, except
+/// those in `changed`.
+pub(super) fn cached_tables(
+    snapshot: &Snapshot,
+    changed: &[LogEntry],
+    routes: &Routes,
+    cache: &ColumnCache,
+) -> Tables {
     let mut wanted = BTreeMap::<_, Vec<_>>::new();
     for (_, scan) in routes.scans() {
         wanted.entry(scan.upstream).or_default().extend_from_slice(&scan.columns);
@@ -22,6 +28,7 @@ pub(super) fn cached_tables(snapshot: &Snapshot, routes: &Routes, cache: &Column
     // A batch has no column of locators.
     wanted.retain(|table, columns| {
         snapshot.row_count(*table) > ColumnScan::MAX_SMALL_ROWS
+            && changed.iter().all(|entry| entry.table != *table)
             && columns.iter().all(|(id, _)| *id != ColumnId::LOCATOR)
     });
     let cached = wanted.into_iter().filter_map(|(table, columns)| {

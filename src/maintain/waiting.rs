@@ -63,7 +63,7 @@ impl MaintainerCore {
             state.scheduler.hurry(job, epoch);
             state.waiting.push(wait.interrupt.clone());
             if let Some(step) = state.scheduler.step_towards(job, epoch, now) {
-                self.run_step(state, step);
+                self.run_step(state, step, None);
             } else {
                 if state.needs_runner(job, epoch) {
                     self.ring();

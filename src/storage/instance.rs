@@ -12,20 +12,23 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::thread::{Builder, ScopedJoinHandle};
+use std::time::Duration;
 
 use crossbeam_channel::Sender;
-use rocksdb::{DB, FlushOptions, Options};
+use rocksdb::{DB, FlushOptions, Options, WriteBatch, properties};
 use tempfile::TempDir;
 
 use super::database::Database;
 use super::reclaim::Chore;
 use super::sync_mark::SyncMark;
 use super::{Files, compaction_pause, file_error, options, reclaim, stall, store_error};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::memory::Pool;
 use crate::sync::Mutex;
 
 const DOOR_PREFIX: &str = "door-";
+const MEMTABLE_POLL_INTERVAL: Duration = Duration::from_micros(250);
 
 pub(super) struct Instance {
     pub database: Arc<Database>,
@@ -71,6 +74,32 @@ impl Instance {
         db.flush_wal(true).map_err(store_error)?;
         self.sync_mark.lock().note_synced(sequence, db);
         Ok(())
+    }
+
+    /// Writes a batch, and meanwhile syncs the WAL on another thread.
+    ///
+    /// RocksDB appends a batch to the WAL before it inserts it into the memtable, so the thread waits
+    /// for the memtable to change. If it syncs too early or not at all, the caller's own sync has
+    /// all the work, as it would have had anyway.
+    pub fn write_while_syncing(&self, batch: impl Fn() -> WriteBatch) -> Result<()> {
+        let db = &self.database.db;
+        let entries = || db.property_int_value(properties::NUM_ENTRIES_ACTIVE_MEM_TABLE).ok();
+        let (before, (writing, ended)) = (entries(), crossbeam_channel::bounded::<()>(0));
+        let sync = move || {
+            while ended.recv_timeout(MEMTABLE_POLL_INTERVAL).is_err_and(|it| it.is_timeout()) {
+                if entries() != before {
+                    return self.sync();
+                }
+            }
+            Ok(())
+        };
+        std::thread::scope(|scope| {
+            let helper = Builder::new().name("early-sync".into()).spawn_scoped(scope, sync);
+            let written = stall::write(db, batch);
+            drop(writing);
+            let synced = helper.map_or(Ok(Ok(())), ScopedJoinHandle::join);
+            written.and(synced.unwrap_or_else(|_| Err(Error::internal("an fsync panicked"))))
+        })
     }
 
     /// Begins to flush the memtable, which makes RocksDB switch to a new WAL file.

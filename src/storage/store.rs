@@ -27,6 +27,8 @@ use crate::sync::Mutex;
 /// memtable.
 pub const INGEST_FROM_WRITES: usize = 40_000;
 pub const INGEST_FROM_BYTES: usize = 16 << 20;
+/// This many writes take about as long to enter the memtable as an fsync does.
+const MIN_WRITES_TO_SYNC_EARLY: usize = 2048;
 /// About what a write takes in a `WriteBatch` beside its key and its value.
 const RECORD_OVERHEAD_BYTES: usize = 8;
 /// A store is reopened only after a test write of this size has succeeded.
@@ -131,7 +133,17 @@ impl Store {
 
     /// Writes a batch atomically. New snapshots see it at once, and it is durable after
     /// [`Self::sync`].
-    pub fn write(&self, mut batch: Batch<'_>) -> Result<()> {
+    pub fn write(&self, batch: Batch<'_>) -> Result<()> {
+        self.write_batch(batch, false)
+    }
+
+    /// Like [`Self::write`], for a batch that is about to be synced. If it has many writes, another
+    /// thread syncs the WAL while they enter the memtable, which leaves [`Self::sync`] little to do.
+    pub fn write_and_begin_sync(&self, batch: Batch<'_>) -> Result<()> {
+        self.write_batch(batch, true)
+    }
+
+    fn write_batch(&self, mut batch: Batch<'_>, begins_sync: bool) -> Result<()> {
         let entries = batch.sorted();
         let ranges = || batch.cleared.iter().chain(&batch.trimmed);
         if batch.files.is_empty() {
@@ -158,7 +170,11 @@ impl Store {
             };
             let puts = entries.iter().filter_map(|(key, value)| value.map(|_| *key));
             let _turn = instance.database.gaps.before_puts(puts);
-            stall::write(&instance.database.db, writes).map_err(Error::in_doubt)?;
+            let written = match begins_sync && entries.len() >= MIN_WRITES_TO_SYNC_EARLY {
+                true => instance.write_while_syncing(writes),
+                false => stall::write(&instance.database.db, writes),
+            };
+            written.map_err(Error::in_doubt)?;
         } else {
             let (mut before, mut after) = (self.file_writer()?, self.file_writer()?);
             before.clear_ranges(ranges())?;

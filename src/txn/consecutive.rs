@@ -2,13 +2,19 @@
 //!
 //! Merging the vnodes costs a seek in each before the first row. But no key lies between two
 //! consecutive integers, so a page of a densely numbered table takes about one get for each row.
+//!
+//! A read from an end of a table learns from the merge where that is. Later reads begin there, until
+//! the table changes.
 
 use std::ops::Bound;
+use std::sync::{Arc, OnceLock};
 
 use super::log::RowSource;
-use super::spans;
+use super::{reader, spans};
+use crate::catalog::Relation;
+use crate::epoch::KeyEnds;
 use crate::format::keys;
-use crate::plan::{Lookup, RelationId, StorageKey};
+use crate::plan::{ColumnId, Lookup, StorageKey};
 use crate::storage::StoreSnapshot;
 use crate::types::Datum;
 
@@ -20,12 +26,20 @@ const MAX_GETS: u32 = 1024;
 /// Returns the rows that `lookup` finds, in its order. `merge` does the same, and takes over once
 /// the keys have proved sparse or many. It gets all the work unless the read begins at an integer.
 pub fn read(
-    store: StoreSnapshot,
-    (relation, key): (RelationId, &StorageKey),
+    (store, ends): (StoreSnapshot, Option<Arc<KeyEnds>>),
+    (relation, key): (&Relation, &StorageKey),
     lookup: &Lookup<Datum>,
     merge: impl Fn(&Lookup<Datum>) -> RowSource + 'static,
 ) -> RowSource {
-    let Some((mut next, step)) = start(key, lookup) else { return merge(lookup) };
+    let Some((column, step)) = course(key, lookup) else { return merge(lookup) };
+    let is_whole = matches!((&lookup.lower, &lookup.upper), (Bound::Unbounded, Bound::Unbounded));
+    let ends = ends.filter(|_| is_whole);
+    let known = ends.as_ref().and_then(|ends| near_end(ends, step).get().copied());
+    let Some(mut next) = known.or_else(|| start(lookup, step)) else {
+        let Some(ends) = ends else { return merge(lookup) };
+        return noting_end(merge(lookup), (relation, column), (ends, step));
+    };
+    let relation = relation.id;
     let (key, mut rest, mut merged) = (key.clone(), lookup.clone(), None::<RowSource>);
     let (mut gets, mut misses) = (0, 0);
     Box::new(move |take| {
@@ -50,22 +64,52 @@ pub fn read(
     })
 }
 
-/// The first value that the read may find, and the step to the next.
-fn start(key: &StorageKey, lookup: &Lookup<Datum>) -> Option<(i64, i64)> {
+/// The key's only column and the step from one value to the next, if the read is in its order.
+fn course(key: &StorageKey, lookup: &Lookup<Datum>) -> Option<(ColumnId, i64)> {
     let ([(column, _)], [prefix], (sorted, order)) =
         (&key.columns[..], &lookup.prefixes[..], lookup.order.first()?)
     else {
         return None;
     };
-    let (near, step) = if order.descending { (&lookup.upper, -1) } else { (&lookup.lower, 1) };
-    let integer = |value: &Datum| match *value {
+    let step = if order.descending { -1 } else { 1 };
+    (prefix.is_empty() && sorted == column).then_some((*column, step))
+}
+
+/// The first value that the lookup's bounds admit.
+fn start(lookup: &Lookup<Datum>, step: i64) -> Option<i64> {
+    match if step > 0 { &lookup.lower } else { &lookup.upper } {
+        Bound::Included(value) => integer(value),
+        Bound::Excluded(value) => integer(value)?.checked_add(step),
+        Bound::Unbounded => None,
+    }
+}
+
+fn integer(value: &Datum) -> Option<i64> {
+    match *value {
         Datum::Int2(_) | Datum::Int4(_) | Datum::Int8(_) => value.as_i64(),
         _ => None,
-    };
-    let first = match near {
-        Bound::Included(value) => integer(value)?,
-        Bound::Excluded(value) => integer(value)?.checked_add(step)?,
-        Bound::Unbounded => return None,
-    };
-    (prefix.is_empty() && sorted == column).then_some((first, step))
+    }
+}
+
+fn near_end(ends: &KeyEnds, step: i64) -> &OnceLock<i64> {
+    if step > 0 { &ends.least } else { &ends.greatest }
+}
+
+/// Passes on all the rows of a table, and notes the first one's key if that is an integer.
+fn noting_end(
+    mut rows: RowSource,
+    (table, column): (&Relation, ColumnId),
+    (ends, step): (Arc<KeyEnds>, i64),
+) -> RowSource {
+    let mut projection = Some(reader::projection(table, [column].into_iter()));
+    Box::new(move |take| {
+        rows(&mut |key, value| {
+            if let Some(projection) = projection.take()
+                && let Some(first) = integer(&reader::decode_one(&projection, key, value)?[0])
+            {
+                near_end(&ends, step).set(first).ok();
+            }
+            take(key, value)
+        })
+    })
 }

@@ -84,7 +84,8 @@ impl StatementReader {
             };
             let start_cost = start_cost(&staged(lookup, key).0, key.vnode_count);
             let (id, own_key, merged) = (relation.id, key.clone(), store.clone());
-            let rows = consecutive::read(store, (id, key), lookup, move |lookup| {
+            let ends = self.snapshot.key_ends(id);
+            let rows = consecutive::read((store, ends), (relation, key), lookup, move |lookup| {
                 let (stages, direction) = staged(lookup, &own_key);
                 let entries = open(merged.clone(), (id, own_key.vnode_count), stages, direction);
                 Box::new(move |take| entries.next(|key, value| take(keys::checked(key)?, value)))

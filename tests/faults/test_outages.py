@@ -76,6 +76,13 @@ class Outages(unittest.TestCase):
             error.close()
             return error.code
 
+    def test_a_step_that_began_early_is_discarded_with_its_epoch(self) -> None:
+        before = sorted(rows(self.session, "SELECT * FROM v"))
+        self.begin_outage("INSERT INTO t (k) SELECT i % 7 FROM generate_series(1, 3000) i")
+        self.assertEqual(sorted(rows(self.session, "SELECT * FROM v")), before)
+        self.end_outage()
+        check_view(self.session, "v", QUERY)
+
     def test_writes_fail_reads_go_on_and_writes_resume(self) -> None:
         faults: list[tuple[int, Call, str, str]] = [
             (errno.ENOSPC, "write", "/", "53100"),

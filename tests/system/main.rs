@@ -11,6 +11,7 @@ mod concurrency;
 mod copy;
 mod crash;
 mod differences;
+mod early_steps;
 mod examples;
 mod foreign_keys;
 mod formats;

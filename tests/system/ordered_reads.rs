@@ -109,3 +109,26 @@ fn a_lookup_in_a_system_table_finds_what_a_scan_does() {
         assert_eq!(session.sorted(&lookups), counts, "{table}.{column}");
     }
 }
+
+#[test]
+fn a_read_from_a_remembered_end_of_a_table_follows_its_changes() {
+    let server = Server::start();
+    let (mut session, mut old) = (server.connect(), server.connect());
+    session.run("CREATE TABLE e (n int, id int PRIMARY KEY)");
+    session.run("INSERT INTO e SELECT 0, generate_series(1, 20000)");
+    let assert_ends = |session: &mut Session, least: [&str; 2], greatest: [&str; 2]| {
+        for _ in 0..2 {
+            assert_eq!(session.rows("SELECT id FROM e ORDER BY id LIMIT 2"), least);
+            assert_eq!(session.rows("SELECT id FROM e ORDER BY id DESC LIMIT 2"), greatest);
+        }
+    };
+    let bounded = "SELECT id FROM e WHERE id < 9.5 ORDER BY id DESC LIMIT 1";
+    assert_eq!(session.value(bounded), "9");
+    old.run("BEGIN ISOLATION LEVEL REPEATABLE READ");
+    assert_ends(&mut old, ["1", "2"], ["20000", "19999"]);
+    session.run("BEGIN; INSERT INTO e VALUES (0, 90000); DELETE FROM e WHERE id = 1");
+    assert_ends(&mut session, ["2", "3"], ["90000", "20000"]);
+    session.run("COMMIT");
+    assert_ends(&mut session, ["2", "3"], ["90000", "20000"]);
+    assert_ends(&mut old, ["1", "2"], ["20000", "19999"]);
+}

@@ -105,6 +105,8 @@ struct ScheduledJob<V> {
     backlog: Option<Backlog>,
     /// The last epoch that changed anything that it depends on.
     changed_at: Epoch,
+    /// When that epoch was committed, if that is known.
+    changed_time: Option<Instant>,
     /// The first epoch at which pins cover the job, or None until its backfill has ended.
     readable_from: Option<Epoch>,
     step: Option<StepId>,
@@ -195,6 +197,7 @@ impl<S: Clone, V: Weighed> Scheduler<S, V> {
                 self.active.insert(*id);
             }
             job.later.get_or_insert(backlog);
+            job.changed_time = Some(committed_at);
             if std::mem::replace(&mut job.changed_at, self.latest) < self.latest
                 && job.is_subscribed
             {
@@ -257,6 +260,7 @@ impl<S: Clone, V: Weighed> Scheduler<S, V> {
             is_started,
             backlog: None,
             changed_at: frontier,
+            changed_time: None,
             readable_from: None,
             step: None,
             later: None,

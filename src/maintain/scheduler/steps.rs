@@ -42,7 +42,7 @@ pub struct Step<S, V> {
     /// The job's frontier, or None if this step starts the job and so applies no logged change.
     pub frontier: Option<Epoch>,
     pub target: Epoch,
-    /// The tables at `target`.
+    /// The tables at `target`, or for an early step at the epoch before.
     pub snapshot: S,
     /// The versions at `target` of the views that the job scans.
     pub upstreams: Vec<(RelationId, V)>,
@@ -72,7 +72,7 @@ pub(super) struct Running {
     id: StepId,
     size: Size,
     began_at: Instant,
-    /// The epoch that was the latest when the step began.
+    /// The epoch that was the latest when the step began, or the target of an early step.
     horizon: Epoch,
     /// The step's target and the time at which it was pinned, if the step ends at a pin.
     pin: Option<(Epoch, Instant)>,
@@ -125,6 +125,37 @@ impl<S: Clone, V: Weighed> Scheduler<S, V> {
                 && self.has_memory_for(Size::Small);
             may_step.then(|| self.begin_step(*id, Size::Small, now))?
         })
+    }
+
+    /// Whether the job may step to the epoch after the latest while that is being written. It must be
+    /// current, and scan only tables. While commits keep coming to a job that no one reads, it is
+    /// cheaper to let them gather.
+    pub fn may_step_early(&self, id: RelationId, now: Instant) -> bool {
+        let job = &self.jobs[&id];
+        !job.is_active()
+            && job.step.is_none()
+            && job.readable_from.is_some()
+            && job.lineage.len() == 1
+            && job.resting_until.is_none_or(|until| until <= now)
+            && (job.is_eager(now) || job.changed_time.is_none_or(|time| time + STEP_DELAY <= now))
+    }
+
+    /// Begins a step to the epoch after the latest, of at least this size, if the limits admit it. It
+    /// may end with [`StepEnd::Done`] only once [`Self::advance`] has reached that epoch.
+    pub fn begin_early_step(
+        &mut self,
+        id: RelationId,
+        size: Size,
+        now: Instant,
+    ) -> Option<Step<S, V>> {
+        assert!(self.may_step_early(id, now), "job {id} would skip changes");
+        let size = if size == Size::Small { self.jobs[&id].next_size } else { size };
+        if !self.has_memory_for(size) || self.admits_at(size, false).is_some() {
+            return None;
+        }
+        let (step, target) = (self.begin_step(id, size, now)?, self.latest.next());
+        self.running.last_mut().expect("the step has just begun").horizon = target;
+        Some(Step { target, ..step })
     }
 
     /// Whether the outcome of this step is still wanted.
@@ -245,11 +276,15 @@ impl<S: Clone, V: Weighed> Scheduler<S, V> {
         self.keep_version_for_pins(id);
         let job = self.jobs.get_mut(&id).expect("the caller has found the job");
         assert!(job.frontier <= frontier && frontier <= running.horizon, "job {id} left its step");
+        assert!(frontier <= self.latest, "job {id} has passed the last durable epoch");
         let old_version = std::mem::replace(&mut job.version, version);
         let old_frontier = std::mem::replace(&mut job.frontier, frontier);
         job.backlog = match (job.backlog, running.pin) {
             _ if job.changed_at <= frontier => None,
-            _ if frontier == running.horizon => job.later,
+            // For an early step, the later changes begin with its own epoch.
+            _ if frontier == running.horizon => {
+                job.later.map(|later| Backlog { first: later.first.max(frontier.next()), ..later })
+            }
             (_, Some((pinned, since))) if pinned == frontier => {
                 Some(Backlog { first: frontier.next(), since })
             }

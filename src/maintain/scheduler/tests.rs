@@ -242,3 +242,36 @@ fn a_backfill_that_waited_for_its_upstream_is_not_starved_by_writers() {
     }
     assert!(it.step(B).reads_chunk);
 }
+
+#[test]
+fn an_early_step_leaves_earlier_pins_their_version_and_later_epochs_to_the_next_step() {
+    let mut fixture = Fixture::new(&[(A, TABLE), (B, A)]);
+    assert!(!fixture.scheduler.may_step_early(B, fixture.now));
+    let step = fixture.scheduler.begin_early_step(A, Size::Small, fixture.now).unwrap();
+    assert_eq!((step.frontier, step.target), (Some(Epoch(0)), Epoch(1)));
+    let before = fixture.scheduler.pin_all(fixture.now);
+    fixture.write(TABLE);
+    let at = fixture.scheduler.pin_all(fixture.now);
+    fixture.write(TABLE);
+    let stepped = Version { dirty_bytes: 1 };
+    fixture.end(&step, StepProgress { version: stepped.clone(), ..progress(&step) });
+
+    let read = |pin| fixture.scheduler.read(pin, A);
+    assert_eq!(read(Some(before)), PinnedVersion::Ready(&Version::default()));
+    assert_eq!(read(Some(at)), PinnedVersion::Ready(&stepped));
+    assert_eq!(read(None), PinnedVersion::Behind);
+}
+
+#[test]
+fn a_job_steps_early_only_if_it_is_current_and_is_read_or_seldom_changed() {
+    let mut fixture = Fixture::new(&[(A, TABLE)]);
+    let may_step = |it: &Fixture, later| it.scheduler.may_step_early(A, it.now + millis(later));
+    assert!(may_step(&fixture, 0));
+    fixture.write_and_hurry();
+    assert!(!may_step(&fixture, 100));
+    let step = fixture.step(A);
+    fixture.end(&step, progress(&step));
+    assert!(!may_step(&fixture, 99) && may_step(&fixture, 100));
+    fixture.scheduler.note_read(A, fixture.now);
+    assert!(may_step(&fixture, 0));
+}
