@@ -283,6 +283,31 @@ fn call(name: &str, span: Span, args: Vec<Expr>) -> Expr {
 
 /// sqlparser's hook only borrows `left`, so every form that is handled here must clone it. The
 /// common operators are therefore left to sqlparser.
+/// Reads `IN (1, 2, ...)` if it has many items and all are constants. sqlparser would take each
+/// through its whole grammar of expressions.
+fn listed_constants(parser: &mut Parser) -> Result<Option<Vec<Expr>>> {
+    const MIN_ITEMS: usize = 16;
+    if !follows(parser, "in (") {
+        return Ok(None);
+    }
+    let token = |distance| &parser.token_at(parser.index() + distance).token;
+    let is_constant = |token: &Token| is_string(token) || matches!(token, Token::Number(..));
+    let has_more =
+        |item: &usize| is_constant(token(2 * item)) && *token(2 * item + 1) == Token::Comma;
+    let count = 1 + (1..).take_while(has_more).count();
+    if count < MIN_ITEMS || !is_constant(token(2 * count)) || *token(2 * count + 1) != Token::RParen
+    {
+        return Ok(None);
+    }
+    eat(parser, "in (");
+    let mut list = Vec::with_capacity(count);
+    for _ in 0..count {
+        list.push(Expr::Value(parser.parse_value()?));
+        parser.advance_token();
+    }
+    Ok(Some(list))
+}
+
 pub fn infix(parser: &mut Parser, left: &Expr, binding: u8) -> Result<Option<Expr>> {
     let operand = || Box::new(left.clone());
     match binding {
@@ -296,6 +321,15 @@ pub fn infix(parser: &mut Parser, left: &Expr, binding: u8) -> Result<Option<Exp
                     let op = BinaryOperator::Custom(name.into());
                     return Ok(Some(Expr::BinaryOp { left: operand(), op, right: Box::new(both) }));
                 }
+            }
+            if let Some(list) = listed_constants(parser)? {
+                let target = ast::InTarget::List(list);
+                return Ok(Some(Expr::In {
+                    expr: operand(),
+                    target,
+                    negated: false,
+                    global: false,
+                }));
             }
             let negated = eat(parser, "not between asymmetric");
             if negated || eat(parser, "between asymmetric") {

@@ -15,6 +15,8 @@ use crate::limits::MAX_TOKENS;
 const TOKENS_PER_STATEMENT: usize = 25;
 /// Whitespace does not reach the syntax tree, so this many spaces are charged as one token.
 const SPACES_PER_TOKEN: usize = 4;
+/// Room for up to this many tokens is made at once, since growing the list copies it.
+const MAX_RESERVED_TOKENS: usize = 8192;
 
 /// One byte of text can become a token of a hundred bytes, so tokens are counted as they are made.
 /// The tokenizer can be stopped only by unwinding, which here runs no panic hook.
@@ -24,7 +26,8 @@ pub fn tokenize(
     source: &Source,
     mut admit: impl FnMut(usize) -> Result<()>,
 ) -> Result<Vec<TokenWithSpan>> {
-    let (mut tokens, mut count, mut spaces) = (Vec::new(), 0, 0);
+    let (mut tokens, mut count, mut spaces) =
+        (Vec::with_capacity(MAX_RESERVED_TOKENS.min(sql.len() / 3)), 0, 0);
     let counted = |token: TokenWithSpan| {
         count += if token.token == Token::SemiColon { TOKENS_PER_STATEMENT } else { 1 };
         spaces += usize::from(matches!(token.token, Token::Whitespace(_)));

@@ -145,3 +145,15 @@ fn generated_sql_fits_and_runaway_sql_is_refused() {
     let thread = std::thread::Builder::new().stack_size(crate::config::THREAD_STACK_BYTES);
     thread.spawn(check).unwrap().join().unwrap();
 }
+
+#[test]
+fn a_long_list_of_constants_is_read_like_any_other_list() {
+    let items = (0..20).map(|item| format!("{item}, '{item}'")).collect::<Vec<_>>().join(", ");
+    for rest in [")", ", b)", " || 'x')", ") IS NULL AND c"] {
+        let sql = format!("a + 1 IN ({items}{rest}");
+        assert_eq!(super::parse_expression(&sql).unwrap().to_string(), sql);
+    }
+    for rest in ["", ",", ",)", " 1)"] {
+        assert!(super::parse_expression(&format!("a IN ({items}{rest}")).is_err(), "{rest}");
+    }
+}

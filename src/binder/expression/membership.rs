@@ -44,8 +44,10 @@ impl Binder<'_> {
         let is_constant = |item: &Operand| !reads_columns(&item.expr);
         let mut types = vec![value.expr.ty];
         types.extend(items.iter().filter(|item| is_constant(item)).map(|item| item.expr.ty));
+        let has_several = types.len() > 2;
+        types.dedup();
         let element = common_type("IN", &types).ok().filter(|element| {
-            types.len() > 2 && *element != DataType::Record && element.array().is_some()
+            has_several && *element != DataType::Record && element.array().is_some()
         });
         let (constants, others): (Vec<_>, Vec<_>) =
             items.into_iter().partition(|item| element.is_some() && is_constant(item));
