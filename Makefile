@@ -148,7 +148,9 @@ lint: setup
 	$(PYTHON) -m ruff format --check .
 	$(PYTHON) -m mypy benches tests
 
-bench: build
+# The figures are those of the binary that `make dist` ships.
+bench:
+	ROCKSDB_PREBUILT=no $(MAKE) build
 	@scripts/need.sh postgres python
 	$(CARGO) build --release --locked --package datagen
 	POSTGRES_OPTIONS='-c fsync=on -c shared_buffers=2GB -c work_mem=128MB -c max_wal_size=8GB -c jit=off' \

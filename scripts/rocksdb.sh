@@ -8,7 +8,7 @@ source "$(dirname "$0")/common.sh"
 
 # The crate's version ends in RocksDB's: 0.19.0+11.8.1.
 version=$(locked_version librocksdb-sys)
-compiled=$cache/rocksdb-$version-$(uname -m)
+compiled=$cache/rocksdb-static-${version#*+}-$(uname -m)
 prebuilt=$cache/rocksdb-conda-${version#*+}-$(uname -m)
 config=$root/.cargo/config.toml
 header="# Written by scripts/rocksdb.sh."
@@ -22,17 +22,6 @@ has_prebuilt() {
     rm -rf "$prebuilt"
     micromamba create --quiet --yes --prefix "$prebuilt" --override-channels --channel conda-forge \
         "rocksdb=${version#*+}" >&2 && touch "$prebuilt/complete"
-}
-
-compile() {
-    local flags=${CXXFLAGS:-} build=$compiled/build
-    # Without these instructions RocksDB's checksums are slow.
-    if grep -qsw sse4_2 /proc/cpuinfo && grep -qsw pclmulqdq /proc/cpuinfo; then flags+=" -msse4.2 -mpclmul"; fi
-    say "Compiling RocksDB ${version#*+}, once for this machine. It takes about 20 minutes on two cores."
-    ROCKSDB_COMPILE=1 CXXFLAGS=$flags CARGO_TARGET_DIR=$build CARGO_BUILD_BUILD_DIR=$build \
-        cargo build --release --locked --manifest-path "$root/Cargo.toml" --package librocksdb-sys
-    mv "$(find "$build" -name librocksdb.a -print -quit)" "$compiled/"
-    rm -rf "$build"
 }
 
 if [ -n "${ROCKSDB_LIB_DIR:-}" ]; then exit; fi
@@ -50,7 +39,7 @@ if [ ! -e "$compiled/librocksdb.a" ] && has_prebuilt; then
 rustflags = $rpath
 rustdocflags = $rpath"
 else
-    [ -e "$compiled/librocksdb.a" ] || compile
+    [ -e "$compiled/librocksdb.a" ] || "$root/scripts/compile-rocksdb.sh" "$compiled"
     settings="ROCKSDB_LIB_DIR = \"$compiled\"
 ROCKSDB_STATIC = \"1\""
 fi
