@@ -64,6 +64,15 @@ pub const MAX_REGEX_REPETITIONS: u32 = 255;
 /// Of the automaton, which repetitions multiply.
 pub const MAX_COMPILED_REGEX_BYTES: usize = 10 << 20;
 
+// Extensions
+
+/// Of one call of `gen_random_bytes`, as in PostgreSQL.
+pub const MAX_RANDOM_BYTES: usize = 1024;
+/// A hash cannot be interrupted, and each step of the cost doubles its time. This one takes seconds.
+pub const MAX_BCRYPT_COST: u32 = 16;
+/// The MD5 scheme of `crypt` hashes a password two thousand times.
+pub const MAX_MD5_PASSWORD_BYTES: usize = 64 << 10;
+
 // Scans
 
 /// The threads on which one scan reads a large table.

@@ -16,6 +16,7 @@ mod clause;
 mod coerce;
 mod domain;
 mod expression;
+mod extension;
 mod growth;
 mod names;
 mod position;

@@ -10,6 +10,7 @@ use super::BindContext;
 use super::state::Binder;
 use super::user_type::TypeMentions;
 use super::variables::Field;
+use crate::catalog::ResolvedMember;
 use crate::catalog::{Definition, Privileges, Relation, ResolvedName, Schema, SchemaId};
 use crate::config;
 use crate::error::{Error, Result, bail, sql_error};
@@ -25,6 +26,8 @@ pub struct Names {
     pub mentions: TypeMentions,
     /// The definitions that are being bound, innermost last.
     pub stored: Vec<Definition>,
+    /// What the text has named of extensions.
+    pub members: Vec<ResolvedMember>,
     /// The text has used a relation's name for a type.
     pub has_row_type: bool,
 }
@@ -43,7 +46,15 @@ impl Names {
     ) -> Definition {
         let resolved_literals = self.mentions.numbered_literals(node);
         let (resolved_names, resolved_types) = (self.recorded, self.mentions.types);
-        Definition { sql, zone, resolved_names, resolved_types, resolved_literals, zone_use: None }
+        Definition {
+            sql,
+            zone,
+            resolved_names,
+            resolved_types,
+            resolved_literals,
+            zone_use: None,
+            resolved_members: self.members,
+        }
     }
 
     pub fn mark_used(&mut self, (relation, column): (RelationId, ColumnId)) {

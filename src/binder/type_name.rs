@@ -4,7 +4,7 @@ use sqlparser::ast::{self, ExactNumberInfo, TimezoneInfo};
 
 use super::BindContext;
 use super::position::{Blame, of_name};
-use crate::catalog::ResolvedType;
+use crate::catalog::{Extension, ResolvedType};
 use crate::error::{Error, Result, bail};
 use crate::parser::name_parts;
 use crate::types::{DataType, IntervalField, RegKind, Typmod};
@@ -118,6 +118,12 @@ impl BindContext<'_> {
             Some(ty) => Ok(ty),
             // Scripts for RisingWave use this name.
             None if name == "string" => Ok(DataType::Text),
+            // `unaccent` takes the name of its dictionary, which dumps cast to this type.
+            None if name == "regdictionary"
+                && self.catalog.extension(Extension::Unaccent).is_some() =>
+            {
+                Ok(DataType::Text)
+            }
             None if LACKING.split(' ').any(|lacking| lacking == name) => Err(lacking(name)),
             None if self.find_relation(written)?.is_some() => {
                 Err(Error::unsupported("the row type of a relation"))

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::extension::{ExtensionId, InstalledExtension};
 use super::{
     Access, Catalog, EndedJob, Fragment, FragmentId, Job, JobState, NamedType, Relation,
     RelationKind, Role, RoleId, Schema, SchemaId, Secret, SecretId, Source, SourceId, SystemState,
@@ -21,6 +22,7 @@ pub enum Entry {
     Schema(Arc<Schema>),
     Type(Arc<NamedType>),
     Relation(Arc<Relation>),
+    Extension(Arc<InstalledExtension>),
     Job(Arc<Job>),
     EndedJob(Arc<EndedJob>),
     Fragment(Arc<Fragment>),
@@ -37,6 +39,7 @@ pub enum EntryId {
     Schema(SchemaId),
     Type(TypeId),
     Relation(RelationId),
+    Extension(ExtensionId),
     Job(RelationId),
     EndedJob(RelationId),
     Fragment(FragmentId),
@@ -62,6 +65,7 @@ impl Entry {
             Self::Schema(schema) => EntryId::Schema(schema.id),
             Self::Type(entry) => EntryId::Type(entry.id()),
             Self::Relation(relation) => EntryId::Relation(relation.id),
+            Self::Extension(installed) => EntryId::Extension(installed.id),
             Self::Job(job) => EntryId::Job(job.id),
             Self::EndedJob(ended) => EntryId::EndedJob(ended.job.id),
             Self::Fragment(fragment) => EntryId::Fragment(fragment.id),
@@ -98,6 +102,7 @@ put_from!(
     Schema(Schema),
     Type(NamedType),
     Relation(Relation),
+    Extension(InstalledExtension),
     Job(Job),
     EndedJob(EndedJob),
     Fragment(Fragment),

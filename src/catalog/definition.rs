@@ -6,7 +6,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Privileges;
+use super::{Extension, Privileges};
 use crate::plan::{ColumnId, RelationId};
 use crate::types::{Datum, TimeZone, TypeId};
 
@@ -24,6 +24,8 @@ pub struct Definition {
     /// It is known for the views and index expressions that this release or a later one defined.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub zone_use: Option<ZoneUse>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub resolved_members: Vec<ResolvedMember>,
 }
 
 /// What time zones have to do with a definition's result.
@@ -35,7 +37,18 @@ pub struct ZoneUse {
     pub reads_database: bool,
 }
 
+/// The extension to which a function, an operator or a type in a definition belongs.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ResolvedMember {
+    pub written: Vec<String>,
+    pub extension: Extension,
+}
+
 impl Definition {
+    pub fn extensions(&self) -> impl Iterator<Item = Extension> {
+        self.resolved_members.iter().map(|resolved| resolved.extension)
+    }
+
     /// The users' types that the text names, or has literals of.
     pub fn types(&self) -> impl Iterator<Item = TypeId> {
         let named = self.resolved_types.iter().map(|resolved| resolved.id);

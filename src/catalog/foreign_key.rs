@@ -24,6 +24,8 @@ pub struct ForeignKey {
     pub timing: CheckTiming,
     /// False if it was added NOT VALID, so that older rows may break it.
     pub is_valid: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub comment: Option<String>,
 }
 
 /// What becomes of the children of a key that goes.

@@ -17,6 +17,7 @@ impl Catalog {
         self.check_types(before, changes)?;
         for change in changes {
             self.check_roles(before, change)?;
+            self.check_extensions(before, change)?;
             match change {
                 CatalogChange::Put(Entry::Relation(relation)) if relation.is_published => {
                     self.check_references(relation)?;

@@ -14,11 +14,14 @@ mod change;
 mod deferred;
 mod definition;
 mod downstream;
+mod extension;
 mod foreign_key;
+mod index_method;
 mod integrity;
 mod job;
 mod layout;
 mod named_type;
+mod operator_class;
 mod origin;
 mod relation;
 mod retention;
@@ -38,13 +41,17 @@ pub use access::{Access, Grant, ObjectClass, Privileges};
 pub use authority::{Authority, Securable};
 pub use change::{CatalogChange, Entry, EntryId, StagedChanges};
 pub use deferred::DeferredRelation;
+pub use definition::ResolvedMember;
 pub use definition::{Definition, ResolvedLiteral, ResolvedName, ResolvedType, ZoneUse};
+pub use extension::{ExtensionId, InstalledExtension};
 pub use foreign_key::{CheckTiming, ForeignKey, ReferentialAction};
+pub use index_method::{IndexForm, IndexMethod, KeyClass};
 pub use job::{
     EndedJob, Ending, Fragment, FragmentFlags, FragmentId, Job, JobOptions, JobState, Parallelism,
 };
 pub use layout::JOB_LAYOUT;
 pub use named_type::{DomainCheck, NamedType};
+pub use operator_class::OperatorClass;
 pub use origin::{
     BaseType, CopyJob, CopyKind, FollowedColumn, Origin, OriginState, Shape, ShapeColumn,
 };
@@ -58,6 +65,7 @@ pub use source::{OptionValue, Secret, SecretId, Source, SourceId, SourceState, S
 pub use vnode::{Actor, ActorId, Vnode, VnodeMapping};
 
 use crate::config;
+pub use crate::expr::Extension;
 use crate::plan::RelationId;
 use crate::types::{TypeId, UserType};
 
@@ -106,6 +114,7 @@ pub struct Catalog {
     pub system: SystemState,
     pub deferred: &'static [DeferredRelation],
     database: Arc<Access>,
+    extensions: OrdMap<ExtensionId, Arc<InstalledExtension>>,
     roles: OrdMap<RoleId, Arc<Role>>,
     schemas: OrdMap<SchemaId, Arc<Schema>>,
     /// Each entry with the version of its type that columns are linked to.
@@ -272,6 +281,7 @@ impl Catalog {
     pub fn keeper_of(&self, relation: &Relation) -> Option<RelationId> {
         match &relation.kind {
             RelationKind::MaterializedView(_) => Some(relation.id),
+            RelationKind::Index(index) if index.form.method.is_only_recorded() => None,
             RelationKind::Index(_) if self.indexed_table(relation.id).is_none() => {
                 Some(relation.id)
             }
@@ -307,6 +317,7 @@ impl Catalog {
             EntryId::Type(id) => self.named_type(id).cloned().map(Entry::Type),
             EntryId::Schema(id) => self.schemas.get(&id).cloned().map(Entry::Schema),
             EntryId::Relation(id) => self.relations.get(&id).cloned().map(Entry::Relation),
+            EntryId::Extension(id) => self.extensions.get(&id).cloned().map(Entry::Extension),
             EntryId::Job(id) => self.jobs.get(&id).cloned().map(Entry::Job),
             EntryId::EndedJob(id) => self.ended_jobs.get(&id).cloned().map(Entry::EndedJob),
             EntryId::Fragment(id) => self.fragments.get(&id).cloned().map(Entry::Fragment),
@@ -337,6 +348,7 @@ impl Catalog {
             Entry::Role(role) => drop(self.roles.insert(role.id, role)),
             Entry::Type(entry) => self.insert_type(entry),
             Entry::Schema(schema) => drop(self.schemas.insert(schema.id, schema)),
+            Entry::Extension(it) => drop(self.extensions.insert(it.id, it)),
             Entry::Job(job) => drop(self.jobs.insert(job.id, job)),
             Entry::EndedJob(ended) => drop(self.ended_jobs.insert(ended.job.id, ended)),
             Entry::Mapping(mapping) => drop(self.mappings.insert(mapping.fragment, mapping)),
@@ -372,6 +384,7 @@ impl Catalog {
             EntryId::Role(id) => drop(self.roles.remove(&id)),
             EntryId::Type(id) => drop(self.types.remove(&id)),
             EntryId::Schema(id) => drop(self.schemas.remove(&id)),
+            EntryId::Extension(id) => drop(self.extensions.remove(&id)),
             EntryId::Job(id) => drop(self.jobs.remove(&id)),
             EntryId::EndedJob(id) => drop(self.ended_jobs.remove(&id)),
             EntryId::Mapping(id) => drop(self.mappings.remove(&id)),

@@ -32,6 +32,8 @@ pub struct DomainCheck {
     pub condition: Definition,
     /// NOT VALID clears this. The stored values may then violate the condition.
     pub is_valid: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub comment: Option<String>,
 }
 
 impl NamedType {

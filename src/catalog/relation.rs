@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Access, Definition, ForeignKey, FragmentId, Origin, Retention};
+use super::{Access, Definition, ForeignKey, FragmentId, IndexForm, Origin, Retention};
 use crate::plan::fragment::OrderColumn;
 use crate::plan::{ColumnId, RelationId, StorageKey};
 use crate::types::{DataType, Datum, SortOrder, Typmod};
@@ -50,7 +50,8 @@ pub struct Relation {
     pub access: Access,
     /// False while a committing transaction fills it: it then has no name, and recovery drops it.
     pub is_published: bool,
-    /// Parameters of PostgreSQL's heap, such as `fillfactor`. They are kept only for dumps.
+    /// Parameters of PostgreSQL's heap or of an index, such as `fillfactor`. They are kept only for
+    /// dumps.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub heap_parameters: Vec<(String, String)>,
 }
@@ -110,6 +111,11 @@ pub struct Table {
 pub struct Check {
     pub name: String,
     pub condition: Definition,
+    /// It was added NOT VALID, so older rows may break it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_unvalidated: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub comment: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -135,7 +141,11 @@ pub struct Index {
     pub is_unique: bool,
     /// NULLS NOT DISTINCT.
     pub nulls_collide: bool,
+    #[serde(default, skip_serializing_if = "IndexForm::is_default")]
+    pub form: IndexForm,
     pub constraint: Option<KeyConstraint>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub constraint_comment: Option<String>,
     /// This only names the table's storage key, and has neither rows nor a job.
     pub is_storage_key: bool,
 }

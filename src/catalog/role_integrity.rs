@@ -14,6 +14,7 @@ impl Catalog {
             CatalogChange::Put(Entry::Schema(schema)) => self.check_access(&schema.access),
             CatalogChange::Put(Entry::Type(it)) => self.check_exist([it.owner].into_iter()),
             CatalogChange::Put(Entry::Database(access)) => self.check_access(access),
+            CatalogChange::Put(Entry::Extension(it)) => self.check_exist([it.owner].into_iter()),
             CatalogChange::Put(Entry::Role(role)) => {
                 if self.roles().any(|other| other.name == role.name && other.id != role.id) {
                     bail!(DuplicateObject, "role \"{}\" already exists", role.name);
@@ -57,6 +58,8 @@ impl Catalog {
         }
         let types = self.types().filter(|it| it.owner == role.id);
         uses.extend(types.map(|it| format!("owner of type {}", it.name())));
+        let extensions = self.extensions().filter(|it| it.owner == role.id);
+        uses.extend(extensions.map(|it| format!("owner of extension {}", it.extension.name())));
         for creator in self.roles() {
             let mut defaults = self.default_grants(creator);
             if defaults.any(|it| {

@@ -5,14 +5,16 @@ use std::sync::Arc;
 use super::DdlContext;
 use super::alter_table::check_column_name;
 use super::authorize::require_on_schema;
+use super::constraint::comment_on_constraint;
 use super::names::{
     QualifiedName, check_kind, check_names_no_type, claim_name, column_of, find_owned, no_relation,
     owned_relation, resolve_new_name,
 };
-use super::options::change_options;
+use super::options::{change_options, check_hint};
 use super::owner::alter_owner;
 use super::schema::{alter_schema, owned_schema};
 use super::sequence::alter_sequence;
+use super::types::comment_on_check;
 use crate::catalog::{Privileges, Relation, Schema};
 use crate::error::{Error, Result, bail};
 use crate::parser::{AlterAction, CommentTarget, LockMode, ObjectKind, is_temporary_name};
@@ -40,6 +42,7 @@ pub fn alter_object(
         AlterAction::OwnerTo(role) => alter_owner(ddl, &relation, role),
         AlterAction::SwapWith(other) => swap_names(ddl, &relation, other),
         AlterAction::Options(change) => change_options(ddl, &relation, change),
+        AlterAction::Hint(hint) => check_hint(ddl, &relation, hint),
         AlterAction::Sequence(options) => alter_sequence(ddl, &relation, options),
         AlterAction::SetRateLimit(_)
         | AlterAction::SetMaxLag(_)
@@ -133,6 +136,14 @@ pub fn set_comment(
             let column = column_of(&relation, column)?;
             lock_against_ddl(ddl, &relation)?;
             ddl.edit_column(relation.id, column, |column| column.comment = comment)
+        }
+        CommentTarget::Constraint { table, name } => {
+            let table = owned_relation(ddl, table)?;
+            lock_against_ddl(ddl, &table)?;
+            comment_on_constraint(ddl, &table, name, comment)
+        }
+        CommentTarget::DomainConstraint { domain, name } => {
+            comment_on_check(ddl, domain, name, comment)
         }
     }
 }

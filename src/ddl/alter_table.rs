@@ -13,14 +13,16 @@ use super::alter::{rename_column, rename_relation, swap_names};
 use super::column::{DefaultValue, check_columns, new_column, reread_labels, set_default};
 use super::constraint::{
     add_constraint, drop_constraint, primary_key_of, rename_constraint, set_not_null,
+    validate_constraint,
 };
 use super::drop::{Removal, remove_relations};
-use super::foreign_key::{recheck_foreign_keys, validate_constraint};
+use super::foreign_key::recheck_foreign_keys;
 use super::generated::generated_from;
 use super::identity::change_identity;
-use super::index::{IndexDefinition, check_comparable};
+use super::index::IndexDefinition;
+use super::index_form::check_key_type;
 use super::names::{check_kind, column_of, describe_column, find_owned, no_relation};
-use super::options::change_options;
+use super::options::{change_options, check_hint};
 use super::owner::alter_owner;
 use super::retention::{check_retention, release_column};
 use super::retype::{retype_views, used_by, views_to_retype};
@@ -51,10 +53,8 @@ fn apply_change(ddl: &DdlContext, table: &Relation, change: &Refusable<TableChan
     use TableChange::*;
     let change = change.get();
     // These changes apply to relations of any kind.
-    if !matches!(
-        change,
-        Ok(Rename(_) | RenameColumn { .. } | OwnerTo(_) | Storage { .. } | Options(_))
-    ) {
+    if !matches!(change, Ok(Rename(_) | RenameColumn { .. } | OwnerTo(_) | Storage(_) | Options(_)))
+    {
         check_kind(table, ObjectKind::Table)?;
         if !matches!(change, Ok(SwapWith(_))) {
             table.check_is_local("alter")?;
@@ -80,8 +80,8 @@ fn apply_change(ddl: &DdlContext, table: &Relation, change: &Refusable<TableChan
         RenameConstraint { from, to } => rename_constraint(ddl, table, from, to),
         ValidateConstraint(name) => validate_constraint(ddl, table, name),
         Options(change) => change_options(ddl, table, change),
-        Storage { column: Some(column) } => column_of(table, column).map(drop),
-        Storage { column: None } | SetLogging => Ok(()),
+        Storage(hint) => check_hint(ddl, table, hint),
+        SetLogging => Ok(()),
     }
 }
 
@@ -273,7 +273,10 @@ fn retype_in(ddl: &DdlContext, user: &Relation, id: ColumnId, column: &Column) -
             Ok(())
         }
         RelationKind::Index(index) if user.definitions().is_empty() => {
-            check_comparable(column.ty)?;
+            let keys = index.keys.iter().enumerate();
+            for (place, _) in keys.filter(|(_, (key, _))| *key == IndexKey::Column(id)) {
+                check_key_type(&ddl.catalog(), &index.form, place, column.ty)?;
+            }
             ddl.edit(user.id, |relation| {
                 let keys = index.keys.iter().zip(&mut relation.columns);
                 for (_, key) in keys.filter(|((key, _), _)| *key == IndexKey::Column(id)) {

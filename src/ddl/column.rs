@@ -79,7 +79,7 @@ pub fn new_column<'s>(
 }
 
 pub fn check_collation(collation: &[String]) -> Result<()> {
-    let is_c = |name: &String| ["C", "POSIX", "default"].contains(&name.as_str());
+    let is_c = |name: &String| ["C", "POSIX", "default", "ucs_basic"].contains(&name.as_str());
     refuse(!collation.last().is_some_and(is_c), "a collation other than \"C\"")
 }
 

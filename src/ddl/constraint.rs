@@ -8,13 +8,14 @@ use super::DdlContext;
 use super::alter::rename_relation;
 use super::alter_table::drop_parts;
 use super::drop::Removal;
-use super::foreign_key::add_foreign_key;
+use super::foreign_key::{add_foreign_key, validate_foreign_key};
 use super::key::{add_key, adopt_index, key_definition};
 use super::names::derived_name;
 use super::rows::all_rows_satisfy;
 use crate::binder::ExpressionRole;
-use crate::catalog::{Check, IndexKey, KeyConstraint, Relation};
+use crate::catalog::{Check, IndexKey, KeyConstraint, Relation, RelationKind};
 use crate::error::{Error, Result, bail, sql_error};
+use crate::expr::Expr;
 use crate::parser::{ConstraintDefinition, ConstraintRule};
 use crate::plan::{ColumnId, RelationId};
 use crate::txn::holds_unless_false;
@@ -29,7 +30,9 @@ pub fn add_constraint(
     let table = ddl.relation(table)?;
     let name = constraint.name.clone();
     match &constraint.rule {
-        ConstraintRule::Check(condition) => add_check(ddl, &table, name, condition),
+        ConstraintRule::Check { condition, is_valid } => {
+            add_check(ddl, &table, name, condition, *is_valid)
+        }
         ConstraintRule::Key { is_primary, columns, nulls_collide } => {
             let mut key = key_definition(&table, key_kind(*is_primary), columns)?;
             key.index.nulls_collide = *nulls_collide;
@@ -51,6 +54,7 @@ fn add_check(
     table: &Relation,
     name: Option<String>,
     expr: &ast::Expr,
+    is_valid: bool,
 ) -> Result<()> {
     let catalog = ddl.catalog();
     let (bound, condition) =
@@ -62,15 +66,70 @@ fn add_check(
         derived_name(ddl, table, if read.len() == 1 { &read } else { &[] }, "check").name
     });
     check_constraint_name(ddl, table, &name)?;
-    if !all_rows_satisfy(ddl, table, |row| holds_unless_false(&bound, row, &*ddl.env))? {
+    if is_valid {
+        check_rows(ddl, table, &name, &bound)?;
+    }
+    let check = Check { name, condition, is_unvalidated: !is_valid, comment: None };
+    ddl.edit_table(table.id, |table| table.checks.push(check))
+}
+
+fn check_rows(ddl: &DdlContext, table: &Relation, name: &str, condition: &Expr) -> Result<()> {
+    if !all_rows_satisfy(ddl, table, |row| holds_unless_false(condition, row, &*ddl.env))? {
         let error = sql_error!(
             CheckViolation,
             "check constraint \"{name}\" of relation \"{}\" is violated by some row",
             table.name
         );
-        return Err(error.with_constraint(&table.name, &name));
+        return Err(error.with_constraint(&table.name, name));
     }
-    ddl.edit_table(table.id, |table| table.checks.push(Check { name, condition }))
+    Ok(())
+}
+
+pub fn validate_constraint(ddl: &DdlContext, table: &Relation, name: &str) -> Result<()> {
+    check_has_constraint(ddl, table, name)?;
+    if key_constraint(ddl, table, name).is_some() {
+        bail!(
+            WrongObjectType,
+            "constraint \"{name}\" of relation \"{}\" is not a foreign key or check constraint",
+            table.name
+        );
+    }
+    let mut checks = table.as_table().into_iter().flat_map(|table| &table.checks);
+    let Some(check) = checks.find(|check| check.name == name) else {
+        return validate_foreign_key(ddl, table, name);
+    };
+    if check.is_unvalidated {
+        let (catalog, role) = (ddl.catalog(), ExpressionRole::Check);
+        let condition = ddl.binder(&catalog).bind_expression(&check.condition, table, role)?;
+        check_rows(ddl, table, name, &condition)?;
+    }
+    ddl.edit_table(table.id, |table| {
+        let named = table.checks.iter_mut().filter(|check| check.name == name);
+        named.for_each(|check| check.is_unvalidated = false);
+    })
+}
+
+pub fn comment_on_constraint(
+    ddl: &DdlContext,
+    table: &Relation,
+    name: &str,
+    comment: Option<String>,
+) -> Result<()> {
+    check_has_constraint(ddl, table, name)?;
+    if let Some(index) = key_constraint(ddl, table, name) {
+        return ddl.edit(index.id, |relation| {
+            if let RelationKind::Index(index) = &mut relation.kind {
+                index.constraint_comment = comment;
+            }
+        });
+    }
+    ddl.edit_table(table.id, |table| {
+        let checks = table.checks.iter_mut().map(|it| (&it.name, &mut it.comment));
+        let keys = table.foreign_keys.iter_mut().map(|it| (&it.name, &mut it.comment));
+        if let Some((_, slot)) = checks.chain(keys).find(|(own, _)| *own == name) {
+            *slot = comment;
+        }
+    })
 }
 
 pub fn set_not_null(ddl: &DdlContext, table: RelationId, column: ColumnId) -> Result<()> {
@@ -131,7 +190,7 @@ pub fn rename_constraint(ddl: &DdlContext, table: &Relation, from: &str, to: &st
     })
 }
 
-pub fn check_has_constraint(ddl: &DdlContext, table: &Relation, name: &str) -> Result<()> {
+fn check_has_constraint(ddl: &DdlContext, table: &Relation, name: &str) -> Result<()> {
     if ddl.catalog().has_constraint(table, name) { Ok(()) } else { Err(no_constraint(table, name)) }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::DdlContext;
 use super::append_only::check_only_grows;
 use super::authorize::require_on;
-use super::constraint::{check_constraint_name, check_has_constraint};
+use super::constraint::check_constraint_name;
 use super::names::{derived_name, existing_relation};
 use crate::catalog::{
     CheckTiming, ForeignKey, Index, KeyConstraint, Privileges, ReferentialAction, Relation,
@@ -75,6 +75,7 @@ pub fn add_foreign_key(
             (false, false) => CheckTiming::NotDeferrable,
         },
         is_valid: *is_valid,
+        comment: None,
     };
     check_foreign_key(ddl, child, &key)?;
     ddl.edit_table(child.id, |table| table.foreign_keys.push(key))?;
@@ -143,9 +144,7 @@ fn check_foreign_key(ddl: &DdlContext, child: &Relation, key: &ForeignKey) -> Re
     ddl.host.validate_foreign_key(child, key, &*ddl.env)
 }
 
-/// VALIDATE CONSTRAINT. Only a foreign key can be NOT VALID, so other constraints need no work.
-pub fn validate_constraint(ddl: &DdlContext, table: &Relation, name: &str) -> Result<()> {
-    check_has_constraint(ddl, table, name)?;
+pub fn validate_foreign_key(ddl: &DdlContext, table: &Relation, name: &str) -> Result<()> {
     let mut keys = table.foreign_keys().to_vec();
     for key in keys.iter_mut().filter(|key| key.name == name && !key.is_valid) {
         key.is_valid = true;

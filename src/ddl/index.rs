@@ -1,8 +1,11 @@
-//! CREATE INDEX. An index is a job, like a view of its keys and each row's locator.
+//! CREATE INDEX. An index is a job, like a view of its keys and each row's locator, unless its
+//! method is one that is only recorded.
 
 use super::authorize::may_read;
+use super::index_form::{index_form, index_method, index_parameters};
 use super::job::stage_job;
 use super::names::{QualifiedName, claim_name, create_relation, derived_name, owned_relation};
+use super::options::settings;
 use super::{DdlContext, DdlOutcome, PlannedJob};
 use crate::binder::{ExpressionRole, zone_use_of_expression};
 use crate::catalog::{
@@ -10,7 +13,7 @@ use crate::catalog::{
 };
 use crate::error::{Error, Result, bail, refuse, sql_error};
 use crate::expr::{Expr, ExprKind, Volatility};
-use crate::parser::{CreateIndex, IndexedValue, LockMode, unqualified};
+use crate::parser::{CreateIndex, IndexElement, IndexedValue, LockMode};
 use crate::plan::fragment::{JobGraph, UniquePlan, plan_index};
 use crate::plan::{ColumnId, Facts, Plan, RelationId, Scan, UniqueIndex};
 use crate::types::{DataType, SortOrder, TimeZone, Typmod, quote_identifier};
@@ -33,8 +36,10 @@ pub fn create_index(ddl: &DdlContext, statement: &CreateIndex) -> Result<DdlOutc
     let CreateIndex {
         name,
         relation,
-        keys,
+        method: _,
+        keys: elements,
         included,
+        parameters,
         predicate,
         is_unique,
         nulls_collide,
@@ -52,8 +57,11 @@ pub fn create_index(ddl: &DdlContext, statement: &CreateIndex) -> Result<DdlOutc
         bail!(WrongObjectType, "cannot create index on relation \"{}\"", on.name);
     }
     included.iter().try_for_each(|name| named_column(&on, name).map(drop))?;
-    let keys = keys.iter().map(|key| index_key(ddl, &on, key.get()?));
-    let (keys, columns): (_, Vec<_>) = keys.collect::<Result<_>>()?;
+    let method = index_method(statement)?;
+    let keys = elements.iter().map(|key| index_key(ddl, &on, key));
+    let (keys, columns): (_, Vec<Column>) = keys.collect::<Result<_>>()?;
+    let form = index_form(ddl, method, elements.iter().zip(columns.iter().map(|it| it.ty)))?;
+    let parameters = index_parameters(method, Vec::new(), &settings(parameters)?)?;
     let catalog = ddl.catalog();
     let role = ExpressionRole::IndexPredicate;
     let predicate = match predicate {
@@ -71,20 +79,34 @@ pub fn create_index(ddl: &DdlContext, statement: &CreateIndex) -> Result<DdlOutc
         predicate,
         is_unique: *is_unique,
         nulls_collide: *nulls_collide,
+        form,
         constraint: None,
+        constraint_comment: None,
         is_storage_key: false,
     };
     let definition = IndexDefinition { index, columns };
     let new_name = match name {
-        Some(name) => QualifiedName { schema: on.schema, name: unqualified(name)?.to_owned() },
+        Some(name) => QualifiedName { schema: on.schema, name: name.clone() },
         None => default_index_name(ddl, &on, &definition),
     };
     if !claim_name(ddl, &new_name, *if_not_exists)? {
         return Ok(DdlOutcome::Done);
     }
-    let outcome =
-        if is_enforced(&definition.index, &on) { DdlOutcome::Done } else { DdlOutcome::Job };
-    add_index(ddl, new_name, definition).map(|()| outcome)
+    let is_lone_job = !method.is_only_recorded() && !is_enforced(&definition.index, &on);
+    let (schema, name) = (new_name.schema, new_name.name.clone());
+    add_index(ddl, new_name, definition)?;
+    if let Some(index) = ddl.catalog().relation_named(schema, &name) {
+        ddl.edit(index.id, |index| index.heap_parameters = parameters)?;
+    }
+    if method.is_only_recorded() {
+        let notice = sql_error!(
+            SuccessfulCompletion,
+            "index \"{name}\" is recorded, but reads do not use {} indexes",
+            method.name()
+        );
+        ddl.notice(notice.with_detail("It stores nothing, and does not slow writes."));
+    }
+    Ok(if is_lone_job { DdlOutcome::Job } else { DdlOutcome::Done })
 }
 
 pub fn default_index_name(
@@ -122,6 +144,9 @@ pub fn add_index(
         options.is_background = false;
     }
     let id = create_relation(ddl, new_name, columns, RelationKind::Index(index.clone()))?;
+    if index.form.method.is_only_recorded() {
+        return Ok(());
+    }
     if index.is_storage_key {
         let columns = index.key_columns().collect();
         return ddl.edit_table(on.id, |table| {
@@ -157,9 +182,9 @@ pub fn stage_index_job(
 fn index_key(
     ddl: &DdlContext,
     on: &Relation,
-    (value, order): &(IndexedValue, SortOrder),
+    element: &IndexElement,
 ) -> Result<((IndexKey, SortOrder), Column)> {
-    let (key, column) = match value {
+    let (key, column) = match &element.value {
         IndexedValue::Column(name) => {
             let (id, column) = named_column(on, name)?;
             (IndexKey::Column(id), IndexDefinition::key_column(column))
@@ -173,8 +198,9 @@ fn index_key(
             (IndexKey::Expression(definition), Column::new(label, bound.ty, Typmod::NONE))
         }
     };
-    check_comparable(column.ty)?;
-    Ok(((key, *order), column))
+    let descending = element.descending.unwrap_or(false);
+    let order = SortOrder { descending, nulls_first: element.nulls_first.unwrap_or(descending) };
+    Ok(((key, order), column))
 }
 
 pub fn index_graph(

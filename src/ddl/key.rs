@@ -5,7 +5,7 @@ use super::alter::rename_relation;
 use super::constraint::{check_constraint_name, primary_key_of, set_not_null};
 use super::index::{IndexDefinition, add_index, check_comparable, default_index_name};
 use super::names::{QualifiedName, claim_name};
-use crate::catalog::{Index, IndexKey, KeyConstraint, Relation, RelationKind};
+use crate::catalog::{Index, IndexForm, IndexKey, KeyConstraint, Relation, RelationKind};
 use crate::error::{Result, bail};
 use crate::types::SortOrder;
 
@@ -51,7 +51,8 @@ pub fn adopt_index(
         );
     }
     let is_ascending = index.keys.iter().all(|(_, order)| *order == SortOrder::default());
-    if !(index.is_unique && is_ascending && relation.definitions().is_empty()) {
+    let is_plain = index.form.is_default() && relation.definitions().is_empty();
+    if !(index.is_unique && is_ascending && is_plain) {
         bail!(WrongObjectType, "\"{index_name}\" is not a unique index on plain columns");
     }
     if kind == KeyConstraint::PrimaryKey {
@@ -103,7 +104,9 @@ pub fn key_definition(
         predicate: None,
         is_unique: true,
         nulls_collide: false,
+        form: IndexForm::default(),
         constraint: Some(kind),
+        constraint_comment: None,
         is_storage_key: false,
     };
     Ok(IndexDefinition { index, columns })

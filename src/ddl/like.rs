@@ -79,6 +79,9 @@ pub fn copy_parts(ddl: &DdlContext, like: &Like, table: RelationId) -> Result<()
     for mut check in source.into_iter().flat_map(|source| source.checks.clone()) {
         check_constraint_name(ddl, &*ddl.relation(table)?, &check.name)?;
         like.repin(&mut check.condition, table);
+        // The new table has no rows that could break it.
+        check.is_unvalidated = false;
+        check.comment.take_if(|_| !like.includes(Copied::Comments));
         ddl.edit_table(table, |table| table.checks.push(check))?;
     }
     if like.includes(Copied::Indexes) { copy_indexes(ddl, like, table) } else { Ok(()) }
@@ -102,6 +105,7 @@ fn copy_indexes(ddl: &DdlContext, like: &Like, table: RelationId) -> Result<()> 
             }
         }
         index.predicate.iter_mut().for_each(|predicate| like.repin(predicate, table));
+        index.constraint_comment.take_if(|_| !like.includes(Copied::Comments));
         index.on = table;
         index.is_storage_key = index.constraint == Some(KeyConstraint::PrimaryKey);
         if index.is_storage_key {

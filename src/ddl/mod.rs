@@ -16,12 +16,14 @@ mod column;
 mod constraint;
 mod context;
 mod drop;
+mod extension;
 mod followed_table;
 mod foreign_key;
 mod generated;
 mod grant;
 mod identity;
 mod index;
+mod index_form;
 mod job;
 mod key;
 mod like;
@@ -75,7 +77,7 @@ pub fn execute(ddl: &DdlContext, statement: &Statement) -> Result<DdlOutcome> {
     match statement {
         Statement::CreateTableAs(create) => return table::create_table_as(ddl, create),
         Statement::CreateView(create) => return view::create_view(ddl, create),
-        Statement::CreateIndex(create) => return index::create_index(ddl, create.get()?),
+        Statement::CreateIndex(create) => return index::create_index(ddl, create),
         Statement::CreateTable(create) => table::create_table(ddl, create),
         Statement::CreateSchema(create) => schema::create_schema(ddl, create.get()?),
         Statement::CreateSequence { name, if_not_exists, options } => {
@@ -92,6 +94,7 @@ pub fn execute(ddl: &DdlContext, statement: &Statement) -> Result<DdlOutcome> {
         Statement::Truncate(truncate) => table::truncate(ddl, truncate.get()?),
         Statement::Comment { target, text } => alter::set_comment(ddl, target, text.clone()),
         Statement::Access(statement) => role::change_access(ddl, statement),
+        Statement::Extension(statement) => extension::execute(ddl, statement),
         Statement::Secret(statement) => source::change_secret(ddl, statement),
         _ => Err(not_ddl()),
     }?;
@@ -132,6 +135,7 @@ pub fn command_name(statement: &Statement) -> Result<String> {
         Statement::Access(statement) => statement.command(),
         Statement::Secret(statement) => statement.command(),
         Statement::Comment { .. } => "COMMENT",
+        Statement::Extension(statement) => statement.command(),
         Statement::CreateIndex(_) => "CREATE INDEX",
         Statement::CreateSchema(_) => "CREATE SCHEMA",
         Statement::Truncate(_) => "TRUNCATE TABLE",

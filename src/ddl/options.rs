@@ -1,22 +1,39 @@
 //! The options in `WITH (...)`, `SET (...)` and `RESET (...)`: what tables and views have in common.
 
 use super::DdlContext;
+use super::index_form::index_parameters;
+use super::names::column_of;
 use super::retention::change_table_options;
 use super::view_options::change_view_options;
 use crate::catalog::{Relation, RelationKind};
 use crate::error::{Result, bail, sql_error};
-use crate::parser::{NamedOption, OptionChange};
+use crate::parser::{NamedOption, OptionChange, StorageHint};
 use crate::types::parse_bool;
 
 /// An option's name and its new value, which is `None` for RESET.
 pub type Setting<'a> = (&'a str, Option<&'a str>);
 
 #[derive(Clone, Copy)]
-enum Values {
+pub enum Values {
     Boolean,
     Integer(i64, i64),
     Real,
     Word,
+}
+
+impl Values {
+    pub fn check(self, name: &str, value: &str) -> Result<()> {
+        let is_valid = match self {
+            Self::Boolean => parse_bool(value).is_some(),
+            Self::Integer(least, most) => (least..=most).contains(&integer(name, value)?),
+            Self::Real => value.trim().parse::<f64>().is_ok_and(f64::is_finite),
+            Self::Word => value.eq_ignore_ascii_case("auto") || parse_bool(value).is_some(),
+        };
+        if !is_valid {
+            bail!(InvalidParameterValue, "invalid value for option \"{name}\": {value}");
+        }
+        Ok(())
+    }
 }
 
 const ANY_COUNT: Values = Values::Integer(-1, i32::MAX as i64);
@@ -54,15 +71,45 @@ pub fn change_options(ddl: &DdlContext, relation: &Relation, change: &OptionChan
         OptionChange::Set(options) => settings(options)?,
         OptionChange::Reset(names) => names.iter().map(|name| (name.as_str(), None)).collect(),
     };
-    match relation.kind {
+    match &relation.kind {
         RelationKind::Table(_) => change_table_options(ddl, relation.id, &settings),
         RelationKind::View(_) | RelationKind::MaterializedView(_) => {
             change_view_options(ddl, relation, &settings)
         }
-        // An index's parameters change no result.
-        RelationKind::Index(_) => Ok(()),
+        RelationKind::Index(index) => {
+            let old = relation.heap_parameters.clone();
+            let new = index_parameters(index.form.method, old, &settings)?;
+            ddl.edit(relation.id, |index| index.heap_parameters = new)
+        }
         _ => bail!(WrongObjectType, "cannot set options for relation \"{}\"", relation.name),
     }
+}
+
+/// A hint changes nothing, but what it names must exist.
+pub fn check_hint(ddl: &DdlContext, relation: &Relation, hint: &StorageHint) -> Result<()> {
+    let table = &relation.name;
+    match hint {
+        StorageHint::Relation => {}
+        StorageHint::Column(name) => return column_of(relation, name).map(drop),
+        StorageHint::KeyNumber(number) => {
+            let keys = relation.as_index().map_or(0, |index| index.keys.len());
+            if !(1..=keys as i64).contains(number) {
+                bail!(
+                    UndefinedColumn,
+                    "column number {number} of relation \"{table}\" does not exist"
+                );
+            }
+        }
+        StorageHint::Index(name) => {
+            let Some(index) = ddl.catalog().relation_named(relation.schema, name).cloned() else {
+                bail!(UndefinedObject, "index \"{name}\" for table \"{table}\" does not exist");
+            };
+            if index.as_index().is_none_or(|index| index.on != relation.id) {
+                bail!(WrongObjectType, "\"{name}\" is not an index for table \"{table}\"");
+            }
+        }
+    }
+    Ok(())
 }
 
 /// As in PostgreSQL, an option without a value is true.
@@ -85,15 +132,7 @@ pub fn set_heap_parameter(
     };
     parameters.retain(|(other, _)| other != name);
     let Some(value) = value else { return Ok(true) };
-    let is_valid = match *values {
-        Values::Boolean => parse_bool(value).is_some(),
-        Values::Integer(least, most) => (least..=most).contains(&integer(name, value)?),
-        Values::Real => value.trim().parse::<f64>().is_ok_and(f64::is_finite),
-        Values::Word => value.eq_ignore_ascii_case("auto") || parse_bool(value).is_some(),
-    };
-    if !is_valid {
-        bail!(InvalidParameterValue, "invalid value for option \"{name}\": {value}");
-    }
+    values.check(name, value)?;
     // PostgreSQL lists neither these nor a TOAST table's among a relation's own.
     if name == bare && name != "oids" {
         parameters.push((name.into(), value.trim().into()));

@@ -4,6 +4,7 @@ use super::DdlContext;
 use super::authorize::check_may_name_schemas;
 use super::drop::{Removal, remove_relations};
 use super::role::{check_not_built_in, existing_role};
+use crate::catalog::InstalledExtension;
 use crate::catalog::{
     Access, Catalog, CatalogChange, EntryId, NamedType, Privileges, Relation, RelationKind, Role,
     RoleId, Schema, SchemaId, Securable,
@@ -134,6 +135,9 @@ pub fn reassign_owned(ddl: &DdlContext, from: &[RoleName], to: &RoleName) -> Res
             hand_over(ddl, object, owner)?;
         }
     }
+    for installed in catalog.extensions().filter(|it| from.contains(&it.owner)) {
+        ddl.stage(InstalledExtension { owner, ..InstalledExtension::clone(installed) });
+    }
     for entry in catalog.types().filter(|it| from.contains(&it.owner)) {
         ddl.stage(NamedType { owner, ..NamedType::clone(entry) });
     }
@@ -158,6 +162,15 @@ pub fn drop_owned(ddl: &DdlContext, names: &[RoleName], cascade: bool) -> Result
             removal.types.named.push(entry.id());
         } else if let Some(schema) = schema {
             removal.types.dependents.push((entry.id(), format!("schema {}", schema.name)));
+        }
+    }
+    for installed in catalog.extensions() {
+        let schema = catalog.schema(installed.schema).filter(|it| is_theirs(&it.access));
+        let cause = schema.map(|schema| format!("schema {}", schema.name));
+        if roles.contains(&installed.owner) {
+            removal.types.extensions.push((installed.extension, None));
+        } else if cause.is_some() {
+            removal.types.extensions.push((installed.extension, cause));
         }
     }
     remove_relations(ddl, removal, cascade)?;

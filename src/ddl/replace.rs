@@ -155,13 +155,17 @@ fn stage_successor(ddl: &DdlContext, old: &Relation, new: Replacement) -> Result
     for dependent in catalog.dependents(old.id).filter(|it| it.is_published && !is_internal(it)) {
         ddl.lock_exclusively(dependent)?;
         let mut moved = redirected(ddl, dependent, old, &new)?;
-        if moved.as_index().is_none() {
+        let Some(method) = moved.as_index().map(|index| index.form.method) else {
+            ddl.stage(moved);
+            continue;
+        };
+        moved.columns = current_columns(ddl, &moved)?;
+        if method.is_only_recorded() {
             ddl.stage(moved);
             continue;
         }
         let (statement, options) = job_of(ddl, dependent.id)?;
         let id = RelationId(ddl.host.new_id()?);
-        moved.columns = current_columns(ddl, &moved)?;
         ddl.stage(CatalogChange::Delete(EntryId::Relation(dependent.id)));
         ddl.stage(Relation { id, ..moved });
         stage_index_job(ddl, id, statement, inherited_options(ddl, options))?;

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::DdlContext;
 use super::alter_table::users_of;
 use super::column::columns_of_query;
-use super::index::check_comparable;
+use super::index_form::check_key_type;
 use super::job::stage_unplanned;
 use super::rows::restate_rows;
 use super::view::is_materialized;
@@ -58,7 +58,9 @@ fn rebound_columns(ddl: &DdlContext, relation: &Relation) -> Result<Vec<Column>>
                 IndexKey::Column(id) => retype(column, &on.columns[usize::from(id.0)]),
                 IndexKey::Expression(_) => column.ty = expr.ty,
             }
-            check_comparable(column.ty)?;
+        }
+        for (place, column) in columns.iter().take(index.keys.len()).enumerate() {
+            check_key_type(&ddl.catalog(), &index.form, place, column.ty)?;
         }
     }
     Ok(columns)

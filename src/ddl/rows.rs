@@ -28,7 +28,13 @@ pub fn insert_rows(
     table: RelationId,
     rows: impl Iterator<Item = Result<Row>>,
 ) -> Result<u64> {
-    let target = ddl.binder(&ddl.catalog()).write_target(&*ddl.relation(table)?)?;
+    let table = ddl.relation(table)?;
+    let mut target = ddl.binder(&ddl.catalog()).write_target(&table)?;
+    // Rows that are stored anew may be older than a check that is NOT VALID.
+    let checks = table.as_table().into_iter().flat_map(|table| &table.checks);
+    for check in checks.filter(|check| check.is_unvalidated) {
+        target.checks.retain(|(name, _)| *name != check.name);
+    }
     let loader = ddl.host.load(target)?;
     let mut count = 0;
     for row in rows {

@@ -62,6 +62,8 @@ pub fn drop_schemas(
         removal.dependents.extend(wholes.map(|member| (member.clone(), subject.clone())));
         let types = catalog.types().filter(|it| it.schema == schema.id);
         removal.types.dependents.extend(types.map(|it| (it.id(), subject.clone())));
+        let extensions = catalog.extensions().filter(|it| it.schema == schema.id);
+        removal.types.extensions.extend(extensions.map(|it| (it.extension, Some(subject.clone()))));
         removal.subjects.push(subject);
         schemas.push(schema.id);
     }

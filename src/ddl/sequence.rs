@@ -57,6 +57,7 @@ pub fn create_column_sequence(
         sql: format!("nextval({}::regclass)", quote_literal(&quoted.join("."))),
         zone: ddl.env.time_zone().clone(),
         zone_use: None,
+        resolved_members: Vec::new(),
         resolved_names: vec![ResolvedName {
             written,
             relation,

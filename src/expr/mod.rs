@@ -15,6 +15,7 @@ mod display;
 mod domain;
 mod env;
 mod eval;
+mod extension;
 mod function;
 mod functions;
 mod lacking;
@@ -39,12 +40,13 @@ pub use coercion::{CastContext, can_cast, common_type, comparison_types};
 pub use column_term::{ColumnTerm, retain};
 pub use domain::DomainRules;
 pub use env::{AdvisoryLock, Env, FoldingEnv, LockScope, SessionEnv, ZoneEnv};
+pub use extension::Extension;
 pub use function::{
     Body, Function, FunctionKind, Param, Rollup, TimeUse, TypmodSource, Volatility,
 };
 pub use functions::pretty_size;
 pub use registry::{FunctionRef, all_functions, function_exists, named_params};
-pub use resolve::{Resolved, resolve_function, resolve_operator};
+pub use resolve::{Resolved, resolve_function, resolve_in_extension, resolve_operator};
 pub use room::check_size;
 pub use set_call::{SetCall, expand};
 #[cfg(test)]

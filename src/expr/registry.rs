@@ -8,7 +8,7 @@ use hashbrown::HashMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::functions::{self, json};
-use super::{Function, aggregate, window};
+use super::{Extension, Function, aggregate, window};
 
 static BY_NAME: LazyLock<HashMap<&str, Vec<FunctionRef>>> = LazyLock::new(|| {
     let mut by_name = HashMap::<_, Vec<_>>::new();
@@ -25,6 +25,13 @@ pub struct FunctionRef(&'static Function);
 pub fn all_functions() -> impl Iterator<Item = FunctionRef> {
     let families = [functions::FAMILIES, json::FAMILIES, aggregate::FAMILIES, window::FAMILIES];
     families.into_iter().flatten().flat_map(|family| family.iter()).map(FunctionRef)
+}
+
+impl Extension {
+    /// Its functions and operators, which [`all_functions`] leaves out.
+    pub fn functions(self) -> impl Iterator<Item = FunctionRef> {
+        functions::extensions::families_of(self).iter().copied().flatten().map(FunctionRef)
+    }
 }
 
 pub fn function_exists(name: &str) -> bool {
@@ -79,7 +86,9 @@ impl Serialize for FunctionRef {
 impl<'de> Deserialize<'de> for FunctionRef {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let (name, oids) = <(String, Vec<u32>)>::deserialize(deserializer)?;
-        let found = overloads(&name).iter().find(|function| function.param_oids() == oids);
-        found.copied().ok_or_else(|| de::Error::custom(format!("no function {name}{oids:?}")))
+        let of_extensions = Extension::ALL.into_iter().flat_map(Extension::functions);
+        let mut all = overloads(&name).iter().copied().chain(of_extensions);
+        let found = all.find(|function| function.name == name && function.param_oids() == oids);
+        found.ok_or_else(|| de::Error::custom(format!("no function {name}{oids:?}")))
     }
 }

@@ -12,7 +12,7 @@
 use super::coercion::select_common_type;
 use super::display::joined;
 use super::registry::overloads;
-use super::{Body, CastContext, FunctionRef, Param, can_cast, lacking};
+use super::{Body, CastContext, Extension, FunctionRef, Param, can_cast, lacking};
 use crate::error::{Error, Result, bail, sql_error};
 use crate::types::{Category, DataType};
 
@@ -57,6 +57,18 @@ pub fn resolve_operator(name: &str, args: &[DataType]) -> Result<Resolved> {
     lacking::refuse_operator(name, args)?;
     let chosen = choose_operator(candidates(name, args.len()), &bases(args));
     instantiate(chosen.map_err(|mismatch| operator_error(mismatch, name, args))?, args)
+}
+
+/// Resolves a function or an operator among an extension's own. Returns `None` if none fits.
+pub fn resolve_in_extension(
+    extension: Extension,
+    name: &str,
+    args: &[DataType],
+) -> Option<Resolved> {
+    let fitting =
+        extension.functions().filter(|it| it.name == name && it.accepts_count(args.len()));
+    let candidate = |overload| Candidate { overload, params: params_for(overload, args.len()) };
+    instantiate(choose(fitting.map(candidate).collect(), &bases(args)).ok()?, args).ok()
 }
 
 /// A domain has the functions and the operators of its base.

@@ -12,7 +12,9 @@
 //! The values under relation 0 are JSON.
 
 use super::{Bytes, damaged};
-use crate::catalog::{EntryId, FragmentId, RoleId, SchemaId, SecretId, SourceId, Vnode};
+use crate::catalog::{
+    EntryId, ExtensionId, FragmentId, RoleId, SchemaId, SecretId, SourceId, Vnode,
+};
 use crate::config::MAX_VNODE_COUNT;
 use crate::error::Result;
 use crate::plan::{RelationId, StorageKey};
@@ -259,6 +261,7 @@ pub fn catalog_entry(id: EntryId) -> Bytes {
         EntryId::Schema(id) => (1, id.0),
         EntryId::Type(id) => (11, id.0),
         EntryId::Relation(id) => (2, id.0),
+        EntryId::Extension(id) => (14, id.0),
         EntryId::Job(id) => (3, id.0),
         EntryId::EndedJob(id) => (4, id.0),
         EntryId::Fragment(id) => (5, id.0),
@@ -279,6 +282,7 @@ pub fn entry_id(key: &[u8]) -> Option<EntryId> {
         EntryId::Schema(SchemaId(id)),
         EntryId::Type(TypeId(id)),
         EntryId::Relation(RelationId(id)),
+        EntryId::Extension(ExtensionId(id)),
         EntryId::Job(RelationId(id)),
         EntryId::EndedJob(RelationId(id)),
         EntryId::Fragment(FragmentId(id)),

@@ -54,10 +54,7 @@ pub enum TableChange {
     /// SET LOGGED or SET UNLOGGED. Every table is logged regardless.
     SetLogging,
     Options(OptionChange),
-    /// A setting of PostgreSQL's heap, for one column or for the table. It changes no result.
-    Storage {
-        column: Option<String>,
-    },
+    Storage(super::StorageHint),
 }
 
 #[derive(Clone, Debug)]
@@ -88,41 +85,32 @@ impl StatementParser<'_> {
         if self.follows("collate") {
             return Err(Error::unsupported("COLLATE in a change of type"));
         }
+        if matches!(operation, ast::AlterTableOperation::AddConstraint { .. }) && self.eat("with") {
+            // The parameters of a key's index change no result.
+            self.options()?;
+        }
         Ok(Refusable(convert_change(operation)))
     }
 
     /// Consumes nothing if it returns `None`.
     fn change_unknown_to_sqlparser(&mut self) -> Result<Option<TableChange>> {
+        if let Some(hint) = self.storage_hint()? {
+            return Ok(Some(TableChange::Storage(hint)));
+        }
         let start = self.mark();
         if self.eat_any(&["alter column", "alter"]) && !self.follows("constraint") {
             let column = self.identifier()?;
-            if self.eat_any(&["set statistics", "set storage", "set compression"]) {
-                return self.value().map(|_| Some(TableChange::Storage { column: Some(column) }));
-            }
-            if self.option_change()?.is_some() {
-                return Ok(Some(TableChange::Storage { column: Some(column) }));
-            }
             if let Some(change) = self.identity_change()? {
                 let change = Refusable(Ok(ColumnChange::Identity(change)));
                 return Ok(Some(TableChange::AlterColumn { column, change }));
             }
         }
         self.rewind(start);
-        let settings = [
-            "replica identity default",
-            "replica identity full",
-            "replica identity nothing",
-            "set tablespace pg_default",
-            "set without cluster",
-        ];
         if let Some(change) = self.option_change()? {
             return Ok(Some(TableChange::Options(change)));
         }
-        if self.eat_any(&settings) {
-            return Ok(Some(TableChange::Storage { column: None }));
-        }
         if let Some(refused) =
-            ["alter constraint", "cluster on", "set tablespace"].iter().find(|it| self.follows(it))
+            ["alter constraint", "set tablespace"].iter().find(|it| self.follows(it))
         {
             return Err(Error::unsupported(refused.to_uppercase()));
         }
@@ -216,7 +204,8 @@ fn convert_change(operation: ast::AlterTableOperation) -> Result<TableChange> {
             let mut constraint = ConstraintDefinition::of_table(constraint)?;
             match &mut constraint.rule {
                 ConstraintRule::Foreign(key) => key.is_valid = !not_valid,
-                _ => refuse(not_valid, "NOT VALID on anything but a foreign key")?,
+                ConstraintRule::Check { is_valid, .. } => *is_valid = !not_valid,
+                _ => refuse(not_valid, "NOT VALID on a unique or primary key")?,
             }
             TableChange::AddConstraint(constraint)
         }

@@ -13,7 +13,11 @@ pub struct ConstraintDefinition {
 
 #[derive(Clone, Debug)]
 pub enum ConstraintRule {
-    Check(Box<ast::Expr>),
+    /// NOT VALID clears `is_valid`, so that the existing rows are not checked.
+    Check {
+        condition: Box<ast::Expr>,
+        is_valid: bool,
+    },
     /// PRIMARY KEY or UNIQUE. `nulls_collide` stands for NULLS NOT DISTINCT.
     Key {
         is_primary: bool,
@@ -95,7 +99,7 @@ fn check(check: ast::CheckConstraint) -> Result<ConstraintDefinition> {
     // No table inherits from another, so NO INHERIT changes nothing.
     let ast::CheckConstraint { name, expr, no_inherit: _, enforced } = check;
     refuse(enforced == Some(false), "NOT ENFORCED")?;
-    Ok(ConstraintDefinition::new(name, ConstraintRule::Check(expr)))
+    Ok(ConstraintDefinition::new(name, ConstraintRule::Check { condition: expr, is_valid: true }))
 }
 
 fn primary_key(key: ast::PrimaryKeyConstraint) -> Result<ConstraintDefinition> {

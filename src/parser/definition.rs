@@ -6,7 +6,6 @@ use sqlparser::ast;
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;
 
-use super::index::create_index;
 use super::statement_parser::StatementParser;
 use super::{
     AlterAction, AlterTable, CommentTarget, CreateSchema, CreateTable, CreateTableAs, CreateView,
@@ -38,7 +37,11 @@ const REFUSED_KINDS: [&str; 34] = [
 impl StatementParser<'_> {
     pub fn definition_statement(&mut self) -> Result<Option<Statement>> {
         let start = self.mark();
-        let own = if self.eat("create") {
+        let own = if let Some(is_unique) =
+            self.choose(&[("create index", false), ("create unique index", true)])
+        {
+            Some(Statement::CreateIndex(Box::new(self.create_index(is_unique)?)))
+        } else if self.eat("create") {
             self.create()?
         } else if self.eat("alter system") {
             Some(self.alter_system()?)
@@ -63,9 +66,6 @@ impl StatementParser<'_> {
             return Err(Error::unsupported("CREATE SCHEMA with statements in it"));
         }
         Ok(Some(match statement {
-            ast::Statement::CreateIndex(index) => {
-                Statement::CreateIndex(Box::new(Refusable(create_index(index))))
-            }
             ast::Statement::CreateSchema {
                 schema_name,
                 or_replace,
@@ -99,7 +99,7 @@ impl StatementParser<'_> {
         }
     }
 
-    /// Returns `None` for an index or a schema, which sqlparser reads.
+    /// Returns `None` for a schema, which sqlparser reads.
     fn create(&mut self) -> Result<Option<Statement>> {
         let or_replace = self.eat("or replace");
         let has_scope = self.eat_any(&["global", "local"]);
@@ -107,7 +107,7 @@ impl StatementParser<'_> {
         if has_scope && !temporary {
             return Err(self.unexpected());
         }
-        self.eat_any(&["unlogged", "unique"]);
+        self.eat("unlogged");
         let is_recursive = self.follows("recursive view") && self.eat("recursive");
         let kind = self.object_kind("CREATE")?;
         if or_replace && !matches!(kind, ObjectKind::View | ObjectKind::MaterializedView) {
@@ -123,7 +123,8 @@ impl StatementParser<'_> {
         }
         match kind {
             ObjectKind::Table => self.create_table(temporary, if_not_exists).map(Some),
-            ObjectKind::Index | ObjectKind::Schema => Ok(None),
+            ObjectKind::Index => Err(self.unexpected()),
+            ObjectKind::Schema => Ok(None),
             ObjectKind::Sequence => {
                 let (name, options) = (self.new_name(temporary)?, self.sequence_options()?);
                 Ok(Some(Statement::CreateSequence { name, if_not_exists, options }))
@@ -307,10 +308,16 @@ impl StatementParser<'_> {
             AlterAction::OwnerTo(self.role_name()?)
         } else if self.eat("swap with") {
             AlterAction::SwapWith(self.name()?)
-        } else if matches!(kind, ObjectKind::View | ObjectKind::MaterializedView)
-            && let Some(change) = self.option_change()?
+        } else if matches!(
+            kind,
+            ObjectKind::View | ObjectKind::MaterializedView | ObjectKind::Index
+        ) && let Some(change) = self.option_change()?
         {
             AlterAction::Options(change)
+        } else if matches!(kind, ObjectKind::MaterializedView | ObjectKind::Index)
+            && let Some(hint) = self.storage_hint()?
+        {
+            AlterAction::Hint(hint)
         } else if let Some(change) = self.job_change()? {
             change
         } else if kind == ObjectKind::Sequence && !self.is_at_statement_end() {
@@ -341,12 +348,24 @@ impl StatementParser<'_> {
                 Some(column) if !relation.is_empty() => CommentTarget::Column { relation, column },
                 _ => bail!(SyntaxError, "column name must be qualified"),
             }
+        } else if self.eat("constraint") {
+            let name = self.identifier()?;
+            self.expect("on")?;
+            match self.follows("domain is") || !self.eat("domain") {
+                true => CommentTarget::Constraint { table: self.name()?, name },
+                false => CommentTarget::DomainConstraint { domain: self.name()?, name },
+            }
         } else {
             CommentTarget::Object(self.object_kind("COMMENT ON")?, self.name()?)
         };
+        Ok(Statement::Comment { target, text: self.comment_text()? })
+    }
+
+    /// Reads `IS 'text'`. Returns `None` for NULL or an empty text, which remove a comment.
+    pub fn comment_text(&mut self) -> Result<Option<String>> {
         self.expect("is")?;
         let text = (!self.eat("null")).then(|| self.string()).transpose()?;
-        Ok(Statement::Comment { target, text: text.filter(|text| !text.is_empty()) })
+        Ok(text.filter(|text| !text.is_empty()))
     }
 }
 

@@ -1,28 +1,37 @@
-//! CREATE INDEX, converted from sqlparser's node.
+//! CREATE INDEX. It is read by hand, because sqlparser lacks the options of an operator class.
 
 use sqlparser::ast;
+use sqlparser::tokenizer::Token;
 
-use super::{Name, Refusable, identifier, name_parts};
-use crate::error::{Error, Result, bail, refuse};
-use crate::types::SortOrder;
-
-/// Under the C collation these operator classes order values as the default classes do.
-const PATTERN_CLASSES: [&str; 3] =
-    ["text_pattern_ops", "varchar_pattern_ops", "bpchar_pattern_ops"];
+use super::statement_parser::StatementParser;
+use super::{Name, NamedOption, identifier, name_parts};
+use crate::error::{Error, Result};
 
 #[derive(Clone, Debug)]
 pub struct CreateIndex {
-    pub name: Option<Name>,
+    pub name: Option<String>,
     pub relation: Name,
-    pub keys: Vec<Refusable<(IndexedValue, SortOrder)>>,
+    pub method: Option<String>,
+    pub keys: Vec<IndexElement>,
     /// The columns of INCLUDE. They must exist, but the index does not store them.
     pub included: Vec<String>,
+    pub parameters: Vec<NamedOption>,
     pub predicate: Option<ast::Expr>,
     pub is_unique: bool,
     /// NULLS NOT DISTINCT.
     pub nulls_collide: bool,
     pub is_concurrent: bool,
     pub if_not_exists: bool,
+}
+
+/// One key. Each clause is `None` if it was not written.
+#[derive(Clone, Debug)]
+pub struct IndexElement {
+    pub value: IndexedValue,
+    pub class: Option<Name>,
+    pub class_options: Vec<NamedOption>,
+    pub descending: Option<bool>,
+    pub nulls_first: Option<bool>,
 }
 
 #[derive(Clone, Debug)]
@@ -35,66 +44,63 @@ pub enum IndexedValue {
     },
 }
 
-pub fn create_index(statement: ast::CreateIndex) -> Result<CreateIndex> {
-    // The storage parameters in `with` change no result.
-    let ast::CreateIndex {
-        name,
-        table_name,
-        using,
-        columns,
-        unique,
-        concurrently,
-        r#async,
-        if_not_exists,
-        include,
-        nulls_distinct,
-        with: _,
-        predicate,
-        index_options,
-        alter_options,
-    } = statement;
-    let has_options = r#async || !index_options.is_empty() || !alter_options.is_empty();
-    refuse(has_options, "this form of CREATE INDEX")?;
-    match using {
-        None | Some(ast::IndexType::BTree | ast::IndexType::Hash) => {}
-        Some(ast::IndexType::Custom(name)) => {
-            bail!(UndefinedObject, "access method \"{}\" does not exist", identifier(&name))
+impl StatementParser<'_> {
+    /// Reads what follows `CREATE [UNIQUE] INDEX`.
+    pub fn create_index(&mut self, is_unique: bool) -> Result<CreateIndex> {
+        let (is_concurrent, if_not_exists) = (self.eat("concurrently"), self.eat("if not exists"));
+        let name = (if_not_exists || !self.follows("on")).then(|| self.identifier()).transpose()?;
+        self.expect("on")?;
+        let relation = self.name()?;
+        let method = self.eat("using").then(|| self.identifier()).transpose()?;
+        self.expect_token(&Token::LParen)?;
+        let keys = self.list(Self::index_element)?;
+        self.expect_token(&Token::RParen)?;
+        let included =
+            if self.eat("include") { self.optional_list(Self::identifier)? } else { Vec::new() };
+        let nulls_collide = !self.eat("nulls distinct") && self.eat("nulls not distinct");
+        let parameters = if self.eat("with") { self.options()? } else { Vec::new() };
+        if !self.eat("tablespace pg_default") && self.follows("tablespace") {
+            return Err(Error::unsupported("TABLESPACE"));
         }
-        Some(method) => return Err(Error::unsupported(format!("the index method {method}"))),
+        Ok(CreateIndex {
+            name,
+            relation,
+            method,
+            keys,
+            included,
+            parameters,
+            predicate: self.eat("where").then(|| self.expression()).transpose()?,
+            is_unique,
+            nulls_collide,
+            is_concurrent,
+            if_not_exists,
+        })
     }
-    Ok(CreateIndex {
-        name: name.as_ref().map(name_parts).transpose()?,
-        relation: name_parts(&table_name)?,
-        keys: columns.into_iter().map(|key| Refusable(index_key(key))).collect(),
-        included: include.iter().map(identifier).collect(),
-        predicate,
-        is_unique: unique,
-        nulls_collide: nulls_distinct == Some(false),
-        is_concurrent: concurrently,
-        if_not_exists,
-    })
+
+    fn index_element(&mut self) -> Result<IndexElement> {
+        let value = indexed_value(self.expression()?)?;
+        let has_class = matches!(self.peek(), Token::Word(_))
+            && !["asc", "desc", "nulls first", "nulls last"].iter().any(|it| self.follows(it));
+        let class = has_class.then(|| self.name()).transpose()?;
+        Ok(IndexElement {
+            value,
+            class,
+            class_options: if has_class { self.options()? } else { Vec::new() },
+            descending: self.choose(&[("asc", false), ("desc", true)]),
+            nulls_first: self.choose(&[("nulls first", true), ("nulls last", false)]),
+        })
+    }
 }
 
-fn index_key(key: ast::IndexColumn) -> Result<(IndexedValue, SortOrder)> {
-    let ast::IndexColumn { column, operator_class } = key;
-    let ast::OrderByExpr { mut expr, options, with_fill } = column;
-    if let Some(class) = operator_class {
-        let is_known = name_parts(&class)?.last().is_some_and(|c| PATTERN_CLASSES.contains(&&**c));
-        refuse(!is_known, &format!("the operator class {class}"))?;
-    }
-    let has_operator = matches!(options.sort, Some(ast::OrderBySort::Using(_)));
-    refuse(has_operator || with_fill.is_some(), "this order of an index column")?;
-    let descending = options.sort == Some(ast::OrderBySort::Desc);
-    let order = SortOrder { descending, nulls_first: options.nulls_first.unwrap_or(descending) };
-
+fn indexed_value(mut expr: ast::Expr) -> Result<IndexedValue> {
     while let ast::Expr::Nested(inner) = expr {
         expr = *inner;
     }
     let label = match &expr {
-        ast::Expr::Identifier(name) => return Ok((IndexedValue::Column(identifier(name)), order)),
+        ast::Expr::Identifier(name) => return Ok(IndexedValue::Column(identifier(name))),
         ast::Expr::Function(function) => name_parts(&function.name)?.pop(),
         _ => None,
     };
     let label = label.unwrap_or_else(|| "expr".into());
-    Ok((IndexedValue::Expression { expr: Box::new(expr), label }, order))
+    Ok(IndexedValue::Expression { expr: Box::new(expr), label })
 }

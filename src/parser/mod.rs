@@ -21,6 +21,7 @@ mod definition;
 mod depth;
 mod dialect;
 mod expression;
+mod extension;
 mod index;
 mod jobs;
 mod keywords;
@@ -32,6 +33,7 @@ mod session;
 mod source;
 mod statement;
 mod statement_parser;
+mod storage_hint;
 mod subscribe;
 mod table;
 mod template;
@@ -54,12 +56,14 @@ pub use connector::{
 pub use constraint::{
     ConstraintDefinition, ConstraintRule, ForeignKeyAction, ForeignKeyDefinition,
 };
-pub use index::{CreateIndex, IndexedValue};
+pub use extension::ExtensionStatement;
+pub use index::{CreateIndex, IndexElement, IndexedValue};
 pub use markers::*;
 pub use refusal::Refusable;
 pub use role::without_passwords;
 pub use source::Source;
 pub use statement::*;
+pub use storage_hint::StorageHint;
 pub use table::{Copied, CreateTable, TableElement};
 pub use template::{Template, template};
 pub use traversal::{TraversalClauses, is_traversal_marker, traversal_clauses};
@@ -116,6 +120,15 @@ pub fn parse_type(sql: &str) -> Result<ast::DataType> {
 /// The name that an identifier stands for: folded unless quoted, and truncated.
 pub fn identifier(ident: &ast::Ident) -> String {
     fold(&ident.value, ident.quote_style.is_some())
+}
+
+/// The name that the schema in `OPERATOR(schema.symbol)` stands for. sqlparser keeps it as text,
+/// with any quotes.
+pub fn parse_operator_schema(written: &str) -> String {
+    match written.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
+        Some(quoted) => fold(quoted, true),
+        None => fold(written, false),
+    }
 }
 
 fn fold(word: &str, is_quoted: bool) -> String {

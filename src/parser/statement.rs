@@ -27,7 +27,8 @@ pub enum Statement {
     Type(Box<super::TypeStatement>),
     CreateView(Box<CreateView>),
     CreateTableAs(Box<CreateTableAs>),
-    CreateIndex(Box<Refusable<CreateIndex>>),
+    CreateIndex(Box<CreateIndex>),
+    Extension(super::ExtensionStatement),
     CreateSchema(Refusable<CreateSchema>),
     Truncate(Refusable<Truncate>),
     CreateSequence {
@@ -211,6 +212,7 @@ pub enum AlterAction {
     OwnerTo(RoleName),
     SwapWith(Name),
     Options(OptionChange),
+    Hint(super::StorageHint),
     /// `None` lifts the limit.
     SetRateLimit(Option<u64>),
     /// `None` is DEFAULT.
@@ -242,6 +244,8 @@ pub enum SequenceOption {
 pub enum CommentTarget {
     Object(ObjectKind, Name),
     Column { relation: Name, column: String },
+    Constraint { table: Name, name: String },
+    DomainConstraint { domain: Name, name: String },
 }
 
 #[derive(Clone, Debug)]

@@ -103,6 +103,7 @@ impl<'a> StatementParser<'a> {
             Self::session_statement,
             Self::access_statement,
             Self::connector_statement,
+            Self::extension_statement,
             Self::definition_statement,
             Self::job_statement,
             Self::copy_statement,

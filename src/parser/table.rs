@@ -1,5 +1,6 @@
 //! What follows the name in CREATE TABLE. sqlparser reads the columns and the constraints.
 
+use sqlparser::ast::TableConstraint;
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;
 
@@ -84,6 +85,10 @@ impl StatementParser<'_> {
         if let Some(constraint) = self.sqlparser(Parser::parse_optional_table_constraint)? {
             if self.eat("with") {
                 self.options()?;
+            }
+            // A new table has no rows, so its constraints are valid all the same.
+            if matches!(constraint, TableConstraint::Check(_) | TableConstraint::ForeignKey(_)) {
+                self.eat("not valid");
             }
             return Ok(Refusable(
                 ConstraintDefinition::of_table(constraint).map(TableElement::Constraint),

@@ -87,7 +87,6 @@ fn unsupported_ddl_parses_and_keeps_its_error() {
     let refusal = |sql: &str| match statement(sql) {
         Statement::CreateTable(table) => table.elements[0].get().err(),
         Statement::AlterTable(alter) => alter.changes[0].get().err(),
-        Statement::CreateIndex(index) => index.get().and_then(|index| index.keys[0].get()).err(),
         other => panic!("{other:?}"),
     };
     for (sql, state) in [
@@ -98,10 +97,7 @@ fn unsupported_ddl_parses_and_keeps_its_error() {
         ),
         ("CREATE TABLE t (PRIMARY KEY (lower(a)))", SqlState::SyntaxError),
         ("ALTER TABLE t ENABLE ROW LEVEL SECURITY", SqlState::FeatureNotSupported),
-        ("ALTER TABLE t ADD CHECK (a > 0) NOT VALID", SqlState::FeatureNotSupported),
-        ("CREATE INDEX ON t USING gin (a)", SqlState::FeatureNotSupported),
-        ("CREATE INDEX ON t USING nonesuch (a)", SqlState::UndefinedObject),
-        ("CREATE INDEX ON t (a int4_ops)", SqlState::FeatureNotSupported),
+        ("ALTER TABLE t ADD UNIQUE (a) NOT VALID", SqlState::FeatureNotSupported),
     ] {
         assert_eq!(refusal(sql).map(|error| error.state), Some(state), "{sql}");
     }

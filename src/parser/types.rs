@@ -268,9 +268,6 @@ impl StatementParser<'_> {
     }
 
     fn comment_on_type(&mut self) -> Result<TypeAction> {
-        let name = self.name()?;
-        self.expect("is")?;
-        let text = (!self.eat("null")).then(|| self.string()).transpose()?;
-        Ok(TypeAction::Comment { name, text: text.filter(|text| !text.is_empty()) })
+        Ok(TypeAction::Comment { name: self.name()?, text: self.comment_text()? })
     }
 }

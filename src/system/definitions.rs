@@ -9,6 +9,7 @@ use crate::catalog::{
     Catalog, CheckTiming, Column, Definition, ForeignKey, Identity, Index, IndexKey, KeyConstraint,
     MaterializedView, ReferentialAction, Relation, RelationKind, Sequence,
 };
+use crate::catalog::{IndexForm, OperatorClass};
 use crate::error::Result;
 use crate::plan::ColumnId;
 use crate::types::{quote_identifier, quote_literal};
@@ -84,8 +85,12 @@ pub(super) fn index_definition(
     let unique = if index.is_unique { "UNIQUE " } else { "" };
     let table = if is_pretty { names.shortest(on) } else { qualified_name(catalog, on) };
     let (name, keys) = (quote_identifier(&relation.name), keys(names, on, index, is_pretty)?);
-    let mut text = format!("CREATE {unique}INDEX {name} ON {table} USING btree ({keys})");
+    let method = index.form.method.name();
+    let mut text = format!("CREATE {unique}INDEX {name} ON {table} USING {method} ({keys})");
     text.push_str(nulls_clause(index));
+    if !relation.heap_parameters.is_empty() {
+        text += &format!(" WITH ({})", parameter_list(&relation.heap_parameters));
+    }
     if let Some(predicate) = &index.predicate {
         let predicate = restate::expression(names, on, predicate)?;
         text += " WHERE ";
@@ -99,14 +104,14 @@ pub fn index_keys(catalog: &Catalog, on: &Relation, index: &Index) -> Result<Str
 }
 
 fn keys(names: &Names, on: &Relation, index: &Index, is_pretty: bool) -> Result<String> {
-    let keys = index.keys.iter().map(|(key, order)| {
+    let keys = index.keys.iter().enumerate().map(|(place, (key, order))| {
         let order = match (order.descending, order.nulls_first) {
             (false, false) => "",
             (false, true) => " NULLS FIRST",
             (true, true) => " DESC",
             (true, false) => " DESC NULLS LAST",
         };
-        Ok(index_key(names, on, key, is_pretty)? + order)
+        Ok(index_key(names, on, key, is_pretty)? + &class_clause(names, &index.form, place) + order)
     });
     Ok(keys.collect::<Result<Vec<_>>>()?.join(", "))
 }
@@ -119,6 +124,26 @@ fn index_key(names: &Names, on: &Relation, key: &IndexKey, is_pretty: bool) -> R
             other => format!("({})", if is_pretty { other.text } else { other.enclosed() }),
         },
     })
+}
+
+/// Returns a key's operator class with a space before it, or nothing for the default class.
+fn class_clause(names: &Names, form: &IndexForm, place: usize) -> String {
+    let Some(name) = form.class_name(place) else { return String::new() };
+    let extension = OperatorClass::named(form.method, name).and_then(|class| class.extension);
+    let name = extension.map_or_else(|| name.to_owned(), |it| names.of_member(it, name));
+    match &form.classes[place].options[..] {
+        [] => format!(" {name}"),
+        options => format!(" {name} ({})", parameter_list(options)),
+    }
+}
+
+/// As in PostgreSQL, a value is quoted unless it could be a name.
+fn parameter_list(parameters: &[(String, String)]) -> String {
+    let items = parameters.iter().map(|(name, value)| match quote_identifier(value) == **value {
+        true => format!("{name}={value}"),
+        false => format!("{name}={}", quote_literal(value)),
+    });
+    items.collect::<Vec<_>>().join(", ")
 }
 
 fn nulls_clause(index: &Index) -> &'static str {
@@ -141,7 +166,8 @@ pub(super) fn constraint_definition(
         Rule::Foreign(key) => foreign_key(names, table, key),
         Rule::Check(check) => {
             let condition = restate::expression(names, table, &check.condition)?;
-            format!("CHECK ({})", if is_pretty { condition.text } else { condition.enclosed() })
+            let condition = if is_pretty { condition.text } else { condition.enclosed() };
+            format!("CHECK ({condition}){}", if check.is_unvalidated { " NOT VALID" } else { "" })
         }
     })
 }

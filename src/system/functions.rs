@@ -11,7 +11,7 @@ use super::{ServerState, activity, privileges, restate};
 use crate::access::Checker;
 use crate::backends::Signal;
 use crate::binder::BindContext;
-use crate::catalog::{Privileges, Relation, RelationKind, RoleId, SchemaId};
+use crate::catalog::{IndexMethod, Privileges, Relation, RelationKind, RoleId, SchemaId};
 use crate::config;
 use crate::epoch::Snapshot;
 use crate::error::{Error, Result, bail};
@@ -176,13 +176,15 @@ fn view_definition(caller: &Caller, relation: Option<&Relation>) -> Result<Optio
 
 /// Keys are counted from 1.
 fn key_property(index: &Relation, key: i32, property: &str) -> Option<bool> {
-    let (_, order) = index.as_index()?.keys.get(usize::try_from(key).ok()?.checked_sub(1)?)?;
+    let index = index.as_index()?;
+    let (_, order) = index.keys.get(usize::try_from(key).ok()?.checked_sub(1)?)?;
+    let is_ordered = index.form.method == IndexMethod::Btree;
     Some(match &*property.to_ascii_lowercase() {
-        "asc" => !order.descending,
+        "asc" => is_ordered && !order.descending,
         "desc" => order.descending,
         "nulls_first" => order.nulls_first,
-        "nulls_last" => !order.nulls_first,
-        "orderable" => true,
+        "nulls_last" => is_ordered && !order.nulls_first,
+        "orderable" => is_ordered,
         "distance_orderable" => false,
         _ => return None,
     })

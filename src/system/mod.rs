@@ -28,6 +28,7 @@ pub use functions::{Caller, call};
 pub use keys::indexes;
 pub use names::{object_id, object_name, qualified_name, type_name};
 pub use options::pinned_zone;
+pub use pg_catalog::extensions::OWN_EXTENSION;
 pub use sizes::{Sizes, reads_sizes};
 pub use views::views;
 

@@ -3,7 +3,7 @@
 use super::RW_CATALOG;
 use super::pg_catalog::{procedures, roles, types};
 use crate::binder::{BindContext, catalog_type};
-use crate::catalog::{Catalog, Relation, SchemaId};
+use crate::catalog::{Catalog, Extension, Relation, SchemaId};
 use crate::error::{Error, Result, bail, sql_error};
 use crate::parser::{self, Name};
 use crate::plan::RelationId;
@@ -35,6 +35,19 @@ impl<'a> Names<'a> {
         match self.is_visible(relation) {
             true => quote_identifier(&relation.name).into(),
             false => qualified_name(self.catalog, relation),
+        }
+    }
+
+    /// Writes the name of an extension's function, type or operator class.
+    pub fn of_member(&self, extension: Extension, name: &str) -> String {
+        let home = self.catalog.extension_schema(extension);
+        let hidden =
+            home.filter(|it| *it != SchemaId::PG_CATALOG && !self.search_path.contains(it));
+        match hidden.and_then(|schema| self.catalog.schema(schema)) {
+            Some(schema) => {
+                format!("{}.{}", quote_identifier(&schema.name), quote_identifier(name))
+            }
+            None => quote_identifier(name).into(),
         }
     }
 

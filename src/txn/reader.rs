@@ -239,9 +239,9 @@ impl StatementReader {
 }
 
 /// Returns an index's key columns if lookups can use it, which requires that it has neither
-/// expressions nor a predicate, and is not just the name of the table's own key.
+/// expressions nor a predicate, and that it has entries of its own.
 pub fn lookup_columns(index: &Index) -> Option<Vec<(ColumnId, SortOrder)>> {
-    if index.is_storage_key || index.predicate.is_some() {
+    if index.is_storage_key || index.predicate.is_some() || index.form.method.is_only_recorded() {
         return None;
     }
     let column = |(key, order): &(IndexKey, SortOrder)| match key {

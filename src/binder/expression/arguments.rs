@@ -92,7 +92,11 @@ impl Binder<'_> {
             [schema, name] if ["pg_catalog", "information_schema"].contains(&schema.as_str()) => {
                 name.clone()
             }
-            [schema, _] if self.context.catalog.schema_named(schema).is_none() => {
+            // The schema that a stored definition names may have been renamed since.
+            [schema, _]
+                if self.names.stored.is_empty()
+                    && self.context.catalog.schema_named(schema).is_none() =>
+            {
                 bail!(InvalidSchemaName, "schema \"{schema}\" does not exist")
             }
             _ => parts.join("."),

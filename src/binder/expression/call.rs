@@ -42,7 +42,9 @@ impl Binder<'_> {
         if !call.within_group.is_empty() {
             return self.ordered_set(&call, args, references);
         }
-        let resolved = match resolve_function(&call.name, &types_of(&args)) {
+        let types = types_of(&args);
+        let of_extension = self.extension_function(&call.name, &types);
+        let resolved = match of_extension.map_or_else(|| resolve_function(&call.name, &types), Ok) {
             Ok(resolved) => resolved,
             Err(error) => {
                 // `int4(x)` is a cast.

@@ -2,7 +2,7 @@
 
 use sqlparser::ast;
 
-use super::operator::{operand_types, symbol_of};
+use super::operator::operand_types;
 use super::unparenthesized;
 use crate::binder::coerce::Operand;
 use crate::binder::position::{self, Blame};
@@ -79,7 +79,7 @@ impl Binder<'_> {
         right: &ast::Expr,
         all: bool,
     ) -> Result<Expr> {
-        let symbol = symbol_of(op)?;
+        let symbol = self.symbol_of(op)?;
         let at = position::of_operator(left, symbol.len() + " ANY (".len(), right);
         if let ast::Expr::Subquery(query) = unparenthesized(right) {
             return self.quantified_subquery(left, &symbol, query, all).blame(at);

@@ -10,6 +10,7 @@ use crate::binder::position::{self, Blame};
 use crate::binder::state::Binder;
 use crate::error::{Error, Result, bail};
 use crate::expr::{CompareOp, Expr, ExprKind, comparison_types, resolve_operator};
+use crate::expr::{Extension, resolve_in_extension};
 use crate::parser::{SymmetricBetween, symmetric_between};
 use crate::types::DataType;
 
@@ -18,26 +19,16 @@ fn comparison(symbol: &str) -> Option<CompareOp> {
     [Eq, NotEq, Lt, LtEq, Gt, GtEq].into_iter().find(|op| op.symbol() == symbol)
 }
 
-pub fn symbol_of(op: &BinaryOperator) -> Result<String> {
-    let symbol = match op {
-        BinaryOperator::PGCustomBinaryOperator(name) => match &name[..] {
-            [symbol] => symbol.clone(),
-            [schema, symbol] if schema.trim_matches('"').eq_ignore_ascii_case("pg_catalog") => {
-                symbol.clone()
-            }
-            _ => bail!(UndefinedFunction, "operator does not exist: {}", name.join(".")),
-        },
-        other => other.to_string(),
-    };
-    Ok(if symbol == "!=" { "<>".into() } else { symbol })
-}
-
 /// The types to which an operator casts operands of these two types.
 pub fn operand_types(symbol: &str, left: DataType, right: DataType) -> Result<[DataType; 2]> {
     if comparison(symbol).is_some() {
         return comparison_types(symbol, left, right).map(Into::into);
     }
-    let resolved = resolve_operator(symbol, &[left, right])?;
+    // The caller goes on to bind the operator, which fails if its extension has not been created.
+    let resolved = resolve_operator(symbol, &[left, right]).or_else(|error| {
+        let mut all = Extension::ALL.into_iter();
+        all.find_map(|it| resolve_in_extension(it, symbol, &[left, right])).ok_or(error)
+    })?;
     Ok([resolved.arg_types[0], resolved.arg_types[1]])
 }
 
@@ -57,6 +48,21 @@ fn signed_number(expr: &ast::Expr) -> Option<(bool, &str)> {
 }
 
 impl Binder<'_> {
+    pub fn symbol_of(&mut self, op: &BinaryOperator) -> Result<String> {
+        let symbol = match op {
+            BinaryOperator::PGCustomBinaryOperator(name) => match &name[..] {
+                [symbol] => symbol.clone(),
+                [schema, symbol] => {
+                    self.check_operator_schema(schema, symbol)?;
+                    symbol.clone()
+                }
+                _ => bail!(UndefinedFunction, "operator does not exist: {}", name.join(".")),
+            },
+            other => other.to_string(),
+        };
+        Ok(if symbol == "!=" { "<>".into() } else { symbol })
+    }
+
     /// The fields of a row that is written as a list. Such rows compare field by field.
     pub fn listed_fields(&self, row: &Operand) -> Option<Vec<Operand>> {
         let ExprKind::Record { fields, names: None } = &row.expr.kind else { return None };
@@ -92,7 +98,7 @@ impl Binder<'_> {
         if let Some(SymmetricBetween { is_negated, bounds }) = symmetric_between(op, right) {
             return Ok(negated_if(is_negated, self.between(left, bounds, true)?));
         }
-        let (symbol, first) = (symbol_of(op)?, self.operand(left)?);
+        let (symbol, first) = (self.symbol_of(op)?, self.operand(left)?);
         let bound = match (unparenthesized(right), self.listed_fields(&first)) {
             (ast::Expr::Subquery(query), Some(fields)) => {
                 let row = self.row_subquery(query, fields.len())?;
@@ -139,7 +145,9 @@ impl Binder<'_> {
     }
 
     fn operator(&mut self, symbol: &str, operands: Vec<Operand>) -> Result<Expr> {
-        let resolved = resolve_operator(symbol, &types_of(&operands))?;
+        let types = types_of(&operands);
+        let of_extension = self.extension_operator(symbol, &types);
+        let resolved = of_extension.map_or_else(|| resolve_operator(symbol, &types), Ok)?;
         let args = self.coerce_all(operands, &resolved.arg_types)?;
         Ok(Expr {
             kind: ExprKind::Call { function: resolved.function, args },

@@ -118,7 +118,7 @@ fn add_check(
         name
     });
     check_is_free(domain, &name)?;
-    domain.checks.push(DomainCheck { name: name.clone(), condition, is_valid });
+    domain.checks.push(DomainCheck { name: name.clone(), condition, is_valid, comment: None });
     domain.checks.sort_by(|a, b| a.name.cmp(&b.name));
     Ok(name)
 }

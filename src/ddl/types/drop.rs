@@ -2,14 +2,14 @@
 //!
 //! With CASCADE, a type takes along the domains over it, and the views and indexes that mention it.
 //! A table only loses its columns of that type, and the defaults and checks that mention it. So
-//! does another domain.
+//! does another domain. An extension is dropped by the same rules, for what mentions its members.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::{find_type, no_type, require_ownership, shown_name};
 use crate::catalog::{
-    CatalogChange, Column, Definition, EntryId, NamedType, Relation, RelationKind,
+    CatalogChange, Column, Definition, EntryId, Extension, NamedType, Relation, RelationKind,
 };
 use crate::ddl::DdlContext;
 use crate::ddl::alter_table::drop_column;
@@ -56,10 +56,12 @@ pub struct TypeRemoval {
     pub named: Vec<TypeId>,
     /// These are dropped only with CASCADE. Each has a description of what it depends on.
     pub dependents: Vec<(TypeId, String)>,
+    /// One that is dropped only with CASCADE has a description of what it depends on.
+    pub extensions: Vec<(Extension, Option<String>)>,
 }
 
-/// All the types that go, each with its description.
-pub struct DoomedTypes(BTreeMap<TypeId, String>);
+/// All the types that go, each with its description, and the extensions that go.
+pub struct DoomedTypes(BTreeMap<TypeId, String>, BTreeSet<Extension>);
 
 /// The descriptions of a dependent object and of what it depends on.
 type Cascade = (String, String);
@@ -68,6 +70,10 @@ impl DoomedTypes {
     /// Adds to `cascaded` the types that go although the statement does not name them.
     pub fn find(ddl: &DdlContext, removal: &TypeRemoval, cascaded: &mut Vec<Cascade>) -> Self {
         let mut doomed = BTreeMap::new();
+        for (extension, cause) in &removal.extensions {
+            cascaded.extend(cause.clone().map(|on| (describe_extension(*extension), on)));
+        }
+        let extensions = removal.extensions.iter().map(|(extension, _)| *extension).collect();
         for entry in ddl.catalog().types() {
             let listed = removal.dependents.iter().find(|(id, _)| *id == entry.id());
             let base = entry.base_id().and_then(|base| doomed.get(&base));
@@ -78,7 +84,7 @@ impl DoomedTypes {
                 doomed.insert(entry.id(), describe(ddl, entry));
             }
         }
-        Self(doomed)
+        Self(doomed, extensions)
     }
 
     /// The views and indexes that cannot stay, each with the description of a type that it needs.
@@ -96,7 +102,20 @@ impl DoomedTypes {
             let users = catalog.users_of_type(*id).filter(|it| it.is_published && needs(it, *id));
             users.map(|user| (user.clone(), description.clone()))
         });
-        users.collect()
+        let others = self.users_of_extensions(ddl).into_iter();
+        users.chain(others.filter(|(user, _)| user.as_table().is_none())).collect()
+    }
+
+    /// The relations that need a doomed extension, each with its description.
+    fn users_of_extensions(&self, ddl: &DdlContext) -> Vec<(Arc<Relation>, String)> {
+        if self.1.is_empty() {
+            return Vec::new();
+        }
+        let with_cause = |user: &Arc<Relation>| {
+            let cause = *user.extensions().intersection(&self.1).next()?;
+            Some((user.clone(), describe_extension(cause)))
+        };
+        ddl.catalog().relations().filter(|it| it.is_published).filter_map(with_cause).collect()
     }
 
     /// Describes what the tables and the domains that stay will lose.
@@ -159,13 +178,18 @@ impl DoomedTypes {
             }
         }
         self.0.keys().for_each(|id| ddl.stage(CatalogChange::Delete(EntryId::Type(*id))));
+        for installed in ddl.catalog().extensions().filter(|it| self.1.contains(&it.extension)) {
+            ddl.stage(CatalogChange::Delete(EntryId::Extension(installed.id)));
+        }
         Ok(())
     }
 
     /// The tables that use a doomed type, and stay.
     fn tables(&self, ddl: &DdlContext, doomed: &Doomed) -> Vec<Arc<Relation>> {
         let catalog = ddl.catalog();
+        let others = self.users_of_extensions(ddl);
         let users = self.0.keys().flat_map(|id| catalog.users_of_type(*id));
+        let users = users.chain(others.iter().map(|(user, _)| user));
         let tables = users.filter(|it| it.is_published && it.as_table().is_some());
         let ids: BTreeSet<RelationId> = tables.map(|table| table.id).collect();
         let staying = ids.into_iter().filter(|id| !doomed.contains_key(id));
@@ -180,7 +204,9 @@ impl DoomedTypes {
     }
 
     fn mentioned(&self, definition: &Definition) -> Option<String> {
-        definition.types().find_map(|id| self.0.get(&id).cloned())
+        let extension = definition.extensions().find(|it| self.1.contains(it));
+        let ty = definition.types().find_map(|id| self.0.get(&id).cloned());
+        ty.or_else(|| extension.map(describe_extension))
     }
 
     /// Describes a doomed type or relation that the definition mentions.
@@ -188,6 +214,10 @@ impl DoomedTypes {
         let relation = definition.resolved_names.iter().find_map(|it| doomed.get(&it.relation));
         relation.map(|relation| ddl.describe(relation)).or_else(|| self.mentioned(definition))
     }
+}
+
+fn describe_extension(extension: Extension) -> String {
+    format!("extension {}", extension.name())
 }
 
 fn describe(ddl: &DdlContext, entry: &NamedType) -> String {

@@ -71,6 +71,23 @@ fn alter(ddl: &DdlContext, mut entry: NamedType, change: &TypeChange) -> Result<
     Ok(())
 }
 
+/// COMMENT ON CONSTRAINT ... ON DOMAIN.
+pub fn comment_on_check(
+    ddl: &DdlContext,
+    domain: &[String],
+    name: &str,
+    comment: Option<String>,
+) -> Result<()> {
+    let mut entry = owned_type(ddl, domain, true)?;
+    let domain = shown_name(ddl, &entry);
+    let Some(check) = entry.checks.iter_mut().find(|check| check.name == name) else {
+        bail!(UndefinedObject, "constraint \"{name}\" for domain {domain} does not exist");
+    };
+    check.comment = comment;
+    ddl.stage(entry);
+    Ok(())
+}
+
 /// Returns an entry that has no default and no constraints, and has not been staged.
 fn new_type(ddl: &DdlContext, name: &[String], shape: TypeShape) -> Result<NamedType> {
     let new_name = resolve_new_name(ddl, name)?;

@@ -12,6 +12,7 @@ mod conditional;
 mod datetime;
 mod encoding;
 mod enums;
+pub(super) mod extensions;
 mod format;
 mod joins;
 pub(super) mod json;

@@ -59,6 +59,19 @@ impl Input<'_> {
         self.within(self.text.trim().parse().map_err(|_| self.invalid())?, range)
     }
 
+    /// Reads a number from 0 to 1.
+    pub fn fraction(self) -> Result<String> {
+        let number = self.text.trim().parse().ok().filter(|it: &f64| !it.is_nan());
+        let (number, name) = (number.ok_or_else(|| self.invalid())?, self.name);
+        if !(0.0..=1.0).contains(&number) {
+            bail!(
+                InvalidParameterValue,
+                "{number} is outside the valid range for parameter \"{name}\" (0 .. 1)"
+            );
+        }
+        Ok(number.to_string())
+    }
+
     /// Reads a timeout, where zero means no limit.
     pub fn timeout(self, effect: &mut Option<Duration>) -> Result<String> {
         let (milliseconds, shown) = self.quantity(TIME_UNITS)?;

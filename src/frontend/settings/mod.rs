@@ -229,7 +229,7 @@ pub fn canonical_name(name: &str) -> &str {
 }
 
 fn is_custom(name: &str) -> bool {
-    name.contains('.') && name.split('.').all(|part| !part.is_empty())
+    name.contains('.') && name.split('.').all(|part| !part.is_empty()) && find(name).is_err()
 }
 
 fn find(name: &str) -> Result<(usize, &'static Setting)> {

@@ -136,6 +136,13 @@ pub static SETTINGS: &[Setting] = &[
     fixed("max_identifier_length", "63"),
     fixed("max_index_keys", "32"),
     fixed("max_prepared_transactions", "0"),
+    // Extensions.
+    setting("pg_trgm.similarity_threshold", "0.3", |input, _| input.fraction())
+        .about("The least similarity for which % is true."),
+    setting("pg_trgm.word_similarity_threshold", "0.6", |input, _| input.fraction())
+        .about("The least word similarity for which <% and %> are true."),
+    setting("pg_trgm.strict_word_similarity_threshold", "0.5", |input, _| input.fraction())
+        .about("The least strict word similarity for which <<% and %>> are true."),
     // What scripts for RisingWave set.
     inert_switch("rw_implicit_flush", "on"),
     inert_switch("implicit_flush", "on"),

@@ -138,6 +138,9 @@ fn description(catalog: &Catalog, relation: &Relation) -> Result<Vec<Row>> {
         let noun = match index.constraint {
             Some(KeyConstraint::PrimaryKey) => "primary key",
             _ if index.is_unique => "unique index",
+            _ if index.form.method.is_only_recorded() => {
+                &format!("{} index", index.form.method.name())
+            }
             _ => "index",
         };
         let keys = system::index_keys(catalog, relation, index)?;

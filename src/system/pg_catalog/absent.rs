@@ -11,8 +11,6 @@ pub(super) const TABLES: &[SystemTable] = &[
     empty(2603, "pg_amproc",
         "oid oid, amprocfamily oid, amproclefttype oid, amprocrighttype oid, amprocnum int2,
          amproc regproc"),
-    empty(11_250, "pg_available_extensions",
-        "name name, default_version text, installed_version text, comment text"),
     empty(2607, "pg_conversion",
         "oid oid, conname name, connamespace oid, conowner oid, conforencoding int4,
          contoencoding int4, conproc regproc, condefault bool"),

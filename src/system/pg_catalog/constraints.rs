@@ -75,6 +75,22 @@ impl<'a> Constraint<'a> {
         catalog.relations().flat_map(|table| Self::all_of(catalog, table)).find(|it| it.oid == oid)
     }
 
+    pub fn is_valid(&self) -> bool {
+        match self.rule {
+            Rule::Key(..) => true,
+            Rule::Check(check) => !check.is_unvalidated,
+            Rule::Foreign(key) => key.is_valid,
+        }
+    }
+
+    pub fn comment(&self) -> &'a Option<String> {
+        match self.rule {
+            Rule::Key(_, index) => &index.constraint_comment,
+            Rule::Check(check) => &check.comment,
+            Rule::Foreign(key) => &key.comment,
+        }
+    }
+
     pub(super) fn columns(&self) -> Vec<ColumnId> {
         match self.rule {
             Rule::Key(_, index) => {
@@ -113,6 +129,7 @@ fn indexes(sources: &Sources) -> Result<Vec<Row>> {
             Datum::Int2(i16::from(order.descending) | i16::from(order.nulls_first) << 1)
         });
         let key_types = || relation.columns.iter().take(index.keys.len()).map(|column| column.ty);
+        let classes = relation.operator_classes();
         rows.push(row![
             oid(relation.id.0),
             oid(index.on.0),
@@ -124,7 +141,7 @@ fn indexes(sources: &Sources) -> Result<Vec<Row>> {
             is_finished(sources.catalog, relation),
             Datum::vector(numbers.map(Datum::Int2).collect()),
             Datum::vector(key_types().map(|ty| oid(types::collation(ty))).collect()),
-            Datum::vector(key_types().map(|ty| oid(types::operator_class(ty))).collect()),
+            Datum::vector(classes.map(|class| oid(class.map_or(0, |it| it.oid))).collect()),
             Datum::vector(options.collect()),
             (!expressions.is_empty()).then(|| expressions.join(", ")),
             index.predicate.as_ref().map(show).transpose()?,
@@ -159,7 +176,7 @@ fn constraints(sources: &Sources) -> Result<Vec<Row>> {
             kind,
             timing != CheckTiming::NotDeferrable,
             timing == CheckTiming::InitiallyDeferred,
-            foreign.is_none_or(|key| key.is_valid),
+            constraint.is_valid(),
             oid(table.id.0),
             oid(0),
             oid(index),

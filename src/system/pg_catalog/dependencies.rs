@@ -3,39 +3,29 @@
 use std::collections::BTreeSet;
 
 use super::constraints::{Constraint, Rule};
+use super::extensions::OWN_EXTENSION_ID;
 use super::user_types::DomainConstraint;
 use super::{PG_ATTRDEF, PG_CLASS, PG_CONSTRAINT, PG_EXTENSION, PG_NAMESPACE, PG_REWRITE};
-use super::{PG_TYPE, column_number, part_oid};
+use super::{PG_OPCLASS, PG_OPFAMILY, PG_TYPE, column_number, part_oid};
 use crate::catalog::{
     Catalog, Definition, KeyConstraint, NamedType, Relation, RelationKind, SchemaId,
 };
+use crate::catalog::{Extension, InstalledExtension, OperatorClass};
 use crate::error::Result;
 use crate::plan::{ColumnId, RelationId};
 use crate::system::table::{SystemTable, oid, row, table};
 use crate::system::{FRESHET_CATALOG, RW_CATALOG, Sources, tables};
 use crate::types::Row;
 
-/// Freshet's own schemas are members of a built-in extension, which keeps them out of dumps.
-const EXTENSION_ID: u32 = 11_003;
 const EXTENSION_SCHEMAS: [SchemaId; 2] = [FRESHET_CATALOG, RW_CATALOG];
 
-pub(super) const TABLES: &[SystemTable] = &[
-    table(
-        2608,
-        "pg_depend",
-        "classid oid, objid oid, objsubid int4, refclassid oid, refobjid oid, refobjsubid int4,
+pub(super) const TABLES: &[SystemTable] = &[table(
+    2608,
+    "pg_depend",
+    "classid oid, objid oid, objsubid int4, refclassid oid, refobjid oid, refobjsubid int4,
          deptype char",
-        dependencies,
-    ),
-    table(
-        PG_EXTENSION,
-        "pg_extension",
-        "oid oid, extname name = freshet, extowner oid = 10, extnamespace oid = 11,
-         extrelocatable bool = f, extversion text, extconfig oid[] = NULL,
-         extcondition text[] = NULL",
-        |_| Ok(vec![row![oid(EXTENSION_ID), env!("CARGO_PKG_VERSION")]]),
-    ),
-];
+    dependencies,
+)];
 
 // The values of `deptype`. In order: dropping the referenced object needs CASCADE, takes the
 // dependent along, or is the only way to drop the dependent.
@@ -66,7 +56,14 @@ fn dependencies(sources: &Sources) -> Result<Vec<Row>> {
     let members = built_in.filter(|(schema, _)| EXTENSION_SCHEMAS.contains(schema));
     let members = members.map(|(_, id)| (PG_CLASS, id));
     for member in members.chain(EXTENSION_SCHEMAS.map(|schema| (PG_NAMESPACE, schema.0))) {
-        edges.add(member, (PG_EXTENSION, EXTENSION_ID), MEMBER);
+        edges.add(member, (PG_EXTENSION, OWN_EXTENSION_ID), MEMBER);
+    }
+    sources.catalog.extensions().for_each(|installed| edges.add_extension(installed));
+    for relation in sources.user_relations() {
+        edges.add_needs(sources.catalog, (PG_CLASS, relation.id.0), relation.extensions());
+    }
+    for entry in sources.catalog.types() {
+        edges.add_needs(sources.catalog, (PG_TYPE, entry.id().0), entry.extensions());
     }
 
     let rows = edges.0.into_iter().map(|(from, to, column, kind)| {
@@ -111,6 +108,29 @@ impl Edges {
             self.add_columns(from, resolved.relation, &resolved.used, NORMAL);
         }
         definition.types().for_each(|id| self.add(from, (PG_TYPE, id.0), NORMAL));
+    }
+
+    /// pg_dump leaves out an extension's members, because CREATE EXTENSION brings them back.
+    fn add_extension(&mut self, installed: &InstalledExtension) {
+        let this = (PG_EXTENSION, installed.id.0);
+        self.add(this, (PG_NAMESPACE, installed.schema.0), NORMAL);
+        let classes = OperatorClass::all().iter();
+        for class in classes.filter(|class| class.extension == Some(installed.extension)) {
+            self.add((PG_OPCLASS, class.oid), this, MEMBER);
+            self.add((PG_OPFAMILY, class.oid), this, MEMBER);
+        }
+    }
+
+    /// PostgreSQL has a dependency on each member that is used. These are on whole extensions.
+    fn add_needs(
+        &mut self,
+        catalog: &Catalog,
+        from: Object,
+        needed: impl IntoIterator<Item = Extension>,
+    ) {
+        for installed in needed.into_iter().filter_map(|it| catalog.extension(it)) {
+            self.add(from, (PG_EXTENSION, installed.id.0), NORMAL);
+        }
     }
 
     fn add_type(&mut self, entry: &NamedType) {

@@ -1,6 +1,8 @@
 //! Comments.
 
-use super::{PG_CLASS, PG_NAMESPACE, PG_TYPE, column_number};
+use super::constraints::Constraint;
+use super::user_types::DomainConstraint;
+use super::{PG_CLASS, PG_CONSTRAINT, PG_EXTENSION, PG_NAMESPACE, PG_TYPE, column_number};
 use crate::catalog::{Catalog, SchemaId};
 use crate::error::Result;
 use crate::plan::{ColumnId, RelationId};
@@ -28,6 +30,18 @@ fn descriptions(sources: &Sources) -> Result<Vec<Row>> {
     for entry in sources.catalog.types() {
         add(entry.id().0, PG_TYPE, 0, &entry.comment);
     }
+    for installed in sources.catalog.extensions() {
+        add(installed.id.0, PG_EXTENSION, 0, &installed.comment);
+    }
+    for constraint in DomainConstraint::all(sources.catalog) {
+        add(constraint.oid, PG_CONSTRAINT, 0, &constraint.check.comment);
+    }
+    // A lookup finds relations by their own OIDs, and so misses the tables of constraints.
+    for table in sources.catalog.relations().filter(|it| it.is_published) {
+        for constraint in Constraint::all_of(sources.catalog, table) {
+            add(constraint.oid, PG_CONSTRAINT, 0, constraint.comment());
+        }
+    }
     for relation in sources.user_relations() {
         add(relation.id.0, PG_CLASS, 0, &relation.comment);
         for (id, column) in relation.live_columns() {
@@ -44,6 +58,13 @@ pub fn of_object(catalog: &Catalog, oid: u32, class: Option<&str>) -> Option<Str
         (_, None | Some("pg_type")) if let Some(entry) = catalog.named_type(TypeId(oid)) => {
             entry.comment.clone()
         }
+        (_, Some("pg_extension")) => {
+            catalog.extensions().find(|it| it.id.0 == oid)?.comment.clone()
+        }
+        (_, Some("pg_constraint")) => match Constraint::find(catalog, oid) {
+            Some(constraint) => constraint.comment().clone(),
+            None => DomainConstraint::all(catalog).find(|it| it.oid == oid)?.check.comment.clone(),
+        },
         (_, None | Some("pg_namespace")) => catalog.schema(SchemaId(oid))?.comment.clone(),
         _ => None,
     }

@@ -7,6 +7,7 @@ mod absent;
 pub(super) mod constraints;
 mod dependencies;
 pub(super) mod descriptions;
+pub(super) mod extensions;
 pub(super) mod procedures;
 mod relations;
 pub(super) mod roles;
@@ -25,6 +26,7 @@ pub(super) const FAMILIES: &[&[SystemTable]] = &[
     constraints::TABLES,
     dependencies::TABLES,
     descriptions::TABLES,
+    extensions::TABLES,
     locks::TABLES,
     procedures::TABLES,
     relations::TABLES,
@@ -40,13 +42,14 @@ const PG_CLASS: u32 = 1259;
 const PG_CONSTRAINT: u32 = 2606;
 const PG_EXTENSION: u32 = 3079;
 const PG_NAMESPACE: u32 = 2615;
+const PG_OPCLASS: u32 = 2616;
+const PG_OPFAMILY: u32 = 2753;
 const PG_REWRITE: u32 = 2618;
 const PG_TYPE: u32 = 1247;
 
 pub(super) const DATABASE_ID: u32 = 5;
 const PG_CATALOG: u32 = SchemaId::PG_CATALOG.0;
 const HEAP: u32 = 2;
-const BTREE: u32 = 403;
 
 /// The OID of a default or of a check, which have no id of their own. It lies above those of
 /// relations, and below 2^31 because drivers read OIDs as signed.

@@ -1,7 +1,7 @@
 //! Schemas, relations and their columns.
 
 use super::types::{self, TypeStorage};
-use super::{BTREE, HEAP, PG_ATTRDEF, PG_CLASS, PG_NAMESPACE, PG_REWRITE};
+use super::{HEAP, PG_ATTRDEF, PG_CLASS, PG_NAMESPACE, PG_REWRITE};
 use super::{column_number, part_oid, roles};
 use crate::catalog::{Catalog, Column, Identity, Job, Relation, RelationKind};
 use crate::error::Result;
@@ -74,11 +74,11 @@ fn classes(sources: &Sources) -> Result<Vec<Row>> {
         Sizes { catalog, snapshot: sources.snapshot, maintainer: sources.server.maintainer };
     let rows = sources.relations().map(|relation| {
         // Tools pass over TOAST tables, which likewise hold what belongs to another relation.
-        let (kind, method) = match relation.kind {
+        let (kind, method) = match &relation.kind {
             RelationKind::Table(_) | RelationKind::System => ("r", HEAP),
             RelationKind::View(_) => ("v", 0),
             RelationKind::MaterializedView(_) => ("m", HEAP),
-            RelationKind::Index(_) => ("i", BTREE),
+            RelationKind::Index(index) => ("i", index.form.method.oid()),
             RelationKind::Sequence(_) => ("S", 0),
             RelationKind::Internal(_) => ("t", HEAP),
         };

@@ -1,7 +1,7 @@
 //! The server as a whole: its database and its settings.
 
+use super::DATABASE_ID;
 use super::roles::database_acl;
-use super::{BTREE, DATABASE_ID, HEAP};
 use crate::config;
 use crate::error::Result;
 use crate::system::Sources;
@@ -26,9 +26,6 @@ pub(super) const TABLES: &[SystemTable] = &[
          spcoptions text[] = NULL",
         |_| Ok(vec![row!["pg_default"]]),
     ),
-    table(2601, "pg_am", "oid oid, amname name, amhandler regproc = -, amtype char", |_| {
-        Ok(vec![row![oid(HEAP), "heap", "t"], row![oid(BTREE), "btree", "i"]])
-    }),
     table(
         11_200,
         "pg_settings",

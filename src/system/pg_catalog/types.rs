@@ -1,6 +1,6 @@
-//! Types, and their casts, collations and orders.
+//! Types, and their casts and collations.
 
-use super::{BTREE, PG_CATALOG, PG_TYPE, procedures, user_types};
+use super::{PG_CATALOG, PG_TYPE, procedures, user_types};
 use crate::catalog::{NamedType, RoleId};
 use crate::error::Result;
 use crate::expr::{CastContext, Param, can_cast};
@@ -11,7 +11,6 @@ use crate::types::{Category, DataType, Row};
 const DEFAULT_COLLATION: u32 = 100;
 const C_COLLATION: u32 = 950;
 const POSIX_COLLATION: u32 = 951;
-const FIRST_CLASS_ID: u32 = 10_000;
 const FIRST_CAST_ID: u32 = 10_100;
 
 pub(super) const TABLES: &[SystemTable] = &[
@@ -47,25 +46,6 @@ pub(super) const TABLES: &[SystemTable] = &[
                 row![oid(C_COLLATION), "C", "c", "C", "C"],
                 row![oid(POSIX_COLLATION), "POSIX", "c", "POSIX", "POSIX"],
             ])
-        },
-    ),
-    table(
-        2616,
-        "pg_opclass",
-        "oid oid, opcmethod oid, opcname name, opcnamespace oid = 11, opcowner oid = 10,
-         opcfamily oid, opcintype oid, opcdefault bool = t, opckeytype oid = 0",
-        |_| {
-            let class = |(id, name, input)| row![oid(id), oid(BTREE), name, oid(id), oid(input)];
-            Ok(operator_classes().map(class).collect())
-        },
-    ),
-    table(
-        2753,
-        "pg_opfamily",
-        "oid oid, opfmethod oid, opfname name, opfnamespace oid, opfowner oid = 10",
-        |_| {
-            let family = |(id, name, _)| row![oid(id), oid(BTREE), name, oid(PG_CATALOG)];
-            Ok(operator_classes().map(family).collect())
         },
     ),
 ];
@@ -196,25 +176,10 @@ pub(super) fn collation(ty: DataType) -> u32 {
     }
 }
 
-/// Returns the OID of a type's one operator class. All arrays share a class, and so do all enums.
-pub(super) fn operator_class(ty: DataType) -> u32 {
-    FIRST_CLASS_ID + family(ty.base()) as u32
-}
-
 /// Numbers the built-in types, then all arrays as one, and then all enums as one.
 pub(super) fn family(ty: DataType) -> usize {
     let place = DataType::ALL.iter().position(|known| *known == ty);
     place.unwrap_or(DataType::ALL.len() + usize::from(ty.is_enum()))
-}
-
-fn operator_classes() -> impl Iterator<Item = (u32, String, u32)> {
-    let ordered = DataType::ALL.iter().filter(|ty| ty.is_comparable() && **ty != DataType::Unknown);
-    let arrays = operator_class(DataType::Array(&DataType::Text));
-    let plain = ordered.map(|ty| (operator_class(*ty), format!("{}_ops", ty.name()), ty.oid()));
-    plain.chain([
-        (arrays, "array_ops".into(), Param::AnyArray.oid()),
-        (arrays + 1, "enum_ops".into(), Param::AnyEnum.oid()),
-    ])
 }
 
 fn casts(_: &Sources) -> Result<Vec<Row>> {

@@ -7,6 +7,7 @@ use sqlparser::ast::{self, Visit, Visitor};
 use sqlparser::dialect::PostgreSqlDialect;
 use sqlparser::tokenizer::{Span, Token, Tokenizer};
 
+use super::members::CallPlaces;
 use super::types::TypePlaces;
 use crate::catalog::Definition;
 use crate::parser::{Source, identifier};
@@ -26,6 +27,7 @@ pub struct Mentions {
     literals: Vec<(Span, String, bool)>,
     types: TypePlaces,
     scopes: Vec<WithScope>,
+    members: CallPlaces,
 }
 
 pub struct RelationMention {
@@ -50,8 +52,10 @@ impl Mentions {
         mentions
     }
 
-    /// Restates the strings that name relations or enums' values, and the names of types.
+    /// Restates the strings that name relations or enums' values, and the names of types and of
+    /// extensions' functions.
     pub fn restate_literals(&self, names: &Names, definition: &Definition, edits: &mut Edits) {
+        self.members.restate(names, definition, edits);
         self.types.restate(names, definition, edits);
         for (span, text, is_cast) in &self.literals {
             let written = parse_name(text).unwrap_or_default();
@@ -140,6 +144,11 @@ impl Visitor for Mentions {
             let columns = alias.iter().flat_map(|alias| &alias.columns);
             columns.flat_map(|column| &column.data_type).for_each(|ty| self.types.note(ty));
         }
+        if let ast::TableFactor::Table { name, args: Some(_), .. }
+        | ast::TableFactor::Function { name, .. } = factor
+        {
+            self.members.note(name);
+        }
         let (parts, alias, is_argument) = match factor {
             ast::TableFactor::Table { name, alias, args: None, .. } => {
                 (name.0.iter().filter_map(|part| part.as_ident().cloned()).collect(), alias, false)
@@ -159,6 +168,9 @@ impl Visitor for Mentions {
     }
 
     fn pre_visit_expr(&mut self, expr: &ast::Expr) -> ControlFlow<Infallible> {
+        if let ast::Expr::Function(call) = expr {
+            self.members.note(&call.name);
+        }
         match expr {
             ast::Expr::Identifier(name) => self.columns.push(vec![name.clone()]),
             ast::Expr::CompoundIdentifier(parts) => self.columns.push(parts.clone()),

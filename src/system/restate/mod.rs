@@ -3,6 +3,7 @@
 //! A definition is kept as it was written, with the id that each name resolved to. Restating edits
 //! only those names, so the text stays the author's.
 
+mod members;
 mod mentions;
 mod types;
 mod view;

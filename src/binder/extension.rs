@@ -1,0 +1,76 @@
+//! The functions and operators of extensions: found by the search path for a statement, and already
+//! resolved for a stored definition.
+//!
+//! An operator is found in whichever schema its extension is. The syntax tree does not say where an
+//! operator is written, so a dump could not qualify a `%` of pg_trgm without also touching those
+//! that take a remainder.
+
+use super::state::Binder;
+use crate::catalog::{Extension, ResolvedMember};
+use crate::error::{Result, bail};
+use crate::expr::{Resolved, function_exists, resolve_in_extension};
+use crate::parser::{Name, parse_operator_schema};
+use crate::types::DataType;
+
+impl Binder<'_> {
+    /// `name` has the schema too, if the call names one other than `pg_catalog`.
+    pub fn extension_function(&mut self, name: &str, args: &[DataType]) -> Option<Resolved> {
+        let context = self.context;
+        context.catalog.extensions().next()?;
+        let (qualifier, bare) = match name.rsplit_once('.') {
+            Some((schema, bare)) => (Some(schema), bare),
+            None if function_exists(name) => return None,
+            None => (None, name),
+        };
+        let written: Name = qualifier.into_iter().chain([bare]).map(str::to_owned).collect();
+        if let Some(stored) = self.names.stored.last() {
+            let mut members = stored.resolved_members.iter().filter(|it| it.written == written);
+            return members.find_map(|it| resolve_in_extension(it.extension, bare, args));
+        }
+        let mut visible = context.catalog.extensions().filter(|installed| match qualifier {
+            Some(name) => context.find_schema(name).is_some_and(|it| it.id == installed.schema),
+            None => context.search_path.contains(&installed.schema),
+        });
+        let (extension, resolved) = visible
+            .find_map(|it| Some((it.extension, resolve_in_extension(it.extension, bare, args)?)))?;
+        self.note_member(written, extension);
+        Some(resolved)
+    }
+
+    pub fn extension_operator(&mut self, symbol: &str, args: &[DataType]) -> Option<Resolved> {
+        let catalog = self.context.catalog;
+        let (extension, resolved) = catalog.extensions().find_map(|installed| {
+            Some((installed.extension, resolve_in_extension(installed.extension, symbol, args)?))
+        })?;
+        self.note_member(vec![symbol.to_owned()], extension);
+        Some(resolved)
+    }
+
+    /// Checks the schema in `OPERATOR(schema.symbol)`. A stored definition's may have been renamed.
+    pub fn check_operator_schema(&mut self, schema: &str, symbol: &str) -> Result<()> {
+        let schema = parse_operator_schema(schema);
+        if schema == "pg_catalog" || !self.names.stored.is_empty() {
+            return Ok(());
+        }
+        let Some(id) = self.context.find_schema(&schema).map(|it| it.id) else {
+            bail!(InvalidSchemaName, "schema \"{schema}\" does not exist");
+        };
+        let there = self.context.catalog.extensions().filter(|it| it.schema == id);
+        let there: Vec<_> = there.map(|installed| installed.extension).collect();
+        let own = there.iter().find(|it| it.functions().any(|operator| operator.name == symbol));
+        // The operators of `citext` overload built-in ones.
+        let Some(extension) = own.or(there.iter().find(|it| **it == Extension::Citext)) else {
+            bail!(UndefinedFunction, "operator does not exist: {schema}.{symbol}");
+        };
+        self.note_member(vec![schema, symbol.to_owned()], *extension);
+        Ok(())
+    }
+
+    /// Records that the text depends on an extension, and by which name.
+    pub fn note_member(&mut self, written: Name, extension: Extension) {
+        let member = ResolvedMember { written, extension };
+        if self.names.stored.is_empty() && !self.names.members.contains(&member) {
+            self.names.members.push(member);
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! The extensions that have been created, and what needs them.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Catalog, CatalogChange, Definition, Entry, EntryId, Extension, NamedType, Relation, RoleId,
+    SchemaId,
+};
+use crate::error::{Result, bail};
+
+/// Drawn from the same counter as relation ids, and also the extension's OID.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct ExtensionId(pub u32);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct InstalledExtension {
+    pub id: ExtensionId,
+    pub extension: Extension,
+    /// The schema that has its functions, types and operator classes.
+    pub schema: SchemaId,
+    pub owner: RoleId,
+    pub version: String,
+    pub comment: Option<String>,
+}
+
+impl Relation {
+    /// The extensions that its SQL or its operator classes need.
+    pub fn extensions(&self) -> BTreeSet<Extension> {
+        let of_classes = self.operator_classes().flatten().filter_map(|class| class.extension);
+        let named = self.definitions().into_iter().flat_map(Definition::extensions);
+        of_classes.chain(named).collect()
+    }
+}
+
+impl NamedType {
+    pub fn extensions(&self) -> impl Iterator<Item = Extension> {
+        self.definitions().flat_map(Definition::extensions)
+    }
+}
+
+impl Catalog {
+    pub fn extensions(&self) -> impl Iterator<Item = &Arc<InstalledExtension>> {
+        self.extensions.values()
+    }
+
+    pub fn extension(&self, extension: Extension) -> Option<&Arc<InstalledExtension>> {
+        self.extensions().find(|installed| installed.extension == extension)
+    }
+
+    /// Returns `None` unless the extension has been created.
+    pub fn extension_schema(&self, extension: Extension) -> Option<SchemaId> {
+        self.extension(extension).map(|installed| installed.schema)
+    }
+
+    /// Checks one change for a race with CREATE or DROP EXTENSION. `self` already has the change.
+    pub(super) fn check_extensions(&self, before: &Catalog, change: &CatalogChange) -> Result<()> {
+        match change {
+            CatalogChange::Put(Entry::Extension(installed)) => {
+                let name = installed.extension.name();
+                if self.extensions().filter(|it| it.extension == installed.extension).count() > 1 {
+                    bail!(DuplicateObject, "extension \"{name}\" already exists");
+                }
+                let is_stored = installed.schema != SchemaId::PG_CATALOG;
+                if is_stored && self.schema(installed.schema).is_none() {
+                    bail!(InvalidSchemaName, "the schema of extension \"{name}\" does not exist");
+                }
+            }
+            CatalogChange::Put(Entry::Relation(relation)) if relation.is_published => {
+                return self.check_are_installed(relation.extensions(), &relation.name);
+            }
+            CatalogChange::Put(Entry::Type(entry)) => {
+                return self.check_are_installed(entry.extensions(), entry.name());
+            }
+            CatalogChange::Delete(EntryId::Extension(id)) => {
+                let dropped = before.extensions.get(id).map(|it| it.extension);
+                if let Some(dropped) = dropped.filter(|it| self.extension(*it).is_none())
+                    && self.needs_extension(dropped)
+                {
+                    let name = dropped.name();
+                    bail!(
+                        DependentObjectsStillExist,
+                        "cannot drop extension {name} because other objects depend on it"
+                    );
+                }
+            }
+            CatalogChange::Delete(EntryId::Schema(id))
+                if self.extensions().any(|member| member.schema == *id) =>
+            {
+                let name = before.schema(*id).map_or("", |schema| &schema.name);
+                bail!(
+                    DependentObjectsStillExist,
+                    "cannot drop schema {name} because other objects depend on it"
+                );
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn needs_extension(&self, extension: Extension) -> bool {
+        self.relations().any(|it| it.is_published && it.extensions().contains(&extension))
+            || self.types().any(|it| it.extensions().any(|needed| needed == extension))
+    }
+
+    fn check_are_installed(
+        &self,
+        needed: impl IntoIterator<Item = Extension>,
+        user: &str,
+    ) -> Result<()> {
+        if let Some(missing) = needed.into_iter().find(|it| self.extension(*it).is_none()) {
+            let name = missing.name();
+            bail!(UndefinedObject, "extension \"{name}\", which \"{user}\" needs, does not exist");
+        }
+        Ok(())
+    }
+}
