@@ -85,12 +85,12 @@ class Import(SourceCase):
             "CREATE MATERIALIZED VIEW gross AS SELECT taxed(amount) FROM orders",
             "CREATE VIEW above_gross AS SELECT count(*) FROM gross",
             "CREATE TABLE keyless (n int); CREATE VIEW above_keyless AS TABLE keyless",
-            "CREATE INDEX orders_brin ON orders USING brin (amount)",
+            "CREATE EXTENSION pg_trgm; CREATE INDEX orders_grams ON orders USING gin (status gin_trgm_ops)",
             "CREATE MATERIALIZED VIEW net AS SELECT status, sum(amount) FROM orders GROUP BY status",
         )
         self.import_public(options="OPTIONS (views 'true')")
         self.assertEqual(self.relations(), {"users", "orders", "events", "net"})
-        for skipped in (r"\bgross.*taxed", r"above_gross.*\bgross", r"above_keyless.*\bkeyless", "orders_brin"):
+        for skipped in (r"\bgross.*taxed", r"above_gross.*\bgross", r"above_keyless.*\bkeyless", "orders_grams"):
             self.assert_notice(f"^NOTICE: .*{skipped}")
         self.up("DELETE FROM orders WHERE id < 10", "REFRESH MATERIALIZED VIEW net")
         self.assert_same("orders", "net")

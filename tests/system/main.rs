@@ -13,6 +13,7 @@ mod crash;
 mod differences;
 mod early_steps;
 mod examples;
+mod extensions;
 mod foreign_keys;
 mod formats;
 mod harness;

@@ -13,6 +13,7 @@ fn with_a_stranger(server: &Server) -> (Session, Session) {
          CREATE MATERIALIZED VIEW m AS SELECT k, sum(n) FROM t GROUP BY k;
          CREATE MATERIALIZED VIEW m2 AS SELECT id FROM t;
          CREATE SCHEMA closed; CREATE TABLE closed.t (id int);
+         CREATE EXTENSION unaccent;
          CREATE USER ann; CREATE USER bob; GRANT ALL ON closed.t TO ann",
     );
     start_view(&mut root, "paused", 0, "SELECT * FROM t");
@@ -59,6 +60,8 @@ const REFUSED: &str = "
     COMMENT ON TABLE t IS 'x'; COMMENT ON COLUMN t.n IS 'x'; COMMENT ON SCHEMA closed IS 'x';
     COMMENT ON ROLE bob IS 'x'; REFRESH MATERIALIZED VIEW m; DESCRIBE closed.t;
     SHOW CREATE TABLE closed.t; WAIT MATERIALIZED VIEW paused; CANCEL JOBS {job};
+    CREATE EXTENSION pgcrypto; DROP EXTENSION unaccent; ALTER EXTENSION unaccent UPDATE;
+    COMMENT ON EXTENSION unaccent IS 'x'; COMMENT ON CONSTRAINT t_pkey ON t IS 'x';
     RECOVER; CHECKPOINT; ALTER SYSTEM SET workers = 1;
     CREATE ROLE x; CREATE USER x SUPERUSER; DROP ROLE bob; ALTER ROLE bob PASSWORD 'x';
     ALTER ROLE root PASSWORD 'x'; ALTER ROLE ann SUPERUSER; ALTER ROLE ann CREATEROLE;
