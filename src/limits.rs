@@ -78,6 +78,14 @@ pub const MAX_MD5_PASSWORD_BYTES: usize = 64 << 10;
 /// The threads on which one scan reads a large table.
 pub const MAX_THREADS_PER_SCAN: usize = 8;
 
+// Partitions
+
+/// Directly beneath one table. A statement that writes the table locks them all.
+pub const MAX_PARTITIONS: usize = 10_000;
+/// How many tables may lie above a partition.
+pub const MAX_PARTITION_DEPTH: usize = 16;
+pub const MAX_PARTITION_KEYS: usize = 32;
+
 // Retention
 
 /// Of the text of a table's `retention`.

@@ -18,9 +18,9 @@ CREATE VIEW information_schema._relations AS
 SELECT r.oid AS id, current_database() AS catalog_name, s.nspname AS schema_name,
        r.relname AS name, r.relkind AS kind, r.relowner AS owner, r.relacl AS acl,
        r.relpersistence = 't' AS is_temporary,
-       CASE WHEN r.relkind = 'r' AND r.oid >= 16384 THEN 'YES' ELSE 'NO' END::varchar AS is_writable
+       CASE WHEN r.relkind IN ('r', 'p') AND r.oid >= 16384 THEN 'YES' ELSE 'NO' END::varchar AS is_writable
 FROM pg_namespace s
-JOIN pg_class r ON r.relnamespace = s.oid AND r.relkind IN ('r', 'v', 'S')
+JOIN pg_class r ON r.relnamespace = s.oid AND r.relkind IN ('r', 'p', 'v', 'S')
                 AND NOT pg_is_other_temp_schema(s.oid)
 WHERE pg_has_role(r.relowner, 'USAGE')
    OR CASE r.relkind
@@ -143,7 +143,7 @@ JOIN (SELECT conrelid AS on_id, conname AS name, contype::text AS kind, conkey A
       FROM pg_attribute
       JOIN pg_class t ON t.oid = attrelid
       WHERE attnotnull) c ON c.on_id = r.id
-WHERE r.kind = 'r';
+WHERE r.kind IN ('r', 'p');
 
 CREATE VIEW information_schema.table_constraints AS
 SELECT catalog_name AS constraint_catalog, schema_name AS constraint_schema, name AS constraint_name,

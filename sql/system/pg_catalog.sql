@@ -33,7 +33,7 @@ SELECT s.nspname AS schemaname, t.relname AS tablename, pg_get_userbyid(t.relown
        NULL::name AS tablespace, t.relhasindex AS hasindexes, false AS hasrules,
        false AS hastriggers, false AS rowsecurity
 FROM pg_namespace s
-JOIN pg_class t ON t.relnamespace = s.oid AND t.relkind = 'r';
+JOIN pg_class t ON t.relnamespace = s.oid AND t.relkind IN ('r', 'p');
 
 CREATE VIEW pg_catalog.pg_views AS
 SELECT s.nspname AS schemaname, v.relname AS viewname, pg_get_userbyid(v.relowner) AS viewowner,
@@ -86,7 +86,7 @@ SELECT t.oid AS relid, s.nspname AS schemaname, t.relname,
        0::bigint AS vacuum_count, 0::bigint AS autovacuum_count,
        0::bigint AS analyze_count, 0::bigint AS autoanalyze_count
 FROM pg_namespace s
-JOIN pg_class t ON t.relnamespace = s.oid AND t.relkind IN ('r', 'm')
+JOIN pg_class t ON t.relnamespace = s.oid AND t.relkind IN ('r', 'p', 'm')
 LEFT JOIN freshet_catalog.relations stored ON stored.id::oid = t.oid;
 
 -- The objects that users make have OIDs from 16384.

@@ -95,6 +95,12 @@ fn upsert(
     let mut new = scope.eval_all(&update.row, &both)?;
     target.generate(&mut new, scope)?;
     scope.check_row(&new)?;
+    if let Some(tree) = &target.partitions
+        && tree.root.route(&new, scope)?.table != tree.root.route(&proposed, scope)?.table
+    {
+        let error = sql_error!(FeatureNotSupported, "invalid ON UPDATE specification");
+        return Err(error.with_detail("The updated row would belong to another partition."));
+    }
     Ok(source.update(target, &conflict.locator, &conflict.row, &new, scope)?.then_some(new))
 }
 

@@ -44,6 +44,8 @@ pub struct Item {
     pub schema: Option<SchemaId>,
     /// The value of `tableoid`, which every relation but a plain view has.
     pub table_oid: Option<RelationId>,
+    /// The variable that takes the place of `table_oid` in a partitioned table.
+    pub partition: Option<Var>,
     /// The name that an alias hides.
     pub hidden_name: Option<String>,
     /// The variables of a table's primary key, on which the other columns depend.
@@ -198,6 +200,9 @@ impl Binder<'_> {
 
     fn system_column(&mut self, (level, index): ItemId, name: &str) -> Option<Expr> {
         let item = &self.levels[level].items[index];
+        if let Some(partition) = item.partition.filter(|_| name == TABLE_OID) {
+            return Some(self.read(partition));
+        }
         let table = item.table_oid.filter(|_| name == TABLE_OID)?;
         Some(self.if_present(item.presence, Expr::literal(Datum::Oid(table.0), DataType::Oid)))
     }

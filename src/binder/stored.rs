@@ -95,8 +95,10 @@ impl BindContext<'_> {
         }
         // If a row breaks several checks, PostgreSQL reports the one whose name sorts first.
         checks.sort_by(|a, b| a.0.cmp(&b.0));
+        checks.extend(self.partition_constraint(table)?.map(|bound| (String::new(), bound)));
         let unique_indexes = (self.catalog.indexes_on(table.id))
             .filter(|(_, index)| index.is_unique && !index.is_storage_key)
+            .filter(|(it, _)| !table.is_partitioned() || self.catalog.covers_all_partitions(it))
             .map(|(relation, index)| self.bind_index(relation.id, index, table))
             .collect::<Result<_>>()?;
         let types = table.columns.iter().map(|column| column.ty).collect();
@@ -106,7 +108,8 @@ impl BindContext<'_> {
             let value = self.bind_expression(value, table, ExpressionRole::Generated(id))?;
             generated.push((usize::from(id.0), value));
         }
-        Ok(WriteTarget { table: table.id, types, checks, unique_indexes, generated })
+        let partitions = self.partition_tree(table)?.map(Into::into);
+        Ok(WriteTarget { table: table.id, types, checks, unique_indexes, generated, partitions })
     }
 
     /// The keys and the predicate, over a table row.

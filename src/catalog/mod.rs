@@ -23,6 +23,7 @@ mod layout;
 mod named_type;
 mod operator_class;
 mod origin;
+mod partition;
 mod relation;
 mod retention;
 mod role;
@@ -55,6 +56,7 @@ pub use operator_class::OperatorClass;
 pub use origin::{
     BaseType, CopyJob, CopyKind, FollowedColumn, Origin, OriginState, Shape, ShapeColumn,
 };
+pub use partition::{PartitionKey, PartitionStrategy, Partitioning};
 pub use relation::{
     Check, Column, Identity, Index, IndexKey, InternalTable, KeyConstraint, MaterializedView,
     Relation, RelationKind, Schema, SchemaId, Sequence, Table,

@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Access, Definition, ForeignKey, FragmentId, IndexForm, Origin, Retention};
+use super::{
+    Access, Definition, ForeignKey, FragmentId, IndexForm, Origin, Partitioning, Retention,
+};
 use crate::plan::fragment::OrderColumn;
 use crate::plan::{ColumnId, RelationId, StorageKey};
 use crate::types::{DataType, Datum, SortOrder, Typmod};
@@ -54,6 +56,8 @@ pub struct Relation {
     /// dumps.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub heap_parameters: Vec<(String, String)>,
+    #[serde(default, skip_serializing_if = "Partitioning::is_absent")]
+    pub partitioning: Partitioning,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -241,6 +245,7 @@ impl Relation {
             access: Access::default(),
             is_published: true,
             heap_parameters: Vec::new(),
+            partitioning: Partitioning::default(),
         }
     }
 
@@ -313,6 +318,7 @@ impl Relation {
     /// All the SQL that is stored with this relation.
     pub fn definitions(&self) -> Vec<&Definition> {
         let mut all: Vec<_> = self.live_columns().flat_map(|(_, column)| &column.default).collect();
+        all.extend(self.partitioning.definitions());
         match &self.kind {
             RelationKind::Table(table) => all.extend(table.checks.iter().map(|c| &c.condition)),
             RelationKind::View(definition) => all.push(definition),
@@ -332,6 +338,7 @@ impl Relation {
     /// The same SQL as [`Self::definitions`].
     pub fn definitions_mut(&mut self) -> Vec<&mut Definition> {
         let mut all: Vec<_> = self.columns.iter_mut().flat_map(|it| &mut it.default).collect();
+        all.extend(self.partitioning.definitions_mut());
         match &mut self.kind {
             RelationKind::Table(table) => {
                 all.extend(table.checks.iter_mut().map(|check| &mut check.condition));
@@ -360,6 +367,7 @@ impl Relation {
         let key_columns = self.as_index().into_iter().flat_map(Index::key_columns).map(|key| key.0);
         all.extend(self.parent().map(|parent| (parent, key_columns.collect())));
         all.extend(self.foreign_keys().iter().map(|key| (key.index, Vec::new())));
+        all.extend(self.partitioning.parent.map(|parent| (parent, Vec::new())));
         all.retain(|(relation, _)| *relation != self.id);
         all
     }

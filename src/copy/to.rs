@@ -14,9 +14,11 @@ use crate::types::{Datum, TimeZone, quote_identifier};
 /// Binds the query that `COPY name (names) TO` stands for.
 pub fn table_query(binder: &BindContext, name: &Name, names: &[String]) -> Result<Bound> {
     let table = binder.relation(name)?;
-    if !matches!(table.kind, RelationKind::Table(_) | RelationKind::MaterializedView(_)) {
-        let error =
-            sql_error!(WrongObjectType, "cannot copy from {} \"{}\"", table.noun(), table.name);
+    let is_stored =
+        matches!(table.kind, RelationKind::Table(_) | RelationKind::MaterializedView(_));
+    if !is_stored || table.is_partitioned() {
+        let noun = if is_stored { "partitioned table" } else { table.noun() };
+        let error = sql_error!(WrongObjectType, "cannot copy from {noun} \"{}\"", table.name);
         return Err(error.with_hint("Try the COPY (SELECT ...) TO variant."));
     }
     let chosen = choose_columns(&table, names)?;

@@ -12,6 +12,7 @@ use super::names::{
 };
 use super::options::{change_options, check_hint};
 use super::owner::alter_owner;
+use super::partition::attach_index;
 use super::schema::{alter_schema, owned_schema};
 use super::sequence::alter_sequence;
 use super::types::comment_on_check;
@@ -41,6 +42,7 @@ pub fn alter_object(
         AlterAction::SetSchema(schema) => set_schema(ddl, &relation, schema),
         AlterAction::OwnerTo(role) => alter_owner(ddl, &relation, role),
         AlterAction::SwapWith(other) => swap_names(ddl, &relation, other),
+        AlterAction::AttachPartition(index) => attach_index(ddl, &relation, index),
         AlterAction::Options(change) => change_options(ddl, &relation, change),
         AlterAction::Hint(hint) => check_hint(ddl, &relation, hint),
         AlterAction::Sequence(options) => alter_sequence(ddl, &relation, options),

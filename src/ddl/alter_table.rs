@@ -24,6 +24,9 @@ use super::index_form::check_key_type;
 use super::names::{check_kind, column_of, describe_column, find_owned, no_relation};
 use super::options::{change_options, check_hint};
 use super::owner::alter_owner;
+use super::partition::{
+    alter_with_partitions, attach_partition, check_is_not_in_key, detach_partition,
+};
 use super::retention::{check_retention, release_column};
 use super::retype::{retype_views, used_by, views_to_retype};
 use super::rows::rewrite_rows;
@@ -36,20 +39,26 @@ use crate::parser::{
     AlterTable, ColumnChange, ColumnDefinition, ConstraintDefinition, ConstraintRule,
     IdentityChange, ObjectKind, Refusable, TableChange,
 };
-use crate::plan::ColumnId;
+use crate::plan::{ColumnId, RelationId};
 use crate::types::{DataType, Typmod};
 
 pub fn alter_table(ddl: &DdlContext, statement: &AlterTable) -> Result<()> {
-    let AlterTable { name, if_exists, changes } = statement;
+    let AlterTable { name, if_exists, is_only, changes } = statement;
     let Some(table) = find_owned(ddl, name, *if_exists, no_relation)? else { return Ok(()) };
     ddl.lock_exclusively(&table)?;
     ddl.host.check_nothing_deferred(table.id, "ALTER TABLE")?;
     let mut changes: Vec<_> = changes.iter().collect();
     changes.sort_by_key(|change| pass(change));
-    changes.into_iter().try_for_each(|change| apply_change(ddl, &*ddl.relation(table.id)?, change))
+    changes.into_iter().try_for_each(|change| {
+        alter_with_partitions(ddl, &*ddl.relation(table.id)?, change, *is_only)
+    })
 }
 
-fn apply_change(ddl: &DdlContext, table: &Relation, change: &Refusable<TableChange>) -> Result<()> {
+pub fn apply_change(
+    ddl: &DdlContext,
+    table: &Relation,
+    change: &Refusable<TableChange>,
+) -> Result<()> {
     use TableChange::*;
     let change = change.get();
     // These changes apply to relations of any kind.
@@ -79,6 +88,10 @@ fn apply_change(ddl: &DdlContext, table: &Relation, change: &Refusable<TableChan
         }
         RenameConstraint { from, to } => rename_constraint(ddl, table, from, to),
         ValidateConstraint(name) => validate_constraint(ddl, table, name),
+        AttachPartition { table: name, bound } => attach_partition(ddl, table, name, bound),
+        DetachPartition { table: name, is_concurrent } => {
+            detach_partition(ddl, table, name, *is_concurrent)
+        }
         Options(change) => change_options(ddl, table, change),
         Storage(hint) => check_hint(ddl, table, hint),
         SetLogging => Ok(()),
@@ -95,15 +108,21 @@ fn add_column(
         return ddl.skip_if(if_not_exists, taken);
     }
     let definition = new_column(ddl, &table.name, column)?;
-    let Column { ty, is_not_null, is_generated, .. } = definition.column;
-    let position = table.columns.len();
+    let column = ColumnId(table.columns.len() as u16);
     ddl.edit(table.id, |table| table.columns.push(definition.column))?;
     check_columns(&ddl.relation(table.id)?.columns)?;
-    let column = ColumnId(position as u16);
-    let mut may_have_nulls = true;
     definition.default.iter().try_for_each(|it| set_default(ddl, table.id, column, it))?;
-    if definition.default.is_some() || ty.has_domain() {
-        let defaults = ddl.binder(&ddl.catalog()).defaults(&*ddl.relation(table.id)?)?;
+    fill_column(ddl, table.id, column)?;
+    definition.constraints.iter().try_for_each(|it| add_constraint(ddl, table.id, it, false))
+}
+
+/// Gives the existing rows their values of a column that has just been added.
+pub fn fill_column(ddl: &DdlContext, id: RelationId, column: ColumnId) -> Result<()> {
+    let (table, position) = (ddl.relation(id)?, usize::from(column.0));
+    let Column { ty, is_not_null, is_generated, ref default, .. } = table.columns[position];
+    let mut may_have_nulls = true;
+    if default.is_some() || ty.has_domain() {
+        let defaults = ddl.binder(&ddl.catalog()).defaults(&table)?;
         let default = &defaults[position];
         if is_generated {
             rewrite_rows(ddl, table.id, |_| Ok(()))?;
@@ -123,7 +142,7 @@ fn add_column(
     if is_not_null && may_have_nulls {
         set_not_null(ddl, table.id, column)?;
     }
-    definition.constraints.iter().try_for_each(|it| add_constraint(ddl, table.id, it, false))
+    Ok(())
 }
 
 pub fn drop_column(
@@ -132,6 +151,7 @@ pub fn drop_column(
     column: ColumnId,
     cascade: bool,
 ) -> Result<()> {
+    check_is_not_in_key(table, column, "drop")?;
     let position = usize::from(column.0);
     let subject = format!("column {} of {}", table.columns[position].name, ddl.describe(table));
     if let Some(generated) = generated_from(table, column).first() {

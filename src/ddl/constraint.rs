@@ -73,7 +73,7 @@ fn add_check(
     ddl.edit_table(table.id, |table| table.checks.push(check))
 }
 
-fn check_rows(ddl: &DdlContext, table: &Relation, name: &str, condition: &Expr) -> Result<()> {
+pub fn check_rows(ddl: &DdlContext, table: &Relation, name: &str, condition: &Expr) -> Result<()> {
     if !all_rows_satisfy(ddl, table, |row| holds_unless_false(condition, row, &*ddl.env))? {
         let error = sql_error!(
             CheckViolation,
@@ -202,7 +202,7 @@ pub fn primary_key_of(ddl: &DdlContext, table: RelationId) -> Option<Vec<IndexKe
     Some(index.keys.iter().map(|(key, _)| key.clone()).collect())
 }
 
-fn key_constraint(ddl: &DdlContext, table: &Relation, name: &str) -> Option<Arc<Relation>> {
+pub fn key_constraint(ddl: &DdlContext, table: &Relation, name: &str) -> Option<Arc<Relation>> {
     let catalog = ddl.catalog();
     let mut indexes = catalog.indexes_on(table.id);
     let found = indexes.find(|(it, index)| it.name == name && index.constraint.is_some());

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::DdlContext;
 use super::authorize::check_may_drop;
 use super::names::{check_kind, find_relation, noun, with_article};
+use super::partition::keys_losing_rows;
 use super::schema::drop_schemas;
 use super::types::{DoomedTypes, TypeRemoval};
 use crate::catalog::{CatalogChange, Definition, EntryId, Relation, RelationKind};
@@ -68,6 +69,14 @@ pub fn drop_with_dependents(ddl: &DdlContext, id: RelationId) -> Result<()> {
 
 /// A constraint's index and an identity column's sequence cannot be dropped on their own.
 fn check_is_separable(ddl: &DdlContext, part: &Relation, table: &Relation) -> Result<()> {
+    if let Some(whole) = ddl.catalog().partition_parent(part) {
+        let (part, whole) = (ddl.describe(part), ddl.describe(whole));
+        let error = sql_error!(
+            DependentObjectsStillExist,
+            "cannot drop {part} because {whole} requires it"
+        );
+        return Err(error.with_hint(format!("You can drop {whole} instead.")));
+    }
     let user = match &part.kind {
         RelationKind::Index(index) => {
             index.constraint.map(|_| format!("constraint {} on", part.name))
@@ -117,6 +126,10 @@ pub fn remove_relations(ddl: &DdlContext, removal: Removal, cascade: bool) -> Re
             cascaded.push((format!("{part} {description}"), on));
         }
     }
+    let lost_keys = keys_losing_rows(ddl, &doomed);
+    cascaded.extend(lost_keys.iter().map(|(table, key, partition)| {
+        (format!("constraint {} on {}", key.name, ddl.describe(table)), ddl.describe(partition))
+    }));
     cascaded.extend(types.losses(ddl, &doomed));
     report_cascade(ddl, &removal.subjects, &cascaded, cascade)?;
 
@@ -126,11 +139,16 @@ pub fn remove_relations(ddl: &DdlContext, removal: Removal, cascade: bool) -> Re
         ddl.lock_exclusively(relation)?;
         ddl.stage(CatalogChange::Delete(EntryId::Relation(relation.id)));
     }
+    for (table, key, _) in lost_keys {
+        ddl.lock_exclusively(&table)?;
+        ddl.edit_table(table.id, |table| table.foreign_keys.retain(|other| *other != key))?;
+    }
     trimmed.into_iter().try_for_each(|table| trim_table(ddl, table, &doomed))?;
     types.remove(ddl, &doomed)
 }
 
-/// Adds a relation with its indexes and sequences to `doomed`, and queues their other dependents.
+/// Adds a relation with its indexes, sequences and partitions to `doomed`, and queues their other
+/// dependents.
 fn doom(
     ddl: &DdlContext,
     relation: Arc<Relation>,
@@ -141,7 +159,7 @@ fn doom(
         return;
     }
     for dependent in ddl.catalog().dependents(relation.id).filter(|it| it.is_published) {
-        if dependent.parent() == Some(relation.id) {
+        if [dependent.parent(), dependent.partitioning.parent].contains(&Some(relation.id)) {
             doom(ddl, dependent.clone(), doomed, pending);
         } else {
             pending.push_back((dependent.clone(), ddl.describe(&relation)));

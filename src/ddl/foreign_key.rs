@@ -92,7 +92,8 @@ fn referenced_key(
     let (catalog, name) = (ddl.catalog(), &parent.name);
     let keys = |index: &Index| -> Vec<_> { index.key_columns().map(|(id, _)| id).collect() };
     let mut unique = (catalog.indexes_on(parent.id))
-        .filter(|(it, index)| it.is_published && index.is_unique && it.definitions().is_empty());
+        .filter(|(it, index)| it.is_published && index.is_unique && it.definitions().is_empty())
+        .filter(|(it, _)| catalog.covers_all_partitions(it));
     if columns.is_empty() {
         let primary = unique.find(|(_, it)| it.constraint == Some(KeyConstraint::PrimaryKey));
         return primary.map(|(it, index)| (it.id, keys(index))).ok_or_else(|| {
@@ -114,7 +115,7 @@ fn referenced_key(
 }
 
 /// Checks the key's types and, unless the key is NOT VALID, the existing rows.
-fn check_foreign_key(ddl: &DdlContext, child: &Relation, key: &ForeignKey) -> Result<()> {
+pub fn check_foreign_key(ddl: &DdlContext, child: &Relation, key: &ForeignKey) -> Result<()> {
     let parent = ddl.relation(key.parent)?;
     for (own, theirs) in key.columns.iter().zip(&key.referenced) {
         let own = &child.columns[usize::from(own.0)];
@@ -172,7 +173,7 @@ pub fn with_referencing_tables(
     let (catalog, mut next) = (ddl.catalog(), 0);
     while let Some(parent) = tables.get(next).cloned() {
         next += 1;
-        for (child, _) in catalog.references_to(parent.id) {
+        for (child, _) in catalog.references_into(parent.id) {
             if tables.iter().any(|table| table.id == child.id) {
                 continue;
             }
@@ -181,7 +182,7 @@ pub fn with_referencing_tables(
             }
             let name = &child.name;
             ddl.notice(sql_error!(SuccessfulCompletion, "truncate cascades to table \"{name}\""));
-            tables.push(child.clone());
+            tables.extend(catalog.with_descendants(child.id).into_iter().cloned());
         }
     }
     Ok(tables)

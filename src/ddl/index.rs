@@ -6,6 +6,7 @@ use super::index_form::{index_form, index_method, index_parameters};
 use super::job::stage_job;
 use super::names::{QualifiedName, claim_name, create_relation, derived_name, owned_relation};
 use super::options::settings;
+use super::partition::{add_partitioned_index, index_partitions};
 use super::{DdlContext, DdlOutcome, PlannedJob};
 use crate::binder::{ExpressionRole, zone_use_of_expression};
 use crate::catalog::{
@@ -36,6 +37,7 @@ pub fn create_index(ddl: &DdlContext, statement: &CreateIndex) -> Result<DdlOutc
     let CreateIndex {
         name,
         relation,
+        is_only,
         method: _,
         keys: elements,
         included,
@@ -92,11 +94,19 @@ pub fn create_index(ddl: &DdlContext, statement: &CreateIndex) -> Result<DdlOutc
     if !claim_name(ddl, &new_name, *if_not_exists)? {
         return Ok(DdlOutcome::Done);
     }
-    let is_lone_job = !method.is_only_recorded() && !is_enforced(&definition.index, &on);
+    refuse(
+        *is_concurrent && on.is_partitioned(),
+        "CREATE INDEX CONCURRENTLY on a partitioned table",
+    )?;
+    let is_lone_job =
+        !method.is_only_recorded() && !is_enforced(&definition.index, &on) && !on.is_partitioned();
     let (schema, name) = (new_name.schema, new_name.name.clone());
     add_index(ddl, new_name, definition)?;
     if let Some(index) = ddl.catalog().relation_named(schema, &name) {
         ddl.edit(index.id, |index| index.heap_parameters = parameters)?;
+    }
+    if !is_only {
+        index_partitions(ddl, &on, &name)?;
     }
     if method.is_only_recorded() {
         let notice = sql_error!(
@@ -133,6 +143,9 @@ pub fn add_index(
         bail!(TooManyColumns, "cannot use more than {MAX_KEYS} columns in an index");
     }
     let on = ddl.relation(index.on)?;
+    if on.is_partitioned() {
+        return add_partitioned_index(ddl, new_name, IndexDefinition { index, columns });
+    }
     let mut options = ddl.job_options;
     if is_enforced(&index, &on) {
         on.check_is_local("add a unique index to")?;

@@ -31,6 +31,7 @@ mod lock;
 mod names;
 mod options;
 mod owner;
+mod partition;
 mod replace;
 mod replan;
 mod retention;

@@ -15,6 +15,12 @@ pub fn change_table_options(ddl: &DdlContext, id: RelationId, settings: &[Settin
         return Ok(());
     }
     let table = ddl.relation(id)?;
+    if let Some((name, _)) = settings.iter().find(|it| table.is_partitioned() && it.1.is_some()) {
+        let error = sql_error!(InvalidParameterValue, "unrecognized parameter \"{name}\"");
+        return Err(
+            error.with_hint("A partitioned table has no options. Set them on its partitions.")
+        );
+    }
     let mut parameters = table.heap_parameters.clone();
     let mut period = table.retention().map(|it| it.period.as_str());
     let mut column = table.retention().map(|it| it.column);

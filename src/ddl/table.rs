@@ -1,5 +1,6 @@
 //! CREATE TABLE, CREATE TABLE AS and TRUNCATE.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::authorize::{check_may_run, require_on, require_ownership};
@@ -11,13 +12,14 @@ use super::names::{
     QualifiedName, check_kind, claim_name, create_relation, existing_relation, resolve_new_name,
 };
 use super::options::settings;
+use super::partition::{create_partition, set_partition_key};
 use super::retention::change_table_options;
 use super::rows::insert_rows;
 use super::sequence::alter_sequence;
 use super::{DdlContext, DdlOutcome};
 use crate::binder::BindContext;
 use crate::catalog::{Column, Privileges, RelationKind, Table};
-use crate::error::Result;
+use crate::error::{Result, bail};
 use crate::parser::{
     ConstraintDefinition, ConstraintRule, CreateTable, CreateTableAs, ObjectKind, SequenceOption,
     TableElement, Truncate,
@@ -29,6 +31,9 @@ pub fn create_table(ddl: &DdlContext, statement: &CreateTable) -> Result<()> {
     let new_name = resolve_new_name(ddl, &statement.name)?;
     if !claim_name(ddl, &new_name, statement.if_not_exists)? {
         return Ok(());
+    }
+    if let Some(of) = &statement.partition_of {
+        return create_partition(ddl, statement, of, new_name);
     }
     let (mut columns, mut defaults) = (Vec::new(), Vec::new());
     let (mut constraints, mut likes) = (Vec::new(), Vec::new());
@@ -52,6 +57,7 @@ pub fn create_table(ddl: &DdlContext, statement: &CreateTable) -> Result<()> {
     }
     check_columns(&columns)?;
     let table = stage_table(ddl, new_name, columns, statement.is_dropped_at_commit)?;
+    statement.partition_by.iter().try_for_each(|by| set_partition_key(ddl, table, by))?;
     change_table_options(ddl, table, &settings(&statement.options)?)?;
     for (position, default) in &defaults {
         set_default(ddl, table, ColumnId(*position as u16), default)?;
@@ -127,13 +133,21 @@ pub fn truncate(ddl: &DdlContext, statement: &Truncate) -> Result<()> {
     let Truncate { tables: names, restarts_identity, cascade } = statement;
     let catalog = ddl.catalog();
     let mut tables = Vec::new();
-    for name in names {
+    for (name, is_only) in names {
         let table = existing_relation(ddl, name)?;
         check_kind(&table, ObjectKind::Table)?;
-        tables.push(table);
+        if *is_only && table.is_partitioned() {
+            bail!(WrongObjectType, "cannot truncate only a partitioned table");
+        }
+        tables.extend(catalog.with_descendants(table.id).into_iter().cloned());
     }
-    for table in with_referencing_tables(ddl, tables, *cascade)? {
-        require_on(ddl, &table, Privileges::TRUNCATE)?;
+    let tables = with_referencing_tables(ddl, tables, *cascade)?;
+    let ids: BTreeSet<_> = tables.iter().map(|table| table.id).collect();
+    for table in tables {
+        // The privilege on a table covers its partitions.
+        if table.partitioning.parent.is_none_or(|parent| !ids.contains(&parent)) {
+            require_on(ddl, &table, Privileges::TRUNCATE)?;
+        }
         table.check_is_local("truncate")?;
         table.check_may_lose_rows("truncate")?;
         ddl.lock_exclusively(&table)?;
@@ -150,13 +164,15 @@ pub fn truncate(ddl: &DdlContext, statement: &Truncate) -> Result<()> {
     Ok(())
 }
 
-fn is_primary_key(constraint: &ConstraintDefinition) -> bool {
+pub fn is_primary_key(constraint: &ConstraintDefinition) -> bool {
     matches!(constraint.rule, ConstraintRule::Key { is_primary: true, .. })
 }
 
 /// Puts the primary key first and the foreign keys, which may refer to the other keys, last. A
 /// unique constraint that repeats an earlier key is left out, but names that key if it has no name.
-fn without_repeated_keys(mut constraints: Vec<ConstraintDefinition>) -> Vec<ConstraintDefinition> {
+pub fn without_repeated_keys(
+    mut constraints: Vec<ConstraintDefinition>,
+) -> Vec<ConstraintDefinition> {
     constraints
         .sort_by_key(|it| (!is_primary_key(it), matches!(it.rule, ConstraintRule::Foreign(_))));
     let mut kept: Vec<ConstraintDefinition> = Vec::new();

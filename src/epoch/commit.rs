@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::LoggedColumns;
+use super::partitions::LeafChanges;
 use crate::error::Result;
 use crate::format::{
     Changes, Counter, KeyRange, RowWrite, RowWriteRef, RowWrites, StoredChange, Write, keys, log,
@@ -41,6 +42,8 @@ pub struct TableWrites {
     /// How many inserts, updates and deletes the transaction made, for the metrics. Several may
     /// have gone to one row.
     pub made: u64,
+    /// What a partitioned table logs. It has no rows of its own.
+    pub leaves: Vec<LeafChanges>,
 }
 
 /// The final write to each key that the transaction changed.
@@ -93,8 +96,12 @@ impl TableWrites {
         stored: &StoreSnapshot,
         columns: LoggedColumns,
     ) -> impl Iterator<Item = Result<Changes>> + use<'_> {
-        let truncated = self.truncate.then(|| (stored.clone(), keys::relation_range(self.table)));
-        self.rows.cursor().changes(truncated, columns)
+        let truncated =
+            self.truncate.then(|| (stored.clone(), keys::relation_range(self.table), -1));
+        let stored = (!self.leaves.is_empty()).then(|| stored.clone());
+        let leaves =
+            self.leaves.iter().filter_map(move |it| Some(it.blocks(stored.as_ref()?, columns)));
+        self.rows.cursor().changes(truncated, columns).chain(leaves.flatten())
     }
 
     /// Makes all the blocks of [`Self::changes`] at once, on two threads. It returns None if the rows
@@ -120,27 +127,28 @@ impl TableWrites {
 }
 
 impl<'a> RowCursor<'a> {
-    /// Yields blocks that retract the rows in `truncated`, and then make the cursor's writes.
-    fn changes(
+    /// Yields blocks that add some count of each row in the range `whole`, and then make the cursor's
+    /// writes.
+    pub(super) fn changes(
         self,
-        mut truncated: Option<(StoreSnapshot, KeyRange)>,
+        mut whole: Option<(StoreSnapshot, KeyRange, i64)>,
         columns: LoggedColumns,
     ) -> impl Iterator<Item = Result<Changes>> + use<'a> {
         let (mut rows, mut buffer) = (self, Vec::new());
         let mut next_block = move || {
             let mut block = Changes::default();
             let is_full = |block: &Changes| block.as_bytes().len() >= log::BLOCK_BYTES;
-            if let Some((stored, range)) = &mut truncated {
+            if let Some((stored, range, count)) = &mut whole {
                 let mut cursor = stored.cursor(range, Direction::Forward);
                 while let Some((key, value)) = cursor.next()? {
                     let value = columns.narrow(value, &mut buffer)?;
-                    block.push_stored(StoredChange { key, value, count: -1 });
+                    block.push_stored(StoredChange { key, value, count: *count });
                     if is_full(&block) {
                         range.start = keys::successor(key);
                         return Ok(Some(block));
                     }
                 }
-                truncated = None;
+                whole = None;
             }
             while !is_full(&block)
                 && let Some(row) = rows.next()?

@@ -51,6 +51,11 @@ impl Snapshot {
         self.row_counts.get(&table).map_or(0, |(rows, ..)| *rows)
     }
 
+    /// Like [`Self::row_count`], but gives a partitioned table the rows of its leaves.
+    pub fn rows_beneath(&self, table: RelationId) -> u64 {
+        self.catalog.leaves(table).iter().map(|leaf| self.row_count(leaf.id)).sum()
+    }
+
     /// Returns None for any relation but a table, and may do so for an empty one.
     pub fn key_ends(&self, table: RelationId) -> Option<Arc<KeyEnds>> {
         self.row_counts.get(&table).map(|(.., ends)| ends.clone())

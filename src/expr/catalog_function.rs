@@ -14,6 +14,12 @@ pub enum CatalogFunction {
     DescribeObject,
     ViewDefinition,
     RuleDefinition,
+    PartitionKey,
+    PartitionConstraint,
+    /// It gives an array of OIDs, which ends with the root.
+    PartitionAncestors,
+    /// It gives an array with the values of all rows of `pg_partition_tree`, one row after another.
+    PartitionTree,
     IndexDefinition,
     IndexColumnHasProperty,
     ConstraintDefinition,

@@ -9,6 +9,7 @@ mod columns;
 pub mod keys;
 pub mod log;
 mod pack;
+mod partition;
 mod records;
 mod row_writes;
 mod rows;
@@ -20,6 +21,7 @@ pub use columns::{BatchBuilder, BatchRows, ColumnBatch, ColumnSet};
 pub use keys::{KeyRange, leading_bytes, prefix_end};
 pub use log::Epoch;
 pub use pack::{Pack, Packing};
+pub use partition::LeafLayout;
 pub use records::{
     CopyProgress, Counter, RelationRecord, RowCounts, ScanTally, SourcePosition, Trimmed,
     catalog_write, decode_entry, epoch_write, from_json, json_write,

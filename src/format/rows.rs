@@ -164,6 +164,8 @@ impl Projection {
                 picked[pick.output] = Datum::Bytea(key.into());
             } else if pick.column == ColumnId::STORED_VALUE {
                 picked[pick.output] = Datum::Bytea(value.into());
+            } else if pick.column == ColumnId::PARTITION {
+                picked[pick.output] = Datum::Oid(super::partition::leaf_of(key)?.0);
             } else if column >= width {
                 picked[pick.output] = pick.missing.clone();
             } else {

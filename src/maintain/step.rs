@@ -195,7 +195,7 @@ impl StepTask {
     fn input(&self, relation: RelationId) -> (StoreSnapshot, u64) {
         match self.step.upstreams.iter().find(|(view, _)| *view == relation) {
             Some((_, version)) => (version.store.clone(), version.row_count()),
-            None => (self.step.snapshot.store.clone(), self.step.snapshot.row_count(relation)),
+            None => (self.step.snapshot.store.clone(), self.step.snapshot.rows_beneath(relation)),
         }
     }
 
@@ -269,7 +269,10 @@ impl MaintainerState {
                 JobKind::View if step.size == Size::Large || step.frontier.is_none() => {
                     cached_tables(&step.snapshot, foretold, &slot.routes, &engine.columns)
                 }
-                _ => Tables::uncached(step.snapshot.store.clone()),
+                _ => Tables {
+                    catalog: Some(step.snapshot.catalog.clone()),
+                    ..Tables::uncached(step.snapshot.store.clone())
+                },
             },
         };
         let state = step.version.store.for_step(slot.cache.runs.clone());

@@ -44,7 +44,8 @@ pub(super) fn cached_tables(
         let all = (0..).map(ColumnId).zip(&relation.columns).filter(|(_, it)| !it.is_dropped);
         Some(TableColumns::new(cache, read, all.map(|(id, it)| (id, it.missing.clone())).collect()))
     });
-    Tables { store: snapshot.store.clone(), cached: cached.collect() }
+    let catalog = Some(snapshot.catalog.clone());
+    Tables { store: snapshot.store.clone(), cached: cached.collect(), catalog }
 }
 
 /// Returns the layers that apply uncommitted changes of tables to a snapshot, newest first.

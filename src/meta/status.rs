@@ -87,8 +87,9 @@ impl Coprocessor {
         let of_copy = || self.catalog.copy(job).map(|copy| self.copy_progress(copy));
         self.tracker.progress(job).or_else(of_copy).unwrap_or_else(|| {
             let snapshot = self.committer.snapshot();
-            let rows_of =
-                |id| self.maintainer.newest(id).map_or(snapshot.row_count(id), |it| it.row_count());
+            let rows_of = |id| {
+                self.maintainer.newest(id).map_or(snapshot.rows_beneath(id), |it| it.row_count())
+            };
             let rows = self.catalog.upstreams_of(job).map(rows_of);
             Progress { rows_done: 0, rows_total: rows.sum() }
         })

@@ -6,8 +6,8 @@ use sqlparser::tokenizer::Token;
 
 use super::statement_parser::StatementParser;
 use super::{
-    ColumnDefinition, ConstraintDefinition, ConstraintRule, Name, OptionChange, Refusable,
-    RoleName, SequenceOption, identifier, name_parts, unqualified,
+    BoundDefinition, ColumnDefinition, ConstraintDefinition, ConstraintRule, Name, OptionChange,
+    Refusable, RoleName, SequenceOption, identifier, name_parts, unqualified,
 };
 use crate::error::{Error, Result, bail, refuse};
 
@@ -15,6 +15,8 @@ use crate::error::{Error, Result, bail, refuse};
 pub struct AlterTable {
     pub name: Name,
     pub if_exists: bool,
+    /// ONLY keeps the changes from the table's partitions.
+    pub is_only: bool,
     pub changes: Vec<Refusable<TableChange>>,
 }
 
@@ -51,6 +53,14 @@ pub enum TableChange {
         to: String,
     },
     ValidateConstraint(String),
+    AttachPartition {
+        table: Name,
+        bound: BoundDefinition,
+    },
+    DetachPartition {
+        table: Name,
+        is_concurrent: bool,
+    },
     /// SET LOGGED or SET UNLOGGED. Every table is logged regardless.
     SetLogging,
     Options(OptionChange),
@@ -117,7 +127,7 @@ impl StatementParser<'_> {
         if self.eat_any(&["inherit", "no inherit"]) {
             return Err(Error::unsupported("table inheritance"));
         }
-        Ok(None)
+        self.partition_change()
     }
 
     /// Reads `SET (...)` or `RESET (...)`. It consumes nothing if it returns `None`.

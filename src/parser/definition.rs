@@ -169,8 +169,11 @@ impl StatementParser<'_> {
 
     fn create_table(&mut self, temporary: bool, if_not_exists: bool) -> Result<Statement> {
         let name = self.new_name(temporary)?;
-        if self.eat_any(&["partition of", "of"]) {
-            return Err(Error::unsupported("a partition or a typed table"));
+        if self.eat("partition of") {
+            return self.create_partition(name, if_not_exists);
+        }
+        if self.eat("of") {
+            return Err(Error::unsupported("a typed table"));
         }
         let start = self.mark();
         let star = [Token::LParen, Token::Mul, Token::RParen];
@@ -188,9 +191,17 @@ impl StatementParser<'_> {
             if self.eat("from") {
                 return self.follow_table((name, if_not_exists), Some(elements));
             }
+            let partition_by = self.partition_by()?;
             let (options, is_dropped_at_commit) = self.storage_clauses(&name)?;
-            let table =
-                CreateTable { name, if_not_exists, is_dropped_at_commit, elements, options };
+            let table = CreateTable {
+                name,
+                if_not_exists,
+                is_dropped_at_commit,
+                elements,
+                options,
+                partition_by,
+                partition_of: None,
+            };
             return Ok(Statement::CreateTable(table));
         };
         let (options, is_dropped_at_commit) = self.storage_clauses(&name)?;
@@ -289,7 +300,7 @@ impl StatementParser<'_> {
     fn alter(&mut self) -> Result<Statement> {
         let kind = self.object_kind("ALTER")?;
         let if_exists = self.eat("if exists");
-        self.eat("only");
+        let is_only = self.eat("only");
         let name = self.name()?;
         let action = if self.eat("set schema") {
             AlterAction::SetSchema(self.identifier()?)
@@ -297,7 +308,9 @@ impl StatementParser<'_> {
             return Ok(super::SourceStatement::ResyncTable(name).into());
         } else if kind == ObjectKind::Table && !self.follows("set backfill_rate_limit") {
             let changes = self.list(Self::table_change)?;
-            return Ok(Statement::AlterTable(AlterTable { name, if_exists, changes }));
+            return Ok(Statement::AlterTable(AlterTable { name, if_exists, is_only, changes }));
+        } else if kind == ObjectKind::Index && self.eat("attach partition") {
+            AlterAction::AttachPartition(self.name()?)
         } else if self.eat("rename to") {
             AlterAction::Rename(self.identifier()?)
         } else if self.eat_any(&["rename column", "rename"]) {
@@ -389,8 +402,8 @@ fn truncate(statement: ast::Truncate) -> Result<Truncate> {
         on_cluster,
     } = statement;
     refuse(if_exists || partitions.is_some() || on_cluster.is_some(), "this form of TRUNCATE")?;
-    // No table inherits from another, so ONLY and `*` change nothing.
-    let name = |ast::TruncateTableTarget { name, only: _, has_asterisk: _ }| name_parts(&name);
+    let name =
+        |ast::TruncateTableTarget { name, only, has_asterisk: _ }| Ok((name_parts(&name)?, only));
     Ok(Truncate {
         tables: table_names.into_iter().map(name).collect::<Result<_>>()?,
         restarts_identity: identity == Some(ast::TruncateIdentityOption::Restart),

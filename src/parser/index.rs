@@ -11,6 +11,8 @@ use crate::error::{Error, Result};
 pub struct CreateIndex {
     pub name: Option<String>,
     pub relation: Name,
+    /// ON ONLY leaves the table's partitions without the index.
+    pub is_only: bool,
     pub method: Option<String>,
     pub keys: Vec<IndexElement>,
     /// The columns of INCLUDE. They must exist, but the index does not store them.
@@ -50,7 +52,7 @@ impl StatementParser<'_> {
         let (is_concurrent, if_not_exists) = (self.eat("concurrently"), self.eat("if not exists"));
         let name = (if_not_exists || !self.follows("on")).then(|| self.identifier()).transpose()?;
         self.expect("on")?;
-        let relation = self.name()?;
+        let (is_only, relation) = (self.eat("only"), self.name()?);
         let method = self.eat("using").then(|| self.identifier()).transpose()?;
         self.expect_token(&Token::LParen)?;
         let keys = self.list(Self::index_element)?;
@@ -65,6 +67,7 @@ impl StatementParser<'_> {
         Ok(CreateIndex {
             name,
             relation,
+            is_only,
             method,
             keys,
             included,
@@ -92,7 +95,7 @@ impl StatementParser<'_> {
     }
 }
 
-fn indexed_value(mut expr: ast::Expr) -> Result<IndexedValue> {
+pub(super) fn indexed_value(mut expr: ast::Expr) -> Result<IndexedValue> {
     while let ast::Expr::Nested(inner) = expr {
         expr = *inner;
     }

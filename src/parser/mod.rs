@@ -27,6 +27,7 @@ mod jobs;
 mod keywords;
 mod lexical;
 mod markers;
+mod partition;
 mod refusal;
 mod role;
 mod session;
@@ -59,6 +60,7 @@ pub use constraint::{
 pub use extension::ExtensionStatement;
 pub use index::{CreateIndex, IndexElement, IndexedValue};
 pub use markers::*;
+pub use partition::{BoundDefinition, PartitionBy, PartitionOf};
 pub use refusal::Refusable;
 pub use role::without_passwords;
 pub use source::Source;

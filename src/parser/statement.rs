@@ -186,7 +186,8 @@ pub struct CreateSchema {
 
 #[derive(Clone, Debug)]
 pub struct Truncate {
-    pub tables: Vec<Name>,
+    /// Each table, and whether ONLY comes before it.
+    pub tables: Vec<(Name, bool)>,
     pub restarts_identity: bool,
     pub cascade: bool,
 }
@@ -211,6 +212,8 @@ pub enum AlterAction {
     SetSchema(String),
     OwnerTo(RoleName),
     SwapWith(Name),
+    /// It makes an index a partition of another.
+    AttachPartition(Name),
     Options(OptionChange),
     Hint(super::StorageHint),
     /// `None` lifts the limit.

@@ -6,8 +6,8 @@ use sqlparser::tokenizer::Token;
 
 use super::statement_parser::StatementParser;
 use super::{
-    ColumnDefinition, ConstraintDefinition, Name, NamedOption, Refusable, is_temporary_name,
-    keywords,
+    ColumnDefinition, ConstraintDefinition, Name, NamedOption, PartitionBy, PartitionOf, Refusable,
+    is_temporary_name, keywords,
 };
 use crate::error::{Error, Result, bail};
 
@@ -18,6 +18,8 @@ pub struct CreateTable {
     pub is_dropped_at_commit: bool,
     pub elements: Vec<Refusable<TableElement>>,
     pub options: Vec<NamedOption>,
+    pub partition_by: Option<PartitionBy>,
+    pub partition_of: Option<PartitionOf>,
 }
 
 #[derive(Clone, Debug)]
@@ -45,9 +47,8 @@ impl StatementParser<'_> {
         let is_empty = self.peek() == &Token::RParen;
         let elements = if is_empty { Vec::new() } else { self.list(Self::table_element)? };
         self.expect_token(&Token::RParen)?;
-        let refused = [("inherits", "table inheritance"), ("partition by", "a partitioned table")];
-        if let Some(construct) = self.choose(&refused) {
-            return Err(Error::unsupported(construct));
+        if self.eat("inherits") {
+            return Err(Error::unsupported("table inheritance"));
         }
         Ok(elements)
     }

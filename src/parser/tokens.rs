@@ -6,7 +6,7 @@
 //! | `FOR NO KEY UPDATE`, `FOR KEY SHARE` | `FOR UPDATE`, `FOR SHARE` |
 //! | `FETCH FIRST (n) ROWS` | `LIMIT (n) FETCH FIRST ROWS` |
 //! | `RANGE '1 day' PRECEDING` | `RANGE ('1 day') PRECEDING`, which keeps the string untyped |
-//! | `FOR READ ONLY`, `GROUP BY ALL`, `ON ONLY t` | nothing, `GROUP BY`, `ON t` |
+//! | `FOR READ ONLY`, `GROUP BY ALL` | nothing, `GROUP BY` |
 //! | `[USING INDEX] TABLESPACE pg_default` after a list | nothing |
 //! | `NATIONAL CHARACTER` | `CHARACTER` |
 //!
@@ -140,7 +140,6 @@ impl TokenRewriter<'_> {
                 return self.skip(1);
             }
             Keyword::NATIONAL if self.national_begins_a_type() => return,
-            Keyword::ONLY if previous == Some(Keyword::ON) => return,
             Keyword::BY if previous == Some(Keyword::GROUP) && self.follows("all") => self.skip(1),
             Keyword::BY if previous == Some(Keyword::GROUP) && self.follows(DISTINCT) => {
                 self.skip(1);

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{ColumnId, RelationId};
+use super::{ColumnId, PartitionTree, RelationId};
 use crate::types::{Datum, SortOrder};
 
 /// How a relation's rows are stored.
@@ -54,6 +54,11 @@ pub struct IndexFacts {
 /// The planner's view of the catalog.
 pub trait Facts {
     fn relation(&self, id: RelationId) -> RelationFacts;
+
+    /// It is None unless the relation is a partitioned table.
+    fn partitions(&self, _table: RelationId) -> Option<PartitionTree> {
+        None
+    }
 
     /// The most rows that share the first column of a table's primary key, in a sample of its rows.
     /// It is None if the table has too few rows to tell, or if they are spread unevenly.

@@ -15,6 +15,8 @@ pub struct RelationId(pub u32);
 pub struct ColumnId(pub u16);
 
 impl ColumnId {
+    /// An oid pseudo-column of a partitioned table: the leaf that holds the row.
+    pub const PARTITION: ColumnId = ColumnId(u16::MAX - 8);
     /// A bytea pseudo-column: where the row is stored (vnode and key).
     pub const LOCATOR: ColumnId = ColumnId(u16::MAX);
     /// A bytea pseudo-column of a table: the whole row, as it is stored.

@@ -100,6 +100,16 @@ impl Plan {
     /// passes only nodes for which skipping the scanned rows of one value removes just the output rows
     /// with that value.
     pub fn origin(&self, expr: &Expr, path: &mut Vec<usize>) -> Option<(&Scan, usize)> {
+        self.origin_in_branch(expr, path, None)
+    }
+
+    /// Like [`Self::origin`], but passes a union too, by its input of this number.
+    pub(super) fn origin_in_branch(
+        &self,
+        expr: &Expr,
+        path: &mut Vec<usize>,
+        branch: Option<usize>,
+    ) -> Option<(&Scan, usize)> {
         let column = as_column(expr)?;
         let (position, input, expr) = match self {
             Plan::Scan(scan) => return scan.lookup.is_none().then_some((scan, column)),
@@ -107,6 +117,7 @@ impl Plan {
             Plan::Project { input, exprs } | Plan::Aggregate { input, keys: exprs, .. } => {
                 (0, &**input, exprs.get(column)?)
             }
+            Plan::Union(inputs) => (branch?, inputs.get(branch?)?, expr),
             Plan::Join(join) => {
                 let (side, column) = match column.checked_sub(join.left.width()) {
                     None => (Side::Left, column),
@@ -120,7 +131,7 @@ impl Plan {
             _ => return None,
         };
         path.push(position);
-        input.origin(expr, path)
+        input.origin_in_branch(expr, path, branch)
     }
 
     /// If the plan only filters and projects a scan, returns the scan, and as many of the leading

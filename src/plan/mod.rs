@@ -18,6 +18,7 @@ mod guards;
 mod ids;
 mod keys;
 mod lookup;
+mod partition;
 mod query;
 mod rewrite;
 mod shapes;
@@ -29,6 +30,7 @@ mod write;
 pub use facts::{Facts, IndexFacts, RelationFacts, StorageKey};
 pub use ids::{ColumnId, RelationId};
 pub use lookup::Lookup;
+pub use partition::{Leaf, PartitionBound, PartitionNode, PartitionTree, RangeEdge, rearranged};
 pub use query::{Query, Subquery, SubqueryKind, Volatiles};
 pub use rewrite::{optimize, optimize_for_view};
 pub use shapes::{

@@ -157,6 +157,8 @@ pub struct JoinLookup {
     pub keys: Vec<usize>,
     /// With more rows than this on the other side, a scan is cheaper.
     pub max_rows: usize,
+    /// If the scan is one branch of a union, as a partition is, the lookups into the other branches.
+    pub branches: Vec<JoinLookup>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

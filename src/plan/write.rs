@@ -2,7 +2,9 @@
 //!
 //! A *table row* has one value per [`super::ColumnId`], dropped columns included (NULL, typed int4).
 
-use super::{Plan, RelationId};
+use std::sync::Arc;
+
+use super::{PartitionTree, Plan, RelationId};
 use crate::error::Result;
 use crate::expr::{Env, Expr};
 use crate::types::{DataType, Datum};
@@ -23,11 +25,13 @@ pub struct Write {
 pub struct WriteTarget {
     pub table: RelationId,
     pub types: Vec<DataType>,
-    /// Named CHECK constraints, over the table row.
+    /// Named CHECK constraints, over the table row. A partition's bound has an empty name.
     pub checks: Vec<(String, Expr)>,
     pub unique_indexes: Vec<UniqueIndex>,
     /// The position of each generated column, and its expression over the table row.
     pub generated: Vec<(usize, Expr)>,
+    /// It is set for a partitioned table, whose rows go to its leaves.
+    pub partitions: Option<Arc<PartitionTree>>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -54,7 +58,7 @@ pub enum WriteAction {
 #[derive(Clone, Debug, PartialEq)]
 pub struct OnConflict {
     /// The unique indexes whose violation counts as a conflict. The table's own id stands for its
-    /// storage key.
+    /// storage key, and that of a partitioned table for all the keys of its leaves.
     pub arbiters: Vec<RelationId>,
     /// None for DO NOTHING.
     pub update: Option<ConflictUpdate>,

@@ -208,7 +208,13 @@ impl Followed {
                     Commit { records: vec![(table, progress.write(table)?)], ..Commit::default() };
                 if job.kind == CopyKind::First && snapshot.row_count(table) > 0 {
                     let rows = TableRows::Held(Arc::default());
-                    commit.tables.push(TableWrites { table, truncate: true, rows, made: 0 });
+                    commit.tables.push(TableWrites {
+                        table,
+                        truncate: true,
+                        rows,
+                        made: 0,
+                        leaves: Vec::new(),
+                    });
                 }
                 context.commit(commit)?;
                 match is_chunked {

@@ -34,6 +34,8 @@
 //!
 //! A vnode with nothing ahead has no stored position, so a finished scan leaves nothing behind.
 
+mod partitions;
+
 use std::collections::BTreeSet;
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
@@ -164,7 +166,7 @@ impl UpstreamScan {
         let (tables, control) = (context.tables, &*context.overflow.control);
         let mut cached = tables.columns_of(self.upstream).map(TableColumns::reader).transpose()?;
         let mut emitter = BatchEmitter::new(&self.columns, self.filter.as_ref(), context.env);
-        let mut left = rows;
+        let (leaves, mut left) = (tables.leaves_of(self.upstream), rows);
         for &vnode in vnodes {
             let lost = || Error::internal("an unfinished vnode has no backfill position");
             let mut ahead = Ahead::load(context, vnode)?.ok_or_else(lost)?;
@@ -172,6 +174,9 @@ impl UpstreamScan {
             let parts = cached.as_mut().map(|cached| cached.rows(&range, rows as usize, control));
             let stopped_at = match parts.transpose()?.flatten() {
                 Some(parts) => read_cached((parts, &mut emitter), vnode, &mut left, context)?,
+                None if let Some(leaves) = &leaves => {
+                    self.read_leaves((snapshot, leaves), &ahead, &mut left, context)?
+                }
                 None => self.read_stored((snapshot, &range), vnode, &mut left, context)?,
             };
             let has_stopped = stopped_at.is_some();
@@ -252,6 +257,9 @@ impl UpstreamScan {
         };
         let cached = tables.columns_of(self.upstream).filter(|_| upstream_rows > 0);
         if let Some(keys) = cached.and_then(TableColumns::last_keys) {
+            keys.iter().for_each(|key| note_last(key));
+        } else if let Some(leaves) = tables.leaves_of(self.upstream) {
+            let keys = partitions::last_keys(snapshot, &leaves, fragment.vnode_count)?;
             keys.iter().for_each(|key| note_last(key));
         } else if upstream_rows > 0 {
             let mut remaining = keys::relation_range(self.upstream);

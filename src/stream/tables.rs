@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use super::TurnContext;
-use crate::catalog::Vnode;
+use crate::catalog::{Catalog, Vnode};
 use crate::error::{Error, Result};
 use crate::expr::{ColumnTerm, Env, Expr};
-use crate::format::{BatchRows, ColumnBatch};
+use crate::format::{BatchRows, ColumnBatch, LeafLayout};
 use crate::plan::{ColumnId, RelationId, conjuncts};
 use crate::storage::{StoreSnapshot, TableColumns};
 use crate::types::{Datum, Row, row};
@@ -17,11 +17,22 @@ pub struct Tables {
     pub store: StoreSnapshot,
     /// The tables that may be read from the column cache, which is faster.
     pub cached: Arc<[TableColumns]>,
+    /// The catalog that goes with `store`. Only a step that may backfill needs it.
+    pub catalog: Option<Arc<Catalog>>,
 }
 
 impl Tables {
     pub fn uncached(store: StoreSnapshot) -> Self {
-        Self { store, cached: Arc::default() }
+        Self { store, cached: Arc::default(), catalog: None }
+    }
+
+    /// Returns the leaves of a table in order of id, if it is partitioned.
+    pub(super) fn leaves_of(&self, table: RelationId) -> Option<Vec<LeafLayout>> {
+        let catalog = self.catalog.as_ref()?;
+        let table = catalog.relation(table).filter(|table| table.is_partitioned())?;
+        let mut leaves = catalog.leaves(table.id);
+        leaves.sort_by_key(|leaf| leaf.id);
+        Some(leaves.into_iter().map(|leaf| LeafLayout::new(table, leaf)).collect())
     }
 
     pub(super) fn columns_of(&self, table: RelationId) -> Option<&TableColumns> {

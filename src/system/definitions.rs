@@ -3,7 +3,7 @@
 use super::names::{Names, qualified_name};
 use super::options::with_clause;
 use super::pg_catalog::constraints::{Constraint, Rule};
-use super::restate;
+use super::{partitions, restate};
 use crate::binder::BindContext;
 use crate::catalog::{
     Catalog, CheckTiming, Column, Definition, ForeignKey, Identity, Index, IndexKey, KeyConstraint,
@@ -32,7 +32,13 @@ pub fn create_statement(catalog: &Catalog, relation: &Relation) -> Result<Option
                 let source = quote_identifier(&catalog.source(origin.source)?.name);
                 Some(format!(" FROM {source} TABLE {}", quote_literal(&origin.shape.sql_name())))
             });
-            format!("CREATE TABLE {name} ({}){}", elements.join(", "), from.unwrap_or(options))
+            let key = partitions::key_definition(names, relation)?;
+            let key = key.map(|key| format!(" PARTITION BY {key}"));
+            format!(
+                "CREATE TABLE {name} ({}){}",
+                elements.join(", "),
+                from.or(key).unwrap_or(options)
+            )
         }
         RelationKind::View(definition)
         | RelationKind::MaterializedView(MaterializedView { definition, .. }) => {
@@ -84,6 +90,8 @@ pub(super) fn index_definition(
     }
     let unique = if index.is_unique { "UNIQUE " } else { "" };
     let table = if is_pretty { names.shortest(on) } else { qualified_name(catalog, on) };
+    // pg_dump creates the partitions' indexes itself, and psql shows the same text.
+    let table = if on.is_partitioned() { format!("ONLY {table}") } else { table };
     let (name, keys) = (quote_identifier(&relation.name), keys(names, on, index, is_pretty)?);
     let method = index.form.method.name();
     let mut text = format!("CREATE {unique}INDEX {name} ON {table} USING {method} ({keys})");
@@ -116,7 +124,12 @@ fn keys(names: &Names, on: &Relation, index: &Index, is_pretty: bool) -> Result<
     Ok(keys.collect::<Result<Vec<_>>>()?.join(", "))
 }
 
-fn index_key(names: &Names, on: &Relation, key: &IndexKey, is_pretty: bool) -> Result<String> {
+pub(super) fn index_key(
+    names: &Names,
+    on: &Relation,
+    key: &IndexKey,
+    is_pretty: bool,
+) -> Result<String> {
     Ok(match key {
         IndexKey::Column(id) => quote_identifier(on.column(*id).map_or("", |it| &it.name)).into(),
         IndexKey::Expression(definition) => match restate::expression(names, on, definition)? {

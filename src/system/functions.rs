@@ -7,7 +7,7 @@ use super::pg_catalog::constraints::Constraint;
 use super::pg_catalog::user_types::DomainConstraint;
 use super::pg_catalog::{DATABASE_ID, descriptions, procedures, roles, types};
 use super::sizes::Sizes;
-use super::{ServerState, activity, privileges, restate};
+use super::{ServerState, activity, partitions, privileges, restate};
 use crate::access::Checker;
 use crate::backends::Signal;
 use crate::binder::BindContext;
@@ -102,6 +102,16 @@ pub fn call(caller: &Caller, function: CatalogFunction, args: &[Datum]) -> Resul
             });
             rule.into()
         }
+        F::PartitionKey => {
+            let text = relation().map(|it| partitions::key_definition(&Names::of(binder), it));
+            text.transpose()?.flatten().into()
+        }
+        F::PartitionConstraint => {
+            let text = relation().map(|it| partitions::constraint_definition(binder, it));
+            text.transpose()?.flatten().into()
+        }
+        F::PartitionAncestors => relation().map(|it| partitions::ancestors(catalog, it)).into(),
+        F::PartitionTree => relation().map(|it| partitions::tree(catalog, it)).into(),
         F::IndexDefinition => {
             let key = args.get(1).and_then(Datum::as_i64).map_or(0, |key| key as usize);
             let text =

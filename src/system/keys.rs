@@ -31,6 +31,8 @@ const KEYS: &[(&str, &str, Lead)] = &[
     ("pg_description", "objoid", Lead::Id),
     ("pg_index", "indexrelid", Lead::Id),
     ("pg_index", "indrelid", Lead::Referenced),
+    ("pg_inherits", "inhrelid", Lead::Id),
+    ("pg_inherits", "inhparent", Lead::Referenced),
     ("pg_rewrite", "ev_class", Lead::Id),
     ("pg_sequence", "seqrelid", Lead::Id),
 ];

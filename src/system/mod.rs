@@ -14,6 +14,7 @@ mod keys;
 mod locks;
 mod names;
 mod options;
+mod partitions;
 mod pg_catalog;
 mod privileges;
 mod restate;

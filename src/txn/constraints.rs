@@ -33,6 +33,9 @@ pub fn check_row(
     }
     for (name, condition) in checks {
         if !holds_unless_false(condition, row, env)? {
+            if name.is_empty() {
+                return Err(out_of_bounds(table, row, env));
+            }
             let error = sql_error!(
                 CheckViolation,
                 "new row for relation \"{table_name}\" violates check constraint \"{name}\""
@@ -41,6 +44,32 @@ pub fn check_row(
         }
     }
     Ok(())
+}
+
+/// Checks only that a row lies within the table's bounds, if the table is a partition.
+pub fn check_bounds(
+    table: &Relation,
+    checks: &[(String, Expr)],
+    row: &[Datum],
+    env: &dyn Env,
+) -> Result<()> {
+    match checks.last().filter(|(name, _)| name.is_empty()) {
+        Some((_, bounds)) if !bounds.holds(row, env)? => Err(out_of_bounds(table, row, env)),
+        _ => Ok(()),
+    }
+}
+
+fn out_of_bounds(table: &Relation, row: &[Datum], env: &dyn Env) -> Error {
+    let (name, values) = (&table.name, table.live_columns().map(|it| &row[usize::from(it.0.0)]));
+    sql_error!(CheckViolation, "new row for relation \"{name}\" violates partition constraint")
+        .with_detail(format!("Failing row contains ({}).", listed(values, env)))
+}
+
+pub fn no_partition(table: &Relation, key: &[Datum], env: &dyn Env) -> Error {
+    let names = key_names(table, table.partitioning.key_values().iter());
+    let values = listed(key.iter(), env);
+    sql_error!(CheckViolation, "no partition of relation \"{}\" found for row", table.name)
+        .with_detail(format!("Partition key of the failing row contains ({names}) = ({values})."))
 }
 
 /// The error for a unique violation. `key` is the text that [`describe_key`] returns.
@@ -52,14 +81,18 @@ pub fn duplicate_key(table: &Relation, constraint: &str, key: &str) -> Error {
 
 /// Describes a key as PostgreSQL's messages do: `Key (a, b)=(1, 2)`.
 pub fn describe_key(table: &Relation, index: &Index, values: &[Datum], env: &dyn Env) -> String {
-    let name = |(key, _): &(IndexKey, _)| match key {
+    let names = key_names(table, index.keys.iter().map(|(key, _)| key));
+    format!("Key ({names})=({})", listed(values.iter(), env))
+}
+
+fn key_names<'a>(table: &Relation, keys: impl Iterator<Item = &'a IndexKey>) -> String {
+    let name = |key: &IndexKey| match key {
         IndexKey::Column(id) => {
             table.column(*id).map(|column| quote_identifier(&column.name).into_owned())
         }
         IndexKey::Expression(definition) => Some(definition.sql.clone()),
     };
-    let names: Vec<_> = index.keys.iter().filter_map(name).collect();
-    format!("Key ({})=({})", names.join(", "), listed(values.iter(), env))
+    keys.filter_map(name).collect::<Vec<_>>().join(", ")
 }
 
 fn listed<'a>(values: impl Iterator<Item = &'a Datum>, env: &dyn Env) -> String {

@@ -13,7 +13,7 @@ use super::{Isolation, Manager};
 use crate::catalog::{Catalog, ForeignKey, Relation, Sequence};
 use crate::epoch::{Commit, Committer, Snapshot, TableWrites};
 use crate::error::{Error, Interrupt, Result, bail, sql_error};
-use crate::format::{Changes, Counter};
+use crate::format::{Changes, Counter, keys};
 use crate::parser::LockMode;
 use crate::plan::RelationId;
 use crate::spill::SpillLease;
@@ -103,8 +103,8 @@ impl Workspace {
         self.locks.lock_table(table, mode, waits)
     }
 
-    pub fn lock_row(&self, table: RelationId, locator: &[u8]) -> Result<LockOutcome> {
-        self.locks.lock_key(table, locator, true)
+    pub fn lock_row(&self, locator: &[u8]) -> Result<LockOutcome> {
+        self.locks.lock_key(keys::relation(keys::checked(locator)?), locator, true)
     }
 
     /// Locks a value of a foreign key: in shared mode for a child, and exclusively for the parent.

@@ -21,7 +21,7 @@ const REFUSED: &[&str] = &[
     "SELECT 1 AS U&\"a\"",
     "SELECT COLLATION FOR ('a')",
     "CREATE TABLE u (a int) INHERITS (t)",
-    "CREATE TABLE u (a int) PARTITION BY RANGE (a)",
+    "CREATE TABLE u (a int[]) PARTITION BY HASH (a)",
     "SELECT pg_export_snapshot()",
     "SELECT txid_current()",
     "CREATE TABLE u (a int, EXCLUDE USING btree (a WITH =))",

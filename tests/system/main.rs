@@ -30,6 +30,7 @@ mod misbehaving;
 mod monitor;
 mod ordered_reads;
 mod own_writes;
+mod partitions;
 mod pins;
 mod privileges;
 mod protocol;

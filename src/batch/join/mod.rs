@@ -60,7 +60,12 @@ pub fn open<'q>(scope: Scope<'q>, join: &'q Join) -> Result<Rows<'q>> {
         && !pushdown.beats_lookup(&scope, scan, first.buffer.len() as f64 / lookup_rows as f64)
     {
         let narrowed = narrowing(&scope, join, (lookup, scan), &first.buffer)?;
-        JoinInput::open(&second_scope.with(narrowed), join, lookup.side)?
+        let mut narrowed = second_scope.with(narrowed);
+        for branch in &lookup.branches {
+            let scan = scan_of(join, branch)?;
+            narrowed = narrowed.with(narrowing(&scope, join, (branch, scan), &first.buffer)?);
+        }
+        JoinInput::open(&narrowed, join, lookup.side)?
     } else if kept_side == Some(first_side.other())
         && let Some(table) = kept::table(&scope, join, first_side.other())?
     {

@@ -31,6 +31,7 @@ fn write(input: Plan, action: WriteAction) -> Plan {
         checks,
         unique_indexes,
         generated: Vec::new(),
+        partitions: None,
     };
     Plan::Write(Box::new(Write { target, input, action, is_merge: false }))
 }

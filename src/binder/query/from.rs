@@ -25,6 +25,8 @@ pub struct TableName<'s> {
     pub alias: Option<&'s ast::TableAlias>,
     pub args: Option<&'s [ast::FunctionArg]>,
     with_ordinality: bool,
+    /// ONLY leaves out the table's partitions.
+    pub is_only: bool,
 }
 
 pub fn table_name(factor: &TableFactor) -> Result<Option<TableName<'_>>> {
@@ -39,8 +41,7 @@ pub fn table_name(factor: &TableFactor) -> Result<Option<TableName<'_>>> {
         json_path,
         sample,
         index_directives,
-        // No table has descendants.
-        inheritance: _,
+        inheritance,
     } = factor
     else {
         return Ok(None);
@@ -56,7 +57,9 @@ pub fn table_name(factor: &TableFactor) -> Result<Option<TableName<'_>>> {
         bail!(SyntaxError, "syntax error at or near \"WITH\"");
     }
     let args = args.as_ref().map(|ast::TableFunctionArgs { args, settings: _ }| &args[..]);
-    Ok(Some(TableName { name, alias: alias.as_ref(), args, with_ordinality: *with_ordinality }))
+    let is_only = matches!(inheritance, Some(ast::TableInheritance::Only { .. }));
+    let (alias, with_ordinality) = (alias.as_ref(), *with_ordinality);
+    Ok(Some(TableName { name, alias, args, with_ordinality, is_only }))
 }
 
 impl Binder<'_> {
@@ -91,10 +94,15 @@ impl Binder<'_> {
 
     pub fn factor(&mut self, factor: &TableFactor, locks: &[Locking]) -> Result<Rel> {
         self.grow(1)?;
-        if let Some(TableName { name, alias, args, with_ordinality }) = table_name(factor)? {
+        if let Some(TableName { name, alias, args, with_ordinality, is_only }) = table_name(factor)?
+        {
             let at = position::of_name(name);
             let Some(args) = args else {
-                let (rel, item) = self.named_source(&name_parts(name)?, alias, locks).blame(at)?;
+                let (mut rel, item) =
+                    self.named_source(&name_parts(name)?, alias, locks).blame(at)?;
+                if is_only && item.partition.is_some() {
+                    rel.plan = Plan::Values { rows: Vec::new(), types: rel.plan.types() };
+                }
                 self.note_carried(&rel);
                 return self.add_item(item, alias).map(|()| rel);
             };
@@ -218,6 +226,8 @@ impl Binder<'_> {
             RelationKind::Index(_) => bail!(WrongObjectType, "\"{}\" is an index", relation.name),
             _ => {
                 columns.extend(is_locked.then_some((ColumnId::LOCATOR, DataType::Bytea)));
+                let partition = (ColumnId::PARTITION, DataType::Oid);
+                columns.extend(relation.is_partitioned().then_some(partition));
                 Plan::Scan(Scan { relation: relation.id, columns, lookup: None })
             }
         };
@@ -232,6 +242,11 @@ impl Binder<'_> {
             let locator = self.declare(Field::new("", DataType::Bytea), Source::Temporary);
             item.locator = Some((relation.id, locator));
             rel.vars.push(locator);
+        }
+        if relation.is_partitioned() {
+            let partition = self.declare(Field::new("tableoid", DataType::Oid), Source::Input);
+            item.partition = Some(partition);
+            rel.vars.push(partition);
         }
         Ok((rel, item))
     }

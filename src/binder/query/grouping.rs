@@ -267,7 +267,9 @@ impl Binder<'_> {
         };
         let level = &self.levels[self.variables[var].level];
         let mut owners = level.items.iter().filter(|item| {
-            item.column_holding(var).is_some() || item.presence == Presence::Marked(var)
+            item.column_holding(var).is_some()
+                || item.partition == Some(var)
+                || item.presence == Presence::Marked(var)
         });
         let keyed = owners.clone().find(|it| !it.key.is_empty() && it.key.iter().all(is_grouped));
         if let Some(item) = keyed {
@@ -275,7 +277,9 @@ impl Binder<'_> {
         }
         let owner = owners.next();
         let table = owner.and_then(|item| item.name.as_deref()).unwrap_or("unnamed_subquery");
-        let column = owner.and_then(|item| item.column_holding(var)).unwrap_or("*");
+        let column =
+            owner.and_then(|item| item.column_holding(var).or(item.partition.map(|_| "tableoid")));
+        let column = column.unwrap_or("*");
         let error = match in_subquery {
             true => sql_error!(
                 GroupingError,

@@ -36,6 +36,7 @@ impl Binder<'_> {
                 );
                 return Err(error.with_hint("For example, ON CONFLICT (column_name)."));
             }
+            None if table.is_partitioned() => vec![table.id],
             None => keys.iter().map(|key| key.id).collect(),
             Some(ConflictTarget::OnConstraint(name)) => {
                 self.names.need(table.id, Privileges::SELECT);

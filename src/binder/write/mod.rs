@@ -29,6 +29,8 @@ use crate::plan::{ColumnId, OnConflict, Plan, RelationId, Write, WriteAction};
 pub struct Destination {
     table: Arc<Relation>,
     alias: Option<String>,
+    /// ONLY leaves out the table's partitions.
+    is_only: bool,
 }
 
 impl Destination {
@@ -96,7 +98,9 @@ impl Binder<'_> {
         let (table, _) = self.relation(&name_parts(name)?).blame(position::of_name(name))?;
         let (noun, name) = (table.noun(), &table.name);
         match &table.kind {
-            RelationKind::Table(_) => Ok(Destination { table, alias: alias.map(identifier) }),
+            RelationKind::Table(_) => {
+                Ok(Destination { table, alias: alias.map(identifier), is_only: false })
+            }
             RelationKind::View(view) => {
                 Err(self.unwritable(view, &format!("{verb} view \"{name}\""))?)
             }

@@ -100,7 +100,8 @@ impl Binder<'_> {
                 && named.alias.is_none_or(|it| it.columns.is_empty())
         });
         let Some(named) = named else { bail!(SyntaxError, "can only {verb} one table, by name") };
-        self.destination(named.name, named.alias.map(|alias| &alias.name), verb)
+        let destination = self.destination(named.name, named.alias.map(|it| &it.name), verb)?;
+        Ok(Destination { is_only: named.is_only, ..destination })
     }
 
     /// Plans the rows that an UPDATE or a DELETE changes, and gives the variables of the old table
@@ -116,7 +117,10 @@ impl Binder<'_> {
         let locator = self.declare(Field::new("", DataType::Bytea), Source::Temporary);
         let mut columns = vec![(ColumnId::LOCATOR, DataType::Bytea)];
         columns.extend(destination.ids().zip(table.columns.iter().map(|column| column.ty)));
-        let plan = Plan::Scan(Scan { relation: table.id, columns, lookup: None });
+        let mut plan = Plan::Scan(Scan { relation: table.id, columns, lookup: None });
+        if destination.is_only && table.is_partitioned() {
+            plan = Plan::Values { rows: Vec::new(), types: plan.types() };
+        }
         let mut rel = Rel { plan, vars: [&[locator], &old[..]].concat() };
         if !from.is_empty() {
             let mut joined = self.sources(from, &[])?;

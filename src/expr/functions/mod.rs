@@ -19,6 +19,7 @@ pub(super) mod json;
 mod like;
 mod math;
 mod numeric;
+mod partitions;
 mod privilege;
 mod random;
 mod regexp;
@@ -62,6 +63,7 @@ pub(super) static FAMILIES: &[&[Function]] = &[
     like::FUNCTIONS,
     math::FUNCTIONS,
     numeric::FUNCTIONS,
+    partitions::FUNCTIONS,
     random::FUNCTIONS,
     regexp::FUNCTIONS,
     series::FUNCTIONS,

@@ -37,12 +37,6 @@ pub(super) static FUNCTIONS: &[Function] = &[
         .columns(&["word", "catcode", "catdesc"]),
     set("pg_options_to_table", &[TEXT_ARRAY], &[TEXT, TEXT], options)
         .columns(&["option_name", "option_value"]),
-    set("pg_partition_ancestors", &[REGCLASS], &[REGCLASS], |_| column_of([]))
-        .columns(&["relid"])
-        .stable(),
-    set("pg_partition_tree", &[REGCLASS], &[REGCLASS, REGCLASS, BOOL, INT4], |_| column_of([]))
-        .columns(&["relid", "parentrelid", "isleaf", "level"])
-        .stable(),
     set("pg_listening_channels", &[], &[TEXT], |_| column_of([])).stable(),
     set("pg_timezone_names", &[], &[TEXT, TEXT, INTERVAL, BOOL], time_zones)
         .columns(&["name", "abbrev", "utc_offset", "is_dst"])
@@ -60,8 +54,6 @@ pub(super) static FUNCTIONS: &[Function] = &[
     of_absent("pg_ts_parser_is_visible", &[OID], BOOL),
     of_absent("pg_ts_template_is_visible", &[OID], BOOL),
     of_absent("pg_get_function_sqlbody", &[OID], TEXT),
-    of_absent("pg_get_partition_constraintdef", &[OID], TEXT),
-    of_absent("pg_get_partkeydef", &[OID], TEXT),
     of_absent("pg_get_statisticsobjdef", &[OID], TEXT),
     of_absent("pg_get_statisticsobjdef_columns", &[OID], TEXT),
     of_absent("pg_get_triggerdef", &[OID, BOOL], TEXT),

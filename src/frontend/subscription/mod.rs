@@ -49,6 +49,10 @@ fn subject(binder: &BindContext, subscribe: &Subscribe) -> Result<Arc<Relation>>
         let name = &relation.name;
         return Err(sql_error!(WrongObjectType, "\"{name}\" is not a table or materialized view"));
     }
+    if relation.is_partitioned() {
+        let error = Error::unsupported("SUBSCRIBE to a partitioned table");
+        return Err(error.with_hint("Subscribe to a materialized view on it, or to a partition."));
+    }
     Ok(relation)
 }
 

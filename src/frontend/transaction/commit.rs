@@ -21,6 +21,8 @@ impl Transaction {
         self.views.steps.forget();
         let (mut tables, mut epoch) = (Vec::new(), None);
         let outcome = self.workspace.commit(&catalog, |writes| {
+            let writes =
+                self.with_partitioned_tables(writes, staged.as_ref().map(|it| &it.changes));
             tables.extend(writes.tables.iter().map(|writes| writes.table));
             let Some(staged) = &staged else {
                 if writes.tables.is_empty() && writes.counters.is_empty() {

@@ -70,9 +70,7 @@ impl Transaction {
                 let locator = locator.ok_or_else(|| Error::internal("a row has no locator"))?;
                 let Some(stored) = reader.snapshot.store.get(locator)? else { continue };
                 projection.decode_into(locator, &stored, &mut row, |_, _| {})?;
-                if has_expired.holds(&row, &env)?
-                    && writer.lock(table.id, locator, LockWait::SkipLocked)?
-                {
+                if has_expired.holds(&row, &env)? && writer.lock(locator, LockWait::SkipLocked)? {
                     writer.delete(&target, locator, &row, &env)?;
                 }
             }

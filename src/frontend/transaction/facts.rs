@@ -1,14 +1,14 @@
 //! What planning needs to know of the transaction, and for how long a plan then holds.
 
 use super::{Transaction, own_writes};
-use crate::binder::refreshed;
+use crate::binder::{BindContext, refreshed};
 use crate::catalog::{Catalog, JobState, RelationKind};
 use crate::format::{Layout, Projection, keys};
-use crate::plan::{Facts, IndexFacts, Query, RelationFacts, RelationId};
+use crate::plan::{Facts, IndexFacts, PartitionTree, Query, RelationFacts, RelationId};
 use crate::storage::Direction;
 use crate::system;
 use crate::txn::lookup_columns;
-use crate::types::Datum;
+use crate::types::{Datum, TimeZone};
 
 /// A plan is made again when a relation has grown or shrunk by more than this factor.
 const DRIFT_FACTOR: u64 = 4;
@@ -66,7 +66,8 @@ impl TransactionFacts<'_> {
     pub fn stamp(self, query: &Query) -> PlanStamp {
         let catalog = self.0.catalog();
         let has_views = |table| {
-            let mut dependents = catalog.dependents(table);
+            let mut dependents =
+                catalog.with_ancestors(table).flat_map(|it| catalog.dependents(it.id));
             dependents.any(|dependent| dependent.parent().is_none())
         };
         let scanned = query.relations();
@@ -95,7 +96,12 @@ impl TransactionFacts<'_> {
 
     pub(super) fn estimate_rows(self, relation: RelationId) -> u64 {
         let Transaction { frontend, workspace, snapshot, .. } = self.0;
-        if self.0.borrow_catalog().relation(relation).is_some_and(|it| it.query().is_some()) {
+        let catalog = self.0.borrow_catalog();
+        let found = catalog.relation(relation);
+        if found.is_some_and(|it| it.is_partitioned()) {
+            return catalog.leaves(relation).iter().map(|leaf| self.estimate_rows(leaf.id)).sum();
+        }
+        if found.is_some_and(|it| it.query().is_some()) {
             let version = frontend.maintainer.newest(relation);
             let version =
                 version.or_else(|| frontend.maintainer.newest(self.predecessor(relation)?));
@@ -139,6 +145,15 @@ impl Facts for TransactionFacts<'_> {
             indexes: indexes.chain(system::indexes(relation)).collect(),
             missing: relation.columns.iter().map(|column| column.missing.clone()).collect(),
         }
+    }
+
+    fn partitions(&self, table: RelationId) -> Option<PartitionTree> {
+        let catalog = &*self.0.borrow_catalog();
+        let table = catalog.relation(table).filter(|table| table.is_partitioned())?;
+        let zone = &TimeZone::utc();
+        let binder = BindContext { catalog, search_path: &[], zone, evaluates: &|_| false };
+        // If a key cannot be bound, the scan stays in the plan, and fails when it is opened.
+        binder.partition_tree(table).ok()?
     }
 
     fn most_rows_per_first_key_value(&self, table: RelationId) -> Option<usize> {

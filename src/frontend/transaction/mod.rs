@@ -10,6 +10,7 @@ mod expiry;
 mod facts;
 mod followed;
 mod own_writes;
+mod partitions;
 mod point_read;
 mod replan;
 mod run;
@@ -227,9 +228,20 @@ impl Transaction {
         self.catalog.borrow().creates(relation)
     }
 
-    /// Locks a relation. The statement loses a race if the relation has been redefined since its
-    /// snapshot.
+    /// Locks a relation, with all its partitions. The statement loses a race if one of them has been
+    /// redefined since its snapshot.
     pub fn lock(&self, relation: &Relation, mode: LockMode, waits: bool) -> Result<()> {
+        if !relation.is_partitioned() {
+            return self.lock_one(relation, mode, waits);
+        }
+        let catalog = self.catalog();
+        catalog
+            .with_descendants(relation.id)
+            .iter()
+            .try_for_each(|it| self.lock_one(it, mode, waits))
+    }
+
+    fn lock_one(&self, relation: &Relation, mode: LockMode, waits: bool) -> Result<()> {
         let grant = self.workspace.lock_table(relation.id, mode, waits)?;
         if grant == LockOutcome::Refused {
             bail!(LockNotAvailable, "could not obtain lock on relation \"{}\"", relation.name);

@@ -60,7 +60,7 @@ impl KeptSteps {
             jobs.iter().flat_map(|job| snapshot.catalog.upstreams_of(*job)).collect();
         tables.sort_unstable();
         tables.dedup();
-        let changes = |table| Ok((table, workspace.changes_since(&since, table, &snapshot.store)?));
+        let changes = |table| Ok((table, transaction.changes_beneath(&since, table, snapshot)?));
         let changes = tables.into_iter().map(changes).collect::<Result<_>>()?;
         let check = || interrupt.check();
         let stepped = frontend.maintainer.step_private(steps, (snapshot, bases), changes, check)?;
@@ -80,9 +80,10 @@ impl KeptSteps {
 
 /// Whether the transaction has written a table that a job depends on.
 pub(super) fn is_fed(transaction: &Transaction, job: RelationId, catalog: &Catalog) -> bool {
-    let workspace = &transaction.workspace;
-    workspace.has_written_anything()
-        && catalog.lineage(job).into_iter().any(|id| workspace.has_written(id))
+    let is_changed = |id| transaction.has_written_beneath(id) || transaction.has_repartitioned(id);
+    (transaction.workspace.has_written_anything()
+        || transaction.catalog.borrow().staged().is_some())
+        && catalog.lineage(job).into_iter().any(is_changed)
 }
 
 /// Whether private steps can bring a view up to date, and would cost less than its query.
@@ -92,8 +93,8 @@ pub(super) fn is_worth_stepping(transaction: &Transaction, view: RelationId) -> 
         return false;
     }
     let (lineage, snapshot) = (transaction.borrow_catalog().lineage(view), transaction.snapshot());
-    let writes: u64 = lineage.iter().filter_map(|id| transaction.workspace.held_writes(*id)).sum();
-    let rows: u64 = lineage.iter().map(|id| snapshot.row_count(*id)).sum();
+    let writes: u64 = lineage.iter().filter_map(|id| transaction.held_writes_beneath(*id)).sum();
+    let rows: u64 = lineage.iter().map(|id| snapshot.rows_beneath(*id)).sum();
     writes <= (rows / ROWS_PER_WRITE).clamp(FEW_WRITES, MAX_WRITES)
 }
 
@@ -115,7 +116,7 @@ pub(super) fn can_step(transaction: &Transaction, view: RelationId) -> bool {
                 && !transaction.views.is_unavailable(id)
                 && !catalog.fragments_of(id).any(|fragment| fragment.flags.reads_clock)
         }
-        None => transaction.workspace.held_writes(id).is_some(),
+        None => transaction.held_writes_beneath(id).is_some() && !transaction.has_repartitioned(id),
     };
     catalog.lineage(view).into_iter().all(|id| is_as_committed(id) && is_fit(id))
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::Transaction;
 use crate::batch::{Batches, Conflict, OrderedRows, Rows, Source};
 use crate::catalog::{Relation, RelationKind};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::expr::Env;
 use crate::frontend::services::Frontend;
 use crate::memory::Pool;
@@ -59,6 +59,9 @@ impl Source for StatementSource {
             RelationKind::Sequence(_) => {
                 let state = self.workspace.sequence_state(relation.id)?;
                 [vec![Datum::Int8(state.last), Datum::Int8(0), Datum::Bool(state.is_called)]].into()
+            }
+            _ if relation.is_partitioned() => {
+                return Err(Error::internal("the partitions of a scanned table are not known"));
             }
             _ => return reader.scan(relation, columns, lookup),
         };
@@ -144,8 +147,8 @@ impl Source for StatementSource {
         self.writer.find_conflict(target, arbiters, row, env)
     }
 
-    fn lock(&self, table: RelationId, locator: &[u8], wait: LockWait) -> Result<bool> {
-        self.writer.lock(table, locator, wait)
+    fn lock(&self, _: RelationId, locator: &[u8], wait: LockWait) -> Result<bool> {
+        self.writer.lock(locator, wait)
     }
 
     fn memory(&self) -> &Pool {

@@ -99,7 +99,8 @@ impl PrivateCatalog {
     }
 
     /// Tells whether `latest` differs in anything that a writer of the relation relies on: its
-    /// definition, its types, its unique indexes or the foreign keys that refer to it.
+    /// definition, its types, its unique indexes, its place among partitions or the foreign keys that
+    /// refer to it.
     pub fn is_redefined_in(&self, latest: &Catalog, relation: RelationId) -> bool {
         let seen = self.committed();
         let unique_indexes = |catalog: &Catalog| -> Vec<RelationId> {
@@ -114,10 +115,11 @@ impl PrivateCatalog {
         let is_same = seen.relation(relation) == latest.relation(relation)
             && revisions(seen) == revisions(latest)
             && unique_indexes(seen) == unique_indexes(latest)
+            && seen.placement(relation) == latest.placement(relation)
             && seen
-                .references_to(relation)
+                .references_into(relation)
                 .map(|it| it.1)
-                .eq(latest.references_to(relation).map(|it| it.1));
+                .eq(latest.references_into(relation).map(|it| it.1));
         !is_same && !self.creates(relation)
     }
 }

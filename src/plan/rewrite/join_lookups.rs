@@ -17,15 +17,40 @@ const MAX_ROWS_IF_COMPUTED: u64 = 1000;
 pub fn rewrite(plan: &mut Plan, context: &Context) {
     plan.rewrite(&mut |node| {
         let Plan::Join(join) = node else { return };
-        let lookups = [Side::Left, Side::Right].map(|side| lookup_into(join, side, context));
+        let lookups = [Side::Left, Side::Right].map(|side| {
+            lookup_into(join, (side, None), context)
+                .or_else(|| lookups_into_union(join, side, context))
+        });
         // Prefer the lookup that avoids the larger scan.
         let best = lookups.into_iter().flatten().max_by_key(|(scanned_rows, _)| *scanned_rows);
         join.lookup = best.map(|(_, lookup)| lookup);
     });
 }
 
-/// The best lookup into one side, and the number of rows in the relation that it looks into.
-fn lookup_into(join: &Join, side: Side, context: &Context) -> Option<(u64, JoinLookup)> {
+/// Combines the lookups into the branches of a union. A branch that has none is scanned.
+fn lookups_into_union(join: &Join, side: Side, context: &Context) -> Option<(u64, JoinLookup)> {
+    let mut width = 0;
+    join.input(side).visit(&mut |node| {
+        if let Plan::Union(inputs) = node {
+            width = width.max(inputs.len());
+        }
+    });
+    let found = (0..width).filter_map(|branch| lookup_into(join, (side, Some(branch)), context));
+    // The size of a system table is not known, and stands here as 0 or 1.
+    let (rows, mut branches): (Vec<u64>, Vec<_>) = found.filter(|(rows, _)| *rows > 1).unzip();
+    // Each branch looks up all the keys, and has its own copy of them.
+    let mean = branches.iter().map(|it| it.max_rows).sum::<usize>().checked_div(branches.len())?;
+    let (max_rows, last) = (mean.min(MAX_ROWS as usize / branches.len()), branches.pop()?);
+    Some((rows.iter().sum(), JoinLookup { max_rows, branches, ..last }))
+}
+
+/// The best lookup into one side, or into one branch of a union there, and the number of rows in the
+/// relation that it looks into.
+fn lookup_into(
+    join: &Join,
+    (side, branch): (Side, Option<usize>),
+    context: &Context,
+) -> Option<(u64, JoinLookup)> {
     if join.kind.keeps_unmatched(side) {
         return None;
     }
@@ -33,7 +58,9 @@ fn lookup_into(join: &Join, side: Side, context: &Context) -> Option<(u64, JoinL
     let mut scans = BTreeMap::new();
     for (number, key) in join.keys.iter().enumerate().filter(|(_, key)| !key.nulls_match) {
         let mut path = Vec::new();
-        if let Some((scan, column)) = join.input(side).origin(key.expr(side), &mut path) {
+        if let Some((scan, column)) =
+            join.input(side).origin_in_branch(key.expr(side), &mut path, branch)
+        {
             let (_, keys) = scans.entry(path).or_insert((scan, Vec::new()));
             keys.push((scan.columns[column].0, number));
         }
@@ -58,7 +85,10 @@ fn lookup_into(join: &Join, side: Side, context: &Context) -> Option<(u64, JoinL
             };
             if !keys.is_empty() && max_rows > 0 {
                 let (path, index) = (path.clone(), access.index);
-                lookups.push((scanned_rows, JoinLookup { side, path, index, keys, max_rows }));
+                lookups.push((
+                    scanned_rows,
+                    JoinLookup { side, path, index, keys, max_rows, branches: Vec::new() },
+                ));
             }
         }
     }

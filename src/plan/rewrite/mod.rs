@@ -15,6 +15,7 @@ mod key_lists;
 mod lookups;
 mod merge_projections;
 mod ordered_reads;
+mod partitions;
 mod prune;
 mod push_filters;
 mod stored_deletes;
@@ -41,6 +42,7 @@ const FOR_ALL: &[Rewrite] = &[
 /// These rewrites choose how a query reaches its rows. A view needs none of them, because it
 /// receives every change to its inputs.
 const FOR_ONE_SHOT: &[Rewrite] = &[
+    partitions::rewrite,
     key_lists::rewrite,
     lookups::rewrite,
     hash_lookups::rewrite,

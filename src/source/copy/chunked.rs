@@ -150,6 +150,7 @@ impl ChunkedCopy {
         let (table, made) = (codec.table(), writes.len() as u64);
         let commit = Commit {
             tables: vec![TableWrites {
+                leaves: Vec::new(),
                 table,
                 truncate: false,
                 rows: TableRows::Held(Arc::new(writes)),

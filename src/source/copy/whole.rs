@@ -94,7 +94,13 @@ impl WholeCopy {
                     self.mirror.codec.missing(),
                 ),
             };
-            commit.tables.push(TableWrites { table, truncate: false, rows, made });
+            commit.tables.push(TableWrites {
+                table,
+                truncate: false,
+                rows,
+                made,
+                leaves: Vec::new(),
+            });
         }
         Ok(Landing::Done(commit))
     }

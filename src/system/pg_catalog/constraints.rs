@@ -8,7 +8,7 @@ use crate::catalog::{
     Relation,
 };
 use crate::error::Result;
-use crate::plan::ColumnId;
+use crate::plan::{ColumnId, RelationId};
 use crate::system::names::Names;
 use crate::system::table::{SystemTable, oid, row, table};
 use crate::system::{Sources, restate};
@@ -31,8 +31,8 @@ pub(super) const TABLES: &[SystemTable] = &[
         "pg_constraint",
         "oid oid, conname name, connamespace oid, contype char, condeferrable bool,
          condeferred bool, convalidated bool, conrelid oid, contypid oid, conindid oid,
-         conparentid oid = 0, confrelid oid, confupdtype char, confdeltype char,
-         confmatchtype char, conislocal bool = t, coninhcount int4 = 0, connoinherit bool,
+         conparentid oid, confrelid oid, confupdtype char, confdeltype char,
+         confmatchtype char, conislocal bool, coninhcount int4, connoinherit bool,
          conkey int2[], confkey int2[], conpfeqop oid[] = NULL, conppeqop oid[] = NULL,
          conffeqop oid[] = NULL, confdelsetcols int2[] = NULL, conexclop oid[] = NULL, conbin text",
         constraints,
@@ -91,6 +91,22 @@ impl<'a> Constraint<'a> {
         }
     }
 
+    /// Finds the constraint of a partition's parent from which it has this one.
+    fn inherited_from(&self, catalog: &'a Catalog) -> Option<Self> {
+        let mut theirs = Self::all_of(catalog, catalog.partition_parent(self.table)?);
+        theirs.find(|it| match (&self.rule, &it.rule) {
+            (Rule::Key(..), Rule::Key(..)) => {
+                let index = catalog.relation(RelationId(self.oid));
+                index.is_some_and(|index| index.partitioning.parent == Some(RelationId(it.oid)))
+            }
+            (Rule::Check(_), Rule::Check(_)) => it.name == self.name,
+            (Rule::Foreign(own), Rule::Foreign(key)) => {
+                catalog.inherited_from(self.table, own) == Some(*key)
+            }
+            _ => false,
+        })
+    }
+
     pub(super) fn columns(&self) -> Vec<ColumnId> {
         match self.rule {
             Rule::Key(_, index) => {
@@ -138,7 +154,8 @@ fn indexes(sources: &Sources) -> Result<Vec<Row>> {
             index.is_unique,
             index.nulls_collide,
             index.constraint == Some(KeyConstraint::PrimaryKey),
-            is_finished(sources.catalog, relation),
+            is_finished(sources.catalog, relation)
+                && sources.catalog.covers_all_partitions(relation),
             Datum::vector(numbers.map(Datum::Int2).collect()),
             Datum::vector(key_types().map(|ty| oid(types::collation(ty))).collect()),
             Datum::vector(classes.map(|class| oid(class.map_or(0, |it| it.oid))).collect()),
@@ -169,6 +186,7 @@ fn constraints(sources: &Sources) -> Result<Vec<Row>> {
         };
         let foreign = if let Rule::Foreign(key) = constraint.rule { Some(key) } else { None };
         let timing = foreign.map_or(CheckTiming::NotDeferrable, |key| key.timing);
+        let parent = constraint.inherited_from(sources.catalog);
         Ok(row![
             oid(constraint.oid),
             constraint.name,
@@ -180,10 +198,13 @@ fn constraints(sources: &Sources) -> Result<Vec<Row>> {
             oid(table.id.0),
             oid(0),
             oid(index),
+            oid(parent.as_ref().filter(|_| kind != "c").map_or(0, |it| it.oid)),
             oid(foreign.map_or(0, |key| key.parent.0)),
             foreign.map_or(" ", |key| action_code(key.on_update)),
             foreign.map_or(" ", |key| action_code(key.on_delete)),
             foreign.map_or(" ", |key| if key.is_full { "f" } else { "s" }),
+            parent.is_none(),
+            i32::from(parent.is_some()),
             condition.is_none(),
             numbers(&constraint.columns()),
             foreign.and_then(|key| numbers(&key.referenced)),
@@ -207,9 +228,12 @@ fn of_domain(names: &Names, constraint: &DomainConstraint) -> Result<Row> {
         oid(domain.id().0),
         oid(0),
         oid(0),
+        oid(0),
         " ",
         " ",
         " ",
+        true,
+        0,
         false,
         Datum::Null,
         Datum::Null,

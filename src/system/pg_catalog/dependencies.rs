@@ -8,7 +8,7 @@ use super::user_types::DomainConstraint;
 use super::{PG_ATTRDEF, PG_CLASS, PG_CONSTRAINT, PG_EXTENSION, PG_NAMESPACE, PG_REWRITE};
 use super::{PG_OPCLASS, PG_OPFAMILY, PG_TYPE, column_number, part_oid};
 use crate::catalog::{
-    Catalog, Definition, KeyConstraint, NamedType, Relation, RelationKind, SchemaId,
+    Catalog, Definition, IndexKey, KeyConstraint, NamedType, Relation, RelationKind, SchemaId,
 };
 use crate::catalog::{Extension, InstalledExtension, OperatorClass};
 use crate::error::Result;
@@ -170,6 +170,14 @@ impl Edges {
             _ => {}
         }
         self.add(this, (PG_NAMESPACE, relation.schema.0), NORMAL);
+        if let Some(parent) = relation.partitioning.parent {
+            self.add(this, (PG_CLASS, parent.0), AUTOMATIC);
+        }
+        for key in relation.partitioning.key_values() {
+            if let IndexKey::Expression(definition) = key {
+                self.add_reads(this, definition, id);
+            }
+        }
         if let Some(query) = relation.query() {
             self.add((PG_REWRITE, id.0), this, INTERNAL);
             self.add_reads((PG_REWRITE, id.0), query, id);

@@ -16,7 +16,7 @@ pub(super) mod types;
 pub(super) mod user_types;
 
 use super::table::SystemTable;
-use super::{activity, locks};
+use super::{activity, locks, partitions};
 use crate::catalog::SchemaId;
 use crate::plan::{ColumnId, RelationId};
 
@@ -28,6 +28,7 @@ pub(super) const FAMILIES: &[&[SystemTable]] = &[
     descriptions::TABLES,
     extensions::TABLES,
     locks::TABLES,
+    partitions::TABLES,
     procedures::TABLES,
     relations::TABLES,
     roles::TABLES,
@@ -60,6 +61,6 @@ fn part_oid(relation: RelationId, place: usize) -> u32 {
 }
 
 /// `pg_attribute.attnum`.
-fn column_number(column: ColumnId) -> i16 {
+pub(super) fn column_number(column: ColumnId) -> i16 {
     column.0 as i16 + 1
 }

@@ -9,8 +9,8 @@ use crate::plan::ColumnId;
 use crate::system::options::options_of;
 use crate::system::sizes::Sizes;
 use crate::system::table::{SystemTable, oid, row, table};
-use crate::system::{Sources, restate};
-use crate::types::{Datum, Row};
+use crate::system::{Sources, partitions, restate};
+use crate::types::{Datum, Row, TimeZone};
 
 pub(super) const TABLES: &[SystemTable] = &[
     table(
@@ -26,10 +26,10 @@ pub(super) const TABLES: &[SystemTable] = &[
          relam oid, relfilenode oid, reltablespace oid = 0, relpages int4, reltuples float4,
          relallvisible int4 = 0, reltoastrelid oid = 0, relhasindex bool, relisshared bool = f,
          relpersistence char, relkind char, relnatts int2, relchecks int2, relhasrules bool,
-         relhastriggers bool, relhassubclass bool = f, relrowsecurity bool = f,
+         relhastriggers bool, relhassubclass bool, relrowsecurity bool = f,
          relforcerowsecurity bool = f, relispopulated bool, relreplident char,
-         relispartition bool = f, relrewrite oid = 0, relfrozenxid oid = 0, relminmxid oid = 0,
-         relacl text[], reloptions text[], relpartbound text = NULL",
+         relispartition bool, relrewrite oid = 0, relfrozenxid oid = 0, relminmxid oid = 0,
+         relacl text[], reloptions text[], relpartbound text",
         classes,
     ),
     table(
@@ -39,7 +39,7 @@ pub(super) const TABLES: &[SystemTable] = &[
          attnum int2, attndims int4, attcacheoff int4 = -1, atttypmod int4, attbyval bool,
          attalign char, attstorage char, attcompression char = '', attnotnull bool, atthasdef bool,
          atthasmissing bool = f, attidentity char, attgenerated char, attisdropped bool,
-         attislocal bool = t, attinhcount int4 = 0, attcollation oid, attacl text[] = NULL,
+         attislocal bool, attinhcount int4, attcollation oid, attacl text[] = NULL,
          attoptions text[] = NULL, attfdwoptions text[] = NULL, attmissingval text[] = NULL",
         attributes,
     ),
@@ -72,9 +72,14 @@ fn classes(sources: &Sources) -> Result<Vec<Row>> {
     let catalog = sources.catalog;
     let sizes =
         Sizes { catalog, snapshot: sources.snapshot, maintainer: sources.server.maintainer };
+    let zone = TimeZone::parse(&sources.session.setting("timezone")?)?;
     let rows = sources.relations().map(|relation| {
         // Tools pass over TOAST tables, which likewise hold what belongs to another relation.
         let (kind, method) = match &relation.kind {
+            _ if relation.is_partitioned() => ("p", 0),
+            RelationKind::Index(index) if catalog.is_partitioned_index(relation) => {
+                ("I", index.form.method.oid())
+            }
             RelationKind::Table(_) | RelationKind::System => ("r", HEAP),
             RelationKind::View(_) => ("v", 0),
             RelationKind::MaterializedView(_) => ("m", HEAP),
@@ -86,13 +91,13 @@ fn classes(sources: &Sources) -> Result<Vec<Row>> {
         let options = options_of(catalog, relation).into_iter();
         let options: Vec<_> =
             options.map(|(name, value)| Datum::from(format!("{name}={value}"))).collect();
-        row![
+        Ok(row![
             oid(relation.id.0),
             relation.name.as_str(),
             oid(relation.schema.0),
             owner,
             oid(method),
-            oid(if kind == "v" { 0 } else { relation.id.0 }),
+            oid(if matches!(kind, "v" | "p" | "I") { 0 } else { relation.id.0 }),
             i32::try_from(sizes.pages(relation)).unwrap_or(i32::MAX),
             sizes.rows(relation).map_or(-1.0, |rows| rows as f32),
             catalog.indexes_on(relation.id).any(|(index, _)| index.is_published),
@@ -103,14 +108,17 @@ fn classes(sources: &Sources) -> Result<Vec<Row>> {
             relation.query().is_some(),
             // In PostgreSQL foreign keys are triggers, and psql looks for them only if this is set.
             !relation.foreign_keys().is_empty()
-                || catalog.references_to(relation.id).next().is_some(),
+                || catalog.references_into(relation.id).next().is_some(),
+            catalog.partitions_of(relation.id).next().is_some(),
             kind != "m" || is_finished(catalog, relation),
-            if matches!(kind, "r" | "m") { "d" } else { "n" },
+            if matches!(kind, "r" | "m" | "p") { "d" } else { "n" },
+            relation.partitioning.parent.is_some(),
             acl,
             if options.is_empty() { Datum::Null } else { Datum::array(options) },
-        ]
+            partitions::bound_definition(catalog, relation, &zone)?,
+        ])
     });
-    Ok(rows.collect())
+    rows.collect()
 }
 
 pub(super) fn is_finished(catalog: &Catalog, relation: &Relation) -> bool {
@@ -129,6 +137,7 @@ fn attributes(sources: &Sources) -> Result<Vec<Row>> {
 
 fn attribute(relation: &Relation, id: ColumnId, column: &Column) -> Row {
     let (number, is_live) = (column_number(id), !column.is_dropped);
+    let is_inherited = is_live && relation.partitioning.bound.is_some();
     let TypeStorage { is_by_value, alignment, storage } = TypeStorage::of(column.ty);
     row![
         oid(relation.id.0),
@@ -150,6 +159,8 @@ fn attribute(relation: &Relation, id: ColumnId, column: &Column) -> Row {
         },
         if column.is_generated { "s" } else { "" },
         column.is_dropped,
+        !is_inherited,
+        i32::from(is_inherited),
         oid(types::collation(column.ty)),
     ]
 }

@@ -167,7 +167,7 @@ fn describe(
     ]
 }
 
-pub(super) fn collation(ty: DataType) -> u32 {
+pub fn collation(ty: DataType) -> u32 {
     match ty.element().unwrap_or(ty).base() {
         inner @ DataType::Array(_) => collation(inner),
         DataType::Name => C_COLLATION,

@@ -11,7 +11,7 @@ use crate::types::Datum;
 
 /// Splits a parent's values into the deleted and the updated ones, each set with its action.
 pub fn by_action(touched: Touched) -> Result<impl Iterator<Item = (ReferentialAction, Touched)>> {
-    let Touched { child, key, side, references } = touched;
+    let Touched { child, key, side, columns, references } = touched;
     let references = references.into_inner();
     let (mut deleted, mut updated) = (references.sibling(), references.sibling());
     for entry in references.iter() {
@@ -21,7 +21,16 @@ pub fn by_action(touched: Touched) -> Result<impl Iterator<Item = (ReferentialAc
     }
     let parts = [(key.on_delete, deleted), (key.on_update, updated)];
     Ok(parts.into_iter().filter(|(_, part)| !part.is_empty()).map(move |(action, part)| {
-        (action, Touched { child, key: key.clone(), side, references: part.into() })
+        (
+            action,
+            Touched {
+                child,
+                key: key.clone(),
+                side,
+                columns: columns.clone(),
+                references: part.into(),
+            },
+        )
     }))
 }
 

@@ -100,7 +100,7 @@ impl ForeignKeys<'_> {
             // it.
             let locator = locator.as_ref().and_then(Datum::as_bytes).unwrap_or_default();
             let is_settled = touched.side == Side::Child
-                || self.workspace.lock_row(child.id, locator)? == LockOutcome::AtOnce
+                || self.workspace.lock_row(locator)? == LockOutcome::AtOnce
                     && self.workspace.latest().store.get(locator)?
                         == search.reader.snapshot.store.get(locator)?;
             if is_settled {

@@ -23,6 +23,8 @@ pub struct Touched {
     pub child: RelationId,
     pub key: ForeignKey,
     pub side: Side,
+    /// Where the written rows have the values. A partition may not have them where its table does.
+    pub columns: Vec<ColumnId>,
     pub references: RefCell<References>,
 }
 
@@ -41,7 +43,8 @@ pub fn values_at(columns: &[ColumnId], row: &[Datum]) -> Row {
 impl Touched {
     pub fn new(child: RelationId, key: &ForeignKey, side: Side, workspace: &Workspace) -> Self {
         let references = References::new(workspace.spill_lease()).into();
-        Self { child, key: key.clone(), side, references }
+        let columns = if side == Side::Child { &key.columns } else { &key.referenced }.clone();
+        Self { child, key: key.clone(), side, columns, references }
     }
 
     /// The table that the statement writes.
@@ -52,21 +55,21 @@ impl Touched {
     /// Makes one for each side of a foreign key that `table` is on. The parent sides come first, so
     /// that actions such as CASCADE run before the table's own rows are checked.
     pub fn all_of(table: &Relation, catalog: &Catalog, workspace: &Workspace) -> Vec<Self> {
-        let inward =
-            catalog.references_to(table.id).map(|(child, key)| (child.id, key, Side::Parent));
-        let outward = table.foreign_keys().iter().map(|key| (table.id, key, Side::Child));
-        inward
-            .chain(outward)
-            .map(|(child, key, side)| Self::new(child, key, side, workspace))
-            .collect()
+        // A partitioned child is searched as a whole, so its partitions' copies of a key are left out.
+        let inward = catalog.references_into(table.id);
+        let inward = inward.filter(|(child, key)| catalog.inherited_from(child, key).is_none());
+        let inward = inward.filter_map(|(child, key)| {
+            let columns = catalog.relation(key.parent)?.same_columns_in(table, &key.referenced);
+            Some(Self { columns, ..Self::new(child.id, key, Side::Parent, workspace) })
+        });
+        let outward = table.foreign_keys().iter();
+        inward.chain(outward.map(|key| Self::new(table.id, key, Side::Child, workspace))).collect()
     }
 
     /// Notes the values that one row's change adds to a child or removes from a parent.
     pub fn note(&self, old: Option<&[Datum]>, new: Option<&[Datum]>) -> Result<()> {
-        let (columns, row, other) = match self.side {
-            Side::Child => (&self.key.columns, new, old),
-            Side::Parent => (&self.key.referenced, old, new),
-        };
+        let columns = &self.columns;
+        let (row, other) = if self.side == Side::Child { (new, old) } else { (old, new) };
         let Some(values) = row.map(|row| values_at(columns, row)) else { return Ok(()) };
         let nulls = values.iter().filter(|value| value.is_null()).count();
         let forbids_some_nulls = self.key.is_full && self.side == Side::Child;

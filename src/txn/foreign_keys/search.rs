@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 
 use super::{ForeignKeys, Reference, References, encode_reference, values_at};
 use crate::catalog::Relation;
-use crate::error::{Interrupt, Result};
-use crate::plan::{ColumnId, Lookup, RelationId};
+use crate::error::Result;
+use crate::plan::{ColumnId, Lookup, RelationId, rearranged};
 use crate::txn::StatementReader;
 use crate::types::{Datum, Row, SortOrder};
 
@@ -20,7 +20,7 @@ pub(super) struct Search<'a> {
     /// The index to search by, or `None` for the storage key, and for each of its leading columns
     /// the position of that column among the wanted values.
     path: Option<(Option<RelationId>, Vec<usize>)>,
-    interrupt: &'a Interrupt,
+    keys: &'a ForeignKeys<'a>,
 }
 
 /// Takes the encoded values, their reference, and a matching row with its locator appended.
@@ -39,13 +39,16 @@ impl ForeignKeys<'_> {
         };
         let best = paths.map(|(index, path)| (index, places(path))).max_by_key(|it| it.1.len());
         let path = best.filter(|(_, places)| !places.is_empty());
-        Search { reader, table, columns, path, interrupt: self.interrupt }
+        Search { reader, table, columns, path, keys: self }
     }
 }
 
 impl Search<'_> {
     /// Visits the rows that have a wanted value. If no index helps, the table is scanned only once.
     pub fn run(&self, wanted: &References, visit: Visit) -> Result<()> {
+        if self.table.is_partitioned() {
+            return self.run_in_leaves(wanted, visit);
+        }
         let Some((index, places)) = &self.path else {
             return self.scan(None, |encoded| wanted.get(encoded), visit);
         };
@@ -61,12 +64,26 @@ impl Search<'_> {
             if some.is_empty() {
                 return Ok(());
             }
-            self.interrupt.check()?;
+            self.keys.interrupt.check()?;
             let prefix = |values: &[Datum]| places.iter().map(|at| values[*at].clone()).collect();
             let prefixes = some.values().map(|it| prefix(&it.values)).collect();
             let lookup = Lookup::new(*index, prefixes);
             self.scan(Some(&lookup), |encoded| Ok(some.get(encoded).map(Cow::Borrowed)), visit)?;
         }
+    }
+
+    fn run_in_leaves(&self, wanted: &References, visit: Visit) -> Result<()> {
+        for leaf in self.reader.catalog.leaves(self.table.id) {
+            let (columns, all) =
+                (self.table.same_columns_in(leaf, self.columns), self.table.columns_in(leaf));
+            let search = Search { reader: self.reader.clone(), ..self.keys.search(leaf, &columns) };
+            search.run(wanted, &mut |encoded, reference, mut own| {
+                let mut row = rearranged(&own, &all);
+                row.extend(own.pop());
+                visit(encoded, reference, row)
+            })?;
+        }
+        Ok(())
     }
 
     fn scan<'r>(
@@ -77,7 +94,7 @@ impl Search<'_> {
     ) -> Result<()> {
         let all = (0..).map(ColumnId).take(self.table.columns.len()).chain([ColumnId::LOCATOR]);
         for row in self.reader.scan(self.table, &all.collect::<Vec<_>>(), lookup)? {
-            self.interrupt.check()?;
+            self.keys.interrupt.check()?;
             let row = row?;
             let encoded = encode_reference(&values_at(self.columns, &row));
             if let Some(reference) = find(&encoded)? {

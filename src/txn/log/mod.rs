@@ -219,7 +219,13 @@ impl WriteLog {
     pub fn table_writes(table: RelationId, log: SharedLog) -> Result<Option<TableWrites>> {
         let (truncate, made) = (log.borrow().replaces_stored, log.borrow().end().into());
         let rows = Self::net_changes(log)?;
-        Ok((truncate || !rows.is_empty()).then_some(TableWrites { table, truncate, rows, made }))
+        Ok((truncate || !rows.is_empty()).then_some(TableWrites {
+            table,
+            truncate,
+            rows,
+            made,
+            leaves: Vec::new(),
+        }))
     }
 
     /// Returns the net change to each key. It moves the writes out of the log, or copies them if a

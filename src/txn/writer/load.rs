@@ -16,6 +16,9 @@ use crate::txn::{EncodedRows, RowEncoder};
 impl Writer {
     /// Returns None if inserting into the table takes a row's values, and not just its bytes.
     pub(in crate::txn) fn encoder(&self, target: &WriteTarget) -> Result<Option<RowEncoder>> {
+        if target.partitions.is_some() {
+            return Ok(None);
+        }
         let table = self.table(target)?;
         let is_plain =
             target.checks.is_empty() && target.generated.is_empty() && !table.has_other_keys();

@@ -6,6 +6,7 @@
 //! the read while no other transaction has changed the table, since it has just read the row itself.
 
 mod load;
+mod partitions;
 mod table;
 
 use std::cell::RefCell;
@@ -18,9 +19,10 @@ use super::{Isolation, LockOutcome, Workspace};
 use crate::batch::Conflict;
 use crate::error::{Error, Result, bail};
 use crate::expr::Env;
-use crate::format::Bytes;
+use crate::format::{Bytes, keys};
 use crate::plan::{LockWait, RelationId, WriteTarget};
 use crate::types::Datum;
+use partitions::Router;
 use table::{Seen, Slot, WrittenTable};
 
 /// Carries out one statement's writes. The caller must hold a lock on each table that it writes.
@@ -47,6 +49,9 @@ impl Writer {
     }
 
     pub fn insert(&self, target: &WriteTarget, row: &[Datum], env: &dyn Env) -> Result<()> {
+        if let Some(tree) = &target.partitions {
+            return Router { writer: self, target, tree, env }.insert(row);
+        }
         let table = self.table(target)?;
         check_row(&table.relation, &target.checks, row, env)?;
         let slot = match &table.row_ids {
@@ -66,6 +71,9 @@ impl Writer {
         (old, new): (&[Datum], &[Datum]),
         env: &dyn Env,
     ) -> Result<bool> {
+        if let Some(tree) = &target.partitions {
+            return Router { writer: self, target, tree, env }.update(locator, (old, new));
+        }
         let table = self.table(target)?;
         let Some(mut slot) = self.row_to_change(&table, locator, Seen::Row(old))? else {
             return Ok(false);
@@ -94,6 +102,9 @@ impl Writer {
         old: &[Datum],
         env: &dyn Env,
     ) -> Result<bool> {
+        if let Some(tree) = &target.partitions {
+            return Router { writer: self, target, tree, env }.delete(locator, old);
+        }
         let table = self.table(target)?;
         let Some(slot) = self.row_to_change(&table, locator, Seen::Row(old))? else {
             return Ok(false);
@@ -110,6 +121,9 @@ impl Writer {
         (locator, value): (&[u8], &[u8]),
         env: &dyn Env,
     ) -> Result<bool> {
+        if let Some(tree) = &target.partitions {
+            return Router { writer: self, target, tree, env }.delete_stored((locator, value));
+        }
         let table = self.table(target)?;
         let Some(slot) = self.row_to_change(&table, locator, Seen::Stored(value))? else {
             return Ok(false);
@@ -131,6 +145,9 @@ impl Writer {
         row: &[Datum],
         env: &dyn Env,
     ) -> Result<Option<Conflict>> {
+        if let Some(tree) = &target.partitions {
+            return Router { writer: self, target, tree, env }.find_conflict(arbiters, row);
+        }
         let table = self.table(target)?;
         check_row(&table.relation, &target.checks, row, env)?;
         let lock_count = self.workspace.locks.count();
@@ -154,7 +171,8 @@ impl Writer {
     }
 
     /// Locks a row for SELECT FOR UPDATE. It returns false if SKIP LOCKED skips the row.
-    pub fn lock(&self, table: RelationId, locator: &[u8], wait: LockWait) -> Result<bool> {
+    pub fn lock(&self, locator: &[u8], wait: LockWait) -> Result<bool> {
+        let table = keys::relation(keys::checked(locator)?);
         if let Some(own) = self.reader.own.log(table)
             && own.log.borrow().newest(locator)?.is_some()
         {
