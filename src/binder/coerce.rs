@@ -174,7 +174,11 @@ impl Binder<'_> {
                 }
                 cast(Datum::Oid(named.oid()), DataType::Oid, ty, &ZoneEnv(self.zone.clone()))?
             }
-            DataType::Date | DataType::Time | DataType::Timestamp | DataType::Timestamptz
+            DataType::Date
+            | DataType::Time
+            | DataType::Timetz
+            | DataType::Timestamp
+            | DataType::Timestamptz
                 if text.trim().eq_ignore_ascii_case("now") =>
             {
                 return Ok(Expr::call("now", Vec::new())?.cast(ty));

@@ -11,11 +11,10 @@ use crate::types::{DataType, IntervalField, RegKind, Typmod};
 
 /// PostgreSQL's types that Freshet lacks. Naming one is reported as unsupported, and not as a
 /// mistake.
-const LACKING: &str = "aclitem bit box cid cidr circle datemultirange daterange inet \
-    int4multirange int4range int8multirange int8range jsonpath line lseg macaddr macaddr8 money \
-    nummultirange numrange path pg_lsn pg_snapshot point polygon refcursor regcollation regconfig \
-    regdictionary regoper tid timetz tsmultirange tsquery tsrange tstzmultirange \
-    tstzrange tsvector txid_snapshot varbit xid xid8 xml";
+const LACKING: &str = "aclitem bit box cid circle jsonpath line lseg money \
+    path pg_lsn pg_snapshot point polygon refcursor regcollation regconfig \
+    regdictionary regoper tid tsquery \
+    tsvector txid_snapshot varbit xid xid8 xml";
 
 /// Says which of the users' types a name stands for.
 type ResolveType<'a> = &'a mut dyn FnMut(&[String]) -> Option<ResolvedType>;
@@ -57,6 +56,7 @@ impl BindContext<'_> {
             Sql::Time(precision, TimezoneInfo::None | TimezoneInfo::WithoutTimeZone) => {
                 (DataType::Time, digits(precision))
             }
+            Sql::Time(precision, _) => (DataType::Timetz, digits(precision)),
             Sql::Timestamp(precision, TimezoneInfo::None | TimezoneInfo::WithoutTimeZone) => {
                 (DataType::Timestamp, digits(precision))
             }
@@ -85,8 +85,7 @@ impl BindContext<'_> {
                 let ty = self.named_type(&name_parts(name)?, resolve).blame(of_name(name))?;
                 (ty, modifiers.iter().map(modifier).collect::<Result<_>>()?)
             }
-            Sql::Time(..)
-            | Sql::Bit(_)
+            Sql::Bit(_)
             | Sql::BitVarying(_)
             | Sql::VarBit(_)
             | Sql::GeometricType(_)
@@ -102,8 +101,7 @@ impl BindContext<'_> {
     }
 
     fn named_type(&self, written: &[String], resolve: ResolveType) -> Result<DataType> {
-        let is_built_in = matches!(written, [name] if catalog_type(name).is_some());
-        if !is_built_in && let Some(resolved) = resolve(written) {
+        if let Some(resolved) = resolve(written) {
             return self.resolved_type(&resolved);
         }
         let name = match written {

@@ -10,7 +10,7 @@ use sqlparser::ast;
 use super::BindContext;
 use super::position::At;
 use super::state::Binder;
-use super::type_name::array_of;
+use super::type_name::{array_of, catalog_type};
 use crate::catalog::{NamedType, ResolvedLiteral, ResolvedType};
 use crate::config;
 use crate::error::{Result, sql_error};
@@ -64,8 +64,12 @@ impl BindContext<'_> {
         }
     }
 
-    /// Like [`Self::find_type`], but also knows `_mood` as the array of `mood`.
+    /// Like [`Self::find_type`], but also knows `_mood` as the array of `mood`. A built-in type
+    /// hides a user's type of its name, except in a stored definition that is older than it.
     pub(super) fn resolve_type(&self, written: &[String]) -> Option<ResolvedType> {
+        if matches!(written, [name] if catalog_type(name).is_some()) {
+            return None;
+        }
         let resolved = |id, is_array| ResolvedType { written: written.to_vec(), id, is_array };
         if let Some(found) = self.find_type(written) {
             return Some(resolved(found.id(), false));

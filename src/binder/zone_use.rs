@@ -52,7 +52,7 @@ struct Findings {
     converts: bool,
     /// Something takes the name of a zone, which may be one of the database's.
     names_zone: bool,
-    /// There is a literal of type `timestamptz`.
+    /// There is a literal that holds a `timestamptz` or a `timetz`.
     has_literal: bool,
 }
 
@@ -80,7 +80,10 @@ impl Findings {
 
     fn note_expr(&mut self, node: &Expr) {
         match &node.kind {
-            ExprKind::Literal(value) => self.has_literal |= is_instant(node.ty) && !value.is_null(),
+            ExprKind::Literal(value) => {
+                let has_offset = node.ty.element().unwrap_or(node.ty).base() == DataType::Timetz;
+                self.has_literal |= (has_offset || is_instant(node.ty)) && !value.is_null();
+            }
             ExprKind::Call { function, args } => self.note_call(*function, args, &[node.ty]),
             ExprKind::Cast { arg, .. } if holds_instant(arg) != is_instant(node.ty) => {
                 self.converts = true;
@@ -112,7 +115,7 @@ impl Findings {
 }
 
 fn is_instant(ty: DataType) -> bool {
-    ty.base().element().unwrap_or(ty).base() == DataType::Timestamptz
+    ty.base().element().unwrap_or(ty).base().bound_type() == DataType::Timestamptz
 }
 
 /// A row's type does not tell its fields, so a row that is not spelled out may hold anything.

@@ -23,10 +23,10 @@ pub struct OperatorClass {
 }
 
 /// The types that the classes of `btree_gin`, `btree_gist` and BRIN have in common.
-const SCALARS: &str = "bpchar bytea date float4 float8 inet int2 int4 int8 interval numeric oid \
-    text time timestamp timestamptz timetz uuid";
-const MEASURABLE: &str = "date float4 float8 inet int2 int4 int8 interval numeric oid time \
-    timestamp timestamptz timetz uuid";
+const SCALARS: &str = "bpchar bytea date float4 float8 inet int2 int4 int8 interval macaddr macaddr8 \
+    numeric oid text time timestamp timestamptz timetz uuid";
+const MEASURABLE: &str = "date float4 float8 inet int2 int4 int8 interval macaddr macaddr8 numeric \
+    oid time timestamp timestamptz timetz uuid";
 
 /// A method, a name, the input types, whether the classes are defaults, and their extension. There
 /// is one class for each input type, whose name replaces the `*`.
@@ -36,7 +36,7 @@ const FAMILIES: &[Family] = {
     use Extension::{BtreeGin, BtreeGist, Citext, PgTrgm};
     use IndexMethod::{Brin, Btree, Gin, Gist, Hash, Spgist};
     const SORTED: &[&str] =
-        &[SCALARS, "anyarray anyenum anyrange bool char jsonb name oidvector record"];
+        &[SCALARS, "anyarray anyenum anymultirange anyrange bool char jsonb name oidvector record"];
     &[
         (Btree, "*_ops", SORTED, true, None),
         (Btree, "*_pattern_ops", &["bpchar text"], false, None),
@@ -51,7 +51,7 @@ const FAMILIES: &[Family] = {
         (Hash, "varchar_pattern_ops", &["text"], false, None),
         (Hash, "cidr_ops", &["inet"], false, None),
         (Hash, "*_ops", &["citext"], true, Some(Citext)),
-        (Gist, "*_ops", &["anyrange"], true, None),
+        (Gist, "*_ops", &["anymultirange anyrange"], true, None),
         (Gist, "*_ops", &["inet"], false, None),
         (Gist, "gist_trgm_ops", &["text"], false, Some(PgTrgm)),
         (Gist, "gist_*_ops", &[SCALARS, "anyenum bool cidr"], true, Some(BtreeGist)),
@@ -116,7 +116,8 @@ fn inputs_for(ty: DataType) -> impl Iterator<Item = &'static str> {
     let own = match ty.base() {
         ty if ty.is_array() => "anyarray",
         ty if ty.is_enum() => "anyenum",
-        ty if ty.name().ends_with("range") => "anyrange",
+        DataType::Range(_) => "anyrange",
+        DataType::Multirange(_) => "anymultirange",
         DataType::Reg(_) => "oid",
         ty => ty.name(),
     };

@@ -30,6 +30,7 @@ sql_states! {
     FeatureNotSupported = "0A000",
     InvalidGrantOperation = "0LP01",
     CardinalityViolation = "21000",
+    DataException = "22000",
     StringDataRightTruncation = "22001",
     NumericValueOutOfRange = "22003",
     NullValueNotAllowed = "22004",

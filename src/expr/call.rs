@@ -5,7 +5,8 @@ use super::{Env, Expr, SessionEnv};
 use crate::error::{Error, Result, bail};
 use crate::limits::MAX_PATTERN_BYTES;
 use crate::types::{
-    Array, DataType, Date, Datum, Interval, Jsonb, Numeric, Time, TimeZone, Timestamp,
+    Array, DataType, Date, Datum, Inet, Interval, Jsonb, Mac, Numeric, RangeValue, Time, TimeZone,
+    Timestamp, Timetz,
 };
 
 /// One call of a function. The arguments already have the declared types, so the typed
@@ -43,6 +44,10 @@ impl<'a> Call<'a> {
         time -> Time { Datum::Time(value) => *value }
         timestamp -> Timestamp { Datum::Timestamp(value) | Datum::Timestamptz(value) => *value }
         interval -> Interval { Datum::Interval(value) => *value }
+        timetz -> Timetz { Datum::Timetz(value) => *value }
+        inet -> Inet { Datum::Inet(value) => *value }
+        mac -> Mac { Datum::Mac(value) => *value }
+        range -> &'a RangeValue { Datum::Range(value) => &**value }
         json -> &'a str { Datum::Json(value) => &**value }
         jsonb -> &'a Jsonb { Datum::Jsonb(value) => &**value }
         array -> &'a Array { Datum::Array(value) => &**value }

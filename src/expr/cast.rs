@@ -8,7 +8,8 @@ use super::{Env, Volatility, room};
 use crate::error::{Error, Result, bail, sql_error};
 use crate::limits::MAX_VALUE_BYTES;
 use crate::types::{
-    Array, Category, DataType, Datum, Interval, Jsonb, Numeric, Reg, RegKind, Time,
+    Array, Category, DataType, Datum, Inet, Interval, Jsonb, Numeric, RangeValue, Reg, RegKind,
+    Time, Timestamp, Timetz,
 };
 
 pub fn cast(value: Datum, from: DataType, to: DataType, env: &dyn Env) -> Result<Datum> {
@@ -26,6 +27,9 @@ pub fn cast(value: Datum, from: DataType, to: DataType, env: &dyn Env) -> Result
         (Datum::Bpchar(text), _) => parse_value(text.trim_end_matches(' '), to, env)?,
         (Datum::Bool(truth), To::Text | To::Varchar | To::Bpchar) => {
             parse_value(if truth { "true" } else { "false" }, to, env)?
+        }
+        (Datum::Inet(inet), To::Text | To::Varchar | To::Bpchar) => {
+            parse_value(&format!("{}/{}", inet.host(), inet.prefix), to, env)?
         }
         (value, To::Text | To::Varchar | To::Bpchar | To::Name | To::Json | To::Jsonb) => {
             room::check_size(value.printed_bytes(), env)?;
@@ -51,11 +55,24 @@ pub fn cast(value: Datum, from: DataType, to: DataType, env: &dyn Env) -> Result
         (Datum::Timestamp(local), To::Date) => local.date().into(),
         (Datum::Timestamp(local), To::Time) => local.is_finite().then(|| local.time()).into(),
         (Datum::Timestamp(local), To::Timestamptz) => Datum::Timestamptz(zone.to_utc(local)?),
+        (Datum::Timestamptz(instant), To::Timetz) => {
+            instant.is_finite().then(|| Timetz::at(instant, zone)).transpose()?.into()
+        }
         (Datum::Timestamptz(instant), _) => {
             cast(Datum::Timestamp(zone.to_local(instant)?), To::Timestamp, to, env)?
         }
         (Datum::Time(Time(micros)), To::Interval) => Interval::from_micros(micros).into(),
         (Datum::Interval(span), To::Time) => Time(0).add_micros(span.micros).into(),
+        (Datum::Time(time), To::Timetz) => Timetz::today(time, zone, present(env))?.into(),
+        (Datum::Timetz(zoned), To::Time) => zoned.time.into(),
+
+        (Datum::Inet(inet), To::Cidr) => inet.network().into(),
+        (Datum::Inet(inet), To::Inet) => Inet { is_cidr: false, ..inet }.into(),
+        (Datum::Mac(mac), To::Macaddr) => mac.narrow()?.into(),
+        (Datum::Mac(mac), To::Macaddr8) => mac.widen().into(),
+        (Datum::Range(range), To::Multirange(_)) => {
+            RangeValue { is_multi: true, ..Arc::unwrap_or_clone(range) }.into()
+        }
 
         (Datum::Array(array), To::Array(element)) => {
             let from = from.element().ok_or_else(|| no_cast(from, to))?;
@@ -67,14 +84,22 @@ pub fn cast(value: Datum, from: DataType, to: DataType, env: &dyn Env) -> Result
     })
 }
 
+/// The instant whose offset a `timetz` takes from a zone, having no date of its own.
+pub(super) fn present(env: &dyn Env) -> Timestamp {
+    env.session().map_or_else(|_| Timestamp::now(), |session| session.transaction_time())
+}
+
 pub(super) fn volatility(from: DataType, to: DataType) -> Volatility {
     let (from, to) = (from.element().unwrap_or(from).base(), to.element().unwrap_or(to).base());
+    let (from, to) = (from.bound_type(), to.bound_type());
     match (from, to) {
         _ if from == to => Volatility::Immutable,
         (_, DataType::Reg(_)) => Volatility::Stable,
         (DataType::Timestamptz | DataType::Record, _) | (_, DataType::Timestamptz) => {
             Volatility::Zoned
         }
+        // A time without an offset takes the one that its zone has today.
+        (_, DataType::Timetz) => Volatility::Stable,
         _ => Volatility::Immutable,
     }
 }
@@ -90,6 +115,9 @@ pub(super) fn can_fail(from: DataType, to: DataType) -> bool {
             | (Float4 | Float8, Numeric | Float8)
             | (Reg(_), Oid)
             | (Timestamp, Date)
+            | (Timetz, Time)
+            | (Inet | Cidr, Inet | Cidr)
+            | (Range(_), Multirange(_))
     );
     !(is_total || from == to || to.category() == Category::String)
 }

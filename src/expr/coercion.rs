@@ -18,7 +18,8 @@ pub enum CastContext {
 /// allowed only in an assignment.
 const NUMBERS: &[DataType] = &[Int2, Int4, Int8, Numeric, Float4, Float8];
 const MOMENTS: &[DataType] = &[Date, Timestamp, Timestamptz];
-const LADDERS: &[&[DataType]] = &[NUMBERS, MOMENTS, &[Time, Interval]];
+const LADDERS: &[&[DataType]] =
+    &[NUMBERS, MOMENTS, &[Time, Interval], &[Time, Timetz], &[Cidr, Inet]];
 
 pub fn can_cast(from: DataType, to: DataType, context: CastContext) -> bool {
     least_context(from, to).is_some_and(|least| least <= context)
@@ -42,11 +43,13 @@ fn least_context(from: DataType, to: DataType) -> Option<CastContext> {
         | (Reg(RegKind::Proc | RegKind::Procedure), Reg(RegKind::Proc | RegKind::Procedure))
         | (Text | Varchar, Reg(RegKind::Class))
         | (Text | Varchar | Bpchar, Text | Varchar | Bpchar | Name)
+        | (Macaddr | Macaddr8, Macaddr | Macaddr8)
         | (Name | Char, Text) => Implicit,
 
         (Oid | Reg(_), Int4 | Int8)
         | (Text | Varchar | Bpchar, Char)
         | (Timestamp | Timestamptz, Time)
+        | (Timestamptz, Timetz)
         | (Json, Jsonb)
         | (Jsonb, Json)
         | (_, Text | Varchar | Bpchar | Name) => Assignment,
@@ -56,6 +59,7 @@ fn least_context(from: DataType, to: DataType) -> Option<CastContext> {
         | (Jsonb, Bool | Int2 | Int4 | Int8 | Numeric | Float4 | Float8)
         | (Text | Varchar | Bpchar | Name, _) => Explicit,
 
+        (Range(from), Multirange(to)) if from == to => Explicit,
         (_, Array(element)) => return least_context(from.element()?, *element),
         _ => return None,
     })
@@ -110,19 +114,25 @@ const COMPARISON_GROUPS: &[&[DataType]] = &[
     &[Bytea],
     &[Time],
     &[Interval],
+    &[Timetz],
     &[Uuid],
+    &[Inet],
+    &[Macaddr],
+    &[Macaddr8],
     &[Jsonb],
     &[Oid],
     &[OidVector],
     &[Record],
 ];
 
-/// The types to which the two sides of a comparison are cast. Integers of different widths, and
-/// text, varchar and name, compare as they are, so a key column is not hidden under a cast.
+/// The types to which the two sides of a comparison are cast. Integers of different widths,
+/// text, varchar and name, and inet and cidr compare as they are, so a key column is not hidden
+/// under a cast.
 pub fn comparison_types(op: &str, left: DataType, right: DataType) -> Result<(DataType, DataType)> {
     let refuse = |mismatch| operator_error(mismatch, op, &[left, right]);
     let (left, right) = (left.base(), right.base());
-    if left.is_enum() || right.is_enum() {
+    let stands_alone = |ty: DataType| ty.is_enum() || matches!(ty, Range(_) | Multirange(_));
+    if stands_alone(left) || stands_alone(right) {
         return match (left, right) {
             (Unknown, ty) | (ty, Unknown) => Ok((ty, ty)),
             _ if left == right => Ok((left, right)),
@@ -155,6 +165,7 @@ pub fn comparison_types(op: &str, left: DataType, right: DataType) -> Result<(Da
     let keep_varchar = |given, chosen| if given == Varchar { Varchar } else { chosen };
     Ok(match a {
         Int2 | Int4 | Int8 => (a, b),
+        Inet => [left, right].map(|given| if given == Cidr { Cidr } else { Inet }).into(),
         Name | Text => (keep_varchar(left, a), keep_varchar(right, b)),
         _ if rung(group, a) < rung(group, b) => (b, b),
         _ => (a, a),

@@ -40,18 +40,20 @@ pub enum Param {
     Exact(DataType),
     /// Any type, unrelated to the other parameters. An untyped literal becomes text.
     Any,
-    /// These four stand for one element type, which the arguments must have exactly.
+    /// These six stand for one element type, which the arguments must have exactly.
     AnyElement,
     AnyNonArray,
     AnyEnum,
     AnyArray,
+    AnyRange,
+    AnyMultirange,
     /// These two stand for one element type, to which the arguments are cast.
     AnyCompatible,
     AnyCompatibleArray,
 }
 
 impl Param {
-    pub const POLYMORPHIC: [Self; 7] = [
+    pub const POLYMORPHIC: [Self; 9] = [
         Self::Any,
         Self::AnyElement,
         Self::AnyNonArray,
@@ -59,6 +61,8 @@ impl Param {
         Self::AnyCompatible,
         Self::AnyCompatibleArray,
         Self::AnyEnum,
+        Self::AnyRange,
+        Self::AnyMultirange,
     ];
 
     /// The OID that `pg_proc` shows.
@@ -70,6 +74,8 @@ impl Param {
             Self::AnyNonArray => 2776,
             Self::AnyEnum => 3500,
             Self::AnyArray => 2277,
+            Self::AnyRange => 3831,
+            Self::AnyMultirange => 4537,
             Self::AnyCompatible => 5077,
             Self::AnyCompatibleArray => 5078,
         }
@@ -85,6 +91,8 @@ impl fmt::Display for Param {
             Self::AnyNonArray => "anynonarray",
             Self::AnyEnum => "anyenum",
             Self::AnyArray => "anyarray",
+            Self::AnyRange => "anyrange",
+            Self::AnyMultirange => "anymultirange",
             Self::AnyCompatible => "anycompatible",
             Self::AnyCompatibleArray => "anycompatiblearray",
         })
@@ -163,6 +171,8 @@ pub struct Function {
     pub is_infallible: fn(&[Expr]) -> bool,
     /// Whether a call with these arguments rejects some ordinary values, as `ln` rejects zero.
     pub is_partial: fn(&[Expr]) -> bool,
+    /// Whether a call with these arguments is immutable, although the function is not.
+    pub is_immutable_for: fn(&[Expr]) -> bool,
     /// How many of the last parameters may be left out.
     pub optional_count: usize,
     /// For `name => value` calls: the last parameters' names, each with the text of its default.
@@ -227,6 +237,7 @@ impl Function {
             is_variadic: false,
             is_infallible: |_| false,
             is_partial: |_| false,
+            is_immutable_for: |_| false,
             optional_count: 0,
             named_params: &[],
             column_names: &[],
@@ -250,6 +261,10 @@ impl Function {
 
     pub const fn stable(self) -> Self {
         Self { volatility: Volatility::Stable, ..self }
+    }
+
+    pub const fn stable_unless(self, is_immutable_for: fn(&[Expr]) -> bool) -> Self {
+        Self { is_immutable_for, ..self.stable() }
     }
 
     pub const fn volatile(self) -> Self {

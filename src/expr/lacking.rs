@@ -13,7 +13,6 @@ const FUNCTIONS: &[(&str, &[&str])] = &[
         &["json_populate_record*", "jsonb_populate_record*"],
     ),
     ("full-text search", &["to_tsvector", "to_tsquery", "plainto_tsquery", "websearch_to_tsquery"]),
-    ("a range", &["int4range", "int8range", "numrange", "daterange", "tsrange", "tstzrange"]),
     ("Unicode normalization", &["normalize", "is_normalized"]),
     ("transliteration", &["to_ascii"]),
     ("seeding random()", &["setseed"]),
@@ -27,12 +26,6 @@ const FUNCTIONS: &[(&str, &[&str])] = &[
     ("an internal hash", &["hashint*", "hashtextextended"]),
     ("a counter of the statistics collector", &["pg_stat_get_*", "pg_stat_reset*"]),
 ];
-
-/// Whether PostgreSQL cannot choose for an untyped literal, because of overloads for types that
-/// are lacking here.
-pub(super) fn is_ambiguous(name: &str, args: &[DataType]) -> bool {
-    matches!((name, args), ("unnest", [DataType::Unknown]))
-}
 
 pub(super) fn refuse_function(name: &str) -> Result<()> {
     if function_exists(name) {

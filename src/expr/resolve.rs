@@ -14,7 +14,7 @@ use super::display::joined;
 use super::registry::overloads;
 use super::{Body, CastContext, Extension, FunctionRef, Param, can_cast, lacking};
 use crate::error::{Error, Result, bail, sql_error};
-use crate::types::{Category, DataType};
+use crate::types::{Category, DataType, RangeKind};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Resolved {
@@ -36,10 +36,7 @@ pub(super) enum Mismatch {
 /// Untyped literals and parameters are passed as [`DataType::Unknown`].
 pub fn resolve_function(name: &str, args: &[DataType]) -> Result<Resolved> {
     lacking::refuse_function(name)?;
-    let chosen = match lacking::is_ambiguous(name, args) {
-        true => Err(Mismatch::Ambiguous),
-        false => choose(candidates(name, args.len()), &bases(args)),
-    };
+    let chosen = choose(candidates(name, args.len()), &bases(args));
     let call = || format!("{name}({})", joined(args, ", "));
     let function = chosen.map_err(|mismatch| match mismatch {
         Mismatch::NoCandidate => {
@@ -225,6 +222,13 @@ impl Bindings {
                 Param::AnyEnum => elements.push(arg.base()),
                 Param::AnyElement | Param::AnyNonArray => elements.push(arg),
                 Param::AnyArray => elements.push(arg.element()?),
+                Param::AnyRange | Param::AnyMultirange => match (param, arg.base()) {
+                    (Param::AnyRange, DataType::Range(kind))
+                    | (Param::AnyMultirange, DataType::Multirange(kind)) => {
+                        elements.push(kind.subtype());
+                    }
+                    _ => return None,
+                },
                 Param::AnyCompatible => compatibles.push(arg),
                 Param::AnyCompatibleArray => compatibles.push(arg.element()?),
             }
@@ -253,7 +257,13 @@ impl Bindings {
             (Param::AnyCompatibleArray, _) => array_of(self.compatible),
             (Param::AnyElement | Param::AnyNonArray | Param::AnyEnum, Some(element)) => Ok(element),
             (Param::AnyArray, Some(element)) => array_of(element),
-            (_, None) => bail!(
+            (Param::AnyRange, Some(element)) if let Some(kind) = RangeKind::over(element) => {
+                Ok(DataType::Range(kind))
+            }
+            (Param::AnyMultirange, Some(element)) if let Some(kind) = RangeKind::over(element) => {
+                Ok(DataType::Multirange(kind))
+            }
+            _ => bail!(
                 DatatypeMismatch,
                 "could not determine polymorphic type because input has type unknown"
             ),

@@ -88,7 +88,9 @@ impl Expr {
     /// subqueries.
     pub fn volatility(&self) -> Volatility {
         let own = match &self.kind {
-            ExprKind::Call { function, .. } => function.volatility,
+            ExprKind::Call { function, args } if !(function.is_immutable_for)(args) => {
+                function.volatility
+            }
             ExprKind::Cast { arg, .. } => cast::volatility(arg.ty, self.ty),
             ExprKind::Checked { rules, .. } => rules.volatility(),
             ExprKind::Quantified { test, .. } => test.volatility(),

@@ -65,6 +65,7 @@ impl ConstraintDefinition {
             ast::TableConstraint::UniqueUsingIndex(key) => using_index(false, key),
             ast::TableConstraint::Check(condition) => check(condition),
             ast::TableConstraint::ForeignKey(key) => foreign_key(key),
+            ast::TableConstraint::Exclude(_) => Err(Error::unsupported("an exclusion constraint")),
             other => Err(Error::unsupported(format!("the constraint {other}"))),
         }
     }

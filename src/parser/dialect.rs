@@ -41,9 +41,17 @@ pub struct Dialect {
     /// The index of the furthest token that an expression reached. After backtracking, sqlparser
     /// reports where its last guess failed, but the user's mistake is more likely at this token.
     pub furthest_token: Cell<usize>,
+    lacks_geometry: bool,
 }
 
 impl Dialect {
+    /// The dialect with which to tokenize a text. With geometric types, sqlparser 0.64 drops the
+    /// character after `&>`, and without them it reads that as any other operator. A case in
+    /// `e2e_test/postgres/ranges.sql` tests this.
+    pub fn for_tokens_of(sql: &str) -> Self {
+        Self { lacks_geometry: sql.contains("&>"), ..Self::default() }
+    }
+
     /// Counts a step. It fails with `RecursionLimitExceeded`, the only error that stops
     /// backtracking.
     fn reach(&self, parser: &Parser) -> Result<(), ParserError> {
@@ -81,7 +89,6 @@ impl dialect::Dialect for Dialect {
         supports_empty_projections,
         supports_exclude_constraint,
         supports_filter_during_aggregation,
-        supports_geometric_types,
         supports_group_by_expr,
         supports_insert_table_alias,
         supports_interval_options,
@@ -96,6 +103,10 @@ impl dialect::Dialect for Dialect {
         supports_table_inheritance_markers,
         supports_tilde_like_match_operator,
         supports_unicode_string_literal,
+    }
+
+    fn supports_geometric_types(&self) -> bool {
+        !self.lacks_geometry
     }
 
     fn supports_left_associative_joins_without_parens(&self) -> bool {
@@ -217,6 +228,7 @@ pub fn operator_strength(token: &Token) -> u8 {
         | ExclamationMarkDoubleTildeAsterisk | Arrow | LongArrow | HashArrow | HashLongArrow
         | AtArrow | ArrowAt | HashMinus | AtQuestion | AtAt | Question | QuestionAnd
         | QuestionPipe | TwoWayArrow | TildeEqual | AtSign | Spaceship | DoubleEq
+        | AmpersandLeftAngleBracket | AmpersandRightAngleBracket
         | CustomBinaryOperator(_) => strength::OTHER_OPERATOR,
         _ => strength::NONE,
     }

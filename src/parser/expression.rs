@@ -132,7 +132,7 @@ fn word_prefix(keyword: Keyword, parser: &mut Parser) -> Result<Option<Expr>> {
     let may_be_typed = is_string(ahead(1))
         || ahead(1) == &Token::Period && is_string(ahead(3))
         || matches!(keyword, CHAR | CHARACTER | DECIMAL | DOUBLE | INTERVAL | NUMERIC)
-        || matches!(keyword, TIME | TIMESTAMP | TIMESTAMPTZ | VARCHAR);
+        || matches!(keyword, TIME | TIMESTAMP | TIMESTAMPTZ | TIMETZ | VARCHAR);
     if may_be_typed && let Some(literal) = parser.maybe_parse(typed_literal)? {
         return Ok(Some(literal));
     }

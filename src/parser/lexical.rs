@@ -22,7 +22,6 @@ const MAX_RESERVED_TOKENS: usize = 8192;
 /// The tokenizer can be stopped only by unwinding, which here runs no panic hook.
 pub fn tokenize(
     sql: &str,
-    dialect: &Dialect,
     source: &Source,
     mut admit: impl FnMut(usize) -> Result<()>,
 ) -> Result<Vec<TokenWithSpan>> {
@@ -40,7 +39,7 @@ pub fn tokenize(
         verdict.map_or_else(|refusal| resume_unwind(Box::new(refusal)), |()| token)
     };
     let outcome = catch_unwind(AssertUnwindSafe(|| {
-        Tokenizer::new(dialect, sql)
+        Tokenizer::new(&Dialect::for_tokens_of(sql), sql)
             .tokenize_with_location_into_buf_with_mapper(&mut tokens, counted)
     }));
     match outcome {

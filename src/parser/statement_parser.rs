@@ -65,7 +65,7 @@ impl<'a> StatementParser<'a> {
         read: impl FnOnce(&mut StatementParser) -> Result<T>,
     ) -> Result<T> {
         let (dialect, source) = (Dialect::default(), Source::new(sql));
-        let tokens = lexical::tokenize(sql, &dialect, &source, admit)?;
+        let tokens = lexical::tokenize(sql, &source, admit)?;
         lexical::check(&tokens, &source)?;
         let tokens = tokens::restate(tokens, &source);
         depth::check(&tokens)?;

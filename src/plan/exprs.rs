@@ -108,11 +108,16 @@ pub fn has_one_form(ty: DataType) -> bool {
             | Name
             | Bytea
             | Uuid
+            | Inet
+            | Cidr
+            | Macaddr
+            | Macaddr8
+            | Timetz
             | Date
             | Time
             | Timestamp
             | Timestamptz
-    )
+    ) || matches!(ty, Range(kind) | Multirange(kind) if has_one_form(kind.subtype()))
 }
 
 pub fn int8(value: i64) -> Expr {

@@ -154,7 +154,7 @@ impl Alteration {
         new: ShapeColumn,
         is_mirrored: bool,
     ) -> Option<&'static str> {
-        let (from, to) = (LocalType::of(&old.base), LocalType::of(&new.base));
+        let [from, to] = [&old.base, &new.base].map(|base| LocalType::beneath(column, base));
         match to {
             LocalType::Enum { .. } if from == to && old.base.oid == new.base.oid => {
                 let (before, after) = (old.base.labels.iter().flatten(), new.base.labels.as_ref()?);

@@ -2,7 +2,7 @@
 
 use crate::catalog::{BaseType, Column};
 use crate::config::FIRST_USER_OID;
-use crate::types::{DataType, Typmod};
+use crate::types::{Category, DataType, Typmod};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum LocalType {
@@ -29,6 +29,25 @@ impl LocalType {
         };
         ty.map_or(Self::Unknown, |ty| Self::BuiltIn(ty, base.typmod))
     }
+
+    /// Like [`Self::of`], for a column that is already followed. Earlier releases lacked some types
+    /// and made such columns text, and those go on as columns of an unknown type.
+    pub fn beneath(column: &Column, base: &BaseType) -> Self {
+        use DataType::{Macaddr, Macaddr8, Text, Timetz, Varchar};
+        let was_lacking = |ty: DataType| {
+            matches!(ty, Timetz | Macaddr | Macaddr8)
+                || matches!(ty.category(), Category::Network | Category::Range)
+        };
+        match Self::of(base) {
+            Self::BuiltIn(ty, _)
+                if matches!(column.ty, Text | Varchar)
+                    && was_lacking(ty.element().unwrap_or(ty)) =>
+            {
+                Self::Unknown
+            }
+            other => other,
+        }
+    }
 }
 
 /// Tells whether a local column takes every value of an upstream type without changing it.
@@ -53,6 +72,7 @@ fn is_subset(narrow: DataType, wide: DataType) -> bool {
     match (narrow, wide) {
         (Array(narrow), Array(wide)) => is_subset(*narrow, *wide),
         (Int2, Int4 | Float4) | (Int2 | Int4, Int8 | Float8) | (Float4, Float8) => true,
+        (Cidr, Inet) => true,
         (Int2 | Int4 | Int8, Numeric) | (Date, Timestamp) | (Varchar, Text) | (Text, Varchar) => {
             true
         }

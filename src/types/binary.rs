@@ -6,7 +6,8 @@ use super::array::multidimensional;
 use super::datetime::out_of_range;
 use super::text::{anonymous_record, char_byte, utf8};
 use super::{
-    Array, DataType, Date, Datum, Interval, Numeric, RegKind, Time, TimeZone, Timestamp, size,
+    Array, DataType, Date, Datum, Inet, Interval, Mac, Numeric, RangeValue, RegKind, Time,
+    TimeZone, Timestamp, Timetz, size,
 };
 use crate::error::{Error, Result, bail, sql_error};
 
@@ -47,6 +48,13 @@ impl Datum {
                 })
             }
             T::Uuid => Self::Uuid(exactly(bytes)?),
+            T::Timetz => Timetz::from_binary(bytes)?.into(),
+            T::Inet | T::Cidr => Inet::from_binary(bytes, ty)?.into(),
+            T::Macaddr => Mac::Six(exactly(bytes)?).into(),
+            T::Macaddr8 if bytes.len() == 6 => Mac::Six(exactly(bytes)?).widen().into(),
+            T::Macaddr8 => Mac::Eight(exactly(bytes)?).into(),
+            T::Range(kind) => RangeValue::from_binary(bytes, kind)?.into(),
+            T::Multirange(kind) => RangeValue::multi_from_binary(bytes, kind)?.into(),
             T::Jsonb => match bytes {
                 [JSONB_VERSION, text @ ..] => from_text(text)?,
                 _ => bail!(InvalidBinaryRepresentation, "unsupported jsonb version number"),
@@ -88,6 +96,10 @@ impl Datum {
                 out.extend(interval.months.to_be_bytes());
             }
             Self::Uuid(bytes) => out.extend_from_slice(bytes),
+            Self::Timetz(time) => time.write_binary(out),
+            Self::Inet(inet) => inet.write_binary(out),
+            Self::Mac(mac) => out.extend_from_slice(mac.bytes()),
+            Self::Range(range) => range.write_binary(out),
             Self::Json(text) => out.extend_from_slice(text.as_bytes()),
             Self::Jsonb(_) => {
                 out.push(JSONB_VERSION);
@@ -126,6 +138,12 @@ impl Datum {
             Self::Timestamptz(_) => DataType::Timestamptz,
             Self::Interval(_) => DataType::Interval,
             Self::Uuid(_) => DataType::Uuid,
+            Self::Timetz(_) => DataType::Timetz,
+            Self::Inet(inet) if inet.is_cidr => DataType::Cidr,
+            Self::Inet(_) => DataType::Inet,
+            Self::Mac(Mac::Six(_)) => DataType::Macaddr,
+            Self::Mac(Mac::Eight(_)) => DataType::Macaddr8,
+            Self::Range(range) => range.data_type(),
             Self::Json(_) => DataType::Json,
             Self::Jsonb(_) => DataType::Jsonb,
             Self::Oid(_) => DataType::Oid,
@@ -140,17 +158,17 @@ impl Datum {
     }
 }
 
-fn too_short() -> Error {
+pub(super) fn too_short() -> Error {
     sql_error!(ProtocolViolation, "insufficient data left in message")
 }
 
-fn take<const N: usize>(input: &mut &[u8]) -> Result<[u8; N]> {
+pub(super) fn take<const N: usize>(input: &mut &[u8]) -> Result<[u8; N]> {
     let (bytes, rest) = input.split_first_chunk().ok_or_else(too_short)?;
     *input = rest;
     Ok(*bytes)
 }
 
-fn exactly<const N: usize>(mut input: &[u8]) -> Result<[u8; N]> {
+pub(super) fn exactly<const N: usize>(mut input: &[u8]) -> Result<[u8; N]> {
     let bytes = take(&mut input)?;
     if !input.is_empty() {
         bail!(InvalidBinaryRepresentation, "incorrect binary data format");
@@ -202,7 +220,7 @@ fn write_array(array: &Array, element: DataType, out: &mut Vec<u8>) {
     array.items.iter().for_each(|item| write_with_length(item, element, out));
 }
 
-fn write_with_length(value: &Datum, ty: DataType, out: &mut Vec<u8>) {
+pub(super) fn write_with_length(value: &Datum, ty: DataType, out: &mut Vec<u8>) {
     let start = out.len();
     out.extend((-1i32).to_be_bytes());
     if !value.is_null() {

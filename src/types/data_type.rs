@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::{TypeDescription, UserType, quote_identifier};
+use super::{RangeKind, TypeDescription, UserType, quote_identifier};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum DataType {
@@ -24,10 +24,17 @@ pub enum DataType {
     Bytea,
     Date,
     Time,
+    Timetz,
     Timestamp,
     Timestamptz,
     Interval,
     Uuid,
+    Inet,
+    Cidr,
+    Macaddr,
+    Macaddr8,
+    Range(RangeKind),
+    Multirange(RangeKind),
     Json,
     Jsonb,
     Oid,
@@ -62,8 +69,10 @@ pub enum Category {
     Boolean,
     DateTime,
     Enum,
+    Network,
     Numeric,
     Pseudo,
+    Range,
     String,
     Timespan,
     User,
@@ -79,8 +88,10 @@ impl Category {
             Self::Boolean => 'B',
             Self::DateTime => 'D',
             Self::Enum => 'E',
+            Self::Network => 'I',
             Self::Numeric => 'N',
             Self::Pseudo => 'P',
+            Self::Range => 'R',
             Self::String => 'S',
             Self::Timespan => 'T',
             Self::User => 'U',
@@ -162,10 +173,27 @@ types! {
     Bytea: 17 1001 "bytea" "bytea" -1 User,
     Date: 1082 1182 "date" "date" 4 DateTime,
     Time: 1083 1183 "time" "time without time zone" 8 DateTime,
+    Timetz: 1266 1270 "timetz" "time with time zone" 12 DateTime,
     Timestamp: 1114 1115 "timestamp" "timestamp without time zone" 8 DateTime,
     Timestamptz: 1184 1185 "timestamptz" "timestamp with time zone" 8 DateTime,
     Interval: 1186 1187 "interval" "interval" 16 Timespan,
     Uuid: 2950 2951 "uuid" "uuid" 16 User,
+    Inet: 869 1041 "inet" "inet" -1 Network,
+    Cidr: 650 651 "cidr" "cidr" -1 Network,
+    Macaddr: 829 1040 "macaddr" "macaddr" 6 User,
+    Macaddr8: 774 775 "macaddr8" "macaddr8" 8 User,
+    Range(RangeKind::Int4): 3904 3905 "int4range" "int4range" -1 Range,
+    Range(RangeKind::Int8): 3926 3927 "int8range" "int8range" -1 Range,
+    Range(RangeKind::Numeric): 3906 3907 "numrange" "numrange" -1 Range,
+    Range(RangeKind::Timestamp): 3908 3909 "tsrange" "tsrange" -1 Range,
+    Range(RangeKind::Timestamptz): 3910 3911 "tstzrange" "tstzrange" -1 Range,
+    Range(RangeKind::Date): 3912 3913 "daterange" "daterange" -1 Range,
+    Multirange(RangeKind::Int4): 4451 6150 "int4multirange" "int4multirange" -1 Range,
+    Multirange(RangeKind::Int8): 4536 6157 "int8multirange" "int8multirange" -1 Range,
+    Multirange(RangeKind::Numeric): 4532 6151 "nummultirange" "nummultirange" -1 Range,
+    Multirange(RangeKind::Timestamp): 4533 6152 "tsmultirange" "tsmultirange" -1 Range,
+    Multirange(RangeKind::Timestamptz): 4534 6153 "tstzmultirange" "tstzmultirange" -1 Range,
+    Multirange(RangeKind::Date): 4535 6155 "datemultirange" "datemultirange" -1 Range,
     Json: 114 199 "json" "json" -1 User,
     Jsonb: 3802 3807 "jsonb" "jsonb" -1 User,
     Oid: 26 1028 "oid" "oid" 4 Numeric,
@@ -259,7 +287,13 @@ impl DataType {
     pub fn is_preferred(self) -> bool {
         matches!(
             self,
-            Self::Bool | Self::Float8 | Self::Oid | Self::Text | Self::Timestamptz | Self::Interval
+            Self::Bool
+                | Self::Float8
+                | Self::Oid
+                | Self::Text
+                | Self::Timestamptz
+                | Self::Interval
+                | Self::Inet
         )
     }
 

@@ -8,7 +8,10 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use smol_str::SmolStr;
 
-use super::{Array, Date, EnumValue, Interval, Jsonb, Numeric, RecordValue, Time, Timestamp, row};
+use super::{
+    Array, Date, EnumValue, Inet, Interval, Jsonb, Mac, Numeric, RangeValue, RecordValue, Time,
+    Timestamp, Timetz, row,
+};
 
 /// A value that describes itself and is cheap to clone.
 ///
@@ -32,10 +35,16 @@ pub enum Datum {
     Bytea(Arc<[u8]>),
     Date(Date),
     Time(Time),
+    Timetz(Timetz),
     Timestamp(Timestamp),
     Timestamptz(Timestamp),
     Interval(Interval),
     Uuid([u8; 16]),
+    /// Also `cidr`.
+    Inet(Inet),
+    Mac(Mac),
+    /// Also a multirange.
+    Range(Arc<RangeValue>),
     Json(Arc<str>),
     Jsonb(Arc<Jsonb>),
     Oid(u32),
@@ -147,9 +156,13 @@ impl PartialEq for Datum {
             (Bytea(a), Bytea(b)) => a == b,
             (Date(a), Date(b)) => a == b,
             (Time(a), Time(b)) => a == b,
+            (Timetz(a), Timetz(b)) => a == b,
             (Timestamp(a), Timestamp(b)) | (Timestamptz(a), Timestamptz(b)) => a == b,
             (Interval(a), Interval(b)) => a == b,
             (Uuid(a), Uuid(b)) => a == b,
+            (Inet(a), Inet(b)) => a == b,
+            (Mac(a), Mac(b)) => a == b,
+            (Range(a), Range(b)) => a == b,
             (Json(a), Json(b)) => a == b,
             (Jsonb(a), Jsonb(b)) => a == b,
             (Oid(a), Oid(b)) => a == b,
@@ -179,9 +192,13 @@ impl Hash for Datum {
             Self::Bytea(bytes) => bytes.hash(state),
             Self::Date(value) => value.hash(state),
             Self::Time(value) => value.hash(state),
+            Self::Timetz(value) => value.hash(state),
             Self::Timestamp(value) | Self::Timestamptz(value) => value.hash(state),
             Self::Interval(value) => value.hash(state),
             Self::Uuid(bytes) => bytes.hash(state),
+            Self::Inet(value) => value.hash(state),
+            Self::Mac(value) => value.hash(state),
+            Self::Range(value) => value.hash(state),
             Self::Json(text) => text.hash(state),
             Self::Jsonb(document) => document.hash(state),
             Self::Oid(oid) => oid.hash(state),
@@ -230,6 +247,9 @@ conversions! {
     SmolStr => Text,
     Date => Date,
     Time => Time,
+    Timetz => Timetz,
+    Inet => Inet,
+    Mac => Mac,
     Interval => Interval,
 }
 

@@ -9,7 +9,7 @@
 
 use super::datetime::MICROS_PER_DAY;
 use super::order::without_padding;
-use super::{Datum, Jsonb, Numeric, SortOrder};
+use super::{Cut, Datum, Jsonb, Numeric, SortOrder};
 
 /// Starts a value whose own first byte could be anything.
 const PRESENT: u8 = 0x01;
@@ -62,6 +62,7 @@ fn put_value(value: &Datum, out: &mut Vec<u8>) {
         Datum::Bytea(bytes) => put_bytes(bytes, out),
         Datum::Date(date) => put_integer(date.0.into(), out),
         Datum::Time(time) => put_integer(time.0, out),
+        Datum::Timetz(time) => time.rank().into_iter().for_each(|part| put_integer(part, out)),
         Datum::Timestamp(timestamp) | Datum::Timestamptz(timestamp) => {
             put_integer(timestamp.0, out)
         }
@@ -72,6 +73,16 @@ fn put_value(value: &Datum, out: &mut Vec<u8>) {
         Datum::Uuid(bytes) => {
             out.push(PRESENT);
             out.extend_from_slice(bytes);
+        }
+        Datum::Inet(inet) => inet.write_key(out),
+        Datum::Mac(mac) => {
+            out.push(PRESENT);
+            out.extend_from_slice(mac.bytes());
+        }
+        Datum::Range(range) => {
+            out.push(PRESENT);
+            range.cuts().for_each(|cut| put_cut(cut, out));
+            out.push(END);
         }
         Datum::Json(text) => put_bytes(text.as_bytes(), out),
         Datum::Jsonb(document) => match &**document {
@@ -180,6 +191,15 @@ fn put_list(items: &[Datum], out: &mut Vec<u8>) {
     out.push(PRESENT);
     items.iter().for_each(|item| put_value(item, out));
     out.push(END);
+}
+
+/// Both cuts at a value have the same first byte, so that the value decides before the side.
+fn put_cut(cut: &Cut, out: &mut Vec<u8>) {
+    if let Some(value) = cut.value() {
+        out.push(PRESENT + 1);
+        put_value(value, out);
+    }
+    out.push(PRESENT + cut.rank());
 }
 
 fn put_jsonb(document: &Jsonb, out: &mut Vec<u8>) {

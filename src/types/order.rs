@@ -49,7 +49,11 @@ impl Datum {
             (Time(a), Time(b)) => a.cmp(b),
             (Timestamp(a) | Timestamptz(a), Timestamp(b) | Timestamptz(b)) => a.cmp(b),
             (Interval(a), Interval(b)) => a.span().cmp(&b.span()),
+            (Timetz(a), Timetz(b)) => a.rank().cmp(&b.rank()),
             (Uuid(a), Uuid(b)) => a.cmp(b),
+            (Inet(a), Inet(b)) => a.compare(*b),
+            (Mac(a), Mac(b)) => a.cmp(b),
+            (Range(a), Range(b)) => a.compare(b),
             (Jsonb(a), Jsonb(b)) => a.compare(b),
             (Enum(a), Enum(b)) => a.position.compare(&b.position),
             (Array(a), Array(b)) => {

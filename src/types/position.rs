@@ -20,6 +20,7 @@ impl Datum {
             Self::Numeric(value) => value.to_f64(),
             Self::Date(date) => date.0.into(),
             Self::Time(time) => time.0 as f64,
+            Self::Timetz(time) => time.utc_micros() as f64,
             Self::Timestamp(timestamp) | Self::Timestamptz(timestamp) => timestamp.0 as f64,
             Self::Interval(interval) => interval.span() as f64,
             _ => {

@@ -62,6 +62,11 @@ const ARRAY: u8 = SIZED + 9;
 const VECTOR: u8 = SIZED + 10;
 const RECORD: u8 = SIZED + 11;
 const ENUM: u8 = SIZED + 12;
+const TIMETZ: u8 = SIZED + 13;
+const INET: u8 = SIZED + 14;
+const MAC: u8 = SIZED + 15;
+const RANGE: u8 = SIZED + 16;
+const MULTIRANGE: u8 = SIZED + 17;
 
 /// Within a `jsonb`, a count of items or members. Its scalars are ordinary values.
 const JSON_ARRAY: u8 = 0xA0;
@@ -189,6 +194,21 @@ pub fn put_value(value: &Datum, out: &mut Vec<u8>) {
             put_signed(interval.micros, out);
         }),
         Datum::Uuid(bytes) => put_bytes(UUID, bytes, out),
+        Datum::Timetz(time) => put_nested(TIMETZ, out, |out| {
+            put_signed(time.time.0, out);
+            put_signed(time.offset, out);
+        }),
+        Datum::Inet(inet) => put_nested(INET, out, |out| inet.write_binary(out)),
+        Datum::Mac(mac) => put_bytes(MAC, mac.bytes(), out),
+        Datum::Range(range) => {
+            put_nested(if range.is_multi { MULTIRANGE } else { RANGE }, out, |out| {
+                out.push(range.kind as u8);
+                for cut in range.cuts() {
+                    out.push(cut.rank());
+                    cut.value().into_iter().for_each(|value| put_value(value, out));
+                }
+            })
+        }
         Datum::Json(text) => put_bytes(JSON, text.as_bytes(), out),
         Datum::Jsonb(document) => put_nested(JSONB, out, |out| put_jsonb(document, out)),
         Datum::Oid(oid) => put_integer(OID, *oid, out),

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use super::{Datum, Jsonb};
+use super::{Cut, Datum, Jsonb};
 use crate::error::{Result, bail, sql_error};
 use crate::limits::{MAX_VALUE_BYTES, MAX_VALUE_DEPTH};
 
@@ -15,6 +15,7 @@ impl Datum {
             Self::Text(text) | Self::Bpchar(text) if text.is_heap_allocated() => text.len(),
             Self::Numeric(number) => number.heap_bytes(),
             Self::Bytea(bytes) => bytes.len(),
+            Self::Range(range) => range.heap_bytes(),
             Self::Json(text) => text.len(),
             Self::Jsonb(document) => document.bytes(),
             Self::Array(array) => row_bytes(&array.items),
@@ -42,7 +43,9 @@ impl Datum {
             Self::Text(text) | Self::Bpchar(text) => text.len(),
             Self::Json(text) => text.len(),
             Self::Bytea(bytes) => 2 * bytes.len(),
-            Self::Jsonb(_) | Self::Array(_) | Self::Record(_) => self.quoted_bytes(1),
+            Self::Jsonb(_) | Self::Array(_) | Self::Record(_) | Self::Range(_) => {
+                self.quoted_bytes(1)
+            }
             _ => 0,
         }
     }
@@ -60,6 +63,9 @@ impl Datum {
             Self::Json(text) => quoted_text_bytes(text, quote_bytes),
             Self::Bytea(bytes) => quote_bytes.saturating_add(2 * bytes.len()),
             Self::Numeric(number) => number.printed_bytes(),
+            Self::Range(range) => (range.cuts().filter_map(Cut::value))
+                .map(|bound| bound.quoted_bytes(quote_bytes.saturating_mul(2)))
+                .fold(quote_bytes, usize::saturating_add),
             Self::Jsonb(document) => document.quoted_bytes(quote_bytes),
             Self::Array(array) => list(&array.items),
             Self::Record(record) => list(&record.fields),

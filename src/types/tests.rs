@@ -67,6 +67,25 @@ fn values_of(ty: DataType) -> BoxedStrategy<Datum> {
             .prop_map(|(months, days, micros)| Interval { months, days, micros }.into())
             .boxed(),
         DataType::Uuid => any::<[u8; 16]>().prop_map(Datum::Uuid).boxed(),
+        DataType::Timetz => (timestamp(), -3..3)
+            .prop_map(|(at, hours)| Timetz { time: at.time(), offset: hours * 3600 }.into())
+            .boxed(),
+        DataType::Inet => (select(vec!["0.0.0.0", "::"]), any::<u128>(), 0..128u32, 0..33u8)
+            .prop_map(|(family, bits, shift, prefix)| {
+                let model = Inet { address: family.parse().unwrap(), prefix, is_cidr: false };
+                Datum::Inet(model.with_bits(bits >> shift))
+            })
+            .boxed(),
+        DataType::Macaddr => any::<[u8; 6]>().prop_map(|bytes| Datum::Mac(Mac::Six(bytes))).boxed(),
+        DataType::Multirange(kind) => vec((-4..4i128, -4..4i128, any::<[bool; 2]>()), 0..3)
+            .prop_map(move |bounds| {
+                let value = |n: i128| Datum::from((n > -4).then(|| Numeric::new(n, 0)));
+                let spans = bounds.into_iter().filter_map(|(low, high, [a, b])| {
+                    Span::checked(Cut::lower(value(low), a), Cut::upper(value(high), b)).ok()?
+                });
+                Datum::from(RangeValue::multi(kind, spans).unwrap())
+            })
+            .boxed(),
         DataType::Jsonb => jsonb().prop_map(|document| Datum::Jsonb(document.into())).boxed(),
         DataType::Array(element) => (vec(values_of(*element), 0..3), 0..2)
             .prop_map(|(items, lower)| Array::with_lower_bound(items, lower).unwrap())
@@ -85,7 +104,7 @@ fn values_of(ty: DataType) -> BoxedStrategy<Datum> {
 /// A type, and two of its values.
 fn pair() -> impl Strategy<Value = (DataType, Datum, Datum)> {
     let names = "bool int4 int8 float4 float8 numeric text bpchar bytea date time timestamptz \
-                 interval uuid jsonb _text _numeric record";
+                 interval timetz inet macaddr nummultirange uuid jsonb _text _numeric record";
     let types: Vec<_> = names.split(' ').map(|name| DataType::from_name(name).unwrap()).collect();
     select(types).prop_flat_map(|ty| (Just(ty), values_of(ty), values_of(ty)))
 }

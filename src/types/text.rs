@@ -5,8 +5,8 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use super::{
-    Array, DataType, Date, Datum, Interval, Jsonb, Numeric, Reg, Time, TimeZone, Timestamp, float,
-    json, size,
+    Array, DataType, Date, Datum, Inet, Interval, Jsonb, Mac, Numeric, RangeValue, Reg, Time,
+    TimeZone, Timestamp, Timetz, float, json, size,
 };
 use crate::error::{Error, Result, bail, sql_error};
 
@@ -35,6 +35,11 @@ impl Datum {
             DataType::Timestamptz => Self::Timestamptz(Timestamp::parse_zoned(text, zone)?),
             DataType::Interval => Self::Interval(Interval::parse(text)?),
             DataType::Uuid => Self::Uuid(parse_uuid(text).ok_or_else(|| invalid_syntax(ty, text))?),
+            DataType::Timetz => Timetz::parse(text, zone)?.into(),
+            DataType::Inet | DataType::Cidr => Inet::parse(text, ty)?.into(),
+            DataType::Macaddr | DataType::Macaddr8 => Mac::parse(text, ty)?.into(),
+            DataType::Range(kind) => RangeValue::parse(text, kind, zone)?.into(),
+            DataType::Multirange(kind) => RangeValue::parse_multi(text, kind, zone)?.into(),
             DataType::Json => json::validate(text).map(|()| Self::Json(text.into()))?,
             DataType::Jsonb => Self::Jsonb(Arc::new(Jsonb::parse(text)?)),
             DataType::Oid => Self::Oid(parse_oid(text)?),
@@ -70,6 +75,10 @@ impl Datum {
             Self::Timestamptz(timestamp) => timestamp.write_text(Some(zone), out),
             Self::Interval(interval) => interval.write_text(out),
             Self::Uuid(bytes) => write_display(uuid::Uuid::from_bytes(*bytes), out),
+            Self::Timetz(time) => time.write_text(out),
+            Self::Inet(inet) => write_display(inet, out),
+            Self::Mac(mac) => write_display(mac, out),
+            Self::Range(range) => range.write_text(zone, out),
             Self::Json(text) => out.extend_from_slice(text.as_bytes()),
             Self::Jsonb(document) => write_display(document, out),
             Self::Oid(oid) => write_integer(*oid, out),

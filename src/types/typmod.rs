@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::datetime::Unit;
-use super::{Array, DataType, Datum, Interval, Numeric, Time, Timestamp};
+use super::{Array, DataType, Datum, Interval, Numeric, Time, Timestamp, Timetz};
 use crate::error::{Result, bail, sql_error};
 
 /// PostgreSQL adds the size of its length word to lengths and precisions.
@@ -66,9 +66,11 @@ impl Typmod {
             (Numeric, [precision]) => Self::numeric(*precision, 0),
             (Numeric, [precision, scale]) => Self::numeric(*precision, *scale),
             (Numeric, _) => bail!(InvalidParameterValue, "invalid NUMERIC type modifier"),
-            (Time | Timestamp | Timestamptz, [digits]) => Ok(Self(second_digits(ty, *digits)?)),
+            (Time | Timetz | Timestamp | Timestamptz, [digits]) => {
+                Ok(Self(second_digits(ty, *digits)?))
+            }
             (Interval, [digits]) => Ok(Self((ALL_FIELDS << 16) | second_digits(ty, *digits)?)),
-            (Varchar | Bpchar | Time | Timestamp | Timestamptz | Interval, _) => {
+            (Varchar | Bpchar | Time | Timetz | Timestamp | Timestamptz | Interval, _) => {
                 bail!(InvalidParameterValue, "invalid type modifier")
             }
             _ => bail!(SyntaxError, "type modifier is not allowed for type \"{}\"", ty.name()),
@@ -144,9 +146,10 @@ impl Typmod {
             (DataType::Numeric, _, Some((precision, scale))) => {
                 format!("{ty}({precision},{scale})")
             }
-            (DataType::Time | DataType::Timestamp | DataType::Timestamptz, ..) => {
-                ty.to_string().replacen(' ', &format!("({}) ", self.0), 1)
-            }
+            (
+                DataType::Time | DataType::Timetz | DataType::Timestamp | DataType::Timestamptz,
+                ..,
+            ) => ty.to_string().replacen(' ', &format!("({}) ", self.0), 1),
             (DataType::Interval, ..) => {
                 let fields = match self.interval_fields() {
                     None => String::new(),
@@ -186,6 +189,9 @@ impl Typmod {
             }
             Datum::Numeric(number) => self.round_numeric(number)?.into(),
             Datum::Time(time) => Time(round_micros(time.0, self.0)).into(),
+            Datum::Timetz(it) => {
+                Timetz { time: Time(round_micros(it.time.0, self.0)), ..it }.into()
+            }
             Datum::Timestamp(timestamp) => Datum::Timestamp(self.round_timestamp(timestamp)),
             Datum::Timestamptz(timestamp) => Datum::Timestamptz(self.round_timestamp(timestamp)),
             Datum::Interval(interval) => self.round_interval(interval).into(),

@@ -216,18 +216,27 @@ class Types(SourceCase):
     def test_a_domain_is_its_base_type_and_an_unknown_type_is_text(self) -> None:
         self.up(
             "CREATE DOMAIN price AS numeric(8, 2) CHECK (VALUE > 0); CREATE TYPE pair AS (a int, b text)",
-            "CREATE TABLE things (id int PRIMARY KEY, cost price, spot point, span int4range, two pair)",
-            "INSERT INTO things VALUES (1, 9.5, '(1,2)', '[1,5)', (1, 'a b'))",
+            "CREATE TABLE things (id int PRIMARY KEY, cost price, spot point, span box, two pair)",
+            "INSERT INTO things VALUES (1, 9.5, '(1,2)', '(1,1),(0,0)', (1, 'a b'))",
         )
         self.create_source()
         self.follow("things")
         for column in ("spot", "span", "two"):
             self.assert_notice(f"^NOTICE: (?=.*{column}).*text")
         self.create_view("costs", "SELECT sum(cost) FROM things")
-        self.up("INSERT INTO things VALUES (2, 10, '(3,4)', 'empty', (NULL, ''))")
+        self.up("INSERT INTO things VALUES (2, 10, '(3,4)', NULL, (NULL, ''))")
         types = "SELECT pg_typeof(cost)::text, pg_typeof(spot)::text FROM things WHERE id = 1"
         self.assertEqual(rows(self.here, types), [("numeric", "text")])
         self.assert_same("things")
+
+    def test_a_text_column_stays_text_when_its_network_type_changes(self) -> None:
+        self.up("CREATE TABLE hosts (ip cidr PRIMARY KEY, n int)", "INSERT INTO hosts VALUES ('10/8', 1), ('9/8', 2)")
+        self.create_source()
+        self.do("CREATE TABLE hosts (ip text PRIMARY KEY, n int) FROM shop TABLE 'public.hosts'")
+        self.assert_same("hosts")
+        self.up("ALTER TABLE hosts ALTER ip TYPE inet", "INSERT INTO hosts VALUES ('::1', 3)")
+        self.assert_same("hosts")
+        self.assertEqual(rows(self.here, "SELECT DISTINCT pg_typeof(ip)::text FROM hosts"), [("text",)])
 
     def test_every_type_is_copied_and_streamed(self) -> None:
         samples = {
@@ -248,6 +257,12 @@ class Types(SourceCase):
             "interval": "-1 year 2 days -00:00:00.5",
             "boolean": "t",
             "uuid": "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11",
+            "timetz(3)": "23:59:59.5-03:30",
+            "inet": "::ffff:10.0.0.1/120",
+            "cidr[]": "{10.1/16,::/0}",
+            "macaddr": "0800.2b01.0203",
+            "tstzrange": "[2020-02-29 12:00+05:30,)",
+            "int4multirange": "{[1,3],[7,9)}",
             "json": '{"b": 1,  "a": 2}',
             "jsonb": '{"b": [1.0, null], "a": "\\n"}',
             "int[]": "{1,NULL}",

@@ -7,7 +7,7 @@ use crate::binder::coerce::{Operand, types_of};
 use crate::binder::state::Binder;
 use crate::binder::type_name::catalog_type;
 use crate::binder::variables::{Field, Source, Var};
-use crate::error::{Error, Result, bail};
+use crate::error::{Result, bail};
 use crate::expr::{
     CastContext, Expr, ExprKind, FunctionKind, Resolved, SetCall, can_cast, resolve_function,
 };
@@ -33,7 +33,6 @@ impl Binder<'_> {
             match call.name.as_str() {
                 "user" | "current_role" => call.name = "current_user".into(),
                 "current_catalog" => call.name = "current_database".into(),
-                "current_time" => return Err(Error::unsupported("the type time with time zone")),
                 _ => {}
             }
         }

@@ -282,7 +282,7 @@ impl Binder<'_> {
 }
 
 fn reads_zone(expr: &Expr) -> bool {
-    let is_instant = |expr: &Expr| expr.ty == DataType::Timestamptz;
+    let is_instant = |expr: &Expr| expr.ty.bound_type() == DataType::Timestamptz;
     expr.any(&|node| match (&node.kind, node.volatility()) {
         (_, Volatility::Zoned) => node.any(&is_instant),
         // These are `current_date`, `now()::date`, `date_trunc('day', now())` and their like.

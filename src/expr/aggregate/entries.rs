@@ -110,13 +110,13 @@ const fn regression(name: &'static str, statistic: Statistic) -> Function {
     aggregate(name, &[FLOAT8, FLOAT8], FLOAT8, Float(FloatAggregate::OfTwo(statistic)))
 }
 
-const fn extremes(name: &'static str, descending: bool) -> [Function; 16] {
+const fn extremes(name: &'static str, descending: bool) -> [Function; 18] {
     let body = Extreme(SortOrder { descending, nulls_first: false });
     macro_rules! over {
         ($($ty:ident)+) => { [$(aggregate(name, &[$ty], $ty, body).rolls_up(Reapply)),+] };
     }
     over!(INT2 INT4 INT8 FLOAT4 FLOAT8 NUMERIC OID TEXT BPCHAR
-        DATE TIME TIMESTAMP TIMESTAMPTZ INTERVAL ANY_ARRAY ANY_ENUM)
+        INET DATE TIME TIMETZ TIMESTAMP TIMESTAMPTZ INTERVAL ANY_ARRAY ANY_ENUM)
 }
 
 /// A variance, or its root, of a sample or of a whole population.

@@ -17,11 +17,14 @@ mod format;
 mod joins;
 pub(super) mod json;
 mod like;
+mod mac;
 mod math;
+mod network;
 mod numeric;
 mod partitions;
 mod privilege;
 mod random;
+mod range;
 mod regexp;
 mod series;
 mod server;
@@ -55,16 +58,23 @@ pub(super) static FAMILIES: &[&[Function]] = &[
     datetime::extract::FUNCTIONS,
     datetime::operators::FUNCTIONS,
     datetime::period::FUNCTIONS,
+    datetime::timetz::FUNCTIONS,
     datetime::truncate::FUNCTIONS,
     encoding::FUNCTIONS,
     enums::FUNCTIONS,
     format::FUNCTIONS,
     joins::FUNCTIONS,
     like::FUNCTIONS,
+    mac::FUNCTIONS,
     math::FUNCTIONS,
+    network::FUNCTIONS,
     numeric::FUNCTIONS,
     partitions::FUNCTIONS,
     random::FUNCTIONS,
+    range::construct::FUNCTIONS,
+    range::operators::COMBINATIONS,
+    range::operators::TESTS,
+    range::FUNCTIONS,
     regexp::FUNCTIONS,
     series::FUNCTIONS,
     server::FUNCTIONS,

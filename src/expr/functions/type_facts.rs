@@ -60,10 +60,10 @@ fn scale(ty: DataType, typmod: Typmod) -> Option<i32> {
 
 /// The low half of a modifier holds the digits, and is all ones if there are none.
 fn second_digits(ty: DataType, typmod: Typmod) -> Option<i32> {
-    use DataType::{Date, Interval, Time, Timestamp, Timestamptz};
+    use DataType::{Date, Interval, Time, Timestamp, Timestamptz, Timetz};
     match ty {
         Date => Some(0),
-        Time | Timestamp | Timestamptz | Interval => Some((typmod.0 & 0xFFFF).min(6)),
+        Time | Timetz | Timestamp | Timestamptz | Interval => Some((typmod.0 & 0xFFFF).min(6)),
         _ => None,
     }
 }

@@ -16,7 +16,9 @@ pub fn range_offset_type(key: DataType, offset: DataType) -> Result<DataType> {
         DataType::Int2 | DataType::Int4 | DataType::Int8 => DataType::Int8,
         DataType::Float4 | DataType::Float8 => DataType::Float8,
         DataType::Numeric => DataType::Numeric,
-        DataType::Date | DataType::Time | DataType::Interval => DataType::Interval,
+        DataType::Date | DataType::Time | DataType::Timetz | DataType::Interval => {
+            DataType::Interval
+        }
         DataType::Timestamp | DataType::Timestamptz => DataType::Interval,
         _ => bail!(FeatureNotSupported, "{refusal}"),
     };
@@ -69,7 +71,9 @@ impl<'a> RangeEdge<'a> {
         };
         let is_subtracted = is_preceding != key.order.descending;
         let linear_distance = match distance {
-            Datum::Interval(interval) if ty == DataType::Time => Some(interval.micros),
+            Datum::Interval(interval) if matches!(ty, DataType::Time | DataType::Timetz) => {
+                Some(interval.micros)
+            }
             other => other.as_i64(),
         };
         let (shift, is_valid) = match linear_distance.map(i128::from) {
@@ -147,6 +151,7 @@ impl<'a> RangeEdge<'a> {
 fn linear(key: &Datum) -> Option<i128> {
     match key {
         Datum::Time(time) => Some(time.0.into()),
+        Datum::Timetz(time) => Some(time.utc_micros().into()),
         other => other.as_i64().map(i128::from),
     }
 }

@@ -163,8 +163,12 @@ impl Importer<'_> {
                 bail!(UndefinedTable, "it reads \"{}\", which is another table here", input.name);
             };
             let used = origin.columns.iter().filter(|column| resolved.used.contains(&column.local));
-            let used = used.filter_map(|column| origin.shape.column(column.number));
-            for column in used.filter(|column| LocalType::of(&column.base) == LocalType::Unknown) {
+            let used = used.filter_map(|it| {
+                let (local, column) =
+                    (&input.columns[usize::from(it.local.0)], origin.shape.column(it.number)?);
+                (LocalType::beneath(local, &column.base) == LocalType::Unknown).then_some(column)
+            });
+            for column in used {
                 (ddl.notify)(sql_error!(
                     Warning,
                     "{} \"{}\" compares and sorts column \"{}\" as text, not as {}",

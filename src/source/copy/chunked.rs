@@ -48,9 +48,14 @@ impl ChunkedCopy {
     pub fn suits(codec: &RowCodec) -> bool {
         let origin = &codec.origin;
         let key = origin.columns.iter().filter(|column| origin.key.contains(&column.local));
-        let mut key = key.filter_map(|column| origin.shape.column(column.number));
+        let mut key = key.filter_map(|it| {
+            Some((
+                &codec.relation.columns[usize::from(it.local.0)],
+                origin.shape.column(it.number)?,
+            ))
+        });
         !codec.is_bag()
-            && key.all(|column| match LocalType::of(&column.base) {
+            && key.all(|(local, column)| match LocalType::beneath(local, &column.base) {
                 LocalType::BuiltIn(..) => true,
                 LocalType::Enum { .. } => column.type_oid == column.base.oid,
                 LocalType::Unknown => false,

@@ -11,7 +11,6 @@ use crate::types::{DataType, Datum, Row};
 /// Freshet's own schemas are members of this built-in extension, which keeps them out of dumps.
 pub const OWN_EXTENSION: &str = "freshet";
 pub(super) const OWN_EXTENSION_ID: u32 = 11_003;
-const ANY_RANGE: u32 = 3831;
 
 pub(super) const TABLES: &[SystemTable] = &[
     table(
@@ -116,7 +115,8 @@ fn input_oid(class: &OperatorClass) -> u32 {
     match class.input {
         "anyarray" => Param::AnyArray.oid(),
         "anyenum" => Param::AnyEnum.oid(),
-        "anyrange" => ANY_RANGE,
+        "anyrange" => Param::AnyRange.oid(),
+        "anymultirange" => Param::AnyMultirange.oid(),
         name => DataType::ALL.iter().find(|ty| ty.name() == name).map_or(0, |ty| ty.oid()),
     }
 }

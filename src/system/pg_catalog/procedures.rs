@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
+use super::types::{SHARED_FAMILIES, lone_types};
 use crate::error::Result;
 use crate::expr::{FunctionKind, FunctionRef, Param, Volatility, all_functions};
 use crate::system::Sources;
@@ -63,14 +64,13 @@ pub struct Procedure {
     function: Option<FunctionRef>,
 }
 
-/// The converters come first: those of each type that is not an array, then those of all arrays,
-/// and then those of all enums.
+/// The converters come first: four for each family of types, in the order of their numbers.
 pub fn all() -> &'static [Procedure] {
     static ALL: LazyLock<Vec<Procedure>> = LazyLock::new(|| {
         let (text, bytes) = (Param::Exact(DataType::Text), Param::Exact(DataType::Bytea));
-        let types = DataType::ALL.iter().map(|ty| (converter_stem(*ty), Param::Exact(*ty)));
+        let types = lone_types().map(|ty| (converter_stem(ty), Param::Exact(ty)));
         let converters = types
-            .chain([("array_".into(), Param::AnyArray), ("enum_".into(), Param::AnyEnum)])
+            .chain(SHARED_FAMILIES.map(|(name, ty)| (format!("{name}_"), ty)))
             .flat_map(|(stem, ty)| {
                 let signatures =
                     DIRECTIONS.into_iter().zip([(text, ty), (ty, text), (bytes, ty), (ty, bytes)]);
@@ -102,7 +102,7 @@ fn converter_stem(ty: DataType) -> String {
     use DataType::*;
     match ty {
         Numeric | Date | Time | Timestamp | Timestamptz | Interval | Uuid | Json | Jsonb
-        | Record | Void => format!("{}_", ty.name()),
+        | Timetz | Inet | Cidr | Macaddr | Macaddr8 | Record | Void => format!("{}_", ty.name()),
         _ => ty.name().into(),
     }
 }

@@ -1,12 +1,12 @@
 //! Types, and their casts and collations.
 
 use super::{PG_CATALOG, PG_TYPE, procedures, user_types};
-use crate::catalog::{NamedType, RoleId};
+use crate::catalog::{IndexMethod, NamedType, OperatorClass, RoleId};
 use crate::error::Result;
 use crate::expr::{CastContext, Param, can_cast};
 use crate::system::Sources;
 use crate::system::table::{SystemTable, oid, row, table};
-use crate::types::{Category, DataType, Row};
+use crate::types::{Category, DataType, RangeKind, Row};
 
 const DEFAULT_COLLATION: u32 = 100;
 const C_COLLATION: u32 = 950;
@@ -33,6 +33,21 @@ pub(super) const TABLES: &[SystemTable] = &[
         "oid oid, castsource oid, casttarget oid, castfunc oid = 0, castcontext char,
          castmethod char = i",
         casts,
+    ),
+    table(
+        3541,
+        "pg_range",
+        "rngtypid oid, rngsubtype oid, rngmultitypid oid, rngcollation oid = 0, rngsubopc oid,
+         rngcanonical regproc = -, rngsubdiff regproc = -",
+        |_| {
+            let range = |kind: RangeKind| {
+                let types = [DataType::Range(kind), kind.subtype(), DataType::Multirange(kind)];
+                let [range, subtype, multirange] = types.map(|ty| oid(ty.oid()));
+                let class = OperatorClass::default_for(IndexMethod::Btree, kind.subtype());
+                row![range, subtype, multirange, oid(class.map_or(0, |it| it.oid))]
+            };
+            Ok(RangeKind::ALL.map(range).into())
+        },
     ),
     table(
         3456,
@@ -62,7 +77,11 @@ impl TypeStorage {
         let ty = ty.base();
         let alignment = match ty {
             DataType::Array(element) if Self::of(*element).alignment == "d" => "d",
-            DataType::Interval | DataType::Record => "d",
+            DataType::Range(kind) | DataType::Multirange(kind) => {
+                Self::of(kind.subtype()).alignment
+            }
+            DataType::Interval | DataType::Timetz | DataType::Record => "d",
+            DataType::Macaddr8 => "i",
             DataType::Name | DataType::Uuid | DataType::Unknown => "c",
             _ => match ty.length() {
                 1 => "c",
@@ -72,12 +91,13 @@ impl TypeStorage {
             },
         };
         let storage = match ty {
-            DataType::Numeric => "m",
+            DataType::Numeric | DataType::Inet | DataType::Cidr => "m",
             DataType::Int2Vector | DataType::OidVector => "p",
             _ if ty.length() == -1 => "x",
             _ => "p",
         };
-        Self { is_by_value: matches!(ty.length(), 1..=8), alignment, storage }
+        let is_mac = matches!(ty, DataType::Macaddr | DataType::Macaddr8);
+        Self { is_by_value: matches!(ty.length(), 1..=8) && !is_mac, alignment, storage }
     }
 }
 
@@ -134,6 +154,8 @@ fn describe(
     let kind = match ty {
         _ if over.is_some() => "d",
         _ if ty.is_enum() => "e",
+        DataType::Range(_) => "r",
+        DataType::Multirange(_) => "m",
         _ if is_pseudo => "p",
         _ => "b",
     };
@@ -176,10 +198,27 @@ pub fn collation(ty: DataType) -> u32 {
     }
 }
 
-/// Numbers the built-in types, then all arrays as one, and then all enums as one.
+/// The kinds of type whose members share their I/O functions.
+pub(super) const SHARED_FAMILIES: [(&str, Param); 4] = [
+    ("array", Param::AnyArray),
+    ("enum", Param::AnyEnum),
+    ("range", Param::AnyRange),
+    ("multirange", Param::AnyMultirange),
+];
+
+/// The built-in types that are each a family of their own.
+pub(super) fn lone_types() -> impl Iterator<Item = DataType> {
+    DataType::ALL.iter().copied().filter(|ty| ty.category() != Category::Range)
+}
+
+/// Numbers the [`lone_types`], and then the [`SHARED_FAMILIES`].
 pub(super) fn family(ty: DataType) -> usize {
-    let place = DataType::ALL.iter().position(|known| *known == ty);
-    place.unwrap_or(DataType::ALL.len() + usize::from(ty.is_enum()))
+    let shared = match ty {
+        DataType::Range(_) => 2,
+        DataType::Multirange(_) => 3,
+        _ => usize::from(ty.is_enum()),
+    };
+    lone_types().position(|known| known == ty).unwrap_or_else(|| lone_types().count() + shared)
 }
 
 fn casts(_: &Sources) -> Result<Vec<Row>> {

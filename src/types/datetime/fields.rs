@@ -37,7 +37,8 @@ impl Fault {
     pub(super) fn into_error(self, ty: DataType, text: &str) -> Error {
         match self {
             Self::Syntax => {
-                let name = if ty == DataType::Timestamptz { &ty.to_string() } else { ty.name() };
+                let has_zone = matches!(ty, DataType::Timetz | DataType::Timestamptz);
+                let name = if has_zone { &ty.to_string() } else { ty.name() };
                 sql_error!(
                     InvalidDatetimeFormat,
                     "invalid input syntax for type {name}: \"{text}\""

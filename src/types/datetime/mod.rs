@@ -14,6 +14,7 @@ mod interval;
 mod output;
 mod parse;
 mod parse_interval;
+mod timetz;
 mod unit;
 mod zone;
 
@@ -21,6 +22,7 @@ use std::time::SystemTime;
 
 pub use interval::Interval;
 pub use output::{write_offset, write_padded};
+pub use timetz::Timetz;
 pub use unit::Unit;
 pub use zone::TimeZone;
 

@@ -7,7 +7,7 @@
 use super::calendar::{day_number, days_in_month};
 use super::fields::{self, Fault, Field, fraction_micros, integer, split_fraction, zone_offset};
 use super::{
-    Date, MICROS_PER_DAY, MICROS_PER_HOUR, MICROS_PER_SECOND, Time, TimeZone, Timestamp,
+    Date, MICROS_PER_DAY, MICROS_PER_HOUR, MICROS_PER_SECOND, Time, TimeZone, Timestamp, Timetz,
     abbreviations,
 };
 use crate::error::Result;
@@ -43,6 +43,28 @@ impl Time {
             moment.time.filter(|_| moment.special.is_none()).ok_or(Fault::Syntax)
         });
         time.map_err(|fault| fault.into_error(DataType::Time, text))
+    }
+}
+
+impl Timetz {
+    /// Text without an offset takes that of `zone`, on its own date or else today.
+    pub fn parse(text: &str, zone: &TimeZone) -> Result<Self> {
+        let read = Moment::read(text, zone, true).and_then(|moment| {
+            let time = moment.time.filter(|_| moment.special.is_none()).ok_or(Fault::Syntax)?;
+            let zone = match &moment.zone {
+                Some(Stated::Offset(offset)) => return Ok(Self { time, offset: *offset }),
+                Some(Stated::Zone(named)) if moment.has_date() || named.is_fixed() => named,
+                Some(Stated::Zone(_)) => return Err(Fault::Syntax),
+                None => zone,
+            };
+            let placed = match moment.has_date() {
+                true => Timestamp::from_parts(moment.date()?, time.0)
+                    .map(|local| Self { time, offset: zone.offset_for(local) }),
+                false => Self::today(time, zone, Timestamp::now()),
+            };
+            placed.map_err(|_| Fault::OutOfRange)
+        });
+        read.map_err(|fault| fault.into_error(DataType::Timetz, text))
     }
 }
 

@@ -91,6 +91,14 @@ impl TimeZone {
         matches!(&self.rules, Rules::Varying(zone) if zone.iana_name().is_some())
     }
 
+    /// Whether the zone has had one offset at all times.
+    pub fn is_fixed(&self) -> bool {
+        match &self.rules {
+            Rules::Fixed(_) => true,
+            Rules::Varying(zone) => zone.following(jiff::Timestamp::MIN).next().is_none(),
+        }
+    }
+
     pub fn name(&self) -> &str {
         &self.name
     }

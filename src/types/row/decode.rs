@@ -6,14 +6,15 @@ use num_bigint::BigInt;
 use smol_str::SmolStr;
 
 use super::{
-    ARRAY, BIG_NUMERIC, BPCHAR, BYTEA, DATE, DECIMAL, EMPTY, ENUM, FALSE, FLOAT4, FLOAT8, INFINITY,
-    INT2, INT4, INT8, INTERVAL, JSON, JSON_ARRAY, JSON_OBJECT, JSONB, NAN, NEG_INFINITY, NULL, OID,
-    RECORD, REG, SHAPE, SIZED, TEXT, TIME, TIMESTAMP, TIMESTAMPTZ, TRUE, UUID, VARINT, VECTOR,
-    WORD, nulls,
+    ARRAY, BIG_NUMERIC, BPCHAR, BYTEA, DATE, DECIMAL, EMPTY, ENUM, FALSE, FLOAT4, FLOAT8, INET,
+    INFINITY, INT2, INT4, INT8, INTERVAL, JSON, JSON_ARRAY, JSON_OBJECT, JSONB, MAC, MULTIRANGE,
+    NAN, NEG_INFINITY, NULL, OID, RANGE, RECORD, REG, SHAPE, SIZED, TEXT, TIME, TIMESTAMP,
+    TIMESTAMPTZ, TIMETZ, TRUE, UUID, VARINT, VECTOR, WORD, nulls,
 };
 use crate::error::{Error, Result, sql_error};
 use crate::types::{
-    Array, Date, Datum, EnumValue, Interval, Jsonb, Numeric, RecordValue, Reg, Row, Time, Timestamp,
+    Array, Cut, Date, Datum, EnumValue, Inet, Interval, Jsonb, Mac, Numeric, RangeKind, RangeValue,
+    RecordValue, Reg, Row, Span, Spans, Time, Timestamp, Timetz,
 };
 
 /// Advances `input` past the row.
@@ -225,6 +226,10 @@ fn sized_value(tag: u8, mut payload: &[u8]) -> Result<Datum> {
             micros: take_signed(input)?,
         }),
         UUID => Datum::Uuid((*input).try_into().map_err(|_| damaged())?),
+        TIMETZ => Timetz { time: Time(take_signed(input)?), offset: take_signed(input)? }.into(),
+        INET => Inet::from_stored(input).ok_or_else(damaged)?.into(),
+        MAC => Mac::from_bytes(input).ok_or_else(damaged)?.into(),
+        RANGE | MULTIRANGE => take_range(input, tag == MULTIRANGE)?.into(),
         JSON => Datum::Json(text(input)?.into()),
         JSONB => Datum::Jsonb(Arc::new(take_jsonb(input)?)),
         REG => Datum::Reg(Arc::new(Reg { oid: take_signed(input)?, name: text(input)?.into() })),
@@ -243,6 +248,26 @@ fn sized_value(tag: u8, mut payload: &[u8]) -> Result<Datum> {
                 .then(|| (0..take_count(input)?).map(|_| take_name(input)).collect::<Result<_>>());
             Datum::Record(Arc::new(RecordValue { fields, names: names.transpose()? }))
         }
+        _ => return Err(damaged()),
+    })
+}
+
+fn take_range(input: &mut &[u8], is_multi: bool) -> Result<RangeValue> {
+    let kind = *RangeKind::ALL.get(usize::from(take_byte(input)?)).ok_or_else(damaged)?;
+    let mut spans = Spans::new();
+    while !input.is_empty() {
+        spans.push(Span { start: take_cut(input)?, end: take_cut(input)? });
+    }
+    Ok(RangeValue { kind, is_multi, spans })
+}
+
+/// The first byte is the cut's rank.
+fn take_cut(input: &mut &[u8]) -> Result<Cut> {
+    Ok(match take_byte(input)? {
+        0 => Cut::BelowAll,
+        1 => Cut::Before(take_value(input)?),
+        2 => Cut::After(take_value(input)?),
+        3 => Cut::AboveAll,
         _ => return Err(damaged()),
     })
 }

@@ -2,7 +2,7 @@
 
 use crate::expr::functions::format::format_timestamp;
 use crate::expr::prelude::*;
-use crate::types::{Timestamp, Typmod};
+use crate::types::{Timestamp, Timetz, Typmod};
 
 pub(in crate::expr::functions) static FUNCTIONS: &[Function] = &[
     scalar("now", &[], TIMESTAMPTZ, now).clock(),
@@ -12,6 +12,12 @@ pub(in crate::expr::functions) static FUNCTIONS: &[Function] = &[
         .typmod_from(TypmodSource::Precision)
         .clock(),
     scalar("current_date", &[], DATE, |call| ok(local_now(call)?.date())).clock(),
+    scalar("current_time", &[INT4], TIMETZ, |call| {
+        rounded(call, Timetz::at(call.session()?.transaction_time(), call.zone())?.into())
+    })
+    .optional(1)
+    .typmod_from(TypmodSource::Precision)
+    .clock(),
     scalar("localtime", &[INT4], TIME, |call| rounded(call, local_now(call)?.time().into()))
         .optional(1)
         .typmod_from(TypmodSource::Precision)

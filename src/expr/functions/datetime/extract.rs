@@ -12,6 +12,7 @@ use crate::types::{Date, Interval, Numeric, TimeZone, Timestamp};
 pub(in crate::expr::functions) static FUNCTIONS: &[Function] = &[
     scalar("extract", &[TEXT, DATE], NUMERIC, extract),
     scalar("extract", &[TEXT, TIME], NUMERIC, extract).rounds_time(grain),
+    scalar("extract", &[TEXT, TIMETZ], NUMERIC, extract),
     scalar("extract", &[TEXT, TIMESTAMP], NUMERIC, extract).rounds_time(grain),
     scalar("extract", &[TEXT, TIMESTAMPTZ], NUMERIC, extract).zoned().rounds_time(grain),
     scalar("extract", &[TEXT, INTERVAL], NUMERIC, extract),
@@ -20,6 +21,7 @@ pub(in crate::expr::functions) static FUNCTIONS: &[Function] = &[
     }),
     scalar("date_part", &[TEXT, TIME], FLOAT8, |call| date_part(call, call.arg(1)))
         .rounds_time(grain),
+    scalar("date_part", &[TEXT, TIMETZ], FLOAT8, |call| date_part(call, call.arg(1))),
     scalar("date_part", &[TEXT, TIMESTAMP], FLOAT8, |call| date_part(call, call.arg(1)))
         .rounds_time(grain),
     scalar("date_part", &[TEXT, TIMESTAMPTZ], FLOAT8, |call| date_part(call, call.arg(1)))
@@ -140,6 +142,8 @@ fn part(call: &Call, value: &Datum) -> Result<Part> {
         Datum::Date(date) => of_date(field, Date(0)).map(|_| field.at_infinity(date.0 < 0)),
         Datum::Time(time) if field == Field::Epoch => Some(seconds(0, time.0.into())),
         Datum::Time(time) => of_clock(field, time.0),
+        Datum::Timetz(it) if field == Field::Epoch => Some(seconds(0, it.utc_micros().into())),
+        Datum::Timetz(it) => of_clock(field, it.time.0).or(of_offset(field, it.offset.into())),
         Datum::Timestamp(timestamp) | Datum::Timestamptz(timestamp) => {
             of_timestamp(field, timestamp, zone_of(call, 1), ty == DataType::Timestamptz)?
         }
@@ -188,6 +192,15 @@ fn of_clock(field: Field, micros: i64) -> Option<Part> {
     })
 }
 
+fn of_offset(field: Field, seconds_east: i64) -> Option<Part> {
+    Some(Part::Whole(match field {
+        Field::Offset => seconds_east,
+        Field::OffsetHour => seconds_east / 3600,
+        Field::OffsetMinute => seconds_east / 60 % 60,
+        _ => return None,
+    }))
+}
+
 fn of_timestamp(
     field: Field,
     instant: Timestamp,
@@ -206,9 +219,9 @@ fn of_timestamp(
         Field::Julian => {
             Some(Part::Days { days: local.date().julian_day(), micros: local.time().0 })
         }
-        Field::Offset => offset.map(Part::Whole),
-        Field::OffsetHour => offset.map(|offset| Part::Whole(offset / 3600)),
-        Field::OffsetMinute => offset.map(|offset| Part::Whole(offset / 60 % 60)),
+        Field::Offset | Field::OffsetHour | Field::OffsetMinute => {
+            offset.and_then(|offset| of_offset(field, offset))
+        }
         _ => of_clock(field, local.time().0).or_else(|| of_date(field, local.date())),
     })
 }

@@ -8,6 +8,7 @@ pub(super) mod construct;
 pub(super) mod extract;
 pub(super) mod operators;
 pub(super) mod period;
+pub(super) mod timetz;
 pub(super) mod truncate;
 
 use std::borrow::Cow;

@@ -114,7 +114,8 @@ fn at_time_zone(call: &Call) -> Result<Datum> {
     }
 }
 
-fn at_offset(call: &Call) -> Result<Datum> {
+/// The seconds east of UTC that the interval of `AT TIME ZONE` stands for.
+pub(super) fn offset_seconds(call: &Call) -> Result<i64> {
     let offset = call.interval(0)?;
     if offset.months != 0 || offset.days != 0 {
         let text = call.arg(0).to_text(call.zone());
@@ -123,7 +124,11 @@ fn at_offset(call: &Call) -> Result<Datum> {
             "interval time zone \"{text}\" must not include months or days"
         );
     }
-    let east = i128::from(offset.micros - offset.micros % MICROS_PER_SECOND);
+    Ok(offset.micros / MICROS_PER_SECOND)
+}
+
+fn at_offset(call: &Call) -> Result<Datum> {
+    let east = i128::from(offset_seconds(call)? * MICROS_PER_SECOND);
     match call.arg(1) {
         Datum::Timestamptz(instant) => instant.add_micros(east).map(Datum::Timestamp),
         _ => call.timestamp(1)?.add_micros(-east).map(Datum::Timestamptz),

@@ -22,6 +22,7 @@ pub(in crate::expr::functions) static FUNCTIONS: &[Function] = &[
     overlaps_of(&[TIME, TIME, TIME, INTERVAL]),
     overlaps_of(&[TIME, INTERVAL, TIME, TIME]),
     overlaps_of(&[TIME, INTERVAL, TIME, INTERVAL]),
+    overlaps_of(&[TIMETZ, TIMETZ, TIMETZ, TIMETZ]),
     overlaps_of(&[TIMESTAMP, TIMESTAMP, TIMESTAMP, TIMESTAMP]),
     overlaps_of(&[TIMESTAMP, TIMESTAMP, TIMESTAMP, INTERVAL]),
     overlaps_of(&[TIMESTAMP, INTERVAL, TIMESTAMP, TIMESTAMP]),
