@@ -15,6 +15,7 @@ mkdir -p "$staging/$name/sql" "$folder"
 cp "$binary" "$staging/$name/freshet"
 if has strip; then strip "$staging/$name/freshet"; fi
 cp -R "$root/LICENSE" "$root/README.md" "$root/CONTRIBUTING.md" "$root/docs" "$staging/$name"
+cp "$root/deploy/freshet.service" "$staging/$name"
 cp -R "$root/sql/examples" "$staging/$name/sql"
 tar -czf "$folder/$name.tar.gz" -C "$staging" "$name"
 

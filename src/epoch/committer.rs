@@ -163,6 +163,10 @@ impl Committer {
     /// Blocks until the commit is durable and published, and returns its epoch. If an error has
     /// `is_in_doubt` set, the commit may have been stored all the same.
     pub fn commit(&self, commit: Commit, interrupt: &Interrupt) -> Result<Epoch> {
+        self.meters().during_commit(|| self.land(commit, interrupt))
+    }
+
+    fn land(&self, commit: Commit, interrupt: &Interrupt) -> Result<Epoch> {
         let (started, mut prepared) = (Instant::now(), Arc::new(PreparedCommit::new(commit)));
         loop {
             self.prepare(&mut prepared, &|_| false, interrupt)?;

@@ -1,6 +1,8 @@
 //! Metrics of the commits since the process started. Sessions update them on their own threads, so
 //! they cost the commit loop nothing.
 
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
 use foldhash::HashMap;
 use prometheus::{Histogram, HistogramOpts};
 
@@ -16,6 +18,7 @@ const LATENCY_BUCKETS_SECONDS: [f64; 14] =
 
 pub struct Meters {
     pub latency: Histogram,
+    under_way: AtomicU64,
     table_changes: Mutex<HashMap<RelationId, u64>>,
     /// The last epoch before this process started.
     pub first_epoch: Epoch,
@@ -28,9 +31,22 @@ impl Meters {
         let latency = Histogram::with_opts(options.buckets(LATENCY_BUCKETS_SECONDS.into()));
         Ok(Self {
             latency: latency.map_err(|error| Error::internal(error.to_string()))?,
+            under_way: 0.into(),
             table_changes: Mutex::default(),
             first_epoch,
         })
+    }
+
+    /// Counts a commit as under way while it runs.
+    pub(super) fn during_commit<T>(&self, commit: impl FnOnce() -> T) -> T {
+        self.under_way.fetch_add(1, Relaxed);
+        let outcome = commit();
+        self.under_way.fetch_sub(1, Relaxed);
+        outcome
+    }
+
+    pub fn commits_under_way(&self) -> u64 {
+        self.under_way.load(Relaxed)
     }
 
     pub(super) fn note_commit(&self, commit: &Commit) {

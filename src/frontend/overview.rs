@@ -26,14 +26,17 @@ pub struct Overview {
     pub connections: usize,
     pub commits: u64,
     pub commit_seconds: f64,
+    pub commits_under_way: u64,
+    /// Why writes are refused, while they are.
+    pub refusal: Option<String>,
     pub epochs: u64,
     /// The usage of the table store and the view store together.
     pub store: StoreUsage,
     pub change_log_bytes: u64,
     /// The unfinished jobs, and then those that ended most recently.
     pub jobs: Vec<JobSummary>,
-    /// The relations are in order of id, so each follows its inputs.
     pub relations: Vec<RelationSummary>,
+    pub plain_views: Vec<PlainViewSummary>,
     pub sources: Vec<SourceSummary>,
 }
 
@@ -57,6 +60,8 @@ pub struct SourceSummary {
 pub struct JobSummary {
     pub id: u32,
     pub name: String,
+    /// Like [`RelationSummary::label`], or just the name if the relation is gone.
+    pub label: String,
     pub statement: String,
     pub state: &'static str,
     pub has_ended: bool,
@@ -87,6 +92,13 @@ pub struct RelationSummary {
     pub lag_seconds: Option<f64>,
     /// The error that a read of the view raises.
     pub error: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct PlainViewSummary {
+    pub id: u32,
+    pub label: String,
+    pub inputs: BTreeSet<u32>,
 }
 
 #[derive(Clone, Copy, Default, Serialize)]
@@ -138,11 +150,20 @@ impl Frontend {
             connections: self.backends.count(),
             commits: self.commit_latency().get_sample_count(),
             commit_seconds: self.commit_latency().get_sample_sum(),
+            commits_under_way: self.committer.meters().commits_under_way(),
+            refusal: self.check_health().err().map(|error| error.message.clone()),
             epochs: snapshot.epoch.0 - self.committer.meters().first_epoch.0,
             store,
             change_log_bytes,
-            jobs: jobs.into_iter().map(JobSummary::from).collect(),
+            jobs: jobs.into_iter().map(|status| JobSummary::new(status, &catalog)).collect(),
             relations: relations.collect(),
+            plain_views: plain_views(&catalog)
+                .map(|it| PlainViewSummary {
+                    id: it.id.0,
+                    label: label(&catalog, it),
+                    inputs: inputs(it),
+                })
+                .collect(),
             sources: self.sources.statuses().into_iter().map(SourceSummary::from).collect(),
         })
     }
@@ -163,13 +184,10 @@ impl Frontend {
             id: id.0,
             schema: catalog.schema(relation.schema).map(|it| it.name.clone()).unwrap_or_default(),
             name: relation.name.clone(),
-            label: match relation.schema {
-                SchemaId::PUBLIC => relation.name.clone(),
-                _ => qualified_name(catalog, relation),
-            },
+            label: label(catalog, relation),
             kind: relation.noun(),
             is_creating: catalog.job_or_copy(id).is_some_and(|job| job.is_unfinished()),
-            inputs: catalog.upstreams_of(id).map(|input| input.0).collect(),
+            inputs: inputs(relation),
             rows: sizes.row_count(id),
             changes,
             busy_seconds: status.as_ref().map_or(0.0, |status| status.busy.as_secs_f64()),
@@ -195,7 +213,8 @@ impl Frontend {
     /// Returns `None` if the relation is gone.
     pub fn detail(&self, id: u32) -> Result<Option<Detail>> {
         let (snapshot, catalog) = self.catalogs.snapshot();
-        let Some(relation) = stored(&catalog).find(|it| it.id.0 == id) else { return Ok(None) };
+        let mut listed = stored(&catalog).chain(plain_views(&catalog));
+        let Some(relation) = listed.find(|it| it.id.0 == id) else { return Ok(None) };
         let actors = self.meta.actors()?.into_iter().filter(|status| status.job == relation.id);
         let actors = actors.map(|status| ActorSummary {
             id: status.actor.id.0,
@@ -224,6 +243,24 @@ fn stored(catalog: &Catalog) -> impl Iterator<Item = &Relation> {
     catalog.relations().map(|it| &**it).filter(|it| it.is_published).filter(is_stored)
 }
 
+fn plain_views(catalog: &Catalog) -> impl Iterator<Item = &Relation> {
+    let views = catalog.relations().filter(|it| matches!(it.kind, RelationKind::View(_)));
+    views.map(|it| &**it).filter(|it| it.is_published && it.id.0 >= Catalog::FIRST_USER_ID)
+}
+
+fn label(catalog: &Catalog, relation: &Relation) -> String {
+    match relation.schema {
+        SchemaId::PUBLIC => relation.name.clone(),
+        _ => qualified_name(catalog, relation),
+    }
+}
+
+/// The relations that a view's query names, or that an index is on.
+fn inputs(relation: &Relation) -> BTreeSet<u32> {
+    let dependencies = relation.dependencies().into_iter().map(|(input, _)| input.0);
+    dependencies.filter(|_| relation.as_table().is_none()).collect()
+}
+
 impl From<SourceStatus> for SourceSummary {
     fn from(status: SourceStatus) -> Self {
         Self {
@@ -243,10 +280,12 @@ impl From<SourceStatus> for SourceSummary {
     }
 }
 
-impl From<JobStatus> for JobSummary {
-    fn from(status: JobStatus) -> Self {
+impl JobSummary {
+    fn new(status: JobStatus, catalog: &Catalog) -> Self {
+        let relation = catalog.relation(status.job.id);
         Self {
             id: status.job.id.0,
+            label: relation.map_or_else(|| status.name.clone(), |it| label(catalog, it)),
             name: status.name,
             statement: status.job.statement.clone(),
             state: status.state,

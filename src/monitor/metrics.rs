@@ -1,7 +1,12 @@
-//! The status in Prometheus's text format. Each scrape has its own registry, so what is dropped
-//! leaves no series behind.
+//! The status in Prometheus's text format. Each scrape makes its series afresh, so what is dropped
+//! leaves none behind.
+//!
+//! The metric vectors of `prometheus` 0.14 hash a series's labels without a separator, which merges
+//! `shop.sales` with `shops.ales`. So they are not used. See `tests/system/monitor.rs`.
 
-use prometheus::{CounterVec, GaugeVec, Histogram, Opts, Registry, Result, TextEncoder};
+use prometheus::core::Collector;
+use prometheus::proto::{self, LabelPair, MetricFamily, MetricType};
+use prometheus::{Histogram, Result, TextEncoder};
 
 use super::status::Status;
 use crate::frontend::{Footprint, JobSummary, RelationSummary, SourceSummary};
@@ -12,6 +17,10 @@ type Metric<T> = (&'static str, &'static str, fn(&T) -> Option<f64>);
 #[rustfmt::skip]
 const SERVER: &[Metric<Status>] = &[
     ("commits_total", "Transactions that wrote rows.", |it| whole(it.overview.commits)),
+    ("commits_under_way", "Commits that have been submitted and are not yet durable.",
+        |it| whole(it.overview.commits_under_way)),
+    ("writes_refused", "1 while a full or failing disk makes commits fail.",
+        |it| whole(it.overview.refusal.is_some().into())),
     ("epochs_total", "Atomic writes to the store.", |it| whole(it.overview.epochs)),
     ("connections", "Open sessions.", |it| whole(it.overview.connections as u64)),
     ("workers", "Threads that maintain views.", |it| whole(it.overview.workers.into())),
@@ -68,50 +77,74 @@ const FOOTPRINT: &[Metric<Footprint>] = &[
 ];
 
 pub fn render(status: &Status, commit_latency: &Histogram) -> Result<String> {
-    let registry = Registry::new();
-    registry.register(Box::new(commit_latency.clone()))?;
-    register(&registry, SERVER, [], &[(status, [])])?;
+    let mut all = commit_latency.collect();
+    all.extend(families(SERVER, [], &[(status, [])]));
 
     let jobs = status.overview.jobs.iter().filter(|job| !job.has_ended);
     let jobs: Vec<_> = jobs.map(|job| (job, [job.id.to_string(), job.name.clone()])).collect();
-    register(&registry, JOB, ["id", "name"], &jobs)?;
+    all.extend(families(JOB, ["id", "name"], &jobs));
 
     let sources: Vec<_> =
         status.overview.sources.iter().map(|it| (it, [it.name.clone()])).collect();
-    register(&registry, SOURCE, ["name"], &sources)?;
+    all.extend(families(SOURCE, ["name"], &sources));
 
     let relations = status.overview.relations.iter();
     let relations =
         relations.map(|it| (it, [it.schema.as_str(), &it.name, it.kind].map(Into::into)));
     let (labels, relations) = (["schema", "name", "kind"], relations.collect::<Vec<_>>());
-    register(&registry, RELATION, labels, &relations)?;
+    all.extend(families(RELATION, labels, &relations));
     let sized = relations.into_iter();
     let sized = sized.filter_map(|(it, values)| Some((status.footprints.get(&it.id)?, values)));
-    register(&registry, FOOTPRINT, labels, &sized.collect::<Vec<_>>())?;
-    TextEncoder::new().encode_to_string(&registry.gather())
+    all.extend(families(FOOTPRINT, labels, &sized.collect::<Vec<_>>()));
+    all.sort_by(|a, b| a.name().cmp(b.name()));
+    TextEncoder::new().encode_to_string(&all)
 }
 
 /// Each subject comes with its values for the labels.
-fn register<T, const N: usize>(
-    registry: &Registry,
+fn families<T, const N: usize>(
     metrics: &[Metric<T>],
     labels: [&str; N],
     subjects: &[(&T, [String; N])],
-) -> Result<()> {
-    for (name, help, measure) in metrics {
-        let options = Opts::new(*name, *help).namespace("freshet");
-        let samples = subjects.iter().filter_map(|(it, values)| Some((values, measure(it)?)));
-        if name.ends_with("_total") {
-            let family = CounterVec::new(options, &labels)?;
-            samples.for_each(|(values, sample)| family.with_label_values(values).inc_by(sample));
-            registry.register(Box::new(family))?;
-        } else {
-            let family = GaugeVec::new(options, &labels)?;
-            samples.for_each(|(values, sample)| family.with_label_values(values).set(sample));
-            registry.register(Box::new(family))?;
-        }
+) -> Vec<MetricFamily> {
+    let family = |(name, help, measure): &Metric<T>| {
+        let kind = if name.ends_with("_total") { MetricType::COUNTER } else { MetricType::GAUGE };
+        let sample = |(subject, values): &(&T, [String; N])| {
+            Some(series(kind, labels.into_iter().zip(values), measure(subject)?))
+        };
+        let mut family = MetricFamily::default();
+        family.set_name(format!("freshet_{name}"));
+        family.set_help(help.to_string());
+        family.set_field_type(kind);
+        family.set_metric(subjects.iter().filter_map(sample).collect());
+        family
+    };
+    metrics.iter().map(family).filter(|family| !family.get_metric().is_empty()).collect()
+}
+
+fn series<'a>(
+    kind: MetricType,
+    labels: impl Iterator<Item = (&'a str, &'a String)>,
+    sample: f64,
+) -> proto::Metric {
+    let pair = |(name, value): (&str, &String)| {
+        let mut pair = LabelPair::default();
+        pair.set_name(name.into());
+        pair.set_value(value.clone());
+        pair
+    };
+    let mut labels: Vec<_> = labels.map(pair).collect();
+    labels.sort_by(|a, b| a.name().cmp(b.name()));
+    let mut series = proto::Metric::from_label(labels);
+    if kind == MetricType::COUNTER {
+        let mut counter = proto::Counter::default();
+        counter.set_value(sample);
+        series.set_counter(counter);
+    } else {
+        let mut gauge = proto::Gauge::default();
+        gauge.set_value(sample);
+        series.set_gauge(gauge);
     }
-    Ok(())
+    series
 }
 
 fn whole(number: u64) -> Option<f64> {

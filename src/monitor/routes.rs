@@ -12,11 +12,18 @@ use crate::error::{Error, Result};
 type Response = hyper::Response<String>;
 
 const TEXT: &str = "text/plain; charset=utf-8";
+const SCRIPT: &str = "text/javascript; charset=utf-8";
 
-const ASSETS: [(&str, &str, &str); 3] = [
+const ASSETS: &[(&str, &str, &str)] = &[
     ("/", "text/html; charset=utf-8", include_str!("page/index.html")),
     ("/page.css", "text/css; charset=utf-8", include_str!("page/page.css")),
-    ("/page.js", "text/javascript; charset=utf-8", include_str!("page/page.js")),
+    ("/page.js", SCRIPT, include_str!("page/page.js")),
+    ("/detail.js", SCRIPT, include_str!("page/detail.js")),
+    ("/dom.js", SCRIPT, include_str!("page/dom.js")),
+    ("/figures.js", SCRIPT, include_str!("page/figures.js")),
+    ("/graph.js", SCRIPT, include_str!("page/graph.js")),
+    ("/history.js", SCRIPT, include_str!("page/history.js")),
+    ("/parts.js", SCRIPT, include_str!("page/parts.js")),
 ];
 
 /// Even if a name were taken for markup, the browser would run and load nothing of it.

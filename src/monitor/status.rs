@@ -63,7 +63,7 @@ impl Watcher {
 }
 
 fn resident_bytes() -> Option<u64> {
-    let (mut system, id) = (System::new(), sysinfo::get_current_pid().ok()?);
+    let (mut system, id) = (System::new().ok()?, sysinfo::get_current_pid().ok()?);
     let wanted = ProcessRefreshKind::nothing().without_tasks().with_memory();
     system.refresh_processes_specifics(ProcessesToUpdate::Some(&[id]), false, wanted);
     system.process(id).map(|process| process.memory())

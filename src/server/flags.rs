@@ -6,6 +6,7 @@ use std::time::Duration;
 use clap::{Args, Parser};
 
 use super::logging::LogFormat;
+use super::machine;
 use crate::meta::WorkerCount;
 use crate::wire::{Timeouts, Tls};
 use crate::{config, limits};
@@ -91,16 +92,9 @@ impl Serve {
     }
 
     pub fn memory_bytes(&self) -> u64 {
-        self.memory.unwrap_or_else(default_memory)
+        self.memory
+            .unwrap_or_else(|| (machine::available_bytes().unwrap_or(0) / 2).max(MIN_MEMORY_BYTES))
     }
-}
-
-/// Half of what the machine or the cgroup has.
-fn default_memory() -> u64 {
-    let mut system = sysinfo::System::new();
-    system.refresh_memory();
-    let total = system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory);
-    (total / 2).max(MIN_MEMORY_BYTES)
 }
 
 fn parse_size(text: &str) -> Result<u64, String> {

@@ -5,6 +5,7 @@ mod exposure;
 mod fail_points;
 mod flags;
 mod logging;
+mod machine;
 
 use std::net::SocketAddr;
 use std::process::ExitCode;

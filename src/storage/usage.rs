@@ -3,7 +3,7 @@
 use rocksdb::{ReadOptions, ReadTier, properties};
 use serde::Serialize;
 
-use super::{StoreSnapshot, store_error};
+use super::{Direction, StoreSnapshot, store_error};
 use crate::error::Result;
 use crate::format::KeyRange;
 
@@ -45,6 +45,17 @@ impl StoreSnapshot {
             entries.next();
         }
         entries.status().map(|()| bytes).map_err(store_error)
+    }
+
+    /// Reads a range to measure its keys and values, and stops once they have reached `most_bytes`.
+    pub fn bytes_up_to(&self, range: &KeyRange, most_bytes: u64) -> Result<u64> {
+        let (mut cursor, mut bytes) = (self.cursor(range, Direction::Forward), 0);
+        while bytes < most_bytes
+            && let Some((key, value)) = cursor.next()?
+        {
+            bytes += (key.len() + value.len()) as u64;
+        }
+        Ok(bytes)
     }
 
     /// RocksDB's estimate of what a range takes in SST files.

@@ -10,6 +10,9 @@ use crate::storage::StoreSnapshot;
 
 /// PostgreSQL's page size, which is the unit of `pg_class.relpages`.
 const PAGE_BYTES: u64 = 8192;
+/// RocksDB's estimate counts whole blocks, so it may be 0 for a small relation. Below this estimate,
+/// the rows are read and measured.
+const SMALL_BYTES: u64 = 16 << 10;
 /// For a relation with this much on disk, the bytes still in memory are not worth counting.
 const LARGE_BYTES: u64 = 256 << 20;
 
@@ -70,6 +73,10 @@ impl Sizes<'_> {
         let (store, range) = (self.store_of(relation), keys::relation_range(relation.id));
         match store.disk_bytes(&range) {
             on_disk @ LARGE_BYTES.. => Ok(on_disk),
+            on_disk @ ..SMALL_BYTES => {
+                let estimate = on_disk + store.unflushed_bytes(&range)?;
+                Ok(estimate.max(store.bytes_up_to(&range, SMALL_BYTES)?))
+            }
             on_disk => Ok(on_disk + store.unflushed_bytes(&range)?),
         }
     }

@@ -10,6 +10,8 @@ const MARKUP = "<img src=x onerror=alert(1)><b>bold</b>";
 const SCRIPT = "</pre><script>alert(2)</script>";
 const VIEW = `"${MARKUP}"`;
 const SOURCE = `"${SCRIPT}"`;
+const DESKTOP = { width: 1280, height: 800 };
+const PHONE = { width: 360, height: 740 };
 
 let browser, page;
 const [requests, complaints] = [[], []];
@@ -19,6 +21,12 @@ const psql = (url, statements) =>
 const sql = (...statements) => psql(FRESHET_URL, statements);
 const upstream = (...statements) => psql(POSTGRES_URL, statements);
 const overflows = (selector) => page.locator(selector).evaluate((it) => it.scrollWidth > it.clientWidth);
+const texts = (selector) => page.locator(selector).allTextContents();
+const isInSight = (selector, where = page) =>
+  where.locator(selector).first().evaluate((it) => {
+    const { x, y, width, height } = it.getBoundingClientRect();
+    return it.contains(document.elementFromPoint(x + width / 2, y + height / 2));
+  });
 const shows = (selector, hasText, where = page) => where.locator(selector, { hasText }).first().waitFor();
 
 before(async () => {
@@ -77,7 +85,7 @@ test("names, SQL and errors stay text", async () => {
 });
 
 test("it fits a phone", async () => {
-  await page.setViewportSize({ width: 360, height: 740 });
+  await page.setViewportSize(PHONE);
   for (const selector of ["html", "#graph"]) assert.equal(await overflows(selector), false);
 });
 
@@ -124,6 +132,80 @@ test("a paused source says so, and the section leaves with the last source", asy
   await page.getByRole("heading", { name: "Sources" }).waitFor({ state: "hidden" });
 });
 
+test("a costly view heads the list, with its share of time and its lag", async () => {
+  await page.setViewportSize(DESKTOP);
+  const tables = Array.from({ length: 10 }, (_, n) => `CREATE TABLE shop.t${n} (id int PRIMARY KEY, n int)`);
+  const views = Array.from({ length: 37 }, (_, n) => {
+    const inputs = `shop.t${n % 10} a JOIN shop.t${(n * 3 + 1) % 10} b USING (id)`;
+    return `CREATE MATERIALIZED VIEW shop.v${n} AS SELECT sum(100 / a.n) FROM ${inputs}`;
+  });
+  sql("CREATE SCHEMA shop", ...tables, ...views, "CREATE VIEW plain AS SELECT * FROM shop.t9");
+  sql("CREATE MATERIALIZED VIEW costly AS SELECT count(*) FROM plain, generate_series(1, n)");
+  await page.waitForFunction(() => document.querySelectorAll(".card").length === 50);
+  sql("INSERT INTO shop.t9 VALUES (9, 1000000)", "FLUSH");
+  await shows("#costliest tr:first-child", /^costly[1-9]\d*%none[\d.]+ m?s$/);
+  await shows('.card[data-kind="materialized view"]', /costly.*LagnoneBusy[1-9]\d*%/);
+});
+
+test("a filter finds a relation, and the detail lists what it reads and what reads it", async () => {
+  assert.equal(await page.locator("#edges path").count(), 0);
+  await page.getByLabel("Filter by name").fill("SHOP.v3");
+  assert.equal(await page.locator(".card").count(), 8);
+  await page.getByLabel("Filter by name").fill("");
+  await page.locator('.card[data-kind="view"]').click();
+  await shows(".definition", "CREATE VIEW");
+  assert.deepEqual(await texts("#detail .reads a"), ["shop.t9"]);
+  assert.deepEqual(await texts("#detail .read-by a"), ["costly"]);
+  assert.deepEqual(await texts(".card h3"), ["shop.t9", "plain", "costly"]);
+  assert.equal(await page.locator("#edges .chosen").count(), 2);
+  await page.locator("#detail .read-by a").click();
+  await shows("#detail h2", "costly");
+});
+
+test("a link opens the detail in sight, on a desktop and on a phone", async () => {
+  for (const viewport of [DESKTOP, PHONE]) {
+    const linked = await browser.newPage({ viewport });
+    await linked.goto(page.url());
+    await shows("#detail h2", "costly", linked);
+    assert.ok(await isInSight("#detail h2", linked));
+    await linked.close();
+  }
+  await page.keyboard.press("Escape");
+  await page.locator("#detail").waitFor({ state: "hidden" });
+});
+
+test("a job shows its id and its schema", () => shows(".job", /^shop\.v36job \d+finished/));
+
+test("a rare commit does not read as none", async () => {
+  const rate = await page.evaluate(async () => {
+    const history = new (await import("./history.js")).History();
+    for (let second = 0; second <= 20; second++) history.add({ uptime_seconds: second, commits: Math.sign(second) });
+    return history.rate((it) => it.commits);
+  });
+  assert.equal(rate, 1 / 20);
+  sql("INSERT INTO shop.t8 VALUES (8, 8)");
+  await shows('.card[data-kind="table"]', /shop\.t8Rows1.*Changes\/s(< )?0\.[1-9]/);
+  assert.match(await page.locator("#server").innerText(), /Commits\/s\s+(< )?0?\.?[1-9].*Commit time\s+[\d.]+ m?s/s);
+});
+
+test("errors and refused writes stay in sight at the top, on a desktop and on a phone", async () => {
+  sql("INSERT INTO shop.t6 VALUES (9, 0)");
+  // A real refusal takes a full disk.
+  await page.route("**/status.json*", async (route) => {
+    await route.fulfill({ json: { ...(await (await route.fetch()).json()), refusal: MARKUP } });
+  });
+  await shows("#alerts", /^Writes are refused: <img.*shop\.v36 cannot be read: division by zero/);
+  for (const viewport of [PHONE, DESKTOP]) {
+    await page.setViewportSize(viewport);
+    await page.locator(".card").last().scrollIntoViewIfNeeded();
+    assert.ok(await isInSight("#alerts .alert"));
+    assert.equal(await overflows("html"), false);
+  }
+  await page.unrouteAll({ behavior: "wait" });
+  sql("DELETE FROM shop.t6");
+  await page.locator("#alerts .alert").first().waitFor({ state: "detached" });
+});
+
 test("nothing came from elsewhere, and nothing went wrong", () => {
   assert.deepEqual(requests.filter((url) => !url.startsWith(FRESHET_PAGE)), []);
   assert.deepEqual(complaints, []);
@@ -132,6 +214,8 @@ test("nothing came from elsewhere, and nothing went wrong", () => {
 test("once root has a password the page needs it, and an open one says that it is stale", async () => {
   sql("ALTER USER root PASSWORD 'daisy'");
   await shows("#link", "Not up to date");
+  await shows("#contact", /No contact with the server\. The last update was at \d+:\d\d:\d\d/);
+  assert.ok(await isInSight("#contact"));
   const admitted = await browser.newPage({ httpCredentials: { username: "root", password: "daisy" } });
   await admitted.goto(FRESHET_PAGE);
   await shows(".card", "5,100", admitted);

@@ -73,6 +73,21 @@ fn metrics_follow_commits_views_and_jobs() {
 }
 
 #[test]
+fn relations_whose_labels_run_together_keep_their_own_series_and_sizes() {
+    let mut server = Server::start_with(&FLAGS);
+    server.connect().run(
+        "CREATE SCHEMA shop; CREATE TABLE shop.sales AS SELECT 1 AS n;
+         CREATE SCHEMA shops; CREATE TABLE shops.ales AS VALUES (1), (2)",
+    );
+    server.restart(&FLAGS);
+    for (schema, name, rows) in [("shop", "sales", 1.0), ("shops", "ales", 2.0)] {
+        let labels = format!(r#"{{kind="table",name="{name}",schema="{schema}"}}"#);
+        assert_eq!(metric(&server, &format!("relation_rows{labels}")), Some(rows));
+        assert!(metric(&server, &format!("relation_bytes{labels}")).unwrap() > 0.0);
+    }
+}
+
+#[test]
 fn odd_requests_are_refused() {
     let server = Server::start_with(&FLAGS);
     assert_eq!(get(&server, "/healthz"), (200, "ok\n".into()));
