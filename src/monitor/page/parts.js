@@ -23,7 +23,7 @@ export function server(history) {
   return [
     figure("Commits/s", rate(history.rate((it) => it.commits))),
     figure("Commit time", commitSeconds === null ? "–" : duration(commitSeconds)),
-    figure("Committing now", count(status.commits_under_way)),
+    figure("Committing", count(status.commits_under_way)),
     figure("Connections", count(status.connections)),
     figure("Workers", count(status.workers)),
     figure("Memory", size(status.resident_bytes)),
