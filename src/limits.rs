@@ -50,6 +50,9 @@ pub const MAX_GROUPING_SETS: usize = 4096;
 pub const MAX_VALUE_BYTES: usize = 256 << 20;
 /// Of rows and arrays within one another. Every walk over a value recurses.
 pub const MAX_VALUE_DEPTH: usize = 100;
+/// These two are PostgreSQL's.
+pub const MAX_ARRAY_DIMENSIONS: usize = 6;
+pub const MAX_ARRAY_ITEMS: usize = (1 << 27) - 1;
 pub const MAX_JSON_DEPTH: usize = 500;
 /// The operands and steps of a JSON path. Parsing and walking recurse at most once for each.
 pub const MAX_JSON_PATH_PARTS: usize = 400;
@@ -63,6 +66,8 @@ pub const MAX_REGEX_DEPTH: usize = 60;
 pub const MAX_REGEX_REPETITIONS: u32 = 255;
 /// Of the automaton, which repetitions multiply.
 pub const MAX_COMPILED_REGEX_BYTES: usize = 10 << 20;
+/// The same in the locale C.UTF-8, where one class such as `\w` takes tens of kilobytes.
+pub const MAX_COMPILED_UNICODE_REGEX_BYTES: usize = 40 << 20;
 
 // Extensions
 

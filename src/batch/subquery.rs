@@ -14,7 +14,7 @@ use super::scope::{Binding, Scope};
 use crate::error::{Result, bail};
 use crate::expr::Expr;
 use crate::plan::{Plan, Subquery, SubqueryKind, conjuncts, correlated_equality};
-use crate::types::{Datum, Row, size};
+use crate::types::{Array, DataType, Datum, Row, size};
 
 /// When this many answers are known, or their large values take this much, all are forgotten.
 const MAX_REMEMBERED: usize = 1 << 16;
@@ -90,7 +90,10 @@ fn array<'q>(scope: &Scope<'q>, plan: &'q Plan) -> Result<Datum> {
         items.push(first_value(row));
     }
     size::check_bytes(size::row_bytes(&items))?;
-    Ok(Datum::array(items))
+    match plan.types()[..] {
+        [DataType::Array(_)] => Array::accumulate(&items).map(Datum::from),
+        _ => Ok(Datum::array(items)),
+    }
 }
 
 fn first_value(row: Row) -> Datum {

@@ -139,7 +139,6 @@ pub fn catalog_type(name: &str) -> Option<DataType> {
 pub fn array_of(element: DataType) -> Result<DataType> {
     match element.array() {
         Some(array) => Ok(array),
-        None if element.is_array() => Err(Error::unsupported("a multidimensional array")),
         None => bail!(UndefinedObject, "could not find array type for data type {element}"),
     }
 }

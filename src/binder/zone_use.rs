@@ -128,6 +128,7 @@ fn holds_instant(expr: &Expr) -> bool {
 
 fn is_text(ty: DataType) -> bool {
     matches!(ty.base(), DataType::Text | DataType::Varchar | DataType::Bpchar)
+        || ty.base().is_citext()
 }
 
 /// Adding an interval without months or days gives the same instant in every zone.

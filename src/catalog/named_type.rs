@@ -49,6 +49,10 @@ impl NamedType {
         self.description.over().is_some()
     }
 
+    pub fn is_citext(&self) -> bool {
+        self.description.shape == TypeShape::Citext
+    }
+
     /// The type that a domain is directly over, if a user defined it.
     pub fn base_id(&self) -> Option<TypeId> {
         Some(self.description.over()?.0.user_type()?.id)
@@ -95,6 +99,11 @@ impl Catalog {
 
     pub fn type_named(&self, schema: SchemaId, name: &str) -> Option<&Arc<NamedType>> {
         self.types().find(|it| it.schema == schema && it.name() == name)
+    }
+
+    /// The type that the extension `citext` has made, if it is installed.
+    pub fn citext(&self) -> Option<&Arc<NamedType>> {
+        self.types().find(|it| it.is_citext())
     }
 
     /// Finds any type by its OID, whether it is built in, a user's, or an array of either.

@@ -4,6 +4,7 @@ use super::DdlContext;
 use super::authorize::require_on_schema;
 use super::drop::{Removal, remove_relations};
 use super::names::{existing_schema, is_built_in};
+use super::types::place_citext;
 use crate::catalog::{Extension, ExtensionId, InstalledExtension, Privileges, SchemaId};
 use crate::error::{Error, Result, bail, sql_error};
 use crate::parser::ExtensionStatement;
@@ -30,6 +31,7 @@ pub fn execute(ddl: &DdlContext, statement: &ExtensionStatement) -> Result<()> {
                 bail!(FeatureNotSupported, "extension \"{name}\" does not support SET SCHEMA");
             }
             check_home(ddl, installed.extension, schema)?;
+            place_types(ddl, installed.extension, schema)?;
             ddl.stage(InstalledExtension { schema, ..installed });
             Ok(())
         }
@@ -96,7 +98,11 @@ fn create(
         version: version.to_owned(),
         comment: Some(extension.summary().to_owned()),
     });
-    Ok(())
+    place_types(ddl, extension, schema)
+}
+
+fn place_types(ddl: &DdlContext, extension: Extension, schema: SchemaId) -> Result<()> {
+    if extension == Extension::Citext { place_citext(ddl, schema) } else { Ok(()) }
 }
 
 fn update(ddl: &DdlContext, installed: InstalledExtension, version: Option<&str>) -> Result<()> {

@@ -14,7 +14,7 @@ pub struct TypeHome<'a> {
     pub local: SchemaId,
 }
 
-/// Returns the type for `subject`, and creates it if it is an enum that is not here yet.
+/// Returns the type for `subject`, and creates it if it is an enum or `citext` and is not here yet.
 pub fn local_type(
     ddl: &DdlContext,
     base: &BaseType,
@@ -25,6 +25,10 @@ pub fn local_type(
         LocalType::BuiltIn(ty, typmod) => Ok((ty, typmod)),
         LocalType::Enum { is_array } => {
             let element = local_enum(ddl, base, home)?;
+            Ok((element.array().filter(|_| is_array).unwrap_or(element), Typmod::NONE))
+        }
+        LocalType::Citext { is_array } => {
+            let element = local_citext(ddl, base, home)?;
             Ok((element.array().filter(|_| is_array).unwrap_or(element), Typmod::NONE))
         }
         LocalType::Unknown => {
@@ -52,6 +56,18 @@ pub fn import_type(ddl: &DdlContext, listed: &ListedType, home: TypeHome) -> Res
     };
     execute_sql(ddl, &format!("CREATE DOMAIN {} AS {base}", name_sql(ddl, schema, &listed.name)))
         .map(drop)
+}
+
+/// A database has the extension only once, so any schema that already has it will do.
+fn local_citext(ddl: &DdlContext, base: &BaseType, home: TypeHome) -> Result<DataType> {
+    if ddl.catalog().citext().is_none() {
+        let (schema, catalog) = (local_schema(ddl, &base.schema, home)?, ddl.catalog());
+        let schema = quote_identifier(catalog.schema(schema).map_or("", |schema| &schema.name));
+        execute_sql(ddl, &format!("CREATE EXTENSION citext SCHEMA {schema}"))?;
+    }
+    let catalog = ddl.catalog();
+    let ty = catalog.citext().and_then(|entry| catalog.data_type(entry.id().0));
+    ty.ok_or_else(|| Error::internal("the extension citext lacks its type"))
 }
 
 fn local_enum(ddl: &DdlContext, base: &BaseType, home: TypeHome) -> Result<DataType> {

@@ -38,7 +38,7 @@ impl<'a> Call<'a> {
         float4 -> f32 { Datum::Float4(value) => *value }
         float8 -> f64 { Datum::Float8(value) => *value }
         numeric -> &'a Numeric { Datum::Numeric(value) => value }
-        text -> &'a str { Datum::Text(value) | Datum::Bpchar(value) => value.as_str() }
+        text -> &'a str { Datum::Text(value) | Datum::Bpchar(value) | Datum::Citext(value) => value.as_str() }
         bytes -> &'a [u8] { Datum::Bytea(value) => &**value }
         date -> Date { Datum::Date(value) => *value }
         time -> Time { Datum::Time(value) => *value }

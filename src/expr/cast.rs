@@ -24,6 +24,8 @@ pub fn cast(value: Datum, from: DataType, to: DataType, env: &dyn Env) -> Result
         (Datum::Text(text), To::Bpchar) => Datum::Bpchar(text),
         (Datum::Text(text), To::Int4) if from == To::Char => Datum::Int4(char_code(&text).into()),
         (Datum::Text(text), _) => parse_value(&text, to, env)?,
+        (Datum::Citext(text), _) => cast(Datum::Text(text), To::Text, to, env)?,
+        (value, _) if to.is_citext() => cast(cast(value, from, To::Text, env)?, To::Text, to, env)?,
         (Datum::Bpchar(text), _) => parse_value(text.trim_end_matches(' '), to, env)?,
         (Datum::Bool(truth), To::Text | To::Varchar | To::Bpchar) => {
             parse_value(if truth { "true" } else { "false" }, to, env)?
@@ -77,8 +79,7 @@ pub fn cast(value: Datum, from: DataType, to: DataType, env: &dyn Env) -> Result
         (Datum::Array(array), To::Array(element)) => {
             let from = from.element().ok_or_else(|| no_cast(from, to))?;
             let items = array.items.iter().map(|item| cast(item.clone(), from, *element, env));
-            let items = room::gather(items, env)?;
-            Datum::Array(Arc::new(Array { items, is_vector: false, ..*array }))
+            Array::new(room::gather(items, env)?, &array.dimensions())?.into()
         }
         _ => return Err(no_cast(from, to)),
     })

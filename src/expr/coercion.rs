@@ -37,6 +37,11 @@ fn least_context(from: DataType, to: DataType) -> Option<CastContext> {
         }
     }
     Some(match (from, to) {
+        (_, Text | Varchar) if from.is_citext() => Implicit,
+        (_, Bpchar | Name) if from.is_citext() => Assignment,
+        _ if from.is_citext() => Explicit,
+        _ if to.is_citext() => Assignment,
+
         (Int2 | Int4 | Int8, Oid | Reg(_))
         | (Oid, Reg(_))
         | (Reg(_), Oid)
@@ -131,6 +136,12 @@ const COMPARISON_GROUPS: &[&[DataType]] = &[
 pub fn comparison_types(op: &str, left: DataType, right: DataType) -> Result<(DataType, DataType)> {
     let refuse = |mismatch| operator_error(mismatch, op, &[left, right]);
     let (left, right) = (left.base(), right.base());
+    // Against any other string, `citext` is cast to text, and case counts.
+    if let Some(citext) = [left, right].into_iter().find(|ty| ty.is_citext())
+        && (left == right || left == Unknown || right == Unknown)
+    {
+        return Ok((citext, citext));
+    }
     let stands_alone = |ty: DataType| ty.is_enum() || matches!(ty, Range(_) | Multirange(_));
     if stands_alone(left) || stands_alone(right) {
         return match (left, right) {

@@ -38,6 +38,9 @@ pub enum Volatility {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Param {
     Exact(DataType),
+    /// The type `citext`, whose OID only the catalog knows. An overload that has it is considered
+    /// only if an argument is of that type.
+    Citext,
     /// Any type, unrelated to the other parameters. An untyped literal becomes text.
     Any,
     /// These six stand for one element type, which the arguments must have exactly.
@@ -69,6 +72,7 @@ impl Param {
     pub fn oid(self) -> u32 {
         match self {
             Self::Exact(ty) => ty.oid(),
+            Self::Citext => 0,
             Self::Any => 2276,
             Self::AnyElement => 2283,
             Self::AnyNonArray => 2776,
@@ -86,6 +90,7 @@ impl fmt::Display for Param {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(match self {
             Self::Exact(ty) => return write!(formatter, "{ty}"),
+            Self::Citext => "citext",
             Self::Any => "\"any\"",
             Self::AnyElement => "anyelement",
             Self::AnyNonArray => "anynonarray",

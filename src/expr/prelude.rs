@@ -16,6 +16,7 @@ pub const FLOAT8: Param = Param::Exact(DataType::Float8);
 pub const NUMERIC: Param = Param::Exact(DataType::Numeric);
 pub const TEXT: Param = Param::Exact(DataType::Text);
 pub const BPCHAR: Param = Param::Exact(DataType::Bpchar);
+pub const CITEXT: Param = Param::Citext;
 pub const NAME: Param = Param::Exact(DataType::Name);
 pub const CHAR: Param = Param::Exact(DataType::Char);
 pub const BYTEA: Param = Param::Exact(DataType::Bytea);

@@ -36,7 +36,7 @@ pub(super) enum Mismatch {
 /// Untyped literals and parameters are passed as [`DataType::Unknown`].
 pub fn resolve_function(name: &str, args: &[DataType]) -> Result<Resolved> {
     lacking::refuse_function(name)?;
-    let chosen = choose(candidates(name, args.len()), &bases(args));
+    let chosen = choose(candidates(name, args), &bases(args));
     let call = || format!("{name}({})", joined(args, ", "));
     let function = chosen.map_err(|mismatch| match mismatch {
         Mismatch::NoCandidate => {
@@ -52,7 +52,7 @@ pub fn resolve_function(name: &str, args: &[DataType]) -> Result<Resolved> {
 /// Resolves any operator but the six comparisons, for which see [`super::comparison_types`].
 pub fn resolve_operator(name: &str, args: &[DataType]) -> Result<Resolved> {
     lacking::refuse_operator(name, args)?;
-    let chosen = choose_operator(candidates(name, args.len()), &bases(args));
+    let chosen = choose_operator(candidates(name, args), &bases(args));
     instantiate(chosen.map_err(|mismatch| operator_error(mismatch, name, args))?, args)
 }
 
@@ -62,9 +62,13 @@ pub fn resolve_in_extension(
     name: &str,
     args: &[DataType],
 ) -> Option<Resolved> {
-    let fitting =
-        extension.functions().filter(|it| it.name == name && it.accepts_count(args.len()));
-    let candidate = |overload| Candidate { overload, params: params_for(overload, args.len()) };
+    // The functions of `citext` are among the built-in ones that they overload.
+    let of_citext = overloads(name).iter().copied().filter(|it| {
+        extension == Extension::Citext && !it.is_operator() && it.params.contains(&Param::Citext)
+    });
+    let all = extension.functions().chain(of_citext);
+    let fitting = all.filter(|it| it.name == name && it.accepts_count(args.len()));
+    let candidate = |overload| Candidate { overload, params: params_for(overload, args) };
     instantiate(choose(fitting.map(candidate).collect(), &bases(args)).ok()?, args).ok()
 }
 
@@ -103,13 +107,23 @@ pub(super) struct Candidate<T> {
     pub params: Vec<Param>,
 }
 
-fn candidates(name: &str, count: usize) -> Vec<Candidate<FunctionRef>> {
-    let fitting = overloads(name).iter().filter(|function| function.accepts_count(count));
-    fitting.map(|&overload| Candidate { overload, params: params_for(overload, count) }).collect()
+fn candidates(name: &str, args: &[DataType]) -> Vec<Candidate<FunctionRef>> {
+    let fitting = overloads(name).iter().filter(|function| function.accepts_count(args.len()));
+    let all = fitting.map(|&overload| Candidate { overload, params: params_for(overload, args) });
+    all.filter(|candidate| !candidate.params.contains(&Param::Citext)).collect()
 }
 
-fn params_for(function: FunctionRef, count: usize) -> Vec<Param> {
-    (0..count).map(|index| function.param(index)).collect()
+fn params_for(function: FunctionRef, args: &[DataType]) -> Vec<Param> {
+    (0..args.len()).map(|index| with_citext(function.param(index), args)).collect()
+}
+
+/// Replaces [`Param::Citext`] by the type itself, if an argument has it.
+fn with_citext(param: Param, args: &[DataType]) -> Param {
+    let mut types = args.iter().map(|arg| arg.base());
+    match param {
+        Param::Citext => types.find(|ty| ty.is_citext()).map_or(param, Param::Exact),
+        _ => param,
+    }
 }
 
 /// An operator first tries an untyped literal as the type of its other side.
@@ -216,7 +230,7 @@ impl Bindings {
                 _ if arg == DataType::Unknown => {}
                 Param::Any => {}
                 Param::Exact(ty) if can_cast(arg, ty, CastContext::Implicit) => {}
-                Param::Exact(_) => return None,
+                Param::Exact(_) | Param::Citext => return None,
                 Param::AnyNonArray if arg.element().is_some() => return None,
                 Param::AnyEnum if !arg.base().is_enum() => return None,
                 Param::AnyEnum => elements.push(arg.base()),
@@ -248,7 +262,9 @@ impl Bindings {
 
     fn type_of(&self, param: Param) -> Result<DataType> {
         let array_of = |element: DataType| {
-            element.array().ok_or_else(|| Error::unsupported(format!("an array of {element}")))
+            element.array().ok_or_else(|| {
+                sql_error!(UndefinedObject, "could not find array type for data type {element}")
+            })
         };
         match (param, self.element) {
             (Param::Exact(ty), _) => Ok(ty),
@@ -272,7 +288,7 @@ impl Bindings {
 }
 
 fn instantiate(function: FunctionRef, args: &[DataType]) -> Result<Resolved> {
-    let params = params_for(function, args.len());
+    let params = params_for(function, args);
     let bindings = Bindings::of(&params, args)
         .ok_or_else(|| Error::internal(format!("{function:?} was chosen but does not fit")))?;
     let arg_types = params.iter().zip(args).map(|(&param, &arg)| match param {
@@ -282,12 +298,12 @@ fn instantiate(function: FunctionRef, args: &[DataType]) -> Result<Resolved> {
     });
     let columns = match function.body {
         Body::Set(_, columns) => columns,
-        _ => &[function.returns],
+        _ => &[with_citext(function.returns, args)],
     };
     Ok(Resolved {
         function,
         arg_types: arg_types.collect::<Result<_>>()?,
-        returns: bindings.type_of(function.returns)?,
+        returns: bindings.type_of(with_citext(function.returns, args))?,
         column_types: columns
             .iter()
             .map(|&param| bindings.type_of(param))

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! 0         kind    id      a catalog entry, or the record of a job's checkpoint
-//! 0         0xFFFF  tag     the last epoch, or the timeline
+//! 0         0xFFFF  tag     the last epoch, the timeline, or the locale
 //! relation  vnode   key     a row (vnodes are below 0x8000)
 //! relation  0xFFFF  tag …   a record about the relation: its row count, its errors, its change
 //! log…
@@ -236,6 +236,10 @@ pub fn copy_progress(table: RelationId) -> Bytes {
 
 pub fn last_epoch() -> Bytes {
     record(CATALOG, b'E')
+}
+
+pub fn locale() -> Bytes {
+    record(CATALOG, b'U')
 }
 
 pub fn timeline() -> Bytes {

@@ -8,6 +8,7 @@ use clap::{Args, Parser};
 use super::logging::LogFormat;
 use super::machine;
 use crate::meta::WorkerCount;
+use crate::types::Locale;
 use crate::wire::{Timeouts, Tls};
 use crate::{config, limits};
 
@@ -26,6 +27,10 @@ pub struct Serve {
     /// The folder that holds all data. It is created if it is missing.
     #[arg(long, env = "FRESHET_DATA_DIR", value_name = "FOLDER", default_value = "rocksdb-data")]
     pub data_dir: PathBuf,
+
+    /// For a new data folder: C, or C.UTF-8 to give letters beyond ASCII their case [default: C].
+    #[arg(long, env = "FRESHET_LOCALE", value_name = "NAME", value_parser = parse_locale)]
+    pub locale: Option<Locale>,
 
     /// Where to accept connections. Port 0 picks a free one. Beyond loopback root needs a
     /// password, and FRESHET_ROOT_PASSWORD sets its first.
@@ -95,6 +100,10 @@ impl Serve {
         self.memory
             .unwrap_or_else(|| (machine::available_bytes().unwrap_or(0) / 2).max(MIN_MEMORY_BYTES))
     }
+}
+
+fn parse_locale(text: &str) -> Result<Locale, String> {
+    Locale::from_name(text).ok_or_else(|| "expected C or C.UTF-8".into())
 }
 
 fn parse_size(text: &str) -> Result<u64, String> {

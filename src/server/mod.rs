@@ -53,6 +53,7 @@ async fn serve(flags: Serve) -> Result<()> {
     let mut interrupt = signal(SignalKind::interrupt()).map_err(os_error)?;
     let (tls, password) = (flags.tls()?.map(Arc::new), exposure::first_password()?);
     let store = Store::open(&flags.data_dir, flags.memory_bytes())?;
+    store.settle_locale(flags.locale)?.make_current();
     store.discard_outdated_jobs()?;
     let has_password =
         || Ok(password.is_some() || store.snapshot().catalog()?.root_verifier().is_some());

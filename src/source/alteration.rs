@@ -167,7 +167,11 @@ impl Alteration {
                 }
                 None
             }
-            LocalType::BuiltIn(..) | LocalType::Unknown if from == to => None,
+            LocalType::BuiltIn(..) | LocalType::Citext { .. } | LocalType::Unknown
+                if from == to =>
+            {
+                None
+            }
             _ if !is_mirrored && can_hold(column, &new.base) => None,
             LocalType::BuiltIn(ty, typmod)
                 if only_widens((column.ty, column.typmod), (ty, typmod)) =>

@@ -11,6 +11,10 @@ pub enum LocalType {
     Enum {
         is_array: bool,
     },
+    /// The type of the extension `citext`, or an array of it.
+    Citext {
+        is_array: bool,
+    },
     /// Freshet lacks the type, so the column holds the text of its values.
     Unknown,
 }
@@ -23,6 +27,7 @@ impl LocalType {
         let element = element.filter(|ty| !matches!(ty, DataType::Reg(_)));
         let ty = match base.arrays {
             0 | 1 if base.labels.is_some() => return Self::Enum { is_array: base.arrays == 1 },
+            0 | 1 if base.name == "citext" => return Self::Citext { is_array: base.arrays == 1 },
             0 => element,
             1 => element.and_then(DataType::array),
             _ => None,
@@ -45,6 +50,7 @@ impl LocalType {
             {
                 Self::Unknown
             }
+            Self::Citext { .. } if matches!(column.ty, Text | Varchar) => Self::Unknown,
             other => other,
         }
     }
@@ -62,6 +68,9 @@ pub fn can_hold(column: &Column, upstream: &BaseType) -> bool {
         LocalType::BuiltIn(ty, _) => column.typmod.is_none() && is_subset(ty, column.ty),
         LocalType::Enum { is_array } => {
             column.ty.is_array() == is_array && column.ty.enum_within().is_some()
+        }
+        LocalType::Citext { is_array } => {
+            column.ty.is_array() == is_array && column.ty.element().unwrap_or(column.ty).is_citext()
         }
         LocalType::Unknown => false,
     }

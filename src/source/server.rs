@@ -5,7 +5,7 @@ use serde::Deserialize;
 use super::options::Config;
 use crate::error::{Error, Result, SqlState, sql_error};
 use crate::remote::{Connection, Lsn, Purpose, pooler_in_the_way};
-use crate::types::quote_identifier;
+use crate::types::{Locale, quote_identifier};
 
 const OLDEST_VERSION: u32 = 13;
 
@@ -16,6 +16,9 @@ pub struct Server {
     wal_level: String,
     is_standby: bool,
     pub limits_slots: bool,
+    /// The database's `lc_collate` and `lc_ctype`, or twice the locale of another provider, such as
+    /// ICU, which overrides them.
+    locales: [String; 2],
 }
 
 /// The result of IDENTIFY_SYSTEM.
@@ -28,7 +31,11 @@ impl Server {
     pub async fn check(connection: &mut Connection) -> Result<Self> {
         let sql = "SELECT current_setting('server_version_num')::int / 10000 AS version,
             current_setting('wal_level') AS wal_level, pg_is_in_recovery() AS is_standby,
-            current_setting('max_slot_wal_keep_size', true) IS DISTINCT FROM '-1' AS limits_slots";
+            current_setting('max_slot_wal_keep_size', true) IS DISTINCT FROM '-1' AS limits_slots,
+            (SELECT ARRAY[coalesce(other, datcollate::text), coalesce(other, datctype::text)]
+             FROM pg_database d,
+                 coalesce(to_jsonb(d) ->> 'datlocale', to_jsonb(d) ->> 'daticulocale') AS other
+             WHERE datname = current_database()) AS locales";
         let server: Self = connection.select_one(sql).await?;
         let (problem, remedy) = if server.version < OLDEST_VERSION {
             (format!("runs PostgreSQL {}", server.version), "Upgrade it to PostgreSQL 13 or later.")
@@ -41,6 +48,31 @@ impl Server {
             return Ok(server);
         };
         Err(sql_error!(ObjectNotInPrerequisiteState, "the upstream {problem}").with_hint(remedy))
+    }
+
+    /// Warns that a query may give another result here than on the upstream.
+    pub fn locale_warning(&self) -> Option<Error> {
+        let (own, [order, letters]) = (Locale::current(), &self.locales);
+        let by_bytes = Locale::from_name(order).is_some();
+        let (theirs, effect) = match (by_bytes, Locale::from_name(letters) == Some(own)) {
+            (true, true) => return None,
+            (true, false) => (letters, "Other characters count as letters and have case here."),
+            (false, _) if own == Locale::Unicode => (order, "Text sorts by its bytes here."),
+            (false, _) => {
+                (order, "Text sorts by its bytes here, and only ASCII letters have case.")
+            }
+        };
+        let name = own.name();
+        let warning =
+            sql_error!(Warning, "the upstream has the locale {theirs}, and this server has {name}");
+        let closest = Locale::from_name(letters).unwrap_or(Locale::Unicode);
+        let hint = format!(
+            "For the upstream's lower, upper, ILIKE and citext, start a new data folder with \
+             --locale {}.",
+            closest.name()
+        );
+        let warning = warning.with_detail(effect);
+        Some(if closest == own { warning } else { warning.with_hint(hint) })
     }
 
     /// From version 18 on, an UPDATE fails if the replica identity has an unpublished generated

@@ -79,6 +79,9 @@ impl Sources {
         };
         handle
             .edit(Some(position), wait.interrupt, |source| source.state = SourceState::Running)?;
+        if let Some(warning) = server.locale_warning() {
+            (wait.notify)(warning);
+        }
         if !server.limits_slots {
             let notice = sql_error!(
                 SuccessfulCompletion,

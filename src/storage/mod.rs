@@ -28,6 +28,7 @@ mod hot_state;
 mod ingest;
 mod instance;
 mod layer;
+mod locale;
 mod log_reader;
 mod manifest;
 mod open_scan;

@@ -1,22 +1,42 @@
-//! Arrays and records, and their text. Arrays have one dimension.
+//! Arrays and records.
+//!
+//! An array keeps its items in one flat list, in which the last subscript changes fastest. Its type
+//! says nothing of its dimensions, and an empty array has none.
 
-use std::iter::Peekable;
-use std::str::Chars;
 use std::sync::Arc;
 
+use smallvec::SmallVec;
 use smol_str::SmolStr;
 
-use super::text::{is_space, trim_space};
-use super::{DataType, Datum, TimeZone, size};
-use crate::error::{Error, Result, bail, sql_error};
-use crate::limits::MAX_VALUE_BYTES;
+use super::Datum;
+use crate::error::{Result, bail};
+use crate::limits::{MAX_ARRAY_DIMENSIONS, MAX_ARRAY_ITEMS};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Array {
     pub items: Vec<Datum>,
-    pub lower_bound: i32,
+    /// The first subscript of the outermost dimension, whose length follows from the items.
+    pub(super) lower_bound: i32,
+    /// The dimensions within the outermost one.
+    pub(super) inner: Box<[Dimension]>,
     /// An `int2vector` or `oidvector`, which prints as `1 2`.
     pub is_vector: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Dimension {
+    pub lower: i32,
+    pub length: usize,
+}
+
+/// The outermost dimension comes first.
+pub type Dimensions = SmallVec<[Dimension; MAX_ARRAY_DIMENSIONS]>;
+
+/// An array, or the part of one that its leading subscripts select.
+#[derive(Clone, Copy)]
+pub struct Subarray<'a> {
+    pub items: &'a [Datum],
+    inner: &'a [Dimension],
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -26,192 +46,177 @@ pub struct RecordValue {
     pub names: Option<Arc<[SmolStr]>>,
 }
 
-impl Array {
-    pub(super) fn with_lower_bound(items: Vec<Datum>, lower_bound: i32) -> Result<Self> {
-        if i64::from(lower_bound) + items.len() as i64 > i32::MAX.into() {
-            bail!(ProgramLimitExceeded, "array lower bound is too large: {lower_bound}");
-        }
-        let lower_bound = if items.is_empty() { 1 } else { lower_bound };
-        Ok(Self { items, lower_bound, is_vector: false })
+impl Dimension {
+    pub fn from_one(length: usize) -> Self {
+        Self { lower: 1, length }
     }
 
-    /// The lower bound, which for an empty array is always 1.
-    pub(super) fn first_index(&self) -> i32 {
+    /// If `upper` is far below `lower`, the length is one that [`Self::item_count`] refuses.
+    pub fn between(lower: i32, upper: i32) -> Self {
+        let length = usize::try_from(i64::from(upper) - i64::from(lower) + 1);
+        Self { lower, length: length.unwrap_or(usize::MAX) }
+    }
+
+    pub fn upper(self) -> i32 {
+        self.lower.saturating_add(self.length as i32 - 1)
+    }
+
+    /// How far a subscript is from the lower bound, unless it is out of range.
+    pub fn offset_of(self, subscript: i64) -> Option<usize> {
+        let offset = usize::try_from(subscript.checked_sub(self.lower.into())?).ok()?;
+        (offset < self.length).then_some(offset)
+    }
+
+    pub fn check_count(count: usize) -> Result<()> {
+        if count > MAX_ARRAY_DIMENSIONS {
+            bail!(
+                ProgramLimitExceeded,
+                "number of array dimensions ({count}) exceeds the maximum allowed \
+                 ({MAX_ARRAY_DIMENSIONS})"
+            );
+        }
+        Ok(())
+    }
+
+    /// The number of items in an array of these dimensions. It fails if there can be no such array.
+    pub fn item_count(dimensions: &[Self]) -> Result<usize> {
+        Self::check_count(dimensions.len())?;
+        let mut count = usize::from(!dimensions.is_empty());
+        for &Self { lower, length } in dimensions {
+            count = count.saturating_mul(length);
+            if count.max(length) > MAX_ARRAY_ITEMS {
+                bail!(
+                    ProgramLimitExceeded,
+                    "array size exceeds the maximum allowed ({MAX_ARRAY_ITEMS})"
+                );
+            }
+            if lower.checked_add(length as i32).is_none() {
+                bail!(ProgramLimitExceeded, "array lower bound is too large: {lower}");
+            }
+        }
+        Ok(count)
+    }
+}
+
+impl Array {
+    /// An array of one dimension, whose first subscript is 1.
+    pub fn list(items: Vec<Datum>) -> Self {
+        Self { items, lower_bound: 1, inner: Box::default(), is_vector: false }
+    }
+
+    /// The dimensions must be those of so many items.
+    pub fn new(items: Vec<Datum>, dimensions: &[Dimension]) -> Result<Self> {
+        if Dimension::item_count(dimensions)? != items.len() {
+            bail!(ArraySubscriptError, "array dimensions do not match array contents");
+        }
+        Ok(match dimensions {
+            [outer, inner @ ..] if !items.is_empty() => {
+                Self { items, lower_bound: outer.lower, inner: inner.into(), is_vector: false }
+            }
+            _ => Self::list(items),
+        })
+    }
+
+    /// An array of the same shape. There must be as many items as this one has.
+    pub fn with_items(&self, items: Vec<Datum>) -> Self {
+        Self { items, inner: self.inner.clone(), ..*self }
+    }
+
+    /// Makes the arrays the elements of a new outermost dimension. It returns `None` if their
+    /// dimensions differ.
+    pub fn stack(parts: &[&Self]) -> Result<Option<Self>> {
+        let mut dimensions = parts.first().map(|first| first.dimensions()).unwrap_or_default();
+        if parts.iter().any(|part| part.dimensions() != dimensions) {
+            return Ok(None);
+        }
+        if !dimensions.is_empty() {
+            dimensions.insert(0, Dimension::from_one(parts.len()));
+        }
+        let count = Dimension::item_count(&dimensions)?;
+        super::size::check_bytes(count * size_of::<Datum>())?;
+        let items = parts.iter().flat_map(|part| &part.items).cloned().collect();
+        Self::new(items, &dimensions).map(Some)
+    }
+
+    /// Stacks the inputs of `array_agg`, or the rows of `ARRAY(subquery)`, which are arrays.
+    pub fn accumulate<'a>(values: impl IntoIterator<Item = &'a Datum>) -> Result<Self> {
+        let mut parts: Vec<&Self> = Vec::new();
+        for value in values {
+            match value {
+                Datum::Array(part) if parts.is_empty() && part.items.is_empty() => {
+                    bail!(ArraySubscriptError, "cannot accumulate empty arrays")
+                }
+                Datum::Array(part) => parts.push(part),
+                _ => bail!(NullValueNotAllowed, "cannot accumulate null arrays"),
+            }
+        }
+        match Self::stack(&parts)? {
+            Some(array) => Ok(array),
+            None => {
+                bail!(ArraySubscriptError, "cannot accumulate arrays of different dimensionality")
+            }
+        }
+    }
+
+    pub fn dimensions(&self) -> Dimensions {
+        let mut dimensions = Dimensions::new();
+        if !self.items.is_empty() {
+            let length = self.items.len() / stride(&self.inner);
+            dimensions.push(Dimension { lower: self.lower_bound, length });
+            dimensions.extend_from_slice(&self.inner);
+        }
+        dimensions
+    }
+
+    pub fn is_multidimensional(&self) -> bool {
+        !self.inner.is_empty()
+    }
+
+    /// The lower bound of the outermost dimension, which for an empty array is always 1.
+    pub fn first_index(&self) -> i32 {
         if self.items.is_empty() { 1 } else { self.lower_bound }
     }
 
-    /// Reads `{a,"b c",NULL}`, perhaps after bounds such as `[0:2]=`.
-    pub(super) fn parse(text: &str, element: DataType, zone: &TimeZone) -> Result<Self> {
-        let malformed = |detail: &str| {
-            sql_error!(InvalidTextRepresentation, "malformed array literal: \"{text}\"")
-                .with_detail(detail)
-        };
-        let (bounds, body) = match trim_space(text) {
-            decorated if decorated.starts_with('[') => {
-                let (bounds, body) = decorated
-                    .split_once('=')
-                    .ok_or_else(|| malformed("Missing \"=\" after array dimensions."))?;
-                (Some(parse_bounds(trim_space(bounds), malformed)?), trim_space(body))
-            }
-            body => (None, body),
-        };
-        let Some(body) = body.strip_prefix('{') else {
-            return Err(malformed("Array value must start with \"{\" or dimension information."));
-        };
-        let items = match body.trim_start_matches(is_space) {
-            "}" => Vec::new(),
-            body if body.starts_with('{') => return Err(multidimensional()),
-            body => split_items(body).map_err(malformed)?,
-        };
-        size::check_bytes(items.len() * size_of::<Datum>())?;
-        let count = items.len() as i64;
-        if bounds.is_some_and(|(lower, upper)| i64::from(upper) - i64::from(lower) + 1 != count) {
-            return Err(malformed("Specified array dimensions do not match array contents."));
+    /// The dimensions as `array_dims` shows them, such as `[1:2][0:4]`.
+    pub fn bounds_text(&self) -> String {
+        self.dimensions().iter().map(|it| format!("[{}:{}]", it.lower, it.upper())).collect()
+    }
+
+    pub fn whole(&self) -> Subarray<'_> {
+        Subarray { items: &self.items, inner: &self.inner }
+    }
+
+    /// The numbers that order arrays whose items are equal: the count of dimensions, their lengths,
+    /// and their lower bounds. With one dimension that is only the lower bound, as stored keys have
+    /// it, so a count is moved above all bounds.
+    pub(super) fn shape_order(&self) -> SmallVec<[i64; 1]> {
+        const ABOVE_ALL_BOUNDS: i64 = 1 << 32;
+        if !self.is_multidimensional() {
+            return SmallVec::from_buf([self.first_index().into()]);
         }
-        let parse = |item: Option<String>| {
-            item.map_or(Ok(Datum::Null), |text| Datum::parse(&text, element, zone))
-        };
-        let items = size::gather(items.into_iter().map(parse), size::check_bytes)?;
-        Self::with_lower_bound(items, bounds.map_or(1, |(lower, _)| lower))
-    }
-
-    pub(super) fn write_text(&self, zone: &TimeZone, out: &mut Vec<u8>) {
-        if self.is_vector {
-            return write_separated(&self.items, b' ', out, |item, out| item.write_text(zone, out));
-        }
-        if self.first_index() != 1 {
-            let upper_bound = i64::from(self.lower_bound) + self.items.len() as i64 - 1;
-            out.extend_from_slice(format!("[{}:{upper_bound}]=", self.lower_bound).as_bytes());
-        }
-        out.push(b'{');
-        write_separated(&self.items, b',', out, |item, out| match item {
-            Datum::Null => out.extend_from_slice(b"NULL"),
-            _ => write_quoted(item, Container::Array, zone, out),
-        });
-        out.push(b'}');
+        let dimensions = self.dimensions();
+        let lengths = dimensions.iter().map(|it| it.length as i64);
+        let bounds = dimensions.iter().map(|it| i64::from(it.lower));
+        let count = ABOVE_ALL_BOUNDS + dimensions.len() as i64;
+        [count].into_iter().chain(lengths).chain(bounds).collect()
     }
 }
 
-impl RecordValue {
-    pub(super) fn write_text(&self, zone: &TimeZone, out: &mut Vec<u8>) {
-        out.push(b'(');
-        write_separated(&self.fields, b',', out, |field, out| {
-            if !field.is_null() {
-                write_quoted(field, Container::Record, zone, out);
-            }
-        });
-        out.push(b')');
+impl From<Array> for Datum {
+    fn from(array: Array) -> Self {
+        Self::Array(Arc::new(array))
     }
 }
 
-pub(super) fn multidimensional() -> Error {
-    Error::unsupported("an array of more than one dimension")
-}
-
-fn parse_bounds(text: &str, malformed: impl Fn(&str) -> Error) -> Result<(i32, i32)> {
-    if text.matches('[').count() > 1 {
-        return Err(multidimensional());
-    }
-    let inner = text[1..].strip_suffix(']').unwrap_or_default();
-    let (lower, upper) = inner.split_once(':').unwrap_or(("1", inner));
-    match (lower.parse(), upper.parse()) {
-        (Ok(lower), Ok(upper)) if lower <= upper => Ok((lower, upper)),
-        (Ok(_), Ok(_)) => bail!(ArraySubscriptError, "upper bound cannot be less than lower bound"),
-        _ => Err(malformed("Missing array dimension value.")),
+impl<'a> Subarray<'a> {
+    /// What one more subscript selects. It is `None` where that is an item.
+    pub fn parts(self) -> Option<impl Iterator<Item = Subarray<'a>>> {
+        let (_, inner) = self.inner.split_first()?;
+        Some(self.items.chunks(stride(self.inner)).map(move |items| Self { items, inner }))
     }
 }
 
-const UNEXPECTED_END: &str = "Unexpected end of input.";
-
-/// Splits what follows the opening brace. The error is a message's detail. It stops early at more
-/// items than an array may have.
-fn split_items(body: &str) -> Result<Vec<Option<String>>, &'static str> {
-    let mut chars = body.chars().peekable();
-    let mut items = Vec::new();
-    loop {
-        while chars.next_if(|c| is_space(*c)).is_some() {}
-        items.push(match chars.next_if_eq(&'"') {
-            Some(_) => Some(quoted_item(&mut chars)?),
-            None => bare_item(&mut chars)?,
-        });
-        match chars.find(|c| !is_space(*c)).ok_or(UNEXPECTED_END)? {
-            ',' if items.len() * size_of::<Datum>() >= MAX_VALUE_BYTES => return Ok(items),
-            ',' => {}
-            '}' if chars.peek().is_none() => return Ok(items),
-            '}' => return Err("Junk after closing right brace."),
-            '{' => return Err("Unexpected \"{\" character."),
-            _ => return Err("Unexpected array element."),
-        }
-    }
-}
-
-fn quoted_item(chars: &mut Peekable<Chars>) -> Result<String, &'static str> {
-    let mut item = String::new();
-    loop {
-        match chars.next().ok_or(UNEXPECTED_END)? {
-            '"' => return Ok(item),
-            '\\' => item.push(chars.next().ok_or(UNEXPECTED_END)?),
-            c => item.push(c),
-        }
-    }
-}
-
-fn bare_item(chars: &mut Peekable<Chars>) -> Result<Option<String>, &'static str> {
-    let mut item = String::new();
-    // An escaped space at the end stays, and an escape makes NULL an ordinary word.
-    let mut escaped_to = 0;
-    while let Some(c) = chars.next_if(|c| !matches!(c, ',' | '{' | '}' | '"')) {
-        if c == '\\' {
-            item.push(chars.next().ok_or(UNEXPECTED_END)?);
-            escaped_to = item.len();
-        } else {
-            item.push(c);
-        }
-    }
-    item.truncate(item.trim_end_matches(is_space).len().max(escaped_to));
-    match chars.peek() {
-        Some(',') if item.is_empty() => Err("Unexpected \",\" character."),
-        Some('}') if item.is_empty() => Err("Unexpected \"}\" character."),
-        _ => Ok((escaped_to > 0 || !item.eq_ignore_ascii_case("null")).then_some(item)),
-    }
-}
-
-fn write_separated(
-    values: &[Datum],
-    separator: u8,
-    out: &mut Vec<u8>,
-    write: impl Fn(&Datum, &mut Vec<u8>),
-) {
-    for (index, value) in values.iter().enumerate() {
-        out.extend((index > 0).then_some(separator));
-        write(value, out);
-    }
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Container {
-    Array,
-    Record,
-}
-
-/// Writes `value`, in quotes if it could be mistaken for the container's own syntax.
-fn write_quoted(value: &Datum, container: Container, zone: &TimeZone, out: &mut Vec<u8>) {
-    let start = out.len();
-    value.write_text(zone, out);
-    let (text, is_array) = (&out[start..], container == Container::Array);
-    let special: &[u8] = if is_array { b"{},\"\\" } else { b"(),\"\\" };
-    let needs_quotes = text.is_empty()
-        || (is_array && text.eq_ignore_ascii_case(b"null"))
-        || text.iter().any(|byte| special.contains(byte) || is_space(char::from(*byte)));
-    if needs_quotes {
-        let text = out.split_off(start);
-        out.push(b'"');
-        for byte in text {
-            if matches!(byte, b'"' | b'\\') {
-                out.push(if is_array { b'\\' } else { byte });
-            }
-            out.push(byte);
-        }
-        out.push(b'"');
-    }
+/// How many items one step of a subscript passes, given the dimensions within its own.
+pub(super) fn stride(inner: &[Dimension]) -> usize {
+    inner.iter().fold(1, |count, dimension| count.saturating_mul(dimension.length))
 }

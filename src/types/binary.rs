@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::array::multidimensional;
+use super::array::{Dimension, Dimensions};
 use super::datetime::out_of_range;
 use super::text::{anonymous_record, char_byte, utf8};
 use super::{
@@ -87,7 +87,9 @@ impl Datum {
             Self::Float8(value) => out.extend(value.to_be_bytes()),
             Self::Numeric(value) => value.write_binary(out),
             Self::Text(text) if ty.base() == DataType::Char => out.push(char_byte(text)),
-            Self::Text(text) | Self::Bpchar(text) => out.extend_from_slice(text.as_bytes()),
+            Self::Text(text) | Self::Bpchar(text) | Self::Citext(text) => {
+                out.extend_from_slice(text.as_bytes())
+            }
             Self::Enum(value) => out.extend_from_slice(value.label.as_bytes()),
             Self::Bytea(bytes) => out.extend_from_slice(bytes),
             Self::Interval(interval) => {
@@ -122,7 +124,7 @@ impl Datum {
     /// The plainest type that holds this value. A record does not know the types of its fields.
     fn natural_type(&self) -> DataType {
         match self {
-            Self::Null | Self::Text(_) | Self::Enum(_) => DataType::Text,
+            Self::Null | Self::Text(_) | Self::Citext(_) | Self::Enum(_) => DataType::Text,
             Self::Bool(_) => DataType::Bool,
             Self::Int2(_) => DataType::Int2,
             Self::Int4(_) => DataType::Int4,
@@ -183,7 +185,7 @@ fn read_timestamp(bytes: &[u8]) -> Result<Timestamp> {
 
 fn read_array(mut input: &[u8], element: DataType) -> Result<Array> {
     let word = |input: &mut &[u8]| take(input).map(i32::from_be_bytes);
-    let (dimensions, _has_nulls, oid) = (word(&mut input)?, word(&mut input)?, word(&mut input)?);
+    let (count, _has_nulls, oid) = (word(&mut input)?, word(&mut input)?, word(&mut input)?);
     if oid as u32 != element.oid() {
         let expected = element.oid();
         bail!(
@@ -191,13 +193,16 @@ fn read_array(mut input: &[u8], element: DataType) -> Result<Array> {
             "binary data has array element type {oid} instead of expected {expected} ({element})"
         );
     }
-    let (count, lower_bound) = match dimensions {
-        0 => (0, 1),
-        1 => (word(&mut input)?, word(&mut input)?),
-        2.. => return Err(multidimensional()),
-        _ => bail!(InvalidBinaryRepresentation, "invalid number of dimensions: {dimensions}"),
-    };
-    let items = (0..count).map(|_| match word(&mut input)? {
+    if count < 0 {
+        bail!(InvalidBinaryRepresentation, "invalid number of dimensions: {count}");
+    }
+    Dimension::check_count(count as usize)?;
+    let mut dimensions = Dimensions::new();
+    for _ in 0..count {
+        let length = word(&mut input)?.cast_unsigned() as usize;
+        dimensions.push(Dimension { lower: word(&mut input)?, length });
+    }
+    let items = (0..Dimension::item_count(&dimensions)?).map(|_| match word(&mut input)? {
         -1 => Ok(Datum::Null),
         length => {
             Datum::from_binary(input.split_off(..length as usize).ok_or_else(too_short)?, element)
@@ -205,17 +210,20 @@ fn read_array(mut input: &[u8], element: DataType) -> Result<Array> {
     });
     let items = size::gather(items, size::check_bytes)?;
     exactly::<0>(input)?;
-    Array::with_lower_bound(items, lower_bound)
+    Array::new(items, &dimensions)
 }
 
 fn write_array(array: &Array, element: DataType, out: &mut Vec<u8>) {
-    let has_dimension = array.is_vector || !array.items.is_empty();
+    let mut dimensions = array.dimensions();
+    if array.is_vector && dimensions.is_empty() {
+        dimensions.push(Dimension { lower: 0, length: 0 });
+    }
     let has_nulls = array.items.iter().any(Datum::is_null);
-    let header = [has_dimension.into(), has_nulls.into(), element.oid()];
+    let header = [dimensions.len() as u32, has_nulls.into(), element.oid()];
     out.extend(header.into_iter().flat_map(u32::to_be_bytes));
-    if has_dimension {
-        out.extend((array.items.len() as i32).to_be_bytes());
-        out.extend(array.lower_bound.to_be_bytes());
+    for dimension in dimensions {
+        out.extend((dimension.length as i32).to_be_bytes());
+        out.extend(dimension.lower.to_be_bytes());
     }
     array.items.iter().for_each(|item| write_with_length(item, element, out));
 }

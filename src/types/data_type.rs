@@ -46,7 +46,7 @@ pub enum DataType {
     /// A literal or a parameter whose context has not yet given it a type.
     Unknown,
     Array(&'static DataType),
-    /// An enum or a domain.
+    /// An enum, a domain or `citext`.
     User(UserType),
 }
 
@@ -124,6 +124,8 @@ const ENUM_FACTS: Facts = Facts {
     category: Category::Enum,
 };
 
+const CITEXT_FACTS: Facts = Facts { length: -1, category: Category::String, ..ENUM_FACTS };
+
 macro_rules! types {
     ($($ty:ident $(($kind:path))?:
         $oid:literal $array_oid:literal $name:literal $sql_name:literal $length:literal
@@ -150,6 +152,7 @@ macro_rules! types {
                         category: Category::$category,
                     },)+
                     DataType::Array(element) => element.facts(),
+                    DataType::User(_) if self.is_citext() => &CITEXT_FACTS,
                     DataType::User(user) => user.over().map_or(&ENUM_FACTS, |it| it.0.facts()),
                 }
             }

@@ -32,6 +32,8 @@ pub enum Datum {
     Text(SmolStr),
     /// Trailing spaces do not take part in comparisons.
     Bpchar(SmolStr),
+    /// Case does not take part in comparisons.
+    Citext(SmolStr),
     Bytea(Arc<[u8]>),
     Date(Date),
     Time(Time),
@@ -67,12 +69,12 @@ impl Datum {
     }
 
     pub fn array(items: Vec<Datum>) -> Self {
-        Self::Array(Arc::new(Array { items, lower_bound: 1, is_vector: false }))
+        Array::list(items).into()
     }
 
     /// An `int2vector` or an `oidvector`.
     pub fn vector(items: Vec<Datum>) -> Self {
-        Self::Array(Arc::new(Array { items, lower_bound: 0, is_vector: true }))
+        Array { lower_bound: 0, is_vector: true, ..Array::list(items) }.into()
     }
 
     #[inline]
@@ -111,11 +113,11 @@ impl Datum {
         }
     }
 
-    /// Text, `character` with its padding, or `json`.
+    /// Text, `character` with its padding, `citext` or `json`.
     #[inline]
     pub fn as_str(&self) -> Option<&str> {
         match self {
-            Self::Text(text) | Self::Bpchar(text) => Some(text),
+            Self::Text(text) | Self::Bpchar(text) | Self::Citext(text) => Some(text),
             Self::Json(text) => Some(text),
             _ => None,
         }
@@ -152,7 +154,7 @@ impl PartialEq for Datum {
             (Float4(a), Float4(b)) => float_identity((*a).into()) == float_identity((*b).into()),
             (Float8(a), Float8(b)) => float_identity(*a) == float_identity(*b),
             (Numeric(a), Numeric(b)) => a == b,
-            (Text(a), Text(b)) | (Bpchar(a), Bpchar(b)) => a == b,
+            (Text(a), Text(b)) | (Bpchar(a), Bpchar(b)) | (Citext(a), Citext(b)) => a == b,
             (Bytea(a), Bytea(b)) => a == b,
             (Date(a), Date(b)) => a == b,
             (Time(a), Time(b)) => a == b,
@@ -188,7 +190,7 @@ impl Hash for Datum {
             Self::Float4(value) => float_identity((*value).into()).hash(state),
             Self::Float8(value) => float_identity(*value).hash(state),
             Self::Numeric(value) => value.hash(state),
-            Self::Text(text) | Self::Bpchar(text) => text.hash(state),
+            Self::Text(text) | Self::Bpchar(text) | Self::Citext(text) => text.hash(state),
             Self::Bytea(bytes) => bytes.hash(state),
             Self::Date(value) => value.hash(state),
             Self::Time(value) => value.hash(state),

@@ -6,12 +6,10 @@
 //! that a value can be printed without its type, like any other [`Datum`]. The price is that
 //! `RENAME VALUE` must update the rows that hold the value.
 
-use std::sync::Arc;
-
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
-use super::{Array, DataType, Datum, Numeric};
+use super::{DataType, Datum, Numeric};
 use crate::error::{Error, Result};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -59,7 +57,7 @@ impl DataType {
             }
             (Datum::Array(array), Some(_)) => {
                 let items = array.items.iter().map(|item| self.relabel(item)).collect();
-                Datum::Array(Arc::new(Array { items, ..**array }))
+                array.with_items(items).into()
             }
             _ => value.clone(),
         }

@@ -9,7 +9,7 @@
 
 use super::datetime::MICROS_PER_DAY;
 use super::order::without_padding;
-use super::{Cut, Datum, Jsonb, Numeric, SortOrder};
+use super::{Cut, Datum, Jsonb, Locale, Numeric, SortOrder};
 
 /// Starts a value whose own first byte could be anything.
 const PRESENT: u8 = 0x01;
@@ -59,6 +59,7 @@ fn put_value(value: &Datum, out: &mut Vec<u8>) {
         Datum::Numeric(value) => put_numeric(value, out),
         Datum::Text(text) => put_bytes(text.as_bytes(), out),
         Datum::Bpchar(text) => put_bytes(without_padding(text).as_bytes(), out),
+        Datum::Citext(text) => put_bytes(Locale::current().lower(text).as_bytes(), out),
         Datum::Bytea(bytes) => put_bytes(bytes, out),
         Datum::Date(date) => put_integer(date.0.into(), out),
         Datum::Time(time) => put_integer(time.0, out),
@@ -93,7 +94,7 @@ fn put_value(value: &Datum, out: &mut Vec<u8>) {
         Datum::Reg(reg) => put_integer(reg.oid.into(), out),
         Datum::Array(array) => {
             put_list(&array.items, out);
-            put_integer(array.first_index().into(), out);
+            array.shape_order().into_iter().for_each(|number| put_integer(number, out));
         }
         Datum::Record(record) => put_list(&record.fields, out),
         Datum::Enum(value) => put_numeric(&value.position, out),

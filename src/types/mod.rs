@@ -10,6 +10,7 @@
 //! | [`row`] | storage values | identity |
 
 mod array;
+mod array_text;
 mod binary;
 mod data_type;
 pub mod datetime;
@@ -19,6 +20,7 @@ pub mod float;
 mod inet;
 pub mod json;
 pub mod key;
+mod locale;
 mod mac;
 mod numeric;
 mod order;
@@ -34,13 +36,14 @@ mod text;
 mod typmod;
 mod user_type;
 
-pub use array::{Array, RecordValue};
+pub use array::{Array, Dimension, Dimensions, RecordValue, Subarray};
 pub use data_type::{Category, DataType, RegKind};
 pub use datetime::{Date, Interval, Time, TimeZone, Timestamp, Timetz};
 pub use datum::{Datum, Reg};
 pub use enum_value::EnumValue;
 pub use inet::Inet;
 pub use json::Jsonb;
+pub use locale::Locale;
 pub use mac::Mac;
 pub use numeric::{Numeric, ShortNumeric, ShortOperator};
 pub use order::SortOrder;

@@ -45,6 +45,7 @@ impl Datum {
             (Numeric(a), Numeric(b)) => a.compare(b),
             (Text(a), Text(b)) => a.as_str().cmp(b),
             (Bpchar(a), Bpchar(b)) => without_padding(a).cmp(without_padding(b)),
+            (Citext(a), Citext(b)) => super::Locale::current().compare_caseless(a, b),
             (Bytea(a), Bytea(b)) => a.cmp(b),
             (Time(a), Time(b)) => a.cmp(b),
             (Timestamp(a) | Timestamptz(a), Timestamp(b) | Timestamptz(b)) => a.cmp(b),
@@ -56,9 +57,8 @@ impl Datum {
             (Range(a), Range(b)) => a.compare(b),
             (Jsonb(a), Jsonb(b)) => a.compare(b),
             (Enum(a), Enum(b)) => a.position.compare(&b.position),
-            (Array(a), Array(b)) => {
-                compare_items(&a.items, &b.items).then(a.first_index().cmp(&b.first_index()))
-            }
+            (Array(a), Array(b)) => compare_items(&a.items, &b.items)
+                .then_with(|| a.shape_order().cmp(&b.shape_order())),
             (Record(a), Record(b)) => compare_items(&a.fields, &b.fields),
             _ => match (self.as_f64(), other.as_f64()) {
                 (Some(a), Some(b)) => compare_floats(a, b),

@@ -3,7 +3,7 @@
 //! A dump loads rows straight into their partitions, so each value must hash exactly as it does
 //! there on a little-endian machine. Stored rows rely on it too, so it can never change.
 
-use super::{DataType, Datum, Numeric};
+use super::{DataType, Datum, Locale, Numeric};
 use crate::error::{Error, Result};
 
 const SEED: u64 = 0x7A5B_2236_7996_DCFD;
@@ -16,6 +16,7 @@ impl DataType {
         ty.is_integer()
             || matches!(ty, Bool | Float4 | Float8 | Numeric | Oid | Uuid | Bytea)
             || matches!(ty, Text | Varchar | Bpchar | Name)
+            || ty.is_citext()
             || matches!(ty, Date | Time | Timestamp | Timestamptz | Interval)
     }
 }
@@ -39,6 +40,7 @@ fn of_value(value: &Datum) -> Result<u64> {
         Datum::Float8(value) => of_float(*value),
         Datum::Numeric(value) => of_numeric(value),
         Datum::Text(_) | Datum::Bpchar(_) => lookup3(value.unpadded().unwrap_or("").as_bytes()),
+        Datum::Citext(text) => lookup3(Locale::current().lower(text).as_bytes()),
         Datum::Bytea(bytes) => lookup3(bytes),
         Datum::Uuid(bytes) => lookup3(bytes),
         Datum::Date(date) => of_integer(date.0.into()),

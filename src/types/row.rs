@@ -67,6 +67,7 @@ const INET: u8 = SIZED + 14;
 const MAC: u8 = SIZED + 15;
 const RANGE: u8 = SIZED + 16;
 const MULTIRANGE: u8 = SIZED + 17;
+const CITEXT: u8 = SIZED + 25;
 
 /// Within a `jsonb`, a count of items or members. Its scalars are ordinary values.
 const JSON_ARRAY: u8 = 0xA0;
@@ -183,6 +184,7 @@ pub fn put_value(value: &Datum, out: &mut Vec<u8>) {
         Datum::Numeric(value) => put_numeric(value, out),
         Datum::Text(text) => put_bytes(TEXT, text.as_bytes(), out),
         Datum::Bpchar(text) => put_bytes(BPCHAR, text.as_bytes(), out),
+        Datum::Citext(text) => put_bytes(CITEXT, text.as_bytes(), out),
         Datum::Bytea(bytes) => put_bytes(BYTEA, bytes, out),
         Datum::Date(date) => put_integer(DATE, date.0, out),
         Datum::Time(time) => put_integer(TIME, time.0, out),
@@ -224,6 +226,10 @@ pub fn put_value(value: &Datum, out: &mut Vec<u8>) {
             put_nested(if array.is_vector { VECTOR } else { ARRAY }, out, |out| {
                 put_signed(array.lower_bound, out);
                 encode(&array.items, out);
+                for dimension in &array.inner {
+                    put_signed(dimension.lower, out);
+                    put_varint(dimension.length as u64, out);
+                }
             })
         }
         Datum::Record(record) => put_nested(RECORD, out, |out| {

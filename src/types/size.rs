@@ -12,7 +12,11 @@ impl Datum {
     #[inline]
     pub fn heap_bytes(&self) -> usize {
         match self {
-            Self::Text(text) | Self::Bpchar(text) if text.is_heap_allocated() => text.len(),
+            Self::Text(text) | Self::Bpchar(text) | Self::Citext(text)
+                if text.is_heap_allocated() =>
+            {
+                text.len()
+            }
             Self::Numeric(number) => number.heap_bytes(),
             Self::Bytea(bytes) => bytes.len(),
             Self::Range(range) => range.heap_bytes(),
@@ -40,7 +44,7 @@ impl Datum {
     #[inline]
     pub fn printed_bytes(&self) -> usize {
         match self {
-            Self::Text(text) | Self::Bpchar(text) => text.len(),
+            Self::Text(text) | Self::Bpchar(text) | Self::Citext(text) => text.len(),
             Self::Json(text) => text.len(),
             Self::Bytea(bytes) => 2 * bytes.len(),
             Self::Jsonb(_) | Self::Array(_) | Self::Record(_) | Self::Range(_) => {
@@ -58,7 +62,9 @@ impl Datum {
             items.fold(quote_bytes, usize::saturating_add)
         };
         match self {
-            Self::Text(text) | Self::Bpchar(text) => quoted_text_bytes(text, quote_bytes),
+            Self::Text(text) | Self::Bpchar(text) | Self::Citext(text) => {
+                quoted_text_bytes(text, quote_bytes)
+            }
             Self::Enum(value) => quoted_text_bytes(&value.label, quote_bytes),
             Self::Json(text) => quoted_text_bytes(text, quote_bytes),
             Self::Bytea(bytes) => quote_bytes.saturating_add(2 * bytes.len()),

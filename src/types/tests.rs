@@ -87,9 +87,13 @@ fn values_of(ty: DataType) -> BoxedStrategy<Datum> {
             })
             .boxed(),
         DataType::Jsonb => jsonb().prop_map(|document| Datum::Jsonb(document.into())).boxed(),
-        DataType::Array(element) => (vec(values_of(*element), 0..3), 0..2)
-            .prop_map(|(items, lower)| Array::with_lower_bound(items, lower).unwrap())
-            .prop_map(|array| Datum::Array(array.into()))
+        DataType::Array(element) => (vec(values_of(*element), 8), vec((0..2, 0..3_usize), 0..4))
+            .prop_map(|(mut items, sides)| {
+                let dimension = |(lower, length)| Dimension { lower, length };
+                let dimensions: Vec<_> = sides.into_iter().map(dimension).collect();
+                items.truncate(Dimension::item_count(&dimensions).unwrap());
+                Array::new(items, &dimensions).unwrap().into()
+            })
             .boxed(),
         _ => (values_of(DataType::Bool), values_of(DataType::Text), any::<bool>())
             .prop_map(|(a, b, is_named)| {

@@ -67,7 +67,9 @@ impl Datum {
             Self::Float4(value) => float::write(*value, out),
             Self::Float8(value) => float::write(*value, out),
             Self::Numeric(value) => write_display(value, out),
-            Self::Text(text) | Self::Bpchar(text) => out.extend_from_slice(text.as_bytes()),
+            Self::Text(text) | Self::Bpchar(text) | Self::Citext(text) => {
+                out.extend_from_slice(text.as_bytes())
+            }
             Self::Bytea(bytes) => write_display(format_args!("\\x{}", hex::encode(bytes)), out),
             Self::Date(date) => date.write_text(out),
             Self::Time(time) => time.write_text(out),

@@ -1,11 +1,9 @@
 //! Type modifiers: the `(8,2)` of `numeric(8,2)`, packed as in `pg_attribute.atttypmod`.
 
-use std::sync::Arc;
-
 use serde::{Deserialize, Serialize};
 
 use super::datetime::Unit;
-use super::{Array, DataType, Datum, Interval, Numeric, Time, Timestamp, Timetz};
+use super::{DataType, Datum, Interval, Numeric, Time, Timestamp, Timetz};
 use crate::error::{Result, bail, sql_error};
 
 /// PostgreSQL adds the size of its length word to lengths and precisions.
@@ -198,7 +196,7 @@ impl Typmod {
             Datum::Array(array) => {
                 let items = array.items.iter().map(|item| self.apply(item.clone(), is_explicit));
                 let items = super::size::gather(items, super::size::check_bytes)?;
-                Datum::Array(Arc::new(Array { items, ..*array }))
+                array.with_items(items).into()
             }
             other => other,
         })

@@ -1,4 +1,4 @@
-//! The types that users define: enums and domains.
+//! The types that users define: enums, domains, and `citext`, which its extension defines.
 //!
 //! A [`DataType`] is `Copy`, and is all that it takes to read a value. So a user's type is a
 //! reference to an immutable [`TypeDescription`], which is interned for the life of the process.
@@ -39,6 +39,8 @@ pub enum TypeShape {
     Enum(Vec<Arc<EnumValue>>),
     /// A domain's values are those of its base. Its constraints are in the catalog.
     Domain { base: DataType, typmod: Typmod },
+    /// Text that compares as its lower case does.
+    Citext,
 }
 
 /// One version of an enum or a domain.
@@ -112,6 +114,9 @@ impl UserType {
         if let Some((base, typmod)) = self.over() {
             return typmod.apply(Datum::parse(text, base, zone)?, false);
         }
+        if matches!(self.shape, TypeShape::Citext) {
+            return Ok(Datum::Citext(text.into()));
+        }
         match self.value_labelled(text) {
             Some(value) => Ok(Datum::Enum(value.clone())),
             None => {
@@ -167,11 +172,15 @@ impl DataType {
 
     /// The enum beneath any domains and arrays.
     pub fn enum_within(self) -> Option<UserType> {
-        self.user_types().find(|user| user.over().is_none())
+        self.user_types().find(|user| matches!(user.shape, TypeShape::Enum(_)))
     }
 
     pub fn is_enum(self) -> bool {
-        matches!(self, Self::User(user) if user.over().is_none())
+        matches!(self, Self::User(user) if matches!(user.shape, TypeShape::Enum(_)))
+    }
+
+    pub fn is_citext(self) -> bool {
+        matches!(self, Self::User(user) if matches!(user.shape, TypeShape::Citext))
     }
 
     /// Whether this is a domain or an array of one.

@@ -199,6 +199,27 @@ class Rows(SourceCase):
 
 
 class Types(SourceCase):
+    def test_another_locale_gets_a_warning(self) -> None:
+        self.create_source()
+        self.assertFalse([notice for notice in self.notices if "locale" in notice])
+        freshet = Server()
+        freshet.environment["FRESHET_LOCALE"] = "C.UTF-8"
+        self.use_freshet(freshet)
+        self.create_source({"slot.name": "other", "publication.name": "other"})
+        self.assert_notice("^WARNING: .*the upstream has the locale C, and this server has C.UTF-8")
+
+    def test_citext_ignores_case(self) -> None:
+        self.up(
+            "CREATE EXTENSION citext; CREATE TABLE members (nick citext PRIMARY KEY, team citext, tags citext[])",
+            "INSERT INTO members VALUES ('Ann', 'Red', '{A}'), ('bob', 'RED', NULL), ('CY', 'blue', '{b,C}')",
+        )
+        self.create_source()
+        self.follow("members")
+        self.create_view("teams", "SELECT lower(team), count(*), max(nick) FROM members GROUP BY team")
+        self.up("UPDATE members SET nick = 'ANN' WHERE nick = 'ann'", "DELETE FROM members WHERE nick = 'cy'")
+        self.assert_same("members")
+        self.assertEqual(value(self.here, "SELECT nick::text FROM members WHERE nick = 'ann'"), "ANN")
+
     def test_enums_keep_their_order(self) -> None:
         self.up(
             "CREATE TYPE size AS ENUM ('small', 'large'); ALTER TYPE size ADD VALUE 'medium' BEFORE 'large'",
@@ -266,6 +287,7 @@ class Types(SourceCase):
             "json": '{"b": 1,  "a": 2}',
             "jsonb": '{"b": [1.0, null], "a": "\\n"}',
             "int[]": "{1,NULL}",
+            "int[][]": "[0:1][1:2]={{1,NULL},{3,4}}",
             "text[]": '{"a,b","NULL",""}',
         }
         columns = ", ".join(f"c{number} {type}" for number, type in enumerate(samples))

@@ -23,6 +23,7 @@ mod job_failures;
 mod keyed_reads;
 mod layers;
 mod limits;
+mod locale;
 mod logins;
 mod lookup_joins;
 mod memory;

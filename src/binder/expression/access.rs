@@ -11,7 +11,7 @@ use crate::binder::variables::Field;
 use crate::error::{Error, Result, bail};
 use crate::expr::{CastContext, Expr, ExprKind, can_cast};
 use crate::parser::{AccessStep, access_step, identifier, name_parts};
-use crate::types::{Category, DataType, Datum};
+use crate::types::{Category, DataType, Datum, Dimension};
 
 /// An entry of a select list.
 pub struct Target {
@@ -24,6 +24,10 @@ pub fn member(record: &Expr, index: usize, ty: DataType) -> Expr {
         ExprKind::Record { fields, names: _ } => fields[index].clone(),
         _ => Expr { kind: ExprKind::Field { record: record.clone().into(), index }, ty },
     }
+}
+
+pub fn is_slice(subscripts: &[&Subscript]) -> bool {
+    subscripts.iter().any(|subscript| matches!(subscript, Subscript::Slice { .. }))
 }
 
 fn field_name(step: &AccessExpr) -> Option<&ast::Ident> {
@@ -101,23 +105,42 @@ impl Binder<'_> {
                 "cannot subscript type {ty} because it does not support subscripting"
             );
         }
-        match subscripts {
-            [Subscript::Index { index }] => {
-                Expr::call("array_get", vec![value, self.array_index(index)?])
-            }
-            [Subscript::Slice { lower_bound, upper_bound, stride: None }] => {
-                let mut bound = |bound: &Option<ast::Expr>, open| match bound {
-                    Some(bound) => self.array_index(bound),
-                    None => Ok(Expr::literal(Datum::Int4(open), DataType::Int4)),
-                };
-                let (lower, upper) = (bound(lower_bound, i32::MIN)?, bound(upper_bound, i32::MAX)?);
-                Expr::call("array_slice", vec![value, lower, upper])
-            }
-            _ => Err(Error::unsupported("a multidimensional array")),
-        }
+        let name = if is_slice(subscripts) { "array_slice" } else { "array_get" };
+        let open = [i32::MIN, i32::MAX].map(|bound| Expr::literal(bound.into(), DataType::Int4));
+        let subscripts = self.array_subscripts(subscripts, &open)?;
+        Expr::call(name, [value].into_iter().chain(subscripts).collect())
     }
 
-    pub fn array_index(&mut self, index: &ast::Expr) -> Result<Expr> {
+    /// Gives one value for each subscript, or two if any of them is a slice. In a slice `[n]` means
+    /// `[1:n]`, and `open` stands for a lower and an upper bound that are left out.
+    pub fn array_subscripts(
+        &mut self,
+        subscripts: &[&Subscript],
+        open: &[Expr; 2],
+    ) -> Result<Vec<Expr>> {
+        Dimension::check_count(subscripts.len())?;
+        let (is_slice, mut values) = (is_slice(subscripts), Vec::new());
+        for subscript in subscripts {
+            match subscript {
+                Subscript::Index { index } => {
+                    values.extend(is_slice.then(|| Expr::literal(Datum::Int4(1), DataType::Int4)));
+                    values.push(self.array_index(index)?);
+                }
+                Subscript::Slice { lower_bound, upper_bound, stride: None } => {
+                    for (bound, open) in [lower_bound, upper_bound].into_iter().zip(open) {
+                        values.push(match bound {
+                            Some(bound) => self.array_index(bound)?,
+                            None => open.clone(),
+                        });
+                    }
+                }
+                Subscript::Slice { .. } => bail!(SyntaxError, "syntax error at or near \":\""),
+            }
+        }
+        Ok(values)
+    }
+
+    fn array_index(&mut self, index: &ast::Expr) -> Result<Expr> {
         let index = self.operand(index)?;
         if !can_cast(index.expr.ty, DataType::Int4, CastContext::Assignment) {
             fail!(index.at, DatatypeMismatch, "array subscript must have type integer");

@@ -5,9 +5,9 @@ use sqlparser::ast;
 use super::unparenthesized;
 use crate::binder::coerce::{Operand, common_type_of};
 use crate::binder::position::{self, At, Blame, fail};
-use crate::binder::refuse;
 use crate::binder::state::Binder;
 use crate::binder::type_name::array_of;
+use crate::binder::{refuse, with_stack};
 use crate::error::{Error, Position, Result, bail, sql_error};
 use crate::expr::{Expr, ExprKind};
 use crate::limits::MAX_PARAMETERS;
@@ -88,17 +88,26 @@ impl Binder<'_> {
 
     /// Under a cast to an array, each item is cast to its `element` type.
     pub fn array(&mut self, array: &ast::Array, element: Option<DataType>) -> Result<Expr> {
-        let ast::Array { elem, named } = array;
-        let items = self.operands(elem)?;
-        let is_nested = |item: &ast::Expr| matches!(item, ast::Expr::Array(_));
-        refuse(
-            elem.iter().any(is_nested) || items.iter().any(|item| item.expr.ty.is_array()),
-            "a multidimensional array",
-        )?;
-        if !named && elem.is_empty() {
+        if !array.named && array.elem.is_empty() {
             bail!(SyntaxError, "syntax error at or near \"[\"");
         }
-        let element = match element {
+        self.array_of_items(&array.elem, element)
+    }
+
+    /// Items that are arrays themselves make an array of one more dimension.
+    fn array_of_items(&mut self, written: &[ast::Expr], element: Option<DataType>) -> Result<Expr> {
+        let item = |item: &ast::Expr| match unparenthesized(item) {
+            ast::Expr::Array(inner) => {
+                let at = position::of_expr(item);
+                let expr = with_stack(|| self.array_of_items(&inner.elem, element)).blame(at)?;
+                Ok(Operand { expr, at })
+            }
+            _ => self.operand(item),
+        };
+        let items = written.iter().map(item).collect::<Result<Vec<_>>>()?;
+        let is_nested = items.iter().any(|item| item.expr.ty.is_array());
+        let ty = match element {
+            Some(element) if is_nested => array_of(element)?,
             Some(element) => element,
             None if items.is_empty() => {
                 let error =
@@ -109,11 +118,15 @@ impl Binder<'_> {
             }
             None => common_type_of("ARRAY", &items)?,
         };
-        let items = items.into_iter().map(|item| match item.expr.ty == element {
+        let items = items.into_iter().map(|item| match item.expr.ty == ty {
             true => Ok(item.expr),
-            false => self.cast(item, element, Typmod::NONE),
+            false => self.cast(item, ty, Typmod::NONE),
         });
-        Ok(Expr { kind: ExprKind::Array(items.collect::<Result<_>>()?), ty: array_of(element)? })
+        let items = items.collect::<Result<_>>()?;
+        match is_nested {
+            true => Expr::call("array_stack", items),
+            false => Ok(Expr { kind: ExprKind::Array(items), ty: array_of(ty)? }),
+        }
     }
 
     /// `is_postfix`: it is written with `::`.

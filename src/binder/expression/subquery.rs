@@ -71,7 +71,8 @@ impl Binder<'_> {
 
     pub fn array_subquery(&mut self, query: &ast::Query) -> Result<Expr> {
         let (plan, field) = self.single_column(query)?;
-        let array = Field { ty: array_of(field.ty)?, ..field };
+        let ty = if field.ty.is_array() { field.ty } else { array_of(field.ty)? };
+        let array = Field { ty, ..field };
         Ok(self.closed_subquery(SubqueryKind::Array, plan, array))
     }
 

@@ -168,6 +168,9 @@ impl Binder<'_> {
             calls.push(match rows {
                 Rows::Set(call) => call,
                 Rows::One(value) => {
+                    let construct =
+                        "a function that returns one array, in ROWS FROM or WITH ORDINALITY";
+                    refuse(value.ty.is_array(), construct)?;
                     let array =
                         Expr { ty: array_of(value.ty)?, kind: ExprKind::Array(vec![value]) };
                     SetCall::new(&resolve_function("unnest", &[array.ty])?, vec![array])

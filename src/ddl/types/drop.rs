@@ -7,6 +7,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use super::citext::check_is_not_member;
 use super::{find_type, no_type, require_ownership, shown_name};
 use crate::catalog::{
     CatalogChange, Column, Definition, EntryId, Extension, NamedType, Relation, RelationKind,
@@ -44,6 +45,7 @@ pub fn drop_types(
         if !schema.is_some_and(|owner| ddl.with_authority(|user| user.acts_as(owner))) {
             require_ownership(ddl, &entry)?;
         }
+        check_is_not_member(ddl, &entry)?;
         removal.subjects.push(describe(ddl, &entry));
         removal.types.named.push(entry.id());
     }
@@ -73,12 +75,14 @@ impl DoomedTypes {
         for (extension, cause) in &removal.extensions {
             cascaded.extend(cause.clone().map(|on| (describe_extension(*extension), on)));
         }
-        let extensions = removal.extensions.iter().map(|(extension, _)| *extension).collect();
+        let extensions: BTreeSet<_> =
+            removal.extensions.iter().map(|(extension, _)| *extension).collect();
         for entry in ddl.catalog().types() {
             let listed = removal.dependents.iter().find(|(id, _)| *id == entry.id());
             let base = entry.base_id().and_then(|base| doomed.get(&base));
             let cause: Option<String> = listed.map(|(_, on)| on).or(base).cloned();
-            let is_named = removal.named.contains(&entry.id());
+            let is_named = removal.named.contains(&entry.id())
+                || entry.is_citext() && extensions.contains(&Extension::Citext);
             if is_named || cause.is_some() {
                 cascaded.extend(cause.filter(|_| !is_named).map(|on| (describe(ddl, entry), on)));
                 doomed.insert(entry.id(), describe(ddl, entry));

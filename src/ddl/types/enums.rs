@@ -85,7 +85,9 @@ fn values_of<'e>(
     let name = shown_name(ddl, entry);
     match &mut entry.description.shape {
         TypeShape::Enum(values) => Ok(values),
-        TypeShape::Domain { .. } => bail!(WrongObjectType, "{name} is not an enum"),
+        TypeShape::Domain { .. } | TypeShape::Citext => {
+            bail!(WrongObjectType, "{name} is not an enum")
+        }
     }
 }
 

@@ -1,11 +1,13 @@
 //! Enums and domains: finding them, and the statements that apply to both.
 
+mod citext;
 mod domains;
 mod drop;
 mod enums;
 
 use std::sync::Arc;
 
+pub use citext::place_citext;
 pub use drop::{DoomedTypes, TypeRemoval};
 
 use super::DdlContext;
@@ -15,7 +17,7 @@ use super::owner::{check_may_own_in, new_owner};
 use super::role::existing_role;
 use crate::binder::catalog_type;
 use crate::catalog::{NamedType, Privileges, Relation};
-use crate::error::{Error, Result, bail, sql_error};
+use crate::error::{Error, Result, bail, refuse, sql_error};
 use crate::parser::{LockMode, TypeAction, TypeChange, TypeStatement, is_temporary_name};
 use crate::system::type_name;
 use crate::types::{DataType, TypeDescription, TypeId, TypeShape};
@@ -39,6 +41,7 @@ pub fn execute(ddl: &DdlContext, statement: &TypeStatement) -> Result<()> {
 }
 
 fn alter(ddl: &DdlContext, mut entry: NamedType, change: &TypeChange) -> Result<()> {
+    refuse(entry.is_citext(), "altering the type of an extension")?;
     match change {
         TypeChange::AddValue { label, if_not_exists, neighbour } => {
             return enums::add_value(ddl, entry, label, *if_not_exists, neighbour.as_ref());
@@ -90,7 +93,10 @@ pub fn comment_on_check(
 
 /// Returns an entry that has no default and no constraints, and has not been staged.
 fn new_type(ddl: &DdlContext, name: &[String], shape: TypeShape) -> Result<NamedType> {
-    let new_name = resolve_new_name(ddl, name)?;
+    new_type_at(ddl, resolve_new_name(ddl, name)?, shape)
+}
+
+fn new_type_at(ddl: &DdlContext, new_name: QualifiedName, shape: TypeShape) -> Result<NamedType> {
     claim_type_name(ddl, &new_name)?;
     let (id, array_oid) = (TypeId(ddl.host.new_id()?), ddl.host.new_id()?);
     Ok(NamedType {

@@ -1,16 +1,19 @@
 //! Aggregates that string their inputs together.
 
 use super::Inputs;
-use crate::error::{Error, Result};
-use crate::types::Datum;
+use crate::error::Result;
+use crate::types::{Array, Datum};
 
 pub fn array(inputs: &Inputs) -> Result<Datum> {
     let items: Vec<_> = inputs.rows.iter().map(|args| args[0].clone()).collect();
     Ok(if items.is_empty() { Datum::Null } else { Datum::array(items) })
 }
 
-pub fn array_of_arrays(_: &Inputs) -> Result<Datum> {
-    Err(Error::unsupported("array_agg of arrays"))
+pub fn array_of_arrays(inputs: &Inputs) -> Result<Datum> {
+    match inputs.rows {
+        [] => Ok(Datum::Null),
+        rows => Array::accumulate(rows.iter().map(|args| &args[0])).map(Datum::from),
+    }
 }
 
 pub fn text(inputs: &Inputs) -> Result<Datum> {

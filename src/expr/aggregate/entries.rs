@@ -16,6 +16,7 @@ pub static FAMILIES: &[&[Function]] = &[
     GENERAL,
     &extremes("min", false),
     &extremes("max", true),
+    &[citext_extreme("min", false), citext_extreme("max", true)],
     &spreads::<true, false>("variance"),
     &spreads::<true, false>("var_samp"),
     &spreads::<false, false>("var_pop"),
@@ -60,7 +61,7 @@ const GENERAL: &[Function] = &[
     aggregate("bit_xor", &[INT4], INT4, Exact(|| Bits::start(Xor, DataType::Int4))),
     aggregate("bit_xor", &[INT8], INT8, Exact(|| Bits::start(Xor, DataType::Int8))),
     aggregate("array_agg", &[ANY_NON_ARRAY], ANY_ARRAY, Collect(collect::array)),
-    aggregate("array_agg", &[ANY_ARRAY], ANY_ARRAY, Collect(collect::array_of_arrays)),
+    aggregate("array_agg", &[ANY_ARRAY], ANY_ARRAY, Collect(collect::array_of_arrays)).partial(),
     aggregate("string_agg", &[TEXT, TEXT], TEXT, Collect(collect::text)),
     aggregate("string_agg", &[BYTEA, BYTEA], BYTEA, Collect(collect::bytes)),
 ];
@@ -117,6 +118,11 @@ const fn extremes(name: &'static str, descending: bool) -> [Function; 18] {
     }
     over!(INT2 INT4 INT8 FLOAT4 FLOAT8 NUMERIC OID TEXT BPCHAR
         INET DATE TIME TIMETZ TIMESTAMP TIMESTAMPTZ INTERVAL ANY_ARRAY ANY_ENUM)
+}
+
+const fn citext_extreme(name: &'static str, descending: bool) -> Function {
+    let body = Extreme(SortOrder { descending, nulls_first: false });
+    aggregate(name, &[CITEXT], CITEXT, body).rolls_up(Reapply)
 }
 
 /// A variance, or its root, of a sample or of a whole population.

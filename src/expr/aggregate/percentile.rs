@@ -2,11 +2,9 @@
 //!
 //! They ask for their inputs by rank, so a view can answer without reading the whole group.
 
-use std::sync::Arc;
-
 use super::{AggregateBody, AggregateCall, Inputs, ordered_set};
 use crate::error::{Error, Result, bail};
-use crate::types::{Array, Datum};
+use crate::types::Datum;
 
 #[derive(Clone, Copy)]
 pub enum Percentile {
@@ -59,7 +57,7 @@ impl Percentile {
             Datum::Array(array) if count > 0 => {
                 let items =
                     array.items.iter().enumerate().map(percentile).collect::<Result<_>>()?;
-                Ok(Datum::Array(Arc::new(Array { items, ..**array })))
+                Ok(array.with_items(items).into())
             }
             fraction => percentile((0, fraction)),
         }

@@ -1,29 +1,20 @@
-//! Operators and functions of one-dimensional arrays. An empty array has no dimension, so its
-//! bounds and its length are NULL.
-
-use std::sync::Arc;
+//! Operators and functions of arrays. An empty array has no dimension, so its bounds and its length
+//! are NULL.
 
 use super::string::count;
 use super::template::concat;
 use crate::error::Error;
 use crate::expr::prelude::*;
-use crate::types::{Array, MAX_NAME_BYTES};
-
-/// PostgreSQL's limit.
-const MAX_ITEMS: usize = (1 << 27) - 1;
+use crate::types::{Array, Dimension, Dimensions};
 
 const ARRAY: Param = ANY_COMPATIBLE_ARRAY;
 const ITEM: Param = ANY_COMPATIBLE;
 
 pub(super) static FUNCTIONS: &[Function] = &[
-    scalar("array_get", &[ANY_ARRAY, INT4], ANY_ELEMENT, get)
-        .infallible()
-        .typmod_from(TypmodSource::FirstArgument),
-    scalar("name_get", &[NAME, INT4], CHAR, byte_of_name).infallible(),
-    scalar("array_set", &[ANY_ARRAY, INT4, ANY_ELEMENT], ANY_ARRAY, set_item).takes_nulls(),
-    scalar("array_slice", &[ANY_ARRAY, INT4, INT4], ANY_ARRAY, slice)
-        .infallible()
-        .typmod_from(TypmodSource::FirstArgument),
+    scalar("array_stack", &[ANY_ARRAY], ANY_ARRAY, stack)
+        .variadic()
+        .takes_nulls()
+        .typmod_from(TypmodSource::AllArguments),
     scalar("||", &[ARRAY, ARRAY], ARRAY, concatenate).takes_nulls(),
     scalar("||", &[ARRAY, ITEM], ARRAY, append).takes_nulls(),
     scalar("||", &[ITEM, ARRAY], ARRAY, prepend).takes_nulls(),
@@ -35,14 +26,19 @@ pub(super) static FUNCTIONS: &[Function] = &[
     scalar("&&", &[ANY_ARRAY, ANY_ARRAY], BOOL, |call| ok(has_item(call, [0, 1], true)?)),
     scalar("cardinality", &[ANY_ARRAY], INT4, |call| count(call.array(0)?.items.len()))
         .infallible(),
-    scalar("array_ndims", &[ANY_ARRAY], INT4, |call| ok(bounds(call)?.map(|_| 1))),
-    scalar("array_dims", &[ANY_ARRAY], TEXT, |call| {
-        ok(bounds(call)?.map(|(lower, upper)| format!("[{lower}:{upper}]")))
+    scalar("array_ndims", &[ANY_ARRAY], INT4, |call| match call.array(0)?.dimensions().len() {
+        0 => Ok(Datum::Null),
+        dimensions => count(dimensions),
     }),
-    scalar("array_lower", &[ANY_ARRAY, INT4], INT4, |call| ok(bounds(call)?.map(|ends| ends.0))),
-    scalar("array_upper", &[ANY_ARRAY, INT4], INT4, |call| ok(bounds(call)?.map(|ends| ends.1))),
+    scalar("array_dims", &[ANY_ARRAY], TEXT, |call| {
+        ok(Some(call.array(0)?.bounds_text()).filter(|text| !text.is_empty()))
+    }),
+    scalar("array_lower", &[ANY_ARRAY, INT4], INT4, |call| ok(dimension(call)?.map(|it| it.lower))),
+    scalar("array_upper", &[ANY_ARRAY, INT4], INT4, |call| {
+        ok(dimension(call)?.map(Dimension::upper))
+    }),
     scalar("array_length", &[ANY_ARRAY, INT4], INT4, |call| {
-        ok(bounds(call)?.map(|(lower, upper)| upper - lower + 1))
+        dimension(call)?.map_or(Ok(Datum::Null), |it| count(it.length))
     }),
     scalar("array_position", &[ARRAY, ITEM, INT4], INT4, position).optional(1).takes_nulls(),
     scalar("array_positions", &[ARRAY, ITEM], INT4_ARRAY, |call| {
@@ -72,28 +68,20 @@ pub(super) static FUNCTIONS: &[Function] = &[
     .columns(&["x", "n"]),
 ];
 
-fn check_extent(lower_bound: i32, length: usize) -> Result<()> {
-    if length > MAX_ITEMS {
-        bail!(ProgramLimitExceeded, "array size exceeds the maximum allowed ({MAX_ITEMS})");
-    }
-    if lower_bound.checked_add(length as i32).is_none() {
-        bail!(ProgramLimitExceeded, "array lower bound is too large: {lower_bound}");
-    }
-    Ok(())
+pub(super) fn wrong_subscript_count() -> Error {
+    sql_error!(ArraySubscriptError, "wrong number of array subscripts")
 }
 
-fn build(lower_bound: i32, items: Vec<Datum>) -> Result<Datum> {
-    check_extent(lower_bound, items.len())?;
-    let lower_bound = if items.is_empty() { 1 } else { lower_bound };
-    Ok(Datum::Array(Arc::new(Array { items, lower_bound, is_vector: false })))
+/// An array of one dimension.
+fn build(lower: i32, items: Vec<Datum>) -> Result<Datum> {
+    let length = items.len();
+    ok(Array::new(items, &[Dimension { lower, length }])?)
 }
 
-/// The first and last subscripts of `(array [, dimension])`.
-fn bounds(call: &Call) -> Result<Option<(i32, i32)>> {
-    let array = call.array(0)?;
-    let exists = call.optional(1, Call::int4)?.unwrap_or(1) == 1 && !array.items.is_empty();
-    let upper = || array.lower_bound.saturating_add(array.items.len() as i32 - 1);
-    Ok(exists.then(|| (array.lower_bound, upper())))
+/// The dimension that `(array, number)` names.
+fn dimension(call: &Call) -> Result<Option<Dimension>> {
+    let (dimensions, place) = (call.array(0)?.dimensions(), usize::try_from(call.integer(1)? - 1));
+    Ok(place.ok().and_then(|place| dimensions.get(place).copied()))
 }
 
 fn check_comparable(call: &Call, index: usize) -> Result<()> {
@@ -105,58 +93,60 @@ fn check_comparable(call: &Call, index: usize) -> Result<()> {
     }
 }
 
-fn get(call: &Call) -> Result<Datum> {
-    let array = call.array(0)?;
-    let offset = usize::try_from(call.integer(1)? - i64::from(array.lower_bound));
-    ok(offset.ok().and_then(|offset| array.items.get(offset)).cloned())
+/// `ARRAY[a, b]` of arrays, where NULL counts as empty.
+fn stack(call: &Call) -> Result<Datum> {
+    call.check_size_of_args()?;
+    let empty = Array::list(Vec::new());
+    let part = |index| Ok(call.optional(index, Call::array)?.unwrap_or(&empty));
+    let parts = (0..call.args.len()).map(part).collect::<Result<Vec<_>>>()?;
+    match Array::stack(&parts)? {
+        Some(array) => ok(array),
+        None => bail!(
+            ArraySubscriptError,
+            "multidimensional arrays must have array expressions with matching dimensions"
+        ),
+    }
 }
 
-/// A name is an array of bytes from 0, padded with zeros.
-fn byte_of_name(call: &Call) -> Result<Datum> {
-    let bytes = call.text(0)?.as_bytes();
-    let offset = usize::try_from(call.integer(1)?).ok().filter(|offset| *offset <= MAX_NAME_BYTES);
-    ok(offset.map(|offset| Datum::from_char_byte(bytes.get(offset).copied().unwrap_or(0))))
-}
-
-/// The array grows at either end to hold the subscript, with NULLs in the gap.
-fn set_item(call: &Call) -> Result<Datum> {
-    let Some(subscript) = call.optional(1, Call::int4)? else {
-        bail!(NullValueNotAllowed, "array subscript in assignment must not be null");
-    };
-    let (first, items) = contents(call, 0)?;
-    let first = if items.is_empty() { subscript } else { first };
-    let lower_bound = first.min(subscript);
-    let [padding, place] = [first, subscript].map(|at| at.abs_diff(lower_bound) as usize);
-    let length = (padding + items.len()).max(place + 1);
-    check_extent(lower_bound, length)?;
-    call.check_size(length * size_of::<Datum>())?;
-    let mut all = vec![Datum::Null; length];
-    all[padding..][..items.len()].clone_from_slice(items);
-    all[place] = call.arg(2).clone();
-    build(lower_bound, all)
-}
-
-fn slice(call: &Call) -> Result<Datum> {
-    let array = call.array(0)?;
-    let offset = |subscript: i64| {
-        (subscript - i64::from(array.lower_bound)).clamp(0, array.items.len() as i64) as usize
-    };
-    let range = offset(call.integer(1)?)..offset(call.integer(2)? + 1);
-    Ok(Datum::array(array.items.get(range).unwrap_or_default().to_vec()))
-}
-
-/// The lower bound and the items of an array argument, where NULL counts as empty.
+/// The lower bound and the items of an array of one dimension, where NULL counts as empty.
 fn contents<'a>(call: &Call<'a>, index: usize) -> Result<(i32, &'a [Datum])> {
-    let array = call.optional(index, Call::array)?.filter(|array| !array.items.is_empty());
-    Ok(array.map_or((1, &[]), |array| (array.lower_bound, &array.items)))
+    match call.optional(index, Call::array)? {
+        Some(array) if array.is_multidimensional() => {
+            bail!(DataException, "argument must be empty or one-dimensional array")
+        }
+        Some(array) => Ok((array.first_index(), &array.items)),
+        None => Ok((1, &[])),
+    }
 }
 
+/// Joins two arrays along the outermost dimension. An array with one dimension fewer than the other
+/// is one element of that dimension.
 fn concatenate(call: &Call) -> Result<Datum> {
-    if call.args.iter().all(|arg| arg.is_null()) {
+    let arrays = [call.optional(0, Call::array)?, call.optional(1, Call::array)?];
+    if arrays.iter().all(Option::is_none) {
         return Ok(Datum::Null);
     }
-    let ((first_bound, first), (second_bound, second)) = (contents(call, 0)?, contents(call, 1)?);
-    build(if first.is_empty() { second_bound } else { first_bound }, [first, second].concat())
+    let [first, second] = arrays.map(|array| array.map(Array::dimensions).unwrap_or_default());
+    let incompatible = |arrays: &str| {
+        sql_error!(ArraySubscriptError, "cannot concatenate incompatible arrays").with_detail(
+            format!("Arrays {arrays} dimensions are not compatible for concatenation."),
+        )
+    };
+    let (mut dimensions, other) = if second.len() > first.len() {
+        (second.clone(), &first)
+    } else {
+        (first.clone(), &second)
+    };
+    match (dimensions.len() - other.len(), &mut dimensions[..]) {
+        _ if other.is_empty() => {}
+        (0, [outer, inner @ ..]) if *inner == other[1..] => outer.length += other[0].length,
+        (0, _) => return Err(incompatible("with differing element")),
+        (1, [outer, inner @ ..]) if *inner == other[..] => outer.length += 1,
+        (1, _) => return Err(incompatible("with differing")),
+        _ => return Err(incompatible(&format!("of {} and {}", first.len(), second.len()))),
+    }
+    let items = arrays.map(|array| array.map_or(&[][..], |array| &array.items)).concat();
+    ok(Array::new(items, &dimensions)?)
 }
 
 fn append(call: &Call) -> Result<Datum> {
@@ -184,8 +174,15 @@ fn has_item(call: &Call, [needles, haystack]: [usize; 2], is_shared: bool) -> Re
 fn positions<'a>(call: &Call<'a>) -> Result<Option<impl Iterator<Item = i32> + use<'a>>> {
     check_comparable(call, 0)?;
     let wanted = call.arg(1);
-    Ok(call.optional(0, Call::array)?.map(|array| {
-        let numbered = array.items.iter().zip(array.lower_bound..=i32::MAX);
+    let array = call.optional(0, Call::array)?;
+    if array.is_some_and(Array::is_multidimensional) {
+        bail!(
+            FeatureNotSupported,
+            "searching for elements in multidimensional arrays is not supported"
+        );
+    }
+    Ok(array.map(|array| {
+        let numbered = array.items.iter().zip(array.first_index()..=i32::MAX);
         numbered
             .filter(move |(item, _)| item.compare(wanted).is_eq())
             .map(|(_, subscript)| subscript)
@@ -205,45 +202,69 @@ fn position(call: &Call) -> Result<Datum> {
 fn substitute(call: &Call, new: Option<&Datum>) -> Result<Datum> {
     let Some(array) = call.optional(0, Call::array)? else { return Ok(Datum::Null) };
     check_comparable(call, 0)?;
+    if new.is_none() && array.is_multidimensional() {
+        bail!(
+            FeatureNotSupported,
+            "removing elements from multidimensional arrays is not supported"
+        );
+    }
     let old = call.arg(1);
     let items =
         array.items.iter().map(|item| if item.compare(old).is_eq() { new } else { Some(item) });
-    build(array.lower_bound, call.gather(items.flatten().cloned().map(Ok))?)
+    let items = call.gather(items.flatten().cloned().map(Ok))?;
+    match new {
+        Some(_) => ok(Array::new(items, &array.dimensions())?),
+        None => build(array.first_index(), items),
+    }
 }
 
 fn fill(call: &Call) -> Result<Datum> {
     if call.args[1..].iter().any(|arg| arg.is_null()) {
         bail!(NullValueNotAllowed, "dimension array or low bound array cannot be null");
     }
-    let lengths = &call.array(1)?.items[..];
-    let lower_bounds = call.optional(2, Call::array)?.map(|array| &array.items[..]);
-    if lower_bounds.is_some_and(|bounds| bounds.len() != lengths.len()) {
-        bail!(ArraySubscriptError, "wrong number of array subscripts");
+    let lengths = integers(call.array(1)?)?;
+    let lower_bounds = match call.optional(2, Call::array)? {
+        Some(bounds) => integers(bounds)?,
+        None => vec![1; lengths.len()],
+    };
+    if lower_bounds.len() != lengths.len() {
+        let detail = "Low bound array has different size than dimensions array.";
+        return Err(wrong_subscript_count().with_detail(detail));
     }
-    match (lengths, lower_bounds.unwrap_or(&[Datum::Int4(1)])) {
-        ([], _) => build(1, Vec::new()),
-        (&[Datum::Int4(length)], &[Datum::Int4(lower_bound)]) => {
-            let length = length.cast_unsigned() as usize;
-            check_extent(lower_bound, length)?;
-            call.check_size(length.saturating_mul(size_of::<Datum>() + call.arg(0).heap_bytes()))?;
-            build(lower_bound, vec![call.arg(0).clone(); length])
-        }
-        ([_], _) => bail!(NullValueNotAllowed, "dimension values cannot be null"),
-        _ => Err(Error::unsupported("a multidimensional array")),
-    }
+    let dimension =
+        |(lower, length): (i32, i32)| Dimension { lower, length: length.cast_unsigned() as usize };
+    let dimensions: Dimensions = lower_bounds.into_iter().zip(lengths).map(dimension).collect();
+    let count = Dimension::item_count(&dimensions)?;
+    call.check_size(count.saturating_mul(size_of::<Datum>() + call.arg(0).heap_bytes()))?;
+    ok(Array::new(vec![call.arg(0).clone(); count], &dimensions)?)
 }
 
-fn trim(call: &Call) -> Result<Datum> {
-    let items = &call.array(0)?.items;
-    let removed = usize::try_from(call.int4(1)?).ok();
-    match removed.and_then(|removed| items.len().checked_sub(removed)) {
-        Some(kept) => build(1, items[..kept].to_vec()),
-        None => bail!(
-            ArraySubscriptError,
-            "number of elements to trim must be between 0 and {}",
-            items.len()
-        ),
+/// The lengths or the lower bounds that `array_fill` is given.
+fn integers(array: &Array) -> Result<Vec<i32>> {
+    if array.is_multidimensional() {
+        return Err(wrong_subscript_count().with_detail("Dimension array must be one dimensional."));
     }
+    let integer = |item: &Datum| match item {
+        Datum::Int4(integer) => Ok(*integer),
+        _ => bail!(NullValueNotAllowed, "dimension values cannot be null"),
+    };
+    array.items.iter().map(integer).collect()
+}
+
+/// Shortens the outermost dimension. As in any slice, the lower bounds become 1.
+fn trim(call: &Call) -> Result<Datum> {
+    let array = call.array(0)?;
+    let mut dimensions: Dimensions =
+        array.dimensions().iter().map(|it| Dimension::from_one(it.length)).collect();
+    let length = dimensions.first().map_or(0, |outer| outer.length);
+    let removed = usize::try_from(call.int4(1)?).ok();
+    let Some(kept) = removed.and_then(|removed| length.checked_sub(removed)) else {
+        bail!(ArraySubscriptError, "number of elements to trim must be between 0 and {length}");
+    };
+    if let Some(outer) = dimensions.first_mut() {
+        outer.length = kept;
+    }
+    ok(Array::new(array.items[..Dimension::item_count(&dimensions)?].to_vec(), &dimensions)?)
 }
 
 fn to_string(call: &Call) -> Result<Datum> {
@@ -256,6 +277,9 @@ fn to_string(call: &Call) -> Result<Datum> {
 
 fn width_bucket(call: &Call) -> Result<Datum> {
     check_comparable(call, 1)?;
+    if call.array(1)?.is_multidimensional() {
+        bail!(ArraySubscriptError, "thresholds must be one-dimensional array");
+    }
     let thresholds = &call.array(1)?.items;
     if thresholds.iter().any(Datum::is_null) {
         bail!(NullValueNotAllowed, "thresholds array must not contain NULLs");
@@ -264,7 +288,7 @@ fn width_bucket(call: &Call) -> Result<Datum> {
 }
 
 fn subscripts(call: &Call) -> Result<Rows> {
-    let (lower, upper) = bounds(call)?.unwrap_or((1, 0));
+    let (lower, upper) = dimension(call)?.map_or((1, 0), |it| (it.lower, it.upper()));
     let ascending = (lower..=upper).map(Datum::Int4);
     match call.optional(2, Call::bool)? {
         Some(true) => column_of(ascending.rev()),

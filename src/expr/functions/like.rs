@@ -5,6 +5,7 @@ use memchr::{memchr, memchr2};
 use super::bytea::bytea;
 use crate::expr::prelude::*;
 use crate::expr::room::Pace;
+use crate::types::Locale;
 
 /// `character` has overloads of its own because its padding takes part in the match.
 pub(super) static FUNCTIONS: &[Function] = &[
@@ -33,7 +34,11 @@ pub(super) static FUNCTIONS: &[Function] = &[
     .optional(1),
 ];
 
-const fn operator(name: &'static str, params: &'static [Param], body: ScalarBody) -> Function {
+pub(super) const fn operator(
+    name: &'static str,
+    params: &'static [Param],
+    body: ScalarBody,
+) -> Function {
     scalar(name, params, BOOL, body).infallible_if(|args| {
         let pattern = args[1].as_literal().and_then(Datum::as_str);
         pattern.is_some_and(|pattern| !pattern.ends_with('\\'))
@@ -59,10 +64,19 @@ enum Mode {
 }
 
 fn like(call: &Call, mode: Mode) -> Result<bool> {
-    match mode {
-        Mode::Bytes => matches(call.bytes(0)?, call.bytes(1)?, mode, call.pace()),
-        _ => matches(call.text(0)?.as_bytes(), call.text(1)?.as_bytes(), mode, call.pace()),
+    if mode == Mode::Bytes {
+        return matches(call.bytes(0)?, call.bytes(1)?, mode, call.pace());
     }
+    let (text, pattern, locale) = (call.text(0)?, call.text(1)?, Locale::current());
+    if mode == Mode::Text || locale.is_ascii_enough(text) && locale.is_ascii_enough(pattern) {
+        return matches(text.as_bytes(), pattern.as_bytes(), mode, call.pace());
+    }
+    let (text, pattern) = (locale.lower(text), locale.lower(pattern));
+    matches(text.as_bytes(), pattern.as_bytes(), Mode::Text, call.pace())
+}
+
+pub(super) fn caseless_like(call: &Call) -> Result<bool> {
+    like(call, Mode::Caseless)
 }
 
 /// On a mismatch only the last `%` need take one more character, so there is no recursion.

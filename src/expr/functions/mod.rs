@@ -8,6 +8,7 @@ mod bitwise;
 mod bytea;
 mod catalog;
 mod checks;
+mod citext;
 mod conditional;
 mod datetime;
 mod encoding;
@@ -31,6 +32,7 @@ mod server;
 mod session;
 mod size;
 mod string;
+mod subscript;
 mod template;
 mod trigonometry;
 mod type_facts;
@@ -52,6 +54,7 @@ pub(super) static FAMILIES: &[&[Function]] = &[
     bytea::FUNCTIONS,
     catalog::FUNCTIONS,
     checks::FUNCTIONS,
+    citext::FUNCTIONS,
     conditional::FUNCTIONS,
     datetime::clock::FUNCTIONS,
     datetime::construct::FUNCTIONS,
@@ -81,6 +84,7 @@ pub(super) static FAMILIES: &[&[Function]] = &[
     session::FUNCTIONS,
     size::FUNCTIONS,
     string::FUNCTIONS,
+    subscript::FUNCTIONS,
     template::FUNCTIONS,
     trigonometry::FUNCTIONS,
     type_facts::FUNCTIONS,

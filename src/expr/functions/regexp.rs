@@ -9,10 +9,10 @@ use crate::expr::prelude::*;
 use crate::expr::regex::{Match, Options, Regex};
 
 pub(super) static FUNCTIONS: &[Function] = &[
-    operator("~", &[TEXT, TEXT], |call| ok(is_match(call, "c")?)).with_text_prefix(fixed_prefix),
-    operator("~", &[BPCHAR, TEXT], |call| ok(is_match(call, "c")?)),
-    operator("!~", &[TEXT, TEXT], |call| ok(!is_match(call, "c")?)),
-    operator("!~", &[BPCHAR, TEXT], |call| ok(!is_match(call, "c")?)),
+    operator("~", &[TEXT, TEXT], |call| ok(is_match(call, "")?)).with_text_prefix(fixed_prefix),
+    operator("~", &[BPCHAR, TEXT], |call| ok(is_match(call, "")?)),
+    operator("!~", &[TEXT, TEXT], |call| ok(!is_match(call, "")?)),
+    operator("!~", &[BPCHAR, TEXT], |call| ok(!is_match(call, "")?)),
     operator("~*", &[TEXT, TEXT], |call| ok(is_match(call, "i")?)),
     operator("~*", &[BPCHAR, TEXT], |call| ok(is_match(call, "i")?)),
     operator("!~*", &[TEXT, TEXT], |call| ok(!is_match(call, "i")?)),
@@ -29,19 +29,9 @@ pub(super) static FUNCTIONS: &[Function] = &[
     scalar("regexp_instr", &[TEXT, TEXT, INT4, INT4, INT4, TEXT, INT4], INT4, regexp_instr)
         .optional(5),
     scalar("regexp_substr", &[TEXT, TEXT, INT4, INT4, TEXT, INT4], TEXT, regexp_substr).optional(4),
-    scalar("regexp_match", &[TEXT, TEXT, TEXT], TEXT_ARRAY, |call| {
-        ok(groups_of_matches(call, local_flags(call, 2, "regexp_match")?)?.pop())
-    })
-    .optional(1),
-    set("regexp_matches", &[TEXT, TEXT, TEXT], &[TEXT_ARRAY], |call| {
-        column_of(groups_of_matches(call, flags(call, 2)?)?)
-    })
-    .optional(1),
-    scalar("regexp_replace", &[TEXT, TEXT, TEXT, TEXT], TEXT, |call| {
-        let flags = flags(call, 3)?;
-        replace(call, flags, Some(0), usize::from(!flags.contains('g')))
-    })
-    .optional(1),
+    scalar("regexp_match", &[TEXT, TEXT, TEXT], TEXT_ARRAY, regexp_match).optional(1),
+    set("regexp_matches", &[TEXT, TEXT, TEXT], &[TEXT_ARRAY], regexp_matches).optional(1),
+    scalar("regexp_replace", &[TEXT, TEXT, TEXT, TEXT], TEXT, regexp_replace).optional(1),
     scalar("regexp_replace", &[TEXT, TEXT, TEXT, INT4, INT4, TEXT], TEXT, |call| {
         replace(call, flags(call, 5)?, start(call, 3)?, option(call, 4, "n", 0)?.unwrap_or(1))
     })
@@ -56,7 +46,11 @@ pub(super) static FUNCTIONS: &[Function] = &[
     .optional(1),
 ];
 
-const fn operator(name: &'static str, params: &'static [Param], body: ScalarBody) -> Function {
+pub(super) const fn operator(
+    name: &'static str,
+    params: &'static [Param],
+    body: ScalarBody,
+) -> Function {
     scalar(name, params, BOOL, body).infallible_if(|args| {
         let pattern = args[1].as_literal().and_then(Datum::as_str);
         let regex = pattern.map(|pattern| Regex::cached(pattern, Options::default()));
@@ -65,9 +59,27 @@ const fn operator(name: &'static str, params: &'static [Param], body: ScalarBody
     })
 }
 
-/// The pattern of a call that begins `(text, pattern`.
+/// The pattern of a call that begins `(text, pattern`. In the overloads for `citext` it ignores
+/// case, unless the flags say otherwise.
 fn regex(call: &Call, flags: &str) -> Result<Rc<Regex>> {
-    Regex::cached(call.text(1)?, Options::parse(flags)?)
+    let options = match call.arg(0) {
+        Datum::Citext(_) => Options::parse(&format!("i{flags}"))?,
+        _ => Options::parse(flags)?,
+    };
+    Regex::cached(call.text(1)?, options)
+}
+
+pub(super) fn regexp_match(call: &Call) -> Result<Datum> {
+    ok(groups_of_matches(call, local_flags(call, 2, "regexp_match")?)?.pop())
+}
+
+pub(super) fn regexp_matches(call: &Call) -> Result<Rows> {
+    column_of(groups_of_matches(call, flags(call, 2)?)?)
+}
+
+pub(super) fn regexp_replace(call: &Call) -> Result<Datum> {
+    let flags = flags(call, 3)?;
+    replace(call, flags, Some(0), usize::from(!flags.contains('g')))
 }
 
 fn flags<'a>(call: &Call<'a>, index: usize) -> Result<&'a str> {
@@ -133,7 +145,7 @@ fn fixed_prefix(pattern: &str) -> String {
     prefix
 }
 
-fn is_match(call: &Call, flags: &str) -> Result<bool> {
+pub(super) fn is_match(call: &Call, flags: &str) -> Result<bool> {
     regex(call, flags)?.is_match(call.text(0)?)
 }
 
@@ -192,7 +204,7 @@ fn groups_of_matches(call: &Call, flags: &str) -> Result<Vec<Datum>> {
 }
 
 /// Replaces the nth match, or every match if `nth` is 0.
-fn replace(call: &Call, flags: &str, start: Option<usize>, nth: usize) -> Result<Datum> {
+pub(super) fn replace(call: &Call, flags: &str, start: Option<usize>, nth: usize) -> Result<Datum> {
     let (text, regex, replacement) = (call.text(0)?, regex(call, flags)?, call.text(2)?);
     let mut output = String::new();
     let mut copied = 0;
@@ -233,8 +245,12 @@ fn expand(
 }
 
 /// An empty match does not cut at either end of the text, or right after another match.
-fn split(call: &Call, function: &str) -> Result<Vec<Datum>> {
-    let (text, regex) = (call.text(0)?, regex(call, local_flags(call, 2, function)?)?);
+pub(super) fn split(call: &Call, function: &str) -> Result<Vec<Datum>> {
+    split_with(call, local_flags(call, 2, function)?)
+}
+
+pub(super) fn split_with(call: &Call, flags: &str) -> Result<Vec<Datum>> {
+    let (text, regex) = (call.text(0)?, regex(call, flags)?);
     let mut parts = Vec::new();
     let mut part_start = 0;
     for found in matches(call, &regex, text, Some(0)) {

@@ -8,6 +8,7 @@ use smol_str::{SmolStr, StrExt};
 use crate::expr::Expr;
 use crate::expr::cast::{cast, out_of_range};
 use crate::expr::prelude::*;
+use crate::types::Locale;
 
 /// A longer set of characters to trim is hashed.
 const SHORT_SET_BYTES: usize = 64;
@@ -23,10 +24,8 @@ pub(super) static FUNCTIONS: &[Function] = &[
     scalar("octet_length", &[TEXT], INT4, |call| count(call.text(0)?.len())).infallible(),
     scalar("octet_length", &[BPCHAR], INT4, |call| count(call.text(0)?.len())).infallible(),
     scalar("bit_length", &[TEXT], INT4, |call| count(call.text(0)?.len() * 8)),
-    scalar("lower", &[TEXT], TEXT, |call| ok(call.text(0)?.to_ascii_lowercase_smolstr()))
-        .infallible(),
-    scalar("upper", &[TEXT], TEXT, |call| ok(call.text(0)?.to_ascii_uppercase_smolstr()))
-        .infallible(),
+    scalar("lower", &[TEXT], TEXT, lower).infallible(),
+    scalar("upper", &[TEXT], TEXT, upper).infallible(),
     scalar("initcap", &[TEXT], TEXT, initcap).infallible(),
     scalar("btrim", &[TEXT, TEXT], TEXT, |call| ok(call.text(0)?.trim_matches(trimmed(call)?)))
         .optional(1)
@@ -118,11 +117,25 @@ fn length(call: &Call) -> Result<Datum> {
     count(call.text(0)?.chars().count())
 }
 
+fn lower(call: &Call) -> Result<Datum> {
+    match (Locale::current(), call.text(0)?) {
+        (locale, text) if locale.is_ascii_enough(text) => ok(text.to_ascii_lowercase_smolstr()),
+        (locale, text) => ok(&*locale.lower(text)),
+    }
+}
+
+fn upper(call: &Call) -> Result<Datum> {
+    match (Locale::current(), call.text(0)?) {
+        (locale, text) if locale.is_ascii_enough(text) => ok(text.to_ascii_uppercase_smolstr()),
+        (locale, text) => ok(locale.upper(text)),
+    }
+}
+
 fn initcap(call: &Call) -> Result<Datum> {
-    let mut is_in_word = false;
+    let (locale, mut is_in_word) = (Locale::current(), false);
     let recase = |letter: char| {
-        let was_in_word = std::mem::replace(&mut is_in_word, letter.is_ascii_alphanumeric());
-        if was_in_word { letter.to_ascii_lowercase() } else { letter.to_ascii_uppercase() }
+        let was_in_word = std::mem::replace(&mut is_in_word, locale.is_alphanumeric(letter));
+        if was_in_word { locale.lower_char(letter) } else { locale.upper_char(letter) }
     };
     ok(SmolStr::from_iter(call.text(0)?.chars().map(recase)))
 }
@@ -220,16 +233,20 @@ fn replace(call: &Call) -> Result<Datum> {
 }
 
 fn translate(call: &Call) -> Result<Datum> {
-    let (from, to) = (call.text(1)?, call.text(2)?);
-    let (pace, mut translated) = (call.pace(), String::new());
-    for letter in call.text(0)?.chars() {
+    ok(translated(call, call.text(0)?, call.text(1)?)?)
+}
+
+/// Replaces the characters of `from` by those of the call's third argument.
+pub(super) fn translated(call: &Call, text: &str, from: &str) -> Result<String> {
+    let (to, pace, mut translated) = (call.text(2)?, call.pace(), String::new());
+    for letter in text.chars() {
         pace.step(from.len())?;
         translated.extend(match from.chars().position(|candidate| candidate == letter) {
             Some(index) => to.chars().nth(index),
             None => Some(letter),
         });
     }
-    ok(translated)
+    Ok(translated)
 }
 
 fn repeat(call: &Call) -> Result<Datum> {

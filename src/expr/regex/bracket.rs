@@ -1,14 +1,20 @@
 //! Sets of characters: bracket expressions, and the escapes that may stand in them.
-//! Under the C locale, classes and case cover only ASCII.
+//! The locale says what the classes and the cases are.
 
-use super::invalid;
-use super::translate::Translator;
+use std::sync::LazyLock;
+
+use super::translate::{Translator, check_length};
+use super::{classes, invalid};
 use crate::error::{Error, Result};
+use crate::types::Locale;
 
-const CLASSES: &[&str] = &[
-    "alnum", "alpha", "ascii", "blank", "cntrl", "digit", "graph", "lower", "print", "punct",
-    "space", "upper", "word", "xdigit",
-];
+/// The characters that have another case, in order.
+static CASED: LazyLock<Vec<char>> = LazyLock::new(|| {
+    let locale = Locale::current();
+    // No script beyond the first two planes has case.
+    let last = if locale == Locale::C { 'z' } else { '\u{1FFFF}' };
+    ('A'..=last).filter(|c| locale.lower_char(*c) != locale.upper_char(*c)).collect()
+});
 
 pub(super) enum Member {
     Letter(char),
@@ -33,6 +39,7 @@ impl Translator<'_> {
                 }
                 _ => return Err(invalid("invalid character range")),
             };
+            check_length(&members)?;
         }
         Ok(match (is_negated, self.options.stops_at_newline) {
             (false, _) => format!("[{members}]"),
@@ -57,27 +64,27 @@ impl Translator<'_> {
     }
 
     fn class(&self, name: &str) -> Result<Member> {
-        let name = match name {
-            "lower" | "upper" if self.options.is_caseless => "alpha",
-            _ if CLASSES.contains(&name) => name,
-            _ => return Err(invalid("invalid character class")),
-        };
-        Ok(Member::Class(format!("[:{name}:]")))
+        let is_any_case = self.options.is_caseless && matches!(name, "lower" | "upper");
+        let members = classes::members(if is_any_case { "alpha" } else { name });
+        members.map(Member::Class).ok_or_else(|| invalid("invalid character class"))
     }
 
     /// Reads a member of a bracket expression whose backslash has been read.
     pub(super) fn escaped_member(&mut self) -> Result<Member> {
-        let class = |name| Ok(Member::Class(format!("[:{name}:]")));
+        let outside = |name| {
+            let members = classes::members(name).unwrap_or_default();
+            Ok(Member::Class(format!("[^{members}]")))
+        };
         if self.rest.starts_with(|digit: char| digit.is_digit(8)) {
             return self.character_code(8, 1, 3);
         }
         Ok(Member::Letter(match self.next_letter().ok_or_else(bad_escape)? {
-            'd' => return class("digit"),
-            'D' => return class("^digit"),
-            's' => return class("space"),
-            'S' => return class("^space"),
-            'w' => return class("word"),
-            'W' => return class("^word"),
+            'd' => return self.class("digit"),
+            'D' => return outside("digit"),
+            's' => return self.class("space"),
+            'S' => return outside("space"),
+            'w' => return self.class("word"),
+            'W' => return outside("word"),
             'u' => return self.character_code(16, 4, 4),
             'U' => return self.character_code(16, 8, 8),
             'x' => return self.character_code(16, 1, usize::MAX),
@@ -106,7 +113,9 @@ impl Translator<'_> {
     pub(super) fn lone(&self, member: Member) -> String {
         match member {
             Member::Class(class) => format!("[{class}]"),
-            Member::Letter(letter) if self.options.is_caseless && letter.is_ascii_alphabetic() => {
+            Member::Letter(letter)
+                if self.options.is_caseless && CASED.binary_search(&letter).is_ok() =>
+            {
                 format!("[{}]", self.range(letter, letter))
             }
             Member::Letter(letter) => spell(letter),
@@ -116,9 +125,10 @@ impl Translator<'_> {
     fn range(&self, first: char, last: char) -> String {
         let mut range = format!("{}-{}", spell(first), spell(last));
         if self.options.is_caseless {
-            for letter in (first..=last.min('z')).filter(char::is_ascii_alphabetic) {
-                range.extend([letter.to_ascii_lowercase(), letter.to_ascii_uppercase()]);
-            }
+            let (locale, from) = (Locale::current(), CASED.partition_point(|c| *c < first));
+            let within = CASED[from..].iter().take_while(|c| **c <= last);
+            let cases = within.flat_map(|c| [locale.lower_char(*c), locale.upper_char(*c)]);
+            range.extend(cases.filter(|c| !(first..=last).contains(c)));
         }
         range
     }

@@ -8,6 +8,7 @@
 //! Back references and lookaround need a backtracking engine, which keeps its own choice.
 
 mod bracket;
+mod classes;
 mod options;
 mod translate;
 
@@ -23,7 +24,10 @@ pub use options::Options;
 use translate::{Dialect, Preference, translate};
 
 use crate::error::{Error, Result, sql_error};
-use crate::limits::{MAX_COMPILED_REGEX_BYTES, MAX_PATTERN_BYTES};
+use crate::limits::{
+    MAX_COMPILED_REGEX_BYTES, MAX_COMPILED_UNICODE_REGEX_BYTES, MAX_PATTERN_BYTES,
+};
+use crate::types::Locale;
 
 const CACHED_PATTERNS: usize = 32;
 const SMALL_REGEX_BYTES: usize = 2 << 20;
@@ -90,9 +94,12 @@ impl Regex {
             let regex = fancy_regex::Regex::new(&source);
             return regex.map(Self::Backtracking).map_err(|error| invalid(&error.to_string()));
         }
+        let limit = match Locale::current() {
+            Locale::C => MAX_COMPILED_REGEX_BYTES,
+            Locale::Unicode => MAX_COMPILED_UNICODE_REGEX_BYTES,
+        };
         let build = |kind| {
-            let config =
-                meta::Config::new().match_kind(kind).nfa_size_limit(Some(MAX_COMPILED_REGEX_BYTES));
+            let config = meta::Config::new().match_kind(kind).nfa_size_limit(Some(limit));
             let regex = meta::Builder::new().configure(config).build(&translation.source);
             regex.map_err(|_| too_complex())
         };

@@ -1,18 +1,19 @@
 //! From the syntax of PostgreSQL's "advanced" regular expressions to that of the engines.
 
 use super::bracket::Member;
-use super::{Options, invalid, too_complex};
+use super::{Options, classes, invalid, too_complex};
 use crate::error::{Error, Result};
-use crate::limits::{MAX_REGEX_DEPTH, MAX_REGEX_REPETITIONS};
+use crate::limits::{MAX_COMPILED_REGEX_BYTES, MAX_REGEX_DEPTH, MAX_REGEX_REPETITIONS};
+use crate::types::Locale;
 
 /// Each constraint, for the automaton and for the backtracking engine, which lacks ASCII's `\b`.
 const CONSTRAINTS: &[(&[&str], &str, &str)] = &[
     (&[r"\A"], r"\A", r"\A"),
     (&[r"\Z"], r"\z", r"\z"),
-    (&[r"\m", "[[:<:]]"], r"(?-u:\b{start})", "(?<![[:word:]])(?=[[:word:]])"),
-    (&[r"\M", "[[:>:]]"], r"(?-u:\b{end})", "(?<=[[:word:]])(?![[:word:]])"),
-    (&[r"\y"], r"(?-u:\b)", "(?:(?<![[:word:]])(?=[[:word:]])|(?<=[[:word:]])(?![[:word:]]))"),
-    (&[r"\Y"], r"(?-u:\B)", "(?:(?<=[[:word:]])(?=[[:word:]])|(?<![[:word:]])(?![[:word:]]))"),
+    (&[r"\m", "[[:<:]]"], r"\b{start}", "(?<![[:word:]])(?=[[:word:]])"),
+    (&[r"\M", "[[:>:]]"], r"\b{end}", "(?<=[[:word:]])(?![[:word:]])"),
+    (&[r"\y"], r"\b", "(?:(?<![[:word:]])(?=[[:word:]])|(?<=[[:word:]])(?![[:word:]]))"),
+    (&[r"\Y"], r"\B", "(?:(?<=[[:word:]])(?=[[:word:]])|(?<![[:word:]])(?![[:word:]]))"),
 ];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -109,6 +110,7 @@ impl<'a> Translator<'a> {
                 whole.source += &piece.source;
                 whole.preference = whole.preference.or(piece.preference);
             }
+            check_length(&whole.source)?;
         }
     }
 
@@ -116,12 +118,12 @@ impl<'a> Translator<'a> {
     fn constraint(&mut self) -> Result<Option<String>> {
         for (spellings, automaton, backtracking) in CONSTRAINTS {
             if spellings.iter().any(|spelling| self.take(spelling)) {
-                let is_automaton = self.dialect == Dialect::Automaton;
-                return Ok(Some(String::from(if is_automaton {
-                    *automaton
-                } else {
-                    *backtracking
-                })));
+                let word = classes::members("word").unwrap_or_default();
+                return Ok(Some(match (self.dialect, Locale::current()) {
+                    (Dialect::Automaton, Locale::C) => format!("(?-u:{automaton})"),
+                    (Dialect::Automaton, Locale::Unicode) => format!("(?:{automaton})"),
+                    (Dialect::Backtracking, _) => backtracking.replace("[:word:]", &word),
+                }));
             }
         }
         if let Some(anchor) = self.take_one_of(&["^", "$"]) {
@@ -280,6 +282,11 @@ impl<'a> Translator<'a> {
         self.rest = rest;
         digits
     }
+}
+
+/// A caseless range of Unicode may grow a thousandfold in translation.
+pub(super) fn check_length(source: &str) -> Result<()> {
+    if source.len() > MAX_COMPILED_REGEX_BYTES { Err(too_complex()) } else { Ok(()) }
 }
 
 fn unbalanced() -> Error {

@@ -80,7 +80,7 @@ impl Values {
                 max_lag: None,
             },
         };
-        let texts = SETTINGS.iter().map(|setting| setting.default.into()).collect();
+        let texts = SETTINGS.iter().map(|setting| setting.boot_value().into()).collect();
         let mut values = Self { effects, texts, custom: BTreeMap::new() };
         for setting in SETTINGS.iter().filter(|setting| setting.assign.is_some()) {
             values.assign(setting.name, setting.default)?;
@@ -212,9 +212,9 @@ pub fn join_values(name: &str, values: &[String]) -> Result<Option<String>> {
 
 /// Lists the built-in settings in order of name.
 pub fn listed() -> Vec<ListedSetting> {
-    let list = |&Setting { name, default, description, assign, .. }: &Setting| ListedSetting {
+    let list = |setting @ &Setting { name, description, assign, .. }: &Setting| ListedSetting {
         name,
-        default,
+        default: setting.boot_value(),
         description,
         is_fixed: assign.is_none(),
     };

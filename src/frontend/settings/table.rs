@@ -33,6 +33,14 @@ pub enum Arity {
 }
 
 impl Setting {
+    /// The value in a new session. Those of the locale belong to the data folder.
+    pub fn boot_value(&self) -> &'static str {
+        match self.name {
+            "lc_collate" | "lc_ctype" => crate::types::Locale::current().name(),
+            _ => self.default,
+        }
+    }
+
     const fn about(self, description: &'static str) -> Self {
         Self { description, ..self }
     }

@@ -58,7 +58,7 @@ impl ChunkedCopy {
             && key.all(|(local, column)| match LocalType::beneath(local, &column.base) {
                 LocalType::BuiltIn(..) => true,
                 LocalType::Enum { .. } => column.type_oid == column.base.oid,
-                LocalType::Unknown => false,
+                LocalType::Citext { .. } | LocalType::Unknown => false,
             })
     }
 

@@ -59,6 +59,11 @@ fn dependencies(sources: &Sources) -> Result<Vec<Row>> {
         edges.add(member, (PG_EXTENSION, OWN_EXTENSION_ID), MEMBER);
     }
     sources.catalog.extensions().for_each(|installed| edges.add_extension(installed));
+    if let Some((ty, of)) =
+        sources.catalog.citext().zip(sources.catalog.extension(Extension::Citext))
+    {
+        edges.add((PG_TYPE, ty.id().0), (PG_EXTENSION, of.id.0), MEMBER);
+    }
     for relation in sources.user_relations() {
         edges.add_needs(sources.catalog, (PG_CLASS, relation.id.0), relation.extensions());
     }

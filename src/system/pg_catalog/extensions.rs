@@ -44,7 +44,11 @@ pub(super) const TABLES: &[SystemTable] = &[
          opcfamily oid, opcintype oid, opcdefault bool, opckeytype oid = 0",
         |sources| {
             let rows = classes(sources.catalog).map(|(class, mut row)| {
-                row.extend(row![oid(class.oid), oid(input_oid(class)), class.is_default]);
+                row.extend(row![
+                    oid(class.oid),
+                    oid(input_oid(sources.catalog, class)),
+                    class.is_default
+                ]);
                 row
             });
             Ok(rows.collect())
@@ -111,12 +115,13 @@ fn classes(catalog: &Catalog) -> impl Iterator<Item = (&'static OperatorClass, V
     })
 }
 
-fn input_oid(class: &OperatorClass) -> u32 {
+fn input_oid(catalog: &Catalog, class: &OperatorClass) -> u32 {
     match class.input {
         "anyarray" => Param::AnyArray.oid(),
         "anyenum" => Param::AnyEnum.oid(),
         "anyrange" => Param::AnyRange.oid(),
         "anymultirange" => Param::AnyMultirange.oid(),
+        "citext" => catalog.citext().map_or(0, |entry| entry.id().0),
         name => DataType::ALL.iter().find(|ty| ty.name() == name).map_or(0, |ty| ty.oid()),
     }
 }

@@ -71,13 +71,14 @@ pub fn all() -> &'static [Procedure] {
         let types = lone_types().map(|ty| (converter_stem(ty), Param::Exact(ty)));
         let converters = types
             .chain(SHARED_FAMILIES.map(|(name, ty)| (format!("{name}_"), ty)))
+            .chain([("citext".into(), text)])
             .flat_map(|(stem, ty)| {
                 let signatures =
                     DIRECTIONS.into_iter().zip([(text, ty), (ty, text), (bytes, ty), (ty, bytes)]);
                 signatures
                     .map(move |(way, (from, to))| (format!("{stem}{way}"), vec![from], to, None))
             });
-        let functions = all_functions().filter(|function| !function.is_operator());
+        let functions = listed_functions().filter(|function| !function.is_operator());
         let functions =
             functions.map(|it| (it.name.into(), it.params.to_vec(), it.returns, Some(it)));
         let numbered = (FIRST_PROCEDURE_ID..).zip(converters.chain(functions));
@@ -91,6 +92,11 @@ pub fn all() -> &'static [Procedure] {
         numbered.map(procedure).collect()
     });
     &ALL
+}
+
+/// The overloads for `citext` are left out, because its OID is not the same in every catalog.
+fn listed_functions() -> impl Iterator<Item = FunctionRef> {
+    all_functions().filter(|function| !function.params.contains(&Param::Citext))
 }
 
 pub fn find(oid: u32) -> Option<&'static Procedure> {
@@ -182,7 +188,7 @@ fn aggregates(_: &Sources) -> Result<Vec<Row>> {
 }
 
 pub fn all_operators() -> impl Iterator<Item = (u32, FunctionRef)> {
-    (FIRST_OPERATOR_ID..).zip(all_functions().filter(|function| function.is_operator()))
+    (FIRST_OPERATOR_ID..).zip(listed_functions().filter(|function| function.is_operator()))
 }
 
 fn operators(_: &Sources) -> Result<Vec<Row>> {

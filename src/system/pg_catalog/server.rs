@@ -6,7 +6,7 @@ use crate::config;
 use crate::error::Result;
 use crate::system::Sources;
 use crate::system::table::{SystemTable, oid, row, table};
-use crate::types::Row;
+use crate::types::{Locale, Row};
 
 pub(super) const TABLES: &[SystemTable] = &[
     table(
@@ -14,10 +14,13 @@ pub(super) const TABLES: &[SystemTable] = &[
         "pg_database",
         "oid oid, datname name, datdba oid = 10, encoding int4 = 6, datlocprovider char = c,
          datistemplate bool = f, datallowconn bool = t, datconnlimit int4 = -1,
-         datfrozenxid oid = 0, datminmxid oid = 0, dattablespace oid = 1663, datcollate text = C,
-         datctype text = C, daticulocale text = NULL, datcollversion text = NULL,
+         datfrozenxid oid = 0, datminmxid oid = 0, dattablespace oid = 1663, datcollate text,
+         datctype text, daticulocale text = NULL, datcollversion text = NULL,
          datacl text[]",
-        |sources| Ok(vec![row![oid(DATABASE_ID), config::DATABASE, database_acl(sources.catalog)]]),
+        |sources| {
+            let (locale, grants) = (Locale::current().name(), database_acl(sources.catalog));
+            Ok(vec![row![oid(DATABASE_ID), config::DATABASE, locale, locale, grants]])
+        },
     ),
     table(
         1213,

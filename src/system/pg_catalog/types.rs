@@ -193,6 +193,7 @@ pub fn collation(ty: DataType) -> u32 {
     match ty.element().unwrap_or(ty).base() {
         inner @ DataType::Array(_) => collation(inner),
         DataType::Name => C_COLLATION,
+        inner if inner.is_citext() => DEFAULT_COLLATION,
         DataType::Text | DataType::Varchar | DataType::Bpchar => DEFAULT_COLLATION,
         _ => 0,
     }
@@ -211,11 +212,12 @@ pub(super) fn lone_types() -> impl Iterator<Item = DataType> {
     DataType::ALL.iter().copied().filter(|ty| ty.category() != Category::Range)
 }
 
-/// Numbers the [`lone_types`], and then the [`SHARED_FAMILIES`].
+/// Numbers the [`lone_types`], then the [`SHARED_FAMILIES`], and then `citext`.
 pub(super) fn family(ty: DataType) -> usize {
     let shared = match ty {
         DataType::Range(_) => 2,
         DataType::Multirange(_) => 3,
+        _ if ty.is_citext() => SHARED_FAMILIES.len(),
         _ => usize::from(ty.is_enum()),
     };
     lone_types().position(|known| known == ty).unwrap_or_else(|| lone_types().count() + shared)

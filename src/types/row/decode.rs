@@ -6,12 +6,14 @@ use num_bigint::BigInt;
 use smol_str::SmolStr;
 
 use super::{
-    ARRAY, BIG_NUMERIC, BPCHAR, BYTEA, DATE, DECIMAL, EMPTY, ENUM, FALSE, FLOAT4, FLOAT8, INET,
-    INFINITY, INT2, INT4, INT8, INTERVAL, JSON, JSON_ARRAY, JSON_OBJECT, JSONB, MAC, MULTIRANGE,
-    NAN, NEG_INFINITY, NULL, OID, RANGE, RECORD, REG, SHAPE, SIZED, TEXT, TIME, TIMESTAMP,
-    TIMESTAMPTZ, TIMETZ, TRUE, UUID, VARINT, VECTOR, WORD, nulls,
+    ARRAY, BIG_NUMERIC, BPCHAR, BYTEA, CITEXT, DATE, DECIMAL, EMPTY, ENUM, FALSE, FLOAT4, FLOAT8,
+    INET, INFINITY, INT2, INT4, INT8, INTERVAL, JSON, JSON_ARRAY, JSON_OBJECT, JSONB, MAC,
+    MULTIRANGE, NAN, NEG_INFINITY, NULL, OID, RANGE, RECORD, REG, SHAPE, SIZED, TEXT, TIME,
+    TIMESTAMP, TIMESTAMPTZ, TIMETZ, TRUE, UUID, VARINT, VECTOR, WORD, nulls,
 };
 use crate::error::{Error, Result, sql_error};
+use crate::limits::MAX_ARRAY_DIMENSIONS;
+use crate::types::array::{Dimension, stride};
 use crate::types::{
     Array, Cut, Date, Datum, EnumValue, Inet, Interval, Jsonb, Mac, Numeric, RangeKind, RangeValue,
     RecordValue, Reg, Row, Span, Spans, Time, Timestamp, Timetz,
@@ -215,6 +217,7 @@ pub(super) fn take_into(input: &mut &[u8], slot: &mut Datum) -> Result<()> {
 fn sized_value(tag: u8, mut payload: &[u8]) -> Result<Datum> {
     let input = &mut payload;
     Ok(match tag {
+        CITEXT => Datum::Citext(text(input)?.into()),
         BYTEA => Datum::Bytea((*input).into()),
         BIG_NUMERIC => {
             let scale: u16 = take_signed(input)?;
@@ -237,11 +240,7 @@ fn sized_value(tag: u8, mut payload: &[u8]) -> Result<Datum> {
             let Datum::Numeric(position) = take_value(input)? else { return Err(damaged()) };
             Datum::Enum(Arc::new(EnumValue { position, label: text(input)?.into() }))
         }
-        ARRAY | VECTOR => Datum::Array(Arc::new(Array {
-            lower_bound: take_signed(input)?,
-            items: decode(input)?,
-            is_vector: tag == VECTOR,
-        })),
+        ARRAY | VECTOR => take_array(input, tag == VECTOR)?.into(),
         RECORD => {
             let fields = decode(input)?;
             let names = (!input.is_empty())
@@ -250,6 +249,19 @@ fn sized_value(tag: u8, mut payload: &[u8]) -> Result<Datum> {
         }
         _ => return Err(damaged()),
     })
+}
+
+/// The inner dimensions come last, so an array of one dimension ends with its items.
+fn take_array(input: &mut &[u8], is_vector: bool) -> Result<Array> {
+    let (lower_bound, items, mut inner) = (take_signed(input)?, decode(input)?, Vec::new());
+    while !input.is_empty() {
+        inner.push(Dimension { lower: take_signed(input)?, length: take_varint(input)? as usize });
+        let fits = !items.is_empty() && items.len().is_multiple_of(stride(&inner));
+        if !fits || inner.len() == MAX_ARRAY_DIMENSIONS {
+            return Err(damaged());
+        }
+    }
+    Ok(Array { items, lower_bound, inner: inner.into(), is_vector })
 }
 
 fn take_range(input: &mut &[u8], is_multi: bool) -> Result<RangeValue> {

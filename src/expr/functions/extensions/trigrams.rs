@@ -7,6 +7,7 @@
 use hashbrown::HashSet;
 
 use crate::expr::prelude::*;
+use crate::types::Locale;
 
 const THRESHOLD: &str = "pg_trgm.similarity_threshold";
 const WORD_THRESHOLD: &str = "pg_trgm.word_similarity_threshold";
@@ -55,10 +56,11 @@ fn trigrams(call: &Call, argument: usize) -> Result<Vec<Trigram>> {
     // A set of the trigrams may be made beside the list, and takes up to twice as much.
     call.check_size(3 * size_of::<Trigram>() * text.len())?;
     let mut trigrams = Vec::with_capacity(text.len() + 1);
-    let words = text.split(|it: char| !it.is_ascii_alphanumeric()).filter(|it| !it.is_empty());
+    let locale = Locale::current();
+    let words = text.split(|it| !locale.is_alphanumeric(it)).filter(|it| !it.is_empty());
     for word in words {
         let mut window = [' '; 3];
-        for letter in word.chars().map(|it| it.to_ascii_lowercase()).chain([' ']) {
+        for letter in word.chars().map(|it| locale.lower_char(it)).chain([' ']) {
             window = [window[1], window[2], letter];
             trigrams.push(window);
         }

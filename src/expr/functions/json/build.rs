@@ -4,7 +4,7 @@ use super::{document, scalars};
 use crate::expr::aggregate::AggregateBody::Collect;
 use crate::expr::aggregate::aggregate;
 use crate::expr::prelude::*;
-use crate::types::{Jsonb, Numeric, TimeZone};
+use crate::types::{Jsonb, Numeric, Subarray, TimeZone};
 
 pub static FUNCTIONS: &[Function] = &[
     scalar("to_jsonb", &[ANY_ELEMENT], JSONB, |call| document(convert(call.arg(0), call.zone())?))
@@ -51,7 +51,7 @@ fn convert(value: &Datum, zone: &TimeZone) -> Result<Jsonb> {
         Datum::Bool(value) => Jsonb::Bool(*value),
         Datum::Json(text) => Jsonb::parse(text)?,
         Datum::Jsonb(value) => Jsonb::clone(value),
-        Datum::Array(value) => array(value.items.iter(), zone)?,
+        Datum::Array(value) => nested(value.whole(), zone)?,
         Datum::Record(record) => {
             let members =
                 scalars::fields(record).map(|(name, value)| Ok((name, convert(value, zone)?)));
@@ -67,6 +67,15 @@ fn convert(value: &Datum, zone: &TimeZone) -> Result<Jsonb> {
 
 fn array<'a>(items: impl Iterator<Item = &'a Datum>, zone: &TimeZone) -> Result<Jsonb> {
     items.map(|item| convert(item, zone)).collect::<Result<_>>().map(Jsonb::Array)
+}
+
+fn nested(value: Subarray, zone: &TimeZone) -> Result<Jsonb> {
+    match value.parts() {
+        Some(parts) => {
+            parts.map(|part| nested(part, zone)).collect::<Result<_>>().map(Jsonb::Array)
+        }
+        None => array(value.items.iter(), zone),
+    }
 }
 
 fn object(pairs: scalars::Pairs, zone: &TimeZone) -> Result<Datum> {

@@ -6,8 +6,8 @@ use super::scalars::{self, Pairs};
 use crate::expr::aggregate::AggregateBody::Collect;
 use crate::expr::aggregate::{Inputs, aggregate};
 use crate::expr::prelude::*;
-use crate::types::TimeZone;
 use crate::types::json::Quoted;
+use crate::types::{Subarray, TimeZone};
 
 pub static FUNCTIONS: &[Function] = &[
     scalar("to_json", &[ANY_ELEMENT], JSON, to_json).zoned(),
@@ -102,7 +102,7 @@ impl<'a> Writer<'a> {
             Datum::Bool(value) => self.push(value),
             Datum::Json(text) => self.push(text),
             Datum::Jsonb(value) => self.push(value),
-            Datum::Array(array) => self.array(array.items.iter(), separator),
+            Datum::Array(array) => self.nested(array.whole(), separator),
             Datum::Record(record) => {
                 self.push("{");
                 for (index, (name, value)) in scalars::fields(record).enumerate() {
@@ -122,6 +122,16 @@ impl<'a> Writer<'a> {
         for (index, item) in items.enumerate() {
             self.push(if index == 0 { "" } else { separator });
             self.value(item, ",");
+        }
+        self.push("]");
+    }
+
+    fn nested(&mut self, array: Subarray, separator: &str) {
+        let Some(parts) = array.parts() else { return self.array(array.items.iter(), separator) };
+        self.push("[");
+        for (index, part) in parts.enumerate() {
+            self.push(if index == 0 { "" } else { separator });
+            self.nested(part, ",");
         }
         self.push("]");
     }

@@ -5,6 +5,7 @@ use std::slice;
 use smol_str::SmolStr;
 
 use super::{document, parse_index, position};
+use crate::expr::functions::array::wrong_subscript_count;
 use crate::expr::prelude::*;
 use crate::types::Jsonb;
 
@@ -12,7 +13,7 @@ pub static FUNCTIONS: &[Function] = &[
     scalar("||", &[JSONB, JSONB], JSONB, concatenate),
     scalar("jsonb_concat", &[JSONB, JSONB], JSONB, concatenate),
     scalar("-", &[JSONB, TEXT], JSONB, |call| delete_keys(call, slice::from_ref(call.arg(1)))),
-    scalar("-", &[JSONB, TEXT_ARRAY], JSONB, |call| delete_keys(call, &call.array(1)?.items)),
+    scalar("-", &[JSONB, TEXT_ARRAY], JSONB, |call| delete_keys(call, keys(call)?)),
     scalar("-", &[JSONB, INT4], JSONB, delete_element),
     scalar("#-", &[JSONB, TEXT_ARRAY], JSONB, |call| Edit::Delete.apply(call)),
     scalar("jsonb_set", &[JSONB, TEXT_ARRAY, JSONB, BOOL], JSONB, |call| {
@@ -28,6 +29,12 @@ pub static FUNCTIONS: &[Function] = &[
     })
     .named(&[("insert_after", "false")]),
 ];
+
+/// The keys or the path in the second argument.
+fn keys<'a>(call: &Call<'a>) -> Result<&'a [Datum]> {
+    let array = call.array(1)?;
+    if array.is_multidimensional() { Err(wrong_subscript_count()) } else { Ok(&array.items) }
+}
 
 /// Two objects merge. Anything else is joined as an array.
 fn concatenate(call: &Call) -> Result<Datum> {
@@ -99,7 +106,7 @@ enum Edit<'a> {
 impl<'a> Edit<'a> {
     /// The document and the path are the first two arguments.
     fn apply(self, call: &Call) -> Result<Datum> {
-        let mut root = call.jsonb(0)?.clone();
+        let (mut root, path) = (call.jsonb(0)?.clone(), keys(call)?);
         let is_empty = match (&root, self) {
             (Jsonb::Array(items), _) => items.is_empty(),
             (Jsonb::Object(members), _) => members.is_empty(),
@@ -108,7 +115,7 @@ impl<'a> Edit<'a> {
         };
         // With nothing to do, a bad path goes unremarked.
         if !is_empty || self.addition().is_some() {
-            self.follow(&mut root, &call.array(1)?.items)?;
+            self.follow(&mut root, path)?;
         }
         document(root)
     }

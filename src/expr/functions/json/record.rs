@@ -8,7 +8,7 @@ use super::expand::{elements_of, members_for, rows};
 use super::node::{Kind, Node};
 use crate::expr::prelude::*;
 use crate::expr::{Body, Env, Expr, SetCall, cast};
-use crate::types::Typmod;
+use crate::types::{Array, Typmod};
 
 const ARGUMENTS_PER_COLUMN: usize = 3;
 
@@ -62,13 +62,28 @@ fn records(function: &str, objects: Vec<Node>, call: &Call) -> Result<Rows> {
     })
 }
 
+/// If the first element is an array, all must be, and they make a further dimension.
+fn array(node: Node, element: DataType, env: &dyn Env) -> Result<Array> {
+    let nodes = node.elements();
+    if nodes.first().is_none_or(|first| first.kind() != Kind::Array) {
+        let items = nodes.into_iter().map(|item| convert(item, element, env));
+        return items.collect::<Result<_>>().map(Array::list);
+    }
+    let part = |node: Node| match node.kind() {
+        Kind::Array => array(node, element, env),
+        _ => bail!(InvalidTextRepresentation, "expected JSON array"),
+    };
+    let parts = nodes.into_iter().map(part).collect::<Result<Vec<_>>>()?;
+    Array::stack(&parts.iter().collect::<Vec<_>>())?.ok_or_else(|| {
+        sql_error!(InvalidTextRepresentation, "malformed JSON array")
+            .with_detail("Multidimensional arrays must have sub-arrays with matching dimensions.")
+    })
+}
+
 fn convert(node: Node, ty: DataType, env: &dyn Env) -> Result<Datum> {
     match (node.kind(), ty) {
         (Kind::Null, _) => Ok(Datum::Null),
-        (Kind::Array, DataType::Array(element)) => {
-            let items = node.elements().into_iter().map(|item| convert(item, *element, env));
-            Ok(Datum::array(items.collect::<Result<_>>()?))
-        }
+        (Kind::Array, DataType::Array(element)) => ok(array(node, *element, env)?),
         (_, DataType::Json | DataType::Jsonb) => {
             let text = node.to_document()?.to_text(env.time_zone());
             Datum::parse(&text, ty, env.time_zone())

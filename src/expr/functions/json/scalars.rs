@@ -2,6 +2,7 @@
 
 use smol_str::{SmolStr, format_smolstr};
 
+use crate::expr::functions::array::wrong_subscript_count;
 use crate::expr::prelude::*;
 use crate::types::{RecordValue, TimeZone};
 
@@ -54,10 +55,17 @@ pub fn argument_pairs<'a>(call: &Call<'a>) -> Result<Pairs<'a>> {
     Ok(pairs.iter().map(|&[key, value]| (key, value)).collect())
 }
 
-/// Makes pairs from one array that alternates between keys and values, or from an array of keys and
-/// an array of values.
+/// Makes pairs from one array that alternates between keys and values or has two columns, or from
+/// an array of keys and an array of values.
 pub fn array_pairs<'a>(call: &Call<'a>) -> Result<Pairs<'a>> {
-    let first = &call.array(0)?.items;
+    let (first, dimensions) = (&call.array(0)?.items, call.array(0)?.dimensions());
+    match (&dimensions[..], call.optional(1, Call::array)?) {
+        ([] | [_], None) => {}
+        ([_, row], None) if row.length == 2 => {}
+        ([_, _], None) => bail!(ArraySubscriptError, "array must have two columns"),
+        ([] | [_], Some(values)) if !values.is_multidimensional() => {}
+        _ => return Err(wrong_subscript_count()),
+    }
     let pairs: Pairs = match (call.arg(1), first.as_chunks()) {
         (Datum::Array(values), _) if values.items.len() == first.len() => {
             first.iter().zip(&values.items).collect()

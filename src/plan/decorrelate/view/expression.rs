@@ -201,8 +201,11 @@ fn grouped(input: Plan, calls: Vec<AggregateCall>) -> Plan {
 
 /// The scalar subquery that gives the same as `ARRAY(plan)`.
 fn collected(plan: Plan, ty: DataType) -> Result<Plan> {
-    let call = aggregate_call("array_agg", vec![plan.column_exprs().swap_remove(0)])?;
-    let calls = vec![AggregateCall { ty, ..call }];
+    let value = plan.column_exprs().swap_remove(0);
+    // A value of a domain over an array is one item here, though `array_agg` would stack it.
+    let kind = if value.ty.is_array() { value.ty } else { DataType::Int8 };
+    let call = aggregate_call("array_agg", vec![Expr::null(kind)])?;
+    let calls = vec![AggregateCall { ty, args: vec![value], ..call }];
     let values = vec![Expr::column(0, ty), Expr::literal(Datum::array(Vec::new()), ty)];
     let array = Expr { kind: ExprKind::Coalesce(values), ty };
     Ok(Plan::Aggregate { input: Box::new(plan), keys: Vec::new(), calls }.project(vec![array]))
