@@ -239,7 +239,8 @@ def scratch_folder() -> Iterator[Path]:
 @contextmanager
 def new_freshet(binary: Path, folder: Path, *flags: str) -> Iterator[Freshet]:
     command = [str(binary), "serve", "--listen", "127.0.0.1:0", "--data-dir", str(folder), *flags]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+    quiet = {"FRESHET_LOG": "warn"} | os.environ
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=quiet) as server:
         try:
             port = re.search(r"-p (\d+)", server.stdout.readline() if server.stdout else "")
             if not port:

@@ -2,12 +2,12 @@
 # Usage: with-freshet.sh BINARY COMMAND...
 # Runs the command with a private, empty Freshet on loopback, whose address is in FRESHET_URL and FRESHET_PORT.
 # If FRESHET_HTTP is set, the address of its page is in FRESHET_PAGE. Its process is FRESHET_PID, and its data folder
-# is FRESHET_FOLDER.
+# is FRESHET_FOLDER. It logs only warnings and errors, unless FRESHET_LOG is set.
 source "$(dirname "$0")/common.sh"
 
 folder=$(mktemp -d)
 mkfifo "$folder/greeting"
-"$1" serve --data-dir "$folder/data" --listen 127.0.0.1:0 >"$folder/greeting" &
+FRESHET_LOG=${FRESHET_LOG:-warn} "$1" serve --data-dir "$folder/data" --listen 127.0.0.1:0 >"$folder/greeting" &
 server=$!
 shift
 

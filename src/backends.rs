@@ -40,6 +40,8 @@ pub struct Activity {
     pub state: &'static str,
     /// The text of the latest statement, which may have ended. It may contain a password.
     pub query: String,
+    /// The id under which `pg_stat_statements` counts that statement.
+    pub query_id: Option<i64>,
     pub connected_at: Timestamp,
     pub transaction_started_at: Option<Timestamp>,
     pub query_started_at: Option<Timestamp>,
@@ -57,6 +59,7 @@ impl Activity {
             application: String::new(),
             state: "idle",
             query: String::new(),
+            query_id: None,
             connected_at: now,
             transaction_started_at: None,
             query_started_at: None,

@@ -91,6 +91,17 @@ pub const MAX_PARTITIONS: usize = 10_000;
 pub const MAX_PARTITION_DEPTH: usize = 16;
 pub const MAX_PARTITION_KEYS: usize = 32;
 
+// Diagnosis
+
+/// The entries of `pg_stat_statements`. The least used make room for new ones.
+pub const MAX_COUNTED_STATEMENTS: usize = 5_000;
+/// Of a statement's text in `pg_stat_statements`.
+pub const MAX_COUNTED_TEXT_BYTES: usize = 4 << 10;
+/// Of a statement's text in the log.
+pub const MAX_LOGGED_TEXT_BYTES: usize = 16 << 10;
+/// Of a plan in JSON, XML or YAML, whose indentation grows with the square of its depth.
+pub const MAX_EXPLAINED_DEPTH: usize = 500;
+
 // Retention
 
 /// Of the text of a table's `retention`.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import base64
+import os
 import random
 import re
 import subprocess
@@ -253,7 +254,8 @@ def main() -> int:
 
     with tempfile.TemporaryDirectory(prefix="freshet-memory-") as folder:
         flags = ["--listen", "127.0.0.1:0", "--data-dir", f"{folder}/data", "--memory", f"{budget_mb}MB"]
-        with subprocess.Popen([options.binary, "serve", *flags], stdout=subprocess.PIPE, text=True) as server:
+        command, quiet = [options.binary, "serve", *flags], {"FRESHET_LOG": "warn"} | os.environ
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=quiet) as server:
             try:
                 port = re.search(r"-p (\d+)", server.stdout.readline() if server.stdout else "")
                 if not port:

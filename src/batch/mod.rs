@@ -21,6 +21,7 @@ mod memory;
 mod open;
 mod ordered;
 mod partitions;
+mod profile;
 mod recursive;
 mod scan;
 mod scope;
@@ -44,6 +45,7 @@ use std::sync::Arc;
 use self_cell::self_cell;
 
 pub use memory::{Reservation, buffered, out_of_memory};
+pub use profile::{NodeFigures, Profile};
 pub use source::{Batches, Conflict, OrderedRows, Source};
 
 use crate::error::Result;

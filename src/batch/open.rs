@@ -12,6 +12,13 @@ use crate::types::{Datum, Row};
 impl<'q> Scope<'q> {
     /// Starts `plan`. Call it only when a row is wanted: it may read all of its input.
     pub fn open(&self, plan: &'q Plan) -> Result<Rows<'q>> {
+        match self.statement.source.profile() {
+            None => self.open_operator(plan),
+            Some(profile) => profile.measure(plan, |_| 1, || self.open_operator(plan)),
+        }
+    }
+
+    fn open_operator(&self, plan: &'q Plan) -> Result<Rows<'q>> {
         if let Some(rows) = column_scan::open(self, plan) {
             return Ok(rows);
         }

@@ -1,6 +1,6 @@
 //! The interface between the executor and the layer that holds the rows.
 
-use super::Rows;
+use super::{Profile, Rows};
 use crate::error::Result;
 use crate::expr::Env;
 use crate::format::BatchRows;
@@ -97,6 +97,11 @@ pub trait Source {
 
     /// Locks a row for FOR UPDATE. Returns false if the row is to be left out, under SKIP LOCKED.
     fn lock(&self, table: RelationId, locator: &[u8], wait: LockWait) -> Result<bool>;
+
+    /// Returns where the nodes count their work, if the query runs under EXPLAIN ANALYZE.
+    fn profile(&self) -> Option<&Profile> {
+        None
+    }
 
     /// Returns the pool from which operators reserve their memory.
     fn memory(&self) -> &Pool;

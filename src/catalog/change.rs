@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::extension::{ExtensionId, InstalledExtension};
 use super::{
     Access, Catalog, EndedJob, Fragment, FragmentId, Job, JobState, NamedType, Relation,
-    RelationKind, Role, RoleId, Schema, SchemaId, Secret, SecretId, Source, SourceId, SystemState,
-    VnodeMapping,
+    RelationKind, Role, RoleId, Schema, SchemaId, Secret, SecretId, SessionDefaults, Source,
+    SourceId, SystemState, VnodeMapping,
 };
 use crate::plan::RelationId;
 use crate::types::TypeId;
@@ -17,6 +17,7 @@ use crate::types::TypeId;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Entry {
     System(SystemState),
+    SessionDefaults(Arc<SessionDefaults>),
     Database(Arc<Access>),
     Role(Arc<Role>),
     Schema(Arc<Schema>),
@@ -34,6 +35,7 @@ pub enum Entry {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum EntryId {
     System,
+    SessionDefaults,
     Database,
     Role(RoleId),
     Schema(SchemaId),
@@ -60,6 +62,7 @@ impl Entry {
     pub fn id(&self) -> EntryId {
         match self {
             Self::System(_) => EntryId::System,
+            Self::SessionDefaults(_) => EntryId::SessionDefaults,
             Self::Database(_) => EntryId::Database,
             Self::Role(role) => EntryId::Role(role.id),
             Self::Schema(schema) => EntryId::Schema(schema.id),
@@ -97,6 +100,7 @@ macro_rules! put_from {
 
 put_from!(
     System(SystemState),
+    SessionDefaults(SessionDefaults),
     Database(Access),
     Role(Role),
     Schema(Schema),

@@ -161,6 +161,15 @@ impl Job {
 }
 
 impl Catalog {
+    /// Names a relation in the log, with its schema.
+    pub fn logged_name(&self, id: RelationId) -> String {
+        let Some(relation) = self.relation(id) else { return id.to_string() };
+        match self.schema(relation.schema) {
+            Some(schema) => format!("{}.{}", schema.name, relation.name),
+            None => relation.name.clone(),
+        }
+    }
+
     /// Whether a role may see the rows on which a job fails. It must be able to read every relation
     /// that the job scans, because a row can have columns that neither the job's view nor a plain
     /// view beneath it shows.

@@ -33,6 +33,7 @@ mod type_integrity;
 mod versions;
 mod vnode;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use imbl::{HashMap, OrdMap, OrdSet};
@@ -106,6 +107,10 @@ fn default_max_log_bytes() -> u64 {
     config::DEFAULT_MAX_LOG_BYTES
 }
 
+/// The values that ALTER SYSTEM has given to the settings of sessions, by the settings' names.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SessionDefaults(pub BTreeMap<String, String>);
+
 /// Pairs of a relation and another that is tied to it.
 type Links = OrdSet<(RelationId, RelationId)>;
 
@@ -114,6 +119,7 @@ pub struct Catalog {
     /// Counts up within one run of the process, and is not stored.
     pub version: u64,
     pub system: SystemState,
+    pub session_defaults: Arc<SessionDefaults>,
     pub deferred: &'static [DeferredRelation],
     database: Arc<Access>,
     extensions: OrdMap<ExtensionId, Arc<InstalledExtension>>,
@@ -314,6 +320,7 @@ impl Catalog {
     pub fn entry(&self, id: EntryId) -> Option<Entry> {
         match id {
             EntryId::System => Some(Entry::System(self.system)),
+            EntryId::SessionDefaults => Some(Entry::SessionDefaults(self.session_defaults.clone())),
             EntryId::Database => Some(Entry::Database(self.database.clone())),
             EntryId::Role(id) => self.roles.get(&id).cloned().map(Entry::Role),
             EntryId::Type(id) => self.named_type(id).cloned().map(Entry::Type),
@@ -346,6 +353,7 @@ impl Catalog {
     fn insert(&mut self, entry: Entry) {
         match entry {
             Entry::System(system) => self.system = system,
+            Entry::SessionDefaults(defaults) => self.session_defaults = defaults,
             Entry::Database(access) => self.database = access,
             Entry::Role(role) => drop(self.roles.insert(role.id, role)),
             Entry::Type(entry) => self.insert_type(entry),
@@ -382,7 +390,7 @@ impl Catalog {
 
     fn remove(&mut self, id: EntryId) {
         match id {
-            EntryId::System | EntryId::Database => {}
+            EntryId::System | EntryId::SessionDefaults | EntryId::Database => {}
             EntryId::Role(id) => drop(self.roles.remove(&id)),
             EntryId::Type(id) => drop(self.types.remove(&id)),
             EntryId::Schema(id) => drop(self.schemas.remove(&id)),

@@ -62,6 +62,8 @@ pub trait DdlHost {
 
     /// Reads a duration by the rules of the settings, such as `5s`.
     fn parse_duration(&self, setting: &'static str, text: &str) -> Result<Duration>;
+    /// Whether only a superuser may change the setting.
+    fn is_privileged_setting(&self, name: &str) -> bool;
     /// Checks the assignment of ALTER ROLE SET. Returns the setting's canonical name, and the text
     /// to store, which is `None` for DEFAULT.
     fn role_setting(&self, name: &str, values: &[String]) -> Result<(String, Option<String>)>;

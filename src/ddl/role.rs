@@ -99,6 +99,9 @@ fn alter_role(ddl: &DdlContext, mut role: Role, change: &RoleChange) -> Result<(
     if !is_personal || role.id != ddl.roles.current {
         check_manages(ddl, &role)?;
     }
+    // Otherwise a role could exempt itself from the logging that a superuser has set for it.
+    let is_superuser = ddl.host.latest_catalog().authority(ddl.roles.current).is_superuser;
+    let is_locked = |name: &str| !is_superuser && ddl.host.is_privileged_setting(name);
     match change {
         RoleChange::Options(options) => return set_role_options(ddl, role, options),
         RoleChange::Rename(name) => {
@@ -108,12 +111,15 @@ fn alter_role(ddl: &DdlContext, mut role: Role, change: &RoleChange) -> Result<(
             claim_role_name(ddl, name)?;
             role.name.clone_from(name);
         }
+        RoleChange::Set { name, .. } if is_locked(name) => {
+            bail!(InsufficientPrivilege, "permission denied to set parameter \"{name}\"");
+        }
         RoleChange::Set { name, values, .. } => {
             let (name, text) = ddl.host.role_setting(name, values)?;
             role.settings.retain(|(held, _)| *held != name);
             role.settings.extend(text.map(|text| (name, text)));
         }
-        RoleChange::ResetAll { .. } => role.settings.clear(),
+        RoleChange::ResetAll { .. } => role.settings.retain(|(name, _)| is_locked(name)),
     }
     ddl.stage(role);
     Ok(())

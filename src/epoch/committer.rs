@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 use std::thread::JoinHandle;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, Sender};
 use tokio::sync::oneshot;
@@ -17,12 +17,15 @@ use super::{
     CatalogCommand, Commit, CommitPart, Forecast, News, PreparedCommit, Snapshot, Trim, Verdict,
 };
 use crate::catalog::Catalog;
-use crate::error::{Error, Interrupt, Result};
+use crate::error::{Error, Interrupt, Result, WaitEvent};
 use crate::format::Epoch;
 use crate::plan::RelationId;
 use crate::storage::{Scratch, Store};
 use crate::sync::{Condvar, Mutex, MutexGuard};
 use crate::threads;
+
+/// A commit that takes this long is logged.
+const SLOW_COMMIT: Duration = Duration::from_secs(3);
 
 /// What the loop, the syncer and the handles share.
 pub(super) struct CommitterCore {
@@ -170,9 +173,15 @@ impl Committer {
         let (started, mut prepared) = (Instant::now(), Arc::new(PreparedCommit::new(commit)));
         loop {
             self.prepare(&mut prepared, &|_| false, interrupt)?;
+            let _waiting = interrupt.waiting(WaitEvent::WalSync);
             if let Verdict::Landed(epoch) = Answer::ask(|it| self.submit(prepared.clone(), it))? {
                 self.meters().note_commit(&prepared.commit);
-                self.meters().latency.observe(started.elapsed().as_secs_f64());
+                let latency = started.elapsed();
+                self.meters().latency.observe(latency.as_secs_f64());
+                if latency >= SLOW_COMMIT {
+                    let duration_ms = latency.as_millis() as u64;
+                    tracing::info!(duration_ms, "a commit was slow to become durable");
+                }
                 return Ok(epoch);
             }
         }
@@ -195,6 +204,7 @@ impl Committer {
         if !prepared.has_files() {
             return Ok(());
         }
+        let _waiting = interrupt.waiting(WaitEvent::Compaction);
         store.make_way_for_files(|| self.check_health().and_then(|()| interrupt.check()))
     }
 

@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
+use super::wait_event::{CurrentWait, WaitEvent, Waiting};
 use super::{Result, bail};
 use crate::sync::Mutex;
 
@@ -13,6 +14,7 @@ pub struct Interrupt {
     cancelled: AtomicBool,
     terminated: AtomicBool,
     clock: Mutex<Clock>,
+    wait: CurrentWait,
     client_is_gone: Option<Box<dyn Fn() -> bool + Send + Sync>>,
 }
 
@@ -41,6 +43,15 @@ impl Interrupt {
             deadline: timeout.map(|timeout| now + timeout),
             next_probe: Some(now + Self::PROBE_INTERVAL),
         };
+    }
+
+    /// Shows other sessions that this one waits for `event`, until the result is dropped.
+    pub fn waiting(&self, event: WaitEvent) -> Waiting<'_> {
+        self.wait.begin(event)
+    }
+
+    pub fn wait_event(&self) -> Option<WaitEvent> {
+        self.wait.get()
     }
 
     pub fn cancel(&self) {

@@ -4,6 +4,7 @@
 mod control;
 mod interrupt;
 mod sql_state;
+mod wait_event;
 
 use std::fmt;
 use std::ops::Deref;
@@ -13,6 +14,7 @@ use serde::{Deserialize, Serialize};
 pub use control::{Control, Stop, thread_time};
 pub use interrupt::Interrupt;
 pub use sql_state::SqlState;
+pub use wait_event::WaitEvent;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 

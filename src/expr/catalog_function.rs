@@ -37,6 +37,9 @@ pub enum CatalogFunction {
     TablespaceSize,
     CancelBackend,
     TerminateBackend,
+    BlockingBackends,
+    ReloadSettings,
+    ResetStatementStats,
     ServerStartTime,
     HasPrivilege(PrivilegeTarget),
 }

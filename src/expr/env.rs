@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use super::CatalogFunction;
-use crate::error::{Error, Result, bail};
+use crate::error::{Error, Interrupt, Result, bail};
 use crate::types::{Datum, RegKind, Row, TimeZone, Timestamp};
 
 /// What an expression may ask of its surroundings. In a view that is only the time zone.
@@ -106,6 +106,8 @@ pub trait SessionEnv {
     fn statement_time(&self) -> Timestamp;
 
     fn setting(&self, name: &str) -> Result<String>;
+    /// Returns where a setting's value comes from, and the value that RESET would give it.
+    fn setting_origin(&self, name: &str) -> Result<(&'static str, String)>;
     /// Returns the value as it will be shown.
     fn set_setting(&self, name: &str, value: &str, is_local: bool) -> Result<String>;
     fn user(&self) -> String;
@@ -113,6 +115,7 @@ pub trait SessionEnv {
     /// The user before any SET ROLE.
     fn session_user(&self) -> String;
     fn backend_id(&self) -> i32;
+    fn interrupt(&self) -> &Interrupt;
     fn search_path(&self, with_implicit: bool) -> Vec<String>;
     /// The rows of `pg_prepared_statements`.
     fn prepared_statements(&self) -> Vec<Row>;

@@ -21,7 +21,6 @@ const FUNCTIONS: &[(&str, &[&str])] = &[
     ("a position in the WAL", &["pg_current_wal_*", "pg_last_wal_*", "pg_wal_lsn_diff"]),
     ("a network address", &["inet_client_addr", "inet_server_addr"]),
     ("NOTIFY", &["pg_notify"]),
-    ("listing locks", &["pg_blocking_pids"]),
     ("a detail of PostgreSQL's storage", &["pg_column_size", "pg_relation_file*"]),
     ("an internal hash", &["hashint*", "hashtextextended"]),
     ("a counter of the statistics collector", &["pg_stat_get_*", "pg_stat_reset*"]),

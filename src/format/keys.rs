@@ -262,6 +262,7 @@ pub fn unused() -> Bytes {
 pub fn catalog_entry(id: EntryId) -> Bytes {
     let (kind, id) = match id {
         EntryId::System => (0, 0),
+        EntryId::SessionDefaults => (0, 1),
         EntryId::Schema(id) => (1, id.0),
         EntryId::Type(id) => (11, id.0),
         EntryId::Relation(id) => (2, id.0),
@@ -283,6 +284,7 @@ pub fn entry_id(key: &[u8]) -> Option<EntryId> {
     let id = u32::from_be_bytes(*key.last_chunk()?);
     let candidates = [
         EntryId::System,
+        EntryId::SessionDefaults,
         EntryId::Schema(SchemaId(id)),
         EntryId::Type(TypeId(id)),
         EntryId::Relation(RelationId(id)),

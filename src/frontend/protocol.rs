@@ -6,13 +6,14 @@
 use std::cell::RefCell;
 use std::mem;
 use std::rc::Rc;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 
 use super::context::{StatementEnv, TransactionContext};
 use super::session::{
-    Cursor, Lifetime, PortalState, Prepared, RoundTrip, Session, Status, aborted, cannot_run,
-    select_tag,
+    Cursor, Execution, Lifetime, PortalState, Prepared, RoundTrip, Session, Status, aborted,
+    cannot_run, select_tag,
 };
 use super::statements::{self, Outcome, Request};
 use crate::batch::Rows;
@@ -39,14 +40,20 @@ pub fn query(session: &mut Session, sql: &str) -> Result<Completion> {
     if let Some(tag) = run_cached(session, sql)? {
         return session.sync().map(|()| Completion::Done(tag));
     }
+    let began = Instant::now();
     let (script, _memory) = session.text.parse(session.shared.frontend.query_memory())?;
+    let mut parse_time = began.elapsed();
     let mut script = script.into_iter().peekable();
     let mut completion = Completion::Empty;
     while let Some(parsed) = script.next() {
         let is_last = script.peek().is_none();
         let env = session.begin_statement(Some(&parsed.statement))?.env(Vec::new());
         let prepared = Prepared::direct(parsed, session.text.sql.clone());
-        let tag = run_in_script(session, &prepared, env, is_last)?;
+        let mut execution = session.begin_execution(&prepared, None);
+        if let Some(execution) = &mut execution {
+            execution.add_time(mem::replace(&mut parse_time, Duration::ZERO));
+        }
+        let tag = run_in_script(session, (&prepared, execution), env, is_last)?;
         if is_last {
             completion = Completion::Done(tag);
         } else {
@@ -69,23 +76,35 @@ fn run_cached(session: &mut Session, sql: &str) -> Result<Option<Tag>> {
     let values = literals.iter().zip(prepared.parameters());
     let values = values.map(|(text, ty)| expr::parse_value(text, *ty, &env));
     let Ok(values) = values.collect() else { return Ok(None) };
-    run_in_script(session, &prepared, context.env(values), true).map(Some)
+    let execution = session.begin_execution(&prepared, Some(session.text.sql.clone()));
+    run_in_script(session, (&prepared, execution), context.env(values), true).map(Some)
 }
 
 fn run_in_script(
     session: &mut Session,
-    prepared: &Prepared,
+    (prepared, mut execution): (&Prepared, Option<Execution>),
     env: Rc<StatementEnv>,
     is_last: bool,
 ) -> Result<Tag> {
     let round_trip = RoundTrip::Script { is_last };
-    match statements::run(session, Request { prepared, env, round_trip })? {
+    let request = Request { prepared, env, round_trip };
+    let tag = measure(&mut execution, || match statements::run(session, request)? {
         Outcome::Done(tag) => Ok(tag),
         Outcome::Rows(mut result) => {
             session.shared.client.describe(&result.shape)?;
             let count = session.shared.send_rows(&mut result.rows, &result.shape, None)?;
             Ok(result.tag.with_count(count))
         }
+    })?;
+    execution.iter_mut().for_each(|execution| execution.add_rows(tag.rows));
+    session.ended = execution;
+    Ok(tag)
+}
+
+fn measure<T>(execution: &mut Option<Execution>, part: impl FnOnce() -> Result<T>) -> Result<T> {
+    match execution {
+        Some(execution) => execution.measure(part),
+        None => part(),
     }
 }
 
@@ -159,6 +178,7 @@ pub fn bind(
             types.len()
         );
     }
+    session.text.sql = prepared.sql.clone();
     let context = session.begin_statement(prepared.statement())?;
     let env = StatementEnv::new(context.clone(), Vec::new());
     let parameters = values.iter().zip(types).enumerate().map(|(index, (value, ty))| {
@@ -191,13 +211,13 @@ pub fn bind(
         (_, "") => size::row_bytes(&parameters) + session.text.weigh(&prepared),
         _ => size::row_bytes(&parameters),
     };
-    let state = bound_state(session, context, prepared, parameters)?;
-    session.portals.add(portal, &sql, shape, state, Lifetime::Transaction, bytes)
+    let mut execution = session.begin_execution(&prepared, None);
+    let state = measure(&mut execution, || bound_state(context, prepared, parameters))?;
+    session.portals.add(portal, &sql, shape, (state, execution), Lifetime::Transaction, bytes)
 }
 
 /// A query or a write is planned here, so that DDL since its Parse fails the Bind.
 fn bound_state(
-    session: &mut Session,
     context: Rc<TransactionContext>,
     prepared: Rc<Prepared>,
     mut parameters: Row,
@@ -205,7 +225,6 @@ fn bound_state(
     if !prepared.is_query() {
         return Ok(PortalState::Bound { prepared, parameters });
     }
-    session.text.sql = prepared.sql.clone();
     let mut env = None;
     let rows = context.transaction.statement(|| {
         let plan = prepared.plan(&context)?;
@@ -229,7 +248,25 @@ pub fn describe_portal(session: &mut Session, name: &str) -> Result<Option<RowSh
 pub fn execute(session: &mut Session, name: &str, limit: Option<u64>) -> Result<Completion> {
     let portal = session.portals.find(name, "portal", session.block.status())?;
     let (number, shape) = (portal.number, portal.shape.clone());
-    let (completion, state) = match mem::replace(&mut portal.state, PortalState::Spent) {
+    let state = mem::replace(&mut portal.state, PortalState::Spent);
+    let mut execution = portal.execution.take();
+    let (completion, state) =
+        measure(&mut execution, || advance(session, name, (state, shape), limit))?;
+    let rows = if let Completion::Done(tag) = &completion { tag.rows } else { limit };
+    execution.iter_mut().for_each(|execution| execution.add_rows(rows));
+    session.ended = execution.take_if(|_| matches!(completion, Completion::Done(_)));
+    session.portals.put_back(name, number, (state, execution));
+    Ok(completion)
+}
+
+/// Runs the portal `name` from `state` on, and returns its next state.
+fn advance(
+    session: &mut Session,
+    name: &str,
+    (state, shape): (PortalState, Option<RowShape>),
+    limit: Option<u64>,
+) -> Result<(Completion, PortalState)> {
+    Ok(match state {
         PortalState::Bound { prepared, parameters } if prepared.parsed.is_none() => {
             (Completion::Empty, PortalState::Bound { prepared, parameters })
         }
@@ -255,9 +292,7 @@ pub fn execute(session: &mut Session, name: &str, limit: Option<u64>) -> Result<
             (Completion::Done(tag.with_count(0)), PortalState::Drained(tag))
         }
         PortalState::Open { .. } | PortalState::Spent => return Err(cannot_run(name)),
-    };
-    session.portals.put_back(name, number, state);
-    Ok(completion)
+    })
 }
 
 fn send(

@@ -134,7 +134,8 @@ impl Deleter {
         if let Err(error) = &goes_on
             && !matches!(error.state, SqlState::LockNotAvailable | SqlState::AdminShutdown)
         {
-            tracing::warn!(table = table.0, "cannot delete expired rows for now: {error}");
+            let name = self.frontend.catalog().logged_name(table);
+            tracing::warn!(table = table.0, name, "cannot delete expired rows for now: {error}");
         }
         if goes_on != Ok(true) {
             let rest = (sweep.overhead * REST_FACTOR).clamp(SHORTEST_REST, LONGEST_REST);

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 use super::catalog_cache::CatalogCache;
 use super::settings;
@@ -15,7 +16,7 @@ use crate::meta::MetaClient;
 use crate::plan::RelationId;
 use crate::source::Sources;
 use crate::sync::Mutex;
-use crate::system::ServerState;
+use crate::system::{ServerState, StatementStats};
 use crate::txn;
 use crate::types::Timestamp;
 
@@ -27,6 +28,9 @@ pub struct Frontend {
     pub(super) transactions: Arc<txn::Manager>,
     pub(super) started_at: Timestamp,
     pub(super) logins: Logins,
+    pub(super) statements: StatementStats,
+    /// How often `pg_reload_conf` has been called.
+    pub(super) reloads: AtomicU64,
     /// The tables whose retention is on hold, each with the id of the session that restores it.
     pub(super) restoring: Mutex<BTreeMap<RelationId, i32>>,
     pub backends: Backends,
@@ -51,6 +55,8 @@ impl Frontend {
             transactions: &self.transactions,
             backends: &self.backends,
             sources: &self.sources,
+            statements: &self.statements,
+            reloads: &self.reloads,
             started_at: self.started_at,
             settings: settings::listed,
         }

@@ -43,9 +43,17 @@ impl Frontend {
             transactions,
             started_at: Timestamp::now(),
             logins: Logins::default(),
+            statements: Default::default(),
+            reloads: Default::default(),
             restoring: Default::default(),
             backends: Backends::default(),
         });
+        let host = Arc::downgrade(&frontend);
+        frontend.transactions.log_lock_waits_with(Box::new(move |waiter, waited| {
+            if let Some(host) = host.upgrade() {
+                system::log_lock_wait(host.server_state(), &host.catalog(), waiter, waited);
+            }
+        }));
         drop_temporary_schemas(&frontend, |_| true);
         // No index may miss a write, so this precedes the first session and the sources.
         threads::in_background("planner", || replan_jobs(&frontend))?;

@@ -38,7 +38,8 @@ impl Target {
 /// The text that a statement keeps is shown and parsed again, so it must stand by itself.
 fn statements(data: &[u8]) {
     let Ok(sql) = crate::types::utf8(data) else { return };
-    parser::without_passwords(sql);
+    parser::loggable(sql, 100);
+    parser::normalized(sql, parser::Constants::All, 100);
     for parsed in parser::parse(sql).unwrap_or_default() {
         let again = parser::parse(&parsed.text).map(|statements| statements.len());
         assert_eq!(again, Ok(1), "{:?} of {sql:?}", parsed.text);

@@ -77,6 +77,7 @@ fn checkpoint(
     state: &mut MutexGuard<'_, MaintainerState>,
     mut cut: Cut<Arc<Version>>,
 ) {
+    let _span = tracing::debug_span!("checkpoint", jobs = cut.newest().count()).entered();
     let (began, plan) = (Instant::now(), state.plan_checkpoint(&cut));
     let old_caches = cut.newest().map(|(job, _)| (job, state.slots[&job].cache.runs.clone()));
     let (mut caches, most_bytes) =
@@ -87,6 +88,8 @@ fn checkpoint(
             cut.has_older_versions();
         }
         let written = shared.checkpointer.write(&cut, &plan, shared.committer.store())?;
+        let duration_ms = began.elapsed().as_millis() as u64;
+        tracing::debug!(duration_ms, "the checkpoint has been written");
         for (job, runs) in &mut caches {
             // The checkpoint has succeeded, so a failure here only leaves the job without a cache.
             *runs = cache(&written.jobs[job].layers, runs, most_bytes).unwrap_or_default();
@@ -102,7 +105,9 @@ fn checkpoint(
                 .report(&cut, began)
                 .into_iter()
                 .for_each(|it| (shared.on_event)(JobEvent::Advanced(it)));
-            state.checkpoint_error = None;
+            if state.checkpoint_error.take().is_some() {
+                tracing::info!("checkpoints succeed again");
+            }
         }
         Err(error) => state.note_failed_checkpoint(plan, error),
     }

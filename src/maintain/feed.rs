@@ -16,7 +16,7 @@ use super::state::MaintainerState;
 use super::waiting::{BRIEF_LAG, Wait};
 use crate::catalog::{Catalog, JobState, Relation};
 use crate::epoch::{Following, Snapshot};
-use crate::error::{Error, Interrupt, Result, bail, sql_error};
+use crate::error::{Error, Interrupt, Result, WaitEvent, bail, sql_error};
 use crate::format::{Changes, Epoch};
 use crate::plan::RelationId;
 use crate::storage::{LogReader, StoreSnapshot};
@@ -161,6 +161,7 @@ impl Feed {
     /// Blocks until there may be another epoch or a replacement, or fails with the error that ends the feed.
     pub fn wait(&mut self, interrupt: &Interrupt) -> Result<()> {
         let maintainer = self.maintainer.clone();
+        let _waiting = interrupt.waiting(WaitEvent::Subscription);
         loop {
             interrupt.check()?;
             let (mut state, deadline) =

@@ -31,6 +31,7 @@ mod trial;
 mod untouched;
 mod version;
 mod waiting;
+mod watch;
 mod write_back;
 
 use std::path::Path;

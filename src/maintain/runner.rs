@@ -14,6 +14,7 @@ use super::MaintainerCore;
 use super::scheduler::Next;
 use super::state::MaintainerState;
 use super::step::JobStep;
+use super::watch::Report;
 use crate::epoch::Forecast;
 use crate::error::Result;
 use crate::sync::{Mutex, MutexGuard};
@@ -83,6 +84,11 @@ impl RunnerPool {
         while !state.is_closing {
             self.shared.catch_up(state);
             let (now, alarm_at) = (Instant::now(), self.tick(state));
+            let reports = state.check_views(now);
+            if !reports.is_empty() {
+                MutexGuard::unlocked(state, || reports.into_iter().for_each(Report::log));
+                continue;
+            }
             let step_at = match state.scheduler.next_step(now) {
                 Next::Ready(step) => return Some((step, None)),
                 Next::Wait(time) => time,
@@ -100,8 +106,9 @@ impl RunnerPool {
             if poll_at.is_none() {
                 self.shared.committer.ring_at_next_news();
             }
+            let check_at = state.watch.due_at;
             MutexGuard::unlocked(state, || {
-                match [step_at, alarm_at, poll_at].into_iter().flatten().min() {
+                match [step_at, alarm_at, poll_at, check_at].into_iter().flatten().min() {
                     Some(deadline) => bell.recv_deadline(deadline).ok(),
                     None => bell.recv().ok(),
                 }

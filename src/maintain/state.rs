@@ -12,10 +12,11 @@ use super::pacer::Pacer;
 use super::scheduler::{Limits, Scheduler};
 use super::untouched::TouchedKeys;
 use super::version::{Standings, Version};
+use super::watch::Watch;
 use crate::catalog::{Catalog, Job};
 use crate::config;
 use crate::epoch::Snapshot;
-use crate::error::{Control, Error, Interrupt, Result};
+use crate::error::{Control, Error, Result};
 use crate::memory::Memory;
 use crate::plan::RelationId;
 use crate::storage::{JobRecord, Run, StoreSnapshot};
@@ -47,8 +48,7 @@ pub(super) struct MaintainerState {
     pub alarms: BTreeMap<RelationId, Timestamp>,
     /// The finished views that have a `max_lag`.
     pub bounded: BTreeSet<RelationId>,
-    /// The sessions that are waiting for a view.
-    pub waiting: Vec<Arc<Interrupt>>,
+    pub watch: Watch,
     /// Why the last checkpoint failed, if it did.
     pub checkpoint_error: Option<Error>,
     pub checkpointer_wakes_at: Option<Instant>,
@@ -122,7 +122,7 @@ impl MaintainerState {
             admitted: Vec::new(),
             alarms: BTreeMap::new(),
             bounded: BTreeSet::new(),
-            waiting: Vec::new(),
+            watch: Watch::default(),
             checkpoint_error: None,
             checkpointer_wakes_at: None,
             news_at: None,

@@ -67,11 +67,6 @@ impl Maintainer {
         (self.0.checkpointer.store.snapshot().usage(), log_bytes)
     }
 
-    /// Whether the session with this interrupt is waiting for a view.
-    pub fn is_waiting(&self, interrupt: &Arc<Interrupt>) -> bool {
-        self.0.state.lock().waiting.iter().any(|it| Arc::ptr_eq(it, interrupt))
-    }
-
     /// Waits briefly for one job, or for all jobs, to apply the commits made so far. It does not
     /// wait for a job that is reading chunks.
     pub fn freshen(&self, job: Option<RelationId>, wait: Wait<'_>) {

@@ -95,9 +95,17 @@ impl MaintainerCore {
         let mut task = state.gather(step, forecast.as_deref(), &self.engine);
         let mut hot = state.hot_states.take(job);
         let (control, through) = (task.setting.control.clone(), task.through);
+        let span = tracing::debug_span!(
+            "step",
+            job = job.0,
+            name = state.catalog().logged_name(job),
+            %through,
+            is_large = size == Size::Large
+        );
         state.running_steps += 1;
         let outcome = MutexGuard::unlocked(state, || {
             let compute = || {
+                let _entered = span.enter();
                 if let Some(forecast) = &forecast {
                     early::lay_over_tables(forecast, &mut task.setting, &self.engine)?;
                 }
@@ -179,6 +187,8 @@ impl StepTask {
         // replay after a crash would not.
         let busy =
             if step.size == Size::Small { thread_time() - used_before } else { began.elapsed() };
+        let rows = version.tally.rows;
+        tracing::debug!(rows, busy_ms = busy.as_secs_f64() * 1e3, "the step has been computed");
         Ok(StepOutcome::Computed(Box::new(Computed {
             version,
             revision,
@@ -304,7 +314,8 @@ impl MaintainerState {
             }
             StepOutcome::Failed(error) if may_pass(&error) => {
                 if slot.refusal.replace((now, error.clone().beyond_doubt())).is_none() {
-                    tracing::warn!(job = job.0, "a step was given up, and is tried again: {error}");
+                    let (job, name) = (job.0, self.catalog().logged_name(job));
+                    tracing::warn!(job, name, "a step was given up, and is tried again: {error}");
                 }
                 StepEnd::Postponed
             }

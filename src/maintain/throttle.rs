@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use super::Maintainer;
 use super::state::MaintainerState;
 use super::waiting::{Poll, Wait};
-use crate::error::sql_error;
+use crate::error::{WaitEvent, sql_error};
 use crate::format::Epoch;
 use crate::plan::RelationId;
 
@@ -44,7 +44,8 @@ impl Maintainer {
             .with_detail("The changes that it has yet to apply are near max_log_size.")
             .with_hint("Drop the view, or raise max_log_size with ALTER SYSTEM.")
         });
-        let mut awaited = String::new();
+        let (mut awaited, _waiting) =
+            (String::new(), wait.interrupt.waiting(WaitEvent::BackPressure));
         let waited = self.0.wait_until(&mut state, wait, |state| {
             let now = Instant::now();
             let full =

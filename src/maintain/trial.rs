@@ -11,7 +11,7 @@ use super::tables::layers_of;
 use super::version::Views;
 use super::waiting::Wait;
 use crate::epoch::{Commit, LoggedColumns, Snapshot};
-use crate::error::{Control, Error, Interrupt, Result};
+use crate::error::{Control, Error, Interrupt, Result, WaitEvent};
 use crate::plan::RelationId;
 use crate::stream::{LogTarget, Routes, Tables};
 use crate::threads;
@@ -113,6 +113,7 @@ fn interruptibly<T: Send>(
     control: &Control,
     run: impl FnOnce() -> Result<T> + Send,
 ) -> Result<T> {
+    let _waiting = interrupt.waiting(WaitEvent::Backfill);
     let (running, ended) = crossbeam_channel::bounded::<()>(0);
     std::thread::scope(|scope| {
         let pass = scope.spawn(move || (threads::in_background("trial", run), drop(running)).0);

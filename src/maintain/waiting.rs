@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::MaintainerCore;
 use super::state::MaintainerState;
-use crate::error::{Error, Interrupt, Result, sql_error};
+use crate::error::{Error, Interrupt, Result, WaitEvent, sql_error};
 use crate::format::Epoch;
 use crate::plan::RelationId;
 use crate::sync::MutexGuard;
@@ -61,7 +61,7 @@ impl MaintainerCore {
                 continue;
             }
             state.scheduler.hurry(job, epoch);
-            state.waiting.push(wait.interrupt.clone());
+            let _waiting = wait.interrupt.waiting(WaitEvent::MaterializedView);
             if let Some(step) = state.scheduler.step_towards(job, epoch, now) {
                 self.run_step(state, step, None);
             } else {
@@ -70,8 +70,6 @@ impl MaintainerCore {
                 }
                 self.progressed.wait_for(state, Interrupt::POLL_INTERVAL);
             }
-            let place = state.waiting.iter().position(|it| Arc::ptr_eq(it, wait.interrupt));
-            state.waiting.swap_remove(place.expect("the session has entered itself above"));
         }
     }
 

@@ -11,7 +11,7 @@ use super::request::{MetaReply, MetaRequest};
 use super::{ActorStatus, DdlCommit, JobChange, JobDraft, JobStatus, Notification, SystemChange};
 use crate::catalog::{Catalog, CatalogChange, Entry, StagedChanges};
 use crate::epoch::{Commit, Committer, PreparedCommit, Verdict};
-use crate::error::{Error, Interrupt, Result, sql_error};
+use crate::error::{Error, Interrupt, Result, WaitEvent, sql_error};
 use crate::format::Epoch;
 use crate::maintain::{Maintainer, Wait};
 use crate::plan::RelationId;
@@ -112,6 +112,7 @@ impl MetaClient {
             let request = |reply| {
                 MetaRequest::Publish(staged.clone(), writes.clone(), prepared.to_vec(), reply)
             };
+            let _waiting = wait.interrupt.waiting(WaitEvent::WalSync);
             if let Verdict::Landed(epoch) = self.call(request)? {
                 return Ok(epoch);
             }
@@ -120,6 +121,7 @@ impl MetaClient {
 
     /// Waits for one job, or for all the background jobs that there are now, however they end.
     pub fn wait(&self, job: Option<RelationId>, interrupt: &Interrupt) -> Result<()> {
+        let _waiting = interrupt.waiting(WaitEvent::Backfill);
         poll(&self.send(|reply| MetaRequest::Wait(job, reply)), || interrupt.check())
     }
 
@@ -153,7 +155,8 @@ impl MetaClient {
 
     /// Waits for a job to end, and fails unless it has finished.
     pub fn await_job(&self, id: RelationId, wait: Wait<'_>) -> Result<()> {
-        let mut reported = Instant::now();
+        let (mut reported, _waiting) =
+            (Instant::now(), wait.interrupt.waiting(WaitEvent::Backfill));
         poll(&self.send(|reply| MetaRequest::AwaitJob(id, reply)), || {
             if reported.elapsed() >= PROGRESS_INTERVAL {
                 reported = Instant::now();

@@ -10,7 +10,7 @@ use super::jobs::JobWaiter;
 use super::request::{MetaReply, MetaRequest};
 use super::resume::Attempts;
 use super::tracker::Tracker;
-use super::{MetaClient, Notification, WorkerCount};
+use super::{MetaClient, Notification, WorkerCount, events};
 use crate::catalog::{Catalog, CatalogChange, SystemState};
 use crate::epoch::{CatalogCommand, Committer, PreparedCommit, Verdict};
 use crate::error::{Result, sql_error};
@@ -211,9 +211,11 @@ impl Coprocessor {
         let announce = Box::new(move || {
             subscribers.iter().for_each(|subscriber| drop(subscriber.send(notification.clone())));
         });
-        let command = CatalogCommand { catalog: catalog.clone(), changes, writes, announce };
+        let command =
+            CatalogCommand { catalog: catalog.clone(), changes: changes.clone(), writes, announce };
         let verdict = self.committer.command(command).await?;
         if let Verdict::Landed(_) = verdict {
+            events::log_changes(&self.catalog, &catalog, &changes);
             self.catalog = catalog;
             self.maintainer.follow_catalog();
         }
@@ -233,7 +235,8 @@ impl Coprocessor {
 
     fn log_stalls(&mut self) {
         for (job, actors) in self.tracker.stalled(&self.admitted, Instant::now()) {
-            let _span = tracing::warn_span!("backfill", job = job.0).entered();
+            let name = self.catalog.logged_name(job);
+            let _span = tracing::warn_span!("backfill", job = job.0, name).entered();
             for (fragment, actor) in actors {
                 let (fragment, worker, actor) = (fragment.0, actor.worker, actor.id.0);
                 let _span = tracing::warn_span!("actor", fragment, actor, worker).entered();

@@ -20,6 +20,7 @@ mod client;
 mod copies;
 mod coprocessor;
 mod ddl;
+mod events;
 mod jobs;
 mod placement;
 mod rebuild;

@@ -101,7 +101,8 @@ impl Coprocessor {
                 rebuilt.push(id);
                 continue;
             }
-            tracing::error!(job = id.0, "the job has failed: {error}");
+            let name = self.catalog.logged_name(id);
+            tracing::error!(job = id.0, name, "the job has failed: {error}");
             if job.is_rebuild {
                 let mut changes = self.history(&job, &Ending::Failed(error), self.progress_of(id));
                 changes.push(Job { state: JobState::Failed, ..(*job).clone() }.into());

@@ -8,10 +8,10 @@ use std::time::Instant;
 
 use super::coprocessor::{CatalogUpdate, Coprocessor};
 use super::tracker::Tracker;
-use super::{SystemChange, placement};
+use super::{SystemChange, events, placement};
 use crate::catalog::{
     Access, Catalog, CatalogChange, Ending, JobState, ObjectClass, Privileges, Role, Schema,
-    SchemaId, SystemState,
+    SchemaId, SessionDefaults, SystemState,
 };
 use crate::config::MAX_WORKERS;
 use crate::error::{Result, bail, sql_error};
@@ -66,6 +66,9 @@ impl Coprocessor {
         self.tracker = Tracker::default();
         let catalog = self.catalog.clone();
         catalog.jobs().for_each(|job| self.track(job.id));
+        let jobs = catalog.jobs().count();
+        tracing::info!(jobs, workers = catalog.system.workers, "the recovery has finished");
+        events::log_resumed(&catalog);
         // A folder of format 1 may have failed jobs for which no rebuild has been tried.
         let failed = catalog.jobs().filter(|job| job.state == JobState::Failed && !job.is_rebuild);
         self.rebuild(failed.map(|job| job.id).collect()).await
@@ -100,6 +103,15 @@ impl Coprocessor {
                 let system = SystemState { max_creating_jobs, ..self.catalog.system };
                 self.apply(vec![system.into()]).await
             }
+            SystemChange::Default(name, text) => {
+                let mut defaults = SessionDefaults::clone(&self.catalog.session_defaults);
+                match text {
+                    Some(text) => defaults.0.insert(name, text),
+                    None => defaults.0.remove(&name),
+                };
+                self.apply(vec![defaults.into()]).await
+            }
+            SystemChange::NoDefaults => self.apply(vec![SessionDefaults::default().into()]).await,
             SystemChange::MaxLogBytes(max_log_bytes) => {
                 self.apply(vec![SystemState { max_log_bytes, ..self.catalog.system }.into()]).await
             }

@@ -44,6 +44,10 @@ pub enum SystemChange {
     Workers(u32),
     MaxCreatingJobs(u32),
     MaxLogBytes(u64),
+    /// Sets the default of a session's setting, or removes it.
+    Default(String, Option<String>),
+    /// Removes all such defaults.
+    NoDefaults,
 }
 
 /// News of a catalog version. It is sent before any snapshot with that version is published.

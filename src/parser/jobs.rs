@@ -67,14 +67,14 @@ impl StatementParser<'_> {
 
     pub fn alter_system(&mut self) -> Result<Statement> {
         if self.eat("reset") {
-            let name = if self.eat("all") { "all".into() } else { self.setting_name()? };
-            return Ok(Statement::AlterSystem { name, value: None });
+            let name = (!self.eat("all")).then(|| self.setting_name()).transpose()?;
+            return Ok(Statement::AlterSystem { name, values: Vec::new() });
         }
         self.expect("set")?;
         let name = self.setting_name()?;
         self.expect_assignment()?;
-        let value = (!self.eat("default")).then(|| self.value()).transpose()?;
-        Ok(Statement::AlterSystem { name, value })
+        let values = if self.eat("default") { Vec::new() } else { self.list(Self::value)? };
+        Ok(Statement::AlterSystem { name: Some(name), values })
     }
 }
 

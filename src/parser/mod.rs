@@ -27,6 +27,7 @@ mod jobs;
 mod keywords;
 mod lexical;
 mod markers;
+mod normalize;
 mod partition;
 mod refusal;
 mod role;
@@ -45,6 +46,8 @@ mod transaction;
 mod traversal;
 mod types;
 
+use std::ops::ControlFlow;
+
 use sqlparser::ast;
 use sqlparser::tokenizer::{Location, Token};
 
@@ -60,6 +63,7 @@ pub use constraint::{
 pub use extension::ExtensionStatement;
 pub use index::{CreateIndex, IndexElement, IndexedValue};
 pub use markers::*;
+pub use normalize::{Constants, loggable, normalized, query_id};
 pub use partition::{BoundDefinition, PartitionBy, PartitionOf};
 pub use refusal::Refusable;
 pub use role::without_passwords;
@@ -117,6 +121,15 @@ pub fn parse_expression(sql: &str) -> Result<ast::Expr> {
 
 pub fn parse_type(sql: &str) -> Result<ast::DataType> {
     StatementParser::read_all(sql, |parser| parser.data_type())
+}
+
+/// Tells whether a statement is an INSERT, UPDATE, DELETE or MERGE, or has one in its WITH clause.
+pub fn modifies(statement: &ast::Statement) -> bool {
+    let visited = ast::visit_statements(statement, |part| match part {
+        ast::Statement::Query(_) => ControlFlow::Continue(()),
+        _ => ControlFlow::Break(()),
+    });
+    visited.is_break()
 }
 
 /// The name that an identifier stands for: folded unless quoted, and truncated.

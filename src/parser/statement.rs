@@ -49,10 +49,10 @@ pub enum Statement {
         if_exists: bool,
         action: AlterAction,
     },
-    /// `None` is DEFAULT or RESET.
+    /// No name is RESET ALL, and no values means DEFAULT or RESET.
     AlterSystem {
-        name: String,
-        value: Option<String>,
+        name: Option<String>,
+        values: Vec<String>,
     },
     Comment {
         target: CommentTarget,

@@ -7,28 +7,40 @@ use super::{Facts, Lookup, Plan, Query, Scan, SubqueryKind, WriteAction};
 use crate::expr::{Expr, SortKey};
 
 impl Query {
+    #[cfg(test)]
     pub fn explain(&self, facts: &dyn Facts) -> Vec<String> {
+        self.explain_with(facts, &|_| String::new())
+    }
+
+    /// `note` gives what follows each node's description.
+    pub fn explain_with(&self, facts: &dyn Facts, note: &dyn Fn(&Plan) -> String) -> Vec<String> {
         let mut lines = Vec::new();
-        self.root.explain(0, facts, &mut lines);
+        self.root.explain(0, facts, note, &mut lines);
         for (index, plan) in self.ctes.iter().enumerate() {
             lines.push(format!("CTE {index}"));
-            plan.explain(1, facts, &mut lines);
+            plan.explain(1, facts, note, &mut lines);
         }
         for (id, subquery) in self.subqueries.iter().enumerate() {
             lines.push(match &subquery.kind {
                 SubqueryKind::Any { test, .. } => format!("Subquery {id}: Any {test}"),
                 kind => format!("Subquery {id}: {kind:?}"),
             });
-            subquery.plan.explain(1, facts, &mut lines);
+            subquery.plan.explain(1, facts, note, &mut lines);
         }
         lines
     }
 }
 
 impl Plan {
-    fn explain(&self, depth: usize, facts: &dyn Facts, lines: &mut Vec<String>) {
-        lines.push(format!("{}{}", "  ".repeat(depth), self.describe(facts)));
-        self.inputs().into_iter().for_each(|input| input.explain(depth + 1, facts, lines));
+    fn explain(
+        &self,
+        depth: usize,
+        facts: &dyn Facts,
+        note: &dyn Fn(&Plan) -> String,
+        lines: &mut Vec<String>,
+    ) {
+        lines.push(format!("{}{}{}", "  ".repeat(depth), self.describe(facts), note(self)));
+        self.inputs().into_iter().for_each(|input| input.explain(depth + 1, facts, note, lines));
     }
 
     fn describe(&self, facts: &dyn Facts) -> String {
@@ -107,7 +119,8 @@ fn describe_scan(scan: &Scan, facts: &dyn Facts) -> String {
     format!("Lookup {} {}", relation.name, ways.collect::<Vec<_>>().join(", or "))
 }
 
-fn describe_range(lookup: &Lookup<Expr>) -> String {
+/// Gives the keys and the bounds of a lookup, each after a space.
+pub fn describe_range(lookup: &Lookup<Expr>) -> String {
     let prefixes = lookup.prefixes.iter().filter(|prefix| !prefix.is_empty());
     let bound = |bound: &Bound<Expr>, tail: &[Expr], op: &str| match bound {
         Bound::Included(value) if !tail.is_empty() => format!(" {op}= ({value}, {})", list(tail)),

@@ -27,6 +27,7 @@ mod tree;
 mod walk;
 mod write;
 
+pub use explain::describe_range;
 pub use facts::{Facts, IndexFacts, RelationFacts, StorageKey};
 pub use ids::{ColumnId, RelationId};
 pub use lookup::Lookup;

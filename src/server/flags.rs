@@ -70,7 +70,7 @@ pub struct Serve {
           value_parser = clap::value_parser!(u64).range(1..))]
     send_timeout: u64,
 
-    /// How the log on standard error is written. FRESHET_LOG=debug logs more than warnings.
+    /// How the log on standard error is written. FRESHET_LOG=warn logs less, and debug more.
     #[arg(long, env = "FRESHET_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]
     pub log_format: LogFormat,
 

@@ -10,6 +10,7 @@ mod machine;
 use std::net::SocketAddr;
 use std::process::ExitCode;
 use std::sync::Arc;
+use std::time::Instant;
 
 use clap::Parser;
 use tokio::net::TcpListener;
@@ -51,6 +52,7 @@ pub fn main() -> ExitCode {
 async fn serve(flags: Serve) -> Result<()> {
     let mut terminate = signal(SignalKind::terminate()).map_err(os_error)?;
     let mut interrupt = signal(SignalKind::interrupt()).map_err(os_error)?;
+    let began = Instant::now();
     let (tls, password) = (flags.tls()?.map(Arc::new), exposure::first_password()?);
     let store = Store::open(&flags.data_dir, flags.memory_bytes())?;
     store.settle_locale(flags.locale)?.make_current();
@@ -62,6 +64,13 @@ async fn serve(flags: Serve) -> Result<()> {
         Some(http) => Some(listen(http, has_password).await?),
         None => None,
     };
+
+    tracing::info!(
+        version = env!("CARGO_PKG_VERSION"),
+        data_dir = ?flags.data_dir,
+        memory_mb = flags.memory_bytes() >> 20,
+        "the server is starting"
+    );
 
     let mailbox = meta::Mailbox::new();
     let options = maintain::MaintainerOptions { inline_rows: flags.inline_rows };
@@ -79,6 +88,8 @@ async fn serve(flags: Serve) -> Result<()> {
     frontend.sources.start_all()?;
     let sweeper = Sweeper::start(frontend.clone())?;
 
+    let (workers, startup_ms) = (frontend.catalog().system.workers, began.elapsed().as_millis());
+    tracing::info!(%address, workers, startup_ms = startup_ms as u64, "the server is ready");
     println!("Freshet is ready. Connect with: {}", psql_command(address));
     if let Some((listener, address)) = http {
         let tls = tls.as_ref().map(|tls| tls.config.clone());
@@ -90,12 +101,14 @@ async fn serve(flags: Serve) -> Result<()> {
         _ = terminate.recv() => {}
         _ = interrupt.recv() => {}
     }
+    tracing::info!(sessions = frontend.backends.count(), "the server is shutting down");
     frontend.backends.terminate_all();
     frontend.sources.stop_all();
     drop(sweeper);
     // A job may be waiting for a commit of its own.
     drop(job_threads);
     drop(commit_threads);
+    tracing::info!("the server has stopped");
     Ok(())
 }
 

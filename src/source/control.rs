@@ -10,7 +10,7 @@ use super::handle::{Handle, Services};
 use super::link::SourceLink;
 use super::runner::Runner;
 use crate::catalog::SourceId;
-use crate::error::{Error, Interrupt, Result};
+use crate::error::{Error, Interrupt, Result, WaitEvent};
 use crate::maintain::Wait;
 use crate::sync::Mutex;
 
@@ -94,6 +94,7 @@ impl Sources {
         interrupt: &Interrupt,
         future: impl Future<Output = Result<T>>,
     ) -> Result<T> {
+        let _waiting = interrupt.waiting(WaitEvent::Source);
         self.runtime()?.block_on(async {
             let mut future = std::pin::pin!(future);
             loop {

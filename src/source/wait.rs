@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::SourceStatus;
 use super::handle::Handle;
 use crate::catalog::{Catalog, Source};
-use crate::error::{Error, Result, sql_error};
+use crate::error::{Error, Result, WaitEvent, sql_error};
 use crate::maintain::Wait;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(2);
@@ -14,6 +14,7 @@ const NOTICE_INTERVAL: Duration = Duration::from_secs(3);
 
 /// Asks the poller where the upstream is, and waits until the source is there and has no copy left.
 pub fn until_current(handle: &Handle, wait: Wait) -> Result<()> {
+    let _waiting = wait.interrupt.waiting(WaitEvent::Source);
     let (mut request, mut noticed) = (0, Instant::now());
     handle.polls_wanted.send_modify(|wanted| (*wanted, request) = (*wanted + 1, *wanted + 1));
     loop {

@@ -1,12 +1,14 @@
 //! The open sessions: what they do, and the functions that stop them.
 
+use std::collections::BTreeMap;
+
 use super::pg_catalog::{DATABASE_ID, roles};
 use super::table::{SystemTable, oid, row, table};
 use super::{Caller, Sources};
 use crate::backends::Signal;
 use crate::catalog::RoleId;
 use crate::config;
-use crate::error::{Result, bail, sql_error};
+use crate::error::{Result, WaitEvent, bail, sql_error};
 use crate::parser::without_passwords;
 use crate::types::{Datum, Row};
 
@@ -18,7 +20,7 @@ pub(super) const TABLES: &[SystemTable] = &[
      application_name text, client_addr text, client_hostname text = NULL, client_port int4,
      backend_start timestamptz, xact_start timestamptz, query_start timestamptz,
      state_change timestamptz, wait_event_type text, wait_event text, state text,
-     backend_xid oid = NULL, backend_xmin oid = NULL, query_id int8 = NULL, query text,
+     backend_xid oid = NULL, backend_xmin oid = NULL, query_id int8, query text,
      backend_type text = 'client backend'",
         sessions,
     ),
@@ -40,8 +42,7 @@ pub(super) const TABLES: &[SystemTable] = &[
 
 fn sessions(sources: &Sources) -> Result<Vec<Row>> {
     let user = sources.user();
-    let mut waiting = sources.server.backends.interrupts();
-    waiting.retain(|(_, interrupt)| sources.server.maintainer.is_waiting(interrupt));
+    let interrupts: BTreeMap<_, _> = sources.server.backends.interrupts().into_iter().collect();
     let rows = sources.server.backends.activities().into_iter().map(|(id, activity)| {
         let mut row = row![
             oid(DATABASE_ID),
@@ -51,11 +52,11 @@ fn sessions(sources: &Sources) -> Result<Vec<Row>> {
             roles::name_of(sources.catalog, activity.role.0),
             activity.application,
         ];
-        let awaits_view = waiting.iter().any(|(other, _)| *other == id);
         let wait_event = match activity.state.starts_with("idle") {
-            true => Some(("Client", "ClientRead")),
-            false => awaits_view.then_some(("IPC", "MaterializedView")),
+            true => Some(WaitEvent::ClientRead),
+            false => interrupts.get(&id).and_then(|interrupt| interrupt.wait_event()),
         };
+        let wait_event = wait_event.map(WaitEvent::names);
         let details = row![
             activity.peer.map(|peer| peer.ip().to_string()),
             activity.peer.map(|peer| i32::from(peer.port())),
@@ -66,6 +67,7 @@ fn sessions(sources: &Sources) -> Result<Vec<Row>> {
             wait_event.map(|(kind, _)| kind),
             wait_event.map(|(_, event)| event),
             activity.state,
+            activity.query_id,
         ];
         if user.acts_as(activity.role) || user.acts_as(RoleId::READ_ALL_STATS) {
             row.extend(details);

@@ -1,13 +1,15 @@
 //! The bodies of the functions that read the catalog. Their signatures are in `expr`'s registry,
 //! where each entry names its [`CatalogFunction`].
 
+use std::sync::atomic::Ordering;
+
 use super::definitions::{constraint_definition, index_definition};
 use super::names::{Names, describe_object, parse_name, qualified_name};
 use super::pg_catalog::constraints::Constraint;
 use super::pg_catalog::user_types::DomainConstraint;
 use super::pg_catalog::{DATABASE_ID, descriptions, procedures, roles, types};
 use super::sizes::Sizes;
-use super::{ServerState, activity, partitions, privileges, restate};
+use super::{ServerState, activity, locks, partitions, privileges, restate, statements};
 use crate::access::Checker;
 use crate::backends::Signal;
 use crate::binder::BindContext;
@@ -35,6 +37,13 @@ pub struct Caller<'a> {
 }
 
 impl Caller<'_> {
+    fn require_superuser(&self, function: &str) -> Result<()> {
+        if !self.access.catalogs.latest().authority(self.access.role).is_superuser {
+            bail!(InsufficientPrivilege, "permission denied for function {function}");
+        }
+        Ok(())
+    }
+
     fn sizes(&self) -> Sizes<'_> {
         let (catalog, maintainer) = (self.binder.catalog, self.server.maintainer);
         Sizes { catalog, snapshot: self.snapshot, maintainer }
@@ -167,6 +176,18 @@ pub fn call(caller: &Caller, function: CatalogFunction, args: &[Datum]) -> Resul
         F::CancelBackend => activity::signal(caller, integer(0)? as i32, Signal::Cancel)?.into(),
         F::TerminateBackend => {
             activity::signal(caller, integer(0)? as i32, Signal::Terminate)?.into()
+        }
+        F::BlockingBackends => locks::blocking_ids(caller.server, integer(0)? as i32),
+        F::ReloadSettings => {
+            caller.require_superuser("pg_reload_conf")?;
+            caller.server.reloads.fetch_add(1, Ordering::Release);
+            tracing::info!("open sessions reload their default settings");
+            true.into()
+        }
+        F::ResetStatementStats => {
+            caller.require_superuser("pg_stat_statements_reset")?;
+            statements::reset(caller.server, args);
+            "".into()
         }
         F::HasPrivilege(target) => {
             privileges::inquire(binder, caller.access.role, target, args)?.into()

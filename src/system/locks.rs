@@ -1,9 +1,14 @@
-//! `pg_locks`. As in PostgreSQL, a lock on a row is listed only while someone waits for it.
+//! `pg_locks`, and who waits for whom. As in PostgreSQL, a lock on a row is listed only while
+//! someone waits for it.
 
-use super::Sources;
+use std::sync::Arc;
+use std::time::Duration;
+
 use super::pg_catalog::DATABASE_ID;
 use super::table::{SystemTable, oid, row, table};
-use crate::error::Result;
+use super::{ServerState, Sources};
+use crate::catalog::Catalog;
+use crate::error::{Interrupt, Result};
 use crate::txn::{ListedLock, Locked};
 use crate::types::{Datum, Row};
 
@@ -43,4 +48,38 @@ fn locks(Sources { server, .. }: &Sources) -> Result<Vec<Row>> {
         ]
     };
     Ok(server.transactions.list_locks().into_iter().map(describe).collect())
+}
+
+/// `pg_blocking_pids`.
+pub(super) fn blocking_ids(server: ServerState, id: i32) -> Datum {
+    let sessions = server.backends.interrupts();
+    let waiter = sessions.iter().filter(|(other, _)| *other == id);
+    let blockers = waiter.flat_map(|(_, it)| server.transactions.blockers(it, &sessions));
+    Datum::array(blockers.map(Datum::from).collect())
+}
+
+/// Logs which lock a session is waiting for, and who is in its way.
+pub fn log_lock_wait(
+    server: ServerState,
+    catalog: &Catalog,
+    waiter: &Arc<Interrupt>,
+    waited: Duration,
+) {
+    let mut locks = server.transactions.list_locks().into_iter();
+    let Some(wanted) = locks.find(|it| it.is_of(waiter) && it.waits_since.is_some()) else {
+        return;
+    };
+    let on = match wanted.locked {
+        Locked::Table(id) => format!("relation {}", catalog.logged_name(id)),
+        Locked::Row(id) => format!("a row of {}", catalog.logged_name(id)),
+        Locked::Advisory((whole, None)) => format!("advisory key {whole}"),
+        Locked::Advisory((first, Some(second))) => format!("advisory key {first}, {second}"),
+    };
+    tracing::info!(
+        mode = format!("{:?}Lock", wanted.mode),
+        on,
+        blocked_by = ?server.transactions.blockers(waiter, &server.backends.interrupts()),
+        waited_ms = waited.as_millis() as u64,
+        "the session is still waiting for a lock"
+    );
 }

@@ -20,6 +20,8 @@ mod privileges;
 mod restate;
 mod sizes;
 mod sources;
+mod statement_stats;
+mod statements;
 mod table;
 mod views;
 
@@ -27,13 +29,16 @@ pub use cache::RowCache;
 pub use definitions::{create_statement, expression_text, index_keys};
 pub use functions::{Caller, call};
 pub use keys::indexes;
+pub use locks::log_lock_wait;
 pub use names::{object_id, object_name, qualified_name, type_name};
 pub use options::pinned_zone;
 pub use pg_catalog::extensions::OWN_EXTENSION;
 pub use sizes::{Sizes, reads_sizes};
+pub use statement_stats::{StatementKey, StatementStats};
 pub use views::views;
 
 use std::collections::BTreeSet;
+use std::sync::atomic::AtomicU64;
 
 use crate::backends::Backends;
 use crate::catalog::{
@@ -70,6 +75,9 @@ pub struct ServerState<'a> {
     pub transactions: &'a txn::Manager,
     pub backends: &'a Backends,
     pub sources: &'a crate::source::Sources,
+    pub statements: &'a StatementStats,
+    /// How often `pg_reload_conf` has been called.
+    pub reloads: &'a AtomicU64,
     pub started_at: Timestamp,
     /// Lists the built-in settings in order of name.
     pub settings: fn() -> Vec<ListedSetting>,
@@ -82,6 +90,12 @@ pub struct ListedSetting {
     pub description: &'static str,
     /// A session cannot change the setting.
     pub is_fixed: bool,
+    /// Only a superuser can change it.
+    pub is_privileged: bool,
+    /// The unit of a bare number, in which `pg_settings` gives a length of time or a size.
+    pub unit: Option<&'static str>,
+    /// Restates a value as a bare number of that unit, if the setting has one.
+    pub in_unit: fn(&str) -> String,
 }
 
 /// What the rows of a system table are made from.
@@ -140,9 +154,9 @@ pub fn scan(
         .scan(relation, &Sources { server, catalog, snapshot, session, subjects })
 }
 
-/// Everyone may read a built-in relation, unless it shows verifiers.
+/// Everyone may read a built-in relation, unless it shows verifiers or stored settings.
 fn with_access(relation: Relation) -> Relation {
-    if ["pg_authid", "pg_shadow"].contains(&relation.name.as_str()) {
+    if ["pg_authid", "pg_shadow", "pg_file_settings"].contains(&relation.name.as_str()) {
         return relation;
     }
     Relation { access: Access::open_to_all(ObjectClass::Table, Privileges::SELECT), ..relation }

@@ -50,7 +50,7 @@ use crate::epoch::Committer;
 use crate::error::Interrupt;
 use crate::spill::SpillPool;
 use counters::Counters;
-use locks::LockTable;
+use locks::{LockTable, WaitLogger};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Isolation {
@@ -78,6 +78,19 @@ impl Manager {
 
     pub fn list_locks(&self) -> Vec<ListedLock> {
         self.locks.list()
+    }
+
+    /// Returns the ids of those `sessions` that keep `waiter` from getting a lock.
+    pub fn blockers(
+        &self,
+        waiter: &Arc<Interrupt>,
+        sessions: &[(i32, Arc<Interrupt>)],
+    ) -> Vec<i32> {
+        self.locks.blockers(waiter, sessions)
+    }
+
+    pub fn log_lock_waits_with(&self, logger: WaitLogger) {
+        self.locks.wait_logger.get_or_init(|| logger);
     }
 
     /// Returns the holder for a session's advisory locks, which outlast its transactions.

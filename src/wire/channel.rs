@@ -23,7 +23,7 @@ use super::inbox::{Inbox, client_lost};
 use super::report;
 use super::tls::Cipher;
 use crate::client::{Client, Format, RowShape, Severity, Tag};
-use crate::error::{Error, Interrupt, Result, SqlState, bail, sql_error};
+use crate::error::{Error, Interrupt, Result, SqlState, WaitEvent, bail, sql_error};
 use crate::limits::CANCELLED_SEND_GRACE;
 use crate::memory::Pool;
 use crate::sync::{Mutex, MutexGuard};
@@ -99,6 +99,9 @@ impl Channel {
         self.cipher.seal(&mut outbox).map_err(|_| client_lost())?;
         let (mut unsent, mut stalled_since) = (&outbox[..], None);
         while !unsent.is_empty() {
+            // A short reply fits into the socket's buffer, unless a write has already timed out.
+            let _waiting = (outbox.len() >= FLUSH_BYTES || stalled_since.is_some())
+                .then(|| self.interrupt.waiting(WaitEvent::ClientWrite));
             match (&*self.socket).write(unsent).map_err(|error| error.kind()) {
                 Ok(count @ 1..) => (unsent, stalled_since) = (&unsent[count..], None),
                 Err(ErrorKind::WouldBlock | ErrorKind::TimedOut | ErrorKind::Interrupted)
@@ -210,6 +213,7 @@ impl Client for Channel {
     }
 
     fn receive_copy_data(&self) -> Result<Option<Bytes>> {
+        let _waiting = self.interrupt.waiting(WaitEvent::ClientRead);
         loop {
             self.interrupt.check()?;
             let received = self.inbox().receive(Some(SOCKET_POLL_INTERVAL));

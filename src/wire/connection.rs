@@ -23,7 +23,7 @@ use super::inbox::{Incoming, client_lost};
 use super::lobby::Ticket;
 use super::{Service, startup};
 use crate::client::{Client, Formats, RowShape};
-use crate::error::{Error, Result, SqlState, bail};
+use crate::error::{Error, Result, SqlState, WaitEvent, bail};
 use crate::frontend::protocol::{self, Completion};
 use crate::frontend::{Session, Status};
 
@@ -93,6 +93,7 @@ impl Connection {
         if self.channel.inbox().is_empty() {
             self.session.note_idle();
         }
+        let _waiting = self.channel.interrupt.waiting(WaitEvent::ClientRead);
         let incoming = self.channel.inbox().receive(self.session.idle_timeout())?;
         incoming.ok_or_else(|| self.session.idle_timeout_error())
     }

@@ -64,7 +64,7 @@ def play(server: Server, mode: str, rounds: int, seed: int) -> Bank:
         if number % 50 == 0:
             print(f"{number} rounds", flush=True)
     bank.finish()
-    assert mode == "disk" or not server.log(), "the server has logged a fault"
+    assert mode == "disk" or not server.faults(), "the server has logged a fault"
     return bank
 
 

@@ -103,6 +103,11 @@ class Server:
     def log(self) -> str:
         return (self.folder / "log").read_text()
 
+    def faults(self, start: int = 0) -> str:
+        """The warnings and errors from that place in the log on, except those about views that lag or fail."""
+        lines = self.log()[start:].splitlines(keepends=True)
+        return "".join(line for line in lines if " INFO " not in line and "maintain::watch" not in line)
+
 
 def rows(connection: Connection, sql: str) -> list[tuple[Any, ...]]:
     return connection.execute(sql.encode()).fetchall()

@@ -171,7 +171,7 @@ def main() -> None:
         print(", ".join(f"{count} {what}" for what, count in sorted((soak.tally + witness.tally).items())))
         grown = report(samples)
         assert not grown, f"not flat: {', '.join(grown)}"
-        assert not server.log(), "the server has logged a fault"
+        assert not server.faults(), "the server has logged a fault"
 
 
 if __name__ == "__main__":

@@ -185,7 +185,7 @@ class ViewStoreDamage(unittest.TestCase):
     def test_a_deleted_view_store_is_rebuilt(self) -> None:
         self.start_after("views", shutil.rmtree)
         self.check_nothing_is_lost()
-        self.assertIn("rebuilt", self.server.log())
+        self.assertIn("rebuilt", self.server.faults())
 
     def test_damage_to_each_kind_of_file_loses_nothing(self) -> None:
         for pattern in ("*.log", "*.sst", "MANIFEST-*", "CURRENT", "SYNCED"):

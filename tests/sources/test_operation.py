@@ -128,14 +128,15 @@ class Watching(SourceCase):
         self.assertEqual(metrics, {"up": 1, "changes_total": changes + 7, "has_error": 0, "stopped_tables": 0})
         fields = ("name", "state", "changes", "error", "hint", "warning", "tables", "stopped_tables")
         self.assertEqual(self.status(*fields), ["shop", "streaming", changes + 7, None, None, None, 1, 0])
-        self.assertEqual(self.log(), "")
+        self.assertEqual(self.freshet.faults(self.log_start), "")
+        self.assertIn('the source has been created source="shop"', self.log())
 
     def test_a_stopped_table_and_a_lost_upstream(self) -> None:
         self.follow_orders()
         self.up("DROP TABLE orders")
         self.assert_stopped("orders")
         self.assertIn("orders", self.source("error"))
-        self.assertIn("orders", self.log())
+        self.assertIn("orders", self.freshet.faults(self.log_start))
         self.assertEqual([self.metrics()[name] for name in ("up", "has_error", "stopped_tables")], [1, 1, 1])
         self.assertEqual(self.status("error", "stopped_tables"), [self.source("error"), 1])
         with self.upstream_killed():

@@ -93,7 +93,7 @@ fn a_backfill_takes_inserts_and_never_sees_those_that_are_rolled_back() {
     session.run("ALTER MATERIALIZED VIEW best SET backfill_rate_limit TO DEFAULT; WAIT");
     session.assert_view_equals("best", BEST);
     assert_eq!(session.sorted("TABLE top"), ["-1", "300"]);
-    assert_eq!(server.log(), "");
+    assert_eq!(server.faults(), "");
 }
 
 #[test]
@@ -117,7 +117,7 @@ fn ending_it_rebuilds_the_views_that_rely_on_it() {
     assert_eq!(session.sqlstate("EXECUTE wipe"), "42809");
     assert!(is_planned_for_growth(&mut session));
     session.assert_view_equals("best", BEST);
-    assert_eq!(server.log(), "");
+    assert_eq!(server.faults(), "");
 }
 
 #[test]
@@ -152,7 +152,7 @@ fn ending_it_while_a_view_is_being_planned_anew_discards_that_plan() {
     altering.join().unwrap();
     session.run("DELETE FROM t WHERE v > 100");
     assert_eq!(session.rows("TABLE best"), ["0|99|0"]);
-    assert_eq!(server.log(), "");
+    assert_eq!(server.faults(), "");
 }
 
 #[test]
@@ -171,5 +171,5 @@ fn a_transaction_reads_its_own_inserts_until_it_rolls_them_back() {
         session.run(sql);
         assert_eq!(session.value("SELECT max FROM best WHERE k = 0"), most, "{sql}");
     }
-    assert_eq!(server.log(), "");
+    assert_eq!(server.faults(), "");
 }

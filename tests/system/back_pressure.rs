@@ -8,6 +8,7 @@ use crate::stuck::{JAM, Waiter, gated_view, overheard, patient};
 const WRITE: &str = "INSERT INTO gate VALUES (0)";
 /// A column is logged only if some view reads it.
 const LOG_FILLER: &str = "CREATE MATERIALIZED VIEW prompt AS SELECT count(filler) FROM gate";
+const BRAKED: &str = "IPC|BackPressure";
 const GAVE_UP: &str = "WARNING: stopped waiting for materialized view \"stuck\"";
 const SLOWED: &str = "WARNING: writes are slowed because materialized view \"stuck\" is far behind";
 
@@ -38,7 +39,8 @@ fn a_waiting_commit_stands_and_holds_no_lock() {
     let mut other = gated_view(&server, "WITH (max_lag = '0')");
     other.run("CREATE TABLE aside (id int PRIMARY KEY, n int); INSERT INTO aside VALUES (1, 0)");
     let (writer, notices) = overheard(&server);
-    let waiter = Waiter::start(&server, writer, &format!("UPDATE aside SET n = n + 1; {JAM}"));
+    let waiter =
+        Waiter::awaiting(BRAKED, &server, writer, &format!("UPDATE aside SET n = n + 1; {JAM}"));
     assert_eq!(other.value("SELECT count(*) FROM gate"), "2");
     assert_eq!(other.value("UPDATE aside SET n = n + 1 RETURNING n"), "2");
 
@@ -66,14 +68,14 @@ fn max_lag_can_be_altered_and_survives_a_restart() {
         "ALTER MATERIALIZED VIEW stuck SET max_lag TO '1h'",
         "ALTER MATERIALIZED VIEW stuck SET max_lag TO DEFAULT",
     ] {
-        let waiter = Waiter::start(&server, server.connect(), WRITE);
+        let waiter = Waiter::awaiting(BRAKED, &server, server.connect(), WRITE);
         session.run(release);
         waiter.finish().1.unwrap();
         session.run(WRITE);
         assert_eq!(session.notices(), [""; 0]);
         session.run("ALTER MATERIALIZED VIEW stuck SET max_lag TO 0");
     }
-    let waiter = Waiter::start(&server, server.connect(), WRITE);
+    let waiter = Waiter::awaiting(BRAKED, &server, server.connect(), WRITE);
     session.run("DROP MATERIALIZED VIEW stuck");
     waiter.finish().1.unwrap();
     assert_eq!(session.value("SELECT count(*) FROM gate"), "8");

@@ -67,7 +67,7 @@ const REFUSED: &[&str] = &[
     "SET DateStyle = German",
     "SET IntervalStyle = iso_8601",
     "SET bytea_output = escape",
-    "EXPLAIN (FORMAT json) SELECT 1",
+    "EXPLAIN (FORMAT json) CREATE MATERIALIZED VIEW planned AS SELECT 1",
 ];
 
 #[test]

@@ -75,7 +75,7 @@ fn check(mut old: Server) {
     assert_eq!(ada.value("SELECT count(*) FROM orders"), "541");
     assert_eq!(ada.sqlstate("SELECT * FROM customers"), "42501");
     assert!(Session::connect(&old.url_for("ada:byron")).is_err());
-    assert_eq!(old.log(), "");
+    assert_eq!(old.faults(), "");
 }
 
 /// Its jobs have layout 1, so they are rebuilt.

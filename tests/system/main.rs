@@ -1,6 +1,7 @@
 //! Tests that run the real binary and talk to it as a client would. They are one program, because
 //! linking RocksDB for each would take longer than running them.
 
+mod alter_system;
 mod append_only;
 mod back_pressure;
 mod backup;
@@ -13,6 +14,7 @@ mod crash;
 mod differences;
 mod early_steps;
 mod examples;
+mod explain;
 mod extensions;
 mod foreign_keys;
 mod formats;
@@ -24,6 +26,7 @@ mod keyed_reads;
 mod layers;
 mod limits;
 mod locale;
+mod logging;
 mod logins;
 mod lookup_joins;
 mod memory;
@@ -46,6 +49,7 @@ mod retention;
 mod simulation;
 mod slt;
 mod startup;
+mod statement_stats;
 mod storage;
 mod stuck;
 mod subscribe;
@@ -60,4 +64,5 @@ mod view_options;
 mod view_order;
 mod view_plans;
 mod view_store;
+mod wait_events;
 mod widening;

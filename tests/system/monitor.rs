@@ -185,7 +185,7 @@ fn a_json_log_has_nothing_but_json_even_after_a_panic_or_a_refusal() {
     let mut server = Server::start_with(&["--log-format", "json"]);
     let mut session = filled_table(&server, 10);
     session.run("CREATE MATERIALIZED VIEW v AS SELECT * FROM t");
-    assert_eq!(server.log(), "");
+    assert_eq!(server.faults(), "");
     server.arm("panic fragment-runs");
     session.run("DELETE FROM t");
     session.run("FLUSH; WAIT");

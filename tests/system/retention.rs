@@ -33,7 +33,7 @@ fn expired_rows_go_in_batches_that_views_and_subscribers_see() {
     await_ids(&mut session, "events", "{1,2,3}");
     let expected = "-1|0 1|2503 / -1|2503 1|1503 / -1|1503 1|503 / -1|503 1|3";
     assert_eq!(fetch(&mut follower), expected);
-    assert_eq!(server.log(), "");
+    assert_eq!(server.faults(), "");
 }
 
 #[test]
@@ -83,7 +83,7 @@ fn a_referenced_or_locked_row_does_not_keep_the_others() {
     assert_eq!(session.value("TABLE follows"), "2");
     locker.run("COMMIT; DELETE FROM keeps; DELETE FROM keeps_follower");
     await_ids(&mut session, "events", "{0,3,4}");
-    assert_eq!(server.log(), "");
+    assert_eq!(server.faults(), "");
 }
 
 #[test]
@@ -101,7 +101,7 @@ fn many_locked_children_keep_only_their_own_parents() {
     await_ids(&mut session, "events", &locked);
     locker.run("COMMIT");
     eventually("the rest expire", || session.rows("TABLE events").is_empty().then_some(()));
-    assert_eq!(server.log(), "");
+    assert_eq!(server.faults(), "");
 }
 
 #[test]

@@ -179,7 +179,7 @@ impl Simulation {
         self.session.run("WAIT");
         assert_eq!(self.session.jobs(), []);
         self.check();
-        assert_eq!(self.server.log(), "");
+        assert_eq!(self.server.faults(), "");
     }
 }
 

@@ -70,7 +70,7 @@ fn sigterm_stops_it_cleanly_with_sessions_open() {
     let mut session = filled_table(&server, 10);
     session.run("BEGIN; DELETE FROM t");
     assert!(server.terminate());
-    assert_eq!(server.log(), "");
+    assert_eq!(server.faults(), "");
     server.restart(&[]);
     assert_eq!(server.connect().value("SELECT count(*) FROM t"), "10");
 }

@@ -42,16 +42,22 @@ pub fn overheard(server: &Server) -> (Session, Receiver<String>) {
     (session, notices)
 }
 
-/// A statement that is waiting for a view.
+/// A statement that is waiting, usually for a view.
 pub struct Waiter {
-    pid: String,
+    pub pid: String,
     thread: JoinHandle<(Session, Result<Vec<String>, String>)>,
 }
 
 impl Waiter {
     /// Returns once `pg_stat_activity` shows the wait.
     #[track_caller]
-    pub fn start(server: &Server, mut session: Session, sql: &str) -> Self {
+    pub fn start(server: &Server, session: Session, sql: &str) -> Self {
+        Self::awaiting("IPC|MaterializedView", server, session, sql)
+    }
+
+    /// Like [`Self::start`], for any `wait_event_type|wait_event`.
+    #[track_caller]
+    pub fn awaiting(event: &str, server: &Server, mut session: Session, sql: &str) -> Self {
         let (pid, statement) = (session.value("SELECT pg_backend_pid()"), sql.to_owned());
         let thread = thread::spawn(move || {
             let outcome = session.try_rows(&statement).map_err(|error| match error.code() {
@@ -64,9 +70,9 @@ impl Waiter {
         let activity = format!(
             "SELECT state, wait_event_type, wait_event FROM pg_stat_activity WHERE pid = {pid}"
         );
-        eventually("the statement waits for a view", || {
+        eventually(&format!("the statement waits for {event}"), || {
             assert!(!thread.is_finished(), "{sql}\nshould wait");
-            (observer.value(&activity) == "active|IPC|MaterializedView").then_some(())
+            (observer.value(&activity) == format!("active|{event}")).then_some(())
         });
         Self { pid, thread }
     }

@@ -68,7 +68,7 @@ fn one_transaction_may_create_replace_and_drop_views_around_it() {
     session.run("INSERT INTO t VALUES (4, 0, 0.25)");
     assert_eq!(session.value("SELECT * FROM early, late, above"), "43.75|21.5|43.75|1.25");
     assert_eq!(session.jobs(), []);
-    assert_eq!(server.log(), "");
+    assert_eq!(server.faults(), "");
 }
 
 #[test]
@@ -120,5 +120,5 @@ fn a_view_that_is_created_after_it_never_meets_the_old_rows() {
         "BEGIN; ALTER TABLE t ALTER k TYPE bigint; CREATE MATERIALIZED VIEW v AS {query}; COMMIT"
     ));
     assert_eq!(session.rows("TABLE v"), ["1", "2"]);
-    assert_eq!(server.log(), "");
+    assert_eq!(server.faults(), "");
 }

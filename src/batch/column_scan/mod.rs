@@ -25,16 +25,16 @@ use crate::plan::{Plan, Scan, as_column, conjuncts, reads_columns};
 use crate::types::{Datum, Row, row};
 
 /// Returns None unless the plan is such a scan, and the source can read it so.
-pub fn open<'q>(scope: &Scope<'q>, plan: &'q Plan) -> Option<Rows<'q>> {
-    let (exprs, plan) = match plan {
+pub fn open<'q>(scope: &Scope<'q>, top: &'q Plan) -> Option<Rows<'q>> {
+    let (exprs, filtered) = match top {
         Plan::Project { input, exprs } => (Some(exprs), &**input),
-        _ => (None, plan),
+        _ => (None, top),
     };
-    let (predicate, plan) = match plan {
+    let (predicate, scanned) = match filtered {
         Plan::Filter { input, predicate } => (Some(predicate), &**input),
-        _ => (None, plan),
+        _ => (None, filtered),
     };
-    let Plan::Scan(scan) = plan else { return None };
+    let Plan::Scan(scan) = scanned else { return None };
     rows_of(scope, scan)?;
     if predicate.is_some_and(|predicate| !reads_columns(predicate)) {
         return None;
@@ -50,8 +50,16 @@ pub fn open<'q>(scope: &Scope<'q>, plan: &'q Plan) -> Option<Rows<'q>> {
         _ => None,
     });
     let terms = predicate.map_or(&[][..], conjuncts);
-    Some(Box::new(FilteredScan {
-        batches: scope.statement.source.scan_columns(scan.relation, &scan::column_ids(scan))?,
+    // The nodes beneath the top one are never opened by themselves, so they are measured here.
+    let profile = scope.statement.source.profile();
+    let mut batches =
+        scope.statement.source.scan_columns(scan.relation, &scan::column_ids(scan))?;
+    if let Some(profile) = profile.filter(|_| !ptr::eq(scanned, top)) {
+        batches =
+            profile.measure(scanned, |part: &BatchRows| part.rows.len(), || Ok(batches)).ok()?;
+    }
+    let rows: Rows<'q> = Box::new(FilteredScan {
+        batches,
         terms: ColumnTerm::all(terms, scope, &|expr| scope.statement.volatiles.in_expr(expr)),
         key_filters: key_filters.collect(),
         outputs,
@@ -63,7 +71,11 @@ pub fn open<'q>(scope: &Scope<'q>, plan: &'q Plan) -> Option<Rows<'q>> {
         scratch: row::nulls(scan.columns.len()),
         scope: scope.clone(),
         scan,
-    }))
+    });
+    match profile.filter(|_| exprs.is_some() && predicate.is_some()) {
+        Some(profile) => profile.measure(filtered, |_| 1, || Ok(rows)).ok(),
+        None => Some(rows),
+    }
 }
 
 /// The size of the table, if the scan would read all of it as column batches.

@@ -77,6 +77,11 @@ pub(super) static FUNCTIONS: &[Function] = &[
     delegated!("pg_tablespace_size", &[NAME], INT8, TablespaceSize),
     delegated!("pg_tablespace_size", &[OID], INT8, TablespaceSize),
     delegated!("pg_postmaster_start_time", &[], TIMESTAMPTZ, ServerStartTime),
+    delegated!("pg_blocking_pids", &[INT4], INT4_ARRAY, BlockingBackends).volatile(),
+    delegated!("pg_reload_conf", &[], BOOL, ReloadSettings).volatile(),
+    delegated!("pg_stat_statements_reset", &[OID, OID, INT8], VOID, ResetStatementStats)
+        .named(&[("userid", "0"), ("dbid", "0"), ("queryid", "0")])
+        .volatile(),
     delegated!("pg_cancel_backend", &[INT4], BOOL, CancelBackend).volatile(),
     delegated!("pg_terminate_backend", &[INT4, INT8], BOOL, TerminateBackend)
         .optional(1)

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use crate::config::{DATABASE, POSTGRES_VERSION};
-use crate::error::{Interrupt, SqlState};
+use crate::error::{Interrupt, SqlState, WaitEvent};
 use crate::expr::prelude::*;
 
 const NAME_ARRAY: Param = Param::Exact(DataType::Array(&DataType::Name));
@@ -65,6 +65,7 @@ fn current_setting(call: &Call) -> Result<Datum> {
 }
 
 fn sleep(call: &Call, seconds: f64) -> Result<Datum> {
+    let _waiting = call.session().map(|session| session.interrupt().waiting(WaitEvent::Sleep));
     let started = Instant::now();
     let length = Duration::try_from_secs_f64(seconds.max(0.0)).unwrap_or(Duration::MAX);
     while let Some(left) = length.checked_sub(started.elapsed()) {

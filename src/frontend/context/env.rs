@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::{TransactionContext, sequences};
 use crate::batch::Reservation;
 use crate::client::Severity;
-use crate::error::{Error, Result, bail, sql_error};
+use crate::error::{Error, Interrupt, Result, bail, sql_error};
 use crate::expr::{AdvisoryLock, CatalogFunction, Env, LockScope, SessionEnv};
 use crate::format::Counter;
 use crate::frontend::settings::Values;
@@ -67,6 +67,11 @@ impl SessionEnv for StatementEnv {
         self.context.setting(name)
     }
 
+    fn setting_origin(&self, name: &str) -> Result<(&'static str, String)> {
+        let settings = self.context.shared.settings.borrow();
+        Ok((settings.current().origin(name).name(), settings.initial().get(name)?.into()))
+    }
+
     fn set_setting(&self, name: &str, value: &str, is_local: bool) -> Result<String> {
         self.context.set_setting(name, Some(value), is_local)?;
         self.context.setting(name)
@@ -94,6 +99,10 @@ impl SessionEnv for StatementEnv {
 
     fn backend_id(&self) -> i32 {
         self.context.shared.key.id
+    }
+
+    fn interrupt(&self) -> &Interrupt {
+        &self.context.shared.interrupt
     }
 
     fn search_path(&self, with_implicit: bool) -> Vec<String> {

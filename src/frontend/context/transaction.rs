@@ -109,6 +109,10 @@ impl TransactionContext {
 
     /// Sets a setting, or resets it if there is no text.
     pub fn set_setting(&self, name: &str, text: Option<&str>, is_local: bool) -> Result<()> {
+        let role = self.shared.roles().current;
+        settings::check_may_set(name, || {
+            self.transaction.latest_catalog().authority(role).is_superuser
+        })?;
         let mut modes = TransactionModes::default();
         let defaults = self.shared.values();
         match &*name.to_ascii_lowercase() {

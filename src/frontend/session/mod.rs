@@ -6,6 +6,7 @@
 
 mod block;
 mod cursor;
+mod execution;
 mod plan_cache;
 mod portals;
 mod prepared;
@@ -15,7 +16,10 @@ mod text;
 use std::net::SocketAddr;
 use std::rc::Rc;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
+
+use tracing::span::EnteredSpan;
 
 use super::context::{SharedSession, TransactionContext};
 use super::services::Frontend;
@@ -34,6 +38,7 @@ use crate::types::Timestamp;
 use block::TransactionBlock;
 pub use block::{RoundTrip, Status, aborted};
 pub use cursor::Cursor;
+pub use execution::Execution;
 use plan_cache::PlanCache;
 use portals::Portals;
 pub use portals::{Lifetime, PortalState, cannot_run, select_tag};
@@ -59,16 +64,25 @@ pub struct Session {
     activity: Arc<Mutex<Activity>>,
     /// A round trip is under way, so a cancel request that comes between two statements counts.
     keeps_cancel_requests: bool,
+    /// The latest statement, if it has ended. A commit that follows it counts towards its time.
+    pub(super) ended: Option<Execution>,
+    /// The calls of `pg_reload_conf` that the session has obeyed.
+    reloads: u64,
+    /// Adds the session's id and user to all that its thread logs.
+    _span: EnteredSpan,
 }
 
 impl Session {
     pub fn open(frontend: Arc<Frontend>, login: Login, link: Link) -> Result<Self> {
+        let reloads = frontend.reloads.load(Ordering::Acquire);
         let catalog = frontend.catalog();
         let (admission, role) = frontend.logins.admit(&catalog, &login)?;
         let settings = Settings::for_login(&catalog, role, &login)?;
         let Link { client, interrupt, stop_reading, peer } = link;
         let activity = Arc::new(Mutex::new(Activity::new(admission.role, peer)));
         let key = frontend.backends.join(activity.clone(), interrupt.clone(), stop_reading)?;
+        let _span = tracing::warn_span!("session", pid = key.id, user = login.user).entered();
+        tracing::debug!(?peer, "the session has begun");
         let shared =
             Rc::new(SharedSession::new(frontend, client, interrupt, admission, key, settings));
         Ok(Self {
@@ -80,6 +94,9 @@ impl Session {
             text: QueryText::default(),
             activity,
             keeps_cancel_requests: false,
+            ended: None,
+            reloads,
+            _span,
         })
     }
 
@@ -134,12 +151,17 @@ impl Session {
     /// Ends a round trip, and commits its transaction unless BEGIN has made that a block.
     pub fn sync(&mut self) -> Result<()> {
         self.keeps_cancel_requests = false;
-        if self.block.status() == Status::Idle { self.commit() } else { Ok(()) }
+        match self.ended.take() {
+            _ if self.block.status() != Status::Idle => Ok(()),
+            Some(mut execution) => execution.measure(|| self.commit()),
+            None => self.commit(),
+        }
     }
 
     /// The connection calls this after every error that it reports to the client.
     pub fn fail(&mut self) {
         self.keeps_cancel_requests = false;
+        self.ended = None;
         self.block.fail(&mut self.portals);
     }
 
@@ -161,6 +183,8 @@ impl Session {
         if self.block.status() == Status::Failed && !statement.is_none_or(block::ends_failure) {
             return Err(aborted());
         }
+        self.ended = None;
+        self.reload_settings_if_asked();
         let values = self.shared.values();
         let timeout = values.effects.statement_timeout;
         if !self.keeps_cancel_requests || timeout.is_some() {
@@ -171,9 +195,44 @@ impl Session {
         self.keeps_cancel_requests = timeout.is_none();
         let context = self.block.context()?.clone();
         context.transaction.set_lock_timeout(values.effects.lock_timeout);
+        let logged_wait = values.effects.diagnosis.logged_lock_wait();
+        context.transaction.workspace().locks.log_waits_of(logged_wait);
+        self.shared.locks.log_waits_of(logged_wait);
         context.transaction.set_max_view_staleness(values.effects.max_view_staleness);
         self.activity.lock().start(&self.text.sql, context.started_at);
         Ok(context)
+    }
+
+    /// Begins to measure a statement. `text` is what the client sent, if the statement was made from
+    /// a template of that. Returns `None` if there is no statement.
+    pub(super) fn begin_execution(
+        &self,
+        prepared: &Prepared,
+        text: Option<Rc<str>>,
+    ) -> Option<Execution> {
+        let mut identity = prepared.identity()?.clone();
+        identity.text = text.unwrap_or(identity.text);
+        let named = match prepared.statement() {
+            Some(Statement::Execute { name, .. }) => self.statements.get(name).ok(),
+            _ => None,
+        };
+        let executed = named.as_deref().unwrap_or(prepared);
+        let mut execution = Execution::begin(&self.shared, identity, executed);
+        if let Some(identity) = named.as_deref().and_then(Prepared::identity) {
+            execution.count_as(identity);
+        }
+        self.activity.lock().query_id = execution.query_id();
+        Some(execution)
+    }
+
+    /// A transaction keeps the defaults with which it began.
+    fn reload_settings_if_asked(&mut self) {
+        let reloads = self.shared.frontend.reloads.load(Ordering::Acquire);
+        if reloads != self.reloads && self.block.started_at().is_none() {
+            self.reloads = reloads;
+            let catalog = self.shared.frontend.catalog();
+            self.shared.settings.borrow_mut().reload(&catalog.session_defaults);
+        }
     }
 }
 

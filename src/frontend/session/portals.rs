@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use hashbrown::HashMap;
 
-use super::{Cursor, Prepared, Status, aborted};
+use super::{Cursor, Execution, Prepared, Status, aborted};
 use crate::batch::Rows;
 use crate::client::{Format, RowShape, Tag};
 use crate::error::{Error, Result, bail, sql_error};
@@ -29,6 +29,8 @@ pub struct Portal {
     /// This is `None` if the statement gives no rows.
     pub shape: Option<RowShape>,
     pub state: PortalState,
+    /// The run that a Bind has begun, until it has given its last row.
+    pub execution: Option<Execution>,
     lifetime: Lifetime,
     _listed: Option<Listed>,
 }
@@ -65,7 +67,7 @@ impl Portals {
         name: &str,
         sql: &str,
         shape: Option<RowShape>,
-        state: PortalState,
+        (state, execution): (PortalState, Option<Execution>),
         lifetime: Lifetime,
         held_bytes: usize,
     ) -> Result<()> {
@@ -88,7 +90,8 @@ impl Portals {
         let _listed = _listed.transpose()?;
         let number = self.opened;
         self.opened += 1;
-        self.by_name.insert(name.to_owned(), Portal { number, shape, state, lifetime, _listed });
+        let portal = Portal { number, shape, state, execution, lifetime, _listed };
+        self.by_name.insert(name.to_owned(), portal);
         Ok(())
     }
 
@@ -106,9 +109,9 @@ impl Portals {
     }
 
     /// Stores a portal's state after a run, unless the run ended the transaction and so the portal.
-    pub fn put_back(&mut self, name: &str, number: u64, state: PortalState) {
+    pub fn put_back(&mut self, name: &str, number: u64, run: (PortalState, Option<Execution>)) {
         if let Some(portal) = self.by_name.get_mut(name).filter(|portal| portal.number == number) {
-            portal.state = state;
+            (portal.state, portal.execution) = run;
         }
     }
 

@@ -3,10 +3,11 @@
 //! A statement keeps its syntax tree, so it can always be planned again: after DDL, after a change
 //! of the role, the search path or the time zone, or when its tables have grown.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 use std::sync::Arc;
 
+use super::execution::Identity;
 use crate::access::Needs;
 use crate::batch::Rows;
 use crate::binder::{BindContext, Bound, Command};
@@ -32,6 +33,7 @@ pub struct Prepared {
     /// The result that the client was promised, if this is a query.
     pub columns: Option<Columns>,
     plan: RefCell<Option<Rc<Planned>>>,
+    identity: OnceCell<Identity>,
 }
 
 /// A query or a write, ready to run.
@@ -92,8 +94,8 @@ impl Planned {
 impl Prepared {
     /// Wraps a statement of a script, which runs once and is planned only then.
     pub fn direct(parsed: Parsed, sql: Rc<str>) -> Self {
-        let plan = RefCell::default();
-        Self { parsed: Some(parsed), sql, parameter_types: None, columns: None, plan }
+        let (plan, identity) = Default::default();
+        Self { parsed: Some(parsed), sql, parameter_types: None, columns: None, plan, identity }
     }
 
     /// Finds the types of the parameters that are declared `Unknown`, or not at all.
@@ -126,7 +128,8 @@ impl Prepared {
                 index + 1
             );
         }
-        Ok(Self { parsed, sql, parameter_types: Some(types), columns, plan: RefCell::new(plan) })
+        let (plan, identity) = (RefCell::new(plan), OnceCell::new());
+        Ok(Self { parsed, sql, parameter_types: Some(types), columns, plan, identity })
     }
 
     /// Returns the statement if its plan only reads. DDL may then change its result's columns,
@@ -144,6 +147,12 @@ impl Prepared {
 
     pub fn statement(&self) -> Option<&Statement> {
         self.parsed.as_ref().map(|parsed| &parsed.statement)
+    }
+
+    /// Returns `None` for a text without a statement.
+    pub fn identity(&self) -> Option<&Identity> {
+        let parsed = self.parsed.as_ref()?;
+        Some(self.identity.get_or_init(|| Identity::new(parsed, &self.sql)))
     }
 
     /// Tells whether the statement is a SELECT, INSERT, UPDATE, DELETE or MERGE.

@@ -74,9 +74,14 @@ impl Input<'_> {
 
     /// Reads a timeout, where zero means no limit.
     pub fn timeout(self, effect: &mut Option<Duration>) -> Result<String> {
-        let (milliseconds, shown) = self.quantity(TIME_UNITS)?;
+        let (milliseconds, shown) = self.milliseconds(0)?;
         *effect = (milliseconds > 0).then(|| Duration::from_millis(milliseconds as u64));
         Ok(shown)
+    }
+
+    /// Reads a length of time of at least `least` milliseconds.
+    pub fn milliseconds(self, least: i64) -> Result<(i64, String)> {
+        self.quantity_from(least, TIME_UNITS)
     }
 
     pub fn memory(self) -> Result<String> {
@@ -84,6 +89,10 @@ impl Input<'_> {
     }
 
     fn quantity(self, units: &Units) -> Result<(i64, String)> {
+        self.quantity_from(0, units)
+    }
+
+    fn quantity_from(self, least: i64, units: &Units) -> Result<(i64, String)> {
         let text = self.text.trim();
         let digits = text.trim_end_matches(|c: char| c.is_ascii_alphabetic());
         let number: f64 = digits.trim_end().parse().map_err(|_| self.invalid())?;
@@ -97,7 +106,8 @@ impl Input<'_> {
                 return Err(self.invalid().with_hint(hint));
             }
         };
-        let value = self.within((number * scale).round_ties_even() as i64, 0..=i32::MAX.into())?;
+        let value =
+            self.within((number * scale).round_ties_even() as i64, least..=i32::MAX.into())?;
         Ok((value, shown(value, units)))
     }
 
@@ -119,6 +129,12 @@ fn shown(value: i64, units: &Units) -> String {
         Some((name, scale)) => format!("{}{name}", value as f64 / scale),
         None => value.to_string(),
     }
+}
+
+/// Restates a length of time in milliseconds, or a size in kilobytes.
+pub fn without_unit(text: &str) -> String {
+    let read = |units| Input { name: "", text }.quantity(units).ok();
+    read(TIME_UNITS).or_else(|| read(MEMORY_UNITS)).map_or(text.into(), |it| it.0.to_string())
 }
 
 /// A bare number is in milliseconds.

@@ -3,6 +3,8 @@
 //! [`Values`] are immutable and shared, so a transaction or a savepoint remembers all the settings
 //! by keeping a pointer, and a statement that sets nothing pays nothing.
 
+mod defaults;
+mod diagnosis;
 mod input;
 mod roles;
 mod table;
@@ -23,6 +25,10 @@ use crate::limits::{MAX_CUSTOM_SETTINGS, MAX_SETTING_BYTES};
 use crate::parser::IsolationLevel;
 use crate::system::ListedSetting;
 use crate::types::{TimeZone, quote_identifier};
+use defaults::Origin;
+pub use defaults::{check_default, check_may_set, is_privileged};
+use diagnosis::Diagnosis;
+pub use diagnosis::LoggedStatements;
 use input::Input;
 pub use input::{
     isolation_name, parse_bytes, parse_duration, parse_isolation, parse_switch, show_bytes,
@@ -45,6 +51,7 @@ pub struct Effects {
     pub is_read_only_by_default: bool,
     /// The lowest severity that is sent to the client, or `None` if only errors are.
     pub least_severity: Option<Severity>,
+    pub diagnosis: Diagnosis,
     pub job_options: JobOptions,
 }
 
@@ -53,6 +60,8 @@ pub struct Values {
     pub effects: Effects,
     /// The values as SHOW gives them, in the order of [`SETTINGS`].
     texts: Vec<SmolStr>,
+    /// Where each of those came from.
+    origins: Vec<Origin>,
     /// Applications keep their own values under names with a dot.
     custom: BTreeMap<String, String>,
 }
@@ -72,6 +81,7 @@ impl Values {
             default_isolation: IsolationLevel::ReadCommitted,
             is_read_only_by_default: false,
             least_severity: None,
+            diagnosis: Diagnosis::default(),
             job_options: JobOptions {
                 is_background: false,
                 rate_limit: None,
@@ -81,9 +91,10 @@ impl Values {
             },
         };
         let texts = SETTINGS.iter().map(|setting| setting.boot_value().into()).collect();
-        let mut values = Self { effects, texts, custom: BTreeMap::new() };
+        let origins = vec![Origin::BuiltIn; SETTINGS.len()];
+        let mut values = Self { effects, texts, origins, custom: BTreeMap::new() };
         for setting in SETTINGS.iter().filter(|setting| setting.assign.is_some()) {
-            values.assign(setting.name, setting.default)?;
+            values.assign(setting.name, setting.default, Origin::BuiltIn)?;
         }
         Ok(values)
     }
@@ -95,7 +106,7 @@ impl Values {
         }
     }
 
-    fn assign(&mut self, name: &str, text: &str) -> Result<()> {
+    fn assign(&mut self, name: &str, text: &str, origin: Origin) -> Result<()> {
         if name.len() + text.len() > MAX_SETTING_BYTES {
             bail!(ProgramLimitExceeded, "setting is longer than {MAX_SETTING_BYTES} bytes");
         }
@@ -114,6 +125,7 @@ impl Values {
             bail!(CantChangeRuntimeParam, "parameter \"{}\" cannot be changed", setting.name);
         };
         self.texts[index] = assign(Input { name: setting.name, text }, &mut self.effects)?.into();
+        self.origins[index] = origin;
         Ok(())
     }
 }
@@ -137,10 +149,14 @@ pub struct Settings {
 impl Settings {
     pub fn new(options: &[(String, String)]) -> Result<Self> {
         let mut values = Values::defaults()?;
-        options.iter().try_for_each(|(name, text)| values.assign(name, text))?;
+        options.iter().try_for_each(|(name, text)| values.assign(name, text, Origin::Client))?;
+        Ok(Self::starting_with(values))
+    }
+
+    fn starting_with(values: Values) -> Self {
         let initial = Rc::new(values);
         let now = SettingsMark { current: initial.clone(), lasting: initial.clone() };
-        Ok(Self { now, committed: initial.clone(), initial, reported: None })
+        Self { now, committed: initial.clone(), initial, reported: None }
     }
 
     pub fn current(&self) -> &Rc<Values> {
@@ -149,13 +165,17 @@ impl Settings {
 
     /// Sets a setting, or resets it if there is no text.
     pub fn set(&mut self, name: &str, text: Option<&str>, is_local: bool) -> Result<()> {
+        let origin = if text.is_some() { Origin::Session } else { self.initial.origin(name) };
         let text = match text {
             Some(text) => text,
             None if is_custom(name) => self.initial.get(name).unwrap_or_default(),
             None => self.initial.get(name)?,
         };
-        Rc::make_mut(&mut self.now.current).assign(name, text)?;
-        if is_local { Ok(()) } else { Rc::make_mut(&mut self.now.lasting).assign(name, text) }
+        Rc::make_mut(&mut self.now.current).assign(name, text, origin)?;
+        match is_local {
+            true => Ok(()),
+            false => Rc::make_mut(&mut self.now.lasting).assign(name, text, origin),
+        }
     }
 
     pub fn reset_all(&mut self) {
@@ -212,11 +232,14 @@ pub fn join_values(name: &str, values: &[String]) -> Result<Option<String>> {
 
 /// Lists the built-in settings in order of name.
 pub fn listed() -> Vec<ListedSetting> {
-    let list = |setting @ &Setting { name, description, assign, .. }: &Setting| ListedSetting {
-        name,
+    let list = |setting: &Setting| ListedSetting {
+        name: setting.name,
         default: setting.boot_value(),
-        description,
-        is_fixed: assign.is_none(),
+        description: setting.description,
+        is_fixed: setting.assign.is_none(),
+        is_privileged: setting.is_privileged,
+        unit: setting.unit,
+        in_unit: if setting.unit.is_some() { input::without_unit } else { str::to_owned },
     };
     let mut all: Vec<_> = SETTINGS.iter().map(list).collect();
     all.sort_by_key(|setting| setting.name.to_ascii_lowercase());

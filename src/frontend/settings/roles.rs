@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::{Settings, SettingsMark, Values, find};
+use super::{Origin, Settings, SettingsMark, Values, check_may_set, find};
 use crate::access::{Login, NO_ROLE, SessionRoles, role_to_assume};
 use crate::catalog::{Catalog, Role, RoleId};
 use crate::error::Result;
@@ -44,8 +44,9 @@ impl Values {
 impl Settings {
     /// Returns the settings with which a session of `role` starts.
     pub fn for_login(catalog: &Catalog, role: &Role, login: &Login) -> Result<Self> {
+        let (mut values, mut assumed) = (Values::defaults()?, None);
+        values.adopt(&catalog.session_defaults);
         // The client's settings come last, and so overrule the role's.
-        let (mut ordinary, mut assumed) = (Vec::new(), None);
         for (index, (name, text)) in role.settings.iter().chain(&login.settings).enumerate() {
             if name.eq_ignore_ascii_case(ROLE_SETTING) {
                 assumed = match role_to_assume(catalog, role.id, text) {
@@ -54,10 +55,13 @@ impl Settings {
                     found => found?,
                 };
             } else if !name.eq_ignore_ascii_case(AUTHORIZATION_SETTING) || *text != login.user {
-                ordinary.push((name.clone(), text.clone()));
+                let origin =
+                    if index < role.settings.len() { Origin::Role } else { Origin::Client };
+                check_may_set(name, || origin != Origin::Client || role.is_superuser)?;
+                values.assign(name, text, origin)?;
             }
         }
-        let mut settings = Self::new(&ordinary)?;
+        let mut settings = Self::starting_with(values);
         settings.assume(role.id, assumed, catalog, false)?;
         settings.initial = settings.now.current.clone();
         settings.committed = settings.now.current.clone();

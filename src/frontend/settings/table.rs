@@ -1,7 +1,7 @@
 //! Every setting, one entry each.
 
-use super::Effects;
 use super::input::{Input, isolation_name, parse_isolation, parse_switch};
+use super::{Effects, diagnosis};
 use crate::catalog::Parallelism;
 use crate::client::{Encoding, Severity};
 use crate::config;
@@ -22,6 +22,10 @@ pub struct Setting {
     pub arity: Arity,
     /// Clients are told of each change.
     pub is_reported: bool,
+    /// Only a superuser may change it.
+    pub is_privileged: bool,
+    /// The unit of a bare number.
+    pub unit: Option<&'static str>,
 }
 
 /// What SET may list after the name.
@@ -49,6 +53,14 @@ impl Setting {
         Self { is_reported: true, ..self }
     }
 
+    const fn privileged(self) -> Self {
+        Self { is_privileged: true, ..self }
+    }
+
+    const fn unit(self, unit: &'static str) -> Self {
+        Self { unit: Some(unit), ..self }
+    }
+
     const fn listing(self, arity: Arity) -> Self {
         Self { arity, ..self }
     }
@@ -56,7 +68,16 @@ impl Setting {
 
 const fn fixed(name: &'static str, default: &'static str) -> Setting {
     let description = "Cannot be changed.";
-    Setting { name, default, description, assign: None, arity: Arity::One, is_reported: false }
+    Setting {
+        name,
+        default,
+        description,
+        assign: None,
+        arity: Arity::One,
+        is_reported: false,
+        is_privileged: false,
+        unit: None,
+    }
 }
 
 const fn setting(name: &'static str, default: &'static str, assign: Assign) -> Setting {
@@ -83,7 +104,31 @@ pub static SETTINGS: &[Setting] = &[
     setting("streaming_max_parallelism", "256", streaming_max_parallelism)
         .about("The vnode count of new jobs."),
     setting("max_view_staleness", "0", |input, e| input.timeout(&mut e.max_view_staleness))
+        .unit("ms")
         .about("A materialized view that is no further behind is read without waiting."),
+    // The log and the statistics.
+    setting("log_statement", "none", diagnosis::log_statement)
+        .privileged()
+        .about("The kinds of statement that are logged when they start."),
+    setting("log_min_duration_statement", "-1", diagnosis::log_min_duration)
+        .privileged()
+        .unit("ms")
+        .about("A statement that takes this long is logged. With -1, none is."),
+    setting("log_lock_waits", "off", |input, e| input.boolean(&mut e.diagnosis.logs_lock_waits))
+        .privileged()
+        .about("Whether a wait for a lock is logged once it has lasted for deadlock_timeout."),
+    setting("deadlock_timeout", "1s", diagnosis::deadlock_timeout)
+        .privileged()
+        .unit("ms")
+        .about("The wait that log_lock_waits reports. Deadlocks are found at once."),
+    setting("pg_stat_statements.track", "top", diagnosis::track_statements)
+        .privileged()
+        .about("Whether pg_stat_statements counts the session's statements."),
+    fixed("pg_stat_statements.max", "5000").about("The most entries of pg_stat_statements."),
+    fixed("compute_query_id", "auto"),
+    setting("shared_preload_libraries", "pg_stat_statements", |input, _| {
+        input.only("pg_stat_statements")
+    }),
     // Sessions and transactions.
     setting("search_path", "\"$user\", public", search_path)
         .listing(Arity::Names)
@@ -99,14 +144,18 @@ pub static SETTINGS: &[Setting] = &[
     setting("client_min_messages", "notice", client_min_messages)
         .about("The least severity of the messages that are sent."),
     setting("statement_timeout", "0", |input, e| input.timeout(&mut e.statement_timeout))
+        .unit("ms")
         .about("How long a statement may run."),
     setting("lock_timeout", "0", |input, e| input.timeout(&mut e.lock_timeout))
+        .unit("ms")
         .about("How long a statement may wait for a lock."),
     setting("idle_in_transaction_session_timeout", "0", |input, effects| {
         input.timeout(&mut effects.idle_in_transaction_timeout)
     })
+    .unit("ms")
     .about("How long a session may be idle within a transaction."),
     setting("idle_session_timeout", "0", |input, e| input.timeout(&mut e.idle_session_timeout))
+        .unit("ms")
         .about("How long a session may be idle outside a transaction."),
     setting("default_transaction_isolation", "read committed", default_isolation)
         .about("The isolation level of new transactions."),
@@ -195,9 +244,9 @@ pub static SETTINGS: &[Setting] = &[
         input.choice(&["auto", "force_generic_plan", "force_custom_plan"])
     }),
     setting("transaction_timeout", "0", |input, _| input.only("0")),
-    setting("work_mem", "4MB", |input, _| input.memory()),
-    setting("temp_buffers", "8MB", |input, _| input.memory()),
-    setting("maintenance_work_mem", "64MB", |input, _| input.memory()),
+    setting("work_mem", "4MB", |input, _| input.memory()).unit("kB"),
+    setting("temp_buffers", "8MB", |input, _| input.memory()).unit("kB"),
+    setting("maintenance_work_mem", "64MB", |input, _| input.memory()).unit("kB"),
     setting("xmloption", "content", |input, _| input.choice(&["content", "document"])),
 ];
 

@@ -1,5 +1,5 @@
 use super::*;
-use crate::limits::MAX_CONNECTIONS;
+use crate::limits::{MAX_CONNECTIONS, MAX_COUNTED_STATEMENTS};
 use crate::types::split_names;
 
 fn shown(settings: &Settings, name: &str) -> String {
@@ -41,6 +41,7 @@ fn the_defaults_agree_with_the_limits() {
     let settings = Settings::new(&[]).unwrap();
     assert_eq!(settings.current().effects.job_options.vnode_count, 256);
     assert_eq!(shown(&settings, "max_connections"), MAX_CONNECTIONS.to_string());
+    assert_eq!(shown(&settings, "pg_stat_statements.max"), MAX_COUNTED_STATEMENTS.to_string());
 }
 
 #[test]

@@ -40,7 +40,14 @@ pub fn declare(
     let lifetime = if declare.hold { Lifetime::SessionIfCommitted } else { Lifetime::Transaction };
     let (shape, state) =
         (RowShape { columns, formats }, PortalState::Open { cursor, tag: select_tag() });
-    session.portals.add(&declare.name, &session.text.sql, Some(shape), state, lifetime, 0)?;
+    session.portals.add(
+        &declare.name,
+        &session.text.sql,
+        Some(shape),
+        (state, None),
+        lifetime,
+        0,
+    )?;
     Ok("DECLARE CURSOR")
 }
 

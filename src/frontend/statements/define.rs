@@ -225,6 +225,10 @@ impl DdlHost for Transaction {
         settings::parse_duration(setting, text)
     }
 
+    fn is_privileged_setting(&self, name: &str) -> bool {
+        settings::is_privileged(name)
+    }
+
     fn role_setting(&self, name: &str, values: &[String]) -> Result<(String, Option<String>)> {
         let name = settings::canonical_name(name);
         let text = settings::join_values(name, values)?;

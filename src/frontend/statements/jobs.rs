@@ -6,11 +6,10 @@ use std::sync::Arc;
 use super::Outcome;
 use crate::catalog::{Parallelism, Relation, RelationKind};
 use crate::client::{Severity, columns};
-use crate::config;
 use crate::error::{Error, Result, bail, sql_error};
 use crate::frontend::context::TransactionContext;
-use crate::frontend::settings::{parse_bytes, parse_duration};
-use crate::meta::{JobChange, SystemChange};
+use crate::frontend::settings::parse_duration;
+use crate::meta::JobChange;
 use crate::parser::{AlterAction, Name, ObjectKind};
 use crate::plan::RelationId;
 use crate::types::{DataType, Datum};
@@ -96,43 +95,6 @@ pub fn alter(
     };
     context.shared.frontend.meta.alter_job(relation.id, change)?;
     Ok(command)
-}
-
-/// Without a value, the parameter goes back to its default.
-pub fn alter_system(
-    context: &TransactionContext,
-    name: &str,
-    value: Option<&str>,
-) -> Result<&'static str> {
-    let count = |default: u32| {
-        value.map_or(Ok(default), |text| {
-            text.trim().parse().map_err(|_| {
-                sql_error!(
-                    InvalidParameterValue,
-                    "invalid value for parameter \"{name}\": \"{text}\""
-                )
-            })
-        })
-    };
-    let change = match name {
-        "workers" => SystemChange::Workers(count(config::cores())?),
-        "max_concurrent_creating_streaming_jobs" => {
-            SystemChange::MaxCreatingJobs(count(config::DEFAULT_MAX_CREATING_JOBS)?)
-        }
-        "max_log_size" => {
-            let bytes =
-                value.map(|text| parse_bytes("max_log_size", text, config::MIN_MAX_LOG_BYTES));
-            SystemChange::MaxLogBytes(bytes.transpose()?.unwrap_or(config::DEFAULT_MAX_LOG_BYTES))
-        }
-        _ => {
-            let error =
-                sql_error!(UndefinedObject, "unrecognized configuration parameter \"{name}\"");
-            let hint = "ALTER SYSTEM sets workers, max_log_size and max_concurrent_creating_streaming_jobs.";
-            return Err(error.with_hint(hint));
-        }
-    };
-    context.shared.frontend.meta.alter_system(change)?;
-    Ok("ALTER SYSTEM")
 }
 
 fn materialized_view(context: &TransactionContext, name: &Name) -> Result<Arc<Relation>> {

@@ -1,5 +1,6 @@
 //! What each statement does, one file per family. Definitions go on to [`crate::ddl`].
 
+mod alter_system;
 mod constraints;
 mod control;
 mod copy;
@@ -112,8 +113,9 @@ fn run_utility(
             explain::run(session, request, options, statement)?
         }
         Statement::ExplainJob { options, kind, name } => {
-            let analyzes = explain::analyzes(options)?;
-            explain::listing(explain_job::run(context, *kind, name, analyzes)?)
+            let options = explain::Options::read(options)?;
+            options.require_text("a job")?;
+            explain::listing(explain_job::run(context, *kind, name, options.analyzes)?)
         }
         Statement::SetConstraints { names, is_deferred } => {
             session.block.warn_if_alone("SET CONSTRAINTS", request.round_trip)?;
@@ -150,9 +152,9 @@ fn run_utility(
                 | AlterAction::SetMaxLag(_)
                 | AlterAction::SetParallelism { .. }),
         } => done(jobs::alter(context, *kind, name, *if_exists, action)?),
-        Statement::AlterSystem { name, value } => {
+        Statement::AlterSystem { name, values } => {
             session.block.refuse_in_block("ALTER SYSTEM")?;
-            done(jobs::alter_system(context, name, value.as_deref())?)
+            alter_system::run(context, name.as_deref(), values).map(|()| done("ALTER SYSTEM"))?
         }
         Statement::Recover => {
             session.block.refuse_in_block("RECOVER")?;
@@ -198,7 +200,9 @@ pub fn result_columns(session: &Session, prepared: &Prepared) -> Option<Columns>
         }
         Statement::Show(show) => Some(show::columns_of(show)),
         Statement::Describe(_) => Some(columns(show::DESCRIBE_COLUMNS)),
-        Statement::Explain { .. } | Statement::ExplainJob { .. } => Some(columns(explain::COLUMNS)),
+        Statement::Explain { options, .. } | Statement::ExplainJob { options, .. } => {
+            Some(explain::columns_of(options))
+        }
         Statement::CancelJobs(_) => Some(columns(jobs::CANCEL_COLUMNS)),
         _ => None,
     }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::{Isolation, Transaction};
 use crate::catalog::{Catalog, CopyKind, Relation};
-use crate::error::{Error, Interrupt, Result, sql_error};
+use crate::error::{Error, Interrupt, Result, WaitEvent, sql_error};
 use crate::plan::RelationId;
 
 /// A source repairs a table by itself after some DDL. A small table is soon done, so a read waits
@@ -19,6 +19,7 @@ pub(super) fn check_in_step(
 ) -> Result<()> {
     let Some(table) = catalog.out_of_step_beneath(relation) else { return Ok(()) };
     let deadline = Instant::now() + REPAIR_PATIENCE;
+    let _waiting = transaction.interrupt.waiting(WaitEvent::Source);
     while transaction.isolation() == Isolation::ReadCommitted && Instant::now() < deadline {
         let latest = transaction.frontend.catalog();
         if latest.out_of_step_beneath(table.id).is_none() {

@@ -32,6 +32,7 @@ pub use views::subscribe;
 
 use super::services::Frontend;
 use crate::access::{Catalogs, Checker};
+use crate::batch::Profile;
 use crate::catalog::{Catalog, CatalogChange, ForeignKey, Relation};
 use crate::ddl::PlannedJob;
 use crate::epoch::Snapshot;
@@ -63,6 +64,8 @@ pub struct Transaction {
     views: ViewReads,
     deferred: RefCell<DeferredChecks>,
     savepoints: RefCell<Savepoints>,
+    /// The profile of the query that EXPLAIN ANALYZE is starting.
+    profile: RefCell<Option<Rc<Profile>>>,
 }
 
 impl Transaction {
@@ -86,6 +89,7 @@ impl Transaction {
             views: ViewReads::default(),
             deferred: RefCell::default(),
             savepoints: RefCell::default(),
+            profile: RefCell::default(),
         }
     }
 

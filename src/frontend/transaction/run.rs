@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::Transaction;
 use super::source::StatementSource;
 use crate::access::Checker;
-use crate::batch::{self, Rows};
+use crate::batch::{self, Profile, Rows};
 use crate::catalog::Relation;
 use crate::error::Result;
 use crate::expr::Env;
@@ -26,6 +26,19 @@ impl Transaction {
             let checker = Checker::for_env(self, &*env);
             checker.explain_view_error(checker.hide_rows(&query, error))
         })
+    }
+
+    /// Like [`Self::run`], but each node counts its work in `profile`.
+    pub fn run_profiled(
+        &self,
+        query: Arc<Query>,
+        env: Rc<dyn Env>,
+        profile: Rc<Profile>,
+    ) -> Result<Rows<'static>> {
+        self.profile.replace(Some(profile));
+        let rows = self.run(query, env);
+        self.profile.take();
+        rows
     }
 
     fn start(&self, query: Arc<Query>, env: Rc<dyn Env>) -> Result<Rows<'static>> {

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::Transaction;
-use crate::batch::{Batches, Conflict, OrderedRows, Rows, Source};
+use crate::batch::{Batches, Conflict, OrderedRows, Profile, Rows, Source};
 use crate::catalog::{Relation, RelationKind};
 use crate::error::{Error, Result};
 use crate::expr::Env;
@@ -23,6 +23,7 @@ pub(super) struct StatementSource {
     pub writer: Writer,
     pub env: Rc<dyn Env>,
     system_rows: RefCell<system::RowCache>,
+    profile: Option<Rc<Profile>>,
 }
 
 impl StatementSource {
@@ -33,6 +34,7 @@ impl StatementSource {
             writer: Writer::new(transaction.workspace.clone(), reader),
             env,
             system_rows: RefCell::default(),
+            profile: transaction.profile.borrow().clone(),
         }
     }
 
@@ -149,6 +151,10 @@ impl Source for StatementSource {
 
     fn lock(&self, _: RelationId, locator: &[u8], wait: LockWait) -> Result<bool> {
         self.writer.lock(locator, wait)
+    }
+
+    fn profile(&self) -> Option<&Profile> {
+        self.profile.as_deref()
     }
 
     fn memory(&self) -> &Pool {

@@ -16,7 +16,7 @@ pub(super) mod types;
 pub(super) mod user_types;
 
 use super::table::SystemTable;
-use super::{activity, locks, partitions};
+use super::{activity, locks, partitions, statements};
 use crate::catalog::SchemaId;
 use crate::plan::{ColumnId, RelationId};
 
@@ -33,6 +33,7 @@ pub(super) const FAMILIES: &[&[SystemTable]] = &[
     relations::TABLES,
     roles::TABLES,
     server::TABLES,
+    statements::TABLES,
     types::TABLES,
     user_types::TABLES,
 ];

@@ -32,26 +32,41 @@ pub(super) const TABLES: &[SystemTable] = &[
     table(
         11_200,
         "pg_settings",
-        "name text, setting text, unit text = NULL, category text = Settings, short_desc text,
+        "name text, setting text, unit text, category text = Settings, short_desc text,
          extra_desc text = NULL, context text, vartype text, source text, min_val text = NULL,
          max_val text = NULL, enumvals text[] = NULL, boot_val text, reset_val text,
          sourcefile text = NULL, sourceline int4 = NULL, pending_restart bool = f",
         settings,
     ),
+    table(
+        11_442,
+        "pg_file_settings",
+        "sourcefile text = NULL, sourceline int4 = NULL, seqno int4, name text, setting text,
+         applied bool = t, error text = NULL",
+        |sources| {
+            let stored = (1i32..).zip(&sources.catalog.session_defaults.0);
+            Ok(stored.map(|(number, (name, text))| row![number, &**name, &**text]).collect())
+        },
+    ),
 ];
 
 fn settings(sources: &Sources) -> Result<Vec<Row>> {
     let rows = (sources.server.settings)().into_iter().map(|setting| {
-        let (value, default) = (sources.session.setting(setting.name)?, setting.default);
-        let is_fixed = setting.is_fixed;
-        let ty = match default {
+        let (source, reset) = sources.session.setting_origin(setting.name)?;
+        let [value, default, reset] =
+            [&sources.session.setting(setting.name)?, setting.default, &reset].map(setting.in_unit);
+        let ty = match &*default {
             "on" | "off" => "bool",
             _ if default.parse::<i64>().is_ok() => "integer",
             _ => "string",
         };
-        let source = if is_fixed || value == default { "default" } else { "session" };
-        let context = if is_fixed { "internal" } else { "user" };
-        Ok(row![setting.name, value, setting.description, context, ty, source, default, default])
+        let context = match (setting.is_fixed, setting.is_privileged) {
+            (true, _) => "internal",
+            (false, true) => "superuser",
+            (false, false) => "user",
+        };
+        let (name, about) = (setting.name, setting.description);
+        Ok(row![name, value, setting.unit, about, context, ty, source, default, reset])
     });
     rows.collect()
 }

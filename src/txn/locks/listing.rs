@@ -33,6 +33,17 @@ impl ListedLock {
 }
 
 impl LockTable {
+    /// Returns the ids of those `sessions` that keep `waiter` from getting a lock.
+    pub fn blockers(
+        &self,
+        waiter: &Arc<Interrupt>,
+        sessions: &[(i32, Arc<Interrupt>)],
+    ) -> Vec<i32> {
+        let blockers: Vec<_> = self.state.lock().blockers(Owner::of(waiter)).collect();
+        let blocking = sessions.iter().filter(|(_, it)| blockers.contains(&Owner::of(it)));
+        blocking.map(|(id, _)| *id).collect()
+    }
+
     /// Lists the table locks and advisory locks that are held, and the locks of any kind that are
     /// waited for, without duplicates. Row locks that are held are left out.
     pub fn list(&self) -> Vec<ListedLock> {

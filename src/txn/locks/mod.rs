@@ -20,13 +20,13 @@ mod table;
 mod tests;
 
 use std::cell::{Cell, OnceCell, RefCell};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 use foldhash::quality::RandomState;
 
-use crate::error::{Interrupt, Result, bail};
+use crate::error::{Interrupt, Result, WaitEvent, bail};
 use crate::expr::AdvisoryLock;
 use crate::format::Bytes;
 use crate::memory::Pool;
@@ -50,6 +50,10 @@ const LOCK_BYTES: usize = 192;
 /// A key counts as one more lock for every this many bytes of its length.
 const SHORT_KEY_BYTES: usize = 64;
 
+/// Logs that a session has waited this long for a lock. The lock table knows no names, so its owner
+/// supplies this.
+pub type WaitLogger = Box<dyn Fn(&Arc<Interrupt>, Duration) + Send + Sync>;
+
 /// The locks of all sessions.
 pub struct LockTable {
     state: Mutex<State>,
@@ -60,6 +64,7 @@ pub struct LockTable {
     /// The memory that the key sets share.
     memory: Pool,
     spills: Arc<SpillPool>,
+    pub(super) wait_logger: OnceLock<WaitLogger>,
 }
 
 impl LockTable {
@@ -67,7 +72,14 @@ impl LockTable {
         let locks_for_pressure = MIN_LOCKS_FOR_PRESSURE.max(memory_bytes / LOCK_BYTES);
         let (state, hasher, memory) =
             (Mutex::default(), RandomState::default(), Pool::new(memory_bytes));
-        Arc::new(Self { state, locks_for_pressure, hasher, memory, spills })
+        Arc::new(Self {
+            state,
+            locks_for_pressure,
+            hasher,
+            memory,
+            spills,
+            wait_logger: OnceLock::new(),
+        })
     }
 }
 
@@ -86,6 +98,8 @@ pub struct Locks {
     owner: Owner,
     interrupt: Arc<Interrupt>,
     timeout: Cell<Option<Duration>>,
+    /// A wait that lasts this long is logged.
+    logged_wait: Cell<Option<Duration>>,
     held: RefCell<Held>,
     spill_lease: OnceCell<Arc<SpillLease>>,
 }
@@ -126,8 +140,8 @@ impl Held {
 impl Locks {
     pub fn new(table: Arc<LockTable>, interrupt: Arc<Interrupt>) -> Self {
         let owner = Owner::of(&interrupt);
-        let (timeout, held, spill_lease) = Default::default();
-        Self { table, owner, interrupt, timeout, held, spill_lease }
+        let (timeout, logged_wait, held, spill_lease) = Default::default();
+        Self { table, owner, interrupt, timeout, logged_wait, held, spill_lease }
     }
 
     /// The transaction's lease, which puts its key set and its writes in one spill.
@@ -137,6 +151,10 @@ impl Locks {
 
     pub fn set_timeout(&self, timeout: Option<Duration>) {
         self.timeout.set(timeout);
+    }
+
+    pub fn log_waits_of(&self, length: Option<Duration>) {
+        self.logged_wait.set(length);
     }
 
     pub fn lock_table(
@@ -270,10 +288,19 @@ impl Locks {
         deadline: Option<Instant>,
     ) -> Result<()> {
         let alarm = state.enqueue(self.owner, lock.clone());
+        let _waiting = self.interrupt.waiting(match lock {
+            Lock::Table(..) => WaitEvent::TableLock,
+            Lock::Advisory(..) => WaitEvent::AdvisoryLock,
+            _ => WaitEvent::RowLock,
+        });
+        let (began, mut is_logged) = (Instant::now(), false);
         let mut sleep = || loop {
             let is_overdue = alarm.wait_for(state, Interrupt::POLL_INTERVAL);
             if is_overdue {
-                MutexGuard::unlocked(state, || self.interrupt.check())?;
+                MutexGuard::unlocked(state, || {
+                    is_logged = is_logged || self.log_if_long(began.elapsed());
+                    self.interrupt.check()
+                })?;
             }
             if !state.is_blocked(self.owner, lock) {
                 return Ok(());
@@ -289,8 +316,18 @@ impl Locks {
         state.dequeue(self.owner);
         if outcome.is_err() {
             state.wake_unblocked();
+        } else if is_logged {
+            let waited_ms = began.elapsed().as_millis() as u64;
+            tracing::info!(waited_ms, "the session has acquired the lock");
         }
         outcome
+    }
+
+    /// Tells whether the wait was long enough to be logged.
+    fn log_if_long(&self, waited: Duration) -> bool {
+        let is_long = self.logged_wait.get().is_some_and(|least| least <= waited);
+        let logger = self.table.wait_logger.get().filter(|_| is_long);
+        logger.inspect(|log| log(&self.interrupt, waited)).is_some()
     }
 }
 

@@ -214,6 +214,12 @@ impl State {
         tables.chain(advisory.flatten()).chain(waiters)
     }
 
+    /// The sessions for which `owner` waits, because they hold its lock or are ahead of it.
+    pub fn blockers(&self, owner: Owner) -> impl Iterator<Item = Owner> {
+        let waits = self.queue.iter().filter(move |waiter| waiter.owner == owner);
+        waits.flat_map(move |it| self.holders(owner, &it.lock).chain(self.ahead(owner, &it.lock)))
+    }
+
     /// Looks for a cycle of waits that includes `owner`.
     pub fn cycle_through(&self, owner: Owner) -> Option<Cycle> {
         if self.waits_for_itself(owner, false) {

@@ -179,6 +179,15 @@ impl Server {
         fs::read_to_string(self.path("log")).unwrap_or_default()
     }
 
+    /// The log's warnings and errors. Those about views that lag or fail are left out, because
+    /// they depend on the timing and on the data, and tell of no fault in the server.
+    pub fn faults(&self) -> String {
+        let is_routine = |line: &&str| {
+            [" INFO ", r#""level":"INFO""#, "maintain::watch"].iter().any(|it| line.contains(it))
+        };
+        self.log().split_inclusive('\n').filter(|line| !is_routine(line)).collect()
+    }
+
     fn path(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
     }
