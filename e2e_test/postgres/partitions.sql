@@ -68,6 +68,11 @@ SELECT min(day), max(day) FROM trip;
 MERGE INTO trip USING (VALUES (2, date '2023-01-01'), (8, '2024-01-08'), (6, NULL)) s (id, day) ON s.id = trip.id WHEN MATCHED AND s.day IS NULL THEN DELETE WHEN MATCHED THEN UPDATE SET day = s.day WHEN NOT MATCHED THEN INSERT (id, day) VALUES (s.id, s.day);
 SELECT tableoid::regclass, * FROM trip ORDER BY id;
 
+INSERT INTO trip VALUES (9, '2024-01-09', 'Rome', 1) RETURNING tableoid::regclass;
+UPDATE trip t SET day = '2024-02-09' WHERE id = 9 AND tableoid = 'trip_jan'::regclass RETURNING t.tableoid::regclass;
+DELETE FROM trip_feb WHERE id = 9 RETURNING tableoid::regclass;
+SELECT id FROM trip WHERE day = (SELECT max(day) FROM trip);
+
 -- The default partition
 CREATE TABLE trip_rest PARTITION OF trip DEFAULT;
 -- fails

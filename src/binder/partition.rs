@@ -6,8 +6,9 @@ use std::sync::OnceLock;
 use super::{BindContext, ExpressionRole};
 use crate::catalog::{IndexKey, Relation};
 use crate::error::Result;
-use crate::expr::Expr;
-use crate::plan::{ColumnId, Leaf, PartitionNode, PartitionTree, RelationId};
+use crate::expr::{Expr, ExprKind};
+use crate::plan::{ColumnId, Leaf, PartitionBound, PartitionNode, PartitionTree, RelationId};
+use crate::types::{DataType, Datum};
 
 impl BindContext<'_> {
     /// Binds the partition key of `table` over a row of `over`, which is in the same tree.
@@ -41,6 +42,26 @@ impl BindContext<'_> {
             level = parent;
         }
         Ok((!tests.is_empty()).then(|| Expr::and(tests)))
+    }
+
+    /// Binds the id of the table that stores a row of `over`, which is `table` or one beneath it.
+    pub(super) fn holder_of_row(&self, table: &Relation, over: &Relation) -> Result<Expr> {
+        let mut otherwise = Expr::literal(Datum::Oid(table.id.0), DataType::Oid);
+        let (keys, mut branches) = (self.partition_keys(table, over)?, Vec::new());
+        for partition in self.catalog.partitions_of(table.id) {
+            let holder = self.holder_of_row(partition, over)?;
+            match &partition.partitioning.bound {
+                None | Some(PartitionBound::Default) => otherwise = holder,
+                Some(bound) => branches.push((bound.test(&keys, &[])?, holder)),
+            }
+        }
+        if branches.is_empty() {
+            return Ok(otherwise);
+        }
+        Ok(Expr {
+            kind: ExprKind::Case { branches, otherwise: otherwise.into() },
+            ty: DataType::Oid,
+        })
     }
 
     /// Returns None unless the table is partitioned.

@@ -46,6 +46,8 @@ pub struct Item {
     pub table_oid: Option<RelationId>,
     /// The variable that takes the place of `table_oid` in a partitioned table.
     pub partition: Option<Var>,
+    /// The table that a statement writes, and the variables of its row, which decide `tableoid`.
+    pub written: Option<(RelationId, Vec<Var>)>,
     /// The name that an alias hides.
     pub hidden_name: Option<String>,
     /// The variables of a table's primary key, on which the other columns depend.
@@ -200,6 +202,12 @@ impl Binder<'_> {
 
     fn system_column(&mut self, (level, index): ItemId, name: &str) -> Option<Expr> {
         let item = &self.levels[level].items[index];
+        if let Some((table, row)) = item.written.as_ref().filter(|_| name == TABLE_OID) {
+            let table = self.context.catalog.relation(*table)?;
+            let mut holder = self.context.holder_of_row(table, table).ok()?;
+            holder.map_columns(&|place| row[place]);
+            return Some(holder);
+        }
         if let Some(partition) = item.partition.filter(|_| name == TABLE_OID) {
             return Some(self.read(partition));
         }

@@ -6,9 +6,9 @@ use super::TurnContext;
 use crate::catalog::{Catalog, Vnode};
 use crate::error::{Error, Result};
 use crate::expr::{ColumnTerm, Env, Expr};
-use crate::format::{BatchRows, ColumnBatch, LeafLayout};
+use crate::format::{BatchRows, ColumnBatch, LeafLayout, keys};
 use crate::plan::{ColumnId, RelationId, conjuncts};
-use crate::storage::{StoreSnapshot, TableColumns};
+use crate::storage::{Direction, StoreSnapshot, TableColumns};
 use crate::types::{Datum, Row, row};
 
 /// The tables as of the end of a step.
@@ -26,11 +26,16 @@ impl Tables {
         Self { store, cached: Arc::default(), catalog: None }
     }
 
-    /// Returns the leaves of a table in order of id, if it is partitioned.
+    /// Returns the leaves of a table that may have rows, in order of id, if it is partitioned.
     pub(super) fn leaves_of(&self, table: RelationId) -> Option<Vec<LeafLayout>> {
         let catalog = self.catalog.as_ref()?;
         let table = catalog.relation(table).filter(|table| table.is_partitioned())?;
         let mut leaves = catalog.leaves(table.id);
+        // Reading a leaf takes a seek for each of its vnodes, and many leaves wait empty for their time.
+        leaves.retain(|leaf| {
+            let mut rows = self.store.cursor(&keys::relation_range(leaf.id), Direction::Forward);
+            !matches!(rows.next(), Ok(None))
+        });
         leaves.sort_by_key(|leaf| leaf.id);
         Some(leaves.into_iter().map(|leaf| LeafLayout::new(table, leaf)).collect())
     }

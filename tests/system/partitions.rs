@@ -120,6 +120,29 @@ fn a_join_looks_up_its_keys_in_every_partition() {
 }
 
 #[test]
+fn a_subscriber_gets_the_rows_of_the_partitions_as_they_come_and_go() {
+    let server = Server::start();
+    let (mut session, mut subscriber) = (server.connect(), server.connect());
+    session.run(
+        "CREATE TABLE t (part int, word text) PARTITION BY LIST (part);
+         CREATE TABLE a (word text, part int); INSERT INTO a VALUES ('one', 1);
+         CREATE TABLE b (LIKE t); INSERT INTO b VALUES (2, 'two');
+         ALTER TABLE t ATTACH PARTITION a FOR VALUES IN (1)",
+    );
+    subscriber.run("BEGIN; DECLARE feed CURSOR FOR SUBSCRIBE t");
+    for (change, expected) in [
+        ("SELECT 1", "1|1|one"),
+        ("ALTER TABLE t ATTACH PARTITION b DEFAULT", "1|2|two"),
+        ("INSERT INTO a VALUES ('uno', 1)", "1|1|uno"),
+        ("DROP TABLE b", "-1|2|two"),
+    ] {
+        session.run(change);
+        let row = subscriber.value("FETCH 1 FROM feed");
+        assert_eq!(row.split_once('|').unwrap().1, expected, "{change}");
+    }
+}
+
+#[test]
 fn a_dump_restores_partitions_with_their_keys_and_views() {
     let server = Server::start();
     let mut session = partitioned_table(&server);

@@ -134,6 +134,7 @@ impl Binder<'_> {
             vars.push(var);
         }
         let mut item = Item::new(Some(alias.unwrap_or(&table.name).to_owned()), columns);
+        item.written = Some((table.id, vars.clone()));
         match alias {
             Some(_) => item.hidden_name = Some(table.name.clone()),
             None => item.schema = Some(table.schema),

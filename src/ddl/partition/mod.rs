@@ -31,7 +31,7 @@ use crate::parser::{
     ColumnDefinition, ColumnOption, ConstraintDefinition, CreateTable, IndexedValue, PartitionBy,
     PartitionOf, TableElement,
 };
-use crate::plan::{ColumnId, RelationId};
+use crate::plan::{ColumnId, RelationId, as_column};
 use crate::types::Datum;
 
 /// Makes a table that has just been staged a partitioned one.
@@ -89,7 +89,9 @@ fn key_value(ddl: &DdlContext, table: &Relation, value: &IndexedValue) -> Result
     if bound.columns().is_empty() {
         bail!(InvalidObjectDefinition, "cannot use constant expression as partition key");
     }
-    Ok((IndexKey::Expression(definition), bound))
+    // A column may have become an expression only by its COLLATE.
+    let column = as_column(&bound).map(|place| IndexKey::Column(ColumnId(place as u16)));
+    Ok((column.unwrap_or(IndexKey::Expression(definition)), bound))
 }
 
 /// Fails if a column is read by its table's partition key. `verb` is `drop` or `alter`.

@@ -9,7 +9,7 @@ use std::iter;
 
 use crate::batch::Rows;
 use crate::catalog::Relation;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, bail};
 use crate::format::{Epoch, Layout, Projection, keys};
 use crate::maintain::Feed;
 use crate::plan::RelationId;
@@ -76,6 +76,30 @@ impl Decoder {
         };
         summed(epoch, scratch, fill, &check)
     }
+}
+
+/// Does what [`Decoder::all_rows`] does for a partitioned table, by the leaves that it has in `stored`.
+pub fn rows_of_leaves(
+    table: &Relation,
+    epoch: Epoch,
+    stored: StoreSnapshot,
+) -> Result<Rows<'static>> {
+    let catalog = stored.catalog()?;
+    let mut decoders = Vec::new();
+    for leaf in catalog.leaves(table.id) {
+        let own = |(id, _)| {
+            let own = catalog.relation(table.id)?.column_in(leaf, id)?;
+            Some((own, leaf.column(own)?.missing.clone()))
+        };
+        let Some(columns) = table.live_columns().map(own).collect::<Option<Vec<_>>>() else {
+            bail!(ObjectNotInPrerequisiteState, "table \"{}\" has been altered", table.name);
+        };
+        decoders.push(Decoder {
+            relation: leaf.id,
+            projection: Projection::new(Layout::Row, &columns),
+        });
+    }
+    Ok(Box::new(decoders.into_iter().flat_map(move |leaf| leaf.all_rows(epoch, stored.clone()))))
 }
 
 /// The net changes that turn the rows `old` into the rows `new`. Both come from

@@ -25,7 +25,7 @@ use crate::maintain::{Feed, ReplacedView, Wait};
 use crate::parser::{FetchDirection, Subscribe};
 use crate::plan::RelationId;
 use crate::types::{DataType, Row};
-use changes::{Decoder, difference};
+use changes::{Decoder, difference, rows_of_leaves};
 
 pub struct Subscription {
     pub columns: Columns,
@@ -48,10 +48,6 @@ fn subject(binder: &BindContext, subscribe: &Subscribe) -> Result<Arc<Relation>>
     if !matches!(relation.kind, RelationKind::Table(_) | RelationKind::MaterializedView(_)) {
         let name = &relation.name;
         return Err(sql_error!(WrongObjectType, "\"{name}\" is not a table or materialized view"));
-    }
-    if relation.is_partitioned() {
-        let error = Error::unsupported("SUBSCRIBE to a partitioned table");
-        return Err(error.with_hint("Subscribe to a materialized view on it, or to a partition."));
     }
     Ok(relation)
 }
@@ -79,7 +75,9 @@ impl Subscription {
         let (shared, decoder) = (context.shared.clone(), Decoder::new(&relation));
         let version = context.transaction.catalog().version;
         let permit = Permit::new(shared.roles().current, relation.id, version);
-        let rows = if subscribe.snapshot {
+        let rows = if subscribe.snapshot && relation.is_partitioned() {
+            rows_of_leaves(&relation, epoch, stored)?
+        } else if subscribe.snapshot {
             decoder.all_rows(epoch, stored)
         } else {
             Box::new(iter::empty())

@@ -56,8 +56,10 @@ impl Gates<'_> {
     }
 
     fn is_fixed(&self, value: &Expr) -> bool {
-        let is_subquery = |node: &Expr| matches!(node.kind, ExprKind::Subquery { .. });
-        !reads_columns(value) && !(self.is_volatile)(value) && !value.any(&is_subquery)
+        // A subquery with arguments would run again for each partition.
+        let is_costly =
+            |node: &Expr| matches!(&node.kind, ExprKind::Subquery { args, .. } if !args.is_empty());
+        !reads_columns(value) && !(self.is_volatile)(value) && !value.any(&is_costly)
     }
 
     fn comparison(&self, key: &Expr, op: CompareOp, value: &Expr) -> Option<Comparison> {
