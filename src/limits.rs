@@ -32,6 +32,12 @@ pub const MAX_TREE_HEIGHT: usize = 25_000;
 /// The columns and expression nodes that binding adds to a statement's own.
 pub const MAX_EXPANDED_NODES: usize = 1_000_000;
 pub const MAX_NESTED_VIEWS: usize = 1_000;
+/// How deep SQL functions may call one another.
+pub const MAX_NESTED_FUNCTIONS: usize = 100;
+/// The calls of SQL functions in a statement, counting those in their bodies each time.
+pub const MAX_INLINED_CALLS: usize = 100_000;
+/// Of the expression that replaces a call, with its arguments in it.
+pub const MAX_INLINED_HEIGHT: usize = 5_000;
 /// Ordering joins takes time that is cubic in their number, and cannot be interrupted.
 pub const MAX_JOINS: usize = 1_000;
 pub const MAX_WITH_QUERIES: usize = 1_000;

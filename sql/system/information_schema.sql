@@ -260,21 +260,50 @@ FROM pg_auth_members
 WHERE pg_has_role(member, 'USAGE');
 
 CREATE VIEW information_schema.routines AS
-SELECT current_database() AS specific_catalog, 'pg_catalog'::name AS specific_schema,
-       (proname || '_' || oid)::name AS specific_name, current_database() AS routine_catalog,
-       'pg_catalog'::name AS routine_schema, proname AS routine_name,
+SELECT current_database() AS specific_catalog, n.nspname AS specific_schema,
+       (proname || '_' || p.oid)::name AS specific_name, current_database() AS routine_catalog,
+       n.nspname AS routine_schema, proname AS routine_name,
        CASE prokind WHEN 'f' THEN 'FUNCTION' END::varchar AS routine_type,
-       format_type(prorettype, NULL)::varchar AS data_type, 'EXTERNAL'::varchar AS routine_body,
-       prosrc::varchar AS routine_definition, 'INTERNAL'::varchar AS external_language,
-       CASE provolatile WHEN 'i' THEN 'YES' ELSE 'NO' END::varchar AS is_deterministic
-FROM pg_proc;
+       CASE WHEN t.typcategory = 'A' THEN 'ARRAY' WHEN tn.nspname <> 'pg_catalog' THEN 'USER-DEFINED'
+            ELSE format_type(prorettype, NULL) END::varchar AS data_type,
+       CASE l.lanname WHEN 'sql' THEN 'SQL' ELSE 'EXTERNAL' END::varchar AS routine_body,
+       CASE WHEN pg_has_role(proowner, 'USAGE') THEN prosrc END::varchar AS routine_definition,
+       upper(l.lanname)::varchar AS external_language,
+       CASE provolatile WHEN 'i' THEN 'YES' ELSE 'NO' END::varchar AS is_deterministic,
+       current_database() AS type_udt_catalog, tn.nspname AS type_udt_schema,
+       t.typname AS type_udt_name, NULL::int4 AS character_maximum_length,
+       NULL::int4 AS numeric_precision, NULL::int4 AS numeric_scale, '0'::name AS dtd_identifier,
+       NULL::varchar AS external_name, 'GENERAL'::varchar AS parameter_style,
+       'MODIFIES'::varchar AS sql_data_access,
+       CASE WHEN proisstrict THEN 'YES' ELSE 'NO' END::varchar AS is_null_call,
+       CASE WHEN prosecdef THEN 'DEFINER' ELSE 'INVOKER' END::varchar AS security_type,
+       NULL::timestamptz AS created, NULL::timestamptz AS last_altered
+FROM pg_proc p
+JOIN pg_namespace n ON n.oid = pronamespace
+JOIN pg_language l ON l.oid = prolang
+LEFT JOIN pg_type t ON t.oid = prorettype
+LEFT JOIN pg_namespace tn ON tn.oid = t.typnamespace
+WHERE pg_has_role(proowner, 'USAGE') OR has_function_privilege(p.oid, 'EXECUTE');
 
 CREATE VIEW information_schema.parameters AS
-SELECT current_database() AS specific_catalog, 'pg_catalog'::name AS specific_schema,
+SELECT current_database() AS specific_catalog, n.nspname AS specific_schema,
        (p.proname || '_' || p.oid)::name AS specific_name, param.n AS ordinal_position,
-       'IN'::varchar AS parameter_mode, NULL::name AS parameter_name,
-       format_type(param.x, NULL)::varchar AS data_type
-FROM pg_proc p, _pg_expandarray(p.proargtypes) param;
+       CASE p.proargmodes[param.n] WHEN 'o' THEN 'OUT' WHEN 't' THEN 'OUT' WHEN 'b' THEN 'INOUT'
+            ELSE 'IN' END::varchar AS parameter_mode,
+       nullif(p.proargnames[param.n], '')::name AS parameter_name,
+       CASE WHEN t.typcategory = 'A' THEN 'ARRAY' WHEN tn.nspname <> 'pg_catalog' THEN 'USER-DEFINED'
+            ELSE format_type(param.x, NULL) END::varchar AS data_type,
+       current_database() AS udt_catalog, tn.nspname AS udt_schema, t.typname AS udt_name,
+       'NO'::varchar AS is_result, NULL::int4 AS character_maximum_length,
+       NULL::int4 AS numeric_precision, NULL::int4 AS numeric_scale,
+       param.n::text::name AS dtd_identifier,
+       pg_get_function_arg_default(p.oid, param.n)::varchar AS parameter_default
+FROM pg_proc p
+JOIN pg_namespace n ON n.oid = p.pronamespace
+CROSS JOIN _pg_expandarray(coalesce(p.proallargtypes, p.proargtypes::oid[])) param
+LEFT JOIN pg_type t ON t.oid = param.x
+LEFT JOIN pg_namespace tn ON tn.oid = t.typnamespace
+WHERE pg_has_role(p.proowner, 'USAGE') OR has_function_privilege(p.oid, 'EXECUTE');
 
 CREATE VIEW information_schema.character_sets AS
 SELECT NULL::name AS character_set_catalog, NULL::name AS character_set_schema,

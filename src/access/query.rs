@@ -10,16 +10,18 @@ use std::sync::Arc;
 use smallvec::{SmallVec, smallvec};
 
 use super::Checker;
+use crate::binder::CallNeeds;
 use crate::catalog::{Authority, Catalog, Privileges, Relation, RelationKind, RoleId};
 use crate::error::{Error, Result};
 use crate::plan::{Query, RelationId};
 
 /// The relations that a statement names, each with all the privileges that it needs on it.
-pub struct Needs(pub SmallVec<[(RelationId, Privileges); 4]>);
+/// Then come the needs of the functions that it calls.
+pub struct Needs(pub SmallVec<[(RelationId, Privileges); 4]>, pub Vec<CallNeeds>);
 
 impl Needs {
     pub fn reading(relation: RelationId) -> Self {
-        Self(smallvec![(relation, Privileges::SELECT)])
+        Self(smallvec![(relation, Privileges::SELECT)], Vec::new())
     }
 
     /// `seen` is the catalog that the statement was bound by, which may be older than the user's.
@@ -29,6 +31,7 @@ impl Needs {
         if user.is_superuser {
             return Ok(());
         }
+        self.1.iter().try_for_each(|call| check_call(call, user, seen))?;
         let present = |id| user.catalog.relation(id).or_else(|| seen.relation(id)).map(|it| &**it);
         let mut pending = Vec::new();
         for &(id, privileges) in &self.0 {
@@ -52,6 +55,18 @@ impl Needs {
         }
         Ok(())
     }
+}
+
+fn check_call(call: &CallNeeds, user: &Authority, seen: &Catalog) -> Result<()> {
+    let catalog = user.catalog;
+    let [caller, reader] =
+        [call.caller, call.reader].map(|role| catalog.authority(role.unwrap_or(user.role)));
+    if let Some(function) = catalog.function(call.function).or(seen.function(call.function)) {
+        let schema = catalog.schema(function.schema).filter(|_| call.is_looked_up);
+        schema.map_or(Ok(()), |schema| caller.require(&**schema, Privileges::USAGE))?;
+        caller.require(&**function, Privileges::EXECUTE)?;
+    }
+    Needs(call.relations.clone(), Vec::new()).check(&reader, seen)
 }
 
 /// Returns the relations whose rows `relation` shows.

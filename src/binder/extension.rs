@@ -15,17 +15,22 @@ use crate::types::DataType;
 impl Binder<'_> {
     /// `name` has the schema too, if the call names one other than `pg_catalog`.
     pub fn extension_function(&mut self, name: &str, args: &[DataType]) -> Option<Resolved> {
-        let context = self.context;
-        context.catalog.extensions().next()?;
+        self.context.catalog.extensions().next()?;
+        let path = self.body_path();
+        let context = self.context.searching(path.as_deref());
         let (qualifier, bare) = match name.rsplit_once('.') {
             Some((schema, bare)) => (Some(schema), bare),
             None if function_exists(name) => return None,
             None => (None, name),
         };
         let written: Name = qualifier.into_iter().chain([bare]).map(str::to_owned).collect();
-        if let Some(stored) = self.names.stored.last() {
+        if let Some(stored) = self.names.resolved() {
             let mut members = stored.resolved_members.iter().filter(|it| it.written == written);
-            return members.find_map(|it| resolve_in_extension(it.extension, bare, args));
+            let (extension, resolved) = members.find_map(|it| {
+                Some((it.extension, resolve_in_extension(it.extension, bare, args)?))
+            })?;
+            self.note_member(written, extension);
+            return Some(resolved);
         }
         let mut visible = context.catalog.extensions().filter(|installed| match qualifier {
             Some(name) => context.find_schema(name).is_some_and(|it| it.id == installed.schema),
@@ -49,7 +54,7 @@ impl Binder<'_> {
     /// Checks the schema in `OPERATOR(schema.symbol)`. A stored definition's may have been renamed.
     pub fn check_operator_schema(&mut self, schema: &str, symbol: &str) -> Result<()> {
         let schema = parse_operator_schema(schema);
-        if schema == "pg_catalog" || !self.names.stored.is_empty() {
+        if schema == "pg_catalog" || self.names.resolved().is_some() {
             return Ok(());
         }
         let Some(id) = self.context.find_schema(&schema).map(|it| it.id) else {

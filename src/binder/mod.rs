@@ -17,6 +17,7 @@ mod coerce;
 mod domain;
 mod expression;
 mod extension;
+mod function;
 mod growth;
 mod names;
 mod partition;
@@ -42,6 +43,7 @@ use crate::expr::Expr;
 use crate::plan::{ColumnId, Query, RelationId};
 use crate::types::{DataType, TimeZone, Typmod};
 use clause::Clause;
+pub use function::{CallNeeds, calls_in};
 pub use partition::over_row_of;
 pub use refresh::refreshed;
 use state::Binder;
@@ -68,6 +70,7 @@ pub struct Bound {
     pub parameter_types: Vec<DataType>,
     /// The relations that its own text names, and all the privileges that it takes on each.
     pub needs: SmallVec<[(RelationId, Privileges); 4]>,
+    pub calls: Vec<CallNeeds>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -7,11 +7,14 @@ use std::sync::Arc;
 use sqlparser::ast;
 
 use super::BindContext;
+use super::function::{BodyScope, Calls};
 use super::state::Binder;
 use super::user_type::TypeMentions;
 use super::variables::Field;
 use crate::catalog::ResolvedMember;
-use crate::catalog::{Definition, Privileges, Relation, ResolvedName, Schema, SchemaId};
+use crate::catalog::{
+    Definition, PinnedBodies, Privileges, Relation, ResolvedName, Schema, SchemaId,
+};
 use crate::config;
 use crate::error::{Error, Result, bail, sql_error};
 use crate::limits::MAX_NESTED_VIEWS;
@@ -30,9 +33,28 @@ pub struct Names {
     pub members: Vec<ResolvedMember>,
     /// The text has used a relation's name for a type.
     pub has_row_type: bool,
+    pub calls: Calls,
+    /// What the names in the bodies of all the functions that were reached stand for.
+    pub bodies: PinnedBodies,
+    /// It is set if the text is a function's body.
+    pub body: Option<BodyScope>,
 }
 
 impl Names {
+    pub fn of_body(scope: BodyScope) -> Self {
+        Self { body: Some(scope), ..Self::default() }
+    }
+
+    /// The body that is being bound, unless a definition within it is.
+    pub fn body(&self) -> Option<&BodyScope> {
+        self.body.as_ref().filter(|_| self.stored.is_empty())
+    }
+
+    /// What the names of the text that is being bound stand for, unless they are looked up now.
+    pub fn resolved(&self) -> Option<&Definition> {
+        self.stored.last().or_else(|| self.body.as_ref()?.resolved.as_ref())
+    }
+
     pub fn recorded(&self) -> &[ResolvedName] {
         &self.recorded
     }
@@ -47,13 +69,12 @@ impl Names {
         let resolved_literals = self.mentions.numbered_literals(node);
         let (resolved_names, resolved_types) = (self.recorded, self.mentions.types);
         Definition {
-            sql,
-            zone,
+            resolved_members: self.members,
             resolved_names,
             resolved_types,
             resolved_literals,
-            zone_use: None,
-            resolved_members: self.members,
+            resolved_functions: self.calls.numbered(node),
+            ..Definition::unresolved(sql, zone)
         }
     }
 
@@ -118,7 +139,15 @@ pub fn resolved_fields(resolved: &ResolvedName, relation: &Relation) -> Vec<(Col
     resolved.columns.iter().filter_map(field).collect()
 }
 
-impl BindContext<'_> {
+impl<'a> BindContext<'a> {
+    /// The same context, with another search path if one is given.
+    pub(super) fn searching<'b>(self, path: Option<&'b [SchemaId]>) -> BindContext<'b>
+    where
+        'a: 'b,
+    {
+        BindContext { search_path: path.unwrap_or(self.search_path), ..self }
+    }
+
     pub fn relation(&self, name: &[String]) -> Result<Arc<Relation>> {
         let missing =
             || sql_error!(UndefinedTable, "relation \"{}\" does not exist", name.join("."));
@@ -166,14 +195,16 @@ impl Binder<'_> {
     /// The views of the built-in schemas have no resolved names, and qualify their names.
     pub fn relation(&mut self, name: &[String]) -> Result<(Arc<Relation>, ResolvedName)> {
         let mut resolved_names =
-            self.names.stored.last().into_iter().flat_map(|it| &it.resolved_names);
-        if let Some(resolved) = resolved_names.find(|resolved| resolved.written == name) {
+            self.names.resolved().into_iter().flat_map(|it| &it.resolved_names);
+        let resolved = resolved_names.find(|resolved| resolved.written == name).cloned();
+        if let Some(resolved) = resolved {
             let relation = self.context.catalog.relation(resolved.relation).ok_or_else(|| {
                 sql_error!(UndefinedTable, "relation with OID {} does not exist", resolved.relation)
             })?;
-            return Ok((relation.clone(), resolved.clone()));
+            self.names.record(&resolved);
+            return Ok((relation.clone(), resolved));
         }
-        let relation = self.context.relation(name)?;
+        let relation = self.context.searching(self.body_path().as_deref()).relation(name)?;
         let resolved = resolve_name(name, &relation);
         self.names.record(&resolved);
         Ok((relation, resolved))
@@ -182,7 +213,7 @@ impl Binder<'_> {
     /// The schema that `schema.table.column` means. A definition's table may have moved since.
     pub fn qualifying_schema(&self, schema: &str, table: &str) -> Option<SchemaId> {
         let (catalog, resolved_names) =
-            (self.context.catalog, self.names.stored.last().map(|it| &it.resolved_names));
+            (self.context.catalog, self.names.resolved().map(|it| &it.resolved_names));
         let as_resolved = |written: &[&str]| {
             let is_written = |resolved: &&ResolvedName| match &resolved.written[..] {
                 [_, qualified @ ..] if qualified.len() == 2 => qualified == written,

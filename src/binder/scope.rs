@@ -9,7 +9,7 @@ use super::state::Binder;
 use super::variables::{Rel, Var};
 use crate::catalog::SchemaId;
 use crate::config;
-use crate::error::{Error, Result, bail, sql_error};
+use crate::error::{Error, Result, SqlState, bail, sql_error};
 use crate::expr::{Expr, ExprKind};
 use crate::plan::RelationId;
 use crate::types::{DataType, Datum};
@@ -147,7 +147,17 @@ impl Binder<'_> {
     }
 
     /// Resolves a name to a column, or else to the whole row of an item.
+    /// In a function's body, a name that is neither may be a parameter.
     pub fn column(&mut self, name: &[String], at: At) -> Result<Expr> {
+        self.column_of_item(name, at).or_else(|error| match error.state {
+            SqlState::UndefinedColumn | SqlState::UndefinedTable => {
+                self.named_argument(name).ok_or(error)
+            }
+            _ => Err(error),
+        })
+    }
+
+    fn column_of_item(&mut self, name: &[String], at: At) -> Result<Expr> {
         let found = match name {
             [name] => self.bare_column(name, at)?,
             [table @ .., name] => {

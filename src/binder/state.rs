@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
+use super::function::Inlining;
 use super::names::Names;
 use super::position::At;
 use super::query::{Cte, Output};
@@ -37,6 +38,7 @@ pub struct Binder<'a> {
     pub subqueries: Vec<Subquery>,
     pub subquery_results: Vec<Field>,
     pub shared_plans: Vec<SharedPlan>,
+    pub inlining: Inlining,
     pub recursions: usize,
     pub grown_nodes: usize,
     pub joins: usize,
@@ -76,6 +78,7 @@ impl<'a> Binder<'a> {
             subqueries: Vec::new(),
             subquery_results: Vec::new(),
             shared_plans: Vec::new(),
+            inlining: Inlining::default(),
             recursions: 0,
             grown_nodes: 0,
             joins: 0,
@@ -130,7 +133,8 @@ impl<'a> Binder<'a> {
             .iter()
             .map(|resolved| (resolved.relation, resolved.needs))
             .collect();
-        Ok((Bound { query, command, columns, parameter_types, needs }, self.names))
+        let calls = self.inlining.needs;
+        Ok((Bound { query, command, columns, parameter_types, needs, calls }, self.names))
     }
 }
 

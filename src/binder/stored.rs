@@ -1,12 +1,14 @@
 //! SQL that is stored with a relation: views, defaults, checks and index expressions.
 
 use std::convert::Infallible;
+use std::mem;
 use std::ops::ControlFlow;
 
 use sqlparser::ast;
 
 use super::clause::Clause;
 use super::coerce::Operand;
+use super::function::Purpose;
 use super::names::{resolve_name, resolved_fields};
 use super::scope::Item;
 use super::state::Binder;
@@ -23,6 +25,7 @@ impl BindContext<'_> {
     /// `sql` is the text of `query`.
     pub fn define_view(&self, query: &ast::Query, sql: &str) -> Result<(Bound, Definition)> {
         let (bound, names) = Binder::run(*self, None, |binder| {
+            binder.inlining.purpose = Purpose::Describe;
             let bound = binder.whole_query(query)?;
             // The view would not follow a change of that relation's name or columns.
             refuse(binder.names.has_row_type, "in a view, the row type of a relation")?;
@@ -33,8 +36,11 @@ impl BindContext<'_> {
 
     pub fn bind_view(&self, definition: &Definition) -> Result<Bound> {
         let query = parser::parse_query(&definition.sql)?;
-        let bind =
-            |binder: &mut Binder| binder.in_definition(definition, |it| it.whole_query(&query));
+        let purpose = if definition.pins_any_body() { Purpose::Pin } else { Purpose::Describe };
+        let bind = |binder: &mut Binder| {
+            binder.inlining.purpose = purpose;
+            binder.in_definition(definition, |it| it.whole_query(&query))
+        };
         Binder::run(*self, None, bind).map(|(bound, _)| bound)
     }
 
@@ -45,15 +51,16 @@ impl BindContext<'_> {
         on: &Relation,
         role: ExpressionRole,
     ) -> Result<(Expr, Definition)> {
-        let mut binder = Binder::new(*self, None);
-        let own = (!matches!(role, ExpressionRole::Default(_)))
-            .then(|| resolve_name(std::slice::from_ref(&on.name), on));
+        let is_default = matches!(role, ExpressionRole::Default(_));
+        let purpose = if is_default { Purpose::Define } else { Purpose::Pin };
+        let mut binder = Binder::with_purpose(*self, purpose);
+        let own = (!is_default).then(|| resolve_name(std::slice::from_ref(&on.name), on));
         own.iter().for_each(|own| binder.names.record(own));
         let bound = binder.row_expression(expr, on, own.as_ref(), role)?;
-        Ok((
-            bound,
-            binder.names.into_definition(expr, with_lowercase_types(expr), self.zone.clone()),
-        ))
+        let bodies = mem::take(&mut binder.names.bodies);
+        let definition =
+            binder.names.into_definition(expr, with_lowercase_types(expr), self.zone.clone());
+        Ok((bound, if is_default { definition } else { definition.with_bodies(bodies) }))
     }
 
     pub fn bind_expression(
@@ -128,7 +135,7 @@ impl BindContext<'_> {
 }
 
 /// Tools pick apart defaults such as `nextval('s'::regclass)`, and expect PostgreSQL's spelling.
-fn with_lowercase_types(expr: &ast::Expr) -> String {
+pub(super) fn with_lowercase_types(expr: &ast::Expr) -> String {
     let mut expr = expr.clone();
     let ControlFlow::<Infallible>::Continue(()) = ast::visit_expressions_mut(&mut expr, |node| {
         if let ast::Expr::Cast { data_type, .. } = node

@@ -89,13 +89,14 @@ impl BindContext<'_> {
 
 impl Binder<'_> {
     pub fn bind_type(&mut self, written: &ast::DataType) -> Result<(DataType, Typmod)> {
-        let (context, names) = (self.context, &mut self.names);
+        let path = self.body_path();
+        let (context, names) = (self.context.searching(path.as_deref()), &mut self.names);
         context.bind_type_by(written, &mut |name| {
-            if let Some(stored) = names.stored.last() {
-                return stored.resolved_types.iter().find(|it| it.written == name).cloned();
-            }
-            let resolved = context.resolve_type(name)?;
-            if !names.mentions.types.contains(&resolved) {
+            let resolved = match names.resolved() {
+                Some(known) => known.resolved_types.iter().find(|it| it.written == name).cloned(),
+                None => context.resolve_type(name),
+            }?;
+            if names.stored.is_empty() && !names.mentions.types.contains(&resolved) {
                 names.mentions.types.push(resolved.clone());
             }
             Some(resolved)
@@ -109,7 +110,7 @@ impl Binder<'_> {
         (ty, of_enum): (DataType, TypeId),
         at: At,
     ) -> Result<Datum> {
-        let Some(stored) = self.names.stored.last() else {
+        let Some(stored) = self.names.resolved() else {
             let value = Datum::parse(text, ty, &self.zone)?;
             let literal = ResolvedLiteral {
                 written: text.into(),

@@ -46,6 +46,8 @@ pub enum Source {
     Aggregate,
     Window,
     Set,
+    /// A parameter of the function whose body is being bound.
+    Argument,
     /// A value that the binder names for itself.
     Temporary,
 }
@@ -127,7 +129,7 @@ pub fn outer_among(plan: &mut Plan, vars: &[Var]) -> Option<Var> {
 
 /// Rewrites every expression in a plan, except in the right side of a lateral join, which [`close`]
 /// has already made a function of its own arguments.
-fn rewrite_exprs(plan: &mut Plan, rewriter: &mut impl FnMut(&mut Expr)) {
+pub fn rewrite_exprs(plan: &mut Plan, rewriter: &mut impl FnMut(&mut Expr)) {
     plan.exprs_mut().into_iter().for_each(|expr| expr.rewrite(rewriter));
     match plan {
         Plan::Apply { left, .. } => rewrite_exprs(left, rewriter),

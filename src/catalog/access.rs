@@ -23,9 +23,10 @@ impl Privileges {
     pub const CREATE: Self = Self(1 << 8);
     pub const TEMPORARY: Self = Self(1 << 9);
     pub const CONNECT: Self = Self(1 << 10);
+    pub const EXECUTE: Self = Self(1 << 11);
 
     /// Each with its name and its letter, in the order in which PostgreSQL prints them.
-    const EACH: [(Self, &str, char); 11] = [
+    const EACH: [(Self, &str, char); 12] = [
         (Self::INSERT, "INSERT", 'a'),
         (Self::SELECT, "SELECT", 'r'),
         (Self::UPDATE, "UPDATE", 'w'),
@@ -33,6 +34,7 @@ impl Privileges {
         (Self::TRUNCATE, "TRUNCATE", 'D'),
         (Self::REFERENCES, "REFERENCES", 'x'),
         (Self::TRIGGER, "TRIGGER", 't'),
+        (Self::EXECUTE, "EXECUTE", 'X'),
         (Self::USAGE, "USAGE", 'U'),
         (Self::CREATE, "CREATE", 'C'),
         (Self::TEMPORARY, "TEMPORARY", 'T'),
@@ -93,6 +95,7 @@ impl FromIterator<Self> for Privileges {
 pub enum ObjectClass {
     Table,
     Sequence,
+    Function,
     Schema,
     Database,
 }
@@ -104,6 +107,7 @@ impl ObjectClass {
         match self {
             Self::Table => rows | P::TRUNCATE | P::REFERENCES | P::TRIGGER,
             Self::Sequence => P::SELECT | P::UPDATE | P::USAGE,
+            Self::Function => P::EXECUTE,
             Self::Schema => P::USAGE | P::CREATE,
             Self::Database => P::CREATE | P::TEMPORARY | P::CONNECT,
         }
@@ -115,6 +119,7 @@ impl ObjectClass {
         let connect = Privileges::CONNECT | Privileges::TEMPORARY;
         match self {
             Self::Database => vec![Grant::new(RoleId::PUBLIC, owner, connect), own],
+            Self::Function => vec![Grant::new(RoleId::PUBLIC, owner, Privileges::EXECUTE), own],
             _ => vec![own],
         }
     }

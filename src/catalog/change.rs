@@ -11,6 +11,7 @@ use super::{
     RelationKind, Role, RoleId, Schema, SchemaId, Secret, SecretId, SessionDefaults, Source,
     SourceId, SystemState, VnodeMapping,
 };
+use super::{Definition, FunctionId, SqlFunction};
 use crate::plan::RelationId;
 use crate::types::TypeId;
 
@@ -24,6 +25,7 @@ pub enum Entry {
     Type(Arc<NamedType>),
     Relation(Arc<Relation>),
     Extension(Arc<InstalledExtension>),
+    Function(Arc<SqlFunction>),
     Job(Arc<Job>),
     EndedJob(Arc<EndedJob>),
     Fragment(Arc<Fragment>),
@@ -42,6 +44,7 @@ pub enum EntryId {
     Type(TypeId),
     Relation(RelationId),
     Extension(ExtensionId),
+    Function(FunctionId),
     Job(RelationId),
     EndedJob(RelationId),
     Fragment(FragmentId),
@@ -69,6 +72,7 @@ impl Entry {
             Self::Type(entry) => EntryId::Type(entry.id()),
             Self::Relation(relation) => EntryId::Relation(relation.id),
             Self::Extension(installed) => EntryId::Extension(installed.id),
+            Self::Function(function) => EntryId::Function(function.id),
             Self::Job(job) => EntryId::Job(job.id),
             Self::EndedJob(ended) => EntryId::EndedJob(ended.job.id),
             Self::Fragment(fragment) => EntryId::Fragment(fragment.id),
@@ -107,6 +111,7 @@ put_from!(
     Type(NamedType),
     Relation(Relation),
     Extension(InstalledExtension),
+    Function(SqlFunction),
     Job(Job),
     EndedJob(EndedJob),
     Fragment(Fragment),
@@ -126,6 +131,8 @@ pub struct StagedChanges {
     /// The committed relations against which a new materialized view was planned. Creating a view
     /// takes no lock, so another transaction may redefine them.
     inputs: BTreeMap<RelationId, Arc<Relation>>,
+    /// The committed functions that the staged relations and domains call.
+    functions: BTreeMap<FunctionId, Arc<SqlFunction>>,
 }
 
 impl StagedChanges {
@@ -147,9 +154,25 @@ impl StagedChanges {
         {
             self.note_inputs(seen, view);
         }
+        self.note_functions(seen, &change);
         let id = change.id();
         let before = self.edits.remove(&id).map_or_else(|| seen.entry(id), |(before, _)| before);
         self.edits.insert(id, (before, change));
+    }
+
+    fn note_functions(&mut self, seen: &Catalog, change: &CatalogChange) {
+        let called = match change {
+            CatalogChange::Put(Entry::Relation(relation)) => relation.functions(),
+            CatalogChange::Put(Entry::Type(it)) => {
+                it.definitions().flat_map(Definition::functions).collect()
+            }
+            _ => return,
+        };
+        for function in called.into_iter().filter_map(|id| seen.function(id)) {
+            if !self.edits.contains_key(&EntryId::Function(function.id)) {
+                self.functions.entry(function.id).or_insert_with(|| function.clone());
+            }
+        }
     }
 
     fn note_inputs(&mut self, seen: &Catalog, view: &Relation) {
@@ -201,6 +224,8 @@ impl StagedChanges {
         };
         replaced.any(|seen| latest.entry(seen.id()).as_ref() != Some(seen))
             || self.revisions.iter().any(is_revised)
+            || (self.functions.values())
+                .any(|then| latest.function(then.id).is_some_and(|now| !now.behaves_as(then)))
             || self.inputs.values().any(|then| {
                 latest.relation(then.id).is_some_and(|now| {
                     now.has_other_query_than(then)

@@ -6,7 +6,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Extension, Privileges};
+use super::{Extension, FunctionId, Privileges, SchemaId};
 use crate::plan::{ColumnId, RelationId};
 use crate::types::{Datum, TimeZone, TypeId};
 
@@ -21,6 +21,8 @@ pub struct Definition {
     pub resolved_types: Vec<ResolvedType>,
     #[serde(default)]
     pub resolved_literals: Vec<ResolvedLiteral>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub resolved_functions: Vec<ResolvedFunction>,
     /// It is known for the views and index expressions that this release or a later one defined.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub zone_use: Option<ZoneUse>,
@@ -49,10 +51,46 @@ impl Definition {
         self.resolved_members.iter().map(|resolved| resolved.extension)
     }
 
+    /// A text whose names have yet to be resolved.
+    pub fn unresolved(sql: String, zone: TimeZone) -> Self {
+        Self {
+            sql,
+            zone,
+            resolved_names: Vec::new(),
+            resolved_types: Vec::new(),
+            resolved_literals: Vec::new(),
+            resolved_functions: Vec::new(),
+            resolved_members: Vec::new(),
+            zone_use: None,
+        }
+    }
+
+    /// The users' functions that the text calls, or that a body which it pins does.
+    pub fn functions(&self) -> impl Iterator<Item = FunctionId> {
+        self.resolved_functions.iter().map(|resolved| resolved.id)
+    }
+
     /// The users' types that the text names, or has literals of.
     pub fn types(&self) -> impl Iterator<Item = TypeId> {
         let named = self.resolved_types.iter().map(|resolved| resolved.id);
         named.chain(self.resolved_literals.iter().map(|resolved| resolved.of_enum))
+    }
+}
+
+/// A user's function that a definition calls. Overloads share their written name.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ResolvedFunction {
+    pub written: Vec<String>,
+    pub id: FunctionId,
+    /// The search path of the definition's author, by which a quoted body is read.
+    pub search_path: Vec<SchemaId>,
+    /// Which of the text's calls mean this function, counting from 0.
+    pub ordinals: Vec<usize>,
+}
+
+impl ResolvedFunction {
+    pub fn new(written: Vec<String>, id: FunctionId, search_path: Vec<SchemaId>) -> Self {
+        Self { written, id, search_path, ordinals: Vec::new() }
     }
 }
 

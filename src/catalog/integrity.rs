@@ -15,6 +15,7 @@ impl Catalog {
         self.check_sources()?;
         self.check_names()?;
         self.check_types(before, changes)?;
+        self.check_functions(before, changes)?;
         for change in changes {
             self.check_roles(before, change)?;
             self.check_extensions(before, change)?;

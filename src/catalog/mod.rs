@@ -16,6 +16,8 @@ mod definition;
 mod downstream;
 mod extension;
 mod foreign_key;
+mod function;
+mod function_integrity;
 mod index_method;
 mod integrity;
 mod job;
@@ -24,6 +26,7 @@ mod named_type;
 mod operator_class;
 mod origin;
 mod partition;
+mod pinned_body;
 mod relation;
 mod retention;
 mod role;
@@ -44,9 +47,12 @@ pub use authority::{Authority, Securable};
 pub use change::{CatalogChange, Entry, EntryId, StagedChanges};
 pub use deferred::DeferredRelation;
 pub use definition::ResolvedMember;
-pub use definition::{Definition, ResolvedLiteral, ResolvedName, ResolvedType, ZoneUse};
+pub use definition::{
+    Definition, ResolvedFunction, ResolvedLiteral, ResolvedName, ResolvedType, ZoneUse,
+};
 pub use extension::{ExtensionId, InstalledExtension};
 pub use foreign_key::{CheckTiming, ForeignKey, ReferentialAction};
+pub use function::{FunctionBody, FunctionId, FunctionType, Parameter, SqlFunction};
 pub use index_method::{IndexForm, IndexMethod, KeyClass};
 pub use job::{
     EndedJob, Ending, Fragment, FragmentFlags, FragmentId, Job, JobOptions, JobState, Parallelism,
@@ -58,6 +64,7 @@ pub use origin::{
     BaseType, CopyJob, CopyKind, FollowedColumn, Origin, OriginState, Shape, ShapeColumn,
 };
 pub use partition::{PartitionKey, PartitionStrategy, Partitioning};
+pub use pinned_body::{BodyKey, PinnedBodies};
 pub use relation::{
     Check, Column, Identity, Index, IndexKey, InternalTable, KeyConstraint, MaterializedView,
     Relation, RelationKind, Schema, SchemaId, Sequence, Table,
@@ -128,6 +135,7 @@ pub struct Catalog {
     /// Each entry with the version of its type that columns are linked to.
     types: OrdMap<TypeId, (Arc<NamedType>, UserType)>,
     relations: OrdMap<RelationId, Arc<Relation>>,
+    functions: OrdMap<FunctionId, Arc<SqlFunction>>,
     jobs: OrdMap<RelationId, Arc<Job>>,
     ended_jobs: OrdMap<RelationId, Arc<EndedJob>>,
     fragments: OrdMap<FragmentId, Arc<Fragment>>,
@@ -136,6 +144,7 @@ pub struct Catalog {
     secrets: OrdMap<SecretId, Arc<Secret>>,
     // Derived from the above.
     names: HashMap<SchemaId, HashMap<String, RelationId>>,
+    function_names: HashMap<String, OrdSet<FunctionId>>,
     dependents: Links,
     indexes: Links,
     type_users: OrdSet<(TypeId, RelationId)>,
@@ -327,6 +336,7 @@ impl Catalog {
             EntryId::Schema(id) => self.schemas.get(&id).cloned().map(Entry::Schema),
             EntryId::Relation(id) => self.relations.get(&id).cloned().map(Entry::Relation),
             EntryId::Extension(id) => self.extensions.get(&id).cloned().map(Entry::Extension),
+            EntryId::Function(id) => self.function(id).cloned().map(Entry::Function),
             EntryId::Job(id) => self.jobs.get(&id).cloned().map(Entry::Job),
             EntryId::EndedJob(id) => self.ended_jobs.get(&id).cloned().map(Entry::EndedJob),
             EntryId::Fragment(id) => self.fragments.get(&id).cloned().map(Entry::Fragment),
@@ -359,6 +369,7 @@ impl Catalog {
             Entry::Type(entry) => self.insert_type(entry),
             Entry::Schema(schema) => drop(self.schemas.insert(schema.id, schema)),
             Entry::Extension(it) => drop(self.extensions.insert(it.id, it)),
+            Entry::Function(function) => self.insert_function(function),
             Entry::Job(job) => drop(self.jobs.insert(job.id, job)),
             Entry::EndedJob(ended) => drop(self.ended_jobs.insert(ended.job.id, ended)),
             Entry::Mapping(mapping) => drop(self.mappings.insert(mapping.fragment, mapping)),
@@ -395,6 +406,7 @@ impl Catalog {
             EntryId::Type(id) => drop(self.types.remove(&id)),
             EntryId::Schema(id) => drop(self.schemas.remove(&id)),
             EntryId::Extension(id) => drop(self.extensions.remove(&id)),
+            EntryId::Function(id) => self.remove_function(id),
             EntryId::Job(id) => drop(self.jobs.remove(&id)),
             EntryId::EndedJob(id) => drop(self.ended_jobs.remove(&id)),
             EntryId::Mapping(id) => drop(self.mappings.remove(&id)),

@@ -12,6 +12,7 @@ impl Catalog {
                 self.check_access(&relation.access)
             }
             CatalogChange::Put(Entry::Schema(schema)) => self.check_access(&schema.access),
+            CatalogChange::Put(Entry::Function(it)) => self.check_access(&it.access),
             CatalogChange::Put(Entry::Type(it)) => self.check_exist([it.owner].into_iter()),
             CatalogChange::Put(Entry::Database(access)) => self.check_access(access),
             CatalogChange::Put(Entry::Extension(it)) => self.check_exist([it.owner].into_iter()),
@@ -49,6 +50,7 @@ impl Catalog {
         let schemas = self.schemas().map(|schema| Securable::from(&**schema));
         let relations = self.relations().filter(|it| it.takes_grants());
         let objects = schemas.chain(relations.map(|it| (&**it).into())).chain([self.database()]);
+        let objects = objects.chain(self.functions().map(|it| (&**it).into()));
         let mut uses = Vec::new();
         for Securable { access, noun, name, .. } in objects {
             if access.roles().any(|named| named == role.id) {

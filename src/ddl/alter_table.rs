@@ -172,6 +172,11 @@ pub fn drop_column(
             None => removal.dependents.push((user, subject.clone())),
         }
     }
+    for function in ddl.catalog().functions() {
+        if function.relations().any(|(id, used)| id == table.id && used.contains(&column)) {
+            removal.functions.dependents.push((function.id, subject.clone()));
+        }
+    }
     removal.subjects.push(subject);
     let checks = ddl.binder(&ddl.catalog()).write_target(table)?.checks;
     let reads_column = |name: &str| {

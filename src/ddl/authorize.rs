@@ -35,11 +35,14 @@ pub fn check_may_drop(ddl: &DdlContext, relation: &Relation) -> Result<()> {
 }
 
 pub fn check_may_run(ddl: &DdlContext, bound: &Bound) -> Result<()> {
-    ddl.with_authority(|user| Needs(bound.needs.clone()).check(user, &ddl.catalog()))
+    ddl.with_authority(|user| {
+        Needs(bound.needs.clone(), bound.calls.clone()).check(user, &ddl.catalog())
+    })
 }
 
 pub fn may_read(ddl: &DdlContext, relations: impl IntoIterator<Item = RelationId>) -> bool {
-    let needs = Needs(relations.into_iter().map(|id| (id, Privileges::SELECT)).collect());
+    let needs =
+        Needs(relations.into_iter().map(|id| (id, Privileges::SELECT)).collect(), Vec::new());
     ddl.with_authority(|user| needs.check(user, &ddl.catalog())).is_ok()
 }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::DdlContext;
 use super::authorize::check_may_drop;
+use super::functions::{FunctionRemoval, doom_functions};
 use super::names::{check_kind, find_relation, noun, with_article};
 use super::partition::keys_losing_rows;
 use super::schema::drop_schemas;
@@ -24,6 +25,7 @@ pub struct Removal {
     /// These are dropped only with CASCADE. Each has a description of what it depends on.
     pub dependents: Vec<(Arc<Relation>, String)>,
     pub types: TypeRemoval,
+    pub functions: FunctionRemoval,
 }
 
 pub type Doomed = BTreeMap<RelationId, Arc<Relation>>;
@@ -105,11 +107,16 @@ pub fn remove_relations(ddl: &DdlContext, removal: Removal, cascade: bool) -> Re
         cascaded.push((ddl.describe(&dependent), on));
         doom(ddl, dependent, &mut doomed, &mut pending);
     }
-    let types = DoomedTypes::find(ddl, &removal.types, &mut cascaded);
+    let mut types = DoomedTypes::find(ddl, &removal.types, &mut cascaded);
     pending.extend(types.dependents(ddl));
     // A table that depends on a relation only loses a default or a constraint.
     let mut trimmed = BTreeSet::new();
-    while let Some((dependent, on)) = pending.pop_front() {
+    loop {
+        if pending.is_empty() {
+            let so_far = (&doomed, &mut types);
+            pending.extend(doom_functions(ddl, &removal.functions, so_far, &mut cascaded));
+        }
+        let Some((dependent, on)) = pending.pop_front() else { break };
         if doomed.contains_key(&dependent.id) {
             continue;
         }

@@ -2,7 +2,8 @@
 
 use super::DdlContext;
 use super::authorize::require_on_schema;
-use super::names::{check_kind, existing_relation, existing_schema, is_built_in, noun};
+use super::functions::existing_function;
+use super::names::{check_kind, existing_relation, existing_schema, is_built_in};
 use super::owner::{OwnedObject, set_access};
 use super::role::existing_role;
 use crate::catalog::{
@@ -11,7 +12,8 @@ use crate::catalog::{
 use crate::config;
 use crate::error::{Result, bail, sql_error};
 use crate::parser::{
-    DefaultPrivileges, GrantChange, GrantTarget, Name, ObjectKind, PrivilegeNames, RoleName,
+    DefaultPrivileges, DefaultedKind, GrantChange, GrantTarget, Name, ObjectKind, PrivilegeNames,
+    RoleName,
 };
 
 pub fn change_privileges(
@@ -113,6 +115,11 @@ fn target_objects(ddl: &DdlContext, target: &GrantTarget) -> Result<Vec<OwnedObj
         GrantTarget::Databases(names) => {
             names.iter().map(|name| check_database(name).map(|()| OwnedObject::Database)).collect()
         }
+        GrantTarget::Functions(names) => names
+            .iter()
+            .map(|it| Ok(OwnedObject::Function(existing_function(ddl, it)?.id)))
+            .collect(),
+        GrantTarget::FunctionsIn(schemas) => all_in(ddl, schemas, ObjectClass::Function),
         GrantTarget::TablesIn(schemas) => all_in(ddl, schemas, ObjectClass::Table),
         GrantTarget::SequencesIn(schemas) => all_in(ddl, schemas, ObjectClass::Sequence),
     }
@@ -135,22 +142,26 @@ fn all_in(ddl: &DdlContext, schemas: &[String], class: ObjectClass) -> Result<Ve
         let members =
             members.filter(|it| it.takes_grants() && Securable::from(&***it).class == class);
         objects.extend(members.map(|member| OwnedObject::Relation(member.id)));
+        let functions = catalog.functions().filter(|_| class == ObjectClass::Function);
+        let functions = functions.filter(|function| function.schema == schema);
+        objects.extend(functions.map(|function| OwnedObject::Function(function.id)));
     }
     Ok(objects)
 }
 
 pub fn alter_default_privileges(ddl: &DdlContext, statement: &DefaultPrivileges) -> Result<()> {
     let DefaultPrivileges { creators, schemas, kind, privileges: names, change } = statement;
-    let class = match kind {
-        ObjectKind::Schema if !schemas.is_empty() => bail!(
+    let (class, noun) = match kind {
+        DefaultedKind::Schemas if !schemas.is_empty() => bail!(
             InvalidGrantOperation,
             "cannot use IN SCHEMA clause when using GRANT/REVOKE ON SCHEMAS"
         ),
-        ObjectKind::Schema => ObjectClass::Schema,
-        ObjectKind::Sequence => ObjectClass::Sequence,
-        _ => ObjectClass::Table,
+        DefaultedKind::Schemas => (ObjectClass::Schema, "schema"),
+        DefaultedKind::Sequences => (ObjectClass::Sequence, "sequence"),
+        DefaultedKind::Functions => (ObjectClass::Function, "function"),
+        DefaultedKind::Tables => (ObjectClass::Table, "table"),
     };
-    let wanted = privileges(names, class.privileges(), noun(*kind))?;
+    let wanted = privileges(names, class.privileges(), noun)?;
     let grantees = grantee_ids(ddl, change)?;
     let schemas = schemas.iter().map(|name| Ok(Some(existing_schema(ddl, name)?.id)));
     let mut schemas = schemas.collect::<Result<Vec<_>>>()?;
@@ -218,7 +229,7 @@ fn apply(
 fn privileges(names: &PrivilegeNames, allowed: Privileges, noun: &str) -> Result<Privileges> {
     let named = |name: &String| match Privileges::named(name) {
         Some(privilege) if allowed.overlaps(privilege) => Ok(privilege),
-        None if name != "execute" => bail!(SyntaxError, "unrecognized privilege type \"{name}\""),
+        None => bail!(SyntaxError, "unrecognized privilege type \"{name}\""),
         _ => {
             let name = name.to_uppercase();
             bail!(InvalidGrantOperation, "invalid privilege type {name} for {noun}")

@@ -19,6 +19,7 @@ mod drop;
 mod extension;
 mod followed_table;
 mod foreign_key;
+mod functions;
 mod generated;
 mod grant;
 mod identity;
@@ -85,6 +86,7 @@ pub fn execute(ddl: &DdlContext, statement: &Statement) -> Result<DdlOutcome> {
             sequence::create_sequence(ddl, name, *if_not_exists, options)
         }
         Statement::Type(statement) => types::execute(ddl, statement),
+        Statement::Function(statement) => functions::execute(ddl, statement),
         Statement::AlterTable(alter) => alter_table::alter_table(ddl, alter),
         Statement::Alter { kind, name, if_exists, action } => {
             alter::alter_object(ddl, *kind, name, *if_exists, action)
@@ -127,6 +129,7 @@ pub fn command_name(statement: &Statement) -> Result<String> {
         Statement::Drop { kind, .. } => return Ok(with_kind("DROP", *kind)),
         Statement::Alter { kind, .. } => return Ok(with_kind("ALTER", *kind)),
         Statement::Type(statement) => return Ok(statement.command()),
+        Statement::Function(statement) => return Ok(statement.command()),
         Statement::CreateTable(_) => "CREATE TABLE",
         Statement::AlterTable(_) => "ALTER TABLE",
         Statement::CreateTableAs(_) => "CREATE TABLE AS",

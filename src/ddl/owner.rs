@@ -6,8 +6,8 @@ use super::drop::{Removal, remove_relations};
 use super::role::{check_not_built_in, existing_role};
 use crate::catalog::InstalledExtension;
 use crate::catalog::{
-    Access, Catalog, CatalogChange, EntryId, NamedType, Privileges, Relation, RelationKind, Role,
-    RoleId, Schema, SchemaId, Securable,
+    Access, Catalog, CatalogChange, EntryId, FunctionId, NamedType, Privileges, Relation,
+    RelationKind, Role, RoleId, Schema, SchemaId, Securable, SqlFunction,
 };
 use crate::error::{Result, bail, sql_error};
 use crate::parser::{LockMode, RoleName};
@@ -19,6 +19,7 @@ pub enum OwnedObject {
     Database,
     Schema(SchemaId),
     Relation(RelationId),
+    Function(FunctionId),
 }
 
 impl OwnedObject {
@@ -26,6 +27,7 @@ impl OwnedObject {
         let found = match self {
             Self::Database => Some(catalog.database()),
             Self::Schema(id) => catalog.schema(id).map(|schema| (&**schema).into()),
+            Self::Function(id) => catalog.function(id).map(|function| (&**function).into()),
             Self::Relation(id) => catalog.relation(id).map(|relation| (&**relation).into()),
         };
         found.ok_or_else(|| sql_error!(UndefinedObject, "the object no longer exists"))
@@ -34,7 +36,9 @@ impl OwnedObject {
     fn all(catalog: &Catalog) -> impl Iterator<Item = Self> {
         let schemas = catalog.schemas().map(|schema| Self::Schema(schema.id));
         let relations = catalog.relations().filter(|it| it.is_published && it.takes_grants());
-        schemas.chain(relations.map(|relation| Self::Relation(relation.id))).chain([Self::Database])
+        let functions = catalog.functions().map(|function| Self::Function(function.id));
+        let relations = relations.map(|relation| Self::Relation(relation.id));
+        schemas.chain(relations).chain(functions).chain([Self::Database])
     }
 }
 
@@ -50,6 +54,11 @@ pub fn set_access(ddl: &DdlContext, object: OwnedObject, access: Access) -> Resu
         OwnedObject::Schema(id) => {
             if let Some(schema) = ddl.catalog().schema(id) {
                 ddl.stage(Schema { access, ..Schema::clone(schema) });
+            }
+        }
+        OwnedObject::Function(id) => {
+            if let Some(function) = ddl.catalog().function(id) {
+                ddl.stage(SqlFunction { access, ..SqlFunction::clone(function) });
             }
         }
         OwnedObject::Relation(id) => {
@@ -171,6 +180,14 @@ pub fn drop_owned(ddl: &DdlContext, names: &[RoleName], cascade: bool) -> Result
             removal.types.extensions.push((installed.extension, None));
         } else if cause.is_some() {
             removal.types.extensions.push((installed.extension, cause));
+        }
+    }
+    for function in catalog.functions() {
+        let schema = catalog.schema(function.schema).filter(|it| is_theirs(&it.access));
+        if is_theirs(&function.access) {
+            removal.functions.named.push(function.id);
+        } else if let Some(schema) = schema {
+            removal.functions.dependents.push((function.id, format!("schema {}", schema.name)));
         }
     }
     remove_relations(ddl, removal, cascade)?;

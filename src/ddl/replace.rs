@@ -18,8 +18,8 @@ use super::retype::current_columns;
 use super::view::stage_view_job;
 use super::view_options::inherited_zone;
 use crate::catalog::{
-    CatalogChange, Column, Definition, EntryId, IndexKey, JobOptions, MaterializedView, Relation,
-    RelationKind,
+    CatalogChange, Column, Definition, EntryId, FunctionBody, FunctionType, IndexKey, JobOptions,
+    MaterializedView, Relation, RelationKind, SqlFunction,
 };
 use crate::error::{Error, Result, bail, sql_error};
 use crate::parser::{name_parts, parse_query};
@@ -41,6 +41,16 @@ pub fn replace_materialized_view(ddl: &DdlContext, id: RelationId, new: Replacem
     let downstream = lock_downstream(ddl, id, &new.definition)?;
     stage_successor(ddl, &*ddl.relation(id)?, new)?;
     pass_on(ddl, downstream)
+}
+
+/// Replaces a materialized view by one with the same query, in which a function has changed.
+pub fn refill(ddl: &DdlContext, id: RelationId) -> Result<()> {
+    let (view, (statement, options)) = (ddl.relation(id)?, job_of(ddl, id)?);
+    let old = view.query().ok_or_else(|| Error::internal("a view has no query"))?;
+    let definition = Definition { zone: inherited_zone(ddl, &view), ..old.clone() };
+    let definition = ddl.binder(&ddl.catalog()).pin_view(&definition)?;
+    let (columns, options) = (view.columns.clone(), inherited_options(ddl, options));
+    replace_materialized_view(ddl, id, Replacement { definition, columns, options, statement })
 }
 
 /// Other views may read the old columns, so the new query can only add columns after them.
@@ -148,6 +158,7 @@ fn stage_successor(ddl: &DdlContext, old: &Relation, new: Replacement) -> Result
     let catalog = ddl.catalog();
     ddl.stage(CatalogChange::Delete(EntryId::Relation(old.id)));
     ddl.stage(new.clone());
+    redirect_functions(ddl, old, &new)?;
     stage_view_job(ddl, id, statement, options)?;
 
     // The meta coprocessor removes a job's internal tables with the job.
@@ -169,6 +180,30 @@ fn stage_successor(ddl: &DdlContext, old: &Relation, new: Replacement) -> Result
         ddl.stage(CatalogChange::Delete(EntryId::Relation(dependent.id)));
         ddl.stage(Relation { id, ..moved });
         stage_index_job(ddl, id, statement, inherited_options(ddl, options))?;
+    }
+    Ok(())
+}
+
+/// Makes the functions whose signatures or standard bodies name `old` refer to `new` instead.
+fn redirect_functions(ddl: &DdlContext, old: &Relation, new: &Relation) -> Result<()> {
+    for function in ddl.catalog().functions().filter(|it| it.relations().any(|it| it.0 == old.id)) {
+        let mut function = SqlFunction::clone(function);
+        let types = function.parameters.iter_mut().map(|parameter| &mut parameter.ty);
+        for ty in types.chain([&mut function.returns]) {
+            if *ty == FunctionType::Row(old.id) {
+                *ty = FunctionType::Row(new.id);
+            }
+        }
+        if let FunctionBody::Standard { query, .. } = &mut function.body {
+            // The body follows the columns as a view with that query would.
+            let kind = RelationKind::View(query.clone());
+            let view = Relation::new(old.id, function.schema, &function.name, Vec::new(), kind);
+            redirected(ddl, &view, old, new)?
+                .query()
+                .into_iter()
+                .for_each(|it| query.clone_from(it));
+        }
+        ddl.stage(function);
     }
     Ok(())
 }

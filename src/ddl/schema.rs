@@ -64,6 +64,8 @@ pub fn drop_schemas(
         removal.types.dependents.extend(types.map(|it| (it.id(), subject.clone())));
         let extensions = catalog.extensions().filter(|it| it.schema == schema.id);
         removal.types.extensions.extend(extensions.map(|it| (it.extension, Some(subject.clone()))));
+        let functions = catalog.functions().filter(|it| it.schema == schema.id);
+        removal.functions.dependents.extend(functions.map(|it| (it.id, subject.clone())));
         removal.subjects.push(subject);
         schemas.push(schema.id);
     }

@@ -68,6 +68,7 @@ pub fn create_column_sequence(
         }],
         resolved_types: Vec::new(),
         resolved_literals: Vec::new(),
+        resolved_functions: Vec::new(),
     })
 }
 

@@ -75,7 +75,7 @@ pub fn drop_temporary_schemas(
     })
 }
 
-/// Whether the statement creates a relation or a type in `pg_temp`.
+/// Whether the statement creates a relation, a type or a function in `pg_temp`.
 pub fn creates_temporary(statement: &Statement) -> bool {
     is_temporary_name(match statement {
         Statement::CreateTable(table) => &table.name,
@@ -83,6 +83,7 @@ pub fn creates_temporary(statement: &Statement) -> bool {
         Statement::CreateView(view) => &view.name,
         Statement::CreateSequence { name, .. } => name,
         Statement::Type(statement) if let Some(name) = statement.new_name() => name,
+        Statement::Function(statement) if let Some(name) = statement.new_name() => name,
         _ => return false,
     })
 }

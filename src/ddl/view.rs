@@ -49,6 +49,7 @@ pub fn create_view(ddl: &DdlContext, view: &CreateView) -> Result<DdlOutcome> {
     let statement = ddl.statement_text.to_owned();
     if let Some(old) = replaced {
         ddl.edit(old.id, |view| view.heap_parameters = heap_parameters)?;
+        let definition = ddl.binder(&ddl.catalog()).pin_view(&definition)?;
         let new = Replacement { definition, columns, options, statement };
         return replace_materialized_view(ddl, old.id, new).map(|()| DdlOutcome::Done);
     }
@@ -68,6 +69,7 @@ pub fn stage_view_job(
     let (catalog, view) = (ddl.catalog(), ddl.relation(id)?);
     let definition = view.query().ok_or_else(|| Error::internal("a view has no query"))?;
     let binder = ddl.binder(&catalog);
+    let definition = &binder.pin_view(definition)?;
     let query = binder.bind_view(definition)?.query;
     let scans_temporary = |id| catalog.relation(id).is_some_and(|it| ddl.is_temporary(it));
     if ddl.is_temporary(&view)
@@ -83,7 +85,7 @@ pub fn stage_view_job(
     }
     ddl.edit(id, |relation| {
         if let RelationKind::MaterializedView(view) = &mut relation.kind {
-            view.definition.zone_use = Some(zone_use);
+            view.definition = Definition { zone_use: Some(zone_use), ..definition.clone() };
             view.order.clone_from(&graph.order);
             view.key = planned_key(&graph, &options, &catalog);
         }
@@ -135,6 +137,9 @@ fn define_view(
     // is checked only now.
     for resolved in &definition.resolved_names {
         require_on_schema(ddl, ddl.relation(resolved.relation)?.schema, Privileges::USAGE)?;
+    }
+    for function in definition.functions().filter_map(|id| catalog.function(id)) {
+        require_on_schema(ddl, function.schema, Privileges::USAGE)?;
     }
     Ok((bound.query, definition, columns_of_query(bound.columns, &view.columns)?))
 }

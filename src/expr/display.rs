@@ -52,6 +52,7 @@ impl Display for Expr {
             ExprKind::Array(items) => write!(out, "ARRAY[{}]", joined(items, ", ")),
             ExprKind::Record { fields, .. } => write!(out, "ROW({})", joined(fields, ", ")),
             ExprKind::Field { record, index } => write!(out, "({record}).f{}", index + 1),
+            ExprKind::Let { args, body } => write!(out, "[{body}]({})", joined(args, ", ")),
             ExprKind::Subquery { id, args } => write!(out, "subquery#{id}({})", joined(args, ", ")),
         }
     }

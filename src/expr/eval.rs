@@ -72,6 +72,7 @@ impl Expr {
                 Datum::Record(record) => column(&record.fields, *index).cloned(),
                 _ => Ok(Datum::Null),
             },
+            ExprKind::Let { args, body } => body.eval(&eval_all(args, row, env)?, env),
             ExprKind::Subquery { id, args } => env.subquery(*id, &eval_all(args, row, env)?),
         }
     }

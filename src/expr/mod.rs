@@ -11,6 +11,7 @@ mod cast;
 mod catalog_function;
 mod coercion;
 mod column_term;
+mod declaration;
 mod display;
 mod domain;
 mod env;
@@ -38,6 +39,7 @@ pub use cast::{cast, parse_value};
 pub use catalog_function::{CatalogFunction, PrivilegeTarget};
 pub use coercion::{CastContext, can_cast, common_type, comparison_types};
 pub use column_term::{ColumnTerm, retain};
+pub use declaration::{FunctionOptions, ParallelSafety, ParameterMode};
 pub use domain::DomainRules;
 pub use env::{AdvisoryLock, Env, FoldingEnv, LockScope, SessionEnv, ZoneEnv};
 pub use extension::Extension;
@@ -46,7 +48,10 @@ pub use function::{
 };
 pub use functions::pretty_size;
 pub use registry::{FunctionRef, all_functions, function_exists, named_params};
-pub use resolve::{Resolved, resolve_function, resolve_in_extension, resolve_operator};
+pub use resolve::{
+    Resolved, UserOverload, choose_overload, polymorphic_types, resolve_function,
+    resolve_in_extension, resolve_operator,
+};
 pub use room::check_size;
 pub use set_call::{SetCall, expand};
 #[cfg(test)]

@@ -72,6 +72,60 @@ pub fn resolve_in_extension(
     instantiate(choose(fitting.map(candidate).collect(), &bases(args)).ok()?, args).ok()
 }
 
+/// A user's function, with one parameter for each argument of a call.
+pub struct UserOverload {
+    pub params: Vec<Param>,
+    /// Whether it hides a built-in function that has the same parameters.
+    pub hides_built_in: bool,
+    /// Another function takes the same arguments, because one of the two has defaults.
+    pub is_ambiguous: bool,
+}
+
+/// Chooses among users' functions and the built-in ones named `built_in`. Returns `None` if a
+/// built-in function wins. `call` describes the call for an error.
+pub fn choose_overload(
+    users: &[UserOverload],
+    built_in: Option<&str>,
+    args: &[DataType],
+    call: impl Fn() -> String,
+) -> Result<Option<usize>> {
+    let built_in = built_in.into_iter().flat_map(|name| candidates(name, args));
+    let mut all: Vec<_> =
+        built_in.map(|it| Candidate { overload: None, params: it.params }).collect();
+    for (index, user) in users.iter().enumerate() {
+        match all.iter_mut().find(|other| other.params == user.params) {
+            Some(hidden) if user.hides_built_in => hidden.overload = Some(index),
+            Some(_) => {}
+            None => all.push(Candidate { overload: Some(index), params: user.params.clone() }),
+        }
+    }
+    // Only a user's function can have a parameter whose type is a domain.
+    let chosen = exact_match(&all, args).map_or_else(|| choose(all, &bases(args)), Ok);
+    match chosen {
+        Ok(chosen) if chosen.is_none_or(|index| !users[index].is_ambiguous) => Ok(chosen),
+        Err(Mismatch::NoCandidate) => {
+            Err(sql_error!(UndefinedFunction, "function {} does not exist", call())
+                .with_hint(no_match_hint("function")))
+        }
+        _ => Err(sql_error!(AmbiguousFunction, "function {} is not unique", call())
+            .with_hint(ambiguity_hint("function"))),
+    }
+}
+
+/// Gives the types that `wanted` stand for in a call that passes `args` for `params`.
+pub fn polymorphic_types(
+    params: &[Param],
+    args: &[DataType],
+    wanted: &[Param],
+) -> Result<Vec<DataType>> {
+    let beneath = |ty: DataType| if ty.base().is_array() { ty.base() } else { ty };
+    let args: Vec<_> = args.iter().copied().map(beneath).collect();
+    let Some(bindings) = Bindings::of(params, &args) else {
+        bail!(DatatypeMismatch, "arguments of polymorphic types are not all alike");
+    };
+    wanted.iter().map(|param| bindings.type_of(*param)).collect()
+}
+
 /// A domain has the functions and the operators of its base.
 fn bases(args: &[DataType]) -> Vec<DataType> {
     args.iter().map(|arg| arg.base()).collect()

@@ -79,6 +79,12 @@ pub enum ExprKind {
         record: Box<Expr>,
         index: usize,
     },
+    /// Evaluates each argument once. `body` reads their values as its columns, so it does not count
+    /// among the children. Some argument is volatile, which keeps this node out of views.
+    Let {
+        args: Vec<Expr>,
+        body: Box<Expr>,
+    },
     /// One of the query's subqueries, run with `args` as its outer values.
     Subquery {
         id: usize,

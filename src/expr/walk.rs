@@ -31,6 +31,7 @@ macro_rules! children {
             | ExprKind::Coalesce(list)
             | ExprKind::Array(list)
             | ExprKind::Record { fields: list, .. }
+            | ExprKind::Let { args: list, .. }
             | ExprKind::Subquery { args: list, .. } => SmallVec::from_iter(list),
             ExprKind::Case { branches, otherwise } => IntoIterator::into_iter(branches)
                 .flat_map(|(condition, result)| [condition, result])
@@ -94,6 +95,7 @@ impl Expr {
             ExprKind::Cast { arg, .. } => cast::volatility(arg.ty, self.ty),
             ExprKind::Checked { rules, .. } => rules.volatility(),
             ExprKind::Quantified { test, .. } => test.volatility(),
+            ExprKind::Let { body, .. } => body.volatility(),
             _ => Volatility::Immutable,
         };
         self.children().map(Self::volatility).fold(own, Ord::max)
@@ -126,6 +128,7 @@ impl Expr {
                 *typmod != Typmod::NONE || cast::can_fail(arg.ty, self.ty)
             }
             ExprKind::Quantified { test, .. } => test.can_fail(),
+            ExprKind::Let { body, .. } => body.can_fail(),
             ExprKind::Subquery { .. } | ExprKind::Checked { .. } => true,
             _ => false,
         };

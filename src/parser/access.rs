@@ -4,17 +4,16 @@ use sqlparser::tokenizer::Token;
 
 use super::statement_parser::StatementParser;
 use super::{
-    AccessStatement, DefaultPrivileges, GrantChange, GrantTarget, ObjectKind, PrivilegeNames,
+    AccessStatement, DefaultPrivileges, DefaultedKind, GrantChange, GrantTarget, PrivilegeNames,
     RoleName, Statement,
 };
 use crate::error::{Error, Result};
 
 /// The kinds of object that take privileges in PostgreSQL, but not here.
 #[rustfmt::skip]
-const REFUSED_TARGETS: [&str; 18] = [
-    "all functions", "all procedures", "all routines", "domain", "foreign data wrapper",
-    "foreign server", "function", "functions", "language", "large object", "parameter", "procedure",
-    "procedures", "routine", "routines", "tablespace", "type", "types",
+const REFUSED_TARGETS: [&str; 12] = [
+    "all procedures", "domain", "foreign data wrapper", "foreign server", "language",
+    "large object", "parameter", "procedure", "procedures", "tablespace", "type", "types",
 ];
 
 impl GrantChange {
@@ -76,9 +75,11 @@ impl StatementParser<'_> {
     }
 
     fn grant_target(&mut self) -> Result<GrantTarget> {
-        let unqualified: [(&str, fn(_) -> _); 4] = [
+        let unqualified: [(&str, fn(_) -> _); 6] = [
             ("all tables in schema", GrantTarget::TablesIn),
             ("all sequences in schema", GrantTarget::SequencesIn),
+            ("all functions in schema", GrantTarget::FunctionsIn),
+            ("all routines in schema", GrantTarget::FunctionsIn),
             ("schema", GrantTarget::Schemas),
             ("database", GrantTarget::Databases),
         ];
@@ -91,6 +92,8 @@ impl StatementParser<'_> {
             self.list(Self::name).map(GrantTarget::Tables)
         } else if self.eat("sequence") {
             self.list(Self::name).map(GrantTarget::Sequences)
+        } else if self.eat_any(&["function", "routine"]) {
+            self.list(Self::function_name).map(GrantTarget::Functions)
         } else if let Some(target) = self.choose(&unqualified) {
             self.list(Self::identifier).map(target)
         } else {
@@ -143,9 +146,11 @@ impl StatementParser<'_> {
         let privileges = self.privilege_names()?;
         self.expect("on")?;
         let kinds = [
-            ("tables", ObjectKind::Table),
-            ("sequences", ObjectKind::Sequence),
-            ("schemas", ObjectKind::Schema),
+            ("tables", DefaultedKind::Tables),
+            ("sequences", DefaultedKind::Sequences),
+            ("schemas", DefaultedKind::Schemas),
+            ("functions", DefaultedKind::Functions),
+            ("routines", DefaultedKind::Functions),
         ];
         let kind = self.choose(&kinds).ok_or_else(|| self.unknown_target())?;
         let change = self.grant_change(is_grant, revokes_option, "grant")?;

@@ -117,6 +117,17 @@ pub enum GrantTarget {
     Databases(Vec<String>),
     TablesIn(Vec<String>),
     SequencesIn(Vec<String>),
+    Functions(Vec<super::FunctionName>),
+    FunctionsIn(Vec<String>),
+}
+
+/// The kinds of object that can have default privileges.
+#[derive(Clone, Copy, Debug)]
+pub enum DefaultedKind {
+    Tables,
+    Sequences,
+    Schemas,
+    Functions,
 }
 
 #[derive(Clone, Debug)]
@@ -125,7 +136,7 @@ pub struct DefaultPrivileges {
     pub creators: Vec<RoleName>,
     /// An empty list means every schema.
     pub schemas: Vec<String>,
-    pub kind: super::ObjectKind,
+    pub kind: DefaultedKind,
     pub privileges: PrivilegeNames,
     pub change: GrantChange,
 }

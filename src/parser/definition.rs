@@ -109,6 +109,9 @@ impl StatementParser<'_> {
         }
         self.eat("unlogged");
         let is_recursive = self.follows("recursive view") && self.eat("recursive");
+        if self.follows("constraint trigger") {
+            return Err(Error::unsupported("CREATE TRIGGER"));
+        }
         let kind = self.object_kind("CREATE")?;
         if or_replace && !matches!(kind, ObjectKind::View | ObjectKind::MaterializedView) {
             bail!(SyntaxError, "only a view can be created with OR REPLACE");

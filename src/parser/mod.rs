@@ -22,6 +22,7 @@ mod depth;
 mod dialect;
 mod expression;
 mod extension;
+mod functions;
 mod index;
 mod jobs;
 mod keywords;
@@ -61,6 +62,10 @@ pub use constraint::{
     ConstraintDefinition, ConstraintRule, ForeignKeyAction, ForeignKeyDefinition,
 };
 pub use extension::ExtensionStatement;
+pub use functions::{
+    CreateFunction, FunctionAction, FunctionChange, FunctionName, FunctionOption,
+    FunctionStatement, ParameterDefinition, WrittenBody, WrittenType,
+};
 pub use index::{CreateIndex, IndexElement, IndexedValue};
 pub use markers::*;
 pub use normalize::{Constants, loggable, normalized, query_id};

@@ -26,6 +26,7 @@ pub enum Statement {
     AlterTable(AlterTable),
     Type(Box<super::TypeStatement>),
     CreateView(Box<CreateView>),
+    Function(Box<super::FunctionStatement>),
     CreateTableAs(Box<CreateTableAs>),
     CreateIndex(Box<CreateIndex>),
     Extension(super::ExtensionStatement),

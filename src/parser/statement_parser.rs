@@ -102,6 +102,7 @@ impl<'a> StatementParser<'a> {
             Self::type_statement,
             Self::session_statement,
             Self::access_statement,
+            Self::function_statement,
             Self::connector_statement,
             Self::extension_statement,
             Self::definition_statement,

@@ -9,11 +9,15 @@ use super::pg_catalog::constraints::Constraint;
 use super::pg_catalog::user_types::DomainConstraint;
 use super::pg_catalog::{DATABASE_ID, descriptions, procedures, roles, types};
 use super::sizes::Sizes;
-use super::{ServerState, activity, locks, partitions, privileges, restate, statements};
+use super::{
+    ServerState, activity, locks, partitions, privileges, restate, sql_functions, statements,
+};
 use crate::access::Checker;
 use crate::backends::Signal;
 use crate::binder::BindContext;
-use crate::catalog::{IndexMethod, Privileges, Relation, RelationKind, RoleId, SchemaId};
+use crate::catalog::{
+    FunctionId, IndexMethod, Privileges, Relation, RelationKind, RoleId, SchemaId,
+};
 use crate::config;
 use crate::epoch::Snapshot;
 use crate::error::{Error, Result, bail};
@@ -142,7 +146,21 @@ pub fn call(caller: &Caller, function: CatalogFunction, args: &[Datum]) -> Resul
                 constraint.map(|it| constraint_definition(&Names::of(binder), &it, is_pretty));
             text.transpose()?.into()
         }
-        F::FunctionArguments => procedures::find(oid).map(|it| it.arguments()).into(),
+        F::FunctionArguments
+        | F::FunctionIdentityArguments
+        | F::FunctionArgumentDefault
+        | F::FunctionResult
+        | F::FunctionSqlBody
+        | F::FunctionDefinition
+        | F::FunctionIsVisible
+            if let Some(users) = catalog.function(FunctionId(oid)) =>
+        {
+            sql_functions::describe(&Names::of(binder), users, function, args)?
+        }
+        F::FunctionArgumentDefault | F::FunctionSqlBody => Datum::Null,
+        F::FunctionArguments | F::FunctionIdentityArguments => {
+            procedures::find(oid).map(|it| it.arguments()).into()
+        }
         F::FunctionResult => procedures::find(oid).map(|it| it.result()).into(),
         F::FunctionDefinition => procedures::find(oid).map(function_definition).into(),
         F::FunctionIsVisible => procedures::find(oid).map(|_| true).into(),

@@ -20,6 +20,7 @@ mod privileges;
 mod restate;
 mod sizes;
 mod sources;
+mod sql_functions;
 mod statement_stats;
 mod statements;
 mod table;
@@ -34,6 +35,7 @@ pub use names::{object_id, object_name, qualified_name, type_name};
 pub use options::pinned_zone;
 pub use pg_catalog::extensions::OWN_EXTENSION;
 pub use sizes::{Sizes, reads_sizes};
+pub use sql_functions::{function_signature, function_type_name, is_built_in_function};
 pub use statement_stats::{StatementKey, StatementStats};
 pub use views::views;
 

@@ -1,9 +1,9 @@
 //! Conversion between names and OIDs, for the `reg*` types and for SQL that is shown.
 
-use super::RW_CATALOG;
 use super::pg_catalog::{procedures, roles, types};
+use super::{RW_CATALOG, sql_functions};
 use crate::binder::{BindContext, catalog_type};
-use crate::catalog::{Catalog, Extension, Relation, SchemaId};
+use crate::catalog::{Catalog, Extension, FunctionId, Relation, SchemaId};
 use crate::error::{Error, Result, bail, sql_error};
 use crate::parser::{self, Name};
 use crate::plan::RelationId;
@@ -95,10 +95,10 @@ pub fn object_id(binder: &BindContext, kind: RegKind, text: &str) -> Result<u32>
             let id = roles::id_of(binder.catalog, &name);
             id.ok_or_else(|| sql_error!(UndefinedObject, "role \"{name}\" does not exist"))
         }
-        RegKind::Proc => procedure_id(text, text, None),
+        RegKind::Proc => procedure_id(binder, text, text, None),
         RegKind::Procedure => {
             let (name, params) = signature(binder, text)?;
-            procedure_id(text, name, Some(&params))
+            procedure_id(binder, text, name, Some(&params))
         }
         RegKind::Operator => {
             let (name, params) = signature(binder, text)?;
@@ -120,7 +120,12 @@ fn signature<'t>(binder: &BindContext, text: &'t str) -> Result<(&'t str, Vec<u3
     };
     let params = list.split(',').map(str::trim);
     let params = params.filter(|ty| !ty.is_empty() && !ty.eq_ignore_ascii_case("none"));
-    Ok((name, params.map(|ty| type_id(binder, ty)).collect::<Result<_>>()?))
+    let is_row = |ty| parse_name(ty).is_ok_and(|name| binder.relation(&name).is_ok());
+    let id = |ty| match type_id(binder, ty) {
+        Err(_) if is_row(ty) => Ok(DataType::Record.oid()),
+        found => found,
+    };
+    Ok((name, params.map(id).collect::<Result<_>>()?))
 }
 
 fn type_id(binder: &BindContext, text: &str) -> Result<u32> {
@@ -130,14 +135,21 @@ fn type_id(binder: &BindContext, text: &str) -> Result<u32> {
     }
 }
 
-fn procedure_id(text: &str, name: &str, params: Option<&[u32]>) -> Result<u32> {
+fn procedure_id(
+    binder: &BindContext,
+    text: &str,
+    name: &str,
+    params: Option<&[u32]>,
+) -> Result<u32> {
+    let users = sql_functions::matching(binder, name, params)?;
     let name = parse_name(name)?.join(".");
     let name = name.strip_prefix("pg_catalog.").unwrap_or(&name);
-    let mut found = procedures::all().iter().filter(|procedure| {
+    let found = procedures::all().iter().filter(|procedure| {
         procedure.name == name && params.is_none_or(|params| params == procedure.param_oids())
     });
+    let mut found = found.map(|procedure| procedure.oid).chain(users);
     match (found.next(), found.next()) {
-        (Some(only), None) => Ok(only.oid),
+        (Some(only), None) => Ok(only),
         (Some(_), Some(_)) => bail!(AmbiguousFunction, "more than one function named \"{text}\""),
         (None, _) => bail!(UndefinedFunction, "function \"{text}\" does not exist"),
     }
@@ -152,6 +164,14 @@ pub fn object_name(binder: &BindContext, kind: RegKind, oid: u32) -> Option<Stri
         RegKind::Type => types::name_of(oid)?,
         RegKind::Namespace => quote_identifier(&catalog.schema(SchemaId(oid))?.name).into(),
         RegKind::Role => quote_identifier(&roles::name_of(catalog, oid)?).into(),
+        RegKind::Proc if let Some(function) = catalog.function(FunctionId(oid)) => {
+            let is_unique = binder.find_functions(std::slice::from_ref(&function.name)).len() == 1;
+            let names = Names::of(binder);
+            if is_unique { names.of_function(function) } else { names.qualified_function(function) }
+        }
+        RegKind::Procedure if let Some(function) = catalog.function(FunctionId(oid)) => {
+            Names::of(binder).signature_of(function)
+        }
         RegKind::Proc => quote_identifier(&procedures::find(oid)?.name).into(),
         RegKind::Procedure => {
             let procedure = procedures::find(oid)?;

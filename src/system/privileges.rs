@@ -5,7 +5,7 @@ use super::object_id;
 use super::pg_catalog::{DATABASE_ID, procedures};
 use crate::binder::BindContext;
 use crate::catalog::{
-    Authority, Catalog, ObjectClass, Privileges, Relation, RoleId, SchemaId, Securable,
+    Authority, Catalog, FunctionId, ObjectClass, Privileges, Relation, RoleId, SchemaId, Securable,
 };
 use crate::config;
 use crate::error::{Error, Result, bail, sql_error};
@@ -52,6 +52,11 @@ pub fn inquire(
     };
     match target {
         PrivilegeTarget::Role => has_role(&user, role_id(catalog, object)?, &questions).map(Some),
+        PrivilegeTarget::Function
+            if let Some(function) = catalog.function(FunctionId(id(RegKind::Procedure)?)) =>
+        {
+            has(&user, (&**function).into(), Privileges::EXECUTE, &questions)
+        }
         PrivilegeTarget::Function => {
             let answer = is_everyones(&user, "EXECUTE", &questions)?;
             Ok(procedures::find(id(RegKind::Procedure)?).map(|_| answer))
@@ -140,7 +145,7 @@ fn has_role(user: &Authority, role: RoleId, questions: &[Question]) -> Result<bo
     })
 }
 
-/// Answers for a function or a type. They are all built in, and everyone may use them.
+/// Answers for a built-in function or for a type, which everyone may use.
 fn is_everyones(user: &Authority, privilege: &str, questions: &[Question]) -> Result<bool> {
     any(questions, |name, passes_on| (name == privilege).then_some(!passes_on || user.is_superuser))
 }

@@ -3,7 +3,12 @@
 use crate::harness::Server;
 
 const REFUSED: &[&str] = &[
-    "CREATE FUNCTION f() RETURNS int AS 'SELECT 1' LANGUAGE sql",
+    "CREATE FUNCTION f() RETURNS trigger AS 'BEGIN RETURN NEW; END' LANGUAGE plpgsql",
+    "CREATE FUNCTION f() RETURNS void AS 'DELETE FROM t' LANGUAGE sql",
+    "CREATE FUNCTION f() RETURNS int AS 'SELECT 1; SELECT 2' LANGUAGE sql",
+    "CREATE FUNCTION f() RETURNS int AS 'SELECT f()' LANGUAGE sql",
+    "CREATE FUNCTION f() RETURNS int SET timezone = 'UTC' RETURN 1",
+    "CREATE PROCEDURE p() AS 'SELECT 1' LANGUAGE sql",
     "CREATE TRIGGER g AFTER INSERT ON t EXECUTE FUNCTION f()",
     "CREATE TYPE pair AS (a int, b int)",
     "CREATE TYPE span AS RANGE (subtype = int)",

@@ -162,6 +162,8 @@ impl Binder<'_> {
         };
         let read: Vec<_> =
             exprs.iter().flat_map(|expr| expr.columns()).map(|var| &self.variables[var]).collect();
+        // A function's parameter is a constant to every query of its body.
+        let read: Vec<_> = read.into_iter().filter(|it| it.source != Source::Argument).collect();
         let innermost = read.iter().map(|it| it.level).max().filter(|_| !is_local);
         let depth = innermost.unwrap_or(self.levels.len() - 1);
         for variable in read.iter().filter(|variable| variable.level == depth) {
@@ -177,7 +179,7 @@ impl Binder<'_> {
                     FeatureNotSupported,
                     "aggregate function calls cannot contain set-returning function calls"
                 ),
-                Source::Input | Source::Temporary => {}
+                Source::Input | Source::Argument | Source::Temporary => {}
             }
         }
         let level = &self.levels[depth];

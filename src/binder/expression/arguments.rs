@@ -16,6 +16,8 @@ use crate::types::{DataType, Datum};
 #[derive(Default)]
 pub struct CallSyntax<'s> {
     pub name: String,
+    /// The name with its qualifiers, by which a user's function is found.
+    pub written: Vec<String>,
     pub at: At,
     /// Unquoted and unqualified, so it may be a keyword such as COALESCE.
     pub is_bare: bool,
@@ -92,10 +94,10 @@ impl Binder<'_> {
             [schema, name] if ["pg_catalog", "information_schema"].contains(&schema.as_str()) => {
                 name.clone()
             }
-            // The schema that a stored definition names may have been renamed since.
+            // A definition's function may have moved out of a schema that has gone since.
             [schema, _]
-                if self.names.stored.is_empty()
-                    && self.context.catalog.schema_named(schema).is_none() =>
+                if self.names.resolved().is_none()
+                    && self.context.find_schema(schema).is_none() =>
             {
                 bail!(InvalidSchemaName, "schema \"{schema}\" does not exist")
             }
@@ -105,6 +107,7 @@ impl Binder<'_> {
             if only.as_ident().is_some_and(|word| word.quote_style.is_none()));
         Ok(CallSyntax {
             name,
+            written: parts,
             at: position::of_name(written),
             is_bare,
             args,
@@ -152,7 +155,7 @@ impl Binder<'_> {
         self.arguments(call)
     }
 
-    fn argument(&mut self, arg: &FunctionArgExpr) -> Result<Operand> {
+    pub fn argument(&mut self, arg: &FunctionArgExpr) -> Result<Operand> {
         match arg {
             FunctionArgExpr::Expr(expr) => self.operand(expr),
             FunctionArgExpr::QualifiedWildcard(name) => {

@@ -4,6 +4,7 @@ use sqlparser::ast::{self, FunctionArg, FunctionArgExpr};
 
 use super::arguments::CallSyntax;
 use crate::binder::coerce::{Operand, types_of};
+use crate::binder::function::Resolution;
 use crate::binder::state::Binder;
 use crate::binder::type_name::catalog_type;
 use crate::binder::variables::{Field, Source, Var};
@@ -37,7 +38,16 @@ impl Binder<'_> {
             }
         }
         let references = self.level().references.len();
-        let mut args = self.limited_arguments(&call)?;
+        if call.name == "current_user"
+            && let Some(owner) = self.definer_name()?
+        {
+            return Ok(owner);
+        }
+        let mut args = match self.resolve_call(&call)? {
+            Resolution::Sql(invocation) => return self.sql_call(&call, *invocation),
+            Resolution::BuiltIn(args) => args,
+            Resolution::NoCandidate => self.limited_arguments(&call)?,
+        };
         if !call.within_group.is_empty() {
             return self.ordered_set(&call, args, references);
         }
@@ -120,7 +130,7 @@ impl Binder<'_> {
         .map(Some)
     }
 
-    fn set_call(&mut self, resolved: &Resolved, args: Vec<Expr>) -> Result<Expr> {
+    pub fn check_allows_sets(&mut self) -> Result<()> {
         let clause = self.level().clause;
         if !clause.allows_sets() {
             bail!(
@@ -129,6 +139,11 @@ impl Binder<'_> {
                 clause.name()
             );
         }
+        Ok(())
+    }
+
+    pub fn set_call(&mut self, resolved: &Resolved, args: Vec<Expr>) -> Result<Expr> {
+        self.check_allows_sets()?;
         let call = SetCall::new(resolved, args);
         let names = call.column_names();
         let known = self.level().pending.sets.iter().find(|(_, known)| *known == call);

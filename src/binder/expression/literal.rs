@@ -65,6 +65,9 @@ impl Binder<'_> {
         let Some(number) = name.strip_prefix('$').and_then(|it| it.parse::<usize>().ok()) else {
             bail!(SyntaxError, "syntax error at or near \"{name}\"");
         };
+        if let Some(argument) = self.numbered_argument(number) {
+            return argument;
+        }
         let (Some(types), 1..=MAX_PARAMETERS) = (&mut self.parameters, number) else {
             bail!(UndefinedParameter, "there is no parameter ${number}");
         };

@@ -14,7 +14,7 @@ mod window;
 
 use sqlparser::ast;
 
-pub use access::{Target, is_slice};
+pub use access::{Target, is_slice, member};
 pub use aggregate::Aggregation;
 pub use arguments::CallSyntax;
 pub use call::row_items;

@@ -53,6 +53,9 @@ impl Binder<'_> {
 
     fn closed_subquery(&mut self, kind: SubqueryKind, mut plan: Plan, result: Field) -> Expr {
         let args = close(&mut plan);
+        if self.is_in_function() && self.is_volatile_plan(&plan) {
+            return self.per_call_subquery(kind, plan, args, result);
+        }
         self.add_subquery(Subquery { kind, plan }, args, result)
     }
 

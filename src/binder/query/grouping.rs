@@ -321,7 +321,14 @@ fn one_set(
     groupings: &[Vec<usize>],
 ) -> Plan {
     let own = (0..keys.len()).filter(|key| set.contains(key)).map(|key| keys[key].clone());
-    let plan = Plan::Aggregate { input: input.into(), keys: own.collect(), calls: calls.to_vec() };
+    let mut calls = calls.to_vec();
+    for call in
+        calls.iter_mut().filter(|it| it.function.kind() == FunctionKind::OrderedSetAggregate)
+    {
+        let direct = call.args.len() - call.order_by.len();
+        call.args[..direct].iter_mut().for_each(|arg| roll_up(arg, keys, set));
+    }
+    let plan = Plan::Aggregate { input: input.into(), keys: own.collect(), calls };
     let mut columns = plan.column_exprs().into_iter();
     let mut exprs = Vec::new();
     for (index, key) in keys.iter().enumerate() {
@@ -333,4 +340,15 @@ fn one_set(
         Expr::literal(Datum::Int4(bits), DataType::Int4)
     }));
     plan.project(exprs)
+}
+
+/// The direct argument of an ordered-set aggregate belongs to the group, not to its rows. So the
+/// keys in it that are outside the grouping set are NULL.
+fn roll_up(expr: &mut Expr, keys: &[Expr], set: &[usize]) {
+    match keys.iter().position(|key| key == expr) {
+        _ if matches!(expr.kind, ExprKind::Literal(_) | ExprKind::Parameter(_)) => {}
+        Some(key) if set.contains(&key) => {}
+        Some(_) => *expr = Expr::null(expr.ty),
+        None => expr.children_mut().for_each(|child| roll_up(child, keys, set)),
+    }
 }

@@ -1,5 +1,6 @@
 //! ORDER BY, DISTINCT, LIMIT and OFFSET, which work on the computed select list.
 
+use std::collections::BTreeSet;
 use std::mem;
 
 use sqlparser::ast;
@@ -274,6 +275,37 @@ impl Binder<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Under ORDER BY, PostgreSQL expands the select list's sets last, unless one of them is a key.
+    /// DISTINCT ON then chooses among the rows before they are expanded.
+    pub fn distinct_before_sets(
+        &mut self,
+        mut rel: Rel,
+        ordering: &mut Ordering,
+        targets: &mut Targets,
+    ) -> Rel {
+        let sorted = ordering.keys.iter().map(|key| key.0);
+        let keys: BTreeSet<usize> = sorted.chain(ordering.distinct_on.iter().copied()).collect();
+        let reads_set = |index: &usize| self.reads(&targets.all[*index].value.expr, Source::Set);
+        if ordering.distinct_on.is_empty() || ordering.keys.is_empty() || keys.iter().any(reads_set)
+        {
+            return rel;
+        }
+        // Each key is computed once, because it may be volatile.
+        for index in keys {
+            let key = &mut targets.all[index].value.expr;
+            let var = self.declare(self.describe(key), Source::Temporary);
+            rel = rel.with(var, mem::replace(key, self.read(var)));
+        }
+        let distinct_on = mem::take(&mut ordering.distinct_on);
+        let column = |index: &usize| rel.place(targets.all[*index].value.expr.clone());
+        let partition = distinct_on.iter().map(column).collect();
+        let others = ordering.keys.iter().filter(|key| !distinct_on.contains(&key.0));
+        let order = others.map(|key| SortKey { expr: column(&key.0), order: key.1 }).collect();
+        let (input, limit) = (rel.plan.into(), Some(one()));
+        let plan = Plan::TopN { input, partition, order, offset: None, limit, with_ties: false };
+        Rel { plan, vars: rel.vars }
     }
 
     /// Binds ORDER BY and LIMIT after VALUES or a set operation. Only VALUES may be sorted by

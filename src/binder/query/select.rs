@@ -89,12 +89,17 @@ impl Binder<'_> {
         }
         let columns = targets.shown().iter().map(|target| self.output_field(target)).collect();
 
-        let mut rel = rel.filter(filter);
+        let (mut rel, set_count) = (rel.filter(filter), pending.sets.len());
         if is_grouped {
             let groups = groups.unwrap_or_default();
             rel = self.group(rel, groups, &mut pending, &mut targets.all, having.as_mut())?;
         }
-        let rel = rel.filter(having).with_windows(pending.windows).with_sets(pending.sets)?;
+        let mut rel = rel.filter(having).with_windows(pending.windows);
+        // Grouping has expanded the sets that it groups by, and PostgreSQL then postpones none.
+        if set_count > 0 && pending.sets.len() == set_count {
+            rel = self.distinct_before_sets(rel, &mut ordering, &mut targets);
+        }
+        let rel = rel.with_sets(pending.sets)?;
         let locks = self.locks(&tail.locks, &mut targets)?;
         Ok(Output { plan: ordering.build(rel, targets, locks), columns })
     }

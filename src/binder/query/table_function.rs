@@ -5,7 +5,8 @@ use std::mem;
 use sqlparser::ast::{self, FunctionArg, FunctionArgExpr};
 
 use crate::binder::clause::Clause;
-use crate::binder::expression::CallSyntax;
+use crate::binder::expression::{CallSyntax, member};
+use crate::binder::function::{Invocation, Resolution, Shape};
 use crate::binder::position::{self, Blame};
 use crate::binder::refuse;
 use crate::binder::scope::Item;
@@ -16,10 +17,13 @@ use crate::catalog::Column;
 use crate::error::{Error, Result, bail};
 use crate::expr::{Expr, ExprKind, SetCall, resolve_function};
 use crate::parser::{identifier, name_parts, rows_from};
+use crate::plan::Plan;
 use crate::types::DataType;
 
 const DEFINITIONS_REQUIRED: &str =
     "a column definition list is required for functions returning \"record\"";
+
+const NOT_AT_TOP_LEVEL: &str = "set-returning functions must appear at top level of FROM";
 
 /// One function and its columns.
 struct Function {
@@ -31,6 +35,8 @@ struct Function {
 enum Rows {
     One(Expr),
     Set(SetCall),
+    /// The call of a user's function, whose body has yet to be bound.
+    Sql(Box<Invocation>),
 }
 
 impl Binder<'_> {
@@ -66,6 +72,16 @@ impl Binder<'_> {
             bare_alias = ast::TableAlias { columns: Vec::new(), ..defining.clone() };
             alias = Some(&bare_alias);
         }
+        let sql_alias;
+        if let [Function { name: _, rows: Rows::Sql(call), fields }] = &mut functions[..]
+            && call.shape == Shape::AnyRow
+            && let Some(defining) = alias.filter(|alias| !alias.columns.is_empty())
+        {
+            *fields = self.column_definitions(&defining.columns)?;
+            call.fields.clone_from(fields);
+            sql_alias = ast::TableAlias { columns: Vec::new(), ..defining.clone() };
+            alias = Some(&sql_alias);
+        }
         if functions.iter().any(|function| function.fields.is_empty()) {
             bail!(SyntaxError, "{DEFINITIONS_REQUIRED}");
         }
@@ -77,6 +93,10 @@ impl Binder<'_> {
             is_scalar = !ordinality && !matches!(rows, Rows::Set(call) if call.needs_columns());
             let is_named = matches!(rows, Rows::Set(call)
                 if call.needs_columns() || !call.column_names().is_empty());
+            let shape = if let Rows::Sql(call) = rows { Some(call.shape) } else { None };
+            is_scalar &= shape.is_none_or(|shape| matches!(shape, Shape::Value { .. }));
+            let is_named =
+                is_named || shape.is_some_and(|it| it != Shape::Value { is_named: false });
             if let Some(alias) = alias.filter(|_| !is_named) {
                 only.name = identifier(&alias.name);
             }
@@ -96,7 +116,8 @@ impl Binder<'_> {
         if call.name != "unnest" || call.args.len() < 2 {
             return Ok(vec![self.one_function(call)?]);
         }
-        let single = |args| CallSyntax { name: call.name.clone(), args, ..call };
+        let single =
+            |args| CallSyntax { name: call.name.clone(), written: Vec::new(), args, ..call };
         call.args.chunks(1).map(|args| self.one_function(single(args))).collect()
     }
 
@@ -128,6 +149,19 @@ impl Binder<'_> {
     }
 
     fn one_function(&mut self, call: CallSyntax) -> Result<Function> {
+        let resolution = self.in_clause(Clause::FromFunction, |it| it.resolve_call(&call))?;
+        if let Resolution::Sql(invocation) = resolution {
+            if !self.level().pending.sets.is_empty() {
+                bail!(FeatureNotSupported, "{NOT_AT_TOP_LEVEL}");
+            }
+            let (name, mut fields) = (call.written.last().cloned(), invocation.fields.clone());
+            let name = name.unwrap_or_default();
+            // A definition knows the column by the name that the function had then.
+            if invocation.shape == (Shape::Value { is_named: false }) {
+                fields[0].name.clone_from(&name);
+            }
+            return Ok(Function { name, rows: Rows::Sql(invocation), fields });
+        }
         let name = call.name.clone();
         let value = self.in_clause(Clause::FromFunction, |binder| binder.call(call))?;
         let mut sets = mem::take(&mut self.level().pending.sets);
@@ -136,7 +170,7 @@ impl Binder<'_> {
             return Ok(Function { name, rows: Rows::One(value), fields });
         };
         if !sets.is_empty() || call.function.name != name {
-            bail!(FeatureNotSupported, "set-returning functions must appear at top level of FROM");
+            bail!(FeatureNotSupported, "{NOT_AT_TOP_LEVEL}");
         }
         let fields = vars.iter().map(|var| self.variables[*var].field.clone()).collect();
         Ok(Function { name, rows: Rows::Set(call), fields })
@@ -156,17 +190,32 @@ impl Binder<'_> {
         Ok(fields)
     }
 
-    fn rows_of(&mut self, functions: Vec<Function>, ordinality: bool) -> Result<Rel> {
+    fn rows_of(&mut self, mut functions: Vec<Function>, ordinality: bool) -> Result<Rel> {
+        if let [Function { name: _, rows: Rows::Sql(call), fields }] = &mut functions[..]
+            && !ordinality
+        {
+            let plan = self.rows_of_call(call)?;
+            return Ok(self.introduce(plan, fields.clone()));
+        }
         if let [Function { name: _, rows: Rows::One(value), fields }] = &functions[..]
             && !ordinality
         {
             return Ok(self.introduce(Rel::unit().project([value.clone()]), fields.clone()));
         }
         let (mut calls, mut all) = (Vec::new(), Vec::new());
+        // A user's function gives each row as one record. These are their places and fields.
+        let mut records = Vec::new();
         for Function { name: _, rows, fields } in functions {
             all.extend(fields);
             calls.push(match rows {
                 Rows::Set(call) => call,
+                Rows::Sql(mut call) => {
+                    let plan = self.rows_of_call(&mut call)?;
+                    let array = self.collected(plan, &call.fields)?;
+                    let place = calls.iter().map(|it: &SetCall| it.types.len()).sum::<usize>();
+                    records.push((place, call.fields));
+                    SetCall::new(&resolve_function("unnest", &[array.ty])?, vec![array])
+                }
                 Rows::One(value) => {
                     let construct =
                         "a function that returns one array, in ROWS FROM or WITH ORDINALITY";
@@ -178,8 +227,23 @@ impl Binder<'_> {
             });
         }
         all.extend(ordinality.then(|| Field::new("ordinality", DataType::Int8)));
-        Ok(self.introduce(Rel::unit().expand(calls, ordinality, Vec::new()).plan, all))
+        let plan = Rel::unit().expand(calls, ordinality, Vec::new()).plan;
+        Ok(self.introduce(unpacked(plan, records), all))
     }
+}
+
+/// Replaces the records at these places by their fields.
+fn unpacked(plan: Plan, records: Vec<(usize, Vec<Field>)>) -> Plan {
+    if records.is_empty() {
+        return plan;
+    }
+    let mut columns = plan.column_exprs();
+    for (place, fields) in records.into_iter().rev() {
+        let record = columns[place].clone();
+        let values = fields.iter().enumerate().map(|(at, field)| member(&record, at, field.ty));
+        columns.splice(place..=place, values);
+    }
+    plan.project(columns)
 }
 
 fn define_columns(call: &mut SetCall, fields: &[Field]) {

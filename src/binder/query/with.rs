@@ -153,7 +153,9 @@ impl Binder<'_> {
             materialized.as_ref().map(|it| *it == ast::CteAsMaterialized::Materialized);
         // A WITH query that is correlated, or reads a recursion's work table, gives other rows on
         // each run. So each reader gets its own copy of the plan.
-        let plan = match output.plan.is_correlated() || self.reads_work_table(&output.plan) {
+        let is_per_call = self.is_in_function() && self.is_volatile_plan(&output.plan);
+        let is_per_run = output.plan.is_correlated() || self.reads_work_table(&output.plan);
+        let plan = match is_per_call || is_per_run {
             true => output.plan,
             false => self.share_plan(output.plan, is_materialized),
         };

@@ -10,7 +10,8 @@ use std::sync::Arc;
 use super::citext::check_is_not_member;
 use super::{find_type, no_type, require_ownership, shown_name};
 use crate::catalog::{
-    CatalogChange, Column, Definition, EntryId, Extension, NamedType, Relation, RelationKind,
+    CatalogChange, Column, Definition, EntryId, Extension, FunctionId, NamedType, Relation,
+    RelationKind,
 };
 use crate::ddl::DdlContext;
 use crate::ddl::alter_table::drop_column;
@@ -62,8 +63,13 @@ pub struct TypeRemoval {
     pub extensions: Vec<(Extension, Option<String>)>,
 }
 
-/// All the types that go, each with its description, and the extensions that go.
-pub struct DoomedTypes(BTreeMap<TypeId, String>, BTreeSet<Extension>);
+/// All the types that go, each with its description.
+pub struct DoomedTypes {
+    pub types: BTreeMap<TypeId, String>,
+    /// The functions that go too. Tables and domains lose their mentions of these in the same way.
+    pub functions: BTreeMap<FunctionId, String>,
+    pub extensions: BTreeSet<Extension>,
+}
 
 /// The descriptions of a dependent object and of what it depends on.
 type Cascade = (String, String);
@@ -88,7 +94,7 @@ impl DoomedTypes {
                 doomed.insert(entry.id(), describe(ddl, entry));
             }
         }
-        Self(doomed, extensions)
+        Self { types: doomed, functions: BTreeMap::new(), extensions }
     }
 
     /// The views and indexes that cannot stay, each with the description of a type that it needs.
@@ -102,7 +108,7 @@ impl DoomedTypes {
             }
             _ => true,
         };
-        let users = self.0.iter().flat_map(|(id, description)| {
+        let users = self.types.iter().flat_map(|(id, description)| {
             let users = catalog.users_of_type(*id).filter(|it| it.is_published && needs(it, *id));
             users.map(|user| (user.clone(), description.clone()))
         });
@@ -112,11 +118,11 @@ impl DoomedTypes {
 
     /// The relations that need a doomed extension, each with its description.
     fn users_of_extensions(&self, ddl: &DdlContext) -> Vec<(Arc<Relation>, String)> {
-        if self.1.is_empty() {
+        if self.extensions.is_empty() {
             return Vec::new();
         }
         let with_cause = |user: &Arc<Relation>| {
-            let cause = *user.extensions().intersection(&self.1).next()?;
+            let cause = *user.extensions().intersection(&self.extensions).next()?;
             Some((user.clone(), describe_extension(cause)))
         };
         ddl.catalog().relations().filter(|it| it.is_published).filter_map(with_cause).collect()
@@ -143,7 +149,7 @@ impl DoomedTypes {
                 losses.extend(self.mentioned(&check.condition).map(|on| (part, on)));
             }
         }
-        for domain in ddl.catalog().types().filter(|it| !self.0.contains_key(&it.id())) {
+        for domain in ddl.catalog().types().filter(|it| !self.types.contains_key(&it.id())) {
             let cause = domain.definitions().find_map(|it| self.breaks(ddl, it, doomed));
             let part = || format!("a default value or a check of {}", describe(ddl, domain));
             losses.extend(cause.map(|on| (part(), on)));
@@ -153,7 +159,7 @@ impl DoomedTypes {
 
     /// Stages the losses and the removal of the types. The `doomed` relations are already gone.
     pub fn remove(&self, ddl: &DdlContext, doomed: &Doomed) -> Result<()> {
-        for domain in ddl.catalog().types().filter(|it| !self.0.contains_key(&it.id())) {
+        for domain in ddl.catalog().types().filter(|it| !self.types.contains_key(&it.id())) {
             let is_broken = |it: &Definition| self.breaks(ddl, it, doomed).is_some();
             if domain.definitions().any(is_broken) {
                 let mut trimmed = NamedType::clone(domain);
@@ -181,8 +187,12 @@ impl DoomedTypes {
                 }
             }
         }
-        self.0.keys().for_each(|id| ddl.stage(CatalogChange::Delete(EntryId::Type(*id))));
-        for installed in ddl.catalog().extensions().filter(|it| self.1.contains(&it.extension)) {
+        self.types.keys().for_each(|id| ddl.stage(CatalogChange::Delete(EntryId::Type(*id))));
+        (self.functions.keys())
+            .for_each(|id| ddl.stage(CatalogChange::Delete(EntryId::Function(*id))));
+        for installed in
+            ddl.catalog().extensions().filter(|it| self.extensions.contains(&it.extension))
+        {
             ddl.stage(CatalogChange::Delete(EntryId::Extension(installed.id)));
         }
         Ok(())
@@ -192,8 +202,9 @@ impl DoomedTypes {
     fn tables(&self, ddl: &DdlContext, doomed: &Doomed) -> Vec<Arc<Relation>> {
         let catalog = ddl.catalog();
         let others = self.users_of_extensions(ddl);
-        let users = self.0.keys().flat_map(|id| catalog.users_of_type(*id));
+        let users = self.types.keys().flat_map(|id| catalog.users_of_type(*id));
         let users = users.chain(others.iter().map(|(user, _)| user));
+        let users = users.chain(self.functions.keys().flat_map(|id| catalog.callers_of(*id)));
         let tables = users.filter(|it| it.is_published && it.as_table().is_some());
         let ids: BTreeSet<RelationId> = tables.map(|table| table.id).collect();
         let staying = ids.into_iter().filter(|id| !doomed.contains_key(id));
@@ -202,15 +213,16 @@ impl DoomedTypes {
 
     /// Describes a doomed type without which the column cannot exist.
     fn needed_by(&self, column: &Column) -> Option<String> {
-        let own = column.ty.user_type().and_then(|user| self.0.get(&user.id));
+        let own = column.ty.user_type().and_then(|user| self.types.get(&user.id));
         let own = own.map(|it| format!("{it}{}", if column.ty.is_array() { "[]" } else { "" }));
         own.or_else(|| self.mentioned(column.default.as_ref().filter(|_| column.is_generated)?))
     }
 
     fn mentioned(&self, definition: &Definition) -> Option<String> {
-        let extension = definition.extensions().find(|it| self.1.contains(it));
-        let ty = definition.types().find_map(|id| self.0.get(&id).cloned());
+        let extension = definition.extensions().find(|it| self.extensions.contains(it));
+        let ty = definition.types().find_map(|id| self.types.get(&id).cloned());
         ty.or_else(|| extension.map(describe_extension))
+            .or_else(|| definition.functions().find_map(|id| self.functions.get(&id).cloned()))
     }
 
     /// Describes a doomed type or relation that the definition mentions.

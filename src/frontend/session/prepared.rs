@@ -51,7 +51,7 @@ pub struct Planned {
 
 impl Planned {
     pub fn new(context: &TransactionContext, bound: Bound) -> Result<Self> {
-        let needs = Needs(bound.needs);
+        let needs = Needs(bound.needs, bound.calls);
         context.access().check_needs(&needs)?;
         let (facts, settings) = (context.transaction.facts(), context.shared.values());
         let query = plan::optimize(bound.query, &facts, &settings.effects.zone)?;

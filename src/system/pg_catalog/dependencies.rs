@@ -6,9 +6,10 @@ use super::constraints::{Constraint, Rule};
 use super::extensions::OWN_EXTENSION_ID;
 use super::user_types::DomainConstraint;
 use super::{PG_ATTRDEF, PG_CLASS, PG_CONSTRAINT, PG_EXTENSION, PG_NAMESPACE, PG_REWRITE};
-use super::{PG_OPCLASS, PG_OPFAMILY, PG_TYPE, column_number, part_oid};
+use super::{PG_OPCLASS, PG_OPFAMILY, PG_PROC, PG_TYPE, column_number, part_oid};
 use crate::catalog::{
     Catalog, Definition, IndexKey, KeyConstraint, NamedType, Relation, RelationKind, SchemaId,
+    SqlFunction,
 };
 use crate::catalog::{Extension, InstalledExtension, OperatorClass};
 use crate::error::Result;
@@ -46,6 +47,10 @@ fn dependencies(sources: &Sources) -> Result<Vec<Row>> {
     let mut edges = Edges::default();
     sources.user_relations().for_each(|relation| edges.add_relation(sources.catalog, relation));
     sources.catalog.types().for_each(|entry| edges.add_type(entry));
+    for function in sources.catalog.functions() {
+        edges.add_function(function);
+        edges.add_needs(sources.catalog, (PG_PROC, function.id.0), function.extensions());
+    }
     for DomainConstraint { oid, domain, check } in DomainConstraint::all(sources.catalog) {
         edges.add((PG_CONSTRAINT, oid), (PG_TYPE, domain.id().0), AUTOMATIC);
         edges.add_reads((PG_CONSTRAINT, oid), &check.condition, RelationId(domain.id().0));
@@ -113,6 +118,15 @@ impl Edges {
             self.add_columns(from, resolved.relation, &resolved.used, NORMAL);
         }
         definition.types().for_each(|id| self.add(from, (PG_TYPE, id.0), NORMAL));
+        definition.functions().for_each(|id| self.add(from, (PG_PROC, id.0), NORMAL));
+    }
+
+    fn add_function(&mut self, function: &SqlFunction) {
+        let this = (PG_PROC, function.id.0);
+        self.add(this, (PG_NAMESPACE, function.schema.0), NORMAL);
+        function.relations().for_each(|(id, used)| self.add_columns(this, id, used, NORMAL));
+        function.types().for_each(|id| self.add(this, (PG_TYPE, id.0), NORMAL));
+        function.functions().for_each(|id| self.add(this, (PG_PROC, id.0), NORMAL));
     }
 
     /// pg_dump leaves out an extension's members, because CREATE EXTENSION brings them back.
@@ -160,6 +174,7 @@ impl Edges {
                 return self.add(this, (PG_CONSTRAINT, id.0), INTERNAL);
             }
             RelationKind::Index(_) => {
+                relation.functions().iter().for_each(|id| self.add(this, (PG_PROC, id.0), NORMAL));
                 let read = relation.dependencies().into_iter();
                 return read
                     .for_each(|(on, columns)| self.add_columns(this, on, &columns, AUTOMATIC));
@@ -200,6 +215,10 @@ impl Edges {
             let object = (PG_ATTRDEF, part_oid(id, place.0.into()));
             self.add_columns(object, id, &[place], AUTOMATIC);
             self.add_reads(object, default, id);
+            // A generated column's expression is dumped with its table.
+            if column.is_generated {
+                default.functions().for_each(|id| self.add(this, (PG_PROC, id.0), NORMAL));
+            }
         }
         for constraint in Constraint::all_of(catalog, relation) {
             let object = (PG_CONSTRAINT, constraint.oid);

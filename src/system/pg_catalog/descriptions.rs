@@ -2,8 +2,8 @@
 
 use super::constraints::Constraint;
 use super::user_types::DomainConstraint;
-use super::{PG_CLASS, PG_CONSTRAINT, PG_EXTENSION, PG_NAMESPACE, PG_TYPE, column_number};
-use crate::catalog::{Catalog, SchemaId};
+use super::{PG_CLASS, PG_CONSTRAINT, PG_EXTENSION, PG_NAMESPACE, PG_PROC, PG_TYPE, column_number};
+use crate::catalog::{Catalog, FunctionId, SchemaId};
 use crate::error::Result;
 use crate::plan::{ColumnId, RelationId};
 use crate::system::Sources;
@@ -42,6 +42,9 @@ fn descriptions(sources: &Sources) -> Result<Vec<Row>> {
             add(constraint.oid, PG_CONSTRAINT, 0, constraint.comment());
         }
     }
+    for function in sources.catalog.functions() {
+        add(function.id.0, PG_PROC, 0, &function.comment);
+    }
     for relation in sources.user_relations() {
         add(relation.id.0, PG_CLASS, 0, &relation.comment);
         for (id, column) in relation.live_columns() {
@@ -65,6 +68,9 @@ pub fn of_object(catalog: &Catalog, oid: u32, class: Option<&str>) -> Option<Str
             Some(constraint) => constraint.comment().clone(),
             None => DomainConstraint::all(catalog).find(|it| it.oid == oid)?.check.comment.clone(),
         },
+        (_, None | Some("pg_proc")) if let Some(function) = catalog.function(FunctionId(oid)) => {
+            function.comment.clone()
+        }
         (_, None | Some("pg_namespace")) => catalog.schema(SchemaId(oid))?.comment.clone(),
         _ => None,
     }

@@ -46,6 +46,7 @@ const PG_EXTENSION: u32 = 3079;
 const PG_NAMESPACE: u32 = 2615;
 const PG_OPCLASS: u32 = 2616;
 const PG_OPFAMILY: u32 = 2753;
+const PG_PROC: u32 = 1255;
 const PG_REWRITE: u32 = 2618;
 const PG_TYPE: u32 = 1247;
 

@@ -3,10 +3,11 @@
 use std::sync::{Arc, LazyLock};
 
 use super::types::{SHARED_FAMILIES, lone_types};
+use crate::catalog::RoleId;
 use crate::error::Result;
 use crate::expr::{FunctionKind, FunctionRef, Param, Volatility, all_functions};
-use crate::system::Sources;
 use crate::system::table::{SystemTable, oid, row, table};
+use crate::system::{Sources, sql_functions};
 use crate::types::{DataType, Datum, Reg, Row};
 
 const FIRST_PROCEDURE_ID: u32 = 7_000;
@@ -18,15 +19,19 @@ pub(super) const TABLES: &[SystemTable] = &[
     table(
         1255,
         "pg_proc",
-        "oid oid, proname name, pronamespace oid = 11, proowner oid = 10, prolang oid,
-         procost float4 = 1, prorows float4, provariadic oid, prosupport regproc = -, prokind char,
-         prosecdef bool = f, proleakproof bool = f, proisstrict bool, proretset bool,
-         provolatile char, proparallel char = s, pronargs int2, pronargdefaults int2,
-         prorettype oid, proargtypes oidvector, proallargtypes oid[] = NULL,
-         proargmodes char[] = NULL, proargnames text[] = NULL, proargdefaults text = NULL,
-         protrftypes oid[] = NULL, prosrc text, probin text = NULL, prosqlbody text = NULL,
-         proconfig text[] = NULL, proacl text[] = NULL",
-        |_| Ok(all().iter().map(Procedure::row).collect()),
+        "oid oid, proname name, pronamespace oid, proowner oid, prolang oid,
+         procost float4, prorows float4, provariadic oid, prosupport regproc = -, prokind char,
+         prosecdef bool, proleakproof bool, proisstrict bool, proretset bool,
+         provolatile char, proparallel char, pronargs int2, pronargdefaults int2,
+         prorettype oid, proargtypes oidvector, proallargtypes oid[],
+         proargmodes char[], proargnames text[], proargdefaults text,
+         protrftypes oid[] = NULL, prosrc text, probin text = NULL, prosqlbody text,
+         proconfig text[], proacl text[]",
+        |sources| {
+            let names = sources.names();
+            let users = sources.catalog.functions().map(|it| sql_functions::row_of(&names, it));
+            all().iter().map(|procedure| Ok(procedure.row())).chain(users).collect()
+        },
     ),
     table(
         2600,
@@ -47,10 +52,13 @@ pub(super) const TABLES: &[SystemTable] = &[
     table(
         2612,
         "pg_language",
-        "oid oid, lanname name = internal, lanowner oid = 10, lanispl bool = f,
-         lanpltrusted bool = f, lanplcallfoid oid = 0, laninline oid = 0, lanvalidator oid = 0,
+        "oid oid, lanname name, lanowner oid = 10, lanispl bool = f,
+         lanpltrusted bool, lanplcallfoid oid = 0, laninline oid = 0, lanvalidator oid = 0,
          lanacl text[] = NULL",
-        |_| Ok(vec![row![oid(INTERNAL_LANGUAGE)]]),
+        |_| {
+            let sql = row![oid(sql_functions::SQL_LANGUAGE), "sql", true];
+            Ok(vec![row![oid(INTERNAL_LANGUAGE), "internal", false], sql])
+        },
     ),
 ];
 
@@ -154,7 +162,10 @@ impl Procedure {
         row![
             oid(self.oid),
             self.name.as_str(),
+            oid(super::PG_CATALOG),
+            oid(RoleId::ROOT.0),
             oid(INTERNAL_LANGUAGE),
+            1.0_f32,
             if returns_set { 1000.0_f32 } else { 0.0 },
             oid(params.last().filter(|_| self.is_variadic()).map_or(0, |last| *last)),
             match self.kind() {
@@ -162,6 +173,8 @@ impl Procedure {
                 FunctionKind::Aggregate | FunctionKind::OrderedSetAggregate => "a",
                 FunctionKind::Window => "w",
             },
+            false,
+            false,
             self.function.is_none_or(|function| function.is_strict),
             returns_set,
             match self.function.map(|function| function.volatility) {
@@ -169,11 +182,19 @@ impl Procedure {
                 Some(Volatility::Zoned | Volatility::Clock | Volatility::Stable) => "s",
                 Some(Volatility::Volatile) => "v",
             },
+            "s",
             params.len() as i16,
             self.function.map_or(0, |function| function.optional_count as i16),
             oid(self.returns.oid()),
             Datum::vector(params.into_iter().map(oid).collect()),
+            Datum::Null,
+            Datum::Null,
+            Datum::Null,
+            Datum::Null,
             self.name.as_str(),
+            Datum::Null,
+            Datum::Null,
+            Datum::Null,
         ]
     }
 }

@@ -79,6 +79,7 @@ fn default_grants(&Sources { catalog, .. }: &Sources) -> Result<Vec<Row>> {
             let kind = match defaults.class {
                 ObjectClass::Table => "r",
                 ObjectClass::Sequence => "S",
+                ObjectClass::Function => "f",
                 ObjectClass::Schema => "n",
                 ObjectClass::Database => "d",
             };
@@ -139,7 +140,7 @@ pub(super) fn database_acl(catalog: &Catalog) -> Datum {
     owner_and_list(catalog, catalog.database().access).1
 }
 
-fn owner_and_list(catalog: &Catalog, access: &Access) -> (Datum, Datum) {
+pub fn owner_and_list(catalog: &Catalog, access: &Access) -> (Datum, Datum) {
     (oid(access.owner.0), access.grants.as_ref().map(|grants| list(catalog, grants)).into())
 }
 

@@ -9,6 +9,7 @@ use sqlparser::tokenizer::{Span, Token, Tokenizer};
 
 use super::members::CallPlaces;
 use super::types::TypePlaces;
+use crate::binder::calls_in;
 use crate::catalog::Definition;
 use crate::parser::{Source, identifier};
 use crate::system::names::{Names, parse_name};
@@ -26,6 +27,8 @@ pub struct Mentions {
     /// The strings that name a relation, and whether a cast says so.
     literals: Vec<(Span, String, bool)>,
     types: TypePlaces,
+    /// The names of the functions that are called.
+    calls: Vec<ast::ObjectName>,
     scopes: Vec<WithScope>,
     members: CallPlaces,
 }
@@ -47,16 +50,24 @@ struct WithScope {
 
 impl Mentions {
     pub fn of(node: &impl Visit) -> Self {
-        let mut mentions = Self { types: TypePlaces::of_strings(node), ..Self::default() };
+        let mut mentions =
+            Self { types: TypePlaces::of_strings(node), calls: calls_in(node), ..Self::default() };
         let ControlFlow::Continue(()) = node.visit(&mut mentions);
         mentions
     }
 
     /// Restates the strings that name relations or enums' values, and the names of types and of
-    /// extensions' functions.
+    /// functions.
     pub fn restate_literals(&self, names: &Names, definition: &Definition, edits: &mut Edits) {
         self.members.restate(names, definition, edits);
         self.types.restate(names, definition, edits);
+        for resolved in &definition.resolved_functions {
+            let Some(function) = names.catalog.function(resolved.id) else { continue };
+            for call in resolved.ordinals.iter().filter_map(|ordinal| self.calls.get(*ordinal)) {
+                let spans = call.0.iter().filter_map(|part| Some(part.as_ident()?.span));
+                edits.replace(Span::union_iter(spans), names.of_function(function));
+            }
+        }
         for (span, text, is_cast) in &self.literals {
             let written = parse_name(text).unwrap_or_default();
             let resolved =

@@ -16,7 +16,7 @@ use crate::error::Result;
 use crate::parser::{self, identifier};
 use crate::types::{DataType, Typmod, quote_identifier};
 use mentions::{Edits, Mentions};
-pub use view::view;
+pub use view::{function_body, view};
 
 /// A restated expression, without outer parentheses.
 pub struct Expression {

@@ -9,7 +9,7 @@ use sqlparser::tokenizer::Span;
 
 use super::mentions::{Edits, Mentions, RelationMention};
 use crate::binder::{BindContext, Bound};
-use crate::catalog::{Definition, Relation, ResolvedName};
+use crate::catalog::{Definition, Relation, ResolvedName, SqlFunction};
 use crate::error::{Error, Result};
 use crate::parser::{self, identifier};
 use crate::plan::{ColumnId, Facts, optimize};
@@ -34,7 +34,7 @@ pub fn view(
     definition: &Definition,
 ) -> Result<String> {
     let binder = &BindContext { zone: &definition.zone, evaluates: &|id| id == view.id, ..*binder };
-    let bind = |sql: &str| binder.bind_query(&parser::parse_query(sql)?, None);
+    let bind = |sql: &str| Ok::<_, Error>(binder.define_view(&parser::parse_query(sql)?, sql)?.0);
     let mentions = Mentions::of(&parser::parse_query(&definition.sql)?);
     let restater = Restater { names: Names::of(binder), definition, mentions };
 
@@ -66,6 +66,28 @@ pub fn view(
     ))
 }
 
+/// Restates the query of a standard body. `qualifier` is the name that the function was created with.
+pub fn function_body(
+    names: &Names,
+    function: &SqlFunction,
+    definition: &Definition,
+    qualifier: &str,
+) -> Result<String> {
+    let mentions = Mentions::of(&parser::parse_query(&definition.sql)?);
+    let names = Names { catalog: names.catalog, search_path: names.search_path.clone() };
+    let restater = Restater { names, definition, mentions };
+    let mut edits = restater.edits(Wording::Subquery);
+    for parts in restater.mentions.columns.iter().filter(|_| function.name != qualifier) {
+        if let [first, second, ..] = &parts[..]
+            && identifier(first) == qualifier
+            && function.inputs().any(|it| it.name == Some(identifier(second)))
+        {
+            edits.replace(first.span, quote_identifier(&function.name));
+        }
+    }
+    Ok(edits.apply())
+}
+
 struct Restater<'a> {
     names: Names<'a>,
     definition: &'a Definition,
@@ -91,6 +113,10 @@ impl Restater<'_> {
     }
 
     fn text(&self, wording: Wording) -> String {
+        self.edits(wording).apply()
+    }
+
+    fn edits(&self, wording: Wording) -> Edits<'_> {
         let mut edits = Edits::new(&self.definition.sql);
         self.mentions.restate_literals(&self.names, self.definition, &mut edits);
         for mention in &self.mentions.relations {
@@ -107,7 +133,7 @@ impl Restater<'_> {
                 self.rename_column(last, &mut edits);
             }
         }
-        edits.apply()
+        edits
     }
 
     fn rename_column(&self, written: &ast::Ident, edits: &mut Edits) {
