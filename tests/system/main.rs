@@ -18,6 +18,7 @@ mod explain;
 mod extensions;
 mod foreign_keys;
 mod formats;
+mod functions;
 mod harness;
 mod independence;
 mod job_control;
