@@ -54,6 +54,15 @@ SELECT * FROM both_rows(nextval('ticks'));
 SELECT count(DISTINCT tick()) FROM item;
 CREATE TABLE ticket (n int, code text DEFAULT twice(nextval('ticks')));
 INSERT INTO ticket (n) VALUES (1), (2) RETURNING *;
+CREATE FUNCTION parity() RETURNS text RETURN CASE nextval('ticks') % 2 WHEN 0 THEN 'even' WHEN 1 THEN 'odd' END;
+CREATE TABLE stub (n int, serial bigint DEFAULT tick(), best text DEFAULT dearest(1), side text DEFAULT parity() CHECK (parity() IS NOT NULL));
+INSERT INTO stub (n, side) VALUES (1, 'none') RETURNING n, best;
+ALTER TABLE stub DROP CONSTRAINT stub_check;
+INSERT INTO stub (n, side) SELECT id, 'none' FROM item;
+INSERT INTO stub VALUES (7, 0, DEFAULT, DEFAULT), (8, 0, 'pin', DEFAULT);
+UPDATE stub SET best = DEFAULT WHERE n = 8;
+SELECT count(DISTINCT serial), count(DISTINCT best), count(DISTINCT side) FROM stub;
+DROP TABLE stub;
 
 -- Sets and rows.
 CREATE FUNCTION up_to(n int) RETURNS SETOF int LANGUAGE sql AS 'SELECT generate_series(1, n)';
@@ -84,6 +93,8 @@ SELECT * FROM pairs() p (n int); -- fails
 SELECT * FROM made_by(1) p (n int); -- fails
 SELECT caption(item), caption(i.*) FROM item JOIN item i USING (id);
 SELECT caption(ROW(7, 'pin', 1, 2)), caption(one_item(1)), caption(NULL);
+CREATE FUNCTION repeated(i item) RETURNS SETOF item LANGUAGE sql AS 'SELECT i.* FROM up_to(2)';
+SELECT r.* FROM item, repeated(item) r WHERE item.id = 1;
 SELECT 1 WHERE up_to(1) = 1; -- fails
 SELECT * FROM up_to(up_to(1)); -- fails
 
@@ -95,6 +106,8 @@ CREATE FUNCTION how_many(VARIADIC anyarray) RETURNS int LANGUAGE sql AS 'SELECT 
 SELECT smallest(3, 1.5, 2), smallest(VARIADIC ARRAY[4, 5]), smallest(VARIADIC xs => ARRAY[6.5]), smallest(VARIADIC (SELECT array_agg(price) FROM item));
 SELECT smallest(); -- fails
 SELECT head(ARRAY[1, 2]), head(ARRAY['a']), pair(1, 2.5), how_many(true, false);
+CREATE FUNCTION start_of(anyrange) RETURNS anyelement LANGUAGE sql AS 'SELECT lower($1)';
+SELECT start_of(int4range(2, 5)), head(ARRAY[[1], [2]]);
 SELECT head(1); -- fails
 SELECT head('{1}'); -- fails
 CREATE FUNCTION kind(int) RETURNS text RETURN 'int';

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::DdlContext;
 use super::authorize::check_may_drop;
-use super::functions::{FunctionRemoval, doom_functions};
+use super::functions::{FunctionRemoval, doom_functions, goes_whole};
 use super::names::{check_kind, find_relation, noun, with_article};
 use super::partition::keys_losing_rows;
 use super::schema::drop_schemas;
@@ -121,7 +121,7 @@ pub fn remove_relations(ddl: &DdlContext, removal: Removal, cascade: bool) -> Re
             continue;
         }
         let description = ddl.describe(&dependent);
-        if dependent.as_table().is_none() {
+        if goes_whole(&dependent, &types) {
             cascaded.push((description, on));
             doom(ddl, dependent, &mut doomed, &mut pending);
         } else if trimmed.insert(dependent.id) {

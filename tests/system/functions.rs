@@ -64,6 +64,11 @@ fn stored_results_refuse_a_new_body_and_checks_take_it() {
     session.run(&scale_by(3));
     assert_eq!(session.sqlstate("INSERT INTO t VALUES (3, 40)"), "23514");
     assert_eq!(session.sqlstate("ALTER TABLE t ADD CHECK (total() > 0)"), "0A000");
+    assert_eq!(session.sqlstate("ALTER TABLE t ADD m bigint DEFAULT total()"), "0A000");
+    session.run("CREATE TABLE p (n int) PARTITION BY LIST (scaled(n))");
+    assert_eq!(session.sqlstate(&scale_by(4)), "0A000");
+    session.run("DROP FUNCTION scaled CASCADE; INSERT INTO t VALUES (3, 40)");
+    assert_eq!(session.sqlstate("SELECT * FROM p"), "42P01");
 }
 
 #[test]

@@ -182,7 +182,13 @@ impl Binder<'_> {
 
     pub fn table_star(&mut self, name: &ast::ObjectName) -> Result<Vec<Target>> {
         let at = position::of_name(name);
-        let (level, item) = self.item(&name_parts(name)?).blame(at)?;
+        let parts = name_parts(name)?;
+        let (level, item) = match self.item(&parts) {
+            Err(_) if let Some(row) = self.named_argument(&parts) => {
+                return self.record_star(&row, at);
+            }
+            item => item.blame(at)?,
+        };
         self.targets_for(self.levels[level].items[item].columns.clone(), at)
     }
 

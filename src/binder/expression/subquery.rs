@@ -148,6 +148,13 @@ impl Binder<'_> {
         let var = self.declare(self.describe(&value.expr), Source::Temporary);
         let stand_in = Operand { expr: self.read(var), at: value.at };
         let body = bind(self, &stand_in)?;
+        // A function's body should stay an expression, which a check or a default can hold.
+        if self.is_in_function()
+            && value.expr.volatility() == Volatility::Volatile
+            && !body.any(&|node| matches!(node.kind, ExprKind::Subquery { .. }))
+        {
+            return Ok(self.with_value(var, &value.expr, body));
+        }
         let result = self.describe(&body);
         let mut plan = Rel::unit().project([body]);
         let mut args = close(&mut plan);

@@ -14,6 +14,7 @@ use crate::catalog::{Definition, FunctionBody, FunctionType, Relation, SqlFuncti
 use crate::error::Result;
 use crate::expr::{Expr, Param, polymorphic_types};
 use crate::parser;
+use crate::plan::ColumnId;
 
 impl BindContext<'_> {
     /// Checks a function's body, and returns what its names resolve to.
@@ -84,5 +85,21 @@ impl<'a> Binder<'a> {
         let mut binder = Self::new(context, None);
         binder.inlining.purpose = purpose;
         binder
+    }
+
+    /// A column's default for an INSERT or an UPDATE. Its functions may run queries.
+    pub fn written_default(&mut self, table: &Relation, id: ColumnId) -> Result<Expr> {
+        let column = table.column(id).filter(|column| !column.is_generated);
+        let default = column.and_then(|column| column.default.as_ref());
+        let Some(default) = default.filter(|it| it.functions().next().is_some()) else {
+            return self.context.default(table, id);
+        };
+        let expr = parser::parse_expression(&default.sql)?;
+        self.inlining.is_in_written_default = true;
+        let value = self.in_definition(default, |binder| {
+            binder.row_expression(&expr, table, None, ExpressionRole::Default(id))
+        });
+        self.inlining.is_in_written_default = false;
+        value
     }
 }

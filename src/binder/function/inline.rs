@@ -3,6 +3,7 @@
 use super::body::Body;
 use super::result::named_record;
 use super::{Invocation, KnownCall, Shape};
+use crate::binder::clause::Clause;
 use crate::binder::expression::{CallSyntax, member};
 use crate::binder::state::Binder;
 use crate::binder::type_name::array_of;
@@ -107,11 +108,16 @@ impl Binder<'_> {
         }
         let runs_query = value.any(&is_subquery);
         let clause = self.level().clause;
-        if runs_query && !clause.allows_subqueries() {
-            let (name, place) = (&call.function.name, clause.name());
-            return Err(Error::unsupported(format_args!(
-                "in {place}, the function {name}, whose body is more than an expression,"
-            )));
+        let is_written = clause == Clause::Default && self.inlining.is_in_written_default;
+        if runs_query && !clause.allows_subqueries() && !is_written {
+            let name = &call.function.name;
+            let subject = format!("the function {name}, whose body is more than an expression,");
+            if clause != Clause::Default {
+                return Err(Error::unsupported(format_args!("in {}, {subject}", clause.name())));
+            }
+            let construct = format!("outside INSERT and UPDATE, a default with {subject}");
+            let construct = Expr::literal(construct.into(), DataType::Text);
+            return Ok(Expr::call("freshet_unsupported", vec![construct])?.cast(value.ty));
         }
         let value = self.with_arguments(call, value)?;
         if height(&value) > MAX_INLINED_HEIGHT {
@@ -155,6 +161,14 @@ impl Binder<'_> {
             self.grow(weight)?;
         }
         Ok(value)
+    }
+
+    /// Builds `body` with a volatile `value`, computed once, in the place of the variable `var`.
+    pub fn with_value(&self, var: Var, value: &Expr, body: Expr) -> Expr {
+        let vars = Vec::from_iter(body.columns());
+        let arg = |other: &Var| if *other == var { value.clone() } else { self.read(*other) };
+        let (args, ty) = (vars.iter().map(arg).collect(), body.ty);
+        Expr { kind: ExprKind::Let { args, body: placed(&vars, body).into() }, ty }
     }
 
     /// For a strict function, tests whether an argument is NULL. It skips the parameters in `except`.

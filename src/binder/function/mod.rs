@@ -108,6 +108,8 @@ pub struct Inlining {
     /// The owner of the innermost of them that is SECURITY DEFINER.
     definer: Option<RoleId>,
     calls: usize,
+    /// A column's default is being bound as part of a statement, which can run its subqueries.
+    is_in_written_default: bool,
     known: Vec<KnownCall>,
     /// How often the subquery of each call reads each argument. A view may make as many copies.
     reads: HashMap<usize, Vec<usize>>,

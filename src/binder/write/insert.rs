@@ -182,7 +182,7 @@ impl Binder<'_> {
             .map(|((value, default), id)| match (value, default) {
                 (Some(value), _) => Ok(value),
                 (None, Some(default)) => Ok(default.clone()),
-                (None, unbound) => Ok(unbound.insert(self.context.default(table, id)?).clone()),
+                (None, unbound) => Ok(unbound.insert(self.written_default(table, id)?).clone()),
             })
             .collect()
     }

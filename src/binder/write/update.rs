@@ -171,7 +171,7 @@ impl Binder<'_> {
                         })?
                     }
                     Some(value) => self.store(value, column, "expression")?,
-                    None => self.context.default(table, id)?,
+                    None => self.written_default(table, id)?,
                 });
             }
         }

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use super::{describe, existing_function, require_ownership};
-use crate::catalog::{FunctionId, Relation, SqlFunction};
+use crate::catalog::{FunctionId, IndexKey, Relation, SqlFunction};
 use crate::ddl::DdlContext;
 use crate::ddl::drop::{Doomed, Removal, remove_relations};
 use crate::ddl::types::DoomedTypes;
@@ -51,7 +51,7 @@ pub struct FunctionRemoval {
 }
 
 /// Adds to `types` the functions that must go with what is doomed so far, and to `cascaded` those of
-/// them that the statement does not name. Returns the views and indexes that call them, each with
+/// them that the statement does not name. Returns the relations that go with them, each with
 /// its function's description.
 pub fn doom_functions(
     ddl: &DdlContext,
@@ -71,14 +71,20 @@ pub fn doom_functions(
             }
             let description = describe(ddl, function);
             cascaded.extend(cause.filter(|_| !is_named).map(|on| (description.clone(), on)));
-            let whole = catalog.callers_of(function.id).filter(|it| it.as_table().is_none());
+            types.functions.insert(function.id, description.clone());
+            let whole = catalog.callers_of(function.id).filter(|it| goes_whole(it, types));
             callers.extend(whole.map(|caller| (caller.clone(), description.clone())));
-            types.functions.insert(function.id, description);
         }
         if types.functions.len() == count {
             return callers;
         }
     }
+}
+
+/// Whether a dependent is dropped, and not only trimmed. A table is if its partition key is lost.
+pub fn goes_whole(dependent: &Relation, types: &DoomedTypes) -> bool {
+    let is_lost = |value: &IndexKey| matches!(value, IndexKey::Expression(it) if it.functions().any(|id| types.functions.contains_key(&id)));
+    dependent.as_table().is_none() || dependent.partitioning.key_values().iter().any(is_lost)
 }
 
 /// Describes something doomed without which the function cannot exist.

@@ -5,7 +5,7 @@ mod drop;
 mod options;
 mod replace;
 
-pub use drop::{FunctionRemoval, doom_functions};
+pub use drop::{FunctionRemoval, doom_functions, goes_whole};
 
 use super::DdlContext;
 use super::authorize::require_on_schema;

@@ -5,7 +5,7 @@
 //! | a plain view, a default, another function | Nothing, because each use reads the body anew. |
 //! | a materialized view | It is replaced by a successor, which the commit fills. |
 //! | a check | It applies the new body from now on. As in PostgreSQL, old rows are not tested. |
-//! | an index, a generated column | The change is refused, unless the expression stays the same. |
+//! | an index, a generated column, a partition key | Any change of the expression is refused. |
 
 use std::sync::Arc;
 
@@ -73,6 +73,13 @@ impl Change<'_> {
                 && self.repin(value, old, ExpressionRole::Generated(id))?
             {
                 return Err(self.refusal(&format!("column {} of {whole}", column.name)));
+            }
+        }
+        for value in relation.partitioning.key.iter_mut().flat_map(|key| &mut key.values) {
+            if let IndexKey::Expression(value) = value
+                && self.repin(value, old, ExpressionRole::IndexKey)?
+            {
+                return Err(self.refusal(&whole));
             }
         }
         match &mut relation.kind {

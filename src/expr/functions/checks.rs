@@ -1,5 +1,6 @@
 //! Checks that an executor makes as it goes, for a view's plan to make in an expression.
 
+use crate::error::Error;
 use crate::expr::prelude::*;
 
 pub(super) static FUNCTIONS: &[Function] = &[
@@ -7,6 +8,9 @@ pub(super) static FUNCTIONS: &[Function] = &[
         .partial()
         .takes_nulls(),
     scalar("freshet_row_count", &[INT8, TEXT], INT8, row_count).partial(),
+    // It stands for a default that cannot be computed, in a statement that may never need it.
+    scalar("freshet_unsupported", &[TEXT], TEXT, |call| Err(Error::unsupported(call.text(0)?)))
+        .volatile(),
 ];
 
 /// The value of a scalar subquery, from its number of rows and any one of their values.
