@@ -99,6 +99,16 @@ INSERT INTO seen DEFAULT VALUES;
 ALTER TABLE seen ALTER address DROP DEFAULT, ALTER address TYPE inet USING address::inet;
 SELECT * FROM seen WHERE address = origin;
 
+-- Partitions.
+CREATE TABLE hashed (ip inet, net cidr, mac macaddr, long macaddr8, at timetz) PARTITION BY HASH (ip, net, mac, long, at);
+SELECT ip, at, r FROM host, unnest('{01:00+02,01:00-03:30}'::timetz[]) at, generate_series(0, 30) r
+WHERE satisfies_hash_partition('hashed'::regclass, 31, r, ip, net, macaddr '08002b010203', macaddr8 '08002b0102030405', at);
+CREATE TABLE hit (ip inet) PARTITION BY RANGE (ip);
+CREATE TABLE inside PARTITION OF hit FOR VALUES FROM ('10.0.0.0/8') TO ('11.0.0.0/8');
+CREATE TABLE outside PARTITION OF hit DEFAULT;
+INSERT INTO hit SELECT ip FROM host;
+SELECT tableoid::regclass::text, ip FROM hit WHERE ip >= cidr '10.1/16';
+
 -- Hardware addresses.
 CREATE TABLE card (mac macaddr, long macaddr8);
 INSERT INTO card (mac) VALUES ('8:0:2b:1:2:3'), ('08002b:010203'), ('08002B-0102FF'), ('0800.2b01.0203'), ('0800-2b01-0204'), ('ff002b010203'), ('00-00-00-00-00-01');

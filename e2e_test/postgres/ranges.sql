@@ -125,3 +125,6 @@ FROM pg_type WHERE typname ~ '^_?((int[48]|num|ts|tstz|date)(multi)?range)$' ORD
 SELECT rngtypid::regtype, rngsubtype::regtype, rngmultitypid::regtype, rngcollation, opcname FROM pg_range JOIN pg_opclass c ON c.oid = rngsubopc;
 SELECT oprleft::regtype, oprright::regtype, oprresult::regtype FROM pg_operator WHERE oprname = '-|-';
 SELECT pg_get_function_arguments(oid), pg_get_function_result(oid) FROM pg_proc WHERE proname IN ('range_merge', 'range_agg', 'daterange');
+CREATE INDEX ON span USING gist (v);
+CREATE INDEX ON spans USING gist (v multirange_ops);
+SELECT indexdef FROM pg_indexes WHERE tablename IN ('span', 'spans');

@@ -145,11 +145,11 @@ impl Inet {
         Ok(self)
     }
 
-    fn family(self) -> u8 {
+    pub(super) fn family(self) -> u8 {
         if self.address.is_ipv4() { FAMILY_V4 } else { FAMILY_V6 }
     }
 
-    fn write_octets(self, out: &mut Vec<u8>) {
+    pub(super) fn write_octets(self, out: &mut Vec<u8>) {
         out.extend_from_slice(&self.bits().to_be_bytes()[usize::from(16 - self.width() / 8)..]);
     }
 }

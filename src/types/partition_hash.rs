@@ -18,6 +18,7 @@ impl DataType {
             || matches!(ty, Text | Varchar | Bpchar | Name)
             || ty.is_citext()
             || matches!(ty, Date | Time | Timestamp | Timestamptz | Interval)
+            || matches!(ty, Timetz | Inet | Cidr | Macaddr | Macaddr8)
     }
 }
 
@@ -47,6 +48,13 @@ fn of_value(value: &Datum) -> Result<u64> {
         Datum::Time(time) => of_integer(time.0),
         Datum::Timestamp(time) | Datum::Timestamptz(time) => of_integer(time.0),
         Datum::Interval(interval) => of_integer(interval.span() as i64),
+        Datum::Timetz(it) => of_integer(it.time.0) ^ of_integer(-i64::from(it.offset)),
+        Datum::Inet(inet) => {
+            let mut bytes = vec![inet.family(), inet.prefix];
+            inet.write_octets(&mut bytes);
+            lookup3(&bytes)
+        }
+        Datum::Mac(mac) => lookup3(mac.bytes()),
         _ => return Err(Error::unsupported("hash partitioning by a value of this type")),
     })
 }
