@@ -156,9 +156,9 @@ pub fn scan(
         .scan(relation, &Sources { server, catalog, snapshot, session, subjects })
 }
 
-/// Everyone may read a built-in relation, unless it shows verifiers or stored settings.
+/// Everyone may read a built-in relation, unless it shows verifiers.
 fn with_access(relation: Relation) -> Relation {
-    if ["pg_authid", "pg_shadow", "pg_file_settings"].contains(&relation.name.as_str()) {
+    if ["pg_authid", "pg_shadow"].contains(&relation.name.as_str()) {
         return relation;
     }
     Relation { access: Access::open_to_all(ObjectClass::Table, Privileges::SELECT), ..relation }

@@ -68,7 +68,6 @@ fn mistakes_are_refused_and_only_a_superuser_steers_the_log() {
         "SELECT set_config('log_min_duration_statement', '0', true)",
         "ALTER USER ann RESET log_statement",
         "SELECT pg_reload_conf()",
-        "TABLE pg_file_settings",
     ] {
         assert_eq!(ann.sqlstate(sql), "42501", "{sql}");
     }
