@@ -161,7 +161,7 @@ impl Frontend {
                 .map(|it| PlainViewSummary {
                     id: it.id.0,
                     label: label(&catalog, it),
-                    inputs: inputs(it),
+                    inputs: inputs(&catalog, it),
                 })
                 .collect(),
             sources: self.sources.statuses().into_iter().map(SourceSummary::from).collect(),
@@ -187,7 +187,7 @@ impl Frontend {
             label: label(catalog, relation),
             kind: relation.noun(),
             is_creating: catalog.job_or_copy(id).is_some_and(|job| job.is_unfinished()),
-            inputs: inputs(relation),
+            inputs: inputs(catalog, relation),
             rows: sizes.row_count(id),
             changes,
             busy_seconds: status.as_ref().map_or(0.0, |status| status.busy.as_secs_f64()),
@@ -255,10 +255,12 @@ fn label(catalog: &Catalog, relation: &Relation) -> String {
     }
 }
 
-/// The relations that a view's query names, or that an index is on.
-fn inputs(relation: &Relation) -> BTreeSet<u32> {
-    let dependencies = relation.dependencies().into_iter().map(|(input, _)| input.0);
-    dependencies.filter(|_| relation.as_table().is_none()).collect()
+/// A table's partitions, the relations that a view's query names, or the one that an index is on.
+fn inputs(catalog: &Catalog, relation: &Relation) -> BTreeSet<u32> {
+    match relation.kind {
+        RelationKind::Table(_) => catalog.partitions_of(relation.id).map(|it| it.id.0).collect(),
+        _ => relation.dependencies().into_iter().map(|(input, _)| input.0).collect(),
+    }
 }
 
 impl From<SourceStatus> for SourceSummary {
