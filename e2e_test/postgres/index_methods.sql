@@ -103,3 +103,11 @@ ALTER TABLE ONLY post ADD CONSTRAINT post_title UNIQUE (title) WITH (fillfactor 
 ALTER TABLE post CLUSTER ON nonesuch;
 -- fails
 ALTER TABLE post REPLICA IDENTITY USING INDEX draft_pkey;
+ALTER TABLE post DISABLE ROW LEVEL SECURITY, NO FORCE ROW LEVEL SECURITY;
+CREATE INDEX post_bytes ON post (body COLLATE "C");
+SELECT indkey FROM pg_index WHERE indexrelid = 'post_bytes'::regclass;
+SET default_toast_compression = 'pglz';
+ALTER TABLE draft ALTER id ADD GENERATED ALWAYS AS IDENTITY (SEQUENCE NAME draft_ids LOGGED START WITH 5);
+CREATE UNLOGGED SEQUENCE tickets;
+ALTER SEQUENCE tickets SET LOGGED;
+ALTER SCHEMA public OWNER TO pg_database_owner;

@@ -2,6 +2,7 @@
 //! method is one that is only recorded.
 
 use super::authorize::may_read;
+use super::column::check_collation;
 use super::index_form::{index_form, index_method, index_parameters};
 use super::job::stage_job;
 use super::names::{QualifiedName, claim_name, create_relation, derived_name, owned_relation};
@@ -211,6 +212,7 @@ fn index_key(
             (IndexKey::Expression(definition), Column::new(label, bound.ty, Typmod::NONE))
         }
     };
+    element.collation.iter().try_for_each(|collation| check_collation(collation))?;
     let descending = element.descending.unwrap_or(false);
     let order = SortOrder { descending, nulls_first: element.nulls_first.unwrap_or(descending) };
     Ok(((key, order), column))

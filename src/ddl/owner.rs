@@ -70,6 +70,14 @@ pub fn set_access(ddl: &DdlContext, object: OwnedObject, access: Access) -> Resu
 }
 
 pub fn alter_schema_owner(ddl: &DdlContext, schema: &Schema, owner: &RoleName) -> Result<()> {
+    // Dumps give `public` to this role of PostgreSQL's, whose one member is the database's owner.
+    let catalog = ddl.catalog();
+    let owner = match (owner, catalog.role(catalog.database().access.owner)) {
+        (RoleName::Named(name), Some(role)) if name == "pg_database_owner" => {
+            &RoleName::Named(role.name.clone())
+        }
+        _ => owner,
+    };
     if existing_role(ddl, owner)?.id == schema.access.owner {
         return Ok(());
     }

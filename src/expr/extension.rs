@@ -83,6 +83,12 @@ impl Extension {
         }
     }
 
+    /// Whether PostgreSQL's extension has a function of this name that is missing here.
+    pub fn lacks(self, function: &str) -> bool {
+        let encryption = ["armor", "dearmor", "decrypt", "decrypt_iv", "encrypt", "encrypt_iv"];
+        self == Self::Pgcrypto && (function.starts_with("pgp_") || encryption.contains(&function))
+    }
+
     /// Whether a role that is not a superuser may create it.
     pub fn is_trusted(self) -> bool {
         self != Self::PgStatStatements

@@ -158,6 +158,7 @@ impl StatementParser<'_> {
             let (mut sequence, mut options) = (None, Vec::new());
             if self.eat_token(&Token::LParen) {
                 sequence = self.eat("sequence name").then(|| self.name()).transpose()?;
+                self.eat_any(&["logged", "unlogged"]);
                 options = self.sequence_options()?;
                 self.expect_token(&Token::RParen)?;
             }

@@ -136,6 +136,9 @@ impl StatementParser<'_> {
                 let materialized = kind == ObjectKind::MaterializedView;
                 let (name, columns) =
                     (self.new_name(temporary)?, self.optional_list(Self::identifier)?);
+                if materialized {
+                    self.eat("using heap");
+                }
                 let options = if self.eat("with") { self.options()? } else { Vec::new() };
                 self.expect("as")?;
                 let (mut query, mut query_text) = self.with_text(Self::query)?;
@@ -336,6 +339,8 @@ impl StatementParser<'_> {
             AlterAction::Hint(hint)
         } else if let Some(change) = self.job_change()? {
             change
+        } else if kind == ObjectKind::Sequence && self.eat_any(&["set logged", "set unlogged"]) {
+            AlterAction::Hint(super::StorageHint::Relation)
         } else if kind == ObjectKind::Sequence && !self.is_at_statement_end() {
             AlterAction::Sequence(self.sequence_options()?)
         } else if self.eat_any(&["alter", "attach", "cluster", "depends", "reset", "set"]) {

@@ -30,6 +30,8 @@ pub struct CreateIndex {
 #[derive(Clone, Debug)]
 pub struct IndexElement {
     pub value: IndexedValue,
+    /// That of a plain column. An expression keeps its own.
+    pub collation: Option<Name>,
     pub class: Option<Name>,
     pub class_options: Vec<NamedOption>,
     pub descending: Option<bool>,
@@ -81,12 +83,18 @@ impl StatementParser<'_> {
     }
 
     fn index_element(&mut self) -> Result<IndexElement> {
-        let value = indexed_value(self.expression()?)?;
+        let (value, collation) = match self.expression()? {
+            ast::Expr::Collate { expr, collation } if matches!(*expr, ast::Expr::Identifier(_)) => {
+                (indexed_value(*expr)?, Some(name_parts(&collation)?))
+            }
+            other => (indexed_value(other)?, None),
+        };
         let has_class = matches!(self.peek(), Token::Word(_))
             && !["asc", "desc", "nulls first", "nulls last"].iter().any(|it| self.follows(it));
         let class = has_class.then(|| self.name()).transpose()?;
         Ok(IndexElement {
             value,
+            collation,
             class,
             class_options: if has_class { self.options()? } else { Vec::new() },
             descending: self.choose(&[("asc", false), ("desc", true)]),

@@ -19,6 +19,9 @@ impl StatementParser<'_> {
     /// Consumes nothing if it returns `None`.
     pub fn storage_hint(&mut self) -> Result<Option<StorageHint>> {
         let of_relation = [
+            // Row security cannot be turned on, so it is always off.
+            "disable row level security",
+            "no force row level security",
             "replica identity default",
             "replica identity full",
             "replica identity nothing",

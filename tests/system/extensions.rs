@@ -67,6 +67,7 @@ fn what_would_be_wrong_or_endless_is_refused() {
         ("CREATE MATERIALIZED VIEW m AS SELECT name % 'a' FROM person", "0A000"),
         ("CREATE MATERIALIZED VIEW m AS SELECT gen_random_bytes(id) FROM person", "0A000"),
         ("CREATE EXTENSION hstore", "0A000"),
+        ("SELECT pgp_sym_encrypt('a', 'key')", "0A000"),
         ("SELECT gen_salt('des')", "0A000"),
         ("SELECT crypt('a', gen_salt('bf', 31))", "54000"),
         ("SELECT crypt(repeat('a', 100000), gen_salt('md5'))", "54000"),

@@ -233,6 +233,7 @@ pub static SETTINGS: &[Setting] = &[
     inert_text("tcp_keepalives_interval", "0"),
     inert_text("default_table_access_method", "heap"),
     inert_text("default_tablespace", ""),
+    setting("default_toast_compression", "pglz", |input, _| input.choice(&["pglz", "lz4"])),
     inert_text("lc_messages", "C"),
     inert_text("lc_monetary", "C"),
     inert_text("lc_numeric", "C"),
