@@ -162,3 +162,16 @@ CREATE TABLE keyed (id uuid DEFAULT gen_random_uuid());
 DROP INDEX phrase_hash;
 DROP EXTENSION pgcrypto, unaccent RESTRICT;
 INSERT INTO keyed DEFAULT VALUES RETURNING id IS NULL;
+
+-- The catalog lists an extension's functions, and dumps name all of them under its schema.
+CREATE SCHEMA aside;
+CREATE EXTENSION "uuid-ossp" SCHEMA aside;
+CREATE EXTENSION citext;
+SELECT proname, pronamespace::regnamespace, provolatile, pg_function_is_visible(oid) FROM pg_proc WHERE proname LIKE 'uuid_generate%';
+SELECT to_regproc('uuid_nil') IS NULL, to_regprocedure('aside.uuid_generate_v5(uuid, text)') IS NULL;
+SELECT count(*) FROM pg_depend JOIN pg_extension e ON e.oid = refobjid WHERE extname = 'uuid-ossp' AND deptype = 'e';
+SELECT pg_describe_object('pg_opclass'::regclass, oid, 0) FROM pg_opclass WHERE opcname = 'citext_pattern_ops';
+CREATE VIEW split AS SELECT public.max(regexp_split_to_table::citext), public.replace('aA'::citext, 'a', 'b') FROM public.regexp_split_to_table('1a2A3'::citext, 'a');
+SELECT * FROM split;
+-- fails
+SELECT aside.replace('a', 'a', 'b');

@@ -7,7 +7,7 @@
 
 use super::state::Binder;
 use crate::catalog::{Extension, ResolvedMember};
-use crate::error::{Result, bail};
+use crate::error::{Error, Result, bail};
 use crate::expr::{Resolved, function_exists, resolve_in_extension};
 use crate::parser::{Name, parse_operator_schema};
 use crate::types::DataType;
@@ -40,6 +40,33 @@ impl Binder<'_> {
             .find_map(|it| Some((it.extension, resolve_in_extension(it.extension, bare, args)?)))?;
         self.note_member(written, extension);
         Some(resolved)
+    }
+
+    /// Returns the bare name of a built-in function that a call names under its extension's schema.
+    pub fn built_in_member(&mut self, written: &[String]) -> Option<String> {
+        let [schema, name] = written else { return None };
+        let extension = match self.names.resolved() {
+            Some(stored) => {
+                let member = stored.resolved_members.iter().find(|it| it.written == written)?;
+                Some(member.extension)
+                    .filter(|it| it.built_in_members().contains(&name.as_str()))?
+            }
+            None => {
+                let context = self.context;
+                context.catalog.extension_with_built_in(context.find_schema(schema)?.id, name)?
+            }
+        };
+        self.note_member(written.to_vec(), extension);
+        Some(name.clone())
+    }
+
+    /// Refuses a function that a created extension has in PostgreSQL, but not here.
+    pub fn refuse_lacking_member(&self, written: &[String]) -> Result<()> {
+        let name = written.last().map_or("", String::as_str);
+        match self.context.catalog.extensions().find(|it| it.extension.lacks(name)) {
+            Some(it) => Err(Error::unsupported(format!("{}'s {name}()", it.extension.name()))),
+            None => Ok(()),
+        }
     }
 
     pub fn extension_operator(&mut self, symbol: &str, args: &[DataType]) -> Option<Resolved> {

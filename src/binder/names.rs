@@ -179,7 +179,10 @@ impl<'a> BindContext<'a> {
                 if schema.is_temporary() && !self.search_path.contains(&schema.id) {
                     bail!(FeatureNotSupported, "cannot access temporary tables of other sessions");
                 }
-                catalog.relation_named(schema.id, name)
+                catalog.relation_named(schema.id, name).or_else(|| {
+                    catalog.extension_with_built_in(schema.id, name)?;
+                    catalog.relation_named(SchemaId::PG_CATALOG, name)
+                })
             }
             _ => bail!(
                 SyntaxError,

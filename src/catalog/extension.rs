@@ -55,6 +55,12 @@ impl Catalog {
         self.extension(extension).map(|installed| installed.schema)
     }
 
+    /// Finds the extension in a schema that has this among its [`Extension::built_in_members`].
+    pub fn extension_with_built_in(&self, schema: SchemaId, name: &str) -> Option<Extension> {
+        let mut there = self.extensions().filter(|it| it.schema == schema).map(|it| it.extension);
+        there.find(|extension| extension.built_in_members().contains(&name))
+    }
+
     /// Checks one change for a race with CREATE or DROP EXTENSION. `self` already has the change.
     pub(super) fn check_extensions(&self, before: &Catalog, change: &CatalogChange) -> Result<()> {
         match change {

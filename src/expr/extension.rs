@@ -83,6 +83,17 @@ impl Extension {
         }
     }
 
+    /// The names of its functions and views that are always present here, in `pg_catalog`. They can
+    /// also be named under the extension's schema, as dumps do.
+    pub fn built_in_members(self) -> &'static [&'static str] {
+        match self {
+            Self::PgStatStatements => {
+                &["pg_stat_statements", "pg_stat_statements_info", "pg_stat_statements_reset"]
+            }
+            _ => &[],
+        }
+    }
+
     /// Whether PostgreSQL's extension has a function of this name that is missing here.
     pub fn lacks(self, function: &str) -> bool {
         let encryption = ["armor", "dearmor", "decrypt", "decrypt_iv", "encrypt", "encrypt_iv"];

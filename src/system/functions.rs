@@ -163,7 +163,10 @@ pub fn call(caller: &Caller, function: CatalogFunction, args: &[Datum]) -> Resul
         }
         F::FunctionResult => procedures::find(oid).map(|it| it.result()).into(),
         F::FunctionDefinition => procedures::find(oid).map(function_definition).into(),
-        F::FunctionIsVisible => procedures::find(oid).map(|_| true).into(),
+        F::FunctionIsVisible => match procedures::members(catalog).find(|it| it.1.oid == oid) {
+            Some((of, _)) => binder.search_path.contains(&of.schema).into(),
+            None => procedures::find(oid).map(|_| true).into(),
+        },
 
         F::SerialSequence => serial_sequence(binder, text(0)?, text(1)?)?.into(),
         F::SequenceLastValue => {

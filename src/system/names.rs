@@ -3,8 +3,9 @@
 use super::pg_catalog::{procedures, roles, types};
 use super::{RW_CATALOG, sql_functions};
 use crate::binder::{BindContext, catalog_type};
-use crate::catalog::{Catalog, Extension, FunctionId, Relation, SchemaId};
+use crate::catalog::{Catalog, Extension, FunctionId, OperatorClass, Relation, SchemaId};
 use crate::error::{Error, Result, bail, sql_error};
+use crate::expr::function_exists;
 use crate::parser::{self, Name};
 use crate::plan::RelationId;
 use crate::types::{DataType, RegKind, Typmod, quote_identifier, split_names};
@@ -147,6 +148,14 @@ fn procedure_id(
     let found = procedures::all().iter().filter(|procedure| {
         procedure.name == name && params.is_none_or(|params| params == procedure.param_oids())
     });
+    let members = procedures::members(binder.catalog).filter(|(of, member)| {
+        let qualified =
+            || Some(format!("{}.{}", binder.catalog.schema(of.schema)?.name, member.name));
+        let is_visible = binder.search_path.contains(&of.schema) && !function_exists(name);
+        (is_visible && member.name == name || qualified().as_deref() == Some(name))
+            && params.is_none_or(|params| params == member.param_oids())
+    });
+    let found = found.chain(members.map(|(_, member)| member));
     let mut found = found.map(|procedure| procedure.oid).chain(users);
     match (found.next(), found.next()) {
         (Some(only), None) => Ok(only),
@@ -203,6 +212,16 @@ pub(super) fn describe_object(
         "pg_type" => ("type", RegKind::Type),
         "pg_proc" => ("function", RegKind::Procedure),
         "pg_operator" => ("operator", RegKind::Operator),
+        "pg_extension" => {
+            let installed = catalog.extensions().find(|it| it.id.0 == oid);
+            return Ok(installed.map(|it| format!("extension {}", it.extension.name())));
+        }
+        table @ ("pg_opclass" | "pg_opfamily") => {
+            let noun = if table == "pg_opclass" { "class" } else { "family" };
+            return Ok(OperatorClass::all().iter().find(|it| it.oid == oid).map(|it| {
+                format!("operator {noun} {} for access method {}", it.name, it.method.name())
+            }));
+        }
         _ => return Err(Error::unsupported(format!("describing an object of class {class}"))),
     };
     let whole = object_name(binder, kind, oid).map(|name| format!("{noun} {name}"));

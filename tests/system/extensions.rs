@@ -105,6 +105,7 @@ fn a_role_with_create_on_the_database_may_create_and_own_a_trusted_extension() {
     assert_eq!(ann.sqlstate("CREATE EXTENSION pg_stat_statements"), "42501");
     root.run("REVOKE CREATE ON DATABASE dev FROM ann");
     assert_eq!(root.sqlstate("DROP ROLE ann"), "2BP01");
-    root.run("DROP OWNED BY ann");
+    root.run("DROP OWNED BY ann; CREATE EXTENSION pg_stat_statements");
+    assert_eq!(root.value("SELECT count(*) > 0 FROM public.pg_stat_statements"), "t");
     assert_eq!(root.sqlstate("SELECT digest('a', 'md5')"), "42883");
 }

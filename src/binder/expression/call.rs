@@ -48,6 +48,9 @@ impl Binder<'_> {
             Resolution::BuiltIn(args) => args,
             Resolution::NoCandidate => self.limited_arguments(&call)?,
         };
+        if let Some(name) = self.built_in_member(&call.written) {
+            call.name = name;
+        }
         if !call.within_group.is_empty() {
             return self.ordered_set(&call, args, references);
         }
@@ -56,6 +59,7 @@ impl Binder<'_> {
         let resolved = match of_extension.map_or_else(|| resolve_function(&call.name, &types), Ok) {
             Ok(resolved) => resolved,
             Err(error) => {
+                self.refuse_lacking_member(&call.written)?;
                 // `int4(x)` is a cast.
                 let ty = catalog_type(&call.name).filter(|ty| {
                     matches!(&args[..], [only] if can_cast(only.expr.ty, *ty, CastContext::Explicit))

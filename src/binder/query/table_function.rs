@@ -162,7 +162,8 @@ impl Binder<'_> {
             }
             return Ok(Function { name, rows: Rows::Sql(invocation), fields });
         }
-        let name = call.name.clone();
+        let name =
+            call.written.last().filter(|_| call.name.contains('.')).unwrap_or(&call.name).clone();
         let value = self.in_clause(Clause::FromFunction, |binder| binder.call(call))?;
         let mut sets = mem::take(&mut self.level().pending.sets);
         let Some((vars, call)) = sets.pop() else {

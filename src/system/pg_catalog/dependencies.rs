@@ -64,6 +64,9 @@ fn dependencies(sources: &Sources) -> Result<Vec<Row>> {
         edges.add(member, (PG_EXTENSION, OWN_EXTENSION_ID), MEMBER);
     }
     sources.catalog.extensions().for_each(|installed| edges.add_extension(installed));
+    for (of, function) in super::procedures::members(sources.catalog) {
+        edges.add((PG_PROC, function.oid), (PG_EXTENSION, of.id.0), MEMBER);
+    }
     if let Some((ty, of)) =
         sources.catalog.citext().zip(sources.catalog.extension(Extension::Citext))
     {

@@ -3,7 +3,7 @@
 use std::sync::{Arc, LazyLock};
 
 use super::types::{SHARED_FAMILIES, lone_types};
-use crate::catalog::RoleId;
+use crate::catalog::{Catalog, Extension, InstalledExtension, RoleId, SchemaId};
 use crate::error::Result;
 use crate::expr::{FunctionKind, FunctionRef, Param, Volatility, all_functions};
 use crate::system::table::{SystemTable, oid, row, table};
@@ -11,6 +11,7 @@ use crate::system::{Sources, sql_functions};
 use crate::types::{DataType, Datum, Reg, Row};
 
 const FIRST_PROCEDURE_ID: u32 = 7_000;
+const FIRST_MEMBER_ID: u32 = 12_000;
 const FIRST_OPERATOR_ID: u32 = 13_000;
 const INTERNAL_LANGUAGE: u32 = 12;
 const DIRECTIONS: [&str; 4] = ["in", "out", "recv", "send"];
@@ -30,7 +31,9 @@ pub(super) const TABLES: &[SystemTable] = &[
         |sources| {
             let names = sources.names();
             let users = sources.catalog.functions().map(|it| sql_functions::row_of(&names, it));
-            all().iter().map(|procedure| Ok(procedure.row())).chain(users).collect()
+            let built_in = all().iter().map(|procedure| procedure.row(SchemaId::PG_CATALOG));
+            let members = members(sources.catalog).map(|(of, procedure)| procedure.row(of.schema));
+            built_in.chain(members).map(Ok).chain(users).collect()
         },
     ),
     table(
@@ -108,7 +111,31 @@ fn listed_functions() -> impl Iterator<Item = FunctionRef> {
 }
 
 pub fn find(oid: u32) -> Option<&'static Procedure> {
-    all().get(oid.checked_sub(FIRST_PROCEDURE_ID)? as usize)
+    match oid.checked_sub(FIRST_MEMBER_ID) {
+        Some(place) => Some(&all_members().get(place as usize)?.1),
+        None => all().get(oid.checked_sub(FIRST_PROCEDURE_ID)? as usize),
+    }
+}
+
+fn all_members() -> &'static [(Extension, Procedure)] {
+    static ALL: LazyLock<Vec<(Extension, Procedure)>> = LazyLock::new(|| {
+        let functions = Extension::ALL.into_iter().flat_map(|extension| {
+            extension.functions().filter(|it| !it.is_operator()).map(move |it| (extension, it))
+        });
+        let member = |(oid, (extension, it)): (u32, (Extension, FunctionRef))| {
+            let (name, params) = (it.name.into(), it.params.to_vec());
+            (extension, Procedure { oid, name, params, returns: it.returns, function: Some(it) })
+        };
+        (FIRST_MEMBER_ID..).zip(functions).map(member).collect()
+    });
+    &ALL
+}
+
+/// The functions of the extensions that have been created.
+pub fn members(
+    catalog: &Catalog,
+) -> impl Iterator<Item = (&InstalledExtension, &'static Procedure)> {
+    all_members().iter().filter_map(|(of, procedure)| Some((&**catalog.extension(*of)?, procedure)))
 }
 
 /// PostgreSQL has `int4in` but `date_in`.
@@ -157,12 +184,12 @@ impl Procedure {
         Datum::Reg(Arc::new(Reg { oid: self.oid, name: self.name.as_str().into() }))
     }
 
-    fn row(&self) -> Row {
+    fn row(&self, schema: SchemaId) -> Row {
         let (params, returns_set) = (self.param_oids(), self.kind() == FunctionKind::Set);
         row![
             oid(self.oid),
             self.name.as_str(),
-            oid(super::PG_CATALOG),
+            oid(schema.0),
             oid(RoleId::ROOT.0),
             oid(INTERNAL_LANGUAGE),
             1.0_f32,
