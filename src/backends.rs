@@ -1,12 +1,12 @@
 //! The open sessions, as other threads see them: to list them, to cancel a statement, or to shut
 //! down.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crate::catalog::RoleId;
+use crate::catalog::{DatabaseId, RoleId};
 use crate::error::{Interrupt, Result, bail};
 use crate::limits::MAX_CONNECTIONS;
 use crate::sync::{Condvar, Mutex};
@@ -35,6 +35,7 @@ pub enum Signal {
 #[derive(Clone)]
 pub struct Activity {
     pub role: RoleId,
+    pub database: DatabaseId,
     pub peer: Option<SocketAddr>,
     pub application: String,
     pub state: &'static str,
@@ -51,10 +52,11 @@ pub struct Activity {
 impl Activity {
     const MAX_QUERY_BYTES: usize = 1023;
 
-    pub fn new(role: RoleId, peer: Option<SocketAddr>) -> Self {
+    pub fn new(role: RoleId, database: DatabaseId, peer: Option<SocketAddr>) -> Self {
         let now = Timestamp::now();
         Self {
             role,
+            database,
             peer,
             application: String::new(),
             state: "idle",
@@ -105,6 +107,21 @@ struct State {
     open: BTreeMap<i32, Backend>,
     last_id: i32,
     is_closing: bool,
+    /// The databases that are being dropped or renamed. New sessions wait for the outcome.
+    barred: BTreeSet<DatabaseId>,
+}
+
+/// Keeps new sessions out of a database until it is dropped.
+pub struct Bar<'a> {
+    backends: &'a Backends,
+    database: DatabaseId,
+}
+
+impl Drop for Bar<'_> {
+    fn drop(&mut self) {
+        self.backends.state.lock().barred.remove(&self.database);
+        self.backends.departed.notify_all();
+    }
 }
 
 impl Backends {
@@ -114,7 +131,11 @@ impl Backends {
         interrupt: Arc<Interrupt>,
         stop_reading: StopReading,
     ) -> Result<BackendKey> {
+        let database = activity.lock().database;
         let mut state = self.state.lock();
+        while state.barred.contains(&database) {
+            self.departed.wait(&mut state);
+        }
         if state.is_closing {
             bail!(AdminShutdown, "the database system is shutting down");
         }
@@ -162,6 +183,27 @@ impl Backends {
 
     pub fn count(&self) -> usize {
         self.state.lock().open.len()
+    }
+
+    /// Returns the ids of a database's sessions.
+    pub fn sessions_in(&self, database: DatabaseId) -> Vec<i32> {
+        let state = self.state.lock();
+        let inside = state.open.iter().filter(|(_, it)| it.activity.lock().database == database);
+        inside.map(|(id, _)| *id).collect()
+    }
+
+    /// Waits for any other bar on the database to be lifted.
+    pub fn bar(&self, database: DatabaseId, interrupt: &Interrupt) -> Result<Bar<'_>> {
+        while !self.state.lock().barred.insert(database) {
+            self.await_departure();
+            interrupt.check()?;
+        }
+        Ok(Bar { backends: self, database })
+    }
+
+    /// Returns when a session has ended, or else after a moment.
+    pub fn await_departure(&self) {
+        self.departed.wait_for(&mut self.state.lock(), Interrupt::POLL_INTERVAL);
     }
 
     pub fn activities(&self) -> Vec<(i32, Activity)> {

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 use std::time::Duration;
 
-/// The one database.
+/// The database in which a new server expects its users to work.
 pub const DATABASE: &str = "dev";
 /// The role that exists from the start and may do everything.
 pub const SUPERUSER: &str = "root";

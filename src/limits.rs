@@ -123,6 +123,12 @@ pub const MAX_SOURCE_OPTION_BYTES: usize = 64 << 10;
 /// text.
 pub const MAX_REMOTE_MESSAGE_BYTES: usize = 4 * MAX_VALUE_BYTES;
 
+// Databases
+
+pub const MAX_DATABASES: usize = 10_000;
+/// How long dropping or renaming a database waits for its sessions to end.
+pub const DATABASE_VACATING_TIME: Duration = Duration::from_secs(5);
+
 // Sessions
 
 /// What a session's prepared statements, portals and savepoints may take together.

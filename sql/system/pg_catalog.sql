@@ -5,14 +5,14 @@ SELECT rolname, rolsuper, rolinherit, rolcreaterole, rolcreatedb, rolcanlogin, r
        rolconnlimit, '********' AS rolpassword, rolvaliduntil, rolbypassrls,
        setconfig AS rolconfig, oid
 FROM pg_authid
-LEFT JOIN pg_db_role_setting ON setrole = oid;
+LEFT JOIN pg_db_role_setting ON setrole = oid AND setdatabase = 0;
 
 CREATE VIEW pg_catalog.pg_shadow AS
 SELECT rolname AS usename, oid AS usesysid, rolcreatedb AS usecreatedb, rolsuper AS usesuper,
        rolreplication AS userepl, rolbypassrls AS usebypassrls, rolpassword AS passwd,
        rolvaliduntil AS valuntil, setconfig AS useconfig
 FROM pg_authid
-LEFT JOIN pg_db_role_setting ON setrole = oid
+LEFT JOIN pg_db_role_setting ON setrole = oid AND setdatabase = 0
 WHERE rolcanlogin;
 
 CREATE VIEW pg_catalog.pg_user AS
@@ -118,7 +118,8 @@ SELECT relid, schemaname, relname,
 FROM pg_stat_user_tables;
 
 CREATE VIEW pg_catalog.pg_stat_database AS
-SELECT oid AS datid, datname, (SELECT count(*) FROM pg_stat_activity)::integer AS numbackends,
+SELECT oid AS datid, datname,
+       (SELECT count(*) FROM pg_stat_activity WHERE datid = pg_database.oid)::integer AS numbackends,
        NULL::bigint AS xact_commit, NULL::bigint AS xact_rollback,
        NULL::bigint AS blks_read, NULL::bigint AS blks_hit,
        NULL::bigint AS tup_returned, NULL::bigint AS tup_fetched, NULL::bigint AS tup_inserted,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 
 use super::password::{decoy, matches};
-use crate::catalog::{Catalog, Privileges, Role, RoleId, Verifier};
+use crate::catalog::{Catalog, Database, DatabaseId, Privileges, Role, RoleId, Verifier};
 use crate::config;
 use crate::error::{Result, bail, sql_error};
 use crate::sync::Mutex;
@@ -61,7 +61,28 @@ pub struct Logins(Arc<Mutex<HashMap<RoleId, u32>>>);
 /// Counts against a role's connection limit until it is dropped.
 pub struct Admission {
     pub role: RoleId,
+    pub database: DatabaseId,
     logins: Logins,
+}
+
+impl Admission {
+    /// Completes the admission once the session is among the `sessions` of its database. Until
+    /// then, DROP DATABASE could not have seen it.
+    pub fn confirm(
+        &self,
+        catalog: &Catalog,
+        login: &Login,
+        sessions: impl FnOnce() -> usize,
+    ) -> Result<()> {
+        let name = &login.database;
+        let database =
+            catalog.database_with_id(self.database).ok_or_else(|| Database::missing(name))?;
+        let is_full = database.connection_limit.is_some_and(|limit| sessions() > limit as usize);
+        if is_full && !catalog.authority(self.role).is_superuser {
+            bail!(TooManyConnections, "too many connections for database \"{name}\"");
+        }
+        Ok(())
+    }
 }
 
 impl Drop for Admission {
@@ -71,8 +92,9 @@ impl Drop for Admission {
 }
 
 impl Logins {
-    /// Admits a client that has met its [`Challenge`], if its role may connect.
-    pub fn admit<'a>(&self, catalog: &'a Catalog, login: &Login) -> Result<(Admission, &'a Role)> {
+    /// Admits a client that has met its [`Challenge`], if its role may connect. The role is returned
+    /// with the settings that it has in the database.
+    pub fn admit(&self, catalog: &Catalog, login: &Login) -> Result<(Admission, Role)> {
         let Login { user, database, .. } = login;
         let Some(role) = login.role.and_then(|id| catalog.role(id)) else {
             let error =
@@ -82,22 +104,31 @@ impl Logins {
         if !role.can_log_in {
             bail!(InvalidAuthorizationSpecification, "role \"{user}\" is not permitted to log in");
         }
-        let admission = self.count_in(role)?;
-        if database != config::DATABASE {
-            let error = sql_error!(InvalidCatalogName, "database \"{database}\" does not exist");
-            return Err(error.with_hint(format!("Connect to \"{}\".", config::DATABASE)));
+        let database = catalog.database_named(database).map_err(|missing| {
+            match catalog.database_named(config::DATABASE) {
+                Ok(_) => missing.with_hint(format!("Connect to \"{}\".", config::DATABASE)),
+                Err(_) => missing,
+            }
+        })?;
+        let admission = self.count_in(role, database.id)?;
+        if !database.allows_connections {
+            let name = &database.name;
+            bail!(
+                ObjectNotInPrerequisiteState,
+                "database \"{name}\" is not currently accepting connections"
+            );
         }
-        catalog.authority(role.id).require(catalog.database(), Privileges::CONNECT)?;
-        Ok((admission, role))
+        catalog.authority(role.id).require(&**database, Privileges::CONNECT)?;
+        Ok((admission, database.applied_to(role)))
     }
 
-    fn count_in(&self, role: &Role) -> Result<Admission> {
+    fn count_in(&self, role: &Role, database: DatabaseId) -> Result<Admission> {
         let mut counts = self.0.lock();
         let count = counts.entry(role.id).or_default();
         if !role.is_superuser && role.connection_limit.is_some_and(|limit| *count >= limit) {
             bail!(TooManyConnections, "too many connections for role \"{}\"", role.name);
         }
         *count += 1;
-        Ok(Admission { role: role.id, logins: self.clone() })
+        Ok(Admission { role: role.id, database, logins: self.clone() })
     }
 }

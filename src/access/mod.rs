@@ -16,7 +16,7 @@ pub use login::{Admission, Challenge, Login, Logins, may_monitor};
 pub use password::verifier_of;
 pub use query::{Needs, Permit};
 pub use roles::{NO_ROLE, SessionRoles, role_to_assume, user_to_become};
-pub use statement::jobs_seen_by;
+pub use statement::{check_may_signal, jobs_seen_by};
 
 use crate::catalog::{Authority, Catalog, Privileges, Relation, RelationKind, RoleId};
 use crate::error::Result;

@@ -15,8 +15,23 @@ type FindRelation<'a> = &'a dyn Fn(&Name) -> Result<Option<Arc<Relation>>>;
 /// A job's error may quote a row, so a job is shown only to its owner and to roles that monitor.
 pub fn jobs_seen_by(meta: &MetaClient, user: &Authority) -> Result<Vec<JobStatus>> {
     let mut jobs = meta.jobs()?;
+    jobs.retain(|status| status.job.database == user.catalog.database().id);
     jobs.retain(|status| user.acts_as(RoleId::READ_ALL_STATS) || user.owns_job(&status.job));
     Ok(jobs)
+}
+
+/// Checks the right to cancel or end a session that logged in as `target`.
+pub fn check_may_signal(user: &Authority, target: RoleId) -> Result<()> {
+    if user.catalog.authority(target).is_superuser {
+        user.require_superuser("signal a superuser's session")?;
+    }
+    if !user.acts_as(target) && !user.acts_as(RoleId::SIGNAL_BACKEND) {
+        bail!(
+            InsufficientPrivilege,
+            "must be a member of the session's role or of pg_signal_backend"
+        );
+    }
+    Ok(())
 }
 
 impl Checker<'_> {

@@ -12,10 +12,7 @@ use super::state::Binder;
 use super::user_type::TypeMentions;
 use super::variables::Field;
 use crate::catalog::ResolvedMember;
-use crate::catalog::{
-    Definition, PinnedBodies, Privileges, Relation, ResolvedName, Schema, SchemaId,
-};
-use crate::config;
+use crate::catalog::{Definition, PinnedBodies, Privileges, Relation, ResolvedName, Schema, SchemaId};
 use crate::error::{Error, Result, bail, sql_error};
 use crate::limits::MAX_NESTED_VIEWS;
 use crate::parser::TEMPORARY_SCHEMA;
@@ -169,7 +166,7 @@ impl<'a> BindContext<'a> {
         let catalog = self.catalog;
         let found = match name {
             [name] => self.search_path.iter().find_map(|it| catalog.relation_named(*it, name)),
-            [database, _, _] if database != config::DATABASE => bail!(
+            [database, _, _] if *database != catalog.database().name => bail!(
                 FeatureNotSupported,
                 "cross-database references are not implemented: \"{}\"",
                 name.join(".")

@@ -8,7 +8,6 @@ use super::position::At;
 use super::state::Binder;
 use super::variables::{Rel, Var};
 use crate::catalog::SchemaId;
-use crate::config;
 use crate::error::{Error, Result, SqlState, bail, sql_error};
 use crate::expr::{Expr, ExprKind};
 use crate::plan::RelationId;
@@ -91,6 +90,12 @@ impl Level {
     /// What `*` and a bare name see.
     pub fn columns(&self) -> impl Iterator<Item = &(String, Expr)> {
         self.visible().iter().filter(|item| item.has_visible_columns).flat_map(|it| &it.columns)
+    }
+
+    /// The items in which a bare name finds a column.
+    pub fn holders_of(&self, name: &str) -> impl Iterator<Item = &Item> {
+        let offering = self.visible().iter().filter(|item| item.has_visible_columns);
+        offering.filter(move |item| item.columns.iter().any(|column| column.0 == name))
     }
 }
 
@@ -225,11 +230,16 @@ impl Binder<'_> {
         Some(self.if_present(item.presence, Expr::literal(Datum::Oid(table.0), DataType::Oid)))
     }
 
+    /// A definition keeps the name that its database had when it was written.
+    fn is_own_database(&self, name: &str) -> bool {
+        !self.names.stored.is_empty() || name == self.context.catalog.database().name
+    }
+
     pub fn item(&self, written: &[String]) -> Result<ItemId> {
         let (schema, name) = match written {
             [name] => (None, name),
             [schema, name] => (Some(schema), name),
-            [database, schema, name] if database == config::DATABASE => (Some(schema), name),
+            [database, schema, name] if self.is_own_database(database) => (Some(schema), name),
             [_, _, _] => return Err(Error::unsupported("a cross-database reference")),
             _ => bail!(SyntaxError, "improper qualified name (too many dotted names)"),
         };

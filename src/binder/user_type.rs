@@ -12,7 +12,6 @@ use super::position::At;
 use super::state::Binder;
 use super::type_name::{array_of, catalog_type};
 use crate::catalog::{NamedType, ResolvedLiteral, ResolvedType};
-use crate::config;
 use crate::error::{Result, sql_error};
 use crate::parser::position;
 use crate::types::{DataType, Datum, TypeId, Typmod};
@@ -56,7 +55,7 @@ impl BindContext<'_> {
     pub fn find_type(&self, written: &[String]) -> Option<&Arc<NamedType>> {
         match written {
             [name] => self.search_path.iter().find_map(|it| self.catalog.type_named(*it, name)),
-            [database, _, _] if database != config::DATABASE => None,
+            [database, _, _] if *database != self.catalog.database().name => None,
             [schema, name] | [_, schema, name] => {
                 self.catalog.type_named(self.find_schema(schema)?.id, name)
             }

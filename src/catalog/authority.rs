@@ -6,7 +6,6 @@ use super::{
     Access, Catalog, Grant, Job, ObjectClass, Privileges, Relation, RelationKind, Role, RoleId,
     Schema,
 };
-use crate::config;
 use crate::error::{Error, Result, bail, sql_error};
 
 type Roles = SmallVec<[RoleId; 8]>;
@@ -43,11 +42,6 @@ impl<'a> From<&'a Relation> for Securable<'a> {
 }
 
 impl Catalog {
-    pub fn database(&self) -> Securable<'_> {
-        let (class, name) = (ObjectClass::Database, config::DATABASE);
-        Securable { access: &self.database, class, noun: "database", name }
-    }
-
     /// A role that has been dropped is left with what everyone may do.
     pub fn authority(&self, role: RoleId) -> Authority<'_> {
         let is_superuser =

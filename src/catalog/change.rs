@@ -7,9 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::extension::{ExtensionId, InstalledExtension};
 use super::{
-    Access, Catalog, EndedJob, Fragment, FragmentId, Job, JobState, NamedType, Relation,
-    RelationKind, Role, RoleId, Schema, SchemaId, Secret, SecretId, SessionDefaults, Source,
-    SourceId, SystemState, VnodeMapping,
+    Catalog, EndedJob, Fragment, FragmentId, Job, JobState, NamedType, Relation, RelationKind, Role, RoleId, Schema, SchemaId, Secret, SecretId, SessionDefaults, Source, SourceId, SystemState, VnodeMapping, Database, DatabaseId,
 };
 use super::{Definition, FunctionId, SqlFunction};
 use crate::plan::RelationId;
@@ -19,7 +17,7 @@ use crate::types::TypeId;
 pub enum Entry {
     System(SystemState),
     SessionDefaults(Arc<SessionDefaults>),
-    Database(Arc<Access>),
+    Database(Arc<Database>),
     Role(Arc<Role>),
     Schema(Arc<Schema>),
     Type(Arc<NamedType>),
@@ -38,7 +36,7 @@ pub enum Entry {
 pub enum EntryId {
     System,
     SessionDefaults,
-    Database,
+    Database(DatabaseId),
     Role(RoleId),
     Schema(SchemaId),
     Type(TypeId),
@@ -66,7 +64,7 @@ impl Entry {
         match self {
             Self::System(_) => EntryId::System,
             Self::SessionDefaults(_) => EntryId::SessionDefaults,
-            Self::Database(_) => EntryId::Database,
+            Self::Database(database) => EntryId::Database(database.id),
             Self::Role(role) => EntryId::Role(role.id),
             Self::Schema(schema) => EntryId::Schema(schema.id),
             Self::Type(entry) => EntryId::Type(entry.id()),
@@ -105,7 +103,7 @@ macro_rules! put_from {
 put_from!(
     System(SystemState),
     SessionDefaults(SessionDefaults),
-    Database(Access),
+    Database(Database),
     Role(Role),
     Schema(Schema),
     Type(NamedType),

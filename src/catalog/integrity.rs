@@ -12,6 +12,7 @@ impl Catalog {
     /// dangling reference. The errors are those that the statement would have got had it come
     /// a moment later.
     pub fn check_integrity(&self, before: &Catalog, changes: &[CatalogChange]) -> Result<()> {
+        self.check_databases(changes)?;
         self.check_sources()?;
         self.check_names()?;
         self.check_types(before, changes)?;
@@ -46,7 +47,7 @@ impl Catalog {
 
     fn check_names(&self) -> Result<()> {
         let mut schemas = HashSet::new();
-        if let Some(schema) = self.schemas().find(|schema| !schemas.insert(&schema.name)) {
+        if let Some(schema) = self.schemas().find(|it| !schemas.insert((it.database, &it.name))) {
             bail!(DuplicateSchema, "schema \"{}\" already exists", schema.name);
         }
         let mut names = HashSet::new();

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Authority, Catalog, JOB_LAYOUT, Privileges, Relation, RoleId};
+use super::{Authority, Catalog, DatabaseId, JOB_LAYOUT, Privileges, Relation, RoleId};
 use crate::error::Error;
 use crate::plan::RelationId;
 use crate::plan::fragment::{Distribution, FragmentPlan, Head};
@@ -14,6 +14,8 @@ use crate::types::Timestamp;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Job {
     pub id: RelationId,
+    #[serde(default)]
+    pub database: DatabaseId,
     pub statement: String,
     pub state: JobState,
     pub options: JobOptions,
@@ -120,9 +122,15 @@ pub struct FragmentFlags {
 
 impl Job {
     /// A job that has no fragments yet.
-    pub fn new(relation: &Relation, statement: String, options: JobOptions) -> Self {
+    pub fn new(
+        database: DatabaseId,
+        relation: &Relation,
+        statement: String,
+        options: JobOptions,
+    ) -> Self {
         Self {
             id: relation.id,
+            database,
             statement,
             state: JobState::Initial,
             options,

@@ -11,6 +11,7 @@ mod access;
 mod append_only;
 mod authority;
 mod change;
+mod database;
 mod deferred;
 mod definition;
 mod downstream;
@@ -45,6 +46,7 @@ use serde::{Deserialize, Serialize};
 pub use access::{Access, Grant, ObjectClass, Privileges};
 pub use authority::{Authority, Securable};
 pub use change::{CatalogChange, Entry, EntryId, StagedChanges};
+pub use database::{Database, DatabaseId, DatabaseSetting};
 pub use deferred::DeferredRelation;
 pub use definition::ResolvedMember;
 pub use definition::{
@@ -94,6 +96,9 @@ pub struct SystemState {
     pub id_limit: u32,
     pub next_fragment_id: u32,
     pub next_actor_id: u32,
+    /// The initial databases have been created. Users may since have dropped them.
+    #[serde(default)]
+    pub has_databases: bool,
 }
 
 impl Default for SystemState {
@@ -106,6 +111,7 @@ impl Default for SystemState {
             id_limit: Catalog::FIRST_USER_ID,
             next_fragment_id: 1,
             next_actor_id: 1,
+            has_databases: false,
         }
     }
 }
@@ -128,7 +134,10 @@ pub struct Catalog {
     pub system: SystemState,
     pub session_defaults: Arc<SessionDefaults>,
     pub deferred: &'static [DeferredRelation],
-    database: Arc<Access>,
+    /// Whether it lacks the objects of all databases but `current_database`.
+    is_partial: bool,
+    current_database: Arc<Database>,
+    databases: OrdMap<DatabaseId, Arc<Database>>,
     extensions: OrdMap<ExtensionId, Arc<InstalledExtension>>,
     roles: OrdMap<RoleId, Arc<Role>>,
     schemas: OrdMap<SchemaId, Arc<Schema>>,
@@ -174,9 +183,10 @@ impl Catalog {
         self.role(RoleId::ROOT)?.verifier.as_ref()
     }
 
-    /// Without those for schemas that have been dropped.
+    /// Without those for schemas and databases that this catalog lacks.
     pub fn default_grants<'a>(&'a self, role: &'a Role) -> impl Iterator<Item = &'a DefaultGrants> {
-        role.default_grants.iter().filter(|it| it.schema.is_none_or(|id| self.schema(id).is_some()))
+        let shown = role.default_grants.iter().filter(|it| self.shows(it.database));
+        shown.filter(|it| it.schema.is_none_or(|id| self.schema(id).is_some()))
     }
 
     pub fn schemas(&self) -> impl Iterator<Item = &Arc<Schema>> {
@@ -330,7 +340,7 @@ impl Catalog {
         match id {
             EntryId::System => Some(Entry::System(self.system)),
             EntryId::SessionDefaults => Some(Entry::SessionDefaults(self.session_defaults.clone())),
-            EntryId::Database => Some(Entry::Database(self.database.clone())),
+            EntryId::Database(id) => self.database_with_id(id).cloned().map(Entry::Database),
             EntryId::Role(id) => self.roles.get(&id).cloned().map(Entry::Role),
             EntryId::Type(id) => self.named_type(id).cloned().map(Entry::Type),
             EntryId::Schema(id) => self.schemas.get(&id).cloned().map(Entry::Schema),
@@ -364,7 +374,7 @@ impl Catalog {
         match entry {
             Entry::System(system) => self.system = system,
             Entry::SessionDefaults(defaults) => self.session_defaults = defaults,
-            Entry::Database(access) => self.database = access,
+            Entry::Database(database) => self.insert_database(database),
             Entry::Role(role) => drop(self.roles.insert(role.id, role)),
             Entry::Type(entry) => self.insert_type(entry),
             Entry::Schema(schema) => drop(self.schemas.insert(schema.id, schema)),
@@ -401,7 +411,8 @@ impl Catalog {
 
     fn remove(&mut self, id: EntryId) {
         match id {
-            EntryId::System | EntryId::SessionDefaults | EntryId::Database => {}
+            EntryId::System => {}
+            EntryId::SessionDefaults | EntryId::Database(id) => drop(self.databases.remove(&id)),
             EntryId::Role(id) => drop(self.roles.remove(&id)),
             EntryId::Type(id) => drop(self.types.remove(&id)),
             EntryId::Schema(id) => drop(self.schemas.remove(&id)),

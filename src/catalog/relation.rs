@@ -2,9 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{
-    Access, Definition, ForeignKey, FragmentId, IndexForm, Origin, Partitioning, Retention,
-};
+use super::{Access, Definition, ForeignKey, FragmentId, IndexForm, Origin, Partitioning, Retention, DatabaseId};
 use crate::plan::fragment::OrderColumn;
 use crate::plan::{ColumnId, RelationId, StorageKey};
 use crate::types::{DataType, Datum, SortOrder, Typmod};
@@ -22,6 +20,9 @@ impl SchemaId {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Schema {
     pub id: SchemaId,
+    /// It means nothing for a built-in schema.
+    #[serde(default)]
+    pub database: DatabaseId,
     pub name: String,
     pub comment: Option<String>,
     #[serde(default)]
@@ -30,7 +31,8 @@ pub struct Schema {
 
 impl Schema {
     pub fn new(id: SchemaId, name: impl Into<String>) -> Self {
-        Self { id, name: name.into(), comment: None, access: Access::default() }
+        let (database, access) = Default::default();
+        Self { id, database, name: name.into(), comment: None, access }
     }
 
     /// No user can give a schema such a name.

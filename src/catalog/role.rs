@@ -6,7 +6,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde::{Deserialize, Serialize};
 
-use super::{Grant, ObjectClass, SchemaId};
+use super::{DatabaseId, Grant, ObjectClass, SchemaId};
 use crate::config;
 use crate::types::Timestamp;
 
@@ -40,8 +40,8 @@ pub struct Role {
     pub inherits: bool,
     pub creates_roles: bool,
     pub can_log_in: bool,
-    /// These three are only shown: there is one database, no replication and no row security.
     pub creates_databases: bool,
+    /// These two are only shown: there is no replication and no row security.
     pub replicates: bool,
     pub bypasses_row_security: bool,
     pub connection_limit: Option<u32>,
@@ -69,6 +69,8 @@ pub struct Membership {
 pub struct DefaultGrants {
     /// Its OID.
     pub id: u32,
+    #[serde(default)]
+    pub database: DatabaseId,
     pub schema: Option<SchemaId>,
     pub class: ObjectClass,
     pub grants: Vec<Grant>,
@@ -97,7 +99,7 @@ impl Role {
         }
     }
 
-    /// The roles that every database has.
+    /// The roles that every server has.
     pub fn built_in() -> [Self; 5] {
         [
             Self::new(RoleId::ROOT, config::SUPERUSER),

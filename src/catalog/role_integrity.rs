@@ -14,7 +14,7 @@ impl Catalog {
             CatalogChange::Put(Entry::Schema(schema)) => self.check_access(&schema.access),
             CatalogChange::Put(Entry::Function(it)) => self.check_access(&it.access),
             CatalogChange::Put(Entry::Type(it)) => self.check_exist([it.owner].into_iter()),
-            CatalogChange::Put(Entry::Database(access)) => self.check_access(access),
+            CatalogChange::Put(Entry::Database(database)) => self.check_access(&database.access),
             CatalogChange::Put(Entry::Extension(it)) => self.check_exist([it.owner].into_iter()),
             CatalogChange::Put(Entry::Role(role)) => {
                 if self.roles().any(|other| other.name == role.name && other.id != role.id) {
@@ -49,7 +49,8 @@ impl Catalog {
     pub fn check_is_unused(&self, role: &Role) -> Result<()> {
         let schemas = self.schemas().map(|schema| Securable::from(&**schema));
         let relations = self.relations().filter(|it| it.takes_grants());
-        let objects = schemas.chain(relations.map(|it| (&**it).into())).chain([self.database()]);
+        let databases = self.databases().map(|it| Securable::from(&**it));
+        let objects = schemas.chain(relations.map(|it| (&**it).into())).chain(databases);
         let objects = objects.chain(self.functions().map(|it| (&**it).into()));
         let mut uses = Vec::new();
         for Securable { access, noun, name, .. } in objects {

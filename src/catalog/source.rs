@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Catalog, Origin, Relation};
+use super::{Catalog, DatabaseId, Origin, Relation};
 use crate::error::{Error, Result, sql_error};
 use crate::plan::RelationId;
 use crate::types::Timestamp;
@@ -20,6 +20,8 @@ pub struct SecretId(pub u32);
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Secret {
     pub id: SecretId,
+    #[serde(default)]
+    pub database: DatabaseId,
     pub name: String,
     pub value: String,
 }
@@ -28,6 +30,9 @@ pub struct Secret {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Source {
     pub id: SourceId,
+    /// The local database that it is in.
+    #[serde(default)]
+    pub database: DatabaseId,
     pub name: String,
     /// The options by their canonical names. Those of the slot and the publication are always
     /// there.
@@ -117,10 +122,12 @@ impl Catalog {
         self.linked(&self.followed, source.key_space()).filter_map(|it| Some((it, it.origin()?)))
     }
 
-    /// Checks that no two sources or secrets share a name, and that none that is in use is gone.
+    /// Checks that no two sources or secrets of a database share a name, and that none that is in
+    /// use is gone.
     pub(super) fn check_sources(&self) -> Result<()> {
+        let (mut secrets, mut sources) = (BTreeSet::new(), BTreeSet::new());
         for secret in self.secrets() {
-            if self.secret_named(&secret.name)?.id != secret.id {
+            if !secrets.insert((secret.database, &secret.name)) {
                 return Err(sql_error!(
                     DuplicateObject,
                     "secret \"{}\" already exists",
@@ -129,7 +136,7 @@ impl Catalog {
             }
         }
         for source in self.sources() {
-            if self.source_named(&source.name)?.id != source.id {
+            if !sources.insert((source.database, &source.name)) {
                 return Err(sql_error!(
                     DuplicateObject,
                     "source \"{}\" already exists",

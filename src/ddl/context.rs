@@ -9,8 +9,8 @@ use crate::access::SessionRoles;
 use crate::batch::Rows;
 use crate::binder::BindContext;
 use crate::catalog::{
-    Authority, Catalog, CatalogChange, Column, ForeignKey, JobOptions, Relation, RelationKind,
-    SchemaId, Table,
+    Authority, Catalog, CatalogChange, Column, DatabaseId, ForeignKey, JobOptions, Relation,
+    RelationKind, SchemaId, Table,
 };
 use crate::error::{Error, Result, SqlState, sql_error};
 use crate::expr::Env;
@@ -105,6 +105,10 @@ pub struct DdlContext<'a> {
 impl DdlContext<'_> {
     pub(super) fn catalog(&self) -> Arc<Catalog> {
         self.host.catalog()
+    }
+
+    pub(super) fn database(&self) -> DatabaseId {
+        self.catalog().database().id
     }
 
     /// Definitions read materialized views as they are stored, never by their queries.

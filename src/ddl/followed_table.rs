@@ -9,8 +9,8 @@ use super::retype::{pass_on_types, promote_integers, unplan_readers};
 use super::table::stage_table;
 use super::upstream_type::{TypeHome, local_type, relabel};
 use crate::catalog::{
-    Column, CopyJob, CopyKind, FollowedColumn, Job, JobOptions, JobState, Origin, OriginState,
-    Relation, Shape, ShapeColumn, SourceId,
+    Column, CopyJob, CopyKind, FollowedColumn, Job, JobState, Origin, OriginState, Relation, Shape,
+    ShapeColumn, SourceId,
 };
 use crate::error::{Error, Result, bail, refuse, sql_error};
 use crate::parser::{
@@ -70,7 +70,7 @@ pub fn create_followed_table(
         }
     }
     let table = ddl.relation(id)?;
-    let job = copy_job(&table, ddl.statement_text.into(), ddl.job_options, Timestamp::now());
+    let job = copy_job(ddl, &table, ddl.statement_text.into(), Timestamp::now());
     let origin = Origin {
         source,
         shape: shape.clone(),
@@ -207,13 +207,8 @@ fn define_generation(
     drop_column(ddl, &table, id, false).map(|()| false)
 }
 
-fn copy_job(
-    table: &Relation,
-    statement: String,
-    options: JobOptions,
-    started_at: Timestamp,
-) -> Job {
-    let job = Job::new(table, statement, options);
+fn copy_job(ddl: &DdlContext, table: &Relation, statement: String, started_at: Timestamp) -> Job {
+    let job = Job::new(ddl.database(), table, statement, ddl.job_options);
     Job { state: JobState::Creating, started_at, zone_database: None, ..job }
 }
 
@@ -307,7 +302,7 @@ fn start_copy(
     plan: &Alteration,
 ) {
     let statement = format!("ALTER TABLE {} RESYNC", quote_identifier(&table.name));
-    let new_job = || copy_job(table, statement, ddl.job_options, Timestamp(0));
+    let new_job = || copy_job(ddl, table, statement, Timestamp(0));
     let (kind, mut job) = match &origin.state {
         OriginState::Copying(running) => (kind.max(running.kind), running.job.clone()),
         OriginState::Stopped(_) => (kind.max(CopyKind::Repair), new_job()),

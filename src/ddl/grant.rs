@@ -9,7 +9,6 @@ use super::role::existing_role;
 use crate::catalog::{
     Access, DefaultGrants, Grant, ObjectClass, Privileges, Role, RoleId, SchemaId, Securable,
 };
-use crate::config;
 use crate::error::{Result, bail, sql_error};
 use crate::parser::{
     DefaultPrivileges, DefaultedKind, GrantChange, GrantTarget, Name, ObjectKind, PrivilegeNames,
@@ -113,7 +112,11 @@ fn target_objects(ddl: &DdlContext, target: &GrantTarget) -> Result<Vec<OwnedObj
             names.iter().map(|name| user_schema(ddl, name).map(OwnedObject::Schema)).collect()
         }
         GrantTarget::Databases(names) => {
-            names.iter().map(|name| check_database(name).map(|()| OwnedObject::Database)).collect()
+            let catalog = ddl.catalog();
+            names
+                .iter()
+                .map(|it| Ok(OwnedObject::Database(catalog.database_named(it)?.id)))
+                .collect()
         }
         GrantTarget::Functions(names) => names
             .iter()
@@ -172,12 +175,14 @@ pub fn alter_default_privileges(ddl: &DdlContext, statement: &DefaultPrivileges)
         let mut creator = existing_role(ddl, creator)?;
         ddl.with_authority(|user| user.require_membership(&creator))?;
         for &schema in &schemas {
-            let mut grants = default_grants(&creator, schema, class);
+            let mut grants = default_grants(ddl, &creator, schema, class);
             apply(change, &grantees, creator.id, wanted, &mut grants);
-            creator.default_grants.retain(|held| (held.schema, held.class) != (schema, class));
-            if grants != default_grants(&creator, schema, class) {
+            let database = ddl.database();
+            (creator.default_grants)
+                .retain(|it| (it.database, it.schema, it.class) != (database, schema, class));
+            if grants != default_grants(ddl, &creator, schema, class) {
                 let id = ddl.host.new_id()?;
-                creator.default_grants.push(DefaultGrants { id, schema, class, grants });
+                creator.default_grants.push(DefaultGrants { id, database, schema, class, grants });
             }
         }
         ddl.stage(creator);
@@ -193,16 +198,22 @@ pub fn new_access(
     class: ObjectClass,
 ) -> Access {
     let grants = ddl.catalog().role(owner).map(|role| {
-        let mut grants = default_grants(role, None, class);
-        let added = schema.iter().flat_map(|_| default_grants(role, schema, class));
+        let mut grants = default_grants(ddl, role, None, class);
+        let added = schema.iter().flat_map(|_| default_grants(ddl, role, schema, class));
         added.for_each(|grant| grant.add_to(&mut grants));
         grants
     });
     Access { owner, grants: grants.filter(|grants| *grants != class.initial_grants(owner)) }
 }
 
-fn default_grants(creator: &Role, schema: Option<SchemaId>, class: ObjectClass) -> Vec<Grant> {
-    match creator.default_grants.iter().find(|held| (held.schema, held.class) == (schema, class)) {
+fn default_grants(
+    ddl: &DdlContext,
+    creator: &Role,
+    schema: Option<SchemaId>,
+    class: ObjectClass,
+) -> Vec<Grant> {
+    let wanted = (ddl.database(), schema, class);
+    match creator.default_grants.iter().find(|it| (it.database, it.schema, it.class) == wanted) {
         Some(held) => held.grants.clone(),
         None if schema.is_some() => Vec::new(),
         None => class.initial_grants(creator.id),
@@ -236,11 +247,4 @@ fn privileges(names: &PrivilegeNames, allowed: Privileges, noun: &str) -> Result
         }
     };
     names.as_ref().map_or(Ok(allowed), |names| names.iter().map(named).collect())
-}
-
-pub fn check_database(name: &str) -> Result<()> {
-    if name != config::DATABASE {
-        bail!(InvalidCatalogName, "database \"{name}\" does not exist");
-    }
-    Ok(())
 }

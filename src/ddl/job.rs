@@ -48,7 +48,8 @@ pub fn stage_job(ddl: &DdlContext, job: PlannedJob) -> Result<()> {
 /// Stages a new job without its plan. Until a rebuild has filled its view, reads evaluate the query.
 pub fn stage_unplanned(ddl: &DdlContext, planned: &PlannedJob) -> Result<()> {
     let options = JobOptions { is_background: true, ..planned.options };
-    let job = Job::new(&*ddl.relation(planned.relation)?, planned.statement.clone(), options);
+    let relation = ddl.relation(planned.relation)?;
+    let job = Job::new(ddl.database(), &relation, planned.statement.clone(), options);
     ddl.stage(Job { state: JobState::Unplanned { keeps_rows: false }, is_rebuild: true, ..job });
     Ok(())
 }

@@ -15,6 +15,7 @@ mod authorize;
 mod column;
 mod constraint;
 mod context;
+mod database;
 mod drop;
 mod extension;
 mod followed_table;
@@ -52,6 +53,7 @@ mod view_options;
 use crate::error::{Error, Result};
 use crate::parser::{self, Statement};
 pub use context::{DdlContext, DdlHost, PlannedJob};
+pub use database::{create_database, drop_current_database};
 pub use drop::drop_with_dependents;
 pub use followed_table::{alter_followed_table, create_followed_table};
 pub use lock::lock_tables;
@@ -99,6 +101,7 @@ pub fn execute(ddl: &DdlContext, statement: &Statement) -> Result<DdlOutcome> {
         Statement::Access(statement) => role::change_access(ddl, statement),
         Statement::Extension(statement) => extension::execute(ddl, statement),
         Statement::Secret(statement) => source::change_secret(ddl, statement),
+        Statement::Database(statement) => database::alter_database(ddl, statement),
         _ => Err(not_ddl()),
     }?;
     Ok(DdlOutcome::Done)
@@ -138,6 +141,7 @@ pub fn command_name(statement: &Statement) -> Result<String> {
         Statement::CreateSequence { .. } => "CREATE SEQUENCE",
         Statement::Access(statement) => statement.command(),
         Statement::Secret(statement) => statement.command(),
+        Statement::Database(statement) => statement.command(),
         Statement::Comment { .. } => "COMMENT",
         Statement::Extension(statement) => statement.command(),
         Statement::CreateIndex(_) => "CREATE INDEX",

@@ -9,7 +9,6 @@ use super::temporary::open_temporary_schema;
 use crate::catalog::{
     Access, Catalog, Column, Privileges, Relation, RelationKind, Schema, SchemaId, Securable,
 };
-use crate::config;
 use crate::error::{Error, Result, bail, sql_error};
 use crate::parser::{ObjectKind, TEMPORARY_SCHEMA};
 use crate::plan::{ColumnId, RelationId};
@@ -29,7 +28,7 @@ pub fn existing_schema(ddl: &DdlContext, name: &str) -> Result<Arc<Schema>> {
 /// Picks the schema for a new relation, and checks the right to create in it. The name may be
 /// taken.
 pub fn resolve_new_name(ddl: &DdlContext, name: &[String]) -> Result<QualifiedName> {
-    let (schema, name) = split(name)?;
+    let (schema, name) = split(&ddl.catalog(), name)?;
     let own = ddl.temporaries.schema();
     let schema = match (schema, ddl.creation_schema) {
         (Some(TEMPORARY_SCHEMA), _) if let Some(own) = own => own,
@@ -124,7 +123,7 @@ pub fn find_relation(
     if_exists: bool,
     missing: impl FnOnce(&str) -> Error,
 ) -> Result<Option<Arc<Relation>>> {
-    let (schema, last) = split(name)?;
+    let (schema, last) = split(&ddl.catalog(), name)?;
     if let Some(Err(error)) = schema.map(|schema| existing_schema(ddl, schema)) {
         return ddl.skip_if(if_exists, error).map(|()| None);
     }
@@ -186,7 +185,7 @@ pub fn describe_column(table: &Relation, column: &Column) -> String {
 }
 
 pub fn is_built_in(schema: SchemaId) -> bool {
-    schema.0 < Catalog::FIRST_USER_ID && schema != SchemaId::PUBLIC
+    schema.is_built_in()
 }
 
 pub fn noun(kind: ObjectKind) -> &'static str {
@@ -212,11 +211,13 @@ pub fn check_kind(relation: &Relation, kind: ObjectKind) -> Result<()> {
 }
 
 /// Returns the schema, if one is named, and the last part.
-fn split(name: &[String]) -> Result<(Option<&str>, &str)> {
+fn split<'n>(catalog: &Catalog, name: &'n [String]) -> Result<(Option<&'n str>, &'n str)> {
     match name {
         [name] => Ok((None, name)),
         [schema, name] => Ok((Some(schema), name)),
-        [database, schema, name] if database == config::DATABASE => Ok((Some(schema), name)),
+        [database, schema, name] if *database == catalog.database().name => {
+            Ok((Some(schema), name))
+        }
         [_, _, _] => Err(Error::unsupported("a reference to another database")),
         _ => bail!(
             SyntaxError,

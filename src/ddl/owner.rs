@@ -6,8 +6,7 @@ use super::drop::{Removal, remove_relations};
 use super::role::{check_not_built_in, existing_role};
 use crate::catalog::InstalledExtension;
 use crate::catalog::{
-    Access, Catalog, CatalogChange, EntryId, FunctionId, NamedType, Privileges, Relation,
-    RelationKind, Role, RoleId, Schema, SchemaId, Securable, SqlFunction,
+    Access, Catalog, CatalogChange, EntryId, FunctionId, NamedType, Privileges, Relation, RelationKind, Role, RoleId, Schema, SchemaId, Securable, SqlFunction, Database, DatabaseId,
 };
 use crate::error::{Result, bail, sql_error};
 use crate::parser::{LockMode, RoleName};
@@ -16,7 +15,7 @@ use crate::plan::RelationId;
 /// Something that has an [`Access`].
 #[derive(Clone, Copy)]
 pub enum OwnedObject {
-    Database,
+    Database(DatabaseId),
     Schema(SchemaId),
     Relation(RelationId),
     Function(FunctionId),
@@ -25,7 +24,7 @@ pub enum OwnedObject {
 impl OwnedObject {
     pub fn in_catalog(self, catalog: &Catalog) -> Result<Securable<'_>> {
         let found = match self {
-            Self::Database => Some(catalog.database()),
+            Self::Database(id) => catalog.database_with_id(id).map(|it| (&**it).into()),
             Self::Schema(id) => catalog.schema(id).map(|schema| (&**schema).into()),
             Self::Function(id) => catalog.function(id).map(|function| (&**function).into()),
             Self::Relation(id) => catalog.relation(id).map(|relation| (&**relation).into()),
@@ -38,7 +37,8 @@ impl OwnedObject {
         let relations = catalog.relations().filter(|it| it.is_published && it.takes_grants());
         let functions = catalog.functions().map(|function| Self::Function(function.id));
         let relations = relations.map(|relation| Self::Relation(relation.id));
-        schemas.chain(relations).chain(functions).chain([Self::Database])
+        let databases = catalog.databases().map(|database| Self::Database(database.id));
+        schemas.chain(relations).chain(functions).chain(databases)
     }
 }
 
@@ -50,7 +50,11 @@ pub fn new_owner(ddl: &DdlContext, name: &RoleName) -> Result<RoleId> {
 
 pub fn set_access(ddl: &DdlContext, object: OwnedObject, access: Access) -> Result<()> {
     match object {
-        OwnedObject::Database => ddl.stage(access),
+        OwnedObject::Database(id) => {
+            if let Some(database) = ddl.catalog().database_with_id(id) {
+                ddl.stage(Database { access, ..Database::clone(database) });
+            }
+        }
         OwnedObject::Schema(id) => {
             if let Some(schema) = ddl.catalog().schema(id) {
                 ddl.stage(Schema { access, ..Schema::clone(schema) });
@@ -209,7 +213,10 @@ fn revoke_everything(ddl: &DdlContext, roles: &[RoleId]) -> Result<()> {
     let catalog = ddl.catalog();
     for object in OwnedObject::all(&catalog) {
         let held = object.in_catalog(&catalog)?.access;
-        if held.roles().any(|role| roles.contains(&role)) {
+        // A database is not dropped with its owner's objects, so the owner keeps its privileges.
+        if held.roles().any(|role| roles.contains(&role))
+            && !(matches!(object, OwnedObject::Database(_)) && roles.contains(&held.owner))
+        {
             let mut access = held.clone();
             access.grants.iter_mut().for_each(|it| it.retain(|g| !roles.contains(&g.grantee)));
             access.remove_orphans();
@@ -219,6 +226,9 @@ fn revoke_everything(ddl: &DdlContext, roles: &[RoleId]) -> Result<()> {
     for held in catalog.roles() {
         let mut role = Role::clone(held);
         role.default_grants.retain_mut(|defaults| {
+            if defaults.database != catalog.database().id {
+                return true;
+            }
             defaults.grants.retain(|grant| !roles.contains(&grant.grantee));
             let is_void = match defaults.schema {
                 Some(_) => defaults.grants.is_empty(),

@@ -1,7 +1,8 @@
 //! CREATE, ALTER and DROP ROLE, and membership.
 
 use super::DdlContext;
-use super::grant::{alter_default_privileges, change_privileges, check_database};
+use super::database::change_setting;
+use super::grant::{alter_default_privileges, change_privileges};
 use super::owner::{drop_owned, reassign_owned};
 use crate::access::verifier_of;
 use crate::catalog::{Catalog, CatalogChange, EntryId, Membership, Role, RoleId};
@@ -92,9 +93,7 @@ fn alter_role(ddl: &DdlContext, mut role: Role, change: &RoleChange) -> Result<(
     let is_personal = match change {
         RoleChange::Options(options) => matches!(options[..], [RoleOption::Password(_)]),
         RoleChange::Rename(_) => false,
-        RoleChange::Set { database, .. } | RoleChange::ResetAll { database } => {
-            database.as_deref().map_or(Ok(()), check_database).map(|()| true)?
-        }
+        RoleChange::Set { .. } | RoleChange::ResetAll { .. } => true,
     };
     if !is_personal || role.id != ddl.roles.current {
         check_manages(ddl, &role)?;
@@ -113,6 +112,12 @@ fn alter_role(ddl: &DdlContext, mut role: Role, change: &RoleChange) -> Result<(
         }
         RoleChange::Set { name, .. } if is_locked(name) => {
             bail!(InsufficientPrivilege, "permission denied to set parameter \"{name}\"");
+        }
+        RoleChange::Set { database: Some(database), name, values } => {
+            return change_setting(ddl, database, Some(role.id), Some((name, values)));
+        }
+        RoleChange::ResetAll { database: Some(database) } => {
+            return change_setting(ddl, database, Some(role.id), None);
         }
         RoleChange::Set { name, values, .. } => {
             let (name, text) = ddl.host.role_setting(name, values)?;

@@ -23,7 +23,7 @@ pub fn create_schema(ddl: &DdlContext, statement: &CreateSchema) -> Result<()> {
     let name = unqualified(&name)?;
     if claim_schema_name(ddl, name, *if_not_exists)? {
         let id = SchemaId(ddl.host.new_id()?);
-        ddl.stage(Schema { access, ..Schema::new(id, name) });
+        ddl.stage(Schema { database: ddl.database(), access, ..Schema::new(id, name) });
     }
     Ok(())
 }

@@ -30,7 +30,7 @@ pub fn change_secret(ddl: &DdlContext, statement: &SecretStatement) -> Result<()
             "a secret cannot be longer than {MAX_SOURCE_OPTION_BYTES} bytes"
         );
     }
-    ddl.stage(Secret { id, name: name.clone(), value: value.clone() });
+    ddl.stage(Secret { id, database: ddl.database(), name: name.clone(), value: value.clone() });
     Ok(())
 }
 

@@ -121,7 +121,7 @@ pub fn open_temporary_schema(ddl: &DdlContext, id: SchemaId) -> Result<()> {
         // The schema is open to all, because the session may later switch to any role.
         let access = Access::open_to_all(ObjectClass::Schema, ObjectClass::Schema.privileges());
         let name = format!("{TEMPORARY_SCHEMA}_{}", id.0);
-        ddl.stage(Schema { access, ..Schema::new(id, name) });
+        ddl.stage(Schema { database: ddl.database(), access, ..Schema::new(id, name) });
     }
     Ok(())
 }

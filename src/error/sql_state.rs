@@ -107,6 +107,7 @@ sql_states! {
     UndefinedTable = "42P01",
     UndefinedParameter = "42P02",
     DuplicateCursor = "42P03",
+    DuplicateDatabase = "42P04",
     DuplicatePreparedStatement = "42P05",
     DuplicateSchema = "42P06",
     DuplicateTable = "42P07",

@@ -86,10 +86,12 @@ impl Env for FoldingEnv {
     }
 }
 
+/// A database's OID, and one number or two. A key of one kind never equals a key of the other.
+pub type AdvisoryKey = (u32, i64, Option<i32>);
+
 #[derive(Clone, Copy)]
 pub struct AdvisoryLock {
-    /// The lock's key is one number or two. A key of one kind never equals a key of the other.
-    pub key: (i64, Option<i32>),
+    pub key: AdvisoryKey,
     pub is_exclusive: bool,
 }
 
@@ -110,6 +112,8 @@ pub trait SessionEnv {
     fn setting_origin(&self, name: &str) -> Result<(&'static str, String)>;
     /// Returns the value as it will be shown.
     fn set_setting(&self, name: &str, value: &str, is_local: bool) -> Result<String>;
+    fn database(&self) -> String;
+    fn database_id(&self) -> u32;
     fn user(&self) -> String;
     fn user_id(&self) -> u32;
     /// The user before any SET ROLE.

@@ -12,9 +12,7 @@
 //! The values under relation 0 are JSON.
 
 use super::{Bytes, damaged};
-use crate::catalog::{
-    EntryId, ExtensionId, FragmentId, RoleId, SchemaId, SecretId, SourceId, Vnode,
-};
+use crate::catalog::{EntryId, ExtensionId, FragmentId, RoleId, SchemaId, SecretId, SourceId, Vnode, DatabaseId};
 use crate::config::MAX_VNODE_COUNT;
 use crate::error::Result;
 use crate::plan::{RelationId, StorageKey};
@@ -273,7 +271,8 @@ pub fn catalog_entry(id: EntryId) -> Bytes {
         EntryId::Fragment(id) => (5, id.0),
         EntryId::Mapping(id) => (6, id.0),
         EntryId::Role(id) => (7, id.0),
-        EntryId::Database => (8, 0),
+        EntryId::Database(DatabaseId::FIRST) => (8, 0),
+        EntryId::Database(id) => (8, id.0),
         EntryId::Source(id) => (9, id.0),
         EntryId::Secret(id) => (10, id.0),
     };
@@ -296,7 +295,8 @@ pub fn entry_id(key: &[u8]) -> Option<EntryId> {
         EntryId::Fragment(FragmentId(id)),
         EntryId::Mapping(FragmentId(id)),
         EntryId::Role(RoleId(id)),
-        EntryId::Database,
+        EntryId::Database(DatabaseId::FIRST),
+        EntryId::Database(DatabaseId(id)),
         EntryId::Source(SourceId(id)),
         EntryId::Secret(SecretId(id)),
     ];

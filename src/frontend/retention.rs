@@ -181,7 +181,9 @@ impl Deleter {
         let began = Instant::now();
         let rows = match &mut sweep.rows {
             Some(rows) => rows,
-            none => none.insert(Box::new(self.begin(LOCK_TIMEOUT).expired_rows(table)?.fuse())),
+            none => {
+                none.insert(Box::new(self.begin(table, LOCK_TIMEOUT).expired_rows(table)?.fuse()))
+            }
         };
         let batch = rows.take(MAX_EXPIRED_ROWS_PER_COMMIT).collect();
         sweep.overhead += began.elapsed();
@@ -189,14 +191,17 @@ impl Deleter {
     }
 
     fn delete(&self, table: RelationId, batch: &[Row], lock_timeout: Duration) -> Result<()> {
-        let transaction = self.begin(lock_timeout);
+        let transaction = self.begin(table, lock_timeout);
         transaction.delete_expired(table, batch)?;
         transaction.commit()
     }
 
-    fn begin(&self, lock_timeout: Duration) -> Transaction {
+    fn begin(&self, table: RelationId, lock_timeout: Duration) -> Transaction {
+        let catalog = self.frontend.catalog();
+        let database = catalog.relation(table).map(|table| catalog.database_of(table));
         let (frontend, interrupt) = (self.frontend.clone(), self.interrupt.clone());
-        let transaction = Transaction::begin(frontend, interrupt, Isolation::ReadCommitted, false);
+        let transaction =
+            Transaction::begin_in(database, frontend, interrupt, Isolation::ReadCommitted, false);
         transaction.set_lock_timeout(Some(lock_timeout));
         transaction
     }

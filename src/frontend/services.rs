@@ -8,7 +8,7 @@ use super::catalog_cache::CatalogCache;
 use super::settings;
 use crate::access::Logins;
 use crate::backends::Backends;
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, DatabaseId};
 use crate::epoch::Committer;
 use crate::maintain::Maintainer;
 use crate::memory::Pool;
@@ -38,9 +38,14 @@ pub struct Frontend {
 }
 
 impl Frontend {
-    /// Returns the catalog as of the latest commit.
+    /// Returns the catalog of all databases as of the latest commit.
     pub fn catalog(&self) -> Arc<Catalog> {
         self.catalogs.snapshot().1
+    }
+
+    /// Returns what the sessions of one database see of [`Self::catalog`].
+    pub(super) fn catalog_in(&self, database: DatabaseId) -> Arc<Catalog> {
+        self.catalogs.snapshot_in(Some(database)).1
     }
 
     /// Returns the share of `--memory` on which statements draw.

@@ -9,7 +9,7 @@ use tokio::sync::mpsc::UnboundedSender;
 
 use super::request::{MetaReply, MetaRequest};
 use super::{ActorStatus, DdlCommit, JobChange, JobDraft, JobStatus, Notification, SystemChange};
-use crate::catalog::{Catalog, CatalogChange, Entry, StagedChanges};
+use crate::catalog::{Catalog, CatalogChange, DatabaseId, Entry, StagedChanges};
 use crate::epoch::{Commit, Committer, PreparedCommit, Verdict};
 use crate::error::{Error, Interrupt, Result, WaitEvent, sql_error};
 use crate::format::Epoch;
@@ -119,10 +119,15 @@ impl MetaClient {
         }
     }
 
-    /// Waits for one job, or for all the background jobs that there are now, however they end.
-    pub fn wait(&self, job: Option<RelationId>, interrupt: &Interrupt) -> Result<()> {
+    /// Waits for one job, or for all the background jobs that a database has now, however they end.
+    pub fn wait(
+        &self,
+        database: DatabaseId,
+        job: Option<RelationId>,
+        interrupt: &Interrupt,
+    ) -> Result<()> {
         let _waiting = interrupt.waiting(WaitEvent::Backfill);
-        poll(&self.send(|reply| MetaRequest::Wait(job, reply)), || interrupt.check())
+        poll(&self.send(|reply| MetaRequest::Wait(database, job, reply)), || interrupt.check())
     }
 
     /// Cancels jobs, and returns the ids of those that had not already ended.

@@ -133,7 +133,9 @@ impl Coprocessor {
             MetaRequest::Jobs(reply) => drop(reply.send(Ok(self.job_statuses()))),
             MetaRequest::Actors(reply) => drop(reply.send(Ok(self.actor_statuses()))),
             MetaRequest::AwaitJob(job, reply) => self.add_waiter(JobWaiter::Creator(job, reply)),
-            MetaRequest::Wait(job, reply) => self.add_waiter(self.bystander(job, reply)),
+            MetaRequest::Wait(database, job, reply) => {
+                self.add_waiter(self.bystander(database, job, reply));
+            }
             MetaRequest::CreateJob(draft, staged, reply) => {
                 let result = self.create_staged_job(*draft, &staged).await;
                 self.conclude(result, Some(reply)).await;

@@ -99,6 +99,7 @@ impl Coprocessor {
         if self.leaves_a_job_behind(staged, &next, prepared) {
             return Err(overtaken());
         }
+        changes.extend(next.handovers_since(&self.catalog));
         let jobs = next.jobs().map(|job| job.id);
         let alters_type = staged.alters_type();
         let suspects = jobs.filter(|job| alters_type || prepared.contains(job));

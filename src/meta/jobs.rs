@@ -6,7 +6,7 @@ use super::coprocessor::Coprocessor;
 use super::request::MetaReply;
 use super::{JobChange, JobDraft, placement};
 use crate::binder::refreshed;
-use crate::catalog::{CatalogChange, CopyKind, Ending, Job, JobState};
+use crate::catalog::{CatalogChange, CopyKind, DatabaseId, Ending, Job, JobState};
 use crate::error::{Error, Result, bail, sql_error};
 use crate::maintain::JobEvent;
 use crate::plan::RelationId;
@@ -31,7 +31,7 @@ impl Coprocessor {
                 fragment.plan = plan;
             }
         }
-        let job = Job::new(&draft.relation, draft.statement, draft.options);
+        let job = Job::new(draft.database, &draft.relation, draft.statement, draft.options);
         let table_ids = self.new_table_ids(&draft.graph).await?;
         self.apply(vec![draft.relation.clone().into(), job.clone().into()]).await?;
         fail::fail_point!("job-reserved");
@@ -154,10 +154,15 @@ impl Coprocessor {
         }
     }
 
-    pub(super) fn bystander(&self, job: Option<RelationId>, reply: MetaReply<()>) -> JobWaiter {
+    pub(super) fn bystander(
+        &self,
+        database: DatabaseId,
+        job: Option<RelationId>,
+        reply: MetaReply<()>,
+    ) -> JobWaiter {
         let all =
             self.catalog.jobs().map(|job| &**job).chain(self.catalog.copies().map(|it| &it.job));
-        let background = all.filter(|job| job.options.is_background);
+        let background = all.filter(|job| job.options.is_background && job.database == database);
         let jobs = job.map_or_else(|| background.map(|job| job.id).collect(), |job| vec![job]);
         JobWaiter::Bystander(jobs, reply)
     }

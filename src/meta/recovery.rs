@@ -9,10 +9,7 @@ use std::time::Instant;
 use super::coprocessor::{CatalogUpdate, Coprocessor};
 use super::tracker::Tracker;
 use super::{SystemChange, events, placement};
-use crate::catalog::{
-    Access, Catalog, CatalogChange, Ending, JobState, ObjectClass, Privileges, Role, Schema,
-    SchemaId, SessionDefaults, SystemState,
-};
+use crate::catalog::{Catalog, CatalogChange, Ending, JobState, Role, SessionDefaults, SystemState};
 use crate::config::MAX_WORKERS;
 use crate::error::{Result, bail, sql_error};
 use crate::plan::RelationId;
@@ -41,18 +38,14 @@ impl Coprocessor {
         let mut changes =
             self.removal(&orphans, &Ending::Failed(interrupted), |job| self.progress_of(job));
         let remaining = self.catalog.with(&changes);
-        if is_new(&remaining) {
-            let access = Access::open_to_all(ObjectClass::Schema, Privileges::USAGE);
-            // This is PostgreSQL's default comment. With any other, or none, pg_dump would emit a
-            // COMMENT statement.
-            let comment = Some("standard public schema".into());
-            changes
-                .push(Schema { access, comment, ..Schema::new(SchemaId::PUBLIC, "public") }.into());
+        if !remaining.system.has_databases {
+            changes.extend(remaining.initial_databases(is_new(&remaining)));
         }
         let missing = Role::built_in().into_iter().filter(|role| remaining.role(role.id).is_none());
         changes.extend(missing.map(CatalogChange::from));
 
-        let mut system = workers.applied_to(remaining.system);
+        let mut system =
+            SystemState { has_databases: true, ..workers.applied_to(remaining.system) };
         for job in remaining.jobs() {
             changes.extend(placement::rescale(job, &remaining, &mut system));
         }

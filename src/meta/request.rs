@@ -6,7 +6,9 @@ use std::time::Duration;
 use crossbeam_channel::{Receiver, Sender};
 
 use super::{ActorStatus, JobStatus};
-use crate::catalog::{Catalog, CatalogChange, JobOptions, Parallelism, Relation, StagedChanges};
+use crate::catalog::{
+    Catalog, CatalogChange, DatabaseId, JobOptions, Parallelism, Relation, StagedChanges,
+};
 use crate::epoch::{Commit, PreparedCommit, Verdict};
 use crate::error::Result;
 use crate::maintain::JobEvent;
@@ -15,6 +17,7 @@ use crate::plan::fragment::JobGraph;
 
 /// A job as it leaves the planner: nothing in it has a fragment id or a vnode count yet.
 pub struct JobDraft {
+    pub database: DatabaseId,
     /// A materialized view or an index.
     pub relation: Relation,
     pub graph: JobGraph,
@@ -82,8 +85,8 @@ pub(super) enum MetaRequest {
     Discard(Vec<RelationId>, MetaReply<()>),
     /// Replies when the job has ended, with the error if it did not finish.
     AwaitJob(RelationId, MetaReply<()>),
-    /// Replies when this job, or all background jobs, have ended in whatever way.
-    Wait(Option<RelationId>, MetaReply<()>),
+    /// Replies when this job, or all background jobs of the database, have ended in whatever way.
+    Wait(DatabaseId, Option<RelationId>, MetaReply<()>),
     CancelJobs(Vec<RelationId>, MetaReply<Vec<RelationId>>),
     AlterJob(RelationId, JobChange, MetaReply<()>),
     AlterSystem(SystemChange, MetaReply<()>),

@@ -17,6 +17,7 @@ mod column;
 mod connector;
 mod constraint;
 mod copy;
+mod database;
 mod definition;
 mod depth;
 mod dialect;
@@ -61,12 +62,10 @@ pub use connector::{
 pub use constraint::{
     ConstraintDefinition, ConstraintRule, ForeignKeyAction, ForeignKeyDefinition,
 };
-pub use extension::ExtensionStatement;
-pub use functions::{
-    CreateFunction, FunctionAction, FunctionChange, FunctionName, FunctionOption,
-    FunctionStatement, ParameterDefinition, WrittenBody, WrittenType,
-};
+pub use extension::{ExtensionStatement};
+pub use functions::{CreateFunction, FunctionAction, FunctionChange, FunctionName, FunctionOption, FunctionStatement, ParameterDefinition, WrittenBody, WrittenType};
 pub use index::{CreateIndex, IndexElement, IndexedValue};
+pub use database::{DatabaseAction, DatabaseStatement};
 pub use markers::*;
 pub use normalize::{Constants, loggable, normalized, query_id};
 pub use partition::{BoundDefinition, PartitionBy, PartitionOf};

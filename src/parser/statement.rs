@@ -63,6 +63,7 @@ pub enum Statement {
     Access(Box<super::AccessStatement>),
     Source(Box<super::SourceStatement>),
     Secret(super::SecretStatement),
+    Database(Box<super::DatabaseStatement>),
 
     /// `WAIT [MATERIALIZED VIEW name]`.
     Wait(Option<Name>),

@@ -105,6 +105,7 @@ impl<'a> StatementParser<'a> {
             Self::function_statement,
             Self::connector_statement,
             Self::extension_statement,
+            Self::database_statement,
             Self::definition_statement,
             Self::job_statement,
             Self::copy_statement,

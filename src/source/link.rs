@@ -135,7 +135,7 @@ impl<'a> SourceLink<'a> {
     pub fn set_options(&mut self, given: &[SourceOption]) -> Result<()> {
         let (source, catalog) = (self.handle.source()?, self.sources.services.catalog());
         let mut options = source.options.clone();
-        options::merge(&mut options, given, &catalog)?;
+        options::merge(&mut options, given, &catalog.seen_from(source.database))?;
         Config::new(&options, &catalog)?;
         // Only a restored source can change its slot and publication, because they are not its own.
         let is_changed = |option: &&str| options.get(*option) != source.options.get(*option);

@@ -8,7 +8,7 @@ use super::options::{self, Config, Options, PUBLICATION, SLOT};
 use super::server::{Identity, Server};
 use super::slot::Slot;
 use super::{Sources, publication, teardown};
-use crate::catalog::{Catalog, Source, SourceId, SourceState};
+use crate::catalog::{Catalog, DatabaseId, Source, SourceId, SourceState};
 use crate::epoch::Commit;
 use crate::error::{Interrupt, Result, sql_error};
 use crate::maintain::Wait;
@@ -16,8 +16,14 @@ use crate::parser::SourceOption;
 use crate::remote::Purpose;
 
 impl Sources {
-    pub fn create(&self, name: &str, given: &[SourceOption], wait: Wait) -> Result<()> {
-        let (catalog, mut options) = (self.services.catalog(), Options::new());
+    pub fn create(
+        &self,
+        database: DatabaseId,
+        name: &str,
+        given: &[SourceOption],
+        wait: Wait,
+    ) -> Result<()> {
+        let (catalog, mut options) = (self.services.catalog().seen_from(database), Options::new());
         options::merge(&mut options, given, &catalog)?;
         options::add_default_names(&mut options, name);
         let config = Config::new(&options, &catalog)?;
@@ -27,6 +33,7 @@ impl Sources {
         let state = SourceState::Provisional { owns_slot: false };
         let source = Source {
             id,
+            database,
             name: name.into(),
             options,
             owns_publication: false,

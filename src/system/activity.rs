@@ -1,14 +1,13 @@
 //! The open sessions: what they do, and the functions that stop them.
 
-use std::collections::BTreeMap;
-
-use super::pg_catalog::{DATABASE_ID, roles};
+use std::collections::{BTreeMap};
+use super::pg_catalog::{roles};
 use super::table::{SystemTable, oid, row, table};
 use super::{Caller, Sources};
+use crate::access::check_may_signal;
 use crate::backends::Signal;
 use crate::catalog::RoleId;
-use crate::config;
-use crate::error::{Result, WaitEvent, bail, sql_error};
+use crate::error::{Result, WaitEvent, sql_error};
 use crate::parser::without_passwords;
 use crate::types::{Datum, Row};
 
@@ -45,8 +44,8 @@ fn sessions(sources: &Sources) -> Result<Vec<Row>> {
     let interrupts: BTreeMap<_, _> = sources.server.backends.interrupts().into_iter().collect();
     let rows = sources.server.backends.activities().into_iter().map(|(id, activity)| {
         let mut row = row![
-            oid(DATABASE_ID),
-            config::DATABASE,
+            oid(activity.database.0),
+            sources.catalog.database_with_id(activity.database).map(|it| it.name.as_str()),
             id,
             oid(activity.role.0),
             roles::name_of(sources.catalog, activity.role.0),
@@ -84,18 +83,8 @@ fn sessions(sources: &Sources) -> Result<Vec<Row>> {
 pub(super) fn signal(caller: &Caller, id: i32, signal: Signal) -> Result<bool> {
     let catalog = caller.access.catalogs.latest();
     let user = catalog.authority(caller.access.role);
-    let is_open = caller.server.backends.signal(id, signal, |target| {
-        if catalog.authority(target).is_superuser {
-            user.require_superuser("signal a superuser's session")?;
-        }
-        if !user.acts_as(target) && !user.acts_as(RoleId::SIGNAL_BACKEND) {
-            bail!(
-                InsufficientPrivilege,
-                "must be a member of the session's role or of pg_signal_backend"
-            );
-        }
-        Ok(())
-    })?;
+    let is_open =
+        caller.server.backends.signal(id, signal, |target| check_may_signal(&user, target))?;
     if !is_open {
         let warning = sql_error!(Warning, "PID {id} is not a PostgreSQL backend process");
         (caller.wait.notify)(warning);

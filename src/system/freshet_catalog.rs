@@ -103,7 +103,9 @@ fn fragments(&Sources { catalog, .. }: &Sources) -> Result<Vec<Row>> {
 }
 
 fn actors(sources: &Sources) -> Result<Vec<Row>> {
-    let rows = sources.server.meta.actors()?.into_iter().map(|status| {
+    let mut actors = sources.server.meta.actors()?;
+    actors.retain(|status| sources.catalog.job(status.job).is_some());
+    let rows = actors.into_iter().map(|status| {
         vec![
             int4(status.actor.id.0),
             int4(status.fragment.0),

@@ -7,7 +7,7 @@ use super::definitions::{constraint_definition, index_definition};
 use super::names::{Names, describe_object, parse_name, qualified_name};
 use super::pg_catalog::constraints::Constraint;
 use super::pg_catalog::user_types::DomainConstraint;
-use super::pg_catalog::{DATABASE_ID, descriptions, procedures, roles, types};
+use super::pg_catalog::{descriptions, procedures, roles, types};
 use super::sizes::Sizes;
 use super::{
     ServerState, activity, locks, partitions, privileges, restate, sql_functions, statements,
@@ -15,10 +15,7 @@ use super::{
 use crate::access::Checker;
 use crate::backends::Signal;
 use crate::binder::BindContext;
-use crate::catalog::{
-    FunctionId, IndexMethod, Privileges, Relation, RelationKind, RoleId, SchemaId,
-};
-use crate::config;
+use crate::catalog::{FunctionId, IndexMethod, Privileges, Relation, RelationKind, RoleId, SchemaId, Catalog, DatabaseId};
 use crate::epoch::Snapshot;
 use crate::error::{Error, Result, bail};
 use crate::expr::CatalogFunction;
@@ -72,7 +69,9 @@ pub fn call(caller: &Caller, function: CatalogFunction, args: &[Datum]) -> Resul
         let bytes = relation().map(|relation| measure(&caller.sizes(), relation)).transpose()?;
         Ok::<_, Error>(Datum::from(bytes.map(u64::cast_signed)))
     };
-    let database_size = || caller.sizes().database_bytes().map(u64::cast_signed);
+    let stored_size = |catalog: &Catalog| {
+        Sizes { catalog, ..caller.sizes() }.database_bytes().map(u64::cast_signed)
+    };
     Ok(match function {
         F::MyTempSchema => Datum::Oid(binder.find_schema(TEMPORARY_SCHEMA).map_or(0, |it| it.id.0)),
         F::IsOtherTempSchema => {
@@ -90,11 +89,13 @@ pub fn call(caller: &Caller, function: CatalogFunction, args: &[Datum]) -> Resul
         F::ObjectComment => {
             descriptions::of_object(catalog, oid, args.get(1).and_then(Datum::as_str)).into()
         }
-        F::SharedObjectComment => {
-            let is_role = text(1)? == "pg_authid";
-            let role = catalog.role(RoleId(oid)).filter(|_| is_role);
-            role.and_then(|role| role.comment.clone()).into()
-        }
+        F::SharedObjectComment => match text(1)? {
+            "pg_authid" => catalog.role(RoleId(oid)).and_then(|it| it.comment.clone()).into(),
+            "pg_database" => {
+                catalog.database_with_id(DatabaseId(oid)).and_then(|it| it.comment.clone()).into()
+            }
+            _ => Datum::Null,
+        },
         F::ColumnComment => {
             descriptions::of_column(catalog, RelationId(oid), integer(1)? as i32).into()
         }
@@ -185,14 +186,15 @@ pub fn call(caller: &Caller, function: CatalogFunction, args: &[Datum]) -> Resul
         F::TotalRelationSize => {
             size(&|sizes, it| Ok(sizes.table_bytes(it)? + sizes.index_bytes(it)?))?
         }
-        F::DatabaseSize => match args {
-            [Datum::Text(database)] if database != config::DATABASE => {
-                bail!(InvalidCatalogName, "database \"{database}\" does not exist")
-            }
-            [Datum::Oid(id)] if *id != DATABASE_ID => Datum::Null,
-            _ => database_size()?.into(),
-        },
-        F::TablespaceSize => database_size()?.into(),
+        F::DatabaseSize => {
+            let database = match args {
+                [Datum::Text(name)] => Some(catalog.database_named(name)?),
+                _ => catalog.database_with_id(DatabaseId(oid)),
+            };
+            let parts = database.map(|it| caller.snapshot.catalog.seen_from(it.id));
+            parts.as_ref().map(stored_size).transpose()?.into()
+        }
+        F::TablespaceSize => stored_size(&caller.snapshot.catalog)?.into(),
 
         F::CancelBackend => activity::signal(caller, integer(0)? as i32, Signal::Cancel)?.into(),
         F::TerminateBackend => {

@@ -5,7 +5,6 @@ use super::Sources;
 use super::pg_catalog::user_types::{DomainConstraint, default_of};
 use super::table::{SystemTable, empty, row, table};
 use crate::catalog::SchemaId;
-use crate::config::DATABASE;
 use crate::error::Result;
 use crate::expr::{Expr, ZoneEnv};
 use crate::types::{DataType, Datum, Row, TimeZone};
@@ -53,6 +52,7 @@ pub(super) const TABLES: &[SystemTable] = &[
 
 fn domains(sources: &Sources) -> Result<Vec<Row>> {
     let (catalog, names, mut rows) = (sources.catalog, sources.names(), Vec::new());
+    let database = catalog.database().name.as_str();
     for domain in catalog.types() {
         let Some((base, typmod)) = domain.description.over() else { continue };
         let base = catalog.current(base);
@@ -63,7 +63,7 @@ fn domains(sources: &Sources) -> Result<Vec<Row>> {
         };
         let entry = base.user_type().and_then(|user| catalog.named_type(user.id));
         rows.push(row![
-            DATABASE,
+            database,
             schema_name(sources, domain.schema),
             domain.name(),
             entry.map_or_else(|| base.to_string(), |_| "USER-DEFINED".into()),
@@ -71,7 +71,7 @@ fn domains(sources: &Sources) -> Result<Vec<Row>> {
             fact("_pg_numeric_precision")?,
             fact("_pg_numeric_scale")?,
             default_of(&names, domain)?,
-            DATABASE,
+            database,
             schema_name(sources, entry.map_or(SchemaId::PG_CATALOG, |it| it.schema)),
             base.name(),
             fact("_pg_char_octet_length")?,
@@ -84,9 +84,10 @@ fn domains(sources: &Sources) -> Result<Vec<Row>> {
 }
 
 fn domain_constraints(sources: &Sources) -> Result<Vec<Row>> {
+    let database = sources.catalog.database().name.as_str();
     let rows = DomainConstraint::all(sources.catalog).map(|it| {
         let schema = schema_name(sources, it.domain.schema);
-        row![DATABASE, schema, it.check.name.as_str(), DATABASE, schema, it.domain.name()]
+        row![database, schema, it.check.name.as_str(), database, schema, it.domain.name()]
     });
     Ok(rows.collect())
 }

@@ -4,10 +4,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::pg_catalog::DATABASE_ID;
 use super::table::{SystemTable, oid, row, table};
 use super::{ServerState, Sources};
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog};
 use crate::error::{Interrupt, Result};
 use crate::txn::{ListedLock, Locked};
 use crate::types::{Datum, Row};
@@ -22,21 +21,28 @@ pub(super) const TABLES: &[SystemTable] = &[table(
     locks,
 )];
 
-fn locks(Sources { server, .. }: &Sources) -> Result<Vec<Row>> {
+fn locks(Sources { server, catalog, snapshot, .. }: &Sources) -> Result<Vec<Row>> {
     let sessions = server.backends.interrupts();
     let describe = |lock: ListedLock| {
         let session = sessions.iter().find(|(_, interrupt)| lock.is_of(interrupt));
         let (kind, relation, key) = match lock.locked {
             Locked::Table(id) => ("relation", Some(id), None),
             Locked::Row(id) => ("tuple", Some(id), None),
-            Locked::Advisory((whole, None)) => ("advisory", None, Some((whole >> 32, whole, 1))),
-            Locked::Advisory((first, Some(second))) => {
+            Locked::Advisory((_, whole, None)) => ("advisory", None, Some((whole >> 32, whole, 1))),
+            Locked::Advisory((_, first, Some(second))) => {
                 ("advisory", None, Some((first, second.into(), 2)))
+            }
+        };
+        let database = match lock.locked {
+            Locked::Advisory((database, ..)) => Some(database),
+            Locked::Table(id) | Locked::Row(id) => {
+                let database_in = |it: &Catalog| Some(it.database_of(it.relation(id)?).0);
+                database_in(catalog).or_else(|| database_in(&snapshot.catalog))
             }
         };
         row![
             kind,
-            oid(DATABASE_ID),
+            database.map(oid),
             relation.map(|id| oid(id.0)),
             key.map(|(class, ..)| oid(class as u32)),
             key.map(|(_, object, _)| oid(object as u32)),

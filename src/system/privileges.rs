@@ -2,12 +2,11 @@
 //! gives NULL.
 
 use super::object_id;
-use super::pg_catalog::{DATABASE_ID, procedures};
+use super::pg_catalog::procedures;
 use crate::binder::BindContext;
 use crate::catalog::{
-    Authority, Catalog, FunctionId, ObjectClass, Privileges, Relation, RoleId, SchemaId, Securable,
+    Authority, Catalog, FunctionId, ObjectClass, Privileges, Relation, RoleId, SchemaId, Securable, DatabaseId,
 };
-use crate::config;
 use crate::error::{Error, Result, bail, sql_error};
 use crate::expr::PrivilegeTarget;
 use crate::plan::{ColumnId, RelationId};
@@ -65,13 +64,14 @@ pub fn inquire(
             let answer = is_everyones(&user, "USAGE", &questions)?;
             Ok(catalog.data_type(id(RegKind::Type)?).map(|_| answer))
         }
-        PrivilegeTarget::Database => match object {
-            Datum::Text(name) if name != config::DATABASE => {
-                bail!(InvalidCatalogName, "database \"{name}\" does not exist")
-            }
-            Datum::Oid(id) if *id != DATABASE_ID => Ok(None),
-            _ => has(&user, catalog.database(), ObjectClass::Database.privileges(), &questions),
-        },
+        PrivilegeTarget::Database => {
+            let database = match object {
+                Datum::Text(name) => Some(catalog.database_named(name)?),
+                id => catalog.database_with_id(DatabaseId(oid(id))),
+            };
+            let known = ObjectClass::Database.privileges();
+            database.map_or(Ok(None), |it| has(&user, (&**it).into(), known, &questions))
+        }
         PrivilegeTarget::Schema => {
             let schema = match object {
                 Datum::Text(name) => Some(catalog.schema_named(name).ok_or_else(|| {

@@ -41,7 +41,9 @@ fn shown(sources: &Sources, error: &Error) -> String {
 }
 
 fn sources(sources: &Sources) -> Result<Vec<Row>> {
-    let rows = sources.server.sources.statuses().into_iter().map(|status| {
+    let mut statuses = sources.server.sources.statuses();
+    statuses.retain(|status| status.source.database == sources.catalog.database().id);
+    let rows = statuses.into_iter().map(|status| {
         row![
             int4(status.source.id.0),
             status.source.name.as_str(),

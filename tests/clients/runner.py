@@ -12,7 +12,7 @@ import tempfile
 import traceback
 import uuid
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -20,12 +20,21 @@ from urllib.parse import unquote, urlsplit
 
 HERE = Path(__file__).resolve().parent
 PIP_HINT, PG_HINT = "pip install -r requirements.txt", "apt install postgresql-client postgresql"
-HINTS = {"java": "apt install default-jdk-headless", "node": "apt install nodejs npm", "dbt": PIP_HINT}
+HINTS = {
+    "java": "apt install default-jdk-headless",
+    "node": "apt install nodejs npm",
+    "ruby": "apt install ruby-activerecord ruby-pg",
+    "sqllogictest": "cargo install sqllogictest-bin",
+    "dbt": PIP_HINT,
+}
 
 
 @dataclass(frozen=True)
 class Target:
-    """The server under test, with the schema and scratch folder that one scenario owns."""
+    """The server under test, with the schema and scratch folder that one scenario owns.
+
+    The scenario may also create a database with the name of that schema.
+    """
 
     url: str
     schema: str
@@ -60,6 +69,12 @@ class Target:
         commands = (f"SET search_path = {self.schema}", "SET TIME ZONE 'UTC'", *commands)
         flags = ["-XqA" if headers else "-XqAt", "-vON_ERROR_STOP=1", *(f"--command={c}" for c in commands)]
         return [line.strip() for line in self.run("psql", *flags).splitlines()]
+
+    def in_database(self, name: str) -> "Target":
+        return replace(self, url=urlsplit(self.url)._replace(path=f"/{name}").geturl())
+
+    def own_databases(self) -> list[str]:
+        return self.psql(f"SELECT datname FROM pg_database WHERE datname LIKE '%{self.schema}%'")
 
     def revenue(self) -> list[str]:
         return self.psql("REFRESH MATERIALIZED VIEW revenue", "SELECT * FROM revenue ORDER BY name")
@@ -120,7 +135,8 @@ def check(url: str, name: str, timeout: float) -> str | None:
             setup = attempt(lambda: t.psql(f"CREATE SCHEMA {t.schema}", rf"\i '{HERE}/shop.sql'"), timeout)
             failure = f"set-up: {setup}" if setup else attempt(partial(SCENARIOS[name], t), timeout)
         finally:
-            cleanup = attempt(lambda: t.psql(f"DROP SCHEMA IF EXISTS {t.schema} CASCADE"), timeout)
+            drops = (f"DROP SCHEMA IF EXISTS {t.schema} CASCADE", f"DROP DATABASE IF EXISTS {t.schema} (FORCE)")
+            cleanup = attempt(lambda: t.psql(*drops), timeout)
     return failure or (cleanup and f"clean-up: {cleanup}")
 
 

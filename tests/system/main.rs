@@ -11,6 +11,7 @@ mod column_scans;
 mod concurrency;
 mod copy;
 mod crash;
+mod databases;
 mod differences;
 mod early_steps;
 mod examples;

@@ -115,8 +115,8 @@ impl Binder<'_> {
         targets: &mut Targets,
         groups: &mut Groups,
     ) -> Result<usize> {
-        let is_input = matches!(key, ast::Expr::Identifier(name)
-            if self.level().columns().any(|column| column.0 == identifier(name)));
+        let is_input =
+            matches!(key, ast::Expr::Identifier(name) if self.groups_by_input(&identifier(name)));
         let referred = if is_input { None } else { targets.referred_to(key, "GROUP BY")? };
         let expr = match referred {
             Some(index) => {
@@ -139,6 +139,17 @@ impl Binder<'_> {
         check_equality(expr.ty).blame(position::of_expr(key))?;
         check_targets(groups.keys.len())?;
         Ok(groups.position(&expr).unwrap_or_else(|| self.add_key(groups, expr)))
+    }
+
+    /// RisingWave lets the select list settle a name that several inputs have. Its tools rely on
+    /// that when they query `rw_catalog`, so such queries get its rule.
+    fn groups_by_input(&mut self, name: &str) -> bool {
+        let schemas: Vec<_> = self.level().holders_of(name).map(|item| item.schema).collect();
+        let is_rw_catalog = |schema: &Option<_>| {
+            let schema = schema.and_then(|id| self.context.catalog.schema(id));
+            schema.is_some_and(|schema| schema.name == "rw_catalog")
+        };
+        schemas.len() == 1 || !schemas.iter().all(is_rw_catalog)
     }
 
     fn add_key(&mut self, groups: &mut Groups, key: Expr) -> usize {

@@ -37,7 +37,8 @@ pub(super) static FUNCTIONS: &[Function] = &[
 ];
 
 fn named(call: &Call, is_exclusive: bool) -> Result<AdvisoryLock> {
-    Ok(AdvisoryLock { key: (call.integer(0)?, call.optional(1, Call::int4)?), is_exclusive })
+    let key = (call.session()?.database_id(), call.integer(0)?, call.optional(1, Call::int4)?);
+    Ok(AdvisoryLock { key, is_exclusive })
 }
 
 fn lock(call: &Call, is_exclusive: bool, scope: LockScope) -> Result<Datum> {

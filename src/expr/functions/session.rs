@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::config::{DATABASE, POSTGRES_VERSION};
+use crate::config::{POSTGRES_VERSION};
 use crate::error::{Interrupt, SqlState, WaitEvent};
 use crate::expr::prelude::*;
 
@@ -10,7 +10,7 @@ const NAME_ARRAY: Param = Param::Exact(DataType::Array(&DataType::Name));
 
 pub(super) static FUNCTIONS: &[Function] = &[
     scalar("version", &[], TEXT, version).stable(),
-    scalar("current_database", &[], NAME, |_| ok(DATABASE)).stable(),
+    scalar("current_database", &[], NAME, |call| ok(call.session()?.database())).stable(),
     scalar("current_user", &[], NAME, |call| ok(call.session()?.user())).stable(),
     scalar("session_user", &[], NAME, |call| ok(call.session()?.session_user())).stable(),
     scalar("current_schema", &[], NAME, |call| {

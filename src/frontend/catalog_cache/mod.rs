@@ -11,13 +11,14 @@
 #[cfg(test)]
 mod tests;
 
-use std::sync::Arc;
+use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
 use std::thread;
 
 use arc_swap::ArcSwap;
 use crossbeam_channel::Receiver;
 
-use crate::catalog::{Catalog, CatalogChange};
+use crate::catalog::{Catalog, CatalogChange, DatabaseId};
 use crate::epoch::{Committer, Snapshot};
 use crate::error::{Error, Interrupt, Result};
 use crate::meta::Notification;
@@ -26,8 +27,27 @@ use crate::system;
 
 pub struct CatalogCache {
     committer: Committer,
-    latest: ArcSwap<Catalog>,
+    latest: ArcSwap<Version>,
     replica: Mutex<Replica>,
+}
+
+/// One version of the catalog. Each database's part is made when a session first needs it.
+struct Version {
+    whole: Arc<Catalog>,
+    parts: BTreeMap<DatabaseId, OnceLock<Arc<Catalog>>>,
+}
+
+impl Version {
+    fn of(catalog: &Catalog) -> Self {
+        let parts = catalog.databases().map(|it| (it.id, OnceLock::new())).collect();
+        Self { whole: Arc::new(catalog.clone()), parts }
+    }
+
+    fn seen_from(&self, database: Option<DatabaseId>) -> Arc<Catalog> {
+        let Some(id) = database else { return self.whole.clone() };
+        let make = || Arc::new(self.whole.seen_from(id));
+        self.parts.get(&id).map_or_else(make, |part| part.get_or_init(make).clone())
+    }
 }
 
 impl CatalogCache {
@@ -42,24 +62,32 @@ impl CatalogCache {
         while committer.snapshot().catalog.version < replica.catalog.version {
             thread::sleep(Interrupt::POLL_INTERVAL);
         }
-        let latest = ArcSwap::from_pointee(replica.catalog.clone());
+        let latest = ArcSwap::from_pointee(Version::of(&replica.catalog));
         Ok(Self { committer, latest, replica: Mutex::new(replica) })
     }
 
-    /// Returns the latest snapshot with its catalog. Takes no lock unless the catalog has changed.
+    /// Returns the latest snapshot, with the catalog of all databases.
     pub fn snapshot(&self) -> (Arc<Snapshot>, Arc<Catalog>) {
-        let (snapshot, catalog) = (self.committer.snapshot(), self.latest.load_full());
-        if catalog.version == snapshot.catalog.version {
-            return (snapshot, catalog);
+        self.snapshot_in(None)
+    }
+
+    /// Returns the latest snapshot, with the catalog of one database or of all. Takes no lock unless
+    /// the catalog has changed.
+    pub fn snapshot_in(&self, database: Option<DatabaseId>) -> (Arc<Snapshot>, Arc<Catalog>) {
+        let (snapshot, latest) = (self.committer.snapshot(), self.latest.load());
+        if latest.whole.version == snapshot.catalog.version {
+            return (snapshot, latest.seen_from(database));
         }
         let mut replica = self.replica.lock();
         // The snapshot is taken again under the lock, so that it is no older than the replica.
         let snapshot = self.committer.snapshot();
         if replica.catalog.version != snapshot.catalog.version {
             replica.advance_to(snapshot.catalog.version);
-            self.latest.store(Arc::new(replica.catalog.clone()));
+            self.latest.store(Arc::new(Version::of(&replica.catalog)));
         }
-        (snapshot, self.latest.load_full())
+        let latest = self.latest.load_full();
+        drop(replica);
+        (snapshot, latest.seen_from(database))
     }
 }
 

@@ -85,6 +85,14 @@ impl SessionEnv for StatementEnv {
         self.context.shared.cursors.rows()
     }
 
+    fn database(&self) -> String {
+        self.context.transaction.catalog().database().name.clone()
+    }
+
+    fn database_id(&self) -> u32 {
+        self.context.shared.admission.database.0
+    }
+
     fn user(&self) -> String {
         self.context.role_name(self.context.shared.roles().current)
     }

@@ -32,7 +32,8 @@ impl TransactionContext {
     pub fn begin(shared: Rc<SharedSession>) -> Result<Rc<Self>> {
         let effects = &shared.values().effects;
         let level = effects.default_isolation;
-        let transaction = Transaction::begin(
+        let transaction = Transaction::begin_in(
+            Some(shared.admission.database),
             shared.frontend.clone(),
             shared.interrupt.clone(),
             isolation(level)?,

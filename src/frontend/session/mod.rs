@@ -77,15 +77,16 @@ impl Session {
         let reloads = frontend.reloads.load(Ordering::Acquire);
         let catalog = frontend.catalog();
         let (admission, role) = frontend.logins.admit(&catalog, &login)?;
-        let settings = Settings::for_login(&catalog, role, &login)?;
+        let settings = Settings::for_login(&catalog, &role, &login)?;
         let Link { client, interrupt, stop_reading, peer } = link;
-        let activity = Arc::new(Mutex::new(Activity::new(admission.role, peer)));
+        let activity =
+            Arc::new(Mutex::new(Activity::new(admission.role, admission.database, peer)));
         let key = frontend.backends.join(activity.clone(), interrupt.clone(), stop_reading)?;
         let _span = tracing::warn_span!("session", pid = key.id, user = login.user).entered();
         tracing::debug!(?peer, "the session has begun");
         let shared =
             Rc::new(SharedSession::new(frontend, client, interrupt, admission, key, settings));
-        Ok(Self {
+        let session = Self {
             block: TransactionBlock::new(shared.clone()),
             statements: PreparedStatements::new(shared.clone()),
             portals: Portals::new(shared.clone()),
@@ -97,7 +98,11 @@ impl Session {
             ended: None,
             reloads,
             _span,
-        })
+        };
+        let SharedSession { frontend, admission, .. } = &*session.shared;
+        let sessions = || frontend.backends.sessions_in(admission.database).len();
+        admission.confirm(&frontend.catalog(), &login, sessions)?;
+        Ok(session)
     }
 
     pub fn key(&self) -> BackendKey {

@@ -25,7 +25,7 @@ struct Importer<'a> {
 }
 
 pub fn run(definer: &Definer, statement: &Import) -> Result<()> {
-    let catalog = definer.frontend.catalog();
+    let catalog = definer.catalog();
     let source = catalog.source_named(&statement.source)?.id;
     let Some(schema) = catalog.schema_named(&statement.local_schema).map(|it| it.id) else {
         bail!(InvalidSchemaName, "schema \"{}\" does not exist", statement.local_schema);
@@ -55,7 +55,7 @@ pub fn run(definer: &Definer, statement: &Import) -> Result<()> {
     drop(link);
     imported?;
     for (job, error) in await_jobs(definer, &importer.jobs)? {
-        let name = definer.frontend.catalog().ended_job(job).map(|it| it.name.clone());
+        let name = definer.catalog().ended_job(job).map(|it| it.name.clone());
         importer.skip(&format!("\"{}\"", name.unwrap_or_default()), error)?;
         discard(definer, job)?;
     }
@@ -93,7 +93,7 @@ impl Importer<'_> {
     /// Tells whether an earlier statement has created the relation. A local table that merely has
     /// its name does not count, because a view would then show other rows than the upstream's does.
     fn is_here(&self, relation: &Listed) -> bool {
-        let catalog = self.definer.frontend.catalog();
+        let catalog = self.definer.catalog();
         catalog.relation_named(self.schema, &relation.name).is_some_and(|local| {
             match local.origin() {
                 Some(origin) => origin.source == self.source && origin.shape.oid == relation.oid,
@@ -190,7 +190,7 @@ impl Importer<'_> {
                 "reads use only B-tree indexes on plain columns and over all rows"
             );
         }
-        let catalog = self.definer.frontend.catalog();
+        let catalog = self.definer.catalog();
         let key = catalog.relation_named(self.schema, &on.name).and_then(|table| {
             let key =
                 table.origin()?.key.iter().map(|column| &table.columns[usize::from(column.0)].name);
@@ -218,7 +218,7 @@ impl Importer<'_> {
     }
 
     fn note_job(&mut self, name: &str) {
-        let catalog = self.definer.frontend.catalog();
+        let catalog = self.definer.catalog();
         let has_job = |id: &RelationId| {
             catalog.job(*id).is_some()
                 || catalog.relation(*id).is_some_and(|it| it.origin().is_some())

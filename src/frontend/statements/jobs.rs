@@ -18,13 +18,19 @@ pub const CANCEL_COLUMNS: &[(&str, DataType)] = &[("Id", DataType::Int8)];
 
 pub fn wait(context: &TransactionContext, view: Option<&Name>) -> Result<&'static str> {
     let job = view.map(|name| materialized_view(context, name)).transpose()?;
-    context.shared.frontend.meta.wait(job.map(|view| view.id), &context.shared.interrupt)?;
+    let shared = &context.shared;
+    shared.frontend.meta.wait(shared.admission.database, job.map(|it| it.id), &shared.interrupt)?;
     Ok("WAIT")
 }
 
 pub fn cancel(context: &TransactionContext, ids: &[u32]) -> Result<Outcome> {
     context.transaction.check_writable("CANCEL JOBS")?;
-    let ids = ids.iter().copied().map(RelationId).collect();
+    let ids: Vec<_> = ids.iter().copied().map(RelationId).collect();
+    let catalog = context.transaction.latest_catalog();
+    let is_known = |id| catalog.job_or_copy(id).is_some() || catalog.ended_job(id).is_some();
+    if let Some(unknown) = ids.iter().find(|id| !is_known(**id)) {
+        bail!(UndefinedObject, "job {unknown} does not exist");
+    }
     let cancelled = context.shared.frontend.meta.cancel_jobs(ids)?;
     let rows = cancelled.iter().map(|id| vec![Datum::Int8(id.0.into())]).collect();
     Ok(Outcome::listing(columns(CANCEL_COLUMNS), rows, "CANCEL JOBS"))
@@ -41,7 +47,13 @@ pub fn refresh(context: &TransactionContext, view: &Name) -> Result<&'static str
 }
 
 pub fn flush(context: &TransactionContext) -> Result<&'static str> {
-    context.shared.frontend.maintainer.flush(None, context.transaction.wait()).map(|()| "FLUSH")
+    let jobs: Vec<_> = context.transaction.latest_catalog().jobs().map(|job| job.id).collect();
+    context
+        .shared
+        .frontend
+        .maintainer
+        .flush(Some(&jobs), context.transaction.wait())
+        .map(|()| "FLUSH")
 }
 
 pub fn alter(

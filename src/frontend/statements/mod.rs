@@ -5,6 +5,7 @@ mod constraints;
 mod control;
 mod copy;
 mod cursors;
+mod databases;
 mod define;
 mod explain;
 mod explain_job;
@@ -140,6 +141,9 @@ fn run_utility(
 
         Statement::Source(statement) => {
             sources::run(session, request, statement).map(|()| done(statement.command()))?
+        }
+        Statement::Database(statement) => {
+            return Ok(databases::run(session, request, statement)?.map(done));
         }
         Statement::Wait(view) => done(jobs::wait(context, view.as_ref())?),
         Statement::CancelJobs(ids) => jobs::cancel(context, ids)?,

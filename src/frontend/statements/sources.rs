@@ -20,10 +20,12 @@ pub fn run(session: &mut Session, request: &Request, statement: &SourceStatement
         // What came earlier in the same script, such as CREATE SECRET, must be visible.
         session.commit()?;
     }
-    let (frontend, catalog) = (&shared.frontend, shared.frontend.catalog());
+    let (frontend, database) = (&shared.frontend, shared.admission.database);
+    let catalog = frontend.catalog_in(database);
     let wait = Wait { interrupt: &shared.interrupt, notify: &|notice| shared.notice(notice) };
     let definer = Definer {
         frontend,
+        database,
         wait,
         roles: shared.roles(),
         search_path: shared.search_path(&catalog),
@@ -43,7 +45,7 @@ pub fn run(session: &mut Session, request: &Request, statement: &SourceStatement
             )
         }
         SourceStatement::Create { name, options, .. } => {
-            frontend.sources.create(name, options, wait)
+            frontend.sources.create(database, name, options, wait)
         }
         SourceStatement::Alter { name, change } => {
             alter(&definer, catalog.source_named(name)?.id, change)
@@ -89,7 +91,7 @@ fn drop_source(definer: &Definer, source: SourceId, cascade: bool) -> Result<()>
 
 fn create_table(definer: &Definer, statement: &FollowTable, text: &str) -> Result<()> {
     let FollowTable { name, if_not_exists, elements, source, upstream } = statement;
-    let (source, mut is_free) = (definer.frontend.catalog().source_named(source)?.id, false);
+    let (source, mut is_free) = (definer.catalog().source_named(source)?.id, false);
     definer.run(text, |ddl| {
         is_free = ddl::is_name_free(ddl, name, *if_not_exists)?;
         Ok(DdlOutcome::Done)

@@ -99,6 +99,7 @@ impl Transaction {
 /// Returns `None` if the transaction has dropped the job's relation again.
 fn draft_of(job: &PlannedJob, catalog: &Catalog) -> Option<JobDraft> {
     Some(JobDraft {
+        database: catalog.database().id,
         relation: catalog.relation(job.relation)?.as_ref().clone(),
         graph: job.graph.clone(),
         statement: job.statement.clone(),

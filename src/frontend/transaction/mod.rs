@@ -32,8 +32,8 @@ pub use views::subscribe;
 
 use super::services::Frontend;
 use crate::access::{Catalogs, Checker};
-use crate::batch::Profile;
-use crate::catalog::{Catalog, CatalogChange, ForeignKey, Relation};
+use crate::batch::{Profile};
+use crate::catalog::{Catalog, CatalogChange, ForeignKey, Relation, DatabaseId};
 use crate::ddl::PlannedJob;
 use crate::epoch::Snapshot;
 use crate::error::{Error, Interrupt, Result, SqlState, bail};
@@ -51,6 +51,8 @@ use views::ViewReads;
 /// A transaction that is dropped rolls back.
 pub struct Transaction {
     frontend: Arc<Frontend>,
+    /// The database whose objects it sees, unless it sees those of all.
+    database: Option<DatabaseId>,
     interrupt: Arc<Interrupt>,
     /// Sends the client the notices and warnings that arise while a statement waits.
     notify: Box<dyn Fn(Error)>,
@@ -69,16 +71,28 @@ pub struct Transaction {
 }
 
 impl Transaction {
+    /// Begins a transaction that sees all databases, and so must not look up a schema by its name.
     pub fn begin(
         frontend: Arc<Frontend>,
         interrupt: Arc<Interrupt>,
         isolation: Isolation,
         is_read_only: bool,
     ) -> Self {
-        let (snapshot, catalog) = frontend.catalogs.snapshot();
+        Self::begin_in(None, frontend, interrupt, isolation, is_read_only)
+    }
+
+    pub fn begin_in(
+        database: Option<DatabaseId>,
+        frontend: Arc<Frontend>,
+        interrupt: Arc<Interrupt>,
+        isolation: Isolation,
+        is_read_only: bool,
+    ) -> Self {
+        let (snapshot, catalog) = frontend.catalogs.snapshot_in(database);
         let workspace = Workspace::new(frontend.transactions.clone(), interrupt.clone(), isolation);
         Self {
             frontend,
+            database,
             interrupt,
             notify: Box::new(drop),
             workspace: Rc::new(workspace),
@@ -169,7 +183,7 @@ impl Transaction {
 
     /// Returns the newest catalog with the staged changes, however old the snapshot is.
     pub fn latest_catalog(&self) -> Arc<Catalog> {
-        self.catalog.borrow().applied_to(&self.frontend.catalog())
+        self.catalog.borrow().applied_to(&self.frontend.catalogs.snapshot_in(self.database).1)
     }
 
     /// Returns a reader of the statement's snapshot and of all that the transaction has written.
@@ -311,7 +325,7 @@ impl Transaction {
         let (pin, snapshot, committed) = loop {
             let is_repeatable = self.isolation() == Isolation::RepeatableRead;
             let pin = is_repeatable.then(|| self.frontend.maintainer.pin());
-            let (latest, committed) = self.frontend.catalogs.snapshot();
+            let (latest, committed) = self.frontend.catalogs.snapshot_in(self.database);
             let snapshot = pin.as_ref().map_or(latest, |pin| pin.snapshot.clone());
             if snapshot.catalog.version == committed.version {
                 break (pin, snapshot, committed);
@@ -388,7 +402,7 @@ impl ForeignKeyHost for Transaction {
     }
 
     fn latest_commit(&self) -> (Arc<Snapshot>, Arc<Catalog>) {
-        self.frontend.catalogs.snapshot()
+        self.frontend.catalogs.snapshot_in(self.database)
     }
 
     fn relation_facts(&self, table: RelationId) -> RelationFacts {

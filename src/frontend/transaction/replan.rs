@@ -15,7 +15,8 @@ pub fn replan_jobs(frontend: &Arc<Frontend>) -> Result<()> {
     // A view is younger than all that it reads, so the order of ids is upstream first.
     for job in catalog.jobs().filter(|job| matches!(job.state, JobState::Unplanned { .. })) {
         loop {
-            let transaction = Transaction::begin(
+            let transaction = Transaction::begin_in(
+                Some(job.database),
                 frontend.clone(),
                 Arc::default(),
                 Isolation::ReadCommitted,

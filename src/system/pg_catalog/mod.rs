@@ -50,7 +50,6 @@ const PG_PROC: u32 = 1255;
 const PG_REWRITE: u32 = 2618;
 const PG_TYPE: u32 = 1247;
 
-pub(super) const DATABASE_ID: u32 = 5;
 const PG_CATALOG: u32 = SchemaId::PG_CATALOG.0;
 const HEAP: u32 = 2;
 

@@ -8,6 +8,7 @@ use crate::system::{SCHEMAS, Sources};
 use crate::types::{Datum, Row};
 
 const PG_AUTHID: u32 = 1260;
+pub(super) const PG_DATABASE: u32 = 1262;
 
 pub(super) const TABLES: &[SystemTable] = &[
     table(
@@ -30,12 +31,7 @@ pub(super) const TABLES: &[SystemTable] = &[
         "oid oid, defaclrole oid, defaclnamespace oid, defaclobjtype char, defaclacl text[]",
         default_grants,
     ),
-    table(
-        2964,
-        "pg_db_role_setting",
-        "setdatabase oid = 0, setrole oid, setconfig text[]",
-        settings,
-    ),
+    table(2964, "pg_db_role_setting", "setdatabase oid, setrole oid, setconfig text[]", settings),
     table(2396, "pg_shdescription", "objoid oid, classoid oid, description text", comments),
     table(
         3394,
@@ -104,18 +100,32 @@ fn initial_grants(sources: &Sources) -> Result<Vec<Row>> {
     Ok(rows.collect())
 }
 
-fn settings(sources: &Sources) -> Result<Vec<Row>> {
-    let rows = sources.catalog.roles().filter(|role| !role.settings.is_empty()).map(|role| {
-        let items = role.settings.iter().map(|(name, text)| format!("{name}={text}").into());
-        row![oid(role.id.0), Datum::array(items.collect())]
-    });
-    Ok(rows.collect())
+/// A database or a role of 0 stands for all.
+fn settings(&Sources { catalog, .. }: &Sources) -> Result<Vec<Row>> {
+    let mut rows = Vec::new();
+    let mut add = |database: u32, role: Option<RoleId>, settings: Vec<(String, String)>| {
+        if !settings.is_empty() {
+            let items = settings.iter().map(|(name, text)| format!("{name}={text}").into());
+            let role = oid(role.map_or(0, |role| role.0));
+            rows.push(row![oid(database), role, Datum::array(items.collect())]);
+        }
+    };
+    catalog.roles().for_each(|role| add(0, Some(role.id), role.settings.clone()));
+    for database in catalog.databases().filter(|it| !it.settings.is_empty()) {
+        for role in [None].into_iter().chain(catalog.roles().map(|role| Some(role.id))) {
+            add(database.id.0, role, database.settings_of(role).collect());
+        }
+    }
+    Ok(rows)
 }
 
-fn comments(sources: &Sources) -> Result<Vec<Row>> {
-    let roles = sources.catalog.roles();
-    let rows = roles.filter_map(|it| Some(row![oid(it.id.0), oid(PG_AUTHID), it.comment.clone()?]));
-    Ok(rows.collect())
+fn comments(&Sources { catalog, .. }: &Sources) -> Result<Vec<Row>> {
+    let roles = catalog.roles().map(|it| (it.id.0, PG_AUTHID, &it.comment));
+    let databases = catalog.databases().map(|it| (it.id.0, PG_DATABASE, &it.comment));
+    let rows = roles.chain(databases);
+    Ok(rows
+        .filter_map(|(id, class, text)| Some(row![oid(id), oid(class), text.clone()?]))
+        .collect())
 }
 
 pub fn id_of(catalog: &Catalog, name: &str) -> Option<u32> {
@@ -134,10 +144,6 @@ pub(super) fn relation_access(catalog: &Catalog, relation: &Relation) -> (Datum,
 /// `nspowner` and `nspacl`.
 pub(super) fn schema_access(catalog: &Catalog, schema: &Schema) -> (Datum, Datum) {
     owner_and_list(catalog, &schema.access)
-}
-
-pub(super) fn database_acl(catalog: &Catalog) -> Datum {
-    owner_and_list(catalog, catalog.database().access).1
 }
 
 pub fn owner_and_list(catalog: &Catalog, access: &Access) -> (Datum, Datum) {

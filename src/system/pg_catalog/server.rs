@@ -1,8 +1,6 @@
-//! The server as a whole: its database and its settings.
+//! The server as a whole: its databases and its settings.
 
-use super::DATABASE_ID;
-use super::roles::database_acl;
-use crate::config;
+use super::roles::{PG_DATABASE, owner_and_list};
 use crate::error::Result;
 use crate::system::Sources;
 use crate::system::table::{SystemTable, oid, row, table};
@@ -10,17 +8,14 @@ use crate::types::{Locale, Row};
 
 pub(super) const TABLES: &[SystemTable] = &[
     table(
-        1262,
+        PG_DATABASE,
         "pg_database",
-        "oid oid, datname name, datdba oid = 10, encoding int4 = 6, datlocprovider char = c,
-         datistemplate bool = f, datallowconn bool = t, datconnlimit int4 = -1,
+        "oid oid, datname name, datdba oid, encoding int4 = 6, datlocprovider char = c,
+         datistemplate bool, datallowconn bool, datconnlimit int4,
          datfrozenxid oid = 0, datminmxid oid = 0, dattablespace oid = 1663, datcollate text,
          datctype text, daticulocale text = NULL, datcollversion text = NULL,
          datacl text[]",
-        |sources| {
-            let (locale, grants) = (Locale::current().name(), database_acl(sources.catalog));
-            Ok(vec![row![oid(DATABASE_ID), config::DATABASE, locale, locale, grants]])
-        },
+        databases,
     ),
     table(
         1213,
@@ -49,6 +44,25 @@ pub(super) const TABLES: &[SystemTable] = &[
         },
     ),
 ];
+
+fn databases(sources: &Sources) -> Result<Vec<Row>> {
+    let locale = Locale::current().name();
+    let rows = sources.catalog.databases().map(|database| {
+        let (owner, grants) = owner_and_list(sources.catalog, &database.access);
+        row![
+            oid(database.id.0),
+            database.name.as_str(),
+            owner,
+            database.is_template,
+            database.allows_connections,
+            database.connection_limit.map_or(-1, u32::cast_signed),
+            locale,
+            locale,
+            grants,
+        ]
+    });
+    Ok(rows.collect())
+}
 
 fn settings(sources: &Sources) -> Result<Vec<Row>> {
     let rows = (sources.server.settings)().into_iter().map(|setting| {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::LockTable;
 use super::table::{Lock, Owner};
 use crate::error::Interrupt;
+use crate::expr::AdvisoryKey;
 use crate::parser::LockMode;
 use crate::plan::RelationId;
 use crate::types::Timestamp;
@@ -23,7 +24,7 @@ pub enum Locked {
     Table(RelationId),
     /// A key of this table, or a value of this index that a foreign key refers to.
     Row(RelationId),
-    Advisory((i64, Option<i32>)),
+    Advisory(AdvisoryKey),
 }
 
 impl ListedLock {

@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 
 use super::key_set::KeySet;
 use crate::error::Interrupt;
+use crate::expr::AdvisoryKey;
 use crate::format::Bytes;
 use crate::parser::LockMode;
 use crate::plan::RelationId;
@@ -32,7 +33,7 @@ pub enum Lock {
     Reference(RelationId, Bytes, bool),
     /// Every value of that index on which no other session holds a conflicting lock.
     FreeReferences(RelationId, bool),
-    Advisory((i64, Option<i32>), bool),
+    Advisory(AdvisoryKey, bool),
 }
 
 /// Something that can be locked in shared or in exclusive mode.
@@ -40,7 +41,7 @@ pub enum Lock {
 enum Shareable {
     Reference(RelationId, Bytes),
     FreeReferences(RelationId),
-    Advisory((i64, Option<i32>)),
+    Advisory(AdvisoryKey),
 }
 
 pub enum Cycle {
