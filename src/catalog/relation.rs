@@ -103,6 +103,9 @@ pub struct Table {
     pub key: StorageKey,
     pub checks: Vec<Check>,
     pub foreign_keys: Vec<ForeignKey>,
+    /// DISABLE TRIGGER ALL sets it. Writes to this table then neither check nor act on any foreign key.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub ignores_foreign_keys: bool,
     /// It is set if the table follows a source.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub origin: Option<Box<Origin>>,

@@ -16,7 +16,7 @@ use super::constraint::{
     validate_constraint,
 };
 use super::drop::{Removal, remove_relations};
-use super::foreign_key::recheck_foreign_keys;
+use super::foreign_key::{recheck_foreign_keys, switch_foreign_keys};
 use super::generated::generated_from;
 use super::identity::change_identity;
 use super::index::IndexDefinition;
@@ -87,6 +87,7 @@ pub fn apply_change(
             drop_constraint(ddl, table, name, *if_exists, *cascade)
         }
         RenameConstraint { from, to } => rename_constraint(ddl, table, from, to),
+        AllTriggers { are_enabled } => switch_foreign_keys(ddl, table, *are_enabled),
         ValidateConstraint(name) => validate_constraint(ddl, table, name),
         AttachPartition { table: name, bound } => attach_partition(ddl, table, name, bound),
         DetachPartition { table: name, is_concurrent } => {

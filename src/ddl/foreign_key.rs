@@ -226,3 +226,16 @@ fn action(written: ForeignKeyAction) -> ReferentialAction {
         ForeignKeyAction::SetDefault => ReferentialAction::SetDefault,
     }
 }
+
+/// Runs ENABLE or DISABLE TRIGGER ALL, by which fixtures and dumps load tables in any order. The
+/// rows that are written meanwhile are never checked.
+pub fn switch_foreign_keys(ddl: &DdlContext, table: &Relation, are_enabled: bool) -> Result<()> {
+    let is_referenced = ddl.catalog().references_to(table.id).next().is_some();
+    if is_referenced || !table.foreign_keys().is_empty() {
+        ddl.with_authority(|user| user.require_superuser("enable or disable foreign keys"))?;
+    } else if !are_enabled {
+        // The table's owner must not get around a foreign key that is added later.
+        return Ok(());
+    }
+    ddl.edit_table(table.id, |table| table.ignores_foreign_keys = !are_enabled)
+}

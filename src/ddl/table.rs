@@ -118,6 +118,7 @@ pub fn stage_table(
         key,
         checks: Vec::new(),
         foreign_keys: Vec::new(),
+        ignores_foreign_keys: false,
         origin: None,
         retention: None,
         is_append_only: false,

@@ -61,6 +61,10 @@ pub enum TableChange {
         table: Name,
         is_concurrent: bool,
     },
+    /// ENABLE or DISABLE TRIGGER ALL. In PostgreSQL, triggers are what enforces foreign keys.
+    AllTriggers {
+        are_enabled: bool,
+    },
     /// SET LOGGED or SET UNLOGGED. Every table is logged regardless.
     SetLogging,
     Options(OptionChange),
@@ -123,6 +127,11 @@ impl StatementParser<'_> {
             ["alter constraint", "set tablespace"].iter().find(|it| self.follows(it))
         {
             return Err(Error::unsupported(refused.to_uppercase()));
+        }
+        if let Some(are_enabled) =
+            self.choose(&[("enable trigger all", true), ("disable trigger all", false)])
+        {
+            return Ok(Some(TableChange::AllTriggers { are_enabled }));
         }
         if self.eat_any(&["inherit", "no inherit"]) {
             return Err(Error::unsupported("table inheritance"));

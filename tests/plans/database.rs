@@ -104,6 +104,7 @@ impl Database {
             key,
             checks: Vec::new(),
             foreign_keys: Vec::new(),
+            ignores_foreign_keys: false,
             origin: None,
         });
         self.catalog.apply(&Relation::new(id, SchemaId::PUBLIC, &facts.name, columns, kind).into());

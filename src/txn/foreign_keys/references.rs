@@ -55,6 +55,9 @@ impl Touched {
     /// Makes one for each side of a foreign key that `table` is on. The parent sides come first, so
     /// that actions such as CASCADE run before the table's own rows are checked.
     pub fn all_of(table: &Relation, catalog: &Catalog, workspace: &Workspace) -> Vec<Self> {
+        if table.as_table().is_some_and(|table| table.ignores_foreign_keys) {
+            return Vec::new();
+        }
         // A partitioned child is searched as a whole, so its partitions' copies of a key are left out.
         let inward = catalog.references_into(table.id);
         let inward = inward.filter(|(child, key)| catalog.inherited_from(child, key).is_none());
