@@ -8,7 +8,7 @@ CREATE ROLE case_user;
 CREATE DATABASE case_shop;
 CREATE DATABASE "Case two" WITH OWNER = case_user TEMPLATE = template0 ENCODING = 'utf8' LOCALE = 'C'
   LOCALE_PROVIDER = libc TABLESPACE pg_default CONNECTION LIMIT 3;
-SELECT datname, datdba = 'case_user'::regrole, pg_encoding_to_char(encoding), datcollate, datconnlimit, datallowconn, datistemplate, datacl
+SELECT datname, datdba = 'case_user'::regrole, pg_encoding_to_char(encoding), datcollate, datconnlimit, datallowconn, datistemplate, datacl::text
 FROM pg_database WHERE datname ILIKE 'case%' ORDER BY 1;
 SELECT datname FROM pg_database WHERE datname = 'postgres';
 SELECT datname = current_database() FROM pg_stat_activity WHERE pid = pg_backend_pid();

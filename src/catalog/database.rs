@@ -1,9 +1,10 @@
 //! Databases. One catalog holds them all, because they share the stores, the commit loop and the
 //! roles.
 //!
-//! A schema, a source, a secret and a job each name their database, and every other object belongs
-//! to that of its schema. A session is given [`Catalog::seen_from`] its database, a copy that lacks
-//! the other databases' objects. So nothing that binds or lists names needs to know of databases.
+//! A schema, an extension, a source, a secret and a job each name their database, and every other
+//! object belongs to that of its schema. A session is given the catalog as it is
+//! [seen from](Catalog::seen_from) its database, which is a copy without the other databases'
+//! objects. So nothing that binds or lists names needs to know of databases.
 
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
@@ -11,7 +12,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Access, Authority, Catalog, CatalogChange, Entry, EntryId, ObjectClass, Privileges, Relation,
+    Access, Authority, Catalog, CatalogChange, Entry, EntryId, ObjectClass, Privileges,
     RelationKind, Role, RoleId, Schema, SchemaId, Securable,
 };
 use crate::config;
@@ -156,8 +157,8 @@ impl Catalog {
         self.databases().find(|it| it.name == name).ok_or_else(|| Database::missing(name))
     }
 
-    pub fn database_of(&self, relation: &Relation) -> DatabaseId {
-        self.schema(relation.schema).map_or(self.database().id, |schema| schema.database)
+    pub fn database_of(&self, schema: SchemaId) -> DatabaseId {
+        self.schema(schema).map_or(self.database().id, |schema| schema.database)
     }
 
     /// Whether this catalog has the objects of a database.
@@ -190,6 +191,8 @@ impl Catalog {
         let mut entries: Vec<_> = relations.map(|it| EntryId::Relation(it.id)).collect();
         let types = self.types().filter(|it| schemas.contains(&it.schema));
         entries.extend(types.map(|it| EntryId::Type(it.id())));
+        let extensions = self.extensions().filter(|it| is_chosen(it.database));
+        entries.extend(extensions.map(|it| EntryId::Extension(it.id)));
         let sources = self.sources().filter(|it| is_chosen(it.database));
         entries.extend(sources.map(|it| EntryId::Source(it.id)));
         let secrets = self.secrets().filter(|it| is_chosen(it.database));

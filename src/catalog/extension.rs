@@ -6,8 +6,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Catalog, CatalogChange, Definition, Entry, EntryId, Extension, NamedType, Relation, RoleId,
-    SchemaId,
+    Catalog, CatalogChange, DatabaseId, Definition, Entry, EntryId, Extension, NamedType, Relation,
+    RoleId, SchemaId,
 };
 use crate::error::{Result, bail};
 
@@ -18,6 +18,9 @@ pub struct ExtensionId(pub u32);
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct InstalledExtension {
     pub id: ExtensionId,
+    /// Its schema does not tell, because that may be `pg_catalog`.
+    #[serde(default)]
+    pub database: DatabaseId,
     pub extension: Extension,
     /// The schema that has its functions, types and operator classes.
     pub schema: SchemaId,
@@ -66,7 +69,7 @@ impl Catalog {
         match change {
             CatalogChange::Put(Entry::Extension(installed)) => {
                 let name = installed.extension.name();
-                if self.extensions().filter(|it| it.extension == installed.extension).count() > 1 {
+                if self.installations(installed.database, installed.extension) > 1 {
                     bail!(DuplicateObject, "extension \"{name}\" already exists");
                 }
                 let is_stored = installed.schema != SchemaId::PG_CATALOG;
@@ -75,17 +78,21 @@ impl Catalog {
                 }
             }
             CatalogChange::Put(Entry::Relation(relation)) if relation.is_published => {
-                return self.check_are_installed(relation.extensions(), &relation.name);
+                return self.check_are_installed(
+                    relation.extensions(),
+                    relation.schema,
+                    &relation.name,
+                );
             }
             CatalogChange::Put(Entry::Type(entry)) => {
-                return self.check_are_installed(entry.extensions(), entry.name());
+                return self.check_are_installed(entry.extensions(), entry.schema, entry.name());
             }
             CatalogChange::Delete(EntryId::Extension(id)) => {
-                let dropped = before.extensions.get(id).map(|it| it.extension);
-                if let Some(dropped) = dropped.filter(|it| self.extension(*it).is_none())
-                    && self.needs_extension(dropped)
+                if let Some(dropped) = before.extensions.get(id)
+                    && self.installations(dropped.database, dropped.extension) == 0
+                    && self.needs_extension(dropped.database, dropped.extension)
                 {
-                    let name = dropped.name();
+                    let name = dropped.extension.name();
                     bail!(
                         DependentObjectsStillExist,
                         "cannot drop extension {name} because other objects depend on it"
@@ -106,17 +113,27 @@ impl Catalog {
         Ok(())
     }
 
-    fn needs_extension(&self, extension: Extension) -> bool {
-        self.relations().any(|it| it.is_published && it.extensions().contains(&extension))
-            || self.types().any(|it| it.extensions().any(|needed| needed == extension))
+    fn installations(&self, database: DatabaseId, extension: Extension) -> usize {
+        self.extensions().filter(|it| it.database == database && it.extension == extension).count()
+    }
+
+    fn needs_extension(&self, database: DatabaseId, extension: Extension) -> bool {
+        let is_inside = |schema| self.database_of(schema) == database;
+        let mut relations = self.relations().filter(|it| it.is_published && is_inside(it.schema));
+        let mut types = self.types().filter(|it| is_inside(it.schema));
+        relations.any(|it| it.extensions().contains(&extension))
+            || types.any(|it| it.extensions().any(|needed| needed == extension))
     }
 
     fn check_are_installed(
         &self,
         needed: impl IntoIterator<Item = Extension>,
+        schema: SchemaId,
         user: &str,
     ) -> Result<()> {
-        if let Some(missing) = needed.into_iter().find(|it| self.extension(*it).is_none()) {
+        let database = self.database_of(schema);
+        if let Some(missing) = needed.into_iter().find(|it| self.installations(database, *it) == 0)
+        {
             let name = missing.name();
             bail!(UndefinedObject, "extension \"{name}\", which \"{user}\" needs, does not exist");
         }

@@ -91,6 +91,7 @@ fn create(
         }));
     }
     ddl.stage(InstalledExtension {
+        database: ddl.database(),
         id: ExtensionId(ddl.host.new_id()?),
         extension,
         schema,

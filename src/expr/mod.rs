@@ -41,8 +41,8 @@ pub use coercion::{CastContext, can_cast, common_type, comparison_types};
 pub use column_term::{ColumnTerm, retain};
 pub use declaration::{FunctionOptions, ParallelSafety, ParameterMode};
 pub use domain::DomainRules;
-pub use env::{AdvisoryLock, Env, FoldingEnv, LockScope, SessionEnv, ZoneEnv, AdvisoryKey};
-pub use extension::{Extension};
+pub use env::{AdvisoryKey, AdvisoryLock, Env, FoldingEnv, LockScope, SessionEnv, ZoneEnv};
+pub use extension::Extension;
 pub use function::{
     Body, Function, FunctionKind, Param, Rollup, TimeUse, TypmodSource, Volatility,
 };

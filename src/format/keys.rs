@@ -12,7 +12,9 @@
 //! The values under relation 0 are JSON.
 
 use super::{Bytes, damaged};
-use crate::catalog::{EntryId, ExtensionId, FragmentId, RoleId, SchemaId, SecretId, SourceId, Vnode, DatabaseId};
+use crate::catalog::{
+    DatabaseId, EntryId, ExtensionId, FragmentId, RoleId, SchemaId, SecretId, SourceId, Vnode,
+};
 use crate::config::MAX_VNODE_COUNT;
 use crate::error::Result;
 use crate::plan::{RelationId, StorageKey};

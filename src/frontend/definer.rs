@@ -100,7 +100,7 @@ impl<'a> Definer<'a> {
 
 impl Host for Frontend {
     fn write_target(&self, table: &Relation) -> Result<WriteTarget> {
-        let database = self.catalog().database_of(table);
+        let database = self.catalog().database_of(table.schema);
         let (catalog, zone) = (&self.catalog_in(database), &TimeZone::utc());
         BindContext { catalog, search_path: &[], zone, evaluates: &|_| false }.write_target(table)
     }
@@ -108,7 +108,7 @@ impl Host for Frontend {
     fn alter(self: Arc<Self>, table: RelationId, change: &Alteration, wait: Wait) -> Result<()> {
         let catalog = self.catalog();
         let Some(relation) = catalog.relation(table) else { return Ok(()) };
-        Definer::new(&self, catalog.database_of(relation), wait)
+        Definer::new(&self, catalog.database_of(relation.schema), wait)
             .run("", |ddl| ddl::alter_followed_table(ddl, table, change).map(|()| DdlOutcome::Done))
     }
 }

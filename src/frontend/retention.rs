@@ -198,7 +198,7 @@ impl Deleter {
 
     fn begin(&self, table: RelationId, lock_timeout: Duration) -> Transaction {
         let catalog = self.frontend.catalog();
-        let database = catalog.relation(table).map(|table| catalog.database_of(table));
+        let database = catalog.relation(table).map(|table| catalog.database_of(table.schema));
         let (frontend, interrupt) = (self.frontend.clone(), self.interrupt.clone());
         let transaction =
             Transaction::begin_in(database, frontend, interrupt, Isolation::ReadCommitted, false);

@@ -62,10 +62,10 @@ pub use connector::{
 pub use constraint::{
     ConstraintDefinition, ConstraintRule, ForeignKeyAction, ForeignKeyDefinition,
 };
-pub use extension::{ExtensionStatement};
 pub use functions::{CreateFunction, FunctionAction, FunctionChange, FunctionName, FunctionOption, FunctionStatement, ParameterDefinition, WrittenBody, WrittenType};
-pub use index::{CreateIndex, IndexElement, IndexedValue};
 pub use database::{DatabaseAction, DatabaseStatement};
+pub use extension::ExtensionStatement;
+pub use index::{CreateIndex, IndexElement, IndexedValue};
 pub use markers::*;
 pub use normalize::{Constants, loggable, normalized, query_id};
 pub use partition::{BoundDefinition, PartitionBy, PartitionOf};

@@ -36,7 +36,7 @@ fn locks(Sources { server, catalog, snapshot, .. }: &Sources) -> Result<Vec<Row>
         let database = match lock.locked {
             Locked::Advisory((database, ..)) => Some(database),
             Locked::Table(id) | Locked::Row(id) => {
-                let database_in = |it: &Catalog| Some(it.database_of(it.relation(id)?).0);
+                let database_in = |it: &Catalog| Some(it.database_of(it.relation(id)?.schema).0);
                 database_in(catalog).or_else(|| database_in(&snapshot.catalog))
             }
         };

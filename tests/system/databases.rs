@@ -4,7 +4,8 @@
 use crate::harness::{Server, Session, filled_table, start_view};
 
 const SHOP: &str = "
-    CREATE TYPE mood AS ENUM ('fine'); CREATE SCHEMA sales; CREATE SECRET token AS 'x';
+    CREATE TYPE mood AS ENUM ('fine'); CREATE SCHEMA sales; CREATE EXTENSION pgcrypto;
+    CREATE SECRET token AS 'x';
     CREATE TABLE t (id serial PRIMARY KEY, n int, mood mood);
     CREATE MATERIALIZED VIEW total AS SELECT sum(n) FROM t";
 
