@@ -91,15 +91,16 @@ need_clients() {
     [ -f "${PGJDBC_JAR:-/usr/share/java/postgresql.jar}" ] || install "the JDBC driver" libpostgresql-jdbc-java
     has npm || install Node.js nodejs npm
     ruby -e 'require "active_record"; require "pg"' 2>/dev/null || install ActiveRecord ruby ruby-activerecord ruby-pg
-    if cat "$wanted/requirements.txt" "$wanted/package.json" | cmp -s - "$venv/installed"; then return; fi
+    if cat "$wanted"/requirements*.txt "$wanted/package.json" | cmp -s - "$venv/installed"; then return; fi
     python3 -c 'import ensurepip' 2>/dev/null || install "Python 3.11 or later, with venv" python3 python3-venv
     lock_cache
     python3 -m venv --clear "$venv"
     "$venv/bin/pip" install --quiet --requirement "$wanted/requirements.txt"
+    "$venv/bin/pip" install --quiet --no-deps --requirement "$wanted/requirements-bare.txt"
     cp "$wanted/package.json" "$venv"
     # Prisma's scripts would download native engines. The tests use the WebAssembly ones in its packages.
     npm install --silent --ignore-scripts --prefix "$venv"
-    cat "$wanted/requirements.txt" "$wanted/package.json" >"$venv/installed"
+    cat "$wanted"/requirements*.txt "$wanted/package.json" >"$venv/installed"
 }
 
 need_sqllogictest() {
