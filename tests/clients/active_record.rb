@@ -45,6 +45,7 @@ class Author < ActiveRecord::Base
 end
 
 class Book < ActiveRecord::Base
+  attribute :loan, :interval
   belongs_to :author, counter_cache: true
 end
 
