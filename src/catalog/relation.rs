@@ -2,7 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Access, Definition, ForeignKey, FragmentId, IndexForm, Origin, Partitioning, Retention, DatabaseId};
+use super::{
+    Access, DatabaseId, Definition, ForeignKey, FragmentId, IndexForm, Origin, Partitioning,
+    Retention,
+};
 use crate::plan::fragment::OrderColumn;
 use crate::plan::{ColumnId, RelationId, StorageKey};
 use crate::types::{DataType, Datum, SortOrder, Typmod};

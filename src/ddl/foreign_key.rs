@@ -230,7 +230,7 @@ fn action(written: ForeignKeyAction) -> ReferentialAction {
 /// Runs ENABLE or DISABLE TRIGGER ALL, by which fixtures and dumps load tables in any order. The
 /// rows that are written meanwhile are never checked.
 pub fn switch_foreign_keys(ddl: &DdlContext, table: &Relation, are_enabled: bool) -> Result<()> {
-    let is_referenced = ddl.catalog().references_to(table.id).next().is_some();
+    let is_referenced = ddl.catalog().references_into(table.id).next().is_some();
     if is_referenced || !table.foreign_keys().is_empty() {
         ddl.with_authority(|user| user.require_superuser("enable or disable foreign keys"))?;
     } else if !are_enabled {

@@ -60,6 +60,7 @@ fn is_repeated(table: &Relation, change: &TableChange) -> bool {
         | TableChange::ValidateConstraint(name) => {
             checks_of(table).iter().any(|check| check.name == *name)
         }
+        TableChange::AllTriggers { .. } => true,
         _ => false,
     }
 }

@@ -10,7 +10,7 @@ use crate::system::options::options_of;
 use crate::system::sizes::Sizes;
 use crate::system::table::{SystemTable, oid, row, table};
 use crate::system::{Sources, partitions, restate};
-use crate::types::{Datum, Row, TimeZone};
+use crate::types::{DataType, Datum, Row, TimeZone};
 
 pub(super) const TABLES: &[SystemTable] = &[
     table(
@@ -22,7 +22,7 @@ pub(super) const TABLES: &[SystemTable] = &[
     table(
         PG_CLASS,
         "pg_class",
-        "oid oid, relname name, relnamespace oid, reltype oid = 0, reloftype oid = 0, relowner oid,
+        "oid oid, relname name, relnamespace oid, reltype oid, reloftype oid = 0, relowner oid,
          relam oid, relfilenode oid, reltablespace oid = 0, relpages int4, reltuples float4,
          relallvisible int4 = 0, reltoastrelid oid = 0, relhasindex bool, relisshared bool = f,
          relpersistence char, relkind char, relnatts int2, relchecks int2, relhasrules bool,
@@ -95,6 +95,8 @@ fn classes(sources: &Sources) -> Result<Vec<Row>> {
             oid(relation.id.0),
             relation.name.as_str(),
             oid(relation.schema.0),
+            // A relation's rows are of no type of their own. Prisma skips a table that has none.
+            oid(if matches!(kind, "r" | "p" | "v" | "m") { DataType::Record.oid() } else { 0 }),
             owner,
             oid(method),
             oid(if matches!(kind, "v" | "p" | "I") { 0 } else { relation.id.0 }),
