@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::extension::{ExtensionId, InstalledExtension};
 use super::{
-    Catalog, EndedJob, Fragment, FragmentId, Job, JobState, NamedType, Relation, RelationKind, Role, RoleId, Schema, SchemaId, Secret, SecretId, SessionDefaults, Source, SourceId, SystemState, VnodeMapping, Database, DatabaseId,
+    Catalog, Database, DatabaseId, EndedJob, Fragment, FragmentId, Job, JobState, NamedType,
+    Relation, RelationKind, Role, RoleId, Schema, SchemaId, Secret, SecretId, SessionDefaults,
+    Source, SourceId, SystemState, VnodeMapping,
 };
 use super::{Definition, FunctionId, SqlFunction};
 use crate::plan::RelationId;

@@ -411,8 +411,8 @@ impl Catalog {
 
     fn remove(&mut self, id: EntryId) {
         match id {
-            EntryId::System => {}
-            EntryId::SessionDefaults | EntryId::Database(id) => drop(self.databases.remove(&id)),
+            EntryId::System | EntryId::SessionDefaults => {}
+            EntryId::Database(id) => drop(self.databases.remove(&id)),
             EntryId::Role(id) => drop(self.roles.remove(&id)),
             EntryId::Type(id) => drop(self.types.remove(&id)),
             EntryId::Schema(id) => drop(self.schemas.remove(&id)),

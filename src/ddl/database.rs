@@ -159,13 +159,18 @@ pub fn change_setting(
     assignment: Option<(&String, &Vec<String>)>,
 ) -> Result<()> {
     let mut database = Arc::unwrap_or_clone(ddl.catalog().database_named(database)?.clone());
+    let is_superuser = ddl.with_authority(|user| user.is_superuser);
+    let is_locked = |name: &str| !is_superuser && ddl.host.is_privileged_setting(name);
     match assignment {
+        Some((name, _)) if is_locked(name) => {
+            bail!(InsufficientPrivilege, "permission denied to set parameter \"{name}\"");
+        }
         Some((name, values)) => {
             let (name, text) = ddl.host.role_setting(name, values)?;
             database.settings.retain(|held| held.role != role || held.name != name);
             database.settings.extend(text.map(|text| DatabaseSetting { role, name, text }));
         }
-        None => database.settings.retain(|held| held.role != role),
+        None => database.settings.retain(|held| held.role != role || is_locked(&held.name)),
     }
     ddl.stage(database);
     Ok(())

@@ -8,13 +8,15 @@ use serde::Serialize;
 
 use super::profile::FragmentProfile;
 use super::services::Frontend;
-use crate::catalog::{Catalog, Relation, RelationKind, SchemaId};
+use crate::catalog::{Catalog, DatabaseId, Relation, RelationKind};
+use crate::config;
 use crate::error::Result;
 use crate::meta::JobStatus;
 use crate::plan::RelationId;
 use crate::source::SourceStatus;
 use crate::storage::StoreUsage;
 use crate::system::{Sizes, create_statement, qualified_name};
+use crate::types::quote_identifier;
 
 /// How many of the jobs that have ended are listed.
 const RECENT_JOBS: usize = 5;
@@ -43,6 +45,8 @@ pub struct Overview {
 #[derive(Serialize)]
 pub struct SourceSummary {
     pub id: u32,
+    /// It is empty for `dev`.
+    pub database: String,
     pub name: String,
     pub state: &'static str,
     pub position: String,
@@ -76,9 +80,11 @@ pub struct JobSummary {
 #[derive(Serialize)]
 pub struct RelationSummary {
     pub id: u32,
+    /// It is empty for `dev`.
+    pub database: String,
     pub schema: String,
     pub name: String,
-    /// The name with its schema, unless that is `public`.
+    /// The name with as much of its database and schema as tells it from one in `dev.public`.
     pub label: String,
     pub kind: &'static str,
     pub is_creating: bool,
@@ -164,7 +170,12 @@ impl Frontend {
                     inputs: inputs(&catalog, it),
                 })
                 .collect(),
-            sources: self.sources.statuses().into_iter().map(SourceSummary::from).collect(),
+            sources: self
+                .sources
+                .statuses()
+                .into_iter()
+                .map(|it| SourceSummary::new(it, &catalog))
+                .collect(),
         })
     }
 
@@ -182,6 +193,7 @@ impl Frontend {
         };
         RelationSummary {
             id: id.0,
+            database: database_label(catalog, catalog.database_of(relation.schema)),
             schema: catalog.schema(relation.schema).map(|it| it.name.clone()).unwrap_or_default(),
             name: relation.name.clone(),
             label: label(catalog, relation),
@@ -225,7 +237,10 @@ impl Frontend {
         });
         let sizes = Sizes { catalog: &catalog, snapshot: &snapshot, maintainer: &self.maintainer };
         Ok(Some(Detail {
-            definition: create_statement(&catalog, relation)?,
+            definition: create_statement(
+                &catalog.seen_from(catalog.database_of(relation.schema)),
+                relation,
+            )?,
             fragments: self.profile(RelationId(id), &sizes)?,
             actors: actors.collect(),
         }))
@@ -249,10 +264,18 @@ fn plain_views(catalog: &Catalog) -> impl Iterator<Item = &Relation> {
 }
 
 fn label(catalog: &Catalog, relation: &Relation) -> String {
-    match relation.schema {
-        SchemaId::PUBLIC => relation.name.clone(),
-        _ => qualified_name(catalog, relation),
+    let is_public = catalog.schema(relation.schema).is_some_and(|it| it.name == "public");
+    match &*database_label(catalog, catalog.database_of(relation.schema)) {
+        "" if is_public => relation.name.clone(),
+        "" => qualified_name(catalog, relation),
+        database => format!("{}.{}", quote_identifier(database), qualified_name(catalog, relation)),
     }
+}
+
+/// `dev` goes unnamed, so a server that uses no other database never mentions one.
+fn database_label(catalog: &Catalog, id: DatabaseId) -> String {
+    let named = catalog.database_with_id(id).filter(|it| it.name != config::DATABASE);
+    named.map(|it| it.name.clone()).unwrap_or_default()
 }
 
 /// A table's partitions, the relations that a view's query names, or the one that an index is on.
@@ -263,10 +286,11 @@ fn inputs(catalog: &Catalog, relation: &Relation) -> BTreeSet<u32> {
     }
 }
 
-impl From<SourceStatus> for SourceSummary {
-    fn from(status: SourceStatus) -> Self {
+impl SourceSummary {
+    fn new(status: SourceStatus, catalog: &Catalog) -> Self {
         Self {
             id: status.source.id.0,
+            database: database_label(catalog, status.source.database),
             name: status.source.name.clone(),
             state: status.state,
             position: status.position.to_string(),

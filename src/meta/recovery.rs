@@ -9,7 +9,9 @@ use std::time::Instant;
 use super::coprocessor::{CatalogUpdate, Coprocessor};
 use super::tracker::Tracker;
 use super::{SystemChange, events, placement};
-use crate::catalog::{Catalog, CatalogChange, Ending, JobState, Role, SessionDefaults, SystemState};
+use crate::catalog::{
+    Catalog, CatalogChange, Ending, JobState, Role, SessionDefaults, SystemState,
+};
 use crate::config::MAX_WORKERS;
 use crate::error::{Result, bail, sql_error};
 use crate::plan::RelationId;

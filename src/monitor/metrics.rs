@@ -84,14 +84,19 @@ pub fn render(status: &Status, commit_latency: &Histogram) -> Result<String> {
     let jobs: Vec<_> = jobs.map(|job| (job, [job.id.to_string(), job.name.clone()])).collect();
     all.extend(families(JOB, ["id", "name"], &jobs));
 
-    let sources: Vec<_> =
-        status.overview.sources.iter().map(|it| (it, [it.name.clone()])).collect();
-    all.extend(families(SOURCE, ["name"], &sources));
+    let sources: Vec<_> = status
+        .overview
+        .sources
+        .iter()
+        .map(|it| (it, [it.database.clone(), it.name.clone()]))
+        .collect();
+    all.extend(families(SOURCE, ["database", "name"], &sources));
 
     let relations = status.overview.relations.iter();
-    let relations =
-        relations.map(|it| (it, [it.schema.as_str(), &it.name, it.kind].map(Into::into)));
-    let (labels, relations) = (["schema", "name", "kind"], relations.collect::<Vec<_>>());
+    let relations = relations
+        .map(|it| (it, [it.database.as_str(), &it.schema, &it.name, it.kind].map(Into::into)));
+    let (labels, relations) =
+        (["database", "schema", "name", "kind"], relations.collect::<Vec<_>>());
     all.extend(families(RELATION, labels, &relations));
     let sized = relations.into_iter();
     let sized = sized.filter_map(|(it, values)| Some((status.footprints.get(&it.id)?, values)));
@@ -132,7 +137,8 @@ fn series<'a>(
         pair.set_value(value.clone());
         pair
     };
-    let mut labels: Vec<_> = labels.map(pair).collect();
+    // To Prometheus, an empty label is the same as none.
+    let mut labels: Vec<_> = labels.filter(|(_, value)| !value.is_empty()).map(pair).collect();
     labels.sort_by(|a, b| a.name().cmp(b.name()));
     let mut series = proto::Metric::from_label(labels);
     if kind == MetricType::COUNTER {

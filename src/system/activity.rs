@@ -1,7 +1,6 @@
 //! The open sessions: what they do, and the functions that stop them.
 
-use std::collections::{BTreeMap};
-use super::pg_catalog::{roles};
+use super::pg_catalog::roles;
 use super::table::{SystemTable, oid, row, table};
 use super::{Caller, Sources};
 use crate::access::check_may_signal;
@@ -10,6 +9,7 @@ use crate::catalog::RoleId;
 use crate::error::{Result, WaitEvent, sql_error};
 use crate::parser::without_passwords;
 use crate::types::{Datum, Row};
+use std::collections::BTreeMap;
 
 pub(super) const TABLES: &[SystemTable] = &[
     table(

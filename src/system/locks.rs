@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::table::{SystemTable, oid, row, table};
 use super::{ServerState, Sources};
-use crate::catalog::{Catalog};
+use crate::catalog::Catalog;
 use crate::error::{Interrupt, Result};
 use crate::txn::{ListedLock, Locked};
 use crate::types::{Datum, Row};

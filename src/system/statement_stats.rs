@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use hashbrown::HashMap;
 
-use crate::catalog::RoleId;
+use crate::catalog::{DatabaseId, RoleId};
 use crate::limits::MAX_COUNTED_STATEMENTS;
 use crate::sync::Mutex;
 use crate::types::Timestamp;
@@ -25,6 +25,7 @@ const USAGE_DECAY: f64 = 0.95;
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct StatementKey {
     pub role: RoleId,
+    pub database: DatabaseId,
     pub query_id: i64,
 }
 

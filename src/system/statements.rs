@@ -1,7 +1,6 @@
 //! `pg_stat_statements`, with the columns of PostgreSQL 15. Those for planning, blocks, WAL and JIT
 //! are zero.
 
-use super::pg_catalog::DATABASE_ID;
 use super::table::{SystemTable, oid, row, table};
 use super::{ServerState, Sources};
 use crate::catalog::RoleId;
@@ -42,7 +41,7 @@ fn statements(sources: &Sources) -> Result<Vec<Row>> {
         let is_shown = sees_all || key.role == user.role;
         row![
             oid(key.role.0),
-            oid(DATABASE_ID),
+            oid(key.database.0),
             is_shown.then_some(key.query_id),
             if is_shown { &*tally.text } else { "<insufficient privilege>" },
             tally.calls,
@@ -65,7 +64,7 @@ pub(super) fn reset(server: ServerState, args: &[Datum]) {
         None => server.statements.reset(),
         Some(_) => server.statements.remove(|key| {
             matches(0, key.role.0.into())
-                && matches(1, DATABASE_ID.into())
+                && matches(1, key.database.0.into())
                 && matches(2, key.query_id)
         }),
     }

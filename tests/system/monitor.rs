@@ -88,6 +88,18 @@ fn relations_whose_labels_run_together_keep_their_own_series_and_sizes() {
 }
 
 #[test]
+fn only_relations_outside_dev_are_labelled_with_their_database() {
+    let server = Server::start_with(&FLAGS);
+    server.connect().run("CREATE TABLE t AS SELECT 1 AS n");
+    let mut other = Session::connect(&server.url().replace("/dev", "/postgres")).unwrap();
+    other.run("CREATE TABLE t AS VALUES (1), (2)");
+    for (database, rows) in [("", 1.0), (r#"database="postgres","#, 2.0)] {
+        let series = format!(r#"relation_rows{{{database}kind="table",name="t",schema="public"}}"#);
+        assert_eq!(metric(&server, &series), Some(rows));
+    }
+}
+
+#[test]
 fn odd_requests_are_refused() {
     let server = Server::start_with(&FLAGS);
     assert_eq!(get(&server, "/healthz"), (200, "ok\n".into()));

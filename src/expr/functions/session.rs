@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::config::{POSTGRES_VERSION};
+use crate::config::POSTGRES_VERSION;
 use crate::error::{Interrupt, SqlState, WaitEvent};
 use crate::expr::prelude::*;
 

@@ -155,7 +155,8 @@ impl Drop for Execution {
             self.log();
         }
         if let (Some(identity), Some(rows), None) = (&self.counted_as, self.rows, self.failure) {
-            let key = StatementKey { role: self.role, query_id: identity.query_id };
+            let database = self.shared.admission.database;
+            let key = StatementKey { role: self.role, database, query_id: identity.query_id };
             self.shared.frontend.statements.record(key, self.time, rows, || identity.normalized());
         }
     }

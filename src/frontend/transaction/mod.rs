@@ -32,8 +32,8 @@ pub use views::subscribe;
 
 use super::services::Frontend;
 use crate::access::{Catalogs, Checker};
-use crate::batch::{Profile};
-use crate::catalog::{Catalog, CatalogChange, ForeignKey, Relation, DatabaseId};
+use crate::batch::Profile;
+use crate::catalog::{Catalog, CatalogChange, DatabaseId, ForeignKey, Relation};
 use crate::ddl::PlannedJob;
 use crate::epoch::Snapshot;
 use crate::error::{Error, Interrupt, Result, SqlState, bail};
