@@ -78,8 +78,8 @@ pub fn log_lock_wait(
     let on = match wanted.locked {
         Locked::Table(id) => format!("relation {}", catalog.logged_name(id)),
         Locked::Row(id) => format!("a row of {}", catalog.logged_name(id)),
-        Locked::Advisory((whole, None)) => format!("advisory key {whole}"),
-        Locked::Advisory((first, Some(second))) => format!("advisory key {first}, {second}"),
+        Locked::Advisory((_, whole, None)) => format!("advisory key {whole}"),
+        Locked::Advisory((_, first, Some(second))) => format!("advisory key {first}, {second}"),
     };
     tracing::info!(
         mode = format!("{:?}Lock", wanted.mode),

@@ -9,7 +9,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::Value;
 
-use crate::harness::{Server, certificate, eventually, filled_table, hold_at, start_view};
+use crate::harness::{Server, Session, certificate, eventually, filled_table, hold_at, start_view};
 
 const FLAGS: [&str; 4] = ["--workers", "2", "--http", "127.0.0.1:0"];
 
