@@ -12,7 +12,9 @@ use super::state::Binder;
 use super::user_type::TypeMentions;
 use super::variables::Field;
 use crate::catalog::ResolvedMember;
-use crate::catalog::{Definition, PinnedBodies, Privileges, Relation, ResolvedName, Schema, SchemaId};
+use crate::catalog::{
+    Definition, PinnedBodies, Privileges, Relation, ResolvedName, Schema, SchemaId,
+};
 use crate::error::{Error, Result, bail, sql_error};
 use crate::limits::MAX_NESTED_VIEWS;
 use crate::parser::TEMPORARY_SCHEMA;

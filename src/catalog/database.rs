@@ -191,6 +191,8 @@ impl Catalog {
         let mut entries: Vec<_> = relations.map(|it| EntryId::Relation(it.id)).collect();
         let types = self.types().filter(|it| schemas.contains(&it.schema));
         entries.extend(types.map(|it| EntryId::Type(it.id())));
+        let functions = self.functions().filter(|it| schemas.contains(&it.schema));
+        entries.extend(functions.map(|it| EntryId::Function(it.id)));
         let extensions = self.extensions().filter(|it| is_chosen(it.database));
         entries.extend(extensions.map(|it| EntryId::Extension(it.id)));
         let sources = self.sources().filter(|it| is_chosen(it.database));

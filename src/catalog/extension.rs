@@ -113,7 +113,7 @@ impl Catalog {
         Ok(())
     }
 
-    fn installations(&self, database: DatabaseId, extension: Extension) -> usize {
+    pub(super) fn installations(&self, database: DatabaseId, extension: Extension) -> usize {
         self.extensions().filter(|it| it.database == database && it.extension == extension).count()
     }
 

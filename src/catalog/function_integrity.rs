@@ -79,10 +79,11 @@ impl Catalog {
 
     fn has_needs_of(&self, function: &SqlFunction) -> bool {
         let mut relations = function.relations().filter(|(id, _)| id.0 >= Self::FIRST_USER_ID);
+        let database = self.database_of(function.schema);
         self.schema(function.schema).is_some()
             && function.types().all(|id| self.named_type(id).is_some())
             && function.functions().all(|id| self.function(id).is_some())
-            && function.extensions().all(|it| self.extension(it).is_some())
+            && function.extensions().all(|it| self.installations(database, it) > 0)
             && relations.all(|(id, columns)| {
                 self.relation(id).is_some_and(|it| columns.iter().all(|c| it.column(*c).is_some()))
             })

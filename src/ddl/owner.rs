@@ -6,7 +6,8 @@ use super::drop::{Removal, remove_relations};
 use super::role::{check_not_built_in, existing_role};
 use crate::catalog::InstalledExtension;
 use crate::catalog::{
-    Access, Catalog, CatalogChange, EntryId, FunctionId, NamedType, Privileges, Relation, RelationKind, Role, RoleId, Schema, SchemaId, Securable, SqlFunction, Database, DatabaseId,
+    Access, Catalog, CatalogChange, Database, DatabaseId, EntryId, FunctionId, NamedType,
+    Privileges, Relation, RelationKind, Role, RoleId, Schema, SchemaId, Securable, SqlFunction,
 };
 use crate::error::{Result, bail, sql_error};
 use crate::parser::{LockMode, RoleName};

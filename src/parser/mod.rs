@@ -62,9 +62,12 @@ pub use connector::{
 pub use constraint::{
     ConstraintDefinition, ConstraintRule, ForeignKeyAction, ForeignKeyDefinition,
 };
-pub use functions::{CreateFunction, FunctionAction, FunctionChange, FunctionName, FunctionOption, FunctionStatement, ParameterDefinition, WrittenBody, WrittenType};
 pub use database::{DatabaseAction, DatabaseStatement};
 pub use extension::ExtensionStatement;
+pub use functions::{
+    CreateFunction, FunctionAction, FunctionChange, FunctionName, FunctionOption,
+    FunctionStatement, ParameterDefinition, WrittenBody, WrittenType,
+};
 pub use index::{CreateIndex, IndexElement, IndexedValue};
 pub use markers::*;
 pub use normalize::{Constants, loggable, normalized, query_id};

@@ -15,7 +15,10 @@ use super::{
 use crate::access::Checker;
 use crate::backends::Signal;
 use crate::binder::BindContext;
-use crate::catalog::{FunctionId, IndexMethod, Privileges, Relation, RelationKind, RoleId, SchemaId, Catalog, DatabaseId};
+use crate::catalog::{
+    Catalog, DatabaseId, FunctionId, IndexMethod, Privileges, Relation, RelationKind, RoleId,
+    SchemaId,
+};
 use crate::epoch::Snapshot;
 use crate::error::{Error, Result, bail};
 use crate::expr::CatalogFunction;

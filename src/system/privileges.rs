@@ -5,7 +5,8 @@ use super::object_id;
 use super::pg_catalog::procedures;
 use crate::binder::BindContext;
 use crate::catalog::{
-    Authority, Catalog, FunctionId, ObjectClass, Privileges, Relation, RoleId, SchemaId, Securable, DatabaseId,
+    Authority, Catalog, DatabaseId, FunctionId, ObjectClass, Privileges, Relation, RoleId,
+    SchemaId, Securable,
 };
 use crate::error::{Error, Result, bail, sql_error};
 use crate::expr::PrivilegeTarget;

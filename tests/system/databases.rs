@@ -5,9 +5,9 @@ use crate::harness::{Server, Session, filled_table, start_view};
 
 const SHOP: &str = "
     CREATE TYPE mood AS ENUM ('fine'); CREATE SCHEMA sales; CREATE EXTENSION pgcrypto;
-    CREATE SECRET token AS 'x';
+    CREATE SECRET token AS 'x'; CREATE FUNCTION one() RETURNS int LANGUAGE sql IMMUTABLE RETURN 1;
     CREATE TABLE t (id serial PRIMARY KEY, n int, mood mood);
-    CREATE MATERIALIZED VIEW total AS SELECT sum(n) FROM t";
+    CREATE MATERIALIZED VIEW total AS SELECT sum(n * one()) FROM t";
 
 fn try_connect(server: &Server, user: &str, database: &str) -> Result<Session, String> {
     let url = format!("postgresql://{user}@127.0.0.1:{}/{database}", server.port());

@@ -59,7 +59,8 @@ impl Binder<'_> {
         }
         // A dump restores its definitions with an empty path, though their bodies need one.
         let is_stored = self.inlining.purpose != Purpose::Run || self.names.resolved().is_some();
-        let fallback = [function.schema, SchemaId::PUBLIC].into_iter().filter(|_| is_stored);
+        let public = self.context.catalog.schema_named("public").map(|schema| schema.id);
+        let fallback = [function.schema].into_iter().chain(public).filter(|_| is_stored);
         let label = callers.iter().map(|schema| format!("{},", schema.0)).collect();
         BodyPath { label, schemas: callers.iter().copied().chain(fallback).collect() }
     }
