@@ -66,6 +66,15 @@ test-clients: debug
 	PATH="$$PATH:$(CACHE)/bin" NODE_PATH=$(CACHE)/clients/node_modules scripts/with-freshet.sh $(DEBUG_BINARY) \
 		sh -c '$(CACHE)/clients/bin/python tests/clients/check.py --url $$FRESHET_URL $(CLIENTS:%=--only %)'
 
+.PHONY: test-tls
+
+test-clients: $(if $(CLIENTS),,test-tls)
+
+test-tls: debug
+	@scripts/need.sh openssl clients libpq
+	if [ -d $(CACHE)/libpq ]; then export PSYCOPG_IMPL=python LD_LIBRARY_PATH=$(CACHE)/libpq/lib; fi; \
+		$(CACHE)/clients/bin/python tests/clients/tls.py $(DEBUG_BINARY)
+
 test-page: debug
 	@scripts/need.sh postgres psql browser
 	NODE_PATH=$(CACHE)/browser/node_modules FRESHET_HTTP=127.0.0.1:0 POSTGRES_OPTIONS='-c fsync=off -c wal_level=logical' \

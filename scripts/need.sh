@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: need.sh compiler|psql|openssl|curl|browser|postgres|python|flink|clients|sqllogictest|cargo_fuzz ...
+# Usage: need.sh compiler|psql|openssl|curl|browser|postgres|python|flink|clients|libpq|sqllogictest|cargo_fuzz ...
 # Installs what is missing: system packages with apt, the rest in the cache. Without apt it says what to install.
 source "$(dirname "$0")/common.sh"
 
@@ -101,6 +101,13 @@ need_clients() {
     # Prisma's scripts would download native engines. The tests use the WebAssembly ones in its packages.
     npm install --silent --ignore-scripts --prefix "$venv"
     cat "$wanted"/requirements*.txt "$wanted/package.json" >"$venv/installed"
+}
+
+# Without micromamba, the tests use the libpq that comes with psycopg.
+need_libpq() {
+    if [ -e "$cache/libpq/lib/libpq.so.5" ] || ! has micromamba; then return; fi
+    lock_cache
+    micromamba create --quiet --yes --prefix "$cache/libpq" --override-channels --channel conda-forge libpq=18
 }
 
 need_sqllogictest() {

@@ -31,12 +31,21 @@ pub enum Signal {
     Terminate,
 }
 
+/// What `pg_stat_ssl` shows of a connection with TLS.
+#[derive(Clone)]
+pub struct Encryption {
+    pub version: &'static str,
+    pub cipher: &'static str,
+    pub bits: i32,
+}
+
 /// What `pg_stat_activity` shows of a session. The session keeps it current.
 #[derive(Clone)]
 pub struct Activity {
     pub role: RoleId,
     pub database: DatabaseId,
     pub peer: Option<SocketAddr>,
+    pub encryption: Option<Encryption>,
     pub application: String,
     pub state: &'static str,
     /// The text of the latest statement, which may have ended. It may contain a password.
@@ -58,6 +67,7 @@ impl Activity {
             role,
             database,
             peer,
+            encryption: None,
             application: String::new(),
             state: "idle",
             query: String::new(),

@@ -30,6 +30,7 @@ mod monitor;
 mod parser;
 mod plan;
 mod remote;
+mod scram;
 mod server;
 mod source;
 mod spill;

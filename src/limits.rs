@@ -7,6 +7,8 @@ use std::time::Duration;
 pub const MAX_CONNECTIONS: usize = 1_000;
 /// Connections that have yet to log in. One more ends the one that has waited longest.
 pub const MAX_PENDING_LOGINS: usize = 1_000;
+/// How often an upstream may ask a source to hash its password.
+pub const MAX_SCRAM_ITERATIONS: u32 = 100_000;
 pub const DEFAULT_AUTHENTICATION_SECONDS: u64 = 60;
 pub const DEFAULT_SEND_SECONDS: u64 = 600;
 /// How long a client whose statement was cancelled may leave its replies unread.

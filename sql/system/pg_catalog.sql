@@ -125,5 +125,11 @@ SELECT oid AS datid, datname,
        NULL::bigint AS tup_returned, NULL::bigint AS tup_fetched, NULL::bigint AS tup_inserted,
        NULL::bigint AS tup_updated, NULL::bigint AS tup_deleted, NULL::bigint AS conflicts,
        NULL::bigint AS temp_files, NULL::bigint AS temp_bytes, NULL::bigint AS deadlocks,
-       NULL::timestamptz AS stats_reset
+       NULL::timestamptz AS stats_reset,
+       NULL::bigint AS checksum_failures, NULL::timestamptz AS checksum_last_failure,
+       NULL::float8 AS blk_read_time, NULL::float8 AS blk_write_time,
+       NULL::float8 AS session_time, NULL::float8 AS active_time,
+       NULL::float8 AS idle_in_transaction_time, NULL::bigint AS sessions,
+       NULL::bigint AS sessions_abandoned, NULL::bigint AS sessions_fatal,
+       NULL::bigint AS sessions_killed
 FROM pg_database;

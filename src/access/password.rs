@@ -1,10 +1,10 @@
 //! SCRAM verifiers. The server stores a password's verifier, never the password.
 
-use pgwire::api::auth::sasl::scram::{SCRAM_ITERATIONS, ScramSecret, gen_salted_password};
 use sha2::{Digest, Sha256};
 
 use crate::catalog::Verifier;
 use crate::error::{Error, Result};
+use crate::scram::{ITERATIONS, Keys};
 
 const SALT_BYTES: usize = 16;
 
@@ -17,27 +17,18 @@ pub fn verifier_of(password: &str) -> Result<Verifier> {
     if digits.len() == 32 && digits.bytes().all(|digit| digit.is_ascii_hexdigit()) {
         return Err(Error::unsupported("an MD5 password"));
     }
-    derive(password, rand::random::<[u8; SALT_BYTES]>().to_vec(), SCRAM_ITERATIONS)
+    Ok(derive(password, rand::random::<[u8; SALT_BYTES]>().to_vec(), ITERATIONS))
 }
 
 /// Checks a password that a client sent in the clear. Salted hashes are compared, so the time that
 /// the comparison takes reveals nothing.
 pub fn matches(password: &str, verifier: &Verifier) -> bool {
-    let derived = derive(password, verifier.salt.clone(), verifier.iterations as usize);
-    derived.is_ok_and(|derived| derived == *verifier)
+    derive(password, verifier.salt.clone(), verifier.iterations) == *verifier
 }
 
-fn derive(password: &str, salt: Vec<u8>, iterations: usize) -> Result<Verifier> {
-    let salted = gen_salted_password(password, &salt, iterations);
-    match ScramSecret::verifier_from_salted_password(salt, salted, iterations) {
-        ScramSecret::Verifier { salt, iterations, stored_key, server_key }
-            if let (Ok(stored_key), Ok(server_key)) =
-                (stored_key[..].try_into(), server_key[..].try_into()) =>
-        {
-            Ok(Verifier { iterations: iterations as u32, salt, stored_key, server_key })
-        }
-        _ => Err(Error::internal("cannot derive a verifier")),
-    }
+fn derive(password: &str, salt: Vec<u8>, iterations: u32) -> Verifier {
+    let keys = Keys::derive(password, &salt, iterations);
+    Verifier { iterations, salt, stored_key: keys.stored, server_key: keys.server }
 }
 
 /// Returns a verifier that no password matches. Its salt is the same each time, as a real one's is,
@@ -45,7 +36,7 @@ fn derive(password: &str, salt: Vec<u8>, iterations: usize) -> Result<Verifier> 
 pub fn decoy(user: &str, secret: &Verifier) -> Verifier {
     let salt = Sha256::new().chain_update(secret.server_key).chain_update(user).finalize();
     Verifier {
-        iterations: SCRAM_ITERATIONS as u32,
+        iterations: ITERATIONS,
         salt: salt[..SALT_BYTES].to_vec(),
         stored_key: rand::random(),
         server_key: rand::random(),

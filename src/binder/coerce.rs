@@ -138,7 +138,8 @@ impl Binder<'_> {
             }
             _ if typmod.is_none() => return self.coerce_unchecked(operand, ty),
             (ExprKind::Literal(Datum::Text(text)), DataType::Unknown, DataType::Interval) => {
-                Expr::literal(typmod.parse_interval(text).blame(operand.at)?, ty)
+                let read = |zone: &_| typmod.parse_interval(text, zone);
+                Expr::literal(self.read_styled((text, operand.at), read).blame(operand.at)?, ty)
             }
             _ => self.coerce(operand, ty)?,
         };
@@ -191,7 +192,7 @@ impl Binder<'_> {
             _ if let Some(within) = ty.enum_within() => {
                 self.read_labels(text, (ty, within.id), at)?
             }
-            _ => Datum::parse(text, ty, &self.zone)?,
+            _ => self.read_styled((text, at), |zone| Datum::parse(text, ty, zone))?,
         };
         Ok(Expr::literal(value, ty))
     }

@@ -27,11 +27,13 @@ mod refresh;
 mod scope;
 mod state;
 mod stored;
+mod styled;
 mod type_name;
 mod user_type;
 mod variables;
 mod view_order;
 mod write;
+mod xmin;
 mod zone_use;
 
 use smallvec::SmallVec;

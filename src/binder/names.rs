@@ -9,11 +9,12 @@ use sqlparser::ast;
 use super::BindContext;
 use super::function::{BodyScope, Calls};
 use super::state::Binder;
+use super::styled::StyledLiterals;
 use super::user_type::TypeMentions;
 use super::variables::Field;
 use crate::catalog::ResolvedMember;
 use crate::catalog::{
-    Definition, PinnedBodies, Privileges, Relation, ResolvedName, Schema, SchemaId,
+    Definition, PinnedBodies, Privileges, Relation, RelationKind, ResolvedName, Schema, SchemaId,
 };
 use crate::error::{Error, Result, bail, sql_error};
 use crate::limits::MAX_NESTED_VIEWS;
@@ -26,6 +27,7 @@ pub struct Names {
     /// What the statement's own text has named.
     recorded: Vec<ResolvedName>,
     pub mentions: TypeMentions,
+    pub styled: StyledLiterals,
     /// The definitions that are being bound, innermost last.
     pub stored: Vec<Definition>,
     /// What the text has named of extensions.
@@ -178,6 +180,13 @@ impl<'a> BindContext<'a> {
                 if schema.is_temporary() && !self.search_path.contains(&schema.id) {
                     bail!(FeatureNotSupported, "cannot access temporary tables of other sessions");
                 }
+                if schema.id == SchemaId::PG_TOAST {
+                    let mut named =
+                        catalog.schemas().filter_map(|it| catalog.relation_named(it.id, name));
+                    return Ok(named
+                        .find(|it| matches!(it.kind, RelationKind::Internal(_)))
+                        .cloned());
+                }
                 catalog.relation_named(schema.id, name).or_else(|| {
                     catalog.extension_with_built_in(schema.id, name)?;
                     catalog.relation_named(SchemaId::PG_CATALOG, name)
@@ -237,7 +246,7 @@ impl Binder<'_> {
             bail!(StatementTooComplex, "views are too deeply nested");
         }
         self.names.stored.push(definition.clone());
-        let zone = mem::replace(&mut self.zone, definition.zone.clone());
+        let zone = mem::replace(&mut self.zone, definition.zone.unstyled());
         let (levels, ctes) = (mem::take(&mut self.levels), mem::take(&mut self.ctes));
         let bound = bind(self).map_err(Error::without_position);
         (self.zone, self.levels, self.ctes) = (zone, levels, ctes);

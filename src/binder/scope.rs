@@ -13,8 +13,9 @@ use crate::expr::{Expr, ExprKind};
 use crate::plan::RelationId;
 use crate::types::{DataType, Datum};
 
-/// The one system column that there is. `*` leaves it out.
+/// The system columns that there are. `*` leaves them out.
 const TABLE_OID: &str = "tableoid";
+const XMIN: &str = "xmin";
 
 /// One SELECT, VALUES or write.
 pub struct Level {
@@ -225,6 +226,9 @@ impl Binder<'_> {
         }
         if let Some(partition) = item.partition.filter(|_| name == TABLE_OID) {
             return Some(self.read(partition));
+        }
+        if name == XMIN {
+            return super::xmin::xmin_of(self.context.catalog, item);
         }
         let table = item.table_oid.filter(|_| name == TABLE_OID)?;
         Some(self.if_present(item.presence, Expr::literal(Datum::Oid(table.0), DataType::Oid)))

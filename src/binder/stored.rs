@@ -31,7 +31,8 @@ impl BindContext<'_> {
             refuse(binder.names.has_row_type, "in a view, the row type of a relation")?;
             Ok(bound)
         })?;
-        Ok((bound, names.into_definition(query, sql.to_owned(), self.zone.clone())))
+        let sql = names.styled.unstyle(query, sql.to_owned(), parser::parse_query)?;
+        Ok((bound, names.into_definition(query, sql, self.zone.unstyled())))
     }
 
     pub fn bind_view(&self, definition: &Definition) -> Result<Bound> {
@@ -58,8 +59,9 @@ impl BindContext<'_> {
         own.iter().for_each(|own| binder.names.record(own));
         let bound = binder.row_expression(expr, on, own.as_ref(), role)?;
         let bodies = mem::take(&mut binder.names.bodies);
-        let definition =
-            binder.names.into_definition(expr, with_lowercase_types(expr), self.zone.clone());
+        let sql = with_lowercase_types(expr);
+        let sql = binder.names.styled.unstyle(expr, sql, parser::parse_expression)?;
+        let definition = binder.names.into_definition(expr, sql, self.zone.unstyled());
         Ok((bound, if is_default { definition } else { definition.with_bodies(bodies) }))
     }
 

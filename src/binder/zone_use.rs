@@ -3,6 +3,7 @@
 //! The answer errs towards yes, which costs only an option in a dump or a needless rebuild.
 
 use super::BindContext;
+use super::styled::StyleUse;
 use crate::catalog::{Definition, ZoneUse};
 use crate::error::Result;
 use crate::expr::{Expr, ExprKind, FunctionRef, Volatility};
@@ -34,7 +35,12 @@ impl BindContext<'_> {
             || (reads_own_zone && definition.zone.is_from_database())
             || (found.has_literal
                 && (names_zone(&definition.sql) || inputs.any(|it| it.reads_database)));
-        Ok(ZoneUse { reads_own_zone, reads_database })
+        let mut styles = StyleUse::default();
+        if is_materialized {
+            query.visit(&mut |node| styles.note_plan(node));
+        }
+        let (reads_date_style, reads_interval_style) = (styles.of_dates, styles.of_intervals);
+        Ok(ZoneUse { reads_own_zone, reads_database, reads_date_style, reads_interval_style })
     }
 }
 
@@ -43,7 +49,7 @@ pub fn zone_use_of_expression(definition: &Definition, expr: &Expr) -> ZoneUse {
     expr.visit(&mut |node| found.note_expr(node));
     let reads_own_zone = found.converts || found.has_literal;
     let reads_database = found.names_zone || (reads_own_zone && definition.zone.is_from_database());
-    ZoneUse { reads_own_zone, reads_database }
+    ZoneUse { reads_own_zone, reads_database, ..ZoneUse::default() }
 }
 
 #[derive(Default)]

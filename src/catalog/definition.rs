@@ -37,6 +37,12 @@ pub struct ZoneUse {
     pub reads_own_zone: bool,
     /// Another release of the time zone database might give another result.
     pub reads_database: bool,
+    /// A materialized view's rows depend on the `DateStyle` that its zone carries.
+    #[serde(default)]
+    pub reads_date_style: bool,
+    /// A materialized view's rows depend on the `IntervalStyle` that its zone carries.
+    #[serde(default)]
+    pub reads_interval_style: bool,
 }
 
 /// The extension to which a function, an operator or a type in a definition belongs.

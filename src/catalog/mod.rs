@@ -33,6 +33,7 @@ mod retention;
 mod role;
 mod role_integrity;
 mod source;
+mod stamps;
 mod type_integrity;
 mod versions;
 mod vnode;
@@ -74,6 +75,7 @@ pub use relation::{
 pub use retention::Retention;
 pub use role::{DefaultGrants, Membership, Role, RoleId, Verifier};
 pub use source::{OptionValue, Secret, SecretId, Source, SourceId, SourceState, Stop};
+pub use stamps::Stamps;
 pub use vnode::{Actor, ActorId, Vnode, VnodeMapping};
 
 use crate::config;
@@ -94,6 +96,9 @@ pub struct SystemState {
     pub max_log_bytes: u64,
     /// No relation or schema has ever had this id or a greater one.
     pub id_limit: u32,
+    /// Sessions have drawn no more transaction ids than this.
+    #[serde(default)]
+    pub transaction_id_limit: u64,
     pub next_fragment_id: u32,
     pub next_actor_id: u32,
     /// The initial databases have been created. Users may since have dropped them.
@@ -109,6 +114,7 @@ impl Default for SystemState {
             max_creating_jobs: config::DEFAULT_MAX_CREATING_JOBS,
             max_log_bytes: default_max_log_bytes(),
             id_limit: Catalog::FIRST_USER_ID,
+            transaction_id_limit: 0,
             next_fragment_id: 1,
             next_actor_id: 1,
             has_databases: false,
@@ -131,6 +137,7 @@ type Links = OrdSet<(RelationId, RelationId)>;
 pub struct Catalog {
     /// Counts up within one run of the process, and is not stored.
     pub version: u64,
+    pub stamps: Stamps,
     pub system: SystemState,
     pub session_defaults: Arc<SessionDefaults>,
     pub deferred: &'static [DeferredRelation],
@@ -364,6 +371,7 @@ impl Catalog {
     }
 
     pub fn apply(&mut self, change: &CatalogChange) {
+        self.stamps.note(change);
         self.remove(change.id());
         if let CatalogChange::Put(entry) = change {
             self.insert(entry.clone());

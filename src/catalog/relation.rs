@@ -15,8 +15,10 @@ use crate::types::{DataType, Datum, SortOrder, Typmod};
 pub struct SchemaId(pub u32);
 
 impl SchemaId {
-    /// The ids that PostgreSQL gives these two, on which some clients rely.
+    /// The ids that PostgreSQL gives these three, on which some clients rely.
     pub const PG_CATALOG: Self = Self(11);
+    /// `pg_class` lists internal tables here, where tools do not take them for a user's.
+    pub const PG_TOAST: Self = Self(99);
     pub const PUBLIC: Self = Self(2200);
 }
 

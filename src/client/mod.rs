@@ -1,8 +1,7 @@
 //! What a session needs of its connection, and the forms in which results travel.
 
-mod encoding;
-
 use std::borrow::Cow;
+use std::net::SocketAddr;
 use std::rc::Rc;
 
 use bytes::Bytes;
@@ -10,8 +9,7 @@ use smallvec::SmallVec;
 
 use crate::binder::OutputColumn;
 use crate::error::{Error, Result, bail};
-use crate::types::{DataType, Datum, TimeZone, Typmod};
-pub use encoding::Encoding;
+use crate::types::{DataType, Datum, Encoding, TimeZone, Typmod};
 
 /// A connection to a client, which receives everything in the order of the calls.
 pub trait Client {
@@ -24,6 +22,8 @@ pub trait Client {
     fn flush(&self) -> Result<()>;
     /// Waits for the client's next message, and tells whether it ends the pipeline.
     fn is_sync_next(&self) -> Result<bool>;
+    /// The client's end of the connection, and the server's.
+    fn addresses(&self) -> Option<(SocketAddr, SocketAddr)>;
 
     fn begin_copy_in(&self, format: Format, width: usize) -> Result<()>;
     /// Returns the next CopyData message, which may end in mid-row, or `None` at the end of the
@@ -136,7 +136,13 @@ impl RowShape {
 
     /// Appends the count of values, then each behind its length: the body of a DataRow, and also
     /// a row of binary COPY.
-    pub fn encode(&self, row: &[Datum], zone: &TimeZone, out: &mut Vec<u8>) {
+    pub fn encode(
+        &self,
+        row: &[Datum],
+        zone: &TimeZone,
+        encoding: Encoding,
+        out: &mut Vec<u8>,
+    ) -> Result<()> {
         out.extend_from_slice(&(self.columns.len() as i16).to_be_bytes());
         for (value, (column, format)) in row.iter().zip(self.columns()) {
             out.extend_from_slice(&(-1_i32).to_be_bytes());
@@ -146,8 +152,19 @@ impl RowShape {
                 Format::Text => value.write_text(zone, out),
                 Format::Binary => value.write_binary(column.ty, out),
             }
+            if encoding.needs_conversion() && !out[start..].is_ascii() {
+                let mut bytes = out.split_off(start);
+                match format {
+                    Format::Text => encoding.encode(&mut bytes)?,
+                    Format::Binary => {
+                        bytes = encoding.encode_binary(&bytes, column.ty)?.into_owned()
+                    }
+                }
+                out.append(&mut bytes);
+            }
             let length = (out.len() - start) as i32;
             out[start - 4..start].copy_from_slice(&length.to_be_bytes());
         }
+        Ok(())
     }
 }

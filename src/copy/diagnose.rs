@@ -167,8 +167,8 @@ pub fn oddity(
     fields: &Fields,
     dialect: &Dialect,
 ) -> Option<(&'static str, &'static str)> {
-    if dialect.encoding.needs_conversion() && !line.is_ascii() && str::from_utf8(line).is_ok() {
-        return Some(("the data looks like UTF-8", "Leave out the ENCODING option."));
+    if dialect.encoding.is_single_byte() && !line.is_ascii() && str::from_utf8(line).is_ok() {
+        return Some(("the data looks like UTF-8", dialect.utf8_hint()));
     }
     if !dialect.is_csv {
         return None;

@@ -1,13 +1,14 @@
 //! COPY's options, checked against each other and with their defaults filled in.
 
-use crate::client::{Encoding, Format};
-use crate::error::{Error, Result, bail};
+use crate::client::Format;
+use crate::error::{Result, bail, sql_error};
 use crate::parser::{CopyFormat, CopyHeader, CopyOptions};
+use crate::types::Encoding;
 
 pub struct Dialect<'a> {
     pub options: &'a CopyOptions,
     pub is_csv: bool,
-    /// The delimiter, quote and escape are ASCII, so their bytes occur inside no other character.
+    /// The delimiter, quote and escape are ASCII, so their bytes occur inside no character of UTF-8.
     pub delimiter: u8,
     pub quote: u8,
     pub escape: u8,
@@ -16,11 +17,13 @@ pub struct Dialect<'a> {
 }
 
 impl<'a> Dialect<'a> {
-    pub fn new(options: &'a CopyOptions, is_load: bool) -> Result<Self> {
+    /// The binary format always uses the client's encoding, and the others do by default.
+    pub fn new(options: &'a CopyOptions, is_load: bool, client: Encoding) -> Result<Self> {
         check_combination(options, is_load)?;
         let is_csv = options.format == CopyFormat::Csv;
         let (delimiter, null) = if is_csv { (b',', "") } else { (b'\t', "\\N") };
         let quote = character("quote", &options.quote, b'"')?;
+        let stated = options.encoding.as_deref().map(encoding).transpose()?;
         let dialect = Self {
             options,
             is_csv,
@@ -28,7 +31,7 @@ impl<'a> Dialect<'a> {
             quote,
             escape: character("escape", &options.escape, quote)?,
             null: options.null.as_deref().unwrap_or(null),
-            encoding: options.encoding.as_deref().map_or(Ok(Encoding::Utf8), encoding)?,
+            encoding: stated.filter(|_| options.format != CopyFormat::Binary).unwrap_or(client),
         };
         dialect.check_characters()?;
         Ok(dialect)
@@ -36,6 +39,14 @@ impl<'a> Dialect<'a> {
 
     pub fn format(&self) -> Format {
         if self.options.format == CopyFormat::Binary { Format::Binary } else { Format::Text }
+    }
+
+    /// Says how to load data that turns out to be UTF-8.
+    pub fn utf8_hint(&self) -> &'static str {
+        match self.options.encoding {
+            Some(_) => "Leave out the ENCODING option.",
+            None => "Add the option ENCODING 'UTF8'.",
+        }
     }
 
     pub fn has_header(&self) -> bool {
@@ -117,8 +128,10 @@ fn character(name: &str, given: &Option<String>, default: u8) -> Result<u8> {
 }
 
 fn encoding(name: &str) -> Result<Encoding> {
-    Encoding::named(name).ok_or_else(|| {
-        let error = Error::unsupported(format_args!("encoding \"{name}\""));
-        error.with_hint("COPY takes UTF8, LATIN1 and WIN1252.")
+    Encoding::named(name)?.ok_or_else(|| {
+        sql_error!(
+            InvalidParameterValue,
+            "argument to option \"encoding\" must be a valid encoding name"
+        )
     })
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use sqlparser::ast;
 
 use super::binary::BinaryRows;
+use super::dates::Dates;
 use super::dialect::Dialect;
 use super::input::Input;
 use super::parser::{ChunkParser, LineEncoder};
@@ -17,7 +18,7 @@ use crate::error::{Error, Result, bail};
 use crate::expr::{DomainRules, Expr, ExprKind};
 use crate::plan::WriteTarget;
 use crate::txn::{EncodedRows, ForeignKeys, Loader};
-use crate::types::{DataType, Datum, Row, Typmod};
+use crate::types::{DataType, Datum, Encoding, Row, Typmod};
 
 /// Where one field goes.
 #[derive(Clone)]
@@ -111,7 +112,7 @@ impl<'a> Import<'a> {
         let input = Input::new(|| client.receive_copy_data());
         let outcome = match dialect.format() {
             Format::Text => text::load(&mut self, input, dialect),
-            Format::Binary => load_binary(&mut self, input),
+            Format::Binary => load_binary(&mut self, input, dialect.encoding),
         };
         outcome
             .map_err(|error| if error.context.is_some() { error } else { self.blame(error, "") })?;
@@ -128,6 +129,7 @@ impl<'a> Import<'a> {
             dialect,
             columns: self.columns.clone(),
             zone: self.context.env.time_zone().clone(),
+            dates: Dates::new(dialect.options.date_order, self.context.env.time_zone()),
             encoder: encoder.map(|it| LineEncoder::new(it, self.row.len(), &self.columns)),
         })
     }
@@ -188,14 +190,17 @@ impl<'a> Import<'a> {
     }
 }
 
-fn load_binary(import: &mut Import, input: Input) -> Result<()> {
+fn load_binary(import: &mut Import, input: Input, encoding: Encoding) -> Result<()> {
     let mut rows = BinaryRows::new(input)?;
     import.line = 1;
     while rows.begin_row(import.columns.len())? {
         for place in 0..import.columns.len() {
             let ty = import.columns[place].ty;
-            let decode =
-                |bytes: Option<_>| bytes.map_or(Ok(Datum::Null), |b| Datum::from_binary(b, ty));
+            let decode = |bytes: Option<_>| {
+                bytes.map_or(Ok(Datum::Null), |it| {
+                    Datum::from_binary(&encoding.decode_binary(it, ty)?, ty)
+                })
+            };
             let outcome = import.set(place, rows.field().and_then(decode));
             outcome.map_err(|error| {
                 import.blame(error, &format!(", column {}", import.name(place)))

@@ -14,13 +14,14 @@ use super::lines::Lines;
 use crate::client::Format;
 use crate::error::{Result, sql_error};
 use crate::parser::{CopyFormat, CopyOptions, DateOrder};
+use crate::types::{Encoding, TimeZone};
 
 const NAMES: &[&str] = &["id", "day"];
 
 pub fn run(data: &[u8]) {
     let [choices, message_bytes, data @ ..] = data else { return };
     let options = options(*choices);
-    let Ok(dialect) = Dialect::new(&options, true) else { return };
+    let Ok(dialect) = Dialect::new(&options, true, Encoding::UTF8) else { return };
     let [cut, whole] = [usize::from(*message_bytes) + 1, usize::MAX].map(|message_bytes| {
         let mut messages = data.chunks(message_bytes).map(Bytes::copy_from_slice);
         let input = Input::new(move || Ok(messages.next()));
@@ -52,7 +53,8 @@ type Values = Vec<Option<Vec<u8>>>;
 fn read_text(input: Input, dialect: &Dialect) -> Result<Values> {
     let mut lines = Lines::new(input, dialect)?;
     let (mut splitter, mut converted) = (Splitter::default(), String::new());
-    let (mut dates, mut values) = (Dates::new(dialect.options.date_order), Values::new());
+    let (mut dates, mut values) =
+        (Dates::new(dialect.options.date_order, &TimeZone::utc()), Values::new());
     let mut number = 0;
     while let Some(line) = lines.next(&mut number)? {
         let text = dialect.encoding.decode(line.bytes, &mut converted)?;
@@ -77,7 +79,8 @@ fn read_text(input: Input, dialect: &Dialect) -> Result<Values> {
         suspect(first).explain(sql_error!(InvalidTextRepresentation, "bad value"));
         suspect(first).explain(sql_error!(DatetimeFieldOverflow, "bad date"));
         for (field, is_null) in fields.iter() {
-            values.push((!is_null).then(|| dates.read(field, |error| error).as_bytes().into()));
+            dates.watch(field, |error| error);
+            values.push((!is_null).then(|| field.as_bytes().into()));
         }
     }
     dates.doubt().map_or(Ok(values), Err)

@@ -23,6 +23,8 @@ pub struct Lines<'a> {
     dialect: &'a Dialect<'a>,
     /// Whether lines end in a carriage return alone. The first line decides.
     ends_in_return: Option<bool>,
+    /// An offset in the current line at which a character is known to start.
+    boundary: usize,
 }
 
 impl<'a> Lines<'a> {
@@ -37,11 +39,11 @@ impl<'a> Lines<'a> {
                 let stated = dialect.encoding.name();
                 let error =
                     sql_error!(BadCopyFileFormat, "COPY data is marked as UTF-8, not {stated}");
-                return Err(error.with_hint("Leave out the ENCODING option."));
+                return Err(error.with_hint(dialect.utf8_hint()));
             }
             input.take(UTF8_MARK.len());
         }
-        Ok(Self { input, dialect, ends_in_return: None })
+        Ok(Self { input, dialect, ends_in_return: None, boundary: 0 })
     }
 
     /// Counts in `number` the lines of the file, as an editor would.
@@ -50,6 +52,7 @@ impl<'a> Lines<'a> {
             return Ok(None);
         }
         *number += 1;
+        self.boundary = 0;
         let special = if self.dialect.is_csv { self.dialect.quote } else { b'\\' };
         let (mut length, mut is_plain) = (0, true);
         let ending = loop {
@@ -62,6 +65,10 @@ impl<'a> Lines<'a> {
             if pending[length] != special {
                 break self.ending_at(length)?;
             }
+            if self.is_within_character(length) {
+                length += 1;
+                continue;
+            }
             is_plain = false;
             length = match self.dialect.is_csv {
                 true => self.skip_quoted(length + 1, number)?,
@@ -72,6 +79,16 @@ impl<'a> Lines<'a> {
             return self.input.discard_rest().map(|()| None);
         }
         Ok(Some(Line { bytes: &self.input.take(length + ending)[..length], is_plain }))
+    }
+
+    /// Whether the byte at `offset` only looks like ASCII, as the second of `表` does in SJIS.
+    #[inline]
+    fn is_within_character(&mut self, offset: usize) -> bool {
+        let encoding = self.dialect.encoding;
+        while encoding.embeds_ascii() && self.boundary < offset {
+            self.boundary += encoding.character_length(&self.input.pending()[self.boundary..]);
+        }
+        self.boundary > offset
     }
 
     /// The length of the line ending at `offset`.
@@ -108,6 +125,10 @@ impl<'a> Lines<'a> {
                 continue;
             };
             offset += found + 1;
+            if self.is_within_character(offset - 1) {
+                continue;
+            }
+            let pending = self.input.pending();
             if pending[offset - 1] == quote {
                 *number += memchr_iter(b'\n', &pending[start..offset]).count() as u64;
                 return Ok(offset);

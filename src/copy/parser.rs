@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use super::dates::{self, Dates};
+use super::dates::Dates;
 use super::diagnose;
 use super::dialect::Dialect;
 use super::fields::{Fields, Splitter};
@@ -53,6 +53,7 @@ pub struct ChunkParser<'a> {
     pub dialect: &'a Dialect<'a>,
     pub columns: Vec<Target>,
     pub zone: TimeZone,
+    pub dates: Dates,
     /// It is set if the fields alone make up the row.
     pub encoder: Option<LineEncoder>,
 }
@@ -172,14 +173,13 @@ impl ChunkParser<'_> {
 
     #[inline(never)]
     fn value(&self, (field, is_marker): (&str, bool), target: &Target) -> Option<Datum> {
-        let order = self.dialect.options.date_order;
         let value = match target.ty.base() {
             _ if target.is_null(field, is_marker, self.dialect) => Ok(Datum::Null),
             DataType::Date | DataType::Timestamp | DataType::Timestamptz => {
-                if order.is_none() && dates::has_open_order(field) {
+                if self.dates.is_evidence(field) {
                     return None;
                 }
-                expr::parse_value(&Dates::new(order).read(field, |it| it), target.ty, self)
+                self.dates.parse(field, target.ty)
             }
             ty => expr::parse_value(field, ty, self),
         };

@@ -6,6 +6,7 @@ use super::input::Input;
 use super::lines::Lines;
 use super::*;
 use crate::parser::{CopyFormat, CopyOptions};
+use crate::types::Encoding;
 
 type TextRows = Vec<Vec<Option<String>>>;
 
@@ -14,7 +15,7 @@ fn options(format: CopyFormat, escape: Option<&str>) -> CopyOptions {
 }
 
 fn read(data: &[u8], message_bytes: usize, options: &CopyOptions) -> Result<TextRows> {
-    let dialect = Dialect::new(options, true)?;
+    let dialect = Dialect::new(options, true, Encoding::UTF8)?;
     let mut messages = data.chunks(message_bytes).map(Bytes::copy_from_slice);
     let mut lines = Lines::new(Input::new(|| Ok(messages.next())), &dialect)?;
     let (mut splitter, mut table) = (Splitter::default(), Vec::new());
@@ -67,7 +68,7 @@ proptest! {
     ) {
         let csv = CopyFormat::Csv;
         for options in [options(CopyFormat::Text, None), options(csv, None), options(csv, Some("\\"))] {
-            let dialect = Dialect::new(&options, false).unwrap();
+            let dialect = Dialect::new(&options, false, Encoding::UTF8).unwrap();
             let mut data = Vec::new();
             for row in &table {
                 for field in row {

@@ -34,7 +34,7 @@ pub fn load(import: &mut Import, input: Input, dialect: &Dialect) -> Result<()> 
     let names: &Vec<_> = &names.iter().map(String::as_str).collect();
     let mut lines = Lines::new(input, dialect)?;
     let (splitter, converted, header_count, oddities) = Default::default();
-    let dates = Dates::new(dialect.options.date_order);
+    let dates = Dates::new(dialect.options.date_order, import.context.env.time_zone());
     let mut loader =
         LineLoader { dialect, names, splitter, converted, dates, header_count, oddities };
     while let Some(line) = lines.next(&mut import.line)? {
@@ -106,11 +106,10 @@ impl LineLoader<'_> {
             let target = &import.columns[place];
             let value = match target.ty.base() {
                 _ if target.is_null(field, is_null, dialect) => Ok(Datum::Null),
-                DataType::Date | DataType::Timestamp | DataType::Timestamptz => expr::parse_value(
-                    &dates.read(field, |e| blame(import, e)),
-                    target.ty,
-                    import.context.env,
-                ),
+                DataType::Date | DataType::Timestamp | DataType::Timestamptz => {
+                    dates.watch(field, |error| blame(import, error));
+                    dates.parse(field, target.ty)
+                }
                 ty => expr::parse_value(field, ty, import.context.env),
             };
             let culprit = Some((field, target.ty));

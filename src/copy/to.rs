@@ -9,7 +9,7 @@ use crate::client::{Columns, Format, Formats, RowShape};
 use crate::error::{Result, sql_error};
 use crate::parser::{self, ColumnChoice, Name};
 use crate::system::qualified_name;
-use crate::types::{Datum, TimeZone, quote_identifier};
+use crate::types::{Datum, TimeZone, quote_identifier, utf8};
 
 /// Binds the query that `COPY name (names) TO` stands for.
 pub fn table_query(binder: &BindContext, name: &Name, names: &[String]) -> Result<Bound> {
@@ -55,7 +55,7 @@ pub fn export(
     let mut count = 0;
     for row in rows {
         match is_binary {
-            true => shape.encode(&row?, env.time_zone(), &mut message),
+            true => shape.encode(&row?, env.time_zone(), dialect.encoding, &mut message)?,
             false => writer.write(&row?, &forced, &mut message)?,
         }
         client.send_copy_data(&message)?;
@@ -88,6 +88,9 @@ impl LineWriter<'_> {
             }
             self.value.clear();
             value.write_text(self.zone, &mut self.value);
+            if self.dialect.encoding.needs_conversion() {
+                self.spell_yen_as_backslash()?;
+            }
             // Unquoted and alone on its line, `\.` would mark the end of the data.
             let is_end_marker = row.len() == 1 && self.value == b"\\.";
             let is_forced = is_end_marker || forced.get(place) == Some(&true);
@@ -95,5 +98,14 @@ impl LineWriter<'_> {
         }
         line.push(b'\n');
         self.dialect.encoding.encode(line)
+    }
+
+    /// The Japanese encodings write `¥` as a backslash, which must then be escaped as one.
+    fn spell_yen_as_backslash(&mut self) -> Result<()> {
+        let text = utf8(&self.value)?;
+        if text.contains('¥') && self.dialect.encoding.encode_lossily("¥") == b"\\" {
+            self.value = text.replace('¥', "\\").into_bytes();
+        }
+        Ok(())
     }
 }

@@ -127,8 +127,13 @@ fn define_view(
     zone: &TimeZone,
 ) -> Result<(Query, Definition, Vec<Column>)> {
     let catalog = ddl.catalog();
-    let binder = BindContext { zone, ..ddl.binder(&catalog) };
-    let (bound, definition) = binder.define_view(&view.query, &view.query_text)?;
+    // Its literals are read as the session reads any, whatever styles the view is to have.
+    let as_written = &zone.with_styles(ddl.env.time_zone().styles);
+    let binder = BindContext { zone: as_written, ..ddl.binder(&catalog) };
+    let (bound, mut definition) = binder.define_view(&view.query, &view.query_text)?;
+    if view.materialized {
+        definition.zone.styles = zone.styles;
+    }
     refuse(!bound.query.written().is_empty(), "a view that writes or locks rows")?;
     if view.materialized {
         check_may_run(ddl, &bound)?;

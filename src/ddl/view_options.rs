@@ -10,6 +10,7 @@ use crate::error::{Error, Result, bail, sql_error};
 use crate::meta::check_options;
 use crate::system::pinned_zone;
 use crate::types::TimeZone;
+use crate::types::datetime::{IntervalStyle, Styles};
 
 pub struct ViewOptions {
     pub zone: TimeZone,
@@ -43,7 +44,8 @@ impl ViewOptions {
 
     fn set(&mut self, ddl: &DdlContext, (name, value): Setting) -> Result<()> {
         if name == "time_zone" {
-            self.zone = value.map_or_else(|| Ok(ddl.env.time_zone().clone()), TimeZone::parse)?;
+            let zone = value.map_or_else(|| Ok(ddl.env.time_zone().clone()), TimeZone::parse)?;
+            self.zone = zone.with_styles(self.zone.styles);
             return Ok(());
         }
         let Some(job) = &mut self.job else {
@@ -57,7 +59,15 @@ impl ViewOptions {
                 )
             })
         };
+        let own = ddl.env.time_zone().styles;
         match name {
+            "date_style" => {
+                self.zone.styles.date =
+                    value.map_or(Ok(own.date), |it| Styles::DEFAULT.date.with(it))?;
+            }
+            "interval_style" => {
+                self.zone.styles.interval = value.map_or(Ok(own.interval), IntervalStyle::named)?;
+            }
             "max_lag" => {
                 job.max_lag = value.map(|it| ddl.host.parse_duration("max_lag", it)).transpose()?;
             }
@@ -78,7 +88,7 @@ impl ViewOptions {
     }
 }
 
-/// A new time zone or a new number of vnodes changes what the job stores, so it replaces the view.
+/// A new time zone, style or number of vnodes changes what the job stores, so it replaces the view.
 pub fn change_view_options(ddl: &DdlContext, view: &Relation, settings: &[Setting]) -> Result<()> {
     let definition = view.query().ok_or_else(|| Error::internal("a view has no query"))?;
     let is_materialized = matches!(view.kind, RelationKind::MaterializedView(_));
@@ -107,6 +117,8 @@ pub fn change_view_options(ddl: &DdlContext, view: &Relation, settings: &[Settin
 }
 
 /// A view that is defined anew keeps its time zone only if it lists one, as it would in a dump.
+/// It always keeps its styles.
 pub fn inherited_zone(ddl: &DdlContext, view: &Relation) -> TimeZone {
-    pinned_zone(&ddl.catalog(), view).unwrap_or(ddl.env.time_zone()).clone()
+    let styles = view.query().map_or(Styles::DEFAULT, |definition| definition.zone.styles);
+    pinned_zone(&ddl.catalog(), view).unwrap_or(ddl.env.time_zone()).with_styles(styles)
 }

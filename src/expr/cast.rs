@@ -165,6 +165,10 @@ fn reg_by_name(kind: RegKind, name: &str, env: &dyn Env) -> Result<Datum> {
 
 pub(super) fn reg_by_oid(kind: RegKind, oid: u32, env: &dyn Env) -> Result<Datum> {
     let name = match DataType::from_oid(oid) {
+        // A hyphen would be the name of an operator.
+        _ if oid == 0 && matches!(kind, RegKind::Oper | RegKind::Operator) => {
+            SmolStr::new_static("0")
+        }
         _ if oid == 0 => SmolStr::new_static("-"),
         Some(ty) if kind == RegKind::Type => ty.to_smolstr(),
         _ => env.session()?.reg_name(kind, oid).map_or_else(|| oid.to_smolstr(), SmolStr::from),
@@ -190,6 +194,7 @@ fn from_integer(integer: i64, from: DataType, to: DataType, env: &dyn Env) -> Re
         DataType::Float8 => Datum::Float8(integer as f64),
         DataType::Numeric => Numeric::new(integer.into(), 0).into(),
         DataType::Bool => Datum::Bool(integer != 0),
+        DataType::Xid => Datum::Oid(integer as u32),
         DataType::Char => char_of(integer.try_into().map_err(|_| out_of_range(to))?),
         // The narrower integers are reinterpreted, so -1 is the last OID.
         DataType::Oid | DataType::Reg(_) => {

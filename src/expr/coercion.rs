@@ -60,6 +60,7 @@ fn least_context(from: DataType, to: DataType) -> Option<CastContext> {
         | (_, Text | Varchar | Bpchar | Name) => Assignment,
 
         (Int4, Bool | Char)
+        | (Xid8, Xid)
         | (Bool | Char, Int4)
         | (Jsonb, Bool | Int2 | Int4 | Int8 | Numeric | Float4 | Float8)
         | (Text | Varchar | Bpchar | Name, _) => Explicit,
@@ -126,6 +127,8 @@ const COMPARISON_GROUPS: &[&[DataType]] = &[
     &[Macaddr8],
     &[Jsonb],
     &[Oid],
+    &[Xid],
+    &[Xid8],
     &[OidVector],
     &[Record],
 ];
@@ -136,6 +139,9 @@ const COMPARISON_GROUPS: &[&[DataType]] = &[
 pub fn comparison_types(op: &str, left: DataType, right: DataType) -> Result<(DataType, DataType)> {
     let refuse = |mismatch| operator_error(mismatch, op, &[left, right]);
     let (left, right) = (left.base(), right.base());
+    if left == Xid && matches!(right, Int2 | Int4) {
+        return Ok((Xid, Xid));
+    }
     // Against any other string, `citext` is cast to text, and case counts.
     if let Some(citext) = [left, right].into_iter().find(|ty| ty.is_citext())
         && (left == right || left == Unknown || right == Unknown)

@@ -1,9 +1,11 @@
 //! What an expression needs from outside.
 
 use std::cell::Cell;
+use std::net::SocketAddr;
 
 use super::CatalogFunction;
 use crate::error::{Error, Interrupt, Result, bail};
+use crate::types::datetime::Styles;
 use crate::types::{Datum, RegKind, Row, TimeZone, Timestamp};
 
 /// What an expression may ask of its surroundings. In a view that is only the time zone.
@@ -49,6 +51,14 @@ impl Env for ZoneEnv {
     fn time_zone(&self) -> &TimeZone {
         &self.0
     }
+}
+
+/// Evaluates what must not depend on the writer's `DateStyle` and `IntervalStyle`, such as an
+/// index's key.
+#[inline]
+pub fn unstyled<T>(env: &dyn Env, evaluate: impl FnOnce(&dyn Env) -> T) -> T {
+    let zone = env.time_zone();
+    if zone.styles == Styles::DEFAULT { evaluate(env) } else { evaluate(&ZoneEnv(zone.unstyled())) }
 }
 
 /// The environment of constant folding. A plan's constants are not counted against any memory
@@ -125,6 +135,21 @@ pub trait SessionEnv {
     fn prepared_statements(&self) -> Vec<Row>;
     /// The rows of `pg_cursors`.
     fn cursors(&self) -> Vec<Row>;
+
+    /// The client's end of the connection.
+    fn client_address(&self) -> Option<SocketAddr>;
+    fn server_address(&self) -> Option<SocketAddr>;
+    /// The rows of a table of `pg_catalog`.
+    fn system_rows(&self, table: &str) -> Result<Vec<Row>>;
+
+    /// The transaction's id, which the first call assigns.
+    fn transaction_id(&self) -> Result<u64>;
+    /// Whether the transaction has written or has asked for its id, as it has in PostgreSQL then.
+    fn has_transaction_id(&self) -> bool;
+    /// The id from which `age` counts: the transaction's own if it has asked for it.
+    fn newest_transaction_id(&self) -> u64;
+    /// The id of the last change of an object in the catalog.
+    fn last_change_of(&self, oid: u32) -> Result<u64>;
 
     fn next_value(&self, sequence: u32) -> Result<i64>;
     /// The value that `sequence` last gave to this session, or that any sequence did if it is

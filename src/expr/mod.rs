@@ -41,7 +41,9 @@ pub use coercion::{CastContext, can_cast, common_type, comparison_types};
 pub use column_term::{ColumnTerm, retain};
 pub use declaration::{FunctionOptions, ParallelSafety, ParameterMode};
 pub use domain::DomainRules;
-pub use env::{AdvisoryKey, AdvisoryLock, Env, FoldingEnv, LockScope, SessionEnv, ZoneEnv};
+pub use env::{
+    AdvisoryKey, AdvisoryLock, Env, FoldingEnv, LockScope, SessionEnv, ZoneEnv, unstyled,
+};
 pub use extension::Extension;
 pub use function::{
     Body, Function, FunctionKind, Param, Rollup, TimeUse, TypmodSource, Volatility,

@@ -19,7 +19,7 @@ use super::statements::{self, Outcome, Request};
 use crate::batch::Rows;
 use crate::client::{Format, Formats, RowShape, Tag};
 use crate::error::{Error, Result, SqlState, bail, sql_error};
-use crate::types::{DataType, Datum, Row, size, utf8};
+use crate::types::{DataType, Datum, Row, size};
 use crate::{expr, parser};
 
 /// How a run ended. The caller tells the client.
@@ -331,9 +331,14 @@ fn no_columns() -> Error {
 fn decode(value: Option<&[u8]>, format: Format, ty: DataType, env: &StatementEnv) -> Result<Datum> {
     // The type may have been altered since the statement was prepared.
     let ty = ty.user_type().map_or(ty, |_| env.context.transaction.latest_catalog().current(ty));
+    let encoding = env.values.effects.encoding;
     match (value, format) {
         (None, _) => Ok(Datum::Null),
-        (Some(bytes), Format::Text) => expr::parse_value(utf8(bytes)?, ty, env),
-        (Some(bytes), Format::Binary) => Datum::from_binary(bytes, ty),
+        (Some(bytes), Format::Text) => {
+            expr::parse_value(encoding.decode(bytes, &mut String::new())?, ty, env)
+        }
+        (Some(bytes), Format::Binary) => {
+            Datum::from_binary(&encoding.decode_binary(bytes, ty)?, ty)
+        }
     }
 }

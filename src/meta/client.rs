@@ -36,6 +36,11 @@ impl MetaClient {
         self.call(MetaRequest::NewId)
     }
 
+    /// Records durably that sessions may draw up to `limit` transaction ids.
+    pub fn reserve_transaction_ids(&self, limit: u64) -> Result<()> {
+        self.call(|reply| MetaRequest::ReserveTransactionIds(limit, reply))
+    }
+
     /// Creates a view or an index, and reserves its name at once. For a background job it returns
     /// when the job is durable. For a foreground job it returns when the backfill has finished, and
     /// an interrupt cancels the job.

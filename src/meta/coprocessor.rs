@@ -130,6 +130,11 @@ impl Coprocessor {
                 reply.send(Ok(notifications)).ok();
             }
             MetaRequest::NewId(reply) => drop(reply.send(self.new_id().await)),
+            MetaRequest::ReserveTransactionIds(limit, reply) => {
+                let transaction_id_limit = limit.max(self.catalog.system.transaction_id_limit);
+                let system = SystemState { transaction_id_limit, ..self.catalog.system };
+                drop(reply.send(self.apply(vec![system.into()]).await));
+            }
             MetaRequest::Jobs(reply) => drop(reply.send(Ok(self.job_statuses()))),
             MetaRequest::Actors(reply) => drop(reply.send(Ok(self.actor_statuses()))),
             MetaRequest::AwaitJob(job, reply) => self.add_waiter(JobWaiter::Creator(job, reply)),

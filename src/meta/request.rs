@@ -71,6 +71,7 @@ pub(super) enum MetaRequest {
     Event(JobEvent),
     Subscribe(MetaReply<Receiver<Notification>>),
     NewId(MetaReply<u32>),
+    ReserveTransactionIds(u64, MetaReply<()>),
     /// The changes are those that staged the job, and are only checked against other DDL.
     CreateJob(Box<JobDraft>, StagedChanges, MetaReply<()>),
     /// Gives an unplanned job its new graph, or the error that planning it raised, with the catalog

@@ -75,7 +75,7 @@ impl WriteTarget {
     /// Computes the generated columns of a new table row.
     pub fn generate(&self, row: &mut [Datum], env: &dyn Env) -> Result<()> {
         for (place, value) in &self.generated {
-            row[*place] = value.eval(row, env)?;
+            row[*place] = crate::expr::unstyled(env, |env| value.eval(row, env))?;
         }
         Ok(())
     }

@@ -4,16 +4,15 @@ use std::time::Duration;
 
 use bytes::{Bytes, BytesMut};
 use postgres_protocol::authentication::md5_hash;
-use postgres_protocol::authentication::sasl::{self, ChannelBinding, ScramSha256};
 use postgres_protocol::message::frontend;
 use socket2::{SockRef, TcpKeepalive};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::{TcpStream, UnixStream};
 
 use super::frames::{Fields, malformed};
-use super::report::io_error;
 use super::{Address, Connection, SslMode, tls};
 use crate::error::{Result, bail, sql_error};
+use crate::scram::{BOUND_MECHANISM, ClientExchange, MECHANISM};
 
 /// A query that waits for a lock sends nothing, so only TCP's probes notice a vanished server.
 const KEEPALIVE: Duration = Duration::from_secs(10);
@@ -72,7 +71,7 @@ pub(super) async fn authenticate(
     let (user, password) = (address.user.as_bytes(), address.password.as_bytes());
     let (method, body) = next_request(connection).await?;
     let offers_binding = method == SASL
-        && body.split(|byte| *byte == 0).any(|name| name == sasl::SCRAM_SHA_256_PLUS.as_bytes());
+        && body.split(|byte| *byte == 0).any(|name| name == BOUND_MECHANISM.as_bytes());
     let end_point_hash = end_point_hash.filter(|_| offers_binding);
     if address.requires_channel_binding && end_point_hash.is_none() {
         bail!(UnableToConnect, "channel binding is required, but the upstream does not offer it");
@@ -84,7 +83,7 @@ pub(super) async fn authenticate(
             let hash = md5_hash(user, password, Fields(&body).u32()?.to_be_bytes());
             connection.send(|out| frontend::password_message(hash.as_bytes(), out)).await?;
         }
-        SASL => scram(connection, password, end_point_hash).await?,
+        SASL => scram(connection, &address.password, end_point_hash).await?,
         _ => {
             let error = sql_error!(
                 FeatureNotSupported,
@@ -96,16 +95,19 @@ pub(super) async fn authenticate(
     expect_request(connection, OK).await.map(drop)
 }
 
-async fn scram(connection: &mut Connection, password: &[u8], hash: Option<Vec<u8>>) -> Result<()> {
-    let (mechanism, binding) = match hash {
-        Some(hash) => (sasl::SCRAM_SHA_256_PLUS, ChannelBinding::tls_server_end_point(hash)),
-        None => (sasl::SCRAM_SHA_256, ChannelBinding::unsupported()),
-    };
-    let mut scram = ScramSha256::new(password, binding);
-    connection.send(|out| frontend::sasl_initial_response(mechanism, scram.message(), out)).await?;
-    scram.update(&expect_request(connection, SASL_CONTINUE).await?).map_err(io_error)?;
-    connection.send(|out| frontend::sasl_response(scram.message(), out)).await?;
-    scram.finish(&expect_request(connection, SASL_FINAL).await?).map_err(io_error)
+async fn scram(connection: &mut Connection, password: &str, hash: Option<Vec<u8>>) -> Result<()> {
+    let mechanism = if hash.is_some() { BOUND_MECHANISM } else { MECHANISM };
+    let exchange = ClientExchange::new(hash);
+    let first = exchange.first_message();
+    connection
+        .send(|out| frontend::sasl_initial_response(mechanism, first.as_bytes(), out))
+        .await?;
+    let proof = exchange.prove(password, &expect_request(connection, SASL_CONTINUE).await?)?;
+    connection.send(|out| frontend::sasl_response(proof.message.as_bytes(), out)).await?;
+    if expect_request(connection, SASL_FINAL).await? != proof.expected_reply {
+        bail!(UnableToConnect, "the upstream did not prove that it knows the password");
+    }
+    Ok(())
 }
 
 async fn next_request(connection: &mut Connection) -> Result<(u32, Bytes)> {

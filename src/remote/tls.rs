@@ -4,19 +4,23 @@ use std::sync::Arc;
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
-use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
+use rustls::crypto::{
+    WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature_with_raw_key,
+};
 use rustls::pki_types::pem::{self, PemObject};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
-use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
-use sha2::{Digest, Sha256, Sha384, Sha512};
+use rustls::{
+    CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme,
+};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
-use x509_cert::der::Decode;
+use x509_cert::der::{Decode, Encode};
 
 use super::{Address, SslMode};
 use crate::error::{Result, sql_error};
+use crate::scram;
 
 #[derive(Debug)]
 struct Verifier {
@@ -72,19 +76,9 @@ fn read_roots(address: &Address) -> Result<Vec<CertificateDer<'static>>> {
         .with_hint("ssl.root.cert is the path of a PEM file on the machine that Freshet runs on."))
 }
 
-/// Returns the data of SCRAM's `tls-server-end-point` binding: the hash of the server's
-/// certificate, by the function with which that was signed, and at least SHA-256.
+/// Returns what binds a login to the server's certificate.
 pub(super) fn end_point_hash(stream: &TlsStream<TcpStream>) -> Option<Vec<u8>> {
-    let der = stream.get_ref().1.peer_certificates()?.first()?;
-    let certificate = x509_cert::Certificate::from_der(der).ok()?;
-    // These are the OIDs of RSA and of ECDSA with each function.
-    Some(match &*certificate.signature_algorithm().oid.to_string() {
-        "1.2.840.113549.1.1.5" | "1.2.840.10045.4.1" => Sha256::digest(der).to_vec(),
-        "1.2.840.113549.1.1.11" | "1.2.840.10045.4.3.2" => Sha256::digest(der).to_vec(),
-        "1.2.840.113549.1.1.12" | "1.2.840.10045.4.3.3" => Sha384::digest(der).to_vec(),
-        "1.2.840.113549.1.1.13" | "1.2.840.10045.4.3.4" => Sha512::digest(der).to_vec(),
-        _ => return None,
-    })
+    scram::end_point_hash(stream.get_ref().1.peer_certificates()?.first()?)
 }
 
 impl ServerCertVerifier for Verifier {
@@ -133,7 +127,11 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        verify_tls13_signature(message, certificate, signature, &self.algorithms)
+        // rustls would refuse a certificate of X.509 version 1, even if it need not be verified.
+        let key = x509_cert::Certificate::from_der(certificate)
+            .and_then(|parsed| parsed.tbs_certificate().subject_public_key_info().to_der())
+            .map_err(|_| CertificateError::BadEncoding)?;
+        verify_tls13_signature_with_raw_key(message, &key.into(), signature, &self.algorithms)
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {

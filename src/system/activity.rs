@@ -19,7 +19,7 @@ pub(super) const TABLES: &[SystemTable] = &[
      application_name text, client_addr text, client_hostname text = NULL, client_port int4,
      backend_start timestamptz, xact_start timestamptz, query_start timestamptz,
      state_change timestamptz, wait_event_type text, wait_event text, state text,
-     backend_xid oid = NULL, backend_xmin oid = NULL, query_id int8, query text,
+     backend_xid xid = NULL, backend_xmin xid = NULL, query_id int8, query text,
      backend_type text = 'client backend'",
         sessions,
     ),

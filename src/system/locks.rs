@@ -15,7 +15,7 @@ pub(super) const TABLES: &[SystemTable] = &[table(
     11_210,
     "pg_locks",
     "locktype text, database oid, relation oid, page int4 = NULL, tuple int2 = NULL,
-     virtualxid text = NULL, transactionid oid = NULL, classid oid, objid oid, objsubid int2,
+     virtualxid text = NULL, transactionid xid = NULL, classid oid, objid oid, objsubid int2,
      virtualtransaction text = NULL, pid int4, mode text, granted bool, fastpath bool = f,
      waitstart timestamptz",
     locks,

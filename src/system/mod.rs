@@ -64,6 +64,7 @@ pub const INFORMATION_SCHEMA: SchemaId = SchemaId(11_002);
 
 const SCHEMAS: &[(SchemaId, &str, &[&[SystemTable]])] = &[
     (SchemaId::PG_CATALOG, "pg_catalog", pg_catalog::FAMILIES),
+    (SchemaId::PG_TOAST, "pg_toast", &[]),
     (INFORMATION_SCHEMA, "information_schema", &[information_schema::TABLES]),
     (FRESHET_CATALOG, "freshet_catalog", &[freshet_catalog::TABLES, sources::TABLES]),
     (RW_CATALOG, "rw_catalog", &[]),

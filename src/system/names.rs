@@ -101,6 +101,15 @@ pub fn object_id(binder: &BindContext, kind: RegKind, text: &str) -> Result<u32>
             let (name, params) = signature(binder, text)?;
             procedure_id(binder, text, name, Some(&params))
         }
+        RegKind::Oper => {
+            let name = text.trim().trim_start_matches("pg_catalog.");
+            let mut found = procedures::all_operators().filter(|(_, it)| it.name == name);
+            match (found.next(), found.next()) {
+                (Some((only, _)), None) => Ok(only),
+                (Some(_), _) => bail!(AmbiguousFunction, "more than one operator named {text}"),
+                (None, _) => bail!(UndefinedFunction, "operator does not exist: {text}"),
+            }
+        }
         RegKind::Operator => {
             let (name, params) = signature(binder, text)?;
             let found = procedures::all_operators().find(|(_, operator)| {
@@ -184,9 +193,11 @@ pub fn object_name(binder: &BindContext, kind: RegKind, oid: u32) -> Option<Stri
         RegKind::Proc => quote_identifier(&procedures::find(oid)?.name).into(),
         RegKind::Procedure => {
             let procedure = procedures::find(oid)?;
-            let params: Vec<_> = procedure.params.iter().map(ToString::to_string).collect();
+            let params: Vec<_> =
+                procedure.param_oids().into_iter().filter_map(types::name_of).collect();
             format!("{}({})", quote_identifier(&procedure.name), params.join(","))
         }
+        RegKind::Oper => procedures::all_operators().find(|(id, _)| *id == oid)?.1.name.into(),
         RegKind::Operator => {
             let (_, operator) = procedures::all_operators().find(|(id, _)| *id == oid)?;
             let (right, left) = operator.params.split_last()?;

@@ -6,6 +6,7 @@ use std::time::Duration;
 use crate::binder::BindContext;
 use crate::catalog::{Catalog, Parallelism, Relation, RelationKind};
 use crate::config::DEFAULT_VNODE_COUNT;
+use crate::types::datetime::Styles;
 use crate::types::{TimeZone, quote_literal};
 
 /// Returns the options that differ from their defaults.
@@ -31,6 +32,17 @@ pub(super) fn options_of(catalog: &Catalog, relation: &Relation) -> Vec<(String,
         }
     }
     add("time_zone", pinned_zone(catalog, relation).map(|zone| zone.name().into()));
+    if let Some((styles, uses)) =
+        relation.query().and_then(|it| Some((it.zone.styles, it.zone_use?)))
+    {
+        let (date, interval) = (styles.date, styles.interval);
+        add(
+            "date_style",
+            (uses.reads_date_style && date != Styles::DEFAULT.date).then(|| date.name()),
+        );
+        let is_listed = uses.reads_interval_style && interval != Styles::DEFAULT.interval;
+        add("interval_style", is_listed.then(|| interval.name().into()));
+    }
     options
 }
 

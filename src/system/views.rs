@@ -20,6 +20,7 @@ const FILES: &[&str] = &[
     include_str!("../../sql/system/pg_catalog.sql"),
     include_str!("../../sql/system/information_schema.sql"),
     include_str!("../../sql/system/rw_catalog.sql"),
+    include_str!("../../sql/system/pg_catalog_tools.sql"),
 ];
 
 pub fn views() -> &'static [DeferredRelation] {

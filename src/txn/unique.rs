@@ -13,7 +13,7 @@ use super::reader::{Locators, StatementReader};
 use super::{LockOutcome, Mark, Workspace};
 use crate::catalog::{Catalog, Index, Relation, Vnode};
 use crate::error::{Error, Result, sql_error};
-use crate::expr::Env;
+use crate::expr::{Env, Expr, unstyled};
 use crate::format::{Bytes, RowWriteRef, keys, prefix_end};
 use crate::maintain::Views;
 use crate::plan::UniqueIndex;
@@ -59,11 +59,13 @@ impl Claims {
     /// Returns the row's key in the index. It is None if the row cannot collide, because the
     /// index's predicate excludes it or one of its values is NULL.
     pub fn key_of(&self, row: &[Datum], env: &dyn Env) -> Result<Option<UniqueKey>> {
-        if !self.bound.predicate.as_ref().map_or(Ok(true), |test| test.holds(row, env))? {
+        let holds = |test: &Expr| unstyled(env, |env| test.holds(row, env));
+        if !self.bound.predicate.as_ref().map_or(Ok(true), holds)? {
             return Ok(None);
         }
+        let keys = self.bound.keys.iter();
         let values: Row =
-            self.bound.keys.iter().map(|k| k.eval(row, env)).collect::<Result<_>>()?;
+            unstyled(env, |env| keys.map(|k| k.eval(row, env)).collect::<Result<_>>())?;
         if !self.index.nulls_collide && values.iter().any(Datum::is_null) {
             return Ok(None);
         }

@@ -38,6 +38,10 @@ pub enum DataType {
     Json,
     Jsonb,
     Oid,
+    /// The low 32 bits of a transaction id, held as a `Datum::Oid`.
+    Xid,
+    /// A whole transaction id, held as a `Datum::Int8`.
+    Xid8,
     Reg(RegKind),
     Int2Vector,
     OidVector,
@@ -59,6 +63,7 @@ pub enum RegKind {
     Procedure,
     Namespace,
     Role,
+    Oper,
     Operator,
 }
 
@@ -200,12 +205,15 @@ types! {
     Json: 114 199 "json" "json" -1 User,
     Jsonb: 3802 3807 "jsonb" "jsonb" -1 User,
     Oid: 26 1028 "oid" "oid" 4 Numeric,
+    Xid: 28 1011 "xid" "xid" 4 User,
+    Xid8: 5069 271 "xid8" "xid8" 8 User,
     Reg(RegKind::Class): 2205 2210 "regclass" "regclass" 4 Numeric,
     Reg(RegKind::Type): 2206 2211 "regtype" "regtype" 4 Numeric,
     Reg(RegKind::Proc): 24 1008 "regproc" "regproc" 4 Numeric,
     Reg(RegKind::Procedure): 2202 2207 "regprocedure" "regprocedure" 4 Numeric,
     Reg(RegKind::Namespace): 4089 4090 "regnamespace" "regnamespace" 4 Numeric,
     Reg(RegKind::Role): 4096 4097 "regrole" "regrole" 4 Numeric,
+    Reg(RegKind::Oper): 2203 2208 "regoper" "regoper" 4 Numeric,
     Reg(RegKind::Operator): 2204 2209 "regoperator" "regoperator" 4 Numeric,
     Int2Vector: 22 1006 "int2vector" "int2vector" -1 Array,
     OidVector: 30 1013 "oidvector" "oidvector" -1 Array,

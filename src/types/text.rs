@@ -9,6 +9,7 @@ use super::{
     TimeZone, Timestamp, Timetz, float, json, size,
 };
 use crate::error::{Error, Result, bail, sql_error};
+use crate::types::Encoding;
 
 pub const MAX_NAME_BYTES: usize = 63;
 
@@ -33,7 +34,9 @@ impl Datum {
             DataType::Time => Self::Time(Time::parse(text, zone)?),
             DataType::Timestamp => Self::Timestamp(Timestamp::parse(text, zone)?),
             DataType::Timestamptz => Self::Timestamptz(Timestamp::parse_zoned(text, zone)?),
-            DataType::Interval => Self::Interval(Interval::parse(text)?),
+            DataType::Interval => {
+                Self::Interval(Interval::parse_fields(text, None, zone.styles.interval)?)
+            }
             DataType::Uuid => Self::Uuid(parse_uuid(text).ok_or_else(|| invalid_syntax(ty, text))?),
             DataType::Timetz => Timetz::parse(text, zone)?.into(),
             DataType::Inet | DataType::Cidr => Inet::parse(text, ty)?.into(),
@@ -43,6 +46,8 @@ impl Datum {
             DataType::Json => json::validate(text).map(|()| Self::Json(text.into()))?,
             DataType::Jsonb => Self::Jsonb(Arc::new(Jsonb::parse(text)?)),
             DataType::Oid => Self::Oid(parse_oid(text)?),
+            DataType::Xid => Self::Oid(parse_integer::<i64>(text, ty)? as u32),
+            DataType::Xid8 => Self::Int8(parse_xid8(text)?),
             DataType::Reg(_) if text == "-" => Self::unnamed_reg(0),
             DataType::Reg(_) => Self::unnamed_reg(
                 text.parse().map_err(|_| Error::unsupported(format!("a {ty} by name here")))?,
@@ -71,11 +76,13 @@ impl Datum {
                 out.extend_from_slice(text.as_bytes())
             }
             Self::Bytea(bytes) => write_display(format_args!("\\x{}", hex::encode(bytes)), out),
-            Self::Date(date) => date.write_text(out),
+            Self::Date(date) => date.write_styled(zone.styles.date, out),
             Self::Time(time) => time.write_text(out),
-            Self::Timestamp(timestamp) => timestamp.write_text(None, out),
-            Self::Timestamptz(timestamp) => timestamp.write_text(Some(zone), out),
-            Self::Interval(interval) => interval.write_text(out),
+            Self::Timestamp(timestamp) => timestamp.write_styled(None, zone.styles.date, out),
+            Self::Timestamptz(timestamp) => {
+                timestamp.write_styled(Some(zone), zone.styles.date, out)
+            }
+            Self::Interval(interval) => interval.write_styled(zone.styles.interval, out),
             Self::Uuid(bytes) => write_display(uuid::Uuid::from_bytes(*bytes), out),
             Self::Timetz(time) => time.write_text(out),
             Self::Inet(inet) => write_display(inet, out),
@@ -121,12 +128,11 @@ pub(super) fn char_byte(text: &str) -> u8 {
 
 /// Checks text that comes from a client, which may not hold a zero byte.
 pub fn utf8(bytes: &[u8]) -> Result<&str> {
-    let bad_byte = match str::from_utf8(bytes) {
-        Ok(text) if memchr::memchr(0, bytes).is_none() => return Ok(text),
-        Ok(_) => 0,
-        Err(error) => bytes[error.valid_up_to()],
-    };
-    bail!(CharacterNotInRepertoire, "invalid byte sequence for encoding \"UTF8\": {bad_byte:#04x}")
+    match str::from_utf8(bytes) {
+        Ok(text) if memchr::memchr(0, bytes).is_none() => Ok(text),
+        Ok(_) => Err(Encoding::UTF8.invalid_sequence(&[0])),
+        Err(error) => Err(Encoding::UTF8.invalid_sequence(&bytes[error.valid_up_to()..])),
+    }
 }
 
 /// Takes any unambiguous start of `true`, `yes`, `on` or their opposites, and `1` and `0`.
@@ -172,6 +178,11 @@ fn parse_oid(text: &str) -> Result<u32> {
     let value: i64 = parse_integer(text, DataType::Oid)?;
     let fits = (i64::from(i32::MIN)..=i64::from(u32::MAX)).contains(&value);
     if fits { Ok(value as u32) } else { Err(value_out_of_range(DataType::Oid, text)) }
+}
+
+fn parse_xid8(text: &str) -> Result<i64> {
+    let id = parse_integer(text, DataType::Xid8)?;
+    if id >= 0 { Ok(id) } else { Err(value_out_of_range(DataType::Xid8, text)) }
 }
 
 fn parse_vector(text: &str, element: DataType, zone: &TimeZone) -> Result<Datum> {

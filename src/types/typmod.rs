@@ -164,8 +164,11 @@ impl Typmod {
     }
 
     /// Reads an interval literal, whose qualifier gives a bare number its unit: `'3' DAY`.
-    pub fn parse_interval(self, text: &str) -> Result<Datum> {
-        self.apply(Interval::parse_fields(text, self.interval_fields())?.into(), true)
+    pub fn parse_interval(self, text: &str, zone: &super::TimeZone) -> Result<Datum> {
+        self.apply(
+            Interval::parse_fields(text, self.interval_fields(), zone.styles.interval)?.into(),
+            true,
+        )
     }
 
     /// Makes `value` fit. Only an explicit cast may cut more than spaces off a string.

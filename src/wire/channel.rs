@@ -1,9 +1,9 @@
 //! A connection as a session sees it. Replies collect in one buffer, in order, which is written
 //! once per round trip, or whenever it fills up.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::io::{self, ErrorKind, Write};
-use std::net::{Shutdown, TcpStream};
+use std::net::{Shutdown, SocketAddr, TcpStream};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -14,8 +14,10 @@ use pgwire::messages::copy::{
 use pgwire::messages::data::{MESSAGE_TYPE_BYTE_DATA_ROW, MESSAGE_TYPE_BYTE_ROW_DESCRITION};
 use pgwire::messages::extendedquery::MESSAGE_TYPE_BYTE_SYNC;
 use pgwire::messages::response::{
-    ErrorResponse, MESSAGE_TYPE_BYTE_COMMAND_COMPLETE, NoticeResponse,
+    MESSAGE_TYPE_BYTE_COMMAND_COMPLETE, MESSAGE_TYPE_BYTE_ERROR_RESPONSE,
+    MESSAGE_TYPE_BYTE_NOTICE_RESPONSE,
 };
+use pgwire::messages::startup::MESSAGE_TYPE_BYTE_PARAMETER_STATUS;
 use pgwire::messages::{Message, PgWireFrontendMessage};
 use socket2::{SockRef, TcpKeepalive};
 
@@ -27,7 +29,7 @@ use crate::error::{Error, Interrupt, Result, SqlState, WaitEvent, bail, sql_erro
 use crate::limits::CANCELLED_SEND_GRACE;
 use crate::memory::Pool;
 use crate::sync::{Mutex, MutexGuard};
-use crate::types::{Datum, TimeZone};
+use crate::types::{Datum, Encoding, TimeZone};
 
 const FLUSH_BYTES: usize = 64 << 10;
 /// How long a wait on the socket may last before it looks for an interrupt.
@@ -42,6 +44,9 @@ pub struct Channel {
     /// A request came in mid-COPY and was lost, so later replies would answer the wrong ones.
     pub is_out_of_step: Cell<bool>,
     pub cipher: Arc<Cipher>,
+    /// Reads the session's `client_encoding`, once there is a session.
+    pub session_encoding: OnceCell<Box<dyn Fn() -> Option<Encoding>>>,
+    last_encoding: Cell<Encoding>,
     inbox: Arc<Mutex<Inbox>>,
     send_timeout: Duration,
     /// The buffered replies. It holds only whole messages, even after a panic.
@@ -67,6 +72,8 @@ impl Channel {
             interrupt: Arc::new(Interrupt::watching(is_gone)),
             is_out_of_step: Cell::new(false),
             cipher,
+            session_encoding: OnceCell::new(),
+            last_encoding: Cell::new(Encoding::UTF8),
             inbox,
             send_timeout,
             outbox: RefCell::default(),
@@ -89,8 +96,44 @@ impl Channel {
     }
 
     pub fn send_error(&self, severity: &str, error: &Error, sql: Option<&str>) -> Result<()> {
-        self.send(ErrorResponse::new(report::fields(severity, error, sql)))?;
+        self.send_report(MESSAGE_TYPE_BYTE_ERROR_RESPONSE, report::fields(severity, error, sql))
+    }
+
+    /// A character that the client's encoding lacks becomes `?`, which keeps the report useful.
+    fn send_report(&self, kind: u8, fields: Vec<(u8, String)>) -> Result<()> {
+        let encoding = self.encoding();
+        self.send_with(kind, |body| {
+            for (code, text) in fields {
+                body.put_u8(code);
+                body.extend(encoding.encode_lossily(&text));
+                body.put_u8(0);
+            }
+            body.put_u8(0);
+            Ok(())
+        })?;
         self.flush()
+    }
+
+    pub fn send_setting(&self, name: &str, value: &str) -> Result<()> {
+        let value = self.encoding().encode_lossily(value);
+        self.send_body(
+            MESSAGE_TYPE_BYTE_PARAMETER_STATUS,
+            &[name.as_bytes(), b"\0", &value[..], b"\0"].concat(),
+        )
+    }
+
+    pub fn encoding(&self) -> Encoding {
+        if let Some(current) = self.session_encoding.get().and_then(|read| read()) {
+            self.last_encoding.set(current);
+        }
+        self.last_encoding.get()
+    }
+
+    /// Ends TLS with close_notify, without which libpq takes the end of the connection for a fault.
+    pub fn close(&self) {
+        if self.flush().is_ok() && self.cipher.close() {
+            self.flush().ok();
+        }
     }
 
     /// Blocks while the client does not read, which is what holds back a large result.
@@ -129,11 +172,10 @@ impl Channel {
     }
 
     /// Sends a message without allocating, for those that come by the million.
-    fn send_with(&self, kind: u8, fill: impl FnOnce(&mut Vec<u8>)) -> Result<()> {
+    fn send_with(&self, kind: u8, fill: impl FnOnce(&mut Vec<u8>) -> Result<()>) -> Result<()> {
         let mut body = self.body.borrow_mut();
         body.clear();
-        fill(&mut body);
-        let sent = self.send_body(kind, &body);
+        let sent = fill(&mut body).and_then(|()| self.send_body(kind, &body));
         body.clear();
         body.shrink_to(FLUSH_BYTES);
         sent
@@ -157,12 +199,13 @@ impl Channel {
 
 impl Client for Channel {
     fn notify(&self, severity: Severity, notice: &Error) {
-        let notice = NoticeResponse::new(report::fields(severity.name(), notice, None));
+        let notice = report::fields(severity.name(), notice, None);
         // A lost client is found by the statement's next look at its interrupt.
-        self.send(notice).and_then(|()| self.flush()).ok();
+        self.send_report(MESSAGE_TYPE_BYTE_NOTICE_RESPONSE, notice).ok();
     }
 
     fn describe(&self, shape: &RowShape) -> Result<()> {
+        let (encoding, mut name) = (self.encoding(), Vec::new());
         self.send_with(MESSAGE_TYPE_BYTE_ROW_DESCRITION, |body| {
             body.put_i16(shape.columns.len() as i16);
             for (column, format) in shape.columns() {
@@ -172,7 +215,9 @@ impl Client for Channel {
                 let ty = column.ty.base();
                 let typmod =
                     if ty == column.ty { column.typmod } else { column.ty.domain_typmod() };
-                body.put_slice(column.name.as_bytes());
+                column.name.as_bytes().clone_into(&mut name);
+                encoding.encode(&mut name)?;
+                body.put_slice(&name);
                 body.put_u8(0);
                 body.put_u32(table);
                 body.put_i16(number);
@@ -181,11 +226,14 @@ impl Client for Channel {
                 body.put_i32(typmod.0);
                 body.put_i16(format as i16);
             }
+            Ok(())
         })
     }
 
     fn send_row(&self, row: &[Datum], shape: &RowShape, zone: &TimeZone) -> Result<()> {
-        self.send_with(MESSAGE_TYPE_BYTE_DATA_ROW, |body| shape.encode(row, zone, body))
+        self.send_with(MESSAGE_TYPE_BYTE_DATA_ROW, |body| {
+            shape.encode(row, zone, self.encoding(), body)
+        })
     }
 
     fn complete(&self, tag: Tag) -> Result<()> {
@@ -196,6 +244,7 @@ impl Client for Channel {
                 body.put_slice(itoa::Buffer::new().format(rows).as_bytes());
             }
             body.put_u8(0);
+            Ok(())
         })
     }
 
@@ -207,6 +256,10 @@ impl Client for Channel {
         Ok(self.inbox().peek_kind()? == MESSAGE_TYPE_BYTE_SYNC)
     }
 
+    fn addresses(&self) -> Option<(SocketAddr, SocketAddr)> {
+        self.socket.peer_addr().ok().zip(self.socket.local_addr().ok())
+    }
+
     fn begin_copy_in(&self, format: Format, width: usize) -> Result<()> {
         self.send(CopyInResponse::new(format as i8, width as i16, vec![format as i16; width]))?;
         self.flush()
@@ -216,7 +269,7 @@ impl Client for Channel {
         let _waiting = self.interrupt.waiting(WaitEvent::ClientRead);
         loop {
             self.interrupt.check()?;
-            let received = self.inbox().receive(Some(SOCKET_POLL_INTERVAL));
+            let received = self.inbox().receive(Some(SOCKET_POLL_INTERVAL), self.encoding());
             let Some(incoming) = received? else { continue };
             match incoming.message? {
                 PgWireFrontendMessage::CopyData(copy) => return Ok(Some(copy.data)),

@@ -16,7 +16,6 @@ use pgwire::messages::extendedquery::{
     TARGET_TYPE_BYTE_STATEMENT,
 };
 use pgwire::messages::response::{EmptyQueryResponse, ReadyForQuery, TransactionStatus};
-use pgwire::messages::startup::ParameterStatus;
 
 use super::channel::Channel;
 use super::inbox::{Incoming, client_lost};
@@ -40,15 +39,18 @@ pub(super) fn run(socket: Arc<TcpStream>, mut ticket: Ticket, service: &Service)
     let outcome = startup::open(&channel, frontend.clone(), tls.as_deref()).and_then(|session| {
         let Some(session) = session else { return Ok(()) };
         ticket.log_in();
+        channel.session_encoding.get_or_init(|| session.watch_encoding());
         Connection { channel: channel.clone(), session }.serve()
     });
-    outcome.map_err(|error| {
+    let outcome = outcome.map_err(|error| {
         // A session is terminated by ending its input, which looks like a lost client.
         let termination = channel.interrupt.check().err();
         let error = termination.filter(|t| t.state == SqlState::AdminShutdown).unwrap_or(error);
         channel.send_error("FATAL", &error, None).ok();
         error
-    })
+    });
+    channel.close();
+    outcome
 }
 
 struct Connection {
@@ -94,13 +96,14 @@ impl Connection {
             self.session.note_idle();
         }
         let _waiting = self.channel.interrupt.waiting(WaitEvent::ClientRead);
-        let incoming = self.channel.inbox().receive(self.session.idle_timeout())?;
+        let incoming =
+            self.channel.inbox().receive(self.session.idle_timeout(), self.channel.encoding())?;
         incoming.ok_or_else(|| self.session.idle_timeout_error())
     }
 
     fn ready(&mut self) -> Result<()> {
         for (name, value) in self.session.become_idle() {
-            self.channel.send(ParameterStatus::new(name.to_owned(), value))?;
+            self.channel.send_setting(name, &value)?;
         }
         self.channel.send(ReadyForQuery::new(match self.session.block.status() {
             Status::Idle => TransactionStatus::Idle,

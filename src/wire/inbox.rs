@@ -18,6 +18,7 @@ use crate::batch::out_of_memory;
 use crate::error::{Error, Result, bail, sql_error};
 use crate::limits::MAX_SMALL_MESSAGE_BYTES;
 use crate::memory::{Claim, Pool};
+use crate::types::Encoding;
 
 const READ_BYTES: usize = 64 << 10;
 /// A message counts against the memory for queries as far as it is longer than this.
@@ -124,13 +125,17 @@ impl Inbox {
     }
 
     /// Returns `None` if the client stays silent for `timeout`. An error here ends the connection.
-    pub fn receive(&mut self, timeout: Option<Duration>) -> Result<Option<Incoming>> {
+    pub fn receive(
+        &mut self,
+        timeout: Option<Duration>,
+        encoding: Encoding,
+    ) -> Result<Option<Incoming>> {
         if self.buffer.len() < FREE_MESSAGE_BYTES {
             self.release_memory();
         }
         let mut has_stalled = false;
         loop {
-            if let Some(incoming) = self.take_message(has_stalled)? {
+            if let Some(incoming) = self.take_message(has_stalled, encoding)? {
                 return Ok(Some(incoming));
             }
             let patience = (self.claimed_bytes > 0).then_some(self.patience);
@@ -149,7 +154,7 @@ impl Inbox {
     }
 
     /// Takes the next message from the buffer, or returns `None` until all of it has arrived.
-    fn take_message(&mut self, has_stalled: bool) -> Result<Option<Incoming>> {
+    fn take_message(&mut self, has_stalled: bool, encoding: Encoding) -> Result<Option<Incoming>> {
         if let Some((kind, bytes)) = self.skipped {
             return Ok(self.skip(kind, bytes));
         }
@@ -177,7 +182,7 @@ impl Inbox {
             // Lets go of the large allocation together with the frame.
             self.buffer = BytesMut::from(&self.buffer[..]);
         }
-        let message = layout.check(&frame[5..]).and_then(|()| match kind {
+        let message = layout.check(&mut frame, encoding).and_then(|()| match kind {
             b'F' => Err(Error::unsupported("a fast-path function call")),
             _ => whole(PgWireFrontendMessage::decode(&mut frame, &self.context)),
         });

@@ -56,6 +56,7 @@ pub fn open(
     let link = Link {
         client: channel.clone(),
         peer: socket.peer_addr().ok(),
+        encryption: channel.cipher.describe(),
         interrupt: channel.interrupt.clone(),
         stop_reading: Box::new(move || drop(socket.shutdown(Shutdown::Read))),
     };

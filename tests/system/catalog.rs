@@ -195,3 +195,17 @@ fn pg_locks_lists_holders_and_waiters() {
     waiter.join().unwrap();
     assert_eq!(holder.value("SELECT count(*) FROM pg_locks"), "0");
 }
+
+#[test]
+fn internal_tables_are_listed_in_pg_toast_and_read_by_either_name() {
+    let server = Server::start();
+    let mut session = server.connect();
+    session
+        .run("CREATE TABLE t AS SELECT 1 AS a; CREATE MATERIALIZED VIEW v AS SELECT max(a) FROM t");
+    let name = session.rows("SHOW INTERNAL TABLES").remove(0);
+    let schema =
+        format!("SELECT relnamespace::regnamespace FROM pg_class WHERE relname = '{name}'");
+    assert_eq!(session.value(&schema), "pg_toast");
+    let rows = session.sorted(&format!("SELECT * FROM {name}"));
+    assert_eq!(session.sorted(&format!("SELECT * FROM pg_toast.{name}")), rows);
+}

@@ -28,7 +28,7 @@ const REFUSED: &[&str] = &[
     "CREATE TABLE u (a int) INHERITS (t)",
     "CREATE TABLE u (a int[]) PARTITION BY HASH (a)",
     "SELECT pg_export_snapshot()",
-    "SELECT txid_current()",
+    "SELECT txid_current_snapshot()",
     "CREATE TABLE u (a int, EXCLUDE USING btree (a WITH =))",
     "CREATE TABLE u (a int UNIQUE DEFERRABLE)",
     "ALTER TABLE t ALTER CONSTRAINT t_pkey DEFERRABLE",
@@ -69,8 +69,7 @@ const REFUSED: &[&str] = &[
     "LISTEN c",
     "NOTIFY c",
     "DO 'BEGIN END'",
-    "SET DateStyle = German",
-    "SET IntervalStyle = iso_8601",
+    "SET client_encoding = JOHAB",
     "SET bytea_output = escape",
     "EXPLAIN (FORMAT json) CREATE MATERIALIZED VIEW planned AS SELECT 1",
 ];

@@ -25,7 +25,7 @@ const ROWS: Rows = &[
     &["catalog"],
     &["plan", "parser"],
     &["expr", "remote"],
-    &["types"],
+    &["types", "scram"],
     &["threads"],
     &["error", "config", "limits", "memory"],
     &["sync"],

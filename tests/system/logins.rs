@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use crate::harness::{Server, Session, certificate};
+use crate::harness::{Server, Session, certificate, openssl};
 
 /// The SQLSTATE with which a login fails. `credentials` is `user` or `user:password`.
 fn refusal(server: &Server, credentials: &str) -> String {
@@ -119,6 +119,43 @@ fn psql_verifies_the_certificate_and_binds_its_login_to_it() {
     let complaint = psql(&url(&server, "root:rose"), "SELECT 1").unwrap_err();
     assert!(complaint.contains("password authentication failed"), "{complaint}");
     assert_eq!(server.connect_as("root:daisy").value("SELECT 1"), "1");
+}
+
+#[test]
+fn psql_binds_its_login_to_a_certificate_of_any_version_and_signature() {
+    let folder = tempfile::tempdir().unwrap();
+    let [cert, key] = certificate(folder.path());
+    openssl(folder.path(), "req -new -key key.pem -subj /CN=freshet -out request.pem");
+    let mut server = Server::start();
+    server.connect().run("ALTER USER root PASSWORD 'daisy'");
+    let pss =
+        ["sha256", "sha384", "sha512"].map(|it| format!("-{it} -sigopt rsa_padding_mode:pss"));
+    for signature in pss.iter().map(String::as_str).chain(["-sha224"]) {
+        // Without extensions, OpenSSL before 3.2 makes a certificate of version 1.
+        let signing =
+            format!("x509 -req -in request.pem -signkey key.pem -out cert.pem {signature}");
+        openssl(folder.path(), &signing);
+        server.restart(&["--tls-cert", &cert, "--tls-key", &key]);
+        let url = format!("{}?channel_binding=require", server.url_for("root:daisy"));
+        let version = psql(&url, "SELECT version FROM pg_stat_ssl WHERE pid = pg_backend_pid()");
+        assert_eq!(version.unwrap(), "TLSv1.3", "{signature}");
+    }
+}
+
+#[test]
+fn psql_logs_in_with_any_password_that_was_set() {
+    let server = Server::start();
+    let mut root = server.connect();
+    root.run("CREATE USER ann");
+    let passwords =
+        ["x⅐y", "x½y", "a\u{a0}b", "a\u{ad}b", "\u{ad}", "e\u{340}", "ﬁ\u{7}", "א½", "א½ב", "ﬁ🙂"];
+    for password in passwords {
+        root.run(&format!("ALTER USER ann PASSWORD '{password}'"));
+        let escaped: String =
+            password.bytes().flat_map(|it| ["%".into(), hex::encode([it])]).collect();
+        let url = server.url_for(&format!("ann:{escaped}"));
+        assert_eq!(psql(&url, "SELECT current_user").as_deref(), Ok("ann"), "{password:?}");
+    }
 }
 
 #[test]

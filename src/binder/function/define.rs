@@ -47,7 +47,9 @@ impl BindContext<'_> {
     ) -> Result<Definition> {
         let mut binder = Binder::with_purpose(*self, Purpose::Define);
         binder.parameter_default(expr, ty)?;
-        Ok(binder.names.into_definition(expr, with_lowercase_types(expr), self.zone.clone()))
+        let sql = with_lowercase_types(expr);
+        let sql = binder.names.styled.unstyle(expr, sql, crate::parser::parse_expression)?;
+        Ok(binder.names.into_definition(expr, sql, self.zone.unstyled()))
     }
 
     /// Returns a view's definition with all the bodies that it reaches pinned. Those that it has

@@ -9,6 +9,7 @@ use crate::binder::position::{self, Blame};
 use crate::binder::refuse;
 use crate::binder::scope::Item;
 use crate::binder::state::Binder;
+use crate::binder::styled::StyleUse;
 use crate::binder::variables::{Field, Rel, Source, Var};
 use crate::catalog::{Definition, IndexKey, KeyConstraint, Privileges, Relation, RelationKind};
 use crate::error::{Error, Result, bail};
@@ -221,6 +222,13 @@ impl Binder<'_> {
                     "reading a materialized view of another time zone while it is rebuilt or has \
                      uncommitted changes",
                 )?;
+                let mut styles = StyleUse::default();
+                plan.visit(&mut |node| styles.note_plan(node));
+                refuse(
+                    styles.tells_apart(view.definition.zone.styles, self.context.zone.styles),
+                    "reading a materialized view of another DateStyle or IntervalStyle while it is \
+                     rebuilt or has uncommitted changes",
+                )?;
                 plan
             }
             RelationKind::Index(_) => bail!(WrongObjectType, "\"{}\" is an index", relation.name),
@@ -266,6 +274,8 @@ impl Binder<'_> {
             let given = plan.column_exprs();
             let column = |(id, ty): &(ColumnId, _)| match given.get(usize::from(id.0)) {
                 Some(column) if column.ty == *ty => Ok(column.clone()),
+                // An earlier release gave the system tables' transaction ids the type `oid`.
+                Some(column) if column.ty == DataType::Xid => Ok(column.clone().cast(*ty)),
                 _ => Err(Error::internal("a view's query no longer gives its columns")),
             };
             Ok(plan.project(columns.iter().map(column).collect::<Result<_>>()?))

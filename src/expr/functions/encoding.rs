@@ -10,7 +10,7 @@ use super::bytea::bytea;
 use super::string::count;
 use crate::error::Error;
 use crate::expr::prelude::*;
-use crate::types::utf8;
+use crate::types::Encoding;
 
 const BASE64: GeneralPurpose = GeneralPurpose::new(
     &alphabet::STANDARD,
@@ -29,11 +29,12 @@ pub(super) static FUNCTIONS: &[Function] = &[
     scalar("encode", &[BYTEA, TEXT], TEXT, encode),
     scalar("decode", &[TEXT, TEXT], BYTEA, decode).partial(),
     scalar("convert_to", &[TEXT, NAME], BYTEA, |call| to_charset(call.text(0)?, call.text(1)?)),
-    scalar("convert_from", &[BYTEA, NAME], TEXT, |call| ok(from_charset(call)?)).partial(),
+    scalar("convert_from", &[BYTEA, NAME], TEXT, |call| ok(from_charset(call, "source ")?))
+        .partial(),
     scalar("convert", &[BYTEA, NAME, NAME], BYTEA, |call| {
-        to_charset(&from_charset(call)?, call.text(2)?)
+        to_charset(&from_charset(call, "source ")?, call.text(2)?)
     }),
-    scalar("length", &[BYTEA, NAME], INT4, |call| count(from_charset(call)?.chars().count())),
+    scalar("length", &[BYTEA, NAME], INT4, length),
     scalar("unistr", &[TEXT], TEXT, unistr),
 ];
 
@@ -80,45 +81,28 @@ fn decode(call: &Call) -> Result<Datum> {
     }
 }
 
-enum Charset {
-    Utf8,
-    Latin1,
+/// `role` says in an error which of a function's encodings is meant.
+fn charset(name: &str, role: &str) -> Result<Encoding> {
+    let invalid = || sql_error!(InvalidParameterValue, "invalid {role}encoding name \"{name}\"");
+    Encoding::named(name)?.ok_or_else(invalid)
 }
 
-impl Charset {
-    fn named(name: &str) -> Result<Self> {
-        match &*name.to_ascii_lowercase().replace(['-', '_'], "") {
-            // SQL_ASCII means no conversion.
-            "utf8" | "unicode" | "sqlascii" => Ok(Self::Utf8),
-            "latin1" | "iso88591" => Ok(Self::Latin1),
-            _ => Err(Error::unsupported(format!("encoding \"{name}\""))),
-        }
+fn to_charset(text: &str, name: &str) -> Result<Datum> {
+    let mut bytes = text.as_bytes().to_vec();
+    charset(name, "destination ")?.encode(&mut bytes)?;
+    bytea(&bytes)
+}
+
+/// In SQL_ASCII each byte is a character.
+fn length(call: &Call) -> Result<Datum> {
+    match charset(call.text(1)?, "")? {
+        Encoding::SQL_ASCII => count(call.bytes(0)?.len()),
+        _ => count(from_charset(call, "")?.chars().count()),
     }
 }
 
-fn to_charset(text: &str, charset: &str) -> Result<Datum> {
-    let to_latin1 = |letter: char| {
-        u8::try_from(letter).map_err(|_| {
-            sql_error!(
-                UntranslatableCharacter,
-                "\"{letter}\" has no equivalent in encoding \"LATIN1\""
-            )
-        })
-    };
-    match Charset::named(charset)? {
-        Charset::Utf8 => bytea(text.as_bytes()),
-        Charset::Latin1 => bytea(&text.chars().map(to_latin1).collect::<Result<Vec<_>>>()?),
-    }
-}
-
-fn from_charset(call: &Call) -> Result<String> {
-    let bytes = call.bytes(0)?;
-    match Charset::named(call.text(1)?)? {
-        Charset::Latin1 if !bytes.contains(&0) => {
-            Ok(bytes.iter().copied().map(char::from).collect())
-        }
-        _ => Ok(utf8(bytes)?.to_owned()),
-    }
+fn from_charset(call: &Call, role: &str) -> Result<String> {
+    Ok(charset(call.text(1)?, role)?.decode(call.bytes(0)?, &mut String::new())?.to_owned())
 }
 
 /// Expands `\XXXX`, `\uXXXX`, `\+XXXXXX` and `\UXXXXXXXX`. Surrogates must come in pairs.

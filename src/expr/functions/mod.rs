@@ -15,6 +15,7 @@ mod encoding;
 mod enums;
 pub(super) mod extensions;
 mod format;
+mod introspection;
 mod joins;
 pub(super) mod json;
 mod like;
@@ -34,6 +35,7 @@ mod size;
 mod string;
 mod subscript;
 mod template;
+mod transaction_id;
 mod trigonometry;
 mod type_facts;
 
@@ -66,6 +68,7 @@ pub(super) static FAMILIES: &[&[Function]] = &[
     encoding::FUNCTIONS,
     enums::FUNCTIONS,
     format::FUNCTIONS,
+    introspection::FUNCTIONS,
     joins::FUNCTIONS,
     like::FUNCTIONS,
     mac::FUNCTIONS,
@@ -86,6 +89,7 @@ pub(super) static FAMILIES: &[&[Function]] = &[
     string::FUNCTIONS,
     subscript::FUNCTIONS,
     template::FUNCTIONS,
+    transaction_id::FUNCTIONS,
     trigonometry::FUNCTIONS,
     type_facts::FUNCTIONS,
 ];

@@ -3,10 +3,7 @@
 use sqlparser::keywords::ALL_KEYWORDS;
 
 use crate::expr::prelude::*;
-use crate::types::{Interval, TimeZone, quote_identifier};
-
-/// The encodings, with the numbers that PostgreSQL gives them.
-const ENCODINGS: &[(i32, &str)] = &[(0, "SQL_ASCII"), (6, "UTF8"), (8, "LATIN1"), (24, "WIN1252")];
+use crate::types::{Encoding, Interval, TimeZone, quote_identifier};
 
 /// A function that describes a kind of object that Freshet lacks. It always gives NULL, as
 /// PostgreSQL does for an unknown OID.
@@ -25,13 +22,10 @@ pub(super) static FUNCTIONS: &[Function] = &[
     scalar("pg_tablespace_location", &[OID], TEXT, |_| ok("")).stable(),
     scalar("getdatabaseencoding", &[], NAME, |_| ok("UTF8")).stable(),
     scalar("pg_encoding_to_char", &[INT4], NAME, |call| {
-        let wanted = call.int4(0)?;
-        ok(ENCODINGS.iter().find(|(number, _)| *number == wanted).map_or("", |(_, name)| *name))
+        ok(Encoding::name_of(call.int4(0)?).unwrap_or_default())
     }),
     scalar("pg_char_to_encoding", &[NAME], INT4, |call| {
-        let wanted = call.text(0)?.replace('-', "");
-        let found = ENCODINGS.iter().find(|(_, name)| name.eq_ignore_ascii_case(&wanted));
-        ok(found.map_or(-1, |(number, _)| *number))
+        ok(Encoding::number_of(call.text(0)?).map_or(-1, i32::from))
     }),
     set("pg_get_keywords", &[], &[TEXT, CHAR, TEXT], keywords)
         .columns(&["word", "catcode", "catdesc"]),

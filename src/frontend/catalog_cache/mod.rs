@@ -10,6 +10,7 @@
 
 #[cfg(test)]
 mod tests;
+mod transaction_ids;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
@@ -18,17 +19,19 @@ use std::thread;
 use arc_swap::ArcSwap;
 use crossbeam_channel::Receiver;
 
-use crate::catalog::{Catalog, CatalogChange, DatabaseId};
+use crate::catalog::{Catalog, CatalogChange, DatabaseId, Stamps};
 use crate::epoch::{Committer, Snapshot};
 use crate::error::{Error, Interrupt, Result};
 use crate::meta::Notification;
 use crate::sync::Mutex;
 use crate::system;
+use transaction_ids::TransactionIds;
 
 pub struct CatalogCache {
     committer: Committer,
     latest: ArcSwap<Version>,
     replica: Mutex<Replica>,
+    pub transaction_ids: TransactionIds,
 }
 
 /// One version of the catalog. Each database's part is made when a session first needs it.
@@ -57,13 +60,17 @@ impl CatalogCache {
         notifications: Receiver<Notification>,
         built_in: Vec<CatalogChange>,
     ) -> Result<Self> {
-        let replica = Replica::new(notifications, built_in)?;
+        let mut replica = Replica::new(notifications, built_in)?;
+        let transaction_ids = TransactionIds::new(&committer.snapshot());
+        let started = transaction_ids.newest(&committer.snapshot());
+        replica.catalog.stamps = Stamps::starting_at(Some(started));
+        replica.catalog.stamps.writer = None;
         // The replica cannot go back, so wait for a snapshot of the first version announced.
         while committer.snapshot().catalog.version < replica.catalog.version {
             thread::sleep(Interrupt::POLL_INTERVAL);
         }
         let latest = ArcSwap::from_pointee(Version::of(&replica.catalog));
-        Ok(Self { committer, latest, replica: Mutex::new(replica) })
+        Ok(Self { committer, latest, replica: Mutex::new(replica), transaction_ids })
     }
 
     /// Returns the latest snapshot, with the catalog of all databases.
@@ -82,6 +89,7 @@ impl CatalogCache {
         // The snapshot is taken again under the lock, so that it is no older than the replica.
         let snapshot = self.committer.snapshot();
         if replica.catalog.version != snapshot.catalog.version {
+            replica.catalog.stamps.writer = Some(self.transaction_ids.newest(&snapshot));
             replica.advance_to(snapshot.catalog.version);
             self.latest.store(Arc::new(Version::of(&replica.catalog)));
         }
@@ -117,7 +125,9 @@ impl Replica {
         while let Some(next) = self.early.take().or_else(|| self.notifications.try_recv().ok()) {
             match next {
                 Notification::Snapshot(whole) if whole.version <= wanted => {
+                    let stamps = Stamps::starting_at(self.catalog.stamps.writer);
                     self.catalog = completed(&whole, &self.built_in);
+                    self.catalog.stamps = stamps;
                 }
                 Notification::Changes { version, changes } if version <= wanted => {
                     changes.iter().for_each(|change| self.catalog.apply(change));
@@ -129,5 +139,6 @@ impl Replica {
             }
         }
         self.catalog.version = wanted;
+        self.catalog.stamps.writer = None;
     }
 }

@@ -1,5 +1,6 @@
 //! What the expressions of one statement see of their session.
 
+use std::net::SocketAddr;
 use std::rc::Rc;
 
 use super::{TransactionContext, sequences};
@@ -120,6 +121,44 @@ impl SessionEnv for StatementEnv {
             false => self.context.shared.named_schemas(&catalog),
         };
         path.iter().filter_map(|id| Some(catalog.schema(*id)?.name.clone())).collect()
+    }
+
+    fn client_address(&self) -> Option<SocketAddr> {
+        self.context.shared.client.addresses().map(|(client, _)| client)
+    }
+
+    fn server_address(&self) -> Option<SocketAddr> {
+        self.context.shared.client.addresses().map(|(_, server)| server)
+    }
+
+    fn system_rows(&self, table: &str) -> Result<Vec<Row>> {
+        let TransactionContext { shared, transaction, .. } = &*self.context;
+        let table = self.context.bind(|it| it.relation(&["pg_catalog".into(), table.into()]))?;
+        let (catalog, snapshot) = (transaction.catalog(), transaction.snapshot());
+        system::scan(shared.frontend.server_state(), &catalog, &snapshot, &table, self, None)
+    }
+
+    fn transaction_id(&self) -> Result<u64> {
+        let frontend = &self.context.shared.frontend;
+        let draw = || frontend.catalogs.transaction_ids.draw(&frontend.committer, &frontend.meta);
+        let id = self.context.id.get().map_or_else(draw, Ok)?;
+        self.context.id.set(Some(id));
+        Ok(id)
+    }
+
+    fn has_transaction_id(&self) -> bool {
+        self.context.id.get().is_some() || self.context.transaction.has_changed_anything()
+    }
+
+    fn newest_transaction_id(&self) -> u64 {
+        let frontend = &self.context.shared.frontend;
+        let newest = || frontend.catalogs.transaction_ids.newest(&frontend.committer.snapshot());
+        self.context.id.get().unwrap_or_else(|| newest() + 1)
+    }
+
+    fn last_change_of(&self, oid: u32) -> Result<u64> {
+        let stamp = self.context.transaction.borrow_catalog().stamps.of(oid);
+        stamp.map_or_else(|| self.transaction_id(), Ok)
     }
 
     fn next_value(&self, sequence: u32) -> Result<i64> {

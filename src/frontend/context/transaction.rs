@@ -26,6 +26,8 @@ pub struct TransactionContext {
     level: Cell<IsolationLevel>,
     /// A statement has begun. The first one takes its start time from the transaction.
     has_run: Cell<bool>,
+    /// It is drawn when a function first asks for it.
+    pub(super) id: Cell<Option<u64>>,
 }
 
 impl TransactionContext {
@@ -49,6 +51,7 @@ impl TransactionContext {
             advisory_locks: 0.into(),
             level: level.into(),
             has_run: false.into(),
+            id: None.into(),
         }))
     }
 

@@ -26,7 +26,7 @@ use super::services::Frontend;
 use super::settings::Settings;
 use super::transaction::{Isolation, Transaction};
 use crate::access::Login;
-use crate::backends::{Activity, BackendKey, StopReading};
+use crate::backends::{Activity, BackendKey, Encryption, StopReading};
 use crate::catalog::SchemaId;
 use crate::client::Client;
 use crate::ddl;
@@ -34,7 +34,7 @@ use crate::error::{Error, Interrupt, Result, sql_error};
 use crate::parser::Statement;
 use crate::storage::OpenScan;
 use crate::sync::Mutex;
-use crate::types::Timestamp;
+use crate::types::{Encoding, Timestamp};
 use block::TransactionBlock;
 pub use block::{RoundTrip, Status, aborted};
 pub use cursor::Cursor;
@@ -52,6 +52,7 @@ pub struct Link {
     pub interrupt: Arc<Interrupt>,
     pub stop_reading: StopReading,
     pub peer: Option<SocketAddr>,
+    pub encryption: Option<Encryption>,
 }
 
 pub struct Session {
@@ -78,9 +79,10 @@ impl Session {
         let catalog = frontend.catalog();
         let (admission, role) = frontend.logins.admit(&catalog, &login)?;
         let settings = Settings::for_login(&catalog, &role, &login)?;
-        let Link { client, interrupt, stop_reading, peer } = link;
+        let Link { client, interrupt, stop_reading, peer, encryption } = link;
         let activity =
             Arc::new(Mutex::new(Activity::new(admission.role, admission.database, peer)));
+        activity.lock().encryption = encryption;
         let key = frontend.backends.join(activity.clone(), interrupt.clone(), stop_reading)?;
         let _span = tracing::warn_span!("session", pid = key.id, user = login.user).entered();
         tracing::debug!(?peer, "the session has begun");
@@ -107,6 +109,15 @@ impl Session {
 
     pub fn key(&self) -> BackendKey {
         self.shared.key
+    }
+
+    /// Returns a reader of `client_encoding`, which can change in mid-statement. It gives `None`
+    /// once the session has ended.
+    pub fn watch_encoding(&self) -> Box<dyn Fn() -> Option<Encoding>> {
+        let shared = Rc::downgrade(&self.shared);
+        Box::new(move || {
+            Some(shared.upgrade()?.settings.try_borrow().ok()?.current().effects.encoding)
+        })
     }
 
     /// Returns the text to which the position of the latest error refers.

@@ -86,7 +86,7 @@ impl Planned {
         let means_the_same = Rc::ptr_eq(&self.settings, &settings)
             || (then.search_path == now.search_path
                 && then.roles == now.roles
-                && then.zone.name() == now.zone.name());
+                && then.zone == now.zone);
         means_the_same && context.transaction.facts().is_current(&self.stamp)
     }
 }

@@ -24,7 +24,7 @@ use crate::error::{Result, bail};
 use crate::limits::{MAX_CUSTOM_SETTINGS, MAX_SETTING_BYTES};
 use crate::parser::IsolationLevel;
 use crate::system::ListedSetting;
-use crate::types::{TimeZone, quote_identifier};
+use crate::types::{Encoding, TimeZone, quote_identifier};
 use defaults::Origin;
 pub use defaults::{check_default, check_may_set, is_privileged};
 use diagnosis::Diagnosis;
@@ -41,6 +41,7 @@ use table::{Arity, SETTINGS, Setting};
 pub struct Effects {
     pub roles: SessionRoles,
     pub zone: TimeZone,
+    pub encoding: Encoding,
     pub search_path: Vec<String>,
     pub statement_timeout: Option<Duration>,
     pub lock_timeout: Option<Duration>,
@@ -72,6 +73,7 @@ impl Values {
         let effects = Effects {
             roles: SessionRoles::default(),
             zone: TimeZone::utc(),
+            encoding: Encoding::UTF8,
             search_path: Vec::new(),
             statement_timeout: None,
             lock_timeout: None,

@@ -3,12 +3,13 @@
 use super::input::{Input, isolation_name, parse_isolation, parse_switch};
 use super::{Effects, diagnosis};
 use crate::catalog::Parallelism;
-use crate::client::{Encoding, Severity};
+use crate::client::Severity;
 use crate::config;
 use crate::error::Result;
 use crate::parser::IsolationLevel;
-use crate::types::TimeZone;
+use crate::types::datetime::IntervalStyle;
 use crate::types::split_names;
+use crate::types::{Encoding, TimeZone};
 
 /// Checks a value, records what it does, and gives the text to show.
 type Assign = fn(Input, &mut Effects) -> Result<String>;
@@ -167,11 +168,19 @@ pub static SETTINGS: &[Setting] = &[
     // The transaction itself holds the values of these two.
     fixed("transaction_isolation", "").about("The isolation level of this transaction."),
     fixed("transaction_read_only", "").about("Whether this transaction is read only."),
-    // Formats, of which there is one each.
-    setting("client_encoding", "UTF8", client_encoding).reported().about("UTF8 or SQL_ASCII."),
-    setting("DateStyle", "ISO, MDY", date_style).listing(Arity::Words).reported(),
-    setting("IntervalStyle", "postgres", |input, _| input.only("postgres")).reported(),
+    // Formats.
+    setting("client_encoding", "UTF8", client_encoding)
+        .reported()
+        .about("The encoding of the text that the client sends and receives."),
+    setting("DateStyle", "ISO, MDY", date_style)
+        .listing(Arity::Words)
+        .reported()
+        .about("How dates are written, and the order in which their numbers are read."),
+    setting("IntervalStyle", "postgres", interval_style)
+        .reported()
+        .about("How intervals are written."),
     setting("standard_conforming_strings", "on", always_on).reported(),
+    setting("timezone_abbreviations", "Default", |input, _| input.only("Default")),
     setting("array_nulls", "on", always_on),
     setting("bytea_output", "hex", |input, _| input.only("hex")),
     setting("extra_float_digits", "1", extra_float_digits),
@@ -189,6 +198,7 @@ pub static SETTINGS: &[Setting] = &[
     fixed("block_size", "8192").about("The unit of pg_class.relpages."),
     fixed("lc_collate", "C"),
     fixed("lc_ctype", "C"),
+    fixed("logging_collector", "off"),
     fixed("max_connections", "1000"),
     fixed("max_identifier_length", "63"),
     fixed("max_index_keys", "32"),
@@ -281,7 +291,8 @@ fn search_path(input: Input, effects: &mut Effects) -> Result<String> {
 }
 
 fn time_zone(input: Input, effects: &mut Effects) -> Result<String> {
-    effects.zone = TimeZone::parse(input.text).map_err(|_| input.invalid())?;
+    let zone = TimeZone::parse(input.text).map_err(|_| input.invalid())?;
+    effects.zone = zone.with_styles(effects.zone.styles);
     Ok(effects.zone.name().to_string())
 }
 
@@ -306,24 +317,19 @@ fn default_isolation(input: Input, effects: &mut Effects) -> Result<String> {
     Ok(isolation_name(effects.default_isolation).into())
 }
 
-fn client_encoding(input: Input, _: &mut Effects) -> Result<String> {
-    match Encoding::named(input.text) {
-        Some(encoding) if !encoding.needs_conversion() => Ok(encoding.name().into()),
-        _ => Err(input.unsupported().with_hint("Use UTF8. COPY has an ENCODING option for files.")),
-    }
+fn client_encoding(input: Input, effects: &mut Effects) -> Result<String> {
+    effects.encoding = Encoding::named(input.text)?.ok_or_else(|| input.invalid())?;
+    Ok(effects.encoding.name().into())
 }
 
-fn date_style(input: Input, _: &mut Effects) -> Result<String> {
-    for word in split_names(input.text, ',').ok_or_else(|| input.invalid())? {
-        match &*word {
-            "iso" | "mdy" | "us" | "noneuropean" | "default" => {}
-            "sql" | "postgres" | "german" | "dmy" | "ymd" | "euro" | "european" => {
-                return Err(input.unsupported());
-            }
-            _ => return Err(input.invalid()),
-        }
-    }
-    Ok("ISO, MDY".into())
+fn date_style(input: Input, effects: &mut Effects) -> Result<String> {
+    effects.zone.styles.date = effects.zone.styles.date.with(input.text)?;
+    Ok(effects.zone.styles.date.name())
+}
+
+fn interval_style(input: Input, effects: &mut Effects) -> Result<String> {
+    effects.zone.styles.interval = IntervalStyle::named(input.text)?;
+    Ok(effects.zone.styles.interval.name().into())
 }
 
 fn always_on(input: Input, _: &mut Effects) -> Result<String> {

@@ -20,7 +20,7 @@ fn values_are_checked_and_shown_in_one_spelling() {
         ("streaming_max_parallelism", "32769", "22023"),
         ("client_encoding", "'utf-8'", "UTF8"),
         ("datestyle", "ISO", "ISO, MDY"),
-        ("datestyle", "German", "0A000"),
+        ("datestyle", "German", "German, DMY"),
         ("search_path", "a b", "22023"),
         ("server_version", "1", "55P02"),
         ("nonesuch", "1", "42704"),

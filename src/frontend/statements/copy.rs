@@ -14,7 +14,8 @@ use crate::frontend::subscription::Subscription;
 use crate::parser::{Copy, CopyDirection};
 
 pub fn run(Copy { direction, options }: &Copy, env: &Rc<StatementEnv>) -> Result<Tag> {
-    let dialect = &Dialect::new(options, matches!(direction, CopyDirection::From { .. }))?;
+    let is_load = matches!(direction, CopyDirection::From { .. });
+    let dialect = &Dialect::new(options, is_load, env.values.effects.encoding)?;
     let context @ TransactionContext { shared, transaction, .. } = &*env.context;
     let copying = CopyContext {
         client: &*shared.client,

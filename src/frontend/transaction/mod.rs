@@ -241,6 +241,10 @@ impl Transaction {
         self.catalog.borrow().staged()?.jobs.iter().find(|job| job.relation == relation).cloned()
     }
 
+    pub fn has_changed_anything(&self) -> bool {
+        self.workspace.has_written_anything() || self.catalog.borrow().staged().is_some()
+    }
+
     /// Tells whether this transaction created the relation, so that no other knows it yet.
     pub fn creates(&self, relation: RelationId) -> bool {
         self.catalog.borrow().creates(relation)

@@ -61,7 +61,7 @@ impl PartitionNode {
     }
 
     pub fn key_of(&self, row: &[Datum], env: &dyn Env) -> Result<Row> {
-        self.keys.iter().map(|key| key.eval(row, env)).collect()
+        crate::expr::unstyled(env, |env| self.keys.iter().map(|key| key.eval(row, env)).collect())
     }
 
     /// Returns the leaf that takes a row, or else the table that has no partition for it.

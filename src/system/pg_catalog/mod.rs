@@ -1,13 +1,14 @@
 //! The tables of `pg_catalog`, with the columns that PostgreSQL 15 gives them.
 //!
 //! Types that only the catalog has there stand in as others: `pg_node_tree` is the SQL as `text`,
-//! `aclitem` is `text`, and `xid` is `oid`.
+//! and `aclitem` and `pg_lsn` are `text`.
 
 mod absent;
 pub(super) mod constraints;
 mod dependencies;
 pub(super) mod descriptions;
 pub(super) mod extensions;
+mod monitoring;
 pub(super) mod procedures;
 mod relations;
 pub(super) mod roles;
@@ -28,6 +29,7 @@ pub(super) const FAMILIES: &[&[SystemTable]] = &[
     descriptions::TABLES,
     extensions::TABLES,
     locks::TABLES,
+    monitoring::TABLES,
     partitions::TABLES,
     procedures::TABLES,
     relations::TABLES,

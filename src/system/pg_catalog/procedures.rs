@@ -40,7 +40,12 @@ pub(super) const TABLES: &[SystemTable] = &[
         2600,
         "pg_aggregate",
         "aggfnoid regproc, aggkind char, aggtransfn regproc = -, aggfinalfn regproc = -,
-         aggcombinefn regproc = -, aggsortop oid = 0, aggtranstype oid = 0, agginitval text = NULL",
+         aggcombinefn regproc = -, aggsortop oid = 0, aggtranstype oid = 0, agginitval text = NULL,
+         aggnumdirectargs int2, aggserialfn regproc = -, aggdeserialfn regproc = -,
+         aggmtransfn regproc = -, aggminvtransfn regproc = -, aggmfinalfn regproc = -,
+         aggfinalextra bool = f, aggmfinalextra bool = f, aggfinalmodify char = r,
+         aggmfinalmodify char = r, aggtransspace int4 = 0, aggmtranstype oid = 0,
+         aggmtransspace int4 = 0, aggminitval text = NULL",
         aggregates,
     ),
     table(
@@ -156,11 +161,38 @@ pub(super) fn converters(ty: DataType) -> [Datum; 4] {
 
 impl Procedure {
     pub fn param_oids(&self) -> Vec<u32> {
-        self.params.iter().map(|param| param.oid()).collect()
+        self.converter_params()
+            .unwrap_or_else(|| self.params.iter().map(|param| param.oid()).collect())
+    }
+
+    /// Returns the parameters that PostgreSQL gives a function that reads a value of a type. They
+    /// have types that no value has here, and drivers find such a function by them.
+    fn converter_params(&self) -> Option<Vec<u32>> {
+        use DataType::*;
+        const CSTRING: u32 = 2275;
+        const INTERNAL: u32 = 2281;
+        find(self.oid).filter(|built_in| built_in.function.is_none())?;
+        let input = match DIRECTIONS[(self.oid - FIRST_PROCEDURE_ID) as usize % DIRECTIONS.len()] {
+            "in" => CSTRING,
+            "recv" => INTERNAL,
+            _ => return None,
+        };
+        // The others are the type's own OID and its modifier.
+        let count = match self.returns {
+            Param::AnyEnum => 2,
+            Param::Exact(
+                Numeric | Varchar | Bpchar | Time | Timetz | Timestamp | Timestamptz | Interval
+                | Record,
+            ) => 3,
+            Param::Exact(_) => 1,
+            _ => 3,
+        };
+        Some([input, Oid.oid(), Int4.oid()][..count].to_vec())
     }
 
     pub fn arguments(&self) -> String {
-        let mut params: Vec<_> = self.params.iter().map(Param::to_string).collect();
+        let mut params: Vec<_> =
+            self.param_oids().into_iter().filter_map(super::types::name_of).collect();
         if let Some(last) = params.last_mut().filter(|_| self.is_variadic()) {
             last.insert_str(0, "VARIADIC ");
         }
@@ -228,8 +260,12 @@ impl Procedure {
 
 fn aggregates(_: &Sources) -> Result<Vec<Row>> {
     let rows = all().iter().filter_map(|procedure| match procedure.kind() {
-        FunctionKind::Aggregate => Some(row![procedure.regproc(), "n"]),
-        FunctionKind::OrderedSetAggregate => Some(row![procedure.regproc(), "o"]),
+        FunctionKind::Aggregate => Some(row![procedure.regproc(), "n", 0_i16]),
+        FunctionKind::OrderedSetAggregate => {
+            let direct =
+                procedure.params.len().saturating_sub(1).max(procedure.is_variadic().into());
+            Some(row![procedure.regproc(), "o", direct as i16])
+        }
         _ => None,
     });
     Ok(rows.collect())

@@ -3,7 +3,7 @@
 use super::types::{self, TypeStorage};
 use super::{HEAP, PG_ATTRDEF, PG_CLASS, PG_NAMESPACE, PG_REWRITE};
 use super::{column_number, part_oid, roles};
-use crate::catalog::{Catalog, Column, Identity, Job, Relation, RelationKind};
+use crate::catalog::{Catalog, Column, Identity, Job, Relation, RelationKind, SchemaId};
 use crate::error::Result;
 use crate::plan::ColumnId;
 use crate::system::options::options_of;
@@ -28,7 +28,7 @@ pub(super) const TABLES: &[SystemTable] = &[
          relpersistence char, relkind char, relnatts int2, relchecks int2, relhasrules bool,
          relhastriggers bool, relhassubclass bool, relrowsecurity bool = f,
          relforcerowsecurity bool = f, relispopulated bool, relreplident char,
-         relispartition bool, relrewrite oid = 0, relfrozenxid oid = 0, relminmxid oid = 0,
+         relispartition bool, relrewrite oid = 0, relfrozenxid xid = 0, relminmxid xid = 0,
          relacl text[], reloptions text[], relpartbound text",
         classes,
     ),
@@ -94,7 +94,7 @@ fn classes(sources: &Sources) -> Result<Vec<Row>> {
         Ok(row![
             oid(relation.id.0),
             relation.name.as_str(),
-            oid(relation.schema.0),
+            oid(if kind == "t" { SchemaId::PG_TOAST } else { relation.schema }.0),
             // A relation's rows are of no type of their own. Prisma skips a table that has none.
             oid(if matches!(kind, "r" | "p" | "v" | "m") { DataType::Record.oid() } else { 0 }),
             owner,

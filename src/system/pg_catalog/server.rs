@@ -12,7 +12,7 @@ pub(super) const TABLES: &[SystemTable] = &[
         "pg_database",
         "oid oid, datname name, datdba oid, encoding int4 = 6, datlocprovider char = c,
          datistemplate bool, datallowconn bool, datconnlimit int4,
-         datfrozenxid oid = 0, datminmxid oid = 0, dattablespace oid = 1663, datcollate text,
+         datfrozenxid xid, datminmxid xid = 0, dattablespace oid = 1663, datcollate text,
          datctype text, daticulocale text = NULL, datcollversion text = NULL,
          datacl text[]",
         databases,
@@ -56,6 +56,8 @@ fn databases(sources: &Sources) -> Result<Vec<Row>> {
             database.is_template,
             database.allows_connections,
             database.connection_limit.map_or(-1, u32::cast_signed),
+            // Ids cannot wrap around past any stored row, so a monitor of that finds no age.
+            oid(sources.session.newest_transaction_id() as u32),
             locale,
             locale,
             grants,

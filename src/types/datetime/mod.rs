@@ -3,8 +3,7 @@
 //! As in PostgreSQL and on its wire, dates count days and timestamps count microseconds from
 //! 2000-01-01, and the extreme integers stand for the infinities. A `timestamptz` is a
 //! [`Timestamp`] in UTC; a [`TimeZone`] turns it into what a wall clock shows, and back.
-//! Text is in the ISO date style, reads ambiguous dates month first, and writes intervals in the
-//! `postgres` style.
+//! Every conversion to or from text is given a zone, so the zone also carries the [`Styles`].
 
 mod abbreviations;
 mod arithmetic;
@@ -14,6 +13,8 @@ mod interval;
 mod output;
 mod parse;
 mod parse_interval;
+mod styled_output;
+mod styles;
 mod timetz;
 mod unit;
 mod zone;
@@ -22,6 +23,7 @@ use std::time::SystemTime;
 
 pub use interval::Interval;
 pub use output::{write_offset, write_padded};
+pub use styles::{DateFormat, DateStyle, FieldOrder, IntervalStyle, Styles};
 pub use timetz::Timetz;
 pub use unit::Unit;
 pub use zone::TimeZone;

@@ -4,11 +4,12 @@
 //! else is cut into fields, and each field fills the first part of a [`Moment`] that it could mean:
 //! in `Feb 3 99` the 3 is the day because the month is known, and then the 99 is the year.
 
+use super::abbreviations::Dated;
 use super::calendar::{day_number, days_in_month};
 use super::fields::{self, Fault, Field, fraction_micros, integer, split_fraction, zone_offset};
 use super::{
-    Date, MICROS_PER_DAY, MICROS_PER_HOUR, MICROS_PER_SECOND, Time, TimeZone, Timestamp, Timetz,
-    abbreviations,
+    Date, FieldOrder, MICROS_PER_DAY, MICROS_PER_HOUR, MICROS_PER_SECOND, Time, TimeZone,
+    Timestamp, Timetz, abbreviations,
 };
 use crate::error::Result;
 use crate::types::DataType;
@@ -54,6 +55,7 @@ impl Timetz {
             let zone = match &moment.zone {
                 Some(Stated::Offset(offset)) => return Ok(Self { time, offset: *offset }),
                 Some(Stated::Zone(named)) if moment.has_date() || named.is_fixed() => named,
+                Some(Stated::Zone(named)) if Dated::named(named.name()).is_some() => named,
                 Some(Stated::Zone(_)) => return Err(Fault::Syntax),
                 None => zone,
             };
@@ -172,6 +174,8 @@ struct Moment {
     special: Option<Timestamp>,
     has_short_year: bool,
     has_month_name: bool,
+    is_day_first: bool,
+    is_year_first: bool,
 }
 
 /// Text that says one thing twice is malformed.
@@ -185,7 +189,11 @@ impl Moment {
         let fields = fields::split(&text)?;
         // A time may follow a date, but otherwise its digits cannot be one.
         let expects_date = !is_time || matches!(fields[..], [Field::Date(_), Field::Time(_), ..]);
-        let mut moment = Self::default();
+        let mut moment = Self {
+            is_day_first: zone.styles.date.order == FieldOrder::Dmy,
+            is_year_first: zone.styles.date.order == FieldOrder::Ymd,
+            ..Self::default()
+        };
         let mut fields = fields.into_iter();
         while let Some(field) = fields.next() {
             match field {
@@ -260,7 +268,8 @@ impl Moment {
                 (Some(month), _) => self.read_month_name(month),
                 (_, Some(offset)) => fill(&mut self.zone, Stated::Offset(offset)),
                 _ => {
-                    fill(&mut self.zone, Stated::Zone(TimeZone::named(word).ok_or(Fault::Syntax)?))
+                    let zone = TimeZone::lookup(word).map_err(|_| Fault::Syntax)?;
+                    fill(&mut self.zone, Stated::Zone(zone))
                 }
             },
         }
@@ -319,13 +328,20 @@ impl Moment {
 
     fn read_date_part(&mut self, text: &str) -> Result<(), Fault> {
         let (value, is_long) = (integer(text)?, text.len() >= 3);
+        let may_be_year = is_long || self.is_year_first;
         match (self.year, self.month, self.day) {
             _ if self.has_date() => self.read_packed_time(text),
             (Some(_), None, None) if text.len() == 3 && (1..=366).contains(&value) => {
                 fill(&mut self.day_of_year, value)
             }
-            (None, None, None) if is_long => self.read_year(text),
-            (None, Some(_), None) if is_long && self.has_month_name => self.read_year(text),
+            (None, None, None) if may_be_year => self.read_year(text),
+            (None, None, None) if self.is_day_first => fill(&mut self.day, value),
+            (None, Some(_), None) if may_be_year && self.has_month_name => self.read_year(text),
+            // In `08-Jan-1999`, the number that was taken for the year is the day.
+            (Some(_), Some(_), None) if is_long && self.has_month_name && self.has_short_year => {
+                self.day = self.year.take();
+                self.read_year(text)
+            }
             (_, None, _) => fill(&mut self.month, value),
             (_, _, None) => fill(&mut self.day, value),
             _ => self.read_year(text),

@@ -1,13 +1,13 @@
 //! Reading intervals: `1 day 2 hours ago`, SQL's `1-2 3 4:05:06`, and ISO 8601's `P1DT2H`.
 
 use super::fields::{self, Fault, Field, integer, split_fraction};
-use super::{DAYS_PER_MONTH, Interval, MICROS_PER_DAY, Unit};
+use super::{DAYS_PER_MONTH, Interval, IntervalStyle, MICROS_PER_DAY, Unit};
 use crate::error::Result;
 use crate::types::{DataType, IntervalField};
 
 impl Interval {
     pub fn parse(text: &str) -> Result<Self> {
-        Self::parse_fields(text, None)
+        Self::parse_fields(text, None, IntervalStyle::Postgres)
     }
 
     /// `fields` are the first and last of a qualifier such as `DAY TO HOUR`, which says what a
@@ -15,10 +15,11 @@ impl Interval {
     pub(in crate::types) fn parse_fields(
         text: &str,
         fields: Option<(IntervalField, IntervalField)>,
+        style: IntervalStyle,
     ) -> Result<Self> {
         let sum = match text.strip_prefix('P') {
             Some(designated) => read_iso(designated),
-            None => read_words(&text.to_ascii_lowercase(), fields),
+            None => read_words(&text.to_ascii_lowercase(), fields, style),
         };
         sum.and_then(Sum::finish).map_err(|fault| fault.into_error(DataType::Interval, text))
     }
@@ -89,12 +90,20 @@ impl Sum {
 }
 
 /// Reads from right to left, so that a unit is known before its number.
-fn read_words(text: &str, range: Option<(IntervalField, IntervalField)>) -> Result<Sum, Fault> {
+fn read_words(
+    text: &str,
+    range: Option<(IntervalField, IntervalField)>,
+    style: IntervalStyle,
+) -> Result<Sum, Fault> {
     let bit = |unit: Unit| 1u16 << unit as u16;
     let second_bits = bit(Unit::Microsecond) | bit(Unit::Millisecond) | bit(Unit::Second);
     let mut unit = range.map_or(Unit::Second, |(_, last)| last.unit());
     let (mut sum, mut seen, mut is_ago) = (Sum::default(), 0, false);
-    for field in fields::split(text)?.into_iter().rev() {
+    let fields = fields::split(text)?;
+    let is_all_negative = style == IntervalStyle::SqlStandard
+        && matches!(fields.first(), Some(Field::Signed { is_negative: true, .. }))
+        && !fields[1..].iter().any(|field| matches!(field, Field::Signed { .. }));
+    for field in fields.into_iter().rev() {
         let (is_negative, text) = match field {
             Field::Word("ago") => {
                 is_ago = true;
@@ -105,7 +114,7 @@ fn read_words(text: &str, range: Option<(IntervalField, IntervalField)>) -> Resu
                 continue;
             }
             Field::Signed { is_negative, text } => (is_negative, text),
-            Field::Number(text) | Field::Date(text) | Field::Time(text) => (false, text),
+            Field::Number(text) | Field::Date(text) | Field::Time(text) => (is_all_negative, text),
         };
         let sign = if is_negative { -1 } else { 1 };
         let given = if text.contains(':') {

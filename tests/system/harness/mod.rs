@@ -13,7 +13,7 @@ pub use folders::outdate;
 pub use jobs::{filled_table, hold_at, start_view};
 pub use server::Server;
 pub use session::{JobProgress, Session};
-pub use tls::certificate;
+pub use tls::{certificate, openssl};
 
 /// Far beyond what anything should take, so that only a hang meets it.
 pub const PATIENCE: Duration = Duration::from_secs(120);

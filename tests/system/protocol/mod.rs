@@ -43,6 +43,11 @@ fn copy_in_and_out() {
 }
 
 #[test]
+fn client_encodings() {
+    run("encodings");
+}
+
+#[test]
 fn cancel_requests() {
     run("cancel");
 }

@@ -35,7 +35,8 @@ fn list(body: &mut &[u8], item: fn(&mut &[u8]) -> String) -> Vec<String> {
 
 fn string(body: &mut &[u8]) -> String {
     let end = body.iter().position(|byte| *byte == 0).unwrap();
-    String::from_utf8(body.copy_to_bytes(end + 1)[..end].into()).unwrap()
+    let bytes = &body.copy_to_bytes(end + 1)[..end];
+    str::from_utf8(bytes).map_or_else(|_| bytes.escape_ascii().to_string(), String::from)
 }
 
 fn quoted(bytes: &[u8]) -> String {

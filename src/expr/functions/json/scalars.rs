@@ -15,13 +15,14 @@ pub fn is_number(value: &Datum) -> bool {
     }
 }
 
-/// A scalar's usual text, except that booleans are spelled out and timestamps follow ISO 8601.
+/// A scalar's usual text, except that booleans are spelled out and dates follow ISO 8601.
 pub fn text(value: &Datum, zone: &TimeZone) -> SmolStr {
     match value {
         Datum::Text(text) | Datum::Bpchar(text) => text.clone(),
         Datum::Bool(value) => format_smolstr!("{value}"),
+        Datum::Date(_) => value.to_text(&TimeZone::utc()).into(),
         Datum::Timestamp(_) | Datum::Timestamptz(_) => {
-            let text = value.to_text(zone);
+            let text = value.to_text(&zone.unstyled());
             let Some((date, rest)) = text.split_once(' ') else { return text.into() };
             let (time, era) = rest.split_at(rest.find(' ').unwrap_or(rest.len()));
             let offset = time.split_once(['+', '-']);
