@@ -62,7 +62,7 @@ test-slt: debug
 		sh -c 'sqllogictest -h 127.0.0.1 -p $$FRESHET_PORT -d dev -u root $$0' $$file || exit; done
 
 test-clients: debug
-	@scripts/need.sh psql clients $(if $(filter sqllogictest%,$(or $(CLIENTS),sqllogictest)),sqllogictest)
+	@scripts/need.sh postgres psql clients $(if $(filter sqllogictest%,$(or $(CLIENTS),sqllogictest)),sqllogictest)
 	PATH="$$PATH:$(CACHE)/bin" NODE_PATH=$(CACHE)/clients/node_modules scripts/with-freshet.sh $(DEBUG_BINARY) \
 		sh -c '$(CACHE)/clients/bin/python tests/clients/check.py --url $$FRESHET_URL $(CLIENTS:%=--only %)'
 

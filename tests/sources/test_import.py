@@ -85,7 +85,7 @@ class Import(SourceCase):
             "CREATE MATERIALIZED VIEW gross AS SELECT taxed(amount) FROM orders",
             "CREATE VIEW above_gross AS SELECT count(*) FROM gross",
             "CREATE TABLE keyless (n int); CREATE VIEW above_keyless AS TABLE keyless",
-            "CREATE EXTENSION pg_trgm; CREATE INDEX orders_grams ON orders USING gin (status gin_trgm_ops)",
+            "CREATE EXTENSION pg_trgm; CREATE INDEX orders_grams ON orders USING gin ((id::text) gin_trgm_ops)",
             "CREATE MATERIALIZED VIEW net AS SELECT status, sum(amount) FROM orders GROUP BY status",
         )
         self.import_public(options="OPTIONS (views 'true')")

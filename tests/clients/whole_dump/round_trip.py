@@ -51,6 +51,8 @@ def contents(url: str, queries: list[str]) -> list[str]:
 def compare(stage: str, original: str, copies: dict[str, str]) -> None:
     queries = FACTS + [f"TABLE {name}" for name in psql(original, f"{RELATIONS} IN ('r', 'p', 'v', 'm')")]
     wanted = contents(original, queries)
+    if len({line.split("|")[0] for line in wanted}) < len(queries):
+        sys.exit(f"one of the queries gives no rows to compare {stage}")
     for name, url in copies.items():
         if difference := list(difflib.unified_diff(wanted, contents(url, queries), lineterm="", n=0)):
             sys.exit("\n".join([*difference, f"{name} differs {stage}"]))
