@@ -85,6 +85,7 @@ DROP TABLE spread;
 SELECT typname, typnamespace::regnamespace::text, typtype, typcategory, typlen, typcollation, typinput::text FROM pg_type WHERE typname LIKE '%citext';
 SELECT data_type, udt_schema, udt_name FROM information_schema.columns WHERE table_name = 'people';
 SELECT deptype FROM pg_depend WHERE objid = 'citext'::regtype AND refclassid = 'pg_extension'::regclass;
+SELECT pg_describe_object(tableoid, oid, 0) FROM pg_opclass WHERE opcname = 'citext_pattern_ops';
 CREATE SCHEMA elsewhere;
 ALTER EXTENSION citext SET SCHEMA elsewhere;
 SELECT format_type(atttypid, atttypmod) FROM pg_attribute WHERE attrelid = 'people'::regclass AND attnum > 0;

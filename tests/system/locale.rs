@@ -61,8 +61,8 @@ fn a_folder_and_its_backup_keep_the_locale() {
     assert!(!server.try_restart(&["--locale", "C"]));
     assert!(server.log().contains("has the locale C.UTF-8, and cannot change to C:"));
     server.restart(&["--locale", "C.utf8"]);
-    server.restart(&[]);
-    for server in [server, Server::on_copy_of(&backup)] {
+    for mut server in [server, Server::on_copy_of(&backup)] {
+        server.restart(&[]);
         let mut session = server.connect();
         session.run("UPDATE towns SET name = 'ÅRE'");
         assert_eq!(session.rows("TABLE small"), ["åre"]);
