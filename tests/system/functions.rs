@@ -136,7 +136,8 @@ fn a_dump_restores() {
          CREATE TABLE a (n int DEFAULT half(8) CHECK (half(n) > 0),
                          g int GENERATED ALWAYS AS (scaled(n)) STORED);
          INSERT INTO a DEFAULT VALUES; CREATE INDEX ON a (half(n));
-         CREATE VIEW b AS SELECT total(), p.n FROM pick() p;
+         CREATE VIEW b AS SELECT total(), pick.n FROM pick ();
+         CREATE VIEW d AS SELECT half.half FROM half(half(8)) WITH ORDINALITY;
          CREATE MATERIALIZED VIEW c AS SELECT half(total()::int);
          COMMENT ON FUNCTION half IS 'rounds down'; REVOKE ALL ON FUNCTION total FROM PUBLIC;
          ALTER FUNCTION half RENAME TO halved; ALTER FUNCTION pick RENAME TO chosen;
@@ -145,6 +146,6 @@ fn a_dump_restores() {
     let dump = server.dump();
     let restored = Server::restored_from(&dump);
     assert_eq!(restored.dump(), dump);
-    let everything = "SELECT * FROM a, b, c";
-    assert_eq!(restored.connect().rows(everything), ["4|8|60|10|30"]);
+    let everything = "SELECT * FROM a, b, c, d";
+    assert_eq!(restored.connect().rows(everything), ["4|8|60|10|30|2"]);
 }

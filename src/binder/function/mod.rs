@@ -13,6 +13,7 @@
 
 mod body;
 mod calls;
+mod candidate;
 mod define;
 mod inline;
 mod resolve;

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use sqlparser::ast::{self, FunctionArg, FunctionArgExpr};
+use sqlparser::ast;
 
+use super::candidate::{Candidate, Visible, without_hidden, written_arguments};
 use super::{Invocation, Purpose};
 use crate::binder::BindContext;
 use crate::binder::clause::Clause;
@@ -11,14 +12,13 @@ use crate::binder::coerce::{Operand, types_of};
 use crate::binder::expression::CallSyntax;
 use crate::binder::state::Binder;
 use crate::binder::variables::{Field, Source, Var};
-use crate::catalog::{Catalog, FunctionType, Parameter, ResolvedFunction, SchemaId, SqlFunction};
+use crate::catalog::{FunctionType, Parameter, ResolvedFunction, SchemaId, SqlFunction};
 use crate::error::{Error, Result, bail};
 use crate::expr::{
-    CastContext, Expr, ExprKind, Param, ParameterMode, UserOverload, can_cast, choose_overload,
-    polymorphic_types,
+    CastContext, Expr, ExprKind, Param, can_cast, choose_overload, polymorphic_types,
 };
 use crate::limits::MAX_ARGUMENTS;
-use crate::parser::{self, identifier, variadic_argument};
+use crate::parser::{self, variadic_argument};
 use crate::types::{DataType, Typmod};
 
 pub enum Resolution {
@@ -27,31 +27,6 @@ pub enum Resolution {
     /// A built-in function suits these arguments better.
     BuiltIn(Vec<Operand>),
     Sql(Box<Invocation>),
-}
-
-/// One argument as it is written.
-struct Argument<'s> {
-    name: Option<String>,
-    says_variadic: bool,
-    value: &'s FunctionArgExpr,
-}
-
-/// A function that the name may mean.
-struct Visible {
-    function: Arc<SqlFunction>,
-    /// Its schema's place in the search path.
-    rank: usize,
-    hides_built_in: bool,
-    search_path: Vec<SchemaId>,
-}
-
-/// A function that has a parameter for each argument, and a default for each other parameter.
-struct Candidate {
-    visible: Visible,
-    /// The input parameter that each argument is for.
-    slots: Vec<usize>,
-    /// The variadic parameter, if it collects arguments into an array.
-    collecting: Option<usize>,
 }
 
 impl BindContext<'_> {
@@ -270,92 +245,4 @@ impl Binder<'_> {
         }
         Ok(super::result::named_record(values, columns))
     }
-}
-
-/// Returns `None` if the list is malformed. Binding it as that of a built-in function says how.
-fn written_arguments(args: &[FunctionArg]) -> Option<Vec<Argument<'_>>> {
-    let mut written: Vec<Argument> = Vec::new();
-    for arg in args {
-        let (name, says_variadic, value) = match arg {
-            FunctionArg::Unnamed(value) => (None, variadic_argument(value).is_some(), value),
-            FunctionArg::Named { name, arg, .. }
-            | FunctionArg::ExprNamed { name: ast::Expr::Identifier(name), arg, .. } => {
-                (Some(identifier(name)), false, arg)
-            }
-            FunctionArg::ExprNamed { name: ast::Expr::Prefixed { value, .. }, arg, .. } => {
-                let ast::Expr::Identifier(name) = &**value else { return None };
-                (Some(identifier(name)), true, arg)
-            }
-            FunctionArg::ExprNamed { .. } => return None,
-        };
-        if written.last().is_some_and(|it| it.says_variadic || it.name.is_some() && name.is_none())
-        {
-            return None;
-        }
-        written.push(Argument { name, says_variadic, value });
-    }
-    Some(written)
-}
-
-impl Candidate {
-    fn fitting(visible: Visible, written: &[Argument]) -> Option<Self> {
-        let inputs: Vec<_> = visible.function.inputs().collect();
-        let variadic = inputs.iter().position(|it| it.mode == ParameterMode::Variadic);
-        let collecting = variadic.filter(|slot| {
-            written.len() > *slot && written.iter().all(|it| it.name.is_none() && !it.says_variadic)
-        });
-        let mut slots = Vec::new();
-        for (place, arg) in written.iter().enumerate() {
-            let slot = match &arg.name {
-                Some(_) => inputs.iter().position(|it| it.name == arg.name)?,
-                None => place.min(collecting.unwrap_or(place)),
-            };
-            let is_free = slot < inputs.len() && !slots.contains(&slot);
-            let is_spelled_out = variadic != Some(slot) || arg.says_variadic;
-            if collecting != Some(slot) && !(is_free && is_spelled_out) {
-                return None;
-            }
-            slots.push(slot);
-        }
-        let mut all = inputs.iter().enumerate();
-        let is_complete = all.all(|(slot, it)| it.default.is_some() || slots.contains(&slot));
-        is_complete.then_some(Self { visible, slots, collecting })
-    }
-
-    /// The type that each argument must have.
-    fn params(&self, catalog: &Catalog) -> Vec<Param> {
-        let inputs = self.visible.function.input_types();
-        let param = |slot: &usize| match inputs[*slot].param(catalog) {
-            param if self.collecting != Some(*slot) => param,
-            Param::Exact(array) => Param::Exact(array.element().unwrap_or(array)),
-            Param::AnyCompatibleArray => Param::AnyCompatible,
-            _ => Param::AnyElement,
-        };
-        self.slots.iter().map(param).collect()
-    }
-
-    /// Of two candidates that take the same types, the one with the lower value wins.
-    fn precedence(&self) -> (usize, bool) {
-        (self.visible.rank, self.collecting.is_some())
-    }
-}
-
-/// Keeps one candidate for each list of types.
-fn without_hidden(
-    catalog: &Catalog,
-    mut candidates: Vec<Candidate>,
-) -> (Vec<Candidate>, Vec<UserOverload>) {
-    candidates.sort_by_key(Candidate::precedence);
-    let (mut kept, mut overloads) = (Vec::<Candidate>::new(), Vec::<UserOverload>::new());
-    for candidate in candidates {
-        let params = candidate.params(catalog);
-        if let Some(index) = overloads.iter().position(|known| known.params == params) {
-            overloads[index].is_ambiguous |= kept[index].precedence() == candidate.precedence();
-        } else {
-            let hides_built_in = candidate.visible.hides_built_in;
-            overloads.push(UserOverload { params, hides_built_in, is_ambiguous: false });
-            kept.push(candidate);
-        }
-    }
-    (kept, overloads)
 }

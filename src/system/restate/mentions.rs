@@ -13,7 +13,7 @@ use crate::binder::calls_in;
 use crate::catalog::Definition;
 use crate::parser::{Source, identifier};
 use crate::system::names::{Names, parse_name};
-use crate::types::quote_literal;
+use crate::types::{quote_identifier, quote_literal};
 
 #[derive(Default)]
 pub struct Mentions {
@@ -29,6 +29,8 @@ pub struct Mentions {
     types: TypePlaces,
     /// The names of the functions that are called.
     calls: Vec<ast::ObjectName>,
+    /// Those in FROM that have no alias, and whether each says WITH ORDINALITY.
+    unaliased: Vec<(ast::ObjectName, bool)>,
     scopes: Vec<WithScope>,
     members: CallPlaces,
 }
@@ -64,8 +66,15 @@ impl Mentions {
         for resolved in &definition.resolved_functions {
             let Some(function) = names.catalog.function(resolved.id) else { continue };
             for call in resolved.ordinals.iter().filter_map(|ordinal| self.calls.get(*ordinal)) {
-                let spans = call.0.iter().filter_map(|part| Some(part.as_ident()?.span));
-                edits.replace(Span::union_iter(spans), names.of_function(function));
+                let span = of_name(call);
+                edits.replace(span, names.of_function(function));
+                // The rest of the query knows a renamed function's rows by its old name.
+                if let Some(old) = resolved.written.last().filter(|old| **old != function.name)
+                    && let Some((_, is_numbered)) =
+                        self.unaliased.iter().find(|it| of_name(&it.0) == span)
+                {
+                    edits.alias_call(span, *is_numbered, &quote_identifier(old));
+                }
             }
         }
         for (span, text, is_cast) in &self.literals {
@@ -93,6 +102,10 @@ impl Mentions {
         let mut visible = self.scopes.iter().flat_map(|scope| &scope.queries[..scope.visible]);
         visible.any(|(known, _)| known == name)
     }
+}
+
+fn of_name(name: &ast::ObjectName) -> Span {
+    Span::union_iter(name.0.iter().filter_map(|part| Some(part.as_ident()?.span)))
 }
 
 fn ends_with(name: &impl ToString, words: &[&str]) -> bool {
@@ -159,6 +172,13 @@ impl Visitor for Mentions {
         | ast::TableFactor::Function { name, .. } = factor
         {
             self.members.note(name);
+        }
+        if let ast::TableFactor::Table {
+            name, args: Some(_), alias: None, with_ordinality, ..
+        }
+        | ast::TableFactor::Function { name, alias: None, with_ordinality, .. } = factor
+        {
+            self.unaliased.push((name.clone(), *with_ordinality));
         }
         let (parts, alias, is_argument) = match factor {
             ast::TableFactor::Table { name, alias, args: None, .. } => {
@@ -242,6 +262,23 @@ impl<'a> Edits<'a> {
             depth == 0
         });
         closing.map(|token| token.span)
+    }
+
+    /// Gives an alias to the call in FROM that has this name.
+    fn alias_call(&mut self, name: Span, is_numbered: bool, alias: &str) {
+        let tokens = Tokenizer::new(&PostgreSqlDialect {}, self.text).tokenize_with_location();
+        let tokens = tokens.unwrap_or_default().into_iter();
+        let mut rest = tokens.filter(|it| !matches!(it.token, Token::Whitespace(_)));
+        let opening = rest.find(|it| it.span.start >= name.end);
+        let mut last = opening.and_then(|it| self.end_of_list(it.span));
+        if is_numbered {
+            let mut words = rest.skip_while(|it| Some(it.span) != last);
+            last = words.nth(2).map(|ordinality| ordinality.span);
+        }
+        if let Some(last) = last {
+            let end = self.source.range(last).end;
+            self.replacements.push((end..end, format!(" AS {alias}")));
+        }
     }
 
     pub fn apply(mut self) -> String {
