@@ -41,9 +41,16 @@ pub fn check_may_run(ddl: &DdlContext, bound: &Bound) -> Result<()> {
 }
 
 pub fn may_read(ddl: &DdlContext, relations: impl IntoIterator<Item = RelationId>) -> bool {
+    check_may_read(ddl, relations).is_ok()
+}
+
+pub fn check_may_read(
+    ddl: &DdlContext,
+    relations: impl IntoIterator<Item = RelationId>,
+) -> Result<()> {
     let needs =
         Needs(relations.into_iter().map(|id| (id, Privileges::SELECT)).collect(), Vec::new());
-    ddl.with_authority(|user| needs.check(user, &ddl.catalog())).is_ok()
+    ddl.with_authority(|user| needs.check(user, &ddl.catalog()))
 }
 
 pub fn check_may_name_schemas(ddl: &DdlContext) -> Result<()> {

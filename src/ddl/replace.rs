@@ -12,6 +12,7 @@ use std::ops::ControlFlow;
 use sqlparser::ast::{self, Visit, Visitor};
 
 use super::DdlContext;
+use super::authorize::check_may_read;
 use super::index::stage_index_job;
 use super::job::{inherited_options, job_of};
 use super::retype::current_columns;
@@ -49,6 +50,10 @@ pub fn refill(ddl: &DdlContext, id: RelationId) -> Result<()> {
     let old = view.query().ok_or_else(|| Error::internal("a view has no query"))?;
     let definition = Definition { zone: inherited_zone(ddl, &view), ..old.clone() };
     let definition = ddl.binder(&ddl.catalog()).pin_view(&definition)?;
+    // The new body runs at once and for the view's owner, so its author must be allowed to read its inputs.
+    let named = definition.resolved_names.iter().filter(|it| !it.needs.is_empty());
+    let added = named.filter(|it| old.resolved_names.iter().all(|old| old.written != it.written));
+    check_may_read(ddl, added.map(|it| it.relation))?;
     let (columns, options) = (view.columns.clone(), inherited_options(ddl, options));
     replace_materialized_view(ddl, id, Replacement { definition, columns, options, statement })
 }

@@ -149,3 +149,20 @@ fn a_dump_restores() {
     let everything = "SELECT * FROM a, b, c, d";
     assert_eq!(restored.connect().rows(everything), ["4|8|60|10|30|2"]);
 }
+
+#[test]
+fn a_new_body_cannot_make_a_view_read_what_its_author_may_not() {
+    let server = Server::start();
+    let mut root = with_table(&server);
+    root.run("CREATE USER ann; GRANT CREATE ON SCHEMA public TO ann");
+    let mut ann = server.connect_as("ann");
+    ann.run("CREATE FUNCTION peek() RETURNS int LANGUAGE sql AS 'SELECT 0'");
+    root.run("CREATE MATERIALIZED VIEW v AS SELECT peek(); GRANT SELECT ON v TO ann");
+    let replace =
+        "CREATE OR REPLACE FUNCTION peek() RETURNS int LANGUAGE sql AS 'SELECT max(n) FROM t'";
+    assert_eq!(ann.sqlstate(replace), "42501");
+    assert_eq!(ann.value("SELECT * FROM v"), "0");
+    root.run("GRANT SELECT ON t TO ann");
+    ann.run(replace);
+    assert_eq!(ann.value("SELECT * FROM v"), "20");
+}
