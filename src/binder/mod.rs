@@ -49,6 +49,7 @@ pub use function::{CallNeeds, calls_in};
 pub use partition::over_row_of;
 pub use refresh::refreshed;
 use state::Binder;
+pub use styled::reads_styles;
 pub use type_name::catalog_type;
 pub use user_type::strings_in;
 pub use zone_use::zone_use_of_expression;

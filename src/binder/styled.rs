@@ -77,6 +77,13 @@ impl Binder<'_> {
     }
 }
 
+/// Whether `DateStyle` or `IntervalStyle` may change the expression's result.
+pub fn reads_styles(expr: &Expr) -> bool {
+    let mut styles = StyleUse::default();
+    expr.visit(&mut |node| styles.note_expr(node));
+    styles.of_dates || styles.of_intervals
+}
+
 /// Which of the two styles may change a result. The answer errs towards yes.
 #[derive(Clone, Copy, Default)]
 pub struct StyleUse {

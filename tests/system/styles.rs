@@ -45,3 +45,16 @@ fn indexes_and_generated_columns_use_the_default_styles() {
     assert_eq!(session.sqlstate("INSERT INTO t VALUES ('2024-02-01')"), "23505");
     assert_eq!(session.value("SELECT shown FROM t"), "2024-02-01");
 }
+
+#[test]
+fn a_partition_key_cannot_depend_on_the_styles() {
+    let server = Server::start();
+    let mut session = server.connect();
+    let create = |key: &str| {
+        format!("CREATE TABLE t (n int, day date, span interval) PARTITION BY LIST (({key}))")
+    };
+    for key in ["day::text", "span::text"] {
+        assert_eq!(session.sqlstate(&create(key)), "42P17", "{key}");
+    }
+    session.run(&create("n::text"));
+}

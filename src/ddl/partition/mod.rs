@@ -22,7 +22,7 @@ use super::names::{QualifiedName, owned_relation};
 use super::options::settings;
 use super::retention::change_table_options;
 use super::table::{is_primary_key, stage_table, without_repeated_keys};
-use crate::binder::{ExpressionRole, zone_use_of_expression};
+use crate::binder::{ExpressionRole, reads_styles, zone_use_of_expression};
 use crate::catalog::{Check, Column, IndexKey, PartitionKey, PartitionStrategy, Relation};
 use crate::error::{Error, Result, bail, refuse};
 use crate::expr::{Expr, Volatility};
@@ -80,6 +80,7 @@ fn key_value(ddl: &DdlContext, table: &Relation, value: &IndexedValue) -> Result
     if bound.volatility() > Volatility::Zoned
         || bound.any(&Expr::reads_user_type)
         || zone_use_of_expression(&definition, &bound).reads_own_zone
+        || reads_styles(&bound)
     {
         bail!(
             InvalidObjectDefinition,
