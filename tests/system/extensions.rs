@@ -109,3 +109,16 @@ fn a_role_with_create_on_the_database_may_create_and_own_a_trusted_extension() {
     assert_eq!(root.value("SELECT count(*) > 0 FROM public.pg_stat_statements"), "t");
     assert_eq!(root.sqlstate("SELECT digest('a', 'md5')"), "42883");
 }
+
+#[test]
+fn a_new_case_of_a_citext_key_cascades() {
+    let server = Server::start();
+    let mut session = server.connect();
+    session.run(
+        "CREATE EXTENSION citext; CREATE TABLE parent (k citext PRIMARY KEY);
+         CREATE TABLE child (k citext REFERENCES parent ON UPDATE CASCADE);
+         INSERT INTO parent VALUES ('ann'); INSERT INTO child VALUES ('ann')",
+    );
+    session.run("UPDATE parent SET k = 'Ann'");
+    assert_eq!(session.value("SELECT k::text FROM child"), "Ann");
+}

@@ -4,7 +4,7 @@
 use std::cell::RefCell;
 
 use super::{Reference, References};
-use crate::catalog::{Catalog, ForeignKey, Relation};
+use crate::catalog::{Catalog, ForeignKey, ReferentialAction, Relation};
 use crate::error::Result;
 use crate::plan::{ColumnId, RelationId};
 use crate::txn::Workspace;
@@ -80,7 +80,14 @@ impl Touched {
             return Ok(());
         }
         let (encoded, other) = (encode_reference(&values), other.map(|it| values_at(columns, it)));
-        if other.as_ref().is_none_or(|other| encode_reference(other) != encoded) {
+        // CASCADE also passes on a value that is equal but not identical, such as a citext's new case.
+        let cascades =
+            self.side == Side::Parent && self.key.on_update == ReferentialAction::Cascade;
+        let differs = |other: &Row| match cascades {
+            true => *other != values,
+            false => encode_reference(other) != encoded,
+        };
+        if other.as_ref().is_none_or(differs) {
             let successor = other.filter(|_| self.side == Side::Parent);
             self.references.borrow_mut().insert(encoded, Reference { values, successor })?;
         }
