@@ -12,7 +12,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::without_passwords;
 
 /// The strings of a statement that has one of these in it are kept out of the log.
-const SENSITIVE_WORDS: [&str; 4] = ["password", "passwd", "secret", "crypt"];
+const SENSITIVE_WORDS: [&str; 5] = ["password", "passwd", "secret", "crypt", "hmac"];
 
 /// Which constants give way to parameters.
 #[derive(Clone, Copy, PartialEq, Eq)]
