@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Authority, Catalog, DatabaseId, JOB_LAYOUT, Privileges, Relation, RoleId};
+use super::{
+    Authority, CORRECTION_COUNT, Catalog, DatabaseId, JOB_LAYOUT, Privileges, Relation, RoleId,
+};
 use crate::error::Error;
 use crate::plan::RelationId;
 use crate::plan::fragment::{Distribution, FragmentPlan, Head};
@@ -27,6 +29,9 @@ pub struct Job {
     /// The [`super::JOB_LAYOUT`] of the release that planned it.
     #[serde(default)]
     pub layout: u32,
+    /// How many [corrections](super::corrections) that release had.
+    #[serde(default)]
+    pub corrections: usize,
     /// Its relation was complete once, and is not yet complete again.
     #[serde(default)]
     pub is_rebuild: bool,
@@ -137,6 +142,7 @@ impl Job {
             started_at: Timestamp::now(),
             first_owner: relation.access.owner,
             layout: JOB_LAYOUT,
+            corrections: CORRECTION_COUNT,
             is_rebuild: false,
             zone_database: relation.zone_database(),
         }

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::{
-    Catalog, CatalogChange, EntryId, Index, Job, JobOptions, JobState, Relation, RelationKind,
+    CORRECTION_COUNT, Catalog, CatalogChange, EntryId, Index, Job, JobOptions, JobState, Relation,
+    RelationKind,
 };
 use crate::plan::RelationId;
 use crate::types::{TimeZone, Timestamp};
@@ -31,8 +32,8 @@ impl Relation {
 impl Catalog {
     /// The outdated jobs and all that are built on them. It needs no fragment.
     pub fn jobs_to_replan(&self) -> BTreeSet<RelationId> {
-        let outdated = self.jobs().filter(|job| job.is_outdated());
-        self.jobs_built_on(outdated.map(|job| job.id).collect())
+        let outdated = self.jobs().filter(|job| job.is_outdated()).map(|job| job.id);
+        self.jobs_built_on(outdated.chain(self.uncorrected_jobs().map(|job| job.id)).collect())
     }
 
     /// These jobs, and all that are built on them.
@@ -59,8 +60,12 @@ impl Catalog {
     /// The entries of a job that has lost its fragments, and its rows unless it keeps them.
     pub fn unplanned(&self, job: &Job) -> Vec<CatalogChange> {
         let Some(relation) = self.relation(job.id) else { return Vec::new() };
-        let mut job =
-            Job { layout: JOB_LAYOUT, zone_database: relation.zone_database(), ..job.clone() };
+        let mut job = Job {
+            layout: JOB_LAYOUT,
+            corrections: CORRECTION_COUNT,
+            zone_database: relation.zone_database(),
+            ..job.clone()
+        };
         let keeps_rows = self.keeps_rows(&job);
         if job.is_abandoned() || !relation.is_published {
             // Recovery removes it.

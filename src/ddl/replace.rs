@@ -68,6 +68,11 @@ pub fn replace_plain_view(
     check_columns_are_kept(old, &columns)?;
     let downstream = lock_downstream(ddl, old.id, &definition)?;
     let catalog = ddl.catalog();
+    // A materialized view runs the new query at once, and its errors would tell of hidden rows.
+    if downstream.iter().any(|(id, _)| catalog.job(*id).is_some()) {
+        let named = definition.resolved_names.iter().filter(|it| !it.needs.is_empty());
+        check_may_read(ddl, named.map(|it| it.relation))?;
+    }
     let binder = ddl.binder(&catalog);
     let query = binder.bind_view(&definition)?.query;
     definition.zone_use = Some(binder.zone_use(&definition, &query, false)?);

@@ -21,10 +21,10 @@ pub(super) fn log_changes(before: &Catalog, after: &Catalog, changes: &[CatalogC
                 }
             }
             CatalogChange::Put(Entry::EndedJob(ended)) => log_ending(ended, before),
-            CatalogChange::Delete(EntryId::Job(id)) => {
-                if before.job(*id).is_some_and(|job| !job.is_unfinished()) {
-                    log_about(*id, before, "the job has been dropped with its relation");
-                }
+            CatalogChange::Delete(EntryId::Job(id))
+                if before.job(*id).is_some_and(|job| !job.is_unfinished()) =>
+            {
+                log_about(*id, before, "the job has been dropped with its relation");
             }
             CatalogChange::Put(Entry::Source(source)) => {
                 log_source(before.source(source.id).map(|old| &**old), source);

@@ -268,7 +268,7 @@ mod tests {
         let store = Store::open(folder.path(), 1 << 20).unwrap();
         let mut run = FileRun::new(store.scratch());
         let mut writer = run.writer(RunFile::new(store.scratch().clone()).into());
-        let value = |number: u32| (number % 3 > 0).then(|| vec![7; number as usize % 4]);
+        let value = |number: u32| (!number.is_multiple_of(3)).then(|| vec![7; number as usize % 4]);
         for number in (0..100_000_u32).step_by(2) {
             writer.push((&number.to_be_bytes(), value(number).as_deref())).unwrap();
         }

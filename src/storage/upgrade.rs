@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use super::{Batch, Direction, JobRecord, Store, StoreSnapshot};
-use crate::catalog::{Catalog, CatalogChange, Entry, EntryId, JobState};
+use crate::catalog::{CORRECTION_COUNT, Catalog, CatalogChange, Entry, EntryId, JobState};
 use crate::error::Result;
 use crate::format::{Epoch, KeyRange, Write, catalog_write, damaged, decode_entry, keys};
 use crate::plan::RelationId;
@@ -32,11 +32,14 @@ enum PartKind {
 impl Store {
     pub fn discard_outdated_jobs(&self) -> Result<()> {
         let snapshot = self.snapshot();
-        if !has_outdated_job(&snapshot)? {
+        if !may_have_outdated_job(&snapshot)? {
             return Ok(());
         }
         let (catalog, parts) = lasting_catalog(&snapshot)?;
         let outdated = catalog.jobs_to_replan();
+        if outdated.is_empty() {
+            return Ok(());
+        }
         let (mut batch, mut changes) = (Batch::default(), Vec::new());
         for (part, _) in parts.into_iter().filter(|(_, job)| outdated.contains(job)) {
             changes.push(CatalogChange::Delete(part));
@@ -103,10 +106,11 @@ pub(super) fn divide(catalog: &Catalog) -> Result<Division> {
     Ok(division)
 }
 
-fn has_outdated_job(snapshot: &StoreSnapshot) -> Result<bool> {
+fn may_have_outdated_job(snapshot: &StoreSnapshot) -> Result<bool> {
     let mut cursor = snapshot.cursor(&keys::job_entries(), Direction::Forward);
     while let Some((_, value)) = cursor.next()? {
-        if matches!(decode_entry(value)?, Entry::Job(job) if job.is_outdated()) {
+        if matches!(decode_entry(value)?, Entry::Job(job) if job.is_outdated() || job.corrections < CORRECTION_COUNT)
+        {
             return Ok(true);
         }
     }

@@ -144,3 +144,32 @@ fn a_newer_format_is_refused_with_no_byte_changed() {
     assert!(server.log().contains("has format 999"), "{}", server.log());
     assert!(before == contents());
 }
+
+#[test]
+fn a_correction_rebuilds_only_the_views_that_it_may_concern_and_only_once() {
+    let mut server = Server::start();
+    server.connect().run(
+        "CREATE TABLE t (k int, at timestamptz); INSERT INTO t VALUES (1, '2012-06-01 12:00+00');
+         CREATE VIEW moscow AS SELECT at AT TIME ZONE 'MSK' AS local FROM t;
+         CREATE MATERIALIZED VIEW dated AS SELECT local FROM moscow;
+         CREATE MATERIALIZED VIEW above AS SELECT max(local) FROM dated;
+         CREATE MATERIALIZED VIEW firsts AS SELECT DISTINCT ON (k) k, generate_series(1, 2) FROM t;
+         CREATE MATERIALIZED VIEW spared AS SELECT DISTINCT k FROM t",
+    );
+    let builds = |server: &Server| {
+        let mut session = server.connect();
+        session.run("WAIT");
+        session.rows("SELECT name, started_at FROM freshet_catalog.jobs ORDER BY id")
+    };
+    let before = builds(&server);
+    server.edit_catalog(|entry| {
+        entry.get_mut("Job").and_then(|job| job.as_object_mut()?.remove("corrections"));
+    });
+    server.restart(&[]);
+    let after = builds(&server);
+    let is_kept: Vec<_> = before.iter().map(|build| after.contains(build)).collect();
+    assert_eq!(is_kept, [false, false, false, true]);
+    assert_eq!(server.connect().value("SELECT max::text FROM above"), "2012-06-01 16:00:00");
+    server.restart(&[]);
+    assert_eq!(builds(&server), after);
+}

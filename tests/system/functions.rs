@@ -162,6 +162,10 @@ fn a_new_body_cannot_make_a_view_read_what_its_author_may_not() {
         "CREATE OR REPLACE FUNCTION peek() RETURNS int LANGUAGE sql AS 'SELECT max(n) FROM t'";
     assert_eq!(ann.sqlstate(replace), "42501");
     assert_eq!(ann.value("SELECT * FROM v"), "0");
+    ann.run(
+        "CREATE VIEW own AS SELECT 0 AS n; CREATE MATERIALIZED VIEW above AS SELECT n FROM own",
+    );
+    assert_eq!(ann.sqlstate("CREATE OR REPLACE VIEW own AS SELECT n FROM t"), "42501");
     root.run("GRANT SELECT ON t TO ann");
     ann.run(replace);
     assert_eq!(ann.value("SELECT * FROM v"), "20");
