@@ -175,12 +175,13 @@ impl Job {
 }
 
 impl Catalog {
-    /// Names a relation in the log, with its schema.
+    /// Names a relation in the log, with its schema, and with its database unless that is the first.
     pub fn logged_name(&self, id: RelationId) -> String {
         let Some(relation) = self.relation(id) else { return id.to_string() };
-        match self.schema(relation.schema) {
-            Some(schema) => format!("{}.{}", schema.name, relation.name),
-            None => relation.name.clone(),
+        let Some(schema) = self.schema(relation.schema) else { return relation.name.clone() };
+        match self.database_with_id(schema.database).filter(|it| it.id != DatabaseId::FIRST) {
+            Some(database) => format!("{}.{}.{}", database.name, schema.name, relation.name),
+            None => format!("{}.{}", schema.name, relation.name),
         }
     }
 

@@ -22,6 +22,15 @@ fn a_default_lasts_and_yields_to_the_role_the_client_and_set() {
     assert_eq!(ann.value(&format!("SET lock_timeout = 4; {TIMEOUT}")), "4|session|3000");
     assert_eq!(ann.value(&format!("RESET lock_timeout; {TIMEOUT}")), "3000|client|3000");
 
+    root.run("CREATE DATABASE other");
+    root.run("ALTER DATABASE other SET lock_timeout = 5");
+    let in_other = |user| {
+        Session::connect(&server.url_for(user).replace("/dev", "/other")).unwrap().value(TIMEOUT)
+    };
+    assert_eq!([in_other("root"), in_other("ann")], ["5|database|5", "2000|user|2000"]);
+    root.run("ALTER USER ann IN DATABASE other SET lock_timeout = 6");
+    assert_eq!(in_other("ann"), "6|database user|6");
+
     root.run("ALTER SYSTEM SET max_log_size = '1GB'");
     assert_eq!(root.rows("SELECT name FROM pg_file_settings"), ["lock_timeout", "search_path"]);
     root.run("ALTER SYSTEM RESET ALL");

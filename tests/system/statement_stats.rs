@@ -14,6 +14,7 @@ fn a_statement_has_one_entry_whatever_its_constants_and_protocol() {
     session.client.query("select k from t where id=$1", &[&4]).unwrap();
     session.run("PREPARE p AS SELECT k FROM t WHERE id = $1; EXECUTE p(5); DEALLOCATE p");
     session.run("UPDATE t SET n = -1 WHERE id < 4; UPDATE t SET n = 7 WHERE id < 3");
+    session.run("CREATE TABLE few AS SELECT id FROM t LIMIT 2");
     session.error("SELECT 1 / (n - 7) FROM t");
     let mut transaction = session.client.transaction().unwrap();
     let portal = transaction.bind("SELECT id FROM t ORDER BY 1", &[]).unwrap();
@@ -25,6 +26,7 @@ fn a_statement_has_one_entry_whatever_its_constants_and_protocol() {
         session.sorted("SELECT query, calls, rows FROM pg_stat_statements"),
         [
             "COMMIT|1|0",
+            "CREATE TABLE few AS SELECT id FROM t LIMIT $1|1|2",
             "SELECT id FROM t ORDER BY 1|1|6",
             "SELECT k FROM t WHERE id = $1|6|5",
             "SELECT pg_stat_statements_reset()|1|1",

@@ -12,7 +12,9 @@ use crate::error::{Result, bail};
 pub enum Origin {
     BuiltIn,
     System,
+    Database,
     Role,
+    RoleInDatabase,
     Client,
     Session,
 }
@@ -23,7 +25,9 @@ impl Origin {
         match self {
             Self::BuiltIn => "default",
             Self::System => "configuration file",
+            Self::Database => "database",
             Self::Role => "user",
+            Self::RoleInDatabase => "database user",
             Self::Client => "client",
             Self::Session => "session",
         }

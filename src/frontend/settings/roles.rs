@@ -42,10 +42,19 @@ impl Values {
 }
 
 impl Settings {
-    /// Returns the settings with which a session of `role` starts.
+    /// Returns the settings with which a session of `role` starts. The role has its database's
+    /// settings too, as `Database::applied_to` orders them.
     pub fn for_login(catalog: &Catalog, role: &Role, login: &Login) -> Result<Self> {
         let (mut values, mut assumed) = (Values::defaults()?, None);
         values.adopt(&catalog.session_defaults);
+        let database = catalog.database_named(&login.database)?;
+        let [general, own] = [None, Some(role.id)].map(|of| database.settings_of(of).count());
+        let origin_at = |index: usize| match index {
+            _ if index < general => Origin::Database,
+            _ if index + own < role.settings.len() => Origin::Role,
+            _ if index < role.settings.len() => Origin::RoleInDatabase,
+            _ => Origin::Client,
+        };
         // The client's settings come last, and so overrule the role's.
         for (index, (name, text)) in role.settings.iter().chain(&login.settings).enumerate() {
             if name.eq_ignore_ascii_case(ROLE_SETTING) {
@@ -55,8 +64,7 @@ impl Settings {
                     found => found?,
                 };
             } else if !name.eq_ignore_ascii_case(AUTHORIZATION_SETTING) || *text != login.user {
-                let origin =
-                    if index < role.settings.len() { Origin::Role } else { Origin::Client };
+                let origin = origin_at(index);
                 check_may_set(name, || origin != Origin::Client || role.is_superuser)?;
                 values.assign(name, text, origin)?;
             }

@@ -32,7 +32,7 @@ pub(super) fn run(session: &mut Session, request: &Request, parsed: &Parsed) -> 
         session.shared.temporaries.reserve_schema(&request.env.context.transaction)?;
     }
     let commits_itself = is_alone && !is_dropped_at_commit(&parsed.statement);
-    let command = execute(request, parsed, commits_itself)?;
+    let tag = execute(request, parsed, commits_itself)?;
     if let Statement::CreateTable(table) = &parsed.statement
         && !table.if_not_exists
     {
@@ -42,7 +42,7 @@ pub(super) fn run(session: &mut Session, request: &Request, parsed: &Parsed) -> 
         session.commit()?;
     }
     session.block.note_work();
-    Ok(Tag { command: command.into(), rows: None })
+    Ok(tag)
 }
 
 /// A dump creates a table and loads its rows before it adds the foreign keys that may keep some of
@@ -68,7 +68,7 @@ pub(super) fn explain(request: &Request, parsed: &Parsed) -> Result<Vec<String>>
 
 /// Returns the command tag. A statement that `is_alone` is committed too, and is run again if other
 /// DDL committed first.
-fn execute(request: &Request, parsed: &Parsed, is_alone: bool) -> Result<String> {
+fn execute(request: &Request, parsed: &Parsed, is_alone: bool) -> Result<Tag> {
     let TransactionContext { shared, transaction, .. } = &*request.env.context;
     // Notices are held back until it is certain that the statement will not run again.
     let notices = RefCell::new(Vec::new());
@@ -91,8 +91,8 @@ fn execute(request: &Request, parsed: &Parsed, is_alone: bool) -> Result<String>
             if is_alone { transaction.commit_alone(body) } else { transaction.statement(body) };
         notices.take().into_iter().for_each(|notice| shared.notice(notice));
         Ok(match outcome? {
-            DdlOutcome::Selected(rows) => format!("SELECT {rows}"),
-            DdlOutcome::Done | DdlOutcome::Job => command,
+            DdlOutcome::Selected(rows) => Tag::counting("SELECT", rows),
+            DdlOutcome::Done | DdlOutcome::Job => Tag { command: command.into(), rows: None },
         })
     })
 }
