@@ -21,7 +21,11 @@ impl Datum {
             T::Bool => Self::Bool(exactly(bytes)? != [0]),
             T::Int2 => Self::Int2(i16::from_be_bytes(exactly(bytes)?)),
             T::Int4 => Self::Int4(i32::from_be_bytes(exactly(bytes)?)),
-            T::Int8 | T::Xid8 => Self::Int8(i64::from_be_bytes(exactly(bytes)?)),
+            T::Xid8 => {
+                let id = u64::from_be_bytes(exactly(bytes)?);
+                Self::parse(&id.to_string(), ty, &TimeZone::utc())?
+            }
+            T::Int8 => Self::Int8(i64::from_be_bytes(exactly(bytes)?)),
             T::Float4 => Self::Float4(f32::from_be_bytes(exactly(bytes)?)),
             T::Float8 => Self::Float8(f64::from_be_bytes(exactly(bytes)?)),
             T::Numeric => Self::Numeric(Numeric::from_binary(bytes)?),
