@@ -35,9 +35,9 @@ CREATE INDEX ON post USING nonesuch (id);
 -- fails
 CREATE UNIQUE INDEX ON post USING gin (meta);
 -- fails
-CREATE UNIQUE INDEX ON post USING hash (id);
+CREATE UNIQUE INDEX ON post USING brin (id);
 -- fails
-CREATE INDEX ON post USING hash (id, title);
+CREATE INDEX ON post USING spgist (title, title);
 -- fails
 CREATE INDEX ON post USING gin (meta DESC);
 -- fails

@@ -32,10 +32,14 @@ pub fn index_method(statement: &CreateIndex) -> Result<IndexMethod> {
             is_unordered && keys.iter().any(|it| it.nulls_first.is_some()),
         ),
     ];
-    if let Some((feature, _)) = lacks.iter().find(|(_, is_lacking)| *is_lacking) {
-        bail!(FeatureNotSupported, "access method \"{name}\" does not support {feature}");
+    match lacks.iter().find(|(_, is_lacking)| *is_lacking) {
+        None => Ok(method),
+        // Earlier releases have accepted these, and a hash index is an ordered one here anyway.
+        Some(_) if method == Hash => Ok(Btree),
+        Some((feature, _)) => {
+            bail!(FeatureNotSupported, "access method \"{name}\" does not support {feature}")
+        }
     }
-    Ok(method)
 }
 
 /// `keys` pairs each key with the type of its values.

@@ -122,3 +122,12 @@ fn a_new_case_of_a_citext_key_cascades() {
     session.run("UPDATE parent SET k = 'Ann'");
     assert_eq!(session.value("SELECT k::text FROM child"), "Ann");
 }
+
+#[test]
+fn a_hash_index_that_asks_for_more_than_postgres_allows_is_a_btree() {
+    let server = Server::start();
+    let mut session = server.connect();
+    session.run("CREATE TABLE t (a int, b int); CREATE UNIQUE INDEX i ON t USING hash (a, b DESC)");
+    assert_eq!(session.sqlstate("INSERT INTO t VALUES (1, 2), (1, 2)"), "23505");
+    assert!(session.value("SELECT pg_get_indexdef('i'::regclass)").contains("USING btree"));
+}

@@ -47,7 +47,6 @@ pub(super) static FUNCTIONS: &[Function] = &[
     of_absent("pg_ts_dict_is_visible", &[OID], BOOL),
     of_absent("pg_ts_parser_is_visible", &[OID], BOOL),
     of_absent("pg_ts_template_is_visible", &[OID], BOOL),
-    of_absent("pg_get_function_sqlbody", &[OID], TEXT),
     of_absent("pg_get_statisticsobjdef", &[OID], TEXT),
     of_absent("pg_get_statisticsobjdef_columns", &[OID], TEXT),
     of_absent("pg_get_triggerdef", &[OID, BOOL], TEXT),

@@ -82,6 +82,8 @@ fn a_client_vanishes_while_its_statement_runs_or_waits_for_a_lock() {
         raw.query(sql);
         wait_until_running(&mut other, sql);
         drop(raw);
+        // Until the session has ended, waiting for its row while it waits for ours is a deadlock.
+        wait_until(&mut other, "SELECT count(*) = 1 FROM pg_stat_activity");
         assert_released(&mut other);
     }
 }
