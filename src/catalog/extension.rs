@@ -99,15 +99,6 @@ impl Catalog {
                     );
                 }
             }
-            CatalogChange::Delete(EntryId::Schema(id))
-                if self.extensions().any(|member| member.schema == *id) =>
-            {
-                let name = before.schema(*id).map_or("", |schema| &schema.name);
-                bail!(
-                    DependentObjectsStillExist,
-                    "cannot drop schema {name} because other objects depend on it"
-                );
-            }
             _ => {}
         }
         Ok(())

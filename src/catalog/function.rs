@@ -54,7 +54,7 @@ pub enum FunctionBody {
     /// RETURN or BEGIN ATOMIC, whose names were resolved when the function was created.
     Standard {
         /// For RETURN, it is `SELECT` and the expression.
-        query: Definition,
+        query: Box<Definition>,
         is_return: bool,
         /// The name that the function had then, which may qualify its parameters.
         qualifier: String,
@@ -103,7 +103,7 @@ impl SqlFunction {
     pub fn definitions(&self) -> impl Iterator<Item = &Definition> {
         let body = match &self.body {
             FunctionBody::Quoted(_) => None,
-            FunctionBody::Standard { query, .. } => Some(query),
+            FunctionBody::Standard { query, .. } => Some(&**query),
         };
         self.parameters.iter().flat_map(|parameter| &parameter.default).chain(body)
     }

@@ -31,7 +31,8 @@ impl Catalog {
                         .map_or(Ok(()), |dropped| self.check_dependents(dropped))?;
                 }
                 CatalogChange::Delete(EntryId::Schema(id))
-                    if self.relations().any(|relation| relation.schema == *id) =>
+                    if self.relations().any(|relation| relation.schema == *id)
+                        || self.extensions().any(|member| member.schema == *id) =>
                 {
                     let name = before.schema(*id).map_or("", |schema| &schema.name);
                     bail!(

@@ -206,12 +206,12 @@ fn redirect_functions(ddl: &DdlContext, old: &Relation, new: &Relation) -> Resul
         }
         if let FunctionBody::Standard { query, .. } = &mut function.body {
             // The body follows the columns as a view with that query would.
-            let kind = RelationKind::View(query.clone());
+            let kind = RelationKind::View((**query).clone());
             let view = Relation::new(old.id, function.schema, &function.name, Vec::new(), kind);
             redirected(ddl, &view, old, new)?
                 .query()
                 .into_iter()
-                .for_each(|it| query.clone_from(it));
+                .for_each(|it| query.as_mut().clone_from(it));
         }
         ddl.stage(function);
     }

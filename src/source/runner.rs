@@ -37,7 +37,7 @@ pub struct Runner {
 impl Runner {
     pub fn start(handle: Arc<Handle>, runtime: tokio::runtime::Handle) -> Result<Self> {
         let (interrupt, stop) = (Arc::<Interrupt>::default(), CancellationToken::new());
-        let span = tracing::warn_span!("source", name = handle.source()?.name);
+        let span = tracing::warn_span!(parent: None, "source", name = handle.source()?.name);
         let (context, stopped) = (
             Context { handle, interrupt: interrupt.clone(), generation: Cell::new(0) },
             stop.clone(),

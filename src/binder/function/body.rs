@@ -70,7 +70,7 @@ impl Binder<'_> {
             FunctionBody::Quoted(sql) => (sql, &function.name, pinned, Some(path)),
             FunctionBody::Standard { query, qualifier, .. } => {
                 let path = function.options.search_path().map(|_| path);
-                (&query.sql, qualifier, Some(query.clone()), path)
+                (&query.sql, qualifier, Some((**query).clone()), path)
             }
         };
         let scope = BodyScope { resolved, path, pinning, ..call.scope(qualifier) };

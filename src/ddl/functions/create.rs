@@ -237,7 +237,7 @@ fn unresolved_body(
         }
     };
     let query = Definition::unresolved(sql, ddl.env.time_zone().clone());
-    Ok(FunctionBody::Standard { query, is_return, qualifier: name.to_owned() })
+    Ok(FunctionBody::Standard { query: query.into(), is_return, qualifier: name.to_owned() })
 }
 
 /// Checks the body, and resolves its names for good unless it is quoted.
@@ -255,7 +255,7 @@ fn check_body(ddl: &DdlContext, function: &mut SqlFunction) -> Result<()> {
         require_on_schema(ddl, ddl.relation(name.relation)?.schema, Privileges::USAGE)?;
     }
     if let FunctionBody::Standard { query, .. } = &mut function.body {
-        *query = resolved;
+        **query = resolved;
     }
     Ok(())
 }

@@ -27,16 +27,17 @@ impl Shape {
 
     /// Whether the bytes have the form of one character, which may yet be unassigned.
     pub fn is_valid(self, character: &[u8]) -> bool {
-        match (self, character) {
-            (_, [1..0x80]) | (Self::ShiftJis, [0xA1..=0xDF]) => true,
-            (Self::Euc | Self::EucJp, [0xA1..=0xFE, 0xA1..=0xFE]) => true,
-            (Self::EucJp, [0x8E, 0xA1..=0xDF] | [0x8F, 0xA1..=0xFE, 0xA1..=0xFE]) => true,
-            (Self::ShiftJis, [0x81..=0x9F | 0xE0..=0xFC, 0x40..=0x7E | 0x80..=0xFC]) => true,
-            (Self::Gb18030, [0x81..=0xFE, 0x40..=0x7E | 0x80..=0xFE]) => true,
-            (Self::Gb18030, [0x81..=0xFE, b'0'..=b'9', 0x81..=0xFE, b'0'..=b'9']) => true,
-            (Self::Pairs, [0x80..=0xFF, 1..=0xFF]) => true,
-            _ => false,
-        }
+        matches!(
+            (self, character),
+            (_, [1..0x80])
+                | (Self::Euc | Self::EucJp, [0xA1..=0xFE, 0xA1..=0xFE])
+                | (Self::EucJp, [0x8E, 0xA1..=0xDF] | [0x8F, 0xA1..=0xFE, 0xA1..=0xFE])
+                | (Self::ShiftJis, [0xA1..=0xDF])
+                | (Self::ShiftJis, [0x81..=0x9F | 0xE0..=0xFC, 0x40..=0x7E | 0x80..=0xFC])
+                | (Self::Gb18030, [0x81..=0xFE, 0x40..=0x7E | 0x80..=0xFE])
+                | (Self::Gb18030, [0x81..=0xFE, b'0'..=b'9', 0x81..=0xFE, b'0'..=b'9'])
+                | (Self::Pairs, [0x80..=0xFF, 1..=0xFF])
+        )
     }
 
     pub fn characters(self, mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
