@@ -220,6 +220,10 @@ class Stopping(SourceCase):
         self.assert_same("users", "orders")
 
     def test_a_value_that_cannot_be_read(self) -> None:
-        self.assert_stops_alone("UPDATE users SET tags = '{{1, 2}, {3, 4}}' WHERE id = 1")
-        self.up("UPDATE users SET tags = '{3}'")
+        self.do("DROP TABLE users")
+        self.up("ALTER TABLE users ADD profile jsonb")
+        self.follow("users")
+        too_deep = "[" * 600 + "]" * 600
+        self.assert_stops_alone(f"UPDATE users SET profile = '{too_deep}' WHERE id = 1")
+        self.up("UPDATE users SET profile = '[]'")
         self.assert_resync_mends()
