@@ -8,9 +8,9 @@ use sqlparser::tokenizer::Token;
 
 use super::statement_parser::StatementParser;
 use super::{
-    AlterAction, AlterTable, CommentTarget, CreateSchema, CreateTable, CreateTableAs, CreateView,
-    Name, ObjectKind, Refusable, RoleName, SequenceOption, Statement, Truncate, identifier,
-    name_parts, parse_query, temporary_name,
+    AlterAction, AlterTable, CommentTarget, CreateSchema, CreateTableAs, CreateView, Name,
+    ObjectKind, Refusable, RoleName, SequenceOption, Statement, Truncate, identifier, name_parts,
+    parse_query, temporary_name,
 };
 use crate::error::{Error, Result, bail, refuse};
 use crate::types::quote_identifier;
@@ -197,18 +197,7 @@ impl StatementParser<'_> {
             if self.eat("from") {
                 return self.follow_table((name, if_not_exists), Some(elements));
             }
-            let partition_by = self.partition_by()?;
-            let (options, is_dropped_at_commit) = self.storage_clauses(&name)?;
-            let table = CreateTable {
-                name,
-                if_not_exists,
-                is_dropped_at_commit,
-                elements,
-                options,
-                partition_by,
-                partition_of: None,
-            };
-            return Ok(Statement::CreateTable(table));
+            return self.end_table((name, if_not_exists), elements, None);
         };
         let (options, is_dropped_at_commit) = self.storage_clauses(&name)?;
         self.expect("as")?;

@@ -53,6 +53,16 @@ impl StatementParser<'_> {
     pub fn create_partition(&mut self, name: Name, if_not_exists: bool) -> Result<Statement> {
         let (parent, elements) = (self.name()?, self.optional_list(Self::partition_element)?);
         let partition_of = Some(PartitionOf { parent, bound: self.partition_bound()? });
+        self.end_table((name, if_not_exists), elements, partition_of)
+    }
+
+    /// Reads the clauses with which a table and a partition both end.
+    pub fn end_table(
+        &mut self,
+        (name, if_not_exists): (Name, bool),
+        elements: Vec<Refusable<TableElement>>,
+        partition_of: Option<PartitionOf>,
+    ) -> Result<Statement> {
         let partition_by = self.partition_by()?;
         let (options, is_dropped_at_commit) = self.storage_clauses(&name)?;
         Ok(Statement::CreateTable(CreateTable {

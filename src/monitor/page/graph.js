@@ -6,6 +6,8 @@ import { count, lag, percent, rate, size } from "./figures.js";
 // With more edges than this, the graph shows either no edges, or only the chosen relation and its neighbours.
 const MAX_EDGES = 30;
 
+const isNear = (it, chosen) => it === chosen || it.inputs.includes(chosen.id) || it.readers.includes(chosen.id);
+
 export function relationFigures(it, history) {
   if (it.kind === "view") return false;
   const footprint = history.latest.footprints[it.id];
@@ -24,7 +26,7 @@ export function relationFigures(it, history) {
 
 function card(it, history, chosen) {
   const inputs = it.inputs.map((id) => history.latest.known.get(id).label);
-  const isUnrelated = chosen && it !== chosen && !it.inputs.includes(chosen.id) && !it.readers.includes(chosen.id);
+  const isUnrelated = chosen && !isNear(it, chosen);
   return html(
     "a",
     {
@@ -93,13 +95,12 @@ function path(nodes, boxes, chosen) {
 export function showGraph(history, chosen) {
   const { known } = history.latest;
   const wanted = byId("filter").value.trim().toLowerCase();
-  const isNear = (it) => it === chosen || it.inputs.includes(chosen.id) || it.readers.includes(chosen.id);
   const all = [...known.values()];
   const matching = all.filter((it) => it.label.toLowerCase().includes(wanted));
   const edgeCount = matching.flatMap((it) => it.inputs).filter((id) => matching.includes(known.get(id))).length;
   const isCrowded = edgeCount > MAX_EDGES;
   // In a crowded graph, the neighbours of a relation would be screens apart.
-  const shown = isCrowded && chosen ? matching.filter(isNear) : matching;
+  const shown = isCrowded && chosen ? matching.filter((it) => isNear(it, chosen)) : matching;
   const { layers, edges } = layout(shown, (from, to) => !isCrowded || from === chosen || to === chosen);
 
   const box = ({ key, relation }) =>
